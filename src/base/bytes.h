@@ -1,0 +1,96 @@
+/* Little-endian fields and varints, and a reader that checks bounds. */
+#pragma once
+
+#include "base/buffer.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are stored as they lie in memory");
+
+#define BYTES_FIELD(name, type)                                                                              \
+    static inline type load_##name(const void *at)                                                           \
+    {                                                                                                        \
+        type value;                                                                                          \
+        memcpy(&value, at, sizeof value);                                                                    \
+        return value;                                                                                        \
+    }                                                                                                        \
+    static inline void store_##name(void *at, type value)                                                    \
+    {                                                                                                        \
+        memcpy(at, &value, sizeof value);                                                                    \
+    }                                                                                                        \
+    static inline void append_##name(struct buffer *buffer, type value)                                      \
+    {                                                                                                        \
+        store_##name(buffer_extend(buffer, sizeof value), value);                                            \
+    }
+
+/* load_u16, store_u16, append_u16 and so on; `at` need not be aligned. */
+BYTES_FIELD(u16, uint16_t)
+BYTES_FIELD(u32, uint32_t)
+BYTES_FIELD(u64, uint64_t)
+BYTES_FIELD(i64, int64_t)
+BYTES_FIELD(double, double)
+
+/* A varint holds seven bits a byte, lowest first; the top bit says that more follow. */
+enum {
+    VARINT_MAX_SIZE = 10
+};
+
+static inline size_t varint_size(uint64_t value)
+{
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *store_varint(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at = (uint8_t)value;
+    return at + 1;
+}
+
+/* For bytes that were checked already. Returns the end of what it read. */
+static inline const uint8_t *load_varint(const uint8_t *at, uint64_t *value)
+{
+    *value = *at & 0x7f;
+    for (unsigned shift = 7; *at++ & 0x80; shift += 7)
+        *value |= (uint64_t)(*at & 0x7f) << shift;
+    return at;
+}
+
+static inline void append_varint(struct buffer *buffer, uint64_t value)
+{
+    buffer->size = (size_t)(store_varint(buffer_reserve(buffer, VARINT_MAX_SIZE), value) - buffer->data);
+}
+
+/* A varint length, then the bytes. */
+static inline void append_sized(struct buffer *buffer, struct slice bytes)
+{
+    append_varint(buffer, bytes.size);
+    buffer_append(buffer, bytes);
+}
+
+/* Reads untrusted bytes. A read past the end sets `failed`, which stays set, and gives zero or an
+ * empty slice, so one check after a run of reads is enough. */
+struct reader {
+    struct slice rest;
+    bool failed;
+};
+
+static inline struct reader reader_of(struct slice bytes)
+{
+    return (struct reader){.rest = bytes};
+}
+
+/* Whether everything was read, and nothing more. */
+static inline bool reader_finished(const struct reader *reader)
+{
+    return !reader->failed && reader->rest.size == 0;
+}
+
+struct slice read_bytes(struct reader *reader, uint64_t size);
+struct slice read_sized(struct reader *reader);
+uint64_t read_varint(struct reader *reader);
+uint8_t read_u8(struct reader *reader);
+uint16_t read_u16(struct reader *reader);
+uint32_t read_u32(struct reader *reader);
+uint64_t read_u64(struct reader *reader);
+double read_double(struct reader *reader);

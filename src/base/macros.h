@@ -1,0 +1,17 @@
+/* The few macros that C lacks. MIN and MAX come from the C library and evaluate their arguments twice. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/param.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* Marks a declaration whose definition has not landed yet. */
+#define PENDING __attribute__((weak))
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)

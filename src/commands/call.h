@@ -1,0 +1,93 @@
+/* One run of a command's handler: its arguments, and what it may ask of whoever runs it.
+ *
+ * A handler checks its arguments, reads or asks the engine for a change, and writes exactly one
+ * reply. Helpers that return false have already replied with Redis's error, so the handler returns. */
+#pragma once
+
+#include "commands/command.h"
+#include "commands/reply.h"
+#include "engine/transaction.h"
+
+/* Work, in job_spend's units, from which a command runs as a job: about 200 microseconds. */
+enum {
+    HEAVY_WORK = 20000
+};
+
+/* What a blocked command waits for. */
+struct wait {
+    const struct slice *keys; /* a run of the call's own arguments */
+    size_t key_count;
+    enum value_type type; /* only a key of this type wakes it */
+    int64_t timeout_ms;   /* 0: for ever. Counted from the first time that it blocked */
+    int64_t retry_at_ms;  /* if not 0, it is also run again when the wall clock gets there */
+};
+
+enum call_outcome {
+    CALL_REPLIED,
+    CALL_WANTS_JOB,
+    CALL_BLOCKED,
+};
+
+struct call {
+    const struct command *command;
+    const struct slice *args; /* after the name; they last as long as the call */
+    size_t count;
+    struct transaction *transaction;
+    struct reply *reply;
+    struct job *job;       /* the transaction's: NULL unless this run is a job */
+    struct client *client; /* for the server's own commands */
+    bool may_become_job;   /* false in a job, a MULTI block and a script */
+    bool may_block;        /* false in a MULTI block and a script, and once the timeout has passed */
+    enum call_outcome outcome;
+    struct wait wait;
+};
+
+/* Call with an estimate of the work, before changing or replying anything. If it returns true, the
+ * handler returns, and is run again from the top as a job that holds the command's keys. */
+MUST_USE static inline bool call_defer(struct call *call, uint64_t work)
+{
+    if (work < HEAVY_WORK || !call->may_become_job)
+        return false;
+    call->outcome = CALL_WANTS_JOB;
+    return true;
+}
+
+/* Call when there is nothing to take. If it returns true, the handler returns without a reply, and is
+ * run again from the top when its turn comes. If false, it replies as it does for a timeout. */
+MUST_USE static inline bool call_block(struct call *call, struct wait wait)
+{
+    if (!call->may_block)
+        return false;
+    call->outcome = CALL_BLOCKED;
+    call->wait = wait;
+    return true;
+}
+
+/* True for STATUS_OK and STATUS_NOT_FOUND; any other gets its error, such as WRONGTYPE. */
+MUST_USE bool call_check(struct call *call, enum status status);
+
+/* Reads a key of one type; a missing one is an empty value. */
+MUST_USE static inline bool call_read(struct call *call, struct slice key, enum value_type type,
+                                      struct value *value)
+{
+    enum status status = transaction_read(call->transaction, key, type, value);
+    return status == STATUS_OK || call_check(call, status);
+}
+
+void call_syntax_error(struct call *call);
+void call_arity_error(struct call *call);
+
+/* "value is not an integer or out of range" */
+MUST_USE bool call_integer(struct call *call, struct slice text, int64_t *value);
+/* `message` (without "ERR ") answers both a non-integer and one out of range; NULL gives Redis's
+ * usual text for each. */
+MUST_USE bool call_integer_between(struct call *call, struct slice text, int64_t least, int64_t most,
+                                   const char *message, int64_t *value);
+/* A count that may be zero: "value is out of range, must be positive". */
+MUST_USE bool call_count(struct call *call, struct slice text, int64_t *value);
+/* "value is not a valid float" */
+MUST_USE bool call_double(struct call *call, struct slice text, double *value);
+/* The seconds, with a fraction, of a blocking command. */
+MUST_USE bool call_timeout(struct call *call, struct slice text, int64_t *timeout_ms);
+/* The count of SRANDMEMBER and its kin. A negative one past the limit of a reply is refused. */
+MUST_USE bool call_sample_count(struct call *call, struct slice text, int64_t *count);

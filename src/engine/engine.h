@@ -1,0 +1,104 @@
+/* A store, open: the keyspace in memory, its log and its snapshots. All calls are for the data thread.
+ * Reading and changing go through engine/transaction.h. */
+#pragma once
+
+#include "base/clock.h"
+#include "engine/transaction.h"
+
+struct disk;
+struct store;
+
+/* They may be changed at any time, with engine_configure. */
+struct engine_settings {
+    struct encoding_limits limits;
+    int64_t snapshot_interval_ms; /* 0: none by the clock */
+    int64_t history_ms;           /* 0: no history */
+    uint64_t history_max_size;
+    bool sync_every_second; /* replies do not wait for the disk */
+};
+
+struct engine_settings engine_default_settings(void);
+
+struct engine_options {
+    const char *directory;
+    struct engine_settings settings;
+    const struct clock *clock; /* NULL: the system's */
+    struct disk *disk;         /* NULL: the system's */
+    uint64_t seed;             /* 0: unpredictable */
+    /* Optional; called often while the store is loaded, on the calling thread. */
+    void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
+    void *progress_context;
+};
+
+/* Creates the store, or recovers it. Until it returns nobody else has the engine, so it may run on
+ * another thread than the one that goes on to use it. */
+MUST_USE enum status engine_open(const struct engine_options *options, struct engine **opened,
+                                 struct error *error);
+
+/* Makes the log durable and, if asked, takes a last snapshot. Only engine_destroy may follow. */
+MUST_USE enum status engine_stop(struct engine *engine, bool snapshot, struct error *error);
+void engine_destroy(struct engine *engine);
+
+void engine_configure(struct engine *engine, const struct engine_settings *settings);
+struct store *engine_store(struct engine *engine);
+
+/* Called in the middle of a change, so they only take notes. */
+struct engine_listener {
+    void *context;
+    /* A key was written, deleted or expired. `expired` tells the last from the others. */
+    void (*key_changed)(void *context, unsigned database, struct slice key, bool expired);
+    /* Called before, and again after, all the keys of a database are replaced at once. */
+    void (*database_changing)(void *context, unsigned database);
+};
+
+void engine_listen(struct engine *engine, struct engine_listener listener);
+
+/* The event loop's side. */
+
+/* Readable when another thread has news: engine_work takes it. */
+int engine_wakeup_fd(const struct engine *engine);
+/* Hands the records committed so far to the log. Call once a turn, before sleeping. With `idle`, the
+ * caller has nothing to do until they are durable, so the engine may write them on this thread. */
+void engine_flush_log(struct engine *engine, bool idle);
+/* Does a slice of background work: snapshots, expiry, freeing. Cheap when there is none. Sets how long
+ * the caller may sleep. A failure is final: nothing more may be acknowledged, and the process exits. */
+MUST_USE enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error);
+/* Whether writers should pause until the log has caught up. */
+bool engine_log_is_behind(const struct engine *engine);
+
+uint64_t engine_last_lsn(const struct engine *engine);
+/* Replies that wait for this LSN or less may be sent. */
+uint64_t engine_durable_lsn(const struct engine *engine);
+
+/* Asks for a snapshot of all that was committed so far. It has ended, well or not, once
+ * `snapshots_ended` in the figures reaches the number returned. */
+uint64_t engine_request_snapshot(struct engine *engine);
+
+/* One lookup that a pipeline is about to make. */
+struct lookup_hint {
+    struct slice key;
+    struct slice member;
+    bool has_member;
+};
+
+/* Starts loading what the lookups will touch. Changes nothing. */
+void engine_prefetch(struct engine *engine, unsigned database, const struct lookup_hint *hints, size_t count);
+
+struct engine_figures {
+    struct {
+        uint64_t keys;
+        uint64_t keys_with_deadline;
+    } databases[DATABASE_COUNT];
+    uint64_t expired_keys;
+    uint64_t expired_members;
+    uint64_t values_to_free;
+    uint64_t records_since_snapshot;
+    uint64_t snapshots_ended;
+    uint64_t snapshot_lsn;
+    int64_t snapshot_time_ms; /* of the last good one */
+    int64_t snapshot_duration_ms;
+    bool snapshot_running;      /* or asked for */
+    const char *snapshot_error; /* NULL if the last one went well */
+};
+
+void engine_figures(const struct engine *engine, struct engine_figures *figures);

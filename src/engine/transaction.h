@@ -1,0 +1,92 @@
+/* One command, MULTI block or script, as the engine sees it: its moment in time, its log record,
+ * and the log position that must be durable before anyone hears its reply.
+ *
+ * Changes apply at once and are never undone, so everything that can fail comes first. A
+ * transaction is reused: begin, read and change, commit, begin again. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/status.h"
+#include "types/value.h"
+
+struct engine;
+
+enum {
+    DATABASE_COUNT = 16,
+    NO_DEADLINE = 0
+};
+
+struct transaction {
+    struct engine *engine;
+    struct value_space *space;
+    unsigned database;  /* what keys refer to; may be set at any time */
+    int64_t now_ms;     /* fixed at the beginning: deadlines up to and including it have passed */
+    struct job *job;    /* set by whoever runs it as a job, else NULL */
+    struct arena arena; /* scratch memory until the commit */
+    struct transaction_books *books;
+};
+
+struct transaction *transaction_create(struct engine *engine);
+void transaction_destroy(struct transaction *transaction);
+
+void transaction_begin(struct transaction *transaction, unsigned database, int64_t now_ms);
+
+/* Logs the changes, if any, as one record, and lets go of the holds. Returns the LSN that must be
+ * durable before the reply is sent: that of the newest write that it made or saw. */
+uint64_t transaction_commit(struct transaction *transaction);
+
+/* Whether it has changed anything so far, apart from removing what had expired. */
+bool transaction_has_written(const struct transaction *transaction);
+
+/* Makes sure that `size` more bytes of changes will fit in the log, or returns STATUS_NO_SPACE
+ * (STATUS_TOO_BIG past the limit of one record). Those that only remove data may use the disk's
+ * reserve. The dispatcher reserves for what a request's own arguments can cause; a command that logs
+ * stored bytes (the members that SPOP took) reserves for those before it changes anything. */
+MUST_USE enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes);
+
+/* Reading. A transaction never sees an expired key or member.
+ *
+ * A value that is read is borrowed. Without a job it lasts until the transaction's next change or
+ * its commit; reading other keys leaves it valid. In a job it also lasts across job_spend, for keys
+ * that the job holds. */
+
+struct key_view {
+    struct value value;
+    int64_t deadline_ms; /* or NO_DEADLINE */
+    bool has_member_deadlines;
+};
+
+/* False if the key is missing. */
+MUST_USE bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view);
+
+/* STATUS_OK, STATUS_WRONG_TYPE, or STATUS_NOT_FOUND with `value` an empty one of that type. */
+MUST_USE enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
+                                      struct value *value);
+
+/* The visitor must neither change anything nor call job_spend; the key lasts for the call. */
+typedef void key_visitor(void *context, struct slice key, const struct key_view *view);
+
+/* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
+ * The views do not hide expired members. */
+uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
+                          void *context);
+/* False if the database is empty. The key lasts until the commit. */
+MUST_USE bool transaction_random_key(struct transaction *transaction, struct slice *key);
+uint64_t transaction_key_count(struct transaction *transaction);
+
+/* Holds. A job holds the keys that it uses before it starts, and until it commits.
+ *
+ * The caller asks first whether it must wait, and keeps the order of those who do. A transaction that
+ * runs into a hold all the same (a script's undeclared key) makes that job finish on the spot. */
+
+enum access {
+    ACCESS_READ,
+    ACCESS_WRITE,
+};
+
+/* For a command about to begin, as a job or not. A NULL key stands for all of the database. */
+bool engine_must_wait(struct engine *engine, unsigned database, const struct slice *key, enum access access,
+                      bool as_job);
+/* The key's bytes must last until the commit. */
+void transaction_hold(struct transaction *transaction, unsigned database, const struct slice *key,
+                      enum access access);

@@ -1,0 +1,123 @@
+/* Pages: the only memory that a snapshot stores, and the heap that keeps track of them.
+ *
+ * A page is a run of bytes with no pointers in it, tagged with the id of the object that owns it
+ * and with its kind. A structure keeps everything that must last in pages, and calls page_touch
+ * before it changes one. That is all that it does for snapshots: the heap knows which pages changed
+ * and copies them out in time.
+ *
+ * At start-up an object gets its pages back in no particular order, and builds its directory from
+ * them. So a page says where it belongs (its first hash, its first member, a sequence number), and
+ * nothing that is kept only in a directory or an object's header survives.
+ *
+ * All calls are for the data thread. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/slice.h"
+
+/* Stored on disk. */
+enum page_kind {
+    PAGE_BLOB = 1,
+    PAGE_HASHTABLE = 2,
+    PAGE_INTEGERS = 3,
+    PAGE_SKIPLIST = 4,
+    PAGE_SKIPLIST_INDEX = 5,
+    PAGE_LIST = 6,
+    PAGE_STRING = 7,
+    PAGE_KIND_LIMIT,
+};
+
+struct page {
+    uint32_t owner;
+    uint32_t size;  /* of `bytes`, all of which are stored: unused ones must be zero */
+    uint32_t slot;  /* the heap's */
+    uint16_t spare; /* the heap's */
+    uint8_t kind;
+    uint8_t state;   /* the heap's */
+    uint8_t bytes[]; /* aligned to 16; reading past `size` is not allowed */
+};
+
+enum {
+    PAGE_STATE_DIRTY = 0
+};
+
+struct heap {
+    struct hash_key hash_key; /* shared by every table, and kept with the store */
+    void **objects;           /* by id */
+    struct heap_books *books;
+};
+
+struct heap *heap_create(struct hash_key hash_key);
+/* Also frees the pages that are left. */
+void heap_destroy(struct heap *heap);
+size_t heap_page_count(const struct heap *heap);
+
+/* Gives an object the id, never 0, that its pages carry. */
+uint32_t heap_register(struct heap *heap, void *object);
+/* Once all its pages are gone: the id will be used again. */
+void heap_unregister(struct heap *heap, uint32_t id);
+
+static inline void *heap_object(const struct heap *heap, uint32_t id)
+{
+    return heap->objects[id];
+}
+
+/* The bytes are the caller's to fill. A new page needs no touch until the next job_spend. */
+struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size);
+void page_destroy(struct heap *heap, struct page *page);
+
+void page_make_dirty(struct heap *heap, struct page *page);
+
+/* Call before changing the bytes, and again after each job_spend. The page does not move. */
+static inline void page_touch(struct heap *heap, struct page *page)
+{
+    if (page->state != PAGE_STATE_DIRTY)
+        page_make_dirty(heap, page);
+}
+
+/* Touches the page and sets its size, keeping its leading bytes. The heap keeps a little room, so
+ * that most small steps stay in place; the page may move. */
+MUST_USE struct page *page_resize(struct heap *heap, struct page *page, size_t size);
+
+/* What the page takes from the allocator. */
+size_t page_footprint(const struct page *page);
+
+/* A blob holds one large member or value out of line. Pages refer to it by its id. */
+uint32_t blob_create(struct heap *heap, struct slice bytes);
+/* `bytes` must not lie in the blob itself. */
+void blob_replace(struct heap *heap, uint32_t id, struct slice bytes);
+void blob_destroy(struct heap *heap, uint32_t id);
+
+static inline struct slice blob_bytes(const struct heap *heap, uint32_t id)
+{
+    const struct page *page = heap_object(heap, id);
+    return slice_of(page->bytes, page->size);
+}
+
+/* Adoption, while a snapshot is loaded.
+ *
+ * Each page was first checked alone by its kind's validator below. Its owner then checks that the
+ * pages fit together. Checksums have passed by then, so both are there to keep memory safe, cheaply:
+ * they need not rehash members. An adoption that fails frees what it allocated and leaves the pages
+ * alone. Pages that nobody adopts are dropped. */
+
+struct page_list {
+    struct page **pages; /* the caller may reorder them; valid until loading ends */
+    size_t count;
+};
+
+/* Binds a stored id to its new object. False if the id is out of range or was claimed before. */
+MUST_USE bool heap_claim(struct heap *heap, uint32_t id, void *object);
+/* The pages of one kind that a claimed id owns. */
+struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind);
+/* Every blob that a page refers to must be claimed. False if it is missing or was claimed before. */
+MUST_USE bool blob_claim(struct heap *heap, uint32_t id);
+
+/* Validators, each defined by its structure. They run on any thread. */
+PENDING bool hashtable_page_valid(const struct page *page);
+PENDING bool integers_page_valid(const struct page *page);
+PENDING bool skiplist_page_valid(const struct page *page);
+PENDING bool skiplist_index_page_valid(const struct page *page);
+PENDING bool list_page_valid(const struct page *page);
+PENDING bool string_page_valid(const struct page *page);

@@ -1,0 +1,112 @@
+/* A value of any type, in either of its two forms.
+ *
+ * A small value is flat: one run of bytes with no pointers, which the keyspace stores beside its
+ * key. A large one is an object that owns pages. Only the value's own type knows what the bytes
+ * mean, and it moves the value from one form to the other as it changes. Flat bytes have no
+ * alignment.
+ *
+ * A `struct value` is a handle. One that the engine lends out borrows its flat bytes and its object.
+ * One made by value_empty owns both, until it is installed under a key or destroyed. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/job.h"
+#include "base/random.h"
+#include "structures/page.h"
+
+/* Stored on disk. */
+enum value_type {
+    VALUE_NONE = 0,
+    VALUE_STRING = 1,
+    VALUE_LIST = 2,
+    VALUE_SET = 3,
+    VALUE_ZSET = 4,
+    VALUE_HASH = 5,
+    VALUE_TYPE_LIMIT,
+};
+
+enum {
+    VALUE_ENCODING_LIMIT = 4
+};
+
+/* When a value leaves its compact encoding. They may change at any time, and differ on a replay. */
+struct encoding_limits {
+    size_t set_intset_entries;
+    size_t zset_ziplist_entries;
+    size_t zset_ziplist_value;
+};
+
+#define DEFAULT_ENCODING_LIMITS ((struct encoding_limits){512, 128, 64})
+
+/* What the values of one store share. */
+struct value_space {
+    struct heap *heap;
+    struct encoding_limits limits;
+    struct random random;
+};
+
+/* The first member of every paged value, which is what is registered with the heap. */
+struct object {
+    uint32_t id;
+};
+
+struct value {
+    struct value_space *space;
+    uint8_t type;          /* enum value_type */
+    uint8_t encoding;      /* the type's own number, stored on disk; 0 with no bytes is its empty value */
+    struct object *object; /* NULL when flat */
+    struct slice flat;
+    struct buffer storage; /* holds the flat bytes once they were changed */
+};
+
+/* The bytes of a flat value or an object's pages, seen by the engine. */
+struct value_class {
+    const char *name; /* as TYPE answers */
+    /* Members, elements or fields; for a string, bytes. */
+    uint64_t (*count)(const struct value *value);
+    const char *(*encoding_name)(const struct value *value);
+    /* Whether flat bytes from disk are safe to use in that encoding. Runs on any thread. */
+    bool (*flat_valid)(uint8_t encoding, struct slice flat);
+    /* Checks every invariant of either form. Returns what is broken, or NULL. */
+    const char *(*check)(const struct value *value);
+
+    /* The rest are called for objects only. */
+    struct object *(*copy)(const struct value *value, struct job *job);
+    void (*destroy)(struct value *value, struct job *job);
+    /* Claims `id` and its pages. NULL if they, or the encoding, are wrong. */
+    struct object *(*adopt)(struct value_space *space, uint8_t encoding, uint32_t id);
+    /* Bytes of memory, in time that grows with the pages at most. */
+    size_t (*footprint)(const struct value *value);
+    /* Optional. Starts loading what looking up each member will touch, overlapping the misses. */
+    void (*prefetch)(const struct value *value, const struct slice *members, size_t count);
+};
+
+PENDING extern const struct value_class string_class;
+PENDING extern const struct value_class list_class;
+PENDING extern const struct value_class set_class;
+PENDING extern const struct value_class zset_class;
+PENDING extern const struct value_class hash_class;
+
+const struct value_class *value_class_of(enum value_type type);
+
+static inline struct value value_empty(struct value_space *space, enum value_type type)
+{
+    return (struct value){.space = space, .type = (uint8_t)type};
+}
+
+uint64_t value_count(const struct value *value);
+size_t value_footprint(const struct value *value);
+struct value value_copy(const struct value *value, struct job *job);
+/* Frees what an owning handle holds, and leaves it empty. */
+void value_destroy(struct value *value, struct job *job);
+
+/* For the types' own use. */
+
+/* Replaces `removed` flat bytes at `offset` with `added` bytes for the caller to fill, and returns
+ * the start of all the flat bytes, now writable. Earlier pointers into them are stale. */
+uint8_t *value_splice(struct value *value, size_t offset, size_t removed, size_t added);
+/* Makes the value flat with a copy of `flat`, which may lie in the value's own bytes or its object.
+ * An object that it had is the caller's to destroy. */
+void value_set_flat(struct value *value, uint8_t encoding, struct slice flat);
+/* Makes the value that object, and drops its flat bytes. */
+void value_set_object(struct value *value, uint8_t encoding, struct object *object);
