@@ -1,0 +1,139 @@
+/* A data directory, open for writing: its log, its snapshots and its history. Tools, which only read,
+ * use storage/source.h instead. docs/format/files.md has the bytes and docs/recovery.md the cases.
+ *
+ * All calls are for one thread at a time, the data thread, and none waits for the disk unless it says so. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "storage/consumer.h"
+#include "storage/disk.h"
+
+struct store;
+
+struct store_settings {
+    int64_t history_ms; /* 0: no history */
+    uint64_t history_max_size;
+    /* Nobody waits for the log, so it syncs a few times a second. store_durable_lsn stays truthful. */
+    bool sync_every_second;
+};
+
+struct store_options {
+    const char *directory;
+    struct store_settings settings;
+    struct slice first_root;   /* the root of generation 0, if the store has to be created */
+    const struct clock *clock; /* NULL: the system's */
+    struct disk *disk;         /* NULL: the system's */
+    uint64_t seed;             /* 0: unpredictable */
+    bool without_threads;      /* the caller drives the background work with store_step */
+    size_t segment_size;       /* for tests: a fixed size, in whole blocks, at least two. 0: automatic */
+};
+
+/* Creates the store or recovers it. Either way `consumer` gets a generation and the records after it,
+ * all of which are durable on return. STATUS_BUSY if another process has the directory. */
+MUST_USE enum status store_open(const struct store_options *options, const struct store_consumer *consumer,
+                                struct store **opened, struct error *error);
+
+/* Waits until all that was appended is durable and the control file says so. For a clean stop. */
+MUST_USE enum status store_sync(struct store *store, struct error *error);
+
+/* Writes nothing more: records that are not yet durable and a snapshot in progress may be lost. */
+void store_close(struct store *store);
+
+void store_configure(struct store *store, const struct store_settings *settings);
+
+/* Readable when the durable LSN has moved, the snapshot queue has room again, a snapshot has ended or
+ * the store has failed. */
+int store_wakeup_fd(const struct store *store);
+
+/* Call once a turn: clears the wakeup, with no system call if there was none. A failure is final:
+ * the durable LSN never moves again. */
+MUST_USE enum status store_poll(struct store *store, struct error *error);
+
+/* The log. */
+
+/* Sets disk space aside for a record, or for part of one, and adds it to `*held`, which starts at 0 and is
+ * the caller's own: any number may be open at once. A few instructions while there is room.
+ * STATUS_NO_SPACE if the disk is full, STATUS_TOO_BIG if `*held` would pass STORE_RECORD_LIMIT. */
+MUST_USE enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held);
+/* Gives back `*held` and zeroes it, after the record was appended or if there is none. */
+void store_release(struct store *store, uint64_t *held);
+
+/* Copies a record into the open batch and returns its LSN. A record larger than what was reserved for it
+ * is still logged, but on a full disk that may fail the store. */
+uint64_t store_append(struct store *store, struct slice record);
+/* The same, but takes over a large record's memory rather than copy it. Leaves `record` empty. */
+uint64_t store_append_buffer(struct store *store, struct buffer *record);
+
+/* Stamps the open batch with the time and hands it to the log thread. Pass `idle` only if nobody else
+ * could want an answer meanwhile (a sole client): if recent syncs were fast, the batch is then written on
+ * this thread, and is durable on return with no wakeup. */
+void store_flush(struct store *store, bool idle);
+
+uint64_t store_last_lsn(const struct store *store);
+uint64_t store_durable_lsn(const struct store *store);
+/* Whether so much is waiting to be written that writers should pause until the next wakeup. */
+bool store_log_is_behind(const struct store *store);
+
+/* Snapshots, one at a time: begin, put the new chunks, publish, and ask for the result until it has come. */
+
+/* Cuts at the last LSN appended. */
+void store_snapshot_begin(struct store *store);
+/* Whether a put would return at once. If not, a wakeup comes when it would. */
+bool store_snapshot_has_room(struct store *store);
+/* Takes over the chunk's memory, leaves it empty, and returns its id, which is above all earlier ones.
+ * Waits while the queue is full. After a failure chunks are dropped; the result tells. */
+uint64_t store_snapshot_put(struct store *store, struct buffer *chunk);
+/* `chunks`, in any order, are chunks of this snapshot or of the last generation that was published or
+ * loaded. Both arguments are copied. */
+void store_snapshot_publish(struct store *store, struct slice root, const struct chunk_use *chunks,
+                            size_t count);
+/* STATUS_BUSY until it has ended, unless `wait`. After a failure the last good generation stands and
+ * this snapshot's chunks are gone. STATUS_DAMAGED says that the older chunks are gone too: the next
+ * snapshot must use none of them. */
+MUST_USE enum status store_snapshot_result(struct store *store, bool wait, struct error *error);
+/* Whether a snapshot would help although little has changed: to replace a damaged file, or to let
+ * the log be trimmed on a full disk. */
+bool store_wants_snapshot(struct store *store);
+
+/* Without threads. Calls that wait do the steps that they wait for themselves. */
+
+enum store_task {
+    STORE_TASK_LOG,      /* write and sync all that was flushed */
+    STORE_TASK_SNAPSHOT, /* take one chunk from the queue, or publish, or trim history */
+    STORE_TASK_UPKEEP,   /* prepare a segment, update the control file */
+};
+
+/* Returns whether there was anything to do. */
+bool store_step(struct store *store, enum store_task task);
+
+struct store_figures {
+    struct store_id id;
+    uint64_t timeline;
+    bool disk_full; /* writes are being refused */
+
+    /* Since the store was opened. */
+    uint64_t log_raw_bytes;
+    uint64_t log_written_bytes;
+    uint64_t syncs;
+    uint64_t sync_total_us;
+    uint64_t sync_last_us;
+    uint64_t sync_max_us;
+
+    uint64_t segments;
+    uint64_t log_size; /* on disk, with the space prepared ahead */
+
+    /* The newest generation. */
+    uint64_t snapshot_lsn;
+    int64_t snapshot_time_us;
+    uint64_t snapshot_size;          /* of its chunks, compressed */
+    uint64_t snapshot_written_bytes; /* what it added, if it was taken since the store was opened */
+    uint64_t generations;
+
+    /* The earliest point that can be restored, and what keeping it costs. */
+    uint64_t history_lsn;
+    int64_t history_time_us;
+    uint64_t history_size;
+};
+
+void store_figures(struct store *store, struct store_figures *figures);
