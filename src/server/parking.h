@@ -1,0 +1,17 @@
+/* A client whose reply waits for an event outside the keyspace, such as the end of a snapshot. */
+#pragma once
+
+#include "commands/call.h"
+
+struct server;
+
+/* Asked once a turn. If the event has come, or `timed_out` is set, it writes one reply to
+ * `client->reply` and returns true. It is not called again for a client that has gone. */
+typedef bool parking_finish(struct client *client, uint64_t token, bool timed_out);
+
+/* From a handler, which then returns without a reply. Only if `call->may_block`. A `timeout_ms` of 0
+ * is for ever. */
+void parking_park(struct call *call, parking_finish *finish, uint64_t token, int64_t timeout_ms);
+
+/* Returns when the next timeout is due on the steady clock, or INT64_MAX. */
+int64_t parking_poll(struct server *server);

@@ -1,0 +1,120 @@
+/* The server: one thread that owns the engine and every connection. Each part of the struct belongs to
+ * the module that it names. */
+#pragma once
+
+#include "server/client.h"
+#include "server/outbox.h"
+#include "server/registry.h"
+
+#include <stdatomic.h>
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND INT64_C(1000000000)
+
+struct command_counters {
+    uint64_t calls;
+    uint64_t duration_ns;
+    uint64_t rejected; /* refused before the handler */
+    uint64_t failed;   /* the handler replied with an error */
+};
+
+/* Totals for INFO. They may be zeroed at any time. */
+struct counters {
+    uint64_t connections;
+    uint64_t rejected_connections;
+    uint64_t commands;
+    uint64_t error_replies;
+    uint64_t input_bytes;
+    uint64_t output_bytes;
+    uint64_t reads;
+    uint64_t writes;
+    uint64_t input_limit_disconnections;
+    uint64_t output_limit_disconnections;
+    uint64_t jobs;
+};
+
+/* Written by the thread that opens the store. */
+struct load_progress {
+    _Atomic uint64_t done;
+    _Atomic uint64_t total;
+};
+
+/* blocking.h */
+struct blocking {
+    struct registry keys;
+    struct chain ready; /* topics whose key has changed */
+    struct client **timers;
+    size_t timer_count;
+    size_t timer_capacity;
+    size_t client_count;
+};
+
+/* jobs.h */
+struct jobs {
+    struct chain running;
+    struct chain waiting; /* clients, in order of arrival */
+    bool waiting_for_log;
+};
+
+enum stop {
+    STOP_NOT_ASKED,
+    STOP_WITH_SNAPSHOT,
+    STOP_WITHOUT_SNAPSHOT,
+};
+
+struct server {
+    struct engine *engine;           /* NULL while the store is loading */
+    struct transaction *transaction; /* for every command that is no job */
+    struct command_table *commands;
+    struct command_counters *command_counters; /* by the entry's index */
+    struct counters counters;
+    struct load_progress load_progress;
+
+    int64_t now_ns;         /* the steady clock, at the start of the turn or the end of the last command */
+    int64_t wall_offset_ns; /* added to that, the wall clock */
+    int64_t started_at_ns;
+    enum stop stop; /* set it to stop the server at the end of the turn */
+    bool busy;      /* inside server_serve_while_busy */
+
+    struct loop *loop;
+    struct chain clients;
+    struct chain ready;   /* clients with input to read or run */
+    struct chain sending; /* with output to send */
+    struct chain held;    /* with output that waits for the log */
+    struct chain dying;
+    struct chain monitors;
+    struct client *running; /* whose command is in its handler */
+    uint64_t last_client_id;
+
+    struct jobs jobs;
+    struct blocking blocking;
+    struct chain parked;
+    struct registry watches;
+    struct registry channels;
+    struct registry patterns;
+    struct outbox outbox;
+
+    struct admin *admin;
+    struct scripting *scripting;
+    struct settings settings;
+};
+
+/* Serves until told to stop. Returns the exit status, having logged the reason for a failure. */
+int server_run(const struct settings *settings);
+
+/* Call after changing `settings`. */
+void server_apply_settings(struct server *server);
+
+/* Call often from a script that has overrun: one turn that does not sleep, in which other clients get
+ * BUSY for all but the WHILE_BUSY commands. If it is told to stop, the process exits here, and the
+ * script's changes are never logged. */
+void server_serve_while_busy(struct server *server);
+
+/* Replies that wait for this LSN or less may be sent. */
+uint64_t server_releasable_lsn(const struct server *server);
+
+static inline int64_t server_wall_ms(const struct server *server)
+{
+    return (server->now_ns + server->wall_offset_ns) / NS_PER_MS;
+}
