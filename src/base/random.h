@@ -14,5 +14,5 @@ uint64_t random_next(struct random *random);
 uint64_t random_below(struct random *random, uint64_t bound);
 void random_fill(struct random *random, void *bytes, size_t size);
 
-/* Unpredictable bytes from the kernel. */
+/* Up to 256 unpredictable bytes from the kernel. */
 void random_from_system(void *bytes, size_t size);

@@ -13,6 +13,10 @@ enum {
     HEAVY_WORK = 20000
 };
 
+enum {
+    REPEATED_SAMPLE_LIMIT = 1 << 24
+};
+
 /* What a blocked command waits for. */
 struct wait {
     const struct slice *keys; /* a run of the call's own arguments */
@@ -89,5 +93,5 @@ MUST_USE bool call_count(struct call *call, struct slice text, int64_t *value);
 MUST_USE bool call_double(struct call *call, struct slice text, double *value);
 /* The seconds, with a fraction, of a blocking command. */
 MUST_USE bool call_timeout(struct call *call, struct slice text, int64_t *timeout_ms);
-/* The count of SRANDMEMBER and its kin. A negative one past the limit of a reply is refused. */
+/* The count of SRANDMEMBER and its kin. A negative one, which asks for repeats, has a limit. */
 MUST_USE bool call_sample_count(struct call *call, struct slice text, int64_t *count);

@@ -39,3 +39,10 @@ void reply_push(struct reply *reply, uint64_t count);
 size_t reply_mark(const struct reply *reply);
 void reply_array_at(struct reply *reply, size_t mark, uint64_t count);
 void reply_set_at(struct reply *reply, size_t mark, uint64_t count);
+
+enum {
+    REPLY_MOVE_LIMIT = 128
+};
+
+/* Moves the few bytes written since the mark `start` to the earlier `mark`. */
+void reply_move_to(struct reply *reply, size_t mark, size_t start);

@@ -38,13 +38,10 @@ struct page {
     uint8_t bytes[]; /* aligned to 16; reading past `size` is not allowed */
 };
 
-enum {
-    PAGE_STATE_DIRTY = 0
-};
-
 struct heap {
     struct hash_key hash_key; /* shared by every table, and kept with the store */
     void **objects;           /* by id */
+    uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
     struct heap_books *books;
 };
 
@@ -72,7 +69,7 @@ void page_make_dirty(struct heap *heap, struct page *page);
 /* Call before changing the bytes, and again after each job_spend. The page does not move. */
 static inline void page_touch(struct heap *heap, struct page *page)
 {
-    if (page->state != PAGE_STATE_DIRTY)
+    if (page->state != heap->dirty_mark)
         page_make_dirty(heap, page);
 }
 
@@ -87,6 +84,8 @@ size_t page_footprint(const struct page *page);
 uint32_t blob_create(struct heap *heap, struct slice bytes);
 /* `bytes` must not lie in the blob itself. */
 void blob_replace(struct heap *heap, uint32_t id, struct slice bytes);
+/* Keeps the leading bytes, and returns all of them for writing. */
+uint8_t *blob_resize(struct heap *heap, uint32_t id, size_t size);
 void blob_destroy(struct heap *heap, uint32_t id);
 
 static inline struct slice blob_bytes(const struct heap *heap, uint32_t id)

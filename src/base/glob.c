@@ -1,0 +1,69 @@
+#include "base/glob.h"
+
+#include "base/macros.h"
+
+static uint8_t fold(uint8_t byte, bool ignore_case)
+{
+    return ignore_case && byte >= 'A' && byte <= 'Z' ? (uint8_t)(byte - 'A' + 'a') : byte;
+}
+
+/* `*at` is just past the bracket, and ends past the class. One that is never closed takes the rest. */
+static bool class_matches(struct slice pattern, size_t *at, uint8_t byte, bool ignore_case)
+{
+    size_t i = *at;
+    bool negated = i < pattern.size && pattern.data[i] == '^';
+    bool found = false;
+    for (i += negated; i < pattern.size && pattern.data[i] != ']'; i++) {
+        bool escaped = pattern.data[i] == '\\' && i + 1 < pattern.size;
+        i += escaped;
+        uint8_t first = fold(pattern.data[i], ignore_case);
+        uint8_t last = first;
+        if (!escaped && i + 2 < pattern.size && pattern.data[i + 1] == '-') {
+            i += 2;
+            last = fold(pattern.data[i], ignore_case);
+        }
+        found |= byte >= MIN(first, last) && byte <= MAX(first, last);
+    }
+    *at = MIN(i + 1, pattern.size);
+    return found != negated;
+}
+
+/* Matches one byte against the element at `*at`, which is not a star, and steps past the element. */
+static bool element_matches(struct slice pattern, size_t *at, uint8_t byte, bool ignore_case)
+{
+    uint8_t element = pattern.data[(*at)++];
+    byte = fold(byte, ignore_case);
+    if (element == '?')
+        return true;
+    if (element == '[')
+        return class_matches(pattern, at, byte, ignore_case);
+    if (element == '\\' && *at < pattern.size)
+        element = pattern.data[(*at)++];
+    return fold(element, ignore_case) == byte;
+}
+
+/* Only the latest star ever needs to take more text: whatever an earlier one could take, it can too. */
+bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
+{
+    size_t at = 0;
+    size_t after_star = 0;
+    size_t star_end = 0;
+    for (size_t next = 0; next < text.size;) {
+        if (at < pattern.size && pattern.data[at] == '*') {
+            after_star = ++at;
+            star_end = next;
+            if (at == pattern.size)
+                return true;
+        } else if (at < pattern.size && element_matches(pattern, &at, text.data[next], ignore_case)) {
+            next++;
+        } else if (after_star) {
+            at = after_star;
+            next = ++star_end;
+        } else {
+            return false;
+        }
+    }
+    while (at < pattern.size && pattern.data[at] == '*')
+        at++;
+    return at == pattern.size;
+}

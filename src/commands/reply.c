@@ -1,0 +1,205 @@
+#include "commands/reply.h"
+
+#include "base/number.h"
+#include "base/require.h"
+#include "base/score.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    HEADER_SIZE = 1 + INTEGER_TEXT_SIZE + 2,
+    ERROR_SIZE = 4096
+};
+
+/* Room for up to `size` bytes at the end of the output, or NULL past the limit. */
+static inline uint8_t *room_for(struct reply *reply, size_t size)
+{
+    reply->overflowed |= reply->out->size + size > reply->limit;
+    return reply->overflowed ? NULL : buffer_reserve(reply->out, size);
+}
+
+static inline void end_at(struct reply *reply, const uint8_t *end)
+{
+    reply->out->size = (size_t)(end - reply->out->data);
+}
+
+static inline uint8_t *put_line_end(uint8_t *at)
+{
+    return slice_copy(at, SLICE("\r\n"));
+}
+
+static inline uint8_t *put_header(uint8_t *at, char type, int64_t number)
+{
+    *at++ = (uint8_t)type;
+    if (number < 0 || number > 99)
+        return put_line_end(at + integer_format(number, at).size);
+    if (number > 9)
+        *at++ = (uint8_t)('0' + number / 10);
+    *at = (uint8_t)('0' + number % 10);
+    return put_line_end(at + 1);
+}
+
+static void header(struct reply *reply, char type, int64_t number)
+{
+    uint8_t *at = room_for(reply, HEADER_SIZE);
+    if (at)
+        end_at(reply, put_header(at, type, number));
+}
+
+static void line(struct reply *reply, char type, struct slice text)
+{
+    uint8_t *at = room_for(reply, 1 + text.size + 2);
+    if (!at)
+        return;
+    *at = (uint8_t)type;
+    end_at(reply, put_line_end(slice_copy(at + 1, text)));
+}
+
+void reply_raw(struct reply *reply, struct slice bytes)
+{
+    uint8_t *at = room_for(reply, bytes.size);
+    if (at)
+        end_at(reply, slice_copy(at, bytes));
+}
+
+void reply_ok(struct reply *reply)
+{
+    line(reply, '+', SLICE("OK"));
+}
+
+void reply_simple(struct reply *reply, const char *text)
+{
+    line(reply, '+', slice_of_text(text));
+}
+
+void reply_error(struct reply *reply, const char *format, ...)
+{
+    char text[ERROR_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (char *at = text; (at = strpbrk(at, "\r\n"));)
+        *at = ' ';
+    line(reply, '-', slice_of_text(text));
+}
+
+void reply_integer(struct reply *reply, int64_t value)
+{
+    header(reply, ':', value);
+}
+
+void reply_count(struct reply *reply, uint64_t count)
+{
+    header(reply, ':', (int64_t)count);
+}
+
+void reply_bulk(struct reply *reply, struct slice bytes)
+{
+    uint8_t *at = room_for(reply, HEADER_SIZE + bytes.size + 2);
+    if (at)
+        end_at(reply, put_line_end(slice_copy(put_header(at, '$', (int64_t)bytes.size), bytes)));
+}
+
+void reply_bulk_text(struct reply *reply, const char *text)
+{
+    reply_bulk(reply, slice_of_text(text));
+}
+
+void reply_bulk_integer(struct reply *reply, int64_t value)
+{
+    uint8_t room[INTEGER_TEXT_SIZE];
+    reply_bulk(reply, integer_format(value, room));
+}
+
+void reply_bulk_begin(struct reply *reply, size_t size)
+{
+    header(reply, '$', (int64_t)size);
+}
+
+void reply_bulk_end(struct reply *reply)
+{
+    reply_raw(reply, SLICE("\r\n"));
+}
+
+void reply_double(struct reply *reply, double value)
+{
+    uint8_t room[SCORE_TEXT_SIZE];
+    struct slice text = score_format(value, room);
+    if (reply->resp3)
+        line(reply, ',', text);
+    else
+        reply_bulk(reply, text);
+}
+
+void reply_verbatim(struct reply *reply, struct slice text)
+{
+    struct slice format = reply->resp3 ? SLICE("txt:") : SLICE("");
+    header(reply, reply->resp3 ? '=' : '$', (int64_t)(format.size + text.size));
+    reply_raw(reply, format);
+    reply_raw(reply, text);
+    reply_bulk_end(reply);
+}
+
+void reply_null(struct reply *reply)
+{
+    reply_raw(reply, reply->resp3 ? SLICE("_\r\n") : SLICE("$-1\r\n"));
+}
+
+void reply_null_array(struct reply *reply)
+{
+    reply_raw(reply, reply->resp3 ? SLICE("_\r\n") : SLICE("*-1\r\n"));
+}
+
+void reply_array(struct reply *reply, uint64_t count)
+{
+    header(reply, '*', (int64_t)count);
+}
+
+void reply_set(struct reply *reply, uint64_t count)
+{
+    header(reply, reply->resp3 ? '~' : '*', (int64_t)count);
+}
+
+void reply_map(struct reply *reply, uint64_t count)
+{
+    header(reply, reply->resp3 ? '%' : '*', (int64_t)(reply->resp3 ? count : 2 * count));
+}
+
+void reply_push(struct reply *reply, uint64_t count)
+{
+    header(reply, reply->resp3 ? '>' : '*', (int64_t)count);
+}
+
+size_t reply_mark(const struct reply *reply)
+{
+    return reply->out->size;
+}
+
+void reply_move_to(struct reply *reply, size_t mark, size_t start)
+{
+    uint8_t moved[REPLY_MOVE_LIMIT];
+    size_t size = reply->out->size - start;
+    if (reply->overflowed)
+        return;
+    REQUIRE(size <= sizeof moved);
+    uint8_t *bytes = reply->out->data;
+    memcpy(moved, bytes + start, size);
+    memmove(bytes + mark + size, bytes + mark, start - mark);
+    memcpy(bytes + mark, moved, size);
+}
+
+void reply_array_at(struct reply *reply, size_t mark, uint64_t count)
+{
+    size_t start = reply_mark(reply);
+    reply_array(reply, count);
+    reply_move_to(reply, mark, start);
+}
+
+void reply_set_at(struct reply *reply, size_t mark, uint64_t count)
+{
+    size_t start = reply_mark(reply);
+    reply_set(reply, count);
+    reply_move_to(reply, mark, start);
+}
