@@ -1,48 +1,85 @@
-# Everything is written under build/. VARIANT=asan or VARIANT=tsan builds with sanitizers, in a
-# folder of its own.
+# make          builds the programs, and installs nothing
+# make deps     installs the Debian packages that building and testing need
+# make run      starts the server; ARGS="--port 7000" passes flags
+#
+# Folders under tests/ and tools/ add their own targets in a rules.mk. Everything is written under
+# build/. VARIANT=asan or VARIANT=tsan builds with sanitizers, in a folder of its own.
 
 VERSION := 0.1.0
 VARIANT ?=
 OUT := build$(if $(VARIANT),/$(VARIANT))
+JOBS := $(shell nproc)
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 
+LIBRARIES := lmdb libzstd libxxhash liblzf libmd lua5.1 lua5.1-cjson lua5.1-bitop
+BUILD_PACKAGES := gcc libc6-dev pkg-config liblmdb-dev libzstd-dev libxxhash-dev liblzf-dev libmd-dev \
+	liblua5.1-0-dev lua-cjson-dev lua-bitop-dev
+TEST_PACKAGES := libcmocka-dev redis-tools
+
+# In a recipe, `$(NEED) PACKAGE...` installs those that are missing.
+NEED := tools/setup/packages.sh install
+# In a recipe, `+$(IN_PARALLEL) TARGET...` makes them on every core.
+IN_PARALLEL = $(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
+
+SANITIZE := -O1 -g1 -fno-sanitize-recover=all -fno-omit-frame-pointer
 OPTIMIZE_ := -O2 -g
-OPTIMIZE_asan := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-OPTIMIZE_tsan := -O1 -g1 -fsanitize=thread
+OPTIMIZE_asan := $(SANITIZE) -fsanitize=address,undefined
+OPTIMIZE_tsan := $(SANITIZE) -fsanitize=thread
+OPTIMIZE_fuzz := $(SANITIZE) -fsanitize=address,undefined,fuzzer-no-link
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
-LIBRARIES := lmdb libzstd libxxhash liblzf lua5.1
 PREPROCESS := -std=c11 -D_GNU_SOURCE -DVENN_VERSION='"$(VERSION)"' -Isrc -I. \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)) $(CPPFLAGS)
 # A logged ZUNIONSTORE must give the same scores on every machine, so no fused multiply-add.
-COMPILE := $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pthread $(CFLAGS)
-LINK := $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -lm
+COMPILE = $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pthread $(CFLAGS)
+LINK = $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
+LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 CORE := $(call objects,src/base/*.c storage/*.c src/structures/*.c src/types/*.c src/engine/*.c src/rdb/*.c)
 SERVER := $(call objects,src/commands/*.c src/server/*.c src/server/*/*.c)
+TOOLS_COMMON := $(call objects,tools/common/*.c)
+HARNESS := $(call objects,tools/harness/*.c)
+TOOLS := $(patsubst tools/%/main.c,$(OUT)/venn-%,$(wildcard tools/backup/main.c tools/inspect/main.c))
+PROGRAMS := $(OUT)/venn-server $(TOOLS)
 
-.PHONY: all clean
+.PHONY: all deps run clean libraries-present
 .SECONDARY:
-all: $(OUT)/venn-server
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
 
-$(OUT)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(COMPILE) -MMD -MP -c $< -o $@
+all: $(PROGRAMS)
 
-$(OUT)/venn-server: $(SERVER) $(CORE)
-	$(CC) $(LINK) $^ $(LDLIBS) -o $@
+deps:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 
-$(OUT)/libvenn.a: $(CORE) $(filter-out %/main.o,$(SERVER))
-	rm -f $@ && $(AR) rcsT $@ $^
-
-$(OUT)/libsupport.a: $(call objects,tests/support/*.c)
-	rm -f $@ && $(AR) rcsT $@ $^
-
-$(OUT)/tests/%: $(OUT)/obj/tests/%.o $(OUT)/libsupport.a $(OUT)/libvenn.a
-	@mkdir -p $(@D)
-	$(CC) $(LINK) $^ $(LDLIBS) -lcmocka -o $@
+run: deps
+	+@$(IN_PARALLEL) -s all
+	$(OUT)/venn-server $(ARGS)
 
 clean:
 	rm -rf build
 
+libraries-present:
+	@{ command -v $(firstword $(CC)) && pkg-config --exists $(LIBRARIES); } >/dev/null 2>&1 || \
+		tools/setup/packages.sh report $(BUILD_PACKAGES)
+
+$(OUT)/obj/%.o: %.c | libraries-present
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) -MMD -MP -c $< -o $@
+
+$(OUT)/%.a:
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcsT $@ $^
+
+$(OUT)/venn-server: $(SERVER) $(CORE)
+	$(CC) $(LINK) $^ $(LDLIBS) -o $@
+
+$(TOOLS): $(OUT)/venn-%: $$(call objects,tools/$$*/*.c) $(TOOLS_COMMON) $(CORE)
+	$(CC) $(LINK) $^ $(LDLIBS) -o $@
+
+# The files of a Debian package, for a test that must not install it because it is a service.
+build/packages/%:
+	@tools/setup/packages.sh unpack $* $@
+
+include tests/rules.mk $(wildcard tests/*/rules.mk tools/*/rules.mk)
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

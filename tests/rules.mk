@@ -1,0 +1,42 @@
+# make test              builds and runs every test; ONLY="storage test_set" picks by part of the path
+# make test-sanitizers   all of them under ASan and UBSan, and THREADED_TESTS under TSan
+#
+# tests/<area>/test_<topic>.c is a cmocka program. It may use the other files of its folder and of
+# tests/support. A <name>_shim.c becomes a library for LD_PRELOAD.
+
+TEST_SOURCES := $(wildcard tests/*/test_*.c tests/fuzz/fuzz_*.c)
+SHIM_SOURCES := $(wildcard tests/*/*_shim.c)
+THREADED_TESTS := tests/crash/ tests/storage/
+
+PICKED := $(foreach source,$(TEST_SOURCES),$(if $(ONLY),$(if $(strip \
+	$(foreach part,$(ONLY),$(findstring $(part),$(source)))),$(source)),$(source)))
+TESTS := $(patsubst %.c,$(OUT)/%,$(PICKED))
+helpers = $(call objects,$(filter-out $(TEST_SOURCES) $(SHIM_SOURCES),$(wildcard $(1)/*.c)))
+
+.PHONY: test test-programs test-sanitizers
+
+test: deps
+	+@$(IN_PARALLEL) -s test-programs
+	@tests/run.sh $(TESTS)
+
+test-programs: $(PROGRAMS) $(TESTS) $(patsubst %.c,$(OUT)/%.so,$(SHIM_SOURCES))
+
+test-sanitizers:
+	+@$(MAKE) test VARIANT=asan
+	+@$(MAKE) test VARIANT=tsan ONLY="$(THREADED_TESTS)"
+
+$(OUT)/libvenn.a: $(CORE) $(TOOLS_COMMON) $(filter-out %/main.o,$(SERVER))
+$(OUT)/libsupport.a: $(call helpers,tests/support) $(HARNESS)
+$(OUT)/obj/tests/support/test.o: COMPILE += -DVENN_BUILD_DIRECTORY='"$(OUT)"'
+
+# Archives, so that a test links only what it uses.
+TEST_FOLDERS := $(sort $(patsubst %/,%,$(dir $(TEST_SOURCES))))
+$(foreach folder,$(TEST_FOLDERS),$(eval $(OUT)/$(folder)/helpers.a: $(call helpers,$(folder))))
+
+$(patsubst %.c,$(OUT)/%,$(TEST_SOURCES)): $(OUT)/%: $(OUT)/obj/%.o $$(@D)/helpers.a $(OUT)/libsupport.a \
+		$(OUT)/libvenn.a
+	$(CC) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS) -lcmocka -o $@
+
+$(OUT)/%_shim.so: %_shim.c
+	@mkdir -p $(@D)
+	$(CC) $(PREPROCESS) $(WARNINGS) -O2 -shared -fPIC $< -ldl -o $@
