@@ -20,8 +20,7 @@ struct directory {
     /* The directory's own. */
     void *root; /* at height 0, the only page */
     uint64_t only_key;
-    uint32_t node_count;
-    uint32_t height;
+    unsigned height;
 };
 
 struct directory_item {
