@@ -7,6 +7,13 @@ enum {
     BYTES_A_UNIT_OF_WORK = 64
 };
 
+size_t blob_discard(struct heap *heap, const uint8_t *id)
+{
+    size_t size = blob_bytes(heap, load_u32(id)).size;
+    blob_destroy(heap, load_u32(id));
+    return size;
+}
+
 static bool walk_pages(struct blob_walk *walk, const struct directory *directory, blob_finder *find)
 {
     struct directory_cursor cursor;
@@ -30,23 +37,22 @@ static bool duplicate(struct blob_walk *walk, struct page *page, const uint8_t *
 static bool destroy(struct blob_walk *walk, struct page *page, const uint8_t *id)
 {
     (void)page;
-    size_t size = blob_bytes(walk->heap, load_u32(id)).size;
-    blob_destroy(walk->heap, load_u32(id));
-    job_spend(walk->job, CACHE_MISS_WORK + size / BYTES_A_UNIT_OF_WORK);
+    job_spend(walk->job, CACHE_MISS_WORK + blob_discard(walk->heap, id) / BYTES_A_UNIT_OF_WORK);
     return true;
-}
-
-static bool claim(struct blob_walk *walk, struct page *page, const uint8_t *id)
-{
-    (void)page;
-    return blob_claim(walk->heap, load_u32(id));
 }
 
 static bool measure(struct blob_walk *walk, struct page *page, const uint8_t *id)
 {
     (void)page;
-    walk->bytes += page_footprint(heap_object(walk->heap, load_u32(id)));
+    const struct page *blob = heap_object(walk->heap, load_u32(id));
+    walk->size += blob->size;
+    walk->footprint += page_footprint(blob);
     return true;
+}
+
+static bool claim(struct blob_walk *walk, struct page *page, const uint8_t *id)
+{
+    return blob_claim(walk->heap, load_u32(id)) && measure(walk, page, id);
 }
 
 void blobs_duplicate(struct heap *heap, const struct directory *directory, blob_finder *find, struct job *job)
@@ -59,14 +65,27 @@ void blobs_destroy(struct heap *heap, const struct directory *directory, blob_fi
     walk_pages(&(struct blob_walk){.heap = heap, .visit = destroy, .job = job}, directory, find);
 }
 
-bool blobs_claim(struct heap *heap, const struct directory *directory, blob_finder *find)
+bool blobs_claim(struct heap *heap, const struct directory *directory, blob_finder *find, uint64_t *size)
 {
-    return walk_pages(&(struct blob_walk){.heap = heap, .visit = claim}, directory, find);
+    struct blob_walk walk = {.heap = heap, .visit = claim};
+    bool claimed = walk_pages(&walk, directory, find);
+    *size = walk.size;
+    return claimed;
+}
+
+static struct blob_walk measure_all(struct heap *heap, const struct directory *directory, blob_finder *find)
+{
+    struct blob_walk walk = {.heap = heap, .visit = measure};
+    walk_pages(&walk, directory, find);
+    return walk;
+}
+
+uint64_t blobs_size(struct heap *heap, const struct directory *directory, blob_finder *find)
+{
+    return measure_all(heap, directory, find).size;
 }
 
 size_t blobs_footprint(struct heap *heap, const struct directory *directory, blob_finder *find)
 {
-    struct blob_walk walk = {.heap = heap, .visit = measure};
-    walk_pages(&walk, directory, find);
-    return walk.bytes;
+    return measure_all(heap, directory, find).footprint;
 }

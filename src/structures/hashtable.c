@@ -2,6 +2,7 @@
 #include "structures/hashtable.h"
 
 #include "base/require.h"
+#include "structures/blobs.h"
 #include "structures/hashtable_draft.h"
 #include "structures/short_bytes.h"
 
@@ -179,7 +180,11 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
 void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
                      struct slice head, struct slice tail)
 {
-    REQUIRE(table->has_values || head.size + tail.size == 0);
+    size_t size = head.size + tail.size;
+    REQUIRE(table->has_values || size == 0);
+    table->blob_bytes += place->found
+                             ? hashtable_blob_bytes(0, size) - hashtable_blob_bytes(0, place->value.size)
+                             : hashtable_blob_bytes(key.size, size);
     if (!place->found)
         insert(table, place, key, head, tail);
     else if (table->has_values)
@@ -191,9 +196,9 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
     REQUIRE(place->found);
     struct hashtable_cell cell = cell_at(table, place);
     if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
-        blob_destroy(table->heap, load_u32(cell.key.data));
+        table->blob_bytes -= blob_discard(table->heap, cell.key.data);
     if (cell.blobs & HASHTABLE_VALUE_IS_BLOB)
-        blob_destroy(table->heap, load_u32(cell.value.data));
+        table->blob_bytes -= blob_discard(table->heap, cell.value.data);
     hashtable_page_remove(table, &place->cursor, place->index);
 }
 

@@ -17,6 +17,7 @@
 struct hashtable {
     struct heap *heap;
     struct directory directory;
+    uint64_t blob_bytes; /* of all the keys and values that are out of line */
     uint32_t owner;
     bool has_values;
 };
@@ -30,6 +31,9 @@ static inline uint64_t hashtable_count(const struct hashtable *table)
 {
     return table->directory.total;
 }
+
+/* Roughly the bytes of all keys and values, in constant time: for telling heavy work from light. */
+uint64_t hashtable_size_estimate(const struct hashtable *table);
 
 /* From the result of hash_bytes under the heap's key. */
 static inline uint32_t hashtable_hash_of(uint64_t full_hash)

@@ -201,6 +201,7 @@ void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, str
         cell.value = slice_of(&value_id, sizeof value_id);
         cell.blobs |= HASHTABLE_VALUE_IS_BLOB;
     }
+    builder->table->blob_bytes += hashtable_blob_bytes(key.size, value.size);
     make_room(builder, hash);
     draft_add(&builder->draft, hash, cell);
 }

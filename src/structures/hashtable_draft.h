@@ -39,6 +39,12 @@ static inline size_t hashtable_blobs_in(unsigned blobs)
     return (size_t)((blobs & HASHTABLE_KEY_IS_BLOB) != 0) + ((blobs & HASHTABLE_VALUE_IS_BLOB) != 0);
 }
 
+static inline uint64_t hashtable_blob_bytes(size_t key_size, size_t value_size)
+{
+    return (key_size > HASHTABLE_INLINE_KEY ? key_size : 0) +
+           (value_size > HASHTABLE_INLINE_VALUE ? value_size : 0);
+}
+
 static inline size_t hashtable_end_size(const struct hashtable_header *header)
 {
     return header->flags & HASHTABLE_UNIFORM ? 0 : sizeof(uint16_t);

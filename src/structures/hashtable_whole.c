@@ -23,12 +23,19 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 {
     directory_copy(&copy->directory, &table->directory, copy->heap, copy->owner, job);
     blobs_duplicate(copy->heap, &copy->directory, visit_page_blobs, job);
+    copy->blob_bytes = table->blob_bytes;
 }
 
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
     blobs_destroy(table->heap, &table->directory, visit_page_blobs, job);
+    table->blob_bytes = 0;
     directory_destroy(&table->directory, table->heap, job);
+}
+
+uint64_t hashtable_size_estimate(const struct hashtable *table)
+{
+    return table->directory.page_count * HASHTABLE_PAGE_SIZE + table->blob_bytes;
 }
 
 size_t hashtable_footprint(const struct hashtable *table)
@@ -37,7 +44,8 @@ size_t hashtable_footprint(const struct hashtable *table)
            blobs_footprint(table->heap, &table->directory, visit_page_blobs);
 }
 
-/* Only the directory's keys are compared, so that putting pages in order costs one miss a page. */
+/* A scratch directory sorts the pages. Its keys hold each page's last hash and then its first, so that
+ * a page is read only once. */
 static bool gather_pages(struct hashtable *table, struct page_list list, struct directory *by_last_hash)
 {
     for (size_t i = 0; i < list.count; i++) {
@@ -72,7 +80,7 @@ bool hashtable_adopt(struct hashtable *table)
     struct directory by_last_hash = {0};
     bool fits = gather_pages(table, heap_adopt(table->heap, table->owner, PAGE_HASHTABLE), &by_last_hash) &&
                 link_pages(table, &by_last_hash) &&
-                blobs_claim(table->heap, &table->directory, visit_page_blobs);
+                blobs_claim(table->heap, &table->directory, visit_page_blobs, &table->blob_bytes);
     directory_clear(&by_last_hash, NULL);
     if (!fits)
         hashtable_abandon(table);
@@ -82,6 +90,7 @@ bool hashtable_adopt(struct hashtable *table)
 void hashtable_abandon(struct hashtable *table)
 {
     directory_clear(&table->directory, NULL);
+    table->blob_bytes = 0;
 }
 
 static const char *check_entry(const struct hashtable_view *view, size_t index)
@@ -128,5 +137,7 @@ const char *hashtable_check(const struct hashtable *table)
     do
         broken = check_page(table, &cursor);
     while (!broken && directory_next(&table->directory, &cursor));
+    if (!broken && blobs_size(table->heap, &table->directory, visit_page_blobs) != table->blob_bytes)
+        return "the bytes out of line are miscounted";
     return broken;
 }

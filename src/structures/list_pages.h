@@ -12,6 +12,7 @@ struct list_pages {
     struct heap *heap;
     struct directory directory;
     uint64_t last_number; /* the highest that any page has or names */
+    uint64_t blob_bytes;  /* of the elements that are out of line */
     uint32_t owner;
 };
 
@@ -24,6 +25,9 @@ static inline uint64_t list_pages_count(const struct list_pages *list)
 {
     return list->directory.total;
 }
+
+/* Roughly the bytes of all elements, in constant time. */
+uint64_t list_pages_size_estimate(const struct list_pages *list);
 
 /* Fills an empty list with a flat run of `count` elements. */
 void list_pages_start(struct list_pages *list, struct slice run, size_t count);
@@ -45,6 +49,8 @@ struct list_iterator {
 
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
                         struct list_iterator *iterator);
+void list_run_iterate(const struct heap *heap, struct slice run, size_t count, size_t index, bool backward,
+                      struct list_iterator *iterator);
 bool list_next(struct list_iterator *iterator, struct slice *element);
 
 /* Fills an empty list. */

@@ -29,11 +29,11 @@ struct slice list_cell_create(struct heap *heap, struct slice element, uint8_t r
 /* Where an element starts in a run of `count`; the count gives the end. Walks from the nearer end. */
 size_t list_run_offset(struct slice run, size_t count, size_t index);
 
-/* Removes up to `limit` elements that equal `element`, the last ones if `backward`, and destroys their
- * blobs. The rest is moved to the start. Returns how many went, and updates `*size`. */
-size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t *size, bool backward,
-                             struct slice element, uint64_t limit);
-bool list_run_contains(const struct heap *heap, struct slice run, struct slice element);
+size_t list_run_count_equal(const struct heap *heap, struct slice run, struct slice element);
+/* Of the elements that equal `element`, keeps the first `kept` and removes the next `removed`, destroying
+ * their blobs. What is left is moved to the start, and its size returned. */
+size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struct slice element, size_t kept,
+                             size_t removed);
 
 /* Whether untrusted bytes are `count` elements, of which `blob_count` are blobs. */
 bool list_run_valid(struct slice run, size_t count, size_t blob_count);

@@ -13,6 +13,8 @@ enum hash_encoding {
 };
 
 uint64_t hash_count(const struct value *hash);
+/* Roughly what reading `count` of its entries takes, in job_spend's units. */
+uint64_t hash_work(const struct value *hash, uint64_t count);
 /* `value` may be NULL. */
 bool hash_get(const struct value *hash, struct slice field, struct slice *value);
 /* True if the field is new. */

@@ -20,6 +20,8 @@ enum list_end {
 };
 
 uint64_t list_count(const struct value *list);
+/* Roughly what reading `count` of its elements takes, in job_spend's units. */
+uint64_t list_work(const struct value *list, uint64_t count);
 struct slice list_get(const struct value *list, uint64_t index);
 
 void list_push(struct value *list, enum list_end end, struct slice element);
