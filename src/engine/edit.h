@@ -26,16 +26,11 @@ struct edit {
     /* The engine's. */
     struct transaction *transaction;
     struct slice key;
-    uint64_t hash;
     uint8_t op;
     bool changed;
-    size_t fields_start;
-    int64_t old_deadline_ms;
-    const struct object *old_object;
-    uint8_t old_type;
-    uint8_t old_encoding;
     bool had_member_deadlines;
-    struct value member_deadlines;
+    int64_t member_due_ms;
+    struct value member_deadlines; /* of no type until it is needed */
 };
 
 /* STATUS_WRONG_TYPE, and nothing is open, if the key holds another type. VALUE_NONE takes any. */

@@ -35,6 +35,9 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
  * durable before the reply is sent: that of the newest write that it made or saw. */
 uint64_t transaction_commit(struct transaction *transaction);
 
+/* Between the commands of a MULTI block or a script: gives back the arena, and with it all that was read. */
+void transaction_next_command(struct transaction *transaction);
+
 /* Whether it has changed anything so far, apart from removing what had expired. */
 bool transaction_has_written(const struct transaction *transaction);
 
@@ -90,3 +93,8 @@ bool engine_must_wait(struct engine *engine, unsigned database, const struct sli
 /* The key's bytes must last until the commit. */
 void transaction_hold(struct transaction *transaction, unsigned database, const struct slice *key,
                       enum access access);
+
+/* Reading a key first removes its expired members. Where many have expired at once, any command on the
+ * key should run as a job. That can only be so while some key has member deadlines, which is free to ask. */
+bool engine_has_member_deadlines(const struct engine *engine);
+bool engine_expiry_is_heavy(struct engine *engine, unsigned database, struct slice key);

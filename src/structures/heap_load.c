@@ -95,12 +95,12 @@ bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk
     group->stored_size = chunk.size;
     struct reader reader = reader_of(chunk);
     bool valid = true;
-    for (unsigned index = 0; valid && index < CHUNK_PAGES && reader.rest.size; index++, use.live >>= 1) {
+    for (unsigned index = 0; valid && index < CHUNK_PAGES && reader.rest.size; index++, use.live_mask >>= 1) {
         uint32_t owner = read_u32(&reader);
         uint32_t size = read_u32(&reader);
         uint8_t kind = read_u8(&reader);
         struct slice bytes = read_bytes(&reader, size);
-        if (reader.failed || !(use.live & 1))
+        if (reader.failed || !(use.live_mask & 1))
             continue;
         valid = owner != 0 && owner < heap->books->loader->id_limit && kind < PAGE_KIND_LIMIT;
         if (!valid)
@@ -112,7 +112,7 @@ bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk
             group->pages[index]->kind = PAGE_UNUSABLE;
     }
     add_group(heap->books, group);
-    return valid && reader_finished(&reader) && use.live == 0;
+    return valid && reader_finished(&reader) && use.live_mask == 0;
 }
 
 /* A counting sort by owner, fed kind by kind. */

@@ -81,11 +81,10 @@ static void write_chunk(struct heap_books *books)
 {
     if (books->chunk_pages == 0)
         return;
-    uint64_t id = books->sink.put(books->sink.context, buffer_slice(&books->chunk));
+    uint64_t id = books->sink.put(books->sink.context, &books->chunk);
     list_chunk(&books->manifest, (struct chunk_use){id, UINT64_MAX >> (CHUNK_PAGES - books->chunk_pages)});
     books->groups[books->open_group]->chunk_id = id;
     books->chunk_pages = 0;
-    buffer_reset(&books->chunk, 4 * CHUNK_TARGET_SIZE);
     heap_release_group(books, books->open_group);
 }
 
@@ -94,8 +93,10 @@ void heap_copy_out(struct heap *heap, struct page *page)
     struct heap_books *books = heap->books;
     if (books->chunk_pages == CHUNK_PAGES || books->chunk.size + page->size > CHUNK_TARGET_SIZE)
         write_chunk(books);
-    if (books->chunk_pages == 0)
+    if (books->chunk_pages == 0) {
         books->open_group = heap_add_group(books, memory_zeroed(1, sizeof(struct group)));
+        buffer_reserve(&books->chunk, MAX(page->size, CHUNK_TARGET_SIZE) + CHUNK_PAGE_HEADER_SIZE);
+    }
     append_u32(&books->chunk, page->owner);
     append_u32(&books->chunk, page->size);
     buffer_append_byte(&books->chunk, page->kind);

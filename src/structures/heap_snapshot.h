@@ -7,18 +7,14 @@
  * A chunk is 1 to 64 pages, each: owner (4 bytes), size (4), kind (1), the bytes. */
 #pragma once
 
-#include "base/job.h"
+#include "base/buffer.h"
+#include "base/chunk_use.h"
 #include "structures/page.h"
 
 enum {
     CHUNK_PAGES = 64,
     CHUNK_TARGET_SIZE = 64 * 1024,
     CHUNK_PAGE_HEADER_SIZE = 9
-};
-
-struct chunk_use {
-    uint64_t id;
-    uint64_t live; /* bit n: the chunk's nth page belongs to the snapshot */
 };
 
 struct chunk_list {
@@ -29,8 +25,8 @@ struct chunk_list {
 
 struct chunk_sink {
     void *context;
-    /* Stores a chunk, waiting for room if it must, and returns its id. Ids increase. */
-    uint64_t (*put)(void *context, struct slice chunk);
+    /* Takes over a chunk's memory, waiting for room if it must, and returns its id. Ids increase. */
+    uint64_t (*put)(void *context, struct buffer *chunk);
 };
 
 /* Bytes that a snapshot would write now, before compression. */

@@ -3,13 +3,13 @@
 #include "base/memory.h"
 #include "base/require.h"
 
-static uint64_t shelve(void *context, struct slice chunk)
+static uint64_t shelve(void *context, struct buffer *chunk)
 {
     struct chunk_shelf *shelf = context;
     shelf->chunks = memory_grow(shelf->chunks, &shelf->capacity, shelf->count + 1, sizeof *shelf->chunks);
-    shelf->chunks[shelf->count] = (struct buffer){0};
-    buffer_append(&shelf->chunks[shelf->count], chunk);
-    shelf->last_snapshot_size += chunk.size;
+    shelf->chunks[shelf->count] = *chunk;
+    shelf->last_snapshot_size += chunk->size;
+    *chunk = (struct buffer){0};
     return shelf->count++;
 }
 
