@@ -111,6 +111,19 @@ static inline void ziplist_advance(const struct ziplist *list, struct ziplist_po
 /* `index` may be the count. */
 struct ziplist_position ziplist_seek(const struct ziplist *list, size_t index);
 
+/* The item for a member that is stored inline. */
+static inline struct ziplist_item ziplist_item_of(uint64_t key, struct slice member, uint32_t hash)
+{
+    return (struct ziplist_item){key, member.data, (uint8_t)member.size, (uint8_t)hash};
+}
+
+/* The next entry from `index` on whose tag fits the hash, or else the count. */
+static inline size_t ziplist_next_tagged(const struct ziplist *list, size_t index, uint32_t hash)
+{
+    const uint8_t *tag = memchr(list->tags + index, (uint8_t)hash, list->count - index);
+    return tag ? (size_t)(tag - list->tags) : list->count;
+}
+
 /* The hash of the member at a position; that of a blob is not computed again. */
 uint32_t ziplist_hash(const struct ziplist *list, const struct heap *heap, struct ziplist_position at);
 
@@ -122,7 +135,8 @@ MUST_USE bool ziplist_find(const struct ziplist *list, const struct heap *heap, 
 struct ziplist_bound {
     uint64_t key;
     const struct slice *member;
-    bool after; /* the place is just after the member instead */
+    bool after;   /* the place is just after the member instead */
+    bool any_key; /* go by the member alone, as if every entry had the key */
 };
 
 /* Whether a member with the bound's key lies before the bound, which has a member. */

@@ -40,7 +40,13 @@ struct zset_spot {
 };
 
 struct zset_spot zset_find(const struct value *zset, struct slice member);
+/* For a caller that has member_hash of the member already. */
+struct zset_spot zset_find_hashed(const struct value *zset, struct slice member, uint32_t hash);
 void zset_put(struct value *zset, const struct zset_spot *spot, struct slice member, double score);
+
+/* Each starts loading what finding the members will touch, overlapping the misses. */
+void zset_prefetch(const struct value *zset, const struct slice *members, size_t count);
+void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size_t count);
 
 /* Returns whether the member was there. It may be borrowed from this value. An emptied value is
  * still its owner's to destroy. */
@@ -50,8 +56,8 @@ void zset_remove_ranks(struct value *zset, uint64_t first, uint64_t count, struc
 
 /* How many members have a lower score or, with `or_equal`, one that is not higher. */
 uint64_t zset_count_below(const struct value *zset, double score, bool or_equal);
-/* Likewise by bytes, for a set whose scores are all equal. In any other, only the members with the
- * lowest score are compared, and the rest count as greater. */
+/* Likewise by bytes, for a set whose members are in that order, as when all scores are equal. For any
+ * other the result is some rank that depends on the encoding. */
 uint64_t zset_count_before(const struct value *zset, struct slice member, bool or_equal);
 
 enum zset_direction {

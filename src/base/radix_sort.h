@@ -1,0 +1,12 @@
+/* Sorting by 64-bit keys in linear time, as a job. */
+#pragma once
+
+#include "base/job.h"
+
+struct sort_item {
+    uint64_t key;
+    uint64_t value;
+};
+
+/* Ascending and stable. Takes as much scratch memory again as the items. */
+void radix_sort(struct sort_item *items, size_t count, struct job *job);

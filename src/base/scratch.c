@@ -1,0 +1,71 @@
+#include "base/scratch.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE (2 * MIB)
+#define STEP (64 * KIB)
+
+enum {
+    BYTES_A_UNIT = 64, /* of job_spend's work */
+    UNMAP_WORK = 10000
+};
+
+static size_t mapped_size(size_t size)
+{
+    return size < HUGE_PAGE / 2 ? 0 : roundup(size, HUGE_PAGE);
+}
+
+void *scratch_allocate(size_t size)
+{
+    size_t mapped = mapped_size(size);
+    if (!mapped)
+        return memory_allocate(size);
+    uint8_t *start =
+        mmap(NULL, mapped + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        log_warning("Out of memory: could not map %zu bytes", size);
+        _exit(EXIT_FAILURE);
+    }
+    size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (lead)
+        munmap(start, lead);
+    munmap(start + lead + mapped, HUGE_PAGE - lead);
+    madvise(start + lead, mapped, MADV_HUGEPAGE);
+    return start + lead;
+}
+
+void scratch_free(void *block, size_t size, struct job *job)
+{
+    size_t mapped = block ? mapped_size(size) : 0;
+    if (!mapped)
+        memory_free(block);
+    for (size_t done = 0; done < mapped; done += HUGE_PAGE) {
+        munmap((uint8_t *)block + done, HUGE_PAGE);
+        job_spend(job, UNMAP_WORK);
+    }
+}
+
+void *scratch_grow(void *block, size_t size, size_t new_size, struct job *job)
+{
+    uint8_t *grown = scratch_allocate(new_size);
+    for (size_t done = 0; done < size; done += STEP) {
+        memcpy(grown + done, (const uint8_t *)block + done, MIN(STEP, size - done));
+        job_spend(job, MIN(STEP, size - done) / BYTES_A_UNIT);
+    }
+    scratch_free(block, size, job);
+    return grown;
+}
+
+void scratch_zero(void *block, size_t size, struct job *job)
+{
+    for (size_t done = 0; done < size; done += STEP) {
+        memset((uint8_t *)block + done, 0, MIN(STEP, size - done));
+        job_spend(job, MIN(STEP, size - done) / BYTES_A_UNIT);
+    }
+}
