@@ -1,10 +1,10 @@
 #include "structures/blobs.h"
 
 #include "base/bytes.h"
+#include "base/work.h"
 
 enum {
-    CACHE_MISS_WORK = 10,
-    BYTES_A_UNIT_OF_WORK = 64
+    CACHE_MISS_WORK = 10
 };
 
 size_t blob_discard(struct heap *heap, const uint8_t *id)
@@ -30,14 +30,14 @@ static bool duplicate(struct blob_walk *walk, struct page *page, const uint8_t *
     struct slice bytes = blob_bytes(walk->heap, load_u32(id));
     page_touch(walk->heap, page);
     store_u32(page->bytes + (id - page->bytes), blob_create(walk->heap, bytes));
-    job_spend(walk->job, CACHE_MISS_WORK + bytes.size / BYTES_A_UNIT_OF_WORK);
+    job_spend(walk->job, CACHE_MISS_WORK + work_of_bytes(bytes.size));
     return true;
 }
 
 static bool destroy(struct blob_walk *walk, struct page *page, const uint8_t *id)
 {
     (void)page;
-    job_spend(walk->job, CACHE_MISS_WORK + blob_discard(walk->heap, id) / BYTES_A_UNIT_OF_WORK);
+    job_spend(walk->job, CACHE_MISS_WORK + work_of_bytes(blob_discard(walk->heap, id)));
     return true;
 }
 

@@ -3,13 +3,13 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/work.h"
 #include "structures/directory_node.h"
 
 enum {
     NODE_SMALL = NODE_CAPACITY / 4,
     NODE_MERGED_MAX = NODE_CAPACITY * 3 / 4,
-    PAGE_FREEING_WORK = 16,
-    BYTES_A_UNIT_OF_WORK = 16 /* of a copy into memory that was never touched */
+    PAGE_WORK = 16 /* to allocate or free one */
 };
 
 static struct directory_node *node_create(size_t capacity)
@@ -260,7 +260,7 @@ static void free_under(void *child, unsigned height, struct heap *heap, struct j
     } else if (heap) {
         page_destroy(heap, child);
     }
-    job_spend(job, heap ? PAGE_FREEING_WORK : 1);
+    job_spend(job, heap ? PAGE_WORK : 1);
 }
 
 void directory_destroy(struct directory *directory, struct heap *heap, struct job *job)
@@ -284,6 +284,6 @@ void directory_copy(struct directory *copy, const struct directory *directory, s
         struct page *page = page_create(heap, owner, cursor.page->kind, cursor.page->size);
         memcpy(page->bytes, cursor.page->bytes, page->size);
         directory_append(copy, (struct directory_item){cursor.key, page, cursor.count});
-        job_spend(job, PAGE_FREEING_WORK + page->size / BYTES_A_UNIT_OF_WORK);
+        job_spend(job, PAGE_WORK + work_of_bytes(page->size));
     }
 }

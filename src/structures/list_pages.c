@@ -2,6 +2,7 @@
 #include "structures/list_pages.h"
 
 #include "base/require.h"
+#include "base/work.h"
 #include "structures/blobs.h"
 #include "structures/list_page.h"
 
@@ -10,7 +11,6 @@ enum {
     SMALL_RUN = LIST_PAGE_RUN / 4,
     MERGED_RUN = 3 * SMALL_RUN,
     PAGE_WORK = 20,
-    BYTES_A_UNIT_OF_WORK = 64,
 };
 
 /* Whole elements, with what a header says of them. */
@@ -209,7 +209,7 @@ void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t c
         list->blob_bytes -= freed;
         cut_piece(list, &cursor, piece);
         count -= piece.count;
-        job_spend(job, PAGE_WORK + freed / BYTES_A_UNIT_OF_WORK);
+        job_spend(job, PAGE_WORK + work_of_bytes(freed));
     }
     /* A page at an end is left to drain or fill. */
     if (index > 0 && index < list_pages_count(list)) {
@@ -241,18 +241,20 @@ static size_t remove_from_page(struct list_pages *list, struct directory_cursor 
 }
 
 uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct slice element, uint64_t limit,
-                                 struct job *job)
+                                 uint64_t *searched, struct job *job)
 {
     uint64_t removed = 0;
-    for (uint64_t passed = 0; removed < limit && passed < list_pages_count(list);) {
+    uint64_t passed = 0;
+    while (removed < limit && passed < list_pages_count(list)) {
         struct directory_cursor cursor;
         directory_select(&list->directory, backward ? list_pages_count(list) - 1 - passed : passed, &cursor);
         struct piece page = piece_of_page(cursor.page);
         size_t taken = remove_from_page(list, &cursor, backward, element, limit - removed);
         removed += taken;
         passed += page.count - taken;
-        job_spend(job, PAGE_WORK + page.count + page.blob_count * element.size / BYTES_A_UNIT_OF_WORK);
+        job_spend(job, PAGE_WORK + page.count + work_of_bytes(page.blob_count * element.size));
     }
+    *searched = passed + removed;
     return removed;
 }
 

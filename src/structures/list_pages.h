@@ -34,9 +34,10 @@ void list_pages_start(struct list_pages *list, struct slice run, size_t count);
 /* The element gets `index`, which may be the count. It must not lie in the list. */
 void list_pages_insert(struct list_pages *list, uint64_t index, struct slice element);
 void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t count, struct job *job);
-/* Removes the first `limit` elements that equal `element`, or the last. Returns how many. */
+/* Removes the first `limit` elements that equal `element`, or the last. Returns how many, and sets
+ * `*searched` to the number of elements in the pages that it read. */
 uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct slice element, uint64_t limit,
-                                 struct job *job);
+                                 uint64_t *searched, struct job *job);
 
 /* Reads a list or a flat run in either direction. */
 struct list_iterator {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/work.h"
 #include "structures/short_bytes.h"
 
 /* A flat hash is a byte that counts its fields, then each field and its value behind a byte of size; an
@@ -9,8 +10,6 @@
 enum {
     FLAT_FIELDS = 128,
     FLAT_TEXT = 64,
-    ENTRY_WORK = 4,
-    BYTES_A_UNIT_OF_WORK = 64,
 };
 
 struct hash_object {
@@ -41,7 +40,7 @@ uint64_t hash_count(const struct value *hash)
 uint64_t hash_work(const struct value *hash, uint64_t count)
 {
     uint64_t size = hash->object ? hashtable_size_estimate(table_of(hash)) : hash->flat.size;
-    return count * (ENTRY_WORK + size / BYTES_A_UNIT_OF_WORK / MAX(hash_count(hash), 1));
+    return count * (HASH_ENTRY_WORK + work_of_bytes(size) / MAX(hash_count(hash), 1));
 }
 
 static struct slice text_at(const uint8_t *at)

@@ -12,6 +12,12 @@ enum hash_encoding {
     HASH_TABLE = 1,
 };
 
+/* In job_spend's units, apart from the bytes: passing an entry, and looking up or changing a field. */
+enum {
+    HASH_ENTRY_WORK = 4,
+    HASH_FIELD_WORK = 30
+};
+
 uint64_t hash_count(const struct value *hash);
 /* Roughly what reading `count` of its entries takes, in job_spend's units. */
 uint64_t hash_work(const struct value *hash, uint64_t count);

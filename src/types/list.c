@@ -2,14 +2,13 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/work.h"
 
 /* A flat list is a 16-bit count and a run without blobs; an empty one has no bytes. Each change copies
  * it, so it stays short. */
 enum {
     COUNT_SIZE = sizeof(uint16_t),
     FLAT_RUN = 1024,
-    ELEMENT_WORK = 2,
-    BYTES_A_UNIT_OF_WORK = 64,
 };
 
 struct list_object {
@@ -45,7 +44,7 @@ uint64_t list_count(const struct value *list)
 uint64_t list_work(const struct value *list, uint64_t count)
 {
     uint64_t size = list->object ? list_pages_size_estimate(pages_of(list)) : list->flat.size;
-    return count * (ELEMENT_WORK + size / BYTES_A_UNIT_OF_WORK / MAX(list_count(list), 1));
+    return count * (LIST_ELEMENT_WORK + work_of_bytes(size) / MAX(list_count(list), 1));
 }
 
 void list_iterate(const struct value *list, uint64_t index, enum list_end toward,
@@ -125,15 +124,16 @@ void list_remove_range(struct value *list, uint64_t index, uint64_t count, struc
 }
 
 uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice element, uint64_t limit,
-                           struct job *job)
+                           uint64_t *searched, struct job *job)
 {
     if (list->object)
-        return list_pages_remove_equal(pages_of(list), end == LIST_TAIL, element, limit, job);
+        return list_pages_remove_equal(pages_of(list), end == LIST_TAIL, element, limit, searched, job);
+    *searched = list_count(list);
     struct slice run = flat_run(list->flat);
     size_t matches = list_run_count_equal(NULL, run, element);
     size_t removed = MIN(matches, limit);
     if (removed > 0) {
-        uint64_t count = list_count(list);
+        uint64_t count = *searched;
         size_t size = list_run_remove_equal(NULL, splice_flat(list, 0, 0, 0, count), run.size, element,
                                             end == LIST_TAIL ? matches - removed : 0, removed);
         splice_flat(list, size, run.size - size, 0, count - removed);

@@ -19,6 +19,12 @@ enum list_end {
     LIST_TAIL = 1,
 };
 
+/* In job_spend's units, apart from the bytes: passing an element, and pushing one. */
+enum {
+    LIST_ELEMENT_WORK = 2,
+    LIST_PUSH_WORK = 8
+};
+
 uint64_t list_count(const struct value *list);
 /* Roughly what reading `count` of its elements takes, in job_spend's units. */
 uint64_t list_work(const struct value *list, uint64_t count);
@@ -29,9 +35,10 @@ void list_push(struct value *list, enum list_end end, struct slice element);
 void list_insert(struct value *list, uint64_t index, struct slice element);
 void list_set(struct value *list, uint64_t index, struct slice element);
 void list_remove_range(struct value *list, uint64_t index, uint64_t count, struct job *job);
-/* Removes the first `limit` elements that equal `element`, as seen from `end`. Returns how many. */
+/* Removes the first `limit` elements that equal `element`, as seen from `end`. Returns how many, and
+ * sets `*searched` to about how many elements it looked at. */
 uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice element, uint64_t limit,
-                           struct job *job);
+                           uint64_t *searched, struct job *job);
 
 /* Starts at `index`, or yields nothing if there is no such element, and moves toward `toward`. Read it
  * with list_next. */
