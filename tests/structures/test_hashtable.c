@@ -1,0 +1,354 @@
+#include "structures/hashtable.h"
+
+#include "base/memory.h"
+#include "tests/support/heap_round_trip.h"
+#include "tests/support/shaped_text.h"
+
+enum {
+    KEYS = 3000,
+    ABSENT = -1
+};
+
+struct fixture {
+    struct heap *heap;
+    struct hashtable table;
+    struct chunk_shelf shelf;
+    struct random random;
+    enum shape shape;
+    int32_t values[KEYS]; /* the model: the number of each key's value */
+};
+
+static struct fixture *start(enum shape shape, bool has_values)
+{
+    struct fixture *fixture = memory_zeroed(1, sizeof *fixture);
+    fixture->random = random_seeded(test_seed());
+    fixture->heap = heap_create((struct hash_key){{test_seed(), shape}});
+    fixture->table = hashtable_empty(fixture->heap, heap_register(fixture->heap, fixture), has_values);
+    fixture->shape = shape;
+    memset(fixture->values, ABSENT, sizeof fixture->values);
+    return fixture;
+}
+
+static void finish(struct fixture *fixture)
+{
+    hashtable_destroy(&fixture->table, NULL);
+    assert_int_equal(heap_page_count(fixture->heap), 0);
+    heap_destroy(fixture->heap);
+    chunk_shelf_free(&fixture->shelf);
+    memory_free(fixture);
+}
+
+static struct slice value_text(const struct fixture *fixture, int32_t number, struct shaped_text *room)
+{
+    return fixture->table.has_values ? shaped_text(fixture->shape, (uint32_t)number, room) : SLICE("");
+}
+
+static bool put_key(struct fixture *fixture, uint32_t number, struct slice value)
+{
+    struct shaped_text room;
+    struct slice key = shaped_text(fixture->shape, number, &room);
+    return hashtable_put(&fixture->table, hashtable_hash(fixture->heap, key), key, value);
+}
+
+static bool remove_key(struct fixture *fixture, uint32_t number)
+{
+    struct shaped_text room;
+    struct slice key = shaped_text(fixture->shape, number, &room);
+    return hashtable_remove(&fixture->table, hashtable_hash(fixture->heap, key), key);
+}
+
+static void compare(const struct fixture *fixture, const struct hashtable *table)
+{
+    assert_sound(hashtable_check(table));
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < KEYS; i++) {
+        struct shaped_text room;
+        struct slice key = shaped_text(fixture->shape, i, &room);
+        struct slice value;
+        hashtable_prefetch_keys(table, &key, 1);
+        bool found = hashtable_find(table, hashtable_hash(table->heap, key), key, &value);
+        assert_int_equal(found, fixture->values[i] != ABSENT);
+        if (found)
+            assert_slices_equal(value, value_text(fixture, fixture->values[i], &room));
+        count += found;
+    }
+    assert_int_equal(hashtable_count(table), count);
+    struct hashtable_iterator iterator;
+    struct hashtable_entry entry;
+    struct hashtable_entry ranked;
+    uint64_t rank = 0;
+    for (hashtable_iterate(table, 0, &iterator); hashtable_next(&iterator, &entry); rank++) {
+        hashtable_at(table, rank, &ranked);
+        assert_slices_equal(ranked.key, entry.key);
+        assert_slices_equal(ranked.value, entry.value);
+    }
+    assert_int_equal(rank, count);
+}
+
+static void compare_after_restart(struct fixture *fixture)
+{
+    struct heap *heap = heap_round_trip(&fixture->shelf, fixture->heap);
+    struct hashtable loaded = hashtable_empty(heap, fixture->table.owner, fixture->table.has_values);
+    assert_true(heap_claim(heap, loaded.owner, &loaded) && hashtable_adopt(&loaded));
+    heap_load_finish(heap);
+    assert_int_equal(heap_page_count(heap), heap_page_count(fixture->heap));
+    compare(fixture, &loaded);
+    hashtable_destroy(&loaded, NULL);
+    heap_destroy(heap);
+}
+
+static void compare_copies(const struct fixture *fixture)
+{
+    const struct hashtable *table = &fixture->table;
+    struct hashtable twin = hashtable_empty(fixture->heap, table->owner, table->has_values);
+    hashtable_copy(&twin, table, NULL);
+    compare(fixture, &twin);
+    hashtable_destroy(&twin, NULL);
+
+    struct hashtable_builder *builder = hashtable_build(&twin);
+    struct hashtable_iterator iterator;
+    struct hashtable_entry entry;
+    for (hashtable_iterate(table, 0, &iterator); hashtable_next(&iterator, &entry);) {
+        if (table->has_values)
+            hashtable_builder_add(builder, entry.hash, entry.key, entry.value);
+        else
+            hashtable_builder_add_keys(builder, &iterator.view, iterator.index - 1, iterator.index);
+    }
+    hashtable_builder_finish(builder);
+    compare(fixture, &twin);
+    hashtable_destroy(&twin, NULL);
+}
+
+static void change_at_random(struct fixture *fixture, unsigned put_percent, size_t steps)
+{
+    for (size_t step = 0; step < steps; step++) {
+        uint32_t key = (uint32_t)random_below(&fixture->random, KEYS);
+        int32_t *value = &fixture->values[key];
+        bool was_absent = *value == ABSENT;
+        if (random_below(&fixture->random, 100) < put_percent) {
+            struct shaped_text room;
+            *value = (int32_t)random_below(&fixture->random, KEYS);
+            assert_int_equal(put_key(fixture, key, value_text(fixture, *value, &room)), was_absent);
+        } else {
+            *value = ABSENT;
+            assert_int_equal(remove_key(fixture, key), !was_absent);
+        }
+    }
+}
+
+static void test_matches_a_model(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned put_percent;
+        size_t steps;
+    } phases[] = {{100, 3}, {90, 4 * KEYS}, {100, 40}, {0, 40}, {50, KEYS}, {2, 5 * KEYS}, {0, 20 * KEYS}};
+    for (unsigned variant = 0; variant < 2 * SHAPE_COUNT; variant++) {
+        struct fixture *fixture = start(variant / 2, variant % 2);
+        for (size_t i = 0; i < COUNT_OF(phases); i++) {
+            change_at_random(fixture, phases[i].put_percent, phases[i].steps);
+            compare(fixture, &fixture->table);
+            compare_after_restart(fixture);
+            if (i % 4 == 1)
+                compare_copies(fixture);
+        }
+        finish(fixture);
+    }
+}
+
+static void count_visit(void *context, const struct hashtable_entry *entry)
+{
+    ((uint32_t *)context)[load_u32(entry->value.data)]++;
+}
+
+static void test_a_scan_meets_each_lasting_key_once(void **state)
+{
+    (void)state;
+    enum {
+        BATCH = 10,
+        WAVE = 500
+    };
+    struct fixture *fixture = start(SHAPE_SHORT, true);
+    uint32_t visits[KEYS + 1] = {0};
+    uint32_t passing = KEYS;
+    for (uint32_t i = 0; i < KEYS; i++)
+        put_key(fixture, i, slice_of(&i, sizeof i));
+    uint64_t cursor = 0;
+    uint32_t extra = 0;
+    uint32_t calls = 0;
+    do {
+        cursor = hashtable_scan(&fixture->table, cursor, BATCH, count_visit, visits);
+        bool growing = calls++ / 40 % 2 == 0;
+        for (uint32_t i = 0; i < WAVE; i++)
+            assert_true(growing ? put_key(fixture, KEYS + extra++, slice_of(&passing, sizeof passing))
+                                : remove_key(fixture, KEYS + --extra));
+    } while (cursor != 0);
+    for (uint32_t i = 0; i < KEYS; i++)
+        assert_int_equal(visits[i], 1);
+    assert_in_range(KEYS + visits[passing], (calls - 1) * BATCH, (calls + 1) * BATCH);
+    finish(fixture);
+}
+
+static void test_keys_of_one_hash_stay_together(void **state)
+{
+    (void)state;
+    enum {
+        SHARING = 20 /* more than a page holds, with values this long */
+    };
+    struct fixture *fixture = start(SHAPE_SHORT, true);
+    struct shaped_text room;
+    uint8_t value[HASHTABLE_INLINE_VALUE] = {0};
+    for (uint32_t i = 0; i < KEYS; i++) {
+        store_u32(value, i);
+        assert_true(hashtable_put(&fixture->table, i % (KEYS / SHARING), shaped_text(SHAPE_SHORT, i, &room),
+                                  slice_of(value, sizeof value)));
+    }
+    uint32_t visits[KEYS] = {0};
+    for (uint64_t hash = 0; hash < KEYS / SHARING; hash++)
+        assert_int_equal(hashtable_scan(&fixture->table, hash, 1, count_visit, visits),
+                         (hash + 1) % (KEYS / SHARING));
+    for (uint32_t i = 0; i < KEYS; i++) {
+        assert_int_equal(visits[i], 1);
+        assert_true(
+            hashtable_remove(&fixture->table, i % (KEYS / SHARING), shaped_text(SHAPE_SHORT, i, &room)));
+    }
+    assert_int_equal(heap_page_count(fixture->heap), 0);
+    finish(fixture);
+}
+
+static void test_memory_follows_the_keys_in_any_order(void **state)
+{
+    (void)state;
+    enum {
+        NAMES = 40000,
+        BYTES_A_NAME = 16
+    };
+    struct fixture *fixture = start(SHAPE_NAMES, false);
+    for (uint32_t i = 0; i < NAMES; i++)
+        put_key(fixture, i * 53623, SLICE(""));
+    assert_true(hashtable_footprint(&fixture->table) < NAMES * BYTES_A_NAME);
+
+    struct hashtable narrow = hashtable_empty(fixture->heap, fixture->table.owner, false);
+    struct hashtable_iterator iterator;
+    struct hashtable_entry entry;
+    hashtable_iterate(&fixture->table, UINT32_MAX / 2, &iterator);
+    while (hashtable_count(&narrow) < NAMES / 4 && hashtable_next(&iterator, &entry))
+        hashtable_put(&narrow, entry.hash, entry.key, SLICE(""));
+    assert_sound(hashtable_check(&narrow));
+    assert_true(hashtable_footprint(&narrow) < NAMES / 4 * (BYTES_A_NAME + 1));
+    hashtable_destroy(&narrow, NULL);
+
+    for (uint32_t i = NAMES / 50; i < NAMES; i++)
+        remove_key(fixture, i * 53623);
+    assert_true(hashtable_footprint(&fixture->table) < NAMES / 50 * 2 * BYTES_A_NAME);
+    finish(fixture);
+}
+
+static void test_a_value_may_be_rewritten_from_itself(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(SHAPE_NAMES, true);
+    struct hashtable *table = &fixture->table;
+    uint32_t hash = hashtable_hash(fixture->heap, SLICE("key"));
+    struct buffer expected = {0};
+    hashtable_put(table, hash, SLICE("key"), SLICE(""));
+    for (size_t step = 0; step < 200; step++) {
+        struct hashtable_place place;
+        assert_true(hashtable_seek(table, hash, SLICE("key"), &place));
+        assert_slices_equal(place.value, buffer_slice(&expected));
+        uint64_t head = random_next(&fixture->random);
+        if (step < 100) {
+            hashtable_store(table, &place, SLICE("key"), place.value, slice_of(&head, sizeof head));
+            append_u64(&expected, head);
+        } else {
+            hashtable_store(table, &place, SLICE("key"), SLICE(""),
+                            slice_of(place.value.data + sizeof head, place.value.size - sizeof head));
+            buffer_consume(&expected, sizeof head);
+        }
+        assert_sound(hashtable_check(table));
+    }
+    buffer_free(&expected);
+    finish(fixture);
+}
+
+static void test_a_large_value_changes_without_its_page(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(SHAPE_NAMES, true);
+    uint8_t value[HASHTABLE_INLINE_VALUE + 2] = {0};
+    for (uint32_t i = 0; i < KEYS; i++)
+        put_key(fixture, i, slice_of(value, sizeof value - 1));
+    heap_destroy(heap_round_trip(&fixture->shelf, fixture->heap));
+    put_key(fixture, 1, slice_of(value, sizeof value));
+    heap_destroy(heap_round_trip(&fixture->shelf, fixture->heap));
+    assert_in_range(fixture->shelf.last_snapshot_size, sizeof value, sizeof value + 64);
+    finish(fixture);
+}
+
+/* The only page has these bytes, and no shorter part of them passes for a page. */
+static void expect_page(struct fixture *fixture, struct slice golden)
+{
+    struct page *page = directory_lookup(&fixture->table.directory, 0).page;
+    assert_slices_equal(slice_of(page->bytes, page->size), golden);
+    assert_true(hashtable_page_valid(page));
+    for (size_t size = 0; size < golden.size; size++) {
+        struct page *cut = page_create(fixture->heap, page->owner, PAGE_HASHTABLE, size);
+        memcpy(cut->bytes, golden.data, size);
+        assert_false(hashtable_page_valid(cut));
+        page_destroy(fixture->heap, cut);
+    }
+    finish(fixture);
+}
+
+static void test_golden_pages(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(SHAPE_NAMES, false);
+    hashtable_put(&fixture->table, 0x0a0b0c0d, SLICE("user:17"), SLICE(""));
+    hashtable_put(&fixture->table, 0x01020304, SLICE("user:42"), SLICE(""));
+    expect_page(fixture, SLICE("\2\0\2\0\5\2\0\0"
+                               "\4\3\2\1\x0d\x0c\x0b\x0a"
+                               "user:4217"));
+
+    fixture = start(SHAPE_NAMES, true);
+    uint8_t large[HASHTABLE_INLINE_VALUE + 1] = {0};
+    hashtable_put(&fixture->table, 1, SLICE("name"), SLICE("Ada"));
+    hashtable_put(&fixture->table, 2, SLICE("notes"), slice_of(large, sizeof large));
+    expect_page(fixture, SLICE("\2\0\0\0\1\1\1\0"
+                               "\1\0\0\0\2\0\0\0"
+                               "\7\0\x10\x80"
+                               "n\3ameAda\4otes\2\0\0\0"));
+}
+
+static void test_pages_that_overlap_are_refused(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(SHAPE_NAMES, false);
+    put_key(fixture, 1, SLICE(""));
+    struct hashtable twin = hashtable_empty(fixture->heap, fixture->table.owner, false);
+    hashtable_copy(&twin, &fixture->table, NULL);
+    struct heap *heap = heap_round_trip(&fixture->shelf, fixture->heap);
+    struct hashtable loaded = hashtable_empty(heap, twin.owner, false);
+    assert_true(heap_claim(heap, loaded.owner, &loaded));
+    assert_false(hashtable_adopt(&loaded));
+    assert_int_equal(hashtable_count(&loaded), 0);
+    heap_load_finish(heap);
+    heap_destroy(heap);
+    hashtable_destroy(&twin, NULL);
+    finish(fixture);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_matches_a_model),
+        cmocka_unit_test(test_a_scan_meets_each_lasting_key_once),
+        cmocka_unit_test(test_keys_of_one_hash_stay_together),
+        cmocka_unit_test(test_memory_follows_the_keys_in_any_order),
+        cmocka_unit_test(test_a_value_may_be_rewritten_from_itself),
+        cmocka_unit_test(test_a_large_value_changes_without_its_page),
+        cmocka_unit_test(test_golden_pages),
+        cmocka_unit_test(test_pages_that_overlap_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,115 @@
+#include "types/hash.h"
+
+#include "tests/support/value_rig.h"
+
+enum {
+    MOST_FIELDS = 1000,
+    ABSENT = -1
+};
+
+struct model {
+    enum shape shape;
+    uint32_t field_count;
+    int32_t values[MOST_FIELDS];
+};
+
+static void count_entry(void *context, const struct hashtable_entry *entry)
+{
+    (void)entry;
+    ++*(uint64_t *)context;
+}
+
+static void compare(const struct value *hash, const void *context)
+{
+    const struct model *model = context;
+    struct shaped_text room;
+    struct slice value;
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < model->field_count; i++) {
+        bool found = hash_get(hash, shaped_text(model->shape, i, &room), &value);
+        assert_int_equal(found, model->values[i] != ABSENT);
+        if (found)
+            assert_slices_equal(value, shaped_text(model->shape, (uint32_t)model->values[i], &room));
+        count += found;
+    }
+    assert_int_equal(hash_count(hash), count);
+    struct hash_iterator iterator;
+    struct hashtable_entry entry;
+    struct hashtable_entry ranked;
+    uint64_t rank = 0;
+    for (hash_iterate(hash, &iterator); hash_next(&iterator, &entry); rank++) {
+        hash_at(hash, rank, &ranked);
+        assert_slices_equal(ranked.key, entry.key);
+        assert_true(hash_get(hash, entry.key, &value));
+        assert_slices_equal(entry.value, value);
+    }
+    assert_int_equal(rank, count);
+    uint64_t scanned = 0;
+    for (uint64_t cursor = 0; (cursor = hash_scan(hash, cursor, 7, count_entry, &scanned)) != 0;)
+        assert_true(scanned < count);
+    assert_int_equal(scanned, count);
+}
+
+static void change_at_random(struct value_rig *rig, struct model *model, unsigned set_percent)
+{
+    struct shaped_text field_room;
+    struct shaped_text value_room;
+    uint32_t number = (uint32_t)random_below(&rig->random, model->field_count);
+    struct slice field = shaped_text(model->shape, number, &field_room);
+    bool was_absent = model->values[number] == ABSENT;
+    if (random_below(&rig->random, 100) < set_percent) {
+        uint32_t value = (uint32_t)random_below(&rig->random, MOST_FIELDS);
+        model->values[number] = (int32_t)value;
+        assert_int_equal(hash_set(&rig->value, field, shaped_text(model->shape, value, &value_room)),
+                         was_absent);
+    } else {
+        model->values[number] = ABSENT;
+        assert_int_equal(hash_remove(&rig->value, field), !was_absent);
+    }
+}
+
+static void test_matches_a_model(void **state)
+{
+    (void)state;
+    static const uint32_t field_counts[] = {2, 128, MOST_FIELDS};
+    for (size_t variant = 0; variant < SHAPE_COUNT * COUNT_OF(field_counts); variant++) {
+        struct model model = {.shape = variant % SHAPE_COUNT,
+                              .field_count = field_counts[variant / SHAPE_COUNT]};
+        memset(model.values, ABSENT, sizeof model.values);
+        struct value_rig rig;
+        value_rig_start(&rig, VALUE_HASH);
+        for (unsigned round = 0; round < 16; round++) {
+            for (uint32_t step = 0; step < model.field_count; step++)
+                change_at_random(&rig, &model, round % 8 < 4 ? 90 : 10);
+            value_rig_compare(&rig, compare, &model);
+        }
+        if (model.shape != SHAPE_MIXED)
+            assert_int_equal(rig.value.encoding, model.field_count == MOST_FIELDS ? HASH_TABLE : HASH_FLAT);
+        value_rig_finish(&rig);
+    }
+}
+
+static void test_golden_flat_bytes(void **state)
+{
+    (void)state;
+    struct value_rig rig;
+    value_rig_start(&rig, VALUE_HASH);
+    hash_set(&rig.value, SLICE("name"), SLICE("Ada"));
+    hash_set(&rig.value, SLICE(""), SLICE("x"));
+    struct slice golden = SLICE("\2\4name\3Ada\0\1x");
+    assert_slices_equal(rig.value.flat, golden);
+    assert_true(hash_class.flat_valid(HASH_FLAT, golden));
+    assert_false(hash_class.flat_valid(HASH_TABLE, golden));
+    for (size_t size = 0; size < golden.size; size++)
+        assert_false(hash_class.flat_valid(HASH_FLAT, slice_of(golden.data, size)));
+    value_rig_finish(&rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_matches_a_model),
+        cmocka_unit_test(test_golden_flat_bytes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
