@@ -1,7 +1,7 @@
 #include "types/set.h"
 
 #include "base/number.h"
-#include "base/require.h"
+#include "base/work.h"
 #include "structures/intset.h"
 #include "structures/short_bytes.h"
 #include "types/set_forms.h"
@@ -32,6 +32,12 @@ uint64_t set_count(const struct value *set)
     for (size_t position = 0; position < set->flat.size; count++)
         set_packed_next(set->flat, &position);
     return count;
+}
+
+uint64_t set_work(const struct value *set, uint64_t count)
+{
+    uint64_t long_bytes = set->encoding == SET_TABLE ? set_table_of(set)->strings.blob_bytes : 0;
+    return count * (SET_PASS_WORK + (long_bytes ? work_of_bytes(long_bytes / set_count(set)) : 0));
 }
 
 bool set_contains(const struct value *set, struct slice member)

@@ -23,6 +23,15 @@ struct set_entry {
     struct hashtable_entry room;
 };
 
+/* In job_spend's units: finding or changing one member, and passing one. */
+enum {
+    SET_LOOKUP_WORK = 16,
+    SET_PASS_WORK = 3
+};
+
+/* About the work of reading that many members, which may be long. */
+uint64_t set_work(const struct value *set, uint64_t count);
+
 uint64_t set_count(const struct value *set);
 MUST_USE bool set_contains(const struct value *set, struct slice member);
 
@@ -31,6 +40,17 @@ bool set_add(struct value *set, struct slice member);
 /* Returns whether the member was there. It may be borrowed from this value. An emptied value is still
  * its owner's to destroy. */
 bool set_remove(struct value *set, struct slice member);
+
+/* Call before looking up the member at `index`, for each in turn, so that their cache misses overlap. */
+static inline void set_prefetch_ahead(const struct value *set, const struct slice *members, size_t count,
+                                      size_t index)
+{
+    enum {
+        BATCH = 16
+    };
+    if (set->object && index % BATCH == 0 && count - index > 1)
+        set_class.prefetch(set, members + index, MIN(count - index, BATCH));
+}
 
 /* The rank must exist. */
 void set_at(const struct value *set, uint64_t rank, struct set_entry *entry);

@@ -5,7 +5,6 @@
 #include "types/set_forms.h"
 
 enum {
-    VISIT_WORK = 3,
     PAGE_WORK = 32,
 };
 
@@ -42,7 +41,7 @@ static bool visit_block(struct set_algebra *algebra, void *context, const struct
         struct set_entry entry;
         block_member(algebra, &array, rank - tour->passed, &entry);
         tour->visit(tour->context, entry.member);
-        algebra_spend(algebra, VISIT_WORK + entry.member.size / 64);
+        algebra_spend(algebra, SET_PASS_WORK + work_of_bytes(entry.member.size));
         /* The last rank that is wanted is the one before the limit. */
         rank = tour->ranks && rank + 1 < tour->limit ? *++tour->ranks : rank + 1;
     }

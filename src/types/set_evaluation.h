@@ -5,6 +5,7 @@
  * one window of positions at a time, about a page wide, and passes its members up the tree in blocks. */
 #pragma once
 
+#include "base/work.h"
 #include "types/set_algebra.h"
 
 #define POSITION_END UINT64_MAX
@@ -146,7 +147,7 @@ static inline const struct hashtable_view *reference_view(const struct set_algeb
 static inline size_t reference_weight(const struct set_algebra *algebra, uint64_t reference)
 {
     struct hashtable_cell cell = hashtable_view_cell(reference_view(algebra, reference), (uint32_t)reference);
-    return cell.blobs ? blob_bytes(algebra->space->heap, load_u32(cell.key.data)).size / 64 : 0;
+    return cell.blobs ? work_of_bytes(blob_bytes(algebra->space->heap, load_u32(cell.key.data)).size) : 0;
 }
 
 /* Leaves any block but a bitmap as it is. */

@@ -9,7 +9,6 @@ enum {
     /* Only the order of an intersection's first few operands matters much. */
     ORDERED_OPERANDS = 8,
     TERM_WORK = 8,
-    LOOKUP_WORK = 16,
     /* Lookups that cost as much as hashing and sorting a packed set. */
     PACKED_LOOKUPS = 8,
     /* Members of an intset that can be unpacked in the time of one lookup. */
@@ -118,11 +117,13 @@ void set_algebra_free(struct set_algebra *algebra)
 uint64_t set_algebra_estimate(const struct set_algebra *algebra)
 {
     uint64_t work = 0;
-    uint64_t lookups = size_of(algebra->root) * LOOKUP_WORK;
     for (size_t i = 0; i < algebra->leaf_count; i++) {
         const struct value *input = algebra->leaves[i].input;
-        uint64_t passes = value_count(input) * (input->type == VALUE_SET ? 1 : LOOKUP_WORK);
-        work += MIN(passes, lookups);
+        uint64_t members = MIN(value_count(input), size_of(algebra->root));
+        if (input->type == VALUE_SET)
+            work += set_work(input, members) + MIN(value_count(input), members * SET_LOOKUP_WORK);
+        else
+            work += members * SET_LOOKUP_WORK;
     }
     return work;
 }
@@ -200,7 +201,7 @@ static void read_zset(struct set_algebra *algebra, struct set_source *source, co
     zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
     for (struct zset_entry entry; zset_next(&iterator, &entry);) {
         set_add(&source->copy, entry.member);
-        algebra_spend(algebra, LOOKUP_WORK + entry.member.size / 16);
+        algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
     read_set(algebra, source, &source->copy);
 }

@@ -6,7 +6,6 @@
 enum {
     WINDOW_MEMBERS = 16384,
     NODE_WORK = 2,
-    LOOKUP_WORK = 16,
 };
 
 struct window {
@@ -83,7 +82,7 @@ static size_t look_up_each(struct set_algebra *algebra, const struct value *inpu
         matches[count] = (uint32_t)i;
         count +=
             input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member);
-        algebra_spend(algebra, LOOKUP_WORK + entry.member.size / 16);
+        algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
     return count;
 }
