@@ -1,0 +1,104 @@
+#include "tests/differential/duel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SHOWN_BYTES = 400,
+    TIME_TOLERANCE = 20000, /* in the unit of the reply; durations are hundreds of times larger */
+    DOUBLE_TEXT_SIZE = 32,
+    FOLLOWED_VERSION = 702,
+};
+
+/* Errors that Redis has worded otherwise before or since the version that we follow. */
+static const struct {
+    const char *ours, *theirs;
+} rewordings[] = {
+    {"ERR value is out of range, value must between", "ERR value is out of range"},
+};
+
+static bool starts_with(const struct response *response, const char *prefix)
+{
+    return strncmp(response_text(response), prefix, strlen(prefix)) == 0;
+}
+
+static bool is_reworded(const struct response *ours, const struct response *theirs)
+{
+    for (size_t i = 0; i < COUNT_OF(rewordings); i++)
+        if (starts_with(ours, rewordings[i].ours) && starts_with(theirs, rewordings[i].theirs))
+            return true;
+    return false;
+}
+
+/* Before 7.2, Redis printed every score with 17 digits. */
+static bool is_longer_score(const struct response *ours, const struct response *theirs)
+{
+    char *end, longer[DOUBLE_TEXT_SIZE];
+    snprintf(longer, sizeof longer, "%.17g", strtod(response_text(ours), &end));
+    return ours->text.size > 0 && *end == '\0' && strcmp(longer, response_text(theirs)) == 0;
+}
+
+static bool agree(const struct duel *duel, enum agreement agreement, const struct response *ours,
+                  const struct response *theirs)
+{
+    if (ours->marker != theirs->marker || ours->kind != theirs->kind || ours->count != theirs->count)
+        return false;
+    for (size_t i = 0; i < ours->count; i++)
+        if (!agree(duel, agreement, &ours->items[i], &theirs->items[i]))
+            return false;
+    if (slice_equal(ours->text, theirs->text))
+        return true;
+    if (ours->kind == RESPONSE_INTEGER)
+        return agreement == SAME_TIME && MIN(ours->integer, theirs->integer) > 0 &&
+               llabs(ours->integer - theirs->integer) < TIME_TOLERANCE;
+    if (ours->kind == RESPONSE_ERROR)
+        return duel->oracle_version != FOLLOWED_VERSION && is_reworded(ours, theirs);
+    return duel->oracle_version < FOLLOWED_VERSION && is_longer_score(ours, theirs);
+}
+
+static void show(const char *label, const struct response *response)
+{
+    struct buffer text = {0};
+    response_describe(response, &text);
+    printf("  %-6s %.*s%s\n", label, SHOWN_BYTES, (const char *)text.data,
+           text.size > SHOWN_BYTES ? "..." : "");
+    buffer_free(&text);
+}
+
+static void show_difference(const struct duel *duel, const struct phrase *request, const char *what,
+                            const struct response *ours, const struct response *theirs)
+{
+    struct buffer line = {0};
+    phrase_describe(request, &line);
+    printf("%s: %.*s\n", what, SHOWN_BYTES, (const char *)line.data);
+    buffer_free(&line);
+    show("Venn", ours);
+    show("Redis", theirs);
+    size_t same = 0, shared = MIN(ours->count, theirs->count);
+    while (same < shared && agree(duel, SAME, &ours->items[same], &theirs->items[same]))
+        same++;
+    if (same == shared)
+        return;
+    printf("  of %zu and %zu items, the first to differ is number %zu\n", ours->count, theirs->count, same);
+    show("Venn", &ours->items[same]);
+    show("Redis", &theirs->items[same]);
+}
+
+bool duel_report(const struct duel *duel, const struct phrase *request, const char *what)
+{
+    show_difference(duel, request, what, duel->ours, duel->theirs);
+    return false;
+}
+
+bool duel_judge(const struct duel *duel, const struct phrase *request, enum agreement agreement,
+                struct response *ours, struct response *theirs)
+{
+    if (agreement == SAME_ITEMS || agreement == SAME_PAIRS) {
+        response_sort(ours, agreement == SAME_PAIRS ? 2 : 1);
+        response_sort(theirs, agreement == SAME_PAIRS ? 2 : 1);
+    }
+    if (agree(duel, agreement, ours, theirs))
+        return true;
+    show_difference(duel, request, "the replies differ", ours, theirs);
+    return false;
+}
