@@ -1,0 +1,48 @@
+/* Strings: flat while small, then fixed ranges of bytes in pages, so that a change touches only the
+ * pages that it reaches and a stretch that was never written takes no memory. */
+#pragma once
+
+#include "base/arena.h"
+#include "types/value.h"
+
+#define STRING_MAX_SIZE (512 * MIB)
+
+/* Stored on disk. */
+enum string_encoding {
+    STRING_WHOLE = 0,  /* flat, as it was set */
+    STRING_EDITED = 1, /* flat, and changed in place since; only OBJECT ENCODING tells them apart */
+    STRING_PAGED = 2,
+};
+
+enum {
+    STRING_FLAT_MAX = 4096,
+    STRING_PAGE_SPAN = 4096
+};
+
+/* What passing over so many bytes costs, in job_spend's units. */
+static inline size_t string_work(size_t size)
+{
+    return size / 64 + 1;
+}
+
+size_t string_size(const struct value *string);
+
+/* Borrows at least one of the bytes from `offset` up to `end`: as many as lie together. Past the
+ * string's end they are zero. */
+struct slice string_piece(const struct value *string, size_t offset, size_t end);
+
+/* Copies bytes out; past the string's end they are zero. */
+void string_read(const struct value *string, size_t offset, size_t size, uint8_t *out, struct job *job);
+
+/* All the bytes in one run: borrowed if the string is flat, else a copy in the arena. */
+struct slice string_bytes(const struct value *string, struct arena *arena, struct job *job);
+
+/* False unless the string is the canonical spelling of a 64-bit integer. */
+MUST_USE bool string_integer(const struct value *string, int64_t *integer);
+
+/* Replaces the contents of a flat string. */
+void string_assign(struct value *string, struct slice bytes, struct job *job);
+
+/* Overwrites from `offset`, first padding with zeros up to there. The end is within STRING_MAX_SIZE,
+ * and `bytes` do not lie in the string itself. */
+void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job);
