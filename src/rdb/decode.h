@@ -1,0 +1,13 @@
+/* Builds a value from any of the encodings of the five types. */
+#pragma once
+
+#include "rdb/input.h"
+#include "rdb/rdb.h"
+
+/* False, with nothing read, if the type is none of them. Otherwise `contents` is the caller's, and is
+ * left empty if the input fails. */
+MUST_USE bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *space,
+                         struct rdb_value *contents);
+
+/* Old versions of Redis could write one, and newer ones pass over it. */
+bool rdb_is_empty_collection(const struct rdb_value *contents);

@@ -1,0 +1,70 @@
+/* A payload is a type byte and a value as in a file, then the version in 2 bytes and a checksum. */
+#include "rdb/rdb.h"
+
+#include "base/bytes.h"
+#include "rdb/decode.h"
+#include "rdb/format.h"
+#include "rdb/output.h"
+
+enum {
+    FOOTER_SIZE = sizeof(uint16_t) + sizeof(uint64_t),
+    CHECKED_AT_ONCE = 16 * 1024,
+    BYTES_PER_WORK = 16
+};
+
+static size_t dump_to(const struct rdb_value *contents, rdb_sink *sink, void *context, struct job *job)
+{
+    bool timed = contents->value.type == VALUE_HASH && rdb_has_member_deadlines(contents);
+    struct rdb_output output = {sink, context, job, .target = timed ? RDB_FOR_REDIS_7_4 : RDB_FOR_ANY};
+    rdb_output_value(&output, NULL, contents);
+    rdb_output_fixed(&output, timed ? RDB_VERSION_FIELD_DEADLINES : RDB_VERSION_PORTABLE, sizeof(uint16_t));
+    rdb_output_finish(&output);
+    return output.size;
+}
+
+void rdb_dump(const struct rdb_value *contents, rdb_sink *sink, void *context, struct job *job)
+{
+    dump_to(contents, sink, context, job);
+}
+
+size_t rdb_dump_size(const struct rdb_value *contents, struct job *job)
+{
+    return dump_to(contents, NULL, NULL, job);
+}
+
+static unsigned version_of(struct slice payload)
+{
+    return load_u16(payload.data + payload.size - FOOTER_SIZE);
+}
+
+bool rdb_payload_intact(struct slice payload, struct job *job)
+{
+    if (payload.size < FOOTER_SIZE ||
+        (version_of(payload) > RDB_VERSION_NEWEST && version_of(payload) != RDB_VERSION_VALKEY))
+        return false;
+    uint64_t checksum = 0;
+    size_t end = payload.size - sizeof checksum;
+    for (size_t at = 0; at < end; at += CHECKED_AT_ONCE) {
+        checksum = rdb_checksum(checksum, slice_of(payload.data + at, MIN(end - at, CHECKED_AT_ONCE)));
+        job_spend(job, CHECKED_AT_ONCE / BYTES_PER_WORK);
+    }
+    return checksum == load_u64(payload.data + end);
+}
+
+enum status rdb_restore(struct slice payload, struct value_space *space, struct rdb_value *contents,
+                        struct job *job)
+{
+    struct rdb_input input = {.rest = slice_of(payload.data, payload.size - FOOTER_SIZE),
+                              .job = job,
+                              .allowance = RDB_PAYLOAD_LIMIT,
+                              .valkey = version_of(payload) == RDB_VERSION_VALKEY};
+    bool known = rdb_decode(&input, (unsigned)rdb_input_fixed(&input, 1), space, contents);
+    rdb_input_free(&input);
+    if (!known)
+        return STATUS_DAMAGED;
+    if (rdb_input_ok(&input) && (input.rest.size > 0 || rdb_is_empty_collection(contents))) {
+        rdb_value_destroy(contents, job);
+        return STATUS_DAMAGED;
+    }
+    return input.status;
+}
