@@ -7,6 +7,7 @@
 #include "server/request.h"
 #include "server/resp.h"
 
+struct client;
 struct server;
 
 enum {
@@ -35,6 +36,7 @@ struct client_input {
     struct buffer bytes;
     size_t start; /* of what has not been run */
     struct resp_progress progress;
+    bool backlog;  /* `bytes` may hold whole requests */
     bool readable; /* the socket may have more */
     bool hung_up;  /* the peer will send nothing after that */
     struct link ready;
@@ -138,8 +140,17 @@ void client_resume(struct client *client);
 uint64_t client_reply_begin(struct client *client);
 void client_reply_end(struct client *client, uint64_t position, uint64_t lsn);
 
-/* Sends what may be sent now, to every client that has any. */
+/* Like client_reply_end, for the reply that ends a command: CLIENT REPLY may silence it. */
+void client_answer(struct client *client, uint64_t position, uint64_t lsn);
+
+/* Sends a bounded part of what may be sent now. */
+void client_send(struct client *client);
+/* Lets go of the output whose writes have become durable, and sends to every client that has any. */
 void clients_send(struct server *server);
+
+/* Asks the kernel, so it knows of a hang-up that the loop has not heard of yet. */
+bool client_has_hung_up(const struct client *client);
+bool client_needs_login(const struct client *client);
 
 static inline bool client_is_subscribed(const struct client *client)
 {

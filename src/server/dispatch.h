@@ -18,12 +18,18 @@ void dispatch_from_script(struct call *outer, const struct request *request, str
 /* Runs a command of a MULTI block, for which the block has made all checks. */
 void dispatch_from_multi(struct call *outer, const struct request *request);
 
-/* Runs the handler of a request in a transaction that has begun, and nothing else. */
+/* Runs a request in a transaction that has begun; a write is first checked and given room in the log. */
 void dispatch_call(struct call *call, const struct request *request);
+
+/* The error for a write that may not run now, or NULL. */
+const char *dispatch_write_refusal(const struct server *server, bool grows);
+
+/* The most that a request's own arguments can add to the log. */
+size_t dispatch_log_size(const struct request *request);
 
 /* Counts a command that has run and shows it to SLOWLOG and MONITOR. `reply` is what it wrote. */
 void dispatch_account(struct client *client, const struct request *request, struct slice reply,
                       int64_t duration_ns);
 
-/* The most that a request's own arguments can add to the log. */
-size_t dispatch_log_size(const struct request *request);
+/* Between transactions: delivers the messages of the last one and serves the clients that it woke. */
+void dispatch_follow_up(struct server *server);

@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "server/chain.h"
 
+/* What one client is sent in one turn: a fifth of a millisecond of copying, or so. */
+#define OUTPUT_SEND_LIMIT (256 * KIB)
+
 /* The bytes from `position` on wait until `lsn` is durable. */
 struct gate {
     uint64_t position;
@@ -44,7 +47,7 @@ void output_adopt(struct output *output, struct buffer *bytes);
 /* Call between replies: seals the tail if it is large. */
 void output_settle(struct output *output);
 
-/* The next bytes that may be sent: at most a socket buffer's worth, and empty if there are none. */
+/* The next bytes that may be sent: at most OUTPUT_SEND_LIMIT, and empty if there are none. */
 struct slice output_peek(const struct output *output);
 void output_advance(struct output *output, size_t sent);
 

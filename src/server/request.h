@@ -12,6 +12,7 @@ enum server_command_flag {
     NOT_QUEUED = COMMAND_FLAG_SERVER << 4, /* runs at once inside MULTI */
     MAY_WRITE = COMMAND_FLAG_SERVER << 5,  /* a script: waits for its keys as a writer does */
     PUSHES = COMMAND_FLAG_SERVER << 6,     /* CLIENT REPLY OFF does not silence it */
+    RUNS_QUEUE = COMMAND_FLAG_SERVER << 7, /* EXEC */
 };
 
 struct request {

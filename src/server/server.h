@@ -8,6 +8,9 @@
 
 #include <stdatomic.h>
 
+/* The Redis whose replies these are, as HELLO and INFO tell clients. */
+#define REDIS_VERSION "7.2.0"
+
 #define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
@@ -78,10 +81,12 @@ struct server {
     bool busy;      /* inside server_serve_while_busy */
 
     struct loop *loop;
+    struct loader *loader; /* NULL once the store is open */
     struct chain clients;
-    struct chain ready;   /* clients with input to read or run */
-    struct chain sending; /* with output to send */
-    struct chain held;    /* with output that waits for the log */
+    struct chain ready;    /* clients with input to read or run */
+    struct chain sending;  /* with output to send */
+    struct chain held;     /* with output that waits for the log */
+    uint64_t released_lsn; /* none of that output waits for this or less */
     struct chain dying;
     struct chain monitors;
     struct client *running; /* whose command is in its handler */
@@ -106,6 +111,10 @@ int server_run(const struct settings *settings);
 /* Call after changing `settings`. */
 void server_apply_settings(struct server *server);
 
+/* For the loop, once the loader has ended: takes the engine into service. False, with the reason logged,
+ * if the store could not be opened. */
+MUST_USE bool server_take_engine(struct server *server);
+
 /* Call often from a script that has overrun: one turn that does not sleep, in which other clients get
  * BUSY for all but the WHILE_BUSY commands. If it is told to stop, the process exits here, and the
  * script's changes are never logged. */
@@ -113,6 +122,18 @@ void server_serve_while_busy(struct server *server);
 
 /* Replies that wait for this LSN or less may be sent. */
 uint64_t server_releasable_lsn(const struct server *server);
+
+static inline void server_read_clock(struct server *server)
+{
+    server->now_ns = clock_steady_ns();
+}
+
+/* The steady clock's time in `delay_ms`, or INT64_MAX if that is out of its range. */
+static inline int64_t server_time_after(const struct server *server, int64_t delay_ms)
+{
+    bool fits = delay_ms < (INT64_MAX - server->now_ns) / NS_PER_MS;
+    return fits ? server->now_ns + delay_ms * NS_PER_MS : INT64_MAX;
+}
 
 static inline int64_t server_wall_ms(const struct server *server)
 {

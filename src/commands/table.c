@@ -1,0 +1,160 @@
+#include "commands/table.h"
+
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/require.h"
+
+#include <stdio.h>
+
+enum {
+    SLOT_COUNT = 2048, /* several times the number of commands, so that probes are short */
+    LOWER_CASE_BIT = 0x20,
+};
+
+struct command_table {
+    struct command_entry *entries;
+    size_t count;
+    uint16_t slots[SLOT_COUNT]; /* an index into `entries` plus one, or 0 */
+};
+
+static const struct command_family *const data_families[] = {
+    &set_commands,           &set_algebra_commands, &set_query_commands, &set_deadline_commands,
+    &zset_commands,          &zset_range_commands,  &zset_pop_commands,  &zset_algebra_commands,
+    &zset_deadline_commands, &string_commands,      &bitmap_commands,    &hyperloglog_commands,
+    &list_commands,          &list_pop_commands,    &hash_commands,      &hash_deadline_commands,
+    &key_commands,           &expiry_commands,      &sort_commands,      &dump_commands,
+};
+
+static size_t first_slot(struct slice name)
+{
+    size_t hash = 0;
+    for (size_t i = 0; i < name.size; i++)
+        hash = hash * 31 + (name.data[i] | LOWER_CASE_BIT);
+    return hash % SLOT_COUNT;
+}
+
+static const struct command_entry *find_command(const struct command_table *table, struct slice name)
+{
+    if (name.size >= COMMAND_NAME_SIZE)
+        return NULL;
+    for (size_t slot = first_slot(name); table->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
+        const struct command_entry *entry = &table->entries[table->slots[slot] - 1];
+        if (slice_is(name, entry->full_name))
+            return entry;
+    }
+    return NULL;
+}
+
+static size_t count_rows(const struct command *rows)
+{
+    size_t count = 0;
+    for (; rows && rows->name; rows++)
+        count += 1 + count_rows(rows->subcommands);
+    return count;
+}
+
+static const struct command_entry *add_entry(struct command_table *table, const struct command *command,
+                                             const struct command_entry *parent, const char *group)
+{
+    struct command_entry *entry = &table->entries[table->count];
+    *entry = (struct command_entry){command, parent, group, table->count++, parent ? 2 : 1, ""};
+    int size = snprintf(entry->full_name, sizeof entry->full_name, "%s%s%s",
+                        parent ? parent->command->name : "", parent ? "|" : "", command->name);
+    REQUIRE(size < COMMAND_NAME_SIZE);
+    return entry;
+}
+
+static void add_family(struct command_table *table, const struct command_family *family)
+{
+    for (const struct command *row = family->commands; row->name; row++) {
+        struct slice name = slice_of_text(row->name);
+        REQUIRE(!find_command(table, name));
+        const struct command_entry *entry = add_entry(table, row, NULL, family->group);
+        size_t slot = first_slot(name);
+        while (table->slots[slot])
+            slot = (slot + 1) % SLOT_COUNT;
+        table->slots[slot] = (uint16_t)table->count;
+        for (const struct command *child = row->subcommands; child && child->name; child++)
+            add_entry(table, child, entry, family->group);
+    }
+}
+
+static const struct command_family *family_at(const struct command_family *const *extra, size_t index)
+{
+    return index < COUNT_OF(data_families) ? data_families[index] : extra[index - COUNT_OF(data_families)];
+}
+
+struct command_table *command_table_create(const struct command_family *const *extra, size_t extra_count)
+{
+    size_t family_count = COUNT_OF(data_families) + extra_count;
+    size_t rows = 0;
+    for (size_t i = 0; i < family_count; i++)
+        if (family_at(extra, i))
+            rows += count_rows(family_at(extra, i)->commands);
+    REQUIRE(rows < SLOT_COUNT / 2);
+
+    struct command_table *table = memory_zeroed(1, sizeof *table);
+    table->entries = memory_zeroed(rows, sizeof *table->entries);
+    for (size_t i = 0; i < family_count; i++)
+        if (family_at(extra, i))
+            add_family(table, family_at(extra, i));
+    return table;
+}
+
+void command_table_destroy(struct command_table *table)
+{
+    memory_free(table->entries);
+    memory_free(table);
+}
+
+size_t command_table_count(const struct command_table *table)
+{
+    return table->count;
+}
+
+const struct command_entry *command_table_entry(const struct command_table *table, size_t index)
+{
+    return &table->entries[index];
+}
+
+const struct command_entry *command_table_find(const struct command_table *table, const struct slice *words,
+                                               size_t count)
+{
+    const struct command_entry *entry = find_command(table, words[0]);
+    if (!entry || !entry->command->subcommands || count == 1)
+        return entry;
+    const struct command *rows = entry->command->subcommands;
+    for (size_t i = 0; rows[i].name; i++)
+        if (slice_is(words[1], rows[i].name))
+            return entry + 1 + i;
+    return NULL;
+}
+
+bool command_visit_keys(const struct command *command, const struct slice *args, size_t count,
+                        command_key_visitor *visit, void *context)
+{
+    const struct key_spec *spec = &command->keys;
+    bool written = command->flags & WRITES;
+    bool rest_written = written && !(command->flags & STORES_FIRST);
+    if (spec->step) {
+        ptrdiff_t last = spec->last < 0 ? (ptrdiff_t)count + spec->last : spec->last;
+        for (ptrdiff_t i = (uint8_t)spec->first; i <= last && i < (ptrdiff_t)count; i += spec->step) {
+            visit(context, (size_t)i, written);
+            written = rest_written;
+        }
+    }
+    if (spec->counted) {
+        size_t first = (size_t)spec->count_at + 1;
+        int64_t keys;
+        if (first > count || !integer_parse(args[first - 1], &keys) || (uint64_t)keys > count - first)
+            return false;
+        for (size_t i = first; i < first + (size_t)keys; i++) {
+            visit(context, i, written);
+            written = rest_written;
+        }
+    }
+    ptrdiff_t found = spec->find ? spec->find(args, count) : -1;
+    if (found >= 0)
+        visit(context, (size_t)found, true);
+    return true;
+}

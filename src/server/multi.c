@@ -1,0 +1,193 @@
+#include "server/multi.h"
+
+#include "base/memory.h"
+#include "server/dispatch.h"
+#include "server/server.h"
+
+static void drop_queue(struct client_multi *multi)
+{
+    for (size_t i = 0; i < multi->count; i++)
+        memory_free(multi->queue[i]);
+    memory_free(multi->queue);
+    multi->queue = NULL;
+    multi->count = multi->capacity = multi->size = 0;
+}
+
+bool multi_queue(struct client *client, const struct request *request)
+{
+    struct client_multi *multi = &client->multi;
+    if (multi->refused)
+        return true;
+    multi->size += sizeof *request + request->count * sizeof(struct slice) + request->size;
+    if (multi->size > client->server->settings.max_request_size) {
+        drop_queue(multi);
+        return false;
+    }
+    multi->queue = memory_grow(multi->queue, &multi->capacity, multi->count + 1, sizeof *multi->queue);
+    multi->queue[multi->count++] = request_copy(request, true);
+    unsigned flags = request->entry->command->flags;
+    multi->flags |= flags;
+    multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
+    return true;
+}
+
+static void unwatch_all(struct client *client)
+{
+    registry_leave_all(&client->server->watches, &client->multi.watches);
+    client->multi.watch_broken = false;
+}
+
+void multi_discard(struct client *client)
+{
+    unwatch_all(client);
+    drop_queue(&client->multi);
+    client->multi = (struct client_multi){0};
+}
+
+void multi_abort(struct client *client, const char *why)
+{
+    multi_discard(client);
+    const char *plain_code = "ERR ";
+    if (strncmp(why, plain_code, strlen(plain_code)) == 0)
+        why += strlen(plain_code);
+    reply_error(&client->reply, "EXECABORT Transaction discarded because of: %s", why);
+}
+
+static void break_watches(const struct topic *topic, bool only_if_existed)
+{
+    for (struct link *link = topic->interests.first; link; link = link->next) {
+        const struct interest *interest = CONTAINER_OF(link, struct interest, in_topic);
+        if (interest->key_existed || !only_if_existed)
+            interest->client->multi.watch_broken = true;
+    }
+}
+
+/* Reclaiming a key that had expired before it was watched changes nothing. */
+void multi_key_changed(struct server *server, unsigned database, struct slice key, bool expired)
+{
+    const struct topic *topic = registry_find(&server->watches, database, key);
+    if (topic)
+        break_watches(topic, expired);
+}
+
+/* A key that a swap brings in is noticed by EXEC. */
+void multi_database_changing(struct server *server, unsigned database)
+{
+    for (struct link *link = server->watches.topics.first; link; link = link->next) {
+        const struct topic *topic = CONTAINER_OF(link, struct topic, link);
+        if (topic->database == database)
+            break_watches(topic, true);
+    }
+}
+
+/* Looking each key up finds those that have expired since, and makes a refusal wait until the write that
+ * caused it is durable. */
+static bool watches_hold(struct call *call)
+{
+    struct client *client = call->client;
+    for (struct link *link = client->multi.watches.first; link; link = link->next) {
+        const struct interest *interest = CONTAINER_OF(link, struct interest, in_client);
+        struct key_view view;
+        call->transaction->database = interest->topic->database;
+        if (transaction_find(call->transaction, interest->topic->name, &view) != interest->key_existed)
+            client->multi.watch_broken = true;
+    }
+    call->transaction->database = client->database;
+    return !client->multi.watch_broken;
+}
+
+static bool reserve_for_queue(struct call *call)
+{
+    const struct client_multi *multi = &call->client->multi;
+    size_t size = 0;
+    for (size_t i = 0; i < multi->count; i++)
+        if (multi->queue[i]->entry->command->flags & WRITES)
+            size += dispatch_log_size(multi->queue[i]);
+    return size == 0 || call_check(call, transaction_reserve(call->transaction, size, !multi->grows));
+}
+
+static void multi_command(struct call *call)
+{
+    if (call->client->multi.open) {
+        reply_error(call->reply, "ERR MULTI calls can not be nested");
+        return;
+    }
+    call->client->multi.open = true;
+    reply_ok(call->reply);
+}
+
+static void exec_command(struct call *call)
+{
+    struct client *client = call->client;
+    struct client_multi *multi = &client->multi;
+    if (!multi->open) {
+        reply_error(call->reply, "ERR EXEC without MULTI");
+        return;
+    }
+    const char *refusal = multi->flags & WRITES ? dispatch_write_refusal(client->server, multi->grows) : NULL;
+    if (refusal) {
+        multi_abort(client, refusal);
+    } else if (multi->refused) {
+        reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
+    } else if (!watches_hold(call)) {
+        reply_null_array(call->reply);
+    } else if (reserve_for_queue(call)) {
+        unwatch_all(client);
+        reply_array(call->reply, multi->count);
+        for (size_t i = 0; i < multi->count; i++)
+            dispatch_from_multi(call, multi->queue[i]);
+    }
+    multi_discard(client);
+}
+
+static void discard_command(struct call *call)
+{
+    if (!call->client->multi.open) {
+        reply_error(call->reply, "ERR DISCARD without MULTI");
+        return;
+    }
+    multi_discard(call->client);
+    reply_ok(call->reply);
+}
+
+static void watch_command(struct call *call)
+{
+    struct client *client = call->client;
+    if (client->multi.open) {
+        reply_error(call->reply, "ERR WATCH inside MULTI is not allowed");
+        return;
+    }
+    for (size_t i = 0; i < call->count; i++) {
+        struct key_view view;
+        bool exists = transaction_find(call->transaction, call->args[i], &view);
+        struct interest *interest = registry_join(&client->server->watches, client->database, call->args[i],
+                                                  client, &client->multi.watches);
+        if (interest)
+            interest->key_existed = exists;
+    }
+    reply_ok(call->reply);
+}
+
+static void unwatch_command(struct call *call)
+{
+    unwatch_all(call->client);
+    reply_ok(call->reply);
+}
+
+enum {
+    ANY_TIME = NO_SCRIPT | FAST | WHILE_LOADING | WHILE_BUSY
+};
+
+static const struct command commands[] = {
+    {"multi", "", "Starts a transaction.", EXACTLY(0), ANY_TIME | NOT_QUEUED, .run = multi_command},
+    {"exec", "", "Runs the queued commands as one change, unless a watched key has changed.", EXACTLY(0),
+     NO_SCRIPT | NOT_QUEUED | RUNS_QUEUE, .run = exec_command},
+    {"discard", "", "Drops the queued commands and the watched keys.", EXACTLY(0), ANY_TIME | NOT_QUEUED,
+     .run = discard_command},
+    {"watch", "key [key ...]", "Makes the next EXEC run nothing if one of the keys changes first.",
+     AT_LEAST(1), NO_SCRIPT | FAST | NOT_QUEUED, ALL_KEYS, .run = watch_command},
+    {"unwatch", "", "Forgets the watched keys.", EXACTLY(0), ANY_TIME, .run = unwatch_command},
+    {0},
+};
+
+const struct command_family transaction_commands = {"transactions", commands};
