@@ -1,14 +1,10 @@
 #include "tools/harness/files.h"
 
-#include "base/memory.h"
 #include "base/require.h"
 
 #include <fts.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 bool files_read(const char *path, struct buffer *content)
 {
@@ -57,19 +53,4 @@ uint64_t files_tree_bytes(const char *path)
             bytes += (uint64_t)entry->fts_statp->st_blocks * S_BLKSIZE;
     fts_close(tree);
     return bytes;
-}
-
-char *files_find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return access(name, X_OK) == 0 ? memory_copy_text(name) : NULL;
-    for (const char *folder = getenv("PATH"); folder && *folder;) {
-        int size = (int)strcspn(folder, ":");
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%.*s/%s", size, folder, name);
-        if (access(path, X_OK) == 0)
-            return memory_copy_text(path);
-        folder += size + (folder[size] == ':');
-    }
-    return NULL;
 }

@@ -11,6 +11,3 @@ void files_remove_tree(const char *path);
 
 /* The space that the files under `path` take on disk. */
 uint64_t files_tree_bytes(const char *path);
-
-/* The file that a shell would run for `name`, for memory_free; NULL if there is none. */
-char *files_find_program(const char *name);

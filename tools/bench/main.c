@@ -1,0 +1,187 @@
+#include "tools/bench/report.h"
+#include "tools/harness/files.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum {
+    EXIT_USAGE = 2,
+    DEFAULT_ROUNDS = 3,
+    MOST_ROUNDS = 1000,
+    LARGEST_SCALE = 100,
+};
+
+static const double SMALLEST_SCALE = 0.001;
+
+static const char HELP[] =
+    "Usage: venn-bench [OPTION]... [ROW]...\n"
+    "Measures Venn and its peers in turn, checks that their answers agree, and prints Markdown.\n"
+    "A ROW is a name from --list, its part before the slash, or a glob. The default is all of them.\n"
+    "\n"
+    "  --peer PROGRAM   a redis-server or valkey-server; may be repeated (default: those found)\n"
+    "  --alone          measure only Venn\n"
+    "  --venn PROGRAM   default: build/venn-server\n"
+    "  --scale X        multiplies the sizes (default: 1)\n"
+    "  --rounds N       default: 3\n"
+    "  --out DIR        for results.md, chart.svg and the servers' data (default: build/bench)\n"
+    "  --list           name the rows\n"
+    "\n"
+    "Example: venn-bench --alone --scale 0.5 memory 'algebra/ids-*'\n";
+
+static const char PEER_ADVICE[] =
+    "The targets are factors over Redis 8.8 and Valkey 9.1. To get them where they will be found:\n"
+    "  micromamba create -y -p \"$PWD/build/peers/redis\" -c conda-forge redis-server=8.8\n"
+    "  micromamba create -y -p \"$PWD/build/peers/valkey\" -c conda-forge valkey-server=9.1\n";
+
+struct options {
+    const char *peers[MOST_CONTENDERS];
+    size_t peer_count;
+    const char *out;
+    bool is_alone, only_lists;
+};
+
+static _Noreturn void refuse(int status, const char *problem, const char *subject)
+{
+    fprintf(stderr, "venn-bench: %s: %s\n", problem, subject);
+    exit(status);
+}
+
+static double parse_number(const char *text, double least, double most)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (*end || !(value >= least && value <= most))
+        refuse(EXIT_USAGE, "not a number in range", text);
+    return value;
+}
+
+static void parse_options(int argc, char **argv, struct bench *bench, struct options *options)
+{
+    static const struct option known[] = {
+        {"peer", required_argument, NULL, 'p'},
+        {"alone", no_argument, NULL, 'a'},
+        {"venn", required_argument, NULL, 'v'},
+        {"scale", required_argument, NULL, 's'},
+        {"rounds", required_argument, NULL, 'r'},
+        {"out", required_argument, NULL, 'o'},
+        {"list", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+        switch (letter) {
+        case 'p':
+            if (options->peer_count == MOST_CONTENDERS - 1)
+                refuse(EXIT_USAGE, "one peer too many", optarg);
+            options->peers[options->peer_count++] = optarg;
+            break;
+        case 'a':
+            options->is_alone = true;
+            break;
+        case 'v':
+            bench->contenders[0].program = optarg;
+            break;
+        case 's':
+            bench->scale = parse_number(optarg, SMALLEST_SCALE, LARGEST_SCALE);
+            break;
+        case 'r':
+            bench->rounds = (int)parse_number(optarg, 1, MOST_ROUNDS);
+            break;
+        case 'o':
+            options->out = optarg;
+            break;
+        case 'l':
+            options->only_lists = true;
+            break;
+        case 'h':
+            printf("%s\n%s", HELP, PEER_ADVICE);
+            exit(EXIT_SUCCESS);
+        default:
+            refuse(EXIT_USAGE, "for the options, see", "--help");
+        }
+    }
+}
+
+static void gather_peers(struct bench *bench, const struct options *options)
+{
+    static const char *const usual[] = {"build/peers/redis/bin/redis-server",
+                                        "build/peers/valkey/bin/valkey-server", "redis-server",
+                                        "valkey-server"};
+    for (size_t i = 0; i < options->peer_count; i++)
+        if (!bench_add_peer(bench, options->peers[i]))
+            refuse(EXIT_FAILURE, "can't run the peer", options->peers[i]);
+    if (options->peer_count > 0)
+        return;
+    size_t found = 0;
+    for (size_t i = 0; i < COUNT_OF(usual) && found < 2; i++)
+        found += bench_add_peer(bench, usual[i]);
+    if (found == 0 && !bench_add_peer(bench, "redis-check-rdb"))
+        fputs("venn-bench: found no peer\n", stderr);
+    if (bench->contender_count < 3)
+        fputs(PEER_ADVICE, stderr);
+}
+
+static void save(const char *folder, const char *name, const struct buffer *content)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/%s", folder, name);
+    if (!files_write((char *)path.data, buffer_slice(content)))
+        refuse(EXIT_FAILURE, "can't write", (char *)path.data);
+    fprintf(stderr, "Wrote %s\n", (char *)path.data);
+    buffer_free(&path);
+}
+
+static void publish(const struct bench *bench, const char *folder)
+{
+    struct buffer text = {0};
+    report_markdown(bench, &text);
+    puts((char *)text.data);
+    fflush(stdout);
+    save(folder, "results.md", &text);
+    text.size = 0;
+    if (bench->contender_count > 1) {
+        report_chart(bench, &text);
+        save(folder, "chart.svg", &text);
+    }
+    buffer_free(&text);
+}
+
+static void run(struct bench *bench, const struct options *options)
+{
+    /* A fixed name, so that the next run clears away what an interrupted one has left. */
+    struct buffer data = {0};
+    buffer_printf(&data, "%s/venn-bench-data", options->out);
+    bench->directory = (char *)data.data;
+    files_remove_tree(bench->directory);
+    if ((mkdir(options->out, ACCESSPERMS) != 0 && errno != EEXIST) || mkdir(bench->directory, S_IRWXU) != 0)
+        refuse(EXIT_FAILURE, "can't make the directory", bench->directory);
+    if (!options->is_alone)
+        gather_peers(bench, options);
+    bench_run(bench);
+    files_remove_tree(bench->directory);
+    buffer_free(&data);
+    publish(bench, options->out);
+}
+
+int main(int argc, char **argv)
+{
+    struct bench bench = {.contenders = {{"Venn", "build/venn-server"}},
+                          .contender_count = 1,
+                          .scale = 1,
+                          .rounds = DEFAULT_ROUNDS};
+    struct options options = {.out = "build/bench"};
+    parse_options(argc, argv, &bench, &options);
+    bench_choose(&bench, argv + optind, (size_t)(argc - optind));
+    if (bench.figure_count == 0)
+        refuse(EXIT_USAGE, "no such row", argv[optind]);
+    if (options.only_lists)
+        for (size_t i = 0; i < bench.figure_count; i++)
+            printf("%-28s %s\n", bench.figures[i].row->name, bench.figures[i].row->label);
+    else
+        run(&bench, &options);
+    bench_free(&bench);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,20 @@
+# make bench                         every row, against the peers that are found
+# make bench PEERS="a/redis-server b/valkey-server" SCALE=10 ROWS="memory algebra"
+# build/venn-bench --help has the rest.
+
+BENCH := $(call objects,tools/bench/*.c)
+SCALE ?= 1
+
+.PHONY: bench
+
+bench: deps
+	+@$(IN_PARALLEL) -s all $(OUT)/venn-bench
+	@set -f; $(OUT)/venn-bench --venn $(OUT)/venn-server --scale $(SCALE) $(addprefix --peer ,$(PEERS)) $(ROWS)
+
+$(OUT)/venn-bench: $(BENCH) $(HARNESS) $(call objects,src/base/*.c)
+	$(CC) $(LINK) $^ $(LDLIBS) -o $@
+
+# A row leaves out the fields that have their usual value.
+$(BENCH): COMPILE += -Wno-missing-field-initializers
+
+test-programs: $(OUT)/venn-bench

@@ -1,0 +1,52 @@
+#include "tools/bench/usage.h"
+
+#include "tools/harness/files.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+int64_t usage_cpu_ns(const struct trial *trial)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(trial->server->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        trial_fail(trial, "can't read the server's CPU time");
+    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+}
+
+static double read_counter(const struct trial *trial, const char *file, const char *label)
+{
+    struct buffer path = {0}, text = {0};
+    buffer_printf(&path, "/proc/%d/%s", trial->server->pid, file);
+    const char *line = files_read((char *)path.data, &text) ? strstr((char *)text.data, label) : NULL;
+    if (!line)
+        trial_fail(trial, "can't read %s in %s", label, (char *)path.data);
+    double value = strtod(line + strlen(label), NULL);
+    buffer_free(&path);
+    buffer_free(&text);
+    return value;
+}
+
+double usage_resident_bytes(const struct trial *trial)
+{
+    return read_counter(trial, "status", "VmRSS:") * KIB;
+}
+
+double usage_peak_bytes(const struct trial *trial)
+{
+    return read_counter(trial, "status", "VmHWM:") * KIB;
+}
+
+void usage_reset_peak(const struct trial *trial)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "/proc/%d/clear_refs", trial->server->pid);
+    if (!files_write((char *)path.data, SLICE("5")))
+        trial_fail(trial, "can't write %s", (char *)path.data);
+    buffer_free(&path);
+}
+
+struct written usage_written(const struct trial *trial)
+{
+    return (struct written){read_counter(trial, "io", "wchar:"), read_counter(trial, "io", "write_bytes:")};
+}

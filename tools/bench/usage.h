@@ -1,0 +1,19 @@
+/* What a server's process has used, as the kernel counts it. */
+#pragma once
+
+#include "tools/bench/trial.h"
+
+/* Of all its threads. */
+int64_t usage_cpu_ns(const struct trial *trial);
+
+double usage_resident_bytes(const struct trial *trial);
+
+/* The most that has been resident since the peak was reset. */
+double usage_peak_bytes(const struct trial *trial);
+void usage_reset_peak(const struct trial *trial);
+
+/* Bytes passed to write calls, and bytes bound for the disk, which differ for mapped files and part pages. */
+struct written {
+    double by_calls, to_disk;
+};
+struct written usage_written(const struct trial *trial);
