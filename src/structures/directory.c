@@ -116,6 +116,15 @@ bool directory_previous(const struct directory *directory, struct directory_curs
     return false;
 }
 
+struct directory_item directory_peek(const struct directory *directory, const struct directory_cursor *cursor)
+{
+    if (directory->height == 0 || cursor->slots[0] + 1u == cursor->nodes[0]->size)
+        return (struct directory_item){0};
+    size_t next = cursor->slots[0] + 1u;
+    struct directory_slot slot = node_slots(cursor->nodes[0])[next];
+    return (struct directory_item){cursor->nodes[0]->keys[next], slot.child, slot.count};
+}
+
 uint64_t directory_next_key(const struct directory *directory, const struct directory_cursor *cursor)
 {
     for (unsigned level = 0; level < directory->height; level++) {

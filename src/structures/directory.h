@@ -59,6 +59,9 @@ bool directory_last(const struct directory *directory, struct directory_cursor *
 /* False at the end, where the cursor stays. */
 bool directory_next(const struct directory *directory, struct directory_cursor *cursor);
 bool directory_previous(const struct directory *directory, struct directory_cursor *cursor);
+/* The page after the cursor's if that is at hand, for prefetching; its `page` is NULL otherwise. */
+struct directory_item directory_peek(const struct directory *directory,
+                                     const struct directory_cursor *cursor);
 /* The key of the page after the cursor's, or UINT64_MAX. */
 uint64_t directory_next_key(const struct directory *directory, const struct directory_cursor *cursor);
 

@@ -4,32 +4,18 @@
 #include "base/require.h"
 #include "structures/blobs.h"
 #include "structures/hashtable_draft.h"
+#include "structures/hashtable_prefetch.h"
 #include "structures/short_bytes.h"
 
-enum {
-    PREFETCH_BATCH = 16,
-    CACHE_LINE = 64,
-};
-
-/* Hashes are spread evenly over a page's range, so the directory tells where to look, and the lines
- * around that place can be loaded together with the page's header. */
-static inline size_t guess_index(struct directory_range range, uint32_t hash)
-{
-    uint32_t width = (uint32_t)(MIN(range.next_key - 1, UINT32_MAX) - range.key);
-    float share = (float)(uint32_t)(hash - range.key) / ((float)width + 1);
-    uint32_t guess = (uint32_t)(share * (float)(uint32_t)range.count);
-    const uint8_t *near = range.page->bytes + sizeof(struct hashtable_header) + guess * sizeof hash;
-    __builtin_prefetch(range.page);
-    __builtin_prefetch(near - CACHE_LINE / 2);
-    __builtin_prefetch(near + CACHE_LINE / 2);
-    return guess;
-}
-
 /* Sets `*index` to the key's entry, or to where it would go. */
-static inline bool find_in_page(const struct hashtable *table, struct directory_range range, uint32_t hash,
-                                struct slice key, size_t *index, struct slice *value)
+__attribute__((always_inline)) static inline bool find_in_page(const struct hashtable *table,
+                                                               struct directory_range range, uint32_t hash,
+                                                               struct slice key, size_t *index,
+                                                               struct slice *value)
 {
     size_t guess = guess_index(range, hash);
+    prefetch_hashes(table, range.page, guess);
+    prefetch_cell(table, range.page, range.count, guess);
     struct hashtable_view view = hashtable_view_of(table->heap, range.page);
     size_t at = hashtable_view_search(&view, hash, guess);
     for (; at < view.count && view.hashes[at] == hash; at++) {
@@ -129,6 +115,8 @@ static void stage_value(struct staged_cell *staged, struct heap *heap, struct sl
 static void insert(struct hashtable *table, struct hashtable_place *place, struct slice key,
                    struct slice head, struct slice tail)
 {
+    if (place->cursor.page)
+        prefetch_page(table, place->cursor.page, place->cursor.count);
     struct staged_cell staged;
     stage_value(&staged, table->heap, head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
@@ -194,6 +182,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
+    prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_cell cell = cell_at(table, place);
     if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
         table->blob_bytes -= blob_discard(table->heap, cell.key.data);
@@ -219,66 +208,12 @@ bool hashtable_remove(struct hashtable *table, uint32_t hash, struct slice key)
     return true;
 }
 
-/* Each round asks for the lines that the next one reads: the hashes, the ends, the entries. */
-static void prefetch_batch(const struct hashtable *table, const uint32_t *hashes, size_t count)
-{
-    const struct page *pages[PREFETCH_BATCH];
-    size_t indexes[PREFETCH_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        struct directory_range range = directory_lookup(&table->directory, hashes[i]);
-        pages[i] = range.page;
-        indexes[i] = guess_index(range, hashes[i]);
-    }
-    size_t waiting = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct hashtable_view view = hashtable_view_of(table->heap, pages[i]);
-        size_t index = hashtable_view_search(&view, hashes[i], indexes[i]);
-        if (index == view.count || view.hashes[index] != hashes[i])
-            continue;
-        __builtin_prefetch(view.prefix.data);
-        if (view.ends) {
-            __builtin_prefetch(view.ends + index);
-            pages[waiting] = pages[i];
-            indexes[waiting++] = index;
-        } else {
-            __builtin_prefetch(view.data + index * view.stride);
-            __builtin_prefetch(view.data + (index + 1) * view.stride - 1);
-        }
-    }
-    for (size_t i = 0; i < waiting; i++) {
-        struct hashtable_view view = hashtable_view_of(table->heap, pages[i]);
-        __builtin_prefetch(view.data + hashtable_view_offset(&view, indexes[i]));
-        __builtin_prefetch(view.data + hashtable_view_offset(&view, indexes[i] + 1) - 1);
-    }
-}
-
-void hashtable_prefetch(const struct hashtable *table, const uint32_t *hashes, size_t count)
-{
-    if (table->directory.page_count <= 1) {
-        __builtin_prefetch(table->directory.root);
-        return;
-    }
-    for (size_t done = 0; done < count; done += PREFETCH_BATCH)
-        prefetch_batch(table, hashes + done, MIN(count - done, PREFETCH_BATCH));
-}
-
-void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count)
-{
-    if (table->directory.page_count <= 1)
-        return;
-    for (size_t done = 0; done < count; done += PREFETCH_BATCH) {
-        uint32_t hashes[PREFETCH_BATCH];
-        size_t batch = MIN(count - done, PREFETCH_BATCH);
-        for (size_t i = 0; i < batch; i++)
-            hashes[i] = hashtable_hash(table->heap, keys[done + i]);
-        prefetch_batch(table, hashes, batch);
-    }
-}
-
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry)
 {
     struct directory_cursor cursor;
     uint64_t index = directory_select(&table->directory, rank, &cursor);
+    prefetch_hashes(table, cursor.page, index);
+    prefetch_cell(table, cursor.page, cursor.count, index);
     struct hashtable_view view = hashtable_view_of(table->heap, cursor.page);
     hashtable_view_entry(&view, index, entry);
 }
@@ -303,6 +238,9 @@ bool hashtable_next_page(struct hashtable_iterator *iterator)
         iterator->view = (struct hashtable_view){0};
         return false;
     }
+    struct directory_item ahead = directory_peek(&iterator->table->directory, &iterator->cursor);
+    if (ahead.page)
+        prefetch_page(iterator->table, ahead.page, ahead.count);
     iterator->view = hashtable_view_of(iterator->table->heap, iterator->cursor.page);
     return true;
 }

@@ -14,11 +14,20 @@
 #include "structures/directory.h"
 #include "structures/hashtable_page.h"
 
+/* How the page that was packed last is laid out. Its peers are much alike, so this tells roughly where an
+ * entry lies before its page was read. It guides prefetching and nothing else. */
+struct hashtable_shape {
+    uint8_t hashes_start;
+    uint8_t end_size;
+    uint16_t cell_size; /* the mean */
+};
+
 struct hashtable {
     struct heap *heap;
     struct directory directory;
     uint64_t blob_bytes; /* of all the keys and values that are out of line */
     uint32_t owner;
+    struct hashtable_shape shape;
     bool has_values;
 };
 

@@ -88,10 +88,12 @@ static struct page *write_page(const struct draft *draft, size_t from, const str
     struct hashtable_header header = plan->header;
     REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header.count <= HASHTABLE_PAGE_ENTRIES);
     struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
-    uint8_t *hashes = slice_copy(page->bytes, slice_of(&header, sizeof header));
+    uint8_t *hashes = page->bytes + hashtable_hashes_start(&header);
+    store_u32(hashes - sizeof(uint32_t), 0); /* the prefix's padding */
+    slice_copy(slice_copy(page->bytes, slice_of(&header, sizeof header)),
+               slice_of(plan->prefix, header.prefix_size));
     uint8_t *ends = slice_copy(hashes, slice_of(draft->hashes + from, header.count * sizeof(uint32_t)));
-    uint8_t *data = slice_copy(ends + header.count * hashtable_end_size(&header),
-                               slice_of(plan->prefix, header.prefix_size));
+    uint8_t *data = page->bytes + hashtable_data_start(&header);
     uint8_t *at = data;
     for (size_t i = 0; i < header.count; i++) {
         struct draft_item item = draft->items[from + i];
@@ -137,6 +139,7 @@ static void pack(const struct draft *draft, size_t from, size_t to, struct hasht
     }
     REQUIRE(plan.size > 0);
     struct page *page = write_page(draft, from, &plan, table);
+    table->shape = hashtable_shape_of(page);
     uint64_t key = table->directory.page_count > 0 ? draft->hashes[from] : 0;
     if (replaced)
         directory_update(&table->directory, replaced, page, to - from);

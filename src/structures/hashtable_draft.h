@@ -52,8 +52,15 @@ static inline size_t hashtable_end_size(const struct hashtable_header *header)
 
 static inline size_t hashtable_data_start(const struct hashtable_header *header)
 {
-    return sizeof *header + header->count * (sizeof(uint32_t) + hashtable_end_size(header)) +
-           header->prefix_size;
+    return hashtable_hashes_start(header) + header->count * (sizeof(uint32_t) + hashtable_end_size(header));
+}
+
+static inline struct hashtable_shape hashtable_shape_of(const struct page *page)
+{
+    const struct hashtable_header *header = hashtable_header_of(page);
+    return (struct hashtable_shape){(uint8_t)hashtable_hashes_start(header),
+                                    (uint8_t)hashtable_end_size(header),
+                                    (uint16_t)((page->size - hashtable_data_start(header)) / header->count)};
 }
 
 static inline void draft_start(struct draft *draft)

@@ -1,11 +1,6 @@
 #include "structures/hashtable_page.h"
 
 #include "structures/hashtable_draft.h"
-#include "structures/short_bytes.h"
-
-enum {
-    SEARCH_WINDOW = 16
-};
 
 void hashtable_view_entry(const struct hashtable_view *view, size_t index, struct hashtable_entry *entry)
 {
@@ -22,18 +17,6 @@ void hashtable_view_entry(const struct hashtable_view *view, size_t index, struc
     }
 }
 
-bool hashtable_view_key_is(const struct hashtable_view *view, size_t index, struct slice key)
-{
-    struct hashtable_cell cell = hashtable_view_cell(view, index);
-    if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
-        return slice_equal(blob_bytes(view->heap, load_u32(cell.key.data)), key);
-    size_t shared = view->prefix.size;
-    if (key.size != shared + cell.key.size)
-        return false;
-    return key.size == 0 || (short_equal(key.data + shared, cell.key.data, cell.key.size) &&
-                             short_equal(key.data, view->prefix.data, shared));
-}
-
 bool hashtable_view_keys_equal(const struct hashtable_view *view, size_t index,
                                const struct hashtable_view *other, size_t other_index)
 {
@@ -47,7 +30,7 @@ bool hashtable_view_keys_equal(const struct hashtable_view *view, size_t index,
     return hashtable_view_key_is(view, index, entry.key);
 }
 
-static size_t bisect(const uint32_t *hashes, size_t count, uint32_t hash)
+size_t hashtable_bisect(const uint32_t *hashes, size_t count, uint32_t hash)
 {
     const uint32_t *base = hashes;
     while (count > 1) {
@@ -56,24 +39,6 @@ static size_t bisect(const uint32_t *hashes, size_t count, uint32_t hash)
         count -= half;
     }
     return (size_t)(base - hashes) + (count > 0 && *base < hash);
-}
-
-size_t hashtable_view_search(const struct hashtable_view *view, uint32_t hash, size_t guess)
-{
-    if (view->count < SEARCH_WINDOW)
-        return bisect(view->hashes, view->count, hash);
-    size_t start = MIN(MAX(guess, SEARCH_WINDOW / 2) - SEARCH_WINDOW / 2, view->count - SEARCH_WINDOW);
-    const uint32_t *window = view->hashes + start;
-    uint32_t below = 0;
-    /* The compiler makes vector comparisons of this. */
-    for (size_t i = 0; i < SEARCH_WINDOW; i++)
-        below += window[i] < hash;
-    if (below == 0)
-        return bisect(view->hashes, start, hash);
-    if (below < SEARCH_WINDOW)
-        return start + below;
-    start += SEARCH_WINDOW;
-    return start + bisect(view->hashes + start, view->count - start, hash);
 }
 
 static bool hashes_valid(const struct hashtable_view *view)

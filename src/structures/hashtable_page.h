@@ -3,12 +3,15 @@
 
 #include "base/bytes.h"
 #include "structures/page.h"
+#include "structures/short_bytes.h"
 
 enum {
     /* Anything longer lives in a blob. */
     HASHTABLE_INLINE_KEY = 128,
     HASHTABLE_INLINE_VALUE = 320,
+
     HASHTABLE_MAX_PREFIX = 32,
+    HASHTABLE_WINDOW = 16, /* hashes that a search compares at once */
 
     /* The parts of an entry's 16-bit end. */
     HASHTABLE_END_OFFSET = 0x3fff,
@@ -21,7 +24,7 @@ enum hashtable_page_flag {
     HASHTABLE_UNIFORM = 1 << 1, /* every entry takes `stride` bytes and has no blob, so there are no ends */
 };
 
-/* The hashes follow, then the ends, the prefix and the entries. */
+/* The prefix follows, so that it is loaded with the header; then the hashes, the ends and the cells. */
 struct hashtable_header {
     uint16_t count;
     uint16_t stride;
@@ -63,19 +66,24 @@ static inline const struct hashtable_header *hashtable_header_of(const struct pa
     return (const void *)page->bytes;
 }
 
+static inline size_t hashtable_hashes_start(const struct hashtable_header *header)
+{
+    return sizeof *header + roundup((size_t)header->prefix_size, sizeof(uint32_t));
+}
+
 static inline struct hashtable_view hashtable_view_of(const struct heap *heap, const struct page *page)
 {
     const struct hashtable_header *header = hashtable_header_of(page);
-    const uint32_t *hashes = (const void *)(header + 1);
+    const uint32_t *hashes = (const void *)(page->bytes + hashtable_hashes_start(header));
     const uint16_t *ends = (const void *)(hashes + header->count);
     bool uniform = header->flags & HASHTABLE_UNIFORM;
-    const uint8_t *prefix = (const uint8_t *)(uniform ? ends : ends + header->count);
+
     return (struct hashtable_view){.hashes = hashes,
                                    .count = header->count,
                                    .heap = heap,
                                    .ends = uniform ? NULL : ends,
-                                   .data = prefix + header->prefix_size,
-                                   .prefix = slice_of(prefix, header->prefix_size),
+                                   .data = (const uint8_t *)(uniform ? ends : ends + header->count),
+                                   .prefix = slice_of(header + 1, header->prefix_size),
                                    .stride = header->stride,
                                    .has_values = header->flags & HASHTABLE_HAS_VALUES};
 }
@@ -104,8 +112,41 @@ static inline struct slice hashtable_cell_value(const struct heap *heap, struct 
 }
 
 void hashtable_view_entry(const struct hashtable_view *view, size_t index, struct hashtable_entry *entry);
-bool hashtable_view_key_is(const struct hashtable_view *view, size_t index, struct slice key);
 bool hashtable_view_keys_equal(const struct hashtable_view *view, size_t index,
                                const struct hashtable_view *other, size_t other_index);
-/* The index of the first hash that is at least `hash`. It is fastest when `guess` is near that. */
-size_t hashtable_view_search(const struct hashtable_view *view, uint32_t hash, size_t guess);
+
+static inline bool hashtable_view_key_is(const struct hashtable_view *view, size_t index, struct slice key)
+{
+    struct hashtable_cell cell = hashtable_view_cell(view, index);
+    if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
+        return slice_equal(blob_bytes(view->heap, load_u32(cell.key.data)), key);
+    size_t shared = view->prefix.size;
+    if (key.size != shared + cell.key.size)
+        return false;
+    return key.size == 0 || (short_equal(key.data + shared, cell.key.data, cell.key.size) &&
+                             short_equal(key.data, view->prefix.data, shared));
+}
+
+/* The index of the first hash that is at least `hash`. */
+size_t hashtable_bisect(const uint32_t *hashes, size_t count, uint32_t hash);
+
+/* The same for a page, and faster when `guess` is near it. */
+static inline size_t hashtable_view_search(const struct hashtable_view *view, uint32_t hash, size_t guess)
+{
+    if (view->count < HASHTABLE_WINDOW)
+        return hashtable_bisect(view->hashes, view->count, hash);
+    size_t start =
+        MIN(MAX(guess, HASHTABLE_WINDOW / 2) - HASHTABLE_WINDOW / 2, view->count - HASHTABLE_WINDOW);
+    const uint32_t *window = view->hashes + start;
+    uint32_t below = 0;
+    /* The compiler makes vector comparisons of this. */
+#pragma GCC unroll 4
+    for (size_t i = 0; i < HASHTABLE_WINDOW; i++)
+        below += window[i] < hash;
+    if (below == 0)
+        return hashtable_bisect(view->hashes, start, hash);
+    if (below < HASHTABLE_WINDOW)
+        return start + below;
+    start += HASHTABLE_WINDOW;
+    return start + hashtable_bisect(view->hashes + start, view->count - start, hash);
+}

@@ -24,8 +24,9 @@ static struct offsets offsets_of(const struct page *page, const struct hashtable
     const struct hashtable_header *header = hashtable_header_of(page);
     size_t end_size = hashtable_end_size(header);
     size_t data_start = hashtable_data_start(header);
-    return (struct offsets){.hash = sizeof *header + index * sizeof(uint32_t),
-                            .end = sizeof *header + view->count * sizeof(uint32_t) + index * end_size,
+    return (struct offsets){.hash = hashtable_hashes_start(header) + index * sizeof(uint32_t),
+                            .end = hashtable_hashes_start(header) + view->count * sizeof(uint32_t) +
+                                   index * end_size,
                             .cell = data_start + hashtable_view_offset(view, index),
                             .end_size = end_size,
                             .data_start = data_start};

@@ -24,6 +24,7 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
     directory_copy(&copy->directory, &table->directory, copy->heap, copy->owner, job);
     blobs_duplicate(copy->heap, &copy->directory, visit_page_blobs, job);
     copy->blob_bytes = table->blob_bytes;
+    copy->shape = table->shape;
 }
 
 void hashtable_destroy(struct hashtable *table, struct job *job)
@@ -52,6 +53,7 @@ static bool gather_pages(struct hashtable *table, struct page_list list, struct 
         struct hashtable_view view = hashtable_view_of(table->heap, list.pages[i]);
         if (view.has_values != table->has_values)
             return false;
+        table->shape = hashtable_shape_of(list.pages[i]);
         directory_insert(by_last_hash,
                          (struct directory_item){(uint64_t)view.hashes[view.count - 1] << 32 | view.hashes[0],
                                                  list.pages[i], view.count});

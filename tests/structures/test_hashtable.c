@@ -307,17 +307,19 @@ static void test_golden_pages(void **state)
     hashtable_put(&fixture->table, 0x0a0b0c0d, SLICE("user:17"), SLICE(""));
     hashtable_put(&fixture->table, 0x01020304, SLICE("user:42"), SLICE(""));
     expect_page(fixture, SLICE("\2\0\2\0\5\2\0\0"
+                               "user:\0\0\0"
                                "\4\3\2\1\x0d\x0c\x0b\x0a"
-                               "user:4217"));
+                               "4217"));
 
     fixture = start(SHAPE_NAMES, true);
     uint8_t large[HASHTABLE_INLINE_VALUE + 1] = {0};
     hashtable_put(&fixture->table, 1, SLICE("name"), SLICE("Ada"));
     hashtable_put(&fixture->table, 2, SLICE("notes"), slice_of(large, sizeof large));
     expect_page(fixture, SLICE("\2\0\0\0\1\1\1\0"
+                               "n\0\0\0"
                                "\1\0\0\0\2\0\0\0"
                                "\7\0\x10\x80"
-                               "n\3ameAda\4otes\2\0\0\0"));
+                               "\3ameAda\4otes\2\0\0\0"));
 }
 
 static void test_pages_that_overlap_are_refused(void **state)
