@@ -22,7 +22,7 @@ struct values {
 void values_change_climate(struct values *values, size_t number);
 
 /* Appends one value of the kind with that name. */
-void values_add(struct values *values, struct slice kind, struct phrase *request);
+void values_add(struct values *values, struct slice name, struct phrase *request);
 
 /* Drops, adds or replaces an argument. Keys stay as they are. */
 void values_spoil(struct values *values, struct phrase *request);

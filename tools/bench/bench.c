@@ -171,9 +171,9 @@ void bench_run(struct bench *bench)
     size_t done = 0;
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         size_t count = workloads[i]->persistence == NO_PEERS ? 1 : bench->contender_count;
-        struct trial trials[MOST_CONTENDERS];
-        for (size_t j = 0; j < count; j++)
-            trials[j] = (struct trial){.bench = bench, .contender = j, .is_venn = j == 0};
+        struct trial trials[MOST_CONTENDERS] = {{.bench = bench, .is_venn = true}};
+        for (size_t j = 1; j < count; j++)
+            trials[j] = (struct trial){.bench = bench, .contender = j};
         for (const struct step *step = workloads[i]->steps; step->measure; step++) {
             if (wanted_rows(bench, step) == 0)
                 continue;

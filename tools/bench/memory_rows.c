@@ -14,8 +14,7 @@ static void measure_shape(struct trial *trial)
 
 #define SHAPE(shape, name, label, target)                                                                    \
     {                                                                                                        \
-        measure_shape, {{name, label, BYTES_EACH, target}}, .argument = &shapes[shape],                      \
-                                                            .needs_new_server = true                         \
+        measure_shape, {{name, label, BYTES_EACH, target}}, NULL, &shapes[shape], true                       \
     }
 
 const struct workload memory_workload = {
