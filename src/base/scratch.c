@@ -12,7 +12,6 @@
 #define STEP (64 * KIB)
 
 enum {
-    BYTES_A_UNIT = 64, /* of job_spend's work */
     UNMAP_WORK = 10000
 };
 
@@ -56,7 +55,7 @@ void *scratch_grow(void *block, size_t size, size_t new_size, struct job *job)
     uint8_t *grown = scratch_allocate(new_size);
     for (size_t done = 0; done < size; done += STEP) {
         memcpy(grown + done, (const uint8_t *)block + done, MIN(STEP, size - done));
-        job_spend(job, MIN(STEP, size - done) / BYTES_A_UNIT);
+        job_spend_bytes(job, MIN(STEP, size - done));
     }
     scratch_free(block, size, job);
     return grown;
@@ -66,6 +65,6 @@ void scratch_zero(void *block, size_t size, struct job *job)
 {
     for (size_t done = 0; done < size; done += STEP) {
         memset((uint8_t *)block + done, 0, MIN(STEP, size - done));
-        job_spend(job, MIN(STEP, size - done) / BYTES_A_UNIT);
+        job_spend_bytes(job, MIN(STEP, size - done));
     }
 }

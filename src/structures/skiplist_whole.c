@@ -10,7 +10,6 @@ enum {
     /* Built leaves keep some room, so that the next insertions do not split them all. */
     BUILT_COUNT = LEAF_MAX_COUNT * 7 / 8,
     BUILT_SIZE = LEAF_MAX_SIZE * 5 / 8,
-    BYTES_A_UNIT = 64, /* of job_spend's work */
     LEAF_WORK = 20
 };
 
@@ -42,7 +41,7 @@ void skiplist_builder_add(struct skiplist_builder *builder, struct slice member,
     builder->item_size += ziplist_stored_size(builder->items[at].size);
     if (builder->item_count == BUILT_COUNT || builder->item_size >= BUILT_SIZE)
         append_leaf(builder);
-    job_spend(builder->job, 2 + member.size / BYTES_A_UNIT);
+    job_spend_bytes(builder->job, member.size);
 }
 
 void skiplist_builder_finish(struct skiplist_builder *builder)
@@ -74,7 +73,7 @@ static struct page *copy_leaf(struct skiplist *copy, const struct skiplist *list
         struct slice member = ziplist_member(&block, list->index.heap, at);
         items[at.index] = skiplist_make_item(copy, member, ziplist_hash(&block, list->index.heap, at),
                                              items[at.index].key, references[at.index]);
-        job_spend(job, member.size / BYTES_A_UNIT);
+        job_spend_bytes(job, member.size);
     }
     job_spend(job, LEAF_WORK + block.count);
     return skiplist_pack_leaf(copy, leaf, items, block.count);
@@ -100,7 +99,8 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
         size_t blob_size = list->blob_size;
         skiplist_release_blobs(list, &block, 0, block.count);
         page_destroy(list->index.heap, list->levels.leaves[leaf]);
-        job_spend(job, LEAF_WORK + (blob_size - list->blob_size) / BYTES_A_UNIT);
+        job_spend(job, LEAF_WORK);
+        job_spend_bytes(job, blob_size - list->blob_size);
     }
     levels_clear(&list->levels, job);
     directory_destroy(&list->index.directory, list->index.heap, job);

@@ -12,6 +12,16 @@ uint64_t zset_count(const struct value *zset)
     return zset->flat.size ? ziplist_view(zset->flat.data).count : 0;
 }
 
+uint64_t zset_work(const struct value *zset, uint64_t count)
+{
+    enum {
+        MEMBER_WORK = 5,
+        BYTES_A_UNIT = 16 /* long members are hashed as well as copied */
+    };
+    size_t blob_size = zset->object ? zset_skiplist(zset)->blob_size : 0;
+    return count * (MEMBER_WORK + (blob_size ? blob_size / zset_count(zset) / BYTES_A_UNIT : 0));
+}
+
 struct zset_spot zset_find(const struct value *zset, struct slice member)
 {
     return zset_find_hashed(zset, member, member_hash(zset->space->heap, member));

@@ -21,6 +21,12 @@ struct zset_entry {
 
 uint64_t zset_count(const struct value *zset);
 
+/* In job_spend's units: adding or removing one member, and passing over `count` of the set's members. */
+enum {
+    ZSET_CHANGE_WORK = 25
+};
+uint64_t zset_work(const struct value *zset, uint64_t count);
+
 /* Each is false if the member is absent. */
 MUST_USE bool zset_score(const struct value *zset, struct slice member, double *score);
 MUST_USE bool zset_contains(const struct value *zset, struct slice member);

@@ -1,0 +1,177 @@
+/* ZUNION, ZINTER, ZDIFF and their kin. */
+#include "base/score.h"
+#include "commands/zset_reply.h"
+#include "engine/zset_changes.h"
+
+enum algebra_form {
+    FORM_REPLY,
+    FORM_STORE,
+    FORM_COUNT,
+};
+
+struct algebra_request {
+    enum algebra_form form;
+    struct zset_algebra algebra;
+    const struct slice *keys;
+    bool with_scores;
+    int64_t limit; /* 0: none */
+};
+
+static bool syntax_error(struct call *call)
+{
+    call_syntax_error(call);
+    return false;
+}
+
+static bool parse_weights(struct call *call, const struct slice *weights, struct zset_algebra *algebra)
+{
+    for (size_t i = 0; i < algebra->count; i++) {
+        if (!score_parse(weights[i], &algebra->inputs[i].weight)) {
+            reply_error(call->reply, "ERR weight value is not a float");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool parse_aggregate(struct call *call, struct slice word, struct zset_algebra *algebra)
+{
+    static const char *const names[AGGREGATE_LIMIT] = {[AGGREGATE_SUM] = "sum",
+                                                       [AGGREGATE_MIN] = "min",
+                                                       [AGGREGATE_MAX] = "max",
+                                                       [AGGREGATE_COUNT] = "count"};
+    for (algebra->aggregate = 0; algebra->aggregate < AGGREGATE_LIMIT; algebra->aggregate++)
+        if (slice_is(word, names[algebra->aggregate]))
+            return true;
+    return syntax_error(call);
+}
+
+static bool parse_options(struct call *call, size_t at, struct algebra_request *request)
+{
+    struct zset_algebra *algebra = &request->algebra;
+    bool weighted = algebra->operation != ZSET_DIFFERENCE && request->form != FORM_COUNT;
+    for (bool valid = true; valid; at++) {
+        if (at == call->count)
+            return true;
+        struct slice word = call->args[at];
+        size_t following = call->count - at - 1;
+        if (weighted && following >= algebra->count && slice_is(word, "weights")) {
+            valid = parse_weights(call, call->args + at + 1, algebra);
+            at += algebra->count;
+        } else if (weighted && following > 0 && slice_is(word, "aggregate")) {
+            valid = parse_aggregate(call, call->args[++at], algebra);
+        } else if (request->form == FORM_REPLY && slice_is(word, "withscores")) {
+            request->with_scores = true;
+        } else if (request->form == FORM_COUNT && following > 0 && slice_is(word, "limit")) {
+            valid = call_integer_between(call, call->args[++at], 0, INT64_MAX, "LIMIT can't be negative",
+                                         &request->limit);
+        } else {
+            valid = syntax_error(call);
+        }
+    }
+    return false;
+}
+
+/* As in Redis, a key of the wrong type is reported before a bad option. */
+static bool parse_request(struct call *call, struct algebra_request *request)
+{
+    size_t keys_at = request->form == FORM_STORE ? 2 : 1;
+    int64_t count;
+    if (!call_integer(call, call->args[keys_at - 1], &count))
+        return false;
+    if (count < 1) {
+        reply_error(call->reply, "ERR at least 1 input key is needed for '%s' command", call->command->name);
+        return false;
+    }
+    if ((uint64_t)count > call->count - keys_at)
+        return syntax_error(call);
+    request->keys = call->args + keys_at;
+    return call_check(call, engine_zset_read_inputs(call->transaction, request->keys, (size_t)count,
+                                                    &request->algebra)) &&
+           parse_options(call, keys_at + (size_t)count, request);
+}
+
+static void reply_result(struct call *call, const struct algebra_request *request)
+{
+    struct zset_draft draft = zset_algebra_run(&request->algebra, call->job);
+    enum entry_shape shape = entry_shape_for(call->reply, request->with_scores);
+    reply_zset_header(call, draft.count, shape);
+    for (size_t rank = 0; rank < draft.count && !call->reply->overflowed; rank++) {
+        const struct draft_entry *entry = zset_draft_at(&draft, rank);
+        reply_zset_entry(call, (struct zset_entry){draft_member(entry), entry->score}, shape);
+    }
+    zset_draft_free(&draft);
+}
+
+static void run_algebra(struct call *call, enum zset_operation operation, enum algebra_form form)
+{
+    struct algebra_request request = {.form = form, .algebra = {.operation = operation}};
+    if (!parse_request(call, &request) || call_defer(call, zset_algebra_work(&request.algebra)))
+        return;
+    uint64_t limit = request.limit ? (uint64_t)request.limit : UINT64_MAX;
+    if (form == FORM_REPLY)
+        reply_result(call, &request);
+    else if (form == FORM_STORE)
+        reply_count(call->reply,
+                    engine_zset_store(call->transaction, call->args[0], &request.algebra, request.keys));
+    else
+        reply_count(call->reply, zset_intersection_count(&request.algebra, limit, call->job));
+}
+
+static void zunion(struct call *call)
+{
+    run_algebra(call, ZSET_UNION, FORM_REPLY);
+}
+
+static void zinter(struct call *call)
+{
+    run_algebra(call, ZSET_INTERSECTION, FORM_REPLY);
+}
+
+static void zdiff(struct call *call)
+{
+    run_algebra(call, ZSET_DIFFERENCE, FORM_REPLY);
+}
+
+static void zunionstore(struct call *call)
+{
+    run_algebra(call, ZSET_UNION, FORM_STORE);
+}
+
+static void zinterstore(struct call *call)
+{
+    run_algebra(call, ZSET_INTERSECTION, FORM_STORE);
+}
+
+static void zdiffstore(struct call *call)
+{
+    run_algebra(call, ZSET_DIFFERENCE, FORM_STORE);
+}
+
+static void zintercard(struct call *call)
+{
+    run_algebra(call, ZSET_INTERSECTION, FORM_COUNT);
+}
+
+#define INPUTS "numkeys key [key ...]"
+#define WEIGHTED_INPUTS INPUTS " [WEIGHTS weight [weight ...]] [AGGREGATE SUM|MIN|MAX|COUNT]"
+
+static const struct command commands[] = {
+    {"zunion", WEIGHTED_INPUTS " [WITHSCORES]", "Returns the union of sorted sets.", AT_LEAST(2), 0,
+     COUNTED_KEYS(0), .run = zunion},
+    {"zinter", WEIGHTED_INPUTS " [WITHSCORES]", "Returns the intersection of sorted sets.", AT_LEAST(2), 0,
+     COUNTED_KEYS(0), .run = zinter},
+    {"zdiff", INPUTS " [WITHSCORES]", "Returns the members of the first sorted set that the others lack.",
+     AT_LEAST(2), 0, COUNTED_KEYS(0), .run = zdiff},
+    {"zunionstore", "destination " WEIGHTED_INPUTS, "Stores the union of sorted sets under a key.",
+     AT_LEAST(3), WRITES | STORES_FIRST, DESTINATION_AND_COUNTED_KEYS, .run = zunionstore},
+    {"zinterstore", "destination " WEIGHTED_INPUTS, "Stores the intersection of sorted sets under a key.",
+     AT_LEAST(3), WRITES | STORES_FIRST, DESTINATION_AND_COUNTED_KEYS, .run = zinterstore},
+    {"zdiffstore", "destination " INPUTS, "Stores the members of the first sorted set that the others lack.",
+     AT_LEAST(3), WRITES | STORES_FIRST, DESTINATION_AND_COUNTED_KEYS, .run = zdiffstore},
+    {"zintercard", INPUTS " [LIMIT limit]", "Counts the intersection of sorted sets.", AT_LEAST(2), 0,
+     COUNTED_KEYS(0), .run = zintercard},
+    {0},
+};
+
+const struct command_family zset_algebra_commands = {"sorted-set", commands};

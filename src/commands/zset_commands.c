@@ -1,0 +1,271 @@
+/* Sorted-set commands that deal with single members. */
+#include "base/memory.h"
+#include "base/score.h"
+#include "base/scratch.h"
+#include "commands/scan.h"
+#include "commands/zset_reply.h"
+#include "engine/zset_changes.h"
+#include "types/sample.h"
+
+enum {
+    REPORT_CHANGED = ZADD_INCREMENT << 1, /* CH, beside the engine's flags */
+    LOOKUP_WORK = 15,
+    LOOKUP_BATCH = 32
+};
+
+static unsigned zadd_flag_of(struct slice word)
+{
+    static const struct {
+        const char *word;
+        unsigned flag;
+    } options[] = {{"nx", ZADD_ONLY_NEW},  {"xx", ZADD_ONLY_EXISTING}, {"gt", ZADD_ONLY_GREATER},
+                   {"lt", ZADD_ONLY_LESS}, {"incr", ZADD_INCREMENT},   {"ch", REPORT_CHANGED}};
+    /* Most often it is a score. */
+    if (word.size == 0 || word.data[0] <= '9')
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (slice_is(word, options[i].word))
+            return options[i].flag;
+    return 0;
+}
+
+static const char *zadd_refusal(unsigned flags, size_t arguments)
+{
+    unsigned exclusive = flags & (ZADD_ONLY_NEW | ZADD_ONLY_GREATER | ZADD_ONLY_LESS);
+    if (arguments == 0 || arguments % 2)
+        return "syntax error";
+    if (flags & ZADD_ONLY_NEW && flags & ZADD_ONLY_EXISTING)
+        return "XX and NX options at the same time are not compatible";
+    if (exclusive & (exclusive - 1))
+        return "GT, LT, and/or NX options at the same time are not compatible";
+    if (flags & ZADD_INCREMENT && arguments > 2)
+        return "INCR option supports a single increment-element pair";
+    return NULL;
+}
+
+static void add_entries(struct call *call, unsigned flags)
+{
+    size_t at = 1;
+    for (unsigned flag; at < call->count && (flag = zadd_flag_of(call->args[at])); at++)
+        flags |= flag;
+    const char *refusal = zadd_refusal(flags, call->count - at);
+    if (refusal) {
+        reply_error(call->reply, "ERR %s", refusal);
+        return;
+    }
+    size_t count = (call->count - at) / 2;
+    if (call_defer(call, count * ZSET_CHANGE_WORK))
+        return;
+    struct zset_entry *entries = arena_allocate(&call->transaction->arena, count * sizeof *entries);
+    for (size_t i = 0; i < count; i++, at += 2) {
+        if (!call_double(call, call->args[at], &entries[i].score))
+            return;
+        entries[i].member = call->args[at + 1];
+        job_spend(call->job, 1);
+    }
+    struct zadd_outcome outcome;
+    enum status status = engine_zset_add(call->transaction, call->args[0], entries, count, flags, &outcome);
+    if (status == STATUS_INVALID)
+        reply_error(call->reply, "ERR resulting score is not a number (NaN)");
+    else if (!call_check(call, status))
+        return;
+    else if (!(flags & ZADD_INCREMENT))
+        reply_count(call->reply, outcome.added + (flags & REPORT_CHANGED ? outcome.updated : 0));
+    else if (outcome.accepted)
+        reply_double(call->reply, outcome.score);
+    else
+        reply_null(call->reply);
+}
+
+static void zadd(struct call *call)
+{
+    add_entries(call, 0);
+}
+
+static void zincrby(struct call *call)
+{
+    add_entries(call, ZADD_INCREMENT);
+}
+
+static void zrem(struct call *call)
+{
+    uint64_t removed;
+    if (!call_defer(call, call->count * ZSET_CHANGE_WORK) &&
+        call_check(call, engine_zset_remove(call->transaction, call->args[0], call->args + 1, call->count - 1,
+                                            &removed)))
+        reply_count(call->reply, removed);
+}
+
+static void zcard(struct call *call)
+{
+    struct value zset;
+    if (call_read(call, call->args[0], VALUE_ZSET, &zset))
+        reply_count(call->reply, zset_count(&zset));
+}
+
+static void reply_score(struct call *call, const struct value *zset, struct slice member)
+{
+    double score;
+    if (zset_score(zset, member, &score))
+        reply_double(call->reply, score);
+    else
+        reply_null(call->reply);
+}
+
+static void zscore(struct call *call)
+{
+    struct value zset;
+    if (call_read(call, call->args[0], VALUE_ZSET, &zset))
+        reply_score(call, &zset, call->args[1]);
+}
+
+static void zmscore(struct call *call)
+{
+    struct value zset;
+    const struct slice *members = call->args + 1;
+    size_t count = call->count - 1;
+    if (call_defer(call, count * LOOKUP_WORK) || !call_read(call, call->args[0], VALUE_ZSET, &zset))
+        return;
+    reply_array(call->reply, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i % LOOKUP_BATCH == 0)
+            zset_prefetch(&zset, members + i, MIN(LOOKUP_BATCH, count - i));
+        reply_score(call, &zset, members[i]);
+        job_spend(call->job, LOOKUP_WORK);
+    }
+}
+
+static void reply_rank(struct call *call, enum zset_direction direction)
+{
+    bool with_score = call->count == 3;
+    if (call->count > 3) {
+        call_arity_error(call);
+        return;
+    }
+    if (with_score && !slice_is(call->args[2], "withscore")) {
+        call_syntax_error(call);
+        return;
+    }
+    struct value zset;
+    if (!call_read(call, call->args[0], VALUE_ZSET, &zset))
+        return;
+    uint64_t rank;
+    double score;
+    if (!zset_rank(&zset, call->args[1], &rank, &score)) {
+        (with_score ? reply_null_array : reply_null)(call->reply);
+        return;
+    }
+    if (with_score)
+        reply_array(call->reply, 2);
+    reply_count(call->reply, direction == ZSET_ASCENDING ? rank : zset_count(&zset) - 1 - rank);
+    if (with_score)
+        reply_double(call->reply, score);
+}
+
+static void zrank(struct call *call)
+{
+    reply_rank(call, ZSET_ASCENDING);
+}
+
+static void zrevrank(struct call *call)
+{
+    reply_rank(call, ZSET_DESCENDING);
+}
+
+static void reply_sample(struct call *call, const struct value *zset, int64_t wanted, enum entry_shape shape)
+{
+    struct random *random = &call->transaction->space->random;
+    uint64_t size = zset_count(zset);
+    bool repeats = wanted < 0 && size > 0;
+    uint64_t count = repeats ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
+    if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)))
+        return;
+    uint64_t *ranks = repeats ? NULL : sample_ranks(random, size, count, call->job);
+    reply_zset_header(call, count, shape);
+    for (uint64_t i = 0; i < count && !call->reply->overflowed; i++) {
+        reply_zset_entry(call, zset_at(zset, repeats ? random_below(random, size) : ranks[i]), shape);
+        job_spend(call->job, LOOKUP_WORK);
+    }
+    memory_free(ranks);
+}
+
+static void zrandmember(struct call *call)
+{
+    int64_t count = 0;
+    bool with_scores = call->count == 3;
+    if (call->count > 1 && !call_sample_count(call, call->args[1], &count))
+        return;
+    if (call->count > 3 || (with_scores && !slice_is(call->args[2], "withscores"))) {
+        call_syntax_error(call);
+        return;
+    }
+    if (with_scores && count > INT64_MAX / 2) {
+        reply_error(call->reply, "ERR value is out of range");
+        return;
+    }
+    struct value zset;
+    if (!call_read(call, call->args[0], VALUE_ZSET, &zset))
+        return;
+    if (call->count > 1)
+        reply_sample(call, &zset, count, entry_shape_for(call->reply, with_scores));
+    else if (zset_count(&zset) == 0)
+        reply_null(call->reply);
+    else
+        reply_bulk(call->reply, zset_at(&zset, random_below(&zset.space->random, zset_count(&zset))).member);
+}
+
+static void scan_entry(void *context, const struct zset_entry *entry)
+{
+    struct scan *scan = context;
+    job_spend(scan->call->job, LOOKUP_WORK);
+    job_spend_bytes(scan->call->job, entry->member.size);
+    if (!scan_matches(scan, entry->member))
+        return;
+    uint8_t room[SCORE_TEXT_SIZE];
+    reply_bulk(scan->call->reply, entry->member);
+    reply_bulk(scan->call->reply, score_format(entry->score, room));
+    scan->elements += 2;
+}
+
+static void zscan(struct call *call)
+{
+    struct scan scan;
+    struct value zset;
+    if (!scan_parse_cursor(&scan, call, 1) || !call_read(call, call->args[0], VALUE_ZSET, &zset))
+        return;
+    if (zset_count(&zset) == 0) {
+        scan_reply_empty(call);
+        return;
+    }
+    if (!scan_parse_options(&scan, 1))
+        return;
+    uint64_t count = MIN(scan.count, zset_count(&zset));
+    if (!call_defer(call, count * LOOKUP_WORK + zset_work(&zset, count)))
+        scan_reply(&scan, zset_scan(&zset, scan.cursor, scan.count, scan_entry, &scan));
+}
+
+static const struct command commands[] = {
+    {"zadd", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
+     "Adds members to a sorted set, or changes their scores.", AT_LEAST(3), WRITES | FAST | MEMBER_LAST,
+     ONE_KEY, .run = zadd},
+    {"zincrby", "key increment member", "Adds a number to a member's score.", EXACTLY(3),
+     WRITES | FAST | MEMBER_LAST, ONE_KEY, .run = zincrby},
+    {"zrem", "key member [member ...]", "Removes members from a sorted set.", AT_LEAST(2),
+     WRITES | ONLY_REMOVES | FAST | MEMBER_FOLLOWS, ONE_KEY, .run = zrem},
+    {"zcard", "key", "Counts the members of a sorted set.", EXACTLY(1), FAST, ONE_KEY, .run = zcard},
+    {"zscore", "key member", "Returns a member's score.", EXACTLY(2), FAST | MEMBER_FOLLOWS, ONE_KEY,
+     .run = zscore},
+    {"zmscore", "key member [member ...]", "Returns the scores of several members.", AT_LEAST(2), FAST,
+     ONE_KEY, .run = zmscore},
+    {"zrank", "key member [WITHSCORE]", "Returns a member's rank, from the lowest score.", AT_LEAST(2),
+     FAST | MEMBER_FOLLOWS, ONE_KEY, .run = zrank},
+    {"zrevrank", "key member [WITHSCORE]", "Returns a member's rank, from the highest score.", AT_LEAST(2),
+     FAST | MEMBER_FOLLOWS, ONE_KEY, .run = zrevrank},
+    {"zrandmember", "key [count [WITHSCORES]]", "Picks members of a sorted set uniformly at random.",
+     AT_LEAST(1), 0, ONE_KEY, .run = zrandmember},
+    {"zscan", "key cursor [MATCH pattern] [COUNT count]", "Goes through a sorted set in batches.",
+     AT_LEAST(2), 0, ONE_KEY, .run = zscan},
+    {0},
+};
+
+const struct command_family zset_commands = {"sorted-set", commands};

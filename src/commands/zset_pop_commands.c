@@ -1,0 +1,222 @@
+/* Commands that take members from either end of a sorted set, at once or by waiting. */
+#include "base/require.h"
+#include "commands/multi_pop.h"
+#include "commands/zset_reply.h"
+#include "engine/zset_changes.h"
+
+#include <math.h>
+
+enum {
+    MS_A_SECOND = 1000
+};
+
+/* A waiter looks again at least this often, so a score of any size gives a moment that fits. */
+#define LONGEST_SLEEP_MS (24.0 * 60 * 60 * MS_A_SECOND)
+
+struct pop {
+    struct slice key;
+    struct value zset;
+    enum zset_direction direction; /* ascending takes the lowest scores */
+    uint64_t count;                /* at most the set's size */
+};
+
+static bool defer(struct call *call, const struct pop *pop)
+{
+    return call_defer(call, zset_work(&pop->zset, pop->count) + pop->count * ZSET_CHANGE_WORK);
+}
+
+/* Writes the entries, without a header, and removes them. */
+static void take(struct call *call, const struct pop *pop, enum entry_shape shape)
+{
+    uint64_t first = pop->direction == ZSET_ASCENDING ? 0 : zset_count(&pop->zset) - pop->count;
+    reply_zset_range(call, &pop->zset, (struct rank_range){first, pop->count}, pop->direction, shape);
+    REQUIRE(engine_zset_remove_ranks(call->transaction, pop->key, first, pop->count) == STATUS_OK);
+}
+
+/* Replies as ZPOPMIN does, which in RESP3 depends on whether a count was given. */
+static void take_as_array(struct call *call, const struct pop *pop, bool counted)
+{
+    if (defer(call, pop))
+        return;
+    enum entry_shape shape = counted ? entry_shape_for(call->reply, true) : SHAPE_FLAT;
+    reply_zset_header(call, pop->count, shape);
+    take(call, pop, shape);
+}
+
+static bool takes_at_most(struct call *call, size_t count)
+{
+    if (call->count > count)
+        call_syntax_error(call);
+    return call->count <= count;
+}
+
+/* For "key [count]". */
+static bool read_counted(struct call *call, struct pop *pop)
+{
+    int64_t count = 1;
+    pop->key = call->args[0];
+    if (!takes_at_most(call, 2) || (call->count == 2 && !call_count(call, call->args[1], &count)) ||
+        !call_read(call, pop->key, VALUE_ZSET, &pop->zset))
+        return false;
+    pop->count = MIN((uint64_t)count, zset_count(&pop->zset));
+    return true;
+}
+
+static void pop_end(struct call *call, enum zset_direction direction)
+{
+    struct pop pop = {.direction = direction};
+    if (read_counted(call, &pop))
+        take_as_array(call, &pop, call->count == 2);
+}
+
+static void zpopmin(struct call *call)
+{
+    pop_end(call, ZSET_ASCENDING);
+}
+
+static void zpopmax(struct call *call)
+{
+    pop_end(call, ZSET_DESCENDING);
+}
+
+/* Finds the first of the keys that has members. If none has, or one has the wrong type, it replies or
+ * blocks, and returns false. */
+static bool choose_key(struct call *call, const struct multi_pop *from, int64_t timeout_ms, struct pop *pop)
+{
+    for (size_t i = 0; i < from->key_count; i++) {
+        *pop = (struct pop){.key = from->keys[i],
+                            .direction = from->from_back ? ZSET_DESCENDING : ZSET_ASCENDING};
+        if (!call_read(call, pop->key, VALUE_ZSET, &pop->zset))
+            return false;
+        pop->count = MIN(from->count, zset_count(&pop->zset));
+        if (pop->count > 0)
+            return !defer(call, pop);
+    }
+    struct wait wait = {from->keys, from->key_count, VALUE_ZSET, timeout_ms, 0};
+    if (!(call->command->flags & BLOCKS) || !call_block(call, wait))
+        reply_null_array(call->reply);
+    return false;
+}
+
+static void wait_for_end(struct call *call, bool highest)
+{
+    struct multi_pop from = {call->args, call->count - 1, highest, 1};
+    int64_t timeout_ms;
+    struct pop pop;
+    if (!call_timeout(call, call->args[from.key_count], &timeout_ms) ||
+        !choose_key(call, &from, timeout_ms, &pop))
+        return;
+    reply_array(call->reply, 3);
+    reply_bulk(call->reply, pop.key);
+    take(call, &pop, SHAPE_FLAT);
+}
+
+static void bzpopmin(struct call *call)
+{
+    wait_for_end(call, false);
+}
+
+static void bzpopmax(struct call *call)
+{
+    wait_for_end(call, true);
+}
+
+static void pop_from_any(struct call *call, const struct multi_pop *from, int64_t timeout_ms)
+{
+    struct pop pop;
+    if (!choose_key(call, from, timeout_ms, &pop))
+        return;
+    reply_array(call->reply, 2);
+    reply_bulk(call->reply, pop.key);
+    reply_zset_header(call, pop.count, SHAPE_PAIRS);
+    take(call, &pop, SHAPE_PAIRS);
+}
+
+static void zmpop(struct call *call)
+{
+    struct multi_pop from;
+    if (multi_pop_parse(&from, call, 0, "min", "max"))
+        pop_from_any(call, &from, 0);
+}
+
+static void bzmpop(struct call *call)
+{
+    struct multi_pop from;
+    int64_t timeout_ms;
+    if (multi_pop_parse(&from, call, 1, "min", "max") && call_timeout(call, call->args[0], &timeout_ms))
+        pop_from_any(call, &from, timeout_ms);
+}
+
+static void keep_due(const struct call *call, struct pop *pop)
+{
+    uint64_t due = zset_count_below(&pop->zset, (double)call->transaction->now_ms / MS_A_SECOND, true);
+    pop->count = MIN(pop->count, due);
+}
+
+static void zpopdue(struct call *call)
+{
+    struct pop pop = {.direction = ZSET_ASCENDING};
+    if (!read_counted(call, &pop))
+        return;
+    keep_due(call, &pop);
+    take_as_array(call, &pop, call->count == 2);
+}
+
+/* When the first member of a set with none due will be, or 0 if it is empty. */
+static int64_t next_due_ms(const struct value *zset, int64_t now_ms)
+{
+    if (zset_count(zset) == 0)
+        return 0;
+    double sleep_ms = ceil(zset_at(zset, 0).score * MS_A_SECOND) - (double)now_ms;
+    return now_ms + (int64_t)fmin(fmax(sleep_ms, 1), LONGEST_SLEEP_MS);
+}
+
+static void bzpopdue(struct call *call)
+{
+    struct wait wait = {.keys = call->args, .key_count = 1, .type = VALUE_ZSET};
+    struct pop pop = {.key = call->args[0], .direction = ZSET_ASCENDING};
+    bool counted = call->count == 3;
+    int64_t count = 1;
+    if (!takes_at_most(call, 3) || !call_timeout(call, call->args[1], &wait.timeout_ms) ||
+        (counted && !call_integer_between(call, call->args[2], 1, INT64_MAX, "count should be greater than 0",
+                                          &count)) ||
+        !call_read(call, pop.key, VALUE_ZSET, &pop.zset))
+        return;
+    pop.count = (uint64_t)count;
+    keep_due(call, &pop);
+    if (pop.count > 0) {
+        take_as_array(call, &pop, counted);
+        return;
+    }
+    wait.retry_at_ms = next_due_ms(&pop.zset, call->transaction->now_ms);
+    if (!call_block(call, wait))
+        reply_null_array(call->reply);
+}
+
+enum {
+    POPS = WRITES | ONLY_REMOVES
+};
+
+static const struct command commands[] = {
+    {"zpopmin", "key [count]", "Removes and returns the members with the lowest scores.", AT_LEAST(1),
+     POPS | FAST, ONE_KEY, .run = zpopmin},
+    {"zpopmax", "key [count]", "Removes and returns the members with the highest scores.", AT_LEAST(1),
+     POPS | FAST, ONE_KEY, .run = zpopmax},
+    {"bzpopmin", "key [key ...] timeout", "Pops the lowest member of the first key that has one, or waits.",
+     AT_LEAST(2), POPS | FAST | BLOCKS, KEY_RANGE(0, -2, 1), .run = bzpopmin},
+    {"bzpopmax", "key [key ...] timeout", "Pops the highest member of the first key that has one, or waits.",
+     AT_LEAST(2), POPS | FAST | BLOCKS, KEY_RANGE(0, -2, 1), .run = bzpopmax},
+    {"zmpop", "numkeys key [key ...] MIN|MAX [COUNT count]", "Pops members of the first key that has some.",
+     AT_LEAST(3), POPS, COUNTED_KEYS(0), .run = zmpop},
+    {"bzmpop", "timeout numkeys key [key ...] MIN|MAX [COUNT count]",
+     "Pops members of the first key that has some, or waits.", AT_LEAST(4), POPS | BLOCKS, COUNTED_KEYS(1),
+     .run = bzmpop},
+    {"zpopdue", "key [count]", "Pops members whose score, as Unix seconds, has passed.", AT_LEAST(1),
+     POPS | FAST, ONE_KEY, .run = zpopdue},
+    {"bzpopdue", "key timeout [count]",
+     "Pops members whose score, as Unix seconds, has passed, or waits for one.", AT_LEAST(2),
+     POPS | FAST | BLOCKS, ONE_KEY, .run = bzpopdue},
+    {0},
+};
+
+const struct command_family zset_pop_commands = {"sorted-set", commands};

@@ -1,0 +1,390 @@
+/* Sorted sets against a sorted array, in every encoding. */
+#include "base/memory.h"
+#include "base/number.h"
+#include "tests/support/heap_round_trip.h"
+#include "tests/support/test.h"
+#include "tests/types/zset_model.h"
+#include "types/zset_draft.h"
+#include "types/zset_object.h"
+
+#include <math.h>
+
+struct bench {
+    struct value_space space;
+    struct value zset;
+    struct zset_model model;
+    struct chunk_shelf shelf;
+    struct random random;
+};
+
+static int setup(void **state)
+{
+    struct bench *bench = *state = memory_zeroed(1, sizeof *bench);
+    bench->random = random_seeded(test_seed());
+    bench->space.heap = heap_create((struct hash_key){{test_seed(), 7}});
+    bench->space.limits = DEFAULT_ENCODING_LIMITS;
+    bench->zset = value_empty(&bench->space, VALUE_ZSET);
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct bench *bench = *state;
+    value_destroy(&bench->zset, NULL);
+    size_t leaked = heap_page_count(bench->space.heap);
+    heap_destroy(bench->space.heap);
+    zset_model_free(&bench->model);
+    chunk_shelf_free(&bench->shelf);
+    memory_free(bench);
+    return leaked ? -1 : 0;
+}
+
+static void put(struct bench *bench, struct slice member, double score)
+{
+    assert_int_equal(zset_set(&bench->zset, member, score), zset_model_set(&bench->model, member, score));
+}
+
+static void remove_ranks(struct bench *bench, size_t first, size_t count)
+{
+    zset_remove_ranks(&bench->zset, first, count, NULL);
+    zset_model_remove(&bench->model, first, count);
+}
+
+static void assert_survives_restart(struct bench *bench)
+{
+    struct value_space space;
+    struct value loaded = value_round_trip(&bench->shelf, &bench->zset, &space);
+    assert_zset_matches(&loaded, &bench->model);
+    value_destroy(&loaded, NULL);
+    heap_destroy(space.heap);
+}
+
+static void assert_copies_match(struct bench *bench)
+{
+    struct value copy = value_copy(&bench->zset, NULL);
+    assert_zset_matches(&copy, &bench->model);
+    value_destroy(&copy, NULL);
+    size_t first = random_below(&bench->random, bench->model.count + 1);
+    struct zset_model part = {.entries = bench->model.entries + first,
+                              .count = (bench->model.count - first) / 2};
+    copy = zset_copy_ranks(&bench->zset, first, part.count, NULL);
+    assert_zset_matches(&copy, &part);
+    value_destroy(&copy, NULL);
+}
+
+static void assert_bounds_match(struct bench *bench, struct slice member, double score, bool equal_scores)
+{
+    size_t below = 0, up_to = 0, before = 0, through = 0;
+    for (size_t i = 0; i < bench->model.count; i++) {
+        below += bench->model.entries[i].score < score;
+        up_to += bench->model.entries[i].score <= score;
+        before += slice_compare(bench->model.entries[i].member, member) < 0;
+        through += slice_compare(bench->model.entries[i].member, member) <= 0;
+    }
+    assert_int_equal(zset_count_below(&bench->zset, score, false), below);
+    assert_int_equal(zset_count_below(&bench->zset, score, true), up_to);
+    if (equal_scores) {
+        assert_int_equal(zset_count_before(&bench->zset, member, false), before);
+        assert_int_equal(zset_count_before(&bench->zset, member, true), through);
+    }
+}
+
+static void random_step(struct bench *bench, const struct zset_shape *shape, bool growing)
+{
+    uint8_t room[ZSET_MEMBER_ROOM];
+    struct slice member = zset_shape_member(shape, &bench->random, room);
+    double score = zset_shape_score(shape, &bench->random);
+    uint64_t choice = random_below(&bench->random, 100);
+    size_t rank = random_below(&bench->random, bench->model.count + 1);
+    size_t after = bench->model.count - rank;
+    if (choice < (growing ? 85 : 25)) {
+        put(bench, member, score);
+    } else if (choice < 93 && after > 0) {
+        assert_true(zset_remove(&bench->zset, zset_at(&bench->zset, rank).member));
+        zset_model_remove(&bench->model, rank, 1);
+    } else if (choice < 95) {
+        size_t count = random_below(&bench->random, growing ? 4 : 150);
+        remove_ranks(bench, rank, MIN(count, after));
+    } else if (choice < 99) {
+        zset_prefetch(&bench->zset, &member, 1);
+        assert_int_equal(zset_contains(&bench->zset, member),
+                         zset_model_find(&bench->model, member) < bench->model.count);
+    } else {
+        assert_bounds_match(bench, member, score, shape->scores == SCORES_EQUAL);
+    }
+}
+
+/* Grows the set, shrinks it, and grows it again. */
+static void churn(struct bench *bench, struct zset_shape shape, size_t steps)
+{
+    for (size_t phase = 0; phase < 12; phase++) {
+        for (size_t step = 0; step < steps / 12; step++)
+            random_step(bench, &shape, phase < 7 || phase > 9);
+        assert_zset_matches(&bench->zset, &bench->model);
+        if (phase % 2)
+            assert_survives_restart(bench);
+        if (phase % 4 == 2)
+            assert_copies_match(bench);
+    }
+    remove_ranks(bench, 0, bench->model.count);
+    assert_zset_matches(&bench->zset, &bench->model);
+    assert_int_equal(heap_page_count(bench->space.heap), 0);
+}
+
+static void a_ziplist_matches_the_model(void **state)
+{
+    struct bench *bench = *state;
+    for (enum score_shape scores = 0; scores < SCORE_SHAPE_LIMIT; scores++) {
+        churn(bench, (struct zset_shape){.population = 100, .longest = 40, .scores = scores}, 2400);
+        assert_null(bench->zset.object);
+    }
+}
+
+static void a_skiplist_matches_the_model(void **state)
+{
+    for (enum score_shape scores = 0; scores < SCORE_SHAPE_LIMIT; scores++)
+        churn(*state, (struct zset_shape){.population = 5000, .longest = 12, .scores = scores}, 9000);
+}
+
+static void long_members_match_the_model(void **state)
+{
+    churn(*state, (struct zset_shape){.population = 1500, .longest = 250, .scores = SCORES_EQUAL}, 4000);
+    churn(*state, (struct zset_shape){.population = 40, .longest = ZSET_MEMBER_ROOM, .scores = SCORES_ANY},
+          2000);
+}
+
+static void fill(struct value *zset, int64_t from, int64_t to, double sign)
+{
+    uint8_t room[INTEGER_TEXT_SIZE];
+    for (int64_t i = from; i < to; i++)
+        zset_set(zset, integer_format(i, room), sign * (double)i);
+}
+
+static void the_encoding_follows_the_limits(void **state)
+{
+    struct bench *bench = *state;
+    fill(&bench->zset, 0, 128, 1);
+    zset_set(&bench->zset, SLICE("5"), -1);
+    assert_string_equal(zset_class.encoding_name(&bench->zset), "ziplist");
+    fill(&bench->zset, 128, 129, 1);
+    assert_string_equal(zset_class.encoding_name(&bench->zset), "skiplist");
+
+    const uint8_t zeros[ZIPLIST_MAX_INLINE + 1] = {0};
+    for (size_t limit = 64; limit <= 6400; limit *= 100) {
+        bench->space.limits.zset_ziplist_value = limit;
+        value_destroy(&bench->zset, NULL);
+        zset_set(&bench->zset, slice_of(zeros, MIN(limit, ZIPLIST_MAX_INLINE)), 1);
+        assert_null(bench->zset.object);
+        zset_set(&bench->zset, slice_of(zeros, MIN(limit, ZIPLIST_MAX_INLINE) + 1), 1);
+        assert_non_null(bench->zset.object);
+    }
+}
+
+/* The set is large enough for three levels above the leaves. */
+static void a_sliding_window_stays_small_and_shrinks(void **state)
+{
+    enum {
+        WINDOW = 70000,
+        BYTES_A_MEMBER = 18
+    };
+    struct bench *bench = *state;
+    for (int sign = -1; sign <= 1; sign += 2) {
+        fill(&bench->zset, 0, WINDOW, sign);
+        for (int64_t next = WINDOW; next < 2 * WINDOW; next += 100) {
+            fill(&bench->zset, next, next + 100, sign);
+            zset_remove_ranks(&bench->zset, sign > 0 ? 0 : WINDOW, 100, NULL);
+        }
+        assert_null(zset_class.check(&bench->zset));
+        assert_true(zset_at(&bench->zset, 0).score == (sign > 0 ? WINDOW : 1 - 2 * WINDOW));
+        assert_in_range(value_footprint(&bench->zset), WINDOW, WINDOW * BYTES_A_MEMBER);
+
+        for (uint64_t rank = 0; rank < WINDOW / 50; rank++)
+            zset_remove_ranks(&bench->zset, rank, 49, NULL);
+        assert_null(zset_class.check(&bench->zset));
+        assert_in_range(value_footprint(&bench->zset), 1, WINDOW / 50 * 2 * BYTES_A_MEMBER);
+        value_destroy(&bench->zset, NULL);
+    }
+}
+
+static void a_changed_score_dirties_few_pages(void **state)
+{
+    struct bench *bench = *state;
+    uint8_t room[INTEGER_TEXT_SIZE];
+    fill(&bench->zset, 0, 20000, 1);
+    assert_true(zset_remove(&bench->zset, integer_format(15000, room)));
+    heap_destroy(heap_round_trip(&bench->shelf, bench->space.heap));
+    size_t whole = bench->shelf.last_snapshot_size;
+    zset_set(&bench->zset, integer_format(1000, room), 15000);
+    heap_destroy(heap_round_trip(&bench->shelf, bench->space.heap));
+    assert_in_range(bench->shelf.last_snapshot_size, 1, whole / 50);
+}
+
+enum {
+    STAYERS = 150000 /* enough for some of their 32-bit hashes to collide */
+};
+
+struct sightings {
+    uint8_t times[STAYERS];
+    size_t batch;
+};
+
+static void note_sighting(void *context, const struct zset_entry *entry)
+{
+    struct sightings *sightings = context;
+    int64_t number;
+    assert_true(integer_parse(entry->member, &number));
+    if (number < STAYERS)
+        sightings->times[number]++;
+    sightings->batch++;
+}
+
+static void a_scan_meets_each_staying_member_once(void **state)
+{
+    enum {
+        COUNT = 300
+    };
+    struct bench *bench = *state;
+    struct sightings *sightings = memory_zeroed(1, sizeof *sightings);
+    fill(&bench->zset, 0, STAYERS, 1);
+    uint64_t cursor = 0;
+    int64_t next = STAYERS;
+    do {
+        sightings->batch = 0;
+        cursor = zset_scan(&bench->zset, cursor, COUNT, note_sighting, sightings);
+        assert_in_range(sightings->batch, cursor ? COUNT : 0, COUNT + 3);
+        fill(&bench->zset, next, next + 200, 1);
+        next += 200;
+        if (zset_count(&bench->zset) > STAYERS + 50000)
+            zset_remove_ranks(&bench->zset, STAYERS, 50000, NULL);
+    } while (cursor);
+    for (size_t i = 0; i < STAYERS; i++)
+        assert_int_equal(sightings->times[i], 1);
+    memory_free(sightings);
+}
+
+static void members_with_one_hash_stay_apart(void **state)
+{
+    enum {
+        TRIES = 600000 /* no collision among so many has a chance of e^-41 */
+    };
+    struct bench *bench = *state;
+    uint8_t rooms[2][INTEGER_TEXT_SIZE];
+    struct sort_item *hashes = memory_allocate(TRIES * sizeof *hashes);
+    for (uint64_t i = 0; i < TRIES; i++)
+        hashes[i] =
+            (struct sort_item){member_hash(bench->space.heap, integer_format((int64_t)i, rooms[0])), i};
+    radix_sort(hashes, TRIES, NULL);
+    size_t at = 0;
+    while (hashes[at].key != hashes[at + 1].key)
+        assert_in_range(++at, 0, TRIES - 2);
+    struct slice first = integer_format((int64_t)hashes[at].value, rooms[0]);
+    struct slice second = integer_format((int64_t)hashes[at + 1].value, rooms[1]);
+    memory_free(hashes);
+
+    bench->space.limits.zset_ziplist_entries = 0;
+    put(bench, first, 1);
+    assert_false(zset_contains(&bench->zset, second));
+    put(bench, second, 2);
+    struct sightings *sightings = memory_zeroed(1, sizeof *sightings);
+    assert_int_equal(zset_scan(&bench->zset, 0, 1, note_sighting, sightings), 0);
+    assert_int_equal(sightings->batch, 2);
+    memory_free(sightings);
+    put(bench, first, 3);
+    remove_ranks(bench, 0, 1);
+    assert_zset_matches(&bench->zset, &bench->model);
+}
+
+static void stored_bytes_are_as_specified(void **state)
+{
+    struct bench *bench = *state;
+    bench->space.heap->hash_key = (struct hash_key){{1, 2}};
+    struct zset_draft draft = {0};
+    const struct zset_entry entries[] = {{SLICE("a"), 1}, {SLICE("bc"), 1.5}, {SLICE(""), 4}};
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        zset_draft_add(&draft, entries[i].member, member_hash(bench->space.heap, entries[i].member),
+                       entries[i].score);
+    struct slice block = SLICE("\x03\x00\x33\x01"                 /* count, shift and width */
+                               "\x00\x00\x00\x00\x00\x00\x08\xbc" /* base */
+                               "\xa9\x03\xf8"                     /* tags */
+                               "\x01\x02\x00"                     /* sizes */
+                               "\x7d\x7e\x81"                     /* distances */
+                               "abc");
+    bench->zset = zset_draft_build(&draft, &bench->space);
+    assert_int_equal(bench->zset.flat.size, block.size);
+    assert_memory_equal(bench->zset.flat.data, block.data, block.size);
+    value_destroy(&bench->zset, NULL);
+
+    bench->space.limits.zset_ziplist_entries = 0;
+    bench->zset = zset_draft_build(&draft, &bench->space);
+    zset_draft_free(&draft);
+    const struct page *leaf = zset_skiplist(&bench->zset)->levels.leaves[0];
+    assert_int_equal(leaf->size, LEAF_HEADER_SIZE + block.size);
+    assert_int_equal(load_u32(leaf->bytes), 0);
+    assert_memory_equal(leaf->bytes + LEAF_HEADER_SIZE, block.data, block.size);
+    struct slice pairs = SLICE("\x05\x08\x00\x00\x00\x00\x00\x00" /* width, leaf bits and first hash */
+                               "\x00\xa9\x2d\x37\x24"             /* hash 0x24372da9, leaf 0 */
+                               "\x00\xf8\xf8\xb1\x6b"             /* hash 0x6bb1f8f8, leaf 0 */
+                               "\x00\x03\x1e\x11\xce");
+    const struct page *index = directory_lookup(&zset_skiplist(&bench->zset)->index.directory, 0).page;
+    assert_int_equal(index->size, pairs.size);
+    assert_memory_equal(index->bytes, pairs.data, pairs.size);
+}
+
+/* Whatever the validator accepts must be safe to read, and free of NaN. */
+static void damaged_ziplists_are_refused_or_harmless(void **state)
+{
+    struct bench *bench = *state;
+    fill(&bench->zset, 0, 9, 1.5);
+    size_t size = bench->zset.flat.size;
+    size_t refused = 0;
+    for (size_t bit = 0; bit < 8 * size; bit++) {
+        uint8_t *bytes = memcpy(memory_allocate(size), bench->zset.flat.data, size);
+        assert_false(bit >= 8 && zset_class.flat_valid(ZSET_ZIPLIST, slice_of(bytes, bit / 8)));
+        bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        struct value damaged = {.space = &bench->space, .type = VALUE_ZSET, .flat = slice_of(bytes, size)};
+        bool valid = zset_class.flat_valid(ZSET_ZIPLIST, damaged.flat);
+        for (uint64_t rank = 0; valid && rank < zset_count(&damaged); rank++) {
+            struct zset_entry entry = zset_at(&damaged, rank);
+            assert_true(!isnan(entry.score));
+            assert_true(entry.member.data + entry.member.size <= bytes + size);
+        }
+        refused += !valid;
+        memory_free(bytes);
+    }
+    assert_in_range(refused, 8 * 9, 8 * size);
+}
+
+static void pages_that_do_not_fit_together_are_refused(void **state)
+{
+    struct bench *bench = *state;
+    fill(&bench->zset, 0, 1000, 1);
+    const struct levels *levels = &zset_skiplist(&bench->zset)->levels;
+    const uint32_t wrong_numbers[] = {1, levels->leaf_count, UINT32_MAX};
+    for (size_t i = 0; i < COUNT_OF(wrong_numbers); i++) {
+        page_touch(bench->space.heap, levels->leaves[0]);
+        store_u32(levels->leaves[0]->bytes, wrong_numbers[i]);
+        struct value_space space = {.heap = heap_round_trip(&bench->shelf, bench->space.heap)};
+        assert_null(zset_class.adopt(&space, ZSET_SKIPLIST, bench->zset.object->id));
+        heap_destroy(space.heap);
+    }
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_ziplist_matches_the_model),
+        TEST(a_skiplist_matches_the_model),
+        TEST(long_members_match_the_model),
+        TEST(the_encoding_follows_the_limits),
+        TEST(a_sliding_window_stays_small_and_shrinks),
+        TEST(a_changed_score_dirties_few_pages),
+        TEST(a_scan_meets_each_staying_member_once),
+        TEST(members_with_one_hash_stay_apart),
+        TEST(stored_bytes_are_as_specified),
+        TEST(damaged_ziplists_are_refused_or_harmless),
+        TEST(pages_that_do_not_fit_together_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
