@@ -11,13 +11,13 @@ void prefetch_page(const struct hashtable *table, const struct page *page, size_
     struct hashtable_shape shape = table->shape;
     size_t size = shape.hashes_start + count * (sizeof(uint32_t) + shape.end_size + shape.cell_size);
     for (size_t at = 0; at < MIN(size, HASHTABLE_PAGE_SIZE) + CACHE_LINE; at += CACHE_LINE)
-        __builtin_prefetch((const uint8_t *)page + at);
+        prefetch_line((const uint8_t *)page + at);
 }
 
 static void prefetch_exact_cell(const struct hashtable_view *view, size_t index)
 {
-    __builtin_prefetch(view->data + hashtable_view_offset(view, index));
-    __builtin_prefetch(view->data + hashtable_view_offset(view, index + 1) - 1);
+    prefetch_line(view->data + hashtable_view_offset(view, index));
+    prefetch_line(view->data + hashtable_view_offset(view, index + 1) - 1);
 }
 
 /* Each round asks for the lines that the next one reads: the hashes, the ends, the cells. */
@@ -38,7 +38,7 @@ static void prefetch_batch(const struct hashtable *table, const uint32_t *hashes
         if (index == view.count || view.hashes[index] != hashes[i])
             continue;
         if (view.ends) {
-            __builtin_prefetch(view.ends + index);
+            prefetch_line(view.ends + index);
             pages[waiting] = pages[i];
             indexes[waiting++] = index;
         } else {

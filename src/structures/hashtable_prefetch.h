@@ -3,11 +3,8 @@
  * A wrong guess costs only time. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "structures/hashtable.h"
-
-enum {
-    CACHE_LINE = 64
-};
 
 /* Hashes are spread evenly over a page's range. */
 static inline size_t guess_index(struct directory_range range, uint32_t hash)
@@ -19,9 +16,9 @@ static inline size_t guess_index(struct directory_range range, uint32_t hash)
 static inline void prefetch_hashes(const struct hashtable *table, const struct page *page, size_t index)
 {
     const uint8_t *hash = page->bytes + table->shape.hashes_start + index * sizeof(uint32_t);
-    __builtin_prefetch(page->bytes);
-    __builtin_prefetch(hash - CACHE_LINE / 2);
-    __builtin_prefetch(hash + CACHE_LINE / 2);
+    prefetch_line(page->bytes);
+    prefetch_line(hash - CACHE_LINE / 2);
+    prefetch_line(hash + CACHE_LINE / 2);
 }
 
 /* The end of an entry of a page with `count`, and the cells around it. */
@@ -32,10 +29,10 @@ static inline void prefetch_cell(const struct hashtable *table, const struct pag
     const uint8_t *ends = page->bytes + shape.hashes_start + count * sizeof(uint32_t);
     const uint8_t *cell = ends + count * shape.end_size + index * shape.cell_size;
     if (shape.end_size)
-        __builtin_prefetch(ends + index * shape.end_size);
-    __builtin_prefetch(cell);
-    __builtin_prefetch(cell - CACHE_LINE);
-    __builtin_prefetch(cell + CACHE_LINE);
+        prefetch_line(ends + index * shape.end_size);
+    prefetch_line(cell);
+    prefetch_line(cell - CACHE_LINE);
+    prefetch_line(cell + CACHE_LINE);
 }
 
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count);
