@@ -1,6 +1,7 @@
 #include "types/bitmap.h"
 
 #include "base/bytes.h"
+#include "structures/kernel.h"
 
 typedef __int128 wide_integer;
 typedef unsigned __int128 wide_bits;
@@ -25,6 +26,8 @@ static uint64_t count_ones(struct slice bytes)
 {
     uint64_t ones = 0;
     size_t i = 0;
+    for (uint64_t aligned[BITMAP_WORDS]; i + sizeof aligned <= bytes.size; i += sizeof aligned)
+        ones += kernel_fastest()->count(memcpy(aligned, bytes.data + i, sizeof aligned));
     for (; i + sizeof(uint64_t) <= bytes.size; i += sizeof(uint64_t))
         ones += (uint64_t)__builtin_popcountll(load_u64(bytes.data + i));
     for (; i < bytes.size; i++)
