@@ -1,5 +1,6 @@
 #include "tests/differential/duel.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,12 +31,21 @@ static bool is_reworded(const struct response *ours, const struct response *thei
     return false;
 }
 
-/* Before 7.2, Redis printed every score with 17 digits. */
-static bool is_longer_score(const struct response *ours, const struct response *theirs)
+/* Redis keeps the sign of a zero score in one of its encodings. Before 7.2 it printed every score with
+ * 17 digits, and since then a rare one with a digit more than it needs. */
+static bool is_same_score(const struct duel *duel, const struct response *ours, const struct response *theirs)
 {
     char *end, longer[DOUBLE_TEXT_SIZE];
-    snprintf(longer, sizeof longer, "%.17g", strtod(response_text(ours), &end));
-    return ours->text.size > 0 && *end == '\0' && strcmp(longer, response_text(theirs)) == 0;
+    double score = strtod(response_text(ours), &end);
+    if (ours->text.size == 0 || *end != '\0')
+        return false;
+    if (slice_equal(theirs->text, SLICE("-0")))
+        return slice_equal(ours->text, SLICE("0"));
+    if (duel->oracle_version >= FOLLOWED_VERSION)
+        return theirs->text.size > DBL_DIG && strchr(response_text(theirs), '.') &&
+               strtod(response_text(theirs), NULL) == score;
+    snprintf(longer, sizeof longer, "%.17g", score);
+    return strcmp(longer, response_text(theirs)) == 0;
 }
 
 static bool agree(const struct duel *duel, enum agreement agreement, const struct response *ours,
@@ -53,7 +63,7 @@ static bool agree(const struct duel *duel, enum agreement agreement, const struc
                llabs(ours->integer - theirs->integer) < TIME_TOLERANCE;
     if (ours->kind == RESPONSE_ERROR)
         return duel->oracle_version != FOLLOWED_VERSION && is_reworded(ours, theirs);
-    return duel->oracle_version < FOLLOWED_VERSION && is_longer_score(ours, theirs);
+    return is_same_score(duel, ours, theirs);
 }
 
 static void show(const char *label, const struct response *response)
