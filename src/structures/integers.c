@@ -1,5 +1,6 @@
 #include "structures/integers.h"
 
+#include "base/prefetch.h"
 #include "base/require.h"
 
 #include <stdlib.h>
@@ -10,7 +11,6 @@ enum {
     /* An array this small joins a neighbour, if the two together are no more than the second. */
     MERGE_BELOW = 64,
     MERGED_COUNT = INTEGERS_ARRAY_SIZE / sizeof(uint64_t) * 3 / 4,
-    CACHE_LINE = 64,
 };
 
 static struct integers_header *header_of(struct page *page)
@@ -83,14 +83,14 @@ void integers_prefetch(const struct integers *set, uint64_t key)
     if (!range.page)
         return;
     uintptr_t data = (uintptr_t)range.page->bytes + sizeof(struct integers_header);
-    __builtin_prefetch(range.page);
+    prefetch_line(range.page);
     if (range.key == bucket_first(key) && range.count >= INTEGERS_SPARSE) {
-        __builtin_prefetch(range.page->bytes + sizeof(struct integers_header) + key % BITMAP_BITS / 8);
+        prefetch_line(range.page->bytes + sizeof(struct integers_header) + key % BITMAP_BITS / 8);
         return;
     }
     size_t size = MIN(range.count * integers_width_for(range.next_key - range.key), INTEGERS_ARRAY_SIZE);
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-        __builtin_prefetch((const void *)(data + offset)); /* NOLINT(performance-no-int-to-ptr) */
+        prefetch_line((const void *)(data + offset)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 uint64_t integers_at(const struct integers *set, uint64_t rank)

@@ -1,8 +1,8 @@
 #include "types/set.h"
 
+#include "base/memory.h"
 #include "base/number.h"
 #include "base/work.h"
-#include "structures/intset.h"
 #include "structures/short_bytes.h"
 #include "types/set_forms.h"
 
@@ -70,8 +70,13 @@ static void become_table(struct value *set)
     struct set_table *table = set_table_create(set->space->heap);
     if (set->encoding == SET_INTSET) {
         struct intset intset = intset_of(set->flat);
-        for (size_t i = 0; i < intset.count; i++)
-            integers_add(&table->integers, integers_key(intset_at(intset, i)));
+        uint64_t *keys = memory_allocate(intset.count * sizeof *keys);
+        set_intset_keys(intset, keys);
+        struct integers_builder builder;
+        integers_build(&builder, &table->integers);
+        integers_builder_add(&builder, keys, intset.count);
+        integers_builder_finish(&builder);
+        memory_free(keys);
     } else {
         for (size_t position = 0; position < set->flat.size;)
             table_add(table, set_packed_next(set->flat, &position));

@@ -1,7 +1,6 @@
 /* A set as the engine sees it: whole values to check, copy, adopt and free. */
 #include "base/memory.h"
 #include "base/number.h"
-#include "structures/intset.h"
 #include "types/set_forms.h"
 
 static void start_empty(struct set_table *table, struct heap *heap, uint32_t id)

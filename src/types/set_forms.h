@@ -1,6 +1,7 @@
 /* The packed and the paged form of a set, for the files that implement sets. */
 #pragma once
 
+#include "structures/intset.h"
 #include "types/set.h"
 
 /* A packed set is its members in no order, each after one byte of length. */
@@ -18,6 +19,12 @@ static inline struct slice set_packed_next(struct slice flat, size_t *position)
     struct slice member = slice_of(flat.data + *position + 1, flat.data[*position]);
     *position += 1 + member.size;
     return member;
+}
+
+static inline void set_intset_keys(struct intset intset, uint64_t *keys)
+{
+    for (size_t i = 0; i < intset.count; i++)
+        keys[i] = integers_key(intset_at(intset, i));
 }
 
 /* Every member that spells an integer is in `integers`, and every other in `strings`. */

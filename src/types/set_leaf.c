@@ -1,9 +1,9 @@
 /* Reads the leaves of a plan: their integers by bucket, and their strings by hash. */
+#include "base/prefetch.h"
 #include "types/set_evaluation.h"
 #include "types/set_forms.h"
 
 enum {
-    CACHE_LINE = 64,
     /* From this many members wanted of one page, the next page is likely to be wanted too. */
     SEQUENTIAL_MEMBERS = 8,
     /* A search for one member costs about as much as unpacking and passing this many. */
@@ -22,7 +22,7 @@ static void prefetch_next_page(struct set_leaf *leaf, const struct directory *di
         return;
     size_t size = sizeof(struct page) + cursor->page->size * next.count / cursor->count;
     for (size_t offset = 0; offset < MIN(size, 2 * (size_t)BITMAP_SIZE); offset += CACHE_LINE)
-        __builtin_prefetch((const char *)next.page + offset);
+        prefetch_line((const char *)next.page + offset);
 }
 
 static void prefetch_integers(struct set_leaf *leaf)

@@ -1,6 +1,5 @@
 /* Turns an expression into a tree, and its inputs into sources. */
 #include "base/number.h"
-#include "structures/intset.h"
 #include "types/set_evaluation.h"
 #include "types/set_forms.h"
 #include "types/zset.h"
@@ -187,8 +186,7 @@ static void read_set(struct set_algebra *algebra, struct set_source *source, con
     } else {
         struct intset intset = intset_of(set->flat);
         uint64_t *keys = arena_allocate(&algebra->arena, intset.count * sizeof *keys);
-        for (size_t i = 0; i < intset.count; i++)
-            keys[i] = integers_key(intset_at(intset, i));
+        set_intset_keys(intset, keys);
         source->integers = integers_view_of_keys(keys, intset.count);
     }
 }

@@ -1,0 +1,314 @@
+#include "types/set_algebra.h"
+
+#include "base/memory.h"
+#include "base/number.h"
+#include "tests/types/set_universe.h"
+#include "types/sample.h"
+#include "types/zset.h"
+
+#include <stdlib.h>
+
+enum {
+    INPUTS = 12,
+    MANY = 3000,
+};
+
+struct fixture {
+    struct value_rig rig;
+    struct arena arena;
+    struct value inputs[MANY];
+    struct set_model models[INPUTS];
+};
+
+static int setup(void **state)
+{
+    struct fixture *fixture = *state = memory_zeroed(1, sizeof *fixture);
+    value_rig_start(&fixture->rig, VALUE_SET);
+    for (size_t i = 0; i < MANY; i++)
+        fixture->inputs[i] = value_empty(&fixture->rig.space, VALUE_SET);
+    return 0;
+}
+
+static int teardown(void **state)
+{
+    struct fixture *fixture = *state;
+    for (size_t i = 0; i < MANY; i++)
+        value_destroy(&fixture->inputs[i], NULL);
+    value_rig_finish(&fixture->rig);
+    arena_free(&fixture->arena);
+    memory_free(fixture);
+    return 0;
+}
+
+static struct set_algebra *plan(struct fixture *fixture, struct slice text, struct job *job)
+{
+    struct set_expression expression;
+    struct set_syntax_error error;
+    assert_true(set_expression_parse(text, MANY, &fixture->arena, &expression, &error));
+    return set_algebra_plan(&fixture->rig.space, fixture->inputs, expression, job);
+}
+
+static uint64_t count_of(struct fixture *fixture, const char *text)
+{
+    struct set_algebra *algebra = plan(fixture, slice_of_text(text), NULL);
+    uint64_t count = set_algebra_count(algebra, SET_NO_LIMIT);
+    set_algebra_free(algebra);
+    return count;
+}
+
+/* Each stretch of the universe gets a density of its own. Small inputs draw on few members, to meet often. */
+static void fill_input(struct fixture *fixture, size_t index)
+{
+    static const uint64_t rarities[] = {1, 2, 20, 30, 400, UINT64_MAX};
+    struct random *random = &fixture->rig.random;
+    struct value *input = &fixture->inputs[index];
+    value_destroy(input, NULL);
+    *input = value_empty(&fixture->rig.space, index % 4 == 3 ? VALUE_ZSET : VALUE_SET);
+    uint64_t kind = random_below(random, 8);
+    uint32_t end = kind == 0 ? 0 : kind == 1 ? NAMES : kind == 2 ? ODD_STRINGS : UNIVERSE_SIZE;
+    uint64_t rarity = 1 + random_below(random, 12);
+    fixture->models[index] = (struct set_model){0};
+    for (uint32_t i = 0; i<end; i += kind> 2 ? 1 : 300) {
+        if (kind > 2 && (i == 0 || random_below(random, 4000) == 0))
+            rarity = rarities[random_below(random, COUNT_OF(rarities))];
+        if (random_below(random, rarity))
+            continue;
+        fixture->models[index].has[i] = true;
+        assert_true(input->type == VALUE_SET ? set_add(input, universe_member(i))
+                                             : zset_set(input, universe_member(i), i % 7));
+    }
+}
+
+static bool apply(char symbol, bool left, bool right)
+{
+    return symbol == '|'   ? left || right
+           : symbol == '&' ? left && right
+           : symbol == '^' ? left != right
+                           : left && !right;
+}
+
+/* Writes a random expression with only the parentheses that it needs, and works out its members. */
+static void make_expression(struct fixture *fixture, unsigned depth, size_t least_level, struct buffer *text,
+                            struct set_model *model)
+{
+    struct random *random = &fixture->rig.random;
+    if (depth == 0 || (least_level && random_below(random, 3) == 0)) {
+        size_t input = random_below(random, INPUTS);
+        buffer_printf(text, "$%zu", input + 1);
+        *model = fixture->models[input];
+        return;
+    }
+    size_t level = random_below(random, 4);
+    char symbol = "|^&-"[level];
+    buffer_printf(text, "%s", level < least_level ? "(" : "");
+    make_expression(fixture, depth - 1, level, text, model);
+    for (uint64_t more = 1 + random_below(random, 4) / 3 * 2; more; more--) {
+        struct set_model operand;
+        buffer_printf(text, " %c ", symbol);
+        make_expression(fixture, depth - 1, level + 1, text, &operand);
+        for (size_t i = 0; i < UNIVERSE_SIZE; i++)
+            model->has[i] = apply(symbol, model->has[i], operand.has[i]);
+    }
+    buffer_printf(text, "%s", level < least_level ? ")" : "");
+}
+
+static void assert_subset(const struct set_model *part, uint64_t size, const struct set_model *whole)
+{
+    assert_int_equal(set_model_count(part), size);
+    for (size_t i = 0; i < UNIVERSE_SIZE; i++)
+        if (part->has[i] && !whole->has[i])
+            FAIL("member %zu is not in the result", i);
+}
+
+static void check_random_expression(struct fixture *fixture)
+{
+    struct random *random = &fixture->rig.random;
+    struct buffer text = {0};
+    struct set_model model;
+    make_expression(fixture, 1 + (unsigned)random_below(random, 3), 0, &text, &model);
+    uint64_t size = set_model_count(&model);
+    struct set_algebra *algebra = plan(fixture, buffer_slice(&text), NULL);
+    assert_int_equal(set_algebra_count(algebra, SET_NO_LIMIT), size);
+
+    struct value built = set_algebra_build(algebra);
+    assert_set_matches(&built, &model);
+    value_destroy(&built, NULL);
+
+    uint64_t limit = 1 + random_below(random, 2 * size + 1);
+    struct set_model met = {0};
+    assert_int_equal(set_algebra_count(algebra, limit), MIN(limit, size));
+    assert_int_equal(set_algebra_visit(algebra, limit, set_model_note, &met), MIN(limit, size));
+    assert_subset(&met, MIN(limit, size), &model);
+
+    size_t picks = MIN(size, 50);
+    uint64_t *ranks = sample_ranks_ascending(random, size, picks, NULL);
+    met = (struct set_model){0};
+    set_algebra_visit_ranks(algebra, ranks, picks, set_model_note, &met);
+    assert_subset(&met, picks, &model);
+    memory_free(ranks);
+    set_algebra_free(algebra);
+    buffer_free(&text);
+}
+
+static void test_expressions_match_a_model(void **state)
+{
+    struct fixture *fixture = *state;
+    for (size_t i = 0; i < INPUTS; i++)
+        fill_input(fixture, i);
+    for (int64_t round = test_setting("VENN_ROUNDS", 400); round > 0; round--) {
+        fill_input(fixture, random_below(&fixture->rig.random, INPUTS));
+        check_random_expression(fixture);
+    }
+}
+
+static void add_numbered(struct value *set, bool as_name, uint32_t number)
+{
+    struct shaped_text room;
+    set_add(set, as_name ? shaped_text(SHAPE_NAMES, number, &room) : integer_format(number, room.bytes));
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return (load_u64(left) > load_u64(right)) - (load_u64(left) < load_u64(right));
+}
+
+static void test_members_with_one_hash_stay_apart(void **state)
+{
+    enum {
+        CANDIDATES = 450000
+    }; /* some twenty pairs collide */
+    struct fixture *fixture = *state;
+    uint64_t *hashes = arena_allocate(&fixture->arena, CANDIDATES * sizeof *hashes);
+    struct shaped_text room;
+    for (uint32_t i = 0; i < CANDIDATES; i++)
+        hashes[i] =
+            (uint64_t)hashtable_hash(fixture->rig.space.heap, shaped_text(SHAPE_NAMES, i, &room)) << 32 | i;
+    qsort(hashes, CANDIDATES, sizeof *hashes, compare_numbers);
+    uint64_t pairs = 0;
+    for (size_t i = 1; i < CANDIDATES; i++) {
+        if (hashes[i] >> 32 != hashes[i - 1] >> 32)
+            continue;
+        for (size_t side = 0; side < 2; side++) {
+            add_numbered(&fixture->inputs[side], true, (uint32_t)hashes[i - side]);
+            add_numbered(&fixture->inputs[2], true, (uint32_t)hashes[i - side]);
+        }
+        pairs++;
+        i++;
+    }
+    assert_true(pairs > 0);
+    for (uint32_t shared = 0; shared <= 500; shared += 500) {
+        for (uint32_t i = 0; i < 3 * shared; i++)
+            add_numbered(&fixture->inputs[i % 3], true, CANDIDATES + i / 3);
+        assert_int_equal(count_of(fixture, "$1 & $2"), shared);
+        assert_int_equal(count_of(fixture, "$1 | $2"), shared + 2 * pairs);
+        assert_int_equal(count_of(fixture, "$1 & $3 | $2 & $3"), shared + 2 * pairs);
+        assert_int_equal(count_of(fixture, "$3 - $1"), pairs);
+        assert_int_equal(count_of(fixture, "($1 | $2) ^ $3"), 0);
+    }
+}
+
+/* Counts one operator over the first inputs, within a bound on the work. */
+static void assert_cheap(struct fixture *fixture, enum set_operator operation, size_t inputs, uint64_t limit,
+                         uint64_t count, uint64_t most_work)
+{
+    struct set_algebra *algebra = set_algebra_plan(
+        &fixture->rig.space, fixture->inputs, set_expression_chain(operation, inputs, &fixture->arena), NULL);
+    assert_int_equal(set_algebra_count(algebra, limit), count);
+    assert_in_range(set_algebra_spent(algebra), 1, most_work);
+    set_algebra_free(algebra);
+}
+
+static void test_work_follows_the_smallest_input_and_the_limit(void **state)
+{
+    struct fixture *fixture = *state;
+    for (uint32_t i = 0; i < 200000; i++)
+        add_numbered(&fixture->inputs[0], i % 2, i * 100);
+    for (uint32_t i = 0; i < 10; i++)
+        add_numbered(&fixture->inputs[1], i % 2, i * 1999900);
+    assert_cheap(fixture, SET_INTERSECTION, 2, SET_NO_LIMIT, 10, 1000);
+    assert_cheap(fixture, SET_UNION, 2, 5, 5, 1000);
+}
+
+static void test_thousands_of_inputs_take_no_quadratic_work(void **state)
+{
+    enum {
+        EACH = 40,
+        TOTAL = MANY * EACH
+    };
+    struct fixture *fixture = *state;
+    for (uint32_t i = 0; i < TOTAL; i++) {
+        /* Names, runs of ids, and ids that take turns. */
+        uint32_t input = 1 + (i % 3 == 1 ? i / EACH : i / 3) % (MANY - 1);
+        add_numbered(&fixture->inputs[input], i % 3 == 0, i * 997);
+        add_numbered(&fixture->inputs[0], i % 3 == 0, i * 997 + i % 2);
+    }
+    uint64_t most_work = 60 * (uint64_t)TOTAL;
+    assert_cheap(fixture, SET_UNION, MANY, SET_NO_LIMIT, TOTAL + TOTAL / 2, most_work);
+    assert_cheap(fixture, SET_DIFFERENCE, MANY, SET_NO_LIMIT, TOTAL / 2, most_work);
+    assert_cheap(fixture, SET_INTERSECTION, MANY, SET_NO_LIMIT, 0, most_work);
+}
+
+static void build_in_a_job(struct job *job, void *context)
+{
+    struct fixture *fixture = context;
+    struct set_algebra *algebra = plan(fixture, SLICE("$1 ^ $2"), job);
+    fixture->rig.value = set_algebra_build(algebra);
+    set_algebra_free(algebra);
+}
+
+static void compare(const struct value *set, const void *model)
+{
+    assert_set_matches(set, model);
+}
+
+static void test_a_result_built_between_snapshots_is_stored_whole(void **state)
+{
+    struct fixture *fixture = *state;
+    struct set_model model = {0};
+    for (uint32_t i = 0; i < UNIVERSE_SIZE; i++) {
+        set_add(&fixture->inputs[0], universe_member(i));
+        model.has[i] = i % 3 || !set_add(&fixture->inputs[1], universe_member(i));
+    }
+    struct job *job = job_create(build_in_a_job, fixture);
+    size_t pauses = 0;
+    for (; !job_run(job, 0); pauses++)
+        heap_destroy(heap_round_trip(&fixture->rig.shelf, fixture->rig.space.heap));
+    job_destroy(job);
+    assert_true(pauses > 1);
+    value_rig_compare(&fixture->rig, compare, &model);
+}
+
+static void test_a_small_result_is_flat(void **state)
+{
+    struct fixture *fixture = *state;
+    for (uint32_t i = 0; i < 1000; i++)
+        for (uint32_t input = 0; input < 4; input++)
+            if (input == 0 || i < 511 + input)
+                add_numbered(&fixture->inputs[input], input == 3, i);
+    add_numbered(&fixture->inputs[0], true, 7);
+    static const struct {
+        const char *text;
+        enum set_encoding encoding;
+    } cases[] = {{"$1 & $2", SET_INTSET}, {"$1 & $3", SET_TABLE}, {"$1 & $4", SET_PACKED}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct set_algebra *algebra = plan(fixture, slice_of_text(cases[i].text), NULL);
+        struct value built = set_algebra_build(algebra);
+        assert_int_equal(built.encoding, cases[i].encoding);
+        value_destroy(&built, NULL);
+        set_algebra_free(algebra);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(test_expressions_match_a_model, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_members_with_one_hash_stay_apart, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_work_follows_the_smallest_input_and_the_limit, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_thousands_of_inputs_take_no_quadratic_work, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_a_result_built_between_snapshots_is_stored_whole, setup,
+                                        teardown),
+        cmocka_unit_test_setup_teardown(test_a_small_result_is_flat, setup, teardown),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
