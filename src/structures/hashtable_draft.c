@@ -1,14 +1,7 @@
 #include "structures/hashtable_draft.h"
 
-#include "base/memory.h"
 #include "base/require.h"
 #include "structures/short_bytes.h"
-
-enum {
-    /* A table built in bulk leaves its pages room to grow before they split. */
-    BUILT_PAGE_ENTRIES = HASHTABLE_PAGE_ENTRIES * 7 / 8,
-    BUILT_PAGE_BYTES = HASHTABLE_PAGE_SIZE * 7 / 8,
-};
 
 static inline void add_prefixed(struct draft *draft, uint32_t hash, struct slice prefix,
                                 struct hashtable_cell cell)
@@ -23,6 +16,12 @@ static inline void add_prefixed(struct draft *draft, uint32_t hash, struct slice
     draft->items[count] = (struct draft_item){(uint16_t)offset, (uint16_t)key_size, (uint16_t)cell.value.size,
                                               (uint16_t)cell.blobs};
     short_copy(short_copy(short_copy(draft->data + offset, prefix), cell.key), cell.value);
+}
+
+void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index)
+{
+    add_prefixed(draft, view->hashes[index], view->prefix,
+                 (struct hashtable_cell){.key = hashtable_view_cell(view, index).key});
 }
 
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell)
@@ -82,17 +81,27 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
                          hashtable_data_start(&header) + cell_bytes - inline_keys * prefix.size};
 }
 
+/* Leaves the ends and the cells to be written. */
+static struct page *start_page(const struct hashtable *table, const struct plan *plan, const uint32_t *hashes)
+{
+    const struct hashtable_header *header = &plan->header;
+    REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header->count <= HASHTABLE_PAGE_ENTRIES);
+    struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
+    uint8_t *first_hash = page->bytes + hashtable_hashes_start(header);
+    store_u32(first_hash - sizeof(uint32_t), 0); /* the prefix's padding */
+    slice_copy(slice_copy(page->bytes, slice_of(header, sizeof *header)),
+               slice_of(plan->prefix, header->prefix_size));
+    memcpy(first_hash, hashes, header->count * sizeof *hashes);
+    return page;
+}
+
 static struct page *write_page(const struct draft *draft, size_t from, const struct plan *plan,
                                const struct hashtable *table)
 {
     struct hashtable_header header = plan->header;
-    REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header.count <= HASHTABLE_PAGE_ENTRIES);
-    struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
-    uint8_t *hashes = page->bytes + hashtable_hashes_start(&header);
-    store_u32(hashes - sizeof(uint32_t), 0); /* the prefix's padding */
-    slice_copy(slice_copy(page->bytes, slice_of(&header, sizeof header)),
-               slice_of(plan->prefix, header.prefix_size));
-    uint8_t *ends = slice_copy(hashes, slice_of(draft->hashes + from, header.count * sizeof(uint32_t)));
+
+    struct page *page = start_page(table, plan, draft->hashes + from);
+    uint8_t *ends = page->bytes + hashtable_hashes_start(&header) + header.count * sizeof(uint32_t);
     uint8_t *data = page->bytes + hashtable_data_start(&header);
     uint8_t *at = data;
     for (size_t i = 0; i < header.count; i++) {
@@ -120,8 +129,19 @@ static size_t split_point(const struct draft *draft, size_t from, size_t to)
     return middle;
 }
 
-/* The first page takes the place of `replaced`, unless that is NULL. A page's range starts at its first
+/* The page takes the place of `replaced`, unless that is NULL. A new page's range starts at its first
  * hash, but that of the table's first page at 0. */
+static void install(struct hashtable *table, struct page *page, struct directory_cursor *replaced)
+{
+    struct hashtable_view view = hashtable_view_of(table->heap, page);
+    uint64_t key = table->directory.page_count > 0 ? view.hashes[0] : 0;
+    table->shape = hashtable_shape_of(page);
+    if (replaced)
+        directory_update(&table->directory, replaced, page, view.count);
+    else
+        directory_insert(&table->directory, (struct directory_item){key, page, view.count});
+}
+
 static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
                  struct directory_cursor *replaced)
 {
@@ -138,13 +158,7 @@ static void pack(const struct draft *draft, size_t from, size_t to, struct hasht
         return;
     }
     REQUIRE(plan.size > 0);
-    struct page *page = write_page(draft, from, &plan, table);
-    table->shape = hashtable_shape_of(page);
-    uint64_t key = table->directory.page_count > 0 ? draft->hashes[from] : 0;
-    if (replaced)
-        directory_update(&table->directory, replaced, page, to - from);
-    else
-        directory_insert(&table->directory, (struct directory_item){key, page, to - from});
+    install(table, write_page(draft, from, &plan, table), replaced);
 }
 
 void draft_append(const struct draft *draft, struct hashtable *table)
@@ -158,75 +172,16 @@ void draft_replace(const struct draft *draft, struct hashtable *table, struct di
     pack(draft, 0, draft->count, table, cursor);
 }
 
-struct hashtable_builder {
-    struct hashtable *table;
-    struct draft draft;
-};
-
-struct hashtable_builder *hashtable_build(struct hashtable *table)
+void hashtable_append_uniform(struct hashtable *table, const struct hashtable_view *keys)
 {
-    REQUIRE(hashtable_count(table) == 0);
-    struct hashtable_builder *builder = memory_allocate(sizeof *builder);
-    builder->table = table;
-    draft_start(&builder->draft);
-    return builder;
-}
-
-/* Packs what has gathered if that fills a page and `hash` may start the next. */
-static inline void make_room(struct hashtable_builder *builder, uint32_t hash)
-{
-    struct draft *draft = &builder->draft;
-    if (draft->count == 0)
-        return;
-    uint32_t last_hash = draft->hashes[draft->count - 1];
-    REQUIRE(hash >= last_hash);
-    bool full =
-        draft->count >= BUILT_PAGE_ENTRIES || draft->size + draft->count * sizeof hash >= BUILT_PAGE_BYTES;
-    if (full && hash != last_hash) {
-        draft_append(draft, builder->table);
-        draft_start(draft);
-    }
-}
-
-void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
-                           struct slice value)
-{
-    struct hashtable_cell cell = {key, value, 0};
-    uint32_t key_id;
-    uint32_t value_id;
-    if (key.size > HASHTABLE_INLINE_KEY) {
-        key_id = blob_create(builder->table->heap, key);
-        cell.key = slice_of(&key_id, sizeof key_id);
-        cell.blobs |= HASHTABLE_KEY_IS_BLOB;
-    }
-    if (value.size > HASHTABLE_INLINE_VALUE) {
-        value_id = blob_create(builder->table->heap, value);
-        cell.value = slice_of(&value_id, sizeof value_id);
-        cell.blobs |= HASHTABLE_VALUE_IS_BLOB;
-    }
-    builder->table->blob_bytes += hashtable_blob_bytes(key.size, value.size);
-    make_room(builder, hash);
-    draft_add(&builder->draft, hash, cell);
-}
-
-void hashtable_builder_add_keys(struct hashtable_builder *builder, const struct hashtable_view *view,
-                                size_t from, size_t to)
-{
-    for (size_t i = from; i < to; i++) {
-        struct slice key = hashtable_view_cell(view, i).key;
-        if (view->ends && (view->ends[i] & HASHTABLE_KEY_IS_BLOB)) {
-            hashtable_builder_add(builder, view->hashes[i], blob_bytes(view->heap, load_u32(key.data)),
-                                  SLICE(""));
-        } else {
-            make_room(builder, view->hashes[i]);
-            add_prefixed(&builder->draft, view->hashes[i], view->prefix, (struct hashtable_cell){.key = key});
-        }
-    }
-}
-
-void hashtable_builder_finish(struct hashtable_builder *builder)
-{
-    if (builder->draft.count > 0)
-        draft_append(&builder->draft, builder->table);
-    memory_free(builder);
+    struct plan plan = {{.count = (uint16_t)keys->count,
+                         .stride = (uint16_t)keys->stride,
+                         .prefix_size = (uint8_t)keys->prefix.size,
+                         .flags = HASHTABLE_UNIFORM},
+                        .prefix = keys->prefix.data};
+    size_t data_start = hashtable_data_start(&plan.header);
+    plan.size = data_start + keys->count * keys->stride;
+    struct page *page = start_page(table, &plan, keys->hashes);
+    memcpy(page->bytes + data_start, keys->data, plan.size - data_start);
+    install(table, page, NULL);
 }

@@ -72,10 +72,16 @@ static inline void draft_start(struct draft *draft)
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell);
 void draft_add_range(struct draft *draft, const struct hashtable_view *view, size_t from, size_t to);
 
+/* An inline key, without its value. */
+void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index);
+
 /* Packs a draft that is not empty after the table's last page. */
 void draft_append(const struct draft *draft, struct hashtable *table);
 /* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
 void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor);
+
+/* Makes the table's last page of bare keys that are packed already, with one prefix and one stride. */
+void hashtable_append_uniform(struct hashtable *table, const struct hashtable_view *keys);
 
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
 void hashtable_page_insert(struct hashtable *table, struct directory_cursor *cursor, size_t index,

@@ -1,8 +1,7 @@
 #include "structures/hashtable.h"
 
 #include "base/memory.h"
-#include "tests/support/heap_round_trip.h"
-#include "tests/support/shaped_text.h"
+#include "tests/support/value_rig.h"
 
 enum {
     KEYS = 3000,
@@ -244,6 +243,41 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
     finish(fixture);
 }
 
+static uint64_t next_hash(const struct hashtable_iterator *iterator)
+{
+    return iterator->view.count > 0 ? iterator->view.hashes[iterator->index] : UINT64_MAX;
+}
+
+static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(SHAPE_NAMES, false);
+    struct hashtable rare = fixture->table;
+    struct hashtable merged = fixture->table;
+    for (uint32_t i = 0; i < KEYS; i++) {
+        put_key(fixture, i, SLICE(""));
+        if (i % 200 == 0)
+            hashtable_put(&rare, hashtable_hash(fixture->heap, slice_of(&i, sizeof i)),
+                          slice_of(&i, sizeof i), SLICE(""));
+    }
+    struct hashtable_iterator sources[2];
+    hashtable_iterate(&fixture->table, 0, &sources[0]);
+    hashtable_iterate(&rare, 0, &sources[1]);
+    struct hashtable_builder *builder = hashtable_build(&merged);
+    while (sources[0].view.count + sources[1].view.count > 0) {
+        struct hashtable_iterator *next = &sources[next_hash(&sources[1]) < next_hash(&sources[0])];
+        hashtable_builder_add_keys(builder, &next->view, next->index, next->index + 1);
+        if (++next->index == next->view.count)
+            hashtable_next_page(next);
+    }
+    hashtable_builder_finish(builder);
+    assert_sound(hashtable_check(&merged));
+    assert_int_equal(hashtable_count(&merged), KEYS + KEYS / 200);
+    hashtable_destroy(&merged, NULL);
+    hashtable_destroy(&rare, NULL);
+    finish(fixture);
+}
+
 static void test_a_value_may_be_rewritten_from_itself(void **state)
 {
     (void)state;
@@ -278,10 +312,9 @@ static void test_a_large_value_changes_without_its_page(void **state)
     uint8_t value[HASHTABLE_INLINE_VALUE + 2] = {0};
     for (uint32_t i = 0; i < KEYS; i++)
         put_key(fixture, i, slice_of(value, sizeof value - 1));
-    heap_destroy(heap_round_trip(&fixture->shelf, fixture->heap));
+    snapshot_size(&fixture->shelf, fixture->heap);
     put_key(fixture, 1, slice_of(value, sizeof value));
-    heap_destroy(heap_round_trip(&fixture->shelf, fixture->heap));
-    assert_in_range(fixture->shelf.last_snapshot_size, sizeof value, sizeof value + 64);
+    assert_in_range(snapshot_size(&fixture->shelf, fixture->heap), sizeof value, sizeof value + 64);
     finish(fixture);
 }
 
@@ -347,6 +380,7 @@ int main(void)
         cmocka_unit_test(test_a_scan_meets_each_lasting_key_once),
         cmocka_unit_test(test_keys_of_one_hash_stay_together),
         cmocka_unit_test(test_memory_follows_the_keys_in_any_order),
+        cmocka_unit_test(test_tables_of_unlike_pages_merge_in_bulk),
         cmocka_unit_test(test_a_value_may_be_rewritten_from_itself),
         cmocka_unit_test(test_a_large_value_changes_without_its_page),
         cmocka_unit_test(test_golden_pages),

@@ -37,3 +37,11 @@ void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value
     assert_int_equal(heap_page_count(space.heap), 0);
     heap_destroy(space.heap);
 }
+
+size_t snapshot_size(struct chunk_shelf *shelf, struct heap *heap)
+{
+    struct heap *loaded = heap_round_trip(shelf, heap);
+    heap_load_finish(loaded);
+    heap_destroy(loaded);
+    return shelf->last_snapshot_size;
+}

@@ -18,3 +18,6 @@ void value_rig_finish(struct value_rig *rig);
 /* Checks the value, a copy of it, and what a restart makes of it, and passes each to `compare`. */
 void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value *value, const void *model),
                        const void *model);
+
+/* Takes a snapshot, and returns the bytes that it added. */
+size_t snapshot_size(struct chunk_shelf *shelf, struct heap *heap);

@@ -122,12 +122,6 @@ static void test_matches_an_array(void **state)
     }
 }
 
-static size_t snapshot_size(struct value_rig *rig)
-{
-    heap_destroy(heap_round_trip(&rig->shelf, rig->space.heap));
-    return rig->shelf.last_snapshot_size;
-}
-
 static void test_a_small_change_dirties_only_its_neighbourhood(void **state)
 {
     (void)state;
@@ -141,13 +135,13 @@ static void test_a_small_change_dirties_only_its_neighbourhood(void **state)
     for (uint32_t i = 0; i < LENGTH; i++)
         list_push(&rig.value, i % 2 ? LIST_HEAD : LIST_TAIL, shaped_text(SHAPE_NAMES, i, &room));
     assert_true(value_footprint(&rig.value) < LENGTH * 20);
-    snapshot_size(&rig);
+    snapshot_size(&rig.shelf, rig.space.heap);
     for (size_t i = 1; i < 8; i++) {
         list_insert(&rig.value, i * LENGTH / 8, SLICE("an element that does not fit a full page"));
-        assert_in_range(snapshot_size(&rig), 1, THREE_PAGES);
+        assert_in_range(snapshot_size(&rig.shelf, rig.space.heap), 1, THREE_PAGES);
     }
     list_remove_range(&rig.value, LENGTH / 3, LENGTH / 100, NULL);
-    assert_in_range(snapshot_size(&rig), 1, THREE_PAGES);
+    assert_in_range(snapshot_size(&rig.shelf, rig.space.heap), 1, THREE_PAGES);
     value_rig_finish(&rig);
 }
 

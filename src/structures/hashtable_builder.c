@@ -1,0 +1,147 @@
+/* Fills a table in bulk.
+ *
+ * Keys that come from uniform pages of one prefix and stride, as the inputs of algebra mostly do, are
+ * gathered as they are stored and need no packing. Anything else turns the page under way into a draft. */
+#include "structures/hashtable.h"
+
+#include "base/memory.h"
+#include "base/require.h"
+#include "structures/hashtable_draft.h"
+
+enum {
+    /* Pages are left room to grow before they split. */
+    BUILT_ENTRIES = HASHTABLE_PAGE_ENTRIES * 7 / 8,
+    BUILT_SIZE = HASHTABLE_PAGE_SIZE * 7 / 8,
+};
+
+/* The page under way is in `uniform` or in `draft`, never in both. */
+struct hashtable_builder {
+    struct hashtable *table;
+    uint32_t last_hash;
+    bool is_full;
+    struct hashtable_view uniform; /* of the three arrays that follow */
+    uint8_t prefix[HASHTABLE_MAX_PREFIX];
+    uint32_t hashes[BUILT_ENTRIES];
+    uint8_t cells[BUILT_SIZE + HASHTABLE_INLINE_KEY];
+    struct draft draft;
+};
+
+struct hashtable_builder *hashtable_build(struct hashtable *table)
+{
+    REQUIRE(hashtable_count(table) == 0);
+    struct hashtable_builder *builder = memory_allocate(sizeof *builder);
+    builder->table = table;
+    builder->last_hash = 0;
+    builder->is_full = false;
+    builder->uniform = (struct hashtable_view){
+        .hashes = builder->hashes, .data = builder->cells, .prefix = {builder->prefix, 0}};
+    draft_start(&builder->draft);
+    return builder;
+}
+
+static void end_page(struct hashtable_builder *builder)
+{
+    if (builder->uniform.count > 0)
+        hashtable_append_uniform(builder->table, &builder->uniform);
+    else if (builder->draft.count > 0)
+        draft_append(&builder->draft, builder->table);
+    builder->uniform.count = 0;
+    draft_start(&builder->draft);
+    builder->is_full = false;
+}
+
+/* A full page still takes the keys that share its last hash. */
+static inline void move_to_hash(struct hashtable_builder *builder, uint32_t hash)
+{
+    REQUIRE(hash >= builder->last_hash);
+    if (builder->is_full && hash != builder->last_hash)
+        end_page(builder);
+    builder->last_hash = hash;
+}
+
+static inline void note_size(struct hashtable_builder *builder, size_t count, size_t cell_bytes)
+{
+    builder->is_full = count >= BUILT_ENTRIES || cell_bytes + count * sizeof(uint32_t) >= BUILT_SIZE;
+}
+
+static inline struct draft *as_draft(struct hashtable_builder *builder)
+{
+    if (builder->uniform.count > 0)
+        draft_add_range(&builder->draft, &builder->uniform, 0, builder->uniform.count);
+    builder->uniform.count = 0;
+    return &builder->draft;
+}
+
+void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
+                           struct slice value)
+{
+    struct hashtable_cell cell = {key, value, 0};
+    uint32_t key_id;
+    uint32_t value_id;
+    if (key.size > HASHTABLE_INLINE_KEY) {
+        key_id = blob_create(builder->table->heap, key);
+        cell.key = slice_of(&key_id, sizeof key_id);
+        cell.blobs |= HASHTABLE_KEY_IS_BLOB;
+    }
+    if (value.size > HASHTABLE_INLINE_VALUE) {
+        value_id = blob_create(builder->table->heap, value);
+        cell.value = slice_of(&value_id, sizeof value_id);
+        cell.blobs |= HASHTABLE_VALUE_IS_BLOB;
+    }
+    builder->table->blob_bytes += hashtable_blob_bytes(key.size, value.size);
+    move_to_hash(builder, hash);
+    draft_add(as_draft(builder), hash, cell);
+    note_size(builder, builder->draft.count, builder->draft.size);
+}
+
+/* Whether the page's cells can join the page under way as they are. An empty one takes their shape. */
+static inline bool takes_cells(struct hashtable_builder *builder, const struct hashtable_view *view)
+{
+    struct hashtable_view *uniform = &builder->uniform;
+    if (view->ends || view->has_values || builder->is_full)
+        return false;
+    if (uniform->count > 0)
+        return view->stride == uniform->stride && view->prefix.size == uniform->prefix.size &&
+               short_equal(view->prefix.data, builder->prefix, view->prefix.size);
+    if (builder->draft.count > 0 || builder->table->has_values)
+        return false;
+    short_copy(builder->prefix, view->prefix);
+    uniform->prefix.size = view->prefix.size;
+    uniform->stride = view->stride;
+    return true;
+}
+
+static void add_unlike_key(struct hashtable_builder *builder, const struct hashtable_view *view, size_t index)
+{
+    if (view->ends && (view->ends[index] & HASHTABLE_KEY_IS_BLOB)) {
+        struct slice key = blob_bytes(view->heap, load_u32(hashtable_view_cell(view, index).key.data));
+        hashtable_builder_add(builder, view->hashes[index], key, SLICE(""));
+        return;
+    }
+    draft_add_key(as_draft(builder), view, index);
+    note_size(builder, builder->draft.count, builder->draft.size);
+}
+
+void hashtable_builder_add_keys(struct hashtable_builder *builder, const struct hashtable_view *view,
+                                size_t from, size_t to)
+{
+    for (size_t i = from; i < to; i++) {
+        uint32_t hash = view->hashes[i];
+        move_to_hash(builder, hash);
+        if (!takes_cells(builder, view)) {
+            add_unlike_key(builder, view, i);
+            continue;
+        }
+        size_t count = builder->uniform.count++;
+        size_t stride = view->stride;
+        builder->hashes[count] = hash;
+        short_copy(builder->cells + count * stride, slice_of(view->data + i * stride, stride));
+        note_size(builder, count + 1, (count + 1) * stride);
+    }
+}
+
+void hashtable_builder_finish(struct hashtable_builder *builder)
+{
+    end_page(builder);
+    memory_free(builder);
+}
