@@ -61,6 +61,17 @@ static inline void append_varint(struct buffer *buffer, uint64_t value)
     buffer->size = (size_t)(store_varint(buffer_reserve(buffer, VARINT_MAX_SIZE), value) - buffer->data);
 }
 
+/* Keeps the varint of a small negative number short. */
+static inline uint64_t zigzag_encode(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t zigzag_decode(uint64_t value)
+{
+    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}
+
 /* A varint length, then the bytes. */
 static inline void append_sized(struct buffer *buffer, struct slice bytes)
 {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, con
 
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
-    WORK_BETWEEN_CLOCK_READS = 2000
+    WORK_BETWEEN_CLOCK_READS = 2000,
+    BYTES_A_UNIT = 64
 };
 
 struct fiber {
@@ -114,6 +116,15 @@ void job_check_clock(struct job *job)
     leaving_for(&fake_stack, fiber->caller_stack, fiber->caller_stack_size);
     REQUIRE(swapcontext(&fiber->own, &fiber->caller) == 0);
     arrived_from(fake_stack, &fiber->caller_stack, &fiber->caller_stack_size);
+}
+
+void job_copy(struct job *job, void *target, const void *source, size_t size)
+{
+    for (size_t at = 0; at < size; at += JOB_COPY_PIECE) {
+        size_t piece = MIN(size - at, JOB_COPY_PIECE);
+        memcpy((char *)target + at, (const char *)source + at, piece);
+        job_spend(job, piece / BYTES_A_UNIT);
+    }
 }
 
 void job_destroy(struct job *job)

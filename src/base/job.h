@@ -31,6 +31,13 @@ bool job_ended(const struct job *job);
 /* The job must have ended. */
 void job_destroy(struct job *job);
 
+enum {
+    JOB_COPY_PIECE = 64 * 1024
+};
+
+/* memcpy that spends as it goes. */
+void job_copy(struct job *job, void *target, const void *source, size_t size);
+
 void job_check_clock(struct job *job);
 
 /* From inside the job. A unit of `work` is about 10 ns: one member passed, or 64 bytes copied. */

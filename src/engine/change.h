@@ -17,6 +17,7 @@ enum {
     CHANGE_BASE_ZSET = 0x80,
     CHANGE_BASE_HASH = 0xa0,
     CHANGE_BASE_MEMBER_DEADLINE = 0xc0,
+    CHANGE_BASE_VALUE = 0xe0,
     CHANGE_FAMILY_SIZE = 0x20,
 };
 
@@ -54,6 +55,7 @@ PENDING extern const struct change_family set_changes;
 PENDING extern const struct change_family zset_changes;
 PENDING extern const struct change_family hash_changes;
 PENDING extern const struct change_family member_deadline_changes;
+PENDING extern const struct change_family value_changes;
 
 /* Takes the next change from a record, checking its shape. False if it is malformed. */
 MUST_USE bool change_next(struct reader *record, struct change *change);

@@ -28,7 +28,6 @@ struct edit {
     struct slice key;
     uint8_t op;
     bool changed;
-    bool had_member_deadlines;
     int64_t member_due_ms;
     struct value member_deadlines; /* of no type until it is needed */
 };

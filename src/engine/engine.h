@@ -25,6 +25,8 @@ struct engine_options {
     const struct clock *clock; /* NULL: the system's */
     struct disk *disk;         /* NULL: the system's */
     uint64_t seed;             /* 0: unpredictable */
+    bool without_threads;      /* for simulations, as in storage/store.h */
+    size_t segment_size;       /* likewise */
     /* Optional; called often while the store is loaded, on the calling thread. */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;
@@ -41,6 +43,9 @@ void engine_destroy(struct engine *engine);
 
 void engine_configure(struct engine *engine, const struct engine_settings *settings);
 struct store *engine_store(struct engine *engine);
+
+/* A replica follows: it changes only by replay, and hides what has expired instead of removing it. */
+void engine_set_following(struct engine *engine, bool following);
 
 /* Called in the middle of a change, so they only take notes. */
 struct engine_listener {

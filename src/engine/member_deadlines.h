@@ -13,6 +13,9 @@ struct value transaction_member_deadlines(struct transaction *transaction, struc
 /* NO_DEADLINE if it has none. */
 int64_t transaction_member_deadline(struct transaction *transaction, struct slice key, struct slice member);
 
+/* The same, in a companion that was already read. */
+int64_t member_deadline_in(const struct value *deadlines, struct slice member);
+
 /* Gives members of the key one deadline, which has not passed; NO_DEADLINE takes theirs away. Members
  * that the key lacks are skipped. */
 void engine_set_member_deadlines(struct transaction *transaction, struct slice key, int64_t deadline_ms,

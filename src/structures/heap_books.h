@@ -85,6 +85,9 @@ void page_array_push(struct page_array *array, struct page *page);
 /* Outside any list, and not counted. Safe on any thread. */
 struct page *page_allocate(uint32_t owner, uint8_t kind, size_t size);
 
+/* Frees what a load in progress keeps beside the pages, if there is one. */
+void heap_load_abandon(struct heap *heap);
+
 /* Gives the group a number. */
 uint32_t heap_add_group(struct heap_books *books, struct group *group);
 /* Makes a page that is in no list a clean one of that group. */

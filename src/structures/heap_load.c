@@ -190,6 +190,14 @@ void heap_load_finish(struct heap *heap)
     for (uint32_t id = loader->id_limit - 1; id > 0; id--)
         if (!heap->objects[id])
             number_pool_give(&heap->books->ids, id);
+    heap_load_abandon(heap);
+}
+
+void heap_load_abandon(struct heap *heap)
+{
+    struct heap_loader *loader = heap->books->loader;
+    if (!loader)
+        return;
     pthread_mutex_destroy(&loader->lock);
     memory_free(loader->loaded);
     memory_free(loader->pages);

@@ -1,5 +1,5 @@
 /* Fills an empty heap from a snapshot's chunks: add them all, index them, let the owners adopt their
- * pages (structures/page.h), finish. After a failure, finish and destroy the heap. */
+ * pages (structures/page.h), finish. After a failure, destroy the heap. */
 #pragma once
 
 #include "structures/heap_snapshot.h"

@@ -50,6 +50,7 @@ static void free_pages(struct page **pages, size_t count)
 void heap_destroy(struct heap *heap)
 {
     struct heap_books *books = heap->books;
+    heap_load_abandon(heap);
     for (uint32_t i = 0; i < books->group_numbers.next; i++) {
         if (books->groups[i])
             free_pages(books->groups[i]->pages, CHUNK_PAGES);

@@ -1,0 +1,26 @@
+/* Frees large values and flushed databases in the background. Inside the engine only. */
+#pragma once
+
+#include "engine/database.h"
+
+struct garbage {
+    struct litter *items;
+    size_t count;
+    size_t capacity;
+    struct job *job;
+};
+
+/* Takes over an owning value, and leaves it empty. A small one is freed at once. */
+void garbage_add_value(struct garbage *garbage, struct value *value);
+void garbage_add_database(struct garbage *garbage, struct database *database);
+
+static inline size_t garbage_count(const struct garbage *garbage)
+{
+    return garbage->count + (garbage->job != NULL);
+}
+
+bool garbage_is_behind(const struct garbage *garbage);
+
+/* Frees for a slice. Returns whether there is more. */
+bool garbage_work(struct garbage *garbage);
+void garbage_finish(struct garbage *garbage);

@@ -1,0 +1,27 @@
+/* An engine without a store: how start-up fills one, and how the tools read and write whole stores.
+ *
+ * It answers transactions like any other, but logs nothing. A transaction that begins at moment 0 sees
+ * nothing as expired. */
+#pragma once
+
+#include "engine/engine.h"
+#include "storage/consumer.h"
+
+/* Empty. The options' directory and disk are not used. */
+struct engine *engine_create(const struct engine_options *options);
+
+/* Replaces the engine's contents by the generation that it is given, then replays the records. After
+ * a failure the engine may only be destroyed, or given to a consumer again. */
+struct store_consumer engine_consumer(struct engine *engine);
+
+/* Applies a record that stands in a log at `lsn`, without logging it. STATUS_DAMAGED if it is
+ * malformed or does not fit the data, which may then be left half changed. */
+MUST_USE enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice record,
+                                   struct error *error);
+
+/* Makes a new store in `directory`, which must not hold one, with all the engine's data in one durable
+ * snapshot. */
+MUST_USE enum status engine_write_store(struct engine *engine, const char *directory, struct error *error);
+
+/* Checks every invariant of every value. STATUS_DAMAGED names the first key that breaks one. */
+MUST_USE enum status engine_check(struct engine *engine, struct error *error);

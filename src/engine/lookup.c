@@ -1,0 +1,155 @@
+/* Finding keys. Whatever is found also says which log position the reply must wait for. */
+#include "engine/hiding.h"
+#include "engine/state.h"
+
+enum {
+    RANDOM_KEY_TRIES = 64,
+    SCAN_STEP = 128
+};
+
+struct hashtable_place *engine_seek(struct engine *engine, unsigned index, struct slice key)
+{
+    struct last_seek *last = &engine->last_seek;
+    const struct database *database = engine->databases[index];
+    if (last->database == database && slice_equal(key, slice_of(last->key, last->key_size)))
+        return &last->place;
+    hashtable_seek(&database->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
+    last->database = NULL;
+    if (key.size <= sizeof last->key) {
+        last->database = database;
+        last->key_size = key.size;
+        slice_copy(last->key, key);
+    }
+    return &last->place;
+}
+
+static void await(struct transaction *transaction, uint64_t lsn)
+{
+    transaction->books->awaited_lsn = MAX(transaction->books->awaited_lsn, lsn);
+}
+
+static bool find_as_stored(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    struct engine *engine = transaction->engine;
+    const struct hashtable_place *place = engine_seek(engine, transaction->database, key);
+    if (engine->last_lsn > engine->durable_lsn) {
+        await(transaction, engine->recent.keys[recent_slot(transaction->database, place->hash)]);
+        await(transaction, engine->recent.every_key[transaction->database]);
+    }
+    if (!place->found)
+        return false;
+    entry_decode(transaction->space, place->value, entry);
+    entry_detach(entry, &transaction->arena);
+    return true;
+}
+
+bool transaction_lookup(struct transaction *transaction, struct slice key, enum access access,
+                        struct entry *entry)
+{
+    struct engine *engine = transaction->engine;
+    enum transaction_role role = transaction->books->role;
+    if (engine->holds.count && role != ROLE_EXPIRY)
+        holds_clear_way(transaction, transaction->database, &key, access);
+    if (!find_as_stored(transaction, key, entry))
+        return false;
+    bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
+    bool hidden = entry->view.has_member_deadlines && hiding_applies(transaction_database(transaction), key);
+    if (!due && (!hidden || (role == ROLE_COMMAND && engine->following)))
+        return true;
+
+    if (role != ROLE_EXPIRY)
+        holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
+    if (!due)
+        hiding_restore(transaction, key);
+    else if (!expiry_remove(transaction, key, access) && !hiding_hide(transaction, key))
+        return false;
+    return find_as_stored(transaction, key, entry);
+}
+
+bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view)
+{
+    struct entry entry;
+    if (!transaction_lookup(transaction, key, ACCESS_READ, &entry))
+        return false;
+    *view = entry.view;
+    return true;
+}
+
+enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
+                             struct value *value)
+{
+    struct entry entry;
+    bool found = transaction_lookup(transaction, key, ACCESS_READ, &entry);
+    *value =
+        found && entry.view.value.type == type ? entry.view.value : value_empty(transaction->space, type);
+    return !found ? STATUS_NOT_FOUND : entry.view.value.type == type ? STATUS_OK : STATUS_WRONG_TYPE;
+}
+
+static const struct hashtable *all_keys(struct transaction *transaction)
+{
+    await(transaction, transaction->engine->recent.any_key[transaction->database]);
+    return &transaction_database(transaction)->tables[TABLE_KEYS];
+}
+
+uint64_t transaction_key_count(struct transaction *transaction)
+{
+    return hashtable_count(all_keys(transaction));
+}
+
+struct key_scan {
+    struct transaction *transaction;
+    key_visitor *visit;
+    void *context;
+};
+
+static void visit_if_alive(void *context, const struct hashtable_entry *stored)
+{
+    const struct key_scan *scan = context;
+    struct entry entry;
+    entry_decode(scan->transaction->space, stored->value, &entry);
+    if (!expiry_ends_key(scan->transaction, stored->key, &entry))
+        scan->visit(scan->context, stored->key, &entry.view);
+}
+
+uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
+                          void *context)
+{
+    struct key_scan scan = {transaction, visit, context};
+    if (transaction->engine->holds.count)
+        holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
+    return hashtable_scan(all_keys(transaction), cursor, count, visit_if_alive, &scan);
+}
+
+struct key_pick {
+    struct arena *arena;
+    struct slice key;
+    bool found;
+};
+
+static void pick_first(void *context, struct slice key, const struct key_view *view)
+{
+    struct key_pick *pick = context;
+    (void)view;
+    if (!pick->found)
+        pick->key = arena_copy(pick->arena, key);
+    pick->found = true;
+}
+
+bool transaction_random_key(struct transaction *transaction, struct slice *key)
+{
+    struct key_pick pick = {.arena = &transaction->arena};
+    struct key_scan scan = {transaction, pick_first, &pick};
+    holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
+    const struct hashtable *table = all_keys(transaction);
+    for (int i = 0; i < RANDOM_KEY_TRIES && !pick.found && hashtable_count(table); i++) {
+        struct hashtable_entry stored;
+        hashtable_at(table, random_below(&transaction->space->random, hashtable_count(table)), &stored);
+        visit_if_alive(&scan, &stored);
+    }
+    /* Nearly every key has expired: take any that has not. */
+    for (uint64_t cursor = 0; !pick.found;)
+        if ((cursor = hashtable_scan(table, cursor, SCAN_STEP, visit_if_alive, &scan)) == 0)
+            break;
+    *key = pick.key;
+    return pick.found;
+}
