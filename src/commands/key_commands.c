@@ -220,7 +220,7 @@ static void move(struct call *call)
 static void copy(struct call *call)
 {
     struct transaction *transaction = call->transaction;
-    const struct slice *target = &call->args[1];
+    struct slice target = call->args[1];
     unsigned database = transaction->database;
     bool replace = false;
     for (size_t i = 2; i < call->count; i++) {
@@ -233,20 +233,16 @@ static void copy(struct call *call)
             return;
         }
     }
-    if (!check_distinct(call, database, *target))
+    if (!check_distinct(call, database, target))
         return;
     struct key_view source;
-    if ((exists_in(transaction, database, *target) && !replace) ||
+    if ((exists_in(transaction, database, target) && !replace) ||
         !transaction_find(transaction, call->args[0], &source)) {
         reply_integer(call->reply, 0);
         return;
     }
-    if (call_defer(call, source.value.object ? HEAVY_WORK : 0))
-        return;
-    /* The dispatcher knows only of keys in the selected database. */
-    if (call->job && database != transaction->database)
-        transaction_hold(transaction, database, target, ACCESS_WRITE);
-    reply_integer(call->reply, engine_copy(transaction, call->args[0], database, *target));
+    if (!call_defer(call, source.value.object ? HEAVY_WORK : 0))
+        reply_integer(call->reply, engine_copy(transaction, call->args[0], database, target));
 }
 
 /* False after the reply for a missing key. */
@@ -309,7 +305,7 @@ static const struct command commands[] = {
     {"move", "key db", "Moves a key to another database that lacks it.", EXACTLY(2),
      WRITES | ONLY_REMOVES | WRITES_DATABASES | FAST, ONE_KEY, .run = move},
     {"copy", "source destination [DB destination-db] [REPLACE]", "Copies a key, with its deadlines.",
-     AT_LEAST(2), WRITES, TWO_KEYS, .run = copy},
+     AT_LEAST(2), WRITES | WRITES_DATABASES, TWO_KEYS, .run = copy},
     {"object", "", "Tells how a value is held.", AT_LEAST(1), .subcommands = object_commands},
     {0},
 };
