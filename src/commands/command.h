@@ -84,6 +84,8 @@ struct command {
     struct key_spec keys;
     void (*run)(struct call *call);
     const struct command *subcommands;
+    /* Optional. Whether these arguments leave READS_DATABASE and WRITES_DATABASES unused. */
+    bool (*stays_within_keys)(const struct slice *args, size_t count);
 };
 
 struct command_family {

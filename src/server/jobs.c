@@ -43,6 +43,9 @@ static void walk_command(struct walk *walk, const struct request *request)
     const struct command *command = request->entry->command;
     walk->request = request;
     command_visit_keys(command, request_args(request), request_arg_count(request), visit_key, walk);
+    if (command->stays_within_keys &&
+        command->stays_within_keys(request_args(request), request_arg_count(request)))
+        return;
     if (command->flags & READS_DATABASE)
         walk->visit(walk, walk->database, NULL, ACCESS_READ);
     for (unsigned database = 0; (command->flags & WRITES_DATABASES) && database < DATABASE_COUNT; database++)
