@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/work.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -19,8 +20,7 @@ __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, con
 
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
-    WORK_BETWEEN_CLOCK_READS = 2000,
-    BYTES_A_UNIT = 64
+    WORK_BETWEEN_CLOCK_READS = 2000
 };
 
 struct fiber {
@@ -123,7 +123,7 @@ void job_copy(struct job *job, void *target, const void *source, size_t size)
     for (size_t at = 0; at < size; at += JOB_COPY_PIECE) {
         size_t piece = MIN(size - at, JOB_COPY_PIECE);
         memcpy((char *)target + at, (const char *)source + at, piece);
-        job_spend(job, piece / BYTES_A_UNIT);
+        job_spend(job, work_of_bytes(piece));
     }
 }
 

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 bool call_check(struct call *call, enum status status)
 {
@@ -29,25 +31,30 @@ bool call_check(struct call *call, enum status status)
     }
 }
 
-static bool refuse(struct call *call, const char *message)
+bool call_refuse(struct call *call, const char *format, ...)
 {
-    reply_error(call->reply, "ERR %s", message);
+    struct error message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    reply_error(call->reply, "ERR %s", message.text);
     return false;
 }
 
-void call_syntax_error(struct call *call)
+bool call_syntax_error(struct call *call)
 {
-    refuse(call, "syntax error");
+    return call_refuse(call, "syntax error");
 }
 
-void call_arity_error(struct call *call)
+bool call_arity_error(struct call *call)
 {
-    reply_error(call->reply, "ERR wrong number of arguments for '%s' command", call->command->name);
+    return call_refuse(call, "wrong number of arguments for '%s' command", call->command->name);
 }
 
 bool call_integer(struct call *call, struct slice text, int64_t *value)
 {
-    return integer_parse(text, value) || refuse(call, "value is not an integer or out of range");
+    return integer_parse(text, value) || call_refuse(call, "value is not an integer or out of range");
 }
 
 bool call_integer_between(struct call *call, struct slice text, int64_t least, int64_t most,
@@ -56,7 +63,7 @@ bool call_integer_between(struct call *call, struct slice text, int64_t least, i
     if (integer_parse(text, value) && *value >= least && *value <= most)
         return true;
     if (message)
-        return refuse(call, message);
+        return call_refuse(call, "%s", message);
     if (call_integer(call, text, value))
         reply_error(call->reply, "ERR value is out of range, value must between %" PRId64 " and %" PRId64,
                     least, most);
@@ -70,19 +77,19 @@ bool call_count(struct call *call, struct slice text, int64_t *value)
 
 bool call_double(struct call *call, struct slice text, double *value)
 {
-    return score_parse(text, value) || refuse(call, "value is not a valid float");
+    return score_parse(text, value) || call_refuse(call, "value is not a valid float");
 }
 
 bool call_timeout(struct call *call, struct slice text, int64_t *timeout_ms)
 {
     double seconds;
     if (!score_parse(text, &seconds))
-        return refuse(call, "timeout is not a float or out of range");
+        return call_refuse(call, "timeout is not a float or out of range");
     double milliseconds = ceil(seconds * 1000);
     if (milliseconds < 0)
-        return refuse(call, "timeout is negative");
+        return call_refuse(call, "timeout is negative");
     if (milliseconds >= (double)(INT64_MAX - call->transaction->now_ms))
-        return refuse(call, "timeout is out of range");
+        return call_refuse(call, "timeout is out of range");
     *timeout_ms = (int64_t)milliseconds;
     return true;
 }

@@ -78,8 +78,11 @@ MUST_USE static inline bool call_read(struct call *call, struct slice key, enum 
     return status == STATUS_OK || call_check(call, status);
 }
 
-void call_syntax_error(struct call *call);
-void call_arity_error(struct call *call);
+/* These reply with an error and return false, so that a parser can end with one statement. The
+ * message comes without "ERR ". */
+PRINTF_LIKE(2) bool call_refuse(struct call *call, const char *format, ...);
+bool call_syntax_error(struct call *call);
+bool call_arity_error(struct call *call);
 
 /* "value is not an integer or out of range" */
 MUST_USE bool call_integer(struct call *call, struct slice text, int64_t *value);

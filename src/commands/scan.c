@@ -44,10 +44,8 @@ bool scan_parse_options(struct scan *scan, size_t cursor_at)
         } else {
             valid = false;
         }
-        if (!valid) {
-            call_syntax_error(call);
-            return false;
-        }
+        if (!valid)
+            return call_syntax_error(call);
     }
     scan->mark = reply_mark(call->reply);
     return true;

@@ -5,7 +5,7 @@
 #include "engine/transaction.h"
 
 /* Exact in a double, and the limit that Redis has for fields. */
-#define MEMBER_DEADLINE_MAX_MS (((int64_t)1 << 48) - 1)
+#define MEMBER_DEADLINE_MAX_MS (((int64_t)1 << 46) - 1)
 
 /* The companion, borrowed like any value that is read, with deadlines as scores. Empty if none. */
 struct value transaction_member_deadlines(struct transaction *transaction, struct slice key);

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "base/prefetch.h"
 #include "base/require.h"
 #include "structures/heap_books.h"
 
@@ -122,7 +123,7 @@ bool heap_snapshot_step(struct heap *heap)
     size_t written = books->manifest.count;
     while (pending->count && books->manifest.count == written) {
         if (pending->count > LOOKAHEAD)
-            __builtin_prefetch(pending->pages[pending->count - 1 - LOOKAHEAD]);
+            prefetch_line(pending->pages[pending->count - 1 - LOOKAHEAD]);
         struct page *page = pending->pages[pending->count - 1];
         if (page)
             heap_copy_out(heap, page);
