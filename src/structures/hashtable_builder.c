@@ -2,7 +2,7 @@
  *
  * Keys that come from uniform pages of one prefix and stride, as the inputs of algebra mostly do, are
  * gathered as they are stored and need no packing. Anything else turns the page under way into a draft. */
-#include "structures/hashtable.h"
+#include "structures/hashtable_builder.h"
 
 #include "base/memory.h"
 #include "base/require.h"
@@ -101,8 +101,7 @@ static inline bool takes_cells(struct hashtable_builder *builder, const struct h
     if (view->ends || view->has_values || builder->is_full)
         return false;
     if (uniform->count > 0)
-        return view->stride == uniform->stride && view->prefix.size == uniform->prefix.size &&
-               short_equal(view->prefix.data, builder->prefix, view->prefix.size);
+        return hashtable_cells_alike(view, uniform);
     if (builder->draft.count > 0 || builder->table->has_values)
         return false;
     short_copy(builder->prefix, view->prefix);
@@ -122,22 +121,51 @@ static void add_unlike_key(struct hashtable_builder *builder, const struct hasht
     note_size(builder, builder->draft.count, builder->draft.size);
 }
 
+/* Adds picks, the first of which fits, while they have the shape of the page under way and it has room.
+ * Returns how many. */
+static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                        const uint64_t *picks, size_t count)
+{
+    const struct hashtable_view shape = builder->uniform;
+    size_t room = MIN(BUILT_ENTRIES, howmany(BUILT_SIZE, shape.stride + sizeof(uint32_t))) - shape.count;
+    uint32_t *hashes = builder->hashes + shape.count;
+    uint8_t *cell = builder->cells + shape.count * shape.stride;
+    size_t added = 0;
+    for (count = MIN(count, room); added < count; added++) {
+        const struct hashtable_view *view = views[picks[added] >> 32];
+        size_t index = (uint32_t)picks[added];
+        if (!hashtable_cells_alike(view, &shape))
+            break;
+        hashes[added] = view->hashes[index];
+        cell = short_copy(cell, slice_of(view->data + index * shape.stride, shape.stride));
+    }
+    builder->uniform.count += added;
+    builder->last_hash = hashes[added - 1];
+    note_size(builder, builder->uniform.count, (size_t)(cell - builder->cells));
+    return added;
+}
+
+void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                                 const uint64_t *picks, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        const struct hashtable_view *view = views[picks[i] >> 32];
+        size_t index = (uint32_t)picks[i];
+        move_to_hash(builder, view->hashes[index]);
+        if (takes_cells(builder, view)) {
+            i += add_cells(builder, views, picks + i, count - i);
+        } else {
+            add_unlike_key(builder, view, index);
+            i++;
+        }
+    }
+}
+
 void hashtable_builder_add_keys(struct hashtable_builder *builder, const struct hashtable_view *view,
                                 size_t from, size_t to)
 {
-    for (size_t i = from; i < to; i++) {
-        uint32_t hash = view->hashes[i];
-        move_to_hash(builder, hash);
-        if (!takes_cells(builder, view)) {
-            add_unlike_key(builder, view, i);
-            continue;
-        }
-        size_t count = builder->uniform.count++;
-        size_t stride = view->stride;
-        builder->hashes[count] = hash;
-        short_copy(builder->cells + count * stride, slice_of(view->data + i * stride, stride));
-        note_size(builder, count + 1, (count + 1) * stride);
-    }
+    for (uint64_t i = from; i < to; i++)
+        hashtable_builder_add_picks(builder, &view, &i, 1);
 }
 
 void hashtable_builder_finish(struct hashtable_builder *builder)

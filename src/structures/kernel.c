@@ -16,19 +16,23 @@ static size_t combine(enum set_operator operation, const uint64_t *left, const u
     return FOR_OPERATOR(operation, combine_as, left, right, result);
 }
 
-/* A merge without branches: each step passes either a needle or a value of the haystack. */
+/* Passes the haystack in strides, and then counts within one, which takes no branch on the data. */
 #define DEFINE_LOCATE(name, type)                                                                            \
-    static void name(const type *needles, size_t count, const type *haystack, size_t size, uint32_t *ranks)  \
+    static uint64_t name(const type *needles, size_t count, const type *haystack, size_t start, size_t size, \
+                         uint32_t *ranks)                                                                    \
     {                                                                                                        \
-        size_t i = 0;                                                                                        \
-        for (size_t rank = 0; i < count && rank < size;) {                                                   \
-            size_t less = haystack[rank] < needles[i];                                                       \
+        enum {                                                                                               \
+            STRIDE = 4                                                                                       \
+        };                                                                                                   \
+        for (size_t i = 0, rank = start; i < count; i++) {                                                   \
+            while (rank + STRIDE < size && haystack[rank + STRIDE] < needles[i])                             \
+                rank += STRIDE;                                                                              \
+            size_t end = MIN(rank + STRIDE, size);                                                           \
+            for (size_t at = rank; at < end; at++)                                                           \
+                rank += haystack[at] < needles[i];                                                           \
             ranks[i] = (uint32_t)rank;                                                                       \
-            rank += less;                                                                                    \
-            i += 1 - less;                                                                                   \
         }                                                                                                    \
-        for (; i < count; i++)                                                                               \
-            ranks[i] = (uint32_t)size;                                                                       \
+        return name##_found(needles, count, haystack, size, ranks);                                          \
     }
 
 DEFINE_LOCATE(locate32, uint32_t)

@@ -30,11 +30,12 @@ struct kernel {
     size_t (*select)(const uint64_t *bitmap, size_t rank);
     /* Writes `base` plus the position of each set bit, in ascending order. */
     void (*extract)(const uint64_t *bitmap, uint64_t base, uint64_t *keys);
-    /* For each needle, how many values of the haystack are less. Neither array is empty or descends. */
-    void (*locate32)(const uint32_t *needles, size_t count, const uint32_t *haystack, size_t size,
-                     uint32_t *ranks);
-    void (*locate64)(const uint64_t *needles, size_t count, const uint64_t *haystack, size_t size,
-                     uint32_t *ranks);
+    /* Writes for each of 1 to 64 needles how many values of the haystack are less, which is known to be at
+     * least `start`. Returns a bit for each needle that is there. Neither array descends. */
+    uint64_t (*locate32)(const uint32_t *needles, size_t count, const uint32_t *haystack, size_t start,
+                         size_t size, uint32_t *ranks);
+    uint64_t (*locate64)(const uint64_t *needles, size_t count, const uint64_t *haystack, size_t start,
+                         size_t size, uint32_t *ranks);
 };
 
 extern const struct kernel kernel_portable;

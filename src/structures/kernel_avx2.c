@@ -62,21 +62,19 @@ AVX2 static void extract(const uint64_t *bitmap, uint64_t base, uint64_t *keys)
  * it has passed the last of them. Past its end the haystack repeats its last value. The last vector
  * of needles overlaps the one before it. */
 #define DEFINE_LOCATE(name, type)                                                                            \
-    AVX2 static void name(const type *needles, size_t count, const type *haystack, size_t size,              \
-                          uint32_t *ranks)                                                                   \
+    AVX2 static uint64_t name(const type *needles, size_t count, const type *haystack, size_t start,         \
+                              size_t size, uint32_t *ranks)                                                  \
     {                                                                                                        \
         typedef type vector __attribute__((vector_size(32)));                                                \
         enum {                                                                                               \
             LANES = sizeof(vector) / sizeof(type),                                                           \
             STRIDE = 2 * LANES                                                                               \
         };                                                                                                   \
-        if (count < LANES) {                                                                                 \
-            kernel_portable.name(needles, count, haystack, size, ranks);                                     \
-            return;                                                                                          \
-        }                                                                                                    \
+        if (count < LANES || start == size)                                                                  \
+            return kernel_portable.name(needles, count, haystack, start, size, ranks);                       \
         for (size_t next = 0; next < count; next += LANES) {                                                 \
             size_t i = MIN(next, count - LANES);                                                             \
-            size_t at = i ? ranks[i - 1] : 0;                                                                \
+            size_t at = i ? ranks[i - 1] : start;                                                            \
             vector sought = (vector)load(needles + i);                                                       \
             vector found = (vector){0} + (type)at;                                                           \
             do {                                                                                             \
@@ -87,6 +85,7 @@ AVX2 static void extract(const uint64_t *bitmap, uint64_t base, uint64_t *keys)
             for (size_t lane = 0; lane < LANES; lane++)                                                      \
                 ranks[i + lane] = (uint32_t)MIN(found[lane], size);                                          \
         }                                                                                                    \
+        return name##_found(needles, count, haystack, size, ranks);                                          \
     }
 
 DEFINE_LOCATE(locate32, uint32_t)

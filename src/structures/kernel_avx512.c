@@ -78,40 +78,49 @@ AVX512 ALWAYS_INLINE unsigned lanes_before(size_t at, size_t size, size_t lanes)
 /* Each lane of a vector of needles does its own binary search in two vectors of the haystack, and the
  * search moves on until it has passed the last needle. Past its end the haystack is all ones. */
 #define DEFINE_LOCATE(bits, mask, store_ranks)                                                               \
-    AVX512 static void locate##bits(const uint##bits##_t *needles, size_t count,                             \
-                                    const uint##bits##_t *haystack, size_t size, uint32_t *ranks)            \
+    AVX512 static uint64_t locate##bits(const uint##bits##_t *needles, size_t count,                         \
+                                        const uint##bits##_t *haystack, size_t start, size_t size,           \
+                                        uint32_t *ranks)                                                     \
     {                                                                                                        \
         enum {                                                                                               \
             LANES = 512 / (bits),                                                                            \
             STRIDE = 2 * LANES                                                                               \
         };                                                                                                   \
         const __m512i ones = _mm512_set1_epi32(-1);                                                          \
-        for (size_t i = 0, at = 0; i < count; i += LANES) {                                                  \
+        uint64_t found = 0;                                                                                  \
+        for (size_t i = 0, at = start; i < count; i += LANES) {                                              \
             mask active = (mask)lanes_before(i, count, LANES);                                               \
             __m512i sought = _mm512_maskz_loadu_epi##bits(active, needles + i);                              \
             __m512i last = _mm512_set1_epi##bits((int##bits##_t)needles[MIN(i + LANES, count) - 1]);         \
-            __m512i found = _mm512_set1_epi##bits((int##bits##_t)at);                                        \
+            __m512i total = _mm512_set1_epi##bits((int##bits##_t)at);                                        \
+            mask equal = 0;                                                                                  \
             for (size_t passed = STRIDE; passed == STRIDE; at += passed) {                                   \
                 unsigned present = lanes_before(at, size, STRIDE);                                           \
                 __m512i low = _mm512_mask_loadu_epi##bits(ones, (mask)present, haystack + at);               \
                 __m512i high = _mm512_mask_loadu_epi##bits(ones, (mask)(present >> LANES),                   \
                                                            haystack + MIN(at + LANES, size));                \
                 __m512i rank = _mm512_setzero_si512();                                                       \
-                _Pragma("GCC unroll 6") for (int half = LANES, round = __builtin_ctz(STRIDE); round >= 0;    \
-                                             round--, half /= 2)                                             \
+                _Pragma("GCC unroll 5") for (int half = LANES; half > 0; half /= 2)                          \
                 {                                                                                            \
-                    __m512i step = _mm512_set1_epi##bits(MAX(half, 1));                                      \
-                    __m512i probe = _mm512_add_epi##bits(rank, _mm512_add_epi##bits(step, ones));            \
-                    __m512i value = _mm512_permutex2var_epi##bits(low, probe, high);                         \
-                    rank = _mm512_mask_add_epi##bits(rank, _mm512_cmplt_epu##bits##_mask(value, sought),     \
-                                                     rank, step);                                            \
+                    __m512i probe = _mm512_add_epi##bits(rank, _mm512_set1_epi##bits(half - 1));             \
+                    mask less = _mm512_cmplt_epu##bits##_mask(                                               \
+                        _mm512_permutex2var_epi##bits(low, probe, high), sought);                            \
+                    rank = _mm512_mask_sub_epi##bits(rank, less, probe, ones);                               \
                 }                                                                                            \
-                found = _mm512_add_epi##bits(found, rank);                                                   \
+                __m512i value = _mm512_permutex2var_epi##bits(low, rank, high);                              \
+                equal |= _mm512_cmpeq_epu##bits##_mask(value, sought);                                       \
+                rank = _mm512_mask_sub_epi##bits(rank, _mm512_cmplt_epu##bits##_mask(value, sought), rank,   \
+                                                 ones);                                                      \
+                total = _mm512_add_epi##bits(total, rank);                                                   \
                 passed = (size_t)__builtin_popcount(_mm512_cmplt_epu##bits##_mask(low, last)) +              \
                          (size_t)__builtin_popcount(_mm512_cmplt_epu##bits##_mask(high, last));              \
             }                                                                                                \
-            store_ranks(ranks + i, active, found);                                                           \
+            store_ranks(ranks + i, active, total);                                                           \
+            found |= (uint64_t)_mm512_mask_cmplt_epu##bits##_mask(                                           \
+                         active & equal, total, _mm512_set1_epi##bits((int##bits##_t)size))                  \
+                     << i;                                                                                   \
         }                                                                                                    \
+        return found;                                                                                        \
     }
 
 DEFINE_LOCATE(32, __mmask16, _mm512_mask_storeu_epi32)

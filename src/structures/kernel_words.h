@@ -2,6 +2,7 @@
  * instructions, which is what makes counting bits fast. */
 #pragma once
 
+#include "base/macros.h"
 #include "structures/kernel.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -62,3 +63,17 @@ ALWAYS_INLINE void words_extract(const uint64_t *bitmap, uint64_t base, uint64_t
     }
     words_extract_busy(bitmap, busy, count, base, keys);
 }
+
+/* Defines the last step of locating: a bit for each needle that the haystack has at its rank. */
+#define DEFINE_FOUND(name, type)                                                                             \
+    ALWAYS_INLINE uint64_t name(const type *needles, size_t count, const type *haystack, size_t size,        \
+                                const uint32_t *ranks)                                                       \
+    {                                                                                                        \
+        uint64_t found = 0;                                                                                  \
+        while (size && count--)                                                                              \
+            found = found << 1 | (haystack[MIN(ranks[count], size - 1)] == needles[count]);                  \
+        return found;                                                                                        \
+    }
+
+DEFINE_FOUND(locate32_found, uint32_t)
+DEFINE_FOUND(locate64_found, uint64_t)

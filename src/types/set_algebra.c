@@ -72,12 +72,16 @@ struct builders {
 static void build_strings(struct set_algebra *algebra, struct hashtable_builder *builder,
                           const struct set_block *block)
 {
-    for (size_t i = 0; i < block->count; i++) {
-        uint64_t reference = block_item(block, i);
-        const struct hashtable_view *view = reference_view(algebra, reference);
-        hashtable_builder_add_keys(builder, view, (uint32_t)reference, (size_t)(uint32_t)reference + 1);
-        if (view->ends)
-            algebra_spend(algebra, reference_weight(algebra, reference));
+    /* Long strings go one at a time, so that the job may pause between them. */
+    uint64_t picks[64];
+    size_t batch = algebra->has_long_strings ? 1 : COUNT_OF(picks);
+    for (size_t from = 0; from < block->count; from += batch) {
+        size_t count = MIN(block->count - from, batch);
+        for (size_t i = 0; !block->items && i < count; i++)
+            picks[i] = block->first + from + i;
+        hashtable_builder_add_picks(builder, algebra->views, block->items ? block->items + from : picks,
+                                    count);
+        algebra_spend(algebra, reference_weight(algebra, block_item(block, from)));
     }
 }
 

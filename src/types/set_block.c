@@ -1,5 +1,5 @@
-/* Algebra on the blocks of one window. The loops list indexes without branching on the data, and copy
- * members afterwards: a branch on whether a member matches would be mispredicted half the time. */
+/* Algebra on the blocks of one window. The loops first mark members in words, without branching on the
+ * data, and copy them afterwards: a branch on whether a member matches is often mispredicted. */
 #include "base/number.h"
 #include "structures/short_bytes.h"
 #include "types/set_evaluation.h"
@@ -32,11 +32,12 @@ void scratch_release(struct set_algebra *algebra, struct set_scratch *scratch)
     }
 }
 
-static struct set_scratch *take_indexes(struct set_algebra *algebra, size_t count, uint32_t **indexes)
+struct set_scratch *marks_take(struct set_algebra *algebra, size_t count)
 {
-    struct set_scratch *scratch = scratch_take(algebra, count * sizeof **indexes);
-    *indexes = (void *)scratch->words;
-    return scratch;
+    size_t size = howmany(count, 64) * sizeof(uint64_t);
+    struct set_scratch *marks = scratch_take(algebra, size);
+    memset(marks->words, 0, size);
+    return marks;
 }
 
 /* An array for the caller to fill. */
@@ -94,155 +95,106 @@ void block_member(const struct set_algebra *algebra, const struct set_block *blo
     entry->member = entry->room.key;
 }
 
-static void locate(const struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
-                   const struct set_block *other, uint32_t *ranks)
+/* Whether `other` has the string at `index`, looking at all that have its hash from `rank` on. */
+static bool has_string(struct set_algebra *algebra, const struct set_block *block, size_t index,
+                       const struct set_block *other, size_t rank)
 {
-    if (block->hashes)
-        algebra->kernel->locate32(block->hashes + from, to - from, other->hashes, other->count, ranks);
-    else
-        algebra->kernel->locate64(block->items + from, to - from, other->items, other->count, ranks);
-}
-
-/* Remembers whether the entries of the last two pages can be compared as they lie. */
-struct comparer {
-    const struct hashtable_view *left, *right;
-    bool alike;
-};
-
-static inline bool strings_equal(struct set_algebra *algebra, struct comparer *comparer, uint64_t left,
-                                 uint64_t right)
-{
-    const struct hashtable_view *a = reference_view(algebra, left);
-    const struct hashtable_view *b = reference_view(algebra, right);
-    if (a != comparer->left || b != comparer->right)
-        *comparer = (struct comparer){
-            a, b, !a->ends && !b->ends && a->stride == b->stride && slice_equal(a->prefix, b->prefix)};
-    if (comparer->alike)
-        return short_equal(a->data + (uint32_t)left * a->stride, b->data + (uint32_t)right * a->stride,
-                           a->stride);
-    algebra_spend(algebra, reference_weight(algebra, left));
-    return hashtable_view_keys_equal(a, (uint32_t)left, b, (uint32_t)right);
-}
-
-/* Keeps those of the listed members, whose hashes `other` has at `ranks`, that it really has. */
-static size_t confirm_strings(struct set_algebra *algebra, const struct set_block *block,
-                              const struct set_block *other, const uint32_t *ranks, uint32_t *matches,
-                              size_t count)
-{
-    struct comparer comparer = {0};
-    size_t confirmed = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t index = matches[i];
-        uint64_t reference = block_item(block, index);
-        size_t rank = ranks[i];
-        do {
-            if (strings_equal(algebra, &comparer, reference, block_item(other, rank))) {
-                matches[confirmed++] = index;
-                break;
-            }
-        } while (++rank < other->count && other->hashes[rank] == block->hashes[index]);
+    uint64_t reference = block_item(block, index);
+    algebra_spend(algebra, reference_weight(algebra, reference));
+    for (; rank < other->count && other->hashes[rank] == block->hashes[index]; rank++) {
+        uint64_t candidate = block_item(other, rank);
+        if (candidate == reference ||
+            hashtable_view_keys_equal(reference_view(algebra, reference), (uint32_t)reference,
+                                      reference_view(algebra, candidate), (uint32_t)candidate))
+            return true;
     }
-    return confirmed;
+    return false;
+}
+
+/* Locates up to 64 members in `other`, from its index `*start` on, which it moves forward. Returns a mark
+ * for each whose key or hash is there. */
+static uint64_t locate(const struct set_algebra *algebra, const struct set_block *block, size_t from,
+                       size_t count, const struct set_block *other, size_t *start, uint32_t *ranks)
+{
+    const struct kernel *kernel = algebra->kernel;
+    uint64_t marks =
+        block->hashes
+            ? kernel->locate32(block->hashes + from, count, other->hashes, *start, other->count, ranks)
+            : kernel->locate64(block->items + from, count, other->items, *start, other->count, ranks);
+    *start = ranks[count - 1];
+    return marks;
+}
+
+/* Of the marked strings, those that are not plainly equal to the one at their rank. */
+static uint64_t doubtful_strings(const struct set_block *block, size_t from, const struct set_block *other,
+                                 const uint32_t *ranks, uint64_t marks)
+{
+    if (!block->view || !other->view || !hashtable_cells_alike(block->view, other->view))
+        return marks;
+    size_t stride = block->view->stride;
+    uint64_t doubtful = 0;
+    for (; marks; marks &= marks - 1) {
+        size_t i = (size_t)__builtin_ctzll(marks);
+        const uint8_t *cell = block->view->data + (uint32_t)block_item(block, from + i) * stride;
+        if (!short_equal(cell, other->view->data + (uint32_t)block_item(other, ranks[i]) * stride, stride))
+            doubtful |= (uint64_t)1 << i;
+    }
+    return doubtful;
+}
+
+static uint64_t match_word(struct set_algebra *algebra, const struct set_block *block, size_t from,
+                           size_t count, const struct set_block *other, size_t *start)
+{
+    uint32_t ranks[64];
+    uint64_t marks = locate(algebra, block, from, count, other, start, ranks);
+    uint64_t doubtful = block->hashes ? doubtful_strings(block, from, other, ranks, marks) : 0;
+    for (; doubtful; doubtful &= doubtful - 1) {
+        size_t i = (size_t)__builtin_ctzll(doubtful);
+        marks ^= (uint64_t)!has_string(algebra, block, from + i, other, ranks[i]) << i;
+    }
+    return marks;
+}
+
+static uint64_t test_word(const uint64_t *keys, size_t count, const uint64_t *bitmap)
+{
+    uint64_t marks = 0;
+    while (count--)
+        marks = marks << 1 | bitmap_test(bitmap, keys[count]);
+    return marks;
 }
 
 size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
-                   const struct set_block *other, uint32_t *matches)
+                   const struct set_block *other, uint64_t *marks)
 {
-    size_t count = 0;
-    if (other->is_bitmap) {
-        for (size_t i = from; i < to; i++) {
-            matches[count] = (uint32_t)i;
-            count += bitmap_test(other->items, block->items[i]);
-        }
-        return count;
+    size_t matched = 0;
+    for (size_t start = 0, count; from < to; from += count) {
+        count = MIN(to - from, 64 - from % 64);
+        uint64_t word = other->is_bitmap ? test_word(block->items + from, count, other->items)
+                                         : match_word(algebra, block, from, count, other, &start);
+        marks[from / 64] |= word << from % 64;
+        matched += (size_t)__builtin_popcountll(word);
     }
-    uint32_t *ranks;
-    struct set_scratch *scratch = take_indexes(algebra, to - from, &ranks);
-    locate(algebra, block, from, to, other, ranks);
-    size_t last = other->count - 1;
-    if (block->hashes) {
-        for (size_t i = from; i < to; i++) {
-            uint32_t rank = ranks[i - from];
-            matches[count] = (uint32_t)i;
-            ranks[count] = rank;
-            count += other->hashes[MIN(rank, last)] == block->hashes[i];
-        }
-        count = confirm_strings(algebra, block, other, ranks, matches, count);
-    } else {
-        for (size_t i = from; i < to; i++) {
-            matches[count] = (uint32_t)i;
-            count += other->items[MIN(ranks[i - from], last)] == block->items[i];
-        }
-    }
-    scratch_release(algebra, scratch);
-    return count;
+    return matched;
 }
 
-/* Lists the indexes below `size` that are not listed. `others` has room for `size`. */
-static void complement(const uint32_t *indexes, size_t count, size_t size, uint32_t *others)
+/* Copies members between the marked places of one array and the consecutive places of another. A word
+ * of marks is first combined with `flip`. */
+static inline void copy_marked(const struct set_block *source, const struct set_block *target,
+                               const uint64_t *marks, uint64_t flip, bool spreads)
 {
-    memset(others, 0, size * sizeof *others);
-    for (size_t i = 0; i < count; i++)
-        others[indexes[i]] = 1;
-    for (size_t i = 0, next = 0; i < size; i++) {
-        uint32_t listed = others[i];
-        others[next] = (uint32_t)i;
-        next += 1 - listed;
-    }
-}
-
-static struct set_block gather(struct set_algebra *algebra, struct set_block block, const uint32_t *indexes,
-                               size_t count)
-{
-    struct set_block result = new_array(algebra, count, block.hashes);
-    uint64_t *items = result.scratch->words;
-    for (size_t i = 0; i < count; i++)
-        items[i] = block_item(&block, indexes[i]);
-    uint32_t *hashes = writable_hashes(&result);
-    for (size_t i = 0; block.hashes && i < count; i++)
-        hashes[i] = block.hashes[indexes[i]];
-    scratch_release(algebra, block.scratch);
-    return result;
-}
-
-static void scatter(struct set_algebra *algebra, struct set_block block, const uint32_t *indexes,
-                    const struct set_block *target)
-{
+    const struct set_block from = *source;
     uint64_t *items = target->scratch->words;
-    for (size_t i = 0; i < block.count; i++)
-        items[indexes[i]] = block_item(&block, i);
     uint32_t *hashes = writable_hashes(target);
-    for (size_t i = 0; block.hashes && i < block.count; i++)
-        hashes[indexes[i]] = block.hashes[i];
-    scratch_release(algebra, block.scratch);
-}
-
-struct set_block block_select(struct set_algebra *algebra, struct set_block block, const uint32_t *indexes,
-                              size_t count, bool keep)
-{
-    size_t selected = keep ? count : block.count - count;
-    if (selected == block.count)
-        return block;
-    if (keep || !selected)
-        return gather(algebra, block, indexes, selected);
-    uint32_t *others;
-    struct set_scratch *scratch = take_indexes(algebra, block.count, &others);
-    complement(indexes, count, block.count, others);
-    block = gather(algebra, block, others, selected);
-    scratch_release(algebra, scratch);
-    return block;
-}
-
-/* The members of an array that `other` has or, without `keep`, lacks. */
-static struct set_block sift(struct set_algebra *algebra, struct set_block block,
-                             const struct set_block *other, bool keep)
-{
-    uint32_t *matches;
-    struct set_scratch *scratch = take_indexes(algebra, block.count, &matches);
-    size_t count = block_match(algebra, &block, 0, block.count, other, matches);
-    block = block_select(algebra, block, matches, count, keep);
-    scratch_release(algebra, scratch);
-    return block;
+    size_t size = spreads ? target->count : from.count;
+    for (size_t base = 0, next = 0; base < size; base += 64) {
+        uint64_t word = (marks[base / 64] ^ flip) & UINT64_MAX >> (64 - MIN(size - base, 64));
+        for (; word; word &= word - 1, next++) {
+            size_t marked = base + (size_t)__builtin_ctzll(word);
+            items[spreads ? marked : next] = block_item(&from, spreads ? next : marked);
+            if (from.hashes)
+                hashes[spreads ? marked : next] = from.hashes[spreads ? next : marked];
+        }
+    }
 }
 
 static struct set_block only(struct set_algebra *algebra, struct set_block kept, struct set_block dropped)
@@ -251,23 +203,61 @@ static struct set_block only(struct set_algebra *algebra, struct set_block kept,
     return kept;
 }
 
+struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+                              size_t marked, bool keep)
+{
+    size_t count = keep ? marked : block.count - marked;
+    if (count < block.count) {
+        struct set_block result = new_array(algebra, count, block.hashes);
+        result.view = block.view;
+        copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
+        block = only(algebra, result, block);
+    }
+    scratch_release(algebra, marks);
+    return block;
+}
+
+/* The members of an array that `other` has or, without `keep`, lacks. */
+static struct set_block sift(struct set_algebra *algebra, struct set_block block,
+                             const struct set_block *other, bool keep)
+{
+    struct set_scratch *marks = marks_take(algebra, block.count);
+    return block_select(algebra, block, marks,
+                        block_match(algebra, &block, 0, block.count, other, marks->words), keep);
+}
+
+/* Marks the places that the members of `right` take when they are merged with those of `left`. */
+static void mark_places(const struct set_algebra *algebra, const struct set_block *left,
+                        const struct set_block *right, uint64_t *marks)
+{
+    uint32_t ranks[64];
+    uint64_t word = 0;
+    for (size_t from = 0, start = 0, previous = 0; from < right->count; from += 64) {
+        size_t count = MIN(right->count - from, 64);
+        locate(algebra, right, from, count, left, &start, ranks);
+        for (size_t i = 0; i < count; i++) {
+            size_t place = ranks[i] + from + i;
+            word = (place / 64 == previous / 64 ? word : 0) | (uint64_t)1 << place % 64;
+            marks[place / 64] = word;
+            previous = place;
+        }
+    }
+}
+
 /* For arrays with no member in common. */
 static struct set_block merge(struct set_algebra *algebra, struct set_block left, struct set_block right)
 {
     if (!left.count || !right.count)
         return left.count ? only(algebra, left, right) : only(algebra, right, left);
     struct set_block result = new_array(algebra, left.count + right.count, left.hashes);
-    uint32_t *right_places;
-    struct set_scratch *scratch = take_indexes(algebra, right.count + result.count, &right_places);
-    uint32_t *left_places = right_places + right.count;
-    locate(algebra, &right, 0, right.count, &left, right_places);
-    for (size_t i = 0; i < right.count; i++)
-        right_places[i] += (uint32_t)i;
-    complement(right_places, right.count, result.count, left_places);
-    scatter(algebra, left, left_places, &result);
-    scatter(algebra, right, right_places, &result);
-    scratch_release(algebra, scratch);
-    return result;
+    result.view = left.view == right.view ? left.view : NULL;
+    struct set_scratch *marks = marks_take(algebra, result.count);
+    mark_places(algebra, &left, &right, marks->words);
+    copy_marked(&left, &result, marks->words, UINT64_MAX, true);
+    copy_marked(&right, &result, marks->words, 0, true);
+    scratch_release(algebra, marks);
+    scratch_release(algebra, left.scratch);
+    return only(algebra, result, right);
 }
 
 static struct set_block combine_bitmaps(struct set_algebra *algebra, enum set_operator operation,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/work.h"
+#include "structures/hashtable_builder.h"
 #include "types/set_algebra.h"
 
 #define POSITION_END UINT64_MAX
@@ -23,11 +24,12 @@ struct set_scratch {
  * - An array of integers has their keys in `items`.
  * - A bitmap has its words in `items` and its base in `first`. Its window is one bucket.
  * - Strings have `hashes`, and in `items` their references: a leaf's number above the index in that leaf's
- *   current page. Without `items`, the references count up from `first`. */
+ *   current page, as in a builder's picks. Without `items`, the references count up from `first`. */
 struct set_block {
     size_t count;
     const uint64_t *items;
     const uint32_t *hashes;
+    const struct hashtable_view *view; /* the page of all the strings, if they have one */
     uint64_t first;
     bool is_bitmap;
     struct set_scratch *scratch; /* NULL if it lies in an input */
@@ -45,7 +47,6 @@ struct set_source {
 struct set_leaf {
     const struct value *input;
     const struct set_source *source; /* NULL if the input is asked member by member */
-    const struct page *prefetched_after;
     union {
         struct integers_iterator integers;
         struct hashtable_iterator strings;
@@ -69,9 +70,11 @@ struct set_algebra {
 
     struct set_node *root; /* NULL if the result is known to be empty */
     struct set_leaf *leaves;
+    const struct hashtable_view **views; /* each leaf's page of strings */
     size_t leaf_count;
     struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
     size_t source_slots;
+    bool has_long_strings; /* in blobs */
     struct set_scratch *unused;
 
     const struct set_domain *domain;
@@ -106,9 +109,9 @@ struct set_domain {
     uint64_t (*horizon)(const struct set_leaf *leaf, uint64_t low, size_t quota);
     /* The members from the current one through the position `high`. */
     struct set_block (*load)(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high);
-    /* Lists the indexes of the members of an array that the leaf has, and returns how many. */
+    /* Marks the members of an array that the leaf has, and returns how many. */
     size_t (*match)(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
-                    uint32_t *matches);
+                    uint64_t *marks);
 };
 
 extern const struct set_domain integer_domain, string_domain;
@@ -140,12 +143,14 @@ static inline uint64_t reference_of(const struct set_algebra *algebra, const str
 static inline const struct hashtable_view *reference_view(const struct set_algebra *algebra,
                                                           uint64_t reference)
 {
-    return &algebra->leaves[reference >> 32].strings.view;
+    return algebra->views[reference >> 32];
 }
 
 /* The work, beyond the usual, of reading a string that may be long. */
 static inline size_t reference_weight(const struct set_algebra *algebra, uint64_t reference)
 {
+    if (!algebra->has_long_strings)
+        return 0;
     struct hashtable_cell cell = hashtable_view_cell(reference_view(algebra, reference), (uint32_t)reference);
     return cell.blobs ? work_of_bytes(blob_bytes(algebra->space->heap, load_u32(cell.key.data)).size) : 0;
 }
@@ -155,12 +160,21 @@ struct set_block block_to_array(struct set_algebra *algebra, struct set_block bl
 /* A member of an array. */
 void block_member(const struct set_algebra *algebra, const struct set_block *block, size_t index,
                   struct set_entry *entry);
-/* Lists the indexes, from `from` up to `to`, of the members of an array that `other` has too, and returns
- * how many. Neither run is empty. */
+/* Marks are a bit for each member of an array, in `words`. These start clear. */
+struct set_scratch *marks_take(struct set_algebra *algebra, size_t count);
+
+static inline size_t mark_if(uint64_t *marks, size_t index, bool condition)
+{
+    marks[index / 64] |= (uint64_t)condition << index % 64;
+    return condition;
+}
+
+/* Marks the members of an array, from `from` up to `to`, that `other` has too, and returns how many.
+ * Neither run is empty. */
 size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
-                   const struct set_block *other, uint32_t *matches);
-/* The members of an array that have the listed indexes or, without `keep`, all the others. */
-struct set_block block_select(struct set_algebra *algebra, struct set_block block, const uint32_t *indexes,
-                              size_t count, bool keep);
+                   const struct set_block *other, uint64_t *marks);
+/* The `marked` members of an array or, without `keep`, all the others. It releases the marks. */
+struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+                              size_t marked, bool keep);
 struct set_block block_combine(struct set_algebra *algebra, enum set_operator operation,
                                struct set_block left, struct set_block right);

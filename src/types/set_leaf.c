@@ -10,25 +10,16 @@ enum {
     SEARCH_COST = 16,
 };
 
-/* Pages lie anywhere in memory, so the processor cannot guess the next. Its size is guessed here. */
-static void prefetch_next_page(struct set_leaf *leaf, const struct directory *directory,
-                               const struct directory_cursor *cursor)
+/* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
+static void prefetch_next_page(const struct integers_iterator *iterator)
 {
-    if (leaf->prefetched_after == cursor->page)
+    if (!iterator->set)
         return;
-    leaf->prefetched_after = cursor->page;
-    struct directory_cursor next = *cursor;
-    if (!directory_next(directory, &next))
-        return;
-    size_t size = sizeof(struct page) + cursor->page->size * next.count / cursor->count;
-    for (size_t offset = 0; offset < MIN(size, 2 * (size_t)BITMAP_SIZE); offset += CACHE_LINE)
+    struct directory_item next = directory_peek(&iterator->set->directory, &iterator->cursor);
+    size_t size =
+        iterator->view.width ? MIN(next.count * iterator->view.width, INTEGERS_ARRAY_SIZE) : BITMAP_SIZE;
+    for (size_t offset = 0; next.page && offset < size + CACHE_LINE; offset += CACHE_LINE)
         prefetch_line((const char *)next.page + offset);
-}
-
-static void prefetch_integers(struct set_leaf *leaf)
-{
-    if (leaf->integers.set)
-        prefetch_next_page(leaf, &leaf->integers.set->directory, &leaf->integers.cursor);
 }
 
 static void start_integers(struct set_leaf *leaf)
@@ -81,14 +72,17 @@ static void append_keys(struct set_algebra *algebra, struct set_block *block,
 static struct set_block load_integers(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
 {
     struct integers_iterator *iterator = &leaf->integers;
-    prefetch_integers(leaf);
-    if (!iterator->view.width)
+    if (!iterator->view.width) {
+        prefetch_next_page(iterator);
         return block_of_bitmap(&iterator->view);
+    }
     uint64_t last = bucket_last(high << BITMAP_SHIFT);
     struct set_block block = {0};
     /* The window's last bucket may go on in further arrays. */
     while (!integers_ended(iterator) && integers_current(iterator) <= last) {
         size_t to = integers_view_search_above(&iterator->view, iterator->index, last);
+        if (iterator->index == 0)
+            prefetch_next_page(iterator);
         append_keys(algebra, &block, iterator, to);
         integers_move_to(iterator, to);
     }
@@ -97,36 +91,35 @@ static struct set_block load_integers(struct set_algebra *algebra, struct set_le
 
 /* Matches a run of the block that lies within the current page. */
 static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *leaf,
-                                 const struct set_block *block, size_t from, size_t to, uint32_t *matches)
+                                 const struct set_block *block, size_t from, size_t to, uint64_t *marks)
 {
     const struct integers_iterator *iterator = &leaf->integers;
     const struct integers_view *view = &iterator->view;
     if (to - from >= SEQUENTIAL_MEMBERS)
-        prefetch_integers(leaf);
+        prefetch_next_page(iterator);
     if (!view->width) {
         struct set_block bitmap = block_of_bitmap(view);
-        return block_match(algebra, block, from, to, &bitmap, matches);
+        return block_match(algebra, block, from, to, &bitmap, marks);
     }
     size_t count = 0;
     size_t end = integers_view_search_above(view, iterator->index, block->items[to - 1]);
     if ((to - from) * SEARCH_COST < end - iterator->index) {
         for (size_t i = from; i < to; i++) {
-            matches[count] = (uint32_t)i;
-            count += integers_view_key(view, integers_view_search(view, iterator->index, block->items[i])) ==
-                     block->items[i];
+            size_t index = integers_view_search(view, iterator->index, block->items[i]);
+            count += mark_if(marks, i, integers_view_key(view, index) == block->items[i]);
         }
         return count;
     }
     struct set_block keys = {0};
     append_keys(algebra, &keys, iterator, end);
-    count = block_match(algebra, block, from, to, &keys, matches);
+    count = block_match(algebra, block, from, to, &keys, marks);
     scratch_release(algebra, keys.scratch);
     return count;
 }
 
 /* Each side skips ahead to the other, so the cost follows the smaller. */
 static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
-                             const struct set_block *block, uint32_t *matches)
+                             const struct set_block *block, uint64_t *marks)
 {
     struct integers_iterator *iterator = &leaf->integers;
     struct integers_view keys = integers_view_of_keys(block->items, block->count);
@@ -138,7 +131,7 @@ static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
         from = integers_view_search(&keys, from, integers_current(iterator));
         to = integers_view_search_above(&keys, from, integers_view_last(&iterator->view));
         if (from < to)
-            count += match_integer_page(algebra, leaf, block, from, to, matches + count);
+            count += match_integer_page(algebra, leaf, block, from, to, marks);
         algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
     }
     return count;
@@ -163,10 +156,7 @@ static size_t search_hashes(const uint32_t *hashes, size_t count, uint64_t posit
 {
     if (hashes[count - 1] < position)
         return count;
-    return hashes[0] >= position
-               ? 0
-               : hashtable_view_search(&(struct hashtable_view){.hashes = hashes, .count = count},
-                                       (uint32_t)position, count / 2);
+    return hashes[0] >= position ? 0 : hashtable_bisect(hashes, count, (uint32_t)position);
 }
 
 static uint64_t seek_strings(struct set_leaf *leaf, uint64_t position)
@@ -177,10 +167,12 @@ static uint64_t seek_strings(struct set_leaf *leaf, uint64_t position)
         return POSITION_END;
     iterator->index += search_hashes(view->hashes + iterator->index, view->count - iterator->index, position);
     if (iterator->index == view->count && iterator->table) {
-        if (position <= directory_next_key(&iterator->table->directory, &iterator->cursor))
-            hashtable_next_page(iterator);
-        else
+        /* A page's range is about as wide as the one before it. */
+        uint64_t next_key = directory_next_key(&iterator->table->directory, &iterator->cursor);
+        if (position > next_key && position - next_key > (next_key - iterator->cursor.key) / 2)
             hashtable_iterate(iterator->table, (uint32_t)position, iterator);
+        else if (hashtable_next_page(iterator))
+            return seek_strings(leaf, position);
     }
     return iterator->index == view->count ? POSITION_END : view->hashes[iterator->index];
 }
@@ -196,26 +188,20 @@ static struct set_block rest_of_page(const struct set_algebra *algebra, const st
     const struct hashtable_iterator *iterator = &leaf->strings;
     return (struct set_block){.count = iterator->view.count - iterator->index,
                               .hashes = iterator->view.hashes + iterator->index,
+                              .view = &iterator->view,
                               .first = reference_of(algebra, leaf, iterator->index)};
-}
-
-static void prefetch_strings(struct set_leaf *leaf)
-{
-    if (leaf->strings.table)
-        prefetch_next_page(leaf, &leaf->strings.table->directory, &leaf->strings.cursor);
 }
 
 /* The leaf stays on its page, to which the block refers, until the next window. */
 static struct set_block load_strings(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
 {
-    prefetch_strings(leaf);
     struct set_block block = rest_of_page(algebra, leaf);
     block.count = search_hashes(block.hashes, block.count, high + 1);
     return block;
 }
 
 static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
-                            uint32_t *matches)
+                            uint64_t *marks)
 {
     size_t count = 0;
     for (size_t from = 0, to; from < block->count; from = to) {
@@ -226,10 +212,8 @@ static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, 
         struct set_block page = rest_of_page(algebra, leaf);
         to = from + search_hashes(block->hashes + from, block->count - from,
                                   (uint64_t)page.hashes[page.count - 1] + 1);
-        if (to - from >= SEQUENTIAL_MEMBERS)
-            prefetch_strings(leaf);
         if (from < to)
-            count += block_match(algebra, block, from, to, &page, matches + count);
+            count += block_match(algebra, block, from, to, &page, marks);
         algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
     }
     return count;

@@ -28,10 +28,10 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
     uint64_t size = value_count(input);
     if (!size)
         return NULL;
-    struct set_leaf *leaf = &algebra->leaves[algebra->leaf_count++];
+    struct set_leaf *leaf = &algebra->leaves[algebra->leaf_count];
+    algebra->views[algebra->leaf_count++] = &leaf->strings.view;
     leaf->input = input;
     leaf->source = NULL;
-    leaf->prefetched_after = NULL;
     return new_node(algebra, (struct set_node){.leaf = leaf, .size = size});
 }
 
@@ -91,6 +91,7 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
     *algebra = (struct set_algebra){.arena = arena, .space = space, .job = job, .kernel = kernel_fastest()};
     algebra->leaves = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->leaves);
+    algebra->views = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->views);
     struct set_node **stack = arena_allocate(&algebra->arena, expression.count * sizeof *stack);
     size_t depth = 0;
     for (size_t i = 0; i < expression.count; i++) {
@@ -181,6 +182,7 @@ static void read_set(struct set_algebra *algebra, struct set_source *source, con
     algebra_spend(algebra, set->flat.size / 2);
     if (set->encoding == SET_TABLE) {
         source->table = set_table_of(set);
+        algebra->has_long_strings |= source->table->strings.blob_bytes > 0;
     } else if (set->encoding == SET_PACKED) {
         read_packed(algebra, source, set->flat);
     } else {

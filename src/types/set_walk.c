@@ -73,15 +73,15 @@ static void narrow(struct set_algebra *algebra, struct set_node *node, struct wi
 }
 
 static size_t look_up_each(struct set_algebra *algebra, const struct value *input,
-                           const struct set_block *block, uint32_t *matches)
+                           const struct set_block *block, uint64_t *marks)
 {
     size_t count = 0;
     for (size_t i = 0; i < block->count; i++) {
         struct set_entry entry;
         block_member(algebra, block, i, &entry);
-        matches[count] = (uint32_t)i;
-        count +=
-            input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member);
+        count += mark_if(marks, i,
+                         input->type == VALUE_SET ? set_contains(input, entry.member)
+                                                  : zset_contains(input, entry.member));
         algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
     return count;
@@ -94,13 +94,10 @@ static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_l
         return block_combine(algebra, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
                              algebra->domain->load(algebra, leaf, window.high));
     block = block_to_array(algebra, block);
-    struct set_scratch *scratch = scratch_take(algebra, block.count * sizeof(uint32_t));
-    uint32_t *matches = (void *)scratch->words;
-    size_t count = leaf->source ? algebra->domain->match(algebra, leaf, &block, matches)
-                                : look_up_each(algebra, leaf->input, &block, matches);
-    block = block_select(algebra, block, matches, count, keep);
-    scratch_release(algebra, scratch);
-    return block;
+    struct set_scratch *marks = marks_take(algebra, block.count);
+    size_t count = leaf->source ? algebra->domain->match(algebra, leaf, &block, marks->words)
+                                : look_up_each(algebra, leaf->input, &block, marks->words);
+    return block_select(algebra, block, marks, count, keep);
 }
 
 /* The members of the block that the node has or, without `keep`, lacks. */

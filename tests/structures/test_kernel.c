@@ -62,9 +62,9 @@ struct run {
     uint64_t *wide;
 };
 
-static struct run random_run(struct random *random)
+static struct run random_run(struct random *random, unsigned most_bits)
 {
-    struct run run = {.count = 1 + random_below(random, (uint64_t)1 << random_below(random, 9))};
+    struct run run = {.count = 1 + random_below(random, (uint64_t)1 << random_below(random, most_bits + 1))};
     run.narrow = memory_allocate(run.count * sizeof *run.narrow);
     run.wide = memory_allocate(run.count * sizeof *run.wide);
     for (uint64_t i = 0, step = 0; i < run.count; i++) {
@@ -77,18 +77,26 @@ static struct run random_run(struct random *random)
 
 static void check_locate(const struct kernel *kernel, struct random *random)
 {
-    struct run needles = random_run(random);
-    struct run haystack = random_run(random);
+    struct run needles = random_run(random, 6);
+    struct run haystack = random_run(random, 8);
     uint32_t *narrow = memory_allocate(needles.count * sizeof *narrow);
     uint32_t *wide = memory_allocate(needles.count * sizeof *wide);
-    kernel->locate32(needles.narrow, needles.count, haystack.narrow, haystack.count, narrow);
-    kernel->locate64(needles.wide, needles.count, haystack.wide, haystack.count, wide);
-    for (size_t i = 0, rank = 0; i < needles.count; i++) {
+    size_t rank = 0;
+    while (rank < haystack.count && haystack.narrow[rank] < needles.narrow[0] && random_below(random, 8))
+        rank++;
+    uint64_t found =
+        kernel->locate32(needles.narrow, needles.count, haystack.narrow, rank, haystack.count, narrow);
+    assert_int_equal(kernel->locate64(needles.wide, needles.count, haystack.wide, rank, haystack.count, wide),
+                     found);
+    uint64_t expected = 0;
+    for (size_t i = 0; i < needles.count; i++) {
         while (rank < haystack.count && haystack.narrow[rank] < needles.narrow[i])
             rank++;
         assert_int_equal(narrow[i], rank);
         assert_int_equal(wide[i], rank);
+        expected |= (uint64_t)(rank < haystack.count && haystack.narrow[rank] == needles.narrow[i]) << i;
     }
+    assert_int_equal(found, expected);
     void *blocks[] = {narrow, wide, needles.narrow, needles.wide, haystack.narrow, haystack.wide};
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         memory_free(blocks[i]);
