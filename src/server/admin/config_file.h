@@ -1,0 +1,21 @@
+/* Files in the syntax of redis.conf: reading them, and writing the current settings back. */
+#pragma once
+
+#include "server/admin/setting_table.h"
+
+struct config_loader {
+    struct settings *settings;
+    struct buffer ignored; /* " name name ", each once: the directives that have no meaning here */
+    unsigned depth;        /* of includes */
+};
+
+/* Takes one directive, from a file or the command line. The message starts with its name. */
+MUST_USE enum status config_apply(struct config_loader *loader, struct slice name, struct setting_value value,
+                                  struct error *error);
+
+/* Takes a file's directives in order. The message names the file and the line. */
+MUST_USE enum status config_load(struct config_loader *loader, const char *path, struct error *error);
+
+/* Replaces `settings->config_file` in one step with a file that gives these settings. Comments, other
+ * directives, the owner and the mode are kept. */
+MUST_USE enum status config_rewrite(const struct settings *settings, struct error *error);

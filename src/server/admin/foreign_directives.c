@@ -1,0 +1,131 @@
+#include "server/admin/foreign_directives.h"
+
+#include "base/glob.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char no_tls[] = "Venn has no TLS; put a TLS proxy in front of it and remove this";
+static const char no_users[] = "Venn has no ACL users; use requirepass and remove this";
+static const char no_minimum[] = "use sync-replicas to refuse writes without replicas";
+
+/* The first match decides. `harmless` lists the values with which it asks for
+ * nothing. */
+static const struct {
+    const char *pattern;
+    const char *reason;
+    const char *harmless[3];
+} refused[] = {
+    {"tls-port", no_tls, {"0"}},
+    {"tls-replication", no_tls, {"no"}},
+    {"tls-cluster", no_tls, {"no"}},
+    {"tls-*", no_tls, {NULL}},
+    {"aclfile", no_users, {""}},
+    {"masteruser", no_users, {"", "default"}},
+    {"primaryuser", no_users, {"", "default"}},
+    {"user", no_users, {NULL}},
+    {"rename-command", "Venn cannot rename or hide commands; use requirepass and remove this", {NULL}},
+    {"loadmodule", "Venn has no modules", {NULL}},
+    {"cluster-enabled", "Venn has no cluster mode; shard with a proxy", {"no"}},
+    {"min-replicas-to-write", no_minimum, {"0"}},
+    {"min-slaves-to-write", no_minimum, {"0"}},
+};
+
+/* Patterns, separated by spaces. */
+static const char tuning[] =
+    "hash-max-listpack-* hash-max-ziplist-* list-max-listpack-size list-max-ziplist-* list-compress-depth "
+    "set-max-listpack-* hll-sparse-max-bytes stream-node-max-* lazyfree-lazy-* activerehashing "
+    "activedefrag active-defrag-* active-expire-effort hz dynamic-hz jemalloc-bg-thread rdbcompression "
+    "sanitize-dump-payload auto-aof-rewrite-*";
+
+static const char ignored[] =
+    "acl-pubsub-default acllog-max-len always-show-logo aof-* aof_rewrite_cpulist appenddirname "
+    "appendfilename appendfsync appendonly array-* availability-zone bgsave[-_]cpulist bind-source-addr "
+    "bio[-_]cpulist cluster-* commandlog-* crash-log-enabled crash-memcheck-enabled daemonize databases "
+    "dbfilename disable-thp dual-channel-replication-enabled enable-debug-command enable-module-command "
+    "enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed "
+    "hide-user-data-from-log ignore-warnings import-mode io-threads io-threads-do-reads "
+    "key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles "
+    "lfu-decay-time lfu-log-factor locale-collate log-format log-timestamp-format loglevel lookahead "
+    "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
+    "maxmemory-clients maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
+    "min-replicas-max-lag min-slaves-max-lag mptcp no-appendfsync-on-rewrite notify-keyspace-events "
+    "oom-score-adj oom-score-adj-values prefetch-batch-max-size proc-title-template "
+    "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* replica-announce* "
+    "replica-full-sync-buffer-limit replica-ignore-* replica-lazy-flush replica-read-only "
+    "replica-serve-stale-data save server[-_]cpulist set-proc-title shutdown-on-sigint "
+    "shutdown-on-sigterm shutdown-timeout slave-announce-* slave-ignore-maxmemory slave-lazy-flush "
+    "slave-read-only slave-serve-stale-data slot-migration-max-failover-repl-bytes slowlog-entry-max-* "
+    "socket-mark-id stop-writes-on-bgsave-error stream-idmp-* supervised syslog-enabled syslog-facility "
+    "syslog-ident tracking-table-max-keys unixsocketgroup vset-force-single-threaded-execution";
+
+static bool listed(const char *patterns, struct slice name)
+{
+    while (*patterns) {
+        size_t size = strcspn(patterns, " ");
+        if (glob_match(slice_of(patterns, size), name, true))
+            return true;
+        patterns += size + (patterns[size] == ' ');
+    }
+    return false;
+}
+
+static bool is_one_of(struct slice word, const char *const *words)
+{
+    for (; *words; words++)
+        if (slice_is(word, *words))
+            return true;
+    return false;
+}
+
+/* Redis's CONFIG REWRITE adds "user default on nopass ~* &* +@all", which restricts nothing. */
+static bool is_open_default_user(struct setting_value value)
+{
+    static const char *const grants[] = {"on",    "nopass", "sanitize-payload", "~*", "&*", "alldbs",
+                                         "+@all", NULL};
+    if (value.count < 2 || !slice_is(value.words[0], "default") ||
+        !slice_is(value.words[value.count - 1], "+@all"))
+        return false;
+    for (size_t i = 1; i < value.count; i++)
+        if (!is_one_of(value.words[i], grants))
+            return false;
+    return true;
+}
+
+enum foreign_kind foreign_classify(struct slice name, struct setting_value value, const char **reason)
+{
+    if (slice_is(name, "user") && is_open_default_user(value))
+        return FOREIGN_IGNORED;
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        if (!listed(refused[i].pattern, name))
+            continue;
+        *reason = refused[i].reason;
+        bool harmless = value.count == 1 && is_one_of(value.words[0], refused[i].harmless);
+        return harmless ? FOREIGN_IGNORED : FOREIGN_REFUSED;
+    }
+    if (listed(tuning, name))
+        return FOREIGN_TUNING;
+    return listed(ignored, name) ? FOREIGN_IGNORED : FOREIGN_UNKNOWN;
+}
+
+void foreign_describe(const struct settings *settings,
+                      void (*visit)(void *context, const char *name, const char *value), void *context)
+{
+    char save[32] = "", databases[8];
+    int64_t interval_ms = settings->engine.snapshot_interval_ms;
+    if (interval_ms)
+        snprintf(save, sizeof save, "%" PRId64 " 1", MAX(interval_ms / 1000, 1));
+    snprintf(databases, sizeof databases, "%d", DATABASE_COUNT);
+
+    visit(context, "save", save);
+    visit(context, "appendonly", "yes");
+    visit(context, "appendfsync", settings->engine.sync_every_second ? "everysec" : "always");
+    visit(context, "databases", databases);
+    visit(context, "maxmemory-policy", "noeviction");
+    visit(context, "protected-mode", "yes");
+    visit(context, "cluster-enabled", "no");
+    visit(context, "daemonize", "no");
+    visit(context, "notify-keyspace-events", "");
+    visit(context, "replica-read-only", "yes");
+    visit(context, "slave-read-only", "yes");
+}

@@ -1,0 +1,18 @@
+/* The directives of Redis and Valkey that are not settings of ours, and what becomes of each. */
+#pragma once
+
+#include "server/admin/setting_table.h"
+
+enum foreign_kind {
+    FOREIGN_UNKNOWN,
+    FOREIGN_TUNING,  /* tunes a part that Venn lacks: no client can tell whether it took effect */
+    FOREIGN_IGNORED, /* has no meaning here */
+    FOREIGN_REFUSED, /* going on without it would be less safe than its author meant */
+};
+
+/* For FOREIGN_REFUSED, sets `reason`. */
+enum foreign_kind foreign_classify(struct slice name, struct setting_value value, const char **reason);
+
+/* Calls `visit` for each of the Redis settings that tools ask about, with what is true of this server. */
+void foreign_describe(const struct settings *settings,
+                      void (*visit)(void *context, const char *name, const char *value), void *context);

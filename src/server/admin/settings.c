@@ -1,0 +1,168 @@
+/* The command line: its flags, --help and --version. */
+#include "server/admin/settings.h"
+
+#include "base/log.h"
+#include "server/admin/config_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    HELP_INDENT = 8,
+    HELP_WIDTH = 79,
+};
+
+static void print_wrapped(const char *text)
+{
+    while (*text) {
+        size_t size = strlen(text);
+        if (size > HELP_WIDTH - HELP_INDENT)
+            for (size = HELP_WIDTH - HELP_INDENT; size > 1 && text[size] != ' ';)
+                size--;
+        printf("%*s%.*s\n", HELP_INDENT, "", (int)size, text);
+        text += size + (text[size] == ' ');
+    }
+}
+
+static void print_help(const struct settings *defaults)
+{
+    puts("Usage: venn-server [FILE] [--NAME VALUE]...\n"
+         "Serve sets, sorted sets and more over the Redis protocol, durably.\n\n"
+         "FILE is in the syntax of redis.conf, and flags override it. A SIZE is bytes, or\n"
+         "has a unit such as 64mb. A DURATION is seconds, or has a unit such as 5m.\n\n"
+         "Options:");
+    struct buffer text = {0}, initial = {0};
+    for (const struct setting *setting = setting_table; setting->names[0]; setting++) {
+        printf("  --%s %s\n", setting->names[0], setting->type->placeholder);
+        text.size = initial.size = 0;
+        setting_format(setting, defaults, &initial);
+        buffer_printf(&text, "%s", setting->help);
+        if (setting->initial)
+            buffer_printf(&text, " Default: %s", setting->initial);
+        else if (initial.size)
+            buffer_printf(&text, " Default: %.*s", (int)initial.size, initial.data);
+        print_wrapped((const char *)text.data);
+    }
+    buffer_free(&text);
+    buffer_free(&initial);
+    puts("  -h, --help\n        Print this help.\n"
+         "  -v, --version\n        Print the version.\n\n"
+         "Examples:\n"
+         "  venn-server --dir ./data --port 6380\n"
+         "  venn-server /etc/venn/venn.conf --maxmemory 4gb");
+}
+
+static bool is_flag(const char *argument)
+{
+    return strncmp(argument, "--", 2) == 0;
+}
+
+static bool has_argument(int count, char **arguments, const char *long_form, const char *short_form)
+{
+    for (int i = 1; i < count; i++)
+        if (strcmp(arguments[i], long_form) == 0 || (i == 1 && strcmp(arguments[i], short_form) == 0))
+            return true;
+    return false;
+}
+
+/* Takes "--name value..." or "--name=value" from `arguments[*next]` on. */
+static enum status take_flag(struct config_loader *loader, int count, char **arguments, int *next,
+                             struct error *error)
+{
+    const char *flag = arguments[(*next)++];
+    if (!is_flag(flag))
+        return error_set(error, STATUS_INVALID, "expected [FILE] [--name value]...; see --help");
+    struct slice name = slice_of(flag + 2, strcspn(flag + 2, "="));
+    struct slice words[SETTING_WORD_LIMIT + 1];
+    size_t word_count = 0;
+    if (name.data[name.size] == '=')
+        words[word_count++] = slice_of_text(flag + 2 + name.size + 1);
+    for (; *next < count && !is_flag(arguments[*next]) && word_count < COUNT_OF(words); (*next)++)
+        words[word_count++] = slice_of_text(arguments[*next]);
+    enum status status = config_apply(loader, name, (struct setting_value){words, word_count}, error);
+    return status == STATUS_OK ? status : error_wrap(error, status, "command line");
+}
+
+static enum status load(struct config_loader *loader, int count, char **arguments, struct error *error)
+{
+    enum status status = STATUS_OK;
+    int next = 1;
+    if (next < count && arguments[next][0] != '-') {
+        const char *path = arguments[next++];
+        status = config_load(loader, path, error);
+        /* A pipe has no path to write back to. */
+        if (!realpath(path, loader->settings->config_file))
+            loader->settings->config_file[0] = '\0';
+    }
+    while (status == STATUS_OK && next < count)
+        status = take_flag(loader, count, arguments, &next, error);
+    if (status == STATUS_OK && loader->settings->port == 0 && !loader->settings->unixsocket[0])
+        return error_set(error, STATUS_INVALID, "nothing to listen on: give a port or a unixsocket");
+    return status;
+}
+
+/* So that CONFIG GET and CONFIG REWRITE name the same directory wherever they are read. */
+static enum status make_absolute(char path[PATH_MAX], struct error *error)
+{
+    if (path[0] == '/')
+        return STATUS_OK;
+    char absolute[PATH_MAX] = {0};
+    if (!getcwd(absolute, sizeof absolute))
+        return error_system(error, errno, "cannot find the working directory");
+    size_t used = strlen(absolute);
+    const char *relative = strncmp(path, "./", 2) == 0 ? path + 2 : path;
+    if ((size_t)snprintf(absolute + used, sizeof absolute - used, "/%s", relative) >= sizeof absolute - used)
+        return error_system(error, ENAMETOOLONG, "cannot use the data directory");
+    memcpy(path, absolute, sizeof absolute);
+    return STATUS_OK;
+}
+
+/* A file copied from Redis names Redis's log directory, which may be missing: that must not stop the start.
+ */
+static void open_log(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+    if (fd < 0 || dup2(fd, STDERR_FILENO) < 0)
+        log_warning("Cannot open the log file %s (%s); logging to standard error", path, strerror(errno));
+    if (fd > STDERR_FILENO)
+        close(fd);
+}
+
+static void log_ignored(struct buffer *names)
+{
+    char *rest = (char *)names->data;
+    for (const char *name; (name = strsep(&rest, " "));)
+        if (*name)
+            log_notice("Ignoring %s, which has no meaning here", name);
+}
+
+enum startup settings_from_command_line(struct settings *settings, int count, char **arguments)
+{
+    settings_set_defaults(settings);
+    if (has_argument(count, arguments, "--help", "-h")) {
+        print_help(settings);
+        return STARTUP_EXIT_SUCCESS;
+    }
+    if (has_argument(count, arguments, "--version", "-v")) {
+        puts("venn-server " VENN_VERSION);
+        return STARTUP_EXIT_SUCCESS;
+    }
+
+    struct config_loader loader = {.settings = settings};
+    struct error error;
+    enum status status = load(&loader, count, arguments, &error);
+    if (status == STATUS_OK)
+        status = make_absolute(settings->dir, &error);
+    if (status == STATUS_OK) {
+        if (settings->logfile[0])
+            open_log(settings->logfile);
+        log_ignored(&loader.ignored);
+    } else {
+        log_warning("Cannot start: %s", error.text);
+    }
+    buffer_free(&loader.ignored);
+    return status == STATUS_OK ? STARTUP_SERVE : STARTUP_EXIT_FAILURE;
+}
