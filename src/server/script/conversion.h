@@ -1,0 +1,13 @@
+/* Replies as Lua values, and Lua values as replies, by Redis's rules. */
+#pragma once
+
+#include "server/script/interpreter.h"
+
+/* Pushes the value of one whole reply that a handler of ours wrote. */
+void push_reply(lua_State *lua, struct slice reply);
+
+/* Pushes {name = text}: a status or an error. */
+void push_tagged_text(lua_State *lua, const char *name, struct slice text);
+
+/* Writes the value on top of the stack, running no Lua code. `script_resp3` is what redis.setresp chose. */
+void reply_from_lua(struct reply *reply, lua_State *lua, bool script_resp3);

@@ -1,0 +1,104 @@
+/* The Lua state that all scripts share, and the script that is running in it.
+ *
+ * Lua reports errors by longjmp, so C code that it calls owns no memory of its own: scratch buffers live
+ * here. Memory is limited only inside interpreter_call, so Lua's calls cannot fail outside it. */
+#pragma once
+
+#include "base/random.h"
+#include "commands/call.h"
+#include "server/script/script.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+
+enum {
+    DIGEST_SIZE = 40 /* a SHA-1 in hexadecimal */
+};
+
+struct script_run {
+    struct call *call; /* NULL between scripts */
+    const char *digest;
+    bool read_only;
+    bool resp3; /* what redis.setresp chose */
+    bool has_written;
+    bool overran;
+    bool killed;
+    bool seeded; /* `random` is in use: the script called math.randomseed */
+    struct random random;
+    int64_t serve_at_ns; /* when other clients are next answered */
+};
+
+/* cache.h */
+struct cache_generation {
+    size_t count;
+    size_t source_size;
+};
+
+enum cache_shelf {
+    CACHE_LOADED,
+    CACHE_RECENT,
+    CACHE_OLDER,
+    CACHE_SHELF_COUNT,
+};
+
+struct scripting {
+    struct server *server;
+    lua_State *lua;
+    size_t memory;
+    size_t memory_limit;     /* SIZE_MAX outside interpreter_call */
+    size_t collected_memory; /* after the last full collection */
+    struct script_run run;
+    struct random random;
+
+    struct cache_generation shelves[CACHE_SHELF_COUNT];
+    uint64_t evicted;
+
+    struct buffer scratch; /* a reply on its way into or out of Lua, or text being put together */
+    struct slice *words;
+    size_t word_capacity;
+};
+
+static inline struct scripting *scripting_of(lua_State *lua)
+{
+    void *scripting;
+    lua_getallocf(lua, &scripting);
+    return scripting;
+}
+
+/* Replaces the Lua state with a new one, which has no scripts. */
+void interpreter_restart(struct scripting *scripting);
+
+/* lua_pcall for one result, under the memory limit. */
+int interpreter_call(struct scripting *scripting, int argument_count, int handler);
+/* Collects garbage, if there is much. */
+void interpreter_tidy(struct scripting *scripting);
+
+/* Lets other clients hear BUSY once the script has overrun, and raises an error if it was killed. */
+void interpreter_check_time(lua_State *lua);
+
+/* Runs the function on top of the stack with KEYS and ARGV from the call, and replies. Pops it. */
+void interpreter_run(struct scripting *scripting, struct script_run run, size_t key_count);
+
+/* Writes a NUL too. */
+void script_digest(struct slice source, char digest[DIGEST_SIZE + 1]);
+
+static inline void push_slice(lua_State *lua, struct slice bytes)
+{
+    lua_pushlstring(lua, bytes.size ? (const char *)bytes.data : "", bytes.size);
+}
+
+/* The string or number at `index`, for as long as it stays there. Empty for any other type. */
+static inline struct slice slice_at(lua_State *lua, int index)
+{
+    size_t size;
+    const char *text = lua_tolstring(lua, index, &size);
+    return slice_of(text, size);
+}
+
+/* Pushes the table's field without consulting a metatable, and returns its type. */
+static inline int push_field(lua_State *lua, int table, const char *name)
+{
+    lua_pushstring(lua, name);
+    lua_rawget(lua, table < 0 ? table - 1 : table);
+    return lua_type(lua, -1);
+}

@@ -1,0 +1,264 @@
+#include "server/script/redis_api.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/score.h"
+#include "server/dispatch.h"
+#include "server/script/conversion.h"
+#include "server/server.h"
+
+#include <math.h>
+
+enum log_level {
+    LEVEL_DEBUG,
+    LEVEL_VERBOSE,
+    LEVEL_NOTICE,
+    LEVEL_WARNING,
+};
+
+enum replication_mode {
+    REPLICATE_NONE,
+    REPLICATE_LOG,
+    REPLICATE_REPLICAS,
+    REPLICATE_ALL,
+};
+
+enum {
+    LOGGED_SIZE_LIMIT = 1024,
+    REDIS_VERSION_NUMBER = 0x070200, /* REDIS_VERSION, a byte for each part */
+};
+
+static int push_error(lua_State *lua, const char *message)
+{
+    lua_pushfstring(lua, "ERR %s", message);
+    push_tagged_text(lua, "err", slice_at(lua, -1));
+    return 1;
+}
+
+int redis_api_raise(lua_State *lua, const char *message)
+{
+    push_error(lua, message);
+    return lua_error(lua);
+}
+
+/* Lua's own conversion keeps 14 digits, which would round ids and scores. */
+static void spell_number(lua_State *lua, int index)
+{
+    double number = lua_tonumber(lua, index);
+    uint8_t room[MAX((int)SCORE_TEXT_SIZE, (int)INTEGER_TEXT_SIZE)];
+    if (isnan(number))
+        lua_pushliteral(lua, "nan");
+    else if (fabs(number) < 0x1p63 && number == trunc(number))
+        push_slice(lua, integer_format((int64_t)number, room));
+    else
+        push_slice(lua, score_format(number, room));
+    lua_replace(lua, index);
+}
+
+/* Makes a request of the arguments, whose words point into them. Returns what is wrong, or NULL. */
+static const char *read_request(lua_State *lua, struct request *request)
+{
+    struct scripting *scripting = scripting_of(lua);
+    size_t count = (size_t)lua_gettop(lua);
+    if (count == 0)
+        return "Please specify at least one argument for this redis lib call";
+    scripting->words = memory_grow(scripting->words, &scripting->word_capacity, count, sizeof(struct slice));
+    *request = (struct request){.words = scripting->words, .count = count};
+    for (int index = 1; index <= (int)count; index++) {
+        if (lua_type(lua, index) == LUA_TNUMBER)
+            spell_number(lua, index);
+        if (lua_type(lua, index) != LUA_TSTRING)
+            return "Lua redis lib command arguments must be strings or integers";
+        scripting->words[index - 1] = slice_at(lua, index);
+        if (scripting->words[index - 1].size > scripting->server->settings.max_argument_size)
+            return "argument is larger than proto-max-bulk-len";
+        request->size += scripting->words[index - 1].size;
+    }
+    request->entry = command_table_find(scripting->server->commands, request->words, count);
+    return request->entry ? NULL : "Unknown Redis command called from script";
+}
+
+static const char *refusal_for(const struct script_run *run, const struct request *request)
+{
+    const struct command *command = request->entry->command;
+    if (!command_arity_fits(command, request_arg_count(request)))
+        return "Wrong number of args calling Redis command from script";
+    if (command->flags & NO_SCRIPT)
+        return "This Redis command is not allowed from script";
+    if (run->read_only && (command->flags & WRITES))
+        return "Write commands are not allowed from read-only scripts.";
+    return NULL;
+}
+
+/* Pushes the command's reply, and returns false if that is an error. */
+static bool run_command(lua_State *lua)
+{
+    struct scripting *scripting = scripting_of(lua);
+    struct script_run *run = &scripting->run;
+    interpreter_check_time(lua);
+    struct request request;
+    const char *refusal = read_request(lua, &request);
+    if (!refusal)
+        refusal = refusal_for(run, &request);
+    if (refusal) {
+        push_error(lua, refusal);
+        return false;
+    }
+
+    scripting->scratch.size = 0;
+    struct reply reply = {.out = &scripting->scratch, .limit = scripting->memory_limit, .resp3 = run->resp3};
+    dispatch_from_script(run->call, &request, &reply);
+    if (request.entry->command->flags & WRITES)
+        run->has_written = transaction_has_written(run->call->transaction);
+    if (reply.overflowed) {
+        push_error(lua, "the reply is larger than script-max-memory");
+        return false;
+    }
+    push_reply(lua, buffer_slice(reply.out));
+    return reply.out->data[0] != '-';
+}
+
+static int api_call(lua_State *lua)
+{
+    return run_command(lua) ? 1 : lua_error(lua);
+}
+
+static int api_pcall(lua_State *lua)
+{
+    run_command(lua);
+    return 1;
+}
+
+static bool has_one_string(lua_State *lua)
+{
+    return lua_gettop(lua) == 1 && lua_type(lua, 1) == LUA_TSTRING;
+}
+
+static int api_status_reply(lua_State *lua)
+{
+    if (!has_one_string(lua))
+        return push_error(lua, "wrong number or type of arguments");
+    push_tagged_text(lua, "ok", slice_at(lua, 1));
+    return 1;
+}
+
+/* The first word is the error's code. A lone word gets the usual one. */
+static int api_error_reply(lua_State *lua)
+{
+    if (!has_one_string(lua))
+        return push_error(lua, "wrong number or type of arguments");
+    const char *text = lua_tostring(lua, 1);
+    text += *text == '-';
+    if (!strchr(text, ' '))
+        text = lua_pushfstring(lua, "ERR %s", text);
+    size_t size = strlen(text);
+    while (text[size - 1] == '\r' || text[size - 1] == '\n')
+        size--;
+    push_tagged_text(lua, "err", slice_of(text, size));
+    return 1;
+}
+
+static int api_sha1hex(lua_State *lua)
+{
+    if (lua_gettop(lua) != 1)
+        return redis_api_raise(lua, "wrong number of arguments");
+    char digest[DIGEST_SIZE + 1];
+    script_digest(slice_at(lua, 1), digest);
+    lua_pushstring(lua, digest);
+    return 1;
+}
+
+static int api_log(lua_State *lua)
+{
+    if (lua_gettop(lua) < 2)
+        return redis_api_raise(lua, "redis.log() requires two arguments or more.");
+    if (!lua_isnumber(lua, 1))
+        return redis_api_raise(lua, "First argument must be a number (log level).");
+    double level = lua_tonumber(lua, 1);
+    if (!(level >= LEVEL_DEBUG && level <= LEVEL_WARNING))
+        return redis_api_raise(lua, "Invalid debug level.");
+    struct buffer *line = &scripting_of(lua)->scratch;
+    line->size = 0;
+    for (int index = 2; index <= lua_gettop(lua) && line->size < LOGGED_SIZE_LIMIT; index++) {
+        struct slice part = slice_at(lua, index);
+        buffer_append_byte(line, ' ');
+        buffer_append(line, slice_of(part.data, MIN(part.size, LOGGED_SIZE_LIMIT)));
+    }
+    if (level >= LEVEL_NOTICE)
+        (level >= LEVEL_WARNING ? log_warning : log_notice)("Script:%.*s", (int)line->size, line->data);
+    return 0;
+}
+
+static int api_setresp(lua_State *lua)
+{
+    if (lua_gettop(lua) != 1)
+        return redis_api_raise(lua, "redis.setresp() requires one argument.");
+    double version = lua_tonumber(lua, 1);
+    if (version != 2 && version != 3)
+        return redis_api_raise(lua, "RESP version must be 2 or 3.");
+    scripting_of(lua)->run.resp3 = version == 3;
+    return 0;
+}
+
+static int api_set_repl(lua_State *lua)
+{
+    if (lua_gettop(lua) != 1)
+        return redis_api_raise(lua, "redis.set_repl() requires one argument.");
+    if (lua_tonumber(lua, 1) != REPLICATE_ALL)
+        return redis_api_raise(lua, "Invalid replication flags. Venn logs every write: use REPL_ALL.");
+    return 0;
+}
+
+/* Asks that a script's effects be logged rather than its text, which they always are. */
+static int api_replicate_commands(lua_State *lua)
+{
+    lua_pushboolean(lua, true);
+    return 1;
+}
+
+/* The one user may run every command that exists. */
+static int api_acl_check_cmd(lua_State *lua)
+{
+    struct request request;
+    if (read_request(lua, &request))
+        return redis_api_raise(lua, "Invalid command passed to redis.acl_check_cmd()");
+    lua_pushboolean(lua, true);
+    return 1;
+}
+
+int redis_api_open(lua_State *lua)
+{
+    static const luaL_Reg functions[] = {
+        {"call", api_call},
+        {"pcall", api_pcall},
+        {"status_reply", api_status_reply},
+        {"error_reply", api_error_reply},
+        {"sha1hex", api_sha1hex},
+        {"log", api_log},
+        {"setresp", api_setresp},
+        {"set_repl", api_set_repl},
+        {"replicate_commands", api_replicate_commands},
+        {"acl_check_cmd", api_acl_check_cmd},
+        {0},
+    };
+    static const struct {
+        const char *name;
+        int value;
+    } constants[] = {
+        {"LOG_DEBUG", LEVEL_DEBUG},         {"LOG_VERBOSE", LEVEL_VERBOSE},
+        {"LOG_NOTICE", LEVEL_NOTICE},       {"LOG_WARNING", LEVEL_WARNING},
+        {"REPL_NONE", REPLICATE_NONE},      {"REPL_AOF", REPLICATE_LOG},
+        {"REPL_SLAVE", REPLICATE_REPLICAS}, {"REPL_REPLICA", REPLICATE_REPLICAS},
+        {"REPL_ALL", REPLICATE_ALL},        {"REDIS_VERSION_NUM", REDIS_VERSION_NUMBER},
+    };
+    lua_newtable(lua);
+    luaL_register(lua, NULL, functions);
+    for (size_t i = 0; i < COUNT_OF(constants); i++) {
+        lua_pushinteger(lua, constants[i].value);
+        lua_setfield(lua, -2, constants[i].name);
+    }
+    lua_pushliteral(lua, REDIS_VERSION);
+    lua_setfield(lua, -2, "REDIS_VERSION");
+    return 1;
+}

@@ -1,0 +1,20 @@
+/* Lua scripts: EVAL, EVALSHA and SCRIPT. A script runs inside its caller's transaction, so its changes are
+ * one log record. */
+#pragma once
+
+#include "commands/command.h"
+
+struct server;
+
+struct scripting *scripting_create(struct server *server);
+void scripting_destroy(struct scripting *scripting);
+
+struct scripting_figures {
+    size_t memory; /* all that Lua holds */
+    size_t script_count;
+    uint64_t evicted;
+};
+
+struct scripting_figures scripting_figures(const struct scripting *scripting);
+
+extern const struct command_family script_commands;
