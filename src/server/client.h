@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/reply.h"
+#include "server/address.h"
 #include "server/admin/settings.h"
 #include "server/output.h"
 #include "server/request.h"
@@ -9,10 +10,6 @@
 
 struct client;
 struct server;
-
-enum {
-    ADDRESS_SIZE = 120
-};
 
 /* While it is not CLIENT_ACTIVE, nothing more of its input is read or run. */
 enum client_state {

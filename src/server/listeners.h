@@ -3,8 +3,6 @@
 
 #include "server/client.h"
 
-#include <sys/socket.h>
-
 enum {
     LISTENER_LIMIT = 17, /* sixteen addresses and a Unix socket */
     /* Descriptors that clients never get, so that the store can always open its files. */
@@ -26,8 +24,3 @@ void listeners_close(struct listeners *listeners, const struct settings *setting
 
 /* Accepts a bounded number of connections. Returns whether more may be waiting. */
 bool listeners_accept(struct listeners *listeners, struct server *server);
-
-/* Whether a peer is on this machine's loopback or a Unix socket. */
-bool address_is_local(const struct sockaddr_storage *address);
-/* A Unix socket is described by `unix_path`, since its peers have no names. */
-void address_describe(const struct sockaddr_storage *address, const char *unix_path, char text[ADDRESS_SIZE]);

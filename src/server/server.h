@@ -108,6 +108,9 @@ struct server {
 /* Serves until told to stop. Returns the exit status, having logged the reason for a failure. */
 int server_run(const struct settings *settings);
 
+/* Every command that the server has. */
+struct command_table *server_create_command_table(void);
+
 /* Call after changing `settings`. */
 void server_apply_settings(struct server *server);
 

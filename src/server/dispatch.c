@@ -1,0 +1,291 @@
+#include "server/dispatch.h"
+
+#include "base/memory.h"
+#include "server/admin/admin.h"
+#include "server/blocking.h"
+#include "server/jobs.h"
+#include "server/multi.h"
+#include "server/server.h"
+
+#include <ctype.h>
+
+enum {
+    QUOTED_SIZE = 128, /* of a client's own words in an error */
+    LOG_SIZE_PER_WORD = 16,
+    LOG_SIZE_PER_REQUEST = 32,
+};
+
+static struct slice written_since(const struct reply *reply, size_t mark)
+{
+    size_t size = reply->out->size - mark;
+    return slice_of(size ? reply->out->data + mark : NULL, size);
+}
+
+static bool count_if_error(struct server *server, struct slice reply)
+{
+    if (reply.size == 0 || reply.data[0] != '-')
+        return false;
+    server->counters.error_replies++;
+    admin_count_error(server->admin, reply);
+    return true;
+}
+
+static inline void account(struct client *client, const struct request *request, struct slice reply,
+                           int64_t duration_ns, bool from_script)
+{
+    struct server *server = client->server;
+    struct command_counters *counters = &server->command_counters[request->entry->index];
+    server->counters.commands++;
+    counters->calls++;
+    counters->duration_ns += (uint64_t)duration_ns;
+    counters->failed += count_if_error(server, reply);
+    int64_t threshold_us = server->settings.slowlog_threshold_us;
+    if (server->monitors.count > 0 || (threshold_us >= 0 && duration_ns / NS_PER_US >= threshold_us))
+        admin_observe(server->admin, client, request, duration_ns, from_script);
+}
+
+void dispatch_account(struct client *client, const struct request *request, struct slice reply,
+                      int64_t duration_ns)
+{
+    account(client, request, reply, duration_ns, false);
+}
+
+/* Running a handler. */
+
+const char *dispatch_write_refusal(const struct server *server, bool grows)
+{
+    if (grows && server->settings.max_memory && memory_used() > server->settings.max_memory)
+        return "OOM command not allowed when used memory > 'maxmemory'.";
+    return NULL;
+}
+
+/* A key may be logged by several changes, a member with its deadline, and a short number in eight bytes. */
+size_t dispatch_log_size(const struct request *request)
+{
+    return request->size + 2 * MIN(request->size, MIB) + request->count * LOG_SIZE_PER_WORD +
+           LOG_SIZE_PER_REQUEST;
+}
+
+static inline void run_handler(struct call *call, const struct request *request)
+{
+    call->command = request->entry->command;
+    call->args = request_args(request);
+    call->count = request_arg_count(request);
+    call->command->run(call);
+}
+
+static bool admit_write(struct call *call, const struct request *request)
+{
+    bool only_removes = request->entry->command->flags & ONLY_REMOVES;
+    /* A script that has begun to write is not stopped halfway for memory. */
+    bool grows = !only_removes && !transaction_has_written(call->transaction);
+    const char *refusal = dispatch_write_refusal(call->client->server, grows);
+    if (refusal) {
+        reply_error(call->reply, "%s", refusal);
+        return false;
+    }
+    enum status status = transaction_reserve(call->transaction, dispatch_log_size(request), only_removes);
+    return status == STATUS_OK || call_check(call, status);
+}
+
+void dispatch_call(struct call *call, const struct request *request)
+{
+    if (!(request->entry->command->flags & WRITES) || admit_write(call, request))
+        run_handler(call, request);
+}
+
+static void run_nested(struct call *outer, const struct request *request, struct reply *reply,
+                       bool from_script)
+{
+    struct call call = {.transaction = outer->transaction, .reply = reply, .client = outer->client};
+    size_t mark = reply->out->size;
+    int64_t started_ns = clock_steady_ns();
+    if (from_script)
+        dispatch_call(&call, request);
+    else
+        run_handler(&call, request);
+    account(call.client, request, written_since(reply, mark), clock_steady_ns() - started_ns, from_script);
+    transaction_next_command(call.transaction);
+}
+
+void dispatch_from_script(struct call *outer, const struct request *request, struct reply *reply)
+{
+    run_nested(outer, request, reply, true);
+}
+
+void dispatch_from_multi(struct call *outer, const struct request *request)
+{
+    run_nested(outer, request, outer->reply, false);
+}
+
+/* Runs the request in a transaction of its own, and returns the LSN that its reply waits for. */
+static inline uint64_t run_alone(struct call *call, const struct request *request)
+{
+    struct client *client = call->client;
+    struct server *server = client->server;
+    struct client *interrupted = server->running;
+    server->running = client;
+    if (call->transaction)
+        transaction_begin(call->transaction, client->database, server_wall_ms(server));
+    dispatch_call(call, request);
+    server->running = interrupted;
+    return call->transaction ? transaction_commit(call->transaction) : 0;
+}
+
+static void attempt(struct client *client, const struct request *request)
+{
+    struct server *server = client->server;
+    struct call call = {.transaction = server->busy ? NULL : server->transaction,
+                        .reply = &client->reply,
+                        .client = client,
+                        .may_become_job = true,
+                        .may_block = true};
+    if (call.transaction && jobs_intercept(client, request))
+        return;
+    uint64_t position = client_reply_begin(client);
+    size_t mark = client->output.tail.size;
+    int64_t started_ns = server->now_ns;
+    uint64_t lsn = run_alone(&call, request);
+    server_read_clock(server);
+
+    if (call.outcome == CALL_WANTS_JOB) {
+        jobs_start(client, request);
+    } else if (call.outcome == CALL_BLOCKED) {
+        /* The reply to a timeout tells that the keys were empty. */
+        client_reply_end(client, position, lsn);
+        blocking_enter(client, request, &call.wait);
+    } else {
+        account(client, request, written_since(call.reply, mark), server->now_ns - started_ns, false);
+        if (client->state == CLIENT_PARKED)
+            client_reply_end(client, position, lsn);
+        else
+            client_answer(client, position, lsn);
+        if (client->suspended) {
+            blocking_leave(client);
+            if (client->state != CLIENT_PARKED)
+                client_resume(client);
+        }
+    }
+}
+
+void dispatch_follow_up(struct server *server)
+{
+    if (server->blocking.ready.count > 0)
+        blocking_serve(server);
+    if (server->outbox.count > 0)
+        outbox_deliver(&server->outbox, server->engine ? engine_last_lsn(server->engine) : 0);
+}
+
+void dispatch_retry(struct client *client)
+{
+    chain_remove(&client->waiting.link);
+    if ((client->suspended->entry->command->flags & BLOCKS) && client_has_hung_up(client)) {
+        client_leave(client);
+        return;
+    }
+    server_read_clock(client->server);
+    attempt(client, client->suspended);
+}
+
+/* The checks before a command runs or is queued, in Redis's order. */
+
+static void describe_unknown(const struct server *server, const struct request *request, struct buffer *why)
+{
+    const struct slice *words = request->words;
+    const struct command_entry *parent = command_table_find(server->commands, words, 1);
+    if (parent) {
+        buffer_printf(why, "ERR unknown subcommand '%.*s'. Try ", (int)MIN(words[1].size, QUOTED_SIZE),
+                      words[1].data);
+        for (const char *letter = parent->full_name; *letter; letter++)
+            buffer_append_byte(why, (uint8_t)toupper(*letter));
+        buffer_printf(why, " HELP.");
+        return;
+    }
+    buffer_printf(why, "ERR unknown command '%.*s', with args beginning with: ",
+                  (int)MIN(words[0].size, QUOTED_SIZE), words[0].data);
+    size_t end = why->size + QUOTED_SIZE;
+    for (size_t i = 1; i < request->count && why->size < end; i++)
+        buffer_printf(why, "'%.*s' ", (int)MIN(words[i].size, end - why->size), words[i].data);
+}
+
+static const char *refusal_for_state(const struct client *client, unsigned flags)
+{
+    const struct server *server = client->server;
+    if (!client->authenticated && !(flags & BEFORE_LOGIN) && client_needs_login(client))
+        return "NOAUTH Authentication required.";
+    if (client->multi.open && (flags & NO_MULTI))
+        return "ERR Command not allowed inside a transaction";
+    if (!server->engine && !(flags & WHILE_LOADING))
+        return "LOADING Redis is loading the dataset in memory";
+    if (server->busy && !(flags & WHILE_BUSY))
+        return "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.";
+    if (client->multi.open && (flags & WRITES))
+        return dispatch_write_refusal(server, !(flags & ONLY_REMOVES));
+    return NULL;
+}
+
+/* Leaves `why` empty if the request may go on. */
+static inline void check_request(const struct client *client, const struct request *request,
+                                 struct buffer *why)
+{
+    const struct command_entry *entry = request->entry;
+    if (!entry) {
+        describe_unknown(client->server, request, why);
+        return;
+    }
+    unsigned flags = entry->command->flags;
+    const char *refusal = refusal_for_state(client, flags);
+    if (!command_arity_fits(entry->command, request_arg_count(request)))
+        buffer_printf(why, "ERR wrong number of arguments for '%s' command", entry->full_name);
+    else if (refusal)
+        buffer_printf(why, "%s", refusal);
+    else if (client_is_subscribed(client) && !client->reply.resp3 && !(flags & WHILE_SUBSCRIBED))
+        buffer_printf(why,
+                      "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "
+                      "are allowed in this context",
+                      entry->full_name);
+}
+
+static void refuse(struct client *client, const struct command_entry *entry, const char *why)
+{
+    uint64_t position = client_reply_begin(client);
+    size_t mark = client->output.tail.size;
+    if (entry && (entry->command->flags & RUNS_QUEUE)) {
+        multi_abort(client, why);
+    } else {
+        reply_error(&client->reply, "%s", why);
+        client->multi.refused = client->multi.open;
+    }
+    if (entry)
+        client->server->command_counters[entry->index].rejected++;
+    count_if_error(client->server, written_since(&client->reply, mark));
+    client_answer(client, position, 0);
+}
+
+static void queue(struct client *client, const struct request *request)
+{
+    if (!multi_queue(client, request)) {
+        refuse(client, request->entry, "ERR the transaction is larger than client-query-buffer-limit");
+        return;
+    }
+    uint64_t position = client_reply_begin(client);
+    reply_simple(&client->reply, "QUEUED");
+    client_answer(client, position, 0);
+}
+
+void dispatch_request(struct client *client, const struct request *request)
+{
+    client->last_command = request->entry;
+    struct buffer why = {0};
+    check_request(client, request, &why);
+    if (why.size > 0) {
+        refuse(client, request->entry, (const char *)why.data);
+        buffer_free(&why);
+    } else if (client->multi.open && !(request->entry->command->flags & NOT_QUEUED)) {
+        queue(client, request);
+    } else {
+        attempt(client, request);
+        if (!client->server->busy)
+            dispatch_follow_up(client->server);
+    }
+}

@@ -1,0 +1,293 @@
+#include "server/loop.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/require.h"
+#include "server/admin/admin.h"
+#include "server/blocking.h"
+#include "server/dispatch.h"
+#include "server/intake.h"
+#include "server/jobs.h"
+#include "server/listeners.h"
+#include "server/loader.h"
+#include "server/parking.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define TICK_NS (100 * NS_PER_MS)
+#define SWEEP_NS NS_PER_SECOND
+/* In a long turn, the log and the held replies are seen to this often. */
+#define EXCHANGE_NS (200 * NS_PER_US)
+
+enum {
+    EVENTS_PER_TURN = 256,
+    /* Until a load has taken this long, connections wait in the backlog rather than hear LOADING. */
+    QUIET_LOAD_MS = 1000,
+    CLIENT_EVENTS = EPOLLIN | EPOLLRDHUP,
+};
+
+/* An event's data is one of these or, above them, a client's address. */
+enum source {
+    SOURCE_LISTENER,
+    SOURCE_SIGNAL,
+    SOURCE_LOADER,
+    SOURCE_ENGINE,
+    SOURCE_COUNT,
+};
+
+struct loop {
+    struct server *server;
+    int epoll;
+    int signals;
+    struct listeners listeners;
+    struct intake *intake;
+    struct intake *busy_intake; /* the other one holds the overrunning script's request */
+    bool accepting;
+    bool loaded;
+    int64_t wake_at_ns; /* for the engine and parked clients */
+    int64_t tick_at_ns;
+    int64_t sweep_at_ns;
+};
+
+static bool watch(struct loop *loop, int operation, int fd, uint32_t events, epoll_data_t data)
+{
+    return epoll_ctl(loop->epoll, operation, fd, &(struct epoll_event){events, data}) == 0;
+}
+
+static void watch_source(struct loop *loop, int fd, enum source source)
+{
+    uint32_t events = source == SOURCE_LISTENER ? EPOLLIN | EPOLLET : EPOLLIN;
+    REQUIRE(watch(loop, EPOLL_CTL_ADD, fd, events, (epoll_data_t){.u64 = source}));
+}
+
+void loop_watch_client(struct loop *loop, struct client *client)
+{
+    if (!watch(loop, EPOLL_CTL_ADD, client->socket, CLIENT_EVENTS | EPOLLET, (epoll_data_t){.ptr = client}))
+        client_close(client);
+}
+
+void loop_watch_writability(struct loop *loop, struct client *client)
+{
+    client->watches_writability = true;
+    if (!watch(loop, EPOLL_CTL_MOD, client->socket, CLIENT_EVENTS | EPOLLOUT | EPOLLET,
+               (epoll_data_t){.ptr = client}))
+        client_close(client);
+}
+
+static int take_over_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+    return signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+enum status loop_create(struct server *server, struct loop **created, struct error *error)
+{
+    struct loop *loop = memory_zeroed(1, sizeof *loop);
+    loop->server = server;
+    loop->intake = intake_create();
+    loop->busy_intake = intake_create();
+    loop->signals = take_over_signals();
+    loop->epoll = epoll_create1(EPOLL_CLOEXEC);
+    enum status status = loop->signals < 0 || loop->epoll < 0
+                             ? error_system(error, errno, "cannot set up the event loop")
+                             : listeners_open(&loop->listeners, &server->settings, error);
+    if (status != STATUS_OK) {
+        loop_destroy(loop);
+        return status;
+    }
+    watch_source(loop, loop->signals, SOURCE_SIGNAL);
+    for (size_t i = 0; i < loop->listeners.count; i++)
+        watch_source(loop, loop->listeners.sockets[i], SOURCE_LISTENER);
+    *created = loop;
+    return STATUS_OK;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    listeners_close(&loop->listeners, &loop->server->settings);
+    close(loop->epoll);
+    close(loop->signals);
+    intake_destroy(loop->intake);
+    intake_destroy(loop->busy_intake);
+    memory_free(loop);
+}
+
+static void note_signal(struct loop *loop)
+{
+    struct signalfd_siginfo received;
+    if (read(loop->signals, &received, sizeof received) != sizeof received)
+        return;
+    log_notice("Received SIG%s", received.ssi_signo == SIGINT ? "INT" : "TERM");
+    loop->server->stop = STOP_WITH_SNAPSHOT;
+}
+
+static void note_client_events(struct server *server, struct client *client, uint32_t events)
+{
+    bool broken = events & (EPOLLHUP | EPOLLERR);
+    if (client->socket_full && (broken || (events & EPOLLOUT))) {
+        client->socket_full = false;
+        chain_append(&server->sending, &client->sending);
+    }
+    if (!broken && !(events & CLIENT_EVENTS))
+        return;
+    client->input.readable = true;
+    client->input.hung_up |= broken || (events & EPOLLRDHUP);
+    if (client->state == CLIENT_ACTIVE)
+        chain_append(&server->ready, &client->input.ready);
+    else if (client->state == CLIENT_BLOCKED && client->input.hung_up)
+        client_leave(client);
+    else if (client->state == CLIENT_PARKED && broken)
+        client_close(client);
+}
+
+static void wait_for_events(struct loop *loop, int timeout_ms)
+{
+    struct server *server = loop->server;
+    struct epoll_event events[EVENTS_PER_TURN];
+    int count = epoll_wait(loop->epoll, events, EVENTS_PER_TURN, timeout_ms);
+    /* In this order, so that the wall clock is never taken to be later than it is. */
+    int64_t wall_ns = system_clock.wall_us(&system_clock) * NS_PER_US;
+    server_read_clock(server);
+    server->wall_offset_ns = wall_ns - server->now_ns;
+    for (int i = 0; i < count; i++) {
+        uint64_t source = events[i].data.u64;
+        if (source >= SOURCE_COUNT)
+            note_client_events(server, events[i].data.ptr, events[i].events);
+        else if (source == SOURCE_SIGNAL)
+            note_signal(loop);
+        loop->accepting |= source == SOURCE_LISTENER;
+        loop->loaded |= source == SOURCE_LOADER;
+    }
+    if (loop->accepting)
+        loop->accepting = listeners_accept(&loop->listeners, server);
+}
+
+static int sleep_ms(const struct loop *loop)
+{
+    const struct server *server = loop->server;
+    if (loop->accepting || server->ready.count || server->sending.count || server->dying.count ||
+        server->jobs.running.count || server->blocking.ready.count)
+        return 0;
+    int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), blocking_next_timer_ns(server));
+    return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
+}
+
+/* Records go to the log, and replies to their clients. */
+static void exchange(struct server *server, bool idle)
+{
+    if (server->engine)
+        engine_flush_log(server->engine, idle);
+    clients_send(server);
+}
+
+static void serve_ready_clients(struct server *server, struct intake *intake)
+{
+    int64_t exchanged_at_ns = server->now_ns;
+    for (size_t left = server->ready.count; left > 0 && server->ready.first; left--) {
+        struct client *client = CONTAINER_OF(chain_pop(&server->ready), struct client, input.ready);
+        if (client == server->running)
+            continue;
+        intake_serve(intake, client);
+        if (client->sending.chain)
+            client_send(client);
+        if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
+            exchange(server, false);
+            exchanged_at_ns = server->now_ns;
+        }
+    }
+}
+
+/* Whether a sync on this thread would keep nobody waiting but the one who waits for it anyway. */
+static bool has_sole_client(const struct server *server)
+{
+    return server->clients.count == 1 && server->held.count == 1 && server->ready.count == 0 &&
+           server->jobs.running.count == 0;
+}
+
+static bool work_in_background(struct loop *loop)
+{
+    struct server *server = loop->server;
+    jobs_work(server);
+    blocking_expire(server);
+    int64_t engine_sleep_ms;
+    struct error error;
+    if (engine_work(server->engine, &engine_sleep_ms, &error) != STATUS_OK) {
+        log_warning("Stopping at once, as the store has failed: %s", error.text);
+        return false;
+    }
+    jobs_resume_writers(server);
+    dispatch_follow_up(server);
+    int64_t parked_until_ns = parking_poll(server);
+    loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), parked_until_ns);
+    exchange(server, false);
+    return true;
+}
+
+static void tick(struct loop *loop)
+{
+    struct server *server = loop->server;
+    loop->tick_at_ns = server->now_ns + TICK_NS;
+    loop->accepting |= loop->listeners.starved;
+    admin_tick(server->admin);
+    if (server->now_ns >= loop->sweep_at_ns) {
+        loop->sweep_at_ns = server->now_ns + SWEEP_NS;
+        clients_sweep(server);
+    }
+}
+
+static bool turn(struct loop *loop)
+{
+    struct server *server = loop->server;
+    wait_for_events(loop, sleep_ms(loop));
+    if (loop->loaded && !server->engine) {
+        if (!server_take_engine(server))
+            return false;
+        watch_source(loop, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
+    }
+    uint64_t writes_before = server->counters.writes;
+    serve_ready_clients(server, loop->intake);
+    exchange(server, has_sole_client(server));
+    /* The kernel tends to wake a reader on the writer's core, where it would wait behind the next slices. */
+    if (server->jobs.running.count > 0 && server->counters.writes != writes_before)
+        sched_yield();
+    if (server->engine && !work_in_background(loop))
+        return false;
+    if (server->now_ns >= loop->tick_at_ns)
+        tick(loop);
+    clients_reap(server);
+    return true;
+}
+
+bool loop_run(struct loop *loop)
+{
+    struct server *server = loop->server;
+    struct pollfd awaited[] = {{loader_fd(server->loader), POLLIN, 0}, {loop->signals, POLLIN, 0}};
+    poll(awaited, COUNT_OF(awaited), QUIET_LOAD_MS);
+    watch_source(loop, loader_fd(server->loader), SOURCE_LOADER);
+    loop->loaded = awaited[0].revents;
+    loop->wake_at_ns = INT64_MAX;
+    while (server->stop == STOP_NOT_ASKED)
+        if (!turn(loop))
+            return false;
+    return true;
+}
+
+void loop_turn_while_busy(struct loop *loop)
+{
+    wait_for_events(loop, 0);
+    serve_ready_clients(loop->server, loop->busy_intake);
+    exchange(loop->server, false);
+}

@@ -1,0 +1,67 @@
+#include "tests/server/crowd.h"
+
+#include "base/memory.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static struct remote *connect_and_greet(struct instance *node)
+{
+    struct remote *client = node_connect(node);
+    expect(client, "PING", "*");
+    return client;
+}
+
+struct crowd *crowd_gather(struct instance *node)
+{
+    struct crowd *crowd = memory_zeroed(1, sizeof *crowd);
+    crowd->node = node;
+    crowd->admin = connect_and_greet(node);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        crowd->clients[i] = connect_and_greet(node);
+    return crowd;
+}
+
+int crowd_setup(void **state)
+{
+    *state = crowd_gather(venn_start(*state ? *state : ""));
+    return 0;
+}
+
+int crowd_teardown(void **state)
+{
+    struct crowd *crowd = *state;
+    /* The clients are still there, in whatever state the test left them: the server must stop cleanly. */
+    node_finish(crowd->node);
+    remote_close(crowd->admin);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        remote_close(crowd->clients[i]);
+    memory_free(crowd);
+    return 0;
+}
+
+void crowd_hang_up(struct crowd *crowd, size_t index)
+{
+    remote_close(crowd->clients[index]);
+    crowd->clients[index] = NULL;
+}
+
+void crowd_freeze(struct crowd *crowd)
+{
+    int status;
+    assert_int_equal(kill(crowd->node->pid, SIGSTOP), 0);
+    assert_int_equal(waitpid(crowd->node->pid, &status, WUNTRACED), crowd->node->pid);
+    assert_true(WIFSTOPPED(status));
+}
+
+void crowd_thaw(struct crowd *crowd)
+{
+    assert_int_equal(kill(crowd->node->pid, SIGCONT), 0);
+}
+
+void crowd_block(struct crowd *crowd, size_t index, const char *line)
+{
+    int64_t before = info_integer(crowd->admin, "blocked_clients");
+    post(crowd->clients[index], line);
+    WAIT_UNTIL(info_integer(crowd->admin, "blocked_clients") == before + 1);
+}

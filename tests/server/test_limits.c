@@ -1,0 +1,200 @@
+#include "tests/server/crowd.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Lets the server's address space grow by no more than `extra`. */
+static void cap_memory(const struct crowd *crowd, size_t extra)
+{
+    char pages[64];
+    FILE *file = fopen(test_format("/proc/%d/statm", crowd->node->pid), "r");
+    assert_non_null(file);
+    assert_non_null(fgets(pages, sizeof pages, file));
+    fclose(file);
+    rlim_t cap = strtoul(pages, NULL, 10) * (size_t)getpagesize() + extra;
+    assert_int_equal(prlimit(crowd->node->pid, RLIMIT_AS, &(struct rlimit){cap, cap}, NULL), 0);
+}
+
+static void a_declared_length_takes_no_memory(void **state)
+{
+    struct crowd *crowd = *state;
+    cap_memory(crowd, 256 * MIB);
+    int64_t before = info_integer(crowd->admin, "used_memory");
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post_bytes(crowd->clients[i], SLICE("*16777216\r\n$4\r\nSADD\r\n$536870912\r\nabc"));
+    crowd_thaw(crowd);
+    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(256 * KIB));
+    expect(crowd->admin, "SADD s a", "1");
+    expect(crowd->admin, "SRANDMEMBER s -1099511627776", "error ERR");
+}
+
+static void requests_are_bounded(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    cap_memory(crowd, 256 * MIB);
+    expect(clients[0], "SET k <bytes 1048576>", "OK");
+    post_bytes(clients[0], SLICE("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1048577\r\n"));
+    expect_next(clients[0], "error Protocol error: invalid bulk length");
+    post_bytes(clients[1], SLICE("*16777217\r\n"));
+    expect_next(clients[1], "error Protocol error: invalid multibulk length");
+    post_bytes(clients[2], slice_of_text(test_format("%065536d", 0)));
+    expect_next(clients[2], "error Protocol error: too big inline request");
+
+    remote_queue_line(clients[3], "RPUSH list <bytes 1000000> <bytes 1000000> <bytes 1000000>");
+    remote_flush(clients[3]);
+    WAIT_UNTIL(info_integer(crowd->admin, "client_query_buffer_limit_disconnections") == 1);
+
+    expect(clients[4], "MULTI", "OK");
+    expect(clients[4], "RPUSH list <bytes 1000000> <bytes 1000000>", "QUEUED");
+    expect(clients[4], "RPUSH list <bytes 1000000>", "error larger than client-query-buffer-limit");
+    expect(clients[4], "EXEC", "error EXECABORT");
+    expect(clients[4], "EXISTS list", "0");
+}
+
+static void a_client_that_does_not_read_is_dropped(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    cap_memory(crowd, 512 * MIB);
+    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 4mb 0 0 pubsub 1mb 0 0'", "OK");
+    expect(crowd->admin, "SET k <bytes 1000000>", "OK");
+    expect(crowd->admin, "SADD s <bytes 1000>", "1");
+    for (int i = 0; i < 10; i++)
+        assert_int_equal(ask(clients[0], "GET k")->text.size, 1000000);
+
+    for (int i = 0; i < 2000; i++)
+        remote_queue_line(clients[0], "GET k");
+    post(clients[0], "PING");
+    post(clients[1], "SRANDMEMBER s -2000000");
+    expect_closed(clients[1]);
+    expect(clients[2], "SUBSCRIBE news", "*");
+    expect_eventually(crowd->admin, "PUBLISH news <bytes 500000>", "0");
+    WAIT_UNTIL(info_integer(crowd->admin, "client_output_buffer_limit_disconnections") == 3);
+}
+
+static void a_long_pipeline_need_not_be_read_while_it_is_sent(void **state)
+{
+    struct remote *client = ((struct crowd *)*state)->admin;
+    expect(client, "SET k <bytes 30000>", "OK");
+    for (int i = 0; i < 1000; i++) {
+        remote_queue_line(client, "GET k");
+        remote_queue_line(client, "INCR n");
+    }
+    post(client, "PING");
+    expect_eventually(((struct crowd *)*state)->clients[0], "GET n", "'1000'");
+    for (int i = 1; i <= 1000; i++) {
+        assert_int_equal(next_response(client)->text.size, 30000);
+        assert_int_equal(next_response(client)->integer, i);
+    }
+}
+
+static void maxmemory_refuses_growth_only(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote *client = crowd->clients[0];
+    expect(client, "SADD s a b", "2");
+    expect(client, "MULTI", "OK");
+    expect(client, "SADD s c", "QUEUED");
+    expect(crowd->admin, "CONFIG SET maxmemory 1", "OK");
+    expect(client, "EXEC", "error EXECABORT Transaction discarded because of: OOM");
+    expect(client, "SADD s c", "error OOM");
+    expect(client, "SREM s a", "1");
+    expect(client, "SMEMBERS s", "[b]");
+    expect(crowd->admin, "CONFIG SET maxmemory 0", "OK");
+    expect(client, "SADD s c", "1");
+}
+
+static void expect_newcomer(struct instance *node, const char *pattern)
+{
+    struct remote *client = node_connect(node);
+    expect(client, "PING", pattern);
+    remote_close(client);
+}
+
+static void thousands_of_clients_cost_little_up_to_maxclients(void **state)
+{
+    enum {
+        COUNT = 2000
+    };
+    struct crowd *crowd = *state;
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}), 0);
+    expect(crowd->admin, test_format("CONFIG SET maxclients %d", COUNT + CROWD_SIZE + 1), "OK");
+    int64_t before = info_integer(crowd->admin, "used_memory");
+    struct remote *clients[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        clients[i] = node_connect(crowd->node);
+        expect(clients[i], "PING", "PONG");
+    }
+    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * 2 * KIB));
+    expect_newcomer(crowd->node, "error max number of clients reached");
+    for (size_t i = 0; i < COUNT; i++)
+        remote_close(clients[i]);
+    WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE + 1);
+    expect_newcomer(crowd->node, "PONG");
+}
+
+static void connections_wait_while_there_is_no_descriptor(void **state)
+{
+    struct crowd *crowd = *state;
+    struct rlimit usual;
+    assert_int_equal(prlimit(crowd->node->pid, RLIMIT_NOFILE, NULL, &usual), 0);
+    assert_int_equal(prlimit(crowd->node->pid, RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}, NULL), 0);
+    struct remote *client = node_connect(crowd->node);
+    post(client, "PING");
+    WAIT_UNTIL(strstr(node_log(crowd->node), "Cannot accept connections"));
+    expect(crowd->admin, "PING", "PONG");
+    assert_int_equal(prlimit(crowd->node->pid, RLIMIT_NOFILE, &usual, NULL), 0);
+    expect_next(client, "PONG");
+    remote_close(client);
+}
+
+static void clients_leave_descriptors_for_the_store(void **state)
+{
+    const char *script =
+        test_format("#!/bin/sh\nulimit -n %d\nexec %s \"$@\"\n", 34 + CROWD_SIZE, test_built("venn-server"));
+    struct instance *node = instance_create(test_file("server", slice_of_text(script)), test_directory());
+    assert_int_equal(chmod(node->program, S_IRWXU), 0);
+    node_start(node);
+    struct crowd *crowd = *state = crowd_gather(node);
+    expect_newcomer(node, "error max number of clients reached");
+    expect(crowd->admin, "SADD s a", "1");
+    expect(crowd->admin, "SAVE", "OK");
+    assert_contains(node_log(node), "fewer than maxclients");
+}
+
+static void only_idle_clients_time_out(void **state)
+{
+    struct crowd *crowd = *state;
+    crowd_block(crowd, 0, "BLPOP q 0");
+    expect(crowd->clients[1], "SUBSCRIBE news", "*");
+    expect(crowd->admin, "CONFIG SET timeout 1", "OK");
+    expect_closed(crowd->admin);
+    remote_close(crowd->admin);
+    crowd->admin = node_connect(crowd->node);
+    expect(crowd->admin, "PUBLISH news still", "1");
+    expect(crowd->admin, "RPUSH q still", "1");
+    expect_next(crowd->clients[0], "[q, still]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        crowd_test(a_declared_length_takes_no_memory),
+        crowd_test_with(requests_are_bounded, "--proto-max-bulk-len 1mb --client-query-buffer-limit 2mb"),
+        crowd_test(a_client_that_does_not_read_is_dropped),
+        crowd_test(a_long_pipeline_need_not_be_read_while_it_is_sent),
+        crowd_test(maxmemory_refuses_growth_only),
+        crowd_test(thousands_of_clients_cost_little_up_to_maxclients),
+        crowd_test(connections_wait_while_there_is_no_descriptor),
+        cmocka_unit_test_teardown(clients_leave_descriptors_for_the_store, crowd_teardown),
+        crowd_test(only_idle_clients_time_out),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
