@@ -66,12 +66,16 @@ enum status engine_zset_add(struct transaction *transaction, struct slice key,
     for (size_t done = 0; done < count; done += BATCH) {
         size_t batch = MIN(BATCH, count - done);
         uint32_t hashes[BATCH];
+        double scores[BATCH];
         for (size_t i = 0; i < batch; i++) {
             hashes[i] = member_hash(transaction->space->heap, entries[done + i].member);
+            scores[i] = entries[done + i].score;
             job_spend_bytes(transaction->job, entries[done + i].member.size);
         }
-        if (batch > 1)
+        if (batch > 1) {
             zset_prefetch_hashes(&edit.value, hashes, batch);
+            zset_prefetch_scores(&edit.value, scores, batch);
+        }
         for (size_t i = 0; status == STATUS_OK && i < batch; i++) {
             status = add_entry(&edit, entries[done + i], hashes[i], flags, outcome);
             job_spend(transaction->job, ZSET_CHANGE_WORK);

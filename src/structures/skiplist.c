@@ -1,15 +1,16 @@
 #include "structures/skiplist.h"
 
 enum {
-    PREFETCH_BATCH = 32
+    SCAN_LOOKAHEAD = 3,
+    RANGE_LINES = 4 /* that a short range is likely to read */
 };
 
 /* The lines with a leaf's header, tags and sizes. */
 static void prefetch_head(const struct page *leaf)
 {
-    __builtin_prefetch(leaf->bytes);
-    __builtin_prefetch(leaf->bytes + CACHE_LINE);
-    __builtin_prefetch(leaf->bytes + 2 * CACHE_LINE);
+    prefetch_line(leaf->bytes);
+    prefetch_line(leaf->bytes + CACHE_LINE);
+    prefetch_line(leaf->bytes + 2 * CACHE_LINE);
 }
 
 bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
@@ -17,11 +18,12 @@ bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t ha
 {
     if (list->levels.total == 0)
         return false;
-    struct index_probe probe;
-    skiplist_index_aim(&list->index, hash, &probe);
-    skiplist_index_settle(&probe, hash);
-    struct index_pair pair;
-    while (skiplist_index_next(&probe, &pair) && pair.hash == hash) {
+    skiplist_index_prefetch(&list->index, hash);
+    struct pairs pairs = skiplist_index_page(&list->index, hash);
+    for (size_t i = pairs_rank(&pairs, hash); i < pairs.count; i++) {
+        struct index_pair pair = pairs_at(&pairs, i);
+        if (pair.hash != hash)
+            break;
         prefetch_head(list->levels.leaves[pair.leaf]);
         struct ziplist block = levels_block(&list->levels, pair.leaf);
         struct ziplist_position at;
@@ -46,19 +48,22 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
 
 static void prefetch_batch(const struct skiplist *list, const uint32_t *hashes, size_t count)
 {
-    struct index_probe probes[PREFETCH_BATCH];
     for (size_t i = 0; i < count; i++)
-        skiplist_index_aim(&list->index, hashes[i], &probes[i]);
+        prefetch_line(&list->index.trie.table[(uint64_t)hashes[i] >> list->index.trie.slot_bits]);
+    for (size_t i = 0; i < count; i++)
+        skiplist_index_prefetch(&list->index, hashes[i]);
 
     struct index_pair pairs[PREFETCH_BATCH];
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        skiplist_index_settle(&probes[i], hashes[i]);
-        if (skiplist_index_next(&probes[i], &pairs[found]) && pairs[found].hash == hashes[i]) {
-            __builtin_prefetch(&list->levels.leaves[pairs[found].leaf]);
-            __builtin_prefetch(&list->levels.places[pairs[found].leaf]);
-            found++;
-        }
+        struct pairs page = skiplist_index_page(&list->index, hashes[i]);
+        size_t at = pairs_rank(&page, hashes[i]);
+        if (at == page.count)
+            continue;
+        pairs[found] = pairs_at(&page, at);
+        prefetch_line(&list->levels.leaves[pairs[found].leaf]);
+        prefetch_line(&list->levels.places[pairs[found].leaf]);
+        found += pairs[found].hash == hashes[i];
     }
     for (size_t i = 0; i < found; i++)
         prefetch_head(list->levels.leaves[pairs[i].leaf]);
@@ -66,9 +71,9 @@ static void prefetch_batch(const struct skiplist *list, const uint32_t *hashes, 
         struct ziplist block = levels_block(&list->levels, pairs[i].leaf);
         size_t index = ziplist_next_tagged(&block, 0, pairs[i].hash);
         const uint8_t *member = block.members + ziplist_seek(&block, index).offset;
-        __builtin_prefetch(block.distances + index * block.frame.width);
-        __builtin_prefetch(member);
-        __builtin_prefetch(member + CACHE_LINE / 2);
+        prefetch_line(block.distances + index * block.frame.width);
+        prefetch_line(member);
+        prefetch_line(member + CACHE_LINE / 2);
         levels_prefetch_link(&list->levels, pairs[i].leaf);
     }
 }
@@ -77,6 +82,26 @@ void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size
 {
     for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH)
         prefetch_batch(list, hashes + done, MIN(PREFETCH_BATCH, count - done));
+}
+
+void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count)
+{
+    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH) {
+        size_t batch = MIN(PREFETCH_BATCH, count - done);
+        uint32_t leaves[PREFETCH_BATCH];
+        levels_find_many(&list->levels, keys + done, batch, leaves);
+        for (size_t i = 0; i < batch; i++)
+            prefetch_head(list->levels.leaves[leaves[i]]);
+        for (size_t i = 0; i < batch; i++) {
+            struct ziplist block = levels_block(&list->levels, leaves[i]);
+            prefetch_line(block.members);
+            size_t index =
+                ziplist_rank(&block, list->index.heap, &(struct ziplist_bound){.key = keys[done + i]});
+            const uint8_t *member = block.members + ziplist_seek(&block, index).offset;
+            for (size_t line = 0; line < RANGE_LINES; line++)
+                prefetch_line(member + line * CACHE_LINE);
+        }
+    }
 }
 
 /* Visits the members of a leaf that have the pair's hash. */
@@ -91,13 +116,11 @@ static void visit_pair(const struct skiplist *list, struct index_pair pair, skip
     }
 }
 
-/* Whether the pair that the probe has just passed is also among the `run` before it. */
-static bool is_repeat(struct index_probe probe, struct index_pair pair, size_t run)
+static bool is_repeat(const struct pairs *pairs, size_t at)
 {
-    probe.at -= run + 1;
-    struct index_pair earlier;
-    for (; run > 0 && skiplist_index_next(&probe, &earlier); run--)
-        if (earlier.leaf == pair.leaf)
+    struct index_pair pair = pairs_at(pairs, at);
+    while (at-- > 0 && pairs_at(pairs, at).hash == pair.hash)
+        if (pairs_at(pairs, at).leaf == pair.leaf)
             return true;
     return false;
 }
@@ -106,20 +129,18 @@ uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t coun
                        void *context)
 {
     size_t visited = 0;
-    while (list->levels.total > 0 && cursor <= UINT32_MAX) {
-        struct index_probe probe;
-        skiplist_index_aim(&list->index, (uint32_t)cursor, &probe);
-        skiplist_index_settle(&probe, (uint32_t)cursor);
-        uint64_t last_hash = UINT64_MAX;
-        size_t run = 0;
-        for (struct index_pair pair; skiplist_index_next(&probe, &pair); last_hash = pair.hash, visited++) {
-            run = pair.hash == last_hash ? run + 1 : 0;
-            if (run == 0 && visited > 0 && visited >= count)
+    while (list->levels.total > 0 && cursor < HASH_LIMIT) {
+        struct pairs pairs = skiplist_index_page(&list->index, cursor);
+        for (size_t at = pairs_rank(&pairs, (uint32_t)cursor); at < pairs.count; at++, visited++) {
+            struct index_pair pair = pairs_at(&pairs, at);
+            if (visited > 0 && visited >= count && (at == 0 || pairs_at(&pairs, at - 1).hash != pair.hash))
                 return pair.hash;
-            if (!is_repeat(probe, pair, run))
+            if (at + SCAN_LOOKAHEAD < pairs.count)
+                levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).leaf);
+            if (!is_repeat(&pairs, at))
                 visit_pair(list, pair, visit, context);
         }
-        cursor = probe.next_hash;
+        cursor = pairs_next_first(&pairs);
     }
     return 0;
 }

@@ -40,6 +40,9 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
 /* Starts loading what finding these members will touch, overlapping the misses. */
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count);
 
+/* Likewise for the places of these keys. */
+void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count);
+
 typedef void skiplist_visitor(void *context, struct slice member, uint64_t key);
 
 /* Visits `count` entries in the order of their hashes from `cursor` (0 to start), and any more that

@@ -59,9 +59,8 @@ static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, s
     struct ziplist block = levels_block(&list->levels, leaf);
     struct ziplist_position at = ziplist_seek(&block, first);
     for (size_t i = 0; i < count; i++, ziplist_advance(&block, &at)) {
-        struct index_probe probe;
         hashes[i] = ziplist_hash(&block, list->index.heap, at);
-        skiplist_index_aim(&list->index, hashes[i], &probe);
+        skiplist_index_prefetch(&list->index, hashes[i]);
     }
 }
 

@@ -1,360 +1,265 @@
 #include "structures/skiplist_index.h"
 
-#include "base/bytes.h"
 #include "base/require.h"
 #include "base/scratch.h"
 
 enum {
-    HEADER_SIZE = 8,
-    MAX_PAIRS = 256,
-    BUILT_PAIRS = MAX_PAIRS * 3 / 4,
-    SPARSE_PAIRS = MAX_PAIRS / 8,
-    STRIDE = 8, /* pairs that a search steps over at once */
-    CACHE_LINE = 64
+    BUILT_COUNT = PAIRS_MAX_COUNT * 15 / 16,
+    JOINED_COUNT = PAIRS_MAX_COUNT / 2,
+    JOIN_INTERVAL = 16, /* a shrinking page looks at its other half only so often */
+    PAGE_WORK = 20
 };
 
-#define HASH_LIMIT ((uint64_t)1 << 32)
-
-/* A page's header is also its key in the directory, so a search needs only the line with its pair. */
-static uint64_t header_of(uint32_t first_hash, unsigned leaf_bits, unsigned width)
+static void add_page(struct skiplist_index *index, struct page *page)
 {
-    return (uint64_t)first_hash << 32 | leaf_bits << 8 | width;
+    struct pairs pairs = pairs_view(page);
+    trie_place(&index->trie, pairs.first, pairs.bits, page);
+    index->page_count++;
 }
 
-static uint32_t first_hash_of(uint64_t header)
+/* Its range must get another page. */
+static void drop_page(struct skiplist_index *index, struct page *page)
 {
-    return (uint32_t)(header >> 32);
+    page_destroy(index->heap, page);
+    index->page_count--;
 }
 
-static unsigned leaf_bits_of(uint64_t header)
+/* Gives a range its pairs, in halves if they are too many for a page. */
+static void add_range(struct skiplist_index *index, uint64_t first, unsigned bits,
+                      const struct index_pair *pairs, size_t count)
 {
-    return (uint8_t)(header >> 8);
-}
-
-static size_t width_of(uint64_t header)
-{
-    return (uint8_t)header;
-}
-
-static uint64_t directory_key(uint32_t hash)
-{
-    return (uint64_t)hash << 32 | (UINT32_MAX - 1);
-}
-
-static uint64_t encode(uint64_t header, struct index_pair pair)
-{
-    return (uint64_t)(pair.hash - first_hash_of(header)) << leaf_bits_of(header) | pair.leaf;
-}
-
-static unsigned bit_length(uint64_t value)
-{
-    return 64 - (unsigned)__builtin_clzll(value | 1);
-}
-
-static bool fits(uint64_t header, struct index_pair pair)
-{
-    return bit_length(pair.leaf) <= leaf_bits_of(header) &&
-           bit_length(encode(header, pair)) <= 8 * width_of(header);
-}
-
-/* Both work on the word that ends with the pair, which never starts before the header. */
-static inline uint64_t code_at(const struct index_probe *probe, size_t at)
-{
-    size_t width = width_of(probe->header);
-    return load_u64(probe->pairs + (at + 1) * width - 8) >> (64 - 8 * width);
-}
-
-static void store_pair(struct page *page, uint64_t header, size_t at, struct index_pair pair)
-{
-    size_t width = width_of(header);
-    uint8_t *word = page->bytes + HEADER_SIZE + (at + 1) * width - 8;
-    size_t kept_bits = 64 - 8 * width;
-    store_u64(word, (load_u64(word) & (((uint64_t)1 << kept_bits) - 1)) | encode(header, pair) << kept_bits);
-}
-
-static struct index_probe probe_of(const struct page *page, uint64_t header, size_t count)
-{
-    return (struct index_probe){.pairs = page->bytes + HEADER_SIZE, .header = header, .count = count};
-}
-
-static struct index_probe probe_of_page(const struct page *page)
-{
-    uint64_t header = load_u64(page->bytes);
-    return probe_of(page, header, (page->size - HEADER_SIZE) / width_of(header));
-}
-
-/* Hashes are spread evenly, so a pair lies within a few places of its share of the range. */
-static void interpolate(struct index_probe *probe, uint64_t next_key, uint32_t hash)
-{
-    uint32_t first = first_hash_of(probe->header);
-    probe->next_hash = next_key == UINT64_MAX ? HASH_LIMIT : first_hash_of(next_key);
-    probe->at = (hash - first) * probe->count / (probe->next_hash - first);
-}
-
-void skiplist_index_aim(const struct skiplist_index *index, uint32_t hash, struct index_probe *probe)
-{
-    struct directory_range range = directory_lookup(&index->directory, directory_key(hash));
-    *probe = probe_of(range.page, range.key, range.count);
-    interpolate(probe, range.next_key, hash);
-    const uint8_t *likely = probe->pairs + probe->at * width_of(probe->header);
-    __builtin_prefetch(likely - MIN(CACHE_LINE, probe->at * width_of(probe->header)));
-    __builtin_prefetch(likely);
-    __builtin_prefetch(likely + CACHE_LINE);
-}
-
-void skiplist_index_settle(struct index_probe *probe, uint32_t hash)
-{
-    uint64_t wanted = encode(probe->header, (struct index_pair){hash, 0});
-    size_t last = probe->count - 1;
-    size_t at = probe->at - MIN(probe->at, STRIDE);
-    while (at > 0 && code_at(probe, at) >= wanted)
-        at -= MIN(at, STRIDE);
-    while (at + 2 * STRIDE <= last && code_at(probe, at + 2 * STRIDE) < wanted)
-        at += STRIDE;
-    for (size_t step = STRIDE; step; step /= 2)
-        at += code_at(probe, MIN(at + step, last)) < wanted ? step : 0;
-    at += code_at(probe, MIN(at, last)) < wanted;
-    probe->at = MIN(at, probe->count);
-}
-
-bool skiplist_index_next(struct index_probe *probe, struct index_pair *pair)
-{
-    if (probe->at == probe->count)
-        return false;
-    uint64_t code = code_at(probe, probe->at++);
-    unsigned leaf_bits = leaf_bits_of(probe->header);
-    pair->hash = first_hash_of(probe->header) + (uint32_t)(code >> leaf_bits);
-    pair->leaf = (uint32_t)(code & (((uint64_t)1 << leaf_bits) - 1));
-    return true;
-}
-
-static size_t unpack(const struct page *page, struct index_pair *pairs)
-{
-    struct index_probe probe = probe_of_page(page);
-    while (skiplist_index_next(&probe, pairs))
-        pairs++;
-    return probe.count;
-}
-
-static struct directory_item pack(const struct skiplist_index *index, uint32_t first_hash,
-                                  const struct index_pair *pairs, size_t count)
-{
-    REQUIRE(count > 0 && count <= MAX_PAIRS);
-    uint32_t leaves = 0;
-    for (size_t i = 0; i < count; i++)
-        leaves |= pairs[i].leaf;
-    unsigned hash_bits = bit_length(pairs[count - 1].hash - first_hash);
-    unsigned width = (hash_bits + bit_length(leaves) + 7) / 8;
-    uint64_t header = header_of(first_hash, MIN(8 * width - hash_bits, 32), width);
-    struct page *page =
-        page_create(index->heap, index->owner, PAGE_SKIPLIST_INDEX, HEADER_SIZE + count * width);
-    store_u64(page->bytes, header);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t code = encode(header, pairs[i]);
-        uint8_t *at = page->bytes + HEADER_SIZE + i * width;
-        if ((count - i) * width >= sizeof code)
-            store_u64(at, code);
-        else
-            memcpy(at, &code, width);
+    if (count <= PAIRS_MAX_COUNT) {
+        add_page(index, pairs_pack(index->heap, index->owner, first, bits, pairs, count));
+        return;
     }
-    return (struct directory_item){header, page, count};
+    REQUIRE(bits > 0); /* without the hash key, nobody can find so many members with one hash */
+    uint64_t middle = first + ((uint64_t)1 << (bits - 1));
+    size_t lower = 0;
+    while (lower < count && pairs[lower].hash < middle)
+        lower++;
+    add_range(index, first, bits - 1, pairs, lower);
+    add_range(index, middle, bits - 1, pairs + lower, count - lower);
 }
 
-/* Puts pairs in the place of the cursor's page, as two pages if they are too many. */
-static void repack(struct skiplist_index *index, struct directory_cursor *cursor,
-                   const struct index_pair *pairs, size_t count)
+static void repack(struct skiplist_index *index, struct page *page, const struct index_pair *unpacked,
+                   size_t count)
 {
-    size_t kept = count;
-    if (count > MAX_PAIRS)
-        for (kept = count / 2; kept > 1 && pairs[kept].hash == pairs[kept - 1].hash;)
-            kept--;
-    struct directory_item item = pack(index, first_hash_of(cursor->key), pairs, kept);
-    page_destroy(index->heap, cursor->page);
-    directory_update(&index->directory, cursor, item.page, item.count);
-    directory_set_key(&index->directory, cursor, item.key);
-    if (kept < count)
-        directory_insert_after(&index->directory, cursor,
-                               pack(index, pairs[kept].hash, pairs + kept, count - kept));
+    struct pairs old = pairs_view(page);
+    drop_page(index, page);
+    add_range(index, old.first, old.bits, unpacked, count);
+    trie_fit(&index->trie, index->page_count);
 }
 
-/* Finds the first pair whose hash is not lower, for a change. */
-static struct index_probe seek(const struct skiplist_index *index, uint32_t hash,
-                               struct directory_cursor *cursor)
+static void note_resized(struct skiplist_index *index, struct trie_slot *slot, struct page *page)
 {
-    REQUIRE(directory_seek(&index->directory, directory_key(hash), cursor));
-    struct index_probe probe = probe_of(cursor->page, cursor->key, cursor->count);
-    interpolate(&probe, directory_next_key(&index->directory, cursor), hash);
-    skiplist_index_settle(&probe, hash);
-    return probe;
-}
-
-static size_t position_of(struct index_probe probe, struct index_pair pair)
-{
-    struct index_pair met;
-    do
-        REQUIRE(skiplist_index_next(&probe, &met) && met.hash == pair.hash);
-    while (met.leaf != pair.leaf);
-    return probe.at - 1;
+    slot->size_hint = (uint16_t)page->size;
+    if (page != slot->page)
+        trie_place(&index->trie, pairs_view(page).first, slot->bits, page);
 }
 
 void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
 {
-    if (index->directory.page_count == 0) {
-        directory_append(&index->directory, pack(index, 0, &pair, 1));
+    if (index->total++ == 0) {
+        trie_fit(&index->trie, 1);
+        add_range(index, 0, HASH_BITS, &pair, 1);
         return;
     }
-    struct directory_cursor cursor;
-    struct index_probe probe = seek(index, pair.hash, &cursor);
-    if (probe.count == MAX_PAIRS || !fits(probe.header, pair)) {
-        struct index_pair pairs[MAX_PAIRS + 1];
-        size_t count = unpack(cursor.page, pairs);
-        memmove(pairs + probe.at + 1, pairs + probe.at, (count - probe.at) * sizeof *pairs);
-        pairs[probe.at] = pair;
-        repack(index, &cursor, pairs, count + 1);
+    struct trie_slot *slot = trie_find(&index->trie, pair.hash);
+    struct pairs pairs = pairs_view(slot->page);
+    size_t at = pairs_rank(&pairs, pair.hash);
+    if (pairs.count < PAIRS_MAX_COUNT && pairs_fit(&pairs, pair.leaf)) {
+        note_resized(index, slot, pairs_insert(index->heap, slot->page, at, pair));
         return;
     }
-    size_t width = width_of(probe.header);
-    struct page *page = page_resize(index->heap, cursor.page, cursor.page->size + width);
-    uint8_t *gap = page->bytes + HEADER_SIZE + probe.at * width;
-    memmove(gap + width, gap, (probe.count - probe.at) * width);
-    store_pair(page, probe.header, probe.at, pair);
-    directory_update(&index->directory, &cursor, page, probe.count + 1);
+    struct index_pair unpacked[PAIRS_MAX_COUNT + 1];
+    pairs_unpack(slot->page, unpacked);
+    memmove(unpacked + at + 1, unpacked + at, (pairs.count - at) * sizeof *unpacked);
+    unpacked[at] = pair;
+    repack(index, slot->page, unpacked, pairs.count + 1);
 }
 
-/* Shares the pairs of a sparse page with a neighbour. */
-static void merge(struct skiplist_index *index, struct directory_cursor first)
+static size_t position_of(const struct pairs *pairs, struct index_pair pair)
 {
-    struct directory_cursor second = first;
-    if (!directory_next(&index->directory, &second))
-        directory_previous(&index->directory, &first);
-    struct index_pair pairs[MAX_PAIRS + SPARSE_PAIRS];
-    size_t count = unpack(first.page, pairs);
-    count += unpack(second.page, pairs + count);
-    directory_remove(&index->directory, &second);
-    page_destroy(index->heap, second.page);
-    directory_seek(&index->directory, first.key, &first);
-    repack(index, &first, pairs, count);
+    for (size_t at = pairs_rank(pairs, pair.hash);; at++) {
+        REQUIRE(at < pairs->count && pairs_at(pairs, at).hash == pair.hash);
+        if (pairs_at(pairs, at).leaf == pair.leaf)
+            return at;
+    }
+}
+
+/* Joins the hash's page with the other half of the range above, if that is one page and both are sparse. */
+static bool join_halves(struct skiplist_index *index, uint32_t hash)
+{
+    unsigned bits = trie_find(&index->trie, hash)->bits;
+    if (bits == HASH_BITS)
+        return false;
+    uint64_t half = (uint64_t)1 << bits;
+    uint64_t first = hash & ~(2 * half - 1);
+    struct trie_slot lower = *trie_find(&index->trie, first);
+    struct trie_slot upper = *trie_find(&index->trie, first + half);
+    if (lower.bits != upper.bits ||
+        pairs_view(lower.page).count + pairs_view(upper.page).count > JOINED_COUNT)
+        return false;
+    struct index_pair unpacked[JOINED_COUNT];
+    size_t count = pairs_unpack(lower.page, unpacked);
+    count += pairs_unpack(upper.page, unpacked + count);
+    drop_page(index, lower.page);
+    drop_page(index, upper.page);
+    add_range(index, first, bits + 1, unpacked, count);
+    return true;
 }
 
 void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
 {
-    struct directory_cursor cursor;
-    struct index_probe probe = seek(index, pair.hash, &cursor);
-    size_t at = position_of(probe, pair);
-    if (index->directory.total == 1) {
-        directory_destroy(&index->directory, index->heap, NULL);
+    struct trie_slot *slot = trie_find(&index->trie, pair.hash);
+    struct pairs pairs = pairs_view(slot->page);
+    note_resized(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
+    if (--index->total == 0) {
+        skiplist_index_destroy(index, NULL);
         return;
     }
-    size_t width = width_of(probe.header);
-    page_touch(index->heap, cursor.page);
-    uint8_t *gap = cursor.page->bytes + HEADER_SIZE + at * width;
-    memmove(gap, gap + width, (probe.count - at - 1) * width);
-    struct page *page = page_resize(index->heap, cursor.page, cursor.page->size - width);
-    directory_update(&index->directory, &cursor, page, probe.count - 1);
-    if (probe.count <= SPARSE_PAIRS && index->directory.page_count > 1)
-        merge(index, cursor);
+    size_t left = pairs.count - 1;
+    if (left < JOINED_COUNT && left % JOIN_INTERVAL == 0)
+        while (join_halves(index, pair.hash))
+            trie_fit(&index->trie, index->page_count);
 }
 
 void skiplist_index_move(struct skiplist_index *index, struct index_pair pair, uint32_t new_leaf)
 {
-    struct directory_cursor cursor;
-    struct index_probe probe = seek(index, pair.hash, &cursor);
-    size_t at = position_of(probe, pair);
+    struct page *page = trie_find(&index->trie, pair.hash)->page;
+    struct pairs pairs = pairs_view(page);
+    size_t at = position_of(&pairs, pair);
     pair.leaf = new_leaf;
-    if (fits(probe.header, pair)) {
-        page_touch(index->heap, cursor.page);
-        store_pair(cursor.page, probe.header, at, pair);
+    if (pairs_fit(&pairs, new_leaf)) {
+        pairs_replace(index->heap, page, at, pair);
         return;
     }
-    struct index_pair pairs[MAX_PAIRS];
-    size_t count = unpack(cursor.page, pairs);
-    pairs[at] = pair;
-    repack(index, &cursor, pairs, count);
+    struct index_pair unpacked[PAIRS_MAX_COUNT];
+    pairs_unpack(page, unpacked);
+    unpacked[at] = pair;
+    repack(index, page, unpacked, pairs.count);
 }
 
 void skiplist_index_build(struct skiplist_index *index, const struct sort_item *items, size_t count,
                           struct job *job)
 {
-    for (size_t done = 0; done < count;) {
-        struct index_pair pairs[MAX_PAIRS];
-        size_t taken = MIN(BUILT_PAIRS, count - done);
-        while (done + taken < count && items[done + taken].key == items[done + taken - 1].key)
-            taken++;
-        REQUIRE(taken <= MAX_PAIRS);
-        for (size_t i = 0; i < taken; i++)
-            pairs[i] = (struct index_pair){(uint32_t)items[done + i].key, (uint32_t)items[done + i].value};
-        directory_append(&index->directory, pack(index, done ? pairs[0].hash : 0, pairs, taken));
-        done += taken;
-        job_spend(job, taken);
+    if (count == 0)
+        return;
+    index->total = count;
+    trie_fit(&index->trie, count / BUILT_COUNT + 1);
+    for (uint64_t first = 0; first < HASH_LIMIT;) {
+        /* The widest range that can start here and has no more than a page's worth. */
+        unsigned bits = (unsigned)__builtin_ctzll(first | HASH_LIMIT);
+        while (bits > 0 && count > BUILT_COUNT && items[BUILT_COUNT].key < first + ((uint64_t)1 << bits))
+            bits--;
+        uint64_t next = first + ((uint64_t)1 << bits);
+        struct index_pair pairs[PAIRS_MAX_COUNT];
+        size_t taken = 0;
+        for (; count > 0 && items->key < next; items++, count--) {
+            REQUIRE(taken < PAIRS_MAX_COUNT);
+            pairs[taken++] = (struct index_pair){(uint32_t)items->key, (uint32_t)items->value};
+        }
+        add_range(index, first, bits, pairs, taken);
+        first = next;
+        job_spend(job, PAGE_WORK + taken);
     }
 }
 
-bool skiplist_index_page_valid(const struct page *page)
+/* Goes through the pages in order, from a `*first` of 0. NULL at the end. */
+static struct page *next_page(const struct skiplist_index *index, uint64_t *first)
 {
-    if (page->size <= HEADER_SIZE)
-        return false;
-    uint64_t header = load_u64(page->bytes);
-    size_t width = width_of(header);
-    unsigned leaf_bits = leaf_bits_of(header);
-    if (header != header_of(first_hash_of(header), leaf_bits, (unsigned)width) || width == 0 ||
-        width > sizeof(uint64_t) || leaf_bits > 32 || (page->size - HEADER_SIZE) % width)
-        return false;
-    struct index_probe probe = probe_of_page(page);
-    uint64_t previous = 0;
-    bool ordered = true;
-    for (size_t at = 0; at < probe.count; at++) {
-        uint64_t distance = code_at(&probe, at) >> leaf_bits;
-        ordered &= distance >= previous;
-        previous = distance;
+    if (index->page_count == 0 || *first == HASH_LIMIT)
+        return NULL;
+    const struct trie_slot *slot = trie_find(&index->trie, *first);
+    *first += (uint64_t)1 << slot->bits;
+    return slot->page;
+}
+
+void skiplist_index_copy(struct skiplist_index *copy, const struct skiplist_index *index, struct job *job)
+{
+    copy->total = index->total;
+    if (index->page_count > 0)
+        trie_fit(&copy->trie, index->page_count);
+    uint64_t first = 0;
+    for (const struct page *page; (page = next_page(index, &first));) {
+        struct page *twin = page_create(copy->heap, copy->owner, PAGE_SKIPLIST_INDEX, page->size);
+        memcpy(twin->bytes, page->bytes, page->size);
+        add_page(copy, twin);
+        job_spend(job, 2 * PAGE_WORK);
     }
-    return ordered && probe.count <= MAX_PAIRS && previous < HASH_LIMIT - first_hash_of(header);
 }
 
-/* Whether a valid page may follow pages that hold only hashes below `*next_hash`, which it advances. */
-static bool follows(const struct page *page, uint64_t *next_hash, uint32_t leaf_count)
+static void forget_pages(struct skiplist_index *index)
 {
-    struct index_probe probe = probe_of_page(page);
-    uint32_t first = first_hash_of(probe.header);
-    bool valid = *next_hash ? first >= *next_hash : first == 0;
-    struct index_pair pair = {0};
-    while (skiplist_index_next(&probe, &pair))
-        valid &= pair.leaf < leaf_count;
-    *next_hash = (uint64_t)pair.hash + 1;
-    return valid;
+    trie_clear(&index->trie);
+    index->page_count = index->total = 0;
 }
 
-bool skiplist_index_adopt(struct skiplist_index *index, uint32_t leaf_count)
+void skiplist_index_destroy(struct skiplist_index *index, struct job *job)
+{
+    uint64_t first = 0;
+    for (struct page *page; (page = next_page(index, &first));) {
+        page_destroy(index->heap, page);
+        job_spend(job, PAGE_WORK);
+    }
+    forget_pages(index);
+}
+
+static bool leaves_exist(const struct pairs *pairs, uint32_t leaf_count)
+{
+    bool exist = true;
+    for (size_t at = 0; at < pairs->count; at++)
+        exist &= pairs_at(pairs, at).leaf < leaf_count;
+    return exist;
+}
+
+bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t leaf_count)
 {
     struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_SKIPLIST_INDEX);
+    if (stored.count == 0 || total == 0)
+        return stored.count == total;
     struct sort_item *order = scratch_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
-        order[i] = (struct sort_item){load_u64(stored.pages[i]->bytes), i};
+        order[i] = (struct sort_item){pairs_view(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
-    uint64_t next_hash = 0;
-    bool valid = true;
-    for (size_t i = 0; valid && i < stored.count; i++) {
-        struct page *page = stored.pages[order[i].value];
-        valid = follows(page, &next_hash, leaf_count);
-        directory_append(&index->directory,
-                         (struct directory_item){order[i].key, page, probe_of_page(page).count});
+    trie_fit(&index->trie, stored.count);
+    uint64_t first = 0;
+    for (size_t i = 0; i < stored.count; i++) {
+        struct pairs pairs = pairs_view(stored.pages[order[i].value]);
+        if (pairs.first != first || !leaves_exist(&pairs, leaf_count))
+            break;
+        add_page(index, stored.pages[order[i].value]);
+        index->total += pairs.count;
+        first = pairs_next_first(&pairs);
     }
     scratch_free(order, stored.count * sizeof *order, NULL);
-    if (!valid)
-        directory_clear(&index->directory, NULL);
-    return valid;
+    if (index->page_count == stored.count && first == HASH_LIMIT && index->total == total)
+        return true;
+    forget_pages(index);
+    return false;
+}
+
+size_t skiplist_index_footprint(const struct skiplist_index *index)
+{
+    size_t size = trie_footprint(&index->trie);
+    uint64_t first = 0;
+    for (const struct page *page; (page = next_page(index, &first));)
+        size += page_footprint(page);
+    return size;
 }
 
 const char *skiplist_index_check(const struct skiplist_index *index)
 {
-    uint64_t next_hash = 0;
-    struct directory_cursor cursor;
-    for (bool more = directory_first(&index->directory, &cursor); more;
-         more = directory_next(&index->directory, &cursor)) {
-        if (!skiplist_index_page_valid(cursor.page) || !follows(cursor.page, &next_hash, UINT32_MAX))
-            return "a page of the index is malformed or out of order";
-        struct index_probe probe = probe_of_page(cursor.page);
-        if (probe.header != cursor.key || probe.count != cursor.count)
-            return "the index's directory disagrees with a page";
+    uint64_t total = 0;
+    size_t page_count = 0;
+    uint64_t first = 0;
+    for (const struct page *page; (page = next_page(index, &first)); page_count++) {
+        if (!skiplist_index_page_valid(page))
+            return "a page of the index is malformed";
+        struct pairs pairs = pairs_view(page);
+        if (pairs_next_first(&pairs) != first || trie_find(&index->trie, first - 1)->page != page)
+            return "the trie disagrees with a page of the index";
+        total += pairs.count;
     }
-    return directory_check(&index->directory);
+    return total == index->total && page_count == index->page_count ? NULL : "the index's totals are wrong";
 }

@@ -31,12 +31,25 @@ struct link {
     union level_target target;
 };
 
-static uint32_t count_below(const uint64_t column[FANOUT], uint64_t value)
+/* Two rounds of independent comparisons, with no branch: one picks the line, the other the slot. */
+static inline uint32_t count_below(const uint64_t column[FANOUT], uint64_t value)
 {
-    uint32_t below = 0;
-    for (uint32_t step = FANOUT / 2; step; step /= 2)
-        below += column[below + step - 1] < value ? step : 0;
-    return below + (column[below] < value);
+    uint32_t first = 0;
+#pragma GCC unroll 8
+    for (uint32_t last = KEYS_A_LINE - 1; last < FANOUT - 1; last += KEYS_A_LINE)
+        first += column[last] < value;
+    first *= KEYS_A_LINE;
+    uint32_t below = first;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < KEYS_A_LINE; i++)
+        below += column[first + i] < value;
+    return below;
+}
+
+static void prefetch_column(const void *column)
+{
+    for (size_t offset = 0; offset <= FANOUT * sizeof(uint64_t); offset += CACHE_LINE)
+        prefetch_line((const uint8_t *)column + offset);
 }
 
 static uint32_t edge_leaf(const struct level_node *node, uint32_t slot, bool first)
@@ -81,10 +94,34 @@ uint32_t levels_find(const struct levels *levels, const struct heap *heap, const
         if (node->height == 0)
             return node->targets[slot].leaf;
         node = node->targets[slot].node;
-        for (size_t i = 0; i < FANOUT; i += KEYS_A_LINE) {
-            __builtin_prefetch(&node->keys[i]);
-            __builtin_prefetch(&node->targets[i]);
+        prefetch_column(node->keys);
+        prefetch_column(node->starts);
+        prefetch_column(node->targets);
+    }
+}
+
+void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t count, uint32_t *leaves)
+{
+    const union level_target top = {.node = levels->top};
+    const union level_target *targets[PREFETCH_BATCH];
+    for (size_t i = 0; i < count; i++)
+        targets[i] = &top;
+    for (uint32_t height = levels->top->height + 1; height-- > 0;) {
+        for (size_t i = 0; height < levels->top->height && i < count; i++)
+            prefetch_column(targets[i]->node);
+        for (size_t i = 0; i < count; i++) {
+            const struct level_node *node = targets[i]->node;
+            uint32_t slot = count_below(node->keys, keys[i]);
+            targets[i] = &node->targets[slot - (slot > 0)];
+            prefetch_line(targets[i]);
+            if (height == 0)
+                prefetch_column(node->starts);
         }
+    }
+    for (size_t i = 0; i < count; i++) {
+        leaves[i] = targets[i]->leaf;
+        prefetch_line(&levels->leaves[leaves[i]]);
+        prefetch_line(&levels->places[leaves[i]]);
     }
 }
 
@@ -112,8 +149,8 @@ uint64_t levels_first_rank(const struct levels *levels, uint32_t leaf)
 void levels_prefetch_link(const struct levels *levels, uint32_t leaf)
 {
     struct level_place at = levels->places[leaf];
-    __builtin_prefetch(at.node);
-    __builtin_prefetch(&at.node->starts[at.slot]);
+    prefetch_line(at.node);
+    prefetch_line(&at.node->starts[at.slot]);
 }
 
 bool levels_neighbour(const struct levels *levels, uint32_t leaf, bool following, uint32_t *neighbour)

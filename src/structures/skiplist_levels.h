@@ -13,12 +13,13 @@
 #pragma once
 
 #include "base/job.h"
+#include "base/prefetch.h"
 #include "structures/ziplist.h"
 
 enum {
     LEAF_HEADER_SIZE = 4, /* its number; then comes its block */
     LEAF_USUAL_SIZE = 1024,
-    CACHE_LINE = 64
+    PREFETCH_BATCH = 32
 };
 
 /* The link that leads to a leaf or a node. Nothing leads to the top node. */
@@ -47,7 +48,7 @@ static inline void levels_prefetch_leaf(const struct levels *levels, uint32_t le
 {
     const uint8_t *start = (const uint8_t *)levels->leaves[leaf];
     for (size_t offset = 0; offset < LEAF_USUAL_SIZE; offset += CACHE_LINE)
-        __builtin_prefetch(start + offset);
+        prefetch_line(start + offset);
 }
 
 /* These need a leaf to exist. */
@@ -55,6 +56,8 @@ static inline void levels_prefetch_leaf(const struct levels *levels, uint32_t le
 /* The last leaf whose first entry lies before the bound, or else the first, and the rank of that entry. */
 uint32_t levels_find(const struct levels *levels, const struct heap *heap, const struct ziplist_bound *bound,
                      uint64_t *first_rank);
+/* The same for at most PREFETCH_BATCH keys, a level at a time, so that their cache misses overlap. */
+void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t count, uint32_t *leaves);
 /* The leaf that holds a rank below the total, and the entry's index in it. */
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index);
 uint64_t levels_first_rank(const struct levels *levels, uint32_t leaf);

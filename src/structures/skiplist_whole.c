@@ -89,7 +89,7 @@ void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct jo
         previous = leaf;
         more = levels_neighbour(&list->levels, leaf, true, &leaf);
     }
-    directory_copy(&copy->index.directory, &list->index.directory, copy->index.heap, copy->index.owner, job);
+    skiplist_index_copy(&copy->index, &list->index, job);
 }
 
 void skiplist_destroy(struct skiplist *list, struct job *job)
@@ -103,7 +103,7 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
         job_spend_bytes(job, blob_size - list->blob_size);
     }
     levels_clear(&list->levels, job);
-    directory_destroy(&list->index.directory, list->index.heap, job);
+    skiplist_index_destroy(&list->index, job);
 }
 
 bool skiplist_page_valid(const struct page *page)
@@ -197,12 +197,10 @@ bool skiplist_adopt(struct skiplist *list)
     struct page_list stored = heap_adopt(list->index.heap, list->index.owner, PAGE_SKIPLIST);
     struct sort_item *order = scratch_allocate(stored.count * sizeof *order);
     bool valid = number_leaves(list, stored, order) && link_leaves(list, order, stored.count) &&
-                 skiplist_index_adopt(&list->index, list->levels.leaf_count) &&
-                 list->index.directory.total == list->levels.total;
+                 skiplist_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
     scratch_free(order, stored.count * sizeof *order, NULL);
     if (!valid) {
         levels_clear(&list->levels, NULL);
-        directory_clear(&list->index.directory, NULL);
         list->blob_size = 0;
     }
     return valid;
@@ -210,8 +208,7 @@ bool skiplist_adopt(struct skiplist *list)
 
 size_t skiplist_footprint(const struct skiplist *list)
 {
-    size_t size =
-        list->blob_size + levels_footprint(&list->levels) + directory_footprint(&list->index.directory);
+    size_t size = list->blob_size + levels_footprint(&list->levels) + skiplist_index_footprint(&list->index);
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++)
         size += page_footprint(list->levels.leaves[leaf]);
     return size;
@@ -237,7 +234,7 @@ static const char *check_leaf(const struct skiplist *list, uint32_t leaf)
 
 const char *skiplist_check(const struct skiplist *list)
 {
-    if (list->index.directory.total != list->levels.total)
+    if (list->index.total != list->levels.total)
         return "the index and the leaves differ in size";
     const char *broken = skiplist_index_check(&list->index);
     if (!broken)

@@ -1,5 +1,7 @@
 #include "structures/ziplist.h"
 
+#include "structures/short_bytes.h"
+
 #include <math.h>
 
 enum {
@@ -35,9 +37,9 @@ bool ziplist_find(const struct ziplist *list, const struct heap *heap, struct sl
         if (list->sizes[i] != size)
             continue;
         *at = ziplist_seek(list, i);
-        if (size == ZIPLIST_REFERENCE && ziplist_hash(list, heap, *at) != hash)
-            continue;
-        if (slice_equal(ziplist_member(list, heap, *at), member))
+        if (size == ZIPLIST_REFERENCE ? ziplist_hash(list, heap, *at) == hash &&
+                                            slice_equal(ziplist_member(list, heap, *at), member)
+                                      : short_equal(list->members + at->offset, member.data, size))
             return true;
     }
     return false;
@@ -141,7 +143,7 @@ void ziplist_pack(uint8_t *bytes, const struct ziplist_item *items, size_t count
         tags[i] = items[i].tag;
         tags[count + i] = items[i].size;
         store_key(distances + i * frame.width, frame, items[i].key);
-        members = slice_copy(members, slice_of(items[i].stored, ziplist_stored_size(items[i].size)));
+        members = short_copy(members, slice_of(items[i].stored, ziplist_stored_size(items[i].size)));
     }
 }
 
@@ -204,7 +206,7 @@ void ziplist_insert(uint8_t *bytes, size_t size, size_t index, const struct zipl
     bytes[at[0]] = item->tag;
     bytes[at[1] + 1] = item->size;
     store_key(bytes + at[2] + 2, frame, item->key);
-    slice_copy(bytes + at[3] + fixed, slice_of(item->stored, stored_size));
+    short_copy(bytes + at[3] + fixed, slice_of(item->stored, stored_size));
     store_u16(bytes, (uint16_t)(load_u16(bytes) + 1));
 }
 

@@ -53,6 +53,8 @@ void zset_put(struct value *zset, const struct zset_spot *spot, struct slice mem
 /* Each starts loading what finding the members will touch, overlapping the misses. */
 void zset_prefetch(const struct value *zset, const struct slice *members, size_t count);
 void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size_t count);
+/* Likewise for adding members with these scores, or reading ranges that start at them. */
+void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count);
 
 /* Returns whether the member was there. It may be borrowed from this value. An emptied value is
  * still its owner's to destroy. */

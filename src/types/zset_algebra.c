@@ -3,6 +3,7 @@
  * indexes, so ten members against ten million cost ten probes. */
 #include "types/zset_algebra.h"
 
+#include "base/prefetch.h"
 #include "base/require.h"
 #include "base/scratch.h"
 #include "types/set.h"
@@ -152,7 +153,7 @@ static void make_room(struct gathering *gathering, size_t capacity)
     scratch_zero(gathering->slots, gathering->slot_count * sizeof *gathering->slots, draft->job);
     for (size_t i = 0; i < draft->count; i++) {
         const struct draft_entry *entry = &draft->entries[i];
-        __builtin_prefetch(home_slot(gathering, draft->entries[MIN(i + BATCH, draft->count - 1)].hash));
+        prefetch_line(home_slot(gathering, draft->entries[MIN(i + BATCH, draft->count - 1)].hash));
         *find_slot(gathering, draft_member(entry), entry->hash) = (uint64_t)entry->hash << 32 | (i + 1);
         job_spend(draft->job, 1);
     }
@@ -161,16 +162,16 @@ static void make_room(struct gathering *gathering, size_t capacity)
 static void prefetch_slots(const struct gathering *gathering, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
-        __builtin_prefetch(home_slot(gathering, batch->hashes[i]));
+        prefetch_line(home_slot(gathering, batch->hashes[i]));
     const struct draft_entry *likely[BATCH];
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         uint64_t slot = *home_slot(gathering, batch->hashes[i]);
         if (slot && slot >> 32 == batch->hashes[i])
-            __builtin_prefetch(likely[count++] = entry_in(gathering, slot));
+            prefetch_line(likely[count++] = entry_in(gathering, slot));
     }
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(likely[i]->data);
+        prefetch_line(likely[i]->data);
 }
 
 static void gather(struct gathering *gathering, const struct zset_input *input, enum zset_aggregate aggregate)

@@ -2,10 +2,6 @@
 #include "base/memory.h"
 #include "types/zset_object.h"
 
-enum {
-    PREFETCH_BATCH = 32
-};
-
 struct zset_object *zset_object_create(struct heap *heap)
 {
     struct zset_object *large = memory_allocate(sizeof *large);
@@ -80,6 +76,17 @@ void zset_prefetch(const struct value *zset, const struct slice *members, size_t
         for (size_t i = 0; i < batch; i++)
             hashes[i] = member_hash(zset->space->heap, members[done + i]);
         zset_prefetch_hashes(zset, hashes, batch);
+    }
+}
+
+void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count)
+{
+    for (size_t done = 0; zset->object && done < count; done += PREFETCH_BATCH) {
+        uint64_t keys[PREFETCH_BATCH];
+        size_t batch = MIN(PREFETCH_BATCH, count - done);
+        for (size_t i = 0; i < batch; i++)
+            keys[i] = score_key(scores[done + i]);
+        skiplist_prefetch_keys(zset_skiplist(zset), keys, batch);
     }
 }
 

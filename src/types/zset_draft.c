@@ -1,5 +1,6 @@
 #include "types/zset_draft.h"
 
+#include "base/prefetch.h"
 #include "base/scratch.h"
 #include "types/zset_object.h"
 
@@ -53,8 +54,8 @@ static void prefetch_after(const struct zset_draft *draft, const struct sort_ite
 {
     if (at + 2 * LOOKAHEAD >= count)
         return;
-    __builtin_prefetch(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
-    __builtin_prefetch(draft->entries[items[at + LOOKAHEAD].value].data);
+    prefetch_line(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
+    prefetch_line(draft->entries[items[at + LOOKAHEAD].value].data);
 }
 
 /* The member's next bytes as a number that sorts like them. */

@@ -321,11 +321,11 @@ static void stored_bytes_are_as_specified(void **state)
     assert_int_equal(leaf->size, LEAF_HEADER_SIZE + block.size);
     assert_int_equal(load_u32(leaf->bytes), 0);
     assert_memory_equal(leaf->bytes + LEAF_HEADER_SIZE, block.data, block.size);
-    struct slice pairs = SLICE("\x05\x08\x00\x00\x00\x00\x00\x00" /* width, leaf bits and first hash */
-                               "\x00\xa9\x2d\x37\x24"             /* hash 0x24372da9, leaf 0 */
-                               "\x00\xf8\xf8\xb1\x6b"             /* hash 0x6bb1f8f8, leaf 0 */
+    struct slice pairs = SLICE("\x00\x00\x00\x00\x03\x00\x20\x05" /* first hash, count, bits and width */
+                               "\x00\xa9\x2d\x37\x24"
+                               "\x00\xf8\xf8\xb1\x6b"
                                "\x00\x03\x1e\x11\xce");
-    const struct page *index = directory_lookup(&zset_skiplist(&bench->zset)->index.directory, 0).page;
+    const struct page *index = trie_find(&zset_skiplist(&bench->zset)->index.trie, 0)->page;
     assert_int_equal(index->size, pairs.size);
     assert_memory_equal(index->bytes, pairs.data, pairs.size);
 }
