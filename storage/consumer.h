@@ -2,6 +2,7 @@
  * one generation, then the records logged after it. Storage never looks inside either. */
 #pragma once
 
+#include "base/chunk_use.h"
 #include "base/slice.h"
 #include "base/status.h"
 
@@ -30,15 +31,11 @@ struct log_record {
     struct slice bytes;
 };
 
-struct chunk_use {
-    uint64_t id;
-    uint64_t live_mask;
-};
-
 /* A snapshot: the state after the record `lsn`. Every store begins with generation 0, which has LSN 0,
  * no chunks and the root that the store was created with. */
 struct generation {
     uint64_t number;
+    uint64_t timeline;
     uint64_t lsn;
     int64_t time_us;
     struct log_place place; /* where the log goes on */

@@ -46,6 +46,8 @@ struct disk {
     int (*lock)(struct disk *disk, int handle, enum disk_lock lock);
 
     int (*make_directory)(struct disk *disk, const char *path);
+    /* The free bytes of the file system that holds `path`. */
+    int (*space)(struct disk *disk, const char *path, uint64_t *available);
     int (*list)(struct disk *disk, const char *path, disk_name_visitor *visit, void *context);
     int (*rename)(struct disk *disk, const char *from, const char *to);
     int (*link)(struct disk *disk, const char *from, const char *to);

@@ -46,8 +46,8 @@ void store_configure(struct store *store, const struct store_settings *settings)
  * the store has failed. */
 int store_wakeup_fd(const struct store *store);
 
-/* Call once a turn: clears the wakeup, with no system call if there was none. A failure is final:
- * the durable LSN never moves again. */
+/* Call once a turn, before looking at what a wakeup may tell: clears it, with no system call if there
+ * was none. A failure is final: nothing more may be acknowledged. */
 MUST_USE enum status store_poll(struct store *store, struct error *error);
 
 /* The log. */
@@ -79,7 +79,7 @@ bool store_log_is_behind(const struct store *store);
 
 /* Cuts at the last LSN appended. */
 void store_snapshot_begin(struct store *store);
-/* Whether a put would return at once. If not, a wakeup comes when it would. */
+/* Whether the queue is short. If not, a wakeup comes when it is. A put waits only at a far higher mark. */
 bool store_snapshot_has_room(struct store *store);
 /* Takes over the chunk's memory, leaves it empty, and returns its id, which is above all earlier ones.
  * Waits while the queue is full. After a failure chunks are dropped; the result tells. */
@@ -93,7 +93,7 @@ void store_snapshot_publish(struct store *store, struct slice root, const struct
  * snapshot must use none of them. */
 MUST_USE enum status store_snapshot_result(struct store *store, bool wait, struct error *error);
 /* Whether a snapshot would help although little has changed: to replace a damaged file, or to let
- * the log be trimmed on a full disk. */
+ * the log be trimmed on a full disk. It stays true after a failed one, so pause between tries. */
 bool store_wants_snapshot(struct store *store);
 
 /* Without threads. Calls that wait do the steps that they wait for themselves. */

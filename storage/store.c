@@ -1,0 +1,341 @@
+#include "storage/store.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/require.h"
+#include "storage/data_directory.h"
+#include "storage/snapshotter.h"
+
+#include <inttypes.h>
+
+enum {
+    CONTROL_INTERVAL_MS = 500,
+    NS_PER_MS = 1000 * 1000,
+};
+
+struct store {
+    struct disk system_disk;
+    char *directory;
+    struct folder folder;
+    struct file lock;
+    struct news news;
+    struct control_writer control;
+    struct log_space space;
+    struct wal wal;
+    struct snapshotter snapshotter;
+    struct worker upkeep;
+    int64_t control_updated_ns;
+};
+
+/* Upkeep: spares, and the control file. It has a thread of its own so that no snapshot can delay it. */
+
+static bool update_control(struct store *store)
+{
+    struct control_writer *control = &store->control;
+    uint64_t durable_lsn = store->wal.durable_lsn;
+    if (store->news.failure != STATUS_OK || durable_lsn <= control_durable_lsn(control))
+        return false;
+    struct error error;
+    enum status status = control_advance(control, durable_lsn, 0, &error);
+    if (status != STATUS_OK)
+        news_fail(&store->news, status, &error);
+    return true;
+}
+
+static bool tend_space(struct store *store)
+{
+    bool tended = log_space_tend(&store->space, &store->upkeep.stop);
+    if (store->space.pressed)
+        worker_wake(&store->snapshotter.worker);
+    return tended;
+}
+
+static int upkeep_step(void *context)
+{
+    struct store *store = context;
+    int64_t now_ns = clock_steady_ns();
+    int64_t left_ms = CONTROL_INTERVAL_MS - (now_ns - store->control_updated_ns) / NS_PER_MS;
+    if (left_ms <= 0) {
+        store->control_updated_ns = now_ns;
+        update_control(store);
+        return WORKER_AGAIN;
+    }
+    return tend_space(store) ? WORKER_AGAIN : (int)left_ms;
+}
+
+/* Opening. */
+
+static enum status create_store(const struct store *store, const struct store_options *options,
+                                struct random *random, struct error *error)
+{
+    REQUIRE(options->first_root.size <= STORE_ROOT_LIMIT);
+    const struct clock *clock = store->wal.clock;
+    struct control control = {
+        .identity = {.edition = 1, .timeline = 1},
+        .created_us = clock->wall_us(clock),
+        .root_size = options->first_root.size,
+    };
+    if (options->seed)
+        random_fill(random, control.identity.id.bytes, STORE_ID_SIZE);
+    else
+        random_from_system(control.identity.id.bytes, STORE_ID_SIZE);
+    slice_copy(control.root, options->first_root);
+    return data_directory_create_store(&store->folder, &control, error);
+}
+
+static enum status open_source(const struct store *store, const struct store_options *options,
+                               struct random *random, struct source *source, struct error *error)
+{
+    enum status status = source_open(source, store->folder.disk, store->directory, error);
+    if (status != STATUS_NOT_FOUND)
+        return status;
+    source_close(source);
+    status = create_store(store, options, random, error);
+    return status == STATUS_OK ? source_open(source, store->folder.disk, store->directory, error) : status;
+}
+
+/* Nothing was written before this. It makes all that was replayed durable, and only then says so. */
+static enum status resume(struct store *store, const struct store_options *options,
+                          const struct source *source, struct replay *replay, uint64_t seed,
+                          struct error *error)
+{
+    struct control control = source->control;
+    enum status status = folder_sync(&store->folder, error);
+    if (status == STATUS_OK)
+        status = log_space_open(&store->space, &store->folder, store->wal.clock, control.identity.edition,
+                                options->segment_size, error);
+    if (status == STATUS_OK)
+        status = wal_open(&store->wal, &control.identity, &replay->end, replay->reached.time_us, seed, error);
+    if (status == STATUS_OK)
+        status = snapshotter_open(&store->snapshotter, &store->wal, source, replay, error);
+    if (status != STATUS_OK)
+        return status;
+    data_directory_set_aside(&store->folder, &replay->end);
+    if (replay->healed)
+        log_warning("recovered everything up to LSN %" PRIu64 " from generation %" PRIu64 " and the log",
+                    replay->end.last_lsn, replay->generation->number);
+    control.durable_lsn = replay->end.last_lsn;
+    control.generation = MAX(control.generation, replay->generation->number);
+    return control_writer_open(&store->control, &store->folder, &control, error);
+}
+
+static enum status recover(struct store *store, const struct store_options *options,
+                           const struct store_consumer *consumer, struct error *error)
+{
+    uint64_t seed = options->seed;
+    if (seed == 0)
+        random_from_system(&seed, sizeof seed);
+    struct random random = random_seeded(seed);
+    struct source source;
+    struct replay replay = {0};
+    enum status status = open_source(store, options, &random, &source, error);
+    if (status == STATUS_OK)
+        status = source_replay(&source, MOMENT_LATEST, consumer,
+                               options->without_threads ? 1 : STORE_WORKER_LIMIT, &replay, error);
+    if (status == STATUS_OK)
+        status = resume(store, options, &source, &replay, random_next(&random), error);
+    memory_free(replay.facts);
+    source_close(&source);
+    if (status != STATUS_DAMAGED)
+        return status;
+    struct error damage = *error;
+    return error_set(
+        error, status,
+        "the store is damaged: %s. Nothing was changed. Restore a backup, or copy out what is left "
+        "with `venn-backup salvage %s NEW_DIR`",
+        damage.text, store->directory);
+}
+
+/* Each is started before any thread that wakes it. */
+static enum status start_threads(struct store *store, struct error *error)
+{
+    enum status status = snapshotter_start(&store->snapshotter, error);
+    if (status == STATUS_OK)
+        status = worker_start(&store->upkeep, "venn-upkeep", 0, upkeep_step, store, error);
+    return status == STATUS_OK ? wal_start(&store->wal, error) : status;
+}
+
+enum status store_open(const struct store_options *options, const struct store_consumer *consumer,
+                       struct store **opened, struct error *error)
+{
+    REQUIRE(options->segment_size % DISK_BLOCK_SIZE == 0 && options->segment_size != SEGMENT_FIRST_OFFSET);
+    struct store *store = memory_zeroed(1, sizeof *store);
+    store->system_disk = disk_of_system();
+    store->directory = memory_copy_text(options->directory);
+    store->folder = (struct folder){options->disk ? options->disk : &store->system_disk, store->directory};
+    store->wal.space = &store->space;
+    store->wal.control = &store->control;
+    store->wal.news = &store->news;
+    store->wal.upkeep = &store->upkeep;
+    store->wal.clock = options->clock ? options->clock : &system_clock;
+
+    enum status status = news_open(&store->news, error);
+    if (status == STATUS_OK)
+        status = data_directory_claim(&store->folder, &store->lock, error);
+    if (status == STATUS_OK)
+        status = recover(store, options, consumer, error);
+    if (status == STATUS_OK)
+        store_configure(store, &options->settings);
+    if (status == STATUS_OK && !options->without_threads)
+        status = start_threads(store, error);
+    if (status != STATUS_OK) {
+        store_close(store);
+        return status;
+    }
+    *opened = store;
+    return STATUS_OK;
+}
+
+enum status store_sync(struct store *store, struct error *error)
+{
+    wal_flush(&store->wal, false);
+    enum status status = wal_wait(&store->wal, store->wal.last_lsn, error);
+    if (status != STATUS_OK)
+        return status;
+    status = control_advance(&store->control, store->wal.last_lsn, 0, error);
+    if (status != STATUS_OK)
+        news_fail(&store->news, status, error);
+    return status;
+}
+
+void store_close(struct store *store)
+{
+    worker_stop(&store->upkeep);
+    snapshotter_close(&store->snapshotter);
+    wal_close(&store->wal);
+    log_space_close(&store->space);
+    control_writer_close(&store->control);
+    news_close(&store->news);
+    file_close(&store->lock);
+    memory_free(store->directory);
+    memory_free(store);
+}
+
+void store_configure(struct store *store, const struct store_settings *settings)
+{
+    store->wal.relaxed = settings->sync_every_second;
+    worker_wake(&store->wal.worker);
+    snapshotter_configure(&store->snapshotter, settings);
+}
+
+int store_wakeup_fd(const struct store *store)
+{
+    return store->news.fd;
+}
+
+enum status store_poll(struct store *store, struct error *error)
+{
+    news_clear(&store->news);
+    log_space_shed(&store->space, store->wal.charged);
+    return news_failure(&store->news, error);
+}
+
+enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held)
+{
+    return wal_reserve(&store->wal, size, only_removes, held);
+}
+
+void store_release(struct store *store, uint64_t *held)
+{
+    wal_release(&store->wal, held);
+}
+
+uint64_t store_append(struct store *store, struct slice record)
+{
+    REQUIRE(record.size <= STORE_RECORD_LIMIT);
+    return wal_append(&store->wal, record);
+}
+
+uint64_t store_append_buffer(struct store *store, struct buffer *record)
+{
+    REQUIRE(record->size <= STORE_RECORD_LIMIT);
+    return wal_append_buffer(&store->wal, record);
+}
+
+void store_flush(struct store *store, bool idle)
+{
+    wal_flush(&store->wal, idle);
+}
+
+uint64_t store_last_lsn(const struct store *store)
+{
+    return store->wal.last_lsn;
+}
+
+uint64_t store_durable_lsn(const struct store *store)
+{
+    return store->wal.durable_lsn;
+}
+
+bool store_log_is_behind(const struct store *store)
+{
+    return wal_is_behind(&store->wal);
+}
+
+void store_snapshot_begin(struct store *store)
+{
+    snapshotter_begin(&store->snapshotter);
+}
+
+bool store_snapshot_has_room(struct store *store)
+{
+    return snapshotter_has_room(&store->snapshotter);
+}
+
+uint64_t store_snapshot_put(struct store *store, struct buffer *chunk)
+{
+    return snapshotter_put(&store->snapshotter, chunk);
+}
+
+void store_snapshot_publish(struct store *store, struct slice root, const struct chunk_use *chunks,
+                            size_t count)
+{
+    snapshotter_publish(&store->snapshotter, root, chunks, count);
+}
+
+enum status store_snapshot_result(struct store *store, bool wait, struct error *error)
+{
+    return snapshotter_result(&store->snapshotter, wait, error);
+}
+
+bool store_wants_snapshot(struct store *store)
+{
+    return store->snapshotter.damaged ||
+           (store->space.full && store->wal.last_lsn > store->snapshotter.newest_lsn);
+}
+
+bool store_step(struct store *store, enum store_task task)
+{
+    REQUIRE(!store->upkeep.started);
+    if (task == STORE_TASK_LOG)
+        return wal_write(&store->wal);
+    if (task == STORE_TASK_SNAPSHOT)
+        return snapshotter_step(&store->snapshotter);
+    return update_control(store) || tend_space(store);
+}
+
+void store_figures(struct store *store, struct store_figures *figures)
+{
+    struct wal_figures log = wal_figures(&store->wal);
+    struct archive_figures snapshots = snapshotter_figures(&store->snapshotter);
+    *figures = (struct store_figures){
+        .id = store->control.identity.id,
+        .timeline = store->control.identity.timeline,
+        .disk_full = store->space.full,
+        .log_raw_bytes = log.raw_bytes,
+        .log_written_bytes = log.written_bytes,
+        .syncs = log.syncs,
+        .sync_total_us = log.sync_total_us,
+        .sync_last_us = log.sync_last_us,
+        .sync_max_us = log.sync_max_us,
+        .snapshot_lsn = snapshots.lsn,
+        .snapshot_time_us = snapshots.time_us,
+        .snapshot_size = snapshots.size,
+        .snapshot_written_bytes = snapshots.written_bytes,
+        .generations = snapshots.history.generations,
+        .history_lsn = snapshots.history.lsn,
+        .history_time_us = snapshots.history.time_us,
+        .history_size = snapshots.history.size,
+    };
+    log_space_figures(&store->space, &figures->segments, &figures->log_size);
+}
