@@ -217,6 +217,14 @@ static void move(struct call *call)
                                        engine_move(call->transaction, key, database, key));
 }
 
+static bool names_no_database(const struct slice *args, size_t count)
+{
+    for (size_t i = 2; i < count; i++)
+        if (slice_is(args[i], "db"))
+            return false;
+    return true;
+}
+
 static void copy(struct call *call)
 {
     struct transaction *transaction = call->transaction;
@@ -305,7 +313,7 @@ static const struct command commands[] = {
     {"move", "key db", "Moves a key to another database that lacks it.", EXACTLY(2),
      WRITES | ONLY_REMOVES | WRITES_DATABASES | FAST, ONE_KEY, .run = move},
     {"copy", "source destination [DB destination-db] [REPLACE]", "Copies a key, with its deadlines.",
-     AT_LEAST(2), WRITES | WRITES_DATABASES, TWO_KEYS, .run = copy},
+     AT_LEAST(2), WRITES | WRITES_DATABASES, TWO_KEYS, .run = copy, .stays_within_keys = names_no_database},
     {"object", "", "Tells how a value is held.", AT_LEAST(1), .subcommands = object_commands},
     {0},
 };

@@ -65,6 +65,14 @@ static const uint8_t *find_star(struct slice pattern)
     return pattern.size ? memchr(pattern.data, '*', pattern.size) : NULL;
 }
 
+static bool has_no_pattern(const struct slice *args, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (find_star(args[i]))
+            return false;
+    return true;
+}
+
 static bool parse_options(struct sort *sort)
 {
     struct call *call = sort->call;
@@ -314,9 +322,10 @@ static const struct command commands[] = {
      "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA] "
      "[STORE destination]",
      "Sorts the elements of a list, set or sorted set.", AT_LEAST(1), WRITES | READS_DATABASE,
-     .keys = {.step = 1, .find = find_destination}, .run = sort_command},
+     .keys = {.step = 1, .find = find_destination}, .run = sort_command, .stays_within_keys = has_no_pattern},
     {"sort_ro", "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]",
-     "SORT without STORE.", AT_LEAST(1), READS_DATABASE, ONE_KEY, .run = sort_command},
+     "SORT without STORE.", AT_LEAST(1), READS_DATABASE, ONE_KEY, .run = sort_command,
+     .stays_within_keys = has_no_pattern},
     {0},
 };
 
