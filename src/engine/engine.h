@@ -83,7 +83,9 @@ uint64_t engine_request_snapshot(struct engine *engine);
 struct lookup_hint {
     struct slice key;
     struct slice member;
+    double score; /* of a sorted set: one to add, or where a range starts */
     bool has_member;
+    bool has_score;
 };
 
 /* Starts loading what the lookups will touch. Changes nothing. */

@@ -1,5 +1,6 @@
 /* Starts a pipeline's cache misses together, so that they overlap instead of following one another. */
 #include "engine/state.h"
+#include "types/zset.h"
 
 enum {
     BATCH = 64,
@@ -17,17 +18,33 @@ static void prefetch_keys(const struct hashtable *table, const struct lookup_hin
         hashtable_prefetch_keys(table, keys, distinct);
 }
 
-static void prefetch_members(struct engine *engine, unsigned database, struct slice key,
-                             const struct slice *members, size_t count)
+/* All the hints name one key. */
+static void prefetch_in_value(struct engine *engine, unsigned database, const struct lookup_hint *hints,
+                              size_t count)
 {
-    const struct hashtable_place *place = engine_seek(engine, database, key);
+    struct slice members[BATCH];
+    double scores[BATCH];
+    size_t member_count = 0;
+    size_t score_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (hints[i].has_member)
+            members[member_count++] = hints[i].member;
+        if (hints[i].has_score)
+            scores[score_count++] = hints[i].score;
+    }
+    if (member_count < 2 && score_count < 2)
+        return;
+    const struct hashtable_place *place = engine_seek(engine, database, hints[0].key);
     if (!place->found)
         return;
     struct entry entry;
     entry_decode(&engine->space, place->value, &entry);
-    const struct value_class *class = value_class_of(entry.view.value.type);
-    if (entry.view.value.object && class->prefetch)
-        class->prefetch(&entry.view.value, members, count);
+    const struct value *value = &entry.view.value;
+    const struct value_class *class = value_class_of(value->type);
+    if (value->object && class->prefetch && member_count > 1)
+        class->prefetch(value, members, member_count);
+    if (value->type == VALUE_ZSET && score_count > 1)
+        zset_prefetch_scores(value, scores, score_count);
 }
 
 static void prefetch_batch(struct engine *engine, unsigned database, const struct lookup_hint *hints,
@@ -40,13 +57,9 @@ static void prefetch_batch(struct engine *engine, unsigned database, const struc
     if (holds_mid_change(engine))
         return;
     for (size_t first = 0, end; first < count; first = end) {
-        struct slice members[BATCH];
-        size_t member_count = 0;
-        for (end = first; end < count && slice_equal(hints[end].key, hints[first].key); end++)
-            if (hints[end].has_member)
-                members[member_count++] = hints[end].member;
-        if (member_count > 1)
-            prefetch_members(engine, database, hints[first].key, members, member_count);
+        for (end = first + 1; end < count && slice_equal(hints[end].key, hints[first].key);)
+            end++;
+        prefetch_in_value(engine, database, hints + first, end - first);
     }
 }
 

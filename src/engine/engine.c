@@ -1,0 +1,228 @@
+#include "engine/engine.h"
+
+#include "base/memory.h"
+#include "engine/loading.h"
+#include "engine/root.h"
+#include "engine/state.h"
+#include "storage/store.h"
+#include "structures/heap_snapshot.h"
+
+enum {
+    MINUTE_MS = 60 * 1000
+};
+
+struct engine_settings engine_default_settings(void)
+{
+    return (struct engine_settings){.limits = DEFAULT_ENCODING_LIMITS,
+                                    .snapshot_interval_ms = 5 * MINUTE_MS,
+                                    .history_ms = 60 * MINUTE_MS,
+                                    .history_max_size = GIB};
+}
+
+static struct store_settings store_settings_of(const struct engine_settings *settings)
+{
+    return (struct store_settings){.history_ms = settings->history_ms,
+                                   .history_max_size = settings->history_max_size,
+                                   .sync_every_second = settings->sync_every_second};
+}
+
+void engine_configure(struct engine *engine, const struct engine_settings *settings)
+{
+    engine->settings = *settings;
+    engine->space.limits = settings->limits;
+    struct store_settings store_settings = store_settings_of(settings);
+    if (engine->store)
+        store_configure(engine->store, &store_settings);
+}
+
+static struct transaction *create_own_transaction(struct engine *engine, enum transaction_role role)
+{
+    struct transaction *transaction = transaction_create(engine);
+    transaction->books->role = role;
+    return transaction;
+}
+
+struct engine *engine_create(const struct engine_options *options)
+{
+    struct engine *engine = memory_zeroed(1, sizeof *engine);
+    struct hash_key hash_key;
+    if (options->seed) {
+        engine->space.random = random_seeded(options->seed);
+        random_fill(&engine->space.random, &hash_key, sizeof hash_key);
+    } else {
+        random_from_system(&engine->space.random, sizeof engine->space.random);
+        random_from_system(&hash_key, sizeof hash_key);
+    }
+    engine->space.heap = heap_create(hash_key);
+    for (size_t i = 0; i < DATABASE_COUNT; i++)
+        engine->databases[i] = database_create(&engine->space);
+    engine->clock = options->clock ? options->clock : &system_clock;
+    engine->progress = options->progress;
+    engine->progress_context = options->progress_context;
+    engine->replayer = create_own_transaction(engine, ROLE_REPLAY);
+    engine->expiry.remover = create_own_transaction(engine, ROLE_EXPIRY);
+    engine_configure(engine, &options->settings);
+    return engine;
+}
+
+static enum status open_store(struct engine *engine, const struct engine_options *options,
+                              struct store_consumer consumer, struct error *error)
+{
+    struct buffer first_root = {0};
+    root_encode(&(struct root){.hash_key = engine->space.heap->hash_key, .id_limit = 1}, &first_root);
+    struct store_options store_options = {.directory = options->directory,
+                                          .settings = store_settings_of(&options->settings),
+                                          .first_root = buffer_slice(&first_root),
+                                          .clock = options->clock,
+                                          .disk = options->disk,
+                                          .seed = options->seed,
+                                          .without_threads = options->without_threads,
+                                          .segment_size = options->segment_size};
+    struct store *store = NULL;
+    enum status status = store_open(&store_options, &consumer, &store, error);
+    buffer_free(&first_root);
+    if (status != STATUS_OK)
+        return status;
+    engine->store = store;
+    engine->last_lsn = engine->durable_lsn = store_last_lsn(store);
+    engine->snapshots.ended_ns = clock_steady_ns();
+    struct store_figures figures;
+    store_figures(store, &figures);
+    engine->snapshots.succeeded_ms = figures.snapshot_time_us / 1000;
+    return STATUS_OK;
+}
+
+enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+{
+    struct engine *engine = engine_create(options);
+    enum status status = open_store(engine, options, engine_consumer(engine), error);
+    if (status == STATUS_OK)
+        *opened = engine;
+    else
+        engine_destroy(engine);
+    return status;
+}
+
+enum status engine_write_store(struct engine *engine, const char *directory, struct error *error)
+{
+    struct engine_options options = {
+        .directory = directory, .settings = engine->settings, .clock = engine->clock};
+    /* The empty generation that a store begins with is no part of this data's history. */
+    options.settings.history_ms = 0;
+    struct engine *blank = engine_create(&options);
+    enum status status = open_store(engine, &options, engine_consumer(blank), error);
+    bool was_empty = blank->last_lsn == 0 && blank->loaded_root.id_limit == 1;
+    engine_destroy(blank);
+    if (status != STATUS_OK)
+        return status;
+    heap_forget_chunks(engine->space.heap);
+    status = was_empty ? snapshots_take(engine, error)
+                       : error_set(error, STATUS_INVALID, "%s already holds a store", directory);
+    if (status == STATUS_OK)
+        status = store_sync(engine->store, error);
+    store_close(engine->store);
+    engine->store = NULL;
+    return status;
+}
+
+enum status engine_stop(struct engine *engine, bool snapshot, struct error *error)
+{
+    snapshots_finish(engine);
+    enum status status = store_sync(engine->store, error);
+    /* A snapshot that fails has said so in the server's log. It only makes the next start slower. */
+    if (status == STATUS_OK && snapshot && engine->snapshots.backlog.records &&
+        snapshots_take(engine, error) == STATUS_OK)
+        status = store_sync(engine->store, error);
+    engine->durable_lsn = store_durable_lsn(engine->store);
+    return status;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    engine_drop_data(engine);
+    if (engine->store)
+        store_close(engine->store);
+    transaction_destroy(engine->replayer);
+    transaction_destroy(engine->expiry.remover);
+    buffer_free(&engine->snapshots.root);
+    memory_free(engine->holds.holders);
+    memory_free(engine);
+}
+
+struct store *engine_store(struct engine *engine)
+{
+    return engine->store;
+}
+
+void engine_listen(struct engine *engine, struct engine_listener listener)
+{
+    engine->listener = listener;
+}
+
+void engine_set_following(struct engine *engine, bool following)
+{
+    engine->following = following;
+}
+
+int engine_wakeup_fd(const struct engine *engine)
+{
+    return store_wakeup_fd(engine->store);
+}
+
+void engine_flush_log(struct engine *engine, bool idle)
+{
+    store_flush(engine->store, idle);
+    engine->durable_lsn = store_durable_lsn(engine->store);
+}
+
+enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error)
+{
+    enum status status = store_poll(engine->store, error);
+    if (status != STATUS_OK)
+        return status;
+    engine->durable_lsn = store_durable_lsn(engine->store);
+    uint64_t lsn_before = engine->last_lsn;
+    int64_t expiry_ms = expiry_work(engine);
+    if (engine->last_lsn != lsn_before)
+        store_flush(engine->store, false);
+    int64_t garbage_ms = garbage_work(&engine->garbage) ? 0 : NEVER;
+    int64_t snapshot_ms = snapshots_work(engine);
+    *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), snapshot_ms);
+    return STATUS_OK;
+}
+
+bool engine_log_is_behind(const struct engine *engine)
+{
+    return store_log_is_behind(engine->store);
+}
+
+uint64_t engine_last_lsn(const struct engine *engine)
+{
+    return engine->last_lsn;
+}
+
+uint64_t engine_durable_lsn(const struct engine *engine)
+{
+    return engine->settings.sync_every_second ? engine->last_lsn : store_durable_lsn(engine->store);
+}
+
+void engine_figures(const struct engine *engine, struct engine_figures *figures)
+{
+    const struct snapshots *snapshots = &engine->snapshots;
+    *figures = (struct engine_figures){
+        .expired_keys = engine->expiry.expired_keys,
+        .expired_members = engine->expiry.expired_members,
+        .values_to_free = garbage_count(&engine->garbage),
+        .records_since_snapshot = snapshots->backlog.records,
+        .snapshots_ended = snapshots->ended,
+        .snapshot_lsn = engine->last_lsn - snapshots->backlog.records,
+        .snapshot_time_ms = snapshots->succeeded_ms,
+        .snapshot_duration_ms = snapshots->duration_ms,
+        .snapshot_running = snapshots->requested || snapshots->stage != SNAPSHOT_NONE,
+        .snapshot_error = snapshots->failed ? snapshots->error.text : NULL,
+    };
+    for (size_t i = 0; i < DATABASE_COUNT; i++) {
+        figures->databases[i].keys = hashtable_count(&engine->databases[i]->tables[TABLE_KEYS]);
+        figures->databases[i].keys_with_deadline = engine->databases[i]->keys_with_deadline;
+    }
+}
