@@ -117,7 +117,8 @@ static void prefetch_batch(const struct intake *intake, const struct client *cli
             continue;
         bool has_member = (command->flags & (MEMBER_FOLLOWS | MEMBER_LAST)) && request->count > 2;
         size_t member = has_member && (command->flags & MEMBER_FOLLOWS) ? 2 : request->count - 1;
-        hints[count++] = (struct lookup_hint){request->words[1], request->words[member], has_member};
+        hints[count++] = (struct lookup_hint){
+            .key = request->words[1], .member = request->words[member], .has_member = has_member};
     }
     if (count > 1)
         engine_prefetch(client->server->engine, client->database, hints, count);
