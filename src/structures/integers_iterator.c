@@ -37,8 +37,6 @@ static void search_page(struct integers_iterator *iterator, uint64_t key)
         integers_move_to(iterator, 0);
     else if (!view->width)
         integers_move_to(iterator, MIN(key - view->base, BITMAP_BITS));
-    else if (key > integers_view_last(view))
-        integers_move_to(iterator, view->count);
     else
         integers_move_to(iterator, integers_view_search(view, iterator->index, key));
 }

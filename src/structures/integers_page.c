@@ -7,13 +7,22 @@ void bitmap_fill(uint64_t *bitmap, const uint64_t *keys, size_t count)
         bitmap_flip(bitmap, keys[i]);
 }
 
+/* Compares whole loads, as in integers_view_key: the bytes below an offset cannot change the outcome. */
 size_t integers_view_search(const struct integers_view *view, size_t from, uint64_t key)
 {
-    if (from == view->count)
+    if (from == view->count || key <= integers_view_key(view, from))
         return from;
-    for (size_t size = view->count - from; size > 1; size -= size / 2)
-        from += (size_t)(integers_view_key(view, from + size / 2 - 1) < key) * (size / 2);
-    return from + (integers_view_key(view, from) < key);
+    if (key > integers_view_last(view))
+        return view->count;
+    uint64_t target = (key - view->base) << (64 - 8 * view->width);
+    const uint8_t *below = view->data + (from + 1) * view->width - 8;
+    for (size_t size = view->count - 1 - from; size > 1; size -= size / 2) {
+        const uint8_t *middle = below + size / 2 * view->width;
+        size_t passed = -(size_t)(load_u64(middle) < target);
+        below += size / 2 * view->width & passed;
+        from += size / 2 & passed;
+    }
+    return from + 1;
 }
 
 size_t integers_view_search_above(const struct integers_view *view, size_t from, uint64_t key)
@@ -24,6 +33,7 @@ size_t integers_view_search_above(const struct integers_view *view, size_t from,
 void integers_view_unpack(const struct integers_view *view, size_t from, size_t to, uint64_t *keys)
 {
     struct integers_view local = *view; /* which no store to `keys` can change */
+#pragma GCC unroll 4
     for (size_t i = from; i < to; i++)
         *keys++ = integers_view_key(&local, i);
 }
