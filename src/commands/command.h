@@ -30,6 +30,7 @@ enum command_flag {
     NO_SCRIPT = 1 << 9,
     NO_MULTI = 1 << 10,
     ADMIN = 1 << 11,
+    SCORE_FOLLOWS = 1 << 12, /* the argument after the key is often a score: worth prefetching */
     /* The server's own flags start here. */
     COMMAND_FLAG_SERVER = 1 << 16,
 };

@@ -234,15 +234,12 @@ static bool send_bytes(struct client *client, struct slice bytes)
     return !client->socket_full;
 }
 
-void client_send(struct client *client)
+static void send_output(struct client *client)
 {
-    if (client->closed)
-        return;
     chain_remove(&client->sending);
     /* An overrunning script's client has half a reply, which no gate holds yet. */
     if (client->socket_full || client == client->server->running)
         return;
-    /* A turn sends more than it reads, so that a pipeline's replies do not pile up here. */
     struct slice bytes = output_peek(&client->output);
     for (size_t sent = 0; bytes.size > 0 && sent < OUTPUT_SEND_LIMIT; bytes = output_peek(&client->output)) {
         if (!send_bytes(client, bytes))
@@ -269,7 +266,7 @@ void clients_send(struct server *server)
     }
     server->released_lsn = lsn;
     for (size_t left = server->sending.count; left > 0 && server->sending.first; left--)
-        client_send(CONTAINER_OF(server->sending.first, struct client, sending));
+        send_output(CONTAINER_OF(server->sending.first, struct client, sending));
 }
 
 bool client_has_hung_up(const struct client *client)

@@ -140,9 +140,7 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn);
 /* Like client_reply_end, for the reply that ends a command: CLIENT REPLY may silence it. */
 void client_answer(struct client *client, uint64_t position, uint64_t lsn);
 
-/* Sends a bounded part of what may be sent now. */
-void client_send(struct client *client);
-/* Lets go of the output whose writes have become durable, and sends to every client that has any. */
+/* Lets go of the output whose writes have become durable, and sends each client a bounded part of it. */
 void clients_send(struct server *server);
 
 /* Asks the kernel, so it knows of a hang-up that the loop has not heard of yet. */

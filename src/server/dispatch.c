@@ -13,6 +13,8 @@ enum {
     QUOTED_SIZE = 128, /* of a client's own words in an error */
     LOG_SIZE_PER_WORD = 16,
     LOG_SIZE_PER_REQUEST = 32,
+    TRIVIAL_SIZE = 512, /* of a request and its reply together */
+    COARSE_THRESHOLD_US = 1000,
 };
 
 static struct slice written_since(const struct reply *reply, size_t mark)
@@ -132,7 +134,15 @@ static inline uint64_t run_alone(struct call *call, const struct request *reques
     return call->transaction ? transaction_commit(call->transaction) : 0;
 }
 
-static void attempt(struct client *client, const struct request *request)
+/* Reading the clock is a tenth of a trivial command's cost, so a run of one such command is timed as a
+ * whole and charged to the last. The totals stay exact. */
+static inline bool needs_timing(const struct server *server, const struct request *request, size_t reply_size)
+{
+    return !(request->entry->command->flags & FAST) || request->size + reply_size > TRIVIAL_SIZE ||
+           (uint64_t)server->settings.slowlog_threshold_us < COARSE_THRESHOLD_US;
+}
+
+static void attempt(struct client *client, const struct request *request, bool repeats)
 {
     struct server *server = client->server;
     struct call call = {.transaction = server->busy ? NULL : server->transaction,
@@ -146,7 +156,8 @@ static void attempt(struct client *client, const struct request *request)
     size_t mark = client->output.tail.size;
     int64_t started_ns = server->now_ns;
     uint64_t lsn = run_alone(&call, request);
-    server_read_clock(server);
+    if (!repeats || needs_timing(server, request, client->output.tail.size - mark))
+        server_read_clock(server);
 
     if (call.outcome == CALL_WANTS_JOB) {
         jobs_start(client, request);
@@ -184,7 +195,7 @@ void dispatch_retry(struct client *client)
         return;
     }
     server_read_clock(client->server);
-    attempt(client, client->suspended);
+    attempt(client, client->suspended, false);
 }
 
 /* The checks before a command runs or is queued, in Redis's order. */
@@ -273,7 +284,7 @@ static void queue(struct client *client, const struct request *request)
     client_answer(client, position, 0);
 }
 
-void dispatch_request(struct client *client, const struct request *request)
+void dispatch_request(struct client *client, const struct request *request, bool repeats)
 {
     client->last_command = request->entry;
     struct buffer why = {0};
@@ -284,7 +295,7 @@ void dispatch_request(struct client *client, const struct request *request)
     } else if (client->multi.open && !(request->entry->command->flags & NOT_QUEUED)) {
         queue(client, request);
     } else {
-        attempt(client, request);
+        attempt(client, request, repeats);
         if (!client->server->busy)
             dispatch_follow_up(client->server);
     }

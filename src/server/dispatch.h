@@ -4,8 +4,9 @@
 #include "commands/call.h"
 #include "server/client.h"
 
-/* Runs, refuses or queues the next request of an active client, or suspends the client. */
-void dispatch_request(struct client *client, const struct request *request);
+/* Runs, refuses or queues the next request of an active client, or suspends the client. `repeats` says
+ * that another request for the same command follows at once. */
+void dispatch_request(struct client *client, const struct request *request, bool repeats);
 
 /* Tries the suspended request of a waiting or blocked client again. */
 void dispatch_retry(struct client *client);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/score.h"
 #include "server/dispatch.h"
 #include "server/server.h"
 
@@ -117,8 +118,11 @@ static void prefetch_batch(const struct intake *intake, const struct client *cli
             continue;
         bool has_member = (command->flags & (MEMBER_FOLLOWS | MEMBER_LAST)) && request->count > 2;
         size_t member = has_member && (command->flags & MEMBER_FOLLOWS) ? 2 : request->count - 1;
-        hints[count++] = (struct lookup_hint){
+        struct lookup_hint *hint = &hints[count++];
+        *hint = (struct lookup_hint){
             .key = request->words[1], .member = request->words[member], .has_member = has_member};
+        hint->has_score = (command->flags & SCORE_FOLLOWS) && request->count > 2 &&
+                          score_parse(request->words[2], &hint->score);
     }
     if (count > 1)
         engine_prefetch(client->server->engine, client->database, hints, count);
@@ -139,16 +143,17 @@ static bool is_http(const struct request *request)
     return !is_command || (words[1].size > 0 && words[1].data[0] == '/');
 }
 
-static void run_request(struct client *client, const struct request *request, bool is_inline)
+static void run_request(const struct intake *intake, struct client *client, size_t index)
 {
+    const struct request *request = &intake->requests[index];
     if (request->count == 0)
         return;
-    if (is_inline && is_http(request)) {
+    if (intake->is_inline[index] && is_http(request)) {
         log_warning("Closed the connection from %s: it sent an HTTP request", client->address);
         client_close(client);
         return;
     }
-    dispatch_request(client, request);
+    dispatch_request(client, request, index + 1 < intake->count && request[1].entry == request->entry);
 }
 
 static bool is_active(const struct client *client)
@@ -174,7 +179,7 @@ static size_t run_input(struct intake *intake, struct client *client, struct sli
         if (done == 0)
             turn_end_ns = server->now_ns + TURN_NS;
         for (size_t i = 0; i < intake->count; i++) {
-            run_request(client, &intake->requests[i], intake->is_inline[i]);
+            run_request(intake, client, i);
             done += intake->requests[i].size;
             if (!is_active(client) || server->now_ns > turn_end_ns) {
                 client->input.backlog = done < input.size;

@@ -22,7 +22,8 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 #define SWEEP_NS NS_PER_SECOND
-/* In a long turn, the log and the held replies are seen to this often. */
+/* In a long turn, records go to the log and replies to their clients this often. Sending in bursts wakes
+ * the readers less often than sending after each client would. */
 #define EXCHANGE_NS (200 * NS_PER_US)
 
 enum {
@@ -201,8 +202,6 @@ static void serve_ready_clients(struct server *server, struct intake *intake)
         if (client == server->running)
             continue;
         intake_serve(intake, client);
-        if (client->sending.chain)
-            client_send(client);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
             exchange(server, false);
             exchanged_at_ns = server->now_ns;

@@ -135,10 +135,12 @@ static enum resp_outcome parse_unusual_header(struct slice input, size_t *offset
 static inline enum resp_outcome parse_header(struct slice input, size_t *offset, int64_t *number)
 {
     const uint8_t *at = input.data + *offset + 1;
-    if (input.size - *offset >= SHORT_DIGITS + 3 && *at != '0') {
+    size_t available = input.size - *offset - 1;
+    if (available >= 3 && *at != '0') {
+        size_t most = MIN(available - 2, SHORT_DIGITS);
         int64_t value = 0;
         size_t digits = 0;
-        for (; digits < SHORT_DIGITS && (unsigned)(at[digits] - '0') <= 9; digits++)
+        for (; digits < most && (unsigned)(at[digits] - '0') <= 9; digits++)
             value = value * 10 + (at[digits] - '0');
         if (digits && memcmp(at + digits, "\r\n", 2) == 0) {
             *number = value;

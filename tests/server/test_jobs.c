@@ -26,7 +26,7 @@ static void thaw_into(struct crowd *crowd, int running, int waiting)
     crowd_thaw(crowd);
     const char *info = response_text(next_response(crowd->admin));
     assert_contains(info, test_format("running_jobs:%d\r", running));
-    assert_contains(info, test_format("clients_waiting_for_jobs:%d\r", waiting));
+    assert_contains(info, test_format("waiting_clients:%d\r", waiting));
 }
 
 static void expect_count(struct remote *client, const char *line, int count)
