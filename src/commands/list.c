@@ -248,16 +248,13 @@ static bool parse_position_option(struct call *call, size_t at, struct position_
     if (has_value && slice_is(call->args[at], "maxlen"))
         return call_integer_between(call, call->args[at + 1], 0, INT64_MAX, "MAXLEN can't be negative",
                                     &options->max_length);
-    if (!has_value || !slice_is(call->args[at], "rank")) {
-        call_syntax_error(call);
-        return false;
-    }
+    if (!has_value || !slice_is(call->args[at], "rank"))
+        return call_syntax_error(call);
     if (!call_integer_between(call, call->args[at + 1], -INT64_MAX, INT64_MAX, NULL, &options->rank))
         return false;
-    if (options->rank == 0)
-        reply_error(call->reply, "ERR RANK can't be zero: use 1 to start from the first match, 2 from the "
-                                 "second ... or use negative to start from the end of the list");
-    return options->rank != 0;
+    return options->rank != 0 ||
+           call_refuse(call, "RANK can't be zero: use 1 to start from the first match, 2 from the "
+                             "second ... or use negative to start from the end of the list");
 }
 
 static void lpos(struct call *call)

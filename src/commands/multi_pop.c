@@ -1,11 +1,5 @@
 #include "commands/multi_pop.h"
 
-static bool syntax_error(struct call *call)
-{
-    call_syntax_error(call);
-    return false;
-}
-
 bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, const char *front_word,
                      const char *back_word)
 {
@@ -14,11 +8,11 @@ bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, 
                               &key_count))
         return false;
     if ((uint64_t)key_count >= call->count - count_at - 1)
-        return syntax_error(call);
+        return call_syntax_error(call);
     size_t at = count_at + 1 + (size_t)key_count;
     bool from_back = slice_is(call->args[at], back_word);
     if (!from_back && !slice_is(call->args[at], front_word))
-        return syntax_error(call);
+        return call_syntax_error(call);
     int64_t count = 1;
     if (at + 2 < call->count && slice_is(call->args[at + 1], "count")) {
         at += 2;
@@ -27,7 +21,7 @@ bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, 
             return false;
     }
     if (at + 1 < call->count)
-        return syntax_error(call);
+        return call_syntax_error(call);
     *pop = (struct multi_pop){call->args + count_at + 1, (size_t)key_count, from_back, (uint64_t)count};
     return true;
 }

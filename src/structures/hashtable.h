@@ -125,19 +125,6 @@ typedef void hashtable_visitor(void *context, const struct hashtable_entry *entr
 uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
                         hashtable_visitor *visit, void *context);
 
-/* Fills an empty table in bulk, from distinct keys in hash order. It copies what it is given, and the
- * table may be used once it has finished. The caller reports the work to its job. */
-struct hashtable_builder;
-
-struct hashtable_builder *hashtable_build(struct hashtable *table);
-void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
-                           struct slice value);
-/* Adds the keys, without their values, from `from` up to `to` of another table's page. */
-void hashtable_builder_add_keys(struct hashtable_builder *builder, const struct hashtable_view *view,
-                                size_t from, size_t to);
-/* Frees the builder. */
-void hashtable_builder_finish(struct hashtable_builder *builder);
-
 /* Fills an empty table of the same kind. */
 void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job);
 /* Leaves an empty table. */

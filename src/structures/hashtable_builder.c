@@ -161,13 +161,6 @@ void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct
     }
 }
 
-void hashtable_builder_add_keys(struct hashtable_builder *builder, const struct hashtable_view *view,
-                                size_t from, size_t to)
-{
-    for (uint64_t i = from; i < to; i++)
-        hashtable_builder_add_picks(builder, &view, &i, 1);
-}
-
 void hashtable_builder_finish(struct hashtable_builder *builder)
 {
     end_page(builder);

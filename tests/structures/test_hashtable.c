@@ -1,6 +1,7 @@
 #include "structures/hashtable.h"
 
 #include "base/memory.h"
+#include "structures/hashtable_builder.h"
 #include "tests/support/value_rig.h"
 
 enum {
@@ -96,6 +97,11 @@ static void compare_after_restart(struct fixture *fixture)
     heap_destroy(heap);
 }
 
+static void add_key(struct hashtable_builder *builder, const struct hashtable_view *view, uint64_t index)
+{
+    hashtable_builder_add_picks(builder, &view, &index, 1);
+}
+
 static void compare_copies(const struct fixture *fixture)
 {
     const struct hashtable *table = &fixture->table;
@@ -111,7 +117,7 @@ static void compare_copies(const struct fixture *fixture)
         if (table->has_values)
             hashtable_builder_add(builder, entry.hash, entry.key, entry.value);
         else
-            hashtable_builder_add_keys(builder, &iterator.view, iterator.index - 1, iterator.index);
+            add_key(builder, &iterator.view, iterator.index - 1);
     }
     hashtable_builder_finish(builder);
     compare(fixture, &twin);
@@ -266,7 +272,7 @@ static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
     struct hashtable_builder *builder = hashtable_build(&merged);
     while (sources[0].view.count + sources[1].view.count > 0) {
         struct hashtable_iterator *next = &sources[next_hash(&sources[1]) < next_hash(&sources[0])];
-        hashtable_builder_add_keys(builder, &next->view, next->index, next->index + 1);
+        add_key(builder, &next->view, next->index);
         if (++next->index == next->view.count)
             hashtable_next_page(next);
     }
