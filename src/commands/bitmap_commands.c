@@ -14,11 +14,8 @@ static bool parse_offset(struct call *call, struct slice text, unsigned field_wi
     bool counts_fields = field_width && text.size > 0 && text.data[0] == '#';
     int64_t number;
     if (!integer_parse(counts_fields ? slice_of(text.data + 1, text.size - 1) : text, &number) ||
-        __builtin_mul_overflow(number, counts_fields ? field_width : 1, offset) ||
-        *offset >= BITMAP_MAX_BITS) {
-        reply_error(call->reply, "ERR bit offset is not an integer or out of range");
-        return false;
-    }
+        __builtin_mul_overflow(number, counts_fields ? field_width : 1, offset) || *offset >= BITMAP_MAX_BITS)
+        return call_refuse(call, "bit offset is not an integer or out of range");
     return true;
 }
 
@@ -67,8 +64,7 @@ static bool parse_unit(struct call *call, struct slice word, struct range *range
     range->in_bits = slice_is(word, "bit");
     if (range->in_bits || slice_is(word, "byte"))
         return true;
-    call_syntax_error(call);
-    return false;
+    return call_syntax_error(call);
 }
 
 /* Makes it a range of the string's bits. False if it is empty. */
@@ -125,7 +121,7 @@ static void bitpos(struct call *call)
     if (!call_integer(call, call->args[1], &bit))
         return;
     if (bit != 0 && bit != 1) {
-        reply_error(call->reply, "ERR The bit argument must be 1 or 0.");
+        call_refuse(call, "The bit argument must be 1 or 0.");
         return;
     }
     struct value string;
@@ -174,7 +170,7 @@ static void bitop(struct call *call)
     if (how == BITMAP_OPERATOR_LIMIT)
         call_syntax_error(call);
     else if (how == BITMAP_NOT && count != 1)
-        reply_error(call->reply, "ERR BITOP NOT must be called with a single source key.");
+        call_refuse(call, "BITOP NOT must be called with a single source key.");
     else if (!call_defer(call, combining_work(call, sources, count)) &&
              call_check(call,
                         engine_bitmap_combine(call->transaction, call->args[1], how, sources, count, &size)))
@@ -190,8 +186,7 @@ static bool parse_overflow(struct call *call, struct slice word, enum bit_overfl
     } else if (slice_is(word, "fail")) {
         *overflow = BIT_OVERFLOW_FAIL;
     } else {
-        reply_error(call->reply, "ERR Invalid OVERFLOW type specified");
-        return false;
+        return call_refuse(call, "Invalid OVERFLOW type specified");
     }
     return true;
 }
@@ -202,11 +197,9 @@ static bool parse_field_type(struct call *call, struct slice text, struct bit_fi
     field->is_signed = text.size > 0 && text.data[0] == 'i';
     if (text.size == 0 || (!field->is_signed && text.data[0] != 'u') ||
         !integer_parse(slice_of(text.data + 1, text.size - 1), &width) || width < 1 ||
-        width > (field->is_signed ? 64 : 63)) {
-        reply_error(call->reply, "ERR Invalid bitfield type. Use something like i16 u8. "
+        width > (field->is_signed ? 64 : 63))
+        return call_refuse(call, "Invalid bitfield type. Use something like i16 u8. "
                                  "Note that u64 is not supported but i64 is.");
-        return false;
-    }
     field->width = (unsigned)width;
     return true;
 }
@@ -217,19 +210,15 @@ static bool parse_field(struct call *call, size_t *at, struct bit_field *field)
     const struct slice *args = call->args + *at;
     bool gets = slice_is(args[0], "get"), sets = slice_is(args[0], "set");
     *at += gets ? 3 : 4;
-    if (*at > call->count || (!gets && !sets && !slice_is(args[0], "incrby"))) {
-        call_syntax_error(call);
-        return false;
-    }
+    if (*at > call->count || (!gets && !sets && !slice_is(args[0], "incrby")))
+        return call_syntax_error(call);
     if (!parse_field_type(call, args[1], field) || !parse_offset(call, args[2], field->width, &field->offset))
         return false;
     if (gets)
         return true;
     field->action = sets ? BIT_FIELD_SET : BIT_FIELD_INCREMENT;
-    if (field->offset + field->width > BITMAP_MAX_BITS) {
-        reply_error(call->reply, "ERR bit offset is not an integer or out of range");
-        return false;
-    }
+    if (field->offset + field->width > BITMAP_MAX_BITS)
+        return call_refuse(call, "bit offset is not an integer or out of range");
     return call_integer(call, args[3], &field->operand);
 }
 
@@ -255,7 +244,7 @@ static void bitfield(struct call *call)
         writes |= fields[count++].action != BIT_FIELD_GET;
     }
     if (writes && !(call->command->flags & WRITES)) {
-        reply_error(call->reply, "ERR BITFIELD_RO only supports the GET subcommand");
+        call_refuse(call, "BITFIELD_RO only supports the GET subcommand");
         return;
     }
     if (!(writes ? write_fields : read_fields)(call, fields, count))

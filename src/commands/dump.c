@@ -14,6 +14,8 @@ enum {
     DEADLINE_CHANGE_SIZE = 48 /* in the log, besides the key and the field */
 };
 
+_Static_assert(RDB_FIELD_DEADLINE_MAX_MS <= MEMBER_DEADLINE_MAX_MS, "a restored deadline must replay");
+
 static void add_to_reply(void *reply, struct slice bytes)
 {
     reply_raw(reply, bytes);
@@ -27,7 +29,7 @@ static void dump(struct call *call)
         return;
     }
     if (view.has_member_deadlines && view.value.type != VALUE_HASH) {
-        reply_error(call->reply, "ERR DUMP cannot carry the deadlines of members");
+        call_refuse(call, "DUMP cannot carry the deadlines of members");
         return;
     }
     if (call_defer(call, view.value.object ? HEAVY_WORK : 0))
@@ -51,9 +53,7 @@ static bool parse_hint(struct call *call, struct slice text, int64_t most, const
     int64_t hint;
     if (!call_integer(call, text, &hint))
         return false;
-    if (hint < 0 || hint > most)
-        reply_error(call->reply, "ERR %s", complaint);
-    return hint >= 0 && hint <= most;
+    return (hint >= 0 && hint <= most) || call_refuse(call, "%s", complaint);
 }
 
 /* IDLETIME and FREQ guide eviction, which we lack, so they are only checked. */
@@ -75,8 +75,7 @@ static bool parse_options(struct call *call, struct restoration *restoration)
             if (!parse_hint(call, call->args[++i], UINT8_MAX, "Invalid FREQ value, must be >= 0 and <= 255"))
                 return false;
         } else {
-            call_syntax_error(call);
-            return false;
+            return call_syntax_error(call);
         }
     }
     return true;
@@ -92,15 +91,12 @@ static bool parse_deadline(struct call *call, bool absolute, int64_t *deadline_m
 
 static bool decode(struct call *call, struct rdb_value *contents)
 {
-    if (!rdb_payload_intact(call->args[2], call->job)) {
-        reply_error(call->reply, "ERR DUMP payload version or checksum are wrong");
-        return false;
-    }
+    if (!rdb_payload_intact(call->args[2], call->job))
+        return call_refuse(call, "DUMP payload version or checksum are wrong");
     enum status status = rdb_restore(call->args[2], call->transaction->space, contents, call->job);
     if (status != STATUS_DAMAGED)
         return call_check(call, status);
-    reply_error(call->reply, "ERR Bad data format");
-    return false;
+    return call_refuse(call, "Bad data format");
 }
 
 static void drop_or_measure_field(void *context, const struct element *field)

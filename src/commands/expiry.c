@@ -10,10 +10,8 @@ bool call_deadline(struct call *call, struct slice text, struct time_form form, 
     if (!call_integer(call, text, &time))
         return false;
     if (time < least || __builtin_mul_overflow(time, form.unit_ms, deadline_ms) ||
-        __builtin_add_overflow(*deadline_ms, form.relative ? call->transaction->now_ms : 0, deadline_ms)) {
-        reply_error(call->reply, "ERR invalid expire time in '%s' command", call->command->name);
-        return false;
-    }
+        __builtin_add_overflow(*deadline_ms, form.relative ? call->transaction->now_ms : 0, deadline_ms))
+        return call_refuse(call, "invalid expire time in '%s' command", call->command->name);
     return true;
 }
 
@@ -42,14 +40,13 @@ static bool parse_conditions(struct call *call, struct conditions *conditions)
         } else if (slice_is(word, "lt")) {
             conditions->lt = true;
         } else {
-            reply_error(call->reply, "ERR Unsupported option %.*s", (int)MIN(word.size, KIB), word.data);
-            return false;
+            return call_refuse(call, "Unsupported option %.*s", (int)MIN(word.size, KIB), word.data);
         }
     }
     if (conditions->nx && (conditions->xx || conditions->gt || conditions->lt))
-        reply_error(call->reply, "ERR NX and XX, GT or LT options at the same time are not compatible");
+        call_refuse(call, "NX and XX, GT or LT options at the same time are not compatible");
     else if (conditions->gt && conditions->lt)
-        reply_error(call->reply, "ERR GT and LT options at the same time are not compatible");
+        call_refuse(call, "GT and LT options at the same time are not compatible");
     else
         return true;
     return false;

@@ -1,5 +1,5 @@
 /* Commands for keys of any type, and for whole databases. */
-#include "base/glob.h"
+#include "base/work.h"
 #include "commands/key_work.h"
 #include "commands/scan.h"
 #include "engine/key_changes.h"
@@ -51,7 +51,7 @@ static void reply_if_wanted(void *context, struct slice key, const struct key_vi
 {
     struct key_walk *walk = context;
     struct scan *scan = &walk->scan;
-    walk->work += SCANNED_KEY_WORK + key.size * (scan->pattern.size + 1) / 64;
+    walk->work += SCANNED_KEY_WORK + work_of_bytes(key.size * (scan->pattern.size + 1));
     if ((!scan->has_type || slice_is(scan->type, value_class_of(view->value.type)->name)) &&
         scan_matches(scan, key)) {
         reply_bulk(scan->call->reply, key);
@@ -139,8 +139,7 @@ static bool check_database(struct call *call, int64_t database)
 {
     if (database >= 0 && database < DATABASE_COUNT)
         return true;
-    reply_error(call->reply, "ERR DB index is out of range");
-    return false;
+    return call_refuse(call, "DB index is out of range");
 }
 
 static bool parse_database(struct call *call, struct slice text, unsigned *database)
@@ -169,8 +168,7 @@ static bool check_source_exists(struct call *call)
 {
     if (key_exists(call->transaction, call->args[0]))
         return true;
-    reply_error(call->reply, "ERR no such key");
-    return false;
+    return call_refuse(call, "no such key");
 }
 
 static void rename_key(struct call *call)
@@ -204,8 +202,7 @@ static bool check_distinct(struct call *call, unsigned database, struct slice ta
 {
     if (database != call->transaction->database || !slice_equal(call->args[0], target))
         return true;
-    reply_error(call->reply, "ERR source and destination objects are the same");
-    return false;
+    return call_refuse(call, "source and destination objects are the same");
 }
 
 static void move(struct call *call)

@@ -40,14 +40,11 @@ static bool parse_options(struct call *call, struct options *options)
             if (!call_integer(call, call->args[++i], &options->least_match_length))
                 return false;
         } else {
-            call_syntax_error(call);
-            return false;
+            return call_syntax_error(call);
         }
     }
-    if (options->indexes && options->length_only) {
-        reply_error(call->reply, "ERR If you want both the length and indexes, please just use IDX.");
-        return false;
-    }
+    if (options->indexes && options->length_only)
+        return call_refuse(call, "If you want both the length and indexes, please just use IDX.");
     return true;
 }
 
@@ -141,7 +138,7 @@ void lcs_command(struct call *call)
     struct value a, b;
     if (transaction_read(call->transaction, call->args[0], VALUE_STRING, &a) == STATUS_WRONG_TYPE ||
         transaction_read(call->transaction, call->args[1], VALUE_STRING, &b) == STATUS_WRONG_TYPE) {
-        reply_error(call->reply, "ERR The specified keys must contain string values");
+        call_refuse(call, "The specified keys must contain string values");
         return;
     }
     struct options options = {0};
@@ -149,8 +146,7 @@ void lcs_command(struct call *call)
         return;
     uint64_t cells = (string_size(&a) + 1) * (string_size(&b) + 1);
     if (cells > CELL_LIMIT) {
-        reply_error(call->reply,
-                    "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
+        call_refuse(call, "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
         return;
     }
     if (call_defer(call, cells / CELLS_PER_WORK))

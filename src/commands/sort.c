@@ -82,10 +82,8 @@ static bool parse_options(struct sort *sort)
         int operands = operands_of(args[0]);
         bool stores = slice_is(args[0], "store");
         if (operands < 0 || i + (size_t)operands >= call->count ||
-            (stores && !(call->command->flags & WRITES))) {
-            call_syntax_error(call);
-            return false;
-        }
+            (stores && !(call->command->flags & WRITES)))
+            return call_syntax_error(call);
         i += (size_t)operands;
         if (stores) {
             sort->destination = &args[1];
@@ -159,8 +157,7 @@ static bool parse_score(struct sort *sort, const struct value *string, double *s
     *score = strtod(text, &end);
     if (*end == '\0' && errno != ERANGE && !isnan(*score))
         return true;
-    reply_error(sort->call->reply, "ERR One or more scores can't be converted into double");
-    return false;
+    return call_refuse(sort->call, "One or more scores can't be converted into double");
 }
 
 static bool weigh(struct sort *sort, struct item *item)

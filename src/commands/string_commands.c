@@ -60,10 +60,8 @@ static bool parse_options(struct call *call, size_t first, unsigned allowed, str
     for (size_t i = first; i < call->count; i++) {
         const struct option_word *found = find_option(call->args[i], allowed);
         if (!found || options->given & found->group & ~found->option ||
-            (found->option & TIME_OPTIONS && i + 1 == call->count)) {
-            call_syntax_error(call);
-            return false;
-        }
+            (found->option & TIME_OPTIONS && i + 1 == call->count))
+            return call_syntax_error(call);
         options->given |= found->option;
         if (found->option & TIME_OPTIONS)
             options->time = call->args[++i];
@@ -207,10 +205,8 @@ static void mget(struct call *call)
 /* False if the pairs were refused or the command deferred. */
 static bool ready_for_pairs(struct call *call)
 {
-    if (call->count % 2) {
-        call_arity_error(call);
-        return false;
-    }
+    if (call->count % 2)
+        return call_arity_error(call);
     uint64_t work = 0;
     for (size_t i = 0; i < call->count && work < HEAVY_WORK; i += 2)
         work += KEY_WORK + string_work(call->args[i + 1].size);

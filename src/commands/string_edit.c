@@ -11,9 +11,9 @@ static void increment(struct call *call, int64_t step)
     int64_t sum;
     enum status status = engine_string_increment(call->transaction, call->args[0], step, &sum);
     if (status == STATUS_INVALID)
-        reply_error(call->reply, "ERR value is not an integer or out of range");
+        call_refuse(call, "value is not an integer or out of range");
     else if (status == STATUS_TOO_BIG)
-        reply_error(call->reply, "ERR increment or decrement would overflow");
+        call_refuse(call, "increment or decrement would overflow");
     else if (call_check(call, status))
         reply_integer(call->reply, sum);
 }
@@ -41,7 +41,7 @@ void decrby_command(struct call *call)
     if (!call_integer(call, call->args[1], &step))
         return;
     if (step == INT64_MIN)
-        reply_error(call->reply, "ERR decrement would overflow");
+        call_refuse(call, "decrement would overflow");
     else
         increment(call, -step);
 }
@@ -58,11 +58,11 @@ void incrbyfloat_command(struct call *call)
                      (string_size(&string) < LONG_DOUBLE_TEXT_SIZE &&
                       long_double_parse(string_bytes(&string, &transaction->arena, NULL), &old));
     if (!is_number || !long_double_parse(call->args[1], &step)) {
-        reply_error(call->reply, "ERR value is not a valid float");
+        call_refuse(call, "value is not a valid float");
         return;
     }
     if (!isfinite(old + step)) {
-        reply_error(call->reply, "ERR increment would produce NaN or Infinity");
+        call_refuse(call, "increment would produce NaN or Infinity");
         return;
     }
     uint8_t room[LONG_DOUBLE_TEXT_SIZE];
@@ -80,7 +80,7 @@ static void write_at(struct call *call, size_t offset, struct slice bytes)
     size_t size;
     enum status status = engine_string_write(call->transaction, call->args[0], offset, bytes, &size);
     if (status == STATUS_TOO_BIG)
-        reply_error(call->reply, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+        call_refuse(call, "string exceeds maximum allowed size (proto-max-bulk-len)");
     else if (call_check(call, status))
         reply_count(call->reply, size);
 }
@@ -102,7 +102,7 @@ void setrange_command(struct call *call)
     if (!call_integer(call, call->args[1], &offset))
         return;
     if (offset < 0)
-        reply_error(call->reply, "ERR offset is out of range");
+        call_refuse(call, "offset is out of range");
     else
         write_at(call, (size_t)offset, call->args[2]);
 }

@@ -9,8 +9,8 @@
 
 #include <stdio.h>
 
-/* Later deadlines of fields, which only Valkey allows, are read as this one, in the year 10889. */
-#define RDB_FIELD_DEADLINE_MAX_MS (((int64_t)1 << 48) - 1)
+/* Later deadlines of fields, which some servers allow, are read as this one, in the year 4199. */
+#define RDB_FIELD_DEADLINE_MAX_MS (((int64_t)1 << 46) - 1)
 
 /* A value and, for a hash, a sorted set of its fields that have a deadline, scored in Unix
  * milliseconds. Those may have passed. */

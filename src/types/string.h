@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/work.h"
 #include "types/value.h"
 
 #define STRING_MAX_SIZE (512 * MIB)
@@ -19,10 +20,10 @@ enum {
     STRING_PAGE_SPAN = 4096
 };
 
-/* What passing over so many bytes costs, in job_spend's units. */
+/* What a step over so many bytes costs, in job_spend's units: never nothing. */
 static inline size_t string_work(size_t size)
 {
-    return size / 64 + 1;
+    return work_of_bytes(size) + 1;
 }
 
 size_t string_size(const struct value *string);

@@ -190,6 +190,13 @@ static void reads_the_encodings_of_old_servers(void **state)
     assert_string_equal(describe(*state, FILE_OF("\375\2\0\0\0\2\1e\0\0\1k\0")), "[0 k: string]");
 }
 
+static void a_far_deadline_of_a_field_is_brought_within_the_limit(void **state)
+{
+    assert_string_equal(
+        describe(*state, SLICE("VALKEY080\26\1k\1\1f\1v\0\0\0\0\0\0\0\1\xff\0\0\0\0\0\0\0\0")),
+        "[0 k: hash f=v@70368744177663]");
+}
+
 static void names_what_is_wrong_and_where(void **state)
 {
     assert_contains(describe(*state, SLICE("not an RDB file")), "this is not an RDB file");
@@ -309,6 +316,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_what_real_servers_saved),
         cmocka_unit_test(reads_the_encodings_of_old_servers),
+        cmocka_unit_test(a_far_deadline_of_a_field_is_brought_within_the_limit),
         cmocka_unit_test(names_what_is_wrong_and_where),
         cmocka_unit_test(a_declared_length_allocates_nothing),
         cmocka_unit_test(refuses_any_cut_or_flipped_bit),
