@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/work.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 #define HUGE_PAGE (2 * MIB)
-#define STEP (64 * KIB)
 
 enum {
     UNMAP_WORK = 10000
@@ -53,18 +53,15 @@ void scratch_free(void *block, size_t size, struct job *job)
 void *scratch_grow(void *block, size_t size, size_t new_size, struct job *job)
 {
     uint8_t *grown = scratch_allocate(new_size);
-    for (size_t done = 0; done < size; done += STEP) {
-        memcpy(grown + done, (const uint8_t *)block + done, MIN(STEP, size - done));
-        job_spend_bytes(job, MIN(STEP, size - done));
-    }
+    job_copy(job, grown, block, size);
     scratch_free(block, size, job);
     return grown;
 }
 
 void scratch_zero(void *block, size_t size, struct job *job)
 {
-    for (size_t done = 0; done < size; done += STEP) {
-        memset((uint8_t *)block + done, 0, MIN(STEP, size - done));
-        job_spend_bytes(job, MIN(STEP, size - done));
+    for (size_t done = 0; done < size; done += JOB_COPY_PIECE) {
+        memset((uint8_t *)block + done, 0, MIN(JOB_COPY_PIECE, size - done));
+        job_spend(job, 1 + work_of_bytes(MIN(JOB_COPY_PIECE, size - done)));
     }
 }

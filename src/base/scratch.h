@@ -4,15 +4,6 @@
 
 #include "base/job.h"
 
-/* Reports one member passed, whose `size` bytes were copied or hashed. */
-static inline void job_spend_bytes(struct job *job, size_t size)
-{
-    enum {
-        BYTES_A_UNIT = 32
-    };
-    job_spend(job, 1 + size / BYTES_A_UNIT);
-}
-
 /* The contents are undefined. Running out ends the process, as with any allocation. */
 __attribute__((malloc, returns_nonnull)) void *scratch_allocate(size_t size);
 /* `size` is the one that was asked for. NULL is fine. */

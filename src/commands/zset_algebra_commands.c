@@ -17,20 +17,11 @@ struct algebra_request {
     int64_t limit; /* 0: none */
 };
 
-static bool syntax_error(struct call *call)
-{
-    call_syntax_error(call);
-    return false;
-}
-
 static bool parse_weights(struct call *call, const struct slice *weights, struct zset_algebra *algebra)
 {
-    for (size_t i = 0; i < algebra->count; i++) {
-        if (!score_parse(weights[i], &algebra->inputs[i].weight)) {
-            reply_error(call->reply, "ERR weight value is not a float");
-            return false;
-        }
-    }
+    for (size_t i = 0; i < algebra->count; i++)
+        if (!score_parse(weights[i], &algebra->inputs[i].weight))
+            return call_refuse(call, "weight value is not a float");
     return true;
 }
 
@@ -43,7 +34,7 @@ static bool parse_aggregate(struct call *call, struct slice word, struct zset_al
     for (algebra->aggregate = 0; algebra->aggregate < AGGREGATE_LIMIT; algebra->aggregate++)
         if (slice_is(word, names[algebra->aggregate]))
             return true;
-    return syntax_error(call);
+    return call_syntax_error(call);
 }
 
 static bool parse_options(struct call *call, size_t at, struct algebra_request *request)
@@ -66,7 +57,7 @@ static bool parse_options(struct call *call, size_t at, struct algebra_request *
             valid = call_integer_between(call, call->args[++at], 0, INT64_MAX, "LIMIT can't be negative",
                                          &request->limit);
         } else {
-            valid = syntax_error(call);
+            valid = call_syntax_error(call);
         }
     }
     return false;
@@ -79,12 +70,10 @@ static bool parse_request(struct call *call, struct algebra_request *request)
     int64_t count;
     if (!call_integer(call, call->args[keys_at - 1], &count))
         return false;
-    if (count < 1) {
-        reply_error(call->reply, "ERR at least 1 input key is needed for '%s' command", call->command->name);
-        return false;
-    }
+    if (count < 1)
+        return call_refuse(call, "at least 1 input key is needed for '%s' command", call->command->name);
     if ((uint64_t)count > call->count - keys_at)
-        return syntax_error(call);
+        return call_syntax_error(call);
     request->keys = call->args + keys_at;
     return call_check(call, engine_zset_read_inputs(call->transaction, request->keys, (size_t)count,
                                                     &request->algebra)) &&

@@ -1,7 +1,7 @@
 /* Sorted-set commands that deal with single members. */
 #include "base/memory.h"
 #include "base/score.h"
-#include "base/scratch.h"
+#include "base/work.h"
 #include "commands/scan.h"
 #include "commands/zset_reply.h"
 #include "engine/zset_changes.h"
@@ -50,7 +50,7 @@ static void add_entries(struct call *call, unsigned flags)
         flags |= flag;
     const char *refusal = zadd_refusal(flags, call->count - at);
     if (refusal) {
-        reply_error(call->reply, "ERR %s", refusal);
+        call_refuse(call, "%s", refusal);
         return;
     }
     size_t count = (call->count - at) / 2;
@@ -66,7 +66,7 @@ static void add_entries(struct call *call, unsigned flags)
     struct zadd_outcome outcome;
     enum status status = engine_zset_add(call->transaction, call->args[0], entries, count, flags, &outcome);
     if (status == STATUS_INVALID)
-        reply_error(call->reply, "ERR resulting score is not a number (NaN)");
+        call_refuse(call, "resulting score is not a number (NaN)");
     else if (!call_check(call, status))
         return;
     else if (!(flags & ZADD_INCREMENT))
@@ -200,7 +200,7 @@ static void zrandmember(struct call *call)
         return;
     }
     if (with_scores && count > INT64_MAX / 2) {
-        reply_error(call->reply, "ERR value is out of range");
+        call_refuse(call, "value is out of range");
         return;
     }
     struct value zset;
@@ -217,8 +217,7 @@ static void zrandmember(struct call *call)
 static void scan_entry(void *context, const struct zset_entry *entry)
 {
     struct scan *scan = context;
-    job_spend(scan->call->job, LOOKUP_WORK);
-    job_spend_bytes(scan->call->job, entry->member.size);
+    job_spend(scan->call->job, LOOKUP_WORK + work_of_bytes(entry->member.size));
     if (!scan_matches(scan, entry->member))
         return;
     uint8_t room[SCORE_TEXT_SIZE];

@@ -45,9 +45,7 @@ static void take_as_array(struct call *call, const struct pop *pop, bool counted
 
 static bool takes_at_most(struct call *call, size_t count)
 {
-    if (call->count > count)
-        call_syntax_error(call);
-    return call->count <= count;
+    return call->count <= count || call_syntax_error(call);
 }
 
 /* For "key [count]". */

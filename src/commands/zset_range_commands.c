@@ -32,12 +32,6 @@ static struct range range_of(enum range_kind kind, enum zset_direction direction
     return (struct range){.kind = kind, .direction = direction, .limit = -1};
 }
 
-static bool refuse(struct call *call, const char *message)
-{
-    reply_error(call->reply, "ERR %s", message);
-    return false;
-}
-
 static bool parse_end(struct call *call, enum range_kind kind, struct slice text, struct range_end *end)
 {
     if (kind == BY_RANK)
@@ -47,12 +41,12 @@ static bool parse_end(struct call *call, enum range_kind kind, struct slice text
     if (end->exclusive || (kind == BY_LEX && mark == '['))
         end->member = text = slice_of(text.data + 1, text.size - 1);
     if (kind == BY_SCORE)
-        return score_parse_bound(text, &end->score) || refuse(call, "min or max is not a float");
+        return score_parse_bound(text, &end->score) || call_refuse(call, "min or max is not a float");
     if (mark == '(' || mark == '[')
         return true;
     end->infinity = mark == '+' ? 1 : -1;
     return (text.size == 1 && (mark == '+' || mark == '-')) ||
-           refuse(call, "min or max not valid string range item");
+           call_refuse(call, "min or max not valid string range item");
 }
 
 /* The ends are the two arguments at `at`. A descending range of scores or bytes has its maximum first. */
@@ -88,14 +82,14 @@ static bool parse_range(struct call *call, size_t at, unsigned takes, struct ran
         } else if (takes & TAKES_KIND && range->kind == BY_RANK && slice_is(word, "bylex")) {
             range->kind = BY_LEX;
         } else {
-            return refuse(call, "syntax error");
+            return call_syntax_error(call);
         }
     }
     if (range->kind == BY_RANK && range->limit != -1)
-        return refuse(call,
-                      "syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX");
+        return call_refuse(
+            call, "syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX");
     if (range->kind == BY_LEX && range->with_scores)
-        return refuse(call, "syntax error, WITHSCORES not supported in combination with BYLEX");
+        return call_refuse(call, "syntax error, WITHSCORES not supported in combination with BYLEX");
     return parse_ends(call, at, range);
 }
 

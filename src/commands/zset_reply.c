@@ -1,6 +1,6 @@
 #include "commands/zset_reply.h"
 
-#include "base/scratch.h"
+#include "base/work.h"
 
 void reply_zset_header(struct call *call, uint64_t count, enum entry_shape shape)
 {
@@ -14,7 +14,7 @@ void reply_zset_entry(struct call *call, struct zset_entry entry, enum entry_sha
     reply_bulk(call->reply, entry.member);
     if (shape != SHAPE_MEMBERS)
         reply_double(call->reply, entry.score);
-    job_spend_bytes(call->job, entry.member.size);
+    job_spend(call->job, 1 + work_of_bytes(entry.member.size));
 }
 
 void reply_zset_range(struct call *call, const struct value *zset, struct rank_range range,

@@ -1,7 +1,7 @@
 #include "engine/zset_changes.h"
 
 #include "base/require.h"
-#include "base/scratch.h"
+#include "base/work.h"
 #include "engine/edit.h"
 
 #include <math.h>
@@ -70,7 +70,7 @@ enum status engine_zset_add(struct transaction *transaction, struct slice key,
         for (size_t i = 0; i < batch; i++) {
             hashes[i] = member_hash(transaction->space->heap, entries[done + i].member);
             scores[i] = entries[done + i].score;
-            job_spend_bytes(transaction->job, entries[done + i].member.size);
+            job_spend(transaction->job, 1 + work_of_bytes(entries[done + i].member.size));
         }
         if (batch > 1) {
             zset_prefetch_hashes(&edit.value, hashes, batch);
@@ -101,8 +101,7 @@ enum status engine_zset_remove(struct transaction *transaction, struct slice key
             edit_log_bytes(&edit, members[i]);
             ++*removed;
         }
-        job_spend(transaction->job, ZSET_CHANGE_WORK);
-        job_spend_bytes(transaction->job, members[i].size);
+        job_spend(transaction->job, ZSET_CHANGE_WORK + work_of_bytes(members[i].size));
     }
     edit_close(&edit);
     return STATUS_OK;

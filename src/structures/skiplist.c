@@ -5,14 +5,6 @@ enum {
     RANGE_LINES = 4 /* that a short range is likely to read */
 };
 
-/* The lines with a leaf's header, tags and sizes. */
-static void prefetch_head(const struct page *leaf)
-{
-    prefetch_line(leaf->bytes);
-    prefetch_line(leaf->bytes + CACHE_LINE);
-    prefetch_line(leaf->bytes + 2 * CACHE_LINE);
-}
-
 bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
                    struct skiplist_spot *spot)
 {
@@ -24,7 +16,7 @@ bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t ha
         struct index_pair pair = pairs_at(&pairs, i);
         if (pair.hash != hash)
             break;
-        prefetch_head(list->levels.leaves[pair.leaf]);
+        levels_prefetch_head(&list->levels, pair.leaf);
         struct ziplist block = levels_block(&list->levels, pair.leaf);
         struct ziplist_position at;
         if (ziplist_find(&block, list->index.heap, member, hash, &at)) {
@@ -41,47 +33,79 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
         return 0;
     uint64_t first_rank;
     uint32_t leaf = levels_find(&list->levels, list->index.heap, bound, &first_rank);
-    prefetch_head(list->levels.leaves[leaf]);
+    levels_prefetch_head(&list->levels, leaf);
     struct ziplist block = levels_block(&list->levels, leaf);
     return first_rank + ziplist_rank(&block, list->index.heap, bound);
 }
 
-static void prefetch_batch(const struct skiplist *list, const uint32_t *hashes, size_t count)
+/* Where a member with a hash most likely is. */
+struct guess {
+    size_t asked; /* the index of the hash */
+    uint32_t leaf;
+    struct ziplist_position at;
+};
+
+/* Goes through the steps of a search one at a time for all the hashes, and starts loading what the next
+ * will need. Returns the number of guesses: a hash that the index lacks has none. */
+static size_t guess_batch(const struct skiplist *list, const uint32_t *hashes, size_t count,
+                          struct guess *guesses)
 {
     for (size_t i = 0; i < count; i++)
-        prefetch_line(&list->index.trie.table[(uint64_t)hashes[i] >> list->index.trie.slot_bits]);
+        trie_prefetch(&list->index.trie, hashes[i]);
     for (size_t i = 0; i < count; i++)
         skiplist_index_prefetch(&list->index, hashes[i]);
-
-    struct index_pair pairs[PREFETCH_BATCH];
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        struct pairs page = skiplist_index_page(&list->index, hashes[i]);
-        size_t at = pairs_rank(&page, hashes[i]);
-        if (at == page.count)
+        struct pairs pairs = skiplist_index_page(&list->index, hashes[i]);
+        size_t at = pairs_rank(&pairs, hashes[i]);
+        if (at == pairs.count)
             continue;
-        pairs[found] = pairs_at(&page, at);
-        prefetch_line(&list->levels.leaves[pairs[found].leaf]);
-        prefetch_line(&list->levels.places[pairs[found].leaf]);
-        found += pairs[found].hash == hashes[i];
+        struct index_pair pair = pairs_at(&pairs, at);
+        prefetch_line(&list->levels.leaves[pair.leaf]);
+        guesses[found].asked = i;
+        guesses[found].leaf = pair.leaf;
+        found += pair.hash == hashes[i];
     }
     for (size_t i = 0; i < found; i++)
-        prefetch_head(list->levels.leaves[pairs[i].leaf]);
+        levels_prefetch_head(&list->levels, guesses[i].leaf);
     for (size_t i = 0; i < found; i++) {
-        struct ziplist block = levels_block(&list->levels, pairs[i].leaf);
-        size_t index = ziplist_next_tagged(&block, 0, pairs[i].hash);
-        const uint8_t *member = block.members + ziplist_seek(&block, index).offset;
-        prefetch_line(block.distances + index * block.frame.width);
-        prefetch_line(member);
-        prefetch_line(member + CACHE_LINE / 2);
-        levels_prefetch_link(&list->levels, pairs[i].leaf);
+        struct ziplist block = levels_block(&list->levels, guesses[i].leaf);
+        guesses[i].at = ziplist_seek(&block, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
+        prefetch_line(block.members + guesses[i].at.offset);
+        prefetch_line(block.members + guesses[i].at.offset + CACHE_LINE / 4);
     }
+    return found;
 }
 
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count)
 {
-    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH)
-        prefetch_batch(list, hashes + done, MIN(PREFETCH_BATCH, count - done));
+    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH) {
+        struct guess guesses[PREFETCH_BATCH];
+        size_t found = guess_batch(list, hashes + done, MIN(PREFETCH_BATCH, count - done), guesses);
+        for (size_t i = 0; i < found; i++)
+            prefetch_line(&list->levels.places[guesses[i].leaf]);
+        for (size_t i = 0; i < found; i++)
+            levels_prefetch_link(&list->levels, guesses[i].leaf);
+    }
+}
+
+void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
+                        size_t count, uint64_t *keys)
+{
+    for (size_t i = 0; i < count; i++)
+        keys[i] = NO_KEY;
+    struct guess guesses[PREFETCH_BATCH];
+    size_t found = list->levels.total ? guess_batch(list, hashes, count, guesses) : 0;
+    for (const struct guess *guess = guesses; guess < guesses + found; guess++) {
+        struct slice member = members[guess->asked];
+        struct ziplist block = levels_block(&list->levels, guess->leaf);
+        struct skiplist_spot spot;
+        if (guess->at.index < block.count &&
+            ziplist_holds(&block, list->index.heap, guess->at, member, hashes[guess->asked]))
+            keys[guess->asked] = ziplist_key(&block, guess->at.index);
+        else if (skiplist_find(list, member, hashes[guess->asked], &spot))
+            keys[guess->asked] = spot.key;
+    }
 }
 
 void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count)
@@ -91,7 +115,7 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
         uint32_t leaves[PREFETCH_BATCH];
         levels_find_many(&list->levels, keys + done, batch, leaves);
         for (size_t i = 0; i < batch; i++)
-            prefetch_head(list->levels.leaves[leaves[i]]);
+            levels_prefetch_head(&list->levels, leaves[i]);
         for (size_t i = 0; i < batch; i++) {
             struct ziplist block = levels_block(&list->levels, leaves[i]);
             prefetch_line(block.members);

@@ -13,6 +13,9 @@ enum {
     LEAF_MAX_SIZE = 2048
 };
 
+/* As a score, it is NaN. */
+#define NO_KEY UINT64_MAX
+
 struct skiplist {
     struct skiplist_index index; /* has the heap and the owner */
     struct levels levels;
@@ -34,6 +37,9 @@ struct skiplist_spot {
 
 MUST_USE bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
                             struct skiplist_spot *spot);
+/* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
+void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
+                        size_t count, uint64_t *keys);
 /* The number of entries before the bound. */
 uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
 

@@ -3,7 +3,6 @@
  * range, and two sparse halves are joined, so nothing is ever rehashed. */
 #pragma once
 
-#include "base/prefetch.h"
 #include "base/radix_sort.h"
 #include "structures/skiplist_pairs.h"
 

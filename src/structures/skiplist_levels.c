@@ -72,7 +72,10 @@ static uint32_t links_before(const struct levels *levels, const struct heap *hea
             return low;
         high = count_below(node->keys, bound->key + 1);
     }
-    while (low < high) {
+    for (uint32_t step = 0; low < high; step++) {
+        /* Each comparison reads a leaf, so those of two steps are loaded together. */
+        for (uint32_t quarter = 1; step % 2 == 0 && quarter < 4; quarter++)
+            levels_prefetch_head(levels, edge_leaf(node, low + (high - low) * quarter / 4, true));
         uint32_t middle = (low + high) / 2;
         struct ziplist block = levels_block(levels, edge_leaf(node, middle, true));
         if (ziplist_precedes(ziplist_member(&block, heap, (struct ziplist_position){0}), bound))
@@ -190,14 +193,17 @@ static uint32_t read_links(const struct level_node *node, struct link *links)
 /* Gives the link at a place its new key and span, and the links above it theirs. */
 static void update_link(struct levels *levels, struct level_place at, struct link link)
 {
+    /* With a mask, the loop has a fixed length and becomes a few vector additions. */
+    static const uint64_t from_middle[2 * FANOUT] = {[FANOUT... 2 * FANOUT - 1] = UINT64_MAX};
     uint64_t gained = link.span - (at.node ? link_at(at.node, at.slot).span : levels->total);
     levels->total += gained;
     for (bool first = true; at.node; at = at.node->place) {
         if (first)
             at.node->keys[at.slot] = link.key;
         first &= at.slot == 0;
-        for (uint32_t slot = at.slot + 1; slot <= FANOUT; slot++)
-            at.node->starts[slot] += gained;
+        const uint64_t *applies = from_middle + FANOUT - at.slot;
+        for (size_t i = 0; i < FANOUT; i++)
+            at.node->starts[i + 1] += gained & applies[i];
     }
 }
 

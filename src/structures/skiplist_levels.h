@@ -18,6 +18,7 @@
 
 enum {
     LEAF_HEADER_SIZE = 4, /* its number; then comes its block */
+    LEAF_HEAD_SIZE = 256,
     LEAF_USUAL_SIZE = 1024,
     PREFETCH_BATCH = 32
 };
@@ -41,6 +42,14 @@ struct levels {
 static inline struct ziplist levels_block(const struct levels *levels, uint32_t leaf)
 {
     return ziplist_view(levels->leaves[leaf]->bytes + LEAF_HEADER_SIZE);
+}
+
+/* Starts loading a leaf's header, tags, sizes and scores. */
+static inline void levels_prefetch_head(const struct levels *levels, uint32_t leaf)
+{
+    const uint8_t *start = (const uint8_t *)levels->leaves[leaf];
+    for (size_t offset = 0; offset < LEAF_HEAD_SIZE; offset += CACHE_LINE)
+        prefetch_line(start + offset);
 }
 
 /* Starts loading about all of a leaf, for a change or a pass over it. */

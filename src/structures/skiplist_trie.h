@@ -6,6 +6,7 @@
  * the memory stays O(pages) whatever the skew. It neither reads nor owns the pages. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "structures/page.h"
 
 enum {
@@ -39,6 +40,11 @@ static inline struct trie_slot *trie_find(const struct trie *trie, uint64_t hash
     while (slot->forked)
         slot = &slot->halves[hash >> --bits & 1];
     return slot;
+}
+
+static inline void trie_prefetch(const struct trie *trie, uint64_t hash)
+{
+    prefetch_line(&trie->table[hash >> trie->slot_bits]);
 }
 
 /* Makes the table fit that many pages. An empty trie needs this before its first page, and any other

@@ -3,6 +3,7 @@
 
 #include "base/require.h"
 #include "base/scratch.h"
+#include "base/work.h"
 
 #include <stdlib.h>
 
@@ -41,7 +42,7 @@ void skiplist_builder_add(struct skiplist_builder *builder, struct slice member,
     builder->item_size += ziplist_stored_size(builder->items[at].size);
     if (builder->item_count == BUILT_COUNT || builder->item_size >= BUILT_SIZE)
         append_leaf(builder);
-    job_spend_bytes(builder->job, member.size);
+    job_spend(builder->job, 1 + work_of_bytes(member.size));
 }
 
 void skiplist_builder_finish(struct skiplist_builder *builder)
@@ -73,7 +74,7 @@ static struct page *copy_leaf(struct skiplist *copy, const struct skiplist *list
         struct slice member = ziplist_member(&block, list->index.heap, at);
         items[at.index] = skiplist_make_item(copy, member, ziplist_hash(&block, list->index.heap, at),
                                              items[at.index].key, references[at.index]);
-        job_spend_bytes(job, member.size);
+        job_spend(job, 1 + work_of_bytes(member.size));
     }
     job_spend(job, LEAF_WORK + block.count);
     return skiplist_pack_leaf(copy, leaf, items, block.count);
@@ -99,8 +100,7 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
         size_t blob_size = list->blob_size;
         skiplist_release_blobs(list, &block, 0, block.count);
         page_destroy(list->index.heap, list->levels.leaves[leaf]);
-        job_spend(job, LEAF_WORK);
-        job_spend_bytes(job, blob_size - list->blob_size);
+        job_spend(job, LEAF_WORK + work_of_bytes(blob_size - list->blob_size));
     }
     levels_clear(&list->levels, job);
     skiplist_index_destroy(&list->index, job);

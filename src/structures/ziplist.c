@@ -1,12 +1,11 @@
 #include "structures/ziplist.h"
 
-#include "structures/short_bytes.h"
-
 #include <math.h>
 
 enum {
     FIXED_COLUMNS = 2, /* a tag and a size */
-    MAX_WIDTH = 8
+    MAX_WIDTH = 8,
+    SEARCH_WAYS = 8
 };
 
 struct ziplist_position ziplist_seek(const struct ziplist *list, size_t index)
@@ -32,25 +31,30 @@ uint32_t ziplist_hash(const struct ziplist *list, const struct heap *heap, struc
 bool ziplist_find(const struct ziplist *list, const struct heap *heap, struct slice member, uint32_t hash,
                   struct ziplist_position *at)
 {
-    size_t size = member.size > ZIPLIST_MAX_INLINE ? ZIPLIST_REFERENCE : member.size;
     for (size_t i = 0; (i = ziplist_next_tagged(list, i, hash)) < list->count; i++) {
-        if (list->sizes[i] != size)
-            continue;
         *at = ziplist_seek(list, i);
-        if (size == ZIPLIST_REFERENCE ? ziplist_hash(list, heap, *at) == hash &&
-                                            slice_equal(ziplist_member(list, heap, *at), member)
-                                      : short_equal(list->members + at->offset, member.data, size))
+        if (ziplist_holds(list, heap, *at, member, hash))
             return true;
     }
     return false;
 }
 
+/* Each round makes independent comparisons with no branch, so a leaf takes two. */
 static size_t count_below(const struct ziplist *list, uint64_t key)
 {
+    size_t last = list->count - 1;
+    if (ziplist_key(list, last) < key)
+        return list->count;
     size_t low = 0;
-    for (size_t left = list->count; left > 1; left -= left / 2)
-        low += ziplist_key(list, low + left / 2 - 1) < key ? left / 2 : 0;
-    return low + (ziplist_key(list, low) < key);
+    for (size_t step = list->count; step > 1;) {
+        step = howmany(step, SEARCH_WAYS);
+        size_t passed = 0;
+#pragma GCC unroll 8
+        for (size_t way = 1; way < SEARCH_WAYS; way++)
+            passed += ziplist_key(list, MIN(low + way * step - 1, last)) < key;
+        low += passed * step;
+    }
+    return low;
 }
 
 size_t ziplist_rank(const struct ziplist *list, const struct heap *heap, const struct ziplist_bound *bound)
@@ -61,7 +65,8 @@ size_t ziplist_rank(const struct ziplist *list, const struct heap *heap, const s
         low = count_below(list, bound->key);
         if (!bound->member || low == list->count || ziplist_key(list, low) != bound->key)
             return low;
-        high = count_below(list, bound->key + 1);
+        bool alone = low + 1 == list->count || ziplist_key(list, low + 1) != bound->key;
+        high = alone ? low + 1 : count_below(list, bound->key + 1);
     }
     while (low < high) {
         size_t middle = (low + high) / 2;

@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "structures/page.h"
+#include "structures/short_bytes.h"
 
 enum {
     ZIPLIST_HEADER_SIZE = 12,
@@ -126,6 +127,16 @@ static inline size_t ziplist_next_tagged(const struct ziplist *list, size_t inde
 
 /* The hash of the member at a position; that of a blob is not computed again. */
 uint32_t ziplist_hash(const struct ziplist *list, const struct heap *heap, struct ziplist_position at);
+
+/* Whether the entry at a position is that member. */
+static inline bool ziplist_holds(const struct ziplist *list, const struct heap *heap,
+                                 struct ziplist_position at, struct slice member, uint32_t hash)
+{
+    if (list->sizes[at.index] != ZIPLIST_REFERENCE)
+        return list->sizes[at.index] == member.size &&
+               short_equal(list->members + at.offset, member.data, member.size);
+    return ziplist_hash(list, heap, at) == hash && slice_equal(ziplist_member(list, heap, at), member);
+}
 
 MUST_USE bool ziplist_find(const struct ziplist *list, const struct heap *heap, struct slice member,
                            uint32_t hash, struct ziplist_position *at);

@@ -50,6 +50,23 @@ bool zset_score(const struct value *zset, struct slice member, double *score)
     return spot.found;
 }
 
+void zset_scores(const struct value *zset, const struct slice *members, const uint32_t *hashes, size_t count,
+                 double *scores)
+{
+    _Static_assert((int)ZSET_BATCH <= (int)PREFETCH_BATCH, "a batch is looked up in one go");
+    if (zset->object) {
+        uint64_t keys[ZSET_BATCH];
+        skiplist_find_keys(zset_skiplist(zset), members, hashes, count, keys);
+        for (size_t i = 0; i < count; i++)
+            scores[i] = key_score(keys[i]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct zset_spot spot = zset_find_hashed(zset, members[i], hashes[i]);
+        scores[i] = spot.found ? spot.score : NAN;
+    }
+}
+
 bool zset_contains(const struct value *zset, struct slice member)
 {
     return zset_find(zset, member).found;
@@ -203,7 +220,13 @@ static bool enter_next_leaf(struct zset_iterator *iterator)
     const struct levels *levels = &iterator->skiplist->levels;
     if (!levels_neighbour(levels, iterator->leaf, ascending, &iterator->leaf))
         return false;
-    levels_prefetch_leaf(levels, iterator->leaf);
+    /* Whoever has gone through a whole leaf is likely to go through more. */
+    uint32_t next;
+    if (iterator->passed_a_leaf && levels_neighbour(levels, iterator->leaf, ascending, &next))
+        levels_prefetch_leaf(levels, next);
+    else
+        levels_prefetch_leaf(levels, iterator->leaf);
+    iterator->passed_a_leaf = true;
     iterator->block = levels_block(levels, iterator->leaf);
     iterator->at = ziplist_seek(&iterator->block, ascending ? 0 : iterator->block.count);
     return true;

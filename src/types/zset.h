@@ -32,6 +32,15 @@ MUST_USE bool zset_score(const struct value *zset, struct slice member, double *
 MUST_USE bool zset_contains(const struct value *zset, struct slice member);
 MUST_USE bool zset_rank(const struct value *zset, struct slice member, uint64_t *rank, double *score);
 
+enum {
+    ZSET_BATCH = 32
+};
+
+/* The scores of at most ZSET_BATCH members, given with their member_hash, found with overlapping cache
+ * misses. An absent member gets NaN. */
+void zset_scores(const struct value *zset, const struct slice *members, const uint32_t *hashes, size_t count,
+                 double *scores);
+
 /* Adds the member or changes its score, and returns whether it is new. The member must not be
  * borrowed from this value. */
 bool zset_set(struct value *zset, struct slice member, double score);
@@ -78,6 +87,7 @@ struct zset_iterator {
     const struct heap *heap;
     const struct skiplist *skiplist; /* NULL when flat */
     uint32_t leaf;
+    bool passed_a_leaf;
     enum zset_direction direction;
     struct ziplist block;
     struct ziplist_position at; /* of the next entry; when descending, just after it */

@@ -6,12 +6,15 @@
 #include "base/prefetch.h"
 #include "base/require.h"
 #include "base/scratch.h"
+#include "base/work.h"
+#include "structures/short_bytes.h"
 #include "types/set.h"
 
 #include <math.h>
 
 enum {
-    BATCH = 32,
+    BATCH = ZSET_BATCH,
+    NEAR_SLOTS = 4, /* from its home, where nearly every member lies */
     PROBE_WORK = 6,
     RESULT_WORK = 6,
     /* A difference probes only inputs that are at most this many times smaller than its first. */
@@ -68,7 +71,7 @@ static bool read_batch(struct input_reader *reader)
         batch->members[count] = entry.member;
         batch->hashes[count] = member_hash(reader->input->value.space->heap, entry.member);
         batch->scores[count] = entry.score;
-        job_spend_bytes(reader->job, entry.member.size);
+        job_spend(reader->job, 1 + work_of_bytes(entry.member.size));
     }
     batch->count = count;
     return count > 0;
@@ -80,13 +83,6 @@ static void add_to_draft(struct zset_draft *draft, const struct input_reader *re
     if (!is_sorted_set(reader->input))
         member = zset_draft_keep(draft, member);
     zset_draft_add(draft, member, reader->batch.hashes[at], score);
-}
-
-static void retain(struct batch *batch, size_t *kept, size_t at, double score)
-{
-    batch->members[*kept] = batch->members[at];
-    batch->hashes[*kept] = batch->hashes[at];
-    batch->scores[(*kept)++] = score;
 }
 
 static double number_or_zero(double score)
@@ -119,7 +115,7 @@ struct gathering {
 
 static uint64_t *home_slot(const struct gathering *gathering, uint32_t hash)
 {
-    return &gathering->slots[hash * (uint64_t)gathering->slot_count >> 32];
+    return &gathering->slots[hash * (uint64_t)(gathering->slot_count - NEAR_SLOTS) >> 32];
 }
 
 static struct draft_entry *entry_in(const struct gathering *gathering, uint64_t slot)
@@ -131,9 +127,14 @@ static struct draft_entry *entry_in(const struct gathering *gathering, uint64_t 
 static uint64_t *find_slot(const struct gathering *gathering, struct slice member, uint32_t hash)
 {
     uint64_t *slot = home_slot(gathering, hash);
-    while (*slot && (*slot >> 32 != hash || !slice_equal(draft_member(entry_in(gathering, *slot)), member)))
+    while (*slot) {
+        const struct draft_entry *entry = entry_in(gathering, *slot);
+        if (*slot >> 32 == hash && entry->size == member.size &&
+            short_equal(entry->data, member.data, member.size))
+            break;
         if (++slot == gathering->slots + gathering->slot_count)
             slot = gathering->slots;
+    }
     return slot;
 }
 
@@ -147,7 +148,7 @@ static void make_room(struct gathering *gathering, size_t capacity)
     struct zset_draft *draft = &gathering->draft;
     free_slots(gathering);
     zset_draft_reserve(draft, capacity);
-    gathering->slot_count = capacity + capacity / 3 + 1;
+    gathering->slot_count = capacity + capacity / 3 + NEAR_SLOTS;
     REQUIRE(gathering->slot_count < UINT32_MAX);
     gathering->slots = scratch_allocate(gathering->slot_count * sizeof *gathering->slots);
     scratch_zero(gathering->slots, gathering->slot_count * sizeof *gathering->slots, draft->job);
@@ -161,17 +162,26 @@ static void make_room(struct gathering *gathering, size_t capacity)
 
 static void prefetch_slots(const struct gathering *gathering, const struct batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
         prefetch_line(home_slot(gathering, batch->hashes[i]));
+        prefetch_line(home_slot(gathering, batch->hashes[i]) + NEAR_SLOTS - 1);
+    }
     const struct draft_entry *likely[BATCH];
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        uint64_t slot = *home_slot(gathering, batch->hashes[i]);
-        if (slot && slot >> 32 == batch->hashes[i])
-            prefetch_line(likely[count++] = entry_in(gathering, slot));
+        const uint64_t *home = home_slot(gathering, batch->hashes[i]);
+        uint64_t match = 0;
+        for (size_t near = 0; near < NEAR_SLOTS; near++)
+            match |= home[near] & -(uint64_t)(home[near] >> 32 == batch->hashes[i]);
+        if ((uint32_t)match - 1 < gathering->draft.count)
+            likely[count++] = entry_in(gathering, match);
+    }
+    for (size_t i = 0; i < count; i++) {
+        prefetch_line(likely[i]);
+        prefetch_line(&likely[i]->score);
     }
     for (size_t i = 0; i < count; i++)
-        prefetch_line(likely[i]->data);
+        draft_prefetch_member(likely[i]);
 }
 
 static void gather(struct gathering *gathering, const struct zset_input *input, enum zset_aggregate aggregate)
@@ -230,30 +240,41 @@ static struct zset_draft unite(const struct zset_algebra *algebra, struct job *j
     return gathering.draft;
 }
 
+/* An absent member gets NaN. */
+static void look_up(const struct zset_input *input, const struct batch *batch, double *scores)
+{
+    const struct value *value = &input->value;
+    if (is_sorted_set(input)) {
+        zset_scores(value, batch->members, batch->hashes, batch->count, scores);
+        return;
+    }
+    if (value->object)
+        value_class_of(value->type)->prefetch(value, batch->members, batch->count);
+    for (size_t i = 0; i < batch->count; i++)
+        scores[i] = set_contains(value, batch->members[i]) ? 1 : NAN;
+}
+
 /* Keeps the batch's members that the input has, combining the scores, or else those that it lacks. */
 static void filter(struct batch *batch, const struct zset_input *input, const struct zset_algebra *algebra,
                    struct job *job)
 {
-    const struct value *value = &input->value;
-    if (is_sorted_set(input))
-        zset_prefetch_hashes(value, batch->hashes, batch->count);
-    else if (value->object)
-        value_class_of(value->type)->prefetch(value, batch->members, batch->count);
+    double found[BATCH];
+    look_up(input, batch, found);
+    bool intersects = algebra->operation == ZSET_INTERSECTION;
     size_t kept = 0;
+    size_t size = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        struct zset_spot spot =
-            is_sorted_set(input)
-                ? zset_find_hashed(value, batch->members[i], batch->hashes[i])
-                : (struct zset_spot){.found = set_contains(value, batch->members[i]), .score = 1};
-        job_spend_bytes(job, batch->members[i].size);
-        if (algebra->operation == ZSET_DIFFERENCE && !spot.found)
-            retain(batch, &kept, i, batch->scores[i]);
-        else if (algebra->operation == ZSET_INTERSECTION && spot.found)
-            retain(batch, &kept, i,
-                   combine(algebra->aggregate, batch->scores[i],
-                           weighted(algebra->aggregate, input, spot.score)));
+        double score = batch->scores[i];
+        size += batch->members[i].size;
+        if (intersects ? isnan(found[i]) : !isnan(found[i]))
+            continue;
+        batch->members[kept] = batch->members[i];
+        batch->hashes[kept] = batch->hashes[i];
+        batch->scores[kept++] =
+            intersects ? combine(algebra->aggregate, score, weighted(algebra->aggregate, input, found[i]))
+                       : score;
     }
-    job_spend(job, batch->count * PROBE_WORK);
+    job_spend(job, batch->count * PROBE_WORK + work_of_bytes(size));
     batch->count = kept;
 }
 

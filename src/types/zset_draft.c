@@ -1,13 +1,13 @@
 #include "types/zset_draft.h"
 
-#include "base/prefetch.h"
 #include "base/scratch.h"
+#include "base/work.h"
 #include "types/zset_object.h"
 
 enum {
     FIRST_TEXT_SIZE = 512,
     LARGEST_TEXT_SIZE = 4 * 1024 * 1024,
-    LOOKAHEAD = 12,  /* entries between the steps of a prefetch */
+    LOOKAHEAD = 24,  /* entries between the steps of a prefetch */
     DIGIT_BYTES = 7, /* of a member in one sort key; the last byte says how many there were */
     FEW_TIES = 6
 };
@@ -54,8 +54,10 @@ static void prefetch_after(const struct zset_draft *draft, const struct sort_ite
 {
     if (at + 2 * LOOKAHEAD >= count)
         return;
-    prefetch_line(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
-    prefetch_line(draft->entries[items[at + LOOKAHEAD].value].data);
+    const struct draft_entry *later = &draft->entries[items[at + 2 * LOOKAHEAD].value];
+    prefetch_line(later);
+    prefetch_line(&later->score);
+    draft_prefetch_member(&draft->entries[items[at + LOOKAHEAD].value]);
 }
 
 /* The member's next bytes as a number that sorts like them. */
@@ -86,7 +88,7 @@ static void insert_by_member(const struct zset_draft *draft, struct sort_item *i
         for (; at > 0 && slice_compare(member_of(draft, items[at - 1]), member) > 0; at--)
             items[at] = items[at - 1];
         items[at] = item;
-        job_spend_bytes(draft->job, member.size);
+        job_spend(draft->job, 1 + work_of_bytes(member.size));
     }
 }
 
@@ -121,6 +123,30 @@ static void sort_by_member(const struct zset_draft *draft, struct sort_item *ite
     insert_by_member(draft, items, count);
 }
 
+/* Finds runs of equal scores a batch at a time, so that the cache misses of their members overlap. */
+static void sort_ties(const struct zset_draft *draft)
+{
+    struct sort_item *order = draft->order;
+    for (size_t at = 0; at < draft->count;) {
+        struct sort_item *runs[ZSET_BATCH];
+        size_t lengths[ZSET_BATCH];
+        size_t found = 0;
+        for (; at < draft->count && found < ZSET_BATCH; job_spend(draft->job, 1)) {
+            runs[found] = order + at;
+            at += lengths[found] = run_length(order + at, draft->count - at, draft->job);
+            found += lengths[found] > 1;
+        }
+        for (size_t run = 0; run < found; run++)
+            for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
+                prefetch_line(&draft->entries[runs[run][i].value]);
+        for (size_t run = 0; run < found; run++)
+            for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
+                draft_prefetch_member(&draft->entries[runs[run][i].value]);
+        for (size_t run = 0; run < found; run++)
+            sort_by_member(draft, runs[run], lengths[run], 0);
+    }
+}
+
 void zset_draft_sort(struct zset_draft *draft)
 {
     size_t count = draft->count;
@@ -130,15 +156,7 @@ void zset_draft_sort(struct zset_draft *draft)
         job_spend(draft->job, 1);
     }
     radix_sort(order, count, draft->job);
-    for (size_t start = 0, at = 0; at < count; at++) {
-        prefetch_after(draft, order, at, count);
-        job_spend(draft->job, 1);
-        if (at + 1 < count && order[at + 1].key == order[at].key)
-            continue;
-        if (at > start)
-            sort_by_member(draft, order + start, at + 1 - start, 0);
-        start = at + 1;
-    }
+    sort_ties(draft);
 }
 
 const struct draft_entry *zset_draft_at(const struct zset_draft *draft, size_t rank)
@@ -215,7 +233,7 @@ struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t 
     zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
     for (struct zset_entry entry; draft.count < count && zset_next(&iterator, &entry);) {
         zset_draft_add(&draft, entry.member, member_hash(zset->space->heap, entry.member), entry.score);
-        job_spend_bytes(job, entry.member.size);
+        job_spend(job, 1 + work_of_bytes(entry.member.size));
     }
     struct value copy = zset_draft_build(&draft, zset->space);
     zset_draft_free(&draft);

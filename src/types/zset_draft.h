@@ -3,6 +3,7 @@
  * can be. A draft that has only `job` set is empty. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "base/radix_sort.h"
 #include "types/zset.h"
 
@@ -25,6 +26,13 @@ struct zset_draft {
 static inline struct slice draft_member(const struct draft_entry *entry)
 {
     return slice_of(entry->data, entry->size);
+}
+
+/* Even a short member often lies in two cache lines. */
+static inline void draft_prefetch_member(const struct draft_entry *entry)
+{
+    prefetch_line(entry->data);
+    prefetch_line(entry->data + MIN(entry->size, CACHE_LINE));
 }
 
 /* Makes room for so many entries in all. */
