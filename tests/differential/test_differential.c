@@ -269,7 +269,7 @@ static void every_data_command_is_drawn_or_exempt(void **state)
 
 static int start_servers(void **state)
 {
-    struct run *run = *state = calloc(1, sizeof *run);
+    struct run *run = calloc(1, sizeof *run);
     /* SORT ALPHA follows Redis's locale, and a high rate of ticks ends its short waits on time. */
     setenv("LC_ALL", "C", true);
     run->oracle = redis_start("--hz 500 --enable-debug-command local");
@@ -279,12 +279,15 @@ static int start_servers(void **state)
     char *rest;
     long major = strtol(info_text(run->duel.oracle, "redis_version"), &rest, 10);
     run->duel.oracle_version = (int)(100 * major + strtol(rest + 1, NULL, 10));
+    *state = run;
     return 0;
 }
 
 static int stop_servers(void **state)
 {
     struct run *run = *state;
+    if (!run)
+        return 0;
     remote_close(run->duel.venn);
     remote_close(run->duel.oracle);
     node_finish(run->oracle);
