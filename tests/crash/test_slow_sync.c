@@ -29,7 +29,7 @@ static const struct exchange WITNESSES[] = {
     {"KEYS doom*", "[]"},
     {"SCAN 0 MATCH doom* COUNT 1000", "['0', []]"},
     {"DBSIZE", "*"},
-    {"SORT big BY nosort LIMIT 0 1 GET doomed*", "*"},
+    {"SORT endings BY nosort GET doom*", "[null]"},
     {"EVAL \"return redis.call('EXISTS', 'doomed')\" 0", "0"},
 };
 
@@ -82,6 +82,7 @@ static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
     struct remote *waiter = node_connect(node), *writers[COUNT_OF(WRITES)], *witnesses[COUNT_OF(WITNESSES)];
     expect(waiter, "MSET doomed x calm0 water calm1 water calm2 water", "OK");
     expect(waiter, "SADD tags old", "1");
+    expect(waiter, "SADD endings ed", "1");
     expect(waiter, "SADD big <names 20000>", "20000");
     post(waiter, "BLPOP jobs 0");
 

@@ -217,8 +217,24 @@ static bool dumps_agree(struct duel *duel, const struct phrase *request)
     return agree ? compare_key(duel, key) : duel_report(duel, request, "RESTORE refused the other's dump");
 }
 
+static bool sorts_agree(struct duel *duel, const struct phrase *request)
+{
+    if (duel->is_traced)
+        print_request(request);
+    /* Redis's SORT heeds an errno that an earlier command has left. Parsing a score clears it. */
+    ask(duel->oracle, "ZADD absent XX 0.5 member");
+    duel->theirs = call(duel->oracle, request);
+    /* Later versions no longer take "" and " 1" for numbers. */
+    if (duel->oracle_version > FOLLOWED_VERSION && strstr(response_text(duel->theirs), "can't be converted"))
+        return true;
+    duel->ours = call(duel->venn, request);
+    return judge_latest(duel, request, SAME);
+}
+
 bool duel_run(struct duel *duel, struct phrase *request, enum agreement agreement)
 {
+    if (agreement == SAME_SORTED)
+        return sorts_agree(duel, request);
     if (agreement == SAME_SIZE && !duel_run_line(duel, "SCAN 0 COUNT 1000", SAME_SCAN))
         return false;
     duel_exchange(duel, request);

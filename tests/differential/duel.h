@@ -5,6 +5,10 @@
 #include "tests/differential/forms.h"
 #include "tools/harness/remote.h"
 
+enum {
+    FOLLOWED_VERSION = 702 /* of Redis, whose replies Venn gives */
+};
+
 struct duel {
     struct remote *venn, *oracle;
     int oracle_version; /* 702 for 7.2 */

@@ -18,6 +18,7 @@ enum agreement {
     SAME_PAIRS, /* likewise, two items at a time */
     SAME_TIME,  /* but for the moments at which the two servers ran a command */
     /* Those below need further requests, so they stay out of transactions. */
+    SAME_SORTED, /* as numbers */
     SAME_SCAN,   /* over all its cursors */
     SAME_SIZE,   /* once expired keys are reclaimed */
     FAIR_PICK,   /* of the same shape, and made of what the key holds */

@@ -8,25 +8,28 @@ enum {
     SHOWN_BYTES = 400,
     TIME_TOLERANCE = 20000, /* in the unit of the reply; durations are hundreds of times larger */
     DOUBLE_TEXT_SIZE = 32,
-    FOLLOWED_VERSION = 702,
 };
 
-/* Errors that Redis has worded otherwise before or since the version that we follow. */
+/* Reads that later versions refuse, and the one that we follow answers. */
 static const struct {
-    const char *ours, *theirs;
-} rewordings[] = {
-    {"ERR value is out of range, value must between", "ERR value is out of range"},
+    const char *command, *error;
+} later_refusals[] = {
+    {"scan", "ERR invalid cursor"}, /* an empty one */
+    {"sscan", "ERR invalid cursor"},
+    {"hscan", "ERR invalid cursor"},
+    {"zscan", "ERR invalid cursor"},
+    {"bitcount", "ERR"}, /* bad arguments, when the key is missing or the range is empty */
+    {"bitpos", "ERR"},
 };
 
-static bool starts_with(const struct response *response, const char *prefix)
+static bool is_later_refusal(const struct duel *duel, const struct phrase *request,
+                             const struct response *theirs)
 {
-    return strncmp(response_text(response), prefix, strlen(prefix)) == 0;
-}
-
-static bool is_reworded(const struct response *ours, const struct response *theirs)
-{
-    for (size_t i = 0; i < COUNT_OF(rewordings); i++)
-        if (starts_with(ours, rewordings[i].ours) && starts_with(theirs, rewordings[i].theirs))
+    if (duel->oracle_version <= FOLLOWED_VERSION || theirs->kind != RESPONSE_ERROR)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(later_refusals); i++)
+        if (slice_is(request->items[0], later_refusals[i].command) &&
+            strstr(response_text(theirs), later_refusals[i].error))
             return true;
     return false;
 }
@@ -61,8 +64,6 @@ static bool agree(const struct duel *duel, enum agreement agreement, const struc
     if (ours->kind == RESPONSE_INTEGER)
         return agreement == SAME_TIME && MIN(ours->integer, theirs->integer) > 0 &&
                llabs(ours->integer - theirs->integer) < TIME_TOLERANCE;
-    if (ours->kind == RESPONSE_ERROR)
-        return duel->oracle_version != FOLLOWED_VERSION && is_reworded(ours, theirs);
     return is_same_score(duel, ours, theirs);
 }
 
@@ -107,7 +108,7 @@ bool duel_judge(const struct duel *duel, const struct phrase *request, enum agre
         response_sort(ours, agreement == SAME_PAIRS ? 2 : 1);
         response_sort(theirs, agreement == SAME_PAIRS ? 2 : 1);
     }
-    if (agree(duel, agreement, ours, theirs))
+    if (agree(duel, agreement, ours, theirs) || is_later_refusal(duel, request, theirs))
         return true;
     show_difference(duel, request, "the replies differ", ours, theirs);
     return false;

@@ -95,11 +95,13 @@ static bool run_transaction(struct run *run)
 
 static void describe_key(struct remote *oracle, struct slice key, struct buffer *out)
 {
+    /* Redis rewrites a HyperLogLog when it first counts it. */
+    ask(oracle, "PFCOUNT %.*s", (int)key.size, (const char *)key.data);
     response_describe(ask(oracle, "DEBUG DIGEST-VALUE %.*s", (int)key.size, (const char *)key.data), out);
     response_describe(ask(oracle, "PEXPIRETIME %.*s", (int)key.size, (const char *)key.data), out);
 }
 
-/* Redis also wakes a watcher for some writes that change nothing, and Venn need not. */
+/* A change must wake a watcher. Redis also wakes one for some writes that change nothing; Venn need not. */
 static bool run_watched(struct run *run)
 {
     struct duel *duel = &run->duel;
@@ -118,9 +120,9 @@ static bool run_watched(struct run *run)
     if (agree && duel_run_line(duel, "MULTI", SAME)) {
         duel->ours = ask(duel->venn, "EXEC");
         duel->theirs = ask(duel->oracle, "EXEC");
-        bool may_stay_asleep =
-            duel->ours->kind != RESPONSE_NIL && slice_equal(buffer_slice(&before), buffer_slice(&after));
-        if (duel->ours->kind != duel->theirs->kind && !may_stay_asleep)
+        bool has_changed = !slice_equal(buffer_slice(&before), buffer_slice(&after));
+        bool aborts = duel->ours->kind == RESPONSE_NIL;
+        if (has_changed ? !aborts : aborts && duel->theirs->kind != RESPONSE_NIL)
             agree = duel_report(duel, &request, "EXEC differs after WATCH and");
     }
     buffer_free(&before);
