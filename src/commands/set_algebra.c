@@ -28,28 +28,24 @@ static bool parse_keys(struct call *call, size_t count_at, struct request *reque
                               &count))
         return false;
     if ((uint64_t)count >= call->count - count_at) {
-        reply_error(call->reply, "ERR Number of keys can't be greater than number of args");
+        call_refuse(call, "Number of keys can't be greater than number of args");
         return false;
     }
     *request = (struct request){.keys = call->args + count_at + 1, .key_count = (size_t)count};
     return true;
 }
 
-/* Parses what follows the keys and the expression. */
-static bool parse_options(struct call *call, unsigned options, struct request *request)
+static bool parse_options(struct call *call, const struct slice *word, unsigned options,
+                          struct request *request)
 {
-    const struct slice *end = call->args + call->count;
     request->limit = SET_NO_LIMIT;
-    for (const struct slice *word = request->keys + request->key_count + (request->text != NULL); word < end;
-         word++) {
+    for (const struct slice *end = call->args + call->count; word < end; word++) {
         if (options & TAKES_APPROX && slice_is(*word, "approx"))
             continue;
         bool is_limit = options & TAKES_LIMIT && slice_is(*word, "limit");
         request->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
-        if (!(is_limit || request->is_random) || ++word == end) {
-            call_syntax_error(call);
-            return false;
-        }
+        if (!(is_limit || request->is_random) || ++word == end)
+            return call_syntax_error(call);
         int64_t number;
         if (!call_integer_between(call, *word, 0, INT64_MAX,
                                   is_limit ? "LIMIT can't be negative" : "RANDOM can't be negative", &number))
@@ -66,9 +62,8 @@ static bool parse_query(struct call *call, size_t count_at, unsigned options, st
         return false;
     request->text = request->keys + request->key_count;
     if (request->text < call->args + call->count)
-        return parse_options(call, options, request);
-    reply_error(call->reply, "ERR syntax error: an expression must follow the keys");
-    return false;
+        return parse_options(call, request->text + 1, options, request);
+    return call_refuse(call, "syntax error: an expression must follow the keys");
 }
 
 static bool parse_expression(struct call *call, const struct request *request,
@@ -80,11 +75,9 @@ static bool parse_expression(struct call *call, const struct request *request,
         return true;
     }
     struct set_syntax_error error;
-    if (set_expression_parse(*request->text, request->key_count, arena, expression, &error))
-        return true;
-    reply_error(call->reply, "ERR syntax error in the expression at position %zu: %s", error.position,
-                error.message);
-    return false;
+    return set_expression_parse(*request->text, request->key_count, arena, expression, &error) ||
+           call_refuse(call, "syntax error in the expression at position %zu: %s", error.position,
+                       error.message);
 }
 
 /* NULL if the handler has nothing more to do. */
@@ -180,7 +173,8 @@ static void store_of(struct call *call, enum set_operator operation)
 static void count_of(struct call *call, enum set_operator operation, unsigned options)
 {
     struct request request;
-    if (!parse_keys(call, 0, &request) || !parse_options(call, options, &request))
+    if (!parse_keys(call, 0, &request) ||
+        !parse_options(call, request.keys + request.key_count, options, &request))
         return;
     request.operation = operation;
     answer_count(call, &request);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/require.h"
 #include "base/work.h"
 #include "structures/short_bytes.h"
 #include "types/set_forms.h"
@@ -208,7 +209,9 @@ struct value set_from_table(struct value_space *space, struct set_table *table)
 void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
 {
     if (set->encoding == SET_INTSET) {
-        entry->member = integer_format(intset_at(intset_of(set->flat), rank), entry->room.room);
+        struct intset intset = intset_of(set->flat);
+        REQUIRE(rank < intset.count);
+        entry->member = integer_format(intset_at(intset, rank), entry->room.room);
         return;
     }
     if (set->encoding == SET_PACKED) {
@@ -247,7 +250,7 @@ bool set_next(struct set_iterator *iterator, struct set_entry *entry)
         entry->member = integer_format(intset_at(intset, iterator->position++), entry->room.room);
         return true;
     }
-    if (iterator->encoding == SET_PACKED) {
+    if (iterator->encoding != SET_TABLE) {
         if (iterator->position == iterator->flat.size)
             return false;
         entry->member = set_packed_next(iterator->flat, &iterator->position);

@@ -129,13 +129,13 @@ static void test_samples_are_uniform(void **state)
 static void test_a_move_carries_the_deadline(void **state)
 {
     struct remote *client = with_tags(state);
-    expect(client, "SPEXPIREAT java 99999999999000 MEMBERS 2 ann 1", "[1, 1]");
-    expect(client, "SPEXPIREAT c 88888888888000 MEMBERS 1 bo", "[1]");
+    expect(client, "SPEXPIREAT java 9999999999000 MEMBERS 2 ann 1", "[1, 1]");
+    expect(client, "SPEXPIREAT c 8888888888000 MEMBERS 1 bo", "[1]");
     expect(client, "SMOVE java c ann", "1");
     expect(client, "SMOVE java c bo", "1");
-    expect(client, "SPEXPIRETIME c MEMBERS 2 ann bo", "[99999999999000, -1]");
+    expect(client, "SPEXPIRETIME c MEMBERS 2 ann bo", "[9999999999000, -1]");
     expect(client, "SADD java ann", "1");
-    expect(client, "SPEXPIRETIME java MEMBERS 2 ann 1", "[-1, 99999999999000]");
+    expect(client, "SPEXPIRETIME java MEMBERS 2 ann 1", "[-1, 9999999999000]");
     expect(client, "SUNIONSTORE java java", "3");
     expect(client, "SPEXPIRETIME java MEMBERS 1 1", "[-1]");
 }
