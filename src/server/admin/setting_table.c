@@ -8,11 +8,6 @@
 
 _Static_assert(sizeof(size_t) == sizeof(int64_t), "the encoding limits are read as 64-bit numbers");
 
-enum {
-    /* A compact value is rewritten by each change, so a larger one would make every write slow. */
-    COMPACT_LIMIT = 1 << 20,
-};
-
 const struct setting setting_table[] = {
     {{"dir"},
      &path_setting,
@@ -143,18 +138,18 @@ const struct setting setting_table[] = {
     {{"set-max-intset-entries"},
      &size_setting,
      FIELD(engine.limits.set_intset_entries),
-     .most = COMPACT_LIMIT,
-     .help = "The most members of a set that is kept as an intset."},
+     .most = INT64_MAX,
+     .help = "The most members of a set that is kept as an intset. Above 16384 it acts as 16384."},
     {{"zset-max-listpack-entries", "zset-max-ziplist-entries"},
      &size_setting,
      FIELD(engine.limits.zset_ziplist_entries),
-     .most = COMPACT_LIMIT,
-     .help = "The most members of a sorted set that is kept as a ziplist."},
+     .most = INT64_MAX,
+     .help = "The most members of a sorted set that is kept as a ziplist, which also ends at 128 KiB."},
     {{"zset-max-listpack-value", "zset-max-ziplist-value"},
      &size_setting,
      FIELD(engine.limits.zset_ziplist_value),
-     .most = COMPACT_LIMIT,
-     .help = "The longest member of a sorted set that is kept as a ziplist."},
+     .most = INT64_MAX,
+     .help = "The longest member of a sorted set that is kept as a ziplist. Above 127 it acts as 127."},
 
     {{"slowlog-log-slower-than"},
      &integer_setting,
@@ -252,6 +247,13 @@ enum status setting_parse(const struct setting *setting, struct setting_value va
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *out)
 {
     setting->type->format((const char *)settings + setting->offset, out);
+}
+
+void setting_format_default(const struct setting *setting, struct buffer *out)
+{
+    if (!setting->initial)
+        setting_format(setting, &(struct settings){.engine = engine_default_settings()}, out);
+    buffer_printf(out, "%s", setting->initial ? setting->initial : "");
 }
 
 bool setting_equal(const struct setting *setting, const struct settings *a, const struct settings *b)

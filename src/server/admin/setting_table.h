@@ -51,4 +51,6 @@ const struct setting *setting_find(struct slice name);
 MUST_USE enum status setting_parse(const struct setting *setting, struct setting_value value,
                                    struct settings *settings, struct error *error);
 void setting_format(const struct setting *setting, const struct settings *settings, struct buffer *out);
+/* As people would write it. A NUL follows. */
+void setting_format_default(const struct setting *setting, struct buffer *out);
 bool setting_equal(const struct setting *setting, const struct settings *a, const struct settings *b);

@@ -27,7 +27,7 @@ static void print_wrapped(const char *text)
     }
 }
 
-static void print_help(const struct settings *defaults)
+static void print_help(void)
 {
     puts("Usage: venn-server [FILE] [--NAME VALUE]...\n"
          "Serve sets, sorted sets and more over the Redis protocol, durably.\n\n"
@@ -38,12 +38,8 @@ static void print_help(const struct settings *defaults)
     for (const struct setting *setting = setting_table; setting->names[0]; setting++) {
         printf("  --%s %s\n", setting->names[0], setting->type->placeholder);
         text.size = initial.size = 0;
-        setting_format(setting, defaults, &initial);
-        buffer_printf(&text, "%s", setting->help);
-        if (setting->initial)
-            buffer_printf(&text, " Default: %s", setting->initial);
-        else if (initial.size)
-            buffer_printf(&text, " Default: %.*s", (int)initial.size, initial.data);
+        setting_format_default(setting, &initial);
+        buffer_printf(&text, "%s%s%s", setting->help, initial.size ? " Default: " : "", initial.data);
         print_wrapped((const char *)text.data);
     }
     buffer_free(&text);
@@ -143,7 +139,7 @@ enum startup settings_from_command_line(struct settings *settings, int count, ch
 {
     settings_set_defaults(settings);
     if (has_argument(count, arguments, "--help", "-h")) {
-        print_help(settings);
+        print_help();
         return STARTUP_EXIT_SUCCESS;
     }
     if (has_argument(count, arguments, "--version", "-v")) {

@@ -1,0 +1,226 @@
+/* Scripts, against the real server. */
+#include "tests/support/servers.h"
+
+#define expect_script(client, script, pattern) expect(client, test_format("EVAL \"%s\" 0", script), pattern)
+
+/* Each gives the same reply here as in Redis, whichever protocol the client and the script speak. */
+static const char *const like_redis[] = {
+    "return {1, 2.9, -2.9, 'a', true, false, {{}}, nil, 'unreached'}",
+    "return {KEYS, ARGV}",
+    "return {{ok = 'a b'}, {err = 'MINE oops'}, {double = 1.5}, {big_number = '123'}}",
+    "return {{map = {a = 1}}, {set = {b = true}}, {verbatim_string = {format = 'md', string = 'x'}}}",
+    "return {redis.call('sadd', KEYS[1], 1, 2.5, 1e15), redis.call('sismember', KEYS[1], '2.5')}",
+    "redis.call('zadd', 'z', 1.5, 'a') return redis.call('zrange', 'z', 0, -1, 'withscores')",
+    "redis.call('hset', 'h', 'f', 'v') return {redis.call('hgetall', 'h'), redis.call('sinter', 'none')}",
+    "return {type(redis.call('get', 'none')), redis.call('set', 'k', 'v')}",
+    "return redis.call('incr', 'h')",
+    "return redis.pcall('incr', 'h')",
+    "return {pcall(redis.call, 'incr', 'h')}",
+    "return redis.call()",
+    "return redis.call('nonsense')",
+    "return redis.call('get')",
+    "return redis.call('multi')",
+    "return redis.call('get', {})",
+    "return {redis.status_reply('FINE'), redis.error_reply('lone'), redis.error_reply('-MY own')}",
+    "return redis.sha1hex('')",
+    "error('plain')",
+    "error({err = 'CODE mine'})",
+    "return undefined",
+    "defined = 1",
+    "return +",
+    "return {xpcall(function() error('x', 0) end, function(e) return e .. '!' end)}",
+    "return {xpcall(function() return 1, 2 end, error)}",
+    "return {cjson.encode({a = {1, 'b'}}), cjson.decode('[1, [null]]')[2][1] == cjson.null}",
+    "return {bit.band(12, 10), bit.tohex(255, -4), ('x'):rep(3), loadstring('return 4')()}",
+    "return cmsgpack.pack({0, 127, 128, 65536, 2^40, -32, -33, -129, -2^31, -2^40, 1.5, 0.1, true, {a = "
+    "{}}})",
+    "return cmsgpack.pack(('x'):rep(31), ('x'):rep(32), ('x'):rep(256), {('x'):rep(16):byte(1, -1)})",
+    "return {cmsgpack.unpack(cmsgpack.pack({-1, -200, 70000, 2.5, ('y'):rep(40)}, {map = {k = false}}))}",
+    "return cmsgpack.unpack(string.char(0x92, 1))",
+    "#!lua flags=no-writes\\nreturn redis.call('del', 'k')",
+    "#!lua flags=odd\\nreturn 1",
+    "#!ruby\\nreturn 1",
+};
+
+static void replies_are_those_of_redis(void **state)
+{
+    struct instance *redis = redis_start("");
+    struct remote *servers[] = {served_afresh(state), node_connect(redis)};
+    for (int mode = 0; mode < 4; mode++) {
+        for (size_t i = 0; i < COUNT_OF(like_redis); i++) {
+            const char *prefix = mode & 1 && like_redis[i][0] != '#' ? "redis.setresp(3) " : "";
+            const char *replies[2];
+            const struct response *responses[2];
+            for (size_t side = 0; side < 2; side++) {
+                struct buffer text = {0};
+                ask(servers[side], "HELLO %d", mode & 2 ? 3 : 2);
+                responses[side] = ask(servers[side], "EVAL \"%s%s\" 1 key argument", prefix, like_redis[i]);
+                response_describe(responses[side], &text);
+                replies[side] = test_format("%s", text.data);
+                buffer_free(&text);
+            }
+            if (response_compare(responses[0], responses[1]) != 0)
+                FAIL("mode %d: %s\n venn: %s\nredis: %s", mode, like_redis[i], replies[0], replies[1]);
+        }
+    }
+    remote_close(servers[1]);
+    node_finish(redis);
+}
+
+static void scripts_are_kept_by_digest(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "SCRIPT LOAD 'return 1'", "e0e1f9fabfc9d4800c877a703b823ac0578ff8db");
+    for (int i = 0; i < 2500; i++)
+        post(client, test_format("EVAL 'return %d + 0' 0", i));
+    for (int i = 0; i < 2500; i++)
+        assert_int_equal(next_response(client)->integer, i);
+    assert_in_range(info_integer(client, "number_of_cached_scripts"), 1000, 2001);
+    expect(client, "EVALSHA E0E1F9FABFC9D4800C877A703B823AC0578FF8DB 0", "1");
+    expect(client, "SCRIPT EXISTS e0e1f9fabfc9d4800c877a703b823ac0578ff8db ''", "[1, 0]");
+    expect(client, "SCRIPT FLUSH", "OK");
+    expect(client, "EVALSHA e0e1f9fabfc9d4800c877a703b823ac0578ff8db 0", "error NOSCRIPT");
+    expect(client, "EVAL 'return 1' 2 a", "error greater than number of args");
+    expect(client, "EVAL 'return 1' -1", "error negative");
+    expect(client, "EVAL_RO \"return redis.call('del', 'a')\" 0", "error not allowed from read-only");
+}
+
+static void a_script_is_one_durable_record(void **state)
+{
+    struct served *served = *state;
+    struct remote *client = served_afresh(state);
+    int64_t lsn = info_integer(client, "log_last_lsn");
+    expect_script(client,
+                  "for i = 1, 100 do redis.call('sadd', 's', 2^53 - i) end redis.call('spop', 's', 40) "
+                  "redis.call('select', 1) redis.call('set', 'k', 2^53 - 1) error('late')",
+                  "error late");
+    assert_int_equal(info_integer(client, "log_last_lsn"), lsn + 1);
+    expect(client, "SCARD s", "60");
+    node_crash_and_restart(served->node, &served->client);
+    expect(served->client, "SCARD s", "60");
+    expect(served->client, "SELECT 1", "OK");
+    expect(served->client, "GET k", "'9007199254740991'");
+}
+
+static void a_script_reaches_nothing_outside(void **state)
+{
+    struct remote *client = served_afresh(state);
+    static const char *const missing[] = {"io",      "os",       "package", "require",  "module",
+                                          "debug",   "dofile",   "load",    "loadfile", "getfenv",
+                                          "setfenv", "newproxy", "print"};
+    for (size_t i = 0; i < COUNT_OF(missing); i++)
+        expect_script(client, test_format("return %s", missing[i]), "error nonexistent global");
+    expect_script(client, "return {type(string.dump), select(2, loadstring(string.char(27) .. 'Lua'))}",
+                  "[nil, 'bytecode is not accepted']");
+    expect(client, "EVAL '\\x1bLuaQ' 0", "error bytecode is not accepted");
+    expect_script(client, "return redis.call('config', 'get', 'requirepass')",
+                  "error not allowed from script");
+}
+
+static void a_script_leaves_nothing_behind(void **state)
+{
+    struct remote *client = served_afresh(state);
+    static const char *const changes[] = {
+        "_G.x = 1",
+        "redis = nil",
+        "redis.call = nil",
+        "rawset(_G, 'x', 1)",
+        "rawset(string, 'x', 1)",
+        "table.insert(math, 1)",
+        "setmetatable(_G, {})",
+        "getmetatable(_G).__index = {}",
+        "getmetatable('').__index = {}",
+        "rawset(getmetatable(cjson), 'x', 1)",
+        "loadstring('x = 1')()",
+        "coroutine.wrap(function() x = 1 end)()",
+    };
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        expect_script(client, changes[i], "error Attempt to modify a readonly table");
+    expect_script(client, "collectgarbage('stop')", "error invalid option");
+    expect_script(client, "KEYS.x = 1 redis.setresp(3)", "null");
+    expect_script(client, "return {type(KEYS.x), type(redis.call('get', 'none'))}", "[nil, boolean]");
+
+    const char *seeded = "EVAL 'math.randomseed(7) return math.random(2^50)' 0";
+    const char *unseeded = "EVAL 'return math.random(2^50)' 0";
+    int64_t first = ask_integer(client, seeded), second = ask_integer(client, unseeded);
+    assert_int_equal(ask_integer(client, seeded), first);
+    assert_int_not_equal(ask_integer(client, unseeded), second);
+}
+
+static void a_script_is_bounded(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "CONFIG SET script-max-memory 4mb", "OK");
+    const char *doubled = "local t = {'x'} for i = 1, 60 do t = {t, t} end ";
+    expect_script(client, "local t = {} for i = 1, 1e9 do t[i] = i end", "error script-max-memory");
+    expect_script(client, "return ('x'):rep(1e9)", "error script-max-memory");
+    expect_script(client, test_format("%s return t", doubled), "error script-max-memory");
+    expect_script(client, test_format("%s return cjson.encode(t)", doubled), "error script-max-memory");
+    expect_script(client, "local t = {} for i = 1, 9 do t[i] = t end cmsgpack.pack(t)",
+                  "error script-max-memory");
+    expect_script(client, "local t = {} t[1] = t return cjson.encode(t)", "error excessive nesting");
+    expect_script(client, "return cmsgpack.unpack(string.char(0x91):rep(5000))", "error nested");
+    expect_script(client, "local function f() return 1 + f() end return f()", "error stack overflow");
+    expect_script(client, "return ('a'):rep(3e5):match(('a?'):rep(3e5))", "error pattern too complex");
+    expect_script(client, "return unpack({}, -2^31, 2^31 - 1)", "error too many results");
+    expect_script(client, "return {bit.tohex(255, -2^31), (''):rep(2^31 - 1)}", "['000000FF', '']");
+    expect_script(client, "return #('x'):rep(5e5)", "500000");
+    assert_true(info_integer(client, "used_memory_lua") < (int64_t)(2 * MIB));
+    expect(client, "CONFIG SET script-max-memory 256mb", "OK");
+}
+
+static void a_runaway_can_be_killed_however_it_hides(void **state)
+{
+    static const char *const runaways[] = {
+        "while true do end",
+        "while true do pcall(function() while true do redis.call('ping') end end) end",
+        "local function spin() while true do end end while true do xpcall(spin, spin) end",
+        "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
+    };
+    struct remote *client = served_afresh(state), *other = node_connect(((struct served *)*state)->node);
+    expect(other, "CONFIG SET busy-reply-threshold 10", "OK");
+    expect(other, "SCRIPT KILL", "error NOTBUSY");
+    for (size_t i = 0; i < COUNT_OF(runaways); i++) {
+        post(client, test_format("EVAL \"%s\" 0", runaways[i]));
+        expect_eventually(other, "GET k", "error BUSY");
+        expect(other, "SCRIPT KILL", "OK");
+        expect_next(client, "error Script killed by user");
+        expect(other, "GET k", "null");
+    }
+    remote_close(other);
+}
+
+static void a_runaway_that_wrote_is_stopped_only_with_the_server(void **state)
+{
+    struct served *served = *state;
+    struct remote *client = served_afresh(state), *other = node_connect(served->node);
+    expect(other, "CONFIG SET busy-reply-threshold 10", "OK");
+    expect(other, "SADD s before", "1");
+    post(client, "EVAL \"redis.call('sadd', 's', 'half') while true do end\" 0");
+    expect_eventually(other, "PING", "error BUSY");
+    expect(other, "SCRIPT KILL", "error UNKILLABLE");
+    expect(other, "SHUTDOWN", "error BUSY");
+    post(other, "SHUTDOWN NOSAVE");
+    assert_int_equal(node_wait(served->node), 0);
+    remote_close(other);
+
+    node_start(served->node);
+    other = node_connect(served->node);
+    expect(other, "SMEMBERS s", "[before]");
+    remote_close(other);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(replies_are_those_of_redis),
+        cmocka_unit_test(scripts_are_kept_by_digest),
+        cmocka_unit_test(a_script_is_one_durable_record),
+        cmocka_unit_test(a_script_reaches_nothing_outside),
+        cmocka_unit_test(a_script_leaves_nothing_behind),
+        cmocka_unit_test(a_script_is_bounded),
+        cmocka_unit_test(a_runaway_can_be_killed_however_it_hides),
+        cmocka_unit_test(a_runaway_that_wrote_is_stopped_only_with_the_server),
+    };
+    return cmocka_run_group_tests(tests, served_setup, served_teardown);
+}
