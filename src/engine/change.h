@@ -48,14 +48,14 @@ struct change_family {
     struct change_kind kinds[CHANGE_FAMILY_SIZE];
 };
 
-PENDING extern const struct change_family key_changes;
-PENDING extern const struct change_family string_changes;
-PENDING extern const struct change_family list_changes;
-PENDING extern const struct change_family set_changes;
-PENDING extern const struct change_family zset_changes;
-PENDING extern const struct change_family hash_changes;
-PENDING extern const struct change_family member_deadline_changes;
-PENDING extern const struct change_family value_changes;
+extern const struct change_family key_changes;
+extern const struct change_family string_changes;
+extern const struct change_family list_changes;
+extern const struct change_family set_changes;
+extern const struct change_family zset_changes;
+extern const struct change_family hash_changes;
+extern const struct change_family member_deadline_changes;
+extern const struct change_family value_changes;
 
 /* Takes the next change from a record, checking its shape. False if it is malformed. */
 MUST_USE bool change_next(struct reader *record, struct change *change);

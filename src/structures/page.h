@@ -114,9 +114,9 @@ struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 MUST_USE bool blob_claim(struct heap *heap, uint32_t id);
 
 /* Validators, each defined by its structure. They run on any thread. */
-PENDING bool hashtable_page_valid(const struct page *page);
-PENDING bool integers_page_valid(const struct page *page);
-PENDING bool skiplist_page_valid(const struct page *page);
-PENDING bool skiplist_index_page_valid(const struct page *page);
-PENDING bool list_page_valid(const struct page *page);
-PENDING bool string_page_valid(const struct page *page);
+bool hashtable_page_valid(const struct page *page);
+bool integers_page_valid(const struct page *page);
+bool skiplist_page_valid(const struct page *page);
+bool skiplist_index_page_valid(const struct page *page);
+bool list_page_valid(const struct page *page);
+bool string_page_valid(const struct page *page);

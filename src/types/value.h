@@ -81,11 +81,11 @@ struct value_class {
     void (*prefetch)(const struct value *value, const struct slice *members, size_t count);
 };
 
-PENDING extern const struct value_class string_class;
-PENDING extern const struct value_class list_class;
-PENDING extern const struct value_class set_class;
-PENDING extern const struct value_class zset_class;
-PENDING extern const struct value_class hash_class;
+extern const struct value_class string_class;
+extern const struct value_class list_class;
+extern const struct value_class set_class;
+extern const struct value_class zset_class;
+extern const struct value_class hash_class;
 
 const struct value_class *value_class_of(enum value_type type);
 
