@@ -206,11 +206,23 @@ static enum status commit_manifest(struct archive *archive, const struct generat
     return status == STATUS_OK ? snapshot_writer_commit(&archive->writer, error) : status;
 }
 
+static struct name unused_aside_name(const struct archive *archive)
+{
+    for (uint64_t number = 1;; number++) {
+        struct name name = name_of_damaged_snapshots(archive->control.identity.edition, number);
+        struct file file;
+        struct error ignored;
+        if (file_open(&file, archive->folder, name.text, DISK_READ, &ignored) != STATUS_OK)
+            return name;
+        file_close(&file);
+    }
+}
+
 /* The damaged file keeps a name of its own. */
-static enum status replace_file(struct archive *archive, uint64_t number, struct error *error)
+static enum status replace_file(struct archive *archive, struct error *error)
 {
     struct name name = file_name(archive);
-    struct name aside = name_of_damaged_snapshots(archive->control.identity.edition, number);
+    struct name aside = unused_aside_name(archive);
     enum status status = STATUS_OK;
     if (archive->survey.file.disk)
         status = folder_link(archive->folder, name.text, aside.text, error);
@@ -236,7 +248,7 @@ enum status archive_publish(struct archive *archive, struct generation *generati
     if (status == STATUS_OK)
         status = commit_manifest(archive, generation, error);
     if (status == STATUS_OK && archive->replacing)
-        status = replace_file(archive, generation->number, error);
+        status = replace_file(archive, error);
     if (status != STATUS_OK) {
         memory_free(facts);
         return status;

@@ -144,7 +144,9 @@ enum status control_writer_open(struct control_writer *writer, const struct fold
     /* The slot that was read may never have been synced, and must be before the other is overwritten. */
     if (status == STATUS_OK)
         status = file_settle(&writer->file, 0, HINT_OFFSET, error);
-    return status == STATUS_OK ? write_next_slot(writer, error) : status;
+    /* The slots may be far behind the hint, so the first advance must write one. */
+    writer->state.durable_lsn = 0;
+    return status == STATUS_OK ? control_hint(writer, state->durable_lsn, error) : status;
 }
 
 void control_writer_close(struct control_writer *writer)

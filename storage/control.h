@@ -52,7 +52,8 @@ struct control_writer {
     bool failed;
 };
 
-/* Makes `state` durable. Close the writer even after a failure. */
+/* Hints at the durable LSN of `state`; the rest is written by the first advance. Close the writer even after
+ * a failure. */
 MUST_USE enum status control_writer_open(struct control_writer *writer, const struct folder *folder,
                                          const struct control *state, struct error *error);
 void control_writer_close(struct control_writer *writer);
@@ -60,6 +61,7 @@ void control_writer_close(struct control_writer *writer);
 /* Raises both figures, durably. Does nothing if neither is higher. */
 MUST_USE enum status control_advance(struct control_writer *writer, uint64_t durable_lsn, uint64_t generation,
                                      struct error *error);
+/* What this writer has made durable so far. */
 uint64_t control_durable_lsn(struct control_writer *writer);
 /* Notes the durable LSN without a sync, which is enough to survive the death of the process and to
  * be seen by tools. For one thread at a time. */

@@ -97,7 +97,8 @@ static enum status write_zeros(const struct folder *folder, const char *name, ui
         else
             status = file_write(&file, offset, slice_of(zeros, MIN(ZEROING_STEP, size - offset)), error);
     }
-    if (status == STATUS_OK)
+    /* This only spares the log the wait: the header's sync is the one that counts. */
+    if (status == STATUS_OK && stop)
         status = file_sync(&file, error);
     file_close(&file);
     memory_free(zeros);

@@ -31,7 +31,8 @@ MUST_USE enum status log_files_find(const struct folder *folder, uint64_t editio
 /* The number from which the segments are consecutive up to the last; 0 if there are none. */
 uint64_t log_files_first_unbroken(const struct log_files *segments);
 
-/* Creates the spare and sets its space aside. If it is to be zeroed, also writes and syncs all of it, but
- * gives up with STATUS_BUSY once `stop` (which may be NULL) is set. A failure leaves no file. */
+/* Creates the spare and sets its space aside. If it is to be zeroed, also writes all of it. `stop` is
+ * NULL for a spare that is needed at once; any other gives up with STATUS_BUSY once it is set. A failure
+ * leaves no file. */
 MUST_USE enum status log_files_make_spare(const struct folder *folder, struct log_file spare,
                                           const atomic_bool *stop, struct error *error);

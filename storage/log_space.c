@@ -177,7 +177,7 @@ static enum status grow_at_any_cost(struct log_space *space, uint64_t wanted, bo
     return status;
 }
 
-static void note_growth(struct log_space *space)
+static void note_room(struct log_space *space)
 {
     if (atomic_exchange(&space->full, false))
         log_notice("the log has room again");
@@ -188,12 +188,13 @@ bool log_space_extend(struct log_space *space, uint64_t wanted)
     for (uint64_t limit = space->limit; limit < wanted; limit = space->limit) {
         struct error error;
         if (grow_at_any_cost(space, wanted - limit, false, NULL, &error) != STATUS_OK) {
-            if (!atomic_exchange(&space->full, true))
+            /* One record that is too large for what is left does not make the disk full. */
+            if (wanted - limit <= space->smallest_size && !atomic_exchange(&space->full, true))
                 log_warning("writes are refused until the log can grow: %s", error.text);
             return false;
         }
+        note_room(space);
     }
-    note_growth(space);
     return true;
 }
 
@@ -276,13 +277,14 @@ bool log_space_tend(struct log_space *space, const atomic_bool *stop)
     }
     if (zeroed_room >= wanted_room) {
         space->has_surplus = room > zeroed_room;
+        note_room(space);
         return false;
     }
     /* A failure here costs only speed: a write that finds no room tries again, and reports it. */
     struct error ignored;
     if ((running_out ? grow_at_any_cost : grow)(space, 0, true, stop, &ignored) != STATUS_OK)
         return false;
-    note_growth(space);
+    note_room(space);
     return true;
 }
 

@@ -109,7 +109,7 @@ static enum status resume_segment(struct log_writer *writer, const struct log_en
     if (status == STATUS_OK && end->torn_end <= end->offset &&
         file_allocate(&file, size, &ignored) == STATUS_OK)
         writer->capacity = block_start(size);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && end->unvouched_offset < end->offset)
         status = file_settle(&file, end->unvouched_offset, end->offset, error);
     file_close(&file);
     return status == STATUS_OK ? file_open(&writer->file, folder, name.text, DISK_DIRECT, error) : status;

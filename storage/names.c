@@ -35,9 +35,9 @@ struct name name_of_snapshots(uint64_t edition)
     return name_of("snapshots-%" PRIu64 ".mdb", edition);
 }
 
-struct name name_of_damaged_snapshots(uint64_t edition, uint64_t replaced_by)
+struct name name_of_damaged_snapshots(uint64_t edition, uint64_t number)
 {
-    return name_of("damaged-%" PRIu64 "-%" PRIu64 ".mdb", edition, replaced_by);
+    return name_of("damaged-%" PRIu64 "-%" PRIu64 ".mdb", edition, number);
 }
 
 struct name name_of_torn(uint64_t edition, struct log_place place)

@@ -19,7 +19,7 @@ struct name {
 struct name name_of_segment(uint64_t edition, uint64_t number);
 struct name name_of_spare(uint64_t number);
 struct name name_of_snapshots(uint64_t edition);
-struct name name_of_damaged_snapshots(uint64_t edition, uint64_t replaced_by);
+struct name name_of_damaged_snapshots(uint64_t edition, uint64_t number);
 struct name name_of_torn(uint64_t edition, struct log_place place);
 
 /* Each returns the file's number, or 0 if the name is not of that kind. */

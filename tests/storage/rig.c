@@ -105,17 +105,32 @@ static int64_t read_clock(const struct clock *clock)
     return ((const struct rig_clock *)clock)->now_us;
 }
 
+static int skip_sync(struct disk *disk, int handle)
+{
+    (void)disk, (void)handle;
+    return 0;
+}
+
+/* Through the page cache, for the same reason. */
+static int open_buffered(struct disk *disk, const char *path, enum disk_mode mode, int *handle)
+{
+    return disk_of_system().open(disk, path, mode == DISK_DIRECT ? DISK_WRITE : mode, handle);
+}
+
 void rig_prepare(struct rig *rig)
 {
     static const uint64_t first_lsn = 0;
     static const int64_t start_us = 1800000000000000;
     const char *parent = test_directory();
-    *rig = (struct rig){.clock = {{read_clock}, start_us}};
+    *rig = (struct rig){.clock = {{read_clock}, start_us}, .disk = disk_of_system()};
+    rig->disk.sync = skip_sync;
+    rig->disk.open = open_buffered;
     rig->options = (struct store_options){
         .directory = test_format("%s/store", parent),
         .settings = {.history_ms = HOUR_MS, .history_max_size = GIB},
         .first_root = slice_of(&first_lsn, sizeof first_lsn),
         .clock = &rig->clock.clock,
+        .disk = &rig->disk,
         .without_threads = true,
         .segment_size = RIG_SEGMENT_SIZE,
     };

@@ -37,6 +37,7 @@ struct store_consumer rig_consumer(struct delivery *delivery);
 struct rig {
     struct store_options options; /* may be changed while the store is closed */
     struct rig_clock clock;
+    struct disk disk; /* skips its syncs: no power is cut here */
     struct store *store;
     struct delivery delivery; /* its chunks go on as the model of the newest generation */
     struct error error;

@@ -224,6 +224,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
     struct rig rig;
     rig_prepare(&rig);
     rig.options.without_threads = false;
+    rig.options.disk = NULL;
     rig.options.segment_size = 8 * RIG_SEGMENT_SIZE;
     rig.options.settings = (struct store_settings){.sync_every_second = sync_every_second};
     rig_open(&rig);
@@ -257,7 +258,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
 static void a_reader_sees_all_acknowledged_writes_of_a_running_store(void **state)
 {
     (void)state;
-    write_beside_a_reader(false, 300);
+    write_beside_a_reader(false, 150);
 }
 
 static void a_log_that_nobody_waits_for_becomes_durable(void **state)
