@@ -221,7 +221,11 @@ static bool sorts_agree(struct duel *duel, const struct phrase *request)
 {
     if (duel->is_traced)
         print_request(request);
-    /* Redis's SORT heeds an errno that an earlier command has left. Parsing a score clears it. */
+    /* Redis's SORT heeds a stale errno, left by an earlier command or by its own unpacking of a tiny
+     * score. A first SORT does the unpacking, and parsing a score clears errno. */
+    if (request->count > 1)
+        ask(duel->oracle, "SORT %.*s BY nosort LIMIT 0 1", (int)request->items[1].size,
+            (const char *)request->items[1].data);
     ask(duel->oracle, "ZADD absent XX 0.5 member");
     duel->theirs = call(duel->oracle, request);
     /* Later versions no longer take "" and " 1" for numbers. */

@@ -114,7 +114,7 @@ static const struct form lists[] = {
     {"LINSERT list ( BEFORE | AFTER ) member member", .weight = OFTEN},
     {"LREM list place member"},
     {"LTRIM list index index", .weight = SELDOM},
-    {"LPOS list member [ RANK index ] [ COUNT count ] [ MAXLEN count ]"},
+    {"LPOS list member [ RANK place ] [ COUNT count ] [ MAXLEN count ]"},
     {"RPOPLPUSH list list"},
     {"LMOVE list list " SIDE " " SIDE},
     {"LMPOP #{ list } " SIDE " [ COUNT count ]"},

@@ -106,7 +106,10 @@ static bool run_watched(struct run *run)
 {
     struct duel *duel = &run->duel;
     struct phrase request = {0}, watch = {0};
-    enum agreement agreement = draw(run, &request, true);
+    enum agreement agreement;
+    do
+        agreement = draw(run, &request, true);
+    while (slice_is(request.items[0], "select"));
     phrase_split(&watch, "WATCH");
     if (request.count > 1 &&
         memmem(request.items[1].data, request.items[1].size, KEY_PREFIX, strlen(KEY_PREFIX)))

@@ -207,7 +207,7 @@ static const struct kind {
     {"decimal", .choices = "1 -2 0.25 1e3 10.5 0.1", .unusual = "inf nan '' 1e5000 1e30 ' 1' 0x10"},
     {"integer", .low = -300, .high = 300, .unusual = EXTREME_INTEGERS},
     {"index", .add = add_index, .unusual = EXTREME_INTEGERS},
-    /* Redis's versions disagree about LSET and LREM near the limits of 64 bits. */
+    /* Redis's versions disagree about LSET, LREM and LPOS near the limits of 64 bits. */
     {"place", .add = add_index, .unusual = "2147483647 -2147483647 9223372036854775808 1.5"},
     {"count", .add = add_count, .unusual = "-1 -5 2147483648 4611686018427387904 -9223372036854775808 x"},
     {"picks", .add = add_index, .unusual = "4294967296 9223372036854775807 -9223372036854775808 x"},
