@@ -14,6 +14,7 @@ enum {
     DEADLINE_CHANGE_SIZE = 48 /* in the log, besides the key and the field */
 };
 
+/* NOLINTNEXTLINE(misc-redundant-expression): the two modules cannot share a definition. */
 _Static_assert(RDB_FIELD_DEADLINE_MAX_MS <= MEMBER_DEADLINE_MAX_MS, "a restored deadline must replay");
 
 static void add_to_reply(void *reply, struct slice bytes)

@@ -10,9 +10,8 @@ enum {
 static int64_t read_signed(struct reader *reader, size_t size)
 {
     uint64_t bits = 0;
-    struct slice bytes = read_bytes(reader, size);
-    slice_copy(&bits, bytes);
-    return bytes.size ? rdb_extend_sign(bits, (unsigned)bytes.size * 8) : 0;
+    slice_copy(&bits, read_bytes(reader, size));
+    return rdb_extend_sign(bits, (unsigned)size * 8);
 }
 
 static uint64_t read_short_or_long(struct reader *reader)

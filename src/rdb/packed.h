@@ -30,5 +30,6 @@ MUST_USE bool rdb_packed_finish(struct rdb_packed *packed);
 
 static inline int64_t rdb_extend_sign(uint64_t bits, unsigned width)
 {
-    return (int64_t)(bits << (64 - width)) >> (64 - width);
+    unsigned unused = (64 - width) % 64;
+    return (int64_t)(bits << unused) >> unused;
 }
