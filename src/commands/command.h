@@ -94,11 +94,10 @@ struct command_family {
     const struct command *commands;
 };
 
-PENDING extern const struct command_family set_commands, set_algebra_commands, set_query_commands;
-PENDING extern const struct command_family zset_commands, zset_range_commands, zset_pop_commands,
+extern const struct command_family set_commands, set_algebra_commands, set_query_commands;
+extern const struct command_family zset_commands, zset_range_commands, zset_pop_commands,
     zset_algebra_commands;
-PENDING extern const struct command_family string_commands, bitmap_commands, hyperloglog_commands;
-PENDING extern const struct command_family list_commands, list_pop_commands, hash_commands;
-PENDING extern const struct command_family key_commands, expiry_commands, sort_commands, dump_commands;
-PENDING extern const struct command_family set_deadline_commands, zset_deadline_commands,
-    hash_deadline_commands;
+extern const struct command_family string_commands, bitmap_commands, hyperloglog_commands;
+extern const struct command_family list_commands, list_pop_commands, hash_commands;
+extern const struct command_family key_commands, expiry_commands, sort_commands, dump_commands;
+extern const struct command_family set_deadline_commands, zset_deadline_commands, hash_deadline_commands;

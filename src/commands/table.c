@@ -89,15 +89,13 @@ struct command_table *command_table_create(const struct command_family *const *e
     size_t family_count = COUNT_OF(data_families) + extra_count;
     size_t rows = 0;
     for (size_t i = 0; i < family_count; i++)
-        if (family_at(extra, i))
-            rows += count_rows(family_at(extra, i)->commands);
+        rows += count_rows(family_at(extra, i)->commands);
     REQUIRE(rows < SLOT_COUNT / 2);
 
     struct command_table *table = memory_zeroed(1, sizeof *table);
     table->entries = memory_zeroed(rows, sizeof *table->entries);
     for (size_t i = 0; i < family_count; i++)
-        if (family_at(extra, i))
-            add_family(table, family_at(extra, i));
+        add_family(table, family_at(extra, i));
     return table;
 }
 

@@ -19,8 +19,7 @@ bool client_check_name(struct call *call, struct slice name)
 {
     if (is_printable_word(name))
         return true;
-    reply_error(call->reply, "ERR Client names cannot contain spaces, newlines or special characters.");
-    return false;
+    return call_refuse(call, "Client names cannot contain spaces, newlines or special characters.");
 }
 
 void client_set_label(char **label, struct slice text)
@@ -191,8 +190,7 @@ static bool parse_type(struct call *call, struct slice name, enum client_type *t
             return true;
         }
     }
-    reply_error(call->reply, "ERR Unknown client type '%.*s'", (int)name.size, name.data);
-    return false;
+    return call_refuse(call, "Unknown client type '%.*s'", (int)name.size, name.data);
 }
 
 static bool passes(const struct filter *filter, const struct client *client)
@@ -268,11 +266,9 @@ static bool parse_condition(struct call *call, struct slice name, const struct s
     } else if (slice_is(name, "skipme") && (slice_is(*value, "yes") || slice_is(*value, "no"))) {
         filter->spared = slice_is(*value, "yes") ? call->client : NULL;
     } else if (!slice_is(name, "user")) {
-        call_syntax_error(call);
-        return false;
+        return call_syntax_error(call);
     } else if (!slice_equal(*value, SLICE("default"))) {
-        reply_error(call->reply, "ERR No such user '%.*s'", (int)value->size, value->data);
-        return false;
+        return call_refuse(call, "No such user '%.*s'", (int)value->size, value->data);
     }
     return true;
 }

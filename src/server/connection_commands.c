@@ -110,9 +110,7 @@ static bool parse_greeting(struct call *call, struct greeting *greeting)
             if (!client_check_name(call, *greeting->name))
                 return false;
         } else {
-            reply_error(call->reply, "ERR Syntax error in HELLO option '%.*s'", (int)option.size,
-                        option.data);
-            return false;
+            return call_refuse(call, "Syntax error in HELLO option '%.*s'", (int)option.size, option.data);
         }
     }
     return true;

@@ -195,6 +195,34 @@ static void a_blocked_client_is_woken_by_a_job_and_waits_for_one(void **state)
     expect_next(crowd->clients[1], "[q, second]");
 }
 
+static void a_pop_that_finds_only_expired_members_blocks(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "ZUNIONSTORE scored 1 a", ALL);
+    assert_int_equal(ask(crowd->admin, "ZPEXPIRE scored 300 MEMBERS " ALL " <names " ALL ">")->count,
+                     MEMBERS);
+    crowd_freeze(crowd);
+    sleep_ms(300);
+    post(crowd->clients[0], "BZPOPMIN scored 0");
+    crowd_thaw(crowd);
+    WAIT_UNTIL(info_integer(crowd->admin, "blocked_clients") == 1);
+    expect(crowd->admin, "ZADD scored 5 fresh", "1");
+    expect_next(crowd->clients[0], "[scored, fresh, '5']");
+}
+
+static void a_long_pipeline_lets_others_in(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "SADD few <names 300>", "300");
+    crowd_freeze(crowd);
+    for (int i = 0; i < 1000; i++)
+        remote_queue_line(crowd->clients[0], "SMEMBERS few");
+    post(crowd->clients[0], "INCR order");
+    post(crowd->clients[1], "INCR order");
+    crowd_thaw(crowd);
+    expect_next(crowd->clients[1], "1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +236,8 @@ int main(void)
         job_test(only_so_many_run_at_once),
         job_test(a_slow_reader_holds_no_key),
         job_test(a_blocked_client_is_woken_by_a_job_and_waits_for_one),
+        job_test(a_pop_that_finds_only_expired_members_blocks),
+        crowd_test(a_long_pipeline_lets_others_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

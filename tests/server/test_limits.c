@@ -1,4 +1,5 @@
 #include "tests/server/crowd.h"
+#include "tests/support/slow_disk.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +94,25 @@ static void a_long_pipeline_need_not_be_read_while_it_is_sent(void **state)
     }
 }
 
+static void writers_pause_while_the_log_is_behind(void **state)
+{
+    struct slow_disk disk;
+    struct instance *node = venn_prepare("");
+    slow_disk_attach(&disk, node, 0);
+    node_start(node);
+    struct crowd *crowd = *state = crowd_gather(node);
+    expect(crowd->admin, "SET other 1", "OK");
+    slow_disk_hold(&disk);
+    post(crowd->clients[0], "SET k <bytes 10000000>");
+    WAIT_UNTIL(strstr(info_text(crowd->admin, "cmdstat_set"), "calls=2,"));
+    post(crowd->clients[1], "SET later 1");
+    WAIT_UNTIL(info_integer(crowd->admin, "waiting_clients") == 1);
+    expect(crowd->admin, "MGET other later", "['1', null]");
+    slow_disk_release(&disk);
+    expect_next(crowd->clients[0], "OK");
+    expect_next(crowd->clients[1], "OK");
+}
+
 static void maxmemory_refuses_growth_only(void **state)
 {
     struct crowd *crowd = *state;
@@ -132,7 +152,7 @@ static void thousands_of_clients_cost_little_up_to_maxclients(void **state)
         clients[i] = node_connect(crowd->node);
         expect(clients[i], "PING", "PONG");
     }
-    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * 2 * KIB));
+    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * KIB));
     expect_newcomer(crowd->node, "error max number of clients reached");
     for (size_t i = 0; i < COUNT; i++)
         remote_close(clients[i]);
@@ -190,6 +210,7 @@ int main(void)
         crowd_test_with(requests_are_bounded, "--proto-max-bulk-len 1mb --client-query-buffer-limit 2mb"),
         crowd_test(a_client_that_does_not_read_is_dropped),
         crowd_test(a_long_pipeline_need_not_be_read_while_it_is_sent),
+        cmocka_unit_test_teardown(writers_pause_while_the_log_is_behind, crowd_teardown),
         crowd_test(maxmemory_refuses_growth_only),
         crowd_test(thousands_of_clients_cost_little_up_to_maxclients),
         crowd_test(connections_wait_while_there_is_no_descriptor),
