@@ -1,6 +1,7 @@
 /* Finding pages and walking a directory. directory_change.c changes one. */
 #include "structures/directory.h"
 
+#include "base/prefetch.h"
 #include "base/require.h"
 #include "structures/directory_node.h"
 
@@ -25,21 +26,59 @@ static inline size_t node_search(const struct directory_node *node, uint64_t key
     return MIN(slot, node->size - 1);
 }
 
+/* Narrows the range to one slot, and returns its child. */
+static inline void *narrow(struct directory_range *range, const struct directory_node *node, size_t slot)
+{
+    /* An unused key changes nothing, so only a full node's last slot takes the rare branch. */
+    if (slot + 1 < node->capacity)
+        range->next_key = MIN(range->next_key, node->keys[slot + 1]);
+    range->key = node->keys[slot];
+    range->count = node_slots(node)[slot].count;
+    return node_slots(node)[slot].child;
+}
+
+/* Returns the child that has `height`. */
+static inline void *look_down(const struct directory *directory, uint64_t key, unsigned height,
+                              struct directory_range *range)
+{
+    *range = (struct directory_range){directory->only_key, UINT64_MAX, NULL, directory->total};
+    void *child = directory->root;
+    for (unsigned level = directory->height; level > height; level--)
+        child = narrow(range, child, node_search(child, key));
+    return child;
+}
+
 struct directory_range directory_lookup(const struct directory *directory, uint64_t key)
 {
-    struct directory_range range = {directory->only_key, UINT64_MAX, NULL, directory->total};
-    void *child = directory->root;
-    for (unsigned level = directory->height; level > 0; level--) {
-        const struct directory_node *node = child;
-        size_t slot = node_search(node, key);
-        if (slot + 1 < node->size)
-            range.next_key = node->keys[slot + 1];
-        range.key = node->keys[slot];
-        range.count = node_slots(node)[slot].count;
-        child = node_slots(node)[slot].child;
-    }
-    range.page = child;
+    struct directory_range range;
+    struct page *page = look_down(directory, key, 0, &range);
+    range.page = page;
     return range;
+}
+
+/* The levels above the leaves are small, and stay in the cache. */
+void directory_lookup_batch(const struct directory *directory, const uint64_t *keys, size_t count,
+                            struct directory_range *ranges)
+{
+    REQUIRE(count <= DIRECTORY_BATCH);
+    if (directory->height == 0) {
+        for (size_t i = 0; i < count; i++)
+            ranges[i] = directory_lookup(directory, keys[i]);
+        return;
+    }
+    const struct directory_node *leaves[DIRECTORY_BATCH];
+    size_t slots[DIRECTORY_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        leaves[i] = look_down(directory, keys[i], 1, &ranges[i]);
+        for (size_t at = 0; at <= NODE_CAPACITY * sizeof *keys; at += CACHE_LINE)
+            prefetch_line((const uint8_t *)leaves[i] + at);
+    }
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = node_search(leaves[i], keys[i]);
+        prefetch_line(node_slots(leaves[i]) + slots[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        ranges[i].page = narrow(&ranges[i], leaves[i], slots[i]);
 }
 
 /* Records one step of the path, and returns the child that it leads to. */

@@ -10,7 +10,8 @@
 #include "structures/page.h"
 
 enum {
-    DIRECTORY_MAX_HEIGHT = 8
+    DIRECTORY_MAX_HEIGHT = 8,
+    DIRECTORY_BATCH = 32
 };
 
 struct directory {
@@ -52,6 +53,10 @@ struct directory_range {
  * for reading; the seek returns false if the directory is empty. */
 struct directory_range directory_lookup(const struct directory *directory, uint64_t key);
 bool directory_seek(const struct directory *directory, uint64_t key, struct directory_cursor *cursor);
+
+/* Looks up at most DIRECTORY_BATCH keys in step, so that their cache misses overlap. */
+void directory_lookup_batch(const struct directory *directory, const uint64_t *keys, size_t count,
+                            struct directory_range *ranges);
 
 /* False if the directory is empty. */
 bool directory_first(const struct directory *directory, struct directory_cursor *cursor);

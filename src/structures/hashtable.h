@@ -83,9 +83,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 /* Removes an entry that was found. */
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
 
-/* Starts loading what the lookups of these hashes will touch, overlapping the misses. */
-void hashtable_prefetch(const struct hashtable *table, const uint32_t *hashes, size_t count);
-/* The same for the keys themselves. */
+/* Starts loading what the lookups of these keys will touch, overlapping the misses. */
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count);
 
 /* The entry of a rank below the count, in hash order. */

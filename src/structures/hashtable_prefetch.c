@@ -2,10 +2,6 @@
 
 #include "structures/hashtable_draft.h"
 
-enum {
-    BATCH = 32
-};
-
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count)
 {
     struct hashtable_shape shape = table->shape;
@@ -21,53 +17,43 @@ static void prefetch_exact_cell(const struct hashtable_view *view, size_t index)
 }
 
 /* Each round asks for the lines that the next one reads: the hashes, the ends, the cells. */
-static void prefetch_batch(const struct hashtable *table, const uint32_t *hashes, size_t count)
+static void prefetch_batch(const struct hashtable *table, const uint64_t *hashes, size_t count)
 {
-    const struct page *pages[BATCH];
-    size_t indexes[BATCH];
+    struct directory_range ranges[DIRECTORY_BATCH];
+    size_t indexes[DIRECTORY_BATCH];
+    directory_lookup_batch(&table->directory, hashes, count, ranges);
     for (size_t i = 0; i < count; i++) {
-        struct directory_range range = directory_lookup(&table->directory, hashes[i]);
-        pages[i] = range.page;
-        indexes[i] = guess_index(range, hashes[i]);
-        prefetch_hashes(table, range.page, indexes[i]);
+        indexes[i] = guess_index(ranges[i], (uint32_t)hashes[i]);
+        prefetch_hashes(table, ranges[i].page, indexes[i]);
     }
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
-        struct hashtable_view view = hashtable_view_of(table->heap, pages[i]);
-        size_t index = hashtable_view_search(&view, hashes[i], indexes[i]);
-        if (index == view.count || view.hashes[index] != hashes[i])
-            continue;
+        struct hashtable_view view = hashtable_view_of(table->heap, ranges[i].page);
+        size_t found = hashtable_view_search(&view, (uint32_t)hashes[i], indexes[i]);
+        /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
+        size_t index = MIN(found, view.count - 1);
         if (view.ends) {
             prefetch_line(view.ends + index);
-            pages[waiting] = pages[i];
+            ranges[waiting].page = ranges[i].page;
             indexes[waiting++] = index;
         } else {
             prefetch_exact_cell(&view, index);
         }
     }
     for (size_t i = 0; i < waiting; i++) {
-        struct hashtable_view view = hashtable_view_of(table->heap, pages[i]);
+        struct hashtable_view view = hashtable_view_of(table->heap, ranges[i].page);
         prefetch_exact_cell(&view, indexes[i]);
     }
 }
 
-/* A table this small is in the cache soon enough. */
-static bool is_small(const struct hashtable *table)
-{
-    return table->directory.height <= 1;
-}
-
-void hashtable_prefetch(const struct hashtable *table, const uint32_t *hashes, size_t count)
-{
-    for (size_t done = 0; done < count && !is_small(table); done += BATCH)
-        prefetch_batch(table, hashes + done, MIN(count - done, BATCH));
-}
-
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count)
 {
-    for (size_t done = 0; done < count && !is_small(table); done += BATCH) {
-        uint32_t hashes[BATCH];
-        size_t batch = MIN(count - done, BATCH);
+    /* A table with one leaf is in the cache soon enough. */
+    if (table->directory.height <= 1)
+        return;
+    for (size_t done = 0; done < count; done += DIRECTORY_BATCH) {
+        uint64_t hashes[DIRECTORY_BATCH];
+        size_t batch = MIN(count - done, DIRECTORY_BATCH);
         for (size_t i = 0; i < batch; i++)
             hashes[i] = hashtable_hash(table->heap, keys[done + i]);
         prefetch_batch(table, hashes, batch);

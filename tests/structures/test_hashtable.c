@@ -243,6 +243,11 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
     assert_true(hashtable_footprint(&narrow) < NAMES / 4 * (BYTES_A_NAME + 1));
     hashtable_destroy(&narrow, NULL);
 
+    struct shaped_text room;
+    struct slice sought[] = {shaped_text(SHAPE_NAMES, 0, &room), SLICE("absent")};
+    hashtable_prefetch_keys(&fixture->table, sought, COUNT_OF(sought));
+    assert_true(hashtable_find(&fixture->table, hashtable_hash(fixture->heap, sought[0]), sought[0], NULL));
+
     for (uint32_t i = NAMES / 50; i < NAMES; i++)
         remove_key(fixture, i * 53623);
     assert_true(hashtable_footprint(&fixture->table) < NAMES / 50 * 2 * BYTES_A_NAME);
