@@ -5,8 +5,10 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static atomic_size_t allocated;
@@ -70,6 +72,25 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
     if (__builtin_mul_overflow(*capacity, element_size, &size))
         out_of_memory((size_t)-1);
     return memory_resize(array, size);
+}
+
+void *memory_map(size_t size, bool on_huge_pages)
+{
+    char *start =
+        mmap(NULL, size + MEMORY_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        out_of_memory(size);
+    size_t lead = -(uintptr_t)start % MEMORY_HUGE_PAGE;
+    if (lead)
+        munmap(start, lead);
+    munmap(start + lead + size, MEMORY_HUGE_PAGE - lead);
+    madvise(start + lead, size, on_huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    return start + lead;
+}
+
+void memory_count(ptrdiff_t change)
+{
+    atomic_fetch_add_explicit(&allocated, (size_t)change, memory_order_relaxed);
 }
 
 size_t memory_used(void)

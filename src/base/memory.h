@@ -2,6 +2,7 @@
  * returns NULL: whoever takes a size from outside checks it against a limit first. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 __attribute__((malloc, returns_nonnull)) void *memory_allocate(size_t size);
@@ -14,6 +15,14 @@ void memory_free(void *block);
 
 /* Returns `array`, grown by doubling if `*capacity` elements are fewer than `needed`. */
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
+
+#define MEMORY_HUGE_PAGE ((size_t)2 << 20)
+
+/* Zeroed memory straight from the system, for munmap to free. It is aligned to a huge page, `size` is a
+ * multiple of that, and it is not counted. */
+__attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, bool on_huge_pages);
+/* For those who hand out parts of a mapping. */
+void memory_count(ptrdiff_t change);
 
 /* Bytes now allocated through these calls. */
 size_t memory_used(void);

@@ -185,7 +185,8 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
     int64_t expiry_ms = expiry_work(engine);
     if (engine->last_lsn != lsn_before)
         store_flush(engine->store, false);
-    int64_t garbage_ms = garbage_work(&engine->garbage) ? 0 : NEVER;
+    int64_t garbage_ms =
+        garbage_work(&engine->garbage) || garbage_release(&engine->garbage, engine->space.heap) ? 0 : NEVER;
     int64_t snapshot_ms = snapshots_work(engine);
     *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), snapshot_ms);
     return STATUS_OK;

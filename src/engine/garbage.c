@@ -1,10 +1,15 @@
 #include "engine/garbage.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
+
+#include <malloc.h>
 
 enum {
     FREED_AT_ONCE = 4096,
-    BACKLOG_LIMIT = 8
+    BACKLOG_LIMIT = 8,
+    TRIM_AFTER_FREEING = 2 << 20,
+    RELEASE_INTERVAL_NS = 900 * 1000 * 1000,
 };
 
 /* A database, or else a value. */
@@ -72,4 +77,23 @@ void garbage_finish(struct garbage *garbage)
         free_all(NULL, garbage);
     while (garbage_work(garbage)) {
     }
+}
+
+bool garbage_release(struct garbage *garbage, struct heap *heap)
+{
+    int64_t now_ns = clock_steady_ns();
+    size_t used = memory_used();
+    garbage->peak_used = MAX(garbage->peak_used, used);
+    if (now_ns < garbage->release_at_ns)
+        return false;
+    while (heap_release_step(heap))
+        if (clock_steady_ns() - now_ns >= JOB_SLICE_NS)
+            return true;
+    /* Buffers and directories come from malloc, which holds little, so this is quick. */
+    if (garbage->peak_used - used >= TRIM_AFTER_FREEING) {
+        malloc_trim(0);
+        garbage->peak_used = used;
+    }
+    garbage->release_at_ns = now_ns + RELEASE_INTERVAL_NS;
+    return false;
 }

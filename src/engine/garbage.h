@@ -8,6 +8,8 @@ struct garbage {
     size_t count;
     size_t capacity;
     struct job *job;
+    int64_t release_at_ns;
+    size_t peak_used; /* since malloc was last trimmed */
 };
 
 /* Takes over an owning value, and leaves it empty. A small one is freed at once. */
@@ -24,3 +26,6 @@ bool garbage_is_behind(const struct garbage *garbage);
 /* Frees for a slice. Returns whether there is more. */
 bool garbage_work(struct garbage *garbage);
 void garbage_finish(struct garbage *garbage);
+
+/* About once a second, gives free memory back to the system, in slices. Returns whether there is more. */
+bool garbage_release(struct garbage *garbage, struct heap *heap);

@@ -8,17 +8,13 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/pool.h"
 #include "structures/heap_snapshot.h"
 
 enum {
     /* States 0 and 1 take turns as the heap's dirty mark; the other one means pending. */
     PAGE_STATE_CLEAN = 2,
     PAGE_STATE_DOOMED = 3, /* pending, and destroyed by its owner: freed once it is copied out */
-};
-
-/* The kind given to a loaded page that its validator refused. Its owner cannot be claimed. */
-enum {
-    PAGE_UNUSABLE = 0
 };
 
 /* The pages in memory that one stored chunk holds. */
@@ -45,6 +41,7 @@ struct number_pool {
 };
 
 struct heap_books {
+    struct pool *pool;
     size_t page_count;
     size_t object_capacity;
     struct number_pool ids;
@@ -82,8 +79,8 @@ void number_pool_give(struct number_pool *pool, uint32_t number);
 
 void page_array_push(struct page_array *array, struct page *page);
 
-/* Outside any list, and not counted. Safe on any thread. */
-struct page *page_allocate(uint32_t owner, uint8_t kind, size_t size);
+/* Outside any list, and not counted. */
+struct page *page_allocate(struct heap_books *books, uint32_t owner, uint8_t kind, size_t size);
 
 /* Frees what a load in progress keeps beside the pages, if there is one. */
 void heap_load_abandon(struct heap *heap);

@@ -25,7 +25,11 @@ struct heap_loader {
     struct page **pages;
     uint8_t *kinds;
     uint32_t *starts;
-    uint8_t *adopted_kinds; /* by id, a bit a kind */
+    uint8_t *owner_marks; /* by id: UNUSABLE, and bit n once its pages of kind n were adopted */
+};
+
+enum {
+    UNUSABLE = 1
 };
 
 _Static_assert(PAGE_KIND_LIMIT <= 8, "a byte holds a bit for each kind");
@@ -63,56 +67,75 @@ void heap_load_begin(struct heap *heap, uint32_t id_limit)
     REQUIRE(books->ids.next == 1 && id_limit >= 1);
     books->loader = memory_zeroed(1, sizeof *books->loader);
     books->loader->id_limit = id_limit;
+    books->loader->owner_marks = memory_zeroed(id_limit, 1);
     pthread_mutex_init(&books->loader->lock, NULL);
     books->ids.next = id_limit;
     books->object_capacity = id_limit;
     heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
 }
 
-static void add_group(struct heap_books *books, struct group *group)
+struct stored_page {
+    uint32_t owner;
+    uint8_t kind;
+    struct slice bytes;
+};
+
+static bool parse_chunk(struct slice chunk, uint64_t live_mask, uint32_t id_limit,
+                        struct stored_page stored[CHUNK_PAGES])
+{
+    struct reader reader = reader_of(chunk);
+    for (unsigned index = 0; index < CHUNK_PAGES && reader.rest.size; index++, live_mask >>= 1) {
+        struct stored_page *page = &stored[index];
+        page->owner = read_u32(&reader);
+        uint32_t size = read_u32(&reader);
+        page->kind = read_u8(&reader);
+        page->bytes = read_bytes(&reader, size);
+        if (page->owner == 0 || page->owner >= id_limit || page->kind == 0 || page->kind >= PAGE_KIND_LIMIT)
+            return false;
+    }
+    return reader_finished(&reader) && live_mask == 0;
+}
+
+static void allocate_pages(struct heap_books *books, struct group *group, uint64_t live_mask,
+                           const struct stored_page *stored)
 {
     struct heap_loader *loader = books->loader;
     pthread_mutex_lock(&loader->lock);
     uint32_t number = heap_add_group(books, group);
     loader->loaded =
         memory_grow(loader->loaded, &loader->capacity, loader->count + CHUNK_PAGES, sizeof *loader->loaded);
-    for (unsigned index = 0; index < CHUNK_PAGES; index++) {
-        struct page *page = group->pages[index];
-        if (!page)
-            continue;
+    for (; live_mask; live_mask &= live_mask - 1) {
+        unsigned index = (unsigned)__builtin_ctzll(live_mask);
+        struct page *page =
+            page_allocate(books, stored[index].owner, stored[index].kind, stored[index].bytes.size);
         heap_place_page(books, page, number, index);
         loader->loaded[loader->count++] = (struct loaded_page){page, page->owner, page->kind};
         books->page_count++;
     }
-    heap_release_group(books, number);
     pthread_mutex_unlock(&loader->lock);
 }
 
 bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk)
 {
+    struct heap_loader *loader = heap->books->loader;
+    struct stored_page stored[CHUNK_PAGES] = {0};
+    if (use.live_mask == 0 || !parse_chunk(chunk, use.live_mask, loader->id_limit, stored))
+        return false;
     struct group *group = memory_zeroed(1, sizeof *group);
     group->chunk_id = use.id;
     group->stored_size = chunk.size;
-    struct reader reader = reader_of(chunk);
-    bool valid = true;
-    for (unsigned index = 0; valid && index < CHUNK_PAGES && reader.rest.size; index++, use.live_mask >>= 1) {
-        uint32_t owner = read_u32(&reader);
-        uint32_t size = read_u32(&reader);
-        uint8_t kind = read_u8(&reader);
-        struct slice bytes = read_bytes(&reader, size);
-        if (reader.failed || !(use.live_mask & 1))
+    allocate_pages(heap->books, group, use.live_mask, stored);
+    for (uint64_t live = use.live_mask; live; live &= live - 1) {
+        struct page *page = group->pages[__builtin_ctzll(live)];
+        slice_copy(page->bytes, stored[__builtin_ctzll(live)].bytes);
+        if (page_valid(page))
             continue;
-        valid = owner != 0 && owner < heap->books->loader->id_limit && kind < PAGE_KIND_LIMIT;
-        if (!valid)
-            break;
-        group->pages[index] = page_allocate(owner, kind, size);
-        slice_copy(group->pages[index]->bytes, bytes);
-        /* A page that a job was still filling at the cut may be in any state. Nobody adopts it. */
-        if (!page_valid(group->pages[index]))
-            group->pages[index]->kind = PAGE_UNUSABLE;
+        /* A page that a job was still filling at the cut may be in any state. Nobody adopts its owner. */
+        pthread_mutex_lock(&loader->lock);
+        loader->owner_marks[page->owner] |= UNUSABLE;
+        pthread_mutex_unlock(&loader->lock);
     }
-    add_group(heap->books, group);
-    return valid && reader_finished(&reader) && use.live_mask == 0;
+    return true;
 }
 
 /* A counting sort by owner, fed kind by kind. */
@@ -122,12 +145,11 @@ void heap_load_index(struct heap *heap)
     loader->pages = memory_allocate(loader->count * sizeof *loader->pages);
     loader->kinds = memory_allocate(loader->count);
     loader->starts = memory_zeroed((size_t)loader->id_limit + 1, sizeof *loader->starts);
-    loader->adopted_kinds = memory_zeroed(loader->id_limit, 1);
     for (size_t i = 0; i < loader->count; i++)
         loader->starts[loader->loaded[i].owner]++;
     for (uint32_t id = 0; id < loader->id_limit; id++)
         loader->starts[id + 1] += loader->starts[id];
-    for (unsigned kind = PAGE_KIND_LIMIT; kind-- > 0;) {
+    for (unsigned kind = PAGE_KIND_LIMIT; --kind > 0;) {
         for (size_t i = 0; i < loader->count; i++) {
             if (loader->loaded[i].kind != kind)
                 continue;
@@ -156,8 +178,7 @@ static size_t first_of_kind(const struct heap_loader *loader, uint32_t id, unsig
 bool heap_claim(struct heap *heap, uint32_t id, void *object)
 {
     const struct heap_loader *loader = heap->books->loader;
-    if (id == 0 || id >= loader->id_limit || heap->objects[id] ||
-        first_of_kind(loader, id, PAGE_UNUSABLE + 1) != loader->starts[id])
+    if (id == 0 || id >= loader->id_limit || heap->objects[id] || loader->owner_marks[id] & UNUSABLE)
         return false;
     heap->objects[id] = object;
     return true;
@@ -166,7 +187,7 @@ bool heap_claim(struct heap *heap, uint32_t id, void *object)
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 {
     struct heap_loader *loader = heap->books->loader;
-    loader->adopted_kinds[id] |= (uint8_t)(1U << kind);
+    loader->owner_marks[id] |= (uint8_t)(1U << kind);
     size_t first = first_of_kind(loader, id, kind);
     return (struct page_list){loader->pages + first, first_of_kind(loader, id, kind + 1) - first};
 }
@@ -182,9 +203,9 @@ bool blob_claim(struct heap *heap, uint32_t id)
 void heap_load_finish(struct heap *heap)
 {
     struct heap_loader *loader = heap->books->loader;
-    for (size_t i = 0; loader->pages && i < loader->count; i++) {
+    for (size_t i = 0; i < loader->count; i++) {
         const struct loaded_page *loaded = &loader->loaded[i];
-        if (!(loader->adopted_kinds[loaded->owner] >> loaded->kind & 1))
+        if (!(loader->owner_marks[loaded->owner] >> loaded->kind & 1))
             page_destroy(heap, loaded->page);
     }
     for (uint32_t id = loader->id_limit - 1; id > 0; id--)
@@ -203,7 +224,7 @@ void heap_load_abandon(struct heap *heap)
     memory_free(loader->pages);
     memory_free(loader->kinds);
     memory_free(loader->starts);
-    memory_free(loader->adopted_kinds);
+    memory_free(loader->owner_marks);
     memory_free(loader);
     heap->books->loader = NULL;
 }

@@ -108,7 +108,7 @@ void heap_copy_out(struct heap *heap, struct page *page)
 
     unsigned index = books->chunk_pages++;
     if (page->state == PAGE_STATE_DOOMED)
-        memory_free(page);
+        pool_free(books->pool, page);
     else
         heap_place_page(books, page, books->open_group, index);
 }

@@ -38,13 +38,14 @@ struct heap *heap_create(struct hash_key hash_key)
     heap->hash_key = hash_key;
     heap->books = memory_zeroed(1, sizeof *heap->books);
     heap->books->ids.next = 1;
+    heap->books->pool = pool_create();
     return heap;
 }
 
-static void free_pages(struct page **pages, size_t count)
+static void free_pages(struct pool *pool, struct page **pages, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        memory_free(pages[i]);
+        pool_free(pool, pages[i]);
 }
 
 void heap_destroy(struct heap *heap)
@@ -53,11 +54,12 @@ void heap_destroy(struct heap *heap)
     heap_load_abandon(heap);
     for (uint32_t i = 0; i < books->group_numbers.next; i++) {
         if (books->groups[i])
-            free_pages(books->groups[i]->pages, CHUNK_PAGES);
+            free_pages(books->pool, books->groups[i]->pages, CHUNK_PAGES);
         memory_free(books->groups[i]);
     }
-    free_pages(books->dirty.pages, books->dirty.count);
-    free_pages(books->pending.pages, books->pending.count);
+    free_pages(books->pool, books->dirty.pages, books->dirty.count);
+    free_pages(books->pool, books->pending.pages, books->pending.count);
+    pool_destroy(books->pool);
     memory_free(books->dirty.pages);
     memory_free(books->pending.pages);
     memory_free(books->groups);
@@ -73,6 +75,11 @@ void heap_destroy(struct heap *heap)
 size_t heap_page_count(const struct heap *heap)
 {
     return heap->books->page_count;
+}
+
+bool heap_release_step(struct heap *heap)
+{
+    return pool_release_step(heap->books->pool);
 }
 
 uint32_t heap_register(struct heap *heap, void *object)
@@ -164,17 +171,17 @@ void page_make_dirty(struct heap *heap, struct page *page)
     join_dirty(heap, page);
 }
 
-struct page *page_allocate(uint32_t owner, uint8_t kind, size_t size)
+struct page *page_allocate(struct heap_books *books, uint32_t owner, uint8_t kind, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
-    struct page *page = memory_allocate(sizeof *page + size);
+    struct page *page = pool_allocate(books->pool, sizeof *page + size);
     *page = (struct page){.owner = owner, .size = (uint32_t)size, .kind = kind};
     return page;
 }
 
 struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size)
 {
-    struct page *page = page_allocate(owner, (uint8_t)kind, size);
+    struct page *page = page_allocate(heap->books, owner, (uint8_t)kind, size);
     join_dirty(heap, page);
     heap->books->page_count++;
     return page;
@@ -191,7 +198,7 @@ void page_destroy(struct heap *heap, struct page *page)
         leave_group(heap->books, page);
     else
         leave_dirty(heap->books, page);
-    memory_free(page);
+    pool_free(heap->books->pool, page);
 }
 
 struct page *page_resize(struct heap *heap, struct page *page, size_t size)
@@ -202,7 +209,8 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     heap->books->dirty_size += size - page->size;
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
-        page = memory_resize(page, sizeof *page + capacity);
+        page = pool_resize(heap->books->pool, page, sizeof *page + MIN(size, page->size),
+                           sizeof *page + capacity);
         heap->books->dirty.pages[page->slot] = page;
     }
     page->size = (uint32_t)size;

@@ -49,6 +49,8 @@ struct heap *heap_create(struct hash_key hash_key);
 /* Also frees the pages that are left. */
 void heap_destroy(struct heap *heap);
 size_t heap_page_count(const struct heap *heap);
+/* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
+bool heap_release_step(struct heap *heap);
 
 /* Gives an object the id, never 0, that its pages carry. */
 uint32_t heap_register(struct heap *heap, void *object);

@@ -1,0 +1,27 @@
+/* Memory for pages: blocks of up to a few kilobytes that change size often, cut from 2 MiB regions.
+ *
+ * It differs from malloc in two ways that a large store needs. The regions are huge pages, so a random
+ * lookup seldom misses the TLB and a restart takes few faults. And memory goes back to the system one
+ * region at a time, where malloc_trim would stop the data thread for all of it at once.
+ *
+ * Blocks are aligned to 16 bytes and counted in memory_used. One thread at a time may use a pool. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct pool;
+
+struct pool *pool_create(void);
+/* Every block must have been freed. */
+void pool_destroy(struct pool *pool);
+
+/* Any size: a large block comes from malloc, as does every block under AddressSanitizer. */
+__attribute__((malloc, returns_nonnull)) void *pool_allocate(struct pool *pool, size_t size);
+/* Keeps the first `kept` bytes. */
+__attribute__((returns_nonnull)) void *pool_resize(struct pool *pool, void *block, size_t kept, size_t size);
+/* NULL is fine. */
+void pool_free(struct pool *pool, void *block);
+
+/* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
+bool pool_release_step(struct pool *pool);
