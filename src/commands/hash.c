@@ -43,8 +43,10 @@ static void reply_entries(struct call *call, const struct value *hash, unsigned 
 /* False if the handler has nothing more to do. */
 static bool set_pairs(struct call *call, uint64_t *added)
 {
-    if (call->count % 2 == 0)
-        return call_arity_error(call);
+    if (call->count % 2 == 0) {
+        call_arity_error(call);
+        return false;
+    }
     size_t pair_count = call->count / 2;
     return !call_defer(call, pair_count * HASH_FIELD_WORK) &&
            call_check(call,
