@@ -73,7 +73,7 @@ void radix_sort(struct sort_item *items, size_t count, struct job *job)
         insert_all(items, items, count, job);
         return;
     }
-    struct sort_item *spare = scratch_allocate(count * sizeof *spare);
+    struct sort_item *spare = memory_allocate(count * sizeof *spare);
     /* Touching it in order spreads the page faults, which dealing would take all at once. */
     if (job)
         scratch_zero(spare, count * sizeof *spare, job);

@@ -1,41 +1,28 @@
 #include "base/scratch.h"
 
 #include "base/macros.h"
-#include "base/memory.h"
 #include "base/work.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-enum {
-    UNMAP_WORK = 10000
-};
-
-static size_t mapped_size(size_t size)
-{
-    return size < MEMORY_HUGE_PAGE / 2 ? 0 : roundup(size, MEMORY_HUGE_PAGE);
-}
-
-void *scratch_allocate(size_t size)
-{
-    size_t mapped = mapped_size(size);
-    return mapped ? memory_map(mapped, true) : memory_allocate(size);
-}
+/* A multiple of any system's page size. */
+#define RELEASE_STEP (512 * KIB)
 
 void scratch_free(void *block, size_t size, struct job *job)
 {
-    size_t mapped = block ? mapped_size(size) : 0;
-    if (!mapped)
-        memory_free(block);
-    for (size_t done = 0; done < mapped; done += MEMORY_HUGE_PAGE) {
-        munmap((uint8_t *)block + done, MEMORY_HUGE_PAGE);
-        job_spend(job, UNMAP_WORK);
+    /* The pages go back first, or freeing would unmap them all in one stretch. */
+    for (size_t at = -(uintptr_t)block % RELEASE_STEP; block && at + RELEASE_STEP <= size;
+         at += RELEASE_STEP) {
+        madvise((uint8_t *)block + at, RELEASE_STEP, MADV_DONTNEED);
+        job_spend(job, work_of_bytes(RELEASE_STEP));
     }
+    memory_free(block);
 }
 
 void *scratch_grow(void *block, size_t size, size_t new_size, struct job *job)
 {
-    uint8_t *grown = scratch_allocate(new_size);
+    uint8_t *grown = memory_allocate(new_size);
     job_copy(job, grown, block, size);
     scratch_free(block, size, job);
     return grown;

@@ -1,12 +1,11 @@
-/* Large temporary arrays for heavy commands. A large one is mapped by itself, on huge pages where the
- * system has them, because faulting in small pages would cost as much as the work done in them. */
+/* Large temporary arrays for heavy commands, grown, cleared and given back in steps that a job can pause
+ * between. They avoid huge pages: on a virtual machine, faulting in one can take several milliseconds. */
 #pragma once
 
 #include "base/job.h"
+#include "base/memory.h"
 
-/* The contents are undefined. Running out ends the process, as with any allocation. */
-__attribute__((malloc, returns_nonnull)) void *scratch_allocate(size_t size);
-/* `size` is the one that was asked for. NULL is fine. */
+/* Like memory_free, for a block of `size` bytes from memory_allocate. */
 void scratch_free(void *block, size_t size, struct job *job);
 
 /* Moves a block, which may be NULL with size 0, into a larger one. */

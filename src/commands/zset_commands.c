@@ -9,8 +9,7 @@
 
 enum {
     REPORT_CHANGED = ZADD_INCREMENT << 1, /* CH, beside the engine's flags */
-    LOOKUP_WORK = 15,
-    LOOKUP_BATCH = 32
+    LOOKUP_WORK = 15
 };
 
 static unsigned zadd_flag_of(struct slice word)
@@ -128,8 +127,8 @@ static void zmscore(struct call *call)
         return;
     reply_array(call->reply, count);
     for (size_t i = 0; i < count; i++) {
-        if (i % LOOKUP_BATCH == 0)
-            zset_prefetch(&zset, members + i, MIN(LOOKUP_BATCH, count - i));
+        if (i % ZSET_BATCH == 0)
+            zset_prefetch(&zset, members + i, MIN(ZSET_BATCH, count - i));
         reply_score(call, &zset, members[i]);
         job_spend(call->job, LOOKUP_WORK);
     }
@@ -180,8 +179,12 @@ static void reply_sample(struct call *call, const struct value *zset, int64_t wa
     uint64_t count = repeats ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
     if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)))
         return;
-    uint64_t *ranks = repeats ? NULL : sample_ranks(random, size, count, call->job);
     reply_zset_header(call, count, shape);
+    if (!repeats && count == size) {
+        reply_zset_range(call, zset, (struct rank_range){0, size}, ZSET_ASCENDING, shape);
+        return;
+    }
+    uint64_t *ranks = repeats ? NULL : sample_ranks(random, size, count, call->job);
     for (uint64_t i = 0; i < count && !call->reply->overflowed; i++) {
         reply_zset_entry(call, zset_at(zset, repeats ? random_below(random, size) : ranks[i]), shape);
         job_spend(call->job, LOOKUP_WORK);
@@ -245,8 +248,8 @@ static void zscan(struct call *call)
 
 static const struct command commands[] = {
     {"zadd", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
-     "Adds members to a sorted set, or changes their scores.", AT_LEAST(3), WRITES | FAST | MEMBER_LAST,
-     ONE_KEY, .run = zadd},
+     "Adds members to a sorted set, or changes their scores.", AT_LEAST(3),
+     WRITES | FAST | MEMBER_LAST | SCORE_FOLLOWS, ONE_KEY, .run = zadd},
     {"zincrby", "key increment member", "Adds a number to a member's score.", EXACTLY(3),
      WRITES | FAST | MEMBER_LAST, ONE_KEY, .run = zincrby},
     {"zrem", "key member [member ...]", "Removes members from a sorted set.", AT_LEAST(2),

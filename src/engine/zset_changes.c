@@ -18,7 +18,6 @@ enum {
 };
 
 enum {
-    BATCH = 32,
     /* A removal of no more than this is logged by name, so that the log shows who left. */
     MAX_NAMED_COUNT = 128,
     MAX_NAMED_SIZE = 16 * 1024
@@ -63,10 +62,10 @@ enum status engine_zset_add(struct transaction *transaction, struct slice key,
     enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, CHANGE_ZSET_ADD);
     if (status != STATUS_OK)
         return status;
-    for (size_t done = 0; done < count; done += BATCH) {
-        size_t batch = MIN(BATCH, count - done);
-        uint32_t hashes[BATCH];
-        double scores[BATCH];
+    for (size_t done = 0; done < count; done += ZSET_BATCH) {
+        size_t batch = MIN(ZSET_BATCH, count - done);
+        uint32_t hashes[ZSET_BATCH];
+        double scores[ZSET_BATCH];
         for (size_t i = 0; i < batch; i++) {
             hashes[i] = member_hash(transaction->space->heap, entries[done + i].member);
             scores[i] = entries[done + i].score;
@@ -94,8 +93,8 @@ enum status engine_zset_remove(struct transaction *transaction, struct slice key
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
-        if (i % BATCH == 0 && count > 1)
-            zset_prefetch(&edit.value, members + i, MIN(BATCH, count - i));
+        if (i % ZSET_BATCH == 0 && count > 1)
+            zset_prefetch(&edit.value, members + i, MIN(ZSET_BATCH, count - i));
         if (zset_remove(&edit.value, members[i])) {
             edit_forget_member(&edit, members[i]);
             edit_log_bytes(&edit, members[i]);

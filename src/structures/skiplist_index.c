@@ -218,7 +218,7 @@ bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t
     struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_SKIPLIST_INDEX);
     if (stored.count == 0 || total == 0)
         return stored.count == total;
-    struct sort_item *order = scratch_allocate(stored.count * sizeof *order);
+    struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
         order[i] = (struct sort_item){pairs_view(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);

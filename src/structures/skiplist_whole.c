@@ -18,7 +18,7 @@ void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, siz
 {
     builder->list = list;
     builder->job = job;
-    builder->pairs = scratch_allocate(count * sizeof *builder->pairs);
+    builder->pairs = memory_allocate(count * sizeof *builder->pairs);
     builder->capacity = count;
     builder->count = builder->item_count = builder->item_size = 0;
 }
@@ -195,7 +195,7 @@ static bool link_leaves(struct skiplist *list, struct sort_item *order, size_t c
 bool skiplist_adopt(struct skiplist *list)
 {
     struct page_list stored = heap_adopt(list->index.heap, list->index.owner, PAGE_SKIPLIST);
-    struct sort_item *order = scratch_allocate(stored.count * sizeof *order);
+    struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     bool valid = number_leaves(list, stored, order) && link_leaves(list, order, stored.count) &&
                  skiplist_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
     scratch_free(order, stored.count * sizeof *order, NULL);

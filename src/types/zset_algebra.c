@@ -13,7 +13,6 @@
 #include <math.h>
 
 enum {
-    BATCH = ZSET_BATCH,
     NEAR_SLOTS = 4, /* from its home, where nearly every member lies */
     PROBE_WORK = 6,
     RESULT_WORK = 6,
@@ -23,9 +22,9 @@ enum {
 
 struct batch {
     size_t count;
-    struct slice members[BATCH];
-    uint32_t hashes[BATCH];
-    double scores[BATCH];
+    struct slice members[ZSET_BATCH];
+    uint32_t hashes[ZSET_BATCH];
+    double scores[ZSET_BATCH];
 };
 
 struct input_reader {
@@ -34,7 +33,7 @@ struct input_reader {
     struct batch batch;
     struct zset_iterator sorted;
     struct set_iterator plain;
-    struct set_entry rooms[BATCH]; /* a plain set's members last only until the next batch */
+    struct set_entry rooms[ZSET_BATCH]; /* a plain set's members last only until the next batch */
 };
 
 static bool is_sorted_set(const struct zset_input *input)
@@ -66,7 +65,7 @@ static bool read_batch(struct input_reader *reader)
 {
     struct batch *batch = &reader->batch;
     size_t count = 0;
-    for (struct zset_entry entry; count < BATCH && read_entry(reader, &reader->rooms[count], &entry);
+    for (struct zset_entry entry; count < ZSET_BATCH && read_entry(reader, &reader->rooms[count], &entry);
          count++) {
         batch->members[count] = entry.member;
         batch->hashes[count] = member_hash(reader->input->value.space->heap, entry.member);
@@ -150,11 +149,11 @@ static void make_room(struct gathering *gathering, size_t capacity)
     zset_draft_reserve(draft, capacity);
     gathering->slot_count = capacity + capacity / 3 + NEAR_SLOTS;
     REQUIRE(gathering->slot_count < UINT32_MAX);
-    gathering->slots = scratch_allocate(gathering->slot_count * sizeof *gathering->slots);
+    gathering->slots = memory_allocate(gathering->slot_count * sizeof *gathering->slots);
     scratch_zero(gathering->slots, gathering->slot_count * sizeof *gathering->slots, draft->job);
     for (size_t i = 0; i < draft->count; i++) {
         const struct draft_entry *entry = &draft->entries[i];
-        prefetch_line(home_slot(gathering, draft->entries[MIN(i + BATCH, draft->count - 1)].hash));
+        prefetch_line(home_slot(gathering, draft->entries[MIN(i + ZSET_BATCH, draft->count - 1)].hash));
         *find_slot(gathering, draft_member(entry), entry->hash) = (uint64_t)entry->hash << 32 | (i + 1);
         job_spend(draft->job, 1);
     }
@@ -166,7 +165,7 @@ static void prefetch_slots(const struct gathering *gathering, const struct batch
         prefetch_line(home_slot(gathering, batch->hashes[i]));
         prefetch_line(home_slot(gathering, batch->hashes[i]) + NEAR_SLOTS - 1);
     }
-    const struct draft_entry *likely[BATCH];
+    const struct draft_entry *likely[ZSET_BATCH];
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const uint64_t *home = home_slot(gathering, batch->hashes[i]);
@@ -211,7 +210,7 @@ static void gather(struct gathering *gathering, const struct zset_input *input, 
 /* Sizes as keys and the inputs' indexes as values, smallest first. Free with free_order. */
 static struct sort_item *order_by_size(const struct zset_algebra *algebra, struct job *job)
 {
-    struct sort_item *order = scratch_allocate(algebra->count * sizeof *order);
+    struct sort_item *order = memory_allocate(algebra->count * sizeof *order);
     for (size_t i = 0; i < algebra->count; i++) {
         order[i] = (struct sort_item){value_count(&algebra->inputs[i].value), i};
         job_spend(job, 1);
@@ -258,7 +257,7 @@ static void look_up(const struct zset_input *input, const struct batch *batch, d
 static void filter(struct batch *batch, const struct zset_input *input, const struct zset_algebra *algebra,
                    struct job *job)
 {
-    double found[BATCH];
+    double found[ZSET_BATCH];
     look_up(input, batch, found);
     bool intersects = algebra->operation == ZSET_INTERSECTION;
     size_t kept = 0;
@@ -353,7 +352,7 @@ uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t li
 static uint64_t reading_work(const struct zset_input *input)
 {
     uint64_t count = value_count(&input->value);
-    return is_sorted_set(input) ? zset_work(&input->value, count) : count * PROBE_WORK;
+    return is_sorted_set(input) ? zset_work(&input->value, count) : set_work(&input->value, count);
 }
 
 uint64_t zset_algebra_work(const struct zset_algebra *algebra)

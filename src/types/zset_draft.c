@@ -33,7 +33,7 @@ struct slice zset_draft_keep(struct zset_draft *draft, struct slice member)
     if (!text || member.size > text->size - text->used) {
         size_t size = text ? MIN(2 * text->size, LARGEST_TEXT_SIZE) : FIRST_TEXT_SIZE;
         size = MAX(size, sizeof *text + member.size);
-        text = scratch_allocate(size);
+        text = memory_allocate(size);
         *text = (struct draft_text){draft->texts, size, sizeof *text};
         draft->texts = text;
     }
@@ -150,7 +150,7 @@ static void sort_ties(const struct zset_draft *draft)
 void zset_draft_sort(struct zset_draft *draft)
 {
     size_t count = draft->count;
-    struct sort_item *order = draft->order = scratch_allocate(count * sizeof *order);
+    struct sort_item *order = draft->order = memory_allocate(count * sizeof *order);
     for (size_t i = 0; i < count; i++) {
         order[i] = (struct sort_item){score_key(draft->entries[i].score), i};
         job_spend(draft->job, 1);
@@ -180,7 +180,7 @@ static bool stays_flat(const struct zset_draft *draft, const struct value_space 
 
 static void build_flat(const struct zset_draft *draft, struct value *zset)
 {
-    struct ziplist_item *items = scratch_allocate(draft->count * sizeof *items);
+    struct ziplist_item *items = memory_allocate(draft->count * sizeof *items);
     for (size_t rank = 0; rank < draft->count; rank++) {
         const struct draft_entry *entry = zset_draft_at(draft, rank);
         items[rank] = ziplist_item_of(score_key(entry->score), draft_member(entry), entry->hash);

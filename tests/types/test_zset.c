@@ -262,6 +262,32 @@ static void a_scan_meets_each_staying_member_once(void **state)
     memory_free(sightings);
 }
 
+static void copy_entry(void *context, const struct zset_entry *entry)
+{
+    put(context, entry->member, entry->score);
+}
+
+/* Such members have hashes from one narrow range, which makes the index's trie fork. */
+static void a_set_filled_from_a_scan_stays_small(void **state)
+{
+    enum {
+        TAKEN = 3000,
+        BYTES_A_MEMBER = 25
+    };
+    struct bench *bench = *state;
+    struct value source = value_empty(&bench->space, VALUE_ZSET);
+    fill(&source, 0, 200000, 1);
+    zset_scan(&source, UINT32_MAX / 3, TAKEN, copy_entry, bench);
+    value_destroy(&source, NULL);
+    assert_int_not_equal(zset_skiplist(&bench->zset)->index.trie.fork_count, 0);
+    assert_in_range(value_footprint(&bench->zset), TAKEN, TAKEN * BYTES_A_MEMBER);
+    assert_survives_restart(bench);
+    assert_copies_match(bench);
+    remove_ranks(bench, 10, bench->model.count - 20);
+    assert_zset_matches(&bench->zset, &bench->model);
+    assert_in_range(heap_page_count(bench->space.heap), 2, 12);
+}
+
 static void members_with_one_hash_stay_apart(void **state)
 {
     enum {
@@ -381,6 +407,7 @@ int main(void)
         TEST(a_sliding_window_stays_small_and_shrinks),
         TEST(a_changed_score_dirties_few_pages),
         TEST(a_scan_meets_each_staying_member_once),
+        TEST(a_set_filled_from_a_scan_stays_small),
         TEST(members_with_one_hash_stay_apart),
         TEST(stored_bytes_are_as_specified),
         TEST(damaged_ziplists_are_refused_or_harmless),
