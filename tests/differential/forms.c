@@ -95,7 +95,7 @@ static const struct form strings[] = {
     {"BITPOS string bit [ index [ index [ ( BYTE | BIT ) ] ] ]"},
     {"BITOP ( AND | OR | XOR | NOT ) string { string }"},
     {"BITFIELD string { [ OVERFLOW ( WRAP | SAT | FAIL ) ] "
-     "( GET width slot | SET width slot integer | INCRBY width slot integer ) }"},
+     "( GET width slot | SET width slot operand | INCRBY width slot integer ) }"},
     {"BITFIELD_RO string { GET width slot }", .weight = SELDOM},
     {"PFADD estimate [ *{ member } ]"},
     {"PFCOUNT { estimate }"},

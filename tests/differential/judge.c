@@ -85,6 +85,11 @@ static void show_difference(const struct duel *duel, const struct phrase *reques
     buffer_free(&line);
     show("Venn", ours);
     show("Redis", theirs);
+    size_t offset = 0, common = MIN(ours->text.size, theirs->text.size);
+    while (offset < common && ours->text.data[offset] == theirs->text.data[offset])
+        offset++;
+    if (offset > 0)
+        printf("  of %zu and %zu bytes, the first %zu agree\n", ours->text.size, theirs->text.size, offset);
     size_t same = 0, shared = MIN(ours->count, theirs->count);
     while (same < shared && agree(duel, SAME, &ours->items[same], &theirs->items[same]))
         same++;

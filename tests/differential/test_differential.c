@@ -4,7 +4,7 @@
  *   VENN_ORACLE=PATH   another redis-server than Debian's
  *   VENN_ROUNDS=N      a longer run
  *   VENN_SEED=N        the same requests again
- *   VENN_TRACE=1       prints each request, and compares the data after each
+ *   VENN_TRACE=N       from round N on, prints each request, and compares the data after each
  */
 #include "tests/differential/duel.h"
 #include "tests/support/servers.h"
@@ -200,6 +200,7 @@ static bool run_step(struct run *run)
 
 static void run_round(struct run *run, int64_t round)
 {
+    run->duel.is_traced = round >= test_setting("VENN_TRACE", INT64_MAX);
     values_change_climate(&run->values, (size_t)round);
     /* The first rounds must build sets, whatever the seed. */
     run->focus = round < DEFAULT_ROUNDS ? &form_groups[round % 4 == 1] : any_group(run);
@@ -228,7 +229,6 @@ static void replies_and_data_agree(void **state)
 {
     struct run *run = *state;
     run->values.random = random_seeded(test_seed());
-    run->duel.is_traced = test_setting("VENN_TRACE", 0);
     int64_t rounds = test_setting("VENN_ROUNDS", DEFAULT_ROUNDS), round = 0;
     for (bool has_seen_all = false; round < rounds || !has_seen_all; round++) {
         assert_true(round < rounds + 10 * DEFAULT_ROUNDS);

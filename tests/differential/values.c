@@ -206,6 +206,8 @@ static const struct kind {
     {"edge", .add = add_edge, .unusual = "[ ( '' a +a -a"},
     {"decimal", .choices = "1 -2 0.25 1e3 10.5 0.1", .unusual = "inf nan '' 1e5000 1e30 ' 1' 0x10"},
     {"integer", .low = -300, .high = 300, .unusual = EXTREME_INTEGERS},
+    /* Redis overflows when it saturates a bit field with a value near the least integer. */
+    {"operand", .low = -300, .high = 300, .unusual = "2147483648 -4294967296 9223372036854775807 1.5"},
     {"index", .add = add_index, .unusual = EXTREME_INTEGERS},
     /* Redis's versions disagree about LSET, LREM and LPOS near the limits of 64 bits. */
     {"place", .add = add_index, .unusual = "2147483647 -2147483647 9223372036854775808 1.5"},
