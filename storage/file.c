@@ -1,6 +1,7 @@
 #include "storage/file.h"
 
 #include "base/memory.h"
+#include "base/require.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -159,6 +160,7 @@ enum status file_write(const struct file *file, uint64_t offset, struct slice by
 
 enum status file_sync(const struct file *file, struct error *error)
 {
+    REQUIRE(file->disk);
     return outcome(file->disk->sync(file->disk, file->handle), "sync", file->path, error);
 }
 

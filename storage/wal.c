@@ -23,7 +23,8 @@ enum status wal_open(struct wal *wal, const struct identity *identity, const str
 {
     pthread_mutex_init(&wal->mutex, NULL);
     pthread_cond_init(&wal->written, NULL);
-    wal->last_lsn = wal->durable_lsn = end->last_lsn;
+    wal->last_lsn = end->last_lsn;
+    wal->durable_lsn = end->last_lsn;
     wal->last_time_us = last_time_us;
     enum status status = log_writer_open(&wal->writer, wal->space, identity, end, seed, error);
     wal->unused = log_writer_unused(&wal->writer);
