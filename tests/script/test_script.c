@@ -37,6 +37,14 @@ static const char *const like_redis[] = {
     "return cmsgpack.pack(('x'):rep(31), ('x'):rep(32), ('x'):rep(256), {('x'):rep(16):byte(1, -1)})",
     "return {cmsgpack.unpack(cmsgpack.pack({-1, -200, 70000, 2.5, ('y'):rep(40)}, {map = {k = false}}))}",
     "return cmsgpack.unpack(string.char(0x92, 1))",
+    "return cjson.decode('[1,')",
+    "return struct.pack('bBhH>i3<I l', -1, 200, -2, 65535, -3, 2^32 - 1, -2^40)",
+    "return struct.pack('!4 bx d >f c2 c0 s', 1, 0.1, 1.5, 'abc', 'de', 'fg')",
+    "return {struct.unpack('>i2 Bc0 s !<Id', struct.pack('x>i2 Bc0 s !<Id', -7, 1, 'a', '', 9, 3), 2)}",
+    "return {struct.size('!bdh'), pcall(struct.unpack, 'I', 'abc')}",
+    "return {pcall(struct.unpack, 'Bc0', 'xy')}",
+    "return struct.unpack('s', 'no end')",
+    "return struct.pack('q', 1)",
     "#!lua flags=no-writes\\nreturn redis.call('del', 'k')",
     "#!lua flags=odd\\nreturn 1",
     "#!ruby\\nreturn 1",
@@ -158,12 +166,18 @@ static void a_script_is_bounded(void **state)
     expect_script(client, test_format("%s return cjson.encode(t)", doubled), "error script-max-memory");
     expect_script(client, "local t = {} for i = 1, 9 do t[i] = t end cmsgpack.pack(t)",
                   "error script-max-memory");
+    expect_script(client, "return cjson.decode('[' .. ('[],'):rep(1e5) .. '1]')", "error script-max-memory");
     expect_script(client, "local t = {} t[1] = t return cjson.encode(t)", "error excessive nesting");
     expect_script(client, "return cmsgpack.unpack(string.char(0x91):rep(5000))", "error nested");
     expect_script(client, "local function f() return 1 + f() end return f()", "error stack overflow");
     expect_script(client, "return ('a'):rep(3e5):match(('a?'):rep(3e5))", "error pattern too complex");
     expect_script(client, "return unpack({}, -2^31, 2^31 - 1)", "error too many results");
     expect_script(client, "return {bit.tohex(255, -2^31), (''):rep(2^31 - 1)}", "['000000FF', '']");
+    struct remote *subscriber = node_connect(((struct served *)*state)->node);
+    expect(subscriber, "SUBSCRIBE c", "[subscribe, c, 1]");
+    expect_script(client, "local m = ('x'):rep(1e5) while true do redis.call('publish', 'c', m) end",
+                  "error script-max-memory");
+    remote_close(subscriber);
     expect_script(client, "return #('x'):rep(5e5)", "500000");
     assert_true(info_integer(client, "used_memory_lua") < (int64_t)(2 * MIB));
     expect(client, "CONFIG SET script-max-memory 256mb", "OK");

@@ -4,6 +4,7 @@
 #include "commands/call.h"
 #include "server/admin/quoting.h"
 #include "server/admin/redaction.h"
+#include "server/script/script.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -70,6 +71,8 @@ void admin_reset_counters(struct admin *admin)
 static void tell_monitors(struct server *server, const struct client *client, const struct request *request,
                           bool from_script)
 {
+    if (from_script && scripting_outbox_is_full(server))
+        return;
     int64_t time_us = (server->now_ns + server->wall_offset_ns) / NS_PER_US;
     struct buffer *line = outbox_compose(&server->outbox);
     buffer_printf(line, "+%" PRId64 ".%06" PRId64 " [%u %s]", time_us / 1000000, time_us % 1000000,

@@ -142,7 +142,7 @@ static struct key_rule key_range(int64_t last, int64_t step)
 static void reply_key_specs(struct reply *reply, const struct command_entry *entry)
 {
     struct key_spec keys = entry->command->keys;
-    int64_t name_words = (int64_t)entry->name_words, first = keys.first;
+    int64_t name_words = (int64_t)entry->name_words, first = (uint8_t)keys.first;
     bool writes = entry->command->flags & (WRITES | MAY_WRITE);
     bool first_apart = (entry->command->flags & STORES_FIRST) && keys.step;
     bool has_range = keys.step && !(first_apart && keys.last == keys.first);

@@ -167,7 +167,7 @@ enum status config_apply(struct config_loader *loader, struct slice name, struct
     /* What follows the name in "requirepass=secret" must not be shown. */
     size_t shown_size = 0;
     while (shown_size < MIN(name.size, NAME_SHOWN_LIMIT) &&
-           (isalnum(name.data[shown_size]) || memchr("-_.", name.data[shown_size], 3)))
+           (isalnum(name.data[shown_size]) || name.data[shown_size] == '-' || name.data[shown_size] == '_'))
         shown_size++;
     char shown[NAME_SHOWN_LIMIT + 1];
     snprintf(shown, sizeof shown, "%.*s", (int)shown_size, name.data);

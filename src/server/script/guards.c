@@ -7,6 +7,7 @@ enum {
     JSON_DEPTH_LIMIT = 1000,
     JSON_SCALAR_SIZE = 24,
     JSON_ESCAPE_SIZE = 6, /* \u0001 */
+    JSON_VALUE_MEMORY = 48,
     HEX_DIGIT_LIMIT = 8,
 };
 
@@ -107,16 +108,38 @@ static void spend_json_size(lua_State *lua, int depth, int64_t *room)
     }
 }
 
+/* cjson would leak its buffer if an allocation failed, so its guards estimate the memory beforehand and it
+ * runs without the limit. */
+static int call_json(lua_State *lua)
+{
+    struct scripting *scripting = scripting_of(lua);
+    size_t limit = scripting->memory_limit;
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_insert(lua, 1);
+    scripting->memory_limit = SIZE_MAX;
+    int outcome = lua_pcall(lua, lua_gettop(lua) - 1, 1, 0);
+    scripting->memory_limit = limit;
+    return outcome == 0 ? 1 : luaL_error(lua, "%s", lua_tostring(lua, -1));
+}
+
 /* cjson builds its text outside Lua's allocator, and a table that holds another twice doubles it. */
 static int guard_encode(lua_State *lua)
 {
     luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
     int64_t room = (int64_t)scripting_of(lua)->memory_limit;
     spend_json_size(lua, 1, &room);
-    lua_pushvalue(lua, lua_upvalueindex(1));
-    lua_insert(lua, 1);
-    lua_call(lua, 1, 1);
-    return 1;
+    return call_json(lua);
+}
+
+static int guard_decode(lua_State *lua)
+{
+    const struct scripting *scripting = scripting_of(lua);
+    size_t needed = scripting->memory;
+    for (const char *at = luaL_checkstring(lua, 1); *at; at++)
+        needed += *at == '[' || *at == '{' || *at == ',' ? JSON_VALUE_MEMORY : 1;
+    if (needed > scripting->memory_limit)
+        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
+    return call_json(lua);
 }
 
 /* As in Redis, the error of a command arrives as its text. */
@@ -191,6 +214,7 @@ void guards_install(lua_State *lua)
         {NULL, "pcall", protected_call},     {NULL, "xpcall", protected_call_with_handler},
         {"math", "random", draw_random},     {"math", "randomseed", seed_random},
         {"bit", "tohex", guard_tohex},       {"cjson", "encode", guard_encode},
+        {"cjson", "decode", guard_decode},
     };
     for (size_t i = 0; i < COUNT_OF(guards); i++)
         guards_wrap(lua, guards[i].library, guards[i].name, guards[i].guard);

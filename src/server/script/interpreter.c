@@ -63,6 +63,13 @@ void scripting_destroy(struct scripting *scripting)
     memory_free(scripting);
 }
 
+bool scripting_outbox_is_full(const struct server *server)
+{
+    /* A delivery is a client and the two ends of its message. */
+    size_t size = server->outbox.bytes.size + server->outbox.count * 3 * sizeof(size_t);
+    return size > server->settings.script_max_memory;
+}
+
 struct scripting_figures scripting_figures(const struct scripting *scripting)
 {
     struct scripting_figures figures = {.memory = scripting->memory, .evicted = scripting->evicted};
@@ -88,6 +95,12 @@ void interpreter_tidy(struct scripting *scripting)
         lua_gc(scripting->lua, LUA_GCCOLLECT, 0);
         scripting->collected_memory = scripting->memory;
     }
+}
+
+void interpreter_check_scratch(lua_State *lua)
+{
+    if (scripting_of(lua)->scratch.size > scripting_of(lua)->memory_limit)
+        luaL_error(lua, "Cannot serialise, larger than script-max-memory");
 }
 
 static void on_instructions(lua_State *lua, lua_Debug *event)

@@ -76,6 +76,9 @@ void interpreter_tidy(struct scripting *scripting);
 /* Lets other clients hear BUSY once the script has overrun, and raises an error if it was killed. */
 void interpreter_check_time(lua_State *lua);
 
+/* Raises an error if the scratch buffer has outgrown the memory limit. */
+void interpreter_check_scratch(lua_State *lua);
+
 /* Runs the function on top of the stack with KEYS and ARGV from the call, and replies. Pops it. */
 void interpreter_run(struct scripting *scripting, struct script_run run, size_t key_count);
 

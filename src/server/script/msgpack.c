@@ -1,6 +1,6 @@
 #include "server/script/msgpack.h"
 
-#include "base/bytes.h"
+#include "server/script/wire_number.h"
 
 #include <float.h>
 #include <math.h>
@@ -107,8 +107,7 @@ static void pack_table(lua_State *lua, struct buffer *out, int depth)
 
 static void pack_and_pop(lua_State *lua, struct buffer *out, int depth)
 {
-    if (out->size > scripting_of(lua)->memory_limit)
-        luaL_error(lua, "Cannot serialise, larger than script-max-memory");
+    interpreter_check_scratch(lua);
     int type = lua_type(lua, -1);
     if (type == LUA_TSTRING) {
         pack_count(out, lua_objlen(lua, -1), TAG_SHORT_STRING, TAG_NIL - TAG_SHORT_STRING, TAG_STRING8);
@@ -172,16 +171,13 @@ static void unpack_table(lua_State *lua, struct reader *reader, uint64_t count, 
 
 static double take_scalar(lua_State *lua, struct reader *reader, unsigned tag)
 {
-    if (tag >= TAG_INT8) {
-        unsigned width = 1U << (tag - TAG_INT8), unused_bits = 64 - 8 * width;
-        return (double)((int64_t)(take_number(lua, reader, width) << unused_bits) >> unused_bits);
+    if (tag < TAG_UINT8) {
+        unsigned width = tag == TAG_FLOAT ? sizeof(float) : sizeof(double);
+        return float_of_bits(take_number(lua, reader, width), width);
     }
-    if (tag >= TAG_UINT8)
-        return (double)take_number(lua, reader, 1U << (tag - TAG_UINT8));
-    uint64_t bits = take_number(lua, reader, tag == TAG_FLOAT ? sizeof(float) : sizeof(double));
-    float single;
-    memcpy(&single, &bits, sizeof single);
-    return tag == TAG_FLOAT ? single : load_double(&bits);
+    unsigned width = 1U << (tag - (tag < TAG_INT8 ? TAG_UINT8 : TAG_INT8));
+    uint64_t bits = take_number(lua, reader, width);
+    return tag < TAG_INT8 ? (double)bits : (double)sign_extended(bits, width);
 }
 
 static void unpack_value(lua_State *lua, struct reader *reader, int depth)

@@ -88,6 +88,8 @@ static const char *refusal_for(const struct script_run *run, const struct reques
         return "This Redis command is not allowed from script";
     if (run->read_only && (command->flags & WRITES))
         return "Write commands are not allowed from read-only scripts.";
+    if (scripting_outbox_is_full(run->call->client->server) && strcmp(command->name, "publish") == 0)
+        return "the script has published more than script-max-memory";
     return NULL;
 }
 

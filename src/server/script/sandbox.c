@@ -2,6 +2,7 @@
 
 #include "server/script/guards.h"
 #include "server/script/msgpack.h"
+#include "server/script/records.h"
 #include "server/script/redis_api.h"
 
 #include <lua-bitop.h>
@@ -24,6 +25,7 @@ static const struct library {
     {"bit", luaopen_bit, " arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex "},
     {"cjson", luaopen_cjson, " decode encode null "},
     {"cmsgpack", msgpack_open, NULL},
+    {"struct", records_open, NULL},
     {"redis", redis_api_open, NULL},
 };
 
