@@ -32,8 +32,8 @@ static const char *const like_redis[] = {
     "return {xpcall(function() return 1, 2 end, error)}",
     "return {cjson.encode({a = {1, 'b'}}), cjson.decode('[1, [null]]')[2][1] == cjson.null}",
     "return {bit.band(12, 10), bit.tohex(255, -4), ('x'):rep(3), loadstring('return 4')()}",
-    "return cmsgpack.pack({0, 127, 128, 65536, 2^40, -32, -33, -129, -2^31, -2^40, 1.5, 0.1, true, {a = "
-    "{}}})",
+    "return cmsgpack.pack({0, 127, 128, 65536, 2^40, -32, -33, -129, -2^31, -2^40})",
+    "return cmsgpack.pack(1.5, 0.1, true, {a = {}})",
     "return cmsgpack.pack(('x'):rep(31), ('x'):rep(32), ('x'):rep(256), {('x'):rep(16):byte(1, -1)})",
     "return {cmsgpack.unpack(cmsgpack.pack({-1, -200, 70000, 2.5, ('y'):rep(40)}, {map = {k = false}}))}",
     "return cmsgpack.unpack(string.char(0x92, 1))",
