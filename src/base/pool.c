@@ -40,7 +40,7 @@ enum {
 struct region {
     size_t used;
     size_t peak; /* of `used`, since memory was last given back */
-    bool has_holes;
+    bool is_huge;
 };
 
 #define REGION_SIZE MEMORY_HUGE_PAGE
@@ -54,6 +54,7 @@ struct pool {
     size_t region_count;
     size_t region_capacity;
     size_t next_to_release;
+    bool huge;
 };
 
 static struct block *block_at(void *base, ptrdiff_t offset)
@@ -119,7 +120,9 @@ static size_t unlist(struct pool *pool, struct block *block)
 
 static struct block *add_region(struct pool *pool)
 {
-    struct region *region = memory_map(REGION_SIZE, pool->region_count >= SMALL_PAGE_REGIONS);
+    bool huge = pool->huge && pool->region_count >= SMALL_PAGE_REGIONS;
+    struct region *region = memory_map(REGION_SIZE, huge);
+    region->is_huge = huge;
     pool->regions =
         memory_grow(pool->regions, &pool->region_capacity, pool->region_count + 1, sizeof *pool->regions);
     pool->regions[pool->region_count++] = region;
@@ -229,6 +232,11 @@ struct pool *pool_create(void)
     return memory_zeroed(1, sizeof(struct pool));
 }
 
+void pool_use_huge_pages(struct pool *pool, bool huge)
+{
+    pool->huge = huge;
+}
+
 void pool_destroy(struct pool *pool)
 {
     for (size_t i = 0; i < pool->region_count; i++) {
@@ -243,7 +251,9 @@ static void release_holes(struct region *region)
 {
     size_t page_size = (size_t)getpagesize();
     /* Or the kernel would fill the holes again to make a huge page. */
-    madvise(region, REGION_SIZE, MADV_NOHUGEPAGE);
+    if (region->is_huge)
+        madvise(region, REGION_SIZE, MADV_NOHUGEPAGE);
+    region->is_huge = false;
     for (struct block *block = first_block(region); block->size; block = after(block)) {
         size_t offset = (uintptr_t)block % REGION_SIZE;
         size_t start = roundup(offset + sizeof *block, page_size);
@@ -252,7 +262,6 @@ static void release_holes(struct region *region)
             madvise((char *)region + start, end - start, MADV_DONTNEED);
     }
     region->peak = region->used;
-    region->has_holes = true;
 }
 
 bool pool_release_step(struct pool *pool)
@@ -273,10 +282,6 @@ bool pool_release_step(struct pool *pool)
         if (region->used < REGION_SIZE / 4 * 3 && region->peak - region->used > region->peak / 8) {
             release_holes(region);
             break;
-        }
-        if (region->has_holes && region->used > REGION_SIZE / 8 * 7) {
-            madvise(region, REGION_SIZE, MADV_HUGEPAGE);
-            region->has_holes = false;
         }
     }
     return true;

@@ -1,8 +1,7 @@
 /* Memory for pages: blocks of up to a few kilobytes that change size often, cut from 2 MiB regions.
  *
- * It differs from malloc in two ways that a large store needs. The regions are huge pages, so a random
- * lookup seldom misses the TLB and a restart takes few faults. And memory goes back to the system one
- * region at a time, where malloc_trim would stop the data thread for all of it at once.
+ * Unlike malloc, it gives memory back to the system one region at a time, where malloc_trim would stop
+ * the data thread for all of it at once, and it can put a restart's pages on huge pages.
  *
  * Blocks are aligned to 16 bytes and counted in memory_used. One thread at a time may use a pool. */
 #pragma once
@@ -15,6 +14,10 @@ struct pool;
 struct pool *pool_create(void);
 /* Every block must have been freed. */
 void pool_destroy(struct pool *pool);
+
+/* For the regions that are added from now on. Huge pages fill faster, but in a virtual machine the first
+ * touch of one can take several milliseconds, so they are for when no client is waiting. */
+void pool_use_huge_pages(struct pool *pool, bool huge);
 
 /* Any size: a large block comes from malloc, as does every block under AddressSanitizer. */
 __attribute__((malloc, returns_nonnull)) void *pool_allocate(struct pool *pool, size_t size);

@@ -69,6 +69,7 @@ void heap_load_begin(struct heap *heap, uint32_t id_limit)
     books->loader->id_limit = id_limit;
     books->loader->owner_marks = memory_zeroed(id_limit, 1);
     pthread_mutex_init(&books->loader->lock, NULL);
+    pool_use_huge_pages(books->pool, true);
     books->ids.next = id_limit;
     books->object_capacity = id_limit;
     heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
@@ -219,6 +220,7 @@ void heap_load_abandon(struct heap *heap)
     struct heap_loader *loader = heap->books->loader;
     if (!loader)
         return;
+    pool_use_huge_pages(heap->books->pool, false);
     pthread_mutex_destroy(&loader->lock);
     memory_free(loader->loaded);
     memory_free(loader->pages);
