@@ -1,0 +1,85 @@
+/* A backup: a directory of points, the packs that hold their blobs, and a catalog that says which points
+ * there must be. Every file is written whole before anything refers to it. */
+#pragma once
+
+#include "storage/backup_point.h"
+#include "storage/names.h"
+
+#define NAME_CATALOG "catalog"
+
+enum backup_access {
+    BACKUP_READ,    /* waits for a prune */
+    BACKUP_SALVAGE, /* the same, but goes by the files that are there if the catalog is lost */
+    BACKUP_ADD,     /* STATUS_BUSY beside another writer */
+    BACKUP_PRUNE,   /* STATUS_BUSY beside anyone */
+};
+
+struct backup_catalog {
+    uint64_t first_point;
+    uint64_t next_point;
+    uint64_t next_pack;
+};
+
+/* It points into itself, so it must not move. */
+struct backup {
+    struct disk disk;
+    struct folder folder;
+    struct file directory_lock;
+    struct file writer_lock;
+    struct backup_catalog catalog;
+    struct backup_point *points; /* those whose files are sound, oldest first */
+    size_t point_count;
+    size_t point_capacity;
+    bool damaged;        /* some are not */
+    struct error damage; /* of the newest of those */
+};
+
+/* Whether the directory holds a backup, or what is left of one. */
+bool backup_is_at(const char *directory);
+
+/* Both borrow `directory`. Close the backup even after a failure. */
+MUST_USE enum status backup_open(struct backup *backup, const char *directory, enum backup_access access,
+                                 struct error *error);
+/* For adding to, in an empty directory. It is a backup once it has a point. */
+MUST_USE enum status backup_begin(struct backup *backup, const char *directory, struct error *error);
+void backup_close(struct backup *backup);
+
+/* The newest point; NULL if its file is damaged, or there is none yet. */
+const struct backup_point *backup_newest(const struct backup *backup);
+
+struct name name_of_pack(uint64_t number);
+struct name name_of_point(uint64_t number);
+/* Each returns the file's number, or 0 if the name is not of that kind. */
+uint64_t name_parse_pack(const char *text);
+uint64_t name_parse_point(const char *text);
+
+/* STATUS_DAMAGED if it is missing or fails a check. The blob points into `bytes`. Safe on many threads. */
+MUST_USE enum status backup_read_blob(const struct backup *backup, const struct packed_blob *packed,
+                                      struct buffer *bytes, struct blob *blob, struct error *error);
+/* Puts the pack and the offset before the message in `error`, and returns `status`. */
+MUST_USE enum status backup_blame(const struct backup *backup, uint64_t pack, uint64_t offset,
+                                  enum status status, struct error *error);
+
+/* Each replaces its file, durably. */
+MUST_USE enum status backup_write_point(struct backup *backup, const struct backup_point *point,
+                                        struct error *error);
+MUST_USE enum status backup_write_catalog(struct backup *backup, struct error *error);
+
+/* Reads a point's log, as storage/log_reader.h reads a directory's. It starts with the first four fields
+ * set and the rest zeros. */
+struct point_reader {
+    const struct backup *backup;
+    const struct backup_point *point;
+    uint64_t last_lsn; /* what comes up to here is passed over */
+    size_t next_run;
+    struct buffer stored;
+    struct buffer raw;
+    struct reader run;
+    struct unpacker unpacker;
+};
+
+MUST_USE enum status point_reader_next_batch(struct point_reader *reader, struct batch *batch,
+                                             struct error *error);
+MUST_USE enum status point_reader_next(struct point_reader *reader, struct log_record *record,
+                                       struct error *error);
+void point_reader_close(struct point_reader *reader);

@@ -1,0 +1,49 @@
+/* An unbroken stretch of one store's history: generations, and the log from the first of them on. A data
+ * directory holds one, and so does each point of a backup. This reads both alike. */
+#pragma once
+
+#include "storage/backup.h"
+#include "storage/blob_shelf.h"
+#include "storage/source.h"
+
+/* It borrows the source or the backup. */
+struct span {
+    const struct source *source; /* or else the next two */
+    const struct backup *backup;
+    const struct backup_point *point;
+    struct identity identity;
+    const struct generations *generations; /* oldest first; never empty */
+    /* It holds every write acknowledged up to this time. A directory's log may go past this LSN. */
+    struct moment last;
+};
+
+/* `opened_us` is a time from before the source was opened. */
+struct span span_of_source(const struct source *source, int64_t opened_us);
+struct span span_of_point(const struct backup *backup, const struct backup_point *point);
+
+struct moment span_first(const struct span *span);
+
+/* The chunks of one of its generations. It borrows the span. */
+struct blob_shelf span_shelf(const struct span *span);
+
+/* Take either batches or records from one. The places of a point's are a pack and an offset in it. */
+struct span_reader {
+    const struct span *span;
+    struct log_reader log;
+    struct point_reader point;
+};
+
+/* Reads the log after one of the span's generations, as storage/log_reader.h does. Close the reader even
+ * after a failure. */
+MUST_USE enum status span_reader_open(struct span_reader *reader, const struct span *span,
+                                      const struct generation *after, struct error *error);
+void span_reader_close(struct span_reader *reader);
+MUST_USE enum status span_reader_next_batch(struct span_reader *reader, struct batch *batch,
+                                            struct error *error);
+MUST_USE enum status span_reader_next(struct span_reader *reader, struct log_record *record,
+                                      struct error *error);
+
+/* As source_replay, for a moment that is not before the span. */
+MUST_USE enum status span_replay(const struct span *span, struct moment until,
+                                 const struct store_consumer *consumer, struct replay *replay,
+                                 struct error *error);
