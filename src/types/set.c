@@ -245,7 +245,7 @@ bool set_next(struct set_iterator *iterator, struct set_entry *entry)
 {
     if (iterator->encoding == SET_INTSET) {
         struct intset intset = intset_of(iterator->flat);
-        if (iterator->position == intset.count)
+        if (iterator->position >= intset.count)
             return false;
         entry->member = integer_format(intset_at(intset, iterator->position++), entry->room.room);
         return true;

@@ -8,6 +8,7 @@ enum {
     SEQUENTIAL_MEMBERS = 8,
     /* A search for one member costs about as much as unpacking and passing this many. */
     SEARCH_COST = 16,
+    PROBE_BATCH = 16,
 };
 
 /* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
@@ -123,6 +124,10 @@ static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
 {
     struct integers_iterator *iterator = &leaf->integers;
     struct integers_view keys = integers_view_of_keys(block->items, block->count);
+    /* So few members are likely to lie pages apart. */
+    if (iterator->set && block->count <= PROBE_BATCH && iterator->set->directory.page_count > PROBE_BATCH)
+        for (size_t i = 1; i < block->count; i++)
+            integers_prefetch(iterator->set, block->items[i]);
     size_t count = 0;
     for (size_t from = 0, to; from < block->count; from = to) {
         integers_skip_to(iterator, block->items[from]);
@@ -200,9 +205,37 @@ static struct set_block load_strings(struct set_algebra *algebra, struct set_lea
     return block;
 }
 
+/* For members that lie pages apart: plain lookups, whose cache misses overlap. */
+static size_t probe_strings(struct set_algebra *algebra, const struct hashtable *table,
+                            const struct set_block *block, uint64_t *marks)
+{
+    size_t count = 0;
+    for (size_t from = 0; from < block->count; from += PROBE_BATCH) {
+        struct set_entry entries[PROBE_BATCH];
+        struct slice members[PROBE_BATCH];
+        size_t size = MIN(block->count - from, PROBE_BATCH);
+        for (size_t i = 0; i < size; i++) {
+            block_member(algebra, block, from + i, &entries[i]);
+            members[i] = entries[i].member;
+        }
+        if (!algebra->has_long_strings)
+            hashtable_prefetch_keys(table, members, size);
+        for (size_t i = 0; i < size; i++) {
+            count +=
+                mark_if(marks, from + i, hashtable_find(table, block->hashes[from + i], members[i], NULL));
+            algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
+        }
+    }
+    return count;
+}
+
 static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
                             uint64_t *marks)
 {
+    const struct hashtable *table = leaf->strings.table;
+    uint64_t span = block->hashes[block->count - 1] - block->hashes[0];
+    if (table && span * table->directory.page_count >> 32 > block->count / 2)
+        return probe_strings(algebra, table, block, marks);
     size_t count = 0;
     for (size_t from = 0, to; from < block->count; from = to) {
         uint64_t position = seek_strings(leaf, block->hashes[from]);

@@ -87,9 +87,10 @@ static size_t look_up_each(struct set_algebra *algebra, const struct value *inpu
     return count;
 }
 
-static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_leaf *leaf,
+static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_node *node,
                                        struct window window, struct set_block block, bool keep)
 {
+    struct set_leaf *leaf = node->leaf;
     if (block.is_bitmap && leaf->source)
         return block_combine(algebra, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
                              algebra->domain->load(algebra, leaf, window.high));
@@ -97,6 +98,9 @@ static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_l
     struct set_scratch *marks = marks_take(algebra, block.count);
     size_t count = leaf->source ? algebra->domain->match(algebra, leaf, &block, marks->words)
                                 : look_up_each(algebra, leaf->input, &block, marks->words);
+    /* It may have nothing for many windows to come, and those can then pass it by. */
+    if (!count && leaf->source)
+        advance(algebra, node, window.high + 1);
     return block_select(algebra, block, marks, count, keep);
 }
 
@@ -104,7 +108,7 @@ static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_l
 static struct set_block filter(struct set_algebra *algebra, struct set_node *node, struct window window,
                                struct set_block block, bool keep)
 {
-    if (block.count && node->leaf && node->leaf->source)
+    if (block.is_bitmap && node->leaf && node->leaf->source)
         advance(algebra, node, window.low);
     if (!block.count || node->next > window.high) {
         if (!keep)
@@ -113,7 +117,7 @@ static struct set_block filter(struct set_algebra *algebra, struct set_node *nod
         return (struct set_block){0};
     }
     if (node->leaf)
-        return filter_by_leaf(algebra, node->leaf, window, block, keep);
+        return filter_by_leaf(algebra, node, window, block, keep);
     if (!keep)
         return block_combine(algebra, SET_DIFFERENCE, block,
                              filter(algebra, node, window, block_share(&block), true));

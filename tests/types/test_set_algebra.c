@@ -227,6 +227,9 @@ static void test_work_follows_the_smallest_input_and_the_limit(void **state)
         add_numbered(&fixture->inputs[1], i % 2, i * 1999900);
     assert_cheap(fixture, SET_INTERSECTION, 2, SET_NO_LIMIT, 10, 1000);
     assert_cheap(fixture, SET_UNION, 2, 5, 5, 1000);
+    for (uint32_t i = 0; i < 100; i++)
+        add_numbered(&fixture->inputs[2], true, i * 100);
+    assert_int_equal(count_of(fixture, "$3 - $1"), 50);
 }
 
 static void test_thousands_of_inputs_take_no_quadratic_work(void **state)
