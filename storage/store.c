@@ -267,6 +267,11 @@ uint64_t store_durable_lsn(const struct store *store)
     return store->wal.durable_lsn;
 }
 
+bool store_sync_is_near(const struct store *store)
+{
+    return wal_sync_is_near(&store->wal);
+}
+
 bool store_log_is_behind(const struct store *store)
 {
     return wal_is_behind(&store->wal);

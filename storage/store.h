@@ -72,6 +72,8 @@ void store_flush(struct store *store, bool idle);
 
 uint64_t store_last_lsn(const struct store *store);
 uint64_t store_durable_lsn(const struct store *store);
+/* Whether a sync is expected to end so soon that polling for its wakeup beats sleeping. */
+bool store_sync_is_near(const struct store *store);
 /* Whether so much is waiting to be written that writers should pause until the next wakeup. */
 bool store_log_is_behind(const struct store *store);
 

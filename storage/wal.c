@@ -2,10 +2,13 @@
 
 #include "base/memory.h"
 
+#include <sched.h>
+
 #define BACKLOG_LIMIT (8 * MIB)
 #define KEPT_BUFFER_SIZE (256 * KIB)
 #define LARGE_RECORD_SIZE ((size_t)BATCH_RAW_LIMIT)
 #define INLINE_SIZE_LIMIT (64 * KIB)
+#define BRISK_SIZE_LIMIT (2 * KIB)
 
 enum {
     NS_PER_US = 1000,
@@ -16,6 +19,9 @@ enum {
     FAST_SYNC_US = 2000,
     FAST_SYNCS_NEEDED = 8,
     RELAXED_INTERVAL_MS = 100,
+    /* While small batches follow fast syncs within this time, waking a thread costs about as much as a
+     * sync, so both threads poll instead: the log thread this long, the data thread for a fast sync. */
+    BRISK_GAP_NS = 300 * NS_PER_US,
 };
 
 enum status wal_open(struct wal *wal, const struct identity *identity, const struct log_end *end,
@@ -56,6 +62,7 @@ void wal_close(struct wal *wal)
 struct round {
     uint64_t charge;
     uint64_t raw_bytes;
+    int64_t started_ns;
     uint64_t duration_us;
     bool marked;
     struct log_place mark;
@@ -104,6 +111,8 @@ static void count_round(struct wal *wal, const struct round *round)
     figures->sync_last_us = round->duration_us;
     figures->sync_max_us = MAX(figures->sync_max_us, round->duration_us);
     wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
+    wal->brisk = wal->fast_syncs == FAST_SYNCS_NEEDED && round->raw_bytes <= BRISK_SIZE_LIMIT &&
+                 round->started_ns - wal->synced_ns < BRISK_GAP_NS && !wal->relaxed;
     wal->synced_ns = clock_steady_ns();
     wal->unused = log_writer_unused(&wal->writer);
     wal->backlog -= round->charge;
@@ -134,7 +143,7 @@ static bool write_round(struct wal *wal)
     wal->urgent = false;
     pthread_mutex_unlock(&wal->mutex);
 
-    struct round round = {0};
+    struct round round = {.started_ns = clock_steady_ns()};
     struct error error;
     uint64_t segment = wal->writer.header.number;
     enum status status = news_failure(wal->news, &error);
@@ -181,13 +190,23 @@ static int gathering_ms(struct wal *wal)
     return (int)MAX(left_ms, 0);
 }
 
+static void poll_for_batch(const struct wal *wal)
+{
+    int64_t until_ns = clock_steady_ns() + BRISK_GAP_NS;
+    while (wal->brisk && wal->backlog == 0 && clock_steady_ns() < until_ns)
+        sched_yield();
+}
+
 static int log_thread_step(void *context)
 {
     struct wal *wal = context;
     int delay_ms = gathering_ms(wal);
     if (delay_ms > 0)
         return delay_ms;
-    return wal_write(wal) ? WORKER_AGAIN : WORKER_IDLE;
+    if (!wal_write(wal))
+        return WORKER_IDLE;
+    poll_for_batch(wal);
+    return WORKER_AGAIN;
 }
 
 enum status wal_start(struct wal *wal, struct error *error)
@@ -354,6 +373,7 @@ void wal_flush(struct wal *wal, bool idle)
     if (wal->open.size == 0)
         return;
     int64_t time_us = stamp(wal);
+    wal->flushed_ns = clock_steady_ns();
     pthread_mutex_lock(&wal->mutex);
     /* A log thread that is writing, or gathering, comes back by itself. */
     bool gathering = wal->relaxed && wal->queue.count > 0 && wal->backlog < SEGMENT_WRITE_LIMIT;
@@ -364,6 +384,11 @@ void wal_flush(struct wal *wal, bool idle)
     pthread_mutex_unlock(&wal->mutex);
     if (must_wake)
         worker_wake(&wal->worker);
+}
+
+bool wal_sync_is_near(const struct wal *wal)
+{
+    return wal->brisk && wal->backlog > 0 && clock_steady_ns() - wal->flushed_ns < FAST_SYNC_US * NS_PER_US;
 }
 
 bool wal_is_behind(const struct wal *wal)

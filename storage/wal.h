@@ -52,6 +52,7 @@ struct wal {
     uint64_t charged; /* all records so far, and what is held */
     uint64_t last_lsn;
     int64_t last_time_us;
+    int64_t flushed_ns;
 
     /* Whoever has set `writing`. */
     struct log_writer writer;
@@ -60,6 +61,7 @@ struct wal {
     struct worker worker;
     _Atomic uint64_t durable_lsn;
     _Atomic uint64_t backlog; /* the charges of what was flushed and is not durable */
+    atomic_bool brisk;        /* small batches and fast syncs are taking turns */
     atomic_bool relaxed;      /* nobody waits for a sync */
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -89,6 +91,7 @@ void wal_release(struct wal *wal, uint64_t *held);
 uint64_t wal_append(struct wal *wal, struct slice record);
 uint64_t wal_append_buffer(struct wal *wal, struct buffer *record);
 void wal_flush(struct wal *wal, bool idle);
+bool wal_sync_is_near(const struct wal *wal);
 bool wal_is_behind(const struct wal *wal);
 
 /* Flushes, and asks where the log stands after the last record. Returns a time that is not before that

@@ -11,6 +11,7 @@
 #include "server/listeners.h"
 #include "server/loader.h"
 #include "server/parking.h"
+#include "storage/store.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -182,6 +183,10 @@ static int sleep_ms(const struct loop *loop)
     if (loop->accepting || server->ready.count || server->sending.count || server->dying.count ||
         server->jobs.running.count || server->blocking.ready.count)
         return 0;
+    if (server->held.count > 0 && server->engine && store_sync_is_near(engine_store(server->engine))) {
+        sched_yield(); /* the log thread may be on this core */
+        return 0;
+    }
     int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), blocking_next_timer_ns(server));
     return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
 }

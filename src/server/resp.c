@@ -193,7 +193,7 @@ static inline enum resp_outcome parse_words(struct slice input, const struct res
 {
     size_t offset = progress->offset;
     for (size_t left = progress->words_left; left > 0; left--) {
-        struct slice word;
+        struct slice word = {0};
         enum resp_outcome outcome = parse_word(input, limits, &offset, &word, result);
         if (outcome != RESP_COMPLETE) {
             *progress = (struct resp_progress){offset, left};
