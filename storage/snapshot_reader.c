@@ -16,9 +16,12 @@ static const char *kind_name(struct blob_key key)
     return key.kind == BLOB_CHUNK ? "chunk" : "the manifest of generation";
 }
 
-static enum status blame_blob(const struct survey *survey, struct blob_key key, enum status status,
+static enum status blame_blob(const void *context, struct blob_key key, enum status status,
                               struct error *error)
 {
+    const struct survey *survey = context;
+    if (!survey_find(survey, key))
+        return status;
     status = error_wrap(error, status, "%s %" PRIu64, kind_name(key), key.id);
     return file_blame(&survey->file, survey_offset(survey, survey_find(survey, key)), status, error);
 }
@@ -41,6 +44,17 @@ enum status snapshot_read_blob(const struct survey *survey, struct blob_key key,
     return status == STATUS_OK ? status : blame_blob(survey, key, status, error);
 }
 
+static enum status read_from_survey(const void *survey, struct blob_key key, struct buffer *bytes,
+                                    struct blob *blob, struct error *error)
+{
+    return snapshot_read_blob(survey, key, bytes, blob, error);
+}
+
+struct blob_shelf snapshot_shelf(const struct survey *survey)
+{
+    return (struct blob_shelf){survey, read_from_survey, blame_blob};
+}
+
 /* One thread's working memory. */
 struct scratch {
     struct codec codec;
@@ -55,16 +69,16 @@ static void scratch_free(struct scratch *scratch)
     buffer_free(&scratch->raw);
 }
 
-static enum status read_raw(const struct survey *survey, struct blob_key key, struct scratch *scratch,
+static enum status read_raw(struct blob_shelf shelf, struct blob_key key, struct scratch *scratch,
                             struct blob *blob, struct slice *raw, struct error *error)
 {
     buffer_reset(&scratch->stored, KEPT_SCRATCH_SIZE);
     buffer_reset(&scratch->raw, KEPT_SCRATCH_SIZE);
-    enum status status = snapshot_read_blob(survey, key, &scratch->stored, blob, error);
+    enum status status = shelf.read(shelf.context, key, &scratch->stored, blob, error);
     if (status != STATUS_OK)
         return status;
     status = blob_unpack(&scratch->codec, blob, &scratch->raw, raw, error);
-    return status == STATUS_OK ? status : blame_blob(survey, key, status, error);
+    return status == STATUS_OK ? status : shelf.blame(shelf.context, key, status, error);
 }
 
 static enum status read_manifest(const struct survey *survey, struct blob_key key,
@@ -73,7 +87,7 @@ static enum status read_manifest(const struct survey *survey, struct blob_key ke
 {
     struct blob blob;
     struct slice raw;
-    enum status status = read_raw(survey, key, scratch, &blob, &raw, error);
+    enum status status = read_raw(snapshot_shelf(survey), key, scratch, &blob, &raw, error);
     if (status != STATUS_OK)
         return status;
     struct generation generation;
@@ -106,7 +120,7 @@ enum status snapshot_read_generations(struct survey *survey, const struct contro
 }
 
 struct load {
-    const struct survey *survey;
+    struct blob_shelf shelf;
     const struct generation *generation;
     const struct store_consumer *consumer;
     struct chunk_fact *facts;
@@ -130,12 +144,12 @@ static enum status load_chunk(struct loader *loader, size_t index, struct scratc
     struct blob_key key = {BLOB_CHUNK, use.id};
     struct blob blob = {0};
     struct slice raw = {0};
-    enum status status = read_raw(load->survey, key, scratch, &blob, &raw, &loader->error);
+    enum status status = read_raw(load->shelf, key, scratch, &blob, &raw, &loader->error);
     if (status != STATUS_OK)
         return status;
     load->facts[index] = (struct chunk_fact){use.id, blob.checksum, blob.whole.size};
     status = consumer->chunk(consumer->context, loader->index, index, use, raw, &loader->error);
-    return status == STATUS_OK ? status : blame_blob(load->survey, key, status, &loader->error);
+    return status == STATUS_OK ? status : load->shelf.blame(load->shelf.context, key, status, &loader->error);
 }
 
 static void *run_loader(void *context)
@@ -189,16 +203,14 @@ static unsigned count_workers(size_t chunk_count, unsigned thread_limit)
 static enum status blame_generation(const struct load *load, enum status status, struct error *error)
 {
     struct blob_key key = {BLOB_MANIFEST, load->generation->number};
-    if (status == STATUS_OK || !survey_find(load->survey, key))
-        return status;
-    return blame_blob(load->survey, key, status, error);
+    return status == STATUS_OK ? status : load->shelf.blame(load->shelf.context, key, status, error);
 }
 
-enum status snapshot_load(const struct survey *survey, const struct generation *generation,
+enum status snapshot_load(struct blob_shelf shelf, const struct generation *generation,
                           const struct store_consumer *consumer, unsigned thread_limit,
                           struct chunk_fact *facts, struct error *error)
 {
-    struct load load = {.survey = survey, .generation = generation, .consumer = consumer, .facts = facts};
+    struct load load = {.shelf = shelf, .generation = generation, .consumer = consumer, .facts = facts};
     unsigned workers = count_workers(generation->chunk_count, thread_limit);
     enum status status =
         blame_generation(&load, consumer->begin(consumer->context, generation, workers, error), error);

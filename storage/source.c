@@ -77,16 +77,16 @@ void source_close(struct source *source)
     file_close(&source->control_file);
 }
 
-static bool is_after(uint64_t lsn, int64_t time_us, struct moment moment)
+bool moment_excludes(struct moment moment, uint64_t lsn, int64_t time_us)
 {
     return lsn > moment.lsn || time_us > moment.time_us;
 }
 
-const struct generation *source_generation_at(const struct source *source, struct moment moment)
+const struct generation *generation_at(const struct generations *list, struct moment moment)
 {
-    for (size_t i = source->generations.count; i-- > 0;) {
-        const struct generation *generation = &source->generations.items[i];
-        if (!is_after(generation->lsn, generation->time_us, moment))
+    for (size_t i = list->count; i-- > 0;) {
+        const struct generation *generation = &list->items[i];
+        if (!moment_excludes(moment, generation->lsn, generation->time_us))
             return generation;
     }
     return NULL;
@@ -127,8 +127,8 @@ static enum status load_newest_sound(const struct source *source, const struct g
         memory_free(replay->facts);
         replay->facts = memory_zeroed(generation->chunk_count + 1, sizeof *replay->facts);
         replay->generation = generation;
-        enum status status =
-            snapshot_load(&source->survey, generation, consumer, thread_limit, replay->facts, error);
+        enum status status = snapshot_load(snapshot_shelf(&source->survey), generation, consumer,
+                                           thread_limit, replay->facts, error);
         if (status != STATUS_DAMAGED || generation == source->generations.items)
             return status;
         if (!replay->healed)
@@ -164,7 +164,7 @@ static enum status replay_log(const struct source *source, struct moment until,
         struct log_record record;
         status = log_reader_next(&reader, &record, error);
         if (status == STATUS_NOT_FOUND ||
-            (status == STATUS_OK && is_after(record.lsn, record.time_us, until))) {
+            (status == STATUS_OK && moment_excludes(until, record.lsn, record.time_us))) {
             status = STATUS_OK;
             break;
         }
@@ -183,7 +183,7 @@ enum status source_replay(const struct source *source, struct moment until,
                           struct error *error)
 {
     *replay = (struct replay){0};
-    const struct generation *generation = source_generation_at(source, until);
+    const struct generation *generation = generation_at(&source->generations, until);
     if (!generation)
         return error_set(error, STATUS_NOT_FOUND, "the history of %s begins with LSN %" PRIu64,
                          source->folder.path, source->generations.items[0].lsn);

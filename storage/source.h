@@ -34,8 +34,10 @@ struct moment {
 
 #define MOMENT_LATEST ((struct moment){UINT64_MAX, INT64_MAX})
 
+bool moment_excludes(struct moment moment, uint64_t lsn, int64_t time_us);
+
 /* The newest generation that is not after the moment; NULL if history does not reach that far back. */
-const struct generation *source_generation_at(const struct source *source, struct moment moment);
+const struct generation *generation_at(const struct generations *list, struct moment moment);
 
 /* Opens a reader of the records after one of the source's generations. */
 MUST_USE enum status source_read_log(const struct source *source, const struct generation *after,
