@@ -21,12 +21,15 @@ NEED := tools/setup/packages.sh install
 # In a recipe, `+$(IN_PARALLEL) TARGET...` makes them on every core.
 IN_PARALLEL = $(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
 
-SANITIZE := -O1 -g1 -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Sanitizers make gcc see uninitialized values where there are none.
+SANITIZE := -O1 -g1 -fno-sanitize-recover=all -fno-omit-frame-pointer -Wno-maybe-uninitialized
 OPTIMIZE_ := -O2 -g
 OPTIMIZE_asan := $(SANITIZE) -fsanitize=address,undefined
 OPTIMIZE_tsan := $(SANITIZE) -fsanitize=thread
 OPTIMIZE_fuzz := $(SANITIZE) -fsanitize=address,undefined,fuzzer-no-link
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+# WERROR= lets a compiler with new warnings go on. Those who only build or run need not ask.
+WERROR ?= $(if $(filter-out all run install deb bench,$(MAKECMDGOALS)),-Werror)
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 PREPROCESS := -std=c11 -D_GNU_SOURCE -DVENN_VERSION='"$(VERSION)"' -Isrc -I. \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)) $(CPPFLAGS)
 # A logged ZUNIONSTORE must give the same scores on every machine, so no fused multiply-add.

@@ -33,8 +33,8 @@ install)
     apt_get install -y --no-install-recommends $packages
     ;;
 report)
-    echo "Missing packages: $(missing "$@")" >&2
-    echo "'make deps' installs them." >&2
+    packages=$(missing "$@")
+    echo "The compiler or a library is missing. 'make deps' installs: ${packages:-$*}" >&2
     exit 1
     ;;
 unpack)
