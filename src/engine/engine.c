@@ -5,7 +5,6 @@
 #include "engine/root.h"
 #include "engine/state.h"
 #include "storage/store.h"
-#include "structures/heap_snapshot.h"
 
 enum {
     MINUTE_MS = 60 * 1000
@@ -100,28 +99,6 @@ enum status engine_open(const struct engine_options *options, struct engine **op
         *opened = engine;
     else
         engine_destroy(engine);
-    return status;
-}
-
-enum status engine_write_store(struct engine *engine, const char *directory, struct error *error)
-{
-    struct engine_options options = {
-        .directory = directory, .settings = engine->settings, .clock = engine->clock};
-    /* The empty generation that a store begins with is no part of this data's history. */
-    options.settings.history_ms = 0;
-    struct engine *blank = engine_create(&options);
-    enum status status = open_store(engine, &options, engine_consumer(blank), error);
-    bool was_empty = blank->last_lsn == 0 && blank->loaded_root.id_limit == 1;
-    engine_destroy(blank);
-    if (status != STATUS_OK)
-        return status;
-    heap_forget_chunks(engine->space.heap);
-    status = was_empty ? snapshots_take(engine, error)
-                       : error_set(error, STATUS_INVALID, "%s already holds a store", directory);
-    if (status == STATUS_OK)
-        status = store_sync(engine->store, error);
-    store_close(engine->store);
-    engine->store = NULL;
     return status;
 }
 
