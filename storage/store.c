@@ -188,7 +188,7 @@ enum status store_open(const struct store_options *options, const struct store_c
 
 enum status store_sync(struct store *store, struct error *error)
 {
-    wal_flush(&store->wal, false);
+    wal_flush(&store->wal);
     enum status status = wal_wait(&store->wal, store->wal.last_lsn, error);
     if (status != STATUS_OK)
         return status;
@@ -252,9 +252,24 @@ uint64_t store_append_buffer(struct store *store, struct buffer *record)
     return wal_append_buffer(&store->wal, record);
 }
 
-void store_flush(struct store *store, bool idle)
+void store_flush(struct store *store)
 {
-    wal_flush(&store->wal, idle);
+    wal_flush(&store->wal);
+}
+
+bool store_write_is_quick(const struct store *store)
+{
+    return wal_write_is_quick(&store->wal);
+}
+
+uint64_t store_flush_quietly(struct store *store)
+{
+    return wal_flush_quietly(&store->wal);
+}
+
+void store_write_log(struct store *store, uint64_t lsn)
+{
+    wal_write_through(&store->wal, lsn);
 }
 
 uint64_t store_last_lsn(const struct store *store)
@@ -265,11 +280,6 @@ uint64_t store_last_lsn(const struct store *store)
 uint64_t store_durable_lsn(const struct store *store)
 {
     return store->wal.durable_lsn;
-}
-
-bool store_sync_is_near(const struct store *store)
-{
-    return wal_sync_is_near(&store->wal);
 }
 
 bool store_log_is_behind(const struct store *store)

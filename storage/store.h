@@ -65,15 +65,21 @@ uint64_t store_append(struct store *store, struct slice record);
 /* The same, but takes over a large record's memory rather than copy it. Leaves `record` empty. */
 uint64_t store_append_buffer(struct store *store, struct buffer *record);
 
-/* Stamps the open batch with the time and hands it to the log thread. Pass `idle` only if nobody else
- * could want an answer meanwhile (a sole client): if recent syncs were fast, the batch is then written on
- * this thread, and is durable on return with no wakeup. */
-void store_flush(struct store *store, bool idle);
+/* Stamps the open batch with the time and hands it to the log thread. */
+void store_flush(struct store *store);
+
+/* A caller with nothing else to do can save two thread hops by writing the batch itself. */
+
+/* Whether there is an open batch, it is small, somebody waits for it and recent syncs were fast. */
+bool store_write_is_quick(const struct store *store);
+/* As store_flush, but wakes nobody: pass the LSN that it returns to store_write_log. */
+MUST_USE uint64_t store_flush_quietly(struct store *store);
+/* Returns once that LSN is durable or the store has failed; no wakeup may come for it. Unlike the other
+ * calls, this one may run beside the data thread. */
+void store_write_log(struct store *store, uint64_t lsn);
 
 uint64_t store_last_lsn(const struct store *store);
 uint64_t store_durable_lsn(const struct store *store);
-/* Whether a sync is expected to end so soon that polling for its wakeup beats sleeping. */
-bool store_sync_is_near(const struct store *store);
 /* Whether so much is waiting to be written that writers should pause until the next wakeup. */
 bool store_log_is_behind(const struct store *store);
 

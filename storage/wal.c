@@ -2,26 +2,20 @@
 
 #include "base/memory.h"
 
-#include <sched.h>
-
 #define BACKLOG_LIMIT (8 * MIB)
 #define KEPT_BUFFER_SIZE (256 * KIB)
 #define LARGE_RECORD_SIZE ((size_t)BATCH_RAW_LIMIT)
-#define INLINE_SIZE_LIMIT (64 * KIB)
-#define BRISK_SIZE_LIMIT (2 * KIB)
+#define QUICK_SIZE_LIMIT (64 * KIB)
 
 enum {
     NS_PER_US = 1000,
     NS_PER_MS = 1000 * 1000,
     /* Flushes this close together share a batch, which compresses better, and its time. */
     MERGE_WINDOW_US = 1000,
-    /* The data thread writes for itself only after so many syncs in a row were this fast. */
+    /* A write is expected to be quick only after so many syncs in a row were this fast. */
     FAST_SYNC_US = 2000,
     FAST_SYNCS_NEEDED = 8,
     RELAXED_INTERVAL_MS = 100,
-    /* While small batches follow fast syncs within this time, waking a thread costs about as much as a
-     * sync, so both threads poll instead: the log thread this long, the data thread for a fast sync. */
-    BRISK_GAP_NS = 300 * NS_PER_US,
 };
 
 enum status wal_open(struct wal *wal, const struct identity *identity, const struct log_end *end,
@@ -33,8 +27,7 @@ enum status wal_open(struct wal *wal, const struct identity *identity, const str
     wal->durable_lsn = end->last_lsn;
     wal->last_time_us = last_time_us;
     enum status status = log_writer_open(&wal->writer, wal->space, identity, end, seed, error);
-    wal->unused = log_writer_unused(&wal->writer);
-    log_space_settle(wal->space, 0, wal->unused);
+    log_space_settle(wal->space, 0, log_writer_unused(&wal->writer));
     return status;
 }
 
@@ -62,7 +55,6 @@ void wal_close(struct wal *wal)
 struct round {
     uint64_t charge;
     uint64_t raw_bytes;
-    int64_t started_ns;
     uint64_t duration_us;
     bool marked;
     struct log_place mark;
@@ -111,10 +103,7 @@ static void count_round(struct wal *wal, const struct round *round)
     figures->sync_last_us = round->duration_us;
     figures->sync_max_us = MAX(figures->sync_max_us, round->duration_us);
     wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
-    wal->brisk = wal->fast_syncs == FAST_SYNCS_NEEDED && round->raw_bytes <= BRISK_SIZE_LIMIT &&
-                 round->started_ns - wal->synced_ns < BRISK_GAP_NS && !wal->relaxed;
     wal->synced_ns = clock_steady_ns();
-    wal->unused = log_writer_unused(&wal->writer);
     wal->backlog -= round->charge;
     wal->durable_lsn = wal->writer.durable_lsn;
 }
@@ -143,7 +132,7 @@ static bool write_round(struct wal *wal)
     wal->urgent = false;
     pthread_mutex_unlock(&wal->mutex);
 
-    struct round round = {.started_ns = clock_steady_ns()};
+    struct round round = {0};
     struct error error;
     uint64_t segment = wal->writer.header.number;
     enum status status = news_failure(wal->news, &error);
@@ -178,6 +167,18 @@ bool wal_write(struct wal *wal)
     return wrote;
 }
 
+void wal_write_through(struct wal *wal, uint64_t lsn)
+{
+    pthread_mutex_lock(&wal->mutex);
+    while (wal->durable_lsn < lsn && !wal->failed)
+        if (!write_round(wal))
+            pthread_cond_wait(&wal->written, &wal->mutex);
+    bool more_came = wal->queue.count > 0;
+    pthread_mutex_unlock(&wal->mutex);
+    if (more_came)
+        worker_wake(&wal->worker);
+}
+
 /* How long a log that nobody waits for goes on gathering. */
 static int gathering_ms(struct wal *wal)
 {
@@ -190,23 +191,13 @@ static int gathering_ms(struct wal *wal)
     return (int)MAX(left_ms, 0);
 }
 
-static void poll_for_batch(const struct wal *wal)
-{
-    int64_t until_ns = clock_steady_ns() + BRISK_GAP_NS;
-    while (wal->brisk && wal->backlog == 0 && clock_steady_ns() < until_ns)
-        sched_yield();
-}
-
 static int log_thread_step(void *context)
 {
     struct wal *wal = context;
     int delay_ms = gathering_ms(wal);
     if (delay_ms > 0)
         return delay_ms;
-    if (!wal_write(wal))
-        return WORKER_IDLE;
-    poll_for_batch(wal);
-    return WORKER_AGAIN;
+    return wal_write(wal) ? WORKER_AGAIN : WORKER_IDLE;
 }
 
 enum status wal_start(struct wal *wal, struct error *error)
@@ -361,34 +352,34 @@ int64_t wal_mark(struct wal *wal)
     return flush_with(wal, PARCEL_MARK, &(struct buffer){0}, 0);
 }
 
-/* Only one short write, and no change of segment. */
-static bool may_write_inline(const struct wal *wal)
-{
-    return wal->worker.started && !wal->relaxed && !wal->writing && wal->fast_syncs >= FAST_SYNCS_NEEDED &&
-           wal->backlog <= INLINE_SIZE_LIMIT && wal->backlog + DISK_BLOCK_SIZE <= wal->unused;
-}
-
-void wal_flush(struct wal *wal, bool idle)
+void wal_flush(struct wal *wal)
 {
     if (wal->open.size == 0)
         return;
     int64_t time_us = stamp(wal);
-    wal->flushed_ns = clock_steady_ns();
     pthread_mutex_lock(&wal->mutex);
-    /* A log thread that is writing, or gathering, comes back by itself. */
+    /* Whoever is writing, or gathering, looks at the queue again. */
     bool gathering = wal->relaxed && wal->queue.count > 0 && wal->backlog < SEGMENT_WRITE_LIMIT;
     bool must_wake = !wal->writing && !gathering;
     queue_open_batch(wal, time_us);
-    if (idle && may_write_inline(wal))
-        must_wake = !write_round(wal);
     pthread_mutex_unlock(&wal->mutex);
     if (must_wake)
         worker_wake(&wal->worker);
 }
 
-bool wal_sync_is_near(const struct wal *wal)
+bool wal_write_is_quick(const struct wal *wal)
 {
-    return wal->brisk && wal->backlog > 0 && clock_steady_ns() - wal->flushed_ns < FAST_SYNC_US * NS_PER_US;
+    return wal->open.size > 0 && !wal->relaxed && wal->fast_syncs >= FAST_SYNCS_NEEDED &&
+           wal->backlog + wal->open_charge <= QUICK_SIZE_LIMIT;
+}
+
+uint64_t wal_flush_quietly(struct wal *wal)
+{
+    int64_t time_us = stamp(wal);
+    pthread_mutex_lock(&wal->mutex);
+    queue_open_batch(wal, time_us);
+    pthread_mutex_unlock(&wal->mutex);
+    return wal->last_lsn;
 }
 
 bool wal_is_behind(const struct wal *wal)

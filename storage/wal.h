@@ -52,7 +52,6 @@ struct wal {
     uint64_t charged; /* all records so far, and what is held */
     uint64_t last_lsn;
     int64_t last_time_us;
-    int64_t flushed_ns;
 
     /* Whoever has set `writing`. */
     struct log_writer writer;
@@ -61,7 +60,7 @@ struct wal {
     struct worker worker;
     _Atomic uint64_t durable_lsn;
     _Atomic uint64_t backlog; /* the charges of what was flushed and is not durable */
-    atomic_bool brisk;        /* small batches and fast syncs are taking turns */
+    atomic_uint fast_syncs;   /* in a row */
     atomic_bool relaxed;      /* nobody waits for a sync */
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -74,9 +73,7 @@ struct wal {
     bool failed;
     bool mark_pending;
     struct log_place mark;
-    unsigned fast_syncs; /* in a row */
     int64_t synced_ns;
-    uint64_t unused; /* of the open segment */
     struct wal_figures figures;
 };
 
@@ -90,8 +87,9 @@ MUST_USE enum status wal_reserve(struct wal *wal, size_t size, bool only_removes
 void wal_release(struct wal *wal, uint64_t *held);
 uint64_t wal_append(struct wal *wal, struct slice record);
 uint64_t wal_append_buffer(struct wal *wal, struct buffer *record);
-void wal_flush(struct wal *wal, bool idle);
-bool wal_sync_is_near(const struct wal *wal);
+void wal_flush(struct wal *wal);
+bool wal_write_is_quick(const struct wal *wal);
+uint64_t wal_flush_quietly(struct wal *wal);
 bool wal_is_behind(const struct wal *wal);
 
 /* Flushes, and asks where the log stands after the last record. Returns a time that is not before that
@@ -102,6 +100,7 @@ int64_t wal_mark(struct wal *wal);
 
 /* Writes what is queued, if anything. */
 bool wal_write(struct wal *wal);
+void wal_write_through(struct wal *wal, uint64_t lsn);
 MUST_USE enum status wal_wait(struct wal *wal, uint64_t lsn, struct error *error);
 /* Waits until the log is durable up to the mark. */
 MUST_USE enum status wal_wait_for_mark(struct wal *wal, struct log_place *place, struct error *error);

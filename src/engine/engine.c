@@ -146,9 +146,9 @@ int engine_wakeup_fd(const struct engine *engine)
     return store_wakeup_fd(engine->store);
 }
 
-void engine_flush_log(struct engine *engine, bool idle)
+void engine_flush_log(struct engine *engine)
 {
-    store_flush(engine->store, idle);
+    store_flush(engine->store);
     engine->durable_lsn = store_durable_lsn(engine->store);
 }
 
@@ -161,7 +161,7 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
     uint64_t lsn_before = engine->last_lsn;
     int64_t expiry_ms = expiry_work(engine);
     if (engine->last_lsn != lsn_before)
-        store_flush(engine->store, false);
+        store_flush(engine->store);
     int64_t garbage_ms =
         garbage_work(&engine->garbage) || garbage_release(&engine->garbage, engine->space.heap) ? 0 : NEVER;
     int64_t snapshot_ms = snapshots_work(engine);

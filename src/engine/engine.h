@@ -62,9 +62,8 @@ void engine_listen(struct engine *engine, struct engine_listener listener);
 
 /* Readable when another thread has news: engine_work takes it. */
 int engine_wakeup_fd(const struct engine *engine);
-/* Hands the records committed so far to the log. Call once a turn, before sleeping. With `idle`, the
- * caller has nothing to do until they are durable, so the engine may write them on this thread. */
-void engine_flush_log(struct engine *engine, bool idle);
+/* Hands the records committed so far to the log. Call once a turn, before sleeping. */
+void engine_flush_log(struct engine *engine);
 /* Does a slice of background work: snapshots, expiry, freeing. Cheap when there is none. Sets how long
  * the caller may sleep. A failure is final: nothing more may be acknowledged, and the process exits. */
 MUST_USE enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error);

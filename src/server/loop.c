@@ -11,6 +11,7 @@
 #include "server/listeners.h"
 #include "server/loader.h"
 #include "server/parking.h"
+#include "server/understudy.h"
 #include "storage/store.h"
 
 #include <errno.h>
@@ -32,6 +33,11 @@ enum {
     /* Until a load has taken this long, connections wait in the backlog rather than hear LOADING. */
     QUIET_LOAD_MS = 1000,
     CLIENT_EVENTS = EPOLLIN | EPOLLRDHUP,
+    /* The loop syncs the log itself only for clients that wait for each reply: a pipeline can be worked on
+     * during the sync. And only while few clients need no sync, as they would wait for it too. */
+    RECORDS_PER_WAITING_CLIENT = 2,
+    WAITING_CLIENTS_PER_ANSWERED = 4,
+    TALLY_SPAN = 256,
 };
 
 /* An event's data is one of these or, above them, a client's address. */
@@ -40,6 +46,7 @@ enum source {
     SOURCE_SIGNAL,
     SOURCE_LOADER,
     SOURCE_ENGINE,
+    SOURCE_UNDERSTUDY,
     SOURCE_COUNT,
 };
 
@@ -50,8 +57,14 @@ struct loop {
     struct listeners listeners;
     struct intake *intake;
     struct intake *busy_intake; /* the other one holds the overrunning script's request */
+    struct understudy *understudy;
+    bool away; /* the loop's own thread is in a sync */
+    bool failed;
     bool accepting;
     bool loaded;
+    /* Of the clients served lately, those whose replies waited for the log and those whose did not. */
+    size_t waiting_tally;
+    size_t answered_tally;
     int64_t wake_at_ns; /* for the engine and parked clients */
     int64_t tick_at_ns;
     int64_t sweep_at_ns;
@@ -95,6 +108,8 @@ static int take_over_signals(void)
     return signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+static bool turn(void *context);
+
 enum status loop_create(struct server *server, struct loop **created, struct error *error)
 {
     struct loop *loop = memory_zeroed(1, sizeof *loop);
@@ -106,11 +121,14 @@ enum status loop_create(struct server *server, struct loop **created, struct err
     enum status status = loop->signals < 0 || loop->epoll < 0
                              ? error_system(error, errno, "cannot set up the event loop")
                              : listeners_open(&loop->listeners, &server->settings, error);
+    if (status == STATUS_OK)
+        status = understudy_create(turn, loop, &loop->understudy, error);
     if (status != STATUS_OK) {
         loop_destroy(loop);
         return status;
     }
     watch_source(loop, loop->signals, SOURCE_SIGNAL);
+    watch_source(loop, understudy_fd(loop->understudy), SOURCE_UNDERSTUDY);
     for (size_t i = 0; i < loop->listeners.count; i++)
         watch_source(loop, loop->listeners.sockets[i], SOURCE_LISTENER);
     *created = loop;
@@ -119,6 +137,9 @@ enum status loop_create(struct server *server, struct loop **created, struct err
 
 void loop_destroy(struct loop *loop)
 {
+    /* Called by the understudy, the process is about to exit, and the baton must not go back before. */
+    if (loop->understudy && !loop->away)
+        understudy_destroy(loop->understudy);
     listeners_close(&loop->listeners, &loop->server->settings);
     close(loop->epoll);
     close(loop->signals);
@@ -183,42 +204,73 @@ static int sleep_ms(const struct loop *loop)
     if (loop->accepting || server->ready.count || server->sending.count || server->dying.count ||
         server->jobs.running.count || server->blocking.ready.count)
         return 0;
-    if (server->held.count > 0 && server->engine && store_sync_is_near(engine_store(server->engine))) {
-        sched_yield(); /* the log thread may be on this core */
-        return 0;
-    }
     int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), blocking_next_timer_ns(server));
     return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
 }
 
 /* Records go to the log, and replies to their clients. */
-static void exchange(struct server *server, bool idle)
+static void exchange(struct server *server)
 {
     if (server->engine)
-        engine_flush_log(server->engine, idle);
+        engine_flush_log(server->engine);
     clients_send(server);
 }
 
-static void serve_ready_clients(struct server *server, struct intake *intake)
+static void tally_client(struct loop *loop, bool waits)
 {
+    loop->waiting_tally += waits;
+    loop->answered_tally += !waits;
+    if (loop->waiting_tally + loop->answered_tally >= TALLY_SPAN) {
+        loop->waiting_tally /= 2;
+        loop->answered_tally /= 2;
+    }
+}
+
+static bool should_sync_here(const struct loop *loop)
+{
+    const struct server *server = loop->server;
+    if (!server->engine || loop->away || server->busy || server->jobs.running.count > 0)
+        return false;
+    uint64_t records = engine_last_lsn(server->engine) - engine_durable_lsn(server->engine);
+    return records <= RECORDS_PER_WAITING_CLIENT * server->held.count &&
+           loop->answered_tally * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_tally &&
+           store_write_is_quick(engine_store(server->engine));
+}
+
+static void sync_here(struct loop *loop)
+{
+    struct store *store = engine_store(loop->server->engine);
+    clients_send(loop->server);
+    uint64_t lsn = store_flush_quietly(store);
+    loop->away = true;
+    loop->wake_at_ns = 0; /* the background work of this turn is still to do */
+    struct understudy *understudy = loop->understudy;
+    understudy_leave(understudy);
+    store_write_log(store, lsn);
+    understudy_return(understudy);
+    loop->away = false;
+    server_read_clock(loop->server);
+}
+
+static void serve_ready_clients(struct loop *loop, struct intake *intake)
+{
+    struct server *server = loop->server;
     int64_t exchanged_at_ns = server->now_ns;
     for (size_t left = server->ready.count; left > 0 && server->ready.first; left--) {
         struct client *client = CONTAINER_OF(chain_pop(&server->ready), struct client, input.ready);
         if (client == server->running)
             continue;
+        size_t held_before = server->held.count;
         intake_serve(intake, client);
+        tally_client(loop, server->held.count > held_before);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
-            exchange(server, false);
+            if (should_sync_here(loop))
+                clients_send(server);
+            else
+                exchange(server);
             exchanged_at_ns = server->now_ns;
         }
     }
-}
-
-/* Whether a sync on this thread would keep nobody waiting but the one who waits for it anyway. */
-static bool has_sole_client(const struct server *server)
-{
-    return server->clients.count == 1 && server->held.count == 1 && server->ready.count == 0 &&
-           server->jobs.running.count == 0;
 }
 
 static bool work_in_background(struct loop *loop)
@@ -236,7 +288,7 @@ static bool work_in_background(struct loop *loop)
     dispatch_follow_up(server);
     int64_t parked_until_ns = parking_poll(server);
     loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), parked_until_ns);
-    exchange(server, false);
+    exchange(server);
     return true;
 }
 
@@ -252,7 +304,7 @@ static void tick(struct loop *loop)
     }
 }
 
-static bool turn(struct loop *loop)
+static bool take_turn(struct loop *loop)
 {
     struct server *server = loop->server;
     wait_for_events(loop, sleep_ms(loop));
@@ -262,8 +314,12 @@ static bool turn(struct loop *loop)
         watch_source(loop, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
     }
     uint64_t writes_before = server->counters.writes;
-    serve_ready_clients(server, loop->intake);
-    exchange(server, has_sole_client(server));
+    serve_ready_clients(loop, loop->intake);
+    if (server->ready.count == 0 && should_sync_here(loop))
+        sync_here(loop);
+    if (loop->failed)
+        return false;
+    exchange(server);
     /* The kernel tends to wake a reader on the writer's core, where it would wait behind the next slices. */
     if (server->jobs.running.count > 0 && server->counters.writes != writes_before)
         sched_yield();
@@ -275,6 +331,16 @@ static bool turn(struct loop *loop)
     return true;
 }
 
+/* For either thread. Returns whether the server goes on. */
+static bool turn(void *context)
+{
+    struct loop *loop = context;
+    if (loop->failed || loop->server->stop != STOP_NOT_ASKED)
+        return false;
+    loop->failed = !take_turn(loop);
+    return true;
+}
+
 bool loop_run(struct loop *loop)
 {
     struct server *server = loop->server;
@@ -283,15 +349,14 @@ bool loop_run(struct loop *loop)
     watch_source(loop, loader_fd(server->loader), SOURCE_LOADER);
     loop->loaded = awaited[0].revents;
     loop->wake_at_ns = INT64_MAX;
-    while (server->stop == STOP_NOT_ASKED)
-        if (!turn(loop))
-            return false;
-    return true;
+    while (turn(loop))
+        continue;
+    return !loop->failed;
 }
 
 void loop_turn_while_busy(struct loop *loop)
 {
     wait_for_events(loop, 0);
-    serve_ready_clients(loop->server, loop->busy_intake);
-    exchange(loop->server, false);
+    serve_ready_clients(loop, loop->busy_intake);
+    exchange(loop->server);
 }

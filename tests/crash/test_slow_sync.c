@@ -6,6 +6,7 @@ enum {
     HEAD_START_MS = 100,
     SYNC_MS = 500,
     BYSTANDERS = 3,
+    QUICK_WRITES = 100,
 };
 
 struct exchange {
@@ -72,9 +73,8 @@ static void a_bystander_is_served(struct instance *node)
         remote_close(clients[i]);
 }
 
-static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
+static void hold_a_sync_after(int quick_writes)
 {
-    (void)state;
     struct slow_disk disk;
     struct instance *node = venn_prepare("");
     slow_disk_attach(&disk, node, 0);
@@ -84,6 +84,8 @@ static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
     expect(waiter, "SADD tags old", "1");
     expect(waiter, "SADD endings ed", "1");
     expect(waiter, "SADD big <names 20000>", "20000");
+    for (int i = 0; i < quick_writes; i++)
+        expect(waiter, "INCR warm", "*");
     post(waiter, "BLPOP jobs 0");
 
     slow_disk_hold(&disk);
@@ -103,8 +105,24 @@ static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
     node_finish(node);
 }
 
+static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
+{
+    (void)state;
+    hold_a_sync_after(0);
+}
+
+/* By then the event loop syncs the log itself, so its understudy has to serve everyone. */
+static void the_same_holds_when_a_fast_disk_stalls(void **state)
+{
+    (void)state;
+    hold_a_sync_after(QUICK_WRITES);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_write_and_all_who_saw_it_wait_for_the_sync)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_write_and_all_who_saw_it_wait_for_the_sync),
+        cmocka_unit_test(the_same_holds_when_a_fast_disk_stalls),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

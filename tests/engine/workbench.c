@@ -102,7 +102,7 @@ void workbench_work(struct workbench *bench)
     struct error error;
     int64_t sleep_ms;
     workbench_commit(bench);
-    engine_flush_log(bench->engine, false);
+    engine_flush_log(bench->engine);
     SUCCEED(engine_work(bench->engine, &sleep_ms, &error));
 }
 

@@ -195,7 +195,9 @@ enum status rig_append(struct rig *rig, size_t size, bool only_removes)
 
 void rig_commit(struct rig *rig)
 {
-    store_flush(rig->store, true);
+    if (store_write_is_quick(rig->store) && store_last_lsn(rig->store) % 2 == 0)
+        store_write_log(rig->store, store_flush_quietly(rig->store));
+    store_flush(rig->store);
     if (rig->options.without_threads)
         store_step(rig->store, STORE_TASK_LOG);
     for (;;) {

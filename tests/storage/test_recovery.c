@@ -54,7 +54,7 @@ static void write_two_batches_in_one_sync(struct rig *rig)
     for (int i = 0; i < 2; i++) {
         rig_pass_time(rig, 10);
         assert_int_equal(rig_append(rig, RECORD_SIZE, false), STATUS_OK);
-        store_flush(rig->store, false);
+        store_flush(rig->store);
     }
     rig_commit(rig);
 }

@@ -229,7 +229,7 @@ static void all_that_was_admitted_can_be_written(void **state)
             while (rig_append(&rig, random_below(&random, limit), true) == STATUS_OK) {
                 rig_pass_time(&rig, 2);
                 if (i % 2)
-                    store_flush(rig.store, false);
+                    store_flush(rig.store);
             }
         }
         rig_commit(&rig);
@@ -321,7 +321,7 @@ static uint64_t work_until_failure(struct rig *rig)
     for (int round = 1; round <= 4 && store_poll(rig->store, &rig->error) == STATUS_OK; round++) {
         if (rig_append(rig, 7000, false) != STATUS_OK)
             continue;
-        store_flush(rig->store, false);
+        store_flush(rig->store);
         for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
             store_step(rig->store, task);
         acknowledged = store_durable_lsn(rig->store);

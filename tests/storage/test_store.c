@@ -235,7 +235,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
         for (uint64_t i = random_below(&random, 40); i > 0; i--) {
             assert_int_equal(rig_append(&rig, random_below(&random, 1000), false), STATUS_OK);
             if (i % 8 == 0)
-                store_flush(rig.store, false);
+                store_flush(rig.store);
         }
         if (round % 10 == 0)
             rig_snapshot(&rig, 10, 11);
