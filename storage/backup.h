@@ -40,8 +40,8 @@ bool backup_is_at(const char *directory);
 /* Both borrow `directory`. Close the backup even after a failure. */
 MUST_USE enum status backup_open(struct backup *backup, const char *directory, enum backup_access access,
                                  struct error *error);
-/* For adding to, in an empty directory. It is a backup once it has a point. */
-MUST_USE enum status backup_begin(struct backup *backup, const char *directory, struct error *error);
+/* For adding to, in an empty directory that is the caller's alone. It is a backup once it has a point. */
+void backup_begin(struct backup *backup, const char *directory);
 void backup_close(struct backup *backup);
 
 /* The newest point; NULL if its file is damaged, or there is none yet. */
@@ -64,22 +64,3 @@ MUST_USE enum status backup_blame(const struct backup *backup, uint64_t pack, ui
 MUST_USE enum status backup_write_point(struct backup *backup, const struct backup_point *point,
                                         struct error *error);
 MUST_USE enum status backup_write_catalog(struct backup *backup, struct error *error);
-
-/* Reads a point's log, as storage/log_reader.h reads a directory's. It starts with the first four fields
- * set and the rest zeros. */
-struct point_reader {
-    const struct backup *backup;
-    const struct backup_point *point;
-    uint64_t last_lsn; /* what comes up to here is passed over */
-    size_t next_run;
-    struct buffer stored;
-    struct buffer raw;
-    struct reader run;
-    struct unpacker unpacker;
-};
-
-MUST_USE enum status point_reader_next_batch(struct point_reader *reader, struct batch *batch,
-                                             struct error *error);
-MUST_USE enum status point_reader_next(struct point_reader *reader, struct log_record *record,
-                                       struct error *error);
-void point_reader_close(struct point_reader *reader);

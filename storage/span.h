@@ -2,7 +2,7 @@
  * directory holds one, and so does each point of a backup. This reads both alike. */
 #pragma once
 
-#include "storage/backup.h"
+#include "storage/backup_log.h"
 #include "storage/blob_shelf.h"
 #include "storage/source.h"
 
@@ -47,3 +47,10 @@ MUST_USE enum status span_reader_next(struct span_reader *reader, struct log_rec
 MUST_USE enum status span_replay(const struct span *span, struct moment until,
                                  const struct store_consumer *consumer, struct replay *replay,
                                  struct error *error);
+
+/* Reads each generation and the whole log, and checks every checksum. `progress` is a consumer's, and is
+ * called with `context`. */
+MUST_USE enum status span_verify(const struct span *span,
+                                 void (*progress)(void *context, const char *stage, uint64_t done,
+                                                  uint64_t total),
+                                 void *context, struct error *error);

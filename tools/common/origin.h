@@ -21,6 +21,7 @@ struct origin {
     struct source source; /* of a directory: its control file, survey and segments */
     struct backup backup;
     FILE *rdb;
+    bool rdb_was_read;
     /* What can be restored, oldest first: one for a directory, one for each sound point of a backup, and
      * none for an RDB file. */
     struct span *spans;
@@ -45,6 +46,9 @@ struct origin_request {
  * understood on standard error. On false it has called cli_misuse. */
 MUST_USE bool origin_parse_request(const char *until, const char *until_lsn, const char *point,
                                    struct origin_request *request);
+
+/* An empty engine with no store, which shows its progress while it is loaded. */
+struct engine *origin_create_engine(struct progress *progress);
 
 struct loaded {
     struct engine *engine;   /* read it in a transaction begun at moment 0 to see nothing as expired */

@@ -17,6 +17,7 @@ struct output {
     int lock;
     bool locked;
     bool inside; /* the directory existed, so it is kept and the staging directory is in it */
+    int place;   /* that directory */
 };
 
 /* Both give STATUS_INVALID if the path is taken, though an empty directory may be filled. Close the output
