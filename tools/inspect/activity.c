@@ -1,0 +1,116 @@
+#include "tools/inspect/activity.h"
+
+#include "tools/common/time_text.h"
+#include "tools/inspect/text.h"
+
+#include <inttypes.h>
+
+#define SECOND_US ((int64_t)1000000)
+#define MINUTE_US (60 * SECOND_US)
+#define HOUR_US (60 * MINUTE_US)
+#define DAY_US (24 * HOUR_US)
+
+enum {
+    FEWEST_BARS = 30,
+    SHOWN_TIME_SIZE = sizeof "2026-03-01T14:05:09" - 1,
+};
+
+/* Each is a multiple of the one before, so bars merge exactly. */
+static const struct {
+    int64_t us;
+    const char *name;
+} widths[] = {
+    {SECOND_US, "second"},          {2 * SECOND_US, "2 seconds"},   {10 * SECOND_US, "10 seconds"},
+    {30 * SECOND_US, "30 seconds"}, {MINUTE_US, "minute"},          {2 * MINUTE_US, "2 minutes"},
+    {10 * MINUTE_US, "10 minutes"}, {30 * MINUTE_US, "30 minutes"}, {HOUR_US, "hour"},
+    {3 * HOUR_US, "3 hours"},       {6 * HOUR_US, "6 hours"},       {DAY_US, "day"},
+    {7 * DAY_US, "week"},           {28 * DAY_US, "4 weeks"},       {364 * DAY_US, "52 weeks"},
+};
+
+/* A time outside the chart counts at its nearest edge. */
+static struct activity_bar *bar_at(struct activity *activity, int64_t time_us)
+{
+    int64_t offset_us = MAX(time_us, activity->start_us) - activity->start_us;
+    size_t index = (size_t)MIN(offset_us / widths[activity->width_index].us, ACTIVITY_BAR_LIMIT - 1);
+    activity->bar_count = MAX(activity->bar_count, index + 1);
+    return &activity->bars[index];
+}
+
+static int64_t start_of_bar(const struct activity *activity, size_t index)
+{
+    return activity->start_us + (int64_t)index * widths[activity->width_index].us;
+}
+
+static void widen(struct activity *activity)
+{
+    struct activity narrow = *activity;
+    activity->width_index++;
+    activity->start_us -= activity->start_us % widths[activity->width_index].us;
+    activity->bar_count = 0;
+    memset(activity->bars, 0, sizeof activity->bars);
+    for (size_t i = 0; i < narrow.bar_count; i++) {
+        struct activity_bar *bar = bar_at(activity, start_of_bar(&narrow, i));
+        bar->changes += narrow.bars[i].changes;
+        bar->flush |= narrow.bars[i].flush;
+    }
+}
+
+enum status activity_add(void *context, const struct logged_change *logged, struct error *error)
+{
+    struct activity *activity = context;
+    int64_t time_us = logged->record->time_us;
+    (void)error;
+    if (!filter_admits_change(activity->filter, &logged->change))
+        return STATUS_OK;
+    if (activity->changes++ == 0)
+        activity->start_us = time_us - time_us % widths[0].us;
+    while (time_us >= start_of_bar(activity, ACTIVITY_BAR_LIMIT) &&
+           activity->width_index + 1 < COUNT_OF(widths))
+        widen(activity);
+    struct activity_bar *bar = bar_at(activity, time_us);
+    bar->changes++;
+    if (change_is(&logged->change, "flushdb")) {
+        bar->flush = true;
+        activity->last_flush = (struct moment){logged->record->lsn, time_us};
+    }
+    return STATUS_OK;
+}
+
+static void append_time(struct buffer *html, int64_t time_us)
+{
+    buffer_printf(html, "%.*sZ", SHOWN_TIME_SIZE, time_format(time_us).text);
+}
+
+static void draw_bar(struct buffer *html, const struct activity *activity, size_t index, uint64_t peak)
+{
+    const struct activity_bar *bar = &activity->bars[index];
+    buffer_printf(html, "<div%s title=\"", bar->flush ? " class=\"flush\"" : "");
+    append_time(html, start_of_bar(activity, index));
+    buffer_printf(html, ": %s\">", text_of_count(bar->changes).text);
+    if (bar->changes)
+        buffer_printf(html, "<i style=\"height:%.1f%%\"></i>", 100 * (double)bar->changes / (double)peak);
+    buffer_append(html, SLICE("</div>\n"));
+}
+
+void activity_draw(struct buffer *html, const struct activity *activity)
+{
+    size_t count = MAX(activity->bar_count, FEWEST_BARS);
+    uint64_t peak = 0;
+    for (size_t i = 0; i < count; i++)
+        peak = MAX(peak, activity->bars[i].changes);
+    buffer_printf(html,
+                  "<p>Changes in the retained log, a bar for each %s.</p>\n"
+                  "<div class=\"peak\">%s</div>\n<div class=\"bars\">\n",
+                  widths[activity->width_index].name, text_of_count(peak).text);
+    for (size_t i = 0; i < count; i++)
+        draw_bar(html, activity, i, peak);
+    buffer_append(html, SLICE("</div>\n<div class=\"axis\"><span>"));
+    append_time(html, activity->start_us);
+    buffer_append(html, SLICE("</span><span>"));
+    append_time(html, start_of_bar(activity, count));
+    buffer_append(html, SLICE("</span></div>\n"));
+    if (activity->last_flush.lsn)
+        buffer_printf(html,
+                      "<p class=\"flush\">Red marks a flush. The latest is LSN %" PRIu64 ", at %s.</p>\n",
+                      activity->last_flush.lsn, time_format(activity->last_flush.time_us).text);
+}

@@ -1,0 +1,53 @@
+/* The keys that a filter admits, and figures about them. All that is stored counts, expired or not. */
+#pragma once
+
+#include "engine/engine.h"
+#include "tools/common/progress.h"
+
+/* All zeros admits every key. */
+struct filter {
+    struct slice pattern; /* with no data: any name */
+    enum value_type type; /* VALUE_NONE: any */
+    bool one_database;
+    unsigned database;
+};
+
+bool filter_admits_database(const struct filter *filter, unsigned database);
+bool filter_admits_name(const struct filter *filter, struct slice key);
+bool filter_admits_type(const struct filter *filter, enum value_type type);
+
+/* It lasts until its transaction's next command. */
+struct stored_key {
+    unsigned database;
+    struct slice name;
+    struct key_view view;
+    struct value member_deadlines; /* a sorted set, which may be empty */
+};
+
+/* Begun at the moment when nothing has expired. The caller destroys it. */
+struct transaction *catalog_reader(struct engine *engine);
+
+/* False if it is missing. */
+MUST_USE bool catalog_find(struct transaction *reader, unsigned database, struct slice name,
+                           struct stored_key *key);
+
+typedef void catalog_visitor(void *context, const struct stored_key *key);
+
+/* By database, and within one in no order. */
+void catalog_walk(struct engine *engine, const struct filter *filter, struct progress *progress,
+                  catalog_visitor *visit, void *context);
+
+/* Figures of one key, or of many. */
+struct tally {
+    uint64_t keys;
+    uint64_t members; /* a string counts as one */
+    uint64_t bytes;   /* of names, values and member deadlines in memory */
+    uint64_t keys_without_deadline;
+    uint64_t member_deadlines;
+};
+
+struct tally tally_of(const struct stored_key *key);
+void tally_add(struct tally *sum, struct tally part);
+
+const char *type_name(enum value_type type);
+const char *encoding_name(const struct value *value);

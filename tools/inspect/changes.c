@@ -1,0 +1,87 @@
+#include "tools/inspect/changes.h"
+
+#include <inttypes.h>
+
+struct visit {
+    const char *path;
+    change_visitor *visit;
+    void *context;
+};
+
+static enum status visit_record(void *context, const struct log_record *record, struct error *error)
+{
+    const struct visit *visit = context;
+    enum status status = STATUS_OK;
+    for (struct reader reader = reader_of(record->bytes); reader.rest.size && status == STATUS_OK;) {
+        struct logged_change logged = {record, .bytes = reader.rest};
+        if (!change_next(&reader, &logged.change))
+            return error_set(error, STATUS_DAMAGED,
+                             "%s: the record with LSN %" PRIu64 " is malformed, or comes from a newer Venn",
+                             visit->path, record->lsn);
+        logged.bytes.size -= reader.rest.size;
+        status = visit->visit(visit->context, &logged, error);
+    }
+    return status;
+}
+
+enum status changes_visit(struct origin *origin, struct origin_request request, change_visitor *visit,
+                          void *context, struct error *error)
+{
+    return origin_visit_log(origin, request, visit_record, &(struct visit){origin->path, visit, context},
+                            error);
+}
+
+struct fields fields_of(const struct change *change)
+{
+    return (struct fields){*change, change->kind->head};
+}
+
+bool fields_next(struct fields *fields, struct field *field)
+{
+    if (!change_has_more(&fields->rest))
+        return false;
+    if (!*fields->letters)
+        fields->letters = fields->rest.kind->repeated;
+    *field = (struct field){.letter = *fields->letters++};
+    if (field->letter == 'b' || field->letter == 'k')
+        field->bytes = change_bytes(&fields->rest);
+    else if (field->letter == 'd')
+        field->score = change_double(&fields->rest);
+    else
+        field->integer = change_integer(&fields->rest);
+    return true;
+}
+
+bool change_source(const struct change *change, unsigned *database, struct slice *key)
+{
+    if (!change_is(change, "rename") && !change_is(change, "copy"))
+        return false;
+    struct change rest = *change;
+    int64_t index = change_integer(&rest);
+    *database = (unsigned)index;
+    *key = change_bytes(&rest);
+    return index >= 0 && index < DATABASE_COUNT;
+}
+
+bool filter_admits_change(const struct filter *filter, const struct change *change)
+{
+    struct fields fields = fields_of(change);
+    struct field field;
+    if (change_is(change, "swapdb")) {
+        while (fields_next(&fields, &field))
+            if (filter_admits_database(filter, (unsigned)field.integer))
+                return true;
+        return false;
+    }
+    bool in_database = filter_admits_database(filter, change->database);
+    if (in_database && (change->kind->keyless || filter_admits_name(filter, change->key)))
+        return true;
+    unsigned database;
+    struct slice source;
+    if (change_source(change, &database, &source))
+        return filter_admits_database(filter, database) && filter_admits_name(filter, source);
+    while (in_database && fields_next(&fields, &field))
+        if (field.letter == 'k' && filter_admits_name(filter, field.bytes))
+            return true;
+    return false;
+}

@@ -1,0 +1,45 @@
+/* The retained changes of a source, one at a time, and which of them a filter admits. */
+#pragma once
+
+#include "engine/change.h"
+#include "tools/common/origin.h"
+#include "tools/inspect/catalog.h"
+
+struct logged_change {
+    const struct log_record *record;
+    struct change change;
+    struct slice bytes; /* a record of this change alone */
+};
+
+typedef enum status change_visitor(void *context, const struct logged_change *logged, struct error *error);
+
+/* Oldest first. STATUS_DAMAGED for a malformed record. */
+MUST_USE enum status changes_visit(struct origin *origin, struct origin_request request,
+                                   change_visitor *visit, void *context, struct error *error);
+
+static inline bool change_is(const struct change *change, const char *name)
+{
+    return strcmp(change->kind->name, name) == 0;
+}
+
+struct field {
+    char letter; /* as in engine/change.h */
+    struct slice bytes;
+    int64_t integer;
+    double score;
+};
+
+struct fields {
+    struct change rest;
+    const char *letters;
+};
+
+struct fields fields_of(const struct change *change);
+MUST_USE bool fields_next(struct fields *fields, struct field *field);
+
+/* For a rename or a copy, which are logged under their target: the key that they take. */
+MUST_USE bool change_source(const struct change *change, unsigned *database, struct slice *key);
+
+/* By database and name; a change has no type. One that reads or moves an admitted key is admitted, and no
+ * pattern hides one that concerns whole databases. */
+bool filter_admits_change(const struct filter *filter, const struct change *change);

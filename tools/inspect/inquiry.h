@@ -1,0 +1,33 @@
+/* One run of the inspector: what was asked, of which source, and where the answer goes. */
+#pragma once
+
+#include "tools/common/origin.h"
+#include "tools/inspect/catalog.h"
+#include "tools/inspect/ranking.h"
+#include "tools/inspect/rows.h"
+
+struct inquiry {
+    struct origin origin;
+    struct origin_request request;
+    struct filter filter;
+    struct sink sink;
+
+    /* Each verb reads some of these. A slice whose option was not given has no data. */
+    const char *second_path;
+    struct slice key;
+    struct slice member;
+    const char *op;
+    struct moment after; /* MOMENT_LATEST in what was not given */
+    struct order order;
+    uint64_t depth;
+    struct slice separator;
+    bool keys_only;
+    bool drop_deadlines;
+
+    bool differs; /* the answer of `diff` */
+};
+
+typedef enum status verb(struct inquiry *inquiry, struct error *error);
+
+verb inspect_summary, inspect_keys, inspect_prefixes, inspect_get, inspect_log, inspect_verify, inspect_diff,
+    inspect_dump, inspect_report;

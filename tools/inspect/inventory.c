@@ -1,0 +1,139 @@
+#include "tools/inspect/inventory.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+struct chunk_size {
+    uint64_t id;
+    uint64_t stored_bytes;
+    uint64_t raw_bytes;
+};
+
+struct stocktaking {
+    struct inventory *inventory;
+    struct progress *progress;
+    struct buffer blob;
+    /* Of the snapshot before, so that a shared chunk is read once. */
+    struct chunk_size *known;
+    size_t known_count;
+};
+
+static uint64_t point_of(const struct span *span)
+{
+    return span->point ? span->point->number : 0;
+}
+
+static enum status measure_chunk(struct stocktaking *stock, const struct span *span, struct chunk_size *chunk,
+                                 struct snapshot_facts *facts, struct error *error)
+{
+    const struct chunk_size *known =
+        stock->known_count ? bsearch(chunk, stock->known, stock->known_count, sizeof *chunk, chunk_id_compare)
+                           : NULL;
+    if (known) {
+        *chunk = *known;
+    } else {
+        struct blob blob;
+        struct blob_shelf shelf = span_shelf(span);
+        enum status status =
+            shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, chunk->id}, &stock->blob, &blob, error);
+        if (status != STATUS_OK)
+            return status;
+        *chunk = (struct chunk_size){chunk->id, blob.whole.size, blob.raw_size};
+        facts->new_bytes += chunk->stored_bytes;
+    }
+    facts->stored_bytes += chunk->stored_bytes;
+    facts->raw_bytes += chunk->raw_bytes;
+    return STATUS_OK;
+}
+
+static enum status add_snapshot(struct stocktaking *stock, const struct span *span,
+                                const struct generation *generation, struct error *error)
+{
+    struct inventory *inventory = stock->inventory;
+    struct snapshot_facts facts = {point_of(span), .generation = generation};
+    struct chunk_size *chunks = memory_zeroed(generation->chunk_count + 1, sizeof *chunks);
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < generation->chunk_count && status == STATUS_OK; i++) {
+        chunks[i].id = generation->chunks[i].id;
+        status = measure_chunk(stock, span, &chunks[i], &facts, error);
+        progress_report(stock->progress, "measuring snapshots", i, generation->chunk_count);
+    }
+    memory_free(stock->known);
+    stock->known = chunks;
+    stock->known_count = generation->chunk_count;
+    inventory->snapshots = memory_grow(inventory->snapshots, &inventory->snapshot_capacity,
+                                       inventory->snapshot_count + 1, sizeof facts);
+    inventory->snapshots[inventory->snapshot_count++] = facts;
+    return status;
+}
+
+static void add_batch(struct inventory *inventory, const struct span *span, const struct batch *batch)
+{
+    uint64_t number = batch->place.segment;
+    size_t count = inventory->segment_count;
+    if (count == 0 || inventory->segments[count - 1].number != number ||
+        inventory->segments[count - 1].point != point_of(span)) {
+        inventory->segments = memory_grow(inventory->segments, &inventory->segment_capacity, count + 1,
+                                          sizeof *inventory->segments);
+        inventory->segments[inventory->segment_count++] = (struct segment_facts){
+            point_of(span), number,
+            span->point ? name_of_pack(number) : name_of_segment(span->identity.edition, number),
+            .first = {batch->first_lsn, batch->time_us}};
+    }
+    struct segment_facts *segment = &inventory->segments[inventory->segment_count - 1];
+    segment->last = (struct moment){MAX(batch_next_lsn(batch) - 1, segment->first.lsn), batch->time_us};
+    segment->stored_bytes += BATCH_HEADER_SIZE + batch->stored.size;
+    segment->raw_bytes += batch->raw_size;
+}
+
+static enum status add_segments(struct stocktaking *stock, const struct span *span, struct error *error)
+{
+    struct span_reader reader;
+    uint64_t first_lsn = span_first(span).lsn;
+    enum status status = span_reader_open(&reader, span, span->generations->items, error);
+    if (status == STATUS_OK) {
+        for (struct batch batch; (status = span_reader_next_batch(&reader, &batch, error)) == STATUS_OK;) {
+            add_batch(stock->inventory, span, &batch);
+            progress_report(stock->progress, "measuring the log", batch.first_lsn - first_lsn,
+                            MAX(span->last.lsn, batch.first_lsn) - first_lsn);
+        }
+        status = status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    }
+    span_reader_close(&reader);
+    return status;
+}
+
+enum status inventory_take(struct inventory *inventory, struct origin *origin, struct error *error)
+{
+    struct stocktaking stock = {inventory, .progress = &origin->progress};
+    enum status status = STATUS_OK;
+    *inventory = (struct inventory){0};
+    for (size_t i = 0; i < origin->span_count && status == STATUS_OK; i++) {
+        const struct span *span = &origin->spans[i];
+        if (i > 0 && span->point->line != span[-1].point->line)
+            stock.known_count = 0;
+        for (size_t j = 0; j < span->generations->count && status == STATUS_OK; j++)
+            status = add_snapshot(&stock, span, &span->generations->items[j], error);
+        if (status == STATUS_OK)
+            status = add_segments(&stock, span, error);
+    }
+    progress_clear(stock.progress);
+    memory_free(stock.known);
+    buffer_free(&stock.blob);
+    return status;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    memory_free(inventory->snapshots);
+    memory_free(inventory->segments);
+    *inventory = (struct inventory){0};
+}
+
+const char *origin_kind_name(const struct origin *origin)
+{
+    static const char *const names[] = {
+        [ORIGIN_DIRECTORY] = "directory", [ORIGIN_BACKUP] = "backup", [ORIGIN_RDB] = "rdb"};
+    return names[origin->kind];
+}

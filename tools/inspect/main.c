@@ -1,0 +1,164 @@
+/* venn-inspect: looks inside a data directory, a backup or an RDB file. */
+#include "tools/common/output.h"
+#include "tools/inspect/options.h"
+
+#include <locale.h>
+#include <unistd.h>
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ROW_FORMATS WORDS("table", "json", "csv")
+
+#define TAKES(name) CLI_OPTION(OPTION_##name)
+#define OF_ALL                                                                                               \
+    (TAKES(UNTIL) | TAKES(UNTIL_LSN) | TAKES(POINT) | TAKES(SKIP_UNSUPPORTED) | TAKES(FORMAT) | TAKES(OUTPUT))
+#define FILTERS (TAKES(MATCH) | TAKES(TYPE) | TAKES(DB) | TAKES(ESCAPED))
+#define SORTING (TAKES(SORT) | TAKES(REVERSE) | TAKES(TOP))
+#define AFTER (TAKES(AFTER) | TAKES(AFTER_LSN))
+
+/* As with diff(1), since 1 is an answer there. */
+#define EXIT_DIFFERENT EXIT_FAILED
+#define EXIT_TROUBLE EXIT_MISUSED
+
+static enum status answer(const struct cli_call *call, verb *inspect, struct inquiry *inquiry,
+                          struct error *error)
+{
+    const char *path = call->values[OPTION_OUTPUT];
+    struct output output = {0};
+    enum status status = origin_open(&inquiry->origin, call->operands[0], error);
+    if (status == STATUS_OK && path)
+        status = output_open_file(&output, path, error);
+    if (status == STATUS_OK) {
+        inquiry->sink.stream = path ? output.stream : stdout;
+        inquiry->sink.progress = !path && isatty(STDOUT_FILENO) ? &inquiry->origin.progress : NULL;
+        status = inspect(inquiry, error);
+    }
+    progress_clear(&inquiry->origin.progress);
+    if (status == STATUS_OK && path)
+        status = output_commit_file(&output, error);
+    output_close(&output);
+    origin_close(&inquiry->origin);
+    return status;
+}
+
+static bool would_garble_terminal(const struct cli_call *call, enum format format)
+{
+    if (format != FORMAT_RESP || call->values[OPTION_OUTPUT] || !isatty(STDOUT_FILENO))
+        return false;
+    cli_misuse("resp holds raw bytes: pipe it to redis-cli --pipe, or give --output");
+    return true;
+}
+
+static enum exit_code run(const struct cli_call *call, verb *inspect, struct dialect dialect)
+{
+    struct inquiry inquiry;
+    struct arena arena = {0};
+    struct error error;
+    enum exit_code code = EXIT_MISUSED;
+    if (options_read(call, dialect, &inquiry, &arena) && !would_garble_terminal(call, inquiry.sink.format)) {
+        bool compares = inspect == inspect_diff;
+        inquiry.second_path = compares ? call->operands[1] : NULL;
+        code = cli_finish(answer(call, inspect, &inquiry, &error), &error);
+        if (compares)
+            code = code != EXIT_DONE ? EXIT_TROUBLE : inquiry.differs ? EXIT_DIFFERENT : EXIT_DONE;
+    }
+    arena_free(&arena);
+    return code;
+}
+
+static enum exit_code run_summary(const struct cli_call *call)
+{
+    return run(call, inspect_summary, (struct dialect){.formats = ROW_FORMATS});
+}
+
+static enum exit_code run_keys(const struct cli_call *call)
+{
+    return run(call, inspect_keys,
+               (struct dialect){ROW_FORMATS, .orders = WORDS("key", "bytes", "members", "deadline", "type")});
+}
+
+static enum exit_code run_prefixes(const struct cli_call *call)
+{
+    return run(call, inspect_prefixes,
+               (struct dialect){ROW_FORMATS, .orders = WORDS("bytes", "keys", "members", "prefix")});
+}
+
+static enum exit_code run_get(const struct cli_call *call)
+{
+    return run(call, inspect_get, (struct dialect){WORDS("table", "json", "csv", "resp"), .takes_key = true});
+}
+
+static enum exit_code run_log(const struct cli_call *call)
+{
+    return run(call, inspect_log, (struct dialect){.formats = ROW_FORMATS});
+}
+
+static enum exit_code run_verify(const struct cli_call *call)
+{
+    return run(call, inspect_verify, (struct dialect){.formats = ROW_FORMATS});
+}
+
+static enum exit_code run_diff(const struct cli_call *call)
+{
+    return run(call, inspect_diff, (struct dialect){.formats = ROW_FORMATS});
+}
+
+static enum exit_code run_dump(const struct cli_call *call)
+{
+    return run(call, inspect_dump, (struct dialect){.formats = WORDS("json", "csv", "resp")});
+}
+
+static enum exit_code run_report(const struct cli_call *call)
+{
+    return run(call, inspect_report, (struct dialect){.formats = WORDS("html")});
+}
+
+static const struct cli_verb verbs[] = {
+    {"summary", "SOURCE", "snapshots, log segments, sizes, and keys by type and encoding", OF_ALL | FILTERS,
+     run_summary},
+    {"keys", "SOURCE", "each key's type, encoding, members, bytes and deadline", OF_ALL | FILTERS | SORTING,
+     run_keys},
+    {"prefixes", "SOURCE", "keys, bytes and keys without a deadline, by prefix",
+     OF_ALL | FILTERS | SORTING | TAKES(DEPTH) | TAKES(SEPARATOR), run_prefixes},
+    {"get", "SOURCE KEY", "what one key holds", OF_ALL | TAKES(DB) | TAKES(ESCAPED) | TAKES(DROP_DEADLINES),
+     run_get},
+    {"log", "SOURCE", "each retained change, oldest first",
+     (OF_ALL & ~TAKES(SKIP_UNSUPPORTED)) | FILTERS | AFTER | TAKES(MEMBER) | TAKES(OP), run_log},
+    {"verify", "SOURCE", "check every checksum and structure", OF_ALL, run_verify},
+    {"diff", "A B", "keys and members that differ; --after chooses the moment\nof A, and --until that of B",
+     OF_ALL | FILTERS | AFTER | TAKES(KEYS_ONLY), run_diff},
+    {"dump", "SOURCE", "all the data, losslessly, as json, csv or resp",
+     OF_ALL | FILTERS | TAKES(DROP_DEADLINES), run_dump},
+    {"report", "SOURCE", "one HTML page: memory by prefix, largest keys, encodings\nand writes over time",
+     OF_ALL | FILTERS | TAKES(TOP) | TAKES(SEPARATOR), run_report},
+    {0},
+};
+
+static const struct cli_program program = {
+    .name = "venn-inspect",
+    .introduction = "Looks inside a SOURCE: a data directory (its server stopped or running), a\n"
+                    "backup, or an RDB file. It changes no byte of it.",
+    .verbs = verbs,
+    .options = inspect_options,
+    .epilogue =
+        "Examples:\n"
+        "  venn-inspect keys venn-data --top 10\n"
+        "  venn-inspect prefixes venn-data --depth 2 --format csv --output prefixes.csv\n"
+        "  venn-inspect get venn-data user:42:tags --until 10m\n"
+        "  venn-inspect log venn-data --match admins --member ann\n"
+        "  venn-inspect log venn-data --op flushdb\n"
+        "  venn-inspect diff venn-data venn-data --after 10m\n"
+        "  venn-inspect dump venn-data --until-lsn 9041 --match 'cart:*' --format resp | redis-cli --pipe\n"
+        "  venn-inspect report dump.rdb --output report.html\n"
+        "\n"
+        "Exit status:\n"
+        "  0  success\n"
+        "  1  damage, a missing key or another failure; for diff, that A and B differ\n"
+        "  2  a wrong command line; for diff, any failure\n",
+};
+
+int main(int count, char **arguments)
+{
+    /* What we print is UTF-8 in any locale, and tables need its widths. */
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
+    return cli_main(&program, count, arguments);
+}

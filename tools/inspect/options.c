@@ -1,0 +1,199 @@
+#include "tools/inspect/options.h"
+
+#include "engine/change.h"
+#include "tools/common/time_text.h"
+#include "tools/inspect/text.h"
+
+const struct cli_option inspect_options[OPTION_COUNT + 1] = {
+    [OPTION_MATCH] = {"match", "GLOB", "only keys that match, as in the KEYS command"},
+    [OPTION_TYPE] = {"type", "TYPE", "only keys of type string, list, set, zset or hash"},
+    [OPTION_DB] = {"db", "N", "only this database; get reads 0 by default"},
+    [OPTION_UNTIL] = {"until", "TIME", "the data as it was then: ISO 8601, or an age such as 10m"},
+    [OPTION_UNTIL_LSN] = {"until-lsn", "N", "the data as it was after record N"},
+    [OPTION_POINT] = {"point", "N", "this point of a backup"},
+    [OPTION_AFTER] = {"after", "TIME", "log: only later changes; diff: A as it was then"},
+    [OPTION_AFTER_LSN] = {"after-lsn", "N", "likewise, for record N"},
+    [OPTION_MEMBER] = {"member", "MEMBER",
+                       "log: whatever added, removed or changed this member,\nfield or element"},
+    [OPTION_OP] = {"op", "OP", "log: only this operation, such as flushdb or srem"},
+    [OPTION_SORT] =
+        {"sort", "ORDER",
+         "keys: key, bytes, members, deadline or type;\nprefixes: bytes, keys, members or prefix"},
+    [OPTION_REVERSE] = {"reverse", NULL, "sort the other way"},
+    [OPTION_TOP] = {"top", "N", "only the first N; without --sort, the largest"},
+    [OPTION_DEPTH] = {"depth", "N", "prefixes: cut keys after N separators (1)"},
+    [OPTION_SEPARATOR] = {"separator", "TEXT", "what ends a prefix (:)"},
+    [OPTION_KEYS_ONLY] = {"keys-only", NULL, "diff: one row for each key that differs"},
+    [OPTION_DROP_DEADLINES] = {"drop-deadlines", NULL, "leave out the deadlines of keys and members"},
+    [OPTION_SKIP_UNSUPPORTED] = {"skip-unsupported", NULL, "pass over what Venn cannot hold in an RDB file"},
+    [OPTION_ESCAPED] = {"escaped", NULL,
+                        "KEY, MEMBER, GLOB and TEXT have escapes such as \\x00,\nas a table prints them"},
+    [OPTION_FORMAT] =
+        {"format", "FORMAT",
+         "table, json (an object a line) or csv; get and dump\nalso write resp, and dump has no table"},
+    [OPTION_OUTPUT] = {"output", "FILE", "write to this new file, whole or not at all"},
+};
+
+static const char *const format_names[] = {
+    [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv",
+    [FORMAT_RESP] = "resp",   [FORMAT_HTML] = "html",
+};
+
+static const struct {
+    const char *name;
+    enum order_by by;
+} order_names[] = {
+    {"key", ORDER_BY_NAME},        {"prefix", ORDER_BY_NAME}, {"bytes", ORDER_BY_BYTES},
+    {"members", ORDER_BY_MEMBERS}, {"keys", ORDER_BY_KEYS},   {"deadline", ORDER_BY_DEADLINE},
+    {"type", ORDER_BY_TYPE},
+};
+
+static struct cli_text flag_of(enum option option)
+{
+    struct cli_text flag;
+    (void)snprintf(flag.text, sizeof flag.text, "--%s", inspect_options[option].name);
+    return flag;
+}
+
+static bool read_number(const struct cli_call *call, enum option option, uint64_t least, uint64_t *number)
+{
+    return cli_number(flag_of(option).text, call->values[option], least, number);
+}
+
+static bool read_choice(const struct cli_call *call, enum option option, const char *const *words,
+                        unsigned *index)
+{
+    return cli_choice(flag_of(option).text, call->values[option], words, index);
+}
+
+static bool read_text(const struct cli_call *call, const char *text, struct arena *arena, struct slice *bytes)
+{
+    if (!text)
+        return true;
+    *bytes = slice_of_text(text);
+    if (!call->values[OPTION_ESCAPED] || !*text)
+        return true;
+    struct buffer unescaped = {0};
+    bool valid = text_unescape(*bytes, &unescaped);
+    if (valid)
+        *bytes = arena_copy(arena, buffer_slice(&unescaped));
+    else
+        cli_misuse("with --escaped, a backslash begins \\xNN, \\\\ or \\\"");
+    buffer_free(&unescaped);
+    return valid;
+}
+
+static bool read_filter(const struct cli_call *call, struct arena *arena, struct filter *filter)
+{
+    const char *types[VALUE_TYPE_LIMIT] = {0};
+    for (unsigned type = VALUE_STRING; type < VALUE_TYPE_LIMIT; type++)
+        types[type - VALUE_STRING] = type_name(type);
+    unsigned index = 0;
+    uint64_t database = 0;
+    if (!read_choice(call, OPTION_TYPE, types, &index) || !read_number(call, OPTION_DB, 0, &database))
+        return false;
+    if (database >= DATABASE_COUNT) {
+        cli_misuse("--db takes a number from 0 to %d", DATABASE_COUNT - 1);
+        return false;
+    }
+    filter->type = call->values[OPTION_TYPE] ? VALUE_STRING + index : VALUE_NONE;
+    filter->one_database = call->values[OPTION_DB] != NULL;
+    filter->database = (unsigned)database;
+    return read_text(call, call->values[OPTION_MATCH], arena, &filter->pattern);
+}
+
+static bool read_format(const struct cli_call *call, const char *const *formats, enum format *format)
+{
+    unsigned index = 0;
+    if (!read_choice(call, OPTION_FORMAT, formats, &index))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(format_names); i++)
+        if (strcmp(format_names[i], formats[index]) == 0)
+            *format = (enum format)i;
+    return true;
+}
+
+static bool read_order(const struct cli_call *call, const char *const *orders, struct order *order)
+{
+    unsigned index = 0;
+    if (!read_number(call, OPTION_TOP, 1, &order->top) ||
+        (orders && !read_choice(call, OPTION_SORT, orders, &index)))
+        return false;
+    order->reversed = call->values[OPTION_REVERSE] != NULL;
+    order->by = ORDER_BY_BYTES;
+    if (!orders || (order->top && !call->values[OPTION_SORT]))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(order_names); i++)
+        if (strcmp(order_names[i].name, orders[index]) == 0)
+            order->by = order_names[i].by;
+    return true;
+}
+
+static bool read_after(const struct cli_call *call, struct moment *after)
+{
+    const char *text = call->values[OPTION_AFTER];
+    *after = MOMENT_LATEST;
+    if (text && call->values[OPTION_AFTER_LSN]) {
+        cli_misuse("give --after or --after-lsn, not both");
+        return false;
+    }
+    if (!text)
+        return read_number(call, OPTION_AFTER_LSN, 0, &after->lsn);
+    struct parsed_time parsed;
+    struct error error;
+    if (time_parse(text, system_clock.wall_us(&system_clock), &parsed, &error) != STATUS_OK) {
+        cli_misuse("--after: %s", error.text);
+        return false;
+    }
+    after->time_us = parsed.time_us;
+    cli_note("after %s%s", time_format(parsed.time_us).text,
+             parsed.assumed_local ? " (read as local time)" : "");
+    return true;
+}
+
+/* A name that the log never uses, such as `flushall`, would otherwise look like an answer. */
+static bool read_op(const struct cli_call *call, const char **op)
+{
+    const struct change_family *const families[] = {
+        &key_changes,  &string_changes,          &list_changes, &set_changes, &zset_changes,
+        &hash_changes, &member_deadline_changes, &value_changes};
+    const char *names[COUNT_OF(families) * CHANGE_FAMILY_SIZE + 1] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (size_t row = 0; row < CHANGE_FAMILY_SIZE; row++)
+            if (families[i]->kinds[row].name)
+                names[count++] = families[i]->kinds[row].name;
+    unsigned index = 0;
+    if (!read_choice(call, OPTION_OP, names, &index))
+        return false;
+    *op = call->values[OPTION_OP] ? names[index] : NULL;
+    return true;
+}
+
+bool options_read(const struct cli_call *call, struct dialect dialect, struct inquiry *inquiry,
+                  struct arena *arena)
+{
+    const char *const *values = call->values;
+    *inquiry = (struct inquiry){
+        .depth = 1,
+        .separator = SLICE(":"),
+        .keys_only = values[OPTION_KEYS_ONLY] != NULL,
+        .drop_deadlines = values[OPTION_DROP_DEADLINES] != NULL,
+    };
+    if (values[OPTION_SEPARATOR] && !*values[OPTION_SEPARATOR]) {
+        cli_misuse("--separator cannot be empty");
+        return false;
+    }
+    bool valid = read_filter(call, arena, &inquiry->filter) &&
+                 read_format(call, dialect.formats, &inquiry->sink.format) &&
+                 read_order(call, dialect.orders, &inquiry->order) && read_op(call, &inquiry->op) &&
+                 read_number(call, OPTION_DEPTH, 1, &inquiry->depth) &&
+                 read_text(call, values[OPTION_SEPARATOR], arena, &inquiry->separator) &&
+                 read_text(call, values[OPTION_MEMBER], arena, &inquiry->member) &&
+                 read_text(call, dialect.takes_key ? call->operands[1] : NULL, arena, &inquiry->key) &&
+                 read_after(call, &inquiry->after) &&
+                 origin_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN], values[OPTION_POINT],
+                                      &inquiry->request);
+    inquiry->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
+    return valid;
+}

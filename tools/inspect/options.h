@@ -1,0 +1,44 @@
+/* The inspector's options, and what they ask for. */
+#pragma once
+
+#include "tools/common/cli.h"
+#include "tools/inspect/inquiry.h"
+
+enum option {
+    OPTION_MATCH,
+    OPTION_TYPE,
+    OPTION_DB,
+    OPTION_UNTIL,
+    OPTION_UNTIL_LSN,
+    OPTION_POINT,
+    OPTION_AFTER,
+    OPTION_AFTER_LSN,
+    OPTION_MEMBER,
+    OPTION_OP,
+    OPTION_SORT,
+    OPTION_REVERSE,
+    OPTION_TOP,
+    OPTION_DEPTH,
+    OPTION_SEPARATOR,
+    OPTION_KEYS_ONLY,
+    OPTION_DROP_DEADLINES,
+    OPTION_SKIP_UNSUPPORTED,
+    OPTION_ESCAPED,
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+    OPTION_COUNT,
+};
+
+extern const struct cli_option inspect_options[OPTION_COUNT + 1];
+
+/* What differs from verb to verb in reading them. Each list ends with NULL, and its first is the default. */
+struct dialect {
+    const char *const *formats;
+    const char *const *orders; /* NULL if it takes no --sort */
+    bool takes_key;
+};
+
+/* Fills in all but the origin and the stream. Unescaped bytes go in the arena. On false it has called
+ * cli_misuse. */
+MUST_USE bool options_read(const struct cli_call *call, struct dialect dialect, struct inquiry *inquiry,
+                           struct arena *arena);
