@@ -22,9 +22,9 @@ void pool_use_huge_pages(struct pool *pool, bool huge);
 /* Any size: a large block comes from malloc, as does every block under AddressSanitizer. */
 __attribute__((malloc, returns_nonnull)) void *pool_allocate(struct pool *pool, size_t size);
 /* Keeps the first `kept` bytes. */
-__attribute__((returns_nonnull)) void *pool_resize(struct pool *pool, void *block, size_t kept, size_t size);
+__attribute__((returns_nonnull)) void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size);
 /* NULL is fine. */
-void pool_free(struct pool *pool, void *block);
+void pool_free(struct pool *pool, void *bytes);
 
 /* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
 bool pool_release_step(struct pool *pool);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const struct change_kind *kind_of(uint8_t op)
+const struct change_kind *change_kind_of(uint8_t op)
 {
     static const struct change_family *const families[] = {
         [CHANGE_BASE_KEY / CHANGE_FAMILY_SIZE] = &key_changes,
@@ -37,7 +37,7 @@ bool change_next(struct reader *record, struct change *change)
     change->database = read_u8(record);
     change->key = read_sized(record);
     change->fields = reader_of(read_bytes(record, read_u32(record)));
-    change->kind = kind_of(change->op);
+    change->kind = change_kind_of(change->op);
     if (record->failed || !change->kind || change->database >= DATABASE_COUNT)
         return false;
     struct reader fields = change->fields;

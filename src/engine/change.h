@@ -57,6 +57,9 @@ extern const struct change_family hash_changes;
 extern const struct change_family member_deadline_changes;
 extern const struct change_family value_changes;
 
+/* NULL if there is no such op. */
+const struct change_kind *change_kind_of(uint8_t op);
+
 /* Takes the next change from a record, checking its shape. False if it is malformed. */
 MUST_USE bool change_next(struct reader *record, struct change *change);
 

@@ -17,6 +17,7 @@ enum {
     LEAST_REST_NS = 10 * 1000 * 1000,
     /* The wall clock may jump toward a deadline. */
     LONGEST_SLEEP_MS = 1000,
+    LONG_AGO = 0,
 };
 
 static bool has_passed(int64_t deadline_ms, int64_t now_ms)
@@ -182,7 +183,7 @@ static bool sweep_range(struct transaction *remover, struct database *database, 
         }
     }
     if (more)
-        database->range_due_ms[expiry->range] = MIN(earliest_ms, remover->now_ms);
+        database->range_due_ms[expiry->range] = LONG_AGO;
     return changed;
 }
 

@@ -7,7 +7,7 @@
 
 struct workbench {
     struct clock clock;
-    int64_t now_ms;
+    _Atomic int64_t now_ms; /* the store's threads read it too */
     const char *directory;
     struct engine *engine;
     struct transaction *transaction;
