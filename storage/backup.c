@@ -167,15 +167,20 @@ static enum status read_point(const struct backup *backup, uint64_t number, stru
     return status;
 }
 
+void backup_append_point(struct backup *backup, struct backup_point point)
+{
+    backup->points =
+        memory_grow(backup->points, &backup->point_capacity, backup->point_count + 1, sizeof point);
+    backup->points[backup->point_count++] = point;
+}
+
 static enum status read_points(struct backup *backup, struct error *error)
 {
     for (uint64_t number = backup->catalog.first_point; number < backup->catalog.next_point; number++) {
         struct backup_point point = {0};
         enum status status = read_point(backup, number, &point, error);
         if (status == STATUS_OK) {
-            backup->points =
-                memory_grow(backup->points, &backup->point_capacity, backup->point_count + 1, sizeof point);
-            backup->points[backup->point_count++] = point;
+            backup_append_point(backup, point);
             continue;
         }
         backup_point_free(&point);

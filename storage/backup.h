@@ -44,6 +44,9 @@ MUST_USE enum status backup_open(struct backup *backup, const char *directory, e
 void backup_begin(struct backup *backup, const char *directory);
 void backup_close(struct backup *backup);
 
+/* In memory only. Takes over the point, and may move the others. */
+void backup_append_point(struct backup *backup, struct backup_point point);
+
 /* The newest point; NULL if its file is damaged, or there is none yet. */
 const struct backup_point *backup_newest(const struct backup *backup);
 

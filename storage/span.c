@@ -84,8 +84,8 @@ enum status span_reader_next(struct span_reader *reader, struct log_record *reco
                                 : point_reader_next(&reader->point, record, error);
 }
 
-static enum status load_generation(const struct span *span, const struct generation *generation,
-                                   const struct store_consumer *consumer, struct error *error)
+enum status span_load(const struct span *span, const struct generation *generation,
+                      const struct store_consumer *consumer, struct error *error)
 {
     struct chunk_fact *facts = memory_zeroed(generation->chunk_count + 1, sizeof *facts);
     enum status status =
@@ -125,11 +125,11 @@ enum status span_replay(const struct span *span, struct moment until, const stru
     if (span->source)
         return source_replay(span->source, until, consumer, STORE_WORKER_LIMIT, replay, error);
     *replay = (struct replay){.generation = generation_at(span->generations, until)};
-    enum status status = load_generation(span, replay->generation, consumer, error);
+    enum status status = span_load(span, replay->generation, consumer, error);
     while (status == STATUS_DAMAGED && replay->generation > span->generations->items) {
         replay->healed = true;
         replay->damage = *error;
-        status = load_generation(span, --replay->generation, consumer, error);
+        status = span_load(span, --replay->generation, consumer, error);
     }
     return status == STATUS_OK ? deliver_log(span, until, consumer, replay, error) : status;
 }
@@ -168,7 +168,7 @@ enum status span_verify(const struct span *span,
                                       ignore_loaded, ignore_record, progress};
     enum status status = STATUS_OK;
     for (size_t i = 0; i < span->generations->count && status == STATUS_OK; i++)
-        status = load_generation(span, &span->generations->items[i], &consumer, error);
+        status = span_load(span, &span->generations->items[i], &consumer, error);
     struct replay replay = {.generation = span->generations->items};
     return status == STATUS_OK ? deliver_log(span, MOMENT_LATEST, &consumer, &replay, error) : status;
 }

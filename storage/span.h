@@ -26,6 +26,10 @@ struct moment span_first(const struct span *span);
 /* The chunks of one of its generations. It borrows the span. */
 struct blob_shelf span_shelf(const struct span *span);
 
+/* Delivers one of its generations, on all cores. */
+MUST_USE enum status span_load(const struct span *span, const struct generation *generation,
+                               const struct store_consumer *consumer, struct error *error);
+
 /* Take either batches or records from one. The places of a point's are a pack and an offset in it. */
 struct span_reader {
     const struct span *span;

@@ -1,0 +1,31 @@
+/* Writes a store that begins with data: one generation, an empty log and an id of its own.
+ *
+ * Its making counts as the record with LSN 1, and its log begins with segment 2. So it has no generation 0,
+ * and neither a rewind nor healing can arrive at an empty state that never was. */
+#pragma once
+
+#include "storage/snapshot_writer.h"
+
+/* It points into itself, so it must not move. */
+struct new_store {
+    struct disk disk;
+    struct folder folder;
+    struct control control;
+    struct snapshot_writer writer;
+    struct codec codec;
+    struct buffer packed;
+    uint64_t chunk_count;
+    uint64_t digest;
+    enum status status; /* the first failure, which finishing returns */
+    struct error error;
+};
+
+/* `directory` is empty and the caller's alone, and is borrowed until the store is finished. */
+void new_store_begin(struct new_store *store, const char *directory, int64_t now_us);
+
+/* Returns the chunk's id, which is above all earlier ones. */
+uint64_t new_store_put(struct new_store *store, struct slice chunk);
+
+/* `chunks` are all that were put, in any order. On success the store is durable. */
+MUST_USE enum status new_store_finish(struct new_store *store, struct slice root,
+                                      const struct chunk_use *chunks, size_t count, struct error *error);

@@ -1,0 +1,177 @@
+#include "tests/backup/scene.h"
+
+#include "base/random.h"
+#include "storage/source.h"
+#include "tools/harness/files.h"
+
+#include <stdio.h>
+
+#define FIRST_SEGMENT "log-1-0000000001.wal"
+
+static const char *copy_of(const char *directory)
+{
+    const char *copy = new_path();
+    RUN_OK("cp", "-a", directory, copy);
+    return copy;
+}
+
+static void damage_record(const char *directory, const char *text)
+{
+    const char *path = path_in(directory, FIRST_SEGMENT);
+    struct slice log = test_read(path);
+    const uint8_t *found = memmem(log.data, log.size, text, strlen(text));
+    assert_non_null(found);
+    flip_bit(path, (size_t)(found - log.data));
+}
+
+static void reports_the_lost_lsns(void **state)
+{
+    struct served *served = *state;
+    const char *directory = served->node->directory, *target = new_path();
+    for (const char *const *member = LIST("first", "second", "third", "fourth", "fifth"); *member; member++)
+        expect(served->client, test_format("SADD s %s", *member), "1");
+    node_crash(served->node);
+    damage_record(directory, "second");
+    damage_record(directory, "fifth");
+    assert_contains(node_refuses_to_start(served->node), "venn-backup salvage");
+    assert_refused(BACKUP("restore", directory, target), FIRST_SEGMENT " at offset");
+    assert_refused(BACKUP("create", directory, target), FIRST_SEGMENT " at offset");
+    assert_nothing_at(target);
+
+    const char *report = BACKUP_OK("salvage", directory, target).output;
+    assert_contains(report, "lost: LSN 2 to 2,");
+    assert_contains(report, "lost: LSN 5 to 5,");
+    struct served copy = serve(target);
+    expect(copy.client, "SMEMBERS s", "~[first, third, fourth]");
+    unserve(copy);
+    assert_contains(BACKUP_OK("salvage", directory, target, "--stop-at-gap").output,
+                    "left out: 2 later writes");
+    copy = serve(target);
+    expect(copy.client, "SMEMBERS s", "[first]");
+    unserve(copy);
+}
+
+static void loses_nothing_with_the_control_file_or_a_header(void **state)
+{
+    struct served *served = *state;
+    fill_with_everything(served->client);
+    expect(served->client, "SAVE", "OK");
+    add_names(served->client, "tail", 0, 10);
+    const char *expected = contents_of(served->client), *target = new_path();
+    node_crash(served->node);
+
+    const char *wreck = copy_of(served->node->directory);
+    files_remove_tree(path_in(wreck, "control"));
+    assert_contains(BACKUP_OK("salvage", wreck, target).output, "unknown: whether there were writes after");
+    assert_string_equal(contents_at(target), expected);
+
+    wreck = copy_of(served->node->directory);
+    flip_bit(path_in(wreck, FIRST_SEGMENT), 20);
+    files_remove_tree(path_in(wreck, "snapshots-1.mdb"));
+    assert_contains(BACKUP_OK("salvage", wreck, target).output, "Nothing was lost");
+    assert_string_equal(contents_at(target), expected);
+}
+
+static size_t chunk_offsets(const char *directory, size_t *offsets, size_t limit)
+{
+    struct source source;
+    struct error error;
+    assert_int_equal(source_open(&source, NULL, directory, &error), STATUS_OK);
+    size_t count = 0;
+    for (size_t i = 0; i < source.survey.blob_count && count < limit; i++)
+        if (source.survey.blobs[i].key.kind == BLOB_CHUNK)
+            offsets[count++] = survey_offset(&source.survey, &source.survey.blobs[i]) + 100;
+    source_close(&source);
+    return count;
+}
+
+static const char *const large_keys[][2] = {
+    {"SCARD", "names"},      {"SCARD", "ids:1500"},  {"ZCARD", "board:1500"},
+    {"HLEN", "record:1500"}, {"LLEN", "queue:1500"},
+};
+
+/* Returns whether it kept a part of a key. */
+static bool check_rescue(struct remote *original, const char *target, const char *report)
+{
+    struct served copy = serve(target);
+    bool partial = false;
+    for (size_t i = 0; i < COUNT_OF(large_keys); i++) {
+        const char *count = test_format("%s %s", large_keys[i][0], large_keys[i][1]);
+        int64_t left = ask_integer(copy.client, count);
+        if (left > 0 && left != ask_integer(original, count)) {
+            assert_contains(report, test_format("key \"%s\"", large_keys[i][1]));
+            partial = true;
+        }
+    }
+    unserve(copy);
+    return partial;
+}
+
+static void rescues_the_pages_around_a_lost_chunk(void **state)
+{
+    struct served *served = *state;
+    fill_with_everything(served->client);
+    add_names(served->client, "names", 0, 12000);
+    const char *store = new_path();
+    BACKUP_OK("restore", served->node->directory, store);
+    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), partial = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *wreck = copy_of(store), *target = new_path();
+        flip_bit(path_in(wreck, "snapshots-1.mdb"), offsets[i]);
+        struct outcome outcome = BACKUP("salvage", wreck, target);
+        assert_contains(outcome.output, "pages of the snapshot at LSN 1");
+        if (outcome.status == 0)
+            partial += check_rescue(served->client, target, outcome.output);
+        else
+            assert_refused(outcome, "no key");
+    }
+    assert_true(partial > 0);
+}
+
+static void notices_any_damage_to_a_backup(void **state)
+{
+    struct served *served = *state;
+    const char *directory = served->node->directory, *backup = new_path();
+    fill_with_everything(served->client);
+    expect(served->client, "SAVE", "OK");
+    BACKUP_OK("create", directory, backup, "--no-history");
+    add_names(served->client, "tail", 0, 10);
+    BACKUP_OK("create", directory, backup);
+    struct random random = random_seeded(test_seed());
+    for (const char *const *name = LIST("catalog", "point-000002", "pack-000001", "pack-000002"); *name;
+         name++) {
+        for (int kind = 0; kind < 3; kind++) {
+            const char *wreck = copy_of(backup), *path = path_in(wreck, *name), *target = new_path();
+            struct slice bytes = test_read(path);
+            if (kind == 0)
+                flip_bit(path, random_below(&random, bytes.size));
+            else if (kind == 1)
+                assert_true(files_write(path, slice_of(bytes.data, random_below(&random, bytes.size - 8))));
+            else
+                files_remove_tree(path);
+            assert_refused(BACKUP("verify", wreck), *name);
+            assert_refused(BACKUP("restore", wreck, target), *name);
+            assert_refused(BACKUP("prune", wreck, "--keep", "1"), *name);
+            assert_nothing_at(target);
+            struct outcome salvage = BACKUP("salvage", wreck, target);
+            assert_contains(salvage.output, *name);
+            assert_in_range(salvage.status, 0, strcmp(*name, "pack-000001") == 0);
+        }
+    }
+
+    flip_bit(path_in(backup, "pack-000001"), 100);
+    assert_contains(BACKUP_OK("create", directory, backup).errors, "point 2 is damaged");
+    BACKUP_OK("prune", backup, "--keep", "1");
+    BACKUP_OK("verify", backup);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        served_test(reports_the_lost_lsns),
+        served_test(loses_nothing_with_the_control_file_or_a_header),
+        served_test(rescues_the_pages_around_a_lost_chunk),
+        served_test(notices_any_damage_to_a_backup),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

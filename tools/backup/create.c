@@ -1,0 +1,123 @@
+/* create: adds a point to a backup, or makes a backup with its first point. */
+#include "tools/backup/verbs.h"
+
+#include "base/memory.h"
+#include "storage/backup_add.h"
+#include "tools/common/time_text.h"
+
+#include <inttypes.h>
+
+struct creation {
+    const struct cli_call *call;
+    const char *path;
+    struct origin origin;
+    struct output first; /* if there is no backup yet */
+    struct backup backup;
+    uint64_t added;
+};
+
+static void warn(void *progress, const char *text)
+{
+    progress_clear(progress);
+    cli_note("warning: %s", text);
+}
+
+/* A restore takes the newest point and a prune drops the oldest, so a wrong SOURCE must not slip in. */
+static enum status check_store(const struct creation *creation, const struct span *span, struct error *error)
+{
+    const struct backup *backup = &creation->backup;
+    if (backup->point_count == 0 || creation->call->values[OPTION_NEW_STORE] ||
+        store_id_equal(backup->points[backup->point_count - 1].identity.id, span->identity.id))
+        return STATUS_OK;
+    return error_set(
+        error, STATUS_INVALID,
+        "%s is a backup of another store than %s. If this one has taken that one's place, as after "
+        "a restore, add --new-store once; otherwise give it a backup of its own",
+        creation->path, creation->origin.path);
+}
+
+static enum status add_point(struct creation *creation, struct origin *origin, struct error *error)
+{
+    if (origin->kind == ORIGIN_BACKUP && !backup_newest(&origin->backup))
+        return error_set(error, STATUS_DAMAGED, "%s", origin->backup.damage.text);
+    struct backup_addition addition = {.span = &origin->spans[origin->span_count - 1],
+                                       .with_history = !creation->call->values[OPTION_NO_HISTORY],
+                                       .progress = progress_report,
+                                       .warn = warn,
+                                       .context = &origin->progress};
+    if (creation->backup.damaged)
+        warn(&origin->progress, creation->backup.damage.text);
+    enum status status = check_store(creation, addition.span, error);
+    if (status == STATUS_OK)
+        status = backup_add(&creation->backup, &addition, &creation->added, error);
+    progress_clear(&origin->progress);
+    return status;
+}
+
+/* Its data becomes a store first, which is never committed. */
+static enum status add_rdb_point(struct creation *creation, struct error *error)
+{
+    struct origin_request request = {MOMENT_LATEST,
+                                     .skip_foreign = creation->call->values[OPTION_SKIP_UNSUPPORTED] != NULL};
+    struct loaded loaded;
+    enum status status = origin_load(&creation->origin, request, &loaded, error);
+    if (status != STATUS_OK)
+        return status;
+    char *path = folder_path(&creation->backup.folder, "import");
+    struct output scratch;
+    struct origin converted = {0};
+    status = output_open_directory(&scratch, path, error);
+    if (status == STATUS_OK)
+        status = engine_write_store(loaded.engine, scratch.staging, error);
+    engine_destroy(loaded.engine);
+    if (status == STATUS_OK)
+        status = origin_open(&converted, scratch.staging, error);
+    if (status == STATUS_OK)
+        status = add_point(creation, &converted, error);
+    origin_close(&converted);
+    output_close(&scratch);
+    memory_free(path);
+    return status;
+}
+
+static enum status open_backup(struct creation *creation, struct error *error)
+{
+    if (backup_is_at(creation->path))
+        return backup_open(&creation->backup, creation->path, BACKUP_ADD, error);
+    enum status status = output_open_directory(&creation->first, creation->path, error);
+    backup_begin(&creation->backup, creation->first.staging);
+    return status == STATUS_INVALID ? error_wrap(error, status, "BACKUP must be a backup, or new") : status;
+}
+
+static void report(const struct creation *creation)
+{
+    const struct backup_point *point = backup_newest(&creation->backup);
+    if (creation->backup.point_count > 1 && point->line != point[-1].line)
+        cli_note("the source does not go on from point %" PRIu64
+                 ", so it was restored, replaced or failed over; "
+                 "the older points are kept as they are",
+                 point[-1].number);
+    printf("%s: point %" PRIu64 " holds every write up to LSN %" PRIu64 ", %s. Added %s.\n", creation->path,
+           point->number, point->last_lsn, time_format(point->time_us).text, cli_size(creation->added).text);
+}
+
+enum exit_code run_create(const struct cli_call *call)
+{
+    struct creation creation = {.call = call, .path = call->operands[1]};
+    struct error error;
+    /* The backup is locked first, so that points are in the order in which their source was opened. */
+    enum status status = open_backup(&creation, &error);
+    if (status == STATUS_OK)
+        status = origin_open(&creation.origin, call->operands[0], &error);
+    if (status == STATUS_OK)
+        status = creation.origin.kind == ORIGIN_RDB ? add_rdb_point(&creation, &error)
+                                                    : add_point(&creation, &creation.origin, &error);
+    if (status == STATUS_OK && creation.first.staging)
+        status = output_commit_directory(&creation.first, NAME_CATALOG, &error);
+    if (status == STATUS_OK)
+        report(&creation);
+    origin_close(&creation.origin);
+    backup_close(&creation.backup);
+    output_close(&creation.first);
+    return cli_finish(status, &error);
+}

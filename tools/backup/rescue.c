@@ -1,0 +1,245 @@
+/* The sound chunks go into a heap of their own. Its pages may not fit together, so they are read one by one,
+ * and their contents added to the engine as new values. */
+#include "tools/backup/rescue.h"
+
+#include "base/number.h"
+#include "engine/database.h"
+#include "engine/key_changes.h"
+#include "engine/member_deadlines.h"
+#include "engine/root.h"
+#include "engine/value_changes.h"
+#include "structures/heap_load.h"
+#include "structures/integers_page.h"
+#include "structures/ziplist.h"
+#include "tools/common/cli.h"
+#include "types/elements.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct rescue {
+    struct value_space space;
+    uint32_t id_limit;
+    struct transaction *transaction;
+    struct slice key;
+    struct value value; /* that is being put together, in the engine's space */
+};
+
+static bool has_blob(struct rescue *rescue, const uint8_t *stored_id)
+{
+    uint32_t id = load_u32(stored_id);
+    return id < rescue->id_limit &&
+           (heap_object(rescue->space.heap, id) || blob_claim(rescue->space.heap, id));
+}
+
+/* `whole` is false for an entry whose value is lost. One whose key is lost is passed over. */
+typedef void entry_visitor(struct rescue *rescue, const struct hashtable_entry *entry, bool whole);
+
+static void visit_entries(struct rescue *rescue, uint32_t owner, entry_visitor *visit)
+{
+    struct heap *heap = rescue->space.heap;
+    struct page_list list = heap_adopt(heap, owner, PAGE_HASHTABLE);
+    for (size_t i = 0; i < list.count; i++) {
+        struct hashtable_view view = hashtable_view_of(heap, list.pages[i]);
+        for (size_t j = 0; j < view.count; j++) {
+            struct hashtable_cell cell = hashtable_view_cell(&view, j);
+            bool key_is_blob = cell.blobs & HASHTABLE_KEY_IS_BLOB;
+            if (key_is_blob && !has_blob(rescue, cell.key.data))
+                continue;
+            bool whole = !(cell.blobs & HASHTABLE_VALUE_IS_BLOB) || has_blob(rescue, cell.value.data);
+            struct hashtable_entry entry = {.key = slice_of(entry.room, view.prefix.size + cell.key.size)};
+            if (whole)
+                hashtable_view_entry(&view, j, &entry);
+            else if (key_is_blob)
+                entry.key = blob_bytes(heap, load_u32(cell.key.data));
+            else
+                slice_copy(slice_copy(entry.room, view.prefix), cell.key);
+            visit(rescue, &entry, whole);
+        }
+    }
+}
+
+static void add_element(void *context, const struct element *element)
+{
+    bool added = elements_add(&((struct rescue *)context)->value, element, NULL);
+    (void)added;
+}
+
+static void add_entry(struct rescue *rescue, const struct hashtable_entry *entry, bool whole)
+{
+    if (whole)
+        add_element(rescue, &(struct element){.bytes = entry->key, .value = entry->value});
+}
+
+static void add_integers(struct rescue *rescue, const struct page *page)
+{
+    struct integers_view view = integers_view_of(page);
+    const uint64_t *bitmap = integers_view_bitmap(&view);
+    for (size_t i = 0; i < (view.width ? view.count : BITMAP_BITS); i++) {
+        uint8_t room[INTEGER_TEXT_SIZE];
+        uint64_t key = view.width ? integers_view_key(&view, i) : view.base + i;
+        if (view.width || bitmap_test(bitmap, key))
+            add_element(rescue, &(struct element){.bytes = integer_format(integers_value(key), room)});
+    }
+}
+
+/* A leaf is its number and then a block. */
+static void add_leaf(struct rescue *rescue, const struct page *page)
+{
+    struct ziplist block = ziplist_view(page->bytes + sizeof(uint32_t));
+    for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at))
+        if (block.sizes[at.index] != ZIPLIST_REFERENCE || has_blob(rescue, block.members + at.offset))
+            add_element(rescue, &(struct element){.bytes = ziplist_member(&block, rescue->space.heap, at),
+                                                  .score = key_score(ziplist_key(&block, at.index))});
+}
+
+/* A list or a string with a hole in it means nothing, so they have no part here. */
+static void add_pages(struct rescue *rescue, uint32_t id)
+{
+    struct page_list integers = heap_adopt(rescue->space.heap, id, PAGE_INTEGERS);
+    struct page_list leaves = heap_adopt(rescue->space.heap, id, PAGE_SKIPLIST);
+    visit_entries(rescue, id, add_entry);
+    for (size_t i = 0; i < integers.count; i++)
+        add_integers(rescue, integers.pages[i]);
+    for (size_t i = 0; i < leaves.count; i++)
+        add_leaf(rescue, leaves.pages[i]);
+}
+
+enum verdict {
+    WHOLE,
+    UNSURE, /* its pages fit together, but would without one of them too */
+    PARTIAL,
+};
+
+/* Leaves what there is of the value in `rescue->value`. */
+static enum verdict gather_value(struct rescue *rescue, struct slice stored, struct key_view *view)
+{
+    struct entry entry;
+    entry_decode(&rescue->space, stored, &entry);
+    *view = entry.view;
+    struct value *value = &entry.view.value;
+    rescue->value = value_empty(rescue->transaction->space, value->type);
+    if (value->flat.data) {
+        elements_visit(value, add_element, rescue, NULL);
+        return WHOLE;
+    }
+    uint32_t id = load_u32(stored.data + stored.size - sizeof id);
+    value->object = value_class_of(value->type)->adopt(&rescue->space, value->encoding, id);
+    if (!value->object) {
+        add_pages(rescue, id);
+        return PARTIAL;
+    }
+    elements_visit(value, add_element, rescue, NULL);
+    value_destroy(value, NULL);
+    if (value_count(&rescue->value) == 0)
+        return PARTIAL;
+    /* A sorted set's index vouches for its leaves. */
+    return rescue->value.type == VALUE_ZSET ? WHOLE : UNSURE;
+}
+
+static void report_key(const struct rescue *rescue, const char *verdict, const char *detail)
+{
+    struct buffer key = {0};
+    buffer_append_escaped(&key, rescue->key);
+    printf("%s: key \"%s\" of database %u%s\n", verdict, (const char *)key.data,
+           rescue->transaction->database, detail);
+    buffer_free(&key);
+}
+
+static void rescue_key(struct rescue *rescue, const struct hashtable_entry *entry, bool whole)
+{
+    struct key_view view;
+    rescue->key = entry->key;
+    rescue->value = value_empty(rescue->transaction->space, VALUE_STRING);
+    enum verdict verdict = whole ? gather_value(rescue, entry->value, &view) : PARTIAL;
+    uint64_t count = value_count(&rescue->value);
+    struct cli_text detail;
+    snprintf(detail.text, sizeof detail.text, ", a %s, now of size %" PRIu64,
+             value_class_of(rescue->value.type)->name, count);
+    if (!whole || (verdict == PARTIAL && count == 0) ||
+        engine_install(rescue->transaction, entry->key, &rescue->value, 0) != STATUS_OK) {
+        report_key(rescue, "lost", "");
+    } else {
+        engine_set_deadline(rescue->transaction, entry->key, view.deadline_ms);
+        if (verdict != WHOLE)
+            report_key(rescue, verdict == PARTIAL ? "damaged" : "may be incomplete", detail.text);
+    }
+    value_destroy(&rescue->value, NULL);
+    transaction_next_command(rescue->transaction);
+}
+
+static void set_member_deadline(void *context, const struct element *member)
+{
+    const struct rescue *rescue = context;
+    engine_set_member_deadlines(rescue->transaction, rescue->key, (int64_t)member->score, &member->bytes, 1);
+}
+
+static void rescue_member_deadlines(struct rescue *rescue, const struct hashtable_entry *entry, bool whole)
+{
+    struct key_view view;
+    rescue->key = entry->key;
+    if (!transaction_find(rescue->transaction, entry->key, &view))
+        return;
+    if (!whole || gather_value(rescue, entry->value, &view) != WHOLE)
+        report_key(rescue, "damaged", ", whose members may have lost their deadlines");
+    if (whole)
+        elements_visit(&rescue->value, set_member_deadline, rescue, NULL);
+    value_destroy(&rescue->value, NULL);
+    transaction_next_command(rescue->transaction);
+}
+
+static void load_sound_chunks(const struct span *span, const struct generation *generation, struct heap *heap)
+{
+    struct blob_shelf shelf = span_shelf(span);
+    struct codec codec = {0};
+    struct buffer bytes = {0}, scratch = {0};
+    uint64_t pages = 0, lost_pages = 0;
+    for (size_t i = 0; i < generation->chunk_count; i++) {
+        struct chunk_use use = generation->chunks[i];
+        struct blob blob;
+        struct slice raw;
+        struct error error = {"its pages are malformed"};
+        int count = __builtin_popcountll(use.live_mask);
+        pages += (uint64_t)count;
+        if (shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, use.id}, &bytes, &blob, &error) ==
+                STATUS_OK &&
+            blob_unpack(&codec, &blob, &scratch, &raw, &error) == STATUS_OK &&
+            heap_load_chunk(heap, use, raw))
+            continue;
+        lost_pages += (uint64_t)count;
+        printf("lost: %d pages: %s\n", count, error.text);
+    }
+    printf("lost: %" PRIu64 " of the %" PRIu64 " pages of the snapshot at LSN %" PRIu64
+           ". Keys that were listed on those pages are gone, and so are their names\n",
+           lost_pages, pages, generation->lsn);
+    buffer_free(&bytes);
+    buffer_free(&scratch);
+    codec_free(&codec);
+}
+
+enum status rescue_generation(const struct span *span, const struct generation *generation,
+                              struct engine *engine, struct error *error)
+{
+    struct root root;
+    enum status status = root_decode(generation->root, &root, error);
+    if (status != STATUS_OK)
+        return status;
+    struct rescue rescue = {.space = {.heap = heap_create(root.hash_key), .limits = DEFAULT_ENCODING_LIMITS},
+                            .id_limit = root.id_limit,
+                            .transaction = transaction_create(engine)};
+    heap_load_begin(rescue.space.heap, root.id_limit);
+    load_sound_chunks(span, generation, rescue.space.heap);
+    heap_load_index(rescue.space.heap);
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        const uint32_t *ids = root.table_ids[database];
+        transaction_begin(rescue.transaction, database, 0);
+        if (heap_claim(rescue.space.heap, ids[TABLE_KEYS], &rescue))
+            visit_entries(&rescue, ids[TABLE_KEYS], rescue_key);
+        if (heap_claim(rescue.space.heap, ids[TABLE_MEMBER_DEADLINES], &rescue))
+            visit_entries(&rescue, ids[TABLE_MEMBER_DEADLINES], rescue_member_deadlines);
+        transaction_commit(rescue.transaction);
+    }
+    transaction_destroy(rescue.transaction);
+    heap_destroy(rescue.space.heap);
+    return STATUS_OK;
+}

@@ -1,0 +1,10 @@
+/* Copies what can still be read of a snapshot that has lost chunks. */
+#pragma once
+
+#include "engine/engine.h"
+#include "storage/span.h"
+
+/* Fills an empty engine, and prints a line for each chunk that is lost and each key that is or may be
+ * harmed. Fails only if the snapshot's root cannot be read. */
+MUST_USE enum status rescue_generation(const struct span *span, const struct generation *generation,
+                                       struct engine *engine, struct error *error);

@@ -1,0 +1,221 @@
+/* salvage: copies out what a damaged source still holds. Each loss is a line on standard output. */
+#include "tools/backup/rescue.h"
+#include "tools/backup/selection.h"
+
+#include "engine/change.h"
+#include "storage/wreck.h"
+#include "tools/common/time_text.h"
+
+#include <inttypes.h>
+
+struct salvage {
+    const char *path;
+    bool stop_at_gap;
+    struct progress progress;
+    struct engine *engine;
+    struct moment reached;
+    bool lost;    /* anything at all */
+    bool stopped; /* at a gap */
+    uint64_t gaps;
+    uint64_t passed_over;
+};
+
+/* `until_us` is the time of the record that follows, or 0. */
+static void report_gap(struct salvage *salvage, uint64_t last_lsn, int64_t until_us)
+{
+    progress_clear(&salvage->progress);
+    printf("lost: LSN %" PRIu64 " to %" PRIu64, salvage->reached.lsn + 1, last_lsn);
+    if (salvage->reached.time_us)
+        printf(", from %s", time_format(salvage->reached.time_us).text);
+    if (until_us)
+        printf(", before %s", time_format(until_us).text);
+    putchar('\n');
+    salvage->lost = true;
+    salvage->gaps++;
+}
+
+/* Change by change, so that one which needs what was lost does not take the others with it. */
+static void apply(struct salvage *salvage, const struct log_record *record)
+{
+    struct change change;
+    struct error ignored;
+    struct reader rest = reader_of(record->bytes);
+    for (const uint8_t *start = rest.rest.data; rest.rest.size > 0 && change_next(&rest, &change);
+         start = rest.rest.data) {
+        if (engine_replay(salvage->engine, record->lsn, slice_of(start, (size_t)(rest.rest.data - start)),
+                          &ignored) == STATUS_OK)
+            continue;
+        progress_clear(&salvage->progress);
+        printf("damaged: key %s of database %u: the %s with LSN %" PRIu64
+               " does not fit what is left of it\n",
+               cli_quote(change.key).text, change.database, change.kind->name, record->lsn);
+        salvage->lost = true;
+    }
+}
+
+static void take_record(void *context, const struct log_record *record)
+{
+    struct salvage *salvage = context;
+    if (record->lsn <= salvage->reached.lsn)
+        return;
+    if (record->lsn > salvage->reached.lsn + 1) {
+        report_gap(salvage, record->lsn - 1, record->time_us);
+        salvage->stopped = salvage->stop_at_gap;
+    }
+    if (salvage->stopped)
+        salvage->passed_over++;
+    else
+        apply(salvage, record);
+    salvage->reached = (struct moment){record->lsn, record->time_us};
+    progress_report(&salvage->progress, "reading the log, at LSN", record->lsn, 0);
+}
+
+/* Leaves the first LSN from which the log is unbroken up to `to_lsn`, less one. */
+struct coverage {
+    uint64_t to_lsn;
+    uint64_t after_lsn;
+    uint64_t last_lsn;
+};
+
+static void note_coverage(void *context, const struct log_record *record)
+{
+    struct coverage *coverage = context;
+    if (record->lsn > coverage->to_lsn)
+        return;
+    if (record->lsn != coverage->last_lsn + 1)
+        coverage->after_lsn = record->lsn - 1;
+    coverage->last_lsn = record->lsn;
+}
+
+static void start_afresh(struct salvage *salvage)
+{
+    if (salvage->engine)
+        engine_destroy(salvage->engine);
+    salvage->engine = origin_create_engine(&salvage->progress);
+}
+
+static bool load_whole(struct salvage *salvage, const struct span *span, const struct generation *generation)
+{
+    struct error ignored;
+    start_afresh(salvage);
+    salvage->reached = (struct moment){generation->lsn, generation->time_us};
+    struct store_consumer consumer = engine_consumer(salvage->engine);
+    return generation->number == 0 || span_load(span, generation, &consumer, &ignored) == STATUS_OK;
+}
+
+/* The newest generation; or an older one that the log makes up for; or what is left of the newest. */
+static enum status load_base(struct salvage *salvage, const struct wreck *wreck, struct error *error)
+{
+    const struct generations *generations = wreck->span.generations;
+    const struct generation *newest = &generations->items[generations->count - 1];
+    if (load_whole(salvage, &wreck->span, newest))
+        return STATUS_OK;
+    struct coverage coverage = {.to_lsn = newest->lsn};
+    wreck_visit_log(wreck, note_coverage, &coverage);
+    uint64_t oldest_lsn = coverage.last_lsn == newest->lsn ? coverage.after_lsn : newest->lsn;
+    for (size_t i = generations->count - 1; i-- > 0 && generations->items[i].lsn >= oldest_lsn;)
+        if (load_whole(salvage, &wreck->span, &generations->items[i]))
+            return STATUS_OK;
+    start_afresh(salvage);
+    progress_clear(&salvage->progress);
+    salvage->reached = (struct moment){newest->lsn, newest->time_us};
+    salvage->lost = true;
+    return rescue_generation(&wreck->span, newest, salvage->engine, error);
+}
+
+static void replay_log(struct salvage *salvage, const struct wreck *wreck)
+{
+    uint64_t written_lsn = wreck_visit_log(wreck, take_record, salvage);
+    bool went_past_gap = salvage->gaps > 0 && !salvage->stopped;
+    if (written_lsn > salvage->reached.lsn)
+        report_gap(salvage, written_lsn, 0);
+    progress_clear(&salvage->progress);
+    if (!wreck->end_is_known)
+        printf("unknown: whether there were writes after LSN %" PRIu64 ", as the file that says so is lost\n",
+               MAX(written_lsn, salvage->reached.lsn));
+    if (salvage->passed_over)
+        printf("left out: %" PRIu64 " later write%s\n", salvage->passed_over, plural(salvage->passed_over));
+    if (went_past_gap)
+        printf("The writes after a gap were applied, so the data may be in a state that it never had. "
+               "--stop-at-gap leaves them out.\n");
+    salvage->lost |= !wreck->end_is_known;
+}
+
+static enum status salvage_wreck(struct salvage *salvage, struct error *error)
+{
+    struct wreck wreck;
+    enum status status = wreck_open(&wreck, salvage->path, error);
+    if (status == STATUS_OK && wreck.span.point)
+        printf("using point %" PRIu64 "\n", wreck.span.point->number);
+    if (status == STATUS_OK)
+        status = load_base(salvage, &wreck, error);
+    if (status == STATUS_OK)
+        replay_log(salvage, &wreck);
+    wreck_close(&wreck);
+    return status;
+}
+
+/* A value has no overall length, so nothing can be found again past the damage. */
+static enum status salvage_rdb(struct salvage *salvage, FILE *file, struct error *error)
+{
+    struct rdb_tally tally;
+    start_afresh(salvage);
+    enum status status = rdb_load(file, salvage->engine, true, &salvage->progress, &tally, error);
+    progress_clear(&salvage->progress);
+    salvage->lost = status != STATUS_OK || tally.skipped > 0;
+    if (status != STATUS_DAMAGED)
+        return status;
+    printf("lost: all that follows the damage: %s\nunknown: whether the keys before it are right, as one "
+           "checksum "
+           "covers the whole file\n",
+           error->text);
+    return STATUS_OK;
+}
+
+static enum status gather(struct salvage *salvage, struct origin *origin, struct error *error)
+{
+    enum status status = origin_open(origin, salvage->path, error);
+    if (status == STATUS_OK && origin->kind == ORIGIN_RDB)
+        return salvage_rdb(salvage, origin->rdb, error);
+    struct loaded loaded = {0};
+    if (status == STATUS_OK)
+        status = origin_load(origin, ORIGIN_LATEST, &loaded, error);
+    salvage->engine = loaded.engine;
+    /* A bad sector is a failed read. */
+    if (status != STATUS_DAMAGED && (status != STATUS_IO || origin->span_count == 0))
+        return status;
+    printf("damage: %s\n", error->text);
+    return salvage_wreck(salvage, error);
+}
+
+enum exit_code run_salvage(const struct cli_call *call)
+{
+    struct salvage salvage = {.path = call->operands[0],
+                              .stop_at_gap = call->values[OPTION_STOP_AT_GAP] != NULL};
+    struct origin origin = {0};
+    struct output output;
+    struct error error;
+    enum status status = output_open_directory(&output, call->operands[1], &error);
+    if (status == STATUS_OK)
+        status = gather(&salvage, &origin, &error);
+    if (status == STATUS_OK && salvage.lost && count_keys(salvage.engine) == 0)
+        status = error_set(&error, STATUS_DAMAGED, "no key of %s can be salvaged", salvage.path);
+    if (status == STATUS_OK)
+        status = engine_check(salvage.engine, &error);
+    if (status == STATUS_OK)
+        status = engine_write_store(salvage.engine, output.staging, &error);
+    if (status == STATUS_OK)
+        status = output_commit_directory(&output, NAME_CONTROL, &error);
+    progress_clear(&salvage.progress);
+    progress_clear(&origin.progress);
+    if (status == STATUS_OK) {
+        uint64_t keys = count_keys(salvage.engine);
+        printf("%s: wrote %" PRIu64 " key%s. %s\n", call->operands[1], keys, plural(keys),
+               salvage.lost ? "The lines above say what is missing." : "Nothing was lost.");
+    }
+    if (salvage.engine)
+        engine_destroy(salvage.engine);
+    origin_close(&origin);
+    output_close(&output);
+    return cli_finish(status, &error);
+}

@@ -1,0 +1,134 @@
+/* list, verify and prune. */
+#include "tools/backup/verbs.h"
+
+#include "storage/backup_prune.h"
+#include "tools/common/time_text.h"
+
+#include <inttypes.h>
+
+static const char *relation(const struct span *span, bool is_first)
+{
+    if (is_first)
+        return "";
+    const struct backup_point *point = span->point, *before = span[-1].point;
+    if (point->line != before->line)
+        return "  source replaced";
+    bool joined =
+        point->continues ? point->number == before->number + 1 : span_first(span).time_us <= before->time_us;
+    return joined ? "" : "  after a gap";
+}
+
+static void print_span(const struct span *span, bool is_first)
+{
+    struct moment first = span_first(span);
+    if (span->point)
+        printf("%5" PRIu64, span->point->number);
+    else
+        printf("%5s", "-");
+    printf("  %12" PRIu64 "  %12" PRIu64 "  %s  %s", first.lsn, span->last.lsn,
+           time_format(first.time_us).text, time_format(span->last.time_us).text);
+    if (span->point)
+        printf("  %10s%s", cli_size(backup_point_size(span->point)).text, relation(span, is_first));
+    putchar('\n');
+}
+
+static enum status list(const struct origin *origin, struct error *error)
+{
+    if (origin->kind == ORIGIN_RDB)
+        return error_set(error, STATUS_INVALID, "%s is a file, so it has no points or history", origin->path);
+    printf("%5s  %12s  %12s  %-27s  %s", "point", "from LSN", "to LSN", "from", "to");
+    printf("%*s\n", origin->kind == ORIGIN_BACKUP ? (int)strlen(time_format(0).text) + 10 : 0,
+           origin->kind == ORIGIN_BACKUP ? "size" : "");
+    for (size_t i = 0; i < origin->span_count; i++)
+        print_span(&origin->spans[i], i == 0);
+    if (origin->backup.damaged)
+        return error_set(error, STATUS_DAMAGED, "not every point can be listed: %s",
+                         origin->backup.damage.text);
+    return STATUS_OK;
+}
+
+enum exit_code run_list(const struct cli_call *call)
+{
+    struct origin origin;
+    struct error error;
+    enum status status = origin_open(&origin, call->operands[0], &error);
+    if (status == STATUS_OK)
+        status = list(&origin, &error);
+    origin_close(&origin);
+    return cli_finish(status, &error);
+}
+
+/* Each point is named, so that it is known which ones can still be restored. */
+static enum status verify_points(struct origin *origin, struct error *error)
+{
+    uint64_t total = origin->backup.catalog.next_point - origin->backup.catalog.first_point, sound = 0;
+    if (origin->backup.damaged)
+        cli_note("%s", origin->backup.damage.text);
+    for (size_t i = 0; i < origin->span_count; i++) {
+        const struct span *span = &origin->spans[i];
+        enum status status = span_verify(span, progress_report, &origin->progress, error);
+        progress_clear(&origin->progress);
+        sound += status == STATUS_OK;
+        if (status == STATUS_OK)
+            printf("point %" PRIu64 ": every checksum passes\n", span->point->number);
+        else
+            cli_note("point %" PRIu64 ": %s", span->point->number, error->text);
+    }
+    if (sound == total)
+        return STATUS_OK;
+    return error_set(error, STATUS_DAMAGED, "%s is damaged in %" PRIu64 " of %" PRIu64 " point%s",
+                     origin->path, total - sound, total, plural(total));
+}
+
+static enum status verify(struct origin *origin, struct error *error)
+{
+    enum status status = STATUS_OK;
+    if (origin->kind != ORIGIN_RDB)
+        status = origin->kind == ORIGIN_BACKUP ? verify_points(origin, error) : origin_verify(origin, error);
+    struct loaded loaded;
+    if (status == STATUS_OK)
+        status =
+            origin_load(origin, (struct origin_request){MOMENT_LATEST, .skip_foreign = true}, &loaded, error);
+    if (status != STATUS_OK)
+        return status;
+    status = engine_check(loaded.engine, error);
+    engine_destroy(loaded.engine);
+    if (status == STATUS_OK)
+        printf("%s is sound.\n", origin->path);
+    return status;
+}
+
+enum exit_code run_verify(const struct cli_call *call)
+{
+    struct origin origin;
+    struct error error;
+    enum status status = origin_open(&origin, call->operands[0], &error);
+    if (status == STATUS_OK)
+        status = verify(&origin, &error);
+    origin_close(&origin);
+    return cli_finish(status, &error);
+}
+
+enum exit_code run_prune(const struct cli_call *call)
+{
+    const char *path = call->operands[0];
+    uint64_t keep = 0;
+    if (!cli_number("--keep", call->values[OPTION_KEEP], 1, &keep))
+        return EXIT_MISUSED;
+    if (keep == 0)
+        return cli_misuse("prune needs --keep N");
+    struct error error;
+    if (!backup_is_at(path))
+        return cli_finish(error_set(&error, STATUS_INVALID, "%s is not a backup", path), &error);
+    struct backup backup;
+    struct pruning pruning;
+    enum status status = backup_open(&backup, path, BACKUP_PRUNE, &error);
+    if (status == STATUS_OK)
+        status = backup_prune(&backup, keep, &pruning, &error);
+    if (status == STATUS_OK)
+        printf("%s: removed %" PRIu64 " point%s; its data went from %s to %s.\n", path,
+               pruning.points_removed, plural(pruning.points_removed), cli_size(pruning.size_before).text,
+               cli_size(pruning.size_after).text);
+    backup_close(&backup);
+    return cli_finish(status, &error);
+}
