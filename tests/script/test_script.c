@@ -45,6 +45,14 @@ static const char *const like_redis[] = {
     "return {pcall(struct.unpack, 'Bc0', 'xy')}",
     "return struct.unpack('s', 'no end')",
     "return struct.pack('q', 1)",
+    "return {cmsgpack.unpack_one(cmsgpack.pack(1, 300))}",
+    "return {cmsgpack.unpack_limit(cmsgpack.pack(1, 300, 'a', 'b'), 2, 1)}",
+    "return {cmsgpack.unpack_limit(cmsgpack.pack(1, 2), 5)}",
+    "return cmsgpack.unpack_one('a', 2)",
+    "local t = {} for i = 1, 7999 do t[i] = i end return redis.call('rpush', 'l', unpack(t))",
+    "local t = {3, 1, 2} table.sort(t) return {t, pcall(table.sort, {1, 'a'})}",
+    "return loadstring(string.dump(function() end))()",
+    "#!lua flags=no-writes\\nreturn redis.call('publish', 'c', 'm')",
     "#!lua flags=no-writes\\nreturn redis.call('del', 'k')",
     "#!lua flags=odd\\nreturn 1",
     "#!ruby\\nreturn 1",
@@ -72,6 +80,47 @@ static void replies_are_those_of_redis(void **state)
         }
     }
     remote_close(servers[1]);
+    node_finish(redis);
+}
+
+/* Redis has the runtime's own matcher. The script draws subjects and patterns, well-formed or not. */
+static void patterns_match_as_in_redis(void **state)
+{
+    static const char script[] =
+        "local seed, out = tonumber(ARGV[1]), {} "
+        "local function below(n) seed = seed * 16807 % 2147483647 return seed % n end "
+        "local function draw(parts, most) local s = '' "
+        "  for i = 1, below(most) do s = s .. parts[below(#parts) + 1] end return s end "
+        "local bytes = {'a', 'a', 'b', 'B', '1', ' ', '(', ')', '-', ']', '^', string.char(0), "
+        "string.char(200)} "
+        "local parts = {'a', 'a', 'b', '.', '.', '*', '+', '-', '?', '(', ')', '()', '(.)', '(a*)', '^', "
+        "'$', '[', "
+        "  ']', '[^', '[a-b]', '[%d-]', '[]]', '%', '%a', '%S', '%z', '%Z', '%p', '%u', '%w', '%x', '%c', "
+        "'%l', "
+        "  '%1', '%2', '%0', '%b()', '%baa', '%b', '%f', '%f[%w]', '%f[%z]', '%(', string.char(0)} "
+        "local function all(s, p) local t = {} "
+        "  for a, b in s:gmatch(p) do t[#t + 1] = a .. ',' .. tostring(b) end return table.concat(t, ';') "
+        "end "
+        "local function note(...) local t = {...} "
+        "  for i = 1, select('#', ...) do t[i] = tostring(t[i]) end out[#out + 1] = table.concat(t, '|') end "
+        "for i = 1, 3000 do local s, p = draw(bytes, 9), draw(parts, 6) "
+        "  note(s, p, pcall(string.find, s, p, below(24) - 12, below(8) == 0)) "
+        "  note(s, p, pcall(string.match, s, p)) note(s, p, pcall(all, s, p)) "
+        "  note(s, p, pcall(string.gsub, s, p, draw({'x', '%0', '%1', '%2', '%%', '%'}, 3), below(9) - 1)) "
+        "  note(s, p, pcall(string.gsub, s, p, {a = 1, b = false, B = {}})) "
+        "  note(s, p, pcall(string.gsub, s, p, function(a, b) return b end)) "
+        "end return out";
+    struct instance *redis = redis_start("");
+    struct remote *client = served_afresh(state), *oracle = node_connect(redis);
+    const char *request = test_format("EVAL \"%s\" 0 %u", script, (unsigned)(test_seed() % INT16_MAX + 1));
+    const struct response *ours = ask(client, "%s", request), *theirs = ask(oracle, "%s", request);
+    assert_int_equal(ours->count, 18000);
+    assert_int_equal(theirs->count, ours->count);
+    for (size_t i = 0; i < ours->count; i++)
+        if (response_compare(&ours->items[i], &theirs->items[i]) != 0)
+            FAIL("result %zu\n venn: %s\nredis: %s", i, response_text(&ours->items[i]),
+                 response_text(&theirs->items[i]));
+    remote_close(oracle);
     node_finish(redis);
 }
 
@@ -118,8 +167,8 @@ static void a_script_reaches_nothing_outside(void **state)
                                           "setfenv", "newproxy", "print"};
     for (size_t i = 0; i < COUNT_OF(missing); i++)
         expect_script(client, test_format("return %s", missing[i]), "error nonexistent global");
-    expect_script(client, "return {type(string.dump), select(2, loadstring(string.char(27) .. 'Lua'))}",
-                  "[nil, 'bytecode is not accepted']");
+    expect_script(client, "return select(2, loadstring(string.dump(function() end)))",
+                  "'bytecode is not accepted'");
     expect(client, "EVAL '\\x1bLuaQ' 0", "error bytecode is not accepted");
     expect_script(client, "return redis.call('config', 'get', 'requirepass')",
                   "error not allowed from script");
@@ -144,6 +193,14 @@ static void a_script_leaves_nothing_behind(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(changes); i++)
         expect_script(client, changes[i], "error Attempt to modify a readonly table");
+    expect_script(
+        client,
+        "cjson.encode_keep_buffer(false) cjson.encode_invalid_numbers(true) cjson.encode_max_depth(1) "
+        "return {cjson.encode(1 / 0), (pcall(cjson.encode, {{}}))}",
+        "[*, null]");
+    expect_script(client, "return {cjson.encode({{}}), (pcall(cjson.encode, 1 / 0))}", "['[{}]', null]");
+    expect_script(client, "cjson.decode_max_depth(1e6)", "error out of range");
+    expect_script(client, "cjson.encode_sparse_array(false, 0)", "error too many arguments");
     expect_script(client, "collectgarbage('stop')", "error invalid option");
     expect_script(client, "KEYS.x = 1 redis.setresp(3)", "null");
     expect_script(client, "return {type(KEYS.x), type(redis.call('get', 'none'))}", "[nil, boolean]");
@@ -183,6 +240,11 @@ static void a_script_is_bounded(void **state)
     expect(client, "CONFIG SET script-max-memory 256mb", "OK");
 }
 
+/* Many times a table that is empty but slow to walk. */
+#define HOLLOW_TABLE                                                                                         \
+    "local h, t = {}, {} for i = 1, 1e5 do h[i] = 1 end for i = 1, 1e5 do h[i] = nil end "                   \
+    "local m = {map = h} for i = 1, 5e5 do t[i] = m end "
+
 static void a_runaway_can_be_killed_however_it_hides(void **state)
 {
     static const char *const runaways[] = {
@@ -190,6 +252,16 @@ static void a_runaway_can_be_killed_however_it_hides(void **state)
         "while true do pcall(function() while true do redis.call('ping') end end) end",
         "local function spin() while true do end end while true do xpcall(spin, spin) end",
         "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
+        "return ('a'):rep(100):find(('a*'):rep(50) .. 'b')",
+        "return ('a'):rep(1e6):gsub('.-b', '')",
+        "return ('('):rep(1e6):gmatch('%b()')()",
+        "while true do ('a'):rep(1e6):find(('a'):rep(5e5) .. 'b', 1, true) end",
+        "local s, t = ('a'):rep(1e6), {} "
+        "local u = s .. 'b' for i = 1, 1e5 do t[i] = i % 2 == 0 and s or u end table.sort(t)",
+        "local t = {} t[1], t[2] = t, t return t",
+        HOLLOW_TABLE "return t",
+        HOLLOW_TABLE "return cjson.encode(t)",
+        HOLLOW_TABLE "return cmsgpack.pack(t)",
     };
     struct remote *client = served_afresh(state), *other = node_connect(((struct served *)*state)->node);
     expect(other, "CONFIG SET busy-reply-threshold 10", "OK");
@@ -228,6 +300,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(replies_are_those_of_redis),
+        cmocka_unit_test(patterns_match_as_in_redis),
         cmocka_unit_test(scripts_are_kept_by_digest),
         cmocka_unit_test(a_script_is_one_durable_record),
         cmocka_unit_test(a_script_reaches_nothing_outside),

@@ -124,6 +124,16 @@ struct writer {
 
 static void write_and_pop(struct writer *writer);
 
+/* A table that holds another many times can make a small value take for ever to write. */
+static bool goes_on(const struct writer *writer)
+{
+    struct scripting *scripting = scripting_of(writer->lua);
+    scripting->run.work += CALL_WORK;
+    if (scripting->run.work >= WORK_PER_CHECK)
+        interpreter_poll(scripting);
+    return !writer->reply->overflowed && !scripting->run.killed;
+}
+
 /* A status, error or big number: the text must stay one line. */
 static void write_line(struct reply *reply, struct slice prefix, struct slice text)
 {
@@ -159,7 +169,7 @@ static void write_members(struct writer *writer, bool with_values)
     for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
         count++;
     (with_values ? reply_map : reply_set)(writer->reply, count);
-    for (lua_pushnil(lua); !writer->reply->overflowed && lua_next(lua, -2);) {
+    for (lua_pushnil(lua); goes_on(writer) && lua_next(lua, -2);) {
         lua_pushvalue(lua, -2);
         write_and_pop(writer);
         if (with_values)
@@ -177,7 +187,7 @@ static void write_array(struct writer *writer, int table)
     for (lua_rawgeti(lua, table, 1); !lua_isnil(lua, -1); lua_rawgeti(lua, table, ++count + 1))
         lua_pop(lua, 1);
     reply_array(writer->reply, (uint64_t)count);
-    for (int i = 1; i <= count && !writer->reply->overflowed; i++) {
+    for (int i = 1; i <= count && goes_on(writer); i++) {
         lua_rawgeti(lua, table, i);
         write_and_pop(writer);
     }

@@ -9,5 +9,6 @@ void push_reply(lua_State *lua, struct slice reply);
 /* Pushes {name = text}: a status or an error. */
 void push_tagged_text(lua_State *lua, const char *name, struct slice text);
 
-/* Writes the value on top of the stack, running no Lua code. `script_resp3` is what redis.setresp chose. */
+/* Writes the value on top of the stack, running no Lua code. `script_resp3` is what redis.setresp chose.
+ * The reply is left incomplete if it overflows or the script is killed meanwhile. */
 void reply_from_lua(struct reply *reply, lua_State *lua, bool script_resp3);

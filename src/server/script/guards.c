@@ -3,11 +3,6 @@
 #include <math.h>
 
 enum {
-    PATTERN_OPERATOR_LIMIT = 2000,
-    JSON_DEPTH_LIMIT = 1000,
-    JSON_SCALAR_SIZE = 24,
-    JSON_ESCAPE_SIZE = 6, /* \u0001 */
-    JSON_VALUE_MEMORY = 48,
     HEX_DIGIT_LIMIT = 8,
 };
 
@@ -28,21 +23,28 @@ int guards_call_original(lua_State *lua)
     return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
 }
 
-/* The matcher recurses once for each operator, and Lua 5.1 lets that overflow the C stack. */
-static int guard_pattern(lua_State *lua)
+/* Its upvalue is the script's own comparison, or nil. */
+static int compare_for_sort(lua_State *lua)
 {
-    size_t operators = 0;
-    for (const char *at = luaL_checkstring(lua, 2); *at; at++)
-        operators += strchr("?*+-()", *at) != NULL;
-    if (operators > PATTERN_OPERATOR_LIMIT)
-        return luaL_error(lua, "pattern too complex");
-    return guards_call_original(lua);
+    interpreter_spend(lua, CALL_WORK + (lua_type(lua, 1) == LUA_TSTRING ? lua_objlen(lua, 1) : 0));
+    if (lua_isnil(lua, lua_upvalueindex(1))) {
+        lua_pushboolean(lua, lua_lessthan(lua, 1, 2));
+    } else {
+        lua_pushvalue(lua, lua_upvalueindex(1));
+        lua_insert(lua, 1);
+        lua_call(lua, 2, 1);
+    }
+    return 1;
 }
 
-static int guard_find(lua_State *lua)
+/* The sort can take quadratic time, and runs no hook unless its comparison is written in Lua. */
+static int guard_sort(lua_State *lua)
 {
-    bool plain = lua_toboolean(lua, 4);
-    return plain ? guards_call_original(lua) : guard_pattern(lua);
+    if (lua_gettop(lua) > 0 && (lua_isnoneornil(lua, 2) || lua_iscfunction(lua, 2))) {
+        lua_settop(lua, 2);
+        lua_pushcclosure(lua, compare_for_sort, 1);
+    }
+    return guards_call_original(lua);
 }
 
 /* Repeating nothing two billion times would take seconds that no hook can interrupt. */
@@ -50,6 +52,7 @@ static int guard_repeat(lua_State *lua)
 {
     luaL_checkstring(lua, 1);
     luaL_checknumber(lua, 2);
+    interpreter_check_time(lua);
     if (lua_objlen(lua, 1))
         return guards_call_original(lua);
     lua_pushliteral(lua, "");
@@ -82,64 +85,6 @@ static int guard_collect(lua_State *lua)
     static const char *const options[] = {"collect", "count", "step", NULL};
     luaL_checkoption(lua, 1, "collect", options);
     return guards_call_original(lua);
-}
-
-/* Takes the size that the value on top of the stack would have as JSON from `room`, roughly. */
-static void spend_json_size(lua_State *lua, int depth, int64_t *room)
-{
-    *room -= JSON_SCALAR_SIZE;
-    if (lua_type(lua, -1) == LUA_TSTRING) {
-        struct slice text = slice_at(lua, -1);
-        for (size_t i = 0; i < text.size; i++)
-            *room -= text.data[i] < ' ' ? JSON_ESCAPE_SIZE : 1;
-    }
-    if (*room < 0)
-        luaL_error(lua, "Cannot serialise, larger than script-max-memory");
-    if (!lua_istable(lua, -1))
-        return;
-    if (depth > JSON_DEPTH_LIMIT)
-        luaL_error(lua, "Cannot serialise, excessive nesting (%d)", depth);
-    luaL_checkstack(lua, 3, "excessive nesting");
-    for (lua_pushnil(lua); lua_next(lua, -2);) {
-        spend_json_size(lua, depth + 1, room);
-        lua_pop(lua, 1);
-        if (lua_type(lua, -1) == LUA_TSTRING)
-            spend_json_size(lua, depth + 1, room);
-    }
-}
-
-/* cjson would leak its buffer if an allocation failed, so its guards estimate the memory beforehand and it
- * runs without the limit. */
-static int call_json(lua_State *lua)
-{
-    struct scripting *scripting = scripting_of(lua);
-    size_t limit = scripting->memory_limit;
-    lua_pushvalue(lua, lua_upvalueindex(1));
-    lua_insert(lua, 1);
-    scripting->memory_limit = SIZE_MAX;
-    int outcome = lua_pcall(lua, lua_gettop(lua) - 1, 1, 0);
-    scripting->memory_limit = limit;
-    return outcome == 0 ? 1 : luaL_error(lua, "%s", lua_tostring(lua, -1));
-}
-
-/* cjson builds its text outside Lua's allocator, and a table that holds another twice doubles it. */
-static int guard_encode(lua_State *lua)
-{
-    luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
-    int64_t room = (int64_t)scripting_of(lua)->memory_limit;
-    spend_json_size(lua, 1, &room);
-    return call_json(lua);
-}
-
-static int guard_decode(lua_State *lua)
-{
-    const struct scripting *scripting = scripting_of(lua);
-    size_t needed = scripting->memory;
-    for (const char *at = luaL_checkstring(lua, 1); *at; at++)
-        needed += *at == '[' || *at == '{' || *at == ',' ? JSON_VALUE_MEMORY : 1;
-    if (needed > scripting->memory_limit)
-        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
-    return call_json(lua);
 }
 
 /* As in Redis, the error of a command arrives as its text. */
@@ -207,14 +152,11 @@ void guards_install(lua_State *lua)
         const char *library, *name;
         lua_CFunction guard;
     } guards[] = {
-        {"string", "find", guard_find},      {"string", "match", guard_pattern},
-        {"string", "gmatch", guard_pattern}, {"string", "gfind", guard_pattern},
-        {"string", "gsub", guard_pattern},   {"string", "rep", guard_repeat},
-        {NULL, "unpack", guard_unpack},      {NULL, "collectgarbage", guard_collect},
-        {NULL, "pcall", protected_call},     {NULL, "xpcall", protected_call_with_handler},
-        {"math", "random", draw_random},     {"math", "randomseed", seed_random},
-        {"bit", "tohex", guard_tohex},       {"cjson", "encode", guard_encode},
-        {"cjson", "decode", guard_decode},
+        {"string", "rep", guard_repeat}, {"table", "sort", guard_sort},
+        {NULL, "unpack", guard_unpack},  {NULL, "collectgarbage", guard_collect},
+        {NULL, "pcall", protected_call}, {NULL, "xpcall", protected_call_with_handler},
+        {"math", "random", draw_random}, {"math", "randomseed", seed_random},
+        {"bit", "tohex", guard_tohex},
     };
     for (size_t i = 0; i < COUNT_OF(guards); i++)
         guards_wrap(lua, guards[i].library, guards[i].name, guards[i].guard);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "server/script/cache.h"
 #include "server/script/conversion.h"
+#include "server/script/json.h"
 #include "server/script/redis_api.h"
 #include "server/script/sandbox.h"
 #include "server/server.h"
@@ -12,11 +13,13 @@
 #include <sha1.h>
 
 enum {
-    INSTRUCTIONS_PER_CHECK = 1000,
+    INSTRUCTIONS_PER_CHECK = 100, /* few, as one of them may copy a hundred megabytes */
     GARBAGE_ALLOWANCE = MIB,
     SCRATCH_KEPT = 64 * KIB,
     KEY_COUNT_AT = 1, /* among EVAL's arguments */
 };
+
+static const char killed_message[] = "Script killed by user with SCRIPT KILL...";
 
 void script_digest(struct slice source, char digest[DIGEST_SIZE + 1])
 {
@@ -109,10 +112,10 @@ static void on_instructions(lua_State *lua, lua_Debug *event)
     interpreter_check_time(lua);
 }
 
-void interpreter_check_time(lua_State *lua)
+bool interpreter_poll(struct scripting *scripting)
 {
-    struct scripting *scripting = scripting_of(lua);
     struct script_run *run = &scripting->run;
+    run->work = 0;
     if (!run->killed && clock_steady_ns() >= run->serve_at_ns) {
         if (!run->overran)
             log_warning("Script %s has run for more than %" PRId64
@@ -122,11 +125,17 @@ void interpreter_check_time(lua_State *lua)
         server_serve_while_busy(scripting->server);
         run->serve_at_ns = clock_steady_ns() + NS_PER_MS;
     }
-    if (run->killed) {
+    return run->killed;
+}
+
+void interpreter_check_time(lua_State *lua)
+{
+    struct scripting *scripting = scripting_of(lua);
+    if (interpreter_poll(scripting)) {
         /* Raise at every instruction from now on, so that catching the error does not help. */
         lua_sethook(lua, on_instructions, LUA_MASKCOUNT, 1);
         lua_sethook(scripting->lua, on_instructions, LUA_MASKCOUNT, 1);
-        redis_api_raise(lua, "Script killed by user with SCRIPT KILL...");
+        redis_api_raise(lua, killed_message);
     }
 }
 
@@ -190,6 +199,8 @@ static void reply_result(struct scripting *scripting, int outcome)
     if (outcome == LUA_ERRMEM || result.overflowed)
         reply_error(reply, "ERR not enough memory: the script needs more than script-max-memory script: %s",
                     scripting->run.digest);
+    else if (outcome == 0 && scripting->run.killed)
+        reply_error(reply, "ERR %s script: %s", killed_message, scripting->run.digest);
     else
         reply_raw(reply, buffer_slice(&scripting->scratch));
 }
@@ -214,6 +225,8 @@ void interpreter_run(struct scripting *scripting, struct script_run run, size_t 
     lua_settop(lua, script - 1);
     publish_words(lua, "KEYS", NULL, 0);
     publish_words(lua, "ARGV", NULL, 0);
+    if (scripting->run.json_configured)
+        json_restore_settings(lua);
     interpreter_tidy(scripting);
     buffer_reset(&scripting->scratch, SCRATCH_KEPT);
     call->transaction->database = call->client->database = database;

@@ -15,6 +15,12 @@ enum {
     DIGEST_SIZE = 40 /* a SHA-1 in hexadecimal */
 };
 
+/* For interpreter_spend. A unit is about one byte looked at. */
+enum {
+    WORK_PER_CHECK = 10000,
+    CALL_WORK = 100, /* of calling a function, or visiting a table's entry */
+};
+
 struct script_run {
     struct call *call; /* NULL between scripts */
     const char *digest;
@@ -23,9 +29,11 @@ struct script_run {
     bool has_written;
     bool overran;
     bool killed;
-    bool seeded; /* `random` is in use: the script called math.randomseed */
+    bool json_configured; /* cjson's settings must be put back */
+    bool seeded;          /* `random` is in use: the script called math.randomseed */
     struct random random;
     int64_t serve_at_ns; /* when other clients are next answered */
+    size_t work;         /* since the clock was last read */
 };
 
 /* cache.h */
@@ -73,8 +81,19 @@ int interpreter_call(struct scripting *scripting, int argument_count, int handle
 /* Collects garbage, if there is much. */
 void interpreter_tidy(struct scripting *scripting);
 
-/* Lets other clients hear BUSY once the script has overrun, and raises an error if it was killed. */
+/* Lets other clients hear BUSY once the script has overrun, and returns whether it was killed. */
+bool interpreter_poll(struct scripting *scripting);
+/* The same, but raises an error if it was killed. */
 void interpreter_check_time(lua_State *lua);
+
+/* No hook runs inside a C function, so one that can take long calls this as it goes. */
+static inline void interpreter_spend(lua_State *lua, size_t work)
+{
+    struct script_run *run = &scripting_of(lua)->run;
+    run->work += work;
+    if (run->work >= WORK_PER_CHECK)
+        interpreter_check_time(lua);
+}
 
 /* Raises an error if the scratch buffer has outgrown the memory limit. */
 void interpreter_check_scratch(lua_State *lua);

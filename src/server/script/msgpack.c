@@ -108,6 +108,7 @@ static void pack_table(lua_State *lua, struct buffer *out, int depth)
 static void pack_and_pop(lua_State *lua, struct buffer *out, int depth)
 {
     interpreter_check_scratch(lua);
+    interpreter_spend(lua, CALL_WORK);
     int type = lua_type(lua, -1);
     if (type == LUA_TSTRING) {
         pack_count(out, lua_objlen(lua, -1), TAG_SHORT_STRING, TAG_NIL - TAG_SHORT_STRING, TAG_STRING8);
@@ -220,9 +221,43 @@ static int unpack(lua_State *lua)
     return lua_gettop(lua) - 1;
 }
 
+/* Gives the offset of what is left, or -1 for nothing, and then up to `limit` values. */
+static int unpack_some(lua_State *lua, lua_Integer limit, lua_Integer offset)
+{
+    struct slice input = slice_at(lua, 1);
+    if (offset < 0 || limit < 0)
+        return luaL_error(lua, "Invalid request to unpack with offset of %f and limit of %f.", (double)offset,
+                          (double)limit);
+    if ((size_t)offset > input.size)
+        return luaL_error(lua, "Start offset %f greater than input length %f.", (double)offset,
+                          (double)input.size);
+    lua_settop(lua, 1);
+    lua_pushnil(lua);
+    struct reader reader = reader_of(slice_of(input.data + offset, input.size - (size_t)offset));
+    for (; limit > 0 && reader.rest.size; limit--)
+        unpack_value(lua, &reader, 0);
+    lua_pushinteger(lua, reader.rest.size ? (lua_Integer)(input.size - reader.rest.size) : -1);
+    lua_replace(lua, 2);
+    return lua_gettop(lua) - 1;
+}
+
+static int unpack_one(lua_State *lua)
+{
+    luaL_checkstring(lua, 1);
+    return unpack_some(lua, 1, luaL_optinteger(lua, 2, 0));
+}
+
+static int unpack_limit(lua_State *lua)
+{
+    luaL_checkstring(lua, 1);
+    lua_Integer limit = luaL_checkinteger(lua, 2);
+    return unpack_some(lua, limit, luaL_optinteger(lua, 3, 0));
+}
+
 int msgpack_open(lua_State *lua)
 {
-    static const luaL_Reg functions[] = {{"pack", pack}, {"unpack", unpack}, {0}};
+    static const luaL_Reg functions[] = {
+        {"pack", pack}, {"unpack", unpack}, {"unpack_one", unpack_one}, {"unpack_limit", unpack_limit}, {0}};
     lua_newtable(lua);
     luaL_register(lua, NULL, functions);
     return 1;

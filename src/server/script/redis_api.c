@@ -86,9 +86,10 @@ static const char *refusal_for(const struct script_run *run, const struct reques
         return "Wrong number of args calling Redis command from script";
     if (command->flags & NO_SCRIPT)
         return "This Redis command is not allowed from script";
-    if (run->read_only && (command->flags & WRITES))
+    bool publishes = strcmp(command->name, "publish") == 0;
+    if (run->read_only && (publishes || (command->flags & WRITES)))
         return "Write commands are not allowed from read-only scripts.";
-    if (scripting_outbox_is_full(run->call->client->server) && strcmp(command->name, "publish") == 0)
+    if (publishes && scripting_outbox_is_full(run->call->client->server))
         return "the script has published more than script-max-memory";
     return NULL;
 }
@@ -111,6 +112,7 @@ static bool run_command(lua_State *lua)
     scripting->scratch.size = 0;
     struct reply reply = {.out = &scripting->scratch, .limit = scripting->memory_limit, .resp3 = run->resp3};
     dispatch_from_script(run->call, &request, &reply);
+    lua_settop(lua, 0); /* the arguments may have filled the stack */
     if (request.entry->command->flags & WRITES)
         run->has_written = transaction_has_written(run->call->transaction);
     if (reply.overflowed) {
@@ -223,8 +225,10 @@ static int api_replicate_commands(lua_State *lua)
 static int api_acl_check_cmd(lua_State *lua)
 {
     struct request request;
-    if (read_request(lua, &request))
-        return redis_api_raise(lua, "Invalid command passed to redis.acl_check_cmd()");
+    const char *problem = read_request(lua, &request);
+    if (problem)
+        return redis_api_raise(lua,
+                               lua_gettop(lua) ? "Invalid command passed to redis.acl_check_cmd()" : problem);
     lua_pushboolean(lua, true);
     return 1;
 }

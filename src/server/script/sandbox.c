@@ -1,9 +1,11 @@
 #include "server/script/sandbox.h"
 
 #include "server/script/guards.h"
+#include "server/script/json.h"
 #include "server/script/msgpack.h"
 #include "server/script/records.h"
 #include "server/script/redis_api.h"
+#include "server/script/searches.h"
 
 #include <lua-bitop.h>
 #include <lua-cjson.h>
@@ -19,11 +21,13 @@ static const struct library {
     const char *fields; /* between spaces; NULL for all */
 } libraries[] = {
     {"string", luaopen_string,
-     " byte char find format gfind gmatch gsub len lower match rep reverse sub upper "},
+     " byte char dump find format gfind gmatch gsub len lower match rep reverse sub upper "},
     {"table", luaopen_table, " concat foreach foreachi getn insert maxn remove sort "},
     {"math", luaopen_math, NULL},
     {"bit", luaopen_bit, " arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex "},
-    {"cjson", luaopen_cjson, " decode encode null "},
+    {"cjson", luaopen_cjson,
+     " _NAME _VERSION decode decode_invalid_numbers decode_max_depth encode encode_invalid_numbers "
+     "encode_keep_buffer encode_max_depth encode_number_precision encode_sparse_array null "},
     {"cmsgpack", msgpack_open, NULL},
     {"struct", records_open, NULL},
     {"redis", redis_api_open, NULL},
@@ -128,6 +132,8 @@ static void open_libraries(lua_State *lua)
     }
     lua_register(lua, "loadstring", load_string);
     guards_install(lua);
+    json_install(lua);
+    searches_install(lua);
     guards_wrap(lua, NULL, "rawset", unless_read_only);
     guards_wrap(lua, NULL, "setmetatable", unless_read_only);
     guards_wrap(lua, "table", "insert", unless_read_only);
