@@ -111,6 +111,7 @@ void activity_draw(struct buffer *html, const struct activity *activity)
     buffer_append(html, SLICE("</span></div>\n"));
     if (activity->last_flush.lsn)
         buffer_printf(html,
-                      "<p class=\"flush\">Red marks a flush. The latest is LSN %" PRIu64 ", at %s.</p>\n",
+                      "<p class=\"flush\">Red shading marks a flush. The latest is LSN %" PRIu64
+                      ", at <time>%s</time>.</p>\n",
                       activity->last_flush.lsn, time_format(activity->last_flush.time_us).text);
 }

@@ -21,7 +21,7 @@ struct activity {
     struct moment last_flush; /* zeros if there was none */
 };
 
-/* A change_visitor that never fails. */
-enum status activity_add(void *activity, const struct logged_change *logged, struct error *error);
+/* A change_visitor for a struct activity. It never fails. */
+enum status activity_add(void *context, const struct logged_change *logged, struct error *error);
 
 void activity_draw(struct buffer *html, const struct activity *activity);

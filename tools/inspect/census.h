@@ -18,8 +18,8 @@ struct census {
     } types[VALUE_TYPE_LIMIT][CENSUS_ENCODING_LIMIT];
 };
 
-/* A catalog_visitor. */
-void census_add(void *census, const struct stored_key *key);
+/* A catalog_visitor for a struct census. */
+void census_add(void *context, const struct stored_key *key);
 
 void census_show_encodings(const struct census *census, struct sink *sink);
 void census_show_databases(const struct census *census, struct sink *sink);
@@ -33,7 +33,7 @@ struct prefix_census {
     struct arena arena;
 };
 
-void prefix_census_add(struct prefix_census *census, struct slice prefix, struct tally tally);
+void prefix_census_add(struct prefix_census *census, struct slice name, struct tally tally);
 /* Offers every prefix to the ranking, settles that, and leaves the census empty. */
 void prefix_census_rank(struct prefix_census *census, struct ranking *ranking);
 

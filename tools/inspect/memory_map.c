@@ -7,7 +7,8 @@
 #include <math.h>
 
 enum {
-    MAP_ASPECT = 2 /* as the style has it */
+    MAP_ASPECT = 2,      /* as the style has it */
+    SLIVER_DIVISOR = 250 /* a part below this fraction of its whole would not show, and joins the rest */
 };
 
 struct box {
@@ -97,7 +98,8 @@ static struct parts divide(const struct ranking *largest, struct tally whole, st
 {
     struct parts parts = {0};
     struct tally rest = whole;
-    for (size_t i = 0; i < largest->count; i++) {
+    for (size_t i = 0; i < largest->count && largest->items[i].tally.bytes >= whole.bytes / SLIVER_DIVISOR;
+         i++) {
         parts.items[parts.count++] = (struct part){&largest->items[i], .tally = largest->items[i].tally};
         rest.keys -= largest->items[i].tally.keys;
         rest.bytes -= largest->items[i].tally.bytes;
@@ -108,10 +110,15 @@ static struct parts divide(const struct ranking *largest, struct tally whole, st
     return parts;
 }
 
+static const char *noun_of(const struct part *part)
+{
+    return part->tally.keys == 1 ? "key" : "keys";
+}
+
 static void append_name(struct buffer *html, const struct part *part)
 {
     if (!part->item) {
-        buffer_printf(html, "%s more", text_of_count(part->tally.keys).text);
+        buffer_printf(html, "%s smaller %s", text_of_count(part->tally.keys).text, noun_of(part));
     } else if (part->item->type != VALUE_NONE) {
         page_append_name(html, part->item->name);
     } else if (part->item->name.size == 0) {
@@ -132,7 +139,7 @@ static void open_part(struct buffer *html, const char *classes, const struct par
                   100 * box.width / space.width, 100 * box.height / space.height);
     append_name(html, part);
     buffer_printf(html, "&#10;%s in %s %s\"><div class=\"label\"><bdi>", size.text,
-                  text_of_count(part->tally.keys).text, part->tally.keys == 1 ? "key" : "keys");
+                  text_of_count(part->tally.keys).text, noun_of(part));
     append_name(html, part);
     buffer_printf(html, "</bdi><span>%s</span></div>", size.text);
 }
@@ -155,6 +162,8 @@ void memory_map_draw(struct buffer *html, struct inquiry *inquiry, struct engine
     for (size_t i = 0; i < prefixes->count; i++)
         groups.tiles[i].order = (struct order){ORDER_BY_BYTES, .top = MAP_PART_LIMIT};
     catalog_walk(engine, &inquiry->filter, &inquiry->origin.progress, add_to_group, &groups);
+    for (size_t i = 0; i < prefixes->count; i++)
+        prefix_census_rank(&groups.longer[i], &groups.tiles[i]);
 
     struct box space = {0, 0, MAP_ASPECT, 1};
     struct parts parts = divide(prefixes, total, space);
@@ -165,12 +174,11 @@ void memory_map_draw(struct buffer *html, struct inquiry *inquiry, struct engine
         if (group->item)
             (void)snprintf(classes, sizeof classes, "group c%zu", i % PAGE_COLOR_COUNT);
         open_part(html, classes, group, space);
-        if (group->item) {
-            prefix_census_rank(&groups.longer[i], &groups.tiles[i]);
+        if (group->item)
             draw_tiles(html, &groups.tiles[i], group);
-            ranking_free(&groups.tiles[i]);
-        }
         buffer_append(html, SLICE("</div>\n"));
     }
     buffer_append(html, SLICE("</div>\n"));
+    for (size_t i = 0; i < prefixes->count; i++)
+        ranking_free(&groups.tiles[i]);
 }

@@ -154,15 +154,11 @@ static bool read_after(const struct cli_call *call, struct moment *after)
 /* A name that the log never uses, such as `flushall`, would otherwise look like an answer. */
 static bool read_op(const struct cli_call *call, const char **op)
 {
-    const struct change_family *const families[] = {
-        &key_changes,  &string_changes,          &list_changes, &set_changes, &zset_changes,
-        &hash_changes, &member_deadline_changes, &value_changes};
-    const char *names[COUNT_OF(families) * CHANGE_FAMILY_SIZE + 1] = {0};
+    const char *names[UINT8_MAX + 2] = {0};
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        for (size_t row = 0; row < CHANGE_FAMILY_SIZE; row++)
-            if (families[i]->kinds[row].name)
-                names[count++] = families[i]->kinds[row].name;
+    for (unsigned code = 0; code <= UINT8_MAX; code++)
+        if (change_kind_of((uint8_t)code))
+            names[count++] = change_kind_of((uint8_t)code)->name;
     unsigned index = 0;
     if (!read_choice(call, OPTION_OP, names, &index))
         return false;

@@ -23,7 +23,8 @@ static const char style[] =
     "0}\n"
     "dt{color:var(--soft);font-size:13px}dd{margin:0;font-size:24px;font-weight:600}\n"
 
-    ".scroll{overflow-x:auto}table{width:100%;border-collapse:collapse;font-size:14px}\n"
+    "time{white-space:nowrap}.scroll{overflow-x:auto;margin-top:8px}table{width:100%;border-collapse:"
+    "collapse;font-size:14px}\n"
     "th{color:var(--soft);font-weight:500;font-size:13px;text-align:left}\n"
     "th,td{padding:6px 10px;border-bottom:1px solid var(--line);white-space:nowrap}\n"
     "tr:last-child td{border:0}.number{text-align:right;font-variant-numeric:tabular-nums}\n"
@@ -40,7 +41,7 @@ static const char style[] =
     ".tile:hover{filter:brightness(1.1)}\n"
     ".label{padding:4px 7px;white-space:pre;overflow:hidden;text-overflow:ellipsis}\n"
     ".label bdi{font-family:ui-monospace,monospace}.group>.label bdi{font-weight:700}\n"
-    ".tile span{display:block}.group>.label span{margin-left:8px}\n"
+    ".tile span{display:block;overflow:hidden;text-overflow:ellipsis}.group>.label span{margin-left:8px}\n"
     "@container(max-width:52px){.label{display:none}.tiles{top:3px}}\n"
     "@container(max-height:24px){.label{display:none}.tiles{top:3px}}\n"
     "@container(max-height:42px){.tile span,.tiles{display:none}}\n"

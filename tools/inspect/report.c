@@ -40,7 +40,7 @@ static void describe_scope(struct report *report, const struct loaded *loaded)
     struct buffer *html = &report->html;
     buffer_printf(html, "<p>%s", kinds[report->inquiry->origin.kind]);
     if (loaded->span)
-        buffer_printf(html, ", as of LSN %" PRIu64 " at %s", loaded->reached.lsn,
+        buffer_printf(html, ", as of LSN %" PRIu64 " at <time>%s</time>", loaded->reached.lsn,
                       time_format(loaded->reached.time_us).text);
     buffer_append_byte(html, '.');
     if (filter->one_database)

@@ -112,6 +112,7 @@ static void widen_for(struct rows *rows, const struct buffer *cells)
 static void print_headings(struct rows *rows)
 {
     struct buffer headings = {0};
+    REQUIRE(rows->column_count > 0);
     for (size_t i = 0; i < rows->column_count; i++)
         append_heading(&headings, rows->layout.columns[i]);
     widen_for(rows, &headings);
