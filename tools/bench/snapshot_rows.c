@@ -1,6 +1,7 @@
 /* Snapshots, restarts and stalls, with all six shapes in one server. */
 #include "base/clock.h"
 #include "base/random.h"
+#include "tools/bench/backup_rows.h"
 #include "tools/bench/shapes.h"
 #include "tools/bench/usage.h"
 #include "tools/bench/workload.h"
@@ -121,6 +122,11 @@ const struct workload snapshot_workload = {
             {measure_save,
              {{"snapshots/save-time", "SAVE after 1,000 scattered writes: time", MILLISECONDS, 10},
               {"snapshots/save-bytes", "SAVE after 1,000 scattered writes: bytes written", MEGABYTES, 15}}},
+            {measure_backup,
+             {{"backup/create", "a full backup, against loading an RDB file", MILLISECONDS, 1},
+              {"backup/restore", "a restore, against the same", MILLISECONDS, 1},
+              {"backup/summary", "venn-inspect summary, against the same", MILLISECONDS, 1},
+              {"backup/growth", "a second backup after 1,000 writes, over the first", RATIO, 0.05}}},
             {measure_background_save,
              {{"snapshots/bgsave-memory", "extra memory in a BGSAVE under 200,000 writes", MEGABYTES, 2}}},
             {measure_stall,
