@@ -133,8 +133,10 @@ static enum status write_next_slot(struct control_writer *writer, struct error *
 enum status control_writer_open(struct control_writer *writer, const struct folder *folder,
                                 const struct control *state, struct error *error)
 {
-    *writer = (struct control_writer){
-        .identity = state->identity, .mutex = PTHREAD_MUTEX_INITIALIZER, .state = *state};
+    *writer = (struct control_writer){.identity = state->identity,
+                                      .note_mutex = PTHREAD_MUTEX_INITIALIZER,
+                                      .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                      .state = *state};
     enum status status = file_open(&writer->file, folder, NAME_CONTROL, DISK_WRITE, error);
     if (status == STATUS_OK)
         status = file_allocate(&writer->file, FILE_SIZE, error);
@@ -153,6 +155,31 @@ void control_writer_close(struct control_writer *writer)
 {
     file_close(&writer->file);
     buffer_free(&writer->hint);
+    buffer_free(&writer->next_note);
+}
+
+void control_set_note(struct control_writer *writer, struct slice note, uint64_t timeline)
+{
+    pthread_mutex_lock(&writer->note_mutex);
+    writer->next_note.size = 0;
+    buffer_append(&writer->next_note, note);
+    writer->next_timeline = timeline;
+    writer->note_changed = true;
+    pthread_mutex_unlock(&writer->note_mutex);
+}
+
+/* Returns whether there was a new one. */
+static bool take_note(struct control_writer *writer)
+{
+    pthread_mutex_lock(&writer->note_mutex);
+    bool changed = atomic_exchange(&writer->note_changed, false);
+    if (changed) {
+        slice_copy(writer->state.note, buffer_slice(&writer->next_note));
+        writer->state.note_size = writer->next_note.size;
+        writer->state.identity.timeline = writer->next_timeline;
+    }
+    pthread_mutex_unlock(&writer->note_mutex);
+    return changed;
 }
 
 enum status control_advance(struct control_writer *writer, uint64_t durable_lsn, uint64_t generation,
@@ -163,7 +190,7 @@ enum status control_advance(struct control_writer *writer, uint64_t durable_lsn,
     struct control *state = &writer->state;
     if (writer->failed) {
         status = error_set(error, STATUS_IO, "an earlier write of %s failed", writer->file.path);
-    } else if (durable_lsn > state->durable_lsn || generation > state->generation) {
+    } else if (take_note(writer) || durable_lsn > state->durable_lsn || generation > state->generation) {
         state->durable_lsn = MAX(state->durable_lsn, durable_lsn);
         state->generation = MAX(state->generation, generation);
         status = write_next_slot(writer, error);

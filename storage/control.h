@@ -7,6 +7,7 @@
 #include "storage/file.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum {
     CONTROL_NOTE_LIMIT = 2048
@@ -47,9 +48,13 @@ struct control_writer {
     struct file file;
     struct identity identity;
     struct buffer hint;
+    pthread_mutex_t note_mutex; /* guards the next two, and is never held during I/O */
+    struct buffer next_note;
+    uint64_t next_timeline;
     pthread_mutex_t mutex; /* guards the rest */
     struct control state;
     bool failed;
+    atomic_bool note_changed; /* since a slot was written */
 };
 
 /* Hints at the durable LSN of `state`; the rest is written by the first advance. Close the writer even after
@@ -61,6 +66,8 @@ void control_writer_close(struct control_writer *writer);
 /* Raises both figures, durably. Does nothing if neither is higher. */
 MUST_USE enum status control_advance(struct control_writer *writer, uint64_t durable_lsn, uint64_t generation,
                                      struct error *error);
+/* The next advance writes both, even if it raises nothing. */
+void control_set_note(struct control_writer *writer, struct slice note, uint64_t timeline);
 /* What this writer has made durable so far. */
 uint64_t control_durable_lsn(struct control_writer *writer);
 /* Notes the durable LSN without a sync, which is enough to survive the death of the process and to

@@ -40,6 +40,12 @@ enum status log_writer_sync(struct log_writer *writer, struct error *error)
         status = file_sync(&writer->file, error);
     if (status != STATUS_OK)
         return status;
+    struct slice synced = slice_of(writer->stage + writer->synced_offset % DISK_BLOCK_SIZE,
+                                   writer->offset - writer->synced_offset);
+    log_tail_add(
+        writer->tail,
+        (struct log_run){{writer->header.number, writer->synced_offset}, writer->header.salt, synced},
+        writer->last_lsn);
     memmove(writer->stage, writer->stage + block_start(size), size % DISK_BLOCK_SIZE);
     writer->written_bytes += writer->offset - writer->synced_offset;
     writer->synced_offset = writer->offset;
@@ -129,8 +135,11 @@ enum status log_writer_open(struct log_writer *writer, struct log_space *space,
         .stage = memory_aligned(DISK_BLOCK_SIZE, SEGMENT_WRITE_LIMIT),
         .last_lsn = end->last_lsn,
         .durable_lsn = end->last_lsn,
+        .tail = memory_zeroed(1, sizeof *writer->tail),
     };
-    return end->offset ? resume_segment(writer, end, error) : begin_segment(writer, error);
+    enum status status = end->offset ? resume_segment(writer, end, error) : begin_segment(writer, error);
+    log_tail_open(writer->tail, (struct log_cursor){log_writer_place(writer), writer->last_lsn});
+    return status;
 }
 
 void log_writer_close(struct log_writer *writer)
@@ -139,6 +148,10 @@ void log_writer_close(struct log_writer *writer)
     codec_free(&writer->codec);
     memory_free(writer->stage);
     writer->stage = NULL;
+    if (writer->tail)
+        log_tail_keep(writer->tail, false);
+    memory_free(writer->tail);
+    writer->tail = NULL;
 }
 
 /* Makes room for a batch, and tells how many raw bytes it may hold. */

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "storage/log_reader.h"
 #include "storage/log_space.h"
+#include "storage/log_tail.h"
 
 struct log_writer {
     struct log_space *space;
@@ -20,6 +21,7 @@ struct log_writer {
     uint64_t last_lsn;
     uint64_t durable_lsn;
     uint64_t written_bytes;
+    struct log_tail *tail;
 };
 
 /* Goes on where a reader found the end, and makes what lies before it durable. A torn tail stays where it

@@ -25,6 +25,8 @@ struct store {
     struct snapshotter snapshotter;
     struct worker upkeep;
     int64_t control_updated_ns;
+    struct control opened_with;
+    uint64_t timeline;
 };
 
 /* Upkeep: spares, and the control file. It has a thread of its own so that no snapshot can delay it. */
@@ -33,7 +35,8 @@ static bool update_control(struct store *store)
 {
     struct control_writer *control = &store->control;
     uint64_t durable_lsn = store->wal.durable_lsn;
-    if (store->news.failure != STATUS_OK || durable_lsn <= control_durable_lsn(control))
+    if (store->news.failure != STATUS_OK ||
+        (durable_lsn <= control_durable_lsn(control) && !control->note_changed))
         return false;
     struct error error;
     enum status status = control_advance(control, durable_lsn, 0, &error);
@@ -116,6 +119,8 @@ static enum status resume(struct store *store, const struct store_options *optio
                     replay->end.last_lsn, replay->generation->number);
     control.durable_lsn = replay->end.last_lsn;
     control.generation = MAX(control.generation, replay->generation->number);
+    store->opened_with = control;
+    store->timeline = control.identity.timeline;
     return control_writer_open(&store->control, &store->folder, &control, error);
 }
 
@@ -287,6 +292,23 @@ bool store_log_is_behind(const struct store *store)
     return wal_is_behind(&store->wal);
 }
 
+struct log_tail *store_log_tail(struct store *store)
+{
+    return store->wal.writer.tail;
+}
+
+struct slice store_first_note(const struct store *store)
+{
+    return slice_of(store->opened_with.note, store->opened_with.note_size);
+}
+
+void store_set_note(struct store *store, struct slice note, uint64_t timeline)
+{
+    REQUIRE(note.size <= CONTROL_NOTE_LIMIT);
+    store->timeline = timeline;
+    control_set_note(&store->control, note, timeline);
+}
+
 void store_snapshot_begin(struct store *store)
 {
     snapshotter_begin(&store->snapshotter);
@@ -335,7 +357,8 @@ void store_figures(struct store *store, struct store_figures *figures)
     struct archive_figures snapshots = snapshotter_figures(&store->snapshotter);
     *figures = (struct store_figures){
         .id = store->control.identity.id,
-        .timeline = store->control.identity.timeline,
+        .edition = store->control.identity.edition,
+        .timeline = store->timeline,
         .disk_full = store->space.full,
         .log_raw_bytes = log.raw_bytes,
         .log_written_bytes = log.written_bytes,

@@ -83,6 +83,15 @@ uint64_t store_durable_lsn(const struct store *store);
 /* Whether so much is waiting to be written that writers should pause until the next wakeup. */
 bool store_log_is_behind(const struct store *store);
 
+/* For replication. */
+
+/* It lasts as long as the store. */
+struct log_tail *store_log_tail(struct store *store);
+/* The control file's note, as it was when the store was opened. */
+struct slice store_first_note(const struct store *store);
+/* Both are durable within a second, or after store_sync. */
+void store_set_note(struct store *store, struct slice note, uint64_t timeline);
+
 /* Snapshots, one at a time: begin, put the new chunks, publish, and ask for the result until it has come. */
 
 /* Cuts at the last LSN appended. */
@@ -117,6 +126,7 @@ bool store_step(struct store *store, enum store_task task);
 
 struct store_figures {
     struct store_id id;
+    uint64_t edition;
     uint64_t timeline;
     bool disk_full; /* writes are being refused */
 

@@ -56,6 +56,7 @@ struct engine *engine_create(const struct engine_options *options)
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->databases[i] = database_create(&engine->space);
     engine->clock = options->clock ? options->clock : &system_clock;
+    engine->confirmed_lsn = UINT64_MAX;
     engine->progress = options->progress;
     engine->progress_context = options->progress_context;
     engine->replayer = create_own_transaction(engine, ROLE_REPLAY);
@@ -102,20 +103,29 @@ enum status engine_open(const struct engine_options *options, struct engine **op
     return status;
 }
 
+static void note_durable_lsn(struct engine *engine)
+{
+    engine->durable_lsn = MIN(store_durable_lsn(engine->store), engine->confirmed_lsn);
+}
+
 enum status engine_stop(struct engine *engine, bool snapshot, struct error *error)
 {
+    enum status status = arrivals_finish(engine, error);
+    if (status != STATUS_OK)
+        return status;
     snapshots_finish(engine);
-    enum status status = store_sync(engine->store, error);
+    status = store_sync(engine->store, error);
     /* A snapshot that fails has said so in the server's log. It only makes the next start slower. */
     if (status == STATUS_OK && snapshot && engine->snapshots.backlog.records &&
         snapshots_take(engine, error) == STATUS_OK)
         status = store_sync(engine->store, error);
-    engine->durable_lsn = store_durable_lsn(engine->store);
+    note_durable_lsn(engine);
     return status;
 }
 
 void engine_destroy(struct engine *engine)
 {
+    arrivals_discard(engine);
     engine_drop_data(engine);
     if (engine->store)
         store_close(engine->store);
@@ -136,11 +146,6 @@ void engine_listen(struct engine *engine, struct engine_listener listener)
     engine->listener = listener;
 }
 
-void engine_set_following(struct engine *engine, bool following)
-{
-    engine->following = following;
-}
-
 int engine_wakeup_fd(const struct engine *engine)
 {
     return store_wakeup_fd(engine->store);
@@ -149,7 +154,7 @@ int engine_wakeup_fd(const struct engine *engine)
 void engine_flush_log(struct engine *engine)
 {
     store_flush(engine->store);
-    engine->durable_lsn = store_durable_lsn(engine->store);
+    note_durable_lsn(engine);
 }
 
 enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error)
@@ -157,7 +162,7 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
     enum status status = store_poll(engine->store, error);
     if (status != STATUS_OK)
         return status;
-    engine->durable_lsn = store_durable_lsn(engine->store);
+    note_durable_lsn(engine);
     uint64_t lsn_before = engine->last_lsn;
     int64_t expiry_ms = expiry_work(engine);
     if (engine->last_lsn != lsn_before)
@@ -181,7 +186,8 @@ uint64_t engine_last_lsn(const struct engine *engine)
 
 uint64_t engine_durable_lsn(const struct engine *engine)
 {
-    return engine->settings.sync_every_second ? engine->last_lsn : store_durable_lsn(engine->store);
+    uint64_t lsn = engine->settings.sync_every_second ? engine->last_lsn : store_durable_lsn(engine->store);
+    return MIN(lsn, engine->confirmed_lsn);
 }
 
 void engine_figures(const struct engine *engine, struct engine_figures *figures)

@@ -44,9 +44,6 @@ void engine_destroy(struct engine *engine);
 void engine_configure(struct engine *engine, const struct engine_settings *settings);
 struct store *engine_store(struct engine *engine);
 
-/* A replica follows: it changes only by replay, and hides what has expired instead of removing it. */
-void engine_set_following(struct engine *engine, bool following);
-
 /* Called in the middle of a change, so they only take notes. */
 struct engine_listener {
     void *context;

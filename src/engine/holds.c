@@ -137,6 +137,12 @@ void holds_clear_way(struct transaction *transaction, unsigned database, const s
     }
 }
 
+void holds_finish_all(struct engine *engine)
+{
+    while (engine->holds.count)
+        job_finish(engine->holds.holders[0]->job);
+}
+
 bool holds_mid_change(const struct engine *engine)
 {
     for (size_t i = 0; i < engine->holds.count; i++)

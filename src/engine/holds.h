@@ -34,6 +34,8 @@ bool holds_cover(struct engine *engine, unsigned database, struct slice key);
 void holds_clear_way(struct transaction *transaction, unsigned database, const struct slice *key,
                      enum access access);
 
+void holds_finish_all(struct engine *engine);
+
 /* Whether some job is between its first change and its commit, where no snapshot may cut. */
 bool holds_mid_change(const struct engine *engine);
 

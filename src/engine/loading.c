@@ -23,6 +23,11 @@ void engine_drop_data(struct engine *engine)
     engine_forget_seek(engine);
 }
 
+enum status engine_check_root(struct slice root, struct error *error)
+{
+    return root_decode(root, &(struct root){0}, error);
+}
+
 static enum status begin(void *context, const struct generation *generation, unsigned workers,
                          struct error *error)
 {
@@ -34,6 +39,9 @@ static enum status begin(void *context, const struct generation *generation, uns
     engine_drop_data(engine);
     engine->space.heap = heap_create(engine->loaded_root.hash_key);
     engine->last_lsn = generation->lsn;
+    /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
+    for (size_t i = 0; i < DATABASE_COUNT; i++)
+        engine->recent.any_key[i] = engine->recent.every_key[i] = generation->lsn;
     engine->snapshots.backlog = (struct backlog){0};
     heap_load_begin(engine->space.heap, engine->loaded_root.id_limit);
     return STATUS_OK;

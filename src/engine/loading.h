@@ -14,6 +14,9 @@ struct engine *engine_create(const struct engine_options *options);
  * a failure the engine may only be destroyed, or given to a consumer again. */
 struct store_consumer engine_consumer(struct engine *engine);
 
+/* Whether a generation with this root is one that this version reads. */
+MUST_USE enum status engine_check_root(struct slice root, struct error *error);
+
 /* Applies a record that stands in a log at `lsn`, without logging it. STATUS_DAMAGED if it is
  * malformed or does not fit the data, which may then be left half changed. */
 MUST_USE enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice record,

@@ -103,7 +103,7 @@ static bool step(struct engine *engine, bool wait)
     case SNAPSHOT_PREPARING:
         if (heap_compact_step(engine->space.heap))
             return true;
-        if (holds_mid_change(engine))
+        if (holds_mid_change(engine) || engine->arrivals.first)
             return false;
         cut(engine);
         return true;
@@ -148,8 +148,7 @@ uint64_t engine_request_snapshot(struct engine *engine)
 
 void snapshots_finish(struct engine *engine)
 {
-    while (engine->holds.count)
-        job_finish(engine->holds.holders[0]->job);
+    holds_finish_all(engine);
     while (step(engine, true)) {
     }
 }

@@ -30,6 +30,15 @@ struct last_seek {
     struct hashtable_place place;
 };
 
+/* A replica's records that are logged and not yet applied. */
+struct arrivals {
+    struct received *first;
+    struct received *last;
+    size_t size;
+    enum status status; /* of the last that was applied */
+    struct error error;
+};
+
 struct engine {
     struct value_space space;
     struct database *databases[DATABASE_COUNT];
@@ -39,7 +48,9 @@ struct engine {
 
     struct store *store; /* NULL while loading, and in a tool */
     uint64_t last_lsn;
-    uint64_t durable_lsn;
+    uint64_t durable_lsn; /* and confirmed */
+    uint64_t confirmed_lsn;
+    struct arrivals arrivals;
     struct recent_writes recent;
 
     const struct clock *clock;
@@ -94,6 +105,12 @@ static inline uint16_t recent_slot(unsigned database, uint32_t hash)
 
 /* Frees the databases and the heap. */
 void engine_drop_data(struct engine *engine);
+
+/* replication.c */
+
+/* Runs every job to its end, and applies all that has arrived. */
+MUST_USE enum status arrivals_finish(struct engine *engine, struct error *error);
+void arrivals_discard(struct engine *engine);
 
 /* lookup.c */
 

@@ -133,6 +133,7 @@ uint64_t transaction_commit(struct transaction *transaction)
     struct buffer *record = &transaction->books->record;
     struct store *store = transaction->engine->store;
     uint64_t lsn = 0;
+    REQUIRE(record->size == 0 || !transaction->engine->following);
     if (record->size > KEPT_BUFFER_SIZE)
         lsn = store_append_buffer(store, record);
     else if (record->size)

@@ -40,11 +40,21 @@ void client_close(struct client *client)
     if (client->closed)
         return;
     client->closed = true;
-    close(client->socket);
+    if (client->socket >= 0)
+        close(client->socket);
     chain_remove(&client->link);
     chain_remove(&client->input.ready);
     chain_remove(&client->sending);
     chain_append(&client->server->dying, &client->sending);
+}
+
+int client_surrender(struct client *client)
+{
+    int socket = client->socket;
+    loop_forget(client->server->loop, socket);
+    client->socket = -1;
+    client_close(client);
+    return socket;
 }
 
 static void queue_for_sending(struct client *client)

@@ -120,6 +120,8 @@ struct client {
 struct client *client_create(struct server *server, int socket, bool unix_socket);
 /* Drops the connection and its unsent output. The struct stays valid for the rest of the turn. */
 void client_close(struct client *client);
+/* Like client_close, but the connection stays open and is the caller's. */
+int client_surrender(struct client *client);
 /* Runs nothing more, and closes once the output is sent. */
 void client_leave(struct client *client);
 /* Frees closed clients. Only between turns. */

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "server/admin/admin.h"
 #include "server/blocking.h"
+#include "server/replication/replication.h"
 
 #include <inttypes.h>
 
@@ -275,6 +276,9 @@ static bool parse_condition(struct call *call, struct slice name, const struct s
 
 static size_t kill_clients(struct client *caller, const struct filter *filter)
 {
+    bool by_type_alone = !filter->id && !filter->address && !filter->local_address;
+    if (by_type_alone && (filter->type == TYPE_REPLICA || filter->type == TYPE_PRIMARY))
+        return replication_hang_up(caller->server->replication, filter->type == TYPE_PRIMARY);
     size_t count = 0;
     for (struct link *link = caller->server->clients.first, *next; link; link = next) {
         next = link->next;

@@ -3,7 +3,7 @@
 #include "server/client_commands.h"
 #include "server/multi.h"
 #include "server/pubsub.h"
-#include "server/server.h"
+#include "server/replication/replication.h"
 
 static void ping(struct call *call)
 {
@@ -79,7 +79,7 @@ static void introduce_server(struct call *call)
     reply_bulk_text(reply, "mode");
     reply_bulk_text(reply, "standalone");
     reply_bulk_text(reply, "role");
-    reply_bulk_text(reply, "master");
+    reply_bulk_text(reply, replication_is_replica(call->client->server->replication) ? "replica" : "master");
     reply_bulk_text(reply, "modules");
     reply_array(reply, 0);
 }

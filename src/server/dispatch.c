@@ -5,7 +5,7 @@
 #include "server/blocking.h"
 #include "server/jobs.h"
 #include "server/multi.h"
-#include "server/server.h"
+#include "server/replication/replication.h"
 
 #include <ctype.h>
 
@@ -58,7 +58,7 @@ const char *dispatch_write_refusal(const struct server *server, bool grows)
 {
     if (grows && server->settings.max_memory && memory_used() > server->settings.max_memory)
         return "OOM command not allowed when used memory > 'maxmemory'.";
-    return NULL;
+    return replication_write_refusal(server->replication);
 }
 
 /* A key may be logged by several changes, a member with its deadline, and a short number in eight bytes. */
@@ -181,6 +181,8 @@ static void attempt(struct client *client, const struct request *request, bool r
 
 void dispatch_follow_up(struct server *server)
 {
+    if (server->replication->role_is_due)
+        replication_change_role(server->replication);
     if (server->blocking.ready.count > 0)
         blocking_serve(server);
     if (server->outbox.count > 0)

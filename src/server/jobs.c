@@ -124,7 +124,8 @@ static bool hold_back(struct client *client, const struct request *request)
     if ((flags & (WRITES | MAY_WRITE)) && client->state != CLIENT_BLOCKED &&
         engine_log_is_behind(server->engine))
         server->jobs.waiting_for_log = true;
-    else if (server->jobs.running.count == 0 || !meets_hold(client, request, false))
+    else if ((server->jobs.running.count == 0 && !server->jobs.replaying) ||
+             !meets_hold(client, request, false))
         return false;
     note_keys(client, request);
     make_wait(client, request);
@@ -182,7 +183,7 @@ void jobs_start(struct client *client, const struct request *request)
 {
     struct server *server = client->server;
     note_keys(client, request);
-    if (server->jobs.running.count == JOB_LIMIT || would_pass_waiter(client) ||
+    if (server->jobs.running.count == JOB_LIMIT || server->jobs.paused || would_pass_waiter(client) ||
         meets_hold(client, request, true)) {
         make_wait(client, request);
         return;
@@ -230,7 +231,7 @@ static void conclude(struct task *task)
 }
 
 /* Whoever must still wait joins the queue again, and so keeps its place among the others. */
-static void retry_waiting(struct server *server)
+void jobs_retry_waiting(struct server *server)
 {
     struct chain due = {0};
     for (struct link *link; (link = chain_pop(&server->jobs.waiting));)
@@ -263,13 +264,13 @@ void jobs_work(struct server *server)
         return;
     }
     conclude(task);
-    retry_waiting(server);
+    jobs_retry_waiting(server);
 }
 
 void jobs_resume_writers(struct server *server)
 {
     if (server->jobs.waiting_for_log && !engine_log_is_behind(server->engine))
-        retry_waiting(server);
+        jobs_retry_waiting(server);
 }
 
 void jobs_finish_all(struct server *server)

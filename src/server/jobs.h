@@ -21,6 +21,8 @@ void jobs_start(struct client *client, const struct request *request);
 
 /* Gives the next job a slice. */
 void jobs_work(struct server *server);
+/* Tries all waiting clients again, after something other than their jobs has let go of keys. */
+void jobs_retry_waiting(struct server *server);
 /* Lets writers go on if they waited for the log and it has caught up. */
 void jobs_resume_writers(struct server *server);
 /* Runs every job to its end, and starts no other. */

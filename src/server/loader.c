@@ -3,8 +3,11 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "storage/edition.h"
+#include "storage/store.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -13,6 +16,8 @@
 struct loader {
     pthread_t thread;
     int ended;
+    char directory[PATH_MAX];
+    struct replacement replacement;
     struct engine_options options;
     struct load_progress *progress;
     int64_t reported_at_ns;
@@ -33,21 +38,43 @@ static void note_progress(void *context, const char *stage, uint64_t done, uint6
     log_notice("Loading: %s, %.0f%%", stage, 100 * (double)done / (double)MAX(total, MAX(done, 1)));
 }
 
+static enum status replace_and_open(struct loader *loader, struct error *error)
+{
+    const struct replacement *replacement = &loader->replacement;
+    if (replacement->old_engine) {
+        enum status status = engine_stop(replacement->old_engine, false, error);
+        engine_destroy(replacement->old_engine);
+        if (status != STATUS_OK)
+            return status;
+        replacement->put_in_force(replacement->context);
+    }
+    enum status status = engine_open(&loader->options, &loader->engine, error);
+    if (status != STATUS_OK)
+        return status;
+    struct store_figures figures;
+    store_figures(engine_store(loader->engine), &figures);
+    edition_tidy(loader->directory, figures.edition);
+    return STATUS_OK;
+}
+
 static void *load(void *argument)
 {
     struct loader *loader = argument;
-    loader->status = engine_open(&loader->options, &loader->engine, &loader->error);
+    loader->status = replace_and_open(loader, &loader->error);
     REQUIRE(eventfd_write(loader->ended, 1) == 0);
     return NULL;
 }
 
-struct loader *loader_start(const struct settings *settings, struct load_progress *progress)
+struct loader *loader_start(const struct settings *settings, struct load_progress *progress,
+                            struct replacement replacement)
 {
     struct loader *loader = memory_zeroed(1, sizeof *loader);
-    loader->options = (struct engine_options){.directory = settings->dir,
+    loader->options = (struct engine_options){.directory = loader->directory,
                                               .settings = settings->engine,
                                               .progress = note_progress,
                                               .progress_context = loader};
+    snprintf(loader->directory, sizeof loader->directory, "%s", settings->dir);
+    loader->replacement = replacement;
     loader->progress = progress;
     loader->reported_at_ns = clock_steady_ns();
     loader->ended = eventfd(0, EFD_CLOEXEC);

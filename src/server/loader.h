@@ -6,7 +6,8 @@
 struct loader;
 
 /* `progress` is kept up to date, and a long load also reports to the log. */
-struct loader *loader_start(const struct settings *settings, struct load_progress *progress);
+struct loader *loader_start(const struct settings *settings, struct load_progress *progress,
+                            struct replacement replacement);
 
 /* Readable once the load has ended. */
 int loader_fd(const struct loader *loader);

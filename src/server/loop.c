@@ -11,6 +11,7 @@
 #include "server/listeners.h"
 #include "server/loader.h"
 #include "server/parking.h"
+#include "server/replication/replication.h"
 #include "server/understudy.h"
 #include "storage/store.h"
 
@@ -23,6 +24,7 @@
 #include <unistd.h>
 
 #define TICK_NS (100 * NS_PER_MS)
+#define QUIET_CLIENTS_NS (10 * NS_PER_MS)
 #define SWEEP_NS NS_PER_SECOND
 /* In a long turn, records go to the log and replies to their clients this often. Sending in bursts wakes
  * the readers less often than sending after each client would. */
@@ -47,6 +49,7 @@ enum source {
     SOURCE_LOADER,
     SOURCE_ENGINE,
     SOURCE_UNDERSTUDY,
+    SOURCE_REPLICATION,
     SOURCE_COUNT,
 };
 
@@ -65,7 +68,8 @@ struct loop {
     /* Of the clients served lately, those whose replies waited for the log and those whose did not. */
     size_t waiting_tally;
     size_t answered_tally;
-    int64_t wake_at_ns; /* for the engine and parked clients */
+    int64_t wake_at_ns;   /* for the engine and parked clients */
+    int64_t served_at_ns; /* a client, last */
     int64_t tick_at_ns;
     int64_t sweep_at_ns;
 };
@@ -93,6 +97,33 @@ void loop_watch_writability(struct loop *loop, struct client *client)
     if (!watch(loop, EPOLL_CTL_MOD, client->socket, CLIENT_EVENTS | EPOLLOUT | EPOLLET,
                (epoll_data_t){.ptr = client}))
         client_close(client);
+}
+
+void loop_forget(struct loop *loop, int fd)
+{
+    epoll_ctl(loop->epoll, EPOLL_CTL_DEL, fd, NULL);
+}
+
+/* If the kernel refuses, replication's own pulse still finds the news. */
+void loop_watch_replication(struct loop *loop, int fd)
+{
+    watch(loop, EPOLL_CTL_ADD, fd, CLIENT_EVENTS | EPOLLOUT | EPOLLET,
+          (epoll_data_t){.u64 = SOURCE_REPLICATION});
+}
+
+bool loop_is_in_store(const struct loop *loop)
+{
+    return loop->away;
+}
+
+void loop_load(struct loop *loop, struct replacement replacement)
+{
+    struct server *server = loop->server;
+    loop_forget(loop, engine_wakeup_fd(replacement.old_engine));
+    server->loader = loader_start(&server->settings, &server->load_progress, replacement);
+    watch_source(loop, loader_fd(server->loader), SOURCE_LOADER);
+    loop->loaded = false;
+    loop->wake_at_ns = INT64_MAX;
 }
 
 static int take_over_signals(void)
@@ -193,6 +224,7 @@ static void wait_for_events(struct loop *loop, int timeout_ms)
             note_signal(loop);
         loop->accepting |= source == SOURCE_LISTENER;
         loop->loaded |= source == SOURCE_LOADER;
+        server->replication->stirred |= source == SOURCE_REPLICATION;
     }
     if (loop->accepting)
         loop->accepting = listeners_accept(&loop->listeners, server);
@@ -202,7 +234,8 @@ static int sleep_ms(const struct loop *loop)
 {
     const struct server *server = loop->server;
     if (loop->accepting || server->ready.count || server->sending.count || server->dying.count ||
-        server->jobs.running.count || server->blocking.ready.count)
+        server->jobs.running.count || server->blocking.ready.count ||
+        replication_is_busy(server->replication))
         return 0;
     int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), blocking_next_timer_ns(server));
     return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
@@ -213,6 +246,7 @@ static void exchange(struct server *server)
 {
     if (server->engine)
         engine_flush_log(server->engine);
+    replication_send(server->replication);
     clients_send(server);
 }
 
@@ -231,6 +265,11 @@ static bool should_sync_here(const struct loop *loop)
     const struct server *server = loop->server;
     if (!server->engine || loop->away || server->busy || server->jobs.running.count > 0)
         return false;
+    /* On a replica it is the primary that waits. */
+    if (replication_is_replica(server->replication))
+        return server->now_ns - loop->served_at_ns > QUIET_CLIENTS_NS &&
+               !replication_is_busy(server->replication) &&
+               store_write_is_quick(engine_store(server->engine));
     uint64_t records = engine_last_lsn(server->engine) - engine_durable_lsn(server->engine);
     return records <= RECORDS_PER_WAITING_CLIENT * server->held.count &&
            loop->answered_tally * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_tally &&
@@ -262,6 +301,7 @@ static void serve_ready_clients(struct loop *loop, struct intake *intake)
             continue;
         size_t held_before = server->held.count;
         intake_serve(intake, client);
+        loop->served_at_ns = server->now_ns;
         tally_client(loop, server->held.count > held_before);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
             if (should_sync_here(loop))
@@ -273,6 +313,13 @@ static void serve_ready_clients(struct loop *loop, struct intake *intake)
     }
 }
 
+static bool has_failed(enum status status, const struct error *error)
+{
+    if (status != STATUS_OK)
+        log_warning("Stopping at once, as the store has failed: %s", error->text);
+    return status != STATUS_OK;
+}
+
 static bool work_in_background(struct loop *loop)
 {
     struct server *server = loop->server;
@@ -280,10 +327,8 @@ static bool work_in_background(struct loop *loop)
     blocking_expire(server);
     int64_t engine_sleep_ms;
     struct error error;
-    if (engine_work(server->engine, &engine_sleep_ms, &error) != STATUS_OK) {
-        log_warning("Stopping at once, as the store has failed: %s", error.text);
+    if (has_failed(engine_work(server->engine, &engine_sleep_ms, &error), &error))
         return false;
-    }
     jobs_resume_writers(server);
     dispatch_follow_up(server);
     int64_t parked_until_ns = parking_poll(server);
@@ -313,6 +358,9 @@ static bool take_turn(struct loop *loop)
             return false;
         watch_source(loop, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
     }
+    struct error error;
+    if (has_failed(replication_receive(server->replication, &error), &error))
+        return false;
     uint64_t writes_before = server->counters.writes;
     serve_ready_clients(loop, loop->intake);
     if (server->ready.count == 0 && should_sync_here(loop))

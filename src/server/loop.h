@@ -3,7 +3,7 @@
  * the engine's own work. Replies go out before the slices, so a light command waits for one of each. */
 #pragma once
 
-#include "server/client.h"
+#include "server/server.h"
 
 struct loop;
 
@@ -21,3 +21,12 @@ void loop_turn_while_busy(struct loop *loop);
 void loop_watch_client(struct loop *loop, struct client *client);
 /* For a client whose socket has filled up. */
 void loop_watch_writability(struct loop *loop, struct client *client);
+/* For a socket that stays open. */
+void loop_forget(struct loop *loop, int fd);
+/* For replication's sockets and wakeups: any event on one sets `stirred`. */
+void loop_watch_replication(struct loop *loop, int fd);
+
+/* Whether another thread is in a sync of the loop's, so that the engine must stay. */
+bool loop_is_in_store(const struct loop *loop);
+/* Starts the loader again, for a server that has given up its engine. */
+void loop_load(struct loop *loop, struct replacement replacement);

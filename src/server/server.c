@@ -12,6 +12,7 @@
 #include "server/loop.h"
 #include "server/multi.h"
 #include "server/pubsub.h"
+#include "server/replication/replication.h"
 #include "server/script/script.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@
 static const struct command_family *const server_families[] = {
     &connection_commands,  &client_commands, &transaction_commands,   &pubsub_commands,
     &config_commands,      &info_commands,   &introspection_commands, &diagnostic_commands,
-    &persistence_commands, &script_commands,
+    &persistence_commands, &script_commands, &replication_commands,
 };
 
 struct command_table *server_create_command_table(void)
@@ -42,6 +43,7 @@ static struct server *create(const struct settings *settings)
     struct hash_key key;
     random_from_system(&key, sizeof key);
     server->blocking.keys.key = server->watches.key = server->channels.key = server->patterns.key = key;
+    server->replication = replication_create(server);
     server->admin = admin_create(server);
     server->scripting = scripting_create(server);
     return server;
@@ -55,6 +57,7 @@ static void destroy(struct server *server)
         clients_reap(server);
     if (server->loop)
         loop_destroy(server->loop);
+    replication_destroy(server->replication);
     scripting_destroy(server->scripting);
     admin_destroy(server->admin);
     if (server->engine) {
@@ -105,22 +108,56 @@ bool server_take_engine(struct server *server)
     struct error error;
     enum status status = loader_finish(server->loader, &server->engine, &error);
     server->loader = NULL;
+    bool is_first = !server->replication->started;
+    if (status == STATUS_OK) {
+        server->transaction = transaction_create(server->engine);
+        status = replication_take_engine(server->replication, &error);
+    }
     if (status != STATUS_OK) {
         log_warning("Cannot start: %s", error.text);
         return false;
     }
-    server->transaction = transaction_create(server->engine);
     engine_listen(server->engine, (struct engine_listener){server, key_changed, database_changing});
     server_apply_settings(server);
-    log_ready(server);
-    service_announce_ready(&server->settings);
+    if (is_first) {
+        log_ready(server);
+        service_announce_ready(&server->settings);
+    }
+    jobs_retry_waiting(server);
     return true;
+}
+
+void server_replace_store(struct server *server, struct replacement replacement)
+{
+    jobs_finish_all(server);
+    server->jobs.replaying = server->jobs.paused = false;
+    outbox_deliver(&server->outbox, 0);
+    clients_send(server);
+    for (struct link *link = server->clients.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        if (client->output.gate_count > 0 || client->state == CLIENT_PARKED)
+            client_close(client);
+    }
+    for (unsigned database = 0; database < DATABASE_COUNT; database++)
+        multi_database_changing(server, database);
+    transaction_destroy(server->transaction);
+    engine_listen(server->engine, (struct engine_listener){0});
+    replacement.old_engine = server->engine;
+    server->transaction = NULL;
+    server->engine = NULL;
+    server->released_lsn = 0;
+    server->admin->at_reset = (struct engine_figures){0};
+    loop_load(server->loop, replacement);
 }
 
 void server_apply_settings(struct server *server)
 {
+    struct engine_settings settings = server->settings.engine;
+    settings.sync_every_second &= !replication_needs_prompt_sync(server->replication);
     if (server->engine)
-        engine_configure(server->engine, &server->settings.engine);
+        engine_configure(server->engine, &settings);
+    replication_apply_settings(server->replication);
 }
 
 uint64_t server_releasable_lsn(const struct server *server)
@@ -132,6 +169,7 @@ uint64_t server_releasable_lsn(const struct server *server)
 static int stop_engine(struct server *server, bool snapshot)
 {
     struct error error;
+    replication_remember(server->replication);
     if (engine_stop(server->engine, snapshot, &error) != STATUS_OK) {
         log_warning("Could not stop cleanly: %s", error.text);
         return EXIT_FAILURE;
@@ -163,7 +201,7 @@ void server_serve_while_busy(struct server *server)
 
 static int serve(struct server *server)
 {
-    server->loader = loader_start(&server->settings, &server->load_progress);
+    server->loader = loader_start(&server->settings, &server->load_progress, (struct replacement){0});
     if (!loop_run(server->loop)) {
         if (server->engine)
             abandon(server, EXIT_FAILURE);

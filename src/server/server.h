@@ -58,6 +58,8 @@ struct jobs {
     struct chain running;
     struct chain waiting; /* clients, in order of arrival */
     bool waiting_for_log;
+    bool replaying; /* a replica applies a heavy record, which holds keys as they do */
+    bool paused;    /* none may start, as a record waits for those that run */
 };
 
 enum stop {
@@ -100,6 +102,7 @@ struct server {
     struct registry patterns;
     struct outbox outbox;
 
+    struct replication *replication;
     struct admin *admin;
     struct scripting *scripting;
     struct settings settings;
@@ -117,6 +120,17 @@ void server_apply_settings(struct server *server);
 /* For the loop, once the loader has ended: takes the engine into service. False, with the reason logged,
  * if the store could not be opened. */
 MUST_USE bool server_take_engine(struct server *server);
+
+/* What the loader does to the data directory between closing one store and opening another. */
+struct replacement {
+    struct engine *old_engine; /* NULL at the start */
+    void (*put_in_force)(void *context);
+    void *context;
+};
+
+/* Between turns' transactions: gives up the engine, and answers LOADING until the loader has another. Clients
+ * whose replies wait for the old one are disconnected. */
+void server_replace_store(struct server *server, struct replacement replacement);
 
 /* Call often from a script that has overrun: one turn that does not sleep, in which other clients get
  * BUSY for all but the WHILE_BUSY commands. If it is told to stop, the process exits here, and the

@@ -1,5 +1,6 @@
 /* Keys and members with deadlines against a naive model, through transactions, snapshots, restarts, the
  * sweep and a replica's hiding. */
+#include "engine/replication.h"
 #include "tests/engine/workbench.h"
 
 #include "base/random.h"
@@ -228,13 +229,13 @@ static void compare_as_replica(struct trial *trial)
 {
     pass_time(trial);
     uint64_t lsn = engine_last_lsn(trial->bench.engine);
-    engine_set_following(trial->bench.engine, true);
+    assert_int_equal(engine_set_following(trial->bench.engine, true, &(struct error){0}), STATUS_OK);
     compare(trial);
     pass_time(trial);
     compare(trial);
     workbench_work(&trial->bench);
     assert_int_equal(engine_last_lsn(trial->bench.engine), lsn);
-    engine_set_following(trial->bench.engine, false);
+    assert_int_equal(engine_set_following(trial->bench.engine, false, &(struct error){0}), STATUS_OK);
 }
 
 static void do_upkeep(struct trial *trial)

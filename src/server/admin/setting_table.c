@@ -197,6 +197,13 @@ const struct setting setting_table[] = {
      .initial = "auto",
      .help = "Replicas that must have a write on disk before its reply. `auto` waits for those that are "
              "caught up."},
+    {{"replica-timeout"},
+     &duration_setting,
+     FIELD(replica_timeout_ms),
+     .least = 1,
+     .most = INT_MAX,
+     .initial = "5",
+     .help = "How long a replica or a primary may be silent before the other drops it."},
     {{"replica-priority", "slave-priority"},
      &integer_setting,
      FIELD(replica_priority),

@@ -65,6 +65,7 @@ struct settings {
     struct endpoint replicaof;
     char masterauth[SETTING_TEXT_SIZE];
     int64_t sync_replicas; /* or SYNC_REPLICAS_AUTO */
+    int64_t replica_timeout_ms;
     int64_t replica_priority;
 
     struct engine_settings engine;

@@ -1,0 +1,36 @@
+/* What the engine does for replication: a replica's intake of its primary's records, and the holding back of
+ * replies for other machines.
+ *
+ * A replica logs each record at once, under the primary's LSN. A light one is applied at once too. A heavy
+ * one, or one whose keys a reader's job holds, waits in a queue with all that follow and is applied as a job.
+ * So a long read or write on a replica delays neither its other readers nor its primary's replies. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* A replica follows: it changes only by engine_receive, and hides what has expired instead of removing it.
+ * Jobs that are running, and records in the queue, are finished first. A failure is final. */
+MUST_USE enum status engine_set_following(struct engine *engine, bool following, struct error *error);
+
+/* From now on replies also wait for this: no later LSN is safe on enough other machines. At first there is
+ * no such limit, which is UINT64_MAX. */
+void engine_set_confirmed_lsn(struct engine *engine, uint64_t lsn);
+
+/* The last record in the log. engine_last_lsn is the last that was applied. */
+uint64_t engine_received_lsn(const struct engine *engine);
+/* If not, wait for the log's wakeup or for engine_apply_work. */
+bool engine_can_receive(const struct engine *engine);
+
+/* Takes the record after engine_received_lsn. STATUS_NO_SPACE and STATUS_INVALID change nothing. Any other
+ * failure is final: the data may be half changed. */
+MUST_USE enum status engine_receive(struct engine *engine, struct slice record, struct error *error);
+
+enum applying {
+    APPLYING_NOTHING,
+    APPLYING_AWAITS_JOBS, /* start no new ones, or it may wait for ever */
+    APPLYING_HOLDS_KEYS,
+    APPLYING_MOVED_ON, /* it has let go of keys, and may have more to do */
+};
+
+/* Works on the queue for a slice. A failure is final. */
+MUST_USE enum status engine_apply_work(struct engine *engine, enum applying *state, struct error *error);

@@ -1,0 +1,15 @@
+/* Connects to a primary, logs in and asks it for its stream. All of that waits, so it is an errand. */
+#pragma once
+
+#include "server/admin/settings.h"
+
+struct dial {
+    struct endpoint primary;
+    char password[SETTING_TEXT_SIZE];
+    int64_t own_port;
+    int64_t timeout_ms; /* for each step */
+    int socket;         /* the result: non-blocking, and the caller's. -1 after a failure */
+};
+
+/* An errand_body for a `struct dial`. */
+enum status dial_primary(void *context, struct error *error);

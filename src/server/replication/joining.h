@@ -1,0 +1,18 @@
+/* How a replica comes to hold a prefix of its primary's log: by resuming, or by a full copy that replaces its
+ * store. It never gives up data that the primary lacks without setting it aside. For upstream.c; a failure
+ * ends the connection. */
+#pragma once
+
+#include "server/replication/upstream.h"
+
+/* Asks to resume or for a copy, or refuses this primary. Sets `*final` if the store has failed. */
+MUST_USE enum status joining_answer(struct upstream *upstream, const struct frame *greeting, bool *final,
+                                    struct error *error);
+void joining_take_standing(struct upstream *upstream, struct standing standing);
+
+/* The first begins a copy, which a primary may also send in answer to a request to resume. */
+void joining_take_blob(struct upstream *upstream, struct slice blob);
+/* Moves the copy on. Once it is whole, the server gives up its engine and loads it. */
+MUST_USE enum status joining_work(struct upstream *upstream, struct error *error);
+/* When the server has an engine again. */
+MUST_USE enum status joining_conclude(struct upstream *upstream, struct error *error);

@@ -1,0 +1,249 @@
+#include "server/replication/replication.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/require.h"
+#include "engine/replication.h"
+#include "server/blocking.h"
+#include "server/loop.h"
+#include "server/replication/feed.h"
+#include "server/replication/quorum.h"
+#include "server/replication/upstream.h"
+#include "storage/store.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+struct replication *replication_create(struct server *server)
+{
+    struct replication *replication = memory_zeroed(1, sizeof *replication);
+    replication->server = server;
+    replication->directory = memory_copy_text(server->settings.dir);
+    replication->role.primary = server->settings.replicaof;
+    replication->wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    REQUIRE(replication->wakeup >= 0);
+    replication->upstream = upstream_create(replication);
+    return replication;
+}
+
+void replication_destroy(struct replication *replication)
+{
+    feeds_destroy(replication);
+    upstream_destroy(replication->upstream);
+    close(replication->wakeup);
+    memory_free(replication->directory);
+    memory_free(replication);
+}
+
+bool replication_is_replica(const struct replication *replication)
+{
+    return role_is_replica(&replication->role);
+}
+
+bool replication_needs_prompt_sync(const struct replication *replication)
+{
+    return replication_is_replica(replication) || replication->server->settings.sync_replicas > 0;
+}
+
+void replication_apply_settings(struct replication *replication)
+{
+    if (replication->server->engine && !replication_is_replica(replication))
+        quorum_update(replication);
+}
+
+const char *replication_write_refusal(const struct replication *replication)
+{
+    if (replication_is_replica(replication))
+        return "READONLY You can't write against a read only replica.";
+    int64_t needed = replication->server->settings.sync_replicas;
+    if (needed > 0 && quorum_in_step(replication) < (size_t)needed)
+        return "NOREPLICAS Not enough good replicas to write.";
+    return NULL;
+}
+
+void replication_describe_store(const struct replication *replication, struct pedigree *pedigree)
+{
+    struct engine *engine = replication->server->engine;
+    struct store_figures figures;
+    store_figures(engine_store(engine), &figures);
+    *pedigree = (struct pedigree){figures.id, engine_received_lsn(engine), replication->role.lineage};
+}
+
+void replication_confirm(struct replication *replication, uint64_t lsn, bool strict)
+{
+    struct engine *engine = replication->server->engine;
+    replication->strict = strict;
+    replication->confirmed_lsn = MAX(lsn, engine_durable_lsn(engine));
+    engine_set_confirmed_lsn(engine, replication->confirmed_lsn);
+}
+
+static uint64_t lsn_to_remember(const struct replication *replication)
+{
+    return replication->strict ? engine_durable_lsn(replication->server->engine) : UINT64_MAX;
+}
+
+static void note_role(struct replication *replication)
+{
+    struct buffer note = {0};
+    replication->role.confirmed_lsn = lsn_to_remember(replication);
+    role_encode(&replication->role, &note);
+    store_set_note(engine_store(replication->server->engine), buffer_slice(&note),
+                   lineage_number(&replication->role.lineage));
+    buffer_free(&note);
+}
+
+enum status replication_save_role(struct replication *replication, struct error *error)
+{
+    note_role(replication);
+    return store_sync(engine_store(replication->server->engine), error);
+}
+
+void replication_remember(struct replication *replication)
+{
+    if (replication->role.confirmed_lsn != lsn_to_remember(replication))
+        note_role(replication);
+}
+
+/* The log must be durable to its end, or a crash could take away the place where the timeline begins. */
+static void begin_timeline(struct replication *replication, bool promoted)
+{
+    uint64_t id;
+    random_from_system(&id, sizeof id);
+    lineage_begin(&replication->role.lineage, id, engine_last_lsn(replication->server->engine), promoted);
+    replication->role.joined = false;
+}
+
+static void announce_primary(const struct replication *replication)
+{
+    const struct endpoint *primary = &replication->role.primary;
+    log_notice("This is a replica of %s port %" PRId64, primary->host, primary->port);
+}
+
+static enum status start(struct replication *replication, struct error *error)
+{
+    struct server *server = replication->server;
+    struct role *role = &replication->role;
+    role_configure(role, &server->settings.replicaof);
+    if (server->settings.replicaof.host[0] && !endpoint_equal(&server->settings.replicaof, &role->primary))
+        log_warning(
+            "The replicaof setting is ignored: REPLICAOF has changed this server's role since it was given");
+    server->settings.replicaof = role->primary;
+    replication->started = true;
+    loop_watch_replication(server->loop, replication->wakeup);
+    if (role_is_replica(role)) {
+        announce_primary(replication);
+    } else {
+        begin_timeline(replication, false);
+        quorum_update(replication);
+    }
+    return replication_save_role(replication, error);
+}
+
+enum status replication_take_engine(struct replication *replication, struct error *error)
+{
+    struct engine *engine = replication->server->engine;
+    struct role *role = &replication->role;
+    enum status status = role_decode(store_first_note(engine_store(engine)), role, error);
+    if (status != STATUS_OK)
+        return error_wrap(error, status, "%s", replication->directory);
+    replication->confirmed_lsn = role->confirmed_lsn;
+    replication->strict = role->confirmed_lsn != UINT64_MAX;
+    engine_set_confirmed_lsn(engine, role->confirmed_lsn);
+    if (replication->started)
+        upstream_take_engine(replication->upstream);
+    else
+        status = start(replication, error);
+    return status == STATUS_OK ? engine_set_following(engine, role_is_replica(role), error) : status;
+}
+
+static enum status promote(struct replication *replication, struct error *error)
+{
+    struct engine *engine = replication->server->engine;
+    enum status status = engine_set_following(engine, false, error);
+    if (status == STATUS_OK)
+        status = store_sync(engine_store(engine), error);
+    if (status != STATUS_OK)
+        return status;
+    begin_timeline(replication, true);
+    log_notice("This is now a primary, on timeline %" PRIu32 " after LSN %" PRIu64,
+               lineage_number(&replication->role.lineage), engine_last_lsn(engine));
+    return STATUS_OK;
+}
+
+/* Replies that wait for replicas go on waiting: the new primary tells whether their writes have survived. */
+static enum status demote(struct replication *replication, struct error *error)
+{
+    struct server *server = replication->server;
+    feeds_close_all(replication, "this server has become a replica");
+    for (struct link *link = server->clients.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        if (client->state == CLIENT_BLOCKED)
+            blocking_cancel(client, UNBLOCKED_BY_DEMOTION);
+    }
+    return engine_set_following(server->engine, true, error);
+}
+
+void replication_change_role(struct replication *replication)
+{
+    struct server *server = replication->server;
+    bool was_replica = replication_is_replica(replication);
+    replication->role_is_due = false;
+    upstream_restart(replication->upstream);
+    replication->role.primary = server->settings.replicaof;
+    struct error error;
+    enum status status = STATUS_OK;
+    if (replication_is_replica(replication)) {
+        status = was_replica ? STATUS_OK : demote(replication, &error);
+        announce_primary(replication);
+    } else if (was_replica) {
+        status = promote(replication, &error);
+    }
+    server_apply_settings(server);
+    if (status != STATUS_OK || replication_save_role(replication, &error) != STATUS_OK) {
+        log_warning("Stopping at once, as the store has failed: %s", error.text);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+enum status replication_receive(struct replication *replication, struct error *error)
+{
+    struct server *server = replication->server;
+    if (!replication->started)
+        return STATUS_OK;
+    bool pulse = server->now_ns >= replication->pulse_at_ns;
+    bool stirred = replication->stirred || pulse;
+    replication->stirred = false;
+    if (pulse) {
+        replication->pulse_at_ns = server->now_ns + PULSE_NS;
+        if (server->engine)
+            replication_remember(replication);
+    }
+    enum status status = feeds_receive(replication, stirred, pulse, error);
+    if (!replication_is_replica(replication))
+        quorum_update(replication);
+    return status == STATUS_OK ? upstream_receive(replication->upstream, stirred, pulse, error) : status;
+}
+
+void replication_send(struct replication *replication)
+{
+    feeds_send(replication);
+    upstream_send(replication->upstream);
+}
+
+bool replication_is_busy(const struct replication *replication)
+{
+    return replication->stirred || feeds_are_busy(replication) || upstream_is_busy(replication->upstream);
+}
+
+size_t replication_hang_up(struct replication *replication, bool on_primary)
+{
+    if (!on_primary)
+        return feeds_close_all(replication, "CLIENT KILL closed its connection");
+    if (!replication->server->engine || replication->upstream->wire.socket < 0)
+        return 0;
+    upstream_restart(replication->upstream);
+    return 1;
+}

@@ -1,0 +1,84 @@
+/* The server's part in replication: its role, its replicas or its primary, and how far replies may be
+ * released. docs/replication.md has the guarantees.
+ *
+ * The data thread owns every connection and never waits on one. Whatever waits for the disk is an errand. */
+#pragma once
+
+#include "server/replication/role.h"
+#include "server/replication/stream.h"
+#include "server/server.h"
+
+/* Each side sends something at least this often. */
+#define PULSE_NS (200 * NS_PER_MS)
+
+enum {
+    REPLICA_LIMIT = 16
+};
+
+struct replication {
+    struct server *server;
+    char *directory;
+    int wakeup;   /* for errands */
+    bool stirred; /* a socket or an errand may have news */
+    bool started; /* the role has been read from the store */
+    int64_t pulse_at_ns;
+    struct role role;
+    bool role_is_due; /* `settings.replicaof` was changed by a command */
+    bool forced;      /* the operator lets a primary replace data that it does not share */
+    bool strict;      /* `confirmed_lsn` stands even with nobody to ask */
+    uint64_t confirmed_lsn;
+
+    /* feed.h */
+    struct chain feeds;
+    struct chain ending_feeds; /* closed, with an errand still out */
+    uint64_t full_copies;
+    uint64_t resumptions;
+    uint64_t drops; /* of replicas that replies were waiting for */
+    struct error last_drop;
+
+    /* upstream.h */
+    struct upstream *upstream;
+};
+
+struct replication *replication_create(struct server *server);
+/* Before the engine goes. */
+void replication_destroy(struct replication *replication);
+
+/* Each time that the server has taken an engine into service. */
+MUST_USE enum status replication_take_engine(struct replication *replication, struct error *error);
+
+/* After the settings have changed, and before any write under them. */
+void replication_apply_settings(struct replication *replication);
+
+/* The loop's side. The failure of a call is the store's, and final. */
+
+/* Takes what has come in: records, or the progress of replicas. Call before replies are sent. */
+MUST_USE enum status replication_receive(struct replication *replication, struct error *error);
+/* Ships what has become durable, or tells the primary of it. */
+void replication_send(struct replication *replication);
+/* Whether the loop must not sleep. */
+bool replication_is_busy(const struct replication *replication);
+/* Notes how far replies were released, for the next start. Call before the engine is stopped. */
+void replication_remember(struct replication *replication);
+
+/* Between transactions, once `role_is_due`. Ends the process if the store fails. */
+void replication_change_role(struct replication *replication);
+
+/* Closes the connections to all replicas, or the one to the primary. Returns how many there were. */
+size_t replication_hang_up(struct replication *replication, bool on_primary);
+
+/* The error for any write in this role and with these replicas, or NULL. */
+const char *replication_write_refusal(const struct replication *replication);
+bool replication_is_replica(const struct replication *replication);
+/* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */
+bool replication_needs_prompt_sync(const struct replication *replication);
+
+/* For feed.c and upstream.c. */
+
+/* Lets replies go up to `lsn`, or as far as they have gone already. */
+void replication_confirm(struct replication *replication, uint64_t lsn, bool strict);
+/* Waits for the disk. */
+MUST_USE enum status replication_save_role(struct replication *replication, struct error *error);
+void replication_describe_store(const struct replication *replication, struct pedigree *pedigree);
+
+extern const struct command_family replication_commands;

@@ -1,0 +1,138 @@
+/* What sync-replicas holds back, from writers and from readers. A stopped process stands for a silent one. */
+#include "tests/replication/group.h"
+
+#include <signal.h>
+
+enum {
+    SILENCE_MS = 100
+};
+
+/* Posts a write that is expected to be held, and waits until it has been made. */
+static struct remote *post_write(struct served *primary, const char *line)
+{
+    int64_t lsn = info_integer(primary->client, "master_repl_offset");
+    struct remote *writer = node_connect(primary->node);
+    post(writer, line);
+    WAIT_UNTIL(info_integer(primary->client, "master_repl_offset") > lsn);
+    return writer;
+}
+
+static struct remote *post_held_read(struct served *member, const char *line)
+{
+    struct remote *reader = node_connect(member->node);
+    post(reader, line);
+    expect_silence(reader, SILENCE_MS);
+    return reader;
+}
+
+static void expect_last(struct remote *client, const char *pattern)
+{
+    expect_next(client, pattern);
+    remote_close(client);
+}
+
+static void auto_waits_for_all_and_drops_a_silent_one(void **state)
+{
+    (void)state;
+    struct served primary = member_start("--replica-timeout 60");
+    expect(primary.client, "SET other 1", "OK");
+    struct served quick = member_start_replica(&primary, ""), slow = member_start_replica(&primary, "");
+    member_await_link(&quick);
+    member_await_link(&slow);
+    kill(slow.node->pid, SIGSTOP);
+    struct remote *writer = post_write(&primary, "SADD s a");
+    member_await_info(&quick, "master_repl_offset", "2");
+    struct remote *reader = post_held_read(&primary, "SCARD s"),
+                  *far_reader = post_held_read(&quick, "SCARD s");
+    expect_silence(writer, 0);
+    expect(primary.client, "GET other", "\"1\"");
+
+    expect(primary.client, "CONFIG SET replica-timeout 1", "OK");
+    expect_last(writer, "1");
+    expect_last(reader, "1");
+    expect_last(far_reader, "1");
+    assert_int_equal(info_integer(primary.client, "replicas_in_step"), 1);
+    assert_contains(info_text(primary.client, "last_replica_dropped"),
+                    test_format("port %d", slow.node->port));
+    assert_contains(node_log(primary.node), "Dropped the replica");
+    kill(slow.node->pid, SIGCONT);
+    member_await_info(&primary, "replicas_in_step", "2");
+    assert_same_data(&primary, &slow);
+    member_finish(&slow);
+    member_finish(&quick);
+    member_finish(&primary);
+}
+
+static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(void **state)
+{
+    (void)state;
+    struct served primary = member_start("--sync-replicas 1");
+    assert_contains(response_text(ask(primary.client, "SADD s a")), "NOREPLICAS");
+    struct served replica = member_start_replica(&primary, "");
+    member_await_link(&replica);
+    expect(primary.client, "SET safe 1", "OK");
+    kill(replica.node->pid, SIGSTOP);
+    struct remote *writer = post_write(&primary, "SADD s a");
+    member_crash(&replica);
+    member_await_info(&primary, "replicas_in_step", "0");
+    assert_contains(response_text(ask(primary.client, "DEL safe")), "NOREPLICAS");
+    expect_silence(writer, SILENCE_MS);
+    post(primary.client, "SHUTDOWN NOSAVE");
+    assert_int_equal(node_wait(primary.node), 0);
+    expect_closed(writer);
+    remote_close(writer);
+    remote_close(primary.client);
+
+    member_revive(&primary);
+    expect(primary.client, "GET safe", "\"1\"");
+    struct remote *reader = post_held_read(&primary, "SCARD s");
+    member_revive(&replica);
+    expect_last(reader, "1");
+    member_finish(&replica);
+    member_finish(&primary);
+}
+
+static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
+{
+    (void)state;
+    struct served old = member_start("--sync-replicas 1"), new = member_start_replica(&old, "");
+    member_await_link(&new);
+    kill(new.node->pid, SIGSTOP);
+    struct remote *writer = post_write(&old, "SADD s lost");
+    member_crash(&new);
+    kill(old.node->pid, SIGSTOP);
+    member_revive(&new);
+    expect(new.client, "REPLICAOF NO ONE", "OK");
+    expect(new.client, "SADD s kept", "1");
+    expect(new.client, "SADD s also", "1");
+    kill(old.node->pid, SIGCONT);
+    member_follow(&old, &new);
+    expect_closed(writer);
+    remote_close(writer);
+    assert_same_data(&new, &old);
+    member_finish(&old);
+    member_finish(&new);
+}
+
+static void wait_ends_when_its_client_hangs_up(void **state)
+{
+    (void)state;
+    struct served primary = member_start("");
+    struct remote *waiter = post_held_read(&primary, "WAIT 1 0");
+    remote_close(waiter);
+    member_await_info(&primary, "connected_clients", "1");
+    expect(primary.client, "WAIT 0 0", "0");
+    assert_contains(response_text(ask(primary.client, "WAIT 1 -1")), "timeout is negative");
+    member_finish(&primary);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(auto_waits_for_all_and_drops_a_silent_one),
+        cmocka_unit_test(a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart),
+        cmocka_unit_test(a_write_that_a_failover_loses_is_never_acknowledged),
+        cmocka_unit_test(wait_ends_when_its_client_hangs_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
