@@ -94,9 +94,6 @@ static bool read_existing(struct call *call, int64_t if_missing, struct value *s
 
 static void bitcount(struct call *call)
 {
-    struct value string;
-    if (!read_existing(call, 0, &string))
-        return;
     if (call->count == 2 || call->count > 4) {
         call_syntax_error(call);
         return;
@@ -105,9 +102,10 @@ static void bitcount(struct call *call)
     if (call->count > 1 &&
         (!call_integer(call, call->args[1], &range.first) || !call_integer(call, call->args[2], &range.last)))
         return;
-    bool backwards = range.last < range.first && range.first < 0;
-    if (!backwards && call->count == 4 && !parse_unit(call, call->args[3], &range))
+    struct value string;
+    if ((call->count == 4 && !parse_unit(call, call->args[3], &range)) || !read_existing(call, 0, &string))
         return;
+    bool backwards = range.last < range.first && range.first < 0;
     if (backwards || !resolve_range(&range, &string))
         reply_integer(call->reply, 0);
     else if (!call_defer(call, range_work(range)))
@@ -124,9 +122,6 @@ static void bitpos(struct call *call)
         call_refuse(call, "The bit argument must be 1 or 0.");
         return;
     }
-    struct value string;
-    if (!read_existing(call, bit ? -1 : 0, &string))
-        return;
     if (call->count > 5) {
         call_syntax_error(call);
         return;
@@ -136,6 +131,9 @@ static void bitpos(struct call *call)
     if ((call->count > 2 && !call_integer(call, call->args[2], &range.first)) ||
         (call->count > 4 && !parse_unit(call, call->args[4], &range)) ||
         (has_end && !call_integer(call, call->args[3], &range.last)))
+        return;
+    struct value string;
+    if (!read_existing(call, bit ? -1 : 0, &string))
         return;
     if (!resolve_range(&range, &string)) {
         reply_integer(call->reply, -1);

@@ -1,5 +1,6 @@
 /* Commands for keys of any type, and for whole databases. */
 #include "base/work.h"
+#include "commands/help.h"
 #include "commands/key_work.h"
 #include "commands/scan.h"
 #include "engine/key_changes.h"
@@ -273,13 +274,21 @@ static void object_refcount(struct call *call)
         reply_integer(call->reply, 1);
 }
 
+static void object_help(struct call *call);
+
 static const struct command object_commands[] = {
     {"encoding", "key", "Names the form in which a value is held.", EXACTLY(1), 0, ONE_KEY,
      .run = object_encoding},
     {"refcount", "key", "Returns 1, as no two keys share a value.", EXACTLY(1), 0, ONE_KEY,
      .run = object_refcount},
+    {"help", "", "Lists the subcommands.", EXACTLY(0), .run = object_help},
     {0},
 };
+
+static void object_help(struct call *call)
+{
+    reply_help(call->reply, "object", object_commands);
+}
 
 static const struct command commands[] = {
     {"del", "key [key ...]", "Deletes keys; large values are freed in the background.", AT_LEAST(1),

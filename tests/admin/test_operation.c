@@ -41,7 +41,29 @@ static void config_moves_no_file_and_tells_no_lie(void **state)
     expect(client, "CONFIG GET save append*", "[save, '300 1', appendonly, yes, appendfsync, always]");
     expect(client, "CONFIG SET sync everysec snapshot-interval 0", "OK");
     expect(client, "CONFIG GET save appendfsync", "[save, '', appendfsync, everysec]");
-    expect(client, "CONFIG SET sync always", "OK");
+    expect(client, "CONFIG SET sync always save '60 1'", "OK");
+    expect(client, "CONFIG GET snapshot-interval", "[snapshot-interval, '60']");
+    expect(client, "CONFIG SET save '900 1 60 1'", "error no meaning");
+    expect(client, "CONFIG SET save ''", "OK");
+    expect(client, "CONFIG GET snapshot-interval appendonly", "[snapshot-interval, '0', appendonly, yes]");
+}
+
+static void config_gives_the_thresholds_that_hold(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "CONFIG SET hash-max-listpack-entries 1", "OK");
+    assert_contains(node_log(((struct served *)*state)->node),
+                    "Ignoring CONFIG SET hash-max-listpack-entries");
+    expect(client, "CONFIG GET hash-max-listpack-*", "[*, '128', *, '64']");
+    expect(client, "HSET many <pairs 128>", "128");
+    expect(client, "HSET long f <bytes 64>", "1");
+    expect(client, "OBJECT ENCODING many", "listpack");
+    expect(client, "OBJECT ENCODING long", "listpack");
+    expect(client, "HSET many one more", "1");
+    expect(client, "HSET long f <bytes 65>", "0");
+    expect(client, "OBJECT ENCODING many", "hashtable");
+    expect(client, "OBJECT ENCODING long", "hashtable");
+    assert_contains(response_text(&ask(client, "OBJECT HELP")->items[0]), "OBJECT <subcommand>");
 }
 
 static void info_counts_what_happened(void **state)
@@ -225,6 +247,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(config_set_takes_all_or_nothing),
         cmocka_unit_test(config_moves_no_file_and_tells_no_lie),
+        cmocka_unit_test(config_gives_the_thresholds_that_hold),
         cmocka_unit_test(info_counts_what_happened),
         cmocka_unit_test(save_replies_once_the_snapshot_exists),
         cmocka_unit_test(slowlog_is_short_and_bounded),

@@ -106,6 +106,9 @@ static void bits_are_counted_found_and_combined(void **state)
 {
     struct remote *client = served_afresh(state);
     expect(client, "SET ones '\\xff\\xff'", "OK");
+    expect(client, "BITCOUNT missing 1.5x", "error syntax error");
+    expect(client, "BITCOUNT ones -1 -2 NIBBLE", "error syntax error");
+    expect(client, "BITPOS missing 0 x", "error not an integer");
     expect(client, "BITPOS ones 0", "16");
     expect(client, "BITPOS ones 0 0 -1", "-1");
     expect(client, "BITCOUNT ones 3 -4 BIT", "10");

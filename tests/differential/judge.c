@@ -18,8 +18,6 @@ static const struct {
     {"sscan", "ERR invalid cursor"},
     {"hscan", "ERR invalid cursor"},
     {"zscan", "ERR invalid cursor"},
-    {"bitcount", "ERR"}, /* bad arguments, when the key is missing or the range is empty */
-    {"bitpos", "ERR"},
 };
 
 static bool is_later_refusal(const struct duel *duel, const struct phrase *request,
@@ -32,6 +30,18 @@ static bool is_later_refusal(const struct duel *duel, const struct phrase *reque
             strstr(response_text(theirs), later_refusals[i].error))
             return true;
     return false;
+}
+
+/* Up to 7.2, these two look at the key first, and may answer without reading their other arguments. */
+static bool is_earlier_oversight(const struct duel *duel, const struct phrase *request,
+                                 const struct response *ours, const struct response *theirs)
+{
+    bool applies = slice_is(request->items[0], "bitcount") || slice_is(request->items[0], "bitpos");
+    if (!applies || duel->oracle_version > FOLLOWED_VERSION || ours->kind != RESPONSE_ERROR)
+        return false;
+    bool unread = theirs->kind == RESPONSE_INTEGER ? theirs->integer <= 0
+                                                   : strstr(response_text(theirs), "WRONGTYPE") != NULL;
+    return unread && strstr(response_text(ours), "ERR ");
 }
 
 /* Redis keeps the sign of a zero score in one of its encodings. Before 7.2 it printed every score with
@@ -113,7 +123,8 @@ bool duel_judge(const struct duel *duel, const struct phrase *request, enum agre
         response_sort(ours, agreement == SAME_PAIRS ? 2 : 1);
         response_sort(theirs, agreement == SAME_PAIRS ? 2 : 1);
     }
-    if (agree(duel, agreement, ours, theirs) || is_later_refusal(duel, request, theirs))
+    if (agree(duel, agreement, ours, theirs) || is_later_refusal(duel, request, theirs) ||
+        is_earlier_oversight(duel, request, ours, theirs))
         return true;
     show_difference(duel, request, "the replies differ", ours, theirs);
     return false;

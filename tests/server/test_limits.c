@@ -78,6 +78,18 @@ static void a_client_that_does_not_read_is_dropped(void **state)
     WAIT_UNTIL(info_integer(crowd->admin, "client_output_buffer_limit_disconnections") == 3);
 }
 
+static void the_soft_output_limit_allows_a_burst(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 0 1mb 1'", "OK");
+    expect(crowd->admin, "SET k <bytes 20000000>", "OK");
+    assert_int_equal(ask(clients[0], "GET k")->text.size, 20000000);
+    post(clients[1], "GET k");
+    WAIT_UNTIL(info_integer(crowd->admin, "client_output_buffer_limit_disconnections") == 1);
+    expect(clients[0], "PING", "PONG");
+}
+
 static void a_long_pipeline_need_not_be_read_while_it_is_sent(void **state)
 {
     struct remote *client = ((struct crowd *)*state)->admin;
@@ -111,6 +123,23 @@ static void writers_pause_while_the_log_is_behind(void **state)
     slow_disk_release(&disk);
     expect_next(crowd->clients[0], "OK");
     expect_next(crowd->clients[1], "OK");
+}
+
+static void others_go_on_during_save(void **state)
+{
+    struct slow_disk disk;
+    struct instance *node = venn_prepare("");
+    slow_disk_attach(&disk, node, 0);
+    node_start(node);
+    struct crowd *crowd = *state = crowd_gather(node);
+    expect(crowd->admin, "SADD s a", "1");
+    slow_disk_hold(&disk);
+    post(crowd->clients[0], "SAVE");
+    WAIT_UNTIL(info_integer(crowd->admin, "rdb_bgsave_in_progress") == 1);
+    expect(crowd->admin, "SMEMBERS s", "[a]");
+    expect_silence(crowd->clients[0], 20);
+    slow_disk_release(&disk);
+    expect_next(crowd->clients[0], "OK");
 }
 
 static void maxmemory_refuses_growth_only(void **state)
@@ -209,8 +238,10 @@ int main(void)
         crowd_test(a_declared_length_takes_no_memory),
         crowd_test_with(requests_are_bounded, "--proto-max-bulk-len 1mb --client-query-buffer-limit 2mb"),
         crowd_test(a_client_that_does_not_read_is_dropped),
+        crowd_test(the_soft_output_limit_allows_a_burst),
         crowd_test(a_long_pipeline_need_not_be_read_while_it_is_sent),
         cmocka_unit_test_teardown(writers_pause_while_the_log_is_behind, crowd_teardown),
+        cmocka_unit_test_teardown(others_go_on_during_save, crowd_teardown),
         crowd_test(maxmemory_refuses_growth_only),
         crowd_test(thousands_of_clients_cost_little_up_to_maxclients),
         crowd_test(connections_wait_while_there_is_no_descriptor),

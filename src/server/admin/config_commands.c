@@ -63,7 +63,8 @@ static void compare_foreign(void *context, const char *name, const char *value)
     comparison->holds |= slice_is(comparison->pair[0], name) && slice_is(comparison->pair[1], value);
 }
 
-/* One of Redis's settings is accepted only if that tells no lie: it is so already, or nobody can tell. */
+/* One of Redis's settings is accepted only if that tells no lie: it is so already, or it would
+ * change no data and no promise. */
 static enum status set_foreign(const struct settings *settings, const struct slice pair[2],
                                struct error *error)
 {
@@ -73,15 +74,35 @@ static enum status set_foreign(const struct settings *settings, const struct sli
     foreign_describe(settings, compare_foreign, &comparison);
     if (kind == FOREIGN_UNKNOWN)
         return STATUS_NOT_FOUND;
-    if (kind == FOREIGN_TUNING || comparison.holds)
+    if (comparison.holds)
         return STATUS_OK;
+    if (kind == FOREIGN_TUNING) {
+        log_notice("Ignoring CONFIG SET %.*s, which tunes nothing in Venn",
+                   (int)MIN(pair[0].size, NAME_SHOWN_LIMIT), pair[0].data);
+        return STATUS_OK;
+    }
     return error_set(error, STATUS_INVALID, "%s", reason ? reason : "this setting has no meaning in Venn");
+}
+
+/* The two forms of Redis's "save" that CONFIG GET gives, "" and "SECONDS 1", spell a snapshot interval. */
+static bool is_snapshot_interval(const struct slice pair[2], struct slice *seconds)
+{
+    const struct slice value = pair[1], ending = SLICE(" 1");
+    bool has_ending = value.size > ending.size &&
+                      slice_equal(slice_of(value.data + value.size - ending.size, ending.size), ending);
+    *seconds = has_ending ? slice_of(value.data, value.size - ending.size) : SLICE("0");
+    return slice_is(pair[0], "save") &&
+           (value.size == 0 || (has_ending && !memchr(seconds->data, ' ', seconds->size)));
 }
 
 /* Takes the pair of arguments that starts at `at`. */
 static enum status set_one(struct settings *settings, const struct slice *args, size_t at,
                            struct error *error)
 {
+    struct slice seconds;
+    if (is_snapshot_interval(args + at, &seconds))
+        return setting_parse(setting_find(SLICE("snapshot-interval")), (struct setting_value){&seconds, 1},
+                             settings, error);
     const struct setting *setting = setting_find(args[at]);
     if (!setting)
         return set_foreign(settings, args + at, error);

@@ -59,6 +59,35 @@ static const char ignored[] =
     "socket-mark-id stop-writes-on-bgsave-error stream-idmp-* supervised syslog-enabled syslog-facility "
     "syslog-ident tracking-table-max-keys unixsocketgroup vset-force-single-threaded-execution";
 
+/* What is always true here, in Redis's terms. */
+static const struct {
+    const char *name, *value;
+} fixed[] = {
+    {"maxmemory-policy", "noeviction"},
+    {"protected-mode", "yes"},
+    {"cluster-enabled", "no"},
+    {"daemonize", "no"},
+    {"notify-keyspace-events", ""},
+    {"replica-read-only", "yes"},
+    {"slave-read-only", "yes"},
+    {"latency-monitor-threshold", "0"},
+    {"latency-tracking", "no"},
+    {"hash-max-listpack-entries", "128"},
+    {"hash-max-ziplist-entries", "128"},
+    {"hash-max-listpack-value", "64"},
+    {"hash-max-ziplist-value", "64"},
+    {"set-max-listpack-entries", "0"},
+    {"set-max-listpack-value", "0"},
+    {"list-compress-depth", "0"},
+    {"hll-sparse-max-bytes", "3000"},
+    {"sanitize-dump-payload", "yes"},
+    {"activedefrag", "no"},
+    {"lazyfree-lazy-expire", "yes"},
+    {"lazyfree-lazy-server-del", "yes"},
+    {"lazyfree-lazy-user-del", "yes"},
+    {"lazyfree-lazy-user-flush", "yes"},
+};
+
 static bool listed(const char *patterns, struct slice name)
 {
     while (*patterns) {
@@ -121,11 +150,6 @@ void foreign_describe(const struct settings *settings,
     visit(context, "appendonly", "yes");
     visit(context, "appendfsync", settings->engine.sync_every_second ? "everysec" : "always");
     visit(context, "databases", databases);
-    visit(context, "maxmemory-policy", "noeviction");
-    visit(context, "protected-mode", "yes");
-    visit(context, "cluster-enabled", "no");
-    visit(context, "daemonize", "no");
-    visit(context, "notify-keyspace-events", "");
-    visit(context, "replica-read-only", "yes");
-    visit(context, "slave-read-only", "yes");
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        visit(context, fixed[i].name, fixed[i].value);
 }

@@ -5,7 +5,7 @@
 
 enum foreign_kind {
     FOREIGN_UNKNOWN,
-    FOREIGN_TUNING,  /* tunes a part that Venn lacks: no client can tell whether it took effect */
+    FOREIGN_TUNING,  /* tunes a part that Venn lacks: it could change only speed, size or an encoding */
     FOREIGN_IGNORED, /* has no meaning here */
     FOREIGN_REFUSED, /* going on without it would be less safe than its author meant */
 };

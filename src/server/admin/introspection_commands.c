@@ -1,10 +1,9 @@
 /* COMMAND, and the HELP subcommands. */
 #include "base/glob.h"
 #include "commands/call.h"
+#include "commands/help.h"
 #include "server/admin/admin.h"
 #include "server/admin/command_description.h"
-
-#include <ctype.h>
 
 typedef void describer(struct reply *reply, const struct command_table *table,
                        const struct command_entry *entry);
@@ -159,29 +158,13 @@ static void command_getkeysandflags(struct call *call)
     list_keys(call, true);
 }
 
-static void reply_help_line(struct reply *reply, const char *name, const char *rest)
-{
-    struct buffer line = {0};
-    for (; *name; name++)
-        buffer_append_byte(&line, (uint8_t)toupper((unsigned char)*name));
-    buffer_printf(&line, "%s%s", *rest ? " " : "", rest);
-    reply_simple(reply, (const char *)line.data);
-    buffer_free(&line);
-}
-
 void admin_reply_help(struct call *call)
 {
     size_t index = 0;
     while (command_table_entry(table_of(call), index)->command != call->command)
         index++;
     const struct command_entry *parent = command_table_entry(table_of(call), index)->parent;
-    reply_array(call->reply, 1 + 2 * subcommand_count(parent));
-    reply_help_line(call->reply, parent->full_name,
-                    "<subcommand> [<arg> [value] [opt] ...]. Subcommands are:");
-    for (const struct command *row = parent->command->subcommands; row->name; row++) {
-        reply_help_line(call->reply, row->name, row->usage);
-        reply_help_line(call->reply, "   ", row->summary);
-    }
+    reply_help(call->reply, parent->full_name, parent->command->subcommands);
 }
 
 static const struct command subcommands[] = {
