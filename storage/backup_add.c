@@ -1,6 +1,7 @@
 #include "storage/backup_add.h"
 
 #include "base/memory.h"
+#include "base/require.h"
 #include "storage/pack_writer.h"
 
 #include <inttypes.h>
@@ -200,6 +201,7 @@ static enum status copy_log(struct copy *copy, const struct generation *after, s
 static void inherit(struct copy *copy)
 {
     const struct backup_point *before = copy->before;
+    REQUIRE(before);
     struct backup_point *point = &copy->point;
     backup_point_add_generation(point, newest_of(&before->generations));
     for (size_t i = 0; i < before->chunks.count; i++)
@@ -220,6 +222,7 @@ struct plan {
 
 static enum status follow_plan(struct copy *copy, struct plan plan, struct error *error)
 {
+    REQUIRE(plan.first && plan.last);
     enum status status = STATUS_OK;
     if (plan.continues) {
         inherit(copy);

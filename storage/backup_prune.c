@@ -1,6 +1,7 @@
 #include "storage/backup_prune.h"
 
 #include "base/memory.h"
+#include "base/require.h"
 #include "storage/log_files.h"
 #include "storage/pack_writer.h"
 
@@ -37,6 +38,7 @@ static void add_uses(struct uses *uses, const struct packed_blobs *list)
 
 static void sort_uses(struct uses *uses)
 {
+    REQUIRE(uses->items);
     qsort(uses->items, uses->count, sizeof *uses->items, compare_places);
 }
 

@@ -160,15 +160,36 @@ static enum status ignore_record(void *context, const struct log_record *record,
     return STATUS_OK;
 }
 
-enum status span_verify(const struct span *span,
+/* The generation less the chunks that the other point has in the same place. Free its list of chunks. */
+static struct generation without_shared(const struct generation *generation, const struct backup_point *point,
+                                        const struct backup_point *other)
+{
+    struct generation rest = *generation;
+    rest.chunks = memory_zeroed(generation->chunk_count + 1, sizeof *rest.chunks);
+    rest.chunk_count = 0;
+    for (size_t i = 0; i < generation->chunk_count; i++) {
+        uint64_t id = generation->chunks[i].id;
+        const struct packed_blob *theirs = other ? packed_blobs_find(&other->chunks, id) : NULL;
+        if (theirs && memcmp(theirs, packed_blobs_find(&point->chunks, id), sizeof *theirs) == 0)
+            rest.digest -= theirs->checksum;
+        else
+            rest.chunks[rest.chunk_count++] = generation->chunks[i];
+    }
+    return rest;
+}
+
+enum status span_verify(const struct span *span, const struct backup_point *sound,
                         void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total),
                         void *context, struct error *error)
 {
     struct store_consumer consumer = {context,       ignore_begin,  ignore_chunk,
                                       ignore_loaded, ignore_record, progress};
     enum status status = STATUS_OK;
-    for (size_t i = 0; i < span->generations->count && status == STATUS_OK; i++)
-        status = span_load(span, &span->generations->items[i], &consumer, error);
+    for (size_t i = 0; i < span->generations->count && status == STATUS_OK; i++) {
+        struct generation unread = without_shared(&span->generations->items[i], span->point, sound);
+        status = span_load(span, &unread, &consumer, error);
+        memory_free(unread.chunks);
+    }
     struct replay replay = {.generation = span->generations->items};
     return status == STATUS_OK ? deliver_log(span, MOMENT_LATEST, &consumer, &replay, error) : status;
 }

@@ -52,9 +52,9 @@ MUST_USE enum status span_replay(const struct span *span, struct moment until,
                                  const struct store_consumer *consumer, struct replay *replay,
                                  struct error *error);
 
-/* Reads each generation and the whole log, and checks every checksum. `progress` is a consumer's, and is
- * called with `context`. */
-MUST_USE enum status span_verify(const struct span *span,
+/* Reads each generation and the whole log, and checks every checksum. `sound` is NULL, or a point of the same
+ * backup that has passed: the chunks that it shares are not read again. `progress` is a consumer's. */
+MUST_USE enum status span_verify(const struct span *span, const struct backup_point *sound,
                                  void (*progress)(void *context, const char *stage, uint64_t done,
                                                   uint64_t total),
                                  void *context, struct error *error);

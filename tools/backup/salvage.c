@@ -29,7 +29,7 @@ static void report_gap(struct salvage *salvage, uint64_t last_lsn, int64_t until
         printf(", from %s", time_format(salvage->reached.time_us).text);
     if (until_us)
         printf(", before %s", time_format(until_us).text);
-    putchar('\n');
+    puts(salvage->reached.lsn == 0 ? ", which is all that the store held up to there" : "");
     salvage->lost = true;
     salvage->gaps++;
 }
@@ -70,7 +70,7 @@ static void take_record(void *context, const struct log_record *record)
     progress_report(&salvage->progress, "reading the log, at LSN", record->lsn, 0);
 }
 
-/* Leaves the first LSN from which the log is unbroken up to `to_lsn`, less one. */
+/* The last unbroken stretch of the log up to `to_lsn`. */
 struct coverage {
     uint64_t to_lsn;
     uint64_t after_lsn;

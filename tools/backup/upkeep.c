@@ -62,13 +62,15 @@ enum exit_code run_list(const struct cli_call *call)
 static enum status verify_points(struct origin *origin, struct error *error)
 {
     uint64_t total = origin->backup.catalog.next_point - origin->backup.catalog.first_point, sound = 0;
+    const struct backup_point *passed = NULL;
     if (origin->backup.damaged)
         cli_note("%s", origin->backup.damage.text);
     for (size_t i = 0; i < origin->span_count; i++) {
         const struct span *span = &origin->spans[i];
-        enum status status = span_verify(span, progress_report, &origin->progress, error);
+        enum status status = span_verify(span, passed, progress_report, &origin->progress, error);
         progress_clear(&origin->progress);
         sound += status == STATUS_OK;
+        passed = status == STATUS_OK ? span->point : passed;
         if (status == STATUS_OK)
             printf("point %" PRIu64 ": every checksum passes\n", span->point->number);
         else

@@ -299,7 +299,8 @@ enum status origin_verify(struct origin *origin, struct error *error)
         status = error_set(error, STATUS_DAMAGED, "%s", origin->backup.damage.text);
     }
     for (size_t i = 0; i < origin->span_count && status == STATUS_OK; i++)
-        status = span_verify(&origin->spans[i], progress_report, &origin->progress, error);
+        status = span_verify(&origin->spans[i], i > 0 ? origin->spans[i - 1].point : NULL, progress_report,
+                             &origin->progress, error);
     progress_clear(&origin->progress);
     return status;
 }

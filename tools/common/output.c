@@ -56,8 +56,12 @@ static bool each_entry(int directory, entry_action *act, const void *context)
 
 static bool remove_entry(int directory, const char *name, const void *context)
 {
-    (void)context;
-    return unlinkat(directory, name, 0) == 0;
+    int inner = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (inner >= 0) {
+        each_entry(inner, remove_entry, context);
+        close(inner);
+    }
+    return unlinkat(directory, name, inner >= 0 ? AT_REMOVEDIR : 0) == 0;
 }
 
 static bool is_no_data(int directory, const char *name, const void *context)
