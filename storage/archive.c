@@ -160,18 +160,25 @@ enum status archive_put(struct archive *archive, uint64_t id, struct slice chunk
     return put_blob(archive, &blob, error);
 }
 
-/* Makes sure that the file being written has a chunk of an earlier generation. */
-static enum status share_chunk(struct archive *archive, const struct chunk_fact *fact, struct error *error)
+static enum status read_chunk(struct archive *archive, const struct chunk_fact *fact, struct blob *blob,
+                              struct error *error)
 {
     struct blob_key key = {BLOB_CHUNK, fact->id};
-    if (!archive->replacing && survey_find(&archive->survey, key))
-        return STATUS_OK;
-    struct blob blob;
-    enum status status = snapshot_read_blob(&archive->survey, key, &archive->packed, &blob, error);
-    if (status == STATUS_OK && blob.checksum != fact->checksum)
+    enum status status = snapshot_read_blob(&archive->survey, key, &archive->packed, blob, error);
+    if (status == STATUS_OK && blob->checksum != fact->checksum)
         status = file_damaged(&archive->survey.file, 0, error, "chunk %" PRIu64 " was replaced", fact->id);
     if (status == STATUS_DAMAGED)
         note_damage(archive, error);
+    return status;
+}
+
+/* Makes sure that the file being written has a chunk of an earlier generation. */
+static enum status share_chunk(struct archive *archive, const struct chunk_fact *fact, struct error *error)
+{
+    if (!archive->replacing && survey_find(&archive->survey, (struct blob_key){BLOB_CHUNK, fact->id}))
+        return STATUS_OK;
+    struct blob blob;
+    enum status status = read_chunk(archive, fact, &blob, error);
     return status == STATUS_OK ? put_blob(archive, &blob, error) : status;
 }
 
@@ -392,4 +399,28 @@ enum status archive_collect(struct archive *archive, const struct store_settings
         status = release_waste(archive, error);
     file_unlock(&archive->pin);
     return status;
+}
+
+bool archive_scrub(struct archive *archive, uint64_t *next_id, uint64_t budget)
+{
+    struct generations list = {0};
+    struct error error;
+    const struct file *file = &archive->survey.file;
+    if (*next_id == 0 && take_survey(archive, &error) == STATUS_OK && file->disk)
+        file->disk->evict(file->disk, file->handle);
+    end_writing(archive);
+    enum status status = read_generations(archive, &list, &error);
+    generations_free(&list);
+    size_t at = 0;
+    for (uint64_t done = 0; at < archive->fact_count && done < budget && status == STATUS_OK; at++) {
+        const struct chunk_fact *fact = &archive->facts[at];
+        if (fact->id < *next_id)
+            continue;
+        struct blob blob;
+        status = read_chunk(archive, fact, &blob, &error);
+        done += fact->size;
+        *next_id = fact->id + 1;
+    }
+    end_writing(archive);
+    return status == STATUS_OK && at < archive->fact_count;
 }

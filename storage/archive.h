@@ -63,3 +63,10 @@ void archive_abandon(struct archive *archive);
  * `pressed`; then all of it goes. */
 MUST_USE enum status archive_collect(struct archive *archive, const struct store_settings *settings,
                                      int64_t now_us, bool pressed, struct error *error);
+
+/* Not while a generation is being written. Verifies about `budget` bytes of the newest generation's chunks,
+ * from `*next_id` on, which is 0 at the start of a pass. Returns whether the pass goes on.
+ *
+ * Every later generation shares a chunk unread, so history is no cure for one that rots. Memory is, as long
+ * as the server runs. */
+bool archive_scrub(struct archive *archive, uint64_t *next_id, uint64_t budget);

@@ -83,6 +83,12 @@ static int system_release(struct disk *disk, int handle, uint64_t offset, uint64
     return code_of(fallocate(handle, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size));
 }
 
+static void system_evict(struct disk *disk, int handle)
+{
+    (void)disk;
+    posix_fadvise(handle, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 static int system_lock(struct disk *disk, int handle, enum disk_lock lock)
 {
     static const int operations[] = {
@@ -159,6 +165,7 @@ struct disk disk_of_system(void)
         .size = system_size,
         .allocate = system_allocate,
         .release = system_release,
+        .evict = system_evict,
         .lock = system_lock,
         .make_directory = system_make_directory,
         .space = system_space,

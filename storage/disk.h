@@ -42,6 +42,8 @@ struct disk {
     int (*allocate)(struct disk *disk, int handle, uint64_t size);
     /* Gives a range's space back. It then reads as zeros; the file keeps its size. */
     int (*release)(struct disk *disk, int handle, uint64_t offset, uint64_t size);
+    /* Drops what is cached of a file, so that reads come from the medium. */
+    void (*evict)(struct disk *disk, int handle);
     /* The lock belongs to the handle. */
     int (*lock)(struct disk *disk, int handle, enum disk_lock lock);
 

@@ -1,12 +1,11 @@
 #include "storage/log_space.h"
 
 #include "base/log.h"
+#include "storage/margin.h"
 #include "storage/names.h"
 
 #define SMALLEST_SEGMENT (512 * KIB)
 #define LARGEST_SEGMENT (16 * MIB)
-/* The log leaves this much of the disk, so that the snapshot of an emptied store can let it be trimmed. */
-#define SNAPSHOT_MARGIN (256 * KIB)
 
 enum {
     /* What a segment's end can waste: the headers of batches cut there, and a last unused sliver. */
@@ -117,7 +116,8 @@ static enum status usable_space(const struct log_space *space, uint64_t *usable,
 {
     uint64_t available = 0;
     enum status status = folder_space(space->folder, &available, error);
-    *usable = available - MIN(available, SNAPSHOT_MARGIN);
+    /* The margin may be lent to a snapshot just now. */
+    *usable = available - MIN(available, MARGIN_SIZE);
     return status;
 }
 

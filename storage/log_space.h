@@ -44,6 +44,7 @@ void log_space_close(struct log_space *space);
 enum {
     LOG_BATCH_CHARGE = 2 * BATCH_HEADER_SIZE,
     LOG_LENGTH_CHARGE = 8,
+    LOG_LAST_RESORT = 2048,         /* room that no reservation gets */
     LOG_BYTES_PER_SPARE_BYTE = 256, /* pays for the headers where a long run is cut into batches */
 };
 
@@ -58,7 +59,7 @@ MUST_USE bool log_space_extend(struct log_space *space, uint64_t wanted);
 
 static inline bool log_space_admit(struct log_space *space, uint64_t charged, bool only_removes)
 {
-    uint64_t wanted = only_removes ? charged : charged + space->reserve;
+    uint64_t wanted = charged + (only_removes ? LOG_LAST_RESORT : space->reserve);
     return wanted <= atomic_load_explicit(&space->limit, memory_order_relaxed) ||
            log_space_extend(space, wanted);
 }

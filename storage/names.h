@@ -4,6 +4,7 @@
 #include "storage/consumer.h"
 
 #define NAME_CONTROL "control"
+#define NAME_MARGIN "margin"
 #define NAME_NEW_CONTROL "control.new"
 #define NAME_NEW_SNAPSHOTS "snapshots.new"
 #define NAME_NEW_TORN "torn.new"

@@ -3,17 +3,21 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "storage/margin.h"
 
 #include <stdlib.h>
 
 /* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
 #define QUEUE_TARGET (2 * MIB)
 #define QUEUE_LIMIT (12 * MIB)
+#define SCRUB_STEP_SIZE (32 * MIB)
 
 enum {
     NICENESS = 5,
     IDLE_CHECK_MS = 250,
     COLLECTION_RETRY_US = 1000 * 1000,
+    SCRUB_STEP_REST_US = 10 * 1000 * 1000,
+    SCRUB_PASS_REST_US = 10 * 60 * 1000 * 1000,
 };
 
 /* Called with the mutex, or before there is a thread. */
@@ -30,6 +34,7 @@ enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal, c
     pthread_mutex_init(&snapshotter->mutex, NULL);
     pthread_cond_init(&snapshotter->progressed, NULL);
     snapshotter->wal = wal;
+    snapshotter->scrubbed_us = wal->clock->wall_us(wal->clock);
     enum status status = archive_open(&snapshotter->archive, wal->space->folder, wal->space, source, replay,
                                       &snapshotter->next_number, error);
     show_figures(snapshotter);
@@ -65,8 +70,11 @@ static void collect(struct snapshotter *snapshotter, bool pressed)
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
+    if (snapshotter->collection_failed)
+        margin_lend(snapshotter->archive.folder);
     struct error error;
     enum status status = archive_collect(&snapshotter->archive, &settings, now_us, pressed, &error);
+    margin_keep(snapshotter->archive.folder);
     bool failed = status != STATUS_OK && status != STATUS_BUSY;
     if (failed && !snapshotter->collection_failed)
         log_warning("old snapshots cannot be removed for now: %s", error.text);
@@ -91,6 +99,28 @@ static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
         now_us < snapshotter->archive.figures.history.due_us)
         return false;
     collect(snapshotter, pressed);
+    return true;
+}
+
+static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
+{
+    const struct clock *clock = snapshotter->wal->clock;
+    int64_t now_us = clock->wall_us(clock);
+    int64_t rest_us = snapshotter->next_scrub_id ? SCRUB_STEP_REST_US : SCRUB_PASS_REST_US;
+    if (!asked && llabs(now_us - snapshotter->scrubbed_us) < rest_us)
+        return false;
+    if (asked)
+        snapshotter->next_scrub_id = 0;
+    if (snapshotter->archive.damaged || !archive_scrub(&snapshotter->archive, &snapshotter->next_scrub_id,
+                                                       asked ? UINT64_MAX : SCRUB_STEP_SIZE))
+        snapshotter->next_scrub_id = 0;
+    snapshotter->scrubbed_us = now_us;
+
+    pthread_mutex_lock(&snapshotter->mutex);
+    show_figures(snapshotter);
+    snapshotter->must_scrub &= !asked;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    pthread_cond_signal(&snapshotter->progressed);
     return true;
 }
 
@@ -161,11 +191,21 @@ bool snapshotter_step(struct snapshotter *snapshotter)
         return true;
 
     pthread_mutex_lock(&snapshotter->mutex);
-    struct queued_chunk *chunk = snapshotter->first;
+    bool idle = snapshotter->phase == SNAPSHOT_NONE, publishing = snapshotter->phase == SNAPSHOT_PUBLISHING;
+    bool must_scrub = snapshotter->must_scrub;
+    /* A snapshot that cannot fit would only let another process take the margin. So on a full disk, wait
+     * until it shows whether it is small. */
+    bool sizing = snapshotter->wal->space->full && !snapshotter->archive.writing;
+    bool is_small = publishing && snapshotter->queued_bytes <= 2 * MARGIN_SIZE;
+    bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
+    struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
     if (chunk)
         snapshotter->first = chunk->next;
-    bool publishing = snapshotter->phase == SNAPSHOT_PUBLISHING;
     pthread_mutex_unlock(&snapshotter->mutex);
+    if (idle)
+        return scrub_if_due(snapshotter, must_scrub);
+    if (sizing && is_small)
+        margin_lend(snapshotter->archive.folder);
     if (chunk)
         write_chunk(snapshotter, chunk);
     else if (publishing)
@@ -279,6 +319,17 @@ enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struc
     if (snapshotter->outcome != STATUS_OK)
         *error = snapshotter->error;
     return snapshotter->outcome;
+}
+
+void snapshotter_scrub(struct snapshotter *snapshotter)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    REQUIRE(snapshotter->phase == SNAPSHOT_NONE);
+    snapshotter->must_scrub = true;
+    worker_wake(&snapshotter->worker);
+    while (snapshotter->must_scrub)
+        wait_for_progress(snapshotter);
+    pthread_mutex_unlock(&snapshotter->mutex);
 }
 
 struct archive_figures snapshotter_figures(struct snapshotter *snapshotter)

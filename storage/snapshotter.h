@@ -1,5 +1,5 @@
-/* The snapshot thread: a bounded queue in front of the archive, and the timing of collections. store.h
- * describes the calls that it passes on. */
+/* The snapshot thread: a bounded queue in front of the archive, and the timing of collections and
+ * scrubbing. store.h describes the calls that it passes on. */
 #pragma once
 
 #include "storage/archive.h"
@@ -36,6 +36,8 @@ struct snapshotter {
     bool squeezed; /* nothing more can be given up before the next generation */
     bool collection_failed;
     int64_t retry_us;
+    int64_t scrubbed_us;    /* when the last step was taken */
+    uint64_t next_scrub_id; /* 0 between passes */
 
     atomic_bool damaged;
     _Atomic uint64_t newest_lsn;
@@ -48,6 +50,7 @@ struct snapshotter {
     size_t queued_bytes;
     bool wants_room;
     bool must_collect;
+    bool must_scrub;
     struct store_settings settings;
     struct archive_figures figures;
 };
@@ -67,6 +70,7 @@ uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk);
 void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, const struct chunk_use *chunks,
                          size_t count);
 MUST_USE enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error);
+void snapshotter_scrub(struct snapshotter *snapshotter);
 struct archive_figures snapshotter_figures(struct snapshotter *snapshotter);
 
 /* Returns whether there was anything to do. */

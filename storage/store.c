@@ -90,8 +90,9 @@ static enum status open_source(const struct store *store, const struct store_opt
                                struct random *random, struct source *source, struct error *error)
 {
     enum status status = source_open(source, store->folder.disk, store->directory, error);
+    /* A process that died may have left names that are not durable yet. */
     if (status != STATUS_NOT_FOUND)
-        return status;
+        return status == STATUS_OK ? folder_sync(&store->folder, error) : status;
     source_close(source);
     status = create_store(store, options, random, error);
     return status == STATUS_OK ? source_open(source, store->folder.disk, store->directory, error) : status;
@@ -103,10 +104,8 @@ static enum status resume(struct store *store, const struct store_options *optio
                           struct error *error)
 {
     struct control control = source->control;
-    enum status status = folder_sync(&store->folder, error);
-    if (status == STATUS_OK)
-        status = log_space_open(&store->space, &store->folder, store->wal.clock, control.identity.edition,
-                                options->segment_size, error);
+    enum status status = log_space_open(&store->space, &store->folder, store->wal.clock,
+                                        control.identity.edition, options->segment_size, error);
     if (status == STATUS_OK)
         status = wal_open(&store->wal, &control.identity, &replay->end, replay->reached.time_us, seed, error);
     if (status == STATUS_OK)
@@ -201,6 +200,11 @@ enum status store_sync(struct store *store, struct error *error)
     if (status != STATUS_OK)
         news_fail(&store->news, status, error);
     return status;
+}
+
+void store_scrub(struct store *store)
+{
+    snapshotter_scrub(&store->snapshotter);
 }
 
 void store_close(struct store *store)

@@ -37,6 +37,10 @@ MUST_USE enum status store_open(const struct store_options *options, const struc
 /* Waits until all that was appended is durable and the control file says so. For a clean stop. */
 MUST_USE enum status store_sync(struct store *store, struct error *error);
 
+/* Reads the newest generation back from the disk, and waits for that. Damage makes the store want a snapshot.
+ * It also happens in the background, a little at a time. Not while a snapshot is being taken. */
+void store_scrub(struct store *store);
+
 /* Writes nothing more: records that are not yet durable and a snapshot in progress may be lost. */
 void store_close(struct store *store);
 
@@ -60,7 +64,7 @@ MUST_USE enum status store_reserve(struct store *store, size_t size, bool only_r
 void store_release(struct store *store, uint64_t *held);
 
 /* Copies a record into the open batch and returns its LSN. A record larger than what was reserved for it
- * is still logged, but on a full disk that may fail the store. */
+ * is still logged. On a full disk 2 KiB are left for such records, and more than that fails the store. */
 uint64_t store_append(struct store *store, struct slice record);
 /* The same, but takes over a large record's memory rather than copy it. Leaves `record` empty. */
 uint64_t store_append_buffer(struct store *store, struct buffer *record);

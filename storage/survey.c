@@ -29,7 +29,7 @@ static int compare_blob_keys(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-/* One tree's walk. Its functions fail only if the disk does: damage is noted, and stepped over. */
+/* One tree's walk. Damage, a bad sector included, is noted and stepped over. */
 struct walk {
     struct survey *survey;
     bool free_tree;
@@ -192,10 +192,15 @@ static enum status walk_page(struct walk *walk, uint64_t number, unsigned depth,
     if (!claim(survey, number, PAGE_USE_LIVE))
         return note_damage(survey, number, "is missing, or is used twice");
     uint8_t *page = memory_allocate(survey->page_size);
-    enum status status =
-        file_read(&survey->file, number * survey->page_size, page, survey->page_size, walk->error);
-    if (status == STATUS_OK)
+    enum status status = STATUS_OK;
+    struct error failure;
+    if (file_read(&survey->file, number * survey->page_size, page, survey->page_size, &failure) ==
+        STATUS_OK) {
         status = walk_nodes(walk, slice_of(page, survey->page_size), number, depth, bounds);
+    } else if (!survey->damaged) {
+        survey->damaged = true;
+        survey->damage = failure;
+    }
     memory_free(page);
     return status;
 }
@@ -318,8 +323,9 @@ static enum status read_run(const struct survey *survey, uint64_t first, size_t 
 {
     size_t page_size = survey->page_size;
     uint8_t *pages = buffer_reserve(bytes, count * page_size);
-    enum status status = file_read(&survey->file, first * page_size, pages, count * page_size, error);
-    for (size_t i = 0; i < count && status == STATUS_OK; i++) {
+    if (file_read(&survey->file, first * page_size, pages, count * page_size, error) != STATUS_OK)
+        return STATUS_DAMAGED;
+    for (size_t i = 0; i < count; i++) {
         const uint8_t *page = pages + i * page_size;
         if (lmdb_overflow_pages(page, first + i) != 1)
             return file_damaged(&survey->file, (first + i) * page_size, error,
@@ -327,7 +333,7 @@ static enum status read_run(const struct survey *survey, uint64_t first, size_t 
         memmove(bytes->data + bytes->size, page + LMDB_PAGE_HEADER_SIZE, page_size - LMDB_PAGE_HEADER_SIZE);
         bytes->size += page_size - LMDB_PAGE_HEADER_SIZE;
     }
-    return status;
+    return STATUS_OK;
 }
 
 enum status survey_read(const struct survey *survey, const struct stored_blob *blob, struct buffer *bytes,

@@ -60,7 +60,7 @@ void survey_close(struct survey *survey);
 const struct stored_blob *survey_find(const struct survey *survey, struct blob_key key);
 uint64_t survey_offset(const struct survey *survey, const struct stored_blob *blob);
 
-/* Replaces what `bytes` holds with the blob's pieces, padding included. STATUS_DAMAGED if the header of
- * one of its pages is wrong; LMDB would trust that in a delete. Safe on many threads at once. */
+/* Replaces what `bytes` holds with the blob's pieces, padding included. STATUS_DAMAGED if one of its pages
+ * cannot be read or has a wrong header, which LMDB would trust in a delete. Safe on many threads at once. */
 MUST_USE enum status survey_read(const struct survey *survey, const struct stored_blob *blob,
                                  struct buffer *bytes, struct error *error);

@@ -31,6 +31,9 @@ enum command_flag {
     NO_MULTI = 1 << 10,
     ADMIN = 1 << 11,
     SCORE_FOLLOWS = 1 << 12, /* the argument after the key is often a score: worth prefetching */
+    /* With ONLY_REMOVES: allowed even once a full disk's reserve is spent. It logs a few bytes for each
+     * database that it empties, which cannot happen twice. */
+    EMPTIES = 1 << 14,
     /* The server's own flags start here. */
     COMMAND_FLAG_SERVER = 1 << 16,
 };

@@ -115,10 +115,10 @@ enum status engine_stop(struct engine *engine, bool snapshot, struct error *erro
         return status;
     snapshots_finish(engine);
     status = store_sync(engine->store, error);
-    /* A snapshot that fails has said so in the server's log. It only makes the next start slower. */
-    if (status == STATUS_OK && snapshot && engine->snapshots.backlog.records &&
-        snapshots_take(engine, error) == STATUS_OK)
+    if (status == STATUS_OK && snapshot) {
+        snapshots_take_last(engine);
         status = store_sync(engine->store, error);
+    }
     note_durable_lsn(engine);
     return status;
 }

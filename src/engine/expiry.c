@@ -82,9 +82,14 @@ static enum step remove_members(struct transaction *remover, struct slice key, b
         members[count++] = arena_copy(&remover->arena, entry.member);
         size += VARINT_MAX_SIZE + entry.member.size;
     }
-    if (transaction_reserve(remover, size, true) != STATUS_OK && !regardless_of_space)
+    if (transaction_reserve(remover, size, true) == STATUS_OK) {
+        engine_expire_members(remover, key, members, count);
+    } else if (regardless_of_space) {
+        count = count_due_members(remover, key);
+        engine_expire_members_until(remover, key, remover->now_ms);
+    } else {
         return STEP_NO_SPACE;
-    engine_expire_members(remover, key, members, count);
+    }
     remover->engine->expiry.expired_members += count;
     return STEP_DONE;
 }

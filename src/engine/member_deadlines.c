@@ -12,6 +12,7 @@ enum {
     ROW_PERSIST,
     ROW_REMOVE,
     ROW_EXPIRED,
+    ROW_EXPIRED_UNTIL,
 };
 
 enum {
@@ -127,6 +128,31 @@ void engine_expire_members(struct transaction *transaction, struct slice key, co
     remove_as(transaction, key, members, count, ROW_EXPIRED);
 }
 
+void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms)
+{
+    struct edit edit;
+    if (!open_collection(&edit, transaction, key, ROW_EXPIRED_UNTIL))
+        return;
+    struct buffer member = {0};
+    struct value *deadlines = edit_member_deadlines(&edit);
+    for (uint64_t count = zset_count_below(deadlines, (double)moment_ms, true); count > 0; count--) {
+        member.size = 0;
+        buffer_append(&member, zset_at(deadlines, 0).member);
+        collection_remove(&edit.value, buffer_slice(&member));
+        zset_remove(deadlines, buffer_slice(&member));
+        transaction_add_replay_cost(transaction, MEMBER_WORK);
+    }
+    buffer_free(&member);
+    edit_log_integer(&edit, moment_ms);
+    edit_close(&edit);
+}
+
+static enum status replay_expired_until(struct transaction *transaction, struct change *change)
+{
+    engine_expire_members_until(transaction, change->key, change_integer(change));
+    return STATUS_OK;
+}
+
 static enum status replay_deadlines(struct transaction *transaction, struct change *change)
 {
     int64_t deadline_ms = *change->kind->head ? change_integer(change) : NO_DEADLINE;
@@ -151,4 +177,5 @@ const struct change_family member_deadline_changes = {{
     [ROW_PERSIST] = {"persist-members", "", "b", .replay = replay_deadlines},
     [ROW_REMOVE] = {"remove-members", "", "b", .replay = replay_remove},
     [ROW_EXPIRED] = {"expired-members", "", "b", .replay = replay_remove},
+    [ROW_EXPIRED_UNTIL] = {"expired-until", "t", "", .replay = replay_expired_until},
 }};

@@ -162,3 +162,14 @@ enum status snapshots_take(struct engine *engine, struct error *error)
     return engine->snapshots.failed ? error_set(error, STATUS_IO, "%s", engine->snapshots.error.text)
                                     : STATUS_OK;
 }
+
+void snapshots_take_last(struct engine *engine)
+{
+    struct error error;
+    store_scrub(engine->store);
+    /* One that finds a shared chunk damaged fails, and the next shares none. */
+    for (int tries = 2; tries > 0; tries--)
+        if ((!engine->snapshots.backlog.records && !store_wants_snapshot(engine->store)) ||
+            snapshots_take(engine, &error) == STATUS_OK)
+            return;
+}

@@ -49,3 +49,6 @@ int64_t snapshots_work(struct engine *engine);
 void snapshots_finish(struct engine *engine);
 /* Takes a whole snapshot, waiting for the disk. */
 MUST_USE enum status snapshots_take(struct engine *engine, struct error *error);
+/* Before memory is lost: takes a snapshot if anything has changed, or if the last one has rotted. One that
+ * fails says so in the server's log. */
+void snapshots_take_last(struct engine *engine);

@@ -148,4 +148,6 @@ struct value *edit_member_deadlines(struct edit *edit);
 void engine_expire_key(struct transaction *transaction, struct slice key);
 void engine_expire_members(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count);
+/* All whose deadlines are up to the moment, in one step and a few bytes of log: for a full disk. */
+void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms);
 void collection_remove(struct value *value, struct slice member);

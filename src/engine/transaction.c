@@ -53,8 +53,9 @@ bool transaction_has_written(const struct transaction *transaction)
 enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes)
 {
     struct transaction_books *books = transaction->books;
-    return books->logs ? store_reserve(transaction->engine->store, size, only_removes, &books->reserved)
-                       : STATUS_OK;
+    return books->logs && size > 0
+               ? store_reserve(transaction->engine->store, size, only_removes, &books->reserved)
+               : STATUS_OK;
 }
 
 void transaction_add_replay_cost(struct transaction *transaction, uint64_t work)

@@ -64,6 +64,8 @@ const char *dispatch_write_refusal(const struct server *server, bool grows)
 /* A key may be logged by several changes, a member with its deadline, and a short number in eight bytes. */
 size_t dispatch_log_size(const struct request *request)
 {
+    if (request->entry->command->flags & EMPTIES)
+        return 0;
     return request->size + 2 * MIN(request->size, MIB) + request->count * LOG_SIZE_PER_WORD +
            LOG_SIZE_PER_REQUEST;
 }
