@@ -1,0 +1,40 @@
+#include "tests/fuzz/exercise.h"
+
+#include "base/require.h"
+#include "tests/support/in_process.h"
+#include "tests/support/workload.h"
+
+enum {
+    REQUESTS = 120,
+    MOST_ITEMS = 40,
+    TICK_MS = 1000,
+    REQUESTS_A_TICK = 10,
+};
+
+struct engine *exercise_create_engine(void)
+{
+    return engine_create(&(struct engine_options){.settings = engine_default_settings(), .seed = 1});
+}
+
+void exercise(struct engine *engine, uint64_t seed)
+{
+    static struct command_table *commands;
+    if (!commands)
+        commands = command_table_create(NULL, 0);
+    struct error error;
+    bool was_sound = engine_check(engine, &error) == STATUS_OK;
+    struct workload workload = {random_seeded(seed), MOST_ITEMS, TICK_MS};
+    struct transaction *transaction = transaction_create(engine);
+    struct phrase request = {0};
+    struct buffer reply = {0};
+    for (int64_t i = 0; i < REQUESTS; i++) {
+        (random_below(&workload.random, 2) ? workload_read : workload_write)(&workload, &request);
+        transaction_begin(transaction, 0, 1 + i / REQUESTS_A_TICK * TICK_MS);
+        in_process_run(commands, transaction, &request, &reply);
+        transaction_commit(transaction);
+    }
+    transaction_destroy(transaction);
+    phrase_free(&request);
+    buffer_free(&reply);
+    REQUIRE(!was_sound || engine_check(engine, &error) == STATUS_OK);
+}

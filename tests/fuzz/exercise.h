@@ -1,0 +1,10 @@
+/* For targets that fill an engine with what they parse. What it accepts must be safe to use. */
+#pragma once
+
+#include "engine/loading.h"
+
+/* Empty, with no store, and the same every time. */
+struct engine *exercise_create_engine(void);
+
+/* Runs seeded reads and writes on the keys of tests/support/workload.h. Data that was sound must stay so. */
+void exercise(struct engine *engine, uint64_t seed);
