@@ -3,6 +3,10 @@
 
 #include <inttypes.h>
 
+enum {
+    PATIENCE_MS = 30000
+};
+
 static const char *log_with(const struct served *served, const char *options)
 {
     return INSPECTED("log %s --format json %s", served->node->directory, options);
@@ -99,6 +103,11 @@ static void diff_names_keys_and_members(void **state)
     assert_string_equal(differences(directory, "--after-lsn 2 --until-lsn 3"), "h changed value f 1 9");
     assert_string_equal(differences(directory, ""), "");
     assert_int_equal(inspect("diff %s %s", directory, test_directory()).status, 2);
+    pid_t child = child_start(&(struct child_options){
+        .arguments = LIST(test_built("venn-inspect"), "diff", directory, directory, "--after-lsn", "1"),
+        .output = "/dev/full",
+        .errors = "/dev/null"});
+    assert_int_equal(child_wait(child, PATIENCE_MS), 2);
 }
 
 int main(void)

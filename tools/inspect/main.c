@@ -33,6 +33,11 @@ static enum status answer(const struct cli_call *call, verb *inspect, struct inq
         status = inspect(inquiry, error);
     }
     progress_clear(&inquiry->origin.progress);
+    /* cli_main would notice too, but with the status that to `diff` means "they differ". */
+    if (status == STATUS_OK && (fflush(stdout) != 0 || ferror(stdout))) {
+        status = error_set(error, STATUS_IO, "cannot write to standard output");
+        clearerr(stdout);
+    }
     if (status == STATUS_OK && path)
         status = output_commit_file(&output, error);
     output_close(&output);

@@ -118,7 +118,7 @@ static const char *noun_of(const struct part *part)
 static void append_name(struct buffer *html, const struct part *part)
 {
     if (!part->item) {
-        buffer_printf(html, "%s smaller %s", text_of_count(part->tally.keys).text, noun_of(part));
+        buffer_printf(html, "%s %s", text_of_count(part->tally.keys).text, noun_of(part));
     } else if (part->item->type != VALUE_NONE) {
         page_append_name(html, part->item->name);
     } else if (part->item->name.size == 0) {
