@@ -17,9 +17,7 @@ bool in_process_run(const struct command_table *table, struct transaction *trans
                     const struct phrase *request, struct buffer *reply)
 {
     const struct command_entry *entry = command_table_find(table, request->items, request->count);
-    REQUIRE(entry);
-    size_t skipped = strchr(entry->full_name, '|') ? 2 : 1;
-    REQUIRE(command_arity_fits(entry->command, request->count - skipped));
+    REQUIRE(entry && command_arity_fits(entry->command, request->count - 1));
     size_t size = 0;
     for (size_t i = 0; i < request->count; i++)
         size += request->items[i].size + LOG_SIZE_PER_WORD;
@@ -28,8 +26,8 @@ bool in_process_run(const struct command_table *table, struct transaction *trans
         return false;
     reply->size = 0;
     entry->command->run(&(struct call){.command = entry->command,
-                                       .args = request->items + skipped,
-                                       .count = request->count - skipped,
+                                       .args = request->items + 1,
+                                       .count = request->count - 1,
                                        .transaction = transaction,
                                        .reply = &(struct reply){.out = reply, .limit = GIB}});
     transaction_next_command(transaction);

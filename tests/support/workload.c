@@ -99,7 +99,6 @@ static const char *const reads[] = {
     "KEYS *",
     "RANDOMKEY",
     "DUMP $*",
-    "MEMORY USAGE $*",
 };
 
 static const char TYPE_LETTERS[] = "szhlk";
