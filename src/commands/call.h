@@ -38,10 +38,11 @@ struct call {
     size_t count;
     struct transaction *transaction;
     struct reply *reply;
-    struct job *job;       /* the transaction's: NULL unless this run is a job */
-    struct client *client; /* for the server's own commands */
-    bool may_become_job;   /* false in a job, a MULTI block and a script */
-    bool may_block;        /* false in a MULTI block and a script, and once the timeout has passed */
+    struct job *job;        /* the transaction's: NULL unless this run is a job */
+    struct client *client;  /* for the server's own commands */
+    bool may_become_job;    /* false in a job, a MULTI block and a script */
+    bool may_block;         /* false in a MULTI block and a script, and once the timeout has passed */
+    bool ignores_maxmemory; /* in a script whose flags were judged at its start */
     enum call_outcome outcome;
     struct wait wait;
 };

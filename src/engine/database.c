@@ -88,6 +88,7 @@ static void note_deadlines(struct database *database, uint32_t hash, const struc
 {
     int64_t due_ms = entry_due_ms(entry);
     database->keys_with_deadline += entry->view.deadline_ms != NO_DEADLINE;
+    database->deadline_sum_ms += entry->view.deadline_ms;
     if (due_ms == NEVER)
         return;
     if (!database->range_due_ms) {
@@ -102,7 +103,10 @@ static void note_deadlines(struct database *database, uint32_t hash, const struc
 
 static void forget_deadline(struct database *database, const struct hashtable_place *place)
 {
-    database->keys_with_deadline -= place->found && place->value.data[0] & TAG_DEADLINE;
+    if (!place->found || !(place->value.data[0] & TAG_DEADLINE))
+        return;
+    database->keys_with_deadline--;
+    database->deadline_sum_ms -= load_i64(place->value.data + 1);
 }
 
 bool database_store(struct database *database, struct hashtable_place *place, struct slice key,

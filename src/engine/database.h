@@ -26,8 +26,9 @@ struct database {
     struct value_space *space;
     struct hashtable tables[TABLE_COUNT];
     uint64_t keys_with_deadline;
-    int64_t *range_due_ms; /* NULL until there is a deadline. May be too early, never too late */
-    int64_t due_ms;        /* likewise, over all ranges */
+    __int128_t deadline_sum_ms; /* of those keys */
+    int64_t *range_due_ms;      /* NULL until there is a deadline. May be too early, never too late */
+    int64_t due_ms;             /* likewise, over all ranges */
 };
 
 struct entry {

@@ -206,7 +206,10 @@ void engine_figures(const struct engine *engine, struct engine_figures *figures)
         .snapshot_error = snapshots->failed ? snapshots->error.text : NULL,
     };
     for (size_t i = 0; i < DATABASE_COUNT; i++) {
-        figures->databases[i].keys = hashtable_count(&engine->databases[i]->tables[TABLE_KEYS]);
-        figures->databases[i].keys_with_deadline = engine->databases[i]->keys_with_deadline;
+        const struct database *database = engine->databases[i];
+        figures->databases[i].keys = hashtable_count(&database->tables[TABLE_KEYS]);
+        figures->databases[i].keys_with_deadline = database->keys_with_deadline;
+        figures->databases[i].mean_deadline_ms =
+            (int64_t)(database->deadline_sum_ms / MAX(database->keys_with_deadline, 1));
     }
 }

@@ -91,6 +91,7 @@ struct engine_figures {
     struct {
         uint64_t keys;
         uint64_t keys_with_deadline;
+        int64_t mean_deadline_ms; /* of those keys, or 0 */
     } databases[DATABASE_COUNT];
     uint64_t expired_keys;
     uint64_t expired_members;

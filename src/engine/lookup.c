@@ -7,16 +7,16 @@ enum {
     SCAN_STEP = 128
 };
 
-struct hashtable_place *engine_seek(struct engine *engine, unsigned index, struct slice key)
+struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
 {
     struct last_seek *last = &engine->last_seek;
-    const struct database *database = engine->databases[index];
-    if (last->database == database && slice_equal(key, slice_of(last->key, last->key_size)))
+    const struct database *keys = engine->databases[database];
+    if (last->database == keys && slice_equal(key, slice_of(last->key, last->key_size)))
         return &last->place;
-    hashtable_seek(&database->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
+    hashtable_seek(&keys->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
     last->database = NULL;
     if (key.size <= sizeof last->key) {
-        last->database = database;
+        last->database = keys;
         last->key_size = key.size;
         slice_copy(last->key, key);
     }
@@ -69,10 +69,12 @@ bool transaction_lookup(struct transaction *transaction, struct slice key, enum 
 bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view)
 {
     struct entry entry;
-    if (!transaction_lookup(transaction, key, ACCESS_READ, &entry))
-        return false;
-    *view = entry.view;
-    return true;
+    bool found = transaction_lookup(transaction, key, ACCESS_READ, &entry);
+    transaction->keys_found += found;
+    transaction->keys_missed += !found;
+    if (found)
+        *view = entry.view;
+    return found;
 }
 
 enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
@@ -80,9 +82,11 @@ enum status transaction_read(struct transaction *transaction, struct slice key, 
 {
     struct entry entry;
     bool found = transaction_lookup(transaction, key, ACCESS_READ, &entry);
-    *value =
-        found && entry.view.value.type == type ? entry.view.value : value_empty(transaction->space, type);
-    return !found ? STATUS_NOT_FOUND : entry.view.value.type == type ? STATUS_OK : STATUS_WRONG_TYPE;
+    bool fits = found && entry.view.value.type == type;
+    transaction->keys_found += fits;
+    transaction->keys_missed += !found;
+    *value = fits ? entry.view.value : value_empty(transaction->space, type);
+    return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
 
 static const struct hashtable *all_keys(struct transaction *transaction)

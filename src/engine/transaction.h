@@ -19,10 +19,12 @@ enum {
 struct transaction {
     struct engine *engine;
     struct value_space *space;
-    unsigned database;  /* what keys refer to; may be set at any time */
-    int64_t now_ms;     /* fixed at the beginning: deadlines up to and including it have passed */
-    struct job *job;    /* set by whoever runs it as a job, else NULL */
-    struct arena arena; /* scratch memory until the commit */
+    unsigned database;   /* what keys refer to; may be set at any time */
+    int64_t now_ms;      /* fixed at the beginning: deadlines up to and including it have passed */
+    struct job *job;     /* set by whoever runs it as a job, else NULL */
+    struct arena arena;  /* scratch memory until the commit */
+    uint64_t keys_found; /* by transaction_find and transaction_read; may be zeroed at any time */
+    uint64_t keys_missed;
     struct transaction_books *books;
 };
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "server/blocking.h"
+#include "server/client_budget.h"
 #include "server/loop.h"
 #include "server/multi.h"
 #include "server/pubsub.h"
@@ -199,15 +200,14 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
         return;
     if (client->reply.overflowed) {
         close_past_output_limit(client);
-        return;
-    }
-    if (lsn > server->released_lsn) {
+    } else if (lsn > server->released_lsn) {
         output_hold(&client->output, position, lsn);
         chain_append(&server->held, &client->held);
     } else {
         queue_for_sending(client);
     }
     output_settle(&client->output);
+    client_budget_spend(server, output_end(&client->output) - position);
 }
 
 void client_answer(struct client *client, uint64_t position, uint64_t lsn)

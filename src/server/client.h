@@ -83,6 +83,7 @@ struct client {
     enum client_state state;
     bool closed; /* it is freed at the end of a turn, once it has no job */
     bool authenticated;
+    bool spared; /* by maxmemory-clients: CLIENT NO-EVICT */
     unsigned database;
     enum reply_mode reply_mode;
     struct reply reply; /* into output.tail */

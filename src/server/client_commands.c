@@ -93,6 +93,7 @@ static void describe_flags(const struct client *client, struct buffer *out)
         {client->multi.watch_broken, 'd'},
         {client->state == CLIENT_LEAVING, 'c'},
         {client->unix_socket, 'U'},
+        {client->spared, 'e'},
     };
     size_t size_before = out->size;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -346,6 +347,17 @@ static void client_reply(struct call *call)
     reply_ok(call->reply);
 }
 
+static void client_no_evict(struct call *call)
+{
+    bool on = slice_is(call->args[0], "on");
+    if (!on && !slice_is(call->args[0], "off")) {
+        call_syntax_error(call);
+        return;
+    }
+    call->client->spared = on;
+    reply_ok(call->reply);
+}
+
 enum {
     COMMON = NO_SCRIPT | WHILE_LOADING
 };
@@ -367,6 +379,8 @@ static const struct command subcommands[] = {
      COMMON | ADMIN, .run = client_unblock},
     {"reply", "ON|OFF|SKIP", "Turns replies on or off, or skips the next one.", EXACTLY(1), COMMON,
      .run = client_reply},
+    {"no-evict", "ON|OFF", "Spares the connection when clients' buffers pass maxmemory-clients.", EXACTLY(1),
+     COMMON | ADMIN, .run = client_no_evict},
     HELP_SUBCOMMAND,
     {0},
 };

@@ -158,6 +158,7 @@ static void reset(struct call *call)
     chain_remove(&client->monitoring);
     client_set_label(&client->name, SLICE(""));
     client->database = 0;
+    client->spared = false;
     client->reply_mode = REPLIES_ON;
     client->reply.resp3 = false;
     client->authenticated = !client->server->settings.requirepass[0];

@@ -75,14 +75,23 @@ static inline void run_handler(struct call *call, const struct request *request)
     call->command = request->entry->command;
     call->args = request_args(request);
     call->count = request_arg_count(request);
+    struct transaction *transaction = call->transaction;
+    if (transaction)
+        transaction->keys_found = transaction->keys_missed = 0;
     call->command->run(call);
+    /* Only reads count. Those of a script or a MULTI block are counted command by command. */
+    if (transaction && call->outcome == CALL_REPLIED &&
+        !(call->command->flags & (WRITES | NO_SCRIPT | NOT_QUEUED))) {
+        call->client->server->counters.keyspace_hits += transaction->keys_found;
+        call->client->server->counters.keyspace_misses += transaction->keys_missed;
+    }
 }
 
 static bool admit_write(struct call *call, const struct request *request)
 {
     bool only_removes = request->entry->command->flags & ONLY_REMOVES;
     /* A script that has begun to write is not stopped halfway for memory. */
-    bool grows = !only_removes && !transaction_has_written(call->transaction);
+    bool grows = !only_removes && !call->ignores_maxmemory && !transaction_has_written(call->transaction);
     const char *refusal = dispatch_write_refusal(call->client->server, grows);
     if (refusal) {
         reply_error(call->reply, "%s", refusal);
@@ -101,7 +110,10 @@ void dispatch_call(struct call *call, const struct request *request)
 static void run_nested(struct call *outer, const struct request *request, struct reply *reply,
                        bool from_script)
 {
-    struct call call = {.transaction = outer->transaction, .reply = reply, .client = outer->client};
+    struct call call = {.transaction = outer->transaction,
+                        .reply = reply,
+                        .client = outer->client,
+                        .ignores_maxmemory = outer->ignores_maxmemory};
     size_t mark = reply->out->size;
     int64_t started_ns = clock_steady_ns();
     if (from_script)

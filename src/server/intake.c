@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/score.h"
+#include "server/client_budget.h"
 #include "server/dispatch.h"
 #include "server/server.h"
 
@@ -242,6 +243,7 @@ void intake_serve(struct intake *intake, struct client *client)
         input->start += run_input(intake, client, pending);
     }
     words_reset(&intake->words);
+    client_budget_spend(client->server, fresh.size);
     if (!is_active(client))
         return;
     drop_finished_input(input);

@@ -18,7 +18,9 @@ bool multi_queue(struct client *client, const struct request *request)
     struct client_multi *multi = &client->multi;
     if (multi->refused)
         return true;
-    multi->size += sizeof *request + request->count * sizeof(struct slice) + request->size;
+    size_t overhead = sizeof *request + request->count * sizeof(struct slice);
+    multi->size += overhead + request->size;
+    client->server->buffered_since_check += overhead;
     if (multi->size > client->server->settings.max_request_size) {
         drop_queue(multi);
         return false;

@@ -34,6 +34,9 @@ struct counters {
     uint64_t writes;
     uint64_t input_limit_disconnections;
     uint64_t output_limit_disconnections;
+    uint64_t evicted_clients;
+    uint64_t keyspace_hits;
+    uint64_t keyspace_misses;
     uint64_t jobs;
 };
 
@@ -93,6 +96,7 @@ struct server {
     struct chain monitors;
     struct client *running; /* whose command is in its handler */
     uint64_t last_client_id;
+    uint64_t buffered_since_check; /* client_budget.h */
 
     struct jobs jobs;
     struct blocking blocking;

@@ -75,7 +75,7 @@ static void info_counts_what_happened(void **state)
     expect(client, "SET t v EX 100", "OK");
     expect(client, "SADD t x", "error WRONGTYPE");
     expect(client, "SADD t", "error wrong number");
-    assert_string_equal(info_text(client, "db0"), "keys=2,expires=1,avg_ttl=0");
+    assert_contains(info_text(client, "db0"), "keys=2,expires=1,avg_ttl=");
     assert_contains(info_text(client, "cmdstat_sadd"), "calls=2,");
     assert_contains(info_text(client, "cmdstat_sadd"), "rejected_calls=1,failed_calls=1");
     assert_string_equal(info_text(client, "errorstat_WRONGTYPE"), "count=1");
@@ -87,6 +87,44 @@ static void info_counts_what_happened(void **state)
     assert_null(strstr(response_text(ask(client, "INFO")), "cmdstat_"));
     assert_string_equal(response_text(ask(client, "INFO CLUSTER nonsense")),
                         "# Cluster\r\ncluster_enabled:0\r\n");
+}
+
+static void info_counts_the_keys_that_reads_look_for(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "CONFIG RESETSTAT", "OK");
+    expect(client, "SADD s <names 50000>", "50000");
+    expect(client, "SET k v", "OK");
+    expect(client, "INCR n", "1");
+    expect(client, "MGET k none n", "[v, null, '1']");
+    expect(client, "SUNIONCARD 3 s s none", "50000");
+    expect(client, "EVAL_RO \"return redis.call('exists', 'k', 'none')\" 0", "1");
+    assert_int_equal(info_integer(client, "keyspace_hits"), 5);
+    assert_int_equal(info_integer(client, "keyspace_misses"), 3);
+}
+
+static void expect_mean_ttl(struct remote *client, int64_t seconds)
+{
+    const char *field = strrchr(info_text(client, "db0"), '=');
+    assert_non_null(field);
+    assert_in_range(strtoll(field + 1, NULL, 10), MAX(seconds - 100, 0) * 1000, seconds * 1000);
+}
+
+static void info_gives_the_mean_time_to_live(void **state)
+{
+    struct served *served = *state;
+    struct remote *client = served_afresh(state);
+    expect(client, "MSET a 1 b 2 c 3", "OK");
+    expect_mean_ttl(client, 0);
+    expect(client, "EXPIRE a 1000", "1");
+    expect(client, "EXPIRE b 9000", "1");
+    expect(client, "EXPIRE b 3000", "1");
+    expect_mean_ttl(client, 2000);
+    expect(client, "SAVE", "OK");
+    node_crash_and_restart(served->node, &served->client);
+    expect_mean_ttl(served->client, 2000);
+    expect(served->client, "DEL a", "1");
+    expect_mean_ttl(served->client, 3000);
 }
 
 static void save_replies_once_the_snapshot_exists(void **state)
@@ -249,6 +287,8 @@ int main(void)
         cmocka_unit_test(config_moves_no_file_and_tells_no_lie),
         cmocka_unit_test(config_gives_the_thresholds_that_hold),
         cmocka_unit_test(info_counts_what_happened),
+        cmocka_unit_test(info_counts_the_keys_that_reads_look_for),
+        cmocka_unit_test(info_gives_the_mean_time_to_live),
         cmocka_unit_test(save_replies_once_the_snapshot_exists),
         cmocka_unit_test(slowlog_is_short_and_bounded),
         cmocka_unit_test(monitor_and_slowlog_show_no_secret),

@@ -78,6 +78,39 @@ static void a_client_that_does_not_read_is_dropped(void **state)
     WAIT_UNTIL(info_integer(crowd->admin, "client_output_buffer_limit_disconnections") == 3);
 }
 
+static void the_sum_of_replies_is_bounded_within_one_turn(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    expect(crowd->admin, "SET k <bytes 1000000>", "OK");
+    expect(clients[0], "CLIENT NO-EVICT ON", "OK");
+    int64_t before = info_integer(crowd->admin, "used_memory");
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(clients[i],
+             "EVAL \"local t = {redis.call('get', 'k')} for i = 2, 20 do t[i] = t[1] end return t\" 0");
+    post(crowd->admin, "INFO memory");
+    crowd_thaw(crowd);
+    const char *used = strstr(response_text(next_response(crowd->admin)), "used_memory:");
+    assert_non_null(used);
+    assert_true(strtoll(strchr(used, ':') + 1, NULL, 10) < before + (int64_t)(128 * MIB));
+    assert_true(info_integer(crowd->admin, "evicted_clients") >= CROWD_SIZE / 2);
+    assert_int_equal(next_response(clients[0])->count, 20);
+}
+
+static void the_sum_of_requests_is_bounded(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    expect(clients[0], "MULTI", "OK");
+    expect(clients[0], "SET k <bytes 3000000>", "QUEUED");
+    post_bytes(clients[1], slice_of_text(test_format("*2\r\n$4\r\nECHO\r\n$2000000\r\n%01999999d", 0)));
+    expect_closed(clients[0]);
+    post_bytes(clients[1], SLICE("0\r\n"));
+    assert_int_equal(next_response(clients[1])->text.size, 2000000);
+    assert_int_equal(info_integer(crowd->admin, "evicted_clients"), 1);
+}
+
 static void the_soft_output_limit_allows_a_burst(void **state)
 {
     struct crowd *crowd = *state;
@@ -152,6 +185,9 @@ static void maxmemory_refuses_growth_only(void **state)
     expect(crowd->admin, "CONFIG SET maxmemory 1", "OK");
     expect(client, "EXEC", "error EXECABORT Transaction discarded because of: OOM");
     expect(client, "SADD s c", "error OOM");
+    expect(client, "EVAL \"return redis.call('sadd', 's', 'c')\" 0", "error OOM");
+    expect(client, "EVAL \"#!lua\\nreturn 1\" 0", "error OOM");
+    expect(client, "EVAL \"#!lua flags=allow-oom\\nreturn redis.call('sadd', 't', 'c')\" 0", "1");
     expect(client, "SREM s a", "1");
     expect(client, "SMEMBERS s", "[b]");
     expect(crowd->admin, "CONFIG SET maxmemory 0", "OK");
@@ -238,6 +274,8 @@ int main(void)
         crowd_test(a_declared_length_takes_no_memory),
         crowd_test_with(requests_are_bounded, "--proto-max-bulk-len 1mb --client-query-buffer-limit 2mb"),
         crowd_test(a_client_that_does_not_read_is_dropped),
+        crowd_test_with(the_sum_of_replies_is_bounded_within_one_turn, "--maxmemory-clients 50mb"),
+        crowd_test_with(the_sum_of_requests_is_bounded, "--maxmemory-clients 4mb"),
         crowd_test(the_soft_output_limit_allows_a_burst),
         crowd_test(a_long_pipeline_need_not_be_read_while_it_is_sent),
         cmocka_unit_test_teardown(writers_pause_while_the_log_is_behind, crowd_teardown),

@@ -48,7 +48,7 @@ static const char ignored[] =
     "key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles "
     "lfu-decay-time lfu-log-factor locale-collate log-format log-timestamp-format loglevel lookahead "
     "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
-    "maxmemory-clients maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
+    "maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
     "min-replicas-max-lag min-slaves-max-lag mptcp no-appendfsync-on-rewrite notify-keyspace-events "
     "oom-score-adj oom-score-adj-values prefetch-batch-max-size proc-title-template "
     "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* replica-announce* "

@@ -71,6 +71,7 @@ void info_clients(struct info *info)
     info_put_number(info, "client_recent_max_input_buffer", totals.largest_input);
     info_put_number(info, "client_recent_max_output_buffer", totals.largest_output);
     info_put_number(info, "blocked_clients", server->blocking.client_count + server->parked.count);
+    info_put_number(info, "tracking_clients", 0);
     info_put_number(info, "pubsub_clients", totals.subscribed);
     info_put_number(info, "watching_clients", totals.watching);
     info_put_number(info, "clients_in_timeout_table", server->blocking.timer_count);
@@ -109,6 +110,8 @@ void info_memory(struct info *info)
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t used = memory_used(), resident = resident_pages() * page_size;
     struct scripting_figures scripts = scripting_figures(info->server->scripting);
+    uint64_t clients = total_clients(info->server).memory;
+    uint64_t overhead = MIN(admin->startup_memory + clients + scripts.memory, used);
     admin->peak_memory = MAX(admin->peak_memory, used);
 
     info_size(info, "used_memory", used);
@@ -116,6 +119,8 @@ void info_memory(struct info *info)
     info_size(info, "used_memory_peak", admin->peak_memory);
     info_put_text(info, "used_memory_peak_perc", "%.2f%%", 100.0 * (double)used / (double)admin->peak_memory);
     info_put_number(info, "used_memory_startup", admin->startup_memory);
+    info_put_number(info, "used_memory_overhead", overhead);
+    info_put_number(info, "used_memory_dataset", used - overhead);
     info_size(info, "total_system_memory", (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size);
     info_size(info, "used_memory_lua", scripts.memory);
     info_put_number(info, "number_of_cached_scripts", scripts.script_count);
@@ -123,7 +128,7 @@ void info_memory(struct info *info)
     info_put_text(info, "maxmemory_policy", "noeviction");
     info_put_text(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);
     info_put_text(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);
-    info_put_number(info, "mem_clients_normal", total_clients(info->server).memory);
+    info_put_number(info, "mem_clients_normal", clients);
     info_put_text(info, "mem_allocator", "libc");
     info_put_number(info, "lazyfree_pending_objects", info->engine.values_to_free);
 }
@@ -150,9 +155,14 @@ void info_stats(struct info *info)
     info_put_number(info, "expired_subkeys",
                     info->engine.expired_members - server->admin->at_reset.expired_members);
     info_put_number(info, "evicted_keys", 0);
+    info_put_number(info, "evicted_clients", now->evicted_clients);
     info_put_number(info, "evicted_scripts", scripting_figures(server->scripting).evicted);
+    info_put_number(info, "keyspace_hits", now->keyspace_hits);
+    info_put_number(info, "keyspace_misses", now->keyspace_misses);
     info_put_number(info, "pubsub_channels", server->channels.topics.count);
     info_put_number(info, "pubsub_patterns", server->patterns.topics.count);
+    info_put_number(info, "latest_fork_usec", 0);
+    info_put_number(info, "total_forks", 0);
     info_put_number(info, "total_error_replies", now->error_replies);
     info_put_number(info, "total_reads_processed", now->reads);
     info_put_number(info, "total_writes_processed", now->writes);

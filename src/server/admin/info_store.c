@@ -63,6 +63,7 @@ void info_keyspace(struct info *info)
 {
     for (unsigned i = 0; i < DATABASE_COUNT; i++)
         if (info->engine.databases[i].keys)
-            buffer_printf(&info->text, "db%u:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=0\r\n", i,
-                          info->engine.databases[i].keys, info->engine.databases[i].keys_with_deadline);
+            buffer_printf(&info->text, "db%u:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=%" PRId64 "\r\n", i,
+                          info->engine.databases[i].keys, info->engine.databases[i].keys_with_deadline,
+                          MAX(info->engine.databases[i].mean_deadline_ms - server_wall_ms(info->server), 0));
 }

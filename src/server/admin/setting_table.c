@@ -119,6 +119,13 @@ const struct setting setting_table[] = {
      .most = 512 * MIB,
      .initial = "512mb",
      .help = "The largest argument."},
+    {{"maxmemory-clients"},
+     &size_setting,
+     FIELD(max_client_memory),
+     .most = INT64_MAX,
+     .initial = "2gb",
+     .help = "The most that all clients' buffers may hold together, or 0 for no limit. Past it the largest "
+             "are closed."},
     {{"client-query-buffer-limit"},
      &size_setting,
      FIELD(max_request_size),

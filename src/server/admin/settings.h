@@ -54,6 +54,7 @@ struct settings {
     int64_t max_clients;
     uint64_t max_memory;        /* 0: no limit */
     uint64_t max_argument_size; /* proto-max-bulk-len */
+    uint64_t max_client_memory; /* maxmemory-clients; 0: no limit */
     uint64_t max_request_size;  /* client-query-buffer-limit: one request, and all that one MULTI queues */
     struct output_limit output_limits[OUTPUT_CLASS_COUNT];
 

@@ -55,6 +55,7 @@ static void run_cached(struct call *call, const char *digest, int64_t key_count)
         reply_error(call->reply, "%s", refusal);
         return;
     }
+    call->ignores_maxmemory = flags & SCRIPT_DECLARES;
     bool read_only = (flags & SCRIPT_NO_WRITES) || !(call->command->flags & MAY_WRITE);
     interpreter_run(scripting, (struct script_run){.call = call, .digest = digest, .read_only = read_only},
                     (size_t)key_count);

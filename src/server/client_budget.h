@@ -1,0 +1,24 @@
+/* maxmemory-clients: the bound on the sum of all clients' unread requests, queued commands and unsent
+ * replies. Adding them up takes a walk, so that is done only when they may have grown by a good part of it.
+ */
+#pragma once
+
+#include "server/server.h"
+
+enum {
+    BUDGET_CHECKS = 16 /* walks while the buffers grow by the whole limit */
+};
+
+/* Closes clients until the rest fit: those that have not logged in, then the largest. */
+void client_budget_enforce(struct server *server);
+
+/* Call when bytes have been read or a reply written, but not in the middle of one. May close any client. */
+static inline void client_budget_spend(struct server *server, uint64_t size)
+{
+    uint64_t limit = server->settings.max_client_memory;
+    server->buffered_since_check += size;
+    if (limit && server->buffered_since_check > limit / BUDGET_CHECKS)
+        client_budget_enforce(server);
+}
+
+uint64_t client_buffered_size(const struct client *client);
