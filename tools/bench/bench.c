@@ -8,9 +8,10 @@
 #include <stdio.h>
 
 static const struct workload *const workloads[] = {
-    &memory_workload,        &id_algebra_workload,  &name_algebra_workload, &zset_algebra_workload,
-    &write_workload,         &read_workload,        &snapshot_workload,     &cliff_workload,
-    &plain_command_workload, &log_restart_workload, &churn_workload,
+    &memory_workload,        &id_algebra_workload, &name_algebra_workload,  &zset_algebra_workload,
+    &write_workload,         &read_workload,       &snapshot_workload,      &replica_copy_workload,
+    &replica_write_workload, &cliff_workload,      &plain_command_workload, &log_restart_workload,
+    &churn_workload,
 };
 
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";

@@ -11,6 +11,7 @@ const char *const section_titles[SECTION_COUNT] = {
     [WRITES] = "Durable writes",
     [READS] = "Server CPU a read",
     [SNAPSHOTS] = "Snapshots and stalls, with 15M members",
+    [REPLICAS] = "With one replica",
     [CLIFFS] = "No cliffs",
 };
 

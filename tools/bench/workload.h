@@ -12,6 +12,7 @@ enum section {
     WRITES,
     READS,
     SNAPSHOTS,
+    REPLICAS,
     CLIFFS,
     SECTION_COUNT,
 };
@@ -63,4 +64,5 @@ struct workload {
 
 extern const struct workload memory_workload, id_algebra_workload, name_algebra_workload,
     zset_algebra_workload, write_workload, read_workload, snapshot_workload, cliff_workload,
-    plain_command_workload, log_restart_workload, churn_workload;
+    plain_command_workload, log_restart_workload, churn_workload, replica_copy_workload,
+    replica_write_workload;

@@ -32,7 +32,7 @@ static void close_feed(struct feed *feed, const char *why)
     struct replication *replication = feed->replication;
     if (feed->pace.awaited)
         quorum_drop(feed, why);
-    else
+    else if (feed->stage != FEED_GREETED)
         log_notice("The replica %s port %" PRId64 " has gone: %s", feed->host, feed->port, why);
     wire_close(&feed->wire);
     chain_remove(&feed->link);

@@ -22,8 +22,8 @@ enum feed_stage {
 struct feed_pace {
     bool reported; /* until then its data is not this store's */
     struct progress progress;
-    int64_t advanced_at_ns; /* when it last had nothing to do, or did some of it */
-    uint64_t goal_lsn;      /* what it must reach soon after `goal_set_at_ns` to be awaited */
+    int64_t stalled_ns; /* counted by pulses, so that a stall of the primary's own is not held against it */
+    uint64_t goal_lsn;  /* what it must reach soon after `goal_set_at_ns` to be awaited */
     int64_t goal_set_at_ns;
     bool awaited;   /* under `auto`, replies wait for it */
     bool in_step;   /* it is awaited, and has every write that was acknowledged before */

@@ -23,7 +23,6 @@ static void consider_awaiting(struct feed *feed)
         (reached >= shippable ||
          (reached >= pace->goal_lsn && server->now_ns - pace->goal_set_at_ns < CLOSE_BEHIND_NS))) {
         pace->awaited = true;
-        pace->advanced_at_ns = server->now_ns;
         pace->goal_lsn = MIN(shippable, engine_durable_lsn(server->engine));
     } else if (reached >= pace->goal_lsn) {
         pace->goal_lsn = shippable;
@@ -47,7 +46,7 @@ void quorum_note_progress(struct feed *feed, struct progress progress)
 {
     struct feed_pace *pace = &feed->pace;
     if (progress.durable_lsn > pace->progress.durable_lsn)
-        pace->advanced_at_ns = feed->replication->server->now_ns;
+        pace->stalled_ns = 0;
     pace->reported = true;
     pace->progress = progress;
 }
@@ -70,10 +69,9 @@ void quorum_check_pace(struct feed *feed)
 {
     struct feed_pace *pace = &feed->pace;
     const struct server *server = feed->replication->server;
-    if (pace->progress.durable_lsn >= shippable_lsn(feed->replication))
-        pace->advanced_at_ns = server->now_ns;
-    else if (pace->awaited &&
-             (server->now_ns - pace->advanced_at_ns) / NS_PER_MS >= server->settings.replica_timeout_ms)
+    bool owes = pace->awaited && pace->progress.durable_lsn < shippable_lsn(feed->replication);
+    pace->stalled_ns = owes ? pace->stalled_ns + PULSE_NS : 0;
+    if (pace->stalled_ns / NS_PER_MS > server->settings.replica_timeout_ms)
         quorum_drop(feed, "it has put nothing on its disk for replica-timeout");
 }
 

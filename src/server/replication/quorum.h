@@ -8,7 +8,7 @@
 #include "server/replication/feed.h"
 
 void quorum_note_progress(struct feed *feed, struct progress progress);
-/* Call a few times a second: stops waiting for a replica that answers but gets nothing done. */
+/* Call at each pulse: stops waiting for a replica that answers but gets nothing done. */
 void quorum_check_pace(struct feed *feed);
 /* Stops waiting for an awaited replica, and says so. */
 void quorum_drop(struct feed *feed, const char *why);

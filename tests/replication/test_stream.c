@@ -1,0 +1,167 @@
+/* The stream's bytes, the judging of timelines, and a replica whose stream is damaged or cut on the way. */
+#include "base/random.h"
+#include "server/replication/role.h"
+#include "server/replication/stream.h"
+#include "tests/replication/group.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <unistd.h>
+
+static const char *hex_of(struct buffer *bytes)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < bytes->size; i++)
+        buffer_printf(&text, "%02x", bytes->data[i]);
+    const char *kept = test_format("%s", (const char *)text.data);
+    buffer_free(&text);
+    buffer_free(bytes);
+    return kept;
+}
+
+static const char *hex_of_frame(struct frame frame)
+{
+    struct buffer bytes = {0};
+    frame_append(&bytes, &frame);
+    return hex_of(&bytes);
+}
+
+static void formats_are_as_specified(void **state)
+{
+    (void)state;
+    const struct pedigree primary = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}};
+    const struct role role = {{"h", 6379}, 1, 2, true, false, primary.lineage};
+    struct buffer note = {0};
+    role_encode(&role, &note);
+    assert_string_equal(hex_of(&note), "01000000"
+                                       "0100000000000000"
+                                       "0200000000000000"
+                                       "01"
+                                       "eb18"
+                                       "0168"
+                                       "01bb00000000000000040000000000000002000000");
+    assert_string_equal(hex_of_frame((struct frame){FRAME_GREETING, .greeting = &primary}),
+                        "2d00000001000000b740d37d7d7c20c7"
+                        "aa000000000000000000000000000000"
+                        "0900000000000000"
+                        "01bb00000000000000040000000000000002000000");
+    assert_string_equal(hex_of_frame((struct frame){FRAME_LOG, .run = {{2, 3}, 1, SLICE("x")}}),
+                        "1900000004000000dc0ca224f9c6bd9c"
+                        "01000000000000000200000000000000030000000000000078");
+    assert_string_equal(hex_of_frame((struct frame){FRAME_STANDING, .standing = {7, false, true}}),
+                        "0900000005000000ad077a116139d8fc"
+                        "070000000000000002");
+    assert_string_equal(hex_of_frame((struct frame){FRAME_PROGRESS, .progress = {7, 6}}),
+                        "10000000080000007771b5ea9400c45e"
+                        "07000000000000000600000000000000");
+}
+
+static void assert_kinship(const struct pedigree *replica, const struct pedigree *primary,
+                           enum kinship expected, uint64_t expected_lsn)
+{
+    uint64_t shared_lsn;
+    assert_int_equal(lineage_compare(replica, primary, &shared_lsn), expected);
+    assert_int_equal(shared_lsn, expected_lsn);
+}
+
+static void timelines_tell_where_logs_part(void **state)
+{
+    (void)state;
+    struct pedigree first = {.last_lsn = 10};
+    lineage_begin(&first.lineage, 1, 0, false);
+    struct pedigree restarted = first, promoted = first, stale = first, stranger = first;
+    for (uint64_t id = 100; id < 100 + 2 * TIMELINE_LIMIT; id++)
+        lineage_begin(&restarted.lineage, id, 10, false);
+    lineage_begin(&promoted.lineage, 2, 8, true);
+    lineage_begin(&stale.lineage, 3, 5, false);
+    restarted.last_lsn = promoted.last_lsn = stale.last_lsn = 20;
+    stranger.store.bytes[0] = 1;
+    assert_kinship(&first, &restarted, KIN_BEHIND, 10);
+    assert_kinship(&first, &promoted, KIN_DIVERGED, 8);
+    assert_kinship(&promoted, &restarted, KIN_DIVERGED, 8);
+    assert_kinship(&first, &stale, KIN_ROLLED_BACK, 5);
+    assert_kinship(&first, &stranger, KIN_STRANGER, 0);
+
+    /* A replica learns of timelines that it has not reached, and may be promoted before it does. */
+    struct pedigree lagging = restarted;
+    lagging.last_lsn = 7;
+    assert_kinship(&lagging, &promoted, KIN_BEHIND, 7);
+    lineage_begin(&lagging.lineage, 4, 7, true);
+    assert_kinship(&restarted, &lagging, KIN_DIVERGED, 7);
+
+    for (uint64_t i = 1; i <= TIMELINE_LIMIT; i++)
+        lineage_begin(&restarted.lineage, 1000 + i, restarted.last_lsn++, false);
+    assert_kinship(&first, &restarted, KIN_DIVERGED, 0);
+}
+
+/* Carries one connection of a replica to its primary. It flips a bit of the primary's byte number `at`, or
+ * hangs up there, and returns when either side has. */
+static void relay_with_fault(int listener, int primary_port, size_t at, bool flips)
+{
+    struct remote *primary = remote_connect(primary_port);
+    struct pollfd ends[] = {{primary->socket, POLLIN, 0}, {accept(listener, NULL, NULL), POLLIN, 0}};
+    uint8_t bytes[4096];
+    for (size_t passed = 0; poll(ends, COUNT_OF(ends), -1) > 0;) {
+        bool downward = ends[0].revents;
+        ssize_t size = read(ends[!downward].fd, bytes, sizeof bytes);
+        bool strikes = downward && size > 0 && at - passed < (size_t)size;
+        if (size <= 0 || (strikes && !flips))
+            break;
+        if (strikes)
+            bytes[at - passed] ^= 1;
+        passed += downward ? (size_t)size : 0;
+        if (send(ends[downward].fd, bytes, (size_t)size, MSG_NOSIGNAL) != size)
+            break;
+    }
+    close(ends[1].fd);
+    remote_close(primary);
+}
+
+static void follow_through_fault(struct served *replica, const struct served *primary, size_t at, bool flips)
+{
+    int port, listener = port_reserve(&port);
+    assert_int_equal(listen(listener, 1), 0);
+    expect(replica->client, test_format("REPLICAOF 127.0.0.1 %d", port), "OK");
+    relay_with_fault(listener, primary->node->port, at, flips);
+    close(listener);
+}
+
+static void nothing_damaged_or_partial_is_taken(void **state)
+{
+    (void)state;
+    struct random random = random_seeded(test_seed());
+    struct served primary = member_start("--sync-replicas 0"), replica = member_start("");
+    expect(replica.client, "SET own data", "OK");
+    expect(primary.client, "SADD s <names 100000>", "100000");
+    for (int i = 0; i < 4; i++) {
+        follow_through_fault(&replica, &primary, 1000 + random_below(&random, 100000), i % 2);
+        expect(replica.client, "KEYS *", "[own]");
+    }
+    member_crash(&replica);
+    member_revive(&replica);
+    expect(replica.client, "KEYS *", "[own]");
+    member_follow(&replica, &primary);
+    assert_same_data(&primary, &replica);
+
+    member_follow(&replica, &replica);
+    expect(primary.client, "ZADD z <pairs 100000>", "100000");
+    for (int i = 0; i < 4; i++) {
+        follow_through_fault(&replica, &primary, 1000 + random_below(&random, 20000), i % 2);
+        expect(replica.client, "KEYS *", "[s]");
+    }
+    assert_contains(node_log(replica.node), "fails its checksum");
+    member_follow(&replica, &primary);
+    assert_same_data(&primary, &replica);
+    member_finish(&replica);
+    member_finish(&primary);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(formats_are_as_specified),
+        cmocka_unit_test(timelines_tell_where_logs_part),
+        cmocka_unit_test(nothing_damaged_or_partial_is_taken),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
