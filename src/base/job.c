@@ -127,6 +127,15 @@ void job_copy(struct job *job, void *target, const void *source, size_t size)
     }
 }
 
+void job_zero(struct job *job, void *target, size_t size)
+{
+    for (size_t at = 0; at < size; at += JOB_COPY_PIECE) {
+        size_t piece = MIN(size - at, JOB_COPY_PIECE);
+        memset((char *)target + at, 0, piece);
+        job_spend(job, 1 + work_of_bytes(piece));
+    }
+}
+
 void job_destroy(struct job *job)
 {
     struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);

@@ -37,6 +37,8 @@ enum {
 
 /* memcpy that spends as it goes. */
 void job_copy(struct job *job, void *target, const void *source, size_t size);
+/* The same for memset. */
+void job_zero(struct job *job, void *target, size_t size);
 
 void job_check_clock(struct job *job);
 

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -11,7 +12,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Unmapping takes about 0.1 ms a megabyte. */
+#define FREED_ASIDE (4 * MIB)
+#define RELEASE_STEP (512 * KIB) /* a multiple of any system's page size */
+#define MAPPED_ALONE (2 * MIB)
+
 static atomic_size_t allocated;
+
+void memory_avoid_copies(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MAPPED_ALONE);
+    /* Setting the first stops this from following it. */
+    mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_ALONE);
+}
 
 /* Nothing is flushed on the way out: whatever was acknowledged is on disk already. */
 _Noreturn static void out_of_memory(size_t size)
@@ -55,12 +68,27 @@ char *memory_copy_text(const char *text)
     return memcpy(memory_allocate(size), text, size);
 }
 
+/* The pages go back in steps first. One long munmap would keep every other thread from mapping. */
+static void *free_in_steps(void *block)
+{
+    size_t size = malloc_usable_size(block);
+    for (size_t at = -(uintptr_t)block % RELEASE_STEP; at + RELEASE_STEP <= size; at += RELEASE_STEP)
+        madvise((char *)block + at, RELEASE_STEP, MADV_DONTNEED);
+    free(block);
+    return NULL;
+}
+
 void memory_free(void *block)
 {
     if (!block)
         return;
-    atomic_fetch_sub_explicit(&allocated, malloc_usable_size(block), memory_order_relaxed);
-    free(block);
+    size_t size = malloc_usable_size(block);
+    atomic_fetch_sub_explicit(&allocated, size, memory_order_relaxed);
+    pthread_t thread;
+    if (size >= FREED_ASIDE && pthread_create(&thread, NULL, free_in_steps, block) == 0)
+        pthread_detach(thread);
+    else
+        free(block);
 }
 
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
@@ -74,17 +102,16 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
     return memory_resize(array, size);
 }
 
-void *memory_map(size_t size, bool on_huge_pages)
+void *memory_map(size_t size)
 {
-    char *start =
-        mmap(NULL, size + MEMORY_HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         out_of_memory(size);
-    size_t lead = -(uintptr_t)start % MEMORY_HUGE_PAGE;
+    size_t lead = -(uintptr_t)start % size;
     if (lead)
         munmap(start, lead);
-    munmap(start + lead + size, MEMORY_HUGE_PAGE - lead);
-    madvise(start + lead, size, on_huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    munmap(start + lead + size, size - lead);
+    madvise(start + lead, size, MADV_NOHUGEPAGE);
     return start + lead;
 }
 

@@ -11,16 +11,18 @@ __attribute__((malloc, returns_nonnull)) void *memory_zeroed(size_t count, size_
 __attribute__((malloc, returns_nonnull)) void *memory_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 __attribute__((malloc, returns_nonnull)) char *memory_copy_text(const char *text);
+/* A block of many megabytes goes back to the system on another thread, so this is always quick. */
 void memory_free(void *block);
+
+/* For a server's start. From then on a large block is resized by moving its pages, not its bytes. */
+void memory_avoid_copies(void);
 
 /* Returns `array`, grown by doubling if `*capacity` elements are fewer than `needed`. */
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
 
-#define MEMORY_HUGE_PAGE ((size_t)2 << 20)
-
-/* Zeroed memory straight from the system, for munmap to free. It is aligned to a huge page, `size` is a
- * multiple of that, and it is not counted. */
-__attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, bool on_huge_pages);
+/* Zeroed memory straight from the system, for munmap to free. It is aligned to `size`, a power of two, and
+ * is not counted. It avoids huge pages: in a virtual machine the first touch of one can take 6 ms. */
+__attribute__((malloc, returns_nonnull)) void *memory_map(size_t size);
 /* For those who hand out parts of a mapping. */
 void memory_count(ptrdiff_t change);
 

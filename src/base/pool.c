@@ -18,8 +18,8 @@ enum {
     /* A bin for each size of free block, and a last one for all that are larger. */
     BINS = LARGEST_BLOCK / GRAIN + 1,
     BIN_WORDS = BINS / 64 + 1,
-    /* A small store stays on small pages, which it pays for only as it touches them. */
-    SMALL_PAGE_REGIONS = 4,
+    /* A small store pays for its memory only as it touches it. */
+    LAZY_REGIONS = 2,
     REGIONS_A_STEP = 256,
     IS_FREE = 1,
 };
@@ -40,10 +40,10 @@ enum {
 struct region {
     size_t used;
     size_t peak; /* of `used`, since memory was last given back */
-    bool is_huge;
+    size_t padding;
 };
 
-#define REGION_SIZE MEMORY_HUGE_PAGE
+#define REGION_SIZE (2 * MIB)
 #define REGION_ROOM (REGION_SIZE - sizeof(struct region) - HEADER_SIZE)
 _Static_assert((sizeof(struct region) + HEADER_SIZE) % GRAIN == 0, "the first block is aligned");
 
@@ -54,7 +54,6 @@ struct pool {
     size_t region_count;
     size_t region_capacity;
     size_t next_to_release;
-    bool huge;
 };
 
 static struct block *block_at(void *base, ptrdiff_t offset)
@@ -118,26 +117,29 @@ static size_t unlist(struct pool *pool, struct block *block)
     return size_of(block);
 }
 
-static struct block *add_region(struct pool *pool)
+struct region *pool_prepare_region(void)
 {
-    bool huge = pool->huge && pool->region_count >= SMALL_PAGE_REGIONS;
-    struct region *region = memory_map(REGION_SIZE, huge);
-    region->is_huge = huge;
+    struct region *region = memory_map(REGION_SIZE);
+    madvise(region, REGION_SIZE, MADV_POPULATE_WRITE);
+    return region;
+}
+
+void pool_add_region(struct pool *pool, struct region *region)
+{
     pool->regions =
         memory_grow(pool->regions, &pool->region_capacity, pool->region_count + 1, sizeof *pool->regions);
     pool->regions[pool->region_count++] = region;
     list_free(pool, first_block(region), REGION_ROOM);
-    return first_block(region);
 }
 
-static struct block *best_fit(struct pool *pool, size_t size)
+static struct block *best_fit(const struct pool *pool, size_t size)
 {
     size_t bin = bin_of(size);
     uint64_t mask = UINT64_MAX << bin % 64;
     for (size_t word = bin / 64; word < BIN_WORDS; word++, mask = UINT64_MAX)
         if (pool->filled_bins[word] & mask)
             return pool->bins[word * 64 + (size_t)__builtin_ctzll(pool->filled_bins[word] & mask)];
-    return add_region(pool);
+    return NULL;
 }
 
 static void count_use(struct block *block, ptrdiff_t change)
@@ -178,11 +180,22 @@ static bool is_for_malloc(size_t size)
     return block_size_for(size) > LARGEST_BLOCK || __asan_init;
 }
 
+bool pool_wants_region(const struct pool *pool, size_t size)
+{
+    return pool->region_count >= LAZY_REGIONS && !is_for_malloc(size) &&
+           !best_fit(pool, block_size_for(size));
+}
+
 void *pool_allocate(struct pool *pool, size_t size)
 {
     if (is_for_malloc(size))
         return resize_large(NULL, size);
     struct block *block = best_fit(pool, block_size_for(size));
+    if (!block) {
+        struct region *region = memory_map(REGION_SIZE);
+        pool_add_region(pool, region);
+        block = first_block(region);
+    }
     return occupy(pool, block, unlist(pool, block), block_size_for(size), 0);
 }
 
@@ -232,11 +245,6 @@ struct pool *pool_create(void)
     return memory_zeroed(1, sizeof(struct pool));
 }
 
-void pool_use_huge_pages(struct pool *pool, bool huge)
-{
-    pool->huge = huge;
-}
-
 void pool_destroy(struct pool *pool)
 {
     for (size_t i = 0; i < pool->region_count; i++) {
@@ -250,10 +258,6 @@ void pool_destroy(struct pool *pool)
 static void release_holes(struct region *region)
 {
     size_t page_size = (size_t)getpagesize();
-    /* Or the kernel would fill the holes again to make a huge page. */
-    if (region->is_huge)
-        madvise(region, REGION_SIZE, MADV_NOHUGEPAGE);
-    region->is_huge = false;
     for (struct block *block = first_block(region); block->size; block = after(block)) {
         size_t offset = (uintptr_t)block % REGION_SIZE;
         size_t start = roundup(offset + sizeof *block, page_size);

@@ -1,7 +1,7 @@
 /* Memory for pages: blocks of up to a few kilobytes that change size often, cut from 2 MiB regions.
  *
  * Unlike malloc, it gives memory back to the system one region at a time, where malloc_trim would stop
- * the data thread for all of it at once, and it can put a restart's pages on huge pages.
+ * the data thread for all of it at once.
  *
  * Blocks are aligned to 16 bytes and counted in memory_used. One thread at a time may use a pool. */
 #pragma once
@@ -10,14 +10,17 @@
 #include <stddef.h>
 
 struct pool;
+struct region;
 
 struct pool *pool_create(void);
 /* Every block must have been freed. */
 void pool_destroy(struct pool *pool);
 
-/* For the regions that are added from now on. Huge pages fill faster, but in a virtual machine the first
- * touch of one can take several milliseconds, so they are for when no client is waiting. */
-void pool_use_huge_pages(struct pool *pool, bool huge);
+/* For threads that fill one pool under a lock. When a block of `size` would need a new region, one of them
+ * prepares it outside the lock, and so takes all its page faults at once and beside the others. */
+bool pool_wants_region(const struct pool *pool, size_t size);
+struct region *pool_prepare_region(void);
+void pool_add_region(struct pool *pool, struct region *region);
 
 /* Any size: a large block comes from malloc, as does every block under AddressSanitizer. */
 __attribute__((malloc, returns_nonnull)) void *pool_allocate(struct pool *pool, size_t size);

@@ -1,7 +1,7 @@
 #include "base/radix_sort.h"
 
 #include "base/macros.h"
-#include "base/scratch.h"
+#include "base/memory.h"
 
 #include <string.h>
 
@@ -76,7 +76,7 @@ void radix_sort(struct sort_item *items, size_t count, struct job *job)
     struct sort_item *spare = memory_allocate(count * sizeof *spare);
     /* Touching it in order spreads the page faults, which dealing would take all at once. */
     if (job)
-        scratch_zero(spare, count * sizeof *spare, job);
+        job_zero(job, spare, count * sizeof *spare);
     sort_range(items, spare, count, job);
-    scratch_free(spare, count * sizeof *spare, job);
+    memory_free(spare);
 }

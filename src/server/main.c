@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "server/server.h"
 
 #include <stdlib.h>
@@ -8,5 +9,6 @@ int main(int count, char **arguments)
     enum startup startup = settings_from_command_line(&settings, count, arguments);
     if (startup != STARTUP_SERVE)
         return startup == STARTUP_EXIT_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+    memory_avoid_copies();
     return server_run(&settings);
 }

@@ -7,7 +7,30 @@
 #include "structures/hashtable_prefetch.h"
 #include "structures/short_bytes.h"
 
-/* Sets `*index` to the key's entry, or to where it would go. */
+/* Goes through the entries that have the hash, from `*index`. Leaves that at the key's entry, or where it
+ * would go. */
+__attribute__((always_inline)) static inline bool match(const struct hashtable_view *view, uint32_t hash,
+                                                        struct slice key, size_t *index, struct slice *value)
+{
+    for (; *index < view->count && view->hashes[*index] == hash; ++*index) {
+        if (hashtable_view_key_is(view, *index, key)) {
+            if (value)
+                *value = hashtable_cell_value(view->heap, hashtable_view_cell(view, *index));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* NULL unless a prefetch has searched for the hash, and no table has changed since. */
+static inline const struct sighting *fresh_sighting(const struct hashtable *table, uint32_t hash)
+{
+    const struct sighting *seen = sighting_of(table, hash);
+    return seen->table_changes == table->heap->table_changes && seen->hash == hash && seen->table == table
+               ? seen
+               : NULL;
+}
+
 __attribute__((always_inline)) static inline bool find_in_page(const struct hashtable *table,
                                                                struct directory_range range, uint32_t hash,
                                                                struct slice key, size_t *index,
@@ -17,23 +40,20 @@ __attribute__((always_inline)) static inline bool find_in_page(const struct hash
     prefetch_hashes(table, range.page, guess);
     prefetch_cell(table, range.page, range.count, guess);
     struct hashtable_view view = hashtable_view_of(table->heap, range.page);
-    size_t at = hashtable_view_search(&view, hash, guess);
-    for (; at < view.count && view.hashes[at] == hash; at++) {
-        if (hashtable_view_key_is(&view, at, key)) {
-            *index = at;
-            if (value)
-                *value = hashtable_cell_value(table->heap, hashtable_view_cell(&view, at));
-            return true;
-        }
-    }
-    *index = at;
-    return false;
+    *index = hashtable_view_search(&view, hash, guess);
+    return match(&view, hash, key, index, value);
 }
 
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value)
 {
-    struct directory_range range = directory_lookup(&table->directory, hash);
     size_t index;
+    const struct sighting *seen = fresh_sighting(table, hash);
+    if (seen) {
+        struct hashtable_view view = hashtable_view_of(table->heap, seen->page);
+        index = seen->index;
+        return match(&view, hash, key, &index, value);
+    }
+    struct directory_range range = directory_lookup(&table->directory, hash);
     return range.page && find_in_page(table, range, hash, key, &index, value);
 }
 
@@ -170,6 +190,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 {
     size_t size = head.size + tail.size;
     REQUIRE(table->has_values || size == 0);
+    forget_sightings(table);
     table->blob_bytes += place->found
                              ? hashtable_blob_bytes(0, size) - hashtable_blob_bytes(0, place->value.size)
                              : hashtable_blob_bytes(key.size, size);
@@ -182,6 +203,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
+    forget_sightings(table);
     prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_cell cell = cell_at(table, place);
     if (cell.blobs & HASHTABLE_KEY_IS_BLOB)

@@ -30,6 +30,8 @@ static void prefetch_batch(const struct hashtable *table, const uint64_t *hashes
     for (size_t i = 0; i < count; i++) {
         struct hashtable_view view = hashtable_view_of(table->heap, ranges[i].page);
         size_t found = hashtable_view_search(&view, (uint32_t)hashes[i], indexes[i]);
+        *sighting_of(table, (uint32_t)hashes[i]) = (struct sighting){
+            table->heap->table_changes, ranges[i].page, table, (uint32_t)hashes[i], (uint32_t)found};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
         size_t index = MIN(found, view.count - 1);
         if (view.ends) {

@@ -35,4 +35,15 @@ static inline void prefetch_cell(const struct hashtable *table, const struct pag
     prefetch_line(cell + CACHE_LINE);
 }
 
+static inline struct sighting *sighting_of(const struct hashtable *table, uint32_t hash)
+{
+    return &table->heap->sightings[hash % HEAP_SIGHTINGS];
+}
+
+/* Whatever moves entries or pages must call this. */
+static inline void forget_sightings(const struct hashtable *table)
+{
+    table->heap->table_changes++;
+}
+
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count);

@@ -3,6 +3,7 @@
 
 #include "structures/blobs.h"
 #include "structures/hashtable_draft.h"
+#include "structures/hashtable_prefetch.h"
 
 static bool visit_page_blobs(struct blob_walk *walk, struct page *page)
 {
@@ -29,6 +30,7 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
+    forget_sightings(table);
     blobs_destroy(table->heap, &table->directory, visit_page_blobs, job);
     table->blob_bytes = 0;
     directory_destroy(&table->directory, table->heap, job);
@@ -91,6 +93,7 @@ bool hashtable_adopt(struct hashtable *table)
 
 void hashtable_abandon(struct hashtable *table)
 {
+    forget_sightings(table);
     directory_clear(&table->directory, NULL);
     table->blob_bytes = 0;
 }

@@ -69,7 +69,6 @@ void heap_load_begin(struct heap *heap, uint32_t id_limit)
     books->loader->id_limit = id_limit;
     books->loader->owner_marks = memory_zeroed(id_limit, 1);
     pthread_mutex_init(&books->loader->lock, NULL);
-    pool_use_huge_pages(books->pool, true);
     books->ids.next = id_limit;
     books->object_capacity = id_limit;
     heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
@@ -97,16 +96,28 @@ static bool parse_chunk(struct slice chunk, uint64_t live_mask, uint32_t id_limi
     return reader_finished(&reader) && live_mask == 0;
 }
 
+/* Called with the lock, which it may give up for a while. */
+static void make_room(struct heap_books *books, size_t size)
+{
+    if (!pool_wants_region(books->pool, size))
+        return;
+    pthread_mutex_unlock(&books->loader->lock);
+    struct region *region = pool_prepare_region();
+    pthread_mutex_lock(&books->loader->lock);
+    pool_add_region(books->pool, region);
+}
+
 static void allocate_pages(struct heap_books *books, struct group *group, uint64_t live_mask,
                            const struct stored_page *stored)
 {
     struct heap_loader *loader = books->loader;
     pthread_mutex_lock(&loader->lock);
     uint32_t number = heap_add_group(books, group);
-    loader->loaded =
-        memory_grow(loader->loaded, &loader->capacity, loader->count + CHUNK_PAGES, sizeof *loader->loaded);
     for (; live_mask; live_mask &= live_mask - 1) {
         unsigned index = (unsigned)__builtin_ctzll(live_mask);
+        make_room(books, sizeof(struct page) + stored[index].bytes.size);
+        loader->loaded =
+            memory_grow(loader->loaded, &loader->capacity, loader->count + 1, sizeof *loader->loaded);
         struct page *page =
             page_allocate(books, stored[index].owner, stored[index].kind, stored[index].bytes.size);
         heap_place_page(books, page, number, index);
@@ -220,7 +231,6 @@ void heap_load_abandon(struct heap *heap)
     struct heap_loader *loader = heap->books->loader;
     if (!loader)
         return;
-    pool_use_huge_pages(heap->books->pool, false);
     pthread_mutex_destroy(&loader->lock);
     memory_free(loader->loaded);
     memory_free(loader->pages);

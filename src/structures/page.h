@@ -38,11 +38,28 @@ struct page {
     uint8_t bytes[]; /* aligned to 16; reading past `size` is not allowed */
 };
 
+/* Where a prefetch saw that a hash lies, or would lie, so that the lookup need not search again. */
+struct sighting {
+    uint64_t table_changes; /* the heap's at the time */
+    const struct page *page;
+    const void *table;
+    uint32_t hash;
+    uint32_t index;
+};
+
+enum {
+    HEAP_SIGHTINGS = 256
+};
+
 struct heap {
     struct hash_key hash_key; /* shared by every table, and kept with the store */
     void **objects;           /* by id */
     uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
     struct heap_books *books;
+
+    /* The hashtables' own. */
+    uint64_t table_changes;
+    struct sighting sightings[HEAP_SIGHTINGS]; /* by the hash's low bits */
 };
 
 struct heap *heap_create(struct hash_key hash_key);

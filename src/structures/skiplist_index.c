@@ -1,7 +1,7 @@
 #include "structures/skiplist_index.h"
 
+#include "base/memory.h"
 #include "base/require.h"
-#include "base/scratch.h"
 
 enum {
     BUILT_COUNT = PAIRS_MAX_COUNT * 15 / 16,
@@ -232,7 +232,7 @@ bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t
         index->total += pairs.count;
         first = pairs_next_first(&pairs);
     }
-    scratch_free(order, stored.count * sizeof *order, NULL);
+    memory_free(order);
     if (index->page_count == stored.count && first == HASH_LIMIT && index->total == total)
         return true;
     forget_pages(index);

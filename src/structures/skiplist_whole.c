@@ -1,8 +1,8 @@
 /* Building, copying, adopting, checking and destroying whole skiplists. */
 #include "structures/skiplist.h"
 
+#include "base/memory.h"
 #include "base/require.h"
-#include "base/scratch.h"
 #include "base/work.h"
 
 #include <stdlib.h>
@@ -51,7 +51,7 @@ void skiplist_builder_finish(struct skiplist_builder *builder)
         append_leaf(builder);
     radix_sort(builder->pairs, builder->count, builder->job);
     skiplist_index_build(&builder->list->index, builder->pairs, builder->count, builder->job);
-    scratch_free(builder->pairs, builder->capacity * sizeof *builder->pairs, builder->job);
+    memory_free(builder->pairs);
 }
 
 static uint32_t first_leaf(const struct skiplist *list)
@@ -198,7 +198,7 @@ bool skiplist_adopt(struct skiplist *list)
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     bool valid = number_leaves(list, stored, order) && link_leaves(list, order, stored.count) &&
                  skiplist_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
-    scratch_free(order, stored.count * sizeof *order, NULL);
+    memory_free(order);
     if (!valid) {
         levels_clear(&list->levels, NULL);
         list->blob_size = 0;

@@ -3,9 +3,9 @@
  * indexes, so ten members against ten million cost ten probes. */
 #include "types/zset_algebra.h"
 
+#include "base/memory.h"
 #include "base/prefetch.h"
 #include "base/require.h"
-#include "base/scratch.h"
 #include "base/work.h"
 #include "structures/short_bytes.h"
 #include "types/set.h"
@@ -137,20 +137,15 @@ static uint64_t *find_slot(const struct gathering *gathering, struct slice membe
     return slot;
 }
 
-static void free_slots(struct gathering *gathering)
-{
-    scratch_free(gathering->slots, gathering->slot_count * sizeof *gathering->slots, gathering->draft.job);
-}
-
 static void make_room(struct gathering *gathering, size_t capacity)
 {
     struct zset_draft *draft = &gathering->draft;
-    free_slots(gathering);
+    memory_free(gathering->slots);
     zset_draft_reserve(draft, capacity);
     gathering->slot_count = capacity + capacity / 3 + NEAR_SLOTS;
     REQUIRE(gathering->slot_count < UINT32_MAX);
     gathering->slots = memory_allocate(gathering->slot_count * sizeof *gathering->slots);
-    scratch_zero(gathering->slots, gathering->slot_count * sizeof *gathering->slots, draft->job);
+    job_zero(draft->job, gathering->slots, gathering->slot_count * sizeof *gathering->slots);
     for (size_t i = 0; i < draft->count; i++) {
         const struct draft_entry *entry = &draft->entries[i];
         prefetch_line(home_slot(gathering, draft->entries[MIN(i + ZSET_BATCH, draft->count - 1)].hash));
@@ -207,7 +202,7 @@ static void gather(struct gathering *gathering, const struct zset_input *input, 
     }
 }
 
-/* Sizes as keys and the inputs' indexes as values, smallest first. Free with free_order. */
+/* Sizes as keys and the inputs' indexes as values, smallest first. The caller frees them. */
 static struct sort_item *order_by_size(const struct zset_algebra *algebra, struct job *job)
 {
     struct sort_item *order = memory_allocate(algebra->count * sizeof *order);
@@ -217,11 +212,6 @@ static struct sort_item *order_by_size(const struct zset_algebra *algebra, struc
     }
     radix_sort(order, algebra->count, job);
     return order;
-}
-
-static void free_order(const struct zset_algebra *algebra, struct sort_item *order, struct job *job)
-{
-    scratch_free(order, algebra->count * sizeof *order, job);
 }
 
 static struct zset_draft unite(const struct zset_algebra *algebra, struct job *job)
@@ -234,8 +224,8 @@ static struct zset_draft unite(const struct zset_algebra *algebra, struct job *j
     make_room(&gathering, MIN(total, 2 * order[algebra->count - 1].key));
     for (size_t i = 0; i < algebra->count; i++)
         gather(&gathering, &algebra->inputs[order[i].value], algebra->aggregate);
-    free_slots(&gathering);
-    free_order(algebra, order, job);
+    memory_free(gathering.slots);
+    memory_free(order);
     return gathering.draft;
 }
 
@@ -296,7 +286,7 @@ static uint64_t intersect(const struct zset_algebra *algebra, uint64_t limit, st
         for (size_t i = 0; draft && i < batch->count; i++)
             add_to_draft(draft, &reader, i, batch->scores[i]);
     }
-    free_order(algebra, order, job);
+    memory_free(order);
     return count;
 }
 
@@ -324,9 +314,9 @@ static void subtract(const struct zset_algebra *algebra, struct zset_draft *draf
             if (!small.slots || !*find_slot(&small, batch->members[i], batch->hashes[i]))
                 add_to_draft(draft, &reader, i, batch->scores[i]);
     }
-    free_slots(&small);
+    memory_free(small.slots);
     zset_draft_free(&small.draft);
-    free_order(algebra, order, job);
+    memory_free(order);
 }
 
 struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job)

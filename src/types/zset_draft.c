@@ -1,6 +1,6 @@
 #include "types/zset_draft.h"
 
-#include "base/scratch.h"
+#include "base/memory.h"
 #include "base/work.h"
 #include "types/zset_object.h"
 
@@ -22,8 +22,7 @@ void zset_draft_reserve(struct zset_draft *draft, size_t capacity)
 {
     if (capacity <= draft->capacity)
         return;
-    draft->entries = scratch_grow(draft->entries, draft->capacity * sizeof *draft->entries,
-                                  capacity * sizeof *draft->entries, draft->job);
+    draft->entries = memory_resize(draft->entries, capacity * sizeof *draft->entries);
     draft->capacity = capacity;
 }
 
@@ -188,7 +187,7 @@ static void build_flat(const struct zset_draft *draft, struct value *zset)
     struct ziplist_frame frame;
     uint8_t *bytes = value_splice(zset, 0, 0, ziplist_measure(items, draft->count, &frame));
     ziplist_pack(bytes, items, draft->count, frame);
-    scratch_free(items, draft->count * sizeof *items, draft->job);
+    memory_free(items);
 }
 
 static void build_skiplist(const struct zset_draft *draft, struct value *zset)
@@ -216,11 +215,11 @@ struct value zset_draft_build(const struct zset_draft *draft, struct value_space
 
 void zset_draft_free(struct zset_draft *draft)
 {
-    scratch_free(draft->entries, draft->capacity * sizeof *draft->entries, draft->job);
-    scratch_free(draft->order, draft->count * sizeof *draft->order, draft->job);
+    memory_free(draft->entries);
+    memory_free(draft->order);
     for (struct draft_text *text = draft->texts, *next; text; text = next) {
         next = text->next;
-        scratch_free(text, text->size, draft->job);
+        memory_free(text);
     }
     *draft = (struct zset_draft){.job = draft->job};
 }
