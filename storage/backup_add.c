@@ -224,13 +224,15 @@ static enum status follow_plan(struct copy *copy, struct plan plan, struct error
 {
     REQUIRE(plan.first && plan.last);
     enum status status = STATUS_OK;
+    uint64_t first_lsn = plan.first->lsn;
     if (plan.continues) {
         inherit(copy);
+        first_lsn = newest_of(&copy->before->generations)->lsn;
     } else {
-        copy->point.last_lsn = plan.first->lsn;
+        copy->point.last_lsn = first_lsn;
         status = copy_generation(copy, plan.first, error);
     }
-    if (status == STATUS_OK && plan.last->lsn > copy->point.generations.items[0].lsn)
+    if (status == STATUS_OK && plan.last->lsn > first_lsn)
         status = copy_generation(copy, plan.last, error);
     if (status == STATUS_OK)
         status = copy_log(copy, plan.first, error);

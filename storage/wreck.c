@@ -1,6 +1,7 @@
 #include "storage/wreck.h"
 
 #include "base/memory.h"
+#include "storage/carving.h"
 
 #include <stdlib.h>
 
@@ -149,6 +150,8 @@ static enum status open_directory(struct wreck *wreck, const char *directory, st
     if (status == STATUS_OK)
         status = survey_open(&source->survey, &source->folder,
                              name_of_snapshots(source->control.identity.edition).text, error);
+    if (status == STATUS_OK && source->survey.damaged)
+        carve_blobs(&source->survey);
     if (status == STATUS_OK)
         status = snapshot_read_generations(&source->survey, &source->control, &source->generations, error);
     if (status == STATUS_OK)

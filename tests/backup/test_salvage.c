@@ -72,6 +72,20 @@ static void loses_nothing_with_the_control_file_or_a_header(void **state)
     assert_string_equal(contents_at(target), expected);
 }
 
+static void finds_the_chunks_without_lmdb_s_tree(void **state)
+{
+    struct served *served = *state;
+    const char *store = new_path(), *target = new_path(), *file = path_in(store, "snapshots-1.mdb");
+    fill_with_everything(served->client);
+    BACKUP_OK("restore", served->node->directory, store);
+    struct slice bytes = test_read(file);
+    memset((uint8_t *)bytes.data, 0, LMDB_META_PAGES * LMDB_SMALLEST_PAGE);
+    assert_true(files_write(file, bytes));
+    assert_refused(BACKUP("restore", store, target), "snapshots-1.mdb");
+    assert_contains(BACKUP_OK("salvage", store, target).output, "Nothing was lost");
+    assert_string_equal(contents_at(target), contents_of(served->client));
+}
+
 static size_t chunk_offsets(const char *directory, size_t *offsets, size_t limit)
 {
     struct source source;
@@ -170,6 +184,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         served_test(reports_the_lost_lsns),
         served_test(loses_nothing_with_the_control_file_or_a_header),
+        served_test(finds_the_chunks_without_lmdb_s_tree),
         served_test(rescues_the_pages_around_a_lost_chunk),
         served_test(notices_any_damage_to_a_backup),
     };
