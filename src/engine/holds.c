@@ -51,10 +51,12 @@ static enum grip grip_on(const struct transaction *holder, unsigned database, co
     return grip;
 }
 
-/* A key that a job will write may be read until the job starts to change things. */
-static bool stands_in_way(const struct transaction *holder, enum grip grip, enum access access)
+/* A key that a job will write may be read until the job starts to change things: the reader comes first.
+ * One that roams cannot, as its next key may force the job to finish before it. */
+static bool stands_in_way(const struct transaction *holder, enum grip grip, enum access access, bool roams)
 {
-    return access == ACCESS_WRITE ? grip != GRIP_NONE : grip == GRIP_WRITE && holder->books->changing;
+    return access == ACCESS_WRITE ? grip != GRIP_NONE
+                                  : grip == GRIP_WRITE && (roams || holder->books->changing);
 }
 
 /* Reading a key whose time has come changes it. */
@@ -67,6 +69,10 @@ static bool is_due(struct engine *engine, unsigned database, struct slice key)
 bool engine_must_wait(struct engine *engine, unsigned database, const struct slice *key, enum access access,
                       bool as_job)
 {
+    /* Jobs that overlap in their changes would never leave a snapshot a moment to cut at. */
+    if (as_job && access == ACCESS_WRITE && engine->snapshots.stage == SNAPSHOT_PREPARING &&
+        holds_mid_change(engine))
+        return true;
     for (size_t i = 0; i < engine->holds.count; i++) {
         const struct transaction *holder = engine->holds.holders[i];
         enum grip grip = grip_on(holder, database, key);
@@ -74,7 +80,7 @@ bool engine_must_wait(struct engine *engine, unsigned database, const struct sli
             continue;
         /* A job that holds a whole database meets keys that nobody checked, so it shares it with no other. */
         bool whole = !key || holder->books->holds.databases_read >> database & 1;
-        if (stands_in_way(holder, grip, access) || (as_job && (whole || grip == GRIP_WRITE)) ||
+        if (stands_in_way(holder, grip, access, false) || (as_job && (whole || grip == GRIP_WRITE)) ||
             (key && is_due(engine, database, *key)))
             return true;
     }
@@ -122,14 +128,15 @@ bool holds_cover(struct engine *engine, unsigned database, struct slice key)
 }
 
 /* The job's record is logged before the transaction's. That order is right even if the transaction
- * has changed things already: had any of them concerned the job, it would have been finished then. */
+ * has read or changed things already: had any of them concerned the job, it would have been finished then. */
 void holds_clear_way(struct transaction *transaction, unsigned database, const struct slice *key,
                      enum access access)
 {
     struct holds *holds = &transaction->engine->holds;
     for (size_t i = 0; i < holds->count;) {
         struct transaction *holder = holds->holders[i++];
-        if (holder == transaction || !stands_in_way(holder, grip_on(holder, database, key), access))
+        if (holder == transaction ||
+            !stands_in_way(holder, grip_on(holder, database, key), access, transaction->roams))
             continue;
         job_finish(holder->job);
         REQUIRE(!holder->books->holds.listed);

@@ -91,6 +91,7 @@ enum status transaction_read(struct transaction *transaction, struct slice key, 
 
 static const struct hashtable *all_keys(struct transaction *transaction)
 {
+    holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
     await(transaction, transaction->engine->recent.any_key[transaction->database]);
     return &transaction_database(transaction)->tables[TABLE_KEYS];
 }
@@ -119,8 +120,6 @@ uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size
                           void *context)
 {
     struct key_scan scan = {transaction, visit, context};
-    if (transaction->engine->holds.count)
-        holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
     return hashtable_scan(all_keys(transaction), cursor, count, visit_if_alive, &scan);
 }
 
@@ -143,7 +142,6 @@ bool transaction_random_key(struct transaction *transaction, struct slice *key)
 {
     struct key_pick pick = {.arena = &transaction->arena};
     struct key_scan scan = {transaction, pick_first, &pick};
-    holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
     const struct hashtable *table = all_keys(transaction);
     for (int i = 0; i < RANDOM_KEY_TRIES && !pick.found && hashtable_count(table); i++) {
         struct hashtable_entry stored;

@@ -146,11 +146,19 @@ uint64_t engine_request_snapshot(struct engine *engine)
     return snapshots->ended + (snapshots->stage > SNAPSHOT_PREPARING ? 2 : 1);
 }
 
+static void run_to_end(struct engine *engine)
+{
+    while (step(engine, true)) {
+    }
+}
+
 void snapshots_finish(struct engine *engine)
 {
     holds_finish_all(engine);
-    while (step(engine, true)) {
-    }
+    /* The server may be stopping in the middle of a script, half of whose changes a cut would keep. */
+    if (engine->snapshots.stage == SNAPSHOT_PREPARING)
+        engine->snapshots.stage = SNAPSHOT_NONE;
+    run_to_end(engine);
 }
 
 enum status snapshots_take(struct engine *engine, struct error *error)
@@ -158,7 +166,7 @@ enum status snapshots_take(struct engine *engine, struct error *error)
     snapshots_finish(engine);
     garbage_finish(&engine->garbage);
     start(&engine->snapshots);
-    snapshots_finish(engine);
+    run_to_end(engine);
     return engine->snapshots.failed ? error_set(error, STATUS_IO, "%s", engine->snapshots.error.text)
                                     : STATUS_OK;
 }

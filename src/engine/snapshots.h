@@ -45,7 +45,7 @@ static inline void snapshots_note_record(struct snapshots *snapshots, uint64_t r
 /* Works for a slice, if there is work. Returns how many milliseconds may pass until the next call. */
 int64_t snapshots_work(struct engine *engine);
 
-/* Ends the running snapshot, if any, waiting for the disk. */
+/* Ends the running snapshot, if any, waiting for the disk. One that has not made its cut is dropped. */
 void snapshots_finish(struct engine *engine);
 /* Takes a whole snapshot, waiting for the disk. */
 MUST_USE enum status snapshots_take(struct engine *engine, struct error *error);

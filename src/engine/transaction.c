@@ -35,6 +35,7 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     struct transaction_books *books = transaction->books;
     transaction->database = database;
     transaction->now_ms = now_ms;
+    transaction->roams = false;
     books->logs = books->role != ROLE_REPLAY && transaction->engine->store;
     books->written = false;
 }

@@ -22,6 +22,7 @@ struct transaction {
     unsigned database;   /* what keys refer to; may be set at any time */
     int64_t now_ms;      /* fixed at the beginning: deadlines up to and including it have passed */
     struct job *job;     /* set by whoever runs it as a job, else NULL */
+    bool roams;          /* it may use keys that nobody checked for holds. Set it before the first read */
     struct arena arena;  /* scratch memory until the commit */
     uint64_t keys_found; /* by transaction_find and transaction_read; may be zeroed at any time */
     uint64_t keys_missed;
@@ -82,7 +83,7 @@ uint64_t transaction_key_count(struct transaction *transaction);
 /* Holds. A job holds the keys that it uses before it starts, and until it commits.
  *
  * The caller asks first whether it must wait, and keeps the order of those who do. A transaction that
- * runs into a hold all the same (a script's undeclared key) makes that job finish on the spot. */
+ * runs into a hold all the same (one that roams) makes that job finish on the spot. */
 
 enum access {
     ACCESS_READ,

@@ -126,6 +126,7 @@ static void run_nested(struct call *outer, const struct request *request, struct
 
 void dispatch_from_script(struct call *outer, const struct request *request, struct reply *reply)
 {
+    outer->transaction->roams = true;
     run_nested(outer, request, reply, true);
 }
 

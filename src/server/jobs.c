@@ -33,7 +33,7 @@ struct walk {
 static void visit_key(void *context, size_t index, bool written)
 {
     struct walk *walk = context;
-    bool writes = written || (walk->request->entry->command->flags & MAY_WRITE);
+    bool writes = written || (walk->request->entry->command->flags & RUNS_SCRIPT);
     walk->visit(walk, walk->database, &request_args(walk->request)[index],
                 writes ? ACCESS_WRITE : ACCESS_READ);
 }

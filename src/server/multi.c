@@ -126,6 +126,7 @@ static void exec_command(struct call *call)
         reply_error(call->reply, "ERR EXEC without MULTI");
         return;
     }
+    call->transaction->roams = multi->flags & RUNS_SCRIPT;
     const char *refusal = multi->flags & WRITES ? dispatch_write_refusal(client->server, multi->grows) : NULL;
     if (refusal) {
         multi_abort(client, refusal);

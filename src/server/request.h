@@ -10,9 +10,10 @@ enum server_command_flag {
     BEFORE_LOGIN = COMMAND_FLAG_SERVER << 2,
     WHILE_SUBSCRIBED = COMMAND_FLAG_SERVER << 3,
     NOT_QUEUED = COMMAND_FLAG_SERVER << 4, /* runs at once inside MULTI */
-    MAY_WRITE = COMMAND_FLAG_SERVER << 5,  /* a script: waits for its keys as a writer does */
+    MAY_WRITE = COMMAND_FLAG_SERVER << 5,  /* a script that is not read-only */
     PUSHES = COMMAND_FLAG_SERVER << 6,     /* CLIENT REPLY OFF does not silence it */
     RUNS_QUEUE = COMMAND_FLAG_SERVER << 7, /* EXEC */
+    RUNS_SCRIPT = COMMAND_FLAG_SERVER << 8,
 };
 
 struct request {

@@ -83,6 +83,39 @@ static void a_script_with_an_undeclared_key_comes_after_the_job(void **state)
     expect(crowd->admin, "EXISTS a", "0");
 }
 
+/* The script's second step ends the job, so its first must not have seen what was there before. */
+static void a_script_that_may_end_a_job_never_reads_from_before_it(void **state)
+{
+    struct crowd *crowd = *state;
+    static const char *const requests[] = {
+        "EVAL \"redis.call('sunionstore', 'seen', 'both') redis.call('sadd', 'a', 'x')\" 0\r\n",
+        "MULTI\r\nSUNIONSTORE seen both\r\nEVAL \"redis.call('sadd', 'a', 'y')\" 0\r\nEXEC\r\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        expect(crowd->admin, "DEL both seen", "*");
+        expect(crowd->admin, "SADD both old", "1");
+        crowd_freeze(crowd);
+        post(crowd->clients[0], "SINTERSTORE both a b");
+        post_bytes(crowd->clients[1 + i], slice_of_text(requests[i]));
+        crowd_thaw(crowd);
+        expect_next(crowd->clients[0], ALL);
+        expect_eventually(crowd->admin, "EXISTS seen", "1");
+        expect(crowd->admin, "SCARD seen", ALL);
+    }
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    expect(crowd->admin, "SCARD seen", ALL);
+}
+
+static void a_script_counts_the_keys_before_a_job_or_after_it(void **state)
+{
+    struct crowd *crowd = *state;
+    post(crowd->clients[0], "MSET <pairs " ALL ">");
+    for (int64_t count = 0; count != 2 + MEMBERS;) {
+        count = ask_integer(crowd->clients[1], "EVAL \"return redis.call('dbsize')\" 0");
+        assert_true(count == 2 || count == 2 + MEMBERS);
+    }
+}
+
 static void an_input_that_expires_meanwhile_counts_whole(void **state)
 {
     struct crowd *crowd = *state;
@@ -152,6 +185,33 @@ static void writers_in_turn_do_not_starve_a_reader(void **state)
     thaw_into(crowd, 1, 2);
     expect_next(crowd->clients[2], ALL);
     assert_in_range(next_response(crowd->clients[2])->integer, 1, 3);
+}
+
+static void overlapping_writers_do_not_starve_a_snapshot(void **state)
+{
+    struct crowd *crowd = *state;
+    enum {
+        WRITERS = 6,
+        TURNS = 100
+    };
+    /* LREM is in the middle of a change from its first slice to its last. */
+    for (int i = 0; i < WRITERS; i++)
+        expect(crowd->admin, "RPUSH list <ints " ALL ">", "*");
+    for (size_t i = 0; i < WRITERS; i++)
+        expect(crowd->admin, test_format("COPY list list%zu", i), "1");
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < WRITERS; i++) {
+        for (int turn = 1; turn <= TURNS; turn++)
+            remote_queue_line(crowd->clients[i], test_format("LREM list%zu 0 %d", i, turn));
+        post(crowd->clients[i], "INCR finished");
+    }
+    crowd_thaw(crowd);
+    for (size_t i = 0; i < WRITERS; i++)
+        expect_count(crowd->clients[i], NULL, WRITERS);
+    expect(crowd->admin, "SAVE", "OK");
+    expect(crowd->admin, "GET finished", "null");
+    for (size_t i = 0; i < WRITERS; i++)
+        crowd_hang_up(crowd, i);
 }
 
 static void only_so_many_run_at_once(void **state)
@@ -229,10 +289,13 @@ int main(void)
         job_test(writers_of_its_keys_wait_in_order_and_others_go_on),
         job_test(a_flush_waits_for_the_job),
         job_test(a_script_with_an_undeclared_key_comes_after_the_job),
+        job_test(a_script_that_may_end_a_job_never_reads_from_before_it),
+        job_test(a_script_counts_the_keys_before_a_job_or_after_it),
         job_test(an_input_that_expires_meanwhile_counts_whole),
         job_test(a_snapshot_and_a_disconnect_leave_the_result_whole),
         job_test(overlapping_readers_do_not_starve_a_writer),
         job_test(writers_in_turn_do_not_starve_a_reader),
+        job_test(overlapping_writers_do_not_starve_a_snapshot),
         job_test(only_so_many_run_at_once),
         job_test(a_slow_reader_holds_no_key),
         job_test(a_blocked_client_is_woken_by_a_job_and_waits_for_one),

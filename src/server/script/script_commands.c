@@ -150,13 +150,15 @@ static const struct command subcommands[] = {
 
 static const struct command commands[] = {
     {"eval", .usage = "script" KEYS_AND_ARGUMENTS, .summary = "Runs a Lua script as one transaction.",
-     .arity = AT_LEAST(2), .flags = NO_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1), .run = eval},
+     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1),
+     .run = eval},
     {"evalsha", .usage = "sha1" KEYS_AND_ARGUMENTS, .summary = "Runs a script that the server has kept.",
-     .arity = AT_LEAST(2), .flags = NO_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1), .run = evalsha},
+     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1),
+     .run = evalsha},
     {"eval_ro", .usage = "script" KEYS_AND_ARGUMENTS, .summary = "Runs a Lua script that may not write.",
-     .arity = AT_LEAST(2), .flags = NO_SCRIPT, .keys = COUNTED_KEYS(1), .run = eval},
+     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT, .keys = COUNTED_KEYS(1), .run = eval},
     {"evalsha_ro", .usage = "sha1" KEYS_AND_ARGUMENTS, .summary = "Runs a kept script that may not write.",
-     .arity = AT_LEAST(2), .flags = NO_SCRIPT, .keys = COUNTED_KEYS(1), .run = evalsha},
+     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT, .keys = COUNTED_KEYS(1), .run = evalsha},
     {"script", .usage = "", .summary = "Manages scripts.", .arity = AT_LEAST(1), .subcommands = subcommands},
     {0},
 };
