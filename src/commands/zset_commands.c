@@ -128,7 +128,7 @@ static void zmscore(struct call *call)
     reply_array(call->reply, count);
     for (size_t i = 0; i < count; i++) {
         if (i % ZSET_BATCH == 0)
-            zset_prefetch(&zset, members + i, MIN(ZSET_BATCH, count - i));
+            value_prefetch(&zset, members + i, MIN(ZSET_BATCH, count - i));
         reply_score(call, &zset, members[i]);
         job_spend(call->job, LOOKUP_WORK);
     }

@@ -94,7 +94,7 @@ enum status engine_zset_remove(struct transaction *transaction, struct slice key
         return status;
     for (size_t i = 0; i < count; i++) {
         if (i % ZSET_BATCH == 0 && count > 1)
-            zset_prefetch(&edit.value, members + i, MIN(ZSET_BATCH, count - i));
+            value_prefetch(&edit.value, members + i, MIN(ZSET_BATCH, count - i));
         if (zset_remove(&edit.value, members[i])) {
             edit_forget_member(&edit, members[i]);
             edit_log_bytes(&edit, members[i]);

@@ -57,28 +57,34 @@ struct directory_range directory_lookup(const struct directory *directory, uint6
 }
 
 /* The levels above the leaves are small, and stay in the cache. */
-void directory_lookup_batch(const struct directory *directory, const uint64_t *keys, size_t count,
+void directory_lookup_batch(const struct directory *const *directories, const uint64_t *keys, size_t count,
                             struct directory_range *ranges)
 {
     REQUIRE(count <= DIRECTORY_BATCH);
-    if (directory->height == 0) {
-        for (size_t i = 0; i < count; i++)
-            ranges[i] = directory_lookup(directory, keys[i]);
-        return;
-    }
-    const struct directory_node *leaves[DIRECTORY_BATCH];
-    size_t slots[DIRECTORY_BATCH];
+    struct {
+        size_t asked;
+        const struct directory_node *leaf;
+        size_t slot;
+    } walks[DIRECTORY_BATCH];
+    size_t walking = 0;
     for (size_t i = 0; i < count; i++) {
-        leaves[i] = look_down(directory, keys[i], 1, &ranges[i]);
-        for (size_t at = 0; at <= NODE_CAPACITY * sizeof *keys; at += CACHE_LINE)
-            prefetch_line((const uint8_t *)leaves[i] + at);
+        const struct directory *directory = directories[i];
+        void *child = look_down(directory, keys[i], 1, &ranges[i]);
+        ranges[i].page = child;
+        if (directory->height == 0)
+            continue;
+        walks[walking].asked = i;
+        walks[walking++].leaf = child;
+        size_t size = MIN(directory->page_count + NODE_GROUP, NODE_CAPACITY) * sizeof *keys;
+        for (size_t at = 0; at <= size; at += CACHE_LINE)
+            prefetch_line((const uint8_t *)child + at);
     }
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = node_search(leaves[i], keys[i]);
-        prefetch_line(node_slots(leaves[i]) + slots[i]);
+    for (size_t i = 0; i < walking; i++) {
+        walks[i].slot = node_search(walks[i].leaf, keys[walks[i].asked]);
+        prefetch_line(node_slots(walks[i].leaf) + walks[i].slot);
     }
-    for (size_t i = 0; i < count; i++)
-        ranges[i].page = narrow(&ranges[i], leaves[i], slots[i]);
+    for (size_t i = 0; i < walking; i++)
+        ranges[walks[i].asked].page = narrow(&ranges[walks[i].asked], walks[i].leaf, walks[i].slot);
 }
 
 /* Records one step of the path, and returns the child that it leads to. */

@@ -54,8 +54,9 @@ struct directory_range {
 struct directory_range directory_lookup(const struct directory *directory, uint64_t key);
 bool directory_seek(const struct directory *directory, uint64_t key, struct directory_cursor *cursor);
 
-/* Looks up at most DIRECTORY_BATCH keys in step, so that their cache misses overlap. */
-void directory_lookup_batch(const struct directory *directory, const uint64_t *keys, size_t count,
+/* Looks up at most DIRECTORY_BATCH keys, each in its directory, in step, so that their cache misses overlap.
+ */
+void directory_lookup_batch(const struct directory *const *directories, const uint64_t *keys, size_t count,
                             struct directory_range *ranges);
 
 /* False if the directory is empty. */

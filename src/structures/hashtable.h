@@ -85,6 +85,8 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
 
 /* Starts loading what the lookups of these keys will touch, overlapping the misses. */
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count);
+/* The same for up to DIRECTORY_BATCH keys, each in its own table, which must not be empty. */
+void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count);
 
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);

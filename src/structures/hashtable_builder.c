@@ -1,6 +1,6 @@
 /* Fills a table in bulk.
  *
- * Keys that come from uniform pages of one prefix and stride, as the inputs of algebra mostly do, are
+ * Keys that come from pages of one prefix, as the inputs of algebra mostly do, are
  * gathered as they are stored and need no packing. Anything else turns the page under way into a draft. */
 #include "structures/hashtable_builder.h"
 
@@ -12,16 +12,19 @@ enum {
     /* Pages are left room to grow before they split. */
     BUILT_ENTRIES = HASHTABLE_PAGE_ENTRIES * 7 / 8,
     BUILT_SIZE = HASHTABLE_PAGE_SIZE * 7 / 8,
+    /* Most keys are no longer, and copying a fixed size takes no branch that could be mispredicted. */
+    SHORT_CELL = 32,
 };
 
-/* The page under way is in `uniform` or in `draft`, never in both. */
+/* The page under way is in `stored` or in `draft`, never in both. */
 struct hashtable_builder {
     struct hashtable *table;
     uint32_t last_hash;
     bool is_full;
-    struct hashtable_view uniform; /* of the three arrays that follow */
+    struct hashtable_view stored; /* of the four arrays that follow */
     uint8_t prefix[HASHTABLE_MAX_PREFIX];
     uint32_t hashes[BUILT_ENTRIES];
+    uint16_t ends[BUILT_ENTRIES];
     uint8_t cells[BUILT_SIZE + HASHTABLE_INLINE_KEY];
     struct draft draft;
 };
@@ -33,7 +36,7 @@ struct hashtable_builder *hashtable_build(struct hashtable *table)
     builder->table = table;
     builder->last_hash = 0;
     builder->is_full = false;
-    builder->uniform = (struct hashtable_view){
+    builder->stored = (struct hashtable_view){
         .hashes = builder->hashes, .data = builder->cells, .prefix = {builder->prefix, 0}};
     draft_start(&builder->draft);
     return builder;
@@ -41,11 +44,11 @@ struct hashtable_builder *hashtable_build(struct hashtable *table)
 
 static void end_page(struct hashtable_builder *builder)
 {
-    if (builder->uniform.count > 0)
-        hashtable_append_uniform(builder->table, &builder->uniform);
+    if (builder->stored.count > 0)
+        hashtable_append_keys(builder->table, &builder->stored);
     else if (builder->draft.count > 0)
         draft_append(&builder->draft, builder->table);
-    builder->uniform.count = 0;
+    builder->stored.count = 0;
     draft_start(&builder->draft);
     builder->is_full = false;
 }
@@ -66,9 +69,9 @@ static inline void note_size(struct hashtable_builder *builder, size_t count, si
 
 static inline struct draft *as_draft(struct hashtable_builder *builder)
 {
-    if (builder->uniform.count > 0)
-        draft_add_range(&builder->draft, &builder->uniform, 0, builder->uniform.count);
-    builder->uniform.count = 0;
+    if (builder->stored.count > 0)
+        draft_add_range(&builder->draft, &builder->stored, 0, builder->stored.count);
+    builder->stored.count = 0;
     return &builder->draft;
 }
 
@@ -94,25 +97,37 @@ void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, str
     note_size(builder, builder->draft.count, builder->draft.size);
 }
 
-/* Whether the page's cells can join the page under way as they are. An empty one takes their shape. */
-static inline bool takes_cells(struct hashtable_builder *builder, const struct hashtable_view *view)
+static inline bool has_blob(const struct hashtable_view *view, size_t index)
 {
-    struct hashtable_view *uniform = &builder->uniform;
-    if (view->ends || view->has_values || builder->is_full)
+    return view->ends && (view->ends[index] & HASHTABLE_KEY_IS_BLOB);
+}
+
+static inline bool same_prefix(const struct hashtable_view *a, const struct hashtable_view *b)
+{
+    return a->prefix.size == b->prefix.size && short_equal(a->prefix.data, b->prefix.data, a->prefix.size);
+}
+
+/* Whether the key can join the page under way as it is stored. An empty page takes its shape. */
+static inline bool takes_cell(struct hashtable_builder *builder, const struct hashtable_view *view,
+                              size_t index)
+{
+    struct hashtable_view *stored = &builder->stored;
+    if (builder->is_full || view->has_values || has_blob(view, index))
         return false;
-    if (uniform->count > 0)
-        return hashtable_cells_alike(view, uniform);
+    if (stored->count > 0)
+        return stored->ends ? same_prefix(view, stored) : hashtable_cells_alike(view, stored);
     if (builder->draft.count > 0 || builder->table->has_values)
         return false;
     short_copy(builder->prefix, view->prefix);
-    uniform->prefix.size = view->prefix.size;
-    uniform->stride = view->stride;
+    stored->prefix.size = view->prefix.size;
+    stored->stride = view->stride;
+    stored->ends = view->ends ? builder->ends : NULL;
     return true;
 }
 
 static void add_unlike_key(struct hashtable_builder *builder, const struct hashtable_view *view, size_t index)
 {
-    if (view->ends && (view->ends[index] & HASHTABLE_KEY_IS_BLOB)) {
+    if (has_blob(view, index)) {
         struct slice key = blob_bytes(view->heap, load_u32(hashtable_view_cell(view, index).key.data));
         hashtable_builder_add(builder, view->hashes[index], key, SLICE(""));
         return;
@@ -123,10 +138,10 @@ static void add_unlike_key(struct hashtable_builder *builder, const struct hasht
 
 /* Adds picks, the first of which fits, while they have the shape of the page under way and it has room.
  * Returns how many. */
-static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
-                        const uint64_t *picks, size_t count)
+static size_t add_uniform_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                                const uint64_t *picks, size_t count)
 {
-    const struct hashtable_view shape = builder->uniform;
+    const struct hashtable_view shape = builder->stored;
     size_t room = MIN(BUILT_ENTRIES, howmany(BUILT_SIZE, shape.stride + sizeof(uint32_t))) - shape.count;
     uint32_t *hashes = builder->hashes + shape.count;
     uint8_t *cell = builder->cells + shape.count * shape.stride;
@@ -139,10 +154,38 @@ static size_t add_cells(struct hashtable_builder *builder, const struct hashtabl
         hashes[added] = view->hashes[index];
         cell = short_copy(cell, slice_of(view->data + index * shape.stride, shape.stride));
     }
-    builder->uniform.count += added;
+    builder->stored.count += added;
     builder->last_hash = hashes[added - 1];
-    note_size(builder, builder->uniform.count, (size_t)(cell - builder->cells));
+    note_size(builder, builder->stored.count, (size_t)(cell - builder->cells));
     return added;
+}
+
+/* The same for keys of any sizes. */
+static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                        const uint64_t *picks, size_t count)
+{
+    const struct hashtable_view shape = builder->stored;
+    size_t size = hashtable_view_offset(&shape, shape.count);
+    size_t at = shape.count;
+    do {
+        const struct hashtable_view *view = views[picks[at - shape.count] >> 32];
+        size_t index = (uint32_t)picks[at - shape.count];
+        if (view->has_values || has_blob(view, index) || !same_prefix(view, &shape))
+            break;
+        size_t start = hashtable_view_offset(view, index);
+        size_t cell_size = hashtable_view_offset(view, index + 1) - start;
+        if (cell_size <= SHORT_CELL && start + SHORT_CELL <= hashtable_view_offset(view, view->count))
+            memcpy(builder->cells + size, view->data + start, SHORT_CELL);
+        else
+            memcpy(builder->cells + size, view->data + start, cell_size);
+        size += cell_size;
+        builder->hashes[at] = view->hashes[index];
+        builder->ends[at++] = (uint16_t)size;
+        note_size(builder, at, size + at * sizeof *builder->ends);
+    } while (at - shape.count < count && !builder->is_full);
+    builder->stored.count = at;
+    builder->last_hash = builder->hashes[at - 1];
+    return at - shape.count;
 }
 
 void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
@@ -152,11 +195,13 @@ void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct
         const struct hashtable_view *view = views[picks[i] >> 32];
         size_t index = (uint32_t)picks[i];
         move_to_hash(builder, view->hashes[index]);
-        if (takes_cells(builder, view)) {
-            i += add_cells(builder, views, picks + i, count - i);
-        } else {
+        if (!takes_cell(builder, view, index)) {
             add_unlike_key(builder, view, index);
             i++;
+        } else if (!builder->stored.ends) {
+            i += add_uniform_cells(builder, views, picks + i, count - i);
+        } else {
+            i += add_cells(builder, views, picks + i, count - i);
         }
     }
 }

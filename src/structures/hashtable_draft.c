@@ -172,16 +172,18 @@ void draft_replace(const struct draft *draft, struct hashtable *table, struct di
     pack(draft, 0, draft->count, table, cursor);
 }
 
-void hashtable_append_uniform(struct hashtable *table, const struct hashtable_view *keys)
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys)
 {
     struct plan plan = {{.count = (uint16_t)keys->count,
-                         .stride = (uint16_t)keys->stride,
+                         .stride = (uint16_t)(keys->ends ? 0 : keys->stride),
                          .prefix_size = (uint8_t)keys->prefix.size,
-                         .flags = HASHTABLE_UNIFORM},
+                         .flags = keys->ends ? 0 : HASHTABLE_UNIFORM},
                         .prefix = keys->prefix.data};
     size_t data_start = hashtable_data_start(&plan.header);
-    plan.size = data_start + keys->count * keys->stride;
+    plan.size = data_start + hashtable_view_offset(keys, keys->count);
     struct page *page = start_page(table, &plan, keys->hashes);
+    size_t ends_size = keys->ends ? keys->count * sizeof *keys->ends : 0;
+    slice_copy(page->bytes + data_start - ends_size, slice_of(keys->ends, ends_size));
     memcpy(page->bytes + data_start, keys->data, plan.size - data_start);
     install(table, page, NULL);
 }

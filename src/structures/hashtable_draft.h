@@ -80,8 +80,8 @@ void draft_append(const struct draft *draft, struct hashtable *table);
 /* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
 void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor);
 
-/* Makes the table's last page of bare keys that are packed already, with one prefix and one stride. */
-void hashtable_append_uniform(struct hashtable *table, const struct hashtable_view *keys);
+/* Makes the table's last page of bare keys that are packed already, with one prefix. */
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys);
 
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
 void hashtable_page_insert(struct hashtable *table, struct directory_cursor *cursor, size_t index,

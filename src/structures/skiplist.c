@@ -41,35 +41,37 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
 /* Where a member with a hash most likely is. */
 struct guess {
     size_t asked; /* the index of the hash */
+    const struct levels *levels;
     uint32_t leaf;
     struct ziplist_position at;
 };
 
 /* Goes through the steps of a search one at a time for all the hashes, and starts loading what the next
  * will need. Returns the number of guesses: a hash that the index lacks has none. */
-static size_t guess_batch(const struct skiplist *list, const uint32_t *hashes, size_t count,
+static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *hashes, size_t count,
                           struct guess *guesses)
 {
     for (size_t i = 0; i < count; i++)
-        trie_prefetch(&list->index.trie, hashes[i]);
+        trie_prefetch(&lists[i]->index.trie, hashes[i]);
     for (size_t i = 0; i < count; i++)
-        skiplist_index_prefetch(&list->index, hashes[i]);
+        skiplist_index_prefetch(&lists[i]->index, hashes[i]);
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        struct pairs pairs = skiplist_index_page(&list->index, hashes[i]);
+        struct pairs pairs = skiplist_index_page(&lists[i]->index, hashes[i]);
         size_t at = pairs_rank(&pairs, hashes[i]);
         if (at == pairs.count)
             continue;
         struct index_pair pair = pairs_at(&pairs, at);
-        prefetch_line(&list->levels.leaves[pair.leaf]);
+        prefetch_line(&lists[i]->levels.leaves[pair.leaf]);
         guesses[found].asked = i;
+        guesses[found].levels = &lists[i]->levels;
         guesses[found].leaf = pair.leaf;
         found += pair.hash == hashes[i];
     }
     for (size_t i = 0; i < found; i++)
-        levels_prefetch_head(&list->levels, guesses[i].leaf);
+        levels_prefetch_head(guesses[i].levels, guesses[i].leaf);
     for (size_t i = 0; i < found; i++) {
-        struct ziplist block = levels_block(&list->levels, guesses[i].leaf);
+        struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
         guesses[i].at = ziplist_seek(&block, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
         prefetch_line(block.members + guesses[i].at.offset);
         prefetch_line(block.members + guesses[i].at.offset + CACHE_LINE / 4);
@@ -77,16 +79,28 @@ static size_t guess_batch(const struct skiplist *list, const uint32_t *hashes, s
     return found;
 }
 
+void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count)
+{
+    struct guess guesses[PREFETCH_BATCH];
+    size_t found = guess_batch(lists, hashes, count, guesses);
+    for (size_t i = 0; i < found; i++)
+        prefetch_line(&guesses[i].levels->places[guesses[i].leaf]);
+    for (size_t i = 0; i < found; i++)
+        levels_prefetch_link(guesses[i].levels, guesses[i].leaf);
+}
+
+static void repeat_list(const struct skiplist *list, const struct skiplist *lists[PREFETCH_BATCH])
+{
+    for (size_t i = 0; i < PREFETCH_BATCH; i++)
+        lists[i] = list;
+}
+
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count)
 {
-    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH) {
-        struct guess guesses[PREFETCH_BATCH];
-        size_t found = guess_batch(list, hashes + done, MIN(PREFETCH_BATCH, count - done), guesses);
-        for (size_t i = 0; i < found; i++)
-            prefetch_line(&list->levels.places[guesses[i].leaf]);
-        for (size_t i = 0; i < found; i++)
-            levels_prefetch_link(&list->levels, guesses[i].leaf);
-    }
+    const struct skiplist *lists[PREFETCH_BATCH];
+    repeat_list(list, lists);
+    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH)
+        skiplist_prefetch_each(lists, hashes + done, MIN(PREFETCH_BATCH, count - done));
 }
 
 void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
@@ -95,7 +109,9 @@ void skiplist_find_keys(const struct skiplist *list, const struct slice *members
     for (size_t i = 0; i < count; i++)
         keys[i] = NO_KEY;
     struct guess guesses[PREFETCH_BATCH];
-    size_t found = list->levels.total ? guess_batch(list, hashes, count, guesses) : 0;
+    const struct skiplist *lists[PREFETCH_BATCH];
+    repeat_list(list, lists);
+    size_t found = list->levels.total ? guess_batch(lists, hashes, count, guesses) : 0;
     for (const struct guess *guess = guesses; guess < guesses + found; guess++) {
         struct slice member = members[guess->asked];
         struct ziplist block = levels_block(&list->levels, guess->leaf);

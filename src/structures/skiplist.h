@@ -45,6 +45,8 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
 
 /* Starts loading what finding these members will touch, overlapping the misses. */
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count);
+/* The same for up to PREFETCH_BATCH hashes, each in its own list, which must not be empty. */
+void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count);
 
 /* Likewise for the places of these keys. */
 void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count);

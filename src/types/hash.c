@@ -245,9 +245,15 @@ static size_t footprint(const struct value *hash)
     return sizeof(struct hash_object) + hashtable_footprint(table_of(hash));
 }
 
-static void prefetch(const struct value *hash, const struct slice *fields, size_t count)
+static void prefetch(const struct object *const *objects, const struct slice *fields, size_t count)
 {
-    hashtable_prefetch_keys(table_of(hash), fields, count);
+    const struct hashtable *tables[VALUE_PREFETCH_BATCH] = {0};
+    for (size_t i = 0; i < count; i++) {
+        tables[i] = &((const struct hash_object *)objects[i])->table;
+        if (hashtable_count(tables[i]) == 0)
+            return;
+    }
+    hashtable_prefetch_each(tables, fields, count);
 }
 
 const struct value_class hash_class = {

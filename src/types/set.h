@@ -45,11 +45,8 @@ bool set_remove(struct value *set, struct slice member);
 static inline void set_prefetch_ahead(const struct value *set, const struct slice *members, size_t count,
                                       size_t index)
 {
-    enum {
-        BATCH = 16
-    };
-    if (set->object && index % BATCH == 0 && count - index > 1)
-        set_class.prefetch(set, members + index, MIN(count - index, BATCH));
+    if (set->object && index % VALUE_PREFETCH_BATCH == 0 && count - index > 1)
+        value_prefetch(set, members + index, MIN(count - index, VALUE_PREFETCH_BATCH));
 }
 
 /* The rank must exist. */

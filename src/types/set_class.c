@@ -108,25 +108,23 @@ static size_t footprint(const struct value *set)
            hashtable_footprint(&table->strings);
 }
 
-static void prefetch(const struct value *set, const struct slice *members, size_t count)
+static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)
 {
-    enum {
-        BATCH = 32
-    };
-    const struct set_table *table = set_table_of(set);
-    struct slice strings[BATCH];
+    const struct hashtable *tables[VALUE_PREFETCH_BATCH];
+    struct slice strings[VALUE_PREFETCH_BATCH];
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
+        const struct set_table *table = (const struct set_table *)objects[i];
         int64_t integer;
-        if (integer_parse(members[i], &integer))
+        if (integer_parse(members[i], &integer)) {
             integers_prefetch(&table->integers, integers_key(integer));
-        else
+        } else if (hashtable_count(&table->strings) > 0) {
+            tables[waiting] = &table->strings;
             strings[waiting++] = members[i];
-        if (waiting == BATCH || (waiting && i + 1 == count)) {
-            hashtable_prefetch_keys(&table->strings, strings, waiting);
-            waiting = 0;
         }
     }
+    if (waiting > 0)
+        hashtable_prefetch_each(tables, strings, waiting);
 }
 
 const struct value_class set_class = {

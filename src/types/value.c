@@ -22,6 +22,21 @@ size_t value_footprint(const struct value *value)
     return value->object ? value_class_of(value->type)->footprint(value) : value->flat.size;
 }
 
+void value_prefetch(const struct value *value, const struct slice *members, size_t count)
+{
+    enum {
+        SOON_CACHED = 2048 /* members */
+    };
+    if (!value->object || value_count(value) < SOON_CACHED)
+        return;
+    const struct object *objects[VALUE_PREFETCH_BATCH];
+    for (size_t i = 0; i < VALUE_PREFETCH_BATCH; i++)
+        objects[i] = value->object;
+    for (size_t done = 0; done < count; done += VALUE_PREFETCH_BATCH)
+        value_class_of(value->type)
+            ->prefetch(objects, members + done, MIN(count - done, VALUE_PREFETCH_BATCH));
+}
+
 struct value value_copy(const struct value *value, struct job *job)
 {
     struct value copy = value_empty(value->space, value->type);

@@ -26,7 +26,8 @@ enum value_type {
 };
 
 enum {
-    VALUE_ENCODING_LIMIT = 4
+    VALUE_ENCODING_LIMIT = 4,
+    VALUE_PREFETCH_BATCH = 32
 };
 
 /* When a value leaves its compact encoding. They may change at any time, and differ on a replay. */
@@ -77,8 +78,9 @@ struct value_class {
     struct object *(*adopt)(struct value_space *space, uint8_t encoding, uint32_t id);
     /* Bytes of memory, in time that grows with the pages at most. */
     size_t (*footprint)(const struct value *value);
-    /* Optional. Starts loading what looking up each member will touch, overlapping the misses. */
-    void (*prefetch)(const struct value *value, const struct slice *members, size_t count);
+    /* Optional. Starts loading what looking up each member in its object will touch, overlapping the
+     * misses. There are at most VALUE_PREFETCH_BATCH. */
+    void (*prefetch)(const struct object *const *objects, const struct slice *members, size_t count);
 };
 
 extern const struct value_class string_class;
@@ -96,6 +98,8 @@ static inline struct value value_empty(struct value_space *space, enum value_typ
 
 uint64_t value_count(const struct value *value);
 size_t value_footprint(const struct value *value);
+/* For a set, sorted set or hash: starts loading what looking up the members will touch. */
+void value_prefetch(const struct value *value, const struct slice *members, size_t count);
 struct value value_copy(const struct value *value, struct job *job);
 /* Frees what an owning handle holds, and leaves it empty. */
 void value_destroy(struct value *value, struct job *job);

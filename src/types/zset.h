@@ -59,8 +59,7 @@ struct zset_spot zset_find(const struct value *zset, struct slice member);
 struct zset_spot zset_find_hashed(const struct value *zset, struct slice member, uint32_t hash);
 void zset_put(struct value *zset, const struct zset_spot *spot, struct slice member, double score);
 
-/* Each starts loading what finding the members will touch, overlapping the misses. */
-void zset_prefetch(const struct value *zset, const struct slice *members, size_t count);
+/* Starts loading what finding the members will touch, overlapping the misses. */
 void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size_t count);
 /* Likewise for adding members with these scores, or reading ranges that start at them. */
 void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count);

@@ -237,8 +237,7 @@ static void look_up(const struct zset_input *input, const struct batch *batch, d
         zset_scores(value, batch->members, batch->hashes, batch->count, scores);
         return;
     }
-    if (value->object)
-        value_class_of(value->type)->prefetch(value, batch->members, batch->count);
+    value_prefetch(value, batch->members, batch->count);
     for (size_t i = 0; i < batch->count; i++)
         scores[i] = set_contains(value, batch->members[i]) ? 1 : NAN;
 }

@@ -68,15 +68,17 @@ void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size
         skiplist_prefetch(zset_skiplist(zset), hashes, count);
 }
 
-void zset_prefetch(const struct value *zset, const struct slice *members, size_t count)
+static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)
 {
-    for (size_t done = 0; zset->object && done < count; done += PREFETCH_BATCH) {
-        uint32_t hashes[PREFETCH_BATCH];
-        size_t batch = MIN(PREFETCH_BATCH, count - done);
-        for (size_t i = 0; i < batch; i++)
-            hashes[i] = member_hash(zset->space->heap, members[done + i]);
-        zset_prefetch_hashes(zset, hashes, batch);
+    const struct skiplist *lists[VALUE_PREFETCH_BATCH] = {0};
+    uint32_t hashes[VALUE_PREFETCH_BATCH] = {0};
+    for (size_t i = 0; i < count; i++) {
+        lists[i] = &((const struct zset_object *)objects[i])->list;
+        if (lists[i]->levels.total == 0)
+            return;
+        hashes[i] = member_hash(lists[i]->index.heap, members[i]);
     }
+    skiplist_prefetch_each(lists, hashes, count);
 }
 
 void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count)
@@ -100,5 +102,5 @@ const struct value_class zset_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
-    .prefetch = zset_prefetch,
+    .prefetch = prefetch,
 };

@@ -47,7 +47,8 @@ static void compare_seek(const struct model *model, uint64_t key, size_t near)
     assert_ptr_equal(range.page, cursor.page);
     assert_true(range.key == cursor.key && range.count == cursor.count && range.next_key == next_key);
     struct directory_range batch[2];
-    directory_lookup_batch(&model->directory, (uint64_t[]){0, key}, COUNT_OF(batch), batch);
+    const struct directory *directories[] = {&model->directory, &model->directory};
+    directory_lookup_batch(directories, (uint64_t[]){0, key}, COUNT_OF(batch), batch);
     assert_memory_equal(&batch[1], &range, sizeof range);
     assert_int_equal(directory_next_key(&model->directory, &cursor), next_key);
 }

@@ -384,6 +384,25 @@ static void test_pages_that_overlap_are_refused(void **state)
     finish(fixture);
 }
 
+static void test_a_lookup_sees_changes_made_after_its_prefetch(void **state)
+{
+    (void)state;
+    struct fixture *fixture = start(0, false);
+    const struct hashtable *table = &fixture->table;
+    put_key(fixture, KEYS, SLICE(""));
+    for (uint32_t step = 0; step < 2 * KEYS; step++) {
+        struct shaped_text room;
+        struct slice key = shaped_text(fixture->shape, step % KEYS, &room);
+        uint32_t hash = hashtable_hash(fixture->heap, key);
+        bool adds = step < KEYS;
+        hashtable_prefetch_each(&table, &key, 1);
+        assert_int_equal(hashtable_find(table, hash, key, NULL), !adds);
+        assert_true(adds ? put_key(fixture, step, SLICE("")) : remove_key(fixture, step - KEYS));
+        assert_int_equal(hashtable_find(table, hash, key, NULL), adds);
+    }
+    finish(fixture);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -394,6 +413,7 @@ int main(void)
         cmocka_unit_test(test_tables_of_unlike_pages_merge_in_bulk),
         cmocka_unit_test(test_a_value_may_be_rewritten_from_itself),
         cmocka_unit_test(test_a_large_value_changes_without_its_page),
+        cmocka_unit_test(test_a_lookup_sees_changes_made_after_its_prefetch),
         cmocka_unit_test(test_golden_pages),
         cmocka_unit_test(test_pages_that_overlap_are_refused),
     };

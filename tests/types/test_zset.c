@@ -106,7 +106,7 @@ static void random_step(struct bench *bench, const struct zset_shape *shape, boo
         size_t count = random_below(&bench->random, growing ? 4 : 150);
         remove_ranks(bench, rank, MIN(count, after));
     } else if (choice < 99) {
-        zset_prefetch(&bench->zset, &member, 1);
+        value_prefetch(&bench->zset, &member, 1);
         assert_int_equal(zset_contains(&bench->zset, member),
                          zset_model_find(&bench->model, member) < bench->model.count);
     } else {
