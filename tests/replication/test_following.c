@@ -1,6 +1,5 @@
 /* A replica and its primary: copying, resuming, promotion, and the refusals that protect a replica's data. */
 #include "base/random.h"
-#include "storage/source.h"
 #include "tests/replication/group.h"
 #include "tests/support/program.h"
 #include "tools/harness/files.h"
@@ -140,22 +139,6 @@ static void hides_what_has_expired_until_it_is_promoted(void **state)
     member_finish(&primary);
 }
 
-static void assert_log_holds(const char *directory, struct slice text)
-{
-    struct source source;
-    struct log_reader reader;
-    struct log_record record;
-    struct error error;
-    bool found = false;
-    assert_int_equal(source_open(&source, NULL, directory, &error), STATUS_OK);
-    assert_int_equal(source_read_log(&source, source.generations.items, &reader, &error), STATUS_OK);
-    while (log_reader_next(&reader, &record, &error) == STATUS_OK)
-        found |= memmem(record.bytes.data, record.bytes.size, text.data, text.size) != NULL;
-    log_reader_close(&reader);
-    source_close(&source);
-    assert_true(found);
-}
-
 static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
 {
     (void)state;
@@ -174,7 +157,8 @@ static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
     assert_same_data(&new, &old);
     const char *aside = test_format("%s/diverged-1", old.node->directory);
     assert_contains(node_log(old.node), "after LSN 1 are not on the primary");
-    assert_log_holds(aside, SLICE("orphan"));
+    assert_contains(RUN_OK(test_built("venn-inspect"), "log", aside).output, "orphan");
+    RUN_OK(test_built("venn-inspect"), "verify", aside);
 
     /* With nothing diverged, changing places again needs no copy. */
     expect(old.client, "REPLICAOF NO ONE", "OK");
@@ -214,7 +198,8 @@ static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
 
     expect(replica.client, "RESYNC", "OK");
     assert_same_data(&primary, &replica);
-    assert_log_holds(test_format("%s/diverged-2", replica.node->directory), SLICE("b"));
+    const char *aside = test_format("%s/diverged-2", replica.node->directory);
+    assert_contains(RUN_OK(test_built("venn-inspect"), "dump", aside, "--format", "json").output, "\"b\"");
     member_finish(&replica);
     member_finish(&primary);
 }

@@ -56,7 +56,7 @@ struct feed {
 
 /* The body may close or free the feed. */
 #define FOR_EACH_FEED(name, chain)                                                                           \
-    for (struct feed *name = feed_of((chain)->first), *after_##name;                                         \
+    for (struct feed * (name) = feed_of((chain)->first), *after_##name;                                      \
          (name) && (after_##name = feed_of((name)->link.next), 1); (name) = after_##name)
 
 static inline struct feed *feed_of(struct link *link)
