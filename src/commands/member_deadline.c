@@ -273,11 +273,21 @@ static bool parse_addition(struct request *request, struct addition *addition)
     return parse_list(request, at);
 }
 
+/* They are logged once as members and once with their deadline. */
+static bool reserve_for_members(const struct request *request)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < request->count; i++, job_spend(request->call->job, 1))
+        size += request->members[i].size;
+    return call_check(request->call, transaction_reserve(request->call->transaction, size, false));
+}
+
 static void saddex(struct call *call)
 {
     struct request request;
     struct addition addition = {.deadline_ms = NO_DEADLINE};
-    if (!open_request(call, &request) || !parse_addition(&request, &addition))
+    if (!open_request(call, &request) || !parse_addition(&request, &addition) ||
+        !reserve_for_members(&request))
         return;
     for (size_t i = 0; i < request.count && (addition.only_new || addition.only_present); i++) {
         job_spend(call->job, MEMBER_WORK);

@@ -7,6 +7,9 @@
 
 enum {
     MEMBERS_A_STEP = 128,
+    BYTES_A_STEP = 256 * 1024,
+    KEY_BYTES_A_MEMBER = 16,
+    LARGE_RECORD = 16 * 1024 * 1024,
     MEMBER_WORK = 40,
     KEYS_A_STEP = 32,
     HEAVY_MEMBERS = 512,
@@ -69,33 +72,60 @@ enum step {
     STEP_NO_SPACE,
 };
 
-static enum step remove_members(struct transaction *remover, struct slice key, bool regardless_of_space)
+/* For the transaction that meets the key; the sweep has neither need. */
+struct needs {
+    bool regardless_of_space;
+    bool brevity; /* its record is large already, and has a limit */
+};
+
+size_t expiry_step_size(struct slice key)
+{
+    return MAX(MEMBERS_A_STEP, key.size / KEY_BYTES_A_MEMBER);
+}
+
+/* Removes a step's worth, and logs their names. Returns how many, or -1 if the log has no room for that. */
+static ptrdiff_t remove_by_name(struct transaction *remover, struct slice key)
 {
     struct value deadlines = transaction_member_deadlines(remover, key);
-    struct slice members[MEMBERS_A_STEP];
+    size_t most = MIN(expiry_step_size(key), zset_count(&deadlines));
+    struct slice *members = arena_allocate(&remover->arena, most * sizeof *members);
     size_t count = 0;
-    size_t size = CHANGE_OVERHEAD + key.size;
+    size_t size = 0;
     struct zset_iterator iterator;
     struct zset_entry entry;
     zset_iterate(&iterator, &deadlines, 0, ZSET_ASCENDING);
-    while (count < MEMBERS_A_STEP && zset_next(&iterator, &entry) && entry.score <= (double)remover->now_ms) {
+    while (count < most && size < MAX(key.size, BYTES_A_STEP) && zset_next(&iterator, &entry) &&
+           entry.score <= (double)remover->now_ms) {
         members[count++] = arena_copy(&remover->arena, entry.member);
         size += VARINT_MAX_SIZE + entry.member.size;
     }
-    if (transaction_reserve(remover, size, true) == STATUS_OK) {
-        engine_expire_members(remover, key, members, count);
-    } else if (regardless_of_space) {
-        count = count_due_members(remover, key);
+    if (transaction_reserve(remover, CHANGE_OVERHEAD + key.size + size, true) != STATUS_OK)
+        return -1;
+    engine_expire_members(remover, key, members, count);
+    return (ptrdiff_t)count;
+}
+
+static bool reserve_for_key(struct transaction *remover, struct slice key, struct needs needs)
+{
+    return transaction_reserve(remover, CHANGE_OVERHEAD + key.size, true) == STATUS_OK ||
+           needs.regardless_of_space;
+}
+
+static enum step remove_members(struct transaction *remover, struct slice key, struct needs needs)
+{
+    ptrdiff_t count = needs.brevity ? -1 : remove_by_name(remover, key);
+    if (count < 0) {
+        if (!(needs.brevity || needs.regardless_of_space) || !reserve_for_key(remover, key, needs))
+            return STEP_NO_SPACE;
+        count = (ptrdiff_t)count_due_members(remover, key);
         engine_expire_members_until(remover, key, remover->now_ms);
-    } else {
-        return STEP_NO_SPACE;
     }
-    remover->engine->expiry.expired_members += count;
+    remover->engine->expiry.expired_members += (uint64_t)count;
     return STEP_DONE;
 }
 
 /* Removes the key, or some of its members. */
-static enum step remove_step(struct transaction *remover, struct slice key, bool regardless_of_space)
+static enum step remove_step(struct transaction *remover, struct slice key, struct needs needs)
 {
     const struct hashtable_place *place = engine_seek(remover->engine, remover->database, key);
     if (!place->found || stored_entry_due_ms(place->value) > remover->now_ms)
@@ -103,8 +133,8 @@ static enum step remove_step(struct transaction *remover, struct slice key, bool
     struct entry entry;
     entry_decode(remover->space, place->value, &entry);
     if (!expiry_ends_key(remover, key, &entry))
-        return remove_members(remover, key, regardless_of_space);
-    if (transaction_reserve(remover, CHANGE_OVERHEAD + key.size, true) != STATUS_OK && !regardless_of_space)
+        return remove_members(remover, key, needs);
+    if (!reserve_for_key(remover, key, needs))
         return STEP_NO_SPACE;
     if (has_passed(entry.view.deadline_ms, remover->now_ms))
         remover->engine->expiry.expired_keys++;
@@ -147,7 +177,8 @@ bool expiry_remove(struct transaction *transaction, struct slice key, enum acces
     bool writes = access == ACCESS_WRITE || transaction->books->reserved;
     for (;;) {
         transaction_begin(remover, transaction->database, transaction->now_ms);
-        enum step step = remove_step(remover, key, writes);
+        enum step step =
+            remove_step(remover, key, (struct needs){writes, transaction->books->record.size > LARGE_RECORD});
         log_removal(remover, transaction);
         if (step != STEP_DONE)
             return step == STEP_NOTHING_DUE;
@@ -178,7 +209,7 @@ static bool sweep_range(struct transaction *remover, struct database *database, 
     bool more = count == KEYS_A_STEP;
     for (size_t i = 0; i < count; i++) {
         uint64_t members_before = expiry->expired_members;
-        enum step step = remove_step(remover, due[i], false);
+        enum step step = remove_step(remover, due[i], (struct needs){0});
         changed |= step == STEP_DONE;
         /* A key that lost members has put its next deadline in the range by itself. */
         more |= step == STEP_NO_SPACE;

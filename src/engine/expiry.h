@@ -19,6 +19,10 @@ struct expiry {
 /* Whether nothing of the key is left at the transaction's moment. */
 bool expiry_ends_key(struct transaction *transaction, struct slice key, const struct entry *entry);
 
+/* How many members to remove or hide at a time. Each step hashes and logs the key, so a long one gets more.
+ */
+size_t expiry_step_size(struct slice key);
+
 /* Removes all of the key that has expired for the transaction. False if that may not be logged, on a
  * replica or a full disk; the caller then hides it. */
 MUST_USE bool expiry_remove(struct transaction *transaction, struct slice key, enum access access);

@@ -9,7 +9,6 @@
 #include <math.h>
 
 enum {
-    MEMBERS_A_STEP = 128,
     MEMBER_WORK = 40
 };
 
@@ -69,7 +68,8 @@ static size_t hide_some(struct transaction *transaction, struct slice key, struc
     struct zset_entry due;
     size_t count = 0;
     zset_iterate(&iterator, &deadlines, hash_count(&hidden), ZSET_ASCENDING);
-    for (; count < MEMBERS_A_STEP && zset_next(&iterator, &due) && due.score <= (double)transaction->now_ms;
+    for (; count < expiry_step_size(key) && zset_next(&iterator, &due) &&
+           due.score <= (double)transaction->now_ms;
          count++)
         hide_member(&entry->view.value, &hidden, due.member);
     if (count) {
@@ -84,9 +84,9 @@ bool hiding_hide(struct transaction *transaction, struct slice key)
 {
     struct entry entry;
     while (load_entry(transaction, key, &entry) && !expiry_ends_key(transaction, key, &entry)) {
-        if (hide_some(transaction, key, &entry) < MEMBERS_A_STEP)
+        if (hide_some(transaction, key, &entry) < expiry_step_size(key))
             return true;
-        job_spend(transaction->job, MEMBERS_A_STEP * MEMBER_WORK);
+        job_spend(transaction->job, expiry_step_size(key) * MEMBER_WORK);
     }
     return false;
 }

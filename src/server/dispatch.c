@@ -61,12 +61,14 @@ const char *dispatch_write_refusal(const struct server *server, bool grows)
     return replication_write_refusal(server->replication);
 }
 
-/* A key may be logged by several changes, a member with its deadline, and a short number in eight bytes. */
+/* A key may be logged by several changes, a member with its deadline, and a short number in eight bytes.
+ * Of a huge request only the first key is counted again: a handler that repeats more reserves for it. */
 size_t dispatch_log_size(const struct request *request)
 {
     if (request->entry->command->flags & EMPTIES)
         return 0;
-    return request->size + 2 * MIN(request->size, MIB) + request->count * LOG_SIZE_PER_WORD +
+    size_t key_size = request->count > 1 ? request->words[1].size : 0;
+    return request->size + key_size + 2 * MIN(request->size, MIB) + request->count * LOG_SIZE_PER_WORD +
            LOG_SIZE_PER_REQUEST;
 }
 

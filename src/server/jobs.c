@@ -193,6 +193,7 @@ void jobs_start(struct client *client, const struct request *request)
 
     struct task *task = memory_zeroed(1, sizeof *task);
     task->client = client;
+    client_reply_begin(client); /* for its limit */
     task->reply = client->reply;
     task->reply.out = &task->out;
     task->reply.limit -= MIN(task->reply.limit, client->output.tail.size);

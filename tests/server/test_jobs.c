@@ -270,6 +270,20 @@ static void a_pop_that_finds_only_expired_members_blocks(void **state)
     expect_next(crowd->clients[0], "[scored, fresh, '5']");
 }
 
+static void a_first_request_may_be_a_job_for_its_expired_members(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "SADD a lasting", "1");
+    assert_int_equal(ask(crowd->admin, "SPEXPIRE a 300 MEMBERS " ALL " <names " ALL ">")->count, MEMBERS);
+    crowd_freeze(crowd);
+    sleep_ms(300);
+    crowd_hang_up(crowd, 0);
+    crowd->clients[0] = node_connect(crowd->node);
+    post(crowd->clients[0], "SMEMBERS a");
+    crowd_thaw(crowd);
+    expect_next(crowd->clients[0], "[lasting]");
+}
+
 static void a_long_pipeline_lets_others_in(void **state)
 {
     struct crowd *crowd = *state;
@@ -300,6 +314,7 @@ int main(void)
         job_test(a_slow_reader_holds_no_key),
         job_test(a_blocked_client_is_woken_by_a_job_and_waits_for_one),
         job_test(a_pop_that_finds_only_expired_members_blocks),
+        job_test(a_first_request_may_be_a_job_for_its_expired_members),
         crowd_test(a_long_pipeline_lets_others_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

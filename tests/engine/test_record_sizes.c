@@ -1,0 +1,84 @@
+/* A record may not outgrow the space that was set aside for it, nor what it has to say. */
+#include "commands/call.h"
+#include "engine/state.h"
+#include "server/dispatch.h"
+#include "tests/engine/workbench.h"
+#include "tools/harness/phrase.h"
+
+#define LONG "<bytes 4000000>"
+
+static void expect_to_fit(struct workbench *bench, const char *line)
+{
+    struct phrase phrase = {0};
+    phrase_split(&phrase, line);
+    struct request request = {command_table_find(bench->table, phrase.items, phrase.count), phrase.items,
+                              phrase.count, 0};
+    for (size_t i = 0; i < phrase.count; i++)
+        request.size += phrase.items[i].size;
+    phrase_free(&phrase);
+    assert_int_equal(transaction_reserve(bench->transaction, dispatch_log_size(&request), false), STATUS_OK);
+    assert_int_not_equal(*workbench_run(bench, 0, "%s", line), '-');
+    const struct transaction_books *books = bench->transaction->books;
+    if (books->record.size == 0 || books->record.size > books->reserved)
+        FAIL("%s logged %zu bytes, and reserved %zu", line, books->record.size, (size_t)books->reserved);
+    workbench_commit(bench);
+}
+
+static void an_argument_that_is_logged_twice_is_reserved_twice(void **state)
+{
+    static const char *const lines[] = {
+        "SET first 1",
+        "SADDEX members EX 100 MEMBERS 1 " LONG,
+        "SMOVE members others " LONG,
+        "SADDEX " LONG " EX 100 MEMBERS 1 member",
+        "MOVE " LONG " 1",
+    };
+    (void)state;
+    struct workbench bench;
+    workbench_open(&bench);
+    workbench_run(&bench, 0, "DBSIZE");
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        expect_to_fit(&bench, lines[i]);
+    workbench_close(&bench);
+}
+
+static size_t size_of_expiry(const char *key, const char *first_change)
+{
+    struct workbench *bench = &(struct workbench){0};
+    workbench_open(bench);
+    workbench_run(bench, 0, "SADD %s <names 20001>", key);
+    workbench_run(bench, 0, "SPEXPIRE %s 1 MEMBERS 20000 <names 20000>", key);
+    workbench_commit(bench);
+    bench->now_ms++;
+    workbench_run(bench, 0, "%s", first_change);
+    size_t before = bench->transaction->books->record.size;
+    assert_string_equal(workbench_run(bench, 0, "SCARD %s", key), ":1\r\n");
+    size_t size = bench->transaction->books->record.size - before;
+    workbench_restart(bench);
+    bench->now_ms--;
+    assert_string_equal(workbench_run(bench, 0, "SCARD %s", key), ":1\r\n");
+    workbench_close(bench);
+    return size;
+}
+
+static void expiring_members_does_not_log_a_long_key_over_and_over(void **state)
+{
+    (void)state;
+    assert_in_range(size_of_expiry("<bytes 100000>", "SET first 1"), 1, MIB);
+}
+
+static void expiring_members_adds_little_to_a_large_record(void **state)
+{
+    (void)state;
+    assert_in_range(size_of_expiry("short", "SET first <bytes 17000000>"), 1, 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_argument_that_is_logged_twice_is_reserved_twice),
+        cmocka_unit_test(expiring_members_does_not_log_a_long_key_over_and_over),
+        cmocka_unit_test(expiring_members_adds_little_to_a_large_record),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
