@@ -5,6 +5,7 @@
 #include "tests/support/workload.h"
 
 enum {
+    SEEDS = 16, /* few, so that new coverage comes from the input */
     REQUESTS = 120,
     MOST_ITEMS = 40,
     TICK_MS = 1000,
@@ -23,7 +24,7 @@ void exercise(struct engine *engine, uint64_t seed)
         commands = command_table_create(NULL, 0);
     struct error error;
     bool was_sound = engine_check(engine, &error) == STATUS_OK;
-    struct workload workload = {random_seeded(seed), MOST_ITEMS, TICK_MS};
+    struct workload workload = {random_seeded(seed % SEEDS), MOST_ITEMS, TICK_MS};
     struct transaction *transaction = transaction_create(engine);
     struct phrase request = {0};
     struct buffer reply = {0};

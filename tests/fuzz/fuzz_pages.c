@@ -2,7 +2,6 @@
  * a generation one after another, with every page live. */
 #include "base/bytes.h"
 #include "engine/root.h"
-#include "storage/codec.h"
 #include "structures/heap_snapshot.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
@@ -48,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct engine *engine = exercise_create_engine();
     if (load(engine, reader_of(slice_of(data, size))) == STATUS_OK)
-        exercise(engine, checksum_of(slice_of(data, size), 0));
+        exercise(engine, size);
     engine_destroy(engine);
     return 0;
 }

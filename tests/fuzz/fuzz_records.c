@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "engine/change.h"
-#include "storage/codec.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -25,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (going) {
         REQUIRE(engine_check(engine, &error) == STATUS_OK);
-        exercise(engine, checksum_of(slice_of(data, size), 0));
+        exercise(engine, size);
     }
     engine_destroy(engine);
     return 0;

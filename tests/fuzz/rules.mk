@@ -20,5 +20,5 @@ endif
 
 fuzz-%: $(OUT)/tests/fuzz/fuzz_%
 	@mkdir -p $(OUT)/corpus/$* tests/fuzz/corpus/$*
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -entropic=0 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
 		-artifact_prefix=tests/fuzz/corpus/$*/ $(FUZZ_FLAGS) $(OUT)/corpus/$* tests/fuzz/corpus/$*
