@@ -66,6 +66,8 @@ static enum status adopt(void *context, struct error *error)
         const uint32_t *ids = engine->loaded_root.table_ids[i];
         if (ids[TABLE_KEYS] && !(engine->databases[i] = database_adopt(&engine->space, ids)))
             return error_set(error, STATUS_DAMAGED, "the pages of database %u do not fit together", i);
+        if (ids[TABLE_KEYS] && !member_deadlines_valid(engine->databases[i]))
+            return error_set(error, STATUS_DAMAGED, "the member deadlines of database %u are malformed", i);
     }
     heap_load_finish(engine->space.heap);
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {

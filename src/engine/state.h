@@ -150,4 +150,7 @@ void engine_expire_members(struct transaction *transaction, struct slice key, co
                            size_t count);
 /* All whose deadlines are up to the moment, in one step and a few bytes of log: for a full disk. */
 void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms);
+/* Whether those of a database that was loaded are moments, in order, and can be found by member. Expiry
+ * would spin on anything else. */
+bool member_deadlines_valid(struct database *database);
 void collection_remove(struct value *value, struct slice member);

@@ -17,11 +17,32 @@ struct engine *exercise_create_engine(void)
     return engine_create(&(struct engine_options){.settings = engine_default_settings(), .seed = 1});
 }
 
+static void note_if_huge(void *found, struct slice key, const struct key_view *view)
+{
+    (void)key;
+    *(bool *)found |= value_count(&view->value) > MIB;
+}
+
+/* A few valid bytes can stand for a string of 512 MB. */
+static bool has_huge_value(struct engine *engine)
+{
+    bool found = false;
+    struct transaction *transaction = transaction_create(engine);
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        transaction_begin(transaction, database, 0);
+        transaction_scan(transaction, 0, MIB, note_if_huge, &found);
+    }
+    transaction_destroy(transaction);
+    return found;
+}
+
 void exercise(struct engine *engine, uint64_t seed)
 {
     static struct command_table *commands;
     if (!commands)
         commands = command_table_create(NULL, 0);
+    if (has_huge_value(engine))
+        return;
     struct error error;
     bool was_sound = engine_check(engine, &error) == STATUS_OK;
     struct workload workload = {random_seeded(seed % SEEDS), MOST_ITEMS, TICK_MS};
@@ -37,5 +58,6 @@ void exercise(struct engine *engine, uint64_t seed)
     transaction_destroy(transaction);
     phrase_free(&request);
     buffer_free(&reply);
-    REQUIRE(!was_sound || engine_check(engine, &error) == STATUS_OK);
+    if (was_sound && engine_check(engine, &error) != STATUS_OK)
+        require_failed(error.text, __FILE__, __LINE__);
 }
