@@ -63,7 +63,7 @@ static const struct volley volleys[] = {
     {"GET $t; BITCOUNT $t"}, {"BITOP XOR $o $t $t"}, {"BITOP NOT $t $t"}, {"SET $t $i PX $d"},
     {"BITFIELD $t INCRBY u8 $n $i SET i32 $n00 $i"}, {"MGET $t $t <names $n>"},
     {"MSET <pairs $n>; DEL <ints $N>", .weight = SELDOM},
-    {"PFADD $p <names $n>"}, {"PFMERGE $p $p $p; PFCOUNT $p $p"}, {"DEL $o; PFMERGE $O $p $p"},
+    {"PFADD $p <names $n>"}, {"PFMERGE $p $p $p; PFCOUNT $p $p"}, {"MULTI; DEL $o; PFMERGE $O $p $p; EXEC"},
 
     {"DEL $k"}, {"PEXPIRE $k $d", .weight = OFTEN}, {"PERSIST $k"}, {"EXPIREAT $k " YEARS_AWAY},
     {"COPY $k $o REPLACE", .weight = OFTEN}, {"COPY $k $K DB $b REPLACE"}, {"MOVE $k $b"}, {"RENAME $k $o"},
