@@ -6,11 +6,13 @@
 #include "tests/support/servers.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_TRIALS = 56,
     TRIALS_A_SET_OF_STORES = 400,
     STORES = 4,
+    EXIT_WAIT_MS = 500,
     MOST_ITEMS = 1500,
     DAY_MS = 24 * 60 * 60 * 1000,
     WRITES_A_STAGE = 150,
@@ -78,6 +80,7 @@ static void free_specimens(struct campaign *campaign)
         image_free(&specimen->older);
         image_free(&specimen->image);
         node_finish(specimen->node);
+        specimen->node = NULL;
     }
 }
 
@@ -139,10 +142,15 @@ static struct image_file *harm_some_file(struct campaign *campaign, struct speci
     struct random *random = &campaign->workload.random;
     struct specimen *other = &campaign->specimens[(size_t)(specimen - campaign->specimens + 1) % STORES];
     struct image_file *file;
-    do
+    for (;;) {
         file =
             image_pick(image, prefix ? prefix : prefixes[random_below(random, COUNT_OF(prefixes))], random);
-    while (!image_harm(image, file, harm, (struct donors){&other->image, &specimen->older}, random));
+        if (image_harm(image, file, harm, (struct donors){&other->image, &specimen->older}, random))
+            break;
+        /* The one file that was asked for may not have changed since its older copy. */
+        if (prefix)
+            harm = HARM_FOREIGN;
+    }
     campaign->trial = test_format("%s in %s, %s history, after %s", harm_name(harm), file->name.text,
                                   specimen->has_history ? "with" : "without",
                                   specimen->was_killed ? "a kill" : "a clean stop");
@@ -178,10 +186,13 @@ static void harm_while_running(struct campaign *campaign, struct specimen *speci
     struct image image;
     image_copy(&image, &specimen->image);
     image_write(&image, node->directory);
+    /* LMDB trusts a file while it has it mapped. So wait out the collection that follows a start, which ends
+     * by making the margin. */
+    const char *margin = test_format("%s/" NAME_MARGIN, node->directory);
+    unlink(margin);
     node_start(node);
     struct remote *client = node_connect(node);
-    /* LMDB trusts a file for as long as it has it open, so wait out the collection that follows a start. */
-    WAIT_UNTIL(specimen->has_history || info_integer(client, "snapshot_generations") == 1);
+    WAIT_UNTIL(access(margin, F_OK) == 0);
     image_write_file(harm_some_file(campaign, specimen, &image, harm, "snapshots"), node->directory);
     image_free(&image);
     for (uint64_t saves = random_below(&campaign->workload.random, 3); saves > 0; saves--) {
@@ -196,8 +207,9 @@ static void harm_while_running(struct campaign *campaign, struct specimen *speci
 
 static void damage_is_never_served(void **state)
 {
-    (void)state;
-    struct campaign campaign = {.workload = {random_seeded(test_seed()), MOST_ITEMS, DAY_MS}};
+    static struct campaign campaign;
+    *state = &campaign;
+    campaign = (struct campaign){.workload = {random_seeded(test_seed()), MOST_ITEMS, DAY_MS}};
     uint64_t trials = (uint64_t)test_setting("VENN_TRIALS", DEFAULT_TRIALS), while_running = 0;
     for (uint64_t done = 0; done < trials;) {
         make_specimens(&campaign);
@@ -215,8 +227,20 @@ static void damage_is_never_served(void **state)
     print_message("the snapshot file of a running server: %" PRIu64 " survived\n", while_running);
 }
 
+/* After a failure, tells of any server that has died. */
+static int report_deaths(void **state)
+{
+    struct campaign *campaign = *state;
+    for (size_t i = 0; i < STORES; i++) {
+        struct instance *node = campaign->specimens[i].node;
+        if (node && node->pid && instance_wait(node, EXIT_WAIT_MS) != CHILD_RUNNING)
+            print_error("%s: status %d\n%s", campaign->trial, node->status, node_log(node));
+    }
+    return 0;
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(damage_is_never_served)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(damage_is_never_served, report_deaths)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
