@@ -208,7 +208,7 @@ static bool adopt_entry(struct database *database, enum database_table table, ui
         return false;
     struct entry entry;
     decode_head(database->space, stored, &entry);
-    if (!type_fits(table, &entry))
+    if (!type_fits(table, &entry) || (stored.data[0] & TAG_DEADLINE && entry.view.deadline_ms == NO_DEADLINE))
         return false;
     if (table == TABLE_KEYS)
         note_deadlines(database, hash, &entry);
