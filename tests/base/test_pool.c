@@ -58,8 +58,33 @@ static void blocks_keep_their_bytes_and_all_memory_comes_back(void **state)
     assert_int_equal(memory_used(), used_before);
 }
 
+static void a_prepared_region_is_used_and_given_back(void **state)
+{
+    enum {
+        SIZE = 2000,
+        COUNT = 5000
+    };
+    static void *blocks[COUNT];
+    (void)state;
+    size_t used_before = memory_used();
+    struct pool *pool = pool_create();
+    for (size_t i = 0; i < COUNT; i++) {
+        if (pool_wants_region(pool, SIZE))
+            pool_add_region(pool, pool_prepare_region());
+        assert_false(pool_wants_region(pool, SIZE));
+        blocks[i] = memset(pool_allocate(pool, SIZE), (int)i, SIZE);
+    }
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_intact(&(struct held){blocks[i], SIZE, (uint8_t)i});
+        pool_free(pool, blocks[i]);
+    }
+    pool_destroy(pool);
+    assert_int_equal(memory_used(), used_before);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(blocks_keep_their_bytes_and_all_memory_comes_back)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(blocks_keep_their_bytes_and_all_memory_comes_back),
+                                       cmocka_unit_test(a_prepared_region_is_used_and_given_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
