@@ -18,7 +18,7 @@ void buffer_grow(struct buffer *buffer, size_t extra)
         memory_grow(buffer->data, &buffer->capacity, MAX(buffer->size + extra + 1, SMALLEST_CAPACITY), 1);
 }
 
-void buffer_printf(struct buffer *buffer, const char *format, ...)
+static void buffer_vprintf(struct buffer *buffer, const char *format, va_list values)
 {
     size_t size = 0;
     size_t room;
@@ -26,13 +26,21 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
         char *end = (char *)buffer_reserve(buffer, size);
         room = buffer->capacity - buffer->size;
         va_list arguments;
-        va_start(arguments, format);
+        va_copy(arguments, values);
         int written = vsnprintf(end, room, format, arguments);
         va_end(arguments);
         REQUIRE(written >= 0);
         size = (size_t)written;
     } while (size >= room);
     buffer->size += size;
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    buffer_vprintf(buffer, format, values);
+    va_end(values);
 }
 
 void buffer_append_escaped(struct buffer *buffer, struct slice bytes)
@@ -69,4 +77,14 @@ void buffer_free(struct buffer *buffer)
 {
     memory_free(buffer->data);
     *buffer = (struct buffer){0};
+}
+
+char *text_format(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list values;
+    va_start(values, format);
+    buffer_vprintf(&text, format, values);
+    va_end(values);
+    return (char *)text.data;
 }

@@ -59,3 +59,6 @@ void buffer_reset(struct buffer *buffer, size_t keep);
 
 /* Leaves an empty buffer that may be used again. */
 void buffer_free(struct buffer *buffer);
+
+/* A new text, for memory_free. */
+PRINTF_LIKE(1) char *text_format(const char *format, ...);

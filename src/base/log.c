@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/time_units.h"
 #include "base/utf8.h"
 
 #include <stdarg.h>
@@ -31,12 +32,12 @@ __attribute__((format(printf, 2, 0))) static void log_line(const char *level, co
     *end = '\0';
 
     int64_t now_ms = clock_wall_ms(&system_clock);
-    time_t seconds = now_ms / 1000;
+    time_t seconds = now_ms / MS_PER_SECOND;
     struct tm parts;
     char moment[sizeof "YYYY-MM-DDThh:mm:ss"] = "";
     if (gmtime_r(&seconds, &parts))
         strftime(moment, sizeof moment, "%FT%T", &parts);
-    fprintf(stderr, "%s.%03dZ %s%s\n", moment, (int)(now_ms % 1000), level, escaped);
+    fprintf(stderr, "%s.%03dZ %s%s\n", moment, (int)(now_ms % MS_PER_SECOND), level, escaped);
 }
 
 void log_notice(const char *format, ...)

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "base/score.h"
+#include "base/time_units.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -85,7 +86,7 @@ bool call_timeout(struct call *call, struct slice text, int64_t *timeout_ms)
     double seconds;
     if (!score_parse(text, &seconds))
         return call_refuse(call, "timeout is not a float or out of range");
-    double milliseconds = ceil(seconds * 1000);
+    double milliseconds = ceil(seconds * MS_PER_SECOND);
     if (milliseconds < 0)
         return call_refuse(call, "timeout is negative");
     if (milliseconds >= (double)(INT64_MAX - call->transaction->now_ms))

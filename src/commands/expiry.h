@@ -1,6 +1,7 @@
 /* The four ways to give or show a key's deadline, which the string commands share with EXPIRE. */
 #pragma once
 
+#include "base/time_units.h"
 #include "commands/call.h"
 
 struct time_form {
@@ -8,9 +9,9 @@ struct time_form {
     bool relative;
 };
 
-#define IN_SECONDS ((struct time_form){1000, true})
+#define IN_SECONDS ((struct time_form){MS_PER_SECOND, true})
 #define IN_MILLISECONDS ((struct time_form){1, true})
-#define AT_SECOND ((struct time_form){1000, false})
+#define AT_SECOND ((struct time_form){MS_PER_SECOND, false})
 #define AT_MILLISECOND ((struct time_form){1, false})
 
 /* Turns a time of `least` or more into Unix milliseconds, which may have passed. */

@@ -1,17 +1,14 @@
 /* Commands that take members from either end of a sorted set, at once or by waiting. */
 #include "base/require.h"
+#include "base/time_units.h"
 #include "commands/multi_pop.h"
 #include "commands/zset_reply.h"
 #include "engine/zset_changes.h"
 
 #include <math.h>
 
-enum {
-    MS_A_SECOND = 1000
-};
-
 /* A waiter looks again at least this often, so a score of any size gives a moment that fits. */
-#define LONGEST_SLEEP_MS (24.0 * 60 * 60 * MS_A_SECOND)
+#define LONGEST_SLEEP_MS ((double)MS_PER_DAY)
 
 struct pop {
     struct slice key;
@@ -147,7 +144,7 @@ static void bzmpop(struct call *call)
 
 static void keep_due(const struct call *call, struct pop *pop)
 {
-    uint64_t due = zset_count_below(&pop->zset, (double)call->transaction->now_ms / MS_A_SECOND, true);
+    uint64_t due = zset_count_below(&pop->zset, (double)call->transaction->now_ms / MS_PER_SECOND, true);
     pop->count = MIN(pop->count, due);
 }
 
@@ -165,7 +162,7 @@ static int64_t next_due_ms(const struct value *zset, int64_t now_ms)
 {
     if (zset_count(zset) == 0)
         return 0;
-    double sleep_ms = ceil(zset_at(zset, 0).score * MS_A_SECOND) - (double)now_ms;
+    double sleep_ms = ceil(zset_at(zset, 0).score * MS_PER_SECOND) - (double)now_ms;
     return now_ms + (int64_t)fmin(fmax(sleep_ms, 1), LONGEST_SLEEP_MS);
 }
 

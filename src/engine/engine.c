@@ -1,20 +1,17 @@
 #include "engine/engine.h"
 
 #include "base/memory.h"
+#include "base/time_units.h"
 #include "engine/loading.h"
 #include "engine/root.h"
 #include "engine/state.h"
 #include "storage/store.h"
 
-enum {
-    MINUTE_MS = 60 * 1000
-};
-
 struct engine_settings engine_default_settings(void)
 {
     return (struct engine_settings){.limits = DEFAULT_ENCODING_LIMITS,
-                                    .snapshot_interval_ms = 5 * MINUTE_MS,
-                                    .history_ms = 60 * MINUTE_MS,
+                                    .snapshot_interval_ms = 5 * MS_PER_MINUTE,
+                                    .history_ms = MS_PER_HOUR,
                                     .history_max_size = GIB};
 }
 
@@ -88,7 +85,7 @@ static enum status open_store(struct engine *engine, const struct engine_options
     engine->snapshots.ended_ns = clock_steady_ns();
     struct store_figures figures;
     store_figures(store, &figures);
-    engine->snapshots.succeeded_ms = figures.snapshot_time_us / 1000;
+    engine->snapshots.succeeded_ms = figures.snapshot_time_us / US_PER_MS;
     return STATUS_OK;
 }
 

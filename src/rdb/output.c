@@ -54,7 +54,7 @@ void rdb_output_length(struct rdb_output *output, uint64_t length)
     }
 }
 
-void rdb_output_string(struct rdb_output *output, struct slice bytes)
+static void output_string(struct rdb_output *output, struct slice bytes)
 {
     int64_t number;
     if (integer_parse(bytes, &number) && number >= INT32_MIN && number <= INT32_MAX) {
@@ -85,9 +85,9 @@ static void write_element(void *context, const struct element *element)
     if (type == VALUE_STRING)
         rdb_output_bytes(encoder->output, element->bytes);
     else
-        rdb_output_string(encoder->output, element->bytes);
+        output_string(encoder->output, element->bytes);
     if (type == VALUE_HASH)
-        rdb_output_string(encoder->output, element->value);
+        output_string(encoder->output, element->value);
     else if (type == VALUE_ZSET)
         rdb_output_bytes(encoder->output, slice_of(&element->score, sizeof element->score));
 }
@@ -119,9 +119,9 @@ void rdb_output_value(struct rdb_output *output, const struct slice *key, const 
         output->target == RDB_FOR_VALKEY_9 ? RDB_TYPE_VALKEY_TIMED_HASH : RDB_TYPE_TIMED_HASH;
     rdb_output_fixed(output, timed ? timed_type : plain_types[value->type], 1);
     if (key)
-        rdb_output_string(output, *key);
+        output_string(output, *key);
     if (value->type == VALUE_STRING && !value->object) {
-        rdb_output_string(output, value->flat);
+        output_string(output, value->flat);
         return;
     }
     struct encoder encoder = {.output = output, .contents = contents};

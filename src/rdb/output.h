@@ -19,7 +19,6 @@ void rdb_output_bytes(struct rdb_output *output, struct slice bytes);
 /* A little-endian number of up to 8 bytes. */
 void rdb_output_fixed(struct rdb_output *output, uint64_t number, size_t size);
 void rdb_output_length(struct rdb_output *output, uint64_t length);
-void rdb_output_string(struct rdb_output *output, struct slice bytes);
 
 bool rdb_has_member_deadlines(const struct rdb_value *contents);
 /* The type byte, the key unless that is NULL, and the value. Deadlines go along only for a hash, and

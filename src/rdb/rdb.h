@@ -49,9 +49,6 @@ void rdb_reader_destroy(struct rdb_reader *reader);
  * rdb_reader_destroy may follow that or a failure. A key may come twice in a file that Redis refuses. */
 MUST_USE enum status rdb_reader_next(struct rdb_reader *reader, struct rdb_item *item, struct error *error);
 
-/* Whether a file that starts with these bytes claims to be an RDB file. */
-bool rdb_has_magic(struct slice start);
-
 /* Writing a file. */
 
 enum rdb_target {

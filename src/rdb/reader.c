@@ -1,3 +1,4 @@
+#include "base/time_units.h"
 #include "rdb/rdb.h"
 
 #include "base/memory.h"
@@ -47,12 +48,6 @@ static unsigned version_after(struct slice magic, const uint8_t *header)
         version = version * 10 + (unsigned)(header[i] - '0');
     }
     return version;
-}
-
-bool rdb_has_magic(struct slice start)
-{
-    return start.size >= RDB_HEADER_SIZE && (version_after(SLICE(RDB_REDIS_MAGIC), start.data) ||
-                                             version_after(SLICE(RDB_VALKEY_MAGIC), start.data));
 }
 
 static void read_header(struct rdb_reader *reader)
@@ -150,7 +145,8 @@ static bool read_step(struct rdb_reader *reader, struct rdb_item *item)
         reader->database = rdb_input_length(input);
         return false;
     case RDB_OP_DEADLINE_SECONDS:
-        item->deadline_ms = deadline_of((int64_t)(int32_t)rdb_input_fixed(input, sizeof(int32_t)) * 1000);
+        item->deadline_ms =
+            deadline_of((int64_t)(int32_t)rdb_input_fixed(input, sizeof(int32_t)) * MS_PER_SECOND);
         return false;
     case RDB_OP_DEADLINE_MS:
         item->deadline_ms = deadline_of((int64_t)rdb_input_fixed(input, sizeof(int64_t)));

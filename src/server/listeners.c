@@ -1,6 +1,7 @@
 #include "server/listeners.h"
 
 #include "base/log.h"
+#include "base/time_units.h"
 #include "server/server.h"
 
 #include <errno.h>
@@ -146,7 +147,7 @@ void listeners_close(struct listeners *listeners, const struct settings *setting
 
 static void keep_alive(int socket, int64_t interval_ms)
 {
-    int idle_s = (int)MIN(MAX(interval_ms / 1000, 1), LONGEST_KEEPALIVE_S);
+    int idle_s = (int)MIN(MAX(interval_ms / MS_PER_SECOND, 1), LONGEST_KEEPALIVE_S);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, idle_s);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, MAX(idle_s / KEEPALIVE_PROBES, 1));

@@ -2,6 +2,7 @@
  * the module that it names. */
 #pragma once
 
+#include "base/time_units.h"
 #include "server/client.h"
 #include "server/outbox.h"
 #include "server/registry.h"
@@ -10,10 +11,6 @@
 
 /* The Redis whose replies these are, as HELLO and INFO tell clients. */
 #define REDIS_VERSION "7.2.0"
-
-#define NS_PER_US INT64_C(1000)
-#define NS_PER_MS INT64_C(1000000)
-#define NS_PER_SECOND INT64_C(1000000000)
 
 struct command_counters {
     uint64_t calls;

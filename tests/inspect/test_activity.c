@@ -1,9 +1,9 @@
 /* The chart of writes, over more time than a test can wait. */
+#include "base/time_units.h"
 #include "tests/support/test.h"
 #include "tools/inspect/activity.h"
 
-#define HOUR_US ((int64_t)3600 * 1000000)
-#define START_US (500000 * HOUR_US)
+#define START_US (500000 * US_PER_HOUR)
 
 static void add_change(struct activity *activity, const char *name, uint64_t lsn, int64_t time_us)
 {
@@ -24,7 +24,7 @@ static void bars_widen_and_keep_their_counts(void **state)
     struct activity activity = {.filter = &(struct filter){.type = VALUE_NONE}};
     for (int64_t i = 0; i < (int64_t)HOURS * EACH_HOUR; i++)
         add_change(&activity, i == EACH_HOUR ? "flushdb" : "sadd", (uint64_t)i + 1,
-                   START_US + i * HOUR_US / EACH_HOUR + 1);
+                   START_US + i * US_PER_HOUR / EACH_HOUR + 1);
     assert_int_equal(activity.bar_count, HOURS);
     for (size_t i = 0; i < HOURS; i++) {
         assert_int_equal(activity.bars[i].changes, EACH_HOUR);

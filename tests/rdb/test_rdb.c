@@ -153,7 +153,6 @@ static void assert_timed_keys(const char *text)
 static void reads_what_real_servers_saved(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
-        assert_true(rdb_has_magic(fixture(servers[i])));
         const char *text = describe(*state, fixture(servers[i]));
         assert_plain_keys(text);
         assert_contains(text, "[0 stream: stream]");

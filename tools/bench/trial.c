@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/require.h"
+#include "base/time_units.h"
 #include "tools/bench/bench.h"
 #include "tools/bench/usage.h"
 #include "tools/harness/files.h"
@@ -36,11 +37,6 @@ uint64_t trial_scaled(const struct trial *trial, uint64_t size)
     return (uint64_t)MAX(1, (double)size * trial->bench->scale);
 }
 
-bool trial_wants(const struct trial *trial, const char *row)
-{
-    return bench_figure(trial->bench, row) != NULL;
-}
-
 void trial_record(struct trial *trial, const char *row, double value)
 {
     struct figure *figure = bench_figure(trial->bench, row);
@@ -50,7 +46,7 @@ void trial_record(struct trial *trial, const char *row, double value)
 
 double milliseconds_since(int64_t start_ns)
 {
-    return (double)(clock_steady_ns() - start_ns) / 1e6;
+    return (double)(clock_steady_ns() - start_ns) / NS_PER_MS;
 }
 
 struct response *trial_receive(struct trial *trial)

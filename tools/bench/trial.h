@@ -21,7 +21,6 @@ PRINTF_LIKE(2) _Noreturn void trial_fail(const struct trial *trial, const char *
 /* A size at the chosen scale. */
 uint64_t trial_scaled(const struct trial *trial, uint64_t size);
 
-bool trial_wants(const struct trial *trial, const char *row);
 /* Adds a sample, unless the row is not wanted. */
 void trial_record(struct trial *trial, const char *row, double value);
 

@@ -1,5 +1,6 @@
 #include "tools/bench/usage.h"
 
+#include "base/time_units.h"
 #include "tools/harness/files.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ int64_t usage_cpu_ns(const struct trial *trial)
     struct timespec used;
     if (clock_getcpuclockid(trial->server->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
         trial_fail(trial, "can't read the server's CPU time");
-    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+    return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
 static double read_counter(const struct trial *trial, const char *file, const char *label)

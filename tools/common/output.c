@@ -15,15 +15,6 @@
 #define STAGING_SUFFIX ".venn-partial"
 #define STAGED_FILE "file"
 
-static char *joined(const char *path, const char *rest)
-{
-    struct buffer text = {0};
-    buffer_printf(&text, "%s%s", path, rest);
-    char *copy = memory_copy_text((const char *)text.data);
-    buffer_free(&text);
-    return copy;
-}
-
 static enum status taken(const struct output *output, struct error *error)
 {
     return error_set(error, STATUS_INVALID, "%s already exists, and nothing is written over it",
@@ -72,7 +63,7 @@ static bool is_no_data(int directory, const char *name, const void *context)
 
 static enum status open_staging(struct output *output, struct error *error)
 {
-    output->staging = joined(output->path, output->inside ? "/" STAGING_SUFFIX : STAGING_SUFFIX);
+    output->staging = text_format("%s%s" STAGING_SUFFIX, output->path, output->inside ? "/" : "");
     if (mkdir(output->staging, S_IRWXU) != 0 && errno != EEXIST)
         return cannot("create", output, error);
     int handle = open(output->staging, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

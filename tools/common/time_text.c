@@ -1,5 +1,6 @@
 #include "tools/common/time_text.h"
 
+#include "base/time_units.h"
 #include "tools/common/cli.h"
 
 #include <ctype.h>
@@ -10,11 +11,7 @@
 
 enum {
     DECIMAL = 10,
-    US_A_SECOND = 1000 * 1000,
-    MINUTE = 60,
-    HOUR = 60 * MINUTE,
-    DAY = 24 * HOUR,
-    WEEK = 7 * DAY,
+    DAYS_PER_WEEK = 7,
     TM_BASE_YEAR = 1900,
     LONGEST_COUNT = 11, /* digits, so that a count of seconds fits as microseconds */
 };
@@ -66,7 +63,7 @@ static int64_t take_fraction(const char **at, const char *marks)
     int64_t fraction = 0;
     if (**at == '\0' || !strchr(marks, **at) || !isdigit((unsigned char)(*at)[1]))
         return 0;
-    for (int64_t scale = US_A_SECOND / DECIMAL; isdigit((unsigned char)*++*at); scale /= DECIMAL)
+    for (int64_t scale = US_PER_SECOND / DECIMAL; isdigit((unsigned char)*++*at); scale /= DECIMAL)
         fraction += (**at - '0') * scale;
     return fraction;
 }
@@ -78,12 +75,12 @@ static int64_t take_unit(const char **at)
         const char *names[5];
         int64_t us;
     } units[] = {
-        {{"ms"}, US_A_SECOND / 1000},
-        {{"s", "sec", "secs", "second", "seconds"}, US_A_SECOND},
-        {{"m", "min", "mins", "minute", "minutes"}, (int64_t)MINUTE * US_A_SECOND},
-        {{"h", "hr", "hrs", "hour", "hours"}, (int64_t)HOUR * US_A_SECOND},
-        {{"d", "day", "days"}, (int64_t)DAY * US_A_SECOND},
-        {{"w", "week", "weeks"}, (int64_t)WEEK * US_A_SECOND},
+        {{"ms"}, US_PER_MS},
+        {{"s", "sec", "secs", "second", "seconds"}, US_PER_SECOND},
+        {{"m", "min", "mins", "minute", "minutes"}, US_PER_MINUTE},
+        {{"h", "hr", "hrs", "hour", "hours"}, US_PER_HOUR},
+        {{"d", "day", "days"}, US_PER_DAY},
+        {{"w", "week", "weeks"}, DAYS_PER_WEEK * US_PER_DAY},
     };
     struct slice word = slice_of(*at, 0);
     while (isalpha(word.data[word.size]))
@@ -107,7 +104,7 @@ static bool parse_age(const char *at, int64_t now_us, int64_t *time_us)
         int64_t count;
         if (!take_number(&at, 1, LONGEST_COUNT, &count))
             return false;
-        double amount = (double)count + (double)take_fraction(&at, ".") / US_A_SECOND;
+        double amount = (double)count + (double)take_fraction(&at, ".") / US_PER_SECOND;
         take_spaces(&at);
         int64_t unit_us = take_unit(&at);
         if (unit_us == 0)
@@ -125,7 +122,7 @@ static bool parse_unix(const char *at, int64_t *time_us)
     int64_t seconds;
     if (!take_word(&at, "@") || !take_number(&at, 1, LONGEST_COUNT, &seconds))
         return false;
-    *time_us = seconds * US_A_SECOND + take_fraction(&at, ".,");
+    *time_us = seconds * US_PER_SECOND + take_fraction(&at, ".,");
     return at_end(at);
 }
 
@@ -177,8 +174,8 @@ static bool take_zone(const char **at, struct calendar_time *time)
         ((take_word(at, ":") || isdigit((unsigned char)**at)) && !take_field(at, 2, 2, &minutes)))
         return false;
     time->has_zone = true;
-    time->east_seconds = sign * (hours * HOUR + minutes * MINUTE);
-    return hours < DAY / HOUR && minutes < HOUR / MINUTE;
+    time->east_seconds = sign * (int)(hours * SECONDS_PER_HOUR + minutes * SECONDS_PER_MINUTE);
+    return hours < SECONDS_PER_DAY / SECONDS_PER_HOUR && minutes < SECONDS_PER_HOUR / SECONDS_PER_MINUTE;
 }
 
 static bool parse_calendar(const char *at, struct calendar_time *time)
@@ -244,18 +241,18 @@ enum status time_parse(const char *text, int64_t now_us, struct parsed_time *par
         fault = resolve_local(&time.fields, &seconds);
     if (fault)
         return error_set(error, STATUS_INVALID, "%s %s", cli_quote(slice_of_text(text)).text, fault);
-    *parsed = (struct parsed_time){(int64_t)seconds * US_A_SECOND + time.fraction_us, !time.has_zone};
+    *parsed = (struct parsed_time){(int64_t)seconds * US_PER_SECOND + time.fraction_us, !time.has_zone};
     return STATUS_OK;
 }
 
 struct time_text time_format(int64_t time_us)
 {
-    int64_t fraction = time_us % US_A_SECOND;
-    time_t seconds = time_us / US_A_SECOND - (fraction < 0);
+    int64_t fraction = time_us % US_PER_SECOND;
+    time_t seconds = time_us / US_PER_SECOND - (fraction < 0);
     struct tm fields;
     struct time_text text;
     size_t size = strftime(text.text, sizeof text.text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
     snprintf(text.text + size, sizeof text.text - size, ".%06" PRId64 "Z",
-             fraction < 0 ? fraction + US_A_SECOND : fraction);
+             fraction < 0 ? fraction + US_PER_SECOND : fraction);
     return text;
 }

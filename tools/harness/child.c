@@ -1,6 +1,7 @@
 #include "tools/harness/child.h"
 
 #include "base/require.h"
+#include "base/time_units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,6 +78,6 @@ int child_kill(pid_t child)
 
 void sleep_ms(int64_t duration_ms)
 {
-    struct timespec rest = {duration_ms / 1000, duration_ms % 1000 * 1000000};
+    struct timespec rest = {duration_ms / MS_PER_SECOND, duration_ms % MS_PER_SECOND * NS_PER_MS};
     TEMP_FAILURE_RETRY(nanosleep(&rest, &rest));
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/time_units.h"
 #include "tools/harness/files.h"
 
 #include <netinet/in.h>
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const int64_t START_TIMEOUT_NS = 300 * INT64_C(1000000000);
+static const int64_t START_TIMEOUT_NS = 300 * NS_PER_SECOND;
 
 int port_reserve(int *port)
 {
@@ -26,21 +27,14 @@ int port_reserve(int *port)
     return reservation;
 }
 
-static char *join(const char *folder, const char *name)
-{
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/%s", folder, name);
-    return (char *)path.data;
-}
-
 struct instance *instance_create(const char *program, const char *parent)
 {
     struct instance *instance = memory_zeroed(1, sizeof *instance);
     instance->program = memory_copy_text(program);
-    instance->root = join(parent, "server-XXXXXX");
+    instance->root = text_format("%s/server-XXXXXX", parent);
     REQUIRE(mkdtemp(instance->root));
-    instance->directory = join(instance->root, "data");
-    instance->log = join(instance->root, "log");
+    instance->directory = text_format("%s/data", instance->root);
+    instance->log = text_format("%s/log", instance->root);
     REQUIRE(mkdir(instance->directory, S_IRWXU) == 0);
     instance->reservation = port_reserve(&instance->port);
     return instance;

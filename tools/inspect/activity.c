@@ -1,14 +1,10 @@
 #include "tools/inspect/activity.h"
 
+#include "base/time_units.h"
 #include "tools/common/time_text.h"
 #include "tools/inspect/text.h"
 
 #include <inttypes.h>
-
-#define SECOND_US ((int64_t)1000000)
-#define MINUTE_US (60 * SECOND_US)
-#define HOUR_US (60 * MINUTE_US)
-#define DAY_US (24 * HOUR_US)
 
 enum {
     FEWEST_BARS = 30,
@@ -20,11 +16,21 @@ static const struct {
     int64_t us;
     const char *name;
 } widths[] = {
-    {SECOND_US, "second"},          {2 * SECOND_US, "2 seconds"},   {10 * SECOND_US, "10 seconds"},
-    {30 * SECOND_US, "30 seconds"}, {MINUTE_US, "minute"},          {2 * MINUTE_US, "2 minutes"},
-    {10 * MINUTE_US, "10 minutes"}, {30 * MINUTE_US, "30 minutes"}, {HOUR_US, "hour"},
-    {3 * HOUR_US, "3 hours"},       {6 * HOUR_US, "6 hours"},       {DAY_US, "day"},
-    {7 * DAY_US, "week"},           {28 * DAY_US, "4 weeks"},       {364 * DAY_US, "52 weeks"},
+    {US_PER_SECOND, "second"},
+    {2 * US_PER_SECOND, "2 seconds"},
+    {10 * US_PER_SECOND, "10 seconds"},
+    {30 * US_PER_SECOND, "30 seconds"},
+    {US_PER_MINUTE, "minute"},
+    {2 * US_PER_MINUTE, "2 minutes"},
+    {10 * US_PER_MINUTE, "10 minutes"},
+    {30 * US_PER_MINUTE, "30 minutes"},
+    {US_PER_HOUR, "hour"},
+    {3 * US_PER_HOUR, "3 hours"},
+    {6 * US_PER_HOUR, "6 hours"},
+    {US_PER_DAY, "day"},
+    {7 * US_PER_DAY, "week"},
+    {28 * US_PER_DAY, "4 weeks"},
+    {364 * US_PER_DAY, "52 weeks"},
 };
 
 /* A time outside the chart counts at its nearest edge. */

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "base/score.h"
+#include "base/time_units.h"
 #include "tools/common/cli.h"
 #include "tools/common/time_text.h"
 #include "tools/inspect/text.h"
@@ -314,14 +315,14 @@ void rows_time(struct rows *rows, int64_t time_us)
 void rows_deadline(struct rows *rows, int64_t deadline_ms)
 {
     struct time_text shown;
-    time_t seconds = deadline_ms / 1000;
+    time_t seconds = deadline_ms / MS_PER_SECOND;
     struct tm parts = {0};
     if (deadline_ms == 0 || !gmtime_r(&seconds, &parts)) {
         rows_null(rows);
         return;
     }
     size_t size = strftime(shown.text, sizeof shown.text, "%Y-%m-%dT%H:%M:%S", &parts);
-    (void)snprintf(shown.text + size, sizeof shown.text - size, ".%03dZ", (int)(deadline_ms % 1000));
+    (void)snprintf(shown.text + size, sizeof shown.text - size, ".%03dZ", (int)(deadline_ms % MS_PER_SECOND));
     rows_word(rows, shown.text);
 }
 

@@ -51,7 +51,7 @@ void admin_tick(struct admin *admin)
 int64_t admin_last_save_s(const struct server *server, const struct engine_figures *figures)
 {
     if (figures->snapshot_time_ms)
-        return figures->snapshot_time_ms / 1000;
+        return figures->snapshot_time_ms / MS_PER_SECOND;
     return (server->started_at_ns + server->wall_offset_ns) / NS_PER_SECOND;
 }
 
@@ -75,8 +75,8 @@ static void tell_monitors(struct server *server, const struct client *client, co
         return;
     int64_t time_us = (server->now_ns + server->wall_offset_ns) / NS_PER_US;
     struct buffer *line = outbox_compose(&server->outbox);
-    buffer_printf(line, "+%" PRId64 ".%06" PRId64 " [%u %s]", time_us / 1000000, time_us % 1000000,
-                  client->database, from_script ? "lua" : client->address);
+    buffer_printf(line, "+%" PRId64 ".%06" PRId64 " [%u %s]", time_us / US_PER_SECOND,
+                  time_us % US_PER_SECOND, client->database, from_script ? "lua" : client->address);
     size_t room = MONITOR_LINE_LIMIT;
     for (size_t i = 0; i < request->count; i++) {
         struct slice word = redacted_word(request, i);

@@ -41,8 +41,8 @@ static void current_time(struct call *call)
 {
     int64_t time_us = system_clock.wall_us(&system_clock);
     reply_array(call->reply, 2);
-    reply_bulk_integer(call->reply, time_us / 1000000);
-    reply_bulk_integer(call->reply, time_us % 1000000);
+    reply_bulk_integer(call->reply, time_us / US_PER_SECOND);
+    reply_bulk_integer(call->reply, time_us % US_PER_SECOND);
 }
 
 /* The figure is exact, so SAMPLES is only checked. */

@@ -1,6 +1,7 @@
 #include "server/admin/foreign_directives.h"
 
 #include "base/glob.h"
+#include "base/time_units.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,7 +144,7 @@ void foreign_describe(const struct settings *settings,
     char save[32] = "", databases[8];
     int64_t interval_ms = settings->engine.snapshot_interval_ms;
     if (interval_ms)
-        snprintf(save, sizeof save, "%" PRId64 " 1", MAX(interval_ms / 1000, 1));
+        snprintf(save, sizeof save, "%" PRId64 " 1", MAX(interval_ms / MS_PER_SECOND, 1));
     snprintf(databases, sizeof databases, "%d", DATABASE_COUNT);
 
     visit(context, "save", save);

@@ -10,10 +10,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum {
-    SECONDS_PER_DAY = 86400
-};
-
 void info_server(struct info *info)
 {
     const struct server *server = info->server;

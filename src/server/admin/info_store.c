@@ -20,7 +20,7 @@ void info_persistence(struct info *info)
     info_put_number(info, "rdb_last_save_time", (uint64_t)admin_last_save_s(info->server, engine));
     info_put_text(info, "rdb_last_bgsave_status", engine->snapshot_error ? "err" : "ok");
     info_put_text(info, "rdb_last_bgsave_time_sec", "%" PRId64,
-                  engine->snapshots_ended ? engine->snapshot_duration_ms / 1000 : -1);
+                  engine->snapshots_ended ? engine->snapshot_duration_ms / MS_PER_SECOND : -1);
     info_put_number(info, "rdb_saves", engine->snapshots_ended);
     info_put_number(info, "aof_enabled", 1);
     info_put_number(info, "aof_rewrite_in_progress", 0);
@@ -55,7 +55,7 @@ void info_storage(struct info *info)
     if (info->engine.snapshot_error)
         info_put_text(info, "snapshot_last_error", "%s", info->engine.snapshot_error);
     info_put_number(info, "history_first_lsn", store->history_lsn);
-    info_put_text(info, "history_first_time", "%" PRId64, store->history_time_us / 1000000);
+    info_put_text(info, "history_first_time", "%" PRId64, store->history_time_us / US_PER_SECOND);
     info_put_number(info, "history_bytes", store->history_size);
 }
 

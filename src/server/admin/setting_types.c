@@ -1,13 +1,10 @@
 #include "server/admin/setting_types.h"
 
 #include "base/number.h"
+#include "base/time_units.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-
-enum {
-    MS_PER_SECOND = 1000
-};
 
 struct unit {
     const char *suffix;
@@ -20,7 +17,8 @@ static const struct unit size_units[] = {
 };
 
 static const struct unit duration_units[] = {
-    {"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60 * 1000}, {"h", 3600 * 1000}, {"d", 86400 * 1000}, {0},
+    {"", MS_PER_SECOND}, {"ms", 1}, {"s", MS_PER_SECOND}, {"m", MS_PER_MINUTE}, {"h", MS_PER_HOUR},
+    {"d", MS_PER_DAY},   {0},
 };
 
 static const char *const output_class_names[OUTPUT_CLASS_COUNT] = {"normal", "slave", "pubsub"};

@@ -35,7 +35,7 @@ void slowlog_add(struct slowlog *slowlog, const struct client *client, const str
 {
     struct slowlog_entry *entry = memory_allocate(sizeof *entry);
     *entry = (struct slowlog_entry){.id = slowlog->next_id++,
-                                    .time_s = server_wall_ms(client->server) / 1000,
+                                    .time_s = server_wall_ms(client->server) / MS_PER_SECOND,
                                     .duration_us = duration_us};
     struct reply details = {.out = &entry->details, .limit = SIZE_MAX};
     write_words(&details, request);
