@@ -1,11 +1,10 @@
 #include "tests/backup/scene.h"
 
-#include "base/bytes.h"
 #include "base/clock.h"
+#include "tests/support/holdings.h"
 #include "tools/common/time_text.h"
 #include "tools/harness/files.h"
 
-#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,81 +84,20 @@ void fill_with_everything(struct remote *client)
     expect(client, "SELECT 0", "OK");
 }
 
-static const char *describe_value(struct remote *client, struct slice key, struct buffer *out)
-{
-    static const struct {
-        const char *type, *command, *rest;
-        size_t sorted_by;
-    } readers[] = {{"string", "GET", "", 0},
-                   {"list", "LRANGE", "0 -1", 0},
-                   {"set", "SMEMBERS", "", 1},
-                   {"hash", "HGETALL", "", 2},
-                   {"zset", "ZRANGE", "0 -1 WITHSCORES", 0}};
-    struct buffer hex = {0};
-    buffer_printf(&hex, "\"");
-    for (size_t i = 0; i < key.size; i++)
-        buffer_printf(&hex, "\\x%02x", key.data[i]);
-    const char *quoted = test_format("%s\"", (const char *)hex.data);
-    buffer_free(&hex);
-    const char *type = test_format("%s", response_text(ask(client, "TYPE %s", quoted)));
-    for (size_t i = 0; i < COUNT_OF(readers); i++) {
-        if (strcmp(type, readers[i].type) != 0)
-            continue;
-        struct response *value = ask(client, "%s %s %s", readers[i].command, quoted, readers[i].rest);
-        if (readers[i].sorted_by)
-            response_sort(value, readers[i].sorted_by);
-        response_describe(value, out);
-    }
-    return quoted;
-}
-
 const char *contents_of(struct remote *client)
 {
-    struct buffer out = {0}, keys = {0};
-    for (int database = 15; database >= 0; database--) {
-        expect(client, test_format("SELECT %d", database), "OK");
-        struct response *listed = ask(client, "KEYS *");
-        response_sort(listed, 1);
-        keys.size = 0;
-        for (size_t i = 0; i < listed->count; i++)
-            append_sized(&keys, listed->items[i].text);
-        for (struct reader rest = reader_of(buffer_slice(&keys)); rest.rest.size > 0;) {
-            const char *key = describe_value(client, read_sized(&rest), &out);
-            buffer_printf(&out, " %d %s %" PRId64 "\n", database, key,
-                          ask(client, "PEXPIRETIME %s", key)->integer);
-        }
-    }
-    const char *text = test_format("%s", out.size ? (const char *)out.data : "");
+    struct buffer out = {0};
+    holdings_describe(client, &out);
+    const char *text = test_format("%s", (const char *)out.data);
     buffer_free(&out);
-    buffer_free(&keys);
     return text;
-}
-
-struct served serve(const char *directory)
-{
-    struct instance *node = venn_prepare("");
-    assert_int_equal(rename(directory, node->directory), 0);
-    node_start(node);
-    return (struct served){node, node_connect(node)};
-}
-
-struct served serve_empty(const char *flags)
-{
-    struct instance *node = venn_start(flags);
-    return (struct served){node, node_connect(node)};
-}
-
-void unserve(struct served served)
-{
-    remote_close(served.client);
-    node_finish(served.node);
 }
 
 const char *contents_at(const char *directory)
 {
-    struct served served = serve(directory);
+    struct served served = served_from(directory);
     const char *contents = contents_of(served.client);
-    unserve(served);
+    served_finish(served);
     return contents;
 }
 

@@ -26,10 +26,6 @@ void add_names(struct remote *client, const char *key, int first, int count);
 /* All the keys, values and deadlines of a server, as a text that is equal where they are. */
 const char *contents_of(struct remote *client);
 
-/* Starts a server on the directory, which it takes over. End it with `unserve`. */
-struct served serve(const char *directory);
-struct served serve_empty(const char *flags);
-void unserve(struct served served);
 /* Serves the directory for a moment, and removes it. */
 const char *contents_at(const char *directory);
 

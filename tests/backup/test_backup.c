@@ -42,13 +42,13 @@ static void restores_everything_and_changes_no_source(void **state)
     assert_contains(BACKUP_OK("verify", backup).output, "is sound");
     BACKUP_OK("create", backup, copy);
     RUN_OK("chmod", "-R", "u+w", backup);
-    struct served again = serve(restored(copy, NULL, NULL));
+    struct served again = served_from(restored(copy, NULL, NULL));
     assert_string_equal(contents_of(again.client), expected);
     expect(again.client, "SPEXPIRETIME ids:3 MEMBERS 1 0", "[9999999999999]");
     expect(again.client, "SADD later a", "1");
     node_crash_and_restart(again.node, &again.client);
     expect(again.client, "SMEMBERS later", "[a]");
-    unserve(again);
+    served_finish(again);
 }
 
 static void undoes_a_flush_after_further_snapshots(void **state)
@@ -151,12 +151,12 @@ static void *keep_writing(void *context)
 
 static void check_consistent(const char *backup, int acknowledged)
 {
-    struct served copy = serve(restored(backup, NULL, NULL));
+    struct served copy = served_from(restored(backup, NULL, NULL));
     int64_t count = ask_integer(copy.client, "INCRBY count 0");
     assert_true(count >= acknowledged);
     assert_int_equal(ask_integer(copy.client, "SCARD seen"), count);
     expect(copy.client, "SCARD bulk", "40000");
-    unserve(copy);
+    served_finish(copy);
 }
 
 static void is_consistent_under_load_and_survives_kills(void **state)
@@ -194,7 +194,7 @@ static void points_stay_right_when_the_source_is_replaced(void **state)
     expect(served->client, "SADD s shared", "1");
     node_stop(served->node);
     RUN_OK("cp", "-a", directory, older);
-    struct served first = serve(directory), second = serve(older);
+    struct served first = served_from(directory), second = served_from(older);
     expect(first.client, "SADD s first", "1");
     expect(first.client, "SAVE", "OK");
     const char *time = time_now();
@@ -212,8 +212,8 @@ static void points_stay_right_when_the_source_is_replaced(void **state)
     assert_refused(BACKUP("create", other, backup), "--new-store");
     BACKUP_OK("create", other, backup, "--new-store");
     assert_string_equal(contents_at(restored(backup, NULL, NULL)), contents_of(first.client));
-    unserve(first);
-    unserve(second);
+    served_finish(first);
+    served_finish(second);
 }
 
 static void selects_keys_and_drops_deadlines(void **state)
@@ -232,11 +232,11 @@ static void selects_keys_and_drops_deadlines(void **state)
     assert_contains(BACKUP_OK("restore", backup, new_path(), "--until-lsn", "4").errors,
                     "1 key and 1 member");
     BACKUP_OK("restore", backup, target, "--until-lsn", "4", "--match", "user:*", "--drop-deadlines");
-    struct served copy = serve(target);
+    struct served copy = served_from(target);
     expect(copy.client, "KEYS *", "~[user:1, user:2, user:3]");
     expect(copy.client, "TTL user:3", "-1");
     expect(copy.client, "STTL user:2 MEMBERS 2 stays goes", "[-1, -1]");
-    unserve(copy);
+    served_finish(copy);
 }
 
 static void writes_over_nothing(void **state)

@@ -31,7 +31,7 @@ static void goes_to_redis_and_back(void **state)
     BACKUP_OK("restore", backup, imported);
     assert_string_equal(contents_at(imported), expected);
     BACKUP_OK("import", dump, imported);
-    struct served venn = serve(imported);
+    struct served venn = served_from(imported);
     assert_string_equal(contents_of(venn.client), expected);
     assert_int_equal(ask_integer(venn.client, "PFCOUNT visitors:1500"), visitors);
     expect(venn.client, "PFADD visitors:3 another", "1");
@@ -46,8 +46,8 @@ static void goes_to_redis_and_back(void **state)
     assert_string_equal(contents_of(redis.client), contents_of(venn.client));
     expect(redis.client, "PFADD visitors:3 another more", "1");
     expect(redis.client, "PFCOUNT visitors:3", "5");
-    unserve(venn);
-    unserve(redis);
+    served_finish(venn);
+    served_finish(redis);
 }
 
 static void names_what_it_cannot_hold(void **state)
@@ -68,7 +68,7 @@ static void names_what_it_cannot_hold(void **state)
     assert_refused(refusal, "function");
     assert_nothing_at(target);
     assert_contains(BACKUP_OK("import", dump, target, "--skip-unsupported").output, "1 key; skipped 3");
-    unserve(redis);
+    served_finish(redis);
 }
 
 static void exports_member_deadlines_only_where_they_fit(void **state)
@@ -82,9 +82,9 @@ static void exports_member_deadlines_only_where_they_fit(void **state)
     for (const char *const *server = LIST("redis-7.4", "valkey-9"); *server; server++) {
         BACKUP_OK("export", directory, file, "--for", *server);
         BACKUP_OK("import", file, target);
-        struct served copy = serve(target);
+        struct served copy = served_from(target);
         expect(copy.client, "HPEXPIRETIME h FIELDS 2 a b", "[9999999999999, -1]");
-        unserve(copy);
+        served_finish(copy);
         files_remove_tree(file);
     }
     expect(served->client, "SADDEX s PXAT 9999999999999 MEMBERS 1 m", "1");
@@ -92,6 +92,8 @@ static void exports_member_deadlines_only_where_they_fit(void **state)
     assert_refused(BACKUP("export", directory, file, "--for", "redis-7.4"), "the set \"s\"");
     BACKUP_OK("export", directory, file, "--drop-member-deadlines");
     BACKUP_OK("import", file, target);
+    expect(served->client, "HPERSIST h FIELDS 1 a", "[1]");
+    expect(served->client, "SPERSIST s MEMBERS 1 m", "[1]");
     assert_string_equal(contents_at(target), contents_of(served->client));
 }
 

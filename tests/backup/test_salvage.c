@@ -41,14 +41,14 @@ static void reports_the_lost_lsns(void **state)
     const char *report = BACKUP_OK("salvage", directory, target).output;
     assert_contains(report, "lost: LSN 2 to 2,");
     assert_contains(report, "lost: LSN 5 to 5,");
-    struct served copy = serve(target);
+    struct served copy = served_from(target);
     expect(copy.client, "SMEMBERS s", "~[first, third, fourth]");
-    unserve(copy);
+    served_finish(copy);
     assert_contains(BACKUP_OK("salvage", directory, target, "--stop-at-gap").output,
                     "left out: 2 later writes");
-    copy = serve(target);
+    copy = served_from(target);
     expect(copy.client, "SMEMBERS s", "[first]");
-    unserve(copy);
+    served_finish(copy);
 }
 
 static void loses_nothing_with_the_control_file_or_a_header(void **state)
@@ -107,7 +107,7 @@ static const char *const large_keys[][2] = {
 /* Returns whether it kept a part of a key. */
 static bool check_rescue(struct remote *original, const char *target, const char *report)
 {
-    struct served copy = serve(target);
+    struct served copy = served_from(target);
     bool partial = false;
     for (size_t i = 0; i < COUNT_OF(large_keys); i++) {
         const char *count = test_format("%s %s", large_keys[i][0], large_keys[i][1]);
@@ -117,7 +117,7 @@ static bool check_rescue(struct remote *original, const char *target, const char
             partial = true;
         }
     }
-    unserve(copy);
+    served_finish(copy);
     return partial;
 }
 

@@ -1,7 +1,7 @@
 /* Keys and members with deadlines against a naive model, through transactions, snapshots, restarts, the
  * sweep and a replica's hiding. */
 #include "engine/replication.h"
-#include "tests/engine/workbench.h"
+#include "tests/support/workbench.h"
 
 #include "base/random.h"
 

@@ -1,5 +1,5 @@
 /* The engine's own promises: what it logs, what it waits for, what it frees, and its stored bytes. */
-#include "tests/engine/workbench.h"
+#include "tests/support/workbench.h"
 
 #include "base/memory.h"
 #include "engine/loading.h"

@@ -2,7 +2,7 @@
 #include "commands/call.h"
 #include "engine/state.h"
 #include "server/dispatch.h"
-#include "tests/engine/workbench.h"
+#include "tests/support/workbench.h"
 #include "tools/harness/phrase.h"
 
 #define LONG "<bytes 4000000>"

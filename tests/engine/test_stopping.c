@@ -2,7 +2,7 @@
 #include "base/job.h"
 #include "base/require.h"
 #include "engine/set_changes.h"
-#include "tests/engine/workbench.h"
+#include "tests/support/workbench.h"
 
 enum {
     MEMBERS = 10000

@@ -113,11 +113,30 @@ void node_finish(struct instance *node)
     instance_destroy(node);
 }
 
+struct served served_start(const char *flags)
+{
+    struct instance *node = venn_start(flags);
+    return (struct served){node, node_connect(node)};
+}
+
+struct served served_from(const char *directory)
+{
+    struct instance *node = venn_prepare("");
+    assert_int_equal(rename(directory, node->directory), 0);
+    node_start(node);
+    return (struct served){node, node_connect(node)};
+}
+
+void served_finish(struct served served)
+{
+    remote_close(served.client);
+    node_finish(served.node);
+}
+
 int served_setup(void **state)
 {
     struct served *served = memory_allocate(sizeof *served);
-    served->node = venn_start(*state ? *state : "");
-    served->client = node_connect(served->node);
+    *served = served_start(*state ? *state : "");
     *state = served;
     return 0;
 }
@@ -127,8 +146,7 @@ int served_teardown(void **state)
     struct served *served = *state;
     if (!served)
         return 0;
-    remote_close(served->client);
-    node_finish(served->node);
+    served_finish(*served);
     memory_free(served);
     return 0;
 }

@@ -33,12 +33,18 @@ const char *node_log(const struct instance *node);
 /* Stops the server if it is running, removes its files and frees it. */
 void node_finish(struct instance *node);
 
-/* One server and a connection to it, as a cmocka fixture of a test or a group. The initial state, if
- * there is one, is the flags. */
+/* One server and a connection to it. */
 struct served {
     struct instance *node;
     struct remote *client;
 };
+
+struct served served_start(const char *flags);
+/* Takes over a data directory. */
+struct served served_from(const char *directory);
+void served_finish(struct served served);
+
+/* The same as a cmocka fixture of a test or a group. The initial state, if there is one, is the flags. */
 int served_setup(void **state);
 int served_teardown(void **state);
 #define served_test(function) cmocka_unit_test_setup_teardown(function, served_setup, served_teardown)

@@ -128,6 +128,17 @@ const char *test_built(const char *name)
     return test_format("%s", path);
 }
 
+const char *test_next_line(const char **text)
+{
+    while (*(*text += strspn(*text, "\r\n"))) {
+        const char *line = *text;
+        *text += strcspn(line, "\r\n");
+        if (*line != '#')
+            return test_format("%.*s", (int)(*text - line), line);
+    }
+    return NULL;
+}
+
 void test_contains_at(const char *file, int line, const char *text, const char *part)
 {
     if (strstr(text, part))

@@ -29,6 +29,9 @@ const char *test_file(const char *name, struct slice content); /* a new file's p
 struct slice test_read(const char *path);                      /* followed by a NUL */
 const char *test_built(const char *name); /* the path of "venn-server", say, in this build variant */
 
+/* Takes a copy of the next line that is neither empty nor a # comment. NULL at the end of the text. */
+const char *test_next_line(const char **text);
+
 #define assert_contains(text, part) test_contains_at(__FILE__, __LINE__, text, part)
 void test_contains_at(const char *file, int line, const char *text, const char *part);
 

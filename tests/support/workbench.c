@@ -1,8 +1,7 @@
-#include "tests/engine/workbench.h"
+#include "tests/support/workbench.h"
 
-#include "commands/call.h"
 #include "engine/loading.h"
-#include "tools/harness/phrase.h"
+#include "tests/support/in_process.h"
 
 #include <stdio.h>
 
@@ -68,23 +67,11 @@ const char *workbench_run(struct workbench *bench, unsigned database, const char
     va_end(arguments);
     struct phrase phrase = {0};
     phrase_split(&phrase, line);
-    const struct command_entry *entry = command_table_find(bench->table, phrase.items, phrase.count);
-    if (!entry || !command_arity_fits(entry->command, phrase.count - 1))
-        FAIL("not a command: %s", line);
     if (!bench->open_transaction)
         transaction_begin(bench->transaction, database, bench->now_ms);
     bench->open_transaction = true;
     bench->transaction->database = database;
-    if (entry->command->flags & WRITES)
-        assert_int_equal(transaction_reserve(bench->transaction, sizeof line, false), STATUS_OK);
-    bench->reply.size = 0;
-    struct reply reply = {.out = &bench->reply, .limit = GIB};
-    entry->command->run(&(struct call){.command = entry->command,
-                                       .args = phrase.items + 1,
-                                       .count = phrase.count - 1,
-                                       .transaction = bench->transaction,
-                                       .reply = &reply});
-    transaction_next_command(bench->transaction);
+    assert_true(in_process_run(bench->table, bench->transaction, &phrase, &bench->reply));
     phrase_free(&phrase);
     buffer_append_byte(&bench->reply, '\0');
     return (const char *)bench->reply.data;

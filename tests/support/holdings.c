@@ -1,0 +1,95 @@
+#include "tests/support/holdings.h"
+
+#include "engine/transaction.h"
+
+#include <inttypes.h>
+
+static const struct reading {
+    const char *type, *command, *arguments;
+    size_t width; /* of a member in the reply; 0 if it has none */
+    bool unordered;
+    const char *deadlines, *keyword;
+} readings[] = {
+    {"string", "GET", "", 0, false, NULL, NULL},
+    {"list", "LRANGE", "0 -1", 0, false, NULL, NULL},
+    {"set", "SMEMBERS", "", 1, true, "SPEXPIRETIME", "MEMBERS"},
+    {"zset", "ZRANGE", "0 -1 WITHSCORES", 2, false, "ZPEXPIRETIME", "MEMBERS"},
+    {"hash", "HGETALL", "", 2, true, "HPEXPIRETIME", "FIELDS"},
+};
+
+static void begin_request(struct phrase *request, const char *command, struct slice key, const char *rest)
+{
+    phrase_split(request, command);
+    phrase_add(request, key);
+    phrase_split(request, rest);
+}
+
+static struct response *send_request(struct remote *client, struct phrase *request)
+{
+    remote_queue(client, request->items, request->count);
+    phrase_free(request);
+    return next_response(client);
+}
+
+static struct response *ask_about(struct remote *client, const char *command, struct slice key,
+                                  const char *rest)
+{
+    struct phrase request = {0};
+    begin_request(&request, command, key, rest);
+    struct response *reply = send_request(client, &request);
+    assert_int_not_equal(reply->kind, RESPONSE_ERROR);
+    return reply;
+}
+
+static void describe_member_deadlines(struct remote *client, const struct reading *reading, struct slice key,
+                                      const struct response *value, struct buffer *out)
+{
+    struct phrase request = {0};
+    begin_request(&request, reading->deadlines, key, reading->keyword);
+    phrase_add_integer(&request, (int64_t)(value->count / reading->width));
+    for (size_t i = 0; i < value->count; i += reading->width)
+        phrase_add(&request, value->items[i].text);
+    const struct response *deadlines = send_request(client, &request);
+    /* A Redis without the command has no such deadlines. */
+    if (deadlines->kind != RESPONSE_ARRAY)
+        assert_contains(response_text(deadlines), "unknown command");
+    for (size_t i = 0; i < deadlines->count; i++)
+        if (deadlines->items[i].integer != -1)
+            buffer_printf(out, " %zu@%" PRId64, i, deadlines->items[i].integer);
+}
+
+static void describe_key(struct remote *client, struct slice key, struct buffer *out)
+{
+    const char *type = response_text(ask_about(client, "TYPE", key, ""));
+    const struct reading *reading = readings;
+    while (strcmp(reading->type, type) != 0)
+        assert_true(++reading < readings + COUNT_OF(readings));
+    buffer_append_escaped(out, key);
+    buffer_printf(out, " %s %" PRId64 " ", reading->type, ask_about(client, "PEXPIRETIME", key, "")->integer);
+    struct response *value = ask_about(client, reading->command, key, reading->arguments);
+    if (reading->unordered)
+        response_sort(value, reading->width);
+    response_describe(value, out);
+    if (reading->deadlines)
+        describe_member_deadlines(client, reading, key, value, out);
+    buffer_printf(out, "\n");
+}
+
+void holdings_describe(struct remote *client, struct buffer *out)
+{
+    buffer_printf(out, "%s", "");
+    for (unsigned database = DATABASE_COUNT; database-- > 0;) {
+        assert_int_equal(ask(client, "SELECT %u", database)->kind, RESPONSE_STATUS);
+        struct response *listed = ask(client, "KEYS *");
+        assert_int_equal(listed->kind, RESPONSE_ARRAY);
+        response_sort(listed, 1);
+        struct phrase keys = {0};
+        for (size_t i = 0; i < listed->count; i++)
+            phrase_add(&keys, listed->items[i].text);
+        for (size_t i = 0; i < keys.count; i++) {
+            buffer_printf(out, "%u ", database);
+            describe_key(client, keys.items[i], out);
+        }
+        phrase_free(&keys);
+    }
+}
