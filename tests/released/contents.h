@@ -1,0 +1,16 @@
+/* All that a server must hold, as a text file. Each line is one key, in the words of phrase_split:
+ *
+ *     DATABASE KEY [@DEADLINE] string PIECE...
+ *     DATABASE KEY [@DEADLINE] sha1 DIGEST          a string that is too long to spell
+ *     DATABASE KEY [@DEADLINE] list ELEMENT...
+ *     DATABASE KEY [@DEADLINE] set (MEMBER [@DEADLINE])...
+ *     DATABASE KEY [@DEADLINE] zset (SCORE MEMBER [@DEADLINE])...
+ *     DATABASE KEY [@DEADLINE] hash (FIELD VALUE [@DEADLINE])...
+ *
+ * A deadline is in Unix milliseconds. */
+#pragma once
+
+#include "tests/support/expect.h"
+
+/* Fails the test if anything is missing or differs, or if the server holds more. */
+void expect_contents(struct remote *client, const char *path);
