@@ -11,9 +11,9 @@ OUT := build$(if $(VARIANT),/$(VARIANT))
 JOBS := $(shell nproc)
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
-LIBRARIES := lmdb libzstd libxxhash liblzf libmd lua5.1 lua5.1-cjson lua5.1-bitop
+LIBRARIES := lmdb libzstd libxxhash liblzf libmd lua5.1 lua5.1-cjson lua5.1-bitop jansson
 BUILD_PACKAGES := gcc libc6-dev pkg-config liblmdb-dev libzstd-dev libxxhash-dev liblzf-dev libmd-dev \
-	liblua5.1-0-dev lua-cjson-dev lua-bitop-dev
+	liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libjansson-dev
 TEST_PACKAGES := libcmocka-dev redis-tools
 
 # In a recipe, `$(NEED) PACKAGE...` installs those that are missing.
@@ -30,19 +30,21 @@ OPTIMIZE_fuzz := $(SANITIZE) -fsanitize=address,undefined,fuzzer-no-link
 # WERROR= lets a compiler with new warnings go on. Those who only build or run need not ask.
 WERROR ?= $(if $(filter-out all run install deb bench,$(MAKECMDGOALS)),-Werror)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
-PREPROCESS := -std=c11 -D_GNU_SOURCE -DVENN_VERSION='"$(VERSION)"' -Isrc -I. \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)) $(CPPFLAGS)
+# Each asks once, when a recipe first needs it, which is after `deps` has installed the libraries.
+library_flags = $(shell pkg-config --$(1) $(LIBRARIES) 2>/dev/null)
+INCLUDES = $(eval INCLUDES := $(patsubst -I%,-isystem %,$(call library_flags,cflags)))$(INCLUDES)
+LDLIBS = $(eval LDLIBS := -Xlinker --as-needed $(call library_flags,libs) -lm)$(LDLIBS)
+PREPROCESS = -std=c11 -D_GNU_SOURCE -DVENN_VERSION='"$(VERSION)"' -Isrc -I. $(INCLUDES) $(CPPFLAGS)
 # A logged ZUNIONSTORE must give the same scores on every machine, so no fused multiply-add.
 COMPILE = $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pthread $(CFLAGS)
 LINK = $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 CORE := $(call objects,src/base/*.c storage/*.c src/structures/*.c src/types/*.c src/engine/*.c src/rdb/*.c)
 SERVER := $(call objects,src/commands/*.c src/server/*.c src/server/*/*.c)
 TOOLS_COMMON := $(call objects,tools/common/*.c)
 HARNESS := $(call objects,tools/harness/*.c)
-TOOLS := $(patsubst tools/%/main.c,$(OUT)/venn-%,$(wildcard tools/backup/main.c tools/inspect/main.c))
+TOOLS := $(OUT)/venn-backup $(OUT)/venn-inspect
 PROGRAMS := $(OUT)/venn-server $(TOOLS)
 
 .PHONY: all deps run clean libraries-present

@@ -8,6 +8,7 @@ damage: deps
 	@VENN_TRIALS=$(or $(TRIALS),4000) $(OUT)/tests/damage/test_damage
 
 full-disk: deps
+	@$(NEED) mount
 	+@$(IN_PARALLEL) -s $(OUT)/venn-server $(OUT)/tests/damage/test_full_disk
 	@mkdir -p $(OUT)/small-disk
 	@unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=24m tmpfs $(OUT)/small-disk && \

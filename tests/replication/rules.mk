@@ -13,5 +13,5 @@ test-cluster: cluster-programs
 	$(CLUSTER_TEST)/failover.py
 
 test-partitions: cluster-programs
-	@$(NEED) iproute2
+	@$(NEED) iproute2 mount
 	unshare --map-root-user --net --mount env $(CLUSTER_TEST)/partitions.py
