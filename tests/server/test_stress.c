@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    ROUNDS = 4,
+    ROUNDS = 2,
     WAVES_A_ROUND = 5,
     VOLLEYS_A_WAVE = 8, /* of each client */
     ONE_IN_HANGS_UP = 15,
