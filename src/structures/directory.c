@@ -214,14 +214,6 @@ uint64_t directory_select(const struct directory *directory, uint64_t rank, stru
     return rank;
 }
 
-uint64_t directory_rank(const struct directory *directory, const struct directory_cursor *cursor)
-{
-    uint64_t rank = 0;
-    for (unsigned level = 0; level < directory->height; level++)
-        rank += node_sum(cursor->nodes[level], cursor->slots[level]);
-    return rank;
-}
-
 static size_t footprint_under(const void *child, unsigned height)
 {
     if (height == 0)

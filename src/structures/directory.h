@@ -73,8 +73,6 @@ uint64_t directory_next_key(const struct directory *directory, const struct dire
 
 /* Finds the page that holds the entry of a rank below `total`, and returns its rank in that page. */
 uint64_t directory_select(const struct directory *directory, uint64_t rank, struct directory_cursor *cursor);
-/* The sum of the counts before the cursor's page. */
-uint64_t directory_rank(const struct directory *directory, const struct directory_cursor *cursor);
 
 /* Records where the cursor's page now lies and what it now counts. Cursors stay in place. */
 void directory_update(struct directory *directory, struct directory_cursor *cursor, struct page *page,

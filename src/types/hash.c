@@ -24,8 +24,7 @@ static struct hashtable *table_of(const struct value *hash)
 
 static struct hash_object *create_object(struct heap *heap)
 {
-    struct hash_object *hash = memory_allocate(sizeof *hash);
-    hash->object.id = heap_register(heap, hash);
+    struct hash_object *hash = object_create(heap, sizeof *hash);
     hash->table = hashtable_empty(heap, hash->object.id, true);
     return hash;
 }
@@ -225,8 +224,6 @@ static struct object *copy(const struct value *hash, struct job *job)
 static void destroy(struct value *hash, struct job *job)
 {
     hashtable_destroy(table_of(hash), job);
-    heap_unregister(hash->space->heap, hash->object->id);
-    memory_free(hash->object);
 }
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)

@@ -23,8 +23,7 @@ static struct list_pages *pages_of(const struct value *list)
 
 static struct list_object *create_object(struct heap *heap)
 {
-    struct list_object *list = memory_allocate(sizeof *list);
-    list->object.id = heap_register(heap, list);
+    struct list_object *list = object_create(heap, sizeof *list);
     list->pages = list_pages_empty(heap, list->object.id);
     return list;
 }
@@ -169,8 +168,6 @@ static struct object *copy(const struct value *list, struct job *job)
 static void destroy(struct value *list, struct job *job)
 {
     list_pages_destroy(pages_of(list), job);
-    heap_unregister(list->space->heap, list->object->id);
-    memory_free(list->object);
 }
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)

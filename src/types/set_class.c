@@ -10,8 +10,8 @@ static void start_empty(struct set_table *table, struct heap *heap, uint32_t id)
 
 struct set_table *set_table_create(struct heap *heap)
 {
-    struct set_table *table = memory_allocate(sizeof *table);
-    start_empty(table, heap, heap_register(heap, table));
+    struct set_table *table = object_create(heap, sizeof *table);
+    start_empty(table, heap, table->object.id);
     return table;
 }
 
@@ -85,8 +85,6 @@ static void destroy(struct value *set, struct job *job)
     struct set_table *table = set_table_of(set);
     directory_destroy(&table->integers.directory, set->space->heap, job);
     hashtable_destroy(&table->strings, job);
-    heap_unregister(set->space->heap, table->object.id);
-    memory_free(table);
 }
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)

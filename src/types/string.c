@@ -34,19 +34,11 @@ static struct paged_string *paged_of(const struct value *string)
     return CONTAINER_OF(string->object, struct paged_string, object);
 }
 
-static struct paged_string *paged_create(struct heap *heap)
-{
-    struct paged_string *paged = memory_zeroed(1, sizeof *paged);
-    paged->object.id = heap_register(heap, paged);
-    return paged;
-}
-
-static void paged_free(struct paged_string *paged)
+static void free_groups(struct paged_string *paged)
 {
     for (size_t i = 0; i < paged->group_capacity; i++)
         memory_free(paged->groups[i].pages);
     memory_free(paged->groups);
-    memory_free(paged);
 }
 
 static struct slice stored_bytes(const struct page *page)
@@ -192,7 +184,7 @@ void string_assign(struct value *string, struct slice bytes, struct job *job)
         value_set_flat(string, STRING_WHOLE, bytes);
         return;
     }
-    struct paged_string *paged = paged_create(string->space->heap);
+    struct paged_string *paged = object_create(string->space->heap, sizeof(struct paged_string));
     write_paged(string->space->heap, paged, 0, bytes, job);
     value_set_object(string, STRING_PAGED, &paged->object);
 }
@@ -218,7 +210,7 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
             write_flat(string, offset, bytes);
             return;
         }
-        struct paged_string *paged = paged_create(heap);
+        struct paged_string *paged = object_create(heap, sizeof(struct paged_string));
         write_paged(heap, paged, 0, string->flat, NULL);
         value_set_object(string, STRING_PAGED, &paged->object);
     }
@@ -267,7 +259,7 @@ static const char *check(const struct value *string)
 static struct object *copy(const struct value *string, struct job *job)
 {
     struct heap *heap = string->space->heap;
-    struct paged_string *twin = paged_create(heap);
+    struct paged_string *twin = object_create(heap, sizeof(struct paged_string));
     size_t index = 0;
     for (const struct page *page; (page = next_page(paged_of(string), &index)); job_spend(job, PAGE_WORK))
         write_in_page(heap, twin, page_start(page), stored_bytes(page));
@@ -280,8 +272,7 @@ static void destroy(struct value *string, struct job *job)
     size_t index = 0;
     for (struct page *page; (page = next_page(paged, &index)); job_spend(job, PAGE_WORK))
         page_destroy(string->space->heap, page);
-    heap_unregister(string->space->heap, paged->object.id);
-    paged_free(paged);
+    free_groups(paged);
 }
 
 static bool place_pages(struct paged_string *paged, struct page_list list)
@@ -303,7 +294,8 @@ static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_
     if (encoding == STRING_PAGED && heap_claim(space->heap, id, paged) &&
         place_pages(paged, heap_adopt(space->heap, id, PAGE_STRING)))
         return &paged->object;
-    paged_free(paged);
+    free_groups(paged);
+    memory_free(paged);
     return NULL;
 }
 

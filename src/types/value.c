@@ -1,5 +1,6 @@
 #include "types/value.h"
 
+#include "base/memory.h"
 #include "base/require.h"
 
 const struct value_class *value_class_of(enum value_type type)
@@ -49,10 +50,20 @@ struct value value_copy(const struct value *value, struct job *job)
 
 void value_destroy(struct value *value, struct job *job)
 {
-    if (value->object)
+    if (value->object) {
         value_class_of(value->type)->destroy(value, job);
+        heap_unregister(value->space->heap, value->object->id);
+        memory_free(value->object);
+    }
     buffer_free(&value->storage);
     *value = value_empty(value->space, value->type);
+}
+
+void *object_create(struct heap *heap, size_t size)
+{
+    struct object *object = memory_zeroed(1, size);
+    object->id = heap_register(heap, object);
+    return object;
 }
 
 static bool owns_flat(const struct value *value)

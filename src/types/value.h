@@ -73,6 +73,7 @@ struct value_class {
 
     /* The rest are called for objects only. */
     struct object *(*copy)(const struct value *value, struct job *job);
+    /* Frees what the object holds, but not the object or its id. */
     void (*destroy)(struct value *value, struct job *job);
     /* Claims `id` and its pages. NULL if they, or the encoding, are wrong. */
     struct object *(*adopt)(struct value_space *space, uint8_t encoding, uint32_t id);
@@ -105,6 +106,9 @@ struct value value_copy(const struct value *value, struct job *job);
 void value_destroy(struct value *value, struct job *job);
 
 /* For the types' own use. */
+
+/* `size` bytes that begin with a registered `struct object`. The rest are zero. */
+void *object_create(struct heap *heap, size_t size);
 
 /* Replaces `removed` flat bytes at `offset` with `added` bytes for the caller to fill, and returns
  * the start of all the flat bytes, now writable. Earlier pointers into them are stale. */

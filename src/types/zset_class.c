@@ -4,8 +4,7 @@
 
 struct zset_object *zset_object_create(struct heap *heap)
 {
-    struct zset_object *large = memory_allocate(sizeof *large);
-    large->object.id = heap_register(heap, &large->object);
+    struct zset_object *large = object_create(heap, sizeof *large);
     large->list = skiplist_empty(heap, large->object.id);
     return large;
 }
@@ -42,8 +41,6 @@ static struct object *copy(const struct value *zset, struct job *job)
 static void destroy(struct value *zset, struct job *job)
 {
     skiplist_destroy(zset_skiplist(zset), job);
-    heap_unregister(zset->space->heap, zset->object->id);
-    memory_free(zset->object);
 }
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)

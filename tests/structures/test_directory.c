@@ -63,7 +63,6 @@ static void compare(struct model *model)
     for (size_t i = 0; i < model->count; i++) {
         assert_true((i ? directory_next : directory_first)(directory, &cursor));
         expect_item(&cursor, model->items[i]);
-        assert_int_equal(directory_rank(directory, &cursor), rank);
         struct directory_cursor selected;
         uint64_t within = random_below(&model->random, cursor.count);
         assert_int_equal(directory_select(directory, rank + within, &selected), within);

@@ -1,5 +1,6 @@
 #include "server/replication/dial.h"
 
+#include "base/time_units.h"
 #include "commands/reply.h"
 #include "server/replication/stream.h"
 
@@ -17,7 +18,7 @@ enum {
 
 static enum status connect_to(struct dial *dial, const struct addrinfo *address, struct error *error)
 {
-    struct timeval timeout = {dial->timeout_ms / 1000, dial->timeout_ms % 1000 * 1000};
+    struct timeval timeout = {dial->timeout_ms / MS_PER_SECOND, dial->timeout_ms % MS_PER_SECOND * US_PER_MS};
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
