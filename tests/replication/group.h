@@ -3,10 +3,8 @@
 
 #include "tests/support/servers.h"
 
-struct served member_start(const char *flags);
 /* Returns at once; see member_await_link. */
 struct served member_start_replica(const struct served *primary, const char *flags);
-void member_finish(struct served *member);
 
 void member_crash(struct served *member);
 /* For one that is not running. It does not wait for reads to be answered. */
@@ -17,5 +15,5 @@ void member_await_link(struct served *replica);
 /* Waits until a field of INFO is there and holds `part`. */
 void member_await_info(struct served *member, const char *field, const char *part);
 
-/* Waits for the replica, and compares every key of database 0: its value and its deadline. */
+/* Waits for the replica, and compares all that the two hold. */
 void assert_same_data(struct served *primary, struct served *replica);

@@ -33,7 +33,7 @@ static void a_replica_ends_with_its_primarys_data(void **state)
 {
     (void)state;
     struct workload workload = {random_seeded(test_seed()), MOST_ITEMS, SHORTEST_LIFE_MS};
-    struct served primary = member_start(""), replica = member_start_replica(&primary, "");
+    struct served primary = served_start(""), replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     for (int64_t round = 1, rounds = test_setting("VENN_ROUNDS", 40); round <= rounds; round++) {
         post_some(primary.client, &workload, workload_write);
@@ -52,8 +52,8 @@ static void a_replica_ends_with_its_primarys_data(void **state)
     expect(primary.client, "WAIT 1 0", "1");
     assert_same_data(&primary, &replica);
     RUN_OK(test_built("venn-inspect"), "diff", primary.node->directory, replica.node->directory);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 int main(void)

@@ -42,7 +42,7 @@ static void write_noise(struct remote *client, const char *key, size_t size)
 static void copies_then_follows_and_refuses_writes(void **state)
 {
     (void)state;
-    struct served primary = member_start("");
+    struct served primary = served_start("");
     write_every_kind(primary.client, "before");
     write_noise(primary.client, "noise", 9 * MIB);
     struct served replica = member_start_replica(&primary, "");
@@ -67,14 +67,14 @@ static void copies_then_follows_and_refuses_writes(void **state)
     expect(primary.client, "WAIT 2 30", "1");
     expect(primary.client, "WAITAOF 1 1 0", "[1, 1]");
     assert_int_equal(info_integer(primary.client, "sync_full"), 1);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void resumes_from_the_disk_after_either_side_restarts(void **state)
 {
     (void)state;
-    struct served primary = member_start(""), replica = member_start("");
+    struct served primary = served_start(""), replica = served_start("");
     member_follow(&replica, &primary);
     member_await_link(&replica);
     expect(primary.client, "SADD s a", "1");
@@ -92,14 +92,14 @@ static void resumes_from_the_disk_after_either_side_restarts(void **state)
     assert_same_data(&primary, &replica);
     assert_int_equal(info_integer(primary.client, "sync_full"), 0);
     assert_int_equal(info_integer(primary.client, "sync_partial_ok"), 2);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void a_stopped_replica_pins_nothing_and_is_copied_again(void **state)
 {
     (void)state;
-    struct served primary = member_start("--history 0 --sync-replicas 0 --replica-timeout 60");
+    struct served primary = served_start("--history 0 --sync-replicas 0 --replica-timeout 60");
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     kill(replica.node->pid, SIGSTOP);
@@ -112,14 +112,14 @@ static void a_stopped_replica_pins_nothing_and_is_copied_again(void **state)
     assert_same_data(&primary, &replica);
     assert_int_equal(info_integer(primary.client, "sync_full"), 2);
     assert_int_not_equal(access(test_format("%s/snapshots-2.mdb", replica.node->directory), F_OK), 0);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void hides_what_has_expired_until_it_is_promoted(void **state)
 {
     (void)state;
-    struct served primary = member_start(""), replica = member_start_replica(&primary, "");
+    struct served primary = served_start(""), replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     expect(primary.client, "SADD s a b", "2");
     expect(primary.client, "SET k v PX 300", "OK");
@@ -135,14 +135,14 @@ static void hides_what_has_expired_until_it_is_promoted(void **state)
     member_crash(&replica);
     member_revive(&replica);
     expect(replica.client, "SADD s c", "1");
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
 {
     (void)state;
-    struct served old = member_start(""), new = member_start_replica(&old, "");
+    struct served old = served_start(""), new = member_start_replica(&old, "");
     member_await_link(&new);
     expect(old.client, "SADD s shared", "1");
     expect(new.client, "REPLICAOF NO ONE", "OK");
@@ -166,14 +166,14 @@ static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
     expect(old.client, "SADD s again", "1");
     assert_same_data(&old, &new);
     assert_int_equal(info_integer(old.client, "sync_partial_ok"), 1);
-    member_finish(&new);
-    member_finish(&old);
+    served_finish(new);
+    served_finish(old);
 }
 
 static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
 {
     (void)state;
-    struct served primary = member_start(""), replica = member_start_replica(&primary, "");
+    struct served primary = served_start(""), replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     const char *directory = primary.node->directory, *older = test_format("%s/older", test_directory());
     expect(primary.client, "SADD s a", "1");
@@ -200,14 +200,14 @@ static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
     assert_same_data(&primary, &replica);
     const char *aside = test_format("%s/diverged-2", replica.node->directory);
     assert_contains(RUN_OK(test_built("venn-inspect"), "dump", aside, "--format", "json").output, "\"b\"");
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void needs_the_primarys_password(void **state)
 {
     (void)state;
-    struct served primary = member_start("--requirepass right-secret");
+    struct served primary = served_start("--requirepass right-secret");
     struct served replica = member_start_replica(&primary, "--masterauth wrong-secret");
     member_await_info(&replica, "master_link_error", "WRONGPASS");
     expect(replica.client, "CONFIG SET masterauth right-secret", "OK");
@@ -215,8 +215,8 @@ static void needs_the_primarys_password(void **state)
     assert_null(strstr(node_log(replica.node), "secret"));
     assert_contains(response_text(ask(replica.client, "REPLICAOF 127.0.0.1 70000")), "Invalid master port");
     assert_contains(response_text(ask(replica.client, "REPLICATE 1 1")), "is a replica itself");
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 /* Each round moves one member from one set to the other and stores their union, so any half-applied or
@@ -224,7 +224,7 @@ static void needs_the_primarys_password(void **state)
 static void readers_see_whole_records_during_heavy_ones(void **state)
 {
     (void)state;
-    struct served primary = member_start(""), replica = member_start_replica(&primary, "");
+    struct served primary = served_start(""), replica = member_start_replica(&primary, "");
     expect(primary.client, "SADD a <names 40000>", "40000");
     expect(primary.client, "SUNIONSTORE all a b", "40000");
     assert_same_data(&primary, &replica);
@@ -244,8 +244,8 @@ static void readers_see_whole_records_during_heavy_ones(void **state)
     member_crash(&replica);
     member_revive(&replica);
     assert_same_data(&primary, &replica);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 int main(void)

@@ -34,7 +34,7 @@ static void expect_last(struct remote *client, const char *pattern)
 static void auto_waits_for_all_and_drops_a_silent_one(void **state)
 {
     (void)state;
-    struct served primary = member_start("--replica-timeout 60");
+    struct served primary = served_start("--replica-timeout 60");
     expect(primary.client, "SET other 1", "OK");
     struct served quick = member_start_replica(&primary, ""), slow = member_start_replica(&primary, "");
     member_await_link(&quick);
@@ -58,15 +58,15 @@ static void auto_waits_for_all_and_drops_a_silent_one(void **state)
     kill(slow.node->pid, SIGCONT);
     member_await_info(&primary, "replicas_in_step", "2");
     assert_same_data(&primary, &slow);
-    member_finish(&slow);
-    member_finish(&quick);
-    member_finish(&primary);
+    served_finish(slow);
+    served_finish(quick);
+    served_finish(primary);
 }
 
 static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(void **state)
 {
     (void)state;
-    struct served primary = member_start("--sync-replicas 1");
+    struct served primary = served_start("--sync-replicas 1");
     assert_contains(response_text(ask(primary.client, "SADD s a")), "NOREPLICAS");
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
@@ -88,14 +88,14 @@ static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(voi
     struct remote *reader = post_held_read(&primary, "SCARD s");
     member_revive(&replica);
     expect_last(reader, "1");
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
 {
     (void)state;
-    struct served old = member_start("--sync-replicas 1"), new = member_start_replica(&old, "");
+    struct served old = served_start("--sync-replicas 1"), new = member_start_replica(&old, "");
     member_await_link(&new);
     kill(new.node->pid, SIGSTOP);
     struct remote *writer = post_write(&old, "SADD s lost");
@@ -110,20 +110,20 @@ static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
     expect_closed(writer);
     remote_close(writer);
     assert_same_data(&new, &old);
-    member_finish(&old);
-    member_finish(&new);
+    served_finish(old);
+    served_finish(new);
 }
 
 static void wait_ends_when_its_client_hangs_up(void **state)
 {
     (void)state;
-    struct served primary = member_start("");
+    struct served primary = served_start("");
     struct remote *waiter = post_held_read(&primary, "WAIT 1 0");
     remote_close(waiter);
     member_await_info(&primary, "connected_clients", "1");
     expect(primary.client, "WAIT 0 0", "0");
     assert_contains(response_text(ask(primary.client, "WAIT 1 -1")), "timeout is negative");
-    member_finish(&primary);
+    served_finish(primary);
 }
 
 int main(void)

@@ -130,7 +130,7 @@ static void nothing_damaged_or_partial_is_taken(void **state)
 {
     (void)state;
     struct random random = random_seeded(test_seed());
-    struct served primary = member_start("--sync-replicas 0"), replica = member_start("");
+    struct served primary = served_start("--sync-replicas 0"), replica = served_start("");
     expect(replica.client, "SET own data", "OK");
     expect(primary.client, "SADD s <names 100000>", "100000");
     for (int i = 0; i < 4; i++) {
@@ -152,8 +152,8 @@ static void nothing_damaged_or_partial_is_taken(void **state)
     assert_contains(node_log(replica.node), "fails its checksum");
     member_follow(&replica, &primary);
     assert_same_data(&primary, &replica);
-    member_finish(&replica);
-    member_finish(&primary);
+    served_finish(replica);
+    served_finish(primary);
 }
 
 int main(void)
