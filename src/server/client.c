@@ -111,7 +111,7 @@ static bool only_listens(const struct client *client)
     return client_is_subscribed(client) || client->monitoring.chain;
 }
 
-const struct output_limit *client_output_limit(const struct client *client)
+static const struct output_limit *client_output_limit(const struct client *client)
 {
     static const struct output_limit before_login = {.hard = 256 * KIB};
     if (client_needs_login(client))

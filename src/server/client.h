@@ -154,5 +154,3 @@ static inline bool client_is_subscribed(const struct client *client)
 {
     return client->channels.count > 0 || client->patterns.count > 0;
 }
-
-const struct output_limit *client_output_limit(const struct client *client);

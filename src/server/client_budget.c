@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-uint64_t client_buffered_size(const struct client *client)
+static uint64_t client_buffered_size(const struct client *client)
 {
     return client->input.bytes.size + client->multi.size + output_unsent(&client->output);
 }

@@ -20,5 +20,3 @@ static inline void client_budget_spend(struct server *server, uint64_t size)
     if (limit && server->buffered_since_check > limit / BUDGET_CHECKS)
         client_budget_enforce(server);
 }
-
-uint64_t client_buffered_size(const struct client *client);

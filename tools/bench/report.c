@@ -39,7 +39,8 @@ static void append_grouped(uint64_t value, struct buffer *out)
     }
 }
 
-void report_number(double value, struct buffer *out)
+/* Appends three significant digits, with commas between thousands. */
+static void append_number(double value, struct buffer *out)
 {
     if (!isfinite(value) || value < 100) {
         buffer_printf(out, "%.*f", value < 10 ? 2 : 1, value);
@@ -55,7 +56,7 @@ void report_quantity(double value, enum unit unit, struct buffer *out)
         [BYTES_EACH] = " B",       [MEGABYTES] = " MB", [MILLISECONDS] = " ms",
         [CPU_NANOSECONDS] = " ns", [PER_SECOND] = "/s", [RATIO] = "",
     };
-    report_number(value, out);
+    append_number(value, out);
     buffer_printf(out, "%s", suffixes[unit]);
 }
 
@@ -79,7 +80,7 @@ static bool write_row(const struct bench *bench, const struct figure *figure, st
         is_missed = factor < row->target;
         buffer_printf(out, " ");
         if (!isnan(factor))
-            report_number(factor, out);
+            append_number(factor, out);
         buffer_printf(out, "%s | %gx", isnan(factor) ? "" : "x", row->target);
     }
     buffer_printf(out, "%s |\n", is_missed ? ", **missed**" : "");

@@ -13,8 +13,6 @@ double report_best_peer(const struct bench *bench, const struct figure *figure);
 /* How many times better Venn is than that. */
 double report_factor(const struct bench *bench, const struct figure *figure);
 
-/* Appends three significant digits, with commas between thousands. */
-void report_number(double value, struct buffer *out);
 void report_quantity(double value, enum unit unit, struct buffer *out);
 
 extern const char *const section_titles[SECTION_COUNT];

@@ -89,7 +89,7 @@ bool command_in_category(const struct command_entry *entry, struct slice categor
     return false;
 }
 
-size_t subcommand_count(const struct command_entry *entry)
+static size_t subcommand_count(const struct command_entry *entry)
 {
     size_t count = 0;
     for (const struct command *row = entry->command->subcommands; row && row->name; row++)

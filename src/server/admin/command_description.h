@@ -4,8 +4,6 @@
 #include "commands/reply.h"
 #include "commands/table.h"
 
-size_t subcommand_count(const struct command_entry *entry);
-
 /* Whether it is in one of Redis's ACL categories, named without the "@". */
 bool command_in_category(const struct command_entry *entry, struct slice category);
 
