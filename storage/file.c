@@ -1,5 +1,6 @@
 #include "storage/file.h"
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/require.h"
 
@@ -20,10 +21,7 @@ static enum status outcome(int code, const char *verb, const char *path, struct 
 
 char *folder_path(const struct folder *folder, const char *name)
 {
-    size_t size = strlen(folder->path) + strlen(name) + sizeof "/";
-    char *path = memory_allocate(size);
-    snprintf(path, size, "%s/%s", folder->path, name);
-    return path;
+    return text_format("%s/%s", folder->path, name);
 }
 
 enum status folder_list(const struct folder *folder, disk_name_visitor *visit, void *context,

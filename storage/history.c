@@ -1,7 +1,8 @@
 #include "storage/history.h"
 
+#include "base/time_units.h"
+
 enum {
-    US_PER_MS = 1000,
     /* History shrinks a generation at a time, so about this many are kept across it. */
     HISTORY_STEPS = 8,
 };

@@ -1,6 +1,7 @@
 #include "storage/log_space.h"
 
 #include "base/log.h"
+#include "base/time_units.h"
 #include "storage/margin.h"
 #include "storage/names.h"
 
@@ -11,8 +12,8 @@ enum {
     /* What a segment's end can waste: the headers of batches cut there, and a last unused sliver. */
     SEGMENT_SLACK = 512,
     /* Segments grow while they fill faster than the first, and shrink when slower than the second. */
-    SHORT_LIFE_US = 2 * 1000 * 1000,
-    LONG_LIFE_US = 60 * 1000 * 1000,
+    SHORT_LIFE_US = 2 * US_PER_SECOND,
+    LONG_LIFE_US = US_PER_MINUTE,
     /* Space prepared ahead is of no use to snapshots, so a spare takes only a share of what is free. */
     FREE_SPACE_PER_SPARE = 16,
 };

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/time_units.h"
 #include "storage/margin.h"
 
 #include <stdlib.h>
@@ -15,9 +16,9 @@
 enum {
     NICENESS = 5,
     IDLE_CHECK_MS = 250,
-    COLLECTION_RETRY_US = 1000 * 1000,
-    SCRUB_STEP_REST_US = 10 * 1000 * 1000,
-    SCRUB_PASS_REST_US = 10 * 60 * 1000 * 1000,
+    COLLECTION_RETRY_US = US_PER_SECOND,
+    SCRUB_STEP_REST_US = 10 * US_PER_SECOND,
+    SCRUB_PASS_REST_US = 10 * US_PER_MINUTE,
 };
 
 /* Called with the mutex, or before there is a thread. */

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/time_units.h"
 #include "storage/data_directory.h"
 #include "storage/snapshotter.h"
 
@@ -10,7 +11,6 @@
 
 enum {
     CONTROL_INTERVAL_MS = 500,
-    NS_PER_MS = 1000 * 1000,
 };
 
 struct store {

@@ -1,6 +1,7 @@
 #include "storage/wal.h"
 
 #include "base/memory.h"
+#include "base/time_units.h"
 
 #define BACKLOG_LIMIT (8 * MIB)
 #define KEPT_BUFFER_SIZE (256 * KIB)
@@ -8,8 +9,6 @@
 #define QUICK_SIZE_LIMIT (64 * KIB)
 
 enum {
-    NS_PER_US = 1000,
-    NS_PER_MS = 1000 * 1000,
     /* Flushes this close together share a batch, which compresses better, and its time. */
     MERGE_WINDOW_US = 1000,
     /* A write is expected to be quick only after so many syncs in a row were this fast. */

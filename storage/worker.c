@@ -1,16 +1,13 @@
 #include "storage/worker.h"
 
+#include "base/time_units.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
-
-enum {
-    NS_PER_MS = 1000 * 1000,
-    NS_PER_SECOND = 1000 * NS_PER_MS,
-};
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {

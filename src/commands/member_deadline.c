@@ -1,4 +1,5 @@
 /* Deadlines of members and fields: the SEXPIRE, ZEXPIRE and HEXPIRE families, and SADDEX. */
+#include "base/time_units.h"
 #include "commands/call.h"
 
 #include "base/number.h"
@@ -10,7 +11,6 @@
 
 enum {
     MEMBER_WORK = 60,
-    MS_A_SECOND = 1000
 };
 
 enum answer {
@@ -62,7 +62,7 @@ static enum value_type type_of(const struct call *call)
 static struct time_form time_form_of(const struct call *call)
 {
     const char *name = call->command->name;
-    return (struct time_form){name[1] == 'p' ? 1 : MS_A_SECOND,
+    return (struct time_form){name[1] == 'p' ? 1 : MS_PER_SECOND,
                               strstr(name, "expireat") || strstr(name, "expiretime")};
 }
 
@@ -238,8 +238,10 @@ static const struct time_form *time_option(struct slice word)
     static const struct {
         const char *name;
         struct time_form form;
-    } options[] = {
-        {"ex", {MS_A_SECOND, false}}, {"px", {1, false}}, {"exat", {MS_A_SECOND, true}}, {"pxat", {1, true}}};
+    } options[] = {{"ex", {MS_PER_SECOND, false}},
+                   {"px", {1, false}},
+                   {"exat", {MS_PER_SECOND, true}},
+                   {"pxat", {1, true}}};
     for (size_t i = 0; i < COUNT_OF(options); i++)
         if (slice_is(word, options[i].name))
             return &options[i].form;

@@ -1,5 +1,6 @@
 #include "engine/expiry.h"
 
+#include "base/time_units.h"
 #include "engine/hiding.h"
 #include "engine/member_deadlines.h"
 #include "engine/state.h"
@@ -17,7 +18,7 @@ enum {
 
     /* After a sweep comes a rest of twenty times what passing its entries took, or the least rest. */
     REST_NS_AN_ENTRY = 100,
-    LEAST_REST_NS = 10 * 1000 * 1000,
+    LEAST_REST_NS = 10 * NS_PER_MS,
     /* The wall clock may jump toward a deadline. */
     LONGEST_SLEEP_MS = 1000,
     LONG_AGO = 0,
@@ -266,7 +267,7 @@ int64_t expiry_work(struct engine *engine)
         return MIN(due_ms - now_ms, LONGEST_SLEEP_MS);
     int64_t now_ns = clock_steady_ns();
     if (now_ns < expiry->rest_until_ns)
-        return (expiry->rest_until_ns - now_ns) / 1000000 + 1;
+        return (expiry->rest_until_ns - now_ns) / NS_PER_MS + 1;
     if (engine_log_is_behind(engine))
         return LONGEST_SLEEP_MS;
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/time_units.h"
 
 #include <malloc.h>
 
@@ -9,7 +10,7 @@ enum {
     FREED_AT_ONCE = 4096,
     BACKLOG_LIMIT = 8,
     TRIM_AFTER_FREEING = 2 << 20,
-    RELEASE_INTERVAL_NS = 900 * 1000 * 1000,
+    RELEASE_INTERVAL_NS = 900 * NS_PER_MS,
 };
 
 /* A database, or else a value. */

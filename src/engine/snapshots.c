@@ -1,6 +1,7 @@
 #include "engine/snapshots.h"
 
 #include "base/log.h"
+#include "base/time_units.h"
 #include "engine/root.h"
 #include "engine/state.h"
 #include "storage/store.h"
@@ -14,7 +15,6 @@ enum {
     RETRY_MS = 2000,
     GARBAGE_SLICES = 2000,
     LONGEST_SLEEP_MS = 1000,
-    NS_A_MS = 1000 * 1000,
 };
 
 static uint64_t put_chunk(void *store, struct buffer *chunk)
@@ -30,7 +30,7 @@ static bool is_time(struct engine *engine)
     bool wanted = store_wants_snapshot(engine->store) || snapshots->failed;
     if (!wanted && snapshots->backlog.records == 0)
         return false;
-    int64_t rested_ms = (clock_steady_ns() - snapshots->ended_ns) / NS_A_MS;
+    int64_t rested_ms = (clock_steady_ns() - snapshots->ended_ns) / NS_PER_MS;
     int64_t interval_ms = engine->settings.snapshot_interval_ms;
     uint64_t cost = snapshots->backlog.replay_cost;
     if (snapshots->failed)
@@ -90,7 +90,7 @@ static bool collect_result(struct engine *engine, bool wait)
     }
     snapshots->failed = status != STATUS_OK;
     snapshots->ended_ns = clock_steady_ns();
-    snapshots->duration_ms = (snapshots->ended_ns - snapshots->started_ns) / NS_A_MS;
+    snapshots->duration_ms = (snapshots->ended_ns - snapshots->started_ns) / NS_PER_MS;
     snapshots->ended++;
     snapshots->stage = SNAPSHOT_NONE;
     return true;

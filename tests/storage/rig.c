@@ -127,7 +127,7 @@ void rig_prepare(struct rig *rig)
     rig->disk.open = open_buffered;
     rig->options = (struct store_options){
         .directory = test_format("%s/store", parent),
-        .settings = {.history_ms = HOUR_MS, .history_max_size = GIB},
+        .settings = {.history_ms = MS_PER_HOUR, .history_max_size = GIB},
         .first_root = slice_of(&first_lsn, sizeof first_lsn),
         .clock = &rig->clock.clock,
         .disk = &rig->disk,

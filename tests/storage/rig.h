@@ -2,6 +2,7 @@
  * whatever a store delivers can be checked in full. */
 #pragma once
 
+#include "base/time_units.h"
 #include "storage/source.h"
 #include "storage/store.h"
 #include "tests/support/test.h"
@@ -9,8 +10,6 @@
 enum {
     RIG_CHUNK_LIMIT = 256,
     RIG_SEGMENT_SIZE = 16 * 1024,
-    MINUTE_MS = 60 * 1000,
-    HOUR_MS = 60 * MINUTE_MS,
 };
 
 struct rig_clock {

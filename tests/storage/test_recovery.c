@@ -345,7 +345,7 @@ static void expect_healing(struct rig *rig, uint64_t from_generation)
 
 static void generation_damaged_with_history(void **state)
 {
-    struct rig *rig = with_two_generations(state, HOUR_MS);
+    struct rig *rig = with_two_generations(state, MS_PER_HOUR);
     damage_newest_chunk(rig);
     struct slice damaged = test_read(rig_snapshots(rig));
     expect_healing(rig, 1);

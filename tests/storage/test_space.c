@@ -40,12 +40,12 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
     rig_prepare(&rig);
     rig_open(&rig);
     for (int i = 0; i < 30; i++)
-        write_and_snapshot(&rig, 3 * MINUTE_MS);
+        write_and_snapshot(&rig, 3 * MS_PER_MINUTE);
     assert_in_range(rig_figures(&rig).generations, 7, 11);
     uint64_t digest = rig_digest(&rig);
     for (uint64_t steps_back = 0; steps_back <= 20; steps_back += 4) {
         uint64_t lsn = (30 - steps_back) * RECORDS_PAST_A_SEGMENT;
-        int64_t time_us = rig.clock.now_us - (int64_t)steps_back * 3 * MINUTE_MS * 1000;
+        int64_t time_us = rig.clock.now_us - (int64_t)steps_back * 3 * US_PER_MINUTE;
         assert_int_equal(read_at(&rig, (struct moment){UINT64_MAX, time_us}, &delivery), STATUS_OK);
         assert_int_equal(delivery.last_lsn, lsn);
         assert_int_equal(read_at(&rig, (struct moment){lsn + 1, INT64_MAX}, &delivery), STATUS_OK);
@@ -55,7 +55,7 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
     assert_int_equal(read_at(&rig, (struct moment){first - 1, INT64_MAX}, &delivery), STATUS_NOT_FOUND);
     assert_int_equal(rig_digest(&rig), digest);
 
-    rig_pass_time(&rig, HOUR_MS);
+    rig_pass_time(&rig, MS_PER_HOUR);
     rig_settle(&rig);
     assert_int_equal(rig_figures(&rig).generations, 1);
     assert_int_equal(rig_count_files(&rig, "*.wal"), 1);
@@ -190,7 +190,7 @@ static void history_is_given_up_before_writes(void **state)
     prepare_on_poor_disk(&rig, &disk);
     rig_open(&rig);
     for (int i = 0; i < 5; i++)
-        write_and_snapshot(&rig, 10 * MINUTE_MS);
+        write_and_snapshot(&rig, 10 * MS_PER_MINUTE);
     uint64_t lsn = store_last_lsn(rig.store);
     disk.file_limit = rig_count_files(&rig, "*");
     assert_true(write_until_refused(&rig, false) > 4 * RECORDS_PAST_A_SEGMENT);

@@ -77,7 +77,7 @@ static void times_never_go_back(void **state)
     rig_pass_time(&rig, 5);
     int64_t latest_us = rig.clock.now_us;
     rig_write(&rig, 1, 10);
-    rig_pass_time(&rig, -HOUR_MS);
+    rig_pass_time(&rig, -MS_PER_HOUR);
     rig_write(&rig, 1, 10);
     rig_expect_recovery(&rig, 2);
     rig_write(&rig, 1, 10);
@@ -100,7 +100,7 @@ static void segments_grow_with_the_write_rate_and_shrink_again(void **state)
     }
     assert_true(test_read(rig_segment(&rig, 6)).size >= 2 * MIB);
     for (bool shrunk = false; !shrunk;) {
-        rig_pass_time(&rig, HOUR_MS);
+        rig_pass_time(&rig, MS_PER_HOUR);
         rig_write(&rig, 2, MIB);
         rig_snapshot(&rig, 0, 0);
         shrunk = rig_figures(&rig).log_size <= 4 * MIB;
