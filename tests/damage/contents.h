@@ -11,5 +11,5 @@ void contents_change(struct remote *client, struct workload *workload, size_t wr
 struct response *contents_set_noise(struct remote *client, const char *key, size_t size,
                                     struct random *random);
 
-/* Of every key, value and deadline in the workload's databases. */
+/* Of every key, value and deadline. */
 uint64_t contents_digest(struct remote *client);

@@ -53,7 +53,5 @@ void assert_same_data(struct served *primary, struct served *replica)
     struct buffer expected = {0}, found = {0};
     holdings_describe(primary->client, &expected);
     holdings_describe(replica->client, &found);
-    assert_string_equal((const char *)found.data, (const char *)expected.data);
-    buffer_free(&expected);
-    buffer_free(&found);
+    holdings_expect_equal(&expected, &found);
 }

@@ -21,7 +21,6 @@ struct volley {
 enum {
     STORM_DATABASES = 2,
     STORM_LONGEST_LIFE_MS = 40, /* a deadline is either this near, or years away */
-    STORM_LASTING_MEMBERS = 20, /* only m1 to m20 get one of the second kind */
     STORM_WHOLE_SIZE = 2500,
 };
 

@@ -1,11 +1,9 @@
 /* Many clients at once fire a storm of heavy and light commands at the same keys. Their replies must be
  * those of atomic commands, and after a crash the data must be what it was. VENN_ROUNDS makes it longer. */
-#include "base/hash.h"
 #include "tests/server/crowd.h"
 #include "tests/server/storm.h"
+#include "tests/support/holdings.h"
 #include "tests/support/program.h"
-
-#include <inttypes.h>
 
 enum {
     ROUNDS = 2,
@@ -89,85 +87,18 @@ static void quiesce(struct crowd *crowd)
     sleep_ms(STORM_LONGEST_LIFE_MS + 1);
 }
 
-/* The items of an array are taken in runs of `width`, whose order does not count. */
-static uint64_t digest_of(const struct response *reply, size_t width)
-{
-    uint64_t digest = hash_bytes(&(struct hash_key){{(uint64_t)reply->integer}}, reply->text);
-    for (size_t at = 0; at < reply->count; at += width) {
-        struct hash_key run = {0};
-        for (size_t i = at; i < reply->count && i - at < width; i++)
-            run.words[0] = hash_bytes(&run, reply->items[i].text) + (uint64_t)reply->items[i].integer;
-        digest += run.words[0];
-    }
-    return digest;
-}
-
-static void describe_key(struct remote *client, const char *key, struct buffer *out)
-{
-    static const struct {
-        const char *type, *read, *range;
-        size_t width;
-        const char *deadlines, *list;
-    } readers[] = {
-        {"set", "SMEMBERS", "", 1, "SPEXPIRETIME", "MEMBERS"},
-        {"zset", "ZRANGE", "0 -1 WITHSCORES", SIZE_MAX, "ZPEXPIRETIME", "MEMBERS"},
-        {"hash", "HGETALL", "", 2, "HPEXPIRETIME", "FIELDS"},
-        {"list", "LRANGE", "0 -1", SIZE_MAX, NULL, NULL},
-        {"string", "GET", "", 1, NULL, NULL},
-    };
-    const struct response *type = ask(client, "TYPE %s", key);
-    size_t i = 0;
-    while (strcmp(readers[i].type, response_text(type)) != 0)
-        assert_true(++i < COUNT_OF(readers));
-    const struct response *content = ask(client, "%s %s %s", readers[i].read, key, readers[i].range);
-    buffer_printf(out, "%s: %s of %zu, content %" PRIx64, key, readers[i].type, content->count,
-                  digest_of(content, readers[i].width));
-    buffer_printf(out, ", deadline %" PRId64, ask(client, "PEXPIRETIME %s", key)->integer);
-    if (readers[i].deadlines)
-        buffer_printf(out, ", member deadlines %" PRIx64,
-                      digest_of(ask(client, "%s %s %s %d <names %d>", readers[i].deadlines, key,
-                                    readers[i].list, STORM_LASTING_MEMBERS, STORM_LASTING_MEMBERS),
-                                SIZE_MAX));
-}
-
-/* A line for each key. */
-static struct phrase describe_data(struct remote *client)
-{
-    struct phrase lines = {0};
-    for (int database = 0; database < STORM_DATABASES; database++) {
-        ask(client, "SELECT %d", database);
-        struct response *reply = ask(client, "KEYS *");
-        response_sort(reply, 1);
-        struct phrase keys = {0};
-        for (size_t i = 0; i < reply->count; i++)
-            phrase_add(&keys, slice_of(reply->items[i].text.data, reply->items[i].text.size + 1));
-        for (size_t i = 0; i < keys.count; i++) {
-            struct buffer line = {0};
-            buffer_printf(&line, "database %d, ", database);
-            describe_key(client, (const char *)keys.items[i].data, &line);
-            phrase_add(&lines, slice_of(line.data, line.size + 1));
-            buffer_free(&line);
-        }
-        phrase_free(&keys);
-    }
-    return lines;
-}
-
 static void crash_and_compare(struct crowd *crowd)
 {
-    struct phrase before = describe_data(crowd->admin);
+    struct buffer before = {0}, after = {0};
+    holdings_describe(crowd->admin, &before);
     program_check_sanitizers(node_log(crowd->node));
     node_crash(crowd->node);
     RUN_OK(test_built("venn-inspect"), "verify", crowd->node->directory);
     node_start(crowd->node);
     remote_close(crowd->admin);
     crowd->admin = node_connect(crowd->node);
-    struct phrase after = describe_data(crowd->admin);
-    for (size_t i = 0; i < MIN(before.count, after.count); i++)
-        assert_string_equal((const char *)before.items[i].data, (const char *)after.items[i].data);
-    assert_int_equal(before.count, after.count);
-    phrase_free(&before);
-    phrase_free(&after);
+    holdings_describe(crowd->admin, &after);
+    holdings_expect_equal(&before, &after);
 }
 
 /* The first round recovers from the log alone, and the others from snapshots cut in the storm. */

@@ -93,3 +93,17 @@ void holdings_describe(struct remote *client, struct buffer *out)
         phrase_free(&keys);
     }
 }
+
+void holdings_expect_equal(struct buffer *expected, struct buffer *found)
+{
+    const char *wanted = (const char *)expected->data, *got = (const char *)found->data;
+    for (size_t at = 0, line = 0; wanted[at] || got[at]; at++) {
+        if (wanted[at] != got[at])
+            FAIL("the data differs at byte %zu of a line:\n  %.200s\n  %.200s", at - line, wanted + line,
+                 got + line);
+        if (wanted[at] == '\n')
+            line = at + 1;
+    }
+    buffer_free(expected);
+    buffer_free(found);
+}
