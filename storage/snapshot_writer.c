@@ -1,6 +1,7 @@
 #include "storage/snapshot_writer.h"
 
 #include "base/memory.h"
+#include "storage/fault_guard.h"
 
 #include <errno.h>
 #include <lmdb.h>
@@ -11,8 +12,10 @@
 /* Address space past the end of the file, for one transaction to grow into. */
 #define MAP_HEADROOM (128 * MIB)
 
+/* Ends each run of calls into LMDB, which began by entering the fault guard. */
 static enum status outcome(const struct snapshot_writer *writer, int code, struct error *error)
 {
+    fault_guard_leave();
     if (code == MDB_SUCCESS)
         return STATUS_OK;
     if (code < 0)
@@ -29,6 +32,7 @@ enum status snapshot_writer_open(struct snapshot_writer *writer, const struct fo
                                  const char *name, struct error *error)
 {
     *writer = (struct snapshot_writer){.folder = folder, .path = folder_path(folder, name)};
+    fault_guard_enter(writer->path);
     MDB_stat facts = {0};
     int code = mdb_env_create(&writer->environment);
     /* Without a size of ours LMDB would believe the one in the file. It raises this to what is in use. */
@@ -106,6 +110,7 @@ static int put_piece(struct snapshot_writer *writer, struct blob_key key, uint32
 
 enum status snapshot_writer_put(struct snapshot_writer *writer, const struct blob *blob, struct error *error)
 {
+    fault_guard_enter(writer->path);
     int code = MDB_SUCCESS;
     uint32_t piece = 0;
     for (size_t done = 0; done < blob->whole.size && code == MDB_SUCCESS; done += writer->piece_size) {
@@ -121,6 +126,7 @@ enum status snapshot_writer_put(struct snapshot_writer *writer, const struct blo
 enum status snapshot_writer_delete(struct snapshot_writer *writer, const struct stored_blob *blob,
                                    struct error *error)
 {
+    fault_guard_enter(writer->path);
     int code = MDB_SUCCESS;
     for (uint32_t piece = blob->piece_count; piece-- > 0 && code == MDB_SUCCESS;) {
         uint8_t key_bytes[PIECE_KEY_SIZE];
@@ -135,5 +141,6 @@ enum status snapshot_writer_delete(struct snapshot_writer *writer, const struct 
 
 enum status snapshot_writer_commit(struct snapshot_writer *writer, struct error *error)
 {
+    fault_guard_enter(writer->path);
     return outcome(writer, commit(writer), error);
 }
