@@ -29,6 +29,9 @@
 /* In a long turn, records go to the log and replies to their clients this often. Sending in bursts wakes
  * the readers less often than sending after each client would. */
 #define EXCHANGE_NS (200 * NS_PER_US)
+/* A client that writes in a loop is back this soon after its reply. Being woken for it costs a fifth of a
+ * fast sync, so the loop polls for that long instead. */
+#define COMEBACK_NS (100 * NS_PER_US)
 
 enum {
     EVENTS_PER_TURN = 256,
@@ -61,7 +64,9 @@ struct loop {
     struct intake *intake;
     struct intake *busy_intake; /* the other one holds the overrunning script's request */
     struct understudy *understudy;
-    bool away; /* the loop's own thread is in a sync */
+    bool away;            /* the loop's own thread is in a sync */
+    int64_t synced_at_ns; /* the end of its last one */
+    bool expects_comeback;
     bool failed;
     bool accepting;
     bool loaded;
@@ -207,11 +212,23 @@ static void note_client_events(struct server *server, struct client *client, uin
         client_close(client);
 }
 
+static int take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
+{
+    while (timeout_ms > 0 && loop->expects_comeback && clock_steady_ns() - loop->synced_at_ns < COMEBACK_NS) {
+        int count = epoll_wait(loop->epoll, events, EVENTS_PER_TURN, 0);
+        if (count != 0)
+            return count;
+        sched_yield(); /* the client may be on this core */
+    }
+    loop->expects_comeback &= timeout_ms == 0;
+    return epoll_wait(loop->epoll, events, EVENTS_PER_TURN, timeout_ms);
+}
+
 static void wait_for_events(struct loop *loop, int timeout_ms)
 {
     struct server *server = loop->server;
     struct epoll_event events[EVENTS_PER_TURN];
-    int count = epoll_wait(loop->epoll, events, EVENTS_PER_TURN, timeout_ms);
+    int count = take_events(loop, events, timeout_ms);
     /* In this order, so that the wall clock is never taken to be later than it is. */
     int64_t wall_ns = system_clock.wall_us(&system_clock) * NS_PER_US;
     server_read_clock(server);
@@ -281,6 +298,7 @@ static void sync_here(struct loop *loop)
     struct store *store = engine_store(loop->server->engine);
     clients_send(loop->server);
     uint64_t lsn = store_flush_quietly(store);
+    bool came_back = loop->server->now_ns - loop->synced_at_ns < 2 * COMEBACK_NS;
     loop->away = true;
     loop->wake_at_ns = 0; /* the background work of this turn is still to do */
     struct understudy *understudy = loop->understudy;
@@ -289,6 +307,8 @@ static void sync_here(struct loop *loop)
     understudy_return(understudy);
     loop->away = false;
     server_read_clock(loop->server);
+    loop->synced_at_ns = loop->server->now_ns;
+    loop->expects_comeback = came_back;
 }
 
 static void serve_ready_clients(struct loop *loop, struct intake *intake)
