@@ -73,8 +73,8 @@ static int begin(struct snapshot_writer *writer)
     if (code != MDB_SUCCESS)
         return code;
     size_t used = (facts.me_last_pgno + 1) * (writer->piece_size + LMDB_PAGE_HEADER_SIZE);
-    if (facts.me_mapsize < used + MAP_HEADROOM / 2)
-        code = mdb_env_set_mapsize(writer->environment, used + MAP_HEADROOM);
+    /* Mapping it anew also drops the pages that the last transaction read, which count as resident memory. */
+    code = mdb_env_set_mapsize(writer->environment, used + MAP_HEADROOM);
     if (code == MDB_SUCCESS)
         code = mdb_txn_begin(writer->environment, NULL, 0, &writer->transaction);
     return code == MDB_SUCCESS ? mdb_dbi_open(writer->transaction, NULL, 0, &writer->database) : code;

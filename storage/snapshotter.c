@@ -10,7 +10,7 @@
 
 /* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
 #define QUEUE_TARGET (2 * MIB)
-#define QUEUE_LIMIT (12 * MIB)
+#define QUEUE_LIMIT (8 * MIB)
 #define SCRUB_STEP_SIZE (32 * MIB)
 
 enum {
