@@ -89,6 +89,8 @@ enum status log_space_open(struct log_space *space, const struct folder *folder,
         .edition = edition,
         .smallest_size = fixed_size ? fixed_size : SMALLEST_SEGMENT,
         .largest_size = fixed_size ? fixed_size : LARGEST_SEGMENT,
+        .preparing = PTHREAD_MUTEX_INITIALIZER,
+        .trimming = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .next_spare = 1,
     };
@@ -184,11 +186,25 @@ static void note_room(struct log_space *space)
         log_notice("the log has room again");
 }
 
+/* Before a write is refused, waits for the space that other threads are freeing or preparing. */
+static enum status grow_once_others_are_done(struct log_space *space, uint64_t wanted, struct error *error)
+{
+    pthread_mutex_lock(&space->preparing);
+    pthread_mutex_lock(&space->trimming);
+    pthread_mutex_unlock(&space->trimming);
+    uint64_t limit = space->limit;
+    enum status status =
+        limit < wanted ? grow_at_any_cost(space, wanted - limit, false, NULL, error) : STATUS_OK;
+    pthread_mutex_unlock(&space->preparing);
+    return status;
+}
+
 bool log_space_extend(struct log_space *space, uint64_t wanted)
 {
     for (uint64_t limit = space->limit; limit < wanted; limit = space->limit) {
         struct error error;
-        if (grow_at_any_cost(space, wanted - limit, false, NULL, &error) != STATUS_OK) {
+        if (grow(space, wanted - limit, false, NULL, &error) != STATUS_OK &&
+            grow_once_others_are_done(space, wanted, &error) != STATUS_OK) {
             /* One record that is too large for what is left does not make the disk full. */
             if (wanted - limit <= space->smallest_size && !atomic_exchange(&space->full, true))
                 log_warning("writes are refused until the log can grow: %s", error.text);
@@ -283,7 +299,10 @@ bool log_space_tend(struct log_space *space, const atomic_bool *stop)
     }
     /* A failure here costs only speed: a write that finds no room tries again, and reports it. */
     struct error ignored;
-    if ((running_out ? grow_at_any_cost : grow)(space, 0, true, stop, &ignored) != STATUS_OK)
+    pthread_mutex_lock(&space->preparing);
+    enum status status = (running_out ? grow_at_any_cost : grow)(space, 0, true, stop, &ignored);
+    pthread_mutex_unlock(&space->preparing);
+    if (status != STATUS_OK)
         return false;
     note_room(space);
     return true;
@@ -298,15 +317,17 @@ void log_space_need(struct log_space *space, uint64_t segment)
 
 void log_space_trim(struct log_space *space, uint64_t segment)
 {
+    pthread_mutex_lock(&space->trimming);
     for (;;) {
         pthread_mutex_lock(&space->mutex);
         bool due = space->segments.count > 0 && space->segments.items[0].number < segment;
         uint64_t number = due ? log_files_take(&space->segments, 0).number : 0;
         pthread_mutex_unlock(&space->mutex);
         if (!due)
-            return;
+            break;
         folder_remove(space->folder, name_of_segment(space->edition, number).text);
     }
+    pthread_mutex_unlock(&space->trimming);
 }
 
 uint64_t log_space_first_segment(struct log_space *space)

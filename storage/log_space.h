@@ -22,6 +22,10 @@ struct log_space {
     atomic_bool pressed;    /* history was given up; whoever keeps the snapshots clears this */
     atomic_bool has_surplus;
 
+    /* Held while space is on its way: being made into a spare, or being freed. */
+    pthread_mutex_t preparing;
+    pthread_mutex_t trimming;
+
     pthread_mutex_t mutex; /* guards the rest, and is never held during I/O */
     struct log_files segments;
     struct log_files spares;

@@ -215,9 +215,10 @@ static void history_is_given_up_before_writes(void **state)
     take_free_space(disk);
     while (!strstr(node_log(disk->node), "history before the newest snapshot is given up"))
         assert_true(add_noise(disk, SMALL_NOISE));
+    /* The old log went at once. Old snapshots go in the background, and the next megabyte may need both. */
+    WAIT_UNTIL(info_integer(disk->client, "history_first_lsn") > 0);
     for (size_t written = 0; written < MIB; written += SMALL_NOISE)
         assert_true(add_noise(disk, SMALL_NOISE));
-    WAIT_UNTIL(info_integer(disk->client, "history_first_lsn") > 0);
     expect_same_after_restart(disk);
 }
 
