@@ -40,8 +40,9 @@ COMPILE = $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pt
 LINK = $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
-CORE := $(call objects,src/base/*.c storage/*.c src/structures/*.c src/types/*.c src/engine/*.c src/rdb/*.c)
-SERVER := $(call objects,src/commands/*.c src/server/*.c src/server/*/*.c)
+CORE := $(call objects,src/base/*.c storage/*.c src/structures/*.c src/types/*.c src/engine/*.c src/rdb/*.c \
+	src/commands/*.c)
+SERVER := $(call objects,src/server/*.c src/server/*/*.c)
 TOOLS_COMMON := $(call objects,tools/common/*.c)
 HARNESS := $(call objects,tools/harness/*.c)
 TOOLS := $(OUT)/venn-backup $(OUT)/venn-inspect

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "commands/reply.h"
+#include "commands/resp.h"
 #include "server/address.h"
 #include "server/admin/settings.h"
 #include "server/output.h"
 #include "server/request.h"
-#include "server/resp.h"
 
 struct client;
 struct server;

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/require.h"
-#include "server/resp.h"
+#include "commands/resp.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct buffer transcribe(struct slice input, const struct resp_limits *limits, size_t piece)

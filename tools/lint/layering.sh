@@ -31,7 +31,7 @@ row src/engine base storage structures types
 row src/rdb base types
 row src/commands base types engine rdb
 row src/server base storage structures types engine rdb commands
-row tools base storage structures types engine rdb
+row tools base storage structures types engine rdb commands
 
 complain "only storage may include LMDB and zstd" "$(includes '^#include <(lmdb|zstd)' src tools)"
 exit $status

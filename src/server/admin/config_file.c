@@ -1,9 +1,9 @@
 #include "server/admin/config_file.h"
 
 #include "base/memory.h"
+#include "commands/resp.h"
 #include "server/admin/foreign_directives.h"
 #include "server/admin/quoting.h"
-#include "server/resp.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "server/resp.h"
+#include "commands/resp.h"
 
 #include "base/memory.h"
 #include "base/number.h"
