@@ -43,6 +43,9 @@ struct call {
     bool may_become_job;    /* false in a job, a MULTI block and a script */
     bool may_block;         /* false in a MULTI block and a script, and once the timeout has passed */
     bool ignores_maxmemory; /* in a script whose flags were judged at its start */
+    /* Not 0 while an append-only file is replayed. Nothing may expire then, so the transaction's moment is
+     * 0, and relative times count from this one. */
+    int64_t replayed_at_ms;
     enum call_outcome outcome;
     struct wait wait;
 };

@@ -40,11 +40,11 @@ enum command_flag {
 
 /* Where the keys are among the arguments, counted from 0. First come the keys from `first` to `last`
  * (negative: from the end) at every `step`th, unless that is 0. Then, if `counted` is set, the
- * argument at `count_at` says how many keys follow it. `find` is for a key behind an option, and
- * returns the index of one more key, which is written, or -1. */
+ * argument at `count_at` says how many keys follow it, each before a value if `paired` is set. `find`
+ * is for a key behind an option, and returns the index of one more key, which is written, or -1. */
 struct key_spec {
     int8_t first, last, step;
-    bool counted;
+    bool counted, paired;
     int8_t count_at;
     ptrdiff_t (*find)(const struct slice *args, size_t count);
 };

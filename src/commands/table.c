@@ -142,11 +142,12 @@ bool command_visit_keys(const struct command *command, const struct slice *args,
         }
     }
     if (spec->counted) {
-        size_t first = (size_t)spec->count_at + 1;
+        size_t first = (size_t)spec->count_at + 1, step = 1 + spec->paired;
         int64_t keys;
-        if (first > count || !integer_parse(args[first - 1], &keys) || (uint64_t)keys > count - first)
+        if (first > count || !integer_parse(args[first - 1], &keys) ||
+            (uint64_t)keys > (count - first) >> spec->paired)
             return false;
-        for (size_t i = first; i < first + (size_t)keys; i++) {
+        for (size_t i = first; i < first + (size_t)keys * step; i += step) {
             visit(context, i, written);
             written = rest_written;
         }

@@ -156,8 +156,9 @@ static void reply_key_specs(struct reply *reply, const struct command_entry *ent
         reply_key_spec(reply, writes && !first_apart && !keys.find, name_words + first,
                        key_range(keys.last < 0 ? keys.last : keys.last - first, keys.step));
     if (keys.counted)
-        reply_key_spec(reply, writes && !first_apart, name_words + keys.count_at,
-                       (struct key_rule){"keynum", 3, {"keynumidx", "firstkey", "keystep"}, {0, 1, 1}});
+        reply_key_spec(
+            reply, writes && !first_apart, name_words + keys.count_at,
+            (struct key_rule){"keynum", 3, {"keynumidx", "firstkey", "keystep"}, {0, 1, 1 + keys.paired}});
     if (keys.find)
         reply_key_spec(reply, true, 0, (struct key_rule){.type = "unknown"});
 }
