@@ -159,16 +159,19 @@ static uint64_t combining_work(struct call *call, const struct slice *keys, size
 static void bitop(struct call *call)
 {
     static const char *const names[] = {
-        [BITMAP_AND] = "and", [BITMAP_OR] = "or", [BITMAP_XOR] = "xor", [BITMAP_NOT] = "not"};
+        [BITMAP_AND] = "AND",   [BITMAP_OR] = "OR",       [BITMAP_XOR] = "XOR",     [BITMAP_NOT] = "NOT",
+        [BITMAP_DIFF] = "DIFF", [BITMAP_DIFF1] = "DIFF1", [BITMAP_ANDOR] = "ANDOR", [BITMAP_ONE] = "ONE"};
     enum bitmap_operator how = BITMAP_AND;
-    while (how < BITMAP_OPERATOR_LIMIT && !slice_is(call->args[0], names[how]))
+    while (how < COUNT_OF(names) && !slice_is(call->args[0], names[how]))
         how++;
     const struct slice *sources = call->args + 2;
     size_t count = call->count - 2, size;
-    if (how == BITMAP_OPERATOR_LIMIT)
+    if (how == COUNT_OF(names))
         call_syntax_error(call);
     else if (how == BITMAP_NOT && count != 1)
         call_refuse(call, "BITOP NOT must be called with a single source key.");
+    else if (how >= BITMAP_DIFF && how != BITMAP_ONE && count < 2)
+        call_refuse(call, "BITOP %s must be called with at least two source keys.", names[how]);
     else if (!call_defer(call, combining_work(call, sources, count)) &&
              call_check(call,
                         engine_bitmap_combine(call->transaction, call->args[1], how, sources, count, &size)))
@@ -263,8 +266,9 @@ static const struct command commands[] = {
      .run = bitcount},
     {"bitpos", "key bit [start [end [BYTE|BIT]]]", "Finds the first bit that is set, or clear.", AT_LEAST(2),
      0, ONE_KEY, .run = bitpos},
-    {"bitop", "AND|OR|XOR|NOT destkey key [key ...]", "Combines strings bit by bit and stores the result.",
-     AT_LEAST(3), WRITES | STORES_FIRST, KEY_RANGE(1, -1, 1), .run = bitop},
+    {"bitop", "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]",
+     "Combines strings bit by bit and stores the result.", AT_LEAST(3), WRITES | STORES_FIRST,
+     KEY_RANGE(1, -1, 1), .run = bitop},
     {"bitfield",
      "key [GET encoding offset|SET encoding offset value|INCRBY encoding offset increment|"
      "OVERFLOW behavior ...]",

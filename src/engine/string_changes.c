@@ -3,6 +3,8 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "engine/edit.h"
+#include "engine/key_changes.h"
+#include "engine/value_changes.h"
 
 enum {
     CHANGE_STRING_SET = CHANGE_BASE_STRING,
@@ -141,6 +143,12 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
     *size = string_size(&result);
     if (*size == 0)
         result = value_empty(transaction->space, VALUE_NONE);
+    if (how >= BITMAP_OPERATOR_LIMIT) {
+        if (*size > 0)
+            return engine_install(transaction, key, &result, 0);
+        engine_delete(transaction, key);
+        return STATUS_OK;
+    }
 
     struct edit edit;
     open_any_type(&edit, transaction, key, CHANGE_BITMAP_COMBINE);

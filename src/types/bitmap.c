@@ -92,6 +92,40 @@ static void combine_words(enum bitmap_operator how, uint64_t *restrict result, c
     }
 }
 
+/* Goes from the last source to the first, noting the bits that were seen once or more, and twice or more. */
+static void select_words(enum bitmap_operator how, const struct value *sources, size_t count, size_t offset,
+                         size_t size, uint64_t *result, struct job *job)
+{
+    uint64_t word[STRING_PAGE_SPAN / sizeof(uint64_t)], twice[COUNT_OF(word)];
+    size_t words = size / sizeof(uint64_t);
+    memset(result, 0, size);
+    memset(twice, 0, size);
+    for (size_t source = count; source-- > 0;) {
+        string_read(&sources[source], offset, size, (uint8_t *)word, job);
+        for (size_t i = 0; i < words; i++) {
+            uint64_t seen = result[i];
+            twice[i] |= seen & word[i];
+            result[i] = source > 0            ? seen | word[i]
+                        : how == BITMAP_DIFF  ? word[i] & ~seen
+                        : how == BITMAP_DIFF1 ? seen & ~word[i]
+                        : how == BITMAP_ANDOR ? seen & word[i]
+                                              : (seen | word[i]) & ~twice[i];
+        }
+    }
+}
+
+static void fold_words(enum bitmap_operator how, const struct value *sources, size_t count, size_t offset,
+                       size_t size, uint64_t *result, struct job *job)
+{
+    uint64_t other[STRING_PAGE_SPAN / sizeof(uint64_t)];
+    /* Starting from all ones makes NOT an XOR, and gives AND its identity. */
+    memset(result, how == BITMAP_AND || how == BITMAP_NOT ? 0xff : 0, size);
+    for (size_t i = 0; i < count; i++) {
+        string_read(&sources[i], offset, size, (uint8_t *)other, job);
+        combine_words(how, result, other, size / sizeof(uint64_t));
+    }
+}
+
 struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,
                             struct job *job)
 {
@@ -100,15 +134,11 @@ struct value bitmap_combine(enum bitmap_operator how, const struct value *source
         size = MAX(size, string_size(&sources[i]));
 
     struct value result = value_empty(sources[0].space, VALUE_STRING);
-    uint64_t combined[STRING_PAGE_SPAN / sizeof(uint64_t)], other[COUNT_OF(combined)];
+    uint64_t combined[STRING_PAGE_SPAN / sizeof(uint64_t)];
     for (size_t offset = 0; offset < size; offset += sizeof combined) {
         size_t part = MIN(size - offset, sizeof combined), whole = roundup(part, sizeof(uint64_t));
-        /* Starting from all ones makes NOT an XOR, and gives AND its identity. */
-        memset(combined, how == BITMAP_AND || how == BITMAP_NOT ? 0xff : 0, whole);
-        for (size_t i = 0; i < count; i++) {
-            string_read(&sources[i], offset, whole, (uint8_t *)other, job);
-            combine_words(how, combined, other, whole / sizeof(uint64_t));
-        }
+        (how < BITMAP_OPERATOR_LIMIT ? fold_words : select_words)(how, sources, count, offset, whole,
+                                                                  combined, job);
         string_write(&result, offset, slice_of(combined, part), job);
     }
     return result;

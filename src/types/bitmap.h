@@ -17,6 +17,11 @@ enum bitmap_operator {
     BITMAP_XOR = 2,
     BITMAP_NOT = 3, /* of one source */
     BITMAP_OPERATOR_LIMIT,
+    /* Never stored: the log holds their results. */
+    BITMAP_DIFF = BITMAP_OPERATOR_LIMIT, /* in the first source and in no other */
+    BITMAP_DIFF1,                        /* in some other source and not in the first */
+    BITMAP_ANDOR,                        /* in the first source and in some other */
+    BITMAP_ONE,                          /* in exactly one source */
 };
 
 /* An owning string as long as the longest of one or more sources. */
