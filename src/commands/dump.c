@@ -157,11 +157,14 @@ static void restore(struct call *call)
     rdb_value_destroy(&restoration.contents, call->job);
 }
 
+#define RESTORE_USAGE "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+
 static const struct command commands[] = {
     {"dump", "key", "Returns a value in Redis's serialized form.", EXACTLY(1), 0, ONE_KEY, .run = dump},
-    {"restore", "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
-     "Creates a key from what DUMP returned, here or on Redis or Valkey.", AT_LEAST(3), WRITES, ONE_KEY,
-     .run = restore},
+    {"restore", RESTORE_USAGE, "Creates a key from what DUMP returned, here or on Redis or Valkey.",
+     AT_LEAST(3), WRITES, ONE_KEY, .run = restore},
+    {"restore-asking", RESTORE_USAGE, "The same as RESTORE. Redis Cluster's MIGRATE sends it.", AT_LEAST(3),
+     WRITES, ONE_KEY, .run = restore},
     {0},
 };
 

@@ -2,6 +2,21 @@
 #include "commands/expiry.h"
 
 #include "engine/key_changes.h"
+#include "engine/member_deadlines.h"
+
+bool time_form_named(struct slice word, struct time_form *form)
+{
+    bool in_seconds = slice_is(word, "ex") || slice_is(word, "exat");
+    if (!in_seconds && !slice_is(word, "px") && !slice_is(word, "pxat"))
+        return false;
+    *form = (struct time_form){in_seconds ? MS_PER_SECOND : 1, .relative = word.size == strlen("ex")};
+    return true;
+}
+
+static bool refuse_time(struct call *call)
+{
+    return call_refuse(call, "invalid expire time in '%s' command", call->command->name);
+}
 
 bool call_deadline(struct call *call, struct slice text, struct time_form form, int64_t least,
                    int64_t *deadline_ms)
@@ -9,10 +24,26 @@ bool call_deadline(struct call *call, struct slice text, struct time_form form, 
     int64_t time;
     if (!call_integer(call, text, &time))
         return false;
+    int64_t origin_ms = form.relative ? MAX(call->transaction->now_ms, call->replayed_at_ms) : 0;
     if (time < least || __builtin_mul_overflow(time, form.unit_ms, deadline_ms) ||
-        __builtin_add_overflow(*deadline_ms, form.relative ? call->transaction->now_ms : 0, deadline_ms))
-        return call_refuse(call, "invalid expire time in '%s' command", call->command->name);
+        __builtin_add_overflow(*deadline_ms, origin_ms, deadline_ms))
+        return refuse_time(call);
     return true;
+}
+
+bool call_member_deadline(struct call *call, struct slice text, struct time_form form, int64_t *deadline_ms)
+{
+    int64_t time;
+    if (!call_integer(call, text, &time))
+        return false;
+    if (time < 0)
+        return call_refuse(call, "invalid expire time, must be >= 0");
+    if (!call_deadline(call, text, form, 0, deadline_ms))
+        return false;
+    /* Valkey allows later ones, and they are cut back as in an RDB file. */
+    if (call->replayed_at_ms)
+        *deadline_ms = MIN(*deadline_ms, MEMBER_DEADLINE_MAX_MS);
+    return *deadline_ms <= MEMBER_DEADLINE_MAX_MS || refuse_time(call);
 }
 
 void call_expire_key(struct call *call, struct slice key, int64_t deadline_ms)

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/work.h"
+#include "commands/expiry.h"
+#include "commands/hash_fields.h"
 #include "commands/scan.h"
 #include "engine/hash_changes.h"
 #include "types/sample.h"
@@ -299,6 +301,11 @@ static const struct command commands[] = {
      .run = hget},
     {"hgetall", "key", "Returns every field of a hash with its value.", EXACTLY(1), 0, ONE_KEY,
      .run = hgetall},
+    {"hgetdel", "key FIELDS numfields field [field ...]", "Returns the values of fields and removes them.",
+     AT_LEAST(4), WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = hgetdel_command},
+    {"hgetex", "key [" TIME_USAGE "|PERSIST] FIELDS numfields field [field ...]",
+     "Returns the values of fields and changes their deadlines.", AT_LEAST(4), WRITES | FAST, ONE_KEY,
+     .run = hgetex_command},
     {"hincrby", "key field increment", "Adds an integer to a field, which counts as 0 if missing.",
      EXACTLY(3), WRITES | FAST | MEMBER_FOLLOWS, ONE_KEY, .run = hincrby},
     {"hincrbyfloat", "key field increment",
@@ -317,6 +324,10 @@ static const struct command commands[] = {
      "Goes through the fields and values of a hash in batches.", AT_LEAST(2), 0, ONE_KEY, .run = hscan},
     {"hset", "key field value [field value ...]", "Sets fields of a hash, and counts the new ones.",
      AT_LEAST(3), WRITES | FAST | MEMBER_FOLLOWS, ONE_KEY, .run = hset},
+    {"hsetex",
+     "key [NX|XX] [FNX|FXX] [" TIME_USAGE "|KEEPTTL] FIELDS numfields field value [field value ...]",
+     "Sets fields and their deadline. NX and XX test the key, FNX and FXX all the fields.", AT_LEAST(5),
+     WRITES | FAST, ONE_KEY, .run = hsetex_command},
     {"hsetnx", "key field value", "Sets a field only if it is missing.", EXACTLY(3),
      WRITES | FAST | MEMBER_FOLLOWS, ONE_KEY, .run = hsetnx},
     {"hstrlen", "key field", "Returns the size of a field's value.", EXACTLY(2), FAST | MEMBER_FOLLOWS,

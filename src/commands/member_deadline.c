@@ -1,9 +1,9 @@
 /* Deadlines of members and fields: the SEXPIRE, ZEXPIRE and HEXPIRE families, and SADDEX. */
-#include "base/time_units.h"
-#include "commands/call.h"
+#include "commands/member_deadline.h"
 
 #include "base/number.h"
 #include "base/require.h"
+#include "commands/expiry.h"
 #include "engine/edit.h"
 #include "engine/member_deadlines.h"
 #include "engine/set_changes.h"
@@ -39,11 +39,6 @@ struct spelling {
 static const struct spelling of_members = {"MEMBERS", "members", "nummembers", "numMembers"};
 static const struct spelling of_fields = {"FIELDS", "fields", "numfields", "numFields"};
 
-struct time_form {
-    int64_t unit_ms;
-    bool absolute;
-};
-
 struct request {
     struct call *call;
     const struct spelling *spelling;
@@ -63,46 +58,42 @@ static struct time_form time_form_of(const struct call *call)
 {
     const char *name = call->command->name;
     return (struct time_form){name[1] == 'p' ? 1 : MS_PER_SECOND,
-                              strstr(name, "expireat") || strstr(name, "expiretime")};
+                              !strstr(name, "expireat") && !strstr(name, "expiretime")};
+}
+
+static const struct spelling *spelling_of(enum value_type type)
+{
+    return type == VALUE_HASH ? &of_fields : &of_members;
 }
 
 static bool open_request(struct call *call, struct request *request)
 {
-    *request =
-        (struct request){.call = call, .spelling = type_of(call) == VALUE_HASH ? &of_fields : &of_members};
+    *request = (struct request){.call = call, .spelling = spelling_of(type_of(call))};
     return !call_defer(call, call->count * MEMBER_WORK) &&
            call_read(call, call->args[0], type_of(call), &request->value);
 }
 
-static bool parse_deadline(struct call *call, struct slice text, struct time_form form, int64_t *deadline_ms)
+bool call_member_list(struct call *call, enum value_type type, size_t at)
 {
-    int64_t time;
-    if (!call_integer(call, text, &time))
-        return false;
-    if (time < 0)
-        return call_refuse(call, "invalid expire time, must be >= 0");
-    int64_t origin_ms = form.absolute ? 0 : call->transaction->now_ms;
-    if (time > (MEMBER_DEADLINE_MAX_MS - origin_ms) / form.unit_ms)
-        return call_refuse(call, "invalid expire time in '%s' command", call->command->name);
-    *deadline_ms = origin_ms + time * form.unit_ms;
-    return true;
-}
-
-/* The list must fill the arguments from `at` to the end. */
-static bool parse_list(struct request *request, size_t at)
-{
-    struct call *call = request->call;
-    const struct spelling *spelling = request->spelling;
+    const struct spelling *spelling = spelling_of(type);
     int64_t count;
     if (at + 1 >= call->count || !slice_is(call->args[at], spelling->keyword))
         return call_refuse(call, "Mandatory argument %s is missing or not at the right position",
                            spelling->keyword);
     if (!integer_parse(call->args[at + 1], &count) || count < 1)
         return call_refuse(call, "Number of %s must be a positive integer", spelling->plural);
+    return (uint64_t)count == call->count - at - 2 ||
+           call_refuse(call, "The `%s` parameter must match the number of arguments", spelling->count_name);
+}
+
+static bool parse_list(struct request *request, size_t at)
+{
+    struct call *call = request->call;
+    if (!call_member_list(call, type_of(call), at))
+        return false;
     request->members = call->args + at + 2;
     request->count = call->count - at - 2;
-    return (uint64_t)count == request->count ||
-           call_refuse(call, "The `%s` parameter must match the number of arguments", spelling->count_name);
+    return true;
 }
 
 static enum condition condition_named(struct slice word)
@@ -192,7 +183,7 @@ static void expire(struct call *call)
     int64_t deadline_ms = 0;
     enum condition condition;
     if (open_request(call, &request) &&
-        parse_deadline(call, call->args[1], time_form_of(call), &deadline_ms) &&
+        call_member_deadline(call, call->args[1], time_form_of(call), &deadline_ms) &&
         parse_condition_and_list(&request, &condition))
         change_deadlines(&request, condition, deadline_ms, false);
 }
@@ -211,7 +202,7 @@ static void tell(struct call *call)
         return;
     struct value deadlines = transaction_member_deadlines(call->transaction, call->args[0]);
     struct time_form form = time_form_of(call);
-    int64_t origin_ms = form.absolute ? 0 : call->transaction->now_ms;
+    int64_t origin_ms = form.relative ? call->transaction->now_ms : 0;
     reply_array(call->reply, request.count);
     for (size_t i = 0; i < request.count; i++) {
         int64_t deadline_ms = member_deadline_in(&deadlines, request.members[i]);
@@ -233,40 +224,26 @@ struct addition {
     int64_t deadline_ms;
 };
 
-static const struct time_form *time_option(struct slice word)
-{
-    static const struct {
-        const char *name;
-        struct time_form form;
-    } options[] = {{"ex", {MS_PER_SECOND, false}},
-                   {"px", {1, false}},
-                   {"exat", {MS_PER_SECOND, true}},
-                   {"pxat", {1, true}}};
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (slice_is(word, options[i].name))
-            return &options[i].form;
-    return NULL;
-}
-
 static bool parse_addition(struct request *request, struct addition *addition)
 {
     struct call *call = request->call;
     size_t at = 1;
     for (; at + 1 < call->count; at++) {
         struct slice word = call->args[at];
-        const struct time_form *form = time_option(word);
+        struct time_form form;
+        bool timed = time_form_named(word, &form);
         if (slice_is(word, "mnx") || slice_is(word, "mxx")) {
             if (addition->only_new || addition->only_present)
                 return call_refuse(call, "Only one of MXX or MNX arguments can be specified");
             addition->only_new = slice_is(word, "mnx");
             addition->only_present = !addition->only_new;
-        } else if (form || slice_is(word, "keepttl")) {
+        } else if (timed || slice_is(word, "keepttl")) {
             if (addition->timed || addition->keeps_deadlines)
                 return call_refuse(call,
                                    "Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified");
-            addition->timed = form;
-            addition->keeps_deadlines = !form;
-            if (form && !parse_deadline(call, call->args[++at], *form, &addition->deadline_ms))
+            addition->timed = timed;
+            addition->keeps_deadlines = !timed;
+            if (timed && !call_member_deadline(call, call->args[++at], form, &addition->deadline_ms))
                 return false;
         } else {
             break;

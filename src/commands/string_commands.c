@@ -2,6 +2,7 @@
 #include "commands/expiry.h"
 #include "commands/key_work.h"
 #include "commands/lcs.h"
+#include "commands/string_condition.h"
 #include "commands/string_edit.h"
 #include "commands/string_reply.h"
 #include "engine/key_changes.h"
@@ -17,11 +18,18 @@ enum option {
     OPTION_PX = 1 << 6,
     OPTION_EXAT = 1 << 7,
     OPTION_PXAT = 1 << 8,
+    OPTION_IFEQ = 1 << 9,
+    OPTION_IFNE = 1 << 10,
+    OPTION_IFDEQ = 1 << 11,
+    OPTION_IFDNE = 1 << 12,
 
     PRESENCE_OPTIONS = OPTION_NX | OPTION_XX,
+    VALUE_OPTIONS = OPTION_IFEQ | OPTION_IFNE | OPTION_IFDEQ | OPTION_IFDNE,
+    CONDITION_OPTIONS = PRESENCE_OPTIONS | VALUE_OPTIONS,
     TIME_OPTIONS = OPTION_EX | OPTION_PX | OPTION_EXAT | OPTION_PXAT,
     DEADLINE_OPTIONS = TIME_OPTIONS | OPTION_KEEPTTL | OPTION_PERSIST,
-    SET_OPTIONS = PRESENCE_OPTIONS | OPTION_GET | OPTION_KEEPTTL | TIME_OPTIONS,
+    MSETEX_OPTIONS = PRESENCE_OPTIONS | OPTION_KEEPTTL | TIME_OPTIONS,
+    SET_OPTIONS = MSETEX_OPTIONS | VALUE_OPTIONS | OPTION_GET,
     GETEX_OPTIONS = TIME_OPTIONS | OPTION_PERSIST,
 };
 
@@ -33,18 +41,23 @@ static const struct option_word {
 } option_words[] = {
     {"ex", OPTION_EX, DEADLINE_OPTIONS},
     {"px", OPTION_PX, DEADLINE_OPTIONS},
-    {"nx", OPTION_NX, PRESENCE_OPTIONS},
-    {"xx", OPTION_XX, PRESENCE_OPTIONS},
+    {"nx", OPTION_NX, CONDITION_OPTIONS},
+    {"xx", OPTION_XX, CONDITION_OPTIONS},
     {"get", OPTION_GET, OPTION_GET},
     {"keepttl", OPTION_KEEPTTL, DEADLINE_OPTIONS},
     {"persist", OPTION_PERSIST, DEADLINE_OPTIONS},
     {"exat", OPTION_EXAT, DEADLINE_OPTIONS},
     {"pxat", OPTION_PXAT, DEADLINE_OPTIONS},
+    {"ifeq", OPTION_IFEQ, CONDITION_OPTIONS},
+    {"ifne", OPTION_IFNE, CONDITION_OPTIONS},
+    {"ifdeq", OPTION_IFDEQ, CONDITION_OPTIONS},
+    {"ifdne", OPTION_IFDNE, CONDITION_OPTIONS},
 };
 
 struct options {
     unsigned given;
     struct slice time;
+    const struct slice *condition; /* one of VALUE_OPTIONS, and its operand */
 };
 
 static const struct option_word *find_option(struct slice word, unsigned allowed)
@@ -60,11 +73,13 @@ static bool parse_options(struct call *call, size_t first, unsigned allowed, str
     for (size_t i = first; i < call->count; i++) {
         const struct option_word *found = find_option(call->args[i], allowed);
         if (!found || options->given & found->group & ~found->option ||
-            (found->option & TIME_OPTIONS && i + 1 == call->count))
+            (found->option & (TIME_OPTIONS | VALUE_OPTIONS) && i + 1 == call->count))
             return call_syntax_error(call);
         options->given |= found->option;
         if (found->option & TIME_OPTIONS)
             options->time = call->args[++i];
+        else if (found->option & VALUE_OPTIONS)
+            options->condition = &call->args[i++];
     }
     return true;
 }
@@ -132,22 +147,32 @@ static bool exists(struct call *call, struct slice key)
     return transaction_find(call->transaction, key, &view);
 }
 
+static void store(struct call *call, struct slice key, struct slice bytes, int64_t deadline_ms)
+{
+    if (deadline_ms > NO_DEADLINE && deadline_ms <= call->transaction->now_ms)
+        engine_delete(call->transaction, key);
+    else
+        engine_string_set(call->transaction, key, bytes, deadline_ms);
+}
+
 static void set_with(struct call *call, struct slice bytes, struct options options)
 {
     struct slice key = call->args[0];
     int64_t deadline_ms;
     if (!parse_deadline(call, options, &deadline_ms) || call_defer(call, string_work(bytes.size)))
         return;
+    bool applies = true;
+    if (options.condition && !call_string_condition(call, options.condition, &applies))
+        return;
     if (options.given & OPTION_GET) {
         enum status status = reply_current(call, string_work(bytes.size));
         if (status != STATUS_OK && status != STATUS_NOT_FOUND)
             return;
     }
-    bool applies = !(options.given & PRESENCE_OPTIONS) || exists(call, key) == !!(options.given & OPTION_XX);
-    if (applies && options.given & TIME_OPTIONS && deadline_ms <= call->transaction->now_ms)
-        engine_delete(call->transaction, key);
-    else if (applies)
-        engine_string_set(call->transaction, key, bytes, deadline_ms);
+    if (options.given & PRESENCE_OPTIONS)
+        applies = exists(call, key) == !!(options.given & OPTION_XX);
+    if (applies)
+        store(call, key, bytes, deadline_ms);
 
     if (options.given & OPTION_GET)
         return;
@@ -166,12 +191,12 @@ static void set(struct call *call)
 
 static void setex(struct call *call)
 {
-    set_with(call, call->args[2], (struct options){OPTION_EX, call->args[1]});
+    set_with(call, call->args[2], (struct options){OPTION_EX, .time = call->args[1]});
 }
 
 static void psetex(struct call *call)
 {
-    set_with(call, call->args[2], (struct options){OPTION_PX, call->args[1]});
+    set_with(call, call->args[2], (struct options){OPTION_PX, .time = call->args[1]});
 }
 
 static void getset(struct call *call)
@@ -202,59 +227,69 @@ static void mget(struct call *call)
     }
 }
 
-/* False if the pairs were refused or the command deferred. */
-static bool ready_for_pairs(struct call *call)
+/* Sets all the pairs, or none if a key is not as NX or XX wants it. False if the command was refused or
+ * deferred. */
+static bool set_pairs(struct call *call, const struct slice *words, size_t count, struct options options,
+                      bool *applies)
 {
-    if (call->count % 2)
-        return call_arity_error(call);
+    int64_t deadline_ms;
     uint64_t work = 0;
-    for (size_t i = 0; i < call->count && work < HEAVY_WORK; i += 2)
-        work += KEY_WORK + string_work(call->args[i + 1].size);
-    return !call_defer(call, work);
-}
-
-static void set_pairs(struct call *call)
-{
-    for (size_t i = 0; i < call->count; i += 2) {
-        engine_string_set(call->transaction, call->args[i], call->args[i + 1], NO_DEADLINE);
-        job_spend(call->job, KEY_WORK + string_work(call->args[i + 1].size));
+    *applies = true;
+    if (count % 2)
+        return call_arity_error(call);
+    for (size_t i = 0; i < count && work < HEAVY_WORK; i += 2)
+        work += KEY_WORK + string_work(words[i + 1].size);
+    if (!parse_deadline(call, options, &deadline_ms) || call_defer(call, work))
+        return false;
+    for (size_t i = 0; i < count && *applies && options.given & PRESENCE_OPTIONS; i += 2) {
+        *applies = exists(call, words[i]) == !!(options.given & OPTION_XX);
+        job_spend(call->job, KEY_WORK);
     }
+    for (size_t i = 0; i < count && *applies; i += 2) {
+        store(call, words[i], words[i + 1], deadline_ms);
+        job_spend(call->job, KEY_WORK + string_work(words[i + 1].size));
+    }
+    return true;
 }
 
 static void mset(struct call *call)
 {
-    if (!ready_for_pairs(call))
-        return;
-    set_pairs(call);
-    reply_ok(call->reply);
+    bool applies;
+    if (set_pairs(call, call->args, call->count, (struct options){0}, &applies))
+        reply_ok(call->reply);
 }
 
 static void msetnx(struct call *call)
 {
-    if (!ready_for_pairs(call))
+    bool applies;
+    if (set_pairs(call, call->args, call->count, (struct options){.given = OPTION_NX}, &applies))
+        reply_integer(call->reply, applies);
+}
+
+static void msetex(struct call *call)
+{
+    int64_t keys;
+    if (!call_integer_between(call, call->args[0], 1, INT32_MAX, "invalid numkeys value", &keys))
         return;
-    bool all_missing = true;
-    for (size_t i = 0; i < call->count && all_missing; i += 2) {
-        all_missing = !exists(call, call->args[i]);
-        job_spend(call->job, KEY_WORK);
-    }
-    if (all_missing)
-        set_pairs(call);
-    reply_integer(call->reply, all_missing);
+    size_t count = 2 * (size_t)keys;
+    struct options options = {0};
+    bool applies;
+    if (count >= call->count)
+        call_refuse(call, "wrong number of key-value pairs");
+    else if (parse_options(call, 1 + count, MSETEX_OPTIONS, &options) &&
+             set_pairs(call, call->args + 1, count, options, &applies))
+        reply_integer(call->reply, applies);
 }
 
 static const struct command commands[] = {
     {"get", "key", "Returns a string.", EXACTLY(1), FAST, ONE_KEY, .run = get},
     {"getdel", "key", "Returns a string and deletes it.", EXACTLY(1), WRITES | ONLY_REMOVES | FAST, ONE_KEY,
      .run = getdel},
-    {"getex", "key [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|PERSIST]",
-     "Returns a string and changes its deadline.", AT_LEAST(1), WRITES | ONLY_REMOVES | FAST, ONE_KEY,
-     .run = getex},
+    {"getex", "key [" TIME_USAGE "|PERSIST]", "Returns a string and changes its deadline.", AT_LEAST(1),
+     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = getex},
     {"getset", "key value", "Sets a string and returns the old one.", EXACTLY(2), WRITES | FAST, ONE_KEY,
      .run = getset},
-    {"set",
-     "key value [NX|XX] [GET] "
-     "[EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds|KEEPTTL]",
+    {"set", "key value [NX|XX|" STRING_CONDITION_USAGE "] [GET] [" TIME_USAGE "|KEEPTTL]",
      "Makes a key of any type a string.", AT_LEAST(2), WRITES, ONE_KEY, .run = set},
     {"setex", "key seconds value", "Sets a string that expires after some seconds.", EXACTLY(3), WRITES,
      ONE_KEY, .run = setex},
@@ -267,6 +302,19 @@ static const struct command commands[] = {
      KEY_RANGE(0, -1, 2), .run = mset},
     {"msetnx", "key value [key value ...]", "Sets several strings if all the keys are missing.", AT_LEAST(2),
      WRITES, KEY_RANGE(0, -1, 2), .run = msetnx},
+    {"msetex",
+     "numkeys key value [key value ...] [NX|XX] [" TIME_USAGE "|KEEPTTL]",
+     "Sets several strings with one deadline: all of them or none.",
+     AT_LEAST(3),
+     WRITES,
+     {.counted = true, .paired = true},
+     .run = msetex},
+    {"digest", "key", "Returns the XXH3 hash of a string, for IFDEQ and IFDNE.", EXACTLY(1), FAST, ONE_KEY,
+     .run = digest_command},
+    {"delex", "key [" STRING_CONDITION_USAGE "]", "Deletes a key, or a string that meets the condition.",
+     AT_LEAST(1), WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = delex_command},
+    {"delifeq", "key value", "Deletes a string if it holds the value.", EXACTLY(2),
+     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = delifeq_command},
     {"incr", "key", "Adds one to an integer.", EXACTLY(1), WRITES | FAST, ONE_KEY, .run = incr_command},
     {"decr", "key", "Takes one from an integer.", EXACTLY(1), WRITES | FAST, ONE_KEY, .run = decr_command},
     {"incrby", "key increment", "Adds to an integer.", EXACTLY(2), WRITES | FAST, ONE_KEY,

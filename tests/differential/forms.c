@@ -77,6 +77,13 @@ static const struct form strings[] = {
     {"SET string value [ ( NX | XX | NX XX ) ] [ GET ] [ ( " EXPIRY " | KEEPTTL | KEEPTTL EX 1 ) ]",
      .weight = OFTEN},
     {"( SETNX | GETSET | APPEND ) string value", .weight = OFTEN},
+    {"SET string ( value | item ) ( IFEQ | IFNE ) ( value | item ) [ GET ] [ ( " EXPIRY " | KEEPTTL ) ]",
+     .since = 804},
+    {"SET string bit ( IFDEQ | IFDNE ) digest [ GET ]", .since = 804, .is_intact = true},
+    {"DELEX string [ ( IFEQ bit | IFNE bit | IFDEQ digest | IFDNE digest ) ]", .since = 804},
+    {"DIGEST string", .since = 804},
+    {"MSETEX #{ string value } [ ( NX | XX | NX XX ) ] [ ( " EXPIRY " | KEEPTTL ) ]", .since = 804,
+     .is_intact = true},
     {"SETEX string seconds value"},
     {"PSETEX string milliseconds value"},
     {"( GET | STRLEN | GETDEL | INCR | DECR ) string", .weight = OFTEN},
@@ -94,6 +101,7 @@ static const struct form strings[] = {
     {"BITCOUNT string [ index index [ ( BYTE | BIT ) ] ]"},
     {"BITPOS string bit [ index [ index [ ( BYTE | BIT ) ] ] ]"},
     {"BITOP ( AND | OR | XOR | NOT ) string { string }"},
+    {"BITOP ( DIFF | DIFF1 | ANDOR | ONE ) string { string }", .since = 802},
     {"BITFIELD string { [ OVERFLOW ( WRAP | SAT | FAIL ) ] "
      "( GET width slot | SET width slot operand | INCRBY width slot integer ) }"},
     {"BITFIELD_RO string { GET width slot }", .weight = SELDOM},
@@ -142,6 +150,10 @@ static const struct form hashes[] = {
      .weight = OFTEN, .since = 704, .is_intact = true},
     {"( HTTL | HPTTL | HEXPIRETIME | HPEXPIRETIME ) hash " FIELDS, SAME_TIME, .since = 704,
      .is_intact = true},
+    {"HSETEX hash [ ( FNX | FXX ) ] [ ( " EXPIRY " | KEEPTTL ) ] FIELDS #{ member item }", .weight = OFTEN,
+     .since = 800},
+    {"HGETEX hash [ ( " EXPIRY " | PERSIST ) ] " FIELDS, .since = 800},
+    {"HGETDEL hash " FIELDS, .since = 800},
     {"HPERSIST hash " FIELDS, .since = 704, .is_intact = true},
 };
 
@@ -166,7 +178,7 @@ static const struct form keys[] = {
     {"( TTL | PTTL | EXPIRETIME | PEXPIRETIME ) key", SAME_TIME, OFTEN},
     {"PERSIST key"},
     {"DUMP key", SAME_DUMPED},
-    {"RESTORE key 0 member [ REPLACE ] [ ABSTTL ]", .weight = RARE},
+    {"( RESTORE | RESTORE-ASKING ) key 0 member [ REPLACE ] [ ABSTTL ]", .weight = RARE},
     {"( SORT | SORT_RO ) ( list | set | zset ) " LIMIT " [ ( ASC | DESC ) ] [ ALPHA ] [ { GET lookup } ]",
      SAME_SORTED},
     {"SORT ( list | set | zset ) " LIMIT " [ DESC ] [ ALPHA ] [ GET lookup ] STORE list", SAME_SORTED},
@@ -189,6 +201,7 @@ static const struct {
 } exemptions[] = {
     {"MULTI WATCH", "the test wraps the other forms in them"},
     {"OBJECT", "encodings differ by design; tests/cases pins ours"},
+    {"DELIFEQ", "only Valkey has it; tests/cases pins it"},
     {"WAIT", "it is about replicas, whose protocols differ"},
     {"SUNIONCARD SDIFFCARD SQUERY SQUERYCARD SQUERYSTORE ZPOPDUE BZPOPDUE SADDEX "
      "SEXPIRE SPEXPIRE SEXPIREAT SPEXPIREAT STTL SPTTL SEXPIRETIME SPEXPIRETIME SPERSIST "

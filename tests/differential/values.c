@@ -217,6 +217,7 @@ static const struct kind {
     {"offset", .low = 0, .high = 9000, .unusual = "0 1 -1 536870913 4611686018427387904 x"},
     {"position", .low = 0, .high = 300, .unusual = "70000 200000 -1 4294967296 x"},
     {"bit", .low = 0, .high = 1, .unusual = "2 -1 x"},
+    {"digest", .choices = "65cd25028f98f158 65CD25028F98F158 1982e3a7bb241055"}, /* of 1 and of 0 */
     {"width", .choices = "i1 u1 i5 u8 i8 u13 i16 u31 i32 u63 i64", .unusual = "u64 i65 i0 x8"},
     {"slot", .choices = "0 1 7 13 64 100 #0 #1 #3 40000", .unusual = "-1 #-1 4294967296 x"},
     {"database", .low = 0, .high = 1, .unusual = "15 16 -1 x"},
