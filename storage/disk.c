@@ -43,12 +43,21 @@ static int system_read(struct disk *disk, int handle, uint64_t offset, void *byt
     return code_of(result);
 }
 
+static bool turn_off_direct_io(int handle)
+{
+    int flags = fcntl(handle, F_GETFL);
+    return flags >= 0 && (flags & O_DIRECT) && fcntl(handle, F_SETFL, flags & ~O_DIRECT) == 0;
+}
+
 static int system_write(struct disk *disk, int handle, uint64_t offset, struct slice bytes, size_t *done)
 {
-    (void)disk;
     ssize_t result = TEMP_FAILURE_RETRY(pwrite(handle, bytes.data, bytes.size, (off_t)offset));
+    int code = code_of(result);
+    /* That is how a file system says that its sectors are larger than our blocks. Nothing was written. */
+    if (code == EINVAL && turn_off_direct_io(handle))
+        return system_write(disk, handle, offset, bytes, done);
     *done = result < 0 ? 0 : (size_t)result;
-    return code_of(result);
+    return code;
 }
 
 static int system_sync(struct disk *disk, int handle)

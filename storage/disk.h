@@ -15,7 +15,7 @@ enum disk_mode {
     DISK_READ,
     DISK_WRITE,  /* read and write a file that exists */
     DISK_CREATE, /* the same on a new, private one: EEXIST if the name is taken */
-    /* As DISK_WRITE, past the page cache where the file system allows. Offsets, sizes and addresses
+    /* For writing only, past the page cache where the file system allows. Offsets, sizes and addresses
      * are multiples of DISK_BLOCK_SIZE. */
     DISK_DIRECT,
     DISK_DIRECTORY, /* for `sync` and `lock` */

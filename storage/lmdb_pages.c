@@ -41,6 +41,12 @@ static bool page_is(const uint8_t *page, uint64_t number, unsigned flags)
     return load_u64(page) == number && load_u16(page + PAGE_AT_FLAGS) == flags;
 }
 
+bool lmdb_begins_page(const uint8_t *header, uint64_t number)
+{
+    return page_is(header, number, FLAG_META) || page_is(header, number, FLAG_OVERFLOW) ||
+           page_is(header, number, FLAG_LEAF) || page_is(header, number, FLAG_BRANCH);
+}
+
 static bool parse_tree(const uint8_t *bytes, unsigned flags, struct lmdb_tree *tree)
 {
     *tree = (struct lmdb_tree){load_u64(bytes + TREE_AT_ROOT), load_u16(bytes + TREE_AT_DEPTH),

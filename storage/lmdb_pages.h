@@ -32,6 +32,9 @@ struct lmdb_node {
     struct slice value; /* only its size if it overflows */
 };
 
+/* Whether this is the header of page `number`, of any kind. */
+bool lmdb_begins_page(const uint8_t *header, uint64_t number);
+
 /* `bytes` are the first LMDB_META_SIZE of meta page `number`. */
 MUST_USE bool lmdb_parse_meta(const uint8_t *bytes, uint64_t number, struct lmdb_meta *meta);
 

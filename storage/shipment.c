@@ -82,7 +82,7 @@ static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_
 enum status shipment_begin_after(struct shipment *shipment, const char *directory, uint64_t lsn,
                                  struct log_cursor end, struct error *error)
 {
-    enum status status = source_open(&shipment->source, NULL, directory, error);
+    enum status status = source_open_log(&shipment->source, directory, error);
     if (status == STATUS_OK)
         status = find_segment(shipment, lsn, end.place.segment, error);
     if (status == STATUS_OK)

@@ -12,6 +12,23 @@
 /* Address space past the end of the file, for one transaction to grow into. */
 #define MAP_HEADROOM (128 * MIB)
 
+enum {
+    /* From this patch on, LMDB 0.9 is a preview of 1.0 and has its file format. */
+    FIRST_PREVIEW_PATCH = 90
+};
+
+enum status snapshot_writer_check_library(struct error *error)
+{
+    int major, minor, patch;
+    mdb_version(&major, &minor, &patch);
+    if (major == MDB_VERSION_MAJOR && minor == MDB_VERSION_MINOR && patch < FIRST_PREVIEW_PATCH)
+        return STATUS_OK;
+    return error_set(error, STATUS_INVALID,
+                     "the LMDB library is version %d.%d.%d, which has another file format. Venn needs an "
+                     "LMDB 0.9 before 0.9.%d, such as 0.9.33",
+                     major, minor, patch, FIRST_PREVIEW_PATCH);
+}
+
 /* Ends each run of calls into LMDB, which began by entering the fault guard. */
 static enum status outcome(const struct snapshot_writer *writer, int code, struct error *error)
 {
@@ -32,6 +49,9 @@ enum status snapshot_writer_open(struct snapshot_writer *writer, const struct fo
                                  const char *name, struct error *error)
 {
     *writer = (struct snapshot_writer){.folder = folder, .path = folder_path(folder, name)};
+    enum status status = snapshot_writer_check_library(error);
+    if (status != STATUS_OK)
+        return status;
     fault_guard_enter(writer->path);
     MDB_stat facts = {0};
     int code = mdb_env_create(&writer->environment);

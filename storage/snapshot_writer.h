@@ -15,6 +15,9 @@ struct snapshot_writer {
     size_t pieces; /* put or deleted in this transaction */
 };
 
+/* STATUS_INVALID if the LMDB that this process has loaded writes files that a survey cannot read. */
+MUST_USE enum status snapshot_writer_check_library(struct error *error);
+
 /* Creates the file if it is missing; the caller syncs the folder. Close the writer even after a failure. */
 MUST_USE enum status snapshot_writer_open(struct snapshot_writer *writer, const struct folder *folder,
                                           const char *name, struct error *error);

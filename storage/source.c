@@ -25,14 +25,13 @@ static enum status explain_missing_control(const struct folder *folder, struct e
     return error_set(error, STATUS_NOT_FOUND, "%s holds no Venn store", folder->path);
 }
 
-static enum status open_control(struct source *source, struct error *error)
+static enum status open_control(struct source *source, struct disk *disk, const char *directory,
+                                struct error *error)
 {
+    *source = (struct source){.system_disk = disk_of_system()};
+    source->folder = (struct folder){disk ? disk : &source->system_disk, directory};
     enum status status = file_open(&source->control_file, &source->folder, NAME_CONTROL, DISK_READ, error);
-    if (status == STATUS_NOT_FOUND)
-        return explain_missing_control(&source->folder, error);
-    if (status == STATUS_OK)
-        status = file_lock(&source->control_file, DISK_LOCK_SHARED, error);
-    return status == STATUS_OK ? control_read(&source->control_file, &source->control, error) : status;
+    return status == STATUS_NOT_FOUND ? explain_missing_control(&source->folder, error) : status;
 }
 
 static enum status find_segments(struct source *source, struct error *error)
@@ -42,30 +41,49 @@ static enum status find_segments(struct source *source, struct error *error)
     enum status status =
         log_files_find(&source->folder, source->control.identity.edition, segments, &spares, error);
     log_files_free(&spares);
-    struct generations *generations = &source->generations;
     source->log = (struct log_extent){
         .folder = &source->folder,
         .identity = source->control.identity,
         .last_segment = segments->count > 0 ? segments->items[segments->count - 1].number : 0,
-        .durable_lsn = MAX(source->control.durable_lsn, generations->items[generations->count - 1].lsn),
+        .durable_lsn = source->control.durable_lsn,
     };
-    uint64_t first = log_files_first_unbroken(segments);
+    return status;
+}
+
+static void match_generations_with_log(struct source *source)
+{
+    struct generations *generations = &source->generations;
+    source->log.durable_lsn = MAX(source->log.durable_lsn, generations->items[generations->count - 1].lsn);
+    uint64_t first = log_files_first_unbroken(&source->segments);
     while (generations->count > 1 && (first == 0 || generations->items[0].place.segment < first))
         generations_drop(generations, 0);
-    return status;
 }
 
 /* A running server moves on meanwhile. In this order, each part covers all that the ones before name. */
 enum status source_open(struct source *source, struct disk *disk, const char *directory, struct error *error)
 {
-    *source = (struct source){.system_disk = disk_of_system()};
-    source->folder = (struct folder){disk ? disk : &source->system_disk, directory};
-    enum status status = open_control(source, error);
+    enum status status = open_control(source, disk, directory, error);
+    if (status == STATUS_OK)
+        status = file_lock(&source->control_file, DISK_LOCK_SHARED, error);
+    if (status == STATUS_OK)
+        status = control_read(&source->control_file, &source->control, error);
     if (status == STATUS_OK)
         status = survey_open(&source->survey, &source->folder,
                              name_of_snapshots(source->control.identity.edition).text, error);
     if (status == STATUS_OK)
         status = snapshot_read_generations(&source->survey, &source->control, &source->generations, error);
+    if (status == STATUS_OK)
+        status = find_segments(source, error);
+    if (status == STATUS_OK)
+        match_generations_with_log(source);
+    return status;
+}
+
+enum status source_open_log(struct source *source, const char *directory, struct error *error)
+{
+    enum status status = open_control(source, NULL, directory, error);
+    if (status == STATUS_OK)
+        status = control_read(&source->control_file, &source->control, error);
     return status == STATUS_OK ? find_segments(source, error) : status;
 }
 

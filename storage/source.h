@@ -24,6 +24,9 @@ struct source {
  * leaves something to try is noted in the survey. Close the source even after a failure. */
 MUST_USE enum status source_open(struct source *source, struct disk *disk, const char *directory,
                                  struct error *error);
+/* The same for a reader of the log alone, which waits for nothing and keeps nothing from being trimmed. The
+ * source then has no survey and no generations. */
+MUST_USE enum status source_open_log(struct source *source, const char *directory, struct error *error);
 void source_close(struct source *source);
 
 /* Records up to and including this LSN, and with times up to and including this one. */

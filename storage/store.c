@@ -175,6 +175,8 @@ enum status store_open(const struct store_options *options, const struct store_c
 
     enum status status = news_open(&store->news, error);
     if (status == STATUS_OK)
+        status = snapshot_writer_check_library(error);
+    if (status == STATUS_OK)
         status = data_directory_claim(&store->folder, &store->lock, error);
     if (status == STATUS_OK)
         status = recover(store, options, consumer, error);

@@ -36,6 +36,11 @@ struct walk {
     uint64_t transaction;
     uint64_t entries;
     struct error *error;
+    /* By depth: the pages on the way to the last leaf, read before all others. */
+    struct {
+        uint64_t number;
+        uint8_t *bytes;
+    } edge[LMDB_DEPTH_LIMIT + 1];
 };
 
 /* The keys that a page may hold: from `low` on and below `high`. An empty one is no bound. */
@@ -186,32 +191,62 @@ static enum status walk_nodes(struct walk *walk, struct slice page, uint64_t num
     return status;
 }
 
+/* The caller frees it. NULL if it cannot be read. */
+static uint8_t *read_page(const struct survey *survey, uint64_t number, struct error *error)
+{
+    uint8_t *page = memory_allocate(survey->page_size);
+    if (file_read(&survey->file, number * survey->page_size, page, survey->page_size, error) == STATUS_OK)
+        return page;
+    memory_free(page);
+    return NULL;
+}
+
 static enum status walk_page(struct walk *walk, uint64_t number, unsigned depth, struct bounds bounds)
 {
     struct survey *survey = walk->survey;
     if (!claim(survey, number, PAGE_USE_LIVE))
         return note_damage(survey, number, "is missing, or is used twice");
-    uint8_t *page = memory_allocate(survey->page_size);
-    enum status status = STATUS_OK;
     struct error failure;
-    if (file_read(&survey->file, number * survey->page_size, page, survey->page_size, &failure) ==
-        STATUS_OK) {
+    bool on_edge = walk->edge[depth].bytes && walk->edge[depth].number == number;
+    uint8_t *page = on_edge ? walk->edge[depth].bytes : read_page(survey, number, &failure);
+    enum status status = STATUS_OK;
+    if (page) {
         status = walk_nodes(walk, slice_of(page, survey->page_size), number, depth, bounds);
     } else if (!survey->damaged) {
         survey->damaged = true;
         survey->damage = failure;
     }
-    memory_free(page);
+    if (!on_edge)
+        memory_free(page);
     return status;
+}
+
+/* A snapshot appends, so each of its commits replaces these pages and leaves the rest of the tree alone. */
+static void read_edge(struct walk *walk, const struct lmdb_tree *tree)
+{
+    uint64_t number = tree->root;
+    for (unsigned depth = tree->depth; depth > 0 && number < walk->survey->page_count; depth--) {
+        struct error ignored;
+        walk->edge[depth].number = number;
+        walk->edge[depth].bytes = read_page(walk->survey, number, &ignored);
+        struct slice page = slice_of(walk->edge[depth].bytes, walk->survey->page_size);
+        size_t count = page.data && depth > 1 ? lmdb_check_page(page, number, false) : 0;
+        if (count == 0)
+            break;
+        number = lmdb_node_at(page, count - 1, false).page;
+    }
 }
 
 static enum status walk_tree(struct survey *survey, const struct lmdb_meta *meta, bool free_tree,
                              struct error *error)
 {
     const struct lmdb_tree *tree = free_tree ? &meta->free_tree : &meta->main_tree;
-    struct walk walk = {survey, free_tree, meta->transaction, 0, error};
+    struct walk walk = {survey, free_tree, meta->transaction, .error = error};
+    read_edge(&walk, tree);
     enum status status =
         tree->depth > 0 ? walk_page(&walk, tree->root, tree->depth, (struct bounds){0}) : STATUS_OK;
+    for (size_t depth = 0; depth < COUNT_OF(walk.edge); depth++)
+        memory_free(walk.edge[depth].bytes);
     if (status == STATUS_OK && walk.entries != tree->entries)
         note_damage(survey, meta->transaction % LMDB_META_PAGES, "has a wrong count of entries");
     return status;
@@ -224,16 +259,35 @@ struct metas {
     const struct lmdb_meta *newest; /* NULL if neither is valid */
 };
 
-static enum status read_metas(const struct file *file, struct metas *metas, struct error *error)
+/* Either meta page may be damaged, so this goes by where pages lie: each begins with its own number. */
+static enum status find_page_size(struct survey *survey, struct error *error)
+{
+    enum status status = file_size(&survey->file, &survey->file_size, error);
+    survey->page_size = LMDB_SMALLEST_PAGE;
+    for (uint64_t page = 1; status == STATUS_OK && page < survey->file_size / LMDB_SMALLEST_PAGE; page++) {
+        for (size_t size = LMDB_SMALLEST_PAGE; size <= LMDB_LARGEST_PAGE; size *= 2) {
+            uint8_t header[LMDB_PAGE_HEADER_SIZE];
+            struct error ignored;
+            if (file_read(&survey->file, page * size, header, sizeof header, &ignored) == STATUS_OK &&
+                lmdb_begins_page(header, page)) {
+                survey->page_size = size;
+                return STATUS_OK;
+            }
+        }
+    }
+    return status;
+}
+
+static enum status read_metas(const struct survey *survey, struct metas *metas, struct error *error)
 {
     *metas = (struct metas){0};
     for (size_t i = 0; i < LMDB_META_PAGES; i++) {
-        size_t page_size = metas->valid[0] ? metas->parsed[0].page_size : LMDB_SMALLEST_PAGE;
-        enum status status = file_read(file, i * page_size, metas->bytes[i], LMDB_META_SIZE, error);
+        enum status status =
+            file_read(&survey->file, i * survey->page_size, metas->bytes[i], LMDB_META_SIZE, error);
         if (status != STATUS_OK)
             return status;
         metas->valid[i] = lmdb_parse_meta(metas->bytes[i], i, &metas->parsed[i]) &&
-                          (i == 0 || metas->parsed[i].page_size == page_size) &&
+                          metas->parsed[i].page_size == survey->page_size &&
                           metas->parsed[i].transaction % LMDB_META_PAGES == i;
         if (metas->valid[i] && (!metas->newest || metas->parsed[i].transaction > metas->newest->transaction))
             metas->newest = &metas->parsed[i];
@@ -241,10 +295,9 @@ static enum status read_metas(const struct file *file, struct metas *metas, stru
     return STATUS_OK;
 }
 
-static enum status walk_file(struct survey *survey, const struct metas *metas, struct error *error)
+static enum status walk_blobs(struct survey *survey, const struct metas *metas, struct error *error)
 {
     const struct lmdb_meta *meta = metas->newest;
-    survey->page_size = meta ? meta->page_size : LMDB_SMALLEST_PAGE;
     for (size_t i = 0; i < LMDB_META_PAGES; i++)
         if (!meta || !metas->valid[i] || meta->transaction - metas->parsed[i].transaction > 1)
             note_damage(survey, i, "is not a valid meta page");
@@ -256,8 +309,7 @@ static enum status walk_file(struct survey *survey, const struct metas *metas, s
         note_damage(survey, meta->transaction % LMDB_META_PAGES, "counts more pages than the file has");
     survey->page_count = MIN(meta->last_page, page_limit) + 1;
     survey->page_uses = memory_zeroed(survey->page_count, 1);
-    status = walk_tree(survey, meta, false, error);
-    return status == STATUS_OK ? walk_tree(survey, meta, true, error) : status;
+    return walk_tree(survey, meta, false, error);
 }
 
 static void forget_findings(struct survey *survey)
@@ -265,17 +317,28 @@ static void forget_findings(struct survey *survey)
     memory_free(survey->blobs);
     memory_free(survey->piece_pages);
     memory_free(survey->page_uses);
-    *survey = (struct survey){.file = survey->file};
+    *survey = (struct survey){.file = survey->file, .page_size = survey->page_size};
 }
 
-/* LMDB reuses a committed page no sooner than in the third transaction after. */
-static bool walk_was_undisturbed(const struct survey *survey, const struct metas *before,
-                                 const struct metas *after)
+/* STATUS_BUSY if what it found may be the doing of a running server.
+ *
+ * LMDB reuses the pages that a commit replaces. One that was reused does not fit its place in the tree, so a
+ * tree that passes is a committed one. The free list is of use only to the writer, whom nobody disturbs. */
+static enum status walk_file(struct survey *survey, struct error *error)
 {
-    if (memcmp(before->bytes, after->bytes, sizeof before->bytes) == 0)
-        return true;
-    return !survey->damaged && before->newest && after->newest &&
-           after->newest->transaction == before->newest->transaction + 1;
+    struct metas before, after;
+    enum status status = read_metas(survey, &before, error);
+    if (status == STATUS_OK)
+        status = walk_blobs(survey, &before, error);
+    bool blobs_damaged = survey->damaged;
+    if (status == STATUS_OK && before.newest)
+        status = walk_tree(survey, before.newest, true, error);
+    if (status == STATUS_OK)
+        status = read_metas(survey, &after, error);
+    if (status != STATUS_OK || memcmp(before.bytes, after.bytes, sizeof before.bytes) == 0)
+        return status;
+    survey->damaged = false;
+    return blobs_damaged ? STATUS_BUSY : STATUS_OK;
 }
 
 enum status survey_open(struct survey *survey, const struct folder *folder, const char *name,
@@ -285,17 +348,12 @@ enum status survey_open(struct survey *survey, const struct folder *folder, cons
     enum status status = file_open(&survey->file, folder, name, DISK_READ, error);
     if (status == STATUS_NOT_FOUND)
         return STATUS_OK;
-    while (status == STATUS_OK) {
-        struct metas before, after;
-        status = read_metas(&survey->file, &before, error);
-        if (status == STATUS_OK)
-            status = walk_file(survey, &before, error);
-        if (status == STATUS_OK)
-            status = read_metas(&survey->file, &after, error);
-        if (status != STATUS_OK || walk_was_undisturbed(survey, &before, &after))
-            break;
+    if (status == STATUS_OK)
+        status = find_page_size(survey, error);
+    if (status != STATUS_OK)
+        return status;
+    while ((status = walk_file(survey, error)) == STATUS_BUSY)
         forget_findings(survey);
-    }
     return status;
 }
 

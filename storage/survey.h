@@ -50,8 +50,8 @@ enum page_use {
     PAGE_USE_FREE,
 };
 
-/* A missing file is an empty one, and damage is no failure. Beside a running server it tries until it
- * has seen one committed state. Close the survey even after a failure. */
+/* A missing file is an empty one, and damage is no failure. Beside a running server it finds the blobs
+ * of one committed state, but may miss free pages. Close the survey even after a failure. */
 MUST_USE enum status survey_open(struct survey *survey, const struct folder *folder, const char *name,
                                  struct error *error);
 void survey_close(struct survey *survey);

@@ -267,6 +267,63 @@ static void a_log_that_nobody_waits_for_becomes_durable(void **state)
     write_beside_a_reader(true, 45);
 }
 
+/* A reader's disk, so slow that the snapshot of a store commits again after every few reads. */
+struct overtaken_disk {
+    struct disk disk;
+    struct store *store;
+    unsigned reads;
+    unsigned commits_left;
+};
+
+static void put_commit_of_noise(struct store *store)
+{
+    struct buffer chunk = {0};
+    struct random random = random_seeded(1);
+    random_fill(&random, buffer_extend(&chunk, 2 * MIB), 2 * MIB);
+    store_snapshot_put(store, &chunk);
+    assert_true(store_step(store, STORE_TASK_SNAPSHOT));
+}
+
+static int read_overtaken(struct disk *disk, int handle, uint64_t offset, void *bytes, size_t size,
+                          size_t *done)
+{
+    struct overtaken_disk *overtaken = CONTAINER_OF(disk, struct overtaken_disk, disk);
+    if (++overtaken->reads % 8 == 0 && overtaken->commits_left > 0) {
+        overtaken->commits_left--;
+        put_commit_of_noise(overtaken->store);
+    }
+    return disk_of_system().read(disk, handle, offset, bytes, size, done);
+}
+
+static void a_reader_does_not_wait_for_a_long_snapshot(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_prepare(&rig);
+    rig_open(&rig);
+    assert_int_equal(rig_try_snapshot(&rig, 0, 40, 600 * KIB), STATUS_OK);
+    store_snapshot_begin(rig.store);
+    rig_settle(&rig);
+    put_commit_of_noise(rig.store);
+
+    struct overtaken_disk disk = {disk_of_system(), rig.store, .commits_left = 30};
+    disk.disk.read = read_overtaken;
+    struct source source;
+    assert_int_equal(source_open(&source, &disk.disk, rig.options.directory, &rig.error), STATUS_OK);
+    assert_in_range(disk.commits_left, 10, 26);
+    assert_false(source.survey.damaged);
+
+    disk.commits_left = 0;
+    struct delivery delivery;
+    struct store_consumer consumer = rig_consumer(&delivery);
+    struct replay replay;
+    assert_int_equal(source_replay(&source, MOMENT_LATEST, &consumer, 1, &replay, &rig.error), STATUS_OK);
+    assert_int_equal(delivery.chunk_count, 40);
+    memory_free(replay.facts);
+    source_close(&source);
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +337,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_waits_for_the_log),
         cmocka_unit_test(the_files_level_off_under_churn),
         cmocka_unit_test(a_reader_sees_all_acknowledged_writes_of_a_running_store),
+        cmocka_unit_test(a_reader_does_not_wait_for_a_long_snapshot),
         cmocka_unit_test(a_log_that_nobody_waits_for_becomes_durable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
