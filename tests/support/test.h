@@ -12,6 +12,14 @@
 
 #include <cmocka.h>
 
+/* Our text is often uint8_t, which cmocka's own forms take in some of its versions only. */
+#undef assert_string_equal
+#undef assert_string_not_equal
+#define assert_string_equal(a, b)                                                                            \
+    _assert_string_equal((const void *){a}, (const void *){b}, __FILE__, __LINE__)
+#define assert_string_not_equal(a, b)                                                                        \
+    _assert_string_not_equal((const void *){a}, (const void *){b}, __FILE__, __LINE__)
+
 /* Fails the running test. Unlike cmocka's own, compilers and linters know that it does not return. */
 #define FAIL(...) test_fail_at(__FILE__, __LINE__, __VA_ARGS__)
 PRINTF_LIKE(3) _Noreturn void test_fail_at(const char *file, int line, const char *format, ...);
