@@ -1,13 +1,12 @@
 #include "types/hash.h"
 #include "base/long_double.h"
-#include "base/memory.h"
 #include "base/number.h"
 #include "base/work.h"
 #include "commands/expiry.h"
 #include "commands/hash_fields.h"
+#include "commands/picks.h"
 #include "commands/scan.h"
 #include "engine/hash_changes.h"
-#include "types/sample.h"
 
 #include <math.h>
 
@@ -247,25 +246,13 @@ static void reply_entry_at(struct call *call, const struct value *hash, uint64_t
 
 static void reply_sample(struct call *call, const struct value *hash, int64_t wanted, bool with_values)
 {
-    uint64_t size = hash_count(hash);
-    uint64_t count = wanted < 0 && size > 0 ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
+    uint64_t count = picks_count(hash, wanted);
     if (call_defer(call, count * HASH_FIELD_WORK + hash_work(hash, count)))
         return;
     bool nested = with_values && call->reply->resp3;
     unsigned shown = FIELDS | (with_values ? VALUES : 0) | (nested ? IN_PAIRS : 0);
-    struct random *random = &hash->space->random;
     reply_array(call->reply, with_values && !nested ? 2 * count : count);
-    if (wanted < 0) {
-        for (uint64_t i = 0; i < count && !call->reply->overflowed; i++)
-            reply_entry_at(call, hash, random_below(random, size), shown);
-    } else if (count == size) {
-        reply_entries(call, hash, shown);
-    } else {
-        uint64_t *ranks = sample_ranks(random, size, count, call->job);
-        for (uint64_t i = 0; i < count && !call->reply->overflowed; i++)
-            reply_entry_at(call, hash, ranks[i], shown);
-        memory_free(ranks);
-    }
+    picks_reply(call, hash, wanted, reply_entry_at, shown);
 }
 
 static void hrandfield(struct call *call)

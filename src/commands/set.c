@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
+#include "commands/picks.h"
 #include "commands/scan.h"
 #include "engine/key_changes.h"
 #include "engine/member_deadlines.h"
@@ -112,8 +113,9 @@ static bool defer_picks(struct call *call, const struct value *set, uint64_t cou
     return call_defer(call, count * SET_LOOKUP_WORK + set_work(set, count));
 }
 
-static void reply_member_at(struct call *call, const struct value *set, uint64_t rank)
+static void reply_member_at(struct call *call, const struct value *set, uint64_t rank, unsigned shape)
 {
+    (void)shape;
     struct set_entry entry;
     set_at(set, rank, &entry);
     reply_member(call, entry.member);
@@ -122,20 +124,11 @@ static void reply_member_at(struct call *call, const struct value *set, uint64_t
 
 static void reply_picks(struct call *call, const struct value *set, int64_t wanted)
 {
-    uint64_t size = set_count(set);
-    uint64_t count = wanted < 0 && size ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
+    uint64_t count = picks_count(set, wanted);
     if (defer_picks(call, set, count))
         return;
     reply_array(call->reply, count);
-    if (wanted >= 0 && count == size) {
-        reply_members(call, set);
-        return;
-    }
-    struct random *random = &set->space->random;
-    uint64_t *ranks = wanted < 0 ? NULL : sample_ranks(random, size, count, call->job);
-    for (uint64_t i = 0; i < count && !call->reply->overflowed; i++)
-        reply_member_at(call, set, ranks ? ranks[i] : random_below(random, size));
-    memory_free(ranks);
+    picks_reply(call, set, wanted, reply_member_at, 0);
 }
 
 static void srandmember(struct call *call)
@@ -150,7 +143,7 @@ static void srandmember(struct call *call)
     } else if (read_set(call, &set)) {
         uint64_t size = set_count(&set);
         if (size)
-            reply_member_at(call, &set, random_below(&set.space->random, size));
+            reply_member_at(call, &set, random_below(&set.space->random, size), 0);
         else
             reply_null(call->reply);
     }
@@ -214,7 +207,7 @@ static void pop_many(struct call *call, const struct value *set, uint64_t wanted
         return;
     }
     reply_set(call->reply, size);
-    reply_members(call, set);
+    picks_reply(call, set, (int64_t)size, reply_member_at, 0);
     if (!call->reply->overflowed)
         engine_delete(call->transaction, call->args[0]);
 }

@@ -1,11 +1,10 @@
 /* Sorted-set commands that deal with single members. */
-#include "base/memory.h"
 #include "base/score.h"
 #include "base/work.h"
+#include "commands/picks.h"
 #include "commands/scan.h"
 #include "commands/zset_reply.h"
 #include "engine/zset_changes.h"
-#include "types/sample.h"
 
 enum {
     REPORT_CHANGED = ZADD_INCREMENT << 1, /* CH, beside the engine's flags */
@@ -171,25 +170,19 @@ static void zrevrank(struct call *call)
     reply_rank(call, ZSET_DESCENDING);
 }
 
+static void reply_entry_at(struct call *call, const struct value *zset, uint64_t rank, unsigned shape)
+{
+    reply_zset_entry(call, zset_at(zset, rank), shape);
+    job_spend(call->job, LOOKUP_WORK);
+}
+
 static void reply_sample(struct call *call, const struct value *zset, int64_t wanted, enum entry_shape shape)
 {
-    struct random *random = &call->transaction->space->random;
-    uint64_t size = zset_count(zset);
-    bool repeats = wanted < 0 && size > 0;
-    uint64_t count = repeats ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
+    uint64_t count = picks_count(zset, wanted);
     if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)))
         return;
     reply_zset_header(call, count, shape);
-    if (!repeats && count == size) {
-        reply_zset_range(call, zset, (struct rank_range){0, size}, ZSET_ASCENDING, shape);
-        return;
-    }
-    uint64_t *ranks = repeats ? NULL : sample_ranks(random, size, count, call->job);
-    for (uint64_t i = 0; i < count && !call->reply->overflowed; i++) {
-        reply_zset_entry(call, zset_at(zset, repeats ? random_below(random, size) : ranks[i]), shape);
-        job_spend(call->job, LOOKUP_WORK);
-    }
-    memory_free(ranks);
+    picks_reply(call, zset, wanted, reply_entry_at, shape);
 }
 
 static void zrandmember(struct call *call)

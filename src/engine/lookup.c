@@ -3,8 +3,7 @@
 #include "engine/state.h"
 
 enum {
-    RANDOM_KEY_TRIES = 64,
-    SCAN_STEP = 128
+    KEYS_PASSED_A_TRY = 16 /* in about the same time */
 };
 
 struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
@@ -124,34 +123,37 @@ uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size
 }
 
 struct key_pick {
-    struct arena *arena;
-    struct slice key;
-    bool found;
+    struct random *random;
+    struct buffer key;
+    uint64_t candidates;
 };
 
-static void pick_first(void *context, struct slice key, const struct key_view *view)
+/* Each candidate so far has the same chance of being the one that is kept. */
+static void consider_key(void *context, struct slice key, const struct key_view *view)
 {
     struct key_pick *pick = context;
     (void)view;
-    if (!pick->found)
-        pick->key = arena_copy(pick->arena, key);
-    pick->found = true;
+    if (random_below(pick->random, ++pick->candidates) == 0) {
+        pick->key.size = 0;
+        buffer_append(&pick->key, key);
+    }
 }
 
 bool transaction_random_key(struct transaction *transaction, struct slice *key)
 {
-    struct key_pick pick = {.arena = &transaction->arena};
-    struct key_scan scan = {transaction, pick_first, &pick};
+    struct key_pick pick = {.random = &transaction->space->random};
+    struct key_scan scan = {transaction, consider_key, &pick};
     const struct hashtable *table = all_keys(transaction);
-    for (int i = 0; i < RANDOM_KEY_TRIES && !pick.found && hashtable_count(table); i++) {
+    uint64_t count = hashtable_count(table);
+    for (uint64_t tries = howmany(count, KEYS_PASSED_A_TRY); tries && !pick.candidates; tries--) {
         struct hashtable_entry stored;
-        hashtable_at(table, random_below(&transaction->space->random, hashtable_count(table)), &stored);
+        hashtable_at(table, random_below(pick.random, count), &stored);
         visit_if_alive(&scan, &stored);
     }
-    /* Nearly every key has expired: take any that has not. */
-    for (uint64_t cursor = 0; !pick.found;)
-        if ((cursor = hashtable_scan(table, cursor, SCAN_STEP, visit_if_alive, &scan)) == 0)
-            break;
-    *key = pick.key;
-    return pick.found;
+    /* Nearly every key has expired. */
+    if (!pick.candidates)
+        hashtable_scan(table, 0, SIZE_MAX, visit_if_alive, &scan);
+    *key = arena_copy(&transaction->arena, buffer_slice(&pick.key));
+    buffer_free(&pick.key);
+    return pick.candidates > 0;
 }
