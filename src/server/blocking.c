@@ -97,14 +97,15 @@ void blocking_enter(struct client *client, const struct request *request, const 
         client_leave(client);
         return;
     }
+    client->input.woken = false;
     if (client->state != CLIENT_BLOCKED) {
         for (size_t i = 0; i < wait->key_count; i++)
             registry_join(&server->blocking.keys, client->database, wait->keys[i], client, &own->keys);
         own->type = wait->type;
         own->timeout_at_ns = wait->timeout_ms ? server_time_after(server, wait->timeout_ms) : INT64_MAX;
         server->blocking.client_count++;
-        client_suspend(client, request, CLIENT_BLOCKED);
     }
+    client_suspend(client, request, CLIENT_BLOCKED);
     int64_t retry_at_ns = INT64_MAX;
     if (wait->retry_at_ms) {
         int64_t now_ms = server_wall_ms(server);
@@ -124,6 +125,7 @@ void blocking_leave(struct client *client)
         chain_remove(&client->waiting.link);
         blocking_wake_keys(client);
     }
+    client->input.woken = false;
     set_timer(client, INT64_MAX);
     registry_leave_all(&blocking->keys, &client->blocking.keys);
     blocking->client_count--;
@@ -166,6 +168,7 @@ static void serve_key(struct server *server, struct topic *topic)
         bool held = server->jobs.running.count > 0 &&
                     engine_must_wait(server->engine, topic->database, &topic->name, ACCESS_WRITE, false);
         enum value_type type = held ? client->blocking.type : type_of_key(server, topic);
+        client->input.woken &= type == client->blocking.type;
         if (type == VALUE_NONE)
             return;
         if (type != client->blocking.type)

@@ -10,7 +10,6 @@
 #include "server/server.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -93,6 +92,7 @@ void clients_reap(struct server *server)
             continue;
         chain_remove(link);
         buffer_free(&client->input.bytes);
+        buffer_free(&client->input.ahead);
         memory_free(client->suspended);
         memory_free(client->name);
         memory_free(client->library_name);
@@ -171,6 +171,8 @@ void client_suspend(struct client *client, const struct request *request, enum c
     if (!client->suspended)
         client->suspended = request_copy(request, request->size <= COPIED_REQUEST_SIZE);
     client->state = state;
+    if (client->input.readable && !client->closed)
+        chain_append(&client->server->ready, &client->input.ready);
 }
 
 void client_resume(struct client *client)
@@ -180,7 +182,8 @@ void client_resume(struct client *client)
     client->active_at_ns = client->server->now_ns;
     if (client->state != CLIENT_LEAVING)
         client->state = CLIENT_ACTIVE;
-    if (!client->closed && (client->input.readable || client->input.bytes.size > 0))
+    client->input.delayed = client->input.readable || client_unrun_size(client) > 0;
+    if (!client->closed && (client->input.delayed || client->input.bytes.size > 0))
         chain_append(&client->server->ready, &client->input.ready);
 }
 
@@ -279,8 +282,23 @@ void clients_send(struct server *server)
         send_output(CONTAINER_OF(server->sending.first, struct client, sending));
 }
 
-bool client_has_hung_up(const struct client *client)
+/* Epoll reports only edges, so `readable` stays set until the socket is known to be empty. */
+size_t client_receive(struct client *client, uint8_t *target, size_t room)
 {
-    struct pollfd watched = {.fd = client->socket, .events = POLLRDHUP};
-    return client->closed || client->input.hung_up || poll(&watched, 1, 0) > 0;
+    struct server *server = client->server;
+    struct client_input *input = &client->input;
+    ssize_t received = recv(client->socket, target, room, 0);
+    input->hung_up |= received == 0;
+    input->readable = received == (ssize_t)room || (received >= 0 && input->hung_up);
+    if (received < 0 && errno != EAGAIN)
+        client_close(client);
+    if (received <= 0)
+        return 0;
+    size_t size = (size_t)received;
+    if (client_unrun_size(client) % POURING_SIZE + size >= POURING_SIZE)
+        input->pouring_until_ns = server->now_ns + POURING_NS;
+    client->active_at_ns = server->now_ns;
+    server->counters.input_bytes += size;
+    server->counters.reads++;
+    return size;
 }

@@ -1,6 +1,7 @@
 /* One connection. Each part of the struct belongs to the module that it names. */
 #pragma once
 
+#include "base/time_units.h"
 #include "commands/reply.h"
 #include "commands/resp.h"
 #include "server/address.h"
@@ -11,7 +12,11 @@
 struct client;
 struct server;
 
-/* While it is not CLIENT_ACTIVE, nothing more of its input is read or run. */
+/* Input pours in while this much of it arrives within this time, and is not run. */
+#define POURING_SIZE (32 * KIB)
+#define POURING_NS (100 * NS_PER_MS)
+
+/* While it is not CLIENT_ACTIVE, nothing more of its input is run. */
 enum client_state {
     CLIENT_ACTIVE,
     CLIENT_WAITING, /* jobs.h: for a hold, a free job or the log */
@@ -37,6 +42,14 @@ struct client_input {
     bool readable; /* the socket may have more */
     bool hung_up;  /* the peer will send nothing after that */
     struct link ready;
+
+    /* read_ahead.h */
+    struct buffer ahead; /* it comes after `bytes` */
+    size_t ahead_start;
+    size_t ahead_when_woken;
+    int64_t pouring_until_ns;
+    bool woken;   /* since it last blocked */
+    bool delayed; /* it has lain here while the client waited, so its sender may have gone since */
 };
 
 /* multi.h */
@@ -146,9 +159,22 @@ void client_answer(struct client *client, uint64_t position, uint64_t lsn);
 /* Lets go of the output whose writes have become durable, and sends each client a bounded part of it. */
 void clients_send(struct server *server);
 
-/* Asks the kernel, so it knows of a hang-up that the loop has not heard of yet. */
-bool client_has_hung_up(const struct client *client);
+/* Reads from the socket once, and returns how much. At the end of the input it sets `hung_up`, and
+ * `readable` stays set. May close the client. */
+size_t client_receive(struct client *client, uint8_t *target, size_t room);
+
 bool client_needs_login(const struct client *client);
+
+static inline size_t client_ahead_size(const struct client *client)
+{
+    return client->input.ahead.size - client->input.ahead_start;
+}
+
+/* The input that has been read and not run. */
+static inline size_t client_unrun_size(const struct client *client)
+{
+    return client->input.bytes.size - client->input.start + client_ahead_size(client);
+}
 
 static inline bool client_is_subscribed(const struct client *client)
 {

@@ -4,7 +4,8 @@
 
 static uint64_t client_buffered_size(const struct client *client)
 {
-    return client->input.bytes.size + client->multi.size + output_unsent(&client->output);
+    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
+           output_unsent(&client->output);
 }
 
 static uint64_t open_clients_size(const struct server *server)

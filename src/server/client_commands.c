@@ -114,14 +114,13 @@ static void describe_memory(const struct client *client, struct buffer *out)
     const struct output *output = &client->output;
     size_t request_size = client->suspended ? client->suspended->size : 0;
     uint64_t in_blocks = output->tail_position - MIN(output->tail_position, output->sent_position);
-    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=%zu multi-mem=%zu",
-                  input->size - client->input.start, input->capacity - input->size, request_size,
-                  client->multi.size);
+    buffer_printf(out, " qbuf=%zu qbuf-free=%zu argv-mem=%zu multi-mem=%zu", client_unrun_size(client),
+                  input->capacity - input->size, request_size, client->multi.size);
     buffer_printf(out, " rbs=%zu rbp=%zu obl=%" PRIu64 " oll=%zu omem=%" PRIu64 " tot-mem=%" PRIu64,
                   output->tail.capacity, output->tail.size, output_unsent(output) - in_blocks,
                   output->blocks.count, in_blocks,
-                  sizeof *client + input->capacity + request_size + client->multi.size +
-                      output->tail.capacity + in_blocks);
+                  sizeof *client + input->capacity + client->input.ahead.capacity + request_size +
+                      client->multi.size + output->tail.capacity + in_blocks);
 }
 
 static void describe(const struct client *client, struct buffer *out)

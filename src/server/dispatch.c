@@ -209,10 +209,6 @@ void dispatch_follow_up(struct server *server)
 void dispatch_retry(struct client *client)
 {
     chain_remove(&client->waiting.link);
-    if ((client->suspended->entry->command->flags & BLOCKS) && client_has_hung_up(client)) {
-        client_leave(client);
-        return;
-    }
     server_read_clock(client->server);
     attempt(client, client->suspended, false);
 }

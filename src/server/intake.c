@@ -5,10 +5,8 @@
 #include "base/score.h"
 #include "server/client_budget.h"
 #include "server/dispatch.h"
+#include "server/read_ahead.h"
 #include "server/server.h"
-
-#include <errno.h>
-#include <sys/socket.h>
 
 enum {
     READ_SIZE = RESP_LINE_LIMIT,
@@ -191,22 +189,18 @@ static size_t run_input(struct intake *intake, struct client *client, struct sli
     return done;
 }
 
-/* Epoll reports only edges, so `readable` stays set until the socket is known to be empty. */
+static bool has_unread_input(const struct client *client)
+{
+    return client->input.readable || client_ahead_size(client) > 0;
+}
+
 static struct slice receive(struct intake *intake, struct client *client)
 {
-    struct server *server = client->server;
-    ssize_t size = recv(client->socket, intake->bytes, sizeof intake->bytes, 0);
-    client->input.readable = size == READ_SIZE || (size > 0 && client->input.hung_up);
-    if (size == 0)
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, intake->bytes, READ_SIZE)
+                                                : client_receive(client, intake->bytes, READ_SIZE);
+    if (size == 0 && client->input.readable)
         client_leave(client);
-    else if (size < 0 && errno != EAGAIN)
-        client_close(client);
-    if (size <= 0)
-        return slice_of(NULL, 0);
-    client->active_at_ns = server->now_ns;
-    server->counters.input_bytes += (size_t)size;
-    server->counters.reads++;
-    return slice_of(intake->bytes, (size_t)size);
+    return slice_of(intake->bytes, size);
 }
 
 static void drop_finished_input(struct client_input *input)
@@ -229,10 +223,13 @@ static void drop_finished_input(struct client_input *input)
 void intake_serve(struct intake *intake, struct client *client)
 {
     struct client_input *input = &client->input;
-    if (!is_active(client))
+    if (!is_active(client)) {
+        read_ahead(client);
         return;
+    }
     drop_finished_input(input);
-    struct slice fresh = input->readable && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
+    struct slice fresh =
+        has_unread_input(client) && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
     if (fresh.size > 0 && input->bytes.size == 0) {
         size_t done = run_input(intake, client, fresh);
         if (done < fresh.size)
@@ -244,9 +241,13 @@ void intake_serve(struct intake *intake, struct client *client)
     }
     words_reset(&intake->words);
     client_budget_spend(client->server, fresh.size);
-    if (!is_active(client))
+    if (!is_active(client)) {
+        read_ahead(client);
         return;
+    }
     drop_finished_input(input);
-    if (input->backlog || input->readable)
+    if (input->backlog || has_unread_input(client))
         chain_append(&client->server->ready, &input->ready);
+    else if (input->bytes.size == 0)
+        input->delayed = false;
 }

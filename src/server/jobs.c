@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "server/blocking.h"
 #include "server/dispatch.h"
+#include "server/read_ahead.h"
 #include "server/server.h"
 
 /* A command that runs as a job. Its reply is built aside, so it never waits for its reader. */
@@ -114,6 +115,26 @@ static void make_wait(struct client *client, const struct request *request)
     chain_append(&client->server->jobs.waiting, &client->waiting.link);
 }
 
+/* A pop that has not waited is answered as any command is, since its client may have closed only its own
+ * side of the connection. */
+static bool doubts_presence(struct client *client, const struct request *request)
+{
+    if ((request->entry->command->flags & (BLOCKS | WRITES)) != (BLOCKS | WRITES) ||
+        (!client->suspended && !client->input.delayed))
+        return false;
+    enum presence presence = read_ahead_check(client);
+    if (presence == CLIENT_GONE) {
+        client_leave(client);
+    } else if (presence == CLIENT_STILL_SENDING) {
+        struct jobs *jobs = &client->server->jobs;
+        if (!jobs->retry_at_ns || client->input.pouring_until_ns < jobs->retry_at_ns)
+            jobs->retry_at_ns = client->input.pouring_until_ns;
+        note_keys(client, request);
+        make_wait(client, request);
+    }
+    return presence != CLIENT_PRESENT;
+}
+
 static bool hold_back(struct client *client, const struct request *request)
 {
     struct server *server = client->server;
@@ -141,7 +162,7 @@ static void check_expiry(struct walk *walk, unsigned database, const struct slic
 
 bool jobs_intercept(struct client *client, const struct request *request)
 {
-    if (hold_back(client, request))
+    if (doubts_presence(client, request) || hold_back(client, request))
         return true;
     /* Scripts, EXEC and WATCH work on the client itself, and cannot be jobs. */
     if (!engine_has_member_deadlines(client->server->engine) ||
@@ -238,6 +259,7 @@ void jobs_retry_waiting(struct server *server)
     for (struct link *link; (link = chain_pop(&server->jobs.waiting));)
         chain_append(&due, link);
     server->jobs.waiting_for_log = false;
+    server->jobs.retry_at_ns = 0;
     /* Those that the job itself woke come before any who waited to change its keys. */
     dispatch_follow_up(server);
     for (struct link *link; (link = chain_pop(&due));) {
@@ -268,9 +290,11 @@ void jobs_work(struct server *server)
     jobs_retry_waiting(server);
 }
 
-void jobs_resume_writers(struct server *server)
+void jobs_resume_waiting(struct server *server)
 {
-    if (server->jobs.waiting_for_log && !engine_log_is_behind(server->engine))
+    const struct jobs *jobs = &server->jobs;
+    if ((jobs->waiting_for_log && !engine_log_is_behind(server->engine)) ||
+        (jobs->retry_at_ns && server->now_ns >= jobs->retry_at_ns))
         jobs_retry_waiting(server);
 }
 

@@ -13,7 +13,8 @@ enum {
 };
 
 /* Suspends the client (a blocked one stays blocked) and returns true if the request cannot simply run now:
- * a key is held, the log is behind, or a key has so many expired members that it takes a job. */
+ * a key is held, the log is behind, or a key has so many expired members that it takes a job. Also true for
+ * a blocking pop that has waited, if its client may have gone. */
 MUST_USE bool jobs_intercept(struct client *client, const struct request *request);
 
 /* Suspends the client, and runs its request as a job as soon as it may. */
@@ -23,7 +24,7 @@ void jobs_start(struct client *client, const struct request *request);
 void jobs_work(struct server *server);
 /* Tries all waiting clients again, after something other than their jobs has let go of keys. */
 void jobs_retry_waiting(struct server *server);
-/* Lets writers go on if they waited for the log and it has caught up. */
-void jobs_resume_writers(struct server *server);
+/* Lets those go on who waited for the log to catch up, or for their own input to end. */
+void jobs_resume_waiting(struct server *server);
 /* Runs every job to its end, and starts no other. */
 void jobs_finish_all(struct server *server);

@@ -204,12 +204,13 @@ static void note_client_events(struct server *server, struct client *client, uin
         return;
     client->input.readable = true;
     client->input.hung_up |= broken || (events & EPOLLRDHUP);
-    if (client->state == CLIENT_ACTIVE)
-        chain_append(&server->ready, &client->input.ready);
-    else if (client->state == CLIENT_BLOCKED && client->input.hung_up)
+    client->input.delayed |= broken;
+    if (client->state == CLIENT_BLOCKED && client->input.hung_up)
         client_leave(client);
     else if (client->state == CLIENT_PARKED && broken)
         client_close(client);
+    else
+        chain_append(&server->ready, &client->input.ready);
 }
 
 static int take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
@@ -349,10 +350,12 @@ static bool work_in_background(struct loop *loop)
     struct error error;
     if (has_failed(engine_work(server->engine, &engine_sleep_ms, &error), &error))
         return false;
-    jobs_resume_writers(server);
+    jobs_resume_waiting(server);
     dispatch_follow_up(server);
     int64_t parked_until_ns = parking_poll(server);
     loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), parked_until_ns);
+    if (server->jobs.retry_at_ns)
+        loop->wake_at_ns = MIN(loop->wake_at_ns, server->jobs.retry_at_ns);
     exchange(server);
     return true;
 }

@@ -57,6 +57,7 @@ struct blocking {
 struct jobs {
     struct chain running;
     struct chain waiting; /* clients, in order of arrival */
+    int64_t retry_at_ns;  /* for those whose input was pouring in, or 0 */
     bool waiting_for_log;
     bool replaying; /* a replica applies a heavy record, which holds keys as they do */
     bool paused;    /* none may start, as a record waits for those that run */

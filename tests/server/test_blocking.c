@@ -1,6 +1,9 @@
 #include "tests/server/crowd.h"
 
 #include "base/clock.h"
+#include "tests/support/slow_disk.h"
+
+#include <sys/socket.h>
 
 static void serves_waiters_in_order_of_arrival(void **state)
 {
@@ -56,6 +59,97 @@ static void a_waiter_that_has_gone_takes_nothing(void **state)
     expect(crowd->admin, "LRANGE q 0 -1", "[b]");
 }
 
+/* Queues a write after the client's last request, and sends as much of it as the kernel takes at once. */
+static void send_more_and_close(struct remote *client)
+{
+    remote_queue_line(client, "SET behind <bytes 8000000>");
+    assert_true(send(client->socket, client->output.data, client->output.size, MSG_DONTWAIT) > 0);
+    remote_close(client);
+}
+
+static void a_close_is_seen_behind_unread_input(void **state)
+{
+    static const char *const waits[][3] = {
+        {"BRPOP q 0", "RPUSH q a", "LPOP q"},
+        {"BLMOVE q to LEFT LEFT 0", "RPUSH q a", "LPOP q"},
+        {"BLMPOP 0 1 q LEFT", "RPUSH q a", "LPOP q"},
+        {"BZPOPMIN q 0", "ZADD q 1 a", "ZRANDMEMBER q"},
+        {"BZPOPDUE q 0", "ZADD q 1 a", "ZRANDMEMBER q"},
+    };
+    const char *path = test_format("%s/s", test_directory());
+    struct crowd *crowd = *state = crowd_gather(venn_start(test_format("--unixsocket %s", path)));
+    for (size_t i = 0; i < 4 * COUNT_OF(waits); i++) {
+        const char *const *lines = waits[i / 4];
+        bool in_one_turn = i & 1;
+        struct remote *waiter = i & 2 ? remote_connect_unix(path) : node_connect(crowd->node);
+        post(waiter, lines[0]);
+        WAIT_UNTIL(info_integer(crowd->admin, "blocked_clients") == 1);
+        if (in_one_turn) {
+            crowd_freeze(crowd);
+            post(crowd->admin, lines[1]);
+        }
+        send_more_and_close(waiter);
+        if (in_one_turn)
+            crowd_thaw(crowd);
+        else
+            post(crowd->admin, lines[1]);
+        expect_next(crowd->admin, "1");
+        WAIT_UNTIL(info_integer(crowd->admin, "blocked_clients") == 0);
+        expect(crowd->admin, lines[2], "a");
+        expect(crowd->admin, "FLUSHALL", "OK");
+    }
+}
+
+static void a_waiter_with_a_long_pipeline_keeps_its_place(void **state)
+{
+    struct crowd *crowd = *state;
+    crowd_block(crowd, 0, "BLPOP q 0");
+    crowd_block(crowd, 1, "BLPOP q 0");
+    for (int i = 0; i < 3; i++)
+        post(crowd->clients[0], "APPEND behind <bytes 400000>");
+    expect(crowd->admin, "RPUSH q a b", "2");
+    expect_next(crowd->clients[0], "[q, a]");
+    expect_next(crowd->clients[1], "[q, b]");
+    for (int i = 1; i <= 3; i++)
+        assert_int_equal(next_response(crowd->clients[0])->integer, i * 400000);
+
+    expect(crowd->admin, "CONFIG SET client-query-buffer-limit 1mb", "OK");
+    crowd_block(crowd, 2, "BLPOP q 0");
+    for (int i = 0; i < 3; i++)
+        remote_queue_line(crowd->clients[2], "APPEND behind <bytes 400000>");
+    remote_flush(crowd->clients[2]);
+    WAIT_UNTIL(info_integer(crowd->admin, "client_query_buffer_limit_disconnections") == 1);
+    assert_int_equal(info_integer(crowd->admin, "blocked_clients"), 0);
+}
+
+static void a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone(void **state)
+{
+    struct slow_disk disk;
+    struct instance *node = venn_prepare("");
+    slow_disk_attach(&disk, node, 0);
+    node_start(node);
+    struct crowd *crowd = *state = crowd_gather(node);
+    expect(crowd->admin, "RPUSH q a", "1");
+    slow_disk_hold(&disk);
+    post_bytes(crowd->clients[0], SLICE("SAVE\r\nBLPOP q 0\r\n"));
+    post_bytes(crowd->clients[1], SLICE("WAIT 1 0\r\nBLPOP q 0\r\n"));
+    WAIT_UNTIL(info_integer(crowd->admin, "rdb_bgsave_in_progress") == 1);
+    for (size_t i = 0; i < 2; i++) {
+        send_more_and_close(crowd->clients[i]);
+        crowd->clients[i] = NULL;
+    }
+    slow_disk_release(&disk);
+    WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE - 1);
+    expect(crowd->admin, "LRANGE q 0 -1", "[a]");
+
+    /* One that has closed only its own side, and has not waited, gets its answer. */
+    crowd_freeze(crowd);
+    post(crowd->clients[2], "BLPOP q 0");
+    assert_int_equal(shutdown(crowd->clients[2]->socket, SHUT_WR), 0);
+    crowd_thaw(crowd);
+    expect_next(crowd->clients[2], "[q, a]");
+}
+
 static void each_timeout_comes_and_none_early(void **state)
 {
     struct crowd *crowd = *state;
@@ -95,6 +189,10 @@ int main(void)
         crowd_test(serves_waiters_in_order_of_arrival),
         crowd_test(a_waiter_sees_only_whole_transactions_and_its_own_type),
         crowd_test(a_waiter_that_has_gone_takes_nothing),
+        cmocka_unit_test_teardown(a_close_is_seen_behind_unread_input, crowd_teardown),
+        crowd_test(a_waiter_with_a_long_pipeline_keeps_its_place),
+        cmocka_unit_test_teardown(a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone,
+                                  crowd_teardown),
         crowd_test(each_timeout_comes_and_none_early),
         crowd_test(another_client_can_end_the_wait),
     };

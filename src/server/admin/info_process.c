@@ -48,7 +48,8 @@ static struct client_totals total_clients(const struct server *server)
     struct client_totals totals = {0};
     for (struct link *link = server->clients.first; link; link = link->next) {
         const struct client *client = CONTAINER_OF(link, struct client, link);
-        uint64_t input = client->input.bytes.capacity, output = output_unsent(&client->output);
+        uint64_t input = client->input.bytes.capacity + client->input.ahead.capacity;
+        uint64_t output = output_unsent(&client->output);
         totals.subscribed += client_is_subscribed(client);
         totals.watching += client->multi.watches.count > 0;
         totals.largest_input = MAX(totals.largest_input, input);
