@@ -46,6 +46,19 @@ static const struct form_group *any_group(struct run *run)
     return &form_groups[random_below(&run->values.random, form_group_count)];
 }
 
+/* Debian 13's Redis 8.0 finds members at a negative offset into a skiplist. 7.0 and 8.8 find none. */
+static bool misleads_oracle(const struct run *run, const struct phrase *request)
+{
+    int version = run->duel.oracle_version;
+    if (version < FOLLOWED_VERSION || version >= 808 || request->items[0].data[0] != 'Z')
+        return false;
+    for (size_t i = 1; i + 1 < request->count; i++)
+        if (slice_is(request->items[i], "limit") && request->items[i + 1].size &&
+            request->items[i + 1].data[0] == '-')
+            return true;
+    return false;
+}
+
 static enum agreement draw(struct run *run, struct phrase *request, bool for_transaction)
 {
     const struct form *form;
@@ -57,7 +70,7 @@ static enum agreement draw(struct run *run, struct phrase *request, bool for_tra
     form_expand(form, &run->values, request);
     if (!form->is_intact && one_in(run, SPOIL_ODDS))
         values_spoil(&run->values, request);
-    return form->agreement;
+    return misleads_oracle(run, request) ? draw(run, request, for_transaction) : form->agreement;
 }
 
 static bool run_request(struct run *run)
