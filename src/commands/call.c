@@ -10,6 +10,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+bool call_hand_over(struct call *call)
+{
+    struct reply *reply = call->reply;
+    reply->overflowed = reply->overflowed || (reply->accept && !reply->accept(reply));
+    reply->only_copy |= !reply->overflowed;
+    return !reply->overflowed;
+}
+
 bool call_check(struct call *call, enum status status)
 {
     switch (status) {

@@ -71,6 +71,10 @@ MUST_USE static inline bool call_block(struct call *call, struct wait wait)
     return true;
 }
 
+/* For a command that removes or replaces what it returns: call between the whole reply and the change. If
+ * it returns false the reply will reach nobody, and the handler changes nothing. */
+MUST_USE bool call_hand_over(struct call *call);
+
 /* True for STATUS_OK and STATUS_NOT_FOUND; any other gets its error, such as WRONGTYPE. */
 MUST_USE bool call_check(struct call *call, enum status status);
 

@@ -189,8 +189,7 @@ static void get_and_change(const struct field_request *request, bool removes)
         job_spend(call->job, HASH_FIELD_WORK + work_of_bytes(value.size));
     }
     transaction_discard(transaction, &taken);
-    /* Values that cannot be delivered stay. */
-    if (call->reply->overflowed)
+    if (!call_hand_over(call))
         return;
     uint64_t removed;
     if (removes)

@@ -9,11 +9,11 @@ static uint64_t index_of_end(const struct value *list, enum list_end end)
     return end == LIST_HEAD ? 0 : list_count(list) - 1;
 }
 
-/* The list was just read, and has that many. */
+/* The list was just read, and that many of its elements are in the reply. */
 static void take(struct call *call, struct slice key, enum list_end end, uint64_t count)
 {
-    enum status status = engine_list_pop(call->transaction, key, end, count);
-    REQUIRE(status == STATUS_OK);
+    if (call_hand_over(call))
+        REQUIRE(engine_list_pop(call->transaction, key, end, count) == STATUS_OK);
 }
 
 static void pop_one(struct call *call, struct slice key, const struct value *list, enum list_end end)
@@ -34,9 +34,7 @@ static void pop_many(struct call *call, struct slice key, const struct value *li
         reply_bulk(call->reply, key);
     }
     reply_list_range(call, list, index_of_end(list, end), count, end == LIST_HEAD ? LIST_TAIL : LIST_HEAD);
-    /* A reply that was dropped for its size takes nothing. */
-    if (!call->reply->overflowed)
-        take(call, key, end, count);
+    take(call, key, end, count);
 }
 
 static void pop(struct call *call, enum list_end end)
@@ -137,12 +135,16 @@ static void move_element(struct call *call, const struct value *source, enum lis
 {
     struct transaction *transaction = call->transaction;
     struct slice element = arena_copy(&transaction->arena, list_get(source, index_of_end(source, from)));
-    uint64_t length;
-    if (!call_check(call, transaction_reserve(transaction, element.size, false)) ||
-        !call_check(call, engine_list_push(transaction, call->args[1], to, &element, 1, &length)))
+    struct value destination;
+    if (!call_read(call, call->args[1], VALUE_LIST, &destination) ||
+        !call_check(call, transaction_reserve(transaction, element.size, false)))
         return;
-    take(call, call->args[0], from, 1);
     reply_bulk(call->reply, element);
+    if (!call_hand_over(call))
+        return;
+    uint64_t length;
+    REQUIRE(engine_list_push(transaction, call->args[1], to, &element, 1, &length) == STATUS_OK);
+    REQUIRE(engine_list_pop(transaction, call->args[0], from, 1) == STATUS_OK);
 }
 
 /* A blocking form has its timeout last. */

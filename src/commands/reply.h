@@ -8,6 +8,12 @@ struct reply {
     size_t limit;    /* of `out`. Past it, output is dropped and `overflowed` is set */
     bool overflowed; /* a loop whose length the request chose should stop on it */
     bool resp3;
+
+    /* For call_hand_over. The function is optional, and says whether the reply is now sure to be passed on.
+     */
+    bool (*accept)(struct reply *reply);
+    void *context;
+    bool only_copy; /* `out` holds data that was taken from the store */
 };
 
 void reply_ok(struct reply *reply);

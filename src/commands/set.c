@@ -149,8 +149,7 @@ static void srandmember(struct call *call)
     }
 }
 
-/* The log gets the members themselves, so it first needs room for them. Members that do not fit the reply
- * would reach nobody, and stay. */
+/* The log gets the members themselves, so it first needs room for them. */
 static void pop_members(struct call *call, const struct slice *members, size_t count, size_t bytes)
 {
     if (!call_check(call, transaction_reserve(call->transaction, bytes, true)))
@@ -160,7 +159,7 @@ static void pop_members(struct call *call, const struct slice *members, size_t c
     for (size_t i = 0; i < count; i++)
         reply_member(call, members[i]);
     uint64_t removed;
-    if (!call->reply->overflowed)
+    if (call_hand_over(call))
         REQUIRE(engine_set_remove(call->transaction, call->args[0], members, count, &removed) == STATUS_OK);
 }
 
@@ -208,7 +207,7 @@ static void pop_many(struct call *call, const struct value *set, uint64_t wanted
     }
     reply_set(call->reply, size);
     picks_reply(call, set, (int64_t)size, reply_member_at, 0);
-    if (!call->reply->overflowed)
+    if (call_hand_over(call))
         engine_delete(call->transaction, call->args[0]);
 }
 

@@ -118,7 +118,7 @@ static void get(struct call *call)
 
 static void getdel(struct call *call)
 {
-    if (reply_current(call, 0) == STATUS_OK)
+    if (reply_current(call, 0) == STATUS_OK && call_hand_over(call))
         engine_delete(call->transaction, call->args[0]);
 }
 
@@ -133,7 +133,7 @@ static void getex(struct call *call)
     if (transaction_read(call->transaction, call->args[0], VALUE_STRING, &string) == STATUS_OK &&
         !parse_deadline(call, options, &deadline_ms))
         return;
-    if (reply_current(call, 0) != STATUS_OK)
+    if (reply_current(call, 0) != STATUS_OK || !call_hand_over(call))
         return;
     if (options.given & TIME_OPTIONS)
         call_expire_key(call, call->args[0], deadline_ms);
@@ -166,7 +166,7 @@ static void set_with(struct call *call, struct slice bytes, struct options optio
         return;
     if (options.given & OPTION_GET) {
         enum status status = reply_current(call, string_work(bytes.size));
-        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
+        if ((status != STATUS_OK && status != STATUS_NOT_FOUND) || !call_hand_over(call))
             return;
     }
     if (options.given & PRESENCE_OPTIONS)

@@ -27,7 +27,8 @@ static void take(struct call *call, const struct pop *pop, enum entry_shape shap
 {
     uint64_t first = pop->direction == ZSET_ASCENDING ? 0 : zset_count(&pop->zset) - pop->count;
     reply_zset_range(call, &pop->zset, (struct rank_range){first, pop->count}, pop->direction, shape);
-    REQUIRE(engine_zset_remove_ranks(call->transaction, pop->key, first, pop->count) == STATUS_OK);
+    if (call_hand_over(call))
+        REQUIRE(engine_zset_remove_ranks(call->transaction, pop->key, first, pop->count) == STATUS_OK);
 }
 
 /* Replies as ZPOPMIN does, which in RESP3 depends on whether a count was given. */
