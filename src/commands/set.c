@@ -101,11 +101,10 @@ static void sscan(struct call *call)
     struct value set;
     if (!scan_parse_cursor(&scan, call, 1) || !read_set(call, &set))
         return;
-    uint64_t size = set_count(&set);
-    if (!size)
+    if (!set_count(&set))
         scan_reply_empty(call);
-    else if (scan_parse_options(&scan, 1) && !call_defer(call, set_work(&set, MIN(scan.count, size))))
-        scan_reply(&scan, set_scan(&set, scan.cursor, scan.count, scan_member, &scan));
+    else if (scan_parse_options(&scan, 1) && !call_defer(call, set_scan_work(&set, scan.cursor, scan.count)))
+        scan_reply(&scan, set_scan(&set, call->args[0], scan.cursor, scan.count, scan_member, &scan));
 }
 
 static bool defer_picks(struct call *call, const struct value *set, uint64_t count)

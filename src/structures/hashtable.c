@@ -270,16 +270,15 @@ bool hashtable_next_page(struct hashtable_iterator *iterator)
 uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
                         hashtable_visitor *visit, void *context)
 {
-    if (cursor > UINT32_MAX)
+    if (cursor >= HASH_CURSOR_LIMIT)
         return 0;
     struct hashtable_iterator iterator;
     struct hashtable_entry entry;
-    uint32_t last_hash = 0;
-    hashtable_iterate(table, (uint32_t)cursor, &iterator);
+    hashtable_iterate(table, (uint32_t)hash_of_cursor(cursor), &iterator);
     for (size_t visited = 0; hashtable_next(&iterator, &entry); visited++) {
-        if (visited >= MAX(count, 1) && entry.hash != last_hash)
-            return entry.hash;
-        last_hash = entry.hash;
+        if (visited >= MAX(count, 1) && cursor_of_hash(entry.hash) != cursor)
+            return cursor_of_hash(entry.hash);
+        cursor = cursor_of_hash(entry.hash);
         visit(context, &entry);
     }
     return 0;

@@ -13,6 +13,7 @@
 
 #include "structures/directory.h"
 #include "structures/hashtable_page.h"
+#include "structures/scan_cursor.h"
 
 /* How the page that was packed last is laid out. Its peers are much alike, so this tells roughly where an
  * entry lies before its page was read. It guides prefetching and nothing else. */
@@ -119,9 +120,9 @@ static inline bool hashtable_next(struct hashtable_iterator *iterator, struct ha
 /* The visitor must not change the table. The entry lasts for the call. */
 typedef void hashtable_visitor(void *context, const struct hashtable_entry *entry);
 
-/* Visits `count` entries from `cursor` (0 to start), and any more that share the last one's hash.
- * Returns the next cursor, which is below 2^32, or 0 at the end. However the table changes between
- * calls, a scan visits each key that was there throughout, and none twice. */
+/* Visits `count` entries from `cursor` (0 to start), and any more that share the last one's cursor.
+ * Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. However the table changes
+ * between calls, a scan visits each key that was there throughout, and none twice. */
 uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
                         hashtable_visitor *visit, void *context);
 

@@ -9,6 +9,7 @@
 
 #include "structures/directory.h"
 #include "structures/integers_page.h"
+#include "structures/scan_cursor.h"
 
 struct integers {
     struct heap *heap;
@@ -90,12 +91,20 @@ static inline bool integers_next(struct integers_iterator *iterator, uint64_t *k
     return true;
 }
 
-/* Cursors lie from here up to 2^53, which leaves the lower ones to the caller. */
-#define INTEGERS_SCAN_START ((uint64_t)1 << 51)
-
 typedef void integers_visitor(void *context, uint64_t key);
 
-/* Visits about `count` keys from `cursor` and returns the next cursor, or 0 at the end. However the set
- * changes between calls, a scan visits each key that was there throughout, and none twice. */
-uint64_t integers_scan(const struct integers *set, uint64_t cursor, size_t count, integers_visitor *visit,
-                       void *context);
+struct integers_scan {
+    uint32_t name; /* the same in every call of one scan, and best different for each set */
+    size_t count;
+    integers_visitor *visit;
+    void *context;
+};
+
+/* The first cursor. All of them lie from HASH_CURSOR_LIMIT up to 2^31. */
+uint64_t integers_scan_start(void);
+/* Visits from `count` to twice as many keys and returns the next cursor, or 0 at the end. However the set
+ * changes between calls, a scan visits each key that was there throughout. It visits none twice, unless the
+ * heap has forgotten its bookmark. */
+uint64_t integers_scan(const struct integers *set, uint64_t cursor, const struct integers_scan *scan);
+/* False for a scan that has lost two bookmarks, whose batches may have any size. */
+bool integers_scan_keeps_count(uint64_t cursor);

@@ -69,6 +69,7 @@ void heap_destroy(struct heap *heap)
     buffer_free(&books->chunk);
     memory_free(books);
     memory_free(heap->objects);
+    memory_free(heap->bookmarks);
     memory_free(heap);
 }
 

@@ -56,6 +56,7 @@ struct heap {
     void **objects;           /* by id */
     uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
     struct heap_books *books;
+    struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 
     /* The hashtables' own. */
     uint64_t table_changes;

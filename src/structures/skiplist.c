@@ -1,5 +1,6 @@
 #include "structures/skiplist.h"
 
+#include "structures/scan_cursor.h"
 enum {
     SCAN_LOOKAHEAD = 3,
     RANGE_LINES = 4 /* that a short range is likely to read */
@@ -169,18 +170,20 @@ uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t coun
                        void *context)
 {
     size_t visited = 0;
-    while (list->levels.total > 0 && cursor < HASH_LIMIT) {
-        struct pairs pairs = skiplist_index_page(&list->index, cursor);
-        for (size_t at = pairs_rank(&pairs, (uint32_t)cursor); at < pairs.count; at++, visited++) {
+    for (uint64_t hash = hash_of_cursor(MIN(cursor, HASH_CURSOR_LIMIT));
+         list->levels.total > 0 && hash < HASH_LIMIT;) {
+        struct pairs pairs = skiplist_index_page(&list->index, hash);
+        for (size_t at = pairs_rank(&pairs, (uint32_t)hash); at < pairs.count; at++, visited++) {
             struct index_pair pair = pairs_at(&pairs, at);
-            if (visited > 0 && visited >= count && (at == 0 || pairs_at(&pairs, at - 1).hash != pair.hash))
-                return pair.hash;
+            if (visited >= MAX(count, 1) && cursor_of_hash(pair.hash) != cursor)
+                return cursor_of_hash(pair.hash);
+            cursor = cursor_of_hash(pair.hash);
             if (at + SCAN_LOOKAHEAD < pairs.count)
                 levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).leaf);
             if (!is_repeat(&pairs, at))
                 visit_pair(list, pair, visit, context);
         }
-        cursor = pairs_next_first(&pairs);
+        hash = pairs_next_first(&pairs);
     }
     return 0;
 }

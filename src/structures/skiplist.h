@@ -54,7 +54,7 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
 typedef void skiplist_visitor(void *context, struct slice member, uint64_t key);
 
 /* Visits `count` entries in the order of their hashes from `cursor` (0 to start), and any more that
- * share the last one's. Returns the next cursor, which is below 2^32, or 0 at the end. */
+ * share the last one's cursor. Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. */
 uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t count, skiplist_visitor *visit,
                        void *context);
 

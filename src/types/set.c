@@ -288,7 +288,8 @@ static void relay_integer(void *context, uint64_t key)
 }
 
 /* A table's strings come first, under the hashtable's own cursors, and then its integers. */
-uint64_t set_scan(const struct value *set, uint64_t cursor, size_t count, set_visitor *visit, void *context)
+uint64_t set_scan(const struct value *set, struct slice name, uint64_t cursor, size_t count,
+                  set_visitor *visit, void *context)
 {
     if (set->encoding != SET_TABLE) {
         struct set_iterator iterator;
@@ -299,13 +300,20 @@ uint64_t set_scan(const struct value *set, uint64_t cursor, size_t count, set_vi
     }
     const struct set_table *table = set_table_of(set);
     struct relay relay = {visit, context, 0};
-    if (cursor < INTEGERS_SCAN_START) {
+    if (cursor < HASH_CURSOR_LIMIT) {
         cursor = hashtable_scan(&table->strings, cursor, count, relay_string, &relay);
         if (cursor || !integers_count(&table->integers))
             return cursor;
-        cursor = INTEGERS_SCAN_START;
+        cursor = integers_scan_start();
         if (relay.visited >= count)
             return cursor;
     }
-    return integers_scan(&table->integers, cursor, count - relay.visited, relay_integer, &relay);
+    return integers_scan(&table->integers, cursor,
+                         &(struct integers_scan){hashtable_hash(set->space->heap, name),
+                                                 count - relay.visited, relay_integer, &relay});
+}
+
+uint64_t set_scan_work(const struct value *set, uint64_t cursor, size_t count)
+{
+    return set_work(set, integers_scan_keeps_count(cursor) ? MIN(count, set_count(set)) : set_count(set));
 }

@@ -68,5 +68,9 @@ MUST_USE bool set_next(struct set_iterator *iterator, struct set_entry *entry);
 typedef void set_visitor(void *context, struct slice member);
 
 /* Visits about `count` members from `cursor` (0 to start), or all of a flat set. Returns the next cursor,
- * which is below 2^53, or 0 at the end. A whole scan meets every member that was there throughout. */
-uint64_t set_scan(const struct value *set, uint64_t cursor, size_t count, set_visitor *visit, void *context);
+ * which is below 2^31, or 0 at the end. A whole scan meets every member that was there throughout. `name`
+ * is the set's key. */
+uint64_t set_scan(const struct value *set, struct slice name, uint64_t cursor, size_t count,
+                  set_visitor *visit, void *context);
+/* About the work of that call. */
+uint64_t set_scan_work(const struct value *set, uint64_t cursor, size_t count);

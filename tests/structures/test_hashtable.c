@@ -205,8 +205,8 @@ static void test_keys_of_one_hash_stay_together(void **state)
     uint8_t value[HASHTABLE_INLINE_VALUE] = {0};
     for (uint32_t i = 0; i < KEYS; i++) {
         store_u32(value, i);
-        assert_true(hashtable_put(&fixture->table, i % (KEYS / SHARING), shaped_text(SHAPE_SHORT, i, &room),
-                                  slice_of(value, sizeof value)));
+        assert_true(hashtable_put(&fixture->table, (uint32_t)hash_of_cursor(i % (KEYS / SHARING)),
+                                  shaped_text(SHAPE_SHORT, i, &room), slice_of(value, sizeof value)));
     }
     uint32_t visits[KEYS] = {0};
     for (uint64_t hash = 0; hash < KEYS / SHARING; hash++)
@@ -214,8 +214,8 @@ static void test_keys_of_one_hash_stay_together(void **state)
                          (hash + 1) % (KEYS / SHARING));
     for (uint32_t i = 0; i < KEYS; i++) {
         assert_int_equal(visits[i], 1);
-        assert_true(
-            hashtable_remove(&fixture->table, i % (KEYS / SHARING), shaped_text(SHAPE_SHORT, i, &room)));
+        assert_true(hashtable_remove(&fixture->table, (uint32_t)hash_of_cursor(i % (KEYS / SHARING)),
+                                     shaped_text(SHAPE_SHORT, i, &room)));
     }
     assert_int_equal(heap_page_count(fixture->heap), 0);
     finish(fixture);

@@ -193,9 +193,9 @@ static void test_a_scan_meets_what_stays_in_batches_near_count(void **state)
         uint64_t cursor = 0;
         do {
             batch.size = 0;
-            cursor = set_scan(&rig.value, cursor, count, note_in_batch, &batch);
-            assert_in_range(cursor, 0, ((uint64_t)1 << 53) - 1);
-            assert_in_range(batch.size, cursor ? count : 0, count + 16);
+            cursor = set_scan(&rig.value, SLICE("key"), cursor, count, note_in_batch, &batch);
+            assert_in_range(cursor, 0, INT32_MAX);
+            assert_in_range(batch.size, cursor ? count : 0, 2 * count + 1);
             for (size_t i = 0; i < 2 * count; i++)
                 change(&rig.value, &model, section_pick(changing, &rig.random), grows);
         } while (cursor);
@@ -222,13 +222,14 @@ static void test_a_scan_of_huge_integers_with_any_spacing(void **state)
         for (int64_t i = 0; i <= 512; i++)
             add_integer(&rig.value, i);
         struct value met = value_empty(&rig.space, VALUE_SET);
-        for (uint64_t cursor = 0; (cursor = set_scan(&rig.value, cursor, 10, add_to_set, &met));)
-            assert_in_range(cursor, 1, ((uint64_t)1 << 53) - 1);
+        for (uint64_t cursor = 0;
+             (cursor = set_scan(&rig.value, SLICE("key"), cursor, 10, add_to_set, &met));)
+            assert_in_range(cursor, 1, INT32_MAX);
         assert_int_equal(set_count(&met), set_count(&rig.value));
         /* A cursor that no scan gave out still leads to the end. */
-        for (uint64_t cursor = random_next(&rig.random) >> 10; cursor;) {
+        for (uint64_t cursor = random_next(&rig.random) >> (33 - spacing % 2); cursor;) {
             value_destroy(&met, NULL);
-            cursor = set_scan(&rig.value, cursor, 1000, add_to_set, &met);
+            cursor = set_scan(&rig.value, SLICE("key"), cursor, 1000, add_to_set, &met);
         }
         value_destroy(&met, NULL);
         value_rig_finish(&rig);

@@ -1,6 +1,7 @@
 /* Sorted sets against a sorted array, in every encoding. */
 #include "base/memory.h"
 #include "base/number.h"
+#include "structures/scan_cursor.h"
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
@@ -277,7 +278,7 @@ static void a_set_filled_from_a_scan_stays_small(void **state)
     struct bench *bench = *state;
     struct value source = value_empty(&bench->space, VALUE_ZSET);
     fill(&source, 0, 200000, 1);
-    zset_scan(&source, UINT32_MAX / 3, TAKEN, copy_entry, bench);
+    zset_scan(&source, HASH_CURSOR_LIMIT / 3, TAKEN, copy_entry, bench);
     value_destroy(&source, NULL);
     assert_int_not_equal(zset_skiplist(&bench->zset)->index.trie.fork_count, 0);
     assert_in_range(value_footprint(&bench->zset), TAKEN, TAKEN * BYTES_A_MEMBER);
