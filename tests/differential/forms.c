@@ -151,8 +151,8 @@ static const struct form hashes[] = {
     {"( HTTL | HPTTL | HEXPIRETIME | HPEXPIRETIME ) hash " FIELDS, SAME_TIME, .since = 704,
      .is_intact = true},
     {"HSETEX hash [ ( FNX | FXX ) ] [ ( " EXPIRY " | KEEPTTL ) ] FIELDS #{ member item }", .weight = OFTEN,
-     .since = 800},
-    {"HGETEX hash [ ( " EXPIRY " | PERSIST ) ] " FIELDS, .since = 800},
+     .since = 800, .is_intact = true},
+    {"HGETEX hash [ ( " EXPIRY " | PERSIST ) ] " FIELDS, .since = 800, .is_intact = true},
     {"HGETDEL hash " FIELDS, .since = 800},
     {"HPERSIST hash " FIELDS, .since = 704, .is_intact = true},
 };
