@@ -33,23 +33,24 @@ enum {
 #define MAGIC SLICE("HYLL")
 
 /* MurmurHash64A, with Redis's seed. */
+static const uint64_t seed = 0xadc83b19, multiplier = 0xc6a4a7935bd1e995;
+static const unsigned mix_shift = 47;
+
 static uint64_t murmur(struct slice bytes)
 {
-    const uint64_t seed = 0xadc83b19, multiplier = 0xc6a4a7935bd1e995;
-    const unsigned shift = 47;
     uint64_t hash = seed ^ (bytes.size * multiplier);
     size_t i = 0;
     for (; i + sizeof hash <= bytes.size; i += sizeof hash) {
         uint64_t word = load_u64(bytes.data + i) * multiplier;
-        hash = (hash ^ ((word ^ word >> shift) * multiplier)) * multiplier;
+        hash = (hash ^ ((word ^ word >> mix_shift) * multiplier)) * multiplier;
     }
     if (i < bytes.size) {
         uint64_t tail = 0;
         memcpy(&tail, bytes.data + i, bytes.size - i);
         hash = (hash ^ tail) * multiplier;
     }
-    hash = (hash ^ hash >> shift) * multiplier;
-    return hash ^ hash >> shift;
+    hash = (hash ^ hash >> mix_shift) * multiplier;
+    return hash ^ hash >> mix_shift;
 }
 
 struct hyperloglog_mark hyperloglog_mark_of(struct slice element)
@@ -58,6 +59,18 @@ struct hyperloglog_mark hyperloglog_mark_of(struct slice element)
     uint64_t rest = hash >> INDEX_BITS | (uint64_t)1 << (HYPERLOGLOG_MAX_RANK - 1);
     return (struct hyperloglog_mark){(uint16_t)(hash % HYPERLOGLOG_REGISTERS),
                                      (uint8_t)(__builtin_ctzll(rest) + 1)};
+}
+
+/* Each step of the hash of one word can be taken back. */
+struct slice hyperloglog_element_for(struct hyperloglog_mark mark, uint8_t room[sizeof(uint64_t)])
+{
+    const uint64_t inverse = 0x5f7a0ea7e59b19bd; /* of the multiplier */
+    uint64_t hash = mark.index | (uint64_t)1 << (mark.rank - 1) << INDEX_BITS;
+    hash = (hash ^ hash >> mix_shift) * inverse;
+    hash = (hash ^ hash >> mix_shift) * inverse;
+    uint64_t word = (hash ^ seed ^ (sizeof word * multiplier)) * inverse;
+    store_u64(room, (word ^ word >> mix_shift) * inverse);
+    return slice_of(room, sizeof word);
 }
 
 /* Neighbouring registers that hold one rank, and the bytes that say so. */

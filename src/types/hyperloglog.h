@@ -30,6 +30,8 @@ struct hyperloglog_union {
 };
 
 struct hyperloglog_mark hyperloglog_mark_of(struct slice element);
+/* An element that has this mark, since the log keeps only marks and PFADD takes only elements. */
+struct slice hyperloglog_element_for(struct hyperloglog_mark mark, uint8_t room[sizeof(uint64_t)]);
 
 enum hyperloglog_verdict hyperloglog_examine(const struct value *string);
 

@@ -155,6 +155,18 @@ static void judges_any_string(void **state)
     heap_destroy(space.heap);
 }
 
+static void every_mark_has_an_element(void **state)
+{
+    (void)state;
+    uint8_t room[sizeof(uint64_t)];
+    for (unsigned index = 0; index < HYPERLOGLOG_REGISTERS; index++) {
+        struct hyperloglog_mark mark = {(uint16_t)index, (uint8_t)(1 + index % HYPERLOGLOG_MAX_RANK)};
+        struct hyperloglog_mark found = hyperloglog_mark_of(hyperloglog_element_for(mark, room));
+        assert_int_equal(found.index, mark.index);
+        assert_int_equal(found.rank, mark.rank);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +174,7 @@ int main(void)
         cmocka_unit_test(crowded_registers_follow_the_model),
         cmocka_unit_test(has_the_same_bytes_and_count_as_redis),
         cmocka_unit_test(judges_any_string),
+        cmocka_unit_test(every_mark_has_an_element),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
