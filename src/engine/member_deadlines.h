@@ -23,6 +23,7 @@ void engine_set_member_deadlines(struct transaction *transaction, struct slice k
 
 /* What sets, sorted sets and hashes have in common. */
 bool collection_contains(const struct value *value, struct slice member);
+void collection_remove(struct value *value, struct slice member);
 /* Removes members from a key of any of the three types. */
 void engine_remove_members(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count);

@@ -153,4 +153,3 @@ void engine_expire_members_until(struct transaction *transaction, struct slice k
 /* Whether those of a database that was loaded are moments, in order, and can be found by member. Expiry
  * would spin on anything else. */
 bool member_deadlines_valid(struct database *database);
-void collection_remove(struct value *value, struct slice member);
