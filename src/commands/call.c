@@ -14,7 +14,6 @@ bool call_hand_over(struct call *call)
 {
     struct reply *reply = call->reply;
     reply->overflowed = reply->overflowed || (reply->accept && !reply->accept(reply));
-    reply->only_copy |= !reply->overflowed;
     return !reply->overflowed;
 }
 

@@ -13,7 +13,6 @@ struct reply {
      */
     bool (*accept)(struct reply *reply);
     void *context;
-    bool only_copy; /* `out` holds data that was taken from the store */
 };
 
 void reply_ok(struct reply *reply);

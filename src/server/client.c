@@ -15,6 +15,8 @@
 
 /* An idle client keeps no buffers. */
 #define IDLE_NS NS_PER_SECOND
+/* A client that lingers past its output limit is closed if it reads nothing for so long. */
+#define LINGER_MS (60 * MS_PER_SECOND)
 /* A longer request than this can only lie in the client's own input, which stays put while it waits. */
 #define COPIED_REQUEST_SIZE ((size_t)2 * RESP_LINE_LIMIT)
 
@@ -27,7 +29,7 @@ struct client *client_create(struct server *server, int socket, bool unix_socket
     client->id = ++server->last_client_id;
     client->created_at_ns = client->active_at_ns = server->now_ns;
     client->authenticated = !server->settings.requirepass[0];
-    client->reply.out = &client->output.tail;
+    client->reply = (struct reply){.out = &client->output.tail, .accept = handover_accept, .context = client};
     chain_append(&server->clients, &client->link);
     server->counters.connections++;
     loop_watch_client(server->loop, client);
@@ -119,18 +121,25 @@ static const struct output_limit *client_output_limit(const struct client *clien
     return &client->server->settings.output_limits[only_listens(client) ? OUTPUT_PUBSUB : OUTPUT_NORMAL];
 }
 
+static void note_past_limit(struct client *client)
+{
+    struct counters *counters = &client->server->counters;
+    bool past_budget = client->handover.passed_budget;
+    log_warning("Closed the connection from %s: its unsent replies passed %s", client->address,
+                past_budget ? "maxmemory-clients" : "client-output-buffer-limit");
+    ++*(past_budget ? &counters->evicted_clients : &counters->output_limit_disconnections);
+}
+
 static void close_past_output_limit(struct client *client)
 {
-    log_warning("Closed the connection from %s: its unsent replies passed client-output-buffer-limit",
-                client->address);
-    client->server->counters.output_limit_disconnections++;
+    note_past_limit(client);
     client_close(client);
 }
 
 static bool stayed_past_soft_limit(struct client *client, int64_t now_ns)
 {
     const struct output_limit *limit = client_output_limit(client);
-    if (!limit->soft || output_unsent(&client->output) <= limit->soft) {
+    if (!limit->soft || client->handover.lingers || output_unsent(&client->output) <= limit->soft) {
         client->past_soft_limit_ns = 0;
         return false;
     }
@@ -141,7 +150,7 @@ static bool stayed_past_soft_limit(struct client *client, int64_t now_ns)
 
 static bool has_idled_out(const struct client *client, int64_t idle_ns)
 {
-    int64_t timeout_ms = client->server->settings.idle_timeout_ms;
+    int64_t timeout_ms = client->handover.lingers ? LINGER_MS : client->server->settings.idle_timeout_ms;
     bool waits_for_us =
         client->output.gate_count > 0 || (client->state != CLIENT_ACTIVE && client->state != CLIENT_LEAVING);
     return timeout_ms && idle_ns / NS_PER_MS >= timeout_ms && !waits_for_us && !only_listens(client);
@@ -223,6 +232,10 @@ void client_answer(struct client *client, uint64_t position, uint64_t lsn)
         if (client->reply_mode != REPLIES_OFF)
             client->reply_mode = client->reply_mode == REPLIES_SKIP_NEXT ? REPLIES_SKIP : REPLIES_ON;
     }
+    if (handover_end_answer(client, position) && !client->closed) {
+        note_past_limit(client);
+        (handover_is_owed(client) ? handover_linger : client_close)(client);
+    }
     client_reply_end(client, position, lsn);
 }
 
@@ -261,7 +274,11 @@ static void send_output(struct client *client)
     }
     if (bytes.size > 0)
         queue_for_sending(client);
-    else if (client->state == CLIENT_LEAVING && output_unsent(&client->output) == 0)
+    if (client->state != CLIENT_LEAVING || output_unsent(&client->output) > 0)
+        return;
+    if (client->handover.lingers && !client->handover.input_ended)
+        shutdown(client->socket, SHUT_WR);
+    else
         client_close(client);
 }
 

@@ -6,6 +6,7 @@
 #include "commands/resp.h"
 #include "server/address.h"
 #include "server/admin/settings.h"
+#include "server/handover.h"
 #include "server/output.h"
 #include "server/request.h"
 
@@ -112,6 +113,7 @@ struct client {
     bool watches_writability;   /* epoll was asked to */
     int64_t past_soft_limit_ns; /* since when, or 0 */
 
+    struct client_handover handover;
     struct client_multi multi;
     struct client_waiting waiting;
     struct client_blocking blocking;

@@ -8,6 +8,12 @@ static uint64_t client_buffered_size(const struct client *client)
            output_unsent(&client->output);
 }
 
+bool client_budget_allows(const struct client *client, size_t size)
+{
+    uint64_t limit = client->server->settings.max_client_memory;
+    return !limit || client->spared || client_buffered_size(client) + size <= limit;
+}
+
 static uint64_t open_clients_size(const struct server *server)
 {
     uint64_t size = 0;
@@ -20,6 +26,8 @@ static bool goes_before(const struct client *a, const struct client *b)
 {
     if (client_needs_login(a) != client_needs_login(b))
         return client_needs_login(a);
+    if (handover_is_owed(a) != handover_is_owed(b))
+        return handover_is_owed(b);
     return client_buffered_size(a) > client_buffered_size(b);
 }
 

@@ -9,7 +9,11 @@ enum {
     BUDGET_CHECKS = 16 /* walks while the buffers grow by the whole limit */
 };
 
-/* Closes clients until the rest fit: those that have not logged in, then the largest. */
+/* Whether the client, were it the only one, could have `size` more bytes. */
+bool client_budget_allows(const struct client *client, size_t size);
+
+/* Closes clients until the rest fit: those that have not logged in, then the largest, and last those that are
+ * owed what they took from the store. */
 void client_budget_enforce(struct server *server);
 
 /* Call when bytes have been read or a reply written, but not in the middle of one. May close any client. */

@@ -134,7 +134,11 @@ void dispatch_from_script(struct call *outer, const struct request *request, str
 
 void dispatch_from_multi(struct call *outer, const struct request *request)
 {
+    size_t mark = reply_mark(outer->reply);
+    bool fitted = !outer->reply->overflowed;
     run_nested(outer, request, outer->reply, false);
+    if (fitted)
+        handover_contain(outer->client, mark);
 }
 
 /* Runs the request in a transaction of its own, and returns the LSN that its reply waits for. */

@@ -224,7 +224,7 @@ void intake_serve(struct intake *intake, struct client *client)
 {
     struct client_input *input = &client->input;
     if (!is_active(client)) {
-        read_ahead(client);
+        (client->handover.lingers ? handover_drain : read_ahead)(client);
         return;
     }
     drop_finished_input(input);

@@ -233,7 +233,7 @@ static void answer(struct task *task)
     struct client *client = task->client;
     dispatch_account(client, client->suspended, buffer_slice(&task->out), task->duration_ns);
     uint64_t position = client_reply_begin(client);
-    if (client->reply_mode == REPLIES_ON)
+    if (client->reply_mode == REPLIES_ON && !task->reply.overflowed)
         output_adopt(&client->output, &task->out);
     client->reply.overflowed |= task->reply.overflowed;
     client_answer(client, position, task->lsn);

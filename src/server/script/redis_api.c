@@ -94,6 +94,35 @@ static const char *refusal_for(const struct script_run *run, const struct reques
     return NULL;
 }
 
+/* In Lua's registry: the reply that accept_reply has converted. */
+static const char accepted_reply[] = "venn.accepted-reply";
+
+static int keep_converted(lua_State *lua)
+{
+    push_reply(lua, buffer_slice(&scripting_of(lua)->scratch));
+    lua_setfield(lua, LUA_REGISTRYINDEX, accepted_reply);
+    return 0;
+}
+
+/* Lua may lack the memory for a reply, so it is converted before the command removes what it returns. */
+static bool accept_reply(struct reply *reply)
+{
+    lua_State *lua = reply->context;
+    struct script_run *run = &scripting_of(lua)->run;
+    if (!handover_is_open(run->call->client) || lua_cpcall(lua, keep_converted, NULL) != 0)
+        return false;
+    run->has_taken = true;
+    reply->context = NULL; /* which tells run_command */
+    return true;
+}
+
+static void push_accepted(lua_State *lua)
+{
+    lua_getfield(lua, LUA_REGISTRYINDEX, accepted_reply);
+    lua_pushboolean(lua, false);
+    lua_setfield(lua, LUA_REGISTRYINDEX, accepted_reply);
+}
+
 /* Pushes the command's reply, and returns false if that is an error. */
 static bool run_command(lua_State *lua)
 {
@@ -110,16 +139,24 @@ static bool run_command(lua_State *lua)
     }
 
     scripting->scratch.size = 0;
-    struct reply reply = {.out = &scripting->scratch, .limit = scripting->memory_limit, .resp3 = run->resp3};
+    struct reply reply = {.out = &scripting->scratch,
+                          .limit = scripting->memory_limit,
+                          .resp3 = run->resp3,
+                          .accept = accept_reply,
+                          .context = lua};
     dispatch_from_script(run->call, &request, &reply);
     lua_settop(lua, 0); /* the arguments may have filled the stack */
     if (request.entry->command->flags & WRITES)
         run->has_written = transaction_has_written(run->call->transaction);
     if (reply.overflowed) {
-        push_error(lua, "the reply is larger than script-max-memory");
+        push_error(lua, handover_is_open(run->call->client) ? "the reply is larger than script-max-memory"
+                                                            : "the client can be sent no more replies");
         return false;
     }
-    push_reply(lua, buffer_slice(reply.out));
+    if (reply.context)
+        push_reply(lua, buffer_slice(reply.out));
+    else
+        push_accepted(lua);
     return reply.out->data[0] != '-';
 }
 

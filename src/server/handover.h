@@ -1,0 +1,42 @@
+/* Replies that hold the only copy of what a command took from the store, as a pop's does.
+ *
+ * A client that passes its output limit is closed at once, unless such a reply is still unsent. Then it
+ * lingers: nothing more of its input is run, and it is closed once it has had its replies. */
+#pragma once
+
+#include "commands/reply.h"
+
+struct client;
+
+struct client_handover {
+    uint64_t owed_position; /* in the output: the end of the last such reply */
+    bool promised;          /* the reply that is being written is one */
+    bool passed_limit;      /* that reply is whole, but only by going past the limit or leaving a part out */
+    bool passed_budget;     /* it was refused for maxmemory-clients */
+    bool lingers;
+    bool input_ended; /* while it lingered */
+};
+
+/* The `accept` of a client's reply, whose context is the client. */
+bool handover_accept(struct reply *reply);
+
+/* Whether a script may take anything: its result can still be sent. */
+bool handover_is_open(const struct client *client);
+/* For a script that has taken something: writes its result whatever the limit. */
+void handover_force(struct client *client, struct slice result);
+
+/* Call after each command of a MULTI block, whose reply began at `mark` within the limit. If it did not fit,
+ * an error takes its place, so that the replies around it can still be sent. */
+void handover_contain(struct client *client, size_t mark);
+
+/* Call at the end of a command's reply, which began at `position`. Returns whether the client has passed its
+ * limit. A reply that did not fit is taken out of the output. */
+MUST_USE bool handover_end_answer(struct client *client, uint64_t position);
+
+/* Whether such a reply is unsent. */
+bool handover_is_owed(const struct client *client);
+
+void handover_linger(struct client *client);
+/* Throws a lingering client's input away. It may not read before it has sent all its pipeline, and closing a
+ * socket with unread input would discard the output that the kernel holds. */
+void handover_drain(struct client *client);
