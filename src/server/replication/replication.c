@@ -161,7 +161,9 @@ enum status replication_take_engine(struct replication *replication, struct erro
 static enum status promote(struct replication *replication, struct error *error)
 {
     struct engine *engine = replication->server->engine;
+    /* This finishes the jobs that began on a replica, and their writes must still be refused. */
     enum status status = engine_set_following(engine, false, error);
+    replication->role.primary = (struct endpoint){0};
     if (status == STATUS_OK)
         status = store_sync(engine_store(engine), error);
     if (status != STATUS_OK)
@@ -192,10 +194,10 @@ void replication_change_role(struct replication *replication)
     bool was_replica = replication_is_replica(replication);
     replication->role_is_due = false;
     upstream_restart(replication->upstream);
-    replication->role.primary = server->settings.replicaof;
     struct error error;
     enum status status = STATUS_OK;
-    if (replication_is_replica(replication)) {
+    if (server->settings.replicaof.host[0]) {
+        replication->role.primary = server->settings.replicaof;
         status = was_replica ? STATUS_OK : demote(replication, &error);
         announce_primary(replication);
     } else if (was_replica) {
