@@ -16,12 +16,21 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static void configure_role(struct replication *replication)
+{
+    role_configure(&replication->role, &replication->configured);
+    replication->server->settings.replicaof = replication->role.primary;
+}
+
 struct replication *replication_create(struct server *server)
 {
     struct replication *replication = memory_zeroed(1, sizeof *replication);
     replication->server = server;
     replication->directory = memory_copy_text(server->settings.dir);
-    replication->role.primary = server->settings.replicaof;
+    replication->configured = server->settings.replicaof;
+    /* Sentinel takes `role:master` for a finished promotion, even from a server that is loading. */
+    role_peek(replication->directory, &replication->role);
+    configure_role(replication);
     replication->wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     REQUIRE(replication->wakeup >= 0);
     replication->upstream = upstream_create(replication);
@@ -125,11 +134,10 @@ static enum status start(struct replication *replication, struct error *error)
 {
     struct server *server = replication->server;
     struct role *role = &replication->role;
-    role_configure(role, &server->settings.replicaof);
-    if (server->settings.replicaof.host[0] && !endpoint_equal(&server->settings.replicaof, &role->primary))
+    configure_role(replication);
+    if (replication->configured.host[0] && !endpoint_equal(&replication->configured, &role->primary))
         log_warning(
             "The replicaof setting is ignored: REPLICAOF has changed this server's role since it was given");
-    server->settings.replicaof = role->primary;
     replication->started = true;
     loop_watch_replication(server->loop, replication->wakeup);
     if (role_is_replica(role)) {

@@ -20,8 +20,9 @@ struct replication {
     char *directory;
     int wakeup;   /* for errands */
     bool stirred; /* a socket or an errand may have news */
-    bool started; /* the role has been read from the store */
+    bool started; /* the store has been opened */
     int64_t pulse_at_ns;
+    struct endpoint configured; /* the `replicaof` setting as it was given */
     struct role role;
     bool role_is_due; /* `settings.replicaof` was changed by a command */
     bool forced;      /* the operator lets a primary replace data that it does not share */

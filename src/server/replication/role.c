@@ -1,6 +1,10 @@
 #include "server/replication/role.h"
 
 #include "storage/codec.h"
+#include "storage/control.h"
+#include "storage/names.h"
+
+#define NEW_ROLE ((struct role){.confirmed_lsn = UINT64_MAX})
 
 enum {
     FLAG_REPLICATED = 1,
@@ -20,7 +24,7 @@ void role_encode(const struct role *role, struct buffer *note)
 
 enum status role_decode(struct slice note, struct role *role, struct error *error)
 {
-    *role = (struct role){.confirmed_lsn = UINT64_MAX};
+    *role = NEW_ROLE;
     if (note.size == 0)
         return STATUS_OK;
     struct reader reader = reader_of(note);
@@ -39,6 +43,20 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
         return error_set(error, STATUS_DAMAGED, "the role in the control file is malformed");
     slice_copy(role->primary.host, host);
     return STATUS_OK;
+}
+
+void role_peek(const char *directory, struct role *role)
+{
+    struct disk disk = disk_of_system();
+    struct file file;
+    struct control control;
+    struct error ignored;
+    if (file_open(&file, &(struct folder){&disk, directory}, NAME_CONTROL, DISK_READ, &ignored) !=
+            STATUS_OK ||
+        control_read(&file, &control, &ignored) != STATUS_OK ||
+        role_decode(slice_of(control.note, control.note_size), role, &ignored) != STATUS_OK)
+        *role = NEW_ROLE;
+    file_close(&file);
 }
 
 void role_configure(struct role *role, const struct endpoint *setting)

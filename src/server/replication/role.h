@@ -1,4 +1,4 @@
-/* What a server remembers of replication across a restart. It is the note in the control file. No I/O. */
+/* What a server remembers of replication across a restart. It is the note in the control file. */
 #pragma once
 
 #include "server/admin/settings.h"
@@ -16,6 +16,10 @@ struct role {
 void role_encode(const struct role *role, struct buffer *note);
 /* An empty note is the role of a new store. STATUS_DAMAGED or STATUS_TOO_NEW. */
 MUST_USE enum status role_decode(struct slice note, struct role *role, struct error *error);
+
+/* Reads it from a data directory whose store is not open yet. If that fails it gives the role of a new store,
+ * and leaves the complaint to the opening. */
+void role_peek(const char *directory, struct role *role);
 
 /* At a start: a setting that is new overrides the role, but an unchanged or absent one does not. */
 void role_configure(struct role *role, const struct endpoint *setting);
