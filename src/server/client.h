@@ -60,6 +60,7 @@ struct client_multi {
     bool watch_broken;
     unsigned flags; /* of all the queued commands */
     bool grows;     /* one of them may add data */
+    bool needs_fresh_data;
     struct request **queue;
     size_t count;
     size_t capacity;

@@ -238,6 +238,17 @@ static void describe_unknown(const struct server *server, const struct request *
         buffer_printf(why, "'%.*s' ", (int)MIN(words[i].size, end - why->size), words[i].data);
 }
 
+/* A write is refused as on any replica. */
+static const char *refusal_for_staleness(const struct client *client, unsigned flags)
+{
+    const struct server *server = client->server;
+    if (server->settings.serves_stale_data)
+        return NULL;
+    bool reads = flags & RUNS_QUEUE ? client->multi.needs_fresh_data && !(client->multi.flags & WRITES)
+                                    : !runs_while_stale(flags) && !(flags & WRITES);
+    return reads ? replication_read_refusal(server->replication) : NULL;
+}
+
 static const char *refusal_for_state(const struct client *client, unsigned flags)
 {
     const struct server *server = client->server;
@@ -245,6 +256,9 @@ static const char *refusal_for_state(const struct client *client, unsigned flags
         return "NOAUTH Authentication required.";
     if (client->multi.open && (flags & NO_MULTI))
         return "ERR Command not allowed inside a transaction";
+    const char *stale = refusal_for_staleness(client, flags);
+    if (stale)
+        return stale;
     if (!server->engine && !(flags & WHILE_LOADING))
         return "LOADING Redis is loading the dataset in memory";
     if (server->busy && !(flags & WHILE_BUSY))

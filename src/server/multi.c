@@ -29,6 +29,7 @@ bool multi_queue(struct client *client, const struct request *request)
     multi->queue[multi->count++] = request_copy(request, true);
     unsigned flags = request->entry->command->flags;
     multi->flags |= flags;
+    multi->needs_fresh_data |= !runs_while_stale(flags);
     multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
     return true;
 }
@@ -184,11 +185,11 @@ enum {
 static const struct command commands[] = {
     {"multi", "", "Starts a transaction.", EXACTLY(0), ANY_TIME | NOT_QUEUED, .run = multi_command},
     {"exec", "", "Runs the queued commands as one change, unless a watched key has changed.", EXACTLY(0),
-     NO_SCRIPT | NOT_QUEUED | RUNS_QUEUE, .run = exec_command},
+     NO_SCRIPT | NOT_QUEUED | RUNS_QUEUE | WHILE_STALE, .run = exec_command},
     {"discard", "", "Drops the queued commands and the watched keys.", EXACTLY(0), ANY_TIME | NOT_QUEUED,
      .run = discard_command},
     {"watch", "key [key ...]", "Makes the next EXEC run nothing if one of the keys changes first.",
-     AT_LEAST(1), NO_SCRIPT | FAST | NOT_QUEUED, ALL_KEYS, .run = watch_command},
+     AT_LEAST(1), NO_SCRIPT | FAST | NOT_QUEUED | WHILE_STALE, ALL_KEYS, .run = watch_command},
     {"unwatch", "", "Forgets the watched keys.", EXACTLY(0), ANY_TIME, .run = unwatch_command},
     {0},
 };

@@ -14,7 +14,14 @@ enum server_command_flag {
     PUSHES = COMMAND_FLAG_SERVER << 6,     /* CLIENT REPLY OFF does not silence it */
     RUNS_QUEUE = COMMAND_FLAG_SERVER << 7, /* EXEC */
     RUNS_SCRIPT = COMMAND_FLAG_SERVER << 8,
+    WHILE_STALE = COMMAND_FLAG_SERVER << 9, /* see runs_while_stale */
 };
+
+/* Whether it may run on a replica that must not serve stale data. A script is judged by its own flags. */
+static inline bool runs_while_stale(unsigned flags)
+{
+    return flags & (WHILE_STALE | WHILE_LOADING | RUNS_SCRIPT);
+}
 
 struct request {
     const struct command_entry *entry; /* NULL if there is no such command */

@@ -43,6 +43,7 @@ static struct labels flags_of(const struct command *command)
     add_label(&labels, flags & NO_SCRIPT, "noscript");
     add_label(&labels, flags & BLOCKS, "blocking");
     add_label(&labels, flags & WHILE_LOADING, "loading");
+    add_label(&labels, runs_while_stale(flags), "stale");
     add_label(&labels, flags & FAST, "fast");
     add_label(&labels, flags & BEFORE_LOGIN, "no_auth");
     add_label(&labels, flags & NO_MULTI, "no_multi");

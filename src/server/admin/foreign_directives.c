@@ -54,9 +54,9 @@ static const char ignored[] =
     "oom-score-adj oom-score-adj-values prefetch-batch-max-size proc-title-template "
     "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* replica-announce* "
     "replica-full-sync-buffer-limit replica-ignore-* replica-lazy-flush replica-read-only "
-    "replica-serve-stale-data save server[-_]cpulist set-proc-title shutdown-on-sigint "
+    "save server[-_]cpulist set-proc-title shutdown-on-sigint "
     "shutdown-on-sigterm shutdown-timeout slave-announce-* slave-ignore-maxmemory slave-lazy-flush "
-    "slave-read-only slave-serve-stale-data slot-migration-max-failover-repl-bytes slowlog-entry-max-* "
+    "slave-read-only slot-migration-max-failover-repl-bytes slowlog-entry-max-* "
     "socket-mark-id stop-writes-on-bgsave-error stream-idmp-* supervised syslog-enabled syslog-facility "
     "syslog-ident tracking-table-max-keys unixsocketgroup vset-force-single-threaded-execution";
 

@@ -72,7 +72,7 @@ static const struct command commands[] = {
     {"bgsave", .usage = "[SCHEDULE]", .summary = "Asks for a snapshot and replies at once.",
      .arity = AT_LEAST(0), .flags = ADMIN | NO_SCRIPT, .run = bgsave},
     {"lastsave", .usage = "", .summary = "Returns the Unix time of the last snapshot.", .arity = EXACTLY(0),
-     .flags = FAST, .run = lastsave},
+     .flags = FAST | WHILE_STALE, .run = lastsave},
     {"shutdown", .usage = "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
      .summary = "Stops the server. NOSAVE skips the last snapshot; the log still holds every write.",
      .arity = AT_LEAST(0), .flags = ADMIN | NO_SCRIPT | NO_MULTI | WHILE_LOADING | WHILE_BUSY,

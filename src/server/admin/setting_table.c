@@ -217,6 +217,11 @@ const struct setting setting_table[] = {
      .most = INT_MAX,
      .initial = "100",
      .help = "Sentinel promotes the replica with the lowest, and never one with 0."},
+    {{"replica-serve-stale-data", "slave-serve-stale-data"},
+     &yes_no_setting,
+     FIELD(serves_stale_data),
+     .initial = "yes",
+     .help = "With `no`, a replica whose link is down answers reads with MASTERDOWN."},
     {.names = {NULL}},
 };
 

@@ -49,6 +49,21 @@ static enum status store_in_range(const struct setting *setting, int64_t number,
     return STATUS_OK;
 }
 
+static enum status parse_yes_no(const struct setting *setting, struct setting_value value, void *field,
+                                struct error *error)
+{
+    (void)setting;
+    if (!slice_is(value.words[0], "yes") && !slice_is(value.words[0], "no"))
+        return error_set(error, STATUS_INVALID, "argument must be 'yes' or 'no'");
+    *(bool *)field = slice_is(value.words[0], "yes");
+    return STATUS_OK;
+}
+
+static void format_yes_no(const void *field, struct buffer *out)
+{
+    buffer_printf(out, *(const bool *)field ? "yes" : "no");
+}
+
 static enum status parse_integer(const struct setting *setting, struct setting_value value, void *field,
                                  struct error *error)
 {
@@ -250,6 +265,7 @@ static void format_output_limits(const void *field, struct buffer *out)
     }
 }
 
+const struct setting_type yes_no_setting = {"yes|no", false, parse_yes_no, format_yes_no};
 const struct setting_type integer_setting = {"N", false, parse_integer, format_integer};
 const struct setting_type size_setting = {"SIZE", false, parse_size, format_integer};
 const struct setting_type duration_setting = {"DURATION", false, parse_duration, format_duration};

@@ -3,6 +3,7 @@
 
 #include "server/admin/setting_table.h"
 
+extern const struct setting_type yes_no_setting;        /* bool */
 extern const struct setting_type integer_setting;       /* int64_t */
 extern const struct setting_type size_setting;          /* uint64_t bytes, written as 100, 5k or 1gb */
 extern const struct setting_type duration_setting;      /* int64_t milliseconds, written as 90, 5m or 1h */

@@ -68,6 +68,7 @@ struct settings {
     int64_t sync_replicas; /* or SYNC_REPLICAS_AUTO */
     int64_t replica_timeout_ms;
     int64_t replica_priority;
+    bool serves_stale_data;
 
     struct engine_settings engine;
 };

@@ -72,6 +72,14 @@ const char *replication_write_refusal(const struct replication *replication)
     return NULL;
 }
 
+const char *replication_read_refusal(const struct replication *replication)
+{
+    if (replication->server->settings.serves_stale_data || !replication_is_replica(replication) ||
+        upstream_is_up(replication->upstream))
+        return NULL;
+    return "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.";
+}
+
 void replication_describe_store(const struct replication *replication, struct pedigree *pedigree)
 {
     struct engine *engine = replication->server->engine;

@@ -70,6 +70,9 @@ size_t replication_hang_up(struct replication *replication, bool on_primary);
 
 /* The error for any write in this role and with these replicas, or NULL. */
 const char *replication_write_refusal(const struct replication *replication);
+/* The error for a read on a replica whose link is down, if `replica-serve-stale-data` asks for one, or NULL.
+ */
+const char *replication_read_refusal(const struct replication *replication);
 bool replication_is_replica(const struct replication *replication);
 /* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */
 bool replication_needs_prompt_sync(const struct replication *replication);

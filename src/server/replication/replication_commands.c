@@ -196,10 +196,11 @@ static void replicate(struct call *call)
 
 static const struct command commands[] = {
     {"replicaof", "host port", "Follows a primary, or with NO ONE becomes one.", EXACTLY(2),
-     ADMIN | NO_SCRIPT, .run = replicaof},
-    {"slaveof", "host port", "The older name of REPLICAOF.", EXACTLY(2), ADMIN | NO_SCRIPT, .run = replicaof},
+     ADMIN | NO_SCRIPT | WHILE_STALE, .run = replicaof},
+    {"slaveof", "host port", "The older name of REPLICAOF.", EXACTLY(2), ADMIN | NO_SCRIPT | WHILE_STALE,
+     .run = replicaof},
     {"resync", "", "Lets a replica set its data aside and copy a primary that it has refused.", EXACTLY(0),
-     ADMIN | NO_SCRIPT, .run = resync},
+     ADMIN | NO_SCRIPT | WHILE_STALE, .run = resync},
     {"role", "", "Tells whether this is a primary or a replica, and how far the others are.", EXACTLY(0),
      FAST | NO_SCRIPT | WHILE_LOADING, .run = role},
     {"wait", "numreplicas timeout", "Waits until that many replicas have all earlier writes on disk.",
@@ -207,7 +208,7 @@ static const struct command commands[] = {
     {"waitaof", "numlocal numreplicas timeout", "Like WAIT, and also waits for this server's disk.",
      EXACTLY(3), BLOCKS, .run = waitaof},
     {"replicate", "version port", "Sent by a replica: turns the connection into a replication stream.",
-     EXACTLY(2), ADMIN | NO_SCRIPT | NO_MULTI, .run = replicate},
+     EXACTLY(2), ADMIN | NO_SCRIPT | NO_MULTI | WHILE_STALE, .run = replicate},
     {0},
 };
 
