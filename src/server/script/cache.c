@@ -129,8 +129,9 @@ static bool parse_flags(struct slice list, unsigned *flags, struct reply *reply)
             *flags |= SCRIPT_NO_WRITES;
         else if (slice_is(flag, "allow-oom"))
             *flags |= SCRIPT_ALLOW_OOM;
-        else if (!slice_is(flag, "allow-stale") && !slice_is(flag, "no-cluster") &&
-                 !slice_is(flag, "allow-cross-slot-keys"))
+        else if (slice_is(flag, "allow-stale"))
+            *flags |= SCRIPT_ALLOW_STALE;
+        else if (!slice_is(flag, "no-cluster") && !slice_is(flag, "allow-cross-slot-keys"))
             return refuse_word(reply, "Unexpected flag in script shebang", flag);
     }
     return true;

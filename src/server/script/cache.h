@@ -9,6 +9,7 @@ enum script_flag {
     SCRIPT_DECLARES = 1 << 0, /* it has such a line */
     SCRIPT_NO_WRITES = 1 << 1,
     SCRIPT_ALLOW_OOM = 1 << 2,
+    SCRIPT_ALLOW_STALE = 1 << 3,
 };
 
 /* For a new Lua state. */

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/score.h"
 #include "server/dispatch.h"
+#include "server/replication/replication.h"
 #include "server/script/conversion.h"
 #include "server/server.h"
 
@@ -86,6 +87,8 @@ static const char *refusal_for(const struct script_run *run, const struct reques
         return "Wrong number of args calling Redis command from script";
     if (command->flags & NO_SCRIPT)
         return "This Redis command is not allowed from script";
+    if (!runs_while_stale(command->flags) && replication_read_refusal(run->call->client->server->replication))
+        return "Can not execute the command on a stale replica";
     bool publishes = strcmp(command->name, "publish") == 0;
     if (run->read_only && (publishes || (command->flags & WRITES)))
         return "Write commands are not allowed from read-only scripts.";

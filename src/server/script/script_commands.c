@@ -1,6 +1,7 @@
 /* EVAL, EVALSHA and SCRIPT. */
 #include "server/admin/admin.h"
 #include "server/dispatch.h"
+#include "server/replication/replication.h"
 #include "server/script/cache.h"
 
 #include <ctype.h>
@@ -35,7 +36,8 @@ static bool read_key_count(struct call *call, int64_t *key_count)
 static const char *refusal_for(const struct call *call, unsigned flags)
 {
     if (!(flags & SCRIPT_DECLARES) || (flags & SCRIPT_NO_WRITES))
-        return NULL;
+        return flags & SCRIPT_ALLOW_STALE ? NULL
+                                          : replication_read_refusal(call->client->server->replication);
     if (!(call->command->flags & MAY_WRITE))
         return "ERR Can not execute a script with write flag using *_ro command.";
     return dispatch_write_refusal(call->client->server, !(flags & SCRIPT_ALLOW_OOM));
@@ -135,7 +137,7 @@ static void script_kill(struct call *call)
 
 static const struct command subcommands[] = {
     {"load", .usage = "script", .summary = "Compiles a script, keeps it and returns its SHA-1.",
-     .arity = EXACTLY(1), .flags = NO_SCRIPT, .run = script_load},
+     .arity = EXACTLY(1), .flags = NO_SCRIPT | WHILE_STALE, .run = script_load},
     {"exists", .usage = "sha1 [sha1 ...]", .summary = "Tells which of the scripts are kept.",
      .arity = AT_LEAST(1), .flags = NO_SCRIPT, .run = script_exists},
     {"flush", .usage = "[ASYNC|SYNC]", .summary = "Forgets all scripts.", .arity = AT_LEAST(0),
