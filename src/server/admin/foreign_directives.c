@@ -52,10 +52,10 @@ static const char ignored[] =
     "maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
     "min-replicas-max-lag min-slaves-max-lag mptcp no-appendfsync-on-rewrite notify-keyspace-events "
     "oom-score-adj oom-score-adj-values prefetch-batch-max-size proc-title-template "
-    "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* replica-announce* "
+    "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* "
     "replica-full-sync-buffer-limit replica-ignore-* replica-lazy-flush replica-read-only "
     "save server[-_]cpulist set-proc-title shutdown-on-sigint "
-    "shutdown-on-sigterm shutdown-timeout slave-announce-* slave-ignore-maxmemory slave-lazy-flush "
+    "shutdown-on-sigterm shutdown-timeout slave-ignore-maxmemory slave-lazy-flush "
     "slave-read-only slot-migration-max-failover-repl-bytes slowlog-entry-max-* "
     "socket-mark-id stop-writes-on-bgsave-error stream-idmp-* supervised syslog-enabled syslog-facility "
     "syslog-ident tracking-table-max-keys unixsocketgroup vset-force-single-threaded-execution";

@@ -34,7 +34,7 @@ static void describe_upstream(struct info *info, const struct replication *repli
     info_put_number(info, "slave_priority",
                     electable ? (uint64_t)info->server->settings.replica_priority : 0);
     info_put_number(info, "slave_read_only", 1);
-    info_put_number(info, "replica_announced", 1);
+    info_put_number(info, "replica_announced", info->server->settings.is_announced);
 }
 
 /* One that was only greeted may yet refuse this primary. */

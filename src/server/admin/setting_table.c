@@ -222,6 +222,22 @@ const struct setting setting_table[] = {
      FIELD(serves_stale_data),
      .initial = "yes",
      .help = "With `no`, a replica whose link is down answers reads with MASTERDOWN."},
+    {{"replica-announce-ip", "slave-announce-ip"},
+     &host_setting,
+     FIELD(announced.host),
+     .help =
+         "The address that the primary lists for this replica, in place of the one that it connects from."},
+    {{"replica-announce-port", "slave-announce-port"},
+     &integer_setting,
+     FIELD(announced.port),
+     .most = UINT16_MAX,
+     .initial = "0",
+     .help = "The port that the primary lists for this replica, or 0 for `port`."},
+    {{"replica-announced", "slave-announced"},
+     &yes_no_setting,
+     FIELD(is_announced),
+     .initial = "yes",
+     .help = "With `no`, Sentinel does not name this replica to its clients."},
     {.names = {NULL}},
 };
 

@@ -152,6 +152,22 @@ static enum status parse_text(const struct setting *setting, struct setting_valu
     return store_text(value, field, setting->size, error);
 }
 
+bool host_is_plain(struct slice host)
+{
+    for (size_t i = 0; i < host.size; i++)
+        if (!isgraph(host.data[i]) || host.data[i] == ',' || host.data[i] == '=')
+            return false;
+    return host.size < sizeof(((struct endpoint *)0)->host);
+}
+
+static enum status parse_host(const struct setting *setting, struct setting_value value, void *field,
+                              struct error *error)
+{
+    if (!host_is_plain(value.words[0]))
+        return error_set(error, STATUS_INVALID, "argument must be a host's name or address");
+    return parse_text(setting, value, field, error);
+}
+
 static void format_text(const void *field, struct buffer *out)
 {
     buffer_append(out, slice_of_text(field));
@@ -272,6 +288,7 @@ const struct setting_type duration_setting = {"DURATION", false, parse_duration,
 const struct setting_type mode_setting = {"MODE", false, parse_mode, format_mode};
 const struct setting_type text_setting = {"TEXT", false, parse_text, format_text};
 const struct setting_type path_setting = {"PATH", false, parse_text, format_text};
+const struct setting_type host_setting = {"HOST", false, parse_host, format_text};
 const struct setting_type addresses_setting = {"ADDRESS...", true, parse_text, format_text};
 const struct setting_type endpoint_setting = {"HOST PORT", true, parse_endpoint, format_endpoint};
 const struct setting_type sync_setting = {"always|everysec", false, parse_sync, format_sync};

@@ -10,6 +10,7 @@ extern const struct setting_type duration_setting;      /* int64_t milliseconds,
 extern const struct setting_type mode_setting;          /* int64_t, written in octal */
 extern const struct setting_type text_setting;          /* char[] */
 extern const struct setting_type path_setting;          /* char[] */
+extern const struct setting_type host_setting;          /* char[] */
 extern const struct setting_type addresses_setting;     /* char[] */
 extern const struct setting_type endpoint_setting;      /* struct endpoint */
 extern const struct setting_type sync_setting;          /* bool: true for everysec */

@@ -69,9 +69,14 @@ struct settings {
     int64_t replica_timeout_ms;
     int64_t replica_priority;
     bool serves_stale_data;
+    struct endpoint announced; /* by a replica; either part may be missing */
+    bool is_announced;
 
     struct engine_settings engine;
 };
+
+/* Whether it could be a name or an address, and so is safe in a line of INFO. */
+bool host_is_plain(struct slice host);
 
 void settings_set_defaults(struct settings *settings);
 

@@ -2,7 +2,6 @@
 
 #include "base/time_units.h"
 #include "commands/reply.h"
-#include "server/replication/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,11 +82,13 @@ static enum status introduce(const struct dial *dial, struct buffer *request, st
         if (status != STATUS_OK)
             return status;
     }
-    reply_array(&words, 3);
-    reply_bulk_text(&words, "REPLICATE");
-    reply_bulk_integer(&words, STREAM_VERSION);
-    reply_bulk_integer(&words, dial->own_port);
+    introduction_write(&dial->introduction, false, &words);
     enum status status = exchange(dial, request, line, error);
+    /* In a rolling upgrade the primary comes last, and release 0.1.0 takes only the port. */
+    if (status == STATUS_OK && strstr(line, "wrong number of arguments")) {
+        introduction_write(&dial->introduction, true, &words);
+        status = exchange(dial, request, line, error);
+    }
     if (status == STATUS_OK && strcmp(line, "+OK") != 0)
         return error_set(error, STATUS_INVALID, "it answered: %s", line + (line[0] == '-'));
     return status;

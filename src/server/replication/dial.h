@@ -1,12 +1,12 @@
 /* Connects to a primary, logs in and asks it for its stream. All of that waits, so it is an errand. */
 #pragma once
 
-#include "server/admin/settings.h"
+#include "server/replication/introduction.h"
 
 struct dial {
     struct endpoint primary;
     char password[SETTING_TEXT_SIZE];
-    int64_t own_port;
+    struct introduction introduction;
     int64_t timeout_ms; /* for each step */
     int socket;         /* the result: non-blocking, and the caller's. -1 after a failure */
 };

@@ -69,21 +69,53 @@ static void take_host(char host[ADDRESS_SIZE], const char *address)
     *slice_copy(host, slice_of(address + bracketed, size)) = '\0';
 }
 
-bool feed_start(struct replication *replication, struct client *client, int64_t port)
+/* Returns whether this is the first time that the process has connected. */
+static bool note_run(struct replication *replication, int64_t run_id)
+{
+    if (run_id == 0)
+        return true;
+    for (size_t i = 0; i < KNOWN_RUN_LIMIT; i++)
+        if (replication->known_runs[i] == run_id)
+            return false;
+    replication->known_runs[replication->known_run_count++ % KNOWN_RUN_LIMIT] = run_id;
+    return true;
+}
+
+static bool may_be_same_replica(const struct feed *a, const struct feed *b)
+{
+    if (a->introduction.id && b->introduction.id)
+        return a->introduction.id == b->introduction.id;
+    return a->introduction.port == b->introduction.port && strcmp(a->peer, b->peer) == 0;
+}
+
+/* A connection can outlive its process, and then one replica would count twice. Clones of a whole disk share
+ * an id, though. So a process displaces its like only when it is new: one that was alive comes back, and
+ * stays. */
+static void close_predecessors(struct replication *replication, const struct feed *feed)
+{
+    int64_t run_id = feed->introduction.run_id;
+    bool is_new = note_run(replication, run_id);
+    FOR_EACH_FEED (other, &replication->feeds)
+        if (is_new ? may_be_same_replica(feed, other) : other->introduction.run_id == run_id)
+            close_feed(other, "it has connected again");
+}
+
+bool feed_start(struct replication *replication, struct client *client,
+                const struct introduction *introduction)
 {
     struct server *server = replication->server;
     struct feed *feed = memory_zeroed(1, sizeof *feed);
-    take_host(feed->host, client->address);
-    /* Otherwise one replica could count twice. */
-    FOR_EACH_FEED (other, &replication->feeds)
-        if (other->port == port && strcmp(other->host, feed->host) == 0)
-            close_feed(other, "it has connected again");
+    feed->introduction = *introduction;
+    take_host(feed->peer, client->address);
+    close_predecessors(replication, feed);
     if (replication->feeds.count == REPLICA_LIMIT) {
         memory_free(feed);
         return false;
     }
     feed->replication = replication;
-    feed->port = port;
+    const struct endpoint *announced = &feed->introduction.announced;
+    feed->host = announced->host[0] ? announced->host : feed->peer;
+    feed->port = announced->port ? announced->port : introduction->port;
     feed->wire = wire_open(client_surrender(client), server->now_ns);
     loop_watch_replication(server->loop, feed->wire.socket);
     chain_append(&replication->feeds, &feed->link);

@@ -34,8 +34,10 @@ struct feed {
     struct link link;
     struct replication *replication;
     struct wire wire;
-    char host[ADDRESS_SIZE];
-    int64_t port; /* on which it serves */
+    struct introduction introduction;
+    char peer[ADDRESS_SIZE]; /* the host that it connects from */
+    const char *host;        /* these two are where clients reach it */
+    int64_t port;
     enum feed_stage stage;
     struct feed_pace pace;
     struct standing told;
@@ -66,7 +68,8 @@ static inline struct feed *feed_of(struct link *link)
 
 /* Takes over the connection of a client that has no unsent output, and answers it. False, with nothing
  * changed, if there are too many. */
-MUST_USE bool feed_start(struct replication *replication, struct client *client, int64_t port);
+MUST_USE bool feed_start(struct replication *replication, struct client *client,
+                         const struct introduction *introduction);
 
 /* Returns how many there were. */
 size_t feeds_close_all(struct replication *replication, const char *why);

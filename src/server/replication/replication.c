@@ -58,8 +58,15 @@ bool replication_needs_prompt_sync(const struct replication *replication)
 
 void replication_apply_settings(struct replication *replication)
 {
-    if (replication->server->engine && !replication_is_replica(replication))
+    const struct settings *settings = &replication->server->settings;
+    struct introduction *own = &replication->introduction;
+    if (!replication->server->engine)
+        return;
+    if (!replication_is_replica(replication))
         quorum_update(replication);
+    else if (!endpoint_equal(&own->announced, &settings->announced))
+        upstream_restart(replication->upstream);
+    own->announced = settings->announced;
 }
 
 const char *replication_write_refusal(const struct replication *replication)
@@ -146,6 +153,9 @@ static enum status start(struct replication *replication, struct error *error)
     if (replication->configured.host[0] && !endpoint_equal(&replication->configured, &role->primary))
         log_warning(
             "The replicaof setting is ignored: REPLICAOF has changed this server's role since it was given");
+    replication->introduction =
+        (struct introduction){.port = server->settings.port, .announced = server->settings.announced};
+    introduction_choose_ids(&replication->introduction, replication->directory);
     replication->started = true;
     loop_watch_replication(server->loop, replication->wakeup);
     if (role_is_replica(role)) {

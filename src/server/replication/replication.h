@@ -4,6 +4,7 @@
  * The data thread owns every connection and never waits on one. Whatever waits for the disk is an errand. */
 #pragma once
 
+#include "server/replication/introduction.h"
 #include "server/replication/role.h"
 #include "server/replication/stream.h"
 #include "server/server.h"
@@ -12,7 +13,8 @@
 #define PULSE_NS (200 * NS_PER_MS)
 
 enum {
-    REPLICA_LIMIT = 16
+    REPLICA_LIMIT = 16,
+    KNOWN_RUN_LIMIT = 4 * REPLICA_LIMIT,
 };
 
 struct replication {
@@ -31,13 +33,16 @@ struct replication {
 
     /* feed.h */
     struct chain feeds;
-    struct chain ending_feeds; /* closed, with an errand still out */
+    struct chain ending_feeds;           /* closed, with an errand still out */
+    int64_t known_runs[KNOWN_RUN_LIMIT]; /* of the replicas that have connected, as a ring */
+    size_t known_run_count;
     uint64_t full_copies;
     uint64_t resumptions;
     uint64_t drops; /* of replicas that replies were waiting for */
     struct error last_drop;
 
     /* upstream.h */
+    struct introduction introduction; /* this server's own */
     struct upstream *upstream;
 };
 

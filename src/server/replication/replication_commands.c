@@ -5,8 +5,6 @@
 #include "server/replication/upstream.h"
 #include "storage/store.h"
 
-#include <inttypes.h>
-
 /* A parked client's token is an LSN, and below it the number of replicas that it wants. */
 enum {
     WANTED_BITS = 8,
@@ -28,10 +26,7 @@ static bool parse_primary(struct call *call, struct endpoint *primary)
         return true;
     if (!call_integer_between(call, call->args[1], 1, UINT16_MAX, "Invalid master port", &primary->port))
         return false;
-    bool plain = host.size > 0 && host.size < sizeof primary->host;
-    for (size_t i = 0; plain && i < host.size; i++)
-        plain = host.data[i] > ' ' && host.data[i] <= '~';
-    if (!plain)
+    if (host.size == 0 || !host_is_plain(host))
         return call_refuse(call, "Invalid master host");
     slice_copy(primary->host, host);
     return true;
@@ -179,18 +174,14 @@ static void waitaof(struct call *call)
 
 static void replicate(struct call *call)
 {
-    int64_t version, port;
-    if (!call_integer(call, call->args[0], &version) ||
-        !call_integer_between(call, call->args[1], 0, UINT16_MAX, NULL, &port))
+    struct introduction introduction;
+    if (!introduction_parse(call, &introduction))
         return;
-    if (version != STREAM_VERSION)
-        call_refuse(call, "this primary speaks version %d of the stream, not %" PRId64, STREAM_VERSION,
-                    version);
-    else if (replication_is_replica(replication_of(call)))
+    if (replication_is_replica(replication_of(call)))
         call_refuse(call, "this server is a replica itself, and feeds no others");
     else if (output_unsent(&call->client->output) > 0)
         call_refuse(call, "REPLICATE must wait for the replies before it");
-    else if (!feed_start(replication_of(call), call->client, port))
+    else if (!feed_start(replication_of(call), call->client, &introduction))
         call_refuse(call, "this primary already has %d replicas, which is the most", REPLICA_LIMIT);
 }
 
@@ -207,8 +198,9 @@ static const struct command commands[] = {
      EXACTLY(2), BLOCKS, .run = wait_command},
     {"waitaof", "numlocal numreplicas timeout", "Like WAIT, and also waits for this server's disk.",
      EXACTLY(3), BLOCKS, .run = waitaof},
-    {"replicate", "version port", "Sent by a replica: turns the connection into a replication stream.",
-     EXACTLY(2), ADMIN | NO_SCRIPT | NO_MULTI | WHILE_STALE, .run = replicate},
+    {"replicate", "version port [id run-id announced-host announced-port]",
+     "Sent by a replica: turns the connection into a replication stream.", AT_LEAST(2),
+     ADMIN | NO_SCRIPT | NO_MULTI | WHILE_STALE, .run = replicate},
     {0},
 };
 

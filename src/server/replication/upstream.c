@@ -106,7 +106,7 @@ static void start_dialing(struct upstream *upstream)
     const struct replication *replication = upstream->replication;
     const struct settings *settings = &replication->server->settings;
     struct dialing *dialing = memory_zeroed(1, sizeof *dialing);
-    dialing->dial = (struct dial){replication->role.primary, .own_port = settings->port,
+    dialing->dial = (struct dial){replication->role.primary, .introduction = replication->introduction,
                                   .timeout_ms = settings->replica_timeout_ms, .socket = -1};
     memcpy(dialing->dial.password, settings->masterauth, sizeof settings->masterauth);
     errand_start(&dialing->errand, replication->wakeup, dial_primary, &dialing->dial);
