@@ -82,6 +82,8 @@ static void detach(struct client *client)
     chain_remove(&client->waiting.link);
     chain_remove(&client->parking.link);
     chain_remove(&client->monitoring);
+    chain_remove(&client->backlogged);
+    buffer_free(&client->backlog);
 }
 
 void clients_reap(struct server *server)
@@ -222,6 +224,14 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
     client_budget_spend(server, output_end(&client->output) - position);
 }
 
+bool client_can_hold(struct client *client, size_t size)
+{
+    uint64_t hard = client_output_limit(client)->hard;
+    if (!client->closed && hard && output_unsent(&client->output) + client->backlog.size + size > hard)
+        close_past_output_limit(client);
+    return !client->closed;
+}
+
 void client_answer(struct client *client, uint64_t position, uint64_t lsn)
 {
     if (client->reply_mode != REPLIES_ON) {
@@ -237,6 +247,9 @@ void client_answer(struct client *client, uint64_t position, uint64_t lsn)
         (handover_is_owed(client) ? handover_linger : client_close)(client);
     }
     client_reply_end(client, position, lsn);
+    /* A command may answer another client, as CLIENT UNBLOCK does, before its own transaction has ended. */
+    if (client->server->outbox.count > 0 && !client->server->running)
+        outbox_deliver(client->server, MAX(lsn, output_awaited_lsn(&client->output)));
 }
 
 /* Returns whether the socket took everything. */
@@ -294,7 +307,9 @@ void clients_send(struct server *server)
         if (client->output.gate_count == 0)
             chain_remove(link);
     }
+    bool has_moved = lsn != server->released_lsn;
     server->released_lsn = lsn;
+    outbox_release(server, has_moved);
     for (size_t left = server->sending.count; left > 0 && server->sending.first; left--)
         send_output(CONTAINER_OF(server->sending.first, struct client, sending));
 }

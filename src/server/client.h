@@ -121,6 +121,8 @@ struct client {
     struct client_parking parking;
     struct chain channels; /* pubsub.h */
     struct chain patterns;
+    struct buffer backlog; /* outbox.h */
+    struct link backlogged;
     struct link monitoring; /* in the server's `monitors` */
 
     struct link link; /* in the server's `clients` */
@@ -156,7 +158,11 @@ void client_resume(struct client *client);
 uint64_t client_reply_begin(struct client *client);
 void client_reply_end(struct client *client, uint64_t position, uint64_t lsn);
 
-/* Like client_reply_end, for the reply that ends a command: CLIENT REPLY may silence it. */
+/* Whether it is open and may have `size` more bytes of output. One that may not is closed. */
+MUST_USE bool client_can_hold(struct client *client, size_t size);
+
+/* Like client_reply_end, for the reply that ends a command: CLIENT REPLY may silence it, and the command's
+ * messages follow it. */
 void client_answer(struct client *client, uint64_t position, uint64_t lsn);
 
 /* Lets go of the output whose writes have become durable, and sends each client a bounded part of it. */

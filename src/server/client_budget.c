@@ -4,7 +4,7 @@
 
 static uint64_t client_buffered_size(const struct client *client)
 {
-    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
+    return client->input.bytes.size + client->input.ahead.size + client->multi.size + client->backlog.size +
            output_unsent(&client->output);
 }
 

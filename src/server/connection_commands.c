@@ -184,7 +184,7 @@ static const struct command commands[] = {
     {"select", "index", "Chooses one of the 16 databases.", EXACTLY(1), FAST | WHILE_LOADING,
      .run = select_database},
     {"reset", "", "Puts the connection back as it was when new.", EXACTLY(0),
-     ALWAYS | WHILE_SUBSCRIBED | NOT_QUEUED, .run = reset},
+     ALWAYS | WHILE_SUBSCRIBED | NOT_QUEUED | UNSUBSCRIBES, .run = reset},
     {"quit", "", "Closes the connection once its replies are sent.", AT_LEAST(0),
      ALWAYS | WHILE_SUBSCRIBED | NOT_QUEUED, .run = quit},
     {0},

@@ -173,6 +173,8 @@ static void attempt(struct client *client, const struct request *request, bool r
                         .may_block = true};
     if (call.transaction && jobs_intercept(client, request))
         return;
+    if (client->backlog.size > 0 && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))
+        outbox_flush(client);
     uint64_t position = client_reply_begin(client);
     size_t mark = client->output.tail.size;
     int64_t started_ns = server->now_ns;
@@ -188,10 +190,12 @@ static void attempt(struct client *client, const struct request *request, bool r
         blocking_enter(client, request, &call.wait);
     } else {
         account(client, request, written_since(call.reply, mark), server->now_ns - started_ns, false);
-        if (client->state == CLIENT_PARKED)
+        if (client->state == CLIENT_PARKED) {
             client_reply_end(client, position, lsn);
-        else
+            outbox_deliver(server, lsn);
+        } else {
             client_answer(client, position, lsn);
+        }
         if (client->suspended) {
             blocking_leave(client);
             if (client->state != CLIENT_PARKED)
@@ -206,8 +210,6 @@ void dispatch_follow_up(struct server *server)
         replication_change_role(server->replication);
     if (server->blocking.ready.count > 0)
         blocking_serve(server);
-    if (server->outbox.count > 0)
-        outbox_deliver(&server->outbox, server->engine ? engine_last_lsn(server->engine) : 0);
 }
 
 void dispatch_retry(struct client *client)

@@ -32,5 +32,6 @@ size_t dispatch_log_size(const struct request *request);
 void dispatch_account(struct client *client, const struct request *request, struct slice reply,
                       int64_t duration_ns);
 
-/* Between transactions: delivers the messages of the last one and serves the clients that it woke. */
+/* Between transactions: makes the change of role that the last one asked for, and serves the clients that it
+ * woke. */
 void dispatch_follow_up(struct server *server);

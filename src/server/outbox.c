@@ -1,7 +1,9 @@
 #include "server/outbox.h"
 
 #include "base/memory.h"
-#include "server/client.h"
+#include "server/client_budget.h"
+#include "server/replication/replication.h"
+#include "storage/store.h"
 
 #define KEPT_SIZE (64 * KIB)
 
@@ -9,6 +11,12 @@ struct delivery {
     struct client *client;
     size_t start;
     size_t end;
+};
+
+/* In a client's backlog, followed by the message. */
+struct postponed {
+    uint64_t lsn;
+    size_t size;
 };
 
 struct buffer *outbox_compose(struct outbox *outbox)
@@ -27,19 +35,43 @@ void outbox_address(struct outbox *outbox, struct client *client)
         (struct delivery){client, outbox->message_start, outbox->bytes.size};
 }
 
-void outbox_deliver(struct outbox *outbox, uint64_t lsn)
+static void write_message(struct client *client, struct slice message, uint64_t lsn)
 {
+    if (client->closed || client->state == CLIENT_LEAVING)
+        return;
+    uint64_t position = client_reply_begin(client);
+    reply_raw(&client->reply,
+              *message.data == '>' && !client->reply.resp3 ? SLICE("*") : slice_of(message.data, 1));
+    reply_raw(&client->reply, slice_of(message.data + 1, message.size - 1));
+    client_reply_end(client, position, lsn);
+}
+
+static void postpone(struct client *client, struct slice message, uint64_t lsn)
+{
+    struct outbox *outbox = &client->server->outbox;
+    struct postponed header = {lsn, message.size};
+    if (!client_can_hold(client, sizeof header + message.size))
+        return;
+    buffer_append(&client->backlog, slice_of(&header, sizeof header));
+    buffer_append(&client->backlog, message);
+    chain_append(&outbox->backlogged, &client->backlogged);
+    outbox->has_news = true;
+    client_budget_spend(client->server, message.size);
+}
+
+void outbox_deliver(struct server *server, uint64_t lsn)
+{
+    struct outbox *outbox = &server->outbox;
+    bool needs_replicas = lsn > server->released_lsn && lsn > server->replication->confirmed_lsn;
     for (size_t i = 0; i < outbox->count; i++) {
         const struct delivery *delivery = &outbox->deliveries[i];
         struct client *client = delivery->client;
-        if (client->closed || client->state == CLIENT_LEAVING)
-            continue;
-        const uint8_t *message = outbox->bytes.data + delivery->start;
-        uint64_t position = client_reply_begin(client);
-        reply_raw(&client->reply,
-                  *message == '>' && !client->reply.resp3 ? SLICE("*") : slice_of(message, 1));
-        reply_raw(&client->reply, slice_of(message + 1, delivery->end - delivery->start - 1));
-        client_reply_end(client, position, lsn);
+        struct slice message =
+            slice_of(outbox->bytes.data + delivery->start, delivery->end - delivery->start);
+        if (*message.data == '>' && (needs_replicas || client->backlog.size > 0))
+            postpone(client, message, lsn);
+        else
+            write_message(client, message, lsn);
     }
     outbox->count = 0;
     buffer_reset(&outbox->bytes, KEPT_SIZE);
@@ -47,9 +79,66 @@ void outbox_deliver(struct outbox *outbox, uint64_t lsn)
         outbox_free(outbox);
 }
 
+/* Moves the messages that wait for `lsn` or less to the output. None passes one that waits for more than
+ * `passable_lsn`. */
+static void release_backlog(struct client *client, uint64_t lsn, uint64_t passable_lsn)
+{
+    struct buffer backlog = client->backlog;
+    client->backlog = (struct buffer){0}; /* or what is moved would count twice against the limits */
+    size_t kept = 0;
+    bool may_pass = true;
+    for (size_t at = 0, size; at < backlog.size; at += size) {
+        struct postponed header;
+        memcpy(&header, backlog.data + at, sizeof header);
+        size = sizeof header + header.size;
+        if (may_pass && header.lsn <= lsn) {
+            write_message(client, slice_of(backlog.data + at + sizeof header, header.size), header.lsn);
+            continue;
+        }
+        may_pass = may_pass && header.lsn <= passable_lsn;
+        if (kept < at)
+            memmove(backlog.data + kept, backlog.data + at, size);
+        kept += size;
+    }
+    backlog.size = kept;
+    client->backlog = backlog;
+    if (kept == 0) {
+        buffer_free(&client->backlog);
+        chain_remove(&client->backlogged);
+    }
+}
+
+/* The wait for this server's own disk is short, and is not worth a change of order. */
+void outbox_release(struct server *server, bool has_moved)
+{
+    struct outbox *outbox = &server->outbox;
+    if (outbox->backlogged.count == 0 || !server->engine)
+        return;
+    uint64_t lsn_on_disk = store_durable_lsn(engine_store(server->engine));
+    if (!has_moved && !outbox->has_news && lsn_on_disk == outbox->lsn_on_disk)
+        return;
+    outbox->has_news = false;
+    outbox->lsn_on_disk = lsn_on_disk;
+    for (struct link *link = outbox->backlogged.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, backlogged);
+        /* An overrunning script's client has half a reply. */
+        if (client == server->running)
+            outbox->has_news = true;
+        else
+            release_backlog(client, server->released_lsn, lsn_on_disk);
+    }
+}
+
+void outbox_flush(struct client *client)
+{
+    release_backlog(client, UINT64_MAX, UINT64_MAX);
+}
+
 void outbox_free(struct outbox *outbox)
 {
     buffer_free(&outbox->bytes);
     memory_free(outbox->deliveries);
-    *outbox = (struct outbox){0};
+    outbox->deliveries = NULL;
+    outbox->count = outbox->capacity = 0;
 }

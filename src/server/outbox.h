@@ -1,10 +1,15 @@
-/* Messages that a command sends to clients unasked: publications and MONITOR's lines. They go out after
- * the command's own reply, once everything written up to the end of its transaction is durable. */
+/* Messages that a command sends to clients unasked: publications and MONITOR's lines. They go out after the
+ * command's own reply, and wait for the same writes as that reply does.
+ *
+ * A wait for replicas may have no end. A publication that has one waits outside its subscriber's output, so
+ * that it holds up neither the subscriber's replies nor what others publish. */
 #pragma once
 
 #include "base/buffer.h"
+#include "server/chain.h"
 
 struct client;
+struct server;
 
 struct outbox {
     struct buffer bytes;
@@ -12,6 +17,10 @@ struct outbox {
     struct delivery *deliveries;
     size_t count;
     size_t capacity;
+
+    struct chain backlogged; /* clients with publications that wait outside their output */
+    bool has_news;           /* one was added since the last release */
+    uint64_t lsn_on_disk;    /* at that release */
 };
 
 /* Starts a message: append its RESP to the buffer. A leading push marker (`>`) is turned into an
@@ -20,6 +29,12 @@ struct buffer *outbox_compose(struct outbox *outbox);
 /* Adds a recipient to the message composed last. */
 void outbox_address(struct outbox *outbox, struct client *client);
 
-/* For the dispatcher, between transactions. */
-void outbox_deliver(struct outbox *outbox, uint64_t lsn);
+/* Between transactions. The messages are sent once replies that wait for `lsn` are. */
+void outbox_deliver(struct server *server, uint64_t lsn);
+/* Call before sending, with the server's `released_lsn` up to date; `has_moved` says that it has changed. */
+void outbox_release(struct server *server, bool has_moved);
+/* Puts the client's waiting publications in its output, so that its next reply comes after them. */
+void outbox_flush(struct client *client);
+
+/* Frees what the messages of one command took. */
 void outbox_free(struct outbox *outbox);

@@ -25,7 +25,7 @@ static struct block *first_block(const struct output *output)
 void output_hold(struct output *output, uint64_t position, uint64_t lsn)
 {
     size_t count = output->gate_count;
-    if (count > 0 && output->gates[count - 1].lsn >= lsn)
+    if (output_awaited_lsn(output) >= lsn)
         return;
     if (count == COUNT_OF(output->gates))
         output->gates[count - 1].lsn = lsn;

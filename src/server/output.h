@@ -37,6 +37,12 @@ static inline uint64_t output_unsent(const struct output *output)
     return output_end(output) - output->sent_position;
 }
 
+/* What the last byte waits for, or 0. */
+static inline uint64_t output_awaited_lsn(const struct output *output)
+{
+    return output->gate_count ? output->gates[output->gate_count - 1].lsn : 0;
+}
+
 /* Holds back everything from `position`, which is no earlier than in the last call. */
 void output_hold(struct output *output, uint64_t position, uint64_t lsn);
 /* Lets go of what waited for `durable_lsn` or less. Returns whether there was any. */

@@ -14,7 +14,8 @@ enum server_command_flag {
     PUSHES = COMMAND_FLAG_SERVER << 6,     /* CLIENT REPLY OFF does not silence it */
     RUNS_QUEUE = COMMAND_FLAG_SERVER << 7, /* EXEC */
     RUNS_SCRIPT = COMMAND_FLAG_SERVER << 8,
-    WHILE_STALE = COMMAND_FLAG_SERVER << 9, /* see runs_while_stale */
+    WHILE_STALE = COMMAND_FLAG_SERVER << 9,   /* see runs_while_stale */
+    UNSUBSCRIBES = COMMAND_FLAG_SERVER << 10, /* no earlier message may follow its reply */
 };
 
 /* Whether it may run on a replica that must not serve stale data. A script is judged by its own flags. */

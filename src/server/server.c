@@ -131,12 +131,11 @@ void server_replace_store(struct server *server, struct replacement replacement)
 {
     jobs_finish_all(server);
     server->jobs.replaying = server->jobs.paused = false;
-    outbox_deliver(&server->outbox, 0);
     clients_send(server);
     for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, link);
-        if (client->output.gate_count > 0 || client->state == CLIENT_PARKED)
+        if (client->output.gate_count > 0 || client->backlog.size > 0 || client->state == CLIENT_PARKED)
             client_close(client);
     }
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
