@@ -95,6 +95,11 @@ static bool is_heavy(const struct walk *walk, struct slice record)
     return record.size > LIGHT_SIZE || walk->reads_other_keys;
 }
 
+uint64_t engine_last_write_lsn(const struct engine *engine)
+{
+    return engine->last_lsn - engine->final_expiries;
+}
+
 uint64_t engine_received_lsn(const struct engine *engine)
 {
     return store_last_lsn(engine->store);

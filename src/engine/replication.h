@@ -16,6 +16,9 @@ MUST_USE enum status engine_set_following(struct engine *engine, bool following,
  * no such limit, which is UINT64_MAX. */
 void engine_set_confirmed_lsn(struct engine *engine, uint64_t lsn);
 
+/* The records after this one only remove what has expired, so losing them would change no reply. */
+uint64_t engine_last_write_lsn(const struct engine *engine);
+
 /* The last record in the log. engine_last_lsn is the last that was applied. */
 uint64_t engine_received_lsn(const struct engine *engine);
 /* If not, wait for the log's wakeup or for engine_apply_work. */

@@ -50,6 +50,7 @@ struct engine {
     uint64_t last_lsn;
     uint64_t durable_lsn; /* and confirmed */
     uint64_t confirmed_lsn;
+    uint64_t final_expiries; /* the records at the end of the log that only remove what has expired */
     struct arrivals arrivals;
     struct recent_writes recent;
 

@@ -97,6 +97,7 @@ static void note_record(struct transaction *transaction, uint64_t lsn)
     struct transaction_books *books = transaction->books;
     engine->last_lsn = lsn;
     snapshots_note_record(&engine->snapshots, books->replay_cost);
+    engine->final_expiries = books->role == ROLE_EXPIRY ? engine->final_expiries + 1 : 0;
     /* Nobody waits for an expiry: were it lost, the deadline would still have passed. */
     if (books->role == ROLE_EXPIRY)
         return;

@@ -1,6 +1,7 @@
 #include "server/replication/quorum.h"
 
 #include "base/log.h"
+#include "engine/replication.h"
 #include "storage/store.h"
 
 #include <inttypes.h>
@@ -105,6 +106,11 @@ void quorum_update(struct replication *replication)
         if (feed->pace.awaited && waits_for_all(settings))
             lsn = MIN(lsn, feed->pace.progress.durable_lsn);
     }
+    /* Replicas, and this server after a restart, can't tell an expiry from a write, and would hold reads for
+     * it. */
+    struct engine *engine = replication->server->engine;
+    if (needed > 0 && MAX(lsn, replication->confirmed_lsn) >= engine_last_write_lsn(engine))
+        lsn = MAX(lsn, MIN(shippable_lsn(replication), engine_last_lsn(engine)));
     if (lsn != replication->confirmed_lsn || replication->strict != (needed > 0))
         replication_confirm(replication, lsn, needed > 0);
 }
