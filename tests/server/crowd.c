@@ -2,9 +2,6 @@
 
 #include "base/memory.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-
 static struct remote *connect_and_greet(struct instance *node)
 {
     struct remote *client = node_connect(node);
@@ -48,15 +45,12 @@ void crowd_hang_up(struct crowd *crowd, size_t index)
 
 void crowd_freeze(struct crowd *crowd)
 {
-    int status;
-    assert_int_equal(kill(crowd->node->pid, SIGSTOP), 0);
-    assert_int_equal(waitpid(crowd->node->pid, &status, WUNTRACED), crowd->node->pid);
-    assert_true(WIFSTOPPED(status));
+    node_freeze(crowd->node);
 }
 
 void crowd_thaw(struct crowd *crowd)
 {
-    assert_int_equal(kill(crowd->node->pid, SIGCONT), 0);
+    node_thaw(crowd->node);
 }
 
 void crowd_block(struct crowd *crowd, size_t index, const char *line)

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 enum {
     EXIT_TIMEOUT_MS = 60000
@@ -95,6 +96,19 @@ void node_crash(struct instance *node)
     instance_kill(node);
     if (node_wait(node) != CHILD_SIGNALED + SIGKILL)
         fail_with_log(node, "had ended by itself");
+}
+
+void node_freeze(const struct instance *node)
+{
+    int status;
+    assert_int_equal(kill(node->pid, SIGSTOP), 0);
+    assert_int_equal(waitpid(node->pid, &status, WUNTRACED), node->pid);
+    assert_true(WIFSTOPPED(status));
+}
+
+void node_thaw(const struct instance *node)
+{
+    assert_int_equal(kill(node->pid, SIGCONT), 0);
 }
 
 void node_crash_and_restart(struct instance *node, struct remote **client)

@@ -24,6 +24,10 @@ void node_crash(struct instance *node); /* SIGKILL; it must have been running */
 /* Waits for an exit that is under way, and returns the status. */
 int node_wait(struct instance *node);
 
+/* What is posted between these two reaches the server in one turn, client by client in the order posted. */
+void node_freeze(const struct instance *node);
+void node_thaw(const struct instance *node);
+
 /* Crashes the server, starts it again and replaces `*client` with a new connection. */
 void node_crash_and_restart(struct instance *node, struct remote **client);
 
