@@ -114,6 +114,62 @@ static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
     served_finish(new);
 }
 
+static void an_expiry_holds_nothing_back_while_the_replica_is_away(void **state)
+{
+    (void)state;
+    struct served primary = served_start("--sync-replicas 1"), replica = member_start_replica(&primary, "");
+    member_await_link(&replica);
+    struct remote *subscriber = node_connect(primary.node), *monitor = node_connect(primary.node);
+    expect(subscriber, "SUBSCRIBE news", "*");
+    expect(primary.client, "SET safe 1", "OK");
+    expect(primary.client, "SET brief 1 PX 500", "OK");
+    member_crash(&replica);
+    member_await_info(&primary, "expired_keys", "1");
+    expect(monitor, "MONITOR", "OK");
+    expect(primary.client, "PUBLISH news hi", "1");
+    expect_last(subscriber, "[message, news, hi]");
+    assert_contains(response_text(next_response(monitor)), "PUBLISH");
+    remote_close(monitor);
+
+    WAIT_UNTIL(info_integer(primary.client, "log_durable_lsn") == 3);
+    node_stop(primary.node);
+    remote_close(primary.client);
+    member_revive(&primary);
+    expect(primary.client, "MGET safe brief", "['1', null]");
+    served_finish(replica);
+    served_finish(primary);
+}
+
+static void a_message_that_waits_for_replicas_holds_up_no_other(void **state)
+{
+    (void)state;
+    struct served primary = served_start("--sync-replicas 1"), replica = member_start_replica(&primary, "");
+    member_await_link(&replica);
+    struct remote *subscriber = node_connect(primary.node), *leaver = node_connect(primary.node);
+    expect(subscriber, "SUBSCRIBE news", "*");
+    expect(leaver, "SUBSCRIBE news", "*");
+    node_freeze(replica.node);
+    struct remote *writer = post_write(&primary, "SADD s a");
+    post(writer, "PUBLISH news held");
+    WAIT_UNTIL(strstr(response_text(ask(primary.client, "INFO commandstats")), "cmdstat_publish"));
+    member_crash(&replica);
+
+    expect(primary.client, "PUBLISH news free", "2");
+    expect_next(subscriber, "[message, news, free]");
+    expect(subscriber, "PING", "[pong, '']");
+    expect_next(leaver, "[message, news, free]");
+    post(leaver, "UNSUBSCRIBE");
+    expect_silence(leaver, SILENCE_MS);
+    expect_silence(subscriber, 0);
+    member_revive(&replica);
+    expect_last(subscriber, "[message, news, held]");
+    expect_next(leaver, "[message, news, held]");
+    expect_last(leaver, "[unsubscribe, news, 0]");
+    remote_close(writer);
+    served_finish(replica);
+    served_finish(primary);
+}
+
 static void wait_ends_when_its_client_hangs_up(void **state)
 {
     (void)state;
@@ -132,6 +188,8 @@ int main(void)
         cmocka_unit_test(auto_waits_for_all_and_drops_a_silent_one),
         cmocka_unit_test(a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart),
         cmocka_unit_test(a_write_that_a_failover_loses_is_never_acknowledged),
+        cmocka_unit_test(an_expiry_holds_nothing_back_while_the_replica_is_away),
+        cmocka_unit_test(a_message_that_waits_for_replicas_holds_up_no_other),
         cmocka_unit_test(wait_ends_when_its_client_hangs_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
