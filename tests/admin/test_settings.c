@@ -166,6 +166,59 @@ static void flags_override_the_file(void **state)
     assert_int_equal(settings.dir[0], '/');
 }
 
+static enum startup take_arguments(const char *const *arguments)
+{
+    char *line[16] = {"venn-server"};
+    int count = 1;
+    while (*arguments)
+        line[count++] = (char *)*arguments++;
+    return settings_from_command_line(&settings, count, line);
+}
+
+static void arguments_are_read_as_scripts_and_charts_pass_them(void **state)
+{
+    (void)state;
+    const char *const *lines[] = {
+        LIST("--maxmemory 700mb", "--requirepass '--a b'", "--replicaof primary", "3"),
+        LIST("--maxmemory 700mb --requirepass \"--a b\" --replicaof primary 3"),
+        LIST("--maxmemory 700mb\r\n# it's a comment\nrequirepass '--a b'\n--replicaof primary 3\n"),
+        LIST("--save", "--maxmemory ", "700mb", "--requirepass", "--a b", "--replicaof", "primary", "3",
+             "--save"),
+        LIST("--save", "", "--maxmemory=700mb", "--save 60 1", "--requirepass=--a b", "--slaveof",
+             "primary 3"),
+        LIST("--proc-title-template", "--title", "--daemonize --maxmemory 700mb", "--save ''", "--appendonly",
+             "--requirepass", "--a b", "--replicaof=primary", "3"),
+    };
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_int_equal(take_arguments(lines[i]), STARTUP_SERVE);
+        assert_int_equal(settings.max_memory, 700 * MIB);
+        assert_string_equal(settings.requirepass, "--a b");
+        assert_int_equal(settings.replicaof.port, 3);
+    }
+    assert_int_equal(take_arguments(LIST("--requirepass", "--help", "--masterauth", "-")), STARTUP_SERVE);
+    assert_string_equal(settings.requirepass, "--help");
+    assert_string_equal(settings.masterauth, "-");
+    assert_int_equal(take_arguments(LIST("--requirepass 'open")), STARTUP_EXIT_FAILURE);
+    assert_int_equal(take_arguments(LIST("--requirepass", "--port", "1")), STARTUP_EXIT_FAILURE);
+}
+
+static void standard_input_comes_between_the_file_and_the_flags(void **state)
+{
+    (void)state;
+    const char *path = test_file("venn.conf", SLICE("port 1\ntimeout 1\nmaxclients 1\n"));
+    const char *input = test_file("input", SLICE("port 2\ntimeout 2\n"));
+    assert_non_null(freopen(input, "r", stdin));
+    assert_int_equal(take_arguments(LIST(path, "--port 3", "-")), STARTUP_SERVE);
+    assert_int_equal(settings.port, 3);
+    assert_int_equal(settings.idle_timeout_ms, 2000);
+    assert_int_equal(settings.max_clients, 1);
+
+    struct outcome outcome =
+        program_run((struct child_options){LIST(test_built("venn-server"), "-", "--timeout 1"),
+                                           .input = test_file("input", SLICE("\nprot 1\n"))});
+    assert_contains(outcome.errors, "standard input, line 2: prot: unknown setting");
+}
+
 static void the_program_answers_for_its_command_line(void **state)
 {
     (void)state;
@@ -189,6 +242,8 @@ int main(void)
         cmocka_unit_test(includes_are_followed_but_not_for_ever),
         cmocka_unit_test(rewriting_keeps_the_rest_and_reads_back),
         cmocka_unit_test(flags_override_the_file),
+        cmocka_unit_test(arguments_are_read_as_scripts_and_charts_pass_them),
+        cmocka_unit_test(standard_input_comes_between_the_file_and_the_flags),
         cmocka_unit_test(the_program_answers_for_its_command_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,6 +52,14 @@ static void serves_a_unix_socket_and_replaces_only_a_stale_one(void **state)
     assert_int_not_equal(access(path, F_OK), 0);
 }
 
+static void takes_a_flag_and_its_value_in_one_argument(void **state)
+{
+    (void)state;
+    struct served served = served_start("'--maxmemory 700mb' --save '--timeout 9'");
+    expect(served.client, "CONFIG GET maxmemory timeout", "[maxmemory, '734003200', timeout, '9']");
+    served_finish(served);
+}
+
 static void a_long_load_answers_loading(void **state)
 {
     (void)state;
@@ -80,6 +88,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         served_test(says_in_one_line_why_it_cannot_start),
         cmocka_unit_test(serves_a_unix_socket_and_replaces_only_a_stale_one),
+        cmocka_unit_test(takes_a_flag_and_its_value_in_one_argument),
         cmocka_unit_test(a_long_load_answers_loading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,9 +24,9 @@ enum {
 
 /* Reading. */
 
-static enum status read_text(const char *path, struct buffer *text, struct error *error)
+/* Takes what fopen has just returned for `path`. */
+static enum status read_text(FILE *file, const char *path, struct buffer *text, struct error *error)
 {
-    FILE *file = fopen(path, "re");
     if (!file)
         return error_system(error, errno, "cannot open %s", path);
     text->size = fread(buffer_reserve(text, FILE_SIZE_LIMIT + 1), 1, FILE_SIZE_LIMIT + 1, file);
@@ -108,9 +108,11 @@ static enum status load_text(struct config_loader *loader, const char *path, str
 enum status config_load(struct config_loader *loader, const char *path, struct error *error)
 {
     struct buffer text = {0};
-    enum status status = read_text(path, &text, error);
+    const char *name = path ? path : "standard input";
+    enum status status =
+        read_text(path ? fopen(path, "re") : fdopen(dup(STDIN_FILENO), "r"), name, &text, error);
     if (status == STATUS_OK)
-        status = load_text(loader, path, buffer_slice(&text), error);
+        status = load_text(loader, name, buffer_slice(&text), error);
     buffer_free(&text);
     return status;
 }
@@ -277,7 +279,7 @@ enum status config_rewrite(const struct settings *settings, struct error *error)
     const char *path = settings->config_file;
     struct settings *in_file = memory_allocate(sizeof *in_file);
     struct buffer old = {0}, new = {0};
-    enum status status = read_text(path, &old, error);
+    enum status status = read_text(fopen(path, "re"), path, &old, error);
     if (status == STATUS_OK)
         status = evaluate(path, buffer_slice(&old), in_file, error);
     if (status != STATUS_OK)

@@ -13,7 +13,8 @@ struct config_loader {
 MUST_USE enum status config_apply(struct config_loader *loader, struct slice name, struct setting_value value,
                                   struct error *error);
 
-/* Takes a file's directives in order. The message names the file and the line. */
+/* Takes a file's directives in order. A NULL path is standard input. The message names the file and the line.
+ */
 MUST_USE enum status config_load(struct config_loader *loader, const char *path, struct error *error);
 
 /* Replaces `settings->config_file` in one step with a file that gives these settings. Comments, other

@@ -138,6 +138,12 @@ enum foreign_kind foreign_classify(struct slice name, struct setting_value value
     return listed(ignored, name) ? FOREIGN_IGNORED : FOREIGN_UNKNOWN;
 }
 
+bool foreign_is_known(struct slice name)
+{
+    const char *reason;
+    return foreign_classify(name, (struct setting_value){0}, &reason) != FOREIGN_UNKNOWN;
+}
+
 void foreign_describe(const struct settings *settings,
                       void (*visit)(void *context, const char *name, const char *value), void *context)
 {

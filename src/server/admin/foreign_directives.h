@@ -13,6 +13,8 @@ enum foreign_kind {
 /* For FOREIGN_REFUSED, sets `reason`. */
 enum foreign_kind foreign_classify(struct slice name, struct setting_value value, const char **reason);
 
+bool foreign_is_known(struct slice name);
+
 /* Calls `visit` for each of the Redis settings that tools ask about, with what is true of this server. */
 void foreign_describe(const struct settings *settings,
                       void (*visit)(void *context, const char *name, const char *value), void *context);

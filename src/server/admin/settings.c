@@ -2,6 +2,7 @@
 #include "server/admin/settings.h"
 
 #include "base/log.h"
+#include "server/admin/arguments.h"
 #include "server/admin/config_file.h"
 
 #include <errno.h>
@@ -31,8 +32,9 @@ static void print_help(void)
 {
     puts("Usage: venn-server [FILE] [--NAME VALUE]...\n"
          "Serve sets, sorted sets and more over the Redis protocol, durably.\n\n"
-         "FILE is in the syntax of redis.conf, and flags override it. A SIZE is bytes, or\n"
-         "has a unit such as 64mb. A DURATION is seconds, or has a unit such as 5m.\n\n"
+         "FILE is in the syntax of redis.conf, or - for standard input. Flags override it.\n"
+         "A SIZE is bytes, or has a unit such as 64mb. A DURATION is seconds, or has a\n"
+         "unit such as 5m.\n\n"
          "Options:");
     struct buffer text = {0}, initial = {0};
     for (const struct setting *setting = setting_table; setting->names[0]; setting++) {
@@ -51,50 +53,30 @@ static void print_help(void)
          "  venn-server /etc/venn/venn.conf --maxmemory 4gb");
 }
 
-static bool is_flag(const char *argument)
+static bool has_flag(const struct arguments *arguments, const char *name)
 {
-    return strncmp(argument, "--", 2) == 0;
-}
-
-static bool has_argument(int count, char **arguments, const char *long_form, const char *short_form)
-{
-    for (int i = 1; i < count; i++)
-        if (strcmp(arguments[i], long_form) == 0 || (i == 1 && strcmp(arguments[i], short_form) == 0))
+    for (size_t i = 0; i < arguments->count; i++)
+        if (slice_is(arguments_name(arguments, i), name))
             return true;
     return false;
 }
 
-/* Takes "--name value..." or "--name=value" from `arguments[*next]` on. */
-static enum status take_flag(struct config_loader *loader, int count, char **arguments, int *next,
-                             struct error *error)
-{
-    const char *flag = arguments[(*next)++];
-    if (!is_flag(flag))
-        return error_set(error, STATUS_INVALID, "expected [FILE] [--name value]...; see --help");
-    struct slice name = slice_of(flag + 2, strcspn(flag + 2, "="));
-    struct slice words[SETTING_WORD_LIMIT + 1];
-    size_t word_count = 0;
-    if (name.data[name.size] == '=')
-        words[word_count++] = slice_of_text(flag + 2 + name.size + 1);
-    for (; *next < count && !is_flag(arguments[*next]) && word_count < COUNT_OF(words); (*next)++)
-        words[word_count++] = slice_of_text(arguments[*next]);
-    enum status status = config_apply(loader, name, (struct setting_value){words, word_count}, error);
-    return status == STATUS_OK ? status : error_wrap(error, status, "command line");
-}
-
-static enum status load(struct config_loader *loader, int count, char **arguments, struct error *error)
+static enum status load(struct config_loader *loader, const struct arguments *arguments, struct error *error)
 {
     enum status status = STATUS_OK;
-    int next = 1;
-    if (next < count && arguments[next][0] != '-') {
-        const char *path = arguments[next++];
-        status = config_load(loader, path, error);
+    if (arguments->file) {
+        status = config_load(loader, arguments->file, error);
         /* A pipe has no path to write back to. */
-        if (!realpath(path, loader->settings->config_file))
+        if (!realpath(arguments->file, loader->settings->config_file))
             loader->settings->config_file[0] = '\0';
     }
-    while (status == STATUS_OK && next < count)
-        status = take_flag(loader, count, arguments, &next, error);
+    if (status == STATUS_OK && arguments->reads_input)
+        status = config_load(loader, NULL, error);
+    for (size_t i = 0; i < arguments->count && status == STATUS_OK; i++) {
+        status = config_apply(loader, arguments_name(arguments, i), arguments_value(arguments, i), error);
+        if (status != STATUS_OK)
+            status = error_wrap(error, status, "command line");
+    }
     if (status == STATUS_OK && loader->settings->port == 0 && !loader->settings->unixsocket[0])
         return error_set(error, STATUS_INVALID, "nothing to listen on: give a port or a unixsocket");
     return status;
@@ -135,30 +117,39 @@ static void log_ignored(struct buffer *names)
             log_notice("Ignoring %s, which has no meaning here", name);
 }
 
-enum startup settings_from_command_line(struct settings *settings, int count, char **arguments)
+static enum status take_settings(struct settings *settings, const struct arguments *arguments,
+                                 struct error *error)
 {
-    settings_set_defaults(settings);
-    if (has_argument(count, arguments, "--help", "-h")) {
-        print_help();
-        return STARTUP_EXIT_SUCCESS;
-    }
-    if (has_argument(count, arguments, "--version", "-v")) {
-        puts("venn-server " VENN_VERSION);
-        return STARTUP_EXIT_SUCCESS;
-    }
-
     struct config_loader loader = {.settings = settings};
-    struct error error;
-    enum status status = load(&loader, count, arguments, &error);
+    enum status status = load(&loader, arguments, error);
     if (status == STATUS_OK)
-        status = make_absolute(settings->dir, &error);
+        status = make_absolute(settings->dir, error);
     if (status == STATUS_OK) {
         if (settings->logfile[0])
             open_log(settings->logfile);
         log_ignored(&loader.ignored);
-    } else {
-        log_warning("Cannot start: %s", error.text);
     }
     buffer_free(&loader.ignored);
-    return status == STATUS_OK ? STARTUP_SERVE : STARTUP_EXIT_FAILURE;
+    return status;
+}
+
+enum startup settings_from_command_line(struct settings *settings, int count, char **line)
+{
+    settings_set_defaults(settings);
+    struct arguments arguments = {0};
+    struct error error;
+    enum status status = arguments_parse(&arguments, count, line, &error);
+    enum startup startup = STARTUP_EXIT_SUCCESS;
+    if (has_flag(&arguments, "help")) {
+        print_help();
+    } else if (has_flag(&arguments, "version")) {
+        puts("venn-server " VENN_VERSION);
+    } else if (status == STATUS_OK && take_settings(settings, &arguments, &error) == STATUS_OK) {
+        startup = STARTUP_SERVE;
+    } else {
+        log_warning("Cannot start: %s", error.text);
+        startup = STARTUP_EXIT_FAILURE;
+    }
+    arguments_free(&arguments);
+    return startup;
 }

@@ -88,4 +88,4 @@ enum startup {
 
 /* Fills `settings` from the defaults, then "[FILE] [--name value]...". If there is a log file, standard
  * error goes there from now on. Logs the directives that have no meaning here. */
-MUST_USE enum startup settings_from_command_line(struct settings *settings, int count, char **arguments);
+MUST_USE enum startup settings_from_command_line(struct settings *settings, int count, char **line);
