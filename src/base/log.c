@@ -4,14 +4,41 @@
 #include "base/time_units.h"
 #include "base/utf8.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     MESSAGE_SIZE = 4096,
     ESCAPE_SIZE = 4
 };
+
+static char log_path[PATH_MAX];
+
+static bool follow_log_path(void)
+{
+    struct stat named, current;
+    if (stat(log_path, &named) == 0 && fstat(STDERR_FILENO, &current) == 0 &&
+        named.st_dev == current.st_dev && named.st_ino == current.st_ino)
+        return true;
+    int fd = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
+    bool opened = fd >= 0 && dup2(fd, STDERR_FILENO) >= 0;
+    if (fd >= 0 && fd != STDERR_FILENO)
+        close(fd);
+    return opened;
+}
+
+void log_to_file(const char *path)
+{
+    snprintf(log_path, sizeof log_path, "%s", path);
+    if (!follow_log_path())
+        log_warning("Cannot open the log file %s (%s); logging to standard error", path, strerror(errno));
+}
 
 /* Allocates nothing, as it also reports that memory has run out. */
 __attribute__((format(printf, 2, 0))) static void log_line(const char *level, const char *format,
@@ -37,6 +64,8 @@ __attribute__((format(printf, 2, 0))) static void log_line(const char *level, co
     char moment[sizeof "YYYY-MM-DDThh:mm:ss"] = "";
     if (gmtime_r(&seconds, &parts))
         strftime(moment, sizeof moment, "%FT%T", &parts);
+    if (log_path[0])
+        follow_log_path();
     fprintf(stderr, "%s.%03dZ %s%s\n", moment, (int)(now_ms % MS_PER_SECOND), level, escaped);
 }
 

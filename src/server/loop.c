@@ -134,14 +134,14 @@ void loop_load(struct loop *loop, struct replacement replacement)
 static int take_over_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGINT);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
-    return signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGTERM);
+    sigaddset(&taken, SIGINT);
+    sigaddset(&taken, SIGHUP);
+    sigprocmask(SIG_BLOCK, &taken, NULL);
+    return signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
 static bool turn(void *context);
@@ -189,8 +189,10 @@ static void note_signal(struct loop *loop)
     struct signalfd_siginfo received;
     if (read(loop->signals, &received, sizeof received) != sizeof received)
         return;
-    log_notice("Received SIG%s", received.ssi_signo == SIGINT ? "INT" : "TERM");
-    loop->server->stop = STOP_WITH_SNAPSHOT;
+    /* The line is all that SIGHUP asks for, as writing one lets go of a log file that was moved away. */
+    log_notice("Received SIG%s", sigabbrev_np((int)received.ssi_signo));
+    if (received.ssi_signo != SIGHUP)
+        loop->server->stop = STOP_WITH_SNAPSHOT;
 }
 
 static void note_client_events(struct server *server, struct client *client, uint32_t events)

@@ -7,7 +7,7 @@
 
 struct loop;
 
-/* Listens, and takes over SIGTERM and SIGINT. Call before any other thread exists. */
+/* Listens, and takes over SIGTERM, SIGINT and SIGHUP. Call before any other thread exists. */
 MUST_USE enum status loop_create(struct server *server, struct loop **created, struct error *error);
 void loop_destroy(struct loop *loop);
 

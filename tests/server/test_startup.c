@@ -2,6 +2,8 @@
 #include "tests/support/servers.h"
 #include "tests/support/slow_disk.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +62,24 @@ static void takes_a_flag_and_its_value_in_one_argument(void **state)
     served_finish(served);
 }
 
+static void a_log_file_that_is_moved_or_removed_is_made_again(void **state)
+{
+    (void)state;
+    const char *path = test_format("%s/log", test_directory()), *rotated = test_format("%s.1", path);
+    struct served served = served_start(test_format("--logfile %s", path));
+    assert_int_equal(rename(path, rotated), 0);
+    expect(served.client, "EVAL 'redis.log(redis.LOG_WARNING, \"second\")' 0", "null");
+    assert_null(strstr((const char *)test_read(rotated).data, "second"));
+    assert_contains((const char *)test_read(path).data, "second");
+
+    assert_int_equal(unlink(path), 0);
+    assert_int_equal(kill(served.node->pid, SIGHUP), 0);
+    WAIT_UNTIL(access(path, F_OK) == 0);
+    expect(served.client, "PING", "PONG");
+    served_finish(served);
+    assert_contains((const char *)test_read(path).data, "Stopped");
+}
+
 static void a_long_load_answers_loading(void **state)
 {
     (void)state;
@@ -89,6 +109,7 @@ int main(void)
         served_test(says_in_one_line_why_it_cannot_start),
         cmocka_unit_test(serves_a_unix_socket_and_replaces_only_a_stale_one),
         cmocka_unit_test(takes_a_flag_and_its_value_in_one_argument),
+        cmocka_unit_test(a_log_file_that_is_moved_or_removed_is_made_again),
         cmocka_unit_test(a_long_load_answers_loading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,6 @@
 #include "server/admin/config_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -98,17 +97,6 @@ static enum status make_absolute(char path[PATH_MAX], struct error *error)
     return STATUS_OK;
 }
 
-/* A file copied from Redis names Redis's log directory, which may be missing: that must not stop the start.
- */
-static void open_log(const char *path)
-{
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640);
-    if (fd < 0 || dup2(fd, STDERR_FILENO) < 0)
-        log_warning("Cannot open the log file %s (%s); logging to standard error", path, strerror(errno));
-    if (fd > STDERR_FILENO)
-        close(fd);
-}
-
 static void log_ignored(struct buffer *names)
 {
     char *rest = (char *)names->data;
@@ -126,7 +114,7 @@ static enum status take_settings(struct settings *settings, const struct argumen
         status = make_absolute(settings->dir, error);
     if (status == STATUS_OK) {
         if (settings->logfile[0])
-            open_log(settings->logfile);
+            log_to_file(settings->logfile);
         log_ignored(&loader.ignored);
     }
     buffer_free(&loader.ignored);
