@@ -59,7 +59,7 @@ static void redis_directives_never_weaken_durability(void **state)
 {
     (void)state;
     load("appendonly no\nappendfsync no\nsave \"\"\nsave 900 1\ndaemonize yes\ntls-port 0\n"
-         "cluster-enabled no\nuser default on nopass ~* &* +@all\n");
+         "locale-collate \"\"\nimport-mode no\ncluster-enabled no\nuser default on nopass ~* &* +@all\n");
     struct settings defaults;
     settings_set_defaults(&defaults);
     for (const struct setting *setting = setting_table; setting->names[0]; setting++)
@@ -98,6 +98,8 @@ static void protections_that_we_lack_stop_the_start(void **state)
         "rename-command KEYS \"\"",
         "cluster-enabled yes",
         "min-replicas-to-write 1",
+        "locale-collate de_DE.UTF-8",
+        "import-mode yes",
         "requirepass=hunter2",
         "requirepass: hunter2",
         "requirepass hunter2 hunter2",

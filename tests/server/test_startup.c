@@ -80,6 +80,15 @@ static void a_log_file_that_is_moved_or_removed_is_made_again(void **state)
     assert_contains((const char *)test_read(path).data, "Stopped");
 }
 
+static void says_what_an_ignored_directive_means_for_applications(void **state)
+{
+    (void)state;
+    struct instance *node = venn_start("--notify-keyspace-events Ex --maxmemory-policy noeviction");
+    assert_contains(node_log(node), "Ignoring notify-keyspace-events: no keyspace event");
+    assert_contains(node_log(node), "Ignoring maxmemory-policy, which has no meaning here");
+    node_finish(node);
+}
+
 static void a_long_load_answers_loading(void **state)
 {
     (void)state;
@@ -110,6 +119,7 @@ int main(void)
         cmocka_unit_test(serves_a_unix_socket_and_replaces_only_a_stale_one),
         cmocka_unit_test(takes_a_flag_and_its_value_in_one_argument),
         cmocka_unit_test(a_log_file_that_is_moved_or_removed_is_made_again),
+        cmocka_unit_test(says_what_an_ignored_directive_means_for_applications),
         cmocka_unit_test(a_long_load_answers_loading),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

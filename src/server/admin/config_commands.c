@@ -52,17 +52,6 @@ static void config_get(struct call *call)
     buffer_free(&value);
 }
 
-struct comparison {
-    const struct slice *pair;
-    bool holds;
-};
-
-static void compare_foreign(void *context, const char *name, const char *value)
-{
-    struct comparison *comparison = context;
-    comparison->holds |= slice_is(comparison->pair[0], name) && slice_is(comparison->pair[1], value);
-}
-
 /* One of Redis's settings is accepted only if that tells no lie: it is so already, or it would
  * change no data and no promise. */
 static enum status set_foreign(const struct settings *settings, const struct slice pair[2],
@@ -70,11 +59,9 @@ static enum status set_foreign(const struct settings *settings, const struct sli
 {
     const char *reason = NULL;
     enum foreign_kind kind = foreign_classify(pair[0], (struct setting_value){pair + 1, 1}, &reason);
-    struct comparison comparison = {pair, false};
-    foreign_describe(settings, compare_foreign, &comparison);
     if (kind == FOREIGN_UNKNOWN)
         return STATUS_NOT_FOUND;
-    if (comparison.holds)
+    if (foreign_holds(settings, pair[0], pair[1]))
         return STATUS_OK;
     if (kind == FOREIGN_TUNING) {
         log_notice("Ignoring CONFIG SET %.*s, which tunes nothing in Venn",

@@ -140,14 +140,16 @@ static enum status include(struct config_loader *loader, struct setting_value va
     return status;
 }
 
-static void note_ignored(struct buffer *ignored, const char *name)
+static void note_ignored(struct config_loader *loader, const char *name, struct setting_value value)
 {
-    char spaced[NAME_SHOWN_LIMIT * 4 + 3];
-    snprintf(spaced, sizeof spaced, " %s ", name);
-    if (ignored->size == 0)
-        buffer_printf(ignored, "%s", spaced);
-    else if (!strcasestr((const char *)ignored->data, spaced))
-        buffer_printf(ignored, "%s ", name);
+    const char *consequence = foreign_consequence(slice_of_text(name));
+    bool matters = consequence && value.count > 0 &&
+                   !foreign_holds(loader->settings, slice_of_text(name), value.words[0]);
+    char *line = matters ? text_format("Ignoring %s: %s\n", name, consequence)
+                         : text_format("Ignoring %s, which has no meaning here\n", name);
+    if (loader->ignored.size == 0 || !strcasestr((const char *)loader->ignored.data, line))
+        buffer_printf(&loader->ignored, "%s", line);
+    memory_free(line);
 }
 
 static enum status apply_foreign(struct config_loader *loader, const char *name, struct setting_value value,
@@ -159,7 +161,7 @@ static enum status apply_foreign(struct config_loader *loader, const char *name,
         return error_set(error, STATUS_INVALID, "unknown setting; --help lists them");
     if (kind == FOREIGN_REFUSED)
         return error_set(error, STATUS_INVALID, "%s", reason);
-    note_ignored(&loader->ignored, name);
+    note_ignored(loader, name, value);
     return STATUS_OK;
 }
 

@@ -5,7 +5,7 @@
 
 struct config_loader {
     struct settings *settings;
-    struct buffer ignored; /* " name name ", each once: the directives that have no meaning here */
+    struct buffer ignored; /* a line for the log about each directive that has no meaning here */
     unsigned depth;        /* of includes */
 };
 

@@ -15,7 +15,7 @@ static const char no_minimum[] = "use sync-replicas to refuse writes without rep
 static const struct {
     const char *pattern;
     const char *reason;
-    const char *harmless[3];
+    const char *harmless[4];
 } refused[] = {
     {"tls-port", no_tls, {"0"}},
     {"tls-replication", no_tls, {"no"}},
@@ -28,8 +28,23 @@ static const struct {
     {"rename-command", "Venn cannot rename or hide commands; use requirepass and remove this", {NULL}},
     {"loadmodule", "Venn has no modules", {NULL}},
     {"cluster-enabled", "Venn has no cluster mode; shard with a proxy", {"no"}},
+    {"locale-collate", "SORT ALPHA and scripts compare bytes here, whatever the locale", {"", "C", "POSIX"}},
+    {"import-mode", "Venn cannot suspend expiry, so keys would go in the middle of the import", {"no"}},
     {"min-replicas-to-write", no_minimum, {"0"}},
     {"min-slaves-to-write", no_minimum, {"0"}},
+};
+
+/* An application would notice that these are ignored, unless they have the value that is true here. */
+static const struct {
+    const char *pattern;
+    const char *consequence;
+} noticeable[] = {
+    {"notify-keyspace-events", "no keyspace event is ever published"},
+    {"maxmemory-policy", "nothing is evicted, and past maxmemory writes are refused"},
+    {"*-read-only", "a replica refuses every write"},
+    {"databases", "there are always 16"},
+    {"protected-mode", "without requirepass only loopback and Unix-socket clients are served"},
+    {"daemonize", "the server stays in the foreground"},
 };
 
 /* Patterns, separated by spaces. */
@@ -45,9 +60,9 @@ static const char ignored[] =
     "bio[-_]cpulist cluster-* commandlog-* crash-log-enabled crash-memcheck-enabled daemonize databases "
     "dbfilename disable-thp dual-channel-replication-enabled enable-debug-command enable-module-command "
     "enable-protected-configs extended-redis-compatibility gopher-enabled hash-seed "
-    "hide-user-data-from-log ignore-warnings import-mode io-threads io-threads-do-reads "
+    "hide-user-data-from-log ignore-warnings io-threads io-threads-do-reads "
     "key-memory-histograms latency-monitor-threshold latency-tracking latency-tracking-info-percentiles "
-    "lfu-decay-time lfu-log-factor locale-collate log-format log-timestamp-format loglevel lookahead "
+    "lfu-decay-time lfu-log-factor log-format log-timestamp-format loglevel lookahead "
     "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
     "maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
     "min-replicas-max-lag min-slaves-max-lag mptcp no-appendfsync-on-rewrite notify-keyspace-events "
@@ -159,4 +174,30 @@ void foreign_describe(const struct settings *settings,
     visit(context, "databases", databases);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         visit(context, fixed[i].name, fixed[i].value);
+}
+
+struct comparison {
+    struct slice name, value;
+    bool holds;
+};
+
+static void compare(void *context, const char *name, const char *value)
+{
+    struct comparison *comparison = context;
+    comparison->holds |= slice_is(comparison->name, name) && slice_is(comparison->value, value);
+}
+
+bool foreign_holds(const struct settings *settings, struct slice name, struct slice value)
+{
+    struct comparison comparison = {name, value, false};
+    foreign_describe(settings, compare, &comparison);
+    return comparison.holds;
+}
+
+const char *foreign_consequence(struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(noticeable); i++)
+        if (listed(noticeable[i].pattern, name))
+            return noticeable[i].consequence;
+    return NULL;
 }

@@ -18,3 +18,8 @@ bool foreign_is_known(struct slice name);
 /* Calls `visit` for each of the Redis settings that tools ask about, with what is true of this server. */
 void foreign_describe(const struct settings *settings,
                       void (*visit)(void *context, const char *name, const char *value), void *context);
+/* Whether it is one of those, with that value. */
+bool foreign_holds(const struct settings *settings, struct slice name, struct slice value);
+
+/* What an application meets when an ignored directive does not hold, or NULL if that is nothing. */
+const char *foreign_consequence(struct slice name);

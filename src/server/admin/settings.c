@@ -97,12 +97,12 @@ static enum status make_absolute(char path[PATH_MAX], struct error *error)
     return STATUS_OK;
 }
 
-static void log_ignored(struct buffer *names)
+static void log_ignored(struct buffer *lines)
 {
-    char *rest = (char *)names->data;
-    for (const char *name; (name = strsep(&rest, " "));)
-        if (*name)
-            log_notice("Ignoring %s, which has no meaning here", name);
+    char *rest = (char *)lines->data;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            log_notice("%s", line);
 }
 
 static enum status take_settings(struct settings *settings, const struct arguments *arguments,
