@@ -100,10 +100,28 @@ void interpreter_tidy(struct scripting *scripting)
     }
 }
 
-void interpreter_check_scratch(lua_State *lua)
+bool interpreter_has_room(lua_State *lua, size_t size)
 {
-    if (scripting_of(lua)->scratch.size > scripting_of(lua)->memory_limit)
-        luaL_error(lua, "Cannot serialise, larger than script-max-memory");
+    const struct scripting *scripting = scripting_of(lua);
+    if (scripting->memory + size > scripting->memory_limit && size <= scripting->memory_limit)
+        lua_gc(lua, LUA_GCCOLLECT, 0);
+    return scripting->memory + size <= scripting->memory_limit;
+}
+
+void interpreter_check_scratch(lua_State *lua, size_t size)
+{
+    struct buffer *scratch = &scripting_of(lua)->scratch;
+    if (interpreter_has_room(lua, 2 * (scratch->size + size)))
+        return;
+    buffer_reset(scratch, SCRATCH_KEPT);
+    luaL_error(lua, "Cannot serialise, larger than script-max-memory");
+}
+
+void interpreter_push_scratch(lua_State *lua)
+{
+    struct buffer *scratch = &scripting_of(lua)->scratch;
+    push_slice(lua, buffer_slice(scratch));
+    buffer_reset(scratch, SCRATCH_KEPT);
 }
 
 static void on_instructions(lua_State *lua, lua_Debug *event)

@@ -96,8 +96,14 @@ static inline void interpreter_spend(lua_State *lua, size_t work)
         interpreter_check_time(lua);
 }
 
-/* Raises an error if the scratch buffer has outgrown the memory limit. */
-void interpreter_check_scratch(lua_State *lua);
+/* Whether the script may use `size` more bytes. If need be, it collects garbage first. */
+bool interpreter_has_room(lua_State *lua, size_t size);
+
+/* For text that is put together in the scratch buffer: call before adding `size` bytes. Raises an error
+ * unless the memory limit has room for both the text and the string that it is to become. */
+void interpreter_check_scratch(lua_State *lua, size_t size);
+/* Pushes that string. */
+void interpreter_push_scratch(lua_State *lua);
 
 /* Runs the function on top of the stack with KEYS and ARGV from the call, and replies. Pops it. */
 void interpreter_run(struct scripting *scripting, struct script_run run, size_t key_count);

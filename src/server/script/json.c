@@ -1,46 +1,21 @@
 #include "server/script/json.h"
 
 #include "server/script/guards.h"
+#include "server/script/json_encode.h"
+#include "server/script/json_memory.h"
 
-enum {
-    JSON_DEPTH_LIMIT = 1000,
-    JSON_SCALAR_SIZE = 24,
-    JSON_ESCAPE_SIZE = 6, /* \u0001 */
-    JSON_VALUE_MEMORY = 48,
-};
+#include <limits.h>
 
 /* In Lua's registry: a table from each of cjson's own setters to its first value. */
 static const char first_settings[] = "venn.json-settings";
 
-/* Takes the size that the value on top of the stack would have as JSON from `room`, roughly. */
-static void spend_json_size(lua_State *lua, int depth, int64_t *room)
+/* cjson would leak its buffer if an allocation failed, so the memory is told beforehand and it runs without
+ * the limit. It counts the text's bytes in an int. */
+static int guard_decode(lua_State *lua)
 {
-    interpreter_spend(lua, CALL_WORK);
-    *room -= JSON_SCALAR_SIZE;
-    if (lua_type(lua, -1) == LUA_TSTRING) {
-        struct slice text = slice_at(lua, -1);
-        for (size_t i = 0; i < text.size; i++)
-            *room -= text.data[i] < ' ' ? JSON_ESCAPE_SIZE : 1;
-    }
-    if (*room < 0)
-        luaL_error(lua, "Cannot serialise, larger than script-max-memory");
-    if (!lua_istable(lua, -1))
-        return;
-    if (depth > JSON_DEPTH_LIMIT)
-        luaL_error(lua, "Cannot serialise, excessive nesting (%d)", depth);
-    luaL_checkstack(lua, 3, "excessive nesting");
-    for (lua_pushnil(lua); lua_next(lua, -2);) {
-        spend_json_size(lua, depth + 1, room);
-        lua_pop(lua, 1);
-        if (lua_type(lua, -1) == LUA_TSTRING)
-            spend_json_size(lua, depth + 1, room);
-    }
-}
-
-/* cjson would leak its buffer if an allocation failed, so its guards estimate the memory beforehand and it
- * runs without the limit. */
-static int call_json(lua_State *lua)
-{
+    luaL_checkstring(lua, 1);
+    if (lua_objlen(lua, 1) >= INT_MAX || !interpreter_has_room(lua, json_decoding_memory(slice_at(lua, 1))))
+        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
     struct scripting *scripting = scripting_of(lua);
     size_t limit = scripting->memory_limit;
     lua_pushvalue(lua, lua_upvalueindex(1));
@@ -51,27 +26,7 @@ static int call_json(lua_State *lua)
     return outcome == 0 ? 1 : luaL_error(lua, "%s", lua_tostring(lua, -1));
 }
 
-/* cjson builds its text outside Lua's allocator, and a table that holds another twice doubles it. */
-static int guard_encode(lua_State *lua)
-{
-    luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
-    int64_t room = (int64_t)scripting_of(lua)->memory_limit;
-    spend_json_size(lua, 1, &room);
-    return call_json(lua);
-}
-
-static int guard_decode(lua_State *lua)
-{
-    const struct scripting *scripting = scripting_of(lua);
-    size_t needed = scripting->memory;
-    for (const char *at = luaL_checkstring(lua, 1); *at; at++)
-        needed += *at == '[' || *at == '{' || *at == ',' ? JSON_VALUE_MEMORY : 1;
-    if (needed > scripting->memory_limit)
-        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
-    return call_json(lua);
-}
-
-/* A greater depth would overflow the C stack, and a sparser array would escape the estimate of its size. */
+/* A greater depth would overflow the C stack, and the encoder has one measure of sparseness. */
 static int guard_setting(lua_State *lua)
 {
     luaL_argcheck(lua, lua_gettop(lua) <= 1, 2, "found too many arguments");
@@ -100,7 +55,7 @@ void json_install(lua_State *lua)
     }
     lua_setfield(lua, LUA_REGISTRYINDEX, first_settings);
     lua_pop(lua, 1);
-    guards_wrap(lua, "cjson", "encode", guard_encode);
+    guards_wrap(lua, "cjson", "encode", json_encode);
     guards_wrap(lua, "cjson", "decode", guard_decode);
 }
 

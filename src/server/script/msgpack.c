@@ -107,9 +107,9 @@ static void pack_table(lua_State *lua, struct buffer *out, int depth)
 
 static void pack_and_pop(lua_State *lua, struct buffer *out, int depth)
 {
-    interpreter_check_scratch(lua);
     interpreter_spend(lua, CALL_WORK);
     int type = lua_type(lua, -1);
+    interpreter_check_scratch(lua, type == LUA_TSTRING ? lua_objlen(lua, -1) : 0);
     if (type == LUA_TSTRING) {
         pack_count(out, lua_objlen(lua, -1), TAG_SHORT_STRING, TAG_NIL - TAG_SHORT_STRING, TAG_STRING8);
         buffer_append(out, slice_at(lua, -1));
@@ -134,7 +134,7 @@ static int pack(lua_State *lua)
         lua_pushvalue(lua, index);
         pack_and_pop(lua, out, 0);
     }
-    push_slice(lua, buffer_slice(out));
+    interpreter_push_scratch(lua);
     return 1;
 }
 

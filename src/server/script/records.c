@@ -102,7 +102,9 @@ static void pack_text(lua_State *lua, struct field field, int index, struct buff
     luaL_checkstring(lua, index);
     struct slice text = slice_at(lua, index);
     luaL_argcheck(lua, text.size >= field.size, index, "string too short");
-    buffer_append(out, slice_of(text.data, field.size ? field.size : text.size));
+    text.size = field.size ? field.size : text.size;
+    interpreter_check_scratch(lua, text.size);
+    buffer_append(out, text);
     if (field.letter == 's')
         buffer_append_byte(out, 0);
 }
@@ -120,9 +122,9 @@ static int pack(lua_State *lua)
             pack_text(lua, field, index++, out);
         else if (field.letter != 'x')
             pack_number(&format, field, luaL_checknumber(lua, index++), out);
-        interpreter_check_scratch(lua);
+        interpreter_check_scratch(lua, 0);
     }
-    push_slice(lua, buffer_slice(out));
+    interpreter_push_scratch(lua);
     return 1;
 }
 

@@ -76,6 +76,9 @@ static const char *read_request(lua_State *lua, struct request *request)
             return "argument is larger than proto-max-bulk-len";
         request->size += scripting->words[index - 1].size;
     }
+    /* Lua keeps a string once however often it is passed, and a command copies it each time. */
+    if (request->size > scripting->memory_limit)
+        return "the arguments are larger than script-max-memory";
     request->entry = command_table_find(scripting->server->commands, request->words, count);
     return request->entry ? NULL : "Unknown Redis command called from script";
 }
