@@ -16,6 +16,9 @@
 #define FREED_ASIDE (4 * MIB)
 #define RELEASE_STEP (512 * KIB) /* a multiple of any system's page size */
 #define MAPPED_ALONE (2 * MIB)
+/* Each can split another mapping in two, and Linux allows a process 65,530. Further ones come from the heap.
+ */
+#define MOST_MAPPED_ALONE 8192
 
 static atomic_size_t allocated;
 
@@ -24,6 +27,7 @@ void memory_avoid_copies(void)
     mallopt(M_MMAP_THRESHOLD, MAPPED_ALONE);
     /* Setting the first stops this from following it. */
     mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_ALONE);
+    mallopt(M_MMAP_MAX, MOST_MAPPED_ALONE);
 }
 
 /* Nothing is flushed on the way out: whatever was acknowledged is on disk already. */
@@ -102,17 +106,37 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
     return memory_resize(array, size);
 }
 
-void *memory_map(size_t size)
+static char *map_zeros(uintptr_t address, size_t size, int flags)
 {
-    char *start = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mmap((void *)address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+}
+
+/* The kernel fills the address space from the top, so the high end is the one that touches a neighbour. */
+static char *map_aligned(size_t size)
+{
+    char *start = map_zeros(0, 2 * size, 0);
     if (start == MAP_FAILED)
         out_of_memory(size);
-    size_t lead = -(uintptr_t)start % size;
-    if (lead)
-        munmap(start, lead);
-    munmap(start + lead + size, size - lead);
-    madvise(start + lead, size, MADV_NOHUGEPAGE);
+    size_t lead = size - (uintptr_t)start % size;
+    munmap(start, lead);
+    if (lead < size)
+        munmap(start + lead + size, size - lead);
     return start + lead;
+}
+
+void *memory_map(size_t size, _Atomic uintptr_t *last)
+{
+    /* Below 0 is an address that no process has. */
+    uintptr_t wanted = atomic_fetch_sub(last, size) - size;
+    char *start = map_zeros(wanted, size, MAP_FIXED_NOREPLACE);
+    if ((uintptr_t)start != wanted) {
+        if (start != MAP_FAILED)
+            munmap(start, size);
+        start = map_aligned(size);
+        *last = (uintptr_t)start;
+    }
+    madvise(start, size, MADV_NOHUGEPAGE);
+    return start;
 }
 
 void memory_count(ptrdiff_t change)

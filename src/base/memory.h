@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 __attribute__((malloc, returns_nonnull)) void *memory_allocate(size_t size);
 __attribute__((malloc, returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
@@ -14,15 +15,19 @@ __attribute__((malloc, returns_nonnull)) char *memory_copy_text(const char *text
 /* A block of many megabytes goes back to the system on another thread, so this is always quick. */
 void memory_free(void *block);
 
-/* For a server's start. From then on a large block is resized by moving its pages, not its bytes. */
+/* For a program's start. From then on a large block is resized by moving its pages, not its bytes, and large
+ * blocks cannot use up the kernel's mappings. */
 void memory_avoid_copies(void);
 
 /* Returns `array`, grown by doubling if `*capacity` elements are fewer than `needed`. */
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
 
 /* Zeroed memory straight from the system, for munmap to free. It is aligned to `size`, a power of two, and
- * is not counted. It avoids huge pages: in a virtual machine the first touch of one can take 6 ms. */
-__attribute__((malloc, returns_nonnull)) void *memory_map(size_t size);
+ * is not counted. It avoids huge pages: in a virtual machine the first touch of one can take 6 ms.
+ *
+ * If there is room it lies just below `*last`, so that the kernel joins the two in one mapping. That is 0 at
+ * first, and is kept by this call. */
+__attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, _Atomic uintptr_t *last);
 /* For those who hand out parts of a mapping. */
 void memory_count(ptrdiff_t change);
 

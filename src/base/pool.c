@@ -21,6 +21,9 @@ enum {
     /* A small store pays for its memory only as it touches it. */
     LAZY_REGIONS = 2,
     REGIONS_A_STEP = 256,
+    /* A gap among the regions costs one of the 65,530 mappings that Linux allows, so it is at least this
+     * long. */
+    GAP_REGIONS = 16,
     IS_FREE = 1,
 };
 
@@ -50,10 +53,11 @@ _Static_assert((sizeof(struct region) + HEADER_SIZE) % GRAIN == 0, "the first bl
 struct pool {
     uint64_t filled_bins[BIN_WORDS];
     struct block *bins[BINS];
-    struct region **regions;
+    struct region **regions; /* the highest first */
     size_t region_count;
     size_t region_capacity;
     size_t next_to_release;
+    _Atomic uintptr_t last_mapped;
 };
 
 static struct block *block_at(void *base, ptrdiff_t offset)
@@ -117,9 +121,9 @@ static size_t unlist(struct pool *pool, struct block *block)
     return size_of(block);
 }
 
-struct region *pool_prepare_region(void)
+struct region *pool_prepare_region(struct pool *pool)
 {
-    struct region *region = memory_map(REGION_SIZE);
+    struct region *region = memory_map(REGION_SIZE, &pool->last_mapped);
     madvise(region, REGION_SIZE, MADV_POPULATE_WRITE);
     return region;
 }
@@ -128,7 +132,10 @@ void pool_add_region(struct pool *pool, struct region *region)
 {
     pool->regions =
         memory_grow(pool->regions, &pool->region_capacity, pool->region_count + 1, sizeof *pool->regions);
-    pool->regions[pool->region_count++] = region;
+    size_t at = pool->region_count++;
+    for (; at > 0 && (uintptr_t)pool->regions[at - 1] < (uintptr_t)region; at--)
+        pool->regions[at] = pool->regions[at - 1];
+    pool->regions[at] = region;
     list_free(pool, first_block(region), REGION_ROOM);
 }
 
@@ -192,7 +199,7 @@ void *pool_allocate(struct pool *pool, size_t size)
         return resize_large(NULL, size);
     struct block *block = best_fit(pool, block_size_for(size));
     if (!block) {
-        struct region *region = memory_map(REGION_SIZE);
+        struct region *region = memory_map(REGION_SIZE, &pool->last_mapped);
         pool_add_region(pool, region);
         block = first_block(region);
     }
@@ -268,6 +275,35 @@ static void release_holes(struct region *region)
     region->peak = region->used;
 }
 
+static bool touches_next(const struct pool *pool, size_t index)
+{
+    return index + 1 < pool->region_count &&
+           (uintptr_t)pool->regions[index] - (uintptr_t)pool->regions[index + 1] == REGION_SIZE;
+}
+
+/* An empty region goes if that makes no new gap, or a long one. Any other keeps its addresses, and gives back
+ * only its memory. */
+static bool may_unmap(const struct pool *pool, size_t index)
+{
+    if (pool->regions[index]->used > 0)
+        return false;
+    if (index == 0 || !touches_next(pool, index - 1))
+        return true;
+    for (size_t last = index; last + 1 < index + GAP_REGIONS && touches_next(pool, last); last++)
+        if (pool->regions[last + 1]->used > 0)
+            return false;
+    return true;
+}
+
+static void unmap_region(struct pool *pool, size_t index)
+{
+    struct region **place = &pool->regions[index];
+    unlist(pool, first_block(*place));
+    munmap(*place, REGION_SIZE);
+    memmove(place, place + 1, (--pool->region_count - index) * sizeof *place);
+    pool->last_mapped = 0; /* so that the gaps are filled first */
+}
+
 bool pool_release_step(struct pool *pool)
 {
     for (unsigned i = 0; i < REGIONS_A_STEP; i++) {
@@ -276,10 +312,8 @@ bool pool_release_step(struct pool *pool)
             return false;
         }
         struct region *region = pool->regions[pool->next_to_release];
-        if (region->used == 0) {
-            unlist(pool, first_block(region));
-            munmap(region, REGION_SIZE);
-            pool->regions[pool->next_to_release] = pool->regions[--pool->region_count];
+        if (may_unmap(pool, pool->next_to_release)) {
+            unmap_region(pool, pool->next_to_release);
             break;
         }
         pool->next_to_release++;

@@ -19,7 +19,7 @@ void pool_destroy(struct pool *pool);
 /* For threads that fill one pool under a lock. When a block of `size` would need a new region, one of them
  * prepares it outside the lock, and so takes all its page faults at once and beside the others. */
 bool pool_wants_region(const struct pool *pool, size_t size);
-struct region *pool_prepare_region(void);
+struct region *pool_prepare_region(struct pool *pool);
 void pool_add_region(struct pool *pool, struct region *region);
 
 /* Any size: a large block comes from malloc, as does every block under AddressSanitizer. */

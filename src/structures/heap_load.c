@@ -102,7 +102,7 @@ static void make_room(struct heap_books *books, size_t size)
     if (!pool_wants_region(books->pool, size))
         return;
     pthread_mutex_unlock(&books->loader->lock);
-    struct region *region = pool_prepare_region();
+    struct region *region = pool_prepare_region(books->pool);
     pthread_mutex_lock(&books->loader->lock);
     pool_add_region(books->pool, region);
 }

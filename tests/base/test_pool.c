@@ -70,7 +70,7 @@ static void a_prepared_region_is_used_and_given_back(void **state)
     struct pool *pool = pool_create();
     for (size_t i = 0; i < COUNT; i++) {
         if (pool_wants_region(pool, SIZE))
-            pool_add_region(pool, pool_prepare_region());
+            pool_add_region(pool, pool_prepare_region(pool));
         assert_false(pool_wants_region(pool, SIZE));
         blocks[i] = memset(pool_allocate(pool, SIZE), (int)i, SIZE);
     }

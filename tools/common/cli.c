@@ -1,6 +1,7 @@
 #include "tools/common/cli.h"
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "base/number.h"
 #include "base/require.h"
 
@@ -222,6 +223,7 @@ int cli_main(const struct cli_program *program, int count, char **arguments)
 {
     /* A file size limit is then an error of the write, and what was begun is removed. */
     signal(SIGXFSZ, SIG_IGN);
+    memory_avoid_copies();
     enum exit_code code = run(program, count, arguments);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return (int)code;
