@@ -169,7 +169,7 @@ static void *occupy(struct pool *pool, struct block *block, size_t room, size_t 
     return block_at(block, HEADER_SIZE);
 }
 
-static size_t block_size_for(size_t size)
+size_t pool_block_size(size_t size)
 {
     return MAX(roundup(size + HEADER_SIZE, (size_t)GRAIN), SMALLEST_BLOCK);
 }
@@ -184,26 +184,26 @@ static void *resize_large(void *base, size_t size)
 
 static bool is_for_malloc(size_t size)
 {
-    return block_size_for(size) > LARGEST_BLOCK || __asan_init;
+    return pool_block_size(size) > LARGEST_BLOCK || __asan_init;
 }
 
 bool pool_wants_region(const struct pool *pool, size_t size)
 {
     return pool->region_count >= LAZY_REGIONS && !is_for_malloc(size) &&
-           !best_fit(pool, block_size_for(size));
+           !best_fit(pool, pool_block_size(size));
 }
 
 void *pool_allocate(struct pool *pool, size_t size)
 {
     if (is_for_malloc(size))
         return resize_large(NULL, size);
-    struct block *block = best_fit(pool, block_size_for(size));
+    struct block *block = best_fit(pool, pool_block_size(size));
     if (!block) {
         struct region *region = memory_map(REGION_SIZE, &pool->last_mapped);
         pool_add_region(pool, region);
         block = first_block(region);
     }
-    return occupy(pool, block, unlist(pool, block), block_size_for(size), 0);
+    return occupy(pool, block, unlist(pool, block), pool_block_size(size), 0);
 }
 
 void pool_free(struct pool *pool, void *bytes)
@@ -234,7 +234,7 @@ void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size)
 {
     struct block *block = block_at(bytes, -HEADER_SIZE);
     size_t old_size = block->size;
-    size_t new_size = block_size_for(size);
+    size_t new_size = pool_block_size(size);
     if (old_size == 0 && is_for_malloc(size))
         return resize_large((char *)bytes - GRAIN, size);
     if (new_size == old_size)

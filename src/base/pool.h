@@ -29,5 +29,8 @@ __attribute__((returns_nonnull)) void *pool_resize(struct pool *pool, void *byte
 /* NULL is fine. */
 void pool_free(struct pool *pool, void *bytes);
 
+/* About what a block of `size` takes, with its header and padding. */
+size_t pool_block_size(size_t size);
+
 /* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
 bool pool_release_step(struct pool *pool);

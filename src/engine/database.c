@@ -51,6 +51,16 @@ int64_t stored_entry_due_ms(struct slice stored)
     return entry_due_ms(&entry);
 }
 
+size_t entry_footprint(struct slice key, const struct key_view *view)
+{
+    size_t head = head_size((view->deadline_ms != NO_DEADLINE ? TAG_DEADLINE : 0) |
+                            (view->has_member_deadlines ? TAG_MEMBER_DEADLINE : 0));
+    const struct value *value = &view->value;
+    if (!value->object)
+        return hashtable_entry_footprint(key.size, head + value->flat.size);
+    return hashtable_entry_footprint(key.size, head + sizeof value->object->id) + value_footprint(value);
+}
+
 /* All of the entry but its flat bytes. */
 static struct slice encode_head(const struct entry *entry, uint8_t room[HEAD_LIMIT])
 {

@@ -50,6 +50,9 @@ int64_t stored_entry_due_ms(struct slice stored);
 /* The value borrows the stored bytes. */
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry);
 
+/* The memory of a key's entry in one table, with its value. */
+size_t entry_footprint(struct slice key, const struct key_view *view);
+
 /* Flat bytes that lie in a table's own page move when any other key changes. This copies them. */
 static inline void entry_detach(struct entry *entry, struct arena *arena)
 {

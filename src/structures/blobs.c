@@ -46,7 +46,7 @@ static bool measure(struct blob_walk *walk, struct page *page, const uint8_t *id
     (void)page;
     const struct page *blob = heap_object(walk->heap, load_u32(id));
     walk->size += blob->size;
-    walk->footprint += page_footprint(blob);
+    walk->footprint += blob_footprint((size_t)blob->size + blob->spare);
     return true;
 }
 

@@ -83,9 +83,7 @@ static void fill_blob(struct heap *heap, uint32_t id, struct slice head, struct 
 
 static uint32_t join_in_blob(struct heap *heap, struct slice head, struct slice tail)
 {
-    if (head.size == 0)
-        return blob_create(heap, tail);
-    uint32_t id = blob_create(heap, SLICE(""));
+    uint32_t id = blob_allocate(heap, head.size + tail.size);
     fill_blob(heap, id, head, tail);
     return id;
 }

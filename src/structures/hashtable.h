@@ -139,5 +139,7 @@ void hashtable_abandon(struct hashtable *table);
 
 /* Bytes of memory, blobs included. */
 size_t hashtable_footprint(const struct hashtable *table);
+/* The same for one entry of a table with values, if its key shared no prefix with its neighbours. */
+size_t hashtable_entry_footprint(size_t key_size, size_t value_size);
 /* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
 const char *hashtable_check(const struct hashtable *table);

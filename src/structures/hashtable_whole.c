@@ -47,6 +47,19 @@ size_t hashtable_footprint(const struct hashtable *table)
            blobs_footprint(table->heap, &table->directory, visit_page_blobs);
 }
 
+size_t hashtable_entry_footprint(size_t key_size, size_t value_size)
+{
+    enum {
+        FIXED_SIZE = sizeof(uint32_t) + sizeof(uint16_t) + 1, /* the hash, the end and the key's size */
+        OVERHEAD_DIVISOR = 12, /* for its share of the page's header, room to grow and directory */
+    };
+    bool long_key = key_size > HASHTABLE_INLINE_KEY, long_value = value_size > HASHTABLE_INLINE_VALUE;
+    size_t in_page =
+        FIXED_SIZE + (long_key ? sizeof(uint32_t) : key_size) + (long_value ? sizeof(uint32_t) : value_size);
+    return in_page + in_page / OVERHEAD_DIVISOR + (long_key ? blob_footprint(key_size) : 0) +
+           (long_value ? blob_footprint(value_size) : 0);
+}
+
 /* A scratch directory sorts the pages. Its keys hold each page's last hash and then its first, so that
  * a page is read only once. */
 static bool gather_pages(struct hashtable *table, struct page_list list, struct directory *by_last_hash)

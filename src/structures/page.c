@@ -219,17 +219,34 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     return page;
 }
 
+/* The heap has a pointer to each page, and another to each blob. */
+static size_t footprint_of_size(size_t size)
+{
+    return pool_block_size(sizeof(struct page) + size) + sizeof(struct page *);
+}
+
 size_t page_footprint(const struct page *page)
 {
-    return sizeof *page + page->size + page->spare;
+    return footprint_of_size((size_t)page->size + page->spare);
+}
+
+size_t blob_footprint(size_t size)
+{
+    return footprint_of_size(size) + sizeof(void *);
+}
+
+uint32_t blob_allocate(struct heap *heap, size_t size)
+{
+    struct page *page = page_create(heap, 0, PAGE_BLOB, size);
+    page->owner = heap_register(heap, page);
+    return page->owner;
 }
 
 uint32_t blob_create(struct heap *heap, struct slice bytes)
 {
-    struct page *page = page_create(heap, 0, PAGE_BLOB, bytes.size);
-    slice_copy(page->bytes, bytes);
-    page->owner = heap_register(heap, page);
-    return page->owner;
+    uint32_t id = blob_allocate(heap, bytes.size);
+    slice_copy(((struct page *)heap_object(heap, id))->bytes, bytes);
+    return id;
 }
 
 void blob_replace(struct heap *heap, uint32_t id, struct slice bytes)

@@ -97,11 +97,14 @@ static inline void page_touch(struct heap *heap, struct page *page)
  * that most small steps stay in place; the page may move. */
 MUST_USE struct page *page_resize(struct heap *heap, struct page *page, size_t size);
 
-/* What the page takes from the allocator. */
+/* The memory that a page takes, and that a blob of `size` bytes does. */
 size_t page_footprint(const struct page *page);
+size_t blob_footprint(size_t size);
 
 /* A blob holds one large member or value out of line. Pages refer to it by its id. */
 uint32_t blob_create(struct heap *heap, struct slice bytes);
+/* Its bytes are the caller's to fill. */
+uint32_t blob_allocate(struct heap *heap, size_t size);
 /* `bytes` must not lie in the blob itself. */
 void blob_replace(struct heap *heap, uint32_t id, struct slice bytes);
 /* Keeps the leading bytes, and returns all of them for writing. */

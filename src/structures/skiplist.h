@@ -19,7 +19,7 @@ enum {
 struct skiplist {
     struct skiplist_index index; /* has the heap and the owner */
     struct levels levels;
-    size_t blob_size; /* bytes of the members that are out of line */
+    size_t blob_size; /* the memory of the members that are out of line */
 };
 
 static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)

@@ -15,7 +15,7 @@ struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice membe
         return ziplist_item_of(key, member, hash);
     store_u32(reference, blob_create(list->index.heap, member));
     store_u32(reference + sizeof(uint32_t), hash);
-    list->blob_size += sizeof(struct page) + member.size;
+    list->blob_size += blob_footprint(member.size);
     return (struct ziplist_item){key, reference, ZIPLIST_REFERENCE, (uint8_t)hash};
 }
 
@@ -28,7 +28,7 @@ void skiplist_release_blobs(struct skiplist *list, const struct ziplist *block, 
         if (block->sizes[at.index] != ZIPLIST_REFERENCE)
             continue;
         uint32_t blob = load_u32(block->members + at.offset);
-        list->blob_size -= sizeof(struct page) + blob_bytes(list->index.heap, blob).size;
+        list->blob_size -= blob_footprint(blob_bytes(list->index.heap, blob).size);
         blob_destroy(list->index.heap, blob);
     }
 }

@@ -126,7 +126,7 @@ static bool claim_blobs(struct skiplist *list, const struct ziplist *block)
         size_t size = ziplist_member(block, list->index.heap, at).size;
         if (size <= ZIPLIST_MAX_INLINE)
             return false;
-        list->blob_size += sizeof(struct page) + size;
+        list->blob_size += blob_footprint(size);
     }
     return true;
 }

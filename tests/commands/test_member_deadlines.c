@@ -67,6 +67,15 @@ static void deadlines_follow_their_members(void **state)
     expect(client, "HEXPIRETIME h FIELDS 2 a b", "[4000000000, -1]");
 }
 
+static void deadlines_count_as_the_keys_memory(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "SADD s <ints 100000>", "100000");
+    assert_in_range(ask_integer(client, "MEMORY USAGE s"), 12500, 20000);
+    ask(client, "SEXPIRE s 1000 MEMBERS 100000 <ints 100000>");
+    assert_in_range(ask_integer(client, "MEMORY USAGE s"), 1000000, 3000000);
+}
+
 static void many_members_expire_at_once(void **state)
 {
     struct remote *client = served_afresh(state);
@@ -85,6 +94,7 @@ int main(void)
         cmocka_unit_test(bad_requests_change_nothing),
         cmocka_unit_test(saddex_judges_the_whole_list),
         cmocka_unit_test(deadlines_follow_their_members),
+        cmocka_unit_test(deadlines_count_as_the_keys_memory),
         cmocka_unit_test(many_members_expire_at_once),
     };
     return cmocka_run_group_tests(tests, served_setup, served_teardown);

@@ -1,6 +1,7 @@
 #include "tools/inspect/catalog.h"
 
 #include "base/glob.h"
+#include "engine/footprint.h"
 #include "engine/member_deadlines.h"
 
 enum {
@@ -92,7 +93,7 @@ struct tally tally_of(const struct stored_key *key)
     return (struct tally){
         .keys = 1,
         .members = value->type == VALUE_STRING ? 1 : value_count(value),
-        .bytes = key->name.size + value_footprint(value) + value_footprint(&key->member_deadlines),
+        .bytes = key_footprint(key->name, &key->view, &key->member_deadlines),
         .keys_without_deadline = key->view.deadline_ms == NO_DEADLINE,
         .member_deadlines = value_count(&key->member_deadlines),
     };

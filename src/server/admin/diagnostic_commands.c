@@ -1,5 +1,6 @@
 /* SLOWLOG, MONITOR, TIME and MEMORY. */
 #include "commands/call.h"
+#include "engine/footprint.h"
 #include "server/admin/admin.h"
 
 static void slowlog_get(struct call *call)
@@ -60,7 +61,7 @@ static void memory_usage(struct call *call)
     }
     struct key_view view;
     if (transaction_find(call->transaction, call->args[0], &view))
-        reply_count(call->reply, call->args[0].size + value_footprint(&view.value));
+        reply_count(call->reply, transaction_key_footprint(call->transaction, call->args[0], &view));
     else
         reply_null(call->reply);
 }
