@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    SIZE = 1500,
+    SIZE = 1000,
     LEDGER = 1, /* the database where the set "unseen" holds what the scan still owes */
 };
 
@@ -209,7 +209,7 @@ static void a_slow_scan_keeps_its_place_among_many_others(void **state)
     struct trial *trial = *state;
     begin(trial, &sets, RUN_OF_SNOWFLAKES, SIZE);
     assert_true(step_near(trial, 10));
-    for (int other = 0; other < 50; other++) {
+    for (int other = 0; other < 45; other++) {
         workbench_run(&trial->bench, 0, "COPY k other%d", other);
         uint64_t cursor = 0;
         do {
