@@ -1,5 +1,7 @@
 #include "tests/inspect/inspection.h"
 
+#include "tests/support/holdings.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -85,4 +87,77 @@ void perform(struct remote *client, const char *lines)
 int64_t last_lsn(const char *directory)
 {
     return strtoll(picked(INSPECTED("verify %s --format json", directory), "lsn"), NULL, 10);
+}
+
+int64_t current_lsn(struct remote *client)
+{
+    return info_integer(client, "master_repl_offset");
+}
+
+struct slice commands_in(struct outcome outcome)
+{
+    return slice_of(outcome.output, outcome.output_size);
+}
+
+size_t command_size(struct slice commands)
+{
+    char *at = (char *)commands.data;
+    assert_int_equal(*at, '*');
+    for (long count = strtol(at + 1, &at, 10); count > 0; count--) {
+        long size = strtol(at + strlen("\r\n$"), &at, 10);
+        at += strlen("\r\n") + (size_t)size;
+    }
+    return (size_t)(at - (char *)commands.data) + strlen("\r\n");
+}
+
+size_t find_command(struct slice commands, const char *word)
+{
+    const char *spelled = test_format("$%zu\r\n%s\r\n", strlen(word), word);
+    size_t at = 0;
+    for (size_t size; at < commands.size; at += size) {
+        size = command_size(slice_of(commands.data + at, commands.size - at));
+        if (memmem(commands.data + at, size, spelled, strlen(spelled)))
+            break;
+    }
+    return at;
+}
+
+struct outcome try_pipe_into(const struct instance *node, struct slice commands)
+{
+    return program_run((struct child_options){
+        .arguments = LIST("redis-cli", "-h", "127.0.0.1", "-p", test_format("%d", node->port), "--pipe"),
+        .input = test_file("commands.resp", commands)});
+}
+
+void pipe_into(const struct instance *node, struct slice commands)
+{
+    assert_contains(program_succeeded(try_pipe_into(node, commands)).output, "errors: 0,");
+}
+
+void expect_all(struct remote *client, const char *lines)
+{
+    while (*lines) {
+        const char *arrow = strstr(lines, " => ");
+        assert_non_null(arrow);
+        const char *pattern = arrow + strlen(" => ");
+        int size = (int)strcspn(pattern, ";");
+        expect(client, test_format("%.*s", (int)(arrow - lines), lines), test_format("%.*s", size, pattern));
+        lines = pattern + size + (pattern[size] == ';');
+    }
+}
+
+void assert_same_holdings(struct remote *expected, struct remote *found)
+{
+    struct buffer texts[2] = {0};
+    holdings_describe(expected, &texts[0]);
+    holdings_describe(found, &texts[1]);
+    holdings_expect_equal(&texts[0], &texts[1]);
+}
+
+const char *released_source(const char *name)
+{
+    const char *folder = test_directory();
+    RUN_OK("tar", "-xz", "--no-same-owner", "--touch", "-f", "tests/released/0.1.0/files.tar.gz", "-C",
+           folder, name);
+    return test_format("%s/%s", folder, name);
 }

@@ -25,3 +25,26 @@ void perform(struct remote *client, const char *lines);
 
 /* Of the newest record in a directory that has one. */
 int64_t last_lsn(const char *directory);
+/* The same, from a running server. */
+int64_t current_lsn(struct remote *client);
+
+/* The commands that the inspector writes for these arguments. It must succeed. */
+#define COMMANDS_OF(...) commands_in(program_succeeded(inspect(__VA_ARGS__)))
+struct slice commands_in(struct outcome outcome);
+
+/* The size of the first of some commands. */
+size_t command_size(struct slice commands);
+/* Where the first command that has this word begins, or else their size. */
+size_t find_command(struct slice commands, const char *word);
+
+/* Both run `redis-cli --pipe`. The second fails the test on any error. */
+struct outcome try_pipe_into(const struct instance *node, struct slice commands);
+void pipe_into(const struct instance *node, struct slice commands);
+
+/* Requests with semicolons between, each followed by " => " and the pattern of its reply. */
+void expect_all(struct remote *client, const char *lines);
+
+void assert_same_holdings(struct remote *expected, struct remote *found);
+
+/* A new copy of the "store" or the "backup" of the first release, whose log has every op. */
+const char *released_source(const char *name);

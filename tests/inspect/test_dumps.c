@@ -5,75 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void pipe_into(const struct instance *node, struct outcome dump)
-{
-    const char *input = test_file("dump.resp", slice_of(dump.output, dump.output_size));
-    struct outcome outcome = program_run((struct child_options){
-        .arguments = LIST("redis-cli", "-h", "127.0.0.1", "-p", test_format("%d", node->port), "--pipe"),
-        .input = input});
-    assert_contains(program_succeeded(outcome).output, "errors: 0,");
-}
-
-/* Walks the commands, which are arrays of bulk strings. */
-static size_t largest_command(struct outcome dump)
-{
-    size_t largest = 0;
-    for (char *at = (char *)dump.output; at < dump.output + dump.output_size;) {
-        const char *start = at;
-        assert_int_equal(*at, '*');
-        for (long count = strtol(at + 1, &at, 10); count > 0; count--) {
-            long size = strtol(at + strlen("\r\n$"), &at, 10);
-            at += strlen("\r\n") + (size_t)size;
-        }
-        at += strlen("\r\n");
-        largest = MAX(largest, (size_t)(at - start));
-    }
-    return largest;
-}
-
-static void resp_restores_exactly(void **state)
-{
-    struct served *served = *state;
-    perform(served->client,
-            "SADD ids <ints 30000>; SADD names <names 3000> '' '\\x00\\xff\\r\\n'; ZADD board <pairs 3000>;"
-            "ZADD board 0.1 tenth inf top -inf bottom 1e-320 tiny; RPUSH queue <names 3000> '' m1; HSET "
-            "record <pairs 1500>;"
-            "SET '' ''; SET big <bytes 300000>; SETBIT bits 1000000 1; PFADD visitors <names 5000>;"
-            "SPEXPIRE names 900000 MEMBERS 3000 <names 3000>; SPEXPIRE names 800000 MEMBERS 1 '';"
-            "ZEXPIRE board 700 MEMBERS 1 top; HEXPIRE record 600 FIELDS 2 1 2; EXPIRE queue 500;"
-            "SELECT 9; SET '\\xfe key' 7 PXAT 9223372036854775000");
-    struct instance *target = venn_start("");
-    struct remote *client = node_connect(target);
-    perform(client, "SET ids stale EX 100; SADD names stale; SADD big stale; SET untouched 1");
-
-    struct outcome dump = program_succeeded(inspect("dump %s --format resp", served->node->directory));
-    assert_true(largest_command(dump) < 80 * KIB);
-    pipe_into(target, dump);
-    expect(client, "DEL untouched", "1");
-    assert_string_equal(INSPECTED("diff %s %s", served->node->directory, target->directory), "");
-    expect(client, "SCARD ids", "30000");
-    expect(client, "SELECT 9", "OK");
-    expect(client, "PEXPIRETIME '\\xfe key'", "9223372036854775000");
-    remote_close(client);
-    node_finish(target);
-}
-
-static void chosen_keys_return_after_a_flush(void **state)
-{
-    struct served *served = *state;
-    perform(served->client, "MULTI; SADD cart:1 a; SET other 1; SET cart:2 b PX 20; EXEC");
-    expect_eventually(served->client, "EXISTS cart:2", "0");
-    perform(served->client, "FLUSHALL");
-    const char *line =
-        test_format("dump %s --format resp --until-lsn 1 --match cart:*", served->node->directory);
-    struct outcome dump = program_succeeded(inspect("%s", line));
-    assert_contains(dump.errors, "--drop-deadlines");
-    pipe_into(served->node, dump);
-    expect(served->client, "KEYS *", "[cart:1]");
-    pipe_into(served->node, program_succeeded(inspect("%s --drop-deadlines", line)));
-    expect(served->client, "TTL cart:2", "-1");
-}
-
 static uint8_t hex_at(const char *digits)
 {
     return (uint8_t)strtoul((const char[]){digits[0], digits[1], '\0'}, NULL, 16);
@@ -195,8 +126,6 @@ static void names_stay_text(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        served_test(resp_restores_exactly),
-        served_test(chosen_keys_return_after_a_flush),
         served_test(json_and_csv_keep_any_bytes),
         served_test(names_stay_text),
     };

@@ -18,6 +18,11 @@ bool filter_admits_name(const struct filter *filter, struct slice key)
     return !filter->pattern.data || glob_match(filter->pattern, key, false);
 }
 
+bool filter_admits_key(const struct filter *filter, unsigned database, struct slice key)
+{
+    return filter_admits_database(filter, database) && filter_admits_name(filter, key);
+}
+
 bool filter_admits_type(const struct filter *filter, enum value_type type)
 {
     return filter->type == VALUE_NONE || filter->type == type;
@@ -48,6 +53,19 @@ bool catalog_find(struct transaction *reader, unsigned database, struct slice na
     return true;
 }
 
+struct stored_key key_missing(struct value_space *space, unsigned database, struct slice name)
+{
+    return (struct stored_key){
+        database, name, {.value = value_empty(space, VALUE_NONE)}, value_empty(space, VALUE_ZSET)};
+}
+
+struct stored_key catalog_get(struct transaction *reader, unsigned database, struct slice name)
+{
+    struct stored_key key;
+    transaction_next_command(reader);
+    return catalog_find(reader, database, name, &key) ? key : key_missing(reader->space, database, name);
+}
+
 struct walk {
     struct transaction *reader;
     const struct filter *filter;
@@ -67,12 +85,12 @@ static void visit_if_admitted(void *context, struct slice name, const struct key
 }
 
 /* Nothing changes here, so unlike key_walk this needs no copy and no second lookup of each key. */
-void catalog_walk(struct engine *engine, const struct filter *filter, struct progress *progress,
-                  catalog_visitor *visit, void *context)
+void catalog_walk_databases(struct engine *engine, const struct filter *filter, uint32_t databases,
+                            struct progress *progress, catalog_visitor *visit, void *context)
 {
     struct walk walk = {catalog_reader(engine), filter, visit, context, 0};
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
-        if (!filter_admits_database(filter, database))
+        if (!(databases >> database & 1) || !filter_admits_database(filter, database))
             continue;
         walk.reader->database = database;
         walk.passed = 0;
@@ -85,6 +103,12 @@ void catalog_walk(struct engine *engine, const struct filter *filter, struct pro
     }
     progress_clear(progress);
     transaction_destroy(walk.reader);
+}
+
+void catalog_walk(struct engine *engine, const struct filter *filter, struct progress *progress,
+                  catalog_visitor *visit, void *context)
+{
+    catalog_walk_databases(engine, filter, UINT32_MAX, progress, visit, context);
 }
 
 struct tally tally_of(const struct stored_key *key)

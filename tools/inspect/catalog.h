@@ -14,6 +14,7 @@ struct filter {
 
 bool filter_admits_database(const struct filter *filter, unsigned database);
 bool filter_admits_name(const struct filter *filter, struct slice key);
+bool filter_admits_key(const struct filter *filter, unsigned database, struct slice key);
 bool filter_admits_type(const struct filter *filter, enum value_type type);
 
 /* It lasts until its transaction's next command. */
@@ -31,11 +32,36 @@ struct transaction *catalog_reader(struct engine *engine);
 MUST_USE bool catalog_find(struct transaction *reader, unsigned database, struct slice name,
                            struct stored_key *key);
 
+/* Ends all that the reader has lent before. A missing key has a value of no type. */
+struct stored_key catalog_get(struct transaction *reader, unsigned database, struct slice name);
+
+static inline bool key_exists(const struct stored_key *key)
+{
+    return key->view.value.type != VALUE_NONE;
+}
+
+/* The key of that name, as it would be if it were missing. */
+struct stored_key key_missing(struct value_space *space, unsigned database, struct slice name);
+
+static inline bool is_collection_type(enum value_type type)
+{
+    return type == VALUE_SET || type == VALUE_ZSET || type == VALUE_HASH;
+}
+
+static inline bool deadline_has_passed(int64_t deadline_ms, int64_t now_ms)
+{
+    return deadline_ms != NO_DEADLINE && deadline_ms <= now_ms;
+}
+
 typedef void catalog_visitor(void *context, const struct stored_key *key);
 
 /* By database, and within one in no order. */
 void catalog_walk(struct engine *engine, const struct filter *filter, struct progress *progress,
                   catalog_visitor *visit, void *context);
+
+/* The same in some databases only: bit n stands for database n. */
+void catalog_walk_databases(struct engine *engine, const struct filter *filter, uint32_t databases,
+                            struct progress *progress, catalog_visitor *visit, void *context);
 
 /* Figures of one key, or of many. */
 struct tally {

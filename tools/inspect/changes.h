@@ -17,6 +17,14 @@ typedef enum status change_visitor(void *context, const struct logged_change *lo
 MUST_USE enum status changes_visit(struct origin *origin, struct origin_request request,
                                    change_visitor *visit, void *context, struct error *error);
 
+/* The same for one record of the source at `path`. */
+MUST_USE enum status record_visit_changes(const char *path, const struct log_record *record,
+                                          change_visitor *visit, void *context, struct error *error);
+
+/* Makes the change in an engine that has all before it. STATUS_DAMAGED if it does not fit. */
+MUST_USE enum status change_apply(struct engine *engine, const struct logged_change *logged, const char *path,
+                                  struct error *error);
+
 static inline bool change_is(const struct change *change, const char *name)
 {
     return strcmp(change->kind->name, name) == 0;
@@ -39,6 +47,9 @@ MUST_USE bool fields_next(struct fields *fields, struct field *field);
 
 /* For a rename or a copy, which are logged under their target: the key that they take. */
 MUST_USE bool change_source(const struct change *change, unsigned *database, struct slice *key);
+
+/* For a change without a key: bit n is set if it concerns database n. */
+uint32_t change_databases(const struct change *change);
 
 /* By database and name; a change has no type. One that reads or moves an admitted key is admitted, and no
  * pattern hides one that concerns whole databases. */

@@ -1,168 +1,176 @@
 #include "tools/inspect/commands.h"
 
-#include "base/number.h"
-#include "base/score.h"
-#include "types/elements.h"
+#include "types/zset.h"
 
-enum {
-    BATCH_SIZE = 64 * 1024,
-    BATCH_ITEMS = 1000,
+const struct spelling *spelling_of(enum value_type type)
+{
+    static const struct spelling spellings[VALUE_TYPE_LIMIT] = {
+        [VALUE_STRING] = {.add = "APPEND", .count = "STRLEN"},
+        [VALUE_LIST] = {.add = "RPUSH", .count = "LLEN"},
+        [VALUE_SET] = {"SADD", "SCARD", "SREM", "SPEXPIREAT", "SPERSIST", "MEMBERS"},
+        [VALUE_ZSET] = {"ZADD", "ZCARD", "ZREM", "ZPEXPIREAT", "ZPERSIST", "MEMBERS"},
+        [VALUE_HASH] = {"HSET", "HLEN", "HDEL", "HPEXPIREAT", "HPERSIST", "FIELDS"},
+    };
+    return &spellings[type];
+}
+
+static void add_arguments(struct arguments *arguments, enum value_type type, const struct element *element)
+{
+    if (type == VALUE_ZSET)
+        arguments_add(arguments, SCORE_TEXT(element->score));
+    arguments_add(arguments, element->bytes);
+    if (type == VALUE_HASH)
+        arguments_add(arguments, element->value);
+}
+
+struct batching {
+    enum value_type type;
+    batch_visitor *visit;
+    void *context;
+    struct arguments batch;
+    struct buffer piece; /* of a string */
 };
 
-static const struct {
-    const char *add;
-    const char *expire_members;
-    const char *members_word;
-} spellings[VALUE_TYPE_LIMIT] = {
-    [VALUE_STRING] = {.add = "APPEND"},
-    [VALUE_LIST] = {.add = "RPUSH"},
-    [VALUE_SET] = {"SADD", "SPEXPIREAT", "MEMBERS"},
-    [VALUE_ZSET] = {"ZADD", "ZPEXPIREAT", "MEMBERS"},
-    [VALUE_HASH] = {"HSET", "HPEXPIREAT", "FIELDS"},
-};
-
-static void append_header(struct buffer *out, uint8_t kind, size_t count)
+static void end_batch(struct batching *batching)
 {
-    uint8_t room[INTEGER_TEXT_SIZE];
-    buffer_append_byte(out, kind);
-    buffer_append(out, integer_format((int64_t)count, room));
-    buffer_append(out, SLICE("\r\n"));
+    if (batching->type == VALUE_STRING) {
+        arguments_add(&batching->batch, buffer_slice(&batching->piece));
+        batching->batch.items = batching->piece.size;
+        batching->piece.size = 0;
+    }
+    batching->visit(batching->context, &batching->batch);
+    arguments_clear(&batching->batch);
 }
 
-static void append_argument(struct buffer *out, struct slice bytes)
+static void batch_element(void *context, const struct element *element)
 {
-    append_header(out, '$', bytes.size);
-    buffer_append(out, bytes);
-    buffer_append(out, SLICE("\r\n"));
+    struct batching *batching = context;
+    if (arguments_are_full(&batching->batch) || batching->piece.size >= BATCH_SIZE)
+        end_batch(batching);
+    if (batching->type == VALUE_STRING) {
+        buffer_append(&batching->piece, element->bytes);
+    } else {
+        add_arguments(&batching->batch, batching->type, element);
+        batching->batch.items++;
+    }
 }
 
-static void append_number(struct buffer *out, int64_t number)
+void value_visit_batches(const struct value *value, batch_visitor *visit, void *context)
 {
-    uint8_t room[INTEGER_TEXT_SIZE];
-    append_argument(out, integer_format(number, room));
+    struct batching batching = {value->type, visit, .context = context};
+    elements_visit(value, batch_element, &batching, NULL);
+    end_batch(&batching);
+    arguments_free(&batching.batch);
+    buffer_free(&batching.piece);
 }
 
-/* The name and the key; `further` arguments must follow. */
-static void begin_command(struct commands *commands, const char *name, size_t further)
+static void send_gathered(struct commands *commands)
 {
-    if (commands->text.size >= BATCH_SIZE)
-        sink_write(commands->sink, &commands->text);
-    append_header(&commands->text, '*', 2 + further);
-    append_argument(&commands->text, slice_of_text(name));
-    append_argument(&commands->text, commands->key->name);
-}
-
-static void drop_items(struct commands *commands)
-{
-    commands->items.size = 0;
-    commands->item_count = 0;
-    commands->argument_count = 0;
+    struct arguments *items = &commands->arguments;
+    if (items->items == 0)
+        return;
+    struct slice words[5] = {slice_of_text(commands->name), commands->key};
+    size_t count = 2;
+    uint8_t rooms[2][INTEGER_TEXT_SIZE];
+    if (commands->counts_members) {
+        if (commands->deadline_ms != NO_DEADLINE)
+            words[count++] = integer_format(commands->deadline_ms, rooms[0]);
+        words[count++] = slice_of_text(spelling_of(commands->type)->members_word);
+        words[count++] = integer_format((int64_t)items->items, rooms[1]);
+    }
+    resp_send(commands->resp, words, count, items);
 }
 
 /* A long key gets batches to match, or repeating it would outweigh the value. */
-static bool batch_is_full(const struct commands *commands)
+struct arguments *commands_next_item(struct commands *commands, const char *name)
 {
-    return commands->items.size >= commands->key->name.size &&
-           (commands->items.size >= BATCH_SIZE || commands->item_count >= BATCH_ITEMS);
+    struct arguments *items = &commands->arguments;
+    if (commands->name != name || (arguments_are_full(items) && items->text.size >= commands->key.size))
+        send_gathered(commands);
+    commands->name = name;
+    commands->counts_members = false;
+    items->items++;
+    return items;
 }
 
-static void send_elements(struct commands *commands)
+void commands_add(struct commands *commands, const struct element *element)
 {
-    enum value_type type = commands->key->view.value.type;
-    if (type == VALUE_STRING) {
-        begin_command(commands, commands->begun ? spellings[type].add : "SET", 1);
-        append_argument(&commands->text, buffer_slice(&commands->items));
-    } else {
-        begin_command(commands, spellings[type].add, commands->argument_count);
-        buffer_append(&commands->text, buffer_slice(&commands->items));
-    }
-    commands->begun = true;
-    drop_items(commands);
+    add_arguments(commands_next_item(commands, spelling_of(commands->type)->add), commands->type, element);
 }
 
-static void gather(struct commands *commands, struct slice argument)
+void commands_remove(struct commands *commands, struct slice member)
 {
-    append_argument(&commands->items, argument);
-    commands->argument_count++;
+    arguments_add(commands_next_item(commands, spelling_of(commands->type)->remove), member);
 }
 
-static void gather_element(void *context, const struct element *element)
+void commands_set_member_deadline(struct commands *commands, struct slice member, int64_t deadline_ms)
 {
-    struct commands *commands = context;
-    enum value_type type = commands->key->view.value.type;
-    uint8_t room[SCORE_TEXT_SIZE];
-    if (batch_is_full(commands))
-        send_elements(commands);
-    commands->item_count++;
-    if (type == VALUE_STRING) {
-        buffer_append(&commands->items, element->bytes);
-        return;
-    }
-    if (type == VALUE_ZSET)
-        gather(commands, score_format(element->score, room));
-    gather(commands, element->bytes);
-    if (type == VALUE_HASH)
-        gather(commands, element->value);
-}
-
-static void send_member_deadlines(struct commands *commands)
-{
-    enum value_type type = commands->key->view.value.type;
-    if (commands->item_count == 0)
-        return;
-    begin_command(commands, spellings[type].expire_members, 3 + commands->item_count);
-    append_number(&commands->text, commands->deadline_ms);
-    append_argument(&commands->text, slice_of_text(spellings[type].members_word));
-    append_number(&commands->text, (int64_t)commands->item_count);
-    buffer_append(&commands->text, buffer_slice(&commands->items));
-    drop_items(commands);
-}
-
-/* They come by deadline, so members that share one share a command. */
-static void gather_member_deadline(void *context, const struct element *element)
-{
-    struct commands *commands = context;
-    if (batch_is_full(commands) || commands->deadline_ms != (int64_t)element->score)
-        send_member_deadlines(commands);
-    commands->deadline_ms = (int64_t)element->score;
-    commands->item_count++;
-    gather(commands, element->bytes);
-}
-
-static void select_database(struct commands *commands, unsigned database)
-{
-    if (commands->selected && commands->database == database)
-        return;
-    append_header(&commands->text, '*', 2);
-    append_argument(&commands->text, SLICE("SELECT"));
-    append_number(&commands->text, database);
-    commands->selected = true;
-    commands->database = database;
-}
-
-void commands_add_key(struct commands *commands, const struct stored_key *key)
-{
-    select_database(commands, key->database);
-    commands->key = key;
-    commands->begun = false;
-    if (key->view.value.type != VALUE_STRING)
-        begin_command(commands, "DEL", 0);
-    elements_visit(&key->view.value, gather_element, commands, NULL);
-    send_elements(commands);
-    if (!commands->drop_deadlines) {
-        elements_visit(&key->member_deadlines, gather_member_deadline, commands, NULL);
-        send_member_deadlines(commands);
-        if (key->view.deadline_ms != NO_DEADLINE) {
-            begin_command(commands, "PEXPIREAT", 1);
-            append_number(&commands->text, key->view.deadline_ms);
-        }
-    }
-    commands->key = NULL;
+    const struct spelling *spelling = spelling_of(commands->type);
+    if (commands->deadline_ms != deadline_ms)
+        send_gathered(commands);
+    const char *name = deadline_ms == NO_DEADLINE ? spelling->persist_members : spelling->expire_members;
+    arguments_add(commands_next_item(commands, name), member);
+    commands->counts_members = true;
+    commands->deadline_ms = deadline_ms;
 }
 
 void commands_end(struct commands *commands)
 {
-    sink_write(commands->sink, &commands->text);
-    buffer_free(&commands->text);
-    buffer_free(&commands->items);
+    send_gathered(commands);
+    arguments_free(&commands->arguments);
+}
+
+static void gather_member_deadline(void *commands, const struct element *element)
+{
+    commands_set_member_deadline(commands, element->bytes, (int64_t)element->score);
+}
+
+/* They come by deadline, so members that share one share a command. */
+void commands_set_member_deadlines(struct resp *resp, struct slice name, const struct stored_key *key,
+                                   int64_t until_ms)
+{
+    struct commands commands = {resp, name, .type = key->view.value.type};
+    uint64_t count = zset_count_below(&key->member_deadlines, (double)until_ms, true);
+    elements_visit_run(&key->member_deadlines, 0, count, gather_member_deadline, &commands, NULL);
+    commands_end(&commands);
+}
+
+void commands_set_deadline(struct resp *resp, struct slice key, int64_t deadline_ms)
+{
+    if (deadline_ms == NO_DEADLINE)
+        SEND(resp, "PERSIST", key);
+    else
+        SEND(resp, "PEXPIREAT", key, INTEGER_TEXT(deadline_ms));
+}
+
+static void gather_element(void *commands, const struct element *element)
+{
+    commands_add(commands, element);
+}
+
+static void send_piece(void *context, struct arguments *piece)
+{
+    struct commands *commands = context;
+    SEND_WITH(commands->resp, piece, commands->name, commands->key);
+    commands->name = spelling_of(VALUE_STRING)->add;
+}
+
+void commands_replace_value(struct resp *resp, struct slice key, const struct value *value)
+{
+    struct commands commands = {resp, key, value->type, .name = "SET"};
+    if (value->type == VALUE_STRING) {
+        value_visit_batches(value, send_piece, &commands);
+        return;
+    }
+    SEND(resp, "DEL", key);
+    if (value->type != VALUE_NONE)
+        elements_visit(value, gather_element, &commands, NULL);
+    commands_end(&commands);
+}
+
+/* Unlike a pop, this does not send the elements back. */
+void commands_shorten_list(struct resp *resp, struct slice key, bool at_head, uint64_t count)
+{
+    SEND(resp, "LTRIM", key, INTEGER_TEXT(at_head ? count : 0),
+         INTEGER_TEXT(at_head ? -1 : -1 - (int64_t)count));
 }

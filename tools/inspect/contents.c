@@ -1,8 +1,8 @@
 /* `get` and `dump`: what keys hold, a row for each element or as commands. */
 #include "engine/member_deadlines.h"
 #include "tools/common/cli.h"
-#include "tools/inspect/commands.h"
 #include "tools/inspect/inquiry.h"
+#include "tools/inspect/patch.h"
 #include "types/elements.h"
 #include "types/string.h"
 #include "types/zset.h"
@@ -39,7 +39,7 @@ static const uint32_t columns_of_type[VALUE_TYPE_LIMIT] = {
 struct contents {
     struct inquiry *inquiry;
     struct rows rows;
-    struct commands commands;
+    struct resp resp;
     int64_t now_ms;
     uint64_t overdue_keys;
     uint64_t overdue_members;
@@ -103,17 +103,25 @@ static void add_rows(struct contents *contents, const struct stored_key *key)
     contents->key = NULL;
 }
 
+static void add_commands(struct contents *contents, struct stored_key key)
+{
+    const struct inquiry *inquiry = contents->inquiry;
+    if (inquiry->drop_deadlines) {
+        key.view = (struct key_view){.value = key.view.value};
+        key.member_deadlines = value_empty(key.view.value.space, VALUE_ZSET);
+    }
+    (inquiry->replace ? patch_replace : inquiry->merge ? patch_merge : patch_create)(&contents->resp, &key);
+    contents->overdue_keys += deadline_has_passed(key.view.deadline_ms, contents->now_ms);
+    contents->overdue_members += zset_count_below(&key.member_deadlines, (double)contents->now_ms, true);
+}
+
 static void add_key(void *context, const struct stored_key *key)
 {
     struct contents *contents = context;
-    if (contents->inquiry->sink.format != FORMAT_RESP) {
+    if (contents->inquiry->sink.format == FORMAT_RESP)
+        add_commands(contents, *key);
+    else
         add_rows(contents, key);
-        return;
-    }
-    commands_add_key(&contents->commands, key);
-    contents->overdue_keys +=
-        key->view.deadline_ms != NO_DEADLINE && key->view.deadline_ms <= contents->now_ms;
-    contents->overdue_members += zset_count_below(&key->member_deadlines, (double)contents->now_ms, true);
 }
 
 static void begin_contents(struct contents *contents, struct inquiry *inquiry, uint32_t hidden)
@@ -121,7 +129,7 @@ static void begin_contents(struct contents *contents, struct inquiry *inquiry, u
     struct sink *sink = &inquiry->sink;
     *contents = (struct contents){
         .inquiry = inquiry,
-        .commands = {.sink = sink, .drop_deadlines = inquiry->drop_deadlines},
+        .resp = {.sink = sink},
         .now_ms = clock_wall_ms(&system_clock),
     };
     if (sink->format != FORMAT_RESP)
@@ -136,8 +144,8 @@ static void end_contents(struct contents *contents)
         rows_end(&contents->rows);
         return;
     }
-    commands_end(&contents->commands);
-    if ((contents->overdue_keys || contents->overdue_members) && !contents->inquiry->drop_deadlines)
+    resp_end(&contents->resp);
+    if (contents->overdue_keys || contents->overdue_members)
         cli_note("keys past their deadline: %" PRIu64 ", members past theirs: %" PRIu64
                  "; a server drops them on arrival, unless you add --drop-deadlines",
                  contents->overdue_keys, contents->overdue_members);

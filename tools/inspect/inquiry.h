@@ -23,6 +23,8 @@ struct inquiry {
     struct slice separator;
     bool keys_only;
     bool drop_deadlines;
+    bool replace;
+    bool merge;
 
     bool differs; /* the answer of `diff` */
 };
@@ -30,4 +32,11 @@ struct inquiry {
 typedef enum status verb(struct inquiry *inquiry, struct error *error);
 
 verb inspect_summary, inspect_keys, inspect_prefixes, inspect_get, inspect_log, inspect_verify, inspect_diff,
-    inspect_dump, inspect_report;
+    inspect_dump, inspect_report, inspect_undo, inspect_reapply;
+/* What `log` does for the format resp. */
+verb inspect_redo;
+
+static inline bool moment_is_latest(struct moment moment)
+{
+    return moment.lsn == MOMENT_LATEST.lsn && moment.time_us == MOMENT_LATEST.time_us;
+}

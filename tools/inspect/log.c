@@ -89,6 +89,8 @@ static void explain_silence(const struct listing *listing)
 
 enum status inspect_log(struct inquiry *inquiry, struct error *error)
 {
+    if (inquiry->sink.format == FORMAT_RESP)
+        return inspect_redo(inquiry, error);
     if (inquiry->origin.kind == ORIGIN_RDB)
         return error_set(error, STATUS_INVALID, "%s is an RDB file, which has no log", inquiry->origin.path);
     struct listing listing = {

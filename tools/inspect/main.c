@@ -7,6 +7,8 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define ROW_FORMATS WORDS("table", "json", "csv")
+#define ROWS_OR_RESP WORDS("table", "json", "csv", "resp")
+#define RESP_OR_ROWS WORDS("resp", "table", "json", "csv")
 
 #define TAKES(name) CLI_OPTION(OPTION_##name)
 #define OF_ALL                                                                                               \
@@ -14,6 +16,7 @@
 #define FILTERS (TAKES(MATCH) | TAKES(TYPE) | TAKES(DB) | TAKES(ESCAPED))
 #define SORTING (TAKES(SORT) | TAKES(REVERSE) | TAKES(TOP))
 #define AFTER (TAKES(AFTER) | TAKES(AFTER_LSN))
+#define OVERWRITING (TAKES(MERGE) | TAKES(REPLACE))
 
 /* As with diff(1), since 1 is an answer there. */
 #define EXIT_DIFFERENT EXIT_FAILED
@@ -49,7 +52,8 @@ static bool would_garble_terminal(const struct cli_call *call, enum format forma
 {
     if (format != FORMAT_RESP || call->values[OPTION_OUTPUT] || !isatty(STDOUT_FILENO))
         return false;
-    cli_misuse("resp holds raw bytes: pipe it to redis-cli --pipe, or give --output");
+    cli_misuse(
+        "resp holds raw bytes: pipe it to redis-cli --pipe, give --output, or choose another --format");
     return true;
 }
 
@@ -60,10 +64,8 @@ static enum exit_code run(const struct cli_call *call, verb *inspect, struct dia
     struct error error;
     enum exit_code code = EXIT_MISUSED;
     if (options_read(call, dialect, &inquiry, &arena) && !would_garble_terminal(call, inquiry.sink.format)) {
-        bool compares = inspect == inspect_diff;
-        inquiry.second_path = compares ? call->operands[1] : NULL;
         code = cli_finish(answer(call, inspect, &inquiry, &error), &error);
-        if (compares)
+        if (inspect == inspect_diff)
             code = code != EXIT_DONE ? EXIT_TROUBLE : inquiry.differs ? EXIT_DIFFERENT : EXIT_DONE;
     }
     arena_free(&arena);
@@ -89,12 +91,15 @@ static enum exit_code run_prefixes(const struct cli_call *call)
 
 static enum exit_code run_get(const struct cli_call *call)
 {
-    return run(call, inspect_get, (struct dialect){WORDS("table", "json", "csv", "resp"), .takes_key = true});
+    return run(call, inspect_get,
+               (struct dialect){ROWS_OR_RESP, .takes_key = true, .only_for_resp = OVERWRITING});
 }
 
 static enum exit_code run_log(const struct cli_call *call)
 {
-    return run(call, inspect_log, (struct dialect){.formats = ROW_FORMATS});
+    return run(call, inspect_log,
+               (struct dialect){ROWS_OR_RESP, .only_for_resp = TAKES(DROP_DEADLINES),
+                                .not_for_resp = TAKES(MEMBER) | TAKES(TYPE)});
 }
 
 static enum exit_code run_verify(const struct cli_call *call)
@@ -104,12 +109,24 @@ static enum exit_code run_verify(const struct cli_call *call)
 
 static enum exit_code run_diff(const struct cli_call *call)
 {
-    return run(call, inspect_diff, (struct dialect){.formats = ROW_FORMATS});
+    return run(call, inspect_diff,
+               (struct dialect){ROWS_OR_RESP, .takes_second_source = true, .not_for_resp = TAKES(KEYS_ONLY)});
 }
 
 static enum exit_code run_dump(const struct cli_call *call)
 {
-    return run(call, inspect_dump, (struct dialect){.formats = WORDS("json", "csv", "resp")});
+    return run(call, inspect_dump,
+               (struct dialect){WORDS("json", "csv", "resp"), .only_for_resp = OVERWRITING});
+}
+
+static enum exit_code run_undo(const struct cli_call *call)
+{
+    return run(call, inspect_undo, (struct dialect){RESP_OR_ROWS, .needs_range = true});
+}
+
+static enum exit_code run_reapply(const struct cli_call *call)
+{
+    return run(call, inspect_reapply, (struct dialect){RESP_OR_ROWS, .takes_second_source = true});
 }
 
 static enum exit_code run_report(const struct cli_call *call)
@@ -124,15 +141,24 @@ static const struct cli_verb verbs[] = {
      run_keys},
     {"prefixes", "SOURCE", "keys, bytes and keys without a deadline, by prefix",
      OF_ALL | FILTERS | SORTING | TAKES(DEPTH) | TAKES(SEPARATOR), run_prefixes},
-    {"get", "SOURCE KEY", "what one key holds", OF_ALL | TAKES(DB) | TAKES(ESCAPED) | TAKES(DROP_DEADLINES),
-     run_get},
+    {"get", "SOURCE KEY", "what one key holds",
+     OF_ALL | TAKES(DB) | TAKES(ESCAPED) | TAKES(DROP_DEADLINES) | OVERWRITING, run_get},
     {"log", "SOURCE", "each retained change, oldest first",
-     (OF_ALL & ~TAKES(SKIP_UNSUPPORTED)) | FILTERS | AFTER | TAKES(MEMBER) | TAKES(OP), run_log},
+     (OF_ALL & ~TAKES(SKIP_UNSUPPORTED)) | FILTERS | AFTER | TAKES(MEMBER) | TAKES(OP) |
+         TAKES(DROP_DEADLINES),
+     run_log},
     {"verify", "SOURCE", "check every checksum and structure", OF_ALL, run_verify},
     {"diff", "A B", "keys and members that differ; --after chooses the moment\nof A, and --until that of B",
      OF_ALL | FILTERS | AFTER | TAKES(KEYS_ONLY), run_diff},
     {"dump", "SOURCE", "all the data, losslessly, as json, csv or resp",
-     OF_ALL | FILTERS | TAKES(DROP_DEADLINES), run_dump},
+     OF_ALL | FILTERS | TAKES(DROP_DEADLINES) | OVERWRITING, run_dump},
+    {"undo", "SOURCE",
+     "commands that reverse some writes, and spare what later\nwrites touched; --format table previews them",
+     (OF_ALL & ~(TAKES(POINT) | TAKES(SKIP_UNSUPPORTED))) | FILTERS | AFTER | TAKES(LSN), run_undo},
+    {"reapply", "DIVERGED PRIMARY",
+     "commands that bring writes which a failover set aside to\nthe new primary, and spare what it has "
+     "written since",
+     TAKES(FORMAT) | TAKES(OUTPUT) | FILTERS, run_reapply},
     {"report", "SOURCE", "one HTML page: memory by prefix, largest keys, encodings\nand writes over time",
      OF_ALL | FILTERS | TAKES(TOP) | TAKES(SEPARATOR), run_report},
     {0},
@@ -144,21 +170,22 @@ static const struct cli_program program = {
                     "backup, or an RDB file. It changes no byte of it.",
     .verbs = verbs,
     .options = inspect_options,
-    .epilogue =
-        "Examples:\n"
-        "  venn-inspect keys venn-data --top 10\n"
-        "  venn-inspect prefixes venn-data --depth 2 --format csv --output prefixes.csv\n"
-        "  venn-inspect get venn-data user:42:tags --until 10m\n"
-        "  venn-inspect log venn-data --match admins --member ann\n"
-        "  venn-inspect log venn-data --op flushdb\n"
-        "  venn-inspect diff venn-data venn-data --after 10m\n"
-        "  venn-inspect dump venn-data --until-lsn 9041 --match 'cart:*' --format resp | redis-cli --pipe\n"
-        "  venn-inspect report dump.rdb --output report.html\n"
-        "\n"
-        "Exit status:\n"
-        "  0  success\n"
-        "  1  damage, a missing key or another failure; for diff, that A and B differ\n"
-        "  2  a wrong command line; for diff, any failure\n",
+    .epilogue = "Examples:\n"
+                "  venn-inspect keys venn-data --top 10\n"
+                "  venn-inspect prefixes venn-data --depth 2 --format csv --output prefixes.csv\n"
+                "  venn-inspect get venn-data user:42:tags --until 10m\n"
+                "  venn-inspect log venn-data --match admins --member ann\n"
+                "  venn-inspect log venn-data --op flushdb\n"
+                "  venn-inspect undo venn-data --lsn 9042 --format table\n"
+                "  venn-inspect undo venn-data --lsn 9042 | redis-cli --pipe\n"
+                "  venn-inspect diff venn-data venn-data --after 10m\n"
+                "  venn-inspect dump dump.rdb --match 'cart:*' --format resp | redis-cli --pipe\n"
+                "  venn-inspect report dump.rdb --output report.html\n"
+                "\n"
+                "Exit status:\n"
+                "  0  success\n"
+                "  1  damage, a missing key or another failure; for diff, that A and B differ\n"
+                "  2  a wrong command line; for diff, any failure\n",
 };
 
 int main(int count, char **arguments)

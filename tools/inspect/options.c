@@ -1,5 +1,6 @@
 #include "tools/inspect/options.h"
 
+#include "base/number.h"
 #include "engine/change.h"
 #include "tools/common/time_text.h"
 #include "tools/inspect/text.h"
@@ -8,10 +9,13 @@ const struct cli_option inspect_options[OPTION_COUNT + 1] = {
     [OPTION_MATCH] = {"match", "GLOB", "only keys that match, as in the KEYS command"},
     [OPTION_TYPE] = {"type", "TYPE", "only keys of type string, list, set, zset or hash"},
     [OPTION_DB] = {"db", "N", "only this database; get reads 0 by default"},
-    [OPTION_UNTIL] = {"until", "TIME", "the data as it was then: ISO 8601, or an age such as 10m"},
+    [OPTION_LSN] = {"lsn", "A[-B]", "undo: the write with LSN A, or those from A to B"},
+    [OPTION_UNTIL] = {"until", "TIME",
+                      "the data as it was then: ISO 8601, or an age such as 10m;\nlog and undo: only the "
+                      "writes up to then"},
     [OPTION_UNTIL_LSN] = {"until-lsn", "N", "the data as it was after record N"},
     [OPTION_POINT] = {"point", "N", "this point of a backup"},
-    [OPTION_AFTER] = {"after", "TIME", "log: only later changes; diff: A as it was then"},
+    [OPTION_AFTER] = {"after", "TIME", "log and undo: only later writes; diff: A as it was then"},
     [OPTION_AFTER_LSN] = {"after-lsn", "N", "likewise, for record N"},
     [OPTION_MEMBER] = {"member", "MEMBER",
                        "log: whatever added, removed or changed this member,\nfield or element"},
@@ -24,13 +28,15 @@ const struct cli_option inspect_options[OPTION_COUNT + 1] = {
     [OPTION_DEPTH] = {"depth", "N", "prefixes: cut keys after N separators (1)"},
     [OPTION_SEPARATOR] = {"separator", "TEXT", "what ends a prefix (:)"},
     [OPTION_KEYS_ONLY] = {"keys-only", NULL, "diff: one row for each key that differs"},
+    [OPTION_MERGE] = {"merge", NULL, "resp: add missing members to keys that the target has"},
+    [OPTION_REPLACE] = {"replace", NULL, "resp: overwrite keys that the target has"},
     [OPTION_DROP_DEADLINES] = {"drop-deadlines", NULL, "leave out the deadlines of keys and members"},
     [OPTION_SKIP_UNSUPPORTED] = {"skip-unsupported", NULL, "pass over what Venn cannot hold in an RDB file"},
     [OPTION_ESCAPED] = {"escaped", NULL,
                         "KEY, MEMBER, GLOB and TEXT have escapes such as \\x00,\nas a table prints them"},
     [OPTION_FORMAT] =
         {"format", "FORMAT",
-         "table, json (an object a line) or csv; get and dump\nalso write resp, and dump has no table"},
+         "table, json (an object a line), csv, or for some verbs\nresp: commands for redis-cli --pipe"},
     [OPTION_OUTPUT] = {"output", "FILE", "write to this new file, whole or not at all"},
 };
 
@@ -133,10 +139,6 @@ static bool read_after(const struct cli_call *call, struct moment *after)
 {
     const char *text = call->values[OPTION_AFTER];
     *after = MOMENT_LATEST;
-    if (text && call->values[OPTION_AFTER_LSN]) {
-        cli_misuse("give --after or --after-lsn, not both");
-        return false;
-    }
     if (!text)
         return read_number(call, OPTION_AFTER_LSN, 0, &after->lsn);
     struct parsed_time parsed;
@@ -166,6 +168,56 @@ static bool read_op(const struct cli_call *call, const char **op)
     return true;
 }
 
+static bool read_lsn(struct slice text, int64_t *lsn)
+{
+    return integer_parse(text, lsn) && *lsn > 0;
+}
+
+/* --lsn stands for --after-lsn and --until-lsn. */
+static bool read_range(const struct cli_call *call, struct inquiry *inquiry)
+{
+    const char *text = call->values[OPTION_LSN];
+    if (!text) {
+        if (moment_is_latest(inquiry->after))
+            cli_misuse("say which writes: --lsn A, --lsn A-B, or --after with or without --until");
+        return !moment_is_latest(inquiry->after);
+    }
+    const char *dash = strchr(text, '-');
+    int64_t first, last;
+    if (!read_lsn(slice_of(text, strcspn(text, "-")), &first) ||
+        !read_lsn(slice_of_text(dash ? dash + 1 : text), &last) || last < first) {
+        cli_misuse("--lsn takes an LSN, or a range such as 9042-9050, not %s",
+                   cli_quote(slice_of_text(text)).text);
+        return false;
+    }
+    inquiry->after.lsn = (uint64_t)first - 1;
+    inquiry->request.until.lsn = (uint64_t)last;
+    return true;
+}
+
+static bool options_agree(const struct cli_call *call, struct dialect dialect, enum format format)
+{
+    static const enum option rivals[][2] = {
+        {OPTION_MERGE, OPTION_REPLACE}, {OPTION_AFTER, OPTION_AFTER_LSN}, {OPTION_LSN, OPTION_AFTER},
+        {OPTION_LSN, OPTION_AFTER_LSN}, {OPTION_LSN, OPTION_UNTIL},       {OPTION_LSN, OPTION_UNTIL_LSN},
+    };
+    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
+        if (call->values[rivals[i][0]] && call->values[rivals[i][1]]) {
+            cli_misuse("give %s or %s, not both", flag_of(rivals[i][0]).text, flag_of(rivals[i][1]).text);
+            return false;
+        }
+    }
+    uint32_t refused = format == FORMAT_RESP ? dialect.not_for_resp : dialect.only_for_resp;
+    for (enum option option = 0; option < OPTION_COUNT; option++) {
+        if (call->values[option] && refused & CLI_OPTION(option)) {
+            cli_misuse("%s %s --format resp", flag_of(option).text,
+                       format == FORMAT_RESP ? "does not go with" : "needs");
+            return false;
+        }
+    }
+    return true;
+}
+
 bool options_read(const struct cli_call *call, struct dialect dialect, struct inquiry *inquiry,
                   struct arena *arena)
 {
@@ -175,6 +227,9 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
         .separator = SLICE(":"),
         .keys_only = values[OPTION_KEYS_ONLY] != NULL,
         .drop_deadlines = values[OPTION_DROP_DEADLINES] != NULL,
+        .replace = values[OPTION_REPLACE] != NULL,
+        .merge = values[OPTION_MERGE] != NULL,
+        .second_path = dialect.takes_second_source ? call->operands[1] : NULL,
     };
     if (values[OPTION_SEPARATOR] && !*values[OPTION_SEPARATOR]) {
         cli_misuse("--separator cannot be empty");
@@ -182,6 +237,7 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
     }
     bool valid = read_filter(call, arena, &inquiry->filter) &&
                  read_format(call, dialect.formats, &inquiry->sink.format) &&
+                 options_agree(call, dialect, inquiry->sink.format) &&
                  read_order(call, dialect.orders, &inquiry->order) && read_op(call, &inquiry->op) &&
                  read_number(call, OPTION_DEPTH, 1, &inquiry->depth) &&
                  read_text(call, values[OPTION_SEPARATOR], arena, &inquiry->separator) &&
@@ -189,7 +245,8 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
                  read_text(call, dialect.takes_key ? call->operands[1] : NULL, arena, &inquiry->key) &&
                  read_after(call, &inquiry->after) &&
                  origin_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN], values[OPTION_POINT],
-                                      &inquiry->request);
+                                      &inquiry->request) &&
+                 (!dialect.needs_range || read_range(call, inquiry));
     inquiry->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
     return valid;
 }

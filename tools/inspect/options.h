@@ -8,6 +8,7 @@ enum option {
     OPTION_MATCH,
     OPTION_TYPE,
     OPTION_DB,
+    OPTION_LSN,
     OPTION_UNTIL,
     OPTION_UNTIL_LSN,
     OPTION_POINT,
@@ -21,6 +22,8 @@ enum option {
     OPTION_DEPTH,
     OPTION_SEPARATOR,
     OPTION_KEYS_ONLY,
+    OPTION_MERGE,
+    OPTION_REPLACE,
     OPTION_DROP_DEADLINES,
     OPTION_SKIP_UNSUPPORTED,
     OPTION_ESCAPED,
@@ -36,6 +39,10 @@ struct dialect {
     const char *const *formats;
     const char *const *orders; /* NULL if it takes no --sort */
     bool takes_key;
+    bool takes_second_source;
+    bool needs_range;       /* of writes */
+    uint32_t only_for_resp; /* CLI_OPTION of each that its other formats refuse */
+    uint32_t not_for_resp;
 };
 
 /* Fills in all but the origin and the stream. Unescaped bytes go in the arena. On false it has called

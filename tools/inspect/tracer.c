@@ -44,8 +44,7 @@ static struct holding holding_of(const struct stored_key *key, struct slice memb
 
 static bool admits_place(const struct tracer *tracer, struct place place)
 {
-    return filter_admits_database(tracer->filter, place.database) &&
-           filter_admits_name(tracer->filter, place.key);
+    return filter_admits_key(tracer->filter, place.database, place.key);
 }
 
 /* All zeros for a key that is missing or not admitted. */
@@ -168,11 +167,7 @@ static void foresee_in_databases(struct tracer *tracer, const struct logged_chan
 
 static enum status apply(struct tracer *tracer, const struct logged_change *logged, struct error *error)
 {
-    struct log_record record = *logged->record;
-    struct store_consumer consumer = engine_consumer(tracer->engine);
-    record.bytes = logged->bytes;
-    enum status status = consumer.record(consumer.context, &record, error);
-    return status == STATUS_OK ? status : error_wrap(error, status, "%s", tracer->origin->path);
+    return change_apply(tracer->engine, logged, tracer->origin->path, error);
 }
 
 static enum status trace_type(struct tracer *tracer, const struct logged_change *logged, struct error *error)

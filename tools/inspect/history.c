@@ -1,0 +1,143 @@
+#include "tools/inspect/history.h"
+
+#include "tools/common/time_text.h"
+
+#include <inttypes.h>
+
+enum {
+    RECORDS_PER_PROGRESS = 1024
+};
+
+static bool continues(const struct span *earlier, const struct span *later)
+{
+    return earlier->point->line == later->point->line && span_first(later).lsn <= earlier->last.lsn;
+}
+
+enum status history_open(struct history *history, struct origin *origin, uint64_t point, struct error *error)
+{
+    *history = (struct history){.origin = origin};
+    if (origin->span_count == 0)
+        return error_set(error, STATUS_INVALID,
+                         "%s is neither a data directory nor a backup, so it has no log", origin->path);
+    for (const struct span *span = origin->spans; span < origin->spans + origin->span_count; span++)
+        if (!point || (span->point && span->point->number == point))
+            history->last = span;
+    if (!history->last)
+        return error_set(error, STATUS_NOT_FOUND, "%s has no sound point %" PRIu64, origin->path, point);
+    history->first = history->last;
+    while (history->first > origin->spans && continues(history->first - 1, history->first))
+        history->first--;
+    return STATUS_OK;
+}
+
+void history_close(struct history *history)
+{
+    span_reader_close(&history->reader);
+    history->reader = (struct span_reader){0};
+}
+
+struct moment history_start(const struct history *history)
+{
+    return span_first(history->first);
+}
+
+/* The oldest that reaches the moment. */
+static const struct span *span_at(const struct history *history, struct moment moment)
+{
+    const struct span *span = history->first;
+    while (span < history->last && span->last.lsn < moment.lsn && span->last.time_us < moment.time_us)
+        span++;
+    return span;
+}
+
+static enum status open_span(struct history *history, const struct span *span, struct error *error)
+{
+    const struct generation *after =
+        generation_at(span->generations, (struct moment){history->lsn, INT64_MAX});
+    history_close(history);
+    history->current = span;
+    return span_reader_open(&history->reader, span, after, error);
+}
+
+enum status history_seek(struct history *history, uint64_t lsn, struct error *error)
+{
+    history->lsn = lsn;
+    return open_span(history, span_at(history, (struct moment){lsn, INT64_MAX}), error);
+}
+
+static enum status refuse_as_too_old(const struct history *history, struct error *error)
+{
+    struct moment start = history_start(history);
+    return error_set(error, STATUS_NOT_FOUND,
+                     "%s holds every write only from LSN %" PRIu64
+                     " on, after %s. A backup may reach further back",
+                     history->origin->path, start.lsn + 1, time_format(start.time_us).text);
+}
+
+enum status history_load(struct history *history, struct moment moment, struct engine **engine,
+                         struct error *error)
+{
+    struct moment start = history_start(history);
+    if (moment_excludes(moment, start.lsn, start.time_us)) {
+        if (start.lsn > 0)
+            return refuse_as_too_old(history, error);
+        moment = (struct moment){0, INT64_MAX};
+    }
+    const struct span *span = span_at(history, moment);
+    struct origin_request request = {moment, .point = span->point ? span->point->number : 0};
+    struct loaded loaded;
+    enum status status = origin_load(history->origin, request, &loaded, error);
+    if (status != STATUS_OK)
+        return status;
+    status = history_seek(history, loaded.reached.lsn, error);
+    if (status == STATUS_OK)
+        *engine = loaded.engine;
+    else
+        engine_destroy(loaded.engine);
+    return status;
+}
+
+enum status history_next(struct history *history, struct log_record *record, struct error *error)
+{
+    for (;;) {
+        enum status status = span_reader_next(&history->reader, record, error);
+        if (status == STATUS_OK && record->lsn > history->lsn)
+            break;
+        if (status == STATUS_NOT_FOUND && history->current < history->last)
+            status = open_span(history, history->current + 1, error);
+        if (status != STATUS_OK)
+            return status;
+    }
+    history->lsn = record->lsn;
+    if (record->lsn % RECORDS_PER_PROGRESS == 0)
+        progress_report(&history->origin->progress, "reading the log",
+                        record->lsn - history_start(history).lsn,
+                        MAX(history->last->last.lsn, record->lsn) - history_start(history).lsn);
+    return STATUS_OK;
+}
+
+enum status history_visit(struct history *history, struct moment until, change_visitor *visit, void *context,
+                          struct error *error)
+{
+    struct moment start = history_start(history);
+    if (start.lsn > 0 && moment_excludes(until, start.lsn, start.time_us))
+        return refuse_as_too_old(history, error);
+    struct log_record record;
+    enum status status;
+    while ((status = history_next(history, &record, error)) == STATUS_OK &&
+           !moment_excludes(until, record.lsn, record.time_us)) {
+        status = record_visit_changes(history->origin->path, &record, visit, context, error);
+        if (status != STATUS_OK)
+            return status;
+    }
+    progress_clear(&history->origin->progress);
+    return status == STATUS_NOT_FOUND ? history_check_reached(history, until, error) : status;
+}
+
+enum status history_check_reached(const struct history *history, struct moment moment, struct error *error)
+{
+    if (moment.lsn == MOMENT_LATEST.lsn || moment.lsn <= history->lsn)
+        return STATUS_OK;
+    return error_set(error, STATUS_NOT_FOUND, "the log of %s ends at LSN %" PRIu64, history->origin->path,
+                     history->lsn);
+}

@@ -1,0 +1,1 @@
+$(OUT)/obj/tools/inspect/steps.o: tools/inspect/steps.lua
