@@ -105,6 +105,11 @@ enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice reco
     return status == STATUS_OK ? status : error_wrap(error, status, "record %" PRIu64, lsn);
 }
 
+void engine_free_garbage(struct engine *engine)
+{
+    garbage_finish(&engine->garbage);
+}
+
 static enum status replay_record(void *context, const struct log_record *record, struct error *error)
 {
     struct engine *engine = context;

@@ -22,6 +22,9 @@ MUST_USE enum status engine_check_root(struct slice root, struct error *error);
 MUST_USE enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice record,
                                    struct error *error);
 
+/* Frees the large values and databases that were removed, which a server does in the background. */
+void engine_free_garbage(struct engine *engine);
+
 /* Makes a new store in `directory`, which must not hold one, with all the engine's data in one durable
  * snapshot. */
 MUST_USE enum status engine_write_store(struct engine *engine, const char *directory, struct error *error);
