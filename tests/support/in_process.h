@@ -10,6 +10,5 @@
 bool in_process_run(const struct command_table *table, struct transaction *transaction,
                     const struct phrase *request, struct buffer *reply);
 
-/* Of every key, value and deadline as they are at a moment, whatever their encodings, and whether or not
- * what had expired by then was removed. It changes nothing. */
+/* digest_of_data, of every byte. */
 uint64_t in_process_digest(struct engine *engine, int64_t now_ms);
