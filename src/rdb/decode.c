@@ -181,6 +181,11 @@ static const struct layout *layout_of(unsigned type, bool valkey)
     return type < COUNT_OF(layouts) && layouts[type].type != VALUE_NONE ? &layouts[type] : NULL;
 }
 
+bool rdb_can_decode(unsigned type, bool valkey)
+{
+    return layout_of(type, valkey) != NULL;
+}
+
 bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *space, struct rdb_value *contents)
 {
     struct decoder decoder = {.input = input, .layout = layout_of(type, input->valkey), .contents = contents};

@@ -4,6 +4,8 @@
 #include "rdb/input.h"
 #include "rdb/rdb.h"
 
+bool rdb_can_decode(unsigned type, bool valkey);
+
 /* False, with nothing read, if the type is none of them. Otherwise `contents` is the caller's, and is
  * left empty if the input fails. */
 MUST_USE bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *space,

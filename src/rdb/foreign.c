@@ -97,19 +97,23 @@ static void skip_array(struct rdb_input *input)
     }
 }
 
+const char *rdb_foreign_type_name(unsigned type, bool valkey)
+{
+    if (type == RDB_TYPE_MODULE)
+        return "module";
+    if (type == RDB_TYPE_STREAM_1 || type == RDB_TYPE_STREAM_2 || type == RDB_TYPE_STREAM_3 ||
+        (!valkey && (type == RDB_TYPE_STREAM_4 || type == RDB_TYPE_STREAM_5)))
+        return "stream";
+    return !valkey && type == RDB_TYPE_ARRAY ? "array" : NULL;
+}
+
 void rdb_skip_foreign_value(struct rdb_input *input, unsigned type, char *name, size_t name_size)
 {
-    if (type == RDB_TYPE_MODULE) {
+    snprintf(name, name_size, "%s", rdb_foreign_type_name(type, input->valkey));
+    if (type == RDB_TYPE_MODULE)
         rdb_skip_module(input, name, name_size);
-    } else if (type == RDB_TYPE_STREAM_1 || type == RDB_TYPE_STREAM_2 || type == RDB_TYPE_STREAM_3 ||
-               (!input->valkey && (type == RDB_TYPE_STREAM_4 || type == RDB_TYPE_STREAM_5))) {
-        snprintf(name, name_size, "stream");
-        skip_stream(input, type);
-    } else if (!input->valkey && type == RDB_TYPE_ARRAY) {
-        snprintf(name, name_size, "array");
+    else if (type == RDB_TYPE_ARRAY)
         skip_array(input);
-    } else {
-        rdb_input_fail(input, STATUS_DAMAGED, "type or opcode %u is unknown, so nothing after it can be read",
-                       type);
-    }
+    else
+        skip_stream(input, type);
 }

@@ -11,7 +11,8 @@ enum {
     RDB_VERSION_CHECKSUMS = 5,
     RDB_VERSION_PORTABLE = 9,
     RDB_VERSION_FIELD_DEADLINES = 12,
-    RDB_VERSION_NEWEST = 14,
+    RDB_VERSION_NEWEST = 15, /* its types are read as far as 14 has them */
+    RDB_VERSION_ALL_TYPES_KNOWN = 14,
     RDB_VERSION_VALKEY = 80,
 };
 
@@ -49,6 +50,7 @@ enum rdb_type {
 };
 
 enum rdb_opcode {
+    RDB_OP_LEAST = 128, /* types count up from 0, and opcodes down from 255 */
     RDB_OP_VALKEY_SLOT_IMPORT = 243,
     RDB_OP_SLOT_INFO = 244,
     RDB_OP_FUNCTION = 245,

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "rdb/decode.h"
+#include "rdb/foreign.h"
 #include "rdb/format.h"
 #include "rdb/output.h"
 
@@ -49,6 +50,14 @@ bool rdb_payload_intact(struct slice payload, struct job *job)
         job_spend(job, CHECKED_AT_ONCE / BYTES_PER_WORK);
     }
     return checksum == load_u64(payload.data + end);
+}
+
+const char *rdb_payload_foreign_type(struct slice payload)
+{
+    if (payload.size <= FOOTER_SIZE)
+        return NULL;
+    const char *name = rdb_foreign_type_name(payload.data[0], version_of(payload) == RDB_VERSION_VALKEY);
+    return name && rdb_payload_intact(payload, NULL) ? name : NULL;
 }
 
 enum status rdb_restore(struct slice payload, struct value_space *space, struct rdb_value *contents,

@@ -1,7 +1,8 @@
 /* Redis's and Valkey's RDB files, and the payloads of DUMP and RESTORE.
  *
  * Input is never trusted: memory is taken only for bytes that have arrived, and damage gives
- * STATUS_DAMAGED with its offset. A version that is too new gives STATUS_TOO_NEW. */
+ * STATUS_DAMAGED with its offset. A version that is too new, or an unknown type in the newest, gives
+ * STATUS_TOO_NEW. */
 #pragma once
 
 #include "base/status.h"
@@ -45,9 +46,25 @@ struct rdb_item {
 struct rdb_reader *rdb_reader_create(FILE *file, struct value_space *space);
 void rdb_reader_destroy(struct rdb_reader *reader);
 
-/* Items come before the checksum is known, so keep nothing unless RDB_END is reached. Only
- * rdb_reader_destroy may follow that or a failure. A key may come twice in a file that Redis refuses. */
+/* Items come before the checksum is known, so keep nothing unless RDB_END is reached. No
+ * item may be asked for after that or a failure. A key may come twice in a file that Redis refuses. */
 MUST_USE enum status rdb_reader_next(struct rdb_reader *reader, struct rdb_item *item, struct error *error);
+
+/* What a file says that it was written for. */
+enum rdb_role {
+    RDB_SNAPSHOT,
+    RDB_AOF_BASE,     /* the later writes are in other files */
+    RDB_AOF_PREAMBLE, /* before Redis 7: the later writes follow in the same file */
+};
+
+struct rdb_end {
+    enum rdb_role role;
+    uint64_t offset;
+    struct slice unread; /* what was taken from the file past that offset; it lasts as long as the reader */
+};
+
+/* After RDB_END. */
+struct rdb_end rdb_reader_end(const struct rdb_reader *reader);
 
 /* Writing a file. */
 
@@ -85,6 +102,8 @@ size_t rdb_dump_size(const struct rdb_value *contents, struct job *job);
 
 /* Whether its version is known and its checksum right. */
 MUST_USE bool rdb_payload_intact(struct slice payload, struct job *job);
+/* "stream", "array" or "module" for an intact payload of a type that we lack; otherwise NULL. */
+const char *rdb_payload_foreign_type(struct slice payload);
 /* Reads an intact payload. A foreign type or an empty collection counts as damage, and one past the limit
  * gives STATUS_TOO_BIG. `contents` is the caller's only on success. */
 MUST_USE enum status rdb_restore(struct slice payload, struct value_space *space, struct rdb_value *contents,

@@ -7,6 +7,7 @@
 #include "rdb/format.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 enum {
     SHOWN_KEY_SIZE = 200
@@ -18,6 +19,7 @@ struct rdb_reader {
     unsigned version; /* 0 before the header */
     uint64_t database;
     struct buffer key;
+    enum rdb_role role;
 };
 
 struct rdb_reader *rdb_reader_create(FILE *file, struct value_space *space)
@@ -86,10 +88,28 @@ static void name_key_in_error(struct rdb_input *input, struct slice key)
     buffer_free(&shown);
 }
 
+/* What follows may be anything, so its being no key must not hide the number. */
+static void refuse_unknown(struct rdb_reader *reader, unsigned type, uint64_t offset)
+{
+    struct rdb_input *input = &reader->input;
+    struct slice key = type < RDB_OP_LEAST ? rdb_input_string(input, &reader->key) : SLICE("");
+    bool is_new = !input->valkey && reader->version > RDB_VERSION_ALL_TYPES_KNOWN;
+    input->status = error_set(&input->error, is_new ? STATUS_TOO_NEW : STATUS_DAMAGED,
+                              "at offset %" PRIu64 ": type or opcode %u is unknown, so nothing after it can "
+                              "be read (RDB version %u)",
+                              offset, type, reader->version);
+    if (key.size > 0)
+        name_key_in_error(input, key);
+}
+
 /* False if there turned out to be nothing to hand on. */
 static bool read_key(struct rdb_reader *reader, unsigned type, struct rdb_item *item)
 {
     struct rdb_input *input = &reader->input;
+    if (!rdb_can_decode(type, input->valkey) && !rdb_foreign_type_name(type, input->valkey)) {
+        refuse_unknown(reader, type, item->offset);
+        return false;
+    }
     item->database = reader->database;
     item->key = rdb_input_string(input, &reader->key);
     if (!rdb_input_ok(input))
@@ -112,12 +132,20 @@ static int64_t deadline_of(int64_t stored_ms)
     return stored_ms == -1 ? 0 : MAX(stored_ms, 1);
 }
 
+static void read_property(struct rdb_reader *reader)
+{
+    struct slice name = rdb_input_string(&reader->input, &reader->key);
+    enum rdb_role role = slice_is(name, "aof-base")       ? RDB_AOF_BASE
+                         : slice_is(name, "aof-preamble") ? RDB_AOF_PREAMBLE
+                                                          : RDB_SNAPSHOT;
+    if (!slice_is(rdb_input_string(&reader->input, &reader->key), "0") && role != RDB_SNAPSHOT)
+        reader->role = role;
+}
+
 /* False if it is no opcode of that kind. */
 static bool skip_hint(struct rdb_input *input, unsigned opcode)
 {
-    if (opcode == RDB_OP_PROPERTY) {
-        rdb_input_skip(input, "ss");
-    } else if (opcode == RDB_OP_TABLE_SIZES) {
+    if (opcode == RDB_OP_TABLE_SIZES) {
         rdb_input_skip(input, "ll");
     } else if (opcode == RDB_OP_SLOT_INFO) {
         rdb_input_skip(input, "lll");
@@ -141,6 +169,9 @@ static bool read_step(struct rdb_reader *reader, struct rdb_item *item)
     item->offset = input->offset;
     unsigned opcode = (unsigned)rdb_input_fixed(input, 1);
     switch (opcode) {
+    case RDB_OP_PROPERTY:
+        read_property(reader);
+        return false;
     case RDB_OP_DATABASE:
         reader->database = rdb_input_length(input);
         return false;
@@ -180,4 +211,9 @@ enum status rdb_reader_next(struct rdb_reader *reader, struct rdb_item *item, st
     if (!rdb_input_ok(input))
         *error = input->error;
     return input->status;
+}
+
+struct rdb_end rdb_reader_end(const struct rdb_reader *reader)
+{
+    return (struct rdb_end){reader->role, reader->input.offset, reader->input.rest};
 }

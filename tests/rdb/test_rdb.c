@@ -1,5 +1,6 @@
 /* The files named *.rdb among the fuzzer's inputs were saved by those servers, and hold what is listed here.
  */
+#include "base/bytes.h"
 #include "base/memory.h"
 #include "rdb/format.h"
 #include "rdb/rdb.h"
@@ -199,12 +200,33 @@ static void a_far_deadline_of_a_field_is_brought_within_the_limit(void **state)
 static void names_what_is_wrong_and_where(void **state)
 {
     assert_contains(describe(*state, SLICE("not an RDB file")), "this is not an RDB file");
-    assert_contains(describe(*state, SLICE("REDIS0015\xff")), "Redis's RDB version 15 is newer than 14");
+    assert_contains(describe(*state, SLICE("REDIS0016\xff")), "Redis's RDB version 16 is newer than 15");
     assert_contains(describe(*state, SLICE("VALKEY081\xff")), "Valkey's RDB version 81 is newer");
     assert_string_equal(describe(*state, FILE_OF("\2\2k\n\2\1m\1m")),
                         "key 'k\\x0a': at offset 18: a member or field comes twice");
     assert_contains(describe(*state, FILE_OF("\3\1k\1\1m\xfd")), "a score is not a number");
     assert_contains(describe(*state, FILE_OF("\77\1k")), "type or opcode 63 is unknown");
+}
+
+static void reads_version_15_as_far_as_it_is_known(void **state)
+{
+    assert_string_equal(describe(*state, SLICE("REDIS0015\0\1k\1v\xff\0\0\0\0\0\0\0\0")), "[0 k: string v]");
+    assert_contains(describe(*state, SLICE("REDIS0015\0\1k\1v\35\1j\xff")),
+                    "key 'j': at offset 14: type or opcode 29 is unknown");
+    /* What follows an unknown opcode need not read as a key. */
+    assert_contains(describe(*state, SLICE("REDIS0015\xf2\xff\xff")),
+                    "at offset 9: type or opcode 242 is unknown");
+    assert_contains(describe(*state, SLICE("REDIS0015\40\xff\xff")),
+                    "at offset 9: type or opcode 32 is unknown");
+
+    for (uint16_t version = 15; version <= 16; version++) {
+        struct buffer payload = {0};
+        buffer_append(&payload, SLICE("\0\1v"));
+        append_u16(&payload, version);
+        append_u64(&payload, rdb_checksum(0, buffer_slice(&payload)));
+        assert_int_equal(rdb_payload_intact(buffer_slice(&payload), NULL), version == 15);
+        buffer_free(&payload);
+    }
 }
 
 static void a_declared_length_allocates_nothing(void **state)
@@ -317,6 +339,7 @@ int main(void)
         cmocka_unit_test(reads_the_encodings_of_old_servers),
         cmocka_unit_test(a_far_deadline_of_a_field_is_brought_within_the_limit),
         cmocka_unit_test(names_what_is_wrong_and_where),
+        cmocka_unit_test(reads_version_15_as_far_as_it_is_known),
         cmocka_unit_test(a_declared_length_allocates_nothing),
         cmocka_unit_test(refuses_any_cut_or_flipped_bit),
         cmocka_unit_test(writes_for_each_target),
