@@ -1,4 +1,4 @@
-#include "tests/backup/scene.h"
+#include "tests/backup/aof_scene.h"
 
 #include "tools/harness/files.h"
 
@@ -24,7 +24,9 @@ static void goes_to_redis_and_back(void **state)
     struct instance *mistaken = venn_prepare("");
     mkdir(mistaken->directory, S_IRWXU);
     assert_true(files_write(path_in(mistaken->directory, "dump.rdb"), test_read(dump)));
-    assert_contains(node_refuses_to_start(mistaken), "venn-backup import");
+    assert_contains(node_refuses_to_start(mistaken),
+                    test_format("`venn-backup import %s NEW_DIR`", mistaken->directory));
+    BACKUP_OK("import", mistaken->directory, new_path());
     node_finish(mistaken);
 
     BACKUP_OK("create", dump, backup);
@@ -117,10 +119,61 @@ static void handles_twins_passed_deadlines_and_damage(void **state)
     assert_string_equal(contents_at(target), "");
 }
 
+/* Runs the example under a heading of the manual, with Redis at hand under the names that it uses. The line
+ * that starts a server is the caller's. */
+static void follow_recipe(const char *heading, const char *directory, const struct instance *redis)
+{
+    const char *text = strstr((const char *)test_read("docs/migration.md").data, heading);
+    assert_non_null(text);
+    text = strstr(text, "\n\n    ") + 2;
+    struct buffer script = {0};
+    buffer_printf(&script, "cd %s; PATH=%s:$PATH; ln -sfn %s redis", directory, test_built(""),
+                  redis->directory);
+    for (const char *line; *text == ' ' && (line = test_next_line(&text)); text += *text == '\n') {
+        line += strspn(line, " ");
+        const char *home = strstr(line, "/var/lib/redis");
+        if (home)
+            line = test_format("%.*s%s", (int)(home - line), line, home + strlen("/var/lib/"));
+        if (strncmp(line, "redis-cli ", strlen("redis-cli ")) == 0)
+            line = test_format("redis-cli -p %d %s", redis->port, line + strlen("redis-cli "));
+        if (strncmp(line, "venn-server ", strlen("venn-server ")) != 0)
+            buffer_printf(&script, "\n%s", line);
+    }
+    RUN_OK("sh", "-ec", (const char *)script.data);
+    buffer_free(&script);
+}
+
+static void the_manuals_recipes_work(void **state)
+{
+    (void)state;
+    struct served redis = redis_with_aof("--repl-diskless-sync-delay 0");
+    const char *by_rdb = test_directory(), *by_aof = test_directory();
+    fill_with_everything(redis.client);
+    rewrite_aof(redis.client);
+    expect(redis.client, "DEL long", "1");
+    const char *expected = contents_of(redis.client);
+    follow_recipe("## From an RDB file", by_rdb, redis.node);
+    assert_string_equal(contents_at(path_in(by_rdb, "venn-data")), expected);
+    follow_recipe("## From an append-only file", by_aof, redis.node);
+    follow_recipe("## Checking the result", by_aof, redis.node);
+    served_finish(redis);
+
+    redis = start_redis();
+    node_stop(redis.node);
+    follow_recipe("## Back to Redis", by_aof, redis.node);
+    assert_string_equal(contents_at(path_in(by_aof, "venn-data")), expected);
+    node_start(redis.node);
+    remote_close(redis.client);
+    redis.client = node_connect(redis.node);
+    assert_string_equal(contents_of(redis.client), expected);
+    served_finish(redis);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(goes_to_redis_and_back),
+        cmocka_unit_test(the_manuals_recipes_work),
         cmocka_unit_test(names_what_it_cannot_hold),
         served_test(exports_member_deadlines_only_where_they_fit),
         cmocka_unit_test(handles_twins_passed_deadlines_and_damage),

@@ -16,7 +16,8 @@ static const struct cli_verb verbs[] = {
      run_restore},
     {"salvage", "SOURCE NEW_DIR", "copy what damage has left, and report the loss",
      CLI_OPTION(OPTION_STOP_AT_GAP), run_salvage},
-    {"import", "FILE.rdb NEW_DIR", "make a data directory of a Redis or Valkey file", SELECTING, run_restore},
+    {"import", "SOURCE NEW_DIR", "make a data directory of Redis's or Valkey's files", SELECTING,
+     run_restore},
     {"export", "SOURCE FILE.rdb", "write a file that Redis and Valkey load",
      SELECTING | REWINDING | CLI_OPTION(OPTION_FOR), run_export},
     {0},
@@ -33,9 +34,8 @@ static const struct cli_option options[OPTION_COUNT + 1] = {
     [OPTION_DROP_MEMBER_DEADLINES] =
         {"drop-member-deadlines", NULL,
          "members and fields that have not expired lose\ntheir deadlines; keys keep theirs"},
-    [OPTION_SKIP_UNSUPPORTED] =
-        {"skip-unsupported", NULL,
-         "leave out an RDB file's streams, modules,\nfunctions and databases above 15"},
+    [OPTION_SKIP_UNSUPPORTED] = {"skip-unsupported", NULL,
+                                 "leave out Redis's streams, modules,\nfunctions and databases above 15"},
     [OPTION_FOR] =
         {"for", "SERVER",
          "export: any (the default), or redis-7.4 or\nvalkey-9, which take deadlines of hash fields"},
@@ -49,8 +49,9 @@ static const struct cli_option options[OPTION_COUNT + 1] = {
 static const struct cli_program program = {
     "venn-backup",
     "Backs up, restores, rewinds and migrates a Venn store.\n\n"
-    "A SOURCE is a data directory (its server stopped or running), a backup or an\n"
-    "RDB file, and is never changed. Output appears whole or not at all, and never\n"
+    "A SOURCE is a data directory (its server stopped or running), a backup, or\n"
+    "Redis's data: an RDB file, an append-only file, its manifest, or their\n"
+    "directory. It is never changed. Output appears whole or not at all, and never\n"
     "over existing data.",
     verbs,
     options,
@@ -60,6 +61,7 @@ static const struct cli_program program = {
     "  venn-backup restore /backups/venn ./restored\n"
     "  venn-backup restore /var/lib/venn ./before --until 10m --match 'user:*'\n"
     "  venn-backup import dump.rdb ./venn-data\n"
+    "  venn-backup import /var/lib/redis/appendonlydir ./venn-data\n"
     "\n"
     "Exit status:\n"
     "  0  done\n"

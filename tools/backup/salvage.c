@@ -155,28 +155,30 @@ static enum status salvage_wreck(struct salvage *salvage, struct error *error)
     return status;
 }
 
-/* A value has no overall length, so nothing can be found again past the damage. */
-static enum status salvage_rdb(struct salvage *salvage, FILE *file, struct error *error)
+/* An RDB value has no overall length, and a command may depend on any before it, so nothing past the damage
+ * is of use. */
+static enum status salvage_redis(struct salvage *salvage, struct redis_files *files, struct error *error)
 {
     struct rdb_tally tally;
     start_afresh(salvage);
-    enum status status = rdb_load(file, salvage->engine, true, &salvage->progress, &tally, error);
-    progress_clear(&salvage->progress);
-    salvage->lost = status != STATUS_OK || tally.skipped > 0;
-    if (status != STATUS_DAMAGED)
+    struct redis_request request = {.skip_foreign = true, .salvages = true, .progress = &salvage->progress};
+    enum status status = redis_load(files, salvage->engine, request, &tally, error);
+    salvage->lost = status != STATUS_OK || tally.skipped > 0 || tally.was_torn || tally.was_fragment;
+    if (tally.was_fragment)
+        printf("lost: the writes in the other parts of the append-only file\n");
+    if (status != STATUS_DAMAGED && status != STATUS_TOO_NEW)
         return status;
-    printf("lost: all that follows the damage: %s\nunknown: whether the keys before it are right, as one "
-           "checksum "
-           "covers the whole file\n",
-           error->text);
+    printf("lost: all that follows the damage: %s\n", error->text);
+    if (tally.stopped_in_rdb)
+        printf("unknown: whether the keys before it are right, as one checksum covers the whole file\n");
     return STATUS_OK;
 }
 
 static enum status gather(struct salvage *salvage, struct origin *origin, struct error *error)
 {
     enum status status = origin_open(origin, salvage->path, error);
-    if (status == STATUS_OK && origin->kind == ORIGIN_RDB)
-        return salvage_rdb(salvage, origin->rdb, error);
+    if (origin->kind == ORIGIN_RDB)
+        return status == STATUS_OK ? salvage_redis(salvage, &origin->redis, error) : status;
     struct loaded loaded = {0};
     if (status == STATUS_OK)
         status = origin_load(origin, ORIGIN_LATEST, &loaded, error);

@@ -26,15 +26,24 @@ static enum status open_backup(struct origin *origin, struct error *error)
     return status;
 }
 
+static enum status open_redis_files(struct origin *origin, struct error *error)
+{
+    origin->kind = ORIGIN_RDB;
+    enum status status = redis_files_open(&origin->redis, origin->path, error);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(
+            error, status,
+            "%s is neither a Venn data directory nor a backup, and holds no RDB or append-only file",
+            origin->path);
+    return status;
+}
+
 static enum status open_directory(struct origin *origin, struct error *error)
 {
     int64_t opened_us = system_clock.wall_us(&system_clock);
     enum status status = source_open(&origin->source, NULL, origin->path, error);
     if (status == STATUS_NOT_FOUND)
-        return error_set(error, status,
-                         "%s is neither a Venn data directory nor a backup. For Redis's data, "
-                         "name the RDB file itself",
-                         origin->path);
+        return open_redis_files(origin, error);
     if (status != STATUS_OK)
         return status;
     origin->spans = memory_allocate(sizeof *origin->spans);
@@ -50,16 +59,13 @@ enum status origin_open(struct origin *origin, const char *path, struct error *e
         return error_system(error, errno, "cannot open %s", path);
     if (S_ISDIR(facts.st_mode))
         return backup_is_at(path) ? open_backup(origin, error) : open_directory(origin, error);
-    origin->kind = ORIGIN_RDB;
-    origin->rdb = fopen(path, "rbe");
-    return origin->rdb ? STATUS_OK : error_system(error, errno, "cannot open %s", path);
+    return open_redis_files(origin, error);
 }
 
 void origin_close(struct origin *origin)
 {
     progress_clear(&origin->progress);
-    if (origin->rdb)
-        fclose(origin->rdb);
+    redis_files_close(&origin->redis);
     memory_free(origin->spans);
     backup_close(&origin->backup);
     source_close(&origin->source);
@@ -145,7 +151,8 @@ static enum status choose_span(const struct origin *origin, struct origin_reques
     bool latest = !request.point && !asks_lsn(request) && !asks_time(request);
     if (origin->kind == ORIGIN_RDB)
         return latest ? STATUS_OK
-                      : error_set(error, STATUS_INVALID, "the RDB file %s has no history", origin->path);
+                      : error_set(error, STATUS_INVALID, "%s is Redis's data, which has no history",
+                                  origin->path);
     if (latest) {
         *chosen = &origin->spans[origin->span_count - 1];
         if (origin->kind == ORIGIN_BACKUP && !backup_newest(&origin->backup))
@@ -166,18 +173,6 @@ static enum status choose_span(const struct origin *origin, struct origin_reques
                              (*chosen)->point->number, span->point->number, request.until.lsn);
     }
     return *chosen ? STATUS_OK : refuse_moment(origin, error);
-}
-
-static enum status load_rdb(struct origin *origin, bool skip_foreign, struct loaded *loaded,
-                            struct error *error)
-{
-    /* A pipe can be read once, and cannot seek. */
-    if (origin->rdb_was_read && fseek(origin->rdb, 0, SEEK_SET) != 0)
-        return error_system(error, errno, "cannot read %s again", origin->path);
-    origin->rdb_was_read = true;
-    enum status status =
-        rdb_load(origin->rdb, loaded->engine, skip_foreign, &origin->progress, &loaded->rdb, error);
-    return status == STATUS_OK ? status : error_wrap(error, status, "%s", origin->path);
 }
 
 static enum status load_span(struct origin *origin, struct origin_request request, struct loaded *loaded,
@@ -213,8 +208,9 @@ enum status origin_load(struct origin *origin, struct origin_request request, st
     if (status != STATUS_OK)
         return status;
     loaded->engine = origin_create_engine(&origin->progress);
+    struct redis_request of_redis = {request.skip_foreign, .progress = &origin->progress};
     status = loaded->span ? load_span(origin, request, loaded, error)
-                          : load_rdb(origin, request.skip_foreign, loaded, error);
+                          : redis_load(&origin->redis, loaded->engine, of_redis, &loaded->rdb, error);
     progress_clear(&origin->progress);
     if (status != STATUS_OK) {
         engine_destroy(loaded->engine);

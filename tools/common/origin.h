@@ -1,17 +1,17 @@
-/* A tool's SOURCE: a data directory (its server stopped or running), a backup, or an RDB file. Nothing
- * here changes a byte of it, and all works on read-only media. */
+/* A tool's SOURCE: a data directory (its server stopped or running), a backup, or Redis's files (an RDB
+ * file or an append-only file). Nothing here changes a byte of it, and all works on read-only media. */
 #pragma once
 
 #include "engine/loading.h"
 #include "storage/backup.h"
 #include "storage/span.h"
 #include "tools/common/progress.h"
-#include "tools/common/rdb_load.h"
+#include "tools/common/redis_load.h"
 
 enum origin_kind {
     ORIGIN_DIRECTORY,
     ORIGIN_BACKUP,
-    ORIGIN_RDB,
+    ORIGIN_RDB, /* or an append-only file: like it, one state with no history */
 };
 
 /* It points into itself, so it must not move. */
@@ -20,8 +20,7 @@ struct origin {
     enum origin_kind kind;
     struct source source; /* of a directory: its control file, survey and segments */
     struct backup backup;
-    FILE *rdb;
-    bool rdb_was_read;
+    struct redis_files redis;
     /* What can be restored, oldest first: one for a directory, one for each sound point of a backup, and
      * none for an RDB file. */
     struct span *spans;
@@ -37,7 +36,7 @@ void origin_close(struct origin *origin);
 struct origin_request {
     struct moment until;
     uint64_t point;    /* of a backup; 0 for whichever holds the moment */
-    bool skip_foreign; /* in an RDB file, pass over what we cannot hold, and name it on standard error */
+    bool skip_foreign; /* in Redis's files, pass over what we cannot hold, and name it on standard error */
 };
 
 #define ORIGIN_LATEST ((struct origin_request){.until = MOMENT_LATEST})
