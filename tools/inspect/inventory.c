@@ -135,5 +135,5 @@ const char *origin_kind_name(const struct origin *origin)
 {
     static const char *const names[] = {
         [ORIGIN_DIRECTORY] = "directory", [ORIGIN_BACKUP] = "backup", [ORIGIN_RDB] = "rdb"};
-    return names[origin->kind];
+    return origin->redis.is_aof ? "aof" : names[origin->kind];
 }

@@ -38,7 +38,8 @@ static void describe_scope(struct report *report, const struct loaded *loaded)
                                         [ORIGIN_RDB] = "An RDB file"};
     const struct filter *filter = &report->inquiry->filter;
     struct buffer *html = &report->html;
-    buffer_printf(html, "<p>%s", kinds[report->inquiry->origin.kind]);
+    const struct origin *origin = &report->inquiry->origin;
+    buffer_printf(html, "<p>%s", origin->redis.is_aof ? "An append-only file" : kinds[origin->kind]);
     if (loaded->span)
         buffer_printf(html, ", as of LSN %" PRIu64 " at <time>%s</time>", loaded->reached.lsn,
                       time_format(loaded->reached.time_us).text);
