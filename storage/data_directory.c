@@ -57,10 +57,9 @@ enum status data_directory_create_store(const struct folder *folder, const struc
     if (status == STATUS_OK && found[0])
         return error_set(
             error, STATUS_INVALID,
-            "%s holds Redis's %s and no Venn store. Convert an RDB file (Redis's SAVE writes one) "
-            "with `venn-backup import FILE.rdb NEW_DIR` and serve NEW_DIR, or choose another "
-            "directory",
-            folder->path, found);
+            "%s holds Redis's %s and no Venn store. Convert it with `venn-backup import %s NEW_DIR` "
+            "and serve NEW_DIR, or choose another directory",
+            folder->path, found, folder->path);
     if (status == STATUS_OK)
         status = sync_parent(folder, error);
     return status == STATUS_OK ? control_create(folder, control, error) : status;
