@@ -140,7 +140,7 @@ static void reads_a_manifest_as_people_save_it(void **state)
     (void)state;
     assert_imports_as(parts("\xef\xbb\xbf# it's edited\r\n\r\n"
                             "file gone seq 1 type h\r\n"
-                            "type i seq 1 file a.1.incr.aof startoffset 7\r\n"
+                            "type i seq 1 file a.1.incr.aof startoffset 7\r"
                             " FILE 'a base'\tSEQ 1 TYPE b \r\n"
                             "file a.2.incr.aof seq 2 type i"),
                       NULL, "SET k v12");
@@ -162,6 +162,7 @@ static void refuses_a_manifest_that_is_wrong(void **state)
         {ALL_LINES "file b seq 2 type b", "second base"},
         {ALL_LINES "file b seq 2 type i", "out of order"},
         {ALL_LINES "file a.2.incr.aof seq 3 type i", "listed before"},
+        {BASE_LINE " file a.1.incr.aof seq 1 type i", "line 1"},
         {"file ../a seq 1 type b", "beside the manifest"},
         {"file \"a seq 1 type b", "quote"},
         {BASE_LINE, "does not list \"a."},

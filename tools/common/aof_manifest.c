@@ -4,7 +4,9 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "commands/resp.h"
+#include "tools/common/cli.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 enum {
@@ -18,13 +20,31 @@ struct parser {
     struct words words;
 };
 
-/* Empty if the line lacks it. Newer servers add properties, so unknown ones are no fault. */
+/* Empty unless the line has it exactly once. Newer servers add properties, so unknown ones are no fault. */
 static struct slice property(const struct words *words, const char *name)
 {
-    for (size_t i = 0; i + 1 < words->count; i += 2)
-        if (slice_is(words->items[i], name))
-            return words->items[i + 1];
-    return SLICE("");
+    const struct slice *found = NULL;
+    for (size_t i = 0; i + 1 < words->count; i += 2) {
+        if (!slice_is(words->items[i], name))
+            continue;
+        if (found)
+            return SLICE("");
+        found = &words->items[i + 1];
+    }
+    return found ? *found : SLICE("");
+}
+
+/* Takes a line that ends with LF, CRLF or CR. */
+static struct slice take_line(struct slice *text)
+{
+    size_t size = 0;
+    while (size < text->size && text->data[size] != '\n' && text->data[size] != '\r')
+        size++;
+    struct slice line = slice_of(text->data, size),
+                 end = slice_of(text->data + size, MIN(text->size - size, 2));
+    size += slice_equal(end, SLICE("\r\n")) ? 2 : MIN(end.size, 1);
+    *text = slice_of(text->data + size, text->size - size);
+    return line;
 }
 
 /* These return what is wrong, or NULL. */
@@ -46,7 +66,7 @@ static const char *add_part(struct parser *parser, struct slice name, bool is_ba
 static const char *parse_line(struct parser *parser, struct slice line)
 {
     struct words *words = &parser->words;
-    while (line.size > 0 && (line.data[0] == ' ' || line.data[0] == '\t' || line.data[0] == '\r'))
+    while (line.size > 0 && isblank(line.data[0]))
         line = slice_of(line.data + 1, line.size - 1);
     if (memchr(line.data, 0, line.size))
         return "it has zero bytes, as after a power cut or in UTF-16";
@@ -79,20 +99,18 @@ enum status aof_manifest_parse(struct slice text, struct aof_manifest *manifest,
 {
     *manifest = (struct aof_manifest){0};
     struct parser parser = {.manifest = manifest};
-    struct slice byte_order_mark = SLICE("\xef\xbb\xbf");
-    size_t at = 0, line = 0;
-    if (slice_equal(slice_of(text.data, MIN(text.size, byte_order_mark.size)), byte_order_mark))
-        at = byte_order_mark.size;
+    struct slice mark = SLICE("\xef\xbb\xbf"), line = {0};
+    if (slice_equal(slice_of(text.data, MIN(text.size, mark.size)), mark))
+        text = slice_of(text.data + mark.size, text.size - mark.size);
     const char *fault = NULL;
-    for (; at < text.size && !fault; line++) {
-        const uint8_t *start = text.data + at, *end = memchr(start, '\n', text.size - at);
-        size_t size = end ? (size_t)(end - start) : text.size - at;
-        fault = parse_line(&parser, slice_of(start, size));
-        at += size + 1;
+    size_t number = 0;
+    for (; text.size > 0 && !fault; number++) {
+        line = take_line(&text);
+        fault = parse_line(&parser, line);
     }
     words_free(&parser.words);
     if (fault)
-        return error_set(error, STATUS_INVALID, "line %zu: %s", line, fault);
+        return error_set(error, STATUS_INVALID, "line %zu, %s: %s", number, cli_quote(line).text, fault);
     return manifest->count > 0 ? STATUS_OK : error_set(error, STATUS_INVALID, "it lists no file");
 }
 
