@@ -67,3 +67,14 @@ bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
         at++;
     return at == pattern.size;
 }
+
+bool glob_match_any(const char *patterns, struct slice name)
+{
+    while (*patterns) {
+        size_t size = strcspn(patterns, " ");
+        if (glob_match(slice_of(patterns, size), name, true))
+            return true;
+        patterns += size + (patterns[size] == ' ');
+    }
+    return false;
+}

@@ -5,3 +5,5 @@
 
 /* Takes at most pattern size times text size steps, and no stack. */
 bool glob_match(struct slice pattern, struct slice text, bool ignore_case);
+/* For names: whether any of the patterns, which have a space between them, matches in any letter case. */
+bool glob_match_any(const char *patterns, struct slice name);

@@ -26,23 +26,12 @@ static const struct {
     {"ping publish spublish replconf script pfdebug", {.effect = FOREIGN_HARMLESS}},
 };
 
-static bool matches_any(const char *patterns, struct slice name)
-{
-    while (*patterns) {
-        size_t size = strcspn(patterns, " ");
-        if (glob_match(slice_of(patterns, size), name, true))
-            return true;
-        patterns += size + (patterns[size] == ' ');
-    }
-    return false;
-}
-
 /* The destination follows the last STORE or STOREDIST among the options. */
 static struct foreign_command radius_search(const struct aof_command *command, size_t first_option)
 {
     struct foreign_command found = {.effect = FOREIGN_UNKNOWN};
     for (size_t i = first_option; i + 1 < command->count; i++)
-        if (matches_any("store storedist", command->words[i]))
+        if (glob_match_any("store storedist", command->words[i]))
             found = (struct foreign_command){FOREIGN_KEYS, "result of a geospatial search", ++i, ONE};
     return found;
 }
@@ -51,14 +40,15 @@ struct foreign_command aof_foreign_command(const struct aof_command *command)
 {
     struct slice name = command->words[0];
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (matches_any(rows[i].patterns, name))
+        if (glob_match_any(rows[i].patterns, name))
             return rows[i].command;
     if (slice_is(name, "georadius") || slice_is(name, "georadiusbymember"))
         return radius_search(command, slice_is(name, "georadius") ? 6 : 5);
     if (slice_is(name, "function") && command->count > 1)
-        return (struct foreign_command){
-            .effect = matches_any("delete flush", command->words[1]) ? FOREIGN_HARMLESS : FOREIGN_FUNCTIONS};
-    const char *type = matches_any("restore restore-asking", name) && command->count > RESTORE_PAYLOAD
+        return (struct foreign_command){.effect = glob_match_any("delete flush", command->words[1])
+                                                      ? FOREIGN_HARMLESS
+                                                      : FOREIGN_FUNCTIONS};
+    const char *type = glob_match_any("restore restore-asking", name) && command->count > RESTORE_PAYLOAD
                            ? rdb_payload_foreign_type(command->words[RESTORE_PAYLOAD])
                            : NULL;
     return (struct foreign_command){type ? FOREIGN_KEYS : FOREIGN_UNKNOWN, type, 1, ONE};

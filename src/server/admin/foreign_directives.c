@@ -104,17 +104,6 @@ static const struct {
     {"lazyfree-lazy-user-flush", "yes"},
 };
 
-static bool listed(const char *patterns, struct slice name)
-{
-    while (*patterns) {
-        size_t size = strcspn(patterns, " ");
-        if (glob_match(slice_of(patterns, size), name, true))
-            return true;
-        patterns += size + (patterns[size] == ' ');
-    }
-    return false;
-}
-
 static bool is_one_of(struct slice word, const char *const *words)
 {
     for (; *words; words++)
@@ -142,15 +131,15 @@ enum foreign_kind foreign_classify(struct slice name, struct setting_value value
     if (slice_is(name, "user") && is_open_default_user(value))
         return FOREIGN_IGNORED;
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
-        if (!listed(refused[i].pattern, name))
+        if (!glob_match_any(refused[i].pattern, name))
             continue;
         *reason = refused[i].reason;
         bool harmless = value.count == 1 && is_one_of(value.words[0], refused[i].harmless);
         return harmless ? FOREIGN_IGNORED : FOREIGN_REFUSED;
     }
-    if (listed(tuning, name))
+    if (glob_match_any(tuning, name))
         return FOREIGN_TUNING;
-    return listed(ignored, name) ? FOREIGN_IGNORED : FOREIGN_UNKNOWN;
+    return glob_match_any(ignored, name) ? FOREIGN_IGNORED : FOREIGN_UNKNOWN;
 }
 
 bool foreign_is_known(struct slice name)
@@ -197,7 +186,7 @@ bool foreign_holds(const struct settings *settings, struct slice name, struct sl
 const char *foreign_consequence(struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(noticeable); i++)
-        if (listed(noticeable[i].pattern, name))
+        if (glob_match_any(noticeable[i].pattern, name))
             return noticeable[i].consequence;
     return NULL;
 }
