@@ -92,7 +92,8 @@ enum status inspect_log(struct inquiry *inquiry, struct error *error)
     if (inquiry->sink.format == FORMAT_RESP)
         return inspect_redo(inquiry, error);
     if (inquiry->origin.kind == ORIGIN_RDB)
-        return error_set(error, STATUS_INVALID, "%s is an RDB file, which has no log", inquiry->origin.path);
+        return error_set(error, STATUS_INVALID, "%s is Redis's data, which has no history",
+                         inquiry->origin.path);
     struct listing listing = {
         inquiry,
         .tracer = {&inquiry->origin, &inquiry->filter, inquiry->member, add_row, &listing},

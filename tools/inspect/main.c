@@ -1,4 +1,4 @@
-/* venn-inspect: looks inside a data directory, a backup or an RDB file. */
+/* venn-inspect: looks inside a data directory, a backup or Redis's files. */
 #include "tools/common/output.h"
 #include "tools/inspect/options.h"
 
@@ -167,7 +167,8 @@ static const struct cli_verb verbs[] = {
 static const struct cli_program program = {
     .name = "venn-inspect",
     .introduction = "Looks inside a SOURCE: a data directory (its server stopped or running), a\n"
-                    "backup, or an RDB file. It changes no byte of it.",
+                    "backup, or Redis's RDB file, append-only file or directory. It changes no byte\n"
+                    "of it.",
     .verbs = verbs,
     .options = inspect_options,
     .epilogue = "Examples:\n"

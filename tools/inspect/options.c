@@ -31,7 +31,8 @@ const struct cli_option inspect_options[OPTION_COUNT + 1] = {
     [OPTION_MERGE] = {"merge", NULL, "resp: add missing members to keys that the target has"},
     [OPTION_REPLACE] = {"replace", NULL, "resp: overwrite keys that the target has"},
     [OPTION_DROP_DEADLINES] = {"drop-deadlines", NULL, "leave out the deadlines of keys and members"},
-    [OPTION_SKIP_UNSUPPORTED] = {"skip-unsupported", NULL, "pass over what Venn cannot hold in an RDB file"},
+    [OPTION_SKIP_UNSUPPORTED] = {"skip-unsupported", NULL,
+                                 "pass over what Venn cannot hold in Redis's files"},
     [OPTION_ESCAPED] = {"escaped", NULL,
                         "KEY, MEMBER, GLOB and TEXT have escapes such as \\x00,\nas a table prints them"},
     [OPTION_FORMAT] =
