@@ -100,7 +100,9 @@ static void random_writes_come_out_as_in_redis(void **state)
         phrase_free(&request);
         const char *target = new_path();
         BACKUP_OK("import", redis.node->directory, target);
-        assert_string_equal(contents_at(target), contents_of(redis.client));
+        expect(redis.client, "SAVE", "OK");
+        assert_string_equal(INSPECT_OK("diff", path_in(redis.node->directory, "dump.rdb"), target).output,
+                            "");
         served_finish(redis);
     }
 }

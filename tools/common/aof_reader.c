@@ -150,9 +150,9 @@ static enum status read_request(struct aof_reader *reader, struct aof_command *c
         enum resp_outcome outcome = parse(unparsed(reader), &progress, &reader->words, &result);
         if (outcome == RESP_INCOMPLETE && read_more(reader))
             continue;
+        *command = (struct aof_command){reader->words.items, reader->words.count, reader->offset};
         if (outcome != RESP_COMPLETE)
             return judge_rest(reader, outcome == RESP_MALFORMED ? result.error : NULL, error);
-        *command = (struct aof_command){reader->words.items, reader->words.count, reader->offset};
         reader->offset += result.size;
         if (command->count > 0) {
             reader->requests++;
