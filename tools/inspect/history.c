@@ -131,13 +131,5 @@ enum status history_visit(struct history *history, struct moment until, change_v
             return status;
     }
     progress_clear(&history->origin->progress);
-    return status == STATUS_NOT_FOUND ? history_check_reached(history, until, error) : status;
-}
-
-enum status history_check_reached(const struct history *history, struct moment moment, struct error *error)
-{
-    if (moment.lsn == MOMENT_LATEST.lsn || moment.lsn <= history->lsn)
-        return STATUS_OK;
-    return error_set(error, STATUS_NOT_FOUND, "the log of %s ends at LSN %" PRIu64, history->origin->path,
-                     history->lsn);
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }

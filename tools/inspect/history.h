@@ -31,6 +31,3 @@ MUST_USE enum status history_next(struct history *history, struct log_record *re
 /* Visits the changes of the next records, up to a moment. Only a seek or a load may follow. */
 MUST_USE enum status history_visit(struct history *history, struct moment until, change_visitor *visit,
                                    void *context, struct error *error);
-/* STATUS_NOT_FOUND if the moment names an LSN after the last that was read. */
-MUST_USE enum status history_check_reached(const struct history *history, struct moment moment,
-                                           struct error *error);

@@ -119,8 +119,9 @@ enum status inspect_undo(struct inquiry *inquiry, struct error *error)
         warn_of_backup(&history);
         begin_plan(&plan, inquiry, engine);
         status = history_visit(&history, MOMENT_LATEST, take_change, &plan, error);
-        if (status == STATUS_OK)
-            status = history_check_reached(&history, plan.chosen, error);
+        if (status == STATUS_OK && plan.chosen.lsn != MOMENT_LATEST.lsn && plan.chosen.lsn > history.lsn)
+            status = error_set(error, STATUS_NOT_FOUND, "the log of %s ends at LSN %" PRIu64, plan.path,
+                               history.lsn);
         end_plan(&plan, status, start_lsn);
         engine_destroy(engine);
     }
