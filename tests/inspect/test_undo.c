@@ -171,6 +171,12 @@ static void writes_on_the_way_stand(void **state)
         {"RPUSH q a b", "RPUSH q x y", "", "LRANGE q 0 -1 => [b, c, d]", .meanwhile = "LPOP q; RPUSH q c d"},
         {"RPUSH q a b", "LPUSH q x y", "", "LRANGE q 0 -1 => [d, c, a]", .meanwhile = "RPOP q; LPUSH q c d"},
         {"RPUSH q a b", "RPUSH q x y", "", "LRANGE q 0 -1 => [a, b, new, y]", .meanwhile = "LSET q 2 new"},
+        {"RPUSH q a b c d", "RPOP q", "RPUSH q e", "LRANGE q 0 -1 => [a, b, c, d, e, f]",
+         .meanwhile = "RPUSH q f"},
+        {"RPUSH q a b c d e f g", "LREM q 1 c", "LPOP q", "LRANGE q 0 -1 => [b, c, d, e, f, g, h]",
+         .meanwhile = "RPUSH q h"},
+        {"RPUSH q a b c d e f g h i", "LSET q 3 x", "LPOP q", "LRANGE q 0 -1 => [c, d, e, f, g, h, i, j]",
+         .meanwhile = "LPOP q; RPUSH q j"},
         {"LPUSH q a", "DEL q", "LPUSH q b; RPOP q", "LRANGE q 0 -1 => [c, a]", .meanwhile = "LPUSH q c"},
     };
     try_cases(state, cases, COUNT_OF(cases));

@@ -189,8 +189,7 @@ static void compare_collections(const struct stored_key *old, const struct store
 
 void list_iterate_from(const struct value *list, enum list_end end, struct list_iterator *iterator)
 {
-    list_iterate(list, end == LIST_HEAD ? 0 : list_count(list) - 1, end == LIST_HEAD ? LIST_TAIL : LIST_HEAD,
-                 iterator);
+    list_iterate(list, end == LIST_HEAD ? 0 : list_count(list) - 1, list_other_end(end), iterator);
 }
 
 uint64_t count_shared_elements(const struct value *old, const struct value *new, enum list_end end)
@@ -204,13 +203,17 @@ uint64_t count_shared_elements(const struct value *old, const struct value *new,
     return shared;
 }
 
+struct list_edit list_edit_at(const struct value *old, const struct value *new, enum list_end end)
+{
+    uint64_t shared = count_shared_elements(old, new, list_other_end(end));
+    return (struct list_edit){end, list_count(old) - shared, list_count(new) - shared};
+}
+
 struct list_edit list_edit_between(const struct value *old, const struct value *new, enum list_end preferred)
 {
-    uint64_t heads = count_shared_elements(old, new, LIST_HEAD),
-             tails = count_shared_elements(old, new, LIST_TAIL);
-    uint64_t shared = MAX(heads, tails);
-    enum list_end end = heads == tails ? preferred : heads > tails ? LIST_TAIL : LIST_HEAD;
-    return (struct list_edit){end, list_count(old) - shared, list_count(new) - shared};
+    struct list_edit edit = list_edit_at(old, new, preferred),
+                     other = list_edit_at(old, new, list_other_end(preferred));
+    return other.removed < edit.removed ? other : edit;
 }
 
 /* Index by index, up to the tail that both share: so one edit, or pushes at one end, give only their rows. */

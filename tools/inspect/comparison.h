@@ -83,6 +83,11 @@ void visit_written_members(const struct stored_key *old, const struct stored_key
 void visit_removed_members(const struct stored_key *old, const struct stored_key *new, member_visitor *visit,
                            void *context);
 
+static inline enum list_end list_other_end(enum list_end end)
+{
+    return end == LIST_HEAD ? LIST_TAIL : LIST_HEAD;
+}
+
 /* Through all of a list, from that end. */
 void list_iterate_from(const struct value *list, enum list_end end, struct list_iterator *iterator);
 
@@ -96,5 +101,6 @@ struct list_edit {
     uint64_t added;   /* those of the new one */
 };
 
+struct list_edit list_edit_at(const struct value *old, const struct value *new, enum list_end end);
 /* At the end where that takes less, or else at the preferred one. */
 struct list_edit list_edit_between(const struct value *old, const struct value *new, enum list_end preferred);

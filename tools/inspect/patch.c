@@ -2,6 +2,7 @@
 
 #include "tools/inspect/comparison.h"
 #include "tools/inspect/steps.h"
+#include "types/string.h"
 
 static enum value_type type_of(const struct stored_key *key)
 {
@@ -24,7 +25,13 @@ static void install(struct resp *resp, const struct stored_key *key, const char 
 void patch_create(struct resp *resp, const struct stored_key *key)
 {
     resp->database = key->database;
-    install(resp, key, "none", STAGING_IF_MISSING);
+    if (type_of(key) == VALUE_STRING && key->view.deadline_ms == NO_DEADLINE && key_is_small(key)) {
+        struct arena arena = {0};
+        SEND(resp, "SETNX", key->name, string_bytes(&key->view.value, &arena, NULL));
+        arena_free(&arena);
+    } else {
+        install(resp, key, "none", STAGING_IF_MISSING);
+    }
 }
 
 void patch_replace(struct resp *resp, const struct stored_key *key)
@@ -210,39 +217,64 @@ static void push_element(void *list, const struct element *element)
     list_push(list, LIST_TAIL, element->bytes);
 }
 
+/* What a list must be like for an edit to be made. */
+struct list_condition {
+    struct digest run;     /* of the elements that are replaced */
+    struct slice landmark; /* the outermost of them, by which they are found */
+    uint64_t copies;       /* of the landmark */
+    bool holds_afterwards; /* so that only its length tells the old list from the new */
+};
+
+static struct list_condition condition_for(const struct value *from, const struct value *to,
+                                           struct list_edit edit)
+{
+    bool at_head = edit.end == LIST_HEAD;
+    struct list_condition condition = {.run = digest_at_end(from, edit.end, 0, edit.removed)};
+    /* With none to replace it is the innermost new element, which is the last that clients pop from that end.
+     */
+    condition.landmark = edit.removed ? list_get(from, at_head ? 0 : list_count(from) - 1)
+                                      : list_get(to, at_head ? edit.added - 1 : list_count(to) - edit.added);
+    condition.copies = find_copies(from, condition.landmark, edit.end).count;
+    struct copies after = find_copies(to, condition.landmark, edit.end);
+    condition.holds_afterwards =
+        after.count == condition.copies && after.outside + edit.removed <= list_count(to) &&
+        strcmp(condition.run.text, digest_at_end(to, edit.end, after.outside, edit.removed).text) == 0;
+    return condition;
+}
+
 static void splice(struct resp *resp, const struct stored_key *old, const struct stored_key *new,
-                   enum list_end preferred)
+                   struct list_traffic traffic)
 {
     struct value empty = value_empty(new->view.value.space, VALUE_LIST);
     const struct value *from = key_exists(old) ? &old->view.value : &empty;
     const struct value *to = key_exists(new) ? &new->view.value : &empty;
-    struct list_edit edit = list_edit_between(from, to, preferred);
+    struct list_edit edit = list_edit_between(from, to, traffic.old_end);
     if (!edit.removed && !edit.added) {
         swap_members(resp, old, new, old->view.deadline_ms);
         return;
     }
-    bool at_head = edit.end == LIST_HEAD;
-    uint64_t first_added = at_head ? 0 : list_count(to) - edit.added;
-    /* Of new elements, the innermost is the last that clients pop from that end. */
-    struct slice landmark = edit.removed ? list_get(from, at_head ? 0 : list_count(from) - 1)
-                                         : list_get(to, at_head ? edit.added - 1 : first_added);
-    struct copies before = find_copies(from, landmark, edit.end), after = find_copies(to, landmark, edit.end);
-    struct digest digest = digest_at_end(from, edit.end, 0, edit.removed);
-    /* Where the new list would pass the step's other conditions too, its length tells it from the old. */
-    bool needs_length =
-        before.count == after.count && after.outside + edit.removed <= list_count(to) &&
-        strcmp(digest.text, digest_at_end(to, edit.end, after.outside, edit.removed).text) == 0;
+    /* Elements at the end where clients pop will be gone when the step arrives. */
+    if (edit.removed && traffic.pops && edit.end == traffic.old_end)
+        edit = list_edit_at(from, to, list_other_end(edit.end));
+    struct list_condition condition = condition_for(from, to, edit);
+    /* Inserting leaves the run as it was, but parts it from its neighbour. */
+    if (condition.holds_afterwards && edit.removed < list_count(from) && edit.added < list_count(to)) {
+        edit = (struct list_edit){edit.end, edit.removed + 1, edit.added + 1};
+        condition = condition_for(from, to, edit);
+    }
 
+    bool at_head = edit.end == LIST_HEAD;
     struct stored_key added = missing_like(new);
     if (edit.added) {
         added.view.value = empty;
-        elements_visit_run(to, first_added, edit.added, push_element, &added.view.value, NULL);
+        elements_visit_run(to, at_head ? 0 : list_count(to) - edit.added, edit.added, push_element,
+                           &added.view.value, NULL);
     }
     step_send_with_value(resp, "splice", &added, STAGING_AS_SCRATCH,
                          SLICES(slice_of_text(at_head ? "head" : "tail"), INTEGER_TEXT(edit.removed),
-                                slice_of_text(digest.text), INTEGER_TEXT(digest.step), landmark,
-                                INTEGER_TEXT(before.count),
-                                needs_length ? INTEGER_TEXT(list_count(from)) : SLICE(""),
+                                slice_of_text(condition.run.text), INTEGER_TEXT(condition.run.step),
+                                condition.landmark, INTEGER_TEXT(condition.copies),
+                                condition.holds_afterwards ? INTEGER_TEXT(list_count(from)) : SLICE(""),
                                 DEADLINE_TEXT(old->view.deadline_ms),
                                 DEADLINE_TEXT((key_exists(new) ? new : old)->view.deadline_ms)));
     value_destroy(&added.view.value, NULL);
@@ -264,11 +296,11 @@ static void swap_string(struct resp *resp, const struct stored_key *old, const s
 
 /* For states of one type, or of which one is missing. */
 static void swap_alike(struct resp *resp, const struct stored_key *old, const struct stored_key *new,
-                       enum list_end preferred)
+                       struct list_traffic traffic)
 {
     enum value_type type = type_of(key_exists(new) ? new : old);
     if (type == VALUE_LIST)
-        splice(resp, old, new, preferred);
+        splice(resp, old, new, traffic);
     else if (type == VALUE_STRING)
         patch_create(resp, new);
     else if (type != VALUE_NONE)
@@ -276,16 +308,16 @@ static void swap_alike(struct resp *resp, const struct stored_key *old, const st
 }
 
 void patch_change_unless_touched(struct resp *resp, const struct stored_key *old,
-                                 const struct stored_key *new, enum list_end preferred)
+                                 const struct stored_key *new, struct list_traffic traffic)
 {
     struct stored_key missing = missing_like(new);
     resp->database = new->database;
     if (type_of(old) == VALUE_STRING) {
         swap_string(resp, old, new);
     } else if (type_of(old) == type_of(new)) {
-        swap_alike(resp, old, new, preferred);
+        swap_alike(resp, old, new, traffic);
     } else {
-        swap_alike(resp, old, &missing, preferred);
-        swap_alike(resp, &missing, new, preferred);
+        swap_alike(resp, old, &missing, traffic);
+        swap_alike(resp, &missing, new, traffic);
     }
 }

@@ -18,8 +18,13 @@ void patch_replace(struct resp *resp, const struct stored_key *key);
 void patch_change(struct resp *resp, const struct stored_key *old, const struct stored_key *new,
                   int64_t now_ms);
 
+/* How clients have lately used a list. All zeros will do if they have not. */
+struct list_traffic {
+    enum list_end old_end; /* where they pop, or else opposite to where they push */
+    bool pops;
+};
+
 /* For a target that had `old` a moment ago. Whatever is no longer as it was there is left alone, so that
- * sending the commands twice does no harm. Where it is open at which end of a list elements belong, they go
- * to `preferred`. */
+ * sending the commands twice does no harm. */
 void patch_change_unless_touched(struct resp *resp, const struct stored_key *old,
-                                 const struct stored_key *new, enum list_end preferred);
+                                 const struct stored_key *new, struct list_traffic traffic);

@@ -319,6 +319,14 @@ static void touch_string(const struct visit *visit, const struct op_effect *op, 
     }
 }
 
+static void note_traffic(struct list_traffic *traffic, enum effect effect)
+{
+    if (effect == EFFECT_POPS_HEAD || effect == EFFECT_POPS_TAIL)
+        *traffic = (struct list_traffic){effect == EFFECT_POPS_HEAD ? LIST_HEAD : LIST_TAIL, .pops = true};
+    else if (!traffic->pops && (effect == EFFECT_PUSHES_HEAD || effect == EFFECT_PUSHES_TAIL))
+        traffic->old_end = effect == EFFECT_PUSHES_HEAD ? LIST_TAIL : LIST_HEAD;
+}
+
 static void touch_part(struct visit *visit, const struct op_effect *op, const struct change *change)
 {
     struct repair *repair = visit->repair;
@@ -335,8 +343,7 @@ static void touch_part(struct visit *visit, const struct op_effect *op, const st
         struct value live = live_list(visit->live);
         list_repair_take_later(follow_list(repair, &live), change, &live, &repair->wanted.view.value,
                                RULING(visit, VERDICT_TOUCHED));
-        if (op->effect == EFFECT_PUSHES_HEAD || op->effect == EFFECT_PUSHES_TAIL)
-            repair->old_end = op->effect == EFFECT_PUSHES_HEAD ? LIST_TAIL : LIST_HEAD;
+        note_traffic(&repair->traffic, op->effect);
     } else {
         touch_members(visit, op, *change);
     }

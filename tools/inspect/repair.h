@@ -7,6 +7,7 @@
 
 #include "tools/inspect/changes.h"
 #include "tools/inspect/comparison.h"
+#include "tools/inspect/patch.h"
 
 enum verdict {
     VERDICT_REPAIR,
@@ -31,8 +32,8 @@ struct repair {
     bool expired_meanwhile;   /* among the unwanted changes */
     bool expires_early;       /* once inverted: by a deadline that the live key has yet to meet */
     bool written_later;
-    bool follows_value;    /* of a string: only its deadline is left to repair */
-    enum list_end old_end; /* the end of a list that later pushes did not go to */
+    bool follows_value;          /* of a string: only its deadline is left to repair */
+    struct list_traffic traffic; /* among the later writes */
 };
 
 /* Each call below takes the live key as it is now, and a change before it is applied to that. */

@@ -161,7 +161,7 @@ void repairs_finish(struct repairs *repairs, struct resp *resp)
         live = catalog_get(present, repair->wanted.database, repair->wanted.name);
         struct stored_key wanted = repair_finish(repair, &live, &repairs->reporter);
         if (resp)
-            patch_change_unless_touched(resp, &live, &wanted, repair->old_end);
+            patch_change_unless_touched(resp, &live, &wanted, repair->traffic);
         transaction_commit(present);
         repair_close(repair);
     }
