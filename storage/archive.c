@@ -5,11 +5,17 @@
 #include "base/require.h"
 #include "storage/names.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Free pages are reused, so they go back to the file system only past this size and half the file. */
+/* Free pages are reused, so they go back to the file system only past both this size and a snapshot's, or
+ * past a share of the disk's slack. */
 #define TOLERATED_WASTE (16 * MIB)
+
+enum {
+    SLACK_PER_WASTE = 4
+};
 
 static struct name file_name(const struct archive *archive)
 {
@@ -40,15 +46,19 @@ static enum status settle(struct archive *archive, const struct survey *survey, 
     return status;
 }
 
-static void note_newest(struct archive *archive, const struct generation *generation)
+static void note_newest(struct archive *archive, const struct generation *generation, size_t page_size)
 {
     archive->newest = generation->number;
     archive->shared_fact_count = archive->fact_count;
     archive->figures.lsn = generation->lsn;
     archive->figures.time_us = generation->time_us;
-    archive->figures.size = 0;
-    for (size_t i = 0; i < archive->fact_count; i++)
+    archive->figures.size = archive->figures.space = 0;
+    for (size_t i = 0; i < archive->fact_count; i++) {
         archive->figures.size += archive->facts[i].size;
+        archive->figures.space +=
+            howmany(archive->facts[i].size, page_size - LMDB_PAGE_HEADER_SIZE) * page_size;
+    }
+    archive->measured = false;
     log_space_need(archive->space, generation->place.segment);
 }
 
@@ -73,6 +83,7 @@ enum status archive_open(struct archive *archive, const struct folder *folder, s
         .space = space,
         .control = source->control,
         .figures.history = {source->generations.count, oldest->lsn, oldest->time_us, 0, INT64_MAX},
+        .told_reach_ms = -1,
         .unsettled = source->survey.file.disk != NULL,
         .facts = replay->facts,
         .fact_count = replay->generation->chunk_count,
@@ -80,7 +91,7 @@ enum status archive_open(struct archive *archive, const struct folder *folder, s
     };
     replay->facts = NULL;
     *next_number = first_unused_number(source);
-    note_newest(archive, replay->generation);
+    note_newest(archive, replay->generation, source->survey.page_size);
     if (replay->healed || source->survey.damaged)
         note_damage(archive, replay->healed ? &replay->damage : &source->survey.damage);
     folder_remove(folder, NAME_NEW_SNAPSHOTS);
@@ -260,12 +271,12 @@ enum status archive_publish(struct archive *archive, struct generation *generati
         memory_free(facts);
         return status;
     }
-    end_writing(archive);
     memory_free(archive->facts);
     archive->facts = facts;
     archive->fact_count = archive->fact_capacity = generation->chunk_count;
     archive->figures.written_bytes = archive->written_bytes;
-    note_newest(archive, generation);
+    note_newest(archive, generation, archive->writer.piece_size + LMDB_PAGE_HEADER_SIZE);
+    end_writing(archive);
     return STATUS_OK;
 }
 
@@ -307,10 +318,11 @@ static enum status delete_garbage(struct archive *archive, const struct generati
         if (status == STATUS_OK)
             status = snapshot_writer_delete(writer, blob, error);
     }
+    uint64_t waste = archive->figures.free_space = free_pages * survey->page_size;
     if (status == STATUS_OK && writer->environment) {
         status = snapshot_writer_commit(writer, error);
-        archive->has_waste |=
-            free_pages > survey->page_count / 2 && free_pages * survey->page_size > TOLERATED_WASTE;
+        archive->has_waste |= waste > MAX(TOLERATED_WASTE, archive->figures.space) ||
+                              waste > log_space_slack(archive->space) / SLACK_PER_WASTE;
     }
     snapshot_writer_close(writer);
     if (status == STATUS_DAMAGED)
@@ -328,15 +340,19 @@ static enum status release_free_pages(struct archive *archive, struct error *err
     struct file file;
     enum status status = file_open(&file, archive->folder, file_name(archive).text, DISK_WRITE, error);
     uint64_t end = howmany(survey->file_size, survey->page_size);
-    for (uint64_t first = 0, page = 0; page <= end && status == STATUS_OK; page++) {
+    int code = 0;
+    for (uint64_t first = 0, page = 0; page <= end && status == STATUS_OK && code != EOPNOTSUPP; page++) {
         if (page < end && (page >= survey->page_count || survey->page_uses[page] == PAGE_USE_FREE))
             continue;
         if (page > first)
-            file.disk->release(file.disk, file.handle, first * survey->page_size,
-                               (page - first) * survey->page_size);
+            code = file.disk->release(file.disk, file.handle, first * survey->page_size,
+                                      (page - first) * survey->page_size);
         first = page + 1;
     }
     file_close(&file);
+    archive->figures.keeps_free_space = code == EOPNOTSUPP;
+    if (status == STATUS_OK && code != EOPNOTSUPP)
+        archive->figures.free_space = 0;
     return status;
 }
 
@@ -353,14 +369,36 @@ static enum status read_generations(struct archive *archive, struct generations 
     return status;
 }
 
+static void measure_history(struct archive *archive, const struct generations *list,
+                            const struct store_settings *settings)
+{
+    archive->figures.history = history_measure(list, settings, &archive->survey, archive->space);
+    archive->measured = true;
+}
+
+/* For the figures alone. A failure leaves the old ones. */
+static void measure_held_history(struct archive *archive, const struct store_settings *settings)
+{
+    struct generations list = {0};
+    struct error ignored;
+    if (read_generations(archive, &list, &ignored) == STATUS_OK && !archive->damaged) {
+        history_drop_unreachable(&list, archive->space);
+        measure_history(archive, &list, settings);
+    }
+    generations_free(&list);
+    end_writing(archive);
+}
+
 static enum status drop_history(struct archive *archive, const struct store_settings *settings,
-                                int64_t now_us, struct error *error)
+                                int64_t now_us, bool pressed, struct error *error)
 {
     struct generations list = {0};
     enum status status = read_generations(archive, &list, error);
     if (status == STATUS_OK && !archive->damaged) {
-        history_choose(&list, settings, now_us, &archive->survey, archive->space);
-        archive->figures.history = history_measure(&list, settings, &archive->survey, archive->space);
+        enum history_limit limit =
+            history_choose(&list, settings, now_us, pressed, &archive->survey, archive->space);
+        measure_history(archive, &list, settings);
+        history_report(&archive->figures.history, limit, settings, now_us, &archive->told_reach_ms);
         log_space_trim(archive->space, list.items[0].place.segment);
         /* What a failed commit left may be the very space that the deletes need. */
         if (archive->has_waste &&
@@ -391,10 +429,14 @@ enum status archive_collect(struct archive *archive, const struct store_settings
     if (archive->damaged)
         return STATUS_OK;
     enum status status = file_lock(&archive->pin, DISK_LOCK_EXCLUSIVE, error);
-    if (status != STATUS_OK && !pressed)
+    if (status != STATUS_OK && !pressed) {
+        if (!archive->measured)
+            measure_held_history(archive, settings);
+        archive->figures.history.due_us = INT64_MAX;
         return status;
+    }
     archive->has_waste |= pressed;
-    status = drop_history(archive, pressed ? &(struct store_settings){0} : settings, now_us, error);
+    status = drop_history(archive, settings, now_us, pressed, error);
     if (status == STATUS_OK && archive->has_waste)
         status = release_waste(archive, error);
     file_unlock(&archive->pin);

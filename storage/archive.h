@@ -14,6 +14,9 @@ struct archive_figures {
     int64_t time_us;
     uint64_t size;
     uint64_t written_bytes;
+    uint64_t space;        /* that the newest generation's chunks take in the file */
+    uint64_t free_space;   /* the file's free pages, unless they were given back to the file system */
+    bool keeps_free_space; /* the file system cannot take them back */
     struct history_figures history;
 };
 
@@ -25,8 +28,10 @@ struct archive {
     uint64_t newest;        /* the generation in force */
     struct archive_figures figures;
     bool damaged;
-    bool unsettled; /* a commit failed, so the disk may differ from what reads show */
-    bool has_waste; /* to be given back to the file system */
+    bool unsettled;        /* a commit failed, so the disk may differ from what reads show */
+    bool has_waste;        /* to be given back to the file system */
+    bool measured;         /* the figures of history cover the newest generation */
+    int64_t told_reach_ms; /* for history_report */
 
     struct chunk_fact *facts; /* of the newest generation, then of the one being written */
     size_t fact_count;

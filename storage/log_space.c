@@ -37,10 +37,34 @@ static uint64_t spare_room(const struct log_space *space, bool only_zeroed)
     return room;
 }
 
+void log_space_measure(struct log_space *space)
+{
+    uint64_t available;
+    struct error ignored;
+    pthread_mutex_lock(&space->measuring);
+    if (folder_space(space->folder, &available, &ignored) == STATUS_OK)
+        space->available = available;
+    pthread_mutex_unlock(&space->measuring);
+}
+
+uint64_t log_space_slack(const struct log_space *space)
+{
+    uint64_t available = space->available, kept = space->kept;
+    return available - MIN(available, kept);
+}
+
+/* Of a spare, as near to `wanted` as is allowed. */
+static uint64_t planned_size(const struct log_space *space, uint64_t wanted)
+{
+    uint64_t size = MIN(MAX(space->next_size, wanted), space->largest_size);
+    size = MIN(size, log_space_slack(space) / FREE_SPACE_PER_SPARE);
+    return MAX(size - size % DISK_BLOCK_SIZE, space->smallest_size);
+}
+
 /* Enough that writes are still admitted at the moment when the open segment is used up. */
 static uint64_t wanted_spare_room(const struct log_space *space)
 {
-    return space->reserve + space->next_size / 2;
+    return space->reserve + planned_size(space, 0) / 2;
 }
 
 static void add_spare(struct log_space *space, struct log_file spare)
@@ -89,6 +113,8 @@ enum status log_space_open(struct log_space *space, const struct folder *folder,
         .edition = edition,
         .smallest_size = fixed_size ? fixed_size : SMALLEST_SEGMENT,
         .largest_size = fixed_size ? fixed_size : LARGEST_SEGMENT,
+        .available = INT64_MAX,
+        .measuring = PTHREAD_MUTEX_INITIALIZER,
         .preparing = PTHREAD_MUTEX_INITIALIZER,
         .trimming = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -115,32 +141,24 @@ void log_space_close(struct log_space *space)
     log_files_free(&space->unwanted);
 }
 
-static enum status usable_space(const struct log_space *space, uint64_t *usable, struct error *error)
+static uint64_t usable_space(struct log_space *space)
 {
-    uint64_t available = 0;
-    enum status status = folder_space(space->folder, &available, error);
+    log_space_measure(space);
+    uint64_t available = space->available;
     /* The margin may be lent to a snapshot just now. */
-    *usable = available - MIN(available, MARGIN_SIZE);
-    return status;
+    return available - MIN(available, MARGIN_SIZE);
 }
 
 /* Makes one spare toward `wanted` more bytes of room. */
 static enum status grow(struct log_space *space, uint64_t wanted, bool zeroed, const atomic_bool *stop,
                         struct error *error)
 {
-    uint64_t usable;
-    enum status status = usable_space(space, &usable, error);
-    if (status != STATUS_OK)
-        return status;
-    if (usable < MAX(wanted, space->smallest_size))
+    if (usable_space(space) < MAX(wanted, space->smallest_size))
         return error_set(error, STATUS_NO_SPACE, "the disk that holds %s is full", space->folder->path);
     pthread_mutex_lock(&space->mutex);
-    struct log_file spare = {space->next_spare++, MIN(space->next_size, usable / FREE_SPACE_PER_SPARE),
-                             zeroed};
+    struct log_file spare = {space->next_spare++, planned_size(space, wanted), zeroed};
     pthread_mutex_unlock(&space->mutex);
-    spare.size = MIN(MAX(spare.size, wanted), space->largest_size);
-    spare.size = MAX(spare.size - spare.size % DISK_BLOCK_SIZE, space->smallest_size);
-    status = log_files_make_spare(space->folder, spare, stop, error);
+    enum status status = log_files_make_spare(space->folder, spare, stop, error);
     /* A quota or a limit on file sizes does not show in the free space. */
     if (status != STATUS_OK && status != STATUS_BUSY && spare.size > space->smallest_size) {
         spare.size = space->smallest_size;
@@ -148,6 +166,7 @@ static enum status grow(struct log_space *space, uint64_t wanted, bool zeroed, c
     }
     if (status == STATUS_OK)
         add_spare(space, spare);
+    log_space_measure(space);
     return status;
 }
 
@@ -158,10 +177,8 @@ static bool give_up_history(struct log_space *space, uint64_t wanted)
     uint64_t needed = space->needed_segment;
     pthread_mutex_unlock(&space->mutex);
     uint64_t history = log_space_size_between(space, 0, needed);
-    uint64_t usable;
-    struct error ignored;
     /* One record that could never fit is no reason. */
-    if (usable_space(space, &usable, &ignored) != STATUS_OK || wanted > usable + history + LARGEST_SEGMENT)
+    if (wanted > usable_space(space) + history + LARGEST_SEGMENT)
         return false;
     space->pressed = true;
     if (history == 0)

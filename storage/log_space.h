@@ -19,8 +19,11 @@ struct log_space {
 
     _Atomic uint64_t limit; /* on the sum of all charges since the store was opened */
     atomic_bool full;       /* the last try to grow failed */
-    atomic_bool pressed;    /* history was given up; whoever keeps the snapshots clears this */
+    atomic_bool pressed;    /* history is to be given up; whoever keeps the snapshots clears this */
     atomic_bool has_surplus;
+    _Atomic uint64_t available; /* on the file system */
+    _Atomic uint64_t kept;      /* of that, for snapshots */
+    pthread_mutex_t measuring;  /* so that no older figure replaces a newer one */
 
     /* Held while space is on its way: being made into a spare, or being freed. */
     pthread_mutex_t preparing;
@@ -84,6 +87,11 @@ void log_space_settle(struct log_space *space, uint64_t charges, uint64_t unused
 bool log_space_tend(struct log_space *space, const atomic_bool *stop);
 
 /* Any thread. */
+
+/* Updates `available`, unless the file system does not answer. Call it after taking or freeing space. */
+void log_space_measure(struct log_space *space);
+/* What is available and not kept. */
+uint64_t log_space_slack(const struct log_space *space);
 
 void log_space_need(struct log_space *space, uint64_t segment);
 /* Removes the segments before this one, oldest first. */

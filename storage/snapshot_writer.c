@@ -6,15 +6,16 @@
 #include <errno.h>
 #include <lmdb.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-/* Bounds a transaction's memory, and how long the log's sync can queue behind its writes. */
-#define TRANSACTION_SIZE (2 * MIB)
 /* Address space past the end of the file, for one transaction to grow into. */
 #define MAP_HEADROOM (128 * MIB)
 
 enum {
     /* From this patch on, LMDB 0.9 is a preview of 1.0 and has its file format. */
-    FIRST_PREVIEW_PATCH = 90
+    FIRST_PREVIEW_PATCH = 90,
+    /* The headers of pages and the leaves that point to them add less than one part in this many. */
+    OVERHEAD_DIVISOR = 64,
 };
 
 enum status snapshot_writer_check_library(struct error *error)
@@ -29,6 +30,11 @@ enum status snapshot_writer_check_library(struct error *error)
                      major, minor, patch, FIRST_PREVIEW_PATCH);
 }
 
+uint64_t snapshot_writer_space_for(uint64_t size, uint64_t count)
+{
+    return size + size / OVERHEAD_DIVISOR + count * (uint64_t)MIN(getpagesize(), LMDB_LARGEST_PAGE);
+}
+
 /* Ends each run of calls into LMDB, which began by entering the fault guard. */
 static enum status outcome(const struct snapshot_writer *writer, int code, struct error *error)
 {
@@ -40,7 +46,7 @@ static enum status outcome(const struct snapshot_writer *writer, int code, struc
     /* LMDB reports the short write that a full disk causes as EIO. */
     uint64_t available;
     if (code == EIO && folder_space(writer->folder, &available, error) == STATUS_OK &&
-        available < TRANSACTION_SIZE)
+        available < SNAPSHOT_TRANSACTION_SIZE)
         code = ENOSPC;
     return error_system(error, code, "cannot write %s", writer->path);
 }
@@ -104,7 +110,7 @@ static int begin(struct snapshot_writer *writer)
 static int admit_piece(struct snapshot_writer *writer, struct blob_key key)
 {
     int code = MDB_SUCCESS;
-    if (key.kind != BLOB_MANIFEST && writer->pieces * writer->piece_size >= TRANSACTION_SIZE)
+    if (key.kind != BLOB_MANIFEST && writer->pieces * writer->piece_size >= SNAPSHOT_TRANSACTION_SIZE)
         code = commit(writer);
     if (code == MDB_SUCCESS && !writer->transaction)
         code = begin(writer);

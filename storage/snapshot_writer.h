@@ -4,6 +4,9 @@
 
 #include "storage/survey.h"
 
+/* Bounds a transaction's memory, and how long the log's sync can queue behind its writes. */
+#define SNAPSHOT_TRANSACTION_SIZE (2 * MIB)
+
 /* All zeros is a closed one. */
 struct snapshot_writer {
     const struct folder *folder;
@@ -17,6 +20,9 @@ struct snapshot_writer {
 
 /* STATUS_INVALID if the LMDB that this process has loaded writes files that a survey cannot read. */
 MUST_USE enum status snapshot_writer_check_library(struct error *error);
+
+/* The most that `count` blobs take in a file, if they have `size` bytes in all. */
+uint64_t snapshot_writer_space_for(uint64_t size, uint64_t count);
 
 /* Creates the file if it is missing; the caller syncs the folder. Close the writer even after a failure. */
 MUST_USE enum status snapshot_writer_open(struct snapshot_writer *writer, const struct folder *folder,

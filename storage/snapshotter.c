@@ -25,6 +25,7 @@ enum {
 static void show_figures(struct snapshotter *snapshotter)
 {
     snapshotter->figures = snapshotter->archive.figures;
+    snapshotter->shown_covered_length = snapshotter->covered_length;
     snapshotter->damaged = snapshotter->archive.damaged;
     snapshotter->newest_lsn = snapshotter->archive.figures.lsn;
 }
@@ -62,17 +63,21 @@ void snapshotter_close(struct snapshotter *snapshotter)
 
 /* The snapshot thread's side. */
 
-static void collect(struct snapshotter *snapshotter, bool pressed)
+static void collect(struct snapshotter *snapshotter)
 {
+    struct log_space *space = snapshotter->wal->space;
     pthread_mutex_lock(&snapshotter->mutex);
     struct store_settings settings = snapshotter->settings;
+    bool pressed = atomic_exchange(&space->pressed, false);
     snapshotter->must_collect = false;
+    snapshotter->collecting = true;
     pthread_mutex_unlock(&snapshotter->mutex);
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
     if (snapshotter->collection_failed)
         margin_lend(snapshotter->archive.folder);
+    log_space_measure(space);
     struct error error;
     enum status status = archive_collect(&snapshotter->archive, &settings, now_us, pressed, &error);
     margin_keep(snapshotter->archive.folder);
@@ -81,25 +86,32 @@ static void collect(struct snapshotter *snapshotter, bool pressed)
         log_warning("old snapshots cannot be removed for now: %s", error.text);
     snapshotter->collection_failed = failed;
     snapshotter->retry_us = status == STATUS_OK ? 0 : now_us + COLLECTION_RETRY_US;
-    snapshotter->squeezed |= pressed;
+    log_space_measure(space);
 
     pthread_mutex_lock(&snapshotter->mutex);
     show_figures(snapshotter);
+    snapshotter->squeezed |= pressed;
+    snapshotter->collecting = false;
     pthread_mutex_unlock(&snapshotter->mutex);
+    news_post(snapshotter->wal->news);
 }
 
 static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
 {
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
-    bool pressed = atomic_exchange(&snapshotter->wal->space->pressed, false);
+    struct log_space *space = snapshotter->wal->space;
+    const struct history_figures *history = &snapshotter->archive.figures.history;
+    if (snapshotter->squeezed)
+        space->pressed = false;
     /* A retry that lies far ahead means that the clock was set back. */
     int64_t wait_us = snapshotter->retry_us - now_us;
     bool retry = snapshotter->retry_us != 0 && (wait_us <= 0 || wait_us > COLLECTION_RETRY_US);
-    if (!asked && !retry && !(pressed && !snapshotter->squeezed) &&
-        now_us < snapshotter->archive.figures.history.due_us)
+    bool crowded =
+        snapshotter->retry_us == 0 && !snapshotter->archive.damaged && history->size > log_space_slack(space);
+    if (!asked && !retry && !crowded && !space->pressed && now_us < history->due_us)
         return false;
-    collect(snapshotter, pressed);
+    collect(snapshotter);
     return true;
 }
 
@@ -131,9 +143,11 @@ static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *ch
         snapshotter->outcome =
             archive_put(&snapshotter->archive, chunk->id, buffer_slice(&chunk->bytes), &snapshotter->error);
     }
-    size_t size = chunk->bytes.capacity;
+    size_t size = chunk->bytes.capacity, raw_size = chunk->bytes.size;
     free_chunk(chunk);
+    log_space_measure(snapshotter->wal->space);
     pthread_mutex_lock(&snapshotter->mutex);
+    snapshotter->taken_size += raw_size;
     snapshotter->queued_bytes -= size;
     bool tell = snapshotter->wants_room && snapshotter->queued_bytes <= QUEUE_TARGET / 2;
     snapshotter->wants_room &= !tell;
@@ -148,14 +162,16 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
     struct wal *wal = snapshotter->wal;
     struct generation *generation = &snapshotter->generation;
     /* Even a snapshot that has failed waits, so that its mark can't be taken for the next one's. */
-    enum status status = wal_wait_for_mark(wal, &generation->place, error);
+    struct wal_mark mark;
+    enum status status = wal_wait_for_mark(wal, &mark, error);
+    generation->place = mark.place;
     if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
         return status != STATUS_OK ? status : snapshotter->outcome;
     qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
     status = archive_publish(&snapshotter->archive, generation, error);
     if (status != STATUS_OK)
         return status;
-    snapshotter->squeezed = false;
+    snapshotter->covered_length = mark.length;
     status = control_advance(wal->control, wal->durable_lsn, generation->number, error);
     if (status != STATUS_OK)
         news_fail(wal->news, status, error);
@@ -170,11 +186,15 @@ static void end_snapshot(struct snapshotter *snapshotter)
     /* A failure is told once its remains are gone; a success need not wait for the collection. */
     if (failed) {
         archive_abandon(&snapshotter->archive);
-        collect(snapshotter, false);
+        if (snapshotter->outcome == STATUS_NO_SPACE)
+            snapshotter->wal->space->pressed = true;
+        collect(snapshotter);
     }
     pthread_mutex_lock(&snapshotter->mutex);
     show_figures(snapshotter);
     snapshotter->must_collect |= !failed;
+    snapshotter->squeezed &= failed;
+    snapshotter->taken_size = 0;
     snapshotter->phase = SNAPSHOT_ENDED;
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
@@ -196,7 +216,8 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     bool must_scrub = snapshotter->must_scrub;
     /* A snapshot that cannot fit would only let another process take the margin. So on a full disk, wait
      * until it shows whether it is small. */
-    bool sizing = snapshotter->wal->space->full && !snapshotter->archive.writing;
+    const struct log_space *space = snapshotter->wal->space;
+    bool sizing = (space->full || space->available < MARGIN_SIZE) && !snapshotter->archive.writing;
     bool is_small = publishing && snapshotter->queued_bytes <= 2 * MARGIN_SIZE;
     bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
     struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
@@ -339,4 +360,24 @@ struct archive_figures snapshotter_figures(struct snapshotter *snapshotter)
     struct archive_figures figures = snapshotter->figures;
     pthread_mutex_unlock(&snapshotter->mutex);
     return figures;
+}
+
+struct store_space snapshotter_space(struct snapshotter *snapshotter)
+{
+    const struct log_space *log_space = snapshotter->wal->space;
+    const struct archive_figures *figures = &snapshotter->figures;
+    pthread_mutex_lock(&snapshotter->mutex);
+    uint64_t reusable = figures->keeps_free_space ? figures->free_space : 0;
+    struct store_space space = {
+        .available = log_space->available,
+        .reusable = reusable,
+        .surplus = snapshotter->squeezed ? 0 : figures->history.size + figures->free_space - reusable,
+        .log = snapshotter->wal->length - snapshotter->shown_covered_length,
+        .snapshot = figures->space,
+        .taken = snapshotter->taken_size - MIN(snapshotter->taken_size, SNAPSHOT_TRANSACTION_SIZE),
+        .collecting = snapshotter->must_collect || snapshotter->collecting ||
+                      (log_space->pressed && !snapshotter->squeezed),
+    };
+    pthread_mutex_unlock(&snapshotter->mutex);
+    return space;
 }

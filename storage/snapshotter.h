@@ -33,7 +33,7 @@ struct snapshotter {
     struct archive archive;
     enum status outcome;
     struct error error;
-    bool squeezed; /* nothing more can be given up before the next generation */
+    uint64_t covered_length; /* of the log, up to the newest generation */
     bool collection_failed;
     int64_t retry_us;
     int64_t scrubbed_us;    /* when the last step was taken */
@@ -50,6 +50,10 @@ struct snapshotter {
     size_t queued_bytes;
     bool wants_room;
     bool must_collect;
+    bool collecting;
+    bool squeezed;       /* nothing more can be given up before the next generation */
+    uint64_t taken_size; /* the raw chunks that have left the queue in this snapshot */
+    uint64_t shown_covered_length;
     bool must_scrub;
     struct store_settings settings;
     struct archive_figures figures;
@@ -72,6 +76,7 @@ void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, con
 MUST_USE enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error);
 void snapshotter_scrub(struct snapshotter *snapshotter);
 struct archive_figures snapshotter_figures(struct snapshotter *snapshotter);
+struct store_space snapshotter_space(struct snapshotter *snapshotter);
 
 /* Returns whether there was anything to do. */
 bool snapshotter_step(struct snapshotter *snapshotter);

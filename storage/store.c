@@ -48,6 +48,7 @@ static bool update_control(struct store *store)
 static bool tend_space(struct store *store)
 {
     bool tended = log_space_tend(&store->space, &store->upkeep.stop);
+    log_space_measure(&store->space);
     if (store->space.pressed)
         worker_wake(&store->snapshotter.worker);
     return tended;
@@ -107,12 +108,13 @@ static enum status resume(struct store *store, const struct store_options *optio
     enum status status = log_space_open(&store->space, &store->folder, store->wal.clock,
                                         control.identity.edition, options->segment_size, error);
     if (status == STATUS_OK)
-        status = wal_open(&store->wal, &control.identity, &replay->end, replay->reached.time_us, seed, error);
+        status = wal_open(&store->wal, &control.identity, replay, seed, error);
     if (status == STATUS_OK)
         status = snapshotter_open(&store->snapshotter, &store->wal, source, replay, error);
     if (status != STATUS_OK)
         return status;
     data_directory_set_aside(&store->folder, &replay->end);
+    log_space_measure(&store->space);
     if (replay->healed)
         log_warning("recovered everything up to LSN %" PRIu64 " from generation %" PRIu64 " and the log",
                     replay->end.last_lsn, replay->generation->number);
@@ -248,7 +250,13 @@ enum status store_reserve(struct store *store, size_t size, bool only_removes, u
 
 void store_release(struct store *store, uint64_t *held)
 {
-    wal_release(&store->wal, held);
+    wal_release(&store->wal, 0, held);
+}
+
+void store_release_unused(struct store *store, uint64_t before, size_t size, uint64_t *held)
+{
+    uint64_t needed = before + (size ? log_space_charge(size) : 0) + (before ? 0 : LOG_BATCH_CHARGE);
+    wal_release(&store->wal, MIN(needed, *held), held);
 }
 
 uint64_t store_append(struct store *store, struct slice record)
@@ -296,6 +304,43 @@ uint64_t store_durable_lsn(const struct store *store)
 bool store_log_is_behind(const struct store *store)
 {
     return wal_is_behind(&store->wal);
+}
+
+struct store_space store_space(struct store *store)
+{
+    return snapshotter_space(&store->snapshotter);
+}
+
+void store_measure_space(struct store *store)
+{
+    log_space_measure(&store->space);
+}
+
+uint64_t store_space_for_chunks(uint64_t raw_size, uint64_t count)
+{
+    return snapshot_writer_space_for(raw_size, count);
+}
+
+uint64_t store_log_charges(const struct store *store)
+{
+    return store->wal.charged;
+}
+
+uint64_t store_log_room(const struct store *store)
+{
+    uint64_t limit = store->space.limit;
+    return limit - MIN(limit, store->wal.charged + store->space.reserve);
+}
+
+void store_keep_room(struct store *store, uint64_t size)
+{
+    atomic_store_explicit(&store->space.kept, size, memory_order_relaxed);
+}
+
+void store_press(struct store *store)
+{
+    if (!atomic_exchange(&store->space.pressed, true))
+        worker_wake(&store->snapshotter.worker);
 }
 
 struct log_tail *store_log_tail(struct store *store)

@@ -62,6 +62,8 @@ MUST_USE enum status store_poll(struct store *store, struct error *error);
 MUST_USE enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held);
 /* Gives back `*held` and zeroes it, after the record was appended or if there is none. */
 void store_release(struct store *store, uint64_t *held);
+/* Gives back what was added to `*held` since it was `before`, but for what `size` bytes of a record need. */
+void store_release_unused(struct store *store, uint64_t before, size_t size, uint64_t *held);
 
 /* Copies a record into the open batch and returns its LSN. A record larger than what was reserved for it
  * is still logged. On a full disk 2 KiB are left for such records, and more than that fails the store. */
@@ -86,6 +88,33 @@ uint64_t store_last_lsn(const struct store *store);
 uint64_t store_durable_lsn(const struct store *store);
 /* Whether so much is waiting to be written that writers should pause until the next wakeup. */
 bool store_log_is_behind(const struct store *store);
+
+/* Disk space. The caller decides what it is for, as only it knows how much a snapshot would write. */
+
+struct store_space {
+    uint64_t available; /* on the file system, as it was measured after the store last changed it */
+    uint64_t reusable;  /* free pages of the snapshot file, where the file system cannot take them back */
+    uint64_t surplus;   /* what pressing would free, at most: history, and the other free pages */
+    uint64_t log;       /* what the log has grown by since the newest generation */
+    uint64_t snapshot;  /* the newest generation's chunks */
+    uint64_t taken;     /* raw bytes of the running snapshot that have their space already */
+    bool collecting;    /* what a snapshot or pressing has made obsolete is still being removed */
+};
+
+struct store_space store_space(struct store *store);
+/* Looks at the file system again, which takes a system call. */
+void store_measure_space(struct store *store);
+/* The most that chunks with so many raw bytes in all take in the snapshot file. */
+uint64_t store_space_for_chunks(uint64_t raw_size, uint64_t count);
+/* A count that grows by at least what each record adds to the log. */
+uint64_t store_log_charges(const struct store *store);
+/* What can be reserved for added data without taking more of the disk. */
+uint64_t store_log_room(const struct store *store);
+
+/* History, and space prepared for the log, take only a share of what is available beyond this. */
+void store_keep_room(struct store *store, uint64_t size);
+/* Gives up the surplus, in the background, even beside a reader. */
+void store_press(struct store *store);
 
 /* For replication. */
 

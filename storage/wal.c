@@ -17,14 +17,19 @@ enum {
     RELAXED_INTERVAL_MS = 100,
 };
 
-enum status wal_open(struct wal *wal, const struct identity *identity, const struct log_end *end,
-                     int64_t last_time_us, uint64_t seed, struct error *error)
+enum status wal_open(struct wal *wal, const struct identity *identity, const struct replay *replay,
+                     uint64_t seed, struct error *error)
 {
+    const struct log_end *end = &replay->end;
+    struct log_place start = replay->generation->place;
     pthread_mutex_init(&wal->mutex, NULL);
     pthread_cond_init(&wal->written, NULL);
     wal->last_lsn = end->last_lsn;
     wal->durable_lsn = end->last_lsn;
-    wal->last_time_us = last_time_us;
+    wal->last_time_us = replay->reached.time_us;
+    uint64_t reach = log_space_size_between(wal->space, start.segment, end->header.number) + end->offset;
+    wal->replayed_length = reach - MIN(reach, start.offset);
+    wal->length = wal->replayed_length;
     enum status status = log_writer_open(&wal->writer, wal->space, identity, end, seed, error);
     log_space_settle(wal->space, 0, log_writer_unused(&wal->writer));
     return status;
@@ -56,8 +61,14 @@ struct round {
     uint64_t raw_bytes;
     uint64_t duration_us;
     bool marked;
-    struct log_place mark;
+    struct wal_mark mark;
 };
+
+static uint64_t length_so_far(const struct wal *wal)
+{
+    const struct log_writer *writer = &wal->writer;
+    return wal->replayed_length + writer->written_bytes + writer->offset - writer->synced_offset;
+}
 
 static enum status write_parcels(struct wal *wal, struct round *round, struct error *error)
 {
@@ -74,7 +85,7 @@ static enum status write_parcels(struct wal *wal, struct round *round, struct er
             status = log_writer_add_record(writer, bytes, parcel->time_us, error);
         } else {
             round->marked = true;
-            round->mark = log_writer_place(writer);
+            round->mark = (struct wal_mark){log_writer_place(writer), length_so_far(wal)};
         }
     }
     if (status != STATUS_OK || round->charge == 0)
@@ -104,6 +115,7 @@ static void count_round(struct wal *wal, const struct round *round)
     wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
     wal->synced_ns = clock_steady_ns();
     wal->backlog -= round->charge;
+    wal->length = length_so_far(wal);
     wal->durable_lsn = wal->writer.durable_lsn;
 }
 
@@ -234,12 +246,12 @@ enum status wal_wait(struct wal *wal, uint64_t lsn, struct error *error)
     return outcome_of_wait(wal, failed, error);
 }
 
-enum status wal_wait_for_mark(struct wal *wal, struct log_place *place, struct error *error)
+enum status wal_wait_for_mark(struct wal *wal, struct wal_mark *mark, struct error *error)
 {
     pthread_mutex_lock(&wal->mutex);
     while (wal->mark_pending && !wal->failed)
         wait_for_round(wal);
-    *place = wal->mark;
+    *mark = wal->mark;
     bool failed = wal->failed;
     pthread_mutex_unlock(&wal->mutex);
     return outcome_of_wait(wal, failed, error);
@@ -267,10 +279,10 @@ enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_
     return STATUS_OK;
 }
 
-void wal_release(struct wal *wal, uint64_t *held)
+void wal_release(struct wal *wal, uint64_t kept, uint64_t *held)
 {
-    wal->charged -= *held;
-    *held = 0;
+    wal->charged -= *held - kept;
+    *held = kept;
 }
 
 static int64_t stamp(struct wal *wal)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "storage/log_writer.h"
+#include "storage/source.h"
 #include "storage/store.h"
 #include "storage/worker.h"
 
@@ -23,6 +24,12 @@ struct parcels {
     struct parcel *items;
     size_t count;
     size_t capacity;
+};
+
+/* Where the log stood after some record. */
+struct wal_mark {
+    struct log_place place;
+    uint64_t length; /* from the generation that the store was opened with */
 };
 
 struct wal_figures {
@@ -52,6 +59,7 @@ struct wal {
     uint64_t charged; /* all records so far, and what is held */
     uint64_t last_lsn;
     int64_t last_time_us;
+    uint64_t replayed_length; /* fixed once it is open */
 
     /* Whoever has set `writing`. */
     struct log_writer writer;
@@ -59,6 +67,7 @@ struct wal {
 
     struct worker worker;
     _Atomic uint64_t durable_lsn;
+    _Atomic uint64_t length;  /* as in a mark, of what is durable */
     _Atomic uint64_t backlog; /* the charges of what was flushed and is not durable */
     atomic_uint fast_syncs;   /* in a row */
     atomic_bool relaxed;      /* nobody waits for a sync */
@@ -72,19 +81,19 @@ struct wal {
     bool urgent;
     bool failed;
     bool mark_pending;
-    struct log_place mark;
+    struct wal_mark mark;
     int64_t synced_ns;
     struct wal_figures figures;
 };
 
 /* The rest of `wal` must be zeros. Close it even after a failure. */
-MUST_USE enum status wal_open(struct wal *wal, const struct identity *identity, const struct log_end *end,
-                              int64_t last_time_us, uint64_t seed, struct error *error);
+MUST_USE enum status wal_open(struct wal *wal, const struct identity *identity, const struct replay *replay,
+                              uint64_t seed, struct error *error);
 MUST_USE enum status wal_start(struct wal *wal, struct error *error);
 void wal_close(struct wal *wal);
 
 MUST_USE enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held);
-void wal_release(struct wal *wal, uint64_t *held);
+void wal_release(struct wal *wal, uint64_t kept, uint64_t *held);
 uint64_t wal_append(struct wal *wal, struct slice record);
 uint64_t wal_append_buffer(struct wal *wal, struct buffer *record);
 void wal_flush(struct wal *wal);
@@ -103,5 +112,5 @@ bool wal_write(struct wal *wal);
 void wal_write_through(struct wal *wal, uint64_t lsn);
 MUST_USE enum status wal_wait(struct wal *wal, uint64_t lsn, struct error *error);
 /* Waits until the log is durable up to the mark. */
-MUST_USE enum status wal_wait_for_mark(struct wal *wal, struct log_place *place, struct error *error);
+MUST_USE enum status wal_wait_for_mark(struct wal *wal, struct wal_mark *mark, struct error *error);
 struct wal_figures wal_figures(struct wal *wal);

@@ -296,6 +296,8 @@ static void sort_command(struct call *call)
     struct sort sort = {.call = call, .limit = -1};
     if (!parse_options(&sort))
         return;
+    /* Patterns name any number of keys, and what is stored is logged whole. */
+    call->transaction->logs_no_reads = true;
     struct key_view view;
     if (!transaction_find(call->transaction, call->args[0], &view))
         view.value = value_empty(call->transaction->space, VALUE_LIST);

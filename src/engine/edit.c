@@ -5,9 +5,12 @@
 
 /* What replaying costs, in job_spend's units. */
 enum {
-    CHANGE_COST = 10,
+    CHANGE_COST = 20,
     FIELD_COST = 12,
-    BYTES_A_UNIT = 16
+    SKIPLIST_COST = 40,
+    BYTES_A_UNIT = 16,
+    KEY_BYTES_A_UNIT = 4, /* a key is hashed and compared more than once */
+    FLAT_BYTES_A_UNIT = 128,
 };
 
 enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
@@ -49,9 +52,20 @@ static inline struct buffer *next_field(struct edit *edit, uint64_t cost)
     return &books->record;
 }
 
+/* Finding an element's place, and making room there. */
+static inline uint64_t placing_cost(const struct value *value)
+{
+    if (value->object)
+        return value->type == VALUE_ZSET ? SKIPLIST_COST : 0;
+    return value->flat.size / FLAT_BYTES_A_UNIT;
+}
+
 void edit_log_bytes(struct edit *edit, struct slice bytes)
 {
-    struct buffer *record = next_field(edit, FIELD_COST + bytes.size / BYTES_A_UNIT);
+    uint64_t cost = FIELD_COST + bytes.size / BYTES_A_UNIT + placing_cost(&edit->value);
+    if (edit->member_deadlines.type != VALUE_NONE)
+        cost += FIELD_COST + 2 * placing_cost(&edit->member_deadlines);
+    struct buffer *record = next_field(edit, cost);
     if (!record)
         return;
     append_varint(record, bytes.size);
@@ -151,7 +165,7 @@ static void announce(const struct edit *edit, uint32_t hash)
     if (books->fields_start)
         transaction_close_change(transaction);
     books->written = true;
-    books->replay_cost += CHANGE_COST;
+    books->replay_cost += CHANGE_COST + edit->key.size / KEY_BYTES_A_UNIT;
     books->changed_databases |= (uint16_t)(1U << transaction->database);
     append_u16(&books->touched, recent_slot(transaction->database, hash));
     if (listener->key_changed)

@@ -7,6 +7,11 @@
 #include "engine/state.h"
 #include "storage/store.h"
 
+enum {
+    /* While writers wait for a snapshot, its progress is looked at this often. */
+    PACING_INTERVAL_MS = 1
+};
+
 struct engine_settings engine_default_settings(void)
 {
     return (struct engine_settings){.limits = DEFAULT_ENCODING_LIMITS,
@@ -86,6 +91,8 @@ static enum status open_store(struct engine *engine, const struct engine_options
     struct store_figures figures;
     store_figures(store, &figures);
     engine->snapshots.succeeded_ms = figures.snapshot_time_us / US_PER_MS;
+    engine->budget.space_per_raw_byte = 1;
+    disk_budget_update(engine);
     return STATUS_OK;
 }
 
@@ -166,14 +173,22 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
         store_flush(engine->store);
     int64_t garbage_ms =
         garbage_work(&engine->garbage) || garbage_release(&engine->garbage, engine->space.heap) ? 0 : NEVER;
+    disk_budget_update(engine);
     int64_t snapshot_ms = snapshots_work(engine);
-    *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), snapshot_ms);
+    int64_t budget_ms = engine->budget.has_waiters ? PACING_INTERVAL_MS : NEVER;
+    *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), MIN(snapshot_ms, budget_ms));
     return STATUS_OK;
 }
 
-bool engine_log_is_behind(const struct engine *engine)
+bool engine_write_must_wait(struct engine *engine, size_t size, bool only_removes)
 {
-    return store_log_is_behind(engine->store);
+    return store_log_is_behind(engine->store) ||
+           disk_budget_must_wait(engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS);
+}
+
+bool engine_disk_is_behind(const struct engine *engine)
+{
+    return store_log_is_behind(engine->store) || engine->budget.has_waiters;
 }
 
 uint64_t engine_last_lsn(const struct engine *engine)
@@ -200,6 +215,11 @@ void engine_figures(const struct engine *engine, struct engine_figures *figures)
         .snapshot_time_ms = snapshots->succeeded_ms,
         .snapshot_duration_ms = snapshots->duration_ms,
         .snapshot_running = snapshots->requested || snapshots->stage != SNAPSHOT_NONE,
+        .replay_ms = snapshots->backlog.replay_cost / REPLAY_UNITS_A_MS,
+        .disk_full = engine->budget.full,
+        .disk_free_size = (uint64_t)engine->budget.available,
+        .disk_kept_size = (uint64_t)(engine->budget.available - engine->budget.slack),
+        .disk_waits = engine->budget.waits,
         .snapshot_error = snapshots->failed ? snapshots->error.text : NULL,
     };
     for (size_t i = 0; i < DATABASE_COUNT; i++) {

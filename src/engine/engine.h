@@ -64,8 +64,10 @@ void engine_flush_log(struct engine *engine);
 /* Does a slice of background work: snapshots, expiry, freeing. Cheap when there is none. Sets how long
  * the caller may sleep. A failure is final: nothing more may be acknowledged, and the process exits. */
 MUST_USE enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error);
-/* Whether writers should pause until the log has caught up. */
-bool engine_log_is_behind(const struct engine *engine);
+/* Whether a write that will reserve `size` bytes of log should first let the log or a snapshot catch up. If
+ * so, ask again once the disk is no longer behind. */
+bool engine_write_must_wait(struct engine *engine, size_t size, bool only_removes);
+bool engine_disk_is_behind(const struct engine *engine);
 
 uint64_t engine_last_lsn(const struct engine *engine);
 /* Replies that wait for this LSN or less may be sent. */
@@ -103,6 +105,11 @@ struct engine_figures {
     int64_t snapshot_duration_ms;
     bool snapshot_running;      /* or asked for */
     const char *snapshot_error; /* NULL if the last one went well */
+    uint64_t replay_ms;         /* an estimate, for the log after the last good snapshot */
+    bool disk_full;             /* writes are refused to leave room for a snapshot */
+    uint64_t disk_free_size;
+    uint64_t disk_kept_size; /* of that */
+    uint64_t disk_waits;     /* times that writers were made to wait for a snapshot or for space */
 };
 
 void engine_figures(const struct engine *engine, struct engine_figures *figures);

@@ -174,8 +174,8 @@ bool expiry_remove(struct transaction *transaction, struct slice key, enum acces
     struct transaction *remover = transaction->engine->expiry.remover;
     if (transaction->engine->following)
         return false;
-    /* What a writer logs may depend on the removal, so for a writer hiding will not do. */
-    bool writes = access == ACCESS_WRITE || transaction->books->reserved;
+    /* What a writer logs may depend on the removal, so hiding will not do. It has reserved for its keys. */
+    bool writes = access == ACCESS_WRITE || (transaction->books->reserved && !transaction->logs_no_reads);
     for (;;) {
         transaction_begin(remover, transaction->database, transaction->now_ms);
         enum step step =
@@ -268,8 +268,8 @@ int64_t expiry_work(struct engine *engine)
     int64_t now_ns = clock_steady_ns();
     if (now_ns < expiry->rest_until_ns)
         return (expiry->rest_until_ns - now_ns) / NS_PER_MS + 1;
-    if (engine_log_is_behind(engine))
-        return LONGEST_SLEEP_MS;
+    if (engine_write_must_wait(engine, 0, true))
+        return LEAST_REST_NS / NS_PER_MS;
 
     for (; expiry->database < DATABASE_COUNT; expiry->database++, expiry->range = 0)
         if (!sweep_database(engine, now_ms, now_ns + JOB_SLICE_NS))

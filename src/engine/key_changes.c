@@ -1,6 +1,7 @@
 #include "engine/key_changes.h"
 
 #include "base/require.h"
+#include "base/work.h"
 #include "engine/edit.h"
 #include "engine/member_deadlines.h"
 #include "engine/state.h"
@@ -128,7 +129,8 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
         struct value deadlines = transaction_member_deadlines(transaction, key);
         belongings.member_deadlines = value_copy(&deadlines, transaction->job);
     }
-    transaction_add_replay_cost(transaction, value_count(&view.value));
+    if (view.value.type != VALUE_STRING)
+        transaction_add_replay_cost(transaction, value_count(&view.value));
     install(transaction, CHANGE_COPY, key, target_database, target, &belongings);
     return true;
 }
@@ -157,6 +159,7 @@ void engine_flush(struct transaction *transaction)
     prepare_to_replace(transaction, transaction->database);
     garbage_add_database(&engine->garbage, transaction_database(transaction));
     engine->databases[transaction->database] = database_create(&engine->space);
+    transaction_add_replay_cost(transaction, work_of_bytes(sizeof(struct database)));
     engine_forget_seek(engine);
     if (transaction->books->logs) {
         transaction_open_change(transaction, CHANGE_FLUSH, SLICE(""));

@@ -122,7 +122,7 @@ enum status engine_list_remove(struct transaction *transaction, struct slice key
     if (*removed > 0) {
         edit_log_integer(&edit, limit < 0 ? -(int64_t)*removed : (int64_t)*removed);
         edit_log_bytes(&edit, element);
-        transaction_add_replay_cost(transaction, searched);
+        transaction_add_replay_cost(transaction, searched * (1 + work_of_bytes(element.size)));
     }
     edit_close(&edit);
     return STATUS_OK;

@@ -61,6 +61,7 @@ static enum status load_chunk(void *context, unsigned worker, size_t index, stru
 static enum status adopt(void *context, struct error *error)
 {
     struct engine *engine = context;
+    engine->budget.stored_raw_size = heap_sizes(engine->space.heap).stored;
     heap_load_index(engine->space.heap);
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {
         const uint32_t *ids = engine->loaded_root.table_ids[i];

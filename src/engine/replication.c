@@ -105,11 +105,12 @@ uint64_t engine_received_lsn(const struct engine *engine)
     return store_last_lsn(engine->store);
 }
 
-bool engine_can_receive(const struct engine *engine)
+bool engine_can_receive(struct engine *engine)
 {
     /* A snapshot cuts only where all that was logged has been applied. */
     size_t limit = engine->snapshots.stage == SNAPSHOT_PREPARING ? 1 : QUEUE_LIMIT;
-    return engine->arrivals.size < limit && !store_log_is_behind(engine->store);
+    return engine->arrivals.size < limit && !store_log_is_behind(engine->store) &&
+           !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
 }
 
 static void enqueue(struct arrivals *arrivals, struct slice record)
@@ -139,7 +140,8 @@ enum status engine_receive(struct engine *engine, struct slice record, struct er
     if (!well_formed)
         return error_set(error, STATUS_INVALID, "a record is malformed, or comes from a newer Venn");
     uint64_t held = 0;
-    if (store_reserve(engine->store, record.size, false, &held) != STATUS_OK)
+    if (!disk_budget_admits(engine, record.size, WRITE_REPLICATED) ||
+        store_reserve(engine->store, record.size, false, &held) != STATUS_OK)
         return error_set(error, STATUS_NO_SPACE, "this server's disk has no room for the log");
     enum status status = STATUS_OK;
     if (engine->arrivals.first || walk.must_wait || is_heavy(&walk, record))

@@ -22,7 +22,7 @@ uint64_t engine_last_write_lsn(const struct engine *engine);
 /* The last record in the log. engine_last_lsn is the last that was applied. */
 uint64_t engine_received_lsn(const struct engine *engine);
 /* If not, wait for the log's wakeup or for engine_apply_work. */
-bool engine_can_receive(const struct engine *engine);
+bool engine_can_receive(struct engine *engine);
 
 /* Takes the record after engine_received_lsn. STATUS_NO_SPACE and STATUS_INVALID change nothing. Any other
  * failure is final: the data may be half changed. */

@@ -8,8 +8,7 @@
 #include "structures/heap_snapshot.h"
 
 enum {
-    /* Three seconds of replay, in job_spend's units. */
-    REPLAY_COST_LIMIT = 300 * 1000 * 1000,
+    REPLAY_COST_LIMIT = 3 * MS_PER_SECOND * REPLAY_UNITS_A_MS,
     /* A unit of replay stands for about a byte of log. A snapshot may write this much more than that. */
     BYTES_A_REPLAY_UNIT = 4,
     RETRY_MS = 2000,
@@ -25,9 +24,12 @@ static uint64_t put_chunk(void *store, struct buffer *chunk)
 static bool is_time(struct engine *engine)
 {
     const struct snapshots *snapshots = &engine->snapshots;
+    /* The store would finish that first anyway, and the budget needs to see what it has freed. */
+    if (engine->budget.collecting)
+        return false;
     if (snapshots->requested)
         return true;
-    bool wanted = store_wants_snapshot(engine->store) || snapshots->failed;
+    bool wanted = engine->budget.wants_snapshot || store_wants_snapshot(engine->store) || snapshots->failed;
     if (!wanted && snapshots->backlog.records == 0)
         return false;
     int64_t rested_ms = (clock_steady_ns() - snapshots->ended_ns) / NS_PER_MS;
@@ -39,8 +41,10 @@ static bool is_time(struct engine *engine)
            (cost >= REPLAY_COST_LIMIT && heap_dirty_size(engine->space.heap) <= cost * BYTES_A_REPLAY_UNIT);
 }
 
-static void start(struct snapshots *snapshots)
+static void start(struct engine *engine)
 {
+    struct snapshots *snapshots = &engine->snapshots;
+    snapshots->compaction = disk_budget_note_start(engine);
     snapshots->stage = SNAPSHOT_PREPARING;
     snapshots->started_ns = clock_steady_ns();
 }
@@ -50,6 +54,7 @@ static void cut(struct engine *engine)
     struct snapshots *snapshots = &engine->snapshots;
     struct root root = root_of(engine);
     root_encode(&root, &snapshots->root);
+    disk_budget_note_cut(engine);
     store_snapshot_begin(engine->store);
     heap_snapshot_begin(engine->space.heap, (struct chunk_sink){engine->store, put_chunk});
     snapshots->covered = snapshots->backlog;
@@ -74,6 +79,7 @@ static bool collect_result(struct engine *engine, bool wait)
     if (status == STATUS_BUSY)
         return false;
     heap_snapshot_end(engine->space.heap, status == STATUS_OK);
+    disk_budget_note_end(engine, status == STATUS_OK);
     if (status == STATUS_DAMAGED)
         heap_forget_chunks(engine->space.heap);
     if (status == STATUS_OK) {
@@ -101,7 +107,7 @@ static bool step(struct engine *engine, bool wait)
 {
     switch (engine->snapshots.stage) {
     case SNAPSHOT_PREPARING:
-        if (heap_compact_step(engine->space.heap))
+        if (heap_compact_step(engine->space.heap, engine->snapshots.compaction))
             return true;
         if (holds_mid_change(engine) || engine->arrivals.first)
             return false;
@@ -130,7 +136,7 @@ int64_t snapshots_work(struct engine *engine)
         if (engine->garbage.job && snapshots->waited_for_garbage++ < GARBAGE_SLICES)
             return 0;
         snapshots->waited_for_garbage = 0;
-        start(snapshots);
+        start(engine);
     }
     int64_t stop_ns = clock_steady_ns() + JOB_SLICE_NS;
     while (step(engine, false))
@@ -165,7 +171,8 @@ enum status snapshots_take(struct engine *engine, struct error *error)
 {
     snapshots_finish(engine);
     garbage_finish(&engine->garbage);
-    start(&engine->snapshots);
+    disk_budget_update(engine);
+    start(engine);
     run_to_end(engine);
     return engine->snapshots.failed ? error_set(error, STATUS_IO, "%s", engine->snapshots.error.text)
                                     : STATUS_OK;

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/status.h"
+#include "structures/heap_snapshot.h"
 
 struct engine;
 
@@ -12,6 +13,10 @@ enum snapshot_stage {
     SNAPSHOT_PREPARING, /* before the cut */
     SNAPSHOT_COPYING,
     SNAPSHOT_PUBLISHING,
+};
+
+enum {
+    REPLAY_UNITS_A_MS = 100 * 1000 /* the units are job_spend's */
 };
 
 /* The log after a snapshot. */
@@ -25,7 +30,8 @@ struct snapshots {
     bool requested;         /* a cut that is yet to come was asked for */
     struct backlog backlog; /* since the last good snapshot */
     struct backlog covered; /* the part of that which the running one replaces */
-    struct buffer root;     /* as it was at the cut */
+    struct compaction compaction;
+    struct buffer root; /* as it was at the cut */
     int64_t started_ns;
     int64_t ended_ns;
     int64_t duration_ms;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/database.h"
+#include "engine/disk_budget.h"
 #include "engine/engine.h"
 #include "engine/expiry.h"
 #include "engine/garbage.h"
@@ -65,6 +66,7 @@ struct engine {
     struct expiry expiry;
     struct garbage garbage;
     struct snapshots snapshots;
+    struct disk_budget budget;
 };
 
 enum transaction_role {
@@ -81,6 +83,7 @@ struct transaction_books {
     uint64_t awaited_lsn;
     uint64_t reserved;
     uint64_t replay_cost;
+    uint64_t allocated_before; /* the heap's count when it began */
 
     struct buffer record;
     size_t fields_start; /* of the change that is being written, or 0 */

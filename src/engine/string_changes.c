@@ -15,7 +15,8 @@ enum {
 };
 
 enum {
-    STEP_WORK = 10
+    STEP_WORK = 10,
+    HYPERLOGLOG_SEARCHED_SIZE = 4096,
 };
 
 static void open_any_type(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
@@ -194,6 +195,9 @@ static bool raise_and_log(struct edit *edit, struct hyperloglog_mark mark)
 {
     if (!hyperloglog_raise(&edit->value, mark, edit->transaction->job))
         return false;
+    /* The sparse form is searched from its start. */
+    size_t size = string_size(&edit->value);
+    transaction_add_replay_cost(edit->transaction, size < HYPERLOGLOG_SEARCHED_SIZE ? size / 4 : STEP_WORK);
     edit_log_integer(edit, mark.index);
     edit_log_integer(edit, mark.rank);
     return true;

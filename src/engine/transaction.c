@@ -7,7 +7,9 @@
 #include "storage/store.h"
 
 enum {
-    KEPT_BUFFER_SIZE = 64 * 1024
+    KEPT_BUFFER_SIZE = 64 * 1024,
+    /* Filling new pages, and freeing them some day, for one unit of replay. */
+    ALLOCATED_BYTES_A_UNIT = 16,
 };
 
 struct transaction *transaction_create(struct engine *engine)
@@ -35,9 +37,10 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     struct transaction_books *books = transaction->books;
     transaction->database = database;
     transaction->now_ms = now_ms;
-    transaction->roams = false;
+    transaction->roams = transaction->logs_no_reads = false;
     books->logs = books->role != ROLE_REPLAY && transaction->engine->store;
     books->written = false;
+    books->allocated_before = transaction->space->heap->allocated_size;
 }
 
 void transaction_next_command(struct transaction *transaction)
@@ -54,9 +57,25 @@ bool transaction_has_written(const struct transaction *transaction)
 enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes)
 {
     struct transaction_books *books = transaction->books;
-    return books->logs && size > 0
-               ? store_reserve(transaction->engine->store, size, only_removes, &books->reserved)
-               : STATUS_OK;
+    if (!books->logs || size == 0)
+        return STATUS_OK;
+    if (size <= STORE_RECORD_LIMIT &&
+        !disk_budget_admits(transaction->engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS))
+        return STATUS_NO_SPACE;
+    return store_reserve(transaction->engine->store, size, only_removes, &books->reserved);
+}
+
+struct reservation_mark transaction_mark_reservation(const struct transaction *transaction)
+{
+    return (struct reservation_mark){transaction->books->reserved, transaction->books->record.size};
+}
+
+void transaction_release_unused(struct transaction *transaction, struct reservation_mark since)
+{
+    struct transaction_books *books = transaction->books;
+    if (books->reserved > since.reserved)
+        store_release_unused(transaction->engine->store, since.reserved,
+                             books->record.size - since.record_size, &books->reserved);
 }
 
 void transaction_add_replay_cost(struct transaction *transaction, uint64_t work)
@@ -96,7 +115,10 @@ static void note_record(struct transaction *transaction, uint64_t lsn)
     struct engine *engine = transaction->engine;
     struct transaction_books *books = transaction->books;
     engine->last_lsn = lsn;
-    snapshots_note_record(&engine->snapshots, books->replay_cost);
+    /* Whatever the changes were, a replay makes these pages again. A job counts others' too, which is safe.
+     */
+    uint64_t allocated = engine->space.heap->allocated_size - books->allocated_before;
+    snapshots_note_record(&engine->snapshots, books->replay_cost + allocated / ALLOCATED_BYTES_A_UNIT);
     engine->final_expiries = books->role == ROLE_EXPIRY ? engine->final_expiries + 1 : 0;
     /* Nobody waits for an expiry: were it lost, the deadline would still have passed. */
     if (books->role == ROLE_EXPIRY)

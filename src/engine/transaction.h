@@ -19,10 +19,13 @@ enum {
 struct transaction {
     struct engine *engine;
     struct value_space *space;
-    unsigned database;   /* what keys refer to; may be set at any time */
-    int64_t now_ms;      /* fixed at the beginning: deadlines up to and including it have passed */
-    struct job *job;     /* set by whoever runs it as a job, else NULL */
-    bool roams;          /* it may use keys that nobody checked for holds. Set it before the first read */
+    unsigned database; /* what keys refer to; may be set at any time */
+    int64_t now_ms;    /* fixed at the beginning: deadlines up to and including it have passed */
+    struct job *job;   /* set by whoever runs it as a job, else NULL */
+    bool roams;        /* it may use keys that nobody checked for holds. Set it before the first read */
+    /* The command at hand logs no operation on what it reads, so what has expired may be hidden from it
+     * while the log has no room for the removal. */
+    bool logs_no_reads;
     struct arena arena;  /* scratch memory until the commit */
     uint64_t keys_found; /* by transaction_find and transaction_read; may be zeroed at any time */
     uint64_t keys_missed;
@@ -49,6 +52,15 @@ bool transaction_has_written(const struct transaction *transaction);
  * reserve. The dispatcher reserves for what a request's own arguments can cause; a command that logs
  * stored bytes (the members that SPOP took) reserves for those before it changes anything. */
 MUST_USE enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes);
+
+/* A reservation is generous, so a script gives back what each of its commands has not used. */
+struct reservation_mark {
+    uint64_t reserved;
+    size_t record_size;
+};
+
+struct reservation_mark transaction_mark_reservation(const struct transaction *transaction);
+void transaction_release_unused(struct transaction *transaction, struct reservation_mark since);
 
 /* Reading. A transaction never sees an expired key or member.
  *

@@ -65,6 +65,7 @@ struct client_multi {
     size_t count;
     size_t capacity;
     size_t size;
+    size_t log_size; /* what their writes reserve */
     struct chain watches;
 };
 

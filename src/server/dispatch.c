@@ -78,8 +78,10 @@ static inline void run_handler(struct call *call, const struct request *request)
     call->args = request_args(request);
     call->count = request_arg_count(request);
     struct transaction *transaction = call->transaction;
-    if (transaction)
+    if (transaction) {
         transaction->keys_found = transaction->keys_missed = 0;
+        transaction->logs_no_reads = !(call->command->flags & WRITES);
+    }
     call->command->run(call);
     /* Only reads count. Those of a script or a MULTI block are counted command by command. */
     if (transaction && call->outcome == CALL_REPLIED &&
@@ -129,7 +131,9 @@ static void run_nested(struct call *outer, const struct request *request, struct
 void dispatch_from_script(struct call *outer, const struct request *request, struct reply *reply)
 {
     outer->transaction->roams = true;
+    struct reservation_mark mark = transaction_mark_reservation(outer->transaction);
     run_nested(outer, request, reply, true);
+    transaction_release_unused(outer->transaction, mark);
 }
 
 void dispatch_from_multi(struct call *outer, const struct request *request)

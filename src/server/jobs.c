@@ -135,15 +135,22 @@ static bool doubts_presence(struct client *client, const struct request *request
     return presence != CLIENT_PRESENT;
 }
 
+static bool must_wait_for_disk(struct client *client, const struct request *request)
+{
+    const struct client_multi *multi = &client->multi;
+    unsigned flags = request->entry->command->flags;
+    if (flags & RUNS_QUEUE)
+        return (multi->flags & (WRITES | MAY_WRITE)) &&
+               engine_write_must_wait(client->server->engine, multi->log_size, !multi->grows);
+    return (flags & (WRITES | MAY_WRITE)) &&
+           engine_write_must_wait(client->server->engine, dispatch_log_size(request), flags & ONLY_REMOVES);
+}
+
 static bool hold_back(struct client *client, const struct request *request)
 {
     struct server *server = client->server;
-    unsigned flags = request->entry->command->flags;
-    if (flags & RUNS_QUEUE)
-        flags |= client->multi.flags;
     /* A woken client takes what is there at once, or a later pop would pass it. */
-    if ((flags & (WRITES | MAY_WRITE)) && client->state != CLIENT_BLOCKED &&
-        engine_log_is_behind(server->engine))
+    if (client->state != CLIENT_BLOCKED && must_wait_for_disk(client, request))
         server->jobs.waiting_for_log = true;
     else if ((server->jobs.running.count == 0 && !server->jobs.replaying) ||
              !meets_hold(client, request, false))
@@ -293,7 +300,7 @@ void jobs_work(struct server *server)
 void jobs_resume_waiting(struct server *server)
 {
     const struct jobs *jobs = &server->jobs;
-    if ((jobs->waiting_for_log && !engine_log_is_behind(server->engine)) ||
+    if ((jobs->waiting_for_log && !engine_disk_is_behind(server->engine)) ||
         (jobs->retry_at_ns && server->now_ns >= jobs->retry_at_ns))
         jobs_retry_waiting(server);
 }

@@ -31,6 +31,8 @@ bool multi_queue(struct client *client, const struct request *request)
     multi->flags |= flags;
     multi->needs_fresh_data |= !runs_while_stale(flags);
     multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
+    if (flags & WRITES)
+        multi->log_size += dispatch_log_size(request);
     return true;
 }
 
@@ -99,16 +101,6 @@ static bool watches_hold(struct call *call)
     return !client->multi.watch_broken;
 }
 
-static bool reserve_for_queue(struct call *call)
-{
-    const struct client_multi *multi = &call->client->multi;
-    size_t size = 0;
-    for (size_t i = 0; i < multi->count; i++)
-        if (multi->queue[i]->entry->command->flags & WRITES)
-            size += dispatch_log_size(multi->queue[i]);
-    return size == 0 || call_check(call, transaction_reserve(call->transaction, size, !multi->grows));
-}
-
 static void multi_command(struct call *call)
 {
     if (call->client->multi.open) {
@@ -135,7 +127,7 @@ static void exec_command(struct call *call)
         reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
     } else if (!watches_hold(call)) {
         reply_null_array(call->reply);
-    } else if (reserve_for_queue(call)) {
+    } else if (call_check(call, transaction_reserve(call->transaction, multi->log_size, !multi->grows))) {
         unwatch_all(client);
         reply_array(call->reply, multi->count);
         for (size_t i = 0; i < multi->count; i++)

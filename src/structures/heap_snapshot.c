@@ -7,8 +7,7 @@
 #include "structures/heap_books.h"
 
 /* Dead pages cost disk and start-up time; rewriting their neighbours costs a snapshot more than what
- * changed. Compacting keeps them under a quarter of what is stored, which chunks that are less than
- * three quarters live are enough to achieve. */
+ * changed. Compacting keeps them under a quarter of what is stored, or less on a tight disk. */
 enum {
     DEAD_SHARE_DIVISOR = 4,
     DEAD_SIZE_IGNORED = 256 * 1024,
@@ -20,6 +19,17 @@ size_t heap_dirty_size(const struct heap *heap)
     return heap->books->dirty_size;
 }
 
+struct heap_sizes heap_sizes(const struct heap *heap)
+{
+    const struct heap_books *books = heap->books;
+    return (struct heap_sizes){
+        .dirty = books->dirty_size,
+        .dirty_chunks = howmany(books->dirty_size, CHUNK_TARGET_SIZE) + books->dirty.count / CHUNK_PAGES,
+        .stored = books->stored_size,
+        .live = books->live_size,
+    };
+}
+
 static void dirty_group(struct heap *heap, uint32_t number)
 {
     const struct group *group = heap->books->groups[number];
@@ -28,21 +38,24 @@ static void dirty_group(struct heap *heap, uint32_t number)
         page_make_dirty(heap, group->pages[__builtin_ctzll(live)]);
 }
 
-static bool is_sparse(size_t stored_size, size_t live_size)
+static double dead_share(size_t stored_size, size_t live_size)
 {
-    return stored_size - live_size > stored_size / DEAD_SHARE_DIVISOR;
+    return (double)(stored_size - live_size) / (double)stored_size;
 }
 
-bool heap_compact_step(struct heap *heap)
+/* Some chunk is always at least as sparse as the mean. */
+bool heap_compact_step(struct heap *heap, struct compaction compaction)
 {
     struct heap_books *books = heap->books;
     for (unsigned i = 0; i < GROUPS_A_STEP; i++) {
-        if (books->stored_size - books->live_size < DEAD_SIZE_IGNORED ||
-            !is_sparse(books->stored_size, books->live_size))
+        size_t dead_limit = MIN(compaction.dead_limit, books->stored_size / DEAD_SHARE_DIVISOR);
+        if (books->stored_size - books->live_size <= MAX(dead_limit, DEAD_SIZE_IGNORED) ||
+            books->dirty_size >= compaction.dirty_limit)
             return false;
         uint32_t number = books->next_to_compact++ % books->group_numbers.next;
         const struct group *group = books->groups[number];
-        if (group && is_sparse(group->stored_size, group->live_size))
+        if (group && dead_share(group->stored_size, group->live_size) >=
+                         dead_share(books->stored_size, books->live_size))
             dirty_group(heap, number);
     }
     return true;

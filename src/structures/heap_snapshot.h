@@ -32,9 +32,25 @@ struct chunk_sink {
 /* Bytes that a snapshot would write now, before compression. */
 size_t heap_dirty_size(const struct heap *heap);
 
+/* All before compression. */
+struct heap_sizes {
+    size_t dirty;
+    size_t dirty_chunks; /* about how many those pages would make, at most */
+    size_t stored;       /* of the chunks that still have a live page */
+    size_t live;         /* of those pages */
+};
+
+struct heap_sizes heap_sizes(const struct heap *heap);
+
+/* What a tight disk asks of compaction. SIZE_MAX is no limit. */
+struct compaction {
+    size_t dead_limit;  /* go on until no more than this is dead */
+    size_t dirty_limit; /* but stop once this much is dirty */
+};
+
 /* One step of preparing a cut: if the stored chunks hold too many dead pages, marks the live pages
  * of some sparse ones dirty, so that those chunks can go. Returns whether more steps would help. */
-bool heap_compact_step(struct heap *heap);
+bool heap_compact_step(struct heap *heap, struct compaction compaction);
 
 /* Marks every page dirty, for a snapshot into another store. */
 void heap_forget_chunks(struct heap *heap);

@@ -185,6 +185,7 @@ struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind,
     struct page *page = page_allocate(heap->books, owner, (uint8_t)kind, size);
     join_dirty(heap, page);
     heap->books->page_count++;
+    heap->allocated_size += size;
     return page;
 }
 
@@ -208,6 +209,7 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     page_touch(heap, page);
     size_t capacity = (size_t)page->size + page->spare;
     heap->books->dirty_size += size - page->size;
+    heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
         page = pool_resize(heap->books->pool, page, sizeof *page + MIN(size, page->size),

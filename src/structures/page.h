@@ -55,6 +55,7 @@ struct heap {
     struct hash_key hash_key; /* shared by every table, and kept with the store */
     void **objects;           /* by id */
     uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
+    uint64_t allocated_size;  /* of all pages that were ever created, and of their growth */
     struct heap_books *books;
     struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 

@@ -11,5 +11,5 @@ full-disk: deps
 	@$(NEED) mount
 	+@$(IN_PARALLEL) -s $(OUT)/venn-server $(OUT)/tests/damage/test_full_disk
 	@mkdir -p $(OUT)/small-disk
-	@unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=24m tmpfs $(OUT)/small-disk && \
+	@unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=64m tmpfs $(OUT)/small-disk && \
 		VENN_SMALL_DISK=$(OUT)/small-disk $(OUT)/tests/damage/test_full_disk'

@@ -248,7 +248,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
     pthread_join(thread, NULL);
     if (visitor.status != STATUS_OK)
         FAIL("%s", visitor.error.text);
-    WAIT_UNTIL(rig_figures(&rig).generations == 1);
+    WAIT_UNTIL((rig_pass_time(&rig, 100), rig_figures(&rig).generations == 1));
     assert_int_equal(rig_append(&rig, 10, false), STATUS_OK);
     assert_int_equal(store_sync(rig.store, &rig.error), STATUS_OK);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));

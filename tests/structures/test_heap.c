@@ -70,7 +70,7 @@ static void a_snapshot_is_an_exact_cut(void **state)
     for (int round = 0; round < ROUNDS; round++) {
         for (uint64_t i = random_below(&random, SLOTS / 2); i > 0; i--)
             change_one(heap, &model, &random);
-        while (heap_compact_step(heap)) {
+        while (heap_compact_step(heap, (struct compaction){SIZE_MAX, SIZE_MAX})) {
         }
         struct model at_cut = model;
         size_t first_new = shelf.count;

@@ -11,6 +11,11 @@ static void info_loading(struct info *info)
         info_put_text(info, "loading_loaded_perc", "%.2f", 100.0 * (double)done / (double)MAX(total, 1));
 }
 
+static bool disk_is_full(const struct info *info)
+{
+    return info->store.disk_full || info->engine.disk_full;
+}
+
 void info_persistence(struct info *info)
 {
     const struct engine_figures *engine = &info->engine;
@@ -25,7 +30,7 @@ void info_persistence(struct info *info)
     info_put_number(info, "aof_enabled", 1);
     info_put_number(info, "aof_rewrite_in_progress", 0);
     info_put_number(info, "aof_rewrite_scheduled", 0);
-    info_put_text(info, "aof_last_write_status", info->store.disk_full ? "err" : "ok");
+    info_put_text(info, "aof_last_write_status", disk_is_full(info) ? "err" : "ok");
     info_put_number(info, "aof_current_size", info->store.log_size);
 }
 
@@ -36,13 +41,17 @@ void info_storage(struct info *info)
     if (!engine)
         return;
     info_put_number(info, "timeline", store->timeline);
-    info_put_number(info, "disk_full", store->disk_full);
+    info_put_number(info, "disk_full", disk_is_full(info));
+    info_put_number(info, "disk_free_bytes", info->engine.disk_free_size);
+    info_put_number(info, "disk_kept_bytes", info->engine.disk_kept_size);
+    info_put_number(info, "disk_waits", info->engine.disk_waits);
     info_put_number(info, "log_last_lsn", engine_last_lsn(engine));
     info_put_number(info, "log_durable_lsn", engine_durable_lsn(engine));
     info_put_number(info, "log_segments", store->segments);
     info_put_number(info, "log_disk_bytes", store->log_size);
     info_put_number(info, "log_raw_bytes", store->log_raw_bytes);
     info_put_number(info, "log_written_bytes", store->log_written_bytes);
+    info_put_number(info, "log_replay_ms", info->engine.replay_ms);
     info_put_number(info, "sync_count", store->syncs);
     info_put_number(info, "sync_last_usec", store->sync_last_us);
     info_put_number(info, "sync_mean_usec", store->sync_total_us / MAX(store->syncs, 1));
