@@ -1,5 +1,6 @@
 #include "tools/inspect/commands.h"
 
+#include "base/require.h"
 #include "types/zset.h"
 
 const struct spelling *spelling_of(enum value_type type)
@@ -72,10 +73,10 @@ static void send_gathered(struct commands *commands)
     struct slice words[5] = {slice_of_text(commands->name), commands->key};
     size_t count = 2;
     uint8_t rooms[2][INTEGER_TEXT_SIZE];
-    if (commands->counts_members) {
+    if (commands->members_word) {
         if (commands->deadline_ms != NO_DEADLINE)
             words[count++] = integer_format(commands->deadline_ms, rooms[0]);
-        words[count++] = slice_of_text(spelling_of(commands->type)->members_word);
+        words[count++] = slice_of_text(commands->members_word);
         words[count++] = integer_format((int64_t)items->items, rooms[1]);
     }
     resp_send(commands->resp, words, count, items);
@@ -84,11 +85,12 @@ static void send_gathered(struct commands *commands)
 /* A long key gets batches to match, or repeating it would outweigh the value. */
 struct arguments *commands_next_item(struct commands *commands, const char *name)
 {
+    REQUIRE(name);
     struct arguments *items = &commands->arguments;
     if (commands->name != name || (arguments_are_full(items) && items->text.size >= commands->key.size))
         send_gathered(commands);
     commands->name = name;
-    commands->counts_members = false;
+    commands->members_word = NULL;
     items->items++;
     return items;
 }
@@ -110,7 +112,7 @@ void commands_set_member_deadline(struct commands *commands, struct slice member
         send_gathered(commands);
     const char *name = deadline_ms == NO_DEADLINE ? spelling->persist_members : spelling->expire_members;
     arguments_add(commands_next_item(commands, name), member);
-    commands->counts_members = true;
+    commands->members_word = spelling->members_word;
     commands->deadline_ms = deadline_ms;
 }
 

@@ -29,8 +29,8 @@ struct commands {
     struct slice key;
     enum value_type type;
 
-    const char *name; /* of the command being gathered */
-    bool counts_members;
+    const char *name;         /* of the command being gathered */
+    const char *members_word; /* NULL unless that command counts its members */
     int64_t deadline_ms;
     struct arguments arguments;
 };

@@ -10,7 +10,8 @@ enum {
 
 static bool continues(const struct span *earlier, const struct span *later)
 {
-    return earlier->point->line == later->point->line && span_first(later).lsn <= earlier->last.lsn;
+    return earlier->point && later->point && earlier->point->line == later->point->line &&
+           span_first(later).lsn <= earlier->last.lsn;
 }
 
 enum status history_open(struct history *history, struct origin *origin, uint64_t point, struct error *error)
