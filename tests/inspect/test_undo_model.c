@@ -28,7 +28,9 @@ static const struct form {
     {"SPEXPIREAT $s $t MEMBERS 2 $m $m", ON_MEMBER_DEADLINES, 1},
     {"SPERSIST $s MEMBERS 2 $m $m", ON_MEMBER_DEADLINES, 1},
     {"SPEXPIREAT $s 1 MEMBERS 1 $m", REMOVES_MEMBERS, 1},
-    {"ZADD $z $n $m $n $m $n $m", UPDATES_MEMBER, 1},
+    /* No member comes twice, since the model could not see a score that is changed and changed back. */
+    {"ZADD $z $n a $n b $n c", UPDATES_MEMBER, 1},
+    {"ZADD $z $n $m", UPDATES_MEMBER, 1},
     {"ZINCRBY $z 0.5 $m", UPDATES_MEMBER, 1},
     {"ZREM $z $m", REMOVES_MEMBERS, 1},
     {"ZPOPMIN $z 2", REMOVES_MEMBERS, 1},
