@@ -98,7 +98,7 @@ static enum status write_first_segment(const struct edition *edition, struct err
     segment_encode_header(&header, &block);
     struct name name = name_of_segment(edition->identity.edition, FIRST_SEGMENT);
     enum status status =
-        folder_publish(&edition->folder, "segment.new", name.text, buffer_slice(&block), error);
+        folder_publish(&edition->folder, NAME_NEW_SEGMENT, name.text, buffer_slice(&block), error);
     buffer_free(&block);
     return status;
 }

@@ -14,6 +14,11 @@ static enum status open_segment(const struct log_reader *reader, struct segment_
 static enum status enter_segment(struct log_reader *reader, uint64_t offset, struct error *error)
 {
     const struct segment_header *header = &reader->segment.header;
+    if (header->erased_end && !reader->extent.takes_erased)
+        return file_damaged(
+            &reader->segment.file, 0, error,
+            "values that were overwritten later were erased from it to make room on a full disk, "
+            "so only the latest data can be read until the server has taken a snapshot");
     reader->end.header = *header;
     reader->end.offset = offset;
     reader->end.unvouched_offset = offset;
@@ -44,10 +49,17 @@ void log_reader_close(struct log_reader *reader)
     unpacker_free(&reader->unpacker);
 }
 
+/* Of a segment that is not the last. */
+static uint64_t segment_end(const struct log_reader *reader)
+{
+    uint64_t erased_end = reader->segment.header.erased_end;
+    return erased_end ? erased_end : reader->successor.header.previous_end;
+}
+
 static enum status enter_successor(struct log_reader *reader, struct error *error)
 {
     const struct segment_header *next = &reader->successor.header;
-    if (reader->end.offset != next->previous_end || next->first_lsn != reader->end.last_lsn + 1)
+    if (reader->end.offset != segment_end(reader) || next->first_lsn != reader->end.last_lsn + 1)
         return file_damaged(&reader->segment.file, reader->end.offset, error,
                             "it ends with LSN %" PRIu64 ", which is not where %s begins",
                             reader->end.last_lsn, reader->successor.file.path);
@@ -109,8 +121,7 @@ enum status log_reader_next_batch(struct log_reader *reader, struct batch *batch
     if (!reader->segment.file.disk)
         return STATUS_NOT_FOUND;
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && reader->successor.file.disk &&
-           end->offset >= reader->successor.header.previous_end)
+    while (status == STATUS_OK && reader->successor.file.disk && end->offset >= segment_end(reader))
         status = enter_successor(reader, error);
     if (status != STATUS_OK)
         return status;

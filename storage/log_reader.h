@@ -10,6 +10,8 @@ struct log_extent {
     struct identity identity;
     uint64_t last_segment; /* 0 if there is none */
     uint64_t durable_lsn;  /* a log that ends before this record is damaged */
+    /* A log with erased values gives the right data only at its end. To other readers it is damaged. */
+    bool takes_erased;
 };
 
 /* Where a log ends. */

@@ -75,15 +75,17 @@ static void add_spare(struct log_space *space, struct log_file spare)
     pthread_mutex_unlock(&space->mutex);
 }
 
-static enum status measure(const struct log_space *space, const char *name, uint64_t *size,
-                           struct error *error)
+/* A segment of history may be damaged, and still takes its space. */
+static enum status look_at_segment(struct log_space *space, const struct identity *identity,
+                                   struct log_file *segment, struct error *error)
 {
-    struct file file;
-    enum status status = file_open(&file, space->folder, name, DISK_READ, error);
-    if (status == STATUS_OK)
-        status = file_size(&file, size, error);
-    file_close(&file);
-    return status;
+    struct segment_reader reader;
+    enum status status = segment_open(&reader, space->folder, identity, segment->number, error);
+    segment->size = reader.size;
+    if (reader.header.erased_end)
+        space->last_erased = segment->number;
+    segment_close(&reader);
+    return segment->size > 0 || status == STATUS_DAMAGED ? STATUS_OK : status;
 }
 
 /* A crash may have left it short, and a copy may have left it sparse. */
@@ -105,12 +107,12 @@ static void adopt_spare(struct log_space *space, struct log_file spare)
 }
 
 enum status log_space_open(struct log_space *space, const struct folder *folder, const struct clock *clock,
-                           uint64_t edition, uint64_t fixed_size, struct error *error)
+                           const struct identity *identity, uint64_t fixed_size, struct error *error)
 {
     *space = (struct log_space){
         .folder = folder,
         .clock = clock,
-        .edition = edition,
+        .edition = identity->edition,
         .smallest_size = fixed_size ? fixed_size : SMALLEST_SEGMENT,
         .largest_size = fixed_size ? fixed_size : LARGEST_SEGMENT,
         .available = INT64_MAX,
@@ -123,11 +125,9 @@ enum status log_space_open(struct log_space *space, const struct folder *folder,
     space->next_size = space->smallest_size;
     space->reserve = room_of(space->smallest_size - SEGMENT_FIRST_OFFSET);
     struct log_files found = {0};
-    enum status status = log_files_find(folder, edition, &space->segments, &found, error);
-    for (size_t i = 0; i < space->segments.count && status == STATUS_OK; i++) {
-        struct log_file *segment = &space->segments.items[i];
-        status = measure(space, name_of_segment(edition, segment->number).text, &segment->size, error);
-    }
+    enum status status = log_files_find(folder, space->edition, &space->segments, &found, error);
+    for (size_t i = 0; i < space->segments.count && status == STATUS_OK; i++)
+        status = look_at_segment(space, identity, &space->segments.items[i], error);
     for (size_t i = 0; i < found.count && status == STATUS_OK; i++)
         adopt_spare(space, found.items[i]);
     log_files_free(&found);
@@ -352,7 +352,7 @@ uint64_t log_space_first_segment(struct log_space *space)
     pthread_mutex_lock(&space->mutex);
     uint64_t first = log_files_first_unbroken(&space->segments);
     pthread_mutex_unlock(&space->mutex);
-    return first;
+    return MAX(first, space->last_erased + 1);
 }
 
 uint64_t log_space_size_between(struct log_space *space, uint64_t from, uint64_t to)

@@ -16,6 +16,7 @@ struct log_space {
     uint64_t smallest_size;
     uint64_t largest_size;
     uint64_t reserve;
+    uint64_t last_erased; /* a segment that values were erased from, or 0 */
 
     _Atomic uint64_t limit; /* on the sum of all charges since the store was opened */
     atomic_bool full;       /* the last try to grow failed */
@@ -42,8 +43,8 @@ struct log_space {
 
 /* Takes stock of the directory. `fixed_size` may be 0. Close it even after a failure. */
 MUST_USE enum status log_space_open(struct log_space *space, const struct folder *folder,
-                                    const struct clock *clock, uint64_t edition, uint64_t fixed_size,
-                                    struct error *error);
+                                    const struct clock *clock, const struct identity *identity,
+                                    uint64_t fixed_size, struct error *error);
 void log_space_close(struct log_space *space);
 
 /* The data thread. `charged` is the sum of its charges, with the one that it wants to make. */
@@ -96,7 +97,7 @@ uint64_t log_space_slack(const struct log_space *space);
 void log_space_need(struct log_space *space, uint64_t segment);
 /* Removes the segments before this one, oldest first. */
 void log_space_trim(struct log_space *space, uint64_t segment);
-/* The oldest segment from which the log is unbroken. */
+/* The oldest segment from which the log is unbroken, and has all its values. */
 uint64_t log_space_first_segment(struct log_space *space);
 /* The size of the segments in [from, to). */
 uint64_t log_space_size_between(struct log_space *space, uint64_t from, uint64_t to);

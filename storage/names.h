@@ -6,6 +6,7 @@
 #define NAME_CONTROL "control"
 #define NAME_MARGIN "margin"
 #define NAME_NEW_CONTROL "control.new"
+#define NAME_NEW_SEGMENT "segment.new"
 #define NAME_NEW_SNAPSHOTS "snapshots.new"
 #define NAME_NEW_TORN "torn.new"
 

@@ -23,6 +23,7 @@ void segment_encode_header(const struct segment_header *header, struct buffer *b
     append_u64(block, header->first_lsn);
     append_u64(block, header->previous_salt);
     append_u64(block, header->previous_end);
+    append_u64(block, header->erased_end);
     seal_end(block, HEADER_SIZE);
     size_t padding = SEGMENT_FIRST_OFFSET - HEADER_SIZE;
     memset(buffer_extend(block, padding), 0, padding);
@@ -46,6 +47,7 @@ static enum status read_header(const struct file *file, struct segment_header *h
     header->first_lsn = read_u64(&fields);
     header->previous_salt = read_u64(&fields);
     header->previous_end = read_u64(&fields);
+    header->erased_end = read_u64(&fields);
     return STATUS_OK;
 }
 

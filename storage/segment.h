@@ -17,6 +17,8 @@ struct segment_header {
     uint64_t first_lsn; /* of its first batch */
     uint64_t previous_salt;
     uint64_t previous_end; /* whatever the segment before holds from this offset on is not log */
+    /* Not 0 if overwritten values were erased from it. It then ends here, whatever the next one says. */
+    uint64_t erased_end;
 };
 
 /* Appends the first SEGMENT_FIRST_OFFSET bytes of a segment to an empty buffer. */

@@ -69,8 +69,12 @@ static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_
     for (uint64_t number = last; number >= first && status == STATUS_NOT_FOUND; number--) {
         struct segment_reader segment;
         status = segment_open(&segment, &source->folder, &source->log.identity, number, error);
-        if (status == STATUS_OK)
+        if (status == STATUS_OK && segment.header.erased_end) {
+            first = number;
+            status = STATUS_NOT_FOUND;
+        } else if (status == STATUS_OK) {
             status = begins_early_enough(&segment, lsn, error);
+        }
         shipment->cursor = (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
         segment_close(&segment);
     }

@@ -116,6 +116,14 @@ enum status source_read_log(const struct source *source, const struct generation
     return log_reader_open(reader, &source->log, after->place, after->lsn, error);
 }
 
+enum status source_read_whole_log(const struct source *source, const struct generation *after,
+                                  struct log_reader *reader, struct error *error)
+{
+    struct log_extent extent = source->log;
+    extent.takes_erased = true;
+    return log_reader_open(reader, &extent, after->place, after->lsn, error);
+}
+
 /* The control file knows of a generation that the snapshot file does not. */
 static void note_lost_generation(const struct source *source, struct replay *replay)
 {
@@ -177,7 +185,9 @@ static enum status replay_log(const struct source *source, struct moment until,
     const struct generation *generation = replay->generation;
     replay->reached = (struct moment){generation->lsn, generation->time_us};
     struct log_reader reader;
-    enum status status = source_read_log(source, generation, &reader, error);
+    bool is_whole = !moment_excludes(until, MOMENT_LATEST.lsn, MOMENT_LATEST.time_us);
+    enum status status =
+        (is_whole ? source_read_whole_log : source_read_log)(source, generation, &reader, error);
     while (status == STATUS_OK && replay->reached.lsn < until.lsn) {
         struct log_record record;
         status = log_reader_next(&reader, &record, error);

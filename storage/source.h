@@ -46,6 +46,10 @@ const struct generation *generation_at(const struct generations *list, struct mo
 MUST_USE enum status source_read_log(const struct source *source, const struct generation *after,
                                      struct log_reader *reader, struct error *error);
 
+/* The same for a reader that goes on to the log's end, and so may pass values that were erased. */
+MUST_USE enum status source_read_whole_log(const struct source *source, const struct generation *after,
+                                           struct log_reader *reader, struct error *error);
+
 struct replay {
     const struct generation *generation; /* the source's, that was loaded */
     struct chunk_fact *facts;            /* of its chunks; the caller frees them, even after a failure */

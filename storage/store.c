@@ -27,6 +27,7 @@ struct store {
     int64_t control_updated_ns;
     struct control opened_with;
     uint64_t timeline;
+    uint64_t erased_lsn; /* a generation before this one needs log that values were erased from */
 };
 
 /* Upkeep: spares, and the control file. It has a thread of its own so that no snapshot can delay it. */
@@ -105,8 +106,8 @@ static enum status resume(struct store *store, const struct store_options *optio
                           struct error *error)
 {
     struct control control = source->control;
-    enum status status = log_space_open(&store->space, &store->folder, store->wal.clock,
-                                        control.identity.edition, options->segment_size, error);
+    enum status status = log_space_open(&store->space, &store->folder, store->wal.clock, &control.identity,
+                                        options->segment_size, error);
     if (status == STATUS_OK)
         status = wal_open(&store->wal, &control.identity, replay, seed, error);
     if (status == STATUS_OK)
@@ -120,6 +121,8 @@ static enum status resume(struct store *store, const struct store_options *optio
                     replay->end.last_lsn, replay->generation->number);
     control.durable_lsn = replay->end.last_lsn;
     control.generation = MAX(control.generation, replay->generation->number);
+    if (store->space.last_erased >= replay->generation->place.segment)
+        store->erased_lsn = replay->end.last_lsn;
     store->opened_with = control;
     store->timeline = control.identity.timeline;
     return control_writer_open(&store->control, &store->folder, &control, error);
@@ -388,7 +391,7 @@ enum status store_snapshot_result(struct store *store, bool wait, struct error *
 
 bool store_wants_snapshot(struct store *store)
 {
-    return store->snapshotter.damaged ||
+    return store->snapshotter.damaged || store->snapshotter.newest_lsn < store->erased_lsn ||
            (store->space.full && store->wal.last_lsn > store->snapshotter.newest_lsn);
 }
 

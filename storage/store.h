@@ -142,8 +142,8 @@ void store_snapshot_publish(struct store *store, struct slice root, const struct
  * this snapshot's chunks are gone. STATUS_DAMAGED says that the older chunks are gone too: the next
  * snapshot must use none of them. */
 MUST_USE enum status store_snapshot_result(struct store *store, bool wait, struct error *error);
-/* Whether a snapshot would help although little has changed: to replace a damaged file, or to let
- * the log be trimmed on a full disk. It stays true after a failed one, so pause between tries. */
+/* Whether a snapshot would help although little has changed: to replace a damaged file or an erased log, or
+ * to let the log be trimmed on a full disk. It stays true after a failed one, so pause between tries. */
 bool store_wants_snapshot(struct store *store);
 
 /* Without threads. Calls that wait do the steps that they wait for themselves. */

@@ -29,6 +29,13 @@ struct change {
     struct reader fields; /* known to match the kind's row */
 };
 
+/* What a change does with *values*: whole strings, the elements of lists and the values of hash fields. */
+enum value_use {
+    VALUES_EXAMINED, /* its outcome may depend on their bytes */
+    VALUES_UNSEEN,   /* at most it moves, copies or removes them */
+    VALUES_STORED,   /* the same, and the last `b` of its head or of each repetition is one that it stores */
+};
+
 /* A field is one letter:
  *     b  bytes (varint size, bytes)      k  the name of another key, stored like bytes
  *     i  a signed integer (zigzag varint)    t  a moment in Unix milliseconds, stored like an integer
@@ -38,6 +45,7 @@ struct change_kind {
     const char *head;     /* the fields that come once */
     const char *repeated; /* then these, any number of times; "" for none */
     bool keyless;         /* it concerns whole databases, and its key is empty */
+    enum value_use values;
     /* Makes the change again, through the call that first made it. The values of the fields are not
      * trusted: one that does not fit the data gives a status other than STATUS_OK. */
     enum status (*replay)(struct transaction *transaction, struct change *change);

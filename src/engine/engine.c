@@ -1,11 +1,15 @@
 #include "engine/engine.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/time_units.h"
 #include "engine/loading.h"
 #include "engine/root.h"
 #include "engine/state.h"
+#include "engine/stuck_store.h"
 #include "storage/store.h"
+
+#include <inttypes.h>
 
 enum {
     /* While writers wait for a snapshot, its progress is looked at this often. */
@@ -96,7 +100,8 @@ static enum status open_store(struct engine *engine, const struct engine_options
     return STATUS_OK;
 }
 
-enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+static enum status open_engine(const struct engine_options *options, struct engine **opened,
+                               struct error *error)
 {
     struct engine *engine = engine_create(options);
     enum status status = open_store(engine, options, engine_consumer(engine), error);
@@ -105,6 +110,24 @@ enum status engine_open(const struct engine_options *options, struct engine **op
     else
         engine_destroy(engine);
     return status;
+}
+
+enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+{
+    enum status status = open_engine(options, opened, error);
+    uint64_t need = status == STATUS_OK ? stuck_store_need(*opened) : 0;
+    if (need == 0)
+        return status;
+    engine_destroy(*opened);
+    *opened = NULL;
+    if (stuck_store_make_room(options, need, error) == STATUS_OK)
+        log_warning("The disk had no room for a snapshot, so values that were overwritten later were erased "
+                    "from the log. All the data is there, but its history is given up");
+    else
+        log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
+                    " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
+                    error->text, howmany(need, MIB), options->directory);
+    return open_engine(options, opened, error);
 }
 
 static void note_durable_lsn(struct engine *engine)

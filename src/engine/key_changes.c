@@ -159,7 +159,7 @@ void engine_flush(struct transaction *transaction)
     prepare_to_replace(transaction, transaction->database);
     garbage_add_database(&engine->garbage, transaction_database(transaction));
     engine->databases[transaction->database] = database_create(&engine->space);
-    transaction_add_replay_cost(transaction, work_of_bytes(sizeof(struct database)));
+    transaction_add_replay_cost(transaction, work_of_bytes(DUE_RANGES * sizeof(int64_t)));
     engine_forget_seek(engine);
     if (transaction->books->logs) {
         transaction_open_change(transaction, CHANGE_FLUSH, SLICE(""));
@@ -238,12 +238,12 @@ static enum status replay_swap(struct transaction *transaction, struct change *c
 }
 
 const struct change_family key_changes = {{
-    [CHANGE_DELETE] = {"del", "", "", .replay = replay_delete},
-    [CHANGE_EXPIRED] = {"expired", "", "", .replay = replay_delete},
-    [CHANGE_DEADLINE] = {"expire", "t", "", .replay = replay_deadline},
-    [CHANGE_PERSIST] = {"persist", "", "", .replay = replay_deadline},
-    [CHANGE_MOVE] = {"rename", "ik", "", .replay = replay_move_or_copy},
-    [CHANGE_COPY] = {"copy", "ik", "", .replay = replay_move_or_copy},
-    [CHANGE_FLUSH] = {"flushdb", "", "", .keyless = true, .replay = replay_flush},
-    [CHANGE_SWAP] = {"swapdb", "ii", "", .keyless = true, .replay = replay_swap},
+    [CHANGE_DELETE] = {"del", "", "", .values = VALUES_UNSEEN, .replay = replay_delete},
+    [CHANGE_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .replay = replay_delete},
+    [CHANGE_DEADLINE] = {"expire", "t", "", .values = VALUES_UNSEEN, .replay = replay_deadline},
+    [CHANGE_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .replay = replay_deadline},
+    [CHANGE_MOVE] = {"rename", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
+    [CHANGE_COPY] = {"copy", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
+    [CHANGE_FLUSH] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_flush},
+    [CHANGE_SWAP] = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
 }};

@@ -170,12 +170,18 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family list_changes = {{
-    [CHANGE_LIST_PUSH_HEAD - CHANGE_BASE_LIST] = {"lpush", "", "b", .replay = replay_push},
-    [CHANGE_LIST_PUSH_TAIL - CHANGE_BASE_LIST] = {"rpush", "", "b", .replay = replay_push},
-    [CHANGE_LIST_POP_HEAD - CHANGE_BASE_LIST] = {"lpop", "i", "", .replay = replay_pop},
-    [CHANGE_LIST_POP_TAIL - CHANGE_BASE_LIST] = {"rpop", "i", "", .replay = replay_pop},
-    [CHANGE_LIST_INSERT - CHANGE_BASE_LIST] = {"linsert", "ib", "", .replay = replay_put},
-    [CHANGE_LIST_SET - CHANGE_BASE_LIST] = {"lset", "ib", "", .replay = replay_put},
-    [CHANGE_LIST_TRIM - CHANGE_BASE_LIST] = {"ltrim", "ii", "", .replay = replay_trim},
+    [CHANGE_LIST_PUSH_HEAD - CHANGE_BASE_LIST] = {"lpush", "", "b", .values = VALUES_STORED,
+                                                  .replay = replay_push},
+    [CHANGE_LIST_PUSH_TAIL -
+        CHANGE_BASE_LIST] = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
+    [CHANGE_LIST_POP_HEAD -
+        CHANGE_BASE_LIST] = {"lpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    [CHANGE_LIST_POP_TAIL -
+        CHANGE_BASE_LIST] = {"rpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    [CHANGE_LIST_INSERT -
+        CHANGE_BASE_LIST] = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    [CHANGE_LIST_SET - CHANGE_BASE_LIST] = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    [CHANGE_LIST_TRIM -
+        CHANGE_BASE_LIST] = {"ltrim", "ii", "", .values = VALUES_UNSEEN, .replay = replay_trim},
     [CHANGE_LIST_REMOVE - CHANGE_BASE_LIST] = {"lrem", "ib", "", .replay = replay_remove},
 }};

@@ -201,9 +201,9 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family member_deadline_changes = {{
-    [ROW_DEADLINES] = {"expire-members", "t", "b", .replay = replay_deadlines},
-    [ROW_PERSIST] = {"persist-members", "", "b", .replay = replay_deadlines},
-    [ROW_REMOVE] = {"remove-members", "", "b", .replay = replay_remove},
-    [ROW_EXPIRED] = {"expired-members", "", "b", .replay = replay_remove},
-    [ROW_EXPIRED_UNTIL] = {"expired-until", "t", "", .replay = replay_expired_until},
+    [ROW_DEADLINES] = {"expire-members", "t", "b", .values = VALUES_UNSEEN, .replay = replay_deadlines},
+    [ROW_PERSIST] = {"persist-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_deadlines},
+    [ROW_REMOVE] = {"remove-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
+    [ROW_EXPIRED] = {"expired-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
+    [ROW_EXPIRED_UNTIL] = {"expired-until", "t", "", .values = VALUES_UNSEEN, .replay = replay_expired_until},
 }};

@@ -61,12 +61,15 @@ static void segment_header(void **state)
 {
     (void)state;
     struct buffer block = {0};
-    segment_encode_header(&(struct segment_header){identity, 4, 5, 6, 7, 8}, &block);
+    segment_encode_header(&(struct segment_header){identity, 4, 5, 6, 7, 8, 0}, &block);
     assert_int_equal(block.size, 4096);
     expect_hex(block.data, "56454e4e574c4f47 0100000000000000 " ID_HEX " 0200000000000000 0300000000000000 "
                            "0400000000000000 0500000000000000 0600000000000000 0700000000000000 "
                            "0800000000000000 00");
     expect_hex(block.data + 120, "5fb632c85dc5e786");
+    block.size = 0;
+    segment_encode_header(&(struct segment_header){identity, .erased_end = 9}, &block);
+    expect_hex(block.data + 88, "0900000000000000 00");
     buffer_free(&block);
 }
 

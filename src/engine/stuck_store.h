@@ -1,0 +1,14 @@
+/* A store is *stuck* when its disk is too full for the snapshot that would let its log be removed. Inside the
+ * engine only. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* For an engine that was just opened: the free space that it needs, or 0 unless it is stuck and its log is
+ * large enough to give that. */
+uint64_t stuck_store_need(struct engine *engine);
+
+/* With the store closed: erases overwritten values from its log until that much is free. A failure loses
+ * nothing, and the store opens as before. */
+MUST_USE enum status stuck_store_make_room(const struct engine_options *options, uint64_t need,
+                                           struct error *error);

@@ -1,0 +1,233 @@
+/* A log that has filled its disk, as release 0.1.0 could leave it, so that no snapshot fits. */
+#include "base/memory.h"
+#include "engine/stuck_store.h"
+#include "storage/disk.h"
+#include "tests/damage/small_disk.h"
+#include "tests/support/in_process.h"
+#include "tests/support/program.h"
+#include "tools/harness/files.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* An engine that is given no time for snapshots. */
+struct writer {
+    struct engine *engine;
+    struct command_table *commands;
+    struct random *random;
+    struct phrase request;
+    struct buffer reply;
+};
+
+static struct engine *open_engine(const struct engine_options *options)
+{
+    struct engine *engine = NULL;
+    struct error error;
+    if (engine_open(options, &engine, &error) != STATUS_OK)
+        FAIL("%s", error.text);
+    return engine;
+}
+
+static struct writer open_writer(const struct engine_options *options, struct random *random)
+{
+    return (struct writer){open_engine(options), command_table_create(NULL, 0), .random = random};
+}
+
+/* Returns the data's digest. */
+static uint64_t close_writer(struct writer *writer)
+{
+    struct error error;
+    uint64_t digest = in_process_digest(writer->engine, 0);
+    assert_int_equal(engine_stop(writer->engine, false, &error), STATUS_OK);
+    engine_destroy(writer->engine);
+    command_table_destroy(writer->commands);
+    phrase_free(&writer->request);
+    buffer_free(&writer->reply);
+    return digest;
+}
+
+static void run_request(struct writer *writer)
+{
+    struct transaction *transaction = transaction_create(writer->engine);
+    transaction_begin(transaction, 0, 1);
+    assert_true(in_process_run(writer->commands, transaction, &writer->request, &writer->reply));
+    transaction_commit(transaction);
+    transaction_destroy(transaction);
+    engine_flush_log(writer->engine);
+}
+
+/* Runs the line, followed by that much noise unless it is 0. */
+static void run(struct writer *writer, const char *line, size_t noise_size)
+{
+    phrase_clear(&writer->request);
+    phrase_split(&writer->request, line);
+    struct buffer noise = {0};
+    if (noise_size > 0) {
+        random_fill(writer->random, buffer_extend(&noise, noise_size), noise_size);
+        phrase_add(&writer->request, buffer_slice(&noise));
+    }
+    buffer_free(&noise);
+    run_request(writer);
+}
+
+/* Replaces the server's store by one with cold data of every type and then 24 MB of these writes, each with
+ * one of 2,000 numbers and some noise added, and fills the rest of the disk. Returns the data's digest. */
+static uint64_t get_stuck(struct small_disk *disk, const char *write, const char *trim)
+{
+    remote_close(disk->client);
+    node_crash(disk->node);
+    files_remove_tree(disk->node->directory);
+    struct writer writer =
+        open_writer(&(struct engine_options){disk->node->directory, .settings = engine_default_settings()},
+                    &disk->random);
+    run(&writer, "SADD cold:set <names 50000>", 0);
+    run(&writer, "ZADD cold:zset <pairs 20000>", 0);
+    run(&writer, "HSET hash cold", 1000);
+    run(&writer, "SET cold:string", MIB);
+    for (int i = 0; i < 12000; i++) {
+        run(&writer, test_format("%s%d", write, (int)random_below(&disk->random, 2000)), 2000);
+        if (trim)
+            run(&writer, trim, 0);
+    }
+    uint64_t digest = close_writer(&writer);
+    small_disk_take_space(disk, 300 * KIB);
+    node_start(disk->node);
+    disk->client = node_connect(disk->node);
+    return digest;
+}
+
+static void expect_recovery(struct small_disk *disk, const char *write, const char *trim)
+{
+    uint64_t digest = get_stuck(disk, write, trim);
+    assert_contains(node_log(disk->node), "All the data is there");
+    expect(disk->client, "SET new 1", "OK");
+    expect(disk->client, "DEL new", "1");
+    expect(disk->client, "SAVE", "OK");
+    RUN_OK(test_built("venn-backup"), "verify", disk->node->directory);
+    node_crash(disk->node);
+    struct engine *engine =
+        open_engine(&(struct engine_options){disk->node->directory, .settings = engine_default_settings()});
+    assert_int_equal(in_process_digest(engine, 0), digest);
+    engine_destroy(engine);
+}
+
+static void rewritten_strings_make_room(void **state)
+{
+    expect_recovery(*state, "SET key:", NULL);
+}
+
+static void so_do_the_fields_of_one_hash(void **state)
+{
+    expect_recovery(*state, "HSET hash field:", NULL);
+}
+
+static void and_a_queue(void **state)
+{
+    expect_recovery(*state, "RPUSH queue ", "LTRIM queue -4000 -1");
+}
+
+static void a_log_that_is_mostly_data_is_left_alone(void **state)
+{
+    struct small_disk *disk = *state;
+    get_stuck(disk, "RPUSH queue ", "LTRIM queue -16000 -1");
+    assert_contains(node_log(disk->node), "or move the data with `venn-backup restore");
+    expect(disk->client, "LLEN queue", "16000");
+    RUN_OK(test_built("venn-inspect"), "summary", disk->node->directory, "--until-lsn", "6000");
+    assert_int_equal(unlink(disk->ballast), 0);
+    expect(disk->client, "SAVE", "OK");
+    expect(disk->client, "SET new 1", "OK");
+}
+
+/* A full disk that syncs nothing, and dies at a chosen rename. */
+struct dying_disk {
+    struct disk disk;
+    int renames_left;
+};
+
+static int has_no_space(struct disk *disk, const char *path, uint64_t *available)
+{
+    (void)disk, (void)path;
+    *available = 100 * KIB;
+    return 0;
+}
+
+static int skip_sync(struct disk *disk, int handle)
+{
+    (void)disk, (void)handle;
+    return 0;
+}
+
+static int rename_or_die(struct disk *disk, const char *from, const char *to)
+{
+    bool dies = CONTAINER_OF(disk, struct dying_disk, disk)->renames_left-- <= 0;
+    return dies ? EIO : disk_of_system().rename(disk, from, to);
+}
+
+/* Values that are stored, moved, examined and replaced in every way, some larger than a segment. */
+static uint64_t write_at_random(const struct engine_options *options, struct random *random,
+                                bool examines_lists)
+{
+    static const char *const stores[] = {"SET k0", "SET k1", "SET k2", "HSET h0 m1", "LPUSH l0", "SET spare"};
+    struct workload workload = {random_seeded(random_next(random)), 30, 1000};
+    struct writer writer = open_writer(options, random);
+    for (int i = 0; i < 600; i++) {
+        workload_write(&workload, &writer.request);
+        if (examines_lists || !slice_is(writer.request.items[0], "lrem"))
+            run_request(&writer);
+        size_t size = 1 + random_below(random, i % 50 ? 12000 : 400 * KIB);
+        run(&writer, stores[random_below(random, COUNT_OF(stores))], size);
+    }
+    return close_writer(&writer);
+}
+
+static void erasing_may_stop_after_any_segment(void **state)
+{
+    (void)state;
+    struct random random = random_seeded(test_seed());
+    for (int64_t round = test_setting("VENN_ROUNDS", 4); round > 0; round--) {
+        struct dying_disk full = {disk_of_system(), 0};
+        full.disk.sync = skip_sync;
+        struct disk roomy = full.disk;
+        full.disk.space = has_no_space;
+        full.disk.rename = rename_or_die;
+        const char *directory = test_format("%s/store", test_directory());
+        struct engine_options options = {directory, engine_default_settings(), .disk = &roomy,
+                                         .segment_size = 256 * KIB};
+        uint64_t digest = write_at_random(&options, &random, round % 2);
+        uint64_t size_before = files_tree_bytes(directory);
+
+        for (int step = 0; step < 3; step++) {
+            struct error error;
+            full.renames_left = 1 + (int)random_below(&random, 3);
+            options.disk = &full.disk;
+            enum status status = stuck_store_make_room(&options, MIB, &error);
+            assert_true(status == STATUS_OK || status == STATUS_IO ||
+                        (step > 0 && status == STATUS_NO_SPACE));
+            options.disk = &roomy;
+            struct writer writer = open_writer(&options, &random);
+            assert_int_equal(close_writer(&writer), digest);
+        }
+        assert_in_range(files_tree_bytes(directory), 0, size_before - 100 * KIB);
+        struct outcome rewound = RUN(test_built("venn-inspect"), "keys", directory, "--until-lsn", "900");
+        assert_int_equal(rewound.status, 1);
+        assert_contains(rewound.errors, "only the latest data can be read");
+
+        /* With room again, a server ends that state by itself. */
+        struct served served = served_from(directory);
+        WAIT_UNTIL(info_integer(served.client, "history_first_lsn") > 0);
+        RUN_OK(test_built("venn-backup"), "verify", served.node->directory);
+        served_finish(served);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        on_small_disk(rewritten_strings_make_room),
+        on_small_disk(so_do_the_fields_of_one_hash),
+        on_small_disk(and_a_queue),
+        on_small_disk(a_log_that_is_mostly_data_is_left_alone),
+        cmocka_unit_test(erasing_may_stop_after_any_segment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
