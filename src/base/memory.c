@@ -16,6 +16,8 @@
 #define FREED_ASIDE (4 * MIB)
 #define RELEASE_STEP (512 * KIB) /* a multiple of any system's page size */
 #define MAPPED_ALONE (2 * MIB)
+/* Spare capacity counts against maxmemory and `ulimit -v`, so a larger array grows in smaller steps. */
+#define DOUBLED_LIMIT (4 * MIB)
 /* Each can split another mapping in two, and Linux allows a process 65,530. Further ones come from the heap.
  */
 #define MOST_MAPPED_ALONE 8192
@@ -100,7 +102,8 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
     if (needed <= *capacity)
         return array;
     size_t size;
-    *capacity = MAX(needed, MAX(2 * *capacity, 4));
+    size_t step = *capacity < DOUBLED_LIMIT / element_size ? *capacity : *capacity / 8;
+    *capacity = MAX(needed, MAX(*capacity + step, 4));
     if (__builtin_mul_overflow(*capacity, element_size, &size))
         out_of_memory((size_t)-1);
     return memory_resize(array, size);

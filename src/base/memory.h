@@ -19,7 +19,7 @@ void memory_free(void *block);
  * blocks cannot use up the kernel's mappings. */
 void memory_avoid_copies(void);
 
-/* Returns `array`, grown by doubling if `*capacity` elements are fewer than `needed`. */
+/* Returns `array`, grown geometrically if `*capacity` elements are fewer than `needed`. */
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size);
 
 /* Zeroed memory straight from the system, for munmap to free. It is aligned to `size`, a power of two, and
