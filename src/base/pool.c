@@ -1,5 +1,6 @@
 #include "base/pool.h"
 
+#include "base/allowance.h"
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/require.h"
@@ -58,6 +59,10 @@ struct pool {
     size_t region_capacity;
     size_t next_to_release;
     _Atomic uintptr_t last_mapped;
+    struct large_class {
+        size_t count;
+        size_t peak; /* the largest size since the count was 0 */
+    } large[64];     /* the blocks from malloc, by the highest bit of their size */
 };
 
 static struct block *block_at(void *base, ptrdiff_t offset)
@@ -174,12 +179,44 @@ size_t pool_block_size(size_t size)
     return MAX(roundup(size + HEADER_SIZE, (size_t)GRAIN), SMALLEST_BLOCK);
 }
 
-/* `base` may be NULL. The header is padded, to keep malloc's alignment. */
-static void *resize_large(void *base, size_t size)
+static struct large_class *class_of(struct pool *pool, size_t size)
 {
-    char *bytes = (char *)memory_resize(base, GRAIN + size) + GRAIN;
+    return &pool->large[63 - __builtin_clzll(size | 1)];
+}
+
+static void forget_large(struct pool *pool, const size_t *base)
+{
+    struct large_class *class = class_of(pool, *base);
+    if (--class->count == 0)
+        class->peak = 0;
+}
+
+/* `base` may be NULL. The size comes before the header, which keeps malloc's alignment. */
+static void *resize_large(struct pool *pool, size_t *base, size_t size)
+{
+    if (base)
+        forget_large(pool, base);
+    base = memory_resize(base, GRAIN + size);
+    *base = size;
+    struct large_class *class = class_of(pool, size);
+    class->count++;
+    class->peak = MAX(class->peak, size);
+    char *bytes = (char *)base + GRAIN;
     memset(bytes - HEADER_SIZE, 0, HEADER_SIZE);
     return bytes;
+}
+
+static size_t *base_of_large(void *bytes)
+{
+    return (size_t *)bytes - GRAIN / sizeof(size_t);
+}
+
+size_t pool_largest_block(const struct pool *pool)
+{
+    size_t largest = 0;
+    for (size_t i = 0; i < COUNT_OF(pool->large); i++)
+        largest = MAX(largest, pool->large[i].peak);
+    return largest;
 }
 
 static bool is_for_malloc(size_t size)
@@ -196,7 +233,7 @@ bool pool_wants_region(const struct pool *pool, size_t size)
 void *pool_allocate(struct pool *pool, size_t size)
 {
     if (is_for_malloc(size))
-        return resize_large(NULL, size);
+        return resize_large(pool, NULL, size);
     struct block *block = best_fit(pool, pool_block_size(size));
     if (!block) {
         struct region *region = memory_map(REGION_SIZE, &pool->last_mapped);
@@ -213,7 +250,8 @@ void pool_free(struct pool *pool, void *bytes)
     struct block *block = block_at(bytes, -HEADER_SIZE);
     size_t size = block->size;
     if (size == 0) {
-        memory_free((char *)bytes - GRAIN);
+        forget_large(pool, base_of_large(bytes));
+        memory_free(base_of_large(bytes));
         return;
     }
     REQUIRE(!(size & IS_FREE) && after(block)->previous_size == size);
@@ -236,7 +274,7 @@ void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size)
     size_t old_size = block->size;
     size_t new_size = pool_block_size(size);
     if (old_size == 0 && is_for_malloc(size))
-        return resize_large((char *)bytes - GRAIN, size);
+        return resize_large(pool, base_of_large(bytes), size);
     if (new_size == old_size)
         return bytes;
     if (old_size && new_size > old_size && after(block)->size & IS_FREE &&
@@ -281,13 +319,13 @@ static bool touches_next(const struct pool *pool, size_t index)
            (uintptr_t)pool->regions[index] - (uintptr_t)pool->regions[index + 1] == REGION_SIZE;
 }
 
-/* An empty region goes if that makes no new gap, or a long one. Any other keeps its addresses, and gives back
- * only its memory. */
+/* An empty region goes if that makes no new gap, or a long one, or if addresses are scarce. Any other keeps
+ * its addresses, and gives back only its memory. */
 static bool may_unmap(const struct pool *pool, size_t index)
 {
     if (pool->regions[index]->used > 0)
         return false;
-    if (index == 0 || !touches_next(pool, index - 1))
+    if (index == 0 || !touches_next(pool, index - 1) || allowance_limits_mapping())
         return true;
     for (size_t last = index; last + 1 < index + GAP_REGIONS && touches_next(pool, last); last++)
         if (pool->regions[last + 1]->used > 0)

@@ -31,6 +31,8 @@ void pool_free(struct pool *pool, void *bytes);
 
 /* About what a block of `size` takes, with its header and padding. */
 size_t pool_block_size(size_t size);
+/* No block of more than a few kilobytes is larger than this, and one is at least half as large. */
+size_t pool_largest_block(const struct pool *pool);
 
 /* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
 bool pool_release_step(struct pool *pool);

@@ -73,6 +73,11 @@ void heap_destroy(struct heap *heap)
     memory_free(heap);
 }
 
+size_t heap_largest_page(const struct heap *heap)
+{
+    return pool_largest_block(heap->books->pool);
+}
+
 size_t heap_page_count(const struct heap *heap)
 {
     return heap->books->page_count;

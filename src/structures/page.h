@@ -68,6 +68,8 @@ struct heap *heap_create(struct hash_key hash_key);
 /* Also frees the pages that are left. */
 void heap_destroy(struct heap *heap);
 size_t heap_page_count(const struct heap *heap);
+/* Within a factor of two, and never less, unless all pages are small. */
+size_t heap_largest_page(const struct heap *heap);
 /* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
 bool heap_release_step(struct heap *heap);
 

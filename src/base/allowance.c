@@ -1,0 +1,142 @@
+#include "base/allowance.h"
+
+#include "base/macros.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Of the program, its libraries and its first stack. */
+#define CODE_SIZE (16 * MIB)
+#define SMALL_STACK_SIZE MIB
+
+static uint64_t soft_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : UINT64_MAX;
+}
+
+/* LMDB maps the whole snapshot file while it writes one, and that may be a little larger than the data. */
+static uint64_t share_for_data(uint64_t address_space)
+{
+    return address_space == UINT64_MAX ? UINT64_MAX : address_space / 32 * 15;
+}
+
+static uint64_t mapped_allowance(void)
+{
+    return MIN(soft_limit(RLIMIT_DATA), share_for_data(soft_limit(RLIMIT_AS)));
+}
+
+bool allowance_limits_mapping(void)
+{
+    return mapped_allowance() != UINT64_MAX;
+}
+
+uint64_t allowance_for_file_map(void)
+{
+    uint64_t address_space = soft_limit(RLIMIT_AS);
+    if (address_space == UINT64_MAX)
+        return UINT64_MAX;
+    return address_space - MIN(address_space, mapped_allowance() + CODE_SIZE);
+}
+
+/* A file that is missing or says "max" sets no limit. */
+static uint64_t read_limit(const char *directory, const char *name)
+{
+    char path[PATH_MAX + NAME_MAX], text[32], *end = text;
+    snprintf(path, sizeof path, "%s/%s", directory, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return UINT64_MAX;
+    uint64_t limit = fgets(text, sizeof text, file) ? strtoull(text, &end, 10) : 0;
+    fclose(file);
+    return end > text ? limit : UINT64_MAX;
+}
+
+/* Going up to the mount also finds the limit in a container that sees only its own part of the tree. */
+static uint64_t least_limit(const char *root, const char *mount, const char *group, const char *name)
+{
+    char directory[PATH_MAX];
+    snprintf(directory, sizeof directory, "%s%s%s", root, mount, group);
+    const char *top = directory + strlen(root) + strlen(mount);
+    uint64_t least = UINT64_MAX;
+    for (char *end = strchr(directory, '\0'); end >= top; end = strrchr(directory, '/')) {
+        *end = '\0';
+        least = MIN(least, read_limit(directory, name));
+    }
+    return least;
+}
+
+/* The line is "number:controllers:path", with no controllers in version 2. */
+static uint64_t cgroup_limit(const char *root, char *line)
+{
+    strsep(&line, ":");
+    char *controllers = strsep(&line, ":");
+    const char *group = strsep(&line, "\n");
+    if (!group)
+        return UINT64_MAX;
+    if (!*controllers)
+        return MIN(least_limit(root, "/sys/fs/cgroup", group, "memory.max"),
+                   least_limit(root, "/sys/fs/cgroup", group, "memory.high"));
+    for (const char *controller; (controller = strsep(&controllers, ","));)
+        if (strcmp(controller, "memory") == 0)
+            return least_limit(root, "/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
+    return UINT64_MAX;
+}
+
+struct footprint allowance_read(const char *root)
+{
+    struct footprint allowance = {(uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize(),
+                                  mapped_allowance()};
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
+    FILE *groups = fopen(line, "re");
+    if (!groups)
+        return allowance;
+    while (fgets(line, sizeof line, groups)) {
+        uint64_t limit = cgroup_limit(root, line);
+        allowance.resident = MIN(allowance.resident, limit);
+    }
+    fclose(groups);
+    return allowance;
+}
+
+/* By default each thread maps 8 MiB for its stack and 64 MiB for an arena of malloc's. */
+void allowance_economize(void)
+{
+    if (!allowance_limits_mapping())
+        return;
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, SMALL_STACK_SIZE);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+int allowance_open_meter(void)
+{
+    return open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+}
+
+struct process_memory allowance_measure(int meter)
+{
+    enum {
+        RESIDENT = 1,
+        SHARED = 2,
+        DATA = 5,
+    };
+    char line[128] = "", *rest = line;
+    uint64_t sizes[DATA + 1];
+    if (pread(meter, line, sizeof line - 1, 0) <= 0)
+        return (struct process_memory){0};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        sizes[i] = (uint64_t)strtoull(rest, &rest, 10) * (uint64_t)getpagesize();
+    return (struct process_memory){{sizes[RESIDENT] - sizes[SHARED], sizes[DATA]}, sizes[RESIDENT]};
+}
