@@ -135,6 +135,19 @@ static enum status take_survey(struct archive *archive, struct error *error)
     return settle(archive, survey, error);
 }
 
+static uint64_t size_in_use(const struct survey *survey)
+{
+    return survey->page_count * survey->page_size;
+}
+
+static enum status begin_new_file(struct archive *archive, struct error *error)
+{
+    archive->replacing = true;
+    if (!folder_remove(archive->folder, NAME_NEW_SNAPSHOTS))
+        return error_set(error, STATUS_IO, "cannot remove %s/" NAME_NEW_SNAPSHOTS, archive->folder->path);
+    return snapshot_writer_open(&archive->writer, archive->folder, NAME_NEW_SNAPSHOTS, error);
+}
+
 static enum status begin_writing(struct archive *archive, struct error *error)
 {
     if (archive->writing)
@@ -142,15 +155,27 @@ static enum status begin_writing(struct archive *archive, struct error *error)
     archive->writing = true;
     archive->written_bytes = 0;
     archive->replacing = false;
+    archive->old_fact_count = archive->shared_fact_count;
     enum status status = take_survey(archive, error);
     if (status != STATUS_OK)
         return status;
-    archive->replacing = archive->damaged || !archive->survey.file.disk;
-    if (!archive->replacing)
-        return snapshot_writer_open(&archive->writer, archive->folder, file_name(archive).text, error);
-    if (!folder_remove(archive->folder, NAME_NEW_SNAPSHOTS))
-        return error_set(error, STATUS_IO, "cannot remove %s/" NAME_NEW_SNAPSHOTS, archive->folder->path);
-    return snapshot_writer_open(&archive->writer, archive->folder, NAME_NEW_SNAPSHOTS, error);
+    if (archive->damaged || !archive->survey.file.disk ||
+        !snapshot_writer_can_map(size_in_use(&archive->survey)))
+        return begin_new_file(archive, error);
+    return snapshot_writer_open(&archive->writer, archive->folder, file_name(archive).text, error);
+}
+
+/* For a file that is about to outgrow the address space. The chunks so far are copied over at the end. */
+static enum status go_on_in_new_file(struct archive *archive, struct error *error)
+{
+    enum status status = snapshot_writer_commit(&archive->writer, error);
+    if (status != STATUS_OK)
+        return status;
+    snapshot_writer_close(&archive->writer);
+    survey_close(&archive->survey);
+    archive->old_fact_count = archive->fact_count;
+    status = take_survey(archive, error);
+    return status == STATUS_OK ? begin_new_file(archive, error) : status;
 }
 
 static enum status put_blob(struct archive *archive, const struct blob *blob, struct error *error)
@@ -162,6 +187,9 @@ static enum status put_blob(struct archive *archive, const struct blob *blob, st
 enum status archive_put(struct archive *archive, uint64_t id, struct slice chunk, struct error *error)
 {
     enum status status = begin_writing(archive, error);
+    if (status == STATUS_OK && !archive->replacing &&
+        !snapshot_writer_can_map(MAX(archive->writer.file_size, size_in_use(&archive->survey)) + chunk.size))
+        status = go_on_in_new_file(archive, error);
     if (status != STATUS_OK)
         return status;
     struct blob blob = blob_pack(&archive->codec, (struct blob_key){BLOB_CHUNK, id}, chunk, &archive->packed);
@@ -206,7 +234,7 @@ static enum status gather_chunks(struct archive *archive, struct generation *gen
         REQUIRE(at < archive->fact_count && archive->facts[at].id == generation->chunks[i].id);
         facts[i] = archive->facts[at];
         generation->digest += facts[i].checksum;
-        if (at < archive->shared_fact_count)
+        if (at < archive->old_fact_count)
             status = share_chunk(archive, &facts[i], error);
     }
     return status;
@@ -242,7 +270,8 @@ static enum status replace_file(struct archive *archive, struct error *error)
     struct name name = file_name(archive);
     struct name aside = unused_aside_name(archive);
     enum status status = STATUS_OK;
-    if (archive->survey.file.disk)
+    bool keeps_old = archive->survey.file.disk && archive->damaged;
+    if (keeps_old)
         status = folder_link(archive->folder, name.text, aside.text, error);
     if (status == STATUS_OK)
         status = folder_rename(archive->folder, NAME_NEW_SNAPSHOTS, name.text, error);
@@ -250,9 +279,11 @@ static enum status replace_file(struct archive *archive, struct error *error)
         status = folder_sync(archive->folder, error);
     if (status != STATUS_OK)
         return status;
-    if (archive->survey.file.disk)
+    if (keeps_old)
         log_notice("the damaged snapshot file was replaced, and is kept as %s/%s", archive->folder->path,
                    aside.text);
+    else if (archive->survey.file.disk)
+        log_warning("the snapshot file had outgrown `ulimit -v`, and was written anew without its history");
     archive->damaged = false;
     return STATUS_OK;
 }
@@ -401,10 +432,10 @@ static enum status drop_history(struct archive *archive, const struct store_sett
         history_report(&archive->figures.history, limit, settings, now_us, &archive->told_reach_ms);
         log_space_trim(archive->space, list.items[0].place.segment);
         /* What a failed commit left may be the very space that the deletes need. */
-        if (archive->has_waste &&
-            archive->survey.file_size > archive->survey.page_count * archive->survey.page_size)
+        if (archive->has_waste && archive->survey.file_size > size_in_use(&archive->survey))
             status = release_free_pages(archive, error);
-        if (status == STATUS_OK)
+        /* A file that cannot be mapped is replaced by the next snapshot. */
+        if (status == STATUS_OK && snapshot_writer_can_map(size_in_use(&archive->survey)))
             status = delete_garbage(archive, &list, error);
     }
     generations_free(&list);

@@ -41,6 +41,7 @@ struct archive {
     /* While a generation is being written. */
     bool writing;
     bool replacing;
+    size_t old_fact_count; /* of the chunks that went to the old file, in this generation or before */
     struct survey survey;
     struct snapshot_writer writer;
     struct codec codec;

@@ -1,5 +1,6 @@
 #include "storage/snapshot_writer.h"
 
+#include "base/allowance.h"
 #include "base/memory.h"
 #include "storage/fault_guard.h"
 
@@ -10,6 +11,7 @@
 
 /* Address space past the end of the file, for one transaction to grow into. */
 #define MAP_HEADROOM (128 * MIB)
+#define LEAST_MAP_HEADROOM (8 * MIB)
 
 enum {
     /* From this patch on, LMDB 0.9 is a preview of 1.0 and has its file format. */
@@ -33,6 +35,16 @@ enum status snapshot_writer_check_library(struct error *error)
 uint64_t snapshot_writer_space_for(uint64_t size, uint64_t count)
 {
     return size + size / OVERHEAD_DIVISOR + count * (uint64_t)MIN(getpagesize(), LMDB_LARGEST_PAGE);
+}
+
+static uint64_t map_headroom(void)
+{
+    return MIN(MAP_HEADROOM, MAX(allowance_for_file_map() / 32, LEAST_MAP_HEADROOM));
+}
+
+bool snapshot_writer_can_map(uint64_t file_size)
+{
+    return file_size + map_headroom() <= allowance_for_file_map();
 }
 
 /* Ends each run of calls into LMDB, which began by entering the fault guard. */
@@ -63,7 +75,7 @@ enum status snapshot_writer_open(struct snapshot_writer *writer, const struct fo
     int code = mdb_env_create(&writer->environment);
     /* Without a size of ours LMDB would believe the one in the file. It raises this to what is in use. */
     if (code == MDB_SUCCESS)
-        code = mdb_env_set_mapsize(writer->environment, MAP_HEADROOM);
+        code = mdb_env_set_mapsize(writer->environment, map_headroom());
     /* The directory's lock keeps other writers out, and readers do not use LMDB. */
     if (code == MDB_SUCCESS)
         code = mdb_env_open(writer->environment, writer->path, MDB_NOSUBDIR | MDB_NOLOCK | MDB_NORDAHEAD,
@@ -98,9 +110,9 @@ static int begin(struct snapshot_writer *writer)
     int code = mdb_env_info(writer->environment, &facts);
     if (code != MDB_SUCCESS)
         return code;
-    size_t used = (facts.me_last_pgno + 1) * (writer->piece_size + LMDB_PAGE_HEADER_SIZE);
+    writer->file_size = (facts.me_last_pgno + 1) * (writer->piece_size + LMDB_PAGE_HEADER_SIZE);
     /* Mapping it anew also drops the pages that the last transaction read, which count as resident memory. */
-    code = mdb_env_set_mapsize(writer->environment, used + MAP_HEADROOM);
+    code = mdb_env_set_mapsize(writer->environment, writer->file_size + map_headroom());
     if (code == MDB_SUCCESS)
         code = mdb_txn_begin(writer->environment, NULL, 0, &writer->transaction);
     return code == MDB_SUCCESS ? mdb_dbi_open(writer->transaction, NULL, 0, &writer->database) : code;

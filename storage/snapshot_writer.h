@@ -15,7 +15,8 @@ struct snapshot_writer {
     struct MDB_txn *transaction;
     unsigned database;
     size_t piece_size;
-    size_t pieces; /* put or deleted in this transaction */
+    size_t pieces;      /* put or deleted in this transaction */
+    uint64_t file_size; /* in use when it began */
 };
 
 /* STATUS_INVALID if the LMDB that this process has loaded writes files that a survey cannot read. */
@@ -23,6 +24,9 @@ MUST_USE enum status snapshot_writer_check_library(struct error *error);
 
 /* The most that `count` blobs take in a file, if they have `size` bytes in all. */
 uint64_t snapshot_writer_space_for(uint64_t size, uint64_t count);
+
+/* Whether `ulimit -v` leaves room to write to a file of that size without taking any from the data. */
+bool snapshot_writer_can_map(uint64_t file_size);
 
 /* Creates the file if it is missing; the caller syncs the folder. Close the writer even after a failure. */
 MUST_USE enum status snapshot_writer_open(struct snapshot_writer *writer, const struct folder *folder,
