@@ -34,7 +34,13 @@ static bool read_fields(struct call *call, struct bit_field *fields, size_t coun
 
 static bool write_fields(struct call *call, struct bit_field *fields, size_t count)
 {
-    return call_check(call, engine_bitmap_run_fields(call->transaction, call->args[0], fields, count));
+    /* The zeros between the fields take no memory. */
+    uint64_t end = 0;
+    for (size_t i = 0; i < count; i++)
+        if (fields[i].action != BIT_FIELD_GET)
+            end = MAX(end, fields[i].offset + fields[i].width);
+    return call_afford(call, MIN(end / 8, count * STRING_PAGE_SPAN), 0) &&
+           call_check(call, engine_bitmap_run_fields(call->transaction, call->args[0], fields, count));
 }
 
 static void get_bit(struct call *call)
@@ -156,6 +162,17 @@ static uint64_t combining_work(struct call *call, const struct slice *keys, size
     return each * count;
 }
 
+static bool afford_combining(struct call *call, const struct slice *keys, size_t count)
+{
+    uint64_t longest = 0;
+    for (size_t i = 0; i < count; i++, job_spend(call->job, KEY_WORK)) {
+        struct value string;
+        if (transaction_read(call->transaction, keys[i], VALUE_STRING, &string) == STATUS_OK)
+            longest = MAX(longest, string_size(&string));
+    }
+    return call_afford(call, longest, 0);
+}
+
 static void bitop(struct call *call)
 {
     static const char *const names[] = {
@@ -173,6 +190,7 @@ static void bitop(struct call *call)
     else if (how >= BITMAP_DIFF && how != BITMAP_ONE && count < 2)
         call_refuse(call, "BITOP %s must be called with at least two source keys.", names[how]);
     else if (!call_defer(call, combining_work(call, sources, count)) &&
+             afford_combining(call, sources, count) &&
              call_check(call,
                         engine_bitmap_combine(call->transaction, call->args[1], how, sources, count, &size)))
         reply_count(call->reply, size);

@@ -10,11 +10,39 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define SMALL_GROWTH (64 * KIB)
+
 bool call_hand_over(struct call *call)
 {
     struct reply *reply = call->reply;
     reply->overflowed = reply->overflowed || (reply->accept && !reply->accept(reply));
     return !reply->overflowed;
+}
+
+struct growth call_memory_left(const struct call *call)
+{
+    return call->memory_left ? call->memory_left(call) : (struct growth){UINT64_MAX, UINT64_MAX};
+}
+
+bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch)
+{
+    call->promised_memory = 0;
+    /* So little is for the margin, and for whoever admitted the command. */
+    if (kept + scratch <= SMALL_GROWTH)
+        return true;
+    struct growth left = call_memory_left(call);
+    if (kept > left.kept || kept + scratch > left.total)
+        return false;
+    call->promised_memory = kept + scratch;
+    return true;
+}
+
+bool call_afford(struct call *call, uint64_t kept, uint64_t scratch)
+{
+    if (call_has_memory(call, kept, scratch))
+        return true;
+    reply_error(call->reply, OUT_OF_MEMORY);
+    return false;
 }
 
 bool call_check(struct call *call, enum status status)

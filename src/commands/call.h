@@ -32,6 +32,14 @@ enum call_outcome {
     CALL_BLOCKED,
 };
 
+#define OUT_OF_MEMORY "OOM command not allowed: it needs more memory than is left."
+
+/* Bytes of memory. */
+struct growth {
+    uint64_t kept;  /* as data, when the command has ended */
+    uint64_t total; /* at one time, with scratch and the log record but not the reply */
+};
+
 struct call {
     const struct command *command;
     const struct slice *args; /* after the name; they last as long as the call */
@@ -46,6 +54,8 @@ struct call {
     /* Not 0 while an append-only file is replayed. Nothing may expire then, so the transaction's moment is
      * 0, and relative times count from this one. */
     int64_t replayed_at_ms;
+    struct growth (*memory_left)(const struct call *call); /* NULL: there is no limit */
+    uint64_t promised_memory; /* of what was granted, the part that is not yet taken */
     enum call_outcome outcome;
     struct wait wait;
 };
@@ -59,6 +69,13 @@ MUST_USE static inline bool call_defer(struct call *call, uint64_t work)
     call->outcome = CALL_WANTS_JOB;
     return true;
 }
+
+/* For a command that may need far more memory than its arguments take: call with an estimate of what it
+ * adds to the data and what it needs besides, after call_defer and before any change or reply. */
+MUST_USE bool call_afford(struct call *call, uint64_t kept, uint64_t scratch);
+/* The same with no reply, for a rough estimate that a costlier one can follow. */
+MUST_USE bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch);
+struct growth call_memory_left(const struct call *call);
 
 /* Call when there is nothing to take. If it returns true, the handler returns without a reply, and is
  * run again from the top when its turn comes. If false, it replies as it does for a timeout. */

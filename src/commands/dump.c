@@ -94,7 +94,14 @@ static bool decode(struct call *call, struct rdb_value *contents)
 {
     if (!rdb_payload_intact(call->args[2], call->job))
         return call_refuse(call, "DUMP payload version or checksum are wrong");
-    enum status status = rdb_restore(call->args[2], call->transaction->space, contents, call->job);
+    /* A string is unpacked, stored and logged, and packed integers take more at each step. */
+    struct growth left = call_memory_left(call);
+    uint64_t limit = MIN(MAX(MIN(left.kept, left.total / 4), call->args[2].size), RDB_PAYLOAD_LIMIT);
+    enum status status = rdb_restore(call->args[2], limit, call->transaction->space, contents, call->job);
+    if (status == STATUS_TOO_BIG && limit < RDB_PAYLOAD_LIMIT) {
+        reply_error(call->reply, OUT_OF_MEMORY);
+        return false;
+    }
     if (status != STATUS_DAMAGED)
         return call_check(call, status);
     return call_refuse(call, "Bad data format");

@@ -247,7 +247,8 @@ static void reply_entry_at(struct call *call, const struct value *hash, uint64_t
 static void reply_sample(struct call *call, const struct value *hash, int64_t wanted, bool with_values)
 {
     uint64_t count = picks_count(hash, wanted);
-    if (call_defer(call, count * HASH_FIELD_WORK + hash_work(hash, count)))
+    if (call_defer(call, count * HASH_FIELD_WORK + hash_work(hash, count)) ||
+        !picks_afford(call, hash, wanted))
         return;
     bool nested = with_values && call->reply->resp3;
     unsigned shown = FIELDS | (with_values ? VALUES : 0) | (nested ? IN_PAIRS : 0);

@@ -4,6 +4,7 @@
 #include "commands/key_work.h"
 #include "commands/scan.h"
 #include "engine/key_changes.h"
+#include "engine/member_deadlines.h"
 
 enum {
     SCAN_BATCH = 256,
@@ -247,7 +248,10 @@ static void copy(struct call *call)
         reply_integer(call->reply, 0);
         return;
     }
-    if (!call_defer(call, source.value.object ? HEAVY_WORK : 0))
+    if (call_defer(call, source.value.object ? HEAVY_WORK : 0))
+        return;
+    struct value deadlines = transaction_member_deadlines(transaction, call->args[0]);
+    if (call_afford(call, value_footprint(&source.value) + value_footprint(&deadlines), 0))
         reply_integer(call->reply, engine_copy(transaction, call->args[0], database, target));
 }
 

@@ -149,7 +149,9 @@ void lcs_command(struct call *call)
         call_refuse(call, "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
         return;
     }
-    if (call_defer(call, cells / CELLS_PER_WORK))
+    /* A bit for each cell, both strings, and a row of lengths. */
+    uint64_t scratch = cells / 8 + (string_size(&a) + string_size(&b)) * (1 + sizeof(uint32_t));
+    if (call_defer(call, cells / CELLS_PER_WORK) || !call_afford(call, 0, scratch))
         return;
 
     struct arena *arena = &call->transaction->arena;

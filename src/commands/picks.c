@@ -9,6 +9,11 @@ uint64_t picks_count(const struct value *value, int64_t wanted)
     return wanted < 0 && size > 0 ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
 }
 
+bool picks_afford(struct call *call, const struct value *value, int64_t wanted)
+{
+    return wanted < 0 || call_afford(call, 0, picks_count(value, wanted) * SAMPLE_SIZE_PER_RANK);
+}
+
 void picks_reply(struct call *call, const struct value *value, int64_t wanted, pick_writer *write,
                  unsigned shape)
 {

@@ -4,6 +4,7 @@
 #include "base/require.h"
 #include "base/work.h"
 #include "commands/picks.h"
+#include "commands/result_size.h"
 #include "commands/scan.h"
 #include "engine/key_changes.h"
 #include "engine/member_deadlines.h"
@@ -124,7 +125,7 @@ static void reply_member_at(struct call *call, const struct value *set, uint64_t
 static void reply_picks(struct call *call, const struct value *set, int64_t wanted)
 {
     uint64_t count = picks_count(set, wanted);
-    if (defer_picks(call, set, count))
+    if (defer_picks(call, set, count) || !picks_afford(call, set, wanted))
         return;
     reply_array(call->reply, count);
     picks_reply(call, set, wanted, reply_member_at, 0);
@@ -198,7 +199,12 @@ static void pop_some(struct call *call, const struct value *set, size_t count)
 static void pop_many(struct call *call, const struct value *set, uint64_t wanted)
 {
     uint64_t size = set_count(set);
-    if (defer_picks(call, set, MIN(wanted, size)))
+    uint64_t count = MIN(wanted, size);
+    if (defer_picks(call, set, count))
+        return;
+    /* Unless all go, the members are copied, and then logged. */
+    uint64_t copy_size = wanted < size && count * SET_LOOKUP_WORK >= HEAVY_WORK ? result_text_size(set) : 0;
+    if (!call_afford(call, 0, count * (SAMPLE_SIZE_PER_RANK + 2 * copy_size)))
         return;
     if (wanted < size) {
         pop_some(call, set, wanted);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/work.h"
 #include "commands/call.h"
+#include "commands/result_size.h"
 #include "engine/set_changes.h"
 #include "types/sample.h"
 
@@ -81,18 +82,47 @@ static bool parse_expression(struct call *call, const struct request *request,
                        error.message);
 }
 
+static uint64_t input_scratch(const struct value *inputs, size_t count)
+{
+    uint64_t scratch = 0;
+    for (size_t i = 0; i < count; i++)
+        scratch += result_input_scratch(&inputs[i]);
+    return scratch;
+}
+
+/* The result is no larger than its inputs together. Only if that is too much is it counted first. */
+static bool afford_result(struct call *call, struct set_algebra *algebra, const struct value *inputs,
+                          size_t count)
+{
+    /* Little work makes a small result, and measuring a huge input would then cost more than using it. */
+    uint64_t work = set_algebra_estimate(algebra);
+    if (work < HEAVY_WORK || work < call_memory_left(call).kept / KIB)
+        return true;
+    uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
+    for (size_t i = 0; i < count; i++)
+        total += value_footprint(&inputs[i]);
+    if (call_has_memory(call, total, scratch))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        member_size = MAX(member_size, result_member_size(&inputs[i]));
+    uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT) * member_size;
+    return call_afford(call, MIN(total, size), scratch);
+}
+
 /* NULL if the handler has nothing more to do. */
-static struct set_algebra *plan(struct call *call, const struct request *request)
+static struct set_algebra *plan(struct call *call, const struct request *request, bool stores)
 {
     struct set_expression expression;
     struct value *inputs;
     size_t operands = request->key_count + (request->text ? request->text->size : 0);
     if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, request, &expression) ||
         !call_check(call, transaction_read_sets(call->transaction, request->keys, request->key_count,
-                                                request->text, &inputs)))
+                                                request->text, &inputs)) ||
+        !call_afford(call, 0, input_scratch(inputs, request->key_count)))
         return NULL;
     struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
-    if (!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra)))
+    if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra))) &&
+        (!stores || afford_result(call, algebra, inputs, request->key_count)))
         return algebra;
     set_algebra_free(algebra);
     return NULL;
@@ -147,11 +177,13 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
 {
     uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT);
     size_t count = MIN(wanted, size);
-    if (call_defer(call, count * SET_LOOKUP_WORK))
+    if (call_defer(call, count * SET_LOOKUP_WORK) ||
+        !call_afford(call, 0, count * (SAMPLE_SIZE_PER_RANK + sizeof(size_t))))
         return;
     struct buffer bytes = {0};
-    struct staging staging = {.reply = {.out = &bytes, .limit = call->reply->limit},
-                              .bounds = memory_zeroed(count + 1, sizeof *staging.bounds)};
+    struct staging staging = {
+        .reply = {.out = &bytes, .limit = MIN(call->reply->limit, call_memory_left(call).total / 2)},
+        .bounds = memory_zeroed(count + 1, sizeof *staging.bounds)};
     uint64_t *ranks = sample_ranks_ascending(&call->transaction->space->random, size, count, call->job);
     set_algebra_visit_ranks(algebra, ranks, count, stage_member, &staging);
     memory_free(ranks);
@@ -162,7 +194,7 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
 
 static void answer_members(struct call *call, const struct request *request)
 {
-    struct set_algebra *algebra = plan(call, request);
+    struct set_algebra *algebra = plan(call, request, false);
     if (!algebra)
         return;
     (request->is_random ? reply_sample : reply_all)(call, algebra, request->limit);
@@ -171,7 +203,7 @@ static void answer_members(struct call *call, const struct request *request)
 
 static void answer_count(struct call *call, const struct request *request)
 {
-    struct set_algebra *algebra = plan(call, request);
+    struct set_algebra *algebra = plan(call, request, false);
     if (!algebra)
         return;
     reply_count(call->reply, set_algebra_count(algebra, request->limit));
@@ -181,7 +213,7 @@ static void answer_count(struct call *call, const struct request *request)
 /* The engine evaluates it, as it will on a replay. The plan here only finds errors and heavy work. */
 static void answer_store(struct call *call, const struct request *request)
 {
-    struct set_algebra *algebra = plan(call, request);
+    struct set_algebra *algebra = plan(call, request, true);
     if (!algebra)
         return;
     set_algebra_free(algebra);

@@ -1,5 +1,6 @@
 /* SORT and SORT_RO. */
 #include "commands/key_work.h"
+#include "commands/result_size.h"
 #include "commands/string_reply.h"
 #include "engine/value_changes.h"
 #include "types/elements.h"
@@ -136,7 +137,10 @@ static bool look_up(struct sort *sort, struct slice pattern, struct slice elemen
 static bool may_copy(struct sort *sort, const struct value *string)
 {
     sort->looked_up += string_size(string);
-    return sort->looked_up <= LOOKED_UP_LIMIT || call_check(sort->call, STATUS_TOO_BIG);
+    if (sort->looked_up > LOOKED_UP_LIMIT)
+        return call_check(sort->call, STATUS_TOO_BIG);
+    /* What is stored is also logged whole. */
+    return call_afford(sort->call, sort->destination ? string_size(string) : 0, sort->looked_up);
 }
 
 /* Leaves the string in the scratch buffer, with a NUL after it. */
@@ -166,7 +170,7 @@ static bool weigh(struct sort *sort, struct item *item)
     if (!look_up(sort, sort->by ? *sort->by : SLICE("#"), item->element, &weight))
         return true;
     if (!sort->alphabetic)
-        return parse_score(sort, &weight, &item->score);
+        return call_afford(sort->call, 0, string_size(&weight)) && parse_score(sort, &weight, &item->score);
     if (weight.object && !may_copy(sort, &weight))
         return false;
     struct slice text = string_bytes(&weight, &sort->call->transaction->arena, sort->call->job);
@@ -233,7 +237,12 @@ static bool choose_items(struct sort *sort, const struct value *source)
     size_t first = MIN((size_t)MAX(sort->offset, 0), total);
     size_t count = sort->limit < 0 ? total - first : MIN((size_t)sort->limit, total - first);
     size_t visited = sort->unsorted && source->type != VALUE_SET ? count : total;
-    if (call_defer(sort->call, visited * ITEM_WORK + count * sort->get_count * KEY_WORK))
+    uint64_t work = visited * ITEM_WORK + count * sort->get_count * KEY_WORK;
+    if (call_defer(sort->call, work))
+        return false;
+    uint64_t text_size = visited == total || work >= HEAVY_WORK ? result_text_size(source) : 0;
+    uint64_t kept = sort->destination ? count * MAX(sort->get_count, 1) * text_size : 0;
+    if (!call_afford(sort->call, kept, kept + visited * (2 * sizeof(struct item) + text_size)))
         return false;
     if (!sort->unsorted) {
         collect(sort, source, 0, total);

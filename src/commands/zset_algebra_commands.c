@@ -1,7 +1,9 @@
 /* ZUNION, ZINTER, ZDIFF and their kin. */
 #include "base/score.h"
+#include "commands/result_size.h"
 #include "commands/zset_reply.h"
 #include "engine/zset_changes.h"
+#include "types/set_algebra.h"
 
 enum algebra_form {
     FORM_REPLY,
@@ -92,10 +94,68 @@ static void reply_result(struct call *call, const struct algebra_request *reques
     zset_draft_free(&draft);
 }
 
+/* Through set algebra, which holds no member for long. */
+static uint64_t count_union(struct call *call, const struct zset_algebra *algebra)
+{
+    struct arena *arena = &call->transaction->arena;
+    struct value *inputs = arena_allocate(arena, algebra->count * sizeof *inputs);
+    for (size_t i = 0; i < algebra->count; i++)
+        inputs[i] = algebra->inputs[i].value;
+    struct set_algebra *plan = set_algebra_plan(
+        call->transaction->space, inputs, set_expression_chain(SET_UNION, algebra->count, arena), call->job);
+    uint64_t count = set_algebra_count(plan, SET_NO_LIMIT);
+    set_algebra_free(plan);
+    return count;
+}
+
+/* The size of the result is bounded by those of the inputs. Only if that is too much is it counted first. */
+static bool afford_draft(struct call *call, const struct zset_algebra *algebra, bool stores)
+{
+    enum {
+        DRAFT_ENTRY_SIZE = 80,  /* with its share of spare room, of the hash table and of sorting */
+        STORED_ENTRY_SIZE = 16, /* besides the member */
+    };
+    const struct value *driver = &algebra->inputs[0].value;
+    uint64_t total = 0, member_size = 0, copies = 0;
+    bool unites = algebra->operation == ZSET_UNION, intersects = algebra->operation == ZSET_INTERSECTION;
+    bool has_plain_set = false;
+    for (size_t i = 0; i < algebra->count; i++) {
+        const struct value *input = &algebra->inputs[i].value;
+        if (intersects && value_count(input) < value_count(driver))
+            driver = input;
+        has_plain_set |= input->type == VALUE_SET;
+        if (unites) {
+            total += value_count(input);
+            member_size = MAX(member_size, result_text_size(input));
+            copies += result_input_scratch(input);
+        }
+    }
+    if (!unites) {
+        total = value_count(driver);
+        member_size = result_text_size(driver);
+    }
+    uint64_t kept = stores ? member_size + (has_plain_set ? STORED_ENTRY_SIZE : 0) : 0;
+    uint64_t scratch = DRAFT_ENTRY_SIZE + (has_plain_set ? member_size : 0);
+    if (call_has_memory(call, total * kept, total * scratch))
+        return true;
+    uint64_t count = total;
+    if (intersects)
+        count = zset_intersection_count(algebra, UINT64_MAX, call->job);
+    else if (unites && call_has_memory(call, 0, copies))
+        count = count_union(call, algebra);
+    return call_afford(call, count * kept,
+                       count * scratch + (intersects ? total * sizeof(struct draft_entry) : 0));
+}
+
 static void run_algebra(struct call *call, enum zset_operation operation, enum algebra_form form)
 {
     struct algebra_request request = {.form = form, .algebra = {.operation = operation}};
-    if (!parse_request(call, &request) || call_defer(call, zset_algebra_work(&request.algebra)))
+    if (!parse_request(call, &request))
+        return;
+    uint64_t work = zset_algebra_work(&request.algebra);
+    bool drafts = form == FORM_REPLY || form == FORM_STORE;
+    if (call_defer(call, work) ||
+        (drafts && work >= HEAVY_WORK && !afford_draft(call, &request.algebra, form == FORM_STORE)))
         return;
     uint64_t limit = request.limit ? (uint64_t)request.limit : UINT64_MAX;
     if (form == FORM_REPLY)

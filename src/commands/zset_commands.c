@@ -179,7 +179,7 @@ static void reply_entry_at(struct call *call, const struct value *zset, uint64_t
 static void reply_sample(struct call *call, const struct value *zset, int64_t wanted, enum entry_shape shape)
 {
     uint64_t count = picks_count(zset, wanted);
-    if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)))
+    if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)) || !picks_afford(call, zset, wanted))
         return;
     reply_zset_header(call, count, shape);
     picks_reply(call, zset, wanted, reply_entry_at, shape);

@@ -1,5 +1,6 @@
 /* Sorted-set commands on a range. A range of scores or of bytes is first turned into one of ranks. */
 #include "base/score.h"
+#include "commands/result_size.h"
 #include "commands/zset_reply.h"
 #include "engine/zset_changes.h"
 
@@ -182,7 +183,9 @@ static void zrangestore(struct call *call)
         !call_read(call, call->args[1], VALUE_ZSET, &zset))
         return;
     struct rank_range ranks = resolve(&range, &zset);
-    if (!call_defer(call, zset_work(&zset, ranks.count)) &&
+    uint64_t work = zset_work(&zset, ranks.count);
+    if (!call_defer(call, work) &&
+        (work < HEAVY_WORK || call_afford(call, ranks.count * result_member_size(&zset), 0)) &&
         call_check(call, engine_zset_store_ranks(call->transaction, call->args[0], call->args[1], ranks.first,
                                                  ranks.count)))
         reply_count(call->reply, ranks.count);

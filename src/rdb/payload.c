@@ -60,12 +60,12 @@ const char *rdb_payload_foreign_type(struct slice payload)
     return name && rdb_payload_intact(payload, NULL) ? name : NULL;
 }
 
-enum status rdb_restore(struct slice payload, struct value_space *space, struct rdb_value *contents,
-                        struct job *job)
+enum status rdb_restore(struct slice payload, uint64_t limit, struct value_space *space,
+                        struct rdb_value *contents, struct job *job)
 {
     struct rdb_input input = {.rest = slice_of(payload.data, payload.size - FOOTER_SIZE),
                               .job = job,
-                              .allowance = RDB_PAYLOAD_LIMIT,
+                              .allowance = limit,
                               .valkey = version_of(payload) == RDB_VERSION_VALKEY};
     bool known = rdb_decode(&input, (unsigned)rdb_input_fixed(&input, 1), space, contents);
     rdb_input_free(&input);

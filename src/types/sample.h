@@ -10,3 +10,7 @@ uint64_t *sample_ranks(struct random *random, uint64_t population, size_t count,
 
 /* The same in ascending order, for one pass over a collection, or a removal from the last rank down. */
 uint64_t *sample_ranks_ascending(struct random *random, uint64_t population, size_t count, struct job *job);
+
+enum {
+    SAMPLE_SIZE_PER_RANK = 3 * sizeof(uint64_t) /* the most memory that either takes */
+};

@@ -1,0 +1,18 @@
+#include "commands/result_size.h"
+
+#include "base/number.h"
+
+uint64_t result_member_size(const struct value *value)
+{
+    return howmany(value_footprint(value), MAX(value_count(value), 1));
+}
+
+uint64_t result_text_size(const struct value *value)
+{
+    return MAX(result_member_size(value), INTEGER_TEXT_SIZE);
+}
+
+uint64_t result_input_scratch(const struct value *input)
+{
+    return input->type == VALUE_ZSET ? value_footprint(input) : 0;
+}

@@ -1,0 +1,12 @@
+/* Estimates of the memory that a result takes, for call_afford. Each takes time that grows with the pages. */
+#pragma once
+
+#include "types/value.h"
+
+/* What a member or element of the collection takes on average. */
+uint64_t result_member_size(const struct value *value);
+/* The same once it is written out as text, as the integers of a set are not. */
+uint64_t result_text_size(const struct value *value);
+
+/* What set algebra takes to read an input: a sorted set is first copied into a set. */
+uint64_t result_input_scratch(const struct value *input);
