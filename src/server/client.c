@@ -82,8 +82,7 @@ static void detach(struct client *client)
     chain_remove(&client->waiting.link);
     chain_remove(&client->parking.link);
     chain_remove(&client->monitoring);
-    chain_remove(&client->backlogged);
-    buffer_free(&client->backlog);
+    outbox_drop_backlog(client);
 }
 
 void clients_reap(struct server *server)
@@ -128,7 +127,7 @@ static void note_past_limit(struct client *client)
     struct counters *counters = &client->server->counters;
     bool past_budget = client->handover.passed_budget;
     log_warning("Closed the connection from %s: its unsent replies passed %s", client->address,
-                past_budget ? "maxmemory-clients" : "client-output-buffer-limit");
+                past_budget ? "maxmemory-clients" : "client-output-buffer-limit, or the memory that is left");
     ++*(past_budget ? &counters->evicted_clients : &counters->output_limit_disconnections);
 }
 
@@ -203,7 +202,8 @@ uint64_t client_reply_begin(struct client *client)
     const struct output *output = &client->output;
     uint64_t hard = client_output_limit(client)->hard;
     uint64_t last_position = hard && hard <= INT64_MAX ? output->sent_position + hard : INT64_MAX;
-    client->reply.limit = last_position - MIN(last_position, output->tail_position);
+    client->reply.limit = MIN(last_position - MIN(last_position, output->tail_position),
+                              output->tail.size + memory_guard_buffer_room(client->server));
     return output_end(output);
 }
 
@@ -227,7 +227,7 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
 bool client_can_hold(struct client *client, size_t size)
 {
     uint64_t hard = client_output_limit(client)->hard;
-    if (!client->closed && hard && output_unsent(&client->output) + client->backlog.size + size > hard)
+    if (!client->closed && hard && output_unsent(&client->output) + outbox_backlog_size(client) + size > hard)
         close_past_output_limit(client);
     return !client->closed;
 }

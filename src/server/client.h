@@ -65,7 +65,8 @@ struct client_multi {
     size_t count;
     size_t capacity;
     size_t size;
-    size_t log_size; /* what their writes reserve */
+    size_t log_size;    /* what their writes reserve */
+    size_t memory_size; /* that the commands may add */
     struct chain watches;
 };
 
@@ -122,9 +123,8 @@ struct client {
     struct client_parking parking;
     struct chain channels; /* pubsub.h */
     struct chain patterns;
-    struct buffer backlog; /* outbox.h */
-    struct link backlogged;
-    struct link monitoring; /* in the server's `monitors` */
+    struct message_backlog *backlog; /* outbox.h; NULL if there is none */
+    struct link monitoring;          /* in the server's `monitors` */
 
     struct link link; /* in the server's `clients` */
     uint64_t id;

@@ -4,8 +4,8 @@
 
 static uint64_t client_buffered_size(const struct client *client)
 {
-    return client->input.bytes.size + client->input.ahead.size + client->multi.size + client->backlog.size +
-           output_unsent(&client->output);
+    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
+           outbox_backlog_size(client) + output_unsent(&client->output);
 }
 
 bool client_budget_allows(const struct client *client, size_t size)
@@ -57,11 +57,13 @@ static void free_closed_output(struct server *server, uint64_t room)
 
 void client_budget_enforce(struct server *server)
 {
-    uint64_t limit = server->settings.max_client_memory, size = open_clients_size(server);
+    uint64_t setting = server->settings.max_client_memory, size = open_clients_size(server);
+    int64_t room = (int64_t)size + memory_guard_room(server, MEMORY_FOR_BUFFERS);
+    uint64_t limit = MIN((uint64_t)MAX(room, (int64_t)LEAST_BUDGET), setting ? setting : UINT64_MAX);
     server->buffered_since_check = 0;
     for (struct client *victim; size > limit && (victim = choose_victim(server));) {
-        log_warning("Closed the connection from %s: clients' buffers passed maxmemory-clients",
-                    victim->address);
+        log_warning("Closed the connection from %s: clients' buffers passed %s", victim->address,
+                    limit == setting ? "maxmemory-clients" : "the memory that is left");
         size -= client_buffered_size(victim);
         server->counters.evicted_clients++;
         client_close(victim);

@@ -1,9 +1,13 @@
 /* maxmemory-clients: the bound on the sum of all clients' unread requests, queued commands and unsent
- * replies. Adding them up takes a walk, so that is done only when they may have grown by a good part of it.
+ * replies, which is lower while the process is short of memory. Adding them up takes a walk, so that is done
+ * only when they may have grown by a good part of it.
  */
 #pragma once
 
 #include "server/server.h"
+
+/* Clients may have this much even if memory is short, as closing them would then not help. */
+#define LEAST_BUDGET (2 * MIB)
 
 enum {
     BUDGET_CHECKS = 16 /* walks while the buffers grow by the whole limit */
@@ -21,6 +25,8 @@ static inline void client_budget_spend(struct server *server, uint64_t size)
 {
     uint64_t limit = server->settings.max_client_memory;
     server->buffered_since_check += size;
-    if (limit && server->buffered_since_check > limit / BUDGET_CHECKS)
+    if ((limit && server->buffered_since_check > limit / BUDGET_CHECKS) ||
+        (server->buffered_since_check > LEAST_BUDGET / 2 &&
+         memory_guard_room(server, MEMORY_FOR_BUFFERS) < 0))
         client_budget_enforce(server);
 }

@@ -1,6 +1,5 @@
 #include "server/dispatch.h"
 
-#include "base/memory.h"
 #include "server/admin/admin.h"
 #include "server/blocking.h"
 #include "server/jobs.h"
@@ -13,6 +12,7 @@ enum {
     QUOTED_SIZE = 128, /* of a client's own words in an error */
     LOG_SIZE_PER_WORD = 16,
     LOG_SIZE_PER_REQUEST = 32,
+    MEMORY_PER_WORD = 16,
     TRIVIAL_SIZE = 512, /* of a request and its reply together */
     COARSE_THRESHOLD_US = 1000,
 };
@@ -54,9 +54,9 @@ void dispatch_account(struct client *client, const struct request *request, stru
 
 /* Running a handler. */
 
-const char *dispatch_write_refusal(const struct server *server, bool grows)
+const char *dispatch_write_refusal(struct server *server, bool grows)
 {
-    if (grows && server->settings.max_memory && memory_used() > server->settings.max_memory)
+    if (grows && memory_guard_is_full(server))
         return "OOM command not allowed when used memory > 'maxmemory'.";
     return replication_write_refusal(server->replication);
 }
@@ -70,6 +70,11 @@ size_t dispatch_log_size(const struct request *request)
     size_t key_size = request->count > 1 ? request->words[1].size : 0;
     return request->size + key_size + 2 * MIN(request->size, MIB) + request->count * LOG_SIZE_PER_WORD +
            LOG_SIZE_PER_REQUEST;
+}
+
+size_t dispatch_memory_size(const struct request *request)
+{
+    return request->size + request->count * MEMORY_PER_WORD;
 }
 
 static inline void run_handler(struct call *call, const struct request *request)
@@ -94,13 +99,18 @@ static inline void run_handler(struct call *call, const struct request *request)
 static bool admit_write(struct call *call, const struct request *request)
 {
     bool only_removes = request->entry->command->flags & ONLY_REMOVES;
-    /* A script that has begun to write is not stopped halfway for memory. */
+    struct server *server = call->client->server;
+    /* A script that has begun to write is not stopped halfway for maxmemory, only to save the process. */
     bool grows = !only_removes && !call->ignores_maxmemory && !transaction_has_written(call->transaction);
-    const char *refusal = dispatch_write_refusal(call->client->server, grows);
+    const char *refusal = dispatch_write_refusal(server, grows);
+    if (!refusal && !grows && !only_removes && memory_guard_room(server, MEMORY_FOR_DATA) < 0)
+        refusal = OUT_OF_MEMORY;
     if (refusal) {
         reply_error(call->reply, "%s", refusal);
         return false;
     }
+    if (!only_removes && !call_afford(call, dispatch_memory_size(request), request->size))
+        return false;
     enum status status = transaction_reserve(call->transaction, dispatch_log_size(request), only_removes);
     return status == STATUS_OK || call_check(call, status);
 }
@@ -117,6 +127,7 @@ static void run_nested(struct call *outer, const struct request *request, struct
     struct call call = {.transaction = outer->transaction,
                         .reply = reply,
                         .client = outer->client,
+                        .memory_left = memory_guard_left,
                         .ignores_maxmemory = outer->ignores_maxmemory};
     size_t mark = reply->out->size;
     int64_t started_ns = clock_steady_ns();
@@ -173,11 +184,12 @@ static void attempt(struct client *client, const struct request *request, bool r
     struct call call = {.transaction = server->busy ? NULL : server->transaction,
                         .reply = &client->reply,
                         .client = client,
+                        .memory_left = memory_guard_left,
                         .may_become_job = true,
                         .may_block = true};
     if (call.transaction && jobs_intercept(client, request))
         return;
-    if (client->backlog.size > 0 && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))
+    if (client->backlog && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))
         outbox_flush(client);
     uint64_t position = client_reply_begin(client);
     size_t mark = client->output.tail.size;
@@ -257,7 +269,7 @@ static const char *refusal_for_staleness(const struct client *client, unsigned f
 
 static const char *refusal_for_state(const struct client *client, unsigned flags)
 {
-    const struct server *server = client->server;
+    struct server *server = client->server;
     if (!client->authenticated && !(flags & BEFORE_LOGIN) && client_needs_login(client))
         return "NOAUTH Authentication required.";
     if (client->multi.open && (flags & NO_MULTI))

@@ -23,10 +23,13 @@ void dispatch_from_multi(struct call *outer, const struct request *request);
 void dispatch_call(struct call *call, const struct request *request);
 
 /* The error for a write that may not run now, or NULL. */
-const char *dispatch_write_refusal(const struct server *server, bool grows);
+const char *dispatch_write_refusal(struct server *server, bool grows);
 
 /* The most that a request's own arguments can add to the log. */
 size_t dispatch_log_size(const struct request *request);
+
+/* About what they can add to the data. */
+size_t dispatch_memory_size(const struct request *request);
 
 /* Counts a command that has run and shows it to SLOWLOG and MONITOR. `reply` is what it wrote. */
 void dispatch_account(struct client *client, const struct request *request, struct slice reply,

@@ -8,7 +8,12 @@
 #include "server/read_ahead.h"
 #include "server/server.h"
 
+#include <stdlib.h>
+
+#define PROTOCOL_ERROR "ERR Protocol error:"
+
 enum {
+    SHORTEST_WORD_SIZE = sizeof "$0\r\n\r\n" - 1,
     READ_SIZE = RESP_LINE_LIMIT,
     KEPT_INPUT_SIZE = 4 * READ_SIZE,
     BATCH_SIZE = 32,
@@ -35,10 +40,10 @@ void intake_destroy(struct intake *intake)
     memory_free(intake);
 }
 
-static void refuse_input(struct client *client, const char *why)
+static void refuse_input(struct client *client, const char *kind, const char *why)
 {
     uint64_t position = client_reply_begin(client);
-    reply_error(&client->reply, "ERR Protocol error: %s", why);
+    reply_error(&client->reply, "%s %s", kind, why);
     client->server->counters.error_replies++;
     client_reply_end(client, position, 0);
     client_leave(client);
@@ -49,7 +54,17 @@ static void refuse_large_request(struct client *client)
     log_warning("Closed the connection from %s: its request passed client-query-buffer-limit",
                 client->address);
     client->server->counters.input_limit_disconnections++;
-    refuse_input(client, "too big request");
+    refuse_input(client, PROTOCOL_ERROR, "too big request");
+}
+
+/* Whether a long request that is still arriving could be run: that may take a copy, and two lists of its
+ * words. */
+static bool fits_in_memory(struct client *client, struct slice input)
+{
+    if (input.size <= KEPT_INPUT_SIZE || input.data[0] != '*')
+        return true;
+    uint64_t count = MIN(strtoull((const char *)input.data + 1, NULL, 10), input.size / SHORTEST_WORD_SIZE);
+    return input.size + 2 * count * sizeof(struct slice) <= memory_guard_buffer_room(client->server);
 }
 
 /* The first request of a batch is the one that is due: it alone may be resumed or refused. */
@@ -58,10 +73,12 @@ static bool parse_first(struct intake *intake, struct client *client, struct sli
 {
     enum resp_outcome outcome = resp_parse(input, limits, &client->input.progress, &intake->words, result);
     if (outcome == RESP_MALFORMED)
-        refuse_input(client, result->error);
+        refuse_input(client, PROTOCOL_ERROR, result->error);
     else if ((outcome == RESP_COMPLETE ? result->size : input.size) >
              client->server->settings.max_request_size)
         refuse_large_request(client);
+    else if (outcome == RESP_INCOMPLETE && !fits_in_memory(client, input))
+        refuse_input(client, "OOM", "the request is too large for the memory that is left");
     else
         return outcome == RESP_COMPLETE;
     return false;

@@ -17,7 +17,7 @@ struct task {
     struct reply reply;
     uint64_t lsn;
     int64_t duration_ns;
-    bool blocked; /* all that it could have taken had expired */
+    struct call call;
 };
 
 /* A walk over everything that a request will touch. A NULL key is a whole database. */
@@ -197,13 +197,14 @@ static bool would_pass_waiter(const struct client *client)
 static void run_task(struct job *job, void *argument)
 {
     struct task *task = argument;
-    struct call call = {.transaction = task->transaction,
-                        .reply = &task->reply,
-                        .job = job,
-                        .client = task->client,
-                        .may_block = true};
-    dispatch_call(&call, task->client->suspended);
-    task->blocked = call.outcome == CALL_BLOCKED;
+    task->call = (struct call){.transaction = task->transaction,
+                               .reply = &task->reply,
+                               .job = job,
+                               .client = task->client,
+                               .memory_left = memory_guard_left,
+                               .may_block = true};
+    dispatch_call(&task->call, task->client->suspended);
+    task->call.promised_memory = 0;
     task->lsn = transaction_commit(task->transaction);
 }
 
@@ -249,7 +250,8 @@ static void answer(struct task *task)
 
 static void conclude(struct task *task)
 {
-    if (task->blocked)
+    /* All that it could have taken had expired. */
+    if (task->call.outcome == CALL_BLOCKED)
         make_wait(task->client, task->client->suspended);
     else
         answer(task);
@@ -279,6 +281,27 @@ void jobs_retry_waiting(struct server *server)
     }
 }
 
+uint64_t jobs_promised_memory(const struct server *server)
+{
+    uint64_t promised = 0;
+    for (struct link *link = server->jobs.running.first; link; link = link->next)
+        promised += CONTAINER_OF(link, struct task, link)->call.promised_memory;
+    return promised;
+}
+
+/* Returns whether the job has ended. */
+static bool run_slice(struct server *server, struct task *task)
+{
+    /* Other replies have grown meanwhile. That of a write may be the only copy of what it has taken. */
+    if (!(task->client->suspended->entry->command->flags & WRITES))
+        task->reply.limit = MIN(task->reply.limit, task->out.size + memory_guard_buffer_room(server));
+    size_t before = memory_used();
+    bool ended = job_run(task->job, JOB_SLICE_NS);
+    size_t after = memory_used();
+    task->call.promised_memory -= MIN(task->call.promised_memory, after - MIN(after, before));
+    return ended;
+}
+
 void jobs_work(struct server *server)
 {
     struct link *link = chain_pop(&server->jobs.running);
@@ -286,7 +309,7 @@ void jobs_work(struct server *server)
         return;
     struct task *task = CONTAINER_OF(link, struct task, link);
     int64_t started_ns = clock_steady_ns();
-    bool ended = job_ended(task->job) || job_run(task->job, JOB_SLICE_NS);
+    bool ended = job_ended(task->job) || run_slice(server, task);
     server_read_clock(server);
     task->duration_ns += server->now_ns - started_ns;
     if (!ended) {

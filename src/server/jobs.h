@@ -20,6 +20,9 @@ MUST_USE bool jobs_intercept(struct client *client, const struct request *reques
 /* Suspends the client, and runs its request as a job as soon as it may. */
 void jobs_start(struct client *client, const struct request *request);
 
+/* What running jobs were granted and have yet to take. */
+uint64_t jobs_promised_memory(const struct server *server);
+
 /* Gives the next job a slice. */
 void jobs_work(struct server *server);
 /* Tries all waiting clients again, after something other than their jobs has let go of keys. */

@@ -370,6 +370,7 @@ static void tick(struct loop *loop)
     admin_tick(server->admin);
     if (server->now_ns >= loop->sweep_at_ns) {
         loop->sweep_at_ns = server->now_ns + SWEEP_NS;
+        memory_guard_update(server);
         clients_sweep(server);
     }
 }

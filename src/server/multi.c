@@ -29,6 +29,8 @@ bool multi_queue(struct client *client, const struct request *request)
     multi->queue[multi->count++] = request_copy(request, true);
     unsigned flags = request->entry->command->flags;
     multi->flags |= flags;
+    if ((flags & (WRITES | ONLY_REMOVES)) == WRITES)
+        multi->memory_size += dispatch_memory_size(request);
     multi->needs_fresh_data |= !runs_while_stale(flags);
     multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
     if (flags & WRITES)
@@ -121,6 +123,8 @@ static void exec_command(struct call *call)
     }
     call->transaction->roams = multi->flags & RUNS_SCRIPT;
     const char *refusal = multi->flags & WRITES ? dispatch_write_refusal(client->server, multi->grows) : NULL;
+    if (!refusal && !call_has_memory(call, multi->memory_size, multi->memory_size))
+        refusal = OUT_OF_MEMORY;
     if (refusal) {
         multi_abort(client, refusal);
     } else if (multi->refused) {

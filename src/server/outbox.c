@@ -52,9 +52,13 @@ static void postpone(struct client *client, struct slice message, uint64_t lsn)
     struct postponed header = {lsn, message.size};
     if (!client_can_hold(client, sizeof header + message.size))
         return;
-    buffer_append(&client->backlog, slice_of(&header, sizeof header));
-    buffer_append(&client->backlog, message);
-    chain_append(&outbox->backlogged, &client->backlogged);
+    if (!client->backlog) {
+        client->backlog = memory_zeroed(1, sizeof *client->backlog);
+        client->backlog->client = client;
+        chain_append(&outbox->backlogs, &client->backlog->link);
+    }
+    buffer_append(&client->backlog->bytes, slice_of(&header, sizeof header));
+    buffer_append(&client->backlog->bytes, message);
     outbox->has_news = true;
     client_budget_spend(client->server, message.size);
 }
@@ -68,7 +72,7 @@ void outbox_deliver(struct server *server, uint64_t lsn)
         struct client *client = delivery->client;
         struct slice message =
             slice_of(outbox->bytes.data + delivery->start, delivery->end - delivery->start);
-        if (*message.data == '>' && (needs_replicas || client->backlog.size > 0))
+        if (*message.data == '>' && (needs_replicas || client->backlog))
             postpone(client, message, lsn);
         else
             write_message(client, message, lsn);
@@ -83,8 +87,8 @@ void outbox_deliver(struct server *server, uint64_t lsn)
  * `passable_lsn`. */
 static void release_backlog(struct client *client, uint64_t lsn, uint64_t passable_lsn)
 {
-    struct buffer backlog = client->backlog;
-    client->backlog = (struct buffer){0}; /* or what is moved would count twice against the limits */
+    struct buffer backlog = client->backlog->bytes;
+    client->backlog->bytes = (struct buffer){0}; /* or what is moved would count twice against the limits */
     size_t kept = 0;
     bool may_pass = true;
     for (size_t at = 0, size; at < backlog.size; at += size) {
@@ -101,27 +105,25 @@ static void release_backlog(struct client *client, uint64_t lsn, uint64_t passab
         kept += size;
     }
     backlog.size = kept;
-    client->backlog = backlog;
-    if (kept == 0) {
-        buffer_free(&client->backlog);
-        chain_remove(&client->backlogged);
-    }
+    client->backlog->bytes = backlog;
+    if (kept == 0)
+        outbox_drop_backlog(client);
 }
 
 /* The wait for this server's own disk is short, and is not worth a change of order. */
 void outbox_release(struct server *server, bool has_moved)
 {
     struct outbox *outbox = &server->outbox;
-    if (outbox->backlogged.count == 0 || !server->engine)
+    if (outbox->backlogs.count == 0 || !server->engine)
         return;
     uint64_t lsn_on_disk = store_durable_lsn(engine_store(server->engine));
     if (!has_moved && !outbox->has_news && lsn_on_disk == outbox->lsn_on_disk)
         return;
     outbox->has_news = false;
     outbox->lsn_on_disk = lsn_on_disk;
-    for (struct link *link = outbox->backlogged.first, *next; link; link = next) {
+    for (struct link *link = outbox->backlogs.first, *next; link; link = next) {
         next = link->next;
-        struct client *client = CONTAINER_OF(link, struct client, backlogged);
+        struct client *client = CONTAINER_OF(link, struct message_backlog, link)->client;
         /* An overrunning script's client has half a reply. */
         if (client == server->running)
             outbox->has_news = true;
@@ -133,6 +135,21 @@ void outbox_release(struct server *server, bool has_moved)
 void outbox_flush(struct client *client)
 {
     release_backlog(client, UINT64_MAX, UINT64_MAX);
+}
+
+size_t outbox_backlog_size(const struct client *client)
+{
+    return client->backlog ? client->backlog->bytes.size : 0;
+}
+
+void outbox_drop_backlog(struct client *client)
+{
+    if (!client->backlog)
+        return;
+    chain_remove(&client->backlog->link);
+    buffer_free(&client->backlog->bytes);
+    memory_free(client->backlog);
+    client->backlog = NULL;
 }
 
 void outbox_free(struct outbox *outbox)

@@ -11,6 +11,13 @@
 struct client;
 struct server;
 
+/* A client's publications that wait outside its output. It exists only while there are any. */
+struct message_backlog {
+    struct link link;
+    struct client *client;
+    struct buffer bytes;
+};
+
 struct outbox {
     struct buffer bytes;
     size_t message_start;
@@ -18,9 +25,9 @@ struct outbox {
     size_t count;
     size_t capacity;
 
-    struct chain backlogged; /* clients with publications that wait outside their output */
-    bool has_news;           /* one was added since the last release */
-    uint64_t lsn_on_disk;    /* at that release */
+    struct chain backlogs;
+    bool has_news;        /* a message was added to one since the last release */
+    uint64_t lsn_on_disk; /* at that release */
 };
 
 /* Starts a message: append its RESP to the buffer. A leading push marker (`>`) is turned into an
@@ -35,6 +42,9 @@ void outbox_deliver(struct server *server, uint64_t lsn);
 void outbox_release(struct server *server, bool has_moved);
 /* Puts the client's waiting publications in its output, so that its next reply comes after them. */
 void outbox_flush(struct client *client);
+
+size_t outbox_backlog_size(const struct client *client);
+void outbox_drop_backlog(struct client *client);
 
 /* Frees what the messages of one command took. */
 void outbox_free(struct outbox *outbox);

@@ -37,6 +37,7 @@ static struct server *create(const struct settings *settings)
     server_read_clock(server);
     server->started_at_ns = server->now_ns;
     server->wall_offset_ns = system_clock.wall_us(&system_clock) * NS_PER_US - server->now_ns;
+    memory_guard_open(server);
     server->commands = server_create_command_table();
     server->command_counters =
         memory_zeroed(command_table_count(server->commands), sizeof(struct command_counters));
@@ -69,6 +70,7 @@ static void destroy(struct server *server)
     registry_free(&server->channels);
     registry_free(&server->patterns);
     outbox_free(&server->outbox);
+    memory_guard_close(server);
     memory_free(server->command_counters);
     command_table_destroy(server->commands);
     memory_free(server);
@@ -120,6 +122,7 @@ bool server_take_engine(struct server *server)
     engine_listen(server->engine, (struct engine_listener){server, key_changed, database_changing});
     server_apply_settings(server);
     if (is_first) {
+        memory_guard_announce(server);
         log_ready(server);
         service_announce_ready(&server->settings);
     }
@@ -135,7 +138,7 @@ void server_replace_store(struct server *server, struct replacement replacement)
     for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, link);
-        if (client->output.gate_count > 0 || client->backlog.size > 0 || client->state == CLIENT_PARKED)
+        if (client->output.gate_count > 0 || client->backlog || client->state == CLIENT_PARKED)
             client_close(client);
     }
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
@@ -156,6 +159,7 @@ void server_apply_settings(struct server *server)
     settings.sync_every_second &= !replication_needs_prompt_sync(server->replication);
     if (server->engine)
         engine_configure(server->engine, &settings);
+    memory_guard_update(server);
     replication_apply_settings(server->replication);
 }
 
@@ -200,6 +204,8 @@ void server_serve_while_busy(struct server *server)
 
 static int serve(struct server *server)
 {
+    /* The loop has made its understudy by now, which runs scripts and so keeps a large stack. */
+    allowance_economize();
     server->loader = loader_start(&server->settings, &server->load_progress, (struct replacement){0});
     if (!loop_run(server->loop)) {
         if (server->engine)

@@ -4,6 +4,7 @@
 
 #include "base/time_units.h"
 #include "server/client.h"
+#include "server/memory_guard.h"
 #include "server/outbox.h"
 #include "server/registry.h"
 
@@ -96,6 +97,7 @@ struct server {
     uint64_t last_client_id;
     uint64_t buffered_since_check; /* client_budget.h */
 
+    struct memory_guard memory;
     struct jobs jobs;
     struct blocking blocking;
     struct chain parked;

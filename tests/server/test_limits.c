@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Lets the server's address space grow by no more than `extra`. */
+/* Lets the server's address space grow by no more than `extra`, with only the other limits to save it. */
 static void cap_memory(const struct crowd *crowd, size_t extra)
 {
+    expect(crowd->admin, "CONFIG SET maxmemory 0", "OK");
     char pages[64];
     FILE *file = fopen(test_format("/proc/%d/statm", crowd->node->pid), "r");
     assert_non_null(file);
@@ -242,10 +242,7 @@ static void connections_wait_while_there_is_no_descriptor(void **state)
 
 static void clients_leave_descriptors_for_the_store(void **state)
 {
-    const char *script =
-        test_format("#!/bin/sh\nulimit -n %d\nexec %s \"$@\"\n", 34 + CROWD_SIZE, test_built("venn-server"));
-    struct instance *node = instance_create(test_file("server", slice_of_text(script)), test_directory());
-    assert_int_equal(chmod(node->program, S_IRWXU), 0);
+    struct instance *node = venn_prepare_limited(test_format("-n %d", 34 + CROWD_SIZE), "");
     node_start(node);
     struct crowd *crowd = *state = crowd_gather(node);
     expect_newcomer(node, "error max number of clients reached");

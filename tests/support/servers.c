@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
@@ -27,6 +28,16 @@ static _Noreturn void fail_with_log(struct instance *node, const char *what)
 struct instance *venn_prepare(const char *flags)
 {
     struct instance *node = instance_create(test_built("venn-server"), test_directory());
+    phrase_split(&node->flags, flags);
+    return node;
+}
+
+struct instance *venn_prepare_limited(const char *limit, const char *flags)
+{
+    const char *script =
+        test_format("#!/bin/sh\nulimit %s\nexec %s \"$@\"\n", limit, test_built("venn-server"));
+    struct instance *node = instance_create(test_file("server", slice_of_text(script)), test_directory());
+    assert_int_equal(chmod(node->program, S_IRWXU), 0);
     phrase_split(&node->flags, flags);
     return node;
 }

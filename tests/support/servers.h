@@ -7,6 +7,8 @@
 
 /* A server that is not running yet, so that its fields and files can be arranged. */
 struct instance *venn_prepare(const char *flags);
+/* The same under a shell's `ulimit` with these options. */
+struct instance *venn_prepare_limited(const char *limit, const char *flags);
 struct instance *venn_start(const char *flags);
 
 /* The program in VENN_ORACLE, or else the Redis 7.0 inside Debian's redis-tools. It saves only on request. */

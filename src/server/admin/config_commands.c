@@ -36,7 +36,10 @@ static void list_foreign(void *listing, const char *name, const char *value)
 
 static void config_get(struct call *call)
 {
-    const struct settings *settings = &call->client->server->settings;
+    /* Tools read maxmemory as a number. */
+    struct settings *settings = memory_allocate(sizeof *settings);
+    *settings = call->client->server->settings;
+    settings->max_memory = call->client->server->memory.limit;
     struct buffer pairs = {0}, value = {0};
     struct listing listing = {call, {.out = &pairs, .limit = SIZE_MAX}, 0};
     for (const struct setting *setting = setting_table; setting->names[0]; setting++) {
@@ -50,6 +53,7 @@ static void config_get(struct call *call)
     reply_raw(call->reply, buffer_slice(&pairs));
     buffer_free(&pairs);
     buffer_free(&value);
+    memory_free(settings);
 }
 
 /* One of Redis's settings is accepted only if that tells no lie: it is so already, or it would

@@ -89,23 +89,11 @@ static void info_size(struct info *info, const char *name, uint64_t bytes)
     buffer_printf(&info->text, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, scaled, *unit);
 }
 
-/* Zero if /proc cannot tell. */
-static uint64_t resident_pages(void)
-{
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return 0;
-    char line[128];
-    const char *second_field = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    return second_field ? strtoull(second_field, NULL, 10) : 0;
-}
-
 void info_memory(struct info *info)
 {
     struct admin *admin = info->server->admin;
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
-    uint64_t used = memory_used(), resident = resident_pages() * page_size;
+    uint64_t used = memory_used(), resident = allowance_measure(info->server->memory.meter).all_resident;
     struct scripting_figures scripts = scripting_figures(info->server->scripting);
     uint64_t clients = total_clients(info->server).memory;
     uint64_t overhead = MIN(admin->startup_memory + clients + scripts.memory, used);
@@ -121,7 +109,10 @@ void info_memory(struct info *info)
     info_size(info, "total_system_memory", (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size);
     info_size(info, "used_memory_lua", scripts.memory);
     info_put_number(info, "number_of_cached_scripts", scripts.script_count);
-    info_size(info, "maxmemory", info->server->settings.max_memory);
+    info_size(info, "maxmemory", info->server->memory.limit);
+    if (info->server->memory.limit > 0)
+        info_put_number(info, "memory_room",
+                        (uint64_t)MAX(memory_guard_room(info->server, MEMORY_FOR_SMALL_WRITES), 0));
     info_put_text(info, "maxmemory_policy", "noeviction");
     info_put_text(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);
     info_put_text(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);

@@ -88,11 +88,12 @@ const struct setting setting_table[] = {
      .help = "The most disk space that history may take."},
 
     {{"maxmemory"},
-     &size_setting,
+     &max_memory_setting,
      FIELD(max_memory),
      .most = INT64_MAX,
-     .initial = "0",
-     .help = "Past this, commands that add data are refused; nothing is evicted. 0 is no limit."},
+     .initial = "auto",
+     .help = "Past this, commands that add data are refused; nothing is evicted. `auto` is what the process "
+             "may use, less a margin. 0 is no limit of any kind."},
     {{"maxclients"},
      &integer_setting,
      FIELD(max_clients),

@@ -217,18 +217,29 @@ static void format_sync(const void *field, struct buffer *out)
     buffer_append(out, *(const bool *)field ? SLICE("everysec") : SLICE("always"));
 }
 
+/* Both MAX_MEMORY_AUTO and SYNC_REPLICAS_AUTO are stored as all ones. */
+static bool parse_auto(struct setting_value value, void *field)
+{
+    if (slice_is(value.words[0], "auto"))
+        *(int64_t *)field = -1;
+    return slice_is(value.words[0], "auto");
+}
+
 static enum status parse_sync_replicas(const struct setting *setting, struct setting_value value, void *field,
                                        struct error *error)
 {
-    if (!slice_is(value.words[0], "auto"))
-        return parse_integer(setting, value, field, error);
-    *(int64_t *)field = SYNC_REPLICAS_AUTO;
-    return STATUS_OK;
+    return parse_auto(value, field) ? STATUS_OK : parse_integer(setting, value, field, error);
 }
 
-static void format_sync_replicas(const void *field, struct buffer *out)
+static enum status parse_max_memory(const struct setting *setting, struct setting_value value, void *field,
+                                    struct error *error)
 {
-    if (*(const int64_t *)field == SYNC_REPLICAS_AUTO)
+    return parse_auto(value, field) ? STATUS_OK : parse_size(setting, value, field, error);
+}
+
+static void format_auto_or_integer(const void *field, struct buffer *out)
+{
+    if (*(const int64_t *)field == -1)
         buffer_append(out, SLICE("auto"));
     else
         format_integer(field, out);
@@ -293,6 +304,7 @@ const struct setting_type addresses_setting = {"ADDRESS...", true, parse_text, f
 const struct setting_type endpoint_setting = {"HOST PORT", true, parse_endpoint, format_endpoint};
 const struct setting_type sync_setting = {"always|everysec", false, parse_sync, format_sync};
 const struct setting_type sync_replicas_setting = {"auto|N", false, parse_sync_replicas,
-                                                   format_sync_replicas};
+                                                   format_auto_or_integer};
+const struct setting_type max_memory_setting = {"auto|SIZE", false, parse_max_memory, format_auto_or_integer};
 const struct setting_type output_limits_setting = {"CLASS HARD SOFT DURATION", true, parse_output_limits,
                                                    format_output_limits};

@@ -14,5 +14,6 @@ extern const struct setting_type host_setting;          /* char[] */
 extern const struct setting_type addresses_setting;     /* char[] */
 extern const struct setting_type endpoint_setting;      /* struct endpoint */
 extern const struct setting_type sync_setting;          /* bool: true for everysec */
+extern const struct setting_type max_memory_setting;    /* uint64_t */
 extern const struct setting_type sync_replicas_setting; /* int64_t */
 extern const struct setting_type output_limits_setting; /* struct output_limit[OUTPUT_CLASS_COUNT] */

@@ -12,6 +12,8 @@ enum {
     SYNC_REPLICAS_AUTO = -1,
 };
 
+#define MAX_MEMORY_AUTO UINT64_MAX
+
 /* A client is dropped once its unsent output passes `hard`, or stays past `soft` for `soft_ms`.
  * Zero turns either off. */
 struct output_limit {
@@ -52,7 +54,7 @@ struct settings {
     int64_t keepalive_ms;    /* 0: none */
 
     int64_t max_clients;
-    uint64_t max_memory;        /* 0: no limit */
+    uint64_t max_memory;        /* or MAX_MEMORY_AUTO; 0: no limit. memory_guard.h has the one that applies */
     uint64_t max_argument_size; /* proto-max-bulk-len */
     uint64_t max_client_memory; /* maxmemory-clients; 0: no limit */
     uint64_t max_request_size;  /* client-query-buffer-limit: one request, and all that one MULTI queues */

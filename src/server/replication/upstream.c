@@ -5,6 +5,7 @@
 #include "server/jobs.h"
 #include "server/loop.h"
 #include "server/replication/joining.h"
+#include "storage/blob.h"
 #include "storage/store.h"
 
 #include <inttypes.h>
@@ -152,6 +153,21 @@ static void tend_errands(struct upstream *upstream)
 
 /* Receiving. A failure ends the connection, and sets `*final` if it is the store's. */
 
+/* The old data is given up before a copy is loaded, so one that cannot fit must not be taken. */
+static enum status take_blob(struct upstream *upstream, struct slice bytes, struct error *error)
+{
+    struct blob blob;
+    enum status status = blob_parse(bytes, &blob, error);
+    if (status != STATUS_OK)
+        return status;
+    upstream->copy_raw_size = (upstream->copy ? upstream->copy_raw_size : 0) + blob.raw_size;
+    /* Up to a quarter of a snapshot's pages are dead. */
+    if (upstream->copy_raw_size / 4 * 3 > memory_guard_capacity(upstream->replication->server))
+        return error_set(error, STATUS_TOO_BIG, "this server has no memory for a copy of its data");
+    joining_take_blob(upstream, bytes);
+    return STATUS_OK;
+}
+
 static enum status take_frame(struct upstream *upstream, const struct frame *frame, bool *final,
                               struct error *error)
 {
@@ -161,7 +177,7 @@ static enum status take_frame(struct upstream *upstream, const struct frame *fra
     if (frame->kind == FRAME_STANDING && stage != UPSTREAM_AWAITING_GREETING) {
         joining_take_standing(upstream, frame->standing);
     } else if (frame->kind == FRAME_BLOB && stage != UPSTREAM_AWAITING_GREETING) {
-        joining_take_blob(upstream, frame->bytes);
+        return take_blob(upstream, frame->bytes, error);
     } else if (frame->kind == FRAME_COPY_END && upstream->copy) {
         upstream->copy->ended = true;
     } else if (frame->kind == FRAME_LOG && stage == UPSTREAM_FOLLOWING) {
@@ -182,6 +198,9 @@ static enum status take_record(struct upstream *upstream, bool *final, struct er
     upstream->in_run = status == STATUS_OK;
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    /* It takes as much again once it is applied. */
+    if (memory_guard_room(upstream->replication->server, MEMORY_FOR_REPLICATION) < 2 * (int64_t)record.size)
+        return error_set(error, STATUS_TOO_BIG, "this server has no memory for more of its data");
     status = engine_receive(engine, record, error);
     *final = status != STATUS_OK && status != STATUS_NO_SPACE && status != STATUS_INVALID;
     return status;

@@ -31,6 +31,7 @@ struct upstream {
     bool diverged; /* the data is to be set aside */
     uint64_t shared_lsn;
     struct copy *copy;
+    uint64_t copy_raw_size; /* so far */
     bool abandons_copy;
 
     struct unpacker unpacker;

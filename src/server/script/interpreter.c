@@ -66,11 +66,18 @@ void scripting_destroy(struct scripting *scripting)
     memory_free(scripting);
 }
 
-bool scripting_outbox_is_full(const struct server *server)
+void interpreter_limit_memory(struct scripting *scripting)
+{
+    /* A reply or an encoding is built outside Lua, and then copied in. */
+    size_t room = memory_guard_buffer_room(scripting->server) / 2;
+    scripting->memory_limit = MIN(scripting->server->settings.script_max_memory, scripting->memory + room);
+}
+
+bool scripting_outbox_is_full(struct server *server)
 {
     /* A delivery is a client and the two ends of its message. */
     size_t size = server->outbox.bytes.size + server->outbox.count * 3 * sizeof(size_t);
-    return size > server->settings.script_max_memory;
+    return size > MIN(server->settings.script_max_memory, memory_guard_buffer_room(server));
 }
 
 struct scripting_figures scripting_figures(const struct scripting *scripting)
@@ -83,7 +90,7 @@ struct scripting_figures scripting_figures(const struct scripting *scripting)
 
 int interpreter_call(struct scripting *scripting, int argument_count, int handler)
 {
-    scripting->memory_limit = scripting->server->settings.script_max_memory;
+    interpreter_limit_memory(scripting);
     int outcome = lua_pcall(scripting->lua, argument_count, 1, handler);
     scripting->memory_limit = SIZE_MAX;
     return outcome;
@@ -205,7 +212,8 @@ static void reply_result(struct scripting *scripting, int outcome)
     struct reply *reply = scripting->run.call->reply;
     scripting->scratch.size = 0;
     struct reply result = {.out = &scripting->scratch,
-                           .limit = scripting->server->settings.script_max_memory,
+                           .limit = MIN(scripting->server->settings.script_max_memory,
+                                        memory_guard_buffer_room(scripting->server)),
                            .resp3 = reply->resp3};
     if (outcome == 0)
         reply_from_lua(&result, scripting->lua, scripting->run.resp3);

@@ -131,3 +131,6 @@ static inline int push_field(lua_State *lua, int table, const char *name)
     lua_rawget(lua, table < 0 ? table - 1 : table);
     return lua_type(lua, -1);
 }
+
+/* Sets `memory_limit` to script-max-memory, or less if the process is short of memory. */
+void interpreter_limit_memory(struct scripting *scripting);

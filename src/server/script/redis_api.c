@@ -146,11 +146,13 @@ static bool run_command(lua_State *lua)
 
     scripting->scratch.size = 0;
     struct reply reply = {.out = &scripting->scratch,
-                          .limit = scripting->memory_limit,
+                          .limit =
+                              MIN(scripting->memory_limit, memory_guard_buffer_room(scripting->server) / 2),
                           .resp3 = run->resp3,
                           .accept = accept_reply,
                           .context = lua};
     dispatch_from_script(run->call, &request, &reply);
+    interpreter_limit_memory(scripting);
     lua_settop(lua, 0); /* the arguments may have filled the stack */
     if (request.entry->command->flags & WRITES)
         run->has_written = transaction_has_written(run->call->transaction);

@@ -10,7 +10,7 @@ struct scripting *scripting_create(struct server *server);
 void scripting_destroy(struct scripting *scripting);
 
 /* Whether the messages that wait for the running script's end have taken all the memory that it may use. */
-bool scripting_outbox_is_full(const struct server *server);
+bool scripting_outbox_is_full(struct server *server);
 
 struct scripting_figures {
     size_t memory; /* all that Lua holds */
