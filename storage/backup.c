@@ -41,6 +41,16 @@ struct name name_of_point(uint64_t number)
     return numbered("point", number);
 }
 
+struct name name_of_damaged_point(uint64_t number)
+{
+    return numbered("damaged", number);
+}
+
+uint64_t name_parse_damaged_point(const char *text)
+{
+    return number_in("damaged", text);
+}
+
 uint64_t name_parse_pack(const char *text)
 {
     return number_in("pack", text);
@@ -148,16 +158,21 @@ static enum status decode_point(struct slice bytes, uint64_t number, struct back
     return status;
 }
 
-static enum status read_point(const struct backup *backup, uint64_t number, struct backup_point *point,
-                              struct error *error)
+static enum status read_whole(const struct backup *backup, const char *name, struct file *file,
+                              struct buffer *bytes, struct error *error)
+{
+    uint64_t size = 0;
+    enum status status = open_required(backup, name, file, &size, error);
+    size = MIN(size, BLOB_HEADER_SIZE + STORE_CHUNK_LIMIT);
+    return status == STATUS_OK ? file_read(file, 0, buffer_extend(bytes, size), size, error) : status;
+}
+
+static enum status read_point(const struct backup *backup, const char *name, uint64_t number,
+                              struct backup_point *point, struct error *error)
 {
     struct file file;
     struct buffer bytes = {0};
-    uint64_t size = 0;
-    enum status status = open_required(backup, name_of_point(number).text, &file, &size, error);
-    size = MIN(size, BLOB_HEADER_SIZE + STORE_CHUNK_LIMIT);
-    if (status == STATUS_OK)
-        status = file_read(&file, 0, buffer_extend(&bytes, size), size, error);
+    enum status status = read_whole(backup, name, &file, &bytes, error);
     if (status == STATUS_OK) {
         status = decode_point(buffer_slice(&bytes), number, point, error);
         status = status == STATUS_OK ? status : file_blame(&file, 0, status, error);
@@ -174,11 +189,40 @@ void backup_append_point(struct backup *backup, struct backup_point point)
     backup->points[backup->point_count++] = point;
 }
 
+static bool has_file(const struct backup *backup, const char *name)
+{
+    struct file file;
+    struct error ignored;
+    enum status status = file_open(&file, &backup->folder, name, DISK_READ, &ignored);
+    file_close(&file);
+    return status != STATUS_NOT_FOUND;
+}
+
+/* Returns whether there is one. */
+static bool read_aside(struct backup *backup, uint64_t number)
+{
+    struct name name = name_of_damaged_point(number);
+    if (!has_file(backup, name.text))
+        return false;
+    struct backup_point point = {0};
+    struct error ignored;
+    if (read_point(backup, name.text, number, &point, &ignored) != STATUS_OK) {
+        backup_point_free(&point);
+        point = (struct backup_point){.number = number};
+    }
+    backup->asides =
+        memory_grow(backup->asides, &backup->aside_capacity, backup->aside_count + 1, sizeof point);
+    backup->asides[backup->aside_count++] = point;
+    return true;
+}
+
 static enum status read_points(struct backup *backup, struct error *error)
 {
     for (uint64_t number = backup->catalog.first_point; number < backup->catalog.next_point; number++) {
         struct backup_point point = {0};
-        enum status status = read_point(backup, number, &point, error);
+        struct name name = name_of_point(number);
+        enum status status = read_point(backup, name.text, number, &point, error);
+        bool is_aside = read_aside(backup, number);
         if (status == STATUS_OK) {
             backup_append_point(backup, point);
             continue;
@@ -186,8 +230,13 @@ static enum status read_points(struct backup *backup, struct error *error)
         backup_point_free(&point);
         if (status != STATUS_DAMAGED)
             return status;
+        if (is_aside && !has_file(backup, name.text)) {
+            backup->gone_count++;
+            continue;
+        }
         backup->damaged = true;
         backup->damage = *error;
+        backup->last_damaged = number;
     }
     return STATUS_OK;
 }
@@ -224,7 +273,7 @@ enum status backup_open(struct backup *backup, const char *directory, enum backu
     enum status status = lock(backup, access, error);
     if (status == STATUS_OK)
         status = read_catalog(backup, error);
-    if (status == STATUS_DAMAGED && access == BACKUP_SALVAGE)
+    if (status == STATUS_DAMAGED && (access == BACKUP_SALVAGE || access == BACKUP_ADD))
         status = guess_catalog(backup, error);
     return status == STATUS_OK ? read_points(backup, error) : status;
 }
@@ -233,6 +282,9 @@ void backup_close(struct backup *backup)
 {
     for (size_t i = 0; i < backup->point_count; i++)
         backup_point_free(&backup->points[i]);
+    for (size_t i = 0; i < backup->aside_count; i++)
+        backup_point_free(&backup->asides[i]);
+    memory_free(backup->asides);
     memory_free(backup->points);
     file_close(&backup->writer_lock);
     file_close(&backup->directory_lock);
@@ -288,6 +340,21 @@ enum status backup_write_point(struct backup *backup, const struct backup_point 
     buffer_free(&raw);
     buffer_free(&packed);
     codec_free(&codec);
+    return status;
+}
+
+enum status backup_set_aside(struct backup *backup, uint64_t number, struct error *error)
+{
+    struct name name = name_of_damaged_point(number);
+    if (has_file(backup, name.text))
+        return STATUS_OK;
+    struct file file;
+    struct buffer bytes = {0};
+    enum status status = read_whole(backup, name_of_point(number).text, &file, &bytes, error);
+    if (status == STATUS_OK || status == STATUS_DAMAGED)
+        status = folder_publish(&backup->folder, NAME_UNFINISHED, name.text, buffer_slice(&bytes), error);
+    file_close(&file);
+    buffer_free(&bytes);
     return status;
 }
 

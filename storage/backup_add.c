@@ -210,7 +210,7 @@ static void inherit(struct copy *copy)
         packed_blobs_add(&point->log, before->log.items[i]);
     point->last_lsn = before->last_lsn;
     point->fingerprint = before->fingerprint;
-    backup_point_narrow(point);
+    backup_point_narrow(point, 0);
     point->continues = true;
 }
 

@@ -133,17 +133,23 @@ size_t backup_point_seek(const struct backup_point *point, uint64_t lsn)
     return index;
 }
 
-void backup_point_narrow(struct backup_point *point)
+size_t backup_point_first_run(const struct backup_point *point, const struct generation *generation)
 {
-    while (point->generations.count > 1)
-        generations_drop(&point->generations, 0);
-    const struct generation *newest = point->generations.items;
+    return generation->lsn == point->last_lsn ? point->log.count : backup_point_seek(point, generation->lsn);
+}
+
+void backup_point_narrow(struct backup_point *point, size_t index)
+{
+    for (size_t i = point->generations.count; i-- > 0;)
+        if (i != index)
+            generations_drop(&point->generations, i);
+    const struct generation *generation = point->generations.items;
     size_t kept = 0;
     for (size_t i = 0; i < point->chunks.count; i++)
-        if (generation_uses(newest, point->chunks.items[i].id))
+        if (generation_uses(generation, point->chunks.items[i].id))
             point->chunks.items[kept++] = point->chunks.items[i];
     point->chunks.count = kept;
-    size_t first = newest->lsn == point->last_lsn ? point->log.count : backup_point_seek(point, newest->lsn);
+    size_t first = backup_point_first_run(point, generation);
     point->log.count -= first;
     for (size_t i = 0; i < point->log.count; i++)
         point->log.items[i] = point->log.items[first + i];

@@ -50,8 +50,11 @@ void backup_point_free(struct backup_point *point);
 
 /* Adds a copy of the generation, but not its chunks. */
 void backup_point_add_generation(struct backup_point *point, const struct generation *generation);
-/* Drops all but the newest generation, and the chunks and the log that only they needed. */
-void backup_point_narrow(struct backup_point *point);
+/* Drops all generations but that one, and the chunks and the log that only they needed. */
+void backup_point_narrow(struct backup_point *point, size_t index);
+/* The index of the first run that a restore from that generation needs; the count of runs if it needs none.
+ */
+size_t backup_point_first_run(const struct backup_point *point, const struct generation *generation);
 /* The index of the run from which to read for the records after `lsn`. */
 size_t backup_point_seek(const struct backup_point *point, uint64_t lsn);
 /* Of the blobs that it uses, shared or not. */

@@ -1,62 +1,21 @@
 #include "storage/backup_prune.h"
 
 #include "base/memory.h"
-#include "base/require.h"
+#include "storage/backup_uses.h"
 #include "storage/log_files.h"
 #include "storage/pack_writer.h"
-
-#include <stdlib.h>
 
 enum {
     /* A pack is rewritten once more than one part in this many is unused. */
     TOLERATED_WASTE = 8
 };
 
-/* Every use of a blob by a point that stays, by pack and offset. */
-struct uses {
-    struct packed_blob **items;
-    size_t count;
-    size_t capacity;
-};
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct packed_blob *a = *(struct packed_blob *const *)left,
-                             *b = *(struct packed_blob *const *)right;
-    if (a->pack != b->pack)
-        return a->pack < b->pack ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static void add_uses(struct uses *uses, const struct packed_blobs *list)
-{
-    uses->items =
-        memory_grow(uses->items, &uses->capacity, uses->count + list->count + 1, sizeof *uses->items);
-    for (size_t i = 0; i < list->count; i++)
-        uses->items[uses->count++] = &list->items[i];
-}
-
-static void sort_uses(struct uses *uses)
-{
-    REQUIRE(uses->items);
-    qsort(uses->items, uses->count, sizeof *uses->items, compare_places);
-}
-
-/* Past the uses of the same blob. */
-static size_t next_blob(const struct uses *uses, size_t index)
-{
-    size_t next = index + 1;
-    while (next < uses->count && compare_places(&uses->items[index], &uses->items[next]) == 0)
-        next++;
-    return next;
-}
-
-static enum status check_uses(const struct backup *backup, const struct uses *uses, struct error *error)
+static enum status check_uses(const struct backup *backup, const struct blob_uses *uses, struct error *error)
 {
     struct buffer bytes = {0};
     struct blob blob;
     enum status status = STATUS_OK;
-    for (size_t i = 0; i < uses->count && status == STATUS_OK; i = next_blob(uses, i))
+    for (size_t i = 0; i < uses->count && status == STATUS_OK; i = blob_uses_next(uses, i))
         status = backup_read_blob(backup, uses->items[i], &bytes, &blob, error);
     buffer_free(&bytes);
     return status;
@@ -74,13 +33,13 @@ static uint64_t pack_size(const struct backup *backup, uint64_t number)
     return known ? size : 0;
 }
 
-static enum status move_blobs(struct pack_writer *writer, const struct uses *uses, size_t from, size_t to,
-                              struct error *error)
+static enum status move_blobs(struct pack_writer *writer, const struct blob_uses *uses, size_t from,
+                              size_t to, struct error *error)
 {
     struct buffer bytes = {0};
     enum status status = STATUS_OK;
     while (from < to && status == STATUS_OK) {
-        size_t next = next_blob(uses, from);
+        size_t next = blob_uses_next(uses, from);
         struct blob blob;
         struct packed_blob moved;
         status = backup_read_blob(writer->backup, uses->items[from], &bytes, &blob, error);
@@ -93,19 +52,31 @@ static enum status move_blobs(struct pack_writer *writer, const struct uses *use
     return status;
 }
 
-/* Changes the points in memory only. */
-static enum status repack(struct pack_writer *writer, struct uses *uses, struct error *error)
+/* A point that was set aside keeps its packs as they are, for as long as it would have stayed. */
+static struct blob_uses uses_set_aside(const struct backup *backup)
 {
+    size_t first = 0;
+    while (first < backup->aside_count && backup->asides[first].number < backup->catalog.first_point)
+        first++;
+    return first < backup->aside_count ? blob_uses_of(backup->asides + first, backup->aside_count - first)
+                                       : (struct blob_uses){0};
+}
+
+/* Changes the points in memory only. */
+static enum status repack(struct pack_writer *writer, struct blob_uses *uses, struct error *error)
+{
+    struct blob_uses aside = uses_set_aside(writer->backup);
     enum status status = STATUS_OK;
     for (size_t from = 0, to = 0; from < uses->count && status == STATUS_OK; from = to) {
         uint64_t pack = uses->items[from]->pack, used = 0;
-        for (; to < uses->count && uses->items[to]->pack == pack; to = next_blob(uses, to))
+        for (; to < uses->count && uses->items[to]->pack == pack; to = blob_uses_next(uses, to))
             used += uses->items[to]->size;
         uint64_t size = pack_size(writer->backup, pack);
-        if (used < size - size / TOLERATED_WASTE)
+        if (used < size - size / TOLERATED_WASTE && !blob_uses_have_pack(&aside, pack))
             status = move_blobs(writer, uses, from, to, error);
     }
-    sort_uses(uses);
+    memory_free(aside.items);
+    blob_uses_sort(uses);
     return pack_writer_finish(writer, status, error);
 }
 
@@ -118,7 +89,8 @@ struct sweep {
 static void note_file(void *context, const char *name)
 {
     struct sweep *sweep = context;
-    uint64_t pack = name_parse_pack(name), point = name_parse_point(name);
+    uint64_t pack = name_parse_pack(name),
+             point = MAX(name_parse_point(name), name_parse_damaged_point(name));
     if (pack)
         log_files_add(&sweep->packs,
                       (struct log_file){.number = pack, .size = pack_size(sweep->backup, pack)});
@@ -126,42 +98,40 @@ static void note_file(void *context, const char *name)
         log_files_add(&sweep->points, (struct log_file){.number = point});
 }
 
-static int compare_pack(const void *number, const void *use)
-{
-    return chunk_id_compare(number, &(*(struct packed_blob *const *)use)->pack);
-}
-
 /* Removes the files that nothing refers to, and measures the packs. */
-static enum status sweep_files(const struct backup *backup, const struct uses *uses, uint64_t *size_before,
-                               uint64_t *size_after, struct error *error)
+static enum status sweep_files(const struct backup *backup, const struct blob_uses *uses,
+                               uint64_t *size_before, uint64_t *size_after, struct error *error)
 {
     const struct folder *folder = &backup->folder;
     struct sweep sweep = {.backup = backup};
     enum status status = folder_list(folder, note_file, &sweep, error);
     for (size_t i = 0; i < sweep.points.count; i++) {
         uint64_t number = sweep.points.items[i].number;
-        if (number < backup->catalog.first_point || number >= backup->catalog.next_point)
+        if (number < backup->catalog.first_point || number >= backup->catalog.next_point) {
             folder_remove(folder, name_of_point(number).text);
+            folder_remove(folder, name_of_damaged_point(number).text);
+        }
     }
+    struct blob_uses aside = uses_set_aside(backup);
     *size_after = *size_before = log_files_size(&sweep.packs);
     for (size_t i = 0; i < sweep.packs.count; i++) {
         const struct log_file *pack = &sweep.packs.items[i];
-        if (!bsearch(&pack->number, uses->items, uses->count, sizeof *uses->items, compare_pack) &&
+        if (!blob_uses_have_pack(uses, pack->number) && !blob_uses_have_pack(&aside, pack->number) &&
             folder_remove(folder, name_of_pack(pack->number).text))
             *size_after -= pack->size;
     }
+    memory_free(aside.items);
     log_files_free(&sweep.packs);
     log_files_free(&sweep.points);
     return status == STATUS_OK ? folder_sync(folder, error) : status;
 }
 
 /* Whole packs go first, so that a full disk has room for the new one. */
-static enum status shrink(struct backup *backup, struct backup_point *kept, uint64_t count, struct uses *uses,
-                          struct pruning *pruning, struct error *error)
+static enum status shrink(struct backup *backup, struct backup_point *kept, uint64_t count,
+                          struct blob_uses *uses, struct pruning *pruning, struct error *error)
 {
     struct pack_writer writer = {.backup = backup, .number = backup->catalog.next_pack++};
     uint64_t size_between;
-    backup->catalog.first_point = kept->number;
     enum status status = backup_write_catalog(backup, error);
     if (status == STATUS_OK)
         status = backup_write_point(backup, kept, error);
@@ -179,23 +149,20 @@ static enum status shrink(struct backup *backup, struct backup_point *kept, uint
 
 enum status backup_prune(struct backup *backup, uint64_t keep, struct pruning *pruning, struct error *error)
 {
-    uint64_t total = backup->catalog.next_point - backup->catalog.first_point;
-    keep = MIN(keep, total);
-    *pruning = (struct pruning){.points_removed = total - keep};
-    if (keep > backup->point_count ||
-        backup->points[backup->point_count - keep].number != backup->catalog.next_point - keep)
+    struct backup_catalog *catalog = &backup->catalog;
+    bool keeps_all = keep > backup->point_count;
+    keep = MIN(keep, backup->point_count);
+    uint64_t first = keeps_all ? catalog->first_point : backup->points[backup->point_count - keep].number;
+    if (keep == 0 || backup->last_damaged >= first)
         return error_set(error, STATUS_DAMAGED,
                          "nothing was removed, as a point that would stay is damaged: %s",
                          backup->damage.text);
     struct backup_point *kept = &backup->points[backup->point_count - keep];
-    if (kept->continues)
-        backup_point_narrow(kept);
-    struct uses uses = {0};
-    for (size_t i = 0; i < keep; i++) {
-        add_uses(&uses, &kept[i].chunks);
-        add_uses(&uses, &kept[i].log);
-    }
-    sort_uses(&uses);
+    if (kept->continues && first > catalog->first_point)
+        backup_point_narrow(kept, kept->generations.count - 1);
+    *pruning = (struct pruning){.points_removed = first - catalog->first_point};
+    catalog->first_point = first;
+    struct blob_uses uses = blob_uses_of(kept, keep);
     enum status status = check_uses(backup, &uses, error);
     if (status == STATUS_OK)
         status = shrink(backup, kept, keep, &uses, pruning, error);

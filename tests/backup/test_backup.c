@@ -269,6 +269,51 @@ static void writes_over_nothing(void **state)
     close(reader);
 }
 
+/* It runs in a directory of its own, where the names are relative. */
+static struct outcome backup_in(const char *place, const char *verb, const char *source, const char *target)
+{
+    return RUN("env", "-C", place, test_built("venn-backup"), verb, source, target);
+}
+
+static void a_name_that_is_not_local_makes_nothing_here(void **state)
+{
+    struct served *served = *state;
+    const char *directory = served->node->directory, *place = test_directory();
+    expect(served->client, "SET a b", "OK");
+    for (const char *const *verb = LIST("create", "restore", "salvage", "export"); *verb; verb++) {
+        for (const char *const *name =
+                 LIST("user@host:path", "host:", "remote:venn", "ann@host10:22", "s3://b/k");
+             *name; name++)
+            assert_refused(backup_in(place, *verb, directory, *name), "names another machine");
+        if (strcmp(*verb, "export") != 0)
+            assert_refused(backup_in(place, *verb, directory, "-"), "standard output");
+    }
+    assert_refused(
+        RUN("env", "-C", place, test_built("venn-inspect"), "keys", directory, "--output", "host:keys"),
+        "names another machine");
+    assert_string_equal(RUN_OK("ls", "-A", place).output, "");
+    program_succeeded(backup_in(place, "create", directory, "./user@host:path"));
+    assert_refused(backup_in(place, "create", directory, "user@host:path"), "names another machine");
+    program_succeeded(backup_in(place, "export", directory, "venn-2026-03-01T14:05:09.rdb"));
+}
+
+static void a_dash_is_a_standard_stream(void **state)
+{
+    struct served *served = *state;
+    const char *directory = served->node->directory, *place = test_directory(), *target = new_path();
+    fill_with_everything(served->client);
+    RUN_OK("env", "-C", place, "bash", "-c",
+           "set -o pipefail; \"$0\" export \"$1\" - | \"$0\" import - \"$2\"", test_built("venn-backup"),
+           directory, target);
+    assert_string_equal(contents_at(target), contents_of(served->client));
+    assert_string_equal(
+        RUN_OK("env", "-C", place, test_built("venn-inspect"), "keys", directory, "--output", "-").output,
+        RUN_OK(test_built("venn-inspect"), "keys", directory).output);
+    assert_string_equal(RUN_OK("ls", "-A", place).output, "");
+    assert_refused(RUN("sh", "-c", "\"$0\" export \"$1\" - >/dev/full", test_built("venn-backup"), directory),
+                   "No space left");
+}
+
 static void refuses_a_wrong_command_line(void **state)
 {
     (void)state;
@@ -310,6 +355,8 @@ int main(void)
         served_test(points_stay_right_when_the_source_is_replaced),
         served_test(selects_keys_and_drops_deadlines),
         served_test(writes_over_nothing),
+        served_test(a_name_that_is_not_local_makes_nothing_here),
+        served_test(a_dash_is_a_standard_stream),
         cmocka_unit_test(refuses_a_wrong_command_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

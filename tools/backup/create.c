@@ -2,7 +2,7 @@
 #include "tools/backup/verbs.h"
 
 #include "base/memory.h"
-#include "storage/backup_add.h"
+#include "storage/backup_repair.h"
 #include "tools/common/time_text.h"
 
 #include <inttypes.h>
@@ -50,6 +50,8 @@ static enum status add_point(struct creation *creation, struct origin *origin, s
     enum status status = check_store(creation, addition.span, error);
     if (status == STATUS_OK)
         status = backup_add(&creation->backup, &addition, &creation->added, error);
+    if (status == STATUS_OK && (status = backup_repair(&creation->backup, &addition, error)) != STATUS_OK)
+        status = error_wrap(error, status, "the point was added, but the older ones could not be checked");
     progress_clear(&origin->progress);
     return status;
 }
@@ -82,9 +84,12 @@ static enum status add_rdb_point(struct creation *creation, struct error *error)
 
 static enum status open_backup(struct creation *creation, struct error *error)
 {
+    enum status status = output_check_name(creation->path, error);
+    if (status != STATUS_OK)
+        return status;
     if (backup_is_at(creation->path))
         return backup_open(&creation->backup, creation->path, BACKUP_ADD, error);
-    enum status status = output_open_directory(&creation->first, creation->path, error);
+    status = output_open_directory(&creation->first, creation->path, error);
     backup_begin(&creation->backup, creation->first.staging);
     return status == STATUS_INVALID ? error_wrap(error, status, "BACKUP must be a backup, or new") : status;
 }

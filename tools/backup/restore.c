@@ -5,6 +5,8 @@
 #include "rdb/rdb.h"
 #include "tools/common/key_walk.h"
 
+#include <unistd.h>
+
 enum {
     KEYS_PER_PROGRESS = 64
 };
@@ -80,6 +82,8 @@ enum exit_code run_export(const struct cli_call *call)
     if (!cli_choice("--for", call->values[OPTION_FOR], targets, &target) ||
         !selection_parse(&selection, call))
         return EXIT_MISUSED;
+    if (is_standard_stream(call->operands[1]) && isatty(STDOUT_FILENO))
+        return cli_misuse("an RDB file holds raw bytes: pipe it to a program, or name a file");
     struct output output;
     struct error error;
     enum status status = output_open_file(&output, call->operands[1], &error);

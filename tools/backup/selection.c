@@ -112,17 +112,21 @@ void selection_report(const struct selection *selection, const char *target)
                  " member%s. --drop-deadlines keeps them",
                  selection->expired_keys, plural(selection->expired_keys), figures.expired_members,
                  plural(figures.expired_members));
-    printf("%s: wrote %" PRIu64 " key%s", target, selection->keys, plural(selection->keys));
+    bool is_piped = is_standard_stream(target);
+    FILE *report = is_piped ? stderr : stdout;
+    fprintf(report, "%s: wrote %" PRIu64 " key%s", is_piped ? "standard output" : target, selection->keys,
+            plural(selection->keys));
     if (loaded->span)
-        printf(", as of LSN %" PRIu64 " (%s)", loaded->reached.lsn,
-               time_format(loaded->reached.time_us).text);
+        fprintf(report, ", as of LSN %" PRIu64 " (%s)", loaded->reached.lsn,
+                time_format(loaded->reached.time_us).text);
     if (loaded->span && loaded->span->point)
-        printf(" in point %" PRIu64, loaded->span->point->number);
+        fprintf(report, " in point %" PRIu64, loaded->span->point->number);
     if (selection->unmatched_keys)
-        printf("; %" PRIu64 " did not match", selection->unmatched_keys);
+        fprintf(report, "; %" PRIu64 " did not match", selection->unmatched_keys);
     if (loaded->rdb.skipped)
-        printf("; skipped %" PRIu64 " unsupported item%s", loaded->rdb.skipped, plural(loaded->rdb.skipped));
-    printf(".\n");
+        fprintf(report, "; skipped %" PRIu64 " unsupported item%s", loaded->rdb.skipped,
+                plural(loaded->rdb.skipped));
+    fprintf(report, ".\n");
 }
 
 void selection_close(struct selection *selection)

@@ -32,6 +32,15 @@ static void print_span(const struct span *span, bool is_first)
     putchar('\n');
 }
 
+static void note_asides(const struct backup *backup)
+{
+    for (size_t i = 0; i < backup->aside_count; i++) {
+        uint64_t number = backup->asides[i].number;
+        cli_note("point %" PRIu64 " was damaged, and what it could not keep is set aside as %s/%s", number,
+                 backup->folder.path, name_of_damaged_point(number).text);
+    }
+}
+
 static enum status list(const struct origin *origin, struct error *error)
 {
     if (origin->kind == ORIGIN_RDB)
@@ -41,6 +50,7 @@ static enum status list(const struct origin *origin, struct error *error)
            origin->kind == ORIGIN_BACKUP ? "size" : "");
     for (size_t i = 0; i < origin->span_count; i++)
         print_span(&origin->spans[i], i == 0);
+    note_asides(&origin->backup);
     if (origin->backup.damaged)
         return error_set(error, STATUS_DAMAGED, "not every point can be listed: %s",
                          origin->backup.damage.text);
@@ -61,7 +71,9 @@ enum exit_code run_list(const struct cli_call *call)
 /* Each point is named, so that it is known which ones can still be restored. */
 static enum status verify_points(struct origin *origin, struct error *error)
 {
-    uint64_t total = origin->backup.catalog.next_point - origin->backup.catalog.first_point, sound = 0;
+    const struct backup *backup = &origin->backup;
+    uint64_t total = backup->catalog.next_point - backup->catalog.first_point - backup->gone_count, sound = 0;
+    note_asides(backup);
     const struct backup_point *passed = NULL;
     if (origin->backup.damaged)
         cli_note("%s", origin->backup.damage.text);
@@ -78,7 +90,9 @@ static enum status verify_points(struct origin *origin, struct error *error)
     }
     if (sound == total)
         return STATUS_OK;
-    return error_set(error, STATUS_DAMAGED, "%s is damaged in %" PRIu64 " of %" PRIu64 " point%s",
+    return error_set(error, STATUS_DAMAGED,
+                     "%s is damaged in %" PRIu64 " of %" PRIu64
+                     " point%s. `venn-backup create` mends it as it adds a point",
                      origin->path, total - sound, total, plural(total));
 }
 

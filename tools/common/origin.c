@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "tools/common/cli.h"
+#include "tools/common/output.h"
 #include "tools/common/time_text.h"
 
 #include <errno.h>
@@ -53,6 +54,7 @@ static enum status open_directory(struct origin *origin, struct error *error)
 
 enum status origin_open(struct origin *origin, const char *path, struct error *error)
 {
+    path = is_standard_stream(path) ? "/dev/stdin" : path;
     *origin = (struct origin){.path = path};
     struct stat facts;
     if (stat(path, &facts) != 0)

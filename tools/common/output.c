@@ -2,7 +2,9 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "tools/common/cli.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -83,6 +85,34 @@ static enum status open_staging(struct output *output, struct error *error)
                : error_system(error, errno, "cannot empty %s", output->staging);
 }
 
+bool is_standard_stream(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+/* As scp and rsync read it: a colon before the first slash. A time of day in a name is not that. */
+static bool looks_remote(const char *path)
+{
+    const char *colon = path + strcspn(path, ":/");
+    bool is_time = colon - path >= 2 && *colon && isdigit((uint8_t)colon[-2]) &&
+                   isdigit((uint8_t)colon[-1]) && isdigit((uint8_t)colon[1]) && isdigit((uint8_t)colon[2]);
+    return *colon == ':' && (!is_time || memchr(path, '@', (size_t)(colon - path)));
+}
+
+enum status output_check_name(const char *path, struct error *error)
+{
+    if (is_standard_stream(path))
+        return error_set(error, STATUS_INVALID,
+                         "a directory cannot go to standard output. For a directory named -, write ./-");
+    if (looks_remote(path))
+        return error_set(
+            error, STATUS_INVALID,
+            "%s names another machine, and only local paths can be written. Write to a local "
+            "path and copy that, or mount the other machine. For a local name with a colon, begin it with ./",
+            cli_quote(slice_of_text(path)).text);
+    return STATUS_OK;
+}
+
 static enum status begin(struct output *output, const char *path, struct error *error)
 {
     *output = (struct output){.path = memory_copy_text(path)};
@@ -96,7 +126,12 @@ static enum status begin(struct output *output, const char *path, struct error *
 
 enum status output_open_file(struct output *output, const char *path, struct error *error)
 {
-    enum status status = begin(output, path, error);
+    *output = (struct output){.stream = is_standard_stream(path) ? stdout : NULL};
+    if (output->stream)
+        return STATUS_OK;
+    enum status status = output_check_name(path, error);
+    if (status == STATUS_OK)
+        status = begin(output, path, error);
     if (status == STATUS_OK)
         status = open_staging(output, error);
     if (status != STATUS_OK)
@@ -118,7 +153,11 @@ static bool claim_empty_directory(struct output *output)
 
 enum status output_open_directory(struct output *output, const char *path, struct error *error)
 {
-    enum status status = begin(output, path, error);
+    *output = (struct output){0};
+    enum status status = output_check_name(path, error);
+    if (status != STATUS_OK)
+        return status;
+    status = begin(output, path, error);
     return status == STATUS_OK || claim_empty_directory(output) ? open_staging(output, error) : status;
 }
 
@@ -135,6 +174,10 @@ static enum status sync_parent(const struct output *output, struct error *error)
 
 enum status output_commit_file(struct output *output, struct error *error)
 {
+    if (output->stream == stdout)
+        return fflush(stdout) == 0 && !ferror(stdout)
+                   ? STATUS_OK
+                   : error_system(error, errno, "cannot write to standard output");
     if (fflush(output->stream) != 0 || ferror(output->stream) || fsync(fileno(output->stream)) != 0)
         return cannot("write", output, error);
     /* NFS has no such rename, and FAT no links. */
@@ -172,7 +215,7 @@ enum status output_commit_directory(struct output *output, const char *keystone,
 
 void output_close(struct output *output)
 {
-    if (output->stream)
+    if (output->stream && output->stream != stdout)
         fclose(output->stream);
     if (output->locked) {
         each_entry(output->lock, remove_entry, NULL);

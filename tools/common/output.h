@@ -20,7 +20,14 @@ struct output {
     int place;   /* that directory */
 };
 
-/* Both give STATUS_INVALID if the path is taken, though an empty directory may be filled. Close the output
+/* The name of a file that stands for standard input or output. */
+bool is_standard_stream(const char *path);
+
+/* STATUS_INVALID for a name that was hardly meant as a local one: `-`, `host:path` or a URL. */
+MUST_USE enum status output_check_name(const char *path, struct error *error);
+
+/* Both check the name, except that a file may be standard output, which is written as it comes.
+ * They give STATUS_INVALID if the path is taken, though an empty directory may be filled. Close the output
  * even after a failure. */
 MUST_USE enum status output_open_file(struct output *output, const char *path, struct error *error);
 MUST_USE enum status output_open_directory(struct output *output, const char *path, struct error *error);

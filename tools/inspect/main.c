@@ -22,10 +22,17 @@
 #define EXIT_DIFFERENT EXIT_FAILED
 #define EXIT_TROUBLE EXIT_MISUSED
 
+/* NULL for standard output. */
+static const char *output_path(const struct cli_call *call)
+{
+    const char *path = call->values[OPTION_OUTPUT];
+    return path && is_standard_stream(path) ? NULL : path;
+}
+
 static enum status answer(const struct cli_call *call, verb *inspect, struct inquiry *inquiry,
                           struct error *error)
 {
-    const char *path = call->values[OPTION_OUTPUT];
+    const char *path = output_path(call);
     struct output output = {0};
     enum status status = origin_open(&inquiry->origin, call->operands[0], error);
     if (status == STATUS_OK && path)
@@ -50,7 +57,7 @@ static enum status answer(const struct cli_call *call, verb *inspect, struct inq
 
 static bool would_garble_terminal(const struct cli_call *call, enum format format)
 {
-    if (format != FORMAT_RESP || call->values[OPTION_OUTPUT] || !isatty(STDOUT_FILENO))
+    if (format != FORMAT_RESP || output_path(call) || !isatty(STDOUT_FILENO))
         return false;
     cli_misuse(
         "resp holds raw bytes: pipe it to redis-cli --pipe, give --output, or choose another --format");
