@@ -19,6 +19,14 @@ struct crowd *crowd_gather(struct instance *node)
     return crowd;
 }
 
+struct crowd *crowd_on_slow_disk(struct slow_disk *disk)
+{
+    struct instance *node = venn_prepare("");
+    slow_disk_attach(disk, node, 0);
+    node_start(node);
+    return crowd_gather(node);
+}
+
 int crowd_setup(void **state)
 {
     *state = crowd_gather(venn_start(*state ? *state : ""));

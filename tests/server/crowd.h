@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/support/servers.h"
+#include "tests/support/slow_disk.h"
 
 enum {
     CROWD_SIZE = 12
@@ -22,6 +23,9 @@ int crowd_teardown(void **state);
 
 /* Connects the crowd to a running server, which it then owns. */
 struct crowd *crowd_gather(struct instance *node);
+
+/* Starts a server whose syncs can be held. `disk` must last as long as it does. */
+struct crowd *crowd_on_slow_disk(struct slow_disk *disk);
 
 void crowd_hang_up(struct crowd *crowd, size_t index);
 

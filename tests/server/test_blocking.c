@@ -1,7 +1,6 @@
 #include "tests/server/crowd.h"
 
 #include "base/clock.h"
-#include "tests/support/slow_disk.h"
 
 #include <sys/socket.h>
 
@@ -125,10 +124,7 @@ static void a_waiter_with_a_long_pipeline_keeps_its_place(void **state)
 static void a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone(void **state)
 {
     struct slow_disk disk;
-    struct instance *node = venn_prepare("");
-    slow_disk_attach(&disk, node, 0);
-    node_start(node);
-    struct crowd *crowd = *state = crowd_gather(node);
+    struct crowd *crowd = *state = crowd_on_slow_disk(&disk);
     expect(crowd->admin, "RPUSH q a", "1");
     slow_disk_hold(&disk);
     post_bytes(crowd->clients[0], SLICE("SAVE\r\nBLPOP q 0\r\n"));
@@ -148,6 +144,23 @@ static void a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone(void **
     assert_int_equal(shutdown(crowd->clients[2]->socket, SHUT_WR), 0);
     crowd_thaw(crowd);
     expect_next(crowd->clients[2], "[q, a]");
+}
+
+static void a_pop_that_waits_for_the_log_takes_nothing_for_one_who_has_gone(void **state)
+{
+    struct slow_disk disk;
+    struct crowd *crowd = *state = crowd_on_slow_disk(&disk);
+    expect(crowd->admin, "RPUSH q a", "1");
+    slow_disk_hold(&disk);
+    post(crowd->clients[0], "SET k <bytes 10000000>");
+    WAIT_UNTIL(strstr(response_text(ask(crowd->admin, "INFO commandstats")), "cmdstat_set:"));
+    post(crowd->clients[1], "BLPOP q 0");
+    WAIT_UNTIL(info_integer(crowd->admin, "waiting_clients") == 1);
+    send_more_and_close(crowd->clients[1]);
+    crowd->clients[1] = NULL;
+    slow_disk_release(&disk);
+    WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE);
+    expect(crowd->admin, "LRANGE q 0 -1", "[a]");
 }
 
 static void each_timeout_comes_and_none_early(void **state)
@@ -192,6 +205,8 @@ int main(void)
         cmocka_unit_test_teardown(a_close_is_seen_behind_unread_input, crowd_teardown),
         crowd_test(a_waiter_with_a_long_pipeline_keeps_its_place),
         cmocka_unit_test_teardown(a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone,
+                                  crowd_teardown),
+        cmocka_unit_test_teardown(a_pop_that_waits_for_the_log_takes_nothing_for_one_who_has_gone,
                                   crowd_teardown),
         crowd_test(each_timeout_comes_and_none_early),
         crowd_test(another_client_can_end_the_wait),

@@ -1,5 +1,4 @@
 #include "tests/server/crowd.h"
-#include "tests/support/slow_disk.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -142,10 +141,7 @@ static void a_long_pipeline_need_not_be_read_while_it_is_sent(void **state)
 static void writers_pause_while_the_log_is_behind(void **state)
 {
     struct slow_disk disk;
-    struct instance *node = venn_prepare("");
-    slow_disk_attach(&disk, node, 0);
-    node_start(node);
-    struct crowd *crowd = *state = crowd_gather(node);
+    struct crowd *crowd = *state = crowd_on_slow_disk(&disk);
     expect(crowd->admin, "SET other 1", "OK");
     slow_disk_hold(&disk);
     post(crowd->clients[0], "SET k <bytes 10000000>");
@@ -161,10 +157,7 @@ static void writers_pause_while_the_log_is_behind(void **state)
 static void others_go_on_during_save(void **state)
 {
     struct slow_disk disk;
-    struct instance *node = venn_prepare("");
-    slow_disk_attach(&disk, node, 0);
-    node_start(node);
-    struct crowd *crowd = *state = crowd_gather(node);
+    struct crowd *crowd = *state = crowd_on_slow_disk(&disk);
     expect(crowd->admin, "SADD s a", "1");
     slow_disk_hold(&disk);
     post(crowd->clients[0], "SAVE");

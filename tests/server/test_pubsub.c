@@ -1,5 +1,4 @@
 #include "tests/server/crowd.h"
-#include "tests/support/slow_disk.h"
 
 static void delivers_by_channel_and_by_pattern(void **state)
 {
@@ -62,10 +61,7 @@ static void a_message_to_oneself_follows_the_whole_reply(void **state)
 static void a_message_waits_for_the_writes_before_it(void **state)
 {
     struct slow_disk disk;
-    struct instance *node = venn_prepare("");
-    slow_disk_attach(&disk, node, 0);
-    node_start(node);
-    struct crowd *crowd = *state = crowd_gather(node);
+    struct crowd *crowd = *state = crowd_on_slow_disk(&disk);
     struct remote *subscriber = crowd->clients[0];
     expect(subscriber, "SUBSCRIBE done", "*");
 
