@@ -202,8 +202,12 @@ uint64_t client_reply_begin(struct client *client)
     const struct output *output = &client->output;
     uint64_t hard = client_output_limit(client)->hard;
     uint64_t last_position = hard && hard <= INT64_MAX ? output->sent_position + hard : INT64_MAX;
-    client->reply.limit = MIN(last_position - MIN(last_position, output->tail_position),
-                              output->tail.size + memory_guard_buffer_room(client->server));
+    struct server *server = client->server;
+    size_t room = server->memory.ample_room && server->jobs.running.count == 0
+                      ? server->memory.ample_room
+                      : memory_guard_buffer_room(server);
+    client->reply.limit =
+        MIN(last_position - MIN(last_position, output->tail_position), output->tail.size + room);
     return output_end(output);
 }
 

@@ -24,9 +24,10 @@ void client_budget_enforce(struct server *server);
 static inline void client_budget_spend(struct server *server, uint64_t size)
 {
     uint64_t limit = server->settings.max_client_memory;
+    uint64_t mebibytes_before = server->buffered_since_check / MIB;
     server->buffered_since_check += size;
     if ((limit && server->buffered_since_check > limit / BUDGET_CHECKS) ||
-        (server->buffered_since_check > LEAST_BUDGET / 2 &&
+        (server->buffered_since_check / MIB != mebibytes_before &&
          memory_guard_room(server, MEMORY_FOR_BUFFERS) < 0))
         client_budget_enforce(server);
 }

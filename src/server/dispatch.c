@@ -181,12 +181,10 @@ static inline bool needs_timing(const struct server *server, const struct reques
 static void attempt(struct client *client, const struct request *request, bool repeats)
 {
     struct server *server = client->server;
-    struct call call = {.transaction = server->busy ? NULL : server->transaction,
-                        .reply = &client->reply,
-                        .client = client,
-                        .memory_left = memory_guard_left,
-                        .may_become_job = true,
-                        .may_block = true};
+    struct call call = server->ordinary_call;
+    call.transaction = server->busy ? NULL : server->transaction;
+    call.reply = &client->reply;
+    call.client = client;
     if (call.transaction && jobs_intercept(client, request))
         return;
     if (client->backlog && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))

@@ -14,6 +14,7 @@
 #define MEASURING_STEP MIB
 /* Large blocks go back to the system a moment after they are freed. */
 #define MEASURING_INTERVAL_NS (10 * NS_PER_MS)
+#define AMPLE_ROOM (2 * GIB)
 #define SHORT_REPLY_SIZE (64 * KIB)
 /* One command may pass maxmemory by this, and by a share of it. */
 #define BASE_OVERSHOOT MIB
@@ -40,6 +41,7 @@ static void measure(struct server *server)
     guard->measured_at_ns = server->now_ns;
     if (guard->limit == 0) {
         guard->end = NO_END;
+        guard->ample_room = NO_END;
         return;
     }
     struct footprint taken = allowance_measure(guard->meter).taken;
@@ -49,8 +51,9 @@ static void measure(struct server *server)
         room = MIN(room, (int64_t)guard->allowance.mapped - (int64_t)MAX(taken.mapped, used));
     guard->longest = server->transaction ? heap_largest_page(server->transaction->space->heap) : 0;
     guard->end = (int64_t)used + room;
-    guard->peak =
-        room > (int64_t)(guard->margin + SNAPSHOT_COPIES * guard->longest) ? used : MAX(guard->peak, used);
+    int64_t spare = room - (int64_t)(guard->margin + SNAPSHOT_COPIES * guard->longest);
+    guard->ample_room = spare > (int64_t)AMPLE_ROOM ? (size_t)(spare - spare / 8) : 0;
+    guard->peak = spare > 0 ? used : MAX(guard->peak, used);
 }
 
 void memory_guard_open(struct server *server)

@@ -22,6 +22,7 @@ struct memory_guard {
     size_t peak;            /* of memory_used, since there was last plenty of room */
     size_t longest;         /* page of the data, which holds one long member */
     size_t settled_longest; /* at the last update, when the request that brought it is gone */
+    size_t ample_room;      /* for buffers, if that was so much that no request need ask again; else 0 */
     int64_t end;            /* what memory_used may reach */
 };
 

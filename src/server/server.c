@@ -38,6 +38,8 @@ static struct server *create(const struct settings *settings)
     server->started_at_ns = server->now_ns;
     server->wall_offset_ns = system_clock.wall_us(&system_clock) * NS_PER_US - server->now_ns;
     memory_guard_open(server);
+    server->ordinary_call =
+        (struct call){.memory_left = memory_guard_left, .may_become_job = true, .may_block = true};
     server->commands = server_create_command_table();
     server->command_counters =
         memory_zeroed(command_table_count(server->commands), sizeof(struct command_counters));

@@ -73,6 +73,9 @@ enum stop {
 struct server {
     struct engine *engine;           /* NULL while the store is loading */
     struct transaction *transaction; /* for every command that is no job */
+    /* How a client's call starts. Copying it is much faster than the instruction with which gcc would clear
+     * one. */
+    struct call ordinary_call;
     struct command_table *commands;
     struct command_counters *command_counters; /* by the entry's index */
     struct counters counters;
