@@ -1,7 +1,7 @@
 /* The replication stream, as it arrives and again behind its checksums: frames, greetings, roles and the
  * records inside. */
 #include "base/require.h"
-#include "server/replication/role.h"
+#include "engine/role.h"
 #include "server/replication/stream.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* The stream's bytes, the judging of timelines, and a replica whose stream is damaged or cut on the way. */
 #include "base/random.h"
-#include "server/replication/role.h"
+#include "engine/role.h"
 #include "server/replication/stream.h"
 #include "tests/replication/group.h"
 

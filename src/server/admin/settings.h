@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "engine/engine.h"
+#include "engine/role.h"
 
 #include <limits.h>
 
@@ -27,11 +28,6 @@ enum output_class {
     OUTPUT_REPLICA,
     OUTPUT_PUBSUB, /* subscribers and monitors */
     OUTPUT_CLASS_COUNT,
-};
-
-struct endpoint {
-    char host[256];
-    int64_t port;
 };
 
 struct settings {

@@ -4,8 +4,8 @@
  * The data thread owns every connection and never waits on one. Whatever waits for the disk is an errand. */
 #pragma once
 
+#include "engine/role.h"
 #include "server/replication/introduction.h"
-#include "server/replication/role.h"
 #include "server/replication/stream.h"
 #include "server/server.h"
 

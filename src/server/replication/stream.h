@@ -1,7 +1,7 @@
 /* The frames that a primary and a replica exchange; docs/format/replication.md has the bytes. No I/O. */
 #pragma once
 
-#include "server/replication/lineage.h"
+#include "engine/lineage.h"
 #include "storage/batch.h"
 #include "storage/log_tail.h"
 

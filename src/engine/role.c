@@ -1,4 +1,4 @@
-#include "server/replication/role.h"
+#include "engine/role.h"
 
 #include "storage/codec.h"
 #include "storage/control.h"

@@ -1,4 +1,4 @@
-#include "server/replication/lineage.h"
+#include "engine/lineage.h"
 
 #include "storage/control.h"
 

@@ -1,8 +1,12 @@
 /* What a server remembers of replication across a restart. It is the note in the control file. */
 #pragma once
 
-#include "server/admin/settings.h"
-#include "server/replication/lineage.h"
+#include "engine/lineage.h"
+
+struct endpoint {
+    char host[256];
+    int64_t port;
+};
 
 struct role {
     struct endpoint primary; /* no host: this is a primary */
