@@ -99,3 +99,33 @@ void data_directory_set_aside(const struct folder *folder, const struct log_end 
                     " with a write that was cut off; it stays in its segment, with no copy: %s",
                     end->last_lsn, error.text);
 }
+
+struct placeholders {
+    const struct folder *folder;
+    bool removes;
+    uint64_t size;
+};
+
+static void take_placeholder(void *context, const char *name)
+{
+    struct placeholders *placeholders = context;
+    if (!name_parse_spare(name) && strcmp(name, NAME_MARGIN) != 0 && strcmp(name, NAME_NEW_SEGMENT) != 0)
+        return;
+    struct file file;
+    struct error ignored;
+    uint64_t size = 0;
+    if (file_open(&file, placeholders->folder, name, DISK_READ, &ignored) == STATUS_OK &&
+        file_size(&file, &size, &ignored) == STATUS_OK)
+        placeholders->size += size;
+    file_close(&file);
+    if (placeholders->removes)
+        folder_remove(placeholders->folder, name);
+}
+
+uint64_t data_directory_free_placeholders(const struct folder *folder, bool only_measures)
+{
+    struct placeholders placeholders = {folder, !only_measures, 0};
+    struct error ignored;
+    return folder_list(folder, take_placeholder, &placeholders, &ignored) == STATUS_OK ? placeholders.size
+                                                                                       : 0;
+}

@@ -15,3 +15,7 @@ MUST_USE enum status data_directory_create_store(const struct folder *folder, co
 /* Copies the torn tail, if there is one, to a file that outlasts the segment, and logs what happened. On a
  * full disk there is no copy, but the bytes stay in the segment until it is trimmed. */
 void data_directory_set_aside(const struct folder *folder, const struct log_end *end);
+
+/* With the store closed: removes the files that only hold space, which it makes again, and returns their
+ * size. */
+uint64_t data_directory_free_placeholders(const struct folder *folder, bool only_measures);

@@ -89,14 +89,13 @@ static enum status write_manifest(struct edition *edition, struct error *error)
 }
 
 /* It is only a header, so the first record begins the next. */
-static enum status write_first_segment(const struct edition *edition, struct error *error)
+static enum status write_first_segment(const struct edition *edition, uint64_t number, struct error *error)
 {
-    struct segment_header header = {edition->identity, FIRST_SEGMENT,
-                                    .first_lsn = edition->generation.lsn + 1};
+    struct segment_header header = {edition->identity, number, .first_lsn = edition->generation.lsn + 1};
     random_from_system(&header.salt, sizeof header.salt);
     struct buffer block = {0};
     segment_encode_header(&header, &block);
-    struct name name = name_of_segment(edition->identity.edition, FIRST_SEGMENT);
+    struct name name = name_of_segment(edition->identity.edition, number);
     enum status status =
         folder_publish(&edition->folder, NAME_NEW_SEGMENT, name.text, buffer_slice(&block), error);
     buffer_free(&block);
@@ -110,7 +109,7 @@ enum status edition_finish(struct edition *edition, struct error *error)
         return error_set(error, STATUS_DAMAGED, "the copy's chunks are not those of its manifest");
     enum status status = write_manifest(edition, error);
     snapshot_writer_close(&edition->writer);
-    return status == STATUS_OK ? write_first_segment(edition, error) : status;
+    return status == STATUS_OK ? write_first_segment(edition, FIRST_SEGMENT, error) : status;
 }
 
 struct name edition_aside_name(uint64_t edition)
@@ -162,6 +161,10 @@ enum status edition_put_in_force(struct edition *edition, struct slice note, boo
                               .created_us = generation->time_us,
                               .note_size = note.size};
     slice_copy(control.note, note);
+    if (generation->number == 0) {
+        control.root_size = generation->root.size;
+        slice_copy(control.root, generation->root);
+    }
     uint64_t present = edition->identity.edition - 1;
     struct file lock = {0};
     enum status status = data_directory_claim(folder, &lock, error);
@@ -174,6 +177,15 @@ enum status edition_put_in_force(struct edition *edition, struct slice note, boo
         status = control_create(folder, &control, error);
     file_close(&lock);
     return status;
+}
+
+enum status edition_put_empty_in_force(struct edition *edition, struct slice root, struct slice note,
+                                       struct error *error)
+{
+    data_directory_free_placeholders(&edition->folder, false);
+    generation_set_root(&edition->generation, root);
+    enum status status = write_first_segment(edition, 1, error);
+    return status == STATUS_OK ? edition_put_in_force(edition, note, false, error) : status;
 }
 
 struct leftovers {

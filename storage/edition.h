@@ -35,6 +35,10 @@ MUST_USE enum status edition_finish(struct edition *edition, struct error *error
  * by edition_aside_name, instead of being removed. */
 MUST_USE enum status edition_put_in_force(struct edition *edition, struct slice note, bool set_aside,
                                           struct error *error);
+/* The same for an edition that has taken nothing, and becomes a new store with this root. The present one is
+ * removed. It needs no free space beyond the margin. */
+MUST_USE enum status edition_put_empty_in_force(struct edition *edition, struct slice root, struct slice note,
+                                                struct error *error);
 struct name edition_aside_name(uint64_t edition);
 
 /* For the holder of the directory, while no copy is being built: removes the files of other editions than

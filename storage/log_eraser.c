@@ -1,6 +1,7 @@
 #include "storage/log_eraser.h"
 
 #include "base/memory.h"
+#include "storage/data_directory.h"
 #include "storage/names.h"
 
 /* For a new file's name and its last, partly used block. */
@@ -170,29 +171,6 @@ static enum status make_passes(struct eraser *eraser, uint64_t available, struct
     return status;
 }
 
-/* Files that hold no data. */
-struct placeholders {
-    const struct folder *folder;
-    bool removes;
-    uint64_t size;
-};
-
-static void take_placeholder(void *context, const char *name)
-{
-    struct placeholders *placeholders = context;
-    if (!name_parse_spare(name) && strcmp(name, NAME_MARGIN) != 0 && strcmp(name, NAME_NEW_SEGMENT) != 0)
-        return;
-    struct file file;
-    struct error ignored;
-    uint64_t size = 0;
-    if (file_open(&file, placeholders->folder, name, DISK_READ, &ignored) == STATUS_OK &&
-        file_size(&file, &size, &ignored) == STATUS_OK)
-        placeholders->size += size;
-    file_close(&file);
-    if (placeholders->removes)
-        folder_remove(placeholders->folder, name);
-}
-
 enum status log_erase(const struct source *source, const struct erasure *erasures, size_t count,
                       uint64_t wanted, struct error *error)
 {
@@ -202,10 +180,8 @@ enum status log_erase(const struct source *source, const struct erasure *erasure
     enum status status = folder_space(&source->folder, &available, error);
     for (int round = 0; round < 2 && status == STATUS_OK; round++) {
         eraser.rehearsing = round == 0;
-        struct placeholders placeholders = {&source->folder, !eraser.rehearsing, 0};
-        status = folder_list(&source->folder, take_placeholder, &placeholders, error);
-        if (status == STATUS_OK)
-            status = make_passes(&eraser, available + placeholders.size, error);
+        uint64_t freed = data_directory_free_placeholders(&source->folder, eraser.rehearsing);
+        status = make_passes(&eraser, available + freed, error);
     }
     buffer_free(&eraser.segment);
     buffer_free(&eraser.raw);

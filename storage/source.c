@@ -95,6 +95,24 @@ void source_close(struct source *source)
     file_close(&source->control_file);
 }
 
+int64_t source_last_time_us(const struct source *source)
+{
+    const struct generation *newest = generation_at(&source->generations, MOMENT_LATEST);
+    struct batch batch = {0};
+    int64_t time_us = 0;
+    for (uint64_t number = source->log.last_segment; number >= newest->place.segment && !time_us; number--) {
+        struct segment_reader segment;
+        struct error ignored;
+        enum status status = segment_open(&segment, &source->folder, &source->log.identity, number, &ignored);
+        for (uint64_t offset = SEGMENT_FIRST_OFFSET;
+             status == STATUS_OK && (status = segment_read(&segment, offset, &batch, &ignored)) == STATUS_OK;
+             offset += BATCH_HEADER_SIZE + batch.stored.size)
+            time_us = batch.flags & BATCH_UNFINISHED ? time_us : batch.time_us;
+        segment_close(&segment);
+    }
+    return time_us ? time_us : newest->time_us;
+}
+
 bool moment_excludes(struct moment moment, uint64_t lsn, int64_t time_us)
 {
     return lsn > moment.lsn || time_us > moment.time_us;

@@ -29,6 +29,9 @@ MUST_USE enum status source_open(struct source *source, struct disk *disk, const
 MUST_USE enum status source_open_log(struct source *source, const char *directory, struct error *error);
 void source_close(struct source *source);
 
+/* The time of the last record so far, or of the newest generation if its log has none that can be read. */
+int64_t source_last_time_us(const struct source *source);
+
 /* Records up to and including this LSN, and with times up to and including this one. */
 struct moment {
     uint64_t lsn;

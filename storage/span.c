@@ -8,12 +8,12 @@ enum {
     RECORDS_PER_PROGRESS = 1024
 };
 
-struct span span_of_source(const struct source *source, int64_t opened_us)
+struct span span_of_source(const struct source *source, int64_t complete_us)
 {
     return (struct span){.source = source,
                          .identity = source->control.identity,
                          .generations = &source->generations,
-                         .last = {source->log.durable_lsn, opened_us}};
+                         .last = {source->log.durable_lsn, complete_us}};
 }
 
 struct span span_of_point(const struct backup *backup, const struct backup_point *point)

@@ -17,8 +17,8 @@ struct span {
     struct moment last;
 };
 
-/* `opened_us` is a time from before the source was opened. */
-struct span span_of_source(const struct source *source, int64_t opened_us);
+/* The source holds every write that was acknowledged up to `complete_us`. */
+struct span span_of_source(const struct source *source, int64_t complete_us);
 struct span span_of_point(const struct backup *backup, const struct backup_point *point);
 
 struct moment span_first(const struct span *span);

@@ -346,6 +346,17 @@ void store_press(struct store *store)
         worker_wake(&store->snapshotter.worker);
 }
 
+void store_set_following(struct store *store, bool following)
+{
+    wal_flush(&store->wal);
+    store->wal.following = following;
+}
+
+void store_set_time(struct store *store, int64_t time_us)
+{
+    wal_set_time(&store->wal, time_us);
+}
+
 struct log_tail *store_log_tail(struct store *store)
 {
     return store->wal.writer.tail;

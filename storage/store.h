@@ -118,6 +118,11 @@ void store_press(struct store *store);
 
 /* For replication. */
 
+/* A replica's log has its primary's times. While it follows, its time stands still but for these calls, each
+ * of which gives the time of the records that are appended next. */
+void store_set_following(struct store *store, bool following);
+void store_set_time(struct store *store, int64_t time_us);
+
 /* It lasts as long as the store. */
 struct log_tail *store_log_tail(struct store *store);
 /* The control file's note, as it was when the store was opened. */

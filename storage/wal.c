@@ -287,8 +287,10 @@ void wal_release(struct wal *wal, uint64_t kept, uint64_t *held)
 
 static int64_t stamp(struct wal *wal)
 {
-    int64_t now_us = wal->clock->wall_us(wal->clock);
-    wal->last_time_us = MAX(wal->last_time_us, now_us);
+    if (!wal->following) {
+        int64_t now_us = wal->clock->wall_us(wal->clock);
+        wal->last_time_us = MAX(wal->last_time_us, now_us);
+    }
     return wal->last_time_us;
 }
 
@@ -321,6 +323,19 @@ static void queue_open_batch(struct wal *wal, int64_t time_us)
             wal->open = wal->recycled[--wal->recycled_count];
     }
     wal->open_charge = 0;
+}
+
+/* Nobody is woken, as the record that has this time follows, and a flush after it. */
+void wal_set_time(struct wal *wal, int64_t time_us)
+{
+    if (time_us <= wal->last_time_us)
+        return;
+    if (wal->open.size > 0) {
+        pthread_mutex_lock(&wal->mutex);
+        queue_open_batch(wal, wal->last_time_us);
+        pthread_mutex_unlock(&wal->mutex);
+    }
+    wal->last_time_us = time_us;
 }
 
 uint64_t wal_append(struct wal *wal, struct slice record)

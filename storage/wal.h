@@ -59,6 +59,7 @@ struct wal {
     uint64_t charged; /* all records so far, and what is held */
     uint64_t last_lsn;
     int64_t last_time_us;
+    bool following;           /* so the clock is not asked */
     uint64_t replayed_length; /* fixed once it is open */
 
     /* Whoever has set `writing`. */
@@ -96,6 +97,7 @@ MUST_USE enum status wal_reserve(struct wal *wal, size_t size, bool only_removes
 void wal_release(struct wal *wal, uint64_t kept, uint64_t *held);
 uint64_t wal_append(struct wal *wal, struct slice record);
 uint64_t wal_append_buffer(struct wal *wal, struct buffer *record);
+void wal_set_time(struct wal *wal, int64_t time_us);
 void wal_flush(struct wal *wal);
 bool wal_write_is_quick(const struct wal *wal);
 uint64_t wal_flush_quietly(struct wal *wal);

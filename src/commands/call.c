@@ -37,10 +37,20 @@ bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch)
     return true;
 }
 
+static bool has_disk_room(struct call *call, uint64_t kept)
+{
+    return kept <= SMALL_GROWTH || transaction_has_room(call->transaction, kept);
+}
+
+bool call_can_afford(struct call *call, uint64_t kept, uint64_t scratch)
+{
+    return call_has_memory(call, kept, scratch) && has_disk_room(call, kept);
+}
+
 bool call_afford(struct call *call, uint64_t kept, uint64_t scratch)
 {
     if (call_has_memory(call, kept, scratch))
-        return true;
+        return has_disk_room(call, kept) || call_check(call, STATUS_NO_SPACE);
     reply_error(call->reply, OUT_OF_MEMORY);
     return false;
 }

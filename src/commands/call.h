@@ -74,6 +74,8 @@ MUST_USE static inline bool call_defer(struct call *call, uint64_t work)
  * adds to the data and what it needs besides, after call_defer and before any change or reply. */
 MUST_USE bool call_afford(struct call *call, uint64_t kept, uint64_t scratch);
 /* The same with no reply, for a rough estimate that a costlier one can follow. */
+MUST_USE bool call_can_afford(struct call *call, uint64_t kept, uint64_t scratch);
+/* The same for memory alone, and not for the disk. */
 MUST_USE bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch);
 struct growth call_memory_left(const struct call *call);
 

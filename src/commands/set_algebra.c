@@ -101,7 +101,7 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
     uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
     for (size_t i = 0; i < count; i++)
         total += value_footprint(&inputs[i]);
-    if (call_has_memory(call, total, scratch))
+    if (call_can_afford(call, total, scratch))
         return true;
     for (size_t i = 0; i < count; i++)
         member_size = MAX(member_size, result_member_size(&inputs[i]));

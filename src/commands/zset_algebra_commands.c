@@ -136,7 +136,7 @@ static bool afford_draft(struct call *call, const struct zset_algebra *algebra, 
     }
     uint64_t kept = stores ? member_size + (has_plain_set ? STORED_ENTRY_SIZE : 0) : 0;
     uint64_t scratch = DRAFT_ENTRY_SIZE + (has_plain_set ? member_size : 0);
-    if (call_has_memory(call, total * kept, total * scratch))
+    if (call_can_afford(call, total * kept, total * scratch))
         return true;
     uint64_t count = total;
     if (intersects)

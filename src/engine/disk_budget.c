@@ -133,7 +133,8 @@ void disk_budget_update(struct engine *engine)
         budget->full = false;
         log_notice("The disk has room again");
     }
-    int64_t headroom = budget->has_waiters ? 0 : MAX(MIN(paced_slack(budget), log_headroom), 0);
+    int64_t headroom =
+        budget->has_waiters ? 0 : MAX(MIN(paced_slack(budget) - budget->largest_growth, log_headroom), 0);
     budget->watermark = headroom ? usage(engine) + (uint64_t)headroom / SHARE_DIVISOR : 0;
 }
 
@@ -160,6 +161,8 @@ bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind k
         return true;
     disk_budget_update(engine);
     int64_t wanted = wanted_slack(engine, size, kind);
+    if (kind == WRITE_ADDS && is_worth_waiting(budget, wanted + budget->largest_growth))
+        wanted += budget->largest_growth;
     bool lacks_slack = is_worth_waiting(budget, wanted);
     if (!lacks_slack && !budget->log_is_ahead)
         return false;
@@ -176,12 +179,9 @@ static bool has_room(const struct disk_budget *budget, int64_t size, enum write_
     return snapshot_fits && (kind == WRITE_REPLICATED || budget->outlook >= size);
 }
 
-bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind)
+static bool admits(struct engine *engine, int64_t wanted, enum write_kind kind)
 {
     struct disk_budget *budget = &engine->budget;
-    if (kind == WRITE_REMOVES || is_plainly_safe(engine, size))
-        return true;
-    int64_t wanted = wanted_slack(engine, size, WRITE_ADDS);
     disk_budget_update(engine);
     if (has_room(budget, wanted, kind))
         return true;
@@ -198,6 +198,22 @@ bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind
                     howmany(budget->available - budget->slack, (int64_t)MIB));
     }
     return false;
+}
+
+bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind)
+{
+    return kind == WRITE_REMOVES || is_plainly_safe(engine, size) ||
+           admits(engine, wanted_slack(engine, size, WRITE_ADDS), kind);
+}
+
+bool disk_budget_admits_growth(struct engine *engine, uint64_t size)
+{
+    size = MIN(size, INT64_MAX / 4);
+    int64_t wanted = (int64_t)store_space_for_chunks(size, size / CHUNK_TARGET_SIZE);
+    if (!admits(engine, wanted, WRITE_ADDS))
+        return false;
+    engine->budget.largest_growth = MAX(engine->budget.largest_growth, wanted);
+    return true;
 }
 
 struct compaction disk_budget_note_start(struct engine *engine)
@@ -226,6 +242,7 @@ void disk_budget_note_end(struct engine *engine, bool stored)
     struct disk_budget *budget = &engine->budget;
     if (stored)
         budget->stored_raw_size = budget->cut.stored + budget->cut.dirty;
+    budget->largest_growth -= budget->largest_growth / SHARE_DIVISOR;
     budget->log_when_due = 0;
     budget->watermark = 0;
 }

@@ -39,6 +39,9 @@ struct disk_budget {
     bool has_waiters;
     int64_t awaited_slack;
     uint64_t waits;
+    /* A command cannot wait once it knows how much it adds. So writers wait for room for the largest of late.
+     */
+    int64_t largest_growth;
 
     /* From when the log has reached its limit until a snapshot has ended; else 0. */
     uint64_t log_when_due;
@@ -58,6 +61,8 @@ void disk_budget_update(struct engine *engine);
 bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind kind);
 /* Also for writes that cannot wait, such as a script's. It asks the file system before it refuses. */
 bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind);
+/* The same for a command that has found that it will add `size` bytes of pages. */
+bool disk_budget_admits_growth(struct engine *engine, uint64_t size);
 
 /* A snapshot's steps. The first returns how far it should compact. */
 struct compaction disk_budget_note_start(struct engine *engine);

@@ -121,8 +121,9 @@ enum status engine_open(const struct engine_options *options, struct engine **op
     engine_destroy(*opened);
     *opened = NULL;
     if (stuck_store_make_room(options, need, error) == STATUS_OK)
-        log_warning("The disk had no room for a snapshot, so values that were overwritten later were erased "
-                    "from the log. All the data is there, but its history is given up");
+        log_warning(
+            "The disk had no room for a snapshot, so the log has given up spare space and values that "
+            "were overwritten later. All the data is there, but its history may not be");
     else
         log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
                     " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
@@ -228,6 +229,7 @@ uint64_t engine_durable_lsn(const struct engine *engine)
 void engine_figures(const struct engine *engine, struct engine_figures *figures)
 {
     const struct snapshots *snapshots = &engine->snapshots;
+    struct heap_sizes heap = heap_sizes(engine->space.heap);
     *figures = (struct engine_figures){
         .expired_keys = engine->expiry.expired_keys,
         .expired_members = engine->expiry.expired_members,
@@ -240,6 +242,8 @@ void engine_figures(const struct engine *engine, struct engine_figures *figures)
         .snapshot_running = snapshots->requested || snapshots->stage != SNAPSHOT_NONE,
         .replay_ms = snapshots->backlog.replay_cost / REPLAY_UNITS_A_MS,
         .disk_full = engine->budget.full,
+        .data_size = heap.live + heap.dirty,
+        .data_disk_size = (uint64_t)((double)(heap.live + heap.dirty) * engine->budget.space_per_raw_byte),
         .disk_free_size = (uint64_t)engine->budget.available,
         .disk_kept_size = (uint64_t)(engine->budget.available - engine->budget.slack),
         .disk_waits = engine->budget.waits,

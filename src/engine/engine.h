@@ -107,6 +107,8 @@ struct engine_figures {
     const char *snapshot_error; /* NULL if the last one went well */
     uint64_t replay_ms;         /* an estimate, for the log after the last good snapshot */
     bool disk_full;             /* writes are refused to leave room for a snapshot */
+    uint64_t data_size;      /* of the pages, but for those of a running snapshot that are not yet copied */
+    uint64_t data_disk_size; /* an estimate of what those take in a snapshot */
     uint64_t disk_free_size;
     uint64_t disk_kept_size; /* of that */
     uint64_t disk_waits;     /* times that writers were made to wait for a snapshot or for space */

@@ -23,6 +23,13 @@ void engine_drop_data(struct engine *engine)
     engine_forget_seek(engine);
 }
 
+void engine_encode_empty_root(struct buffer *root)
+{
+    struct root empty = {.id_limit = 1};
+    random_from_system(&empty.hash_key, sizeof empty.hash_key);
+    root_encode(&empty, root);
+}
+
 enum status engine_check_root(struct slice root, struct error *error)
 {
     return root_decode(root, &(struct root){0}, error);

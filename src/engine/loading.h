@@ -14,6 +14,8 @@ struct engine *engine_create(const struct engine_options *options);
  * a failure the engine may only be destroyed, or given to a consumer again. */
 struct store_consumer engine_consumer(struct engine *engine);
 
+/* Appends the root of a store that holds nothing. */
+void engine_encode_empty_root(struct buffer *root);
 /* Whether a generation with this root is one that this version reads. */
 MUST_USE enum status engine_check_root(struct slice root, struct error *error);
 

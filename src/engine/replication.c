@@ -132,7 +132,21 @@ static void dequeue(struct arrivals *arrivals)
     memory_free(received);
 }
 
-enum status engine_receive(struct engine *engine, struct slice record, struct error *error)
+static bool reserve(struct engine *engine, size_t size, uint64_t *held)
+{
+    return disk_budget_admits(engine, size, WRITE_REPLICATED) &&
+           store_reserve(engine->store, size, false, held) == STATUS_OK;
+}
+
+bool engine_has_room_for(struct engine *engine, size_t size)
+{
+    uint64_t held = 0;
+    bool has_room = reserve(engine, size, &held);
+    store_release(engine->store, &held);
+    return has_room;
+}
+
+enum status engine_receive(struct engine *engine, struct slice record, int64_t time_us, struct error *error)
 {
     REQUIRE(engine->following);
     bool well_formed;
@@ -140,16 +154,17 @@ enum status engine_receive(struct engine *engine, struct slice record, struct er
     if (!well_formed)
         return error_set(error, STATUS_INVALID, "a record is malformed, or comes from a newer Venn");
     uint64_t held = 0;
-    if (!disk_budget_admits(engine, record.size, WRITE_REPLICATED) ||
-        store_reserve(engine->store, record.size, false, &held) != STATUS_OK)
+    if (!reserve(engine, record.size, &held))
         return error_set(error, STATUS_NO_SPACE, "this server's disk has no room for the log");
     enum status status = STATUS_OK;
     if (engine->arrivals.first || walk.must_wait || is_heavy(&walk, record))
         enqueue(&engine->arrivals, record);
     else
         status = engine_replay(engine, engine->last_lsn + 1, record, error);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        store_set_time(engine->store, time_us);
         store_append(engine->store, record);
+    }
     store_release(engine->store, &held);
     return status;
 }
@@ -247,6 +262,8 @@ enum status engine_set_following(struct engine *engine, bool following, struct e
 {
     enum status status = arrivals_finish(engine, error);
     engine->following = following;
+    if (engine->store)
+        store_set_following(engine->store, following);
     return status;
 }
 

@@ -24,9 +24,13 @@ uint64_t engine_received_lsn(const struct engine *engine);
 /* If not, wait for the log's wakeup or for engine_apply_work. */
 bool engine_can_receive(struct engine *engine);
 
-/* Takes the record after engine_received_lsn. STATUS_NO_SPACE and STATUS_INVALID change nothing. Any other
- * failure is final: the data may be half changed. */
-MUST_USE enum status engine_receive(struct engine *engine, struct slice record, struct error *error);
+/* Whether the disk would take a record of that size. */
+bool engine_has_room_for(struct engine *engine, size_t size);
+
+/* Takes the record after engine_received_lsn, with its time on the primary. STATUS_NO_SPACE and
+ * STATUS_INVALID change nothing. Any other failure is final: the data may be half changed. */
+MUST_USE enum status engine_receive(struct engine *engine, struct slice record, int64_t time_us,
+                                    struct error *error);
 
 enum applying {
     APPLYING_NOTHING,

@@ -65,6 +65,11 @@ enum status transaction_reserve(struct transaction *transaction, size_t size, bo
     return store_reserve(transaction->engine->store, size, only_removes, &books->reserved);
 }
 
+bool transaction_has_room(struct transaction *transaction, uint64_t size)
+{
+    return !transaction->books->logs || disk_budget_admits_growth(transaction->engine, size);
+}
+
 struct reservation_mark transaction_mark_reservation(const struct transaction *transaction)
 {
     return (struct reservation_mark){transaction->books->reserved, transaction->books->record.size};

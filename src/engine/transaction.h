@@ -53,6 +53,10 @@ bool transaction_has_written(const struct transaction *transaction);
  * stored bytes (the members that SPOP took) reserves for those before it changes anything. */
 MUST_USE enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes);
 
+/* For a command that adds far more to the data than it logs: whether a snapshot would still fit on the disk.
+ */
+bool transaction_has_room(struct transaction *transaction, uint64_t size);
+
 /* A reservation is generous, so a script gives back what each of its commands has not used. */
 struct reservation_mark {
     uint64_t reserved;

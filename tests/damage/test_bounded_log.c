@@ -93,10 +93,13 @@ static void nor_do_scripts(void **state)
 static void nor_do_writes_that_change_far_more_than_they_log(void **state)
 {
     struct small_disk *disk = *state;
-    struct load load = {"HSET source", .count = 1500, .size = 2000, .random = &disk->random};
-    write_unrefused(served_on(disk), &load, 3 * MIB);
-    for (int i = 0; i < 60; i++)
-        expect(disk->client, test_format("COPY source copy:%d REPLACE", i % 10), "1");
+    struct load load = {"HSET source", .count = 3000, .size = 2000, .random = &disk->random};
+    write_unrefused(served_on(disk), &load, 6 * MIB);
+    for (int i = 0; i < 40; i++)
+        expect(disk->client, test_format("COPY source copy:%d REPLACE", i % 4), "1");
+    for (int i = 4; answers(disk->client, test_format("COPY source copy:%d", i), "1"); i++)
+        assert_in_range(i, 4, SMALL_DISK_SIZE / (6 * MIB));
+    assert_contains(response_text(ask(disk->client, "COPY source last")), DISK_REFUSAL);
     expect(disk->client, "SAVE", "OK");
     assert_null(strstr(node_log(disk->node), "A snapshot failed"));
 }

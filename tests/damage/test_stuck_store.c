@@ -1,7 +1,7 @@
 /* A log that has filled its disk, as release 0.1.0 could leave it, so that no snapshot fits. */
 #include "base/memory.h"
 #include "engine/stuck_store.h"
-#include "storage/disk.h"
+#include "storage/data_directory.h"
 #include "tests/damage/small_disk.h"
 #include "tests/support/in_process.h"
 #include "tests/support/program.h"
@@ -90,6 +90,8 @@ static uint64_t get_stuck(struct small_disk *disk, const char *write, const char
             run(&writer, trim, 0);
     }
     uint64_t digest = close_writer(&writer);
+    struct disk system = disk_of_system();
+    data_directory_free_placeholders(&(struct folder){&system, disk->node->directory}, false);
     small_disk_take_space(disk, 300 * KIB);
     node_start(disk->node);
     disk->client = node_connect(disk->node);

@@ -39,11 +39,11 @@ static void parse(struct slice input, bool from_primary)
     while (frame_take(&input, from_primary, &frame, &error) == STATUS_OK) {
         if (frame.kind == FRAME_GREETING)
             take_greeting(&replica, &frame);
-        struct slice record;
+        struct log_record record;
         while (frame.kind == FRAME_LOG &&
                stream_next_record(&replica.unpacker, &frame.run, replica.pedigree.last_lsn, &record,
                                   &error) == STATUS_OK) {
-            checksum_of(record, 0);
+            checksum_of(record.bytes, 0);
             replica.pedigree.last_lsn++;
         }
     }

@@ -102,6 +102,9 @@ static void report(const struct creation *creation)
                  ", so it was restored, replaced or failed over; "
                  "the older points are kept as they are",
                  point[-1].number);
+    if (creation->origin.is_replica)
+        cli_note("the source is a replica, so the point ends with its last write. Its primary may have later "
+                 "ones");
     printf("%s: point %" PRIu64 " holds every write up to LSN %" PRIu64 ", %s. Added %s.\n", creation->path,
            point->number, point->last_lsn, time_format(point->time_us).text, cli_size(creation->added).text);
 }

@@ -1,6 +1,7 @@
 #include "tools/common/origin.h"
 
 #include "base/memory.h"
+#include "engine/role.h"
 #include "tools/common/cli.h"
 #include "tools/common/output.h"
 #include "tools/common/time_text.h"
@@ -47,8 +48,15 @@ static enum status open_directory(struct origin *origin, struct error *error)
         return open_redis_files(origin, error);
     if (status != STATUS_OK)
         return status;
+    const struct source *source = &origin->source;
+    struct role role;
+    status = role_decode(slice_of(source->control.note, source->control.note_size), &role, error);
+    if (status != STATUS_OK)
+        return error_wrap(error, status, "%s", origin->path);
+    origin->is_replica = role_is_replica(&role);
     origin->spans = memory_allocate(sizeof *origin->spans);
-    origin->spans[origin->span_count++] = span_of_source(&origin->source, opened_us);
+    origin->spans[origin->span_count++] =
+        span_of_source(source, origin->is_replica ? source_last_time_us(source) : opened_us);
     return STATUS_OK;
 }
 
@@ -136,9 +144,10 @@ static enum status refuse_moment(const struct origin *origin, struct error *erro
                           last->point->number);
     }
     enum status status =
-        error_set(error, STATUS_NOT_FOUND, "that point is outside the history of %s, which holds:%s%s%s",
+        error_set(error, STATUS_NOT_FOUND, "that point is outside the history of %s, which holds:%s%s%s%s",
                   origin->path, (const char *)ranges.data, end > 0 ? "\n  and older ones" : "",
-                  origin->backup.damaged ? "\n  and points that are damaged" : "");
+                  origin->backup.damaged ? "\n  and points that are damaged" : "",
+                  origin->is_replica ? "\nIt is a replica, so its primary may have had later writes" : "");
     buffer_free(&ranges);
     return status;
 }

@@ -19,6 +19,7 @@ struct origin {
     const char *path;
     enum origin_kind kind;
     struct source source; /* of a directory: its control file, survey and segments */
+    bool is_replica;      /* so it is known to be complete only up to its last write */
     struct backup backup;
     struct redis_files redis;
     /* What can be restored, oldest first: one for a directory, one for each sound point of a backup, and

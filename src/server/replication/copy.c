@@ -59,7 +59,8 @@ enum status copy_work(struct copy *copy, struct error *error)
 {
     if (errand_collect(&copy->errand)) {
         if (copy->errand.status != STATUS_OK)
-            return error_set(error, STATUS_IO, "its copy cannot be stored: %s", copy->errand.error.text);
+            return error_set(error, copy->errand.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
+                             "its copy cannot be stored: %s", copy->errand.error.text);
         copy->whole = copy->finishing;
     }
     if (copy->errand.out || copy->whole || (!copy->ended && copy->gathered.size < WORTH_AN_ERRAND))
@@ -95,8 +96,15 @@ bool copy_abandon(struct copy *copy)
 static void put_in_force(void *context)
 {
     struct copy *copy = context;
+    struct slice note = buffer_slice(&copy->note);
+    struct buffer root = {0};
+    if (copy->is_empty)
+        engine_encode_empty_root(&root);
     copy->errand.status =
-        edition_put_in_force(&copy->edition, buffer_slice(&copy->note), copy->set_aside, &copy->errand.error);
+        copy->is_empty
+            ? edition_put_empty_in_force(&copy->edition, buffer_slice(&root), note, &copy->errand.error)
+            : edition_put_in_force(&copy->edition, note, copy->set_aside, &copy->errand.error);
+    buffer_free(&root);
 }
 
 struct replacement copy_replacement(struct copy *copy)

@@ -19,6 +19,7 @@ struct copy {
     struct buffer in_hand;
     bool finishing;
     bool set_aside;
+    bool is_empty; /* it is no copy, but an empty store that makes room for one */
     struct buffer note;
 };
 

@@ -113,6 +113,7 @@ bool feed_start(struct replication *replication, struct client *client,
         return false;
     }
     feed->replication = replication;
+    feed->capacity = (struct capacity){UINT64_MAX, UINT64_MAX};
     const struct endpoint *announced = &feed->introduction.announced;
     feed->host = announced->host[0] ? announced->host : feed->peer;
     feed->port = announced->port ? announced->port : introduction->port;
@@ -186,6 +187,18 @@ static void begin_copy(struct feed *feed, const char *why)
     feed->replication->full_copies++;
 }
 
+/* It is asked by an estimate before a snapshot is taken for the copy, and again once that has its size. */
+static enum status check_capacity(const struct feed *feed, bool has_snapshot, struct error *error)
+{
+    struct engine_figures figures;
+    engine_figures(feed->replication->server->engine, &figures);
+    uint64_t disk_size =
+        has_snapshot ? store_space(store_of(feed->replication)).snapshot : figures.data_disk_size;
+    if (disk_size > feed->capacity.disk_size || figures.data_size > feed->capacity.memory_size)
+        return error_set(error, STATUS_NO_SPACE, "it has no room for a copy");
+    return STATUS_OK;
+}
+
 static void pin_history(struct feed *feed)
 {
     struct store_figures figures;
@@ -226,6 +239,11 @@ static enum status take_frame(struct feed *feed, const struct frame *frame, stru
         send_errand(feed, seek);
     } else if (frame->kind == FRAME_COPY && greeted) {
         begin_copy(feed, "it asks for one");
+    } else if (frame->kind == FRAME_COPY_WITHIN && greeted) {
+        feed->capacity = frame->capacity;
+        if (check_capacity(feed, false, error) != STATUS_OK)
+            return STATUS_NO_SPACE;
+        begin_copy(feed, "it has run out of room, and a copy takes less");
     } else if (frame->kind == FRAME_PROGRESS && !greeted && frame->progress.durable_lsn <= last_lsn) {
         quorum_note_progress(feed, frame->progress);
     } else if (frame->kind != FRAME_PULSE) {
@@ -305,13 +323,15 @@ static void fetch_log(struct feed *feed)
     }
 }
 
-static void fetch(struct feed *feed)
+static enum status fetch(struct feed *feed, struct error *error)
 {
     if (feed->stage == FEED_AWAITING_SNAPSHOT) {
         struct engine_figures figures;
         engine_figures(feed->replication->server->engine, &figures);
         if (figures.snapshots_ended < feed->snapshot_number)
-            return;
+            return STATUS_OK;
+        if (check_capacity(feed, true, error) != STATUS_OK)
+            return STATUS_NO_SPACE;
         feed->stage = FEED_COPYING;
         pin_history(feed);
     }
@@ -319,6 +339,7 @@ static void fetch(struct feed *feed)
         send_errand(feed, read_blobs);
     else if (feed->stage == FEED_SHIPPING)
         fetch_log(feed);
+    return STATUS_OK;
 }
 
 static void tell_standing(struct feed *feed)
@@ -340,10 +361,9 @@ void feeds_send(struct replication *replication)
         if (has_room)
             tell_standing(feed);
         feed->has_more = !has_room && !feed->errand.out;
-        if (has_room && !feed->errand.out)
-            fetch(feed);
         struct error error;
-        if (wire_send(&feed->wire, &error) != STATUS_OK)
+        if ((has_room && !feed->errand.out && fetch(feed, &error) != STATUS_OK) ||
+            wire_send(&feed->wire, &error) != STATUS_OK)
             close_feed(feed, error.text);
     }
 }

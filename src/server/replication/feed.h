@@ -44,6 +44,7 @@ struct feed {
     bool owes_pulse;
     bool has_more; /* in the log's tail */
 
+    struct capacity capacity; /* a copy is sent only if it fits */
     uint64_t snapshot_number; /* that it awaits */
     bool pins_history;
     uint64_t pin_limit; /* of the log's written bytes */

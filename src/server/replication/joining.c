@@ -31,6 +31,7 @@ static void begin_following(struct upstream *upstream)
     upstream->diverged = upstream->replication->forced = false;
     upstream->trouble.text[0] = '\0';
     upstream->owes_pulse = true;
+    upstream->shortage = (struct shortage){0};
 }
 
 enum status joining_answer(struct upstream *upstream, const struct frame *greeting, bool *final,
@@ -43,7 +44,8 @@ enum status joining_answer(struct upstream *upstream, const struct frame *greeti
     struct pedigree own;
     replication_describe_store(replication, &own);
     enum kinship kinship = lineage_compare(&own, &upstream->primary, &upstream->shared_lsn);
-    if (kinship == KIN_BEHIND) {
+    bool lacks_room = shortage_lasts(&upstream->shortage, replication->server);
+    if (kinship == KIN_BEHIND && !lacks_room && !replication->forced) {
         log_notice("Following the primary from LSN %" PRIu64, own.last_lsn);
         frame_append(&upstream->wire.out, &(struct frame){FRAME_RESUME, .resume_lsn = own.last_lsn});
         begin_following(upstream);
@@ -52,11 +54,14 @@ enum status joining_answer(struct upstream *upstream, const struct frame *greeti
         *final = status != STATUS_OK;
         return status;
     }
-    bool has_data = own.last_lsn > 0;
-    if (kinship != KIN_DIVERGED && has_data && replication->role.replicated && !replication->forced)
+    bool has_own_data = own.last_lsn > 0 && kinship != KIN_BEHIND;
+    if (kinship != KIN_DIVERGED && has_own_data && replication->role.replicated && !replication->forced)
         return refuse(upstream, kinship, error);
-    frame_append(&upstream->wire.out, &(struct frame){.kind = FRAME_COPY});
-    upstream->diverged = has_data;
+    struct frame request = {.kind = FRAME_COPY};
+    if (lacks_room)
+        request = shortage_ask(&upstream->shortage, replication->server, own.last_lsn > 0 && !has_own_data);
+    frame_append(&upstream->wire.out, &request);
+    upstream->diverged = has_own_data;
     upstream->stage = UPSTREAM_COPYING;
     return STATUS_OK;
 }
@@ -101,6 +106,27 @@ enum status joining_work(struct upstream *upstream, struct error *error)
     return STATUS_OK;
 }
 
+void joining_drop_data(struct upstream *upstream)
+{
+    struct replication *replication = upstream->replication;
+    if (loop_is_in_store(replication->server->loop))
+        return;
+    log_warning("The disk has room for the primary's data only in the place of this replica's, all of which "
+                "the primary has. It is dropped now, and no data is served until the copy has come");
+    struct store_figures figures;
+    store_figures(engine_store(replication->server->engine), &figures);
+    struct identity identity = {.edition = figures.edition + 1, .timeline = 1};
+    random_from_system(&identity.id, sizeof identity.id);
+    struct copy *copy = upstream->copy = copy_create(replication->directory, identity, replication->wakeup);
+    struct role role = {replication->role.primary, replication->role.configured, UINT64_MAX,
+                        .replicated = true};
+    role_encode(&role, &copy->note);
+    copy->is_empty = true;
+    upstream->shortage = (struct shortage){0};
+    upstream->stage = UPSTREAM_LOADING;
+    server_replace_store(replication->server, copy_replacement(copy));
+}
+
 static void announce_set_aside(const struct upstream *upstream, uint64_t edition)
 {
     const char *directory = upstream->replication->directory;
@@ -121,11 +147,16 @@ enum status joining_conclude(struct upstream *upstream, struct error *error)
     if (in_force && copy->set_aside)
         announce_set_aside(upstream, figures.edition - 1);
     enum status status = STATUS_OK;
+    bool is_empty = copy->is_empty;
+    if (!in_force && !is_empty && copy->errand.status == STATUS_NO_SPACE)
+        shortage_note_failed_copy(&upstream->shortage, STATUS_NO_SPACE);
     if (!in_force)
         status = error_set(error, STATUS_IO, "its copy cannot be put in force: %s", copy->errand.error.text);
     copy_destroy(copy);
     upstream->copy = NULL;
-    if (status != STATUS_OK)
+    if (is_empty)
+        upstream->stage = UPSTREAM_IDLE;
+    if (status != STATUS_OK || is_empty)
         return status;
     log_notice("Loaded the primary's copy, up to LSN %" PRIu64, engine_last_lsn(engine));
     begin_following(upstream);

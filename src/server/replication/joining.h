@@ -14,5 +14,7 @@ void joining_take_standing(struct upstream *upstream, struct standing standing);
 void joining_take_blob(struct upstream *upstream, struct slice blob);
 /* Moves the copy on. Once it is whole, the server gives up its engine and loads it. */
 MUST_USE enum status joining_work(struct upstream *upstream, struct error *error);
+/* Replaces the store by an empty one, which the server then loads, unless it is not free to just now. */
+void joining_drop_data(struct upstream *upstream);
 /* When the server has an engine again. */
 MUST_USE enum status joining_conclude(struct upstream *upstream, struct error *error);

@@ -79,8 +79,22 @@ const char *replication_write_refusal(const struct replication *replication)
     return NULL;
 }
 
+/* As a replica is once it has dropped its data for a copy, also after a restart. */
+static bool is_emptied(const struct replication *replication)
+{
+    const struct role *role = &replication->role;
+    return role_is_replica(role) && role->replicated && role->lineage.count == 0;
+}
+
+bool replication_may_refuse_reads(const struct replication *replication)
+{
+    return !replication->server->settings.serves_stale_data || is_emptied(replication);
+}
+
 const char *replication_read_refusal(const struct replication *replication)
 {
+    if (is_emptied(replication))
+        return "MASTERDOWN This replica has dropped its data to make room for a copy of its primary's.";
     if (replication->server->settings.serves_stale_data || !replication_is_replica(replication) ||
         upstream_is_up(replication->upstream))
         return NULL;

@@ -27,7 +27,7 @@ struct replication {
     struct endpoint configured; /* the `replicaof` setting as it was given */
     struct role role;
     bool role_is_due; /* `settings.replicaof` was changed by a command */
-    bool forced;      /* the operator lets a primary replace data that it does not share */
+    bool forced;      /* the operator has asked for a copy, even in the place of data that is not shared */
     bool strict;      /* `confirmed_lsn` stands even with nobody to ask */
     uint64_t confirmed_lsn;
 
@@ -75,8 +75,9 @@ size_t replication_hang_up(struct replication *replication, bool on_primary);
 
 /* The error for any write in this role and with these replicas, or NULL. */
 const char *replication_write_refusal(const struct replication *replication);
-/* The error for a read on a replica whose link is down, if `replica-serve-stale-data` asks for one, or NULL.
- */
+/* The error for a read on a replica whose link is down, or NULL. There is one only if the first says so: if
+ * `replica-serve-stale-data` asks for it, or the replica has dropped its data. */
+bool replication_may_refuse_reads(const struct replication *replication);
 const char *replication_read_refusal(const struct replication *replication);
 bool replication_is_replica(const struct replication *replication);
 /* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */

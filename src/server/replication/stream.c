@@ -50,6 +50,10 @@ static void append_body(struct buffer *out, const struct frame *frame)
         append_u64(out, frame->progress.durable_lsn);
         append_u64(out, frame->progress.applied_lsn);
         break;
+    case FRAME_COPY_WITHIN:
+        append_u64(out, frame->capacity.disk_size);
+        append_u64(out, frame->capacity.memory_size);
+        break;
     default:
         break;
     }
@@ -91,6 +95,10 @@ static bool read_body(struct reader body, struct frame *frame)
     case FRAME_PROGRESS:
         frame->progress.durable_lsn = read_u64(&body);
         frame->progress.applied_lsn = read_u64(&body);
+        break;
+    case FRAME_COPY_WITHIN:
+        frame->capacity.disk_size = read_u64(&body);
+        frame->capacity.memory_size = read_u64(&body);
         break;
     default:
         break;
@@ -152,7 +160,7 @@ static enum status take_batch(struct unpacker *unpacker, struct log_run *run, st
 }
 
 enum status stream_next_record(struct unpacker *unpacker, struct log_run *run, uint64_t lsn,
-                               struct slice *record, struct error *error)
+                               struct log_record *record, struct error *error)
 {
     for (struct log_record next;;) {
         if (!unpacker_next(unpacker, &next)) {
@@ -160,7 +168,7 @@ enum status stream_next_record(struct unpacker *unpacker, struct log_run *run, u
             if (status != STATUS_OK)
                 return status;
         } else if (next.lsn > lsn) {
-            *record = next.bytes;
+            *record = next;
             return next.lsn == lsn + 1
                        ? STATUS_OK
                        : error_set(error, STATUS_DAMAGED, "the stream jumps from LSN %" PRIu64 " to %" PRIu64,

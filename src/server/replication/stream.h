@@ -22,6 +22,7 @@ enum frame_kind {
     FRAME_COPY,
     FRAME_PROGRESS,
     FRAME_PULSE,
+    FRAME_COPY_WITHIN,
     FRAME_KIND_LIMIT,
 };
 
@@ -37,6 +38,12 @@ struct progress {
     uint64_t applied_lsn;
 };
 
+/* What a replica could hold. */
+struct capacity {
+    uint64_t disk_size;
+    uint64_t memory_size;
+};
+
 struct frame {
     enum frame_kind kind;
     union {
@@ -46,6 +53,7 @@ struct frame {
         struct standing standing;
         uint64_t resume_lsn;
         struct progress progress;
+        struct capacity capacity;
     };
 };
 
@@ -62,4 +70,4 @@ MUST_USE enum status frame_read_greeting(const struct frame *frame, struct pedig
  * verifies and takes. Earlier records are skipped. STATUS_NOT_FOUND when the run is used up. The run's bytes
  * must last until then, and the record lasts until the next call. */
 MUST_USE enum status stream_next_record(struct unpacker *unpacker, struct log_run *run, uint64_t lsn,
-                                        struct slice *record, struct error *error);
+                                        struct log_record *record, struct error *error);

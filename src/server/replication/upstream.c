@@ -84,6 +84,7 @@ void upstream_restart(struct upstream *upstream)
     if (!replication_is_replica(upstream->replication))
         upstream->down_since_ns = upstream->replication->server->now_ns;
     part(upstream);
+    upstream->shortage.must_drop = false;
     upstream->retry_at_ns = 0;
     upstream->trouble.text[0] = '\0';
 }
@@ -91,6 +92,16 @@ void upstream_restart(struct upstream *upstream)
 static void give_up(struct upstream *upstream, enum status status, const struct error *why)
 {
     const struct replication *replication = upstream->replication;
+    struct error refused;
+    if (upstream->copy && (status == STATUS_NO_SPACE || status == STATUS_TOO_BIG)) {
+        shortage_note_failed_copy(&upstream->shortage, status);
+    } else if (upstream->stage == UPSTREAM_COPYING && !upstream->copy && upstream->shortage.has_asked) {
+        /* The primary hangs up if its data would not fit. */
+        status =
+            error_set(&refused, STATUS_NO_SPACE,
+                      "this server has too little disk or memory for its log, and for a copy of its data");
+        why = &refused;
+    }
     if (strcmp(why->text, upstream->trouble.text) != 0)
         log_warning("Not following %s port %" PRId64 ": %s", replication->role.primary.host,
                     replication->role.primary.port, why->text);
@@ -146,8 +157,11 @@ static void tend_errands(struct upstream *upstream)
     }
     if (upstream->dialing && errand_collect(&upstream->dialing->errand))
         end_dialing(upstream);
-    if (upstream->stage == UPSTREAM_IDLE && replication_is_replica(replication) && !upstream->copy &&
-        replication->server->now_ns >= upstream->retry_at_ns)
+    if (upstream->stage != UPSTREAM_IDLE || !replication_is_replica(replication) || upstream->copy)
+        return;
+    if (upstream->shortage.must_drop)
+        joining_drop_data(upstream);
+    else if (replication->server->now_ns >= upstream->retry_at_ns)
         start_dialing(upstream);
 }
 
@@ -192,17 +206,19 @@ static enum status take_frame(struct upstream *upstream, const struct frame *fra
 static enum status take_record(struct upstream *upstream, bool *final, struct error *error)
 {
     struct engine *engine = upstream->replication->server->engine;
-    struct slice record;
+    struct log_record record;
     enum status status =
         stream_next_record(&upstream->unpacker, &upstream->run, engine_received_lsn(engine), &record, error);
     upstream->in_run = status == STATUS_OK;
     if (status != STATUS_OK)
         return status == STATUS_NOT_FOUND ? STATUS_OK : status;
-    /* It takes as much again once it is applied. */
-    if (memory_guard_room(upstream->replication->server, MEMORY_FOR_REPLICATION) < 2 * (int64_t)record.size)
-        return error_set(error, STATUS_TOO_BIG, "this server has no memory for more of its data");
-    status = engine_receive(engine, record, error);
-    *final = status != STATUS_OK && status != STATUS_NO_SPACE && status != STATUS_INVALID;
+    status = shortage_check_memory(upstream->replication->server, record.bytes.size, error);
+    if (status == STATUS_OK)
+        status = engine_receive(engine, record.bytes, record.time_us, error);
+    bool lacks_room = status == STATUS_NO_SPACE || status == STATUS_TOO_BIG;
+    if (lacks_room)
+        upstream->shortage.record_size = record.bytes.size;
+    *final = status != STATUS_OK && status != STATUS_INVALID && !lacks_room;
     return status;
 }
 
@@ -271,6 +287,8 @@ enum status upstream_receive(struct upstream *upstream, bool stirred, bool pulse
     if (upstream->stage == UPSTREAM_LOADING)
         return STATUS_OK;
     tend_errands(upstream);
+    if (upstream->stage == UPSTREAM_LOADING)
+        return STATUS_OK;
     upstream->wire.readable |= stirred;
     upstream->wire.writable |= stirred;
     bool final = false;

@@ -5,6 +5,7 @@
 #include "server/replication/copy.h"
 #include "server/replication/dial.h"
 #include "server/replication/replication.h"
+#include "server/replication/shortage.h"
 #include "server/replication/wire.h"
 
 enum upstream_stage {
@@ -33,6 +34,7 @@ struct upstream {
     struct copy *copy;
     uint64_t copy_raw_size; /* so far */
     bool abandons_copy;
+    struct shortage shortage;
 
     struct unpacker unpacker;
     struct log_run run; /* in the wire's input */
