@@ -3,7 +3,7 @@
 
 #include "storage/blob.h"
 
-/* Both calls are safe on many threads. */
+/* All calls are safe on many threads. */
 struct blob_shelf {
     const void *context;
     /* STATUS_DAMAGED if it is missing or fails a check. The blob points into `bytes`. */
@@ -11,4 +11,6 @@ struct blob_shelf {
                         struct error *error);
     /* Puts the blob's place, if it has one, before the message in `error`, and returns `status`. */
     enum status (*blame)(const void *context, struct blob_key key, enum status status, struct error *error);
+    /* About what `read` will put in `bytes`. */
+    uint64_t (*measure)(const void *context, struct blob_key key);
 };

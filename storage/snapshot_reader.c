@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #define KEPT_SCRATCH_SIZE MIB
+#define LARGE_BLOB_SIZE (2 * MIB)
 
 enum {
     CHUNKS_WORTH_A_THREAD = 8
@@ -50,9 +51,16 @@ static enum status read_from_survey(const void *survey, struct blob_key key, str
     return snapshot_read_blob(survey, key, bytes, blob, error);
 }
 
+static uint64_t measure_in_survey(const void *context, struct blob_key key)
+{
+    const struct survey *survey = context;
+    const struct stored_blob *stored = survey_find(survey, key);
+    return stored ? stored->piece_count * survey->page_size : 0;
+}
+
 struct blob_shelf snapshot_shelf(const struct survey *survey)
 {
-    return (struct blob_shelf){survey, read_from_survey, blame_blob};
+    return (struct blob_shelf){survey, read_from_survey, blame_blob, measure_in_survey};
 }
 
 /* One thread's working memory. */
@@ -60,7 +68,28 @@ struct scratch {
     struct codec codec;
     struct buffer stored;
     struct buffer raw;
+    /* A large blob takes twice its size to read, so only the thread that holds this reads one. May be NULL.
+     */
+    pthread_mutex_t *large_turn;
+    bool has_turn;
 };
+
+static void await_turn_if_large(struct scratch *scratch, uint64_t size)
+{
+    if (scratch->large_turn && !scratch->has_turn && size > LARGE_BLOB_SIZE) {
+        pthread_mutex_lock(scratch->large_turn);
+        scratch->has_turn = true;
+    }
+}
+
+static void end_reading(struct scratch *scratch)
+{
+    buffer_reset(&scratch->stored, KEPT_SCRATCH_SIZE);
+    buffer_reset(&scratch->raw, KEPT_SCRATCH_SIZE);
+    if (scratch->has_turn)
+        pthread_mutex_unlock(scratch->large_turn);
+    scratch->has_turn = false;
+}
 
 static void scratch_free(struct scratch *scratch)
 {
@@ -72,11 +101,11 @@ static void scratch_free(struct scratch *scratch)
 static enum status read_raw(struct blob_shelf shelf, struct blob_key key, struct scratch *scratch,
                             struct blob *blob, struct slice *raw, struct error *error)
 {
-    buffer_reset(&scratch->stored, KEPT_SCRATCH_SIZE);
-    buffer_reset(&scratch->raw, KEPT_SCRATCH_SIZE);
+    await_turn_if_large(scratch, shelf.measure(shelf.context, key));
     enum status status = shelf.read(shelf.context, key, &scratch->stored, blob, error);
     if (status != STATUS_OK)
         return status;
+    await_turn_if_large(scratch, blob->raw_size);
     status = blob_unpack(&scratch->codec, blob, &scratch->raw, raw, error);
     return status == STATUS_OK ? status : shelf.blame(shelf.context, key, status, error);
 }
@@ -126,6 +155,7 @@ struct load {
     struct chunk_fact *facts;
     atomic_size_t next;
     atomic_bool failed;
+    pthread_mutex_t large_turn;
 };
 
 struct loader {
@@ -158,9 +188,10 @@ static void *run_loader(void *context)
     struct load *load = loader->load;
     const struct store_consumer *consumer = load->consumer;
     size_t count = load->generation->chunk_count;
-    struct scratch scratch = {0};
+    struct scratch scratch = {.large_turn = &load->large_turn};
     for (size_t index = load->next++; index < count && !load->failed; index = load->next++) {
         loader->status = load_chunk(loader, index, &scratch);
+        end_reading(&scratch);
         if (loader->status != STATUS_OK)
             load->failed = true;
         if (loader->index == 0 && consumer->progress)
@@ -210,7 +241,11 @@ enum status snapshot_load(struct blob_shelf shelf, const struct generation *gene
                           const struct store_consumer *consumer, unsigned thread_limit,
                           struct chunk_fact *facts, struct error *error)
 {
-    struct load load = {.shelf = shelf, .generation = generation, .consumer = consumer, .facts = facts};
+    struct load load = {.shelf = shelf,
+                        .generation = generation,
+                        .consumer = consumer,
+                        .facts = facts,
+                        .large_turn = PTHREAD_MUTEX_INITIALIZER};
     unsigned workers = count_workers(generation->chunk_count, thread_limit);
     enum status status =
         blame_generation(&load, consumer->begin(consumer->context, generation, workers, error), error);

@@ -50,10 +50,16 @@ static enum status blame_point(const void *context, struct blob_key key, enum st
     return backup_blame(span->backup, packed->pack, packed->offset, status, error);
 }
 
+static uint64_t measure_in_point(const void *context, struct blob_key key)
+{
+    const struct span *span = context;
+    return packed_blobs_find(&span->point->chunks, key.id)->size;
+}
+
 struct blob_shelf span_shelf(const struct span *span)
 {
     return span->source ? snapshot_shelf(&span->source->survey)
-                        : (struct blob_shelf){span, read_from_point, blame_point};
+                        : (struct blob_shelf){span, read_from_point, blame_point, measure_in_point};
 }
 
 enum status span_reader_open(struct span_reader *reader, const struct span *span,

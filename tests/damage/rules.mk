@@ -7,9 +7,11 @@ damage: deps
 	+@$(IN_PARALLEL) -s $(OUT)/venn-server $(OUT)/tests/damage/test_damage
 	@VENN_TRIALS=$(or $(TRIALS),4000) $(OUT)/tests/damage/test_damage
 
+SMALL_DISK_TESTS := $(addprefix $(OUT)/tests/damage/test_,full_disk bounded_log full_replica stuck_store)
+
 full-disk: deps
 	@$(NEED) mount
-	+@$(IN_PARALLEL) -s $(OUT)/venn-server $(OUT)/tests/damage/test_full_disk
+	+@$(IN_PARALLEL) -s $(PROGRAMS) $(SMALL_DISK_TESTS)
 	@mkdir -p $(OUT)/small-disk
 	@unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=64m tmpfs $(OUT)/small-disk && \
-		VENN_SMALL_DISK=$(OUT)/small-disk $(OUT)/tests/damage/test_full_disk'
+		for test in $(SMALL_DISK_TESTS); do VENN_SMALL_DISK=$(OUT)/small-disk $$test || exit; done'
