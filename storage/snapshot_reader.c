@@ -114,7 +114,7 @@ static enum status read_manifest(const struct survey *survey, struct blob_key ke
                                  const struct identity *identity, struct scratch *scratch,
                                  struct generations *list, struct error *error)
 {
-    struct blob blob;
+    struct blob blob = {0};
     struct slice raw;
     enum status status = read_raw(snapshot_shelf(survey), key, scratch, &blob, &raw, error);
     if (status != STATUS_OK)
