@@ -1,6 +1,7 @@
 /* `undo` and `reapply`, case by case. test_undo_model.c has the random ones. */
 #include "base/clock.h"
 #include "tests/inspect/inspection.h"
+#include "tests/support/holdings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -209,6 +210,76 @@ static void an_interrupted_undo_is_finished_by_the_next(void **state)
     served_finish(original);
 }
 
+/* The same commands, for a script in which the Nth write that adds data is refused, as on a full disk. */
+static struct slice refusing_write(struct remote *client, struct slice commands, int number)
+{
+    const char *text = test_format("%.*s", (int)commands.size, (const char *)commands.data);
+    char *script;
+    size_t size = strtoul(strstr(text, "LOAD\r\n$") + strlen("LOAD\r\n$"), &script, 10);
+    struct phrase load = {0};
+    phrase_split(&load, "SCRIPT LOAD");
+    phrase_add_format(&load,
+                      "local left, adds = %d, {SET = 1, SADD = 1, LPUSH = 1, RPUSH = 1, LMOVE = 1, COPY = 1} "
+                      "local redis = setmetatable({call = function(name, ...) "
+                      "  left = left - (adds[name] or 0) "
+                      "  if adds[name] and left <= 0 then error({err = 'MISCONF no room'}) end "
+                      "  return redis.call(name, ...) "
+                      "end}, {__index = redis}) %.*s",
+                      number, (int)size + 2, script);
+    const char *name = response_text(remote_call(client, &load));
+    for (char *at = script; (at = strstr(at, "EVALSHA\r\n$40\r\n"));)
+        at = mempcpy(at + strlen("EVALSHA\r\n$40\r\n"), name, strlen(name));
+    phrase_free(&load);
+    return slice_of_text(text);
+}
+
+static void a_refused_write_leaves_its_key_as_it_was(void **state)
+{
+    static const struct undo_case cases[] = {
+        {"RPUSH k a b c", "DEL k", "RPUSH k d e", "LRANGE k 0 -1 => [a, b, c, d, e]", .left = 0},
+        {"RPUSH k a b c d", "RPUSH k x", "RPUSH k e f", "LRANGE k 0 -1 => [a, b, c, d, e, f]", .left = 0},
+        {"RPUSH k a", "RPUSH k x", "", "LRANGE k 0 -1 => [a, b, c]", .meanwhile = "RPUSH k b c"},
+        {"RPUSH k <ints 1500>", "DEL k", "RPUSH k y z", "LRANGE k 1499 -1 => ['1500', y, z]", .left = 0},
+        {"SET k good", "SET k bad", "", "GET k => good", .left = 0},
+        {"SADD k a", "SET k bad", "", "SMEMBERS k => [a]", .left = 0},
+    };
+    struct served *served = *state;
+    struct remote *client = served->client;
+    for (const struct undo_case *each = cases; each < cases + COUNT_OF(cases); each++) {
+        perform(client, test_format("FLUSHALL; %s; %s", each->before, each->mistake));
+        const char *line =
+            test_format("undo %s --lsn %" PRId64, served->node->directory, current_lsn(client));
+        perform(client, each->later);
+        struct slice commands = COMMANDS_OF("%s", line);
+        play(client, each->meanwhile);
+        int number = 0;
+        struct outcome outcome;
+        do {
+            struct buffer texts[2] = {0};
+            holdings_describe(client, &texts[0]);
+            outcome = try_pipe_into(served->node, refusing_write(client, commands, ++number));
+            holdings_describe(client, &texts[1]);
+            if (outcome.status != 0) {
+                assert_contains(outcome.errors, "MISCONF no room");
+                holdings_expect_equal(&texts[0], &texts[1]);
+            }
+            buffer_free(&texts[0]);
+            buffer_free(&texts[1]);
+        } while (outcome.status != 0);
+        assert_true(number > 1);
+        expect_all(client, each->outcome);
+        expect(client, "DBSIZE", "1");
+    }
+}
+
+static void pushes_that_filled_the_memory_are_undone(void **state)
+{
+    struct served *served = *state;
+    perform(served->client, "RPUSH q a b; RPUSH q <ints 5000>; CONFIG SET maxmemory 1");
+    pipe_into(served->node, COMMANDS_OF("undo %s --lsn 2", served->node->directory));
+    expect_all(served->client, "LRANGE q 0 -1 => [a, b]; DBSIZE => 1");
+}
+
 static void every_op_is_undone(void **state)
 {
     (void)state;
@@ -355,6 +426,8 @@ int main(void)
         served_test(deadlines_that_have_passed_destroy_no_later_write),
         served_test(writes_on_the_way_stand),
         served_test(an_interrupted_undo_is_finished_by_the_next),
+        served_test(a_refused_write_leaves_its_key_as_it_was),
+        served_test(pushes_that_filled_the_memory_are_undone),
         cmocka_unit_test(every_op_is_undone),
         served_test(writes_are_chosen_and_previewed),
         served_test(a_wrong_range_gives_no_commands),

@@ -289,7 +289,7 @@ static void swap_string(struct resp *resp, const struct stored_key *old, const s
         return;
     }
     struct digest digest = digest_of_string(&old->view.value);
-    step_send_with_value(resp, "install", new, STAGING_IF_LARGE,
+    step_send_with_value(resp, "install", new, STAGING_AS_SCRATCH,
                          SLICES(SLICE("string"), slice_of_text(digest.text), INTEGER_TEXT(digest.step),
                                 DEADLINE_TEXT(old->view.deadline_ms), DEADLINE_TEXT(new->view.deadline_ms)));
 }

@@ -1,6 +1,9 @@
 -- The steps that steps.h sends, each as one EVALSHA. A pipe cannot read replies, so a step tests its own
 -- condition, and does nothing where that fails. ARGV[1] names the step, and its own arguments follow. A deadline
 -- is Unix milliseconds, or -1 for none.
+--
+-- A server that is short of disk or memory may refuse any write that adds data, and keeps a script's earlier
+-- writes. So no step takes anything from a key before all that it adds has been accepted.
 local call = redis.call
 
 local SPELLINGS = {
@@ -27,6 +30,12 @@ end
 
 local function set_deadline(key, deadline)
     if deadline == '-1' then call('PERSIST', key) else call('PEXPIREAT', key, deadline) end
+end
+
+-- Puts a value that was built aside in the key's place. One that is empty or has expired deletes the key.
+local function move_into_place(built, key, deadline)
+    set_deadline(built, deadline)
+    if exists(built) then call('RENAME', built, key) else call('DEL', key) end
 end
 
 -- Ends a step that was given a staging key and its seal, and cannot use them.
@@ -82,7 +91,7 @@ function steps.seal()
     return call('PEXPIRE', KEYS[1], ARGV[2])
 end
 
--- KEYS: the key, and a staging key and its seal if the value is there.
+-- KEYS: the key; a staging key, unless the key must be missing and the value is small; its seal if the value is there.
 -- ARGV: 'any', 'none' or 'string' for what the key must hold; of a string, its digest and the digest's step; the
 -- old and the new deadline; and for a small value a command that adds, with its arguments.
 function steps.install()
@@ -94,13 +103,12 @@ function steps.install()
         deadline = next_deadline(key, ARGV[5], deadline)
     end
     if KEYS[3] and call('DEL', KEYS[3]) == 0 then return give_up(true) end
-    if KEYS[3] and exists(KEYS[2]) then
-        call('RENAME', KEYS[2], key)
-    elseif found ~= 'none' then
-        call('DEL', key)
+    if ARGV[7] then call(ARGV[7], KEYS[2] or key, unpack(ARGV, 8)) end
+    if KEYS[2] then
+        move_into_place(KEYS[2], key, deadline)
+    elseif deadline ~= '-1' then
+        set_deadline(key, deadline)
     end
-    if ARGV[7] then call(ARGV[7], key, unpack(ARGV, 8)) end
-    if KEYS[3] or deadline ~= '-1' then set_deadline(key, deadline) end
     return 1
 end
 
@@ -157,6 +165,30 @@ local function find_run(key, at_head, count)
     return list_digest(key, first, count, tonumber(ARGV[5])) == ARGV[4] and outside or nil
 end
 
+local function shorten(list, at_head, count)
+    call('LTRIM', list, at_head and count or 0, at_head and -1 or -1 - count)
+end
+
+-- Makes the spliced list out of a copy of the key and the new elements, and returns which of the two holds it.
+local function build_list(key, copy, staging, at_head, outside, count)
+    if ARGV[11] then call(ARGV[11], staging, unpack(ARGV, 12)) end
+    call('COPY', key, copy, 'REPLACE')
+    local outer, inner = at_head and 'LEFT' or 'RIGHT', at_head and 'RIGHT' or 'LEFT'
+    for i = outside - 1, 0, -1 do
+        call(at_head and 'LPUSH' or 'RPUSH', staging, call('LINDEX', key, at_head and i or -1 - i))
+    end
+    shorten(copy, at_head, outside + count)
+
+    -- The shorter part moves.
+    local staged, kept = call('LLEN', staging), call('LLEN', copy)
+    if kept <= staged then
+        for _ = 1, kept do call('LMOVE', copy, staging, outer, inner) end
+        return staging
+    end
+    for _ = 1, staged do call('LMOVE', staging, copy, inner, outer) end
+    return copy
+end
+
 -- Replaces a run of elements at one end of a list, around which clients may go on pushing and popping.
 -- KEYS: the key, a staging key, and its seal if the new elements are there.
 -- ARGV: 'head' or 'tail'; the run's length, its digest and the digest's step; the run's outermost element, or a
@@ -169,26 +201,22 @@ function steps.splice()
         find_run(key, at_head, count)
     if not outside then return give_up() end
     if KEYS[3] and call('DEL', KEYS[3]) == 0 then return give_up(true) end
-    if ARGV[11] then call(ARGV[11], staging, unpack(ARGV, 12)) end
 
+    -- Either way the list ends up renamed into place, which tells a second undo to leave it alone.
     local deadline = next_deadline(key, ARGV[9], ARGV[10])
-    local outer, inner, pushed = at_head and 'LEFT' or 'RIGHT', at_head and 'RIGHT' or 'LEFT', {}
-    for i = 1, outside do pushed[i] = call(at_head and 'LPOP' or 'RPOP', key) end
-    call('LTRIM', key, at_head and count or 0, at_head and -1 or -1 - count)
-    for i = outside, 1, -1 do call(at_head and 'LPUSH' or 'RPUSH', staging, pushed[i]) end
-
-    -- The shorter part moves. Either way the list ends up renamed into place, which tells a second undo to
-    -- leave it alone.
-    local staged, kept = call('LLEN', staging), call('LLEN', key)
-    if kept <= staged then
-        for _ = 1, kept do call('LMOVE', key, staging, outer, inner) end
+    if KEYS[3] or ARGV[11] or outside > 0 then
+        local copy = staging .. ':copy'
+        local is_built, result = pcall(build_list, key, copy, staging, at_head, outside, count)
+        if not is_built then
+            call('DEL', copy, staging)
+            error(result)
+        end
+        move_into_place(result, key, deadline)
     else
-        for _ = 1, staged do call('LMOVE', staging, key, inner, outer) end
-        call('RENAME', key, staging)
-    end
-    if staged + kept > 0 then
-        call('RENAME', staging, key)
-        set_deadline(key, deadline)
+        -- This needs no room, so it works on a server that the unwanted elements have filled.
+        shorten(key, at_head, count)
+        if exists(key) then call('RENAME', key, staging) end
+        move_into_place(staging, key, deadline)
     end
     return 1
 end
