@@ -336,12 +336,19 @@ static void a_wrong_range_gives_no_commands(void **state)
         const char *options, *message;
         int status;
     } cases[] = {
-        {"", "say which writes", 2},           {"--until 1m", "say which writes", 2},
-        {"--lsn 0", "--lsn takes", 2},         {"--lsn 2-1", "--lsn takes", 2},
-        {"--lsn 1-", "--lsn takes", 2},        {"--lsn -1", "--lsn takes", 2},
-        {"--lsn 1,2", "--lsn takes", 2},       {"--lsn 1 --after 1m", "not both", 2},
-        {"--lsn 3", "ends at LSN 2", 1},       {"--lsn 1-3", "ends at LSN 2", 1},
+        {"", "say which writes", 2},
+        {"--until 1m", "say which writes", 2},
+        {"--lsn 0", "--lsn takes", 2},
+        {"--lsn 2-1", "--lsn takes", 2},
+        {"--lsn 1-", "--lsn takes", 2},
+        {"--lsn -1", "--lsn takes", 2},
+        {"--lsn 1,2", "--lsn takes", 2},
+        {"--lsn 1 --after 1m", "not both", 2},
+        {"--lsn 3", "ends at LSN 2", 1},
+        {"--lsn 1-3", "ends at LSN 2", 1},
         {"--lsn 9", "outside the history", 1},
+        {"--after 5m --until 10m", "ends before it begins", 2},
+        {"--after-lsn 2 --until-lsn 1", "ends before it begins", 2},
     };
     struct served *served = *state;
     perform(served->client, "SADD k a; SADD k b");

@@ -174,15 +174,24 @@ static bool read_lsn(struct slice text, int64_t *lsn)
     return integer_parse(text, lsn) && *lsn > 0;
 }
 
+static bool check_range(struct moment after, struct moment until)
+{
+    if (moment_is_latest(after))
+        cli_misuse("say which writes: --lsn A, --lsn A-B, or --after with or without --until");
+    else if (after.lsn == MOMENT_LATEST.lsn ? after.time_us > until.time_us : after.lsn > until.lsn)
+        cli_misuse(
+            "the range ends before it begins: --after takes the earlier moment, and --until the later");
+    else
+        return true;
+    return false;
+}
+
 /* --lsn stands for --after-lsn and --until-lsn. */
 static bool read_range(const struct cli_call *call, struct inquiry *inquiry)
 {
     const char *text = call->values[OPTION_LSN];
-    if (!text) {
-        if (moment_is_latest(inquiry->after))
-            cli_misuse("say which writes: --lsn A, --lsn A-B, or --after with or without --until");
-        return !moment_is_latest(inquiry->after);
-    }
+    if (!text)
+        return check_range(inquiry->after, inquiry->request.until);
     const char *dash = strchr(text, '-');
     int64_t first, last;
     if (!read_lsn(slice_of(text, strcspn(text, "-")), &first) ||
