@@ -210,7 +210,8 @@ static void thousands_of_clients_cost_little_up_to_maxclients(void **state)
         clients[i] = node_connect(crowd->node);
         expect(clients[i], "PING", "PONG");
     }
-    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * KIB));
+    /* A new store fills its spare log segments meanwhile, from a buffer that counts while it lasts. */
+    WAIT_UNTIL(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * KIB));
     expect_newcomer(crowd->node, "error max number of clients reached");
     for (size_t i = 0; i < COUNT; i++)
         remote_close(clients[i]);
