@@ -192,8 +192,7 @@ void client_resume(struct client *client)
     client->active_at_ns = client->server->now_ns;
     if (client->state != CLIENT_LEAVING)
         client->state = CLIENT_ACTIVE;
-    client->input.delayed = client->input.readable || client_unrun_size(client) > 0;
-    if (!client->closed && (client->input.delayed || client->input.bytes.size > 0))
+    if (!client->closed && (client_has_unread_input(client) || client->input.bytes.size > 0))
         chain_append(&client->server->ready, &client->input.ready);
 }
 

@@ -49,8 +49,7 @@ struct client_input {
     size_t ahead_start;
     size_t ahead_when_woken;
     int64_t pouring_until_ns;
-    bool woken;   /* since it last blocked */
-    bool delayed; /* it has lain here while the client waited, so its sender may have gone since */
+    bool woken; /* since it last blocked */
 };
 
 /* multi.h */
@@ -178,6 +177,12 @@ bool client_needs_login(const struct client *client);
 static inline size_t client_ahead_size(const struct client *client)
 {
     return client->input.ahead.size - client->input.ahead_start;
+}
+
+/* Whether more may follow `input.bytes`. */
+static inline bool client_has_unread_input(const struct client *client)
+{
+    return client->input.readable || client_ahead_size(client) > 0;
 }
 
 /* The input that has been read and not run. */

@@ -206,11 +206,6 @@ static size_t run_input(struct intake *intake, struct client *client, struct sli
     return done;
 }
 
-static bool has_unread_input(const struct client *client)
-{
-    return client->input.readable || client_ahead_size(client) > 0;
-}
-
 static struct slice receive(struct intake *intake, struct client *client)
 {
     size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, intake->bytes, READ_SIZE)
@@ -246,7 +241,7 @@ void intake_serve(struct intake *intake, struct client *client)
     }
     drop_finished_input(input);
     struct slice fresh =
-        has_unread_input(client) && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
+        client_has_unread_input(client) && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
     if (fresh.size > 0 && input->bytes.size == 0) {
         size_t done = run_input(intake, client, fresh);
         if (done < fresh.size)
@@ -263,8 +258,6 @@ void intake_serve(struct intake *intake, struct client *client)
         return;
     }
     drop_finished_input(input);
-    if (input->backlog || has_unread_input(client))
+    if (input->backlog || client_has_unread_input(client))
         chain_append(&client->server->ready, &input->ready);
-    else if (input->bytes.size == 0)
-        input->delayed = false;
 }

@@ -115,12 +115,12 @@ static void make_wait(struct client *client, const struct request *request)
     chain_append(&client->server->jobs.waiting, &client->waiting.link);
 }
 
-/* A pop that has not waited is answered as any command is, since its client may have closed only its own
- * side of the connection. */
+/* A close cannot be told from a shutdown of the client's own side, so neither gets an element. The kernel
+ * need not be asked about a request that has just come, with nothing unread behind it. */
 static bool doubts_presence(struct client *client, const struct request *request)
 {
     if ((request->entry->command->flags & (BLOCKS | WRITES)) != (BLOCKS | WRITES) ||
-        (!client->suspended && !client->input.delayed))
+        (!client->suspended && !client->input.hung_up && !client_has_unread_input(client)))
         return false;
     enum presence presence = read_ahead_check(client);
     if (presence == CLIENT_GONE) {

@@ -206,7 +206,6 @@ static void note_client_events(struct server *server, struct client *client, uin
         return;
     client->input.readable = true;
     client->input.hung_up |= broken || (events & EPOLLRDHUP);
-    client->input.delayed |= broken;
     if (client->state == CLIENT_BLOCKED && client->input.hung_up)
         client_leave(client);
     else if (client->state == CLIENT_PARKED && broken)

@@ -137,13 +137,30 @@ static void a_pop_behind_another_wait_takes_nothing_for_one_who_has_gone(void **
     slow_disk_release(&disk);
     WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE - 1);
     expect(crowd->admin, "LRANGE q 0 -1", "[a]");
+}
 
-    /* One that has closed only its own side, and has not waited, gets its answer. */
+static void a_pop_that_arrives_with_its_close_takes_nothing(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "RPUSH q a", "1");
+    expect(crowd->admin, "ZADD z 1 a", "1");
+    WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE + 1);
     crowd_freeze(crowd);
-    post(crowd->clients[2], "BLPOP q 0");
+    post(crowd->clients[0], "BLPOP q 0");
+    crowd_hang_up(crowd, 0);
+    post(crowd->clients[1], "BZPOPMIN z 0");
+    send_more_and_close(crowd->clients[1]);
+    crowd->clients[1] = NULL;
+    crowd_thaw(crowd);
+    WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE - 1);
+    expect(crowd->admin, "EXISTS q z", "2");
+
+    /* Other commands are answered after a client has shut its own side, as netcat does. */
+    crowd_freeze(crowd);
+    post(crowd->clients[2], "LPOP q");
     assert_int_equal(shutdown(crowd->clients[2]->socket, SHUT_WR), 0);
     crowd_thaw(crowd);
-    expect_next(crowd->clients[2], "[q, a]");
+    expect_next(crowd->clients[2], "a");
 }
 
 static void a_pop_that_waits_for_the_log_takes_nothing_for_one_who_has_gone(void **state)
@@ -208,6 +225,7 @@ int main(void)
                                   crowd_teardown),
         cmocka_unit_test_teardown(a_pop_that_waits_for_the_log_takes_nothing_for_one_who_has_gone,
                                   crowd_teardown),
+        crowd_test(a_pop_that_arrives_with_its_close_takes_nothing),
         crowd_test(each_timeout_comes_and_none_early),
         crowd_test(another_client_can_end_the_wait),
     };
