@@ -33,12 +33,17 @@ static void reply_entry(struct call *call, const struct hashtable_entry *entry, 
     job_spend(call->job, HASH_ENTRY_WORK + work_of_bytes(entry->key.size + entry->value.size));
 }
 
-static void reply_entries(struct call *call, const struct value *hash, unsigned shown)
+/* `shuffle` may be NULL. */
+static void reply_entries(struct call *call, const struct value *hash, struct shuffle *shuffle,
+                          unsigned shown)
 {
     struct hash_iterator iterator;
     struct hashtable_entry entry;
-    for (hash_iterate(hash, &iterator); !call->reply->overflowed && hash_next(&iterator, &entry);)
+    for (hash_iterate(hash, &iterator); !call->reply->overflowed && hash_next(&iterator, &entry);) {
         reply_entry(call, &entry, shown);
+        if (shuffle)
+            shuffle_end_item(shuffle);
+    }
 }
 
 /* False if the handler has nothing more to do. */
@@ -144,7 +149,7 @@ static void reply_whole(struct call *call, unsigned shown)
     if (!read_hash(call, &hash) || call_defer(call, hash_work(&hash, hash_count(&hash))))
         return;
     (shown == (FIELDS | VALUES) ? reply_map : reply_array)(call->reply, hash_count(&hash));
-    reply_entries(call, &hash, shown);
+    reply_entries(call, &hash, NULL, shown);
 }
 
 static void hkeys(struct call *call)
@@ -253,7 +258,7 @@ static void reply_sample(struct call *call, const struct value *hash, int64_t wa
     bool nested = with_values && call->reply->resp3;
     unsigned shown = FIELDS | (with_values ? VALUES : 0) | (nested ? IN_PAIRS : 0);
     reply_array(call->reply, with_values && !nested ? 2 * count : count);
-    picks_reply(call, hash, wanted, reply_entry_at, shown);
+    picks_reply(call, hash, wanted, &(struct pick_writer){reply_entry_at, reply_entries}, shown);
 }
 
 static void hrandfield(struct call *call)

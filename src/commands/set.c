@@ -22,12 +22,17 @@ static void reply_member(struct call *call, struct slice member)
     job_spend(call->job, SET_PASS_WORK + work_of_bytes(member.size));
 }
 
-static void reply_members(struct call *call, const struct value *set)
+/* `shuffle` may be NULL. */
+static void reply_members(struct call *call, const struct value *set, struct shuffle *shuffle, unsigned shape)
 {
+    (void)shape;
     struct set_iterator iterator;
     struct set_entry entry;
-    for (set_iterate(&iterator, set); !call->reply->overflowed && set_next(&iterator, &entry);)
+    for (set_iterate(&iterator, set); !call->reply->overflowed && set_next(&iterator, &entry);) {
         reply_member(call, entry.member);
+        if (shuffle)
+            shuffle_end_item(shuffle);
+    }
 }
 
 static void sadd(struct call *call)
@@ -83,7 +88,7 @@ static void smembers(struct call *call)
     if (!read_set(call, &set) || call_defer(call, set_work(&set, set_count(&set))))
         return;
     reply_set(call->reply, set_count(&set));
-    reply_members(call, &set);
+    reply_members(call, &set, NULL, 0);
 }
 
 static void scan_member(void *context, struct slice member)
@@ -122,13 +127,15 @@ static void reply_member_at(struct call *call, const struct value *set, uint64_t
     job_spend(call->job, SET_LOOKUP_WORK);
 }
 
+static const struct pick_writer member_writer = {reply_member_at, reply_members};
+
 static void reply_picks(struct call *call, const struct value *set, int64_t wanted)
 {
     uint64_t count = picks_count(set, wanted);
     if (defer_picks(call, set, count) || !picks_afford(call, set, wanted))
         return;
     reply_array(call->reply, count);
-    picks_reply(call, set, wanted, reply_member_at, 0);
+    picks_reply(call, set, wanted, &member_writer, 0);
 }
 
 static void srandmember(struct call *call)
@@ -211,7 +218,7 @@ static void pop_many(struct call *call, const struct value *set, uint64_t wanted
         return;
     }
     reply_set(call->reply, size);
-    picks_reply(call, set, (int64_t)size, reply_member_at, 0);
+    picks_reply(call, set, (int64_t)size, &member_writer, 0);
     if (call_hand_over(call))
         engine_delete(call->transaction, call->args[0]);
 }

@@ -2,9 +2,9 @@
 #include "types/set_algebra.h"
 
 #include "base/memory.h"
-#include "base/work.h"
 #include "commands/call.h"
 #include "commands/result_size.h"
+#include "commands/shuffle.h"
 #include "engine/set_changes.h"
 #include "types/sample.h"
 
@@ -145,32 +145,11 @@ static void reply_all(struct call *call, struct set_algebra *algebra, uint64_t l
     reply_set_at(call->reply, mark, set_algebra_visit(algebra, limit, reply_member, call->reply));
 }
 
-/* The algebra gives members in its own order, so their replies wait here to be shuffled. */
-struct staging {
-    struct reply reply;
-    size_t *bounds; /* a member's reply lies between two neighbours */
-    size_t count;
-};
-
-static void stage_member(void *context, struct slice member)
+static void shuffle_member(void *context, struct slice member)
 {
-    struct staging *staging = context;
-    reply_bulk(&staging->reply, member);
-    staging->bounds[++staging->count] = reply_mark(&staging->reply);
-}
-
-static void reply_shuffled(struct call *call, const struct staging *staging)
-{
-    uint64_t *order =
-        sample_ranks(&call->transaction->space->random, staging->count, staging->count, call->job);
-    call->reply->overflowed |= staging->reply.overflowed;
-    reply_array(call->reply, staging->count);
-    for (size_t i = 0; i < staging->count && !call->reply->overflowed; i++) {
-        size_t start = staging->bounds[order[i]], size = staging->bounds[order[i] + 1] - start;
-        reply_raw(call->reply, slice_of(staging->reply.out->data + start, size));
-        job_spend(call->job, SET_LOOKUP_WORK + work_of_bytes(size));
-    }
-    memory_free(order);
+    struct shuffle *shuffle = context;
+    reply_bulk(&shuffle->reply, member);
+    shuffle_end_item(shuffle);
 }
 
 static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_t wanted)
@@ -178,18 +157,22 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
     uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT);
     size_t count = MIN(wanted, size);
     if (call_defer(call, count * SET_LOOKUP_WORK) ||
-        !call_afford(call, 0, count * (SAMPLE_SIZE_PER_RANK + sizeof(size_t))))
+        !call_afford(call, 0, count * (SAMPLE_SIZE_PER_RANK + sizeof(struct shuffle_item))))
         return;
-    struct buffer bytes = {0};
-    struct staging staging = {
-        .reply = {.out = &bytes, .limit = MIN(call->reply->limit, call_memory_left(call).total / 2)},
-        .bounds = memory_zeroed(count + 1, sizeof *staging.bounds)};
-    uint64_t *ranks = sample_ranks_ascending(&call->transaction->space->random, size, count, call->job);
-    set_algebra_visit_ranks(algebra, ranks, count, stage_member, &staging);
-    memory_free(ranks);
-    reply_shuffled(call, &staging);
-    memory_free(staging.bounds);
-    buffer_free(&bytes);
+    struct shuffle shuffle;
+    shuffle_begin(&shuffle, call, count);
+    if (count == size) {
+        set_algebra_visit(algebra, count, shuffle_member, &shuffle);
+    } else {
+        uint64_t *ranks = sample_ranks_ascending(&call->transaction->space->random, size, count, call->job);
+        set_algebra_visit_ranks(algebra, ranks, count, shuffle_member, &shuffle);
+        memory_free(ranks);
+    }
+    call->reply->overflowed |= shuffle.reply.overflowed;
+    reply_array(call->reply, count);
+    if (!call->reply->overflowed)
+        shuffle_reply(&shuffle, count);
+    shuffle_free(&shuffle);
 }
 
 static void answer_members(struct call *call, const struct request *request)

@@ -176,13 +176,25 @@ static void reply_entry_at(struct call *call, const struct value *zset, uint64_t
     job_spend(call->job, LOOKUP_WORK);
 }
 
+static void reply_entries(struct call *call, const struct value *zset, struct shuffle *shuffle,
+                          unsigned shape)
+{
+    struct zset_iterator iterator;
+    struct zset_entry entry;
+    zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
+    while (!call->reply->overflowed && zset_next(&iterator, &entry)) {
+        reply_zset_entry(call, entry, shape);
+        shuffle_end_item(shuffle);
+    }
+}
+
 static void reply_sample(struct call *call, const struct value *zset, int64_t wanted, enum entry_shape shape)
 {
     uint64_t count = picks_count(zset, wanted);
     if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)) || !picks_afford(call, zset, wanted))
         return;
     reply_zset_header(call, count, shape);
-    picks_reply(call, zset, wanted, reply_entry_at, shape);
+    picks_reply(call, zset, wanted, &(struct pick_writer){reply_entry_at, reply_entries}, shape);
 }
 
 static void zrandmember(struct call *call)

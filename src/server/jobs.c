@@ -15,6 +15,7 @@ struct task {
     struct transaction *transaction;
     struct buffer out;
     struct reply reply;
+    size_t reply_limit; /* as it was at the start */
     uint64_t lsn;
     int64_t duration_ns;
     struct call call;
@@ -226,6 +227,7 @@ void jobs_start(struct client *client, const struct request *request)
     task->reply = client->reply;
     task->reply.out = &task->out;
     task->reply.limit -= MIN(task->reply.limit, client->output.tail.size);
+    task->reply_limit = task->reply.limit;
     task->job = job_create(run_task, task);
     task->transaction = transaction_create(server->engine);
     transaction_begin(task->transaction, client->database, server_wall_ms(server));
@@ -292,9 +294,9 @@ uint64_t jobs_promised_memory(const struct server *server)
 /* Returns whether the job has ended. */
 static bool run_slice(struct server *server, struct task *task)
 {
-    /* Other replies have grown meanwhile. That of a write may be the only copy of what it has taken. */
+    /* Memory comes and goes meanwhile. But the reply of a write may be the only copy of what it has taken. */
     if (!(task->client->suspended->entry->command->flags & WRITES))
-        task->reply.limit = MIN(task->reply.limit, task->out.size + memory_guard_buffer_room(server));
+        task->reply.limit = MIN(task->reply_limit, task->out.size + memory_guard_buffer_room(server));
     size_t before = memory_used();
     bool ended = job_run(task->job, JOB_SLICE_NS);
     size_t after = memory_used();

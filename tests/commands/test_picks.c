@@ -84,6 +84,31 @@ static void every_member_is_as_likely_to_win_each_prize(void **state)
     workbench_close(&bench);
 }
 
+static void a_pick_of_most_members_has_each_once_with_its_value(void **state)
+{
+    (void)state;
+    static const char *const picks[] = {"HRANDFIELD h %d WITHVALUES", "ZRANDMEMBER z %d WITHSCORES"};
+    struct workbench bench;
+    workbench_open(&bench);
+    for (int i = 0; i < MANY; i++) {
+        workbench_run(&bench, 0, "HSET h m%03d 1%03d", i, i);
+        workbench_run(&bench, 0, "ZADD z 1%03d m%03d", i, i);
+    }
+    for (size_t i = 0; i < 2 * COUNT_OF(picks); i++) {
+        int count = i % 2 ? MANY : MANY - 100;
+        const char *reply = workbench_run(&bench, 0, picks[i / 2], count);
+        bool seen[MANY] = {0};
+        while (count-- > 0) {
+            size_t member = next_winner(&reply);
+            assert_int_equal(next_winner(&reply), member);
+            assert_false(seen[member]);
+            seen[member] = true;
+        }
+        assert_string_equal(reply, "\r\n");
+    }
+    workbench_close(&bench);
+}
+
 static void a_random_key_is_fair_however_many_have_expired(void **state)
 {
     (void)state;
@@ -110,6 +135,7 @@ static void a_random_key_is_fair_however_many_have_expired(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_member_is_as_likely_to_win_each_prize),
+                                       cmocka_unit_test(a_pick_of_most_members_has_each_once_with_its_value),
                                        cmocka_unit_test(a_random_key_is_fair_however_many_have_expired)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

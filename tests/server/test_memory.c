@@ -170,6 +170,21 @@ static void no_request_reply_or_script_takes_the_process_down(void **state)
     served_finish(served);
 }
 
+/* The members would not fit twice, as they do when they are shuffled. */
+static void a_whole_set_is_picked_with_little_memory(void **state)
+{
+    (void)state;
+    struct served served = start_limited(SMALL_DATA_SEGMENT, "");
+    size_t count = 0;
+    for (; (int64_t)(count * 90 * KIB) < info_integer(served.client, "memory_room"); count++)
+        assert_true(write_noise(served.client, "SADD", 0, 100 * KIB));
+    expect(served.client, "SAVE", "OK");
+    assert_int_equal(ask(served.client, "SRANDMEMBER 0 1000")->count, count);
+    assert_int_equal(ask(served.client, "SPOP 0 1000")->count, count);
+    expect(served.client, "EXISTS 0", "0");
+    served_finish(served);
+}
+
 static void the_default_is_told_as_a_number_and_not_written_down(void **state)
 {
     (void)state;
@@ -225,6 +240,7 @@ int main(void)
         cmocka_unit_test(room_is_kept_for_the_snapshot_of_a_long_member),
         cmocka_unit_test(one_command_cannot_go_far_past_maxmemory),
         cmocka_unit_test(no_request_reply_or_script_takes_the_process_down),
+        cmocka_unit_test(a_whole_set_is_picked_with_little_memory),
         cmocka_unit_test(the_default_is_told_as_a_number_and_not_written_down),
         cmocka_unit_test(a_replica_stops_following_when_it_has_no_more_memory),
     };
