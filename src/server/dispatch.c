@@ -149,11 +149,12 @@ void dispatch_from_script(struct call *outer, const struct request *request, str
     transaction_release_unused(outer->transaction, mark);
 }
 
-void dispatch_from_multi(struct call *outer, const struct request *request)
+void dispatch_from_multi(struct call *outer, const struct request *request, bool follows_read)
 {
     size_t mark = reply_mark(outer->reply);
     bool fitted = !outer->reply->overflowed;
-    run_nested(outer, request, outer->reply, false);
+    if (handover_admit(outer->client, request->entry->command->flags, follows_read))
+        run_nested(outer, request, outer->reply, false);
     if (fitted)
         handover_contain(outer->client, mark);
 }

@@ -16,8 +16,9 @@ void dispatch_retry(struct client *client);
  * database of both the transaction and the client: the caller puts them back. */
 void dispatch_from_script(struct call *outer, const struct request *request, struct reply *reply);
 
-/* Runs a command of a MULTI block, for which the block has made all checks. */
-void dispatch_from_multi(struct call *outer, const struct request *request);
+/* Runs a command of a MULTI block, for which the block has made all checks. `follows_read` says that an
+ * earlier one was no plain write. */
+void dispatch_from_multi(struct call *outer, const struct request *request, bool follows_read);
 
 /* Runs a request in a transaction that has begun; a write is first checked and given room in the log. */
 void dispatch_call(struct call *call, const struct request *request);

@@ -40,9 +40,21 @@ void handover_force(struct client *client, struct slice result)
     reply_raw(reply, result);
 }
 
+bool handover_admit(struct client *client, unsigned flags, bool follows_read)
+{
+    struct client_handover *own = &client->handover;
+    bool is_refused = own->passed_limit && (flags & ONLY_REMOVES);
+    own->promised |= is_refused || (follows_read && (flags & (WRITES | MAY_WRITE)));
+    if (is_refused)
+        reply_error(&client->reply, "ERR nothing was removed, as an earlier reply was too large to be sent");
+    return !is_refused;
+}
+
 void handover_contain(struct client *client, size_t mark)
 {
     struct reply *reply = &client->reply;
+    if (reply->out->size - mark > SHORT_REPLY_SIZE && !client_budget_allows(client, 0))
+        reply->overflowed = client->handover.passed_budget = true;
     if (reply->overflowed) {
         client->handover.passed_limit = true;
         reply->overflowed = false;

@@ -22,9 +22,13 @@ bool handover_accept(struct reply *reply);
 
 /* Whether a script may take anything: its result can still be sent. */
 bool handover_is_open(const struct client *client);
-/* For a script that has taken something: writes its result whatever the limit. */
+/* For a script that has written, and so may have removed what it read: writes its result whatever the limit.
+ */
 void handover_force(struct client *client, struct slice result);
 
+/* Call before each command of a MULTI block, with its flags. A block may read a key and then remove it, so
+ * once a reply has been left out, a removal gets an error and must not run. */
+MUST_USE bool handover_admit(struct client *client, unsigned flags, bool follows_read);
 /* Call after each command of a MULTI block, whose reply began at `mark` within the limit. If it did not fit,
  * an error takes its place, so that the replies around it can still be sent. */
 void handover_contain(struct client *client, size_t mark);

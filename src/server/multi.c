@@ -113,6 +113,17 @@ static void multi_command(struct call *call)
     reply_ok(call->reply);
 }
 
+static void run_queue(struct call *call)
+{
+    const struct client_multi *multi = &call->client->multi;
+    reply_array(call->reply, multi->count);
+    bool has_read = false;
+    for (size_t i = 0; i < multi->count; i++) {
+        dispatch_from_multi(call, multi->queue[i], has_read);
+        has_read |= !(multi->queue[i]->entry->command->flags & WRITES);
+    }
+}
+
 static void exec_command(struct call *call)
 {
     struct client *client = call->client;
@@ -133,9 +144,7 @@ static void exec_command(struct call *call)
         reply_null_array(call->reply);
     } else if (call_check(call, transaction_reserve(call->transaction, multi->log_size, !multi->grows))) {
         unwatch_all(client);
-        reply_array(call->reply, multi->count);
-        for (size_t i = 0; i < multi->count; i++)
-            dispatch_from_multi(call, multi->queue[i]);
+        run_queue(call);
     }
     multi_discard(client);
 }

@@ -127,11 +127,57 @@ static void a_transaction_gets_all_that_it_took(void **state)
     assert_int_equal(replies->count, COUNT_OF(block));
     assert_string_equal(replies->items[0].text.data, "first");
     assert_int_equal(replies->items[1].kind, RESPONSE_ERROR);
-    assert_string_equal(replies->items[2].text.data, "last");
+    assert_int_equal(replies->items[2].kind, RESPONSE_ERROR);
     assert_int_equal(replies->items[3].kind, RESPONSE_ERROR);
     assert_int_equal(replies->items[4].integer, 1);
     expect_closed(client);
-    expect(crowd->admin, "LLEN k", "1");
+    expect(crowd->admin, "LLEN k", "2");
+}
+
+/* Returns the reply to EXEC. `next` is sent along with it. */
+static const struct response *read_and_remove(struct crowd *crowd, const char *read, const char *remove,
+                                              const char *next)
+{
+    struct remote *client = fresh_client(crowd);
+    expect(client, "MULTI", "OK");
+    expect(client, read, "QUEUED");
+    expect(client, remove, "QUEUED");
+    remote_queue_line(client, "EXEC");
+    post(client, next);
+    return next_response(client);
+}
+
+static void a_transaction_removes_only_what_it_can_return(void **state)
+{
+    struct crowd *crowd = *state;
+    static const char *const blocks[][3] = {
+        {"RPUSH k <bytes 3000000>", "LRANGE k 0 -1", "DEL k"},
+        {"RPUSH k <bytes 3000000>", "LRANGE k 0 9", "LTRIM k 10 -1"},
+        {"ZADD k 1 <bytes 3000000>", "ZRANGEBYSCORE k 0 5", "ZREMRANGEBYSCORE k 0 5"},
+    };
+    expect(crowd->admin, "CLIENT NO-EVICT ON", "OK");
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        expect(crowd->admin, blocks[i][0], "1");
+        const struct response *replies = read_and_remove(crowd, blocks[i][1], blocks[i][2], "PING");
+        assert_contains(response_text(&replies->items[0]), "too large");
+        assert_contains(response_text(&replies->items[1]), "nothing was removed");
+        expect_closed(crowd->clients[0]);
+        expect(crowd->admin, "DEL k", "1");
+    }
+}
+
+static void what_was_read_and_removed_outlasts_a_later_reply(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "MSET k only large " LARGE, "OK");
+    assert_string_equal(read_and_remove(crowd, "GET k", "SET k new", "GET large")->items[0].text.data,
+                        "only");
+    expect_closed(crowd->clients[0]);
+
+    struct remote *client = fresh_client(crowd);
+    post(client, "EVAL \"local v = redis.call('GET', 'large') redis.call('DEL', 'large') return v\" 0");
+    assert_int_equal(next_response(client)->text.size, LARGE_SIZE);
+    expect_closed(client);
 }
 
 static void a_script_gets_and_gives_all_that_it_took(void **state)
@@ -169,6 +215,9 @@ int main(void)
         crowd_test_with(a_reply_that_does_not_fit_takes_nothing, SMALL_LIMIT),
         crowd_test_with(a_pipeline_gets_all_that_it_took, SMALL_LIMIT),
         crowd_test_with(a_transaction_gets_all_that_it_took, SMALL_LIMIT),
+        crowd_test_with(a_transaction_removes_only_what_it_can_return, SMALL_LIMIT),
+        crowd_test_with(a_transaction_removes_only_what_it_can_return, "--maxmemory-clients 2mb"),
+        crowd_test_with(what_was_read_and_removed_outlasts_a_later_reply, SMALL_LIMIT),
         crowd_test_with(a_script_gets_and_gives_all_that_it_took, SMALL_LIMIT),
         crowd_test_with(a_reply_past_all_clients_memory_takes_nothing, "--maxmemory-clients 2mb"),
     };

@@ -227,7 +227,7 @@ static void reply_result(struct scripting *scripting, int outcome)
                     scripting->run.digest);
     else if (outcome == 0 && scripting->run.killed)
         reply_error(reply, "ERR %s script: %s", killed_message, scripting->run.digest);
-    else if (scripting->run.has_taken)
+    else if (scripting->run.has_written)
         handover_force(scripting->run.call->client, buffer_slice(&scripting->scratch));
     else
         reply_raw(reply, buffer_slice(&scripting->scratch));

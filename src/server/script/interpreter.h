@@ -27,7 +27,6 @@ struct script_run {
     bool read_only;
     bool resp3; /* what redis.setresp chose */
     bool has_written;
-    bool has_taken; /* a command has removed what it returned, so the result may be the only copy */
     bool overran;
     bool killed;
     bool json_configured; /* cjson's settings must be put back */

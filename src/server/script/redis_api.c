@@ -117,7 +117,6 @@ static bool accept_reply(struct reply *reply)
     struct script_run *run = &scripting_of(lua)->run;
     if (!handover_is_open(run->call->client) || lua_cpcall(lua, keep_converted, NULL) != 0)
         return false;
-    run->has_taken = true;
     reply->context = NULL; /* which tells run_command */
     return true;
 }
