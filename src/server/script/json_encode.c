@@ -21,16 +21,18 @@ enum invalid_numbers {
 
 struct encoder {
     lua_State *lua;
+    struct buffer *out; /* the scratch buffer */
     int depth_limit;
     int precision;
     enum invalid_numbers invalid_numbers;
     bool sparse_as_object;
 };
 
-static void put(const struct encoder *encoder, struct slice text)
+static inline void put(const struct encoder *encoder, struct slice text)
 {
-    interpreter_check_scratch(encoder->lua, text.size);
-    buffer_append(&scripting_of(encoder->lua)->scratch, text);
+    if (text.size >= encoder->out->capacity - encoder->out->size)
+        interpreter_check_scratch(encoder->lua, text.size);
+    buffer_append(encoder->out, text);
 }
 
 static void refuse(const struct encoder *encoder, int index, const char *why)
@@ -87,7 +89,7 @@ static int array_length(const struct encoder *encoder)
     double length = 0, count = 0;
     for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1), count++) {
         double key = lua_type(lua, -2) == LUA_TNUMBER ? lua_tonumber(lua, -2) : 0;
-        if (key < 1 || key >= INT_MAX || key != trunc(key)) {
+        if (key < 1 || key > INT_MAX || key != trunc(key)) {
             lua_pop(lua, 2);
             return 0;
         }
@@ -188,10 +190,13 @@ static void read_settings(struct encoder *encoder)
 int json_encode(lua_State *lua)
 {
     luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
-    struct encoder encoder = {.lua = lua, .depth_limit = JSON_DEPTH_LIMIT, .precision = DEFAULT_PRECISION};
+    struct encoder encoder = {.lua = lua,
+                              .out = &scripting_of(lua)->scratch,
+                              .depth_limit = JSON_DEPTH_LIMIT,
+                              .precision = DEFAULT_PRECISION};
     if (scripting_of(lua)->run.json_configured)
         read_settings(&encoder);
-    scripting_of(lua)->scratch.size = 0;
+    encoder.out->size = 0;
     put_and_pop(&encoder, 1);
     interpreter_push_scratch(lua);
     return 1;
