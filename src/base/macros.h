@@ -7,6 +7,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define MUST_USE __attribute__((warn_unused_result))
+/* For the rare branch of a hot function, which then saves no registers for it. */
+#define NOT_INLINED __attribute__((noinline))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define KIB ((size_t)1024)

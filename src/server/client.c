@@ -196,18 +196,27 @@ void client_resume(struct client *client)
         chain_append(&client->server->ready, &client->input.ready);
 }
 
-uint64_t client_reply_begin(struct client *client)
+static inline uint64_t begin_reply_within(struct client *client, size_t room)
 {
     const struct output *output = &client->output;
     uint64_t hard = client_output_limit(client)->hard;
     uint64_t last_position = hard && hard <= INT64_MAX ? output->sent_position + hard : INT64_MAX;
-    struct server *server = client->server;
-    size_t room = server->memory.ample_room && server->jobs.running.count == 0
-                      ? server->memory.ample_room
-                      : memory_guard_buffer_room(server);
     client->reply.limit =
         MIN(last_position - MIN(last_position, output->tail_position), output->tail.size + room);
     return output_end(output);
+}
+
+NOT_INLINED static uint64_t begin_reply_in_scarce_memory(struct client *client)
+{
+    return begin_reply_within(client, memory_guard_buffer_room(client->server));
+}
+
+uint64_t client_reply_begin(struct client *client)
+{
+    const struct server *server = client->server;
+    if (!server->memory.ample_room || server->jobs.running.count > 0)
+        return begin_reply_in_scarce_memory(client);
+    return begin_reply_within(client, server->memory.ample_room);
 }
 
 void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
@@ -235,7 +244,7 @@ bool client_can_hold(struct client *client, size_t size)
     return !client->closed;
 }
 
-void client_answer(struct client *client, uint64_t position, uint64_t lsn)
+NOT_INLINED static void answer_with_care(struct client *client, uint64_t position, uint64_t lsn)
 {
     if (client->reply_mode != REPLIES_ON) {
         const struct command_entry *entry = client->last_command;
@@ -253,6 +262,14 @@ void client_answer(struct client *client, uint64_t position, uint64_t lsn)
     /* A command may answer another client, as CLIENT UNBLOCK does, before its own transaction has ended. */
     if (client->server->outbox.count > 0 && !client->server->running)
         outbox_deliver(client->server, MAX(lsn, output_awaited_lsn(&client->output)));
+}
+
+void client_answer(struct client *client, uint64_t position, uint64_t lsn)
+{
+    bool is_plain = client->reply_mode == REPLIES_ON && !client->reply.overflowed &&
+                    !client->handover.promised && !client->handover.passed_limit &&
+                    client->server->outbox.count == 0;
+    (is_plain ? client_reply_end : answer_with_care)(client, position, lsn);
 }
 
 /* Returns whether the socket took everything. */

@@ -109,7 +109,8 @@ static bool admit_write(struct call *call, const struct request *request)
         reply_error(call->reply, "%s", refusal);
         return false;
     }
-    if (!only_removes && !call_has_memory(call, dispatch_memory_size(request), request->size)) {
+    if (!only_removes && request->size > TRIVIAL_SIZE &&
+        !call_has_memory(call, dispatch_memory_size(request), request->size)) {
         reply_error(call->reply, OUT_OF_MEMORY);
         return false;
     }
@@ -261,7 +262,7 @@ static void describe_unknown(const struct server *server, const struct request *
 static const char *refusal_for_staleness(const struct client *client, unsigned flags)
 {
     const struct server *server = client->server;
-    if (!replication_may_refuse_reads(server->replication))
+    if (!role_is_replica(&server->replication->role))
         return NULL;
     bool reads = flags & RUNS_QUEUE ? client->multi.needs_fresh_data && !(client->multi.flags & WRITES)
                                     : !runs_while_stale(flags) && !(flags & WRITES);

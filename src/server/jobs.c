@@ -118,10 +118,9 @@ static void make_wait(struct client *client, const struct request *request)
 
 /* A close cannot be told from a shutdown of the client's own side, so neither gets an element. The kernel
  * need not be asked about a request that has just come, with nothing unread behind it. */
-static bool doubts_presence(struct client *client, const struct request *request)
+NOT_INLINED static bool doubts_presence(struct client *client, const struct request *request)
 {
-    if ((request->entry->command->flags & (BLOCKS | WRITES)) != (BLOCKS | WRITES) ||
-        (!client->suspended && !client->input.hung_up && !client_has_unread_input(client)))
+    if (!client->suspended && !client->input.hung_up && !client_has_unread_input(client))
         return false;
     enum presence presence = read_ahead_check(client);
     if (presence == CLIENT_GONE) {
@@ -170,7 +169,8 @@ static void check_expiry(struct walk *walk, unsigned database, const struct slic
 
 bool jobs_intercept(struct client *client, const struct request *request)
 {
-    if (doubts_presence(client, request) || hold_back(client, request))
+    bool may_wait_to_pop = (request->entry->command->flags & (BLOCKS | WRITES)) == (BLOCKS | WRITES);
+    if ((may_wait_to_pop && doubts_presence(client, request)) || hold_back(client, request))
         return true;
     /* Scripts, EXEC and WATCH work on the client itself, and cannot be jobs. */
     if (!engine_has_member_deadlines(client->server->engine) ||

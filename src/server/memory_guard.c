@@ -139,8 +139,13 @@ uint64_t memory_guard_capacity(const struct server *server)
 
 bool memory_guard_is_full(struct server *server)
 {
-    uint64_t limit = server->memory.limit;
-    return limit > 0 && (memory_used() > limit || memory_guard_room(server, MEMORY_FOR_SMALL_WRITES) < 0);
+    const struct memory_guard *guard = &server->memory;
+    size_t used = memory_used();
+    if (guard->limit == 0 || used > guard->limit)
+        return guard->limit > 0;
+    bool is_ample =
+        guard->ample_room && used < guard->measured_used + MEASURING_STEP && server->jobs.running.count == 0;
+    return !is_ample && memory_guard_room(server, MEMORY_FOR_SMALL_WRITES) < 0;
 }
 
 struct growth memory_guard_left(const struct call *call)

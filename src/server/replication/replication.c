@@ -86,11 +86,6 @@ static bool is_emptied(const struct replication *replication)
     return role_is_replica(role) && role->replicated && role->lineage.count == 0;
 }
 
-bool replication_may_refuse_reads(const struct replication *replication)
-{
-    return !replication->server->settings.serves_stale_data || is_emptied(replication);
-}
-
 const char *replication_read_refusal(const struct replication *replication)
 {
     if (is_emptied(replication))

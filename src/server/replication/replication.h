@@ -75,9 +75,8 @@ size_t replication_hang_up(struct replication *replication, bool on_primary);
 
 /* The error for any write in this role and with these replicas, or NULL. */
 const char *replication_write_refusal(const struct replication *replication);
-/* The error for a read on a replica whose link is down, or NULL. There is one only if the first says so: if
- * `replica-serve-stale-data` asks for it, or the replica has dropped its data. */
-bool replication_may_refuse_reads(const struct replication *replication);
+/* The error for a read, or NULL. A replica has one if it has dropped its data, or if its link is down and
+ * `replica-serve-stale-data` is off. */
 const char *replication_read_refusal(const struct replication *replication);
 bool replication_is_replica(const struct replication *replication);
 /* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */
