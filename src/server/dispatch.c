@@ -154,7 +154,13 @@ void dispatch_from_multi(struct call *outer, const struct request *request, bool
 {
     size_t mark = reply_mark(outer->reply);
     bool fitted = !outer->reply->overflowed;
-    if (handover_admit(outer->client, request->entry->command->flags, follows_read))
+    unsigned flags = request->entry->command->flags;
+    /* EXEC went by the size of the arguments, which says nothing of what many small copies add up to. A
+     * block that it judged rightly never gets this far into the margin. */
+    if ((flags & (WRITES | ONLY_REMOVES)) == WRITES &&
+        memory_guard_room(outer->client->server, MEMORY_FOR_BUFFERS) < 0)
+        reply_error(outer->reply, OUT_OF_MEMORY);
+    else if (handover_admit(outer->client, flags, follows_read))
         run_nested(outer, request, outer->reply, false);
     if (fitted)
         handover_contain(outer->client, mark);

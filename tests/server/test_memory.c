@@ -170,6 +170,24 @@ static void no_request_reply_or_script_takes_the_process_down(void **state)
     served_finish(served);
 }
 
+static void many_small_copies_in_one_block_do_not_take_the_process_down(void **state)
+{
+    (void)state;
+    enum {
+        COPIES = 4000
+    };
+    struct served served = start_limited(SMALL_DATA_SEGMENT, "");
+    assert_true(write_noise(served.client, "RPUSH", 0, 40 * KIB));
+    expect(served.client, "MULTI", "OK");
+    for (int i = 1; i <= COPIES; i++)
+        expect(served.client, test_format("COPY 0 %d", i), "QUEUED");
+    const struct response *replies = ask(served.client, "EXEC");
+    assert_false(was_refused(&replies->items[0]));
+    assert_true(was_refused(&replies->items[COPIES - 1]));
+    expect_saves_and_restarts(&served);
+    served_finish(served);
+}
+
 /* The members would not fit twice, as they do when they are shuffled. */
 static void a_whole_set_is_picked_with_little_memory(void **state)
 {
@@ -240,6 +258,7 @@ int main(void)
         cmocka_unit_test(room_is_kept_for_the_snapshot_of_a_long_member),
         cmocka_unit_test(one_command_cannot_go_far_past_maxmemory),
         cmocka_unit_test(no_request_reply_or_script_takes_the_process_down),
+        cmocka_unit_test(many_small_copies_in_one_block_do_not_take_the_process_down),
         cmocka_unit_test(a_whole_set_is_picked_with_little_memory),
         cmocka_unit_test(the_default_is_told_as_a_number_and_not_written_down),
         cmocka_unit_test(a_replica_stops_following_when_it_has_no_more_memory),
