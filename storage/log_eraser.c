@@ -4,6 +4,8 @@
 #include "storage/data_directory.h"
 #include "storage/names.h"
 
+#include <stdlib.h>
+
 /* For a new file's name and its last, partly used block. */
 #define FILE_OVERHEAD (64 * KIB)
 
@@ -30,6 +32,21 @@ struct eraser {
     struct buffer unpacked;
     struct codec codec;
 };
+
+void erasures_add(struct erasures *list, const struct log_record *record, struct slice bytes)
+{
+    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof *list->items);
+    list->items[list->count++] =
+        (struct erasure){record->lsn, (uint32_t)(bytes.data - record->bytes.data), (uint32_t)bytes.size};
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct erasure *a = left, *b = right;
+    if (a->lsn != b->lsn)
+        return a->lsn < b->lsn ? -1 : 1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
 
 /* `bytes` are those of the record from `offset` on. */
 static void erase(struct eraser *eraser, uint64_t lsn, uint64_t offset, uint8_t *bytes, size_t size)
@@ -171,11 +188,13 @@ static enum status make_passes(struct eraser *eraser, uint64_t available, struct
     return status;
 }
 
-enum status log_erase(const struct source *source, const struct erasure *erasures, size_t count,
-                      uint64_t wanted, struct error *error)
+enum status log_erase(const struct source *source, struct erasures *erasures, uint64_t wanted,
+                      struct error *error)
 {
-    struct eraser eraser = {source, generation_at(&source->generations, MOMENT_LATEST), erasures, count,
-                            .wanted = wanted};
+    if (erasures->count > 0)
+        qsort(erasures->items, erasures->count, sizeof *erasures->items, compare_places);
+    struct eraser eraser = {source, generation_at(&source->generations, MOMENT_LATEST), erasures->items,
+                            erasures->count, .wanted = wanted};
     uint64_t available = 0;
     enum status status = folder_space(&source->folder, &available, error);
     for (int round = 0; round < 2 && status == STATUS_OK; round++) {

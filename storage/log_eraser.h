@@ -1,8 +1,8 @@
 /* Makes room on a disk that the log has filled so far that the snapshot which would replace it does not fit.
  *
- * Values that later records overwrite are replaced by zeros, which compress to nothing, one segment at a
- * time. Every record stays, so after any crash the log still leads to the same data. The moments on the way
- * there are no longer true, and readers refuse them. */
+ * Values and changes that later records overwrite are replaced by zeros, which compress to nothing, one
+ * segment at a time. Every record stays, so after any crash the log still leads to the same data. The moments
+ * on the way there are no longer true, and readers refuse them. */
 #pragma once
 
 #include "storage/source.h"
@@ -14,8 +14,18 @@ struct erasure {
     uint32_t size;
 };
 
-/* For the holder of the directory, with the store closed. The erasures are in the log's order, after the
- * source's newest generation. It stops once `wanted` bytes are free, and returns STATUS_NO_SPACE, with
+/* All zeros is an empty list. Its owner frees `items`. */
+struct erasures {
+    struct erasure *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* `bytes` lie within the record. */
+void erasures_add(struct erasures *list, const struct log_record *record, struct slice bytes);
+
+/* For the holder of the directory, with the store closed. The erasures are after the source's newest
+ * generation, and get sorted. It stops once `wanted` bytes are free, and returns STATUS_NO_SPACE, with
  * nothing changed, if it could not get there. */
-MUST_USE enum status log_erase(const struct source *source, const struct erasure *erasures, size_t count,
-                               uint64_t wanted, struct error *error);
+MUST_USE enum status log_erase(const struct source *source, struct erasures *erasures, uint64_t wanted,
+                               struct error *error);

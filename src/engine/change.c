@@ -1,6 +1,20 @@
 #include "engine/change.h"
 
+#include "engine/state.h"
+#include "storage/source.h"
+
 #include <math.h>
+
+static enum status replay_erased(struct transaction *transaction, struct change *change)
+{
+    (void)change;
+    transaction->engine->replayed_erased = true;
+    return STATUS_OK;
+}
+
+/* It is no op, as nothing ever logs it. */
+static const struct change_kind erased = {
+    "erased", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_erased};
 
 const struct change_kind *change_kind_of(uint8_t op)
 {
@@ -33,6 +47,14 @@ static void skip_fields(struct reader *fields, const char *letters)
 
 bool change_next(struct reader *record, struct change *change)
 {
+    size_t zeros = 0;
+    while (zeros < record->rest.size && record->rest.data[zeros] == 0)
+        zeros++;
+    if (zeros > 0) {
+        struct slice nothing = slice_of(read_bytes(record, zeros).data, 0);
+        *change = (struct change){&erased, .key = nothing, .fields = reader_of(nothing)};
+        return true;
+    }
     change->op = read_u8(record);
     change->database = read_u8(record);
     change->key = read_sized(record);
@@ -45,6 +67,24 @@ bool change_next(struct reader *record, struct change *change)
     while (fields.rest.size && *change->kind->repeated)
         skip_fields(&fields, change->kind->repeated);
     return reader_finished(&fields);
+}
+
+enum value_type change_value_type(const struct change *change)
+{
+    switch (change->op - change->op % CHANGE_FAMILY_SIZE) {
+    case CHANGE_BASE_STRING:
+        return VALUE_STRING;
+    case CHANGE_BASE_LIST:
+        return VALUE_LIST;
+    case CHANGE_BASE_SET:
+        return VALUE_SET;
+    case CHANGE_BASE_ZSET:
+        return VALUE_ZSET;
+    case CHANGE_BASE_HASH:
+        return VALUE_HASH;
+    default:
+        return VALUE_NONE;
+    }
 }
 
 struct slice change_bytes(struct change *change)
@@ -62,6 +102,17 @@ double change_double(struct change *change)
     return read_double(&change->fields);
 }
 
+struct slice change_skip(struct change *change, char letter)
+{
+    if (letter == 'b' || letter == 'k')
+        return change_bytes(change);
+    if (letter == 'd')
+        change_double(change);
+    else
+        change_integer(change);
+    return (struct slice){0};
+}
+
 struct slice *change_all_bytes(struct transaction *transaction, struct change *change, size_t *count)
 {
     *count = 0;
@@ -71,4 +122,35 @@ struct slice *change_all_bytes(struct transaction *transaction, struct change *c
     for (size_t i = 0; i < *count; i++)
         all[i] = change_bytes(change);
     return all;
+}
+
+static enum status visit_record(struct change_place place, stored_change_visitor *visit, void *context,
+                                struct error *error)
+{
+    enum status status = STATUS_OK;
+    for (struct reader reader = reader_of(place.record->bytes); reader.rest.size && status == STATUS_OK;) {
+        struct slice rest = reader.rest;
+        struct change change;
+        if (!change_next(&reader, &change))
+            return error_set(error, STATUS_DAMAGED, "a change is malformed");
+        place.bytes = slice_of(rest.data, rest.size - reader.rest.size);
+        status = visit(context, &change, place, error);
+    }
+    return status;
+}
+
+enum status change_visit_log(const struct source *source, stored_change_visitor *visit, void *context,
+                             struct error *error)
+{
+    struct log_reader reader;
+    struct log_record record;
+    enum status status =
+        source_read_whole_log(source, generation_at(&source->generations, MOMENT_LATEST), &reader, error);
+    while (status == STATUS_OK && (status = log_reader_next(&reader, &record, error)) == STATUS_OK) {
+        bool spans_segments = record.place.segment != reader.segment.header.number;
+        status = visit_record((struct change_place){&record, .spans_segments = spans_segments}, visit,
+                              context, error);
+    }
+    log_reader_close(&reader);
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }

@@ -2,11 +2,14 @@
  *
  *     op (1 byte), database (1), key (varint size, bytes), size of the fields (4), fields
  *
- * and each op's row below says which fields it has. */
+ * and each op's row below says which fields it has. A run of zeros stands for changes that were erased. */
 #pragma once
 
 #include "base/bytes.h"
 #include "engine/transaction.h"
+
+struct log_record;
+struct source;
 
 /* Each family numbers its ops from its own base. The numbers are stored on disk. */
 enum {
@@ -36,6 +39,13 @@ enum value_use {
     VALUES_STORED,   /* the same, and the last `b` of its head or of each repetition is one that it stores */
 };
 
+/* What a change makes of the earlier changes to its key. */
+enum key_use {
+    KEY_READ,  /* its outcome may depend on them */
+    KEY_BLIND, /* it only removes what it names, or sets the key's deadline */
+    KEY_PUT,   /* it only puts in the members, fields or string that it carries */
+};
+
 /* A field is one letter:
  *     b  bytes (varint size, bytes)      k  the name of another key, stored like bytes
  *     i  a signed integer (zigzag varint)    t  a moment in Unix milliseconds, stored like an integer
@@ -46,6 +56,7 @@ struct change_kind {
     const char *repeated; /* then these, any number of times; "" for none */
     bool keyless;         /* it concerns whole databases, and its key is empty */
     enum value_use values;
+    enum key_use key_use;
     /* Makes the change again, through the call that first made it. The values of the fields are not
      * trusted: one that does not fit the data gives a status other than STATUS_OK. */
     enum status (*replay)(struct transaction *transaction, struct change *change);
@@ -71,6 +82,9 @@ const struct change_kind *change_kind_of(uint8_t op);
 /* Takes the next change from a record, checking its shape. False if it is malformed. */
 MUST_USE bool change_next(struct reader *record, struct change *change);
 
+/* The type that its family of ops is for, or VALUE_NONE. */
+enum value_type change_value_type(const struct change *change);
+
 static inline bool change_has_more(const struct change *change)
 {
     return change->fields.rest.size > 0;
@@ -80,6 +94,22 @@ static inline bool change_has_more(const struct change *change)
 struct slice change_bytes(struct change *change);
 int64_t change_integer(struct change *change);
 double change_double(struct change *change);
+/* Whatever its letter is. Returns the bytes of a `b` or a `k`. */
+struct slice change_skip(struct change *change, char letter);
 
 /* Takes all remaining fields, which are bytes or keys, into an array in the transaction's arena. */
 struct slice *change_all_bytes(struct transaction *transaction, struct change *change, size_t *count);
+
+/* Where a change lies in the log. */
+struct change_place {
+    const struct log_record *record;
+    struct slice bytes;  /* all of the change, within the record */
+    bool spans_segments; /* its record does */
+};
+
+typedef enum status stored_change_visitor(void *context, struct change *change, struct change_place place,
+                                          struct error *error);
+
+/* Visits the changes after the source's newest generation, until the visitor fails. */
+MUST_USE enum status change_visit_log(const struct source *source, stored_change_visitor *visit,
+                                      void *context, struct error *error);

@@ -22,9 +22,7 @@ struct trace {
     uint64_t mark;
 
     /* Every value of the log that is long enough, by number. */
-    struct erasure *values;
-    size_t capacity;
-    size_t known_count;
+    struct erasures *values;
     struct buffer needed; /* a byte for each */
     /* Bit n is for type n. Its values can't be told apart cheaply, so once one is examined all are needed. */
     unsigned needed_types;
@@ -35,25 +33,15 @@ struct trace {
     struct buffer change;
 };
 
-static unsigned type_bit(const struct change *change)
-{
-    int base = change->op - change->op % CHANGE_FAMILY_SIZE;
-    return 1U << (base == CHANGE_BASE_LIST   ? VALUE_LIST
-                  : base == CHANGE_BASE_HASH ? VALUE_HASH
-                                             : VALUE_STRING);
-}
-
 static void append_value(struct trace *trace, const struct log_record *record, const struct change *change,
                          struct slice value)
 {
     size_t number = trace->count++;
-    if (number == trace->known_count) {
-        trace->values = memory_grow(trace->values, &trace->capacity, number + 1, sizeof *trace->values);
-        trace->values[trace->known_count++] =
-            (struct erasure){record->lsn, (uint32_t)(value.data - record->bytes.data), (uint32_t)value.size};
+    if (number == trace->values->count) {
+        erasures_add(trace->values, record, value);
         buffer_append_byte(&trace->needed, false);
     }
-    trace->needed.data[number] |= (trace->needed_types & type_bit(change)) != 0;
+    trace->needed.data[number] |= (trace->needed_types & 1U << change_value_type(change)) != 0;
     uint64_t tag[] = {trace->mark, number};
     append_sized(&trace->change, trace->needed.data[number] ? value : slice_of(tag, TAG_SIZE));
 }
@@ -65,7 +53,7 @@ static bool note_if_tag(struct trace *trace, struct slice bytes)
         return false;
     /* A replay that has gone astray may have written into a tag. */
     uint64_t number = load_u64(bytes.data + sizeof(uint64_t));
-    if (number < trace->known_count)
+    if (number < trace->values->count)
         trace->needed.data[number] = true;
     return true;
 }
@@ -99,13 +87,7 @@ static void copy_fields(struct trace *trace, const struct log_record *record, st
     const char *stored = change->kind->values == VALUES_STORED ? strrchr(letters, 'b') : NULL;
     for (; *letters; letters++) {
         const uint8_t *start = change->fields.rest.data;
-        struct slice bytes = {0};
-        if (*letters == 'b' || *letters == 'k')
-            bytes = change_bytes(change);
-        else if (*letters == 'd')
-            change_double(change);
-        else
-            change_integer(change);
+        struct slice bytes = change_skip(change, *letters);
         if (*letters == 'k' && change->kind->values == VALUES_EXAMINED)
             note_examined(trace, change->database, bytes);
         if (letters == stored && bytes.size >= LEAST_TAGGED_SIZE)
@@ -134,19 +116,14 @@ static void tag_change(struct trace *trace, const struct log_record *record, str
 }
 
 /* Once a replay has gone astray its changes may fail, but it goes on to find more that must be left alone. */
-static enum status replay_record(struct trace *trace, const struct log_record *record, struct error *error)
+static enum status replay_change(void *context, struct change *change, struct change_place place,
+                                 struct error *error)
 {
-    for (struct reader reader = reader_of(record->bytes); reader.rest.size;) {
-        struct change change;
-        if (!change_next(&reader, &change))
-            return error_set(error, STATUS_DAMAGED, "a change is malformed");
-        tag_change(trace, record, &change);
-        enum status status = engine_replay(trace->engine, record->lsn, buffer_slice(&trace->change), error);
-        if (status != STATUS_OK && trace->is_true)
-            return status;
-    }
+    struct trace *trace = context;
+    tag_change(trace, place.record, change);
+    enum status status = engine_replay(trace->engine, place.record->lsn, buffer_slice(&trace->change), error);
     garbage_finish(&trace->engine->garbage);
-    return STATUS_OK;
+    return trace->is_true ? status : STATUS_OK;
 }
 
 static enum status replay_log(struct trace *trace, const struct source *source, struct error *error)
@@ -161,13 +138,7 @@ static enum status replay_log(struct trace *trace, const struct source *source, 
         return status;
     trace->count = 0;
     trace->is_true = true;
-    struct log_reader reader;
-    struct log_record record;
-    status = source_read_whole_log(source, generation, &reader, error);
-    while (status == STATUS_OK && (status = log_reader_next(&reader, &record, error)) == STATUS_OK)
-        status = replay_record(trace, &record, error);
-    log_reader_close(&reader);
-    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    return change_visit_log(source, replay_change, trace, error);
 }
 
 static void note_survivors(struct trace *trace)
@@ -185,22 +156,22 @@ static void note_survivors(struct trace *trace)
     }
 }
 
-enum status dead_values_find(const struct source *source, struct engine *scratch, struct erasure **erasures,
-                             size_t *count, struct error *error)
+enum status dead_values_find(const struct source *source, struct engine *scratch, struct erasures *erasures,
+                             struct error *error)
 {
-    struct trace trace = {.engine = scratch};
+    struct trace trace = {.engine = scratch, .values = erasures};
     random_from_system(&trace.mark, sizeof trace.mark);
     enum status status = STATUS_OK;
     for (int replays = 0; replays < REPLAY_LIMIT && !trace.is_true && status == STATUS_OK; replays++)
         status = replay_log(&trace, source, error);
-    *erasures = trace.values;
-    *count = 0;
+    size_t dead_count = 0;
     if (status == STATUS_OK && trace.is_true) {
         note_survivors(&trace);
         for (size_t i = 0; i < trace.count; i++)
             if (!trace.needed.data[i])
-                trace.values[(*count)++] = trace.values[i];
+                erasures->items[dead_count++] = erasures->items[i];
     }
+    erasures->count = dead_count;
     buffer_free(&trace.needed);
     buffer_free(&trace.change);
     return status;

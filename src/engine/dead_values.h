@@ -6,6 +6,6 @@
 struct engine;
 
 /* Looks at the log after the source's newest generation. `scratch` is an engine without a store, whose
- * contents are replaced. The caller frees `*erasures`, which are in the log's order. */
+ * contents are replaced. `erasures` must be empty. */
 MUST_USE enum status dead_values_find(const struct source *source, struct engine *scratch,
-                                      struct erasure **erasures, size_t *count, struct error *error);
+                                      struct erasures *erasures, struct error *error);

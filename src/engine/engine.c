@@ -90,6 +90,7 @@ static enum status open_store(struct engine *engine, const struct engine_options
     if (status != STATUS_OK)
         return status;
     engine->store = store;
+    engine->replayed_erased = false;
     engine->last_lsn = engine->durable_lsn = store_last_lsn(store);
     engine->snapshots.ended_ns = clock_steady_ns();
     struct store_figures figures;
@@ -122,7 +123,7 @@ enum status engine_open(const struct engine_options *options, struct engine **op
     *opened = NULL;
     if (stuck_store_make_room(options, need, error) == STATUS_OK)
         log_warning(
-            "The disk had no room for a snapshot, so the log has given up spare space and values that "
+            "The disk had no room for a snapshot, so the log has given up spare space and writes that "
             "were overwritten later. All the data is there, but its history may not be");
     else
         log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64

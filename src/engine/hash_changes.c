@@ -91,9 +91,10 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family hash_changes = {{
-    [CHANGE_HASH_SET - CHANGE_BASE_HASH] = {"hset", "", "bb", .values = VALUES_STORED, .replay = replay_set},
+    [CHANGE_HASH_SET - CHANGE_BASE_HASH] = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT,
+                                            .replay = replay_set},
     [CHANGE_HASH_UPDATE -
         CHANGE_BASE_HASH] = {"hupdate", "bb", "", .values = VALUES_STORED, .replay = replay_update},
-    [CHANGE_HASH_REMOVE -
-        CHANGE_BASE_HASH] = {"hdel", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
+    [CHANGE_HASH_REMOVE - CHANGE_BASE_HASH] = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                                               .replay = replay_remove},
 }};

@@ -200,13 +200,14 @@ static bool is_database(int64_t index)
 
 static enum status replay_delete(struct transaction *transaction, struct change *change)
 {
-    return found_if(engine_delete(transaction, change->key));
+    return found_if(engine_delete(transaction, change->key) || transaction->engine->replayed_erased);
 }
 
 static enum status replay_deadline(struct transaction *transaction, struct change *change)
 {
     int64_t deadline_ms = change->op == CHANGE_PERSIST ? NO_DEADLINE : change_integer(change);
-    return found_if(deadline_ms >= 0 && engine_set_deadline(transaction, change->key, deadline_ms));
+    return found_if(deadline_ms >= 0 && (engine_set_deadline(transaction, change->key, deadline_ms) ||
+                                         transaction->engine->replayed_erased));
 }
 
 static enum status replay_move_or_copy(struct transaction *transaction, struct change *change)
@@ -238,12 +239,16 @@ static enum status replay_swap(struct transaction *transaction, struct change *c
 }
 
 const struct change_family key_changes = {{
-    [CHANGE_DELETE] = {"del", "", "", .values = VALUES_UNSEEN, .replay = replay_delete},
-    [CHANGE_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .replay = replay_delete},
-    [CHANGE_DEADLINE] = {"expire", "t", "", .values = VALUES_UNSEEN, .replay = replay_deadline},
-    [CHANGE_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .replay = replay_deadline},
+    [CHANGE_DELETE] = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_delete},
+    [CHANGE_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                        .replay = replay_delete},
+    [CHANGE_DEADLINE] = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                         .replay = replay_deadline},
+    [CHANGE_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                        .replay = replay_deadline},
     [CHANGE_MOVE] = {"rename", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
     [CHANGE_COPY] = {"copy", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
-    [CHANGE_FLUSH] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_flush},
+    [CHANGE_FLUSH] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
+                      .replay = replay_flush},
     [CHANGE_SWAP] = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
 }};

@@ -46,6 +46,7 @@ static enum status begin(void *context, const struct generation *generation, uns
     engine_drop_data(engine);
     engine->space.heap = heap_create(engine->loaded_root.hash_key);
     engine->last_lsn = generation->lsn;
+    engine->replayed_erased = false;
     /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->recent.any_key[i] = engine->recent.every_key[i] = generation->lsn;

@@ -148,8 +148,8 @@ static enum status replay(struct transaction *transaction, struct change *change
 }
 
 const struct change_family set_changes = {{
-    [CHANGE_SET_ADD - CHANGE_BASE_SET] = {"sadd", "", "b", .replay = replay},
-    [CHANGE_SET_REMOVE - CHANGE_BASE_SET] = {"srem", "", "b", .replay = replay},
+    [CHANGE_SET_ADD - CHANGE_BASE_SET] = {"sadd", "", "b", .key_use = KEY_PUT, .replay = replay},
+    [CHANGE_SET_REMOVE - CHANGE_BASE_SET] = {"srem", "", "b", .key_use = KEY_BLIND, .replay = replay},
     [CHANGE_SET_INTERSECTION - CHANGE_BASE_SET] = {"sinterstore", "", "k", .replay = replay},
     [CHANGE_SET_UNION - CHANGE_BASE_SET] = {"sunionstore", "", "k", .replay = replay},
     [CHANGE_SET_DIFFERENCE - CHANGE_BASE_SET] = {"sdiffstore", "", "k", .replay = replay},

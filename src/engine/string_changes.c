@@ -322,7 +322,7 @@ static enum status replay_merge(struct transaction *transaction, struct change *
 }
 
 const struct change_family string_changes = {{
-    [CHANGE_STRING_SET - CHANGE_BASE_STRING] = {"set", "b", "t", .values = VALUES_STORED,
+    [CHANGE_STRING_SET - CHANGE_BASE_STRING] = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT,
                                                 .replay = replay_set},
     [CHANGE_STRING_WRITE - CHANGE_BASE_STRING] = {"setrange", "", "ib", .replay = replay_write},
     [CHANGE_BITMAP_COMBINE - CHANGE_BASE_STRING] = {"bitop", "i", "k", .replay = replay_combine},

@@ -1,6 +1,7 @@
 #include "engine/stuck_store.h"
 
 #include "base/memory.h"
+#include "engine/dead_changes.h"
 #include "engine/dead_values.h"
 #include "engine/loading.h"
 #include "engine/state.h"
@@ -56,8 +57,7 @@ enum status stuck_store_make_room(const struct engine_options *options, uint64_t
 {
     struct source source = {0};
     struct file lock = {0};
-    struct erasure *erasures = NULL;
-    size_t count = 0;
+    struct erasures erasures = {0};
     struct engine *scratch = engine_create(options);
     struct disk system_disk = disk_of_system();
     struct folder folder = {options->disk ? options->disk : &system_disk, options->directory};
@@ -65,11 +65,13 @@ enum status stuck_store_make_room(const struct engine_options *options, uint64_t
     if (status == STATUS_OK)
         status = source_open(&source, folder.disk, folder.path, error);
     if (status == STATUS_OK)
-        status = dead_values_find(&source, scratch, &erasures, &count, error);
+        status = dead_values_find(&source, scratch, &erasures, error);
+    if (status == STATUS_OK)
+        status = dead_changes_find(&source, scratch, &erasures, error);
     engine_destroy(scratch);
     if (status == STATUS_OK)
-        status = log_erase(&source, erasures, count, need, error);
-    memory_free(erasures);
+        status = log_erase(&source, &erasures, need, error);
+    memory_free(erasures.items);
     file_close(&lock);
     source_close(&source);
     return status;

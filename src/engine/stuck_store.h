@@ -8,7 +8,7 @@
  * large enough to give that. */
 uint64_t stuck_store_need(struct engine *engine);
 
-/* With the store closed: erases overwritten values from its log until that much is free. A failure loses
- * nothing, and the store opens as before. */
+/* With the store closed: erases from its log what was overwritten later, until that much is free. A failure
+ * loses nothing, and the store opens as before. */
 MUST_USE enum status stuck_store_make_room(const struct engine_options *options, uint64_t need,
                                            struct error *error);

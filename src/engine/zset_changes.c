@@ -323,8 +323,8 @@ static enum status replay_difference(struct transaction *transaction, struct cha
 #define ROW(op) [(op)-CHANGE_BASE_ZSET]
 
 const struct change_family zset_changes = {{
-    ROW(CHANGE_ZSET_ADD) = {"zadd", "", "db", .replay = replay_add},
-    ROW(CHANGE_ZSET_REMOVE) = {"zrem", "", "b", .replay = replay_remove},
+    ROW(CHANGE_ZSET_ADD) = {"zadd", "", "db", .key_use = KEY_PUT, .replay = replay_add},
+    ROW(CHANGE_ZSET_REMOVE) = {"zrem", "", "b", .key_use = KEY_BLIND, .replay = replay_remove},
     ROW(CHANGE_ZSET_REMOVE_RANKS) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
     ROW(CHANGE_ZSET_STORE_RANKS) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
     ROW(CHANGE_ZSET_UNION) = {"zunionstore", "i", "kd", .replay = replay_weighted},

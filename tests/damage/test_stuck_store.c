@@ -77,9 +77,11 @@ static uint64_t get_stuck(struct small_disk *disk, const char *write, const char
     remote_close(disk->client);
     node_crash(disk->node);
     files_remove_tree(disk->node->directory);
-    struct writer writer =
-        open_writer(&(struct engine_options){disk->node->directory, .settings = engine_default_settings()},
-                    &disk->random);
+    /* Sizes that adapt depend on the timing of threads, and could leave most of the log in its last segment.
+     */
+    struct engine_options options = {disk->node->directory, engine_default_settings(),
+                                     .segment_size = 2 * MIB};
+    struct writer writer = open_writer(&options, &disk->random);
     run(&writer, "SADD cold:set <names 50000>", 0);
     run(&writer, "ZADD cold:zset <pairs 20000>", 0);
     run(&writer, "HSET hash cold", 1000);
@@ -128,6 +130,16 @@ static void and_a_queue(void **state)
     expect_recovery(*state, "RPUSH queue ", "LTRIM queue -4000 -1");
 }
 
+static void and_a_set_that_is_built_again_and_again(void **state)
+{
+    expect_recovery(*state, "SADD set ", "DEL set");
+}
+
+static void or_a_sorted_set(void **state)
+{
+    expect_recovery(*state, "ZADD ranking ", "UNLINK ranking");
+}
+
 static void a_log_that_is_mostly_data_is_left_alone(void **state)
 {
     struct small_disk *disk = *state;
@@ -165,17 +177,51 @@ static int rename_or_die(struct disk *disk, const char *from, const char *to)
     return dies ? EIO : disk_of_system().rename(disk, from, to);
 }
 
+/* Each key gets so few writes that the early ones matter. Most keys are never read by a later change. */
+static void write_to_one_of_many_keys(struct writer *writer)
+{
+    static const char *const plain[] = {
+        "SADD K 0",    "SADD K 1",     "SADD K 0 1", "SREM K 0",       "SREM K 1", "ZADD K 0 a",
+        "ZADD K -0 a", "ZADD K 1 a",   "ZADD K 2 b", "ZREM K a",       "ZREM K b", "HSET K a 1",
+        "HSET K a 2",  "HSET K b 1",   "HDEL K a",   "HDEL K b",       "SET K 1",  "SET K 2 EX 9",
+        "DEL K",       "EXPIRE K 100", "PERSIST K",  "SET K 3 KEEPTTL"};
+    static const char *const reading[] = {
+        "APPEND K 1", "HINCRBY K a 1",          "SUNIONSTORE K:copy K",   "RENAME K K:moved",
+        "MOVE K 1",   "HEXPIRE K 9 FIELDS 1 a", "SEXPIRE K 9 MEMBERS 1 0"};
+    struct random *random = writer->random;
+    const char *key = test_format("many:%d", (int)random_below(random, 500));
+    const char *line = random_below(random, 25) ? plain[random_below(random, COUNT_OF(plain))]
+                                                : reading[random_below(random, COUNT_OF(reading))];
+    for (const char *at; (at = strstr(line, " K")) && strncmp(at, " KEEP", 5) != 0;)
+        line = test_format("%.*s %s%s", (int)(at - line), line, key, at + 2);
+    run(writer, line, 0);
+}
+
+/* The first member is gone at the end, but without it the key would have lost its deadline. */
+static void write_a_change_that_only_looks_dead(struct writer *writer, int number)
+{
+    run(writer, test_format("SADD lease:%d old", number), 0);
+    run(writer, test_format("EXPIRE lease:%d 100", number), 0);
+    run(writer, test_format("SADD lease:%d new", number), 0);
+    run(writer, test_format("SREM lease:%d old", number), 0);
+}
+
 /* Values that are stored, moved, examined and replaced in every way, some larger than a segment. */
 static uint64_t write_at_random(const struct engine_options *options, struct random *random,
-                                bool examines_lists)
+                                bool examines_all)
 {
     static const char *const stores[] = {"SET k0", "SET k1", "SET k2", "HSET h0 m1", "LPUSH l0", "SET spare"};
     struct workload workload = {random_seeded(random_next(random)), 30, 1000};
     struct writer writer = open_writer(options, random);
     for (int i = 0; i < 600; i++) {
         workload_write(&workload, &writer.request);
-        if (examines_lists || !slice_is(writer.request.items[0], "lrem"))
+        struct slice name = writer.request.items[0];
+        if (examines_all ||
+            !(slice_is(name, "lrem") || slice_is(name, "swapdb") || slice_is(name, "flushdb")))
             run_request(&writer);
+        for (int left = i < 200 ? 50 : 0; left > 0; left--)
+            write_to_one_of_many_keys(&writer);
+        write_a_change_that_only_looks_dead(&writer, i);
         size_t size = 1 + random_below(random, i % 50 ? 12000 : 400 * KIB);
         run(&writer, stores[random_below(random, COUNT_OF(stores))], size);
     }
@@ -196,7 +242,7 @@ static void erasing_may_stop_after_any_segment(void **state)
         struct engine_options options = {directory, engine_default_settings(), .disk = &roomy,
                                          .segment_size = 256 * KIB};
         uint64_t digest = write_at_random(&options, &random, round % 2);
-        uint64_t size_before = files_tree_bytes(directory);
+        uint64_t size_before = files_tree_bytes(directory), last_lsn = 0;
 
         for (int step = 0; step < 3; step++) {
             struct error error;
@@ -207,10 +253,12 @@ static void erasing_may_stop_after_any_segment(void **state)
                         (step > 0 && status == STATUS_NO_SPACE));
             options.disk = &roomy;
             struct writer writer = open_writer(&options, &random);
+            last_lsn = engine_last_lsn(writer.engine);
             assert_int_equal(close_writer(&writer), digest);
         }
         assert_in_range(files_tree_bytes(directory), 0, size_before - 100 * KIB);
-        struct outcome rewound = RUN(test_built("venn-inspect"), "keys", directory, "--until-lsn", "900");
+        struct outcome rewound = RUN(test_built("venn-inspect"), "keys", directory, "--until-lsn",
+                                     test_format("%d", (int)last_lsn - 1));
         assert_int_equal(rewound.status, 1);
         assert_contains(rewound.errors, "only the latest data can be read");
 
@@ -228,6 +276,8 @@ int main(void)
         on_small_disk(rewritten_strings_make_room),
         on_small_disk(so_do_the_fields_of_one_hash),
         on_small_disk(and_a_queue),
+        on_small_disk(and_a_set_that_is_built_again_and_again),
+        on_small_disk(or_a_sorted_set),
         on_small_disk(a_log_that_is_mostly_data_is_left_alone),
         cmocka_unit_test(erasing_may_stop_after_any_segment),
     };
