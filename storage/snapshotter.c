@@ -368,13 +368,15 @@ struct store_space snapshotter_space(struct snapshotter *snapshotter)
     const struct archive_figures *figures = &snapshotter->figures;
     pthread_mutex_lock(&snapshotter->mutex);
     uint64_t reusable = figures->keeps_free_space ? figures->free_space : 0;
+    bool is_stored = snapshotter->phase == SNAPSHOT_ENDED && snapshotter->outcome == STATUS_OK;
+    uint64_t committed = snapshotter->taken_size - MIN(snapshotter->taken_size, SNAPSHOT_TRANSACTION_SIZE);
     struct store_space space = {
         .available = log_space->available,
         .reusable = reusable,
         .surplus = snapshotter->squeezed ? 0 : figures->history.size + figures->free_space - reusable,
         .log = snapshotter->wal->length - snapshotter->shown_covered_length,
         .snapshot = figures->space,
-        .taken = snapshotter->taken_size - MIN(snapshotter->taken_size, SNAPSHOT_TRANSACTION_SIZE),
+        .taken = is_stored ? UINT64_MAX : committed,
         .collecting = snapshotter->must_collect || snapshotter->collecting ||
                       (log_space->pressed && !snapshotter->squeezed),
     };

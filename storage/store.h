@@ -97,7 +97,7 @@ struct store_space {
     uint64_t surplus;   /* what pressing would free, at most: history, and the other free pages */
     uint64_t log;       /* what the log has grown by since the newest generation */
     uint64_t snapshot;  /* the newest generation's chunks */
-    uint64_t taken;     /* raw bytes of the running snapshot that have their space already */
+    uint64_t taken;     /* raw bytes of the running snapshot that have their space, or more once all do */
     bool collecting;    /* what a snapshot or pressing has made obsolete is still being removed */
 };
 

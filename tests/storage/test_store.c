@@ -324,6 +324,26 @@ static void a_reader_does_not_wait_for_a_long_snapshot(void **state)
     rig_close(&rig);
 }
 
+/* Or a write that comes before the result is asked for would find the snapshot's space taken twice. */
+static void a_snapshot_that_has_ended_has_all_its_space(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_prepare(&rig);
+    rig_open(&rig);
+    store_snapshot_begin(rig.store);
+    struct buffer chunk = {0};
+    memset(buffer_extend(&chunk, KIB), 1, KIB);
+    struct chunk_use use = {store_snapshot_put(rig.store, &chunk), 1};
+    assert_int_equal(store_space(rig.store).taken, 0);
+    store_snapshot_publish(rig.store, SLICE("root"), &use, 1);
+    rig_settle(&rig);
+    assert_true(store_space(rig.store).taken >= KIB);
+    assert_int_equal(store_snapshot_result(rig.store, false, &rig.error), STATUS_OK);
+    assert_int_equal(store_space(rig.store).taken, 0);
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -338,6 +358,7 @@ int main(void)
         cmocka_unit_test(the_files_level_off_under_churn),
         cmocka_unit_test(a_reader_sees_all_acknowledged_writes_of_a_running_store),
         cmocka_unit_test(a_reader_does_not_wait_for_a_long_snapshot),
+        cmocka_unit_test(a_snapshot_that_has_ended_has_all_its_space),
         cmocka_unit_test(a_log_that_nobody_waits_for_becomes_durable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
