@@ -206,14 +206,20 @@ bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind
            admits(engine, wanted_slack(engine, size, WRITE_ADDS), kind);
 }
 
-bool disk_budget_admits_growth(struct engine *engine, uint64_t size)
+static int64_t space_for_growth(uint64_t size)
 {
     size = MIN(size, INT64_MAX / 4);
-    int64_t wanted = (int64_t)store_space_for_chunks(size, size / CHUNK_TARGET_SIZE);
-    if (!admits(engine, wanted, WRITE_ADDS))
-        return false;
-    engine->budget.largest_growth = MAX(engine->budget.largest_growth, wanted);
-    return true;
+    return (int64_t)store_space_for_chunks(size, size / CHUNK_TARGET_SIZE);
+}
+
+bool disk_budget_admits_growth(struct engine *engine, uint64_t size)
+{
+    return admits(engine, space_for_growth(size), WRITE_ADDS);
+}
+
+void disk_budget_note_growth(struct engine *engine, uint64_t size)
+{
+    engine->budget.largest_growth = MAX(engine->budget.largest_growth, space_for_growth(size));
 }
 
 struct compaction disk_budget_note_start(struct engine *engine)

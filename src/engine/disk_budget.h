@@ -39,8 +39,8 @@ struct disk_budget {
     bool has_waiters;
     int64_t awaited_slack;
     uint64_t waits;
-    /* A command cannot wait once it knows how much it adds. So writers wait for room for the largest of late.
-     */
+    /* A transaction cannot wait once it has begun. So writers wait for room for the most that one has added
+     * of late beyond its request. */
     int64_t largest_growth;
 
     /* From when the log has reached its limit until a snapshot has ended; else 0. */
@@ -63,6 +63,8 @@ bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind k
 bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind);
 /* The same for a command that has found that it will add `size` bytes of pages. */
 bool disk_budget_admits_growth(struct engine *engine, uint64_t size);
+/* A transaction has taken that much more than its request showed. */
+void disk_budget_note_growth(struct engine *engine, uint64_t size);
 
 /* A snapshot's steps. The first returns how far it should compact. */
 struct compaction disk_budget_note_start(struct engine *engine);

@@ -83,6 +83,7 @@ struct transaction_books {
     bool changing; /* it has opened an edit since it began */
     uint64_t awaited_lsn;
     uint64_t reserved;
+    uint64_t growth; /* what transaction_has_room has granted */
     uint64_t replay_cost;
     uint64_t allocated_before; /* the heap's count when it began */
 

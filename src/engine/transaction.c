@@ -40,6 +40,7 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     transaction->roams = transaction->logs_no_reads = false;
     books->logs = books->role != ROLE_REPLAY && transaction->engine->store;
     books->written = false;
+    books->growth = 0;
     books->allocated_before = transaction->space->heap->allocated_size;
 }
 
@@ -67,7 +68,14 @@ enum status transaction_reserve(struct transaction *transaction, size_t size, bo
 
 bool transaction_has_room(struct transaction *transaction, uint64_t size)
 {
-    return !transaction->books->logs || disk_budget_admits_growth(transaction->engine, size);
+    struct transaction_books *books = transaction->books;
+    if (!books->logs)
+        return true;
+    if (!disk_budget_admits_growth(transaction->engine, size))
+        return false;
+    books->growth += size;
+    disk_budget_note_growth(transaction->engine, books->growth);
+    return true;
 }
 
 struct reservation_mark transaction_mark_reservation(const struct transaction *transaction)
@@ -164,9 +172,13 @@ uint64_t transaction_commit(struct transaction *transaction)
     struct store *store = transaction->engine->store;
     uint64_t lsn = 0;
     REQUIRE(record->size == 0 || !transaction->engine->following);
-    if (record->size > KEPT_BUFFER_SIZE)
+    if (record->size > KEPT_BUFFER_SIZE) {
+        /* A script's request tells nothing of its record, which goes to the log and then to a snapshot. */
+        if (transaction->roams || transaction->books->growth)
+            disk_budget_note_growth(transaction->engine, transaction->books->growth + 2 * record->size);
         lsn = store_append_buffer(store, record);
-    else if (record->size)
+    } else if (record->size) {
         lsn = store_append(store, buffer_slice(record));
+    }
     return transaction_settle(transaction, lsn);
 }

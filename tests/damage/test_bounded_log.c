@@ -104,6 +104,26 @@ static void nor_do_writes_that_change_far_more_than_they_log(void **state)
     assert_null(strstr(node_log(disk->node), "A snapshot failed"));
 }
 
+/* Nothing in these requests tells how much they will write, and they cannot wait once they have begun. */
+static void nor_do_scripts_and_blocks_that_write_what_they_read(void **state)
+{
+    struct small_disk *disk = *state;
+    struct load load = {"HSET source", .count = 40, .size = 100000, .random = &disk->random};
+    write_unrefused(served_on(disk), &load, 4 * MIB);
+    for (int i = 0; i < 60; i++)
+        post(disk->client, test_format("EVAL \"for i, value in ipairs(redis.call('HVALS', 'source')) do "
+                                       "redis.call('SET', ARGV[1] .. i, value) end\" 0 %d:",
+                                       i % 4));
+    for (int i = 0; i < 60; i++)
+        assert_int_not_equal(next_response(disk->client)->kind, RESPONSE_ERROR);
+    for (int i = 0; i < 30; i++) {
+        expect(disk->client, "MULTI", "OK");
+        for (int copy = 0; copy < 3; copy++)
+            expect(disk->client, test_format("COPY source copy:%d REPLACE", copy), "QUEUED");
+        expect(disk->client, "EXEC", "[1, 1, 1]");
+    }
+}
+
 static void data_that_outgrows_the_disk_leaves_room_to_delete_it(void **state)
 {
     struct small_disk *disk = *state;
@@ -200,6 +220,7 @@ int main(void)
         on_small_disk(nor_do_writes_that_are_each_a_large_part_of_it),
         on_small_disk(nor_do_scripts),
         on_small_disk(nor_do_writes_that_change_far_more_than_they_log),
+        on_small_disk(nor_do_scripts_and_blocks_that_write_what_they_read),
         on_small_disk(data_that_outgrows_the_disk_leaves_room_to_delete_it),
         on_small_disk(a_write_right_after_a_flush_waits_for_the_space),
         on_small_disk(a_write_that_can_never_fit_costs_no_history),
