@@ -281,8 +281,8 @@ static void a_name_that_is_not_local_makes_nothing_here(void **state)
     const char *directory = served->node->directory, *place = test_directory();
     expect(served->client, "SET a b", "OK");
     for (const char *const *verb = LIST("create", "restore", "salvage", "export"); *verb; verb++) {
-        for (const char *const *name =
-                 LIST("user@host:path", "host:", "remote:venn", "ann@host10:22", "s3://b/k");
+        for (const char *const *name = LIST("user@host:path", "host:", "remote:venn", "ann@host10:22",
+                                            "nas01:14-days", "db-01:2026-03-01.rdb", "s3://b/k");
              *name; name++)
             assert_refused(backup_in(place, *verb, directory, *name), "names another machine");
         if (strcmp(*verb, "export") != 0)

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define DIGITS "0123456789"
 #define STAGING_SUFFIX ".venn-partial"
 #define STAGED_FILE "file"
 
@@ -90,13 +91,22 @@ bool is_standard_stream(const char *path)
     return strcmp(path, "-") == 0;
 }
 
+/* Such as 14:05 in venn-14:05 or 20260301T14:05, but not in nas14:05 or db-01:2026. */
+static bool is_in_time_of_day(const char *path, const char *colon)
+{
+    if (colon - path < 2 || strspn(colon - 2, DIGITS) != 2 || strspn(colon + 1, DIGITS) != 2)
+        return false;
+    const char *hour = colon - 2;
+    if (hour - path >= 2 && hour[-1] == 'T')
+        return isdigit((uint8_t)hour[-2]);
+    return hour == path || !isalpha((uint8_t)hour[-1]);
+}
+
 /* As scp and rsync read it: a colon before the first slash. A time of day in a name is not that. */
 static bool looks_remote(const char *path)
 {
     const char *colon = path + strcspn(path, ":/");
-    bool is_time = colon - path >= 2 && *colon && isdigit((uint8_t)colon[-2]) &&
-                   isdigit((uint8_t)colon[-1]) && isdigit((uint8_t)colon[1]) && isdigit((uint8_t)colon[2]);
-    return *colon == ':' && (!is_time || memchr(path, '@', (size_t)(colon - path)));
+    return *colon == ':' && (!is_in_time_of_day(path, colon) || memchr(path, '@', (size_t)(colon - path)));
 }
 
 enum status output_check_name(const char *path, struct error *error)
