@@ -154,8 +154,10 @@ enum status joining_conclude(struct upstream *upstream, struct error *error)
         status = error_set(error, STATUS_IO, "its copy cannot be put in force: %s", copy->errand.error.text);
     copy_destroy(copy);
     upstream->copy = NULL;
-    if (is_empty)
+    if (is_empty) {
         upstream->stage = UPSTREAM_IDLE;
+        upstream->retry_at_ns = 0;
+    }
     if (status != STATUS_OK || is_empty)
         return status;
     log_notice("Loaded the primary's copy, up to LSN %" PRIu64, engine_last_lsn(engine));
