@@ -1,5 +1,6 @@
 /* The disk under steady load: the log stays bounded, and there is always room for a snapshot. */
 #include "tests/damage/small_disk.h"
+#include "tests/support/program.h"
 #include "tools/harness/files.h"
 
 /* What docs/disk.md promises beyond a multiple of the data and history-max-size. */
@@ -104,24 +105,50 @@ static void nor_do_writes_that_change_far_more_than_they_log(void **state)
     assert_null(strstr(node_log(disk->node), "A snapshot failed"));
 }
 
+/* Each writes 4 MB, of the 16 MB that they share. */
+static void post_copying_scripts(struct small_disk *disk, int count)
+{
+    struct load load = {"HSET source", .count = 40, .size = 100000, .random = &disk->random};
+    write_unrefused(served_on(disk), &load, 4 * MIB);
+    for (int i = 0; i < count; i++)
+        post(disk->client, test_format("EVAL \"for i, value in ipairs(redis.call('HVALS', 'source')) do "
+                                       "redis.call('SET', ARGV[1] .. i, value) end\" 0 %d:",
+                                       i % 4));
+}
+
+static void expect_no_errors(struct small_disk *disk, int count)
+{
+    for (int i = 0; i < count; i++)
+        assert_int_not_equal(next_response(disk->client)->kind, RESPONSE_ERROR);
+}
+
 /* Nothing in these requests tells how much they will write, and they cannot wait once they have begun. */
 static void nor_do_scripts_and_blocks_that_write_what_they_read(void **state)
 {
     struct small_disk *disk = *state;
-    struct load load = {"HSET source", .count = 40, .size = 100000, .random = &disk->random};
-    write_unrefused(served_on(disk), &load, 4 * MIB);
-    for (int i = 0; i < 60; i++)
-        post(disk->client, test_format("EVAL \"for i, value in ipairs(redis.call('HVALS', 'source')) do "
-                                       "redis.call('SET', ARGV[1] .. i, value) end\" 0 %d:",
-                                       i % 4));
-    for (int i = 0; i < 60; i++)
-        assert_int_not_equal(next_response(disk->client)->kind, RESPONSE_ERROR);
+    post_copying_scripts(disk, 60);
+    expect_no_errors(disk, 60);
     for (int i = 0; i < 30; i++) {
         expect(disk->client, "MULTI", "OK");
         for (int copy = 0; copy < 3; copy++)
             expect(disk->client, test_format("COPY source copy:%d REPLACE", copy), "QUEUED");
         expect(disk->client, "EXEC", "[1, 1, 1]");
     }
+}
+
+static void a_backup_does_not_take_removed_history_for_damage(void **state)
+{
+    struct small_disk *disk = *state;
+    const char *backup = test_format("%s/backup", test_directory());
+    post_copying_scripts(disk, 100);
+    for (int i = 0; i < 15; i++) {
+        struct outcome outcome = RUN(test_built("venn-backup"), "create", disk->node->directory, backup);
+        if (outcome.status != 0)
+            assert_contains(outcome.errors, "is short of space");
+    }
+    expect_no_errors(disk, 100);
+    RUN_OK(test_built("venn-backup"), "create", disk->node->directory, backup);
+    RUN_OK(test_built("venn-backup"), "verify", backup);
 }
 
 static void data_that_outgrows_the_disk_leaves_room_to_delete_it(void **state)
@@ -221,6 +248,7 @@ int main(void)
         on_small_disk(nor_do_scripts),
         on_small_disk(nor_do_writes_that_change_far_more_than_they_log),
         on_small_disk(nor_do_scripts_and_blocks_that_write_what_they_read),
+        on_small_disk(a_backup_does_not_take_removed_history_for_damage),
         on_small_disk(data_that_outgrows_the_disk_leaves_room_to_delete_it),
         on_small_disk(a_write_right_after_a_flush_waits_for_the_space),
         on_small_disk(a_write_that_can_never_fit_costs_no_history),

@@ -7,6 +7,10 @@
 
 #include <inttypes.h>
 
+enum {
+    TRY_LIMIT = 3
+};
+
 struct creation {
     const struct cli_call *call;
     const char *path;
@@ -54,6 +58,34 @@ static enum status add_point(struct creation *creation, struct origin *origin, s
         status = error_wrap(error, status, "the point was added, but the older ones could not be checked");
     progress_clear(&origin->progress);
     return status;
+}
+
+static uint64_t oldest_generation(const struct origin *origin)
+{
+    return origin->source.generations.items[0].number;
+}
+
+/* A server whose disk is short removes history from under its readers, to whom that looks like damage. */
+static enum status add_directory_point(struct creation *creation, struct error *error)
+{
+    struct origin *origin = &creation->origin;
+    const char *path = origin->path;
+    for (int tries = 0; tries < TRY_LIMIT; tries++) {
+        uint64_t oldest = oldest_generation(origin);
+        enum status status = add_point(creation, origin, error);
+        if (status != STATUS_DAMAGED)
+            return status;
+        struct error ignored;
+        origin_close(origin);
+        if (origin_open(origin, path, &ignored) != STATUS_OK || origin->kind != ORIGIN_DIRECTORY ||
+            oldest_generation(origin) == oldest)
+            return status;
+    }
+    return error_set(
+        error, STATUS_BUSY,
+        "the disk of %s is short of space, so its server removed what was being copied, %d times "
+        "in a row. Free some of that disk, or try again when less is being written",
+        path, TRY_LIMIT);
 }
 
 /* Its data becomes a store first, which is never committed. */
@@ -118,8 +150,9 @@ enum exit_code run_create(const struct cli_call *call)
     if (status == STATUS_OK)
         status = origin_open(&creation.origin, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = creation.origin.kind == ORIGIN_RDB ? add_rdb_point(&creation, &error)
-                                                    : add_point(&creation, &creation.origin, &error);
+        status = creation.origin.kind == ORIGIN_RDB         ? add_rdb_point(&creation, &error)
+                 : creation.origin.kind == ORIGIN_DIRECTORY ? add_directory_point(&creation, &error)
+                                                            : add_point(&creation, &creation.origin, &error);
     if (status == STATUS_OK && creation.first.staging)
         status = output_commit_directory(&creation.first, NAME_CATALOG, &error);
     if (status == STATUS_OK)
