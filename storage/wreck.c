@@ -136,6 +136,7 @@ static enum status find_segments(struct wreck *wreck, struct error *error)
             probe_segment(&source->folder, identity->edition, source->segments.items[i].number);
         if (!segment.has_header || store_id_equal(segment.header.identity.id, identity->id))
             wreck->segments[wreck->segment_count++] = segment;
+        wreck->was_erased |= segment.has_header && segment.header.erased_end;
     }
     qsort(wreck->segments, wreck->segment_count, sizeof *wreck->segments, compare_segments);
     return status;
@@ -224,7 +225,8 @@ static void glean_segment(const struct wreck *wreck, size_t index, struct gleani
     bool readable =
         file_open(&reader.file, &wreck->source.folder, name.text, DISK_READ, &ignored) == STATUS_OK &&
         file_size(&reader.file, &reader.size, &ignored) == STATUS_OK;
-    uint64_t offset = SEGMENT_FIRST_OFFSET, end = followed ? next->header.previous_end : reader.size;
+    uint64_t offset = SEGMENT_FIRST_OFFSET;
+    uint64_t end = followed && !segment->header.erased_end ? next->header.previous_end : reader.size;
     for (struct batch batch;
          readable && segment_search(&reader, offset, end, &batch, &ignored) == STATUS_OK;) {
         if (batch.place.offset != offset)

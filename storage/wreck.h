@@ -19,6 +19,7 @@ struct wreck {
     /* For its generations and span_shelf only. Generation 0 is among them, and may have no root. */
     struct span span;
     bool end_is_known; /* whether anything still says how far the log must reach */
+    bool was_erased;   /* so the log is exact only if nothing of it is lost */
 };
 
 /* `directory` is borrowed. Of a backup it takes the newest point whose file is sound. Close the wreck even

@@ -228,6 +228,19 @@ static uint64_t write_at_random(const struct engine_options *options, struct ran
     return close_writer(&writer);
 }
 
+/* With no control file it cannot be read as a sound store is. */
+static void expect_exact_salvage(const char *directory)
+{
+    const char *place = test_directory(), *wreck = test_format("%s/wreck", place);
+    RUN_OK("cp", "-r", directory, wreck);
+    files_remove_tree(test_format("%s/control", wreck));
+    const char *report =
+        RUN_OK(test_built("venn-backup"), "salvage", wreck, test_format("%s/new", place)).output;
+    assert_null(strstr(report, "lost: "));
+    assert_null(strstr(report, "damaged: "));
+    assert_contains(report, "erased to make room");
+}
+
 static void erasing_may_stop_after_any_segment(void **state)
 {
     (void)state;
@@ -261,6 +274,8 @@ static void erasing_may_stop_after_any_segment(void **state)
                                      test_format("%d", (int)last_lsn - 1));
         assert_int_equal(rewound.status, 1);
         assert_contains(rewound.errors, "only the latest data can be read");
+
+        expect_exact_salvage(directory);
 
         /* With room again, a server ends that state by itself. */
         struct served served = served_from(directory);

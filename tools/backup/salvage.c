@@ -139,6 +139,9 @@ static void replay_log(struct salvage *salvage, const struct wreck *wreck)
         printf("The writes after a gap were applied, so the data may be in a state that it never had. "
                "--stop-at-gap leaves them out.\n");
     salvage->lost |= !wreck->end_is_known;
+    if (salvage->lost && wreck->was_erased)
+        printf("unknown: what the lost writes had overwritten, as that was erased to make room on a full "
+               "disk. Such values may be zeros now, and such keys and members missing\n");
 }
 
 static enum status salvage_wreck(struct salvage *salvage, struct error *error)
