@@ -177,7 +177,10 @@ static void a_failed_snapshot_is_reported_and_tried_again(void **state)
     expect(disk->client, "SAVE", "OK");
     for (int i = 0; i < 6; i++)
         assert_true(small_disk_add_noise(disk, LARGE_NOISE));
-    small_disk_take_space(disk, 3 * MIB);
+    /* A server that saw the space go would take its snapshot in time. */
+    node_freeze(disk->node);
+    small_disk_take_space(disk, 2 * MIB);
+    node_thaw(disk->node);
 
     assert_int_equal(ask(disk->client, "SAVE")->kind, RESPONSE_ERROR);
     assert_string_equal(info_text(disk->client, "rdb_last_bgsave_status"), "err");
