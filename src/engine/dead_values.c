@@ -41,7 +41,8 @@ static void append_value(struct trace *trace, const struct log_record *record, c
         erasures_add(trace->values, record, value);
         buffer_append_byte(&trace->needed, false);
     }
-    trace->needed.data[number] |= (trace->needed_types & 1U << change_value_type(change)) != 0;
+    if (trace->needed_types & 1U << change_value_type(change))
+        trace->needed.data[number] = true;
     uint64_t tag[] = {trace->mark, number};
     append_sized(&trace->change, trace->needed.data[number] ? value : slice_of(tag, TAG_SIZE));
 }
