@@ -50,6 +50,10 @@ void small_disk_take_space(const struct small_disk *disk, uint64_t left)
         while (files_tree_bytes(disk->node->directory) + (uint64_t)step + left <= SMALL_DISK_SIZE + 4 * KIB &&
                posix_fallocate(descriptor, size, step) == 0)
             size += step;
+    /* The shim cannot keep the server from taking the same space at the same moment. */
+    off_t excess = (off_t)files_tree_bytes(disk->node->directory) - (off_t)(SMALL_DISK_SIZE + 4 * KIB);
+    if (excess > 0)
+        assert_int_equal(ftruncate(descriptor, MAX(size - excess, 0)), 0);
     close(descriptor);
 }
 
