@@ -11,6 +11,8 @@
 /* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
 #define QUEUE_TARGET (2 * MIB)
 #define QUEUE_LIMIT (8 * MIB)
+/* Another process may take the margin while it is lent, so it is risked only to free this much. */
+#define WORTH_THE_MARGIN (4 * MIB)
 #define SCRUB_STEP_SIZE (32 * MIB)
 
 enum {
@@ -75,7 +77,8 @@ static void collect(struct snapshotter *snapshotter)
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
-    if (snapshotter->collection_failed)
+    if (snapshotter->collection_failed && (snapshotter->archive.figures.free_space >= WORTH_THE_MARGIN ||
+                                           snapshotter->archive.figures.space < MARGIN_SIZE))
         margin_lend(snapshotter->archive.folder);
     log_space_measure(space);
     struct error error;
@@ -201,6 +204,18 @@ static void end_snapshot(struct snapshotter *snapshotter)
     news_post(snapshotter->wal->news);
 }
 
+/* Once the generation's chunks are known. That of an emptied store always is, as nothing else may be left. */
+static bool is_worth_the_margin(struct snapshotter *snapshotter)
+{
+    struct generation *generation = &snapshotter->generation;
+    const struct archive *archive = &snapshotter->archive;
+    qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
+    uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
+    for (size_t i = 0; i < archive->shared_fact_count; i++)
+        *(generation_uses(generation, archive->facts[i].id) ? &shared : &freed) += archive->facts[i].size;
+    return freed >= WORTH_THE_MARGIN || shared < MARGIN_SIZE;
+}
+
 bool snapshotter_step(struct snapshotter *snapshotter)
 {
     /* What is owed from the last snapshot comes first, or a run of them would never be collected. */
@@ -226,7 +241,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_unlock(&snapshotter->mutex);
     if (idle)
         return scrub_if_due(snapshotter, must_scrub);
-    if (sizing && is_small)
+    if (sizing && is_small && is_worth_the_margin(snapshotter))
         margin_lend(snapshotter->archive.folder);
     if (chunk)
         write_chunk(snapshotter, chunk);
