@@ -70,8 +70,9 @@ static void look_ahead(struct engine *engine, const struct store_space *space, s
 static int64_t pace_log(struct engine *engine, uint64_t log, uint64_t data_raw_size, double progress)
 {
     struct disk_budget *budget = &engine->budget;
+    budget->peak_raw_size = MAX(budget->peak_raw_size, data_raw_size);
     if (!budget->log_when_due) {
-        budget->log_limit = MAX(data_raw_size, LEAST_LOG_LIMIT);
+        budget->log_limit = MAX(budget->peak_raw_size, LEAST_LOG_LIMIT);
         if (engine->snapshots.failed)
             return INT64_MAX;
         if (log < budget->log_limit)
@@ -246,8 +247,10 @@ void disk_budget_note_cut(struct engine *engine)
 void disk_budget_note_end(struct engine *engine, bool stored)
 {
     struct disk_budget *budget = &engine->budget;
-    if (stored)
+    if (stored) {
         budget->stored_raw_size = budget->cut.stored + budget->cut.dirty;
+        budget->peak_raw_size = budget->cut.live + budget->cut.dirty;
+    }
     budget->largest_growth -= budget->largest_growth / SHARE_DIVISOR;
     budget->log_when_due = 0;
     budget->watermark = 0;

@@ -43,6 +43,9 @@ struct disk_budget {
      * of late beyond its request. */
     int64_t largest_growth;
 
+    /* Of the data since the last snapshot. Deleting does not bring the next one forward, as the deleted data
+     * may be too large for history, and could then no longer be brought back. */
+    uint64_t peak_raw_size;
     /* From when the log has reached its limit until a snapshot has ended; else 0. */
     uint64_t log_when_due;
     uint64_t log_limit;

@@ -70,6 +70,7 @@ static enum status adopt(void *context, struct error *error)
 {
     struct engine *engine = context;
     engine->budget.stored_raw_size = heap_sizes(engine->space.heap).stored;
+    engine->budget.peak_raw_size = heap_sizes(engine->space.heap).live;
     heap_load_index(engine->space.heap);
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {
         const uint32_t *ids = engine->loaded_root.table_ids[i];

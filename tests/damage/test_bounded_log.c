@@ -209,6 +209,27 @@ static void on_a_large_disk_the_files_keep_to_their_bound(void **state)
     served_finish(served);
 }
 
+static void a_flush_of_more_than_history_holds_can_still_be_rewound(void **state)
+{
+    (void)state;
+    struct served served = served_start("--history-max-size 1mb");
+    struct random random = random_seeded(test_seed());
+    struct load load = {"SET", .count = SIZE_MAX, .size = 100000, .random = &random};
+    expect(served.client, "SET zeros <bytes 30000000>", "OK");
+    write_unrefused(served, &load, 10 * MIB);
+    expect(served.client, "SAVE", "OK");
+    int64_t lsn = info_integer(served.client, "log_last_lsn"),
+            saves = info_integer(served.client, "rdb_saves");
+    expect(served.client, "FLUSHALL", "OK");
+    load = (struct load){"SET", .count = 10, .size = 100000, .random = &random};
+    write_unrefused(served, &load, 36 * MIB);
+    assert_int_equal(info_integer(served.client, "rdb_saves") +
+                         info_integer(served.client, "rdb_bgsave_in_progress"),
+                     saves);
+    assert_in_range(info_integer(served.client, "history_first_lsn"), 0, lsn);
+    served_finish(served);
+}
+
 /* Each of these logs a few bytes, and takes milliseconds to replay. */
 static void costly_operations_bring_a_snapshot(void **state)
 {
@@ -253,6 +274,7 @@ int main(void)
         on_small_disk(a_write_right_after_a_flush_waits_for_the_space),
         on_small_disk(a_write_that_can_never_fit_costs_no_history),
         cmocka_unit_test(on_a_large_disk_the_files_keep_to_their_bound),
+        cmocka_unit_test(a_flush_of_more_than_history_holds_can_still_be_rewound),
         cmocka_unit_test(costly_operations_bring_a_snapshot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
