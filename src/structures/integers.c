@@ -3,6 +3,7 @@
 #include "base/prefetch.h"
 #include "base/require.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum {
@@ -161,6 +162,32 @@ static void make_bitmap(struct integers *set, uint64_t key)
                directory_insert);
 }
 
+/* For an array that has just gained a lowest key. Lowers its base as far as its width and the page before it
+ * allow, so that falling keys do not rebuild it one by one. */
+static void leave_room_below(struct integers *set, uint64_t key)
+{
+    struct directory_cursor cursor, before;
+    REQUIRE(directory_seek(&set->directory, key, &cursor));
+    before = cursor;
+    uint64_t lowest = 0;
+    if (directory_previous(&set->directory, &before)) {
+        struct integers_view previous = integers_view_of(before.page);
+        lowest = integers_view_last(&previous) + 1;
+    }
+    struct page *page = cursor.page;
+    struct integers_view view = integers_view_of(page);
+    uint64_t largest_offset = UINT64_MAX >> CHAR_BIT * (sizeof(uint64_t) - view.width);
+    uint64_t room = MIN(key - lowest, (largest_offset - (integers_view_last(&view) - key)) / 2);
+    uint8_t *at = (uint8_t *)(header_of(page) + 1);
+    for (size_t i = 0; i < view.count; i++, at += view.width) {
+        uint64_t offset = integers_view_key(&view, i) - key + room;
+        memcpy(at, &offset, view.width);
+    }
+    directory_remove(&set->directory, &cursor);
+    header_of(page)->base -= room;
+    place_page(set, page, directory_insert);
+}
+
 static void insert_into_array(struct integers *set, struct directory_cursor *cursor, size_t index,
                               uint64_t key)
 {
@@ -173,6 +200,8 @@ static void insert_into_array(struct integers *set, struct directory_cursor *cur
         memmove(keys + index + 1, keys + index, (view.count - index) * sizeof *keys);
         keys[index] = key;
         put_keys(set, keys, view.count + 1, directory_insert);
+        if (index == 0)
+            leave_room_below(set, key);
     } else {
         struct page *page = page_resize(set->heap, cursor->page, cursor->page->size + view.width);
         uint8_t *at = (uint8_t *)(header_of(page) + 1) + index * view.width;

@@ -80,12 +80,39 @@ static void test_overlapping_pages_are_not_adopted(void **state)
     }
 }
 
+/* Dense, sparse and 64-bit steps, above a bitmap and down to the lowest key there is. */
+static void test_falling_keys_rebuild_few_pages(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 20000
+    };
+    static const uint64_t steps[] = {1, 37, 70001, UINT64_C(1) << 48};
+    for (size_t i = 0; i < 2 * COUNT_OF(steps); i++) {
+        struct heap *heap = new_heap();
+        struct integers set = integers_empty(heap, heap_register(heap, heap));
+        uint64_t step = steps[i / 2], lowest = i % 2 ? BITMAP_BITS : 0;
+        for (uint64_t key = 0; key < lowest; key++)
+            integers_add(&set, key);
+        uint64_t allocated_before = heap->allocated_size;
+        for (uint64_t n = COUNT; n-- > 0;)
+            assert_true(integers_add(&set, lowest + n * step));
+        assert_in_range((heap->allocated_size - allocated_before) / COUNT, 0, 64);
+        assert_null(integers_check(&set));
+        for (uint64_t n = 0; n < COUNT; n++)
+            assert_int_equal(integers_at(&set, lowest + n), lowest + n * step);
+        directory_clear(&set.directory, NULL);
+        heap_destroy(heap);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_golden_pages),
         cmocka_unit_test(test_malformed_pages_are_refused),
         cmocka_unit_test(test_overlapping_pages_are_not_adopted),
+        cmocka_unit_test(test_falling_keys_rebuild_few_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
