@@ -191,8 +191,10 @@ static void a_failed_snapshot_is_reported_and_tried_again(void **state)
     struct small_disk *disk = *state;
     expect(disk->client, "SADD s a", "1");
     expect(disk->client, "SAVE", "OK");
-    for (int i = 0; i < 6; i++)
-        assert_true(small_disk_add_noise(disk, LARGE_NOISE));
+    /* Copies, so that the log has no megabytes that it could give back. */
+    assert_true(small_disk_add_noise(disk, 60 * KIB));
+    for (int i = 0; i < 100; i++)
+        expect(disk->client, test_format("COPY noise:0 copy:%d", i), "1");
     /* A server that saw the space go would take its snapshot in time. */
     node_freeze(disk->node);
     small_disk_take_space(disk, 2 * MIB);
