@@ -40,10 +40,11 @@ COMPILE = $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pt
 LINK = $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
-CORE := $(call objects,src/base/*.c storage/*.c src/structures/*.c src/types/*.c src/engine/*.c src/rdb/*.c \
-	src/commands/*.c)
-SERVER := $(call objects,src/server/*.c src/server/*/*.c)
-TOOLS_COMMON := $(call objects,tools/common/*.c)
+# Of the files in these folders, and in their own folders.
+objects_under = $(call objects,$(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c))
+CORE := $(call objects_under,src/base storage src/heap src/structures src/types src/engine src/rdb src/commands)
+SERVER := $(call objects_under,src/server)
+TOOLS_COMMON := $(call objects_under,tools/common)
 HARNESS := $(call objects,tools/harness/*.c)
 TOOLS := $(OUT)/venn-backup $(OUT)/venn-inspect
 PROGRAMS := $(OUT)/venn-server $(TOOLS)
@@ -80,7 +81,7 @@ $(OUT)/%.a:
 $(OUT)/venn-server: $(SERVER) $(CORE)
 	$(CC) $(LINK) $^ $(LDLIBS) -o $@
 
-$(TOOLS): $(OUT)/venn-%: $$(call objects,tools/$$*/*.c) $(TOOLS_COMMON) $(CORE)
+$(TOOLS): $(OUT)/venn-%: $$(call objects_under,tools/$$*) $(TOOLS_COMMON) $(CORE)
 	$(CC) $(LINK) $^ $(LDLIBS) -o $@
 
 # The files of a Debian package, for a test that must not install it because it is a service.

@@ -1,7 +1,7 @@
 #include "storage/control.h"
 
-#include "storage/codec.h"
-#include "storage/names.h"
+#include "storage/io/codec.h"
+#include "storage/io/names.h"
 
 #define SLOT_MAGIC "VENNCTRL"
 #define HINT_MAGIC "VENNHINT"

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "storage/consumer.h"
-#include "storage/file.h"
+#include "storage/io/file.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

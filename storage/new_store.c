@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/require.h"
-#include "storage/names.h"
-#include "storage/segment.h"
+#include "storage/io/names.h"
+#include "storage/log/segment.h"
 
 #include <stdlib.h>
 

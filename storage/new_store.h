@@ -4,7 +4,7 @@
  * and neither a rewind nor healing can arrive at an empty state that never was. */
 #pragma once
 
-#include "storage/snapshot_writer.h"
+#include "storage/snapshot/snapshot_writer.h"
 
 /* It points into itself, so it must not move. */
 struct new_store {

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/time_units.h"
-#include "storage/data_directory.h"
-#include "storage/snapshotter.h"
+#include "storage/recovery/data_directory.h"
+#include "storage/snapshot/snapshotter.h"
 
 #include <inttypes.h>
 

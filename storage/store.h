@@ -1,5 +1,5 @@
 /* A data directory, open for writing: its log, its snapshots and its history. Tools, which only read,
- * use storage/source.h instead. docs/format/files.md has the bytes and docs/recovery.md the cases.
+ * use storage/recovery/source.h instead. docs/format/files.md has the bytes and docs/recovery.md the cases.
  *
  * All calls are for one thread at a time, the data thread, and none waits for the disk unless it says so. */
 #pragma once
@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "storage/consumer.h"
-#include "storage/disk.h"
+#include "storage/io/disk.h"
 
 struct store;
 

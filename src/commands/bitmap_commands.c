@@ -1,8 +1,8 @@
 /* The commands that treat a string as bits. */
 #include "base/number.h"
 #include "commands/key_work.h"
-#include "commands/string_edit.h"
-#include "engine/string_changes.h"
+#include "commands/string_edit_commands.h"
+#include "engine/changes/string_changes.h"
 
 enum {
     FIELD_WORK = 10

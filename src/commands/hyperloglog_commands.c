@@ -1,6 +1,6 @@
 /* PFADD, PFCOUNT and PFMERGE. */
 #include "commands/call.h"
-#include "engine/string_changes.h"
+#include "engine/changes/string_changes.h"
 
 enum {
     ELEMENT_WORK = 100 /* a sparse one is searched from its start */

@@ -3,8 +3,8 @@
 #include "commands/help.h"
 #include "commands/key_work.h"
 #include "commands/scan.h"
-#include "engine/key_changes.h"
-#include "engine/member_deadlines.h"
+#include "engine/changes/key_changes.h"
+#include "engine/changes/member_deadlines.h"
 
 enum {
     SCAN_BATCH = 256,

@@ -1,12 +1,12 @@
 /* The string family's table, and the commands that get or set whole strings. */
-#include "commands/expiry.h"
+#include "commands/expiry_commands.h"
 #include "commands/key_work.h"
-#include "commands/lcs.h"
-#include "commands/string_condition.h"
-#include "commands/string_edit.h"
+#include "commands/lcs_commands.h"
+#include "commands/string_condition_commands.h"
+#include "commands/string_edit_commands.h"
 #include "commands/string_reply.h"
-#include "engine/key_changes.h"
-#include "engine/string_changes.h"
+#include "engine/changes/key_changes.h"
+#include "engine/changes/string_changes.h"
 
 enum option {
     OPTION_NX = 1 << 0,

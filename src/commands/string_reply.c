@@ -1,6 +1,6 @@
 #include "commands/string_reply.h"
 
-#include "types/string.h"
+#include "types/string/string.h"
 
 enum {
     FRESH_MEMORY_FACTOR = 4 /* a long reply is written to memory that has to be faulted in */

@@ -2,8 +2,8 @@
 #include "base/score.h"
 #include "commands/result_size.h"
 #include "commands/zset_reply.h"
-#include "engine/zset_changes.h"
-#include "types/set_algebra.h"
+#include "engine/changes/zset_changes.h"
+#include "types/set/set_algebra.h"
 
 enum algebra_form {
     FORM_REPLY,

@@ -4,7 +4,7 @@
 #include "commands/picks.h"
 #include "commands/scan.h"
 #include "commands/zset_reply.h"
-#include "engine/zset_changes.h"
+#include "engine/changes/zset_changes.h"
 
 enum {
     REPORT_CHANGED = ZADD_INCREMENT << 1, /* CH, beside the engine's flags */

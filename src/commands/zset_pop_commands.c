@@ -3,7 +3,7 @@
 #include "base/time_units.h"
 #include "commands/multi_pop.h"
 #include "commands/zset_reply.h"
-#include "engine/zset_changes.h"
+#include "engine/changes/zset_changes.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include "base/score.h"
 #include "commands/result_size.h"
 #include "commands/zset_reply.h"
-#include "engine/zset_changes.h"
+#include "engine/changes/zset_changes.h"
 
 enum range_kind {
     BY_RANK,

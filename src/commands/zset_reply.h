@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/call.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 enum entry_shape {
     SHAPE_MEMBERS,

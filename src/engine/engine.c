@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/time_units.h"
-#include "engine/loading.h"
-#include "engine/root.h"
-#include "engine/state.h"
-#include "engine/stuck_store.h"
+#include "engine/engine_internal.h"
+#include "engine/keyspace/root.h"
+#include "engine/persistence/loading.h"
+#include "engine/persistence/stuck_store.h"
 #include "storage/store.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/require.h"
-#include "engine/edit.h"
-#include "engine/state.h"
+#include "engine/changes/edit.h"
+#include "engine/engine_internal.h"
 #include "storage/store.h"
 
 enum {

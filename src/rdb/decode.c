@@ -4,7 +4,7 @@
 #include "rdb/format.h"
 #include "rdb/packed.h"
 #include "types/elements.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 #include <math.h>
 

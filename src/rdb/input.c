@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "rdb/format.h"
 #include "rdb/packed.h"
-#include "types/string.h"
+#include "types/string/string.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -3,8 +3,8 @@
 #include "base/number.h"
 #include "rdb/format.h"
 #include "types/elements.h"
-#include "types/string.h"
-#include "types/zset.h"
+#include "types/string/string.h"
+#include "types/zset/zset.h"
 
 #include <endian.h>
 

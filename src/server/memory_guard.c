@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "server/jobs.h"
+#include "heap/page.h"
 #include "server/server.h"
-#include "structures/page.h"
+#include "server/session/jobs.h"
 
 #include <inttypes.h>
 #include <malloc.h>

@@ -2,18 +2,18 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "server/admin/admin.h"
-#include "server/admin/service.h"
-#include "server/blocking.h"
-#include "server/client_commands.h"
-#include "server/connection_commands.h"
-#include "server/jobs.h"
-#include "server/loader.h"
+#include "server/info/admin.h"
+#include "server/info/service.h"
 #include "server/loop.h"
-#include "server/multi.h"
-#include "server/pubsub.h"
 #include "server/replication/replication.h"
 #include "server/script/script.h"
+#include "server/session/blocking.h"
+#include "server/session/client_commands.h"
+#include "server/session/connection_commands.h"
+#include "server/session/jobs.h"
+#include "server/session/multi.h"
+#include "server/session/pubsub.h"
+#include "server/store_opener.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/time_units.h"
-#include "server/client.h"
 #include "server/memory_guard.h"
-#include "server/outbox.h"
-#include "server/registry.h"
+#include "server/session/client.h"
+#include "server/session/push_queue.h"
+#include "server/session/subscription_table.h"
 
 #include <stdatomic.h>
 

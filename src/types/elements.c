@@ -1,11 +1,11 @@
 #include "types/elements.h"
 
 #include "base/require.h"
-#include "types/hash.h"
-#include "types/list.h"
-#include "types/set.h"
-#include "types/string.h"
-#include "types/zset.h"
+#include "types/hash/hash.h"
+#include "types/list/list.h"
+#include "types/set/set.h"
+#include "types/string/string.h"
+#include "types/zset/zset.h"
 
 enum {
     VISIT_WORK = 4,

@@ -12,7 +12,7 @@
 #include "base/buffer.h"
 #include "base/job.h"
 #include "base/random.h"
-#include "structures/page.h"
+#include "heap/page.h"
 
 /* Stored on disk. */
 enum value_type {

@@ -1,5 +1,5 @@
 /* Settings from files and flags, read without a server. */
-#include "server/admin/config_file.h"
+#include "server/config/config_file.h"
 #include "tests/support/program.h"
 
 #include <stdio.h>

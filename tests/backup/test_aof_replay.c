@@ -2,10 +2,10 @@
 #include "tests/backup/aof_scene.h"
 
 #include "base/memory.h"
-#include "engine/loading.h"
+#include "engine/persistence/loading.h"
 #include "tests/support/in_process.h"
-#include "tools/common/aof_replay.h"
-#include "tools/common/origin.h"
+#include "tools/common/redis/aof_replay.h"
+#include "tools/common/tool_source.h"
 
 #define SKIP "--skip-unsupported"
 

@@ -1,7 +1,7 @@
 /* Times as they are typed, and the bytes of a backup. */
 #include "tests/support/test.h"
 
-#include "storage/backup.h"
+#include "storage/backup/backup.h"
 #include "tools/common/time_text.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "tests/backup/scene.h"
 
 #include "base/random.h"
-#include "storage/source.h"
+#include "storage/recovery/source.h"
 #include "tools/harness/files.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
-#include "base/pool.h"
+#include "heap/pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>

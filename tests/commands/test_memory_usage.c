@@ -1,9 +1,9 @@
 /* MEMORY USAGE against the memory that keys really take, and against venn-inspect. */
 #include "base/memory.h"
-#include "engine/footprint.h"
-#include "engine/loading.h"
-#include "engine/replication.h"
-#include "engine/state.h"
+#include "engine/engine_internal.h"
+#include "engine/keyspace/footprint.h"
+#include "engine/persistence/loading.h"
+#include "engine/replica/replication.h"
 #include "tests/support/in_process.h"
 #include "tests/support/program.h"
 #include "tests/support/servers.h"

@@ -1,6 +1,6 @@
 #include "tests/damage/contents.h"
 
-#include "storage/codec.h"
+#include "storage/io/codec.h"
 #include "tests/support/holdings.h"
 
 void contents_change(struct remote *client, struct workload *workload, size_t writes)

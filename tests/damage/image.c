@@ -1,6 +1,6 @@
 #include "tests/damage/image.h"
 
-#include "storage/disk.h"
+#include "storage/io/disk.h"
 #include "tests/support/test.h"
 #include "tools/harness/files.h"
 

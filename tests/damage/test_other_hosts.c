@@ -1,6 +1,6 @@
 /* A real server on hosts unlike the one that runs the tests: other pages, other sectors, another LMDB. */
 #include "base/memory.h"
-#include "storage/lmdb_pages.h"
+#include "storage/snapshot/lmdb_pages.h"
 #include "tests/damage/contents.h"
 #include "tests/support/program.h"
 #include "tests/support/servers.h"

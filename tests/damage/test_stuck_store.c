@@ -1,7 +1,7 @@
 /* A log that has filled its disk, as release 0.1.0 could leave it, so that no snapshot fits. */
 #include "base/memory.h"
-#include "engine/stuck_store.h"
-#include "storage/data_directory.h"
+#include "engine/persistence/stuck_store.h"
+#include "storage/recovery/data_directory.h"
 #include "tests/damage/small_disk.h"
 #include "tests/support/in_process.h"
 #include "tests/support/program.h"

@@ -1,6 +1,6 @@
 /* Keys and members with deadlines against a naive model, through transactions, snapshots, restarts, the
  * sweep and a replica's hiding. */
-#include "engine/replication.h"
+#include "engine/replica/replication.h"
 #include "tests/support/workbench.h"
 
 #include "base/random.h"

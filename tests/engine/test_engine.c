@@ -2,9 +2,9 @@
 #include "tests/support/workbench.h"
 
 #include "base/memory.h"
-#include "engine/loading.h"
-#include "engine/state.h"
-#include "structures/heap_snapshot.h"
+#include "engine/engine_internal.h"
+#include "engine/persistence/loading.h"
+#include "heap/heap_snapshot.h"
 
 static int open_bench(void **state)
 {

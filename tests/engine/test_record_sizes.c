@@ -1,7 +1,7 @@
 /* A record may not outgrow the space that was set aside for it, nor what it has to say. */
 #include "commands/call.h"
-#include "engine/state.h"
-#include "server/dispatch.h"
+#include "engine/engine_internal.h"
+#include "server/session/dispatch.h"
 #include "tests/support/workbench.h"
 #include "tools/harness/phrase.h"
 

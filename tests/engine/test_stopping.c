@@ -1,7 +1,7 @@
 /* Stopping while a job and a transaction are both in the middle of their changes. */
 #include "base/job.h"
 #include "base/require.h"
-#include "engine/set_changes.h"
+#include "engine/changes/set_changes.h"
 #include "tests/support/workbench.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* For targets that fill an engine with what they parse. What it accepts must be safe to use. */
 #pragma once
 
-#include "engine/loading.h"
+#include "engine/persistence/loading.h"
 
 /* Empty, with no store, and the same every time. */
 struct engine *exercise_create_engine(void);

@@ -3,9 +3,9 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/require.h"
-#include "engine/loading.h"
-#include "tools/common/aof_manifest.h"
-#include "tools/common/aof_replay.h"
+#include "engine/persistence/loading.h"
+#include "tools/common/redis/aof_manifest.h"
+#include "tools/common/redis/aof_replay.h"
 
 static void read_as_manifest(struct slice input)
 {

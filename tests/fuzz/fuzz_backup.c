@@ -1,7 +1,7 @@
 /* A backup's point and runs of its log, behind their checksums, and a time as it is typed. */
 #include "base/memory.h"
 #include "base/require.h"
-#include "storage/backup_point.h"
+#include "storage/backup/backup_point.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/common/time_text.h"
 

@@ -1,9 +1,9 @@
 /* Parses the input as an expression. One that parses is evaluated, and checked against truth tables. */
 #include "base/number.h"
 #include "base/require.h"
-#include "structures/kernel_words.h"
+#include "structures/kernels/kernel_words.h"
 #include "tests/fuzz/fuzz.h"
-#include "types/set_algebra.h"
+#include "types/set/set_algebra.h"
 
 /* Member m is in input i if bit i of m is set, so a word with a bit for each member is a whole set. */
 enum {

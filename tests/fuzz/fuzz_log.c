@@ -1,6 +1,6 @@
 /* Batches of the log, behind their checksums: each is sealed again before it is parsed. */
 #include "base/require.h"
-#include "storage/batch.h"
+#include "storage/log/batch.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

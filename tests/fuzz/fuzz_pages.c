@@ -1,8 +1,8 @@
 /* The pages of a snapshot, behind their checksums: loaded, adopted, and then used. The input is the chunks of
  * a generation one after another, with every page live. */
 #include "base/bytes.h"
-#include "engine/root.h"
-#include "structures/heap_snapshot.h"
+#include "engine/keyspace/root.h"
+#include "heap/heap_snapshot.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

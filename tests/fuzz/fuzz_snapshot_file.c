@@ -1,6 +1,6 @@
 /* The input as an LMDB file, which has no checksums to get past, and as the raw bytes of a manifest. */
 #include "base/require.h"
-#include "storage/snapshot_reader.h"
+#include "storage/snapshot/snapshot_reader.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A disk on which every name is the input. */

@@ -1,8 +1,8 @@
 /* The replication stream, as it arrives and again behind its checksums: frames, greetings, roles and the
  * records inside. */
 #include "base/require.h"
-#include "engine/role.h"
-#include "server/replication/stream.h"
+#include "engine/replica/role.h"
+#include "server/replication/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

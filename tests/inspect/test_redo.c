@@ -1,5 +1,5 @@
 /* `log` and `diff` as commands: they are replayed, and the result is compared. */
-#include "engine/change.h"
+#include "engine/changes/change.h"
 #include "tests/inspect/inspection.h"
 #include "tests/support/workload.h"
 

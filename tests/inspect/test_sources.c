@@ -1,6 +1,6 @@
 /* Every verb on every kind of source, sound and damaged. */
-#include "storage/names.h"
-#include "storage/segment.h"
+#include "storage/io/names.h"
+#include "storage/log/segment.h"
 #include "tests/inspect/inspection.h"
 #include "tools/harness/files.h"
 

@@ -6,8 +6,8 @@
 #include "rdb/rdb.h"
 #include "tests/support/servers.h"
 #include "types/elements.h"
-#include "types/hyperloglog.h"
-#include "types/zset.h"
+#include "types/string/hyperloglog.h"
+#include "types/zset/zset.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* recorder COMMANDS ARCHIVE: makes a release's `store` and `backup`, and packs them. Each line of COMMANDS
  * is a command, or one of the directions below for what a client cannot bring about at will. */
 #include "base/number.h"
-#include "engine/member_deadlines.h"
-#include "engine/replication.h"
-#include "engine/state.h"
+#include "engine/changes/member_deadlines.h"
+#include "engine/engine_internal.h"
+#include "engine/replica/replication.h"
 #include "tests/support/program.h"
 #include "tests/support/workbench.h"
 #include "tools/harness/phrase.h"

@@ -2,13 +2,13 @@
  * `store` and a `backup` of it with two points, first.txt lists the data at the first point and last.txt
  * that at the second, which is the store's end. */
 #include "base/memory.h"
-#include "engine/change.h"
-#include "structures/heap_snapshot.h"
+#include "engine/changes/change.h"
+#include "heap/heap_snapshot.h"
 #include "tests/released/contents.h"
 #include "tests/support/program.h"
 #include "tests/support/servers.h"
 #include "tools/common/key_walk.h"
-#include "tools/common/origin.h"
+#include "tools/common/tool_source.h"
 
 #include <glob.h>
 #include <inttypes.h>

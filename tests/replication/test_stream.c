@@ -1,7 +1,7 @@
 /* The stream's bytes, the judging of timelines, and a replica whose stream is damaged or cut on the way. */
 #include "base/random.h"
-#include "engine/role.h"
-#include "server/replication/stream.h"
+#include "engine/replica/role.h"
+#include "server/replication/protocol.h"
 #include "tests/replication/group.h"
 
 #include <netinet/in.h>

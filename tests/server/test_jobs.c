@@ -1,6 +1,6 @@
 /* Heavy commands beside other clients. The server is frozen while the requests are posted, so they all
  * arrive while the first one's job is under way, however fast the machine is. */
-#include "server/jobs.h"
+#include "server/session/jobs.h"
 #include "tests/server/crowd.h"
 
 #define MEMBERS 60000

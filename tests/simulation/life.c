@@ -1,7 +1,7 @@
 #include "tests/simulation/life.h"
 
 #include "base/memory.h"
-#include "engine/loading.h"
+#include "engine/persistence/loading.h"
 #include "storage/store.h"
 
 #include <inttypes.h>

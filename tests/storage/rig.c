@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/require.h"
-#include "storage/names.h"
+#include "storage/io/names.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/time_units.h"
-#include "storage/source.h"
+#include "storage/recovery/source.h"
 #include "storage/store.h"
 #include "tests/support/test.h"
 

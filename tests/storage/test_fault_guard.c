@@ -1,4 +1,4 @@
-#include "storage/snapshot_writer.h"
+#include "storage/snapshot/snapshot_writer.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>

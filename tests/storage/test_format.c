@@ -1,5 +1,5 @@
 /* The bytes of docs/format/files.md. A change here breaks stores that exist. */
-#include "storage/names.h"
+#include "storage/io/names.h"
 #include "tests/storage/rig.h"
 
 #define ID_HEX "a0a1a2a3a4a5a6a7a8a9aaabacadaeaf"

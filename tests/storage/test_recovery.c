@@ -1,6 +1,6 @@
 /* The table of docs/recovery.md: each test is named after its row. */
 #include "base/random.h"
-#include "storage/names.h"
+#include "storage/io/names.h"
 #include "tests/storage/rig.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "structures/directory.h"
+#include "heap/directory.h"
 
 #include "base/memory.h"
 #include "base/random.h"

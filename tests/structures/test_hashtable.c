@@ -1,7 +1,7 @@
-#include "structures/hashtable.h"
+#include "structures/hashtable/hashtable.h"
 
 #include "base/memory.h"
-#include "structures/hashtable_builder.h"
+#include "structures/hashtable/hashtable_builder.h"
 #include "tests/support/value_rig.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The stored form of a set's integers. Their behaviour is tested through sets. */
-#include "structures/integers.h"
+#include "structures/integers/integers.h"
 
 #include "tests/support/value_rig.h"
 

@@ -1,8 +1,8 @@
-#include "structures/kernel.h"
+#include "structures/kernels/kernel.h"
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "structures/integers_page.h"
+#include "structures/integers/integers_page.h"
 #include "tests/support/test.h"
 
 /* Runs a check on each kernel that this processor has. */

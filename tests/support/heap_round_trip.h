@@ -4,7 +4,7 @@
  * stores only the pages that were touched since the last, so a missing page_touch shows. */
 #pragma once
 
-#include "structures/heap_load.h"
+#include "heap/heap_load.h"
 #include "types/value.h"
 
 /* All zeros is an empty shelf. */

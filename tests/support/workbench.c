@@ -1,6 +1,6 @@
 #include "tests/support/workbench.h"
 
-#include "engine/loading.h"
+#include "engine/persistence/loading.h"
 #include "tests/support/in_process.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tests/support/value_rig.h"
-#include "types/set.h"
+#include "types/set/set.h"
 
 /* The first number of each section. */
 enum {

@@ -1,4 +1,4 @@
-#include "types/hash.h"
+#include "types/hash/hash.h"
 
 #include "tests/support/value_rig.h"
 

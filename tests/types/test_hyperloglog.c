@@ -1,5 +1,5 @@
 #include "tests/support/servers.h"
-#include "types/hyperloglog.h"
+#include "types/string/hyperloglog.h"
 
 #include <math.h>
 

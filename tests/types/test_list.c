@@ -1,4 +1,4 @@
-#include "types/list.h"
+#include "types/list/list.h"
 
 #include "tests/support/value_rig.h"
 

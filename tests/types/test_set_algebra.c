@@ -1,10 +1,10 @@
-#include "types/set_algebra.h"
+#include "types/set/set_algebra.h"
 
 #include "base/memory.h"
 #include "base/number.h"
 #include "tests/types/set_universe.h"
 #include "types/sample.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 #include <stdlib.h>
 

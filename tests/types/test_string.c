@@ -2,7 +2,7 @@
 #include "base/bytes.h"
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
-#include "types/bitmap.h"
+#include "types/string/bitmap.h"
 
 struct trial {
     struct value_space space;

@@ -5,8 +5,8 @@
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
-#include "types/zset_draft.h"
-#include "types/zset_object.h"
+#include "types/zset/zset_draft.h"
+#include "types/zset/zset_object.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include "base/number.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
-#include "types/set.h"
-#include "types/zset_algebra.h"
+#include "types/set/set.h"
+#include "types/zset/zset_algebra.h"
 
 #include <math.h>
 

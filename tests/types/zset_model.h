@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 /* All zeros is an empty model. */
 struct zset_model {

@@ -2,7 +2,7 @@
 #include "tools/backup/verbs.h"
 
 #include "base/memory.h"
-#include "storage/backup_repair.h"
+#include "storage/backup/backup_repair.h"
 #include "tools/common/time_text.h"
 
 #include <inttypes.h>

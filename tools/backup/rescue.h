@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "storage/span.h"
+#include "storage/recovery/history_range.h"
 
 /* Fills an empty engine, and prints a line for each chunk that is lost and each key that is or may be
  * harmed. Fails only if the snapshot's root cannot be read. */

@@ -2,8 +2,8 @@
 #include "tools/backup/rescue.h"
 #include "tools/backup/selection.h"
 
-#include "engine/change.h"
-#include "storage/wreck.h"
+#include "engine/changes/change.h"
+#include "storage/recovery/salvage_source.h"
 #include "tools/common/time_text.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "tools/backup/selection.h"
 
 #include "base/glob.h"
-#include "engine/key_changes.h"
-#include "engine/member_deadlines.h"
+#include "engine/changes/key_changes.h"
+#include "engine/changes/member_deadlines.h"
 #include "tools/common/key_walk.h"
 #include "tools/common/time_text.h"
 #include "types/elements.h"

@@ -1,7 +1,7 @@
 /* list, verify and prune. */
 #include "tools/backup/verbs.h"
 
-#include "storage/backup_prune.h"
+#include "storage/backup/backup_prune.h"
 #include "tools/common/time_text.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tools/common/cli.h"
-#include "tools/common/origin.h"
 #include "tools/common/output.h"
+#include "tools/common/tool_source.h"
 
 enum option_index {
     OPTION_UNTIL,

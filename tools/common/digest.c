@@ -1,10 +1,10 @@
 #include "tools/common/digest.h"
 
-#include "engine/member_deadlines.h"
-#include "storage/codec.h"
+#include "engine/changes/member_deadlines.h"
+#include "storage/io/codec.h"
 #include "types/elements.h"
-#include "types/hyperloglog.h"
-#include "types/zset.h"
+#include "types/string/hyperloglog.h"
+#include "types/zset/zset.h"
 
 enum {
     SCAN_BATCH = 1000

@@ -1,8 +1,8 @@
 #include "tools/inspect/catalog.h"
 
 #include "base/glob.h"
-#include "engine/footprint.h"
-#include "engine/member_deadlines.h"
+#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/footprint.h"
 
 enum {
     KEYS_PER_PROGRESS = 1024

@@ -1,8 +1,8 @@
 /* The retained changes of a source, one at a time, and which of them a filter admits. */
 #pragma once
 
-#include "engine/change.h"
-#include "tools/common/origin.h"
+#include "engine/changes/change.h"
+#include "tools/common/tool_source.h"
 #include "tools/inspect/catalog.h"
 
 struct logged_change {
@@ -31,7 +31,7 @@ static inline bool change_is(const struct change *change, const char *name)
 }
 
 struct field {
-    char letter; /* as in engine/change.h */
+    char letter; /* as in engine/changes/change.h */
     struct slice bytes;
     int64_t integer;
     double score;

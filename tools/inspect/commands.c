@@ -1,7 +1,7 @@
 #include "tools/inspect/commands.h"
 
 #include "base/require.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 const struct spelling *spelling_of(enum value_type type)
 {

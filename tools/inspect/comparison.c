@@ -1,9 +1,9 @@
 #include "tools/inspect/comparison.h"
 
-#include "engine/member_deadlines.h"
-#include "types/hash.h"
-#include "types/string.h"
-#include "types/zset.h"
+#include "engine/changes/member_deadlines.h"
+#include "types/hash/hash.h"
+#include "types/string/string.h"
+#include "types/zset/zset.h"
 
 static const struct cell nothing = {.kind = CELL_NOTHING};
 

@@ -5,7 +5,7 @@
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/rows.h"
 #include "types/elements.h"
-#include "types/list.h"
+#include "types/list/list.h"
 
 /* One side of a difference. All zeros is nothing. */
 struct cell {

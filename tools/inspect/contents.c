@@ -1,11 +1,11 @@
 /* `get` and `dump`: what keys hold, a row for each element or as commands. */
-#include "engine/member_deadlines.h"
+#include "engine/changes/member_deadlines.h"
 #include "tools/common/cli.h"
 #include "tools/inspect/inquiry.h"
 #include "tools/inspect/patch.h"
 #include "types/elements.h"
-#include "types/string.h"
-#include "types/zset.h"
+#include "types/string/string.h"
+#include "types/zset/zset.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* What each op of the log does to its key. */
 #pragma once
 
-#include "engine/change.h"
+#include "engine/changes/change.h"
 
 enum effect {
     EFFECT_FLUSHES,

@@ -1,7 +1,7 @@
 /* One run of the inspector: what was asked, of which source, and where the answer goes. */
 #pragma once
 
-#include "tools/common/origin.h"
+#include "tools/common/tool_source.h"
 #include "tools/inspect/catalog.h"
 #include "tools/inspect/ranking.h"
 #include "tools/inspect/rows.h"

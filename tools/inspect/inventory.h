@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "tools/common/origin.h"
+#include "tools/common/tool_source.h"
 
 struct snapshot_facts {
     uint64_t point; /* of a backup, or 0 */

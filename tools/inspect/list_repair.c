@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "tools/inspect/effects.h"
-#include "types/hash.h"
+#include "types/hash/hash.h"
 
 /* What is known of a live element. */
 struct tag {

@@ -2,7 +2,7 @@
  * later writes have brought. Elements have no names, so each is known by its place. */
 #pragma once
 
-#include "engine/change.h"
+#include "engine/changes/change.h"
 #include "tools/inspect/comparison.h"
 
 /* Elements that the two lists share at their ends count as the same, and the live list's others as unwanted.

@@ -1,7 +1,7 @@
 #include "tools/inspect/options.h"
 
 #include "base/number.h"
-#include "engine/change.h"
+#include "engine/changes/change.h"
 #include "tools/common/time_text.h"
 #include "tools/inspect/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "tools/inspect/comparison.h"
 #include "tools/inspect/steps.h"
-#include "types/string.h"
+#include "types/string/string.h"
 
 static enum value_type type_of(const struct stored_key *key)
 {

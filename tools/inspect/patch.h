@@ -5,7 +5,7 @@
 
 #include "tools/inspect/catalog.h"
 #include "tools/inspect/resp.h"
-#include "types/list.h"
+#include "types/list/list.h"
 
 /* Only if the target lacks the key. */
 void patch_create(struct resp *resp, const struct stored_key *key);

@@ -7,8 +7,8 @@
 #include "tools/inspect/effects.h"
 #include "tools/inspect/history.h"
 #include "tools/inspect/redo_internal.h"
-#include "types/set.h"
-#include "types/zset.h"
+#include "types/set/set.h"
+#include "types/zset/zset.h"
 
 #include <inttypes.h>
 

@@ -1,14 +1,14 @@
 /* The commands for each op that has a key. One whose fields do not fit the data gets none, and fails when it
  * is applied. */
 #include "base/require.h"
-#include "engine/member_deadlines.h"
+#include "engine/changes/member_deadlines.h"
 #include "tools/inspect/changes.h"
 #include "tools/inspect/effects.h"
 #include "tools/inspect/redo_internal.h"
-#include "types/hyperloglog.h"
-#include "types/list.h"
-#include "types/set.h"
-#include "types/zset.h"
+#include "types/list/list.h"
+#include "types/set/set.h"
+#include "types/string/hyperloglog.h"
+#include "types/zset/zset.h"
 
 static void send_fields(struct redo *redo, const char *command)
 {

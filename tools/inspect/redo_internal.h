@@ -1,7 +1,7 @@
 /* Between redo.c and redo_forms.c. */
 #pragma once
 
-#include "engine/change.h"
+#include "engine/changes/change.h"
 #include "tools/inspect/commands.h"
 #include "tools/inspect/inquiry.h"
 

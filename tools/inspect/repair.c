@@ -2,10 +2,10 @@
 
 #include "base/require.h"
 #include "base/time_units.h"
-#include "engine/member_deadlines.h"
+#include "engine/changes/member_deadlines.h"
 #include "tools/inspect/effects.h"
 #include "tools/inspect/list_repair.h"
-#include "types/zset.h"
+#include "types/zset/zset.h"
 
 /* One look at a repair and its live key. */
 struct visit {

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "tools/inspect/effects.h"
 #include "tools/inspect/patch.h"
-#include "types/hash.h"
+#include "types/hash/hash.h"
 
 #include <stdlib.h>
 

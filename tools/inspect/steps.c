@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/require.h"
-#include "types/list.h"
-#include "types/string.h"
+#include "types/list/list.h"
+#include "types/string/string.h"
 
 #include <inttypes.h>
 #include <sha1.h>

@@ -1,8 +1,8 @@
 #include "tools/inspect/tracer.h"
 
-#include "engine/member_deadlines.h"
-#include "types/list.h"
-#include "types/zset.h"
+#include "engine/changes/member_deadlines.h"
+#include "types/list/list.h"
+#include "types/zset/zset.h"
 
 /* What one key has of the member. */
 struct holding {

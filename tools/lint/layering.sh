@@ -25,13 +25,14 @@ row() {
 
 row src/base
 row storage base
-row src/structures base
-row src/types base structures
-row src/engine base storage structures types
+row src/heap base
+row src/structures base heap
+row src/types base heap structures
+row src/engine base storage heap structures types
 row src/rdb base types
 row src/commands base types engine rdb
-row src/server base storage structures types engine rdb commands
-row tools base storage structures types engine rdb commands
+row src/server base storage heap structures types engine rdb commands
+row tools base storage heap structures types engine rdb commands
 
 complain "only storage may include LMDB and zstd" "$(includes '^#include <(lmdb|zstd)' src tools)"
 exit $status

@@ -1,8 +1,8 @@
 #include "server/replication/introduction.h"
 
 #include "base/random.h"
-#include "server/replication/stream.h"
-#include "storage/codec.h"
+#include "server/replication/protocol.h"
+#include "storage/io/codec.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

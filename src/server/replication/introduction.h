@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/call.h"
-#include "server/admin/settings.h"
+#include "server/config/settings.h"
 
 struct introduction {
     int64_t port; /* on which it listens */

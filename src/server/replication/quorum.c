@@ -1,7 +1,7 @@
 #include "server/replication/quorum.h"
 
 #include "base/log.h"
-#include "engine/replication.h"
+#include "engine/replica/replication.h"
 #include "storage/store.h"
 
 #include <inttypes.h>

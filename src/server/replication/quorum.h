@@ -5,7 +5,7 @@
  * wait for that many of any, and writes are refused while fewer are in step. */
 #pragma once
 
-#include "server/replication/feed.h"
+#include "server/replication/replica_link.h"
 
 void quorum_note_progress(struct feed *feed, struct progress progress);
 /* Call at each pulse: stops waiting for a replica that answers but gets nothing done. */

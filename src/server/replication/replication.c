@@ -3,12 +3,12 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
-#include "engine/replication.h"
-#include "server/blocking.h"
+#include "engine/replica/replication.h"
 #include "server/loop.h"
-#include "server/replication/feed.h"
+#include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
-#include "server/replication/upstream.h"
+#include "server/replication/replica_link.h"
+#include "server/session/blocking.h"
 #include "storage/store.h"
 
 #include <inttypes.h>

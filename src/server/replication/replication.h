@@ -4,9 +4,9 @@
  * The data thread owns every connection and never waits on one. Whatever waits for the disk is an errand. */
 #pragma once
 
-#include "engine/role.h"
+#include "engine/replica/role.h"
 #include "server/replication/introduction.h"
-#include "server/replication/stream.h"
+#include "server/replication/protocol.h"
 #include "server/server.h"
 
 /* Each side sends something at least this often. */
@@ -31,7 +31,7 @@ struct replication {
     bool strict;      /* `confirmed_lsn` stands even with nobody to ask */
     uint64_t confirmed_lsn;
 
-    /* feed.h */
+    /* replica_link.h */
     struct chain feeds;
     struct chain ending_feeds;           /* closed, with an errand still out */
     int64_t known_runs[KNOWN_RUN_LIMIT]; /* of the replicas that have connected, as a ring */
@@ -41,7 +41,7 @@ struct replication {
     uint64_t drops; /* of replicas that replies were waiting for */
     struct error last_drop;
 
-    /* upstream.h */
+    /* primary_link.h */
     struct introduction introduction; /* this server's own */
     struct upstream *upstream;
 };
@@ -82,7 +82,7 @@ bool replication_is_replica(const struct replication *replication);
 /* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */
 bool replication_needs_prompt_sync(const struct replication *replication);
 
-/* For feed.c and upstream.c. */
+/* For replica_link.c and primary_link.c. */
 
 /* Lets replies go up to `lsn`, or as far as they have gone already. */
 void replication_confirm(struct replication *replication, uint64_t lsn, bool strict);

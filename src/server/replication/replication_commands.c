@@ -1,8 +1,8 @@
 /* REPLICAOF, ROLE, WAIT and their kin. */
 #include "commands/call.h"
-#include "server/parking.h"
+#include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
-#include "server/replication/upstream.h"
+#include "server/session/deferred_reply.h"
 #include "storage/store.h"
 
 /* A parked client's token is an LSN, and below it the number of replicas that it wants. */

@@ -1,6 +1,6 @@
 #include "server/replication/shortage.h"
 
-#include "engine/replication.h"
+#include "engine/replica/replication.h"
 #include "storage/store.h"
 
 /* For the files of a store beside its snapshot. */

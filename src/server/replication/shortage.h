@@ -5,7 +5,7 @@
  * primary has all of that, the replica drops its own first. */
 #pragma once
 
-#include "server/replication/stream.h"
+#include "server/replication/protocol.h"
 #include "server/server.h"
 
 /* All zeros is none. */

@@ -2,7 +2,7 @@
  * in and out. Each call moves a bounded number of bytes. */
 #pragma once
 
-#include "server/replication/stream.h"
+#include "server/replication/protocol.h"
 
 struct wire {
     int socket;    /* -1 if there is none */

@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/score.h"
-#include "server/dispatch.h"
 #include "server/replication/replication.h"
 #include "server/script/conversion.h"
 #include "server/server.h"
+#include "server/session/dispatch.h"
 
 #include <math.h>
 

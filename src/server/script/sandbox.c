@@ -2,10 +2,10 @@
 
 #include "server/script/guards.h"
 #include "server/script/json.h"
+#include "server/script/lua_patterns.h"
+#include "server/script/lua_struct.h"
 #include "server/script/msgpack.h"
-#include "server/script/records.h"
 #include "server/script/redis_api.h"
-#include "server/script/searches.h"
 
 #include <lua-bitop.h>
 #include <lua-cjson.h>

@@ -1,8 +1,8 @@
 /* EVAL, EVALSHA and SCRIPT. */
-#include "server/admin/admin.h"
-#include "server/dispatch.h"
+#include "server/info/admin.h"
 #include "server/replication/replication.h"
 #include "server/script/cache.h"
+#include "server/session/dispatch.h"
 
 #include <ctype.h>
 

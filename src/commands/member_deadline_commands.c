@@ -1,0 +1,330 @@
+/* Deadlines of members and fields: the SEXPIRE, ZEXPIRE and HEXPIRE families, and SADDEX. */
+#include "commands/member_deadline_commands.h"
+
+#include "base/number.h"
+#include "base/require.h"
+#include "commands/expiry_commands.h"
+#include "engine/changes/edit.h"
+#include "engine/changes/member_deadlines.h"
+#include "engine/changes/set_changes.h"
+#include "types/set/set.h"
+
+enum {
+    MEMBER_WORK = 60,
+};
+
+enum answer {
+    ANSWER_ABSENT = -2,
+    ANSWER_NO_DEADLINE = -1,
+    ANSWER_NOT_MET = 0,
+    ANSWER_DONE = 1,
+    ANSWER_DELETED = 2,
+};
+
+enum condition {
+    ALWAYS,
+    IF_NONE,
+    IF_ANY,
+    IF_LATER,
+    IF_EARLIER
+};
+
+struct spelling {
+    const char *keyword;
+    const char *plural;
+    const char *count_name;
+    const char *count_name_in_camel_case;
+};
+
+static const struct spelling of_members = {"MEMBERS", "members", "nummembers", "numMembers"};
+static const struct spelling of_fields = {"FIELDS", "fields", "numfields", "numFields"};
+
+struct request {
+    struct call *call;
+    const struct spelling *spelling;
+    struct value value;
+    const struct slice *members;
+    size_t count;
+};
+
+/* A command's name gives the type in its first letter, then the unit and the origin of its time. */
+static enum value_type type_of(const struct call *call)
+{
+    char letter = call->command->name[0];
+    return letter == 's' ? VALUE_SET : letter == 'z' ? VALUE_ZSET : VALUE_HASH;
+}
+
+static struct time_form time_form_of(const struct call *call)
+{
+    const char *name = call->command->name;
+    return (struct time_form){name[1] == 'p' ? 1 : MS_PER_SECOND,
+                              !strstr(name, "expireat") && !strstr(name, "expiretime")};
+}
+
+static const struct spelling *spelling_of(enum value_type type)
+{
+    return type == VALUE_HASH ? &of_fields : &of_members;
+}
+
+static bool open_request(struct call *call, struct request *request)
+{
+    *request = (struct request){.call = call, .spelling = spelling_of(type_of(call))};
+    return !call_defer(call, call->count * MEMBER_WORK) &&
+           call_read(call, call->args[0], type_of(call), &request->value);
+}
+
+bool call_member_list(struct call *call, enum value_type type, size_t at)
+{
+    const struct spelling *spelling = spelling_of(type);
+    int64_t count;
+    if (at + 1 >= call->count || !slice_is(call->args[at], spelling->keyword))
+        return call_refuse(call, "Mandatory argument %s is missing or not at the right position",
+                           spelling->keyword);
+    if (!integer_parse(call->args[at + 1], &count) || count < 1)
+        return call_refuse(call, "Number of %s must be a positive integer", spelling->plural);
+    return (uint64_t)count == call->count - at - 2 ||
+           call_refuse(call, "The `%s` parameter must match the number of arguments", spelling->count_name);
+}
+
+static bool parse_list(struct request *request, size_t at)
+{
+    struct call *call = request->call;
+    if (!call_member_list(call, type_of(call), at))
+        return false;
+    request->members = call->args + at + 2;
+    request->count = call->count - at - 2;
+    return true;
+}
+
+static enum condition condition_named(struct slice word)
+{
+    static const char *const names[] = {
+        [IF_NONE] = "nx", [IF_ANY] = "xx", [IF_LATER] = "gt", [IF_EARLIER] = "lt"};
+    for (size_t i = IF_NONE; i < COUNT_OF(names); i++)
+        if (slice_is(word, names[i]))
+            return (enum condition)i;
+    return ALWAYS;
+}
+
+/* A setter's condition may come before or after its list. */
+static bool parse_condition_and_list(struct request *request, enum condition *condition)
+{
+    struct call *call = request->call;
+    *condition = ALWAYS;
+    for (size_t at = 2; at < call->count; at++) {
+        struct slice word = call->args[at];
+        int64_t count;
+        if (condition_named(word) != ALWAYS) {
+            if (*condition != ALWAYS)
+                return call_refuse(call, "Multiple condition flags specified");
+            *condition = condition_named(word);
+        } else if (request->members || !slice_is(word, request->spelling->keyword)) {
+            return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, 128),
+                               (const char *)word.data);
+        } else if (++at == call->count || !integer_parse(call->args[at], &count) || count < 1) {
+            return call_refuse(call, "Parameter `%s` should be greater than 0",
+                               request->spelling->count_name_in_camel_case);
+        } else if ((uint64_t)count >= call->count - at) {
+            return call_refuse(call, "wrong number of arguments");
+        } else {
+            request->members = call->args + at + 1;
+            request->count = (size_t)count;
+            at += request->count;
+        }
+    }
+    return true;
+}
+
+static bool is_met(enum condition condition, int64_t old_ms, int64_t new_ms)
+{
+    bool none = old_ms == NO_DEADLINE;
+    return condition == ALWAYS || (condition == IF_NONE && none) || (condition == IF_ANY && !none) ||
+           (condition == IF_LATER && !none && new_ms > old_ms) ||
+           (condition == IF_EARLIER && (none || new_ms < old_ms));
+}
+
+/* Gives the members a deadline, or removes them if it has passed. `persists` takes theirs away instead. */
+static void change_deadlines(struct request *request, enum condition condition, int64_t deadline_ms,
+                             bool persists)
+{
+    struct call *call = request->call;
+    struct transaction *transaction = call->transaction;
+    struct value deadlines = transaction_member_deadlines(transaction, call->args[0]);
+    bool removes = !persists && deadline_ms <= transaction->now_ms;
+    struct slice *chosen = arena_allocate(&transaction->arena, request->count * sizeof *chosen);
+    size_t count = 0;
+    /* A member that is named again is judged as the first mention left it. */
+    struct value seen = value_empty(transaction->space, VALUE_SET);
+    reply_array(call->reply, request->count);
+    for (size_t i = 0; i < request->count; i++) {
+        struct slice member = request->members[i];
+        bool again = set_contains(&seen, member);
+        enum answer answer = removes ? ANSWER_DELETED : ANSWER_DONE;
+        if ((again && removes) || !collection_contains(&request->value, member))
+            answer = ANSWER_ABSENT;
+        else if (!is_met(condition, again ? deadline_ms : member_deadline_in(&deadlines, member),
+                         deadline_ms))
+            answer = persists ? ANSWER_NO_DEADLINE : ANSWER_NOT_MET;
+        else if (set_add(&seen, member))
+            chosen[count++] = member;
+        reply_integer(call->reply, answer);
+        job_spend(call->job, MEMBER_WORK);
+    }
+    transaction_discard(transaction, &seen);
+    if (removes)
+        engine_remove_members(transaction, call->args[0], chosen, count);
+    else if (count)
+        engine_set_member_deadlines(transaction, call->args[0], deadline_ms, chosen, count);
+}
+
+static void expire(struct call *call)
+{
+    struct request request;
+    int64_t deadline_ms = 0;
+    enum condition condition;
+    if (open_request(call, &request) &&
+        call_member_deadline(call, call->args[1], time_form_of(call), &deadline_ms) &&
+        parse_condition_and_list(&request, &condition))
+        change_deadlines(&request, condition, deadline_ms, false);
+}
+
+static void persist(struct call *call)
+{
+    struct request request;
+    if (open_request(call, &request) && parse_list(&request, 1))
+        change_deadlines(&request, IF_ANY, NO_DEADLINE, true);
+}
+
+static void tell(struct call *call)
+{
+    struct request request;
+    if (!open_request(call, &request) || !parse_list(&request, 1))
+        return;
+    struct value deadlines = transaction_member_deadlines(call->transaction, call->args[0]);
+    struct time_form form = time_form_of(call);
+    int64_t origin_ms = form.relative ? call->transaction->now_ms : 0;
+    reply_array(call->reply, request.count);
+    for (size_t i = 0; i < request.count; i++) {
+        int64_t deadline_ms = member_deadline_in(&deadlines, request.members[i]);
+        if (!collection_contains(&request.value, request.members[i]))
+            reply_integer(call->reply, ANSWER_ABSENT);
+        else if (deadline_ms == NO_DEADLINE)
+            reply_integer(call->reply, ANSWER_NO_DEADLINE);
+        else
+            reply_integer(call->reply, howmany(deadline_ms - origin_ms, form.unit_ms));
+        job_spend(call->job, MEMBER_WORK);
+    }
+}
+
+struct addition {
+    bool only_new;
+    bool only_present;
+    bool keeps_deadlines;
+    bool timed;
+    int64_t deadline_ms;
+};
+
+static bool parse_addition(struct request *request, struct addition *addition)
+{
+    struct call *call = request->call;
+    size_t at = 1;
+    for (; at + 1 < call->count; at++) {
+        struct slice word = call->args[at];
+        struct time_form form;
+        bool timed = time_form_named(word, &form);
+        if (slice_is(word, "mnx") || slice_is(word, "mxx")) {
+            if (addition->only_new || addition->only_present)
+                return call_refuse(call, "Only one of MXX or MNX arguments can be specified");
+            addition->only_new = slice_is(word, "mnx");
+            addition->only_present = !addition->only_new;
+        } else if (timed || slice_is(word, "keepttl")) {
+            if (addition->timed || addition->keeps_deadlines)
+                return call_refuse(call,
+                                   "Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified");
+            addition->timed = timed;
+            addition->keeps_deadlines = !timed;
+            if (timed && !call_member_deadline(call, call->args[++at], form, &addition->deadline_ms))
+                return false;
+        } else {
+            break;
+        }
+    }
+    return parse_list(request, at);
+}
+
+/* They are logged once as members and once with their deadline. */
+static bool reserve_for_members(const struct request *request)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < request->count; i++, job_spend(request->call->job, 1))
+        size += request->members[i].size;
+    return call_check(request->call, transaction_reserve(request->call->transaction, size, false));
+}
+
+static void saddex(struct call *call)
+{
+    struct request request;
+    struct addition addition = {.deadline_ms = NO_DEADLINE};
+    if (!open_request(call, &request) || !parse_addition(&request, &addition) ||
+        !reserve_for_members(&request))
+        return;
+    for (size_t i = 0; i < request.count && (addition.only_new || addition.only_present); i++) {
+        job_spend(call->job, MEMBER_WORK);
+        if (set_contains(&request.value, request.members[i]) != addition.only_present) {
+            reply_integer(call->reply, 0);
+            return;
+        }
+    }
+    struct transaction *transaction = call->transaction;
+    bool removes = addition.timed && addition.deadline_ms <= transaction->now_ms;
+    uint64_t changed;
+    REQUIRE((removes ? engine_set_remove : engine_set_add)(transaction, call->args[0], request.members,
+                                                           request.count, &changed) == STATUS_OK);
+    if (!removes && !addition.keeps_deadlines)
+        engine_set_member_deadlines(transaction, call->args[0], addition.deadline_ms, request.members,
+                                    request.count);
+    reply_integer(call->reply, 1);
+}
+
+/* clang-format off */
+#define SETTER(name, time, list, summary) \
+    {name, "key " time " [NX|XX|GT|LT] " list, summary, AT_LEAST(5), WRITES | FAST, ONE_KEY, .run = expire}
+#define GETTER(name, list, summary) {name, "key " list, summary, AT_LEAST(4), FAST, ONE_KEY, .run = tell}
+
+#define DEADLINE_ROWS(letter, list, things) \
+    SETTER(letter "expire", "seconds", list, "Makes " things " expire after some seconds."), \
+    SETTER(letter "pexpire", "milliseconds", list, "Makes " things " expire after some milliseconds."), \
+    SETTER(letter "expireat", "unix-time-seconds", list, "Makes " things " expire at a Unix time in seconds."), \
+    SETTER(letter "pexpireat", "unix-time-milliseconds", list, "Makes " things " expire at a Unix time in milliseconds."), \
+    GETTER(letter "ttl", list, "Returns the seconds that " things " have left."), \
+    GETTER(letter "pttl", list, "Returns the milliseconds that " things " have left."), \
+    GETTER(letter "expiretime", list, "Returns when " things " expire, as Unix times in seconds."), \
+    GETTER(letter "pexpiretime", list, "Returns when " things " expire, as Unix times in milliseconds."), \
+    {letter "persist", "key " list, "Takes away the deadlines of " things ".", AT_LEAST(4), WRITES | FAST, ONE_KEY, .run = persist}
+/* clang-format on */
+
+#define MEMBER_LIST "MEMBERS nummembers member [member ...]"
+
+const struct command_family set_deadline_commands = {
+    "set",
+    (const struct command[]){
+        DEADLINE_ROWS("s", MEMBER_LIST, "members of a set"),
+        {"saddex",
+         "key [MNX|MXX] [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT "
+         "unix-time-milliseconds|KEEPTTL] " MEMBER_LIST,
+         "Adds members to a set and sets their deadline.", AT_LEAST(4), WRITES | FAST, ONE_KEY,
+         .run = saddex},
+        {0},
+    },
+};
+
+const struct command_family zset_deadline_commands = {
+    "sorted-set",
+    (const struct command[]){DEADLINE_ROWS("z", MEMBER_LIST, "members of a sorted set"), {0}},
+};
+
+const struct command_family hash_deadline_commands = {
+    "hash",
+    (const struct command[]){DEADLINE_ROWS("h", "FIELDS numfields field [field ...]", "fields of a hash"),
+                             {0}},
+};

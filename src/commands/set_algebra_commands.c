@@ -1,0 +1,337 @@
+/* The commands that combine sets: by one operator, or by an expression. */
+#include "types/set/set_algebra.h"
+
+#include "base/memory.h"
+#include "commands/call.h"
+#include "commands/result_size.h"
+#include "commands/shuffle.h"
+#include "engine/changes/set_changes.h"
+#include "types/sample.h"
+
+enum option {
+    TAKES_LIMIT = 1 << 0,
+    TAKES_RANDOM = 1 << 1,
+    TAKES_APPROX = 1 << 2,
+};
+
+struct request {
+    const struct slice *keys;
+    size_t key_count;
+    const struct slice *text; /* the expression; NULL for one operator over all keys */
+    enum set_operator operation;
+    uint64_t limit;
+    bool is_random;
+};
+
+static bool parse_keys(struct call *call, size_t count_at, struct request *request)
+{
+    int64_t count;
+    if (!call_integer_between(call, call->args[count_at], 1, INT64_MAX, "numkeys should be greater than 0",
+                              &count))
+        return false;
+    if ((uint64_t)count >= call->count - count_at) {
+        call_refuse(call, "Number of keys can't be greater than number of args");
+        return false;
+    }
+    *request = (struct request){.keys = call->args + count_at + 1, .key_count = (size_t)count};
+    return true;
+}
+
+static bool parse_options(struct call *call, const struct slice *word, unsigned options,
+                          struct request *request)
+{
+    request->limit = SET_NO_LIMIT;
+    for (const struct slice *end = call->args + call->count; word < end; word++) {
+        if (options & TAKES_APPROX && slice_is(*word, "approx"))
+            continue;
+        bool is_limit = options & TAKES_LIMIT && slice_is(*word, "limit");
+        request->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
+        if (!(is_limit || request->is_random) || ++word == end)
+            return call_syntax_error(call);
+        int64_t number;
+        if (!call_integer_between(call, *word, 0, INT64_MAX,
+                                  is_limit ? "LIMIT can't be negative" : "RANDOM can't be negative", &number))
+            return false;
+        request->limit = is_limit && !number ? SET_NO_LIMIT : (uint64_t)number;
+        options &= ~(unsigned)(is_limit ? TAKES_RANDOM : TAKES_LIMIT);
+    }
+    return true;
+}
+
+static bool parse_query(struct call *call, size_t count_at, unsigned options, struct request *request)
+{
+    if (!parse_keys(call, count_at, request))
+        return false;
+    request->text = request->keys + request->key_count;
+    if (request->text < call->args + call->count)
+        return parse_options(call, request->text + 1, options, request);
+    return call_refuse(call, "syntax error: an expression must follow the keys");
+}
+
+static bool parse_expression(struct call *call, const struct request *request,
+                             struct set_expression *expression)
+{
+    struct arena *arena = &call->transaction->arena;
+    if (!request->text) {
+        *expression = set_expression_chain(request->operation, request->key_count, arena);
+        return true;
+    }
+    struct set_syntax_error error;
+    return set_expression_parse(*request->text, request->key_count, arena, expression, &error) ||
+           call_refuse(call, "syntax error in the expression at position %zu: %s", error.position,
+                       error.message);
+}
+
+static uint64_t input_scratch(const struct value *inputs, size_t count)
+{
+    uint64_t scratch = 0;
+    for (size_t i = 0; i < count; i++)
+        scratch += result_input_scratch(&inputs[i]);
+    return scratch;
+}
+
+/* The result is no larger than its inputs together. Only if that is too much is it counted first. */
+static bool afford_result(struct call *call, struct set_algebra *algebra, const struct value *inputs,
+                          size_t count)
+{
+    /* Little work makes a small result, and measuring a huge input would then cost more than using it. */
+    uint64_t work = set_algebra_estimate(algebra);
+    if (work < HEAVY_WORK || work < call_memory_left(call).kept / KIB)
+        return true;
+    uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
+    for (size_t i = 0; i < count; i++)
+        total += value_footprint(&inputs[i]);
+    if (call_can_afford(call, total, scratch))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        member_size = MAX(member_size, result_member_size(&inputs[i]));
+    uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT) * member_size;
+    return call_afford(call, MIN(total, size), scratch);
+}
+
+/* NULL if the handler has nothing more to do. */
+static struct set_algebra *plan(struct call *call, const struct request *request, bool stores)
+{
+    struct set_expression expression;
+    struct value *inputs;
+    size_t operands = request->key_count + (request->text ? request->text->size : 0);
+    if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, request, &expression) ||
+        !call_check(call, transaction_read_sets(call->transaction, request->keys, request->key_count,
+                                                request->text, &inputs)) ||
+        !call_afford(call, 0, input_scratch(inputs, request->key_count)))
+        return NULL;
+    struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
+    if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra))) &&
+        (!stores || afford_result(call, algebra, inputs, request->key_count)))
+        return algebra;
+    set_algebra_free(algebra);
+    return NULL;
+}
+
+static void reply_member(void *context, struct slice member)
+{
+    reply_bulk(context, member);
+}
+
+static void reply_all(struct call *call, struct set_algebra *algebra, uint64_t limit)
+{
+    /* Counting first costs far less than the reply does, and saves moving a long one in one step. */
+    if (call->job) {
+        reply_set(call->reply, set_algebra_count(algebra, limit));
+        set_algebra_visit(algebra, limit, reply_member, call->reply);
+        return;
+    }
+    size_t mark = reply_mark(call->reply);
+    reply_set_at(call->reply, mark, set_algebra_visit(algebra, limit, reply_member, call->reply));
+}
+
+static void shuffle_member(void *context, struct slice member)
+{
+    struct shuffle *shuffle = context;
+    reply_bulk(&shuffle->reply, member);
+    shuffle_end_item(shuffle);
+}
+
+static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_t wanted)
+{
+    uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT);
+    size_t count = MIN(wanted, size);
+    if (call_defer(call, count * SET_LOOKUP_WORK) ||
+        !call_afford(call, 0, count * (SAMPLE_SIZE_PER_RANK + sizeof(struct shuffle_item))))
+        return;
+    struct shuffle shuffle;
+    shuffle_begin(&shuffle, call, count);
+    if (count == size) {
+        set_algebra_visit(algebra, count, shuffle_member, &shuffle);
+    } else {
+        uint64_t *ranks = sample_ranks_ascending(&call->transaction->space->random, size, count, call->job);
+        set_algebra_visit_ranks(algebra, ranks, count, shuffle_member, &shuffle);
+        memory_free(ranks);
+    }
+    call->reply->overflowed |= shuffle.reply.overflowed;
+    reply_array(call->reply, count);
+    if (!call->reply->overflowed)
+        shuffle_reply(&shuffle, count);
+    shuffle_free(&shuffle);
+}
+
+static void answer_members(struct call *call, const struct request *request)
+{
+    struct set_algebra *algebra = plan(call, request, false);
+    if (!algebra)
+        return;
+    (request->is_random ? reply_sample : reply_all)(call, algebra, request->limit);
+    set_algebra_free(algebra);
+}
+
+static void answer_count(struct call *call, const struct request *request)
+{
+    struct set_algebra *algebra = plan(call, request, false);
+    if (!algebra)
+        return;
+    reply_count(call->reply, set_algebra_count(algebra, request->limit));
+    set_algebra_free(algebra);
+}
+
+/* The engine evaluates it, as it will on a replay. The plan here only finds errors and heavy work. */
+static void answer_store(struct call *call, const struct request *request)
+{
+    struct set_algebra *algebra = plan(call, request, true);
+    if (!algebra)
+        return;
+    set_algebra_free(algebra);
+    uint64_t size;
+    enum status status = request->text
+                             ? engine_set_store_query(call->transaction, call->args[0], *request->text,
+                                                      request->keys, request->key_count, &size)
+                             : engine_set_store(call->transaction, call->args[0], request->operation,
+                                                request->keys, request->key_count, &size);
+    if (call_check(call, status))
+        reply_count(call->reply, size);
+}
+
+static void members_of(struct call *call, enum set_operator operation)
+{
+    answer_members(call,
+                   &(struct request){call->args, call->count, .operation = operation, .limit = SET_NO_LIMIT});
+}
+
+static void store_of(struct call *call, enum set_operator operation)
+{
+    answer_store(call, &(struct request){call->args + 1, call->count - 1, .operation = operation});
+}
+
+static void count_of(struct call *call, enum set_operator operation, unsigned options)
+{
+    struct request request;
+    if (!parse_keys(call, 0, &request) ||
+        !parse_options(call, request.keys + request.key_count, options, &request))
+        return;
+    request.operation = operation;
+    answer_count(call, &request);
+}
+
+static void sinter(struct call *call)
+{
+    members_of(call, SET_INTERSECTION);
+}
+
+static void sunion(struct call *call)
+{
+    members_of(call, SET_UNION);
+}
+
+static void sdiff(struct call *call)
+{
+    members_of(call, SET_DIFFERENCE);
+}
+
+static void sinterstore(struct call *call)
+{
+    store_of(call, SET_INTERSECTION);
+}
+
+static void sunionstore(struct call *call)
+{
+    store_of(call, SET_UNION);
+}
+
+static void sdiffstore(struct call *call)
+{
+    store_of(call, SET_DIFFERENCE);
+}
+
+static void sintercard(struct call *call)
+{
+    count_of(call, SET_INTERSECTION, TAKES_LIMIT);
+}
+
+static void sunioncard(struct call *call)
+{
+    count_of(call, SET_UNION, TAKES_LIMIT | TAKES_APPROX);
+}
+
+static void sdiffcard(struct call *call)
+{
+    count_of(call, SET_DIFFERENCE, TAKES_LIMIT);
+}
+
+static void squery(struct call *call)
+{
+    struct request request;
+    if (parse_query(call, 0, TAKES_LIMIT | TAKES_RANDOM, &request))
+        answer_members(call, &request);
+}
+
+static void squerycard(struct call *call)
+{
+    struct request request;
+    if (parse_query(call, 0, TAKES_LIMIT, &request))
+        answer_count(call, &request);
+}
+
+static void squerystore(struct call *call)
+{
+    struct request request;
+    if (parse_query(call, 1, 0, &request))
+        answer_store(call, &request);
+}
+
+static const struct command algebra_commands[] = {
+    {"sdiff", "key [key ...]", "Returns the members of the first set that no other has.", AT_LEAST(1), 0,
+     ALL_KEYS, .run = sdiff},
+    {"sdiffcard", "numkeys key [key ...] [LIMIT limit]", "Counts a difference of sets without building it.",
+     AT_LEAST(2), 0, COUNTED_KEYS(0), .run = sdiffcard},
+    {"sdiffstore", "destination key [key ...]", "Stores a difference of sets.", AT_LEAST(2),
+     WRITES | STORES_FIRST, ALL_KEYS, .run = sdiffstore},
+    {"sinter", "key [key ...]", "Returns the members that all the sets have.", AT_LEAST(1), 0, ALL_KEYS,
+     .run = sinter},
+    {"sintercard", "numkeys key [key ...] [LIMIT limit]",
+     "Counts an intersection of sets without building it.", AT_LEAST(2), 0, COUNTED_KEYS(0),
+     .run = sintercard},
+    {"sinterstore", "destination key [key ...]", "Stores an intersection of sets.", AT_LEAST(2),
+     WRITES | STORES_FIRST, ALL_KEYS, .run = sinterstore},
+    {"sunion", "key [key ...]", "Returns the members that any of the sets has.", AT_LEAST(1), 0, ALL_KEYS,
+     .run = sunion},
+    {"sunioncard", "numkeys key [key ...] [APPROX] [LIMIT limit]",
+     "Counts a union of sets, always exactly, without building it.", AT_LEAST(2), 0, COUNTED_KEYS(0),
+     .run = sunioncard},
+    {"sunionstore", "destination key [key ...]", "Stores a union of sets.", AT_LEAST(2),
+     WRITES | STORES_FIRST, ALL_KEYS, .run = sunionstore},
+    {0},
+};
+
+static const struct command query_commands[] = {
+    {"squery", "numkeys key [key ...] expression [LIMIT limit|RANDOM count]",
+     "Returns the members of an expression over sets, or a uniform sample of them.", AT_LEAST(3), 0,
+     COUNTED_KEYS(0), .run = squery},
+    {"squerycard", "numkeys key [key ...] expression [LIMIT limit]",
+     "Counts the members of an expression over sets.", AT_LEAST(3), 0, COUNTED_KEYS(0), .run = squerycard},
+    {"squerystore", "destination numkeys key [key ...] expression",
+     "Stores the members of an expression over sets.", AT_LEAST(4), WRITES | STORES_FIRST,
+     DESTINATION_AND_COUNTED_KEYS, .run = squerystore},
+    {0},
+};
+
+const struct command_family set_algebra_commands = {"set", algebra_commands};
+const struct command_family set_query_commands = {"set", query_commands};

@@ -1,0 +1,100 @@
+#include "engine/changes/hash_changes.h"
+
+#include "base/work.h"
+#include "engine/changes/edit.h"
+#include "types/hash/hash.h"
+
+enum {
+    CHANGE_HASH_SET = CHANGE_BASE_HASH,
+    CHANGE_HASH_UPDATE,
+    CHANGE_HASH_REMOVE,
+};
+
+static bool set_field(struct edit *edit, struct slice field, struct slice value)
+{
+    edit_log_bytes(edit, field);
+    edit_log_bytes(edit, value);
+    return hash_set(&edit->value, field, value);
+}
+
+enum status engine_hash_set(struct transaction *transaction, struct slice key, const struct slice *pairs,
+                            size_t pair_count, uint64_t *added)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_SET);
+    if (status != STATUS_OK)
+        return status;
+    *added = 0;
+    for (const struct slice *pair = pairs; pair < pairs + 2 * pair_count; pair += 2) {
+        if (set_field(&edit, pair[0], pair[1]))
+            ++*added;
+        else
+            edit_forget_member(&edit, pair[0]);
+        job_spend(transaction->job, HASH_FIELD_WORK + work_of_bytes(pair[0].size + pair[1].size));
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_hash_update(struct transaction *transaction, struct slice key, struct slice field,
+                               struct slice value)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_UPDATE);
+    if (status != STATUS_OK)
+        return status;
+    set_field(&edit, field, value);
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_hash_remove(struct transaction *transaction, struct slice key, const struct slice *fields,
+                               size_t count, uint64_t *removed)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_REMOVE);
+    if (status != STATUS_OK)
+        return status;
+    *removed = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (hash_remove(&edit.value, fields[i])) {
+            edit_log_bytes(&edit, fields[i]);
+            edit_forget_member(&edit, fields[i]);
+            ++*removed;
+        }
+        job_spend(transaction->job, HASH_FIELD_WORK + work_of_bytes(fields[i].size));
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+static enum status replay_set(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    uint64_t added;
+    const struct slice *pairs = change_all_bytes(transaction, change, &count);
+    return engine_hash_set(transaction, change->key, pairs, count / 2, &added);
+}
+
+static enum status replay_update(struct transaction *transaction, struct change *change)
+{
+    struct slice field = change_bytes(change);
+    return engine_hash_update(transaction, change->key, field, change_bytes(change));
+}
+
+static enum status replay_remove(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    uint64_t removed;
+    const struct slice *fields = change_all_bytes(transaction, change, &count);
+    return engine_hash_remove(transaction, change->key, fields, count, &removed);
+}
+
+const struct change_family hash_changes = {{
+    [CHANGE_HASH_SET - CHANGE_BASE_HASH] = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT,
+                                            .replay = replay_set},
+    [CHANGE_HASH_UPDATE -
+        CHANGE_BASE_HASH] = {"hupdate", "bb", "", .values = VALUES_STORED, .replay = replay_update},
+    [CHANGE_HASH_REMOVE - CHANGE_BASE_HASH] = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                                               .replay = replay_remove},
+}};

@@ -1,0 +1,254 @@
+#include "engine/changes/key_changes.h"
+
+#include "base/require.h"
+#include "base/work.h"
+#include "engine/changes/edit.h"
+#include "engine/changes/member_deadlines.h"
+#include "engine/engine_internal.h"
+
+enum {
+    CHANGE_DELETE = CHANGE_BASE_KEY + 1,
+    CHANGE_EXPIRED,
+    CHANGE_DEADLINE,
+    CHANGE_PERSIST,
+    CHANGE_MOVE,
+    CHANGE_COPY,
+    CHANGE_FLUSH,
+    CHANGE_SWAP,
+};
+
+/* All that a key holds, on its way to another. */
+struct belongings {
+    struct value value;
+    struct value member_deadlines;
+    int64_t deadline_ms;
+};
+
+static bool open_any(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
+{
+    REQUIRE(edit_open(edit, transaction, key, VALUE_NONE, op) == STATUS_OK);
+    return edit->existed;
+}
+
+/* Takes the value out of a handle that may borrow its flat bytes, and leaves it empty. */
+static struct value take(struct value *value)
+{
+    struct value taken = value_empty(value->space, value->type);
+    if (value->object)
+        value_set_object(&taken, value->encoding, value->object);
+    else
+        value_set_flat(&taken, value->encoding, value->flat);
+    value_set_object(value, 0, NULL);
+    return taken;
+}
+
+static bool delete_as(struct transaction *transaction, struct slice key, uint8_t op)
+{
+    struct edit edit;
+    if (open_any(&edit, transaction, key, op)) {
+        if (edit.value.object)
+            garbage_add_value(&transaction->engine->garbage, &edit.value);
+        edit.value.type = VALUE_NONE;
+        edit_log_nothing(&edit);
+    }
+    edit_close(&edit);
+    return edit.existed;
+}
+
+bool engine_delete(struct transaction *transaction, struct slice key)
+{
+    return delete_as(transaction, key, CHANGE_DELETE);
+}
+
+void engine_expire_key(struct transaction *transaction, struct slice key)
+{
+    delete_as(transaction, key, CHANGE_EXPIRED);
+}
+
+bool engine_set_deadline(struct transaction *transaction, struct slice key, int64_t deadline_ms)
+{
+    struct edit edit;
+    bool persists = deadline_ms == NO_DEADLINE;
+    if (open_any(&edit, transaction, key, persists ? CHANGE_PERSIST : CHANGE_DEADLINE) &&
+        edit.deadline_ms != deadline_ms) {
+        edit.deadline_ms = deadline_ms;
+        if (persists)
+            edit_log_nothing(&edit);
+        else
+            edit_log_integer(&edit, deadline_ms);
+    }
+    edit_close(&edit);
+    return edit.changed;
+}
+
+/* Moving and copying are logged under their target, with the source as fields. */
+static void install(struct transaction *transaction, uint8_t op, struct slice source,
+                    unsigned target_database, struct slice target, struct belongings *belongings)
+{
+    unsigned source_database = transaction->database;
+    struct edit edit;
+    transaction->database = target_database;
+    open_any(&edit, transaction, target, op);
+    edit_log_integer(&edit, source_database);
+    edit_log_bytes(&edit, source);
+    edit_replace(&edit, &belongings->value);
+    edit.deadline_ms = belongings->deadline_ms;
+    if (belongings->member_deadlines.type != VALUE_NONE)
+        edit.member_deadlines = belongings->member_deadlines;
+    edit_close(&edit);
+    transaction->database = source_database;
+}
+
+bool engine_move(struct transaction *transaction, struct slice key, unsigned target_database,
+                 struct slice target)
+{
+    struct edit edit;
+    if (!open_any(&edit, transaction, key, CHANGE_MOVE)) {
+        edit_close(&edit);
+        return false;
+    }
+    struct belongings belongings = {.value = take(&edit.value), .deadline_ms = edit.deadline_ms};
+    if (edit.has_member_deadlines)
+        belongings.member_deadlines = take(edit_member_deadlines(&edit));
+    edit.value.type = VALUE_NONE;
+    edit.changed = true;
+    edit_close(&edit);
+    install(transaction, CHANGE_MOVE, key, target_database, target, &belongings);
+    return true;
+}
+
+bool engine_copy(struct transaction *transaction, struct slice key, unsigned target_database,
+                 struct slice target)
+{
+    struct key_view view;
+    if (!transaction_find(transaction, key, &view))
+        return false;
+    struct belongings belongings = {.value = value_copy(&view.value, transaction->job),
+                                    .deadline_ms = view.deadline_ms};
+    if (view.has_member_deadlines) {
+        struct value deadlines = transaction_member_deadlines(transaction, key);
+        belongings.member_deadlines = value_copy(&deadlines, transaction->job);
+    }
+    if (view.value.type != VALUE_STRING)
+        transaction_add_replay_cost(transaction, value_count(&view.value));
+    install(transaction, CHANGE_COPY, key, target_database, target, &belongings);
+    return true;
+}
+
+static void tell_listener(const struct engine *engine, unsigned database)
+{
+    if (engine->listener.database_changing)
+        engine->listener.database_changing(engine->listener.context, database);
+}
+
+static void prepare_to_replace(struct transaction *transaction, unsigned database)
+{
+    struct transaction_books *books = transaction->books;
+    holds_clear_way(transaction, database, NULL, ACCESS_WRITE);
+    tell_listener(transaction->engine, database);
+    books->changing = books->written = true;
+    books->changed_databases |= (uint16_t)(1U << database);
+    books->replaced_databases |= (uint16_t)(1U << database);
+}
+
+void engine_flush(struct transaction *transaction)
+{
+    struct engine *engine = transaction->engine;
+    if (transaction_key_count(transaction) == 0 && engine->holds.count == 0)
+        return;
+    prepare_to_replace(transaction, transaction->database);
+    garbage_add_database(&engine->garbage, transaction_database(transaction));
+    engine->databases[transaction->database] = database_create(&engine->space);
+    transaction_add_replay_cost(transaction, work_of_bytes(DUE_RANGES * sizeof(int64_t)));
+    engine_forget_seek(engine);
+    if (transaction->books->logs) {
+        transaction_open_change(transaction, CHANGE_FLUSH, SLICE(""));
+        transaction_close_change(transaction);
+    }
+    tell_listener(engine, transaction->database);
+}
+
+void engine_swap_databases(struct transaction *transaction, unsigned first, unsigned second)
+{
+    struct engine *engine = transaction->engine;
+    if (first == second)
+        return;
+    prepare_to_replace(transaction, first);
+    prepare_to_replace(transaction, second);
+    struct database *swapped = engine->databases[first];
+    engine->databases[first] = engine->databases[second];
+    engine->databases[second] = swapped;
+    if (transaction->books->logs) {
+        transaction_open_change(transaction, CHANGE_SWAP, SLICE(""));
+        append_varint(&transaction->books->record, zigzag_encode(first));
+        append_varint(&transaction->books->record, zigzag_encode(second));
+        transaction_close_change(transaction);
+    }
+    tell_listener(engine, first);
+    tell_listener(engine, second);
+}
+
+static enum status found_if(bool found)
+{
+    return found ? STATUS_OK : STATUS_NOT_FOUND;
+}
+
+static bool is_database(int64_t index)
+{
+    return index >= 0 && index < DATABASE_COUNT;
+}
+
+static enum status replay_delete(struct transaction *transaction, struct change *change)
+{
+    return found_if(engine_delete(transaction, change->key) || transaction->engine->replayed_erased);
+}
+
+static enum status replay_deadline(struct transaction *transaction, struct change *change)
+{
+    int64_t deadline_ms = change->op == CHANGE_PERSIST ? NO_DEADLINE : change_integer(change);
+    return found_if(deadline_ms >= 0 && (engine_set_deadline(transaction, change->key, deadline_ms) ||
+                                         transaction->engine->replayed_erased));
+}
+
+static enum status replay_move_or_copy(struct transaction *transaction, struct change *change)
+{
+    int64_t database = change_integer(change);
+    struct slice source = change_bytes(change);
+    if (!is_database(database))
+        return STATUS_INVALID;
+    transaction->database = (unsigned)database;
+    return found_if((change->op == CHANGE_MOVE ? engine_move : engine_copy)(transaction, source,
+                                                                            change->database, change->key));
+}
+
+static enum status replay_flush(struct transaction *transaction, struct change *change)
+{
+    (void)change;
+    engine_flush(transaction);
+    return STATUS_OK;
+}
+
+static enum status replay_swap(struct transaction *transaction, struct change *change)
+{
+    int64_t first = change_integer(change);
+    int64_t second = change_integer(change);
+    if (!is_database(first) || !is_database(second))
+        return STATUS_INVALID;
+    engine_swap_databases(transaction, (unsigned)first, (unsigned)second);
+    return STATUS_OK;
+}
+
+const struct change_family key_changes = {{
+    [CHANGE_DELETE] = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_delete},
+    [CHANGE_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                        .replay = replay_delete},
+    [CHANGE_DEADLINE] = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                         .replay = replay_deadline},
+    [CHANGE_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                        .replay = replay_deadline},
+    [CHANGE_MOVE] = {"rename", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
+    [CHANGE_COPY] = {"copy", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
+    [CHANGE_FLUSH] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
+                      .replay = replay_flush},
+    [CHANGE_SWAP] = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
+}};

@@ -1,0 +1,187 @@
+#include "engine/changes/list_changes.h"
+
+#include "base/work.h"
+#include "engine/changes/edit.h"
+
+enum {
+    CHANGE_LIST_PUSH_HEAD = CHANGE_BASE_LIST,
+    CHANGE_LIST_PUSH_TAIL,
+    CHANGE_LIST_POP_HEAD,
+    CHANGE_LIST_POP_TAIL,
+    CHANGE_LIST_INSERT,
+    CHANGE_LIST_SET,
+    CHANGE_LIST_TRIM,
+    CHANGE_LIST_REMOVE,
+};
+
+/* Opens a list that has `count` elements from `index` on. */
+static enum status open_range(struct edit *edit, struct transaction *transaction, struct slice key,
+                              uint8_t op, uint64_t index, uint64_t count)
+{
+    enum status status = edit_open(edit, transaction, key, VALUE_LIST, op);
+    if (status != STATUS_OK)
+        return status;
+    uint64_t length = list_count(&edit->value);
+    if (index <= length && count <= length - index)
+        return STATUS_OK;
+    edit_close(edit);
+    return STATUS_INVALID;
+}
+
+enum status engine_list_push(struct transaction *transaction, struct slice key, enum list_end end,
+                             const struct slice *elements, size_t count, uint64_t *length)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_LIST,
+                                   end == LIST_HEAD ? CHANGE_LIST_PUSH_HEAD : CHANGE_LIST_PUSH_TAIL);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t i = 0; i < count; i++) {
+        list_push(&edit.value, end, elements[i]);
+        edit_log_bytes(&edit, elements[i]);
+        job_spend(transaction->job, LIST_PUSH_WORK + work_of_bytes(elements[i].size));
+    }
+    *length = list_count(&edit.value);
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_list_pop(struct transaction *transaction, struct slice key, enum list_end end,
+                            uint64_t count)
+{
+    struct edit edit;
+    enum status status = open_range(&edit, transaction, key,
+                                    end == LIST_HEAD ? CHANGE_LIST_POP_HEAD : CHANGE_LIST_POP_TAIL, 0, count);
+    if (status != STATUS_OK)
+        return status;
+    if (count > 0) {
+        uint64_t index = end == LIST_HEAD ? 0 : list_count(&edit.value) - count;
+        list_remove_range(&edit.value, index, count, transaction->job);
+        edit_log_integer(&edit, (int64_t)count);
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+static enum status put_element(struct transaction *transaction, struct slice key, uint8_t op, uint64_t index,
+                               struct slice element)
+{
+    struct edit edit;
+    bool replaces = op == CHANGE_LIST_SET;
+    enum status status = open_range(&edit, transaction, key, op, index, replaces);
+    if (status != STATUS_OK)
+        return status;
+    (replaces ? list_set : list_insert)(&edit.value, index, element);
+    edit_log_integer(&edit, (int64_t)index);
+    edit_log_bytes(&edit, element);
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_list_insert(struct transaction *transaction, struct slice key, uint64_t index,
+                               struct slice element)
+{
+    return put_element(transaction, key, CHANGE_LIST_INSERT, index, element);
+}
+
+enum status engine_list_set(struct transaction *transaction, struct slice key, uint64_t index,
+                            struct slice element)
+{
+    return put_element(transaction, key, CHANGE_LIST_SET, index, element);
+}
+
+enum status engine_list_trim(struct transaction *transaction, struct slice key, uint64_t index,
+                             uint64_t count)
+{
+    struct edit edit;
+    enum status status = open_range(&edit, transaction, key, CHANGE_LIST_TRIM, index, count);
+    if (status != STATUS_OK)
+        return status;
+    uint64_t length = list_count(&edit.value);
+    if (count < length) {
+        list_remove_range(&edit.value, index + count, length - index - count, transaction->job);
+        list_remove_range(&edit.value, 0, index, transaction->job);
+        edit_log_integer(&edit, (int64_t)index);
+        edit_log_integer(&edit, (int64_t)count);
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_list_remove(struct transaction *transaction, struct slice key, int64_t limit,
+                               struct slice element, uint64_t *removed)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_LIST, CHANGE_LIST_REMOVE);
+    if (status != STATUS_OK)
+        return status;
+    uint64_t most = limit < 0 ? -(uint64_t)limit : (uint64_t)limit;
+    uint64_t searched;
+    *removed = list_remove_equal(&edit.value, limit < 0 ? LIST_TAIL : LIST_HEAD, element,
+                                 most ? most : UINT64_MAX, &searched, transaction->job);
+    if (*removed > 0) {
+        edit_log_integer(&edit, limit < 0 ? -(int64_t)*removed : (int64_t)*removed);
+        edit_log_bytes(&edit, element);
+        transaction_add_replay_cost(transaction, searched * (1 + work_of_bytes(element.size)));
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+static enum status replay_push(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    uint64_t length;
+    const struct slice *elements = change_all_bytes(transaction, change, &count);
+    return engine_list_push(transaction, change->key,
+                            change->op == CHANGE_LIST_PUSH_HEAD ? LIST_HEAD : LIST_TAIL, elements, count,
+                            &length);
+}
+
+/* A negative position becomes a huge one, which no list has. */
+static uint64_t next_position(struct change *change)
+{
+    return (uint64_t)change_integer(change);
+}
+
+static enum status replay_pop(struct transaction *transaction, struct change *change)
+{
+    return engine_list_pop(transaction, change->key,
+                           change->op == CHANGE_LIST_POP_HEAD ? LIST_HEAD : LIST_TAIL, next_position(change));
+}
+
+static enum status replay_put(struct transaction *transaction, struct change *change)
+{
+    uint64_t index = next_position(change);
+    return put_element(transaction, change->key, change->op, index, change_bytes(change));
+}
+
+static enum status replay_trim(struct transaction *transaction, struct change *change)
+{
+    uint64_t index = next_position(change);
+    return engine_list_trim(transaction, change->key, index, next_position(change));
+}
+
+static enum status replay_remove(struct transaction *transaction, struct change *change)
+{
+    int64_t limit = change_integer(change);
+    uint64_t removed;
+    return engine_list_remove(transaction, change->key, limit, change_bytes(change), &removed);
+}
+
+const struct change_family list_changes = {{
+    [CHANGE_LIST_PUSH_HEAD - CHANGE_BASE_LIST] = {"lpush", "", "b", .values = VALUES_STORED,
+                                                  .replay = replay_push},
+    [CHANGE_LIST_PUSH_TAIL -
+        CHANGE_BASE_LIST] = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
+    [CHANGE_LIST_POP_HEAD -
+        CHANGE_BASE_LIST] = {"lpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    [CHANGE_LIST_POP_TAIL -
+        CHANGE_BASE_LIST] = {"rpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    [CHANGE_LIST_INSERT -
+        CHANGE_BASE_LIST] = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    [CHANGE_LIST_SET - CHANGE_BASE_LIST] = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    [CHANGE_LIST_TRIM -
+        CHANGE_BASE_LIST] = {"ltrim", "ii", "", .values = VALUES_UNSEEN, .replay = replay_trim},
+    [CHANGE_LIST_REMOVE - CHANGE_BASE_LIST] = {"lrem", "ib", "", .replay = replay_remove},
+}};

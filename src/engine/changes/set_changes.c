@@ -1,0 +1,157 @@
+#include "engine/changes/set_changes.h"
+
+#include "base/require.h"
+#include "base/work.h"
+#include "engine/changes/edit.h"
+#include "engine/changes/key_changes.h"
+#include "types/set/set_algebra.h"
+
+enum {
+    CHANGE_SET_ADD = CHANGE_BASE_SET,
+    CHANGE_SET_REMOVE,
+    CHANGE_SET_INTERSECTION,
+    CHANGE_SET_UNION,
+    CHANGE_SET_DIFFERENCE,
+    CHANGE_SET_QUERY,
+};
+
+_Static_assert(CHANGE_SET_INTERSECTION + SET_UNION == CHANGE_SET_UNION &&
+                   CHANGE_SET_INTERSECTION + SET_DIFFERENCE == CHANGE_SET_DIFFERENCE,
+               "the ops follow the operators");
+
+static enum status change_members(struct transaction *transaction, struct slice key, uint8_t op,
+                                  const struct slice *members, size_t count, uint64_t *changed)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_SET, op);
+    if (status != STATUS_OK)
+        return status;
+    *changed = 0;
+    for (size_t i = 0; i < count; i++) {
+        set_prefetch_ahead(&edit.value, members, count, i);
+        if (op == CHANGE_SET_ADD ? set_add(&edit.value, members[i]) : set_remove(&edit.value, members[i])) {
+            edit_log_bytes(&edit, members[i]);
+            if (op == CHANGE_SET_REMOVE)
+                edit_forget_member(&edit, members[i]);
+            ++*changed;
+        }
+        job_spend(transaction->job, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_set_add(struct transaction *transaction, struct slice key, const struct slice *members,
+                           size_t count, uint64_t *added)
+{
+    return change_members(transaction, key, CHANGE_SET_ADD, members, count, added);
+}
+
+enum status engine_set_remove(struct transaction *transaction, struct slice key, const struct slice *members,
+                              size_t count, uint64_t *removed)
+{
+    return change_members(transaction, key, CHANGE_SET_REMOVE, members, count, removed);
+}
+
+enum status transaction_read_sets(struct transaction *transaction, const struct slice *keys, size_t count,
+                                  bool or_sorted, struct value **inputs)
+{
+    *inputs = arena_allocate(&transaction->arena, count * sizeof **inputs);
+    for (size_t i = 0; i < count; i++) {
+        enum status status = transaction_read(transaction, keys[i], VALUE_SET, &(*inputs)[i]);
+        if (status == STATUS_WRONG_TYPE && or_sorted)
+            status = transaction_read(transaction, keys[i], VALUE_ZSET, &(*inputs)[i]);
+        if (status == STATUS_WRONG_TYPE)
+            return status;
+        job_spend(transaction->job, SET_LOOKUP_WORK);
+    }
+    return STATUS_OK;
+}
+
+struct operation {
+    uint8_t op;
+    struct set_expression expression;
+    struct slice text; /* of a query */
+    const struct slice *keys;
+    size_t key_count;
+};
+
+static enum status store(struct transaction *transaction, struct slice destination,
+                         const struct operation *operation, uint64_t *size)
+{
+    struct value *inputs;
+    bool is_query = operation->op == CHANGE_SET_QUERY;
+    enum status status =
+        transaction_read_sets(transaction, operation->keys, operation->key_count, is_query, &inputs);
+    if (status != STATUS_OK)
+        return status;
+    struct set_algebra *algebra =
+        set_algebra_plan(transaction->space, inputs, operation->expression, transaction->job);
+    struct value result = set_algebra_build(algebra);
+    uint64_t work = set_algebra_spent(algebra);
+    set_algebra_free(algebra);
+
+    *size = set_count(&result);
+    if (!*size) {
+        transaction_discard(transaction, &result);
+        engine_delete(transaction, destination);
+        return STATUS_OK;
+    }
+    struct edit edit;
+    REQUIRE(edit_open(&edit, transaction, destination, VALUE_NONE, operation->op) == STATUS_OK);
+    if (is_query)
+        edit_log_bytes(&edit, operation->text);
+    for (size_t i = 0; i < operation->key_count; i++)
+        edit_log_bytes(&edit, operation->keys[i]);
+    edit_replace(&edit, &result);
+    edit_close(&edit);
+    transaction_add_replay_cost(transaction, work);
+    return STATUS_OK;
+}
+
+enum status engine_set_store(struct transaction *transaction, struct slice destination,
+                             enum set_operator operation, const struct slice *keys, size_t count,
+                             uint64_t *size)
+{
+    REQUIRE(operation != SET_SYMMETRIC_DIFFERENCE);
+    struct operation chain = {.op = (uint8_t)(CHANGE_SET_INTERSECTION + operation),
+                              .expression = set_expression_chain(operation, count, &transaction->arena),
+                              .keys = keys,
+                              .key_count = count};
+    return store(transaction, destination, &chain, size);
+}
+
+enum status engine_set_store_query(struct transaction *transaction, struct slice destination,
+                                   struct slice expression, const struct slice *keys, size_t count,
+                                   uint64_t *size)
+{
+    struct operation query = {.op = CHANGE_SET_QUERY, .text = expression, .keys = keys, .key_count = count};
+    struct set_syntax_error error;
+    if (!set_expression_parse(expression, count, &transaction->arena, &query.expression, &error))
+        return STATUS_INVALID;
+    return store(transaction, destination, &query, size);
+}
+
+static enum status replay(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    uint64_t outcome;
+    const struct slice *fields = change_all_bytes(transaction, change, &count);
+    if (change->op == CHANGE_SET_ADD || change->op == CHANGE_SET_REMOVE)
+        return change_members(transaction, change->key, change->op, fields, count, &outcome);
+    if (change->op == CHANGE_SET_QUERY)
+        return engine_set_store_query(transaction, change->key, fields[0], fields + 1, count - 1, &outcome);
+    if (!count)
+        return STATUS_INVALID;
+    return engine_set_store(transaction, change->key, change->op - CHANGE_SET_INTERSECTION, fields, count,
+                            &outcome);
+}
+
+const struct change_family set_changes = {{
+    [CHANGE_SET_ADD - CHANGE_BASE_SET] = {"sadd", "", "b", .key_use = KEY_PUT, .replay = replay},
+    [CHANGE_SET_REMOVE - CHANGE_BASE_SET] = {"srem", "", "b", .key_use = KEY_BLIND, .replay = replay},
+    [CHANGE_SET_INTERSECTION - CHANGE_BASE_SET] = {"sinterstore", "", "k", .replay = replay},
+    [CHANGE_SET_UNION - CHANGE_BASE_SET] = {"sunionstore", "", "k", .replay = replay},
+    [CHANGE_SET_DIFFERENCE - CHANGE_BASE_SET] = {"sdiffstore", "", "k", .replay = replay},
+    [CHANGE_SET_QUERY - CHANGE_BASE_SET] = {"squerystore", "b", "k", .replay = replay},
+}};

@@ -1,0 +1,331 @@
+#include "engine/changes/string_changes.h"
+
+#include "base/number.h"
+#include "base/require.h"
+#include "engine/changes/edit.h"
+#include "engine/changes/key_changes.h"
+#include "engine/changes/value_changes.h"
+
+enum {
+    CHANGE_STRING_SET = CHANGE_BASE_STRING,
+    CHANGE_STRING_WRITE,
+    CHANGE_BITMAP_COMBINE,
+    CHANGE_HYPERLOGLOG_RAISE,
+    CHANGE_HYPERLOGLOG_MERGE,
+};
+
+enum {
+    STEP_WORK = 10,
+    HYPERLOGLOG_SEARCHED_SIZE = 4096,
+};
+
+static void open_any_type(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
+{
+    enum status status = edit_open(edit, transaction, key, VALUE_NONE, op);
+    REQUIRE(status == STATUS_OK);
+}
+
+static void replace_keeping_deadline(struct edit *edit, struct value *replacement)
+{
+    int64_t deadline_ms = edit->deadline_ms;
+    edit_replace(edit, replacement);
+    edit->deadline_ms = deadline_ms;
+}
+
+static void close_with_bytes(struct edit *edit, struct slice bytes)
+{
+    struct transaction *transaction = edit->transaction;
+    if (!edit->existed)
+        edit->value.type = VALUE_STRING;
+    if (edit->value.type == VALUE_STRING && !edit->value.object) {
+        string_assign(&edit->value, bytes, transaction->job);
+    } else {
+        struct value string = value_empty(transaction->space, VALUE_STRING);
+        string_assign(&string, bytes, transaction->job);
+        replace_keeping_deadline(edit, &string);
+    }
+    edit_log_bytes(edit, bytes);
+    if (edit->deadline_ms != NO_DEADLINE)
+        edit_log_integer(edit, edit->deadline_ms);
+    edit_close(edit);
+}
+
+void engine_string_set(struct transaction *transaction, struct slice key, struct slice bytes,
+                       int64_t deadline_ms)
+{
+    struct edit edit;
+    open_any_type(&edit, transaction, key, CHANGE_STRING_SET);
+    if (deadline_ms != KEEP_DEADLINE)
+        edit.deadline_ms = deadline_ms;
+    close_with_bytes(&edit, bytes);
+}
+
+static enum status close_with_status(struct edit *edit, enum status status)
+{
+    edit_close(edit);
+    return status;
+}
+
+enum status engine_string_increment(struct transaction *transaction, struct slice key, int64_t step,
+                                    int64_t *sum)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_SET);
+    if (status != STATUS_OK)
+        return status;
+    int64_t old = 0;
+    if (edit.existed && !string_integer(&edit.value, &old))
+        return close_with_status(&edit, STATUS_INVALID);
+    if (__builtin_add_overflow(old, step, sum))
+        return close_with_status(&edit, STATUS_TOO_BIG);
+    uint8_t room[INTEGER_TEXT_SIZE];
+    close_with_bytes(&edit, integer_format(*sum, room));
+    return STATUS_OK;
+}
+
+static void write_and_log(struct edit *edit, size_t offset, struct slice bytes)
+{
+    string_write(&edit->value, offset, bytes, edit->transaction->job);
+    edit_log_integer(edit, (int64_t)offset);
+    edit_log_bytes(edit, bytes);
+}
+
+enum status engine_string_write(struct transaction *transaction, struct slice key, size_t offset,
+                                struct slice bytes, size_t *size)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_WRITE);
+    if (status != STATUS_OK)
+        return status;
+    if (offset == STRING_END)
+        offset = string_size(&edit.value);
+    if (bytes.size > 0) {
+        if (offset > STRING_MAX_SIZE || bytes.size > STRING_MAX_SIZE - offset)
+            return close_with_status(&edit, STATUS_TOO_BIG);
+        write_and_log(&edit, offset, bytes);
+    }
+    *size = string_size(&edit.value);
+    return close_with_status(&edit, STATUS_OK);
+}
+
+enum status engine_bitmap_run_fields(struct transaction *transaction, struct slice key,
+                                     struct bit_field *fields, size_t count)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_WRITE);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t i = 0; i < count; i++) {
+        struct bit_patch patch;
+        if (bitmap_run_field(&edit.value, &fields[i], &patch))
+            write_and_log(&edit, patch.offset, slice_of(patch.bytes, patch.size));
+        job_spend(transaction->job, STEP_WORK);
+    }
+    return close_with_status(&edit, STATUS_OK);
+}
+
+static void log_keys(struct edit *edit, const struct slice *keys, size_t count)
+{
+    edit_log_nothing(edit);
+    for (size_t i = 0; i < count; i++)
+        edit_log_bytes(edit, keys[i]);
+}
+
+enum status engine_bitmap_combine(struct transaction *transaction, struct slice key, enum bitmap_operator how,
+                                  const struct slice *sources, size_t count, size_t *size)
+{
+    struct value *strings = arena_allocate(&transaction->arena, count * sizeof *strings);
+    for (size_t i = 0; i < count; i++) {
+        if (transaction_read(transaction, sources[i], VALUE_STRING, &strings[i]) == STATUS_WRONG_TYPE)
+            return STATUS_WRONG_TYPE;
+        job_spend(transaction->job, STEP_WORK);
+    }
+    struct value result = bitmap_combine(how, strings, count, transaction->job);
+    *size = string_size(&result);
+    if (*size == 0)
+        result = value_empty(transaction->space, VALUE_NONE);
+    if (how >= BITMAP_OPERATOR_LIMIT) {
+        if (*size > 0)
+            return engine_install(transaction, key, &result, 0);
+        engine_delete(transaction, key);
+        return STATUS_OK;
+    }
+
+    struct edit edit;
+    open_any_type(&edit, transaction, key, CHANGE_BITMAP_COMBINE);
+    if (*size > 0 || edit.existed) {
+        edit_replace(&edit, &result);
+        edit_log_integer(&edit, how);
+        log_keys(&edit, sources, count);
+        transaction_add_replay_cost(transaction, (count + 1) * string_work(*size));
+    }
+    return close_with_status(&edit, STATUS_OK);
+}
+
+static enum status status_of(enum hyperloglog_verdict verdict)
+{
+    if (verdict == HYPERLOGLOG_SOUND)
+        return STATUS_OK;
+    return verdict == HYPERLOGLOG_FOREIGN ? STATUS_INVALID : STATUS_DAMAGED;
+}
+
+/* Opens an edit whose value may be raised. */
+static enum status open_hyperloglog(struct edit *edit, struct transaction *transaction, struct slice key)
+{
+    enum status status = edit_open(edit, transaction, key, VALUE_STRING, CHANGE_HYPERLOGLOG_RAISE);
+    if (status != STATUS_OK)
+        return status;
+    if (!edit->existed) {
+        hyperloglog_start(&edit->value);
+        edit_log_nothing(edit);
+        return STATUS_OK;
+    }
+    status = status_of(hyperloglog_examine(&edit->value));
+    if (status != STATUS_OK)
+        return close_with_status(edit, status);
+    struct value dense;
+    if (hyperloglog_widen(&edit->value, &dense)) {
+        replace_keeping_deadline(edit, &dense);
+        edit_log_nothing(edit);
+    }
+    return STATUS_OK;
+}
+
+static bool raise_and_log(struct edit *edit, struct hyperloglog_mark mark)
+{
+    if (!hyperloglog_raise(&edit->value, mark, edit->transaction->job))
+        return false;
+    /* The sparse form is searched from its start. */
+    size_t size = string_size(&edit->value);
+    transaction_add_replay_cost(edit->transaction, size < HYPERLOGLOG_SEARCHED_SIZE ? size / 4 : STEP_WORK);
+    edit_log_integer(edit, mark.index);
+    edit_log_integer(edit, mark.rank);
+    return true;
+}
+
+enum status engine_hyperloglog_add(struct transaction *transaction, struct slice key,
+                                   const struct slice *elements, size_t count, bool *changed)
+{
+    struct edit edit;
+    enum status status = open_hyperloglog(&edit, transaction, key);
+    if (status != STATUS_OK)
+        return status;
+    *changed = !edit.existed;
+    for (size_t i = 0; i < count; i++) {
+        *changed |= raise_and_log(&edit, hyperloglog_mark_of(elements[i]));
+        job_spend(transaction->job, STEP_WORK + string_work(elements[i].size));
+    }
+    return close_with_status(&edit, STATUS_OK);
+}
+
+static enum status unite(struct transaction *transaction, const struct slice *keys, size_t count,
+                         struct hyperloglog_union *all)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct value string;
+        enum status status = transaction_read(transaction, keys[i], VALUE_STRING, &string);
+        if (status == STATUS_OK)
+            status = status_of(hyperloglog_union_add(all, &string));
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND)
+            return status;
+        job_spend(transaction->job, HYPERLOGLOG_PASS_WORK);
+    }
+    return STATUS_OK;
+}
+
+enum status engine_hyperloglog_merge(struct transaction *transaction, struct slice key,
+                                     const struct slice *sources, size_t count)
+{
+    struct hyperloglog_union all = {0};
+    enum status status = unite(transaction, &key, 1, &all);
+    if (status == STATUS_OK)
+        status = unite(transaction, sources, count, &all);
+    if (status != STATUS_OK)
+        return status;
+    struct value merged = value_empty(transaction->space, VALUE_STRING);
+    hyperloglog_union_store(&all, &merged);
+
+    struct edit edit;
+    open_any_type(&edit, transaction, key, CHANGE_HYPERLOGLOG_MERGE);
+    replace_keeping_deadline(&edit, &merged);
+    log_keys(&edit, sources, count);
+    transaction_add_replay_cost(transaction, (count + 2) * HYPERLOGLOG_PASS_WORK);
+    return close_with_status(&edit, STATUS_OK);
+}
+
+enum status transaction_hyperloglog_count(struct transaction *transaction, const struct slice *keys,
+                                          size_t count, uint64_t *estimate)
+{
+    struct value string;
+    if (count == 1 && transaction_read(transaction, keys[0], VALUE_STRING, &string) == STATUS_OK)
+        return status_of(hyperloglog_count(&string, estimate));
+    struct hyperloglog_union all = {0};
+    enum status status = unite(transaction, keys, count, &all);
+    *estimate = hyperloglog_union_count(&all);
+    return status;
+}
+
+static enum status replay_set(struct transaction *transaction, struct change *change)
+{
+    struct slice bytes = change_bytes(change);
+    int64_t deadline_ms = change_has_more(change) ? change_integer(change) : NO_DEADLINE;
+    if (bytes.size > STRING_MAX_SIZE || deadline_ms < 0 || change_has_more(change))
+        return STATUS_INVALID;
+    engine_string_set(transaction, change->key, bytes, deadline_ms);
+    return STATUS_OK;
+}
+
+static enum status replay_write(struct transaction *transaction, struct change *change)
+{
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && change_has_more(change)) {
+        int64_t offset = change_integer(change);
+        size_t size;
+        if (offset < 0)
+            return STATUS_INVALID;
+        status = engine_string_write(transaction, change->key, (size_t)offset, change_bytes(change), &size);
+    }
+    return status;
+}
+
+static enum status replay_combine(struct transaction *transaction, struct change *change)
+{
+    int64_t how = change_integer(change);
+    size_t count, size;
+    const struct slice *sources = change_all_bytes(transaction, change, &count);
+    if (how < 0 || how >= BITMAP_OPERATOR_LIMIT || count == 0)
+        return STATUS_INVALID;
+    return engine_bitmap_combine(transaction, change->key, (enum bitmap_operator)how, sources, count, &size);
+}
+
+static enum status replay_raise(struct transaction *transaction, struct change *change)
+{
+    struct edit edit;
+    enum status status = open_hyperloglog(&edit, transaction, change->key);
+    if (status != STATUS_OK)
+        return status;
+    while (change_has_more(change)) {
+        int64_t index = change_integer(change);
+        int64_t rank = change_integer(change);
+        if (index < 0 || index >= HYPERLOGLOG_REGISTERS || rank < 1 || rank > HYPERLOGLOG_MAX_RANK)
+            return close_with_status(&edit, STATUS_INVALID);
+        raise_and_log(&edit, (struct hyperloglog_mark){(uint16_t)index, (uint8_t)rank});
+    }
+    return close_with_status(&edit, STATUS_OK);
+}
+
+static enum status replay_merge(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    const struct slice *sources = change_all_bytes(transaction, change, &count);
+    return engine_hyperloglog_merge(transaction, change->key, sources, count);
+}
+
+const struct change_family string_changes = {{
+    [CHANGE_STRING_SET - CHANGE_BASE_STRING] = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT,
+                                                .replay = replay_set},
+    [CHANGE_STRING_WRITE - CHANGE_BASE_STRING] = {"setrange", "", "ib", .replay = replay_write},
+    [CHANGE_BITMAP_COMBINE - CHANGE_BASE_STRING] = {"bitop", "i", "k", .replay = replay_combine},
+    [CHANGE_HYPERLOGLOG_RAISE - CHANGE_BASE_STRING] = {"pfadd", "", "ii", .replay = replay_raise},
+    [CHANGE_HYPERLOGLOG_MERGE - CHANGE_BASE_STRING] = {"pfmerge", "", "k", .replay = replay_merge},
+}};

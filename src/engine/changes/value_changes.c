@@ -1,0 +1,80 @@
+#include "engine/changes/value_changes.h"
+
+#include "base/require.h"
+#include "engine/changes/edit.h"
+#include "types/elements.h"
+
+/* An op is the base plus the value's type. */
+
+enum {
+    ELEMENT_OVERHEAD = 5 + sizeof(double), /* a size, and a score or another size */
+    CHANGE_OVERHEAD = 32
+};
+
+static void measure(void *context, const struct element *element)
+{
+    *(size_t *)context += element->bytes.size + element->value.size + ELEMENT_OVERHEAD;
+}
+
+static void log_element(void *context, const struct element *element)
+{
+    struct edit *edit = context;
+    edit_log_bytes(edit, element->bytes);
+    if (edit->value.type == VALUE_HASH)
+        edit_log_bytes(edit, element->value);
+    else if (edit->value.type == VALUE_ZSET)
+        edit_log_double(edit, element->score);
+}
+
+static void install(struct transaction *transaction, struct slice key, struct value *value)
+{
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_NONE, CHANGE_BASE_VALUE + value->type);
+    REQUIRE(status == STATUS_OK);
+    if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
+        edit_replace(&edit, value);
+        edit_log_nothing(&edit);
+        elements_visit(&edit.value, log_element, &edit, transaction->job);
+    }
+    edit_close(&edit);
+    transaction_discard(transaction, value);
+}
+
+enum status engine_install(struct transaction *transaction, struct slice key, struct value *value,
+                           size_t further_size)
+{
+    size_t size = CHANGE_OVERHEAD + key.size + further_size;
+    elements_visit(value, measure, &size, transaction->job);
+    enum status status = transaction_reserve(transaction, size, false);
+    if (status == STATUS_OK)
+        install(transaction, key, value);
+    else
+        transaction_discard(transaction, value);
+    return status;
+}
+
+static enum status replay(struct transaction *transaction, struct change *change)
+{
+    struct value value = value_empty(transaction->space, change->op - CHANGE_BASE_VALUE);
+    while (change_has_more(change)) {
+        struct element element = {.bytes = change_bytes(change)};
+        if (value.type == VALUE_HASH)
+            element.value = change_bytes(change);
+        else if (value.type == VALUE_ZSET)
+            element.score = change_double(change);
+        if (!elements_add(&value, &element, transaction->job)) {
+            transaction_discard(transaction, &value);
+            return STATUS_INVALID;
+        }
+    }
+    install(transaction, change->key, &value);
+    return STATUS_OK;
+}
+
+const struct change_family value_changes = {{
+    [VALUE_STRING] = {"store-string", "", "b", .replay = replay},
+    [VALUE_LIST] = {"store-list", "", "b", .replay = replay},
+    [VALUE_SET] = {"store-set", "", "b", .replay = replay},
+    [VALUE_ZSET] = {"store-zset", "", "bd", .replay = replay},
+    [VALUE_HASH] = {"store-hash", "", "bb", .replay = replay},
+}};

@@ -1,0 +1,333 @@
+#include "engine/changes/zset_changes.h"
+
+#include "base/require.h"
+#include "base/work.h"
+#include "engine/changes/edit.h"
+
+#include <math.h>
+
+/* Stored on disk. */
+enum {
+    CHANGE_ZSET_ADD = CHANGE_BASE_ZSET,
+    CHANGE_ZSET_REMOVE,
+    CHANGE_ZSET_REMOVE_RANKS,
+    CHANGE_ZSET_STORE_RANKS,
+    CHANGE_ZSET_UNION,
+    CHANGE_ZSET_INTERSECTION,
+    CHANGE_ZSET_DIFFERENCE,
+};
+
+enum {
+    /* A removal of no more than this is logged by name, so that the log shows who left. */
+    MAX_NAMED_COUNT = 128,
+    MAX_NAMED_SIZE = 16 * 1024
+};
+
+/* Whether the flags let a member, found or not, take the score. */
+static bool is_accepted(unsigned flags, const struct zset_spot *spot, double score)
+{
+    if (!spot->found)
+        return !(flags & ZADD_ONLY_EXISTING);
+    return !(flags & ZADD_ONLY_NEW) && !(flags & ZADD_ONLY_GREATER && score <= spot->score) &&
+           !(flags & ZADD_ONLY_LESS && score >= spot->score);
+}
+
+static enum status add_entry(struct edit *edit, struct zset_entry entry, uint32_t hash, unsigned flags,
+                             struct zadd_outcome *outcome)
+{
+    struct zset_spot spot = zset_find_hashed(&edit->value, entry.member, hash);
+    double score = spot.found && flags & ZADD_INCREMENT ? spot.score + entry.score : entry.score;
+    if (!is_accepted(flags, &spot, score))
+        return STATUS_OK;
+    if (isnan(score))
+        return STATUS_INVALID;
+    outcome->accepted = true;
+    outcome->score = score;
+    if (spot.found && spot.score == score)
+        return STATUS_OK;
+    outcome->added += !spot.found;
+    outcome->updated += spot.found;
+    zset_put(&edit->value, &spot, entry.member, score);
+    edit_log_double(edit, score);
+    edit_log_bytes(edit, entry.member);
+    return STATUS_OK;
+}
+
+enum status engine_zset_add(struct transaction *transaction, struct slice key,
+                            const struct zset_entry *entries, size_t count, unsigned flags,
+                            struct zadd_outcome *outcome)
+{
+    *outcome = (struct zadd_outcome){0};
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, CHANGE_ZSET_ADD);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t done = 0; done < count; done += ZSET_BATCH) {
+        size_t batch = MIN(ZSET_BATCH, count - done);
+        uint32_t hashes[ZSET_BATCH];
+        double scores[ZSET_BATCH];
+        for (size_t i = 0; i < batch; i++) {
+            hashes[i] = member_hash(transaction->space->heap, entries[done + i].member);
+            scores[i] = entries[done + i].score;
+            job_spend(transaction->job, 1 + work_of_bytes(entries[done + i].member.size));
+        }
+        if (batch > 1) {
+            zset_prefetch_hashes(&edit.value, hashes, batch);
+            zset_prefetch_scores(&edit.value, scores, batch);
+        }
+        for (size_t i = 0; status == STATUS_OK && i < batch; i++) {
+            status = add_entry(&edit, entries[done + i], hashes[i], flags, outcome);
+            job_spend(transaction->job, ZSET_CHANGE_WORK);
+        }
+    }
+    edit_close(&edit);
+    return status;
+}
+
+enum status engine_zset_remove(struct transaction *transaction, struct slice key, const struct slice *members,
+                               size_t count, uint64_t *removed)
+{
+    *removed = 0;
+    struct edit edit;
+    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, CHANGE_ZSET_REMOVE);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t i = 0; i < count; i++) {
+        if (i % ZSET_BATCH == 0 && count > 1)
+            value_prefetch(&edit.value, members + i, MIN(ZSET_BATCH, count - i));
+        if (zset_remove(&edit.value, members[i])) {
+            edit_forget_member(&edit, members[i]);
+            edit_log_bytes(&edit, members[i]);
+            ++*removed;
+        }
+        job_spend(transaction->job, ZSET_CHANGE_WORK + work_of_bytes(members[i].size));
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+static enum status read_ranks(struct transaction *transaction, struct slice key, uint64_t first,
+                              uint64_t count, struct value *zset)
+{
+    if (transaction_read(transaction, key, VALUE_ZSET, zset) == STATUS_WRONG_TYPE)
+        return STATUS_WRONG_TYPE;
+    return first <= zset_count(zset) && count <= zset_count(zset) - first ? STATUS_OK : STATUS_INVALID;
+}
+
+static bool reserve_for_names(struct transaction *transaction, const struct value *zset, uint64_t first,
+                              uint64_t count)
+{
+    if (count > MAX_NAMED_COUNT)
+        return false;
+    size_t size = 0;
+    struct zset_iterator iterator;
+    zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
+    for (struct zset_entry entry; count > 0 && zset_next(&iterator, &entry); count--)
+        size += varint_size(entry.member.size) + entry.member.size;
+    return size <= MAX_NAMED_SIZE && transaction_reserve(transaction, size, true) == STATUS_OK;
+}
+
+static void note_departures(struct edit *edit, uint64_t first, uint64_t count, bool named)
+{
+    struct zset_iterator iterator;
+    zset_iterate(&iterator, &edit->value, first, ZSET_ASCENDING);
+    for (struct zset_entry entry; count > 0 && zset_next(&iterator, &entry); count--) {
+        edit_forget_member(edit, entry.member);
+        if (named)
+            edit_log_bytes(edit, entry.member);
+        job_spend(edit->transaction->job, ZSET_CHANGE_WORK);
+    }
+}
+
+enum status engine_zset_remove_ranks(struct transaction *transaction, struct slice key, uint64_t first,
+                                     uint64_t count)
+{
+    struct value zset;
+    enum status status = read_ranks(transaction, key, first, count, &zset);
+    if (status != STATUS_OK || count == 0)
+        return status;
+    bool named = reserve_for_names(transaction, &zset, first, count);
+    bool everything = count == zset_count(&zset);
+    struct edit edit;
+    status =
+        edit_open(&edit, transaction, key, VALUE_ZSET, named ? CHANGE_ZSET_REMOVE : CHANGE_ZSET_REMOVE_RANKS);
+    if (status != STATUS_OK)
+        return status;
+    if (named || (edit.has_member_deadlines && !everything))
+        note_departures(&edit, first, count, named);
+    if (everything) {
+        struct value nothing = value_empty(transaction->space, VALUE_ZSET);
+        edit_replace(&edit, &nothing);
+    } else {
+        zset_remove_ranks(&edit.value, first, count, transaction->job);
+    }
+    if (!named) {
+        edit_log_integer(&edit, (int64_t)first);
+        edit_log_integer(&edit, (int64_t)count);
+        transaction_add_replay_cost(transaction, count * ZSET_CHANGE_WORK);
+    }
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+enum status engine_zset_read_inputs(struct transaction *transaction, const struct slice *keys, size_t count,
+                                    struct zset_algebra *algebra)
+{
+    algebra->inputs = arena_allocate(&transaction->arena, count * sizeof *algebra->inputs);
+    algebra->count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct key_view view;
+        if (!transaction_find(transaction, keys[i], &view))
+            view.value = value_empty(transaction->space, VALUE_ZSET);
+        if (view.value.type != VALUE_ZSET && view.value.type != VALUE_SET)
+            return STATUS_WRONG_TYPE;
+        algebra->inputs[i] = (struct zset_input){view.value, 1};
+    }
+    return STATUS_OK;
+}
+
+/* Opens an edit that installs the result. False, and nothing is open, if that would change nothing. */
+static bool install(struct edit *edit, struct transaction *transaction, struct slice destination, uint8_t op,
+                    struct value *result)
+{
+    REQUIRE(edit_open(edit, transaction, destination, VALUE_NONE, op) == STATUS_OK);
+    if (edit->existed || zset_count(result) > 0) {
+        edit_replace(edit, result);
+        return true;
+    }
+    edit_close(edit);
+    return false;
+}
+
+uint64_t engine_zset_store(struct transaction *transaction, struct slice destination,
+                           const struct zset_algebra *algebra, const struct slice *keys)
+{
+    static const uint8_t ops[] = {[ZSET_UNION] = CHANGE_ZSET_UNION,
+                                  [ZSET_INTERSECTION] = CHANGE_ZSET_INTERSECTION,
+                                  [ZSET_DIFFERENCE] = CHANGE_ZSET_DIFFERENCE};
+    uint64_t work = zset_algebra_work(algebra);
+    struct zset_draft draft = zset_algebra_run(algebra, transaction->job);
+    struct value result = zset_draft_build(&draft, transaction->space);
+    zset_draft_free(&draft);
+    uint64_t count = zset_count(&result);
+    struct edit edit;
+    if (!install(&edit, transaction, destination, ops[algebra->operation], &result))
+        return 0;
+    bool weighted = algebra->operation != ZSET_DIFFERENCE;
+    if (weighted)
+        edit_log_integer(&edit, algebra->aggregate);
+    for (size_t i = 0; i < algebra->count; i++) {
+        edit_log_bytes(&edit, keys[i]);
+        if (weighted)
+            edit_log_double(&edit, algebra->inputs[i].weight);
+    }
+    transaction_add_replay_cost(transaction, work);
+    edit_close(&edit);
+    return count;
+}
+
+enum status engine_zset_store_ranks(struct transaction *transaction, struct slice destination,
+                                    struct slice source, uint64_t first, uint64_t count)
+{
+    struct value zset;
+    enum status status = read_ranks(transaction, source, first, count, &zset);
+    if (status != STATUS_OK)
+        return status;
+    uint64_t work = zset_work(&zset, count);
+    struct value result = zset_copy_ranks(&zset, first, count, transaction->job);
+    struct edit edit;
+    if (!install(&edit, transaction, destination, CHANGE_ZSET_STORE_RANKS, &result))
+        return STATUS_OK;
+    edit_log_bytes(&edit, source);
+    edit_log_integer(&edit, (int64_t)first);
+    edit_log_integer(&edit, (int64_t)count);
+    transaction_add_replay_cost(transaction, work);
+    edit_close(&edit);
+    return STATUS_OK;
+}
+
+static enum status replay_add(struct transaction *transaction, struct change *change)
+{
+    size_t count = 0;
+    for (struct change rest = *change; change_has_more(&rest); count++) {
+        change_double(&rest);
+        change_bytes(&rest);
+    }
+    struct zset_entry *entries = arena_allocate(&transaction->arena, count * sizeof *entries);
+    for (size_t i = 0; i < count; i++) {
+        entries[i].score = change_double(change);
+        entries[i].member = change_bytes(change);
+    }
+    return engine_zset_add(transaction, change->key, entries, count, 0, &(struct zadd_outcome){0});
+}
+
+static enum status replay_remove(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    const struct slice *members = change_all_bytes(transaction, change, &count);
+    return engine_zset_remove(transaction, change->key, members, count, &(uint64_t){0});
+}
+
+static enum status replay_remove_ranks(struct transaction *transaction, struct change *change)
+{
+    uint64_t first = (uint64_t)change_integer(change);
+    return engine_zset_remove_ranks(transaction, change->key, first, (uint64_t)change_integer(change));
+}
+
+static enum status replay_store_ranks(struct transaction *transaction, struct change *change)
+{
+    struct slice source = change_bytes(change);
+    uint64_t first = (uint64_t)change_integer(change);
+    return engine_zset_store_ranks(transaction, change->key, source, first, (uint64_t)change_integer(change));
+}
+
+static enum status replay_weighted(struct transaction *transaction, struct change *change)
+{
+    int64_t aggregate = change_integer(change);
+    size_t count = 0;
+    for (struct change rest = *change; change_has_more(&rest); count++) {
+        change_bytes(&rest);
+        change_double(&rest);
+    }
+    if (aggregate < 0 || aggregate >= AGGREGATE_LIMIT || count == 0)
+        return STATUS_INVALID;
+    struct slice *keys = arena_allocate(&transaction->arena, count * sizeof *keys);
+    double *weights = arena_allocate(&transaction->arena, count * sizeof *weights);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = change_bytes(change);
+        weights[i] = change_double(change);
+    }
+    struct zset_algebra algebra = {.operation =
+                                       change->op == CHANGE_ZSET_UNION ? ZSET_UNION : ZSET_INTERSECTION,
+                                   .aggregate = (enum zset_aggregate)aggregate};
+    enum status status = engine_zset_read_inputs(transaction, keys, count, &algebra);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t i = 0; i < count; i++)
+        algebra.inputs[i].weight = weights[i];
+    engine_zset_store(transaction, change->key, &algebra, keys);
+    return STATUS_OK;
+}
+
+static enum status replay_difference(struct transaction *transaction, struct change *change)
+{
+    size_t count;
+    const struct slice *keys = change_all_bytes(transaction, change, &count);
+    struct zset_algebra algebra = {.operation = ZSET_DIFFERENCE};
+    enum status status = count ? engine_zset_read_inputs(transaction, keys, count, &algebra) : STATUS_INVALID;
+    if (status == STATUS_OK)
+        engine_zset_store(transaction, change->key, &algebra, keys);
+    return status;
+}
+
+#define ROW(op) [(op)-CHANGE_BASE_ZSET]
+
+const struct change_family zset_changes = {{
+    ROW(CHANGE_ZSET_ADD) = {"zadd", "", "db", .key_use = KEY_PUT, .replay = replay_add},
+    ROW(CHANGE_ZSET_REMOVE) = {"zrem", "", "b", .key_use = KEY_BLIND, .replay = replay_remove},
+    ROW(CHANGE_ZSET_REMOVE_RANKS) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
+    ROW(CHANGE_ZSET_STORE_RANKS) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
+    ROW(CHANGE_ZSET_UNION) = {"zunionstore", "i", "kd", .replay = replay_weighted},
+    ROW(CHANGE_ZSET_INTERSECTION) = {"zinterstore", "i", "kd", .replay = replay_weighted},
+    ROW(CHANGE_ZSET_DIFFERENCE) = {"zdiffstore", "", "k", .replay = replay_difference},
+}};

@@ -1,0 +1,161 @@
+/* The engine's and a transaction's own fields, and the calls between the engine's files. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/expiry/expiry.h"
+#include "engine/keyspace/database.h"
+#include "engine/keyspace/root.h"
+#include "engine/persistence/disk_budget.h"
+#include "engine/persistence/snapshots.h"
+#include "engine/scheduler/garbage.h"
+#include "engine/scheduler/key_locks.h"
+
+enum {
+    RECENT_SLOTS = 1 << 14,
+    REMEMBERED_KEY_SIZE = 48
+};
+
+/* What a reader must wait for. Keys share slots, which at worst makes a reader wait for nothing. */
+struct recent_writes {
+    uint64_t keys[RECENT_SLOTS];        /* the last LSN that changed a key of the slot */
+    uint64_t any_key[DATABASE_COUNT];   /* ... any key of the database */
+    uint64_t every_key[DATABASE_COUNT]; /* ... all its keys at once */
+};
+
+/* The last key that was sought. A pipeline often names one key over and over, and a command that
+ * reads a key before it changes it names it twice. */
+struct last_seek {
+    const struct database *database; /* NULL once any table of keys has changed */
+    size_t key_size;
+    uint8_t key[REMEMBERED_KEY_SIZE];
+    struct hashtable_place place;
+};
+
+/* A replica's records that are logged and not yet applied. */
+struct arrivals {
+    struct received *first;
+    struct received *last;
+    size_t size;
+    enum status status; /* of the last that was applied */
+    struct error error;
+};
+
+struct engine {
+    struct value_space space;
+    struct database *databases[DATABASE_COUNT];
+    struct last_seek last_seek;
+    bool has_member_deadlines; /* may stay set after the last is gone */
+    bool following;            /* a replica: only replayed records change anything */
+    bool replayed_erased;      /* so a key that the rest of the log removes may be missing already */
+
+    struct store *store; /* NULL while loading, and in a tool */
+    uint64_t last_lsn;
+    uint64_t durable_lsn; /* and confirmed */
+    uint64_t confirmed_lsn;
+    uint64_t final_expiries; /* the records at the end of the log that only remove what has expired */
+    struct arrivals arrivals;
+    struct recent_writes recent;
+
+    const struct clock *clock;
+    struct engine_settings settings;
+    struct engine_listener listener;
+    struct transaction *replayer;
+    struct root loaded_root;
+    void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
+    void *progress_context;
+    struct holds holds;
+    struct expiry expiry;
+    struct garbage garbage;
+    struct snapshots snapshots;
+    struct disk_budget budget;
+};
+
+enum transaction_role {
+    ROLE_COMMAND,
+    ROLE_REPLAY, /* logs nothing, and sees nothing as expired */
+    ROLE_EXPIRY, /* removes what has expired, so it too sees all of it */
+};
+
+struct transaction_books {
+    enum transaction_role role;
+    bool logs;
+    bool written;
+    bool changing; /* it has opened an edit since it began */
+    uint64_t awaited_lsn;
+    uint64_t reserved;
+    uint64_t growth; /* what transaction_has_room has granted */
+    uint64_t replay_cost;
+    uint64_t allocated_before; /* the heap's count when it began */
+
+    struct buffer record;
+    size_t fields_start; /* of the change that is being written, or 0 */
+    size_t change_start;
+    struct buffer touched; /* 16-bit slots of recent_writes */
+    uint16_t changed_databases;
+    uint16_t replaced_databases;
+    struct buffer scratch; /* lent to the open edit's value */
+    struct hold_list holds;
+};
+
+static inline struct database *transaction_database(const struct transaction *transaction)
+{
+    return transaction->engine->databases[transaction->database];
+}
+
+static inline uint16_t recent_slot(unsigned database, uint32_t hash)
+{
+    return (uint16_t)((hash + database) % RECENT_SLOTS);
+}
+
+/* loading.c */
+
+/* Frees the databases and the heap. */
+void engine_drop_data(struct engine *engine);
+
+/* replication.c */
+
+/* Runs every job to its end, and applies all that has arrived. */
+MUST_USE enum status arrivals_finish(struct engine *engine, struct error *error);
+void arrivals_discard(struct engine *engine);
+
+/* lookup.c */
+
+/* The key's place in the table of keys, whether it has expired or not. Valid until the next seek. */
+struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key);
+
+/* Call after changing a table of keys. */
+static inline void engine_forget_seek(struct engine *engine)
+{
+    engine->last_seek.database = NULL;
+}
+
+/* Finds the key as the transaction must see it, with its flat bytes out of the table's way. */
+bool transaction_lookup(struct transaction *transaction, struct slice key, enum access access,
+                        struct entry *entry);
+
+/* transaction.c */
+
+/* Commits without logging: the record is in the log at `lsn`, or else `lsn` is 0. */
+uint64_t transaction_settle(struct transaction *transaction, uint64_t lsn);
+
+/* Start and end a change in the record; its fields go between. */
+void transaction_open_change(struct transaction *transaction, uint8_t op, struct slice key);
+void transaction_close_change(struct transaction *transaction);
+
+/* edit.c */
+
+struct edit;
+
+/* The companion of the edit's key, to change. It is stored when the edit closes. */
+struct value *edit_member_deadlines(struct edit *edit);
+
+/* key_changes.c and member_deadlines.c */
+
+void engine_expire_key(struct transaction *transaction, struct slice key);
+void engine_expire_members(struct transaction *transaction, struct slice key, const struct slice *members,
+                           size_t count);
+/* All whose deadlines are up to the moment, in one step and a few bytes of log: for a full disk. */
+void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms);
+/* Whether those of a database that was loaded are moments, in order, and can be found by member. Expiry
+ * would spin on anything else. */
+bool member_deadlines_valid(struct database *database);

@@ -1,0 +1,128 @@
+#include "engine/expiry/masked_members.h"
+
+#include "engine/changes/member_deadlines.h"
+#include "engine/engine_internal.h"
+#include "types/hash/hash.h"
+#include "types/set/set.h"
+#include "types/zset/zset.h"
+
+#include <math.h>
+
+enum {
+    MEMBER_WORK = 40
+};
+
+bool hiding_applies(const struct database *database, struct slice key)
+{
+    const struct hashtable *table = &database->tables[TABLE_HIDDEN];
+    return hashtable_count(table) && hashtable_find(table, hashtable_hash(table->heap, key), key, NULL);
+}
+
+/* A hash of each hidden member and what it had: nothing, a score or a field's value. */
+static struct value hidden_members(struct transaction *transaction, struct slice key)
+{
+    return database_side_value(transaction_database(transaction), TABLE_HIDDEN, key, VALUE_HASH,
+                               &transaction->arena);
+}
+
+uint64_t hiding_count(struct transaction *transaction, struct slice key)
+{
+    struct value hidden = hidden_members(transaction, key);
+    return hash_count(&hidden);
+}
+
+static bool load_entry(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    const struct hashtable_place *place = engine_seek(transaction->engine, transaction->database, key);
+    if (place->found)
+        entry_decode(transaction->space, place->value, entry);
+    return place->found;
+}
+
+static void store_entry(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    database_store(transaction_database(transaction),
+                   engine_seek(transaction->engine, transaction->database, key), key, entry);
+    engine_forget_seek(transaction->engine);
+    buffer_free(&entry->view.value.storage);
+}
+
+static void hide_member(struct value *value, struct value *hidden, struct slice member)
+{
+    double score;
+    struct slice kept = SLICE("");
+    if (value->type == VALUE_ZSET && zset_score(value, member, &score))
+        kept = slice_of(&score, sizeof score);
+    else if (value->type == VALUE_HASH)
+        hash_get(value, member, &kept);
+    hash_set(hidden, member, kept);
+    collection_remove(value, member);
+}
+
+/* Returns how many it hid. */
+static size_t hide_some(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    struct value deadlines = transaction_member_deadlines(transaction, key);
+    struct value hidden = hidden_members(transaction, key);
+    struct zset_iterator iterator;
+    struct zset_entry due;
+    size_t count = 0;
+    zset_iterate(&iterator, &deadlines, hash_count(&hidden), ZSET_ASCENDING);
+    for (; count < expiry_step_size(key) && zset_next(&iterator, &due) &&
+           due.score <= (double)transaction->now_ms;
+         count++)
+        hide_member(&entry->view.value, &hidden, due.member);
+    if (count) {
+        database_set_side_value(transaction_database(transaction), TABLE_HIDDEN, key, &hidden);
+        buffer_free(&hidden.storage);
+        store_entry(transaction, key, entry);
+    }
+    return count;
+}
+
+bool hiding_hide(struct transaction *transaction, struct slice key)
+{
+    struct entry entry;
+    while (load_entry(transaction, key, &entry) && !expiry_ends_key(transaction, key, &entry)) {
+        if (hide_some(transaction, key, &entry) < expiry_step_size(key))
+            return true;
+        job_spend(transaction->job, expiry_step_size(key) * MEMBER_WORK);
+    }
+    return false;
+}
+
+static void restore_member(struct value *value, struct slice member, struct slice kept)
+{
+    if (value->type == VALUE_SET)
+        set_add(value, member);
+    else if (value->type == VALUE_HASH)
+        hash_set(value, member, kept);
+    else if (value->type == VALUE_ZSET && kept.size == sizeof(double) && !isnan(load_double(kept.data)))
+        zset_set(value, member, load_double(kept.data));
+}
+
+void hiding_restore(struct transaction *transaction, struct slice key)
+{
+    struct value hidden = hidden_members(transaction, key);
+    struct entry entry;
+    if (load_entry(transaction, key, &entry)) {
+        struct hash_iterator iterator;
+        struct hashtable_entry member;
+        for (hash_iterate(&hidden, &iterator); hash_next(&iterator, &member);)
+            restore_member(&entry.view.value, member.key, member.value);
+        store_entry(transaction, key, &entry);
+    }
+    value_destroy(&hidden, NULL);
+    database_set_side_value(transaction_database(transaction), TABLE_HIDDEN, key, NULL);
+}
+
+void hiding_restore_all(struct transaction *transaction)
+{
+    const struct hashtable *table = &transaction_database(transaction)->tables[TABLE_HIDDEN];
+    for (uint64_t left = hashtable_count(table); left; left--) {
+        struct hashtable_entry first;
+        hashtable_at(table, 0, &first);
+        hiding_restore(transaction, arena_copy(&transaction->arena, first.key));
+        transaction_next_command(transaction);
+    }
+}

@@ -1,0 +1,23 @@
+#include "engine/keyspace/footprint.h"
+
+#include "engine/changes/member_deadlines.h"
+#include "engine/engine_internal.h"
+
+static size_t side_footprint(struct slice key, const struct value *value)
+{
+    return value_count(value) ? entry_footprint(key, &(struct key_view){.value = *value}) : 0;
+}
+
+size_t key_footprint(struct slice key, const struct key_view *view, const struct value *member_deadlines)
+{
+    return entry_footprint(key, view) + side_footprint(key, member_deadlines);
+}
+
+size_t transaction_key_footprint(struct transaction *transaction, struct slice key,
+                                 const struct key_view *view)
+{
+    struct value deadlines = transaction_member_deadlines(transaction, key);
+    struct value hidden = database_side_value(transaction_database(transaction), TABLE_HIDDEN, key,
+                                              VALUE_HASH, &transaction->arena);
+    return key_footprint(key, view, &deadlines) + side_footprint(key, &hidden);
+}

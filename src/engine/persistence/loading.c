@@ -1,0 +1,141 @@
+#include "engine/persistence/loading.h"
+
+#include "engine/changes/change.h"
+#include "engine/engine_internal.h"
+#include "engine/expiry/masked_members.h"
+#include "engine/keyspace/root.h"
+#include "heap/heap_load.h"
+
+#include <inttypes.h>
+
+void engine_drop_data(struct engine *engine)
+{
+    if (!engine->space.heap)
+        return;
+    garbage_finish(&engine->garbage);
+    for (size_t i = 0; i < DATABASE_COUNT; i++) {
+        if (engine->databases[i])
+            database_destroy(engine->databases[i], NULL);
+        engine->databases[i] = NULL;
+    }
+    heap_destroy(engine->space.heap);
+    engine->space.heap = NULL;
+    engine_forget_seek(engine);
+}
+
+void engine_encode_empty_root(struct buffer *root)
+{
+    struct root empty = {.id_limit = 1};
+    random_from_system(&empty.hash_key, sizeof empty.hash_key);
+    root_encode(&empty, root);
+}
+
+enum status engine_check_root(struct slice root, struct error *error)
+{
+    return root_decode(root, &(struct root){0}, error);
+}
+
+static enum status begin(void *context, const struct generation *generation, unsigned workers,
+                         struct error *error)
+{
+    struct engine *engine = context;
+    (void)workers;
+    enum status status = root_decode(generation->root, &engine->loaded_root, error);
+    if (status != STATUS_OK)
+        return status;
+    engine_drop_data(engine);
+    engine->space.heap = heap_create(engine->loaded_root.hash_key);
+    engine->last_lsn = generation->lsn;
+    engine->replayed_erased = false;
+    /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
+    for (size_t i = 0; i < DATABASE_COUNT; i++)
+        engine->recent.any_key[i] = engine->recent.every_key[i] = generation->lsn;
+    engine->snapshots.backlog = (struct backlog){0};
+    heap_load_begin(engine->space.heap, engine->loaded_root.id_limit);
+    return STATUS_OK;
+}
+
+static enum status load_chunk(void *context, unsigned worker, size_t index, struct chunk_use use,
+                              struct slice bytes, struct error *error)
+{
+    const struct engine *engine = context;
+    (void)worker;
+    (void)index;
+    return heap_load_chunk(engine->space.heap, use, bytes)
+               ? STATUS_OK
+               : error_set(error, STATUS_DAMAGED, "its pages are malformed");
+}
+
+static enum status adopt(void *context, struct error *error)
+{
+    struct engine *engine = context;
+    engine->budget.stored_raw_size = heap_sizes(engine->space.heap).stored;
+    engine->budget.peak_raw_size = heap_sizes(engine->space.heap).live;
+    heap_load_index(engine->space.heap);
+    for (unsigned i = 0; i < DATABASE_COUNT; i++) {
+        const uint32_t *ids = engine->loaded_root.table_ids[i];
+        if (ids[TABLE_KEYS] && !(engine->databases[i] = database_adopt(&engine->space, ids)))
+            return error_set(error, STATUS_DAMAGED, "the pages of database %u do not fit together", i);
+        if (ids[TABLE_KEYS] && !member_deadlines_valid(engine->databases[i]))
+            return error_set(error, STATUS_DAMAGED, "the member deadlines of database %u are malformed", i);
+    }
+    heap_load_finish(engine->space.heap);
+    for (unsigned i = 0; i < DATABASE_COUNT; i++) {
+        if (!engine->databases[i])
+            engine->databases[i] = database_create(&engine->space);
+        engine->has_member_deadlines |=
+            hashtable_count(&engine->databases[i]->tables[TABLE_MEMBER_DEADLINES]) > 0;
+        transaction_begin(engine->replayer, i, 0);
+        hiding_restore_all(engine->replayer);
+    }
+    return STATUS_OK;
+}
+
+static enum status replay_changes(struct transaction *replayer, struct slice record, struct error *error)
+{
+    for (struct reader reader = reader_of(record); reader.rest.size;) {
+        struct change change;
+        if (!change_next(&reader, &change))
+            return error_set(error, STATUS_DAMAGED,
+                             "a change with op %u is malformed, or comes from a newer Venn", change.op);
+        replayer->database = change.database;
+        if (change.kind->replay(replayer, &change) != STATUS_OK)
+            return error_set(error, STATUS_DAMAGED, "its %s does not fit the data before it",
+                             change.kind->name);
+        transaction_next_command(replayer);
+    }
+    return STATUS_OK;
+}
+
+enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice record, struct error *error)
+{
+    transaction_begin(engine->replayer, 0, 0);
+    enum status status = replay_changes(engine->replayer, record, error);
+    transaction_settle(engine->replayer, lsn);
+    return status == STATUS_OK ? status : error_wrap(error, status, "record %" PRIu64, lsn);
+}
+
+void engine_free_garbage(struct engine *engine)
+{
+    garbage_finish(&engine->garbage);
+}
+
+static enum status replay_record(void *context, const struct log_record *record, struct error *error)
+{
+    struct engine *engine = context;
+    enum status status = engine_replay(engine, record->lsn, record->bytes, error);
+    garbage_finish(&engine->garbage);
+    return status;
+}
+
+static void report_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    const struct engine *engine = context;
+    if (engine->progress)
+        engine->progress(engine->progress_context, stage, done, total);
+}
+
+struct store_consumer engine_consumer(struct engine *engine)
+{
+    return (struct store_consumer){engine, begin, load_chunk, adopt, replay_record, report_progress};
+}

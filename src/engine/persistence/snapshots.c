@@ -1,0 +1,190 @@
+#include "engine/persistence/snapshots.h"
+
+#include "base/log.h"
+#include "base/time_units.h"
+#include "engine/engine_internal.h"
+#include "engine/keyspace/root.h"
+#include "heap/heap_snapshot.h"
+#include "storage/store.h"
+
+enum {
+    REPLAY_COST_LIMIT = 3 * MS_PER_SECOND * REPLAY_UNITS_A_MS,
+    /* A unit of replay stands for about a byte of log. A snapshot may write this much more than that. */
+    BYTES_A_REPLAY_UNIT = 4,
+    RETRY_MS = 2000,
+    GARBAGE_SLICES = 2000,
+    LONGEST_SLEEP_MS = 1000,
+};
+
+static uint64_t put_chunk(void *store, struct buffer *chunk)
+{
+    return store_snapshot_put(store, chunk);
+}
+
+static bool is_time(struct engine *engine)
+{
+    const struct snapshots *snapshots = &engine->snapshots;
+    /* The store would finish that first anyway, and the budget needs to see what it has freed. */
+    if (engine->budget.collecting)
+        return false;
+    if (snapshots->requested)
+        return true;
+    bool wanted = engine->budget.wants_snapshot || store_wants_snapshot(engine->store) || snapshots->failed;
+    if (!wanted && snapshots->backlog.records == 0)
+        return false;
+    int64_t rested_ms = (clock_steady_ns() - snapshots->ended_ns) / NS_PER_MS;
+    int64_t interval_ms = engine->settings.snapshot_interval_ms;
+    uint64_t cost = snapshots->backlog.replay_cost;
+    if (snapshots->failed)
+        return rested_ms >= RETRY_MS;
+    return wanted || (interval_ms && rested_ms >= interval_ms) ||
+           (cost >= REPLAY_COST_LIMIT && heap_dirty_size(engine->space.heap) <= cost * BYTES_A_REPLAY_UNIT);
+}
+
+static void start(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    snapshots->compaction = disk_budget_note_start(engine);
+    snapshots->stage = SNAPSHOT_PREPARING;
+    snapshots->started_ns = clock_steady_ns();
+}
+
+static void cut(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    struct root root = root_of(engine);
+    root_encode(&root, &snapshots->root);
+    disk_budget_note_cut(engine);
+    store_snapshot_begin(engine->store);
+    heap_snapshot_begin(engine->space.heap, (struct chunk_sink){engine->store, put_chunk});
+    snapshots->covered = snapshots->backlog;
+    snapshots->requested = false;
+    snapshots->stage = SNAPSHOT_COPYING;
+}
+
+static void publish(struct engine *engine)
+{
+    const struct chunk_list *list = heap_snapshot_chunks(engine->space.heap);
+    store_snapshot_publish(engine->store, buffer_slice(&engine->snapshots.root), list->chunks, list->count);
+    buffer_free(&engine->snapshots.root);
+    engine->snapshots.stage = SNAPSHOT_PUBLISHING;
+}
+
+/* Returns whether it has ended. */
+static bool collect_result(struct engine *engine, bool wait)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    struct error error;
+    enum status status = store_snapshot_result(engine->store, wait, &error);
+    if (status == STATUS_BUSY)
+        return false;
+    heap_snapshot_end(engine->space.heap, status == STATUS_OK);
+    disk_budget_note_end(engine, status == STATUS_OK);
+    if (status == STATUS_DAMAGED)
+        heap_forget_chunks(engine->space.heap);
+    if (status == STATUS_OK) {
+        snapshots->backlog.records -= snapshots->covered.records;
+        snapshots->backlog.replay_cost -= snapshots->covered.replay_cost;
+        snapshots->succeeded_ms = clock_wall_ms(engine->clock);
+        if (snapshots->failed)
+            log_notice("Snapshots work again");
+    } else {
+        if (!snapshots->failed || strcmp(error.text, snapshots->error.text) != 0)
+            log_warning("A snapshot failed, and will be tried again. The log still has every write. %s",
+                        error.text);
+        snapshots->error = error;
+    }
+    snapshots->failed = status != STATUS_OK;
+    snapshots->ended_ns = clock_steady_ns();
+    snapshots->duration_ms = (snapshots->ended_ns - snapshots->started_ns) / NS_PER_MS;
+    snapshots->ended++;
+    snapshots->stage = SNAPSHOT_NONE;
+    return true;
+}
+
+/* Returns false if the snapshot must wait for a job or for the store. */
+static bool step(struct engine *engine, bool wait)
+{
+    switch (engine->snapshots.stage) {
+    case SNAPSHOT_PREPARING:
+        if (heap_compact_step(engine->space.heap, engine->snapshots.compaction))
+            return true;
+        if (holds_mid_change(engine) || engine->arrivals.first)
+            return false;
+        cut(engine);
+        return true;
+    case SNAPSHOT_COPYING:
+        if (!wait && !store_snapshot_has_room(engine->store))
+            return false;
+        if (heap_snapshot_step(engine->space.heap))
+            publish(engine);
+        return true;
+    case SNAPSHOT_PUBLISHING:
+        return collect_result(engine, wait);
+    default:
+        return false;
+    }
+}
+
+int64_t snapshots_work(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    if (snapshots->stage == SNAPSHOT_NONE) {
+        if (!is_time(engine))
+            return LONGEST_SLEEP_MS;
+        /* What was deleted should not be stored, unless deleting never stops. */
+        if (engine->garbage.job && snapshots->waited_for_garbage++ < GARBAGE_SLICES)
+            return 0;
+        snapshots->waited_for_garbage = 0;
+        start(engine);
+    }
+    int64_t stop_ns = clock_steady_ns() + JOB_SLICE_NS;
+    while (step(engine, false))
+        if (snapshots->stage == SNAPSHOT_NONE || clock_steady_ns() >= stop_ns)
+            return 0;
+    return snapshots->stage == SNAPSHOT_PREPARING ? 1 : LONGEST_SLEEP_MS;
+}
+
+uint64_t engine_request_snapshot(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    snapshots->requested = true;
+    return snapshots->ended + (snapshots->stage > SNAPSHOT_PREPARING ? 2 : 1);
+}
+
+static void run_to_end(struct engine *engine)
+{
+    while (step(engine, true)) {
+    }
+}
+
+void snapshots_finish(struct engine *engine)
+{
+    holds_finish_all(engine);
+    /* The server may be stopping in the middle of a script, half of whose changes a cut would keep. */
+    if (engine->snapshots.stage == SNAPSHOT_PREPARING)
+        engine->snapshots.stage = SNAPSHOT_NONE;
+    run_to_end(engine);
+}
+
+enum status snapshots_take(struct engine *engine, struct error *error)
+{
+    snapshots_finish(engine);
+    garbage_finish(&engine->garbage);
+    disk_budget_update(engine);
+    start(engine);
+    run_to_end(engine);
+    return engine->snapshots.failed ? error_set(error, STATUS_IO, "%s", engine->snapshots.error.text)
+                                    : STATUS_OK;
+}
+
+void snapshots_take_last(struct engine *engine)
+{
+    struct error error;
+    store_scrub(engine->store);
+    /* One that finds a shared chunk damaged fails, and the next shares none. */
+    for (int tries = 2; tries > 0; tries--)
+        if ((!engine->snapshots.backlog.records && !store_wants_snapshot(engine->store)) ||
+            snapshots_take(engine, &error) == STATUS_OK)
+            return;
+}

@@ -1,0 +1,60 @@
+/* Decides when to take a snapshot, and feeds the heap's changed pages to the store in slices.
+ * Inside the engine only. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/status.h"
+#include "heap/heap_snapshot.h"
+
+struct engine;
+
+enum snapshot_stage {
+    SNAPSHOT_NONE,
+    SNAPSHOT_PREPARING, /* before the cut */
+    SNAPSHOT_COPYING,
+    SNAPSHOT_PUBLISHING,
+};
+
+enum {
+    REPLAY_UNITS_A_MS = 100 * 1000 /* the units are job_spend's */
+};
+
+/* The log after a snapshot. */
+struct backlog {
+    uint64_t records;
+    uint64_t replay_cost;
+};
+
+struct snapshots {
+    enum snapshot_stage stage;
+    bool requested;         /* a cut that is yet to come was asked for */
+    struct backlog backlog; /* since the last good snapshot */
+    struct backlog covered; /* the part of that which the running one replaces */
+    struct compaction compaction;
+    struct buffer root; /* as it was at the cut */
+    int64_t started_ns;
+    int64_t ended_ns;
+    int64_t duration_ms;
+    int64_t succeeded_ms; /* by the wall clock */
+    uint64_t ended;
+    unsigned waited_for_garbage;
+    bool failed;
+    struct error error;
+};
+
+static inline void snapshots_note_record(struct snapshots *snapshots, uint64_t replay_cost)
+{
+    snapshots->backlog.records++;
+    snapshots->backlog.replay_cost += replay_cost;
+}
+
+/* Works for a slice, if there is work. Returns how many milliseconds may pass until the next call. */
+int64_t snapshots_work(struct engine *engine);
+
+/* Ends the running snapshot, if any, waiting for the disk. One that has not made its cut is dropped. */
+void snapshots_finish(struct engine *engine);
+/* Takes a whole snapshot, waiting for the disk. */
+MUST_USE enum status snapshots_take(struct engine *engine, struct error *error);
+/* Before memory is lost: takes a snapshot if anything has changed, or if the last one has rotted. One that
+ * fails says so in the server's log. */
+void snapshots_take_last(struct engine *engine);

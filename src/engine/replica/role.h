@@ -1,0 +1,39 @@
+/* What a server remembers of replication across a restart. It is the note in the control file. */
+#pragma once
+
+#include "engine/replica/timeline_history.h"
+
+struct endpoint {
+    char host[256];
+    int64_t port;
+};
+
+struct role {
+    struct endpoint primary; /* no host: this is a primary */
+    uint64_t configured;     /* a digest of the `replicaof` setting at the last start */
+    uint64_t confirmed_lsn;  /* later ones may be on too few machines to be shown; UINT64_MAX if none is */
+    bool replicated;         /* it has had a replica or a primary, so others may depend on its data */
+    bool joined;             /* its log is a prefix of a primary's that it has met */
+    struct lineage lineage;
+};
+
+void role_encode(const struct role *role, struct buffer *note);
+/* An empty note is the role of a new store. STATUS_DAMAGED or STATUS_TOO_NEW. */
+MUST_USE enum status role_decode(struct slice note, struct role *role, struct error *error);
+
+/* Reads it from a data directory whose store is not open yet. If that fails it gives the role of a new store,
+ * and leaves the complaint to the opening. */
+void role_peek(const char *directory, struct role *role);
+
+/* At a start: a setting that is new overrides the role, but an unchanged or absent one does not. */
+void role_configure(struct role *role, const struct endpoint *setting);
+
+static inline bool role_is_replica(const struct role *role)
+{
+    return role->primary.host[0];
+}
+
+static inline bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}

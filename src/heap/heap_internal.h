@@ -1,0 +1,95 @@
+/* The heap's own records, shared by page.c, heap_snapshot.c and heap_load.c.
+ *
+ * Every page is in exactly one place, which its `state` and `slot` name:
+ *   dirty    in `dirty`, at `slot`: changed since the last cut
+ *   pending  in `pending`, at `slot`: part of the running snapshot, and not copied out yet
+ *   clean    in group `slot / 64`, at `slot % 64`: as it stands in that group's chunk on disk
+ * Only a dirty page changes or moves. */
+#pragma once
+
+#include "base/buffer.h"
+#include "heap/heap_snapshot.h"
+#include "heap/pool.h"
+
+enum {
+    /* States 0 and 1 take turns as the heap's dirty mark; the other one means pending. */
+    PAGE_STATE_CLEAN = 2,
+    PAGE_STATE_DOOMED = 3, /* pending, and destroyed by its owner: freed once it is copied out */
+};
+
+/* The pages in memory that one stored chunk holds. */
+struct group {
+    uint64_t chunk_id;
+    uint64_t live;
+    size_t stored_size; /* of all the chunk's pages, live or not */
+    size_t live_size;
+    struct page *pages[CHUNK_PAGES];
+};
+
+struct page_array {
+    struct page **pages;
+    size_t count;
+    size_t capacity;
+};
+
+/* Small numbers that are handed out and given back. */
+struct number_pool {
+    uint32_t next;
+    uint32_t *unused;
+    size_t unused_count;
+    size_t unused_capacity;
+};
+
+struct heap_books {
+    struct pool *pool;
+    size_t page_count;
+    size_t object_capacity;
+    struct number_pool ids;
+
+    struct page_array dirty;
+    size_t dirty_size;
+
+    struct group **groups; /* NULL where unused */
+    size_t group_capacity;
+    struct number_pool group_numbers;
+    size_t stored_size; /* over all groups */
+    size_t live_size;
+    uint32_t next_to_compact;
+
+    /* The running snapshot. */
+    struct chunk_sink sink;
+    struct page_array pending;
+    struct buffer chunk;
+    uint32_t open_group; /* the one that `chunk` is for, if that is not empty */
+    unsigned chunk_pages;
+    struct chunk_list manifest;
+    size_t inherited_chunks; /* the leading part of `manifest`, which earlier snapshots wrote */
+
+    struct heap_loader *loader;
+};
+
+/* What a page takes in a chunk. */
+static inline size_t page_stored_size(const struct page *page)
+{
+    return CHUNK_PAGE_HEADER_SIZE + page->size;
+}
+
+uint32_t number_pool_take(struct number_pool *pool);
+void number_pool_give(struct number_pool *pool, uint32_t number);
+
+void page_array_push(struct page_array *array, struct page *page);
+
+/* Outside any list, and not counted. */
+struct page *page_allocate(struct heap_books *books, uint32_t owner, uint8_t kind, size_t size);
+
+/* Frees what a load in progress keeps beside the pages, if there is one. */
+void heap_load_abandon(struct heap *heap);
+
+/* Gives the group a number. */
+uint32_t heap_add_group(struct heap_books *books, struct group *group);
+/* Makes a page that is in no list a clean one of that group. */
+void heap_place_page(struct heap_books *books, struct page *page, uint32_t group_number, unsigned index);
+/* Frees the group if none of its pages is left in it. */
+void heap_release_group(struct heap_books *books, uint32_t group_number);
+/* Writes a pending page into the running snapshot; it is then clean, or freed if it was doomed. */
+void heap_copy_out(struct heap *heap, struct page *page);

@@ -1,0 +1,113 @@
+#include "server/replication/incoming_copy.h"
+
+#include "base/memory.h"
+#include "engine/persistence/loading.h"
+
+#define GATHERED_LIMIT (4 * MIB)
+/* Each errand ends with a sync, so it waits for this much unless no more will come. */
+#define WORTH_AN_ERRAND MIB
+
+struct copy *copy_create(const char *directory, struct identity identity, int wakeup)
+{
+    struct copy *copy = memory_zeroed(1, sizeof *copy);
+    copy->wakeup = wakeup;
+    edition_begin(&copy->edition, directory, identity);
+    return copy;
+}
+
+void copy_destroy(struct copy *copy)
+{
+    errand_await(&copy->errand);
+    edition_close(&copy->edition);
+    buffer_free(&copy->gathered);
+    buffer_free(&copy->in_hand);
+    buffer_free(&copy->note);
+    memory_free(copy);
+}
+
+bool copy_has_room(const struct copy *copy)
+{
+    return !copy->ended && copy->gathered.size < GATHERED_LIMIT;
+}
+
+void copy_add(struct copy *copy, struct slice blob)
+{
+    append_sized(&copy->gathered, blob);
+    copy->received_bytes += blob.size;
+}
+
+static enum status write_blobs(void *context, struct error *error)
+{
+    struct copy *copy = context;
+    struct edition *edition = &copy->edition;
+    enum status status = STATUS_OK;
+    for (struct reader blobs = reader_of(buffer_slice(&copy->in_hand));
+         blobs.rest.size && status == STATUS_OK;)
+        status = edition_take(edition, read_sized(&blobs), error);
+    buffer_reset(&copy->in_hand, 4 * GATHERED_LIMIT);
+    if (status == STATUS_OK && edition->has_manifest)
+        status = engine_check_root(edition->generation.root, error);
+    if (status == STATUS_OK)
+        status = copy->finishing ? edition_finish(edition, error) : edition_rest(edition, error);
+    /* A transaction ends on the thread that began it. */
+    if (status != STATUS_OK)
+        edition_close(edition);
+    return status;
+}
+
+enum status copy_work(struct copy *copy, struct error *error)
+{
+    if (errand_collect(&copy->errand)) {
+        if (copy->errand.status != STATUS_OK)
+            return error_set(error, copy->errand.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
+                             "its copy cannot be stored: %s", copy->errand.error.text);
+        copy->whole = copy->finishing;
+    }
+    if (copy->errand.out || copy->whole || (!copy->ended && copy->gathered.size < WORTH_AN_ERRAND))
+        return STATUS_OK;
+    struct buffer empty = copy->in_hand;
+    copy->in_hand = copy->gathered;
+    copy->gathered = empty;
+    copy->finishing = copy->ended;
+    errand_start(&copy->errand, copy->wakeup, write_blobs, copy);
+    return STATUS_OK;
+}
+
+static enum status remove_files(void *context, struct error *error)
+{
+    (void)error;
+    struct edition *edition = &((struct copy *)context)->edition;
+    edition_close(edition);
+    edition_tidy(edition->folder.path, edition->identity.edition - 1);
+    return STATUS_OK;
+}
+
+bool copy_abandon(struct copy *copy)
+{
+    errand_collect(&copy->errand);
+    if (copy->errand.out)
+        return false;
+    if (copy->errand.body == remove_files)
+        return true;
+    errand_start(&copy->errand, copy->wakeup, remove_files, copy);
+    return false;
+}
+
+static void put_in_force(void *context)
+{
+    struct copy *copy = context;
+    struct slice note = buffer_slice(&copy->note);
+    struct buffer root = {0};
+    if (copy->is_empty)
+        engine_encode_empty_root(&root);
+    copy->errand.status =
+        copy->is_empty
+            ? edition_put_empty_in_force(&copy->edition, buffer_slice(&root), note, &copy->errand.error)
+            : edition_put_in_force(&copy->edition, note, copy->set_aside, &copy->errand.error);
+    buffer_free(&root);
+}
+
+struct replacement copy_replacement(struct copy *copy)
+{
+    return (struct replacement){.put_in_force = put_in_force, .context = copy};
+}

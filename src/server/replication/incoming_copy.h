@@ -1,0 +1,40 @@
+/* A full copy on its way into a replica's data directory. Blobs gather in memory while an errand writes the
+ * ones before them, and the old data serves until all are durable. */
+#pragma once
+
+#include "server/replication/background_task.h"
+#include "server/store_opener.h"
+#include "storage/full_copy_writer.h"
+
+struct copy {
+    struct buffer gathered; /* sized blobs */
+    bool ended;             /* the last is among them */
+    bool whole;             /* and all are durable */
+    uint64_t received_bytes;
+    int wakeup;
+
+    /* The errand's while it is out, and at last the loader's. */
+    struct errand errand;
+    struct edition edition;
+    struct buffer in_hand;
+    bool finishing;
+    bool set_aside;
+    bool is_empty; /* it is no copy, but an empty store that makes room for one */
+    struct buffer note;
+};
+
+/* `directory` is borrowed. */
+struct copy *copy_create(const char *directory, struct identity identity, int wakeup);
+/* Waits for its errand. */
+void copy_destroy(struct copy *copy);
+
+bool copy_has_room(const struct copy *copy);
+void copy_add(struct copy *copy, struct slice blob);
+/* Passes what has gathered to an errand. After a failure, abandon the copy. */
+MUST_USE enum status copy_work(struct copy *copy, struct error *error);
+
+/* Call until it returns true, when the copy's files are gone and it may be destroyed. */
+MUST_USE bool copy_abandon(struct copy *copy);
+
+/* For a whole copy whose `note` is filled in: what the loader does before it opens the store again. */
+struct replacement copy_replacement(struct copy *copy);

@@ -1,0 +1,263 @@
+#include "server/session/client_input.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/score.h"
+#include "server/server.h"
+#include "server/session/client_budget.h"
+#include "server/session/dispatch.h"
+#include "server/session/read_ahead.h"
+
+#include <stdlib.h>
+
+#define PROTOCOL_ERROR "ERR Protocol error:"
+
+enum {
+    SHORTEST_WORD_SIZE = sizeof "$0\r\n\r\n" - 1,
+    READ_SIZE = RESP_LINE_LIMIT,
+    KEPT_INPUT_SIZE = 4 * READ_SIZE,
+    BATCH_SIZE = 32,
+    BATCH_WORDS = 1024, /* long requests gain nothing from being parsed ahead */
+    TURN_NS = 500 * 1000,
+};
+
+struct intake {
+    struct words words;
+    size_t count;
+    struct request requests[BATCH_SIZE];
+    bool is_inline[BATCH_SIZE];
+    uint8_t bytes[READ_SIZE];
+};
+
+struct intake *intake_create(void)
+{
+    return memory_zeroed(1, sizeof(struct intake));
+}
+
+void intake_destroy(struct intake *intake)
+{
+    words_free(&intake->words);
+    memory_free(intake);
+}
+
+static void refuse_input(struct client *client, const char *kind, const char *why)
+{
+    uint64_t position = client_reply_begin(client);
+    reply_error(&client->reply, "%s %s", kind, why);
+    client->server->counters.error_replies++;
+    client_reply_end(client, position, 0);
+    client_leave(client);
+}
+
+static void refuse_large_request(struct client *client)
+{
+    log_warning("Closed the connection from %s: its request passed client-query-buffer-limit",
+                client->address);
+    client->server->counters.input_limit_disconnections++;
+    refuse_input(client, PROTOCOL_ERROR, "too big request");
+}
+
+/* Whether a long request that is still arriving could be run: that may take a copy, and two lists of its
+ * words. */
+static bool fits_in_memory(struct client *client, struct slice input)
+{
+    if (input.size <= KEPT_INPUT_SIZE || input.data[0] != '*')
+        return true;
+    uint64_t count = MIN(strtoull((const char *)input.data + 1, NULL, 10), input.size / SHORTEST_WORD_SIZE);
+    return input.size + 2 * count * sizeof(struct slice) <= memory_guard_buffer_room(client->server);
+}
+
+/* The first request of a batch is the one that is due: it alone may be resumed or refused. */
+static bool parse_first(struct intake *intake, struct client *client, struct slice input,
+                        const struct resp_limits *limits, struct resp_result *result)
+{
+    enum resp_outcome outcome = resp_parse(input, limits, &client->input.progress, &intake->words, result);
+    if (outcome == RESP_MALFORMED)
+        refuse_input(client, PROTOCOL_ERROR, result->error);
+    else if ((outcome == RESP_COMPLETE ? result->size : input.size) >
+             client->server->settings.max_request_size)
+        refuse_large_request(client);
+    else if (outcome == RESP_INCOMPLETE && !fits_in_memory(client, input))
+        refuse_input(client, "OOM", "the request is too large for the memory that is left");
+    else
+        return outcome == RESP_COMPLETE;
+    return false;
+}
+
+static void parse_batch(struct intake *intake, struct client *client, struct slice input)
+{
+    const struct resp_limits limits = {client->server->settings.max_argument_size,
+                                       client_needs_login(client)};
+    struct resp_result result;
+    words_reset(&intake->words);
+    intake->count = 0;
+    size_t words_before = 0;
+    for (bool parsed = parse_first(intake, client, input, &limits, &result); parsed;) {
+        intake->is_inline[intake->count] = input.data[0] != '*';
+        intake->requests[intake->count++] =
+            (struct request){.count = intake->words.count - words_before, .size = result.size};
+        words_before = intake->words.count;
+        input = slice_of(input.data + result.size, input.size - result.size);
+        struct resp_progress progress = {0};
+        parsed = input.size > 0 && intake->count < BATCH_SIZE && words_before < BATCH_WORDS &&
+                 resp_parse(input, &limits, &progress, &intake->words, &result) == RESP_COMPLETE;
+    }
+}
+
+/* A pipeline tends to repeat one command, so the last name is tried before the table. */
+static void name_batch(struct intake *intake, const struct command_table *table)
+{
+    const struct request *last = NULL;
+    for (size_t i = 0, word = 0; i < intake->count; i++) {
+        struct request *request = &intake->requests[i];
+        if (request->count == 0)
+            continue;
+        request->words = &intake->words.items[word];
+        word += request->count;
+        bool same = last && slice_equal(last->words[0], request->words[0]);
+        request->entry = same ? last->entry : command_table_find(table, request->words, request->count);
+        const struct command_entry *entry = request->entry;
+        last = entry && !entry->parent && !entry->command->subcommands ? request : NULL;
+    }
+}
+
+static void prefetch_batch(const struct intake *intake, const struct client *client)
+{
+    struct lookup_hint hints[BATCH_SIZE];
+    size_t count = 0;
+    for (size_t i = 0; i < intake->count; i++) {
+        const struct request *request = &intake->requests[i];
+        if (!request->entry || request->entry->parent || request->count < 2)
+            continue;
+        const struct command *command = request->entry->command;
+        if (!command->keys.step || command->keys.first != 0)
+            continue;
+        bool has_member = (command->flags & (MEMBER_FOLLOWS | MEMBER_LAST)) && request->count > 2;
+        size_t member = has_member && (command->flags & MEMBER_FOLLOWS) ? 2 : request->count - 1;
+        struct lookup_hint *hint = &hints[count++];
+        *hint = (struct lookup_hint){
+            .key = request->words[1], .member = request->words[member], .has_member = has_member};
+        hint->has_score = (command->flags & SCORE_FOLLOWS) && request->count > 2 &&
+                          score_parse(request->words[2], &hint->score);
+    }
+    if (count > 1)
+        engine_prefetch(client->server->engine, client->database, hints, count);
+}
+
+/* A web page can make a browser send a request here, with commands for its body. */
+static bool is_http(const struct request *request)
+{
+    const struct slice *words = request->words;
+    if (slice_is(words[0], "post") || slice_is(words[0], "host:"))
+        return true;
+    struct slice version = SLICE("HTTP/");
+    if (request->count != 3 || words[2].size <= version.size ||
+        memcmp(words[2].data, version.data, version.size) != 0)
+        return false;
+    bool is_command =
+        request->entry && command_arity_fits(request->entry->command, request_arg_count(request));
+    return !is_command || (words[1].size > 0 && words[1].data[0] == '/');
+}
+
+static void run_request(const struct intake *intake, struct client *client, size_t index)
+{
+    const struct request *request = &intake->requests[index];
+    if (request->count == 0)
+        return;
+    if (intake->is_inline[index] && is_http(request)) {
+        log_warning("Closed the connection from %s: it sent an HTTP request", client->address);
+        client_close(client);
+        return;
+    }
+    dispatch_request(client, request, index + 1 < intake->count && request[1].entry == request->entry);
+}
+
+static bool is_active(const struct client *client)
+{
+    return client->state == CLIENT_ACTIVE && !client->closed && client->server->stop == STOP_NOT_ASKED;
+}
+
+/* Returns how many bytes it is done with. */
+static size_t run_input(struct intake *intake, struct client *client, struct slice input)
+{
+    struct server *server = client->server;
+    int64_t turn_end_ns = 0;
+    size_t done = 0;
+    client->input.backlog = false;
+    while (done < input.size) {
+        parse_batch(intake, client, slice_of(input.data + done, input.size - done));
+        if (intake->count == 0)
+            break;
+        name_batch(intake, server->commands);
+        if (intake->count > 1 && server->engine && !server->busy && !client->multi.open)
+            prefetch_batch(intake, client);
+        server_read_clock(server);
+        if (done == 0)
+            turn_end_ns = server->now_ns + TURN_NS;
+        for (size_t i = 0; i < intake->count; i++) {
+            run_request(intake, client, i);
+            done += intake->requests[i].size;
+            if (!is_active(client) || server->now_ns > turn_end_ns) {
+                client->input.backlog = done < input.size;
+                return done;
+            }
+        }
+    }
+    return done;
+}
+
+static struct slice receive(struct intake *intake, struct client *client)
+{
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, intake->bytes, READ_SIZE)
+                                                : client_receive(client, intake->bytes, READ_SIZE);
+    if (size == 0 && client->input.readable)
+        client_leave(client);
+    return slice_of(intake->bytes, size);
+}
+
+static void drop_finished_input(struct client_input *input)
+{
+    if (input->start == 0 || (input->backlog && input->start < input->bytes.size))
+        return;
+    struct slice rest = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
+    if (input->bytes.capacity > KEPT_INPUT_SIZE) {
+        struct buffer smaller = {0};
+        if (rest.size > 0)
+            buffer_append(&smaller, rest);
+        buffer_free(&input->bytes);
+        input->bytes = smaller;
+    } else {
+        buffer_consume(&input->bytes, input->start);
+    }
+    input->start = 0;
+}
+
+void intake_serve(struct intake *intake, struct client *client)
+{
+    struct client_input *input = &client->input;
+    if (!is_active(client)) {
+        (client->handover.lingers ? handover_drain : read_ahead)(client);
+        return;
+    }
+    drop_finished_input(input);
+    struct slice fresh =
+        client_has_unread_input(client) && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
+    if (fresh.size > 0 && input->bytes.size == 0) {
+        size_t done = run_input(intake, client, fresh);
+        if (done < fresh.size)
+            buffer_append(&input->bytes, slice_of(fresh.data + done, fresh.size - done));
+    } else if (fresh.size > 0 || input->backlog) {
+        buffer_append(&input->bytes, fresh);
+        struct slice pending = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
+        input->start += run_input(intake, client, pending);
+    }
+    words_reset(&intake->words);
+    client_budget_spend(client->server, fresh.size);
+    if (!is_active(client)) {
+        read_ahead(client);
+        return;
+    }
+    drop_finished_input(input);
+    if (input->backlog || client_has_unread_input(client))
+        chain_append(&client->server->ready, &input->ready);
+}

@@ -1,0 +1,202 @@
+#include "server/session/multi.h"
+
+#include "base/memory.h"
+#include "server/server.h"
+#include "server/session/dispatch.h"
+
+static void drop_queue(struct client_multi *multi)
+{
+    for (size_t i = 0; i < multi->count; i++)
+        memory_free(multi->queue[i]);
+    memory_free(multi->queue);
+    multi->queue = NULL;
+    multi->count = multi->capacity = multi->size = 0;
+}
+
+bool multi_queue(struct client *client, const struct request *request)
+{
+    struct client_multi *multi = &client->multi;
+    if (multi->refused)
+        return true;
+    size_t overhead = sizeof *request + request->count * sizeof(struct slice);
+    multi->size += overhead + request->size;
+    client->server->buffered_since_check += overhead;
+    if (multi->size > client->server->settings.max_request_size) {
+        drop_queue(multi);
+        return false;
+    }
+    multi->queue = memory_grow(multi->queue, &multi->capacity, multi->count + 1, sizeof *multi->queue);
+    multi->queue[multi->count++] = request_copy(request, true);
+    unsigned flags = request->entry->command->flags;
+    multi->flags |= flags;
+    if ((flags & (WRITES | ONLY_REMOVES)) == WRITES)
+        multi->memory_size += dispatch_memory_size(request);
+    multi->needs_fresh_data |= !runs_while_stale(flags);
+    multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
+    if (flags & WRITES)
+        multi->log_size += dispatch_log_size(request);
+    return true;
+}
+
+static void unwatch_all(struct client *client)
+{
+    registry_leave_all(&client->server->watches, &client->multi.watches);
+    client->multi.watch_broken = false;
+}
+
+void multi_discard(struct client *client)
+{
+    unwatch_all(client);
+    drop_queue(&client->multi);
+    client->multi = (struct client_multi){0};
+}
+
+void multi_abort(struct client *client, const char *why)
+{
+    multi_discard(client);
+    const char *plain_code = "ERR ";
+    if (strncmp(why, plain_code, strlen(plain_code)) == 0)
+        why += strlen(plain_code);
+    reply_error(&client->reply, "EXECABORT Transaction discarded because of: %s", why);
+}
+
+static void break_watches(const struct topic *topic, bool only_if_existed)
+{
+    for (struct link *link = topic->interests.first; link; link = link->next) {
+        const struct interest *interest = CONTAINER_OF(link, struct interest, in_topic);
+        if (interest->key_existed || !only_if_existed)
+            interest->client->multi.watch_broken = true;
+    }
+}
+
+/* Reclaiming a key that had expired before it was watched changes nothing. */
+void multi_key_changed(struct server *server, unsigned database, struct slice key, bool expired)
+{
+    const struct topic *topic = registry_find(&server->watches, database, key);
+    if (topic)
+        break_watches(topic, expired);
+}
+
+/* A key that a swap brings in is noticed by EXEC. */
+void multi_database_changing(struct server *server, unsigned database)
+{
+    for (struct link *link = server->watches.topics.first; link; link = link->next) {
+        const struct topic *topic = CONTAINER_OF(link, struct topic, link);
+        if (topic->database == database)
+            break_watches(topic, true);
+    }
+}
+
+/* Looking each key up finds those that have expired since, and makes a refusal wait until the write that
+ * caused it is durable. */
+static bool watches_hold(struct call *call)
+{
+    struct client *client = call->client;
+    for (struct link *link = client->multi.watches.first; link; link = link->next) {
+        const struct interest *interest = CONTAINER_OF(link, struct interest, in_client);
+        struct key_view view;
+        call->transaction->database = interest->topic->database;
+        if (transaction_find(call->transaction, interest->topic->name, &view) != interest->key_existed)
+            client->multi.watch_broken = true;
+    }
+    call->transaction->database = client->database;
+    return !client->multi.watch_broken;
+}
+
+static void multi_command(struct call *call)
+{
+    if (call->client->multi.open) {
+        reply_error(call->reply, "ERR MULTI calls can not be nested");
+        return;
+    }
+    call->client->multi.open = true;
+    reply_ok(call->reply);
+}
+
+static void run_queue(struct call *call)
+{
+    const struct client_multi *multi = &call->client->multi;
+    reply_array(call->reply, multi->count);
+    bool has_read = false;
+    for (size_t i = 0; i < multi->count; i++) {
+        dispatch_from_multi(call, multi->queue[i], has_read);
+        has_read |= !(multi->queue[i]->entry->command->flags & WRITES);
+    }
+}
+
+static void exec_command(struct call *call)
+{
+    struct client *client = call->client;
+    struct client_multi *multi = &client->multi;
+    if (!multi->open) {
+        reply_error(call->reply, "ERR EXEC without MULTI");
+        return;
+    }
+    call->transaction->roams = multi->flags & RUNS_SCRIPT;
+    const char *refusal = multi->flags & WRITES ? dispatch_write_refusal(client->server, multi->grows) : NULL;
+    if (!refusal && !call_has_memory(call, multi->memory_size, multi->memory_size))
+        refusal = OUT_OF_MEMORY;
+    if (refusal) {
+        multi_abort(client, refusal);
+    } else if (multi->refused) {
+        reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
+    } else if (!watches_hold(call)) {
+        reply_null_array(call->reply);
+    } else if (call_check(call, transaction_reserve(call->transaction, multi->log_size, !multi->grows))) {
+        unwatch_all(client);
+        run_queue(call);
+    }
+    multi_discard(client);
+}
+
+static void discard_command(struct call *call)
+{
+    if (!call->client->multi.open) {
+        reply_error(call->reply, "ERR DISCARD without MULTI");
+        return;
+    }
+    multi_discard(call->client);
+    reply_ok(call->reply);
+}
+
+static void watch_command(struct call *call)
+{
+    struct client *client = call->client;
+    if (client->multi.open) {
+        reply_error(call->reply, "ERR WATCH inside MULTI is not allowed");
+        return;
+    }
+    for (size_t i = 0; i < call->count; i++) {
+        struct key_view view;
+        bool exists = transaction_find(call->transaction, call->args[i], &view);
+        struct interest *interest = registry_join(&client->server->watches, client->database, call->args[i],
+                                                  client, &client->multi.watches);
+        if (interest)
+            interest->key_existed = exists;
+    }
+    reply_ok(call->reply);
+}
+
+static void unwatch_command(struct call *call)
+{
+    unwatch_all(call->client);
+    reply_ok(call->reply);
+}
+
+enum {
+    ANY_TIME = NO_SCRIPT | FAST | WHILE_LOADING | WHILE_BUSY
+};
+
+static const struct command commands[] = {
+    {"multi", "", "Starts a transaction.", EXACTLY(0), ANY_TIME | NOT_QUEUED, .run = multi_command},
+    {"exec", "", "Runs the queued commands as one change, unless a watched key has changed.", EXACTLY(0),
+     NO_SCRIPT | NOT_QUEUED | RUNS_QUEUE | WHILE_STALE, .run = exec_command},
+    {"discard", "", "Drops the queued commands and the watched keys.", EXACTLY(0), ANY_TIME | NOT_QUEUED,
+     .run = discard_command},
+    {"watch", "key [key ...]", "Makes the next EXEC run nothing if one of the keys changes first.",
+     AT_LEAST(1), NO_SCRIPT | FAST | NOT_QUEUED | WHILE_STALE, ALL_KEYS, .run = watch_command},
+    {"unwatch", "", "Forgets the watched keys.", EXACTLY(0), ANY_TIME, .run = unwatch_command},
+    {0},
+};
+
+const struct command_family transaction_commands = {"transactions", commands};

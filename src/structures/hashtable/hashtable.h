@@ -1,0 +1,145 @@
+/* The paged hashtable: byte strings as keys, with or without values.
+ *
+ * Each page owns a range of a 32-bit keyed hash and keeps its entries in the order of that hash, which
+ * it stores. The table grows by splitting one page and shrinks by merging two, so nothing is ever
+ * rehashed; all tables of a heap share one order, so algebra is a merge. Entries of equal hash lie in
+ * one page, in no particular order. A page stores the prefix that its keys share only once, so a key
+ * that is read out is put together in a `struct hashtable_entry`.
+ *
+ * A table is embedded in its owner, whose id its PAGE_HASHTABLE pages carry. Whatever it lends (values,
+ * entries, places, iterators) lasts until the table next changes. The `hash` of a key is always
+ * hashtable_hash of it. */
+#pragma once
+
+#include "heap/directory.h"
+#include "structures/hashtable/hashtable_page.h"
+#include "structures/scan_cursor.h"
+
+/* How the page that was packed last is laid out. Its peers are much alike, so this tells roughly where an
+ * entry lies before its page was read. It guides prefetching and nothing else. */
+struct hashtable_shape {
+    uint8_t hashes_start;
+    uint8_t end_size;
+    uint16_t cell_size; /* the mean */
+};
+
+struct hashtable {
+    struct heap *heap;
+    struct directory directory;
+    uint64_t blob_bytes; /* of all the keys and values that are out of line */
+    uint32_t owner;
+    struct hashtable_shape shape;
+    bool has_values;
+};
+
+static inline struct hashtable hashtable_empty(struct heap *heap, uint32_t owner, bool has_values)
+{
+    return (struct hashtable){.heap = heap, .owner = owner, .has_values = has_values};
+}
+
+static inline uint64_t hashtable_count(const struct hashtable *table)
+{
+    return table->directory.total;
+}
+
+/* Roughly the bytes of all keys and values, in constant time: for telling heavy work from light. */
+uint64_t hashtable_size_estimate(const struct hashtable *table);
+
+/* From the result of hash_bytes under the heap's key. */
+static inline uint32_t hashtable_hash_of(uint64_t full_hash)
+{
+    return (uint32_t)(full_hash >> 32);
+}
+
+static inline uint32_t hashtable_hash(const struct heap *heap, struct slice key)
+{
+    return hashtable_hash_of(hash_bytes(&heap->hash_key, key));
+}
+
+/* `value` may be NULL. */
+bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value);
+/* Adds the key or overwrites its value, which is empty in a table without values. True if it is new. */
+bool hashtable_put(struct hashtable *table, uint32_t hash, struct slice key, struct slice value);
+bool hashtable_remove(struct hashtable *table, uint32_t hash, struct slice key);
+
+/* The same in two steps, for a caller that looks before it writes. */
+struct hashtable_place {
+    bool found;
+    struct slice value; /* if found */
+
+    /* The table's own. */
+    uint32_t hash;
+    size_t index;
+    struct directory_cursor cursor;
+};
+
+/* Returns `place->found`. */
+bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice key,
+                    struct hashtable_place *place);
+/* Gives the key that was sought the value `head` followed by `tail`. All three may lie in the table
+ * itself. A value that keeps its size is overwritten in place, and one that stays above
+ * HASHTABLE_INLINE_VALUE leaves the table's own page clean. */
+void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
+                     struct slice head, struct slice tail);
+/* Removes an entry that was found. */
+void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
+
+/* Starts loading what the lookups of these keys will touch, overlapping the misses. */
+void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count);
+/* The same for up to DIRECTORY_BATCH keys, each in its own table, which must not be empty. */
+void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count);
+
+/* The entry of a rank below the count, in hash order. */
+void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
+
+/* Goes through a table in hash order, an entry or a page at a time. A merge reads `view.hashes` from
+ * `index` to `view.count`, moves `index` itself, and calls the hashtable_view functions for the entries
+ * that it needs. It may be copied. */
+struct hashtable_iterator {
+    const struct hashtable *table;
+    struct hashtable_view view; /* the current page; no entries in an empty table or past the end */
+    size_t index;               /* of the next entry */
+    struct directory_cursor cursor;
+};
+
+/* Stands before the first entry whose hash is at least `from_hash`; `index` is below `view.count`
+ * unless there is none. */
+void hashtable_iterate(const struct hashtable *table, uint32_t from_hash,
+                       struct hashtable_iterator *iterator);
+/* Moves to the start of the next page, which is never empty. False past the end. */
+bool hashtable_next_page(struct hashtable_iterator *iterator);
+
+static inline bool hashtable_next(struct hashtable_iterator *iterator, struct hashtable_entry *entry)
+{
+    if (iterator->index == iterator->view.count && !hashtable_next_page(iterator))
+        return false;
+    hashtable_view_entry(&iterator->view, iterator->index++, entry);
+    return true;
+}
+
+/* The visitor must not change the table. The entry lasts for the call. */
+typedef void hashtable_visitor(void *context, const struct hashtable_entry *entry);
+
+/* Visits `count` entries from `cursor` (0 to start), and any more that share the last one's cursor.
+ * Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. However the table changes
+ * between calls, a scan visits each key that was there throughout, and none twice. */
+uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
+                        hashtable_visitor *visit, void *context);
+
+/* Fills an empty table of the same kind. */
+void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job);
+/* Leaves an empty table. */
+void hashtable_destroy(struct hashtable *table, struct job *job);
+
+/* Fills an empty table with the stored pages of its owner, which was claimed, and claims their blobs.
+ * Having no pages is fine. False, and the table is empty, if they do not fit together. */
+MUST_USE bool hashtable_adopt(struct hashtable *table);
+/* Forgets the pages without destroying them, for an owner whose own adoption fails afterwards. */
+void hashtable_abandon(struct hashtable *table);
+
+/* Bytes of memory, blobs included. */
+size_t hashtable_footprint(const struct hashtable *table);
+/* The same for one entry of a table with values, if its key shared no prefix with its neighbours. */
+size_t hashtable_entry_footprint(size_t key_size, size_t value_size);
+/* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
+const char *hashtable_check(const struct hashtable *table);

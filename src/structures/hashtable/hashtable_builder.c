@@ -1,0 +1,213 @@
+/* Fills a table in bulk.
+ *
+ * Keys that come from pages of one prefix, as the inputs of algebra mostly do, are
+ * gathered as they are stored and need no packing. Anything else turns the page under way into a draft. */
+#include "structures/hashtable/hashtable_builder.h"
+
+#include "base/memory.h"
+#include "base/require.h"
+#include "structures/hashtable/hashtable_draft.h"
+
+enum {
+    /* Pages are left room to grow before they split. */
+    BUILT_ENTRIES = HASHTABLE_PAGE_ENTRIES * 7 / 8,
+    BUILT_SIZE = HASHTABLE_PAGE_SIZE * 7 / 8,
+    /* Most keys are no longer, and copying a fixed size takes no branch that could be mispredicted. */
+    SHORT_CELL = 32,
+};
+
+/* The page under way is in `stored` or in `draft`, never in both. */
+struct hashtable_builder {
+    struct hashtable *table;
+    uint32_t last_hash;
+    bool is_full;
+    struct hashtable_view stored; /* of the four arrays that follow */
+    uint8_t prefix[HASHTABLE_MAX_PREFIX];
+    uint32_t hashes[BUILT_ENTRIES];
+    uint16_t ends[BUILT_ENTRIES];
+    uint8_t cells[BUILT_SIZE + HASHTABLE_INLINE_KEY];
+    struct draft draft;
+};
+
+struct hashtable_builder *hashtable_build(struct hashtable *table)
+{
+    REQUIRE(hashtable_count(table) == 0);
+    struct hashtable_builder *builder = memory_allocate(sizeof *builder);
+    builder->table = table;
+    builder->last_hash = 0;
+    builder->is_full = false;
+    builder->stored = (struct hashtable_view){
+        .hashes = builder->hashes, .data = builder->cells, .prefix = {builder->prefix, 0}};
+    draft_start(&builder->draft);
+    return builder;
+}
+
+static void end_page(struct hashtable_builder *builder)
+{
+    if (builder->stored.count > 0)
+        hashtable_append_keys(builder->table, &builder->stored);
+    else if (builder->draft.count > 0)
+        draft_append(&builder->draft, builder->table);
+    builder->stored.count = 0;
+    draft_start(&builder->draft);
+    builder->is_full = false;
+}
+
+/* A full page still takes the keys that share its last hash. */
+static inline void move_to_hash(struct hashtable_builder *builder, uint32_t hash)
+{
+    REQUIRE(hash >= builder->last_hash);
+    if (builder->is_full && hash != builder->last_hash)
+        end_page(builder);
+    builder->last_hash = hash;
+}
+
+static inline void note_size(struct hashtable_builder *builder, size_t count, size_t cell_bytes)
+{
+    builder->is_full = count >= BUILT_ENTRIES || cell_bytes + count * sizeof(uint32_t) >= BUILT_SIZE;
+}
+
+static inline struct draft *as_draft(struct hashtable_builder *builder)
+{
+    if (builder->stored.count > 0)
+        draft_add_range(&builder->draft, &builder->stored, 0, builder->stored.count);
+    builder->stored.count = 0;
+    return &builder->draft;
+}
+
+void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
+                           struct slice value)
+{
+    struct hashtable_cell cell = {key, value, 0};
+    uint32_t key_id;
+    uint32_t value_id;
+    if (key.size > HASHTABLE_INLINE_KEY) {
+        key_id = blob_create(builder->table->heap, key);
+        cell.key = slice_of(&key_id, sizeof key_id);
+        cell.blobs |= HASHTABLE_KEY_IS_BLOB;
+    }
+    if (value.size > HASHTABLE_INLINE_VALUE) {
+        value_id = blob_create(builder->table->heap, value);
+        cell.value = slice_of(&value_id, sizeof value_id);
+        cell.blobs |= HASHTABLE_VALUE_IS_BLOB;
+    }
+    builder->table->blob_bytes += hashtable_blob_bytes(key.size, value.size);
+    move_to_hash(builder, hash);
+    draft_add(as_draft(builder), hash, cell);
+    note_size(builder, builder->draft.count, builder->draft.size);
+}
+
+static inline bool has_blob(const struct hashtable_view *view, size_t index)
+{
+    return view->ends && (view->ends[index] & HASHTABLE_KEY_IS_BLOB);
+}
+
+static inline bool same_prefix(const struct hashtable_view *a, const struct hashtable_view *b)
+{
+    return a->prefix.size == b->prefix.size && short_equal(a->prefix.data, b->prefix.data, a->prefix.size);
+}
+
+/* Whether the key can join the page under way as it is stored. An empty page takes its shape. */
+static inline bool takes_cell(struct hashtable_builder *builder, const struct hashtable_view *view,
+                              size_t index)
+{
+    struct hashtable_view *stored = &builder->stored;
+    if (builder->is_full || view->has_values || has_blob(view, index))
+        return false;
+    if (stored->count > 0)
+        return stored->ends ? same_prefix(view, stored) : hashtable_cells_alike(view, stored);
+    if (builder->draft.count > 0 || builder->table->has_values)
+        return false;
+    short_copy(builder->prefix, view->prefix);
+    stored->prefix.size = view->prefix.size;
+    stored->stride = view->stride;
+    stored->ends = view->ends ? builder->ends : NULL;
+    return true;
+}
+
+static void add_unlike_key(struct hashtable_builder *builder, const struct hashtable_view *view, size_t index)
+{
+    if (has_blob(view, index)) {
+        struct slice key = blob_bytes(view->heap, load_u32(hashtable_view_cell(view, index).key.data));
+        hashtable_builder_add(builder, view->hashes[index], key, SLICE(""));
+        return;
+    }
+    draft_add_key(as_draft(builder), view, index);
+    note_size(builder, builder->draft.count, builder->draft.size);
+}
+
+/* Adds picks, the first of which fits, while they have the shape of the page under way and it has room.
+ * Returns how many. */
+static size_t add_uniform_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                                const uint64_t *picks, size_t count)
+{
+    const struct hashtable_view shape = builder->stored;
+    size_t room = MIN(BUILT_ENTRIES, howmany(BUILT_SIZE, shape.stride + sizeof(uint32_t))) - shape.count;
+    uint32_t *hashes = builder->hashes + shape.count;
+    uint8_t *cell = builder->cells + shape.count * shape.stride;
+    size_t added = 0;
+    for (count = MIN(count, room); added < count; added++) {
+        const struct hashtable_view *view = views[picks[added] >> 32];
+        size_t index = (uint32_t)picks[added];
+        if (!hashtable_cells_alike(view, &shape))
+            break;
+        hashes[added] = view->hashes[index];
+        cell = short_copy(cell, slice_of(view->data + index * shape.stride, shape.stride));
+    }
+    builder->stored.count += added;
+    builder->last_hash = hashes[added - 1];
+    note_size(builder, builder->stored.count, (size_t)(cell - builder->cells));
+    return added;
+}
+
+/* The same for keys of any sizes. */
+static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                        const uint64_t *picks, size_t count)
+{
+    const struct hashtable_view shape = builder->stored;
+    size_t size = hashtable_view_offset(&shape, shape.count);
+    size_t at = shape.count;
+    do {
+        const struct hashtable_view *view = views[picks[at - shape.count] >> 32];
+        size_t index = (uint32_t)picks[at - shape.count];
+        if (view->has_values || has_blob(view, index) || !same_prefix(view, &shape))
+            break;
+        size_t start = hashtable_view_offset(view, index);
+        size_t cell_size = hashtable_view_offset(view, index + 1) - start;
+        if (cell_size <= SHORT_CELL && start + SHORT_CELL <= hashtable_view_offset(view, view->count))
+            memcpy(builder->cells + size, view->data + start, SHORT_CELL);
+        else
+            memcpy(builder->cells + size, view->data + start, cell_size);
+        size += cell_size;
+        builder->hashes[at] = view->hashes[index];
+        builder->ends[at++] = (uint16_t)size;
+        note_size(builder, at, size + at * sizeof *builder->ends);
+    } while (at - shape.count < count && !builder->is_full);
+    builder->stored.count = at;
+    builder->last_hash = builder->hashes[at - 1];
+    return at - shape.count;
+}
+
+void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                                 const uint64_t *picks, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        const struct hashtable_view *view = views[picks[i] >> 32];
+        size_t index = (uint32_t)picks[i];
+        move_to_hash(builder, view->hashes[index]);
+        if (!takes_cell(builder, view, index)) {
+            add_unlike_key(builder, view, index);
+            i++;
+        } else if (!builder->stored.ends) {
+            i += add_uniform_cells(builder, views, picks + i, count - i);
+        } else {
+            i += add_cells(builder, views, picks + i, count - i);
+        }
+    }
+}
+
+void hashtable_builder_finish(struct hashtable_builder *builder)
+{
+    end_page(builder);
+    memory_free(builder);
+}

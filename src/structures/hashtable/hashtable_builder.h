@@ -1,0 +1,26 @@
+/* Fills an empty hashtable in bulk, from distinct keys in hash order. It copies what it is given, and the
+ * table may be used once it has finished. The caller reports the work to its job. */
+#pragma once
+
+#include "structures/hashtable/hashtable.h"
+
+/* Whether two pages hold bare keys of one size after one prefix, so that their cells mean the same. */
+static inline bool hashtable_cells_alike(const struct hashtable_view *view,
+                                         const struct hashtable_view *other)
+{
+    return !view->ends && !other->ends && !view->has_values && !other->has_values &&
+           view->stride == other->stride && view->prefix.size == other->prefix.size &&
+           short_equal(view->prefix.data, other->prefix.data, other->prefix.size);
+}
+
+struct hashtable_builder;
+
+struct hashtable_builder *hashtable_build(struct hashtable *table);
+void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
+                           struct slice value);
+/* Adds keys of other tables' pages, without their values. A pick is an index into `views` in its high 32
+ * bits, and the index of an entry of that page in its low ones. */
+void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+                                 const uint64_t *picks, size_t count);
+/* Frees the builder. */
+void hashtable_builder_finish(struct hashtable_builder *builder);

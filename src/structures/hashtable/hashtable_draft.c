@@ -1,0 +1,189 @@
+#include "structures/hashtable/hashtable_draft.h"
+
+#include "base/require.h"
+#include "structures/short_bytes.h"
+
+static inline void add_prefixed(struct draft *draft, uint32_t hash, struct slice prefix,
+                                struct hashtable_cell cell)
+{
+    size_t offset = draft->size;
+    size_t key_size = prefix.size + cell.key.size;
+    size_t count = draft->count;
+    draft->size += key_size + cell.value.size;
+    REQUIRE(count < DRAFT_ENTRIES && draft->size <= DRAFT_SIZE);
+    draft->count++;
+    draft->hashes[count] = hash;
+    draft->items[count] = (struct draft_item){(uint16_t)offset, (uint16_t)key_size, (uint16_t)cell.value.size,
+                                              (uint16_t)cell.blobs};
+    short_copy(short_copy(short_copy(draft->data + offset, prefix), cell.key), cell.value);
+}
+
+void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index)
+{
+    add_prefixed(draft, view->hashes[index], view->prefix,
+                 (struct hashtable_cell){.key = hashtable_view_cell(view, index).key});
+}
+
+void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell)
+{
+    add_prefixed(draft, hash, SLICE(""), cell);
+}
+
+void draft_add_range(struct draft *draft, const struct hashtable_view *view, size_t from, size_t to)
+{
+    for (size_t i = from; i < to; i++) {
+        struct hashtable_cell cell = hashtable_view_cell(view, i);
+        add_prefixed(draft, view->hashes[i], cell.blobs & HASHTABLE_KEY_IS_BLOB ? SLICE("") : view->prefix,
+                     cell);
+    }
+}
+
+/* How a run of a draft would lie in one page. */
+struct plan {
+    struct hashtable_header header;
+    const uint8_t *prefix;
+    size_t size;
+};
+
+static struct plan plan_page(const struct draft *draft, size_t from, size_t to, bool has_values)
+{
+    const struct draft_item *first = &draft->items[from];
+    struct slice prefix = {0};
+    size_t inline_keys = 0;
+    size_t blob_count = 0;
+    size_t cell_bytes = 0;
+    size_t first_size = (size_t)first->key_size + first->value_size;
+    bool same_size = true;
+    for (const struct draft_item *item = first; item < draft->items + to; item++) {
+        size_t size = (size_t)item->key_size + item->value_size;
+        cell_bytes += size + has_values;
+        same_size &= size == first_size;
+        if (item->blobs) {
+            blob_count += hashtable_blobs_in(item->blobs);
+            if (item->blobs & HASHTABLE_KEY_IS_BLOB)
+                continue;
+        }
+        const uint8_t *key = draft->data + item->offset;
+        if (inline_keys++ == 0)
+            prefix = slice_of(key, HASHTABLE_MAX_PREFIX);
+        prefix.size = MIN(prefix.size, item->key_size);
+        while (!short_equal(prefix.data, key, prefix.size))
+            prefix.size--;
+    }
+    bool uniform = same_size && blob_count == 0;
+    struct hashtable_header header = {
+        .count = (uint16_t)(to - from),
+        .stride = (uint16_t)(uniform ? first_size + has_values - prefix.size : 0),
+        .prefix_size = (uint8_t)prefix.size,
+        .flags = (uint8_t)((has_values ? HASHTABLE_HAS_VALUES : 0) | (uniform ? HASHTABLE_UNIFORM : 0)),
+        .blob_count = (uint16_t)blob_count};
+    return (struct plan){header, prefix.data,
+                         hashtable_data_start(&header) + cell_bytes - inline_keys * prefix.size};
+}
+
+/* Leaves the ends and the cells to be written. */
+static struct page *start_page(const struct hashtable *table, const struct plan *plan, const uint32_t *hashes)
+{
+    const struct hashtable_header *header = &plan->header;
+    REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header->count <= HASHTABLE_PAGE_ENTRIES);
+    struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
+    uint8_t *first_hash = page->bytes + hashtable_hashes_start(header);
+    store_u32(first_hash - sizeof(uint32_t), 0); /* the prefix's padding */
+    slice_copy(slice_copy(page->bytes, slice_of(header, sizeof *header)),
+               slice_of(plan->prefix, header->prefix_size));
+    memcpy(first_hash, hashes, header->count * sizeof *hashes);
+    return page;
+}
+
+static struct page *write_page(const struct draft *draft, size_t from, const struct plan *plan,
+                               const struct hashtable *table)
+{
+    struct hashtable_header header = plan->header;
+
+    struct page *page = start_page(table, plan, draft->hashes + from);
+    uint8_t *ends = page->bytes + hashtable_hashes_start(&header) + header.count * sizeof(uint32_t);
+    uint8_t *data = page->bytes + hashtable_data_start(&header);
+    uint8_t *at = data;
+    for (size_t i = 0; i < header.count; i++) {
+        struct draft_item item = draft->items[from + i];
+        size_t skipped = item.blobs & HASHTABLE_KEY_IS_BLOB ? 0 : header.prefix_size;
+        if (header.flags & HASHTABLE_HAS_VALUES)
+            *at++ = (uint8_t)(item.key_size - skipped);
+        at = short_copy(at, slice_of(draft->data + item.offset + skipped,
+                                     (size_t)item.key_size + item.value_size - skipped));
+        if (!(header.flags & HASHTABLE_UNIFORM))
+            store_u16(ends + i * sizeof(uint16_t), (uint16_t)((size_t)(at - data) | item.blobs));
+    }
+    return page;
+}
+
+/* A place near the middle where the hash changes, or `from` if it never does. */
+static size_t split_point(const struct draft *draft, size_t from, size_t to)
+{
+    size_t middle = from + (to - from) / 2;
+    for (size_t at = MAX(middle, from + 1); at < to; at++)
+        if (draft->hashes[at] != draft->hashes[at - 1])
+            return at;
+    while (middle > from && draft->hashes[middle] == draft->hashes[middle - 1])
+        middle--;
+    return middle;
+}
+
+/* The page takes the place of `replaced`, unless that is NULL. A new page's range starts at its first
+ * hash, but that of the table's first page at 0. */
+static void install(struct hashtable *table, struct page *page, struct directory_cursor *replaced)
+{
+    struct hashtable_view view = hashtable_view_of(table->heap, page);
+    uint64_t key = table->directory.page_count > 0 ? view.hashes[0] : 0;
+    table->shape = hashtable_shape_of(page);
+    if (replaced)
+        directory_update(&table->directory, replaced, page, view.count);
+    else
+        directory_insert(&table->directory, (struct directory_item){key, page, view.count});
+}
+
+static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
+                 struct directory_cursor *replaced)
+{
+    struct plan plan = {0};
+    bool fits = to - from <= HASHTABLE_PAGE_ENTRIES;
+    if (fits) {
+        plan = plan_page(draft, from, to, table->has_values);
+        fits = plan.size <= HASHTABLE_PAGE_SIZE;
+    }
+    size_t middle = fits ? from : split_point(draft, from, to);
+    if (middle > from) {
+        pack(draft, from, middle, table, replaced);
+        pack(draft, middle, to, table, NULL);
+        return;
+    }
+    REQUIRE(plan.size > 0);
+    install(table, write_page(draft, from, &plan, table), replaced);
+}
+
+void draft_append(const struct draft *draft, struct hashtable *table)
+{
+    pack(draft, 0, draft->count, table, NULL);
+}
+
+void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor)
+{
+    page_destroy(table->heap, cursor->page);
+    pack(draft, 0, draft->count, table, cursor);
+}
+
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys)
+{
+    struct plan plan = {{.count = (uint16_t)keys->count,
+                         .stride = (uint16_t)(keys->ends ? 0 : keys->stride),
+                         .prefix_size = (uint8_t)keys->prefix.size,
+                         .flags = keys->ends ? 0 : HASHTABLE_UNIFORM},
+                        .prefix = keys->prefix.data};
+    size_t data_start = hashtable_data_start(&plan.header);
+    plan.size = data_start + hashtable_view_offset(keys, keys->count);
+    struct page *page = start_page(table, &plan, keys->hashes);
+    size_t ends_size = keys->ends ? keys->count * sizeof *keys->ends : 0;
+    slice_copy(page->bytes + data_start - ends_size, slice_of(keys->ends, ends_size));
+    memcpy(page->bytes + data_start, keys->data, plan.size - data_start);
+    install(table, page, NULL);
+}

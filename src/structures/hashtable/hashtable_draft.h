@@ -1,0 +1,92 @@
+/* Writes the pages of a hashtable, for the table's own files.
+ *
+ * A draft holds entries with their whole keys, and is packed into as many pages as it takes. That is
+ * how a page splits, two merge, a page changes its prefix or stride, and a table is built in bulk. The
+ * commonest changes are made in place instead. Nothing here creates or destroys a blob. */
+#pragma once
+
+#include "structures/hashtable/hashtable.h"
+
+enum {
+    /* A page is split past either of these; its size alone may pass, if all its hashes are equal. */
+    HASHTABLE_PAGE_SIZE = 2048,
+    HASHTABLE_PAGE_ENTRIES = 128,
+    /* Keys of one hash. Without the hash's key nobody can choose them, and among 2^32 keys the chance of
+     * so many is below 2^-90. */
+    HASHTABLE_MAX_COLLISIONS = 32,
+
+    DRAFT_ENTRIES = 2 * HASHTABLE_PAGE_ENTRIES,
+    DRAFT_SIZE = 24 * 1024,
+};
+
+struct draft_item {
+    uint16_t offset; /* of the key, which the value follows */
+    uint16_t key_size;
+    uint16_t value_size;
+    uint16_t blobs;
+};
+
+struct draft {
+    size_t count;
+    size_t size;
+    uint32_t hashes[DRAFT_ENTRIES];
+    struct draft_item items[DRAFT_ENTRIES];
+    uint8_t data[DRAFT_SIZE];
+};
+
+static inline size_t hashtable_blobs_in(unsigned blobs)
+{
+    return (size_t)((blobs & HASHTABLE_KEY_IS_BLOB) != 0) + ((blobs & HASHTABLE_VALUE_IS_BLOB) != 0);
+}
+
+static inline uint64_t hashtable_blob_bytes(size_t key_size, size_t value_size)
+{
+    return (key_size > HASHTABLE_INLINE_KEY ? key_size : 0) +
+           (value_size > HASHTABLE_INLINE_VALUE ? value_size : 0);
+}
+
+static inline size_t hashtable_end_size(const struct hashtable_header *header)
+{
+    return header->flags & HASHTABLE_UNIFORM ? 0 : sizeof(uint16_t);
+}
+
+static inline size_t hashtable_data_start(const struct hashtable_header *header)
+{
+    return hashtable_hashes_start(header) + header->count * (sizeof(uint32_t) + hashtable_end_size(header));
+}
+
+static inline struct hashtable_shape hashtable_shape_of(const struct page *page)
+{
+    const struct hashtable_header *header = hashtable_header_of(page);
+    return (struct hashtable_shape){(uint8_t)hashtable_hashes_start(header),
+                                    (uint8_t)hashtable_end_size(header),
+                                    (uint16_t)((page->size - hashtable_data_start(header)) / header->count)};
+}
+
+static inline void draft_start(struct draft *draft)
+{
+    draft->count = draft->size = 0;
+}
+
+/* Entries are added in hash order. In this file the key of a cell that is passed in is whole. */
+void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell);
+void draft_add_range(struct draft *draft, const struct hashtable_view *view, size_t from, size_t to);
+
+/* An inline key, without its value. */
+void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index);
+
+/* Packs a draft that is not empty after the table's last page. */
+void draft_append(const struct draft *draft, struct hashtable *table);
+/* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
+void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor);
+
+/* Makes the table's last page of bare keys that are packed already, with one prefix. */
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys);
+
+/* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
+void hashtable_page_insert(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+                           uint32_t hash, struct hashtable_cell cell);
+/* The cell has the entry's own key. */
+void hashtable_page_overwrite(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+                              struct hashtable_cell cell);
+void hashtable_page_remove(struct hashtable *table, struct directory_cursor *cursor, size_t index);

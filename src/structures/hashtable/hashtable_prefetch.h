@@ -1,0 +1,49 @@
+/* Asks for the lines of a page before it was read, for the table's own files. The directory knows the
+ * page's range and count, and the table its usual shape, so misses that would follow one another overlap.
+ * A wrong guess costs only time. */
+#pragma once
+
+#include "base/prefetch.h"
+#include "structures/hashtable/hashtable.h"
+
+/* Hashes are spread evenly over a page's range. */
+static inline size_t guess_index(struct directory_range range, uint32_t hash)
+{
+    return (hash - range.key) * range.count / (MIN(range.next_key, (uint64_t)UINT32_MAX + 1) - range.key);
+}
+
+/* The header, and the hashes around one. */
+static inline void prefetch_hashes(const struct hashtable *table, const struct page *page, size_t index)
+{
+    const uint8_t *hash = page->bytes + table->shape.hashes_start + index * sizeof(uint32_t);
+    prefetch_line(page->bytes);
+    prefetch_line(hash - CACHE_LINE / 2);
+    prefetch_line(hash + CACHE_LINE / 2);
+}
+
+/* The end of an entry of a page with `count`, and the cells around it. */
+static inline void prefetch_cell(const struct hashtable *table, const struct page *page, size_t count,
+                                 size_t index)
+{
+    struct hashtable_shape shape = table->shape;
+    const uint8_t *ends = page->bytes + shape.hashes_start + count * sizeof(uint32_t);
+    const uint8_t *cell = ends + count * shape.end_size + index * shape.cell_size;
+    if (shape.end_size)
+        prefetch_line(ends + index * shape.end_size);
+    prefetch_line(cell);
+    prefetch_line(cell - CACHE_LINE);
+    prefetch_line(cell + CACHE_LINE);
+}
+
+static inline struct sighting *sighting_of(const struct hashtable *table, uint32_t hash)
+{
+    return &table->heap->sightings[hash % HEAP_SIGHTINGS];
+}
+
+/* Whatever moves entries or pages must call this. */
+static inline void forget_sightings(const struct hashtable *table)
+{
+    table->heap->table_changes++;
+}
+
+void prefetch_page(const struct hashtable *table, const struct page *page, size_t count);

@@ -1,0 +1,214 @@
+/* Changes one entry of a hashtable's page: in place if the page's shape allows, else through a draft. */
+#include "structures/hashtable/hashtable_draft.h"
+#include "structures/short_bytes.h"
+
+enum {
+    /* A page below a quarter of both limits joins a neighbour, if they fill no more than three quarters. */
+    SMALL_SIZE = HASHTABLE_PAGE_SIZE / 4,
+    SMALL_ENTRIES = HASHTABLE_PAGE_ENTRIES / 4,
+    MERGED_SIZE = 3 * SMALL_SIZE,
+    MERGED_ENTRIES = 3 * SMALL_ENTRIES,
+};
+
+/* Where the three parts of one entry lie in its page. */
+struct offsets {
+    size_t hash;
+    size_t end;
+    size_t cell;
+    size_t end_size;
+    size_t data_start;
+};
+
+static struct offsets offsets_of(const struct page *page, const struct hashtable_view *view, size_t index)
+{
+    const struct hashtable_header *header = hashtable_header_of(page);
+    size_t end_size = hashtable_end_size(header);
+    size_t data_start = hashtable_data_start(header);
+    return (struct offsets){.hash = hashtable_hashes_start(header) + index * sizeof(uint32_t),
+                            .end = hashtable_hashes_start(header) + view->count * sizeof(uint32_t) +
+                                   index * end_size,
+                            .cell = data_start + hashtable_view_offset(view, index),
+                            .end_size = end_size,
+                            .data_start = data_start};
+}
+
+static struct hashtable_header *writable_header(struct page *page)
+{
+    return (void *)page->bytes;
+}
+
+/* The change may wrap around, to subtract. */
+static void shift_ends(uint8_t *first, size_t count, size_t change)
+{
+    uint16_t *ends = (void *)first;
+    for (size_t i = 0; i < count; i++)
+        ends[i] = (uint16_t)(ends[i] + change);
+}
+
+static size_t cell_size(const struct hashtable_view *view, struct hashtable_cell cell)
+{
+    return view->has_values + cell.key.size + cell.value.size;
+}
+
+static void write_cell(uint8_t *at, const struct hashtable_view *view, struct hashtable_cell cell)
+{
+    if (view->has_values)
+        *at++ = (uint8_t)cell.key.size;
+    short_copy(short_copy(at, cell.key), cell.value);
+}
+
+/* Takes the page's prefix off the cell's key. False if the page cannot hold the cell as it is shaped. */
+static bool fit_cell(const struct hashtable_view *view, struct hashtable_cell *cell)
+{
+    size_t shared = view->prefix.size;
+    if (shared > 0 && !(cell->blobs & HASHTABLE_KEY_IS_BLOB)) {
+        if (cell->key.size < shared || !short_equal(cell->key.data, view->prefix.data, shared))
+            return false;
+        cell->key = slice_of(cell->key.data + shared, cell->key.size - shared);
+    }
+    return view->ends || (!cell->blobs && cell_size(view, *cell) == view->stride);
+}
+
+/* Packs the page anew, with `cell` in the place of the entries from `from` up to `to`. */
+static void repack(struct hashtable *table, struct directory_cursor *cursor, size_t from, size_t to,
+                   uint32_t hash, struct hashtable_cell cell)
+{
+    struct hashtable_view view = hashtable_view_of(table->heap, cursor->page);
+    struct draft draft;
+    draft_start(&draft);
+    draft_add_range(&draft, &view, 0, from);
+    draft_add(&draft, hash, cell);
+    draft_add_range(&draft, &view, to, view.count);
+    draft_replace(&draft, table, cursor);
+}
+
+void hashtable_page_insert(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+                           uint32_t hash, struct hashtable_cell cell)
+{
+    struct hashtable_view view = hashtable_view_of(table->heap, cursor->page);
+    struct offsets at = offsets_of(cursor->page, &view, index);
+    struct hashtable_cell fitted = cell;
+    bool fits = fit_cell(&view, &fitted);
+    size_t old_size = cursor->page->size;
+    size_t size = cell_size(&view, fitted);
+    size_t fixed = sizeof hash + at.end_size;
+    if (!fits || view.count == HASHTABLE_PAGE_ENTRIES || old_size + fixed + size > HASHTABLE_PAGE_SIZE) {
+        repack(table, cursor, index, index, hash, cell);
+        return;
+    }
+    struct page *page = page_resize(table->heap, cursor->page, old_size + fixed + size);
+    uint8_t *bytes = page->bytes;
+    memmove(bytes + at.cell + fixed + size, bytes + at.cell, old_size - at.cell);
+    memmove(bytes + at.end + fixed, bytes + at.end, at.cell - at.end);
+    memmove(bytes + at.hash + sizeof hash, bytes + at.hash, at.end - at.hash);
+    store_u32(bytes + at.hash, hash);
+    write_cell(bytes + at.cell + fixed, &view, fitted);
+    if (at.end_size) {
+        store_u16(bytes + at.end + sizeof hash, (uint16_t)((at.cell - at.data_start + size) | cell.blobs));
+        shift_ends(bytes + at.end + fixed, view.count - index, size);
+    }
+    struct hashtable_header *header = writable_header(page);
+    header->count++;
+    header->blob_count = (uint16_t)(header->blob_count + hashtable_blobs_in(cell.blobs));
+    directory_update(&table->directory, cursor, page, header->count);
+}
+
+void hashtable_page_overwrite(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+                              struct hashtable_cell cell)
+{
+    struct page *page = cursor->page;
+    struct hashtable_view view = hashtable_view_of(table->heap, page);
+    struct hashtable_cell old = hashtable_view_cell(&view, index);
+    struct offsets at = offsets_of(page, &view, index);
+    struct hashtable_cell fitted = cell;
+    bool fits = fit_cell(&view, &fitted);
+    size_t old_end = at.cell + cell_size(&view, old);
+    size_t end = at.cell + cell_size(&view, fitted);
+    size_t after = page->size - old_end;
+    if (!fits || end + after > HASHTABLE_PAGE_SIZE) {
+        repack(table, cursor, index, index + 1, view.hashes[index], cell);
+        return;
+    }
+    if (end > old_end)
+        page = page_resize(table->heap, page, end + after);
+    page_touch(table->heap, page);
+    memmove(page->bytes + end, page->bytes + old_end, after);
+    write_cell(page->bytes + at.cell, &view, fitted);
+    if (at.end_size) {
+        shift_ends(page->bytes + at.end, view.count - index, end - old_end);
+        store_u16(page->bytes + at.end, (uint16_t)((end - at.data_start) | cell.blobs));
+    }
+    struct hashtable_header *header = writable_header(page);
+    header->blob_count =
+        (uint16_t)(header->blob_count + hashtable_blobs_in(cell.blobs) - hashtable_blobs_in(old.blobs));
+    if (end < old_end)
+        page = page_resize(table->heap, page, end + after);
+    directory_update(&table->directory, cursor, page, view.count);
+}
+
+/* The page's range goes to the one before it or, for the first page, to the one after. */
+static void drop_page(struct hashtable *table, const struct directory_cursor *cursor)
+{
+    page_destroy(table->heap, cursor->page);
+    directory_remove(&table->directory, cursor);
+    struct directory_cursor first;
+    if (cursor->key == 0 && directory_first(&table->directory, &first))
+        directory_set_key(&table->directory, &first, 0);
+}
+
+static bool merge_pages(struct hashtable *table, const struct directory_cursor *left,
+                        const struct directory_cursor *right)
+{
+    if (left->count + right->count > MERGED_ENTRIES || left->page->size + right->page->size > MERGED_SIZE)
+        return false;
+    struct draft draft;
+    draft_start(&draft);
+    struct hashtable_view view = hashtable_view_of(table->heap, left->page);
+    draft_add_range(&draft, &view, 0, view.count);
+    view = hashtable_view_of(table->heap, right->page);
+    draft_add_range(&draft, &view, 0, view.count);
+    drop_page(table, right);
+    struct directory_cursor merged;
+    directory_seek(&table->directory, left->key, &merged);
+    draft_replace(&draft, table, &merged);
+    return true;
+}
+
+static void merge_if_small(struct hashtable *table, const struct directory_cursor *cursor)
+{
+    if (cursor->count >= SMALL_ENTRIES || cursor->page->size >= SMALL_SIZE)
+        return;
+    struct directory_cursor other = *cursor;
+    if (directory_next(&table->directory, &other) && merge_pages(table, cursor, &other))
+        return;
+    other = *cursor;
+    if (directory_previous(&table->directory, &other))
+        merge_pages(table, &other, cursor);
+}
+
+void hashtable_page_remove(struct hashtable *table, struct directory_cursor *cursor, size_t index)
+{
+    struct page *page = cursor->page;
+    struct hashtable_view view = hashtable_view_of(table->heap, page);
+    if (view.count == 1) {
+        drop_page(table, cursor);
+        return;
+    }
+    struct hashtable_cell cell = hashtable_view_cell(&view, index);
+    struct offsets at = offsets_of(page, &view, index);
+    size_t size = cell_size(&view, cell);
+    size_t fixed = sizeof(uint32_t) + at.end_size;
+    page_touch(table->heap, page);
+    uint8_t *bytes = page->bytes;
+    if (at.end_size)
+        shift_ends(bytes + at.end + at.end_size, view.count - index - 1, -size);
+    memmove(bytes + at.hash, bytes + at.hash + sizeof(uint32_t), at.end - at.hash - sizeof(uint32_t));
+    memmove(bytes + at.end - sizeof(uint32_t), bytes + at.end + at.end_size, at.cell - at.end - at.end_size);
+    memmove(bytes + at.cell - fixed, bytes + at.cell + size, page->size - at.cell - size);
+    struct hashtable_header *header = writable_header(page);
+    header->count--;
+    header->blob_count = (uint16_t)(header->blob_count - hashtable_blobs_in(cell.blobs));
+    page = page_resize(table->heap, page, page->size - fixed - size);
+    directory_update(&table->directory, cursor, page, view.count - 1);
+    merge_if_small(table, cursor);
+}

@@ -1,0 +1,396 @@
+#include "structures/integers/integers.h"
+
+#include "base/prefetch.h"
+#include "base/require.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum {
+    /* How many members an array gains between looks at whether a bucket has become dense. */
+    DENSITY_INTERVAL = 16,
+    /* An array this small joins a neighbour, if the two together are no more than the second. */
+    MERGE_BELOW = 64,
+    MERGED_COUNT = INTEGERS_ARRAY_SIZE / sizeof(uint64_t) * 3 / 4,
+};
+
+static struct integers_header *header_of(struct page *page)
+{
+    return (void *)page->bytes;
+}
+
+/* directory_insert, or directory_append for a page known to come last. */
+typedef void placer(struct directory *directory, struct directory_item item);
+
+static void place_page(struct integers *set, struct page *page, placer *place)
+{
+    place(&set->directory, (struct directory_item){header_of(page)->base, page, header_of(page)->count});
+}
+
+/* Stores ascending keys, of a range that no page covers, in as many arrays as they need. */
+static void put_keys(struct integers *set, const uint64_t *keys, size_t count, placer *place)
+{
+    if (!count)
+        return;
+    if (integers_array_fits(count, integers_width_for(keys[count - 1] - keys[0]))) {
+        place_page(set, integers_array_create(set->heap, set->owner, keys, count), place);
+        return;
+    }
+    put_keys(set, keys, count / 2, place);
+    put_keys(set, keys + count / 2, count - count / 2, place);
+}
+
+static void drop_page(struct integers *set, const struct directory_cursor *cursor)
+{
+    struct page *page = cursor->page;
+    directory_remove(&set->directory, cursor);
+    page_destroy(set->heap, page);
+}
+
+/* Removes the cursor's page, and returns how many keys it wrote. */
+static size_t take_keys(struct integers *set, const struct directory_cursor *cursor, uint64_t *keys)
+{
+    struct integers_view view = integers_view_of(cursor->page);
+    if (view.width)
+        integers_view_unpack(&view, 0, view.count, keys);
+    else
+        kernel_fastest()->extract(integers_view_bitmap(&view), view.base, keys);
+    drop_page(set, cursor);
+    return view.count;
+}
+
+static bool view_find(const struct integers_view *view, uint64_t key, size_t *index)
+{
+    if (!view->width)
+        return bucket_first(key) == view->base && bitmap_test(integers_view_bitmap(view), key);
+    *index = integers_view_search(view, 0, key);
+    return *index < view->count && integers_view_key(view, *index) == key;
+}
+
+bool integers_contains(const struct integers *set, uint64_t key)
+{
+    const struct page *page = directory_lookup(&set->directory, key).page;
+    if (!page)
+        return false;
+    struct integers_view view = integers_view_of(page);
+    size_t index;
+    return view_find(&view, key, &index);
+}
+
+/* The directory alone tells the forms apart, nearly always, so nothing here waits for the page. */
+void integers_prefetch(const struct integers *set, uint64_t key)
+{
+    struct directory_range range = directory_lookup(&set->directory, key);
+    if (!range.page)
+        return;
+    uintptr_t data = (uintptr_t)range.page->bytes + sizeof(struct integers_header);
+    prefetch_line(range.page);
+    if (range.key == bucket_first(key) && range.count >= INTEGERS_SPARSE) {
+        prefetch_line(range.page->bytes + sizeof(struct integers_header) + key % BITMAP_BITS / 8);
+        return;
+    }
+    size_t size = MIN(range.count * integers_width_for(range.next_key - range.key), INTEGERS_ARRAY_SIZE);
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        prefetch_line((const void *)(data + offset)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+uint64_t integers_at(const struct integers *set, uint64_t rank)
+{
+    struct directory_cursor cursor;
+    size_t index = directory_select(&set->directory, rank, &cursor);
+    struct integers_view view = integers_view_of(cursor.page);
+    if (view.width)
+        return integers_view_key(&view, index);
+    return view.base + kernel_fastest()->select(integers_view_bitmap(&view), index);
+}
+
+static void recount(struct integers *set, struct directory_cursor *cursor, struct page *page, size_t count)
+{
+    header_of(page)->count = (uint16_t)count;
+    directory_update(&set->directory, cursor, page, count);
+}
+
+static void flip_bit(struct integers *set, struct directory_cursor *cursor, uint64_t key, size_t count)
+{
+    page_touch(set->heap, cursor->page);
+    bitmap_flip((void *)(header_of(cursor->page) + 1), key);
+    recount(set, cursor, cursor->page, count);
+}
+
+/* Finds the last page that reaches into the key's bucket. */
+static bool seek_overlap(const struct integers *set, uint64_t key, struct directory_cursor *cursor)
+{
+    if (!directory_seek(&set->directory, bucket_last(key), cursor) || cursor->key > bucket_last(key))
+        return false;
+    struct integers_view view = integers_view_of(cursor->page);
+    return integers_view_last(&view) >= bucket_first(key);
+}
+
+/* For a bucket that lies in arrays. */
+static size_t count_bucket(const struct integers *set, uint64_t key)
+{
+    size_t count = 0;
+    struct directory_cursor cursor;
+    for (bool more = seek_overlap(set, key, &cursor); more;) {
+        struct integers_view view = integers_view_of(cursor.page);
+        if (!view.width)
+            break;
+        size_t from = integers_view_search(&view, 0, bucket_first(key));
+        count += integers_view_search_above(&view, from, bucket_last(key)) - from;
+        more = from == 0 && directory_previous(&set->directory, &cursor);
+    }
+    return count;
+}
+
+/* Moves the key's bucket out of the arrays that hold it. */
+static void make_bitmap(struct integers *set, uint64_t key)
+{
+    uint64_t bitmap[BITMAP_WORDS] = {0};
+    size_t total = 0;
+    for (struct directory_cursor cursor; seek_overlap(set, key, &cursor);) {
+        uint64_t keys[INTEGERS_ARRAY_COUNT];
+        struct integers_view view = integers_view_of_keys(keys, take_keys(set, &cursor, keys));
+        size_t from = integers_view_search(&view, 0, bucket_first(key));
+        size_t to = integers_view_search_above(&view, from, bucket_last(key));
+        for (size_t i = from; i < to; i++)
+            bitmap_flip(bitmap, keys[i]);
+        total += to - from;
+        put_keys(set, keys, from, directory_insert);
+        put_keys(set, keys + to, view.count - to, directory_insert);
+    }
+    place_page(set, integers_bitmap_create(set->heap, set->owner, bucket_first(key), bitmap, total),
+               directory_insert);
+}
+
+/* For an array that has just gained a lowest key. Lowers its base as far as its width and the page before it
+ * allow, so that falling keys do not rebuild it one by one. */
+static void leave_room_below(struct integers *set, uint64_t key)
+{
+    struct directory_cursor cursor, before;
+    REQUIRE(directory_seek(&set->directory, key, &cursor));
+    before = cursor;
+    uint64_t lowest = 0;
+    if (directory_previous(&set->directory, &before)) {
+        struct integers_view previous = integers_view_of(before.page);
+        lowest = integers_view_last(&previous) + 1;
+    }
+    struct page *page = cursor.page;
+    struct integers_view view = integers_view_of(page);
+    uint64_t largest_offset = UINT64_MAX >> CHAR_BIT * (sizeof(uint64_t) - view.width);
+    uint64_t room = MIN(key - lowest, (largest_offset - (integers_view_last(&view) - key)) / 2);
+    uint8_t *at = (uint8_t *)(header_of(page) + 1);
+    for (size_t i = 0; i < view.count; i++, at += view.width) {
+        uint64_t offset = integers_view_key(&view, i) - key + room;
+        memcpy(at, &offset, view.width);
+    }
+    directory_remove(&set->directory, &cursor);
+    header_of(page)->base -= room;
+    place_page(set, page, directory_insert);
+}
+
+static void insert_into_array(struct integers *set, struct directory_cursor *cursor, size_t index,
+                              uint64_t key)
+{
+    struct integers_view view = integers_view_of(cursor->page);
+    uint64_t offset = key - view.base;
+    if (key < view.base || integers_width_for(offset) > view.width ||
+        !integers_array_fits(view.count + 1, view.width)) {
+        uint64_t keys[INTEGERS_ARRAY_COUNT + 1];
+        take_keys(set, cursor, keys);
+        memmove(keys + index + 1, keys + index, (view.count - index) * sizeof *keys);
+        keys[index] = key;
+        put_keys(set, keys, view.count + 1, directory_insert);
+        if (index == 0)
+            leave_room_below(set, key);
+    } else {
+        struct page *page = page_resize(set->heap, cursor->page, cursor->page->size + view.width);
+        uint8_t *at = (uint8_t *)(header_of(page) + 1) + index * view.width;
+        memmove(at + view.width, at, (view.count - index) * view.width);
+        memcpy(at, &offset, view.width);
+        recount(set, cursor, page, view.count + 1);
+    }
+    if (view.count % DENSITY_INTERVAL == 0 && count_bucket(set, key) >= INTEGERS_DENSE)
+        make_bitmap(set, key);
+}
+
+/* Finds the page that should take the key: its bucket's bitmap, or an array beside it. */
+static bool seek_home(const struct integers *set, uint64_t key, struct directory_cursor *cursor)
+{
+    if (!directory_seek(&set->directory, key, cursor))
+        return false;
+    if (header_of(cursor->page)->width || cursor->key == bucket_first(key))
+        return true;
+    return cursor->key < key && directory_next(&set->directory, cursor) && header_of(cursor->page)->width;
+}
+
+bool integers_add(struct integers *set, uint64_t key)
+{
+    struct directory_cursor cursor;
+    if (!seek_home(set, key, &cursor)) {
+        put_keys(set, &key, 1, directory_insert);
+        return true;
+    }
+    struct integers_view view = integers_view_of(cursor.page);
+    size_t index = 0;
+    if (view_find(&view, key, &index))
+        return false;
+    if (view.width)
+        insert_into_array(set, &cursor, index, key);
+    else
+        flip_bit(set, &cursor, key, view.count + 1);
+    return true;
+}
+
+/* Joins the cursor's page and the next, if they are small enough. No bitmap is. */
+static bool merge_with_next(struct integers *set, const struct directory_cursor *cursor)
+{
+    struct directory_cursor next = *cursor;
+    if (!directory_next(&set->directory, &next) || cursor->count + next.count > MERGED_COUNT)
+        return false;
+    uint64_t keys[MERGED_COUNT];
+    size_t count = take_keys(set, cursor, keys);
+    REQUIRE(directory_seek(&set->directory, next.key, &next));
+    count += take_keys(set, &next, keys + count);
+    put_keys(set, keys, count, directory_insert);
+    return true;
+}
+
+static void remove_from_array(struct integers *set, struct directory_cursor *cursor, size_t index)
+{
+    struct integers_view view = integers_view_of(cursor->page);
+    if (view.count == 1) {
+        drop_page(set, cursor);
+        return;
+    }
+    page_touch(set->heap, cursor->page);
+    uint8_t *at = (uint8_t *)(header_of(cursor->page) + 1) + index * view.width;
+    memmove(at, at + view.width, (view.count - index - 1) * view.width);
+    recount(set, cursor, page_resize(set->heap, cursor->page, cursor->page->size - view.width),
+            view.count - 1);
+    if (view.count <= MERGE_BELOW && !merge_with_next(set, cursor) &&
+        directory_previous(&set->directory, cursor))
+        merge_with_next(set, cursor);
+}
+
+bool integers_remove(struct integers *set, uint64_t key)
+{
+    struct directory_cursor cursor;
+    if (!directory_seek(&set->directory, key, &cursor))
+        return false;
+    struct integers_view view = integers_view_of(cursor.page);
+    size_t index = 0;
+    if (!view_find(&view, key, &index))
+        return false;
+    if (view.width) {
+        remove_from_array(set, &cursor, index);
+        return true;
+    }
+    flip_bit(set, &cursor, key, view.count - 1);
+    if (view.count == INTEGERS_SPARSE) {
+        uint64_t keys[INTEGERS_SPARSE];
+        put_keys(set, keys, take_keys(set, &cursor, keys), directory_insert);
+    }
+    return true;
+}
+
+void integers_build(struct integers_builder *builder, struct integers *set)
+{
+    builder->set = set;
+    builder->count = 0;
+}
+
+void integers_builder_finish(struct integers_builder *builder)
+{
+    put_keys(builder->set, builder->waiting, builder->count, directory_append);
+    builder->count = 0;
+}
+
+/* Leaves fewer keys waiting than fill an array. */
+static void put_full_arrays(struct integers_builder *builder)
+{
+    size_t left = builder->count % INTEGERS_ARRAY_COUNT;
+    size_t full = builder->count - left;
+    if (!full)
+        return;
+    put_keys(builder->set, builder->waiting, full, directory_append);
+    memcpy(builder->waiting, builder->waiting + full, left * sizeof *builder->waiting);
+    builder->count = left;
+}
+
+void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base, const uint64_t *bitmap,
+                                 size_t count)
+{
+    struct integers *set = builder->set;
+    if (count >= INTEGERS_DENSE) {
+        integers_builder_finish(builder);
+        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), directory_append);
+        return;
+    }
+    kernel_fastest()->extract(bitmap, base, builder->waiting + builder->count);
+    builder->count += count;
+    put_full_arrays(builder);
+}
+
+void integers_builder_add(struct integers_builder *builder, const uint64_t *keys, size_t count)
+{
+    struct integers_view view = integers_view_of_keys(keys, count);
+    for (size_t from = 0, to; from < count; from = to) {
+        /* Whole buckets, up to the one that the key so far ahead lies in. */
+        size_t ahead = from + INTEGERS_DENSE - 1;
+        to = ahead < count ? integers_view_search(&view, from, bucket_first(keys[ahead])) : count;
+        if (to > from) {
+            memcpy(builder->waiting + builder->count, keys + from, (to - from) * sizeof *keys);
+            builder->count += to - from;
+            put_full_arrays(builder);
+            continue;
+        }
+        to = integers_view_search_above(&view, ahead, bucket_last(keys[from]));
+        uint64_t bitmap[BITMAP_WORDS];
+        bitmap_fill(bitmap, keys + from, to - from);
+        integers_builder_add_bitmap(builder, bucket_first(keys[from]), bitmap, to - from);
+    }
+}
+
+static bool precedes(const struct page *page, const struct page *next)
+{
+    struct integers_view view = integers_view_of(page);
+    return integers_view_last(&view) < integers_view_of(next).base;
+}
+
+static int compare_bases(const void *left, const void *right)
+{
+    uint64_t a = header_of(*(struct page *const *)left)->base;
+    uint64_t b = header_of(*(struct page *const *)right)->base;
+    return (a > b) - (a < b);
+}
+
+bool integers_adopt(struct integers *set)
+{
+    struct page_list list = heap_adopt(set->heap, set->owner, PAGE_INTEGERS);
+    if (list.count)
+        qsort(list.pages, list.count, sizeof *list.pages, compare_bases);
+    for (size_t i = 1; i < list.count; i++)
+        if (!precedes(list.pages[i - 1], list.pages[i]))
+            return false;
+    for (size_t i = 0; i < list.count; i++)
+        place_page(set, list.pages[i], directory_append);
+    return true;
+}
+
+const char *integers_check(const struct integers *set)
+{
+    const struct page *previous = NULL;
+    struct directory_cursor cursor;
+    for (bool more = directory_first(&set->directory, &cursor); more;
+         more = directory_next(&set->directory, &cursor)) {
+        struct page *page = cursor.page;
+        if (page->kind != PAGE_INTEGERS || page->owner != set->owner || !integers_page_valid(page))
+            return "a page of integers is malformed";
+        if (cursor.key != header_of(page)->base || cursor.count != header_of(page)->count)
+            return "the directory disagrees with a page of integers";
+        if (previous && !precedes(previous, page))
+            return "pages of integers overlap";
+        previous = page;
+    }
+    return directory_check(&set->directory);
+}

@@ -1,0 +1,67 @@
+/* A long list: runs of elements in pages, found by rank through a directory.
+ *
+ * Each page has a number and names the page before it, so a change anywhere writes that page and at
+ * most its two neighbours. The struct is embedded in its owner, whose id its PAGE_LIST pages carry.
+ * Indexes must be in range, and what is lent lasts until the next change. */
+#pragma once
+
+#include "heap/directory.h"
+#include "structures/list/list_run.h"
+
+struct list_pages {
+    struct heap *heap;
+    struct directory directory;
+    uint64_t last_number; /* the highest that any page has or names */
+    uint64_t blob_bytes;  /* of the elements that are out of line */
+    uint32_t owner;
+};
+
+static inline struct list_pages list_pages_empty(struct heap *heap, uint32_t owner)
+{
+    return (struct list_pages){.heap = heap, .owner = owner};
+}
+
+static inline uint64_t list_pages_count(const struct list_pages *list)
+{
+    return list->directory.total;
+}
+
+/* Roughly the bytes of all elements, in constant time. */
+uint64_t list_pages_size_estimate(const struct list_pages *list);
+
+/* Fills an empty list with a flat run of `count` elements. */
+void list_pages_start(struct list_pages *list, struct slice run, size_t count);
+/* The element gets `index`, which may be the count. It must not lie in the list. */
+void list_pages_insert(struct list_pages *list, uint64_t index, struct slice element);
+void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t count, struct job *job);
+/* Removes the first `limit` elements that equal `element`, or the last. Returns how many, and sets
+ * `*searched` to the number of elements in the pages that it read. */
+uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct slice element, uint64_t limit,
+                                 uint64_t *searched, struct job *job);
+
+/* Reads a list or a flat run in either direction. */
+struct list_iterator {
+    const struct heap *heap;
+    struct slice rest; /* of the current run */
+    bool backward;
+    const struct list_pages *list; /* NULL for a flat run */
+    struct directory_cursor cursor;
+};
+
+void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
+                        struct list_iterator *iterator);
+void list_run_iterate(const struct heap *heap, struct slice run, size_t count, size_t index, bool backward,
+                      struct list_iterator *iterator);
+bool list_next(struct list_iterator *iterator, struct slice *element);
+
+/* Fills an empty list. */
+void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job);
+/* Leaves an empty list. */
+void list_pages_destroy(struct list_pages *list, struct job *job);
+/* Fills an empty list with the stored pages of its owner, which was claimed, and claims their blobs.
+ * False, and the list is empty, if they do not fit together. */
+MUST_USE bool list_pages_adopt(struct list_pages *list);
+/* Bytes of memory, blobs included. */
+size_t list_pages_footprint(const struct list_pages *list);
+/* Returns what is broken, or NULL. */
+const char *list_pages_check(const struct list_pages *list);

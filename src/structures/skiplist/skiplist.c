@@ -1,0 +1,189 @@
+#include "structures/skiplist/skiplist.h"
+
+#include "structures/scan_cursor.h"
+enum {
+    SCAN_LOOKAHEAD = 3,
+    RANGE_LINES = 4 /* that a short range is likely to read */
+};
+
+bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
+                   struct skiplist_spot *spot)
+{
+    if (list->levels.total == 0)
+        return false;
+    skiplist_index_prefetch(&list->index, hash);
+    struct pairs pairs = skiplist_index_page(&list->index, hash);
+    for (size_t i = pairs_rank(&pairs, hash); i < pairs.count; i++) {
+        struct index_pair pair = pairs_at(&pairs, i);
+        if (pair.hash != hash)
+            break;
+        levels_prefetch_head(&list->levels, pair.leaf);
+        struct ziplist block = levels_block(&list->levels, pair.leaf);
+        struct ziplist_position at;
+        if (ziplist_find(&block, list->index.heap, member, hash, &at)) {
+            *spot = (struct skiplist_spot){pair.leaf, at.index, ziplist_key(&block, at.index)};
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound)
+{
+    if (list->levels.total == 0)
+        return 0;
+    uint64_t first_rank;
+    uint32_t leaf = levels_find(&list->levels, list->index.heap, bound, &first_rank);
+    levels_prefetch_head(&list->levels, leaf);
+    struct ziplist block = levels_block(&list->levels, leaf);
+    return first_rank + ziplist_rank(&block, list->index.heap, bound);
+}
+
+/* Where a member with a hash most likely is. */
+struct guess {
+    size_t asked; /* the index of the hash */
+    const struct levels *levels;
+    uint32_t leaf;
+    struct ziplist_position at;
+};
+
+/* Goes through the steps of a search one at a time for all the hashes, and starts loading what the next
+ * will need. Returns the number of guesses: a hash that the index lacks has none. */
+static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *hashes, size_t count,
+                          struct guess *guesses)
+{
+    for (size_t i = 0; i < count; i++)
+        trie_prefetch(&lists[i]->index.trie, hashes[i]);
+    for (size_t i = 0; i < count; i++)
+        skiplist_index_prefetch(&lists[i]->index, hashes[i]);
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pairs pairs = skiplist_index_page(&lists[i]->index, hashes[i]);
+        size_t at = pairs_rank(&pairs, hashes[i]);
+        if (at == pairs.count)
+            continue;
+        struct index_pair pair = pairs_at(&pairs, at);
+        prefetch_line(&lists[i]->levels.leaves[pair.leaf]);
+        guesses[found].asked = i;
+        guesses[found].levels = &lists[i]->levels;
+        guesses[found].leaf = pair.leaf;
+        found += pair.hash == hashes[i];
+    }
+    for (size_t i = 0; i < found; i++)
+        levels_prefetch_head(guesses[i].levels, guesses[i].leaf);
+    for (size_t i = 0; i < found; i++) {
+        struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
+        guesses[i].at = ziplist_seek(&block, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
+        prefetch_line(block.members + guesses[i].at.offset);
+        prefetch_line(block.members + guesses[i].at.offset + CACHE_LINE / 4);
+    }
+    return found;
+}
+
+void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count)
+{
+    struct guess guesses[PREFETCH_BATCH];
+    size_t found = guess_batch(lists, hashes, count, guesses);
+    for (size_t i = 0; i < found; i++)
+        prefetch_line(&guesses[i].levels->places[guesses[i].leaf]);
+    for (size_t i = 0; i < found; i++)
+        levels_prefetch_link(guesses[i].levels, guesses[i].leaf);
+}
+
+static void repeat_list(const struct skiplist *list, const struct skiplist *lists[PREFETCH_BATCH])
+{
+    for (size_t i = 0; i < PREFETCH_BATCH; i++)
+        lists[i] = list;
+}
+
+void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count)
+{
+    const struct skiplist *lists[PREFETCH_BATCH];
+    repeat_list(list, lists);
+    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH)
+        skiplist_prefetch_each(lists, hashes + done, MIN(PREFETCH_BATCH, count - done));
+}
+
+void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
+                        size_t count, uint64_t *keys)
+{
+    for (size_t i = 0; i < count; i++)
+        keys[i] = NO_KEY;
+    struct guess guesses[PREFETCH_BATCH];
+    const struct skiplist *lists[PREFETCH_BATCH];
+    repeat_list(list, lists);
+    size_t found = list->levels.total ? guess_batch(lists, hashes, count, guesses) : 0;
+    for (const struct guess *guess = guesses; guess < guesses + found; guess++) {
+        struct slice member = members[guess->asked];
+        struct ziplist block = levels_block(&list->levels, guess->leaf);
+        struct skiplist_spot spot;
+        if (guess->at.index < block.count &&
+            ziplist_holds(&block, list->index.heap, guess->at, member, hashes[guess->asked]))
+            keys[guess->asked] = ziplist_key(&block, guess->at.index);
+        else if (skiplist_find(list, member, hashes[guess->asked], &spot))
+            keys[guess->asked] = spot.key;
+    }
+}
+
+void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count)
+{
+    for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH) {
+        size_t batch = MIN(PREFETCH_BATCH, count - done);
+        uint32_t leaves[PREFETCH_BATCH];
+        levels_find_many(&list->levels, keys + done, batch, leaves);
+        for (size_t i = 0; i < batch; i++)
+            levels_prefetch_head(&list->levels, leaves[i]);
+        for (size_t i = 0; i < batch; i++) {
+            struct ziplist block = levels_block(&list->levels, leaves[i]);
+            prefetch_line(block.members);
+            size_t index =
+                ziplist_rank(&block, list->index.heap, &(struct ziplist_bound){.key = keys[done + i]});
+            const uint8_t *member = block.members + ziplist_seek(&block, index).offset;
+            for (size_t line = 0; line < RANGE_LINES; line++)
+                prefetch_line(member + line * CACHE_LINE);
+        }
+    }
+}
+
+/* Visits the members of a leaf that have the pair's hash. */
+static void visit_pair(const struct skiplist *list, struct index_pair pair, skiplist_visitor *visit,
+                       void *context)
+{
+    struct ziplist block = levels_block(&list->levels, pair.leaf);
+    for (size_t i = 0; (i = ziplist_next_tagged(&block, i, pair.hash)) < block.count; i++) {
+        struct ziplist_position at = ziplist_seek(&block, i);
+        if (ziplist_hash(&block, list->index.heap, at) == pair.hash)
+            visit(context, ziplist_member(&block, list->index.heap, at), ziplist_key(&block, i));
+    }
+}
+
+static bool is_repeat(const struct pairs *pairs, size_t at)
+{
+    struct index_pair pair = pairs_at(pairs, at);
+    while (at-- > 0 && pairs_at(pairs, at).hash == pair.hash)
+        if (pairs_at(pairs, at).leaf == pair.leaf)
+            return true;
+    return false;
+}
+
+uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t count, skiplist_visitor *visit,
+                       void *context)
+{
+    size_t visited = 0;
+    for (uint64_t hash = hash_of_cursor(MIN(cursor, HASH_CURSOR_LIMIT));
+         list->levels.total > 0 && hash < HASH_LIMIT;) {
+        struct pairs pairs = skiplist_index_page(&list->index, hash);
+        for (size_t at = pairs_rank(&pairs, (uint32_t)hash); at < pairs.count; at++, visited++) {
+            struct index_pair pair = pairs_at(&pairs, at);
+            if (visited >= MAX(count, 1) && cursor_of_hash(pair.hash) != cursor)
+                return cursor_of_hash(pair.hash);
+            cursor = cursor_of_hash(pair.hash);
+            if (at + SCAN_LOOKAHEAD < pairs.count)
+                levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).leaf);
+            if (!is_repeat(&pairs, at))
+                visit_pair(list, pair, visit, context);
+        }
+        hash = pairs_next_first(&pairs);
+    }
+    return 0;
+}

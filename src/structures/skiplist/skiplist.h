@@ -1,0 +1,112 @@
+/* The unrolled skiplist: a large sorted set. Its leaves are pages that each hold a ziplist, its levels
+ * lead to a leaf by score or rank, and its index by member. docs/format/sorted-sets.md has the pages.
+ *
+ * A skiplist is embedded in its owner, whose id its pages carry. What it lends lasts until it changes.
+ * The `hash` of a member is always member_hash of it. */
+#pragma once
+
+#include "structures/skiplist/skiplist_index.h"
+#include "structures/skiplist/skiplist_levels.h"
+
+enum {
+    LEAF_MAX_COUNT = 64,
+    LEAF_MAX_SIZE = 2048
+};
+
+/* As a score, it is NaN. */
+#define NO_KEY UINT64_MAX
+
+struct skiplist {
+    struct skiplist_index index; /* has the heap and the owner */
+    struct levels levels;
+    size_t blob_size; /* the memory of the members that are out of line */
+};
+
+static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)
+{
+    return (struct skiplist){.index = {.heap = heap, .owner = owner}};
+}
+
+/* Reading: skiplist.c */
+
+struct skiplist_spot {
+    uint32_t leaf;
+    size_t index;
+    uint64_t key;
+};
+
+MUST_USE bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
+                            struct skiplist_spot *spot);
+/* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
+void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
+                        size_t count, uint64_t *keys);
+/* The number of entries before the bound. */
+uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
+
+/* Starts loading what finding these members will touch, overlapping the misses. */
+void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count);
+/* The same for up to PREFETCH_BATCH hashes, each in its own list, which must not be empty. */
+void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count);
+
+/* Likewise for the places of these keys. */
+void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count);
+
+typedef void skiplist_visitor(void *context, struct slice member, uint64_t key);
+
+/* Visits `count` entries in the order of their hashes from `cursor` (0 to start), and any more that
+ * share the last one's cursor. Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. */
+uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t count, skiplist_visitor *visit,
+                       void *context);
+
+/* Changing: skiplist_changes.c. A member that is passed in must not be borrowed from the list. */
+
+/* The member must be absent. */
+void skiplist_insert(struct skiplist *list, struct slice member, uint32_t hash, uint64_t key);
+/* Gives the member at a spot another key. */
+void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct slice member, uint32_t hash,
+                      uint64_t key);
+void skiplist_remove(struct skiplist *list, struct skiplist_spot spot, uint32_t hash);
+void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count, struct job *job);
+
+/* For the skiplist's own files. */
+
+/* The item for a member. A long one gets a blob, and the item points to `reference`. */
+struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice member, uint32_t hash,
+                                       uint64_t key, uint8_t reference[ZIPLIST_REFERENCE_SIZE]);
+struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, const struct ziplist_item *items,
+                                size_t count);
+/* Destroys the blobs of a run of entries. */
+void skiplist_release_blobs(struct skiplist *list, const struct ziplist *block, size_t first, size_t count);
+
+/* Whole lists: skiplist_lifecycle.c */
+
+/* Fills an empty list with a known number of distinct members, given in order. They are borrowed until
+ * the builder has finished, and only then may the list be used. */
+struct skiplist_builder {
+    struct skiplist *list;
+    struct job *job;
+    struct sort_item *pairs; /* for the index */
+    size_t count;
+    size_t capacity;
+    struct ziplist_item items[LEAF_MAX_COUNT]; /* of the next leaf */
+    uint8_t references[LEAF_MAX_COUNT][ZIPLIST_REFERENCE_SIZE];
+    size_t item_count;
+    size_t item_size;
+};
+
+void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job);
+void skiplist_builder_add(struct skiplist_builder *builder, struct slice member, uint32_t hash, uint64_t key);
+void skiplist_builder_finish(struct skiplist_builder *builder);
+
+/* Fills an empty list. */
+void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job);
+/* Leaves an empty list. */
+void skiplist_destroy(struct skiplist *list, struct job *job);
+/* Fills an empty list with the stored pages of its owner, which was claimed, and claims their blobs.
+ * False, and the list is empty, if they do not fit together. */
+MUST_USE bool skiplist_adopt(struct skiplist *list);
+
+/* Bytes of memory, blobs included. */
+size_t skiplist_footprint(const struct skiplist *list);
+/* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
+const char *skiplist_check(const struct skiplist *list);

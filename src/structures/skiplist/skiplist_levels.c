@@ -1,0 +1,424 @@
+#include "structures/skiplist/skiplist_levels.h"
+
+#include "base/memory.h"
+
+enum {
+    FANOUT = 32,
+    SPARSE_LINKS = FANOUT / 4,
+    MERGED_LINKS = FANOUT * 3 / 4,
+    KEYS_A_LINE = 8,
+    NODE_WORK = 20
+};
+
+union level_target {
+    struct level_node *node;
+    uint32_t leaf;
+};
+
+/* Columns, so that a search reads only keys, and a rank one number a level. */
+struct level_node {
+    struct level_place place;
+    uint32_t count;
+    uint32_t height;             /* 0: its links lead to leaves */
+    uint64_t keys[FANOUT];       /* UINT64_MAX past the count */
+    uint64_t starts[FANOUT + 1]; /* the sum of the spans before each link, and then of all */
+    union level_target targets[FANOUT];
+};
+
+struct link {
+    uint64_t key;
+    uint64_t span;
+    union level_target target;
+};
+
+/* Two rounds of independent comparisons, with no branch: one picks the line, the other the slot. */
+static inline uint32_t count_below(const uint64_t column[FANOUT], uint64_t value)
+{
+    uint32_t first = 0;
+#pragma GCC unroll 8
+    for (uint32_t last = KEYS_A_LINE - 1; last < FANOUT - 1; last += KEYS_A_LINE)
+        first += column[last] < value;
+    first *= KEYS_A_LINE;
+    uint32_t below = first;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < KEYS_A_LINE; i++)
+        below += column[first + i] < value;
+    return below;
+}
+
+static void prefetch_column(const void *column)
+{
+    for (size_t offset = 0; offset <= FANOUT * sizeof(uint64_t); offset += CACHE_LINE)
+        prefetch_line((const uint8_t *)column + offset);
+}
+
+static uint32_t edge_leaf(const struct level_node *node, uint32_t slot, bool first)
+{
+    while (node->height > 0) {
+        node = node->targets[slot].node;
+        slot = first ? 0 : node->count - 1;
+    }
+    return node->targets[slot].leaf;
+}
+
+static uint32_t links_before(const struct levels *levels, const struct heap *heap,
+                             const struct level_node *node, const struct ziplist_bound *bound)
+{
+    uint32_t low = 0;
+    uint32_t high = node->count;
+    if (!bound->any_key) {
+        low = count_below(node->keys, bound->key);
+        if (!bound->member || low == FANOUT || node->keys[low] != bound->key)
+            return low;
+        high = count_below(node->keys, bound->key + 1);
+    }
+    for (uint32_t step = 0; low < high; step++) {
+        /* Each comparison reads a leaf, so those of two steps are loaded together. */
+        for (uint32_t quarter = 1; step % 2 == 0 && quarter < 4; quarter++)
+            levels_prefetch_head(levels, edge_leaf(node, low + (high - low) * quarter / 4, true));
+        uint32_t middle = (low + high) / 2;
+        struct ziplist block = levels_block(levels, edge_leaf(node, middle, true));
+        if (ziplist_precedes(ziplist_member(&block, heap, (struct ziplist_position){0}), bound))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint32_t levels_find(const struct levels *levels, const struct heap *heap, const struct ziplist_bound *bound,
+                     uint64_t *first_rank)
+{
+    *first_rank = 0;
+    for (const struct level_node *node = levels->top;;) {
+        uint32_t slot = links_before(levels, heap, node, bound);
+        slot -= slot > 0;
+        *first_rank += node->starts[slot];
+        if (node->height == 0)
+            return node->targets[slot].leaf;
+        node = node->targets[slot].node;
+        prefetch_column(node->keys);
+        prefetch_column(node->starts);
+        prefetch_column(node->targets);
+    }
+}
+
+void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t count, uint32_t *leaves)
+{
+    const union level_target top = {.node = levels->top};
+    const union level_target *targets[PREFETCH_BATCH];
+    for (size_t i = 0; i < count; i++)
+        targets[i] = &top;
+    for (uint32_t height = levels->top->height + 1; height-- > 0;) {
+        for (size_t i = 0; height < levels->top->height && i < count; i++)
+            prefetch_column(targets[i]->node);
+        for (size_t i = 0; i < count; i++) {
+            const struct level_node *node = targets[i]->node;
+            uint32_t slot = count_below(node->keys, keys[i]);
+            targets[i] = &node->targets[slot - (slot > 0)];
+            prefetch_line(targets[i]);
+            if (height == 0)
+                prefetch_column(node->starts);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        leaves[i] = targets[i]->leaf;
+        prefetch_line(&levels->leaves[leaves[i]]);
+        prefetch_line(&levels->places[leaves[i]]);
+    }
+}
+
+uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index)
+{
+    for (const struct level_node *node = levels->top;;) {
+        uint32_t slot = count_below(node->starts + 1, rank + 1);
+        rank -= node->starts[slot];
+        if (node->height == 0) {
+            *index = rank;
+            return node->targets[slot].leaf;
+        }
+        node = node->targets[slot].node;
+    }
+}
+
+uint64_t levels_first_rank(const struct levels *levels, uint32_t leaf)
+{
+    uint64_t rank = 0;
+    for (struct level_place at = levels->places[leaf]; at.node; at = at.node->place)
+        rank += at.node->starts[at.slot];
+    return rank;
+}
+
+void levels_prefetch_link(const struct levels *levels, uint32_t leaf)
+{
+    struct level_place at = levels->places[leaf];
+    prefetch_line(at.node);
+    prefetch_line(&at.node->starts[at.slot]);
+}
+
+bool levels_neighbour(const struct levels *levels, uint32_t leaf, bool following, uint32_t *neighbour)
+{
+    for (struct level_place at = levels->places[leaf]; at.node; at = at.node->place) {
+        if (following ? at.slot + 1 < at.node->count : at.slot > 0) {
+            *neighbour = edge_leaf(at.node, following ? at.slot + 1 : at.slot - 1, following);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct link link_to_leaf(const struct levels *levels, uint32_t leaf)
+{
+    struct ziplist block = levels_block(levels, leaf);
+    return (struct link){ziplist_key(&block, 0), block.count, {.leaf = leaf}};
+}
+
+static struct link link_to_node(struct level_node *node)
+{
+    return (struct link){node->keys[0], node->starts[FANOUT], {.node = node}};
+}
+
+static struct link link_at(const struct level_node *node, uint32_t slot)
+{
+    return (struct link){node->keys[slot], node->starts[slot + 1] - node->starts[slot], node->targets[slot]};
+}
+
+static uint32_t read_links(const struct level_node *node, struct link *links)
+{
+    for (uint32_t slot = 0; slot < node->count; slot++)
+        links[slot] = link_at(node, slot);
+    return node->count;
+}
+
+/* Gives the link at a place its new key and span, and the links above it theirs. */
+static void update_link(struct levels *levels, struct level_place at, struct link link)
+{
+    /* With a mask, the loop has a fixed length and becomes a few vector additions. */
+    static const uint64_t from_middle[2 * FANOUT] = {[FANOUT... 2 * FANOUT - 1] = UINT64_MAX};
+    uint64_t gained = link.span - (at.node ? link_at(at.node, at.slot).span : levels->total);
+    levels->total += gained;
+    for (bool first = true; at.node; at = at.node->place) {
+        if (first)
+            at.node->keys[at.slot] = link.key;
+        first &= at.slot == 0;
+        const uint64_t *applies = from_middle + FANOUT - at.slot;
+        for (size_t i = 0; i < FANOUT; i++)
+            at.node->starts[i + 1] += gained & applies[i];
+    }
+}
+
+static void write_links(struct levels *levels, struct level_node *node, const struct link *links,
+                        uint32_t count)
+{
+    node->count = count;
+    for (uint32_t slot = 0; slot < count; slot++) {
+        union level_target target = links[slot].target;
+        node->keys[slot] = links[slot].key;
+        node->starts[slot + 1] = node->starts[slot] + links[slot].span;
+        node->targets[slot] = target;
+        *(node->height ? &target.node->place : &levels->places[target.leaf]) =
+            (struct level_place){node, slot};
+    }
+    for (uint32_t slot = count; slot < FANOUT; slot++) {
+        node->keys[slot] = UINT64_MAX;
+        node->starts[slot + 1] = node->starts[count];
+    }
+}
+
+static void rewrite_node(struct levels *levels, struct level_node *node, const struct link *links,
+                         uint32_t count)
+{
+    write_links(levels, node, links, count);
+    update_link(levels, node->place, link_to_node(node));
+}
+
+static struct level_node *create_node(struct levels *levels, uint32_t height, const struct link *links,
+                                      uint32_t count)
+{
+    struct level_node *node = memory_zeroed(1, sizeof *node);
+    node->height = height;
+    levels->node_count++;
+    write_links(levels, node, links, count);
+    return node;
+}
+
+static void destroy_node(struct levels *levels, struct level_node *node)
+{
+    levels->node_count--;
+    memory_free(node);
+}
+
+static void grow_top(struct levels *levels, uint32_t height, struct link link)
+{
+    levels->top = create_node(levels, height, &link, 1);
+    levels->total = link.span;
+}
+
+static bool is_last_node(const struct level_node *node)
+{
+    for (struct level_place at = node->place; at.node; at = at.node->place)
+        if (at.slot + 1 < at.node->count)
+            return false;
+    return true;
+}
+
+static void insert_link(struct levels *levels, struct level_place at, struct link link)
+{
+    struct level_node *node = at.node;
+    struct link links[FANOUT + 1];
+    uint32_t count = read_links(node, links) + 1;
+    memmove(links + at.slot + 1, links + at.slot, (count - 1 - at.slot) * sizeof *links);
+    links[at.slot] = link;
+    if (count <= FANOUT) {
+        rewrite_node(levels, node, links, count);
+        return;
+    }
+    if (node == levels->top)
+        grow_top(levels, node->height + 1, link_to_node(node));
+    /* Appending leaves full nodes behind. */
+    uint32_t kept = at.slot == FANOUT && is_last_node(node) ? FANOUT : FANOUT / 2;
+    rewrite_node(levels, node, links, kept);
+    struct level_node *sibling = create_node(levels, node->height, links + kept, count - kept);
+    insert_link(levels, (struct level_place){node->place.node, node->place.slot + 1}, link_to_node(sibling));
+}
+
+/* Moves the links of a sparse node and its sibling into the first of the two, if there is room, and
+ * returns the second. */
+static struct level_node *merge_with_sibling(struct levels *levels, const struct level_node *node)
+{
+    const struct level_node *parent = node->place.node;
+    if (node->count >= SPARSE_LINKS || !parent || parent->count == 1)
+        return NULL;
+    uint32_t slot = node->place.slot - (node->place.slot > 0);
+    struct level_node *first = parent->targets[slot].node;
+    struct level_node *second = parent->targets[slot + 1].node;
+    if (first->count + second->count > MERGED_LINKS)
+        return NULL;
+    struct link links[FANOUT];
+    uint32_t count = read_links(first, links);
+    count += read_links(second, links + count);
+    rewrite_node(levels, first, links, count);
+    return second;
+}
+
+static void remove_link(struct levels *levels, struct level_place at)
+{
+    while (at.node) {
+        struct level_node *spent = at.node;
+        if (at.node->count > 1) {
+            struct link links[FANOUT];
+            uint32_t count = read_links(at.node, links) - 1;
+            memmove(links + at.slot, links + at.slot + 1, (count - at.slot) * sizeof *links);
+            rewrite_node(levels, at.node, links, count);
+            if (!(spent = merge_with_sibling(levels, at.node)))
+                return;
+        }
+        at = spent->place;
+        destroy_node(levels, spent);
+    }
+    levels->top = NULL;
+    levels->total = 0;
+}
+
+static void set_capacity(struct levels *levels, size_t capacity)
+{
+    levels->leaves = memory_resize(levels->leaves, capacity * sizeof *levels->leaves);
+    levels->places = memory_resize(levels->places, capacity * sizeof *levels->places);
+    levels->capacity = capacity;
+}
+
+void levels_extend(struct levels *levels, uint32_t leaf_count)
+{
+    if (leaf_count > levels->capacity)
+        set_capacity(levels, MAX(leaf_count, 2 * levels->capacity));
+    levels->leaf_count = leaf_count;
+}
+
+void levels_link(struct levels *levels, uint32_t leaf, uint32_t beside, bool following)
+{
+    if (!levels->top) {
+        grow_top(levels, 0, link_to_leaf(levels, leaf));
+        return;
+    }
+    struct level_place at = levels->places[beside];
+    at.slot += following;
+    insert_link(levels, at, link_to_leaf(levels, leaf));
+}
+
+void levels_refresh(struct levels *levels, uint32_t leaf)
+{
+    update_link(levels, levels->places[leaf], link_to_leaf(levels, leaf));
+}
+
+void levels_unlink(struct levels *levels, uint32_t leaf)
+{
+    remove_link(levels, levels->places[leaf]);
+    while (levels->top && levels->top->height > 0 && levels->top->count == 1) {
+        struct level_node *spent = levels->top;
+        levels->top = spent->targets[0].node;
+        levels->top->place = (struct level_place){0};
+        destroy_node(levels, spent);
+    }
+    uint32_t last = --levels->leaf_count;
+    if (leaf != last) {
+        levels->leaves[leaf] = levels->leaves[last];
+        struct level_place at = levels->places[leaf] = levels->places[last];
+        at.node->targets[at.slot].leaf = leaf;
+    }
+    if (levels->leaf_count < levels->capacity / 4)
+        set_capacity(levels, levels->capacity / 2);
+}
+
+static void free_below(struct level_node *node, struct job *job)
+{
+    for (uint32_t slot = 0; node->height > 0 && slot < node->count; slot++)
+        free_below(node->targets[slot].node, job);
+    memory_free(node);
+    job_spend(job, NODE_WORK);
+}
+
+void levels_clear(struct levels *levels, struct job *job)
+{
+    if (levels->top)
+        free_below(levels->top, job);
+    memory_free(levels->leaves);
+    memory_free(levels->places);
+    *levels = (struct levels){0};
+}
+
+size_t levels_footprint(const struct levels *levels)
+{
+    return levels->node_count * sizeof(struct level_node) +
+           levels->capacity * (sizeof *levels->leaves + sizeof *levels->places);
+}
+
+static const char *check_below(const struct levels *levels, const struct level_node *node, size_t *leaves)
+{
+    if (node->count == 0 || node->starts[0] != 0 || node->starts[node->count] != node->starts[FANOUT])
+        return "a node's spans do not add up";
+    for (uint32_t slot = 0; slot < node->count; slot++) {
+        struct link link = link_at(node, slot);
+        struct link wanted =
+            node->height ? link_to_node(link.target.node) : link_to_leaf(levels, link.target.leaf);
+        struct level_place back = node->height ? link.target.node->place : levels->places[link.target.leaf];
+        if (link.key != wanted.key || link.span != wanted.span)
+            return "a link has the wrong key or span";
+        if (back.node != node || back.slot != slot)
+            return "a leaf or node does not know its link";
+        const char *broken = node->height ? check_below(levels, link.target.node, leaves) : NULL;
+        if (broken)
+            return broken;
+    }
+    *leaves += node->height ? 0 : node->count;
+    return NULL;
+}
+
+const char *levels_check(const struct levels *levels)
+{
+    size_t leaves = 0;
+    const char *broken = levels->top ? check_below(levels, levels->top, &leaves) : NULL;
+    if (broken)
+        return broken;
+    uint64_t total = levels->top ? levels->top->starts[FANOUT] : 0;
+    return leaves == levels->leaf_count && total == levels->total ? NULL : "the levels miss a leaf";
+}

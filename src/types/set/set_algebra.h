@@ -1,0 +1,32 @@
+/* Evaluates an expression over sets and sorted sets, the latter as their members.
+ *
+ * It goes through the integers by value and then the strings by hash, a narrow range at a time, so no
+ * intermediate result is ever whole. An intersection or difference reads its smallest or first operand,
+ * and only asks the others about those members. */
+#pragma once
+
+#include "types/set/set.h"
+#include "types/set/set_expression.h"
+
+#define SET_NO_LIMIT UINT64_MAX
+
+struct set_algebra;
+
+/* The inputs must stay as they are until it is freed. Any number of the calls below may follow, and
+ * they report their work to `job`. */
+struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
+                                     struct set_expression expression, struct job *job);
+void set_algebra_free(struct set_algebra *algebra);
+
+/* In job_spend's units: about the most that one evaluation takes, and what has been spent so far. */
+uint64_t set_algebra_estimate(const struct set_algebra *algebra);
+uint64_t set_algebra_spent(const struct set_algebra *algebra);
+
+/* Both stop at `limit` members, and return how many they met. Integers come first, in ascending order. */
+uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit);
+uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context);
+/* Visits the members that have these ascending ranks in that order. */
+void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
+                             set_visitor *visit, void *context);
+/* The result as an owning value. */
+struct value set_algebra_build(struct set_algebra *algebra);

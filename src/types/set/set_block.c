@@ -1,0 +1,299 @@
+/* Algebra on the blocks of one window. The loops first mark members in words, without branching on the
+ * data, and copy them afterwards: a branch on whether a member matches is often mispredicted. */
+#include "base/number.h"
+#include "structures/short_bytes.h"
+#include "types/set/set_evaluation.h"
+
+enum {
+    LEAST_SCRATCH = 256,
+    BITMAP_WORK = 8,
+    MEMBERS_PER_WORK = 4,
+};
+
+struct set_scratch *scratch_take(struct set_algebra *algebra, size_t size)
+{
+    struct set_scratch *scratch = algebra->unused;
+    if (scratch)
+        algebra->unused = scratch->next_unused;
+    if (!scratch || scratch->capacity < size) {
+        size_t capacity = MAX(size, scratch ? 2 * scratch->capacity : LEAST_SCRATCH);
+        scratch = arena_allocate(&algebra->arena, sizeof *scratch + capacity);
+        scratch->capacity = capacity;
+    }
+    scratch->references = 1;
+    return scratch;
+}
+
+void scratch_release(struct set_algebra *algebra, struct set_scratch *scratch)
+{
+    if (scratch && --scratch->references == 0) {
+        scratch->next_unused = algebra->unused;
+        algebra->unused = scratch;
+    }
+}
+
+struct set_scratch *marks_take(struct set_algebra *algebra, size_t count)
+{
+    size_t size = howmany(count, 64) * sizeof(uint64_t);
+    struct set_scratch *marks = scratch_take(algebra, size);
+    memset(marks->words, 0, size);
+    return marks;
+}
+
+/* An array for the caller to fill. */
+static struct set_block new_array(struct set_algebra *algebra, size_t count, bool of_strings)
+{
+    struct set_scratch *scratch =
+        scratch_take(algebra, count * (sizeof(uint64_t) + (of_strings ? sizeof(uint32_t) : 0)));
+    return (struct set_block){.count = count,
+                              .items = scratch->words,
+                              .hashes = of_strings ? (void *)(scratch->words + count) : NULL,
+                              .scratch = scratch};
+}
+
+static uint32_t *writable_hashes(const struct set_block *array)
+{
+    return (void *)(array->scratch->words + array->count);
+}
+
+struct set_block block_to_array(struct set_algebra *algebra, struct set_block block)
+{
+    if (!block.is_bitmap)
+        return block;
+    struct set_block array = new_array(algebra, block.count, false);
+    algebra->kernel->extract(block.items, block.first, array.scratch->words);
+    scratch_release(algebra, block.scratch);
+    return array;
+}
+
+static struct set_block new_bitmap(struct set_algebra *algebra, uint64_t base)
+{
+    struct set_scratch *scratch = scratch_take(algebra, BITMAP_SIZE);
+    return (struct set_block){.items = scratch->words, .first = base, .is_bitmap = true, .scratch = scratch};
+}
+
+static struct set_block to_bitmap(struct set_algebra *algebra, struct set_block block)
+{
+    if (block.is_bitmap)
+        return block;
+    struct set_block bitmap = new_bitmap(algebra, bucket_first(block.items[0]));
+    bitmap_fill(bitmap.scratch->words, block.items, block.count);
+    bitmap.count = block.count;
+    scratch_release(algebra, block.scratch);
+    return bitmap;
+}
+
+void block_member(const struct set_algebra *algebra, const struct set_block *block, size_t index,
+                  struct set_entry *entry)
+{
+    uint64_t item = block_item(block, index);
+    if (!block->hashes) {
+        entry->member = integer_format(integers_value(item), entry->room.room);
+        return;
+    }
+    hashtable_view_entry(reference_view(algebra, item), (uint32_t)item, &entry->room);
+    entry->member = entry->room.key;
+}
+
+/* Whether `other` has the string at `index`, looking at all that have its hash from `rank` on. */
+static bool has_string(struct set_algebra *algebra, const struct set_block *block, size_t index,
+                       const struct set_block *other, size_t rank)
+{
+    uint64_t reference = block_item(block, index);
+    algebra_spend(algebra, reference_weight(algebra, reference));
+    for (; rank < other->count && other->hashes[rank] == block->hashes[index]; rank++) {
+        uint64_t candidate = block_item(other, rank);
+        if (candidate == reference ||
+            hashtable_view_keys_equal(reference_view(algebra, reference), (uint32_t)reference,
+                                      reference_view(algebra, candidate), (uint32_t)candidate))
+            return true;
+    }
+    return false;
+}
+
+/* Locates up to 64 members in `other`, from its index `*start` on, which it moves forward. Returns a mark
+ * for each whose key or hash is there. */
+static uint64_t locate(const struct set_algebra *algebra, const struct set_block *block, size_t from,
+                       size_t count, const struct set_block *other, size_t *start, uint32_t *ranks)
+{
+    const struct kernel *kernel = algebra->kernel;
+    uint64_t marks =
+        block->hashes
+            ? kernel->locate32(block->hashes + from, count, other->hashes, *start, other->count, ranks)
+            : kernel->locate64(block->items + from, count, other->items, *start, other->count, ranks);
+    *start = ranks[count - 1];
+    return marks;
+}
+
+/* Of the marked strings, those that are not plainly equal to the one at their rank. */
+static uint64_t doubtful_strings(const struct set_block *block, size_t from, const struct set_block *other,
+                                 const uint32_t *ranks, uint64_t marks)
+{
+    if (!block->view || !other->view || !hashtable_cells_alike(block->view, other->view))
+        return marks;
+    size_t stride = block->view->stride;
+    uint64_t doubtful = 0;
+    for (; marks; marks &= marks - 1) {
+        size_t i = (size_t)__builtin_ctzll(marks);
+        const uint8_t *cell = block->view->data + (uint32_t)block_item(block, from + i) * stride;
+        if (!short_equal(cell, other->view->data + (uint32_t)block_item(other, ranks[i]) * stride, stride))
+            doubtful |= (uint64_t)1 << i;
+    }
+    return doubtful;
+}
+
+static uint64_t match_word(struct set_algebra *algebra, const struct set_block *block, size_t from,
+                           size_t count, const struct set_block *other, size_t *start)
+{
+    uint32_t ranks[64];
+    uint64_t marks = locate(algebra, block, from, count, other, start, ranks);
+    uint64_t doubtful = block->hashes ? doubtful_strings(block, from, other, ranks, marks) : 0;
+    for (; doubtful; doubtful &= doubtful - 1) {
+        size_t i = (size_t)__builtin_ctzll(doubtful);
+        marks ^= (uint64_t)!has_string(algebra, block, from + i, other, ranks[i]) << i;
+    }
+    return marks;
+}
+
+static uint64_t test_word(const uint64_t *keys, size_t count, const uint64_t *bitmap)
+{
+    uint64_t marks = 0;
+    while (count--)
+        marks = marks << 1 | bitmap_test(bitmap, keys[count]);
+    return marks;
+}
+
+size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
+                   const struct set_block *other, uint64_t *marks)
+{
+    size_t matched = 0;
+    for (size_t start = 0, count; from < to; from += count) {
+        count = MIN(to - from, 64 - from % 64);
+        uint64_t word = other->is_bitmap ? test_word(block->items + from, count, other->items)
+                                         : match_word(algebra, block, from, count, other, &start);
+        marks[from / 64] |= word << from % 64;
+        matched += (size_t)__builtin_popcountll(word);
+    }
+    return matched;
+}
+
+/* Copies members between the marked places of one array and the consecutive places of another. A word
+ * of marks is first combined with `flip`. */
+static inline void copy_marked(const struct set_block *source, const struct set_block *target,
+                               const uint64_t *marks, uint64_t flip, bool spreads)
+{
+    const struct set_block from = *source;
+    uint64_t *items = target->scratch->words;
+    uint32_t *hashes = writable_hashes(target);
+    size_t size = spreads ? target->count : from.count;
+    for (size_t base = 0, next = 0; base < size; base += 64) {
+        uint64_t word = (marks[base / 64] ^ flip) & UINT64_MAX >> (64 - MIN(size - base, 64));
+        for (; word; word &= word - 1, next++) {
+            size_t marked = base + (size_t)__builtin_ctzll(word);
+            items[spreads ? marked : next] = block_item(&from, spreads ? next : marked);
+            if (from.hashes)
+                hashes[spreads ? marked : next] = from.hashes[spreads ? next : marked];
+        }
+    }
+}
+
+static struct set_block only(struct set_algebra *algebra, struct set_block kept, struct set_block dropped)
+{
+    scratch_release(algebra, dropped.scratch);
+    return kept;
+}
+
+struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+                              size_t marked, bool keep)
+{
+    size_t count = keep ? marked : block.count - marked;
+    if (count < block.count) {
+        struct set_block result = new_array(algebra, count, block.hashes);
+        result.view = block.view;
+        copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
+        block = only(algebra, result, block);
+    }
+    scratch_release(algebra, marks);
+    return block;
+}
+
+/* The members of an array that `other` has or, without `keep`, lacks. */
+static struct set_block sift(struct set_algebra *algebra, struct set_block block,
+                             const struct set_block *other, bool keep)
+{
+    struct set_scratch *marks = marks_take(algebra, block.count);
+    return block_select(algebra, block, marks,
+                        block_match(algebra, &block, 0, block.count, other, marks->words), keep);
+}
+
+/* Marks the places that the members of `right` take when they are merged with those of `left`. */
+static void mark_places(const struct set_algebra *algebra, const struct set_block *left,
+                        const struct set_block *right, uint64_t *marks)
+{
+    uint32_t ranks[64];
+    uint64_t word = 0;
+    for (size_t from = 0, start = 0, previous = 0; from < right->count; from += 64) {
+        size_t count = MIN(right->count - from, 64);
+        locate(algebra, right, from, count, left, &start, ranks);
+        for (size_t i = 0; i < count; i++) {
+            size_t place = ranks[i] + from + i;
+            word = (place / 64 == previous / 64 ? word : 0) | (uint64_t)1 << place % 64;
+            marks[place / 64] = word;
+            previous = place;
+        }
+    }
+}
+
+/* For arrays with no member in common. */
+static struct set_block merge(struct set_algebra *algebra, struct set_block left, struct set_block right)
+{
+    if (!left.count || !right.count)
+        return left.count ? only(algebra, left, right) : only(algebra, right, left);
+    struct set_block result = new_array(algebra, left.count + right.count, left.hashes);
+    result.view = left.view == right.view ? left.view : NULL;
+    struct set_scratch *marks = marks_take(algebra, result.count);
+    mark_places(algebra, &left, &right, marks->words);
+    copy_marked(&left, &result, marks->words, UINT64_MAX, true);
+    copy_marked(&right, &result, marks->words, 0, true);
+    scratch_release(algebra, marks);
+    scratch_release(algebra, left.scratch);
+    return only(algebra, result, right);
+}
+
+static struct set_block combine_bitmaps(struct set_algebra *algebra, enum set_operator operation,
+                                        struct set_block left, struct set_block right)
+{
+    left = to_bitmap(algebra, left);
+    right = to_bitmap(algebra, right);
+    struct set_block result = new_bitmap(algebra, left.first);
+    result.count = algebra->kernel->combine(operation, left.items, right.items, result.scratch->words);
+    scratch_release(algebra, left.scratch);
+    return only(algebra, result, right);
+}
+
+static size_t work_of(const struct set_block *block)
+{
+    return block->is_bitmap ? BITMAP_WORK : 1 + block->count / MEMBERS_PER_WORK;
+}
+
+struct set_block block_combine(struct set_algebra *algebra, enum set_operator operation,
+                               struct set_block left, struct set_block right)
+{
+    if (!right.count)
+        return operation == SET_INTERSECTION ? only(algebra, right, left) : only(algebra, left, right);
+    bool shrinks = operation == SET_INTERSECTION || operation == SET_DIFFERENCE;
+    if (!left.count)
+        return shrinks ? only(algebra, left, right) : only(algebra, right, left);
+    if (operation == SET_INTERSECTION && left.is_bitmap && !right.is_bitmap)
+        return block_combine(algebra, operation, right, left);
+
+    algebra_spend(algebra, work_of(&left) + work_of(&right));
+    if (shrinks && !left.is_bitmap)
+        return only(algebra, sift(algebra, left, &right, operation == SET_INTERSECTION), right);
+    if (left.is_bitmap || right.is_bitmap)
+        return combine_bitmaps(algebra, operation, left, right);
+    struct set_block right_only = sift(algebra, block_share(&right), &left, false);
+    if (operation == SET_SYMMETRIC_DIFFERENCE)
+        left = sift(algebra, left, &right, false);
+    return only(algebra, merge(algebra, left, right_only), right);
+}

@@ -1,0 +1,180 @@
+/* The parts of set algebra, for its own files.
+ *
+ * The plan is a binary tree. A leaf either generates members or only filters those of others. Members
+ * are ordered by a position, which is the bucket of an integer or the hash of a string. Evaluation takes
+ * one window of positions at a time, about a page wide, and passes its members up the tree in blocks. */
+#pragma once
+
+#include "base/work.h"
+#include "structures/hashtable/hashtable_builder.h"
+#include "types/set/set_algebra.h"
+
+#define POSITION_END UINT64_MAX
+
+/* Reused from one window to the next. */
+struct set_scratch {
+    struct set_scratch *next_unused;
+    size_t capacity;
+    size_t references;
+    uint64_t words[];
+};
+
+/* Members of one window, in order. All zeros is an empty block.
+ *
+ * - An array of integers has their keys in `items`.
+ * - A bitmap has its words in `items` and its base in `first`. Its window is one bucket.
+ * - Strings have `hashes`, and in `items` their references: a leaf's number above the index in that leaf's
+ *   current page, as in a builder's picks. Without `items`, the references count up from `first`. */
+struct set_block {
+    size_t count;
+    const uint64_t *items;
+    const uint32_t *hashes;
+    const struct hashtable_view *view; /* the page of all the strings, if they have one */
+    uint64_t first;
+    bool is_bitmap;
+    struct set_scratch *scratch; /* NULL if it lies in an input */
+};
+
+/* An input in a form that can be walked in order. */
+struct set_source {
+    const void *identity;          /* the input's object or bytes */
+    const struct set_table *table; /* or else the two views hold everything */
+    struct integers_view integers;
+    struct hashtable_view strings;
+    struct value copy; /* of a sorted set */
+};
+
+struct set_leaf {
+    const struct value *input;
+    const struct set_source *source; /* NULL if the input is asked member by member */
+    union {
+        struct integers_iterator integers;
+        struct hashtable_iterator strings;
+    };
+};
+
+struct set_node {
+    struct set_leaf *leaf; /* or else an operator */
+    enum set_operator operation;
+    struct set_node *left, *right;
+    uint64_t size; /* no result is larger */
+    uint64_t next; /* no member that is still to come has a lower position */
+};
+
+struct set_algebra {
+    struct arena arena; /* holds everything, this struct included */
+    struct value_space *space;
+    struct job *job;
+    const struct kernel *kernel;
+    uint64_t spent;
+
+    struct set_node *root; /* NULL if the result is known to be empty */
+    struct set_leaf *leaves;
+    const struct hashtable_view **views; /* each leaf's page of strings */
+    size_t leaf_count;
+    struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
+    size_t source_slots;
+    bool has_long_strings; /* in blobs */
+    struct set_scratch *unused;
+
+    const struct set_domain *domain;
+    size_t quota; /* about the most members that one leaf adds to a window */
+};
+
+static inline void algebra_spend(struct set_algebra *algebra, size_t work)
+{
+    algebra->spent += work;
+    job_spend(algebra->job, work);
+}
+
+/* Whether both operands generate, if the node does. */
+static inline bool node_is_additive(const struct set_node *node)
+{
+    return node->operation == SET_UNION || node->operation == SET_SYMMETRIC_DIFFERENCE;
+}
+
+/* set_plan.c: gives the leaves their sources, once. */
+void algebra_prepare(struct set_algebra *algebra);
+
+/* set_walk.c: hands each block of the result to `sink`, which only borrows it, until that returns false. */
+typedef bool set_sink(struct set_algebra *algebra, void *context, const struct set_block *block);
+void algebra_walk(struct set_algebra *algebra, set_sink *sink, void *context);
+
+/* How the leaves that have a source are read, for integers or for strings. Leaves only move forward. */
+struct set_domain {
+    void (*start)(struct set_leaf *leaf);
+    /* Moves to the first member from a position on, and returns that member's position. */
+    uint64_t (*seek)(struct set_leaf *leaf, uint64_t position);
+    /* The last position that a window which starts at `low` may have, for this leaf's sake. */
+    uint64_t (*horizon)(const struct set_leaf *leaf, uint64_t low, size_t quota);
+    /* The members from the current one through the position `high`. */
+    struct set_block (*load)(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high);
+    /* Marks the members of an array that the leaf has, and returns how many. */
+    size_t (*match)(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
+                    uint64_t *marks);
+};
+
+extern const struct set_domain integer_domain, string_domain;
+
+/* set_block.c. A call that takes a block by value takes over its reference. */
+
+struct set_scratch *scratch_take(struct set_algebra *algebra, size_t size);
+/* `scratch` may be NULL. */
+void scratch_release(struct set_algebra *algebra, struct set_scratch *scratch);
+
+static inline struct set_block block_share(const struct set_block *block)
+{
+    if (block->scratch)
+        block->scratch->references++;
+    return *block;
+}
+
+static inline uint64_t block_item(const struct set_block *block, size_t index)
+{
+    return block->items ? block->items[index] : block->first + index;
+}
+
+static inline uint64_t reference_of(const struct set_algebra *algebra, const struct set_leaf *leaf,
+                                    size_t index)
+{
+    return (uint64_t)(leaf - algebra->leaves) << 32 | index;
+}
+
+static inline const struct hashtable_view *reference_view(const struct set_algebra *algebra,
+                                                          uint64_t reference)
+{
+    return algebra->views[reference >> 32];
+}
+
+/* The work, beyond the usual, of reading a string that may be long. */
+static inline size_t reference_weight(const struct set_algebra *algebra, uint64_t reference)
+{
+    if (!algebra->has_long_strings)
+        return 0;
+    struct hashtable_cell cell = hashtable_view_cell(reference_view(algebra, reference), (uint32_t)reference);
+    return cell.blobs ? work_of_bytes(blob_bytes(algebra->space->heap, load_u32(cell.key.data)).size) : 0;
+}
+
+/* Leaves any block but a bitmap as it is. */
+struct set_block block_to_array(struct set_algebra *algebra, struct set_block block);
+/* A member of an array. */
+void block_member(const struct set_algebra *algebra, const struct set_block *block, size_t index,
+                  struct set_entry *entry);
+/* Marks are a bit for each member of an array, in `words`. These start clear. */
+struct set_scratch *marks_take(struct set_algebra *algebra, size_t count);
+
+static inline size_t mark_if(uint64_t *marks, size_t index, bool condition)
+{
+    marks[index / 64] |= (uint64_t)condition << index % 64;
+    return condition;
+}
+
+/* Marks the members of an array, from `from` up to `to`, that `other` has too, and returns how many.
+ * Neither run is empty. */
+size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
+                   const struct set_block *other, uint64_t *marks);
+/* The `marked` members of an array or, without `keep`, all the others. It releases the marks. */
+struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+                              size_t marked, bool keep);
+struct set_block block_combine(struct set_algebra *algebra, enum set_operator operation,
+                               struct set_block left, struct set_block right);

@@ -1,0 +1,256 @@
+/* Reads the leaves of a plan: their integers by bucket, and their strings by hash. */
+#include "base/prefetch.h"
+#include "types/set/set_evaluation.h"
+#include "types/set/set_forms.h"
+
+enum {
+    /* From this many members wanted of one page, the next page is likely to be wanted too. */
+    SEQUENTIAL_MEMBERS = 8,
+    /* A search for one member costs about as much as unpacking and passing this many. */
+    SEARCH_COST = 16,
+    PROBE_BATCH = 16,
+};
+
+/* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
+static void prefetch_next_page(const struct integers_iterator *iterator)
+{
+    if (!iterator->set)
+        return;
+    struct directory_item next = directory_peek(&iterator->set->directory, &iterator->cursor);
+    size_t size =
+        iterator->view.width ? MIN(next.count * iterator->view.width, INTEGERS_ARRAY_SIZE) : BITMAP_SIZE;
+    for (size_t offset = 0; next.page && offset < size + CACHE_LINE; offset += CACHE_LINE)
+        prefetch_line((const char *)next.page + offset);
+}
+
+static void start_integers(struct set_leaf *leaf)
+{
+    if (leaf->source->table) {
+        integers_iterate(&leaf->source->table->integers, 0, &leaf->integers);
+        return;
+    }
+    leaf->integers.view = leaf->source->integers;
+    leaf->integers.index = 0;
+    leaf->integers.set = NULL;
+}
+
+static uint64_t seek_integers(struct set_leaf *leaf, uint64_t position)
+{
+    if (position > UINT64_MAX >> BITMAP_SHIFT)
+        return POSITION_END;
+    integers_skip_to(&leaf->integers, position << BITMAP_SHIFT);
+    return integers_ended(&leaf->integers) ? POSITION_END : integers_current(&leaf->integers) >> BITMAP_SHIFT;
+}
+
+/* A bitmap gets a window of its own. */
+static uint64_t horizon_of_integers(const struct set_leaf *leaf, uint64_t low, size_t quota)
+{
+    const struct integers_view *view = &leaf->integers.view;
+    if (view->width)
+        return integers_view_key(view, MIN(leaf->integers.index + quota, view->count) - 1) >> BITMAP_SHIFT;
+    uint64_t bucket = view->base >> BITMAP_SHIFT;
+    return bucket == low ? bucket : bucket - 1;
+}
+
+static struct set_block block_of_bitmap(const struct integers_view *view)
+{
+    return (struct set_block){
+        .count = view->count, .items = integers_view_bitmap(view), .first = view->base, .is_bitmap = true};
+}
+
+/* Appends the keys of the current page, from the current one up to the index `to`. */
+static void append_keys(struct set_algebra *algebra, struct set_block *block,
+                        const struct integers_iterator *iterator, size_t to)
+{
+    size_t count = block->count + to - iterator->index;
+    struct set_scratch *scratch = scratch_take(algebra, count * sizeof(uint64_t));
+    slice_copy(scratch->words, slice_of(block->items, block->count * sizeof(uint64_t)));
+    integers_view_unpack(&iterator->view, iterator->index, to, scratch->words + block->count);
+    scratch_release(algebra, block->scratch);
+    *block = (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
+}
+
+static struct set_block load_integers(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
+{
+    struct integers_iterator *iterator = &leaf->integers;
+    if (!iterator->view.width) {
+        prefetch_next_page(iterator);
+        return block_of_bitmap(&iterator->view);
+    }
+    uint64_t last = bucket_last(high << BITMAP_SHIFT);
+    struct set_block block = {0};
+    /* The window's last bucket may go on in further arrays. */
+    while (!integers_ended(iterator) && integers_current(iterator) <= last) {
+        size_t to = integers_view_search_above(&iterator->view, iterator->index, last);
+        if (iterator->index == 0)
+            prefetch_next_page(iterator);
+        append_keys(algebra, &block, iterator, to);
+        integers_move_to(iterator, to);
+    }
+    return block;
+}
+
+/* Matches a run of the block that lies within the current page. */
+static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *leaf,
+                                 const struct set_block *block, size_t from, size_t to, uint64_t *marks)
+{
+    const struct integers_iterator *iterator = &leaf->integers;
+    const struct integers_view *view = &iterator->view;
+    if (to - from >= SEQUENTIAL_MEMBERS)
+        prefetch_next_page(iterator);
+    if (!view->width) {
+        struct set_block bitmap = block_of_bitmap(view);
+        return block_match(algebra, block, from, to, &bitmap, marks);
+    }
+    size_t count = 0;
+    size_t end = integers_view_search_above(view, iterator->index, block->items[to - 1]);
+    if ((to - from) * SEARCH_COST < end - iterator->index) {
+        for (size_t i = from; i < to; i++) {
+            size_t index = integers_view_search(view, iterator->index, block->items[i]);
+            count += mark_if(marks, i, integers_view_key(view, index) == block->items[i]);
+        }
+        return count;
+    }
+    struct set_block keys = {0};
+    append_keys(algebra, &keys, iterator, end);
+    count = block_match(algebra, block, from, to, &keys, marks);
+    scratch_release(algebra, keys.scratch);
+    return count;
+}
+
+/* Each side skips ahead to the other, so the cost follows the smaller. */
+static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
+                             const struct set_block *block, uint64_t *marks)
+{
+    struct integers_iterator *iterator = &leaf->integers;
+    struct integers_view keys = integers_view_of_keys(block->items, block->count);
+    /* So few members are likely to lie pages apart. */
+    if (iterator->set && block->count <= PROBE_BATCH && iterator->set->directory.page_count > PROBE_BATCH)
+        for (size_t i = 1; i < block->count; i++)
+            integers_prefetch(iterator->set, block->items[i]);
+    size_t count = 0;
+    for (size_t from = 0, to; from < block->count; from = to) {
+        integers_skip_to(iterator, block->items[from]);
+        if (integers_ended(iterator))
+            break;
+        from = integers_view_search(&keys, from, integers_current(iterator));
+        to = integers_view_search_above(&keys, from, integers_view_last(&iterator->view));
+        if (from < to)
+            count += match_integer_page(algebra, leaf, block, from, to, marks);
+        algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
+    }
+    return count;
+}
+
+const struct set_domain integer_domain = {start_integers, seek_integers, horizon_of_integers, load_integers,
+                                          match_integers};
+
+static void start_strings(struct set_leaf *leaf)
+{
+    if (leaf->source->table) {
+        hashtable_iterate(&leaf->source->table->strings, 0, &leaf->strings);
+        return;
+    }
+    leaf->strings.view = leaf->source->strings;
+    leaf->strings.index = 0;
+    leaf->strings.table = NULL;
+}
+
+/* The index of the first of the hashes that is at least `position`. */
+static size_t search_hashes(const uint32_t *hashes, size_t count, uint64_t position)
+{
+    if (hashes[count - 1] < position)
+        return count;
+    return hashes[0] >= position ? 0 : hashtable_bisect(hashes, count, (uint32_t)position);
+}
+
+static uint64_t seek_strings(struct set_leaf *leaf, uint64_t position)
+{
+    struct hashtable_iterator *iterator = &leaf->strings;
+    const struct hashtable_view *view = &iterator->view;
+    if (position > UINT32_MAX || iterator->index == view->count)
+        return POSITION_END;
+    iterator->index += search_hashes(view->hashes + iterator->index, view->count - iterator->index, position);
+    if (iterator->index == view->count && iterator->table) {
+        /* A page's range is about as wide as the one before it. */
+        uint64_t next_key = directory_next_key(&iterator->table->directory, &iterator->cursor);
+        if (position > next_key && position - next_key > (next_key - iterator->cursor.key) / 2)
+            hashtable_iterate(iterator->table, (uint32_t)position, iterator);
+        else if (hashtable_next_page(iterator))
+            return seek_strings(leaf, position);
+    }
+    return iterator->index == view->count ? POSITION_END : view->hashes[iterator->index];
+}
+
+static uint64_t horizon_of_strings(const struct set_leaf *leaf, uint64_t low, size_t quota)
+{
+    (void)low;
+    return leaf->strings.view.hashes[MIN(leaf->strings.index + quota, leaf->strings.view.count) - 1];
+}
+
+static struct set_block rest_of_page(const struct set_algebra *algebra, const struct set_leaf *leaf)
+{
+    const struct hashtable_iterator *iterator = &leaf->strings;
+    return (struct set_block){.count = iterator->view.count - iterator->index,
+                              .hashes = iterator->view.hashes + iterator->index,
+                              .view = &iterator->view,
+                              .first = reference_of(algebra, leaf, iterator->index)};
+}
+
+/* The leaf stays on its page, to which the block refers, until the next window. */
+static struct set_block load_strings(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
+{
+    struct set_block block = rest_of_page(algebra, leaf);
+    block.count = search_hashes(block.hashes, block.count, high + 1);
+    return block;
+}
+
+/* For members that lie pages apart: plain lookups, whose cache misses overlap. */
+static size_t probe_strings(struct set_algebra *algebra, const struct hashtable *table,
+                            const struct set_block *block, uint64_t *marks)
+{
+    size_t count = 0;
+    for (size_t from = 0; from < block->count; from += PROBE_BATCH) {
+        struct set_entry entries[PROBE_BATCH];
+        struct slice members[PROBE_BATCH];
+        size_t size = MIN(block->count - from, PROBE_BATCH);
+        for (size_t i = 0; i < size; i++) {
+            block_member(algebra, block, from + i, &entries[i]);
+            members[i] = entries[i].member;
+        }
+        if (!algebra->has_long_strings)
+            hashtable_prefetch_keys(table, members, size);
+        for (size_t i = 0; i < size; i++) {
+            count +=
+                mark_if(marks, from + i, hashtable_find(table, block->hashes[from + i], members[i], NULL));
+            algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
+        }
+    }
+    return count;
+}
+
+static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
+                            uint64_t *marks)
+{
+    const struct hashtable *table = leaf->strings.table;
+    uint64_t span = block->hashes[block->count - 1] - block->hashes[0];
+    if (table && span * table->directory.page_count >> 32 > block->count / 2)
+        return probe_strings(algebra, table, block, marks);
+    size_t count = 0;
+    for (size_t from = 0, to; from < block->count; from = to) {
+        uint64_t position = seek_strings(leaf, block->hashes[from]);
+        from += search_hashes(block->hashes + from, block->count - from, position);
+        if (from == block->count)
+            break;
+        struct set_block page = rest_of_page(algebra, leaf);
+        to = from + search_hashes(block->hashes + from, block->count - from,
+                                  (uint64_t)page.hashes[page.count - 1] + 1);
+        if (from < to)
+            count += block_match(algebra, block, from, to, &page, marks);
+        algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
+    }
+    return count;
+}
+
+const struct set_domain string_domain = {start_strings, seek_strings, horizon_of_strings, load_strings,
+                                         match_strings};

@@ -1,0 +1,259 @@
+/* Turns an expression into a tree, and its inputs into sources. */
+#include "base/number.h"
+#include "types/set/set_evaluation.h"
+#include "types/set/set_forms.h"
+#include "types/zset/zset.h"
+
+enum {
+    /* Only the order of an intersection's first few operands matters much. */
+    ORDERED_OPERANDS = 8,
+    TERM_WORK = 8,
+    /* Lookups that cost as much as hashing and sorting a packed set. */
+    PACKED_LOOKUPS = 8,
+    /* Members of an intset that can be unpacked in the time of one lookup. */
+    UNPACKED_PER_LOOKUP = 32,
+};
+
+static struct set_node *new_node(struct set_algebra *algebra, struct set_node node)
+{
+    struct set_node *copy = arena_allocate(&algebra->arena, sizeof *copy);
+    *copy = node;
+    algebra_spend(algebra, TERM_WORK);
+    return copy;
+}
+
+/* In all that follows, NULL stands for an empty result. */
+static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input)
+{
+    uint64_t size = value_count(input);
+    if (!size)
+        return NULL;
+    struct set_leaf *leaf = &algebra->leaves[algebra->leaf_count];
+    algebra->views[algebra->leaf_count++] = &leaf->strings.view;
+    leaf->input = input;
+    leaf->source = NULL;
+    return new_node(algebra, (struct set_node){.leaf = leaf, .size = size});
+}
+
+static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
+                             struct set_node *right)
+{
+    struct set_node node = {.operation = operation, .left = left, .right = right};
+    if (!left || !right)
+        return operation == SET_INTERSECTION ? NULL : left || operation == SET_DIFFERENCE ? left : right;
+    node.size = left->size + (node_is_additive(&node) ? right->size : 0);
+    return new_node(algebra, node);
+}
+
+static struct set_node *balance(struct set_algebra *algebra, enum set_operator operation,
+                                struct set_node **operands, size_t count)
+{
+    if (count <= 1)
+        return count ? operands[0] : NULL;
+    size_t half = (count + 1) / 2;
+    struct set_node *left = balance(algebra, operation, operands, half);
+    return join(algebra, operation, left, balance(algebra, operation, operands + half, count - half));
+}
+
+static uint64_t size_of(const struct set_node *node)
+{
+    return node ? node->size : 0;
+}
+
+static void put_smallest_first(struct set_algebra *algebra, struct set_node **operands, size_t count)
+{
+    for (size_t place = 0; place < MIN(count, ORDERED_OPERANDS); place++) {
+        for (size_t i = place + 1; i < count; i++) {
+            struct set_node *operand = operands[i];
+            if (size_of(operand) < size_of(operands[place])) {
+                operands[i] = operands[place];
+                operands[place] = operand;
+            }
+            algebra_spend(algebra, 1);
+        }
+    }
+}
+
+static struct set_node *plan_operator(struct set_algebra *algebra, enum set_operator operation,
+                                      struct set_node **operands, size_t count)
+{
+    if (operation == SET_DIFFERENCE)
+        return join(algebra, operation, operands[0], balance(algebra, SET_UNION, operands + 1, count - 1));
+    if (operation == SET_INTERSECTION)
+        put_smallest_first(algebra, operands, count);
+    return balance(algebra, operation, operands, count);
+}
+
+struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
+                                     struct set_expression expression, struct job *job)
+{
+    struct arena arena = {0};
+    struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
+    *algebra = (struct set_algebra){.arena = arena, .space = space, .job = job, .kernel = kernel_fastest()};
+    algebra->leaves = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->leaves);
+    algebra->views = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->views);
+    struct set_node **stack = arena_allocate(&algebra->arena, expression.count * sizeof *stack);
+    size_t depth = 0;
+    for (size_t i = 0; i < expression.count; i++) {
+        struct set_term term = expression.terms[i];
+        depth -= term.is_input ? 0 : term.number;
+        algebra->root = term.is_input ? plan_input(algebra, &inputs[term.number])
+                                      : plan_operator(algebra, term.operation, stack + depth, term.number);
+        stack[depth++] = algebra->root;
+    }
+    return algebra;
+}
+
+void set_algebra_free(struct set_algebra *algebra)
+{
+    for (size_t i = 0; i < algebra->source_slots; i++)
+        if (algebra->sources[i] && algebra->sources[i]->copy.type)
+            value_destroy(&algebra->sources[i]->copy, algebra->job);
+    struct arena arena = algebra->arena;
+    arena_free(&arena);
+}
+
+/* The root's size is that of all generating leaves together, so no leaf is asked about more. */
+uint64_t set_algebra_estimate(const struct set_algebra *algebra)
+{
+    uint64_t work = 0;
+    for (size_t i = 0; i < algebra->leaf_count; i++) {
+        const struct value *input = algebra->leaves[i].input;
+        uint64_t members = MIN(value_count(input), size_of(algebra->root));
+        if (input->type == VALUE_SET)
+            work += set_work(input, members) + MIN(value_count(input), members * SET_LOOKUP_WORK);
+        else
+            work += members * SET_LOOKUP_WORK;
+    }
+    return work;
+}
+
+uint64_t set_algebra_spent(const struct set_algebra *algebra)
+{
+    return algebra->spent;
+}
+
+static void insert_sorted(uint64_t *values, size_t count, uint64_t value)
+{
+    for (; count && values[count - 1] > value; count--)
+        values[count] = values[count - 1];
+    values[count] = value;
+}
+
+/* Each of `members` is a hash above an offset in `flat`. */
+static struct hashtable_view view_of_strings(struct arena *arena, struct slice flat, const uint64_t *members,
+                                             size_t count)
+{
+    uint32_t *hashes = arena_allocate(arena, count * (sizeof(uint32_t) + sizeof(uint16_t)) + flat.size);
+    uint16_t *ends = (void *)(hashes + count);
+    uint8_t *data = (void *)(ends + count);
+    uint8_t *end = data;
+    for (size_t i = 0; i < count; i++) {
+        size_t position = (uint32_t)members[i];
+        end = slice_copy(end, set_packed_next(flat, &position));
+        hashes[i] = (uint32_t)(members[i] >> 32);
+        ends[i] = (uint16_t)(end - data);
+    }
+    return (struct hashtable_view){.hashes = hashes, .count = count, .ends = ends, .data = data};
+}
+
+static void read_packed(struct set_algebra *algebra, struct set_source *source, struct slice flat)
+{
+    uint64_t keys[SET_PACKED_COUNT];
+    uint64_t strings[SET_PACKED_COUNT];
+    size_t key_count = 0;
+    size_t string_count = 0;
+    for (size_t next = 0, position = 0; next < flat.size; position = next) {
+        struct slice member = set_packed_next(flat, &next);
+        int64_t integer;
+        if (integer_parse(member, &integer))
+            insert_sorted(keys, key_count++, integers_key(integer));
+        else
+            insert_sorted(strings, string_count++,
+                          (uint64_t)hashtable_hash(algebra->space->heap, member) << 32 | position);
+    }
+    const void *kept = arena_copy(&algebra->arena, slice_of(keys, key_count * sizeof *keys)).data;
+    source->integers = integers_view_of_keys(kept, key_count);
+    source->strings = view_of_strings(&algebra->arena, flat, strings, string_count);
+}
+
+static void read_set(struct set_algebra *algebra, struct set_source *source, const struct value *set)
+{
+    algebra_spend(algebra, set->flat.size / 2);
+    if (set->encoding == SET_TABLE) {
+        source->table = set_table_of(set);
+        algebra->has_long_strings |= source->table->strings.blob_bytes > 0;
+    } else if (set->encoding == SET_PACKED) {
+        read_packed(algebra, source, set->flat);
+    } else {
+        struct intset intset = intset_of(set->flat);
+        uint64_t *keys = arena_allocate(&algebra->arena, intset.count * sizeof *keys);
+        set_intset_keys(intset, keys);
+        source->integers = integers_view_of_keys(keys, intset.count);
+    }
+}
+
+/* A sorted set has no order that a set shares, so its members are copied into one. */
+static void read_zset(struct set_algebra *algebra, struct set_source *source, const struct value *zset)
+{
+    source->copy = value_empty(algebra->space, VALUE_SET);
+    struct zset_iterator iterator;
+    zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
+    for (struct zset_entry entry; zset_next(&iterator, &entry);) {
+        set_add(&source->copy, entry.member);
+        algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
+    }
+    read_set(algebra, source, &source->copy);
+}
+
+/* An input that is named many times is read once. */
+static const struct set_source *source_of(struct set_algebra *algebra, const struct value *input)
+{
+    const void *identity = input->object ? (const void *)input->object : input->flat.data;
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    size_t slot = ((uintptr_t)identity * golden_ratio >> 32) * algebra->source_slots >> 32;
+    for (; algebra->sources[slot]; slot = slot + 1 < algebra->source_slots ? slot + 1 : 0)
+        if (algebra->sources[slot]->identity == identity)
+            return algebra->sources[slot];
+    struct set_source *source = arena_allocate(&algebra->arena, sizeof *source);
+    *source = (struct set_source){.identity = identity};
+    algebra->sources[slot] = source;
+    if (input->type == VALUE_SET)
+        read_set(algebra, source, input);
+    else
+        read_zset(algebra, source, input);
+    return source;
+}
+
+/* Whether that many lookups cost less than giving the leaf a source. */
+static bool prefers_lookups(const struct set_node *node, uint64_t lookups)
+{
+    const struct value *input = node->leaf->input;
+    if (input->type != VALUE_SET)
+        return lookups <= node->size;
+    if (input->encoding == SET_PACKED)
+        return lookups <= PACKED_LOOKUPS;
+    return input->encoding == SET_INTSET && lookups * UNPACKED_PER_LOOKUP <= node->size;
+}
+
+/* `lookups` is the most members that the node is asked about, or 0 if it generates. */
+static void prepare(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
+{
+    algebra_spend(algebra, TERM_WORK);
+    if (!node->leaf) {
+        prepare(algebra, node->left, lookups);
+        prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
+    } else if (!lookups || !prefers_lookups(node, lookups)) {
+        node->leaf->source = source_of(algebra, node->leaf->input);
+    }
+}
+
+void algebra_prepare(struct set_algebra *algebra)
+{
+    if (algebra->sources)
+        return;
+    algebra->source_slots = 2 * algebra->leaf_count;
+    size_t size = algebra->source_slots * sizeof *algebra->sources;
+    algebra->sources = memset(arena_allocate(&algebra->arena, size), 0, size);
+    prepare(algebra, algebra->root, 0);
+}

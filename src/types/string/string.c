@@ -1,0 +1,323 @@
+#include "types/string/string.h"
+
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/require.h"
+
+/* A page is its index, then the leading bytes of its span; the rest of the span is zero, as is all of
+ * a span without a page. The last page always exists and ends where the string does. */
+enum {
+    INDEX_SIZE = sizeof(uint32_t),
+    PAGES_PER_GROUP = 512,
+    PAGE_WORK = 200,     /* fresh memory may fault */
+    EMBSTR_MAX_SIZE = 44 /* up to here Redis calls a string "embstr" */
+};
+
+struct group {
+    struct page **pages;
+    size_t capacity;
+};
+
+/* The directory has two levels, so that one far byte does not cost a slot for every page before it. */
+struct paged_string {
+    struct object object;
+    size_t size;
+    struct group *groups;
+    size_t group_capacity;
+};
+
+static const uint8_t zeros[STRING_PAGE_SPAN];
+
+static struct paged_string *paged_of(const struct value *string)
+{
+    return CONTAINER_OF(string->object, struct paged_string, object);
+}
+
+static void free_groups(struct paged_string *paged)
+{
+    for (size_t i = 0; i < paged->group_capacity; i++)
+        memory_free(paged->groups[i].pages);
+    memory_free(paged->groups);
+}
+
+static struct slice stored_bytes(const struct page *page)
+{
+    return slice_of(page->bytes + INDEX_SIZE, page->size - INDEX_SIZE);
+}
+
+static size_t page_start(const struct page *page)
+{
+    return (size_t)load_u32(page->bytes) * STRING_PAGE_SPAN;
+}
+
+static size_t page_end(const struct page *page)
+{
+    return page_start(page) + stored_bytes(page).size;
+}
+
+static struct page *find_page(const struct paged_string *paged, size_t index)
+{
+    if (index / PAGES_PER_GROUP >= paged->group_capacity)
+        return NULL;
+    const struct group *group = &paged->groups[index / PAGES_PER_GROUP];
+    return index % PAGES_PER_GROUP < group->capacity ? group->pages[index % PAGES_PER_GROUP] : NULL;
+}
+
+/* The first page at or after `*index`, which it leaves just past that page. NULL at the end. */
+static struct page *next_page(const struct paged_string *paged, size_t *index)
+{
+    while (*index / PAGES_PER_GROUP < paged->group_capacity) {
+        const struct group *group = &paged->groups[*index / PAGES_PER_GROUP];
+        size_t slot = *index % PAGES_PER_GROUP;
+        *index += slot < group->capacity ? 1 : PAGES_PER_GROUP - slot;
+        if (slot < group->capacity && group->pages[slot])
+            return group->pages[slot];
+    }
+    return NULL;
+}
+
+static void *grow_zeroed(void *array, size_t *capacity, size_t needed, size_t element_size)
+{
+    size_t old = *capacity;
+    if (needed <= old)
+        return array;
+    uint8_t *grown = memory_grow(array, capacity, needed, element_size);
+    memset(grown + old * element_size, 0, (*capacity - old) * element_size);
+    return grown;
+}
+
+static struct page **make_slot(struct paged_string *paged, size_t index)
+{
+    size_t group_index = index / PAGES_PER_GROUP, slot = index % PAGES_PER_GROUP;
+    paged->groups = grow_zeroed(paged->groups, &paged->group_capacity, group_index + 1, sizeof(struct group));
+    struct group *group = &paged->groups[group_index];
+    group->pages = grow_zeroed(group->pages, &group->capacity, slot + 1, sizeof(struct page *));
+    return &group->pages[slot];
+}
+
+/* `bytes` end within the span where they start. */
+static void write_in_page(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes)
+{
+    size_t index = offset / STRING_PAGE_SPAN, at = INDEX_SIZE + offset % STRING_PAGE_SPAN;
+    struct page **slot = make_slot(paged, index);
+    size_t old_size = *slot ? (*slot)->size : INDEX_SIZE;
+    if (!*slot) {
+        *slot = page_create(heap, paged->object.id, PAGE_STRING, at + bytes.size);
+        store_u32((*slot)->bytes, (uint32_t)index);
+    } else if (at + bytes.size > old_size) {
+        *slot = page_resize(heap, *slot, at + bytes.size);
+    } else {
+        page_touch(heap, *slot);
+    }
+    if (at > old_size)
+        memset((*slot)->bytes + old_size, 0, at - old_size);
+    slice_copy((*slot)->bytes + at, bytes);
+    paged->size = MAX(paged->size, offset + bytes.size);
+}
+
+static void write_paged(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes,
+                        struct job *job)
+{
+    size_t final_size = MAX(paged->size, offset + bytes.size);
+    for (size_t done = 0; done < bytes.size;) {
+        size_t at = offset + done;
+        size_t room = STRING_PAGE_SPAN - at % STRING_PAGE_SPAN;
+        struct slice part = slice_of(bytes.data + done, MIN(bytes.size - done, room));
+        bool stays_a_hole = at + part.size < final_size && !find_page(paged, at / STRING_PAGE_SPAN) &&
+                            memcmp(part.data, zeros, part.size) == 0;
+        if (!stays_a_hole)
+            write_in_page(heap, paged, at, part);
+        done += part.size;
+        job_spend(job, PAGE_WORK);
+    }
+}
+
+size_t string_size(const struct value *string)
+{
+    return string->object ? paged_of(string)->size : string->flat.size;
+}
+
+struct slice string_piece(const struct value *string, size_t offset, size_t end)
+{
+    struct slice stored = string->flat;
+    size_t at = offset;
+    if (string->object) {
+        const struct page *page = find_page(paged_of(string), offset / STRING_PAGE_SPAN);
+        stored = page ? stored_bytes(page) : SLICE("");
+        at = offset % STRING_PAGE_SPAN;
+    }
+    if (at < stored.size)
+        return slice_of(stored.data + at, MIN(stored.size - at, end - offset));
+    return slice_of(zeros, MIN(STRING_PAGE_SPAN - offset % STRING_PAGE_SPAN, end - offset));
+}
+
+void string_read(const struct value *string, size_t offset, size_t size, uint8_t *out, struct job *job)
+{
+    for (size_t end = offset + size; offset < end;) {
+        struct slice piece = string_piece(string, offset, end);
+        out = slice_copy(out, piece);
+        offset += piece.size;
+        job_spend(job, string_work(piece.size));
+    }
+}
+
+struct slice string_bytes(const struct value *string, struct arena *arena, struct job *job)
+{
+    if (!string->object)
+        return string->flat;
+    size_t size = string_size(string);
+    uint8_t *copy = arena_allocate(arena, size);
+    string_read(string, 0, size, copy, job);
+    return slice_of(copy, size);
+}
+
+bool string_integer(const struct value *string, int64_t *integer)
+{
+    return !string->object && integer_parse(string->flat, integer);
+}
+
+void string_assign(struct value *string, struct slice bytes, struct job *job)
+{
+    REQUIRE(!string->object && bytes.size <= STRING_MAX_SIZE);
+    if (bytes.size <= STRING_FLAT_MAX) {
+        value_set_flat(string, STRING_WHOLE, bytes);
+        return;
+    }
+    struct paged_string *paged = object_create(string->space->heap, sizeof(struct paged_string));
+    write_paged(string->space->heap, paged, 0, bytes, job);
+    value_set_object(string, STRING_PAGED, &paged->object);
+}
+
+static void write_flat(struct value *string, size_t offset, struct slice bytes)
+{
+    size_t old_size = string->flat.size, end = offset + bytes.size;
+    uint8_t *flat = value_splice(string, old_size, 0, end > old_size ? end - old_size : 0);
+    if (offset > old_size)
+        memset(flat + old_size, 0, offset - old_size);
+    slice_copy(flat + offset, bytes);
+    string->encoding = STRING_EDITED;
+}
+
+void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job)
+{
+    REQUIRE(offset <= STRING_MAX_SIZE && bytes.size <= STRING_MAX_SIZE - offset);
+    if (bytes.size == 0)
+        return;
+    struct heap *heap = string->space->heap;
+    if (!string->object) {
+        if (offset + bytes.size <= STRING_FLAT_MAX) {
+            write_flat(string, offset, bytes);
+            return;
+        }
+        struct paged_string *paged = object_create(heap, sizeof(struct paged_string));
+        write_paged(heap, paged, 0, string->flat, NULL);
+        value_set_object(string, STRING_PAGED, &paged->object);
+    }
+    write_paged(heap, paged_of(string), offset, bytes, job);
+}
+
+bool string_page_valid(const struct page *page)
+{
+    return page->size > INDEX_SIZE && page->size <= INDEX_SIZE + STRING_PAGE_SPAN &&
+           page_end(page) <= STRING_MAX_SIZE;
+}
+
+static uint64_t count(const struct value *string)
+{
+    return string_size(string);
+}
+
+static const char *encoding_name(const struct value *string)
+{
+    int64_t integer;
+    if (string->encoding != STRING_WHOLE || string->flat.size > EMBSTR_MAX_SIZE)
+        return "raw";
+    return string_integer(string, &integer) ? "int" : "embstr";
+}
+
+static bool flat_valid(uint8_t encoding, struct slice flat)
+{
+    return (encoding == STRING_WHOLE || encoding == STRING_EDITED) && flat.size <= STRING_FLAT_MAX;
+}
+
+static const char *check(const struct value *string)
+{
+    if (!string->object)
+        return flat_valid(string->encoding, string->flat) ? NULL
+                                                          : "a flat string's encoding or size is wrong";
+    const struct paged_string *paged = paged_of(string);
+    if (string->encoding != STRING_PAGED || paged->size <= STRING_FLAT_MAX)
+        return "a paged string's encoding or size is wrong";
+    size_t end = 0, index = 0;
+    for (const struct page *page; (page = next_page(paged, &index)); end = page_end(page))
+        if (!string_page_valid(page) || page->owner != paged->object.id || load_u32(page->bytes) != index - 1)
+            return "a string's page is malformed or out of place";
+    return end == paged->size ? NULL : "a string does not end with its last page";
+}
+
+static struct object *copy(const struct value *string, struct job *job)
+{
+    struct heap *heap = string->space->heap;
+    struct paged_string *twin = object_create(heap, sizeof(struct paged_string));
+    size_t index = 0;
+    for (const struct page *page; (page = next_page(paged_of(string), &index)); job_spend(job, PAGE_WORK))
+        write_in_page(heap, twin, page_start(page), stored_bytes(page));
+    return &twin->object;
+}
+
+static void destroy(struct value *string, struct job *job)
+{
+    struct paged_string *paged = paged_of(string);
+    size_t index = 0;
+    for (struct page *page; (page = next_page(paged, &index)); job_spend(job, PAGE_WORK))
+        page_destroy(string->space->heap, page);
+    free_groups(paged);
+}
+
+static bool place_pages(struct paged_string *paged, struct page_list list)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        struct page **slot = make_slot(paged, load_u32(list.pages[i]->bytes));
+        if (*slot)
+            return false;
+        *slot = list.pages[i];
+        paged->size = MAX(paged->size, page_end(*slot));
+    }
+    return paged->size > STRING_FLAT_MAX;
+}
+
+static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
+{
+    struct paged_string *paged = memory_zeroed(1, sizeof *paged);
+    paged->object.id = id;
+    if (encoding == STRING_PAGED && heap_claim(space->heap, id, paged) &&
+        place_pages(paged, heap_adopt(space->heap, id, PAGE_STRING)))
+        return &paged->object;
+    free_groups(paged);
+    memory_free(paged);
+    return NULL;
+}
+
+static size_t footprint(const struct value *string)
+{
+    const struct paged_string *paged = paged_of(string);
+    size_t bytes = sizeof *paged + paged->group_capacity * sizeof(struct group), index = 0;
+    for (size_t i = 0; i < paged->group_capacity; i++)
+        bytes += paged->groups[i].capacity * sizeof(struct page *);
+    for (const struct page *page; (page = next_page(paged, &index));)
+        bytes += page_footprint(page);
+    return bytes;
+}
+
+const struct value_class string_class = {
+    .name = "string",
+    .count = count,
+    .encoding_name = encoding_name,
+    .flat_valid = flat_valid,
+    .check = check,
+    .copy = copy,
+    .destroy = destroy,
+    .adopt = adopt,
+    .footprint = footprint,
+};

@@ -1,0 +1,44 @@
+/* Union, intersection and difference of sorted sets, in which a plain set takes part with score 1.
+ *
+ * The result depends only on the inputs' members and scores, never on their encodings or the hash key,
+ * so an operation can be logged and replayed. Scores are combined from the smallest input to the largest,
+ * which is the order of Redis and so gives its rounding. Whatever would be NaN is 0. */
+#pragma once
+
+#include "types/zset/zset_draft.h"
+
+enum zset_operation {
+    ZSET_UNION,
+    ZSET_INTERSECTION,
+    ZSET_DIFFERENCE, /* the first input without the others; it has no weights or aggregate */
+};
+
+/* Stored on disk. */
+enum zset_aggregate {
+    AGGREGATE_SUM = 0,
+    AGGREGATE_MIN = 1,
+    AGGREGATE_MAX = 2,
+    AGGREGATE_COUNT = 3, /* the sum of the weights */
+    AGGREGATE_LIMIT,
+};
+
+struct zset_input {
+    struct value value; /* a set or a sorted set */
+    double weight;
+};
+
+struct zset_algebra {
+    enum zset_operation operation;
+    enum zset_aggregate aggregate;
+    struct zset_input *inputs;
+    size_t count; /* at least 1 */
+};
+
+/* An estimate in job_spend's units. */
+uint64_t zset_algebra_work(const struct zset_algebra *algebra);
+
+/* A sorted draft for the caller to free, which borrows from the inputs. */
+struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job);
+
+/* The size of an intersection, or `limit` if that is smaller. */
+uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t limit, struct job *job);

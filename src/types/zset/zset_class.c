@@ -1,0 +1,103 @@
+/* The sorted set as the engine sees it. */
+#include "base/memory.h"
+#include "types/zset/zset_object.h"
+
+struct zset_object *zset_object_create(struct heap *heap)
+{
+    struct zset_object *large = object_create(heap, sizeof *large);
+    large->list = skiplist_empty(heap, large->object.id);
+    return large;
+}
+
+static const char *encoding_name(const struct value *zset)
+{
+    return zset->encoding == ZSET_SKIPLIST ? "skiplist" : "ziplist";
+}
+
+static bool flat_valid(uint8_t encoding, struct slice flat)
+{
+    return encoding == ZSET_ZIPLIST && (flat.size == 0 || ziplist_valid(flat, false));
+}
+
+static const char *check(const struct value *zset)
+{
+    if (zset->object)
+        return zset->encoding == ZSET_SKIPLIST ? skiplist_check(zset_skiplist(zset)) : "a paged ziplist";
+    if (!flat_valid(zset->encoding, zset->flat))
+        return "a malformed ziplist";
+    if (zset->flat.size == 0)
+        return NULL;
+    struct ziplist block = ziplist_view(zset->flat.data);
+    return ziplist_check(&block, zset->space->heap);
+}
+
+static struct object *copy(const struct value *zset, struct job *job)
+{
+    struct zset_object *large = zset_object_create(zset->space->heap);
+    skiplist_copy(&large->list, zset_skiplist(zset), job);
+    return &large->object;
+}
+
+static void destroy(struct value *zset, struct job *job)
+{
+    skiplist_destroy(zset_skiplist(zset), job);
+}
+
+static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
+{
+    struct zset_object *large = memory_allocate(sizeof *large);
+    *large = (struct zset_object){{id}, skiplist_empty(space->heap, id)};
+    if (encoding == ZSET_SKIPLIST && heap_claim(space->heap, id, &large->object) &&
+        skiplist_adopt(&large->list))
+        return &large->object;
+    memory_free(large);
+    return NULL;
+}
+
+static size_t footprint(const struct value *zset)
+{
+    return sizeof(struct zset_object) + skiplist_footprint(zset_skiplist(zset));
+}
+
+void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size_t count)
+{
+    if (zset->object)
+        skiplist_prefetch(zset_skiplist(zset), hashes, count);
+}
+
+static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)
+{
+    const struct skiplist *lists[VALUE_PREFETCH_BATCH] = {0};
+    uint32_t hashes[VALUE_PREFETCH_BATCH] = {0};
+    for (size_t i = 0; i < count; i++) {
+        lists[i] = &((const struct zset_object *)objects[i])->list;
+        if (lists[i]->levels.total == 0)
+            return;
+        hashes[i] = member_hash(lists[i]->index.heap, members[i]);
+    }
+    skiplist_prefetch_each(lists, hashes, count);
+}
+
+void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count)
+{
+    for (size_t done = 0; zset->object && done < count; done += PREFETCH_BATCH) {
+        uint64_t keys[PREFETCH_BATCH];
+        size_t batch = MIN(PREFETCH_BATCH, count - done);
+        for (size_t i = 0; i < batch; i++)
+            keys[i] = score_key(scores[done + i]);
+        skiplist_prefetch_keys(zset_skiplist(zset), keys, batch);
+    }
+}
+
+const struct value_class zset_class = {
+    .name = "zset",
+    .count = zset_count,
+    .encoding_name = encoding_name,
+    .flat_valid = flat_valid,
+    .check = check,
+    .copy = copy,
+    .destroy = destroy,
+    .adopt = adopt,
+    .footprint = footprint,
+    .prefetch = prefetch,
+};

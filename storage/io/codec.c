@@ -1,0 +1,95 @@
+#include "storage/io/codec.h"
+
+#include "base/require.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+enum {
+    COMPRESSION_LEVEL = 1,
+    SMALLEST_TO_COMPRESS = 256,
+    MAGIC_SIZE = 8,
+};
+
+uint64_t checksum_of(struct slice bytes, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
+}
+
+void codec_free(struct codec *codec)
+{
+    ZSTD_freeCCtx(codec->compressor);
+    ZSTD_freeDCtx(codec->decompressor);
+    *codec = (struct codec){0};
+}
+
+size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *target)
+{
+    if (raw.size >= SMALLEST_TO_COMPRESS && raw.size > worth) {
+        if (!codec->compressor)
+            codec->compressor = ZSTD_createCCtx();
+        REQUIRE(codec->compressor);
+        size_t size = ZSTD_compressCCtx(codec->compressor, target, raw.size - worth, raw.data, raw.size,
+                                        COMPRESSION_LEVEL);
+        if (!ZSTD_isError(size))
+            return size;
+    }
+    slice_copy(target, raw);
+    return raw.size;
+}
+
+bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_size, struct buffer *scratch,
+                  struct slice *raw)
+{
+    if (stored.size == raw_size) {
+        *raw = stored;
+        return true;
+    }
+    if (ZSTD_getFrameContentSize(stored.data, stored.size) != raw_size)
+        return false;
+    if (!codec->decompressor)
+        codec->decompressor = ZSTD_createDCtx();
+    REQUIRE(codec->decompressor);
+    scratch->size = 0;
+    uint8_t *target = buffer_extend(scratch, raw_size);
+    *raw = buffer_slice(scratch);
+    return ZSTD_decompressDCtx(codec->decompressor, target, raw_size, stored.data, stored.size) == raw_size;
+}
+
+void seal_begin(struct buffer *block, const char *magic)
+{
+    buffer_append(block, slice_of(magic, MAGIC_SIZE));
+    append_u64(block, FORMAT_VERSION);
+}
+
+void seal_end(struct buffer *block, size_t size)
+{
+    REQUIRE(block->size + sizeof(uint64_t) <= size);
+    size_t padding = size - sizeof(uint64_t) - block->size;
+    memset(buffer_extend(block, padding), 0, padding);
+    append_u64(block, checksum_of(buffer_slice(block), 0));
+}
+
+enum status seal_open(struct slice block, const char *magic, struct reader *fields, struct error *error)
+{
+    struct slice covered = slice_of(block.data, block.size - sizeof(uint64_t));
+    *fields = reader_of(covered);
+    if (!slice_equal(read_bytes(fields, MAGIC_SIZE), slice_of(magic, MAGIC_SIZE)))
+        return error_set(error, STATUS_DAMAGED, "the header is missing");
+    if (load_u64(covered.data + covered.size) != checksum_of(covered, 0))
+        return error_set(error, STATUS_DAMAGED, "the header fails its checksum");
+    uint64_t version = read_u64(fields);
+    return version_check((uint32_t)MIN(version, UINT32_MAX), error);
+}
+
+enum status version_check(uint32_t version, struct error *error)
+{
+    if (version == FORMAT_VERSION)
+        return STATUS_OK;
+    if (version == 0)
+        return error_set(error, STATUS_DAMAGED, "there is no format version 0");
+    return error_set(error, STATUS_TOO_NEW,
+                     "format version %" PRIu32 " is from a newer Venn; this one reads version %d", version,
+                     FORMAT_VERSION);
+}

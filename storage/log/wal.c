@@ -1,0 +1,414 @@
+#include "storage/log/wal.h"
+
+#include "base/memory.h"
+#include "base/time_units.h"
+
+#define BACKLOG_LIMIT (8 * MIB)
+#define KEPT_BUFFER_SIZE (256 * KIB)
+#define LARGE_RECORD_SIZE ((size_t)BATCH_RAW_LIMIT)
+#define QUICK_SIZE_LIMIT (64 * KIB)
+
+enum {
+    /* Flushes this close together share a batch, which compresses better, and its time. */
+    MERGE_WINDOW_US = 1000,
+    /* A write is expected to be quick only after so many syncs in a row were this fast. */
+    FAST_SYNC_US = 2000,
+    FAST_SYNCS_NEEDED = 8,
+    RELAXED_INTERVAL_MS = 100,
+};
+
+enum status wal_open(struct wal *wal, const struct identity *identity, const struct replay *replay,
+                     uint64_t seed, struct error *error)
+{
+    const struct log_end *end = &replay->end;
+    struct log_place start = replay->generation->place;
+    pthread_mutex_init(&wal->mutex, NULL);
+    pthread_cond_init(&wal->written, NULL);
+    wal->last_lsn = end->last_lsn;
+    wal->durable_lsn = end->last_lsn;
+    wal->last_time_us = replay->reached.time_us;
+    uint64_t reach = log_space_size_between(wal->space, start.segment, end->header.number) + end->offset;
+    wal->replayed_length = reach - MIN(reach, start.offset);
+    wal->length = wal->replayed_length;
+    enum status status = log_writer_open(&wal->writer, wal->space, identity, end, seed, error);
+    log_space_settle(wal->space, 0, log_writer_unused(&wal->writer));
+    return status;
+}
+
+static void free_parcels(struct parcels *parcels)
+{
+    for (size_t i = 0; i < parcels->count; i++)
+        buffer_free(&parcels->items[i].bytes);
+    memory_free(parcels->items);
+}
+
+void wal_close(struct wal *wal)
+{
+    worker_stop(&wal->worker);
+    log_writer_close(&wal->writer);
+    free_parcels(&wal->queue);
+    free_parcels(&wal->in_hand);
+    buffer_free(&wal->open);
+    while (wal->recycled_count > 0)
+        buffer_free(&wal->recycled[--wal->recycled_count]);
+}
+
+/* The writing side. */
+
+/* What one round of writing came to. */
+struct round {
+    uint64_t charge;
+    uint64_t raw_bytes;
+    uint64_t duration_us;
+    bool marked;
+    struct wal_mark mark;
+};
+
+static uint64_t length_so_far(const struct wal *wal)
+{
+    const struct log_writer *writer = &wal->writer;
+    return wal->replayed_length + writer->written_bytes + writer->offset - writer->synced_offset;
+}
+
+static enum status write_parcels(struct wal *wal, struct round *round, struct error *error)
+{
+    struct log_writer *writer = &wal->writer;
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < wal->in_hand.count && status == STATUS_OK; i++) {
+        const struct parcel *parcel = &wal->in_hand.items[i];
+        struct slice bytes = buffer_slice(&parcel->bytes);
+        round->charge += parcel->charge;
+        round->raw_bytes += bytes.size;
+        if (parcel->kind == PARCEL_RUN) {
+            status = log_writer_add_run(writer, bytes, parcel->time_us, error);
+        } else if (parcel->kind == PARCEL_ONE_RECORD) {
+            status = log_writer_add_record(writer, bytes, parcel->time_us, error);
+        } else {
+            round->marked = true;
+            round->mark = (struct wal_mark){log_writer_place(writer), length_so_far(wal)};
+        }
+    }
+    if (status != STATUS_OK || round->charge == 0)
+        return status;
+    int64_t started_ns = clock_steady_ns();
+    status = log_writer_sync(writer, error);
+    round->duration_us = (uint64_t)(clock_steady_ns() - started_ns) / NS_PER_US;
+    /* Before anyone is told, so that the loss of an acknowledged batch is never taken for a torn tail. */
+    return status == STATUS_OK ? control_hint(wal->control, writer->durable_lsn, error) : status;
+}
+
+static void count_round(struct wal *wal, const struct round *round)
+{
+    if (round->marked) {
+        wal->mark = round->mark;
+        wal->mark_pending = false;
+    }
+    if (round->charge == 0)
+        return;
+    struct wal_figures *figures = &wal->figures;
+    figures->raw_bytes += round->raw_bytes;
+    figures->written_bytes = wal->writer.written_bytes;
+    figures->syncs++;
+    figures->sync_total_us += round->duration_us;
+    figures->sync_last_us = round->duration_us;
+    figures->sync_max_us = MAX(figures->sync_max_us, round->duration_us);
+    wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
+    wal->synced_ns = clock_steady_ns();
+    wal->backlog -= round->charge;
+    wal->length = length_so_far(wal);
+    wal->durable_lsn = wal->writer.durable_lsn;
+}
+
+static void recycle_parcels(struct wal *wal)
+{
+    for (size_t i = 0; i < wal->in_hand.count; i++) {
+        struct buffer *bytes = &wal->in_hand.items[i].bytes;
+        if (bytes->data && wal->recycled_count < WAL_RECYCLED_BUFFERS)
+            wal->recycled[wal->recycled_count++] = *bytes;
+        else
+            buffer_free(bytes);
+    }
+    wal->in_hand.count = 0;
+}
+
+/* Called with the mutex, which it lets go of meanwhile. Returns whether there was anything to write. */
+static bool write_round(struct wal *wal)
+{
+    if (wal->writing || wal->failed || wal->queue.count == 0)
+        return false;
+    struct parcels empty = wal->in_hand;
+    wal->in_hand = wal->queue;
+    wal->queue = empty;
+    wal->writing = true;
+    wal->urgent = false;
+    pthread_mutex_unlock(&wal->mutex);
+
+    struct round round = {0};
+    struct error error;
+    uint64_t segment = wal->writer.header.number;
+    enum status status = news_failure(wal->news, &error);
+    if (status == STATUS_OK)
+        status = write_parcels(wal, &round, &error);
+    if (status == STATUS_OK)
+        log_space_settle(wal->space, round.charge, log_writer_unused(&wal->writer));
+    else
+        news_fail(wal->news, status, &error);
+    if (wal->writer.header.number != segment)
+        worker_wake(wal->upkeep);
+    for (size_t i = 0; i < wal->in_hand.count; i++)
+        buffer_reset(&wal->in_hand.items[i].bytes, KEPT_BUFFER_SIZE);
+
+    pthread_mutex_lock(&wal->mutex);
+    wal->failed = status != STATUS_OK;
+    if (!wal->failed)
+        count_round(wal, &round);
+    recycle_parcels(wal);
+    wal->writing = false;
+    pthread_cond_broadcast(&wal->written);
+    return true;
+}
+
+bool wal_write(struct wal *wal)
+{
+    pthread_mutex_lock(&wal->mutex);
+    bool wrote = write_round(wal);
+    pthread_mutex_unlock(&wal->mutex);
+    if (wrote)
+        news_post(wal->news);
+    return wrote;
+}
+
+void wal_write_through(struct wal *wal, uint64_t lsn)
+{
+    pthread_mutex_lock(&wal->mutex);
+    while (wal->durable_lsn < lsn && !wal->failed)
+        if (!write_round(wal))
+            pthread_cond_wait(&wal->written, &wal->mutex);
+    bool more_came = wal->queue.count > 0;
+    pthread_mutex_unlock(&wal->mutex);
+    if (more_came)
+        worker_wake(&wal->worker);
+}
+
+/* How long a log that nobody waits for goes on gathering. */
+static int gathering_ms(struct wal *wal)
+{
+    if (!wal->relaxed || wal->backlog >= SEGMENT_WRITE_LIMIT)
+        return 0;
+    pthread_mutex_lock(&wal->mutex);
+    int64_t left_ms =
+        wal->urgent ? 0 : RELAXED_INTERVAL_MS - (clock_steady_ns() - wal->synced_ns) / NS_PER_MS;
+    pthread_mutex_unlock(&wal->mutex);
+    return (int)MAX(left_ms, 0);
+}
+
+static int log_thread_step(void *context)
+{
+    struct wal *wal = context;
+    int delay_ms = gathering_ms(wal);
+    if (delay_ms > 0)
+        return delay_ms;
+    return wal_write(wal) ? WORKER_AGAIN : WORKER_IDLE;
+}
+
+enum status wal_start(struct wal *wal, struct error *error)
+{
+    return worker_start(&wal->worker, "venn-log", 0, log_thread_step, wal, error);
+}
+
+/* Called with the mutex. */
+static void wait_for_round(struct wal *wal)
+{
+    if (!wal->worker.started) {
+        write_round(wal);
+        news_post(wal->news);
+        return;
+    }
+    wal->urgent = true;
+    worker_wake(&wal->worker);
+    pthread_cond_wait(&wal->written, &wal->mutex);
+}
+
+/* Another thread may have claimed the failure and not have published it yet. */
+static enum status outcome_of_wait(struct wal *wal, bool failed, struct error *error)
+{
+    enum status status = news_failure(wal->news, error);
+    return status == STATUS_OK && failed ? error_set(error, STATUS_IO, "the log cannot be written") : status;
+}
+
+enum status wal_wait(struct wal *wal, uint64_t lsn, struct error *error)
+{
+    pthread_mutex_lock(&wal->mutex);
+    while (wal->durable_lsn < lsn && !wal->failed)
+        wait_for_round(wal);
+    bool failed = wal->failed;
+    pthread_mutex_unlock(&wal->mutex);
+    return outcome_of_wait(wal, failed, error);
+}
+
+enum status wal_wait_for_mark(struct wal *wal, struct wal_mark *mark, struct error *error)
+{
+    pthread_mutex_lock(&wal->mutex);
+    while (wal->mark_pending && !wal->failed)
+        wait_for_round(wal);
+    *mark = wal->mark;
+    bool failed = wal->failed;
+    pthread_mutex_unlock(&wal->mutex);
+    return outcome_of_wait(wal, failed, error);
+}
+
+struct wal_figures wal_figures(struct wal *wal)
+{
+    pthread_mutex_lock(&wal->mutex);
+    struct wal_figures figures = wal->figures;
+    pthread_mutex_unlock(&wal->mutex);
+    return figures;
+}
+
+/* The data thread's side. */
+
+enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held)
+{
+    uint64_t charge = log_space_charge(size) + LOG_BATCH_CHARGE;
+    if (size > STORE_RECORD_LIMIT || *held + charge > STORE_RECORD_LIMIT)
+        return STATUS_TOO_BIG;
+    if (!log_space_admit(wal->space, wal->charged + charge, only_removes))
+        return STATUS_NO_SPACE;
+    wal->charged += charge;
+    *held += charge;
+    return STATUS_OK;
+}
+
+void wal_release(struct wal *wal, uint64_t kept, uint64_t *held)
+{
+    wal->charged -= *held - kept;
+    *held = kept;
+}
+
+static int64_t stamp(struct wal *wal)
+{
+    if (!wal->following) {
+        int64_t now_us = wal->clock->wall_us(wal->clock);
+        wal->last_time_us = MAX(wal->last_time_us, now_us);
+    }
+    return wal->last_time_us;
+}
+
+static void push(struct wal *wal, enum parcel_kind kind, struct buffer *bytes, uint64_t charge,
+                 int64_t time_us)
+{
+    struct parcels *queue = &wal->queue;
+    queue->items = memory_grow(queue->items, &queue->capacity, queue->count + 1, sizeof *queue->items);
+    queue->items[queue->count++] = (struct parcel){kind, *bytes, charge, time_us, time_us};
+    *bytes = (struct buffer){0};
+    wal->backlog += charge;
+}
+
+/* Called with the mutex. */
+static void queue_open_batch(struct wal *wal, int64_t time_us)
+{
+    if (wal->open.size == 0)
+        return;
+    struct parcel *last = wal->queue.count > 0 ? &wal->queue.items[wal->queue.count - 1] : NULL;
+    if (last && last->kind == PARCEL_RUN && time_us - last->first_time_us <= MERGE_WINDOW_US &&
+        last->bytes.size + wal->open.size <= BATCH_RAW_LIMIT) {
+        buffer_append(&last->bytes, buffer_slice(&wal->open));
+        last->charge += wal->open_charge;
+        last->time_us = time_us;
+        wal->backlog += wal->open_charge;
+        wal->open.size = 0;
+    } else {
+        push(wal, PARCEL_RUN, &wal->open, wal->open_charge, time_us);
+        if (wal->recycled_count > 0)
+            wal->open = wal->recycled[--wal->recycled_count];
+    }
+    wal->open_charge = 0;
+}
+
+/* Nobody is woken, as the record that has this time follows, and a flush after it. */
+void wal_set_time(struct wal *wal, int64_t time_us)
+{
+    if (time_us <= wal->last_time_us)
+        return;
+    if (wal->open.size > 0) {
+        pthread_mutex_lock(&wal->mutex);
+        queue_open_batch(wal, wal->last_time_us);
+        pthread_mutex_unlock(&wal->mutex);
+    }
+    wal->last_time_us = time_us;
+}
+
+uint64_t wal_append(struct wal *wal, struct slice record)
+{
+    uint64_t charge = log_space_charge(record.size) + (wal->open.size == 0 ? LOG_BATCH_CHARGE : 0);
+    wal->open_charge += charge;
+    wal->charged += charge;
+    uint8_t *at = store_varint(buffer_reserve(&wal->open, VARINT_MAX_SIZE + record.size), record.size);
+    wal->open.size = (size_t)(slice_copy(at, record) - wal->open.data);
+    return ++wal->last_lsn;
+}
+
+/* Queues the open batch and then one more parcel. */
+static int64_t flush_with(struct wal *wal, enum parcel_kind kind, struct buffer *bytes, uint64_t charge)
+{
+    int64_t time_us = stamp(wal);
+    wal->charged += charge;
+    pthread_mutex_lock(&wal->mutex);
+    queue_open_batch(wal, time_us);
+    push(wal, kind, bytes, charge, time_us);
+    wal->mark_pending |= kind == PARCEL_MARK;
+    pthread_mutex_unlock(&wal->mutex);
+    worker_wake(&wal->worker);
+    return time_us;
+}
+
+uint64_t wal_append_buffer(struct wal *wal, struct buffer *record)
+{
+    if (record->size >= LARGE_RECORD_SIZE) {
+        flush_with(wal, PARCEL_ONE_RECORD, record, log_space_charge(record->size) + LOG_BATCH_CHARGE);
+        return ++wal->last_lsn;
+    }
+    uint64_t lsn = wal_append(wal, buffer_slice(record));
+    record->size = 0;
+    return lsn;
+}
+
+int64_t wal_mark(struct wal *wal)
+{
+    return flush_with(wal, PARCEL_MARK, &(struct buffer){0}, 0);
+}
+
+void wal_flush(struct wal *wal)
+{
+    if (wal->open.size == 0)
+        return;
+    int64_t time_us = stamp(wal);
+    pthread_mutex_lock(&wal->mutex);
+    /* Whoever is writing, or gathering, looks at the queue again. */
+    bool gathering = wal->relaxed && wal->queue.count > 0 && wal->backlog < SEGMENT_WRITE_LIMIT;
+    bool must_wake = !wal->writing && !gathering;
+    queue_open_batch(wal, time_us);
+    pthread_mutex_unlock(&wal->mutex);
+    if (must_wake)
+        worker_wake(&wal->worker);
+}
+
+bool wal_write_is_quick(const struct wal *wal)
+{
+    return wal->open.size > 0 && !wal->relaxed && wal->fast_syncs >= FAST_SYNCS_NEEDED &&
+           wal->backlog + wal->open_charge <= QUICK_SIZE_LIMIT;
+}
+
+uint64_t wal_flush_quietly(struct wal *wal)
+{
+    int64_t time_us = stamp(wal);
+    pthread_mutex_lock(&wal->mutex);
+    queue_open_batch(wal, time_us);
+    pthread_mutex_unlock(&wal->mutex);
+    return wal->last_lsn;
+}
+
+bool wal_is_behind(const struct wal *wal)
+{
+    return atomic_load_explicit(&wal->backlog, memory_order_relaxed) + wal->open_charge > BACKLOG_LIMIT;
+}

@@ -1,0 +1,165 @@
+#include "storage/replica_reader.h"
+
+#include <inttypes.h>
+
+void shipment_unpin(struct shipment *shipment)
+{
+    source_close(&shipment->source);
+    buffer_free(&shipment->blob);
+}
+
+static bool is_before(struct log_place a, struct log_place b)
+{
+    return a.segment != b.segment ? a.segment < b.segment : a.offset < b.offset;
+}
+
+/* Returns false to stop before the batch. */
+typedef bool batch_visitor(void *context, const struct batch *batch, uint64_t salt);
+
+/* Moves the cursor past the batches that the visitor takes. */
+static enum status walk_log(struct shipment *shipment, struct log_cursor end, batch_visitor *visit,
+                            void *context, struct error *error)
+{
+    struct log_cursor *cursor = &shipment->cursor;
+    struct log_extent extent = shipment->source.log;
+    extent.last_segment = end.place.segment;
+    extent.durable_lsn = end.lsn;
+    struct log_reader reader;
+    enum status status = log_reader_open(&reader, &extent, cursor->place, cursor->lsn, error);
+    while (status == STATUS_OK && is_before(cursor->place, end.place)) {
+        struct batch batch;
+        status = log_reader_next_batch(&reader, &batch, error);
+        /* The end may be the start of a segment that was still empty. */
+        if (status == STATUS_NOT_FOUND || (status == STATUS_OK && !is_before(batch.place, end.place))) {
+            *cursor = end;
+            status = STATUS_OK;
+        } else if (status == STATUS_OK && visit(context, &batch, reader.end.header.salt)) {
+            *cursor = (struct log_cursor){{batch.place.segment, reader.end.offset}, reader.end.last_lsn};
+        } else {
+            break;
+        }
+    }
+    log_reader_close(&reader);
+    return status;
+}
+
+static bool skip_known(void *lsn, const struct batch *batch, uint64_t salt)
+{
+    (void)salt;
+    return MAX(batch->first_lsn, batch_next_lsn(batch) - 1) <= *(const uint64_t *)lsn;
+}
+
+/* Whether the record after `lsn` begins in this segment or a later one. */
+static enum status begins_early_enough(struct segment_reader *segment, uint64_t lsn, struct error *error)
+{
+    if (segment->header.first_lsn != lsn + 1)
+        return segment->header.first_lsn <= lsn ? STATUS_OK : STATUS_NOT_FOUND;
+    struct batch first = {0};
+    enum status status = segment_read(segment, SEGMENT_FIRST_OFFSET, &first, error);
+    if (status != STATUS_OK && status != STATUS_NOT_FOUND)
+        return status;
+    return first.flags & BATCH_RESUMES ? STATUS_NOT_FOUND : STATUS_OK;
+}
+
+static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_t last, struct error *error)
+{
+    const struct source *source = &shipment->source;
+    uint64_t first = MAX(log_files_first_unbroken(&source->segments), 1);
+    enum status status = STATUS_NOT_FOUND;
+    for (uint64_t number = last; number >= first && status == STATUS_NOT_FOUND; number--) {
+        struct segment_reader segment;
+        status = segment_open(&segment, &source->folder, &source->log.identity, number, error);
+        if (status == STATUS_OK && segment.header.erased_end) {
+            first = number;
+            status = STATUS_NOT_FOUND;
+        } else if (status == STATUS_OK) {
+            status = begins_early_enough(&segment, lsn, error);
+        }
+        shipment->cursor = (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
+        segment_close(&segment);
+    }
+    if (status == STATUS_NOT_FOUND)
+        return error_set(error, status, "the log no longer reaches back to LSN %" PRIu64, lsn);
+    return status;
+}
+
+enum status shipment_begin_after(struct shipment *shipment, const char *directory, uint64_t lsn,
+                                 struct log_cursor end, struct error *error)
+{
+    enum status status = source_open_log(&shipment->source, directory, error);
+    if (status == STATUS_OK)
+        status = find_segment(shipment, lsn, end.place.segment, error);
+    if (status == STATUS_OK)
+        status = walk_log(shipment, end, skip_known, &lsn, error);
+    shipment_unpin(shipment);
+    return status;
+}
+
+static const struct generation *newest(const struct shipment *shipment)
+{
+    return generation_at(&shipment->source.generations, MOMENT_LATEST);
+}
+
+enum status shipment_begin_copy(struct shipment *shipment, const char *directory, struct error *error)
+{
+    enum status status = source_open(&shipment->source, NULL, directory, error);
+    if (status != STATUS_OK)
+        return status;
+    shipment->cursor = (struct log_cursor){newest(shipment)->place, newest(shipment)->lsn};
+    return STATUS_OK;
+}
+
+/* Generation 0 has none on the disk. */
+static struct slice make_manifest(struct shipment *shipment)
+{
+    const struct generation *generation = newest(shipment);
+    struct buffer raw = {0};
+    struct codec codec = {0};
+    manifest_encode(generation, &shipment->source.control.identity, &raw);
+    struct blob blob = blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, generation->number},
+                                 buffer_slice(&raw), &shipment->blob);
+    codec_free(&codec);
+    buffer_free(&raw);
+    return blob.whole;
+}
+
+enum status shipment_next_blob(struct shipment *shipment, struct slice *blob, struct error *error)
+{
+    const struct generation *generation = newest(shipment);
+    size_t index = shipment->blobs_read++;
+    if (index == 0) {
+        *blob = make_manifest(shipment);
+        return STATUS_OK;
+    }
+    if (index > generation->chunk_count)
+        return STATUS_NOT_FOUND;
+    struct blob chunk = {0};
+    struct blob_key key = {BLOB_CHUNK, generation->chunks[index - 1].id};
+    enum status status = snapshot_read_blob(&shipment->source.survey, key, &shipment->blob, &chunk, error);
+    *blob = chunk.whole;
+    return status;
+}
+
+struct reading {
+    size_t budget;
+    log_run_visitor *visit;
+    void *context;
+};
+
+static bool pass_on(void *context, const struct batch *batch, uint64_t salt)
+{
+    struct reading *reading = context;
+    if (reading->budget == 0)
+        return false;
+    struct slice envelope =
+        slice_of(batch->stored.data - BATCH_HEADER_SIZE, BATCH_HEADER_SIZE + batch->stored.size);
+    reading->visit(reading->context, (struct log_run){batch->place, salt, envelope});
+    reading->budget -= MIN(reading->budget, envelope.size);
+    return true;
+}
+
+enum status shipment_read_log(struct shipment *shipment, struct log_cursor end, size_t budget,
+                              log_run_visitor *visit, void *context, struct error *error)
+{
+    return walk_log(shipment, end, pass_on, &(struct reading){budget, visit, context}, error);
+}

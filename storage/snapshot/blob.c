@@ -1,0 +1,179 @@
+#include "storage/snapshot/blob.h"
+
+#include "base/memory.h"
+#include "base/require.h"
+#include "storage/log/segment.h"
+
+#include <stdlib.h>
+
+enum {
+    AT_VERSION = 8,
+    AT_KIND = 12,
+    AT_ID = 16,
+    AT_RAW_SIZE = 24,
+    AT_STORED_SIZE = 28,
+    SMALLEST_CHUNK_USE = 1 + sizeof(uint64_t),
+};
+
+static uint64_t blob_checksum(struct slice whole)
+{
+    return checksum_of(slice_of(whole.data + AT_VERSION, whole.size - AT_VERSION), 0);
+}
+
+struct blob blob_pack(struct codec *codec, struct blob_key key, struct slice raw, struct buffer *target)
+{
+    REQUIRE(raw.size <= STORE_CHUNK_LIMIT);
+    target->size = 0;
+    uint8_t *header = buffer_reserve(target, BLOB_HEADER_SIZE + raw.size);
+    size_t stored_size = codec_pack(codec, raw, 1, header + BLOB_HEADER_SIZE);
+    target->size = BLOB_HEADER_SIZE + stored_size;
+    store_u32(header + AT_VERSION, FORMAT_VERSION);
+    store_u32(header + AT_KIND, key.kind);
+    store_u64(header + AT_ID, key.id);
+    store_u32(header + AT_RAW_SIZE, (uint32_t)raw.size);
+    store_u32(header + AT_STORED_SIZE, (uint32_t)stored_size);
+    store_u64(header, blob_checksum(buffer_slice(target)));
+    return (struct blob){key, load_u64(header), raw.size, buffer_slice(target)};
+}
+
+enum status blob_parse(struct slice bytes, struct blob *blob, struct error *error)
+{
+    const uint8_t *header = bytes.data;
+    if (bytes.size < BLOB_HEADER_SIZE || load_u32(header + AT_STORED_SIZE) > bytes.size - BLOB_HEADER_SIZE)
+        return error_set(error, STATUS_DAMAGED, "it is cut short");
+    *blob = (struct blob){
+        .key = {(enum blob_kind)load_u32(header + AT_KIND), load_u64(header + AT_ID)},
+        .checksum = load_u64(header),
+        .raw_size = load_u32(header + AT_RAW_SIZE),
+        .whole = slice_of(header, BLOB_HEADER_SIZE + (size_t)load_u32(header + AT_STORED_SIZE)),
+    };
+    if (blob->checksum != blob_checksum(blob->whole) || blob->raw_size > STORE_CHUNK_LIMIT)
+        return error_set(error, STATUS_DAMAGED, "it fails its checksum");
+    return version_check(load_u32(header + AT_VERSION), error);
+}
+
+enum status blob_unpack(struct codec *codec, const struct blob *blob, struct buffer *scratch,
+                        struct slice *raw, struct error *error)
+{
+    struct slice stored = slice_of(blob->whole.data + BLOB_HEADER_SIZE, blob->whole.size - BLOB_HEADER_SIZE);
+    if (!codec_unpack(codec, stored, blob->raw_size, scratch, raw))
+        return error_set(error, STATUS_DAMAGED, "it cannot be decompressed");
+    return STATUS_OK;
+}
+
+void manifest_encode(const struct generation *generation, const struct identity *identity, struct buffer *raw)
+{
+    store_id_append(raw, &identity->id);
+    append_u64(raw, identity->timeline);
+    append_u64(raw, generation->number);
+    append_u64(raw, generation->lsn);
+    append_i64(raw, generation->time_us);
+    append_u64(raw, generation->place.segment);
+    append_u64(raw, generation->place.offset);
+    append_u64(raw, generation->digest);
+    append_u64(raw, generation->chunk_count);
+    append_sized(raw, generation->root);
+    uint64_t previous = 0;
+    for (size_t i = 0; i < generation->chunk_count; i++) {
+        append_varint(raw, generation->chunks[i].id - previous);
+        append_u64(raw, generation->chunks[i].live_mask);
+        previous = generation->chunks[i].id;
+    }
+}
+
+static bool read_chunks(struct reader *fields, uint64_t count, struct generation *generation)
+{
+    if (count > fields->rest.size / SMALLEST_CHUNK_USE)
+        return false;
+    generation->chunks = memory_zeroed(count + 1, sizeof *generation->chunks);
+    generation->chunk_count = count;
+    uint64_t previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = previous + read_varint(fields);
+        if (id <= previous)
+            return false;
+        generation->chunks[i] = (struct chunk_use){id, read_u64(fields)};
+        previous = id;
+    }
+    return reader_finished(fields);
+}
+
+enum status manifest_decode(struct slice raw, const struct identity *identity, struct generation *generation,
+                            struct error *error)
+{
+    struct reader fields = reader_of(raw);
+    *generation = (struct generation){0};
+    if (!store_id_equal(store_id_read(&fields), identity->id))
+        return error_set(error, STATUS_DAMAGED, "it belongs to another store than the control file");
+    generation->timeline = read_u64(&fields);
+    generation->number = read_u64(&fields);
+    generation->lsn = read_u64(&fields);
+    generation->time_us = (int64_t)read_u64(&fields);
+    generation->place.segment = read_u64(&fields);
+    generation->place.offset = read_u64(&fields);
+    generation->digest = read_u64(&fields);
+    uint64_t count = read_u64(&fields);
+    struct slice root = read_sized(&fields);
+    if (root.size > STORE_ROOT_LIMIT || generation->place.offset < SEGMENT_FIRST_OFFSET ||
+        !read_chunks(&fields, count, generation)) {
+        generation_free(generation);
+        return error_set(error, STATUS_DAMAGED, "it is malformed");
+    }
+    generation_set_root(generation, root);
+    return STATUS_OK;
+}
+
+struct generation generation_first(const struct control *control)
+{
+    struct generation generation = {
+        .timeline = 1, .time_us = control->created_us, .place = {1, SEGMENT_FIRST_OFFSET}};
+    generation_set_root(&generation, slice_of(control->root, control->root_size));
+    return generation;
+}
+
+void generation_set_root(struct generation *generation, struct slice root)
+{
+    uint8_t *copy = memory_allocate(root.size + 1);
+    slice_copy(copy, root);
+    generation->root = slice_of(copy, root.size);
+}
+
+int chunk_id_compare(const void *left, const void *right)
+{
+    uint64_t a = load_u64(left), b = load_u64(right);
+    return (a > b) - (a < b);
+}
+
+bool generation_uses(const struct generation *generation, uint64_t chunk_id)
+{
+    return generation->chunk_count > 0 && bsearch(&chunk_id, generation->chunks, generation->chunk_count,
+                                                  sizeof *generation->chunks, chunk_id_compare);
+}
+
+void generation_free(struct generation *generation)
+{
+    memory_free((void *)generation->root.data);
+    memory_free(generation->chunks);
+    *generation = (struct generation){0};
+}
+
+void generations_add(struct generations *list, struct generation generation)
+{
+    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof generation);
+    list->items[list->count++] = generation;
+}
+
+void generations_drop(struct generations *list, size_t index)
+{
+    generation_free(&list->items[index]);
+    list->count--;
+    memmove(list->items + index, list->items + index + 1, (list->count - index) * sizeof *list->items);
+}
+
+void generations_free(struct generations *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        generation_free(&list->items[i]);
+    memory_free(list->items);
+    *list = (struct generations){0};
+}

@@ -1,0 +1,400 @@
+#include "storage/snapshot/snapshotter.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/require.h"
+#include "base/time_units.h"
+#include "storage/snapshot/reserve_file.h"
+
+#include <stdlib.h>
+
+/* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
+#define QUEUE_TARGET (2 * MIB)
+#define QUEUE_LIMIT (8 * MIB)
+/* Another process may take the margin while it is lent, so it is risked only to free this much. */
+#define WORTH_THE_MARGIN (4 * MIB)
+#define SCRUB_STEP_SIZE (32 * MIB)
+
+enum {
+    NICENESS = 5,
+    IDLE_CHECK_MS = 250,
+    COLLECTION_RETRY_US = US_PER_SECOND,
+    SCRUB_STEP_REST_US = 10 * US_PER_SECOND,
+    SCRUB_PASS_REST_US = 10 * US_PER_MINUTE,
+};
+
+/* Called with the mutex, or before there is a thread. */
+static void show_figures(struct snapshotter *snapshotter)
+{
+    snapshotter->figures = snapshotter->archive.figures;
+    snapshotter->shown_covered_length = snapshotter->covered_length;
+    snapshotter->damaged = snapshotter->archive.damaged;
+    snapshotter->newest_lsn = snapshotter->archive.figures.lsn;
+}
+
+enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal, const struct source *source,
+                             struct replay *replay, struct error *error)
+{
+    pthread_mutex_init(&snapshotter->mutex, NULL);
+    pthread_cond_init(&snapshotter->progressed, NULL);
+    snapshotter->wal = wal;
+    snapshotter->scrubbed_us = wal->clock->wall_us(wal->clock);
+    enum status status = archive_open(&snapshotter->archive, wal->space->folder, wal->space, source, replay,
+                                      &snapshotter->next_number, error);
+    show_figures(snapshotter);
+    return status;
+}
+
+static void free_chunk(struct queued_chunk *chunk)
+{
+    buffer_free(&chunk->bytes);
+    memory_free(chunk);
+}
+
+void snapshotter_close(struct snapshotter *snapshotter)
+{
+    worker_stop(&snapshotter->worker);
+    while (snapshotter->first) {
+        struct queued_chunk *chunk = snapshotter->first;
+        snapshotter->first = chunk->next;
+        free_chunk(chunk);
+    }
+    generation_free(&snapshotter->generation);
+    archive_close(&snapshotter->archive);
+}
+
+/* The snapshot thread's side. */
+
+static void collect(struct snapshotter *snapshotter)
+{
+    struct log_space *space = snapshotter->wal->space;
+    pthread_mutex_lock(&snapshotter->mutex);
+    struct store_settings settings = snapshotter->settings;
+    bool pressed = atomic_exchange(&space->pressed, false);
+    snapshotter->must_collect = false;
+    snapshotter->collecting = true;
+    pthread_mutex_unlock(&snapshotter->mutex);
+
+    const struct clock *clock = snapshotter->wal->clock;
+    int64_t now_us = clock->wall_us(clock);
+    if (snapshotter->collection_failed && (snapshotter->archive.figures.free_space >= WORTH_THE_MARGIN ||
+                                           snapshotter->archive.figures.space < MARGIN_SIZE))
+        margin_lend(snapshotter->archive.folder);
+    log_space_measure(space);
+    struct error error;
+    enum status status = archive_collect(&snapshotter->archive, &settings, now_us, pressed, &error);
+    margin_keep(snapshotter->archive.folder);
+    bool failed = status != STATUS_OK && status != STATUS_BUSY;
+    if (failed && !snapshotter->collection_failed)
+        log_warning("old snapshots cannot be removed for now: %s", error.text);
+    snapshotter->collection_failed = failed;
+    snapshotter->retry_us = status == STATUS_OK ? 0 : now_us + COLLECTION_RETRY_US;
+    log_space_measure(space);
+
+    pthread_mutex_lock(&snapshotter->mutex);
+    show_figures(snapshotter);
+    snapshotter->squeezed |= pressed;
+    snapshotter->collecting = false;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    news_post(snapshotter->wal->news);
+}
+
+static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
+{
+    const struct clock *clock = snapshotter->wal->clock;
+    int64_t now_us = clock->wall_us(clock);
+    struct log_space *space = snapshotter->wal->space;
+    const struct history_figures *history = &snapshotter->archive.figures.history;
+    if (snapshotter->squeezed)
+        space->pressed = false;
+    /* A retry that lies far ahead means that the clock was set back. */
+    int64_t wait_us = snapshotter->retry_us - now_us;
+    bool retry = snapshotter->retry_us != 0 && (wait_us <= 0 || wait_us > COLLECTION_RETRY_US);
+    bool crowded =
+        snapshotter->retry_us == 0 && !snapshotter->archive.damaged && history->size > log_space_slack(space);
+    if (!asked && !retry && !crowded && !space->pressed && now_us < history->due_us)
+        return false;
+    collect(snapshotter);
+    return true;
+}
+
+static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
+{
+    const struct clock *clock = snapshotter->wal->clock;
+    int64_t now_us = clock->wall_us(clock);
+    int64_t rest_us = snapshotter->next_scrub_id ? SCRUB_STEP_REST_US : SCRUB_PASS_REST_US;
+    if (!asked && llabs(now_us - snapshotter->scrubbed_us) < rest_us)
+        return false;
+    if (asked)
+        snapshotter->next_scrub_id = 0;
+    if (snapshotter->archive.damaged || !archive_scrub(&snapshotter->archive, &snapshotter->next_scrub_id,
+                                                       asked ? UINT64_MAX : SCRUB_STEP_SIZE))
+        snapshotter->next_scrub_id = 0;
+    snapshotter->scrubbed_us = now_us;
+
+    pthread_mutex_lock(&snapshotter->mutex);
+    show_figures(snapshotter);
+    snapshotter->must_scrub &= !asked;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    pthread_cond_signal(&snapshotter->progressed);
+    return true;
+}
+
+static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *chunk)
+{
+    if (snapshotter->outcome == STATUS_OK) {
+        snapshotter->outcome =
+            archive_put(&snapshotter->archive, chunk->id, buffer_slice(&chunk->bytes), &snapshotter->error);
+    }
+    size_t size = chunk->bytes.capacity, raw_size = chunk->bytes.size;
+    free_chunk(chunk);
+    log_space_measure(snapshotter->wal->space);
+    pthread_mutex_lock(&snapshotter->mutex);
+    snapshotter->taken_size += raw_size;
+    snapshotter->queued_bytes -= size;
+    bool tell = snapshotter->wants_room && snapshotter->queued_bytes <= QUEUE_TARGET / 2;
+    snapshotter->wants_room &= !tell;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    pthread_cond_signal(&snapshotter->progressed);
+    if (tell)
+        news_post(snapshotter->wal->news);
+}
+
+static enum status publish(struct snapshotter *snapshotter, struct error *error)
+{
+    struct wal *wal = snapshotter->wal;
+    struct generation *generation = &snapshotter->generation;
+    /* Even a snapshot that has failed waits, so that its mark can't be taken for the next one's. */
+    struct wal_mark mark;
+    enum status status = wal_wait_for_mark(wal, &mark, error);
+    generation->place = mark.place;
+    if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
+        return status != STATUS_OK ? status : snapshotter->outcome;
+    qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
+    status = archive_publish(&snapshotter->archive, generation, error);
+    if (status != STATUS_OK)
+        return status;
+    snapshotter->covered_length = mark.length;
+    status = control_advance(wal->control, wal->durable_lsn, generation->number, error);
+    if (status != STATUS_OK)
+        news_fail(wal->news, status, error);
+    return STATUS_OK;
+}
+
+static void end_snapshot(struct snapshotter *snapshotter)
+{
+    snapshotter->outcome = publish(snapshotter, &snapshotter->error);
+    generation_free(&snapshotter->generation);
+    bool failed = snapshotter->outcome != STATUS_OK;
+    /* A failure is told once its remains are gone; a success need not wait for the collection. */
+    if (failed) {
+        archive_abandon(&snapshotter->archive);
+        if (snapshotter->outcome == STATUS_NO_SPACE)
+            snapshotter->wal->space->pressed = true;
+        collect(snapshotter);
+    }
+    pthread_mutex_lock(&snapshotter->mutex);
+    show_figures(snapshotter);
+    snapshotter->must_collect |= !failed;
+    snapshotter->squeezed &= failed;
+    snapshotter->taken_size = 0;
+    snapshotter->phase = SNAPSHOT_ENDED;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    pthread_cond_signal(&snapshotter->progressed);
+    news_post(snapshotter->wal->news);
+}
+
+/* Once the generation's chunks are known. That of an emptied store always is, as nothing else may be left. */
+static bool is_worth_the_margin(struct snapshotter *snapshotter)
+{
+    struct generation *generation = &snapshotter->generation;
+    const struct archive *archive = &snapshotter->archive;
+    qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
+    uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
+    for (size_t i = 0; i < archive->shared_fact_count; i++)
+        *(generation_uses(generation, archive->facts[i].id) ? &shared : &freed) += archive->facts[i].size;
+    return freed >= WORTH_THE_MARGIN || shared < MARGIN_SIZE;
+}
+
+bool snapshotter_step(struct snapshotter *snapshotter)
+{
+    /* What is owed from the last snapshot comes first, or a run of them would never be collected. */
+    pthread_mutex_lock(&snapshotter->mutex);
+    bool asked = snapshotter->must_collect;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    bool may_collect = !snapshotter->archive.writing && snapshotter->wal->news->failure == STATUS_OK;
+    if (may_collect && collect_if_due(snapshotter, asked))
+        return true;
+
+    pthread_mutex_lock(&snapshotter->mutex);
+    bool idle = snapshotter->phase == SNAPSHOT_NONE, publishing = snapshotter->phase == SNAPSHOT_PUBLISHING;
+    bool must_scrub = snapshotter->must_scrub;
+    /* A snapshot that cannot fit would only let another process take the margin. So on a full disk, wait
+     * until it shows whether it is small. */
+    const struct log_space *space = snapshotter->wal->space;
+    bool sizing = (space->full || space->available < MARGIN_SIZE) && !snapshotter->archive.writing;
+    bool is_small = publishing && snapshotter->queued_bytes <= 2 * MARGIN_SIZE;
+    bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
+    struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
+    if (chunk)
+        snapshotter->first = chunk->next;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    if (idle)
+        return scrub_if_due(snapshotter, must_scrub);
+    if (sizing && is_small && is_worth_the_margin(snapshotter))
+        margin_lend(snapshotter->archive.folder);
+    if (chunk)
+        write_chunk(snapshotter, chunk);
+    else if (publishing)
+        end_snapshot(snapshotter);
+    return chunk || publishing;
+}
+
+static int thread_step(void *context)
+{
+    return snapshotter_step(context) ? WORKER_AGAIN : IDLE_CHECK_MS;
+}
+
+enum status snapshotter_start(struct snapshotter *snapshotter, struct error *error)
+{
+    return worker_start(&snapshotter->worker, "venn-snapshot", NICENESS, thread_step, snapshotter, error);
+}
+
+/* The data thread's side. */
+
+/* Called with the mutex. */
+static void wait_for_progress(struct snapshotter *snapshotter)
+{
+    if (snapshotter->worker.started) {
+        pthread_cond_wait(&snapshotter->progressed, &snapshotter->mutex);
+        return;
+    }
+    pthread_mutex_unlock(&snapshotter->mutex);
+    snapshotter_step(snapshotter);
+    pthread_mutex_lock(&snapshotter->mutex);
+}
+
+void snapshotter_configure(struct snapshotter *snapshotter, const struct store_settings *settings)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    snapshotter->settings = *settings;
+    snapshotter->must_collect = true;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    worker_wake(&snapshotter->worker);
+}
+
+static void change_phase(struct snapshotter *snapshotter, enum snapshot_phase from, enum snapshot_phase to)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    REQUIRE(snapshotter->phase == from);
+    snapshotter->phase = to;
+    pthread_mutex_unlock(&snapshotter->mutex);
+}
+
+void snapshotter_begin(struct snapshotter *snapshotter)
+{
+    change_phase(snapshotter, SNAPSHOT_NONE, SNAPSHOT_FILLING);
+    uint64_t number = snapshotter->next_number++;
+    snapshotter->outcome = STATUS_OK;
+    snapshotter->next_chunk_id = number << CHUNK_ID_GENERATION_SHIFT;
+    snapshotter->generation = (struct generation){
+        .number = number, .lsn = snapshotter->wal->last_lsn, .time_us = wal_mark(snapshotter->wal)};
+}
+
+bool snapshotter_has_room(struct snapshotter *snapshotter)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    bool has_room = snapshotter->queued_bytes < QUEUE_TARGET;
+    snapshotter->wants_room |= !has_room;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    return has_room;
+}
+
+uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk)
+{
+    REQUIRE(chunk->size <= STORE_CHUNK_LIMIT);
+    uint64_t id = snapshotter->next_chunk_id++;
+    struct queued_chunk *queued = memory_allocate(sizeof *queued);
+    *queued = (struct queued_chunk){.id = id, .bytes = *chunk};
+    *chunk = (struct buffer){0};
+    pthread_mutex_lock(&snapshotter->mutex);
+    REQUIRE(snapshotter->phase == SNAPSHOT_FILLING);
+    while (snapshotter->queued_bytes >= QUEUE_LIMIT)
+        wait_for_progress(snapshotter);
+    *(snapshotter->first ? &snapshotter->last->next : &snapshotter->first) = queued;
+    snapshotter->last = queued;
+    snapshotter->queued_bytes += queued->bytes.capacity;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    worker_wake(&snapshotter->worker);
+    return id;
+}
+
+void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, const struct chunk_use *chunks,
+                         size_t count)
+{
+    REQUIRE(root.size <= STORE_ROOT_LIMIT);
+    struct generation *generation = &snapshotter->generation;
+    generation_set_root(generation, root);
+    generation->chunks = memory_allocate((count + 1) * sizeof *chunks);
+    generation->chunk_count = count;
+    slice_copy(generation->chunks, slice_of(chunks, count * sizeof *chunks));
+    change_phase(snapshotter, SNAPSHOT_FILLING, SNAPSHOT_PUBLISHING);
+    worker_wake(&snapshotter->worker);
+}
+
+enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    while (wait && snapshotter->phase == SNAPSHOT_PUBLISHING)
+        wait_for_progress(snapshotter);
+    bool ended = snapshotter->phase == SNAPSHOT_ENDED;
+    if (ended)
+        snapshotter->phase = SNAPSHOT_NONE;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    if (!ended)
+        return STATUS_BUSY;
+    if (snapshotter->outcome != STATUS_OK)
+        *error = snapshotter->error;
+    return snapshotter->outcome;
+}
+
+void snapshotter_scrub(struct snapshotter *snapshotter)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    REQUIRE(snapshotter->phase == SNAPSHOT_NONE);
+    snapshotter->must_scrub = true;
+    worker_wake(&snapshotter->worker);
+    while (snapshotter->must_scrub)
+        wait_for_progress(snapshotter);
+    pthread_mutex_unlock(&snapshotter->mutex);
+}
+
+struct archive_figures snapshotter_figures(struct snapshotter *snapshotter)
+{
+    pthread_mutex_lock(&snapshotter->mutex);
+    struct archive_figures figures = snapshotter->figures;
+    pthread_mutex_unlock(&snapshotter->mutex);
+    return figures;
+}
+
+struct store_space snapshotter_space(struct snapshotter *snapshotter)
+{
+    const struct log_space *log_space = snapshotter->wal->space;
+    const struct archive_figures *figures = &snapshotter->figures;
+    pthread_mutex_lock(&snapshotter->mutex);
+    uint64_t reusable = figures->keeps_free_space ? figures->free_space : 0;
+    bool is_stored = snapshotter->phase == SNAPSHOT_ENDED && snapshotter->outcome == STATUS_OK;
+    uint64_t committed = snapshotter->taken_size - MIN(snapshotter->taken_size, SNAPSHOT_TRANSACTION_SIZE);
+    struct store_space space = {
+        .available = log_space->available,
+        .reusable = reusable,
+        .surplus = snapshotter->squeezed ? 0 : figures->history.size + figures->free_space - reusable,
+        .log = snapshotter->wal->length - snapshotter->shown_covered_length,
+        .snapshot = figures->space,
+        .taken = is_stored ? UINT64_MAX : committed,
+        .collecting = snapshotter->must_collect || snapshotter->collecting ||
+                      (log_space->pressed && !snapshotter->squeezed),
+    };
+    pthread_mutex_unlock(&snapshotter->mutex);
+    return space;
+}
