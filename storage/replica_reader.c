@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-void shipment_unpin(struct shipment *shipment)
+void replica_reader_unpin(struct replica_reader *replica_reader)
 {
-    source_close(&shipment->source);
-    buffer_free(&shipment->blob);
+    source_close(&replica_reader->source);
+    buffer_free(&replica_reader->blob);
 }
 
 static bool is_before(struct log_place a, struct log_place b)
@@ -17,11 +17,11 @@ static bool is_before(struct log_place a, struct log_place b)
 typedef bool batch_visitor(void *context, const struct batch *batch, uint64_t salt);
 
 /* Moves the cursor past the batches that the visitor takes. */
-static enum status walk_log(struct shipment *shipment, struct log_cursor end, batch_visitor *visit,
-                            void *context, struct error *error)
+static enum status walk_log(struct replica_reader *replica_reader, struct log_cursor end,
+                            batch_visitor *visit, void *context, struct error *error)
 {
-    struct log_cursor *cursor = &shipment->cursor;
-    struct log_extent extent = shipment->source.log;
+    struct log_cursor *cursor = &replica_reader->cursor;
+    struct log_extent extent = replica_reader->source.log;
     extent.last_segment = end.place.segment;
     extent.durable_lsn = end.lsn;
     struct log_reader reader;
@@ -61,9 +61,10 @@ static enum status begins_early_enough(struct segment_reader *segment, uint64_t 
     return first.flags & BATCH_RESUMES ? STATUS_NOT_FOUND : STATUS_OK;
 }
 
-static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_t last, struct error *error)
+static enum status find_segment(struct replica_reader *replica_reader, uint64_t lsn, uint64_t last,
+                                struct error *error)
 {
-    const struct source *source = &shipment->source;
+    const struct source *source = &replica_reader->source;
     uint64_t first = MAX(log_files_first_unbroken(&source->segments), 1);
     enum status status = STATUS_NOT_FOUND;
     for (uint64_t number = last; number >= first && status == STATUS_NOT_FOUND; number--) {
@@ -75,7 +76,8 @@ static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_
         } else if (status == STATUS_OK) {
             status = begins_early_enough(&segment, lsn, error);
         }
-        shipment->cursor = (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
+        replica_reader->cursor =
+            (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
         segment_close(&segment);
     }
     if (status == STATUS_NOT_FOUND)
@@ -83,59 +85,62 @@ static enum status find_segment(struct shipment *shipment, uint64_t lsn, uint64_
     return status;
 }
 
-enum status shipment_begin_after(struct shipment *shipment, const char *directory, uint64_t lsn,
-                                 struct log_cursor end, struct error *error)
+enum status replica_reader_begin_after(struct replica_reader *replica_reader, const char *directory,
+                                       uint64_t lsn, struct log_cursor end, struct error *error)
 {
-    enum status status = source_open_log(&shipment->source, directory, error);
+    enum status status = source_open_log(&replica_reader->source, directory, error);
     if (status == STATUS_OK)
-        status = find_segment(shipment, lsn, end.place.segment, error);
+        status = find_segment(replica_reader, lsn, end.place.segment, error);
     if (status == STATUS_OK)
-        status = walk_log(shipment, end, skip_known, &lsn, error);
-    shipment_unpin(shipment);
+        status = walk_log(replica_reader, end, skip_known, &lsn, error);
+    replica_reader_unpin(replica_reader);
     return status;
 }
 
-static const struct generation *newest(const struct shipment *shipment)
+static const struct generation *newest(const struct replica_reader *replica_reader)
 {
-    return generation_at(&shipment->source.generations, MOMENT_LATEST);
+    return generation_at(&replica_reader->source.generations, MOMENT_LATEST);
 }
 
-enum status shipment_begin_copy(struct shipment *shipment, const char *directory, struct error *error)
+enum status replica_reader_begin_copy(struct replica_reader *replica_reader, const char *directory,
+                                      struct error *error)
 {
-    enum status status = source_open(&shipment->source, NULL, directory, error);
+    enum status status = source_open(&replica_reader->source, NULL, directory, error);
     if (status != STATUS_OK)
         return status;
-    shipment->cursor = (struct log_cursor){newest(shipment)->place, newest(shipment)->lsn};
+    replica_reader->cursor = (struct log_cursor){newest(replica_reader)->place, newest(replica_reader)->lsn};
     return STATUS_OK;
 }
 
 /* Generation 0 has none on the disk. */
-static struct slice make_manifest(struct shipment *shipment)
+static struct slice make_manifest(struct replica_reader *replica_reader)
 {
-    const struct generation *generation = newest(shipment);
+    const struct generation *generation = newest(replica_reader);
     struct buffer raw = {0};
     struct codec codec = {0};
-    manifest_encode(generation, &shipment->source.control.identity, &raw);
+    manifest_encode(generation, &replica_reader->source.control.identity, &raw);
     struct blob blob = blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, generation->number},
-                                 buffer_slice(&raw), &shipment->blob);
+                                 buffer_slice(&raw), &replica_reader->blob);
     codec_free(&codec);
     buffer_free(&raw);
     return blob.whole;
 }
 
-enum status shipment_next_blob(struct shipment *shipment, struct slice *blob, struct error *error)
+enum status replica_reader_next_blob(struct replica_reader *replica_reader, struct slice *blob,
+                                     struct error *error)
 {
-    const struct generation *generation = newest(shipment);
-    size_t index = shipment->blobs_read++;
+    const struct generation *generation = newest(replica_reader);
+    size_t index = replica_reader->blobs_read++;
     if (index == 0) {
-        *blob = make_manifest(shipment);
+        *blob = make_manifest(replica_reader);
         return STATUS_OK;
     }
     if (index > generation->chunk_count)
         return STATUS_NOT_FOUND;
     struct blob chunk = {0};
     struct blob_key key = {BLOB_CHUNK, generation->chunks[index - 1].id};
-    enum status status = snapshot_read_blob(&shipment->source.survey, key, &shipment->blob, &chunk, error);
+    enum status status =
+        snapshot_read_blob(&replica_reader->source.lmdb_index, key, &replica_reader->blob, &chunk, error);
     *blob = chunk.whole;
     return status;
 }
@@ -158,8 +163,8 @@ static bool pass_on(void *context, const struct batch *batch, uint64_t salt)
     return true;
 }
 
-enum status shipment_read_log(struct shipment *shipment, struct log_cursor end, size_t budget,
-                              log_run_visitor *visit, void *context, struct error *error)
+enum status replica_reader_read_log(struct replica_reader *replica_reader, struct log_cursor end,
+                                    size_t budget, log_run_visitor *visit, void *context, struct error *error)
 {
-    return walk_log(shipment, end, pass_on, &(struct reading){budget, visit, context}, error);
+    return walk_log(replica_reader, end, pass_on, &(struct reading){budget, visit, context}, error);
 }

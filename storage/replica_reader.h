@@ -7,26 +7,28 @@
 #include "storage/recovery/source.h"
 
 /* It points into itself, so it must not move. */
-struct shipment {
+struct replica_reader {
     struct log_cursor cursor; /* what was shipped ends here */
     struct source source;     /* its log's extent stays when it is closed */
     size_t blobs_read;
     struct buffer blob;
 };
 
-/* `shipment` must be zeros or have failed to begin, and `directory` is borrowed. Unpin it even after a
+/* `replica_reader` must be zeros or have failed to begin, and `directory` is borrowed. Unpin it even after a
  * failure. Begins with the batch that holds the record after `lsn`; STATUS_NOT_FOUND if that was trimmed. */
-MUST_USE enum status shipment_begin_after(struct shipment *shipment, const char *directory, uint64_t lsn,
-                                          struct log_cursor end, struct error *error);
+MUST_USE enum status replica_reader_begin_after(struct replica_reader *replica_reader, const char *directory,
+                                                uint64_t lsn, struct log_cursor end, struct error *error);
 /* Begins with a copy of the newest generation. */
-MUST_USE enum status shipment_begin_copy(struct shipment *shipment, const char *directory,
-                                         struct error *error);
+MUST_USE enum status replica_reader_begin_copy(struct replica_reader *replica_reader, const char *directory,
+                                               struct error *error);
 /* Lets history be trimmed again after a copy; the log may still be read. It also frees everything. */
-void shipment_unpin(struct shipment *shipment);
+void replica_reader_unpin(struct replica_reader *replica_reader);
 
 /* The manifest, and then each chunk; it lasts until the next call. STATUS_NOT_FOUND ends the copy. */
-MUST_USE enum status shipment_next_blob(struct shipment *shipment, struct slice *blob, struct error *error);
+MUST_USE enum status replica_reader_next_blob(struct replica_reader *replica_reader, struct slice *blob,
+                                              struct error *error);
 
 /* Visits about `budget` bytes of batches from the cursor on, and none past `end`. */
-MUST_USE enum status shipment_read_log(struct shipment *shipment, struct log_cursor end, size_t budget,
-                                       log_run_visitor *visit, void *context, struct error *error);
+MUST_USE enum status replica_reader_read_log(struct replica_reader *replica_reader, struct log_cursor end,
+                                             size_t budget, log_run_visitor *visit, void *context,
+                                             struct error *error);

@@ -18,7 +18,7 @@ struct store {
     char *directory;
     struct folder folder;
     struct file lock;
-    struct news news;
+    struct notifier notifier;
     struct control_writer control;
     struct log_space space;
     struct wal wal;
@@ -36,13 +36,13 @@ static bool update_control(struct store *store)
 {
     struct control_writer *control = &store->control;
     uint64_t durable_lsn = store->wal.durable_lsn;
-    if (store->news.failure != STATUS_OK ||
+    if (store->notifier.failure != STATUS_OK ||
         (durable_lsn <= control_durable_lsn(control) && !control->note_changed))
         return false;
     struct error error;
     enum status status = control_advance(control, durable_lsn, 0, &error);
     if (status != STATUS_OK)
-        news_fail(&store->news, status, &error);
+        notifier_fail(&store->notifier, status, &error);
     return true;
 }
 
@@ -174,11 +174,11 @@ enum status store_open(const struct store_options *options, const struct store_c
     store->folder = (struct folder){options->disk ? options->disk : &store->system_disk, store->directory};
     store->wal.space = &store->space;
     store->wal.control = &store->control;
-    store->wal.news = &store->news;
+    store->wal.notifier = &store->notifier;
     store->wal.upkeep = &store->upkeep;
     store->wal.clock = options->clock ? options->clock : &system_clock;
 
-    enum status status = news_open(&store->news, error);
+    enum status status = notifier_open(&store->notifier, error);
     if (status == STATUS_OK)
         status = snapshot_writer_check_library(error);
     if (status == STATUS_OK)
@@ -205,7 +205,7 @@ enum status store_sync(struct store *store, struct error *error)
         return status;
     status = control_advance(&store->control, store->wal.last_lsn, 0, error);
     if (status != STATUS_OK)
-        news_fail(&store->news, status, error);
+        notifier_fail(&store->notifier, status, error);
     return status;
 }
 
@@ -221,7 +221,7 @@ void store_close(struct store *store)
     wal_close(&store->wal);
     log_space_close(&store->space);
     control_writer_close(&store->control);
-    news_close(&store->news);
+    notifier_close(&store->notifier);
     file_close(&store->lock);
     memory_free(store->directory);
     memory_free(store);
@@ -236,14 +236,14 @@ void store_configure(struct store *store, const struct store_settings *settings)
 
 int store_wakeup_fd(const struct store *store)
 {
-    return store->news.fd;
+    return store->notifier.fd;
 }
 
 enum status store_poll(struct store *store, struct error *error)
 {
-    news_clear(&store->news);
+    notifier_clear(&store->notifier);
     log_space_shed(&store->space, store->wal.charged);
-    return news_failure(&store->news, error);
+    return notifier_failure(&store->notifier, error);
 }
 
 enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held)
@@ -416,11 +416,11 @@ bool store_step(struct store *store, enum store_task task)
     return update_control(store) || tend_space(store);
 }
 
-void store_figures(struct store *store, struct store_figures *figures)
+void store_stats(struct store *store, struct store_stats *stats)
 {
-    struct wal_figures log = wal_figures(&store->wal);
-    struct archive_figures snapshots = snapshotter_figures(&store->snapshotter);
-    *figures = (struct store_figures){
+    struct wal_stats log = wal_stats(&store->wal);
+    struct snapshot_file_stats snapshots = snapshotter_stats(&store->snapshotter);
+    *stats = (struct store_stats){
         .id = store->control.identity.id,
         .edition = store->control.identity.edition,
         .timeline = store->timeline,
@@ -440,5 +440,5 @@ void store_figures(struct store *store, struct store_figures *figures)
         .history_time_us = snapshots.history.time_us,
         .history_size = snapshots.history.size,
     };
-    log_space_figures(&store->space, &figures->segments, &figures->log_size);
+    log_space_stats(&store->space, &stats->segments, &stats->log_size);
 }

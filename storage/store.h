@@ -162,7 +162,7 @@ enum store_task {
 /* Returns whether there was anything to do. */
 bool store_step(struct store *store, enum store_task task);
 
-struct store_figures {
+struct store_stats {
     struct store_id id;
     uint64_t edition;
     uint64_t timeline;
@@ -192,4 +192,4 @@ struct store_figures {
     uint64_t history_size;
 };
 
-void store_figures(struct store *store, struct store_figures *figures);
+void store_stats(struct store *store, struct store_stats *stats);

@@ -1,5 +1,5 @@
-/* A doubly linked list whose links lie inside the things listed. All zeros is an empty chain, and a
- * link that is in no chain. */
+/* A doubly linked list whose links lie inside the things listed. All zeros is an empty list, and a
+ * link that is in no list. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,43 +8,43 @@
 struct link {
     struct link *next;
     struct link *previous;
-    struct chain *chain; /* that it is in, or NULL */
+    struct linked_list *linked_list; /* that it is in, or NULL */
 };
 
-struct chain {
+struct linked_list {
     struct link *first;
     struct link *last;
     size_t count;
 };
 
-/* Does nothing if the link is in a chain already. */
-static inline void chain_append(struct chain *chain, struct link *link)
+/* Does nothing if the link is in a list already. */
+static inline void linked_list_append(struct linked_list *linked_list, struct link *link)
 {
-    if (link->chain)
+    if (link->linked_list)
         return;
-    *link = (struct link){.previous = chain->last, .chain = chain};
-    *(chain->last ? &chain->last->next : &chain->first) = link;
-    chain->last = link;
-    chain->count++;
+    *link = (struct link){.previous = linked_list->last, .linked_list = linked_list};
+    *(linked_list->last ? &linked_list->last->next : &linked_list->first) = link;
+    linked_list->last = link;
+    linked_list->count++;
 }
 
-/* Does nothing if the link is in no chain. */
-static inline void chain_remove(struct link *link)
+/* Does nothing if the link is in no list. */
+static inline void linked_list_remove(struct link *link)
 {
-    struct chain *chain = link->chain;
-    if (!chain)
+    struct linked_list *linked_list = link->linked_list;
+    if (!linked_list)
         return;
-    *(link->previous ? &link->previous->next : &chain->first) = link->next;
-    *(link->next ? &link->next->previous : &chain->last) = link->previous;
-    chain->count--;
+    *(link->previous ? &link->previous->next : &linked_list->first) = link->next;
+    *(link->next ? &link->next->previous : &linked_list->last) = link->previous;
+    linked_list->count--;
     *link = (struct link){0};
 }
 
 /* Removes and returns the first link, or NULL. */
-static inline struct link *chain_pop(struct chain *chain)
+static inline struct link *linked_list_pop(struct linked_list *linked_list)
 {
-    struct link *link = chain->first;
+    struct link *link = linked_list->first;
     if (link)
-        chain_remove(link);
+        linked_list_remove(link);
     return link;
 }

@@ -43,7 +43,7 @@ void engine_configure(struct engine *engine, const struct engine_settings *setti
 static struct transaction *create_own_transaction(struct engine *engine, enum transaction_role role)
 {
     struct transaction *transaction = transaction_create(engine);
-    transaction->books->role = role;
+    transaction->internal->role = role;
     return transaction;
 }
 
@@ -93,9 +93,9 @@ static enum status open_store(struct engine *engine, const struct engine_options
     engine->replayed_erased = false;
     engine->last_lsn = engine->durable_lsn = store_last_lsn(store);
     engine->snapshots.ended_ns = clock_steady_ns();
-    struct store_figures figures;
-    store_figures(store, &figures);
-    engine->snapshots.succeeded_ms = figures.snapshot_time_us / US_PER_MS;
+    struct store_stats stats;
+    store_stats(store, &stats);
+    engine->snapshots.succeeded_ms = stats.snapshot_time_us / US_PER_MS;
     engine->budget.space_per_raw_byte = 1;
     disk_budget_update(engine);
     return STATUS_OK;
@@ -227,11 +227,11 @@ uint64_t engine_durable_lsn(const struct engine *engine)
     return MIN(lsn, engine->confirmed_lsn);
 }
 
-void engine_figures(const struct engine *engine, struct engine_figures *figures)
+void engine_stats(const struct engine *engine, struct engine_stats *stats)
 {
     const struct snapshots *snapshots = &engine->snapshots;
     struct heap_sizes heap = heap_sizes(engine->space.heap);
-    *figures = (struct engine_figures){
+    *stats = (struct engine_stats){
         .expired_keys = engine->expiry.expired_keys,
         .expired_members = engine->expiry.expired_members,
         .values_to_free = garbage_count(&engine->garbage),
@@ -252,9 +252,9 @@ void engine_figures(const struct engine *engine, struct engine_figures *figures)
     };
     for (size_t i = 0; i < DATABASE_COUNT; i++) {
         const struct database *database = engine->databases[i];
-        figures->databases[i].keys = hashtable_count(&database->tables[TABLE_KEYS]);
-        figures->databases[i].keys_with_deadline = database->keys_with_deadline;
-        figures->databases[i].mean_deadline_ms =
+        stats->databases[i].keys = hashtable_count(&database->tables[TABLE_KEYS]);
+        stats->databases[i].keys_with_deadline = database->keys_with_deadline;
+        stats->databases[i].mean_deadline_ms =
             (int64_t)(database->deadline_sum_ms / MAX(database->keys_with_deadline, 1));
     }
 }

@@ -89,7 +89,7 @@ struct lookup_hint {
 /* Starts loading what the lookups will touch. Changes nothing. */
 void engine_prefetch(struct engine *engine, unsigned database, const struct lookup_hint *hints, size_t count);
 
-struct engine_figures {
+struct engine_stats {
     struct {
         uint64_t keys;
         uint64_t keys_with_deadline;
@@ -114,4 +114,4 @@ struct engine_figures {
     uint64_t disk_waits;     /* times that writers were made to wait for a snapshot or for space */
 };
 
-void engine_figures(const struct engine *engine, struct engine_figures *figures);
+void engine_stats(const struct engine *engine, struct engine_stats *stats);

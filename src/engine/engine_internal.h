@@ -76,7 +76,7 @@ enum transaction_role {
     ROLE_EXPIRY, /* removes what has expired, so it too sees all of it */
 };
 
-struct transaction_books {
+struct transaction_state {
     enum transaction_role role;
     bool logs;
     bool written;

@@ -29,7 +29,7 @@ struct transaction {
     struct arena arena;  /* scratch memory until the commit */
     uint64_t keys_found; /* by transaction_find and transaction_read; may be zeroed at any time */
     uint64_t keys_missed;
-    struct transaction_books *books;
+    struct transaction_state *internal;
 };
 
 struct transaction *transaction_create(struct engine *engine);

@@ -40,7 +40,7 @@ struct number_pool {
     size_t unused_capacity;
 };
 
-struct heap_books {
+struct heap_state {
     struct pool *pool;
     size_t page_count;
     size_t object_capacity;
@@ -80,16 +80,16 @@ void number_pool_give(struct number_pool *pool, uint32_t number);
 void page_array_push(struct page_array *array, struct page *page);
 
 /* Outside any list, and not counted. */
-struct page *page_allocate(struct heap_books *books, uint32_t owner, uint8_t kind, size_t size);
+struct page *page_allocate(struct heap_state *internal, uint32_t owner, uint8_t kind, size_t size);
 
 /* Frees what a load in progress keeps beside the pages, if there is one. */
 void heap_load_abandon(struct heap *heap);
 
 /* Gives the group a number. */
-uint32_t heap_add_group(struct heap_books *books, struct group *group);
+uint32_t heap_add_group(struct heap_state *internal, struct group *group);
 /* Makes a page that is in no list a clean one of that group. */
-void heap_place_page(struct heap_books *books, struct page *page, uint32_t group_number, unsigned index);
+void heap_place_page(struct heap_state *internal, struct page *page, uint32_t group_number, unsigned index);
 /* Frees the group if none of its pages is left in it. */
-void heap_release_group(struct heap_books *books, uint32_t group_number);
+void heap_release_group(struct heap_state *internal, uint32_t group_number);
 /* Writes a pending page into the running snapshot; it is then clean, or freed if it was doomed. */
 void heap_copy_out(struct heap *heap, struct page *page);

@@ -58,19 +58,19 @@ static bool page_valid(const struct page *page)
 
 uint32_t heap_id_limit(const struct heap *heap)
 {
-    return heap->books->ids.next;
+    return heap->internal->ids.next;
 }
 
 void heap_load_begin(struct heap *heap, uint32_t id_limit)
 {
-    struct heap_books *books = heap->books;
-    REQUIRE(books->ids.next == 1 && id_limit >= 1);
-    books->loader = memory_zeroed(1, sizeof *books->loader);
-    books->loader->id_limit = id_limit;
-    books->loader->owner_marks = memory_zeroed(id_limit, 1);
-    pthread_mutex_init(&books->loader->lock, NULL);
-    books->ids.next = id_limit;
-    books->object_capacity = id_limit;
+    struct heap_state *internal = heap->internal;
+    REQUIRE(internal->ids.next == 1 && id_limit >= 1);
+    internal->loader = memory_zeroed(1, sizeof *internal->loader);
+    internal->loader->id_limit = id_limit;
+    internal->loader->owner_marks = memory_zeroed(id_limit, 1);
+    pthread_mutex_init(&internal->loader->lock, NULL);
+    internal->ids.next = id_limit;
+    internal->object_capacity = id_limit;
     heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
 }
 
@@ -97,46 +97,46 @@ static bool parse_chunk(struct slice chunk, uint64_t live_mask, uint32_t id_limi
 }
 
 /* Called with the lock, which it may give up for a while. */
-static void make_room(struct heap_books *books, size_t size)
+static void make_room(struct heap_state *internal, size_t size)
 {
-    if (!pool_wants_region(books->pool, size))
+    if (!pool_wants_region(internal->pool, size))
         return;
-    pthread_mutex_unlock(&books->loader->lock);
-    struct region *region = pool_prepare_region(books->pool);
-    pthread_mutex_lock(&books->loader->lock);
-    pool_add_region(books->pool, region);
+    pthread_mutex_unlock(&internal->loader->lock);
+    struct region *region = pool_prepare_region(internal->pool);
+    pthread_mutex_lock(&internal->loader->lock);
+    pool_add_region(internal->pool, region);
 }
 
-static void allocate_pages(struct heap_books *books, struct group *group, uint64_t live_mask,
+static void allocate_pages(struct heap_state *internal, struct group *group, uint64_t live_mask,
                            const struct stored_page *stored)
 {
-    struct heap_loader *loader = books->loader;
+    struct heap_loader *loader = internal->loader;
     pthread_mutex_lock(&loader->lock);
-    uint32_t number = heap_add_group(books, group);
+    uint32_t number = heap_add_group(internal, group);
     for (; live_mask; live_mask &= live_mask - 1) {
         unsigned index = (unsigned)__builtin_ctzll(live_mask);
-        make_room(books, sizeof(struct page) + stored[index].bytes.size);
+        make_room(internal, sizeof(struct page) + stored[index].bytes.size);
         loader->loaded =
             memory_grow(loader->loaded, &loader->capacity, loader->count + 1, sizeof *loader->loaded);
         struct page *page =
-            page_allocate(books, stored[index].owner, stored[index].kind, stored[index].bytes.size);
-        heap_place_page(books, page, number, index);
+            page_allocate(internal, stored[index].owner, stored[index].kind, stored[index].bytes.size);
+        heap_place_page(internal, page, number, index);
         loader->loaded[loader->count++] = (struct loaded_page){page, page->owner, page->kind};
-        books->page_count++;
+        internal->page_count++;
     }
     pthread_mutex_unlock(&loader->lock);
 }
 
 bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk)
 {
-    struct heap_loader *loader = heap->books->loader;
+    struct heap_loader *loader = heap->internal->loader;
     struct stored_page stored[CHUNK_PAGES] = {0};
     if (use.live_mask == 0 || !parse_chunk(chunk, use.live_mask, loader->id_limit, stored))
         return false;
     struct group *group = memory_zeroed(1, sizeof *group);
     group->chunk_id = use.id;
     group->stored_size = chunk.size;
-    allocate_pages(heap->books, group, use.live_mask, stored);
+    allocate_pages(heap->internal, group, use.live_mask, stored);
     for (uint64_t live = use.live_mask; live; live &= live - 1) {
         struct page *page = group->pages[__builtin_ctzll(live)];
         slice_copy(page->bytes, stored[__builtin_ctzll(live)].bytes);
@@ -153,7 +153,7 @@ bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk
 /* A counting sort by owner, fed kind by kind. */
 void heap_load_index(struct heap *heap)
 {
-    struct heap_loader *loader = heap->books->loader;
+    struct heap_loader *loader = heap->internal->loader;
     loader->pages = memory_allocate(loader->count * sizeof *loader->pages);
     loader->kinds = memory_allocate(loader->count);
     loader->starts = memory_zeroed((size_t)loader->id_limit + 1, sizeof *loader->starts);
@@ -189,7 +189,7 @@ static size_t first_of_kind(const struct heap_loader *loader, uint32_t id, unsig
 
 bool heap_claim(struct heap *heap, uint32_t id, void *object)
 {
-    const struct heap_loader *loader = heap->books->loader;
+    const struct heap_loader *loader = heap->internal->loader;
     if (id == 0 || id >= loader->id_limit || heap->objects[id] || loader->owner_marks[id] & UNUSABLE)
         return false;
     heap->objects[id] = object;
@@ -198,7 +198,7 @@ bool heap_claim(struct heap *heap, uint32_t id, void *object)
 
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 {
-    struct heap_loader *loader = heap->books->loader;
+    struct heap_loader *loader = heap->internal->loader;
     loader->owner_marks[id] |= (uint8_t)(1U << kind);
     size_t first = first_of_kind(loader, id, kind);
     return (struct page_list){loader->pages + first, first_of_kind(loader, id, kind + 1) - first};
@@ -206,7 +206,7 @@ struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 
 bool blob_claim(struct heap *heap, uint32_t id)
 {
-    if (id == 0 || id >= heap->books->loader->id_limit || heap->objects[id])
+    if (id == 0 || id >= heap->internal->loader->id_limit || heap->objects[id])
         return false;
     struct page_list list = heap_adopt(heap, id, PAGE_BLOB);
     return list.count == 1 && heap_claim(heap, id, list.pages[0]);
@@ -214,7 +214,7 @@ bool blob_claim(struct heap *heap, uint32_t id)
 
 void heap_load_finish(struct heap *heap)
 {
-    struct heap_loader *loader = heap->books->loader;
+    struct heap_loader *loader = heap->internal->loader;
     for (size_t i = 0; i < loader->count; i++) {
         const struct loaded_page *loaded = &loader->loaded[i];
         if (!(loader->owner_marks[loaded->owner] >> loaded->kind & 1))
@@ -222,13 +222,13 @@ void heap_load_finish(struct heap *heap)
     }
     for (uint32_t id = loader->id_limit - 1; id > 0; id--)
         if (!heap->objects[id])
-            number_pool_give(&heap->books->ids, id);
+            number_pool_give(&heap->internal->ids, id);
     heap_load_abandon(heap);
 }
 
 void heap_load_abandon(struct heap *heap)
 {
-    struct heap_loader *loader = heap->books->loader;
+    struct heap_loader *loader = heap->internal->loader;
     if (!loader)
         return;
     pthread_mutex_destroy(&loader->lock);
@@ -238,5 +238,5 @@ void heap_load_abandon(struct heap *heap)
     memory_free(loader->starts);
     memory_free(loader->owner_marks);
     memory_free(loader);
-    heap->books->loader = NULL;
+    heap->internal->loader = NULL;
 }

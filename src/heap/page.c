@@ -36,9 +36,9 @@ struct heap *heap_create(struct hash_key hash_key)
 {
     struct heap *heap = memory_zeroed(1, sizeof *heap);
     heap->hash_key = hash_key;
-    heap->books = memory_zeroed(1, sizeof *heap->books);
-    heap->books->ids.next = 1;
-    heap->books->pool = pool_create();
+    heap->internal = memory_zeroed(1, sizeof *heap->internal);
+    heap->internal->ids.next = 1;
+    heap->internal->pool = pool_create();
     return heap;
 }
 
@@ -50,24 +50,24 @@ static void free_pages(struct pool *pool, struct page **pages, size_t count)
 
 void heap_destroy(struct heap *heap)
 {
-    struct heap_books *books = heap->books;
+    struct heap_state *internal = heap->internal;
     heap_load_abandon(heap);
-    for (uint32_t i = 0; i < books->group_numbers.next; i++) {
-        if (books->groups[i])
-            free_pages(books->pool, books->groups[i]->pages, CHUNK_PAGES);
-        memory_free(books->groups[i]);
+    for (uint32_t i = 0; i < internal->group_numbers.next; i++) {
+        if (internal->groups[i])
+            free_pages(internal->pool, internal->groups[i]->pages, CHUNK_PAGES);
+        memory_free(internal->groups[i]);
     }
-    free_pages(books->pool, books->dirty.pages, books->dirty.count);
-    free_pages(books->pool, books->pending.pages, books->pending.count);
-    pool_destroy(books->pool);
-    memory_free(books->dirty.pages);
-    memory_free(books->pending.pages);
-    memory_free(books->groups);
-    memory_free(books->group_numbers.unused);
-    memory_free(books->ids.unused);
-    memory_free(books->manifest.chunks);
-    buffer_free(&books->chunk);
-    memory_free(books);
+    free_pages(internal->pool, internal->dirty.pages, internal->dirty.count);
+    free_pages(internal->pool, internal->pending.pages, internal->pending.count);
+    pool_destroy(internal->pool);
+    memory_free(internal->dirty.pages);
+    memory_free(internal->pending.pages);
+    memory_free(internal->groups);
+    memory_free(internal->group_numbers.unused);
+    memory_free(internal->ids.unused);
+    memory_free(internal->manifest.chunks);
+    buffer_free(&internal->chunk);
+    memory_free(internal);
     memory_free(heap->objects);
     memory_free(heap->bookmarks);
     memory_free(heap);
@@ -75,24 +75,24 @@ void heap_destroy(struct heap *heap)
 
 size_t heap_largest_page(const struct heap *heap)
 {
-    return pool_largest_block(heap->books->pool);
+    return pool_largest_block(heap->internal->pool);
 }
 
 size_t heap_page_count(const struct heap *heap)
 {
-    return heap->books->page_count;
+    return heap->internal->page_count;
 }
 
 bool heap_release_step(struct heap *heap)
 {
-    return pool_release_step(heap->books->pool);
+    return pool_release_step(heap->internal->pool);
 }
 
 uint32_t heap_register(struct heap *heap, void *object)
 {
-    uint32_t id = number_pool_take(&heap->books->ids);
+    uint32_t id = number_pool_take(&heap->internal->ids);
     heap->objects =
-        memory_grow(heap->objects, &heap->books->object_capacity, (size_t)id + 1, sizeof *heap->objects);
+        memory_grow(heap->objects, &heap->internal->object_capacity, (size_t)id + 1, sizeof *heap->objects);
     heap->objects[id] = object;
     return id;
 }
@@ -100,50 +100,50 @@ uint32_t heap_register(struct heap *heap, void *object)
 void heap_unregister(struct heap *heap, uint32_t id)
 {
     heap->objects[id] = NULL;
-    number_pool_give(&heap->books->ids, id);
+    number_pool_give(&heap->internal->ids, id);
 }
 
-uint32_t heap_add_group(struct heap_books *books, struct group *group)
+uint32_t heap_add_group(struct heap_state *internal, struct group *group)
 {
-    uint32_t number = number_pool_take(&books->group_numbers);
+    uint32_t number = number_pool_take(&internal->group_numbers);
     REQUIRE(number < UINT32_MAX / CHUNK_PAGES);
-    books->groups =
-        memory_grow(books->groups, &books->group_capacity, (size_t)number + 1, sizeof *books->groups);
-    books->groups[number] = group;
-    books->stored_size += group->stored_size;
+    internal->groups = memory_grow(internal->groups, &internal->group_capacity, (size_t)number + 1,
+                                   sizeof *internal->groups);
+    internal->groups[number] = group;
+    internal->stored_size += group->stored_size;
     return number;
 }
 
-void heap_place_page(struct heap_books *books, struct page *page, uint32_t group_number, unsigned index)
+void heap_place_page(struct heap_state *internal, struct page *page, uint32_t group_number, unsigned index)
 {
-    struct group *group = books->groups[group_number];
+    struct group *group = internal->groups[group_number];
     group->pages[index] = page;
     group->live |= (uint64_t)1 << index;
     group->live_size += page_stored_size(page);
-    books->live_size += page_stored_size(page);
+    internal->live_size += page_stored_size(page);
     page->state = PAGE_STATE_CLEAN;
     page->slot = group_number * CHUNK_PAGES + index;
 }
 
-void heap_release_group(struct heap_books *books, uint32_t group_number)
+void heap_release_group(struct heap_state *internal, uint32_t group_number)
 {
-    struct group *group = books->groups[group_number];
-    if (group->live || (books->chunk_pages && books->open_group == group_number))
+    struct group *group = internal->groups[group_number];
+    if (group->live || (internal->chunk_pages && internal->open_group == group_number))
         return;
-    books->stored_size -= group->stored_size;
-    books->groups[group_number] = NULL;
-    number_pool_give(&books->group_numbers, group_number);
+    internal->stored_size -= group->stored_size;
+    internal->groups[group_number] = NULL;
+    number_pool_give(&internal->group_numbers, group_number);
     memory_free(group);
 }
 
-static void leave_group(struct heap_books *books, const struct page *page)
+static void leave_group(struct heap_state *internal, const struct page *page)
 {
-    struct group *group = books->groups[page->slot / CHUNK_PAGES];
+    struct group *group = internal->groups[page->slot / CHUNK_PAGES];
     group->pages[page->slot % CHUNK_PAGES] = NULL;
     group->live &= ~((uint64_t)1 << page->slot % CHUNK_PAGES);
     group->live_size -= page_stored_size(page);
-    books->live_size -= page_stored_size(page);
-    heap_release_group(books, page->slot / CHUNK_PAGES);
+    internal->live_size -= page_stored_size(page);
+    heap_release_group(internal, page->slot / CHUNK_PAGES);
 }
 
 static bool is_pending(const struct heap *heap, const struct page *page)
@@ -153,59 +153,59 @@ static bool is_pending(const struct heap *heap, const struct page *page)
 
 static void join_dirty(struct heap *heap, struct page *page)
 {
-    struct heap_books *books = heap->books;
-    REQUIRE(books->dirty.count < UINT32_MAX);
+    struct heap_state *internal = heap->internal;
+    REQUIRE(internal->dirty.count < UINT32_MAX);
     page->state = heap->dirty_mark;
-    page->slot = (uint32_t)books->dirty.count;
-    page_array_push(&books->dirty, page);
-    books->dirty_size += page_stored_size(page);
+    page->slot = (uint32_t)internal->dirty.count;
+    page_array_push(&internal->dirty, page);
+    internal->dirty_size += page_stored_size(page);
 }
 
-static void leave_dirty(struct heap_books *books, const struct page *page)
+static void leave_dirty(struct heap_state *internal, const struct page *page)
 {
-    struct page *last = books->dirty.pages[--books->dirty.count];
-    books->dirty.pages[page->slot] = last;
+    struct page *last = internal->dirty.pages[--internal->dirty.count];
+    internal->dirty.pages[page->slot] = last;
     last->slot = page->slot;
-    books->dirty_size -= page_stored_size(page);
+    internal->dirty_size -= page_stored_size(page);
 }
 
 void page_make_dirty(struct heap *heap, struct page *page)
 {
     if (is_pending(heap, page))
         heap_copy_out(heap, page);
-    leave_group(heap->books, page);
+    leave_group(heap->internal, page);
     join_dirty(heap, page);
 }
 
-struct page *page_allocate(struct heap_books *books, uint32_t owner, uint8_t kind, size_t size)
+struct page *page_allocate(struct heap_state *internal, uint32_t owner, uint8_t kind, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
-    struct page *page = pool_allocate(books->pool, sizeof *page + size);
+    struct page *page = pool_allocate(internal->pool, sizeof *page + size);
     *page = (struct page){.owner = owner, .size = (uint32_t)size, .kind = kind};
     return page;
 }
 
 struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size)
 {
-    struct page *page = page_allocate(heap->books, owner, (uint8_t)kind, size);
+    struct page *page = page_allocate(heap->internal, owner, (uint8_t)kind, size);
     join_dirty(heap, page);
-    heap->books->page_count++;
+    heap->internal->page_count++;
     heap->allocated_size += size;
     return page;
 }
 
 void page_destroy(struct heap *heap, struct page *page)
 {
-    heap->books->page_count--;
+    heap->internal->page_count--;
     if (is_pending(heap, page)) {
         page->state = PAGE_STATE_DOOMED;
         return;
     }
     if (page->state == PAGE_STATE_CLEAN)
-        leave_group(heap->books, page);
+        leave_group(heap->internal, page);
     else
-        leave_dirty(heap->books, page);
-    pool_free(heap->books->pool, page);
+        leave_dirty(heap->internal, page);
+    pool_free(heap->internal->pool, page);
 }
 
 struct page *page_resize(struct heap *heap, struct page *page, size_t size)
@@ -213,13 +213,13 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     REQUIRE(size <= UINT32_MAX);
     page_touch(heap, page);
     size_t capacity = (size_t)page->size + page->spare;
-    heap->books->dirty_size += size - page->size;
+    heap->internal->dirty_size += size - page->size;
     heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
-        page = pool_resize(heap->books->pool, page, sizeof *page + MIN(size, page->size),
+        page = pool_resize(heap->internal->pool, page, sizeof *page + MIN(size, page->size),
                            sizeof *page + capacity);
-        heap->books->dirty.pages[page->slot] = page;
+        heap->internal->dirty.pages[page->slot] = page;
     }
     page->size = (uint32_t)size;
     page->spare = (uint16_t)(capacity - size);

@@ -39,7 +39,7 @@ struct page {
 };
 
 /* Where a prefetch saw that a hash lies, or would lie, so that the lookup need not search again. */
-struct sighting {
+struct prefetch_hint {
     uint64_t table_changes; /* the heap's at the time */
     const struct page *page;
     const void *table;
@@ -48,7 +48,7 @@ struct sighting {
 };
 
 enum {
-    HEAP_SIGHTINGS = 256
+    HEAP_PREFETCH_HINTS = 256
 };
 
 struct heap {
@@ -56,12 +56,12 @@ struct heap {
     void **objects;           /* by id */
     uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
     uint64_t allocated_size;  /* of all pages that were ever created, and of their growth */
-    struct heap_books *books;
+    struct heap_state *internal;
     struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 
     /* The hashtables' own. */
     uint64_t table_changes;
-    struct sighting sightings[HEAP_SIGHTINGS]; /* by the hash's low bits */
+    struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS]; /* by the hash's low bits */
 };
 
 struct heap *heap_create(struct hash_key hash_key);

@@ -49,9 +49,9 @@ enum {
 enum source {
     SOURCE_LISTENER,
     SOURCE_SIGNAL,
-    SOURCE_LOADER,
+    SOURCE_STORE_OPENER,
     SOURCE_ENGINE,
-    SOURCE_UNDERSTUDY,
+    SOURCE_STANDBY_LOOP,
     SOURCE_REPLICATION,
     SOURCE_COUNT,
 };
@@ -61,9 +61,9 @@ struct loop {
     int epoll;
     int signals;
     struct listeners listeners;
-    struct intake *intake;
-    struct intake *busy_intake; /* the other one holds the overrunning script's request */
-    struct understudy *understudy;
+    struct input_reader *input_reader;
+    struct input_reader *busy_input_reader; /* the other one holds the overrunning script's request */
+    struct standby_loop *standby_loop;
     bool away;            /* the loop's own thread is in a sync */
     int64_t synced_at_ns; /* the end of its last one */
     bool expects_comeback;
@@ -125,8 +125,8 @@ void loop_load(struct loop *loop, struct replacement replacement)
 {
     struct server *server = loop->server;
     loop_forget(loop, engine_wakeup_fd(replacement.old_engine));
-    server->loader = loader_start(&server->settings, &server->load_progress, replacement);
-    watch_source(loop, loader_fd(server->loader), SOURCE_LOADER);
+    server->store_opener = store_opener_start(&server->settings, &server->load_progress, replacement);
+    watch_source(loop, store_opener_fd(server->store_opener), SOURCE_STORE_OPENER);
     loop->loaded = false;
     loop->wake_at_ns = INT64_MAX;
 }
@@ -150,21 +150,21 @@ enum status loop_create(struct server *server, struct loop **created, struct err
 {
     struct loop *loop = memory_zeroed(1, sizeof *loop);
     loop->server = server;
-    loop->intake = intake_create();
-    loop->busy_intake = intake_create();
+    loop->input_reader = input_reader_create();
+    loop->busy_input_reader = input_reader_create();
     loop->signals = take_over_signals();
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
     enum status status = loop->signals < 0 || loop->epoll < 0
                              ? error_system(error, errno, "cannot set up the event loop")
                              : listeners_open(&loop->listeners, &server->settings, error);
     if (status == STATUS_OK)
-        status = understudy_create(turn, loop, &loop->understudy, error);
+        status = standby_loop_create(turn, loop, &loop->standby_loop, error);
     if (status != STATUS_OK) {
         loop_destroy(loop);
         return status;
     }
     watch_source(loop, loop->signals, SOURCE_SIGNAL);
-    watch_source(loop, understudy_fd(loop->understudy), SOURCE_UNDERSTUDY);
+    watch_source(loop, standby_loop_fd(loop->standby_loop), SOURCE_STANDBY_LOOP);
     for (size_t i = 0; i < loop->listeners.count; i++)
         watch_source(loop, loop->listeners.sockets[i], SOURCE_LISTENER);
     *created = loop;
@@ -173,14 +173,14 @@ enum status loop_create(struct server *server, struct loop **created, struct err
 
 void loop_destroy(struct loop *loop)
 {
-    /* Called by the understudy, the process is about to exit, and the baton must not go back before. */
-    if (loop->understudy && !loop->away)
-        understudy_destroy(loop->understudy);
+    /* Called by the standby loop, the process is about to exit, and the baton must not go back before. */
+    if (loop->standby_loop && !loop->away)
+        standby_loop_destroy(loop->standby_loop);
     listeners_close(&loop->listeners, &loop->server->settings);
     close(loop->epoll);
     close(loop->signals);
-    intake_destroy(loop->intake);
-    intake_destroy(loop->busy_intake);
+    input_reader_destroy(loop->input_reader);
+    input_reader_destroy(loop->busy_input_reader);
     memory_free(loop);
 }
 
@@ -200,7 +200,7 @@ static void note_client_events(struct server *server, struct client *client, uin
     bool broken = events & (EPOLLHUP | EPOLLERR);
     if (client->socket_full && (broken || (events & EPOLLOUT))) {
         client->socket_full = false;
-        chain_append(&server->sending, &client->sending);
+        linked_list_append(&server->sending, &client->sending);
     }
     if (!broken && !(events & CLIENT_EVENTS))
         return;
@@ -211,7 +211,7 @@ static void note_client_events(struct server *server, struct client *client, uin
     else if (client->state == CLIENT_PARKED && broken)
         client_close(client);
     else
-        chain_append(&server->ready, &client->input.ready);
+        linked_list_append(&server->ready, &client->input.ready);
 }
 
 static int take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
@@ -242,7 +242,7 @@ static void wait_for_events(struct loop *loop, int timeout_ms)
         else if (source == SOURCE_SIGNAL)
             note_signal(loop);
         loop->accepting |= source == SOURCE_LISTENER;
-        loop->loaded |= source == SOURCE_LOADER;
+        loop->loaded |= source == SOURCE_STORE_OPENER;
         server->replication->stirred |= source == SOURCE_REPLICATION;
     }
     if (loop->accepting)
@@ -303,26 +303,26 @@ static void sync_here(struct loop *loop)
     bool came_back = loop->server->now_ns - loop->synced_at_ns < 2 * COMEBACK_NS;
     loop->away = true;
     loop->wake_at_ns = 0; /* the background work of this turn is still to do */
-    struct understudy *understudy = loop->understudy;
-    understudy_leave(understudy);
+    struct standby_loop *standby_loop = loop->standby_loop;
+    standby_loop_leave(standby_loop);
     store_write_log(store, lsn);
-    understudy_return(understudy);
+    standby_loop_return(standby_loop);
     loop->away = false;
     server_read_clock(loop->server);
     loop->synced_at_ns = loop->server->now_ns;
     loop->expects_comeback = came_back;
 }
 
-static void serve_ready_clients(struct loop *loop, struct intake *intake)
+static void serve_ready_clients(struct loop *loop, struct input_reader *input_reader)
 {
     struct server *server = loop->server;
     int64_t exchanged_at_ns = server->now_ns;
     for (size_t left = server->ready.count; left > 0 && server->ready.first; left--) {
-        struct client *client = CONTAINER_OF(chain_pop(&server->ready), struct client, input.ready);
+        struct client *client = CONTAINER_OF(linked_list_pop(&server->ready), struct client, input.ready);
         if (client == server->running)
             continue;
         size_t held_before = server->held.count;
-        intake_serve(intake, client);
+        input_reader_serve(input_reader, client);
         loop->served_at_ns = server->now_ns;
         tally_client(loop, server->held.count > held_before);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
@@ -353,7 +353,7 @@ static bool work_in_background(struct loop *loop)
         return false;
     jobs_resume_waiting(server);
     dispatch_follow_up(server);
-    int64_t parked_until_ns = parking_poll(server);
+    int64_t parked_until_ns = deferred_reply_poll(server);
     loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), parked_until_ns);
     if (server->jobs.retry_at_ns)
         loop->wake_at_ns = MIN(loop->wake_at_ns, server->jobs.retry_at_ns);
@@ -387,7 +387,7 @@ static bool take_turn(struct loop *loop)
     if (has_failed(replication_receive(server->replication, &error), &error))
         return false;
     uint64_t writes_before = server->counters.writes;
-    serve_ready_clients(loop, loop->intake);
+    serve_ready_clients(loop, loop->input_reader);
     if (server->ready.count == 0 && should_sync_here(loop))
         sync_here(loop);
     if (loop->failed)
@@ -417,9 +417,10 @@ static bool turn(void *context)
 bool loop_run(struct loop *loop)
 {
     struct server *server = loop->server;
-    struct pollfd awaited[] = {{loader_fd(server->loader), POLLIN, 0}, {loop->signals, POLLIN, 0}};
+    struct pollfd awaited[] = {{store_opener_fd(server->store_opener), POLLIN, 0},
+                               {loop->signals, POLLIN, 0}};
     poll(awaited, COUNT_OF(awaited), QUIET_LOAD_MS);
-    watch_source(loop, loader_fd(server->loader), SOURCE_LOADER);
+    watch_source(loop, store_opener_fd(server->store_opener), SOURCE_STORE_OPENER);
     loop->loaded = awaited[0].revents;
     loop->wake_at_ns = INT64_MAX;
     while (turn(loop))
@@ -430,6 +431,6 @@ bool loop_run(struct loop *loop)
 void loop_turn_while_busy(struct loop *loop)
 {
     wait_for_events(loop, 0);
-    serve_ready_clients(loop, loop->busy_intake);
+    serve_ready_clients(loop, loop->busy_input_reader);
     exchange(loop->server);
 }

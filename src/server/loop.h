@@ -28,5 +28,5 @@ void loop_watch_replication(struct loop *loop, int fd);
 
 /* Whether another thread is in a sync of the loop's, so that the engine must stay. */
 bool loop_is_in_store(const struct loop *loop);
-/* Starts the loader again, for a server that has given up its engine. */
+/* Starts the store opener again, for a server that has given up its engine. */
 void loop_load(struct loop *loop, struct replacement replacement);

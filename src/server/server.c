@@ -68,10 +68,10 @@ static void destroy(struct server *server)
         engine_destroy(server->engine);
     }
     blocking_free(server);
-    registry_free(&server->watches);
-    registry_free(&server->channels);
-    registry_free(&server->patterns);
-    outbox_free(&server->outbox);
+    subscription_table_free(&server->watches);
+    subscription_table_free(&server->channels);
+    subscription_table_free(&server->patterns);
+    push_queue_free(&server->push_queue);
     memory_guard_close(server);
     memory_free(server->command_counters);
     command_table_destroy(server->commands);
@@ -110,8 +110,8 @@ static void log_ready(const struct server *server)
 bool server_take_engine(struct server *server)
 {
     struct error error;
-    enum status status = loader_finish(server->loader, &server->engine, &error);
-    server->loader = NULL;
+    enum status status = store_opener_finish(server->store_opener, &server->engine, &error);
+    server->store_opener = NULL;
     bool is_first = !server->replication->started;
     if (status == STATUS_OK) {
         server->transaction = transaction_create(server->engine);
@@ -151,7 +151,7 @@ void server_replace_store(struct server *server, struct replacement replacement)
     server->transaction = NULL;
     server->engine = NULL;
     server->released_lsn = 0;
-    server->admin->at_reset = (struct engine_figures){0};
+    server->admin->at_reset = (struct engine_stats){0};
     loop_load(server->loop, replacement);
 }
 
@@ -206,9 +206,10 @@ void server_serve_while_busy(struct server *server)
 
 static int serve(struct server *server)
 {
-    /* The loop has made its understudy by now, which runs scripts and so keeps a large stack. */
+    /* The loop has made its standby loop by now, which runs scripts and so keeps a large stack. */
     allowance_economize();
-    server->loader = loader_start(&server->settings, &server->load_progress, (struct replacement){0});
+    server->store_opener =
+        store_opener_start(&server->settings, &server->load_progress, (struct replacement){0});
     if (!loop_run(server->loop)) {
         if (server->engine)
             abandon(server, EXIT_FAILURE);

@@ -46,8 +46,8 @@ struct load_progress {
 
 /* blocking.h */
 struct blocking {
-    struct registry keys;
-    struct chain ready; /* topics whose key has changed */
+    struct subscription_table keys;
+    struct linked_list ready; /* topics whose key has changed */
     struct client **timers;
     size_t timer_count;
     size_t timer_capacity;
@@ -56,9 +56,9 @@ struct blocking {
 
 /* jobs.h */
 struct jobs {
-    struct chain running;
-    struct chain waiting; /* clients, in order of arrival */
-    int64_t retry_at_ns;  /* for those whose input was pouring in, or 0 */
+    struct linked_list running;
+    struct linked_list waiting; /* clients, in order of arrival */
+    int64_t retry_at_ns;        /* for those whose input was pouring in, or 0 */
     bool waiting_for_log;
     bool replaying; /* a replica applies a heavy record, which holds keys as they do */
     bool paused;    /* none may start, as a record waits for those that run */
@@ -88,14 +88,14 @@ struct server {
     bool busy;      /* inside server_serve_while_busy */
 
     struct loop *loop;
-    struct loader *loader; /* NULL once the store is open */
-    struct chain clients;
-    struct chain ready;    /* clients with input to read or run */
-    struct chain sending;  /* with output to send */
-    struct chain held;     /* with output that waits for the log */
-    uint64_t released_lsn; /* none of that output waits for this or less */
-    struct chain dying;
-    struct chain monitors;
+    struct store_opener *store_opener; /* NULL once the store is open */
+    struct linked_list clients;
+    struct linked_list ready;   /* clients with input to read or run */
+    struct linked_list sending; /* with output to send */
+    struct linked_list held;    /* with output that waits for the log */
+    uint64_t released_lsn;      /* none of that output waits for this or less */
+    struct linked_list dying;
+    struct linked_list monitors;
     struct client *running; /* whose command is in its handler */
     uint64_t last_client_id;
     uint64_t buffered_since_check; /* client_budget.h */
@@ -103,11 +103,11 @@ struct server {
     struct memory_guard memory;
     struct jobs jobs;
     struct blocking blocking;
-    struct chain parked;
-    struct registry watches;
-    struct registry channels;
-    struct registry patterns;
-    struct outbox outbox;
+    struct linked_list parked;
+    struct subscription_table watches;
+    struct subscription_table channels;
+    struct subscription_table patterns;
+    struct push_queue push_queue;
 
     struct replication *replication;
     struct admin *admin;
@@ -124,19 +124,19 @@ struct command_table *server_create_command_table(void);
 /* Call after changing `settings`. */
 void server_apply_settings(struct server *server);
 
-/* For the loop, once the loader has ended: takes the engine into service. False, with the reason logged,
- * if the store could not be opened. */
+/* For the loop, once the store opener has ended: takes the engine into service. False, with the reason
+ * logged, if the store could not be opened. */
 MUST_USE bool server_take_engine(struct server *server);
 
-/* What the loader does to the data directory between closing one store and opening another. */
+/* What the store opener does to the data directory between closing one store and opening another. */
 struct replacement {
     struct engine *old_engine; /* NULL at the start */
     void (*put_in_force)(void *context);
     void *context;
 };
 
-/* Between turns' transactions: gives up the engine, and answers LOADING until the loader has another. Clients
- * whose replies wait for the old one are disconnected. */
+/* Between turns' transactions: gives up the engine, and answers LOADING until the store opener has another.
+ * Clients whose replies wait for the old one are disconnected. */
 void server_replace_store(struct server *server, struct replacement replacement);
 
 /* Call often from a script that has overrun: one turn that does not sleep, in which other clients get

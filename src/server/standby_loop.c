@@ -11,7 +11,7 @@ enum {
     WATCH_INTERVAL_MS = 2
 };
 
-struct understudy {
+struct standby_loop {
     bool (*turn)(void *context);
     void *context;
     int recall;
@@ -22,77 +22,78 @@ struct understudy {
     struct worker worker;
 };
 
-static void stand_in(struct understudy *understudy, uint64_t moves)
+static void stand_in(struct standby_loop *standby_loop, uint64_t moves)
 {
-    if (pthread_mutex_trylock(&understudy->baton) != 0)
+    if (pthread_mutex_trylock(&standby_loop->baton) != 0)
         return;
-    while (understudy->moves == moves && understudy->turn(understudy->context))
+    while (standby_loop->moves == moves && standby_loop->turn(standby_loop->context))
         continue;
-    pthread_mutex_unlock(&understudy->baton);
+    pthread_mutex_unlock(&standby_loop->baton);
 }
 
 static int watch(void *context)
 {
-    struct understudy *understudy = context;
-    uint64_t moves = understudy->moves;
-    if (moves != understudy->moves_seen) {
-        understudy->moves_seen = moves;
+    struct standby_loop *standby_loop = context;
+    uint64_t moves = standby_loop->moves;
+    if (moves != standby_loop->moves_seen) {
+        standby_loop->moves_seen = moves;
     } else if (moves % 2 == 1) {
-        stand_in(understudy, moves);
+        stand_in(standby_loop, moves);
     } else {
         /* Either this sees the next move, or that move sees the flag. */
-        understudy->dozing = true;
-        return understudy->moves == moves ? WORKER_IDLE : WORKER_AGAIN;
+        standby_loop->dozing = true;
+        return standby_loop->moves == moves ? WORKER_IDLE : WORKER_AGAIN;
     }
     return WATCH_INTERVAL_MS;
 }
 
-enum status understudy_create(bool (*turn)(void *context), void *context, struct understudy **created,
-                              struct error *error)
+enum status standby_loop_create(bool (*turn)(void *context), void *context, struct standby_loop **created,
+                                struct error *error)
 {
     int recall = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recall < 0)
         return error_system(error, errno, "cannot create an eventfd");
-    struct understudy *understudy = memory_allocate(sizeof *understudy);
-    *understudy = (struct understudy){
+    struct standby_loop *standby_loop = memory_allocate(sizeof *standby_loop);
+    *standby_loop = (struct standby_loop){
         .turn = turn, .context = context, .recall = recall, .baton = PTHREAD_MUTEX_INITIALIZER};
-    pthread_mutex_lock(&understudy->baton);
-    enum status status = worker_start(&understudy->worker, "venn-understudy", 0, watch, understudy, error);
+    pthread_mutex_lock(&standby_loop->baton);
+    enum status status =
+        worker_start(&standby_loop->worker, "venn-understudy", 0, watch, standby_loop, error);
     if (status == STATUS_OK)
-        *created = understudy;
+        *created = standby_loop;
     else
-        understudy_destroy(understudy);
+        standby_loop_destroy(standby_loop);
     return status;
 }
 
-void understudy_destroy(struct understudy *understudy)
+void standby_loop_destroy(struct standby_loop *standby_loop)
 {
-    worker_stop(&understudy->worker);
-    pthread_mutex_unlock(&understudy->baton);
-    close(understudy->recall);
-    memory_free(understudy);
+    worker_stop(&standby_loop->worker);
+    pthread_mutex_unlock(&standby_loop->baton);
+    close(standby_loop->recall);
+    memory_free(standby_loop);
 }
 
-int understudy_fd(const struct understudy *understudy)
+int standby_loop_fd(const struct standby_loop *standby_loop)
 {
-    return understudy->recall;
+    return standby_loop->recall;
 }
 
-void understudy_leave(struct understudy *understudy)
+void standby_loop_leave(struct standby_loop *standby_loop)
 {
-    understudy->moves++;
-    pthread_mutex_unlock(&understudy->baton);
-    if (atomic_exchange(&understudy->dozing, false))
-        worker_wake(&understudy->worker);
+    standby_loop->moves++;
+    pthread_mutex_unlock(&standby_loop->baton);
+    if (atomic_exchange(&standby_loop->dozing, false))
+        worker_wake(&standby_loop->worker);
 }
 
-void understudy_return(struct understudy *understudy)
+void standby_loop_return(struct standby_loop *standby_loop)
 {
-    understudy->moves++;
-    if (pthread_mutex_trylock(&understudy->baton) == 0)
+    standby_loop->moves++;
+    if (pthread_mutex_trylock(&standby_loop->baton) == 0)
         return;
-    eventfd_write(understudy->recall, 1);
-    pthread_mutex_lock(&understudy->baton);
+    eventfd_write(standby_loop->recall, 1);
+    pthread_mutex_lock(&standby_loop->baton);
     eventfd_t count;
-    eventfd_read(understudy->recall, &count);
+    eventfd_read(standby_loop->recall, &count);
 }

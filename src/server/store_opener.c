@@ -13,7 +13,7 @@
 
 #define REPORT_INTERVAL_NS NS_PER_SECOND
 
-struct loader {
+struct store_opener {
     pthread_t thread;
     int ended;
     char directory[PATH_MAX];
@@ -28,19 +28,19 @@ struct loader {
 
 static void note_progress(void *context, const char *stage, uint64_t done, uint64_t total)
 {
-    struct loader *loader = context;
-    atomic_store_explicit(&loader->progress->done, done, memory_order_relaxed);
-    atomic_store_explicit(&loader->progress->total, total, memory_order_relaxed);
+    struct store_opener *store_opener = context;
+    atomic_store_explicit(&store_opener->progress->done, done, memory_order_relaxed);
+    atomic_store_explicit(&store_opener->progress->total, total, memory_order_relaxed);
     int64_t now_ns = clock_steady_ns();
-    if (now_ns - loader->reported_at_ns < REPORT_INTERVAL_NS)
+    if (now_ns - store_opener->reported_at_ns < REPORT_INTERVAL_NS)
         return;
-    loader->reported_at_ns = now_ns;
+    store_opener->reported_at_ns = now_ns;
     log_notice("Loading: %s, %.0f%%", stage, 100 * (double)done / (double)MAX(total, MAX(done, 1)));
 }
 
-static enum status replace_and_open(struct loader *loader, struct error *error)
+static enum status replace_and_open(struct store_opener *store_opener, struct error *error)
 {
-    const struct replacement *replacement = &loader->replacement;
+    const struct replacement *replacement = &store_opener->replacement;
     if (replacement->old_engine) {
         enum status status = engine_stop(replacement->old_engine, false, error);
         engine_destroy(replacement->old_engine);
@@ -48,54 +48,55 @@ static enum status replace_and_open(struct loader *loader, struct error *error)
             return status;
         replacement->put_in_force(replacement->context);
     }
-    enum status status = engine_open(&loader->options, &loader->engine, error);
+    enum status status = engine_open(&store_opener->options, &store_opener->engine, error);
     if (status != STATUS_OK)
         return status;
-    struct store_figures figures;
-    store_figures(engine_store(loader->engine), &figures);
-    edition_tidy(loader->directory, figures.edition);
+    struct store_stats stats;
+    store_stats(engine_store(store_opener->engine), &stats);
+    edition_tidy(store_opener->directory, stats.edition);
     return STATUS_OK;
 }
 
 static void *load(void *argument)
 {
-    struct loader *loader = argument;
-    loader->status = replace_and_open(loader, &loader->error);
-    REQUIRE(eventfd_write(loader->ended, 1) == 0);
+    struct store_opener *store_opener = argument;
+    store_opener->status = replace_and_open(store_opener, &store_opener->error);
+    REQUIRE(eventfd_write(store_opener->ended, 1) == 0);
     return NULL;
 }
 
-struct loader *loader_start(const struct settings *settings, struct load_progress *progress,
-                            struct replacement replacement)
+struct store_opener *store_opener_start(const struct settings *settings, struct load_progress *progress,
+                                        struct replacement replacement)
 {
-    struct loader *loader = memory_zeroed(1, sizeof *loader);
-    loader->options = (struct engine_options){.directory = loader->directory,
-                                              .settings = settings->engine,
-                                              .progress = note_progress,
-                                              .progress_context = loader};
-    snprintf(loader->directory, sizeof loader->directory, "%s", settings->dir);
-    loader->replacement = replacement;
-    loader->progress = progress;
-    loader->reported_at_ns = clock_steady_ns();
-    loader->ended = eventfd(0, EFD_CLOEXEC);
-    REQUIRE(loader->ended >= 0);
-    REQUIRE(pthread_create(&loader->thread, NULL, load, loader) == 0);
-    return loader;
+    struct store_opener *store_opener = memory_zeroed(1, sizeof *store_opener);
+    store_opener->options = (struct engine_options){.directory = store_opener->directory,
+                                                    .settings = settings->engine,
+                                                    .progress = note_progress,
+                                                    .progress_context = store_opener};
+    snprintf(store_opener->directory, sizeof store_opener->directory, "%s", settings->dir);
+    store_opener->replacement = replacement;
+    store_opener->progress = progress;
+    store_opener->reported_at_ns = clock_steady_ns();
+    store_opener->ended = eventfd(0, EFD_CLOEXEC);
+    REQUIRE(store_opener->ended >= 0);
+    REQUIRE(pthread_create(&store_opener->thread, NULL, load, store_opener) == 0);
+    return store_opener;
 }
 
-int loader_fd(const struct loader *loader)
+int store_opener_fd(const struct store_opener *store_opener)
 {
-    return loader->ended;
+    return store_opener->ended;
 }
 
-enum status loader_finish(struct loader *loader, struct engine **opened, struct error *error)
+enum status store_opener_finish(struct store_opener *store_opener, struct engine **opened,
+                                struct error *error)
 {
-    REQUIRE(pthread_join(loader->thread, NULL) == 0);
-    enum status status = loader->status;
+    REQUIRE(pthread_join(store_opener->thread, NULL) == 0);
+    enum status status = store_opener->status;
     if (status == STATUS_OK)
-        *opened = loader->engine;
-    *error = loader->error;
-    close(loader->ended);
-    memory_free(loader);
+        *opened = store_opener->engine;
+    *error = store_opener->error;
+    close(store_opener->ended);
+    memory_free(store_opener);
     return status;
 }

@@ -3,14 +3,15 @@
 
 #include "server/server.h"
 
-struct loader;
+struct store_opener;
 
 /* `progress` is kept up to date, and a long load also reports to the log. */
-struct loader *loader_start(const struct settings *settings, struct load_progress *progress,
-                            struct replacement replacement);
+struct store_opener *store_opener_start(const struct settings *settings, struct load_progress *progress,
+                                        struct replacement replacement);
 
 /* Readable once the load has ended. */
-int loader_fd(const struct loader *loader);
+int store_opener_fd(const struct store_opener *store_opener);
 
-/* Waits for the end, and frees the loader. */
-MUST_USE enum status loader_finish(struct loader *loader, struct engine **opened, struct error *error);
+/* Waits for the end, and frees the store opener. */
+MUST_USE enum status store_opener_finish(struct store_opener *store_opener, struct engine **opened,
+                                         struct error *error);

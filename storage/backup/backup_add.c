@@ -38,36 +38,38 @@ static uint64_t fingerprint_of(const struct batch *batch)
     return checksum_of(batch->stored, (uint64_t)batch->time_us + batch->first_lsn) | 1;
 }
 
-static bool log_has_end_of(const struct span *span, const struct generation *after,
+static bool log_has_end_of(const struct history_range *range, const struct generation *after,
                            const struct backup_point *point)
 {
-    struct span_reader reader;
+    struct history_range_reader reader;
     struct batch batch = {.flags = BATCH_UNFINISHED};
     struct error ignored;
-    enum status status = span_reader_open(&reader, span, after, &ignored);
+    enum status status = history_range_reader_open(&reader, range, after, &ignored);
     while (status == STATUS_OK && batch_next_lsn(&batch) <= point->last_lsn)
-        status = span_reader_next_batch(&reader, &batch, &ignored);
+        status = history_range_reader_next_batch(&reader, &batch, &ignored);
     bool found = status == STATUS_OK && batch_next_lsn(&batch) == point->last_lsn + 1 &&
                  fingerprint_of(&batch) == point->fingerprint;
-    span_reader_close(&reader);
+    history_range_reader_close(&reader);
     return found;
 }
 
-/* A generation from which the span's log runs through the very end of the point; NULL if there is none.
- * Ids and LSNs prove nothing: a copy of a directory, or a replica, may give the same LSN to another write. */
-static const struct generation *find_junction(const struct span *span, const struct backup_point *point)
+/* A generation from which the history range's log runs through the very end of the point; NULL if there is
+ * none. Ids and LSNs prove nothing: a copy of a directory, or a replica, may give the same LSN to another
+ * write. */
+static const struct generation *find_junction(const struct history_range *range,
+                                              const struct backup_point *point)
 {
     const struct generation *newest = newest_of(&point->generations);
-    if (!store_id_equal(span->identity.id, point->identity.id))
+    if (!store_id_equal(range->identity.id, point->identity.id))
         return NULL;
-    for (size_t i = 0; i < span->generations->count && newest->lsn == point->last_lsn; i++)
-        if (same_generation(&span->generations->items[i], newest))
-            return &span->generations->items[i];
+    for (size_t i = 0; i < range->generations->count && newest->lsn == point->last_lsn; i++)
+        if (same_generation(&range->generations->items[i], newest))
+            return &range->generations->items[i];
     if (point->fingerprint == 0)
         return NULL;
     const struct generation *older =
-        generation_at(span->generations, (struct moment){point->last_lsn - 1, INT64_MAX});
-    return older && log_has_end_of(span, older, point) ? older : NULL;
+        generation_at(range->generations, (struct moment){point->last_lsn - 1, INT64_MAX});
+    return older && log_has_end_of(range, older, point) ? older : NULL;
 }
 
 static enum status check_blobs(const struct backup *backup, const struct packed_blobs *list,
@@ -124,7 +126,7 @@ static enum status copy_generation(struct copy *copy, const struct generation *g
                                    struct error *error)
 {
     const struct backup_addition *addition = copy->addition;
-    struct blob_shelf shelf = span_shelf(addition->span);
+    struct blob_source shelf = history_range_shelf(addition->range);
     struct packed_blobs *chunks = &copy->point.chunks;
     size_t held_count = chunks->count;
     uint64_t digest = 0;
@@ -180,20 +182,21 @@ static enum status copy_batch(struct copy *copy, const struct batch *batch, stru
     const struct backup_addition *addition = copy->addition;
     uint64_t first_lsn = point->generations.items[0].lsn;
     addition->progress(addition->context, "copying the log", point->last_lsn - first_lsn,
-                       MAX(addition->span->last.lsn, point->last_lsn) - first_lsn);
+                       MAX(addition->range->last.lsn, point->last_lsn) - first_lsn);
     return end_run(copy, error);
 }
 
 /* Whatever the point does not have yet. */
 static enum status copy_log(struct copy *copy, const struct generation *after, struct error *error)
 {
-    struct span_reader reader;
+    struct history_range_reader reader;
     struct batch batch;
-    enum status status = span_reader_open(&reader, copy->addition->span, after, error);
-    while (status == STATUS_OK && (status = span_reader_next_batch(&reader, &batch, error)) == STATUS_OK)
+    enum status status = history_range_reader_open(&reader, copy->addition->range, after, error);
+    while (status == STATUS_OK &&
+           (status = history_range_reader_next_batch(&reader, &batch, error)) == STATUS_OK)
         if (batch.first_lsn > copy->point.last_lsn)
             status = copy_batch(copy, &batch, error);
-    span_reader_close(&reader);
+    history_range_reader_close(&reader);
     return status == STATUS_NOT_FOUND ? end_run(copy, error) : status;
 }
 
@@ -248,7 +251,7 @@ static enum status follow_plan(struct copy *copy, struct plan plan, struct error
 static size_t list_plans(const struct backup_addition *addition, const struct backup_point *before,
                          const struct generation *junction, struct plan *plans)
 {
-    const struct generations *generations = addition->span->generations;
+    const struct generations *generations = addition->range->generations;
     const struct generation *newest = newest_of(generations);
     size_t count = 0;
     if (before && junction &&
@@ -261,15 +264,15 @@ static size_t list_plans(const struct backup_addition *addition, const struct ba
     return count;
 }
 
-/* Where the span begins after the last point, no LSN is in both, and the timeline has to tell. */
-static uint64_t choose_line(const struct backup *backup, const struct span *span, bool joined)
+/* Where the history range begins after the last point, no LSN is in both, and the timeline has to tell. */
+static uint64_t choose_line(const struct backup *backup, const struct history_range *range, bool joined)
 {
     if (backup->point_count == 0)
         return 1;
     const struct backup_point *last = &backup->points[backup->point_count - 1];
-    bool follows = store_id_equal(last->identity.id, span->identity.id) &&
-                   last->identity.timeline == span->identity.timeline &&
-                   span_first(span).lsn >= last->last_lsn;
+    bool follows = store_id_equal(last->identity.id, range->identity.id) &&
+                   last->identity.timeline == range->identity.timeline &&
+                   history_range_first(range).lsn >= last->last_lsn;
     return last->line + !(joined || follows);
 }
 
@@ -286,17 +289,17 @@ static enum status publish(struct backup *backup, struct backup_point *point, st
 enum status backup_add(struct backup *backup, const struct backup_addition *addition, uint64_t *added,
                        struct error *error)
 {
-    const struct span *span = addition->span;
+    const struct history_range *range = addition->range;
     const struct backup_point *before = backup_newest(backup);
-    const struct generation *junction = before ? find_junction(span, before) : NULL;
+    const struct generation *junction = before ? find_junction(range, before) : NULL;
     struct copy blank = {
         .addition = addition,
         .before = before && is_sound(backup, before, addition) ? before : NULL,
-        .point = {backup->catalog.next_point, choose_line(backup, span, junction), span->identity,
-                  .time_us = span->last.time_us},
+        .point = {backup->catalog.next_point, choose_line(backup, range, junction), range->identity,
+                  .time_us = range->last.time_us},
         .pack = {.backup = backup, .number = backup->catalog.next_pack},
     };
-    struct plan *plans = memory_zeroed(span->generations->count + 2, sizeof *plans);
+    struct plan *plans = memory_zeroed(range->generations->count + 2, sizeof *plans);
     size_t plan_count = list_plans(addition, blank.before, junction, plans), tried = 0;
     struct copy copy = blank;
     struct error damage;

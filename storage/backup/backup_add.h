@@ -5,7 +5,7 @@
 #include "storage/recovery/history_range.h"
 
 struct backup_addition {
-    const struct span *span;
+    const struct history_range *range;
     bool with_history; /* and not only what its newest state needs */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     /* Told of damage that was got around. */

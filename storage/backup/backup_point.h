@@ -1,5 +1,5 @@
-/* What one run of a backup saved: a span of history, as the places of its blobs in the backup's packs.
- * Points share blobs, but none needs another's file. No I/O; docs/format/backups.md has the bytes. */
+/* What one run of a backup saved: a range of history, as the places of its blobs in the backup's
+ * packs. Points share blobs, but none needs another's file. No I/O; docs/format/backups.md has the bytes. */
 #pragma once
 
 #include "storage/log/batch.h"

@@ -95,45 +95,45 @@ void worker_stop(struct worker *worker)
     pthread_join(worker->thread, NULL);
 }
 
-enum status news_open(struct news *news, struct error *error)
+enum status notifier_open(struct notifier *notifier, struct error *error)
 {
-    *news = (struct news){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .claimed = ATOMIC_FLAG_INIT};
-    return news->fd < 0 ? error_system(error, errno, "cannot create an eventfd") : STATUS_OK;
+    *notifier = (struct notifier){.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .claimed = ATOMIC_FLAG_INIT};
+    return notifier->fd < 0 ? error_system(error, errno, "cannot create an eventfd") : STATUS_OK;
 }
 
-void news_close(struct news *news)
+void notifier_close(struct notifier *notifier)
 {
-    if (news->fd >= 0)
-        close(news->fd);
+    if (notifier->fd >= 0)
+        close(notifier->fd);
 }
 
-void news_post(struct news *news)
+void notifier_post(struct notifier *notifier)
 {
-    if (!atomic_exchange(&news->pending, true))
-        eventfd_write(news->fd, 1);
+    if (!atomic_exchange(&notifier->pending, true))
+        eventfd_write(notifier->fd, 1);
 }
 
-void news_fail(struct news *news, enum status status, const struct error *error)
+void notifier_fail(struct notifier *notifier, enum status status, const struct error *error)
 {
-    if (atomic_flag_test_and_set(&news->claimed))
+    if (atomic_flag_test_and_set(&notifier->claimed))
         return;
-    news->error = *error;
-    news->failure = status;
-    news_post(news);
+    notifier->error = *error;
+    notifier->failure = status;
+    notifier_post(notifier);
 }
 
-void news_clear(struct news *news)
+void notifier_clear(struct notifier *notifier)
 {
     /* If the write has not arrived yet the flag stays, or nobody would ever read it. */
     eventfd_t count;
-    if (news->pending && eventfd_read(news->fd, &count) == 0)
-        news->pending = false;
+    if (notifier->pending && eventfd_read(notifier->fd, &count) == 0)
+        notifier->pending = false;
 }
 
-enum status news_failure(const struct news *news, struct error *error)
+enum status notifier_failure(const struct notifier *notifier, struct error *error)
 {
-    enum status status = news->failure;
+    enum status status = notifier->failure;
     if (status != STATUS_OK)
-        *error = news->error;
+        *error = notifier->error;
     return status;
 }

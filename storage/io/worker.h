@@ -40,7 +40,7 @@ void worker_stop(struct worker *worker);
 MUST_USE int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 /* An eventfd, and the store's first failure. */
-struct news {
+struct notifier {
     int fd;
     atomic_bool pending;
     atomic_flag claimed;
@@ -48,10 +48,10 @@ struct news {
     struct error error;
 };
 
-MUST_USE enum status news_open(struct news *news, struct error *error);
-void news_close(struct news *news);
-void news_post(struct news *news);
-void news_fail(struct news *news, enum status status, const struct error *error);
-void news_clear(struct news *news);
+MUST_USE enum status notifier_open(struct notifier *notifier, struct error *error);
+void notifier_close(struct notifier *notifier);
+void notifier_post(struct notifier *notifier);
+void notifier_fail(struct notifier *notifier, enum status status, const struct error *error);
+void notifier_clear(struct notifier *notifier);
 /* STATUS_OK, or the failure with its message. */
-MUST_USE enum status news_failure(const struct news *news, struct error *error);
+MUST_USE enum status notifier_failure(const struct notifier *notifier, struct error *error);

@@ -366,7 +366,7 @@ uint64_t log_space_size_between(struct log_space *space, uint64_t from, uint64_t
     return size;
 }
 
-void log_space_figures(struct log_space *space, uint64_t *segments, uint64_t *size)
+void log_space_stats(struct log_space *space, uint64_t *segments, uint64_t *size)
 {
     pthread_mutex_lock(&space->mutex);
     *segments = space->segments.count;

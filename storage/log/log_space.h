@@ -101,4 +101,4 @@ void log_space_trim(struct log_space *space, uint64_t segment);
 uint64_t log_space_first_segment(struct log_space *space);
 /* The size of the segments in [from, to). */
 uint64_t log_space_size_between(struct log_space *space, uint64_t from, uint64_t to);
-void log_space_figures(struct log_space *space, uint64_t *segments, uint64_t *size);
+void log_space_stats(struct log_space *space, uint64_t *segments, uint64_t *size);

@@ -1,5 +1,5 @@
 /* Where the durable log ends and, while someone follows it, its last few megabytes in memory. Segments are
- * written past the page cache, so without these every shipment would be a read from the disk.
+ * written past the page cache, so without these every replica reader would be a read from the disk.
  * Safe on any thread. */
 #pragma once
 

@@ -35,19 +35,19 @@ enum status wal_open(struct wal *wal, const struct identity *identity, const str
     return status;
 }
 
-static void free_parcels(struct parcels *parcels)
+static void free_pending_writes(struct pending_writes *pending_writes)
 {
-    for (size_t i = 0; i < parcels->count; i++)
-        buffer_free(&parcels->items[i].bytes);
-    memory_free(parcels->items);
+    for (size_t i = 0; i < pending_writes->count; i++)
+        buffer_free(&pending_writes->items[i].bytes);
+    memory_free(pending_writes->items);
 }
 
 void wal_close(struct wal *wal)
 {
     worker_stop(&wal->worker);
     log_writer_close(&wal->writer);
-    free_parcels(&wal->queue);
-    free_parcels(&wal->in_hand);
+    free_pending_writes(&wal->queue);
+    free_pending_writes(&wal->in_hand);
     buffer_free(&wal->open);
     while (wal->recycled_count > 0)
         buffer_free(&wal->recycled[--wal->recycled_count]);
@@ -70,19 +70,19 @@ static uint64_t length_so_far(const struct wal *wal)
     return wal->replayed_length + writer->written_bytes + writer->offset - writer->synced_offset;
 }
 
-static enum status write_parcels(struct wal *wal, struct round *round, struct error *error)
+static enum status write_pending_writes(struct wal *wal, struct round *round, struct error *error)
 {
     struct log_writer *writer = &wal->writer;
     enum status status = STATUS_OK;
     for (size_t i = 0; i < wal->in_hand.count && status == STATUS_OK; i++) {
-        const struct parcel *parcel = &wal->in_hand.items[i];
-        struct slice bytes = buffer_slice(&parcel->bytes);
-        round->charge += parcel->charge;
+        const struct pending_write *pending_write = &wal->in_hand.items[i];
+        struct slice bytes = buffer_slice(&pending_write->bytes);
+        round->charge += pending_write->charge;
         round->raw_bytes += bytes.size;
-        if (parcel->kind == PARCEL_RUN) {
-            status = log_writer_add_run(writer, bytes, parcel->time_us, error);
-        } else if (parcel->kind == PARCEL_ONE_RECORD) {
-            status = log_writer_add_record(writer, bytes, parcel->time_us, error);
+        if (pending_write->kind == PENDING_WRITE_RUN) {
+            status = log_writer_add_run(writer, bytes, pending_write->time_us, error);
+        } else if (pending_write->kind == PENDING_WRITE_ONE_RECORD) {
+            status = log_writer_add_record(writer, bytes, pending_write->time_us, error);
         } else {
             round->marked = true;
             round->mark = (struct wal_mark){log_writer_place(writer), length_so_far(wal)};
@@ -105,13 +105,13 @@ static void count_round(struct wal *wal, const struct round *round)
     }
     if (round->charge == 0)
         return;
-    struct wal_figures *figures = &wal->figures;
-    figures->raw_bytes += round->raw_bytes;
-    figures->written_bytes = wal->writer.written_bytes;
-    figures->syncs++;
-    figures->sync_total_us += round->duration_us;
-    figures->sync_last_us = round->duration_us;
-    figures->sync_max_us = MAX(figures->sync_max_us, round->duration_us);
+    struct wal_stats *stats = &wal->stats;
+    stats->raw_bytes += round->raw_bytes;
+    stats->written_bytes = wal->writer.written_bytes;
+    stats->syncs++;
+    stats->sync_total_us += round->duration_us;
+    stats->sync_last_us = round->duration_us;
+    stats->sync_max_us = MAX(stats->sync_max_us, round->duration_us);
     wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
     wal->synced_ns = clock_steady_ns();
     wal->backlog -= round->charge;
@@ -119,7 +119,7 @@ static void count_round(struct wal *wal, const struct round *round)
     wal->durable_lsn = wal->writer.durable_lsn;
 }
 
-static void recycle_parcels(struct wal *wal)
+static void recycle_pending_writes(struct wal *wal)
 {
     for (size_t i = 0; i < wal->in_hand.count; i++) {
         struct buffer *bytes = &wal->in_hand.items[i].bytes;
@@ -136,7 +136,7 @@ static bool write_round(struct wal *wal)
 {
     if (wal->writing || wal->failed || wal->queue.count == 0)
         return false;
-    struct parcels empty = wal->in_hand;
+    struct pending_writes empty = wal->in_hand;
     wal->in_hand = wal->queue;
     wal->queue = empty;
     wal->writing = true;
@@ -146,13 +146,13 @@ static bool write_round(struct wal *wal)
     struct round round = {0};
     struct error error;
     uint64_t segment = wal->writer.header.number;
-    enum status status = news_failure(wal->news, &error);
+    enum status status = notifier_failure(wal->notifier, &error);
     if (status == STATUS_OK)
-        status = write_parcels(wal, &round, &error);
+        status = write_pending_writes(wal, &round, &error);
     if (status == STATUS_OK)
         log_space_settle(wal->space, round.charge, log_writer_unused(&wal->writer));
     else
-        news_fail(wal->news, status, &error);
+        notifier_fail(wal->notifier, status, &error);
     if (wal->writer.header.number != segment)
         worker_wake(wal->upkeep);
     for (size_t i = 0; i < wal->in_hand.count; i++)
@@ -162,7 +162,7 @@ static bool write_round(struct wal *wal)
     wal->failed = status != STATUS_OK;
     if (!wal->failed)
         count_round(wal, &round);
-    recycle_parcels(wal);
+    recycle_pending_writes(wal);
     wal->writing = false;
     pthread_cond_broadcast(&wal->written);
     return true;
@@ -174,7 +174,7 @@ bool wal_write(struct wal *wal)
     bool wrote = write_round(wal);
     pthread_mutex_unlock(&wal->mutex);
     if (wrote)
-        news_post(wal->news);
+        notifier_post(wal->notifier);
     return wrote;
 }
 
@@ -221,7 +221,7 @@ static void wait_for_round(struct wal *wal)
 {
     if (!wal->worker.started) {
         write_round(wal);
-        news_post(wal->news);
+        notifier_post(wal->notifier);
         return;
     }
     wal->urgent = true;
@@ -232,7 +232,7 @@ static void wait_for_round(struct wal *wal)
 /* Another thread may have claimed the failure and not have published it yet. */
 static enum status outcome_of_wait(struct wal *wal, bool failed, struct error *error)
 {
-    enum status status = news_failure(wal->news, error);
+    enum status status = notifier_failure(wal->notifier, error);
     return status == STATUS_OK && failed ? error_set(error, STATUS_IO, "the log cannot be written") : status;
 }
 
@@ -257,12 +257,12 @@ enum status wal_wait_for_mark(struct wal *wal, struct wal_mark *mark, struct err
     return outcome_of_wait(wal, failed, error);
 }
 
-struct wal_figures wal_figures(struct wal *wal)
+struct wal_stats wal_stats(struct wal *wal)
 {
     pthread_mutex_lock(&wal->mutex);
-    struct wal_figures figures = wal->figures;
+    struct wal_stats stats = wal->stats;
     pthread_mutex_unlock(&wal->mutex);
-    return figures;
+    return stats;
 }
 
 /* The data thread's side. */
@@ -294,12 +294,12 @@ static int64_t stamp(struct wal *wal)
     return wal->last_time_us;
 }
 
-static void push(struct wal *wal, enum parcel_kind kind, struct buffer *bytes, uint64_t charge,
+static void push(struct wal *wal, enum pending_write_kind kind, struct buffer *bytes, uint64_t charge,
                  int64_t time_us)
 {
-    struct parcels *queue = &wal->queue;
+    struct pending_writes *queue = &wal->queue;
     queue->items = memory_grow(queue->items, &queue->capacity, queue->count + 1, sizeof *queue->items);
-    queue->items[queue->count++] = (struct parcel){kind, *bytes, charge, time_us, time_us};
+    queue->items[queue->count++] = (struct pending_write){kind, *bytes, charge, time_us, time_us};
     *bytes = (struct buffer){0};
     wal->backlog += charge;
 }
@@ -309,8 +309,8 @@ static void queue_open_batch(struct wal *wal, int64_t time_us)
 {
     if (wal->open.size == 0)
         return;
-    struct parcel *last = wal->queue.count > 0 ? &wal->queue.items[wal->queue.count - 1] : NULL;
-    if (last && last->kind == PARCEL_RUN && time_us - last->first_time_us <= MERGE_WINDOW_US &&
+    struct pending_write *last = wal->queue.count > 0 ? &wal->queue.items[wal->queue.count - 1] : NULL;
+    if (last && last->kind == PENDING_WRITE_RUN && time_us - last->first_time_us <= MERGE_WINDOW_US &&
         last->bytes.size + wal->open.size <= BATCH_RAW_LIMIT) {
         buffer_append(&last->bytes, buffer_slice(&wal->open));
         last->charge += wal->open_charge;
@@ -318,7 +318,7 @@ static void queue_open_batch(struct wal *wal, int64_t time_us)
         wal->backlog += wal->open_charge;
         wal->open.size = 0;
     } else {
-        push(wal, PARCEL_RUN, &wal->open, wal->open_charge, time_us);
+        push(wal, PENDING_WRITE_RUN, &wal->open, wal->open_charge, time_us);
         if (wal->recycled_count > 0)
             wal->open = wal->recycled[--wal->recycled_count];
     }
@@ -348,15 +348,16 @@ uint64_t wal_append(struct wal *wal, struct slice record)
     return ++wal->last_lsn;
 }
 
-/* Queues the open batch and then one more parcel. */
-static int64_t flush_with(struct wal *wal, enum parcel_kind kind, struct buffer *bytes, uint64_t charge)
+/* Queues the open batch and then one more pending write. */
+static int64_t flush_with(struct wal *wal, enum pending_write_kind kind, struct buffer *bytes,
+                          uint64_t charge)
 {
     int64_t time_us = stamp(wal);
     wal->charged += charge;
     pthread_mutex_lock(&wal->mutex);
     queue_open_batch(wal, time_us);
     push(wal, kind, bytes, charge, time_us);
-    wal->mark_pending |= kind == PARCEL_MARK;
+    wal->mark_pending |= kind == PENDING_WRITE_MARK;
     pthread_mutex_unlock(&wal->mutex);
     worker_wake(&wal->worker);
     return time_us;
@@ -365,7 +366,7 @@ static int64_t flush_with(struct wal *wal, enum parcel_kind kind, struct buffer 
 uint64_t wal_append_buffer(struct wal *wal, struct buffer *record)
 {
     if (record->size >= LARGE_RECORD_SIZE) {
-        flush_with(wal, PARCEL_ONE_RECORD, record, log_space_charge(record->size) + LOG_BATCH_CHARGE);
+        flush_with(wal, PENDING_WRITE_ONE_RECORD, record, log_space_charge(record->size) + LOG_BATCH_CHARGE);
         return ++wal->last_lsn;
     }
     uint64_t lsn = wal_append(wal, buffer_slice(record));
@@ -375,7 +376,7 @@ uint64_t wal_append_buffer(struct wal *wal, struct buffer *record)
 
 int64_t wal_mark(struct wal *wal)
 {
-    return flush_with(wal, PARCEL_MARK, &(struct buffer){0}, 0);
+    return flush_with(wal, PENDING_WRITE_MARK, &(struct buffer){0}, 0);
 }
 
 void wal_flush(struct wal *wal)

@@ -8,11 +8,11 @@
 #include "storage/store.h"
 
 /* What one or more flushes handed over. */
-struct parcel {
-    enum parcel_kind {
-        PARCEL_RUN,
-        PARCEL_ONE_RECORD,
-        PARCEL_MARK
+struct pending_write {
+    enum pending_write_kind {
+        PENDING_WRITE_RUN,
+        PENDING_WRITE_ONE_RECORD,
+        PENDING_WRITE_MARK
     } kind;
     struct buffer bytes;
     uint64_t charge;
@@ -20,8 +20,8 @@ struct parcel {
     int64_t first_time_us;
 };
 
-struct parcels {
-    struct parcel *items;
+struct pending_writes {
+    struct pending_write *items;
     size_t count;
     size_t capacity;
 };
@@ -32,7 +32,7 @@ struct wal_mark {
     uint64_t length; /* from the generation that the store was opened with */
 };
 
-struct wal_figures {
+struct wal_stats {
     uint64_t raw_bytes;
     uint64_t written_bytes;
     uint64_t syncs;
@@ -49,7 +49,7 @@ struct wal {
     /* Set by the owner before wal_open. */
     struct log_space *space;
     struct control_writer *control;
-    struct news *news;
+    struct notifier *notifier;
     struct worker *upkeep; /* woken when a spare was used */
     const struct clock *clock;
 
@@ -64,7 +64,7 @@ struct wal {
 
     /* Whoever has set `writing`. */
     struct log_writer writer;
-    struct parcels in_hand;
+    struct pending_writes in_hand;
 
     struct worker worker;
     _Atomic uint64_t durable_lsn;
@@ -75,7 +75,7 @@ struct wal {
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t written;
-    struct parcels queue;
+    struct pending_writes queue;
     struct buffer recycled[WAL_RECYCLED_BUFFERS];
     size_t recycled_count;
     bool writing;
@@ -84,7 +84,7 @@ struct wal {
     bool mark_pending;
     struct wal_mark mark;
     int64_t synced_ns;
-    struct wal_figures figures;
+    struct wal_stats stats;
 };
 
 /* The rest of `wal` must be zeros. Close it even after a failure. */
@@ -115,4 +115,4 @@ void wal_write_through(struct wal *wal, uint64_t lsn);
 MUST_USE enum status wal_wait(struct wal *wal, uint64_t lsn, struct error *error);
 /* Waits until the log is durable up to the mark. */
 MUST_USE enum status wal_wait_for_mark(struct wal *wal, struct wal_mark *mark, struct error *error);
-struct wal_figures wal_figures(struct wal *wal);
+struct wal_stats wal_stats(struct wal *wal);

@@ -3,6 +3,6 @@
 
 #include "storage/snapshot/lmdb_index.h"
 
-/* Adds to a damaged survey each blob that lies on consecutive pages and passes its checksum. Some may have
- * been deleted, so they can be of generations that are no longer whole. */
-void carve_blobs(struct survey *survey);
+/* Adds to a damaged LMDB index each blob that lies on consecutive pages and passes its checksum. Some may
+ * have been deleted, so they can be of generations that are no longer whole. */
+void carve_blobs(struct lmdb_index *lmdb_index);

@@ -25,13 +25,15 @@ static void vote(struct election *election, struct identity identity)
 }
 
 /* A header that is valid is filled in, although it is not the one that was asked for. */
-static struct wreck_segment probe_segment(const struct folder *folder, uint64_t edition, uint64_t number)
+static struct salvage_source_segment probe_segment(const struct folder *folder, uint64_t edition,
+                                                   uint64_t number)
 {
     struct segment_reader reader;
     struct error ignored;
     enum status status =
         segment_open(&reader, folder, &(struct identity){.edition = edition}, number, &ignored);
-    struct wreck_segment segment = {number, status == STATUS_OK || reader.header.number != 0, reader.header};
+    struct salvage_source_segment segment = {number, status == STATUS_OK || reader.header.number != 0,
+                                             reader.header};
     uint64_t salt;
     if (!segment.has_header && reader.file.disk &&
         file_read(&reader.file, AT_SALT, &salt, sizeof salt, &ignored) == STATUS_OK)
@@ -42,15 +44,16 @@ static struct wreck_segment probe_segment(const struct folder *folder, uint64_t 
 
 static void vote_by_manifest(struct election *election, const char *name, uint64_t edition)
 {
-    struct survey survey;
+    struct lmdb_index lmdb_index;
     struct codec codec = {0};
     struct buffer bytes = {0}, scratch = {0};
     struct error ignored;
-    bool open = survey_open(&survey, election->folder, name, &ignored) == STATUS_OK;
-    for (size_t i = 0; open && i < survey.blob_count && survey.blobs[i].key.kind == BLOB_MANIFEST; i++) {
+    bool open = lmdb_index_open(&lmdb_index, election->folder, name, &ignored) == STATUS_OK;
+    for (size_t i = 0; open && i < lmdb_index.blob_count && lmdb_index.blobs[i].key.kind == BLOB_MANIFEST;
+         i++) {
         struct blob blob;
         struct slice raw;
-        if (snapshot_read_blob(&survey, survey.blobs[i].key, &bytes, &blob, &ignored) != STATUS_OK ||
+        if (snapshot_read_blob(&lmdb_index, lmdb_index.blobs[i].key, &bytes, &blob, &ignored) != STATUS_OK ||
             blob_unpack(&codec, &blob, &scratch, &raw, &ignored) != STATUS_OK)
             continue;
         struct reader fields = reader_of(raw);
@@ -60,7 +63,7 @@ static void vote_by_manifest(struct election *election, const char *name, uint64
     buffer_free(&bytes);
     buffer_free(&scratch);
     codec_free(&codec);
-    survey_close(&survey);
+    lmdb_index_close(&lmdb_index);
 }
 
 static void vote_by_file(void *context, const char *name)
@@ -70,7 +73,7 @@ static void vote_by_file(void *context, const char *name)
     uint64_t edition = dash ? strtoull(dash + 1, NULL, DECIMAL) : 0;
     uint64_t number = name_parse_segment(name, edition);
     if (number) {
-        struct wreck_segment segment = probe_segment(election->folder, edition, number);
+        struct salvage_source_segment segment = probe_segment(election->folder, edition, number);
         if (segment.has_header)
             vote(election, segment.header.identity);
     } else if (strcmp(name, name_of_snapshots(edition).text) == 0) {
@@ -94,9 +97,9 @@ static struct identity count_votes(const struct election *election)
     return winner;
 }
 
-static enum status identify(struct wreck *wreck, struct error *error)
+static enum status identify(struct salvage_source *salvage_source, struct error *error)
 {
-    struct source *source = &wreck->source;
+    struct source *source = &salvage_source->source;
     struct election election = {.folder = &source->folder};
     enum status status = file_open(&source->control_file, &source->folder, NAME_CONTROL, DISK_READ, error);
     if (status == STATUS_OK)
@@ -108,8 +111,8 @@ static enum status identify(struct wreck *wreck, struct error *error)
         vote(&election, source->control.identity);
     status = folder_list(&source->folder, vote_by_file, &election, error);
     struct identity identity = count_votes(&election);
-    wreck->end_is_known = has_control && store_id_equal(identity.id, source->control.identity.id);
-    if (!wreck->end_is_known)
+    salvage_source->end_is_known = has_control && store_id_equal(identity.id, source->control.identity.id);
+    if (!salvage_source->end_is_known)
         source->control = (struct control){.identity = identity};
     memory_free(election.votes);
     return status;
@@ -117,76 +120,80 @@ static enum status identify(struct wreck *wreck, struct error *error)
 
 static int compare_segments(const void *left, const void *right)
 {
-    const struct wreck_segment *a = left, *b = right;
+    const struct salvage_source_segment *a = left, *b = right;
     return chunk_id_compare(&a->header.number, &b->header.number);
 }
 
 /* In the order of their headers, whatever their names say. */
-static enum status find_segments(struct wreck *wreck, struct error *error)
+static enum status find_segments(struct salvage_source *salvage_source, struct error *error)
 {
-    struct source *source = &wreck->source;
+    struct source *source = &salvage_source->source;
     const struct identity *identity = &source->control.identity;
     struct log_files spares = {0};
     enum status status =
         log_files_find(&source->folder, identity->edition, &source->segments, &spares, error);
     log_files_free(&spares);
-    wreck->segments = memory_zeroed(source->segments.count + 1, sizeof *wreck->segments);
+    salvage_source->segments = memory_zeroed(source->segments.count + 1, sizeof *salvage_source->segments);
     for (size_t i = 0; i < source->segments.count; i++) {
-        struct wreck_segment segment =
+        struct salvage_source_segment segment =
             probe_segment(&source->folder, identity->edition, source->segments.items[i].number);
         if (!segment.has_header || store_id_equal(segment.header.identity.id, identity->id))
-            wreck->segments[wreck->segment_count++] = segment;
-        wreck->was_erased |= segment.has_header && segment.header.erased_end;
+            salvage_source->segments[salvage_source->segment_count++] = segment;
+        salvage_source->was_erased |= segment.has_header && segment.header.erased_end;
     }
-    qsort(wreck->segments, wreck->segment_count, sizeof *wreck->segments, compare_segments);
+    qsort(salvage_source->segments, salvage_source->segment_count, sizeof *salvage_source->segments,
+          compare_segments);
     return status;
 }
 
-static enum status open_directory(struct wreck *wreck, const char *directory, struct error *error)
+static enum status open_directory(struct salvage_source *salvage_source, const char *directory,
+                                  struct error *error)
 {
-    struct source *source = &wreck->source;
+    struct source *source = &salvage_source->source;
     source->system_disk = disk_of_system();
     source->folder = (struct folder){&source->system_disk, directory};
-    enum status status = identify(wreck, error);
+    enum status status = identify(salvage_source, error);
     if (status == STATUS_OK)
-        status = survey_open(&source->survey, &source->folder,
-                             name_of_snapshots(source->control.identity.edition).text, error);
-    if (status == STATUS_OK && source->survey.damaged)
-        carve_blobs(&source->survey);
+        status = lmdb_index_open(&source->lmdb_index, &source->folder,
+                                 name_of_snapshots(source->control.identity.edition).text, error);
+    if (status == STATUS_OK && source->lmdb_index.damaged)
+        carve_blobs(&source->lmdb_index);
     if (status == STATUS_OK)
-        status = snapshot_read_generations(&source->survey, &source->control, &source->generations, error);
+        status =
+            snapshot_read_generations(&source->lmdb_index, &source->control, &source->generations, error);
     if (status == STATUS_OK)
-        status = find_segments(wreck, error);
+        status = find_segments(salvage_source, error);
     source->log.durable_lsn = source->control.durable_lsn;
-    wreck->span = span_of_source(source, 0);
+    salvage_source->range = history_range_of_source(source, 0);
     return status;
 }
 
-enum status wreck_open(struct wreck *wreck, const char *directory, struct error *error)
+enum status salvage_source_open(struct salvage_source *salvage_source, const char *directory,
+                                struct error *error)
 {
-    *wreck = (struct wreck){0};
+    *salvage_source = (struct salvage_source){0};
     if (!backup_is_at(directory))
-        return open_directory(wreck, directory, error);
-    struct backup *backup = &wreck->backup;
+        return open_directory(salvage_source, directory, error);
+    struct backup *backup = &salvage_source->backup;
     enum status status = backup_open(backup, directory, BACKUP_SALVAGE, error);
     if (status != STATUS_OK)
         return status;
     if (backup->point_count == 0)
         return error_set(error, STATUS_DAMAGED, "no point can be read: %s", backup->damage.text);
-    wreck->span = span_of_point(backup, &backup->points[backup->point_count - 1]);
-    wreck->end_is_known = backup_newest(backup) != NULL;
+    salvage_source->range = history_range_of_point(backup, &backup->points[backup->point_count - 1]);
+    salvage_source->end_is_known = backup_newest(backup) != NULL;
     return STATUS_OK;
 }
 
-void wreck_close(struct wreck *wreck)
+void salvage_source_close(struct salvage_source *salvage_source)
 {
-    memory_free(wreck->segments);
-    source_close(&wreck->source);
-    backup_close(&wreck->backup);
+    memory_free(salvage_source->segments);
+    source_close(&salvage_source->source);
+    backup_close(&salvage_source->backup);
 }
 
 struct gleaning {
-    wreck_visitor *visit;
+    salvage_source_visitor *visit;
     void *context;
     struct unpacker unpacker;
     uint64_t given_lsn;
@@ -210,10 +217,11 @@ static void note_break(struct gleaning *gleaning)
     gleaning->unpacker.unfinished = false;
 }
 
-static void glean_segment(const struct wreck *wreck, size_t index, struct gleaning *gleaning)
+static void glean_segment(const struct salvage_source *salvage_source, size_t index,
+                          struct gleaning *gleaning)
 {
-    const struct wreck_segment *segment = &wreck->segments[index], *next = segment + 1;
-    bool followed = index + 1 < wreck->segment_count && next->has_header &&
+    const struct salvage_source_segment *segment = &salvage_source->segments[index], *next = segment + 1;
+    bool followed = index + 1 < salvage_source->segment_count && next->has_header &&
                     next->header.number == segment->header.number + 1;
     struct segment_reader reader = {.header = segment->header};
     struct error ignored;
@@ -221,10 +229,10 @@ static void glean_segment(const struct wreck *wreck, size_t index, struct gleani
         reader.header.salt = next->header.previous_salt;
     if (segment->has_header)
         gleaning->written_lsn = MAX(gleaning->written_lsn, segment->header.first_lsn - 1);
-    struct name name = name_of_segment(wreck->span.identity.edition, segment->file_number);
-    bool readable =
-        file_open(&reader.file, &wreck->source.folder, name.text, DISK_READ, &ignored) == STATUS_OK &&
-        file_size(&reader.file, &reader.size, &ignored) == STATUS_OK;
+    struct name name = name_of_segment(salvage_source->range.identity.edition, segment->file_number);
+    bool readable = file_open(&reader.file, &salvage_source->source.folder, name.text, DISK_READ, &ignored) ==
+                        STATUS_OK &&
+                    file_size(&reader.file, &reader.size, &ignored) == STATUS_OK;
     uint64_t offset = SEGMENT_FIRST_OFFSET;
     uint64_t end = followed && !segment->header.erased_end ? next->header.previous_end : reader.size;
     for (struct batch batch;
@@ -239,13 +247,14 @@ static void glean_segment(const struct wreck *wreck, size_t index, struct gleani
     segment_close(&reader);
 }
 
-static void glean_run(const struct wreck *wreck, const struct packed_blob *packed, struct gleaning *gleaning)
+static void glean_run(const struct salvage_source *salvage_source, const struct packed_blob *packed,
+                      struct gleaning *gleaning)
 {
     struct buffer bytes = {0}, scratch = {0};
     struct blob blob;
     struct slice raw = {0};
     struct error ignored;
-    if (backup_read_blob(&wreck->backup, packed, &bytes, &blob, &ignored) != STATUS_OK ||
+    if (backup_read_blob(&salvage_source->backup, packed, &bytes, &blob, &ignored) != STATUS_OK ||
         blob_unpack(&gleaning->unpacker.codec, &blob, &scratch, &raw, &ignored) != STATUS_OK)
         note_break(gleaning);
     struct batch batch;
@@ -255,13 +264,15 @@ static void glean_run(const struct wreck *wreck, const struct packed_blob *packe
     buffer_free(&scratch);
 }
 
-uint64_t wreck_visit_log(const struct wreck *wreck, wreck_visitor *visit, void *context)
+uint64_t salvage_source_visit_log(const struct salvage_source *salvage_source, salvage_source_visitor *visit,
+                                  void *context)
 {
-    struct gleaning gleaning = {.visit = visit, .context = context, .written_lsn = wreck->span.last.lsn};
-    for (size_t i = 0; i < wreck->segment_count; i++)
-        glean_segment(wreck, i, &gleaning);
-    for (size_t i = 0; wreck->span.point && i < wreck->span.point->log.count; i++)
-        glean_run(wreck, &wreck->span.point->log.items[i], &gleaning);
+    struct gleaning gleaning = {
+        .visit = visit, .context = context, .written_lsn = salvage_source->range.last.lsn};
+    for (size_t i = 0; i < salvage_source->segment_count; i++)
+        glean_segment(salvage_source, i, &gleaning);
+    for (size_t i = 0; salvage_source->range.point && i < salvage_source->range.point->log.count; i++)
+        glean_run(salvage_source, &salvage_source->range.point->log.items[i], &gleaning);
     unpacker_free(&gleaning.unpacker);
     return gleaning.written_lsn;
 }

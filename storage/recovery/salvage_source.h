@@ -4,32 +4,34 @@
 
 #include "storage/recovery/history_range.h"
 
-struct wreck_segment {
+struct salvage_source_segment {
     uint64_t file_number;
     bool has_header;
     struct segment_header header; /* without one, the number in the name and what lies where the salt did */
 };
 
 /* It points into itself, so it must not move. */
-struct wreck {
+struct salvage_source {
     struct source source; /* of a directory, as far as it could be filled in */
-    struct wreck_segment *segments;
+    struct salvage_source_segment *segments;
     size_t segment_count;
     struct backup backup;
-    /* For its generations and span_shelf only. Generation 0 is among them, and may have no root. */
-    struct span span;
+    /* For its generations and history_range_shelf only. Generation 0 is among them, and may have no root. */
+    struct history_range range;
     bool end_is_known; /* whether anything still says how far the log must reach */
     bool was_erased;   /* so the log is exact only if nothing of it is lost */
 };
 
-/* `directory` is borrowed. Of a backup it takes the newest point whose file is sound. Close the wreck even
- * after a failure. */
-MUST_USE enum status wreck_open(struct wreck *wreck, const char *directory, struct error *error);
-void wreck_close(struct wreck *wreck);
+/* `directory` is borrowed. Of a backup it takes the newest point whose file is sound. Close the salvage
+ * source even after a failure. */
+MUST_USE enum status salvage_source_open(struct salvage_source *salvage_source, const char *directory,
+                                         struct error *error);
+void salvage_source_close(struct salvage_source *salvage_source);
 
 /* The record lasts for the call. */
-typedef void wreck_visitor(void *context, const struct log_record *record);
+typedef void salvage_source_visitor(void *context, const struct log_record *record);
 
 /* Visits the whole records that are left, by increasing LSN. Returns the highest LSN that is known to have
  * been written, whether it is left or not. */
-uint64_t wreck_visit_log(const struct wreck *wreck, wreck_visitor *visit, void *context);
+uint64_t salvage_source_visit_log(const struct salvage_source *salvage_source, salvage_source_visitor *visit,
+                                  void *context);

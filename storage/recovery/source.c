@@ -68,10 +68,11 @@ enum status source_open(struct source *source, struct disk *disk, const char *di
     if (status == STATUS_OK)
         status = control_read(&source->control_file, &source->control, error);
     if (status == STATUS_OK)
-        status = survey_open(&source->survey, &source->folder,
-                             name_of_snapshots(source->control.identity.edition).text, error);
+        status = lmdb_index_open(&source->lmdb_index, &source->folder,
+                                 name_of_snapshots(source->control.identity.edition).text, error);
     if (status == STATUS_OK)
-        status = snapshot_read_generations(&source->survey, &source->control, &source->generations, error);
+        status =
+            snapshot_read_generations(&source->lmdb_index, &source->control, &source->generations, error);
     if (status == STATUS_OK)
         status = find_segments(source, error);
     if (status == STATUS_OK)
@@ -91,7 +92,7 @@ void source_close(struct source *source)
 {
     generations_free(&source->generations);
     log_files_free(&source->segments);
-    survey_close(&source->survey);
+    lmdb_index_close(&source->lmdb_index);
     file_close(&source->control_file);
 }
 
@@ -151,9 +152,9 @@ static void note_lost_generation(const struct source *source, struct replay *rep
     const char *path = source->folder.path;
     struct name name = name_of_snapshots(source->control.identity.edition);
     enum status status;
-    if (source->survey.damaged)
-        status = error_set(&replay->damage, STATUS_DAMAGED, "%s", source->survey.damage.text);
-    else if (source->survey.file.disk)
+    if (source->lmdb_index.damaged)
+        status = error_set(&replay->damage, STATUS_DAMAGED, "%s", source->lmdb_index.damage.text);
+    else if (source->lmdb_index.file.disk)
         status = error_set(&replay->damage, STATUS_DAMAGED,
                            "%s/%s lacks generation %" PRIu64 ", so it is an older copy or has lost a commit",
                            path, name.text, source->control.generation);
@@ -171,7 +172,7 @@ static enum status load_newest_sound(const struct source *source, const struct g
         memory_free(replay->facts);
         replay->facts = memory_zeroed(generation->chunk_count + 1, sizeof *replay->facts);
         replay->generation = generation;
-        enum status status = snapshot_load(snapshot_shelf(&source->survey), generation, consumer,
+        enum status status = snapshot_load(snapshot_shelf(&source->lmdb_index), generation, consumer,
                                            thread_limit, replay->facts, error);
         if (status != STATUS_DAMAGED || generation == source->generations.items)
             return status;

@@ -13,7 +13,7 @@ struct source {
     struct folder folder;
     struct file control_file;
     struct control control;
-    struct survey survey;
+    struct lmdb_index lmdb_index;
     struct log_files segments; /* with no sizes */
     struct log_extent log;     /* holds every write that was acknowledged before the source was opened */
     /* The newest, and each older one whose log is still there: the first is where history begins. */
@@ -21,11 +21,11 @@ struct source {
 };
 
 /* `disk` may be NULL; it and `directory` are borrowed. STATUS_NOT_FOUND if there is no store. Damage that
- * leaves something to try is noted in the survey. Close the source even after a failure. */
+ * leaves something to try is noted in the LMDB index. Close the source even after a failure. */
 MUST_USE enum status source_open(struct source *source, struct disk *disk, const char *directory,
                                  struct error *error);
 /* The same for a reader of the log alone, which waits for nothing and keeps nothing from being trimmed. The
- * source then has no survey and no generations. */
+ * source then has no LMDB index and no generations. */
 MUST_USE enum status source_open_log(struct source *source, const char *directory, struct error *error);
 void source_close(struct source *source);
 

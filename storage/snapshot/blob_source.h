@@ -4,7 +4,7 @@
 #include "storage/snapshot/blob.h"
 
 /* All calls are safe on many threads. */
-struct blob_shelf {
+struct blob_source {
     const void *context;
     /* STATUS_DAMAGED if it is missing or fails a check. The blob points into `bytes`. */
     enum status (*read)(const void *context, struct blob_key key, struct buffer *bytes, struct blob *blob,

@@ -23,16 +23,16 @@ static uint64_t log_size_between(struct log_space *space, const struct generatio
 
 /* A chunk that one generation drops never returns in a later one. */
 static uint64_t cost_of_keeping(const struct generation *older, const struct generation *next,
-                                const struct survey *survey, struct log_space *space)
+                                const struct lmdb_index *lmdb_index, struct log_space *space)
 {
     uint64_t pieces = 0;
     for (size_t i = 0; i < older->chunk_count; i++) {
         uint64_t id = older->chunks[i].id;
         const struct stored_blob *blob =
-            generation_uses(next, id) ? NULL : survey_find(survey, (struct blob_key){BLOB_CHUNK, id});
+            generation_uses(next, id) ? NULL : lmdb_index_find(lmdb_index, (struct blob_key){BLOB_CHUNK, id});
         pieces += blob ? blob->piece_count : 0;
     }
-    return pieces * survey->page_size + log_size_between(space, older, next);
+    return pieces * lmdb_index->page_size + log_size_between(space, older, next);
 }
 
 /* The log can stand in for any generation but the oldest. The last two stay, so that healing is quick. */
@@ -49,12 +49,12 @@ static void thin_out(struct generations *list, const struct store_settings *sett
     }
 }
 
-static uint64_t total_cost(const struct generations *list, const struct survey *survey,
+static uint64_t total_cost(const struct generations *list, const struct lmdb_index *lmdb_index,
                            struct log_space *space)
 {
     uint64_t size = 0;
     for (size_t i = 0; i + 1 < list->count; i++)
-        size += cost_of_keeping(&list->items[i], &list->items[i + 1], survey, space);
+        size += cost_of_keeping(&list->items[i], &list->items[i + 1], lmdb_index, space);
     return size;
 }
 
@@ -65,48 +65,48 @@ void history_drop_unreachable(struct generations *list, struct log_space *space)
         generations_drop(list, 0);
 }
 
-static uint64_t affordable_size(const struct generations *list, const struct survey *survey,
+static uint64_t affordable_size(const struct generations *list, const struct lmdb_index *lmdb_index,
                                 struct log_space *space)
 {
-    uint64_t room = space->available + total_cost(list, survey, space), kept = space->kept;
+    uint64_t room = space->available + total_cost(list, lmdb_index, space), kept = space->kept;
     return (room - MIN(room, kept)) / 2;
 }
 
 enum history_limit history_choose(struct generations *list, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, const struct survey *survey,
+                                  int64_t now_us, bool pressed, const struct lmdb_index *lmdb_index,
                                   struct log_space *space)
 {
     bool off = settings->history_ms == 0 || settings->history_max_size == 0;
     history_drop_unreachable(list, space);
-    uint64_t affordable = pressed ? 0 : affordable_size(list, survey, space);
+    uint64_t affordable = pressed ? 0 : affordable_size(list, lmdb_index, space);
     uint64_t size_limit = MIN(affordable, settings->history_max_size);
     while (list->count > 1 && (off || list->items[1].time_us <= now_us - span_us(settings)))
         generations_drop(list, 0);
     thin_out(list, settings, size_limit, space);
     size_t count = list->count;
-    while (list->count > 1 && (pressed || total_cost(list, survey, space) > size_limit))
+    while (list->count > 1 && (pressed || total_cost(list, lmdb_index, space) > size_limit))
         generations_drop(list, 0);
     if (list->count == count)
         return HISTORY_UNLIMITED;
     return affordable < settings->history_max_size ? HISTORY_LIMITED_BY_DISK : HISTORY_LIMITED_BY_SIZE;
 }
 
-struct history_figures history_measure(const struct generations *list, const struct store_settings *settings,
-                                       const struct survey *survey, struct log_space *space)
+struct history_stats history_measure(const struct generations *list, const struct store_settings *settings,
+                                     const struct lmdb_index *lmdb_index, struct log_space *space)
 {
-    return (struct history_figures){
+    return (struct history_stats){
         .generations = list->count,
         .lsn = list->items[0].lsn,
         .time_us = list->items[0].time_us,
-        .size = total_cost(list, survey, space),
+        .size = total_cost(list, lmdb_index, space),
         .due_us = list->count > 1 ? list->items[1].time_us + span_us(settings) : INT64_MAX,
     };
 }
 
-void history_report(const struct history_figures *figures, enum history_limit limit,
+void history_report(const struct history_stats *stats, enum history_limit limit,
                     const struct store_settings *settings, int64_t now_us, int64_t *told_ms)
 {
-    int64_t reach_ms = MAX(now_us - figures->time_us, 0) / US_PER_MS;
+    int64_t reach_ms = MAX(now_us - stats->time_us, 0) / US_PER_MS;
     /* Below a second the figure only wavers. */
     bool has_halved = *told_ms >= MS_PER_SECOND && reach_ms < *told_ms / 2;
     if (limit != HISTORY_UNLIMITED && (*told_ms < 0 || has_halved)) {

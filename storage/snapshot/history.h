@@ -5,7 +5,7 @@
 #include "storage/snapshot/lmdb_index.h"
 #include "storage/store.h"
 
-struct history_figures {
+struct history_stats {
     uint64_t generations;
     uint64_t lsn; /* of the oldest */
     int64_t time_us;
@@ -27,13 +27,13 @@ void history_drop_unreachable(struct generations *list, struct log_space *space)
 /* What stays takes no more than the slack that it leaves on the disk, and nothing if `pressed`. Returns what
  * made it drop one that the settings' time would have kept. */
 enum history_limit history_choose(struct generations *list, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, const struct survey *survey,
+                                  int64_t now_us, bool pressed, const struct lmdb_index *lmdb_index,
                                   struct log_space *space);
 
-struct history_figures history_measure(const struct generations *list, const struct store_settings *settings,
-                                       const struct survey *survey, struct log_space *space);
+struct history_stats history_measure(const struct generations *list, const struct store_settings *settings,
+                                     const struct lmdb_index *lmdb_index, struct log_space *space);
 
 /* Tells the server's log when history falls short of its setting, when it has halved again, and when it has
  * recovered. `*told_ms` is the reach that was told last, and -1 while there is no shortfall. */
-void history_report(const struct history_figures *figures, enum history_limit limit,
+void history_report(const struct history_stats *stats, enum history_limit limit,
                     const struct store_settings *settings, int64_t now_us, int64_t *told_ms);

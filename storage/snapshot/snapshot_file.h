@@ -9,7 +9,7 @@
 #include "storage/snapshot/history.h"
 #include "storage/snapshot/snapshot_writer.h"
 
-struct archive_figures {
+struct snapshot_file_stats {
     uint64_t lsn;
     int64_t time_us;
     uint64_t size;
@@ -17,16 +17,16 @@ struct archive_figures {
     uint64_t space;        /* that the newest generation's chunks take in the file */
     uint64_t free_space;   /* the file's free pages, unless they were given back to the file system */
     bool keeps_free_space; /* the file system cannot take them back */
-    struct history_figures history;
+    struct history_stats history;
 };
 
-struct archive {
+struct snapshot_file {
     const struct folder *folder;
     struct log_space *space;
     struct control control; /* for the identity and generation 0 */
     struct file pin;        /* the control file, which readers lock */
     uint64_t newest;        /* the generation in force */
-    struct archive_figures figures;
+    struct snapshot_file_stats stats;
     bool damaged;
     bool unsettled;        /* a commit failed, so the disk may differ from what reads show */
     bool has_waste;        /* to be given back to the file system */
@@ -42,7 +42,7 @@ struct archive {
     bool writing;
     bool replacing;
     size_t old_fact_count; /* of the chunks that went to the old file, in this generation or before */
-    struct survey survey;
+    struct lmdb_index lmdb_index;
     struct snapshot_writer writer;
     struct codec codec;
     struct buffer packed;
@@ -50,29 +50,30 @@ struct archive {
 };
 
 /* Takes over the replay's facts, and makes the generation that it loaded durable. `next_number` is the
- * first that no generation has had. Close the archive even after a failure. */
-MUST_USE enum status archive_open(struct archive *archive, const struct folder *folder,
-                                  struct log_space *space, const struct source *source, struct replay *replay,
-                                  uint64_t *next_number, struct error *error);
-void archive_close(struct archive *archive);
+ * first that no generation has had. Close the snapshot file even after a failure. */
+MUST_USE enum status snapshot_file_open(struct snapshot_file *snapshot_file, const struct folder *folder,
+                                        struct log_space *space, const struct source *source,
+                                        struct replay *replay, uint64_t *next_number, struct error *error);
+void snapshot_file_close(struct snapshot_file *snapshot_file);
 
 /* Chunks come by increasing id. After a failure of either call, abandon the generation. */
-MUST_USE enum status archive_put(struct archive *archive, uint64_t id, struct slice chunk,
-                                 struct error *error);
+MUST_USE enum status snapshot_file_put(struct snapshot_file *snapshot_file, uint64_t id, struct slice chunk,
+                                       struct error *error);
 /* Fills in the digest. The log must be durable up to the generation's LSN. */
-MUST_USE enum status archive_publish(struct archive *archive, struct generation *generation,
-                                     struct error *error);
+MUST_USE enum status snapshot_file_publish(struct snapshot_file *snapshot_file, struct generation *generation,
+                                           struct error *error);
 /* What was already committed stays until the next collection. */
-void archive_abandon(struct archive *archive);
+void snapshot_file_abandon(struct snapshot_file *snapshot_file);
 
 /* Not while a generation is being written. STATUS_BUSY if a reader holds the history, and it is not
  * `pressed`; then all of it goes. */
-MUST_USE enum status archive_collect(struct archive *archive, const struct store_settings *settings,
-                                     int64_t now_us, bool pressed, struct error *error);
+MUST_USE enum status snapshot_file_collect(struct snapshot_file *snapshot_file,
+                                           const struct store_settings *settings, int64_t now_us,
+                                           bool pressed, struct error *error);
 
 /* Not while a generation is being written. Verifies about `budget` bytes of the newest generation's chunks,
  * from `*next_id` on, which is 0 at the start of a pass. Returns whether the pass goes on.
  *
  * Every later generation shares a chunk unread, so history is no cure for one that rots. Memory is, as long
  * as the server runs. */
-bool archive_scrub(struct archive *archive, uint64_t *next_id, uint64_t budget);
+bool snapshot_file_scrub(struct snapshot_file *snapshot_file, uint64_t *next_id, uint64_t budget);

@@ -20,47 +20,48 @@ static const char *kind_name(struct blob_key key)
 static enum status blame_blob(const void *context, struct blob_key key, enum status status,
                               struct error *error)
 {
-    const struct survey *survey = context;
-    if (!survey_find(survey, key))
+    const struct lmdb_index *lmdb_index = context;
+    if (!lmdb_index_find(lmdb_index, key))
         return status;
     status = error_wrap(error, status, "%s %" PRIu64, kind_name(key), key.id);
-    return file_blame(&survey->file, survey_offset(survey, survey_find(survey, key)), status, error);
+    return file_blame(&lmdb_index->file, lmdb_index_offset(lmdb_index, lmdb_index_find(lmdb_index, key)),
+                      status, error);
 }
 
-enum status snapshot_read_blob(const struct survey *survey, struct blob_key key, struct buffer *bytes,
+enum status snapshot_read_blob(const struct lmdb_index *lmdb_index, struct blob_key key, struct buffer *bytes,
                                struct blob *blob, struct error *error)
 {
-    const struct stored_blob *stored = survey_find(survey, key);
+    const struct stored_blob *stored = lmdb_index_find(lmdb_index, key);
     if (!stored) {
-        const char *where = survey->file.path ? survey->file.path : "the snapshot file is gone";
+        const char *where = lmdb_index->file.path ? lmdb_index->file.path : "the snapshot file is gone";
         return error_set(error, STATUS_DAMAGED, "%s: %s %" PRIu64 " is missing",
-                         survey->damaged ? survey->damage.text : where, kind_name(key), key.id);
+                         lmdb_index->damaged ? lmdb_index->damage.text : where, kind_name(key), key.id);
     }
-    enum status status = survey_read(survey, stored, bytes, error);
+    enum status status = lmdb_index_read(lmdb_index, stored, bytes, error);
     if (status != STATUS_OK)
         return status;
     status = blob_parse(buffer_slice(bytes), blob, error);
     if (status == STATUS_OK && (blob->key.kind != key.kind || blob->key.id != key.id))
         status = error_set(error, STATUS_DAMAGED, "another is in its place");
-    return status == STATUS_OK ? status : blame_blob(survey, key, status, error);
+    return status == STATUS_OK ? status : blame_blob(lmdb_index, key, status, error);
 }
 
-static enum status read_from_survey(const void *survey, struct blob_key key, struct buffer *bytes,
-                                    struct blob *blob, struct error *error)
+static enum status read_from_lmdb_index(const void *lmdb_index, struct blob_key key, struct buffer *bytes,
+                                        struct blob *blob, struct error *error)
 {
-    return snapshot_read_blob(survey, key, bytes, blob, error);
+    return snapshot_read_blob(lmdb_index, key, bytes, blob, error);
 }
 
-static uint64_t measure_in_survey(const void *context, struct blob_key key)
+static uint64_t measure_in_lmdb_index(const void *context, struct blob_key key)
 {
-    const struct survey *survey = context;
-    const struct stored_blob *stored = survey_find(survey, key);
-    return stored ? stored->piece_count * survey->page_size : 0;
+    const struct lmdb_index *lmdb_index = context;
+    const struct stored_blob *stored = lmdb_index_find(lmdb_index, key);
+    return stored ? stored->piece_count * lmdb_index->page_size : 0;
 }
 
-struct blob_shelf snapshot_shelf(const struct survey *survey)
+struct blob_source snapshot_shelf(const struct lmdb_index *lmdb_index)
 {
-    return (struct blob_shelf){survey, read_from_survey, blame_blob, measure_in_survey};
+    return (struct blob_source){lmdb_index, read_from_lmdb_index, blame_blob, measure_in_lmdb_index};
 }
 
 /* One thread's working memory. */
@@ -98,7 +99,7 @@ static void scratch_free(struct scratch *scratch)
     buffer_free(&scratch->raw);
 }
 
-static enum status read_raw(struct blob_shelf shelf, struct blob_key key, struct scratch *scratch,
+static enum status read_raw(struct blob_source shelf, struct blob_key key, struct scratch *scratch,
                             struct blob *blob, struct slice *raw, struct error *error)
 {
     await_turn_if_large(scratch, shelf.measure(shelf.context, key));
@@ -110,35 +111,36 @@ static enum status read_raw(struct blob_shelf shelf, struct blob_key key, struct
     return status == STATUS_OK ? status : shelf.blame(shelf.context, key, status, error);
 }
 
-static enum status read_manifest(const struct survey *survey, struct blob_key key,
+static enum status read_manifest(const struct lmdb_index *lmdb_index, struct blob_key key,
                                  const struct identity *identity, struct scratch *scratch,
                                  struct generations *list, struct error *error)
 {
     struct blob blob = {0};
     struct slice raw;
-    enum status status = read_raw(snapshot_shelf(survey), key, scratch, &blob, &raw, error);
+    enum status status = read_raw(snapshot_shelf(lmdb_index), key, scratch, &blob, &raw, error);
     if (status != STATUS_OK)
         return status;
     struct generation generation;
     status = manifest_decode(raw, identity, &generation, error);
     if (status != STATUS_OK)
-        return blame_blob(survey, key, status, error);
+        return blame_blob(lmdb_index, key, status, error);
     generations_add(list, generation);
     return STATUS_OK;
 }
 
-enum status snapshot_read_generations(struct survey *survey, const struct control *control,
+enum status snapshot_read_generations(struct lmdb_index *lmdb_index, const struct control *control,
                                       struct generations *list, struct error *error)
 {
     struct scratch scratch = {0};
     enum status status = STATUS_OK;
     generations_add(list, generation_first(control));
-    for (size_t i = 0; i < survey->blob_count && survey->blobs[i].key.kind == BLOB_MANIFEST; i++) {
-        status = read_manifest(survey, survey->blobs[i].key, &control->identity, &scratch, list, error);
+    for (size_t i = 0; i < lmdb_index->blob_count && lmdb_index->blobs[i].key.kind == BLOB_MANIFEST; i++) {
+        status =
+            read_manifest(lmdb_index, lmdb_index->blobs[i].key, &control->identity, &scratch, list, error);
         if (status == STATUS_DAMAGED) {
-            if (!survey->damaged)
-                survey->damage = *error;
-            survey->damaged = true;
+            if (!lmdb_index->damaged)
+                lmdb_index->damage = *error;
+            lmdb_index->damaged = true;
             status = STATUS_OK;
         }
         if (status != STATUS_OK)
@@ -149,7 +151,7 @@ enum status snapshot_read_generations(struct survey *survey, const struct contro
 }
 
 struct load {
-    struct blob_shelf shelf;
+    struct blob_source shelf;
     const struct generation *generation;
     const struct store_consumer *consumer;
     struct chunk_fact *facts;
@@ -237,7 +239,7 @@ static enum status blame_generation(const struct load *load, enum status status,
     return status == STATUS_OK ? status : load->shelf.blame(load->shelf.context, key, status, error);
 }
 
-enum status snapshot_load(struct blob_shelf shelf, const struct generation *generation,
+enum status snapshot_load(struct blob_source shelf, const struct generation *generation,
                           const struct store_consumer *consumer, unsigned thread_limit,
                           struct chunk_fact *facts, struct error *error)
 {

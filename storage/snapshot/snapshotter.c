@@ -24,12 +24,12 @@ enum {
 };
 
 /* Called with the mutex, or before there is a thread. */
-static void show_figures(struct snapshotter *snapshotter)
+static void show_stats(struct snapshotter *snapshotter)
 {
-    snapshotter->figures = snapshotter->archive.figures;
+    snapshotter->stats = snapshotter->snapshot_file.stats;
     snapshotter->shown_covered_length = snapshotter->covered_length;
-    snapshotter->damaged = snapshotter->archive.damaged;
-    snapshotter->newest_lsn = snapshotter->archive.figures.lsn;
+    snapshotter->damaged = snapshotter->snapshot_file.damaged;
+    snapshotter->newest_lsn = snapshotter->snapshot_file.stats.lsn;
 }
 
 enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal, const struct source *source,
@@ -39,9 +39,9 @@ enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal, c
     pthread_cond_init(&snapshotter->progressed, NULL);
     snapshotter->wal = wal;
     snapshotter->scrubbed_us = wal->clock->wall_us(wal->clock);
-    enum status status = archive_open(&snapshotter->archive, wal->space->folder, wal->space, source, replay,
-                                      &snapshotter->next_number, error);
-    show_figures(snapshotter);
+    enum status status = snapshot_file_open(&snapshotter->snapshot_file, wal->space->folder, wal->space,
+                                            source, replay, &snapshotter->next_number, error);
+    show_stats(snapshotter);
     return status;
 }
 
@@ -60,7 +60,7 @@ void snapshotter_close(struct snapshotter *snapshotter)
         free_chunk(chunk);
     }
     generation_free(&snapshotter->generation);
-    archive_close(&snapshotter->archive);
+    snapshot_file_close(&snapshotter->snapshot_file);
 }
 
 /* The snapshot thread's side. */
@@ -77,13 +77,14 @@ static void collect(struct snapshotter *snapshotter)
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
-    if (snapshotter->collection_failed && (snapshotter->archive.figures.free_space >= WORTH_THE_MARGIN ||
-                                           snapshotter->archive.figures.space < MARGIN_SIZE))
-        margin_lend(snapshotter->archive.folder);
+    if (snapshotter->collection_failed && (snapshotter->snapshot_file.stats.free_space >= WORTH_THE_MARGIN ||
+                                           snapshotter->snapshot_file.stats.space < MARGIN_SIZE))
+        margin_lend(snapshotter->snapshot_file.folder);
     log_space_measure(space);
     struct error error;
-    enum status status = archive_collect(&snapshotter->archive, &settings, now_us, pressed, &error);
-    margin_keep(snapshotter->archive.folder);
+    enum status status =
+        snapshot_file_collect(&snapshotter->snapshot_file, &settings, now_us, pressed, &error);
+    margin_keep(snapshotter->snapshot_file.folder);
     bool failed = status != STATUS_OK && status != STATUS_BUSY;
     if (failed && !snapshotter->collection_failed)
         log_warning("old snapshots cannot be removed for now: %s", error.text);
@@ -92,11 +93,11 @@ static void collect(struct snapshotter *snapshotter)
     log_space_measure(space);
 
     pthread_mutex_lock(&snapshotter->mutex);
-    show_figures(snapshotter);
+    show_stats(snapshotter);
     snapshotter->squeezed |= pressed;
     snapshotter->collecting = false;
     pthread_mutex_unlock(&snapshotter->mutex);
-    news_post(snapshotter->wal->news);
+    notifier_post(snapshotter->wal->notifier);
 }
 
 static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
@@ -104,14 +105,14 @@ static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
     struct log_space *space = snapshotter->wal->space;
-    const struct history_figures *history = &snapshotter->archive.figures.history;
+    const struct history_stats *history = &snapshotter->snapshot_file.stats.history;
     if (snapshotter->squeezed)
         space->pressed = false;
     /* A retry that lies far ahead means that the clock was set back. */
     int64_t wait_us = snapshotter->retry_us - now_us;
     bool retry = snapshotter->retry_us != 0 && (wait_us <= 0 || wait_us > COLLECTION_RETRY_US);
-    bool crowded =
-        snapshotter->retry_us == 0 && !snapshotter->archive.damaged && history->size > log_space_slack(space);
+    bool crowded = snapshotter->retry_us == 0 && !snapshotter->snapshot_file.damaged &&
+                   history->size > log_space_slack(space);
     if (!asked && !retry && !crowded && !space->pressed && now_us < history->due_us)
         return false;
     collect(snapshotter);
@@ -127,13 +128,14 @@ static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
         return false;
     if (asked)
         snapshotter->next_scrub_id = 0;
-    if (snapshotter->archive.damaged || !archive_scrub(&snapshotter->archive, &snapshotter->next_scrub_id,
-                                                       asked ? UINT64_MAX : SCRUB_STEP_SIZE))
+    if (snapshotter->snapshot_file.damaged ||
+        !snapshot_file_scrub(&snapshotter->snapshot_file, &snapshotter->next_scrub_id,
+                             asked ? UINT64_MAX : SCRUB_STEP_SIZE))
         snapshotter->next_scrub_id = 0;
     snapshotter->scrubbed_us = now_us;
 
     pthread_mutex_lock(&snapshotter->mutex);
-    show_figures(snapshotter);
+    show_stats(snapshotter);
     snapshotter->must_scrub &= !asked;
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
@@ -143,8 +145,8 @@ static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
 static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *chunk)
 {
     if (snapshotter->outcome == STATUS_OK) {
-        snapshotter->outcome =
-            archive_put(&snapshotter->archive, chunk->id, buffer_slice(&chunk->bytes), &snapshotter->error);
+        snapshotter->outcome = snapshot_file_put(&snapshotter->snapshot_file, chunk->id,
+                                                 buffer_slice(&chunk->bytes), &snapshotter->error);
     }
     size_t size = chunk->bytes.capacity, raw_size = chunk->bytes.size;
     free_chunk(chunk);
@@ -157,7 +159,7 @@ static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *ch
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
     if (tell)
-        news_post(snapshotter->wal->news);
+        notifier_post(snapshotter->wal->notifier);
 }
 
 static enum status publish(struct snapshotter *snapshotter, struct error *error)
@@ -171,13 +173,13 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
     if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
         return status != STATUS_OK ? status : snapshotter->outcome;
     qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
-    status = archive_publish(&snapshotter->archive, generation, error);
+    status = snapshot_file_publish(&snapshotter->snapshot_file, generation, error);
     if (status != STATUS_OK)
         return status;
     snapshotter->covered_length = mark.length;
     status = control_advance(wal->control, wal->durable_lsn, generation->number, error);
     if (status != STATUS_OK)
-        news_fail(wal->news, status, error);
+        notifier_fail(wal->notifier, status, error);
     return STATUS_OK;
 }
 
@@ -188,31 +190,32 @@ static void end_snapshot(struct snapshotter *snapshotter)
     bool failed = snapshotter->outcome != STATUS_OK;
     /* A failure is told once its remains are gone; a success need not wait for the collection. */
     if (failed) {
-        archive_abandon(&snapshotter->archive);
+        snapshot_file_abandon(&snapshotter->snapshot_file);
         if (snapshotter->outcome == STATUS_NO_SPACE)
             snapshotter->wal->space->pressed = true;
         collect(snapshotter);
     }
     pthread_mutex_lock(&snapshotter->mutex);
-    show_figures(snapshotter);
+    show_stats(snapshotter);
     snapshotter->must_collect |= !failed;
     snapshotter->squeezed &= failed;
     snapshotter->taken_size = 0;
     snapshotter->phase = SNAPSHOT_ENDED;
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
-    news_post(snapshotter->wal->news);
+    notifier_post(snapshotter->wal->notifier);
 }
 
 /* Once the generation's chunks are known. That of an emptied store always is, as nothing else may be left. */
 static bool is_worth_the_margin(struct snapshotter *snapshotter)
 {
     struct generation *generation = &snapshotter->generation;
-    const struct archive *archive = &snapshotter->archive;
+    const struct snapshot_file *snapshot_file = &snapshotter->snapshot_file;
     qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
     uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
-    for (size_t i = 0; i < archive->shared_fact_count; i++)
-        *(generation_uses(generation, archive->facts[i].id) ? &shared : &freed) += archive->facts[i].size;
+    for (size_t i = 0; i < snapshot_file->shared_fact_count; i++)
+        *(generation_uses(generation, snapshot_file->facts[i].id) ? &shared : &freed) +=
+            snapshot_file->facts[i].size;
     return freed >= WORTH_THE_MARGIN || shared < MARGIN_SIZE;
 }
 
@@ -222,7 +225,8 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_lock(&snapshotter->mutex);
     bool asked = snapshotter->must_collect;
     pthread_mutex_unlock(&snapshotter->mutex);
-    bool may_collect = !snapshotter->archive.writing && snapshotter->wal->news->failure == STATUS_OK;
+    bool may_collect =
+        !snapshotter->snapshot_file.writing && snapshotter->wal->notifier->failure == STATUS_OK;
     if (may_collect && collect_if_due(snapshotter, asked))
         return true;
 
@@ -232,7 +236,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     /* A snapshot that cannot fit would only let another process take the margin. So on a full disk, wait
      * until it shows whether it is small. */
     const struct log_space *space = snapshotter->wal->space;
-    bool sizing = (space->full || space->available < MARGIN_SIZE) && !snapshotter->archive.writing;
+    bool sizing = (space->full || space->available < MARGIN_SIZE) && !snapshotter->snapshot_file.writing;
     bool is_small = publishing && snapshotter->queued_bytes <= 2 * MARGIN_SIZE;
     bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
     struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
@@ -242,7 +246,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     if (idle)
         return scrub_if_due(snapshotter, must_scrub);
     if (sizing && is_small && is_worth_the_margin(snapshotter))
-        margin_lend(snapshotter->archive.folder);
+        margin_lend(snapshotter->snapshot_file.folder);
     if (chunk)
         write_chunk(snapshotter, chunk);
     else if (publishing)
@@ -369,28 +373,28 @@ void snapshotter_scrub(struct snapshotter *snapshotter)
     pthread_mutex_unlock(&snapshotter->mutex);
 }
 
-struct archive_figures snapshotter_figures(struct snapshotter *snapshotter)
+struct snapshot_file_stats snapshotter_stats(struct snapshotter *snapshotter)
 {
     pthread_mutex_lock(&snapshotter->mutex);
-    struct archive_figures figures = snapshotter->figures;
+    struct snapshot_file_stats stats = snapshotter->stats;
     pthread_mutex_unlock(&snapshotter->mutex);
-    return figures;
+    return stats;
 }
 
 struct store_space snapshotter_space(struct snapshotter *snapshotter)
 {
     const struct log_space *log_space = snapshotter->wal->space;
-    const struct archive_figures *figures = &snapshotter->figures;
+    const struct snapshot_file_stats *stats = &snapshotter->stats;
     pthread_mutex_lock(&snapshotter->mutex);
-    uint64_t reusable = figures->keeps_free_space ? figures->free_space : 0;
+    uint64_t reusable = stats->keeps_free_space ? stats->free_space : 0;
     bool is_stored = snapshotter->phase == SNAPSHOT_ENDED && snapshotter->outcome == STATUS_OK;
     uint64_t committed = snapshotter->taken_size - MIN(snapshotter->taken_size, SNAPSHOT_TRANSACTION_SIZE);
     struct store_space space = {
         .available = log_space->available,
         .reusable = reusable,
-        .surplus = snapshotter->squeezed ? 0 : figures->history.size + figures->free_space - reusable,
+        .surplus = snapshotter->squeezed ? 0 : stats->history.size + stats->free_space - reusable,
         .log = snapshotter->wal->length - snapshotter->shown_covered_length,
-        .snapshot = figures->space,
+        .snapshot = stats->space,
         .taken = is_stored ? UINT64_MAX : committed,
         .collecting = snapshotter->must_collect || snapshotter->collecting ||
                       (log_space->pressed && !snapshotter->squeezed),

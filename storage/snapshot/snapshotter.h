@@ -1,4 +1,4 @@
-/* The snapshot thread: a bounded queue in front of the archive, and the timing of collections and
+/* The snapshot thread: a bounded queue in front of the snapshot file, and the timing of collections and
  * scrubbing. store.h describes the calls that it passes on. */
 #pragma once
 
@@ -19,7 +19,7 @@ enum snapshot_phase {
 };
 
 struct snapshotter {
-    struct wal *wal; /* which also leads to the news, the clock, the control file and the log's space */
+    struct wal *wal; /* which also leads to the notifier, the clock, the control file and the log's space */
     struct worker worker;
 
     /* The data thread's. */
@@ -30,7 +30,7 @@ struct snapshotter {
     struct generation generation;
 
     /* The snapshot thread's; the outcome is the data thread's in SNAPSHOT_ENDED. */
-    struct archive archive;
+    struct snapshot_file snapshot_file;
     enum status outcome;
     struct error error;
     uint64_t covered_length; /* of the log, up to the newest generation */
@@ -56,7 +56,7 @@ struct snapshotter {
     uint64_t shown_covered_length;
     bool must_scrub;
     struct store_settings settings;
-    struct archive_figures figures;
+    struct snapshot_file_stats stats;
 };
 
 /* `snapshotter` must be zeros. Close it even after a failure. */
@@ -75,7 +75,7 @@ void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, con
                          size_t count);
 MUST_USE enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error);
 void snapshotter_scrub(struct snapshotter *snapshotter);
-struct archive_figures snapshotter_figures(struct snapshotter *snapshotter);
+struct snapshot_file_stats snapshotter_stats(struct snapshotter *snapshotter);
 struct store_space snapshotter_space(struct snapshotter *snapshotter);
 
 /* Returns whether there was anything to do. */

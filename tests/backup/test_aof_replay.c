@@ -114,22 +114,22 @@ static void a_rewrite_after_opening_changes_nothing(void **state)
     (void)state;
     struct served redis = redis_with_aof("");
     expect(redis.client, "MSET a 1 b 2", "OK");
-    struct origin origin;
+    struct tool_source tool_source;
     struct loaded loaded;
     struct error error;
-    assert_int_equal(origin_open(&origin, redis.node->directory, &error), STATUS_OK);
+    assert_int_equal(tool_source_open(&tool_source, redis.node->directory, &error), STATUS_OK);
     expect(redis.client, "SET c 3", "OK");
     rewrite_aof(redis.client);
     expect(redis.client, "FLUSHALL", "OK");
     for (int loads = 0; loads < 2; loads++) {
-        struct engine_figures figures;
-        assert_int_equal(origin_load(&origin, ORIGIN_LATEST, &loaded, &error), STATUS_OK);
-        engine_figures(loaded.engine, &figures);
-        assert_int_equal(figures.databases[0].keys, 2);
+        struct engine_stats stats;
+        assert_int_equal(tool_source_load(&tool_source, TOOL_SOURCE_LATEST, &loaded, &error), STATUS_OK);
+        engine_stats(loaded.engine, &stats);
+        assert_int_equal(stats.databases[0].keys, 2);
         engine_destroy(loaded.engine);
     }
-    assert_true(redis_files_have_grown(&origin.redis));
-    origin_close(&origin);
+    assert_true(redis_files_have_grown(&tool_source.redis));
+    tool_source_close(&tool_source);
     served_finish(redis);
 }
 
@@ -144,7 +144,7 @@ static struct replayed replay_bytes(struct slice bytes, bool as_pipe)
     size_t memory_before = memory_used();
     FILE *file = fmemopen((void *)bytes.data, bytes.size, "r");
     struct progress progress = {0};
-    struct engine *engine = origin_create_engine(&progress);
+    struct engine *engine = tool_source_create_engine(&progress);
     struct transaction *transaction = transaction_create(engine);
     struct unsupported unsupported = {UNSUPPORTED_REFUSE, .progress = &progress};
     struct aof_replay replay;

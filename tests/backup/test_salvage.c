@@ -60,15 +60,16 @@ static void loses_nothing_with_the_control_file_or_a_header(void **state)
     const char *expected = contents_of(served->client), *target = new_path();
     node_crash(served->node);
 
-    const char *wreck = copy_of(served->node->directory);
-    files_remove_tree(path_in(wreck, "control"));
-    assert_contains(BACKUP_OK("salvage", wreck, target).output, "unknown: whether there were writes after");
+    const char *salvage_source = copy_of(served->node->directory);
+    files_remove_tree(path_in(salvage_source, "control"));
+    assert_contains(BACKUP_OK("salvage", salvage_source, target).output,
+                    "unknown: whether there were writes after");
     assert_string_equal(contents_at(target), expected);
 
-    wreck = copy_of(served->node->directory);
-    flip_bit(path_in(wreck, FIRST_SEGMENT), 20);
-    files_remove_tree(path_in(wreck, "snapshots-1.mdb"));
-    assert_contains(BACKUP_OK("salvage", wreck, target).output, "Nothing was lost");
+    salvage_source = copy_of(served->node->directory);
+    flip_bit(path_in(salvage_source, FIRST_SEGMENT), 20);
+    files_remove_tree(path_in(salvage_source, "snapshots-1.mdb"));
+    assert_contains(BACKUP_OK("salvage", salvage_source, target).output, "Nothing was lost");
     assert_string_equal(contents_at(target), expected);
 }
 
@@ -92,9 +93,9 @@ static size_t chunk_offsets(const char *directory, size_t *offsets, size_t limit
     struct error error;
     assert_int_equal(source_open(&source, NULL, directory, &error), STATUS_OK);
     size_t count = 0;
-    for (size_t i = 0; i < source.survey.blob_count && count < limit; i++)
-        if (source.survey.blobs[i].key.kind == BLOB_CHUNK)
-            offsets[count++] = survey_offset(&source.survey, &source.survey.blobs[i]) + 100;
+    for (size_t i = 0; i < source.lmdb_index.blob_count && count < limit; i++)
+        if (source.lmdb_index.blobs[i].key.kind == BLOB_CHUNK)
+            offsets[count++] = lmdb_index_offset(&source.lmdb_index, &source.lmdb_index.blobs[i]) + 100;
     source_close(&source);
     return count;
 }
@@ -130,9 +131,9 @@ static void rescues_the_pages_around_a_lost_chunk(void **state)
     BACKUP_OK("restore", served->node->directory, store);
     size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), partial = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *wreck = copy_of(store), *target = new_path();
-        flip_bit(path_in(wreck, "snapshots-1.mdb"), offsets[i]);
-        struct outcome outcome = BACKUP("salvage", wreck, target);
+        const char *salvage_source = copy_of(store), *target = new_path();
+        flip_bit(path_in(salvage_source, "snapshots-1.mdb"), offsets[i]);
+        struct outcome outcome = BACKUP("salvage", salvage_source, target);
         assert_contains(outcome.output, "pages of the snapshot at LSN 1");
         if (outcome.status == 0)
             partial += check_rescue(served->client, target, outcome.output);
@@ -155,7 +156,8 @@ static void notices_any_damage_to_a_backup(void **state)
     for (const char *const *name = LIST("catalog", "point-000002", "pack-000001", "pack-000002"); *name;
          name++) {
         for (int kind = 0; kind < 3; kind++) {
-            const char *wreck = copy_of(backup), *path = path_in(wreck, *name), *target = new_path();
+            const char *salvage_source = copy_of(backup), *path = path_in(salvage_source, *name),
+                       *target = new_path();
             struct slice bytes = test_read(path);
             if (kind == 0)
                 flip_bit(path, random_below(&random, bytes.size));
@@ -163,11 +165,11 @@ static void notices_any_damage_to_a_backup(void **state)
                 assert_true(files_write(path, slice_of(bytes.data, random_below(&random, bytes.size - 8))));
             else
                 files_remove_tree(path);
-            assert_refused(BACKUP("verify", wreck), *name);
-            assert_refused(BACKUP("restore", wreck, target), *name);
-            assert_refused(BACKUP("prune", wreck, "--keep", "1"), *name);
+            assert_refused(BACKUP("verify", salvage_source), *name);
+            assert_refused(BACKUP("restore", salvage_source, target), *name);
+            assert_refused(BACKUP("prune", salvage_source, "--keep", "1"), *name);
             assert_nothing_at(target);
-            struct outcome salvage = BACKUP("salvage", wreck, target);
+            struct outcome salvage = BACKUP("salvage", salvage_source, target);
             assert_contains(salvage.output, *name);
             assert_in_range(salvage.status, 0, strcmp(*name, "pack-000001") == 0);
         }

@@ -111,7 +111,7 @@ static void a_write_and_all_who_saw_it_wait_for_the_sync(void **state)
     hold_a_sync_after(0);
 }
 
-/* By then the event loop syncs the log itself, so its understudy has to serve everyone. */
+/* By then the event loop syncs the log itself, so its standby loop has to serve everyone. */
 static void the_same_holds_when_a_fast_disk_stalls(void **state)
 {
     (void)state;

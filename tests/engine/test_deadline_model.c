@@ -1,5 +1,5 @@
 /* Keys and members with deadlines against a naive model, through transactions, snapshots, restarts, the
- * sweep and a replica's hiding. */
+ * sweep and a replica's masking. */
 #include "engine/replica/replication.h"
 #include "tests/support/workbench.h"
 

@@ -30,7 +30,7 @@ static void assert_logs(struct workbench *bench, const char *line, struct slice 
 {
     workbench_commit(bench);
     workbench_run(bench, 3, "%s", line);
-    assert_bytes(buffer_slice(&bench->transaction->books->record), record);
+    assert_bytes(buffer_slice(&bench->transaction->internal->record), record);
 }
 
 static void records_have_their_documented_bytes(void **state)
@@ -102,11 +102,10 @@ static void the_sweep_reclaims_what_nobody_touches(void **state)
     workbench_restart(bench);
     bench->now_ms += 10;
     assert_true(engine_expiry_is_heavy(bench->engine, 0, SLICE("s")));
-    WAIT_UNTIL(workbench_figures(bench).expired_keys == 4000 &&
-               workbench_figures(bench).expired_members == 2999);
+    WAIT_UNTIL(workbench_stats(bench).expired_keys == 4000 && workbench_stats(bench).expired_members == 2999);
     assert_false(engine_expiry_is_heavy(bench->engine, 0, SLICE("s")));
-    assert_int_equal(workbench_figures(bench).databases[0].keys, 501);
-    assert_int_equal(workbench_figures(bench).databases[1].keys_with_deadline, 500);
+    assert_int_equal(workbench_stats(bench).databases[0].keys, 501);
+    assert_int_equal(workbench_stats(bench).databases[1].keys_with_deadline, 500);
     /* The removals were logged, so a clock that goes back brings nothing back. */
     bench->now_ms -= 10;
     workbench_restart(bench);
@@ -133,7 +132,7 @@ static void a_small_change_dirties_little_and_deleting_frees_every_page(void **s
     }
     workbench_run(bench, 0, "DEL s z");
     workbench_run(bench, 0, "FLUSHALL");
-    WAIT_UNTIL(workbench_figures(bench).values_to_free == 0);
+    WAIT_UNTIL(workbench_stats(bench).values_to_free == 0);
     assert_int_equal(heap_page_count(heap), 0);
 }
 

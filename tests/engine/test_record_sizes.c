@@ -18,9 +18,10 @@ static void expect_to_fit(struct workbench *bench, const char *line)
     assert_int_equal(transaction_reserve(bench->transaction, dispatch_log_size(&request), false), STATUS_OK);
     phrase_free(&phrase);
     assert_int_not_equal(*workbench_run(bench, 0, "%s", line), '-');
-    const struct transaction_books *books = bench->transaction->books;
-    if (books->record.size == 0 || books->record.size > books->reserved)
-        FAIL("%s logged %zu bytes, and reserved %zu", line, books->record.size, (size_t)books->reserved);
+    const struct transaction_state *internal = bench->transaction->internal;
+    if (internal->record.size == 0 || internal->record.size > internal->reserved)
+        FAIL("%s logged %zu bytes, and reserved %zu", line, internal->record.size,
+             (size_t)internal->reserved);
     workbench_commit(bench);
 }
 
@@ -51,9 +52,9 @@ static size_t size_of_expiry(const char *key, const char *first_change)
     workbench_commit(bench);
     bench->now_ms++;
     workbench_run(bench, 0, "%s", first_change);
-    size_t before = bench->transaction->books->record.size;
+    size_t before = bench->transaction->internal->record.size;
     assert_string_equal(workbench_run(bench, 0, "SCARD %s", key), ":1\r\n");
-    size_t size = bench->transaction->books->record.size - before;
+    size_t size = bench->transaction->internal->record.size - before;
     workbench_restart(bench);
     bench->now_ms--;
     assert_string_equal(workbench_run(bench, 0, "SCARD %s", key), ":1\r\n");

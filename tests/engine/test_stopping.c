@@ -30,15 +30,15 @@ static void a_snapshot_that_waited_for_a_job_is_not_cut_inside_a_script(void **s
     struct job *job = job_create(add_many, holder);
     assert_false(job_run(job, 0));
     engine_request_snapshot(bench.engine);
-    assert_true(workbench_figures(&bench).snapshot_running);
+    assert_true(workbench_stats(&bench).snapshot_running);
 
     assert_string_equal(workbench_run(&bench, 0, "SET half done"), "+OK\r\n");
     struct error error;
     assert_int_equal(engine_stop(bench.engine, false, &error), STATUS_OK);
-    struct engine_figures figures;
-    engine_figures(bench.engine, &figures);
+    struct engine_stats stats;
+    engine_stats(bench.engine, &stats);
     assert_true(job_ended(job));
-    assert_int_equal(figures.snapshots_ended, 0);
+    assert_int_equal(stats.snapshots_ended, 0);
 
     job_destroy(job);
     transaction_destroy(holder);

@@ -43,18 +43,19 @@ static void read_as_file(struct slice bytes)
 {
     struct input_disk input = {
         {.open = open_input, .close = close_input, .read = read_input, .size = measure_input}, bytes};
-    struct survey survey;
+    struct lmdb_index lmdb_index;
     struct error error;
     struct buffer stored = {0};
-    REQUIRE(survey_open(&survey, &(struct folder){&input.disk, "fuzz"}, "input", &error) == STATUS_OK);
-    for (size_t i = 0; i < survey.blob_count; i++) {
+    REQUIRE(lmdb_index_open(&lmdb_index, &(struct folder){&input.disk, "fuzz"}, "input", &error) ==
+            STATUS_OK);
+    for (size_t i = 0; i < lmdb_index.blob_count; i++) {
         struct blob blob;
-        struct blob_key key = survey.blobs[i].key;
-        REQUIRE(survey_find(&survey, key) == &survey.blobs[i]);
-        REQUIRE(snapshot_read_blob(&survey, key, &stored, &blob, &error) != STATUS_IO);
+        struct blob_key key = lmdb_index.blobs[i].key;
+        REQUIRE(lmdb_index_find(&lmdb_index, key) == &lmdb_index.blobs[i]);
+        REQUIRE(snapshot_read_blob(&lmdb_index, key, &stored, &blob, &error) != STATUS_IO);
     }
     buffer_free(&stored);
-    survey_close(&survey);
+    lmdb_index_close(&lmdb_index);
 }
 
 static void read_as_manifest(struct slice bytes)

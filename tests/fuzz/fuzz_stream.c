@@ -14,21 +14,21 @@ enum {
 
 struct replica {
     struct unpacker unpacker;
-    struct pedigree pedigree;
+    struct log_identity log_identity;
 };
 
 static void take_greeting(struct replica *replica, const struct frame *frame)
 {
-    struct pedigree primary;
+    struct log_identity primary;
     struct error error;
     if (frame_read_greeting(frame, &primary, &error) != STATUS_OK)
         return;
     uint64_t shared_lsn;
-    enum kinship kinship = lineage_compare(&replica->pedigree, &primary, &shared_lsn);
-    REQUIRE(shared_lsn <= MIN(replica->pedigree.last_lsn, primary.last_lsn));
-    REQUIRE(kinship != KIN_BEHIND || shared_lsn == replica->pedigree.last_lsn);
-    replica->pedigree = primary;
-    lineage_begin(&replica->pedigree.lineage, 0, primary.last_lsn, true);
+    enum log_relation log_relation = timeline_history_compare(&replica->log_identity, &primary, &shared_lsn);
+    REQUIRE(shared_lsn <= MIN(replica->log_identity.last_lsn, primary.last_lsn));
+    REQUIRE(log_relation != LOG_BEHIND || shared_lsn == replica->log_identity.last_lsn);
+    replica->log_identity = primary;
+    timeline_history_begin(&replica->log_identity.timeline_history, 0, primary.last_lsn, true);
 }
 
 static void parse(struct slice input, bool from_primary)
@@ -41,10 +41,10 @@ static void parse(struct slice input, bool from_primary)
             take_greeting(&replica, &frame);
         struct log_record record;
         while (frame.kind == FRAME_LOG &&
-               stream_next_record(&replica.unpacker, &frame.run, replica.pedigree.last_lsn, &record,
+               stream_next_record(&replica.unpacker, &frame.run, replica.log_identity.last_lsn, &record,
                                   &error) == STATUS_OK) {
             checksum_of(record.bytes, 0);
-            replica.pedigree.last_lsn++;
+            replica.log_identity.last_lsn++;
         }
     }
     unpacker_free(&replica.unpacker);

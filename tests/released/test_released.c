@@ -41,10 +41,10 @@ static void expect_restored(const char *source, const char *option, uint64_t val
     served_finish(served);
 }
 
-static void open_origin(struct origin *origin, const char *path)
+static void open_tool_source(struct tool_source *tool_source, const char *path)
 {
     struct error error;
-    if (origin_open(origin, path, &error) != STATUS_OK)
+    if (tool_source_open(tool_source, path, &error) != STATUS_OK)
         FAIL("%s", error.text);
 }
 
@@ -69,14 +69,14 @@ static void both_points_are_restored_from_the_backup_and_from_history(void **sta
         const char *contents[] = {release->first, release->last};
         RUN_OK(test_built("venn-backup"), "verify", store);
         RUN_OK(test_built("venn-backup"), "verify", backup);
-        struct origin origin;
-        open_origin(&origin, backup);
-        assert_int_equal(origin.span_count, COUNT_OF(contents));
+        struct tool_source tool_source;
+        open_tool_source(&tool_source, backup);
+        assert_int_equal(tool_source.range_count, COUNT_OF(contents));
         for (size_t i = 0; i < COUNT_OF(contents); i++) {
             expect_restored(backup, "--point", i + 1, contents[i]);
-            expect_restored(store, "--until-lsn", origin.spans[i].last.lsn, contents[i]);
+            expect_restored(store, "--until-lsn", tool_source.ranges[i].last.lsn, contents[i]);
         }
-        origin_close(&origin);
+        tool_source_close(&tool_source);
     }
 }
 
@@ -154,20 +154,21 @@ static enum status note_encoding(void *context, struct transaction *transaction,
 
 static void note_store(struct coverage *coverage, const char *store)
 {
-    struct origin origin;
+    struct tool_source tool_source;
     struct error error;
     struct replay replay;
     struct store_consumer consumer = {coverage, note_beginning, note_pages, note_nothing, note_changes, NULL};
-    open_origin(&origin, store);
-    assert_int_equal(span_replay(origin.spans, MOMENT_LATEST, &consumer, &replay, &error), STATUS_OK);
+    open_tool_source(&tool_source, store);
+    assert_int_equal(history_range_replay(tool_source.ranges, MOMENT_LATEST, &consumer, &replay, &error),
+                     STATUS_OK);
     memory_free(replay.facts);
 
     struct loaded snapshot;
-    struct origin_request request = {.until = {replay.generation->lsn, INT64_MAX}};
-    assert_int_equal(origin_load(&origin, request, &snapshot, &error), STATUS_OK);
+    struct tool_source_request request = {.until = {replay.generation->lsn, INT64_MAX}};
+    assert_int_equal(tool_source_load(&tool_source, request, &snapshot, &error), STATUS_OK);
     assert_int_equal(key_walk(snapshot.engine, 0, note_encoding, coverage, &error), STATUS_OK);
     engine_destroy(snapshot.engine);
-    origin_close(&origin);
+    tool_source_close(&tool_source);
 }
 
 static void every_change_page_and_encoding_is_in_a_release(void **state)

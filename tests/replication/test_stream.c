@@ -29,8 +29,8 @@ static const char *hex_of_frame(struct frame frame)
 static void formats_are_as_specified(void **state)
 {
     (void)state;
-    const struct pedigree primary = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}};
-    const struct role role = {{"h", 6379}, 1, 2, true, false, primary.lineage};
+    const struct log_identity primary = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}};
+    const struct role role = {{"h", 6379}, 1, 2, true, false, primary.timeline_history};
     struct buffer note = {0};
     role_encode(&role, &note);
     assert_string_equal(hex_of(&note), "01000000"
@@ -56,42 +56,42 @@ static void formats_are_as_specified(void **state)
                         "07000000000000000600000000000000");
 }
 
-static void assert_kinship(const struct pedigree *replica, const struct pedigree *primary,
-                           enum kinship expected, uint64_t expected_lsn)
+static void assert_log_relation(const struct log_identity *replica, const struct log_identity *primary,
+                                enum log_relation expected, uint64_t expected_lsn)
 {
     uint64_t shared_lsn;
-    assert_int_equal(lineage_compare(replica, primary, &shared_lsn), expected);
+    assert_int_equal(timeline_history_compare(replica, primary, &shared_lsn), expected);
     assert_int_equal(shared_lsn, expected_lsn);
 }
 
 static void timelines_tell_where_logs_part(void **state)
 {
     (void)state;
-    struct pedigree first = {.last_lsn = 10};
-    lineage_begin(&first.lineage, 1, 0, false);
-    struct pedigree restarted = first, promoted = first, stale = first, stranger = first;
+    struct log_identity first = {.last_lsn = 10};
+    timeline_history_begin(&first.timeline_history, 1, 0, false);
+    struct log_identity restarted = first, promoted = first, stale = first, stranger = first;
     for (uint64_t id = 100; id < 100 + 2 * TIMELINE_LIMIT; id++)
-        lineage_begin(&restarted.lineage, id, 10, false);
-    lineage_begin(&promoted.lineage, 2, 8, true);
-    lineage_begin(&stale.lineage, 3, 5, false);
+        timeline_history_begin(&restarted.timeline_history, id, 10, false);
+    timeline_history_begin(&promoted.timeline_history, 2, 8, true);
+    timeline_history_begin(&stale.timeline_history, 3, 5, false);
     restarted.last_lsn = promoted.last_lsn = stale.last_lsn = 20;
     stranger.store.bytes[0] = 1;
-    assert_kinship(&first, &restarted, KIN_BEHIND, 10);
-    assert_kinship(&first, &promoted, KIN_DIVERGED, 8);
-    assert_kinship(&promoted, &restarted, KIN_DIVERGED, 8);
-    assert_kinship(&first, &stale, KIN_ROLLED_BACK, 5);
-    assert_kinship(&first, &stranger, KIN_STRANGER, 0);
+    assert_log_relation(&first, &restarted, LOG_BEHIND, 10);
+    assert_log_relation(&first, &promoted, LOG_DIVERGED, 8);
+    assert_log_relation(&promoted, &restarted, LOG_DIVERGED, 8);
+    assert_log_relation(&first, &stale, LOG_ROLLED_BACK, 5);
+    assert_log_relation(&first, &stranger, LOG_STRANGER, 0);
 
     /* A replica learns of timelines that it has not reached, and may be promoted before it does. */
-    struct pedigree lagging = restarted;
+    struct log_identity lagging = restarted;
     lagging.last_lsn = 7;
-    assert_kinship(&lagging, &promoted, KIN_BEHIND, 7);
-    lineage_begin(&lagging.lineage, 4, 7, true);
-    assert_kinship(&restarted, &lagging, KIN_DIVERGED, 7);
+    assert_log_relation(&lagging, &promoted, LOG_BEHIND, 7);
+    timeline_history_begin(&lagging.timeline_history, 4, 7, true);
+    assert_log_relation(&restarted, &lagging, LOG_DIVERGED, 7);
 
     for (uint64_t i = 1; i <= TIMELINE_LIMIT; i++)
-        lineage_begin(&restarted.lineage, 1000 + i, restarted.last_lsn++, false);
-    assert_kinship(&first, &restarted, KIN_DIVERGED, 0);
+        timeline_history_begin(&restarted.timeline_history, 1000 + i, restarted.last_lsn++, false);
+    assert_log_relation(&first, &restarted, LOG_DIVERGED, 0);
 }
 
 /* Carries one connection of a replica to its primary. It flips a bit of the primary's byte number `at`, or

@@ -76,12 +76,12 @@ static void cut_power(const struct trial *trial, unsigned steps)
 {
     struct run *run = trial->run;
     struct frail_disk *disk = frail_disk_after_power_cut(trial->life.disk, random_next(&run->random));
-    struct engine_figures figures = {0};
+    struct engine_stats stats = {0};
     if (trial->life.engine)
-        engine_figures(trial->life.engine, &figures);
+        engine_stats(trial->life.engine, &stats);
     run->tally->cuts++;
     run->tally->cuts_in_recovery += !trial->life.engine;
-    run->tally->cuts_in_snapshot += figures.snapshot_running;
+    run->tally->cuts_in_snapshot += stats.snapshot_running;
     if (lost_a_torn_tail(trial->life.disk, disk))
         snprintf(run->tally->violation.text, sizeof(struct error), "a torn tail's copy is not whole");
     if (run->plan->mishap == MISHAP_ROT && trial->depth == 0)

@@ -260,11 +260,11 @@ void rig_pass_time(struct rig *rig, int64_t duration_ms)
     rig->clock.now_us += duration_ms * 1000;
 }
 
-struct store_figures rig_figures(struct rig *rig)
+struct store_stats rig_stats(struct rig *rig)
 {
-    struct store_figures figures;
-    store_figures(rig->store, &figures);
-    return figures;
+    struct store_stats stats;
+    store_stats(rig->store, &stats);
+    return stats;
 }
 
 const char *rig_path(const struct rig *rig, const char *name)
@@ -323,9 +323,9 @@ uint64_t rig_offset_of(const struct rig *rig, struct blob_key key)
     struct source source;
     struct error error;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &error), STATUS_OK);
-    const struct stored_blob *blob = survey_find(&source.survey, key);
+    const struct stored_blob *blob = lmdb_index_find(&source.lmdb_index, key);
     assert_non_null(blob);
-    uint64_t offset = survey_offset(&source.survey, blob) + LMDB_PAGE_HEADER_SIZE;
+    uint64_t offset = lmdb_index_offset(&source.lmdb_index, blob) + LMDB_PAGE_HEADER_SIZE;
     source_close(&source);
     return offset;
 }

@@ -65,7 +65,7 @@ void rig_snapshot(struct rig *rig, size_t dropped, size_t added);
 /* Does all background work. */
 void rig_settle(struct rig *rig);
 void rig_pass_time(struct rig *rig, int64_t duration_ms);
-struct store_figures rig_figures(struct rig *rig);
+struct store_stats rig_stats(struct rig *rig);
 
 /* The files. Texts last until the program ends. */
 const char *rig_path(const struct rig *rig, const char *name);

@@ -307,7 +307,7 @@ static void history_damaged(void **state)
     unlink(rig_segment(rig, 2));
     rig_expect_recovery(rig, RECORDS_IN_THREE_SEGMENTS);
     rig_settle(rig);
-    assert_int_equal(rig_figures(rig).history_lsn, RECORDS_IN_THREE_SEGMENTS);
+    assert_int_equal(rig_stats(rig).history_lsn, RECORDS_IN_THREE_SEGMENTS);
     expect_writes_to_survive(rig);
 }
 
@@ -390,8 +390,8 @@ static void snapshot_cut_short(void **state)
     rig_settle(rig);
     struct source source;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &rig->error), STATUS_OK);
-    assert_false(source.survey.damaged);
-    assert_null(survey_find(&source.survey, orphan));
+    assert_false(source.lmdb_index.damaged);
+    assert_null(lmdb_index_find(&source.lmdb_index, orphan));
     source_close(&source);
 }
 
@@ -411,13 +411,13 @@ static size_t find_tree_pages(struct rig *rig, uint64_t *pages, size_t capacity)
 {
     struct source source;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &rig->error), STATUS_OK);
-    struct survey *survey = &source.survey;
-    for (size_t i = 0; i < survey->piece_count; i++)
-        survey->page_uses[survey->piece_pages[i]] = PAGE_USE_FREE;
+    struct lmdb_index *lmdb_index = &source.lmdb_index;
+    for (size_t i = 0; i < lmdb_index->piece_count; i++)
+        lmdb_index->page_uses[lmdb_index->piece_pages[i]] = PAGE_USE_FREE;
     size_t count = 0;
-    for (uint64_t page = 0; page < survey->page_count && count < capacity; page++)
-        if (survey->page_uses[page] != PAGE_USE_FREE)
-            pages[count++] = page * survey->page_size;
+    for (uint64_t page = 0; page < lmdb_index->page_count && count < capacity; page++)
+        if (lmdb_index->page_uses[page] != PAGE_USE_FREE)
+            pages[count++] = page * lmdb_index->page_size;
     source_close(&source);
     return count;
 }

@@ -41,7 +41,7 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
     rig_open(&rig);
     for (int i = 0; i < 30; i++)
         write_and_snapshot(&rig, 3 * MS_PER_MINUTE);
-    assert_in_range(rig_figures(&rig).generations, 7, 11);
+    assert_in_range(rig_stats(&rig).generations, 7, 11);
     uint64_t digest = rig_digest(&rig);
     for (uint64_t steps_back = 0; steps_back <= 20; steps_back += 4) {
         uint64_t lsn = (30 - steps_back) * RECORDS_PAST_A_SEGMENT;
@@ -51,13 +51,13 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
         assert_int_equal(read_at(&rig, (struct moment){lsn + 1, INT64_MAX}, &delivery), STATUS_OK);
         assert_int_equal(delivery.last_lsn, steps_back ? lsn + 1 : lsn);
     }
-    uint64_t first = rig_figures(&rig).history_lsn;
+    uint64_t first = rig_stats(&rig).history_lsn;
     assert_int_equal(read_at(&rig, (struct moment){first - 1, INT64_MAX}, &delivery), STATUS_NOT_FOUND);
     assert_int_equal(rig_digest(&rig), digest);
 
     rig_pass_time(&rig, MS_PER_HOUR);
     rig_settle(&rig);
-    assert_int_equal(rig_figures(&rig).generations, 1);
+    assert_int_equal(rig_stats(&rig).generations, 1);
     assert_int_equal(rig_count_files(&rig, "*.wal"), 1);
     rig_close(&rig);
 }
@@ -71,10 +71,10 @@ static void history_keeps_to_its_size(void **state)
     rig_open(&rig);
     for (int i = 0; i < 10; i++)
         write_and_snapshot(&rig, 1);
-    assert_in_range(rig_figures(&rig).history_size, 100 * KIB, 200 * KIB);
+    assert_in_range(rig_stats(&rig).history_size, 100 * KIB, 200 * KIB);
     store_configure(rig.store, &(struct store_settings){0});
     rig_settle(&rig);
-    assert_int_equal(rig_figures(&rig).history_size, 0);
+    assert_int_equal(rig_stats(&rig).history_size, 0);
     rig_close(&rig);
 }
 
@@ -168,7 +168,7 @@ static void a_full_disk_refuses_writes_and_takes_deletes(void **state)
     rig_settle(&rig);
     disk.file_limit = 0;
     assert_true(write_until_refused(&rig, false) > 0);
-    assert_true(rig_figures(&rig).disk_full);
+    assert_true(rig_stats(&rig).disk_full);
     assert_true(store_wants_snapshot(rig.store));
 
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
@@ -177,7 +177,7 @@ static void a_full_disk_refuses_writes_and_takes_deletes(void **state)
 
     disk.file_limit = SIZE_MAX;
     rig_write(&rig, 1, RECORD_SIZE);
-    assert_false(rig_figures(&rig).disk_full);
+    assert_false(rig_stats(&rig).disk_full);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
     rig_close(&rig);
 }
@@ -195,7 +195,7 @@ static void history_is_given_up_before_writes(void **state)
     disk.file_limit = rig_count_files(&rig, "*");
     assert_true(write_until_refused(&rig, false) > 4 * RECORDS_PAST_A_SEGMENT);
     rig_settle(&rig);
-    assert_int_equal(rig_figures(&rig).history_lsn, lsn);
+    assert_int_equal(rig_stats(&rig).history_lsn, lsn);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
     rig_close(&rig);
 }
@@ -264,7 +264,7 @@ static void space_for_a_large_record_is_given_back(void **state)
     assert_int_equal(store_reserve(rig.store, 20 * RIG_SEGMENT_SIZE, false, &held), STATUS_OK);
     for (int turn = 0; turn < 4; turn++) {
         if (turn == 2) {
-            assert_true(rig_figures(&rig).log_size > 20 * RIG_SEGMENT_SIZE);
+            assert_true(rig_stats(&rig).log_size > 20 * RIG_SEGMENT_SIZE);
             store_release(rig.store, &held);
         }
         rig_settle(&rig);

@@ -16,16 +16,16 @@ static void a_new_store_is_private_small_and_locked(void **state)
     struct stat facts;
     assert_int_equal(stat(rig.options.directory, &facts), 0);
     assert_int_equal(facts.st_mode & ACCESSPERMS, S_IRWXU);
-    assert_in_range(rig_figures(&rig).log_size, 1, 2 * MIB);
+    assert_in_range(rig_stats(&rig).log_size, 1, 2 * MIB);
 
     rig_prepare(&second);
     second.options.directory = rig.options.directory;
     assert_int_equal(rig_try_open(&second), STATUS_BUSY);
     assert_contains(second.error.text, "in use");
 
-    struct store_id id = rig_figures(&rig).id;
+    struct store_id id = rig_stats(&rig).id;
     rig_expect_recovery(&rig, 0);
-    assert_true(store_id_equal(rig_figures(&rig).id, id));
+    assert_true(store_id_equal(rig_stats(&rig).id, id));
     rig_close(&rig);
 }
 
@@ -94,7 +94,7 @@ static void segments_grow_with_the_write_rate_and_shrink_again(void **state)
     rig.options.segment_size = 0;
     rig.options.settings.history_ms = 0;
     rig_open(&rig);
-    while (rig_figures(&rig).segments < 6) {
+    while (rig_stats(&rig).segments < 6) {
         rig_write(&rig, 1, 200 * KIB);
         rig_settle(&rig);
     }
@@ -103,7 +103,7 @@ static void segments_grow_with_the_write_rate_and_shrink_again(void **state)
         rig_pass_time(&rig, MS_PER_HOUR);
         rig_write(&rig, 2, MIB);
         rig_snapshot(&rig, 0, 0);
-        shrunk = rig_figures(&rig).log_size <= 4 * MIB;
+        shrunk = rig_stats(&rig).log_size <= 4 * MIB;
         assert_in_range(store_last_lsn(rig.store), 0, 200);
     }
     rig_close(&rig);
@@ -117,10 +117,10 @@ static void a_snapshot_writes_only_its_new_chunks(void **state)
     rig_open(&rig);
     rig_write(&rig, 3, 100);
     rig_snapshot(&rig, 0, 200);
-    uint64_t full_size = rig_figures(&rig).snapshot_written_bytes;
+    uint64_t full_size = rig_stats(&rig).snapshot_written_bytes;
     rig_write(&rig, 3, 100);
     rig_snapshot(&rig, 2, 2);
-    assert_in_range(rig_figures(&rig).snapshot_written_bytes, 1, full_size / 50);
+    assert_in_range(rig_stats(&rig).snapshot_written_bytes, 1, full_size / 50);
     struct chunk_use expected[200];
     memcpy(expected, rig.delivery.chunks, sizeof expected);
     rig_write(&rig, 1, 100);
@@ -157,7 +157,7 @@ static void a_snapshot_waits_for_the_log(void **state)
     rig_close(&rig);
 }
 
-/* Every survey along the way also proves that nothing LMDB does is taken for damage. */
+/* Every LMDB index along the way also proves that nothing LMDB does is taken for damage. */
 static void the_files_level_off_under_churn(void **state)
 {
     (void)state;
@@ -174,7 +174,7 @@ static void the_files_level_off_under_churn(void **state)
         rig_settle(&rig);
         assert_false(store_wants_snapshot(rig.store));
     }
-    assert_int_equal(rig_figures(&rig).segments, 1);
+    assert_int_equal(rig_stats(&rig).segments, 1);
     assert_in_range(test_read(rig_snapshots(&rig)).size, 1, 3 * 150 * 12000);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
     rig_close(&rig);
@@ -199,7 +199,8 @@ static enum status visit(struct visitor *visitor)
     enum status status = source_open(&source, NULL, visitor->directory, &visitor->error);
     if (status == STATUS_OK)
         status = source_replay(&source, MOMENT_LATEST, &consumer, 2, &replay, &visitor->error);
-    if (status == STATUS_OK && (replay.healed || source.survey.damaged || delivery.last_lsn < acknowledged))
+    if (status == STATUS_OK &&
+        (replay.healed || source.lmdb_index.damaged || delivery.last_lsn < acknowledged))
         status = error_set(&visitor->error, STATUS_DAMAGED, "a live store looked damaged or stale");
     memory_free(replay.facts);
     source_close(&source);
@@ -248,7 +249,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
     pthread_join(thread, NULL);
     if (visitor.status != STATUS_OK)
         FAIL("%s", visitor.error.text);
-    WAIT_UNTIL((rig_pass_time(&rig, 100), rig_figures(&rig).generations == 1));
+    WAIT_UNTIL((rig_pass_time(&rig, 100), rig_stats(&rig).generations == 1));
     assert_int_equal(rig_append(&rig, 10, false), STATUS_OK);
     assert_int_equal(store_sync(rig.store, &rig.error), STATUS_OK);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
@@ -311,7 +312,7 @@ static void a_reader_does_not_wait_for_a_long_snapshot(void **state)
     struct source source;
     assert_int_equal(source_open(&source, &disk.disk, rig.options.directory, &rig.error), STATUS_OK);
     assert_in_range(disk.commits_left, 10, 26);
-    assert_false(source.survey.damaged);
+    assert_false(source.lmdb_index.damaged);
 
     disk.commits_left = 0;
     struct delivery delivery;

@@ -93,20 +93,20 @@ void workbench_work(struct workbench *bench)
     SUCCEED(engine_work(bench->engine, &sleep_ms, &error));
 }
 
-struct engine_figures workbench_figures(struct workbench *bench)
+struct engine_stats workbench_stats(struct workbench *bench)
 {
-    struct engine_figures figures;
+    struct engine_stats stats;
     workbench_work(bench);
-    engine_figures(bench->engine, &figures);
-    return figures;
+    engine_stats(bench->engine, &stats);
+    return stats;
 }
 
 void workbench_save(struct workbench *bench)
 {
     workbench_commit(bench);
     uint64_t ticket = engine_request_snapshot(bench->engine);
-    WAIT_UNTIL(workbench_figures(bench).snapshots_ended >= ticket);
-    assert_null(workbench_figures(bench).snapshot_error);
+    WAIT_UNTIL(workbench_stats(bench).snapshots_ended >= ticket);
+    assert_null(workbench_stats(bench).snapshot_error);
 }
 
 void workbench_check(struct workbench *bench)

@@ -28,6 +28,6 @@ void workbench_commit(struct workbench *bench);
 
 /* One slice of background work. */
 void workbench_work(struct workbench *bench);
-struct engine_figures workbench_figures(struct workbench *bench);
+struct engine_stats workbench_stats(struct workbench *bench);
 void workbench_save(struct workbench *bench);
 void workbench_check(struct workbench *bench);

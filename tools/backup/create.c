@@ -14,7 +14,7 @@ enum {
 struct creation {
     const struct cli_call *call;
     const char *path;
-    struct origin origin;
+    struct tool_source tool_source;
     struct output first; /* if there is no backup yet */
     struct backup backup;
     uint64_t added;
@@ -27,58 +27,59 @@ static void warn(void *progress, const char *text)
 }
 
 /* A restore takes the newest point and a prune drops the oldest, so a wrong SOURCE must not slip in. */
-static enum status check_store(const struct creation *creation, const struct span *span, struct error *error)
+static enum status check_store(const struct creation *creation, const struct history_range *range,
+                               struct error *error)
 {
     const struct backup *backup = &creation->backup;
     if (backup->point_count == 0 || creation->call->values[OPTION_NEW_STORE] ||
-        store_id_equal(backup->points[backup->point_count - 1].identity.id, span->identity.id))
+        store_id_equal(backup->points[backup->point_count - 1].identity.id, range->identity.id))
         return STATUS_OK;
     return error_set(
         error, STATUS_INVALID,
         "%s is a backup of another store than %s. If this one has taken that one's place, as after "
         "a restore, add --new-store once; otherwise give it a backup of its own",
-        creation->path, creation->origin.path);
+        creation->path, creation->tool_source.path);
 }
 
-static enum status add_point(struct creation *creation, struct origin *origin, struct error *error)
+static enum status add_point(struct creation *creation, struct tool_source *tool_source, struct error *error)
 {
-    if (origin->kind == ORIGIN_BACKUP && !backup_newest(&origin->backup))
-        return error_set(error, STATUS_DAMAGED, "%s", origin->backup.damage.text);
-    struct backup_addition addition = {.span = &origin->spans[origin->span_count - 1],
+    if (tool_source->kind == TOOL_SOURCE_BACKUP && !backup_newest(&tool_source->backup))
+        return error_set(error, STATUS_DAMAGED, "%s", tool_source->backup.damage.text);
+    struct backup_addition addition = {.range = &tool_source->ranges[tool_source->range_count - 1],
                                        .with_history = !creation->call->values[OPTION_NO_HISTORY],
                                        .progress = progress_report,
                                        .warn = warn,
-                                       .context = &origin->progress};
+                                       .context = &tool_source->progress};
     if (creation->backup.damaged)
-        warn(&origin->progress, creation->backup.damage.text);
-    enum status status = check_store(creation, addition.span, error);
+        warn(&tool_source->progress, creation->backup.damage.text);
+    enum status status = check_store(creation, addition.range, error);
     if (status == STATUS_OK)
         status = backup_add(&creation->backup, &addition, &creation->added, error);
     if (status == STATUS_OK && (status = backup_repair(&creation->backup, &addition, error)) != STATUS_OK)
         status = error_wrap(error, status, "the point was added, but the older ones could not be checked");
-    progress_clear(&origin->progress);
+    progress_clear(&tool_source->progress);
     return status;
 }
 
-static uint64_t oldest_generation(const struct origin *origin)
+static uint64_t oldest_generation(const struct tool_source *tool_source)
 {
-    return origin->source.generations.items[0].number;
+    return tool_source->source.generations.items[0].number;
 }
 
 /* A server whose disk is short removes history from under its readers, to whom that looks like damage. */
 static enum status add_directory_point(struct creation *creation, struct error *error)
 {
-    struct origin *origin = &creation->origin;
-    const char *path = origin->path;
+    struct tool_source *tool_source = &creation->tool_source;
+    const char *path = tool_source->path;
     for (int tries = 0; tries < TRY_LIMIT; tries++) {
-        uint64_t oldest = oldest_generation(origin);
-        enum status status = add_point(creation, origin, error);
+        uint64_t oldest = oldest_generation(tool_source);
+        enum status status = add_point(creation, tool_source, error);
         if (status != STATUS_DAMAGED)
             return status;
         struct error ignored;
-        origin_close(origin);
-        if (origin_open(origin, path, &ignored) != STATUS_OK || origin->kind != ORIGIN_DIRECTORY ||
-            oldest_generation(origin) == oldest)
+        tool_source_close(tool_source);
+        if (tool_source_open(tool_source, path, &ignored) != STATUS_OK ||
+            tool_source->kind != TOOL_SOURCE_DIRECTORY || oldest_generation(tool_source) == oldest)
             return status;
     }
     return error_set(
@@ -91,24 +92,24 @@ static enum status add_directory_point(struct creation *creation, struct error *
 /* Its data becomes a store first, which is never committed. */
 static enum status add_rdb_point(struct creation *creation, struct error *error)
 {
-    struct origin_request request = {MOMENT_LATEST,
-                                     .skip_foreign = creation->call->values[OPTION_SKIP_UNSUPPORTED] != NULL};
+    struct tool_source_request request = {
+        MOMENT_LATEST, .skip_foreign = creation->call->values[OPTION_SKIP_UNSUPPORTED] != NULL};
     struct loaded loaded;
-    enum status status = origin_load(&creation->origin, request, &loaded, error);
+    enum status status = tool_source_load(&creation->tool_source, request, &loaded, error);
     if (status != STATUS_OK)
         return status;
     char *path = folder_path(&creation->backup.folder, "import");
     struct output scratch;
-    struct origin converted = {0};
+    struct tool_source converted = {0};
     status = output_open_directory(&scratch, path, error);
     if (status == STATUS_OK)
         status = engine_write_store(loaded.engine, scratch.staging, error);
     engine_destroy(loaded.engine);
     if (status == STATUS_OK)
-        status = origin_open(&converted, scratch.staging, error);
+        status = tool_source_open(&converted, scratch.staging, error);
     if (status == STATUS_OK)
         status = add_point(creation, &converted, error);
-    origin_close(&converted);
+    tool_source_close(&converted);
     output_close(&scratch);
     memory_free(path);
     return status;
@@ -134,7 +135,7 @@ static void report(const struct creation *creation)
                  ", so it was restored, replaced or failed over; "
                  "the older points are kept as they are",
                  point[-1].number);
-    if (creation->origin.is_replica)
+    if (creation->tool_source.is_replica)
         cli_note("the source is a replica, so the point ends with its last write. Its primary may have later "
                  "ones");
     printf("%s: point %" PRIu64 " holds every write up to LSN %" PRIu64 ", %s. Added %s.\n", creation->path,
@@ -148,16 +149,17 @@ enum exit_code run_create(const struct cli_call *call)
     /* The backup is locked first, so that points are in the order in which their source was opened. */
     enum status status = open_backup(&creation, &error);
     if (status == STATUS_OK)
-        status = origin_open(&creation.origin, call->operands[0], &error);
+        status = tool_source_open(&creation.tool_source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = creation.origin.kind == ORIGIN_RDB         ? add_rdb_point(&creation, &error)
-                 : creation.origin.kind == ORIGIN_DIRECTORY ? add_directory_point(&creation, &error)
-                                                            : add_point(&creation, &creation.origin, &error);
+        status = creation.tool_source.kind == TOOL_SOURCE_RDB ? add_rdb_point(&creation, &error)
+                 : creation.tool_source.kind == TOOL_SOURCE_DIRECTORY
+                     ? add_directory_point(&creation, &error)
+                     : add_point(&creation, &creation.tool_source, &error);
     if (status == STATUS_OK && creation.first.staging)
         status = output_commit_directory(&creation.first, NAME_CATALOG, &error);
     if (status == STATUS_OK)
         report(&creation);
-    origin_close(&creation.origin);
+    tool_source_close(&creation.tool_source);
     backup_close(&creation.backup);
     output_close(&creation.first);
     return cli_finish(status, &error);

@@ -188,9 +188,10 @@ static void rescue_member_deadlines(struct rescue *rescue, const struct hashtabl
     transaction_next_command(rescue->transaction);
 }
 
-static void load_sound_chunks(const struct span *span, const struct generation *generation, struct heap *heap)
+static void load_sound_chunks(const struct history_range *range, const struct generation *generation,
+                              struct heap *heap)
 {
-    struct blob_shelf shelf = span_shelf(span);
+    struct blob_source shelf = history_range_shelf(range);
     struct codec codec = {0};
     struct buffer bytes = {0}, scratch = {0};
     uint64_t pages = 0, lost_pages = 0;
@@ -217,7 +218,7 @@ static void load_sound_chunks(const struct span *span, const struct generation *
     codec_free(&codec);
 }
 
-enum status rescue_generation(const struct span *span, const struct generation *generation,
+enum status rescue_generation(const struct history_range *range, const struct generation *generation,
                               struct engine *engine, struct error *error)
 {
     struct root root;
@@ -228,7 +229,7 @@ enum status rescue_generation(const struct span *span, const struct generation *
                             .id_limit = root.id_limit,
                             .transaction = transaction_create(engine)};
     heap_load_begin(rescue.space.heap, root.id_limit);
-    load_sound_chunks(span, generation, rescue.space.heap);
+    load_sound_chunks(range, generation, rescue.space.heap);
     heap_load_index(rescue.space.heap);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const uint32_t *ids = root.table_ids[database];

@@ -6,5 +6,5 @@
 
 /* Fills an empty engine, and prints a line for each chunk that is lost and each key that is or may be
  * harmed. Fails only if the snapshot's root cannot be read. */
-MUST_USE enum status rescue_generation(const struct span *span, const struct generation *generation,
+MUST_USE enum status rescue_generation(const struct history_range *range, const struct generation *generation,
                                        struct engine *engine, struct error *error);

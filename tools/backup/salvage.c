@@ -91,46 +91,48 @@ static void start_afresh(struct salvage *salvage)
 {
     if (salvage->engine)
         engine_destroy(salvage->engine);
-    salvage->engine = origin_create_engine(&salvage->progress);
+    salvage->engine = tool_source_create_engine(&salvage->progress);
 }
 
-static bool load_whole(struct salvage *salvage, const struct span *span, const struct generation *generation)
+static bool load_whole(struct salvage *salvage, const struct history_range *range,
+                       const struct generation *generation)
 {
     struct error ignored;
     start_afresh(salvage);
     salvage->reached = (struct moment){generation->lsn, generation->time_us};
     struct store_consumer consumer = engine_consumer(salvage->engine);
-    return generation->number == 0 || span_load(span, generation, &consumer, &ignored) == STATUS_OK;
+    return generation->number == 0 || history_range_load(range, generation, &consumer, &ignored) == STATUS_OK;
 }
 
 /* The newest generation; or an older one that the log makes up for; or what is left of the newest. */
-static enum status load_base(struct salvage *salvage, const struct wreck *wreck, struct error *error)
+static enum status load_base(struct salvage *salvage, const struct salvage_source *salvage_source,
+                             struct error *error)
 {
-    const struct generations *generations = wreck->span.generations;
+    const struct generations *generations = salvage_source->range.generations;
     const struct generation *newest = &generations->items[generations->count - 1];
-    if (load_whole(salvage, &wreck->span, newest))
+    if (load_whole(salvage, &salvage_source->range, newest))
         return STATUS_OK;
     struct coverage coverage = {.to_lsn = newest->lsn};
-    wreck_visit_log(wreck, note_coverage, &coverage);
+    salvage_source_visit_log(salvage_source, note_coverage, &coverage);
     uint64_t oldest_lsn = coverage.last_lsn == newest->lsn ? coverage.after_lsn : newest->lsn;
     for (size_t i = generations->count - 1; i-- > 0 && generations->items[i].lsn >= oldest_lsn;)
-        if (load_whole(salvage, &wreck->span, &generations->items[i]))
+        if (load_whole(salvage, &salvage_source->range, &generations->items[i]))
             return STATUS_OK;
     start_afresh(salvage);
     progress_clear(&salvage->progress);
     salvage->reached = (struct moment){newest->lsn, newest->time_us};
     salvage->lost = true;
-    return rescue_generation(&wreck->span, newest, salvage->engine, error);
+    return rescue_generation(&salvage_source->range, newest, salvage->engine, error);
 }
 
-static void replay_log(struct salvage *salvage, const struct wreck *wreck)
+static void replay_log(struct salvage *salvage, const struct salvage_source *salvage_source)
 {
-    uint64_t written_lsn = wreck_visit_log(wreck, take_record, salvage);
+    uint64_t written_lsn = salvage_source_visit_log(salvage_source, take_record, salvage);
     bool went_past_gap = salvage->gaps > 0 && !salvage->stopped;
     if (written_lsn > salvage->reached.lsn)
         report_gap(salvage, written_lsn, 0);
     progress_clear(&salvage->progress);
-    if (!wreck->end_is_known)
+    if (!salvage_source->end_is_known)
         printf("unknown: whether there were writes after LSN %" PRIu64 ", as the file that says so is lost\n",
                MAX(written_lsn, salvage->reached.lsn));
     if (salvage->passed_over)
@@ -138,23 +140,23 @@ static void replay_log(struct salvage *salvage, const struct wreck *wreck)
     if (went_past_gap)
         printf("The writes after a gap were applied, so the data may be in a state that it never had. "
                "--stop-at-gap leaves them out.\n");
-    salvage->lost |= !wreck->end_is_known;
-    if (salvage->lost && wreck->was_erased)
+    salvage->lost |= !salvage_source->end_is_known;
+    if (salvage->lost && salvage_source->was_erased)
         printf("unknown: what the lost writes had overwritten, as that was erased to make room on a full "
                "disk. Such values may be zeros now, and such keys and members missing\n");
 }
 
 static enum status salvage_wreck(struct salvage *salvage, struct error *error)
 {
-    struct wreck wreck;
-    enum status status = wreck_open(&wreck, salvage->path, error);
-    if (status == STATUS_OK && wreck.span.point)
-        printf("using point %" PRIu64 "\n", wreck.span.point->number);
+    struct salvage_source salvage_source;
+    enum status status = salvage_source_open(&salvage_source, salvage->path, error);
+    if (status == STATUS_OK && salvage_source.range.point)
+        printf("using point %" PRIu64 "\n", salvage_source.range.point->number);
     if (status == STATUS_OK)
-        status = load_base(salvage, &wreck, error);
+        status = load_base(salvage, &salvage_source, error);
     if (status == STATUS_OK)
-        replay_log(salvage, &wreck);
-    wreck_close(&wreck);
+        replay_log(salvage, &salvage_source);
+    salvage_source_close(&salvage_source);
     return status;
 }
 
@@ -177,17 +179,17 @@ static enum status salvage_redis(struct salvage *salvage, struct redis_files *fi
     return STATUS_OK;
 }
 
-static enum status gather(struct salvage *salvage, struct origin *origin, struct error *error)
+static enum status gather(struct salvage *salvage, struct tool_source *tool_source, struct error *error)
 {
-    enum status status = origin_open(origin, salvage->path, error);
-    if (origin->kind == ORIGIN_RDB)
-        return status == STATUS_OK ? salvage_redis(salvage, &origin->redis, error) : status;
+    enum status status = tool_source_open(tool_source, salvage->path, error);
+    if (tool_source->kind == TOOL_SOURCE_RDB)
+        return status == STATUS_OK ? salvage_redis(salvage, &tool_source->redis, error) : status;
     struct loaded loaded = {0};
     if (status == STATUS_OK)
-        status = origin_load(origin, ORIGIN_LATEST, &loaded, error);
+        status = tool_source_load(tool_source, TOOL_SOURCE_LATEST, &loaded, error);
     salvage->engine = loaded.engine;
     /* A bad sector is a failed read. */
-    if (status != STATUS_DAMAGED && (status != STATUS_IO || origin->span_count == 0))
+    if (status != STATUS_DAMAGED && (status != STATUS_IO || tool_source->range_count == 0))
         return status;
     printf("damage: %s\n", error->text);
     return salvage_wreck(salvage, error);
@@ -197,12 +199,12 @@ enum exit_code run_salvage(const struct cli_call *call)
 {
     struct salvage salvage = {.path = call->operands[0],
                               .stop_at_gap = call->values[OPTION_STOP_AT_GAP] != NULL};
-    struct origin origin = {0};
+    struct tool_source tool_source = {0};
     struct output output;
     struct error error;
     enum status status = output_open_directory(&output, call->operands[1], &error);
     if (status == STATUS_OK)
-        status = gather(&salvage, &origin, &error);
+        status = gather(&salvage, &tool_source, &error);
     if (status == STATUS_OK && salvage.lost && count_keys(salvage.engine) == 0)
         status = error_set(&error, STATUS_DAMAGED, "no key of %s can be salvaged", salvage.path);
     if (status == STATUS_OK)
@@ -212,7 +214,7 @@ enum exit_code run_salvage(const struct cli_call *call)
     if (status == STATUS_OK)
         status = output_commit_directory(&output, NAME_CONTROL, &error);
     progress_clear(&salvage.progress);
-    progress_clear(&origin.progress);
+    progress_clear(&tool_source.progress);
     if (status == STATUS_OK) {
         uint64_t keys = count_keys(salvage.engine);
         printf("%s: wrote %" PRIu64 " key%s. %s\n", call->operands[1], keys, plural(keys),
@@ -220,7 +222,7 @@ enum exit_code run_salvage(const struct cli_call *call)
     }
     if (salvage.engine)
         engine_destroy(salvage.engine);
-    origin_close(&origin);
+    tool_source_close(&tool_source);
     output_close(&output);
     return cli_finish(status, &error);
 }

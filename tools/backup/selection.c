@@ -13,29 +13,29 @@ bool selection_parse(struct selection *selection, const struct cli_call *call)
 {
     const char *const *values = call->values;
     *selection = (struct selection){.call = call};
-    bool parsed = origin_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN], values[OPTION_POINT],
-                                       &selection->request);
+    bool parsed = tool_source_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
+                                            values[OPTION_POINT], &selection->request);
     selection->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
     return parsed;
 }
 
 uint64_t count_keys(const struct engine *engine)
 {
-    struct engine_figures figures;
-    engine_figures(engine, &figures);
+    struct engine_stats stats;
+    engine_stats(engine, &stats);
     uint64_t count = 0;
     for (size_t i = 0; i < DATABASE_COUNT; i++)
-        count += figures.databases[i].keys;
+        count += stats.databases[i].keys;
     return count;
 }
 
 static bool has_deadlines(const struct engine *engine)
 {
-    struct engine_figures figures;
-    engine_figures(engine, &figures);
+    struct engine_stats stats;
+    engine_stats(engine, &stats);
     bool found = engine_has_member_deadlines(engine);
     for (size_t i = 0; i < DATABASE_COUNT; i++)
-        found |= figures.databases[i].keys_with_deadline > 0;
+        found |= stats.databases[i].keys_with_deadline > 0;
     return found;
 }
 
@@ -82,12 +82,12 @@ static enum status settle_deadlines(void *context, struct transaction *transacti
 enum status selection_load(struct selection *selection, struct error *error)
 {
     const char *const *values = selection->call->values;
-    enum status status = origin_open(&selection->origin, selection->call->operands[0], error);
+    enum status status = tool_source_open(&selection->tool_source, selection->call->operands[0], error);
     if (status == STATUS_OK)
-        status = origin_load(&selection->origin, selection->request, &selection->loaded, error);
+        status = tool_source_load(&selection->tool_source, selection->request, &selection->loaded, error);
     if (status == STATUS_DAMAGED)
         return error_set(error, status, "%s. `venn-backup salvage %s NEW_DIR` copies out what is left",
-                         error->text, selection->origin.path);
+                         error->text, selection->tool_source.path);
     struct engine *engine = selection->loaded.engine;
     if (status == STATUS_OK && values[OPTION_MATCH])
         status = key_walk(engine, 0, match_key, selection, error);
@@ -105,22 +105,22 @@ enum status selection_load(struct selection *selection, struct error *error)
 void selection_report(const struct selection *selection, const char *target)
 {
     const struct loaded *loaded = &selection->loaded;
-    struct engine_figures figures;
-    engine_figures(loaded->engine, &figures);
-    if (selection->expired_keys || figures.expired_members)
+    struct engine_stats stats;
+    engine_stats(loaded->engine, &stats);
+    if (selection->expired_keys || stats.expired_members)
         cli_note("left out as expired: %" PRIu64 " key%s and %" PRIu64
                  " member%s. --drop-deadlines keeps them",
-                 selection->expired_keys, plural(selection->expired_keys), figures.expired_members,
-                 plural(figures.expired_members));
+                 selection->expired_keys, plural(selection->expired_keys), stats.expired_members,
+                 plural(stats.expired_members));
     bool is_piped = is_standard_stream(target);
     FILE *report = is_piped ? stderr : stdout;
     fprintf(report, "%s: wrote %" PRIu64 " key%s", is_piped ? "standard output" : target, selection->keys,
             plural(selection->keys));
-    if (loaded->span)
+    if (loaded->range)
         fprintf(report, ", as of LSN %" PRIu64 " (%s)", loaded->reached.lsn,
                 time_format(loaded->reached.time_us).text);
-    if (loaded->span && loaded->span->point)
-        fprintf(report, " in point %" PRIu64, loaded->span->point->number);
+    if (loaded->range && loaded->range->point)
+        fprintf(report, " in point %" PRIu64, loaded->range->point->number);
     if (selection->unmatched_keys)
         fprintf(report, "; %" PRIu64 " did not match", selection->unmatched_keys);
     if (loaded->rdb.skipped)
@@ -133,5 +133,5 @@ void selection_close(struct selection *selection)
 {
     if (selection->loaded.engine)
         engine_destroy(selection->loaded.engine);
-    origin_close(&selection->origin);
+    tool_source_close(&selection->tool_source);
 }

@@ -6,29 +6,29 @@
 
 #include <inttypes.h>
 
-static const char *relation(const struct span *span, bool is_first)
+static const char *relation(const struct history_range *range, bool is_first)
 {
     if (is_first)
         return "";
-    const struct backup_point *point = span->point, *before = span[-1].point;
+    const struct backup_point *point = range->point, *before = range[-1].point;
     if (point->line != before->line)
         return "  source replaced";
-    bool joined =
-        point->continues ? point->number == before->number + 1 : span_first(span).time_us <= before->time_us;
+    bool joined = point->continues ? point->number == before->number + 1
+                                   : history_range_first(range).time_us <= before->time_us;
     return joined ? "" : "  after a gap";
 }
 
-static void print_span(const struct span *span, bool is_first)
+static void print_history_range(const struct history_range *range, bool is_first)
 {
-    struct moment first = span_first(span);
-    if (span->point)
-        printf("%5" PRIu64, span->point->number);
+    struct moment first = history_range_first(range);
+    if (range->point)
+        printf("%5" PRIu64, range->point->number);
     else
         printf("%5s", "-");
-    printf("  %12" PRIu64 "  %12" PRIu64 "  %s  %s", first.lsn, span->last.lsn,
-           time_format(first.time_us).text, time_format(span->last.time_us).text);
-    if (span->point)
-        printf("  %10s%s", cli_size(backup_point_size(span->point)).text, relation(span, is_first));
+    printf("  %12" PRIu64 "  %12" PRIu64 "  %s  %s", first.lsn, range->last.lsn,
+           time_format(first.time_us).text, time_format(range->last.time_us).text);
+    if (range->point)
+        printf("  %10s%s", cli_size(backup_point_size(range->point)).text, relation(range, is_first));
     putchar('\n');
 }
 
@@ -41,87 +41,90 @@ static void note_asides(const struct backup *backup)
     }
 }
 
-static enum status list(const struct origin *origin, struct error *error)
+static enum status list(const struct tool_source *tool_source, struct error *error)
 {
-    if (origin->kind == ORIGIN_RDB)
-        return error_set(error, STATUS_INVALID, "%s is a file, so it has no points or history", origin->path);
+    if (tool_source->kind == TOOL_SOURCE_RDB)
+        return error_set(error, STATUS_INVALID, "%s is a file, so it has no points or history",
+                         tool_source->path);
     printf("%5s  %12s  %12s  %-27s  %s", "point", "from LSN", "to LSN", "from", "to");
-    printf("%*s\n", origin->kind == ORIGIN_BACKUP ? (int)strlen(time_format(0).text) + 10 : 0,
-           origin->kind == ORIGIN_BACKUP ? "size" : "");
-    for (size_t i = 0; i < origin->span_count; i++)
-        print_span(&origin->spans[i], i == 0);
-    note_asides(&origin->backup);
-    if (origin->backup.damaged)
+    printf("%*s\n", tool_source->kind == TOOL_SOURCE_BACKUP ? (int)strlen(time_format(0).text) + 10 : 0,
+           tool_source->kind == TOOL_SOURCE_BACKUP ? "size" : "");
+    for (size_t i = 0; i < tool_source->range_count; i++)
+        print_history_range(&tool_source->ranges[i], i == 0);
+    note_asides(&tool_source->backup);
+    if (tool_source->backup.damaged)
         return error_set(error, STATUS_DAMAGED, "not every point can be listed: %s",
-                         origin->backup.damage.text);
+                         tool_source->backup.damage.text);
     return STATUS_OK;
 }
 
 enum exit_code run_list(const struct cli_call *call)
 {
-    struct origin origin;
+    struct tool_source tool_source;
     struct error error;
-    enum status status = origin_open(&origin, call->operands[0], &error);
+    enum status status = tool_source_open(&tool_source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = list(&origin, &error);
-    origin_close(&origin);
+        status = list(&tool_source, &error);
+    tool_source_close(&tool_source);
     return cli_finish(status, &error);
 }
 
 /* Each point is named, so that it is known which ones can still be restored. */
-static enum status verify_points(struct origin *origin, struct error *error)
+static enum status verify_points(struct tool_source *tool_source, struct error *error)
 {
-    const struct backup *backup = &origin->backup;
+    const struct backup *backup = &tool_source->backup;
     uint64_t total = backup->catalog.next_point - backup->catalog.first_point - backup->gone_count, sound = 0;
     note_asides(backup);
     const struct backup_point *passed = NULL;
-    if (origin->backup.damaged)
-        cli_note("%s", origin->backup.damage.text);
-    for (size_t i = 0; i < origin->span_count; i++) {
-        const struct span *span = &origin->spans[i];
-        enum status status = span_verify(span, passed, progress_report, &origin->progress, error);
-        progress_clear(&origin->progress);
+    if (tool_source->backup.damaged)
+        cli_note("%s", tool_source->backup.damage.text);
+    for (size_t i = 0; i < tool_source->range_count; i++) {
+        const struct history_range *range = &tool_source->ranges[i];
+        enum status status =
+            history_range_verify(range, passed, progress_report, &tool_source->progress, error);
+        progress_clear(&tool_source->progress);
         sound += status == STATUS_OK;
-        passed = status == STATUS_OK ? span->point : passed;
+        passed = status == STATUS_OK ? range->point : passed;
         if (status == STATUS_OK)
-            printf("point %" PRIu64 ": every checksum passes\n", span->point->number);
+            printf("point %" PRIu64 ": every checksum passes\n", range->point->number);
         else
-            cli_note("point %" PRIu64 ": %s", span->point->number, error->text);
+            cli_note("point %" PRIu64 ": %s", range->point->number, error->text);
     }
     if (sound == total)
         return STATUS_OK;
     return error_set(error, STATUS_DAMAGED,
                      "%s is damaged in %" PRIu64 " of %" PRIu64
                      " point%s. `venn-backup create` mends it as it adds a point",
-                     origin->path, total - sound, total, plural(total));
+                     tool_source->path, total - sound, total, plural(total));
 }
 
-static enum status verify(struct origin *origin, struct error *error)
+static enum status verify(struct tool_source *tool_source, struct error *error)
 {
     enum status status = STATUS_OK;
-    if (origin->kind != ORIGIN_RDB)
-        status = origin->kind == ORIGIN_BACKUP ? verify_points(origin, error) : origin_verify(origin, error);
+    if (tool_source->kind != TOOL_SOURCE_RDB)
+        status = tool_source->kind == TOOL_SOURCE_BACKUP ? verify_points(tool_source, error)
+                                                         : tool_source_verify(tool_source, error);
     struct loaded loaded;
     if (status == STATUS_OK)
-        status =
-            origin_load(origin, (struct origin_request){MOMENT_LATEST, .skip_foreign = true}, &loaded, error);
+        status = tool_source_load(
+            tool_source, (struct tool_source_request){MOMENT_LATEST, .skip_foreign = true}, &loaded, error);
     if (status != STATUS_OK)
         return status;
     status = engine_check(loaded.engine, error);
     engine_destroy(loaded.engine);
     if (status == STATUS_OK)
-        printf("%s is sound.\n", origin->path);
+        printf("%s is sound.\n", tool_source->path);
     return status;
 }
 
 enum exit_code run_verify(const struct cli_call *call)
 {
-    struct origin origin;
+    struct tool_source tool_source;
     struct error error;
-    enum status status = origin_open(&origin, call->operands[0], &error);
+    enum status status = tool_source_open(&tool_source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = verify(&origin, &error);
-    origin_close(&origin);
+        status = verify(&tool_source, &error);
+    tool_source_close(&tool_source);
     return cli_finish(status, &error);
 }
 

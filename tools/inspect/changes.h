@@ -14,7 +14,7 @@ struct logged_change {
 typedef enum status change_visitor(void *context, const struct logged_change *logged, struct error *error);
 
 /* Oldest first. STATUS_DAMAGED for a malformed record. */
-MUST_USE enum status changes_visit(struct origin *origin, struct origin_request request,
+MUST_USE enum status changes_visit(struct tool_source *tool_source, struct tool_source_request request,
                                    change_visitor *visit, void *context, struct error *error);
 
 /* The same for one record of the source at `path`. */

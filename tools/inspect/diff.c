@@ -51,7 +51,7 @@ static void show_differences(struct inquiry *inquiry, struct transaction *olds, 
 static void compare_engines(struct inquiry *inquiry, struct engine *old, struct engine *new)
 {
     struct ranking differing = {0};
-    find_differing_keys(old, new, &inquiry->filter, &inquiry->origin.progress, &differing);
+    find_differing_keys(old, new, &inquiry->filter, &inquiry->tool_source.progress, &differing);
     ranking_settle(&differing);
     struct transaction *olds = catalog_reader(old), *news = catalog_reader(new);
     show_differences(inquiry, olds, news, &differing);
@@ -63,22 +63,23 @@ static void compare_engines(struct inquiry *inquiry, struct engine *old, struct 
 
 enum status inspect_diff(struct inquiry *inquiry, struct error *error)
 {
-    struct origin second;
+    struct tool_source second;
     struct loaded old = {0};
     struct loaded new = {0};
-    struct origin_request first = {.until = inquiry->after, .skip_foreign = inquiry->request.skip_foreign};
-    enum status status = origin_open(&second, inquiry->second_path, error);
+    struct tool_source_request first = {.until = inquiry->after,
+                                        .skip_foreign = inquiry->request.skip_foreign};
+    enum status status = tool_source_open(&second, inquiry->second_path, error);
     if (status == STATUS_OK)
-        status = origin_load(&inquiry->origin, first, &old, error);
+        status = tool_source_load(&inquiry->tool_source, first, &old, error);
     if (status != STATUS_OK)
         goto close;
-    status = origin_load(&second, inquiry->request, &new, error);
+    status = tool_source_load(&second, inquiry->request, &new, error);
     if (status == STATUS_OK) {
         compare_engines(inquiry, old.engine, new.engine);
         engine_destroy(new.engine);
     }
     engine_destroy(old.engine);
 close:
-    origin_close(&second);
+    tool_source_close(&second);
     return status;
 }

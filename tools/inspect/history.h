@@ -5,15 +5,15 @@
 #include "tools/inspect/changes.h"
 
 struct history {
-    struct origin *origin;
-    const struct span *first, *last;
-    const struct span *current;
-    struct span_reader reader;
+    struct tool_source *tool_source;
+    const struct history_range *first, *last;
+    const struct history_range *current;
+    struct history_range_reader reader;
     uint64_t lsn; /* of the last record that was read or passed over */
 };
 
 /* `point` ends it at that point of a backup, unless it is 0. Close it even after a failure. */
-MUST_USE enum status history_open(struct history *history, struct origin *origin, uint64_t point,
+MUST_USE enum status history_open(struct history *history, struct tool_source *tool_source, uint64_t point,
                                   struct error *error);
 void history_close(struct history *history);
 

@@ -7,8 +7,8 @@
 #include "tools/inspect/rows.h"
 
 struct inquiry {
-    struct origin origin;
-    struct origin_request request;
+    struct tool_source tool_source;
+    struct tool_source_request request;
     struct filter filter;
     struct sink sink;
 

@@ -19,13 +19,13 @@ struct stocktaking {
     size_t known_count;
 };
 
-static uint64_t point_of(const struct span *span)
+static uint64_t point_of(const struct history_range *range)
 {
-    return span->point ? span->point->number : 0;
+    return range->point ? range->point->number : 0;
 }
 
-static enum status measure_chunk(struct stocktaking *stock, const struct span *span, struct chunk_size *chunk,
-                                 struct snapshot_facts *facts, struct error *error)
+static enum status measure_chunk(struct stocktaking *stock, const struct history_range *range,
+                                 struct chunk_size *chunk, struct snapshot_facts *facts, struct error *error)
 {
     const struct chunk_size *known =
         stock->known_count ? bsearch(chunk, stock->known, stock->known_count, sizeof *chunk, chunk_id_compare)
@@ -34,7 +34,7 @@ static enum status measure_chunk(struct stocktaking *stock, const struct span *s
         *chunk = *known;
     } else {
         struct blob blob;
-        struct blob_shelf shelf = span_shelf(span);
+        struct blob_source shelf = history_range_shelf(range);
         enum status status =
             shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, chunk->id}, &stock->blob, &blob, error);
         if (status != STATUS_OK)
@@ -47,16 +47,16 @@ static enum status measure_chunk(struct stocktaking *stock, const struct span *s
     return STATUS_OK;
 }
 
-static enum status add_snapshot(struct stocktaking *stock, const struct span *span,
+static enum status add_snapshot(struct stocktaking *stock, const struct history_range *range,
                                 const struct generation *generation, struct error *error)
 {
     struct inventory *inventory = stock->inventory;
-    struct snapshot_facts facts = {point_of(span), .generation = generation};
+    struct snapshot_facts facts = {point_of(range), .generation = generation};
     struct chunk_size *chunks = memory_zeroed(generation->chunk_count + 1, sizeof *chunks);
     enum status status = STATUS_OK;
     for (size_t i = 0; i < generation->chunk_count && status == STATUS_OK; i++) {
         chunks[i].id = generation->chunks[i].id;
-        status = measure_chunk(stock, span, &chunks[i], &facts, error);
+        status = measure_chunk(stock, range, &chunks[i], &facts, error);
         progress_report(stock->progress, "measuring snapshots", i, generation->chunk_count);
     }
     memory_free(stock->known);
@@ -68,17 +68,18 @@ static enum status add_snapshot(struct stocktaking *stock, const struct span *sp
     return status;
 }
 
-static void add_batch(struct inventory *inventory, const struct span *span, const struct batch *batch)
+static void add_batch(struct inventory *inventory, const struct history_range *range,
+                      const struct batch *batch)
 {
     uint64_t number = batch->place.segment;
     size_t count = inventory->segment_count;
     if (count == 0 || inventory->segments[count - 1].number != number ||
-        inventory->segments[count - 1].point != point_of(span)) {
+        inventory->segments[count - 1].point != point_of(range)) {
         inventory->segments = memory_grow(inventory->segments, &inventory->segment_capacity, count + 1,
                                           sizeof *inventory->segments);
         inventory->segments[inventory->segment_count++] = (struct segment_facts){
-            point_of(span), number,
-            span->point ? name_of_pack(number) : name_of_segment(span->identity.edition, number),
+            point_of(range), number,
+            range->point ? name_of_pack(number) : name_of_segment(range->identity.edition, number),
             .first = {batch->first_lsn, batch->time_us}};
     }
     struct segment_facts *segment = &inventory->segments[inventory->segment_count - 1];
@@ -87,36 +88,38 @@ static void add_batch(struct inventory *inventory, const struct span *span, cons
     segment->raw_bytes += batch->raw_size;
 }
 
-static enum status add_segments(struct stocktaking *stock, const struct span *span, struct error *error)
+static enum status add_segments(struct stocktaking *stock, const struct history_range *range,
+                                struct error *error)
 {
-    struct span_reader reader;
-    uint64_t first_lsn = span_first(span).lsn;
-    enum status status = span_reader_open(&reader, span, span->generations->items, error);
+    struct history_range_reader reader;
+    uint64_t first_lsn = history_range_first(range).lsn;
+    enum status status = history_range_reader_open(&reader, range, range->generations->items, error);
     if (status == STATUS_OK) {
-        for (struct batch batch; (status = span_reader_next_batch(&reader, &batch, error)) == STATUS_OK;) {
-            add_batch(stock->inventory, span, &batch);
+        for (struct batch batch;
+             (status = history_range_reader_next_batch(&reader, &batch, error)) == STATUS_OK;) {
+            add_batch(stock->inventory, range, &batch);
             progress_report(stock->progress, "measuring the log", batch.first_lsn - first_lsn,
-                            MAX(span->last.lsn, batch.first_lsn) - first_lsn);
+                            MAX(range->last.lsn, batch.first_lsn) - first_lsn);
         }
         status = status == STATUS_NOT_FOUND ? STATUS_OK : status;
     }
-    span_reader_close(&reader);
+    history_range_reader_close(&reader);
     return status;
 }
 
-enum status inventory_take(struct inventory *inventory, struct origin *origin, struct error *error)
+enum status inventory_take(struct inventory *inventory, struct tool_source *tool_source, struct error *error)
 {
-    struct stocktaking stock = {inventory, .progress = &origin->progress};
+    struct stocktaking stock = {inventory, .progress = &tool_source->progress};
     enum status status = STATUS_OK;
     *inventory = (struct inventory){0};
-    for (size_t i = 0; i < origin->span_count && status == STATUS_OK; i++) {
-        const struct span *span = &origin->spans[i];
-        if (i > 0 && span->point->line != span[-1].point->line)
+    for (size_t i = 0; i < tool_source->range_count && status == STATUS_OK; i++) {
+        const struct history_range *range = &tool_source->ranges[i];
+        if (i > 0 && range->point->line != range[-1].point->line)
             stock.known_count = 0;
-        for (size_t j = 0; j < span->generations->count && status == STATUS_OK; j++)
-            status = add_snapshot(&stock, span, &span->generations->items[j], error);
+        for (size_t j = 0; j < range->generations->count && status == STATUS_OK; j++)
+            status = add_snapshot(&stock, range, &range->generations->items[j], error);
         if (status == STATUS_OK)
-            status = add_segments(&stock, span, error);
+            status = add_segments(&stock, range, error);
     }
     progress_clear(stock.progress);
     memory_free(stock.known);
@@ -131,9 +134,9 @@ void inventory_free(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
-const char *origin_kind_name(const struct origin *origin)
+const char *tool_source_kind_name(const struct tool_source *tool_source)
 {
     static const char *const names[] = {
-        [ORIGIN_DIRECTORY] = "directory", [ORIGIN_BACKUP] = "backup", [ORIGIN_RDB] = "rdb"};
-    return origin->redis.is_aof ? "aof" : names[origin->kind];
+        [TOOL_SOURCE_DIRECTORY] = "directory", [TOOL_SOURCE_BACKUP] = "backup", [TOOL_SOURCE_RDB] = "rdb"};
+    return tool_source->redis.is_aof ? "aof" : names[tool_source->kind];
 }

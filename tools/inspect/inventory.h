@@ -22,7 +22,7 @@ struct segment_facts {
     uint64_t raw_bytes;
 };
 
-/* Oldest first. It points into the origin. All zeros is an empty one, as an RDB file has. */
+/* Oldest first. It points into the source. All zeros is an empty one, as an RDB file has. */
 struct inventory {
     struct snapshot_facts *snapshots;
     size_t snapshot_count;
@@ -33,8 +33,9 @@ struct inventory {
 };
 
 /* Free the inventory even after a failure. */
-MUST_USE enum status inventory_take(struct inventory *inventory, struct origin *origin, struct error *error);
+MUST_USE enum status inventory_take(struct inventory *inventory, struct tool_source *tool_source,
+                                    struct error *error);
 void inventory_free(struct inventory *inventory);
 
 /* "directory", "backup" or "rdb". */
-const char *origin_kind_name(const struct origin *origin);
+const char *tool_source_kind_name(const struct tool_source *tool_source);

@@ -6,10 +6,10 @@ static enum status walk_source(struct inquiry *inquiry, catalog_visitor *visit, 
                                struct error *error)
 {
     struct loaded loaded;
-    enum status status = origin_load(&inquiry->origin, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->origin.progress, visit, context);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, visit, context);
     engine_destroy(loaded.engine);
     return STATUS_OK;
 }

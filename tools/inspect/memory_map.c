@@ -161,7 +161,7 @@ void memory_map_draw(struct buffer *html, struct inquiry *inquiry, struct engine
     struct groups groups = {prefixes, .separator = inquiry->separator};
     for (size_t i = 0; i < prefixes->count; i++)
         groups.tiles[i].order = (struct order){ORDER_BY_BYTES, .top = MAP_PART_LIMIT};
-    catalog_walk(engine, &inquiry->filter, &inquiry->origin.progress, add_to_group, &groups);
+    catalog_walk(engine, &inquiry->filter, &inquiry->tool_source.progress, add_to_group, &groups);
     for (size_t i = 0; i < prefixes->count; i++)
         prefix_census_rank(&groups.longer[i], &groups.tiles[i]);
 

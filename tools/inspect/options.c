@@ -254,8 +254,8 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
                  read_text(call, values[OPTION_MEMBER], arena, &inquiry->member) &&
                  read_text(call, dialect.takes_key ? call->operands[1] : NULL, arena, &inquiry->key) &&
                  read_after(call, &inquiry->after) &&
-                 origin_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN], values[OPTION_POINT],
-                                      &inquiry->request) &&
+                 tool_source_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
+                                           values[OPTION_POINT], &inquiry->request) &&
                  (!dialect.needs_range || read_range(call, inquiry));
     inquiry->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
     return valid;

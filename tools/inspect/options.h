@@ -45,7 +45,7 @@ struct dialect {
     uint32_t not_for_resp;
 };
 
-/* Fills in all but the origin and the stream. Unescaped bytes go in the arena. On false it has called
+/* Fills in all but the source and the stream. Unescaped bytes go in the arena. On false it has called
  * cli_misuse. */
 MUST_USE bool options_read(const struct cli_call *call, struct dialect dialect, struct inquiry *inquiry,
                            struct arena *arena);

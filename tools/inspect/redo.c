@@ -56,7 +56,8 @@ static void delete_key(void *context, const struct stored_key *key)
 static void walk_admitted(struct redo *redo, uint32_t databases, catalog_visitor *visit)
 {
     struct inquiry *inquiry = redo->inquiry;
-    catalog_walk_databases(redo->engine, &inquiry->filter, databases, &inquiry->origin.progress, visit, redo);
+    catalog_walk_databases(redo->engine, &inquiry->filter, databases, &inquiry->tool_source.progress, visit,
+                           redo);
 }
 
 /* Under a filter, these must spare the target's other keys. */
@@ -68,7 +69,7 @@ static enum status redo_databases(struct redo *redo, const struct logged_change 
     bool filtered = filter->pattern.data || (filter->one_database && databases != 1U << filter->database);
     if (filtered)
         walk_admitted(redo, databases, delete_key);
-    enum status status = change_apply(redo->engine, logged, redo->inquiry->origin.path, error);
+    enum status status = change_apply(redo->engine, logged, redo->inquiry->tool_source.path, error);
     if (status != STATUS_OK)
         return status;
     if (filtered) {
@@ -138,7 +139,7 @@ static enum status redo_key(struct redo *redo, const struct logged_change *logge
     } else {
         redo->needs_outcome = true;
     }
-    enum status status = change_apply(redo->engine, logged, redo->inquiry->origin.path, error);
+    enum status status = change_apply(redo->engine, logged, redo->inquiry->tool_source.path, error);
     if (status == STATUS_OK && redo->needs_outcome) {
         struct stored_key outcome = catalog_get(redo->reader, change->database, change->key);
         write_key(redo, &outcome);
@@ -156,7 +157,7 @@ static enum status take_change(void *context, const struct logged_change *logged
         resp_open_group(&redo->resp);
     enum status status;
     if ((inquiry->op && !change_is(change, inquiry->op)) || !filter_admits_change(&inquiry->filter, change))
-        status = change_apply(redo->engine, logged, inquiry->origin.path, error);
+        status = change_apply(redo->engine, logged, inquiry->tool_source.path, error);
     else
         status = (change->kind->keyless ? redo_databases : redo_key)(redo, logged, error);
     if (status == STATUS_OK && logged->bytes.data + logged->bytes.size == record.data + record.size)
@@ -195,7 +196,7 @@ enum status inspect_redo(struct inquiry *inquiry, struct error *error)
 {
     struct redo redo = {inquiry, .resp = {.sink = &inquiry->sink}, .now_ms = clock_wall_ms(&system_clock)};
     struct history history;
-    enum status status = history_open(&history, &inquiry->origin, inquiry->request.point, error);
+    enum status status = history_open(&history, &inquiry->tool_source, inquiry->request.point, error);
     if (status == STATUS_OK) {
         bool from_start = moment_is_latest(inquiry->after);
         struct moment start = {history_start(&history).lsn, INT64_MAX};

@@ -33,14 +33,15 @@ static void count_key(void *context, const struct stored_key *key)
 
 static void describe_scope(struct report *report, const struct loaded *loaded)
 {
-    static const char *const kinds[] = {[ORIGIN_DIRECTORY] = "A Venn data directory",
-                                        [ORIGIN_BACKUP] = "A Venn backup",
-                                        [ORIGIN_RDB] = "An RDB file"};
+    static const char *const kinds[] = {[TOOL_SOURCE_DIRECTORY] = "A Venn data directory",
+                                        [TOOL_SOURCE_BACKUP] = "A Venn backup",
+                                        [TOOL_SOURCE_RDB] = "An RDB file"};
     const struct filter *filter = &report->inquiry->filter;
     struct buffer *html = &report->html;
-    const struct origin *origin = &report->inquiry->origin;
-    buffer_printf(html, "<p>%s", origin->redis.is_aof ? "An append-only file" : kinds[origin->kind]);
-    if (loaded->span)
+    const struct tool_source *tool_source = &report->inquiry->tool_source;
+    buffer_printf(html, "<p>%s",
+                  tool_source->redis.is_aof ? "An append-only file" : kinds[tool_source->kind]);
+    if (loaded->range)
         buffer_printf(html, ", as of LSN %" PRIu64 " at <time>%s</time>", loaded->reached.lsn,
                       time_format(loaded->reached.time_us).text);
     buffer_append_byte(html, '.');
@@ -118,16 +119,16 @@ enum status inspect_report(struct inquiry *inquiry, struct error *error)
     };
     struct loaded loaded;
     enum status status =
-        changes_visit(&inquiry->origin, inquiry->request, activity_add, &report.activity, error);
+        changes_visit(&inquiry->tool_source, inquiry->request, activity_add, &report.activity, error);
     if (status == STATUS_OK)
-        status = origin_load(&inquiry->origin, inquiry->request, &loaded, error);
+        status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->origin.progress, count_key, &report);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, count_key, &report);
     prefix_census_rank(&report.prefix_census, &report.prefixes);
     ranking_settle(&report.keys);
 
-    page_begin(&report.html, slice_of_text(inquiry->origin.path));
+    page_begin(&report.html, slice_of_text(inquiry->tool_source.path));
     describe_scope(&report, &loaded);
     add_figures(&report);
     add_sections(&report, loaded.engine);

@@ -22,47 +22,48 @@ static uint64_t size_on_disk(const char *path)
     return size;
 }
 
-static void add_moment(struct rows *rows, const struct span *span, struct moment moment)
+static void add_moment(struct rows *rows, const struct history_range *range, struct moment moment)
 {
-    if (span)
+    if (range)
         rows_count(rows, moment.lsn);
     else
         rows_null(rows);
     rows_time(rows, moment.time_us);
 }
 
-static void add_identity(struct rows *rows, const struct span *span)
+static void add_identity(struct rows *rows, const struct history_range *range)
 {
-    if (!span) {
+    if (!range) {
         rows_null(rows);
         rows_null(rows);
         return;
     }
     struct buffer id = {0};
     for (size_t i = 0; i < STORE_ID_SIZE; i++)
-        buffer_printf(&id, "%02x", span->identity.id.bytes[i]);
+        buffer_printf(&id, "%02x", range->identity.id.bytes[i]);
     rows_bytes(rows, buffer_slice(&id));
-    rows_count(rows, span->identity.timeline);
+    rows_count(rows, range->identity.timeline);
     buffer_free(&id);
 }
 
 static void show_source(struct inquiry *inquiry, const struct loaded *loaded, struct tally total)
 {
-    const struct origin *origin = &inquiry->origin;
+    const struct tool_source *tool_source = &inquiry->tool_source;
     struct rows rows;
     rows_begin(&rows, &inquiry->sink,
                (struct rows_layout){COLUMNS("path", "kind", "store", "timeline", "first_lsn", "first_time",
                                             "lsn", "time", "keys", "members", "memory_bytes", "disk_bytes"),
                                     .section = "source", .upright = true});
-    rows_bytes(&rows, slice_of_text(origin->path));
-    rows_word(&rows, origin_kind_name(origin));
-    add_identity(&rows, loaded->span);
-    add_moment(&rows, loaded->span, loaded->span ? span_first(origin->spans) : (struct moment){0});
-    add_moment(&rows, loaded->span, loaded->reached);
+    rows_bytes(&rows, slice_of_text(tool_source->path));
+    rows_word(&rows, tool_source_kind_name(tool_source));
+    add_identity(&rows, loaded->range);
+    add_moment(&rows, loaded->range,
+               loaded->range ? history_range_first(tool_source->ranges) : (struct moment){0});
+    add_moment(&rows, loaded->range, loaded->reached);
     rows_count(&rows, total.keys);
     rows_count(&rows, total.members);
     rows_size(&rows, total.bytes);
-    rows_size(&rows, size_on_disk(origin->path));
+    rows_size(&rows, size_on_disk(tool_source->path));
     rows_end(&rows);
 }
 
@@ -76,7 +77,7 @@ static void add_sizes(struct rows *rows, uint64_t stored_bytes, uint64_t raw_byt
 /* Only a backup has points, which are the first column. */
 static uint32_t point_hidden(const struct inquiry *inquiry)
 {
-    return inquiry->origin.kind != ORIGIN_BACKUP;
+    return inquiry->tool_source.kind != TOOL_SOURCE_BACKUP;
 }
 
 static void show_snapshots(struct inquiry *inquiry, const struct inventory *inventory)
@@ -124,15 +125,15 @@ enum status inspect_summary(struct inquiry *inquiry, struct error *error)
     struct loaded loaded;
     struct census census = {0};
     struct inventory inventory;
-    enum status status = origin_load(&inquiry->origin, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->origin.progress, census_add, &census);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, census_add, &census);
     engine_destroy(loaded.engine);
-    status = inventory_take(&inventory, &inquiry->origin, error);
+    status = inventory_take(&inventory, &inquiry->tool_source, error);
     if (status == STATUS_OK) {
         show_source(inquiry, &loaded, census.total);
-        if (loaded.span) {
+        if (loaded.range) {
             show_snapshots(inquiry, &inventory);
             show_segments(inquiry, &inventory);
         }
@@ -155,13 +156,13 @@ static void show_verdict(struct inquiry *inquiry, const struct loaded *loaded, u
 {
     struct census census = {0};
     struct rows rows;
-    catalog_walk(loaded->engine, &inquiry->filter, &inquiry->origin.progress, census_add, &census);
+    catalog_walk(loaded->engine, &inquiry->filter, &inquiry->tool_source.progress, census_add, &census);
     rows_begin(&rows, &inquiry->sink,
                (struct rows_layout){COLUMNS("path", "result", "lsn", "time", "changes", "keys", "members"),
                                     .upright = true});
-    rows_bytes(&rows, slice_of_text(inquiry->origin.path));
+    rows_bytes(&rows, slice_of_text(inquiry->tool_source.path));
     rows_word(&rows, "ok");
-    add_moment(&rows, loaded->span, loaded->reached);
+    add_moment(&rows, loaded->range, loaded->reached);
     rows_count(&rows, changes);
     rows_count(&rows, census.total.keys);
     rows_count(&rows, census.total.members);
@@ -170,21 +171,22 @@ static void show_verdict(struct inquiry *inquiry, const struct loaded *loaded, u
 
 enum status inspect_verify(struct inquiry *inquiry, struct error *error)
 {
-    struct origin *origin = &inquiry->origin;
+    struct tool_source *tool_source = &inquiry->tool_source;
     struct loaded loaded;
     uint64_t changes = 0;
     /* Loading an RDB file checks all of it. */
-    enum status status = origin->kind == ORIGIN_RDB ? STATUS_OK : origin_verify(origin, error);
+    enum status status =
+        tool_source->kind == TOOL_SOURCE_RDB ? STATUS_OK : tool_source_verify(tool_source, error);
     if (status == STATUS_OK)
-        status = changes_visit(origin, ORIGIN_LATEST, count_change, &changes, error);
+        status = changes_visit(tool_source, TOOL_SOURCE_LATEST, count_change, &changes, error);
     if (status == STATUS_OK)
-        status = origin_load(origin, inquiry->request, &loaded, error);
+        status = tool_source_load(tool_source, inquiry->request, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    progress_report(&origin->progress, "checking structures", 0, 0);
+    progress_report(&tool_source->progress, "checking structures", 0, 0);
     status = engine_check(loaded.engine, error);
     if (status == STATUS_OK)
         show_verdict(inquiry, &loaded, changes);
     engine_destroy(loaded.engine);
-    return status == STATUS_OK ? status : error_wrap(error, status, "%s", origin->path);
+    return status == STATUS_OK ? status : error_wrap(error, status, "%s", tool_source->path);
 }

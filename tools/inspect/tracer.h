@@ -10,7 +10,7 @@ typedef void effect_visitor(void *context, const struct logged_change *logged, u
 
 /* Set the first part of one that is otherwise zeros. */
 struct tracer {
-    struct origin *origin;
+    struct tool_source *tool_source;
     const struct filter *filter;
     /* With a member: called for each admitted key in which it fares differently. With none: called with no
      * effect for a change whose key has the filter's type before or after it, or that has no key. */
@@ -22,7 +22,7 @@ struct tracer {
     struct transaction *reader;
     uint64_t line; /* of a backup's points */
     uint64_t lsn;
-    size_t span_index;
+    size_t history_range_index;
 };
 
 /* Takes every change in turn, from any record on. */

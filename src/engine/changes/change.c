@@ -147,9 +147,10 @@ enum status change_visit_log(const struct source *source, stored_change_visitor 
     enum status status =
         source_read_whole_log(source, generation_at(&source->generations, MOMENT_LATEST), &reader, error);
     while (status == STATUS_OK && (status = log_reader_next(&reader, &record, error)) == STATUS_OK) {
-        bool spans_segments = record.place.segment != reader.segment.header.number;
-        status = visit_record((struct change_place){&record, .spans_segments = spans_segments}, visit,
-                              context, error);
+        bool history_ranges_segments = record.place.segment != reader.segment.header.number;
+        status =
+            visit_record((struct change_place){&record, .history_ranges_segments = history_ranges_segments},
+                         visit, context, error);
     }
     log_reader_close(&reader);
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;

@@ -103,8 +103,8 @@ struct slice *change_all_bytes(struct transaction *transaction, struct change *c
 /* Where a change lies in the log. */
 struct change_place {
     const struct log_record *record;
-    struct slice bytes;  /* all of the change, within the record */
-    bool spans_segments; /* its record does */
+    struct slice bytes;           /* all of the change, within the record */
+    bool history_ranges_segments; /* its record does */
 };
 
 typedef enum status stored_change_visitor(void *context, struct change *change, struct change_place place,

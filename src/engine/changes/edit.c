@@ -16,7 +16,7 @@ enum {
 enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
                       enum value_type type, uint8_t op)
 {
-    struct transaction_books *books = transaction->books;
+    struct transaction_state *internal = transaction->internal;
     struct entry entry;
     bool found = transaction_lookup(transaction, key, ACCESS_WRITE, &entry);
     if (!found)
@@ -24,7 +24,7 @@ enum status edit_open(struct edit *edit, struct transaction *transaction, struct
     else if (type != VALUE_NONE && type != entry.view.value.type)
         return STATUS_WRONG_TYPE;
     edit->value = entry.view.value;
-    edit->value.storage = books->scratch;
+    edit->value.storage = internal->scratch;
     edit->existed = found;
     edit->has_member_deadlines = entry.view.has_member_deadlines;
     edit->deadline_ms = entry.view.deadline_ms;
@@ -34,22 +34,22 @@ enum status edit_open(struct edit *edit, struct transaction *transaction, struct
     edit->changed = false;
     edit->member_due_ms = entry.member_due_ms;
     edit->member_deadlines.type = VALUE_NONE;
-    books->scratch = (struct buffer){0};
-    books->changing = true;
+    internal->scratch = (struct buffer){0};
+    internal->changing = true;
     return STATUS_OK;
 }
 
 /* Where the next field goes, or NULL if nothing is being logged. */
 static inline struct buffer *next_field(struct edit *edit, uint64_t cost)
 {
-    struct transaction_books *books = edit->transaction->books;
-    books->replay_cost += cost;
+    struct transaction_state *internal = edit->transaction->internal;
+    internal->replay_cost += cost;
     edit->changed = true;
-    if (!books->logs)
+    if (!internal->logs)
         return NULL;
-    if (!books->fields_start)
+    if (!internal->fields_start)
         transaction_open_change(edit->transaction, edit->op, edit->key);
-    return &books->record;
+    return &internal->record;
 }
 
 /* Finding an element's place, and making room there. */
@@ -160,17 +160,17 @@ static void store_member_deadlines(struct edit *edit)
 static void announce(const struct edit *edit, uint32_t hash)
 {
     struct transaction *transaction = edit->transaction;
-    struct transaction_books *books = transaction->books;
+    struct transaction_state *internal = transaction->internal;
     const struct engine_listener *listener = &transaction->engine->listener;
-    if (books->fields_start)
+    if (internal->fields_start)
         transaction_close_change(transaction);
-    books->written = true;
-    books->replay_cost += CHANGE_COST + edit->key.size / KEY_BYTES_A_UNIT;
-    books->changed_databases |= (uint16_t)(1U << transaction->database);
-    append_u16(&books->touched, recent_slot(transaction->database, hash));
+    internal->written = true;
+    internal->replay_cost += CHANGE_COST + edit->key.size / KEY_BYTES_A_UNIT;
+    internal->changed_databases |= (uint16_t)(1U << transaction->database);
+    append_u16(&internal->touched, recent_slot(transaction->database, hash));
     if (listener->key_changed)
         listener->key_changed(listener->context, transaction->database, edit->key,
-                              books->role == ROLE_EXPIRY);
+                              internal->role == ROLE_EXPIRY);
 }
 
 static void apply(struct edit *edit)
@@ -203,5 +203,5 @@ void edit_close(struct edit *edit)
 {
     if (edit->changed)
         apply(edit);
-    edit->transaction->books->scratch = edit->value.storage;
+    edit->transaction->internal->scratch = edit->value.storage;
 }

@@ -18,7 +18,7 @@ enum {
 };
 
 /* All that a key holds, on its way to another. */
-struct belongings {
+struct key_contents {
     struct value value;
     struct value member_deadlines;
     int64_t deadline_ms;
@@ -83,7 +83,7 @@ bool engine_set_deadline(struct transaction *transaction, struct slice key, int6
 
 /* Moving and copying are logged under their target, with the source as fields. */
 static void install(struct transaction *transaction, uint8_t op, struct slice source,
-                    unsigned target_database, struct slice target, struct belongings *belongings)
+                    unsigned target_database, struct slice target, struct key_contents *key_contents)
 {
     unsigned source_database = transaction->database;
     struct edit edit;
@@ -91,10 +91,10 @@ static void install(struct transaction *transaction, uint8_t op, struct slice so
     open_any(&edit, transaction, target, op);
     edit_log_integer(&edit, source_database);
     edit_log_bytes(&edit, source);
-    edit_replace(&edit, &belongings->value);
-    edit.deadline_ms = belongings->deadline_ms;
-    if (belongings->member_deadlines.type != VALUE_NONE)
-        edit.member_deadlines = belongings->member_deadlines;
+    edit_replace(&edit, &key_contents->value);
+    edit.deadline_ms = key_contents->deadline_ms;
+    if (key_contents->member_deadlines.type != VALUE_NONE)
+        edit.member_deadlines = key_contents->member_deadlines;
     edit_close(&edit);
     transaction->database = source_database;
 }
@@ -107,13 +107,13 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
         edit_close(&edit);
         return false;
     }
-    struct belongings belongings = {.value = take(&edit.value), .deadline_ms = edit.deadline_ms};
+    struct key_contents key_contents = {.value = take(&edit.value), .deadline_ms = edit.deadline_ms};
     if (edit.has_member_deadlines)
-        belongings.member_deadlines = take(edit_member_deadlines(&edit));
+        key_contents.member_deadlines = take(edit_member_deadlines(&edit));
     edit.value.type = VALUE_NONE;
     edit.changed = true;
     edit_close(&edit);
-    install(transaction, CHANGE_MOVE, key, target_database, target, &belongings);
+    install(transaction, CHANGE_MOVE, key, target_database, target, &key_contents);
     return true;
 }
 
@@ -123,15 +123,15 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
     struct key_view view;
     if (!transaction_find(transaction, key, &view))
         return false;
-    struct belongings belongings = {.value = value_copy(&view.value, transaction->job),
-                                    .deadline_ms = view.deadline_ms};
+    struct key_contents key_contents = {.value = value_copy(&view.value, transaction->job),
+                                        .deadline_ms = view.deadline_ms};
     if (view.has_member_deadlines) {
         struct value deadlines = transaction_member_deadlines(transaction, key);
-        belongings.member_deadlines = value_copy(&deadlines, transaction->job);
+        key_contents.member_deadlines = value_copy(&deadlines, transaction->job);
     }
     if (view.value.type != VALUE_STRING)
         transaction_add_replay_cost(transaction, value_count(&view.value));
-    install(transaction, CHANGE_COPY, key, target_database, target, &belongings);
+    install(transaction, CHANGE_COPY, key, target_database, target, &key_contents);
     return true;
 }
 
@@ -143,12 +143,12 @@ static void tell_listener(const struct engine *engine, unsigned database)
 
 static void prepare_to_replace(struct transaction *transaction, unsigned database)
 {
-    struct transaction_books *books = transaction->books;
+    struct transaction_state *internal = transaction->internal;
     holds_clear_way(transaction, database, NULL, ACCESS_WRITE);
     tell_listener(transaction->engine, database);
-    books->changing = books->written = true;
-    books->changed_databases |= (uint16_t)(1U << database);
-    books->replaced_databases |= (uint16_t)(1U << database);
+    internal->changing = internal->written = true;
+    internal->changed_databases |= (uint16_t)(1U << database);
+    internal->replaced_databases |= (uint16_t)(1U << database);
 }
 
 void engine_flush(struct transaction *transaction)
@@ -161,7 +161,7 @@ void engine_flush(struct transaction *transaction)
     engine->databases[transaction->database] = database_create(&engine->space);
     transaction_add_replay_cost(transaction, work_of_bytes(DUE_RANGES * sizeof(int64_t)));
     engine_forget_seek(engine);
-    if (transaction->books->logs) {
+    if (transaction->internal->logs) {
         transaction_open_change(transaction, CHANGE_FLUSH, SLICE(""));
         transaction_close_change(transaction);
     }
@@ -178,10 +178,10 @@ void engine_swap_databases(struct transaction *transaction, unsigned first, unsi
     struct database *swapped = engine->databases[first];
     engine->databases[first] = engine->databases[second];
     engine->databases[second] = swapped;
-    if (transaction->books->logs) {
+    if (transaction->internal->logs) {
         transaction_open_change(transaction, CHANGE_SWAP, SLICE(""));
-        append_varint(&transaction->books->record, zigzag_encode(first));
-        append_varint(&transaction->books->record, zigzag_encode(second));
+        append_varint(&transaction->internal->record, zigzag_encode(first));
+        append_varint(&transaction->internal->record, zigzag_encode(second));
         transaction_close_change(transaction);
     }
     tell_listener(engine, first);

@@ -41,7 +41,7 @@ bool expiry_ends_key(struct transaction *transaction, struct slice key, const st
         return true;
     return has_passed(entry->member_due_ms, transaction->now_ms) &&
            count_due_members(transaction, key) >=
-               value_count(&entry->view.value) + hiding_count(transaction, key);
+               value_count(&entry->view.value) + masked_members_count(transaction, key);
 }
 
 bool engine_has_member_deadlines(const struct engine *engine)
@@ -62,7 +62,7 @@ bool engine_expiry_is_heavy(struct engine *engine, unsigned database, struct sli
         return true;
     struct transaction *remover = engine->expiry.remover;
     transaction_begin(remover, database, now_ms);
-    bool heavy = count_due_members(remover, key) >= HEAVY_MEMBERS + hiding_count(remover, key);
+    bool heavy = count_due_members(remover, key) >= HEAVY_MEMBERS + masked_members_count(remover, key);
     transaction_commit(remover);
     return heavy;
 }
@@ -149,23 +149,23 @@ static enum step remove_step(struct transaction *remover, struct slice key, stru
  * first change (a SWAPDB, say) it only makes sense in that transaction's record, before the open change. */
 static void log_removal(struct transaction *remover, struct transaction *cause)
 {
-    struct transaction_books *books = cause->books;
-    struct slice removal = buffer_slice(&remover->books->record);
-    size_t at = books->fields_start ? books->change_start : books->record.size;
+    struct transaction_state *internal = cause->internal;
+    struct slice removal = buffer_slice(&remover->internal->record);
+    size_t at = internal->fields_start ? internal->change_start : internal->record.size;
     if (at == 0 || removal.size == 0) {
         transaction_commit(remover);
         return;
     }
-    size_t moved = books->record.size - at;
-    buffer_extend(&books->record, removal.size);
-    memmove(books->record.data + at + removal.size, books->record.data + at, moved);
-    slice_copy(books->record.data + at, removal);
-    if (books->fields_start) {
-        books->change_start += removal.size;
-        books->fields_start += removal.size;
+    size_t moved = internal->record.size - at;
+    buffer_extend(&internal->record, removal.size);
+    memmove(internal->record.data + at + removal.size, internal->record.data + at, moved);
+    slice_copy(internal->record.data + at, removal);
+    if (internal->fields_start) {
+        internal->change_start += removal.size;
+        internal->fields_start += removal.size;
     }
-    books->reserved += remover->books->reserved;
-    remover->books->reserved = 0;
+    internal->reserved += remover->internal->reserved;
+    remover->internal->reserved = 0;
     transaction_settle(remover, 0);
 }
 
@@ -174,12 +174,12 @@ bool expiry_remove(struct transaction *transaction, struct slice key, enum acces
     struct transaction *remover = transaction->engine->expiry.remover;
     if (transaction->engine->following)
         return false;
-    /* What a writer logs may depend on the removal, so hiding will not do. It has reserved for its keys. */
-    bool writes = access == ACCESS_WRITE || (transaction->books->reserved && !transaction->logs_no_reads);
+    /* What a writer logs may depend on the removal, so masking will not do. It has reserved for its keys. */
+    bool writes = access == ACCESS_WRITE || (transaction->internal->reserved && !transaction->logs_no_reads);
     for (;;) {
         transaction_begin(remover, transaction->database, transaction->now_ms);
-        enum step step =
-            remove_step(remover, key, (struct needs){writes, transaction->books->record.size > LARGE_RECORD});
+        enum step step = remove_step(
+            remover, key, (struct needs){writes, transaction->internal->record.size > LARGE_RECORD});
         log_removal(remover, transaction);
         if (step != STEP_DONE)
             return step == STEP_NOTHING_DUE;

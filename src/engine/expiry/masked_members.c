@@ -12,7 +12,7 @@ enum {
     MEMBER_WORK = 40
 };
 
-bool hiding_applies(const struct database *database, struct slice key)
+bool masked_members_applies(const struct database *database, struct slice key)
 {
     const struct hashtable *table = &database->tables[TABLE_HIDDEN];
     return hashtable_count(table) && hashtable_find(table, hashtable_hash(table->heap, key), key, NULL);
@@ -25,7 +25,7 @@ static struct value hidden_members(struct transaction *transaction, struct slice
                                &transaction->arena);
 }
 
-uint64_t hiding_count(struct transaction *transaction, struct slice key)
+uint64_t masked_members_count(struct transaction *transaction, struct slice key)
 {
     struct value hidden = hidden_members(transaction, key);
     return hash_count(&hidden);
@@ -80,7 +80,7 @@ static size_t hide_some(struct transaction *transaction, struct slice key, struc
     return count;
 }
 
-bool hiding_hide(struct transaction *transaction, struct slice key)
+bool masked_members_hide(struct transaction *transaction, struct slice key)
 {
     struct entry entry;
     while (load_entry(transaction, key, &entry) && !expiry_ends_key(transaction, key, &entry)) {
@@ -101,7 +101,7 @@ static void restore_member(struct value *value, struct slice member, struct slic
         zset_set(value, member, load_double(kept.data));
 }
 
-void hiding_restore(struct transaction *transaction, struct slice key)
+void masked_members_restore(struct transaction *transaction, struct slice key)
 {
     struct value hidden = hidden_members(transaction, key);
     struct entry entry;
@@ -116,13 +116,13 @@ void hiding_restore(struct transaction *transaction, struct slice key)
     database_set_side_value(transaction_database(transaction), TABLE_HIDDEN, key, NULL);
 }
 
-void hiding_restore_all(struct transaction *transaction)
+void masked_members_restore_all(struct transaction *transaction)
 {
     const struct hashtable *table = &transaction_database(transaction)->tables[TABLE_HIDDEN];
     for (uint64_t left = hashtable_count(table); left; left--) {
         struct hashtable_entry first;
         hashtable_at(table, 0, &first);
-        hiding_restore(transaction, arena_copy(&transaction->arena, first.key));
+        masked_members_restore(transaction, arena_copy(&transaction->arena, first.key));
         transaction_next_command(transaction);
     }
 }

@@ -8,12 +8,12 @@
 
 #include "engine/keyspace/database.h"
 
-bool hiding_applies(const struct database *database, struct slice key);
-uint64_t hiding_count(struct transaction *transaction, struct slice key);
+bool masked_members_applies(const struct database *database, struct slice key);
+uint64_t masked_members_count(struct transaction *transaction, struct slice key);
 
 /* Hides what has expired for the transaction. False if that is the whole key, which is left as it is. */
-bool hiding_hide(struct transaction *transaction, struct slice key);
+bool masked_members_hide(struct transaction *transaction, struct slice key);
 
-void hiding_restore(struct transaction *transaction, struct slice key);
+void masked_members_restore(struct transaction *transaction, struct slice key);
 /* In the transaction's database. */
-void hiding_restore_all(struct transaction *transaction);
+void masked_members_restore_all(struct transaction *transaction);

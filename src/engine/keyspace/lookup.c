@@ -24,7 +24,7 @@ struct hashtable_place *engine_seek(struct engine *engine, unsigned database, st
 
 static void await(struct transaction *transaction, uint64_t lsn)
 {
-    transaction->books->awaited_lsn = MAX(transaction->books->awaited_lsn, lsn);
+    transaction->internal->awaited_lsn = MAX(transaction->internal->awaited_lsn, lsn);
 }
 
 static bool find_as_stored(struct transaction *transaction, struct slice key, struct entry *entry)
@@ -46,21 +46,22 @@ bool transaction_lookup(struct transaction *transaction, struct slice key, enum 
                         struct entry *entry)
 {
     struct engine *engine = transaction->engine;
-    enum transaction_role role = transaction->books->role;
+    enum transaction_role role = transaction->internal->role;
     if (engine->holds.count && role != ROLE_EXPIRY)
         holds_clear_way(transaction, transaction->database, &key, access);
     if (!find_as_stored(transaction, key, entry))
         return false;
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
-    bool hidden = entry->view.has_member_deadlines && hiding_applies(transaction_database(transaction), key);
+    bool hidden =
+        entry->view.has_member_deadlines && masked_members_applies(transaction_database(transaction), key);
     if (!due && (!hidden || (role == ROLE_COMMAND && engine->following)))
         return true;
 
     if (role != ROLE_EXPIRY)
         holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
     if (!due)
-        hiding_restore(transaction, key);
-    else if (!expiry_remove(transaction, key, access) && !hiding_hide(transaction, key))
+        masked_members_restore(transaction, key);
+    else if (!expiry_remove(transaction, key, access) && !masked_members_hide(transaction, key))
         return false;
     return find_as_stored(transaction, key, entry);
 }

@@ -82,7 +82,7 @@ static enum status note_if_dead(void *context, struct change *change, struct cha
     struct search *search = context;
     (void)error;
     /* Segments are erased one at a time, and half of a change could not be read. */
-    if (change->kind->key_use == KEY_PUT && !place.spans_segments &&
+    if (change->kind->key_use == KEY_PUT && !place.history_ranges_segments &&
         !set_contains(&search->read_keys, change->key) && !is_needed(search->at_end, change))
         erasures_add(search->erasures, place.record, place.bytes);
     transaction_next_command(search->at_end);

@@ -133,7 +133,7 @@ static enum status replay_log(struct trace *trace, const struct source *source, 
     struct store_consumer consumer = engine_consumer(trace->engine);
     struct chunk_fact *facts = memory_zeroed(generation->chunk_count + 1, sizeof *facts);
     enum status status =
-        snapshot_load(snapshot_shelf(&source->survey), generation, &consumer, 1, facts, error);
+        snapshot_load(snapshot_shelf(&source->lmdb_index), generation, &consumer, 1, facts, error);
     memory_free(facts);
     if (status != STATUS_OK)
         return status;

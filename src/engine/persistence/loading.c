@@ -86,7 +86,7 @@ static enum status adopt(void *context, struct error *error)
         engine->has_member_deadlines |=
             hashtable_count(&engine->databases[i]->tables[TABLE_MEMBER_DEADLINES]) > 0;
         transaction_begin(engine->replayer, i, 0);
-        hiding_restore_all(engine->replayer);
+        masked_members_restore_all(engine->replayer);
     }
     return STATUS_OK;
 }

@@ -73,7 +73,7 @@ static void check_hold(struct walk *walk, unsigned database, const struct slice 
     struct engine *engine = walk->engine;
     if (engine->holds.count == 0 || walk->must_wait)
         return;
-    if (key && hiding_applies(engine->databases[database], *key))
+    if (key && masked_members_applies(engine->databases[database], *key))
         access = ACCESS_WRITE;
     walk->must_wait = engine_must_wait(engine, database, key, access, walk->as_job);
 }
@@ -198,7 +198,7 @@ static bool begin_first(struct engine *engine)
     replayer->job = job_create(apply_first, engine);
     walk_record(&(struct walk){.visit = take_hold, .engine = engine}, record);
     /* The write may have been acknowledged, so readers of its keys wait for it from the start. */
-    replayer->books->changing = true;
+    replayer->internal->changing = true;
     return true;
 }
 

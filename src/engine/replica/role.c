@@ -19,7 +19,7 @@ void role_encode(const struct role *role, struct buffer *note)
     buffer_append_byte(note, (role->replicated ? FLAG_REPLICATED : 0) | (role->joined ? FLAG_JOINED : 0));
     append_u16(note, (uint16_t)role->primary.port);
     append_sized(note, slice_of_text(role->primary.host));
-    lineage_append(note, &role->lineage);
+    timeline_history_append(note, &role->timeline_history);
 }
 
 enum status role_decode(struct slice note, struct role *role, struct error *error)
@@ -38,7 +38,7 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
     role->joined = flags & FLAG_JOINED;
     role->primary.port = read_u16(&reader);
     struct slice host = read_sized(&reader);
-    if (host.size >= sizeof role->primary.host || !lineage_read(&reader, &role->lineage) ||
+    if (host.size >= sizeof role->primary.host || !timeline_history_read(&reader, &role->timeline_history) ||
         !reader_finished(&reader))
         return error_set(error, STATUS_DAMAGED, "the role in the control file is malformed");
     slice_copy(role->primary.host, host);

@@ -14,7 +14,7 @@ struct role {
     uint64_t confirmed_lsn;  /* later ones may be on too few machines to be shown; UINT64_MAX if none is */
     bool replicated;         /* it has had a replica or a primary, so others may depend on its data */
     bool joined;             /* its log is a prefix of a primary's that it has met */
-    struct lineage lineage;
+    struct timeline_history timeline_history;
 };
 
 void role_encode(const struct role *role, struct buffer *note);

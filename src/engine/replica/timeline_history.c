@@ -2,75 +2,79 @@
 
 #include "storage/control.h"
 
-uint32_t lineage_number(const struct lineage *lineage)
+uint32_t timeline_history_number(const struct timeline_history *timeline_history)
 {
-    return lineage->count ? lineage->timelines[lineage->count - 1].number : 1;
+    return timeline_history->count ? timeline_history->timelines[timeline_history->count - 1].number : 1;
 }
 
-void lineage_begin(struct lineage *lineage, uint64_t id, uint64_t last_lsn, bool promoted)
+void timeline_history_begin(struct timeline_history *timeline_history, uint64_t id, uint64_t last_lsn,
+                            bool promoted)
 {
-    struct timeline *timelines = lineage->timelines;
-    uint32_t number = lineage_number(lineage) + promoted;
-    while (lineage->count > 0 && timelines[lineage->count - 1].after_lsn > last_lsn)
-        lineage->count--;
+    struct timeline *timelines = timeline_history->timelines;
+    uint32_t number = timeline_history_number(timeline_history) + promoted;
+    while (timeline_history->count > 0 && timelines[timeline_history->count - 1].after_lsn > last_lsn)
+        timeline_history->count--;
     /* Restarts with no write between them take one place. The first stays, for replicas that know no other.
      */
-    if (lineage->count > 1 && timelines[lineage->count - 1].after_lsn == last_lsn)
-        lineage->count--;
-    if (lineage->count == TIMELINE_LIMIT)
-        memmove(timelines, timelines + 1, --lineage->count * sizeof *timelines);
-    timelines[lineage->count++] = (struct timeline){id, last_lsn, number};
+    if (timeline_history->count > 1 && timelines[timeline_history->count - 1].after_lsn == last_lsn)
+        timeline_history->count--;
+    if (timeline_history->count == TIMELINE_LIMIT)
+        memmove(timelines, timelines + 1, --timeline_history->count * sizeof *timelines);
+    timelines[timeline_history->count++] = (struct timeline){id, last_lsn, number};
 }
 
-void lineage_append(struct buffer *out, const struct lineage *lineage)
+void timeline_history_append(struct buffer *out, const struct timeline_history *timeline_history)
 {
-    buffer_append_byte(out, (uint8_t)lineage->count);
-    for (const struct timeline *at = lineage->timelines; at < lineage->timelines + lineage->count; at++) {
+    buffer_append_byte(out, (uint8_t)timeline_history->count);
+    for (const struct timeline *at = timeline_history->timelines;
+         at < timeline_history->timelines + timeline_history->count; at++) {
         append_u64(out, at->id);
         append_u64(out, at->after_lsn);
         append_u32(out, at->number);
     }
 }
 
-bool lineage_read(struct reader *reader, struct lineage *lineage)
+bool timeline_history_read(struct reader *reader, struct timeline_history *timeline_history)
 {
     size_t count = read_u8(reader);
     struct timeline previous = {0};
-    for (lineage->count = 0; lineage->count < MIN(count, TIMELINE_LIMIT);) {
+    for (timeline_history->count = 0; timeline_history->count < MIN(count, TIMELINE_LIMIT);) {
         struct timeline next = {.id = read_u64(reader)};
         next.after_lsn = read_u64(reader);
         next.number = read_u32(reader);
         if (next.after_lsn < previous.after_lsn || next.number < previous.number)
             return false;
-        previous = lineage->timelines[lineage->count++] = next;
+        previous = timeline_history->timelines[timeline_history->count++] = next;
     }
-    return !reader->failed && lineage->count == count;
+    return !reader->failed && timeline_history->count == count;
 }
 
-static uint64_t end_of(const struct pedigree *pedigree, size_t index)
+static uint64_t end_of(const struct log_identity *log_identity, size_t index)
 {
-    const struct lineage *lineage = &pedigree->lineage;
-    return MIN(pedigree->last_lsn,
-               index + 1 < lineage->count ? lineage->timelines[index + 1].after_lsn : UINT64_MAX);
+    const struct timeline_history *timeline_history = &log_identity->timeline_history;
+    return MIN(log_identity->last_lsn, index + 1 < timeline_history->count
+                                           ? timeline_history->timelines[index + 1].after_lsn
+                                           : UINT64_MAX);
 }
 
-enum kinship lineage_compare(const struct pedigree *replica, const struct pedigree *primary,
-                             uint64_t *shared_lsn)
+enum log_relation timeline_history_compare(const struct log_identity *replica,
+                                           const struct log_identity *primary, uint64_t *shared_lsn)
 {
     *shared_lsn = 0;
     if (!store_id_equal(replica->store, primary->store))
-        return KIN_STRANGER;
-    for (size_t ours = replica->lineage.count; ours-- > 0;) {
-        for (size_t theirs = 0; theirs < primary->lineage.count; theirs++) {
-            const struct timeline *common = &replica->lineage.timelines[ours];
-            if (common->id != primary->lineage.timelines[theirs].id)
+        return LOG_STRANGER;
+    for (size_t ours = replica->timeline_history.count; ours-- > 0;) {
+        for (size_t theirs = 0; theirs < primary->timeline_history.count; theirs++) {
+            const struct timeline *common = &replica->timeline_history.timelines[ours];
+            if (common->id != primary->timeline_history.timelines[theirs].id)
                 continue;
             *shared_lsn = MIN(end_of(replica, ours), end_of(primary, theirs));
             if (*shared_lsn == replica->last_lsn)
-                return KIN_BEHIND;
-            uint32_t latest = MAX(lineage_number(&replica->lineage), lineage_number(&primary->lineage));
-            return latest > common->number ? KIN_DIVERGED : KIN_ROLLED_BACK;
+                return LOG_BEHIND;
+            uint32_t latest = MAX(timeline_history_number(&replica->timeline_history),
+                                  timeline_history_number(&primary->timeline_history));
+            return latest > common->number ? LOG_DIVERGED : LOG_ROLLED_BACK;
         }
     }
-    return KIN_DIVERGED;
+    return LOG_DIVERGED;
 }

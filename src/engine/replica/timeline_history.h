@@ -16,30 +16,31 @@ struct timeline {
 };
 
 /* Oldest first. A replica holds its primary's, so the last ones may begin past the end of its log. */
-struct lineage {
+struct timeline_history {
     struct timeline timelines[TIMELINE_LIMIT];
     size_t count;
 };
 
-void lineage_begin(struct lineage *lineage, uint64_t id, uint64_t last_lsn, bool promoted);
-uint32_t lineage_number(const struct lineage *lineage);
+void timeline_history_begin(struct timeline_history *timeline_history, uint64_t id, uint64_t last_lsn,
+                            bool promoted);
+uint32_t timeline_history_number(const struct timeline_history *timeline_history);
 
-void lineage_append(struct buffer *out, const struct lineage *lineage);
-MUST_USE bool lineage_read(struct reader *reader, struct lineage *lineage);
+void timeline_history_append(struct buffer *out, const struct timeline_history *timeline_history);
+MUST_USE bool timeline_history_read(struct reader *reader, struct timeline_history *timeline_history);
 
-struct pedigree {
+struct log_identity {
     struct store_id store;
     uint64_t last_lsn;
-    struct lineage lineage;
+    struct timeline_history timeline_history;
 };
 
-enum kinship {
-    KIN_BEHIND,      /* the replica's log is a prefix of the primary's */
-    KIN_DIVERGED,    /* a promotion has parted them */
-    KIN_ROLLED_BACK, /* the primary lacks records that it once shipped, and no promotion explains that */
-    KIN_STRANGER,    /* they are different stores */
+enum log_relation {
+    LOG_BEHIND,      /* the replica's log is a prefix of the primary's */
+    LOG_DIVERGED,    /* a promotion has parted them */
+    LOG_ROLLED_BACK, /* the primary lacks records that it once shipped, and no promotion explains that */
+    LOG_STRANGER,    /* they are different stores */
 };
 
 /* Also gives the last LSN that both are known to share. */
-enum kinship lineage_compare(const struct pedigree *replica, const struct pedigree *primary,
-                             uint64_t *shared_lsn);
+enum log_relation timeline_history_compare(const struct log_identity *replica,
+                                           const struct log_identity *primary, uint64_t *shared_lsn);

@@ -14,16 +14,16 @@ enum {
 };
 
 /* A database, or else a value. */
-struct litter {
+struct garbage_item {
     struct database *database;
     struct value value;
 };
 
-static void add(struct garbage *garbage, struct litter litter)
+static void add(struct garbage *garbage, struct garbage_item garbage_item)
 {
     garbage->items =
         memory_grow(garbage->items, &garbage->capacity, garbage->count + 1, sizeof *garbage->items);
-    garbage->items[garbage->count++] = litter;
+    garbage->items[garbage->count++] = garbage_item;
 }
 
 void garbage_add_value(struct garbage *garbage, struct value *value)
@@ -32,13 +32,13 @@ void garbage_add_value(struct garbage *garbage, struct value *value)
         value_destroy(value, NULL);
         return;
     }
-    add(garbage, (struct litter){.value = *value});
+    add(garbage, (struct garbage_item){.value = *value});
     *value = value_empty(value->space, value->type);
 }
 
 void garbage_add_database(struct garbage *garbage, struct database *database)
 {
-    add(garbage, (struct litter){.database = database});
+    add(garbage, (struct garbage_item){.database = database});
 }
 
 bool garbage_is_behind(const struct garbage *garbage)
@@ -50,11 +50,11 @@ static void free_all(struct job *job, void *argument)
 {
     struct garbage *garbage = argument;
     while (garbage->count) {
-        struct litter litter = garbage->items[--garbage->count];
-        if (litter.database)
-            database_destroy(litter.database, job);
+        struct garbage_item garbage_item = garbage->items[--garbage->count];
+        if (garbage_item.database)
+            database_destroy(garbage_item.database, job);
         else
-            value_destroy(&litter.value, job);
+            value_destroy(&garbage_item.value, job);
     }
     memory_free(garbage->items);
     garbage->items = NULL;

@@ -4,7 +4,7 @@
 #include "engine/keyspace/database.h"
 
 struct garbage {
-    struct litter *items;
+    struct garbage_item *items;
     size_t count;
     size_t capacity;
     struct job *job;

@@ -6,10 +6,10 @@
 
 #include <stdlib.h>
 
-enum grip {
-    GRIP_NONE,
-    GRIP_READ,
-    GRIP_WRITE,
+enum lock_mode {
+    LOCK_MODE_NONE,
+    LOCK_MODE_READ,
+    LOCK_MODE_WRITE,
 };
 
 static int compare_holds(const void *first, const void *second)
@@ -36,27 +36,29 @@ static size_t search(struct hold_list *list, uint32_t hash)
     return low;
 }
 
-static enum grip grip_on(const struct transaction *holder, unsigned database, const struct slice *key)
+static enum lock_mode lock_mode_on(const struct transaction *holder, unsigned database,
+                                   const struct slice *key)
 {
-    struct hold_list *list = &holder->books->holds;
-    enum grip grip = list->databases_written >> database & 1 ? GRIP_WRITE
-                     : list->databases_read >> database & 1  ? GRIP_READ
-                                                             : GRIP_NONE;
+    struct hold_list *list = &holder->internal->holds;
+    enum lock_mode lock_mode = list->databases_written >> database & 1 ? LOCK_MODE_WRITE
+                               : list->databases_read >> database & 1  ? LOCK_MODE_READ
+                                                                       : LOCK_MODE_NONE;
     uint32_t hash = key ? hashtable_hash(holder->space->heap, *key) : 0;
     for (size_t i = search(list, hash); i < list->count && (!key || list->keys[i].hash == hash); i++) {
         const struct hold *hold = &list->keys[i];
         if (hold->database == database && (!key || slice_equal(hold->key, *key)))
-            grip = MAX(grip, hold->writes ? GRIP_WRITE : GRIP_READ);
+            lock_mode = MAX(lock_mode, hold->writes ? LOCK_MODE_WRITE : LOCK_MODE_READ);
     }
-    return grip;
+    return lock_mode;
 }
 
 /* A key that a job will write may be read until the job starts to change things: the reader comes first.
  * One that roams cannot, as its next key may force the job to finish before it. */
-static bool stands_in_way(const struct transaction *holder, enum grip grip, enum access access, bool roams)
+static bool stands_in_way(const struct transaction *holder, enum lock_mode lock_mode, enum access access,
+                          bool roams)
 {
-    return access == ACCESS_WRITE ? grip != GRIP_NONE
-                                  : grip == GRIP_WRITE && (roams || holder->books->changing);
+    return access == ACCESS_WRITE ? lock_mode != LOCK_MODE_NONE
+                                  : lock_mode == LOCK_MODE_WRITE && (roams || holder->internal->changing);
 }
 
 /* Reading a key whose time has come changes it. */
@@ -75,13 +77,13 @@ bool engine_must_wait(struct engine *engine, unsigned database, const struct sli
         return true;
     for (size_t i = 0; i < engine->holds.count; i++) {
         const struct transaction *holder = engine->holds.holders[i];
-        enum grip grip = grip_on(holder, database, key);
-        if (grip == GRIP_NONE)
+        enum lock_mode lock_mode = lock_mode_on(holder, database, key);
+        if (lock_mode == LOCK_MODE_NONE)
             continue;
         /* A job that holds a whole database meets keys that nobody checked, so it shares it with no other. */
-        bool whole = !key || holder->books->holds.databases_read >> database & 1;
-        if (stands_in_way(holder, grip, access, false) || (as_job && (whole || grip == GRIP_WRITE)) ||
-            (key && is_due(engine, database, *key)))
+        bool whole = !key || holder->internal->holds.databases_read >> database & 1;
+        if (stands_in_way(holder, lock_mode, access, false) ||
+            (as_job && (whole || lock_mode == LOCK_MODE_WRITE)) || (key && is_due(engine, database, *key)))
             return true;
     }
     return false;
@@ -91,7 +93,7 @@ void transaction_hold(struct transaction *transaction, unsigned database, const 
                       enum access access)
 {
     struct holds *holds = &transaction->engine->holds;
-    struct hold_list *list = &transaction->books->holds;
+    struct hold_list *list = &transaction->internal->holds;
     if (!list->listed) {
         holds->holders =
             memory_grow(holds->holders, &holds->capacity, holds->count + 1, sizeof *holds->holders);
@@ -115,14 +117,14 @@ void holds_release(struct transaction *transaction)
     for (size_t i = 0; i < holds->count; i++)
         if (holds->holders[i] == transaction)
             holds->holders[i] = holds->holders[--holds->count];
-    memory_free(transaction->books->holds.keys);
-    transaction->books->holds = (struct hold_list){0};
+    memory_free(transaction->internal->holds.keys);
+    transaction->internal->holds = (struct hold_list){0};
 }
 
 bool holds_cover(struct engine *engine, unsigned database, struct slice key)
 {
     for (size_t i = 0; i < engine->holds.count; i++)
-        if (grip_on(engine->holds.holders[i], database, &key) != GRIP_NONE)
+        if (lock_mode_on(engine->holds.holders[i], database, &key) != LOCK_MODE_NONE)
             return true;
     return false;
 }
@@ -136,10 +138,10 @@ void holds_clear_way(struct transaction *transaction, unsigned database, const s
     for (size_t i = 0; i < holds->count;) {
         struct transaction *holder = holds->holders[i++];
         if (holder == transaction ||
-            !stands_in_way(holder, grip_on(holder, database, key), access, transaction->roams))
+            !stands_in_way(holder, lock_mode_on(holder, database, key), access, transaction->roams))
             continue;
         job_finish(holder->job);
-        REQUIRE(!holder->books->holds.listed);
+        REQUIRE(!holder->internal->holds.listed);
         i = 0;
     }
 }
@@ -153,7 +155,7 @@ void holds_finish_all(struct engine *engine)
 bool holds_mid_change(const struct engine *engine)
 {
     for (size_t i = 0; i < engine->holds.count; i++)
-        if (engine->holds.holders[i]->books->changing)
+        if (engine->holds.holders[i]->internal->changing)
             return true;
     return false;
 }

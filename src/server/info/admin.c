@@ -48,10 +48,10 @@ void admin_tick(struct admin *admin)
     admin->samples[0] = (struct rate_sample){admin->server->now_ns, admin->server->counters};
 }
 
-int64_t admin_last_save_s(const struct server *server, const struct engine_figures *figures)
+int64_t admin_last_save_s(const struct server *server, const struct engine_stats *stats)
 {
-    if (figures->snapshot_time_ms)
-        return figures->snapshot_time_ms / MS_PER_SECOND;
+    if (stats->snapshot_time_ms)
+        return stats->snapshot_time_ms / MS_PER_SECOND;
     return (server->started_at_ns + server->wall_offset_ns) / NS_PER_SECOND;
 }
 
@@ -63,7 +63,7 @@ void admin_reset_counters(struct admin *admin)
            command_table_count(server->commands) * sizeof *server->command_counters);
     admin->error_code_count = 0;
     if (server->engine)
-        engine_figures(server->engine, &admin->at_reset);
+        engine_stats(server->engine, &admin->at_reset);
     admin->peak_memory = memory_used();
     restart_samples(admin);
 }
@@ -71,10 +71,10 @@ void admin_reset_counters(struct admin *admin)
 static void tell_monitors(struct server *server, const struct client *client, const struct request *request,
                           bool from_script)
 {
-    if (from_script && scripting_outbox_is_full(server))
+    if (from_script && scripting_push_queue_is_full(server))
         return;
     int64_t time_us = (server->now_ns + server->wall_offset_ns) / NS_PER_US;
-    struct buffer *line = outbox_compose(&server->outbox);
+    struct buffer *line = push_queue_compose(&server->push_queue);
     buffer_printf(line, "+%" PRId64 ".%06" PRId64 " [%u %s]", time_us / US_PER_SECOND,
                   time_us % US_PER_SECOND, client->database, from_script ? "lua" : client->address);
     size_t room = MONITOR_LINE_LIMIT;
@@ -90,7 +90,7 @@ static void tell_monitors(struct server *server, const struct client *client, co
     }
     buffer_append(line, SLICE("\r\n"));
     for (struct link *link = server->monitors.first; link; link = link->next)
-        outbox_address(&server->outbox, CONTAINER_OF(link, struct client, monitoring));
+        push_queue_address(&server->push_queue, CONTAINER_OF(link, struct client, monitoring));
 }
 
 void admin_observe(struct admin *admin, struct client *client, const struct request *request,

@@ -29,7 +29,7 @@ struct admin {
     struct slowlog slowlog;
     struct error_count errors[ERROR_CODE_LIMIT];
     size_t error_code_count;
-    struct engine_figures at_reset;           /* the engine's totals never go back */
+    struct engine_stats at_reset;             /* the engine's totals never go back */
     struct rate_sample samples[RATE_SAMPLES]; /* newest first */
 };
 
@@ -50,7 +50,7 @@ void admin_announce_script(const struct call *call);
 void admin_count_error(struct admin *admin, struct slice reply);
 
 /* The Unix time of the last snapshot, or of the start if there has been none. */
-int64_t admin_last_save_s(const struct server *server, const struct engine_figures *figures);
+int64_t admin_last_save_s(const struct server *server, const struct engine_stats *stats);
 
 /* For CONFIG RESETSTAT. */
 void admin_reset_counters(struct admin *admin);

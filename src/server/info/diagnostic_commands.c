@@ -34,7 +34,7 @@ static void monitor(struct call *call)
         reply_error(call->reply, "ERR MONITOR isn't allowed for DENY BLOCKING client");
         return;
     }
-    chain_append(&call->client->server->monitors, &call->client->monitoring);
+    linked_list_append(&call->client->server->monitors, &call->client->monitoring);
     reply_ok(call->reply);
 }
 

@@ -6,8 +6,8 @@
 
 struct info {
     struct server *server;
-    struct engine_figures engine; /* both are all zeros while the store is loading */
-    struct store_figures store;
+    struct engine_stats engine; /* both are all zeros while the store is loading */
+    struct store_stats store;
     struct buffer text;
 };
 

@@ -94,7 +94,7 @@ void info_memory(struct info *info)
     struct admin *admin = info->server->admin;
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t used = memory_used(), resident = allowance_measure(info->server->memory.meter).all_resident;
-    struct scripting_figures scripts = scripting_figures(info->server->scripting);
+    struct scripting_stats scripts = scripting_stats(info->server->scripting);
     uint64_t clients = total_clients(info->server).memory;
     uint64_t overhead = MIN(admin->startup_memory + clients + scripts.memory, used);
     admin->peak_memory = MAX(admin->peak_memory, used);
@@ -144,7 +144,7 @@ void info_stats(struct info *info)
                     info->engine.expired_members - server->admin->at_reset.expired_members);
     info_put_number(info, "evicted_keys", 0);
     info_put_number(info, "evicted_clients", now->evicted_clients);
-    info_put_number(info, "evicted_scripts", scripting_figures(server->scripting).evicted);
+    info_put_number(info, "evicted_scripts", scripting_stats(server->scripting).evicted);
     info_put_number(info, "keyspace_hits", now->keyspace_hits);
     info_put_number(info, "keyspace_misses", now->keyspace_misses);
     info_put_number(info, "pubsub_channels", server->channels.topics.count);

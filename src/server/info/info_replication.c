@@ -11,26 +11,27 @@ static uint64_t seconds_since(const struct info *info, int64_t then_ns)
     return (uint64_t)MAX(info->server->now_ns - then_ns, 0) / NS_PER_SECOND;
 }
 
-static void describe_upstream(struct info *info, const struct replication *replication)
+static void describe_primary_link(struct info *info, const struct replication *replication)
 {
-    const struct upstream *upstream = replication->upstream;
+    const struct primary_link *primary_link = replication->primary_link;
     struct engine *engine = info->server->engine;
-    bool up = upstream_is_up(upstream);
+    bool up = primary_link_is_up(primary_link);
     info_put_text(info, "master_host", "%s", replication->role.primary.host);
     info_put_number(info, "master_port", (uint64_t)replication->role.primary.port);
     info_put_text(info, "master_link_status", up ? "up" : "down");
     info_put_text(info, "master_last_io_seconds_ago", "%" PRId64,
-                  up ? (int64_t)seconds_since(info, upstream->wire.heard_at_ns) : -1);
-    info_put_number(info, "master_sync_in_progress", !up && upstream->stage > UPSTREAM_DIALING);
-    if (upstream->copy)
-        info_put_number(info, "master_sync_read_bytes", upstream->copy->received_bytes);
+                  up ? (int64_t)seconds_since(info, primary_link->wire.heard_at_ns) : -1);
+    info_put_number(info, "master_sync_in_progress", !up && primary_link->stage > PRIMARY_LINK_DIALING);
+    if (primary_link->copy)
+        info_put_number(info, "master_sync_read_bytes", primary_link->copy->received_bytes);
     if (!up)
-        info_put_number(info, "master_link_down_since_seconds", seconds_since(info, upstream->down_since_ns));
-    if (upstream->trouble.text[0])
-        info_put_text(info, "master_link_error", "%s", upstream->trouble.text);
+        info_put_number(info, "master_link_down_since_seconds",
+                        seconds_since(info, primary_link->down_since_ns));
+    if (primary_link->trouble.text[0])
+        info_put_text(info, "master_link_error", "%s", primary_link->trouble.text);
     info_put_number(info, "slave_repl_offset", engine ? engine_received_lsn(engine) : 0);
     /* Sentinel compares offsets, which mean nothing in a log that may have parted from the primary's. */
-    bool electable = engine && replication->role.joined && !upstream->diverged;
+    bool electable = engine && replication->role.joined && !primary_link->diverged;
     info_put_number(info, "slave_priority",
                     electable ? (uint64_t)info->server->settings.replica_priority : 0);
     info_put_number(info, "slave_read_only", 1);
@@ -38,23 +39,26 @@ static void describe_upstream(struct info *info, const struct replication *repli
 }
 
 /* One that was only greeted may yet refuse this primary. */
-static void describe_feeds(struct info *info, const struct replication *replication)
+static void describe_replica_links(struct info *info, const struct replication *replication)
 {
     size_t count = 0;
-    FOR_EACH_FEED (feed, &replication->feeds)
-        count += feed->stage != FEED_GREETED;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    count += replica_link->stage != REPLICA_LINK_GREETED;
     info_put_number(info, "connected_slaves", count);
     count = 0;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        if (feed->stage == FEED_GREETED)
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        if (replica_link->stage == REPLICA_LINK_GREETED)
             continue;
         char name[sizeof "slave18446744073709551615"];
         snprintf(name, sizeof name, "slave%zu", count++);
-        const char *before_online = feed->stage == FEED_AWAITING_SNAPSHOT ? "wait_bgsave" : "send_bulk";
+        const char *before_online =
+            replica_link->stage == REPLICA_LINK_AWAITING_SNAPSHOT ? "wait_bgsave" : "send_bulk";
         info_put_text(
             info, name, "ip=%s,port=%" PRId64 ",state=%s,offset=%" PRIu64 ",lag=%" PRIu64 ",in_step=%d",
-            feed->host, feed->port, feed->pace.caught_up ? "online" : before_online,
-            feed->pace.progress.durable_lsn, seconds_since(info, feed->wire.heard_at_ns), feed->pace.in_step);
+            replica_link->host, replica_link->port, replica_link->pace.caught_up ? "online" : before_online,
+            replica_link->pace.progress.durable_lsn, seconds_since(info, replica_link->wire.heard_at_ns),
+            replica_link->pace.in_step);
     }
 }
 
@@ -64,8 +68,8 @@ void info_replication(struct info *info)
     struct engine *engine = info->server->engine;
     info_put_text(info, "role", replication_is_replica(replication) ? "slave" : "master");
     if (replication_is_replica(replication))
-        describe_upstream(info, replication);
-    describe_feeds(info, replication);
+        describe_primary_link(info, replication);
+    describe_replica_links(info, replication);
     info_put_number(info, "master_repl_offset", engine ? engine_last_lsn(engine) : 0);
     info_put_number(info, "confirmed_offset", engine ? engine_durable_lsn(engine) : 0);
     info_put_number(info, "replicas_in_step", quorum_in_step(replication));

@@ -18,7 +18,7 @@ static bool disk_is_full(const struct info *info)
 
 void info_persistence(struct info *info)
 {
-    const struct engine_figures *engine = &info->engine;
+    const struct engine_stats *engine = &info->engine;
     info_loading(info);
     info_put_number(info, "rdb_changes_since_last_save", engine->records_since_snapshot);
     info_put_number(info, "rdb_bgsave_in_progress", engine->snapshot_running);
@@ -37,7 +37,7 @@ void info_persistence(struct info *info)
 void info_storage(struct info *info)
 {
     struct engine *engine = info->server->engine;
-    const struct store_figures *store = &info->store;
+    const struct store_stats *store = &info->store;
     if (!engine)
         return;
     info_put_number(info, "timeline", store->timeline);

@@ -5,12 +5,12 @@
 static bool finish_save(struct client *client, uint64_t snapshot_number, bool timed_out)
 {
     (void)timed_out;
-    struct engine_figures figures;
-    engine_figures(client->server->engine, &figures);
-    if (figures.snapshots_ended < snapshot_number)
+    struct engine_stats stats;
+    engine_stats(client->server->engine, &stats);
+    if (stats.snapshots_ended < snapshot_number)
         return false;
-    if (figures.snapshot_error)
-        reply_error(&client->reply, "ERR The snapshot failed: %s", figures.snapshot_error);
+    if (stats.snapshot_error)
+        reply_error(&client->reply, "ERR The snapshot failed: %s", stats.snapshot_error);
     else
         reply_ok(&client->reply);
     return true;
@@ -18,7 +18,7 @@ static bool finish_save(struct client *client, uint64_t snapshot_number, bool ti
 
 static void save(struct call *call)
 {
-    parking_park(call, finish_save, engine_request_snapshot(call->client->server->engine), 0);
+    deferred_reply_begin(call, finish_save, engine_request_snapshot(call->client->server->engine), 0);
 }
 
 /* One that is asked for while another runs follows it, so there is never a reason to refuse. */
@@ -35,9 +35,9 @@ static void bgsave(struct call *call)
 static void lastsave(struct call *call)
 {
     struct server *server = call->client->server;
-    struct engine_figures figures;
-    engine_figures(server->engine, &figures);
-    reply_integer(call->reply, admin_last_save_s(server, &figures));
+    struct engine_stats stats;
+    engine_stats(server->engine, &stats);
+    reply_integer(call->reply, admin_last_save_s(server, &stats));
 }
 
 static void shut_down(struct call *call)

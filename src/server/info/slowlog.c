@@ -41,14 +41,15 @@ void slowlog_add(struct slowlog *slowlog, const struct client *client, const str
     write_words(&details, request);
     reply_bulk_text(&details, client->address);
     reply_bulk_text(&details, client->name ? client->name : "");
-    chain_append(&slowlog->entries, &entry->link);
+    linked_list_append(&slowlog->entries, &entry->link);
     slowlog_trim(slowlog, (size_t)client->server->settings.slowlog_max_length);
 }
 
 void slowlog_trim(struct slowlog *slowlog, size_t length)
 {
     while (slowlog->entries.count > length) {
-        struct slowlog_entry *entry = CONTAINER_OF(chain_pop(&slowlog->entries), struct slowlog_entry, link);
+        struct slowlog_entry *entry =
+            CONTAINER_OF(linked_list_pop(&slowlog->entries), struct slowlog_entry, link);
         buffer_free(&entry->details);
         memory_free(entry);
     }

@@ -12,7 +12,7 @@ struct slowlog_entry {
 };
 
 struct slowlog {
-    struct chain entries; /* oldest first */
+    struct linked_list entries; /* oldest first */
     uint64_t next_id;
 };
 

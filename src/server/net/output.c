@@ -50,7 +50,7 @@ static void seal(struct output *output, struct buffer *bytes)
     struct block *block = memory_zeroed(1, sizeof *block);
     block->bytes = *bytes;
     block->position = output->tail_position;
-    chain_append(&output->blocks, &block->link);
+    linked_list_append(&output->blocks, &block->link);
     output->tail_position += bytes->size;
     *bytes = (struct buffer){0};
 }
@@ -110,7 +110,7 @@ void output_advance(struct output *output, size_t sent)
     }
     size_t offset = output->sent_position - block->position;
     if (offset == block->bytes.size) {
-        chain_remove(&block->link);
+        linked_list_remove(&block->link);
         buffer_free(&block->bytes);
         memory_free(block);
     } else if (offset - block->returned >= RETURN_STEP) {

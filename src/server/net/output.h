@@ -19,7 +19,7 @@ struct gate {
 /* Positions count bytes from the start of the connection. */
 struct output {
     struct buffer tail;
-    struct chain blocks;
+    struct linked_list blocks;
     uint64_t tail_position;
     uint64_t sent_position;
     /* The first stays as it is and the second takes in all later ones, so the first is sure to open. */

@@ -5,41 +5,43 @@
 
 #include <sys/eventfd.h>
 
-static void report(struct errand *errand, enum status status)
+static void report(struct background_task *background_task, enum status status)
 {
-    errand->status = status;
-    errand->done = true;
-    REQUIRE(eventfd_write(errand->wakeup, 1) == 0);
+    background_task->status = status;
+    background_task->done = true;
+    REQUIRE(eventfd_write(background_task->wakeup, 1) == 0);
 }
 
 static void *run(void *argument)
 {
-    struct errand *errand = argument;
-    report(errand, errand->body(errand->context, &errand->error));
+    struct background_task *background_task = argument;
+    report(background_task, background_task->body(background_task->context, &background_task->error));
     return NULL;
 }
 
-void errand_start(struct errand *errand, int wakeup, errand_body *body, void *context)
+void background_task_start(struct background_task *background_task, int wakeup, background_task_body *body,
+                           void *context)
 {
-    REQUIRE(!errand->out);
-    *errand = (struct errand){.out = true, .body = body, .context = context, .wakeup = wakeup};
-    int code = thread_start(&errand->thread, run, errand);
-    errand->has_thread = code == 0;
+    REQUIRE(!background_task->out);
+    *background_task =
+        (struct background_task){.out = true, .body = body, .context = context, .wakeup = wakeup};
+    int code = thread_start(&background_task->thread, run, background_task);
+    background_task->has_thread = code == 0;
     if (code != 0)
-        report(errand, error_system(&errand->error, code, "cannot start a thread"));
+        report(background_task, error_system(&background_task->error, code, "cannot start a thread"));
 }
 
-bool errand_collect(struct errand *errand)
+bool background_task_collect(struct background_task *background_task)
 {
-    if (!errand->out || !errand->done)
+    if (!background_task->out || !background_task->done)
         return false;
-    errand_await(errand);
+    background_task_await(background_task);
     return true;
 }
 
-void errand_await(struct errand *errand)
+void background_task_await(struct background_task *background_task)
 {
-    if (errand->out && errand->has_thread)
-        REQUIRE(pthread_join(errand->thread, NULL) == 0);
-    errand->out = false;
+    if (background_task->out && background_task->has_thread)
+        REQUIRE(pthread_join(background_task->thread, NULL) == 0);
+    background_task->out = false;
 }

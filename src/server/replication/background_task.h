@@ -8,23 +8,25 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-typedef enum status errand_body(void *context, struct error *error);
+typedef enum status background_task_body(void *context, struct error *error);
 
-struct errand {
+struct background_task {
     bool out;
     bool has_thread;
     atomic_bool done;
     pthread_t thread;
-    errand_body *body;
+    background_task_body *body;
     void *context;
     int wakeup;
     enum status status;
     struct error error;
 };
 
-/* Signals the eventfd `wakeup` when it is done. If there is no thread to be had, the errand fails. */
-void errand_start(struct errand *errand, int wakeup, errand_body *body, void *context);
-/* True once for each errand, when it is done; `status` and `error` then tell how it went. */
-bool errand_collect(struct errand *errand);
+/* Signals the eventfd `wakeup` when it is done. If there is no thread to be had, the background task fails.
+ */
+void background_task_start(struct background_task *background_task, int wakeup, background_task_body *body,
+                           void *context);
+/* True once for each background task, when it is done; `status` and `error` then tell how it went. */
+bool background_task_collect(struct background_task *background_task);
 /* Waits for it, if it is out. */
-void errand_await(struct errand *errand);
+void background_task_await(struct background_task *background_task);

@@ -1,4 +1,5 @@
-/* Connects to a primary, logs in and asks it for its stream. All of that waits, so it is an errand. */
+/* Connects to a primary, logs in and asks it for its stream. All of that waits, so it is a background task.
+ */
 #pragma once
 
 #include "server/replication/introduction.h"
@@ -11,5 +12,5 @@ struct dial {
     int socket;         /* the result: non-blocking, and the caller's. -1 after a failure */
 };
 
-/* An errand_body for a `struct dial`. */
+/* An background_task_body for a `struct dial`. */
 enum status dial_primary(void *context, struct error *error);

@@ -4,8 +4,8 @@
 #include "engine/persistence/loading.h"
 
 #define GATHERED_LIMIT (4 * MIB)
-/* Each errand ends with a sync, so it waits for this much unless no more will come. */
-#define WORTH_AN_ERRAND MIB
+/* Each background task ends with a sync, so it waits for this much unless no more will come. */
+#define WORTH_AN_BACKGROUND_TASK MIB
 
 struct copy *copy_create(const char *directory, struct identity identity, int wakeup)
 {
@@ -17,7 +17,7 @@ struct copy *copy_create(const char *directory, struct identity identity, int wa
 
 void copy_destroy(struct copy *copy)
 {
-    errand_await(&copy->errand);
+    background_task_await(&copy->background_task);
     edition_close(&copy->edition);
     buffer_free(&copy->gathered);
     buffer_free(&copy->in_hand);
@@ -57,19 +57,21 @@ static enum status write_blobs(void *context, struct error *error)
 
 enum status copy_work(struct copy *copy, struct error *error)
 {
-    if (errand_collect(&copy->errand)) {
-        if (copy->errand.status != STATUS_OK)
-            return error_set(error, copy->errand.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
-                             "its copy cannot be stored: %s", copy->errand.error.text);
+    if (background_task_collect(&copy->background_task)) {
+        if (copy->background_task.status != STATUS_OK)
+            return error_set(error,
+                             copy->background_task.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
+                             "its copy cannot be stored: %s", copy->background_task.error.text);
         copy->whole = copy->finishing;
     }
-    if (copy->errand.out || copy->whole || (!copy->ended && copy->gathered.size < WORTH_AN_ERRAND))
+    if (copy->background_task.out || copy->whole ||
+        (!copy->ended && copy->gathered.size < WORTH_AN_BACKGROUND_TASK))
         return STATUS_OK;
     struct buffer empty = copy->in_hand;
     copy->in_hand = copy->gathered;
     copy->gathered = empty;
     copy->finishing = copy->ended;
-    errand_start(&copy->errand, copy->wakeup, write_blobs, copy);
+    background_task_start(&copy->background_task, copy->wakeup, write_blobs, copy);
     return STATUS_OK;
 }
 
@@ -84,12 +86,12 @@ static enum status remove_files(void *context, struct error *error)
 
 bool copy_abandon(struct copy *copy)
 {
-    errand_collect(&copy->errand);
-    if (copy->errand.out)
+    background_task_collect(&copy->background_task);
+    if (copy->background_task.out)
         return false;
-    if (copy->errand.body == remove_files)
+    if (copy->background_task.body == remove_files)
         return true;
-    errand_start(&copy->errand, copy->wakeup, remove_files, copy);
+    background_task_start(&copy->background_task, copy->wakeup, remove_files, copy);
     return false;
 }
 
@@ -100,10 +102,11 @@ static void put_in_force(void *context)
     struct buffer root = {0};
     if (copy->is_empty)
         engine_encode_empty_root(&root);
-    copy->errand.status =
+    copy->background_task.status =
         copy->is_empty
-            ? edition_put_empty_in_force(&copy->edition, buffer_slice(&root), note, &copy->errand.error)
-            : edition_put_in_force(&copy->edition, note, copy->set_aside, &copy->errand.error);
+            ? edition_put_empty_in_force(&copy->edition, buffer_slice(&root), note,
+                                         &copy->background_task.error)
+            : edition_put_in_force(&copy->edition, note, copy->set_aside, &copy->background_task.error);
     buffer_free(&root);
 }
 

@@ -1,5 +1,5 @@
-/* A full copy on its way into a replica's data directory. Blobs gather in memory while an errand writes the
- * ones before them, and the old data serves until all are durable. */
+/* A full copy on its way into a replica's data directory. Blobs gather in memory while a background task
+ * writes the ones before them, and the old data serves until all are durable. */
 #pragma once
 
 #include "server/replication/background_task.h"
@@ -13,8 +13,8 @@ struct copy {
     uint64_t received_bytes;
     int wakeup;
 
-    /* The errand's while it is out, and at last the loader's. */
-    struct errand errand;
+    /* The background task's while it is out, and at last the loader's. */
+    struct background_task background_task;
     struct edition edition;
     struct buffer in_hand;
     bool finishing;
@@ -25,12 +25,12 @@ struct copy {
 
 /* `directory` is borrowed. */
 struct copy *copy_create(const char *directory, struct identity identity, int wakeup);
-/* Waits for its errand. */
+/* Waits for its background task. */
 void copy_destroy(struct copy *copy);
 
 bool copy_has_room(const struct copy *copy);
 void copy_add(struct copy *copy, struct slice blob);
-/* Passes what has gathered to an errand. After a failure, abandon the copy. */
+/* Passes what has gathered to a background task. After a failure, abandon the copy. */
 MUST_USE enum status copy_work(struct copy *copy, struct error *error);
 
 /* Call until it returns true, when the copy's files are gone and it may be destroyed. */

@@ -6,15 +6,15 @@
 #include "server/replication/primary_link.h"
 
 /* Asks to resume or for a copy, or refuses this primary. Sets `*final` if the store has failed. */
-MUST_USE enum status joining_answer(struct upstream *upstream, const struct frame *greeting, bool *final,
-                                    struct error *error);
-void joining_take_standing(struct upstream *upstream, struct standing standing);
+MUST_USE enum status initial_sync_answer(struct primary_link *primary_link, const struct frame *greeting,
+                                         bool *final, struct error *error);
+void initial_sync_take_standing(struct primary_link *primary_link, struct standing standing);
 
 /* The first begins a copy, which a primary may also send in answer to a request to resume. */
-void joining_take_blob(struct upstream *upstream, struct slice blob);
+void initial_sync_take_blob(struct primary_link *primary_link, struct slice blob);
 /* Moves the copy on. Once it is whole, the server gives up its engine and loads it. */
-MUST_USE enum status joining_work(struct upstream *upstream, struct error *error);
+MUST_USE enum status initial_sync_work(struct primary_link *primary_link, struct error *error);
 /* Replaces the store by an empty one, which the server then loads, unless it is not free to just now. */
-void joining_drop_data(struct upstream *upstream);
+void initial_sync_drop_data(struct primary_link *primary_link);
 /* When the server has an engine again. */
-MUST_USE enum status joining_conclude(struct upstream *upstream, struct error *error);
+MUST_USE enum status initial_sync_conclude(struct primary_link *primary_link, struct error *error);

@@ -8,26 +8,26 @@
 #include "server/replication/shortage.h"
 #include "server/replication/wire.h"
 
-enum upstream_stage {
-    UPSTREAM_IDLE,
-    UPSTREAM_DIALING,
-    UPSTREAM_AWAITING_GREETING,
-    UPSTREAM_COPYING,
-    UPSTREAM_LOADING, /* the server has no engine meanwhile */
-    UPSTREAM_FOLLOWING,
+enum primary_link_stage {
+    PRIMARY_LINK_IDLE,
+    PRIMARY_LINK_DIALING,
+    PRIMARY_LINK_AWAITING_GREETING,
+    PRIMARY_LINK_COPYING,
+    PRIMARY_LINK_LOADING, /* the server has no engine meanwhile */
+    PRIMARY_LINK_FOLLOWING,
 };
 
-struct upstream {
+struct primary_link {
     struct replication *replication;
-    enum upstream_stage stage;
+    enum primary_link_stage stage;
     struct wire wire;
     struct dialing *dialing;
-    struct chain old_dialings; /* no longer wanted, and not yet back */
+    struct linked_list old_dialings; /* no longer wanted, and not yet back */
     int64_t retry_at_ns;
     int64_t down_since_ns;
     struct error trouble; /* why it is not following, or empty */
 
-    struct pedigree primary;
+    struct log_identity primary;
     struct standing standing;
     bool diverged; /* the data is to be set aside */
     uint64_t shared_lsn;
@@ -45,23 +45,23 @@ struct upstream {
     bool owes_pulse;
 };
 
-struct upstream *upstream_create(struct replication *replication);
-/* Waits for its errands. */
-void upstream_destroy(struct upstream *upstream);
+struct primary_link *primary_link_create(struct replication *replication);
+/* Waits for its background tasks. */
+void primary_link_destroy(struct primary_link *primary_link);
 
 /* Hangs up and, if this is a replica, dials again at once. Not while the server has no engine. */
-void upstream_restart(struct upstream *upstream);
+void primary_link_restart(struct primary_link *primary_link);
 /* After the store was opened again for a copy. */
-void upstream_take_engine(struct upstream *upstream);
+void primary_link_take_engine(struct primary_link *primary_link);
 
 /* As replication_receive, replication_send and replication_is_busy. */
-MUST_USE enum status upstream_receive(struct upstream *upstream, bool stirred, bool pulse,
-                                      struct error *error);
-void upstream_send(struct upstream *upstream);
-bool upstream_is_busy(const struct upstream *upstream);
+MUST_USE enum status primary_link_receive(struct primary_link *primary_link, bool stirred, bool pulse,
+                                          struct error *error);
+void primary_link_send(struct primary_link *primary_link);
+bool primary_link_is_busy(const struct primary_link *primary_link);
 
 /* Whether it is following, and its primary counts it as having caught up. */
-static inline bool upstream_is_up(const struct upstream *upstream)
+static inline bool primary_link_is_up(const struct primary_link *primary_link)
 {
-    return upstream->stage == UPSTREAM_FOLLOWING && upstream->standing.caught_up;
+    return primary_link->stage == PRIMARY_LINK_FOLLOWING && primary_link->standing.caught_up;
 }

@@ -27,7 +27,7 @@ static void append_body(struct buffer *out, const struct frame *frame)
     case FRAME_GREETING:
         store_id_append(out, &frame->greeting->store);
         append_u64(out, frame->greeting->last_lsn);
-        lineage_append(out, &frame->greeting->lineage);
+        timeline_history_append(out, &frame->greeting->timeline_history);
         break;
     case FRAME_BLOB:
         buffer_append(out, frame->bytes);
@@ -135,12 +135,12 @@ enum status frame_take(struct slice *input, bool from_primary, struct frame *fra
     return STATUS_OK;
 }
 
-enum status frame_read_greeting(const struct frame *frame, struct pedigree *greeting, struct error *error)
+enum status frame_read_greeting(const struct frame *frame, struct log_identity *greeting, struct error *error)
 {
     struct reader body = reader_of(frame->bytes);
     greeting->store = store_id_read(&body);
     greeting->last_lsn = read_u64(&body);
-    if (!lineage_read(&body, &greeting->lineage) || !reader_finished(&body))
+    if (!timeline_history_read(&body, &greeting->timeline_history) || !reader_finished(&body))
         return error_set(error, STATUS_DAMAGED, "the primary's greeting is malformed");
     return STATUS_OK;
 }

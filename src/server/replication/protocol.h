@@ -47,8 +47,8 @@ struct capacity {
 struct frame {
     enum frame_kind kind;
     union {
-        const struct pedigree *greeting; /* to send; frame_read_greeting parses one */
-        struct slice bytes;              /* of a blob, or of a greeting that was received */
+        const struct log_identity *greeting; /* to send; frame_read_greeting parses one */
+        struct slice bytes;                  /* of a blob, or of a greeting that was received */
         struct log_run run;
         struct standing standing;
         uint64_t resume_lsn;
@@ -63,7 +63,7 @@ void frame_append(struct buffer *out, const struct frame *frame);
  * and STATUS_DAMAGED if it is no frame from that side. Blobs and batches have checksums of their own. */
 MUST_USE enum status frame_take(struct slice *input, bool from_primary, struct frame *frame,
                                 struct error *error);
-MUST_USE enum status frame_read_greeting(const struct frame *frame, struct pedigree *greeting,
+MUST_USE enum status frame_read_greeting(const struct frame *frame, struct log_identity *greeting,
                                          struct error *error);
 
 /* Gives the record after `lsn`, from what is left of the last batch or from the batches of `run`, which it

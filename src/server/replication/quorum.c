@@ -15,12 +15,12 @@ static uint64_t shippable_lsn(const struct replication *replication)
     return store_durable_lsn(engine_store(replication->server->engine));
 }
 
-static void consider_awaiting(struct feed *feed)
+static void consider_awaiting(struct replica_link *replica_link)
 {
-    struct feed_pace *pace = &feed->pace;
-    struct server *server = feed->replication->server;
-    uint64_t reached = pace->progress.durable_lsn, shippable = shippable_lsn(feed->replication);
-    if (feed->stage == FEED_SHIPPING &&
+    struct replica_link_pace *pace = &replica_link->pace;
+    struct server *server = replica_link->replication->server;
+    uint64_t reached = pace->progress.durable_lsn, shippable = shippable_lsn(replica_link->replication);
+    if (replica_link->stage == REPLICA_LINK_SHIPPING &&
         (reached >= shippable ||
          (reached >= pace->goal_lsn && server->now_ns - pace->goal_set_at_ns < CLOSE_BEHIND_NS))) {
         pace->awaited = true;
@@ -31,49 +31,49 @@ static void consider_awaiting(struct feed *feed)
     }
 }
 
-static void review(struct feed *feed)
+static void review(struct replica_link *replica_link)
 {
-    struct feed_pace *pace = &feed->pace;
+    struct replica_link_pace *pace = &replica_link->pace;
     if (pace->reported && !pace->awaited)
-        consider_awaiting(feed);
+        consider_awaiting(replica_link);
     if (!pace->awaited || pace->in_step || pace->progress.durable_lsn < pace->goal_lsn)
         return;
     pace->in_step = pace->caught_up = true;
-    log_notice("The replica %s port %" PRId64 " has caught up, at LSN %" PRIu64, feed->host, feed->port,
-               pace->progress.durable_lsn);
+    log_notice("The replica %s port %" PRId64 " has caught up, at LSN %" PRIu64, replica_link->host,
+               replica_link->port, pace->progress.durable_lsn);
 }
 
-void quorum_note_progress(struct feed *feed, struct progress progress)
+void quorum_note_progress(struct replica_link *replica_link, struct progress progress)
 {
-    struct feed_pace *pace = &feed->pace;
+    struct replica_link_pace *pace = &replica_link->pace;
     if (progress.durable_lsn > pace->progress.durable_lsn)
         pace->stalled_ns = 0;
     pace->reported = true;
     pace->progress = progress;
 }
 
-void quorum_drop(struct feed *feed, const char *why)
+void quorum_drop(struct replica_link *replica_link, const char *why)
 {
-    struct replication *replication = feed->replication;
-    struct feed_pace *pace = &feed->pace;
-    *pace = (struct feed_pace){pace->reported, pace->progress, .goal_lsn = shippable_lsn(replication),
-                               .caught_up = pace->caught_up};
+    struct replication *replication = replica_link->replication;
+    struct replica_link_pace *pace = &replica_link->pace;
+    *pace = (struct replica_link_pace){pace->reported, pace->progress, .goal_lsn = shippable_lsn(replication),
+                                       .caught_up = pace->caught_up};
     replication->drops++;
     snprintf(replication->last_drop.text, sizeof replication->last_drop.text,
-             "%s port %" PRId64 " at LSN %" PRIu64 ": %.1024s", feed->host, feed->port,
+             "%s port %" PRId64 " at LSN %" PRIu64 ": %.1024s", replica_link->host, replica_link->port,
              pace->progress.durable_lsn, why);
     log_warning("Dropped the replica %s. Replicas still in step: %zu", replication->last_drop.text,
                 quorum_in_step(replication));
 }
 
-void quorum_check_pace(struct feed *feed)
+void quorum_check_pace(struct replica_link *replica_link)
 {
-    struct feed_pace *pace = &feed->pace;
-    const struct server *server = feed->replication->server;
-    bool owes = pace->awaited && pace->progress.durable_lsn < shippable_lsn(feed->replication);
+    struct replica_link_pace *pace = &replica_link->pace;
+    const struct server *server = replica_link->replication->server;
+    bool owes = pace->awaited && pace->progress.durable_lsn < shippable_lsn(replica_link->replication);
     pace->stalled_ns = owes ? pace->stalled_ns + PULSE_NS : 0;
     if (pace->stalled_ns / NS_PER_MS > server->settings.replica_timeout_ms)
-        quorum_drop(feed, "it has put nothing on its disk for replica-timeout");
+        quorum_drop(replica_link, "it has put nothing on its disk for replica-timeout");
 }
 
 static bool waits_for_all(const struct settings *settings)
@@ -85,11 +85,12 @@ static bool waits_for_all(const struct settings *settings)
 static uint64_t held_by(const struct replication *replication, int64_t needed)
 {
     uint64_t highest = 0;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        uint64_t lsn = feed->pace.progress.durable_lsn;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        uint64_t lsn = replica_link->pace.progress.durable_lsn;
         int64_t holders = 0;
-        FOR_EACH_FEED (other, &replication->feeds)
-            holders += other->pace.progress.durable_lsn >= lsn;
+        FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
+        holders += other->pace.progress.durable_lsn >= lsn;
         if (holders >= needed)
             highest = MAX(highest, lsn);
     }
@@ -101,10 +102,11 @@ void quorum_update(struct replication *replication)
     const struct settings *settings = &replication->server->settings;
     int64_t needed = settings->sync_replicas;
     uint64_t lsn = needed > 0 ? held_by(replication, needed) : UINT64_MAX;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        review(feed);
-        if (feed->pace.awaited && waits_for_all(settings))
-            lsn = MIN(lsn, feed->pace.progress.durable_lsn);
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        review(replica_link);
+        if (replica_link->pace.awaited && waits_for_all(settings))
+            lsn = MIN(lsn, replica_link->pace.progress.durable_lsn);
     }
     /* Replicas, and this server after a restart, can't tell an expiry from a write, and would hold reads for
      * it. */
@@ -118,29 +120,30 @@ void quorum_update(struct replication *replication)
 size_t quorum_in_step(const struct replication *replication)
 {
     size_t count = 0;
-    FOR_EACH_FEED (feed, &replication->feeds)
-        count += feed->pace.in_step;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    count += replica_link->pace.in_step;
     return count;
 }
 
 size_t quorum_count(const struct replication *replication, uint64_t lsn)
 {
     size_t count = 0;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        struct progress progress = feed->pace.progress;
-        count += feed->pace.caught_up && MIN(progress.durable_lsn, progress.applied_lsn) >= lsn;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        struct progress progress = replica_link->pace.progress;
+        count += replica_link->pace.caught_up && MIN(progress.durable_lsn, progress.applied_lsn) >= lsn;
     }
     return count;
 }
 
 /* Where the replica's own copy is all that a reply would wait for, its readers need not ask. */
-struct standing quorum_standing(const struct feed *feed)
+struct standing quorum_standing(const struct replica_link *replica_link)
 {
-    const struct replication *replication = feed->replication;
+    const struct replication *replication = replica_link->replication;
     const struct settings *settings = &replication->server->settings;
     bool strict = settings->sync_replicas > 1, waits_for_others = strict;
-    FOR_EACH_FEED (other, &replication->feeds)
-        waits_for_others |= other != feed && other->pace.awaited && waits_for_all(settings);
-    return (struct standing){waits_for_others ? replication->confirmed_lsn : UINT64_MAX, feed->pace.caught_up,
-                             strict};
+    FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
+    waits_for_others |= other != replica_link && other->pace.awaited && waits_for_all(settings);
+    return (struct standing){waits_for_others ? replication->confirmed_lsn : UINT64_MAX,
+                             replica_link->pace.caught_up, strict};
 }

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-/* What one errand reads, and what may be unsent before more is fetched. */
+/* What one background task reads, and what may be unsent before more is fetched. */
 #define LOAD_SIZE MIB
 /* A copy keeps the log from being trimmed. It may grow by this much more than history or the data take. */
 #define PIN_ALLOWANCE (64 * MIB)
@@ -18,46 +18,48 @@ static struct store *store_of(const struct replication *replication)
     return engine_store(replication->server->engine);
 }
 
-static void free_feed(struct feed *feed)
+static void free_replica_link(struct replica_link *replica_link)
 {
-    chain_remove(&feed->link);
-    shipment_unpin(&feed->shipment);
-    buffer_free(&feed->frames);
-    memory_free(feed);
+    linked_list_remove(&replica_link->link);
+    replica_reader_unpin(&replica_link->replica_reader);
+    buffer_free(&replica_link->frames);
+    memory_free(replica_link);
 }
 
-/* It is freed by a later feeds_receive. */
-static void close_feed(struct feed *feed, const char *why)
+/* It is freed by a later replica_links_receive. */
+static void close_replica_link(struct replica_link *replica_link, const char *why)
 {
-    struct replication *replication = feed->replication;
-    if (feed->pace.awaited)
-        quorum_drop(feed, why);
-    else if (feed->stage != FEED_GREETED)
-        log_notice("The replica %s port %" PRId64 " has gone: %s", feed->host, feed->port, why);
-    wire_close(&feed->wire);
-    chain_remove(&feed->link);
-    chain_append(&replication->ending_feeds, &feed->link);
+    struct replication *replication = replica_link->replication;
+    if (replica_link->pace.awaited)
+        quorum_drop(replica_link, why);
+    else if (replica_link->stage != REPLICA_LINK_GREETED)
+        log_notice("The replica %s port %" PRId64 " has gone: %s", replica_link->host, replica_link->port,
+                   why);
+    wire_close(&replica_link->wire);
+    linked_list_remove(&replica_link->link);
+    linked_list_append(&replication->ending_replica_links, &replica_link->link);
     replication->stirred = true;
-    if (replication->feeds.count == 0)
+    if (replication->replica_links.count == 0)
         log_tail_keep(store_log_tail(store_of(replication)), false);
 }
 
-size_t feeds_close_all(struct replication *replication, const char *why)
+size_t replica_links_close_all(struct replication *replication, const char *why)
 {
-    size_t count = replication->feeds.count;
-    FOR_EACH_FEED (feed, &replication->feeds)
-        close_feed(feed, why);
+    size_t count = replication->replica_links.count;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    close_replica_link(replica_link, why);
     return count;
 }
 
-void feeds_destroy(struct replication *replication)
+void replica_links_destroy(struct replication *replication)
 {
-    for (struct link *link; (link = chain_pop(&replication->feeds));)
-        chain_append(&replication->ending_feeds, link);
-    FOR_EACH_FEED (feed, &replication->ending_feeds) {
-        wire_close(&feed->wire);
-        errand_await(&feed->errand);
-        free_feed(feed);
+    for (struct link *link; (link = linked_list_pop(&replication->replica_links));)
+        linked_list_append(&replication->ending_replica_links, link);
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->ending_replica_links)
+    {
+        wire_close(&replica_link->wire);
+        background_task_await(&replica_link->background_task);
+        free_replica_link(replica_link);
     }
 }
 
@@ -81,7 +83,7 @@ static bool note_run(struct replication *replication, int64_t run_id)
     return true;
 }
 
-static bool may_be_same_replica(const struct feed *a, const struct feed *b)
+static bool may_be_same_replica(const struct replica_link *a, const struct replica_link *b)
 {
     if (a->introduction.id && b->introduction.id)
         return a->introduction.id == b->introduction.id;
@@ -91,70 +93,71 @@ static bool may_be_same_replica(const struct feed *a, const struct feed *b)
 /* A connection can outlive its process, and then one replica would count twice. Clones of a whole disk share
  * an id, though. So a process displaces its like only when it is new: one that was alive comes back, and
  * stays. */
-static void close_predecessors(struct replication *replication, const struct feed *feed)
+static void close_predecessors(struct replication *replication, const struct replica_link *replica_link)
 {
-    int64_t run_id = feed->introduction.run_id;
+    int64_t run_id = replica_link->introduction.run_id;
     bool is_new = note_run(replication, run_id);
-    FOR_EACH_FEED (other, &replication->feeds)
-        if (is_new ? may_be_same_replica(feed, other) : other->introduction.run_id == run_id)
-            close_feed(other, "it has connected again");
+    FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
+    if (is_new ? may_be_same_replica(replica_link, other) : other->introduction.run_id == run_id)
+        close_replica_link(other, "it has connected again");
 }
 
-bool feed_start(struct replication *replication, struct client *client,
-                const struct introduction *introduction)
+bool replica_link_start(struct replication *replication, struct client *client,
+                        const struct introduction *introduction)
 {
     struct server *server = replication->server;
-    struct feed *feed = memory_zeroed(1, sizeof *feed);
-    feed->introduction = *introduction;
-    take_host(feed->peer, client->address);
-    close_predecessors(replication, feed);
-    if (replication->feeds.count == REPLICA_LIMIT) {
-        memory_free(feed);
+    struct replica_link *replica_link = memory_zeroed(1, sizeof *replica_link);
+    replica_link->introduction = *introduction;
+    take_host(replica_link->peer, client->address);
+    close_predecessors(replication, replica_link);
+    if (replication->replica_links.count == REPLICA_LIMIT) {
+        memory_free(replica_link);
         return false;
     }
-    feed->replication = replication;
-    feed->capacity = (struct capacity){UINT64_MAX, UINT64_MAX};
-    const struct endpoint *announced = &feed->introduction.announced;
-    feed->host = announced->host[0] ? announced->host : feed->peer;
-    feed->port = announced->port ? announced->port : introduction->port;
-    feed->wire = wire_open(client_surrender(client), server->now_ns);
-    loop_watch_replication(server->loop, feed->wire.socket);
-    chain_append(&replication->feeds, &feed->link);
+    replica_link->replication = replication;
+    replica_link->capacity = (struct capacity){UINT64_MAX, UINT64_MAX};
+    const struct endpoint *announced = &replica_link->introduction.announced;
+    replica_link->host = announced->host[0] ? announced->host : replica_link->peer;
+    replica_link->port = announced->port ? announced->port : introduction->port;
+    replica_link->wire = wire_open(client_surrender(client), server->now_ns);
+    loop_watch_replication(server->loop, replica_link->wire.socket);
+    linked_list_append(&replication->replica_links, &replica_link->link);
     log_tail_keep(store_log_tail(store_of(replication)), true);
 
-    struct pedigree greeting;
+    struct log_identity greeting;
     replication_describe_store(replication, &greeting);
-    buffer_append(&feed->wire.out, SLICE("+OK\r\n"));
-    frame_append(&feed->wire.out, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    buffer_append(&replica_link->wire.out, SLICE("+OK\r\n"));
+    frame_append(&replica_link->wire.out, &(struct frame){FRAME_GREETING, .greeting = &greeting});
     return true;
 }
 
-/* Errands. */
+/* Background tasks. */
 
 static enum status seek(void *context, struct error *error)
 {
-    struct feed *feed = context;
-    return shipment_begin_after(&feed->shipment, feed->replication->directory, feed->resume_lsn,
-                                feed->log_end, error);
+    struct replica_link *replica_link = context;
+    return replica_reader_begin_after(&replica_link->replica_reader, replica_link->replication->directory,
+                                      replica_link->resume_lsn, replica_link->log_end, error);
 }
 
 /* STATUS_NOT_FOUND with the last of them. */
 static enum status read_blobs(void *context, struct error *error)
 {
-    struct feed *feed = context;
+    struct replica_link *replica_link = context;
     enum status status = STATUS_OK;
-    if (feed->shipment.blobs_read == 0)
-        status = shipment_begin_copy(&feed->shipment, feed->replication->directory, error);
+    if (replica_link->replica_reader.blobs_read == 0)
+        status = replica_reader_begin_copy(&replica_link->replica_reader,
+                                           replica_link->replication->directory, error);
     if (status != STATUS_OK)
         return STATUS_IO;
-    while (status == STATUS_OK && feed->frames.size < LOAD_SIZE) {
+    while (status == STATUS_OK && replica_link->frames.size < LOAD_SIZE) {
         struct frame frame = {.kind = FRAME_BLOB};
-        status = shipment_next_blob(&feed->shipment, &frame.bytes, error);
+        status = replica_reader_next_blob(&replica_link->replica_reader, &frame.bytes, error);
         if (status == STATUS_OK)
-            frame_append(&feed->frames, &frame);
+            frame_append(&replica_link->frames, &frame);
     }
     if (status == STATUS_NOT_FOUND)
-        frame_append(&feed->frames, &(struct frame){.kind = FRAME_COPY_END});
+        frame_append(&replica_link->frames, &(struct frame){.kind = FRAME_COPY_END});
     return status;
 }
 
@@ -165,140 +168,151 @@ static void frame_run(void *out, struct log_run run)
 
 static enum status read_log(void *context, struct error *error)
 {
-    struct feed *feed = context;
-    return shipment_read_log(&feed->shipment, feed->log_end, LOAD_SIZE, frame_run, &feed->frames, error);
+    struct replica_link *replica_link = context;
+    return replica_reader_read_log(&replica_link->replica_reader, replica_link->log_end, LOAD_SIZE, frame_run,
+                                   &replica_link->frames, error);
 }
 
-static void send_errand(struct feed *feed, errand_body *body)
+static void send_background_task(struct replica_link *replica_link, background_task_body *body)
 {
-    feed->log_end = log_tail_end(store_log_tail(store_of(feed->replication)));
-    errand_start(&feed->errand, feed->replication->wakeup, body, feed);
+    replica_link->log_end = log_tail_end(store_log_tail(store_of(replica_link->replication)));
+    background_task_start(&replica_link->background_task, replica_link->replication->wakeup, body,
+                          replica_link);
 }
 
 /* A fresh snapshot costs what has changed, and spares the replica a replay. */
-static void begin_copy(struct feed *feed, const char *why)
+static void begin_copy(struct replica_link *replica_link, const char *why)
 {
-    struct engine *engine = feed->replication->server->engine;
-    log_notice("The replica %s port %" PRId64 " gets a full copy: %s", feed->host, feed->port, why);
-    struct engine_figures figures;
-    engine_figures(engine, &figures);
-    feed->snapshot_number = figures.records_since_snapshot ? engine_request_snapshot(engine) : 0;
-    feed->stage = FEED_AWAITING_SNAPSHOT;
-    feed->replication->full_copies++;
+    struct engine *engine = replica_link->replication->server->engine;
+    log_notice("The replica %s port %" PRId64 " gets a full copy: %s", replica_link->host, replica_link->port,
+               why);
+    struct engine_stats stats;
+    engine_stats(engine, &stats);
+    replica_link->snapshot_number = stats.records_since_snapshot ? engine_request_snapshot(engine) : 0;
+    replica_link->stage = REPLICA_LINK_AWAITING_SNAPSHOT;
+    replica_link->replication->full_copies++;
 }
 
 /* It is asked by an estimate before a snapshot is taken for the copy, and again once that has its size. */
-static enum status check_capacity(const struct feed *feed, bool has_snapshot, struct error *error)
+static enum status check_capacity(const struct replica_link *replica_link, bool has_snapshot,
+                                  struct error *error)
 {
-    struct engine_figures figures;
-    engine_figures(feed->replication->server->engine, &figures);
+    struct engine_stats stats;
+    engine_stats(replica_link->replication->server->engine, &stats);
     uint64_t disk_size =
-        has_snapshot ? store_space(store_of(feed->replication)).snapshot : figures.data_disk_size;
-    if (disk_size > feed->capacity.disk_size || figures.data_size > feed->capacity.memory_size)
+        has_snapshot ? store_space(store_of(replica_link->replication)).snapshot : stats.data_disk_size;
+    if (disk_size > replica_link->capacity.disk_size || stats.data_size > replica_link->capacity.memory_size)
         return error_set(error, STATUS_NO_SPACE, "it has no room for a copy");
     return STATUS_OK;
 }
 
-static void pin_history(struct feed *feed)
+static void pin_history(struct replica_link *replica_link)
 {
-    struct store_figures figures;
-    store_figures(store_of(feed->replication), &figures);
-    uint64_t history_size = feed->replication->server->settings.engine.history_max_size;
-    feed->pins_history = true;
-    feed->pin_limit = figures.log_written_bytes + MAX(history_size, figures.snapshot_size) + PIN_ALLOWANCE;
+    struct store_stats stats;
+    store_stats(store_of(replica_link->replication), &stats);
+    uint64_t history_size = replica_link->replication->server->settings.engine.history_max_size;
+    replica_link->pins_history = true;
+    replica_link->pin_limit =
+        stats.log_written_bytes + MAX(history_size, stats.snapshot_size) + PIN_ALLOWANCE;
 }
 
-static enum status conclude_errand(struct feed *feed, struct error *error)
+static enum status conclude_background_task(struct replica_link *replica_link, struct error *error)
 {
-    enum status status = feed->errand.status;
-    wire_adopt(&feed->wire, &feed->frames);
-    if (feed->stage == FEED_SEEKING && status == STATUS_NOT_FOUND) {
-        begin_copy(feed, feed->errand.error.text);
-    } else if (feed->stage == FEED_SEEKING && status == STATUS_OK) {
-        log_notice("The replica %s port %" PRId64 " resumes after LSN %" PRIu64, feed->host, feed->port,
-                   feed->resume_lsn);
-        feed->replication->resumptions++;
-        feed->stage = FEED_SHIPPING;
-    } else if (feed->stage == FEED_COPYING && status == STATUS_NOT_FOUND) {
-        feed->stage = FEED_SHIPPING;
+    enum status status = replica_link->background_task.status;
+    wire_adopt(&replica_link->wire, &replica_link->frames);
+    if (replica_link->stage == REPLICA_LINK_SEEKING && status == STATUS_NOT_FOUND) {
+        begin_copy(replica_link, replica_link->background_task.error.text);
+    } else if (replica_link->stage == REPLICA_LINK_SEEKING && status == STATUS_OK) {
+        log_notice("The replica %s port %" PRId64 " resumes after LSN %" PRIu64, replica_link->host,
+                   replica_link->port, replica_link->resume_lsn);
+        replica_link->replication->resumptions++;
+        replica_link->stage = REPLICA_LINK_SHIPPING;
+    } else if (replica_link->stage == REPLICA_LINK_COPYING && status == STATUS_NOT_FOUND) {
+        replica_link->stage = REPLICA_LINK_SHIPPING;
     } else if (status != STATUS_OK) {
-        return error_set(error, status, "what it needs cannot be read: %s", feed->errand.error.text);
+        return error_set(error, status, "what it needs cannot be read: %s",
+                         replica_link->background_task.error.text);
     }
     return STATUS_OK;
 }
 
 /* Receiving. */
 
-static enum status take_frame(struct feed *feed, const struct frame *frame, struct error *error)
+static enum status take_frame(struct replica_link *replica_link, const struct frame *frame,
+                              struct error *error)
 {
-    uint64_t last_lsn = engine_last_lsn(feed->replication->server->engine);
-    bool greeted = feed->stage == FEED_GREETED;
+    uint64_t last_lsn = engine_last_lsn(replica_link->replication->server->engine);
+    bool greeted = replica_link->stage == REPLICA_LINK_GREETED;
     if (frame->kind == FRAME_RESUME && greeted && frame->resume_lsn <= last_lsn) {
-        feed->stage = FEED_SEEKING;
-        feed->resume_lsn = frame->resume_lsn;
-        send_errand(feed, seek);
+        replica_link->stage = REPLICA_LINK_SEEKING;
+        replica_link->resume_lsn = frame->resume_lsn;
+        send_background_task(replica_link, seek);
     } else if (frame->kind == FRAME_COPY && greeted) {
-        begin_copy(feed, "it asks for one");
+        begin_copy(replica_link, "it asks for one");
     } else if (frame->kind == FRAME_COPY_WITHIN && greeted) {
-        feed->capacity = frame->capacity;
-        if (check_capacity(feed, false, error) != STATUS_OK)
+        replica_link->capacity = frame->capacity;
+        if (check_capacity(replica_link, false, error) != STATUS_OK)
             return STATUS_NO_SPACE;
-        begin_copy(feed, "it has run out of room, and a copy takes less");
+        begin_copy(replica_link, "it has run out of room, and a copy takes less");
     } else if (frame->kind == FRAME_PROGRESS && !greeted && frame->progress.durable_lsn <= last_lsn) {
-        quorum_note_progress(feed, frame->progress);
+        quorum_note_progress(replica_link, frame->progress);
     } else if (frame->kind != FRAME_PULSE) {
         return error_set(error, STATUS_INVALID, "it sent a frame of kind %d that does not fit", frame->kind);
     }
     return STATUS_OK;
 }
 
-static enum status check_limits(const struct feed *feed, struct error *error)
+static enum status check_limits(const struct replica_link *replica_link, struct error *error)
 {
-    const struct server *server = feed->replication->server;
-    int64_t silent_ms = (server->now_ns - feed->wire.heard_at_ns) / NS_PER_MS;
+    const struct server *server = replica_link->replication->server;
+    int64_t silent_ms = (server->now_ns - replica_link->wire.heard_at_ns) / NS_PER_MS;
     if (silent_ms >= server->settings.replica_timeout_ms)
         return error_set(error, STATUS_IO, "it has not answered for %" PRId64 " ms", silent_ms);
-    if (!feed->pins_history)
+    if (!replica_link->pins_history)
         return STATUS_OK;
-    struct store_figures figures;
-    store_figures(store_of(feed->replication), &figures);
-    if (figures.log_written_bytes > feed->pin_limit)
+    struct store_stats stats;
+    store_stats(store_of(replica_link->replication), &stats);
+    if (stats.log_written_bytes > replica_link->pin_limit)
         return error_set(error, STATUS_TOO_BIG, "the log has outgrown history-max-size during its copy");
     return STATUS_OK;
 }
 
-static enum status receive(struct feed *feed, bool pulse, struct error *error)
+static enum status receive(struct replica_link *replica_link, bool pulse, struct error *error)
 {
-    enum status status = wire_receive(&feed->wire, feed->replication->server->now_ns, error);
+    enum status status = wire_receive(&replica_link->wire, replica_link->replication->server->now_ns, error);
     for (struct frame frame; status == STATUS_OK;) {
-        status = wire_take(&feed->wire, false, &frame, error);
+        status = wire_take(&replica_link->wire, false, &frame, error);
         if (status == STATUS_OK)
-            status = take_frame(feed, &frame, error);
+            status = take_frame(replica_link, &frame, error);
     }
     if (status != STATUS_BUSY)
         return status;
-    status = errand_collect(&feed->errand) ? conclude_errand(feed, error) : STATUS_OK;
+    status = background_task_collect(&replica_link->background_task)
+                 ? conclude_background_task(replica_link, error)
+                 : STATUS_OK;
     if (status != STATUS_OK || !pulse)
         return status;
-    feed->owes_pulse = true;
-    status = check_limits(feed, error);
+    replica_link->owes_pulse = true;
+    status = check_limits(replica_link, error);
     if (status == STATUS_OK)
-        quorum_check_pace(feed);
+        quorum_check_pace(replica_link);
     return status;
 }
 
-enum status feeds_receive(struct replication *replication, bool stirred, bool pulse, struct error *error)
+enum status replica_links_receive(struct replication *replication, bool stirred, bool pulse,
+                                  struct error *error)
 {
-    FOR_EACH_FEED (feed, &replication->ending_feeds)
-        if (!feed->errand.out || errand_collect(&feed->errand))
-            free_feed(feed);
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->ending_replica_links)
+    if (!replica_link->background_task.out || background_task_collect(&replica_link->background_task))
+        free_replica_link(replica_link);
     bool is_followed = false;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        feed->wire.readable |= stirred;
-        feed->wire.writable |= stirred;
-        if (receive(feed, pulse, error) != STATUS_OK)
-            close_feed(feed, error->text);
-        is_followed |= feed->stage != FEED_GREETED;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        replica_link->wire.readable |= stirred;
+        replica_link->wire.writable |= stirred;
+        if (receive(replica_link, pulse, error) != STATUS_OK)
+            close_replica_link(replica_link, error->text);
+        is_followed |= replica_link->stage != REPLICA_LINK_GREETED;
     }
     if (!is_followed || replication->role.replicated)
         return STATUS_OK;
@@ -308,70 +322,73 @@ enum status feeds_receive(struct replication *replication, bool stirred, bool pu
 
 /* Sending. */
 
-static void fetch_log(struct feed *feed)
+static void fetch_log(struct replica_link *replica_link)
 {
-    struct log_tail *tail = store_log_tail(store_of(feed->replication));
+    struct log_tail *tail = store_log_tail(store_of(replica_link->replication));
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && wire_unsent(&feed->wire) < LOAD_SIZE)
-        status = log_tail_read(tail, &feed->shipment.cursor, frame_run, &feed->wire.out);
-    feed->has_more = status == STATUS_OK;
+    while (status == STATUS_OK && wire_unsent(&replica_link->wire) < LOAD_SIZE)
+        status =
+            log_tail_read(tail, &replica_link->replica_reader.cursor, frame_run, &replica_link->wire.out);
+    replica_link->has_more = status == STATUS_OK;
     if (status == STATUS_BUSY) {
-        send_errand(feed, read_log);
-    } else if (feed->pins_history) {
-        shipment_unpin(&feed->shipment);
-        feed->pins_history = false;
+        send_background_task(replica_link, read_log);
+    } else if (replica_link->pins_history) {
+        replica_reader_unpin(&replica_link->replica_reader);
+        replica_link->pins_history = false;
     }
 }
 
-static enum status fetch(struct feed *feed, struct error *error)
+static enum status fetch(struct replica_link *replica_link, struct error *error)
 {
-    if (feed->stage == FEED_AWAITING_SNAPSHOT) {
-        struct engine_figures figures;
-        engine_figures(feed->replication->server->engine, &figures);
-        if (figures.snapshots_ended < feed->snapshot_number)
+    if (replica_link->stage == REPLICA_LINK_AWAITING_SNAPSHOT) {
+        struct engine_stats stats;
+        engine_stats(replica_link->replication->server->engine, &stats);
+        if (stats.snapshots_ended < replica_link->snapshot_number)
             return STATUS_OK;
-        if (check_capacity(feed, true, error) != STATUS_OK)
+        if (check_capacity(replica_link, true, error) != STATUS_OK)
             return STATUS_NO_SPACE;
-        feed->stage = FEED_COPYING;
-        pin_history(feed);
+        replica_link->stage = REPLICA_LINK_COPYING;
+        pin_history(replica_link);
     }
-    if (feed->stage == FEED_COPYING)
-        send_errand(feed, read_blobs);
-    else if (feed->stage == FEED_SHIPPING)
-        fetch_log(feed);
+    if (replica_link->stage == REPLICA_LINK_COPYING)
+        send_background_task(replica_link, read_blobs);
+    else if (replica_link->stage == REPLICA_LINK_SHIPPING)
+        fetch_log(replica_link);
     return STATUS_OK;
 }
 
-static void tell_standing(struct feed *feed)
+static void tell_standing(struct replica_link *replica_link)
 {
-    struct standing standing = quorum_standing(feed);
-    if (!feed->owes_pulse && standing.confirmed_lsn == feed->told.confirmed_lsn &&
-        standing.caught_up == feed->told.caught_up && standing.strict == feed->told.strict)
+    struct standing standing = quorum_standing(replica_link);
+    if (!replica_link->owes_pulse && standing.confirmed_lsn == replica_link->told.confirmed_lsn &&
+        standing.caught_up == replica_link->told.caught_up && standing.strict == replica_link->told.strict)
         return;
-    frame_append(&feed->wire.out, &(struct frame){FRAME_STANDING, .standing = standing});
-    feed->told = standing;
-    feed->owes_pulse = false;
+    frame_append(&replica_link->wire.out, &(struct frame){FRAME_STANDING, .standing = standing});
+    replica_link->told = standing;
+    replica_link->owes_pulse = false;
 }
 
-void feeds_send(struct replication *replication)
+void replica_links_send(struct replication *replication)
 {
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        bool has_room = wire_unsent(&feed->wire) < LOAD_SIZE;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        bool has_room = wire_unsent(&replica_link->wire) < LOAD_SIZE;
         /* Before the records, which a replica must not show under an older standing. */
         if (has_room)
-            tell_standing(feed);
-        feed->has_more = !has_room && !feed->errand.out;
+            tell_standing(replica_link);
+        replica_link->has_more = !has_room && !replica_link->background_task.out;
         struct error error;
-        if ((has_room && !feed->errand.out && fetch(feed, &error) != STATUS_OK) ||
-            wire_send(&feed->wire, &error) != STATUS_OK)
-            close_feed(feed, error.text);
+        if ((has_room && !replica_link->background_task.out && fetch(replica_link, &error) != STATUS_OK) ||
+            wire_send(&replica_link->wire, &error) != STATUS_OK)
+            close_replica_link(replica_link, error.text);
     }
 }
 
-bool feeds_are_busy(const struct replication *replication)
+bool replica_links_are_busy(const struct replication *replication)
 {
-    FOR_EACH_FEED (feed, &replication->feeds)
-        if (feed->wire.readable || (feed->wire.writable && (feed->has_more || wire_unsent(&feed->wire) > 0)))
-            return true;
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    if (replica_link->wire.readable ||
+        (replica_link->wire.writable && (replica_link->has_more || wire_unsent(&replica_link->wire) > 0)))
+        return true;
     return false;
 }

@@ -10,16 +10,16 @@
 #define UNBLOCKED_BY_DEMOTION                                                                                \
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
-enum feed_stage {
-    FEED_GREETED,
-    FEED_SEEKING,
-    FEED_AWAITING_SNAPSHOT,
-    FEED_COPYING,
-    FEED_SHIPPING,
+enum replica_link_stage {
+    REPLICA_LINK_GREETED,
+    REPLICA_LINK_SEEKING,
+    REPLICA_LINK_AWAITING_SNAPSHOT,
+    REPLICA_LINK_COPYING,
+    REPLICA_LINK_SHIPPING,
 };
 
 /* quorum.h */
-struct feed_pace {
+struct replica_link_pace {
     bool reported; /* until then its data is not this store's */
     struct progress progress;
     int64_t stalled_ns; /* counted by pulses, so that a stall of the primary's own is not held against it */
@@ -30,7 +30,7 @@ struct feed_pace {
     bool caught_up; /* it has been in step at some time */
 };
 
-struct feed {
+struct replica_link {
     struct link link;
     struct replication *replication;
     struct wire wire;
@@ -38,8 +38,8 @@ struct feed {
     char peer[ADDRESS_SIZE]; /* the host that it connects from */
     const char *host;        /* these two are where clients reach it */
     int64_t port;
-    enum feed_stage stage;
-    struct feed_pace pace;
+    enum replica_link_stage stage;
+    struct replica_link_pace pace;
     struct standing told;
     bool owes_pulse;
     bool has_more; /* in the log's tail */
@@ -49,36 +49,36 @@ struct feed {
     bool pins_history;
     uint64_t pin_limit; /* of the log's written bytes */
 
-    /* The errand's, while it is out. */
-    struct errand errand;
-    struct shipment shipment;
+    /* The background task's, while it is out. */
+    struct background_task background_task;
+    struct replica_reader replica_reader;
     uint64_t resume_lsn;
     struct log_cursor log_end;
     struct buffer frames;
 };
 
-/* The body may close or free the feed. */
-#define FOR_EACH_FEED(name, chain)                                                                           \
-    for (struct feed * (name) = feed_of((chain)->first), *after_##name;                                      \
-         (name) && (after_##name = feed_of((name)->link.next), 1); (name) = after_##name)
+/* The body may close or free the replica link. */
+#define FOR_EACH_REPLICA_LINK(name, linked_list)                                                             \
+    for (struct replica_link * (name) = replica_link_of((linked_list)->first), *after_##name;                \
+         (name) && (after_##name = replica_link_of((name)->link.next), 1); (name) = after_##name)
 
-static inline struct feed *feed_of(struct link *link)
+static inline struct replica_link *replica_link_of(struct link *link)
 {
-    return link ? CONTAINER_OF(link, struct feed, link) : NULL;
+    return link ? CONTAINER_OF(link, struct replica_link, link) : NULL;
 }
 
 /* Takes over the connection of a client that has no unsent output, and answers it. False, with nothing
  * changed, if there are too many. */
-MUST_USE bool feed_start(struct replication *replication, struct client *client,
-                         const struct introduction *introduction);
+MUST_USE bool replica_link_start(struct replication *replication, struct client *client,
+                                 const struct introduction *introduction);
 
 /* Returns how many there were. */
-size_t feeds_close_all(struct replication *replication, const char *why);
-/* Waits for their errands. */
-void feeds_destroy(struct replication *replication);
+size_t replica_links_close_all(struct replication *replication, const char *why);
+/* Waits for their background tasks. */
+void replica_links_destroy(struct replication *replication);
 
 /* As replication_receive, replication_send and replication_is_busy. */
-MUST_USE enum status feeds_receive(struct replication *replication, bool stirred, bool pulse,
-                                   struct error *error);
-void feeds_send(struct replication *replication);
-bool feeds_are_busy(const struct replication *replication);
+MUST_USE enum status replica_links_receive(struct replication *replication, bool stirred, bool pulse,
+                                           struct error *error);
+void replica_links_send(struct replication *replication);
+bool replica_links_are_busy(const struct replication *replication);

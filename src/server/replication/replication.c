@@ -33,14 +33,14 @@ struct replication *replication_create(struct server *server)
     configure_role(replication);
     replication->wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     REQUIRE(replication->wakeup >= 0);
-    replication->upstream = upstream_create(replication);
+    replication->primary_link = primary_link_create(replication);
     return replication;
 }
 
 void replication_destroy(struct replication *replication)
 {
-    feeds_destroy(replication);
-    upstream_destroy(replication->upstream);
+    replica_links_destroy(replication);
+    primary_link_destroy(replication->primary_link);
     close(replication->wakeup);
     memory_free(replication->directory);
     memory_free(replication);
@@ -65,7 +65,7 @@ void replication_apply_settings(struct replication *replication)
     if (!replication_is_replica(replication))
         quorum_update(replication);
     else if (!endpoint_equal(&own->announced, &settings->announced))
-        upstream_restart(replication->upstream);
+        primary_link_restart(replication->primary_link);
     own->announced = settings->announced;
 }
 
@@ -83,7 +83,7 @@ const char *replication_write_refusal(const struct replication *replication)
 static bool is_emptied(const struct replication *replication)
 {
     const struct role *role = &replication->role;
-    return role_is_replica(role) && role->replicated && role->lineage.count == 0;
+    return role_is_replica(role) && role->replicated && role->timeline_history.count == 0;
 }
 
 const char *replication_read_refusal(const struct replication *replication)
@@ -91,17 +91,18 @@ const char *replication_read_refusal(const struct replication *replication)
     if (is_emptied(replication))
         return "MASTERDOWN This replica has dropped its data to make room for a copy of its primary's.";
     if (replication->server->settings.serves_stale_data || !replication_is_replica(replication) ||
-        upstream_is_up(replication->upstream))
+        primary_link_is_up(replication->primary_link))
         return NULL;
     return "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.";
 }
 
-void replication_describe_store(const struct replication *replication, struct pedigree *pedigree)
+void replication_describe_store(const struct replication *replication, struct log_identity *log_identity)
 {
     struct engine *engine = replication->server->engine;
-    struct store_figures figures;
-    store_figures(engine_store(engine), &figures);
-    *pedigree = (struct pedigree){figures.id, engine_received_lsn(engine), replication->role.lineage};
+    struct store_stats stats;
+    store_stats(engine_store(engine), &stats);
+    *log_identity =
+        (struct log_identity){stats.id, engine_received_lsn(engine), replication->role.timeline_history};
 }
 
 void replication_confirm(struct replication *replication, uint64_t lsn, bool strict)
@@ -123,7 +124,7 @@ static void note_role(struct replication *replication)
     replication->role.confirmed_lsn = lsn_to_remember(replication);
     role_encode(&replication->role, &note);
     store_set_note(engine_store(replication->server->engine), buffer_slice(&note),
-                   lineage_number(&replication->role.lineage));
+                   timeline_history_number(&replication->role.timeline_history));
     buffer_free(&note);
 }
 
@@ -144,7 +145,8 @@ static void begin_timeline(struct replication *replication, bool promoted)
 {
     uint64_t id;
     random_from_system(&id, sizeof id);
-    lineage_begin(&replication->role.lineage, id, engine_last_lsn(replication->server->engine), promoted);
+    timeline_history_begin(&replication->role.timeline_history, id,
+                           engine_last_lsn(replication->server->engine), promoted);
     replication->role.joined = false;
 }
 
@@ -187,7 +189,7 @@ enum status replication_take_engine(struct replication *replication, struct erro
     replication->strict = role->confirmed_lsn != UINT64_MAX;
     engine_set_confirmed_lsn(engine, role->confirmed_lsn);
     if (replication->started)
-        upstream_take_engine(replication->upstream);
+        primary_link_take_engine(replication->primary_link);
     else
         status = start(replication, error);
     return status == STATUS_OK ? engine_set_following(engine, role_is_replica(role), error) : status;
@@ -205,7 +207,7 @@ static enum status promote(struct replication *replication, struct error *error)
         return status;
     begin_timeline(replication, true);
     log_notice("This is now a primary, on timeline %" PRIu32 " after LSN %" PRIu64,
-               lineage_number(&replication->role.lineage), engine_last_lsn(engine));
+               timeline_history_number(&replication->role.timeline_history), engine_last_lsn(engine));
     return STATUS_OK;
 }
 
@@ -213,7 +215,7 @@ static enum status promote(struct replication *replication, struct error *error)
 static enum status demote(struct replication *replication, struct error *error)
 {
     struct server *server = replication->server;
-    feeds_close_all(replication, "this server has become a replica");
+    replica_links_close_all(replication, "this server has become a replica");
     for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, link);
@@ -228,7 +230,7 @@ void replication_change_role(struct replication *replication)
     struct server *server = replication->server;
     bool was_replica = replication_is_replica(replication);
     replication->role_is_due = false;
-    upstream_restart(replication->upstream);
+    primary_link_restart(replication->primary_link);
     struct error error;
     enum status status = STATUS_OK;
     if (server->settings.replicaof.host[0]) {
@@ -258,29 +260,31 @@ enum status replication_receive(struct replication *replication, struct error *e
         if (server->engine)
             replication_remember(replication);
     }
-    enum status status = feeds_receive(replication, stirred, pulse, error);
+    enum status status = replica_links_receive(replication, stirred, pulse, error);
     if (!replication_is_replica(replication))
         quorum_update(replication);
-    return status == STATUS_OK ? upstream_receive(replication->upstream, stirred, pulse, error) : status;
+    return status == STATUS_OK ? primary_link_receive(replication->primary_link, stirred, pulse, error)
+                               : status;
 }
 
 void replication_send(struct replication *replication)
 {
-    feeds_send(replication);
-    upstream_send(replication->upstream);
+    replica_links_send(replication);
+    primary_link_send(replication->primary_link);
 }
 
 bool replication_is_busy(const struct replication *replication)
 {
-    return replication->stirred || feeds_are_busy(replication) || upstream_is_busy(replication->upstream);
+    return replication->stirred || replica_links_are_busy(replication) ||
+           primary_link_is_busy(replication->primary_link);
 }
 
 size_t replication_hang_up(struct replication *replication, bool on_primary)
 {
     if (!on_primary)
-        return feeds_close_all(replication, "CLIENT KILL closed its connection");
-    if (!replication->server->engine || replication->upstream->wire.socket < 0)
+        return replica_links_close_all(replication, "CLIENT KILL closed its connection");
+    if (!replication->server->engine || replication->primary_link->wire.socket < 0)
         return 0;
-    upstream_restart(replication->upstream);
+    primary_link_restart(replication->primary_link);
     return 1;
 }

@@ -1,7 +1,8 @@
 /* The server's part in replication: its role, its replicas or its primary, and how far replies may be
  * released. docs/replication.md has the guarantees.
  *
- * The data thread owns every connection and never waits on one. Whatever waits for the disk is an errand. */
+ * The data thread owns every connection and never waits on one. Whatever waits for the disk is a background
+ * task. */
 #pragma once
 
 #include "engine/replica/role.h"
@@ -20,8 +21,8 @@ enum {
 struct replication {
     struct server *server;
     char *directory;
-    int wakeup;   /* for errands */
-    bool stirred; /* a socket or an errand may have news */
+    int wakeup;   /* for background tasks */
+    bool stirred; /* a socket or a background task may have news */
     bool started; /* the store has been opened */
     int64_t pulse_at_ns;
     struct endpoint configured; /* the `replicaof` setting as it was given */
@@ -32,9 +33,9 @@ struct replication {
     uint64_t confirmed_lsn;
 
     /* replica_link.h */
-    struct chain feeds;
-    struct chain ending_feeds;           /* closed, with an errand still out */
-    int64_t known_runs[KNOWN_RUN_LIMIT]; /* of the replicas that have connected, as a ring */
+    struct linked_list replica_links;
+    struct linked_list ending_replica_links; /* closed, with a background task still out */
+    int64_t known_runs[KNOWN_RUN_LIMIT];     /* of the replicas that have connected, as a ring */
     size_t known_run_count;
     uint64_t full_copies;
     uint64_t resumptions;
@@ -43,7 +44,7 @@ struct replication {
 
     /* primary_link.h */
     struct introduction introduction; /* this server's own */
-    struct upstream *upstream;
+    struct primary_link *primary_link;
 };
 
 struct replication *replication_create(struct server *server);
@@ -88,6 +89,6 @@ bool replication_needs_prompt_sync(const struct replication *replication);
 void replication_confirm(struct replication *replication, uint64_t lsn, bool strict);
 /* Waits for the disk. */
 MUST_USE enum status replication_save_role(struct replication *replication, struct error *error);
-void replication_describe_store(const struct replication *replication, struct pedigree *pedigree);
+void replication_describe_store(const struct replication *replication, struct log_identity *log_identity);
 
 extern const struct command_family replication_commands;

@@ -60,11 +60,11 @@ static void resync(struct call *call)
     reply_ok(call->reply);
 }
 
-static const char *link_state(const struct upstream *upstream)
+static const char *link_state(const struct primary_link *primary_link)
 {
-    if (upstream->stage <= UPSTREAM_DIALING)
-        return upstream->stage == UPSTREAM_IDLE ? "connect" : "connecting";
-    return upstream_is_up(upstream) ? "connected" : "sync";
+    if (primary_link->stage <= PRIMARY_LINK_DIALING)
+        return primary_link->stage == PRIMARY_LINK_IDLE ? "connect" : "connecting";
+    return primary_link_is_up(primary_link) ? "connected" : "sync";
 }
 
 static void role(struct call *call)
@@ -78,7 +78,7 @@ static void role(struct call *call)
         reply_bulk_text(reply, "slave");
         reply_bulk_text(reply, replication->role.primary.host);
         reply_integer(reply, replication->role.primary.port);
-        reply_bulk_text(reply, link_state(replication->upstream));
+        reply_bulk_text(reply, link_state(replication->primary_link));
         reply_count(reply, lsn);
         return;
     }
@@ -86,13 +86,14 @@ static void role(struct call *call)
     reply_bulk_text(reply, "master");
     reply_count(reply, lsn);
     size_t mark = reply_mark(reply), count = 0;
-    FOR_EACH_FEED (feed, &replication->feeds) {
-        if (!feed->pace.caught_up)
+    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
+    {
+        if (!replica_link->pace.caught_up)
             continue;
         reply_array(reply, 3);
-        reply_bulk_text(reply, feed->host);
-        reply_bulk_integer(reply, feed->port);
-        reply_bulk_integer(reply, (int64_t)feed->pace.progress.durable_lsn);
+        reply_bulk_text(reply, replica_link->host);
+        reply_bulk_integer(reply, replica_link->port);
+        reply_bulk_integer(reply, (int64_t)replica_link->pace.progress.durable_lsn);
         count++;
     }
     reply_array_at(reply, mark, count);
@@ -146,7 +147,7 @@ static void wait_for(struct call *call, bool with_local)
     uint64_t token = engine_last_lsn(call->client->server->engine) << WANTED_BITS |
                      (uint64_t)MIN(MAX(wanted, 0), WANTED_MASK);
     if (!answer_wait(call->client, call->reply, token, !call->may_block, with_local))
-        parking_park(call, with_local ? finish_wait_for_disks : finish_wait, token, timeout_ms);
+        deferred_reply_begin(call, with_local ? finish_wait_for_disks : finish_wait, token, timeout_ms);
 }
 
 static void wait_command(struct call *call)
@@ -181,7 +182,7 @@ static void replicate(struct call *call)
         call_refuse(call, "this server is a replica itself, and feeds no others");
     else if (output_unsent(&call->client->output) > 0)
         call_refuse(call, "REPLICATE must wait for the replies before it");
-    else if (!feed_start(replication_of(call), call->client, &introduction))
+    else if (!replica_link_start(replication_of(call), call->client, &introduction))
         call_refuse(call, "this primary already has %d replicas, which is the most", REPLICA_LIMIT);
 }
 

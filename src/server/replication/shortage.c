@@ -47,10 +47,10 @@ bool shortage_lasts(struct shortage *shortage, struct server *server)
 
 struct frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix)
 {
-    struct store_figures figures;
-    store_figures(engine_store(server->engine), &figures);
+    struct store_stats stats;
+    store_stats(engine_store(server->engine), &stats);
     struct store_space space = measure_space(server);
-    uint64_t disk_size = space.available + (is_prefix ? space.snapshot + figures.log_size : 0);
+    uint64_t disk_size = space.available + (is_prefix ? space.snapshot + stats.log_size : 0);
     disk_size -= MIN(disk_size, STORE_OVERHEAD + disk_size / SPARE_DISK_DIVISOR);
     uint64_t memory_size = memory_guard_capacity(server);
     if (shortage->record_size > 0)

@@ -73,19 +73,19 @@ void interpreter_limit_memory(struct scripting *scripting)
     scripting->memory_limit = MIN(scripting->server->settings.script_max_memory, scripting->memory + room);
 }
 
-bool scripting_outbox_is_full(struct server *server)
+bool scripting_push_queue_is_full(struct server *server)
 {
     /* A delivery is a client and the two ends of its message. */
-    size_t size = server->outbox.bytes.size + server->outbox.count * 3 * sizeof(size_t);
+    size_t size = server->push_queue.bytes.size + server->push_queue.count * 3 * sizeof(size_t);
     return size > MIN(server->settings.script_max_memory, memory_guard_buffer_room(server));
 }
 
-struct scripting_figures scripting_figures(const struct scripting *scripting)
+struct scripting_stats scripting_stats(const struct scripting *scripting)
 {
-    struct scripting_figures figures = {.memory = scripting->memory, .evicted = scripting->evicted};
+    struct scripting_stats stats = {.memory = scripting->memory, .evicted = scripting->evicted};
     for (size_t i = 0; i < CACHE_SHELF_COUNT; i++)
-        figures.script_count += scripting->shelves[i].count;
-    return figures;
+        stats.script_count += scripting->shelves[i].count;
+    return stats;
 }
 
 int interpreter_call(struct scripting *scripting, int argument_count, int handler)

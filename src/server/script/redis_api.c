@@ -95,7 +95,7 @@ static const char *refusal_for(const struct script_run *run, const struct reques
     bool publishes = strcmp(command->name, "publish") == 0;
     if (run->read_only && (publishes || (command->flags & WRITES)))
         return "Write commands are not allowed from read-only scripts.";
-    if (publishes && scripting_outbox_is_full(run->call->client->server))
+    if (publishes && scripting_push_queue_is_full(run->call->client->server))
         return "the script has published more than script-max-memory";
     return NULL;
 }

@@ -10,14 +10,14 @@ struct scripting *scripting_create(struct server *server);
 void scripting_destroy(struct scripting *scripting);
 
 /* Whether the messages that wait for the running script's end have taken all the memory that it may use. */
-bool scripting_outbox_is_full(struct server *server);
+bool scripting_push_queue_is_full(struct server *server);
 
-struct scripting_figures {
+struct scripting_stats {
     size_t memory; /* all that Lua holds */
     size_t script_count;
     uint64_t evicted;
 };
 
-struct scripting_figures scripting_figures(const struct scripting *scripting);
+struct scripting_stats scripting_stats(const struct scripting *scripting);
 
 extern const struct command_family script_commands;

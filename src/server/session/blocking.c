@@ -61,15 +61,15 @@ int64_t blocking_next_timer_ns(const struct server *server)
 
 static void mark_ready(struct blocking *blocking, struct topic *topic)
 {
-    if (topic->ready.chain)
+    if (topic->ready.linked_list)
         return;
     topic->pins++;
-    chain_append(&blocking->ready, &topic->ready);
+    linked_list_append(&blocking->ready, &topic->ready);
 }
 
 void blocking_key_changed(struct server *server, unsigned database, struct slice key)
 {
-    struct topic *topic = registry_find(&server->blocking.keys, database, key);
+    struct topic *topic = subscription_table_find(&server->blocking.keys, database, key);
     if (topic)
         mark_ready(&server->blocking, topic);
 }
@@ -86,7 +86,7 @@ void blocking_database_changed(struct server *server, unsigned database)
 void blocking_wake_keys(struct client *client)
 {
     for (struct link *link = client->blocking.keys.first; link; link = link->next)
-        mark_ready(&client->server->blocking, CONTAINER_OF(link, struct interest, in_client)->topic);
+        mark_ready(&client->server->blocking, CONTAINER_OF(link, struct subscription, in_client)->topic);
 }
 
 void blocking_enter(struct client *client, const struct request *request, const struct wait *wait)
@@ -100,7 +100,8 @@ void blocking_enter(struct client *client, const struct request *request, const 
     client->input.woken = false;
     if (client->state != CLIENT_BLOCKED) {
         for (size_t i = 0; i < wait->key_count; i++)
-            registry_join(&server->blocking.keys, client->database, wait->keys[i], client, &own->keys);
+            subscription_table_join(&server->blocking.keys, client->database, wait->keys[i], client,
+                                    &own->keys);
         own->type = wait->type;
         own->timeout_at_ns = wait->timeout_ms ? server_time_after(server, wait->timeout_ms) : INT64_MAX;
         server->blocking.client_count++;
@@ -121,13 +122,13 @@ void blocking_leave(struct client *client)
     if (client->blocking.keys.count == 0)
         return;
     /* It was next in line but met a hold: the turn goes to those behind it. */
-    if (client->waiting.link.chain) {
-        chain_remove(&client->waiting.link);
+    if (client->waiting.link.linked_list) {
+        linked_list_remove(&client->waiting.link);
         blocking_wake_keys(client);
     }
     client->input.woken = false;
     set_timer(client, INT64_MAX);
-    registry_leave_all(&blocking->keys, &client->blocking.keys);
+    subscription_table_leave_all(&blocking->keys, &client->blocking.keys);
     blocking->client_count--;
 }
 
@@ -159,9 +160,9 @@ static enum value_type type_of_key(struct server *server, const struct topic *to
 
 static void serve_key(struct server *server, struct topic *topic)
 {
-    for (struct link *link = topic->interests.first, *next; link; link = next) {
+    for (struct link *link = topic->subscriptions.first, *next; link; link = next) {
         next = link->next;
-        struct client *client = CONTAINER_OF(link, struct interest, in_topic)->client;
+        struct client *client = CONTAINER_OF(link, struct subscription, in_topic)->client;
         if (client->closed)
             continue;
         /* A key that a job holds cannot be looked at; the retry then makes the client wait for that job. */
@@ -174,17 +175,17 @@ static void serve_key(struct server *server, struct topic *topic)
         if (type != client->blocking.type)
             continue;
         dispatch_retry(client);
-        if (client->waiting.link.chain)
+        if (client->waiting.link.linked_list)
             return;
     }
 }
 
 void blocking_serve(struct server *server)
 {
-    for (struct link *link; (link = chain_pop(&server->blocking.ready));) {
+    for (struct link *link; (link = linked_list_pop(&server->blocking.ready));) {
         struct topic *topic = CONTAINER_OF(link, struct topic, ready);
         serve_key(server, topic);
-        registry_unpin(&server->blocking.keys, topic);
+        subscription_table_unpin(&server->blocking.keys, topic);
     }
 }
 
@@ -204,8 +205,8 @@ void blocking_expire(struct server *server)
 
 void blocking_free(struct server *server)
 {
-    for (struct link *link; (link = chain_pop(&server->blocking.ready));)
-        registry_unpin(&server->blocking.keys, CONTAINER_OF(link, struct topic, ready));
-    registry_free(&server->blocking.keys);
+    for (struct link *link; (link = linked_list_pop(&server->blocking.ready));)
+        subscription_table_unpin(&server->blocking.keys, CONTAINER_OF(link, struct topic, ready));
+    subscription_table_free(&server->blocking.keys);
     memory_free(server->blocking.timers);
 }

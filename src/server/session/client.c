@@ -30,13 +30,13 @@ struct client *client_create(struct server *server, int socket, bool unix_socket
     client->created_at_ns = client->active_at_ns = server->now_ns;
     client->authenticated = !server->settings.requirepass[0];
     client->reply = (struct reply){.out = &client->output.tail, .accept = handover_accept, .context = client};
-    chain_append(&server->clients, &client->link);
+    linked_list_append(&server->clients, &client->link);
     server->counters.connections++;
     loop_watch_client(server->loop, client);
     return client;
 }
 
-/* It stays in the other modules' chains until it is reaped: one of them may be in the middle of a walk. */
+/* It stays in the other modules' lists until it is reaped: one of them may be in the middle of a walk. */
 void client_close(struct client *client)
 {
     if (client->closed)
@@ -44,10 +44,10 @@ void client_close(struct client *client)
     client->closed = true;
     if (client->socket >= 0)
         close(client->socket);
-    chain_remove(&client->link);
-    chain_remove(&client->input.ready);
-    chain_remove(&client->sending);
-    chain_append(&client->server->dying, &client->sending);
+    linked_list_remove(&client->link);
+    linked_list_remove(&client->input.ready);
+    linked_list_remove(&client->sending);
+    linked_list_append(&client->server->dying, &client->sending);
 }
 
 int client_surrender(struct client *client)
@@ -62,13 +62,13 @@ int client_surrender(struct client *client)
 static void queue_for_sending(struct client *client)
 {
     if (!client->socket_full)
-        chain_append(&client->server->sending, &client->sending);
+        linked_list_append(&client->server->sending, &client->sending);
 }
 
 void client_leave(struct client *client)
 {
     blocking_leave(client);
-    chain_remove(&client->waiting.link);
+    linked_list_remove(&client->waiting.link);
     client->state = CLIENT_LEAVING;
     queue_for_sending(client);
 }
@@ -78,11 +78,11 @@ static void detach(struct client *client)
     blocking_leave(client);
     multi_discard(client);
     pubsub_leave(client);
-    chain_remove(&client->held);
-    chain_remove(&client->waiting.link);
-    chain_remove(&client->parking.link);
-    chain_remove(&client->monitoring);
-    outbox_drop_backlog(client);
+    linked_list_remove(&client->held);
+    linked_list_remove(&client->waiting.link);
+    linked_list_remove(&client->deferred_reply.link);
+    linked_list_remove(&client->monitoring);
+    push_queue_drop_backlog(client);
 }
 
 void clients_reap(struct server *server)
@@ -93,7 +93,7 @@ void clients_reap(struct server *server)
         detach(client);
         if (client->state == CLIENT_IN_JOB || !output_discard(&client->output))
             continue;
-        chain_remove(link);
+        linked_list_remove(link);
         buffer_free(&client->input.bytes);
         buffer_free(&client->input.ahead);
         memory_free(client->suspended);
@@ -111,7 +111,7 @@ bool client_needs_login(const struct client *client)
 
 static bool only_listens(const struct client *client)
 {
-    return client_is_subscribed(client) || client->monitoring.chain;
+    return client_is_subscribed(client) || client->monitoring.linked_list;
 }
 
 static const struct output_limit *client_output_limit(const struct client *client)
@@ -182,7 +182,7 @@ void client_suspend(struct client *client, const struct request *request, enum c
         client->suspended = request_copy(request, request->size <= COPIED_REQUEST_SIZE);
     client->state = state;
     if (client->input.readable && !client->closed)
-        chain_append(&client->server->ready, &client->input.ready);
+        linked_list_append(&client->server->ready, &client->input.ready);
 }
 
 void client_resume(struct client *client)
@@ -193,7 +193,7 @@ void client_resume(struct client *client)
     if (client->state != CLIENT_LEAVING)
         client->state = CLIENT_ACTIVE;
     if (!client->closed && (client_has_unread_input(client) || client->input.bytes.size > 0))
-        chain_append(&client->server->ready, &client->input.ready);
+        linked_list_append(&client->server->ready, &client->input.ready);
 }
 
 static inline uint64_t begin_reply_within(struct client *client, size_t room)
@@ -228,7 +228,7 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
         close_past_output_limit(client);
     } else if (lsn > server->released_lsn) {
         output_hold(&client->output, position, lsn);
-        chain_append(&server->held, &client->held);
+        linked_list_append(&server->held, &client->held);
     } else {
         queue_for_sending(client);
     }
@@ -239,7 +239,8 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
 bool client_can_hold(struct client *client, size_t size)
 {
     uint64_t hard = client_output_limit(client)->hard;
-    if (!client->closed && hard && output_unsent(&client->output) + outbox_backlog_size(client) + size > hard)
+    if (!client->closed && hard &&
+        output_unsent(&client->output) + push_queue_backlog_size(client) + size > hard)
         close_past_output_limit(client);
     return !client->closed;
 }
@@ -260,15 +261,15 @@ NOT_INLINED static void answer_with_care(struct client *client, uint64_t positio
     }
     client_reply_end(client, position, lsn);
     /* A command may answer another client, as CLIENT UNBLOCK does, before its own transaction has ended. */
-    if (client->server->outbox.count > 0 && !client->server->running)
-        outbox_deliver(client->server, MAX(lsn, output_awaited_lsn(&client->output)));
+    if (client->server->push_queue.count > 0 && !client->server->running)
+        push_queue_deliver(client->server, MAX(lsn, output_awaited_lsn(&client->output)));
 }
 
 void client_answer(struct client *client, uint64_t position, uint64_t lsn)
 {
     bool is_plain = client->reply_mode == REPLIES_ON && !client->reply.overflowed &&
                     !client->handover.promised && !client->handover.passed_limit &&
-                    client->server->outbox.count == 0;
+                    client->server->push_queue.count == 0;
     (is_plain ? client_reply_end : answer_with_care)(client, position, lsn);
 }
 
@@ -295,7 +296,7 @@ static bool send_bytes(struct client *client, struct slice bytes)
 
 static void send_output(struct client *client)
 {
-    chain_remove(&client->sending);
+    linked_list_remove(&client->sending);
     /* An overrunning script's client has half a reply, which no gate holds yet. */
     if (client->socket_full || client == client->server->running)
         return;
@@ -325,11 +326,11 @@ void clients_send(struct server *server)
         if (output_release(&client->output, lsn))
             queue_for_sending(client);
         if (client->output.gate_count == 0)
-            chain_remove(link);
+            linked_list_remove(link);
     }
     bool has_moved = lsn != server->released_lsn;
     server->released_lsn = lsn;
-    outbox_release(server, has_moved);
+    push_queue_release(server, has_moved);
     for (size_t left = server->sending.count; left > 0 && server->sending.first; left--)
         send_output(CONTAINER_OF(server->sending.first, struct client, sending));
 }

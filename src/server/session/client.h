@@ -66,7 +66,7 @@ struct client_multi {
     size_t size;
     size_t log_size;    /* what their writes reserve */
     size_t memory_size; /* that the commands may add */
-    struct chain watches;
+    struct linked_list watches;
 };
 
 /* jobs.h */
@@ -78,7 +78,7 @@ struct client_waiting {
 
 /* blocking.h */
 struct client_blocking {
-    struct chain keys;
+    struct linked_list keys;
     enum value_type type;
     int64_t timeout_at_ns; /* on the steady clock; INT64_MAX for never */
     int64_t wake_at_ns;    /* the timeout, or an earlier retry */
@@ -86,7 +86,7 @@ struct client_blocking {
 };
 
 /* deferred_reply.h */
-struct client_parking {
+struct client_deferred_reply {
     struct link link;
     bool (*finish)(struct client *client, uint64_t token, bool timed_out);
     uint64_t token;
@@ -119,9 +119,9 @@ struct client {
     struct client_multi multi;
     struct client_waiting waiting;
     struct client_blocking blocking;
-    struct client_parking parking;
-    struct chain channels; /* pubsub.h */
-    struct chain patterns;
+    struct client_deferred_reply deferred_reply;
+    struct linked_list channels; /* pubsub.h */
+    struct linked_list patterns;
     struct message_backlog *backlog; /* push_queue.h; NULL if there is none */
     struct link monitoring;          /* in the server's `monitors` */
 

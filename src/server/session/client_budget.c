@@ -5,7 +5,7 @@
 static uint64_t client_buffered_size(const struct client *client)
 {
     return client->input.bytes.size + client->input.ahead.size + client->multi.size +
-           outbox_backlog_size(client) + output_unsent(&client->output);
+           push_queue_backlog_size(client) + output_unsent(&client->output);
 }
 
 bool client_budget_allows(const struct client *client, size_t size)

@@ -84,7 +84,7 @@ static void describe_flags(const struct client *client, struct buffer *out)
         bool set;
         uint8_t letter;
     } flags[] = {
-        {client->monitoring.chain != NULL, 'O'},
+        {client->monitoring.linked_list != NULL, 'O'},
         {client_is_subscribed(client), 'P'},
         {client->multi.open, 'x'},
         {client->state == CLIENT_BLOCKED || client->state == CLIENT_PARKED, 'b'},

@@ -21,7 +21,7 @@ enum {
     TURN_NS = 500 * 1000,
 };
 
-struct intake {
+struct input_reader {
     struct words words;
     size_t count;
     struct request requests[BATCH_SIZE];
@@ -29,15 +29,15 @@ struct intake {
     uint8_t bytes[READ_SIZE];
 };
 
-struct intake *intake_create(void)
+struct input_reader *input_reader_create(void)
 {
-    return memory_zeroed(1, sizeof(struct intake));
+    return memory_zeroed(1, sizeof(struct input_reader));
 }
 
-void intake_destroy(struct intake *intake)
+void input_reader_destroy(struct input_reader *input_reader)
 {
-    words_free(&intake->words);
-    memory_free(intake);
+    words_free(&input_reader->words);
+    memory_free(input_reader);
 }
 
 static void refuse_input(struct client *client, const char *kind, const char *why)
@@ -68,10 +68,11 @@ static bool fits_in_memory(struct client *client, struct slice input)
 }
 
 /* The first request of a batch is the one that is due: it alone may be resumed or refused. */
-static bool parse_first(struct intake *intake, struct client *client, struct slice input,
+static bool parse_first(struct input_reader *input_reader, struct client *client, struct slice input,
                         const struct resp_limits *limits, struct resp_result *result)
 {
-    enum resp_outcome outcome = resp_parse(input, limits, &client->input.progress, &intake->words, result);
+    enum resp_outcome outcome =
+        resp_parse(input, limits, &client->input.progress, &input_reader->words, result);
     if (outcome == RESP_MALFORMED)
         refuse_input(client, PROTOCOL_ERROR, result->error);
     else if ((outcome == RESP_COMPLETE ? result->size : input.size) >
@@ -84,35 +85,35 @@ static bool parse_first(struct intake *intake, struct client *client, struct sli
     return false;
 }
 
-static void parse_batch(struct intake *intake, struct client *client, struct slice input)
+static void parse_batch(struct input_reader *input_reader, struct client *client, struct slice input)
 {
     const struct resp_limits limits = {client->server->settings.max_argument_size,
                                        client_needs_login(client)};
     struct resp_result result;
-    words_reset(&intake->words);
-    intake->count = 0;
+    words_reset(&input_reader->words);
+    input_reader->count = 0;
     size_t words_before = 0;
-    for (bool parsed = parse_first(intake, client, input, &limits, &result); parsed;) {
-        intake->is_inline[intake->count] = input.data[0] != '*';
-        intake->requests[intake->count++] =
-            (struct request){.count = intake->words.count - words_before, .size = result.size};
-        words_before = intake->words.count;
+    for (bool parsed = parse_first(input_reader, client, input, &limits, &result); parsed;) {
+        input_reader->is_inline[input_reader->count] = input.data[0] != '*';
+        input_reader->requests[input_reader->count++] =
+            (struct request){.count = input_reader->words.count - words_before, .size = result.size};
+        words_before = input_reader->words.count;
         input = slice_of(input.data + result.size, input.size - result.size);
         struct resp_progress progress = {0};
-        parsed = input.size > 0 && intake->count < BATCH_SIZE && words_before < BATCH_WORDS &&
-                 resp_parse(input, &limits, &progress, &intake->words, &result) == RESP_COMPLETE;
+        parsed = input.size > 0 && input_reader->count < BATCH_SIZE && words_before < BATCH_WORDS &&
+                 resp_parse(input, &limits, &progress, &input_reader->words, &result) == RESP_COMPLETE;
     }
 }
 
 /* A pipeline tends to repeat one command, so the last name is tried before the table. */
-static void name_batch(struct intake *intake, const struct command_table *table)
+static void name_batch(struct input_reader *input_reader, const struct command_table *table)
 {
     const struct request *last = NULL;
-    for (size_t i = 0, word = 0; i < intake->count; i++) {
-        struct request *request = &intake->requests[i];
+    for (size_t i = 0, word = 0; i < input_reader->count; i++) {
+        struct request *request = &input_reader->requests[i];
         if (request->count == 0)
             continue;
-        request->words = &intake->words.items[word];
+        request->words = &input_reader->words.items[word];
         word += request->count;
         bool same = last && slice_equal(last->words[0], request->words[0]);
         request->entry = same ? last->entry : command_table_find(table, request->words, request->count);
@@ -121,12 +122,12 @@ static void name_batch(struct intake *intake, const struct command_table *table)
     }
 }
 
-static void prefetch_batch(const struct intake *intake, const struct client *client)
+static void prefetch_batch(const struct input_reader *input_reader, const struct client *client)
 {
     struct lookup_hint hints[BATCH_SIZE];
     size_t count = 0;
-    for (size_t i = 0; i < intake->count; i++) {
-        const struct request *request = &intake->requests[i];
+    for (size_t i = 0; i < input_reader->count; i++) {
+        const struct request *request = &input_reader->requests[i];
         if (!request->entry || request->entry->parent || request->count < 2)
             continue;
         const struct command *command = request->entry->command;
@@ -159,17 +160,17 @@ static bool is_http(const struct request *request)
     return !is_command || (words[1].size > 0 && words[1].data[0] == '/');
 }
 
-static void run_request(const struct intake *intake, struct client *client, size_t index)
+static void run_request(const struct input_reader *input_reader, struct client *client, size_t index)
 {
-    const struct request *request = &intake->requests[index];
+    const struct request *request = &input_reader->requests[index];
     if (request->count == 0)
         return;
-    if (intake->is_inline[index] && is_http(request)) {
+    if (input_reader->is_inline[index] && is_http(request)) {
         log_warning("Closed the connection from %s: it sent an HTTP request", client->address);
         client_close(client);
         return;
     }
-    dispatch_request(client, request, index + 1 < intake->count && request[1].entry == request->entry);
+    dispatch_request(client, request, index + 1 < input_reader->count && request[1].entry == request->entry);
 }
 
 static bool is_active(const struct client *client)
@@ -178,25 +179,25 @@ static bool is_active(const struct client *client)
 }
 
 /* Returns how many bytes it is done with. */
-static size_t run_input(struct intake *intake, struct client *client, struct slice input)
+static size_t run_input(struct input_reader *input_reader, struct client *client, struct slice input)
 {
     struct server *server = client->server;
     int64_t turn_end_ns = 0;
     size_t done = 0;
     client->input.backlog = false;
     while (done < input.size) {
-        parse_batch(intake, client, slice_of(input.data + done, input.size - done));
-        if (intake->count == 0)
+        parse_batch(input_reader, client, slice_of(input.data + done, input.size - done));
+        if (input_reader->count == 0)
             break;
-        name_batch(intake, server->commands);
-        if (intake->count > 1 && server->engine && !server->busy && !client->multi.open)
-            prefetch_batch(intake, client);
+        name_batch(input_reader, server->commands);
+        if (input_reader->count > 1 && server->engine && !server->busy && !client->multi.open)
+            prefetch_batch(input_reader, client);
         server_read_clock(server);
         if (done == 0)
             turn_end_ns = server->now_ns + TURN_NS;
-        for (size_t i = 0; i < intake->count; i++) {
-            run_request(intake, client, i);
-            done += intake->requests[i].size;
+        for (size_t i = 0; i < input_reader->count; i++) {
+            run_request(input_reader, client, i);
+            done += input_reader->requests[i].size;
             if (!is_active(client) || server->now_ns > turn_end_ns) {
                 client->input.backlog = done < input.size;
                 return done;
@@ -206,13 +207,13 @@ static size_t run_input(struct intake *intake, struct client *client, struct sli
     return done;
 }
 
-static struct slice receive(struct intake *intake, struct client *client)
+static struct slice receive(struct input_reader *input_reader, struct client *client)
 {
-    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, intake->bytes, READ_SIZE)
-                                                : client_receive(client, intake->bytes, READ_SIZE);
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, input_reader->bytes, READ_SIZE)
+                                                : client_receive(client, input_reader->bytes, READ_SIZE);
     if (size == 0 && client->input.readable)
         client_leave(client);
-    return slice_of(intake->bytes, size);
+    return slice_of(input_reader->bytes, size);
 }
 
 static void drop_finished_input(struct client_input *input)
@@ -232,7 +233,7 @@ static void drop_finished_input(struct client_input *input)
     input->start = 0;
 }
 
-void intake_serve(struct intake *intake, struct client *client)
+void input_reader_serve(struct input_reader *input_reader, struct client *client)
 {
     struct client_input *input = &client->input;
     if (!is_active(client)) {
@@ -240,18 +241,18 @@ void intake_serve(struct intake *intake, struct client *client)
         return;
     }
     drop_finished_input(input);
-    struct slice fresh =
-        client_has_unread_input(client) && !input->backlog ? receive(intake, client) : slice_of(NULL, 0);
+    struct slice fresh = client_has_unread_input(client) && !input->backlog ? receive(input_reader, client)
+                                                                            : slice_of(NULL, 0);
     if (fresh.size > 0 && input->bytes.size == 0) {
-        size_t done = run_input(intake, client, fresh);
+        size_t done = run_input(input_reader, client, fresh);
         if (done < fresh.size)
             buffer_append(&input->bytes, slice_of(fresh.data + done, fresh.size - done));
     } else if (fresh.size > 0 || input->backlog) {
         buffer_append(&input->bytes, fresh);
         struct slice pending = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
-        input->start += run_input(intake, client, pending);
+        input->start += run_input(input_reader, client, pending);
     }
-    words_reset(&intake->words);
+    words_reset(&input_reader->words);
     client_budget_spend(client->server, fresh.size);
     if (!is_active(client)) {
         read_ahead(client);
@@ -259,5 +260,5 @@ void intake_serve(struct intake *intake, struct client *client)
     }
     drop_finished_input(input);
     if (input->backlog || client_has_unread_input(client))
-        chain_append(&client->server->ready, &input->ready);
+        linked_list_append(&client->server->ready, &input->ready);
 }

@@ -7,11 +7,11 @@
 
 #include "server/session/client.h"
 
-struct intake;
+struct input_reader;
 
-struct intake *intake_create(void);
-void intake_destroy(struct intake *intake);
+struct input_reader *input_reader_create(void);
+void input_reader_destroy(struct input_reader *input_reader);
 
 /* Gives a client one turn: one read at most, and about half a millisecond of commands. If there is more
  * to do, it goes to the end of the server's `ready`. */
-void intake_serve(struct intake *intake, struct client *client);
+void input_reader_serve(struct input_reader *input_reader, struct client *client);

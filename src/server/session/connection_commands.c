@@ -155,7 +155,7 @@ static void reset(struct call *call)
     struct client *client = call->client;
     multi_discard(client);
     pubsub_leave(client);
-    chain_remove(&client->monitoring);
+    linked_list_remove(&client->monitoring);
     client_set_label(&client->name, SLICE(""));
     client->database = 0;
     client->spared = false;

@@ -198,7 +198,7 @@ static void attempt(struct client *client, const struct request *request, bool r
     if (call.transaction && jobs_intercept(client, request))
         return;
     if (client->backlog && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))
-        outbox_flush(client);
+        push_queue_flush(client);
     uint64_t position = client_reply_begin(client);
     size_t mark = client->output.tail.size;
     int64_t started_ns = server->now_ns;
@@ -216,7 +216,7 @@ static void attempt(struct client *client, const struct request *request, bool r
         account(client, request, written_since(call.reply, mark), server->now_ns - started_ns, false);
         if (client->state == CLIENT_PARKED) {
             client_reply_end(client, position, lsn);
-            outbox_deliver(server, lsn);
+            push_queue_deliver(server, lsn);
         } else {
             client_answer(client, position, lsn);
         }
@@ -238,7 +238,7 @@ void dispatch_follow_up(struct server *server)
 
 void dispatch_retry(struct client *client)
 {
-    chain_remove(&client->waiting.link);
+    linked_list_remove(&client->waiting.link);
     server_read_clock(client->server);
     attempt(client, client->suspended, false);
 }

@@ -91,7 +91,7 @@ void handover_linger(struct client *client)
     client->handover.lingers = true;
     client->active_at_ns = client->server->now_ns;
     client_leave(client);
-    chain_append(&client->server->ready, &client->input.ready);
+    linked_list_append(&client->server->ready, &client->input.ready);
 }
 
 void handover_drain(struct client *client)
@@ -108,5 +108,5 @@ void handover_drain(struct client *client)
     if (size == 0)
         client_leave(client);
     else
-        chain_append(&client->server->ready, &client->input.ready);
+        linked_list_append(&client->server->ready, &client->input.ready);
 }

@@ -63,7 +63,7 @@ static void walk_request(struct walk *walk, const struct request *request)
         return;
     }
     for (struct link *link = multi->watches.first; link; link = link->next) {
-        const struct topic *topic = CONTAINER_OF(link, struct interest, in_client)->topic;
+        const struct topic *topic = CONTAINER_OF(link, struct subscription, in_client)->topic;
         walk->visit(walk, topic->database, &topic->name, ACCESS_READ);
     }
     for (size_t i = 0; i < multi->count; i++) {
@@ -113,7 +113,7 @@ static void note_keys(struct client *client, const struct request *request)
 static void make_wait(struct client *client, const struct request *request)
 {
     client_suspend(client, request, client->state == CLIENT_BLOCKED ? CLIENT_BLOCKED : CLIENT_WAITING);
-    chain_append(&client->server->jobs.waiting, &client->waiting.link);
+    linked_list_append(&client->server->jobs.waiting, &client->waiting.link);
 }
 
 /* A close cannot be told from a shutdown of the client's own side, so neither gets an element. The kernel
@@ -234,7 +234,7 @@ void jobs_start(struct client *client, const struct request *request)
     task->transaction->job = task->job;
     walk_request(&(struct walk){.visit = take_hold, .client = client, .holder = task->transaction},
                  client->suspended);
-    chain_append(&server->jobs.running, &task->link);
+    linked_list_append(&server->jobs.running, &task->link);
     server->counters.jobs++;
 }
 
@@ -266,14 +266,14 @@ static void conclude(struct task *task)
 /* Whoever must still wait joins the queue again, and so keeps its place among the others. */
 void jobs_retry_waiting(struct server *server)
 {
-    struct chain due = {0};
-    for (struct link *link; (link = chain_pop(&server->jobs.waiting));)
-        chain_append(&due, link);
+    struct linked_list due = {0};
+    for (struct link *link; (link = linked_list_pop(&server->jobs.waiting));)
+        linked_list_append(&due, link);
     server->jobs.waiting_for_log = false;
     server->jobs.retry_at_ns = 0;
     /* Those that the job itself woke come before any who waited to change its keys. */
     dispatch_follow_up(server);
-    for (struct link *link; (link = chain_pop(&due));) {
+    for (struct link *link; (link = linked_list_pop(&due));) {
         struct client *client = CONTAINER_OF(link, struct client, waiting.link);
         if (client->state == CLIENT_BLOCKED)
             blocking_wake_keys(client);
@@ -306,7 +306,7 @@ static bool run_slice(struct server *server, struct task *task)
 
 void jobs_work(struct server *server)
 {
-    struct link *link = chain_pop(&server->jobs.running);
+    struct link *link = linked_list_pop(&server->jobs.running);
     if (!link)
         return;
     struct task *task = CONTAINER_OF(link, struct task, link);
@@ -315,7 +315,7 @@ void jobs_work(struct server *server)
     server_read_clock(server);
     task->duration_ns += server->now_ns - started_ns;
     if (!ended) {
-        chain_append(&server->jobs.running, link);
+        linked_list_append(&server->jobs.running, link);
         return;
     }
     conclude(task);
@@ -332,7 +332,7 @@ void jobs_resume_waiting(struct server *server)
 
 void jobs_finish_all(struct server *server)
 {
-    for (struct link *link; (link = chain_pop(&server->jobs.running));) {
+    for (struct link *link; (link = linked_list_pop(&server->jobs.running));) {
         struct task *task = CONTAINER_OF(link, struct task, link);
         job_finish(task->job);
         conclude(task);

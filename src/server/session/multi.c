@@ -40,7 +40,7 @@ bool multi_queue(struct client *client, const struct request *request)
 
 static void unwatch_all(struct client *client)
 {
-    registry_leave_all(&client->server->watches, &client->multi.watches);
+    subscription_table_leave_all(&client->server->watches, &client->multi.watches);
     client->multi.watch_broken = false;
 }
 
@@ -62,17 +62,17 @@ void multi_abort(struct client *client, const char *why)
 
 static void break_watches(const struct topic *topic, bool only_if_existed)
 {
-    for (struct link *link = topic->interests.first; link; link = link->next) {
-        const struct interest *interest = CONTAINER_OF(link, struct interest, in_topic);
-        if (interest->key_existed || !only_if_existed)
-            interest->client->multi.watch_broken = true;
+    for (struct link *link = topic->subscriptions.first; link; link = link->next) {
+        const struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_topic);
+        if (subscription->key_existed || !only_if_existed)
+            subscription->client->multi.watch_broken = true;
     }
 }
 
 /* Reclaiming a key that had expired before it was watched changes nothing. */
 void multi_key_changed(struct server *server, unsigned database, struct slice key, bool expired)
 {
-    const struct topic *topic = registry_find(&server->watches, database, key);
+    const struct topic *topic = subscription_table_find(&server->watches, database, key);
     if (topic)
         break_watches(topic, expired);
 }
@@ -93,10 +93,11 @@ static bool watches_hold(struct call *call)
 {
     struct client *client = call->client;
     for (struct link *link = client->multi.watches.first; link; link = link->next) {
-        const struct interest *interest = CONTAINER_OF(link, struct interest, in_client);
+        const struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_client);
         struct key_view view;
-        call->transaction->database = interest->topic->database;
-        if (transaction_find(call->transaction, interest->topic->name, &view) != interest->key_existed)
+        call->transaction->database = subscription->topic->database;
+        if (transaction_find(call->transaction, subscription->topic->name, &view) !=
+            subscription->key_existed)
             client->multi.watch_broken = true;
     }
     call->transaction->database = client->database;
@@ -169,10 +170,10 @@ static void watch_command(struct call *call)
     for (size_t i = 0; i < call->count; i++) {
         struct key_view view;
         bool exists = transaction_find(call->transaction, call->args[i], &view);
-        struct interest *interest = registry_join(&client->server->watches, client->database, call->args[i],
-                                                  client, &client->multi.watches);
-        if (interest)
-            interest->key_existed = exists;
+        struct subscription *subscription = subscription_table_join(
+            &client->server->watches, client->database, call->args[i], client, &client->multi.watches);
+        if (subscription)
+            subscription->key_existed = exists;
     }
     reply_ok(call->reply);
 }

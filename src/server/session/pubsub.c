@@ -7,8 +7,8 @@
 
 void pubsub_leave(struct client *client)
 {
-    registry_leave_all(&client->server->channels, &client->channels);
-    registry_leave_all(&client->server->patterns, &client->patterns);
+    subscription_table_leave_all(&client->server->channels, &client->channels);
+    subscription_table_leave_all(&client->server->patterns, &client->patterns);
 }
 
 static void confirm(struct call *call, const struct slice *name, size_t leaving)
@@ -23,21 +23,22 @@ static void confirm(struct call *call, const struct slice *name, size_t leaving)
     reply_count(call->reply, client->channels.count + client->patterns.count - leaving);
 }
 
-static void join(struct call *call, struct registry *registry, struct chain *own)
+static void join(struct call *call, struct subscription_table *subscription_table, struct linked_list *own)
 {
     for (size_t i = 0; i < call->count; i++) {
-        registry_join(registry, 0, call->args[i], call->client, own);
+        subscription_table_join(subscription_table, 0, call->args[i], call->client, own);
         confirm(call, &call->args[i], 0);
     }
 }
 
-static void leave(struct call *call, struct registry *registry, struct chain *own)
+static void leave(struct call *call, struct subscription_table *subscription_table, struct linked_list *own)
 {
     for (size_t i = 0; i < call->count; i++) {
-        const struct topic *topic = registry_find(registry, 0, call->args[i]);
-        struct interest *interest = topic ? registry_interest(topic, call->client, own) : NULL;
-        if (interest)
-            registry_leave(registry, interest);
+        const struct topic *topic = subscription_table_find(subscription_table, 0, call->args[i]);
+        struct subscription *subscription =
+            topic ? subscription_table_subscription(topic, call->client, own) : NULL;
+        if (subscription)
+            subscription_table_leave(subscription_table, subscription);
         confirm(call, &call->args[i], 0);
     }
     if (call->count > 0)
@@ -45,9 +46,9 @@ static void leave(struct call *call, struct registry *registry, struct chain *ow
     if (own->count == 0)
         confirm(call, NULL, 0);
     while (own->first) {
-        struct interest *interest = CONTAINER_OF(own->first, struct interest, in_client);
-        confirm(call, &interest->topic->name, 1);
-        registry_leave(registry, interest);
+        struct subscription *subscription = CONTAINER_OF(own->first, struct subscription, in_client);
+        confirm(call, &subscription->topic->name, 1);
+        subscription_table_leave(subscription_table, subscription);
     }
 }
 
@@ -74,8 +75,8 @@ static void punsubscribe(struct call *call)
 /* Returns how many it is sent to. */
 static size_t post(struct call *call, const struct topic *topic, bool by_pattern)
 {
-    struct outbox *outbox = &call->client->server->outbox;
-    struct reply message = {.out = outbox_compose(outbox), .limit = INT64_MAX, .resp3 = true};
+    struct push_queue *push_queue = &call->client->server->push_queue;
+    struct reply message = {.out = push_queue_compose(push_queue), .limit = INT64_MAX, .resp3 = true};
     reply_push(&message, by_pattern ? 4 : 3);
     reply_bulk_text(&message, by_pattern ? "pmessage" : "message");
     if (by_pattern)
@@ -83,10 +84,10 @@ static size_t post(struct call *call, const struct topic *topic, bool by_pattern
     reply_bulk(&message, call->args[0]);
     reply_bulk(&message, call->args[1]);
     size_t count = 0;
-    for (struct link *link = topic->interests.first; link; link = link->next) {
-        struct client *client = CONTAINER_OF(link, struct interest, in_topic)->client;
+    for (struct link *link = topic->subscriptions.first; link; link = link->next) {
+        struct client *client = CONTAINER_OF(link, struct subscription, in_topic)->client;
         if (!client->closed) {
-            outbox_address(outbox, client);
+            push_queue_address(push_queue, client);
             count++;
         }
     }
@@ -96,7 +97,7 @@ static size_t post(struct call *call, const struct topic *topic, bool by_pattern
 static void publish(struct call *call)
 {
     const struct server *server = call->client->server;
-    const struct topic *channel = registry_find(&server->channels, 0, call->args[0]);
+    const struct topic *channel = subscription_table_find(&server->channels, 0, call->args[0]);
     size_t count = channel ? post(call, channel, false) : 0;
     for (struct link *link = server->patterns.topics.first; link; link = link->next) {
         const struct topic *pattern = CONTAINER_OF(link, struct topic, link);
@@ -130,9 +131,10 @@ static void pubsub_numsub(struct call *call)
 {
     reply_array(call->reply, 2 * call->count);
     for (size_t i = 0; i < call->count; i++) {
-        const struct topic *topic = registry_find(&call->client->server->channels, 0, call->args[i]);
+        const struct topic *topic =
+            subscription_table_find(&call->client->server->channels, 0, call->args[i]);
         reply_bulk(call->reply, call->args[i]);
-        reply_count(call->reply, topic ? topic->interests.count : 0);
+        reply_count(call->reply, topic ? topic->subscriptions.count : 0);
     }
 }
 

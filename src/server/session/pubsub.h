@@ -1,4 +1,4 @@
-/* Publish and subscribe, by channel and by pattern. Messages travel through the outbox. */
+/* Publish and subscribe, by channel and by pattern. Messages travel through the push queue. */
 #pragma once
 
 #include "server/session/client.h"

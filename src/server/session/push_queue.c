@@ -19,20 +19,20 @@ struct postponed {
     size_t size;
 };
 
-struct buffer *outbox_compose(struct outbox *outbox)
+struct buffer *push_queue_compose(struct push_queue *push_queue)
 {
     /* A message that got no recipient is written over. */
-    outbox->bytes.size = outbox->count ? outbox->deliveries[outbox->count - 1].end : 0;
-    outbox->message_start = outbox->bytes.size;
-    return &outbox->bytes;
+    push_queue->bytes.size = push_queue->count ? push_queue->deliveries[push_queue->count - 1].end : 0;
+    push_queue->message_start = push_queue->bytes.size;
+    return &push_queue->bytes;
 }
 
-void outbox_address(struct outbox *outbox, struct client *client)
+void push_queue_address(struct push_queue *push_queue, struct client *client)
 {
-    outbox->deliveries =
-        memory_grow(outbox->deliveries, &outbox->capacity, outbox->count + 1, sizeof *outbox->deliveries);
-    outbox->deliveries[outbox->count++] =
-        (struct delivery){client, outbox->message_start, outbox->bytes.size};
+    push_queue->deliveries = memory_grow(push_queue->deliveries, &push_queue->capacity, push_queue->count + 1,
+                                         sizeof *push_queue->deliveries);
+    push_queue->deliveries[push_queue->count++] =
+        (struct delivery){client, push_queue->message_start, push_queue->bytes.size};
 }
 
 static void write_message(struct client *client, struct slice message, uint64_t lsn)
@@ -48,39 +48,39 @@ static void write_message(struct client *client, struct slice message, uint64_t 
 
 static void postpone(struct client *client, struct slice message, uint64_t lsn)
 {
-    struct outbox *outbox = &client->server->outbox;
+    struct push_queue *push_queue = &client->server->push_queue;
     struct postponed header = {lsn, message.size};
     if (!client_can_hold(client, sizeof header + message.size))
         return;
     if (!client->backlog) {
         client->backlog = memory_zeroed(1, sizeof *client->backlog);
         client->backlog->client = client;
-        chain_append(&outbox->backlogs, &client->backlog->link);
+        linked_list_append(&push_queue->backlogs, &client->backlog->link);
     }
     buffer_append(&client->backlog->bytes, slice_of(&header, sizeof header));
     buffer_append(&client->backlog->bytes, message);
-    outbox->has_news = true;
+    push_queue->has_news = true;
     client_budget_spend(client->server, message.size);
 }
 
-void outbox_deliver(struct server *server, uint64_t lsn)
+void push_queue_deliver(struct server *server, uint64_t lsn)
 {
-    struct outbox *outbox = &server->outbox;
+    struct push_queue *push_queue = &server->push_queue;
     bool needs_replicas = lsn > server->released_lsn && lsn > server->replication->confirmed_lsn;
-    for (size_t i = 0; i < outbox->count; i++) {
-        const struct delivery *delivery = &outbox->deliveries[i];
+    for (size_t i = 0; i < push_queue->count; i++) {
+        const struct delivery *delivery = &push_queue->deliveries[i];
         struct client *client = delivery->client;
         struct slice message =
-            slice_of(outbox->bytes.data + delivery->start, delivery->end - delivery->start);
+            slice_of(push_queue->bytes.data + delivery->start, delivery->end - delivery->start);
         if (*message.data == '>' && (needs_replicas || client->backlog))
             postpone(client, message, lsn);
         else
             write_message(client, message, lsn);
     }
-    outbox->count = 0;
-    buffer_reset(&outbox->bytes, KEPT_SIZE);
-    if (outbox->capacity > KEPT_SIZE)
-        outbox_free(outbox);
+    push_queue->count = 0;
+    buffer_reset(&push_queue->bytes, KEPT_SIZE);
+    if (push_queue->capacity > KEPT_SIZE)
+        push_queue_free(push_queue);
 }
 
 /* Moves the messages that wait for `lsn` or less to the output. None passes one that waits for more than
@@ -107,55 +107,55 @@ static void release_backlog(struct client *client, uint64_t lsn, uint64_t passab
     backlog.size = kept;
     client->backlog->bytes = backlog;
     if (kept == 0)
-        outbox_drop_backlog(client);
+        push_queue_drop_backlog(client);
 }
 
 /* The wait for this server's own disk is short, and is not worth a change of order. */
-void outbox_release(struct server *server, bool has_moved)
+void push_queue_release(struct server *server, bool has_moved)
 {
-    struct outbox *outbox = &server->outbox;
-    if (outbox->backlogs.count == 0 || !server->engine)
+    struct push_queue *push_queue = &server->push_queue;
+    if (push_queue->backlogs.count == 0 || !server->engine)
         return;
     uint64_t lsn_on_disk = store_durable_lsn(engine_store(server->engine));
-    if (!has_moved && !outbox->has_news && lsn_on_disk == outbox->lsn_on_disk)
+    if (!has_moved && !push_queue->has_news && lsn_on_disk == push_queue->lsn_on_disk)
         return;
-    outbox->has_news = false;
-    outbox->lsn_on_disk = lsn_on_disk;
-    for (struct link *link = outbox->backlogs.first, *next; link; link = next) {
+    push_queue->has_news = false;
+    push_queue->lsn_on_disk = lsn_on_disk;
+    for (struct link *link = push_queue->backlogs.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct message_backlog, link)->client;
         /* An overrunning script's client has half a reply. */
         if (client == server->running)
-            outbox->has_news = true;
+            push_queue->has_news = true;
         else
             release_backlog(client, server->released_lsn, lsn_on_disk);
     }
 }
 
-void outbox_flush(struct client *client)
+void push_queue_flush(struct client *client)
 {
     release_backlog(client, UINT64_MAX, UINT64_MAX);
 }
 
-size_t outbox_backlog_size(const struct client *client)
+size_t push_queue_backlog_size(const struct client *client)
 {
     return client->backlog ? client->backlog->bytes.size : 0;
 }
 
-void outbox_drop_backlog(struct client *client)
+void push_queue_drop_backlog(struct client *client)
 {
     if (!client->backlog)
         return;
-    chain_remove(&client->backlog->link);
+    linked_list_remove(&client->backlog->link);
     buffer_free(&client->backlog->bytes);
     memory_free(client->backlog);
     client->backlog = NULL;
 }
 
-void outbox_free(struct outbox *outbox)
+void push_queue_free(struct push_queue *push_queue)
 {
-    buffer_free(&outbox->bytes);
-    memory_free(outbox->deliveries);
-    outbox->deliveries = NULL;
-    outbox->count = outbox->capacity = 0;
+    buffer_free(&push_queue->bytes);
+    memory_free(push_queue->deliveries);
+    push_queue->deliveries = NULL;
+    push_queue->count = push_queue->capacity = 0;
 }

@@ -18,33 +18,33 @@ struct message_backlog {
     struct buffer bytes;
 };
 
-struct outbox {
+struct push_queue {
     struct buffer bytes;
     size_t message_start;
     struct delivery *deliveries;
     size_t count;
     size_t capacity;
 
-    struct chain backlogs;
+    struct linked_list backlogs;
     bool has_news;        /* a message was added to one since the last release */
     uint64_t lsn_on_disk; /* at that release */
 };
 
 /* Starts a message: append its RESP to the buffer. A leading push marker (`>`) is turned into an
  * array's for clients that speak RESP2. */
-struct buffer *outbox_compose(struct outbox *outbox);
+struct buffer *push_queue_compose(struct push_queue *push_queue);
 /* Adds a recipient to the message composed last. */
-void outbox_address(struct outbox *outbox, struct client *client);
+void push_queue_address(struct push_queue *push_queue, struct client *client);
 
 /* Between transactions. The messages are sent once replies that wait for `lsn` are. */
-void outbox_deliver(struct server *server, uint64_t lsn);
+void push_queue_deliver(struct server *server, uint64_t lsn);
 /* Call before sending, with the server's `released_lsn` up to date; `has_moved` says that it has changed. */
-void outbox_release(struct server *server, bool has_moved);
+void push_queue_release(struct server *server, bool has_moved);
 /* Puts the client's waiting publications in its output, so that its next reply comes after them. */
-void outbox_flush(struct client *client);
+void push_queue_flush(struct client *client);
 
-size_t outbox_backlog_size(const struct client *client);
-void outbox_drop_backlog(struct client *client);
+size_t push_queue_backlog_size(const struct client *client);
+void push_queue_drop_backlog(struct client *client);
 
 /* Frees what the messages of one command took. */
-void outbox_free(struct outbox *outbox);
+void push_queue_free(struct push_queue *push_queue);

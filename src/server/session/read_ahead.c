@@ -55,7 +55,7 @@ void read_ahead(struct client *client)
     if (wants_more(client))
         read_once(client);
     if (wants_more(client))
-        chain_append(&client->server->ready, &client->input.ready);
+        linked_list_append(&client->server->ready, &client->input.ready);
 }
 
 size_t read_ahead_take(struct client *client, uint8_t *target, size_t size)

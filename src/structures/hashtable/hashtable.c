@@ -23,9 +23,9 @@ __attribute__((always_inline)) static inline bool match(const struct hashtable_v
 }
 
 /* NULL unless a prefetch has searched for the hash, and no table has changed since. */
-static inline const struct sighting *fresh_sighting(const struct hashtable *table, uint32_t hash)
+static inline const struct prefetch_hint *fresh_prefetch_hint(const struct hashtable *table, uint32_t hash)
 {
-    const struct sighting *seen = sighting_of(table, hash);
+    const struct prefetch_hint *seen = prefetch_hint_of(table, hash);
     return seen->table_changes == table->heap->table_changes && seen->hash == hash && seen->table == table
                ? seen
                : NULL;
@@ -47,7 +47,7 @@ __attribute__((always_inline)) static inline bool find_in_page(const struct hash
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value)
 {
     size_t index;
-    const struct sighting *seen = fresh_sighting(table, hash);
+    const struct prefetch_hint *seen = fresh_prefetch_hint(table, hash);
     if (seen) {
         struct hashtable_view view = hashtable_view_of(table->heap, seen->page);
         index = seen->index;
@@ -188,7 +188,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 {
     size_t size = head.size + tail.size;
     REQUIRE(table->has_values || size == 0);
-    forget_sightings(table);
+    forget_prefetch_hints(table);
     table->blob_bytes += place->found
                              ? hashtable_blob_bytes(0, size) - hashtable_blob_bytes(0, place->value.size)
                              : hashtable_blob_bytes(key.size, size);
@@ -201,7 +201,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
-    forget_sightings(table);
+    forget_prefetch_hints(table);
     prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_cell cell = cell_at(table, place);
     if (cell.blobs & HASHTABLE_KEY_IS_BLOB)

@@ -30,7 +30,7 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
-    forget_sightings(table);
+    forget_prefetch_hints(table);
     blobs_destroy(table->heap, &table->directory, visit_page_blobs, job);
     table->blob_bytes = 0;
     directory_destroy(&table->directory, table->heap, job);
@@ -106,7 +106,7 @@ bool hashtable_adopt(struct hashtable *table)
 
 void hashtable_abandon(struct hashtable *table)
 {
-    forget_sightings(table);
+    forget_prefetch_hints(table);
     directory_clear(&table->directory, NULL);
     table->blob_bytes = 0;
 }

@@ -36,7 +36,7 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
     for (size_t i = 0; i < count; i++) {
         struct hashtable_view view = hashtable_view_of(tables[i]->heap, ranges[i].page);
         size_t found = hashtable_view_search(&view, (uint32_t)hashes[i], indexes[i]);
-        *sighting_of(tables[i], (uint32_t)hashes[i]) = (struct sighting){
+        *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) = (struct prefetch_hint){
             tables[i]->heap->table_changes, ranges[i].page, tables[i], (uint32_t)hashes[i], (uint32_t)found};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
         size_t index = MIN(found, view.count - 1);

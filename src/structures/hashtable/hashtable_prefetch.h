@@ -35,13 +35,13 @@ static inline void prefetch_cell(const struct hashtable *table, const struct pag
     prefetch_line(cell + CACHE_LINE);
 }
 
-static inline struct sighting *sighting_of(const struct hashtable *table, uint32_t hash)
+static inline struct prefetch_hint *prefetch_hint_of(const struct hashtable *table, uint32_t hash)
 {
-    return &table->heap->sightings[hash % HEAP_SIGHTINGS];
+    return &table->heap->prefetch_hints[hash % HEAP_PREFETCH_HINTS];
 }
 
 /* Whatever moves entries or pages must call this. */
-static inline void forget_sightings(const struct hashtable *table)
+static inline void forget_prefetch_hints(const struct hashtable *table)
 {
     table->heap->table_changes++;
 }
