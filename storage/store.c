@@ -18,12 +18,12 @@ struct store {
     char *directory;
     struct folder folder;
     struct file lock;
-    struct notifier notifier;
+    struct store_signal signal;
     struct control_writer control;
     struct log_space space;
     struct wal wal;
     struct snapshotter snapshotter;
-    struct worker upkeep;
+    struct background_thread upkeep;
     int64_t control_updated_ns;
     struct control opened_with;
     uint64_t timeline;
@@ -36,13 +36,13 @@ static bool update_control(struct store *store)
 {
     struct control_writer *control = &store->control;
     uint64_t durable_lsn = store->wal.durable_lsn;
-    if (store->notifier.failure != STATUS_OK ||
+    if (store->signal.failure != STATUS_OK ||
         (durable_lsn <= control_durable_lsn(control) && !control->note_changed))
         return false;
     struct error error;
     enum status status = control_advance(control, durable_lsn, 0, &error);
     if (status != STATUS_OK)
-        notifier_fail(&store->notifier, status, &error);
+        store_signal_fail(&store->signal, status, &error);
     return true;
 }
 
@@ -51,7 +51,7 @@ static bool tend_space(struct store *store)
     bool tended = log_space_tend(&store->space, &store->upkeep.stop);
     log_space_measure(&store->space);
     if (store->space.pressed)
-        worker_wake(&store->snapshotter.worker);
+        background_thread_wake(&store->snapshotter.thread);
     return tended;
 }
 
@@ -63,9 +63,9 @@ static int upkeep_step(void *context)
     if (left_ms <= 0) {
         store->control_updated_ns = now_ns;
         update_control(store);
-        return WORKER_AGAIN;
+        return BACKGROUND_AGAIN;
     }
-    return tend_space(store) ? WORKER_AGAIN : (int)left_ms;
+    return tend_space(store) ? BACKGROUND_AGAIN : (int)left_ms;
 }
 
 /* Opening. */
@@ -160,7 +160,7 @@ static enum status start_threads(struct store *store, struct error *error)
 {
     enum status status = snapshotter_start(&store->snapshotter, error);
     if (status == STATUS_OK)
-        status = worker_start(&store->upkeep, "venn-upkeep", 0, upkeep_step, store, error);
+        status = background_thread_start(&store->upkeep, "venn-upkeep", 0, upkeep_step, store, error);
     return status == STATUS_OK ? wal_start(&store->wal, error) : status;
 }
 
@@ -174,11 +174,11 @@ enum status store_open(const struct store_options *options, const struct store_c
     store->folder = (struct folder){options->disk ? options->disk : &store->system_disk, store->directory};
     store->wal.space = &store->space;
     store->wal.control = &store->control;
-    store->wal.notifier = &store->notifier;
+    store->wal.signal = &store->signal;
     store->wal.upkeep = &store->upkeep;
     store->wal.clock = options->clock ? options->clock : &system_clock;
 
-    enum status status = notifier_open(&store->notifier, error);
+    enum status status = store_signal_open(&store->signal, error);
     if (status == STATUS_OK)
         status = snapshot_writer_check_library(error);
     if (status == STATUS_OK)
@@ -205,7 +205,7 @@ enum status store_sync(struct store *store, struct error *error)
         return status;
     status = control_advance(&store->control, store->wal.last_lsn, 0, error);
     if (status != STATUS_OK)
-        notifier_fail(&store->notifier, status, error);
+        store_signal_fail(&store->signal, status, error);
     return status;
 }
 
@@ -216,12 +216,12 @@ void store_scrub(struct store *store)
 
 void store_close(struct store *store)
 {
-    worker_stop(&store->upkeep);
+    background_thread_stop(&store->upkeep);
     snapshotter_close(&store->snapshotter);
     wal_close(&store->wal);
     log_space_close(&store->space);
     control_writer_close(&store->control);
-    notifier_close(&store->notifier);
+    store_signal_close(&store->signal);
     file_close(&store->lock);
     memory_free(store->directory);
     memory_free(store);
@@ -230,20 +230,20 @@ void store_close(struct store *store)
 void store_configure(struct store *store, const struct store_settings *settings)
 {
     store->wal.relaxed = settings->sync_every_second;
-    worker_wake(&store->wal.worker);
+    background_thread_wake(&store->wal.thread);
     snapshotter_configure(&store->snapshotter, settings);
 }
 
 int store_wakeup_fd(const struct store *store)
 {
-    return store->notifier.fd;
+    return store->signal.notifier.fd;
 }
 
 enum status store_poll(struct store *store, struct error *error)
 {
-    notifier_clear(&store->notifier);
+    store_signal_clear(&store->signal);
     log_space_shed(&store->space, store->wal.charged);
-    return notifier_failure(&store->notifier, error);
+    return store_signal_failure(&store->signal, error);
 }
 
 enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held)
@@ -343,7 +343,7 @@ void store_keep_room(struct store *store, uint64_t size)
 void store_press(struct store *store)
 {
     if (!atomic_exchange(&store->space.pressed, true))
-        worker_wake(&store->snapshotter.worker);
+        background_thread_wake(&store->snapshotter.thread);
 }
 
 void store_set_following(struct store *store, bool following)

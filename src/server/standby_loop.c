@@ -1,11 +1,7 @@
 #include "server/standby_loop.h"
 
+#include "base/background.h"
 #include "base/memory.h"
-#include "storage/io/worker.h"
-
-#include <errno.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 enum {
     WATCH_INTERVAL_MS = 2
@@ -14,12 +10,12 @@ enum {
 struct standby_loop {
     bool (*turn)(void *context);
     void *context;
-    int recall;
+    struct notifier recall;
     pthread_mutex_t baton;
     _Atomic uint64_t moves; /* of the loop's thread, out and back: odd while it is away */
     atomic_bool dozing;
     uint64_t moves_seen;
-    struct worker worker;
+    struct background_thread thread;
 };
 
 static void stand_in(struct standby_loop *standby_loop, uint64_t moves)
@@ -42,7 +38,7 @@ static int watch(void *context)
     } else {
         /* Either this sees the next move, or that move sees the flag. */
         standby_loop->dozing = true;
-        return standby_loop->moves == moves ? WORKER_IDLE : WORKER_AGAIN;
+        return standby_loop->moves == moves ? BACKGROUND_IDLE : BACKGROUND_AGAIN;
     }
     return WATCH_INTERVAL_MS;
 }
@@ -50,15 +46,14 @@ static int watch(void *context)
 enum status standby_loop_create(bool (*turn)(void *context), void *context, struct standby_loop **created,
                                 struct error *error)
 {
-    int recall = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (recall < 0)
-        return error_system(error, errno, "cannot create an eventfd");
     struct standby_loop *standby_loop = memory_allocate(sizeof *standby_loop);
-    *standby_loop = (struct standby_loop){
-        .turn = turn, .context = context, .recall = recall, .baton = PTHREAD_MUTEX_INITIALIZER};
+    *standby_loop =
+        (struct standby_loop){.turn = turn, .context = context, .baton = PTHREAD_MUTEX_INITIALIZER};
     pthread_mutex_lock(&standby_loop->baton);
-    enum status status =
-        worker_start(&standby_loop->worker, "venn-understudy", 0, watch, standby_loop, error);
+    enum status status = notifier_open(&standby_loop->recall, error);
+    if (status == STATUS_OK)
+        status =
+            background_thread_start(&standby_loop->thread, "venn-understudy", 0, watch, standby_loop, error);
     if (status == STATUS_OK)
         *created = standby_loop;
     else
@@ -68,15 +63,15 @@ enum status standby_loop_create(bool (*turn)(void *context), void *context, stru
 
 void standby_loop_destroy(struct standby_loop *standby_loop)
 {
-    worker_stop(&standby_loop->worker);
+    background_thread_stop(&standby_loop->thread);
     pthread_mutex_unlock(&standby_loop->baton);
-    close(standby_loop->recall);
+    notifier_close(&standby_loop->recall);
     memory_free(standby_loop);
 }
 
 int standby_loop_fd(const struct standby_loop *standby_loop)
 {
-    return standby_loop->recall;
+    return standby_loop->recall.fd;
 }
 
 void standby_loop_leave(struct standby_loop *standby_loop)
@@ -84,7 +79,7 @@ void standby_loop_leave(struct standby_loop *standby_loop)
     standby_loop->moves++;
     pthread_mutex_unlock(&standby_loop->baton);
     if (atomic_exchange(&standby_loop->dozing, false))
-        worker_wake(&standby_loop->worker);
+        background_thread_wake(&standby_loop->thread);
 }
 
 void standby_loop_return(struct standby_loop *standby_loop)
@@ -92,8 +87,7 @@ void standby_loop_return(struct standby_loop *standby_loop)
     standby_loop->moves++;
     if (pthread_mutex_trylock(&standby_loop->baton) == 0)
         return;
-    eventfd_write(standby_loop->recall, 1);
+    notifier_post(&standby_loop->recall);
     pthread_mutex_lock(&standby_loop->baton);
-    eventfd_t count;
-    eventfd_read(standby_loop->recall, &count);
+    notifier_clear(&standby_loop->recall);
 }

@@ -1,29 +1,25 @@
 #include "server/store_opener.h"
 
+#include "base/background.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
 #include "storage/full_copy_writer.h"
 #include "storage/store.h"
 
-#include <pthread.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #define REPORT_INTERVAL_NS NS_PER_SECOND
 
 struct store_opener {
-    pthread_t thread;
-    int ended;
+    struct background_task task;
+    struct notifier ended;
     char directory[PATH_MAX];
     struct replacement replacement;
     struct engine_options options;
     struct load_progress *progress;
     int64_t reported_at_ns;
-    enum status status;
     struct engine *engine;
-    struct error error;
 };
 
 static void note_progress(void *context, const char *stage, uint64_t done, uint64_t total)
@@ -38,8 +34,9 @@ static void note_progress(void *context, const char *stage, uint64_t done, uint6
     log_notice("Loading: %s, %.0f%%", stage, 100 * (double)done / (double)MAX(total, MAX(done, 1)));
 }
 
-static enum status replace_and_open(struct store_opener *store_opener, struct error *error)
+static enum status replace_and_open(void *context, struct error *error)
 {
+    struct store_opener *store_opener = context;
     const struct replacement *replacement = &store_opener->replacement;
     if (replacement->old_engine) {
         enum status status = engine_stop(replacement->old_engine, false, error);
@@ -57,14 +54,6 @@ static enum status replace_and_open(struct store_opener *store_opener, struct er
     return STATUS_OK;
 }
 
-static void *load(void *argument)
-{
-    struct store_opener *store_opener = argument;
-    store_opener->status = replace_and_open(store_opener, &store_opener->error);
-    REQUIRE(eventfd_write(store_opener->ended, 1) == 0);
-    return NULL;
-}
-
 struct store_opener *store_opener_start(const struct settings *settings, struct load_progress *progress,
                                         struct replacement replacement)
 {
@@ -77,26 +66,26 @@ struct store_opener *store_opener_start(const struct settings *settings, struct 
     store_opener->replacement = replacement;
     store_opener->progress = progress;
     store_opener->reported_at_ns = clock_steady_ns();
-    store_opener->ended = eventfd(0, EFD_CLOEXEC);
-    REQUIRE(store_opener->ended >= 0);
-    REQUIRE(pthread_create(&store_opener->thread, NULL, load, store_opener) == 0);
+    struct error error;
+    REQUIRE(notifier_open(&store_opener->ended, &error) == STATUS_OK);
+    background_task_start(&store_opener->task, &store_opener->ended, replace_and_open, store_opener);
     return store_opener;
 }
 
 int store_opener_fd(const struct store_opener *store_opener)
 {
-    return store_opener->ended;
+    return store_opener->ended.fd;
 }
 
 enum status store_opener_finish(struct store_opener *store_opener, struct engine **opened,
                                 struct error *error)
 {
-    REQUIRE(pthread_join(store_opener->thread, NULL) == 0);
-    enum status status = store_opener->status;
+    background_task_await(&store_opener->task);
+    enum status status = store_opener->task.status;
     if (status == STATUS_OK)
         *opened = store_opener->engine;
-    *error = store_opener->error;
-    close(store_opener->ended);
+    *error = store_opener->task.error;
+    notifier_close(&store_opener->ended);
     memory_free(store_opener);
     return status;
 }

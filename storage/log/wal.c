@@ -44,7 +44,7 @@ static void free_pending_writes(struct pending_writes *pending_writes)
 
 void wal_close(struct wal *wal)
 {
-    worker_stop(&wal->worker);
+    background_thread_stop(&wal->thread);
     log_writer_close(&wal->writer);
     free_pending_writes(&wal->queue);
     free_pending_writes(&wal->in_hand);
@@ -146,15 +146,15 @@ static bool write_round(struct wal *wal)
     struct round round = {0};
     struct error error;
     uint64_t segment = wal->writer.header.number;
-    enum status status = notifier_failure(wal->notifier, &error);
+    enum status status = store_signal_failure(wal->signal, &error);
     if (status == STATUS_OK)
         status = write_pending_writes(wal, &round, &error);
     if (status == STATUS_OK)
         log_space_settle(wal->space, round.charge, log_writer_unused(&wal->writer));
     else
-        notifier_fail(wal->notifier, status, &error);
+        store_signal_fail(wal->signal, status, &error);
     if (wal->writer.header.number != segment)
-        worker_wake(wal->upkeep);
+        background_thread_wake(wal->upkeep);
     for (size_t i = 0; i < wal->in_hand.count; i++)
         buffer_reset(&wal->in_hand.items[i].bytes, KEPT_BUFFER_SIZE);
 
@@ -174,7 +174,7 @@ bool wal_write(struct wal *wal)
     bool wrote = write_round(wal);
     pthread_mutex_unlock(&wal->mutex);
     if (wrote)
-        notifier_post(wal->notifier);
+        store_signal_post(wal->signal);
     return wrote;
 }
 
@@ -187,7 +187,7 @@ void wal_write_through(struct wal *wal, uint64_t lsn)
     bool more_came = wal->queue.count > 0;
     pthread_mutex_unlock(&wal->mutex);
     if (more_came)
-        worker_wake(&wal->worker);
+        background_thread_wake(&wal->thread);
 }
 
 /* How long a log that nobody waits for goes on gathering. */
@@ -208,31 +208,31 @@ static int log_thread_step(void *context)
     int delay_ms = gathering_ms(wal);
     if (delay_ms > 0)
         return delay_ms;
-    return wal_write(wal) ? WORKER_AGAIN : WORKER_IDLE;
+    return wal_write(wal) ? BACKGROUND_AGAIN : BACKGROUND_IDLE;
 }
 
 enum status wal_start(struct wal *wal, struct error *error)
 {
-    return worker_start(&wal->worker, "venn-log", 0, log_thread_step, wal, error);
+    return background_thread_start(&wal->thread, "venn-log", 0, log_thread_step, wal, error);
 }
 
 /* Called with the mutex. */
 static void wait_for_round(struct wal *wal)
 {
-    if (!wal->worker.started) {
+    if (!wal->thread.started) {
         write_round(wal);
-        notifier_post(wal->notifier);
+        store_signal_post(wal->signal);
         return;
     }
     wal->urgent = true;
-    worker_wake(&wal->worker);
+    background_thread_wake(&wal->thread);
     pthread_cond_wait(&wal->written, &wal->mutex);
 }
 
 /* Another thread may have claimed the failure and not have published it yet. */
 static enum status outcome_of_wait(struct wal *wal, bool failed, struct error *error)
 {
-    enum status status = notifier_failure(wal->notifier, error);
+    enum status status = store_signal_failure(wal->signal, error);
     return status == STATUS_OK && failed ? error_set(error, STATUS_IO, "the log cannot be written") : status;
 }
 
@@ -359,7 +359,7 @@ static int64_t flush_with(struct wal *wal, enum pending_write_kind kind, struct 
     push(wal, kind, bytes, charge, time_us);
     wal->mark_pending |= kind == PENDING_WRITE_MARK;
     pthread_mutex_unlock(&wal->mutex);
-    worker_wake(&wal->worker);
+    background_thread_wake(&wal->thread);
     return time_us;
 }
 
@@ -391,7 +391,7 @@ void wal_flush(struct wal *wal)
     queue_open_batch(wal, time_us);
     pthread_mutex_unlock(&wal->mutex);
     if (must_wake)
-        worker_wake(&wal->worker);
+        background_thread_wake(&wal->thread);
 }
 
 bool wal_write_is_quick(const struct wal *wal)

@@ -2,7 +2,8 @@
  * flushed while the sync before was in flight. store.h describes the calls that it passes on. */
 #pragma once
 
-#include "storage/io/worker.h"
+#include "base/background.h"
+#include "storage/io/store_signal.h"
 #include "storage/log/log_writer.h"
 #include "storage/recovery/source.h"
 #include "storage/store.h"
@@ -49,8 +50,8 @@ struct wal {
     /* Set by the owner before wal_open. */
     struct log_space *space;
     struct control_writer *control;
-    struct notifier *notifier;
-    struct worker *upkeep; /* woken when a spare was used */
+    struct store_signal *signal;
+    struct background_thread *upkeep; /* woken when a spare was used */
     const struct clock *clock;
 
     /* The data thread's. */
@@ -66,7 +67,7 @@ struct wal {
     struct log_writer writer;
     struct pending_writes in_hand;
 
-    struct worker worker;
+    struct background_thread thread;
     _Atomic uint64_t durable_lsn;
     _Atomic uint64_t length;  /* as in a mark, of what is durable */
     _Atomic uint64_t backlog; /* the charges of what was flushed and is not durable */

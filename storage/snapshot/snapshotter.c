@@ -53,7 +53,7 @@ static void free_chunk(struct queued_chunk *chunk)
 
 void snapshotter_close(struct snapshotter *snapshotter)
 {
-    worker_stop(&snapshotter->worker);
+    background_thread_stop(&snapshotter->thread);
     while (snapshotter->first) {
         struct queued_chunk *chunk = snapshotter->first;
         snapshotter->first = chunk->next;
@@ -97,7 +97,7 @@ static void collect(struct snapshotter *snapshotter)
     snapshotter->squeezed |= pressed;
     snapshotter->collecting = false;
     pthread_mutex_unlock(&snapshotter->mutex);
-    notifier_post(snapshotter->wal->notifier);
+    store_signal_post(snapshotter->wal->signal);
 }
 
 static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
@@ -159,7 +159,7 @@ static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *ch
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
     if (tell)
-        notifier_post(snapshotter->wal->notifier);
+        store_signal_post(snapshotter->wal->signal);
 }
 
 static enum status publish(struct snapshotter *snapshotter, struct error *error)
@@ -179,7 +179,7 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
     snapshotter->covered_length = mark.length;
     status = control_advance(wal->control, wal->durable_lsn, generation->number, error);
     if (status != STATUS_OK)
-        notifier_fail(wal->notifier, status, error);
+        store_signal_fail(wal->signal, status, error);
     return STATUS_OK;
 }
 
@@ -203,7 +203,7 @@ static void end_snapshot(struct snapshotter *snapshotter)
     snapshotter->phase = SNAPSHOT_ENDED;
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
-    notifier_post(snapshotter->wal->notifier);
+    store_signal_post(snapshotter->wal->signal);
 }
 
 /* Once the generation's chunks are known. That of an emptied store always is, as nothing else may be left. */
@@ -225,8 +225,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_lock(&snapshotter->mutex);
     bool asked = snapshotter->must_collect;
     pthread_mutex_unlock(&snapshotter->mutex);
-    bool may_collect =
-        !snapshotter->snapshot_file.writing && snapshotter->wal->notifier->failure == STATUS_OK;
+    bool may_collect = !snapshotter->snapshot_file.writing && snapshotter->wal->signal->failure == STATUS_OK;
     if (may_collect && collect_if_due(snapshotter, asked))
         return true;
 
@@ -256,12 +255,13 @@ bool snapshotter_step(struct snapshotter *snapshotter)
 
 static int thread_step(void *context)
 {
-    return snapshotter_step(context) ? WORKER_AGAIN : IDLE_CHECK_MS;
+    return snapshotter_step(context) ? BACKGROUND_AGAIN : IDLE_CHECK_MS;
 }
 
 enum status snapshotter_start(struct snapshotter *snapshotter, struct error *error)
 {
-    return worker_start(&snapshotter->worker, "venn-snapshot", NICENESS, thread_step, snapshotter, error);
+    return background_thread_start(&snapshotter->thread, "venn-snapshot", NICENESS, thread_step, snapshotter,
+                                   error);
 }
 
 /* The data thread's side. */
@@ -269,7 +269,7 @@ enum status snapshotter_start(struct snapshotter *snapshotter, struct error *err
 /* Called with the mutex. */
 static void wait_for_progress(struct snapshotter *snapshotter)
 {
-    if (snapshotter->worker.started) {
+    if (snapshotter->thread.started) {
         pthread_cond_wait(&snapshotter->progressed, &snapshotter->mutex);
         return;
     }
@@ -284,7 +284,7 @@ void snapshotter_configure(struct snapshotter *snapshotter, const struct store_s
     snapshotter->settings = *settings;
     snapshotter->must_collect = true;
     pthread_mutex_unlock(&snapshotter->mutex);
-    worker_wake(&snapshotter->worker);
+    background_thread_wake(&snapshotter->thread);
 }
 
 static void change_phase(struct snapshotter *snapshotter, enum snapshot_phase from, enum snapshot_phase to)
@@ -329,7 +329,7 @@ uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk)
     snapshotter->last = queued;
     snapshotter->queued_bytes += queued->bytes.capacity;
     pthread_mutex_unlock(&snapshotter->mutex);
-    worker_wake(&snapshotter->worker);
+    background_thread_wake(&snapshotter->thread);
     return id;
 }
 
@@ -343,7 +343,7 @@ void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, con
     generation->chunk_count = count;
     slice_copy(generation->chunks, slice_of(chunks, count * sizeof *chunks));
     change_phase(snapshotter, SNAPSHOT_FILLING, SNAPSHOT_PUBLISHING);
-    worker_wake(&snapshotter->worker);
+    background_thread_wake(&snapshotter->thread);
 }
 
 enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error)
@@ -367,7 +367,7 @@ void snapshotter_scrub(struct snapshotter *snapshotter)
     pthread_mutex_lock(&snapshotter->mutex);
     REQUIRE(snapshotter->phase == SNAPSHOT_NONE);
     snapshotter->must_scrub = true;
-    worker_wake(&snapshotter->worker);
+    background_thread_wake(&snapshotter->thread);
     while (snapshotter->must_scrub)
         wait_for_progress(snapshotter);
     pthread_mutex_unlock(&snapshotter->mutex);

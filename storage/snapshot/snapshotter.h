@@ -19,8 +19,8 @@ enum snapshot_phase {
 };
 
 struct snapshotter {
-    struct wal *wal; /* which also leads to the notifier, the clock, the control file and the log's space */
-    struct worker worker;
+    struct wal *wal; /* which also leads to the signal, the clock, the control file and the log's space */
+    struct background_thread thread;
 
     /* The data thread's. */
     uint64_t next_number;

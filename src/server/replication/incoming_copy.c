@@ -7,7 +7,7 @@
 /* Each background task ends with a sync, so it waits for this much unless no more will come. */
 #define WORTH_AN_BACKGROUND_TASK MIB
 
-struct copy *copy_create(const char *directory, struct identity identity, int wakeup)
+struct copy *copy_create(const char *directory, struct identity identity, const struct notifier *wakeup)
 {
     struct copy *copy = memory_zeroed(1, sizeof *copy);
     copy->wakeup = wakeup;

@@ -2,7 +2,7 @@
  * writes the ones before them, and the old data serves until all are durable. */
 #pragma once
 
-#include "server/replication/background_task.h"
+#include "base/background.h"
 #include "server/store_opener.h"
 #include "storage/full_copy_writer.h"
 
@@ -11,7 +11,7 @@ struct copy {
     bool ended;             /* the last is among them */
     bool whole;             /* and all are durable */
     uint64_t received_bytes;
-    int wakeup;
+    const struct notifier *wakeup;
 
     /* The background task's while it is out, and at last the loader's. */
     struct background_task background_task;
@@ -24,7 +24,7 @@ struct copy {
 };
 
 /* `directory` is borrowed. */
-struct copy *copy_create(const char *directory, struct identity identity, int wakeup);
+struct copy *copy_create(const char *directory, struct identity identity, const struct notifier *wakeup);
 /* Waits for its background task. */
 void copy_destroy(struct copy *copy);
 

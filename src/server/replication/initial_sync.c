@@ -85,7 +85,7 @@ void initial_sync_take_blob(struct primary_link *primary_link, struct slice blob
         store_stats(engine_store(replication->server->engine), &stats);
         struct identity identity = {primary_link->primary.store, stats.edition + 1,
                                     timeline_history_number(&primary_link->primary.timeline_history)};
-        primary_link->copy = copy_create(replication->directory, identity, replication->wakeup);
+        primary_link->copy = copy_create(replication->directory, identity, &replication->wakeup);
         primary_link->copy->set_aside = primary_link->diverged;
         primary_link->stage = PRIMARY_LINK_COPYING;
         log_notice("Taking a full copy from the primary");
@@ -121,7 +121,7 @@ void initial_sync_drop_data(struct primary_link *primary_link)
     struct identity identity = {.edition = stats.edition + 1, .timeline = 1};
     random_from_system(&identity.id, sizeof identity.id);
     struct copy *copy = primary_link->copy =
-        copy_create(replication->directory, identity, replication->wakeup);
+        copy_create(replication->directory, identity, &replication->wakeup);
     struct role role = {replication->role.primary, replication->role.configured, UINT64_MAX,
                         .replicated = true};
     role_encode(&role, &copy->note);

@@ -122,7 +122,7 @@ static void start_dialing(struct primary_link *primary_link)
     dialing->dial = (struct dial){replication->role.primary, .introduction = replication->introduction,
                                   .timeout_ms = settings->replica_timeout_ms, .socket = -1};
     memcpy(dialing->dial.password, settings->masterauth, sizeof settings->masterauth);
-    background_task_start(&dialing->background_task, replication->wakeup, dial_primary, &dialing->dial);
+    background_task_start(&dialing->background_task, &replication->wakeup, dial_primary, &dialing->dial);
     primary_link->dialing = dialing;
     primary_link->stage = PRIMARY_LINK_DIALING;
 }

@@ -176,7 +176,7 @@ static enum status read_log(void *context, struct error *error)
 static void send_background_task(struct replica_link *replica_link, background_task_body *body)
 {
     replica_link->log_end = log_tail_end(store_log_tail(store_of(replica_link->replication)));
-    background_task_start(&replica_link->background_task, replica_link->replication->wakeup, body,
+    background_task_start(&replica_link->background_task, &replica_link->replication->wakeup, body,
                           replica_link);
 }
 

@@ -2,7 +2,7 @@
  * and from the disk otherwise, so a replica costs a few megabytes however far behind it is. */
 #pragma once
 
-#include "server/replication/background_task.h"
+#include "base/background.h"
 #include "server/replication/replication.h"
 #include "server/replication/wire.h"
 #include "storage/replica_reader.h"

@@ -13,7 +13,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 static void configure_role(struct replication *replication)
@@ -31,8 +30,8 @@ struct replication *replication_create(struct server *server)
     /* Sentinel takes `role:master` for a finished promotion, even from a server that is loading. */
     role_peek(replication->directory, &replication->role);
     configure_role(replication);
-    replication->wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    REQUIRE(replication->wakeup >= 0);
+    struct error error;
+    REQUIRE(notifier_open(&replication->wakeup, &error) == STATUS_OK);
     replication->primary_link = primary_link_create(replication);
     return replication;
 }
@@ -41,7 +40,7 @@ void replication_destroy(struct replication *replication)
 {
     replica_links_destroy(replication);
     primary_link_destroy(replication->primary_link);
-    close(replication->wakeup);
+    notifier_close(&replication->wakeup);
     memory_free(replication->directory);
     memory_free(replication);
 }
@@ -168,7 +167,7 @@ static enum status start(struct replication *replication, struct error *error)
         (struct introduction){.port = server->settings.port, .announced = server->settings.announced};
     introduction_choose_ids(&replication->introduction, replication->directory);
     replication->started = true;
-    loop_watch_replication(server->loop, replication->wakeup);
+    loop_watch_replication(server->loop, replication->wakeup.fd);
     if (role_is_replica(role)) {
         announce_primary(replication);
     } else {

@@ -5,6 +5,7 @@
  * task. */
 #pragma once
 
+#include "base/notifier.h"
 #include "engine/replica/role.h"
 #include "server/replication/introduction.h"
 #include "server/replication/protocol.h"
@@ -21,9 +22,9 @@ enum {
 struct replication {
     struct server *server;
     char *directory;
-    int wakeup;   /* for background tasks */
-    bool stirred; /* a socket or a background task may have news */
-    bool started; /* the store has been opened */
+    struct notifier wakeup; /* for background tasks */
+    bool stirred;           /* a socket or a background task may have news */
+    bool started;           /* the store has been opened */
     int64_t pulse_at_ns;
     struct endpoint configured; /* the `replicaof` setting as it was given */
     struct role role;
