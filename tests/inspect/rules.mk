@@ -1,1 +1,1 @@
-$(OUT)/tests/inspect/test_activity: $(call objects,$(patsubst %,tools/inspect/%.c,activity catalog changes text))
+$(OUT)/tests/inspect/test_activity: $(call objects,$(patsubst %,tools/inspect/%.c,report/activity keys/catalog log/changes output/text))

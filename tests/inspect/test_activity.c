@@ -1,7 +1,7 @@
 /* The chart of writes, over more time than a test can wait. */
 #include "base/time_units.h"
 #include "tests/support/test.h"
-#include "tools/inspect/activity.h"
+#include "tools/inspect/report/activity.h"
 
 #define START_US (500000 * US_PER_HOUR)
 

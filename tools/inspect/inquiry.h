@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tools/common/tool_source.h"
-#include "tools/inspect/catalog.h"
-#include "tools/inspect/ranking.h"
-#include "tools/inspect/rows.h"
+#include "tools/inspect/keys/catalog.h"
+#include "tools/inspect/keys/ranking.h"
+#include "tools/inspect/output/rows.h"
 
 struct inquiry {
     struct tool_source tool_source;

@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "engine/changes/change.h"
 #include "tools/common/time_text.h"
-#include "tools/inspect/text.h"
+#include "tools/inspect/output/text.h"
 
 const struct cli_option inspect_options[OPTION_COUNT + 1] = {
     [OPTION_MATCH] = {"match", "GLOB", "only keys that match, as in the KEYS command"},

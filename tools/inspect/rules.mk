@@ -1,1 +1,1 @@
-$(OUT)/obj/tools/inspect/steps.o: tools/inspect/steps.lua
+$(OUT)/obj/tools/inspect/repair/steps.o: tools/inspect/repair/steps.lua

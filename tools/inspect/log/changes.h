@@ -1,0 +1,56 @@
+/* The retained changes of a source, one at a time, and which of them a filter admits. */
+#pragma once
+
+#include "engine/changes/change.h"
+#include "tools/common/tool_source.h"
+#include "tools/inspect/keys/catalog.h"
+
+struct logged_change {
+    const struct log_record *record;
+    struct change change;
+    struct slice bytes; /* a record of this change alone */
+};
+
+typedef enum status change_visitor(void *context, const struct logged_change *logged, struct error *error);
+
+/* Oldest first. STATUS_DAMAGED for a malformed record. */
+MUST_USE enum status changes_visit(struct tool_source *tool_source, struct tool_source_request request,
+                                   change_visitor *visit, void *context, struct error *error);
+
+/* The same for one record of the source at `path`. */
+MUST_USE enum status record_visit_changes(const char *path, const struct log_record *record,
+                                          change_visitor *visit, void *context, struct error *error);
+
+/* Makes the change in an engine that has all before it. STATUS_DAMAGED if it does not fit. */
+MUST_USE enum status change_apply(struct engine *engine, const struct logged_change *logged, const char *path,
+                                  struct error *error);
+
+static inline bool change_is(const struct change *change, const char *name)
+{
+    return strcmp(change->kind->name, name) == 0;
+}
+
+struct field {
+    char letter; /* as in engine/changes/change.h */
+    struct slice bytes;
+    int64_t integer;
+    double score;
+};
+
+struct fields {
+    struct change rest;
+    const char *letters;
+};
+
+struct fields fields_of(const struct change *change);
+MUST_USE bool fields_next(struct fields *fields, struct field *field);
+
+/* For a rename or a copy, which are logged under their target: the key that they take. */
+MUST_USE bool change_source(const struct change *change, unsigned *database, struct slice *key);
+
+/* For a change without a key: bit n is set if it concerns database n. */
+uint32_t change_databases(const struct change *change);
+
+/* By database and name; a change has no type. One that reads or moves an admitted key is admitted, and no
+ * pattern hides one that concerns whole databases. */
+bool filter_admits_change(const struct filter *filter, const struct change *change);
