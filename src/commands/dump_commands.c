@@ -1,6 +1,6 @@
 /* DUMP and RESTORE. */
-#include "commands/expiry_commands.h"
-#include "commands/key_work.h"
+#include "commands/expiry_commands_internal.h"
+#include "commands/key_work_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadlines.h"
 #include "engine/changes/value_changes.h"

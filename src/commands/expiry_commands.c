@@ -1,5 +1,5 @@
 /* The EXPIRE and TTL families. */
-#include "commands/expiry_commands.h"
+#include "commands/expiry_commands_internal.h"
 
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadlines.h"

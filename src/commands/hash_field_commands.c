@@ -1,10 +1,10 @@
-#include "commands/hash_field_commands.h"
+#include "commands/hash_field_commands_internal.h"
 
 #include "base/number.h"
 #include "base/require.h"
 #include "base/work.h"
-#include "commands/expiry_commands.h"
-#include "commands/member_deadline_commands.h"
+#include "commands/expiry_commands_internal.h"
+#include "commands/member_deadline_commands_internal.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/hash_changes.h"
 #include "engine/changes/member_deadlines.h"

@@ -1,8 +1,8 @@
 /* Commands for keys of any type, and for whole databases. */
 #include "base/work.h"
 #include "commands/help.h"
-#include "commands/key_work.h"
-#include "commands/scan.h"
+#include "commands/key_work_internal.h"
+#include "commands/scan_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadlines.h"
 

@@ -1,7 +1,7 @@
 /* The commands that take elements off an end of a list, and their blocking forms. */
 #include "base/require.h"
-#include "commands/list_commands.h"
-#include "commands/multi_pop.h"
+#include "commands/list_commands_internal.h"
+#include "commands/multi_pop_internal.h"
 #include "engine/changes/list_changes.h"
 
 static uint64_t index_of_end(const struct value *list, enum list_end end)

@@ -1,9 +1,9 @@
 /* Deadlines of members and fields: the SEXPIRE, ZEXPIRE and HEXPIRE families, and SADDEX. */
-#include "commands/member_deadline_commands.h"
+#include "commands/member_deadline_commands_internal.h"
 
 #include "base/number.h"
 #include "base/require.h"
-#include "commands/expiry_commands.h"
+#include "commands/expiry_commands_internal.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/member_deadlines.h"
 #include "engine/changes/set_changes.h"

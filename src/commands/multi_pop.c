@@ -1,4 +1,4 @@
-#include "commands/multi_pop.h"
+#include "commands/multi_pop_internal.h"
 
 bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, const char *front_word,
                      const char *back_word)

@@ -1,4 +1,4 @@
-#include "commands/picks.h"
+#include "commands/picks_internal.h"
 
 #include "base/memory.h"
 #include "types/sample.h"

@@ -1,4 +1,4 @@
-#include "commands/result_size.h"
+#include "commands/result_size_internal.h"
 
 #include "base/number.h"
 

@@ -1,4 +1,4 @@
-#include "commands/scan.h"
+#include "commands/scan_internal.h"
 
 #include "base/glob.h"
 

@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "commands/call.h"
-#include "commands/result_size.h"
-#include "commands/shuffle.h"
+#include "commands/result_size_internal.h"
+#include "commands/shuffle_internal.h"
 #include "engine/changes/set_changes.h"
 #include "types/sample.h"
 

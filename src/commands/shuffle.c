@@ -1,4 +1,4 @@
-#include "commands/shuffle.h"
+#include "commands/shuffle_internal.h"
 
 #include "base/memory.h"
 #include "base/require.h"

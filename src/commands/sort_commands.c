@@ -1,7 +1,7 @@
 /* SORT and SORT_RO. */
-#include "commands/key_work.h"
-#include "commands/result_size.h"
-#include "commands/string_reply.h"
+#include "commands/key_work_internal.h"
+#include "commands/result_size_internal.h"
+#include "commands/string_reply_internal.h"
 #include "engine/changes/value_changes.h"
 #include "types/elements.h"
 #include "types/hash/hash.h"

@@ -1,10 +1,10 @@
 /* The string family's table, and the commands that get or set whole strings. */
-#include "commands/expiry_commands.h"
-#include "commands/key_work.h"
-#include "commands/lcs_commands.h"
-#include "commands/string_condition_commands.h"
-#include "commands/string_edit_commands.h"
-#include "commands/string_reply.h"
+#include "commands/expiry_commands_internal.h"
+#include "commands/key_work_internal.h"
+#include "commands/lcs_commands_internal.h"
+#include "commands/string_condition_commands_internal.h"
+#include "commands/string_edit_commands_internal.h"
+#include "commands/string_reply_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/string_changes.h"
 

@@ -1,7 +1,7 @@
-#include "commands/string_edit_commands.h"
+#include "commands/string_edit_commands_internal.h"
 
 #include "base/long_double.h"
-#include "commands/string_reply.h"
+#include "commands/string_reply_internal.h"
 #include "engine/changes/string_changes.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "commands/string_reply.h"
+#include "commands/string_reply_internal.h"
 
 #include "types/string/string.h"
 

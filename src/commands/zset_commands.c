@@ -1,9 +1,9 @@
 /* Sorted-set commands that deal with single members. */
 #include "base/score.h"
 #include "base/work.h"
-#include "commands/picks.h"
-#include "commands/scan.h"
-#include "commands/zset_reply.h"
+#include "commands/picks_internal.h"
+#include "commands/scan_internal.h"
+#include "commands/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 enum {

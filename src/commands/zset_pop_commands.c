@@ -1,8 +1,8 @@
 /* Commands that take members from either end of a sorted set, at once or by waiting. */
 #include "base/require.h"
 #include "base/time_units.h"
-#include "commands/multi_pop.h"
-#include "commands/zset_reply.h"
+#include "commands/multi_pop_internal.h"
+#include "commands/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 #include <math.h>

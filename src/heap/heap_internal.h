@@ -3,7 +3,7 @@
  * Every page is in exactly one place, which its `state` and `slot` name:
  *   dirty    in `dirty`, at `slot`: changed since the last cut
  *   pending  in `pending`, at `slot`: part of the running snapshot, and not copied out yet
- *   clean    in group `slot / 64`, at `slot % 64`: as it stands in that group's chunk on disk
+ *   clean    in chunk `slot / 64`, at `slot % 64`: as it stands in that chunk on disk
  * Only a dirty page changes or moves. */
 #pragma once
 
@@ -17,9 +17,9 @@ enum {
     PAGE_STATE_DOOMED = 3, /* pending, and destroyed by its owner: freed once it is copied out */
 };
 
-/* The pages in memory that one stored chunk holds. */
-struct group {
-    uint64_t chunk_id;
+/* A stored chunk, and those of its pages that are still unchanged in memory. */
+struct resident_chunk {
+    uint64_t id;
     uint64_t live;
     size_t stored_size; /* of all the chunk's pages, live or not */
     size_t live_size;
@@ -49,23 +49,23 @@ struct heap_state {
     struct page_array dirty;
     size_t dirty_size;
 
-    struct group **groups; /* NULL where unused */
-    size_t group_capacity;
-    struct number_pool group_numbers;
-    size_t stored_size; /* over all groups */
+    struct resident_chunk **chunks; /* NULL where unused */
+    size_t chunk_capacity;
+    struct number_pool chunk_numbers;
+    size_t stored_size; /* over all chunks */
     size_t live_size;
     uint32_t next_to_compact;
 
     /* The running snapshot. */
     struct chunk_sink sink;
     struct page_array pending;
-    struct buffer chunk;
-    uint32_t open_group; /* the one that `chunk` is for, if that is not empty */
-    unsigned chunk_pages;
+    struct buffer open_bytes;
+    uint32_t open_chunk; /* the one that `open_bytes` is for, if that is not empty */
+    unsigned open_pages;
     struct chunk_list manifest;
     size_t inherited_chunks; /* the leading part of `manifest`, which earlier snapshots wrote */
 
-    struct heap_loader *loader;
+    struct heap_load *load;
 };
 
 /* What a page takes in a chunk. */
@@ -80,16 +80,16 @@ void number_pool_give(struct number_pool *pool, uint32_t number);
 void page_array_push(struct page_array *array, struct page *page);
 
 /* Outside any list, and not counted. */
-struct page *page_allocate(struct heap_state *internal, uint32_t owner, uint8_t kind, size_t size);
+struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kind, size_t size);
 
 /* Frees what a load in progress keeps beside the pages, if there is one. */
 void heap_load_abandon(struct heap *heap);
 
-/* Gives the group a number. */
-uint32_t heap_add_group(struct heap_state *internal, struct group *group);
-/* Makes a page that is in no list a clean one of that group. */
-void heap_place_page(struct heap_state *internal, struct page *page, uint32_t group_number, unsigned index);
-/* Frees the group if none of its pages is left in it. */
-void heap_release_group(struct heap_state *internal, uint32_t group_number);
+/* Gives the chunk a number. */
+uint32_t heap_add_chunk(struct heap_state *state, struct resident_chunk *chunk);
+/* Makes a page that is in no list a clean one of that chunk. */
+void heap_place_page(struct heap_state *state, struct page *page, uint32_t chunk_number, unsigned index);
+/* Frees the chunk if none of its pages is left in it. */
+void heap_release_chunk(struct heap_state *state, uint32_t chunk_number);
 /* Writes a pending page into the running snapshot; it is then clean, or freed if it was doomed. */
 void heap_copy_out(struct heap *heap, struct page *page);

@@ -14,7 +14,7 @@ struct loaded_page {
     uint8_t kind;
 };
 
-struct heap_loader {
+struct heap_load {
     pthread_mutex_t lock;
     uint32_t id_limit;
     struct loaded_page *loaded;
@@ -37,7 +37,7 @@ _Static_assert(PAGE_KIND_LIMIT <= 8, "a byte holds a bit for each kind");
 static bool page_valid(const struct page *page)
 {
     switch (page->kind) {
-    case PAGE_BLOB:
+    case PAGE_OVERFLOW:
         return true;
     case PAGE_HASHTABLE:
         return hashtable_page_valid(page);
@@ -58,19 +58,19 @@ static bool page_valid(const struct page *page)
 
 uint32_t heap_id_limit(const struct heap *heap)
 {
-    return heap->internal->ids.next;
+    return heap->state->ids.next;
 }
 
 void heap_load_begin(struct heap *heap, uint32_t id_limit)
 {
-    struct heap_state *internal = heap->internal;
-    REQUIRE(internal->ids.next == 1 && id_limit >= 1);
-    internal->loader = memory_zeroed(1, sizeof *internal->loader);
-    internal->loader->id_limit = id_limit;
-    internal->loader->owner_marks = memory_zeroed(id_limit, 1);
-    pthread_mutex_init(&internal->loader->lock, NULL);
-    internal->ids.next = id_limit;
-    internal->object_capacity = id_limit;
+    struct heap_state *state = heap->state;
+    REQUIRE(state->ids.next == 1 && id_limit >= 1);
+    state->load = memory_zeroed(1, sizeof *state->load);
+    state->load->id_limit = id_limit;
+    state->load->owner_marks = memory_zeroed(id_limit, 1);
+    pthread_mutex_init(&state->load->lock, NULL);
+    state->ids.next = id_limit;
+    state->object_capacity = id_limit;
     heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
 }
 
@@ -80,10 +80,10 @@ struct stored_page {
     struct slice bytes;
 };
 
-static bool parse_chunk(struct slice chunk, uint64_t live_mask, uint32_t id_limit,
+static bool parse_chunk(struct slice bytes, uint64_t live_mask, uint32_t id_limit,
                         struct stored_page stored[CHUNK_PAGES])
 {
-    struct reader reader = reader_of(chunk);
+    struct reader reader = reader_of(bytes);
     for (unsigned index = 0; index < CHUNK_PAGES && reader.rest.size; index++, live_mask >>= 1) {
         struct stored_page *page = &stored[index];
         page->owner = read_u32(&reader);
@@ -97,55 +97,54 @@ static bool parse_chunk(struct slice chunk, uint64_t live_mask, uint32_t id_limi
 }
 
 /* Called with the lock, which it may give up for a while. */
-static void make_room(struct heap_state *internal, size_t size)
+static void make_room(struct heap_state *state, size_t size)
 {
-    if (!pool_wants_region(internal->pool, size))
+    if (!pool_wants_region(state->pool, size))
         return;
-    pthread_mutex_unlock(&internal->loader->lock);
-    struct region *region = pool_prepare_region(internal->pool);
-    pthread_mutex_lock(&internal->loader->lock);
-    pool_add_region(internal->pool, region);
+    pthread_mutex_unlock(&state->load->lock);
+    struct region *region = pool_prepare_region(state->pool);
+    pthread_mutex_lock(&state->load->lock);
+    pool_add_region(state->pool, region);
 }
 
-static void allocate_pages(struct heap_state *internal, struct group *group, uint64_t live_mask,
+static void allocate_pages(struct heap_state *state, struct resident_chunk *chunk, uint64_t live_mask,
                            const struct stored_page *stored)
 {
-    struct heap_loader *loader = internal->loader;
-    pthread_mutex_lock(&loader->lock);
-    uint32_t number = heap_add_group(internal, group);
+    struct heap_load *load = state->load;
+    pthread_mutex_lock(&load->lock);
+    uint32_t number = heap_add_chunk(state, chunk);
     for (; live_mask; live_mask &= live_mask - 1) {
         unsigned index = (unsigned)__builtin_ctzll(live_mask);
-        make_room(internal, sizeof(struct page) + stored[index].bytes.size);
-        loader->loaded =
-            memory_grow(loader->loaded, &loader->capacity, loader->count + 1, sizeof *loader->loaded);
+        make_room(state, sizeof(struct page) + stored[index].bytes.size);
+        load->loaded = memory_grow(load->loaded, &load->capacity, load->count + 1, sizeof *load->loaded);
         struct page *page =
-            page_allocate(internal, stored[index].owner, stored[index].kind, stored[index].bytes.size);
-        heap_place_page(internal, page, number, index);
-        loader->loaded[loader->count++] = (struct loaded_page){page, page->owner, page->kind};
-        internal->page_count++;
+            page_allocate(state, stored[index].owner, stored[index].kind, stored[index].bytes.size);
+        heap_place_page(state, page, number, index);
+        load->loaded[load->count++] = (struct loaded_page){page, page->owner, page->kind};
+        state->page_count++;
     }
-    pthread_mutex_unlock(&loader->lock);
+    pthread_mutex_unlock(&load->lock);
 }
 
-bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk)
+bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice bytes)
 {
-    struct heap_loader *loader = heap->internal->loader;
+    struct heap_load *load = heap->state->load;
     struct stored_page stored[CHUNK_PAGES] = {0};
-    if (use.live_mask == 0 || !parse_chunk(chunk, use.live_mask, loader->id_limit, stored))
+    if (use.live_mask == 0 || !parse_chunk(bytes, use.live_mask, load->id_limit, stored))
         return false;
-    struct group *group = memory_zeroed(1, sizeof *group);
-    group->chunk_id = use.id;
-    group->stored_size = chunk.size;
-    allocate_pages(heap->internal, group, use.live_mask, stored);
+    struct resident_chunk *chunk = memory_zeroed(1, sizeof *chunk);
+    chunk->id = use.id;
+    chunk->stored_size = bytes.size;
+    allocate_pages(heap->state, chunk, use.live_mask, stored);
     for (uint64_t live = use.live_mask; live; live &= live - 1) {
-        struct page *page = group->pages[__builtin_ctzll(live)];
+        struct page *page = chunk->pages[__builtin_ctzll(live)];
         slice_copy(page->bytes, stored[__builtin_ctzll(live)].bytes);
         if (page_valid(page))
             continue;
         /* A page that a job was still filling at the cut may be in any state. Nobody adopts its owner. */
-        pthread_mutex_lock(&loader->lock);
-        loader->owner_marks[page->owner] |= UNUSABLE;
-        pthread_mutex_unlock(&loader->lock);
+        pthread_mutex_lock(&load->lock);
+        load->owner_marks[page->owner] |= UNUSABLE;
+        pthread_mutex_unlock(&load->lock);
     }
     return true;
 }
@@ -153,33 +152,33 @@ bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk
 /* A counting sort by owner, fed kind by kind. */
 void heap_load_index(struct heap *heap)
 {
-    struct heap_loader *loader = heap->internal->loader;
-    loader->pages = memory_allocate(loader->count * sizeof *loader->pages);
-    loader->kinds = memory_allocate(loader->count);
-    loader->starts = memory_zeroed((size_t)loader->id_limit + 1, sizeof *loader->starts);
-    for (size_t i = 0; i < loader->count; i++)
-        loader->starts[loader->loaded[i].owner]++;
-    for (uint32_t id = 0; id < loader->id_limit; id++)
-        loader->starts[id + 1] += loader->starts[id];
+    struct heap_load *load = heap->state->load;
+    load->pages = memory_allocate(load->count * sizeof *load->pages);
+    load->kinds = memory_allocate(load->count);
+    load->starts = memory_zeroed((size_t)load->id_limit + 1, sizeof *load->starts);
+    for (size_t i = 0; i < load->count; i++)
+        load->starts[load->loaded[i].owner]++;
+    for (uint32_t id = 0; id < load->id_limit; id++)
+        load->starts[id + 1] += load->starts[id];
     for (unsigned kind = PAGE_KIND_LIMIT; --kind > 0;) {
-        for (size_t i = 0; i < loader->count; i++) {
-            if (loader->loaded[i].kind != kind)
+        for (size_t i = 0; i < load->count; i++) {
+            if (load->loaded[i].kind != kind)
                 continue;
-            uint32_t at = --loader->starts[loader->loaded[i].owner];
-            loader->pages[at] = loader->loaded[i].page;
-            loader->kinds[at] = (uint8_t)kind;
+            uint32_t at = --load->starts[load->loaded[i].owner];
+            load->pages[at] = load->loaded[i].page;
+            load->kinds[at] = (uint8_t)kind;
         }
     }
 }
 
 /* Where the pages of `id` with at least that kind start. */
-static size_t first_of_kind(const struct heap_loader *loader, uint32_t id, unsigned kind)
+static size_t first_of_kind(const struct heap_load *load, uint32_t id, unsigned kind)
 {
-    size_t low = loader->starts[id];
-    size_t high = loader->starts[id + 1];
+    size_t low = load->starts[id];
+    size_t high = load->starts[id + 1];
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (loader->kinds[middle] < kind)
+        if (load->kinds[middle] < kind)
             low = middle + 1;
         else
             high = middle;
@@ -189,8 +188,8 @@ static size_t first_of_kind(const struct heap_loader *loader, uint32_t id, unsig
 
 bool heap_claim(struct heap *heap, uint32_t id, void *object)
 {
-    const struct heap_loader *loader = heap->internal->loader;
-    if (id == 0 || id >= loader->id_limit || heap->objects[id] || loader->owner_marks[id] & UNUSABLE)
+    const struct heap_load *load = heap->state->load;
+    if (id == 0 || id >= load->id_limit || heap->objects[id] || load->owner_marks[id] & UNUSABLE)
         return false;
     heap->objects[id] = object;
     return true;
@@ -198,45 +197,45 @@ bool heap_claim(struct heap *heap, uint32_t id, void *object)
 
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 {
-    struct heap_loader *loader = heap->internal->loader;
-    loader->owner_marks[id] |= (uint8_t)(1U << kind);
-    size_t first = first_of_kind(loader, id, kind);
-    return (struct page_list){loader->pages + first, first_of_kind(loader, id, kind + 1) - first};
+    struct heap_load *load = heap->state->load;
+    load->owner_marks[id] |= (uint8_t)(1U << kind);
+    size_t first = first_of_kind(load, id, kind);
+    return (struct page_list){load->pages + first, first_of_kind(load, id, kind + 1) - first};
 }
 
-bool blob_claim(struct heap *heap, uint32_t id)
+bool overflow_claim(struct heap *heap, uint32_t id)
 {
-    if (id == 0 || id >= heap->internal->loader->id_limit || heap->objects[id])
+    if (id == 0 || id >= heap->state->load->id_limit || heap->objects[id])
         return false;
-    struct page_list list = heap_adopt(heap, id, PAGE_BLOB);
+    struct page_list list = heap_adopt(heap, id, PAGE_OVERFLOW);
     return list.count == 1 && heap_claim(heap, id, list.pages[0]);
 }
 
 void heap_load_finish(struct heap *heap)
 {
-    struct heap_loader *loader = heap->internal->loader;
-    for (size_t i = 0; i < loader->count; i++) {
-        const struct loaded_page *loaded = &loader->loaded[i];
-        if (!(loader->owner_marks[loaded->owner] >> loaded->kind & 1))
+    struct heap_load *load = heap->state->load;
+    for (size_t i = 0; i < load->count; i++) {
+        const struct loaded_page *loaded = &load->loaded[i];
+        if (!(load->owner_marks[loaded->owner] >> loaded->kind & 1))
             page_destroy(heap, loaded->page);
     }
-    for (uint32_t id = loader->id_limit - 1; id > 0; id--)
+    for (uint32_t id = load->id_limit - 1; id > 0; id--)
         if (!heap->objects[id])
-            number_pool_give(&heap->internal->ids, id);
+            number_pool_give(&heap->state->ids, id);
     heap_load_abandon(heap);
 }
 
 void heap_load_abandon(struct heap *heap)
 {
-    struct heap_loader *loader = heap->internal->loader;
-    if (!loader)
+    struct heap_load *load = heap->state->load;
+    if (!load)
         return;
-    pthread_mutex_destroy(&loader->lock);
-    memory_free(loader->loaded);
-    memory_free(loader->pages);
-    memory_free(loader->kinds);
-    memory_free(loader->starts);
-    memory_free(loader->owner_marks);
-    memory_free(loader);
-    heap->internal->loader = NULL;
+    pthread_mutex_destroy(&load->lock);
+    memory_free(load->loaded);
+    memory_free(load->pages);
+    memory_free(load->kinds);
+    memory_free(load->starts);
+    memory_free(load->owner_marks);
+    memory_free(load);
+    heap->state->load = NULL;
 }

@@ -9,7 +9,7 @@ void heap_load_begin(struct heap *heap, uint32_t id_limit);
 uint32_t heap_id_limit(const struct heap *heap);
 
 /* Checks and copies the live pages. False if the chunk is malformed. Safe on several threads at once. */
-MUST_USE bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice chunk);
+MUST_USE bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice bytes);
 
 /* Sorts the pages by owner. */
 void heap_load_index(struct heap *heap);

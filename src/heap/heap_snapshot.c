@@ -11,32 +11,31 @@
 enum {
     DEAD_SHARE_DIVISOR = 4,
     DEAD_SIZE_IGNORED = 256 * 1024,
-    GROUPS_A_STEP = 32
+    CHUNKS_A_STEP = 32
 };
 
 size_t heap_dirty_size(const struct heap *heap)
 {
-    return heap->internal->dirty_size;
+    return heap->state->dirty_size;
 }
 
 struct heap_sizes heap_sizes(const struct heap *heap)
 {
-    const struct heap_state *internal = heap->internal;
+    const struct heap_state *state = heap->state;
     return (struct heap_sizes){
-        .dirty = internal->dirty_size,
-        .dirty_chunks =
-            howmany(internal->dirty_size, CHUNK_TARGET_SIZE) + internal->dirty.count / CHUNK_PAGES,
-        .stored = internal->stored_size,
-        .live = internal->live_size,
+        .dirty = state->dirty_size,
+        .dirty_chunks = howmany(state->dirty_size, CHUNK_TARGET_SIZE) + state->dirty.count / CHUNK_PAGES,
+        .stored = state->stored_size,
+        .live = state->live_size,
     };
 }
 
-static void dirty_group(struct heap *heap, uint32_t number)
+static void dirty_chunk(struct heap *heap, uint32_t number)
 {
-    const struct group *group = heap->internal->groups[number];
-    /* The group is freed with its last page. */
-    for (uint64_t live = group ? group->live : 0; live; live &= live - 1)
-        page_make_dirty(heap, group->pages[__builtin_ctzll(live)]);
+    const struct resident_chunk *chunk = heap->state->chunks[number];
+    /* The chunk is freed with its last page. */
+    for (uint64_t live = chunk ? chunk->live : 0; live; live &= live - 1)
+        page_make_dirty(heap, chunk->pages[__builtin_ctzll(live)]);
 }
 
 static double dead_share(size_t stored_size, size_t live_size)
@@ -47,25 +46,25 @@ static double dead_share(size_t stored_size, size_t live_size)
 /* Some chunk is always at least as sparse as the mean. */
 bool heap_compact_step(struct heap *heap, struct compaction compaction)
 {
-    struct heap_state *internal = heap->internal;
-    for (unsigned i = 0; i < GROUPS_A_STEP; i++) {
-        size_t dead_limit = MIN(compaction.dead_limit, internal->stored_size / DEAD_SHARE_DIVISOR);
-        if (internal->stored_size - internal->live_size <= MAX(dead_limit, DEAD_SIZE_IGNORED) ||
-            internal->dirty_size >= compaction.dirty_limit)
+    struct heap_state *state = heap->state;
+    for (unsigned i = 0; i < CHUNKS_A_STEP; i++) {
+        size_t dead_limit = MIN(compaction.dead_limit, state->stored_size / DEAD_SHARE_DIVISOR);
+        if (state->stored_size - state->live_size <= MAX(dead_limit, DEAD_SIZE_IGNORED) ||
+            state->dirty_size >= compaction.dirty_limit)
             return false;
-        uint32_t number = internal->next_to_compact++ % internal->group_numbers.next;
-        const struct group *group = internal->groups[number];
-        if (group && dead_share(group->stored_size, group->live_size) >=
-                         dead_share(internal->stored_size, internal->live_size))
-            dirty_group(heap, number);
+        uint32_t number = state->next_to_compact++ % state->chunk_numbers.next;
+        const struct resident_chunk *chunk = state->chunks[number];
+        if (chunk && dead_share(chunk->stored_size, chunk->live_size) >=
+                         dead_share(state->stored_size, state->live_size))
+            dirty_chunk(heap, number);
     }
     return true;
 }
 
 void heap_forget_chunks(struct heap *heap)
 {
-    for (uint32_t number = 0; number < heap->internal->group_numbers.next; number++)
-        dirty_group(heap, number);
+    for (uint32_t number = 0; number < heap->state->chunk_numbers.next; number++)
+        dirty_chunk(heap, number);
 }
 
 static void list_chunk(struct chunk_list *list, struct chunk_use use)
@@ -76,56 +75,55 @@ static void list_chunk(struct chunk_list *list, struct chunk_use use)
 
 void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
 {
-    struct heap_state *internal = heap->internal;
-    REQUIRE(!internal->sink.put);
-    internal->sink = sink;
-    for (uint32_t number = 0; number < internal->group_numbers.next; number++) {
-        const struct group *group = internal->groups[number];
-        if (group)
-            list_chunk(&internal->manifest, (struct chunk_use){group->chunk_id, group->live});
+    struct heap_state *state = heap->state;
+    REQUIRE(!state->sink.put);
+    state->sink = sink;
+    for (uint32_t number = 0; number < state->chunk_numbers.next; number++) {
+        const struct resident_chunk *chunk = state->chunks[number];
+        if (chunk)
+            list_chunk(&state->manifest, (struct chunk_use){chunk->id, chunk->live});
     }
-    internal->inherited_chunks = internal->manifest.count;
-    internal->pending = internal->dirty;
-    internal->dirty = (struct page_array){0};
-    internal->dirty_size = 0;
+    state->inherited_chunks = state->manifest.count;
+    state->pending = state->dirty;
+    state->dirty = (struct page_array){0};
+    state->dirty_size = 0;
     /* Flipping the heap's marks turns every dirty page into a pending one without visiting any. */
     heap->dirty_mark = !heap->dirty_mark;
 }
 
-static void write_chunk(struct heap_state *internal)
+static void write_chunk(struct heap_state *state)
 {
-    if (internal->chunk_pages == 0)
+    if (state->open_pages == 0)
         return;
-    uint64_t id = internal->sink.put(internal->sink.context, &internal->chunk);
-    list_chunk(&internal->manifest,
-               (struct chunk_use){id, UINT64_MAX >> (CHUNK_PAGES - internal->chunk_pages)});
-    internal->groups[internal->open_group]->chunk_id = id;
-    internal->chunk_pages = 0;
-    heap_release_group(internal, internal->open_group);
+    uint64_t id = state->sink.put(state->sink.context, &state->open_bytes);
+    list_chunk(&state->manifest, (struct chunk_use){id, UINT64_MAX >> (CHUNK_PAGES - state->open_pages)});
+    state->chunks[state->open_chunk]->id = id;
+    state->open_pages = 0;
+    heap_release_chunk(state, state->open_chunk);
 }
 
 void heap_copy_out(struct heap *heap, struct page *page)
 {
-    struct heap_state *internal = heap->internal;
-    if (internal->chunk_pages == CHUNK_PAGES || internal->chunk.size + page->size > CHUNK_TARGET_SIZE)
-        write_chunk(internal);
-    if (internal->chunk_pages == 0) {
-        internal->open_group = heap_add_group(internal, memory_zeroed(1, sizeof(struct group)));
-        buffer_reserve(&internal->chunk, MAX(page->size, CHUNK_TARGET_SIZE) + CHUNK_PAGE_HEADER_SIZE);
+    struct heap_state *state = heap->state;
+    if (state->open_pages == CHUNK_PAGES || state->open_bytes.size + page->size > CHUNK_TARGET_SIZE)
+        write_chunk(state);
+    if (state->open_pages == 0) {
+        state->open_chunk = heap_add_chunk(state, memory_zeroed(1, sizeof(struct resident_chunk)));
+        buffer_reserve(&state->open_bytes, MAX(page->size, CHUNK_TARGET_SIZE) + CHUNK_PAGE_HEADER_SIZE);
     }
-    append_u32(&internal->chunk, page->owner);
-    append_u32(&internal->chunk, page->size);
-    buffer_append_byte(&internal->chunk, page->kind);
-    buffer_append(&internal->chunk, slice_of(page->bytes, page->size));
-    internal->groups[internal->open_group]->stored_size += page_stored_size(page);
-    internal->stored_size += page_stored_size(page);
-    internal->pending.pages[page->slot] = NULL;
+    append_u32(&state->open_bytes, page->owner);
+    append_u32(&state->open_bytes, page->size);
+    buffer_append_byte(&state->open_bytes, page->kind);
+    buffer_append(&state->open_bytes, slice_of(page->bytes, page->size));
+    state->chunks[state->open_chunk]->stored_size += page_stored_size(page);
+    state->stored_size += page_stored_size(page);
+    state->pending.pages[page->slot] = NULL;
 
-    unsigned index = internal->chunk_pages++;
+    unsigned index = state->open_pages++;
     if (page->state == PAGE_STATE_DOOMED)
-        pool_free(internal->pool, page);
+        pool_free(state->pool, page);
     else
-        heap_place_page(internal, page, internal->open_group, index);
+        heap_place_page(state, page, state->open_chunk, index);
 }
 
 bool heap_snapshot_step(struct heap *heap)
@@ -133,10 +131,10 @@ bool heap_snapshot_step(struct heap *heap)
     enum {
         LOOKAHEAD = 4
     };
-    struct heap_state *internal = heap->internal;
-    struct page_array *pending = &internal->pending;
-    size_t written = internal->manifest.count;
-    while (pending->count && internal->manifest.count == written) {
+    struct heap_state *state = heap->state;
+    struct page_array *pending = &state->pending;
+    size_t written = state->manifest.count;
+    while (pending->count && state->manifest.count == written) {
         if (pending->count > LOOKAHEAD)
             prefetch_line(pending->pages[pending->count - 1 - LOOKAHEAD]);
         struct page *page = pending->pages[pending->count - 1];
@@ -144,30 +142,30 @@ bool heap_snapshot_step(struct heap *heap)
             heap_copy_out(heap, page);
         pending->count--;
     }
-    if (internal->manifest.count == written)
-        write_chunk(internal);
-    return pending->count == 0 && internal->chunk_pages == 0;
+    if (state->manifest.count == written)
+        write_chunk(state);
+    return pending->count == 0 && state->open_pages == 0;
 }
 
 const struct chunk_list *heap_snapshot_chunks(const struct heap *heap)
 {
-    return &heap->internal->manifest;
+    return &heap->state->manifest;
 }
 
 void heap_snapshot_end(struct heap *heap, bool stored)
 {
-    struct heap_state *internal = heap->internal;
-    REQUIRE(internal->pending.count == 0 && internal->chunk_pages == 0);
-    if (!stored && internal->manifest.count > internal->inherited_chunks) {
-        uint64_t first_lost = internal->manifest.chunks[internal->inherited_chunks].id;
-        for (uint32_t number = 0; number < internal->group_numbers.next; number++)
-            if (internal->groups[number] && internal->groups[number]->chunk_id >= first_lost)
-                dirty_group(heap, number);
+    struct heap_state *state = heap->state;
+    REQUIRE(state->pending.count == 0 && state->open_pages == 0);
+    if (!stored && state->manifest.count > state->inherited_chunks) {
+        uint64_t first_lost = state->manifest.chunks[state->inherited_chunks].id;
+        for (uint32_t number = 0; number < state->chunk_numbers.next; number++)
+            if (state->chunks[number] && state->chunks[number]->id >= first_lost)
+                dirty_chunk(heap, number);
     }
-    memory_free(internal->pending.pages);
-    memory_free(internal->manifest.chunks);
-    buffer_free(&internal->chunk);
-    internal->pending = (struct page_array){0};
-    internal->manifest = (struct chunk_list){0};
-    internal->sink = (struct chunk_sink){0};
+    memory_free(state->pending.pages);
+    memory_free(state->manifest.chunks);
+    buffer_free(&state->open_bytes);
+    state->pending = (struct page_array){0};
+    state->manifest = (struct chunk_list){0};
+    state->sink = (struct chunk_sink){0};
 }

@@ -36,9 +36,9 @@ struct heap *heap_create(struct hash_key hash_key)
 {
     struct heap *heap = memory_zeroed(1, sizeof *heap);
     heap->hash_key = hash_key;
-    heap->internal = memory_zeroed(1, sizeof *heap->internal);
-    heap->internal->ids.next = 1;
-    heap->internal->pool = pool_create();
+    heap->state = memory_zeroed(1, sizeof *heap->state);
+    heap->state->ids.next = 1;
+    heap->state->pool = pool_create();
     return heap;
 }
 
@@ -50,24 +50,24 @@ static void free_pages(struct pool *pool, struct page **pages, size_t count)
 
 void heap_destroy(struct heap *heap)
 {
-    struct heap_state *internal = heap->internal;
+    struct heap_state *state = heap->state;
     heap_load_abandon(heap);
-    for (uint32_t i = 0; i < internal->group_numbers.next; i++) {
-        if (internal->groups[i])
-            free_pages(internal->pool, internal->groups[i]->pages, CHUNK_PAGES);
-        memory_free(internal->groups[i]);
+    for (uint32_t i = 0; i < state->chunk_numbers.next; i++) {
+        if (state->chunks[i])
+            free_pages(state->pool, state->chunks[i]->pages, CHUNK_PAGES);
+        memory_free(state->chunks[i]);
     }
-    free_pages(internal->pool, internal->dirty.pages, internal->dirty.count);
-    free_pages(internal->pool, internal->pending.pages, internal->pending.count);
-    pool_destroy(internal->pool);
-    memory_free(internal->dirty.pages);
-    memory_free(internal->pending.pages);
-    memory_free(internal->groups);
-    memory_free(internal->group_numbers.unused);
-    memory_free(internal->ids.unused);
-    memory_free(internal->manifest.chunks);
-    buffer_free(&internal->chunk);
-    memory_free(internal);
+    free_pages(state->pool, state->dirty.pages, state->dirty.count);
+    free_pages(state->pool, state->pending.pages, state->pending.count);
+    pool_destroy(state->pool);
+    memory_free(state->dirty.pages);
+    memory_free(state->pending.pages);
+    memory_free(state->chunks);
+    memory_free(state->chunk_numbers.unused);
+    memory_free(state->ids.unused);
+    memory_free(state->manifest.chunks);
+    buffer_free(&state->open_bytes);
+    memory_free(state);
     memory_free(heap->objects);
     memory_free(heap->bookmarks);
     memory_free(heap);
@@ -75,24 +75,24 @@ void heap_destroy(struct heap *heap)
 
 size_t heap_largest_page(const struct heap *heap)
 {
-    return pool_largest_block(heap->internal->pool);
+    return pool_largest_block(heap->state->pool);
 }
 
 size_t heap_page_count(const struct heap *heap)
 {
-    return heap->internal->page_count;
+    return heap->state->page_count;
 }
 
 bool heap_release_step(struct heap *heap)
 {
-    return pool_release_step(heap->internal->pool);
+    return pool_release_step(heap->state->pool);
 }
 
 uint32_t heap_register(struct heap *heap, void *object)
 {
-    uint32_t id = number_pool_take(&heap->internal->ids);
+    uint32_t id = number_pool_take(&heap->state->ids);
     heap->objects =
-        memory_grow(heap->objects, &heap->internal->object_capacity, (size_t)id + 1, sizeof *heap->objects);
+        memory_grow(heap->objects, &heap->state->object_capacity, (size_t)id + 1, sizeof *heap->objects);
     heap->objects[id] = object;
     return id;
 }
@@ -100,50 +100,50 @@ uint32_t heap_register(struct heap *heap, void *object)
 void heap_unregister(struct heap *heap, uint32_t id)
 {
     heap->objects[id] = NULL;
-    number_pool_give(&heap->internal->ids, id);
+    number_pool_give(&heap->state->ids, id);
 }
 
-uint32_t heap_add_group(struct heap_state *internal, struct group *group)
+uint32_t heap_add_chunk(struct heap_state *state, struct resident_chunk *chunk)
 {
-    uint32_t number = number_pool_take(&internal->group_numbers);
+    uint32_t number = number_pool_take(&state->chunk_numbers);
     REQUIRE(number < UINT32_MAX / CHUNK_PAGES);
-    internal->groups = memory_grow(internal->groups, &internal->group_capacity, (size_t)number + 1,
-                                   sizeof *internal->groups);
-    internal->groups[number] = group;
-    internal->stored_size += group->stored_size;
+    state->chunks =
+        memory_grow(state->chunks, &state->chunk_capacity, (size_t)number + 1, sizeof *state->chunks);
+    state->chunks[number] = chunk;
+    state->stored_size += chunk->stored_size;
     return number;
 }
 
-void heap_place_page(struct heap_state *internal, struct page *page, uint32_t group_number, unsigned index)
+void heap_place_page(struct heap_state *state, struct page *page, uint32_t chunk_number, unsigned index)
 {
-    struct group *group = internal->groups[group_number];
-    group->pages[index] = page;
-    group->live |= (uint64_t)1 << index;
-    group->live_size += page_stored_size(page);
-    internal->live_size += page_stored_size(page);
+    struct resident_chunk *chunk = state->chunks[chunk_number];
+    chunk->pages[index] = page;
+    chunk->live |= (uint64_t)1 << index;
+    chunk->live_size += page_stored_size(page);
+    state->live_size += page_stored_size(page);
     page->state = PAGE_STATE_CLEAN;
-    page->slot = group_number * CHUNK_PAGES + index;
+    page->slot = chunk_number * CHUNK_PAGES + index;
 }
 
-void heap_release_group(struct heap_state *internal, uint32_t group_number)
+void heap_release_chunk(struct heap_state *state, uint32_t chunk_number)
 {
-    struct group *group = internal->groups[group_number];
-    if (group->live || (internal->chunk_pages && internal->open_group == group_number))
+    struct resident_chunk *chunk = state->chunks[chunk_number];
+    if (chunk->live || (state->open_pages && state->open_chunk == chunk_number))
         return;
-    internal->stored_size -= group->stored_size;
-    internal->groups[group_number] = NULL;
-    number_pool_give(&internal->group_numbers, group_number);
-    memory_free(group);
+    state->stored_size -= chunk->stored_size;
+    state->chunks[chunk_number] = NULL;
+    number_pool_give(&state->chunk_numbers, chunk_number);
+    memory_free(chunk);
 }
 
-static void leave_group(struct heap_state *internal, const struct page *page)
+static void leave_chunk(struct heap_state *state, const struct page *page)
 {
-    struct group *group = internal->groups[page->slot / CHUNK_PAGES];
-    group->pages[page->slot % CHUNK_PAGES] = NULL;
-    group->live &= ~((uint64_t)1 << page->slot % CHUNK_PAGES);
-    group->live_size -= page_stored_size(page);
-    internal->live_size -= page_stored_size(page);
-    heap_release_group(internal, page->slot / CHUNK_PAGES);
+    struct resident_chunk *chunk = state->chunks[page->slot / CHUNK_PAGES];
+    chunk->pages[page->slot % CHUNK_PAGES] = NULL;
+    chunk->live &= ~((uint64_t)1 << page->slot % CHUNK_PAGES);
+    chunk->live_size -= page_stored_size(page);
+    state->live_size -= page_stored_size(page);
+    heap_release_chunk(state, page->slot / CHUNK_PAGES);
 }
 
 static bool is_pending(const struct heap *heap, const struct page *page)
@@ -153,59 +153,59 @@ static bool is_pending(const struct heap *heap, const struct page *page)
 
 static void join_dirty(struct heap *heap, struct page *page)
 {
-    struct heap_state *internal = heap->internal;
-    REQUIRE(internal->dirty.count < UINT32_MAX);
+    struct heap_state *state = heap->state;
+    REQUIRE(state->dirty.count < UINT32_MAX);
     page->state = heap->dirty_mark;
-    page->slot = (uint32_t)internal->dirty.count;
-    page_array_push(&internal->dirty, page);
-    internal->dirty_size += page_stored_size(page);
+    page->slot = (uint32_t)state->dirty.count;
+    page_array_push(&state->dirty, page);
+    state->dirty_size += page_stored_size(page);
 }
 
-static void leave_dirty(struct heap_state *internal, const struct page *page)
+static void leave_dirty(struct heap_state *state, const struct page *page)
 {
-    struct page *last = internal->dirty.pages[--internal->dirty.count];
-    internal->dirty.pages[page->slot] = last;
+    struct page *last = state->dirty.pages[--state->dirty.count];
+    state->dirty.pages[page->slot] = last;
     last->slot = page->slot;
-    internal->dirty_size -= page_stored_size(page);
+    state->dirty_size -= page_stored_size(page);
 }
 
 void page_make_dirty(struct heap *heap, struct page *page)
 {
     if (is_pending(heap, page))
         heap_copy_out(heap, page);
-    leave_group(heap->internal, page);
+    leave_chunk(heap->state, page);
     join_dirty(heap, page);
 }
 
-struct page *page_allocate(struct heap_state *internal, uint32_t owner, uint8_t kind, size_t size)
+struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kind, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
-    struct page *page = pool_allocate(internal->pool, sizeof *page + size);
+    struct page *page = pool_allocate(state->pool, sizeof *page + size);
     *page = (struct page){.owner = owner, .size = (uint32_t)size, .kind = kind};
     return page;
 }
 
 struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size)
 {
-    struct page *page = page_allocate(heap->internal, owner, (uint8_t)kind, size);
+    struct page *page = page_allocate(heap->state, owner, (uint8_t)kind, size);
     join_dirty(heap, page);
-    heap->internal->page_count++;
+    heap->state->page_count++;
     heap->allocated_size += size;
     return page;
 }
 
 void page_destroy(struct heap *heap, struct page *page)
 {
-    heap->internal->page_count--;
+    heap->state->page_count--;
     if (is_pending(heap, page)) {
         page->state = PAGE_STATE_DOOMED;
         return;
     }
     if (page->state == PAGE_STATE_CLEAN)
-        leave_group(heap->internal, page);
+        leave_chunk(heap->state, page);
     else
-        leave_dirty(heap->internal, page);
-    pool_free(heap->internal->pool, page);
+        leave_dirty(heap->state, page);
+    pool_free(heap->state->pool, page);
 }
 
 struct page *page_resize(struct heap *heap, struct page *page, size_t size)
@@ -213,20 +213,20 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     REQUIRE(size <= UINT32_MAX);
     page_touch(heap, page);
     size_t capacity = (size_t)page->size + page->spare;
-    heap->internal->dirty_size += size - page->size;
+    heap->state->dirty_size += size - page->size;
     heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
-        page = pool_resize(heap->internal->pool, page, sizeof *page + MIN(size, page->size),
+        page = pool_resize(heap->state->pool, page, sizeof *page + MIN(size, page->size),
                            sizeof *page + capacity);
-        heap->internal->dirty.pages[page->slot] = page;
+        heap->state->dirty.pages[page->slot] = page;
     }
     page->size = (uint32_t)size;
     page->spare = (uint16_t)(capacity - size);
     return page;
 }
 
-/* The heap has a pointer to each page, and another to each blob. */
+/* The heap has a pointer to each page, and another to each overflow page. */
 static size_t footprint_of_size(size_t size)
 {
     return pool_block_size(sizeof(struct page) + size) + sizeof(struct page *);
@@ -237,38 +237,38 @@ size_t page_footprint(const struct page *page)
     return footprint_of_size((size_t)page->size + page->spare);
 }
 
-size_t blob_footprint(size_t size)
+size_t overflow_footprint(size_t size)
 {
     return footprint_of_size(size) + sizeof(void *);
 }
 
-uint32_t blob_allocate(struct heap *heap, size_t size)
+uint32_t overflow_allocate(struct heap *heap, size_t size)
 {
-    struct page *page = page_create(heap, 0, PAGE_BLOB, size);
+    struct page *page = page_create(heap, 0, PAGE_OVERFLOW, size);
     page->owner = heap_register(heap, page);
     return page->owner;
 }
 
-uint32_t blob_create(struct heap *heap, struct slice bytes)
+uint32_t overflow_create(struct heap *heap, struct slice bytes)
 {
-    uint32_t id = blob_allocate(heap, bytes.size);
+    uint32_t id = overflow_allocate(heap, bytes.size);
     slice_copy(((struct page *)heap_object(heap, id))->bytes, bytes);
     return id;
 }
 
-void blob_replace(struct heap *heap, uint32_t id, struct slice bytes)
+void overflow_replace(struct heap *heap, uint32_t id, struct slice bytes)
 {
-    slice_copy(blob_resize(heap, id, bytes.size), bytes);
+    slice_copy(overflow_resize(heap, id, bytes.size), bytes);
 }
 
-uint8_t *blob_resize(struct heap *heap, uint32_t id, size_t size)
+uint8_t *overflow_resize(struct heap *heap, uint32_t id, size_t size)
 {
     struct page *page = page_resize(heap, heap_object(heap, id), size);
     heap->objects[id] = page;
     return page->bytes;
 }
 
-void blob_destroy(struct heap *heap, uint32_t id)
+void overflow_destroy(struct heap *heap, uint32_t id)
 {
     page_destroy(heap, heap_object(heap, id));
     heap_unregister(heap, id);

@@ -5,9 +5,9 @@
  * before it changes one. That is all that it does for snapshots: the heap knows which pages changed
  * and copies them out in time.
  *
- * At start-up an object gets its pages back in no particular order, and builds its directory from
+ * At start-up an object gets its pages back in no particular order, and builds its page tree from
  * them. So a page says where it belongs (its first hash, its first member, a sequence number), and
- * nothing that is kept only in a directory or an object's header survives.
+ * nothing that is kept only in a page tree or an object's header survives.
  *
  * All calls are for the data thread. */
 #pragma once
@@ -18,7 +18,7 @@
 
 /* Stored on disk. */
 enum page_kind {
-    PAGE_BLOB = 1,
+    PAGE_OVERFLOW = 1,
     PAGE_HASHTABLE = 2,
     PAGE_INTEGERS = 3,
     PAGE_SKIPLIST = 4,
@@ -56,7 +56,7 @@ struct heap {
     void **objects;           /* by id */
     uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
     uint64_t allocated_size;  /* of all pages that were ever created, and of their growth */
-    struct heap_state *internal;
+    struct heap_state *state;
     struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 
     /* The hashtables' own. */
@@ -100,21 +100,21 @@ static inline void page_touch(struct heap *heap, struct page *page)
  * that most small steps stay in place; the page may move. */
 MUST_USE struct page *page_resize(struct heap *heap, struct page *page, size_t size);
 
-/* The memory that a page takes, and that a blob of `size` bytes does. */
+/* The memory that a page takes, and that an overflow page of `size` bytes does. */
 size_t page_footprint(const struct page *page);
-size_t blob_footprint(size_t size);
+size_t overflow_footprint(size_t size);
 
-/* A blob holds one large member or value out of line. Pages refer to it by its id. */
-uint32_t blob_create(struct heap *heap, struct slice bytes);
+/* An overflow page holds one large member or value out of line. Pages refer to it by its id. */
+uint32_t overflow_create(struct heap *heap, struct slice bytes);
 /* Its bytes are the caller's to fill. */
-uint32_t blob_allocate(struct heap *heap, size_t size);
-/* `bytes` must not lie in the blob itself. */
-void blob_replace(struct heap *heap, uint32_t id, struct slice bytes);
+uint32_t overflow_allocate(struct heap *heap, size_t size);
+/* `bytes` must not lie in the overflow page itself. */
+void overflow_replace(struct heap *heap, uint32_t id, struct slice bytes);
 /* Keeps the leading bytes, and returns all of them for writing. */
-uint8_t *blob_resize(struct heap *heap, uint32_t id, size_t size);
-void blob_destroy(struct heap *heap, uint32_t id);
+uint8_t *overflow_resize(struct heap *heap, uint32_t id, size_t size);
+void overflow_destroy(struct heap *heap, uint32_t id);
 
-static inline struct slice blob_bytes(const struct heap *heap, uint32_t id)
+static inline struct slice overflow_bytes(const struct heap *heap, uint32_t id)
 {
     const struct page *page = heap_object(heap, id);
     return slice_of(page->bytes, page->size);
@@ -136,8 +136,8 @@ struct page_list {
 MUST_USE bool heap_claim(struct heap *heap, uint32_t id, void *object);
 /* The pages of one kind that a claimed id owns. */
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind);
-/* Every blob that a page refers to must be claimed. False if it is missing or was claimed before. */
-MUST_USE bool blob_claim(struct heap *heap, uint32_t id);
+/* Every overflow page that a page refers to must be claimed. False if it is missing or was claimed before. */
+MUST_USE bool overflow_claim(struct heap *heap, uint32_t id);
 
 /* Validators, each defined by its structure. They run on any thread. */
 bool hashtable_page_valid(const struct page *page);

@@ -1,4 +1,4 @@
-#include "rdb/format.h"
+#include "rdb/format_internal.h"
 
 #include "base/bytes.h"
 

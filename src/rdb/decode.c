@@ -1,8 +1,8 @@
-#include "rdb/decode.h"
+#include "rdb/decode_internal.h"
 
 #include "base/score.h"
-#include "rdb/format.h"
-#include "rdb/packed.h"
+#include "rdb/format_internal.h"
+#include "rdb/packed_internal.h"
 #include "types/elements.h"
 #include "types/zset/zset.h"
 

@@ -1,6 +1,6 @@
-#include "rdb/foreign.h"
+#include "rdb/foreign_internal.h"
 
-#include "rdb/format.h"
+#include "rdb/format_internal.h"
 
 enum module_item {
     MODULE_END,

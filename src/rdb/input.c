@@ -1,8 +1,8 @@
-#include "rdb/input.h"
+#include "rdb/input_internal.h"
 
 #include "base/number.h"
-#include "rdb/format.h"
-#include "rdb/packed.h"
+#include "rdb/format_internal.h"
+#include "rdb/packed_internal.h"
 #include "types/string/string.h"
 
 #include <endian.h>

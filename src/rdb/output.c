@@ -1,7 +1,7 @@
-#include "rdb/output.h"
+#include "rdb/output_internal.h"
 
 #include "base/number.h"
-#include "rdb/format.h"
+#include "rdb/format_internal.h"
 #include "types/elements.h"
 #include "types/string/string.h"
 #include "types/zset/zset.h"

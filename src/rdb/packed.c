@@ -1,4 +1,4 @@
-#include "rdb/packed.h"
+#include "rdb/packed_internal.h"
 
 #include <endian.h>
 

@@ -2,10 +2,10 @@
 #include "rdb/rdb.h"
 
 #include "base/bytes.h"
-#include "rdb/decode.h"
-#include "rdb/foreign.h"
-#include "rdb/format.h"
-#include "rdb/output.h"
+#include "rdb/decode_internal.h"
+#include "rdb/foreign_internal.h"
+#include "rdb/format_internal.h"
+#include "rdb/output_internal.h"
 
 enum {
     FOOTER_SIZE = sizeof(uint16_t) + sizeof(uint64_t),

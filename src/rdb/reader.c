@@ -2,9 +2,9 @@
 #include "rdb/rdb.h"
 
 #include "base/memory.h"
-#include "rdb/decode.h"
-#include "rdb/foreign.h"
-#include "rdb/format.h"
+#include "rdb/decode_internal.h"
+#include "rdb/foreign_internal.h"
+#include "rdb/format_internal.h"
 
 #include <ctype.h>
 #include <inttypes.h>

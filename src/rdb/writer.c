@@ -1,8 +1,8 @@
 #include "rdb/rdb.h"
 
 #include "base/memory.h"
-#include "rdb/format.h"
-#include "rdb/output.h"
+#include "rdb/format_internal.h"
+#include "rdb/output_internal.h"
 
 #include <errno.h>
 

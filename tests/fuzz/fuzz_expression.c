@@ -1,7 +1,7 @@
 /* Parses the input as an expression. One that parses is evaluated, and checked against truth tables. */
 #include "base/number.h"
 #include "base/require.h"
-#include "structures/kernels/kernel_words.h"
+#include "structures/kernels/kernel_words_internal.h"
 #include "tests/fuzz/fuzz.h"
 #include "types/set/set_algebra.h"
 

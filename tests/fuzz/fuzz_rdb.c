@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/require.h"
-#include "rdb/format.h"
+#include "rdb/format_internal.h"
 #include "rdb/rdb.h"
 
 static void append_to(void *buffer, struct slice bytes)

@@ -2,7 +2,7 @@
  */
 #include "base/bytes.h"
 #include "base/memory.h"
-#include "rdb/format.h"
+#include "rdb/format_internal.h"
 #include "rdb/rdb.h"
 #include "tests/support/servers.h"
 #include "types/elements.h"

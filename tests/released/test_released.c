@@ -181,7 +181,7 @@ static void every_change_page_and_encoding_is_in_a_release(void **state)
     for (unsigned op = 0; op <= UINT8_MAX; op++)
         if (change_kind_of((uint8_t)op) && !coverage.ops[op])
             FAIL("no release has logged `%s` after its last snapshot", change_kind_of((uint8_t)op)->name);
-    for (unsigned kind = PAGE_BLOB; kind < PAGE_KIND_LIMIT; kind++)
+    for (unsigned kind = PAGE_OVERFLOW; kind < PAGE_KIND_LIMIT; kind++)
         if (!coverage.page_kinds[kind])
             FAIL("no release has a page of kind %u", kind);
     for (unsigned type = VALUE_STRING; type < VALUE_TYPE_LIMIT; type++)

@@ -12,7 +12,7 @@ enum {
 struct fixture {
     struct heap *heap;
     struct hashtable table;
-    struct chunk_shelf shelf;
+    struct chunk_store store;
     struct random random;
     enum shape shape;
     int32_t values[KEYS]; /* the model: the number of each key's value */
@@ -34,7 +34,7 @@ static void finish(struct fixture *fixture)
     hashtable_destroy(&fixture->table, NULL);
     assert_int_equal(heap_page_count(fixture->heap), 0);
     heap_destroy(fixture->heap);
-    chunk_shelf_free(&fixture->shelf);
+    chunk_store_free(&fixture->store);
     memory_free(fixture);
 }
 
@@ -87,7 +87,7 @@ static void compare(const struct fixture *fixture, const struct hashtable *table
 
 static void compare_after_restart(struct fixture *fixture)
 {
-    struct heap *heap = heap_round_trip(&fixture->shelf, fixture->heap);
+    struct heap *heap = heap_round_trip(&fixture->store, fixture->heap);
     struct hashtable loaded = hashtable_empty(heap, fixture->table.owner, fixture->table.has_values);
     assert_true(heap_claim(heap, loaded.owner, &loaded) && hashtable_adopt(&loaded));
     heap_load_finish(heap);
@@ -97,9 +97,9 @@ static void compare_after_restart(struct fixture *fixture)
     heap_destroy(heap);
 }
 
-static void add_key(struct hashtable_builder *builder, const struct hashtable_view *view, uint64_t index)
+static void add_key(struct hashtable_builder *builder, const struct hashtable_layout *layout, uint64_t index)
 {
-    hashtable_builder_add_picks(builder, &view, &index, 1);
+    hashtable_builder_add_picks(builder, &layout, &index, 1);
 }
 
 static void compare_copies(const struct fixture *fixture)
@@ -117,7 +117,7 @@ static void compare_copies(const struct fixture *fixture)
         if (table->has_values)
             hashtable_builder_add(builder, entry.hash, entry.key, entry.value);
         else
-            add_key(builder, &iterator.view, iterator.index - 1);
+            add_key(builder, &iterator.layout, iterator.index - 1);
     }
     hashtable_builder_finish(builder);
     compare(fixture, &twin);
@@ -256,7 +256,7 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
 
 static uint64_t next_hash(const struct hashtable_iterator *iterator)
 {
-    return iterator->view.count > 0 ? iterator->view.hashes[iterator->index] : UINT64_MAX;
+    return iterator->layout.count > 0 ? iterator->layout.hashes[iterator->index] : UINT64_MAX;
 }
 
 static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
@@ -275,10 +275,10 @@ static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
     hashtable_iterate(&fixture->table, 0, &sources[0]);
     hashtable_iterate(&rare, 0, &sources[1]);
     struct hashtable_builder *builder = hashtable_build(&merged);
-    while (sources[0].view.count + sources[1].view.count > 0) {
+    while (sources[0].layout.count + sources[1].layout.count > 0) {
         struct hashtable_iterator *next = &sources[next_hash(&sources[1]) < next_hash(&sources[0])];
-        add_key(builder, &next->view, next->index);
-        if (++next->index == next->view.count)
+        add_key(builder, &next->layout, next->index);
+        if (++next->index == next->layout.count)
             hashtable_next_page(next);
     }
     hashtable_builder_finish(builder);
@@ -323,16 +323,16 @@ static void test_a_large_value_changes_without_its_page(void **state)
     uint8_t value[HASHTABLE_INLINE_VALUE + 2] = {0};
     for (uint32_t i = 0; i < KEYS; i++)
         put_key(fixture, i, slice_of(value, sizeof value - 1));
-    snapshot_size(&fixture->shelf, fixture->heap);
+    snapshot_size(&fixture->store, fixture->heap);
     put_key(fixture, 1, slice_of(value, sizeof value));
-    assert_in_range(snapshot_size(&fixture->shelf, fixture->heap), sizeof value, sizeof value + 64);
+    assert_in_range(snapshot_size(&fixture->store, fixture->heap), sizeof value, sizeof value + 64);
     finish(fixture);
 }
 
 /* The only page has these bytes, and no shorter part of them passes for a page. */
 static void expect_page(struct fixture *fixture, struct slice golden)
 {
-    struct page *page = directory_lookup(&fixture->table.directory, 0).page;
+    struct page *page = page_tree_lookup(&fixture->table.tree, 0).page;
     assert_slices_equal(slice_of(page->bytes, page->size), golden);
     assert_true(hashtable_page_valid(page));
     for (size_t size = 0; size < golden.size; size++) {
@@ -373,7 +373,7 @@ static void test_pages_that_overlap_are_refused(void **state)
     put_key(fixture, 1, SLICE(""));
     struct hashtable twin = hashtable_empty(fixture->heap, fixture->table.owner, false);
     hashtable_copy(&twin, &fixture->table, NULL);
-    struct heap *heap = heap_round_trip(&fixture->shelf, fixture->heap);
+    struct heap *heap = heap_round_trip(&fixture->store, fixture->heap);
     struct hashtable loaded = hashtable_empty(heap, twin.owner, false);
     assert_true(heap_claim(heap, loaded.owner, &loaded));
     assert_false(hashtable_adopt(&loaded));

@@ -1,4 +1,5 @@
-/* A snapshot is an exact cut, whatever happens to the pages while it runs. Blobs stand in for all pages. */
+/* A snapshot is an exact cut, whatever happens to the pages while it runs. Overflow pages stand in for all
+ * pages. */
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
 
@@ -22,11 +23,11 @@ static void change_one(struct heap *heap, struct model *model, struct random *ra
     model->fills[slot] = (uint8_t)random_next(random);
     struct slice content = slice_of(memset(bytes, model->fills[slot], sizeof bytes), model->sizes[slot]);
     if (!model->ids[slot]) {
-        model->ids[slot] = blob_create(heap, content);
+        model->ids[slot] = overflow_create(heap, content);
     } else if (random_below(random, 3)) {
-        blob_replace(heap, model->ids[slot], content);
+        overflow_replace(heap, model->ids[slot], content);
     } else {
-        blob_destroy(heap, model->ids[slot]);
+        overflow_destroy(heap, model->ids[slot]);
         model->ids[slot] = 0;
     }
 }
@@ -38,10 +39,10 @@ static void adopt_and_compare(struct heap *loaded, const struct model *model)
     for (size_t slot = 0; slot < SLOTS; slot++) {
         if (!model->ids[slot])
             continue;
-        assert_true(blob_claim(loaded, model->ids[slot]));
-        assert_false(blob_claim(loaded, model->ids[slot]));
+        assert_true(overflow_claim(loaded, model->ids[slot]));
+        assert_false(overflow_claim(loaded, model->ids[slot]));
         assert_true(
-            slice_equal(blob_bytes(loaded, model->ids[slot]),
+            slice_equal(overflow_bytes(loaded, model->ids[slot]),
                         slice_of(memset(bytes, model->fills[slot], sizeof bytes), model->sizes[slot])));
         count++;
     }
@@ -50,10 +51,10 @@ static void adopt_and_compare(struct heap *loaded, const struct model *model)
 }
 
 /* Runs a snapshot to its end beside changes. The ids handed out meanwhile only raise the limit. */
-static void snapshot_beside_changes(struct heap *heap, struct chunk_shelf *shelf, struct model *model,
+static void snapshot_beside_changes(struct heap *heap, struct chunk_store *store, struct model *model,
                                     struct random *random)
 {
-    heap_snapshot_begin(heap, chunk_shelf_sink(shelf));
+    heap_snapshot_begin(heap, chunk_store_sink(store));
     do {
         for (uint64_t i = random_below(random, 20); i > 0; i--)
             change_one(heap, model, random);
@@ -65,7 +66,7 @@ static void a_snapshot_is_an_exact_cut(void **state)
     (void)state;
     struct random random = random_seeded(test_seed());
     struct heap *heap = heap_create((struct hash_key){{1, 2}});
-    struct chunk_shelf shelf = {0};
+    struct chunk_store store = {0};
     struct model model = {0};
     for (int round = 0; round < ROUNDS; round++) {
         for (uint64_t i = random_below(&random, SLOTS / 2); i > 0; i--)
@@ -73,21 +74,21 @@ static void a_snapshot_is_an_exact_cut(void **state)
         while (heap_compact_step(heap, (struct compaction){SIZE_MAX, SIZE_MAX})) {
         }
         struct model at_cut = model;
-        size_t first_new = shelf.count;
-        snapshot_beside_changes(heap, &shelf, &model, &random);
+        size_t first_new = store.count;
+        snapshot_beside_changes(heap, &store, &model, &random);
         if (random_below(&random, 4) == 0) {
-            for (size_t id = first_new; id < shelf.count; id++)
-                buffer_free(&shelf.chunks[id]);
+            for (size_t id = first_new; id < store.count; id++)
+                buffer_free(&store.chunks[id]);
             heap_snapshot_end(heap, false);
             continue;
         }
         size_t stored = 0;
         const struct chunk_list *list = heap_snapshot_chunks(heap);
         for (size_t i = 0; i < list->count; i++)
-            stored += shelf.chunks[list->chunks[i].id].size;
+            stored += store.chunks[list->chunks[i].id].size;
         assert_in_range(stored, 0, SLOTS * LARGEST * 2 / 3);
 
-        struct heap *loaded = heap_finish_and_load(&shelf, heap);
+        struct heap *loaded = heap_finish_and_load(&store, heap);
         adopt_and_compare(loaded, &at_cut);
         bool restarts = random_below(&random, 3) == 0;
         heap_destroy(restarts ? heap : loaded);
@@ -97,24 +98,24 @@ static void a_snapshot_is_an_exact_cut(void **state)
         }
     }
     heap_destroy(heap);
-    chunk_shelf_free(&shelf);
+    chunk_store_free(&store);
 }
 
 static void a_chunk_has_its_documented_bytes_and_orphans_are_dropped(void **state)
 {
     (void)state;
     struct heap *heap = heap_create((struct hash_key){{1, 2}});
-    struct chunk_shelf shelf = {0};
-    blob_create(heap, SLICE("abc"));
-    struct heap *loaded = heap_round_trip(&shelf, heap);
-    assert_true(slice_equal(buffer_slice(&shelf.chunks[0]), SLICE("\1\0\0\0\3\0\0\0\1abc")));
+    struct chunk_store store = {0};
+    overflow_create(heap, SLICE("abc"));
+    struct heap *loaded = heap_round_trip(&store, heap);
+    assert_true(slice_equal(buffer_slice(&store.chunks[0]), SLICE("\1\0\0\0\3\0\0\0\1abc")));
     assert_int_equal(heap_page_count(loaded), 1);
     heap_load_finish(loaded);
     assert_int_equal(heap_page_count(loaded), 0);
-    assert_int_equal(blob_create(loaded, SLICE("")), 1);
+    assert_int_equal(overflow_create(loaded, SLICE("")), 1);
     heap_destroy(loaded);
     heap_destroy(heap);
-    chunk_shelf_free(&shelf);
+    chunk_store_free(&store);
 }
 
 int main(void)

@@ -68,15 +68,15 @@ static void test_overlapping_pages_are_not_adopted(void **state)
         uint32_t owner = heap_register(heap, heap);
         integers_array_create(heap, owner, golden_keys, COUNT_OF(golden_keys));
         golden_bitmap(heap, owner, integers_key(overlaps ? BITMAP_BITS : -BITMAP_BITS));
-        struct chunk_shelf shelf = {0};
-        struct integers set = integers_empty(heap_round_trip(&shelf, heap), owner);
+        struct chunk_store store = {0};
+        struct integers set = integers_empty(heap_round_trip(&store, heap), owner);
         assert_true(heap_claim(set.heap, owner, &set));
         assert_int_equal(integers_adopt(&set), !overlaps);
         assert_int_equal(integers_count(&set), overlaps ? 0 : 703);
-        directory_clear(&set.directory, NULL);
+        page_tree_clear(&set.tree, NULL);
         heap_destroy(set.heap);
         heap_destroy(heap);
-        chunk_shelf_free(&shelf);
+        chunk_store_free(&store);
     }
 }
 
@@ -101,7 +101,7 @@ static void test_falling_keys_rebuild_few_pages(void **state)
         assert_null(integers_check(&set));
         for (uint64_t n = 0; n < COUNT; n++)
             assert_int_equal(integers_at(&set, lowest + n), lowest + n * step);
-        directory_clear(&set.directory, NULL);
+        page_tree_clear(&set.tree, NULL);
         heap_destroy(heap);
     }
 }

@@ -13,7 +13,7 @@ void value_rig_finish(struct value_rig *rig)
     value_destroy(&rig->value, NULL);
     assert_int_equal(heap_page_count(rig->space.heap), 0);
     heap_destroy(rig->space.heap);
-    chunk_shelf_free(&rig->shelf);
+    chunk_store_free(&rig->store);
 }
 
 void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value *value, const void *model),
@@ -26,7 +26,7 @@ void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value
     if (value_count(&rig->value) == 0)
         return;
     struct value_space space;
-    struct value twins[] = {value_round_trip(&rig->shelf, &rig->value, &space),
+    struct value twins[] = {value_round_trip(&rig->store, &rig->value, &space),
                             value_empty(NULL, VALUE_NONE)};
     twins[1] = value_copy(&twins[0], NULL);
     for (size_t i = 0; i < COUNT_OF(twins); i++) {
@@ -38,10 +38,10 @@ void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value
     heap_destroy(space.heap);
 }
 
-size_t snapshot_size(struct chunk_shelf *shelf, struct heap *heap)
+size_t snapshot_size(struct chunk_store *store, struct heap *heap)
 {
-    struct heap *loaded = heap_round_trip(shelf, heap);
+    struct heap *loaded = heap_round_trip(store, heap);
     heap_load_finish(loaded);
     heap_destroy(loaded);
-    return shelf->last_snapshot_size;
+    return store->last_snapshot_size;
 }

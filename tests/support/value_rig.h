@@ -7,7 +7,7 @@
 struct value_rig {
     struct value_space space;
     struct value value;
-    struct chunk_shelf shelf;
+    struct chunk_store store;
     struct random random;
 };
 
@@ -20,4 +20,4 @@ void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value
                        const void *model);
 
 /* Takes a snapshot, and returns the bytes that it added. */
-size_t snapshot_size(struct chunk_shelf *shelf, struct heap *heap);
+size_t snapshot_size(struct chunk_store *store, struct heap *heap);

@@ -135,13 +135,13 @@ static void test_a_small_change_dirties_only_its_neighbourhood(void **state)
     for (uint32_t i = 0; i < LENGTH; i++)
         list_push(&rig.value, i % 2 ? LIST_HEAD : LIST_TAIL, shaped_text(SHAPE_NAMES, i, &room));
     assert_true(value_footprint(&rig.value) < LENGTH * 20);
-    snapshot_size(&rig.shelf, rig.space.heap);
+    snapshot_size(&rig.store, rig.space.heap);
     for (size_t i = 1; i < 8; i++) {
         list_insert(&rig.value, i * LENGTH / 8, SLICE("an element that does not fit a full page"));
-        assert_in_range(snapshot_size(&rig.shelf, rig.space.heap), 1, THREE_PAGES);
+        assert_in_range(snapshot_size(&rig.store, rig.space.heap), 1, THREE_PAGES);
     }
     list_remove_range(&rig.value, LENGTH / 3, LENGTH / 100, NULL);
-    assert_in_range(snapshot_size(&rig.shelf, rig.space.heap), 1, THREE_PAGES);
+    assert_in_range(snapshot_size(&rig.store, rig.space.heap), 1, THREE_PAGES);
     value_rig_finish(&rig);
 }
 
@@ -182,7 +182,7 @@ static void test_a_broken_chain_is_refused(void **state)
     struct list_iterator iterator;
     list_iterate(&rig.value, 500, LIST_TAIL, &iterator);
     store_u64(iterator.cursor.page->bytes, INT64_MAX);
-    struct value_space space = {.heap = heap_round_trip(&rig.shelf, rig.space.heap)};
+    struct value_space space = {.heap = heap_round_trip(&rig.store, rig.space.heap)};
     assert_null(list_class.adopt(&space, LIST_PAGED, rig.value.object->id));
     heap_load_finish(space.heap);
     heap_destroy(space.heap);

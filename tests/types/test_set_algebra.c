@@ -275,7 +275,7 @@ static void test_a_result_built_between_snapshots_is_stored_whole(void **state)
     struct job *job = job_create(build_in_a_job, fixture);
     size_t pauses = 0;
     for (; !job_run(job, 0); pauses++)
-        heap_destroy(heap_round_trip(&fixture->rig.shelf, fixture->rig.space.heap));
+        heap_destroy(heap_round_trip(&fixture->rig.store, fixture->rig.space.heap));
     job_destroy(job);
     assert_true(pauses > 1);
     value_rig_compare(&fixture->rig, compare, &model);

@@ -6,7 +6,7 @@
 
 struct trial {
     struct value_space space;
-    struct chunk_shelf shelf;
+    struct chunk_store store;
     struct value string;
     struct buffer model;
 };
@@ -22,7 +22,7 @@ static void end(struct trial *trial)
     value_destroy(&trial->string, NULL);
     assert_int_equal(heap_page_count(trial->space.heap), 0);
     heap_destroy(trial->space.heap);
-    chunk_shelf_free(&trial->shelf);
+    chunk_store_free(&trial->store);
     buffer_free(&trial->model);
 }
 
@@ -42,7 +42,7 @@ static void assert_holds(const struct value *string, struct slice expected)
 static void assert_survives_a_restart(struct trial *trial)
 {
     struct value_space space;
-    struct value loaded = value_round_trip(&trial->shelf, &trial->string, &space);
+    struct value loaded = value_round_trip(&trial->store, &trial->string, &space);
     assert_holds(&loaded, buffer_slice(&trial->model));
     value_destroy(&loaded, NULL);
     heap_destroy(space.heap);
@@ -168,7 +168,7 @@ static void a_far_byte_takes_one_page_and_no_more_bytes_than_it_needs(void **sta
     assert_int_equal(heap_page_count(trial.space.heap), 1);
     assert_true(value_footprint(&trial.string) < 16 * KIB);
 
-    struct heap *loaded = heap_round_trip(&trial.shelf, trial.space.heap);
+    struct heap *loaded = heap_round_trip(&trial.store, trial.space.heap);
     assert_true(heap_claim(loaded, trial.string.object->id, &trial));
     const struct page *page = heap_adopt(loaded, trial.string.object->id, PAGE_STRING).pages[0];
     assert_true(slice_equal(slice_of(page->bytes, page->size), SLICE("\xff\xff\1\0\0\0x")));
@@ -187,7 +187,7 @@ static void a_small_change_to_a_large_string_snapshots_one_page(void **state)
     assert_survives_a_restart(&trial);
     write_both(&trial, MIB / 2, SLICE("changed"));
     assert_survives_a_restart(&trial);
-    assert_true(trial.shelf.last_snapshot_size < 2 * STRING_PAGE_SPAN);
+    assert_true(trial.store.last_snapshot_size < 2 * STRING_PAGE_SPAN);
     end(&trial);
 }
 
@@ -202,7 +202,7 @@ static void pages_that_do_not_fit_together_are_refused(void **state)
         pages[i] = page_create(trial.space.heap, id, PAGE_STRING, 5);
         slice_copy(pages[i]->bytes, SLICE("\7\0\0\0x"));
     }
-    struct value_space loaded = {.heap = heap_round_trip(&trial.shelf, trial.space.heap)};
+    struct value_space loaded = {.heap = heap_round_trip(&trial.store, trial.space.heap)};
     assert_null(string_class.adopt(&loaded, STRING_PAGED, id));
     heap_destroy(loaded.heap);
 

@@ -5,8 +5,8 @@
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
-#include "types/zset/zset_draft.h"
-#include "types/zset/zset_object.h"
+#include "types/zset/zset_draft_internal.h"
+#include "types/zset/zset_internal.h"
 
 #include <math.h>
 
@@ -14,7 +14,7 @@ struct bench {
     struct value_space space;
     struct value zset;
     struct zset_model model;
-    struct chunk_shelf shelf;
+    struct chunk_store store;
     struct random random;
 };
 
@@ -35,7 +35,7 @@ static int teardown(void **state)
     size_t leaked = heap_page_count(bench->space.heap);
     heap_destroy(bench->space.heap);
     zset_model_free(&bench->model);
-    chunk_shelf_free(&bench->shelf);
+    chunk_store_free(&bench->store);
     memory_free(bench);
     return leaked ? -1 : 0;
 }
@@ -54,7 +54,7 @@ static void remove_ranks(struct bench *bench, size_t first, size_t count)
 static void assert_survives_restart(struct bench *bench)
 {
     struct value_space space;
-    struct value loaded = value_round_trip(&bench->shelf, &bench->zset, &space);
+    struct value loaded = value_round_trip(&bench->store, &bench->zset, &space);
     assert_zset_matches(&loaded, &bench->model);
     value_destroy(&loaded, NULL);
     heap_destroy(space.heap);
@@ -213,11 +213,11 @@ static void a_changed_score_dirties_few_pages(void **state)
     uint8_t room[INTEGER_TEXT_SIZE];
     fill(&bench->zset, 0, 20000, 1);
     assert_true(zset_remove(&bench->zset, integer_format(15000, room)));
-    heap_destroy(heap_round_trip(&bench->shelf, bench->space.heap));
-    size_t whole = bench->shelf.last_snapshot_size;
+    heap_destroy(heap_round_trip(&bench->store, bench->space.heap));
+    size_t whole = bench->store.last_snapshot_size;
     zset_set(&bench->zset, integer_format(1000, room), 15000);
-    heap_destroy(heap_round_trip(&bench->shelf, bench->space.heap));
-    assert_in_range(bench->shelf.last_snapshot_size, 1, whole / 50);
+    heap_destroy(heap_round_trip(&bench->store, bench->space.heap));
+    assert_in_range(bench->store.last_snapshot_size, 1, whole / 50);
 }
 
 enum {
@@ -390,7 +390,7 @@ static void pages_that_do_not_fit_together_are_refused(void **state)
     for (size_t i = 0; i < COUNT_OF(wrong_numbers); i++) {
         page_touch(bench->space.heap, levels->leaves[0]);
         store_u32(levels->leaves[0]->bytes, wrong_numbers[i]);
-        struct value_space space = {.heap = heap_round_trip(&bench->shelf, bench->space.heap)};
+        struct value_space space = {.heap = heap_round_trip(&bench->store, bench->space.heap)};
         assert_null(zset_class.adopt(&space, ZSET_SKIPLIST, bench->zset.object->id));
         heap_destroy(space.heap);
     }

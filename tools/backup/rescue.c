@@ -25,11 +25,11 @@ struct rescue {
     struct value value; /* that is being put together, in the engine's space */
 };
 
-static bool has_blob(struct rescue *rescue, const uint8_t *stored_id)
+static bool has_overflow_page(struct rescue *rescue, const uint8_t *stored_id)
 {
     uint32_t id = load_u32(stored_id);
     return id < rescue->id_limit &&
-           (heap_object(rescue->space.heap, id) || blob_claim(rescue->space.heap, id));
+           (heap_object(rescue->space.heap, id) || overflow_claim(rescue->space.heap, id));
 }
 
 /* `whole` is false for an entry whose value is lost. One whose key is lost is passed over. */
@@ -40,20 +40,21 @@ static void visit_entries(struct rescue *rescue, uint32_t owner, entry_visitor *
     struct heap *heap = rescue->space.heap;
     struct page_list list = heap_adopt(heap, owner, PAGE_HASHTABLE);
     for (size_t i = 0; i < list.count; i++) {
-        struct hashtable_view view = hashtable_view_of(heap, list.pages[i]);
-        for (size_t j = 0; j < view.count; j++) {
-            struct hashtable_cell cell = hashtable_view_cell(&view, j);
-            bool key_is_blob = cell.blobs & HASHTABLE_KEY_IS_BLOB;
-            if (key_is_blob && !has_blob(rescue, cell.key.data))
+        struct hashtable_layout layout = hashtable_layout_of(heap, list.pages[i]);
+        for (size_t j = 0; j < layout.count; j++) {
+            struct hashtable_cell cell = hashtable_layout_cell(&layout, j);
+            bool key_overflows = cell.overflows & HASHTABLE_KEY_OVERFLOWS;
+            if (key_overflows && !has_overflow_page(rescue, cell.key.data))
                 continue;
-            bool whole = !(cell.blobs & HASHTABLE_VALUE_IS_BLOB) || has_blob(rescue, cell.value.data);
-            struct hashtable_entry entry = {.key = slice_of(entry.room, view.prefix.size + cell.key.size)};
+            bool whole =
+                !(cell.overflows & HASHTABLE_VALUE_OVERFLOWS) || has_overflow_page(rescue, cell.value.data);
+            struct hashtable_entry entry = {.key = slice_of(entry.room, layout.prefix.size + cell.key.size)};
             if (whole)
-                hashtable_view_entry(&view, j, &entry);
-            else if (key_is_blob)
-                entry.key = blob_bytes(heap, load_u32(cell.key.data));
+                hashtable_layout_entry(&layout, j, &entry);
+            else if (key_overflows)
+                entry.key = overflow_bytes(heap, load_u32(cell.key.data));
             else
-                slice_copy(slice_copy(entry.room, view.prefix), cell.key);
+                slice_copy(slice_copy(entry.room, layout.prefix), cell.key);
             visit(rescue, &entry, whole);
         }
     }
@@ -73,12 +74,12 @@ static void add_entry(struct rescue *rescue, const struct hashtable_entry *entry
 
 static void add_integers(struct rescue *rescue, const struct page *page)
 {
-    struct integers_view view = integers_view_of(page);
-    const uint64_t *bitmap = integers_view_bitmap(&view);
-    for (size_t i = 0; i < (view.width ? view.count : BITMAP_BITS); i++) {
+    struct integers_layout layout = integers_layout_of(page);
+    const uint64_t *bitmap = integers_layout_bitmap(&layout);
+    for (size_t i = 0; i < (layout.width ? layout.count : BITMAP_BITS); i++) {
         uint8_t room[INTEGER_TEXT_SIZE];
-        uint64_t key = view.width ? integers_view_key(&view, i) : view.base + i;
-        if (view.width || bitmap_test(bitmap, key))
+        uint64_t key = layout.width ? integers_layout_key(&layout, i) : layout.base + i;
+        if (layout.width || bitmap_test(bitmap, key))
             add_element(rescue, &(struct element){.bytes = integer_format(integers_value(key), room)});
     }
 }
@@ -86,9 +87,10 @@ static void add_integers(struct rescue *rescue, const struct page *page)
 /* A leaf is its number and then a block. */
 static void add_leaf(struct rescue *rescue, const struct page *page)
 {
-    struct ziplist block = ziplist_view(page->bytes + sizeof(uint32_t));
+    struct ziplist block = ziplist_of(page->bytes + sizeof(uint32_t));
     for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at))
-        if (block.sizes[at.index] != ZIPLIST_REFERENCE || has_blob(rescue, block.members + at.offset))
+        if (block.sizes[at.index] != ZIPLIST_REFERENCE ||
+            has_overflow_page(rescue, block.members + at.offset))
             add_element(rescue, &(struct element){.bytes = ziplist_member(&block, rescue->space.heap, at),
                                                   .score = key_score(ziplist_key(&block, at.index))});
 }

@@ -240,9 +240,10 @@ static bool adopt_table(struct database *database, enum database_table which, ui
     uint64_t adopted = 0;
     hashtable_iterate(table, 0, &iterator);
     do {
-        for (size_t i = 0; i < iterator.view.count; i++, adopted++) {
-            struct slice stored = hashtable_cell_value(table->heap, hashtable_view_cell(&iterator.view, i));
-            if (!adopt_entry(database, which, iterator.view.hashes[i], stored)) {
+        for (size_t i = 0; i < iterator.layout.count; i++, adopted++) {
+            struct slice stored =
+                hashtable_cell_value(table->heap, hashtable_layout_cell(&iterator.layout, i));
+            if (!adopt_entry(database, which, iterator.layout.hashes[i], stored)) {
                 destroy_table(database->space, table, adopted, NULL);
                 return false;
             }

@@ -2,20 +2,20 @@
 #include "structures/hashtable/hashtable.h"
 
 #include "base/require.h"
-#include "heap/blobs.h"
-#include "structures/hashtable/hashtable_draft.h"
-#include "structures/hashtable/hashtable_prefetch.h"
+#include "heap/overflow.h"
+#include "structures/hashtable/hashtable_draft_internal.h"
+#include "structures/hashtable/hashtable_prefetch_internal.h"
 #include "structures/short_bytes.h"
 
 /* Goes through the entries that have the hash, from `*index`. Leaves that at the key's entry, or where it
  * would go. */
-__attribute__((always_inline)) static inline bool match(const struct hashtable_view *view, uint32_t hash,
+__attribute__((always_inline)) static inline bool match(const struct hashtable_layout *layout, uint32_t hash,
                                                         struct slice key, size_t *index, struct slice *value)
 {
-    for (; *index < view->count && view->hashes[*index] == hash; ++*index) {
-        if (hashtable_view_key_is(view, *index, key)) {
+    for (; *index < layout->count && layout->hashes[*index] == hash; ++*index) {
+        if (hashtable_layout_key_is(layout, *index, key)) {
             if (value)
-                *value = hashtable_cell_value(view->heap, hashtable_view_cell(view, *index));
+                *value = hashtable_cell_value(layout->heap, hashtable_layout_cell(layout, *index));
             return true;
         }
     }
@@ -32,16 +32,16 @@ static inline const struct prefetch_hint *fresh_prefetch_hint(const struct hasht
 }
 
 __attribute__((always_inline)) static inline bool find_in_page(const struct hashtable *table,
-                                                               struct directory_range range, uint32_t hash,
+                                                               struct page_tree_range range, uint32_t hash,
                                                                struct slice key, size_t *index,
                                                                struct slice *value)
 {
     size_t guess = guess_index(range, hash);
     prefetch_hashes(table, range.page, guess);
     prefetch_cell(table, range.page, range.count, guess);
-    struct hashtable_view view = hashtable_view_of(table->heap, range.page);
-    *index = hashtable_view_search(&view, hash, guess);
-    return match(&view, hash, key, index, value);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, range.page);
+    *index = hashtable_layout_search(&layout, hash, guess);
+    return match(&layout, hash, key, index, value);
 }
 
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value)
@@ -49,23 +49,23 @@ bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice k
     size_t index;
     const struct prefetch_hint *seen = fresh_prefetch_hint(table, hash);
     if (seen) {
-        struct hashtable_view view = hashtable_view_of(table->heap, seen->page);
+        struct hashtable_layout layout = hashtable_layout_of(table->heap, seen->page);
         index = seen->index;
-        return match(&view, hash, key, &index, value);
+        return match(&layout, hash, key, &index, value);
     }
-    struct directory_range range = directory_lookup(&table->directory, hash);
+    struct page_tree_range range = page_tree_lookup(&table->tree, hash);
     return range.page && find_in_page(table, range, hash, key, &index, value);
 }
 
 bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice key,
                     struct hashtable_place *place)
 {
-    struct directory_cursor *cursor = &place->cursor;
+    struct page_tree_cursor *cursor = &place->cursor;
     place->hash = hash;
     place->found = false;
-    if (directory_seek(&table->directory, hash, cursor)) {
-        struct directory_range range = {cursor->key, directory_next_key(&table->directory, cursor),
-                                        cursor->page, cursor->count};
+    if (page_tree_seek(&table->tree, hash, cursor)) {
+        struct page_tree_range range = {cursor->key, page_tree_next_key(&table->tree, cursor), cursor->page,
+                                        cursor->count};
         place->found = find_in_page(table, range, hash, key, &place->index, &place->value);
     }
     return place->found;
@@ -76,29 +76,29 @@ static bool overlaps(struct slice a, struct slice b)
     return (uintptr_t)a.data < (uintptr_t)b.data + b.size && (uintptr_t)b.data < (uintptr_t)a.data + a.size;
 }
 
-static void fill_blob(struct heap *heap, uint32_t id, struct slice head, struct slice tail)
+static void fill_overflow(struct heap *heap, uint32_t id, struct slice head, struct slice tail)
 {
-    slice_copy(slice_copy(blob_resize(heap, id, head.size + tail.size), head), tail);
+    slice_copy(slice_copy(overflow_resize(heap, id, head.size + tail.size), head), tail);
 }
 
-static uint32_t join_in_blob(struct heap *heap, struct slice head, struct slice tail)
+static uint32_t join_in_overflow(struct heap *heap, struct slice head, struct slice tail)
 {
-    uint32_t id = blob_allocate(heap, head.size + tail.size);
-    fill_blob(heap, id, head, tail);
+    uint32_t id = overflow_allocate(heap, head.size + tail.size);
+    fill_overflow(heap, id, head, tail);
     return id;
 }
 
-static void rewrite_blob(struct heap *heap, uint32_t id, struct slice head, struct slice tail)
+static void rewrite_overflow(struct heap *heap, uint32_t id, struct slice head, struct slice tail)
 {
-    struct slice old = blob_bytes(heap, id);
+    struct slice old = overflow_bytes(heap, id);
     if (!overlaps(old, head) && !overlaps(old, tail)) {
-        fill_blob(heap, id, head, tail);
+        fill_overflow(heap, id, head, tail);
         return;
     }
     struct buffer joined = {0};
     buffer_append(&joined, head);
     buffer_append(&joined, tail);
-    blob_replace(heap, id, buffer_slice(&joined));
+    overflow_replace(heap, id, buffer_slice(&joined));
     buffer_free(&joined);
 }
 
@@ -109,24 +109,24 @@ struct staged_cell {
     uint8_t value[HASHTABLE_INLINE_VALUE];
 };
 
-static void stage_key(struct staged_cell *staged, struct slice key, unsigned blobs)
+static void stage_key(struct staged_cell *staged, struct slice key, unsigned overflows)
 {
     short_copy(staged->key, key);
     staged->cell.key = slice_of(staged->key, key.size);
-    staged->cell.blobs |= blobs;
+    staged->cell.overflows |= overflows;
 }
 
 static void stage_value(struct staged_cell *staged, struct heap *heap, struct slice head, struct slice tail)
 {
     size_t size = head.size + tail.size;
     if (size > HASHTABLE_INLINE_VALUE) {
-        store_u32(staged->value, join_in_blob(heap, head, tail));
+        store_u32(staged->value, join_in_overflow(heap, head, tail));
         staged->cell.value = slice_of(staged->value, sizeof(uint32_t));
-        staged->cell.blobs = HASHTABLE_VALUE_IS_BLOB;
+        staged->cell.overflows = HASHTABLE_VALUE_OVERFLOWS;
     } else {
         short_copy(short_copy(staged->value, head), tail);
         staged->cell.value = slice_of(staged->value, size);
-        staged->cell.blobs = 0;
+        staged->cell.overflows = 0;
     }
 }
 
@@ -138,8 +138,8 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     struct staged_cell staged;
     stage_value(&staged, table->heap, head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
-        uint32_t id = blob_create(table->heap, key);
-        stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_IS_BLOB);
+        uint32_t id = overflow_create(table->heap, key);
+        stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_OVERFLOWS);
     } else {
         stage_key(&staged, key, 0);
     }
@@ -155,31 +155,31 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
 
 static struct hashtable_cell cell_at(const struct hashtable *table, const struct hashtable_place *place)
 {
-    struct hashtable_view view = hashtable_view_of(table->heap, place->cursor.page);
-    return hashtable_view_cell(&view, place->index);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
+    return hashtable_layout_cell(&layout, place->index);
 }
 
 static void overwrite(struct hashtable *table, struct hashtable_place *place, struct slice key,
                       struct slice head, struct slice tail)
 {
     struct hashtable_cell old = cell_at(table, place);
-    bool was_blob = old.blobs & HASHTABLE_VALUE_IS_BLOB;
-    if (was_blob && head.size + tail.size > HASHTABLE_INLINE_VALUE) {
-        rewrite_blob(table->heap, load_u32(old.value.data), head, tail);
+    bool overflowed = old.overflows & HASHTABLE_VALUE_OVERFLOWS;
+    if (overflowed && head.size + tail.size > HASHTABLE_INLINE_VALUE) {
+        rewrite_overflow(table->heap, load_u32(old.value.data), head, tail);
         return;
     }
     struct staged_cell staged;
     stage_value(&staged, table->heap, head, tail);
-    if (!was_blob && !staged.cell.blobs && staged.cell.value.size == old.value.size) {
+    if (!overflowed && !staged.cell.overflows && staged.cell.value.size == old.value.size) {
         struct page *page = place->cursor.page;
         page_touch(table->heap, page);
         short_copy(page->bytes + (old.value.data - page->bytes), staged.cell.value);
         return;
     }
-    unsigned key_blob = old.blobs & HASHTABLE_KEY_IS_BLOB;
-    stage_key(&staged, key_blob ? old.key : key, key_blob);
-    if (was_blob)
-        blob_destroy(table->heap, load_u32(old.value.data));
+    unsigned key_flag = old.overflows & HASHTABLE_KEY_OVERFLOWS;
+    stage_key(&staged, key_flag ? old.key : key, key_flag);
+    if (overflowed)
+        overflow_destroy(table->heap, load_u32(old.value.data));
     hashtable_page_overwrite(table, &place->cursor, place->index, staged.cell);
 }
 
@@ -189,9 +189,9 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
     size_t size = head.size + tail.size;
     REQUIRE(table->has_values || size == 0);
     forget_prefetch_hints(table);
-    table->blob_bytes += place->found
-                             ? hashtable_blob_bytes(0, size) - hashtable_blob_bytes(0, place->value.size)
-                             : hashtable_blob_bytes(key.size, size);
+    table->overflow_bytes +=
+        place->found ? hashtable_overflow_bytes(0, size) - hashtable_overflow_bytes(0, place->value.size)
+                     : hashtable_overflow_bytes(key.size, size);
     if (!place->found)
         insert(table, place, key, head, tail);
     else if (table->has_values)
@@ -204,10 +204,10 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
     forget_prefetch_hints(table);
     prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_cell cell = cell_at(table, place);
-    if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
-        table->blob_bytes -= blob_discard(table->heap, cell.key.data);
-    if (cell.blobs & HASHTABLE_VALUE_IS_BLOB)
-        table->blob_bytes -= blob_discard(table->heap, cell.value.data);
+    if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
+        table->overflow_bytes -= overflow_discard(table->heap, cell.key.data);
+    if (cell.overflows & HASHTABLE_VALUE_OVERFLOWS)
+        table->overflow_bytes -= overflow_discard(table->heap, cell.value.data);
     hashtable_page_remove(table, &place->cursor, place->index);
 }
 
@@ -230,38 +230,38 @@ bool hashtable_remove(struct hashtable *table, uint32_t hash, struct slice key)
 
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry)
 {
-    struct directory_cursor cursor;
-    uint64_t index = directory_select(&table->directory, rank, &cursor);
+    struct page_tree_cursor cursor;
+    uint64_t index = page_tree_select(&table->tree, rank, &cursor);
     prefetch_hashes(table, cursor.page, index);
     prefetch_cell(table, cursor.page, cursor.count, index);
-    struct hashtable_view view = hashtable_view_of(table->heap, cursor.page);
-    hashtable_view_entry(&view, index, entry);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, cursor.page);
+    hashtable_layout_entry(&layout, index, entry);
 }
 
 void hashtable_iterate(const struct hashtable *table, uint32_t from_hash, struct hashtable_iterator *iterator)
 {
     iterator->table = table;
-    iterator->view = (struct hashtable_view){0};
+    iterator->layout = (struct hashtable_layout){0};
     iterator->index = 0;
-    if (!directory_seek(&table->directory, from_hash, &iterator->cursor))
+    if (!page_tree_seek(&table->tree, from_hash, &iterator->cursor))
         return;
-    iterator->view = hashtable_view_of(table->heap, iterator->cursor.page);
-    iterator->index = hashtable_view_search(&iterator->view, from_hash, 0);
-    if (iterator->index == iterator->view.count)
+    iterator->layout = hashtable_layout_of(table->heap, iterator->cursor.page);
+    iterator->index = hashtable_layout_search(&iterator->layout, from_hash, 0);
+    if (iterator->index == iterator->layout.count)
         hashtable_next_page(iterator);
 }
 
 bool hashtable_next_page(struct hashtable_iterator *iterator)
 {
     iterator->index = 0;
-    if (!directory_next(&iterator->table->directory, &iterator->cursor)) {
-        iterator->view = (struct hashtable_view){0};
+    if (!page_tree_next(&iterator->table->tree, &iterator->cursor)) {
+        iterator->layout = (struct hashtable_layout){0};
         return false;
     }
-    struct directory_item ahead = directory_peek(&iterator->table->directory, &iterator->cursor);
+    struct page_tree_item ahead = page_tree_peek(&iterator->table->tree, &iterator->cursor);
     if (ahead.page)
         prefetch_page(iterator->table, ahead.page, ahead.count);
-    iterator->view = hashtable_view_of(iterator->table->heap, iterator->cursor.page);
+    iterator->layout = hashtable_layout_of(iterator->table->heap, iterator->cursor.page);
     return true;
 }
 

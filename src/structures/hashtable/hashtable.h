@@ -11,7 +11,7 @@
  * hashtable_hash of it. */
 #pragma once
 
-#include "heap/directory.h"
+#include "heap/page_tree.h"
 #include "structures/hashtable/hashtable_page.h"
 #include "structures/scan_cursor.h"
 
@@ -25,8 +25,8 @@ struct hashtable_shape {
 
 struct hashtable {
     struct heap *heap;
-    struct directory directory;
-    uint64_t blob_bytes; /* of all the keys and values that are out of line */
+    struct page_tree tree;
+    uint64_t overflow_bytes; /* of all the keys and values that are out of line */
     uint32_t owner;
     struct hashtable_shape shape;
     bool has_values;
@@ -39,7 +39,7 @@ static inline struct hashtable hashtable_empty(struct heap *heap, uint32_t owner
 
 static inline uint64_t hashtable_count(const struct hashtable *table)
 {
-    return table->directory.total;
+    return table->tree.total;
 }
 
 /* Roughly the bytes of all keys and values, in constant time: for telling heavy work from light. */
@@ -70,7 +70,7 @@ struct hashtable_place {
     /* The table's own. */
     uint32_t hash;
     size_t index;
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
 };
 
 /* Returns `place->found`. */
@@ -86,23 +86,23 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
 
 /* Starts loading what the lookups of these keys will touch, overlapping the misses. */
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count);
-/* The same for up to DIRECTORY_BATCH keys, each in its own table, which must not be empty. */
+/* The same for up to PAGE_TREE_BATCH keys, each in its own table, which must not be empty. */
 void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count);
 
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
 
-/* Goes through a table in hash order, an entry or a page at a time. A merge reads `view.hashes` from
- * `index` to `view.count`, moves `index` itself, and calls the hashtable_view functions for the entries
+/* Goes through a table in hash order, an entry or a page at a time. A merge reads `layout.hashes` from
+ * `index` to `layout.count`, moves `index` itself, and calls the hashtable_layout functions for the entries
  * that it needs. It may be copied. */
 struct hashtable_iterator {
     const struct hashtable *table;
-    struct hashtable_view view; /* the current page; no entries in an empty table or past the end */
-    size_t index;               /* of the next entry */
-    struct directory_cursor cursor;
+    struct hashtable_layout layout; /* the current page; no entries in an empty table or past the end */
+    size_t index;                   /* of the next entry */
+    struct page_tree_cursor cursor;
 };
 
-/* Stands before the first entry whose hash is at least `from_hash`; `index` is below `view.count`
+/* Stands before the first entry whose hash is at least `from_hash`; `index` is below `layout.count`
  * unless there is none. */
 void hashtable_iterate(const struct hashtable *table, uint32_t from_hash,
                        struct hashtable_iterator *iterator);
@@ -111,9 +111,9 @@ bool hashtable_next_page(struct hashtable_iterator *iterator);
 
 static inline bool hashtable_next(struct hashtable_iterator *iterator, struct hashtable_entry *entry)
 {
-    if (iterator->index == iterator->view.count && !hashtable_next_page(iterator))
+    if (iterator->index == iterator->layout.count && !hashtable_next_page(iterator))
         return false;
-    hashtable_view_entry(&iterator->view, iterator->index++, entry);
+    hashtable_layout_entry(&iterator->layout, iterator->index++, entry);
     return true;
 }
 
@@ -131,13 +131,13 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 /* Leaves an empty table. */
 void hashtable_destroy(struct hashtable *table, struct job *job);
 
-/* Fills an empty table with the stored pages of its owner, which was claimed, and claims their blobs.
+/* Fills an empty table with the stored pages of its owner, which was claimed, and their overflow pages.
  * Having no pages is fine. False, and the table is empty, if they do not fit together. */
 MUST_USE bool hashtable_adopt(struct hashtable *table);
 /* Forgets the pages without destroying them, for an owner whose own adoption fails afterwards. */
 void hashtable_abandon(struct hashtable *table);
 
-/* Bytes of memory, blobs included. */
+/* Bytes of memory, overflow pages included. */
 size_t hashtable_footprint(const struct hashtable *table);
 /* The same for one entry of a table with values, if its key shared no prefix with its neighbours. */
 size_t hashtable_entry_footprint(size_t key_size, size_t value_size);

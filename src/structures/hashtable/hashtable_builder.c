@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
-#include "structures/hashtable/hashtable_draft.h"
+#include "structures/hashtable/hashtable_draft_internal.h"
 
 enum {
     /* Pages are left room to grow before they split. */
@@ -21,7 +21,7 @@ struct hashtable_builder {
     struct hashtable *table;
     uint32_t last_hash;
     bool is_full;
-    struct hashtable_view stored; /* of the four arrays that follow */
+    struct hashtable_layout stored; /* of the four arrays that follow */
     uint8_t prefix[HASHTABLE_MAX_PREFIX];
     uint32_t hashes[BUILT_ENTRIES];
     uint16_t ends[BUILT_ENTRIES];
@@ -36,7 +36,7 @@ struct hashtable_builder *hashtable_build(struct hashtable *table)
     builder->table = table;
     builder->last_hash = 0;
     builder->is_full = false;
-    builder->stored = (struct hashtable_view){
+    builder->stored = (struct hashtable_layout){
         .hashes = builder->hashes, .data = builder->cells, .prefix = {builder->prefix, 0}};
     draft_start(&builder->draft);
     return builder;
@@ -82,77 +82,80 @@ void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, str
     uint32_t key_id;
     uint32_t value_id;
     if (key.size > HASHTABLE_INLINE_KEY) {
-        key_id = blob_create(builder->table->heap, key);
+        key_id = overflow_create(builder->table->heap, key);
         cell.key = slice_of(&key_id, sizeof key_id);
-        cell.blobs |= HASHTABLE_KEY_IS_BLOB;
+        cell.overflows |= HASHTABLE_KEY_OVERFLOWS;
     }
     if (value.size > HASHTABLE_INLINE_VALUE) {
-        value_id = blob_create(builder->table->heap, value);
+        value_id = overflow_create(builder->table->heap, value);
         cell.value = slice_of(&value_id, sizeof value_id);
-        cell.blobs |= HASHTABLE_VALUE_IS_BLOB;
+        cell.overflows |= HASHTABLE_VALUE_OVERFLOWS;
     }
-    builder->table->blob_bytes += hashtable_blob_bytes(key.size, value.size);
+    builder->table->overflow_bytes += hashtable_overflow_bytes(key.size, value.size);
     move_to_hash(builder, hash);
     draft_add(as_draft(builder), hash, cell);
     note_size(builder, builder->draft.count, builder->draft.size);
 }
 
-static inline bool has_blob(const struct hashtable_view *view, size_t index)
+static inline bool key_overflows(const struct hashtable_layout *layout, size_t index)
 {
-    return view->ends && (view->ends[index] & HASHTABLE_KEY_IS_BLOB);
+    return layout->ends && (layout->ends[index] & HASHTABLE_KEY_OVERFLOWS);
 }
 
-static inline bool same_prefix(const struct hashtable_view *a, const struct hashtable_view *b)
+static inline bool same_prefix(const struct hashtable_layout *a, const struct hashtable_layout *b)
 {
     return a->prefix.size == b->prefix.size && short_equal(a->prefix.data, b->prefix.data, a->prefix.size);
 }
 
 /* Whether the key can join the page under way as it is stored. An empty page takes its shape. */
-static inline bool takes_cell(struct hashtable_builder *builder, const struct hashtable_view *view,
+static inline bool takes_cell(struct hashtable_builder *builder, const struct hashtable_layout *layout,
                               size_t index)
 {
-    struct hashtable_view *stored = &builder->stored;
-    if (builder->is_full || view->has_values || has_blob(view, index))
+    struct hashtable_layout *stored = &builder->stored;
+    if (builder->is_full || layout->has_values || key_overflows(layout, index))
         return false;
     if (stored->count > 0)
-        return stored->ends ? same_prefix(view, stored) : hashtable_cells_alike(view, stored);
+        return stored->ends ? same_prefix(layout, stored) : hashtable_cells_alike(layout, stored);
     if (builder->draft.count > 0 || builder->table->has_values)
         return false;
-    short_copy(builder->prefix, view->prefix);
-    stored->prefix.size = view->prefix.size;
-    stored->stride = view->stride;
-    stored->ends = view->ends ? builder->ends : NULL;
+    short_copy(builder->prefix, layout->prefix);
+    stored->prefix.size = layout->prefix.size;
+    stored->stride = layout->stride;
+    stored->ends = layout->ends ? builder->ends : NULL;
     return true;
 }
 
-static void add_unlike_key(struct hashtable_builder *builder, const struct hashtable_view *view, size_t index)
+static void add_unlike_key(struct hashtable_builder *builder, const struct hashtable_layout *layout,
+                           size_t index)
 {
-    if (has_blob(view, index)) {
-        struct slice key = blob_bytes(view->heap, load_u32(hashtable_view_cell(view, index).key.data));
-        hashtable_builder_add(builder, view->hashes[index], key, SLICE(""));
+    if (key_overflows(layout, index)) {
+        struct slice key =
+            overflow_bytes(layout->heap, load_u32(hashtable_layout_cell(layout, index).key.data));
+        hashtable_builder_add(builder, layout->hashes[index], key, SLICE(""));
         return;
     }
-    draft_add_key(as_draft(builder), view, index);
+    draft_add_key(as_draft(builder), layout, index);
     note_size(builder, builder->draft.count, builder->draft.size);
 }
 
 /* Adds picks, the first of which fits, while they have the shape of the page under way and it has room.
  * Returns how many. */
-static size_t add_uniform_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
-                                const uint64_t *picks, size_t count)
+static size_t add_uniform_cells(struct hashtable_builder *builder,
+                                const struct hashtable_layout *const *layouts, const uint64_t *picks,
+                                size_t count)
 {
-    const struct hashtable_view shape = builder->stored;
+    const struct hashtable_layout shape = builder->stored;
     size_t room = MIN(BUILT_ENTRIES, howmany(BUILT_SIZE, shape.stride + sizeof(uint32_t))) - shape.count;
     uint32_t *hashes = builder->hashes + shape.count;
     uint8_t *cell = builder->cells + shape.count * shape.stride;
     size_t added = 0;
     for (count = MIN(count, room); added < count; added++) {
-        const struct hashtable_view *view = views[picks[added] >> 32];
+        const struct hashtable_layout *layout = layouts[picks[added] >> 32];
         size_t index = (uint32_t)picks[added];
-        if (!hashtable_cells_alike(view, &shape))
+        if (!hashtable_cells_alike(layout, &shape))
             break;
-        hashes[added] = view->hashes[index];
-        cell = short_copy(cell, slice_of(view->data + index * shape.stride, shape.stride));
+        hashes[added] = layout->hashes[index];
+        cell = short_copy(cell, slice_of(layout->data + index * shape.stride, shape.stride));
     }
     builder->stored.count += added;
     builder->last_hash = hashes[added - 1];
@@ -161,25 +164,25 @@ static size_t add_uniform_cells(struct hashtable_builder *builder, const struct 
 }
 
 /* The same for keys of any sizes. */
-static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_view *const *views,
+static size_t add_cells(struct hashtable_builder *builder, const struct hashtable_layout *const *layouts,
                         const uint64_t *picks, size_t count)
 {
-    const struct hashtable_view shape = builder->stored;
-    size_t size = hashtable_view_offset(&shape, shape.count);
+    const struct hashtable_layout shape = builder->stored;
+    size_t size = hashtable_layout_offset(&shape, shape.count);
     size_t at = shape.count;
     do {
-        const struct hashtable_view *view = views[picks[at - shape.count] >> 32];
+        const struct hashtable_layout *layout = layouts[picks[at - shape.count] >> 32];
         size_t index = (uint32_t)picks[at - shape.count];
-        if (view->has_values || has_blob(view, index) || !same_prefix(view, &shape))
+        if (layout->has_values || key_overflows(layout, index) || !same_prefix(layout, &shape))
             break;
-        size_t start = hashtable_view_offset(view, index);
-        size_t cell_size = hashtable_view_offset(view, index + 1) - start;
-        if (cell_size <= SHORT_CELL && start + SHORT_CELL <= hashtable_view_offset(view, view->count))
-            memcpy(builder->cells + size, view->data + start, SHORT_CELL);
+        size_t start = hashtable_layout_offset(layout, index);
+        size_t cell_size = hashtable_layout_offset(layout, index + 1) - start;
+        if (cell_size <= SHORT_CELL && start + SHORT_CELL <= hashtable_layout_offset(layout, layout->count))
+            memcpy(builder->cells + size, layout->data + start, SHORT_CELL);
         else
-            memcpy(builder->cells + size, view->data + start, cell_size);
+            memcpy(builder->cells + size, layout->data + start, cell_size);
         size += cell_size;
-        builder->hashes[at] = view->hashes[index];
+        builder->hashes[at] = layout->hashes[index];
         builder->ends[at++] = (uint16_t)size;
         note_size(builder, at, size + at * sizeof *builder->ends);
     } while (at - shape.count < count && !builder->is_full);
@@ -188,20 +191,21 @@ static size_t add_cells(struct hashtable_builder *builder, const struct hashtabl
     return at - shape.count;
 }
 
-void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
-                                 const uint64_t *picks, size_t count)
+void hashtable_builder_add_picks(struct hashtable_builder *builder,
+                                 const struct hashtable_layout *const *layouts, const uint64_t *picks,
+                                 size_t count)
 {
     for (size_t i = 0; i < count;) {
-        const struct hashtable_view *view = views[picks[i] >> 32];
+        const struct hashtable_layout *layout = layouts[picks[i] >> 32];
         size_t index = (uint32_t)picks[i];
-        move_to_hash(builder, view->hashes[index]);
-        if (!takes_cell(builder, view, index)) {
-            add_unlike_key(builder, view, index);
+        move_to_hash(builder, layout->hashes[index]);
+        if (!takes_cell(builder, layout, index)) {
+            add_unlike_key(builder, layout, index);
             i++;
         } else if (!builder->stored.ends) {
-            i += add_uniform_cells(builder, views, picks + i, count - i);
+            i += add_uniform_cells(builder, layouts, picks + i, count - i);
         } else {
-            i += add_cells(builder, views, picks + i, count - i);
+            i += add_cells(builder, layouts, picks + i, count - i);
         }
     }
 }

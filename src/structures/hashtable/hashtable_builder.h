@@ -5,12 +5,12 @@
 #include "structures/hashtable/hashtable.h"
 
 /* Whether two pages hold bare keys of one size after one prefix, so that their cells mean the same. */
-static inline bool hashtable_cells_alike(const struct hashtable_view *view,
-                                         const struct hashtable_view *other)
+static inline bool hashtable_cells_alike(const struct hashtable_layout *layout,
+                                         const struct hashtable_layout *other)
 {
-    return !view->ends && !other->ends && !view->has_values && !other->has_values &&
-           view->stride == other->stride && view->prefix.size == other->prefix.size &&
-           short_equal(view->prefix.data, other->prefix.data, other->prefix.size);
+    return !layout->ends && !other->ends && !layout->has_values && !other->has_values &&
+           layout->stride == other->stride && layout->prefix.size == other->prefix.size &&
+           short_equal(layout->prefix.data, other->prefix.data, other->prefix.size);
 }
 
 struct hashtable_builder;
@@ -18,9 +18,10 @@ struct hashtable_builder;
 struct hashtable_builder *hashtable_build(struct hashtable *table);
 void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
                            struct slice value);
-/* Adds keys of other tables' pages, without their values. A pick is an index into `views` in its high 32
+/* Adds keys of other tables' pages, without their values. A pick is an index into `layouts` in its high 32
  * bits, and the index of an entry of that page in its low ones. */
-void hashtable_builder_add_picks(struct hashtable_builder *builder, const struct hashtable_view *const *views,
-                                 const uint64_t *picks, size_t count);
+void hashtable_builder_add_picks(struct hashtable_builder *builder,
+                                 const struct hashtable_layout *const *layouts, const uint64_t *picks,
+                                 size_t count);
 /* Frees the builder. */
 void hashtable_builder_finish(struct hashtable_builder *builder);

@@ -1,4 +1,4 @@
-#include "structures/hashtable/hashtable_draft.h"
+#include "structures/hashtable/hashtable_draft_internal.h"
 
 #include "base/require.h"
 #include "structures/short_bytes.h"
@@ -14,14 +14,14 @@ static inline void add_prefixed(struct draft *draft, uint32_t hash, struct slice
     draft->count++;
     draft->hashes[count] = hash;
     draft->items[count] = (struct draft_item){(uint16_t)offset, (uint16_t)key_size, (uint16_t)cell.value.size,
-                                              (uint16_t)cell.blobs};
+                                              (uint16_t)cell.overflows};
     short_copy(short_copy(short_copy(draft->data + offset, prefix), cell.key), cell.value);
 }
 
-void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index)
+void draft_add_key(struct draft *draft, const struct hashtable_layout *layout, size_t index)
 {
-    add_prefixed(draft, view->hashes[index], view->prefix,
-                 (struct hashtable_cell){.key = hashtable_view_cell(view, index).key});
+    add_prefixed(draft, layout->hashes[index], layout->prefix,
+                 (struct hashtable_cell){.key = hashtable_layout_cell(layout, index).key});
 }
 
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell)
@@ -29,12 +29,12 @@ void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell)
     add_prefixed(draft, hash, SLICE(""), cell);
 }
 
-void draft_add_range(struct draft *draft, const struct hashtable_view *view, size_t from, size_t to)
+void draft_add_range(struct draft *draft, const struct hashtable_layout *layout, size_t from, size_t to)
 {
     for (size_t i = from; i < to; i++) {
-        struct hashtable_cell cell = hashtable_view_cell(view, i);
-        add_prefixed(draft, view->hashes[i], cell.blobs & HASHTABLE_KEY_IS_BLOB ? SLICE("") : view->prefix,
-                     cell);
+        struct hashtable_cell cell = hashtable_layout_cell(layout, i);
+        add_prefixed(draft, layout->hashes[i],
+                     cell.overflows & HASHTABLE_KEY_OVERFLOWS ? SLICE("") : layout->prefix, cell);
     }
 }
 
@@ -50,7 +50,7 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
     const struct draft_item *first = &draft->items[from];
     struct slice prefix = {0};
     size_t inline_keys = 0;
-    size_t blob_count = 0;
+    size_t overflow_count = 0;
     size_t cell_bytes = 0;
     size_t first_size = (size_t)first->key_size + first->value_size;
     bool same_size = true;
@@ -58,9 +58,9 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
         size_t size = (size_t)item->key_size + item->value_size;
         cell_bytes += size + has_values;
         same_size &= size == first_size;
-        if (item->blobs) {
-            blob_count += hashtable_blobs_in(item->blobs);
-            if (item->blobs & HASHTABLE_KEY_IS_BLOB)
+        if (item->overflows) {
+            overflow_count += hashtable_overflow_count(item->overflows);
+            if (item->overflows & HASHTABLE_KEY_OVERFLOWS)
                 continue;
         }
         const uint8_t *key = draft->data + item->offset;
@@ -70,13 +70,13 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
         while (!short_equal(prefix.data, key, prefix.size))
             prefix.size--;
     }
-    bool uniform = same_size && blob_count == 0;
+    bool uniform = same_size && overflow_count == 0;
     struct hashtable_header header = {
         .count = (uint16_t)(to - from),
         .stride = (uint16_t)(uniform ? first_size + has_values - prefix.size : 0),
         .prefix_size = (uint8_t)prefix.size,
         .flags = (uint8_t)((has_values ? HASHTABLE_HAS_VALUES : 0) | (uniform ? HASHTABLE_UNIFORM : 0)),
-        .blob_count = (uint16_t)blob_count};
+        .overflow_count = (uint16_t)overflow_count};
     return (struct plan){header, prefix.data,
                          hashtable_data_start(&header) + cell_bytes - inline_keys * prefix.size};
 }
@@ -106,13 +106,13 @@ static struct page *write_page(const struct draft *draft, size_t from, const str
     uint8_t *at = data;
     for (size_t i = 0; i < header.count; i++) {
         struct draft_item item = draft->items[from + i];
-        size_t skipped = item.blobs & HASHTABLE_KEY_IS_BLOB ? 0 : header.prefix_size;
+        size_t skipped = item.overflows & HASHTABLE_KEY_OVERFLOWS ? 0 : header.prefix_size;
         if (header.flags & HASHTABLE_HAS_VALUES)
             *at++ = (uint8_t)(item.key_size - skipped);
         at = short_copy(at, slice_of(draft->data + item.offset + skipped,
                                      (size_t)item.key_size + item.value_size - skipped));
         if (!(header.flags & HASHTABLE_UNIFORM))
-            store_u16(ends + i * sizeof(uint16_t), (uint16_t)((size_t)(at - data) | item.blobs));
+            store_u16(ends + i * sizeof(uint16_t), (uint16_t)((size_t)(at - data) | item.overflows));
     }
     return page;
 }
@@ -131,19 +131,19 @@ static size_t split_point(const struct draft *draft, size_t from, size_t to)
 
 /* The page takes the place of `replaced`, unless that is NULL. A new page's range starts at its first
  * hash, but that of the table's first page at 0. */
-static void install(struct hashtable *table, struct page *page, struct directory_cursor *replaced)
+static void install(struct hashtable *table, struct page *page, struct page_tree_cursor *replaced)
 {
-    struct hashtable_view view = hashtable_view_of(table->heap, page);
-    uint64_t key = table->directory.page_count > 0 ? view.hashes[0] : 0;
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, page);
+    uint64_t key = table->tree.page_count > 0 ? layout.hashes[0] : 0;
     table->shape = hashtable_shape_of(page);
     if (replaced)
-        directory_update(&table->directory, replaced, page, view.count);
+        page_tree_update(&table->tree, replaced, page, layout.count);
     else
-        directory_insert(&table->directory, (struct directory_item){key, page, view.count});
+        page_tree_insert(&table->tree, (struct page_tree_item){key, page, layout.count});
 }
 
 static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
-                 struct directory_cursor *replaced)
+                 struct page_tree_cursor *replaced)
 {
     struct plan plan = {0};
     bool fits = to - from <= HASHTABLE_PAGE_ENTRIES;
@@ -166,13 +166,13 @@ void draft_append(const struct draft *draft, struct hashtable *table)
     pack(draft, 0, draft->count, table, NULL);
 }
 
-void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor)
+void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor)
 {
     page_destroy(table->heap, cursor->page);
     pack(draft, 0, draft->count, table, cursor);
 }
 
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys)
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys)
 {
     struct plan plan = {{.count = (uint16_t)keys->count,
                          .stride = (uint16_t)(keys->ends ? 0 : keys->stride),
@@ -180,7 +180,7 @@ void hashtable_append_keys(struct hashtable *table, const struct hashtable_view 
                          .flags = keys->ends ? 0 : HASHTABLE_UNIFORM},
                         .prefix = keys->prefix.data};
     size_t data_start = hashtable_data_start(&plan.header);
-    plan.size = data_start + hashtable_view_offset(keys, keys->count);
+    plan.size = data_start + hashtable_layout_offset(keys, keys->count);
     struct page *page = start_page(table, &plan, keys->hashes);
     size_t ends_size = keys->ends ? keys->count * sizeof *keys->ends : 0;
     slice_copy(page->bytes + data_start - ends_size, slice_of(keys->ends, ends_size));

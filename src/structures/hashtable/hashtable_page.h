@@ -6,7 +6,7 @@
 #include "structures/short_bytes.h"
 
 enum {
-    /* Anything longer lives in a blob. */
+    /* Anything longer lives in an overflow page. */
     HASHTABLE_INLINE_KEY = 128,
     HASHTABLE_INLINE_VALUE = 320,
 
@@ -15,13 +15,13 @@ enum {
 
     /* The parts of an entry's 16-bit end. */
     HASHTABLE_END_OFFSET = 0x3fff,
-    HASHTABLE_KEY_IS_BLOB = 0x4000,
-    HASHTABLE_VALUE_IS_BLOB = 0x8000,
+    HASHTABLE_KEY_OVERFLOWS = 0x4000,
+    HASHTABLE_VALUE_OVERFLOWS = 0x8000,
 };
 
 enum hashtable_page_flag {
     HASHTABLE_HAS_VALUES = 1 << 0,
-    HASHTABLE_UNIFORM = 1 << 1, /* every entry takes `stride` bytes and has no blob, so there are no ends */
+    HASHTABLE_UNIFORM = 1 << 1, /* every entry takes `stride` bytes and none overflows: there are no ends */
 };
 
 /* The prefix follows, so that it is loaded with the header; then the hashes, the ends and the cells. */
@@ -30,11 +30,11 @@ struct hashtable_header {
     uint16_t stride;
     uint8_t prefix_size;
     uint8_t flags;
-    uint16_t blob_count;
+    uint16_t overflow_count;
 };
 
 /* Where the parts of a page lie. */
-struct hashtable_view {
+struct hashtable_layout {
     const uint32_t *hashes; /* ascending */
     size_t count;
 
@@ -54,11 +54,11 @@ struct hashtable_entry {
     uint8_t room[HASHTABLE_INLINE_KEY];
 };
 
-/* An entry as it is stored. A part that is a blob is the blob's id. */
+/* An entry as it is stored. A part that overflows is the id of its overflow page. */
 struct hashtable_cell {
     struct slice key; /* without the page's prefix */
     struct slice value;
-    unsigned blobs; /* HASHTABLE_KEY_IS_BLOB, HASHTABLE_VALUE_IS_BLOB */
+    unsigned overflows; /* HASHTABLE_KEY_OVERFLOWS, HASHTABLE_VALUE_OVERFLOWS */
 };
 
 static inline const struct hashtable_header *hashtable_header_of(const struct page *page)
@@ -71,82 +71,86 @@ static inline size_t hashtable_hashes_start(const struct hashtable_header *heade
     return sizeof *header + roundup((size_t)header->prefix_size, sizeof(uint32_t));
 }
 
-static inline struct hashtable_view hashtable_view_of(const struct heap *heap, const struct page *page)
+static inline struct hashtable_layout hashtable_layout_of(const struct heap *heap, const struct page *page)
 {
     const struct hashtable_header *header = hashtable_header_of(page);
     const uint32_t *hashes = (const void *)(page->bytes + hashtable_hashes_start(header));
     const uint16_t *ends = (const void *)(hashes + header->count);
     bool uniform = header->flags & HASHTABLE_UNIFORM;
 
-    return (struct hashtable_view){.hashes = hashes,
-                                   .count = header->count,
-                                   .heap = heap,
-                                   .ends = uniform ? NULL : ends,
-                                   .data = (const uint8_t *)(uniform ? ends : ends + header->count),
-                                   .prefix = slice_of(header + 1, header->prefix_size),
-                                   .stride = header->stride,
-                                   .has_values = header->flags & HASHTABLE_HAS_VALUES};
+    return (struct hashtable_layout){.hashes = hashes,
+                                     .count = header->count,
+                                     .heap = heap,
+                                     .ends = uniform ? NULL : ends,
+                                     .data = (const uint8_t *)(uniform ? ends : ends + header->count),
+                                     .prefix = slice_of(header + 1, header->prefix_size),
+                                     .stride = header->stride,
+                                     .has_values = header->flags & HASHTABLE_HAS_VALUES};
 }
 
 /* Where an entry starts in `data`; the count gives the end of the last. */
-static inline size_t hashtable_view_offset(const struct hashtable_view *view, size_t index)
+static inline size_t hashtable_layout_offset(const struct hashtable_layout *layout, size_t index)
 {
-    if (!view->ends)
-        return index * view->stride;
-    return index ? view->ends[index - 1] & HASHTABLE_END_OFFSET : 0;
+    if (!layout->ends)
+        return index * layout->stride;
+    return index ? layout->ends[index - 1] & HASHTABLE_END_OFFSET : 0;
 }
 
-static inline struct hashtable_cell hashtable_view_cell(const struct hashtable_view *view, size_t index)
+static inline struct hashtable_cell hashtable_layout_cell(const struct hashtable_layout *layout, size_t index)
 {
-    const uint8_t *start = view->data + hashtable_view_offset(view, index);
-    const uint8_t *end = view->data + hashtable_view_offset(view, index + 1);
-    size_t key_size = view->has_values ? *start++ : (size_t)(end - start);
+    const uint8_t *start = layout->data + hashtable_layout_offset(layout, index);
+    const uint8_t *end = layout->data + hashtable_layout_offset(layout, index + 1);
+    size_t key_size = layout->has_values ? *start++ : (size_t)(end - start);
     return (struct hashtable_cell){slice_of(start, key_size),
                                    slice_of(start + key_size, (size_t)(end - start) - key_size),
-                                   view->ends ? view->ends[index] & ~(unsigned)HASHTABLE_END_OFFSET : 0};
+                                   layout->ends ? layout->ends[index] & ~(unsigned)HASHTABLE_END_OFFSET : 0};
 }
 
 static inline struct slice hashtable_cell_value(const struct heap *heap, struct hashtable_cell cell)
 {
-    return cell.blobs & HASHTABLE_VALUE_IS_BLOB ? blob_bytes(heap, load_u32(cell.value.data)) : cell.value;
+    return cell.overflows & HASHTABLE_VALUE_OVERFLOWS ? overflow_bytes(heap, load_u32(cell.value.data))
+                                                      : cell.value;
 }
 
-void hashtable_view_entry(const struct hashtable_view *view, size_t index, struct hashtable_entry *entry);
-bool hashtable_view_keys_equal(const struct hashtable_view *view, size_t index,
-                               const struct hashtable_view *other, size_t other_index);
+void hashtable_layout_entry(const struct hashtable_layout *layout, size_t index,
+                            struct hashtable_entry *entry);
+bool hashtable_layout_keys_equal(const struct hashtable_layout *layout, size_t index,
+                                 const struct hashtable_layout *other, size_t other_index);
 
-static inline bool hashtable_view_key_is(const struct hashtable_view *view, size_t index, struct slice key)
+static inline bool hashtable_layout_key_is(const struct hashtable_layout *layout, size_t index,
+                                           struct slice key)
 {
-    struct hashtable_cell cell = hashtable_view_cell(view, index);
-    if (cell.blobs & HASHTABLE_KEY_IS_BLOB)
-        return slice_equal(blob_bytes(view->heap, load_u32(cell.key.data)), key);
-    size_t shared = view->prefix.size;
+    struct hashtable_cell cell = hashtable_layout_cell(layout, index);
+    if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
+        return slice_equal(overflow_bytes(layout->heap, load_u32(cell.key.data)), key);
+    size_t shared = layout->prefix.size;
     if (key.size != shared + cell.key.size)
         return false;
     return key.size == 0 || (short_equal(key.data + shared, cell.key.data, cell.key.size) &&
-                             short_equal(key.data, view->prefix.data, shared));
+                             short_equal(key.data, layout->prefix.data, shared));
 }
 
 /* The index of the first hash that is at least `hash`. */
 size_t hashtable_bisect(const uint32_t *hashes, size_t count, uint32_t hash);
 
 /* The same for a page, and faster when `guess` is near it. */
-static inline size_t hashtable_view_search(const struct hashtable_view *view, uint32_t hash, size_t guess)
+static inline size_t hashtable_layout_search(const struct hashtable_layout *layout, uint32_t hash,
+                                             size_t guess)
 {
-    if (view->count < HASHTABLE_WINDOW)
-        return hashtable_bisect(view->hashes, view->count, hash);
+    if (layout->count < HASHTABLE_WINDOW)
+        return hashtable_bisect(layout->hashes, layout->count, hash);
     size_t start =
-        MIN(MAX(guess, HASHTABLE_WINDOW / 2) - HASHTABLE_WINDOW / 2, view->count - HASHTABLE_WINDOW);
-    const uint32_t *window = view->hashes + start;
+        MIN(MAX(guess, HASHTABLE_WINDOW / 2) - HASHTABLE_WINDOW / 2, layout->count - HASHTABLE_WINDOW);
+    const uint32_t *window = layout->hashes + start;
     uint32_t below = 0;
     /* The compiler makes vector comparisons of this. */
 #pragma GCC unroll 4
     for (size_t i = 0; i < HASHTABLE_WINDOW; i++)
         below += window[i] < hash;
     if (below == 0)
-        return hashtable_bisect(view->hashes, start, hash);
+        return hashtable_bisect(layout->hashes, start, hash);
     if (below < HASHTABLE_WINDOW)
         return start + below;
     start += HASHTABLE_WINDOW;
-    return start + hashtable_bisect(view->hashes + start, view->count - start, hash);
+    return start + hashtable_bisect(layout->hashes + start, layout->count - start, hash);
 }

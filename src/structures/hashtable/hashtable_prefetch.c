@@ -1,6 +1,6 @@
-#include "structures/hashtable/hashtable_prefetch.h"
+#include "structures/hashtable/hashtable_prefetch_internal.h"
 
-#include "structures/hashtable/hashtable_draft.h"
+#include "structures/hashtable/hashtable_draft_internal.h"
 
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count)
 {
@@ -10,58 +10,58 @@ void prefetch_page(const struct hashtable *table, const struct page *page, size_
         prefetch_line((const uint8_t *)page + at);
 }
 
-static void prefetch_exact_cell(const struct hashtable_view *view, size_t index)
+static void prefetch_exact_cell(const struct hashtable_layout *layout, size_t index)
 {
-    prefetch_line(view->data + hashtable_view_offset(view, index));
-    prefetch_line(view->data + hashtable_view_offset(view, index + 1) - 1);
+    prefetch_line(layout->data + hashtable_layout_offset(layout, index));
+    prefetch_line(layout->data + hashtable_layout_offset(layout, index + 1) - 1);
 }
 
 /* Each round asks for the lines that the next one reads: the hashes, the ends, the cells. */
 void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count)
 {
-    const struct directory *directories[DIRECTORY_BATCH] = {0};
-    uint64_t hashes[DIRECTORY_BATCH] = {0};
+    const struct page_tree *trees[PAGE_TREE_BATCH] = {0};
+    uint64_t hashes[PAGE_TREE_BATCH] = {0};
     for (size_t i = 0; i < count; i++) {
-        directories[i] = &tables[i]->directory;
+        trees[i] = &tables[i]->tree;
         hashes[i] = hashtable_hash(tables[i]->heap, keys[i]);
     }
-    struct directory_range ranges[DIRECTORY_BATCH];
-    size_t indexes[DIRECTORY_BATCH];
-    directory_lookup_batch(directories, hashes, count, ranges);
+    struct page_tree_range ranges[PAGE_TREE_BATCH];
+    size_t indexes[PAGE_TREE_BATCH];
+    page_tree_lookup_batch(trees, hashes, count, ranges);
     for (size_t i = 0; i < count; i++) {
         indexes[i] = guess_index(ranges[i], (uint32_t)hashes[i]);
         prefetch_hashes(tables[i], ranges[i].page, indexes[i]);
     }
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
-        struct hashtable_view view = hashtable_view_of(tables[i]->heap, ranges[i].page);
-        size_t found = hashtable_view_search(&view, (uint32_t)hashes[i], indexes[i]);
+        struct hashtable_layout layout = hashtable_layout_of(tables[i]->heap, ranges[i].page);
+        size_t found = hashtable_layout_search(&layout, (uint32_t)hashes[i], indexes[i]);
         *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) = (struct prefetch_hint){
             tables[i]->heap->table_changes, ranges[i].page, tables[i], (uint32_t)hashes[i], (uint32_t)found};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
-        size_t index = MIN(found, view.count - 1);
-        if (view.ends) {
-            prefetch_line(view.ends + index);
+        size_t index = MIN(found, layout.count - 1);
+        if (layout.ends) {
+            prefetch_line(layout.ends + index);
             ranges[waiting].page = ranges[i].page;
             indexes[waiting++] = index;
         } else {
-            prefetch_exact_cell(&view, index);
+            prefetch_exact_cell(&layout, index);
         }
     }
     for (size_t i = 0; i < waiting; i++) {
-        struct hashtable_view view = hashtable_view_of(tables[0]->heap, ranges[i].page);
-        prefetch_exact_cell(&view, indexes[i]);
+        struct hashtable_layout layout = hashtable_layout_of(tables[0]->heap, ranges[i].page);
+        prefetch_exact_cell(&layout, indexes[i]);
     }
 }
 
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count)
 {
     /* A table with one leaf is in the cache soon enough. */
-    if (table->directory.height <= 1)
+    if (table->tree.height <= 1)
         return;
-    const struct hashtable *tables[DIRECTORY_BATCH];
-    for (size_t i = 0; i < DIRECTORY_BATCH; i++)
+    const struct hashtable *tables[PAGE_TREE_BATCH];
+    for (size_t i = 0; i < PAGE_TREE_BATCH; i++)
         tables[i] = table;
-    for (size_t done = 0; done < count; done += DIRECTORY_BATCH)
-        hashtable_prefetch_each(tables, keys + done, MIN(count - done, DIRECTORY_BATCH));
+    for (size_t done = 0; done < count; done += PAGE_TREE_BATCH)
+        hashtable_prefetch_each(tables, keys + done, MIN(count - done, PAGE_TREE_BATCH));
 }

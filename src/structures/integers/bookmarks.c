@@ -1,4 +1,4 @@
-#include "structures/integers/bookmarks.h"
+#include "structures/integers/bookmarks_internal.h"
 
 #include "base/hash.h"
 #include "base/memory.h"

@@ -19,12 +19,12 @@ static struct integers_header *header_of(struct page *page)
     return (void *)page->bytes;
 }
 
-/* directory_insert, or directory_append for a page known to come last. */
-typedef void placer(struct directory *directory, struct directory_item item);
+/* page_tree_insert, or page_tree_append for a page known to come last. */
+typedef void placer(struct page_tree *tree, struct page_tree_item item);
 
 static void place_page(struct integers *set, struct page *page, placer *place)
 {
-    place(&set->directory, (struct directory_item){header_of(page)->base, page, header_of(page)->count});
+    place(&set->tree, (struct page_tree_item){header_of(page)->base, page, header_of(page)->count});
 }
 
 /* Stores ascending keys, of a range that no page covers, in as many arrays as they need. */
@@ -40,47 +40,47 @@ static void put_keys(struct integers *set, const uint64_t *keys, size_t count, p
     put_keys(set, keys + count / 2, count - count / 2, place);
 }
 
-static void drop_page(struct integers *set, const struct directory_cursor *cursor)
+static void drop_page(struct integers *set, const struct page_tree_cursor *cursor)
 {
     struct page *page = cursor->page;
-    directory_remove(&set->directory, cursor);
+    page_tree_remove(&set->tree, cursor);
     page_destroy(set->heap, page);
 }
 
 /* Removes the cursor's page, and returns how many keys it wrote. */
-static size_t take_keys(struct integers *set, const struct directory_cursor *cursor, uint64_t *keys)
+static size_t take_keys(struct integers *set, const struct page_tree_cursor *cursor, uint64_t *keys)
 {
-    struct integers_view view = integers_view_of(cursor->page);
-    if (view.width)
-        integers_view_unpack(&view, 0, view.count, keys);
+    struct integers_layout layout = integers_layout_of(cursor->page);
+    if (layout.width)
+        integers_layout_unpack(&layout, 0, layout.count, keys);
     else
-        kernel_fastest()->extract(integers_view_bitmap(&view), view.base, keys);
+        kernel_fastest()->extract(integers_layout_bitmap(&layout), layout.base, keys);
     drop_page(set, cursor);
-    return view.count;
+    return layout.count;
 }
 
-static bool view_find(const struct integers_view *view, uint64_t key, size_t *index)
+static bool layout_find(const struct integers_layout *layout, uint64_t key, size_t *index)
 {
-    if (!view->width)
-        return bucket_first(key) == view->base && bitmap_test(integers_view_bitmap(view), key);
-    *index = integers_view_search(view, 0, key);
-    return *index < view->count && integers_view_key(view, *index) == key;
+    if (!layout->width)
+        return bucket_first(key) == layout->base && bitmap_test(integers_layout_bitmap(layout), key);
+    *index = integers_layout_search(layout, 0, key);
+    return *index < layout->count && integers_layout_key(layout, *index) == key;
 }
 
 bool integers_contains(const struct integers *set, uint64_t key)
 {
-    const struct page *page = directory_lookup(&set->directory, key).page;
+    const struct page *page = page_tree_lookup(&set->tree, key).page;
     if (!page)
         return false;
-    struct integers_view view = integers_view_of(page);
+    struct integers_layout layout = integers_layout_of(page);
     size_t index;
-    return view_find(&view, key, &index);
+    return layout_find(&layout, key, &index);
 }
 
-/* The directory alone tells the forms apart, nearly always, so nothing here waits for the page. */
+/* The page tree alone tells the forms apart, nearly always, so nothing here waits for the page. */
 void integers_prefetch(const struct integers *set, uint64_t key)
 {
-    struct directory_range range = directory_lookup(&set->directory, key);
+    struct page_tree_range range = page_tree_lookup(&set->tree, key);
     if (!range.page)
         return;
     uintptr_t data = (uintptr_t)range.page->bytes + sizeof(struct integers_header);
@@ -96,21 +96,21 @@ void integers_prefetch(const struct integers *set, uint64_t key)
 
 uint64_t integers_at(const struct integers *set, uint64_t rank)
 {
-    struct directory_cursor cursor;
-    size_t index = directory_select(&set->directory, rank, &cursor);
-    struct integers_view view = integers_view_of(cursor.page);
-    if (view.width)
-        return integers_view_key(&view, index);
-    return view.base + kernel_fastest()->select(integers_view_bitmap(&view), index);
+    struct page_tree_cursor cursor;
+    size_t index = page_tree_select(&set->tree, rank, &cursor);
+    struct integers_layout layout = integers_layout_of(cursor.page);
+    if (layout.width)
+        return integers_layout_key(&layout, index);
+    return layout.base + kernel_fastest()->select(integers_layout_bitmap(&layout), index);
 }
 
-static void recount(struct integers *set, struct directory_cursor *cursor, struct page *page, size_t count)
+static void recount(struct integers *set, struct page_tree_cursor *cursor, struct page *page, size_t count)
 {
     header_of(page)->count = (uint16_t)count;
-    directory_update(&set->directory, cursor, page, count);
+    page_tree_update(&set->tree, cursor, page, count);
 }
 
-static void flip_bit(struct integers *set, struct directory_cursor *cursor, uint64_t key, size_t count)
+static void flip_bit(struct integers *set, struct page_tree_cursor *cursor, uint64_t key, size_t count)
 {
     page_touch(set->heap, cursor->page);
     bitmap_flip((void *)(header_of(cursor->page) + 1), key);
@@ -118,26 +118,26 @@ static void flip_bit(struct integers *set, struct directory_cursor *cursor, uint
 }
 
 /* Finds the last page that reaches into the key's bucket. */
-static bool seek_overlap(const struct integers *set, uint64_t key, struct directory_cursor *cursor)
+static bool seek_overlap(const struct integers *set, uint64_t key, struct page_tree_cursor *cursor)
 {
-    if (!directory_seek(&set->directory, bucket_last(key), cursor) || cursor->key > bucket_last(key))
+    if (!page_tree_seek(&set->tree, bucket_last(key), cursor) || cursor->key > bucket_last(key))
         return false;
-    struct integers_view view = integers_view_of(cursor->page);
-    return integers_view_last(&view) >= bucket_first(key);
+    struct integers_layout layout = integers_layout_of(cursor->page);
+    return integers_layout_last(&layout) >= bucket_first(key);
 }
 
 /* For a bucket that lies in arrays. */
 static size_t count_bucket(const struct integers *set, uint64_t key)
 {
     size_t count = 0;
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
     for (bool more = seek_overlap(set, key, &cursor); more;) {
-        struct integers_view view = integers_view_of(cursor.page);
-        if (!view.width)
+        struct integers_layout layout = integers_layout_of(cursor.page);
+        if (!layout.width)
             break;
-        size_t from = integers_view_search(&view, 0, bucket_first(key));
-        count += integers_view_search_above(&view, from, bucket_last(key)) - from;
-        more = from == 0 && directory_previous(&set->directory, &cursor);
+        size_t from = integers_layout_search(&layout, 0, bucket_first(key));
+        count += integers_layout_search_above(&layout, from, bucket_last(key)) - from;
+        more = from == 0 && page_tree_previous(&set->tree, &cursor);
     }
     return count;
 }
@@ -147,148 +147,148 @@ static void make_bitmap(struct integers *set, uint64_t key)
 {
     uint64_t bitmap[BITMAP_WORDS] = {0};
     size_t total = 0;
-    for (struct directory_cursor cursor; seek_overlap(set, key, &cursor);) {
+    for (struct page_tree_cursor cursor; seek_overlap(set, key, &cursor);) {
         uint64_t keys[INTEGERS_ARRAY_COUNT];
-        struct integers_view view = integers_view_of_keys(keys, take_keys(set, &cursor, keys));
-        size_t from = integers_view_search(&view, 0, bucket_first(key));
-        size_t to = integers_view_search_above(&view, from, bucket_last(key));
+        struct integers_layout layout = integers_layout_of_keys(keys, take_keys(set, &cursor, keys));
+        size_t from = integers_layout_search(&layout, 0, bucket_first(key));
+        size_t to = integers_layout_search_above(&layout, from, bucket_last(key));
         for (size_t i = from; i < to; i++)
             bitmap_flip(bitmap, keys[i]);
         total += to - from;
-        put_keys(set, keys, from, directory_insert);
-        put_keys(set, keys + to, view.count - to, directory_insert);
+        put_keys(set, keys, from, page_tree_insert);
+        put_keys(set, keys + to, layout.count - to, page_tree_insert);
     }
     place_page(set, integers_bitmap_create(set->heap, set->owner, bucket_first(key), bitmap, total),
-               directory_insert);
+               page_tree_insert);
 }
 
 /* For an array that has just gained a lowest key. Lowers its base as far as its width and the page before it
  * allow, so that falling keys do not rebuild it one by one. */
 static void leave_room_below(struct integers *set, uint64_t key)
 {
-    struct directory_cursor cursor, before;
-    REQUIRE(directory_seek(&set->directory, key, &cursor));
+    struct page_tree_cursor cursor, before;
+    REQUIRE(page_tree_seek(&set->tree, key, &cursor));
     before = cursor;
     uint64_t lowest = 0;
-    if (directory_previous(&set->directory, &before)) {
-        struct integers_view previous = integers_view_of(before.page);
-        lowest = integers_view_last(&previous) + 1;
+    if (page_tree_previous(&set->tree, &before)) {
+        struct integers_layout previous = integers_layout_of(before.page);
+        lowest = integers_layout_last(&previous) + 1;
     }
     struct page *page = cursor.page;
-    struct integers_view view = integers_view_of(page);
-    uint64_t largest_offset = UINT64_MAX >> CHAR_BIT * (sizeof(uint64_t) - view.width);
-    uint64_t room = MIN(key - lowest, (largest_offset - (integers_view_last(&view) - key)) / 2);
+    struct integers_layout layout = integers_layout_of(page);
+    uint64_t largest_offset = UINT64_MAX >> CHAR_BIT * (sizeof(uint64_t) - layout.width);
+    uint64_t room = MIN(key - lowest, (largest_offset - (integers_layout_last(&layout) - key)) / 2);
     uint8_t *at = (uint8_t *)(header_of(page) + 1);
-    for (size_t i = 0; i < view.count; i++, at += view.width) {
-        uint64_t offset = integers_view_key(&view, i) - key + room;
-        memcpy(at, &offset, view.width);
+    for (size_t i = 0; i < layout.count; i++, at += layout.width) {
+        uint64_t offset = integers_layout_key(&layout, i) - key + room;
+        memcpy(at, &offset, layout.width);
     }
-    directory_remove(&set->directory, &cursor);
+    page_tree_remove(&set->tree, &cursor);
     header_of(page)->base -= room;
-    place_page(set, page, directory_insert);
+    place_page(set, page, page_tree_insert);
 }
 
-static void insert_into_array(struct integers *set, struct directory_cursor *cursor, size_t index,
+static void insert_into_array(struct integers *set, struct page_tree_cursor *cursor, size_t index,
                               uint64_t key)
 {
-    struct integers_view view = integers_view_of(cursor->page);
-    uint64_t offset = key - view.base;
-    if (key < view.base || integers_width_for(offset) > view.width ||
-        !integers_array_fits(view.count + 1, view.width)) {
+    struct integers_layout layout = integers_layout_of(cursor->page);
+    uint64_t offset = key - layout.base;
+    if (key < layout.base || integers_width_for(offset) > layout.width ||
+        !integers_array_fits(layout.count + 1, layout.width)) {
         uint64_t keys[INTEGERS_ARRAY_COUNT + 1];
         take_keys(set, cursor, keys);
-        memmove(keys + index + 1, keys + index, (view.count - index) * sizeof *keys);
+        memmove(keys + index + 1, keys + index, (layout.count - index) * sizeof *keys);
         keys[index] = key;
-        put_keys(set, keys, view.count + 1, directory_insert);
+        put_keys(set, keys, layout.count + 1, page_tree_insert);
         if (index == 0)
             leave_room_below(set, key);
     } else {
-        struct page *page = page_resize(set->heap, cursor->page, cursor->page->size + view.width);
-        uint8_t *at = (uint8_t *)(header_of(page) + 1) + index * view.width;
-        memmove(at + view.width, at, (view.count - index) * view.width);
-        memcpy(at, &offset, view.width);
-        recount(set, cursor, page, view.count + 1);
+        struct page *page = page_resize(set->heap, cursor->page, cursor->page->size + layout.width);
+        uint8_t *at = (uint8_t *)(header_of(page) + 1) + index * layout.width;
+        memmove(at + layout.width, at, (layout.count - index) * layout.width);
+        memcpy(at, &offset, layout.width);
+        recount(set, cursor, page, layout.count + 1);
     }
-    if (view.count % DENSITY_INTERVAL == 0 && count_bucket(set, key) >= INTEGERS_DENSE)
+    if (layout.count % DENSITY_INTERVAL == 0 && count_bucket(set, key) >= INTEGERS_DENSE)
         make_bitmap(set, key);
 }
 
 /* Finds the page that should take the key: its bucket's bitmap, or an array beside it. */
-static bool seek_home(const struct integers *set, uint64_t key, struct directory_cursor *cursor)
+static bool seek_home(const struct integers *set, uint64_t key, struct page_tree_cursor *cursor)
 {
-    if (!directory_seek(&set->directory, key, cursor))
+    if (!page_tree_seek(&set->tree, key, cursor))
         return false;
     if (header_of(cursor->page)->width || cursor->key == bucket_first(key))
         return true;
-    return cursor->key < key && directory_next(&set->directory, cursor) && header_of(cursor->page)->width;
+    return cursor->key < key && page_tree_next(&set->tree, cursor) && header_of(cursor->page)->width;
 }
 
 bool integers_add(struct integers *set, uint64_t key)
 {
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
     if (!seek_home(set, key, &cursor)) {
-        put_keys(set, &key, 1, directory_insert);
+        put_keys(set, &key, 1, page_tree_insert);
         return true;
     }
-    struct integers_view view = integers_view_of(cursor.page);
+    struct integers_layout layout = integers_layout_of(cursor.page);
     size_t index = 0;
-    if (view_find(&view, key, &index))
+    if (layout_find(&layout, key, &index))
         return false;
-    if (view.width)
+    if (layout.width)
         insert_into_array(set, &cursor, index, key);
     else
-        flip_bit(set, &cursor, key, view.count + 1);
+        flip_bit(set, &cursor, key, layout.count + 1);
     return true;
 }
 
 /* Joins the cursor's page and the next, if they are small enough. No bitmap is. */
-static bool merge_with_next(struct integers *set, const struct directory_cursor *cursor)
+static bool merge_with_next(struct integers *set, const struct page_tree_cursor *cursor)
 {
-    struct directory_cursor next = *cursor;
-    if (!directory_next(&set->directory, &next) || cursor->count + next.count > MERGED_COUNT)
+    struct page_tree_cursor next = *cursor;
+    if (!page_tree_next(&set->tree, &next) || cursor->count + next.count > MERGED_COUNT)
         return false;
     uint64_t keys[MERGED_COUNT];
     size_t count = take_keys(set, cursor, keys);
-    REQUIRE(directory_seek(&set->directory, next.key, &next));
+    REQUIRE(page_tree_seek(&set->tree, next.key, &next));
     count += take_keys(set, &next, keys + count);
-    put_keys(set, keys, count, directory_insert);
+    put_keys(set, keys, count, page_tree_insert);
     return true;
 }
 
-static void remove_from_array(struct integers *set, struct directory_cursor *cursor, size_t index)
+static void remove_from_array(struct integers *set, struct page_tree_cursor *cursor, size_t index)
 {
-    struct integers_view view = integers_view_of(cursor->page);
-    if (view.count == 1) {
+    struct integers_layout layout = integers_layout_of(cursor->page);
+    if (layout.count == 1) {
         drop_page(set, cursor);
         return;
     }
     page_touch(set->heap, cursor->page);
-    uint8_t *at = (uint8_t *)(header_of(cursor->page) + 1) + index * view.width;
-    memmove(at, at + view.width, (view.count - index - 1) * view.width);
-    recount(set, cursor, page_resize(set->heap, cursor->page, cursor->page->size - view.width),
-            view.count - 1);
-    if (view.count <= MERGE_BELOW && !merge_with_next(set, cursor) &&
-        directory_previous(&set->directory, cursor))
+    uint8_t *at = (uint8_t *)(header_of(cursor->page) + 1) + index * layout.width;
+    memmove(at, at + layout.width, (layout.count - index - 1) * layout.width);
+    recount(set, cursor, page_resize(set->heap, cursor->page, cursor->page->size - layout.width),
+            layout.count - 1);
+    if (layout.count <= MERGE_BELOW && !merge_with_next(set, cursor) &&
+        page_tree_previous(&set->tree, cursor))
         merge_with_next(set, cursor);
 }
 
 bool integers_remove(struct integers *set, uint64_t key)
 {
-    struct directory_cursor cursor;
-    if (!directory_seek(&set->directory, key, &cursor))
+    struct page_tree_cursor cursor;
+    if (!page_tree_seek(&set->tree, key, &cursor))
         return false;
-    struct integers_view view = integers_view_of(cursor.page);
+    struct integers_layout layout = integers_layout_of(cursor.page);
     size_t index = 0;
-    if (!view_find(&view, key, &index))
+    if (!layout_find(&layout, key, &index))
         return false;
-    if (view.width) {
+    if (layout.width) {
         remove_from_array(set, &cursor, index);
         return true;
     }
-    flip_bit(set, &cursor, key, view.count - 1);
-    if (view.count == INTEGERS_SPARSE) {
+    flip_bit(set, &cursor, key, layout.count - 1);
+    if (layout.count == INTEGERS_SPARSE) {
         uint64_t keys[INTEGERS_SPARSE];
-        put_keys(set, keys, take_keys(set, &cursor, keys), directory_insert);
+        put_keys(set, keys, take_keys(set, &cursor, keys), page_tree_insert);
     }
     return true;
 }
@@ -301,7 +301,7 @@ void integers_build(struct integers_builder *builder, struct integers *set)
 
 void integers_builder_finish(struct integers_builder *builder)
 {
-    put_keys(builder->set, builder->waiting, builder->count, directory_append);
+    put_keys(builder->set, builder->waiting, builder->count, page_tree_append);
     builder->count = 0;
 }
 
@@ -312,7 +312,7 @@ static void put_full_arrays(struct integers_builder *builder)
     size_t full = builder->count - left;
     if (!full)
         return;
-    put_keys(builder->set, builder->waiting, full, directory_append);
+    put_keys(builder->set, builder->waiting, full, page_tree_append);
     memcpy(builder->waiting, builder->waiting + full, left * sizeof *builder->waiting);
     builder->count = left;
 }
@@ -323,7 +323,7 @@ void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base
     struct integers *set = builder->set;
     if (count >= INTEGERS_DENSE) {
         integers_builder_finish(builder);
-        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), directory_append);
+        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), page_tree_append);
         return;
     }
     kernel_fastest()->extract(bitmap, base, builder->waiting + builder->count);
@@ -333,18 +333,18 @@ void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base
 
 void integers_builder_add(struct integers_builder *builder, const uint64_t *keys, size_t count)
 {
-    struct integers_view view = integers_view_of_keys(keys, count);
+    struct integers_layout layout = integers_layout_of_keys(keys, count);
     for (size_t from = 0, to; from < count; from = to) {
         /* Whole buckets, up to the one that the key so far ahead lies in. */
         size_t ahead = from + INTEGERS_DENSE - 1;
-        to = ahead < count ? integers_view_search(&view, from, bucket_first(keys[ahead])) : count;
+        to = ahead < count ? integers_layout_search(&layout, from, bucket_first(keys[ahead])) : count;
         if (to > from) {
             memcpy(builder->waiting + builder->count, keys + from, (to - from) * sizeof *keys);
             builder->count += to - from;
             put_full_arrays(builder);
             continue;
         }
-        to = integers_view_search_above(&view, ahead, bucket_last(keys[from]));
+        to = integers_layout_search_above(&layout, ahead, bucket_last(keys[from]));
         uint64_t bitmap[BITMAP_WORDS];
         bitmap_fill(bitmap, keys + from, to - from);
         integers_builder_add_bitmap(builder, bucket_first(keys[from]), bitmap, to - from);
@@ -353,8 +353,8 @@ void integers_builder_add(struct integers_builder *builder, const uint64_t *keys
 
 static bool precedes(const struct page *page, const struct page *next)
 {
-    struct integers_view view = integers_view_of(page);
-    return integers_view_last(&view) < integers_view_of(next).base;
+    struct integers_layout layout = integers_layout_of(page);
+    return integers_layout_last(&layout) < integers_layout_of(next).base;
 }
 
 static int compare_bases(const void *left, const void *right)
@@ -373,24 +373,23 @@ bool integers_adopt(struct integers *set)
         if (!precedes(list.pages[i - 1], list.pages[i]))
             return false;
     for (size_t i = 0; i < list.count; i++)
-        place_page(set, list.pages[i], directory_append);
+        place_page(set, list.pages[i], page_tree_append);
     return true;
 }
 
 const char *integers_check(const struct integers *set)
 {
     const struct page *previous = NULL;
-    struct directory_cursor cursor;
-    for (bool more = directory_first(&set->directory, &cursor); more;
-         more = directory_next(&set->directory, &cursor)) {
+    struct page_tree_cursor cursor;
+    for (bool more = page_tree_first(&set->tree, &cursor); more; more = page_tree_next(&set->tree, &cursor)) {
         struct page *page = cursor.page;
         if (page->kind != PAGE_INTEGERS || page->owner != set->owner || !integers_page_valid(page))
             return "a page of integers is malformed";
         if (cursor.key != header_of(page)->base || cursor.count != header_of(page)->count)
-            return "the directory disagrees with a page of integers";
+            return "the page tree disagrees with a page of integers";
         if (previous && !precedes(previous, page))
             return "pages of integers overlap";
         previous = page;
     }
-    return directory_check(&set->directory);
+    return page_tree_check(&set->tree);
 }

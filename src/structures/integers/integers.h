@@ -7,13 +7,13 @@
  * A set is embedded in its owner, whose id its PAGE_INTEGERS pages carry. */
 #pragma once
 
-#include "heap/directory.h"
+#include "heap/page_tree.h"
 #include "structures/integers/integers_page.h"
 #include "structures/scan_cursor.h"
 
 struct integers {
     struct heap *heap;
-    struct directory directory; /* by base */
+    struct page_tree tree; /* by base */
     uint32_t owner;
 };
 
@@ -24,7 +24,7 @@ static inline struct integers integers_empty(struct heap *heap, uint32_t owner)
 
 static inline uint64_t integers_count(const struct integers *set)
 {
-    return set->directory.total;
+    return set->tree.total;
 }
 
 bool integers_contains(const struct integers *set, uint64_t key);
@@ -58,10 +58,10 @@ void integers_builder_finish(struct integers_builder *builder);
 
 /* Stands on a member, or is past the end. It may be copied, and lasts until the set changes. */
 struct integers_iterator {
-    struct integers_view view;  /* the current page; no members past the end */
-    size_t index;               /* in an array; in a bitmap, the position of the bit */
-    const struct integers *set; /* NULL if the view is all there is */
-    struct directory_cursor cursor;
+    struct integers_layout layout; /* the current page; no members past the end */
+    size_t index;                  /* in an array; in a bitmap, the position of the bit */
+    const struct integers *set;    /* NULL if the layout is all there is */
+    struct page_tree_cursor cursor;
 };
 
 /* Stands on the first member that is at least `from`. */
@@ -73,13 +73,13 @@ void integers_move_to(struct integers_iterator *iterator, size_t index);
 
 static inline bool integers_ended(const struct integers_iterator *iterator)
 {
-    return iterator->view.count == 0;
+    return iterator->layout.count == 0;
 }
 
 static inline uint64_t integers_current(const struct integers_iterator *iterator)
 {
-    const struct integers_view *view = &iterator->view;
-    return view->width ? integers_view_key(view, iterator->index) : view->base + iterator->index;
+    const struct integers_layout *layout = &iterator->layout;
+    return layout->width ? integers_layout_key(layout, iterator->index) : layout->base + iterator->index;
 }
 
 static inline bool integers_next(struct integers_iterator *iterator, uint64_t *key)

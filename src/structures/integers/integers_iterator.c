@@ -13,43 +13,43 @@ static size_t next_bit(const uint64_t *bitmap, size_t position)
 /* False if the page has no member from `index` on. */
 static bool stand_on(struct integers_iterator *iterator, size_t index)
 {
-    const uint64_t *bitmap = integers_view_bitmap(&iterator->view);
+    const uint64_t *bitmap = integers_layout_bitmap(&iterator->layout);
     iterator->index = bitmap ? next_bit(bitmap, index) : index;
-    return iterator->index < (bitmap ? BITMAP_BITS : iterator->view.count);
+    return iterator->index < (bitmap ? BITMAP_BITS : iterator->layout.count);
 }
 
 void integers_move_to(struct integers_iterator *iterator, size_t index)
 {
     if (stand_on(iterator, index))
         return;
-    if (!iterator->set || !directory_next(&iterator->set->directory, &iterator->cursor)) {
-        iterator->view.count = 0;
+    if (!iterator->set || !page_tree_next(&iterator->set->tree, &iterator->cursor)) {
+        iterator->layout.count = 0;
         return;
     }
-    iterator->view = integers_view_of(iterator->cursor.page);
+    iterator->layout = integers_layout_of(iterator->cursor.page);
     stand_on(iterator, 0);
 }
 
 static void search_page(struct integers_iterator *iterator, uint64_t key)
 {
-    const struct integers_view *view = &iterator->view;
-    if (key <= view->base)
+    const struct integers_layout *layout = &iterator->layout;
+    if (key <= layout->base)
         integers_move_to(iterator, 0);
-    else if (!view->width)
-        integers_move_to(iterator, MIN(key - view->base, BITMAP_BITS));
+    else if (!layout->width)
+        integers_move_to(iterator, MIN(key - layout->base, BITMAP_BITS));
     else
-        integers_move_to(iterator, integers_view_search(view, iterator->index, key));
+        integers_move_to(iterator, integers_layout_search(layout, iterator->index, key));
 }
 
 void integers_iterate(const struct integers *set, uint64_t from, struct integers_iterator *iterator)
 {
     iterator->set = set;
     iterator->index = 0;
-    if (!directory_seek(&set->directory, from, &iterator->cursor)) {
-        iterator->view = (struct integers_view){0};
+    if (!page_tree_seek(&set->tree, from, &iterator->cursor)) {
+        iterator->layout = (struct integers_layout){0};
         return;
     }
-    iterator->view = integers_view_of(iterator->cursor.page);
+    iterator->layout = integers_layout_of(iterator->cursor.page);
     search_page(iterator, from);
 }
 
@@ -57,7 +57,7 @@ void integers_skip_to(struct integers_iterator *iterator, uint64_t key)
 {
     if (integers_ended(iterator) || integers_current(iterator) >= key)
         return;
-    if (iterator->set && key > directory_next_key(&iterator->set->directory, &iterator->cursor))
+    if (iterator->set && key > page_tree_next_key(&iterator->set->tree, &iterator->cursor))
         integers_iterate(iterator->set, key, iterator);
     else
         search_page(iterator, key);

@@ -7,35 +7,36 @@ void bitmap_fill(uint64_t *bitmap, const uint64_t *keys, size_t count)
         bitmap_flip(bitmap, keys[i]);
 }
 
-/* Compares whole loads, as in integers_view_key: the bytes below an offset cannot change the outcome. */
-size_t integers_view_search(const struct integers_view *view, size_t from, uint64_t key)
+/* Compares whole loads, as in integers_layout_key: the bytes below an offset cannot change the outcome. */
+size_t integers_layout_search(const struct integers_layout *layout, size_t from, uint64_t key)
 {
-    if (from == view->count || key <= integers_view_key(view, from))
+    if (from == layout->count || key <= integers_layout_key(layout, from))
         return from;
-    if (key > integers_view_last(view))
-        return view->count;
-    uint64_t target = (key - view->base) << (64 - 8 * view->width);
-    const uint8_t *below = view->data + (from + 1) * view->width - 8;
-    for (size_t size = view->count - 1 - from; size > 1; size -= size / 2) {
-        const uint8_t *middle = below + size / 2 * view->width;
+    if (key > integers_layout_last(layout))
+        return layout->count;
+    uint64_t target = (key - layout->base) << (64 - 8 * layout->width);
+    const uint8_t *below = layout->data + (from + 1) * layout->width - 8;
+    for (size_t size = layout->count - 1 - from; size > 1; size -= size / 2) {
+        const uint8_t *middle = below + size / 2 * layout->width;
         size_t passed = -(size_t)(load_u64(middle) < target);
-        below += size / 2 * view->width & passed;
+        below += size / 2 * layout->width & passed;
         from += size / 2 & passed;
     }
     return from + 1;
 }
 
-size_t integers_view_search_above(const struct integers_view *view, size_t from, uint64_t key)
+size_t integers_layout_search_above(const struct integers_layout *layout, size_t from, uint64_t key)
 {
-    return key >= integers_view_last(view) ? view->count : integers_view_search(view, from, key + 1);
+    return key >= integers_layout_last(layout) ? layout->count
+                                               : integers_layout_search(layout, from, key + 1);
 }
 
-void integers_view_unpack(const struct integers_view *view, size_t from, size_t to, uint64_t *keys)
+void integers_layout_unpack(const struct integers_layout *layout, size_t from, size_t to, uint64_t *keys)
 {
-    struct integers_view local = *view; /* which no store to `keys` can change */
+    struct integers_layout local = *layout; /* which no store to `keys` can change */
 #pragma GCC unroll 4
     for (size_t i = from; i < to; i++)
-        *keys++ = integers_view_key(&local, i);
+        *keys++ = integers_layout_key(&local, i);
 }
 
 struct page *integers_array_create(struct heap *heap, uint32_t owner, const uint64_t *keys, size_t count)
@@ -61,12 +62,12 @@ struct page *integers_bitmap_create(struct heap *heap, uint32_t owner, uint64_t 
     return page;
 }
 
-static bool array_ascends(const struct integers_view *view)
+static bool array_ascends(const struct integers_layout *layout)
 {
-    uint64_t previous = integers_view_key(view, 0);
-    bool ascends = previous >= view->base;
-    for (size_t i = 1; i < view->count; i++) {
-        uint64_t key = integers_view_key(view, i);
+    uint64_t previous = integers_layout_key(layout, 0);
+    bool ascends = previous >= layout->base;
+    for (size_t i = 1; i < layout->count; i++) {
+        uint64_t key = integers_layout_key(layout, i);
         ascends &= key > previous;
         previous = key;
     }
@@ -77,11 +78,12 @@ bool integers_page_valid(const struct page *page)
 {
     if (page->size < sizeof(struct integers_header))
         return false;
-    struct integers_view view = integers_view_of(page);
+    struct integers_layout layout = integers_layout_of(page);
     size_t size = page->size - sizeof(struct integers_header);
-    if (!view.width)
-        return size == BITMAP_SIZE && view.base == bucket_first(view.base) && view.count >= INTEGERS_SPARSE &&
-               view.count == kernel_fastest()->count(integers_view_bitmap(&view));
-    return view.count && view.width <= sizeof(uint64_t) && size == view.count * view.width &&
-           integers_array_fits(view.count, view.width) && array_ascends(&view);
+    if (!layout.width)
+        return size == BITMAP_SIZE && layout.base == bucket_first(layout.base) &&
+               layout.count >= INTEGERS_SPARSE &&
+               layout.count == kernel_fastest()->count(integers_layout_bitmap(&layout));
+    return layout.count && layout.width <= sizeof(uint64_t) && size == layout.count * layout.width &&
+           integers_array_fits(layout.count, layout.width) && array_ascends(&layout);
 }

@@ -22,8 +22,8 @@ struct integers_header {
     uint8_t zeros[5];
 };
 
-/* An array of whole keys is a view too, with a base of 0 and a width of 8. */
-struct integers_view {
+/* An array of whole keys has a layout too, with a base of 0 and a width of 8. */
+struct integers_layout {
     const uint8_t *data;
     uint64_t base;
     size_t count;
@@ -66,41 +66,43 @@ static inline void bitmap_flip(uint64_t *bitmap, uint64_t key)
 /* Makes a bitmap of distinct keys of one bucket. */
 void bitmap_fill(uint64_t *bitmap, const uint64_t *keys, size_t count);
 
-static inline struct integers_view integers_view_of(const struct page *page)
+static inline struct integers_layout integers_layout_of(const struct page *page)
 {
     const struct integers_header *header = (const void *)page->bytes;
-    return (struct integers_view){(const uint8_t *)(header + 1), header->base, header->count, header->width};
+    return (struct integers_layout){(const uint8_t *)(header + 1), header->base, header->count,
+                                    header->width};
 }
 
-static inline struct integers_view integers_view_of_keys(const uint64_t *keys, size_t count)
+static inline struct integers_layout integers_layout_of_keys(const uint64_t *keys, size_t count)
 {
-    return (struct integers_view){(const uint8_t *)keys, 0, count, sizeof *keys};
+    return (struct integers_layout){(const uint8_t *)keys, 0, count, sizeof *keys};
 }
 
 /* NULL for an array. */
-static inline const uint64_t *integers_view_bitmap(const struct integers_view *view)
+static inline const uint64_t *integers_layout_bitmap(const struct integers_layout *layout)
 {
-    return view->width ? NULL : (const void *)view->data;
+    return layout->width ? NULL : (const void *)layout->data;
 }
 
 /* For an array. It loads the eight bytes that end with the offset, and the header makes that safe. */
-static inline uint64_t integers_view_key(const struct integers_view *view, size_t index)
+static inline uint64_t integers_layout_key(const struct integers_layout *layout, size_t index)
 {
-    return view->base + (load_u64(view->data + (index + 1) * view->width - 8) >> (64 - 8 * view->width));
+    return layout->base +
+           (load_u64(layout->data + (index + 1) * layout->width - 8) >> (64 - 8 * layout->width));
 }
 
 /* The last key that the page covers: its last member, or the end of its bucket. */
-static inline uint64_t integers_view_last(const struct integers_view *view)
+static inline uint64_t integers_layout_last(const struct integers_layout *layout)
 {
-    return view->width ? integers_view_key(view, view->count - 1) : bucket_last(view->base);
+    return layout->width ? integers_layout_key(layout, layout->count - 1) : bucket_last(layout->base);
 }
 
 /* For an array: the first index from `from` on whose key is at least `key`, or the count. */
-size_t integers_view_search(const struct integers_view *view, size_t from, uint64_t key);
+size_t integers_layout_search(const struct integers_layout *layout, size_t from, uint64_t key);
 /* The same for a key above `key`. */
-size_t integers_view_search_above(const struct integers_view *view, size_t from, uint64_t key);
+size_t integers_layout_search_above(const struct integers_layout *layout, size_t from, uint64_t key);
 /* For an array: writes the keys from `from` up to `to`. */
-void integers_view_unpack(const struct integers_view *view, size_t from, size_t to, uint64_t *keys);
+void integers_layout_unpack(const struct integers_layout *layout, size_t from, size_t to, uint64_t *keys);
 
 /* The least width that holds an offset. */
 static inline size_t integers_width_for(uint64_t offset)

@@ -6,7 +6,7 @@
  *
  * A scan whose bookmark was forgotten starts again. If that happens twice it does without bookmarks, whatever
  * the size of its batches, and so it always ends. */
-#include "structures/integers/bookmarks.h"
+#include "structures/integers/bookmarks_internal.h"
 #include "structures/integers/integers.h"
 
 enum {
@@ -61,34 +61,34 @@ static uint64_t highest_key(uint32_t place)
 }
 
 struct descent {
-    const struct directory *directory;
-    struct directory_cursor cursor;
-    struct integers_view view;
+    const struct page_tree *tree;
+    struct page_tree_cursor cursor;
+    struct integers_layout layout;
     size_t left; /* entries of the array, or bits of the bitmap, that are still to be passed */
 };
 
 static void enter_page(struct descent *descent, uint64_t highest)
 {
-    descent->view = integers_view_of(descent->cursor.page);
-    if (highest < descent->view.base)
+    descent->layout = integers_layout_of(descent->cursor.page);
+    if (highest < descent->layout.base)
         descent->left = 0;
-    else if (descent->view.width)
-        descent->left = integers_view_search_above(&descent->view, 0, highest);
+    else if (descent->layout.width)
+        descent->left = integers_layout_search_above(&descent->layout, 0, highest);
     else
-        descent->left = MIN(highest - descent->view.base, BITMAP_BITS - 1) + 1;
+        descent->left = MIN(highest - descent->layout.base, BITMAP_BITS - 1) + 1;
 }
 
 static bool next_lower(struct descent *descent, uint64_t *key)
 {
     for (;;) {
-        const uint64_t *bitmap = integers_view_bitmap(&descent->view);
+        const uint64_t *bitmap = integers_layout_bitmap(&descent->layout);
         while (descent->left > 0) {
             size_t index = --descent->left;
-            *key = bitmap ? descent->view.base + index : integers_view_key(&descent->view, index);
+            *key = bitmap ? descent->layout.base + index : integers_layout_key(&descent->layout, index);
             if (!bitmap || bitmap_test(bitmap, *key))
                 return true;
         }
-        if (!directory_previous(descent->directory, &descent->cursor))
+        if (!page_tree_previous(descent->tree, &descent->cursor))
             return false;
         enter_page(descent, UINT64_MAX);
     }
@@ -104,8 +104,8 @@ static struct bookmarks *bookmarks_of(struct heap *heap)
 static uint64_t scan_down(const struct integers *set, const struct integers_scan *scan, enum cursor_kind kind,
                           uint64_t highest)
 {
-    struct descent descent = {.directory = &set->directory};
-    if (!directory_seek(&set->directory, highest, &descent.cursor))
+    struct descent descent = {.tree = &set->tree};
+    if (!page_tree_seek(&set->tree, highest, &descent.cursor))
         return 0;
     enter_page(&descent, highest);
     size_t count = MAX(scan->count, 1);

@@ -1,6 +1,6 @@
 #include "structures/kernels/kernel.h"
 
-#include "structures/kernels/kernel_words.h"
+#include "structures/kernels/kernel_words_internal.h"
 
 ALWAYS_INLINE size_t combine_as(enum set_operator operation, const uint64_t *left, const uint64_t *right,
                                 uint64_t *result)

@@ -3,7 +3,7 @@
 #ifdef __x86_64__
 
 #include "base/macros.h"
-#include "structures/kernels/kernel_words.h"
+#include "structures/kernels/kernel_words_internal.h"
 
 #include <immintrin.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/require.h"
 #include "base/work.h"
-#include "heap/blobs.h"
-#include "structures/list/list_page.h"
+#include "heap/overflow.h"
+#include "structures/list/list_pages_internal.h"
 
 enum {
     /* A page below the first size joins a neighbour, if together they stay within the second. */
@@ -17,12 +17,13 @@ enum {
 struct piece {
     struct slice run;
     size_t count;
-    size_t blob_count;
+    size_t overflow_count;
 };
 
 static struct piece piece_of_page(const struct page *page)
 {
-    return (struct piece){list_run_of(page), list_header_of(page)->count, list_header_of(page)->blob_count};
+    return (struct piece){list_run_of(page), list_header_of(page)->count,
+                          list_header_of(page)->overflow_count};
 }
 
 /* The elements from `from` up to `to`. */
@@ -33,20 +34,20 @@ static struct piece part_of_page(const struct page *page, size_t from, size_t to
     struct slice rest = slice_of(whole.run.data + start, whole.run.size - start);
     struct piece part = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)), to - from,
                          0};
-    if (whole.blob_count > 0)
+    if (whole.overflow_count > 0)
         for (size_t at = 0; at < part.run.size; at += list_cell_size(part.run.data[at]))
-            part.blob_count += part.run.data[at] == LIST_BLOB_TAG;
+            part.overflow_count += part.run.data[at] == LIST_OVERFLOW_TAG;
     return part;
 }
 
-static struct directory_item create_page(struct list_pages *list, uint64_t previous, struct piece piece)
+static struct page_tree_item create_page(struct list_pages *list, uint64_t previous, struct piece piece)
 {
     struct page *page =
         page_create(list->heap, list->owner, PAGE_LIST, sizeof(struct list_header) + piece.run.size);
     *list_header_of(page) = (struct list_header){++list->last_number, previous, (uint32_t)piece.count,
-                                                 (uint32_t)piece.blob_count};
+                                                 (uint32_t)piece.overflow_count};
     slice_copy(page->bytes + sizeof(struct list_header), piece.run);
-    return (struct directory_item){.page = page, .count = piece.count};
+    return (struct page_tree_item){.page = page, .count = piece.count};
 }
 
 static void set_previous(struct list_pages *list, struct page *page, uint64_t previous)
@@ -55,31 +56,31 @@ static void set_previous(struct list_pages *list, struct page *page, uint64_t pr
     list_header_of(page)->previous = previous;
 }
 
-static void set_previous_of_next(struct list_pages *list, struct directory_cursor cursor, uint64_t previous)
+static void set_previous_of_next(struct list_pages *list, struct page_tree_cursor cursor, uint64_t previous)
 {
-    if (directory_next(&list->directory, &cursor))
+    if (page_tree_next(&list->tree, &cursor))
         set_previous(list, cursor.page, previous);
 }
 
-static void link_after(struct list_pages *list, const struct directory_cursor *cursor,
-                       struct directory_item item)
+static void link_after(struct list_pages *list, const struct page_tree_cursor *cursor,
+                       struct page_tree_item item)
 {
     set_previous_of_next(list, *cursor, list_header_of(item.page)->number);
-    directory_insert_after(&list->directory, cursor, item);
+    page_tree_insert_after(&list->tree, cursor, item);
 }
 
-/* Leaves the page's blobs alone. */
-static void drop_page(struct list_pages *list, const struct directory_cursor *cursor)
+/* Leaves the page's overflow pages alone. */
+static void drop_page(struct list_pages *list, const struct page_tree_cursor *cursor)
 {
-    struct directory_cursor before = *cursor;
-    if (directory_previous(&list->directory, &before))
+    struct page_tree_cursor before = *cursor;
+    if (page_tree_previous(&list->tree, &before))
         set_previous_of_next(list, *cursor, list_header_of(cursor->page)->previous);
     page_destroy(list->heap, cursor->page);
-    directory_remove(&list->directory, cursor);
+    page_tree_remove(&list->tree, cursor);
 }
 
 /* The piece lies elsewhere, and goes to that offset of the run. */
-static void add_piece(struct list_pages *list, struct directory_cursor *cursor, size_t offset,
+static void add_piece(struct list_pages *list, struct page_tree_cursor *cursor, size_t offset,
                       struct piece piece)
 {
     size_t after = list_run_of(cursor->page).size - offset;
@@ -89,12 +90,12 @@ static void add_piece(struct list_pages *list, struct directory_cursor *cursor, 
     slice_copy(at, piece.run);
     struct list_header *header = list_header_of(page);
     header->count += (uint32_t)piece.count;
-    header->blob_count += (uint32_t)piece.blob_count;
-    directory_update(&list->directory, cursor, page, header->count);
+    header->overflow_count += (uint32_t)piece.overflow_count;
+    page_tree_update(&list->tree, cursor, page, header->count);
 }
 
 /* Shortens a page whose run has lost that much, or drops it. Returns whether it is still there. */
-static bool shrink_page(struct list_pages *list, struct directory_cursor *cursor, struct piece lost)
+static bool shrink_page(struct list_pages *list, struct page_tree_cursor *cursor, struct piece lost)
 {
     if (lost.count == cursor->count) {
         drop_page(list, cursor);
@@ -103,13 +104,13 @@ static bool shrink_page(struct list_pages *list, struct directory_cursor *cursor
     struct page *page = page_resize(list->heap, cursor->page, cursor->page->size - lost.run.size);
     struct list_header *header = list_header_of(page);
     header->count -= (uint32_t)lost.count;
-    header->blob_count -= (uint32_t)lost.blob_count;
-    directory_update(&list->directory, cursor, page, header->count);
+    header->overflow_count -= (uint32_t)lost.overflow_count;
+    page_tree_update(&list->tree, cursor, page, header->count);
     return true;
 }
 
 /* The piece lies in the cursor's page. */
-static void cut_piece(struct list_pages *list, struct directory_cursor *cursor, struct piece piece)
+static void cut_piece(struct list_pages *list, struct page_tree_cursor *cursor, struct piece piece)
 {
     struct page *page = cursor->page;
     if (piece.count < cursor->count) {
@@ -121,19 +122,19 @@ static void cut_piece(struct list_pages *list, struct directory_cursor *cursor, 
     shrink_page(list, cursor, piece);
 }
 
-static void split_page(struct list_pages *list, struct directory_cursor *cursor)
+static void split_page(struct list_pages *list, struct page_tree_cursor *cursor)
 {
     struct piece half = part_of_page(cursor->page, cursor->count / 2, cursor->count);
-    struct directory_item item = create_page(list, list_header_of(cursor->page)->number, half);
+    struct page_tree_item item = create_page(list, list_header_of(cursor->page)->number, half);
     cut_piece(list, cursor, half);
     link_after(list, cursor, item);
 }
 
 /* Joins the cursor's page and the next, if one is small and they fit well. Cursors are then stale. */
-static bool merge_with_next(struct list_pages *list, struct directory_cursor left)
+static bool merge_with_next(struct list_pages *list, struct page_tree_cursor left)
 {
-    struct directory_cursor right = left;
-    if (!directory_next(&list->directory, &right))
+    struct page_tree_cursor right = left;
+    if (!page_tree_next(&list->tree, &right))
         return false;
     size_t left_size = list_run_of(left.page).size;
     size_t right_size = list_run_of(right.page).size;
@@ -144,16 +145,16 @@ static bool merge_with_next(struct list_pages *list, struct directory_cursor lef
     return true;
 }
 
-static bool merge_with_previous(struct list_pages *list, struct directory_cursor cursor)
+static bool merge_with_previous(struct list_pages *list, struct page_tree_cursor cursor)
 {
-    return directory_previous(&list->directory, &cursor) && merge_with_next(list, cursor);
+    return page_tree_previous(&list->tree, &cursor) && merge_with_next(list, cursor);
 }
 
 void list_pages_start(struct list_pages *list, struct slice run, size_t count)
 {
     REQUIRE(list_pages_count(list) == 0 && run.size <= LIST_PAGE_RUN);
     if (count > 0)
-        directory_append(&list->directory, create_page(list, 0, (struct piece){run, count, 0}));
+        page_tree_append(&list->tree, create_page(list, 0, (struct piece){run, count, 0}));
 }
 
 /* A full page at either end gets a new neighbour, so that pushing fills pages completely; one in the
@@ -162,23 +163,23 @@ void list_pages_insert(struct list_pages *list, uint64_t index, struct slice ele
 {
     uint8_t room[LIST_MAX_CELL];
     struct piece piece = {list_cell_create(list->heap, element, room), 1, element.size > LIST_INLINE_ELEMENT};
-    list->blob_bytes += piece.blob_count * element.size;
+    list->overflow_bytes += piece.overflow_count * element.size;
     uint64_t count = list_pages_count(list);
     if (count == 0) {
-        directory_append(&list->directory, create_page(list, 0, piece));
+        page_tree_append(&list->tree, create_page(list, 0, piece));
         return;
     }
     for (;;) {
         bool at_tail = index == count;
-        struct directory_cursor cursor;
-        size_t within = directory_select(&list->directory, index - at_tail, &cursor) + at_tail;
+        struct page_tree_cursor cursor;
+        size_t within = page_tree_select(&list->tree, index - at_tail, &cursor) + at_tail;
         struct slice run = list_run_of(cursor.page);
         if (run.size + piece.run.size <= LIST_PAGE_RUN) {
             add_piece(list, &cursor, list_run_offset(run, cursor.count, within), piece);
         } else if (at_tail) {
             link_after(list, &cursor, create_page(list, list_header_of(cursor.page)->number, piece));
         } else if (index == 0) {
-            directory_prepend(&list->directory, create_page(list, 0, piece));
+            page_tree_prepend(&list->tree, create_page(list, 0, piece));
             set_previous(list, cursor.page, list->last_number);
         } else {
             split_page(list, &cursor);
@@ -189,38 +190,38 @@ void list_pages_insert(struct list_pages *list, uint64_t index, struct slice ele
 }
 
 /* Returns their bytes. */
-static uint64_t destroy_blobs(struct heap *heap, struct piece piece)
+static uint64_t destroy_overflow(struct heap *heap, struct piece piece)
 {
     uint64_t size = 0;
-    if (piece.blob_count > 0)
+    if (piece.overflow_count > 0)
         for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
-            if (piece.run.data[at] == LIST_BLOB_TAG)
-                size += blob_discard(heap, piece.run.data + at + 1);
+            if (piece.run.data[at] == LIST_OVERFLOW_TAG)
+                size += overflow_discard(heap, piece.run.data + at + 1);
     return size;
 }
 
 void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t count, struct job *job)
 {
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
     while (count > 0) {
-        size_t within = directory_select(&list->directory, index, &cursor);
+        size_t within = page_tree_select(&list->tree, index, &cursor);
         struct piece piece = part_of_page(cursor.page, within, within + MIN(count, cursor.count - within));
-        uint64_t freed = destroy_blobs(list->heap, piece);
-        list->blob_bytes -= freed;
+        uint64_t freed = destroy_overflow(list->heap, piece);
+        list->overflow_bytes -= freed;
         cut_piece(list, &cursor, piece);
         count -= piece.count;
         job_spend(job, PAGE_WORK + work_of_bytes(freed));
     }
     /* A page at an end is left to drain or fill. */
     if (index > 0 && index < list_pages_count(list)) {
-        directory_select(&list->directory, index, &cursor);
+        page_tree_select(&list->tree, index, &cursor);
         if (!merge_with_next(list, cursor))
             merge_with_previous(list, cursor);
     }
 }
 
 /* Returns how many it removed. */
-static size_t remove_from_page(struct list_pages *list, struct directory_cursor *cursor, bool backward,
+static size_t remove_from_page(struct list_pages *list, struct page_tree_cursor *cursor, bool backward,
                                struct slice element, uint64_t limit)
 {
     struct slice run = list_run_of(cursor->page);
@@ -233,7 +234,7 @@ static size_t remove_from_page(struct list_pages *list, struct directory_cursor 
                                         run.size, element, backward ? matches - removed : 0, removed);
     struct piece lost = {
         {.size = run.size - size}, removed, element.size > LIST_INLINE_ELEMENT ? removed : 0};
-    list->blob_bytes -= lost.blob_count * element.size;
+    list->overflow_bytes -= lost.overflow_count * element.size;
     /* Only with a page that was passed already, so that the search goes on at a page's edge. */
     if (shrink_page(list, cursor, lost))
         (backward ? merge_with_next : merge_with_previous)(list, *cursor);
@@ -246,13 +247,13 @@ uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct 
     uint64_t removed = 0;
     uint64_t passed = 0;
     while (removed < limit && passed < list_pages_count(list)) {
-        struct directory_cursor cursor;
-        directory_select(&list->directory, backward ? list_pages_count(list) - 1 - passed : passed, &cursor);
+        struct page_tree_cursor cursor;
+        page_tree_select(&list->tree, backward ? list_pages_count(list) - 1 - passed : passed, &cursor);
         struct piece page = piece_of_page(cursor.page);
         size_t taken = remove_from_page(list, &cursor, backward, element, limit - removed);
         removed += taken;
         passed += page.count - taken;
-        job_spend(job, PAGE_WORK + page.count + work_of_bytes(page.blob_count * element.size));
+        job_spend(job, PAGE_WORK + page.count + work_of_bytes(page.overflow_count * element.size));
     }
     *searched = passed + removed;
     return removed;
@@ -261,7 +262,7 @@ uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct 
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
                         struct list_iterator *iterator)
 {
-    size_t within = directory_select(&list->directory, index, &iterator->cursor);
+    size_t within = page_tree_select(&list->tree, index, &iterator->cursor);
     struct piece page = piece_of_page(iterator->cursor.page);
     list_run_iterate(list->heap, page.run, page.count, within, backward, iterator);
     iterator->list = list;
@@ -281,8 +282,8 @@ bool list_next(struct list_iterator *iterator, struct slice *element)
 {
     struct slice *rest = &iterator->rest;
     if (rest->size == 0) {
-        if (!iterator->list || !(iterator->backward ? directory_previous : directory_next)(
-                                   &iterator->list->directory, &iterator->cursor))
+        if (!iterator->list || !(iterator->backward ? page_tree_previous : page_tree_next)(
+                                   &iterator->list->tree, &iterator->cursor))
             return false;
         *rest = list_run_of(iterator->cursor.page);
     }

@@ -1,18 +1,18 @@
-/* A long list: runs of elements in pages, found by rank through a directory.
+/* A long list: runs of elements in pages, found by rank through a page tree.
  *
  * Each page has a number and names the page before it, so a change anywhere writes that page and at
  * most its two neighbours. The struct is embedded in its owner, whose id its PAGE_LIST pages carry.
  * Indexes must be in range, and what is lent lasts until the next change. */
 #pragma once
 
-#include "heap/directory.h"
+#include "heap/page_tree.h"
 #include "structures/list/list_run.h"
 
 struct list_pages {
     struct heap *heap;
-    struct directory directory;
-    uint64_t last_number; /* the highest that any page has or names */
-    uint64_t blob_bytes;  /* of the elements that are out of line */
+    struct page_tree tree;
+    uint64_t last_number;    /* the highest that any page has or names */
+    uint64_t overflow_bytes; /* of the elements that are out of line */
     uint32_t owner;
 };
 
@@ -23,7 +23,7 @@ static inline struct list_pages list_pages_empty(struct heap *heap, uint32_t own
 
 static inline uint64_t list_pages_count(const struct list_pages *list)
 {
-    return list->directory.total;
+    return list->tree.total;
 }
 
 /* Roughly the bytes of all elements, in constant time. */
@@ -45,7 +45,7 @@ struct list_iterator {
     struct slice rest; /* of the current run */
     bool backward;
     const struct list_pages *list; /* NULL for a flat run */
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
 };
 
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
@@ -58,10 +58,10 @@ bool list_next(struct list_iterator *iterator, struct slice *element);
 void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job);
 /* Leaves an empty list. */
 void list_pages_destroy(struct list_pages *list, struct job *job);
-/* Fills an empty list with the stored pages of its owner, which was claimed, and claims their blobs.
+/* Fills an empty list with the stored pages of its owner, which was claimed, and their overflow pages.
  * False, and the list is empty, if they do not fit together. */
 MUST_USE bool list_pages_adopt(struct list_pages *list);
-/* Bytes of memory, blobs included. */
+/* Bytes of memory, overflow pages included. */
 size_t list_pages_footprint(const struct list_pages *list);
 /* Returns what is broken, or NULL. */
 const char *list_pages_check(const struct list_pages *list);

@@ -1,13 +1,13 @@
 #include "structures/list/list_run.h"
 
-#include "heap/blobs.h"
+#include "heap/overflow.h"
 #include "structures/short_bytes.h"
 
 struct slice list_cell_create(struct heap *heap, struct slice element, uint8_t room[LIST_MAX_CELL])
 {
-    uint8_t tag = (uint8_t)MIN(element.size, LIST_BLOB_TAG);
-    if (tag == LIST_BLOB_TAG)
-        store_u32(room + 1, blob_create(heap, element));
+    uint8_t tag = (uint8_t)MIN(element.size, LIST_OVERFLOW_TAG);
+    if (tag == LIST_OVERFLOW_TAG)
+        store_u32(room + 1, overflow_create(heap, element));
     else
         short_copy(room + 1, element);
     size_t size = list_cell_size(tag);
@@ -47,8 +47,8 @@ size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struc
         at += cell_size;
         if (matches < kept + removed && slice_equal(list_cell_element(heap, cell), element) &&
             matches++ >= kept) {
-            if (cell[0] == LIST_BLOB_TAG)
-                blob_discard(heap, cell + 1);
+            if (cell[0] == LIST_OVERFLOW_TAG)
+                overflow_discard(heap, cell + 1);
         } else {
             memmove(run + new_size, cell, cell_size);
             new_size += cell_size;
@@ -57,16 +57,16 @@ size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struc
     return new_size;
 }
 
-bool list_run_valid(struct slice run, size_t count, size_t blob_count)
+bool list_run_valid(struct slice run, size_t count, size_t overflow_count)
 {
     size_t cells = 0;
-    size_t blobs = 0;
+    size_t overflows = 0;
     for (size_t at = 0; at < run.size; cells++) {
         uint8_t tag = run.data[at];
         at += list_cell_size(tag);
         if (at > run.size || run.data[at - 1] != tag)
             return false;
-        blobs += tag == LIST_BLOB_TAG;
+        overflows += tag == LIST_OVERFLOW_TAG;
     }
-    return cells == count && blobs == blob_count;
+    return cells == count && overflows == overflow_count;
 }

@@ -19,7 +19,7 @@ enum {
 struct skiplist {
     struct skiplist_index index; /* has the heap and the owner */
     struct levels levels;
-    size_t blob_size; /* the memory of the members that are out of line */
+    size_t overflow_size; /* the memory of the members that are out of line */
 };
 
 static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)
@@ -70,13 +70,14 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
 
 /* For the skiplist's own files. */
 
-/* The item for a member. A long one gets a blob, and the item points to `reference`. */
+/* The item for a member. A long one gets an overflow page, and the item points to `reference`. */
 struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice member, uint32_t hash,
                                        uint64_t key, uint8_t reference[ZIPLIST_REFERENCE_SIZE]);
 struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, const struct ziplist_item *items,
                                 size_t count);
-/* Destroys the blobs of a run of entries. */
-void skiplist_release_blobs(struct skiplist *list, const struct ziplist *block, size_t first, size_t count);
+/* Destroys the overflow pages of a run of entries. */
+void skiplist_release_overflow(struct skiplist *list, const struct ziplist *block, size_t first,
+                               size_t count);
 
 /* Whole lists: skiplist_lifecycle.c */
 
@@ -102,11 +103,11 @@ void skiplist_builder_finish(struct skiplist_builder *builder);
 void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job);
 /* Leaves an empty list. */
 void skiplist_destroy(struct skiplist *list, struct job *job);
-/* Fills an empty list with the stored pages of its owner, which was claimed, and claims their blobs.
+/* Fills an empty list with the stored pages of its owner, which was claimed, and their overflow pages.
  * False, and the list is empty, if they do not fit together. */
 MUST_USE bool skiplist_adopt(struct skiplist *list);
 
-/* Bytes of memory, blobs included. */
+/* Bytes of memory, overflow pages included. */
 size_t skiplist_footprint(const struct skiplist *list);
 /* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
 const char *skiplist_check(const struct skiplist *list);

@@ -13,23 +13,23 @@ struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice membe
 {
     if (member.size <= ZIPLIST_MAX_INLINE)
         return ziplist_item_of(key, member, hash);
-    store_u32(reference, blob_create(list->index.heap, member));
+    store_u32(reference, overflow_create(list->index.heap, member));
     store_u32(reference + sizeof(uint32_t), hash);
-    list->blob_size += blob_footprint(member.size);
+    list->overflow_size += overflow_footprint(member.size);
     return (struct ziplist_item){key, reference, ZIPLIST_REFERENCE, (uint8_t)hash};
 }
 
-void skiplist_release_blobs(struct skiplist *list, const struct ziplist *block, size_t first, size_t count)
+void skiplist_release_overflow(struct skiplist *list, const struct ziplist *block, size_t first, size_t count)
 {
-    if (list->blob_size == 0)
+    if (list->overflow_size == 0)
         return;
     for (struct ziplist_position at = ziplist_seek(block, first); at.index < first + count;
          ziplist_advance(block, &at)) {
         if (block->sizes[at.index] != ZIPLIST_REFERENCE)
             continue;
-        uint32_t blob = load_u32(block->members + at.offset);
-        list->blob_size -= blob_footprint(blob_bytes(list->index.heap, blob).size);
-        blob_destroy(list->index.heap, blob);
+        uint32_t overflow = load_u32(block->members + at.offset);
+        list->overflow_size -= overflow_footprint(overflow_bytes(list->index.heap, overflow).size);
+        overflow_destroy(list->index.heap, overflow);
     }
 }
 
@@ -192,7 +192,7 @@ static void add_item(struct skiplist *list, const struct ziplist_bound *bound,
     split_if_full(list, leaf, insert_item(list, leaf, bound, item));
 }
 
-/* Takes a run out of a leaf and the index, and leaves its blobs alone. */
+/* Takes a run out of a leaf and the index, and leaves its overflow pages alone. */
 static void take_run(struct skiplist *list, uint32_t leaf, size_t first, size_t count, const uint32_t *hashes)
 {
     for (size_t i = 0; i < count; i++)
@@ -245,7 +245,7 @@ void skiplist_remove(struct skiplist *list, struct skiplist_spot spot, uint32_t 
 {
     levels_prefetch_leaf(&list->levels, spot.leaf);
     struct ziplist block = levels_block(&list->levels, spot.leaf);
-    skiplist_release_blobs(list, &block, spot.index, 1);
+    skiplist_release_overflow(list, &block, spot.index, 1);
     take_run(list, spot.leaf, spot.index, 1, &hash);
 }
 
@@ -258,7 +258,7 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
         size_t run = MIN(count, block.count - index);
         uint32_t hashes[MAX_ITEMS];
         hash_run(list, leaf, index, run, hashes);
-        skiplist_release_blobs(list, &block, index, run);
+        skiplist_release_overflow(list, &block, index, run);
         take_run(list, leaf, index, run, hashes);
         count -= run;
         job_spend(job, run * REMOVAL_WORK);

@@ -12,7 +12,7 @@ enum {
 
 static void add_page(struct skiplist_index *index, struct page *page)
 {
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     trie_place(&index->trie, pairs.first, pairs.bits, page);
     index->page_count++;
 }
@@ -44,7 +44,7 @@ static void add_range(struct skiplist_index *index, uint64_t first, unsigned bit
 static void repack(struct skiplist_index *index, struct page *page, const struct index_pair *unpacked,
                    size_t count)
 {
-    struct pairs old = pairs_view(page);
+    struct pairs old = pairs_of(page);
     drop_page(index, page);
     add_range(index, old.first, old.bits, unpacked, count);
     trie_fit(&index->trie, index->page_count);
@@ -54,7 +54,7 @@ static void note_resized(struct skiplist_index *index, struct trie_slot *slot, s
 {
     slot->size_hint = (uint16_t)page->size;
     if (page != slot->page)
-        trie_place(&index->trie, pairs_view(page).first, slot->bits, page);
+        trie_place(&index->trie, pairs_of(page).first, slot->bits, page);
 }
 
 void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
@@ -65,7 +65,7 @@ void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
         return;
     }
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
-    struct pairs pairs = pairs_view(slot->page);
+    struct pairs pairs = pairs_of(slot->page);
     size_t at = pairs_rank(&pairs, pair.hash);
     if (pairs.count < PAIRS_MAX_COUNT && pairs_fit(&pairs, pair.leaf)) {
         note_resized(index, slot, pairs_insert(index->heap, slot->page, at, pair));
@@ -97,8 +97,7 @@ static bool join_halves(struct skiplist_index *index, uint32_t hash)
     uint64_t first = hash & ~(2 * half - 1);
     struct trie_slot lower = *trie_find(&index->trie, first);
     struct trie_slot upper = *trie_find(&index->trie, first + half);
-    if (lower.bits != upper.bits ||
-        pairs_view(lower.page).count + pairs_view(upper.page).count > JOINED_COUNT)
+    if (lower.bits != upper.bits || pairs_of(lower.page).count + pairs_of(upper.page).count > JOINED_COUNT)
         return false;
     struct index_pair unpacked[JOINED_COUNT];
     size_t count = pairs_unpack(lower.page, unpacked);
@@ -112,7 +111,7 @@ static bool join_halves(struct skiplist_index *index, uint32_t hash)
 void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
-    struct pairs pairs = pairs_view(slot->page);
+    struct pairs pairs = pairs_of(slot->page);
     note_resized(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
     if (--index->total == 0) {
         skiplist_index_destroy(index, NULL);
@@ -127,7 +126,7 @@ void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
 void skiplist_index_move(struct skiplist_index *index, struct index_pair pair, uint32_t new_leaf)
 {
     struct page *page = trie_find(&index->trie, pair.hash)->page;
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     size_t at = position_of(&pairs, pair);
     pair.leaf = new_leaf;
     if (pairs_fit(&pairs, new_leaf)) {
@@ -220,12 +219,12 @@ bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t
         return stored.count == total;
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
-        order[i] = (struct sort_item){pairs_view(stored.pages[i]).first, i};
+        order[i] = (struct sort_item){pairs_of(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
     trie_fit(&index->trie, stored.count);
     uint64_t first = 0;
     for (size_t i = 0; i < stored.count; i++) {
-        struct pairs pairs = pairs_view(stored.pages[order[i].value]);
+        struct pairs pairs = pairs_of(stored.pages[order[i].value]);
         if (pairs.first != first || !leaves_exist(&pairs, leaf_count))
             break;
         add_page(index, stored.pages[order[i].value]);
@@ -256,7 +255,7 @@ const char *skiplist_index_check(const struct skiplist_index *index)
     for (const struct page *page; (page = next_page(index, &first)); page_count++) {
         if (!skiplist_index_page_valid(page))
             return "a page of the index is malformed";
-        struct pairs pairs = pairs_view(page);
+        struct pairs pairs = pairs_of(page);
         if (pairs_next_first(&pairs) != first || trie_find(&index->trie, first - 1)->page != page)
             return "the trie disagrees with a page of the index";
         total += pairs.count;

@@ -19,7 +19,7 @@ struct skiplist_index {
 /* The page that owns a hash. */
 static inline struct pairs skiplist_index_page(const struct skiplist_index *index, uint64_t hash)
 {
-    return pairs_view(trie_find(&index->trie, hash)->page);
+    return pairs_of(trie_find(&index->trie, hash)->page);
 }
 
 /* Starts loading that page's header, and the lines where the hash is likely to be. */

@@ -5,7 +5,7 @@
  * members below it. Links are promoted when a node fills rather than by chance, so every search reads
  * one node a level, and a million members need three levels, which stay in the cache.
  *
- * Unlike a directory's, each node knows the link that leads to it. The index names a member's leaf,
+ * Unlike a page tree's, each node knows the link that leads to it. The index names a member's leaf,
  * so its rank and every change go from there upwards without comparing anything, however many
  * scores are equal.
  *
@@ -41,7 +41,7 @@ struct levels {
 
 static inline struct ziplist levels_block(const struct levels *levels, uint32_t leaf)
 {
-    return ziplist_view(levels->leaves[leaf]->bytes + LEAF_HEADER_SIZE);
+    return ziplist_of(levels->leaves[leaf]->bytes + LEAF_HEADER_SIZE);
 }
 
 /* Starts loading a leaf's header, tags, sizes and scores. */

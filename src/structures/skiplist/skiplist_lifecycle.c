@@ -97,10 +97,10 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
 {
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++) {
         struct ziplist block = levels_block(&list->levels, leaf);
-        size_t blob_size = list->blob_size;
-        skiplist_release_blobs(list, &block, 0, block.count);
+        size_t overflow_size = list->overflow_size;
+        skiplist_release_overflow(list, &block, 0, block.count);
         page_destroy(list->index.heap, list->levels.leaves[leaf]);
-        job_spend(job, LEAF_WORK + work_of_bytes(blob_size - list->blob_size));
+        job_spend(job, LEAF_WORK + work_of_bytes(overflow_size - list->overflow_size));
     }
     levels_clear(&list->levels, job);
     skiplist_index_destroy(&list->index, job);
@@ -111,22 +111,22 @@ bool skiplist_page_valid(const struct page *page)
     if (page->size < LEAF_HEADER_SIZE)
         return false;
     struct slice block = slice_of(page->bytes + LEAF_HEADER_SIZE, page->size - LEAF_HEADER_SIZE);
-    return ziplist_valid(block, true) && ziplist_view(block.data).count <= LEAF_MAX_COUNT;
+    return ziplist_valid(block, true) && ziplist_of(block.data).count <= LEAF_MAX_COUNT;
 }
 
-static bool claim_blobs(struct skiplist *list, const struct ziplist *block)
+static bool claim_overflow(struct skiplist *list, const struct ziplist *block)
 {
     if (!memchr(block->sizes, ZIPLIST_REFERENCE, block->count))
         return true;
     for (struct ziplist_position at = {0}; at.index < block->count; ziplist_advance(block, &at)) {
         if (block->sizes[at.index] != ZIPLIST_REFERENCE)
             continue;
-        if (!blob_claim(list->index.heap, load_u32(block->members + at.offset)))
+        if (!overflow_claim(list->index.heap, load_u32(block->members + at.offset)))
             return false;
         size_t size = ziplist_member(block, list->index.heap, at).size;
         if (size <= ZIPLIST_MAX_INLINE)
             return false;
-        list->blob_size += blob_footprint(size);
+        list->overflow_size += overflow_footprint(size);
     }
     return true;
 }
@@ -145,7 +145,7 @@ static bool number_leaves(struct skiplist *list, struct page_list stored, struct
         levels->leaves[leaf] = stored.pages[i];
         struct ziplist block = levels_block(levels, leaf);
         order[i] = (struct sort_item){ziplist_key(&block, 0), leaf};
-        if (!claim_blobs(list, &block))
+        if (!claim_overflow(list, &block))
             return false;
     }
     return true;
@@ -201,14 +201,15 @@ bool skiplist_adopt(struct skiplist *list)
     memory_free(order);
     if (!valid) {
         levels_clear(&list->levels, NULL);
-        list->blob_size = 0;
+        list->overflow_size = 0;
     }
     return valid;
 }
 
 size_t skiplist_footprint(const struct skiplist *list)
 {
-    size_t size = list->blob_size + levels_footprint(&list->levels) + skiplist_index_footprint(&list->index);
+    size_t size =
+        list->overflow_size + levels_footprint(&list->levels) + skiplist_index_footprint(&list->index);
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++)
         size += page_footprint(list->levels.leaves[leaf]);
     return size;

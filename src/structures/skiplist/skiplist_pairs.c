@@ -12,7 +12,7 @@ static void store_count(struct page *page, size_t count)
 
 size_t pairs_unpack(const struct page *page, struct index_pair *unpacked)
 {
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     for (size_t at = 0; at < pairs.count; at++)
         unpacked[at] = pairs_at(&pairs, at);
     return pairs.count;
@@ -30,7 +30,7 @@ struct page *pairs_pack(struct heap *heap, uint32_t owner, uint64_t first, unsig
     store_count(page, count);
     page->bytes[6] = (uint8_t)bits;
     page->bytes[7] = (uint8_t)width;
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     for (size_t at = 0; at < count; at++) {
         uint64_t code = encode(&pairs, unpacked[at]);
         uint8_t *target = page->bytes + PAIRS_HEADER_SIZE + at * width;
@@ -45,7 +45,7 @@ struct page *pairs_pack(struct heap *heap, uint32_t owner, uint64_t first, unsig
 void pairs_replace(struct heap *heap, struct page *page, size_t at, struct index_pair pair)
 {
     page_touch(heap, page);
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     uint8_t *word = page->bytes + PAIRS_HEADER_SIZE + (at + 1) * pairs.width - 8;
     size_t kept_bits = 64 - 8 * pairs.width;
     store_u64(word, (load_u64(word) & (((uint64_t)1 << kept_bits) - 1)) | encode(&pairs, pair) << kept_bits);
@@ -53,7 +53,7 @@ void pairs_replace(struct heap *heap, struct page *page, size_t at, struct index
 
 struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struct index_pair pair)
 {
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     page = page_resize(heap, page, page->size + pairs.width);
     uint8_t *gap = page->bytes + PAIRS_HEADER_SIZE + at * pairs.width;
     memmove(gap + pairs.width, gap, (pairs.count - at) * pairs.width);
@@ -64,7 +64,7 @@ struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struc
 
 struct page *pairs_remove(struct heap *heap, struct page *page, size_t at)
 {
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     page_touch(heap, page);
     uint8_t *gap = page->bytes + PAIRS_HEADER_SIZE + at * pairs.width;
     memmove(gap, gap + pairs.width, (pairs.count - at - 1) * pairs.width);
@@ -76,7 +76,7 @@ bool skiplist_index_page_valid(const struct page *page)
 {
     if (page->size < PAIRS_HEADER_SIZE)
         return false;
-    struct pairs pairs = pairs_view(page);
+    struct pairs pairs = pairs_of(page);
     if (pairs.bits > HASH_BITS || pairs.first % ((uint64_t)1 << pairs.bits) ||
         pairs.width > sizeof(uint64_t) || 8 * pairs.width <= pairs.bits || pairs.count > PAIRS_MAX_COUNT ||
         page->size != PAIRS_HEADER_SIZE + pairs.count * pairs.width)

@@ -16,7 +16,7 @@ struct index_pair {
     uint32_t leaf;
 };
 
-/* A view of a page, stale once the page changes. It owns 2^bits hashes from `first`. */
+/* Where the parts of a page lie, stale once the page changes. It owns 2^bits hashes from `first`. */
 struct pairs {
     const uint8_t *codes;
     uint32_t first;
@@ -26,7 +26,7 @@ struct pairs {
     size_t count;
 };
 
-static inline struct pairs pairs_view(const struct page *page)
+static inline struct pairs pairs_of(const struct page *page)
 {
     const uint8_t *bytes = page->bytes;
     return (struct pairs){.codes = bytes + PAIRS_HEADER_SIZE,

@@ -170,7 +170,7 @@ size_t ziplist_growth(const struct ziplist *list, const struct ziplist_item *ite
 /* The frame is no narrower, so going backwards overwrites only what was read. Returns the new size. */
 static size_t reframe(uint8_t *bytes, size_t size, struct ziplist_frame frame)
 {
-    struct ziplist list = ziplist_view(bytes);
+    struct ziplist list = ziplist_of(bytes);
     if (frame.base == list.frame.base && frame.shift == list.frame.shift && frame.width == list.frame.width)
         return size;
     uint8_t *distances = bytes + (list.distances - bytes);
@@ -189,7 +189,7 @@ enum {
 /* Where an entry lies in each column, from the start of the block. */
 static void locate(const uint8_t *bytes, size_t index, size_t offsets[COLUMN_COUNT])
 {
-    struct ziplist list = ziplist_view(bytes);
+    struct ziplist list = ziplist_of(bytes);
     offsets[0] = (size_t)(list.tags - bytes) + index;
     offsets[1] = (size_t)(list.sizes - bytes) + index;
     offsets[2] = (size_t)(list.distances - bytes) + index * list.frame.width;
@@ -220,7 +220,7 @@ size_t ziplist_remove(uint8_t *bytes, size_t size, size_t first, size_t count)
     size_t start[COLUMN_COUNT + 1];
     locate(bytes, first, start);
     start[COLUMN_COUNT] = size;
-    struct ziplist list = ziplist_view(bytes);
+    struct ziplist list = ziplist_of(bytes);
     size_t gaps[COLUMN_COUNT] = {count, count, count * list.frame.width, 0};
     for (size_t i = first; i < first + count; i++)
         gaps[3] += ziplist_stored_size(list.sizes[i]);
@@ -243,7 +243,7 @@ bool ziplist_valid(struct slice bytes, bool with_references)
     size_t size = ZIPLIST_HEADER_SIZE + count * (FIXED_COLUMNS + width);
     if (count == 0 || width == 0 || width > MAX_WIDTH || bytes.data[2] >= 64 || size > bytes.size)
         return false;
-    struct ziplist list = ziplist_view(bytes.data);
+    struct ziplist list = ziplist_of(bytes.data);
     uint64_t previous = score_key(-INFINITY);
     bool valid = true;
     for (size_t i = 0; i < count; i++) {

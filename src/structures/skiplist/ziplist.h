@@ -15,7 +15,7 @@
 enum {
     ZIPLIST_HEADER_SIZE = 12,
     ZIPLIST_MAX_COUNT = UINT16_MAX,
-    /* A longer member lives in a blob, and the block holds a reference: its id, then its hash. */
+    /* A longer member lives in an overflow page, and the block holds a reference: its id, then its hash. */
     ZIPLIST_MAX_INLINE = 0x7f,
     ZIPLIST_REFERENCE_SIZE = 8,
     ZIPLIST_REFERENCE = 0x80 | ZIPLIST_REFERENCE_SIZE /* in the column of sizes */
@@ -48,7 +48,7 @@ struct ziplist_frame {
     uint8_t width;
 };
 
-/* A view of a block, stale once the block changes. */
+/* Where the parts of a block lie, stale once the block changes. */
 struct ziplist {
     struct ziplist_frame frame;
     size_t count;
@@ -73,7 +73,7 @@ struct ziplist_position {
 };
 
 /* `bytes` start with a header. */
-static inline struct ziplist ziplist_view(const uint8_t *bytes)
+static inline struct ziplist ziplist_of(const uint8_t *bytes)
 {
     struct ziplist list = {.frame = {load_u64(bytes + 4), bytes[2], bytes[3]}, .count = load_u16(bytes)};
     list.tags = bytes + ZIPLIST_HEADER_SIZE;
@@ -101,7 +101,7 @@ static inline struct slice ziplist_member(const struct ziplist *list, const stru
 {
     uint8_t size = list->sizes[at.index];
     const uint8_t *stored = list->members + at.offset;
-    return size == ZIPLIST_REFERENCE ? blob_bytes(heap, load_u32(stored)) : slice_of(stored, size);
+    return size == ZIPLIST_REFERENCE ? overflow_bytes(heap, load_u32(stored)) : slice_of(stored, size);
 }
 
 static inline void ziplist_advance(const struct ziplist *list, struct ziplist_position *at)
@@ -125,7 +125,7 @@ static inline size_t ziplist_next_tagged(const struct ziplist *list, size_t inde
     return tag ? (size_t)(tag - list->tags) : list->count;
 }
 
-/* The hash of the member at a position; that of a blob is not computed again. */
+/* The hash of the member at a position; that of an overflow page is not computed again. */
 uint32_t ziplist_hash(const struct ziplist *list, const struct heap *heap, struct ziplist_position at);
 
 /* Whether the entry at a position is that member. */
@@ -173,7 +173,7 @@ size_t ziplist_growth(const struct ziplist *list, const struct ziplist_item *ite
 void ziplist_insert(uint8_t *bytes, size_t size, size_t index, const struct ziplist_item *item,
                     struct ziplist_frame frame);
 
-/* Removes a run of entries, leaving their blobs alone, and returns the block's new size. */
+/* Removes a run of entries, leaving their overflow pages alone, and returns the block's new size. */
 size_t ziplist_remove(uint8_t *bytes, size_t size, size_t first, size_t count);
 
 /* Whether untrusted bytes are a block of one entry or more that is safe to use. */

@@ -4,8 +4,8 @@
 #include "base/require.h"
 #include "base/work.h"
 
-/* A flat list is a 16-bit count and a run without blobs; an empty one has no bytes. Each change copies
- * it, so it stays short. */
+/* A flat list is a 16-bit count and a run without overflow pages; an empty one has no bytes. Each change
+ * copies it, so it stays short. */
 enum {
     COUNT_SIZE = sizeof(uint16_t),
     FLAT_RUN = 1024,

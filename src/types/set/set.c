@@ -5,7 +5,7 @@
 #include "base/require.h"
 #include "base/work.h"
 #include "structures/short_bytes.h"
-#include "types/set/set_forms.h"
+#include "types/set/set_internal.h"
 
 struct packed_place {
     size_t offset; /* if found */
@@ -37,7 +37,7 @@ uint64_t set_count(const struct value *set)
 
 uint64_t set_work(const struct value *set, uint64_t count)
 {
-    uint64_t long_bytes = set->encoding == SET_TABLE ? set_table_of(set)->strings.blob_bytes : 0;
+    uint64_t long_bytes = set->encoding == SET_TABLE ? set_table_of(set)->strings.overflow_bytes : 0;
     return count * (SET_PASS_WORK + (long_bytes ? work_of_bytes(long_bytes / set_count(set)) : 0));
 }
 

@@ -1,8 +1,8 @@
 /* What becomes of the blocks of a result: a count, visits, or a new set. */
 #include "types/set/set_algebra.h"
 
-#include "types/set/set_evaluation.h"
-#include "types/set/set_forms.h"
+#include "types/set/set_algebra_internal.h"
+#include "types/set/set_internal.h"
 
 enum {
     PAGE_WORK = 32,
@@ -79,7 +79,7 @@ static void build_strings(struct set_algebra *algebra, struct hashtable_builder 
         size_t count = MIN(block->count - from, batch);
         for (size_t i = 0; !block->items && i < count; i++)
             picks[i] = block->first + from + i;
-        hashtable_builder_add_picks(builder, algebra->views, block->items ? block->items + from : picks,
+        hashtable_builder_add_picks(builder, algebra->layouts, block->items ? block->items + from : picks,
                                     count);
         algebra_spend(algebra, reference_weight(algebra, block_item(block, from)));
     }

@@ -2,7 +2,7 @@
  * data, and copy them afterwards: a branch on whether a member matches is often mispredicted. */
 #include "base/number.h"
 #include "structures/short_bytes.h"
-#include "types/set/set_evaluation.h"
+#include "types/set/set_algebra_internal.h"
 
 enum {
     LEAST_SCRATCH = 256,
@@ -91,7 +91,7 @@ void block_member(const struct set_algebra *algebra, const struct set_block *blo
         entry->member = integer_format(integers_value(item), entry->room.room);
         return;
     }
-    hashtable_view_entry(reference_view(algebra, item), (uint32_t)item, &entry->room);
+    hashtable_layout_entry(reference_layout(algebra, item), (uint32_t)item, &entry->room);
     entry->member = entry->room.key;
 }
 
@@ -104,8 +104,8 @@ static bool has_string(struct set_algebra *algebra, const struct set_block *bloc
     for (; rank < other->count && other->hashes[rank] == block->hashes[index]; rank++) {
         uint64_t candidate = block_item(other, rank);
         if (candidate == reference ||
-            hashtable_view_keys_equal(reference_view(algebra, reference), (uint32_t)reference,
-                                      reference_view(algebra, candidate), (uint32_t)candidate))
+            hashtable_layout_keys_equal(reference_layout(algebra, reference), (uint32_t)reference,
+                                        reference_layout(algebra, candidate), (uint32_t)candidate))
             return true;
     }
     return false;
@@ -129,14 +129,14 @@ static uint64_t locate(const struct set_algebra *algebra, const struct set_block
 static uint64_t doubtful_strings(const struct set_block *block, size_t from, const struct set_block *other,
                                  const uint32_t *ranks, uint64_t marks)
 {
-    if (!block->view || !other->view || !hashtable_cells_alike(block->view, other->view))
+    if (!block->layout || !other->layout || !hashtable_cells_alike(block->layout, other->layout))
         return marks;
-    size_t stride = block->view->stride;
+    size_t stride = block->layout->stride;
     uint64_t doubtful = 0;
     for (; marks; marks &= marks - 1) {
         size_t i = (size_t)__builtin_ctzll(marks);
-        const uint8_t *cell = block->view->data + (uint32_t)block_item(block, from + i) * stride;
-        if (!short_equal(cell, other->view->data + (uint32_t)block_item(other, ranks[i]) * stride, stride))
+        const uint8_t *cell = block->layout->data + (uint32_t)block_item(block, from + i) * stride;
+        if (!short_equal(cell, other->layout->data + (uint32_t)block_item(other, ranks[i]) * stride, stride))
             doubtful |= (uint64_t)1 << i;
     }
     return doubtful;
@@ -209,7 +209,7 @@ struct set_block block_select(struct set_algebra *algebra, struct set_block bloc
     size_t count = keep ? marked : block.count - marked;
     if (count < block.count) {
         struct set_block result = new_array(algebra, count, block.hashes);
-        result.view = block.view;
+        result.layout = block.layout;
         copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
         block = only(algebra, result, block);
     }
@@ -250,7 +250,7 @@ static struct set_block merge(struct set_algebra *algebra, struct set_block left
     if (!left.count || !right.count)
         return left.count ? only(algebra, left, right) : only(algebra, right, left);
     struct set_block result = new_array(algebra, left.count + right.count, left.hashes);
-    result.view = left.view == right.view ? left.view : NULL;
+    result.layout = left.layout == right.layout ? left.layout : NULL;
     struct set_scratch *marks = marks_take(algebra, result.count);
     mark_places(algebra, &left, &right, marks->words);
     copy_marked(&left, &result, marks->words, UINT64_MAX, true);

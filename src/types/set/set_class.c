@@ -1,7 +1,7 @@
 /* A set as the engine sees it: whole values to check, copy, adopt and free. */
 #include "base/memory.h"
 #include "base/number.h"
-#include "types/set/set_forms.h"
+#include "types/set/set_internal.h"
 
 static void start_empty(struct set_table *table, struct heap *heap, uint32_t id)
 {
@@ -75,7 +75,7 @@ static struct object *copy(const struct value *set, struct job *job)
     struct heap *heap = set->space->heap;
     const struct set_table *original = set_table_of(set);
     struct set_table *table = set_table_create(heap);
-    directory_copy(&table->integers.directory, &original->integers.directory, heap, table->object.id, job);
+    page_tree_copy(&table->integers.tree, &original->integers.tree, heap, table->object.id, job);
     hashtable_copy(&table->strings, &original->strings, job);
     return &table->object;
 }
@@ -83,7 +83,7 @@ static struct object *copy(const struct value *set, struct job *job)
 static void destroy(struct value *set, struct job *job)
 {
     struct set_table *table = set_table_of(set);
-    directory_destroy(&table->integers.directory, set->space->heap, job);
+    page_tree_destroy(&table->integers.tree, set->space->heap, job);
     hashtable_destroy(&table->strings, job);
 }
 
@@ -94,7 +94,7 @@ static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_
     if (encoding == SET_TABLE && heap_claim(space->heap, id, table) && integers_adopt(&table->integers) &&
         hashtable_adopt(&table->strings))
         return &table->object;
-    directory_clear(&table->integers.directory, NULL);
+    page_tree_clear(&table->integers.tree, NULL);
     memory_free(table);
     return NULL;
 }
@@ -102,8 +102,7 @@ static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_
 static size_t footprint(const struct value *set)
 {
     const struct set_table *table = set_table_of(set);
-    return sizeof *table + directory_footprint(&table->integers.directory) +
-           hashtable_footprint(&table->strings);
+    return sizeof *table + page_tree_footprint(&table->integers.tree) + hashtable_footprint(&table->strings);
 }
 
 static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)

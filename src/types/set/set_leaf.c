@@ -1,7 +1,7 @@
 /* Reads the leaves of a plan: their integers by bucket, and their strings by hash. */
 #include "base/prefetch.h"
-#include "types/set/set_evaluation.h"
-#include "types/set/set_forms.h"
+#include "types/set/set_algebra_internal.h"
+#include "types/set/set_internal.h"
 
 enum {
     /* From this many members wanted of one page, the next page is likely to be wanted too. */
@@ -16,9 +16,9 @@ static void prefetch_next_page(const struct integers_iterator *iterator)
 {
     if (!iterator->set)
         return;
-    struct directory_item next = directory_peek(&iterator->set->directory, &iterator->cursor);
+    struct page_tree_item next = page_tree_peek(&iterator->set->tree, &iterator->cursor);
     size_t size =
-        iterator->view.width ? MIN(next.count * iterator->view.width, INTEGERS_ARRAY_SIZE) : BITMAP_SIZE;
+        iterator->layout.width ? MIN(next.count * iterator->layout.width, INTEGERS_ARRAY_SIZE) : BITMAP_SIZE;
     for (size_t offset = 0; next.page && offset < size + CACHE_LINE; offset += CACHE_LINE)
         prefetch_line((const char *)next.page + offset);
 }
@@ -29,7 +29,7 @@ static void start_integers(struct set_leaf *leaf)
         integers_iterate(&leaf->source->table->integers, 0, &leaf->integers);
         return;
     }
-    leaf->integers.view = leaf->source->integers;
+    leaf->integers.layout = leaf->source->integers;
     leaf->integers.index = 0;
     leaf->integers.set = NULL;
 }
@@ -45,17 +45,20 @@ static uint64_t seek_integers(struct set_leaf *leaf, uint64_t position)
 /* A bitmap gets a window of its own. */
 static uint64_t horizon_of_integers(const struct set_leaf *leaf, uint64_t low, size_t quota)
 {
-    const struct integers_view *view = &leaf->integers.view;
-    if (view->width)
-        return integers_view_key(view, MIN(leaf->integers.index + quota, view->count) - 1) >> BITMAP_SHIFT;
-    uint64_t bucket = view->base >> BITMAP_SHIFT;
+    const struct integers_layout *layout = &leaf->integers.layout;
+    if (layout->width)
+        return integers_layout_key(layout, MIN(leaf->integers.index + quota, layout->count) - 1) >>
+               BITMAP_SHIFT;
+    uint64_t bucket = layout->base >> BITMAP_SHIFT;
     return bucket == low ? bucket : bucket - 1;
 }
 
-static struct set_block block_of_bitmap(const struct integers_view *view)
+static struct set_block block_of_bitmap(const struct integers_layout *layout)
 {
-    return (struct set_block){
-        .count = view->count, .items = integers_view_bitmap(view), .first = view->base, .is_bitmap = true};
+    return (struct set_block){.count = layout->count,
+                              .items = integers_layout_bitmap(layout),
+                              .first = layout->base,
+                              .is_bitmap = true};
 }
 
 /* Appends the keys of the current page, from the current one up to the index `to`. */
@@ -65,7 +68,7 @@ static void append_keys(struct set_algebra *algebra, struct set_block *block,
     size_t count = block->count + to - iterator->index;
     struct set_scratch *scratch = scratch_take(algebra, count * sizeof(uint64_t));
     slice_copy(scratch->words, slice_of(block->items, block->count * sizeof(uint64_t)));
-    integers_view_unpack(&iterator->view, iterator->index, to, scratch->words + block->count);
+    integers_layout_unpack(&iterator->layout, iterator->index, to, scratch->words + block->count);
     scratch_release(algebra, block->scratch);
     *block = (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
 }
@@ -73,15 +76,15 @@ static void append_keys(struct set_algebra *algebra, struct set_block *block,
 static struct set_block load_integers(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
 {
     struct integers_iterator *iterator = &leaf->integers;
-    if (!iterator->view.width) {
+    if (!iterator->layout.width) {
         prefetch_next_page(iterator);
-        return block_of_bitmap(&iterator->view);
+        return block_of_bitmap(&iterator->layout);
     }
     uint64_t last = bucket_last(high << BITMAP_SHIFT);
     struct set_block block = {0};
     /* The window's last bucket may go on in further arrays. */
     while (!integers_ended(iterator) && integers_current(iterator) <= last) {
-        size_t to = integers_view_search_above(&iterator->view, iterator->index, last);
+        size_t to = integers_layout_search_above(&iterator->layout, iterator->index, last);
         if (iterator->index == 0)
             prefetch_next_page(iterator);
         append_keys(algebra, &block, iterator, to);
@@ -95,19 +98,19 @@ static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *l
                                  const struct set_block *block, size_t from, size_t to, uint64_t *marks)
 {
     const struct integers_iterator *iterator = &leaf->integers;
-    const struct integers_view *view = &iterator->view;
+    const struct integers_layout *layout = &iterator->layout;
     if (to - from >= SEQUENTIAL_MEMBERS)
         prefetch_next_page(iterator);
-    if (!view->width) {
-        struct set_block bitmap = block_of_bitmap(view);
+    if (!layout->width) {
+        struct set_block bitmap = block_of_bitmap(layout);
         return block_match(algebra, block, from, to, &bitmap, marks);
     }
     size_t count = 0;
-    size_t end = integers_view_search_above(view, iterator->index, block->items[to - 1]);
+    size_t end = integers_layout_search_above(layout, iterator->index, block->items[to - 1]);
     if ((to - from) * SEARCH_COST < end - iterator->index) {
         for (size_t i = from; i < to; i++) {
-            size_t index = integers_view_search(view, iterator->index, block->items[i]);
-            count += mark_if(marks, i, integers_view_key(view, index) == block->items[i]);
+            size_t index = integers_layout_search(layout, iterator->index, block->items[i]);
+            count += mark_if(marks, i, integers_layout_key(layout, index) == block->items[i]);
         }
         return count;
     }
@@ -123,9 +126,9 @@ static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
                              const struct set_block *block, uint64_t *marks)
 {
     struct integers_iterator *iterator = &leaf->integers;
-    struct integers_view keys = integers_view_of_keys(block->items, block->count);
+    struct integers_layout keys = integers_layout_of_keys(block->items, block->count);
     /* So few members are likely to lie pages apart. */
-    if (iterator->set && block->count <= PROBE_BATCH && iterator->set->directory.page_count > PROBE_BATCH)
+    if (iterator->set && block->count <= PROBE_BATCH && iterator->set->tree.page_count > PROBE_BATCH)
         for (size_t i = 1; i < block->count; i++)
             integers_prefetch(iterator->set, block->items[i]);
     size_t count = 0;
@@ -133,8 +136,8 @@ static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
         integers_skip_to(iterator, block->items[from]);
         if (integers_ended(iterator))
             break;
-        from = integers_view_search(&keys, from, integers_current(iterator));
-        to = integers_view_search_above(&keys, from, integers_view_last(&iterator->view));
+        from = integers_layout_search(&keys, from, integers_current(iterator));
+        to = integers_layout_search_above(&keys, from, integers_layout_last(&iterator->layout));
         if (from < to)
             count += match_integer_page(algebra, leaf, block, from, to, marks);
         algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
@@ -151,7 +154,7 @@ static void start_strings(struct set_leaf *leaf)
         hashtable_iterate(&leaf->source->table->strings, 0, &leaf->strings);
         return;
     }
-    leaf->strings.view = leaf->source->strings;
+    leaf->strings.layout = leaf->source->strings;
     leaf->strings.index = 0;
     leaf->strings.table = NULL;
 }
@@ -167,33 +170,34 @@ static size_t search_hashes(const uint32_t *hashes, size_t count, uint64_t posit
 static uint64_t seek_strings(struct set_leaf *leaf, uint64_t position)
 {
     struct hashtable_iterator *iterator = &leaf->strings;
-    const struct hashtable_view *view = &iterator->view;
-    if (position > UINT32_MAX || iterator->index == view->count)
+    const struct hashtable_layout *layout = &iterator->layout;
+    if (position > UINT32_MAX || iterator->index == layout->count)
         return POSITION_END;
-    iterator->index += search_hashes(view->hashes + iterator->index, view->count - iterator->index, position);
-    if (iterator->index == view->count && iterator->table) {
+    iterator->index +=
+        search_hashes(layout->hashes + iterator->index, layout->count - iterator->index, position);
+    if (iterator->index == layout->count && iterator->table) {
         /* A page's range is about as wide as the one before it. */
-        uint64_t next_key = directory_next_key(&iterator->table->directory, &iterator->cursor);
+        uint64_t next_key = page_tree_next_key(&iterator->table->tree, &iterator->cursor);
         if (position > next_key && position - next_key > (next_key - iterator->cursor.key) / 2)
             hashtable_iterate(iterator->table, (uint32_t)position, iterator);
         else if (hashtable_next_page(iterator))
             return seek_strings(leaf, position);
     }
-    return iterator->index == view->count ? POSITION_END : view->hashes[iterator->index];
+    return iterator->index == layout->count ? POSITION_END : layout->hashes[iterator->index];
 }
 
 static uint64_t horizon_of_strings(const struct set_leaf *leaf, uint64_t low, size_t quota)
 {
     (void)low;
-    return leaf->strings.view.hashes[MIN(leaf->strings.index + quota, leaf->strings.view.count) - 1];
+    return leaf->strings.layout.hashes[MIN(leaf->strings.index + quota, leaf->strings.layout.count) - 1];
 }
 
 static struct set_block rest_of_page(const struct set_algebra *algebra, const struct set_leaf *leaf)
 {
     const struct hashtable_iterator *iterator = &leaf->strings;
-    return (struct set_block){.count = iterator->view.count - iterator->index,
-                              .hashes = iterator->view.hashes + iterator->index,
-                              .view = &iterator->view,
+    return (struct set_block){.count = iterator->layout.count - iterator->index,
+                              .hashes = iterator->layout.hashes + iterator->index,
+                              .layout = &iterator->layout,
                               .first = reference_of(algebra, leaf, iterator->index)};
 }
 
@@ -234,7 +238,7 @@ static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, 
 {
     const struct hashtable *table = leaf->strings.table;
     uint64_t span = block->hashes[block->count - 1] - block->hashes[0];
-    if (table && span * table->directory.page_count >> 32 > block->count / 2)
+    if (table && span * table->tree.page_count >> 32 > block->count / 2)
         return probe_strings(algebra, table, block, marks);
     size_t count = 0;
     for (size_t from = 0, to; from < block->count; from = to) {

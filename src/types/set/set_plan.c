@@ -1,7 +1,7 @@
 /* Turns an expression into a tree, and its inputs into sources. */
 #include "base/number.h"
-#include "types/set/set_evaluation.h"
-#include "types/set/set_forms.h"
+#include "types/set/set_algebra_internal.h"
+#include "types/set/set_internal.h"
 #include "types/zset/zset.h"
 
 enum {
@@ -29,7 +29,7 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
     if (!size)
         return NULL;
     struct set_leaf *leaf = &algebra->leaves[algebra->leaf_count];
-    algebra->views[algebra->leaf_count++] = &leaf->strings.view;
+    algebra->layouts[algebra->leaf_count++] = &leaf->strings.layout;
     leaf->input = input;
     leaf->source = NULL;
     return new_node(algebra, (struct set_node){.leaf = leaf, .size = size});
@@ -91,7 +91,7 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
     *algebra = (struct set_algebra){.arena = arena, .space = space, .job = job, .kernel = kernel_fastest()};
     algebra->leaves = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->leaves);
-    algebra->views = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->views);
+    algebra->layouts = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->layouts);
     struct set_node **stack = arena_allocate(&algebra->arena, expression.count * sizeof *stack);
     size_t depth = 0;
     for (size_t i = 0; i < expression.count; i++) {
@@ -141,8 +141,8 @@ static void insert_sorted(uint64_t *values, size_t count, uint64_t value)
 }
 
 /* Each of `members` is a hash above an offset in `flat`. */
-static struct hashtable_view view_of_strings(struct arena *arena, struct slice flat, const uint64_t *members,
-                                             size_t count)
+static struct hashtable_layout layout_of_strings(struct arena *arena, struct slice flat,
+                                                 const uint64_t *members, size_t count)
 {
     uint32_t *hashes = arena_allocate(arena, count * (sizeof(uint32_t) + sizeof(uint16_t)) + flat.size);
     uint16_t *ends = (void *)(hashes + count);
@@ -154,7 +154,7 @@ static struct hashtable_view view_of_strings(struct arena *arena, struct slice f
         hashes[i] = (uint32_t)(members[i] >> 32);
         ends[i] = (uint16_t)(end - data);
     }
-    return (struct hashtable_view){.hashes = hashes, .count = count, .ends = ends, .data = data};
+    return (struct hashtable_layout){.hashes = hashes, .count = count, .ends = ends, .data = data};
 }
 
 static void read_packed(struct set_algebra *algebra, struct set_source *source, struct slice flat)
@@ -173,8 +173,8 @@ static void read_packed(struct set_algebra *algebra, struct set_source *source, 
                           (uint64_t)hashtable_hash(algebra->space->heap, member) << 32 | position);
     }
     const void *kept = arena_copy(&algebra->arena, slice_of(keys, key_count * sizeof *keys)).data;
-    source->integers = integers_view_of_keys(kept, key_count);
-    source->strings = view_of_strings(&algebra->arena, flat, strings, string_count);
+    source->integers = integers_layout_of_keys(kept, key_count);
+    source->strings = layout_of_strings(&algebra->arena, flat, strings, string_count);
 }
 
 static void read_set(struct set_algebra *algebra, struct set_source *source, const struct value *set)
@@ -182,14 +182,14 @@ static void read_set(struct set_algebra *algebra, struct set_source *source, con
     algebra_spend(algebra, set->flat.size / 2);
     if (set->encoding == SET_TABLE) {
         source->table = set_table_of(set);
-        algebra->has_long_strings |= source->table->strings.blob_bytes > 0;
+        algebra->has_long_strings |= source->table->strings.overflow_bytes > 0;
     } else if (set->encoding == SET_PACKED) {
         read_packed(algebra, source, set->flat);
     } else {
         struct intset intset = intset_of(set->flat);
         uint64_t *keys = arena_allocate(&algebra->arena, intset.count * sizeof *keys);
         set_intset_keys(intset, keys);
-        source->integers = integers_view_of_keys(keys, intset.count);
+        source->integers = integers_layout_of_keys(keys, intset.count);
     }
 }
 

@@ -19,7 +19,7 @@ struct group {
     size_t capacity;
 };
 
-/* The directory has two levels, so that one far byte does not cost a slot for every page before it. */
+/* The table has two levels, so that one far byte does not cost a slot for every page before it. */
 struct paged_string {
     struct object object;
     size_t size;

@@ -1,7 +1,7 @@
 #include "types/zset/zset.h"
 
 #include "base/require.h"
-#include "types/zset/zset_object.h"
+#include "types/zset/zset_internal.h"
 
 #include <math.h>
 
@@ -9,7 +9,7 @@ uint64_t zset_count(const struct value *zset)
 {
     if (zset->object)
         return zset_skiplist(zset)->levels.total;
-    return zset->flat.size ? ziplist_view(zset->flat.data).count : 0;
+    return zset->flat.size ? ziplist_of(zset->flat.data).count : 0;
 }
 
 uint64_t zset_work(const struct value *zset, uint64_t count)
@@ -18,8 +18,8 @@ uint64_t zset_work(const struct value *zset, uint64_t count)
         MEMBER_WORK = 5,
         BYTES_A_UNIT = 16 /* long members are hashed as well as copied */
     };
-    size_t blob_size = zset->object ? zset_skiplist(zset)->blob_size : 0;
-    return count * (MEMBER_WORK + (blob_size ? blob_size / zset_count(zset) / BYTES_A_UNIT : 0));
+    size_t overflow_size = zset->object ? zset_skiplist(zset)->overflow_size : 0;
+    return count * (MEMBER_WORK + (overflow_size ? overflow_size / zset_count(zset) / BYTES_A_UNIT : 0));
 }
 
 struct zset_spot zset_find(const struct value *zset, struct slice member)
@@ -34,7 +34,7 @@ struct zset_spot zset_find_hashed(const struct value *zset, struct slice member,
         if (skiplist_find(zset_skiplist(zset), member, hash, &spot))
             return (struct zset_spot){true, key_score(spot.key), hash, spot.leaf, spot.index};
     } else if (zset->flat.size) {
-        struct ziplist block = ziplist_view(zset->flat.data);
+        struct ziplist block = ziplist_of(zset->flat.data);
         struct ziplist_position at;
         if (ziplist_find(&block, zset->space->heap, member, hash, &at))
             return (struct zset_spot){true, key_score(ziplist_key(&block, at.index)), hash, 0, at.index};
@@ -114,7 +114,7 @@ static void flat_insert(struct value *zset, struct slice member, uint32_t hash, 
         ziplist_pack(bytes, &item, 1, frame);
         return;
     }
-    struct ziplist block = ziplist_view(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat.data);
     size_t index =
         ziplist_rank(&block, zset->space->heap, &(struct ziplist_bound){.key = key, .member = &member});
     uint8_t *bytes = value_splice(zset, size, 0, ziplist_growth(&block, &item, &frame));
@@ -178,7 +178,7 @@ static uint64_t rank_of(const struct value *zset, struct ziplist_bound bound)
         return skiplist_rank(zset_skiplist(zset), &bound);
     if (zset->flat.size == 0)
         return 0;
-    struct ziplist block = ziplist_view(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat.data);
     return ziplist_rank(&block, zset->space->heap, &bound);
 }
 
@@ -207,7 +207,7 @@ void zset_iterate(struct zset_iterator *iterator, const struct value *zset, uint
         iterator->leaf = levels_select(&iterator->skiplist->levels, rank, &index);
         iterator->block = levels_block(&iterator->skiplist->levels, iterator->leaf);
     } else {
-        iterator->block = ziplist_view(zset->flat.data);
+        iterator->block = ziplist_of(zset->flat.data);
     }
     iterator->at = ziplist_seek(&iterator->block, index + (direction == ZSET_DESCENDING));
 }

@@ -5,7 +5,7 @@
  * which is the order of Redis and so gives its rounding. Whatever would be NaN is 0. */
 #pragma once
 
-#include "types/zset/zset_draft.h"
+#include "types/zset/zset_draft_internal.h"
 
 enum zset_operation {
     ZSET_UNION,

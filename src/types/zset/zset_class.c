@@ -1,6 +1,6 @@
 /* The sorted set as the engine sees it. */
 #include "base/memory.h"
-#include "types/zset/zset_object.h"
+#include "types/zset/zset_internal.h"
 
 struct zset_object *zset_object_create(struct heap *heap)
 {
@@ -27,7 +27,7 @@ static const char *check(const struct value *zset)
         return "a malformed ziplist";
     if (zset->flat.size == 0)
         return NULL;
-    struct ziplist block = ziplist_view(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat.data);
     return ziplist_check(&block, zset->space->heap);
 }
 

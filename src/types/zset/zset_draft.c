@@ -1,8 +1,8 @@
-#include "types/zset/zset_draft.h"
+#include "types/zset/zset_draft_internal.h"
 
 #include "base/memory.h"
 #include "base/work.h"
-#include "types/zset/zset_object.h"
+#include "types/zset/zset_internal.h"
 
 enum {
     FIRST_TEXT_SIZE = 512,

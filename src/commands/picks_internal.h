@@ -1,7 +1,7 @@
 /* Replies with members picked at random. Every choice, and every order of it, is equally likely. */
 #pragma once
 
-#include "commands/shuffle.h"
+#include "commands/shuffle_internal.h"
 
 /* How many picks a request for `wanted` gets. A negative number allows repeats. */
 uint64_t picks_count(const struct value *value, int64_t wanted);

@@ -1,4 +1,4 @@
-/* Asks for the lines of a page before it was read, for the table's own files. The directory knows the
+/* Asks for the lines of a page before it was read, for the table's own files. The page tree knows the
  * page's range and count, and the table its usual shape, so misses that would follow one another overlap.
  * A wrong guess costs only time. */
 #pragma once
@@ -7,7 +7,7 @@
 #include "structures/hashtable/hashtable.h"
 
 /* Hashes are spread evenly over a page's range. */
-static inline size_t guess_index(struct directory_range range, uint32_t hash)
+static inline size_t guess_index(struct page_tree_range range, uint32_t hash)
 {
     return (hash - range.key) * range.count / (MIN(range.next_key, (uint64_t)UINT32_MAX + 1) - range.key);
 }

@@ -1,7 +1,7 @@
 /* Builds a value from any of the encodings of the five types. */
 #pragma once
 
-#include "rdb/input.h"
+#include "rdb/input_internal.h"
 #include "rdb/rdb.h"
 
 bool rdb_can_decode(unsigned type, bool valkey);

@@ -1,7 +1,7 @@
 /* Passes over data that we cannot hold. A value has no overall length, so that means parsing it. */
 #pragma once
 
-#include "rdb/input.h"
+#include "rdb/input_internal.h"
 
 /* "stream", "array" or "module"; NULL for any other type. */
 const char *rdb_foreign_type_name(unsigned type, bool valkey);

@@ -11,7 +11,7 @@ struct list_header {
     uint64_t number;
     uint64_t previous; /* in the first page, a number that no page has */
     uint32_t count;
-    uint32_t blob_count;
+    uint32_t overflow_count;
 };
 
 static inline struct list_header *list_header_of(const struct page *page)

@@ -29,7 +29,7 @@ struct set_block {
     size_t count;
     const uint64_t *items;
     const uint32_t *hashes;
-    const struct hashtable_view *view; /* the page of all the strings, if they have one */
+    const struct hashtable_layout *layout; /* the page of all the strings, if they have one */
     uint64_t first;
     bool is_bitmap;
     struct set_scratch *scratch; /* NULL if it lies in an input */
@@ -38,9 +38,9 @@ struct set_block {
 /* An input in a form that can be walked in order. */
 struct set_source {
     const void *identity;          /* the input's object or bytes */
-    const struct set_table *table; /* or else the two views hold everything */
-    struct integers_view integers;
-    struct hashtable_view strings;
+    const struct set_table *table; /* or else the two layouts hold everything */
+    struct integers_layout integers;
+    struct hashtable_layout strings;
     struct value copy; /* of a sorted set */
 };
 
@@ -70,11 +70,11 @@ struct set_algebra {
 
     struct set_node *root; /* NULL if the result is known to be empty */
     struct set_leaf *leaves;
-    const struct hashtable_view **views; /* each leaf's page of strings */
+    const struct hashtable_layout **layouts; /* each leaf's page of strings */
     size_t leaf_count;
     struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
     size_t source_slots;
-    bool has_long_strings; /* in blobs */
+    bool has_long_strings; /* in overflow pages */
     struct set_scratch *unused;
 
     const struct set_domain *domain;
@@ -140,10 +140,10 @@ static inline uint64_t reference_of(const struct set_algebra *algebra, const str
     return (uint64_t)(leaf - algebra->leaves) << 32 | index;
 }
 
-static inline const struct hashtable_view *reference_view(const struct set_algebra *algebra,
-                                                          uint64_t reference)
+static inline const struct hashtable_layout *reference_layout(const struct set_algebra *algebra,
+                                                              uint64_t reference)
 {
-    return algebra->views[reference >> 32];
+    return algebra->layouts[reference >> 32];
 }
 
 /* The work, beyond the usual, of reading a string that may be long. */
@@ -151,8 +151,10 @@ static inline size_t reference_weight(const struct set_algebra *algebra, uint64_
 {
     if (!algebra->has_long_strings)
         return 0;
-    struct hashtable_cell cell = hashtable_view_cell(reference_view(algebra, reference), (uint32_t)reference);
-    return cell.blobs ? work_of_bytes(blob_bytes(algebra->space->heap, load_u32(cell.key.data)).size) : 0;
+    struct hashtable_cell cell =
+        hashtable_layout_cell(reference_layout(algebra, reference), (uint32_t)reference);
+    return cell.overflows ? work_of_bytes(overflow_bytes(algebra->space->heap, load_u32(cell.key.data)).size)
+                          : 0;
 }
 
 /* Leaves any block but a bitmap as it is. */

@@ -1,4 +1,4 @@
-#include "heap/directory.h"
+#include "heap/page_tree.h"
 
 #include "base/memory.h"
 #include "base/random.h"
@@ -8,10 +8,10 @@ enum {
     MOST_PAGES = 7000 /* enough for three levels */
 };
 
-/* The directory never reads a page, so distinct addresses stand for them. */
+/* The page tree never reads a page, so distinct addresses stand for them. */
 struct model {
-    struct directory directory;
-    struct directory_item items[MOST_PAGES];
+    struct page_tree tree;
+    struct page_tree_item items[MOST_PAGES];
     size_t count;
     struct page *addresses;
     size_t made;
@@ -26,7 +26,7 @@ enum placement {
     PLACEMENT_COUNT,
 };
 
-static void expect_item(const struct directory_cursor *cursor, struct directory_item item)
+static void expect_item(const struct page_tree_cursor *cursor, struct page_tree_item item)
 {
     assert_ptr_equal(cursor->page, item.page);
     assert_int_equal(cursor->key, item.key);
@@ -39,59 +39,59 @@ static void compare_seek(const struct model *model, uint64_t key, size_t near)
         near--;
     while (near + 1 < model->count && model->items[near + 1].key <= key)
         near++;
-    struct directory_cursor cursor;
-    assert_true(directory_seek(&model->directory, key, &cursor));
+    struct page_tree_cursor cursor;
+    assert_true(page_tree_seek(&model->tree, key, &cursor));
     expect_item(&cursor, model->items[near]);
     uint64_t next_key = near + 1 < model->count ? model->items[near + 1].key : UINT64_MAX;
-    struct directory_range range = directory_lookup(&model->directory, key);
+    struct page_tree_range range = page_tree_lookup(&model->tree, key);
     assert_ptr_equal(range.page, cursor.page);
     assert_true(range.key == cursor.key && range.count == cursor.count && range.next_key == next_key);
-    struct directory_range batch[2];
-    const struct directory *directories[] = {&model->directory, &model->directory};
-    directory_lookup_batch(directories, (uint64_t[]){0, key}, COUNT_OF(batch), batch);
+    struct page_tree_range batch[2];
+    const struct page_tree *trees[] = {&model->tree, &model->tree};
+    page_tree_lookup_batch(trees, (uint64_t[]){0, key}, COUNT_OF(batch), batch);
     assert_memory_equal(&batch[1], &range, sizeof range);
-    assert_int_equal(directory_next_key(&model->directory, &cursor), next_key);
+    assert_int_equal(page_tree_next_key(&model->tree, &cursor), next_key);
 }
 
 static void compare(struct model *model)
 {
-    const struct directory *directory = &model->directory;
-    assert_sound(directory_check(directory));
-    assert_int_equal(directory->page_count, model->count);
-    struct directory_cursor cursor;
+    const struct page_tree *tree = &model->tree;
+    assert_sound(page_tree_check(tree));
+    assert_int_equal(tree->page_count, model->count);
+    struct page_tree_cursor cursor;
     uint64_t rank = 0;
     for (size_t i = 0; i < model->count; i++) {
-        assert_true((i ? directory_next : directory_first)(directory, &cursor));
+        assert_true((i ? page_tree_next : page_tree_first)(tree, &cursor));
         expect_item(&cursor, model->items[i]);
-        struct directory_cursor selected;
+        struct page_tree_cursor selected;
         uint64_t within = random_below(&model->random, cursor.count);
-        assert_int_equal(directory_select(directory, rank + within, &selected), within);
+        assert_int_equal(page_tree_select(tree, rank + within, &selected), within);
         expect_item(&selected, model->items[i]);
         if (i % (model->count / 50 + 1) == 0)
             compare_seek(model, cursor.key - 1 + random_below(&model->random, 3), i);
         rank += cursor.count;
     }
-    assert_false((model->count ? directory_next : directory_first)(directory, &cursor));
-    assert_int_equal(directory->total, rank);
+    assert_false((model->count ? page_tree_next : page_tree_first)(tree, &cursor));
+    assert_int_equal(tree->total, rank);
     for (size_t i = model->count; i-- > 0;) {
-        assert_true((i + 1 < model->count ? directory_previous : directory_last)(directory, &cursor));
+        assert_true((i + 1 < model->count ? page_tree_previous : page_tree_last)(tree, &cursor));
         expect_item(&cursor, model->items[i]);
     }
     if (model->count > 0) {
-        assert_false(directory_previous(directory, &cursor));
+        assert_false(page_tree_previous(tree, &cursor));
         compare_seek(model, 0, 0);
         compare_seek(model, UINT64_MAX, 0);
     }
 }
 
 /* Returns the page's place in the model. */
-static size_t pick(struct model *model, enum placement placement, struct directory_cursor *cursor)
+static size_t pick(struct model *model, enum placement placement, struct page_tree_cursor *cursor)
 {
-    uint64_t total = model->directory.total;
+    uint64_t total = model->tree.total;
     uint64_t rank = placement == AT_FRONT  ? 0
                     : placement == AT_BACK ? total - 1
                                            : random_below(&model->random, total);
-    directory_select(&model->directory, rank, cursor);
+    page_tree_select(&model->tree, rank, cursor);
     size_t at = placement == AT_BACK ? model->count - 1 : 0;
     while (model->items[at].page != cursor->page)
         at++;
@@ -100,24 +100,24 @@ static size_t pick(struct model *model, enum placement placement, struct directo
 
 static void add(struct model *model, enum placement placement)
 {
-    struct directory_item item = {random_next(&model->random) / 2 + UINT32_MAX,
+    struct page_tree_item item = {random_next(&model->random) / 2 + UINT32_MAX,
                                   model->addresses + model->made++, 1 + random_below(&model->random, 9)};
     size_t at = 0;
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
     if (placement == BY_KEY || model->count == 0) {
         while (at < model->count && model->items[at].key <= item.key)
             at++;
-        directory_insert(&model->directory, item);
+        page_tree_insert(&model->tree, item);
     } else if (placement == AT_FRONT) {
         item.key = model->items[0].key - random_below(&model->random, 3);
-        directory_prepend(&model->directory, item);
+        page_tree_prepend(&model->tree, item);
     } else {
         at = pick(model, placement, &cursor) + 1;
         item.key = cursor.key + (placement == AT_BACK ? random_below(&model->random, 3) : 0);
         if (placement == AT_BACK)
-            directory_append(&model->directory, item);
+            page_tree_append(&model->tree, item);
         else
-            directory_insert_after(&model->directory, &cursor, item);
+            page_tree_insert_after(&model->tree, &cursor, item);
     }
     memmove(model->items + at + 1, model->items + at, (model->count++ - at) * sizeof item);
     model->items[at] = item;
@@ -125,21 +125,21 @@ static void add(struct model *model, enum placement placement)
 
 static void drop(struct model *model, enum placement placement)
 {
-    struct directory_cursor cursor;
+    struct page_tree_cursor cursor;
     size_t at = pick(model, placement, &cursor);
-    directory_remove(&model->directory, &cursor);
+    page_tree_remove(&model->tree, &cursor);
     memmove(model->items + at, model->items + at + 1, (--model->count - at) * sizeof *model->items);
 }
 
 static void alter(struct model *model, enum placement placement)
 {
-    struct directory_cursor cursor;
-    struct directory_item *item = &model->items[pick(model, placement, &cursor)];
+    struct page_tree_cursor cursor;
+    struct page_tree_item *item = &model->items[pick(model, placement, &cursor)];
     item->count = 1 + random_below(&model->random, 9);
     item->page = model->addresses + model->made++;
-    directory_update(&model->directory, &cursor, item->page, item->count);
+    page_tree_update(&model->tree, &cursor, item->page, item->count);
     item->key -= item == model->items || item[-1].key < item->key;
-    directory_set_key(&model->directory, &cursor, item->key);
+    page_tree_set_key(&model->tree, &cursor, item->key);
     expect_item(&cursor, *item);
 }
 
@@ -158,7 +158,7 @@ static void test_matches_a_sorted_array(void **state)
             if (model->count < 70 || model->count % 1000 == 0)
                 compare(model);
         }
-        assert_int_equal(model->directory.height, 3);
+        assert_int_equal(model->tree.height, 3);
         while (model->count > 0) {
             drop(model, (placement + 1) % PLACEMENT_COUNT);
             if (model->count < 70 || model->count % 1000 == 0)
@@ -175,13 +175,13 @@ static void test_memory_follows_the_pages_under_skew(void **state)
 {
     (void)state;
     struct page page;
-    struct directory directory = {0};
+    struct page_tree tree = {0};
     size_t memory = memory_used();
     for (uint64_t i = 0; i < MOST_PAGES; i++)
-        directory_insert(&directory, (struct directory_item){i < 64 ? (uint64_t)1 << i : i, &page, 1});
-    assert_sound(directory_check(&directory));
+        page_tree_insert(&tree, (struct page_tree_item){i < 64 ? (uint64_t)1 << i : i, &page, 1});
+    assert_sound(page_tree_check(&tree));
     assert_true(memory_used() - memory < MOST_PAGES * 64);
-    directory_clear(&directory, NULL);
+    page_tree_clear(&tree, NULL);
     assert_int_equal(memory_used(), memory);
 }
 

@@ -2,7 +2,7 @@
  *
  * A draft holds entries with their whole keys, and is packed into as many pages as it takes. That is
  * how a page splits, two merge, a page changes its prefix or stride, and a table is built in bulk. The
- * commonest changes are made in place instead. Nothing here creates or destroys a blob. */
+ * commonest changes are made in place instead. Nothing here creates or destroys an overflow page. */
 #pragma once
 
 #include "structures/hashtable/hashtable.h"
@@ -23,7 +23,7 @@ struct draft_item {
     uint16_t offset; /* of the key, which the value follows */
     uint16_t key_size;
     uint16_t value_size;
-    uint16_t blobs;
+    uint16_t overflows;
 };
 
 struct draft {
@@ -34,12 +34,13 @@ struct draft {
     uint8_t data[DRAFT_SIZE];
 };
 
-static inline size_t hashtable_blobs_in(unsigned blobs)
+static inline size_t hashtable_overflow_count(unsigned overflows)
 {
-    return (size_t)((blobs & HASHTABLE_KEY_IS_BLOB) != 0) + ((blobs & HASHTABLE_VALUE_IS_BLOB) != 0);
+    return (size_t)((overflows & HASHTABLE_KEY_OVERFLOWS) != 0) +
+           ((overflows & HASHTABLE_VALUE_OVERFLOWS) != 0);
 }
 
-static inline uint64_t hashtable_blob_bytes(size_t key_size, size_t value_size)
+static inline uint64_t hashtable_overflow_bytes(size_t key_size, size_t value_size)
 {
     return (key_size > HASHTABLE_INLINE_KEY ? key_size : 0) +
            (value_size > HASHTABLE_INLINE_VALUE ? value_size : 0);
@@ -70,23 +71,23 @@ static inline void draft_start(struct draft *draft)
 
 /* Entries are added in hash order. In this file the key of a cell that is passed in is whole. */
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell);
-void draft_add_range(struct draft *draft, const struct hashtable_view *view, size_t from, size_t to);
+void draft_add_range(struct draft *draft, const struct hashtable_layout *layout, size_t from, size_t to);
 
 /* An inline key, without its value. */
-void draft_add_key(struct draft *draft, const struct hashtable_view *view, size_t index);
+void draft_add_key(struct draft *draft, const struct hashtable_layout *layout, size_t index);
 
 /* Packs a draft that is not empty after the table's last page. */
 void draft_append(const struct draft *draft, struct hashtable *table);
 /* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
-void draft_replace(const struct draft *draft, struct hashtable *table, struct directory_cursor *cursor);
+void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor);
 
 /* Makes the table's last page of bare keys that are packed already, with one prefix. */
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_view *keys);
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys);
 
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
-void hashtable_page_insert(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
                            uint32_t hash, struct hashtable_cell cell);
 /* The cell has the entry's own key. */
-void hashtable_page_overwrite(struct hashtable *table, struct directory_cursor *cursor, size_t index,
+void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
                               struct hashtable_cell cell);
-void hashtable_page_remove(struct hashtable *table, struct directory_cursor *cursor, size_t index);
+void hashtable_page_remove(struct hashtable *table, struct page_tree_cursor *cursor, size_t index);
