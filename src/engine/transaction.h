@@ -106,6 +106,9 @@ enum access {
     ACCESS_WRITE,
 };
 
+/* A NULL key stands for all of the database. */
+typedef void access_visitor(void *context, unsigned database, const struct slice *key, enum access access);
+
 /* For a command about to begin, as a job or not. A NULL key stands for all of the database. */
 bool engine_must_wait(struct engine *engine, unsigned database, const struct slice *key, enum access access,
                       bool as_job);

@@ -1,7 +1,7 @@
 /* The changes in log records, behind their checksums, replayed on an empty engine. */
 #include "base/memory.h"
 #include "base/require.h"
-#include "engine/changes/change.h"
+#include "engine/changes/record.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,8 +1,8 @@
 /* `log` and `diff` as commands: they are replayed, and the result is compared. */
-#include "engine/changes/change.h"
 #include "tests/inspect/inspection.h"
 #include "tests/support/workload.h"
 
+#include "engine/changes/record.h"
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -2,7 +2,6 @@
  * `store` and a `backup` of it with two points, first.txt lists the data at the first point and last.txt
  * that at the second, which is the store's end. */
 #include "base/memory.h"
-#include "engine/changes/change.h"
 #include "heap/heap_snapshot.h"
 #include "tests/released/contents.h"
 #include "tests/support/program.h"
@@ -10,6 +9,7 @@
 #include "tools/common/key_walk.h"
 #include "tools/common/tool_source.h"
 
+#include "engine/changes/record.h"
 #include <glob.h>
 #include <inttypes.h>
 

@@ -2,10 +2,10 @@
 #include "tools/backup/rescue.h"
 #include "tools/backup/selection.h"
 
-#include "engine/changes/change.h"
 #include "storage/recovery/salvage_source.h"
 #include "tools/common/time_text.h"
 
+#include "engine/changes/record.h"
 #include <inttypes.h>
 
 struct salvage {
@@ -40,10 +40,8 @@ static void apply(struct salvage *salvage, const struct log_record *record)
     struct change change;
     struct error ignored;
     struct reader rest = reader_of(record->bytes);
-    for (const uint8_t *start = rest.rest.data; rest.rest.size > 0 && change_next(&rest, &change);
-         start = rest.rest.data) {
-        if (engine_replay(salvage->engine, record->lsn, slice_of(start, (size_t)(rest.rest.data - start)),
-                          &ignored) == STATUS_OK)
+    while (rest.rest.size > 0 && change_next(&rest, &change)) {
+        if (engine_replay(salvage->engine, record->lsn, change.bytes, &ignored) == STATUS_OK)
             continue;
         progress_clear(&salvage->progress);
         printf("damaged: key %s of database %u: the %s with LSN %" PRIu64

@@ -1,7 +1,7 @@
 #include "tools/inspect/options.h"
 
 #include "base/number.h"
-#include "engine/changes/change.h"
+#include "engine/changes/record.h"
 #include "tools/common/time_text.h"
 #include "tools/inspect/output/text.h"
 

@@ -6,23 +6,8 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "engine/changes/op.h"
 #include "engine/transaction.h"
-
-struct log_record;
-struct source;
-
-/* Each family numbers its ops from its own base. The numbers are stored on disk. */
-enum {
-    CHANGE_BASE_KEY = 0x00,
-    CHANGE_BASE_STRING = 0x20,
-    CHANGE_BASE_LIST = 0x40,
-    CHANGE_BASE_SET = 0x60,
-    CHANGE_BASE_ZSET = 0x80,
-    CHANGE_BASE_HASH = 0xa0,
-    CHANGE_BASE_MEMBER_DEADLINE = 0xc0,
-    CHANGE_BASE_VALUE = 0xe0,
-    CHANGE_FAMILY_SIZE = 0x20,
-};
 
 struct change {
     const struct change_kind *kind;
@@ -30,6 +15,7 @@ struct change {
     uint8_t database;
     struct slice key;
     struct reader fields; /* known to match the kind's row */
+    struct slice bytes;   /* all of it: a record of this change alone */
 };
 
 /* What a change does with *values*: whole strings, the elements of lists and the values of hash fields. */
@@ -46,6 +32,13 @@ enum key_use {
     KEY_PUT,   /* it only puts in the members, fields or string that it carries */
 };
 
+/* For a change whose fields are a database and a key there, its *source*: what becomes of that key. */
+enum source_use {
+    SOURCE_NONE,
+    SOURCE_COPIED,
+    SOURCE_MOVED,
+};
+
 /* A field is one letter:
  *     b  bytes (varint size, bytes)      k  the name of another key, stored like bytes
  *     i  a signed integer (zigzag varint)    t  a moment in Unix milliseconds, stored like an integer
@@ -55,6 +48,7 @@ struct change_kind {
     const char *head;     /* the fields that come once */
     const char *repeated; /* then these, any number of times; "" for none */
     bool keyless;         /* it concerns whole databases, and its key is empty */
+    enum source_use source;
     enum value_use values;
     enum key_use key_use;
     /* Makes the change again, through the call that first made it. The values of the fields are not
@@ -64,23 +58,10 @@ struct change_kind {
 
 /* Rows by op minus the base. A row without a name is no op. */
 struct change_family {
-    struct change_kind kinds[CHANGE_FAMILY_SIZE];
+    struct change_kind kinds[OPS_A_FAMILY];
 };
 
-extern const struct change_family key_changes;
-extern const struct change_family string_changes;
-extern const struct change_family list_changes;
-extern const struct change_family set_changes;
-extern const struct change_family zset_changes;
-extern const struct change_family hash_changes;
-extern const struct change_family member_deadline_changes;
-extern const struct change_family value_changes;
-
-/* NULL if there is no such op. */
-const struct change_kind *change_kind_of(uint8_t op);
-
-/* Takes the next change from a record, checking its shape. False if it is malformed. */
-MUST_USE bool change_next(struct reader *record, struct change *change);
+#define OP_ROW(op) [(op) % OPS_A_FAMILY]
 
 /* The type that its family of ops is for, or VALUE_NONE. */
 enum value_type change_value_type(const struct change *change);
@@ -94,22 +75,53 @@ static inline bool change_has_more(const struct change *change)
 struct slice change_bytes(struct change *change);
 int64_t change_integer(struct change *change);
 double change_double(struct change *change);
-/* Whatever its letter is. Returns the bytes of a `b` or a `k`. */
-struct slice change_skip(struct change *change, char letter);
 
 /* Takes all remaining fields, which are bytes or keys, into an array in the transaction's arena. */
 struct slice *change_all_bytes(struct transaction *transaction, struct change *change, size_t *count);
 
-/* Where a change lies in the log. */
-struct change_place {
-    const struct log_record *record;
-    struct slice bytes;           /* all of the change, within the record */
-    bool history_ranges_segments; /* its record does */
+/* A walk over the fields of a change of any op. */
+
+struct field {
+    char letter;
+    struct slice bytes;
+    int64_t integer;
+    double score;
 };
 
-typedef enum status stored_change_visitor(void *context, struct change *change, struct change_place place,
-                                          struct error *error);
+struct fields {
+    struct change rest;
+    const char *letters; /* that are left of the head, or of this repetition */
+};
 
-/* Visits the changes after the source's newest generation, until the visitor fails. */
-MUST_USE enum status change_visit_log(const struct source *source, stored_change_visitor *visit,
-                                      void *context, struct error *error);
+static inline struct fields fields_of(const struct change *change)
+{
+    return (struct fields){*change, change->kind->head};
+}
+
+MUST_USE static inline bool fields_next(struct fields *fields, struct field *field)
+{
+    if (!change_has_more(&fields->rest))
+        return false;
+    if (!*fields->letters)
+        fields->letters = fields->rest.kind->repeated;
+    if (!*fields->letters)
+        return false;
+    struct reader *reader = &fields->rest.fields;
+    *field = (struct field){.letter = *fields->letters++};
+    if (field->letter == 'b' || field->letter == 'k')
+        field->bytes = read_sized(reader);
+    else if (field->letter == 'd')
+        field->score = read_double(reader);
+    else
+        field->integer = zigzag_decode(read_varint(reader));
+    return true;
+}
+
+/* For a rename or a copy, which are logged under their target: the key that they take. */
+MUST_USE bool change_source(const struct change *change, unsigned *database, struct slice *key);
+
+/* For a change without a key: bit n is set if it concerns database n. */
+uint32_t change_databases(const struct change *change);
+
+/* Visits all that making the change touches. */
+void change_visit_keys(const struct change *change, access_visitor *visit, void *context);

@@ -4,12 +4,6 @@
 #include "engine/changes/edit.h"
 #include "types/hash/hash.h"
 
-enum {
-    CHANGE_HASH_SET = CHANGE_BASE_HASH,
-    CHANGE_HASH_UPDATE,
-    CHANGE_HASH_REMOVE,
-};
-
 static bool set_field(struct edit *edit, struct slice field, struct slice value)
 {
     edit_log_bytes(edit, field);
@@ -21,7 +15,7 @@ enum status engine_hash_set(struct transaction *transaction, struct slice key, c
                             size_t pair_count, uint64_t *added)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_SET);
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, OP_HSET);
     if (status != STATUS_OK)
         return status;
     *added = 0;
@@ -40,7 +34,7 @@ enum status engine_hash_update(struct transaction *transaction, struct slice key
                                struct slice value)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_UPDATE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, OP_HUPDATE);
     if (status != STATUS_OK)
         return status;
     set_field(&edit, field, value);
@@ -52,7 +46,7 @@ enum status engine_hash_remove(struct transaction *transaction, struct slice key
                                size_t count, uint64_t *removed)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, CHANGE_HASH_REMOVE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_HASH, OP_HDEL);
     if (status != STATUS_OK)
         return status;
     *removed = 0;
@@ -91,10 +85,8 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family hash_changes = {{
-    [CHANGE_HASH_SET - CHANGE_BASE_HASH] = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT,
-                                            .replay = replay_set},
-    [CHANGE_HASH_UPDATE -
-        CHANGE_BASE_HASH] = {"hupdate", "bb", "", .values = VALUES_STORED, .replay = replay_update},
-    [CHANGE_HASH_REMOVE - CHANGE_BASE_HASH] = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                                               .replay = replay_remove},
+    OP_ROW(OP_HSET) = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT, .replay = replay_set},
+    OP_ROW(OP_HUPDATE) = {"hupdate", "bb", "", .values = VALUES_STORED, .replay = replay_update},
+    OP_ROW(OP_HDEL) = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                       .replay = replay_remove},
 }};

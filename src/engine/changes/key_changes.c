@@ -6,17 +6,6 @@
 #include "engine/changes/member_deadlines.h"
 #include "engine/engine_internal.h"
 
-enum {
-    CHANGE_DELETE = CHANGE_BASE_KEY + 1,
-    CHANGE_EXPIRED,
-    CHANGE_DEADLINE,
-    CHANGE_PERSIST,
-    CHANGE_MOVE,
-    CHANGE_COPY,
-    CHANGE_FLUSH,
-    CHANGE_SWAP,
-};
-
 /* All that a key holds, on its way to another. */
 struct key_contents {
     struct value value;
@@ -57,19 +46,19 @@ static bool delete_as(struct transaction *transaction, struct slice key, uint8_t
 
 bool engine_delete(struct transaction *transaction, struct slice key)
 {
-    return delete_as(transaction, key, CHANGE_DELETE);
+    return delete_as(transaction, key, OP_DEL);
 }
 
 void engine_expire_key(struct transaction *transaction, struct slice key)
 {
-    delete_as(transaction, key, CHANGE_EXPIRED);
+    delete_as(transaction, key, OP_EXPIRED);
 }
 
 bool engine_set_deadline(struct transaction *transaction, struct slice key, int64_t deadline_ms)
 {
     struct edit edit;
     bool persists = deadline_ms == NO_DEADLINE;
-    if (open_any(&edit, transaction, key, persists ? CHANGE_PERSIST : CHANGE_DEADLINE) &&
+    if (open_any(&edit, transaction, key, persists ? OP_PERSIST : OP_EXPIRE) &&
         edit.deadline_ms != deadline_ms) {
         edit.deadline_ms = deadline_ms;
         if (persists)
@@ -103,7 +92,7 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
                  struct slice target)
 {
     struct edit edit;
-    if (!open_any(&edit, transaction, key, CHANGE_MOVE)) {
+    if (!open_any(&edit, transaction, key, OP_RENAME)) {
         edit_close(&edit);
         return false;
     }
@@ -113,7 +102,7 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
     edit.value.type = VALUE_NONE;
     edit.changed = true;
     edit_close(&edit);
-    install(transaction, CHANGE_MOVE, key, target_database, target, &key_contents);
+    install(transaction, OP_RENAME, key, target_database, target, &key_contents);
     return true;
 }
 
@@ -131,7 +120,7 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
     }
     if (view.value.type != VALUE_STRING)
         transaction_add_replay_cost(transaction, value_count(&view.value));
-    install(transaction, CHANGE_COPY, key, target_database, target, &key_contents);
+    install(transaction, OP_COPY, key, target_database, target, &key_contents);
     return true;
 }
 
@@ -162,7 +151,7 @@ void engine_flush(struct transaction *transaction)
     transaction_add_replay_cost(transaction, work_of_bytes(DUE_RANGES * sizeof(int64_t)));
     engine_forget_seek(engine);
     if (transaction->internal->logs) {
-        transaction_open_change(transaction, CHANGE_FLUSH, SLICE(""));
+        transaction_open_change(transaction, OP_FLUSHDB, SLICE(""));
         transaction_close_change(transaction);
     }
     tell_listener(engine, transaction->database);
@@ -179,7 +168,7 @@ void engine_swap_databases(struct transaction *transaction, unsigned first, unsi
     engine->databases[first] = engine->databases[second];
     engine->databases[second] = swapped;
     if (transaction->internal->logs) {
-        transaction_open_change(transaction, CHANGE_SWAP, SLICE(""));
+        transaction_open_change(transaction, OP_SWAPDB, SLICE(""));
         append_varint(&transaction->internal->record, zigzag_encode(first));
         append_varint(&transaction->internal->record, zigzag_encode(second));
         transaction_close_change(transaction);
@@ -205,7 +194,7 @@ static enum status replay_delete(struct transaction *transaction, struct change 
 
 static enum status replay_deadline(struct transaction *transaction, struct change *change)
 {
-    int64_t deadline_ms = change->op == CHANGE_PERSIST ? NO_DEADLINE : change_integer(change);
+    int64_t deadline_ms = change->op == OP_PERSIST ? NO_DEADLINE : change_integer(change);
     return found_if(deadline_ms >= 0 && (engine_set_deadline(transaction, change->key, deadline_ms) ||
                                          transaction->engine->replayed_erased));
 }
@@ -217,8 +206,8 @@ static enum status replay_move_or_copy(struct transaction *transaction, struct c
     if (!is_database(database))
         return STATUS_INVALID;
     transaction->database = (unsigned)database;
-    return found_if((change->op == CHANGE_MOVE ? engine_move : engine_copy)(transaction, source,
-                                                                            change->database, change->key));
+    return found_if((change->op == OP_RENAME ? engine_move : engine_copy)(transaction, source,
+                                                                          change->database, change->key));
 }
 
 static enum status replay_flush(struct transaction *transaction, struct change *change)
@@ -239,16 +228,18 @@ static enum status replay_swap(struct transaction *transaction, struct change *c
 }
 
 const struct change_family key_changes = {{
-    [CHANGE_DELETE] = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_delete},
-    [CHANGE_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                        .replay = replay_delete},
-    [CHANGE_DEADLINE] = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+    OP_ROW(OP_DEL) = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_delete},
+    OP_ROW(OP_EXPIRED) = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                          .replay = replay_delete},
+    OP_ROW(OP_EXPIRE) = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
                          .replay = replay_deadline},
-    [CHANGE_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                        .replay = replay_deadline},
-    [CHANGE_MOVE] = {"rename", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
-    [CHANGE_COPY] = {"copy", "ik", "", .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
-    [CHANGE_FLUSH] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
-                      .replay = replay_flush},
-    [CHANGE_SWAP] = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
+    OP_ROW(OP_PERSIST) = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                          .replay = replay_deadline},
+    OP_ROW(OP_RENAME) = {"rename", "ik", "", .source = SOURCE_MOVED, .values = VALUES_UNSEEN,
+                         .replay = replay_move_or_copy},
+    OP_ROW(OP_COPY) = {"copy", "ik", "", .source = SOURCE_COPIED, .values = VALUES_UNSEEN,
+                       .replay = replay_move_or_copy},
+    OP_ROW(OP_FLUSHDB) = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
+                          .replay = replay_flush},
+    OP_ROW(OP_SWAPDB) = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
 }};

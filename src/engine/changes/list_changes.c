@@ -3,17 +3,6 @@
 #include "base/work.h"
 #include "engine/changes/edit.h"
 
-enum {
-    CHANGE_LIST_PUSH_HEAD = CHANGE_BASE_LIST,
-    CHANGE_LIST_PUSH_TAIL,
-    CHANGE_LIST_POP_HEAD,
-    CHANGE_LIST_POP_TAIL,
-    CHANGE_LIST_INSERT,
-    CHANGE_LIST_SET,
-    CHANGE_LIST_TRIM,
-    CHANGE_LIST_REMOVE,
-};
-
 /* Opens a list that has `count` elements from `index` on. */
 static enum status open_range(struct edit *edit, struct transaction *transaction, struct slice key,
                               uint8_t op, uint64_t index, uint64_t count)
@@ -32,8 +21,8 @@ enum status engine_list_push(struct transaction *transaction, struct slice key, 
                              const struct slice *elements, size_t count, uint64_t *length)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_LIST,
-                                   end == LIST_HEAD ? CHANGE_LIST_PUSH_HEAD : CHANGE_LIST_PUSH_TAIL);
+    enum status status =
+        edit_open(&edit, transaction, key, VALUE_LIST, end == LIST_HEAD ? OP_LPUSH : OP_RPUSH);
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
@@ -50,8 +39,7 @@ enum status engine_list_pop(struct transaction *transaction, struct slice key, e
                             uint64_t count)
 {
     struct edit edit;
-    enum status status = open_range(&edit, transaction, key,
-                                    end == LIST_HEAD ? CHANGE_LIST_POP_HEAD : CHANGE_LIST_POP_TAIL, 0, count);
+    enum status status = open_range(&edit, transaction, key, end == LIST_HEAD ? OP_LPOP : OP_RPOP, 0, count);
     if (status != STATUS_OK)
         return status;
     if (count > 0) {
@@ -67,7 +55,7 @@ static enum status put_element(struct transaction *transaction, struct slice key
                                struct slice element)
 {
     struct edit edit;
-    bool replaces = op == CHANGE_LIST_SET;
+    bool replaces = op == OP_LSET;
     enum status status = open_range(&edit, transaction, key, op, index, replaces);
     if (status != STATUS_OK)
         return status;
@@ -81,20 +69,20 @@ static enum status put_element(struct transaction *transaction, struct slice key
 enum status engine_list_insert(struct transaction *transaction, struct slice key, uint64_t index,
                                struct slice element)
 {
-    return put_element(transaction, key, CHANGE_LIST_INSERT, index, element);
+    return put_element(transaction, key, OP_LINSERT, index, element);
 }
 
 enum status engine_list_set(struct transaction *transaction, struct slice key, uint64_t index,
                             struct slice element)
 {
-    return put_element(transaction, key, CHANGE_LIST_SET, index, element);
+    return put_element(transaction, key, OP_LSET, index, element);
 }
 
 enum status engine_list_trim(struct transaction *transaction, struct slice key, uint64_t index,
                              uint64_t count)
 {
     struct edit edit;
-    enum status status = open_range(&edit, transaction, key, CHANGE_LIST_TRIM, index, count);
+    enum status status = open_range(&edit, transaction, key, OP_LTRIM, index, count);
     if (status != STATUS_OK)
         return status;
     uint64_t length = list_count(&edit.value);
@@ -112,7 +100,7 @@ enum status engine_list_remove(struct transaction *transaction, struct slice key
                                struct slice element, uint64_t *removed)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_LIST, CHANGE_LIST_REMOVE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_LIST, OP_LREM);
     if (status != STATUS_OK)
         return status;
     uint64_t most = limit < 0 ? -(uint64_t)limit : (uint64_t)limit;
@@ -133,9 +121,8 @@ static enum status replay_push(struct transaction *transaction, struct change *c
     size_t count;
     uint64_t length;
     const struct slice *elements = change_all_bytes(transaction, change, &count);
-    return engine_list_push(transaction, change->key,
-                            change->op == CHANGE_LIST_PUSH_HEAD ? LIST_HEAD : LIST_TAIL, elements, count,
-                            &length);
+    return engine_list_push(transaction, change->key, change->op == OP_LPUSH ? LIST_HEAD : LIST_TAIL,
+                            elements, count, &length);
 }
 
 /* A negative position becomes a huge one, which no list has. */
@@ -146,8 +133,8 @@ static uint64_t next_position(struct change *change)
 
 static enum status replay_pop(struct transaction *transaction, struct change *change)
 {
-    return engine_list_pop(transaction, change->key,
-                           change->op == CHANGE_LIST_POP_HEAD ? LIST_HEAD : LIST_TAIL, next_position(change));
+    return engine_list_pop(transaction, change->key, change->op == OP_LPOP ? LIST_HEAD : LIST_TAIL,
+                           next_position(change));
 }
 
 static enum status replay_put(struct transaction *transaction, struct change *change)
@@ -170,18 +157,12 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family list_changes = {{
-    [CHANGE_LIST_PUSH_HEAD - CHANGE_BASE_LIST] = {"lpush", "", "b", .values = VALUES_STORED,
-                                                  .replay = replay_push},
-    [CHANGE_LIST_PUSH_TAIL -
-        CHANGE_BASE_LIST] = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
-    [CHANGE_LIST_POP_HEAD -
-        CHANGE_BASE_LIST] = {"lpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
-    [CHANGE_LIST_POP_TAIL -
-        CHANGE_BASE_LIST] = {"rpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
-    [CHANGE_LIST_INSERT -
-        CHANGE_BASE_LIST] = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
-    [CHANGE_LIST_SET - CHANGE_BASE_LIST] = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
-    [CHANGE_LIST_TRIM -
-        CHANGE_BASE_LIST] = {"ltrim", "ii", "", .values = VALUES_UNSEEN, .replay = replay_trim},
-    [CHANGE_LIST_REMOVE - CHANGE_BASE_LIST] = {"lrem", "ib", "", .replay = replay_remove},
+    OP_ROW(OP_LPUSH) = {"lpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
+    OP_ROW(OP_RPUSH) = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
+    OP_ROW(OP_LPOP) = {"lpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    OP_ROW(OP_RPOP) = {"rpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    OP_ROW(OP_LINSERT) = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    OP_ROW(OP_LSET) = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
+    OP_ROW(OP_LTRIM) = {"ltrim", "ii", "", .values = VALUES_UNSEEN, .replay = replay_trim},
+    OP_ROW(OP_LREM) = {"lrem", "ib", "", .replay = replay_remove},
 }};

@@ -8,14 +8,6 @@
 #include "types/zset/zset.h"
 
 enum {
-    ROW_DEADLINES,
-    ROW_PERSIST,
-    ROW_REMOVE,
-    ROW_EXPIRED,
-    ROW_EXPIRED_UNTIL,
-};
-
-enum {
     MEMBER_WORK = 40
 };
 
@@ -90,10 +82,9 @@ bool member_deadlines_valid(struct database *database)
 }
 
 /* False, with nothing open, unless the key holds a collection. */
-static bool open_collection(struct edit *edit, struct transaction *transaction, struct slice key, int row)
+static bool open_collection(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
 {
-    REQUIRE(edit_open(edit, transaction, key, VALUE_NONE, (uint8_t)(CHANGE_BASE_MEMBER_DEADLINE + row)) ==
-            STATUS_OK);
+    REQUIRE(edit_open(edit, transaction, key, VALUE_NONE, op) == STATUS_OK);
     if (is_collection(&edit->value))
         return true;
     edit_close(edit);
@@ -105,7 +96,7 @@ void engine_set_member_deadlines(struct transaction *transaction, struct slice k
 {
     struct edit edit;
     bool persists = deadline_ms == NO_DEADLINE;
-    if (!open_collection(&edit, transaction, key, persists ? ROW_PERSIST : ROW_DEADLINES))
+    if (!open_collection(&edit, transaction, key, persists ? OP_PERSIST_MEMBERS : OP_EXPIRE_MEMBERS))
         return;
     struct value *deadlines = edit_member_deadlines(&edit);
     for (size_t i = 0; i < count; i++) {
@@ -126,10 +117,10 @@ void engine_set_member_deadlines(struct transaction *transaction, struct slice k
 }
 
 static void remove_as(struct transaction *transaction, struct slice key, const struct slice *members,
-                      size_t count, int row)
+                      size_t count, uint8_t op)
 {
     struct edit edit;
-    if (!open_collection(&edit, transaction, key, row))
+    if (!open_collection(&edit, transaction, key, op))
         return;
     for (size_t i = 0; i < count; i++) {
         job_spend(transaction->job, MEMBER_WORK);
@@ -147,19 +138,19 @@ void engine_remove_members(struct transaction *transaction, struct slice key, co
                            size_t count)
 {
     if (count)
-        remove_as(transaction, key, members, count, ROW_REMOVE);
+        remove_as(transaction, key, members, count, OP_REMOVE_MEMBERS);
 }
 
 void engine_expire_members(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count)
 {
-    remove_as(transaction, key, members, count, ROW_EXPIRED);
+    remove_as(transaction, key, members, count, OP_EXPIRED_MEMBERS);
 }
 
 void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms)
 {
     struct edit edit;
-    if (!open_collection(&edit, transaction, key, ROW_EXPIRED_UNTIL))
+    if (!open_collection(&edit, transaction, key, OP_EXPIRED_UNTIL))
         return;
     struct buffer member = {0};
     struct value *deadlines = edit_member_deadlines(&edit);
@@ -201,9 +192,13 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family member_deadline_changes = {{
-    [ROW_DEADLINES] = {"expire-members", "t", "b", .values = VALUES_UNSEEN, .replay = replay_deadlines},
-    [ROW_PERSIST] = {"persist-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_deadlines},
-    [ROW_REMOVE] = {"remove-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
-    [ROW_EXPIRED] = {"expired-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
-    [ROW_EXPIRED_UNTIL] = {"expired-until", "t", "", .values = VALUES_UNSEEN, .replay = replay_expired_until},
+    OP_ROW(OP_EXPIRE_MEMBERS) = {"expire-members", "t", "b", .values = VALUES_UNSEEN,
+                                 .replay = replay_deadlines},
+    OP_ROW(OP_PERSIST_MEMBERS) = {"persist-members", "", "b", .values = VALUES_UNSEEN,
+                                  .replay = replay_deadlines},
+    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
+    OP_ROW(OP_EXPIRED_MEMBERS) = {"expired-members", "", "b", .values = VALUES_UNSEEN,
+                                  .replay = replay_remove},
+    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .values = VALUES_UNSEEN,
+                                .replay = replay_expired_until},
 }};

@@ -6,17 +6,8 @@
 #include "engine/changes/key_changes.h"
 #include "types/set/set_algebra.h"
 
-enum {
-    CHANGE_SET_ADD = CHANGE_BASE_SET,
-    CHANGE_SET_REMOVE,
-    CHANGE_SET_INTERSECTION,
-    CHANGE_SET_UNION,
-    CHANGE_SET_DIFFERENCE,
-    CHANGE_SET_QUERY,
-};
-
-_Static_assert(CHANGE_SET_INTERSECTION + SET_UNION == CHANGE_SET_UNION &&
-                   CHANGE_SET_INTERSECTION + SET_DIFFERENCE == CHANGE_SET_DIFFERENCE,
+_Static_assert(OP_SINTERSTORE + SET_UNION == OP_SUNIONSTORE &&
+                   OP_SINTERSTORE + SET_DIFFERENCE == OP_SDIFFSTORE,
                "the ops follow the operators");
 
 static enum status change_members(struct transaction *transaction, struct slice key, uint8_t op,
@@ -29,9 +20,9 @@ static enum status change_members(struct transaction *transaction, struct slice 
     *changed = 0;
     for (size_t i = 0; i < count; i++) {
         set_prefetch_ahead(&edit.value, members, count, i);
-        if (op == CHANGE_SET_ADD ? set_add(&edit.value, members[i]) : set_remove(&edit.value, members[i])) {
+        if (op == OP_SADD ? set_add(&edit.value, members[i]) : set_remove(&edit.value, members[i])) {
             edit_log_bytes(&edit, members[i]);
-            if (op == CHANGE_SET_REMOVE)
+            if (op == OP_SREM)
                 edit_forget_member(&edit, members[i]);
             ++*changed;
         }
@@ -44,13 +35,13 @@ static enum status change_members(struct transaction *transaction, struct slice 
 enum status engine_set_add(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count, uint64_t *added)
 {
-    return change_members(transaction, key, CHANGE_SET_ADD, members, count, added);
+    return change_members(transaction, key, OP_SADD, members, count, added);
 }
 
 enum status engine_set_remove(struct transaction *transaction, struct slice key, const struct slice *members,
                               size_t count, uint64_t *removed)
 {
-    return change_members(transaction, key, CHANGE_SET_REMOVE, members, count, removed);
+    return change_members(transaction, key, OP_SREM, members, count, removed);
 }
 
 enum status transaction_read_sets(struct transaction *transaction, const struct slice *keys, size_t count,
@@ -80,7 +71,7 @@ static enum status store(struct transaction *transaction, struct slice destinati
                          const struct operation *operation, uint64_t *size)
 {
     struct value *inputs;
-    bool is_query = operation->op == CHANGE_SET_QUERY;
+    bool is_query = operation->op == OP_SQUERYSTORE;
     enum status status =
         transaction_read_sets(transaction, operation->keys, operation->key_count, is_query, &inputs);
     if (status != STATUS_OK)
@@ -114,7 +105,7 @@ enum status engine_set_store(struct transaction *transaction, struct slice desti
                              uint64_t *size)
 {
     REQUIRE(operation != SET_SYMMETRIC_DIFFERENCE);
-    struct operation chain = {.op = (uint8_t)(CHANGE_SET_INTERSECTION + operation),
+    struct operation chain = {.op = (uint8_t)(OP_SINTERSTORE + operation),
                               .expression = set_expression_chain(operation, count, &transaction->arena),
                               .keys = keys,
                               .key_count = count};
@@ -125,7 +116,7 @@ enum status engine_set_store_query(struct transaction *transaction, struct slice
                                    struct slice expression, const struct slice *keys, size_t count,
                                    uint64_t *size)
 {
-    struct operation query = {.op = CHANGE_SET_QUERY, .text = expression, .keys = keys, .key_count = count};
+    struct operation query = {.op = OP_SQUERYSTORE, .text = expression, .keys = keys, .key_count = count};
     struct set_syntax_error error;
     if (!set_expression_parse(expression, count, &transaction->arena, &query.expression, &error))
         return STATUS_INVALID;
@@ -137,21 +128,20 @@ static enum status replay(struct transaction *transaction, struct change *change
     size_t count;
     uint64_t outcome;
     const struct slice *fields = change_all_bytes(transaction, change, &count);
-    if (change->op == CHANGE_SET_ADD || change->op == CHANGE_SET_REMOVE)
+    if (change->op == OP_SADD || change->op == OP_SREM)
         return change_members(transaction, change->key, change->op, fields, count, &outcome);
-    if (change->op == CHANGE_SET_QUERY)
+    if (change->op == OP_SQUERYSTORE)
         return engine_set_store_query(transaction, change->key, fields[0], fields + 1, count - 1, &outcome);
     if (!count)
         return STATUS_INVALID;
-    return engine_set_store(transaction, change->key, change->op - CHANGE_SET_INTERSECTION, fields, count,
-                            &outcome);
+    return engine_set_store(transaction, change->key, change->op - OP_SINTERSTORE, fields, count, &outcome);
 }
 
 const struct change_family set_changes = {{
-    [CHANGE_SET_ADD - CHANGE_BASE_SET] = {"sadd", "", "b", .key_use = KEY_PUT, .replay = replay},
-    [CHANGE_SET_REMOVE - CHANGE_BASE_SET] = {"srem", "", "b", .key_use = KEY_BLIND, .replay = replay},
-    [CHANGE_SET_INTERSECTION - CHANGE_BASE_SET] = {"sinterstore", "", "k", .replay = replay},
-    [CHANGE_SET_UNION - CHANGE_BASE_SET] = {"sunionstore", "", "k", .replay = replay},
-    [CHANGE_SET_DIFFERENCE - CHANGE_BASE_SET] = {"sdiffstore", "", "k", .replay = replay},
-    [CHANGE_SET_QUERY - CHANGE_BASE_SET] = {"squerystore", "b", "k", .replay = replay},
+    OP_ROW(OP_SADD) = {"sadd", "", "b", .key_use = KEY_PUT, .replay = replay},
+    OP_ROW(OP_SREM) = {"srem", "", "b", .key_use = KEY_BLIND, .replay = replay},
+    OP_ROW(OP_SINTERSTORE) = {"sinterstore", "", "k", .replay = replay},
+    OP_ROW(OP_SUNIONSTORE) = {"sunionstore", "", "k", .replay = replay},
+    OP_ROW(OP_SDIFFSTORE) = {"sdiffstore", "", "k", .replay = replay},
+    OP_ROW(OP_SQUERYSTORE) = {"squerystore", "b", "k", .replay = replay},
 }};

@@ -7,14 +7,6 @@
 #include "engine/changes/value_changes.h"
 
 enum {
-    CHANGE_STRING_SET = CHANGE_BASE_STRING,
-    CHANGE_STRING_WRITE,
-    CHANGE_BITMAP_COMBINE,
-    CHANGE_HYPERLOGLOG_RAISE,
-    CHANGE_HYPERLOGLOG_MERGE,
-};
-
-enum {
     STEP_WORK = 10,
     HYPERLOGLOG_SEARCHED_SIZE = 4096,
 };
@@ -54,7 +46,7 @@ void engine_string_set(struct transaction *transaction, struct slice key, struct
                        int64_t deadline_ms)
 {
     struct edit edit;
-    open_any_type(&edit, transaction, key, CHANGE_STRING_SET);
+    open_any_type(&edit, transaction, key, OP_SET);
     if (deadline_ms != KEEP_DEADLINE)
         edit.deadline_ms = deadline_ms;
     close_with_bytes(&edit, bytes);
@@ -70,7 +62,7 @@ enum status engine_string_increment(struct transaction *transaction, struct slic
                                     int64_t *sum)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_SET);
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, OP_SET);
     if (status != STATUS_OK)
         return status;
     int64_t old = 0;
@@ -94,7 +86,7 @@ enum status engine_string_write(struct transaction *transaction, struct slice ke
                                 struct slice bytes, size_t *size)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_WRITE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, OP_SETRANGE);
     if (status != STATUS_OK)
         return status;
     if (offset == STRING_END)
@@ -112,7 +104,7 @@ enum status engine_bitmap_run_fields(struct transaction *transaction, struct sli
                                      struct bit_field *fields, size_t count)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, CHANGE_STRING_WRITE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_STRING, OP_SETRANGE);
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
@@ -152,7 +144,7 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
     }
 
     struct edit edit;
-    open_any_type(&edit, transaction, key, CHANGE_BITMAP_COMBINE);
+    open_any_type(&edit, transaction, key, OP_BITOP);
     if (*size > 0 || edit.existed) {
         edit_replace(&edit, &result);
         edit_log_integer(&edit, how);
@@ -172,7 +164,7 @@ static enum status status_of(enum hyperloglog_verdict verdict)
 /* Opens an edit whose value may be raised. */
 static enum status open_hyperloglog(struct edit *edit, struct transaction *transaction, struct slice key)
 {
-    enum status status = edit_open(edit, transaction, key, VALUE_STRING, CHANGE_HYPERLOGLOG_RAISE);
+    enum status status = edit_open(edit, transaction, key, VALUE_STRING, OP_PFADD);
     if (status != STATUS_OK)
         return status;
     if (!edit->existed) {
@@ -246,7 +238,7 @@ enum status engine_hyperloglog_merge(struct transaction *transaction, struct sli
     hyperloglog_union_store(&all, &merged);
 
     struct edit edit;
-    open_any_type(&edit, transaction, key, CHANGE_HYPERLOGLOG_MERGE);
+    open_any_type(&edit, transaction, key, OP_PFMERGE);
     replace_keeping_deadline(&edit, &merged);
     log_keys(&edit, sources, count);
     transaction_add_replay_cost(transaction, (count + 2) * HYPERLOGLOG_PASS_WORK);
@@ -322,10 +314,9 @@ static enum status replay_merge(struct transaction *transaction, struct change *
 }
 
 const struct change_family string_changes = {{
-    [CHANGE_STRING_SET - CHANGE_BASE_STRING] = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT,
-                                                .replay = replay_set},
-    [CHANGE_STRING_WRITE - CHANGE_BASE_STRING] = {"setrange", "", "ib", .replay = replay_write},
-    [CHANGE_BITMAP_COMBINE - CHANGE_BASE_STRING] = {"bitop", "i", "k", .replay = replay_combine},
-    [CHANGE_HYPERLOGLOG_RAISE - CHANGE_BASE_STRING] = {"pfadd", "", "ii", .replay = replay_raise},
-    [CHANGE_HYPERLOGLOG_MERGE - CHANGE_BASE_STRING] = {"pfmerge", "", "k", .replay = replay_merge},
+    OP_ROW(OP_SET) = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT, .replay = replay_set},
+    OP_ROW(OP_SETRANGE) = {"setrange", "", "ib", .replay = replay_write},
+    OP_ROW(OP_BITOP) = {"bitop", "i", "k", .replay = replay_combine},
+    OP_ROW(OP_PFADD) = {"pfadd", "", "ii", .replay = replay_raise},
+    OP_ROW(OP_PFMERGE) = {"pfmerge", "", "k", .replay = replay_merge},
 }};

@@ -29,7 +29,7 @@ static void log_element(void *context, const struct element *element)
 static void install(struct transaction *transaction, struct slice key, struct value *value)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_NONE, CHANGE_BASE_VALUE + value->type);
+    enum status status = edit_open(&edit, transaction, key, VALUE_NONE, OPS_OF_VALUE + value->type);
     REQUIRE(status == STATUS_OK);
     if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
         edit_replace(&edit, value);
@@ -55,7 +55,7 @@ enum status engine_install(struct transaction *transaction, struct slice key, st
 
 static enum status replay(struct transaction *transaction, struct change *change)
 {
-    struct value value = value_empty(transaction->space, change->op - CHANGE_BASE_VALUE);
+    struct value value = value_empty(transaction->space, change->op - OPS_OF_VALUE);
     while (change_has_more(change)) {
         struct element element = {.bytes = change_bytes(change)};
         if (value.type == VALUE_HASH)
@@ -72,9 +72,9 @@ static enum status replay(struct transaction *transaction, struct change *change
 }
 
 const struct change_family value_changes = {{
-    [VALUE_STRING] = {"store-string", "", "b", .replay = replay},
-    [VALUE_LIST] = {"store-list", "", "b", .replay = replay},
-    [VALUE_SET] = {"store-set", "", "b", .replay = replay},
-    [VALUE_ZSET] = {"store-zset", "", "bd", .replay = replay},
-    [VALUE_HASH] = {"store-hash", "", "bb", .replay = replay},
+    OP_ROW(OP_STORE_STRING) = {"store-string", "", "b", .replay = replay},
+    OP_ROW(OP_STORE_LIST) = {"store-list", "", "b", .replay = replay},
+    OP_ROW(OP_STORE_SET) = {"store-set", "", "b", .replay = replay},
+    OP_ROW(OP_STORE_ZSET) = {"store-zset", "", "bd", .replay = replay},
+    OP_ROW(OP_STORE_HASH) = {"store-hash", "", "bb", .replay = replay},
 }};

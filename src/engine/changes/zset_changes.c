@@ -6,17 +6,6 @@
 
 #include <math.h>
 
-/* Stored on disk. */
-enum {
-    CHANGE_ZSET_ADD = CHANGE_BASE_ZSET,
-    CHANGE_ZSET_REMOVE,
-    CHANGE_ZSET_REMOVE_RANKS,
-    CHANGE_ZSET_STORE_RANKS,
-    CHANGE_ZSET_UNION,
-    CHANGE_ZSET_INTERSECTION,
-    CHANGE_ZSET_DIFFERENCE,
-};
-
 enum {
     /* A removal of no more than this is logged by name, so that the log shows who left. */
     MAX_NAMED_COUNT = 128,
@@ -59,7 +48,7 @@ enum status engine_zset_add(struct transaction *transaction, struct slice key,
 {
     *outcome = (struct zadd_outcome){0};
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, CHANGE_ZSET_ADD);
+    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, OP_ZADD);
     if (status != STATUS_OK)
         return status;
     for (size_t done = 0; done < count; done += ZSET_BATCH) {
@@ -89,7 +78,7 @@ enum status engine_zset_remove(struct transaction *transaction, struct slice key
 {
     *removed = 0;
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, CHANGE_ZSET_REMOVE);
+    enum status status = edit_open(&edit, transaction, key, VALUE_ZSET, OP_ZREM);
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
@@ -149,8 +138,7 @@ enum status engine_zset_remove_ranks(struct transaction *transaction, struct sli
     bool named = reserve_for_names(transaction, &zset, first, count);
     bool everything = count == zset_count(&zset);
     struct edit edit;
-    status =
-        edit_open(&edit, transaction, key, VALUE_ZSET, named ? CHANGE_ZSET_REMOVE : CHANGE_ZSET_REMOVE_RANKS);
+    status = edit_open(&edit, transaction, key, VALUE_ZSET, named ? OP_ZREM : OP_ZREMRANGE);
     if (status != STATUS_OK)
         return status;
     if (named || (edit.has_member_deadlines && !everything))
@@ -202,9 +190,9 @@ static bool install(struct edit *edit, struct transaction *transaction, struct s
 uint64_t engine_zset_store(struct transaction *transaction, struct slice destination,
                            const struct zset_algebra *algebra, const struct slice *keys)
 {
-    static const uint8_t ops[] = {[ZSET_UNION] = CHANGE_ZSET_UNION,
-                                  [ZSET_INTERSECTION] = CHANGE_ZSET_INTERSECTION,
-                                  [ZSET_DIFFERENCE] = CHANGE_ZSET_DIFFERENCE};
+    static const uint8_t ops[] = {[ZSET_UNION] = OP_ZUNIONSTORE,
+                                  [ZSET_INTERSECTION] = OP_ZINTERSTORE,
+                                  [ZSET_DIFFERENCE] = OP_ZDIFFSTORE};
     uint64_t work = zset_algebra_work(algebra);
     struct zset_draft draft = zset_algebra_run(algebra, transaction->job);
     struct value result = zset_draft_build(&draft, transaction->space);
@@ -236,7 +224,7 @@ enum status engine_zset_store_ranks(struct transaction *transaction, struct slic
     uint64_t work = zset_work(&zset, count);
     struct value result = zset_copy_ranks(&zset, first, count, transaction->job);
     struct edit edit;
-    if (!install(&edit, transaction, destination, CHANGE_ZSET_STORE_RANKS, &result))
+    if (!install(&edit, transaction, destination, OP_ZRANGESTORE, &result))
         return STATUS_OK;
     edit_log_bytes(&edit, source);
     edit_log_integer(&edit, (int64_t)first);
@@ -297,8 +285,7 @@ static enum status replay_weighted(struct transaction *transaction, struct chang
         keys[i] = change_bytes(change);
         weights[i] = change_double(change);
     }
-    struct zset_algebra algebra = {.operation =
-                                       change->op == CHANGE_ZSET_UNION ? ZSET_UNION : ZSET_INTERSECTION,
+    struct zset_algebra algebra = {.operation = change->op == OP_ZUNIONSTORE ? ZSET_UNION : ZSET_INTERSECTION,
                                    .aggregate = (enum zset_aggregate)aggregate};
     enum status status = engine_zset_read_inputs(transaction, keys, count, &algebra);
     if (status != STATUS_OK)
@@ -320,14 +307,12 @@ static enum status replay_difference(struct transaction *transaction, struct cha
     return status;
 }
 
-#define ROW(op) [(op)-CHANGE_BASE_ZSET]
-
 const struct change_family zset_changes = {{
-    ROW(CHANGE_ZSET_ADD) = {"zadd", "", "db", .key_use = KEY_PUT, .replay = replay_add},
-    ROW(CHANGE_ZSET_REMOVE) = {"zrem", "", "b", .key_use = KEY_BLIND, .replay = replay_remove},
-    ROW(CHANGE_ZSET_REMOVE_RANKS) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
-    ROW(CHANGE_ZSET_STORE_RANKS) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
-    ROW(CHANGE_ZSET_UNION) = {"zunionstore", "i", "kd", .replay = replay_weighted},
-    ROW(CHANGE_ZSET_INTERSECTION) = {"zinterstore", "i", "kd", .replay = replay_weighted},
-    ROW(CHANGE_ZSET_DIFFERENCE) = {"zdiffstore", "", "k", .replay = replay_difference},
+    OP_ROW(OP_ZADD) = {"zadd", "", "db", .key_use = KEY_PUT, .replay = replay_add},
+    OP_ROW(OP_ZREM) = {"zrem", "", "b", .key_use = KEY_BLIND, .replay = replay_remove},
+    OP_ROW(OP_ZREMRANGE) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
+    OP_ROW(OP_ZRANGESTORE) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
+    OP_ROW(OP_ZUNIONSTORE) = {"zunionstore", "i", "kd", .replay = replay_weighted},
+    OP_ROW(OP_ZINTERSTORE) = {"zinterstore", "i", "kd", .replay = replay_weighted},
+    OP_ROW(OP_ZDIFFSTORE) = {"zdiffstore", "", "k", .replay = replay_difference},
 }};

@@ -7,9 +7,9 @@
 #include "engine/persistence/dead_changes.h"
 
 #include "base/memory.h"
-#include "engine/changes/change.h"
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
+#include "engine/persistence/stored_changes.h"
 #include "types/hash/hash.h"
 #include "types/set/set.h"
 #include "types/string/string.h"
@@ -22,27 +22,22 @@ struct search {
     struct erasures *erasures;
 };
 
-static void note_key_fields(struct search *search, struct change *change, const char *letters)
+static void note_read(void *context, unsigned database, const struct slice *key, enum access access)
 {
-    for (; *letters; letters++) {
-        struct slice bytes = change_skip(change, *letters);
-        if (*letters == 'k')
-            set_add(&search->read_keys, bytes);
-    }
+    struct search *search = context;
+    (void)database, (void)access;
+    if (key)
+        set_add(&search->read_keys, *key);
+    else
+        search->all_are_read = true;
 }
 
 static enum status note_reads(void *context, struct change *change, struct change_place place,
                               struct error *error)
 {
-    struct search *search = context;
     (void)place, (void)error;
-    if (change->kind->key_use != KEY_READ)
-        return STATUS_OK;
-    search->all_are_read |= change->kind->keyless;
-    set_add(&search->read_keys, change->key);
-    note_key_fields(search, change, change->kind->head);
-    while (change_has_more(change))
-        note_key_fields(search, change, change->kind->repeated);
+    if (change->kind->key_use == KEY_READ)
+        change_visit_keys(change, note_read, context);
     return STATUS_OK;
 }
 
@@ -82,7 +77,7 @@ static enum status note_if_dead(void *context, struct change *change, struct cha
     struct search *search = context;
     (void)error;
     /* Segments are erased one at a time, and half of a change could not be read. */
-    if (change->kind->key_use == KEY_PUT && !place.history_ranges_segments &&
+    if (change->kind->key_use == KEY_PUT && !place.spans_segments &&
         !set_contains(&search->read_keys, change->key) && !is_needed(search->at_end, change))
         erasures_add(search->erasures, place.record, place.bytes);
     transaction_next_command(search->at_end);

@@ -6,9 +6,9 @@
 #include "engine/persistence/dead_values.h"
 
 #include "base/memory.h"
-#include "engine/changes/change.h"
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
+#include "engine/persistence/stored_changes.h"
 #include "types/elements.h"
 
 enum {
@@ -82,19 +82,19 @@ static void note_examined(struct trace *trace, unsigned database, struct slice k
     }
 }
 
-static void copy_fields(struct trace *trace, const struct log_record *record, struct change *change,
-                        const char *letters)
+static void copy_fields(struct trace *trace, const struct log_record *record, const struct change *change)
 {
-    const char *stored = change->kind->values == VALUES_STORED ? strrchr(letters, 'b') : NULL;
-    for (; *letters; letters++) {
-        const uint8_t *start = change->fields.rest.data;
-        struct slice bytes = change_skip(change, *letters);
-        if (*letters == 'k' && change->kind->values == VALUES_EXAMINED)
-            note_examined(trace, change->database, bytes);
-        if (letters == stored && bytes.size >= LEAST_TAGGED_SIZE)
-            append_value(trace, record, change, bytes);
+    enum value_use values = change->kind->values;
+    struct fields fields = fields_of(change);
+    const uint8_t *start = change->fields.rest.data;
+    for (struct field field; fields_next(&fields, &field); start = fields.rest.fields.rest.data) {
+        bool is_stored = values == VALUES_STORED && field.letter == 'b' && !strchr(fields.letters, 'b');
+        if (field.letter == 'k' && values == VALUES_EXAMINED)
+            note_examined(trace, change->database, field.bytes);
+        if (is_stored && field.bytes.size >= LEAST_TAGGED_SIZE)
+            append_value(trace, record, change, field.bytes);
         else
-            buffer_append(&trace->change, slice_of(start, (size_t)(change->fields.rest.data - start)));
+            buffer_append(&trace->change, slice_of(start, (size_t)(fields.rest.fields.rest.data - start)));
     }
 }
 
@@ -110,9 +110,7 @@ static void tag_change(struct trace *trace, const struct log_record *record, str
     append_sized(copy, change->key);
     append_u32(copy, 0);
     size_t fields_start = copy->size;
-    copy_fields(trace, record, change, change->kind->head);
-    while (change_has_more(change))
-        copy_fields(trace, record, change, change->kind->repeated);
+    copy_fields(trace, record, change);
     store_u32(copy->data + fields_start - sizeof(uint32_t), (uint32_t)(copy->size - fields_start));
 }
 

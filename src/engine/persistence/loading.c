@@ -1,11 +1,11 @@
 #include "engine/persistence/loading.h"
 
-#include "engine/changes/change.h"
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
 
+#include "engine/changes/record.h"
 #include <inttypes.h>
 
 void engine_drop_data(struct engine *engine)

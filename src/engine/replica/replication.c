@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
-#include "engine/changes/change.h"
+#include "engine/changes/record.h"
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
 #include "engine/persistence/loading.h"
@@ -27,25 +27,11 @@ struct walk {
     bool reads_other_keys; /* so its size tells nothing of its cost */
 };
 
-/* The fields of a change to keys themselves name a database before the key, and may take it from there. */
-static void walk_fields(struct walk *walk, struct change *change, const char *letters)
+static void visit_key(void *context, unsigned database, const struct slice *key, enum access access)
 {
-    bool moves = change->op < CHANGE_BASE_KEY + CHANGE_FAMILY_SIZE;
-    unsigned database = change->database;
-    for (; *letters; letters++) {
-        if (*letters == 'k') {
-            struct slice key = change_bytes(change);
-            walk->reads_other_keys = true;
-            walk->visit(walk, database, &key, moves ? ACCESS_WRITE : ACCESS_READ);
-        } else if (*letters == 'b') {
-            change_bytes(change);
-        } else if (*letters == 'd') {
-            change_double(change);
-        } else {
-            uint64_t integer = (uint64_t)change_integer(change);
-            database = moves ? (unsigned)(integer % DATABASE_COUNT) : database;
-        }
-    }
+    struct walk *walk = context;
+    walk->reads_other_keys |= access == ACCESS_READ;
+    walk->visit(walk, database, key, access);
 }
 
 /* False if the record is malformed. */
@@ -55,14 +41,8 @@ static bool walk_record(struct walk *walk, struct slice record)
         struct change change;
         if (!change_next(&reader, &change))
             return false;
-        const struct change_kind *kind = change.kind;
-        for (unsigned database = 0; kind->keyless && database < DATABASE_COUNT; database++)
-            walk->visit(walk, database, NULL, ACCESS_WRITE);
-        if (!kind->keyless)
-            walk->visit(walk, change.database, &change.key, ACCESS_WRITE);
-        walk_fields(walk, &change, kind->head);
-        while (strchr(kind->repeated, 'k') && change_has_more(&change))
-            walk_fields(walk, &change, kind->repeated);
+        change_visit_keys(&change, visit_key, walk);
+        walk->reads_other_keys |= change.kind->source != SOURCE_NONE;
     }
     return true;
 }

@@ -1,5 +1,6 @@
 #include "tools/inspect/log/changes.h"
 
+#include "engine/changes/record.h"
 #include <inttypes.h>
 
 struct visit {
@@ -13,12 +14,12 @@ enum status record_visit_changes(const char *path, const struct log_record *reco
 {
     enum status status = STATUS_OK;
     for (struct reader reader = reader_of(record->bytes); reader.rest.size && status == STATUS_OK;) {
-        struct logged_change logged = {record, .bytes = reader.rest};
+        struct logged_change logged = {.record = record};
         if (!change_next(&reader, &logged.change))
             return error_set(error, STATUS_DAMAGED,
                              "%s: the record with LSN %" PRIu64 " is malformed, or comes from a newer Venn",
                              path, record->lsn);
-        logged.bytes.size -= reader.rest.size;
+
         status = visit(context, &logged, error);
     }
     return status;
@@ -42,50 +43,9 @@ enum status change_apply(struct engine *engine, const struct logged_change *logg
 {
     struct log_record record = *logged->record;
     struct store_consumer consumer = engine_consumer(engine);
-    record.bytes = logged->bytes;
+    record.bytes = logged->change.bytes;
     enum status status = consumer.record(consumer.context, &record, error);
     return status == STATUS_OK ? status : error_wrap(error, status, "%s", path);
-}
-
-struct fields fields_of(const struct change *change)
-{
-    return (struct fields){*change, change->kind->head};
-}
-
-bool fields_next(struct fields *fields, struct field *field)
-{
-    if (!change_has_more(&fields->rest))
-        return false;
-    if (!*fields->letters)
-        fields->letters = fields->rest.kind->repeated;
-    *field = (struct field){.letter = *fields->letters++};
-    if (field->letter == 'b' || field->letter == 'k')
-        field->bytes = change_bytes(&fields->rest);
-    else if (field->letter == 'd')
-        field->score = change_double(&fields->rest);
-    else
-        field->integer = change_integer(&fields->rest);
-    return true;
-}
-
-bool change_source(const struct change *change, unsigned *database, struct slice *key)
-{
-    if (!change_is(change, "rename") && !change_is(change, "copy"))
-        return false;
-    struct change rest = *change;
-    int64_t index = change_integer(&rest);
-    *database = (unsigned)index;
-    *key = change_bytes(&rest);
-    return index >= 0 && index < DATABASE_COUNT;
-}
-
-uint32_t change_databases(const struct change *change)
-{
-    uint32_t databases = 0;
-    struct fields fields = fields_of(change);
-    for (struct field field; fields_next(&fields, &field);)
-        databases |= (uint64_t)field.integer < DATABASE_COUNT ? 1U << field.integer : 0;
-    return *change->kind->head ? databases : 1U << change->database;
 }
 
 bool filter_admits_change(const struct filter *filter, const struct change *change)

@@ -8,7 +8,6 @@
 struct logged_change {
     const struct log_record *record;
     struct change change;
-    struct slice bytes; /* a record of this change alone */
 };
 
 typedef enum status change_visitor(void *context, const struct logged_change *logged, struct error *error);
@@ -24,32 +23,6 @@ MUST_USE enum status record_visit_changes(const char *path, const struct log_rec
 /* Makes the change in an engine that has all before it. STATUS_DAMAGED if it does not fit. */
 MUST_USE enum status change_apply(struct engine *engine, const struct logged_change *logged, const char *path,
                                   struct error *error);
-
-static inline bool change_is(const struct change *change, const char *name)
-{
-    return strcmp(change->kind->name, name) == 0;
-}
-
-struct field {
-    char letter; /* as in engine/changes/change.h */
-    struct slice bytes;
-    int64_t integer;
-    double score;
-};
-
-struct fields {
-    struct change rest;
-    const char *letters;
-};
-
-struct fields fields_of(const struct change *change);
-MUST_USE bool fields_next(struct fields *fields, struct field *field);
-
-/* For a rename or a copy, which are logged under their target: the key that they take. */
-MUST_USE bool change_source(const struct change *change, unsigned *database, struct slice *key);
-
-/* For a change without a key: bit n is set if it concerns database n. */
-uint32_t change_databases(const struct change *change);
 
 /* By database and name; a change has no type. One that reads or moves an admitted key is admitted, and no
  * pattern hides one that concerns whole databases. */

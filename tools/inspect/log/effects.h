@@ -4,6 +4,7 @@
 #include "engine/changes/change.h"
 
 enum effect {
+    EFFECT_UNKNOWN,
     EFFECT_FLUSHES,
     EFFECT_SWAPS,
     EFFECT_RENAMES,  /* which also deletes another key */
@@ -37,7 +38,7 @@ static inline bool effect_is_on_whole_keys(enum effect effect)
 }
 
 struct op_effect {
-    const char *name;
+
     enum effect effect;
     enum value_type type; /* of a key that it changes in part; VALUE_NONE if that may be any */
     bool only_removes;    /* parts of the key */

@@ -82,16 +82,16 @@ static const char *effect_between(struct holding before, struct holding after, b
 static uint64_t count_leaving(const struct value *list, const struct change *change, struct slice member)
 {
     struct change rest = *change;
-    if (!*change->kind->head || change_is(change, "linsert"))
+    if (!*change->kind->head || change->op == OP_LINSERT)
         return 0;
-    if (change_is(change, "lrem"))
+    if (change->op == OP_LREM)
         return count_mentions(change, member, 1);
     uint64_t number = (uint64_t)change_integer(&rest);
-    if (change_is(change, "lpop"))
+    if (change->op == OP_LPOP)
         return count_in_list(list, 0, number, member);
-    if (change_is(change, "rpop"))
+    if (change->op == OP_RPOP)
         return count_in_list(list, list_count(list) - number, number, member);
-    if (change_is(change, "lset"))
+    if (change->op == OP_LSET)
         return count_in_list(list, number, 1, member);
     uint64_t end = number + (uint64_t)change_integer(&rest);
     return count_in_list(list, 0, number, member) + count_in_list(list, end, UINT64_MAX, member);
@@ -107,7 +107,7 @@ static const char *foresee_in_list(struct tracer *tracer, const struct change *c
     if (catalog_find(tracer->reader, change->database, change->key, &key) &&
         key.view.value.type == VALUE_LIST)
         leaving = count_leaving(&key.view.value, change, tracer->member);
-    uint64_t arriving = change_is(change, "lrem") ? 0 : count_mentions(change, tracer->member, 1);
+    uint64_t arriving = change->op == OP_LREM ? 0 : count_mentions(change, tracer->member, 1);
     return effect_between((struct holding){.copies = leaving}, (struct holding){.copies = arriving}, false);
 }
 
@@ -153,7 +153,7 @@ static void sweep_database(struct sweep sweep, unsigned database)
 static void foresee_in_databases(struct tracer *tracer, const struct logged_change *logged)
 {
     struct change change = logged->change;
-    if (!change_is(&change, "swapdb")) {
+    if (change.op != OP_SWAPDB) {
         sweep_database((struct sweep){.tracer = tracer, .logged = logged}, change.database);
         return;
     }
@@ -190,7 +190,7 @@ static enum status trace_type(struct tracer *tracer, const struct logged_change 
 
 static bool is_of_family(const struct change *change, unsigned base)
 {
-    return change->op / CHANGE_FAMILY_SIZE == base / CHANGE_FAMILY_SIZE;
+    return change->op / OPS_A_FAMILY == base / OPS_A_FAMILY;
 }
 
 static enum status trace_member(struct tracer *tracer, const struct logged_change *logged,
@@ -202,23 +202,23 @@ static enum status trace_member(struct tracer *tracer, const struct logged_chang
         foresee_in_databases(tracer, logged);
         return apply(tracer, logged, error);
     }
-    if (is_of_family(change, CHANGE_BASE_LIST)) {
+    if (is_of_family(change, OPS_OF_LIST)) {
         if (filter_admits_type(tracer->filter, VALUE_LIST))
             tell(tracer, logged, target, foresee_in_list(tracer, change));
         return apply(tracer, logged, error);
     }
-    if (change_is(change, "expire") || change_is(change, "persist"))
+    if (change->op == OP_EXPIRE || change->op == OP_PERSIST)
         return apply(tracer, logged, error);
 
     struct place source;
-    if (change_is(change, "rename") && change_source(change, &source.database, &source.key) &&
+    if (change->op == OP_RENAME && change_source(change, &source.database, &source.key) &&
         holding_at(tracer, source).copies)
         tell(tracer, logged, source, "removed");
     struct holding before = holding_at(tracer, target);
     enum status status = apply(tracer, logged, error);
     if (status != STATUS_OK)
         return status;
-    bool written = before.type == VALUE_HASH && !is_of_family(change, CHANGE_BASE_MEMBER_DEADLINE) &&
+    bool written = before.type == VALUE_HASH && !is_of_family(change, OPS_OF_MEMBER_DEADLINE) &&
                    count_mentions(change, tracer->member, 2) > 0;
     tell(tracer, logged, target, effect_between(before, holding_at(tracer, target), written));
     return STATUS_OK;
@@ -255,7 +255,7 @@ enum status tracer_take(struct tracer *tracer, const struct logged_change *logge
     const struct log_record *record = logged->record;
     const struct backup_point *point = point_of(tracer, record);
     uint64_t line = point ? point->line : 0;
-    bool begins_record = logged->bytes.data == record->bytes.data;
+    bool begins_record = logged->change.bytes.data == record->bytes.data;
     bool continues = tracer->engine && line == tracer->line && record->lsn == tracer->lsn + begins_record;
     enum status status = continues ? STATUS_OK : load_before(tracer, record, point, error);
     if (status != STATUS_OK)

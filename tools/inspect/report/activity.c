@@ -75,7 +75,7 @@ enum status activity_add(void *context, const struct logged_change *logged, stru
         widen(activity);
     struct activity_bar *bar = bar_at(activity, time_us);
     bar->changes++;
-    if (change_is(&logged->change, "flushdb")) {
+    if (logged->change.op == OP_FLUSHDB) {
         bar->flush = true;
         activity->last_flush = (struct moment){logged->record->lsn, time_us};
     }

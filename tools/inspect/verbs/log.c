@@ -41,7 +41,7 @@ static void add_row(void *context, const struct logged_change *logged, unsigned 
     struct listing *listing = context;
     struct rows *rows = &listing->rows;
     const struct change *change = &logged->change;
-    if (listing->inquiry->op && !change_is(change, listing->inquiry->op))
+    if (listing->inquiry->op && strcmp(change->kind->name, listing->inquiry->op) != 0)
         return;
     rows_count(rows, logged->record->lsn);
     rows_time(rows, logged->record->time_us);

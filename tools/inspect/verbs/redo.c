@@ -138,14 +138,16 @@ static enum status take_change(void *context, const struct logged_change *logged
     const struct inquiry *inquiry = redo->inquiry;
     const struct change *change = &logged->change;
     struct slice record = logged->record->bytes;
-    if (logged->bytes.data == record.data)
+    if (logged->change.bytes.data == record.data)
         resp_open_group(&redo->resp);
     enum status status;
-    if ((inquiry->op && !change_is(change, inquiry->op)) || !filter_admits_change(&inquiry->filter, change))
+    if ((inquiry->op && strcmp(change->kind->name, inquiry->op) != 0) ||
+        !filter_admits_change(&inquiry->filter, change))
         status = change_apply(redo->engine, logged, inquiry->tool_source.path, error);
     else
         status = (change->kind->keyless ? redo_databases : redo_key)(redo, logged, error);
-    if (status == STATUS_OK && logged->bytes.data + logged->bytes.size == record.data + record.size)
+    if (status == STATUS_OK &&
+        logged->change.bytes.data + logged->change.bytes.size == record.data + record.size)
         resp_close_group(&redo->resp);
     return status;
 }
