@@ -5,12 +5,12 @@
 
 #define START_US (500000 * US_PER_HOUR)
 
-static void add_change(struct activity *activity, const char *name, uint64_t lsn, int64_t time_us)
+static void add_change(struct activity *activity, uint8_t op, uint64_t lsn, int64_t time_us)
 {
-    struct change_kind kind = {name, .head = "", .repeated = ""};
+    struct change_kind kind = {.head = "", .repeated = ""};
     struct log_record record = {lsn, .time_us = time_us};
     struct error error;
-    assert_int_equal(activity_add(activity, &(struct logged_change){&record, .change.kind = &kind}, &error),
+    assert_int_equal(activity_add(activity, &(struct logged_change){&record, {&kind, .op = op}}, &error),
                      STATUS_OK);
 }
 
@@ -23,7 +23,7 @@ static void bars_widen_and_keep_their_counts(void **state)
     (void)state;
     struct activity activity = {.filter = &(struct filter){.type = VALUE_NONE}};
     for (int64_t i = 0; i < (int64_t)HOURS * EACH_HOUR; i++)
-        add_change(&activity, i == EACH_HOUR ? "flushdb" : "sadd", (uint64_t)i + 1,
+        add_change(&activity, i == EACH_HOUR ? OP_FLUSHDB : OP_SADD, (uint64_t)i + 1,
                    START_US + i * US_PER_HOUR / EACH_HOUR + 1);
     assert_int_equal(activity.bar_count, HOURS);
     for (size_t i = 0; i < HOURS; i++) {
