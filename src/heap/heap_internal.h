@@ -1,4 +1,4 @@
-/* The heap's own records, shared by page.c, heap_snapshot.c and heap_load.c.
+/* The heap's own records, shared by its files.
  *
  * Every page is in exactly one place, which its `state` and `slot` name:
  *   dirty    in `dirty`, at `slot`: changed since the last cut
@@ -77,8 +77,6 @@ static inline size_t page_stored_size(const struct page *page)
 uint32_t number_pool_take(struct number_pool *pool);
 void number_pool_give(struct number_pool *pool, uint32_t number);
 
-void page_array_push(struct page_array *array, struct page *page);
-
 /* Outside any list, and not counted. */
 struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kind, size_t size);
 
@@ -89,7 +87,10 @@ void heap_load_abandon(struct heap *heap);
 uint32_t heap_add_chunk(struct heap_state *state, struct resident_chunk *chunk);
 /* Makes a page that is in no list a clean one of that chunk. */
 void heap_place_page(struct heap_state *state, struct page *page, uint32_t chunk_number, unsigned index);
-/* Frees the chunk if none of its pages is left in it. */
-void heap_release_chunk(struct heap_state *state, uint32_t chunk_number);
+/* Takes a clean page out of its chunk, which is forgotten with its last page. */
+void heap_leave_chunk(struct heap_state *state, const struct page *page);
+void chunk_list_add(struct chunk_list *list, struct chunk_use use);
+/* Hands the open chunk to the sink, unless it is empty. */
+void heap_write_chunk(struct heap_state *state);
 /* Writes a pending page into the running snapshot; it is then clean, or freed if it was doomed. */
 void heap_copy_out(struct heap *heap, struct page *page);

@@ -16,6 +16,7 @@ struct loaded_page {
 
 struct heap_load {
     pthread_mutex_t lock;
+    page_validator *valid;
     uint32_t id_limit;
     struct loaded_page *loaded;
     size_t count;
@@ -34,38 +35,17 @@ enum {
 
 _Static_assert(PAGE_KIND_LIMIT <= 8, "a byte holds a bit for each kind");
 
-static bool page_valid(const struct page *page)
-{
-    switch (page->kind) {
-    case PAGE_OVERFLOW:
-        return true;
-    case PAGE_HASHTABLE:
-        return hashtable_page_valid(page);
-    case PAGE_INTEGERS:
-        return integers_page_valid(page);
-    case PAGE_SKIPLIST:
-        return skiplist_page_valid(page);
-    case PAGE_SKIPLIST_INDEX:
-        return skiplist_index_page_valid(page);
-    case PAGE_LIST:
-        return list_page_valid(page);
-    case PAGE_STRING:
-        return string_page_valid(page);
-    default:
-        return false;
-    }
-}
-
 uint32_t heap_id_limit(const struct heap *heap)
 {
     return heap->state->ids.next;
 }
 
-void heap_load_begin(struct heap *heap, uint32_t id_limit)
+void heap_load_begin(struct heap *heap, uint32_t id_limit, page_validator *valid)
 {
     struct heap_state *state = heap->state;
     REQUIRE(state->ids.next == 1 && id_limit >= 1);
     state->load = memory_zeroed(1, sizeof *state->load);
+    state->load->valid = valid;
     state->load->id_limit = id_limit;
     state->load->owner_marks = memory_zeroed(id_limit, 1);
     pthread_mutex_init(&state->load->lock, NULL);
@@ -139,7 +119,7 @@ bool heap_load_chunk(struct heap *heap, struct chunk_use use, struct slice bytes
     for (uint64_t live = use.live_mask; live; live &= live - 1) {
         struct page *page = chunk->pages[__builtin_ctzll(live)];
         slice_copy(page->bytes, stored[__builtin_ctzll(live)].bytes);
-        if (page_valid(page))
+        if (load->valid(page))
             continue;
         /* A page that a job was still filling at the cut may be in any state. Nobody adopts its owner. */
         pthread_mutex_lock(&load->lock);

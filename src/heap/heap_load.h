@@ -4,8 +4,11 @@
 
 #include "heap/heap_snapshot.h"
 
+/* Whether a page of any kind is safe to read, taken alone. It runs on any thread. */
+typedef bool page_validator(const struct page *page);
+
 /* `id_limit` is what heap_id_limit gave at the cut. */
-void heap_load_begin(struct heap *heap, uint32_t id_limit);
+void heap_load_begin(struct heap *heap, uint32_t id_limit, page_validator *valid);
 uint32_t heap_id_limit(const struct heap *heap);
 
 /* Checks and copies the live pages. False if the chunk is malformed. Safe on several threads at once. */

@@ -1,6 +1,5 @@
 #include "heap/heap_snapshot.h"
 
-#include "base/bytes.h"
 #include "base/memory.h"
 #include "base/prefetch.h"
 #include "base/require.h"
@@ -67,12 +66,6 @@ void heap_forget_chunks(struct heap *heap)
         dirty_chunk(heap, number);
 }
 
-static void list_chunk(struct chunk_list *list, struct chunk_use use)
-{
-    list->chunks = memory_grow(list->chunks, &list->capacity, list->count + 1, sizeof *list->chunks);
-    list->chunks[list->count++] = use;
-}
-
 void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
 {
     struct heap_state *state = heap->state;
@@ -81,7 +74,7 @@ void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
     for (uint32_t number = 0; number < state->chunk_numbers.next; number++) {
         const struct resident_chunk *chunk = state->chunks[number];
         if (chunk)
-            list_chunk(&state->manifest, (struct chunk_use){chunk->id, chunk->live});
+            chunk_list_add(&state->manifest, (struct chunk_use){chunk->id, chunk->live});
     }
     state->inherited_chunks = state->manifest.count;
     state->pending = state->dirty;
@@ -89,41 +82,6 @@ void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
     state->dirty_size = 0;
     /* Flipping the heap's marks turns every dirty page into a pending one without visiting any. */
     heap->dirty_mark = !heap->dirty_mark;
-}
-
-static void write_chunk(struct heap_state *state)
-{
-    if (state->open_pages == 0)
-        return;
-    uint64_t id = state->sink.put(state->sink.context, &state->open_bytes);
-    list_chunk(&state->manifest, (struct chunk_use){id, UINT64_MAX >> (CHUNK_PAGES - state->open_pages)});
-    state->chunks[state->open_chunk]->id = id;
-    state->open_pages = 0;
-    heap_release_chunk(state, state->open_chunk);
-}
-
-void heap_copy_out(struct heap *heap, struct page *page)
-{
-    struct heap_state *state = heap->state;
-    if (state->open_pages == CHUNK_PAGES || state->open_bytes.size + page->size > CHUNK_TARGET_SIZE)
-        write_chunk(state);
-    if (state->open_pages == 0) {
-        state->open_chunk = heap_add_chunk(state, memory_zeroed(1, sizeof(struct resident_chunk)));
-        buffer_reserve(&state->open_bytes, MAX(page->size, CHUNK_TARGET_SIZE) + CHUNK_PAGE_HEADER_SIZE);
-    }
-    append_u32(&state->open_bytes, page->owner);
-    append_u32(&state->open_bytes, page->size);
-    buffer_append_byte(&state->open_bytes, page->kind);
-    buffer_append(&state->open_bytes, slice_of(page->bytes, page->size));
-    state->chunks[state->open_chunk]->stored_size += page_stored_size(page);
-    state->stored_size += page_stored_size(page);
-    state->pending.pages[page->slot] = NULL;
-
-    unsigned index = state->open_pages++;
-    if (page->state == PAGE_STATE_DOOMED)
-        pool_free(state->pool, page);
-    else
-        heap_place_page(state, page, state->open_chunk, index);
 }
 
 bool heap_snapshot_step(struct heap *heap)
@@ -143,7 +101,7 @@ bool heap_snapshot_step(struct heap *heap)
         pending->count--;
     }
     if (state->manifest.count == written)
-        write_chunk(state);
+        heap_write_chunk(state);
     return pending->count == 0 && state->open_pages == 0;
 }
 

@@ -11,81 +11,10 @@ enum {
     SHRINK_SLACK = 2 * GROWTH_ROOM
 };
 
-uint32_t number_pool_take(struct number_pool *pool)
-{
-    if (pool->unused_count)
-        return pool->unused[--pool->unused_count];
-    REQUIRE(pool->next < UINT32_MAX);
-    return pool->next++;
-}
-
-void number_pool_give(struct number_pool *pool, uint32_t number)
-{
-    pool->unused =
-        memory_grow(pool->unused, &pool->unused_capacity, pool->unused_count + 1, sizeof *pool->unused);
-    pool->unused[pool->unused_count++] = number;
-}
-
-void page_array_push(struct page_array *array, struct page *page)
+static void page_array_push(struct page_array *array, struct page *page)
 {
     array->pages = memory_grow(array->pages, &array->capacity, array->count + 1, sizeof *array->pages);
     array->pages[array->count++] = page;
-}
-
-struct heap *heap_create(struct hash_key hash_key)
-{
-    struct heap *heap = memory_zeroed(1, sizeof *heap);
-    heap->hash_key = hash_key;
-    heap->state = memory_zeroed(1, sizeof *heap->state);
-    heap->state->ids.next = 1;
-    heap->state->pool = pool_create();
-    return heap;
-}
-
-static void free_pages(struct pool *pool, struct page **pages, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        pool_free(pool, pages[i]);
-}
-
-void heap_destroy(struct heap *heap)
-{
-    struct heap_state *state = heap->state;
-    heap_load_abandon(heap);
-    for (uint32_t i = 0; i < state->chunk_numbers.next; i++) {
-        if (state->chunks[i])
-            free_pages(state->pool, state->chunks[i]->pages, CHUNK_PAGES);
-        memory_free(state->chunks[i]);
-    }
-    free_pages(state->pool, state->dirty.pages, state->dirty.count);
-    free_pages(state->pool, state->pending.pages, state->pending.count);
-    pool_destroy(state->pool);
-    memory_free(state->dirty.pages);
-    memory_free(state->pending.pages);
-    memory_free(state->chunks);
-    memory_free(state->chunk_numbers.unused);
-    memory_free(state->ids.unused);
-    memory_free(state->manifest.chunks);
-    buffer_free(&state->open_bytes);
-    memory_free(state);
-    memory_free(heap->objects);
-    memory_free(heap->bookmarks);
-    memory_free(heap);
-}
-
-size_t heap_largest_page(const struct heap *heap)
-{
-    return pool_largest_block(heap->state->pool);
-}
-
-size_t heap_page_count(const struct heap *heap)
-{
-    return heap->state->page_count;
-}
-
-bool heap_release_step(struct heap *heap)
-{
-    return pool_release_step(heap->state->pool);
 }
 
 uint32_t heap_register(struct heap *heap, void *object)
@@ -101,49 +30,6 @@ void heap_unregister(struct heap *heap, uint32_t id)
 {
     heap->objects[id] = NULL;
     number_pool_give(&heap->state->ids, id);
-}
-
-uint32_t heap_add_chunk(struct heap_state *state, struct resident_chunk *chunk)
-{
-    uint32_t number = number_pool_take(&state->chunk_numbers);
-    REQUIRE(number < UINT32_MAX / CHUNK_PAGES);
-    state->chunks =
-        memory_grow(state->chunks, &state->chunk_capacity, (size_t)number + 1, sizeof *state->chunks);
-    state->chunks[number] = chunk;
-    state->stored_size += chunk->stored_size;
-    return number;
-}
-
-void heap_place_page(struct heap_state *state, struct page *page, uint32_t chunk_number, unsigned index)
-{
-    struct resident_chunk *chunk = state->chunks[chunk_number];
-    chunk->pages[index] = page;
-    chunk->live |= (uint64_t)1 << index;
-    chunk->live_size += page_stored_size(page);
-    state->live_size += page_stored_size(page);
-    page->state = PAGE_STATE_CLEAN;
-    page->slot = chunk_number * CHUNK_PAGES + index;
-}
-
-void heap_release_chunk(struct heap_state *state, uint32_t chunk_number)
-{
-    struct resident_chunk *chunk = state->chunks[chunk_number];
-    if (chunk->live || (state->open_pages && state->open_chunk == chunk_number))
-        return;
-    state->stored_size -= chunk->stored_size;
-    state->chunks[chunk_number] = NULL;
-    number_pool_give(&state->chunk_numbers, chunk_number);
-    memory_free(chunk);
-}
-
-static void leave_chunk(struct heap_state *state, const struct page *page)
-{
-    struct resident_chunk *chunk = state->chunks[page->slot / CHUNK_PAGES];
-    chunk->pages[page->slot % CHUNK_PAGES] = NULL;
-    chunk->live &= ~((uint64_t)1 << page->slot % CHUNK_PAGES);
-    chunk->live_size -= page_stored_size(page);
-    state->live_size -= page_stored_size(page);
-    heap_release_chunk(state, page->slot / CHUNK_PAGES);
 }
 
 static bool is_pending(const struct heap *heap, const struct page *page)
@@ -173,7 +59,7 @@ void page_make_dirty(struct heap *heap, struct page *page)
 {
     if (is_pending(heap, page))
         heap_copy_out(heap, page);
-    leave_chunk(heap->state, page);
+    heap_leave_chunk(heap->state, page);
     join_dirty(heap, page);
 }
 
@@ -202,7 +88,7 @@ void page_destroy(struct heap *heap, struct page *page)
         return;
     }
     if (page->state == PAGE_STATE_CLEAN)
-        leave_chunk(heap->state, page);
+        heap_leave_chunk(heap->state, page);
     else
         leave_dirty(heap->state, page);
     pool_free(heap->state->pool, page);

@@ -122,7 +122,7 @@ static inline struct slice overflow_bytes(const struct heap *heap, uint32_t id)
 
 /* Adoption, while a snapshot is loaded.
  *
- * Each page was first checked alone by its kind's validator below. Its owner then checks that the
+ * Each page was first checked alone by the load's validator. Its owner then checks that the
  * pages fit together. Checksums have passed by then, so both are there to keep memory safe, cheaply:
  * they need not rehash members. An adoption that fails frees what it allocated and leaves the pages
  * alone. Pages that nobody adopts are dropped. */
@@ -138,11 +138,3 @@ MUST_USE bool heap_claim(struct heap *heap, uint32_t id, void *object);
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind);
 /* Every overflow page that a page refers to must be claimed. False if it is missing or was claimed before. */
 MUST_USE bool overflow_claim(struct heap *heap, uint32_t id);
-
-/* Validators, each defined by its structure. They run on any thread. */
-bool hashtable_page_valid(const struct page *page);
-bool integers_page_valid(const struct page *page);
-bool skiplist_page_valid(const struct page *page);
-bool skiplist_index_page_valid(const struct page *page);
-bool list_page_valid(const struct page *page);
-bool string_page_valid(const struct page *page);

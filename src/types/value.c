@@ -1,7 +1,12 @@
+/* The table of classes, and the calls that go through it. */
 #include "types/value.h"
 
-#include "base/memory.h"
 #include "base/require.h"
+#include "structures/hashtable/hashtable.h"
+#include "structures/integers/integers.h"
+#include "structures/list/list_pages.h"
+#include "structures/skiplist/skiplist.h"
+#include "types/string/string.h"
 
 const struct value_class *value_class_of(enum value_type type)
 {
@@ -52,60 +57,30 @@ void value_destroy(struct value *value, struct job *job)
 {
     if (value->object) {
         value_class_of(value->type)->destroy(value, job);
-        heap_unregister(value->space->heap, value->object->id);
-        memory_free(value->object);
+        object_free(value->space->heap, value->object);
     }
     buffer_free(&value->storage);
     *value = value_empty(value->space, value->type);
 }
 
-void *object_create(struct heap *heap, size_t size)
+bool value_page_valid(const struct page *page)
 {
-    struct object *object = memory_zeroed(1, size);
-    object->id = heap_register(heap, object);
-    return object;
-}
-
-static bool owns_flat(const struct value *value)
-{
-    return value->storage.data && value->flat.data == value->storage.data;
-}
-
-uint8_t *value_splice(struct value *value, size_t offset, size_t removed, size_t added)
-{
-    struct slice old = value->flat;
-    REQUIRE(!value->object && offset <= old.size && removed <= old.size - offset);
-    size_t tail = old.size - offset - removed;
-    size_t size = offset + added + tail;
-    bool owned = owns_flat(value);
-    value->storage.size = 0;
-    uint8_t *bytes = buffer_extend(&value->storage, MAX(size, old.size));
-    const uint8_t *source = owned ? bytes : old.data;
-    if (!owned && offset)
-        memcpy(bytes, source, offset);
-    if (tail && (!owned || added != removed))
-        memmove(bytes + offset + added, source + offset + removed, tail);
-    value->storage.size = size;
-    value->flat = slice_of(bytes, size);
-    return bytes;
-}
-
-void value_set_flat(struct value *value, uint8_t encoding, struct slice flat)
-{
-    /* Bytes that lie in the storage fit it, so it does not move under them. */
-    value->storage.size = 0;
-    uint8_t *bytes = buffer_extend(&value->storage, flat.size);
-    if (flat.size)
-        memmove(bytes, flat.data, flat.size);
-    value->flat = slice_of(bytes, flat.size);
-    value->encoding = encoding;
-    value->object = NULL;
-}
-
-void value_set_object(struct value *value, uint8_t encoding, struct object *object)
-{
-    value->flat = (struct slice){0};
-    value->storage.size = 0;
-    value->encoding = encoding;
-    value->object = object;
+    switch (page->kind) {
+    case PAGE_OVERFLOW:
+        return true;
+    case PAGE_HASHTABLE:
+        return hashtable_page_valid(page);
+    case PAGE_INTEGERS:
+        return integers_page_valid(page);
+    case PAGE_SKIPLIST:
+        return skiplist_page_valid(page);
+    case PAGE_SKIPLIST_INDEX:
+        return skiplist_index_page_valid(page);
+    case PAGE_LIST:
+        return list_page_valid(page);
+    case PAGE_STRING:
+        return string_page_valid(page);
+    default:
+        return false;
+    }
 }

@@ -105,10 +105,15 @@ struct value value_copy(const struct value *value, struct job *job);
 /* Frees what an owning handle holds, and leaves it empty. */
 void value_destroy(struct value *value, struct job *job);
 
+/* The page_validator for a heap of values. */
+bool value_page_valid(const struct page *page);
+
 /* For the types' own use. */
 
 /* `size` bytes that begin with a registered `struct object`. The rest are zero. */
 void *object_create(struct heap *heap, size_t size);
+/* Once its pages are gone. */
+void object_free(struct heap *heap, struct object *object);
 
 /* Replaces `removed` flat bytes at `offset` with `added` bytes for the caller to fill, and returns
  * the start of all the flat bytes, now writable. Earlier pointers into them are stale. */

@@ -32,7 +32,7 @@ struct heap *heap_finish_and_load(struct chunk_store *store, struct heap *heap)
     while (!heap_snapshot_step(heap)) {
     }
     struct heap *loaded = heap_create(heap->hash_key);
-    heap_load_begin(loaded, heap_id_limit(heap));
+    heap_load_begin(loaded, heap_id_limit(heap), value_page_valid);
     const struct chunk_list *list = heap_snapshot_chunks(heap);
     for (size_t i = 0; i < list->count; i++)
         REQUIRE(heap_load_chunk(loaded, list->chunks[i], buffer_slice(&store->chunks[list->chunks[i].id])));

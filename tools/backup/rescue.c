@@ -230,7 +230,7 @@ enum status rescue_generation(const struct history_range *range, const struct ge
     struct rescue rescue = {.space = {.heap = heap_create(root.hash_key), .limits = DEFAULT_ENCODING_LIMITS},
                             .id_limit = root.id_limit,
                             .transaction = transaction_create(engine)};
-    heap_load_begin(rescue.space.heap, root.id_limit);
+    heap_load_begin(rescue.space.heap, root.id_limit, value_page_valid);
     load_sound_chunks(range, generation, rescue.space.heap);
     heap_load_index(rescue.space.heap);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {

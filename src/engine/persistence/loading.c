@@ -51,7 +51,7 @@ static enum status begin(void *context, const struct generation *generation, uns
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->recent.any_key[i] = engine->recent.every_key[i] = generation->lsn;
     engine->snapshots.backlog = (struct backlog){0};
-    heap_load_begin(engine->space.heap, engine->loaded_root.id_limit);
+    heap_load_begin(engine->space.heap, engine->loaded_root.id_limit, value_page_valid);
     return STATUS_OK;
 }
 

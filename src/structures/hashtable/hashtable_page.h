@@ -154,3 +154,6 @@ static inline size_t hashtable_layout_search(const struct hashtable_layout *layo
     start += HASHTABLE_WINDOW;
     return start + hashtable_bisect(layout->hashes + start, layout->count - start, hash);
 }
+
+/* Whether a page from disk is safe to read. */
+bool hashtable_page_valid(const struct page *page);

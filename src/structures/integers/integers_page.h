@@ -119,3 +119,6 @@ static inline bool integers_array_fits(size_t count, size_t width)
 struct page *integers_array_create(struct heap *heap, uint32_t owner, const uint64_t *keys, size_t count);
 struct page *integers_bitmap_create(struct heap *heap, uint32_t owner, uint64_t base, const uint64_t *bitmap,
                                     size_t count);
+
+/* Whether a page from disk is safe to read. */
+bool integers_page_valid(const struct page *page);

@@ -65,3 +65,6 @@ MUST_USE bool list_pages_adopt(struct list_pages *list);
 size_t list_pages_footprint(const struct list_pages *list);
 /* Returns what is broken, or NULL. */
 const char *list_pages_check(const struct list_pages *list);
+
+/* Whether a page from disk is safe to read. */
+bool list_page_valid(const struct page *page);

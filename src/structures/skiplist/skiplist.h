@@ -111,3 +111,6 @@ MUST_USE bool skiplist_adopt(struct skiplist *list);
 size_t skiplist_footprint(const struct skiplist *list);
 /* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
 const char *skiplist_check(const struct skiplist *list);
+
+/* Whether a page from disk is safe to read. */
+bool skiplist_page_valid(const struct page *page);

@@ -100,3 +100,6 @@ void pairs_replace(struct heap *heap, struct page *page, size_t at, struct index
 /* Both may move the page. */
 MUST_USE struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struct index_pair pair);
 MUST_USE struct page *pairs_remove(struct heap *heap, struct page *page, size_t at);
+
+/* Whether a page from disk is safe to read. */
+bool skiplist_index_page_valid(const struct page *page);

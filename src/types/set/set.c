@@ -57,6 +57,19 @@ bool set_contains(const struct value *set, struct slice member)
     return hashtable_find(&table->strings, hashtable_hash(table->strings.heap, member), member, NULL);
 }
 
+struct set_table *set_table_create(struct heap *heap)
+{
+    struct set_table *table = object_create(heap, sizeof *table);
+    *table = set_table_empty(heap, table->object.id);
+    return table;
+}
+
+void set_table_clear(struct set_table *table, struct job *job)
+{
+    page_tree_destroy(&table->integers.tree, table->integers.heap, job);
+    hashtable_destroy(&table->strings, job);
+}
+
 static bool table_add(struct set_table *table, struct slice member)
 {
     int64_t integer;
@@ -202,7 +215,8 @@ struct value set_from_table(struct value_space *space, struct set_table *table)
     } else if (!pack(&flat, &paged)) {
         return paged;
     }
-    value_destroy(&paged, NULL);
+    set_table_clear(table, NULL);
+    object_free(space->heap, &table->object);
     return flat;
 }
 

@@ -3,18 +3,6 @@
 #include "base/number.h"
 #include "types/set/set_internal.h"
 
-static void start_empty(struct set_table *table, struct heap *heap, uint32_t id)
-{
-    *table = (struct set_table){{id}, integers_empty(heap, id), hashtable_empty(heap, id, false)};
-}
-
-struct set_table *set_table_create(struct heap *heap)
-{
-    struct set_table *table = object_create(heap, sizeof *table);
-    start_empty(table, heap, table->object.id);
-    return table;
-}
-
 static const char *encoding_name(const struct value *set)
 {
     return set->encoding == SET_INTSET ? "intset" : "hashtable";
@@ -82,15 +70,13 @@ static struct object *copy(const struct value *set, struct job *job)
 
 static void destroy(struct value *set, struct job *job)
 {
-    struct set_table *table = set_table_of(set);
-    page_tree_destroy(&table->integers.tree, set->space->heap, job);
-    hashtable_destroy(&table->strings, job);
+    set_table_clear(set_table_of(set), job);
 }
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
     struct set_table *table = memory_allocate(sizeof *table);
-    start_empty(table, space->heap, id);
+    *table = set_table_empty(space->heap, id);
     if (encoding == SET_TABLE && heap_claim(space->heap, id, table) && integers_adopt(&table->integers) &&
         hashtable_adopt(&table->strings))
         return &table->object;

@@ -39,7 +39,15 @@ static inline struct set_table *set_table_of(const struct value *set)
     return CONTAINER_OF(set->object, struct set_table, object);
 }
 
+static inline struct set_table set_table_empty(struct heap *heap, uint32_t id)
+{
+    return (struct set_table){{id}, integers_empty(heap, id), hashtable_empty(heap, id, false)};
+}
+
+/* Registered, and empty. */
 struct set_table *set_table_create(struct heap *heap);
+/* Destroys its pages. */
+void set_table_clear(struct set_table *table, struct job *job);
 
 /* Makes an owning value of a table that was built in bulk, in the smallest form that holds it. */
 struct value set_from_table(struct value_space *space, struct set_table *table);

@@ -47,3 +47,6 @@ void string_assign(struct value *string, struct slice bytes, struct job *job);
 /* Overwrites from `offset`, first padding with zeros up to there. The end is within STRING_MAX_SIZE,
  * and `bytes` do not lie in the string itself. */
 void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job);
+
+/* Whether a page from disk is safe to read. */
+bool string_page_valid(const struct page *page);

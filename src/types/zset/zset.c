@@ -82,6 +82,13 @@ bool zset_rank(const struct value *zset, struct slice member, uint64_t *rank, do
     return true;
 }
 
+struct zset_object *zset_object_create(struct heap *heap)
+{
+    struct zset_object *large = object_create(heap, sizeof *large);
+    large->list = skiplist_empty(heap, large->object.id);
+    return large;
+}
+
 static void become_skiplist(struct value *zset)
 {
     struct zset_object *large = zset_object_create(zset->space->heap);

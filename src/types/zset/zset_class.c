@@ -2,13 +2,6 @@
 #include "base/memory.h"
 #include "types/zset/zset_internal.h"
 
-struct zset_object *zset_object_create(struct heap *heap)
-{
-    struct zset_object *large = object_create(heap, sizeof *large);
-    large->list = skiplist_empty(heap, large->object.id);
-    return large;
-}
-
 static const char *encoding_name(const struct value *zset)
 {
     return zset->encoding == ZSET_SKIPLIST ? "skiplist" : "ziplist";

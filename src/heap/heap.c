@@ -1,0 +1,59 @@
+/* A heap as a whole. */
+#include "base/memory.h"
+#include "heap/heap_internal.h"
+
+struct heap *heap_create(struct hash_key hash_key)
+{
+    struct heap *heap = memory_zeroed(1, sizeof *heap);
+    heap->hash_key = hash_key;
+    heap->state = memory_zeroed(1, sizeof *heap->state);
+    heap->state->ids.next = 1;
+    heap->state->pool = pool_create();
+    return heap;
+}
+
+static void free_pages(struct pool *pool, struct page **pages, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pool_free(pool, pages[i]);
+}
+
+void heap_destroy(struct heap *heap)
+{
+    struct heap_state *state = heap->state;
+    heap_load_abandon(heap);
+    for (uint32_t i = 0; i < state->chunk_numbers.next; i++) {
+        if (state->chunks[i])
+            free_pages(state->pool, state->chunks[i]->pages, CHUNK_PAGES);
+        memory_free(state->chunks[i]);
+    }
+    free_pages(state->pool, state->dirty.pages, state->dirty.count);
+    free_pages(state->pool, state->pending.pages, state->pending.count);
+    pool_destroy(state->pool);
+    memory_free(state->dirty.pages);
+    memory_free(state->pending.pages);
+    memory_free(state->chunks);
+    memory_free(state->chunk_numbers.unused);
+    memory_free(state->ids.unused);
+    memory_free(state->manifest.chunks);
+    buffer_free(&state->open_bytes);
+    memory_free(state);
+    memory_free(heap->objects);
+    memory_free(heap->bookmarks);
+    memory_free(heap);
+}
+
+size_t heap_largest_page(const struct heap *heap)
+{
+    return pool_largest_block(heap->state->pool);
+}
+
+size_t heap_page_count(const struct heap *heap)
+{
+    return heap->state->page_count;
+}
+
+bool heap_release_step(struct heap *heap)
+{
+    return pool_release_step(heap->state->pool);
+}
