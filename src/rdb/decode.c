@@ -120,9 +120,9 @@ static void read_element(struct decoder *decoder)
         deadline_ms += decoder->least_deadline_ms - 1;
 
     struct element element = {.bytes = rdb_input_string(input, &decoder->first)};
-    if (layout->type == VALUE_HASH)
+    if (elements_payload(layout->type) == PAYLOAD_VALUE)
         element.value = rdb_input_string(input, &decoder->second);
-    else if (layout->type == VALUE_ZSET)
+    else if (elements_payload(layout->type) == PAYLOAD_SCORE)
         element.score = read_score(decoder);
 
     if (layout->timing == TIMED_BY_VALKEY) {
@@ -140,9 +140,9 @@ static void read_packed(struct decoder *decoder)
     while (rdb_packed_has_more(&packed) && rdb_input_ok(input)) {
         uint8_t room[3][INTEGER_TEXT_SIZE];
         struct element element = {.bytes = rdb_packed_next(&packed, room[0])};
-        if (layout->type == VALUE_HASH)
+        if (elements_payload(layout->type) == PAYLOAD_VALUE)
             element.value = rdb_packed_next(&packed, room[1]);
-        else if (layout->type == VALUE_ZSET)
+        else if (elements_payload(layout->type) == PAYLOAD_SCORE)
             element.score = score_of(rdb_packed_next(&packed, room[1]));
         int64_t deadline_ms = 0;
         if (layout->timing != UNTIMED && !integer_parse(rdb_packed_next(&packed, room[2]), &deadline_ms))

@@ -86,9 +86,9 @@ static void write_element(void *context, const struct element *element)
         rdb_output_bytes(encoder->output, element->bytes);
     else
         output_string(encoder->output, element->bytes);
-    if (type == VALUE_HASH)
+    if (elements_payload(type) == PAYLOAD_VALUE)
         output_string(encoder->output, element->value);
-    else if (type == VALUE_ZSET)
+    else if (elements_payload(type) == PAYLOAD_SCORE)
         rdb_output_bytes(encoder->output, slice_of(&element->score, sizeof element->score));
 }
 

@@ -3,21 +3,30 @@
 
 #include "types/value.h"
 
-struct element {
-    struct slice bytes; /* a list's element, a member, a field, or the next piece of a string */
-    struct slice value; /* of a field */
-    double score;       /* of a sorted set's member; never NaN */
-};
-
-/* The element lasts for the call. The visitor may pause the job, but not change the value. */
-typedef void element_visitor(void *context, const struct element *element);
+static inline enum element_payload elements_payload(enum value_type type)
+{
+    return value_class_of(type)->payload;
+}
 
 /* Strings, lists and sorted sets are visited in their order. */
 void elements_visit(const struct value *value, element_visitor *visit, void *context, struct job *job);
-/* Only `count` of them from position `first` on, of a list, set or sorted set. */
+/* Only `count` of them from position `first` on, of any type but a string. */
 void elements_visit_run(const struct value *value, uint64_t first, uint64_t count, element_visitor *visit,
                         void *context, struct job *job);
 
 /* Adds one, at the end of a string or list. False if the member or field was there already, or a string
  * would pass its limit. */
 MUST_USE bool elements_add(struct value *value, const struct element *element, struct job *job);
+
+/* What sets, sorted sets and hashes have in common. */
+
+static inline bool type_is_collection(enum value_type type)
+{
+    return type > VALUE_NONE && type < VALUE_TYPE_LIMIT && value_class_of(type)->find;
+}
+
+/* Fills `element`, which borrows from the value and `member`, if the member is there. */
+MUST_USE bool collection_find(const struct value *value, struct slice member, struct element *element);
+MUST_USE bool collection_contains(const struct value *value, struct slice member);
+/* Returns whether it was there. */
+bool collection_remove(struct value *value, struct slice member);

@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/job.h"
 #include "base/random.h"
+#include "base/work.h"
 #include "heap/page.h"
 
 /* Stored on disk. */
@@ -60,6 +61,41 @@ struct value {
     struct buffer storage; /* holds the flat bytes once they were changed */
 };
 
+struct element {
+    struct slice bytes; /* a list's element, a member, a field, or the next piece of a string */
+    struct slice value; /* of a field */
+    double score;       /* of a sorted set's member; never NaN */
+};
+
+/* The element lasts for the call. The visitor may pause the job, but not change the value. */
+typedef void element_visitor(void *context, const struct element *element);
+
+/* What an element has beside its bytes. */
+enum element_payload {
+    PAYLOAD_NONE,
+    PAYLOAD_VALUE,
+    PAYLOAD_SCORE,
+};
+
+/* A visit of elements under way. */
+struct element_walk {
+    element_visitor *visit;
+    void *context;
+    struct job *job;
+    uint64_t skipped; /* elements before the first to visit */
+    uint64_t left;
+};
+
+static inline void element_walk_deliver(struct element_walk *walk, struct element element)
+{
+    enum {
+        VISIT_WORK = 4
+    };
+    walk->visit(walk->context, &element);
+    walk->left--;
+    job_spend(walk->job, VISIT_WORK * (1 + work_of_bytes(element.bytes.size + element.value.size)));
+}
+
 /* The bytes of a flat value or an object's pages, seen by the engine. */
 struct value_class {
     const char *name; /* as TYPE answers */
@@ -70,6 +106,13 @@ struct value_class {
     bool (*flat_valid)(uint8_t encoding, struct slice flat);
     /* Checks every invariant of either form. Returns what is broken, or NULL. */
     const char *(*check)(const struct value *value);
+
+    /* These serve types/elements.h. Only collections have the last two. */
+    enum element_payload payload;
+    void (*walk)(const struct value *value, struct element_walk *walk);
+    bool (*add)(struct value *value, const struct element *element, struct job *job);
+    bool (*find)(const struct value *value, struct element *element); /* by its bytes; fills the payload */
+    bool (*remove)(struct value *value, struct slice member);
 
     /* The rest are called for objects only. */
     struct object *(*copy)(const struct value *value, struct job *job);

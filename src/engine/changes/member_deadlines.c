@@ -3,35 +3,11 @@
 #include "base/require.h"
 #include "engine/changes/edit.h"
 #include "engine/engine_internal.h"
-#include "types/hash/hash.h"
-#include "types/set/set.h"
 #include "types/zset/zset.h"
 
 enum {
     MEMBER_WORK = 40
 };
-
-static bool is_collection(const struct value *value)
-{
-    return value->type == VALUE_SET || value->type == VALUE_ZSET || value->type == VALUE_HASH;
-}
-
-bool collection_contains(const struct value *value, struct slice member)
-{
-    if (value->type == VALUE_SET)
-        return set_contains(value, member);
-    return value->type == VALUE_ZSET ? zset_contains(value, member) : hash_get(value, member, NULL);
-}
-
-void collection_remove(struct value *value, struct slice member)
-{
-    if (value->type == VALUE_SET)
-        set_remove(value, member);
-    else if (value->type == VALUE_ZSET)
-        zset_remove(value, member);
-    else
-        hash_remove(value, member);
-}
 
 struct value transaction_member_deadlines(struct transaction *transaction, struct slice key)
 {
@@ -85,7 +61,7 @@ bool member_deadlines_valid(struct database *database)
 static bool open_collection(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
 {
     REQUIRE(edit_open(edit, transaction, key, VALUE_NONE, op) == STATUS_OK);
-    if (is_collection(&edit->value))
+    if (type_is_collection(edit->value.type))
         return true;
     edit_close(edit);
     return false;

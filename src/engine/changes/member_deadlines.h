@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/transaction.h"
+#include "types/elements.h"
 
 /* Exact in a double, and the limit that Redis has for fields. */
 #define MEMBER_DEADLINE_MAX_MS (((int64_t)1 << 46) - 1)
@@ -21,9 +22,6 @@ int64_t member_deadline_in(const struct value *deadlines, struct slice member);
 void engine_set_member_deadlines(struct transaction *transaction, struct slice key, int64_t deadline_ms,
                                  const struct slice *members, size_t count);
 
-/* What sets, sorted sets and hashes have in common. */
-bool collection_contains(const struct value *value, struct slice member);
-void collection_remove(struct value *value, struct slice member);
 /* Removes members from a key of any of the three types. */
 void engine_remove_members(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count);

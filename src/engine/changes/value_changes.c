@@ -19,10 +19,11 @@ static void measure(void *context, const struct element *element)
 static void log_element(void *context, const struct element *element)
 {
     struct edit *edit = context;
+    enum element_payload payload = elements_payload(edit->value.type);
     edit_log_bytes(edit, element->bytes);
-    if (edit->value.type == VALUE_HASH)
+    if (payload == PAYLOAD_VALUE)
         edit_log_bytes(edit, element->value);
-    else if (edit->value.type == VALUE_ZSET)
+    else if (payload == PAYLOAD_SCORE)
         edit_log_double(edit, element->score);
 }
 
@@ -56,11 +57,12 @@ enum status engine_install(struct transaction *transaction, struct slice key, st
 static enum status replay(struct transaction *transaction, struct change *change)
 {
     struct value value = value_empty(transaction->space, change->op - OPS_OF_VALUE);
+    enum element_payload payload = elements_payload(value.type);
     while (change_has_more(change)) {
         struct element element = {.bytes = change_bytes(change)};
-        if (value.type == VALUE_HASH)
+        if (payload == PAYLOAD_VALUE)
             element.value = change_bytes(change);
-        else if (value.type == VALUE_ZSET)
+        else if (payload == PAYLOAD_SCORE)
             element.score = change_double(change);
         if (!elements_add(&value, &element, transaction->job)) {
             transaction_discard(transaction, &value);

@@ -3,7 +3,6 @@
 #include "engine/changes/member_deadlines.h"
 #include "engine/engine_internal.h"
 #include "types/hash/hash.h"
-#include "types/set/set.h"
 #include "types/zset/zset.h"
 
 #include <math.h>
@@ -49,13 +48,9 @@ static void store_entry(struct transaction *transaction, struct slice key, struc
 
 static void hide_member(struct value *value, struct value *hidden, struct slice member)
 {
-    double score;
-    struct slice kept = SLICE("");
-    if (value->type == VALUE_ZSET && zset_score(value, member, &score))
-        kept = slice_of(&score, sizeof score);
-    else if (value->type == VALUE_HASH)
-        hash_get(value, member, &kept);
-    hash_set(hidden, member, kept);
+    struct element element;
+    bool scored = collection_find(value, member, &element) && elements_payload(value->type) == PAYLOAD_SCORE;
+    hash_set(hidden, member, scored ? slice_of(&element.score, sizeof element.score) : element.value);
     collection_remove(value, member);
 }
 
@@ -93,12 +88,11 @@ bool masked_members_hide(struct transaction *transaction, struct slice key)
 
 static void restore_member(struct value *value, struct slice member, struct slice kept)
 {
-    if (value->type == VALUE_SET)
-        set_add(value, member);
-    else if (value->type == VALUE_HASH)
-        hash_set(value, member, kept);
-    else if (value->type == VALUE_ZSET && kept.size == sizeof(double) && !isnan(load_double(kept.data)))
-        zset_set(value, member, load_double(kept.data));
+    struct element element = {.bytes = member, .value = kept};
+    if (elements_payload(value->type) == PAYLOAD_SCORE)
+        element.score = kept.size == sizeof(double) ? load_double(kept.data) : NAN;
+    if (type_is_collection(value->type) && !isnan(element.score))
+        value_class_of(value->type)->add(value, &element, NULL);
 }
 
 void masked_members_restore(struct transaction *transaction, struct slice key)

@@ -1,6 +1,7 @@
 #include "engine/keyspace/database.h"
 
 #include "base/memory.h"
+#include "types/elements.h"
 
 /* An entry's first byte. */
 enum {
@@ -207,7 +208,7 @@ static bool type_fits(enum database_table table, const struct entry *entry)
     if (table != TABLE_KEYS)
         return type == (table == TABLE_HIDDEN ? VALUE_HASH : VALUE_ZSET);
     if (entry->view.has_member_deadlines)
-        return type == VALUE_SET || type == VALUE_ZSET || type == VALUE_HASH;
+        return type_is_collection(type);
     return type > VALUE_NONE && type < VALUE_TYPE_LIMIT;
 }
 

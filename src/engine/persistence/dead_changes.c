@@ -10,10 +10,9 @@
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
 #include "engine/persistence/stored_changes.h"
-#include "types/hash/hash.h"
+#include "types/elements.h"
 #include "types/set/set.h"
 #include "types/string/string.h"
-#include "types/zset/zset.h"
 
 struct search {
     struct transaction *at_end;
@@ -44,14 +43,13 @@ static enum status note_reads(void *context, struct change *change, struct chang
 /* Takes the next member or field from a change to a collection of that type. */
 static bool has_next(const struct value *collection, struct change *change)
 {
-    if (collection->type == VALUE_SET)
-        return set_contains(collection, change_bytes(change));
-    if (collection->type == VALUE_HASH) {
-        struct slice field = change_bytes(change), value = change_bytes(change), last;
-        return hash_get(collection, field, &last) && slice_equal(value, last);
-    }
-    double score = change_double(change), last;
-    return zset_score(collection, change_bytes(change), &last) && score == last;
+    enum element_payload payload = elements_payload(collection->type);
+    double score = payload == PAYLOAD_SCORE ? change_double(change) : 0;
+    struct slice member = change_bytes(change);
+    struct slice value = payload == PAYLOAD_VALUE ? change_bytes(change) : SLICE("");
+    struct element last;
+    return collection_find(collection, member, &last) && score == last.score &&
+           slice_equal(value, last.value);
 }
 
 static bool is_needed(struct transaction *at_end, struct change *change)

@@ -253,12 +253,38 @@ static void prefetch(const struct object *const *objects, const struct slice *fi
     hashtable_prefetch_each(tables, fields, count);
 }
 
+static void walk_elements(const struct value *hash, struct element_walk *walk)
+{
+    struct hash_iterator iterator;
+    hash_iterate(hash, &iterator);
+    struct hashtable_entry entry;
+    for (uint64_t rank = 0; walk->left > 0 && hash_next(&iterator, &entry); rank++, job_spend(walk->job, 1))
+        if (rank >= walk->skipped)
+            element_walk_deliver(walk, (struct element){.bytes = entry.key, .value = entry.value});
+}
+
+static bool add_element(struct value *hash, const struct element *element, struct job *job)
+{
+    (void)job;
+    return hash_set(hash, element->bytes, element->value);
+}
+
+static bool find_element(const struct value *hash, struct element *element)
+{
+    return hash_get(hash, element->bytes, &element->value);
+}
+
 const struct value_class hash_class = {
     .name = "hash",
     .count = hash_count,
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .walk = walk_elements,
+    .add = add_element,
+    .payload = PAYLOAD_VALUE,
+    .find = find_element,
+    .remove = hash_remove,
     .copy = copy,
     .destroy = destroy,
     .adopt = adopt,

@@ -186,12 +186,29 @@ static size_t footprint(const struct value *list)
     return sizeof(struct list_object) + list_pages_footprint(pages_of(list));
 }
 
+static void walk_elements(const struct value *list, struct element_walk *walk)
+{
+    struct list_iterator iterator;
+    list_iterate(list, walk->skipped, LIST_TAIL, &iterator);
+    for (struct slice bytes; walk->left > 0 && list_next(&iterator, &bytes);)
+        element_walk_deliver(walk, (struct element){.bytes = bytes});
+}
+
+static bool add_element(struct value *list, const struct element *element, struct job *job)
+{
+    (void)job;
+    list_push(list, LIST_TAIL, element->bytes);
+    return true;
+}
+
 const struct value_class list_class = {
     .name = "list",
     .count = list_count,
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .walk = walk_elements,
+    .add = add_element,
     .copy = copy,
     .destroy = destroy,
     .adopt = adopt,

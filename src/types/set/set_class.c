@@ -110,12 +110,37 @@ static void prefetch(const struct object *const *objects, const struct slice *me
         hashtable_prefetch_each(tables, strings, waiting);
 }
 
+static void walk_elements(const struct value *set, struct element_walk *walk)
+{
+    struct set_iterator iterator;
+    set_iterate(&iterator, set);
+    struct set_entry entry;
+    for (uint64_t rank = 0; walk->left > 0 && set_next(&iterator, &entry); rank++, job_spend(walk->job, 1))
+        if (rank >= walk->skipped)
+            element_walk_deliver(walk, (struct element){.bytes = entry.member});
+}
+
+static bool add_element(struct value *set, const struct element *element, struct job *job)
+{
+    (void)job;
+    return set_add(set, element->bytes);
+}
+
+static bool find_element(const struct value *set, struct element *element)
+{
+    return set_contains(set, element->bytes);
+}
+
 const struct value_class set_class = {
     .name = "set",
     .count = set_count,
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .walk = walk_elements,
+    .add = add_element,
+    .find = find_element,
+    .remove = set_remove,
     .copy = copy,
     .destroy = destroy,
     .adopt = adopt,

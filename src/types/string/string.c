@@ -310,12 +310,36 @@ static size_t footprint(const struct value *string)
     return bytes;
 }
 
+static void walk_elements(const struct value *string, struct element_walk *walk)
+{
+    for (size_t offset = 0, end = string_size(string); offset < end;) {
+        struct slice piece = string_piece(string, offset, end);
+        element_walk_deliver(walk, (struct element){.bytes = piece});
+        offset += piece.size;
+    }
+}
+
+static bool add_element(struct value *string, const struct element *element, struct job *job)
+{
+    struct slice bytes = element->bytes;
+    size_t size = string_size(string);
+    if (bytes.size > STRING_MAX_SIZE - size)
+        return false;
+    if (size == 0)
+        string_assign(string, bytes, job);
+    else
+        string_write(string, size, bytes, job);
+    return true;
+}
+
 const struct value_class string_class = {
     .name = "string",
     .count = count,
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .walk = walk_elements,
+    .add = add_element,
     .copy = copy,
     .destroy = destroy,
     .adopt = adopt,

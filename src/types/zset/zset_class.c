@@ -82,12 +82,36 @@ void zset_prefetch_scores(const struct value *zset, const double *scores, size_t
     }
 }
 
+static void walk_elements(const struct value *zset, struct element_walk *walk)
+{
+    struct zset_iterator iterator;
+    zset_iterate(&iterator, zset, walk->skipped, ZSET_ASCENDING);
+    for (struct zset_entry entry; walk->left > 0 && zset_next(&iterator, &entry);)
+        element_walk_deliver(walk, (struct element){.bytes = entry.member, .score = entry.score});
+}
+
+static bool add_element(struct value *zset, const struct element *element, struct job *job)
+{
+    (void)job;
+    return zset_set(zset, element->bytes, element->score);
+}
+
+static bool find_element(const struct value *zset, struct element *element)
+{
+    return zset_score(zset, element->bytes, &element->score);
+}
+
 const struct value_class zset_class = {
     .name = "zset",
     .count = zset_count,
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .walk = walk_elements,
+    .add = add_element,
+    .payload = PAYLOAD_SCORE,
+    .find = find_element,
+    .remove = zset_remove,
     .copy = copy,
     .destroy = destroy,
     .adopt = adopt,

@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "tools/common/progress.h"
+#include "types/elements.h"
 
 /* All zeros admits every key. */
 struct filter {
@@ -42,11 +43,6 @@ static inline bool key_exists(const struct stored_key *key)
 
 /* The key of that name, as it would be if it were missing. */
 struct stored_key key_missing(struct value_space *space, unsigned database, struct slice name);
-
-static inline bool is_collection_type(enum value_type type)
-{
-    return type == VALUE_SET || type == VALUE_ZSET || type == VALUE_HASH;
-}
 
 static inline bool deadline_has_passed(int64_t deadline_ms, int64_t now_ms)
 {

@@ -290,7 +290,7 @@ bool keys_differ(const struct stored_key *old, const struct stored_key *new)
         return true;
     bool differ = false;
     /* With equal counts, nothing was removed unless something was added. */
-    if (is_collection_type(old->view.value.type))
+    if (type_is_collection(old->view.value.type))
         visit_written_members(old, new, note_member, &differ);
     else
         compare_keys(old, new, (struct difference_visitor){note_difference, &differ});

@@ -169,7 +169,7 @@ static void swap_members(struct resp *resp, const struct stored_key *old, const 
     struct member_swaps swaps = {resp, old, type_of(key_exists(new) ? new : old), old_deadline_ms,
                                  .new_deadline_ms =
                                      key_exists(new) ? new->view.deadline_ms : old_deadline_ms};
-    if (is_collection_type(swaps.type)) {
+    if (type_is_collection(swaps.type)) {
         visit_written_members(old, new, add_swap, &swaps);
         visit_removed_members(old, new, add_swap, &swaps);
     }
@@ -183,7 +183,7 @@ void patch_merge(struct resp *resp, const struct stored_key *key)
 {
     struct stored_key missing = missing_like(key);
     resp->database = key->database;
-    if (is_collection_type(type_of(key)))
+    if (type_is_collection(type_of(key)))
         swap_members(resp, &missing, key, key->view.deadline_ms);
     else
         patch_create(resp, key);

@@ -331,7 +331,7 @@ static void touch_part(struct visit *visit, const struct op_effect *op, const st
 {
     struct repair *repair = visit->repair;
     enum value_type live_type = visit->live->view.value.type, type = op->type ? op->type : live_type;
-    if ((live_type != type && live_type != VALUE_NONE) || (type != VALUE_LIST && !is_collection_type(type)) ||
+    if ((live_type != type && live_type != VALUE_NONE) || (type != VALUE_LIST && !type_is_collection(type)) ||
         (type == VALUE_LIST && op->type != VALUE_LIST))
         return; /* it does not fit, and fails when it is applied */
     if (wanted_type(repair) != type && wants_nothing(repair))

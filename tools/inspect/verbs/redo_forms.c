@@ -215,7 +215,7 @@ static void send_member_deadlines(struct redo *redo, const char *command)
 {
     (void)command;
     int64_t deadline_ms = *redo->change.kind->head ? change_integer(&redo->change) : NO_DEADLINE;
-    if (redo->inquiry->drop_deadlines || !is_collection_type(redo->commands.type))
+    if (redo->inquiry->drop_deadlines || !type_is_collection(redo->commands.type))
         return;
     if (redo_withholds(redo, redo->key.name, deadline_ms))
         deadline_ms = NO_DEADLINE;
@@ -226,7 +226,7 @@ static void send_member_deadlines(struct redo *redo, const char *command)
 static void send_removals(struct redo *redo, const char *command)
 {
     (void)command;
-    while (is_collection_type(redo->commands.type) && change_has_more(&redo->change))
+    while (type_is_collection(redo->commands.type) && change_has_more(&redo->change))
         commands_remove(&redo->commands, change_bytes(&redo->change));
 }
 
