@@ -1,5 +1,5 @@
 /* The command table. A command is one row and one handler; the row also feeds COMMAND, the arity
- * check, holds, prefetching and the reference. */
+ * check, key locks, prefetching and the reference. */
 #pragma once
 
 #include "base/macros.h"
@@ -74,6 +74,14 @@ struct key_spec {
         .step = 1, .counted = true, .count_at = 1                                                            \
     }
 
+/* How a time is given or shown. */
+enum deadline_form {
+    IN_SECONDS,
+    IN_MILLISECONDS,
+    AT_SECOND,
+    AT_MILLISECOND,
+};
+
 struct command {
     const char *name; /* lower case; NULL ends a table */
     /* The arguments as the reference and redis-cli's hints show them: "key [NX|XX] score member
@@ -87,6 +95,9 @@ struct command {
     unsigned flags;
     struct key_spec keys;
     void (*run)(struct call *call);
+    /* For a handler that serves several rows. */
+    uint8_t value_type; /* enum value_type */
+    enum deadline_form deadline_form;
     const struct command *subcommands;
     /* Optional. Whether these arguments leave READS_DATABASE and WRITES_DATABASES unused. */
     bool (*stays_within_keys)(const struct slice *args, size_t count);

@@ -1,5 +1,5 @@
 /* DUMP and RESTORE. */
-#include "commands/expiry_commands_internal.h"
+#include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadlines.h"

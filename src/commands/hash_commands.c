@@ -1,7 +1,7 @@
 #include "base/long_double.h"
 #include "base/number.h"
 #include "base/work.h"
-#include "commands/expiry_commands_internal.h"
+#include "commands/deadline_options_internal.h"
 #include "commands/hash_field_commands_internal.h"
 #include "commands/picks_internal.h"
 #include "commands/scan_internal.h"
@@ -241,48 +241,29 @@ static void hscan(struct call *call)
         scan_reply(&scan, hash_scan(&hash, scan.cursor, scan.count, scan_entry, &scan));
 }
 
-static void reply_entry_at(struct call *call, const struct value *hash, uint64_t rank, unsigned shown)
+static unsigned shown_in(enum entry_shape shape)
+{
+    return FIELDS | (shape != SHAPE_MEMBERS ? VALUES : 0) | (shape == SHAPE_PAIRS ? IN_PAIRS : 0);
+}
+
+static void pick_at(struct call *call, const struct value *hash, uint64_t rank, enum entry_shape shape)
 {
     struct hashtable_entry entry;
     hash_at(hash, rank, &entry);
-    reply_entry(call, &entry, shown);
-    job_spend(call->job, HASH_FIELD_WORK);
+    reply_entry(call, &entry, shown_in(shape));
 }
 
-static void reply_sample(struct call *call, const struct value *hash, int64_t wanted, bool with_values)
+static void pick_all(struct call *call, const struct value *hash, struct shuffle *shuffle,
+                     enum entry_shape shape)
 {
-    uint64_t count = picks_count(hash, wanted);
-    if (call_defer(call, count * HASH_FIELD_WORK + hash_work(hash, count)) ||
-        !picks_afford(call, hash, wanted))
-        return;
-    bool nested = with_values && call->reply->resp3;
-    unsigned shown = FIELDS | (with_values ? VALUES : 0) | (nested ? IN_PAIRS : 0);
-    reply_array(call->reply, with_values && !nested ? 2 * count : count);
-    picks_reply(call, hash, wanted, &(struct pick_writer){reply_entry_at, reply_entries}, shown);
+    reply_entries(call, hash, shuffle, shown_in(shape));
 }
 
 static void hrandfield(struct call *call)
 {
-    struct value hash;
-    if (call->count == 1) {
-        if (!read_hash(call, &hash))
-            return;
-        if (hash_count(&hash) == 0)
-            reply_null(call->reply);
-        else
-            reply_entry_at(call, &hash, random_below(&hash.space->random, hash_count(&hash)), FIELDS);
-        return;
-    }
-    int64_t count;
-    if (!call_sample_count(call, call->args[1], &count))
-        return;
-    bool with_values = call->count == 3 && slice_is(call->args[2], "withvalues");
-    if (call->count > 2 && !with_values)
-        call_syntax_error(call);
-    else if (with_values && count > INT64_MAX / 2)
-        reply_error(call->reply, "ERR value is out of range");
-    else if (read_hash(call, &hash))
-        reply_sample(call, &hash, count, with_values);
+    static const struct picker picker = {VALUE_HASH, "withvalues", HASH_FIELD_WORK,
+                                         hash_work,  pick_at,      pick_all};
+    picks_command(call, &picker);
 }
 
 static const struct command commands[] = {

@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "base/work.h"
-#include "commands/expiry_commands_internal.h"
+#include "commands/deadline_options_internal.h"
 #include "commands/member_deadline_commands_internal.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/hash_changes.h"
@@ -29,9 +29,7 @@ struct field_request {
     const struct slice *words; /* of the list */
     size_t count;              /* of fields */
     enum presence of_key, of_fields;
-    bool timed;
-    bool has_flag; /* the option that stands in a time's place: KEEPTTL, or without values PERSIST */
-    int64_t deadline_ms;
+    struct deadline_option deadline;
 };
 
 static struct slice field_at(const struct field_request *request, size_t index)
@@ -41,7 +39,7 @@ static struct slice field_at(const struct field_request *request, size_t index)
 
 static bool has_passed(const struct field_request *request)
 {
-    return request->timed && request->deadline_ms <= request->call->transaction->now_ms;
+    return request->deadline.timed && request->deadline.deadline_ms <= request->call->transaction->now_ms;
 }
 
 /* The parsers start at an option's name, and leave `*at` on its last word. */
@@ -81,19 +79,9 @@ static bool parse_option(struct field_request *request, size_t *at)
         return parse_presence(call, word, &request->of_fields);
     if (request->has_values && (slice_is(word, "nx") || slice_is(word, "xx")))
         return parse_presence(call, word, &request->of_key);
-
-    const char *flag = request->has_values ? "KEEPTTL" : "PERSIST";
-    struct time_form form;
-    bool timed = time_form_named(word, &form);
-    if (!timed && !slice_is(word, flag))
-        return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, SHOWN_WORD_SIZE), word.data);
-    if (request->timed || request->has_flag)
-        return call_refuse(call, "Only one of EX, PX, EXAT, PXAT or %s arguments can be specified", flag);
-    request->timed = timed;
-    request->has_flag = !timed;
-    if (timed && ++*at == call->count)
-        return call_refuse(call, "missing expire time");
-    return !timed || call_member_deadline(call, call->args[*at], form, &request->deadline_ms);
+    if (deadline_option_starts(&request->deadline, word))
+        return deadline_option_parse(&request->deadline, call, at);
+    return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, SHOWN_WORD_SIZE), word.data);
 }
 
 /* Options may come before or after the list. */
@@ -128,7 +116,7 @@ static bool reserve_for_fields(const struct field_request *request)
     struct call *call = request->call;
     size_t size = 0;
     for (size_t i = 0; i < request->count; i++, job_spend(call->job, 1))
-        size += request->has_flag ? call->args[0].size + CHANGE_SIZE : field_at(request, i).size;
+        size += request->deadline.has_flag ? call->args[0].size + CHANGE_SIZE : field_at(request, i).size;
     return call_check(call, transaction_reserve(call->transaction, size, false));
 }
 
@@ -154,19 +142,19 @@ static void set_with_deadline(const struct field_request *request)
         return;
     }
     REQUIRE(engine_hash_set(transaction, key, request->words, request->count, &changed) == STATUS_OK);
-    if (request->timed)
-        engine_set_member_deadlines(transaction, key, request->deadline_ms, fields, request->count);
+    if (request->deadline.timed)
+        engine_set_member_deadlines(transaction, key, request->deadline.deadline_ms, fields, request->count);
 }
 
 void hsetex_command(struct call *call)
 {
-    struct field_request request = {call, .has_values = true};
+    struct field_request request = {call, .has_values = true, .deadline = deadline_option_or("KEEPTTL")};
     if (!parse_options(&request) || call_defer(call, call->count * HASH_FIELD_WORK) || !read_hash(&request) ||
         !reserve_for_fields(&request))
         return;
     bool applies = conditions_hold(&request);
     if (applies)
-        (request.has_flag ? set_keeping_deadlines : set_with_deadline)(&request);
+        (request.deadline.has_flag ? set_keeping_deadlines : set_with_deadline)(&request);
     reply_integer(call->reply, applies);
 }
 
@@ -195,14 +183,14 @@ static void get_and_change(const struct field_request *request, bool removes)
     if (removes)
         REQUIRE(engine_hash_remove(transaction, call->args[0], request->words, request->count, &removed) ==
                 STATUS_OK);
-    else if (request->timed || request->has_flag)
-        engine_set_member_deadlines(transaction, call->args[0], request->deadline_ms, request->words,
+    else if (request->deadline.timed || request->deadline.has_flag)
+        engine_set_member_deadlines(transaction, call->args[0], request->deadline.deadline_ms, request->words,
                                     request->count);
 }
 
 void hgetex_command(struct call *call)
 {
-    struct field_request request = {call, .deadline_ms = NO_DEADLINE};
+    struct field_request request = {call, .deadline = deadline_option_or("PERSIST")};
     if (read_hash(&request) && parse_options(&request))
         get_and_change(&request, has_passed(&request));
 }

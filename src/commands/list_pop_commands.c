@@ -67,28 +67,13 @@ static void rpop(struct call *call)
     pop(call, LIST_TAIL);
 }
 
-/* Finds the first of the wait's keys that holds a list. NULL if the handler has nothing more to do: it
- * has replied, or, if it `blocks`, it may be waiting. */
-static const struct slice *first_list(struct call *call, struct wait wait, bool blocks, struct value *list)
-{
-    for (const struct slice *key = wait.keys; key < wait.keys + wait.key_count; key++) {
-        if (!call_read(call, *key, VALUE_LIST, list))
-            return NULL;
-        if (list_count(list) > 0)
-            return key;
-    }
-    if (!blocks || !call_block(call, wait))
-        reply_null_array(call->reply);
-    return NULL;
-}
-
 static void blocking_pop(struct call *call, enum list_end end)
 {
     struct wait wait = {.keys = call->args, .key_count = call->count - 1, .type = VALUE_LIST};
     if (!call_timeout(call, call->args[call->count - 1], &wait.timeout_ms))
         return;
     struct value list;
-    const struct slice *key = first_list(call, wait, true, &list);
+    const struct slice *key = multi_pop_first(call, wait, &list);
     if (!key)
         return;
     reply_array(call->reply, 2);
@@ -106,8 +91,9 @@ static void brpop(struct call *call)
     blocking_pop(call, LIST_TAIL);
 }
 
-static void pop_from_any(struct call *call, bool blocks)
+static void lmpop(struct call *call)
 {
+    bool blocks = call->command->flags & BLOCKS;
     struct multi_pop request;
     if (!multi_pop_parse(&request, call, blocks ? 1 : 0, "left", "right"))
         return;
@@ -115,19 +101,9 @@ static void pop_from_any(struct call *call, bool blocks)
     if (blocks && !call_timeout(call, call->args[0], &wait.timeout_ms))
         return;
     struct value list;
-    const struct slice *key = first_list(call, wait, blocks, &list);
+    const struct slice *key = multi_pop_first(call, wait, &list);
     if (key)
         pop_many(call, *key, &list, request.from_back ? LIST_TAIL : LIST_HEAD, request.count, true);
-}
-
-static void lmpop(struct call *call)
-{
-    pop_from_any(call, false);
-}
-
-static void blmpop(struct call *call)
-{
-    pop_from_any(call, true);
 }
 
 /* The push comes first, so that a list of one that is rotated keeps its key and its deadline. */
@@ -191,7 +167,7 @@ static const struct command commands[] = {
      .run = lmove},
     {"blmpop", "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]",
      "Does what LMPOP does, waiting for an element if there is none.", AT_LEAST(4),
-     WRITES | ONLY_REMOVES | BLOCKS, COUNTED_KEYS(1), .run = blmpop},
+     WRITES | ONLY_REMOVES | BLOCKS, COUNTED_KEYS(1), .run = lmpop},
     {"blpop", "key [key ...] timeout", "Takes the head of the first list that has one, waiting if none does.",
      AT_LEAST(2), WRITES | ONLY_REMOVES | BLOCKS, KEY_RANGE(0, -2, 1), .run = blpop},
     {"brpop", "key [key ...] timeout", "Takes the tail of the first list that has one, waiting if none does.",

@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "base/require.h"
-#include "commands/expiry_commands_internal.h"
+#include "commands/deadline_options_internal.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/member_deadlines.h"
 #include "engine/changes/set_changes.h"
@@ -19,14 +19,6 @@ enum answer {
     ANSWER_NOT_MET = 0,
     ANSWER_DONE = 1,
     ANSWER_DELETED = 2,
-};
-
-enum condition {
-    ALWAYS,
-    IF_NONE,
-    IF_ANY,
-    IF_LATER,
-    IF_EARLIER
 };
 
 struct spelling {
@@ -47,20 +39,6 @@ struct request {
     size_t count;
 };
 
-/* A command's name gives the type in its first letter, then the unit and the origin of its time. */
-static enum value_type type_of(const struct call *call)
-{
-    char letter = call->command->name[0];
-    return letter == 's' ? VALUE_SET : letter == 'z' ? VALUE_ZSET : VALUE_HASH;
-}
-
-static struct time_form time_form_of(const struct call *call)
-{
-    const char *name = call->command->name;
-    return (struct time_form){name[1] == 'p' ? 1 : MS_PER_SECOND,
-                              !strstr(name, "expireat") && !strstr(name, "expiretime")};
-}
-
 static const struct spelling *spelling_of(enum value_type type)
 {
     return type == VALUE_HASH ? &of_fields : &of_members;
@@ -68,9 +46,9 @@ static const struct spelling *spelling_of(enum value_type type)
 
 static bool open_request(struct call *call, struct request *request)
 {
-    *request = (struct request){.call = call, .spelling = spelling_of(type_of(call))};
+    *request = (struct request){.call = call, .spelling = spelling_of(call->command->value_type)};
     return !call_defer(call, call->count * MEMBER_WORK) &&
-           call_read(call, call->args[0], type_of(call), &request->value);
+           call_read(call, call->args[0], call->command->value_type, &request->value);
 }
 
 bool call_member_list(struct call *call, enum value_type type, size_t at)
@@ -89,35 +67,25 @@ bool call_member_list(struct call *call, enum value_type type, size_t at)
 static bool parse_list(struct request *request, size_t at)
 {
     struct call *call = request->call;
-    if (!call_member_list(call, type_of(call), at))
+    if (!call_member_list(call, call->command->value_type, at))
         return false;
     request->members = call->args + at + 2;
     request->count = call->count - at - 2;
     return true;
 }
 
-static enum condition condition_named(struct slice word)
-{
-    static const char *const names[] = {
-        [IF_NONE] = "nx", [IF_ANY] = "xx", [IF_LATER] = "gt", [IF_EARLIER] = "lt"};
-    for (size_t i = IF_NONE; i < COUNT_OF(names); i++)
-        if (slice_is(word, names[i]))
-            return (enum condition)i;
-    return ALWAYS;
-}
-
 /* A setter's condition may come before or after its list. */
-static bool parse_condition_and_list(struct request *request, enum condition *condition)
+static bool parse_condition_and_list(struct request *request, unsigned *condition)
 {
     struct call *call = request->call;
-    *condition = ALWAYS;
+    *condition = 0;
     for (size_t at = 2; at < call->count; at++) {
         struct slice word = call->args[at];
         int64_t count;
-        if (condition_named(word) != ALWAYS) {
-            if (*condition != ALWAYS)
+        if (deadline_condition_named(word)) {
+            if (*condition)
                 return call_refuse(call, "Multiple condition flags specified");
-            *condition = condition_named(word);
+            *condition = deadline_condition_named(word);
         } else if (request->members || !slice_is(word, request->spelling->keyword)) {
             return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, 128),
                                (const char *)word.data);
@@ -135,17 +103,8 @@ static bool parse_condition_and_list(struct request *request, enum condition *co
     return true;
 }
 
-static bool is_met(enum condition condition, int64_t old_ms, int64_t new_ms)
-{
-    bool none = old_ms == NO_DEADLINE;
-    return condition == ALWAYS || (condition == IF_NONE && none) || (condition == IF_ANY && !none) ||
-           (condition == IF_LATER && !none && new_ms > old_ms) ||
-           (condition == IF_EARLIER && (none || new_ms < old_ms));
-}
-
 /* Gives the members a deadline, or removes them if it has passed. `persists` takes theirs away instead. */
-static void change_deadlines(struct request *request, enum condition condition, int64_t deadline_ms,
-                             bool persists)
+static void change_deadlines(struct request *request, unsigned condition, int64_t deadline_ms, bool persists)
 {
     struct call *call = request->call;
     struct transaction *transaction = call->transaction;
@@ -162,8 +121,8 @@ static void change_deadlines(struct request *request, enum condition condition, 
         enum answer answer = removes ? ANSWER_DELETED : ANSWER_DONE;
         if ((again && removes) || !collection_contains(&request->value, member))
             answer = ANSWER_ABSENT;
-        else if (!is_met(condition, again ? deadline_ms : member_deadline_in(&deadlines, member),
-                         deadline_ms))
+        else if (!deadline_conditions_hold(
+                     condition, again ? deadline_ms : member_deadline_in(&deadlines, member), deadline_ms))
             answer = persists ? ANSWER_NO_DEADLINE : ANSWER_NOT_MET;
         else if (set_add(&seen, member))
             chosen[count++] = member;
@@ -181,9 +140,9 @@ static void expire(struct call *call)
 {
     struct request request;
     int64_t deadline_ms = 0;
-    enum condition condition;
+    unsigned condition;
     if (open_request(call, &request) &&
-        call_member_deadline(call, call->args[1], time_form_of(call), &deadline_ms) &&
+        call_member_deadline(call, call->args[1], call->command->deadline_form, &deadline_ms) &&
         parse_condition_and_list(&request, &condition))
         change_deadlines(&request, condition, deadline_ms, false);
 }
@@ -201,8 +160,8 @@ static void tell(struct call *call)
     if (!open_request(call, &request) || !parse_list(&request, 1))
         return;
     struct value deadlines = transaction_member_deadlines(call->transaction, call->args[0]);
-    struct time_form form = time_form_of(call);
-    int64_t origin_ms = form.relative ? call->transaction->now_ms : 0;
+    enum deadline_form form = call->command->deadline_form;
+    int64_t origin_ms = deadline_is_relative(form) ? call->transaction->now_ms : 0;
     reply_array(call->reply, request.count);
     for (size_t i = 0; i < request.count; i++) {
         int64_t deadline_ms = member_deadline_in(&deadlines, request.members[i]);
@@ -211,7 +170,7 @@ static void tell(struct call *call)
         else if (deadline_ms == NO_DEADLINE)
             reply_integer(call->reply, ANSWER_NO_DEADLINE);
         else
-            reply_integer(call->reply, howmany(deadline_ms - origin_ms, form.unit_ms));
+            reply_integer(call->reply, howmany(deadline_ms - origin_ms, deadline_unit_ms(form)));
         job_spend(call->job, MEMBER_WORK);
     }
 }
@@ -219,9 +178,7 @@ static void tell(struct call *call)
 struct addition {
     bool only_new;
     bool only_present;
-    bool keeps_deadlines;
-    bool timed;
-    int64_t deadline_ms;
+    struct deadline_option deadline;
 };
 
 static bool parse_addition(struct request *request, struct addition *addition)
@@ -230,23 +187,15 @@ static bool parse_addition(struct request *request, struct addition *addition)
     size_t at = 1;
     for (; at + 1 < call->count; at++) {
         struct slice word = call->args[at];
-        struct time_form form;
-        bool timed = time_form_named(word, &form);
         if (slice_is(word, "mnx") || slice_is(word, "mxx")) {
             if (addition->only_new || addition->only_present)
                 return call_refuse(call, "Only one of MXX or MNX arguments can be specified");
             addition->only_new = slice_is(word, "mnx");
             addition->only_present = !addition->only_new;
-        } else if (timed || slice_is(word, "keepttl")) {
-            if (addition->timed || addition->keeps_deadlines)
-                return call_refuse(call,
-                                   "Only one of EX, PX, EXAT, PXAT or KEEPTTL arguments can be specified");
-            addition->timed = timed;
-            addition->keeps_deadlines = !timed;
-            if (timed && !call_member_deadline(call, call->args[++at], form, &addition->deadline_ms))
-                return false;
-        } else {
+        } else if (!deadline_option_starts(&addition->deadline, word)) {
             break;
+        } else if (!deadline_option_parse(&addition->deadline, call, &at)) {
+            return false;
         }
     }
     return parse_list(request, at);
@@ -264,7 +213,7 @@ static bool reserve_for_members(const struct request *request)
 static void saddex(struct call *call)
 {
     struct request request;
-    struct addition addition = {.deadline_ms = NO_DEADLINE};
+    struct addition addition = {.deadline = deadline_option_or("KEEPTTL")};
     if (!open_request(call, &request) || !parse_addition(&request, &addition) ||
         !reserve_for_members(&request))
         return;
@@ -276,31 +225,34 @@ static void saddex(struct call *call)
         }
     }
     struct transaction *transaction = call->transaction;
-    bool removes = addition.timed && addition.deadline_ms <= transaction->now_ms;
+    bool removes = addition.deadline.timed && addition.deadline.deadline_ms <= transaction->now_ms;
     uint64_t changed;
     REQUIRE((removes ? engine_set_remove : engine_set_add)(transaction, call->args[0], request.members,
                                                            request.count, &changed) == STATUS_OK);
-    if (!removes && !addition.keeps_deadlines)
-        engine_set_member_deadlines(transaction, call->args[0], addition.deadline_ms, request.members,
-                                    request.count);
+    if (!removes && !addition.deadline.has_flag)
+        engine_set_member_deadlines(transaction, call->args[0], addition.deadline.deadline_ms,
+                                    request.members, request.count);
     reply_integer(call->reply, 1);
 }
 
 /* clang-format off */
-#define SETTER(name, time, list, summary) \
-    {name, "key " time " [NX|XX|GT|LT] " list, summary, AT_LEAST(5), WRITES | FAST, ONE_KEY, .run = expire}
-#define GETTER(name, list, summary) {name, "key " list, summary, AT_LEAST(4), FAST, ONE_KEY, .run = tell}
+#define SETTER(name, type, form, time, list, summary) \
+    {name, "key " time " [NX|XX|GT|LT] " list, summary, AT_LEAST(5), WRITES | FAST, ONE_KEY, .run = expire, \
+     .value_type = (type), .deadline_form = (form)}
+#define GETTER(name, type, form, list, summary) \
+    {name, "key " list, summary, AT_LEAST(4), FAST, ONE_KEY, .run = tell, .value_type = (type), .deadline_form = (form)}
 
-#define DEADLINE_ROWS(letter, list, things) \
-    SETTER(letter "expire", "seconds", list, "Makes " things " expire after some seconds."), \
-    SETTER(letter "pexpire", "milliseconds", list, "Makes " things " expire after some milliseconds."), \
-    SETTER(letter "expireat", "unix-time-seconds", list, "Makes " things " expire at a Unix time in seconds."), \
-    SETTER(letter "pexpireat", "unix-time-milliseconds", list, "Makes " things " expire at a Unix time in milliseconds."), \
-    GETTER(letter "ttl", list, "Returns the seconds that " things " have left."), \
-    GETTER(letter "pttl", list, "Returns the milliseconds that " things " have left."), \
-    GETTER(letter "expiretime", list, "Returns when " things " expire, as Unix times in seconds."), \
-    GETTER(letter "pexpiretime", list, "Returns when " things " expire, as Unix times in milliseconds."), \
-    {letter "persist", "key " list, "Takes away the deadlines of " things ".", AT_LEAST(4), WRITES | FAST, ONE_KEY, .run = persist}
+#define DEADLINE_ROWS(letter, type, list, things) \
+    SETTER(letter "expire", type, IN_SECONDS, "seconds", list, "Makes " things " expire after some seconds."), \
+    SETTER(letter "pexpire", type, IN_MILLISECONDS, "milliseconds", list, "Makes " things " expire after some milliseconds."), \
+    SETTER(letter "expireat", type, AT_SECOND, "unix-time-seconds", list, "Makes " things " expire at a Unix time in seconds."), \
+    SETTER(letter "pexpireat", type, AT_MILLISECOND, "unix-time-milliseconds", list, "Makes " things " expire at a Unix time in milliseconds."), \
+    GETTER(letter "ttl", type, IN_SECONDS, list, "Returns the seconds that " things " have left."), \
+    GETTER(letter "pttl", type, IN_MILLISECONDS, list, "Returns the milliseconds that " things " have left."), \
+    GETTER(letter "expiretime", type, AT_SECOND, list, "Returns when " things " expire, as Unix times in seconds."), \
+    GETTER(letter "pexpiretime", type, AT_MILLISECOND, list, "Returns when " things " expire, as Unix times in milliseconds."), \
+    {letter "persist", "key " list, "Takes away the deadlines of " things ".", AT_LEAST(4), WRITES | FAST, ONE_KEY, \
+     .run = persist, .value_type = (type)}
 /* clang-format on */
 
 #define MEMBER_LIST "MEMBERS nummembers member [member ...]"
@@ -308,23 +260,21 @@ static void saddex(struct call *call)
 const struct command_family set_deadline_commands = {
     "set",
     (const struct command[]){
-        DEADLINE_ROWS("s", MEMBER_LIST, "members of a set"),
-        {"saddex",
-         "key [MNX|MXX] [EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT "
-         "unix-time-milliseconds|KEEPTTL] " MEMBER_LIST,
-         "Adds members to a set and sets their deadline.", AT_LEAST(4), WRITES | FAST, ONE_KEY,
-         .run = saddex},
+        DEADLINE_ROWS("s", VALUE_SET, MEMBER_LIST, "members of a set"),
+        {"saddex", "key [MNX|MXX] [" TIME_USAGE "|KEEPTTL] " MEMBER_LIST,
+         "Adds members to a set and sets their deadline.", AT_LEAST(4), WRITES | FAST, ONE_KEY, .run = saddex,
+         .value_type = VALUE_SET},
         {0},
     },
 };
 
 const struct command_family zset_deadline_commands = {
     "sorted-set",
-    (const struct command[]){DEADLINE_ROWS("z", MEMBER_LIST, "members of a sorted set"), {0}},
+    (const struct command[]){DEADLINE_ROWS("z", VALUE_ZSET, MEMBER_LIST, "members of a sorted set"), {0}},
 };
 
 const struct command_family hash_deadline_commands = {
     "hash",
-    (const struct command[]){DEADLINE_ROWS("h", "FIELDS numfields field [field ...]", "fields of a hash"),
-                             {0}},
+    (const struct command[]){
+        DEADLINE_ROWS("h", VALUE_HASH, "FIELDS numfields field [field ...]", "fields of a hash"), {0}},
 };

@@ -25,3 +25,16 @@ bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, 
     *pop = (struct multi_pop){call->args + count_at + 1, (size_t)key_count, from_back, (uint64_t)count};
     return true;
 }
+
+const struct slice *multi_pop_first(struct call *call, struct wait wait, struct value *value)
+{
+    for (const struct slice *key = wait.keys; key < wait.keys + wait.key_count; key++) {
+        if (!call_read(call, *key, wait.type, value))
+            return NULL;
+        if (value_count(value) > 0)
+            return key;
+    }
+    if (!(call->command->flags & BLOCKS) || !call_block(call, wait))
+        reply_null_array(call->reply);
+    return NULL;
+}

@@ -1,4 +1,4 @@
-/* The arguments that LMPOP, ZMPOP and their blocking forms share:
+/* Popping from the first of several keys. LMPOP, ZMPOP and their blocking forms share their arguments:
  *
  *     numkeys key [key ...] direction [COUNT count] */
 #pragma once
@@ -16,3 +16,7 @@ struct multi_pop {
  * "max". A blocking form parses its timeout afterwards, as Redis does. */
 MUST_USE bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at,
                               const char *front_word, const char *back_word);
+
+/* Reads the first of the wait's keys that holds anything, and returns that key. NULL if the handler has
+ * nothing more to do: it has replied or, if its row has BLOCKS, it may be waiting. */
+const struct slice *multi_pop_first(struct call *call, struct wait wait, struct value *value);

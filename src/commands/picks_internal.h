@@ -1,20 +1,27 @@
 /* Replies with members picked at random. Every choice, and every order of it, is equally likely. */
 #pragma once
 
+#include "commands/entry_shape_internal.h"
 #include "commands/shuffle_internal.h"
 
-/* How many picks a request for `wanted` gets. A negative number allows repeats. */
-uint64_t picks_count(const struct value *value, int64_t wanted);
-/* As call_afford, for choosing them. */
-MUST_USE bool picks_afford(struct call *call, const struct value *value, int64_t wanted);
-
-/* How a type writes its members to the call's reply. `shape` is its own. */
-struct pick_writer {
-    void (*write_at)(struct call *call, const struct value *value, uint64_t rank, unsigned shape);
+/* How a type's members are picked and written to the call's reply. */
+struct picker {
+    enum value_type type;
+    const char *payload_word; /* the option that asks for scores or values, if there is one */
+    uint64_t lookup_work;     /* of finding one member by its rank */
+    uint64_t (*work)(const struct value *value, uint64_t count);
+    void (*write_at)(struct call *call, const struct value *value, uint64_t rank, enum entry_shape shape);
     /* Each member in turn, as an item of the shuffle, until the reply overflows. */
-    void (*write_all)(struct call *call, const struct value *value, struct shuffle *shuffle, unsigned shape);
+    void (*write_all)(struct call *call, const struct value *value, struct shuffle *shuffle,
+                      enum entry_shape shape);
 };
 
-/* Writes picks_count members, without a header. */
-void picks_reply(struct call *call, const struct value *value, int64_t wanted,
-                 const struct pick_writer *writer, unsigned shape);
+/* The whole of SRANDMEMBER, ZRANDMEMBER and HRANDFIELD: "key [count [payload_word]]". */
+void picks_command(struct call *call, const struct picker *picker);
+
+/* As call_defer, for picking that many. */
+MUST_USE bool picks_defer(struct call *call, const struct value *value, uint64_t count,
+                          const struct picker *picker);
+/* Writes up to `wanted` members, without a header. A negative number allows repeats. */
+void picks_reply(struct call *call, const struct value *value, int64_t wanted, const struct picker *picker,
+                 enum entry_shape shape);

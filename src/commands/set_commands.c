@@ -23,7 +23,8 @@ static void reply_member(struct call *call, struct slice member)
 }
 
 /* `shuffle` may be NULL. */
-static void reply_members(struct call *call, const struct value *set, struct shuffle *shuffle, unsigned shape)
+static void reply_members(struct call *call, const struct value *set, struct shuffle *shuffle,
+                          enum entry_shape shape)
 {
     (void)shape;
     struct set_iterator iterator;
@@ -88,7 +89,7 @@ static void smembers(struct call *call)
     if (!read_set(call, &set) || call_defer(call, set_work(&set, set_count(&set))))
         return;
     reply_set(call->reply, set_count(&set));
-    reply_members(call, &set, NULL, 0);
+    reply_members(call, &set, NULL, SHAPE_MEMBERS);
 }
 
 static void scan_member(void *context, struct slice member)
@@ -113,47 +114,20 @@ static void sscan(struct call *call)
         scan_reply(&scan, set_scan(&set, call->args[0], scan.cursor, scan.count, scan_member, &scan));
 }
 
-static bool defer_picks(struct call *call, const struct value *set, uint64_t count)
-{
-    return call_defer(call, count * SET_LOOKUP_WORK + set_work(set, count));
-}
-
-static void reply_member_at(struct call *call, const struct value *set, uint64_t rank, unsigned shape)
+static void reply_member_at(struct call *call, const struct value *set, uint64_t rank, enum entry_shape shape)
 {
     (void)shape;
     struct set_entry entry;
     set_at(set, rank, &entry);
     reply_member(call, entry.member);
-    job_spend(call->job, SET_LOOKUP_WORK);
 }
 
-static const struct pick_writer member_writer = {reply_member_at, reply_members};
-
-static void reply_picks(struct call *call, const struct value *set, int64_t wanted)
-{
-    uint64_t count = picks_count(set, wanted);
-    if (defer_picks(call, set, count) || !picks_afford(call, set, wanted))
-        return;
-    reply_array(call->reply, count);
-    picks_reply(call, set, wanted, &member_writer, 0);
-}
+static const struct picker picker = {VALUE_SET,       NULL,         SET_LOOKUP_WORK, set_work,
+                                     reply_member_at, reply_members};
 
 static void srandmember(struct call *call)
 {
-    struct value set;
-    int64_t count;
-    if (call->count > 2) {
-        call_syntax_error(call);
-    } else if (call->count == 2) {
-        if (call_sample_count(call, call->args[1], &count) && read_set(call, &set))
-            reply_picks(call, &set, count);
-    } else if (read_set(call, &set)) {
-        uint64_t size = set_count(&set);
-        if (size)
-            reply_member_at(call, &set, random_below(&set.space->random, size), 0);
-        else
-            reply_null(call->reply);
-    }
+    picks_command(call, &picker);
 }
 
 /* The log gets the members themselves, so it first needs room for them. */
@@ -207,7 +181,7 @@ static void pop_many(struct call *call, const struct value *set, uint64_t wanted
 {
     uint64_t size = set_count(set);
     uint64_t count = MIN(wanted, size);
-    if (defer_picks(call, set, count))
+    if (picks_defer(call, set, count, &picker))
         return;
     /* Unless all go, the members are copied, and then logged. */
     uint64_t copy_size = wanted < size && count * SET_LOOKUP_WORK >= HEAVY_WORK ? result_text_size(set) : 0;
@@ -218,7 +192,7 @@ static void pop_many(struct call *call, const struct value *set, uint64_t wanted
         return;
     }
     reply_set(call->reply, size);
-    picks_reply(call, set, (int64_t)size, &member_writer, 0);
+    picks_reply(call, set, (int64_t)size, &picker, SHAPE_MEMBERS);
     if (call_hand_over(call))
         engine_delete(call->transaction, call->args[0]);
 }

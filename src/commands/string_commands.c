@@ -1,5 +1,5 @@
 /* The string family's table, and the commands that get or set whole strings. */
-#include "commands/expiry_commands_internal.h"
+#include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
 #include "commands/lcs_commands_internal.h"
 #include "commands/string_condition_commands_internal.h"
@@ -14,23 +14,19 @@ enum option {
     OPTION_GET = 1 << 2,
     OPTION_KEEPTTL = 1 << 3,
     OPTION_PERSIST = 1 << 4,
-    OPTION_EX = 1 << 5,
-    OPTION_PX = 1 << 6,
-    OPTION_EXAT = 1 << 7,
-    OPTION_PXAT = 1 << 8,
-    OPTION_IFEQ = 1 << 9,
-    OPTION_IFNE = 1 << 10,
-    OPTION_IFDEQ = 1 << 11,
-    OPTION_IFDNE = 1 << 12,
+    OPTION_TIME = 1 << 5, /* EX, PX, EXAT or PXAT */
+    OPTION_IFEQ = 1 << 6,
+    OPTION_IFNE = 1 << 7,
+    OPTION_IFDEQ = 1 << 8,
+    OPTION_IFDNE = 1 << 9,
 
     PRESENCE_OPTIONS = OPTION_NX | OPTION_XX,
     VALUE_OPTIONS = OPTION_IFEQ | OPTION_IFNE | OPTION_IFDEQ | OPTION_IFDNE,
     CONDITION_OPTIONS = PRESENCE_OPTIONS | VALUE_OPTIONS,
-    TIME_OPTIONS = OPTION_EX | OPTION_PX | OPTION_EXAT | OPTION_PXAT,
-    DEADLINE_OPTIONS = TIME_OPTIONS | OPTION_KEEPTTL | OPTION_PERSIST,
-    MSETEX_OPTIONS = PRESENCE_OPTIONS | OPTION_KEEPTTL | TIME_OPTIONS,
+    DEADLINE_OPTIONS = OPTION_TIME | OPTION_KEEPTTL | OPTION_PERSIST,
+    MSETEX_OPTIONS = PRESENCE_OPTIONS | OPTION_KEEPTTL | OPTION_TIME,
     SET_OPTIONS = MSETEX_OPTIONS | VALUE_OPTIONS | OPTION_GET,
-    GETEX_OPTIONS = TIME_OPTIONS | OPTION_PERSIST,
+    GETEX_OPTIONS = OPTION_TIME | OPTION_PERSIST,
 };
 
 /* A word may be repeated, but not joined by another of its group. */
@@ -39,15 +35,11 @@ static const struct option_word {
     unsigned option;
     unsigned group;
 } option_words[] = {
-    {"ex", OPTION_EX, DEADLINE_OPTIONS},
-    {"px", OPTION_PX, DEADLINE_OPTIONS},
     {"nx", OPTION_NX, CONDITION_OPTIONS},
     {"xx", OPTION_XX, CONDITION_OPTIONS},
     {"get", OPTION_GET, OPTION_GET},
     {"keepttl", OPTION_KEEPTTL, DEADLINE_OPTIONS},
     {"persist", OPTION_PERSIST, DEADLINE_OPTIONS},
-    {"exat", OPTION_EXAT, DEADLINE_OPTIONS},
-    {"pxat", OPTION_PXAT, DEADLINE_OPTIONS},
     {"ifeq", OPTION_IFEQ, CONDITION_OPTIONS},
     {"ifne", OPTION_IFNE, CONDITION_OPTIONS},
     {"ifdeq", OPTION_IFDEQ, CONDITION_OPTIONS},
@@ -56,6 +48,7 @@ static const struct option_word {
 
 struct options {
     unsigned given;
+    enum deadline_form form;
     struct slice time;
     const struct slice *condition; /* one of VALUE_OPTIONS, and its operand */
 };
@@ -70,13 +63,17 @@ static const struct option_word *find_option(struct slice word, unsigned allowed
 
 static bool parse_options(struct call *call, size_t first, unsigned allowed, struct options *options)
 {
+    static const struct option_word any_time = {.option = OPTION_TIME, .group = DEADLINE_OPTIONS};
     for (size_t i = first; i < call->count; i++) {
-        const struct option_word *found = find_option(call->args[i], allowed);
+        enum deadline_form earlier = options->form;
+        bool timed = deadline_form_named(call->args[i], &options->form);
+        const struct option_word *found = timed ? &any_time : find_option(call->args[i], allowed);
         if (!found || options->given & found->group & ~found->option ||
-            (found->option & (TIME_OPTIONS | VALUE_OPTIONS) && i + 1 == call->count))
+            (options->given & OPTION_TIME && options->form != earlier) ||
+            (found->option & (OPTION_TIME | VALUE_OPTIONS) && i + 1 == call->count))
             return call_syntax_error(call);
         options->given |= found->option;
-        if (found->option & TIME_OPTIONS)
+        if (timed)
             options->time = call->args[++i];
         else if (found->option & VALUE_OPTIONS)
             options->condition = &call->args[i++];
@@ -87,11 +84,9 @@ static bool parse_options(struct call *call, size_t first, unsigned allowed, str
 static bool parse_deadline(struct call *call, struct options options, int64_t *deadline_ms)
 {
     *deadline_ms = options.given & OPTION_KEEPTTL ? KEEP_DEADLINE : NO_DEADLINE;
-    if (!(options.given & TIME_OPTIONS))
+    if (!(options.given & OPTION_TIME))
         return true;
-    struct time_form form = options.given & (OPTION_EX | OPTION_EXAT) ? IN_SECONDS : IN_MILLISECONDS;
-    form.relative = options.given & (OPTION_EX | OPTION_PX);
-    return call_deadline(call, options.time, form, 1, deadline_ms);
+    return call_deadline(call, options.time, options.form, 1, deadline_ms);
 }
 
 /* Replies with the key's string or a null. Gives STATUS_OK or STATUS_NOT_FOUND if the command goes on;
@@ -135,7 +130,7 @@ static void getex(struct call *call)
         return;
     if (reply_current(call, 0) != STATUS_OK || !call_hand_over(call))
         return;
-    if (options.given & TIME_OPTIONS)
+    if (options.given & OPTION_TIME)
         call_expire_key(call, call->args[0], deadline_ms);
     else if (options.given & OPTION_PERSIST)
         engine_set_deadline(call->transaction, call->args[0], NO_DEADLINE);
@@ -191,12 +186,12 @@ static void set(struct call *call)
 
 static void setex(struct call *call)
 {
-    set_with(call, call->args[2], (struct options){OPTION_EX, .time = call->args[1]});
+    set_with(call, call->args[2], (struct options){OPTION_TIME, IN_SECONDS, .time = call->args[1]});
 }
 
 static void psetex(struct call *call)
 {
-    set_with(call, call->args[2], (struct options){OPTION_PX, .time = call->args[1]});
+    set_with(call, call->args[2], (struct options){OPTION_TIME, IN_MILLISECONDS, .time = call->args[1]});
 }
 
 static void getset(struct call *call)

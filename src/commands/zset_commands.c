@@ -170,14 +170,13 @@ static void zrevrank(struct call *call)
     reply_rank(call, ZSET_DESCENDING);
 }
 
-static void reply_entry_at(struct call *call, const struct value *zset, uint64_t rank, unsigned shape)
+static void reply_entry_at(struct call *call, const struct value *zset, uint64_t rank, enum entry_shape shape)
 {
     reply_zset_entry(call, zset_at(zset, rank), shape);
-    job_spend(call->job, LOOKUP_WORK);
 }
 
 static void reply_entries(struct call *call, const struct value *zset, struct shuffle *shuffle,
-                          unsigned shape)
+                          enum entry_shape shape)
 {
     struct zset_iterator iterator;
     struct zset_entry entry;
@@ -188,38 +187,11 @@ static void reply_entries(struct call *call, const struct value *zset, struct sh
     }
 }
 
-static void reply_sample(struct call *call, const struct value *zset, int64_t wanted, enum entry_shape shape)
-{
-    uint64_t count = picks_count(zset, wanted);
-    if (call_defer(call, count * LOOKUP_WORK + zset_work(zset, count)) || !picks_afford(call, zset, wanted))
-        return;
-    reply_zset_header(call, count, shape);
-    picks_reply(call, zset, wanted, &(struct pick_writer){reply_entry_at, reply_entries}, shape);
-}
-
 static void zrandmember(struct call *call)
 {
-    int64_t count = 0;
-    bool with_scores = call->count == 3;
-    if (call->count > 1 && !call_sample_count(call, call->args[1], &count))
-        return;
-    if (call->count > 3 || (with_scores && !slice_is(call->args[2], "withscores"))) {
-        call_syntax_error(call);
-        return;
-    }
-    if (with_scores && count > INT64_MAX / 2) {
-        call_refuse(call, "value is out of range");
-        return;
-    }
-    struct value zset;
-    if (!call_read(call, call->args[0], VALUE_ZSET, &zset))
-        return;
-    if (call->count > 1)
-        reply_sample(call, &zset, count, entry_shape_for(call->reply, with_scores));
-    else if (zset_count(&zset) == 0)
-        reply_null(call->reply);
-    else
-        reply_bulk(call->reply, zset_at(&zset, random_below(&zset.space->random, zset_count(&zset))).member);
+    static const struct picker picker = {VALUE_ZSET, "withscores",   LOOKUP_WORK,
+                                         zset_work,  reply_entry_at, reply_entries};
+    picks_command(call, &picker);
 }
 
 static void scan_entry(void *context, const struct zset_entry *entry)

@@ -79,19 +79,15 @@ static void zpopmax(struct call *call)
  * blocks, and returns false. */
 static bool choose_key(struct call *call, const struct multi_pop *from, int64_t timeout_ms, struct pop *pop)
 {
-    for (size_t i = 0; i < from->key_count; i++) {
-        *pop = (struct pop){.key = from->keys[i],
-                            .direction = from->from_back ? ZSET_DESCENDING : ZSET_ASCENDING};
-        if (!call_read(call, pop->key, VALUE_ZSET, &pop->zset))
-            return false;
-        pop->count = MIN(from->count, zset_count(&pop->zset));
-        if (pop->count > 0)
-            return !defer(call, pop);
-    }
-    struct wait wait = {from->keys, from->key_count, VALUE_ZSET, timeout_ms, 0};
-    if (!(call->command->flags & BLOCKS) || !call_block(call, wait))
-        reply_null_array(call->reply);
-    return false;
+    struct wait wait = {
+        .keys = from->keys, .key_count = from->key_count, .type = VALUE_ZSET, .timeout_ms = timeout_ms};
+    const struct slice *key = multi_pop_first(call, wait, &pop->zset);
+    if (!key)
+        return false;
+    pop->key = *key;
+    pop->direction = from->from_back ? ZSET_DESCENDING : ZSET_ASCENDING;
+    pop->count = MIN(from->count, zset_count(&pop->zset));
+    return !defer(call, pop);
 }
 
 static void wait_for_end(struct call *call, bool highest)

@@ -1,22 +1,9 @@
-/* The shapes in which sorted-set commands reply with members. */
+/* How sorted-set commands reply with members. */
 #pragma once
 
 #include "commands/call.h"
+#include "commands/entry_shape_internal.h"
 #include "types/zset/zset.h"
-
-enum entry_shape {
-    SHAPE_MEMBERS,
-    SHAPE_FLAT,  /* member, score, member, score */
-    SHAPE_PAIRS, /* each member in an array with its score */
-};
-
-/* What WITHSCORES, or its absence, gives in the reply's protocol. */
-static inline enum entry_shape entry_shape_for(const struct reply *reply, bool with_scores)
-{
-    if (!with_scores)
-        return SHAPE_MEMBERS;
-    return reply->resp3 ? SHAPE_PAIRS : SHAPE_FLAT;
-}
 
 /* The header of an array of `count` entries, and then each of them. */
 void reply_zset_header(struct call *call, uint64_t count, enum entry_shape shape);
