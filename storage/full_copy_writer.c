@@ -1,8 +1,6 @@
 #include "storage/full_copy_writer.h"
 
 #include "base/memory.h"
-#include "base/random.h"
-#include "storage/log/segment.h"
 #include "storage/recovery/data_directory.h"
 
 #include <errno.h>
@@ -11,24 +9,23 @@
 #include <stdlib.h>
 
 enum {
-    /* Segment 1 would let the empty generation 0 stand in for a damaged copy. */
-    FIRST_SEGMENT = 2,
-    DECIMAL = 10,
+    DECIMAL = 10
 };
 
-void edition_begin(struct edition *edition, const char *directory, struct identity identity)
+void full_copy_begin(struct full_copy_writer *writer, const char *directory, struct identity identity)
 {
-    *edition = (struct edition){.disk = disk_of_system(), .identity = identity};
-    edition->folder = (struct folder){&edition->disk, directory};
+    *writer = (struct full_copy_writer){0};
+    store_builder_begin(&writer->builder, directory, identity);
 }
 
-void edition_close(struct edition *edition)
+void full_copy_close(struct full_copy_writer *writer)
 {
-    snapshot_writer_close(&edition->writer);
-    generation_free(&edition->generation);
+    store_builder_close(&writer->builder);
+    snapshot_free(&writer->snapshot);
 }
 
-static enum status take_manifest(struct edition *edition, const struct blob *blob, struct error *error)
+static enum status take_manifest(struct full_copy_writer *writer, const struct blob *blob,
+                                 struct error *error)
 {
     if (blob->key.kind != BLOB_MANIFEST)
         return error_set(error, STATUS_DAMAGED, "the copy does not begin with a manifest");
@@ -37,135 +34,91 @@ static enum status take_manifest(struct edition *edition, const struct blob *blo
     struct slice raw;
     enum status status = blob_unpack(&codec, blob, &scratch, &raw, error);
     if (status == STATUS_OK)
-        status = manifest_decode(raw, &edition->identity, &edition->generation, error);
+        status = manifest_decode(raw, &writer->builder.identity, &writer->snapshot, error);
     codec_free(&codec);
     buffer_free(&scratch);
     if (status != STATUS_OK)
         return error_wrap(error, status, "the copy's manifest");
-    edition->has_manifest = true;
-    struct name name = name_of_snapshots(edition->identity.edition);
-    if (!folder_remove(&edition->folder, name.text))
-        return error_set(error, STATUS_IO, "cannot remove %s/%s", edition->folder.path, name.text);
-    return snapshot_writer_open(&edition->writer, &edition->folder, name.text, error);
+    writer->has_manifest = true;
+    return store_builder_open(&writer->builder, error);
 }
 
-enum status edition_take(struct edition *edition, struct slice bytes, struct error *error)
+enum status full_copy_take(struct full_copy_writer *writer, struct slice bytes, struct error *error)
 {
     struct blob blob;
     enum status status = blob_parse(bytes, &blob, error);
     if (status != STATUS_OK)
         return error_wrap(error, status, "a part of the copy");
-    if (!edition->has_manifest)
-        return take_manifest(edition, &blob, error);
-    const struct generation *generation = &edition->generation;
-    if (blob.key.kind != BLOB_CHUNK || edition->chunks_taken == generation->chunk_count ||
-        blob.key.id != generation->chunks[edition->chunks_taken].id)
+    if (!writer->has_manifest)
+        return take_manifest(writer, &blob, error);
+    const struct snapshot *snapshot = &writer->snapshot;
+    if (blob.key.kind != BLOB_CHUNK || writer->builder.chunk_count == snapshot->chunk_count ||
+        blob.key.id != snapshot->chunks[writer->builder.chunk_count].id)
         return error_set(error, STATUS_DAMAGED, "the copy has a part that its manifest does not name next");
-    edition->chunks_taken++;
-    edition->digest += blob.checksum;
-    return snapshot_writer_put(&edition->writer, &blob, error);
+    return store_builder_put(&writer->builder, &blob, error);
 }
 
-enum status edition_rest(struct edition *edition, struct error *error)
+enum status full_copy_rest(struct full_copy_writer *writer, struct error *error)
 {
-    return snapshot_writer_commit(&edition->writer, error);
+    return snapshot_writer_commit(&writer->builder.writer, error);
 }
 
-static enum status write_manifest(struct edition *edition, struct error *error)
+enum status full_copy_finish(struct full_copy_writer *writer, struct error *error)
 {
-    struct generation *generation = &edition->generation;
-    generation->number = MAX(generation->number, 1);
-    generation->place = (struct log_place){FIRST_SEGMENT, SEGMENT_FIRST_OFFSET};
-    struct codec codec = {0};
-    struct buffer raw = {0}, packed = {0};
-    manifest_encode(generation, &edition->identity, &raw);
-    struct blob blob =
-        blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, generation->number}, buffer_slice(&raw), &packed);
-    enum status status = snapshot_writer_put(&edition->writer, &blob, error);
-    codec_free(&codec);
-    buffer_free(&raw);
-    buffer_free(&packed);
-    return status == STATUS_OK ? edition_rest(edition, error) : status;
-}
-
-/* It is only a header, so the first record begins the next. */
-static enum status write_first_segment(const struct edition *edition, uint64_t number, struct error *error)
-{
-    struct segment_header header = {edition->identity, number, .first_lsn = edition->generation.lsn + 1};
-    random_from_system(&header.salt, sizeof header.salt);
-    struct buffer block = {0};
-    segment_encode_header(&header, &block);
-    struct name name = name_of_segment(edition->identity.edition, number);
-    enum status status =
-        folder_publish(&edition->folder, NAME_NEW_SEGMENT, name.text, buffer_slice(&block), error);
-    buffer_free(&block);
-    return status;
-}
-
-enum status edition_finish(struct edition *edition, struct error *error)
-{
-    if (!edition->has_manifest || edition->chunks_taken != edition->generation.chunk_count ||
-        edition->digest != edition->generation.digest)
+    if (!writer->has_manifest || writer->builder.chunk_count != writer->snapshot.chunk_count ||
+        writer->builder.digest != writer->snapshot.digest)
         return error_set(error, STATUS_DAMAGED, "the copy's chunks are not those of its manifest");
-    enum status status = write_manifest(edition, error);
-    snapshot_writer_close(&edition->writer);
-    return status == STATUS_OK ? write_first_segment(edition, FIRST_SEGMENT, error) : status;
+    writer->snapshot.number = MAX(writer->snapshot.number, 1);
+    /* The segment is only a header, so the first record begins the next. */
+    return store_builder_finish(&writer->builder, &writer->snapshot, 0, error);
 }
 
-struct name edition_aside_name(uint64_t edition)
+struct name full_copy_aside_name(uint64_t file_set)
 {
     struct name name;
-    snprintf(name.text, sizeof name.text, "diverged-%" PRIu64, edition);
+    snprintf(name.text, sizeof name.text, "diverged-%" PRIu64, file_set);
     return name;
 }
 
-static struct name aside_path(uint64_t edition, const char *file)
+static struct name aside_path(uint64_t file_set, const char *file)
 {
-    struct name path = edition_aside_name(edition);
+    struct name path = full_copy_aside_name(file_set);
     size_t size = strlen(path.text);
     snprintf(path.text + size, sizeof path.text - size, "/%s", file);
     return path;
 }
 
-static enum status sync_aside(const struct folder *folder, uint64_t edition, struct error *error)
+static enum status sync_aside(const struct folder *folder, uint64_t file_set, struct error *error)
 {
-    char *path = folder_path(folder, edition_aside_name(edition).text);
+    char *path = folder_path(folder, full_copy_aside_name(file_set).text);
     enum status status = folder_sync(&(struct folder){folder->disk, path}, error);
     memory_free(path);
     return status;
 }
 
-/* The old control file in that folder is what tells edition_tidy to move the rest there. */
-static enum status prepare_aside(const struct folder *folder, uint64_t edition, struct error *error)
+/* The old control file in that folder is what tells full_copy_tidy to move the rest there. */
+static enum status prepare_aside(const struct folder *folder, uint64_t file_set, struct error *error)
 {
-    char *path = folder_path(folder, edition_aside_name(edition).text);
+    char *path = folder_path(folder, full_copy_aside_name(file_set).text);
     int code = folder->disk->make_directory(folder->disk, path);
     enum status status =
         code == 0 || code == EEXIST ? STATUS_OK : error_system(error, code, "cannot create %s", path);
     memory_free(path);
     if (status == STATUS_OK)
-        status = folder_link(folder, NAME_CONTROL, aside_path(edition, NAME_CONTROL).text, error);
+        status = folder_link(folder, NAME_CONTROL, aside_path(file_set, NAME_CONTROL).text, error);
     if (status == STATUS_OK)
-        status = sync_aside(folder, edition, error);
+        status = sync_aside(folder, file_set, error);
     return status == STATUS_OK ? folder_sync(folder, error) : status;
 }
 
-enum status edition_put_in_force(struct edition *edition, struct slice note, bool set_aside,
-                                 struct error *error)
+enum status full_copy_put_in_force(struct full_copy_writer *writer, struct slice note, bool set_aside,
+                                   struct error *error)
 {
-    const struct folder *folder = &edition->folder;
-    const struct generation *generation = &edition->generation;
-    struct control control = {.identity = edition->identity,
-                              .generation = generation->number,
-                              .durable_lsn = generation->lsn,
-                              .created_us = generation->time_us,
-                              .note_size = note.size};
+    const struct folder *folder = &writer->builder.folder;
+    struct control control = store_builder_control(&writer->builder, &writer->snapshot);
+    control.note_size = note.size;
     slice_copy(control.note, note);
-    if (generation->number == 0) {
-        control.root_size = generation->root.size;
-        slice_copy(control.root, generation->root);
-    }
-    uint64_t present = edition->identity.edition - 1;
+    uint64_t present = writer->builder.identity.file_set - 1;
     struct file lock = {0};
     enum status status = data_directory_claim(folder, &lock, error);
     /* An earlier try may have been cut short. */
@@ -179,13 +132,13 @@ enum status edition_put_in_force(struct edition *edition, struct slice note, boo
     return status;
 }
 
-enum status edition_put_empty_in_force(struct edition *edition, struct slice root, struct slice note,
-                                       struct error *error)
+enum status full_copy_put_empty_in_force(struct full_copy_writer *writer, struct slice root,
+                                         struct slice note, struct error *error)
 {
-    data_directory_free_placeholders(&edition->folder, false);
-    generation_set_root(&edition->generation, root);
-    enum status status = write_first_segment(edition, 1, error);
-    return status == STATUS_OK ? edition_put_in_force(edition, note, false, error) : status;
+    data_directory_free_placeholders(&writer->builder.folder, false);
+    snapshot_set_root(&writer->snapshot, root);
+    enum status status = store_builder_finish(&writer->builder, &writer->snapshot, 0, error);
+    return status == STATUS_OK ? full_copy_put_in_force(writer, note, false, error) : status;
 }
 
 struct leftovers {
@@ -194,43 +147,44 @@ struct leftovers {
 };
 
 /* 0 unless it is a segment or a snapshot file. */
-static uint64_t edition_of(const char *name)
+static uint64_t file_set_of(const char *name)
 {
     const char *dash = strchr(name, '-');
-    uint64_t edition = dash ? strtoull(dash + 1, NULL, DECIMAL) : 0;
-    return name_parse_segment(name, edition) || strcmp(name, name_of_snapshots(edition).text) == 0 ? edition
-                                                                                                   : 0;
+    uint64_t file_set = dash ? strtoull(dash + 1, NULL, DECIMAL) : 0;
+    return name_parse_segment(name, file_set) || strcmp(name, name_of_snapshots(file_set).text) == 0
+               ? file_set
+               : 0;
 }
 
 static void note_leftover(void *context, const char *name)
 {
     struct leftovers *leftovers = context;
-    uint64_t edition = edition_of(name);
-    if (edition != 0 && edition != leftovers->in_force)
+    uint64_t file_set = file_set_of(name);
+    if (file_set != 0 && file_set != leftovers->in_force)
         buffer_append(&leftovers->names, slice_of(name, strlen(name) + 1));
 }
 
 static void clear_away(const struct folder *folder, const char *name)
 {
-    uint64_t edition = edition_of(name);
+    uint64_t file_set = file_set_of(name);
     struct error ignored;
     struct file control;
     enum status status =
-        file_open(&control, folder, aside_path(edition, NAME_CONTROL).text, DISK_READ, &ignored);
+        file_open(&control, folder, aside_path(file_set, NAME_CONTROL).text, DISK_READ, &ignored);
     file_close(&control);
     if (status == STATUS_OK) {
-        struct name target = aside_path(edition, name);
+        struct name target = aside_path(file_set, name);
         /* A link that is durable before the old name goes. It may be there from before a crash. */
         folder_remove(folder, target.text);
         status = folder_link(folder, name, target.text, &ignored);
-        if (status != STATUS_OK || sync_aside(folder, edition, &ignored) != STATUS_OK)
+        if (status != STATUS_OK || sync_aside(folder, file_set, &ignored) != STATUS_OK)
             return;
     }
     if (status == STATUS_OK || status == STATUS_NOT_FOUND)
         folder_remove(folder, name);
 }
 
-void edition_tidy(const char *directory, uint64_t in_force)
+void full_copy_tidy(const char *directory, uint64_t in_force)
 {
     struct disk disk = disk_of_system();
     struct folder folder = {&disk, directory};

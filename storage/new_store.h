@@ -1,21 +1,14 @@
-/* Writes a store that begins with data: one generation, an empty log and an id of its own.
- *
- * Its making counts as the record with LSN 1, and its log begins with segment 2. So it has no generation 0,
- * and neither a rewind nor healing can arrive at an empty state that never was. */
+/* Writes a store that begins with data: one snapshot, an empty log and an id of its own.
+ * Its making counts as the record with LSN 1. */
 #pragma once
 
-#include "storage/snapshot/snapshot_writer.h"
+#include "storage/store_builder.h"
 
 /* It points into itself, so it must not move. */
 struct new_store {
-    struct disk disk;
-    struct folder folder;
-    struct control control;
-    struct snapshot_writer writer;
-    struct codec codec;
-    struct buffer packed;
+    struct store_builder builder;
+    int64_t created_us;
     uint64_t chunk_count;
-    uint64_t digest;
     enum status status; /* the first failure, which finishing returns */
     struct error error;
 };

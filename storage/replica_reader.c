@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-void replica_reader_unpin(struct replica_reader *replica_reader)
+void replica_reader_unpin(struct replica_reader *reader)
 {
-    source_close(&replica_reader->source);
-    buffer_free(&replica_reader->blob);
+    source_close(&reader->source);
+    buffer_free(&reader->blob);
 }
 
 static bool is_before(struct log_place a, struct log_place b)
@@ -17,29 +17,29 @@ static bool is_before(struct log_place a, struct log_place b)
 typedef bool batch_visitor(void *context, const struct batch *batch, uint64_t salt);
 
 /* Moves the cursor past the batches that the visitor takes. */
-static enum status walk_log(struct replica_reader *replica_reader, struct log_cursor end,
-                            batch_visitor *visit, void *context, struct error *error)
+static enum status walk_log(struct replica_reader *reader, struct log_cursor end, batch_visitor *visit,
+                            void *context, struct error *error)
 {
-    struct log_cursor *cursor = &replica_reader->cursor;
-    struct log_extent extent = replica_reader->source.log;
+    struct log_cursor *cursor = &reader->cursor;
+    struct log_extent extent = reader->source.log;
     extent.last_segment = end.place.segment;
     extent.durable_lsn = end.lsn;
-    struct log_reader reader;
-    enum status status = log_reader_open(&reader, &extent, cursor->place, cursor->lsn, error);
+    struct log_reader log;
+    enum status status = log_reader_open(&log, &extent, cursor->place, cursor->lsn, error);
     while (status == STATUS_OK && is_before(cursor->place, end.place)) {
         struct batch batch;
-        status = log_reader_next_batch(&reader, &batch, error);
+        status = log_reader_next_batch(&log, &batch, error);
         /* The end may be the start of a segment that was still empty. */
         if (status == STATUS_NOT_FOUND || (status == STATUS_OK && !is_before(batch.place, end.place))) {
             *cursor = end;
             status = STATUS_OK;
-        } else if (status == STATUS_OK && visit(context, &batch, reader.end.header.salt)) {
-            *cursor = (struct log_cursor){{batch.place.segment, reader.end.offset}, reader.end.last_lsn};
+        } else if (status == STATUS_OK && visit(context, &batch, log.end.header.salt)) {
+            *cursor = (struct log_cursor){{batch.place.segment, log.end.offset}, log.end.last_lsn};
         } else {
             break;
         }
     }
-    log_reader_close(&reader);
+    log_reader_close(&log);
     return status;
 }
 
@@ -61,10 +61,10 @@ static enum status begins_early_enough(struct segment_reader *segment, uint64_t 
     return first.flags & BATCH_RESUMES ? STATUS_NOT_FOUND : STATUS_OK;
 }
 
-static enum status find_segment(struct replica_reader *replica_reader, uint64_t lsn, uint64_t last,
+static enum status find_segment(struct replica_reader *reader, uint64_t lsn, uint64_t last,
                                 struct error *error)
 {
-    const struct source *source = &replica_reader->source;
+    const struct source *source = &reader->source;
     uint64_t first = MAX(log_files_first_unbroken(&source->segments), 1);
     enum status status = STATUS_NOT_FOUND;
     for (uint64_t number = last; number >= first && status == STATUS_NOT_FOUND; number--) {
@@ -76,8 +76,7 @@ static enum status find_segment(struct replica_reader *replica_reader, uint64_t 
         } else if (status == STATUS_OK) {
             status = begins_early_enough(&segment, lsn, error);
         }
-        replica_reader->cursor =
-            (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
+        reader->cursor = (struct log_cursor){{number, SEGMENT_FIRST_OFFSET}, segment.header.first_lsn - 1};
         segment_close(&segment);
     }
     if (status == STATUS_NOT_FOUND)
@@ -85,62 +84,60 @@ static enum status find_segment(struct replica_reader *replica_reader, uint64_t 
     return status;
 }
 
-enum status replica_reader_begin_after(struct replica_reader *replica_reader, const char *directory,
-                                       uint64_t lsn, struct log_cursor end, struct error *error)
+enum status replica_reader_begin_after(struct replica_reader *reader, const char *directory, uint64_t lsn,
+                                       struct log_cursor end, struct error *error)
 {
-    enum status status = source_open_log(&replica_reader->source, directory, error);
+    enum status status = source_open_log(&reader->source, directory, error);
     if (status == STATUS_OK)
-        status = find_segment(replica_reader, lsn, end.place.segment, error);
+        status = find_segment(reader, lsn, end.place.segment, error);
     if (status == STATUS_OK)
-        status = walk_log(replica_reader, end, skip_known, &lsn, error);
-    replica_reader_unpin(replica_reader);
+        status = walk_log(reader, end, skip_known, &lsn, error);
+    replica_reader_unpin(reader);
     return status;
 }
 
-static const struct generation *newest(const struct replica_reader *replica_reader)
+static const struct snapshot *newest(const struct replica_reader *reader)
 {
-    return generation_at(&replica_reader->source.generations, MOMENT_LATEST);
+    return snapshot_at(&reader->source.snapshots, MOMENT_LATEST);
 }
 
-enum status replica_reader_begin_copy(struct replica_reader *replica_reader, const char *directory,
+enum status replica_reader_begin_copy(struct replica_reader *reader, const char *directory,
                                       struct error *error)
 {
-    enum status status = source_open(&replica_reader->source, NULL, directory, error);
+    enum status status = source_open(&reader->source, NULL, directory, error);
     if (status != STATUS_OK)
         return status;
-    replica_reader->cursor = (struct log_cursor){newest(replica_reader)->place, newest(replica_reader)->lsn};
+    reader->cursor = (struct log_cursor){newest(reader)->place, newest(reader)->lsn};
     return STATUS_OK;
 }
 
-/* Generation 0 has none on the disk. */
-static struct slice make_manifest(struct replica_reader *replica_reader)
+/* Snapshot 0 has none on the disk. */
+static struct slice make_manifest(struct replica_reader *reader)
 {
-    const struct generation *generation = newest(replica_reader);
+    const struct snapshot *snapshot = newest(reader);
     struct buffer raw = {0};
     struct codec codec = {0};
-    manifest_encode(generation, &replica_reader->source.control.identity, &raw);
-    struct blob blob = blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, generation->number},
-                                 buffer_slice(&raw), &replica_reader->blob);
+    manifest_encode(snapshot, &reader->source.control.identity, &raw);
+    struct blob blob = blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, snapshot->number},
+                                 buffer_slice(&raw), &reader->blob);
     codec_free(&codec);
     buffer_free(&raw);
     return blob.whole;
 }
 
-enum status replica_reader_next_blob(struct replica_reader *replica_reader, struct slice *blob,
-                                     struct error *error)
+enum status replica_reader_next_blob(struct replica_reader *reader, struct slice *blob, struct error *error)
 {
-    const struct generation *generation = newest(replica_reader);
-    size_t index = replica_reader->blobs_read++;
+    const struct snapshot *snapshot = newest(reader);
+    size_t index = reader->blobs_read++;
     if (index == 0) {
-        *blob = make_manifest(replica_reader);
+        *blob = make_manifest(reader);
         return STATUS_OK;
     }
-    if (index > generation->chunk_count)
+    if (index > snapshot->chunk_count)
         return STATUS_NOT_FOUND;
     struct blob chunk = {0};
-    struct blob_key key = {BLOB_CHUNK, generation->chunks[index - 1].id};
-    enum status status =
-        snapshot_read_blob(&replica_reader->source.lmdb_index, key, &replica_reader->blob, &chunk, error);
+    struct blob_key key = {BLOB_CHUNK, snapshot->chunks[index - 1].id};
+    enum status status = snapshot_read_blob(&reader->source.index, key, &reader->blob, &chunk, error);
     *blob = chunk.whole;
     return status;
 }
@@ -163,8 +160,8 @@ static bool pass_on(void *context, const struct batch *batch, uint64_t salt)
     return true;
 }
 
-enum status replica_reader_read_log(struct replica_reader *replica_reader, struct log_cursor end,
-                                    size_t budget, log_run_visitor *visit, void *context, struct error *error)
+enum status replica_reader_read_log(struct replica_reader *reader, struct log_cursor end, size_t budget,
+                                    log_run_visitor *visit, void *context, struct error *error)
 {
-    return walk_log(replica_reader, end, pass_on, &(struct reading){budget, visit, context}, error);
+    return walk_log(reader, end, pass_on, &(struct reading){budget, visit, context}, error);
 }

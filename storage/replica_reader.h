@@ -1,4 +1,4 @@
-/* Reads a running store's files for a replica: the newest generation's blobs and the durable log, as they
+/* Reads a running store's files for a replica: the newest snapshot's blobs and the durable log, as they
  * are stored and verified on the way. Every call but the unpinning waits for the disk, and is for one
  * thread at a time. Only a copy keeps history from being trimmed. */
 #pragma once
@@ -14,21 +14,21 @@ struct replica_reader {
     struct buffer blob;
 };
 
-/* `replica_reader` must be zeros or have failed to begin, and `directory` is borrowed. Unpin it even after a
+/* `reader` must be zeros or have failed to begin, and `directory` is borrowed. Unpin it even after a
  * failure. Begins with the batch that holds the record after `lsn`; STATUS_NOT_FOUND if that was trimmed. */
-MUST_USE enum status replica_reader_begin_after(struct replica_reader *replica_reader, const char *directory,
+MUST_USE enum status replica_reader_begin_after(struct replica_reader *reader, const char *directory,
                                                 uint64_t lsn, struct log_cursor end, struct error *error);
-/* Begins with a copy of the newest generation. */
-MUST_USE enum status replica_reader_begin_copy(struct replica_reader *replica_reader, const char *directory,
+/* Begins with a copy of the newest snapshot. */
+MUST_USE enum status replica_reader_begin_copy(struct replica_reader *reader, const char *directory,
                                                struct error *error);
 /* Lets history be trimmed again after a copy; the log may still be read. It also frees everything. */
-void replica_reader_unpin(struct replica_reader *replica_reader);
+void replica_reader_unpin(struct replica_reader *reader);
 
 /* The manifest, and then each chunk; it lasts until the next call. STATUS_NOT_FOUND ends the copy. */
-MUST_USE enum status replica_reader_next_blob(struct replica_reader *replica_reader, struct slice *blob,
+MUST_USE enum status replica_reader_next_blob(struct replica_reader *reader, struct slice *blob,
                                               struct error *error);
 
 /* Visits about `budget` bytes of batches from the cursor on, and none past `end`. */
-MUST_USE enum status replica_reader_read_log(struct replica_reader *replica_reader, struct log_cursor end,
+MUST_USE enum status replica_reader_read_log(struct replica_reader *reader, struct log_cursor end,
                                              size_t budget, log_run_visitor *visit, void *context,
                                              struct error *error);

@@ -5,6 +5,7 @@
 #include "base/require.h"
 #include "base/time_units.h"
 #include "storage/recovery/data_directory.h"
+#include "storage/recovery/source.h"
 #include "storage/snapshot/snapshotter.h"
 
 #include <inttypes.h>
@@ -27,7 +28,7 @@ struct store {
     int64_t control_updated_ns;
     struct control opened_with;
     uint64_t timeline;
-    uint64_t erased_lsn; /* a generation before this one needs log that values were erased from */
+    uint64_t erased_lsn; /* a snapshot before this one needs log that values were erased from */
 };
 
 /* Upkeep: spares, and the control file. It has a thread of its own so that no snapshot can delay it. */
@@ -76,7 +77,7 @@ static enum status create_store(const struct store *store, const struct store_op
     REQUIRE(options->first_root.size <= STORE_ROOT_LIMIT);
     const struct clock *clock = store->wal.clock;
     struct control control = {
-        .identity = {.edition = 1, .timeline = 1},
+        .identity = {.file_set = 1, .timeline = 1},
         .created_us = clock->wall_us(clock),
         .root_size = options->first_root.size,
     };
@@ -100,6 +101,15 @@ static enum status open_source(const struct store *store, const struct store_opt
     return status == STATUS_OK ? source_open(source, store->folder.disk, store->directory, error) : status;
 }
 
+static struct recovered_snapshots take_snapshots(const struct source *source, struct replay *replay)
+{
+    struct recovered_snapshots found = {&source->control,   &source->index,
+                                        &source->snapshots, replay->snapshot,
+                                        replay->facts,      replay->healed ? &replay->damage : NULL};
+    replay->facts = NULL;
+    return found;
+}
+
 /* Nothing was written before this. It makes all that was replayed durable, and only then says so. */
 static enum status resume(struct store *store, const struct store_options *options,
                           const struct source *source, struct replay *replay, uint64_t seed,
@@ -109,19 +119,20 @@ static enum status resume(struct store *store, const struct store_options *optio
     enum status status = log_space_open(&store->space, &store->folder, store->wal.clock, &control.identity,
                                         options->segment_size, error);
     if (status == STATUS_OK)
-        status = wal_open(&store->wal, &control.identity, replay, seed, error);
+        status = wal_open(&store->wal, &control.identity, replay->snapshot->place, &replay->end,
+                          replay->reached.time_us, seed, error);
     if (status == STATUS_OK)
-        status = snapshotter_open(&store->snapshotter, &store->wal, source, replay, error);
+        status = snapshotter_open(&store->snapshotter, &store->wal, take_snapshots(source, replay), error);
     if (status != STATUS_OK)
         return status;
     data_directory_set_aside(&store->folder, &replay->end);
     log_space_measure(&store->space);
     if (replay->healed)
-        log_warning("recovered everything up to LSN %" PRIu64 " from generation %" PRIu64 " and the log",
-                    replay->end.last_lsn, replay->generation->number);
+        log_warning("recovered everything up to LSN %" PRIu64 " from snapshot %" PRIu64 " and the log",
+                    replay->end.last_lsn, replay->snapshot->number);
     control.durable_lsn = replay->end.last_lsn;
-    control.generation = MAX(control.generation, replay->generation->number);
-    if (store->space.last_erased >= replay->generation->place.segment)
+    control.snapshot = MAX(control.snapshot, replay->snapshot->number);
+    if (store->space.last_erased >= replay->snapshot->place.segment)
         store->erased_lsn = replay->end.last_lsn;
     store->opened_with = control;
     store->timeline = control.identity.timeline;
@@ -140,7 +151,7 @@ static enum status recover(struct store *store, const struct store_options *opti
     enum status status = open_source(store, options, &random, &source, error);
     if (status == STATUS_OK)
         status = source_replay(&source, MOMENT_LATEST, consumer,
-                               options->without_threads ? 1 : STORE_WORKER_LIMIT, &replay, error);
+                               options->without_threads ? 1 : STORE_LOAD_THREAD_LIMIT, &replay, error);
     if (status == STATUS_OK)
         status = resume(store, options, &source, &replay, random_next(&random), error);
     memory_free(replay.facts);
@@ -419,10 +430,10 @@ bool store_step(struct store *store, enum store_task task)
 void store_stats(struct store *store, struct store_stats *stats)
 {
     struct wal_stats log = wal_stats(&store->wal);
-    struct snapshot_file_stats snapshots = snapshotter_stats(&store->snapshotter);
+    struct snapshot_file_stats newest = snapshotter_stats(&store->snapshotter);
     *stats = (struct store_stats){
         .id = store->control.identity.id,
-        .edition = store->control.identity.edition,
+        .file_set = store->control.identity.file_set,
         .timeline = store->timeline,
         .disk_full = store->space.full,
         .log_raw_bytes = log.raw_bytes,
@@ -431,14 +442,14 @@ void store_stats(struct store *store, struct store_stats *stats)
         .sync_total_us = log.sync_total_us,
         .sync_last_us = log.sync_last_us,
         .sync_max_us = log.sync_max_us,
-        .snapshot_lsn = snapshots.lsn,
-        .snapshot_time_us = snapshots.time_us,
-        .snapshot_size = snapshots.size,
-        .snapshot_written_bytes = snapshots.written_bytes,
-        .generations = snapshots.history.generations,
-        .history_lsn = snapshots.history.lsn,
-        .history_time_us = snapshots.history.time_us,
-        .history_size = snapshots.history.size,
+        .snapshot_lsn = newest.lsn,
+        .snapshot_time_us = newest.time_us,
+        .snapshot_size = newest.size,
+        .snapshot_written_bytes = newest.written_bytes,
+        .snapshot_count = newest.history.snapshot_count,
+        .history_lsn = newest.history.lsn,
+        .history_time_us = newest.history.time_us,
+        .history_size = newest.history.size,
     };
     log_space_stats(&store->space, &stats->segments, &stats->log_size);
 }

@@ -6,22 +6,17 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "storage/consumer.h"
+#include "storage/common/consumer.h"
+#include "storage/common/settings.h"
+#include "storage/common/space.h"
 #include "storage/io/disk.h"
 
 struct store;
 
-struct store_settings {
-    int64_t history_ms; /* 0: no history */
-    uint64_t history_max_size;
-    /* Nobody waits for the log, so it syncs a few times a second. store_durable_lsn stays truthful. */
-    bool sync_every_second;
-};
-
 struct store_options {
     const char *directory;
     struct store_settings settings;
-    struct slice first_root;   /* the root of generation 0, if the store has to be created */
+    struct slice first_root;   /* the root of snapshot 0, if the store has to be created */
     const struct clock *clock; /* NULL: the system's */
     struct disk *disk;         /* NULL: the system's */
     uint64_t seed;             /* 0: unpredictable */
@@ -29,7 +24,7 @@ struct store_options {
     size_t segment_size;       /* for tests: a fixed size, in whole blocks, at least two. 0: automatic */
 };
 
-/* Creates the store or recovers it. Either way `consumer` gets a generation and the records after it,
+/* Creates the store or recovers it. Either way `consumer` gets a snapshot and the records after it,
  * all of which are durable on return. STATUS_BUSY if another process has the directory. */
 MUST_USE enum status store_open(const struct store_options *options, const struct store_consumer *consumer,
                                 struct store **opened, struct error *error);
@@ -37,7 +32,7 @@ MUST_USE enum status store_open(const struct store_options *options, const struc
 /* Waits until all that was appended is durable and the control file says so. For a clean stop. */
 MUST_USE enum status store_sync(struct store *store, struct error *error);
 
-/* Reads the newest generation back from the disk, and waits for that. Damage makes the store want a snapshot.
+/* Reads the newest snapshot back from the disk, and waits for that. Damage makes the store want a snapshot.
  * It also happens in the background, a little at a time. Not while a snapshot is being taken. */
 void store_scrub(struct store *store);
 
@@ -91,16 +86,6 @@ bool store_log_is_behind(const struct store *store);
 
 /* Disk space. The caller decides what it is for, as only it knows how much a snapshot would write. */
 
-struct store_space {
-    uint64_t available; /* on the file system, as it was measured after the store last changed it */
-    uint64_t reusable;  /* free pages of the snapshot file, where the file system cannot take them back */
-    uint64_t surplus;   /* what pressing would free, at most: history, and the other free pages */
-    uint64_t log;       /* what the log has grown by since the newest generation */
-    uint64_t snapshot;  /* the newest generation's chunks */
-    uint64_t taken;     /* raw bytes of the running snapshot that have their space, or more once all do */
-    bool collecting;    /* what a snapshot or pressing has made obsolete is still being removed */
-};
-
 struct store_space store_space(struct store *store);
 /* Looks at the file system again, which takes a system call. */
 void store_measure_space(struct store *store);
@@ -139,11 +124,11 @@ bool store_snapshot_has_room(struct store *store);
 /* Takes over the chunk's memory, leaves it empty, and returns its id, which is above all earlier ones.
  * Waits while the queue is full. After a failure chunks are dropped; the result tells. */
 uint64_t store_snapshot_put(struct store *store, struct buffer *chunk);
-/* `chunks`, in any order, are chunks of this snapshot or of the last generation that was published or
+/* `chunks`, in any order, are chunks of this snapshot or of the last snapshot that was published or
  * loaded. Both arguments are copied. */
 void store_snapshot_publish(struct store *store, struct slice root, const struct chunk_use *chunks,
                             size_t count);
-/* STATUS_BUSY until it has ended, unless `wait`. After a failure the last good generation stands and
+/* STATUS_BUSY until it has ended, unless `wait`. After a failure the last good snapshot stands and
  * this snapshot's chunks are gone. STATUS_DAMAGED says that the older chunks are gone too: the next
  * snapshot must use none of them. */
 MUST_USE enum status store_snapshot_result(struct store *store, bool wait, struct error *error);
@@ -164,7 +149,7 @@ bool store_step(struct store *store, enum store_task task);
 
 struct store_stats {
     struct store_id id;
-    uint64_t edition;
+    uint64_t file_set;
     uint64_t timeline;
     bool disk_full; /* writes are being refused */
 
@@ -179,12 +164,12 @@ struct store_stats {
     uint64_t segments;
     uint64_t log_size; /* on disk, with the space prepared ahead */
 
-    /* The newest generation. */
+    /* The newest snapshot. */
     uint64_t snapshot_lsn;
     int64_t snapshot_time_us;
     uint64_t snapshot_size;          /* of its chunks, compressed */
     uint64_t snapshot_written_bytes; /* what it added, if it was taken since the store was opened */
-    uint64_t generations;
+    uint64_t snapshot_count;
 
     /* The earliest point that can be restored, and what keeping it costs. */
     uint64_t history_lsn;

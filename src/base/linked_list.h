@@ -18,32 +18,32 @@ struct linked_list {
 };
 
 /* Does nothing if the link is in a list already. */
-static inline void linked_list_append(struct linked_list *linked_list, struct link *link)
+static inline void linked_list_append(struct linked_list *list, struct link *link)
 {
     if (link->linked_list)
         return;
-    *link = (struct link){.previous = linked_list->last, .linked_list = linked_list};
-    *(linked_list->last ? &linked_list->last->next : &linked_list->first) = link;
-    linked_list->last = link;
-    linked_list->count++;
+    *link = (struct link){.previous = list->last, .linked_list = list};
+    *(list->last ? &list->last->next : &list->first) = link;
+    list->last = link;
+    list->count++;
 }
 
 /* Does nothing if the link is in no list. */
 static inline void linked_list_remove(struct link *link)
 {
-    struct linked_list *linked_list = link->linked_list;
-    if (!linked_list)
+    struct linked_list *list = link->linked_list;
+    if (!list)
         return;
-    *(link->previous ? &link->previous->next : &linked_list->first) = link->next;
-    *(link->next ? &link->next->previous : &linked_list->last) = link->previous;
-    linked_list->count--;
+    *(link->previous ? &link->previous->next : &list->first) = link->next;
+    *(link->next ? &link->next->previous : &list->last) = link->previous;
+    list->count--;
     *link = (struct link){0};
 }
 
 /* Removes and returns the first link, or NULL. */
-static inline struct link *linked_list_pop(struct linked_list *linked_list)
+static inline struct link *linked_list_pop(struct linked_list *list)
 {
-    struct link *link = linked_list->first;
+    struct link *link = list->first;
     if (link)
         linked_list_remove(link);
     return link;

@@ -50,7 +50,7 @@ static enum status replace_and_open(void *context, struct error *error)
         return status;
     struct store_stats stats;
     store_stats(engine_store(store_opener->engine), &stats);
-    edition_tidy(store_opener->directory, stats.edition);
+    full_copy_tidy(store_opener->directory, stats.file_set);
     return STATUS_OK;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "storage/backup/backup_point.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #define NAME_CATALOG "catalog"
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
-#include "storage/backup/pack_writer.h"
+#include "storage/backup/pack_writer_internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,12 +21,12 @@ struct copy {
     uint64_t run_lsn;
 };
 
-static const struct generation *newest_of(const struct generations *list)
+static const struct snapshot *newest_of(const struct snapshot_list *list)
 {
     return &list->items[list->count - 1];
 }
 
-static bool same_generation(const struct generation *a, const struct generation *b)
+static bool same_snapshot(const struct snapshot *a, const struct snapshot *b)
 {
     return a->number == b->number && a->lsn == b->lsn && a->time_us == b->time_us && a->digest == b->digest &&
            slice_equal(a->root, b->root);
@@ -38,7 +38,7 @@ static uint64_t fingerprint_of(const struct batch *batch)
     return checksum_of(batch->stored, (uint64_t)batch->time_us + batch->first_lsn) | 1;
 }
 
-static bool log_has_end_of(const struct history_range *range, const struct generation *after,
+static bool log_has_end_of(const struct history_range *range, const struct snapshot *after,
                            const struct backup_point *point)
 {
     struct history_range_reader reader;
@@ -53,22 +53,22 @@ static bool log_has_end_of(const struct history_range *range, const struct gener
     return found;
 }
 
-/* A generation from which the history range's log runs through the very end of the point; NULL if there is
+/* A snapshot from which the range's log runs through the very end of the point; NULL if there is
  * none. Ids and LSNs prove nothing: a copy of a directory, or a replica, may give the same LSN to another
  * write. */
-static const struct generation *find_junction(const struct history_range *range,
-                                              const struct backup_point *point)
+static const struct snapshot *find_junction(const struct history_range *range,
+                                            const struct backup_point *point)
 {
-    const struct generation *newest = newest_of(&point->generations);
+    const struct snapshot *newest = newest_of(&point->snapshots);
     if (!store_id_equal(range->identity.id, point->identity.id))
         return NULL;
-    for (size_t i = 0; i < range->generations->count && newest->lsn == point->last_lsn; i++)
-        if (same_generation(&range->generations->items[i], newest))
-            return &range->generations->items[i];
+    for (size_t i = 0; i < range->snapshots->count && newest->lsn == point->last_lsn; i++)
+        if (same_snapshot(&range->snapshots->items[i], newest))
+            return &range->snapshots->items[i];
     if (point->fingerprint == 0)
         return NULL;
-    const struct generation *older =
-        generation_at(range->generations, (struct moment){point->last_lsn - 1, INT64_MAX});
+    const struct snapshot *older =
+        snapshot_at(range->snapshots, (struct moment){point->last_lsn - 1, INT64_MAX});
     return older && log_has_end_of(range, older, point) ? older : NULL;
 }
 
@@ -102,7 +102,7 @@ static bool is_sound(const struct backup *backup, const struct backup_point *poi
     return false;
 }
 
-/* `held` are the chunks of the point's earlier generation. */
+/* `held` are the chunks of the point's earlier snapshot. */
 static enum status copy_chunk(struct copy *copy, const struct packed_blobs *held, const struct blob *blob,
                               struct error *error)
 {
@@ -122,34 +122,32 @@ static enum status copy_chunk(struct copy *copy, const struct packed_blobs *held
     return status;
 }
 
-static enum status copy_generation(struct copy *copy, const struct generation *generation,
-                                   struct error *error)
+static enum status copy_snapshot(struct copy *copy, const struct snapshot *snapshot, struct error *error)
 {
     const struct backup_addition *addition = copy->addition;
-    struct blob_source shelf = history_range_shelf(addition->range);
+    struct blob_source blobs = history_range_blob_source(addition->range);
     struct packed_blobs *chunks = &copy->point.chunks;
     size_t held_count = chunks->count;
     uint64_t digest = 0;
-    for (size_t i = 0; i < generation->chunk_count; i++) {
-        addition->progress(addition->context, "copying a snapshot", i, generation->chunk_count);
+    for (size_t i = 0; i < snapshot->chunk_count; i++) {
+        addition->progress(addition->context, "copying a snapshot", i, snapshot->chunk_count);
         struct blob blob;
-        enum status status =
-            shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, generation->chunks[i].id}, &copy->bytes,
-                       &blob, error);
+        enum status status = blobs.read(blobs.context, (struct blob_key){BLOB_CHUNK, snapshot->chunks[i].id},
+                                        &copy->bytes, &blob, error);
         if (status == STATUS_OK)
             status = copy_chunk(copy, &(struct packed_blobs){chunks->items, held_count, 0}, &blob, error);
         if (status != STATUS_OK)
             return status;
         digest += blob.checksum;
     }
-    if (digest != generation->digest)
-        return shelf.blame(
-            shelf.context, (struct blob_key){BLOB_MANIFEST, generation->number},
+    if (digest != snapshot->digest)
+        return blobs.blame(
+            blobs.context, (struct blob_key){BLOB_MANIFEST, snapshot->number},
             error_set(error, STATUS_DAMAGED, "its chunks are not the ones that it was made of"), error);
     if (chunks->count > 0)
         qsort(chunks->items, chunks->count, sizeof *chunks->items, chunk_id_compare);
-    backup_point_add_generation(&copy->point, generation);
-    copy->point.time_us = MAX(copy->point.time_us, generation->time_us);
+    backup_point_add_snapshot(&copy->point, snapshot);
+    copy->point.time_us = MAX(copy->point.time_us, snapshot->time_us);
     return STATUS_OK;
 }
 
@@ -180,14 +178,14 @@ static enum status copy_batch(struct copy *copy, const struct batch *batch, stru
     if (copy->run.size < RUN_SIZE)
         return STATUS_OK;
     const struct backup_addition *addition = copy->addition;
-    uint64_t first_lsn = point->generations.items[0].lsn;
+    uint64_t first_lsn = point->snapshots.items[0].lsn;
     addition->progress(addition->context, "copying the log", point->last_lsn - first_lsn,
                        MAX(addition->range->last.lsn, point->last_lsn) - first_lsn);
     return end_run(copy, error);
 }
 
 /* Whatever the point does not have yet. */
-static enum status copy_log(struct copy *copy, const struct generation *after, struct error *error)
+static enum status copy_log(struct copy *copy, const struct snapshot *after, struct error *error)
 {
     struct history_range_reader reader;
     struct batch batch;
@@ -200,13 +198,13 @@ static enum status copy_log(struct copy *copy, const struct generation *after, s
     return status == STATUS_NOT_FOUND ? end_run(copy, error) : status;
 }
 
-/* Starts the point as the newest generation of the one before, and the log since. */
+/* Starts the point as the newest snapshot of the one before, and the log since. */
 static void inherit(struct copy *copy)
 {
     const struct backup_point *before = copy->before;
     REQUIRE(before);
     struct backup_point *point = &copy->point;
-    backup_point_add_generation(point, newest_of(&before->generations));
+    backup_point_add_snapshot(point, newest_of(&before->snapshots));
     for (size_t i = 0; i < before->chunks.count; i++)
         packed_blobs_add(&point->chunks, before->chunks.items[i]);
     for (size_t i = 0; i < before->log.count; i++)
@@ -219,8 +217,8 @@ static void inherit(struct copy *copy)
 
 struct plan {
     bool continues;
-    const struct generation *first; /* the log is read from here */
-    const struct generation *last;  /* kept as well, so that a restore need not replay all of that */
+    const struct snapshot *first; /* the log is read from here */
+    const struct snapshot *last;  /* kept as well, so that a restore need not replay all of that */
 };
 
 static enum status follow_plan(struct copy *copy, struct plan plan, struct error *error)
@@ -230,13 +228,13 @@ static enum status follow_plan(struct copy *copy, struct plan plan, struct error
     uint64_t first_lsn = plan.first->lsn;
     if (plan.continues) {
         inherit(copy);
-        first_lsn = newest_of(&copy->before->generations)->lsn;
+        first_lsn = newest_of(&copy->before->snapshots)->lsn;
     } else {
         copy->point.last_lsn = first_lsn;
-        status = copy_generation(copy, plan.first, error);
+        status = copy_snapshot(copy, plan.first, error);
     }
     if (status == STATUS_OK && plan.last->lsn > first_lsn)
-        status = copy_generation(copy, plan.last, error);
+        status = copy_snapshot(copy, plan.last, error);
     if (status == STATUS_OK)
         status = copy_log(copy, plan.first, error);
     status = pack_writer_finish(&copy->pack, status, error);
@@ -246,25 +244,25 @@ static enum status follow_plan(struct copy *copy, struct plan plan, struct error
     return status;
 }
 
-/* From the most history to the least, and then from each older generation alone: a store whose damage a
+/* From the most history to the least, and then from each older snapshot alone: a store whose damage a
  * server would get past can be backed up too. */
 static size_t list_plans(const struct backup_addition *addition, const struct backup_point *before,
-                         const struct generation *junction, struct plan *plans)
+                         const struct snapshot *junction, struct plan *plans)
 {
-    const struct generations *generations = addition->range->generations;
-    const struct generation *newest = newest_of(generations);
+    const struct snapshot_list *snapshots = addition->range->snapshots;
+    const struct snapshot *newest = newest_of(snapshots);
     size_t count = 0;
     if (before && junction &&
-        (addition->with_history || same_generation(newest, newest_of(&before->generations))))
+        (addition->with_history || same_snapshot(newest, newest_of(&before->snapshots))))
         plans[count++] = (struct plan){true, junction, newest};
-    if (addition->with_history && generations->count > 1)
-        plans[count++] = (struct plan){false, generations->items, newest};
-    for (size_t i = generations->count; i-- > 0;)
-        plans[count++] = (struct plan){false, &generations->items[i], &generations->items[i]};
+    if (addition->with_history && snapshots->count > 1)
+        plans[count++] = (struct plan){false, snapshots->items, newest};
+    for (size_t i = snapshots->count; i-- > 0;)
+        plans[count++] = (struct plan){false, &snapshots->items[i], &snapshots->items[i]};
     return count;
 }
 
-/* Where the history range begins after the last point, no LSN is in both, and the timeline has to tell. */
+/* Where the range begins after the last point, no LSN is in both, and the timeline has to tell. */
 static uint64_t choose_line(const struct backup *backup, const struct history_range *range, bool joined)
 {
     if (backup->point_count == 0)
@@ -291,7 +289,7 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
 {
     const struct history_range *range = addition->range;
     const struct backup_point *before = backup_newest(backup);
-    const struct generation *junction = before ? find_junction(range, before) : NULL;
+    const struct snapshot *junction = before ? find_junction(range, before) : NULL;
     struct copy blank = {
         .addition = addition,
         .before = before && is_sound(backup, before, addition) ? before : NULL,
@@ -299,7 +297,7 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
                   .time_us = range->last.time_us},
         .pack = {.backup = backup, .number = backup->catalog.next_pack},
     };
-    struct plan *plans = memory_zeroed(range->generations->count + 2, sizeof *plans);
+    struct plan *plans = memory_zeroed(range->snapshots->count + 2, sizeof *plans);
     size_t plan_count = list_plans(addition, blank.before, junction, plans), tried = 0;
     struct copy copy = blank;
     struct error damage;

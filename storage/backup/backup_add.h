@@ -2,7 +2,7 @@
  * what the point before holds already is shared with it. */
 #pragma once
 
-#include "storage/recovery/history_range.h"
+#include "storage/backup/history_range.h"
 
 struct backup_addition {
     const struct history_range *range;

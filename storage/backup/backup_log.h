@@ -16,7 +16,7 @@ struct point_reader {
     struct unpacker unpacker;
 };
 
-/* It gives what follows `lsn`, which is that of one of the point's generations. */
+/* It gives what follows `lsn`, which is that of one of the point's snapshots. */
 struct point_reader point_reader_of(const struct backup *backup, const struct backup_point *point,
                                     uint64_t lsn);
 void point_reader_close(struct point_reader *reader);

@@ -39,12 +39,11 @@ void backup_point_encode(const struct backup_point *point, struct buffer *raw)
     append_i64(raw, point->time_us);
     append_u64(raw, point->fingerprint);
     buffer_append_byte(raw, point->continues);
-    append_varint(raw, point->generations.count);
-    for (size_t i = 0; i < point->generations.count; i++) {
-        const struct generation *generation = &point->generations.items[i];
+    append_varint(raw, point->snapshots.count);
+    for (size_t i = 0; i < point->snapshots.count; i++) {
+        const struct snapshot *snapshot = &point->snapshots.items[i];
         struct buffer manifest = {0};
-        manifest_encode(generation, &(struct identity){point->identity.id, 0, generation->timeline},
-                        &manifest);
+        manifest_encode(snapshot, &(struct identity){point->identity.id, 0, snapshot->timeline}, &manifest);
         append_sized(raw, buffer_slice(&manifest));
         buffer_free(&manifest);
     }
@@ -68,19 +67,19 @@ static void decode_blobs(struct reader *fields, struct packed_blobs *list)
     }
 }
 
-static bool generations_fit(const struct backup_point *point)
+static bool snapshots_fit(const struct backup_point *point)
 {
     uint64_t lsn = 0;
-    for (size_t i = 0; i < point->generations.count; i++) {
-        const struct generation *generation = &point->generations.items[i];
-        if (generation->lsn < lsn)
+    for (size_t i = 0; i < point->snapshots.count; i++) {
+        const struct snapshot *snapshot = &point->snapshots.items[i];
+        if (snapshot->lsn < lsn)
             return false;
-        lsn = generation->lsn;
-        for (size_t j = 0; j < generation->chunk_count; j++)
-            if (!packed_blobs_find(&point->chunks, generation->chunks[j].id))
+        lsn = snapshot->lsn;
+        for (size_t j = 0; j < snapshot->chunk_count; j++)
+            if (!packed_blobs_find(&point->chunks, snapshot->chunks[j].id))
                 return false;
     }
-    return point->generations.count > 0 && lsn <= point->last_lsn;
+    return point->snapshots.count > 0 && lsn <= point->last_lsn;
 }
 
 enum status backup_point_decode(struct slice raw, struct backup_point *point, struct error *error)
@@ -94,34 +93,34 @@ enum status backup_point_decode(struct slice raw, struct backup_point *point, st
     point->fingerprint = read_u64(&fields);
     point->continues = read_u8(&fields) != 0;
     for (uint64_t count = read_varint(&fields); count > 0; count--) {
-        struct generation generation;
-        enum status status = manifest_decode(read_sized(&fields), &point->identity, &generation, error);
+        struct snapshot snapshot;
+        enum status status = manifest_decode(read_sized(&fields), &point->identity, &snapshot, error);
         if (status != STATUS_OK)
             return error_wrap(error, status, "one of its manifests");
-        generations_add(&point->generations, generation);
+        snapshot_list_add(&point->snapshots, snapshot);
     }
     decode_blobs(&fields, &point->chunks);
     decode_blobs(&fields, &point->log);
-    if (!reader_finished(&fields) || !generations_fit(point))
+    if (!reader_finished(&fields) || !snapshots_fit(point))
         return error_set(error, STATUS_DAMAGED, "it is malformed");
     return STATUS_OK;
 }
 
 void backup_point_free(struct backup_point *point)
 {
-    generations_free(&point->generations);
+    snapshot_list_free(&point->snapshots);
     memory_free(point->chunks.items);
     memory_free(point->log.items);
     *point = (struct backup_point){0};
 }
 
-void backup_point_add_generation(struct backup_point *point, const struct generation *generation)
+void backup_point_add_snapshot(struct backup_point *point, const struct snapshot *snapshot)
 {
-    struct generation copy = *generation;
-    generation_set_root(&copy, generation->root);
+    struct snapshot copy = *snapshot;
+    snapshot_set_root(&copy, snapshot->root);
     copy.chunks = memory_zeroed(copy.chunk_count + 1, sizeof *copy.chunks);
-    slice_copy(copy.chunks, slice_of(generation->chunks, copy.chunk_count * sizeof *copy.chunks));
-    generations_add(&point->generations, copy);
+    slice_copy(copy.chunks, slice_of(snapshot->chunks, copy.chunk_count * sizeof *copy.chunks));
+    snapshot_list_add(&point->snapshots, copy);
 }
 
 size_t backup_point_seek(const struct backup_point *point, uint64_t lsn)
@@ -133,23 +132,23 @@ size_t backup_point_seek(const struct backup_point *point, uint64_t lsn)
     return index;
 }
 
-size_t backup_point_first_run(const struct backup_point *point, const struct generation *generation)
+size_t backup_point_first_run(const struct backup_point *point, const struct snapshot *snapshot)
 {
-    return generation->lsn == point->last_lsn ? point->log.count : backup_point_seek(point, generation->lsn);
+    return snapshot->lsn == point->last_lsn ? point->log.count : backup_point_seek(point, snapshot->lsn);
 }
 
 void backup_point_narrow(struct backup_point *point, size_t index)
 {
-    for (size_t i = point->generations.count; i-- > 0;)
+    for (size_t i = point->snapshots.count; i-- > 0;)
         if (i != index)
-            generations_drop(&point->generations, i);
-    const struct generation *generation = point->generations.items;
+            snapshot_list_drop(&point->snapshots, i);
+    const struct snapshot *snapshot = point->snapshots.items;
     size_t kept = 0;
     for (size_t i = 0; i < point->chunks.count; i++)
-        if (generation_uses(generation, point->chunks.items[i].id))
+        if (snapshot_uses(snapshot, point->chunks.items[i].id))
             point->chunks.items[kept++] = point->chunks.items[i];
     point->chunks.count = kept;
-    size_t first = backup_point_first_run(point, generation);
+    size_t first = backup_point_first_run(point, snapshot);
     point->log.count -= first;
     for (size_t i = 0; i < point->log.count; i++)
         point->log.items[i] = point->log.items[first + i];

@@ -34,11 +34,11 @@ struct backup_point {
     uint64_t number;
     uint64_t line; /* points of one line agree on what each LSN means */
     struct identity identity;
-    bool continues; /* it begins with the newest generation of the point before */
+    bool continues; /* it begins with the newest snapshot of the point before */
     uint64_t last_lsn;
     int64_t time_us;      /* it holds every write acknowledged up to then */
     uint64_t fingerprint; /* of the batch that ends with `last_lsn`; 0 if that was never seen */
-    struct generations generations;
+    struct snapshot_list snapshots;
     struct packed_blobs chunks;
     struct packed_blobs log;
 };
@@ -48,13 +48,13 @@ void backup_point_encode(const struct backup_point *point, struct buffer *raw);
 MUST_USE enum status backup_point_decode(struct slice raw, struct backup_point *point, struct error *error);
 void backup_point_free(struct backup_point *point);
 
-/* Adds a copy of the generation, but not its chunks. */
-void backup_point_add_generation(struct backup_point *point, const struct generation *generation);
-/* Drops all generations but that one, and the chunks and the log that only they needed. */
+/* Adds a copy of the snapshot, but not its chunks. */
+void backup_point_add_snapshot(struct backup_point *point, const struct snapshot *snapshot);
+/* Drops all snapshots but that one, and the chunks and the log that only they needed. */
 void backup_point_narrow(struct backup_point *point, size_t index);
-/* The index of the first run that a restore from that generation needs; the count of runs if it needs none.
+/* The index of the first run that a restore from that snapshot needs; the count of runs if it needs none.
  */
-size_t backup_point_first_run(const struct backup_point *point, const struct generation *generation);
+size_t backup_point_first_run(const struct backup_point *point, const struct snapshot *snapshot);
 /* The index of the run from which to read for the records after `lsn`. */
 size_t backup_point_seek(const struct backup_point *point, uint64_t lsn);
 /* Of the blobs that it uses, shared or not. */

@@ -1,8 +1,8 @@
 #include "storage/backup/backup_prune.h"
 
 #include "base/memory.h"
-#include "storage/backup/backup_uses.h"
-#include "storage/backup/pack_writer.h"
+#include "storage/backup/backup_uses_internal.h"
+#include "storage/backup/pack_writer_internal.h"
 #include "storage/log/log_files.h"
 
 enum {
@@ -159,7 +159,7 @@ enum status backup_prune(struct backup *backup, uint64_t keep, struct pruning *p
                          backup->damage.text);
     struct backup_point *kept = &backup->points[backup->point_count - keep];
     if (kept->continues && first > catalog->first_point)
-        backup_point_narrow(kept, kept->generations.count - 1);
+        backup_point_narrow(kept, kept->snapshots.count - 1);
     *pruning = (struct pruning){.points_removed = first - catalog->first_point};
     catalog->first_point = first;
     struct blob_uses uses = blob_uses_of(kept, keep);

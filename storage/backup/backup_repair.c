@@ -1,7 +1,7 @@
 #include "storage/backup/backup_repair.h"
 
 #include "base/memory.h"
-#include "storage/backup/backup_uses.h"
+#include "storage/backup/backup_uses_internal.h"
 
 #include <inttypes.h>
 
@@ -91,12 +91,12 @@ static bool has_lost_any(const struct packed_blobs *list, size_t from)
     return false;
 }
 
-static bool restores_from(const struct backup_point *point, const struct generation *generation)
+static bool restores_from(const struct backup_point *point, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < generation->chunk_count; i++)
-        if (packed_blobs_find(&point->chunks, generation->chunks[i].id)->pack == NO_PACK)
+    for (size_t i = 0; i < snapshot->chunk_count; i++)
+        if (packed_blobs_find(&point->chunks, snapshot->chunks[i].id)->pack == NO_PACK)
             return false;
-    return !has_lost_any(&point->log, backup_point_first_run(point, generation));
+    return !has_lost_any(&point->log, backup_point_first_run(point, snapshot));
 }
 
 static void warn(const struct repair *repair, uint64_t number, const char *what)
@@ -123,9 +123,9 @@ static enum status rewrite_point(const struct repair *repair, struct backup_poin
     if (!has_lost_any(&point->chunks, 0) && !has_lost_any(&point->log, 0))
         return repair->replaced > 0 ? backup_write_point(repair->backup, point, error) : STATUS_OK;
     size_t index = 0;
-    while (index < point->generations.count && !restores_from(point, &point->generations.items[index]))
+    while (index < point->snapshots.count && !restores_from(point, &point->snapshots.items[index]))
         index++;
-    if (index == point->generations.count)
+    if (index == point->snapshots.count)
         return remove_point(repair, point->number, error);
     enum status status = backup_set_aside(repair->backup, point->number, error);
     if (status != STATUS_OK)

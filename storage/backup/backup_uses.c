@@ -1,4 +1,4 @@
-#include "storage/backup/backup_uses.h"
+#include "storage/backup/backup_uses_internal.h"
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "storage/backup/pack_writer.h"
+#include "storage/backup/pack_writer_internal.h"
 
 enum status pack_writer_add(struct pack_writer *writer, const struct blob *blob, struct packed_blob *packed,
                             struct error *error)

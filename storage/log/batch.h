@@ -2,7 +2,7 @@
  * No I/O. The envelope is bound to a salt and an offset; what is inside can move to another as it is. */
 #pragma once
 
-#include "storage/consumer.h"
+#include "storage/common/consumer.h"
 #include "storage/io/codec.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "storage/log/log_files.h"
 
 #include "base/memory.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <stdlib.h>
 
@@ -37,7 +37,7 @@ void log_files_free(struct log_files *files)
 }
 
 struct finding {
-    uint64_t edition;
+    uint64_t file_set;
     struct log_files *segments;
     struct log_files *spares;
 };
@@ -45,7 +45,7 @@ struct finding {
 static void note_name(void *context, const char *name)
 {
     const struct finding *finding = context;
-    uint64_t segment = name_parse_segment(name, finding->edition);
+    uint64_t segment = name_parse_segment(name, finding->file_set);
     uint64_t spare = name_parse_spare(name);
     if (segment)
         log_files_add(finding->segments, (struct log_file){.number = segment});
@@ -65,10 +65,10 @@ static void sort_files(struct log_files *files)
         qsort(files->items, files->count, sizeof *files->items, by_number);
 }
 
-enum status log_files_find(const struct folder *folder, uint64_t edition, struct log_files *segments,
+enum status log_files_find(const struct folder *folder, uint64_t file_set, struct log_files *segments,
                            struct log_files *spares, struct error *error)
 {
-    struct finding finding = {edition, segments, spares};
+    struct finding finding = {file_set, segments, spares};
     enum status status = folder_list(folder, note_name, &finding, error);
     sort_files(segments);
     sort_files(spares);

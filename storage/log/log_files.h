@@ -25,8 +25,9 @@ uint64_t log_files_size(const struct log_files *files);
 void log_files_free(struct log_files *files);
 
 /* Adds the directory's segments and spares to two empty lists, by increasing number and with no sizes. */
-MUST_USE enum status log_files_find(const struct folder *folder, uint64_t edition, struct log_files *segments,
-                                    struct log_files *spares, struct error *error);
+MUST_USE enum status log_files_find(const struct folder *folder, uint64_t file_set,
+                                    struct log_files *segments, struct log_files *spares,
+                                    struct error *error);
 
 /* The number from which the segments are consecutive up to the last; 0 if there are none. */
 uint64_t log_files_first_unbroken(const struct log_files *segments);

@@ -1,6 +1,6 @@
 #include "storage/log/log_reader.h"
 
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <inttypes.h>
 
@@ -112,7 +112,7 @@ static enum status judge_gap(struct log_reader *reader, struct batch *batch, str
                         "the log was durable up to LSN %" PRIu64 ", but the batch with LSN %" PRIu64
                         " fails its checksum or is missing (it may have been in %s)",
                         vouched, end->last_lsn + 1,
-                        name_of_segment(reader->extent.identity.edition, end->header.number + 1).text);
+                        name_of_segment(reader->extent.identity.file_set, end->header.number + 1).text);
 }
 
 enum status log_reader_next_batch(struct log_reader *reader, struct batch *batch, struct error *error)

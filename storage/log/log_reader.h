@@ -31,7 +31,7 @@ struct log_reader {
     struct log_end end; /* so far; final once a read has returned STATUS_NOT_FOUND */
 };
 
-/* `place` is that of a generation or of a batch that begins a record, and `lsn` the record before it.
+/* `place` is that of a snapshot or of a batch that begins a record, and `lsn` the record before it.
  * Close the reader even after a failure. */
 MUST_USE enum status log_reader_open(struct log_reader *reader, const struct log_extent *extent,
                                      struct log_place place, uint64_t lsn, struct error *error);

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/time_units.h"
-#include "storage/io/names.h"
-#include "storage/snapshot/reserve_file.h"
+#include "storage/common/names.h"
+#include "storage/common/reserve_file.h"
 
 #define SMALLEST_SEGMENT (512 * KIB)
 #define LARGEST_SEGMENT (16 * MIB)
@@ -112,7 +112,7 @@ enum status log_space_open(struct log_space *space, const struct folder *folder,
     *space = (struct log_space){
         .folder = folder,
         .clock = clock,
-        .edition = identity->edition,
+        .file_set = identity->file_set,
         .smallest_size = fixed_size ? fixed_size : SMALLEST_SEGMENT,
         .largest_size = fixed_size ? fixed_size : LARGEST_SEGMENT,
         .available = INT64_MAX,
@@ -125,7 +125,7 @@ enum status log_space_open(struct log_space *space, const struct folder *folder,
     space->next_size = space->smallest_size;
     space->reserve = room_of(space->smallest_size - SEGMENT_FIRST_OFFSET);
     struct log_files found = {0};
-    enum status status = log_files_find(folder, space->edition, &space->segments, &found, error);
+    enum status status = log_files_find(folder, space->file_set, &space->segments, &found, error);
     for (size_t i = 0; i < space->segments.count && status == STATUS_OK; i++)
         status = look_at_segment(space, identity, &space->segments.items[i], error);
     for (size_t i = 0; i < found.count && status == STATUS_OK; i++)
@@ -145,8 +145,8 @@ static uint64_t usable_space(struct log_space *space)
 {
     log_space_measure(space);
     uint64_t available = space->available;
-    /* The margin may be lent to a snapshot just now. */
-    return available - MIN(available, MARGIN_SIZE);
+    /* The reserve file may be lent to a snapshot just now. */
+    return available - MIN(available, RESERVE_FILE_SIZE);
 }
 
 /* Makes one spare toward `wanted` more bytes of room. */
@@ -342,7 +342,7 @@ void log_space_trim(struct log_space *space, uint64_t segment)
         pthread_mutex_unlock(&space->mutex);
         if (!due)
             break;
-        folder_remove(space->folder, name_of_segment(space->edition, number).text);
+        folder_remove(space->folder, name_of_segment(space->file_set, number).text);
     }
     pthread_mutex_unlock(&space->trimming);
 }

@@ -12,7 +12,7 @@
 struct log_space {
     const struct folder *folder;
     const struct clock *clock;
-    uint64_t edition;
+    uint64_t file_set;
     uint64_t smallest_size;
     uint64_t largest_size;
     uint64_t reserve;

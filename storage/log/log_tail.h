@@ -1,10 +1,10 @@
 /* Where the durable log ends and, while someone follows it, its last few megabytes in memory. Segments are
- * written past the page cache, so without these every replica reader would be a read from the disk.
+ * written past the page cache, so without these all that a replica is sent would be read from the disk.
  * Safe on any thread. */
 #pragma once
 
 #include "base/buffer.h"
-#include "storage/consumer.h"
+#include "storage/common/consumer.h"
 
 #include <pthread.h>
 

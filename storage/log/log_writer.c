@@ -1,7 +1,7 @@
 #include "storage/log/log_writer.h"
 
 #include "base/memory.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 enum {
     SMALLEST_USEFUL_ROOM = 2 * BATCH_HEADER_SIZE
@@ -90,7 +90,7 @@ static enum status begin_segment(struct log_writer *writer, struct error *error)
     writer->capacity = spare.size;
     writer->offset = writer->synced_offset = SEGMENT_FIRST_OFFSET;
     struct name spare_name = name_of_spare(spare.number);
-    struct name name = name_of_segment(writer->identity.edition, writer->header.number);
+    struct name name = name_of_segment(writer->identity.file_set, writer->header.number);
     status = write_header(writer, spare_name.text, error);
     if (status == STATUS_OK)
         status = folder_rename(folder, spare_name.text, name.text, error);
@@ -102,7 +102,7 @@ static enum status begin_segment(struct log_writer *writer, struct error *error)
 static enum status resume_segment(struct log_writer *writer, const struct log_end *end, struct error *error)
 {
     const struct folder *folder = writer->space->folder;
-    struct name name = name_of_segment(writer->identity.edition, end->header.number);
+    struct name name = name_of_segment(writer->identity.file_set, end->header.number);
     struct file file;
     uint64_t size = 0;
     enum status status = file_open(&file, folder, name.text, DISK_WRITE, error);

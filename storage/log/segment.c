@@ -1,6 +1,6 @@
 #include "storage/log/segment.h"
 
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <inttypes.h>
 
@@ -16,7 +16,7 @@ void segment_encode_header(const struct segment_header *header, struct buffer *b
 {
     seal_begin(block, HEADER_MAGIC);
     store_id_append(block, &header->identity.id);
-    append_u64(block, header->identity.edition);
+    append_u64(block, header->identity.file_set);
     append_u64(block, header->identity.timeline);
     append_u64(block, header->number);
     append_u64(block, header->salt);
@@ -40,7 +40,7 @@ static enum status read_header(const struct file *file, struct segment_header *h
     if (status != STATUS_OK)
         return file_blame(file, 0, status, error);
     header->identity.id = store_id_read(&fields);
-    header->identity.edition = read_u64(&fields);
+    header->identity.file_set = read_u64(&fields);
     header->identity.timeline = read_u64(&fields);
     header->number = read_u64(&fields);
     header->salt = read_u64(&fields);
@@ -55,7 +55,7 @@ enum status segment_open(struct segment_reader *reader, const struct folder *fol
                          const struct identity *identity, uint64_t number, struct error *error)
 {
     *reader = (struct segment_reader){0};
-    struct name name = name_of_segment(identity->edition, number);
+    struct name name = name_of_segment(identity->file_set, number);
     enum status status = file_open(&reader->file, folder, name.text, DISK_READ, error);
     if (status == STATUS_NOT_FOUND)
         return error_set(error, STATUS_DAMAGED, "%s/%s is missing", folder->path, name.text);
@@ -66,7 +66,7 @@ enum status segment_open(struct segment_reader *reader, const struct folder *fol
     if (status != STATUS_OK)
         return status;
     const struct segment_header *header = &reader->header;
-    if (!store_id_equal(header->identity.id, identity->id) || header->identity.edition != identity->edition)
+    if (!store_id_equal(header->identity.id, identity->id) || header->identity.file_set != identity->file_set)
         return file_damaged(&reader->file, 0, error, "it belongs to another store than %s/" NAME_CONTROL,
                             folder->path);
     if (header->number != number)

@@ -1,7 +1,7 @@
 /* One file of the log: its header, and a reader of the batches in it. */
 #pragma once
 
-#include "storage/control.h"
+#include "storage/common/control.h"
 #include "storage/log/batch.h"
 
 enum {

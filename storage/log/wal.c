@@ -17,16 +17,14 @@ enum {
     RELAXED_INTERVAL_MS = 100,
 };
 
-enum status wal_open(struct wal *wal, const struct identity *identity, const struct replay *replay,
-                     uint64_t seed, struct error *error)
+enum status wal_open(struct wal *wal, const struct identity *identity, struct log_place start,
+                     const struct log_end *end, int64_t last_time_us, uint64_t seed, struct error *error)
 {
-    const struct log_end *end = &replay->end;
-    struct log_place start = replay->generation->place;
     pthread_mutex_init(&wal->mutex, NULL);
     pthread_cond_init(&wal->written, NULL);
     wal->last_lsn = end->last_lsn;
     wal->durable_lsn = end->last_lsn;
-    wal->last_time_us = replay->reached.time_us;
+    wal->last_time_us = last_time_us;
     uint64_t reach = log_space_size_between(wal->space, start.segment, end->header.number) + end->offset;
     wal->replayed_length = reach - MIN(reach, start.offset);
     wal->length = wal->replayed_length;
@@ -35,11 +33,11 @@ enum status wal_open(struct wal *wal, const struct identity *identity, const str
     return status;
 }
 
-static void free_pending_writes(struct pending_writes *pending_writes)
+static void free_pending_writes(struct pending_writes *list)
 {
-    for (size_t i = 0; i < pending_writes->count; i++)
-        buffer_free(&pending_writes->items[i].bytes);
-    memory_free(pending_writes->items);
+    for (size_t i = 0; i < list->count; i++)
+        buffer_free(&list->items[i].bytes);
+    memory_free(list->items);
 }
 
 void wal_close(struct wal *wal)
@@ -75,14 +73,14 @@ static enum status write_pending_writes(struct wal *wal, struct round *round, st
     struct log_writer *writer = &wal->writer;
     enum status status = STATUS_OK;
     for (size_t i = 0; i < wal->in_hand.count && status == STATUS_OK; i++) {
-        const struct pending_write *pending_write = &wal->in_hand.items[i];
-        struct slice bytes = buffer_slice(&pending_write->bytes);
-        round->charge += pending_write->charge;
+        const struct pending_write *pending = &wal->in_hand.items[i];
+        struct slice bytes = buffer_slice(&pending->bytes);
+        round->charge += pending->charge;
         round->raw_bytes += bytes.size;
-        if (pending_write->kind == PENDING_WRITE_RUN) {
-            status = log_writer_add_run(writer, bytes, pending_write->time_us, error);
-        } else if (pending_write->kind == PENDING_WRITE_ONE_RECORD) {
-            status = log_writer_add_record(writer, bytes, pending_write->time_us, error);
+        if (pending->kind == PENDING_WRITE_RUN) {
+            status = log_writer_add_run(writer, bytes, pending->time_us, error);
+        } else if (pending->kind == PENDING_WRITE_ONE_RECORD) {
+            status = log_writer_add_record(writer, bytes, pending->time_us, error);
         } else {
             round->marked = true;
             round->mark = (struct wal_mark){log_writer_place(writer), length_so_far(wal)};

@@ -5,8 +5,6 @@
 #include "base/background.h"
 #include "storage/io/store_signal.h"
 #include "storage/log/log_writer.h"
-#include "storage/recovery/source.h"
-#include "storage/store.h"
 
 /* What one or more flushes handed over. */
 struct pending_write {
@@ -30,7 +28,7 @@ struct pending_writes {
 /* Where the log stood after some record. */
 struct wal_mark {
     struct log_place place;
-    uint64_t length; /* from the generation that the store was opened with */
+    uint64_t length; /* from the snapshot that the store was opened with */
 };
 
 struct wal_stats {
@@ -88,9 +86,11 @@ struct wal {
     struct wal_stats stats;
 };
 
-/* The rest of `wal` must be zeros. Close it even after a failure. */
-MUST_USE enum status wal_open(struct wal *wal, const struct identity *identity, const struct replay *replay,
-                              uint64_t seed, struct error *error);
+/* Goes on after the log that recovery read from `start` to `end`. The rest of `wal` must be zeros. Close it
+ * even after a failure. */
+MUST_USE enum status wal_open(struct wal *wal, const struct identity *identity, struct log_place start,
+                              const struct log_end *end, int64_t last_time_us, uint64_t seed,
+                              struct error *error);
 MUST_USE enum status wal_start(struct wal *wal, struct error *error);
 void wal_close(struct wal *wal);
 

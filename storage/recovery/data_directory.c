@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -72,7 +72,7 @@ static enum status copy_torn_tail(const struct folder *folder, const struct log_
     size_t size = end->torn_end - end->offset;
     uint8_t *bytes = memory_allocate(size);
     enum status status =
-        file_open(&segment, folder, name_of_segment(end->header.identity.edition, end->header.number).text,
+        file_open(&segment, folder, name_of_segment(end->header.identity.file_set, end->header.number).text,
                   DISK_READ, error);
     if (status == STATUS_OK)
         status = file_read(&segment, end->offset, bytes, size, error);
@@ -88,7 +88,7 @@ void data_directory_set_aside(const struct folder *folder, const struct log_end 
     if (end->torn_end <= end->offset)
         return;
     struct name name =
-        name_of_torn(end->header.identity.edition, (struct log_place){end->header.number, end->offset});
+        name_of_torn(end->header.identity.file_set, (struct log_place){end->header.number, end->offset});
     struct error error;
     if (copy_torn_tail(folder, end, name.text, &error) == STATUS_OK)
         log_notice("the log ends after LSN %" PRIu64 " with %" PRIu64
@@ -109,7 +109,8 @@ struct placeholders {
 static void take_placeholder(void *context, const char *name)
 {
     struct placeholders *placeholders = context;
-    if (!name_parse_spare(name) && strcmp(name, NAME_MARGIN) != 0 && strcmp(name, NAME_NEW_SEGMENT) != 0)
+    if (!name_parse_spare(name) && strcmp(name, NAME_RESERVE_FILE) != 0 &&
+        strcmp(name, NAME_NEW_SEGMENT) != 0)
         return;
     struct file file;
     struct error ignored;

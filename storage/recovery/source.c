@@ -1,13 +1,8 @@
 #include "storage/recovery/source.h"
 
-#include "base/memory.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <inttypes.h>
-
-enum {
-    RECORDS_PER_PROGRESS = 1024
-};
 
 static void note_if_ours(void *context, const char *name)
 {
@@ -39,7 +34,7 @@ static enum status find_segments(struct source *source, struct error *error)
     struct log_files spares = {0};
     struct log_files *segments = &source->segments;
     enum status status =
-        log_files_find(&source->folder, source->control.identity.edition, segments, &spares, error);
+        log_files_find(&source->folder, source->control.identity.file_set, segments, &spares, error);
     log_files_free(&spares);
     source->log = (struct log_extent){
         .folder = &source->folder,
@@ -50,13 +45,13 @@ static enum status find_segments(struct source *source, struct error *error)
     return status;
 }
 
-static void match_generations_with_log(struct source *source)
+static void match_snapshots_with_log(struct source *source)
 {
-    struct generations *generations = &source->generations;
-    source->log.durable_lsn = MAX(source->log.durable_lsn, generations->items[generations->count - 1].lsn);
+    struct snapshot_list *snapshots = &source->snapshots;
+    source->log.durable_lsn = MAX(source->log.durable_lsn, snapshots->items[snapshots->count - 1].lsn);
     uint64_t first = log_files_first_unbroken(&source->segments);
-    while (generations->count > 1 && (first == 0 || generations->items[0].place.segment < first))
-        generations_drop(generations, 0);
+    while (snapshots->count > 1 && (first == 0 || snapshots->items[0].place.segment < first))
+        snapshot_list_drop(snapshots, 0);
 }
 
 /* A running server moves on meanwhile. In this order, each part covers all that the ones before name. */
@@ -68,15 +63,14 @@ enum status source_open(struct source *source, struct disk *disk, const char *di
     if (status == STATUS_OK)
         status = control_read(&source->control_file, &source->control, error);
     if (status == STATUS_OK)
-        status = lmdb_index_open(&source->lmdb_index, &source->folder,
-                                 name_of_snapshots(source->control.identity.edition).text, error);
+        status = lmdb_index_open(&source->index, &source->folder,
+                                 name_of_snapshots(source->control.identity.file_set).text, error);
     if (status == STATUS_OK)
-        status =
-            snapshot_read_generations(&source->lmdb_index, &source->control, &source->generations, error);
+        status = snapshot_read_list(&source->index, &source->control, &source->snapshots, error);
     if (status == STATUS_OK)
         status = find_segments(source, error);
     if (status == STATUS_OK)
-        match_generations_with_log(source);
+        match_snapshots_with_log(source);
     return status;
 }
 
@@ -90,15 +84,15 @@ enum status source_open_log(struct source *source, const char *directory, struct
 
 void source_close(struct source *source)
 {
-    generations_free(&source->generations);
+    snapshot_list_free(&source->snapshots);
     log_files_free(&source->segments);
-    lmdb_index_close(&source->lmdb_index);
+    lmdb_index_close(&source->index);
     file_close(&source->control_file);
 }
 
 int64_t source_last_time_us(const struct source *source)
 {
-    const struct generation *newest = generation_at(&source->generations, MOMENT_LATEST);
+    const struct snapshot *newest = snapshot_at(&source->snapshots, MOMENT_LATEST);
     struct batch batch = {0};
     int64_t time_us = 0;
     for (uint64_t number = source->log.last_segment; number >= newest->place.segment && !time_us; number--) {
@@ -114,28 +108,13 @@ int64_t source_last_time_us(const struct source *source)
     return time_us ? time_us : newest->time_us;
 }
 
-bool moment_excludes(struct moment moment, uint64_t lsn, int64_t time_us)
-{
-    return lsn > moment.lsn || time_us > moment.time_us;
-}
-
-const struct generation *generation_at(const struct generations *list, struct moment moment)
-{
-    for (size_t i = list->count; i-- > 0;) {
-        const struct generation *generation = &list->items[i];
-        if (!moment_excludes(moment, generation->lsn, generation->time_us))
-            return generation;
-    }
-    return NULL;
-}
-
-enum status source_read_log(const struct source *source, const struct generation *after,
+enum status source_read_log(const struct source *source, const struct snapshot *after,
                             struct log_reader *reader, struct error *error)
 {
     return log_reader_open(reader, &source->log, after->place, after->lsn, error);
 }
 
-enum status source_read_whole_log(const struct source *source, const struct generation *after,
+enum status source_read_whole_log(const struct source *source, const struct snapshot *after,
                                   struct log_reader *reader, struct error *error)
 {
     struct log_extent extent = source->log;
@@ -143,57 +122,37 @@ enum status source_read_whole_log(const struct source *source, const struct gene
     return log_reader_open(reader, &extent, after->place, after->lsn, error);
 }
 
-/* The control file knows of a generation that the snapshot file does not. */
-static void note_lost_generation(const struct source *source, struct replay *replay)
+/* The control file knows of a snapshot that the snapshot file does not. */
+static void note_lost_snapshot(const struct source *source, struct replay *replay)
 {
-    const struct generations *generations = &source->generations;
-    if (generations->items[generations->count - 1].number >= source->control.generation)
+    const struct snapshot_list *snapshots = &source->snapshots;
+    if (snapshots->items[snapshots->count - 1].number >= source->control.snapshot)
         return;
     const char *path = source->folder.path;
-    struct name name = name_of_snapshots(source->control.identity.edition);
+    struct name name = name_of_snapshots(source->control.identity.file_set);
     enum status status;
-    if (source->lmdb_index.damaged)
-        status = error_set(&replay->damage, STATUS_DAMAGED, "%s", source->lmdb_index.damage.text);
-    else if (source->lmdb_index.file.disk)
+    if (source->index.damaged)
+        status = error_set(&replay->damage, STATUS_DAMAGED, "%s", source->index.damage.text);
+    else if (source->index.file.disk)
         status = error_set(&replay->damage, STATUS_DAMAGED,
-                           "%s/%s lacks generation %" PRIu64 ", so it is an older copy or has lost a commit",
-                           path, name.text, source->control.generation);
+                           "%s/%s lacks snapshot %" PRIu64 ", so it is an older copy or has lost a commit",
+                           path, name.text, source->control.snapshot);
     else
         status = error_set(&replay->damage, STATUS_DAMAGED, "%s/%s is missing", path, name.text);
     replay->healed = status != STATUS_OK;
 }
 
-/* Tries `generation`, and then each one before it. */
-static enum status load_newest_sound(const struct source *source, const struct generation *generation,
-                                     const struct store_consumer *consumer, unsigned thread_limit,
-                                     struct replay *replay, struct error *error)
+static enum status next_record(void *reader, struct log_record *record, struct error *error)
 {
-    for (;; generation--) {
-        memory_free(replay->facts);
-        replay->facts = memory_zeroed(generation->chunk_count + 1, sizeof *replay->facts);
-        replay->generation = generation;
-        enum status status = snapshot_load(snapshot_shelf(&source->lmdb_index), generation, consumer,
-                                           thread_limit, replay->facts, error);
-        if (status != STATUS_DAMAGED || generation == source->generations.items)
-            return status;
-        if (!replay->healed)
-            replay->damage = *error;
-        replay->healed = true;
-    }
+    return log_reader_next(reader, record, error);
 }
 
-static enum status deliver_record(const struct source *source, const struct store_consumer *consumer,
-                                  const struct log_record *record, uint64_t first_lsn, struct error *error)
+static enum status blame_record(void *reader, const struct log_record *record, enum status status,
+                                struct error *error)
 {
-    if (consumer->progress && record->lsn % RECORDS_PER_PROGRESS == 0)
-        consumer->progress(consumer->context, "replaying the log", record->lsn - first_lsn,
-                           MAX(source->log.durable_lsn, record->lsn) - first_lsn);
-    enum status status = consumer->record(consumer->context, record, error);
-    if (status == STATUS_OK)
-        return status;
+    const struct log_extent *log = &((const struct log_reader *)reader)->extent;
     return error_wrap(error, status, "%s/%s at offset %" PRIu64 ": the record with LSN %" PRIu64,
-                      source->folder.path,
-                      name_of_segment(source->log.identity.edition, record->place.segment).text,
+                      log->folder->path, name_of_segment(log->identity.file_set, record->place.segment).text,
                       record->place.offset, record->lsn);
 }
 
@@ -201,25 +160,14 @@ static enum status replay_log(const struct source *source, struct moment until,
                               const struct store_consumer *consumer, struct replay *replay,
                               struct error *error)
 {
-    const struct generation *generation = replay->generation;
-    replay->reached = (struct moment){generation->lsn, generation->time_us};
     struct log_reader reader;
+    struct record_source records = {&reader, next_record, blame_record, "replaying the log",
+                                    source->log.durable_lsn};
     bool is_whole = !moment_excludes(until, MOMENT_LATEST.lsn, MOMENT_LATEST.time_us);
     enum status status =
-        (is_whole ? source_read_whole_log : source_read_log)(source, generation, &reader, error);
-    while (status == STATUS_OK && replay->reached.lsn < until.lsn) {
-        struct log_record record;
-        status = log_reader_next(&reader, &record, error);
-        if (status == STATUS_NOT_FOUND ||
-            (status == STATUS_OK && moment_excludes(until, record.lsn, record.time_us))) {
-            status = STATUS_OK;
-            break;
-        }
-        if (status == STATUS_OK)
-            status = deliver_record(source, consumer, &record, generation->lsn, error);
-        if (status == STATUS_OK)
-            replay->reached = (struct moment){record.lsn, record.time_us};
-    }
+        (is_whole ? source_read_whole_log : source_read_log)(source, replay->snapshot, &reader, error);
+    if (status == STATUS_OK)
+        status = replay_records(replay, records, until, consumer, error);
     replay->end = reader.end;
     log_reader_close(&reader);
     return status;
@@ -229,13 +177,13 @@ enum status source_replay(const struct source *source, struct moment until,
                           const struct store_consumer *consumer, unsigned thread_limit, struct replay *replay,
                           struct error *error)
 {
-    *replay = (struct replay){0};
-    const struct generation *generation = generation_at(&source->generations, until);
-    if (!generation)
+    *replay = (struct replay){.snapshot = snapshot_at(&source->snapshots, until)};
+    if (!replay->snapshot)
         return error_set(error, STATUS_NOT_FOUND, "the history of %s begins with LSN %" PRIu64,
-                         source->folder.path, source->generations.items[0].lsn);
-    note_lost_generation(source, replay);
-    enum status status = load_newest_sound(source, generation, consumer, thread_limit, replay, error);
+                         source->folder.path, source->snapshots.items[0].lsn);
+    note_lost_snapshot(source, replay);
+    enum status status = replay_snapshot(replay, &source->snapshots, snapshot_blob_source(&source->index),
+                                         consumer, thread_limit, error);
     if (status == STATUS_OK)
         status = replay_log(source, until, consumer, replay, error);
     if (status == STATUS_DAMAGED && replay->healed && strcmp(replay->damage.text, error->text) != 0)

@@ -5,7 +5,7 @@
 
 #include "storage/log/log_files.h"
 #include "storage/log/log_reader.h"
-#include "storage/snapshot/snapshot_reader.h"
+#include "storage/recovery/replay.h"
 
 /* It points into itself, so it must not move. */
 struct source {
@@ -13,54 +13,32 @@ struct source {
     struct folder folder;
     struct file control_file;
     struct control control;
-    struct lmdb_index lmdb_index;
+    struct lmdb_index index;
     struct log_files segments; /* with no sizes */
     struct log_extent log;     /* holds every write that was acknowledged before the source was opened */
     /* The newest, and each older one whose log is still there: the first is where history begins. */
-    struct generations generations;
+    struct snapshot_list snapshots;
 };
 
 /* `disk` may be NULL; it and `directory` are borrowed. STATUS_NOT_FOUND if there is no store. Damage that
- * leaves something to try is noted in the LMDB index. Close the source even after a failure. */
+ * leaves something to try is noted in the index. Close the source even after a failure. */
 MUST_USE enum status source_open(struct source *source, struct disk *disk, const char *directory,
                                  struct error *error);
 /* The same for a reader of the log alone, which waits for nothing and keeps nothing from being trimmed. The
- * source then has no LMDB index and no generations. */
+ * source then has no index and no snapshots. */
 MUST_USE enum status source_open_log(struct source *source, const char *directory, struct error *error);
 void source_close(struct source *source);
 
-/* The time of the last record so far, or of the newest generation if its log has none that can be read. */
+/* The time of the last record so far, or of the newest snapshot if its log has none that can be read. */
 int64_t source_last_time_us(const struct source *source);
 
-/* Records up to and including this LSN, and with times up to and including this one. */
-struct moment {
-    uint64_t lsn;
-    int64_t time_us;
-};
-
-#define MOMENT_LATEST ((struct moment){UINT64_MAX, INT64_MAX})
-
-bool moment_excludes(struct moment moment, uint64_t lsn, int64_t time_us);
-
-/* The newest generation that is not after the moment; NULL if history does not reach that far back. */
-const struct generation *generation_at(const struct generations *list, struct moment moment);
-
-/* Opens a reader of the records after one of the source's generations. */
-MUST_USE enum status source_read_log(const struct source *source, const struct generation *after,
+/* Opens a reader of the records after one of the source's snapshots. */
+MUST_USE enum status source_read_log(const struct source *source, const struct snapshot *after,
                                      struct log_reader *reader, struct error *error);
 
 /* The same for a reader that goes on to the log's end, and so may pass values that were erased. */
-MUST_USE enum status source_read_whole_log(const struct source *source, const struct generation *after,
+MUST_USE enum status source_read_whole_log(const struct source *source, const struct snapshot *after,
                                            struct log_reader *reader, struct error *error);
-
-struct replay {
-    const struct generation *generation; /* the source's, that was loaded */
-    struct chunk_fact *facts;            /* of its chunks; the caller frees them, even after a failure */
-    struct moment reached;
-    struct log_end end; /* if the moment was not met before */
-    bool healed;        /* a newer generation was damaged or missing, as `damage` tells */
-    struct error damage;
-};
 
 /* Delivers the store as it was at a moment. STATUS_NOT_FOUND if that is before its history; one after
  * its last record gives all that there is. `thread_limit` is at least 1. */

@@ -61,81 +61,81 @@ enum status blob_unpack(struct codec *codec, const struct blob *blob, struct buf
     return STATUS_OK;
 }
 
-void manifest_encode(const struct generation *generation, const struct identity *identity, struct buffer *raw)
+void manifest_encode(const struct snapshot *snapshot, const struct identity *identity, struct buffer *raw)
 {
     store_id_append(raw, &identity->id);
     append_u64(raw, identity->timeline);
-    append_u64(raw, generation->number);
-    append_u64(raw, generation->lsn);
-    append_i64(raw, generation->time_us);
-    append_u64(raw, generation->place.segment);
-    append_u64(raw, generation->place.offset);
-    append_u64(raw, generation->digest);
-    append_u64(raw, generation->chunk_count);
-    append_sized(raw, generation->root);
+    append_u64(raw, snapshot->number);
+    append_u64(raw, snapshot->lsn);
+    append_i64(raw, snapshot->time_us);
+    append_u64(raw, snapshot->place.segment);
+    append_u64(raw, snapshot->place.offset);
+    append_u64(raw, snapshot->digest);
+    append_u64(raw, snapshot->chunk_count);
+    append_sized(raw, snapshot->root);
     uint64_t previous = 0;
-    for (size_t i = 0; i < generation->chunk_count; i++) {
-        append_varint(raw, generation->chunks[i].id - previous);
-        append_u64(raw, generation->chunks[i].live_mask);
-        previous = generation->chunks[i].id;
+    for (size_t i = 0; i < snapshot->chunk_count; i++) {
+        append_varint(raw, snapshot->chunks[i].id - previous);
+        append_u64(raw, snapshot->chunks[i].live_mask);
+        previous = snapshot->chunks[i].id;
     }
 }
 
-static bool read_chunks(struct reader *fields, uint64_t count, struct generation *generation)
+static bool read_chunks(struct reader *fields, uint64_t count, struct snapshot *snapshot)
 {
     if (count > fields->rest.size / SMALLEST_CHUNK_USE)
         return false;
-    generation->chunks = memory_zeroed(count + 1, sizeof *generation->chunks);
-    generation->chunk_count = count;
+    snapshot->chunks = memory_zeroed(count + 1, sizeof *snapshot->chunks);
+    snapshot->chunk_count = count;
     uint64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t id = previous + read_varint(fields);
         if (id <= previous)
             return false;
-        generation->chunks[i] = (struct chunk_use){id, read_u64(fields)};
+        snapshot->chunks[i] = (struct chunk_use){id, read_u64(fields)};
         previous = id;
     }
     return reader_finished(fields);
 }
 
-enum status manifest_decode(struct slice raw, const struct identity *identity, struct generation *generation,
+enum status manifest_decode(struct slice raw, const struct identity *identity, struct snapshot *snapshot,
                             struct error *error)
 {
     struct reader fields = reader_of(raw);
-    *generation = (struct generation){0};
+    *snapshot = (struct snapshot){0};
     if (!store_id_equal(store_id_read(&fields), identity->id))
         return error_set(error, STATUS_DAMAGED, "it belongs to another store than the control file");
-    generation->timeline = read_u64(&fields);
-    generation->number = read_u64(&fields);
-    generation->lsn = read_u64(&fields);
-    generation->time_us = (int64_t)read_u64(&fields);
-    generation->place.segment = read_u64(&fields);
-    generation->place.offset = read_u64(&fields);
-    generation->digest = read_u64(&fields);
+    snapshot->timeline = read_u64(&fields);
+    snapshot->number = read_u64(&fields);
+    snapshot->lsn = read_u64(&fields);
+    snapshot->time_us = (int64_t)read_u64(&fields);
+    snapshot->place.segment = read_u64(&fields);
+    snapshot->place.offset = read_u64(&fields);
+    snapshot->digest = read_u64(&fields);
     uint64_t count = read_u64(&fields);
     struct slice root = read_sized(&fields);
-    if (root.size > STORE_ROOT_LIMIT || generation->place.offset < SEGMENT_FIRST_OFFSET ||
-        !read_chunks(&fields, count, generation)) {
-        generation_free(generation);
+    if (root.size > STORE_ROOT_LIMIT || snapshot->place.offset < SEGMENT_FIRST_OFFSET ||
+        !read_chunks(&fields, count, snapshot)) {
+        snapshot_free(snapshot);
         return error_set(error, STATUS_DAMAGED, "it is malformed");
     }
-    generation_set_root(generation, root);
+    snapshot_set_root(snapshot, root);
     return STATUS_OK;
 }
 
-struct generation generation_first(const struct control *control)
+struct snapshot snapshot_first(const struct control *control)
 {
-    struct generation generation = {
+    struct snapshot snapshot = {
         .timeline = 1, .time_us = control->created_us, .place = {1, SEGMENT_FIRST_OFFSET}};
-    generation_set_root(&generation, slice_of(control->root, control->root_size));
-    return generation;
+    snapshot_set_root(&snapshot, slice_of(control->root, control->root_size));
+    return snapshot;
 }
 
-void generation_set_root(struct generation *generation, struct slice root)
+void snapshot_set_root(struct snapshot *snapshot, struct slice root)
 {
     uint8_t *copy = memory_allocate(root.size + 1);
     slice_copy(copy, root);
-    generation->root = slice_of(copy, root.size);
+    snapshot->root = slice_of(copy, root.size);
 }
 
 int chunk_id_compare(const void *left, const void *right)
@@ -144,36 +144,36 @@ int chunk_id_compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool generation_uses(const struct generation *generation, uint64_t chunk_id)
+bool snapshot_uses(const struct snapshot *snapshot, uint64_t chunk_id)
 {
-    return generation->chunk_count > 0 && bsearch(&chunk_id, generation->chunks, generation->chunk_count,
-                                                  sizeof *generation->chunks, chunk_id_compare);
+    return snapshot->chunk_count > 0 && bsearch(&chunk_id, snapshot->chunks, snapshot->chunk_count,
+                                                sizeof *snapshot->chunks, chunk_id_compare);
 }
 
-void generation_free(struct generation *generation)
+void snapshot_free(struct snapshot *snapshot)
 {
-    memory_free((void *)generation->root.data);
-    memory_free(generation->chunks);
-    *generation = (struct generation){0};
+    memory_free((void *)snapshot->root.data);
+    memory_free(snapshot->chunks);
+    *snapshot = (struct snapshot){0};
 }
 
-void generations_add(struct generations *list, struct generation generation)
+void snapshot_list_add(struct snapshot_list *list, struct snapshot snapshot)
 {
-    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof generation);
-    list->items[list->count++] = generation;
+    list->items = memory_grow(list->items, &list->capacity, list->count + 1, sizeof snapshot);
+    list->items[list->count++] = snapshot;
 }
 
-void generations_drop(struct generations *list, size_t index)
+void snapshot_list_drop(struct snapshot_list *list, size_t index)
 {
-    generation_free(&list->items[index]);
+    snapshot_free(&list->items[index]);
     list->count--;
     memmove(list->items + index, list->items + index + 1, (list->count - index) * sizeof *list->items);
 }
 
-void generations_free(struct generations *list)
+void snapshot_list_free(struct snapshot_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        generation_free(&list->items[i]);
+        snapshot_free(&list->items[i]);
     memory_free(list->items);
-    *list = (struct generations){0};
+    *list = (struct snapshot_list){0};
 }

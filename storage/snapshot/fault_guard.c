@@ -1,4 +1,4 @@
-#include "storage/snapshot/fault_guard.h"
+#include "storage/snapshot/fault_guard_internal.h"
 
 #include "base/macros.h"
 

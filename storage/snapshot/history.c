@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 enum {
-    /* History shrinks a generation at a time, so about this many are kept across it. */
+    /* History shrinks a snapshot at a time, so about this many are kept across it. */
     HISTORY_STEPS = 8,
 };
 
@@ -15,90 +15,90 @@ static int64_t span_us(const struct store_settings *settings)
     return MIN(settings->history_ms, INT64_MAX / US_PER_MS / 2) * US_PER_MS;
 }
 
-static uint64_t log_size_between(struct log_space *space, const struct generation *older,
-                                 const struct generation *newer)
+static uint64_t log_size_between(struct log_space *space, const struct snapshot *older,
+                                 const struct snapshot *newer)
 {
     return log_space_size_between(space, older->place.segment, newer->place.segment);
 }
 
-/* A chunk that one generation drops never returns in a later one. */
-static uint64_t cost_of_keeping(const struct generation *older, const struct generation *next,
-                                const struct lmdb_index *lmdb_index, struct log_space *space)
+/* A chunk that one snapshot drops never returns in a later one. */
+static uint64_t cost_of_keeping(const struct snapshot *older, const struct snapshot *next,
+                                const struct lmdb_index *index, struct log_space *space)
 {
     uint64_t pieces = 0;
     for (size_t i = 0; i < older->chunk_count; i++) {
         uint64_t id = older->chunks[i].id;
         const struct stored_blob *blob =
-            generation_uses(next, id) ? NULL : lmdb_index_find(lmdb_index, (struct blob_key){BLOB_CHUNK, id});
+            snapshot_uses(next, id) ? NULL : lmdb_index_find(index, (struct blob_key){BLOB_CHUNK, id});
         pieces += blob ? blob->piece_count : 0;
     }
-    return pieces * lmdb_index->page_size + log_size_between(space, older, next);
+    return pieces * index->page_size + log_size_between(space, older, next);
 }
 
-/* The log can stand in for any generation but the oldest. The last two stay, so that healing is quick. */
-static void thin_out(struct generations *list, const struct store_settings *settings, uint64_t size_limit,
+/* The log can stand in for any snapshot but the oldest. The last two stay, so that healing is quick. */
+static void thin_out(struct snapshot_list *list, const struct store_settings *settings, uint64_t size_limit,
                      struct log_space *space)
 {
     for (size_t i = 1; i + 2 < list->count;) {
-        const struct generation *kept = &list->items[i - 1], *candidate = &list->items[i];
+        const struct snapshot *kept = &list->items[i - 1], *candidate = &list->items[i];
         if (candidate->time_us - kept->time_us < span_us(settings) / HISTORY_STEPS &&
             log_size_between(space, kept, candidate) < size_limit / HISTORY_STEPS)
-            generations_drop(list, i);
+            snapshot_list_drop(list, i);
         else
             i++;
     }
 }
 
-static uint64_t total_cost(const struct generations *list, const struct lmdb_index *lmdb_index,
+static uint64_t total_cost(const struct snapshot_list *list, const struct lmdb_index *index,
                            struct log_space *space)
 {
     uint64_t size = 0;
     for (size_t i = 0; i + 1 < list->count; i++)
-        size += cost_of_keeping(&list->items[i], &list->items[i + 1], lmdb_index, space);
+        size += cost_of_keeping(&list->items[i], &list->items[i + 1], index, space);
     return size;
 }
 
-void history_drop_unreachable(struct generations *list, struct log_space *space)
+void history_drop_unreachable(struct snapshot_list *list, struct log_space *space)
 {
     uint64_t first_segment = log_space_first_segment(space);
     while (list->count > 1 && list->items[0].place.segment < first_segment)
-        generations_drop(list, 0);
+        snapshot_list_drop(list, 0);
 }
 
-static uint64_t affordable_size(const struct generations *list, const struct lmdb_index *lmdb_index,
+static uint64_t affordable_size(const struct snapshot_list *list, const struct lmdb_index *index,
                                 struct log_space *space)
 {
-    uint64_t room = space->available + total_cost(list, lmdb_index, space), kept = space->kept;
+    uint64_t room = space->available + total_cost(list, index, space), kept = space->kept;
     return (room - MIN(room, kept)) / 2;
 }
 
-enum history_limit history_choose(struct generations *list, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, const struct lmdb_index *lmdb_index,
+enum history_limit history_choose(struct snapshot_list *list, const struct store_settings *settings,
+                                  int64_t now_us, bool pressed, const struct lmdb_index *index,
                                   struct log_space *space)
 {
     bool off = settings->history_ms == 0 || settings->history_max_size == 0;
     history_drop_unreachable(list, space);
-    uint64_t affordable = pressed ? 0 : affordable_size(list, lmdb_index, space);
+    uint64_t affordable = pressed ? 0 : affordable_size(list, index, space);
     uint64_t size_limit = MIN(affordable, settings->history_max_size);
     while (list->count > 1 && (off || list->items[1].time_us <= now_us - span_us(settings)))
-        generations_drop(list, 0);
+        snapshot_list_drop(list, 0);
     thin_out(list, settings, size_limit, space);
     size_t count = list->count;
-    while (list->count > 1 && (pressed || total_cost(list, lmdb_index, space) > size_limit))
-        generations_drop(list, 0);
+    while (list->count > 1 && (pressed || total_cost(list, index, space) > size_limit))
+        snapshot_list_drop(list, 0);
     if (list->count == count)
         return HISTORY_UNLIMITED;
     return affordable < settings->history_max_size ? HISTORY_LIMITED_BY_DISK : HISTORY_LIMITED_BY_SIZE;
 }
 
-struct history_stats history_measure(const struct generations *list, const struct store_settings *settings,
-                                     const struct lmdb_index *lmdb_index, struct log_space *space)
+struct history_stats history_measure(const struct snapshot_list *list, const struct store_settings *settings,
+                                     const struct lmdb_index *index, struct log_space *space)
 {
     return (struct history_stats){
-        .generations = list->count,
+        .snapshot_count = list->count,
         .lsn = list->items[0].lsn,
         .time_us = list->items[0].time_us,
-        .size = total_cost(list, lmdb_index, space),
+        .size = total_cost(list, index, space),
         .due_us = list->count > 1 ? list->items[1].time_us + span_us(settings) : INT64_MAX,
     };
 }

@@ -31,7 +31,7 @@ static int compare_blob_keys(const void *left, const void *right)
 
 /* One tree's walk. Damage, a bad sector included, is noted and stepped over. */
 struct walk {
-    struct lmdb_index *lmdb_index;
+    struct lmdb_index *index;
     bool free_tree;
     uint64_t transaction;
     uint64_t entries;
@@ -49,62 +49,59 @@ struct bounds {
     struct slice high;
 };
 
-static enum status note_damage(struct lmdb_index *lmdb_index, uint64_t page, const char *what)
+static enum status note_damage(struct lmdb_index *index, uint64_t page, const char *what)
 {
-    if (!lmdb_index->damaged)
-        lmdb_index->damaged =
-            file_damaged(&lmdb_index->file, page * lmdb_index->page_size, &lmdb_index->damage,
-                         "page %" PRIu64 " %s", page, what) != STATUS_OK;
+    if (!index->damaged)
+        index->damaged = file_damaged(&index->file, page * index->page_size, &index->damage,
+                                      "page %" PRIu64 " %s", page, what) != STATUS_OK;
     return STATUS_OK;
 }
 
 /* Each page has one use: one that is both live and free would be overwritten. */
-static bool claim(struct lmdb_index *lmdb_index, uint64_t page, enum page_use use)
+static bool claim(struct lmdb_index *index, uint64_t page, enum page_use use)
 {
-    if (page < LMDB_META_PAGES || page >= lmdb_index->page_count ||
-        lmdb_index->page_uses[page] != PAGE_USE_UNSEEN ||
-        (use == PAGE_USE_LIVE && page >= lmdb_index->file_size / lmdb_index->page_size))
+    if (page < LMDB_META_PAGES || page >= index->page_count || index->page_uses[page] != PAGE_USE_UNSEEN ||
+        (use == PAGE_USE_LIVE && page >= index->file_size / index->page_size))
         return false;
-    lmdb_index->page_uses[page] = (uint8_t)use;
+    index->page_uses[page] = (uint8_t)use;
     return true;
 }
 
-static void visit_piece(struct lmdb_index *lmdb_index, uint64_t leaf, struct lmdb_node node)
+static void visit_piece(struct lmdb_index *index, uint64_t leaf, struct lmdb_node node)
 {
     struct blob_key key = {(enum blob_kind)node.key.data[0], be64toh(load_u64(node.key.data + KEY_AT_ID))};
     if ((key.kind != BLOB_MANIFEST && key.kind != BLOB_CHUNK) ||
-        node.value.size != lmdb_index->page_size - LMDB_PAGE_HEADER_SIZE ||
-        !claim(lmdb_index, node.page, PAGE_USE_LIVE)) {
-        note_damage(lmdb_index, leaf, "has an entry that is malformed or points to a wrong page");
+        node.value.size != index->page_size - LMDB_PAGE_HEADER_SIZE ||
+        !claim(index, node.page, PAGE_USE_LIVE)) {
+        note_damage(index, leaf, "has an entry that is malformed or points to a wrong page");
         return;
     }
-    if (lmdb_index->blob_count == 0 ||
-        compare_blob_keys(&lmdb_index->blobs[lmdb_index->blob_count - 1].key, &key) != 0) {
-        lmdb_index->blobs = memory_grow(lmdb_index->blobs, &lmdb_index->blob_capacity,
-                                        lmdb_index->blob_count + 1, sizeof *lmdb_index->blobs);
-        lmdb_index->blobs[lmdb_index->blob_count++] = (struct stored_blob){key, lmdb_index->piece_count, 0};
+    if (index->blob_count == 0 || compare_blob_keys(&index->blobs[index->blob_count - 1].key, &key) != 0) {
+        index->blobs =
+            memory_grow(index->blobs, &index->blob_capacity, index->blob_count + 1, sizeof *index->blobs);
+        index->blobs[index->blob_count++] = (struct stored_blob){key, index->piece_count, 0};
     }
-    lmdb_index->piece_pages = memory_grow(lmdb_index->piece_pages, &lmdb_index->piece_capacity,
-                                          lmdb_index->piece_count + 1, sizeof *lmdb_index->piece_pages);
-    lmdb_index->piece_pages[lmdb_index->piece_count++] = node.page;
-    lmdb_index->blobs[lmdb_index->blob_count - 1].piece_count++;
+    index->piece_pages = memory_grow(index->piece_pages, &index->piece_capacity, index->piece_count + 1,
+                                     sizeof *index->piece_pages);
+    index->piece_pages[index->piece_count++] = node.page;
+    index->blobs[index->blob_count - 1].piece_count++;
     /* A delete that was cut short leaves the first pieces, so there is never a gap. */
     if (be32toh(load_u32(node.key.data + KEY_AT_PIECE)) + 1 !=
-        lmdb_index->blobs[lmdb_index->blob_count - 1].piece_count)
-        note_damage(lmdb_index, leaf, "has a piece out of sequence");
+        index->blobs[index->blob_count - 1].piece_count)
+        note_damage(index, leaf, "has a piece out of sequence");
 }
 
 /* A count, then that many page numbers, falling. */
-static bool claim_free_pages(struct lmdb_index *lmdb_index, struct slice list)
+static bool claim_free_pages(struct lmdb_index *index, struct slice list)
 {
     struct reader reader = reader_of(list);
     uint64_t previous = UINT64_MAX;
     for (uint64_t count = read_u64(&reader); count > 0; count--) {
         uint64_t page = read_u64(&reader);
-        if (page >= previous || !claim(lmdb_index, page, PAGE_USE_FREE))
+        if (page >= previous || !claim(index, page, PAGE_USE_FREE))
             return false;
         previous = page;
-        lmdb_index->free_page_count++;
+        index->free_page_count++;
     }
     return !reader.failed;
 }
@@ -112,21 +109,21 @@ static bool claim_free_pages(struct lmdb_index *lmdb_index, struct slice list)
 /* Leaves `value` empty if its pages are wrong. */
 static enum status read_overflow(struct walk *walk, struct lmdb_node node, struct buffer *value)
 {
-    struct lmdb_index *lmdb_index = walk->lmdb_index;
-    if (node.page >= lmdb_index->page_count)
+    struct lmdb_index *index = walk->index;
+    if (node.page >= index->page_count)
         return STATUS_OK;
     uint8_t header[LMDB_PAGE_HEADER_SIZE];
-    uint64_t offset = node.page * lmdb_index->page_size;
-    enum status status = file_read(&lmdb_index->file, offset, header, sizeof header, walk->error);
+    uint64_t offset = node.page * index->page_size;
+    enum status status = file_read(&index->file, offset, header, sizeof header, walk->error);
     if (status != STATUS_OK)
         return status;
     uint32_t pages = lmdb_overflow_pages(header, node.page);
-    if (sizeof header + node.value.size > pages * lmdb_index->page_size)
+    if (sizeof header + node.value.size > pages * index->page_size)
         return STATUS_OK;
     for (uint32_t i = 0; i < pages; i++)
-        if (!claim(lmdb_index, node.page + i, PAGE_USE_LIVE))
+        if (!claim(index, node.page + i, PAGE_USE_LIVE))
             return STATUS_OK;
-    return file_read(&lmdb_index->file, offset + sizeof header, buffer_extend(value, node.value.size),
+    return file_read(&index->file, offset + sizeof header, buffer_extend(value, node.value.size),
                      node.value.size, walk->error);
 }
 
@@ -140,8 +137,8 @@ static enum status visit_free_list(struct walk *walk, uint64_t leaf, struct lmdb
     }
     uint64_t freed_by = load_u64(node.key.data);
     if (status == STATUS_OK &&
-        (freed_by == 0 || freed_by > walk->transaction || !claim_free_pages(walk->lmdb_index, node.value)))
-        note_damage(walk->lmdb_index, leaf, "has a wrong list of free pages");
+        (freed_by == 0 || freed_by > walk->transaction || !claim_free_pages(walk->index, node.value)))
+        note_damage(walk->index, leaf, "has a wrong list of free pages");
     buffer_free(&overflow);
     return status;
 }
@@ -176,7 +173,7 @@ static enum status walk_nodes(struct walk *walk, struct slice page, uint64_t num
     bool leaf = depth == 1;
     size_t count = lmdb_check_page(page, number, leaf);
     if (count == 0 || !keys_in_order(walk, page, count, leaf, bounds))
-        return note_damage(walk->lmdb_index, number, "is malformed");
+        return note_damage(walk->index, number, "is malformed");
     enum status status = STATUS_OK;
     for (size_t i = 0; i < count && status == STATUS_OK; i++) {
         struct lmdb_node node = lmdb_node_at(page, i, leaf);
@@ -187,7 +184,7 @@ static enum status walk_nodes(struct walk *walk, struct slice page, uint64_t num
         } else if (walk->free_tree) {
             status = visit_free_list(walk, number, node);
         } else {
-            visit_piece(walk->lmdb_index, number, node);
+            visit_piece(walk->index, number, node);
         }
     }
     walk->entries += leaf ? count : 0;
@@ -195,11 +192,10 @@ static enum status walk_nodes(struct walk *walk, struct slice page, uint64_t num
 }
 
 /* The caller frees it. NULL if it cannot be read. */
-static uint8_t *read_page(const struct lmdb_index *lmdb_index, uint64_t number, struct error *error)
+static uint8_t *read_page(const struct lmdb_index *index, uint64_t number, struct error *error)
 {
-    uint8_t *page = memory_allocate(lmdb_index->page_size);
-    if (file_read(&lmdb_index->file, number * lmdb_index->page_size, page, lmdb_index->page_size, error) ==
-        STATUS_OK)
+    uint8_t *page = memory_allocate(index->page_size);
+    if (file_read(&index->file, number * index->page_size, page, index->page_size, error) == STATUS_OK)
         return page;
     memory_free(page);
     return NULL;
@@ -207,18 +203,18 @@ static uint8_t *read_page(const struct lmdb_index *lmdb_index, uint64_t number, 
 
 static enum status walk_page(struct walk *walk, uint64_t number, unsigned depth, struct bounds bounds)
 {
-    struct lmdb_index *lmdb_index = walk->lmdb_index;
-    if (!claim(lmdb_index, number, PAGE_USE_LIVE))
-        return note_damage(lmdb_index, number, "is missing, or is used twice");
+    struct lmdb_index *index = walk->index;
+    if (!claim(index, number, PAGE_USE_LIVE))
+        return note_damage(index, number, "is missing, or is used twice");
     struct error failure;
     bool on_edge = walk->edge[depth].bytes && walk->edge[depth].number == number;
-    uint8_t *page = on_edge ? walk->edge[depth].bytes : read_page(lmdb_index, number, &failure);
+    uint8_t *page = on_edge ? walk->edge[depth].bytes : read_page(index, number, &failure);
     enum status status = STATUS_OK;
     if (page) {
-        status = walk_nodes(walk, slice_of(page, lmdb_index->page_size), number, depth, bounds);
-    } else if (!lmdb_index->damaged) {
-        lmdb_index->damaged = true;
-        lmdb_index->damage = failure;
+        status = walk_nodes(walk, slice_of(page, index->page_size), number, depth, bounds);
+    } else if (!index->damaged) {
+        index->damaged = true;
+        index->damage = failure;
     }
     if (!on_edge)
         memory_free(page);
@@ -229,11 +225,11 @@ static enum status walk_page(struct walk *walk, uint64_t number, unsigned depth,
 static void read_edge(struct walk *walk, const struct lmdb_tree *tree)
 {
     uint64_t number = tree->root;
-    for (unsigned depth = tree->depth; depth > 0 && number < walk->lmdb_index->page_count; depth--) {
+    for (unsigned depth = tree->depth; depth > 0 && number < walk->index->page_count; depth--) {
         struct error ignored;
         walk->edge[depth].number = number;
-        walk->edge[depth].bytes = read_page(walk->lmdb_index, number, &ignored);
-        struct slice page = slice_of(walk->edge[depth].bytes, walk->lmdb_index->page_size);
+        walk->edge[depth].bytes = read_page(walk->index, number, &ignored);
+        struct slice page = slice_of(walk->edge[depth].bytes, walk->index->page_size);
         size_t count = page.data && depth > 1 ? lmdb_check_page(page, number, false) : 0;
         if (count == 0)
             break;
@@ -241,18 +237,18 @@ static void read_edge(struct walk *walk, const struct lmdb_tree *tree)
     }
 }
 
-static enum status walk_tree(struct lmdb_index *lmdb_index, const struct lmdb_meta *meta, bool free_tree,
+static enum status walk_tree(struct lmdb_index *index, const struct lmdb_meta *meta, bool free_tree,
                              struct error *error)
 {
     const struct lmdb_tree *tree = free_tree ? &meta->free_tree : &meta->main_tree;
-    struct walk walk = {lmdb_index, free_tree, meta->transaction, .error = error};
+    struct walk walk = {index, free_tree, meta->transaction, .error = error};
     read_edge(&walk, tree);
     enum status status =
         tree->depth > 0 ? walk_page(&walk, tree->root, tree->depth, (struct bounds){0}) : STATUS_OK;
     for (size_t depth = 0; depth < COUNT_OF(walk.edge); depth++)
         memory_free(walk.edge[depth].bytes);
     if (status == STATUS_OK && walk.entries != tree->entries)
-        note_damage(lmdb_index, meta->transaction % LMDB_META_PAGES, "has a wrong count of entries");
+        note_damage(index, meta->transaction % LMDB_META_PAGES, "has a wrong count of entries");
     return status;
 }
 
@@ -264,18 +260,17 @@ struct metas {
 };
 
 /* Either meta page may be damaged, so this goes by where pages lie: each begins with its own number. */
-static enum status find_page_size(struct lmdb_index *lmdb_index, struct error *error)
+static enum status find_page_size(struct lmdb_index *index, struct error *error)
 {
-    enum status status = file_size(&lmdb_index->file, &lmdb_index->file_size, error);
-    lmdb_index->page_size = LMDB_SMALLEST_PAGE;
-    for (uint64_t page = 1; status == STATUS_OK && page < lmdb_index->file_size / LMDB_SMALLEST_PAGE;
-         page++) {
+    enum status status = file_size(&index->file, &index->file_size, error);
+    index->page_size = LMDB_SMALLEST_PAGE;
+    for (uint64_t page = 1; status == STATUS_OK && page < index->file_size / LMDB_SMALLEST_PAGE; page++) {
         for (size_t size = LMDB_SMALLEST_PAGE; size <= LMDB_LARGEST_PAGE; size *= 2) {
             uint8_t header[LMDB_PAGE_HEADER_SIZE];
             struct error ignored;
-            if (file_read(&lmdb_index->file, page * size, header, sizeof header, &ignored) == STATUS_OK &&
+            if (file_read(&index->file, page * size, header, sizeof header, &ignored) == STATUS_OK &&
                 lmdb_begins_page(header, page)) {
-                lmdb_index->page_size = size;
+                index->page_size = size;
                 return STATUS_OK;
             }
         }
@@ -283,16 +278,16 @@ static enum status find_page_size(struct lmdb_index *lmdb_index, struct error *e
     return status;
 }
 
-static enum status read_metas(const struct lmdb_index *lmdb_index, struct metas *metas, struct error *error)
+static enum status read_metas(const struct lmdb_index *index, struct metas *metas, struct error *error)
 {
     *metas = (struct metas){0};
     for (size_t i = 0; i < LMDB_META_PAGES; i++) {
         enum status status =
-            file_read(&lmdb_index->file, i * lmdb_index->page_size, metas->bytes[i], LMDB_META_SIZE, error);
+            file_read(&index->file, i * index->page_size, metas->bytes[i], LMDB_META_SIZE, error);
         if (status != STATUS_OK)
             return status;
         metas->valid[i] = lmdb_parse_meta(metas->bytes[i], i, &metas->parsed[i]) &&
-                          metas->parsed[i].page_size == lmdb_index->page_size &&
+                          metas->parsed[i].page_size == index->page_size &&
                           metas->parsed[i].transaction % LMDB_META_PAGES == i;
         if (metas->valid[i] && (!metas->newest || metas->parsed[i].transaction > metas->newest->transaction))
             metas->newest = &metas->parsed[i];
@@ -300,99 +295,98 @@ static enum status read_metas(const struct lmdb_index *lmdb_index, struct metas 
     return STATUS_OK;
 }
 
-static enum status walk_blobs(struct lmdb_index *lmdb_index, const struct metas *metas, struct error *error)
+static enum status walk_blobs(struct lmdb_index *index, const struct metas *metas, struct error *error)
 {
     const struct lmdb_meta *meta = metas->newest;
     for (size_t i = 0; i < LMDB_META_PAGES; i++)
         if (!meta || !metas->valid[i] || meta->transaction - metas->parsed[i].transaction > 1)
-            note_damage(lmdb_index, i, "is not a valid meta page");
-    enum status status = file_size(&lmdb_index->file, &lmdb_index->file_size, error);
+            note_damage(index, i, "is not a valid meta page");
+    enum status status = file_size(&index->file, &index->file_size, error);
     if (!meta || status != STATUS_OK)
         return status;
-    uint64_t page_limit = lmdb_index->file_size / lmdb_index->page_size + UNWRITTEN_PAGE_LIMIT;
-    if (meta->last_page >= page_limit || lmdb_index->file_size < LMDB_META_PAGES * lmdb_index->page_size)
-        note_damage(lmdb_index, meta->transaction % LMDB_META_PAGES, "counts more pages than the file has");
-    lmdb_index->page_count = MIN(meta->last_page, page_limit) + 1;
-    lmdb_index->page_uses = memory_zeroed(lmdb_index->page_count, 1);
-    return walk_tree(lmdb_index, meta, false, error);
+    uint64_t page_limit = index->file_size / index->page_size + UNWRITTEN_PAGE_LIMIT;
+    if (meta->last_page >= page_limit || index->file_size < LMDB_META_PAGES * index->page_size)
+        note_damage(index, meta->transaction % LMDB_META_PAGES, "counts more pages than the file has");
+    index->page_count = MIN(meta->last_page, page_limit) + 1;
+    index->page_uses = memory_zeroed(index->page_count, 1);
+    return walk_tree(index, meta, false, error);
 }
 
-static void forget_findings(struct lmdb_index *lmdb_index)
+static void forget_findings(struct lmdb_index *index)
 {
-    memory_free(lmdb_index->blobs);
-    memory_free(lmdb_index->piece_pages);
-    memory_free(lmdb_index->page_uses);
-    *lmdb_index = (struct lmdb_index){.file = lmdb_index->file, .page_size = lmdb_index->page_size};
+    memory_free(index->blobs);
+    memory_free(index->piece_pages);
+    memory_free(index->page_uses);
+    *index = (struct lmdb_index){.file = index->file, .page_size = index->page_size};
 }
 
 /* STATUS_BUSY if what it found may be the doing of a running server.
  *
  * LMDB reuses the pages that a commit replaces. One that was reused does not fit its place in the tree, so a
  * tree that passes is a committed one. The free list is of use only to the writer, whom nobody disturbs. */
-static enum status walk_file(struct lmdb_index *lmdb_index, struct error *error)
+static enum status walk_file(struct lmdb_index *index, struct error *error)
 {
     struct metas before, after;
-    enum status status = read_metas(lmdb_index, &before, error);
+    enum status status = read_metas(index, &before, error);
     if (status == STATUS_OK)
-        status = walk_blobs(lmdb_index, &before, error);
-    bool blobs_damaged = lmdb_index->damaged;
+        status = walk_blobs(index, &before, error);
+    bool blobs_damaged = index->damaged;
     if (status == STATUS_OK && before.newest)
-        status = walk_tree(lmdb_index, before.newest, true, error);
+        status = walk_tree(index, before.newest, true, error);
     if (status == STATUS_OK)
-        status = read_metas(lmdb_index, &after, error);
+        status = read_metas(index, &after, error);
     if (status != STATUS_OK || memcmp(before.bytes, after.bytes, sizeof before.bytes) == 0)
         return status;
-    lmdb_index->damaged = false;
+    index->damaged = false;
     return blobs_damaged ? STATUS_BUSY : STATUS_OK;
 }
 
-enum status lmdb_index_open(struct lmdb_index *lmdb_index, const struct folder *folder, const char *name,
+enum status lmdb_index_open(struct lmdb_index *index, const struct folder *folder, const char *name,
                             struct error *error)
 {
-    *lmdb_index = (struct lmdb_index){0};
-    enum status status = file_open(&lmdb_index->file, folder, name, DISK_READ, error);
+    *index = (struct lmdb_index){0};
+    enum status status = file_open(&index->file, folder, name, DISK_READ, error);
     if (status == STATUS_NOT_FOUND)
         return STATUS_OK;
     if (status == STATUS_OK)
-        status = find_page_size(lmdb_index, error);
+        status = find_page_size(index, error);
     if (status != STATUS_OK)
         return status;
-    while ((status = walk_file(lmdb_index, error)) == STATUS_BUSY)
-        forget_findings(lmdb_index);
+    while ((status = walk_file(index, error)) == STATUS_BUSY)
+        forget_findings(index);
     return status;
 }
 
-void lmdb_index_close(struct lmdb_index *lmdb_index)
+void lmdb_index_close(struct lmdb_index *index)
 {
-    file_close(&lmdb_index->file);
-    forget_findings(lmdb_index);
+    file_close(&index->file);
+    forget_findings(index);
 }
 
-const struct stored_blob *lmdb_index_find(const struct lmdb_index *lmdb_index, struct blob_key key)
+const struct stored_blob *lmdb_index_find(const struct lmdb_index *index, struct blob_key key)
 {
-    if (lmdb_index->blob_count == 0)
+    if (index->blob_count == 0)
         return NULL;
-    return bsearch(&key, lmdb_index->blobs, lmdb_index->blob_count, sizeof *lmdb_index->blobs,
-                   compare_blob_keys);
+    return bsearch(&key, index->blobs, index->blob_count, sizeof *index->blobs, compare_blob_keys);
 }
 
-uint64_t lmdb_index_offset(const struct lmdb_index *lmdb_index, const struct stored_blob *blob)
+uint64_t lmdb_index_offset(const struct lmdb_index *index, const struct stored_blob *blob)
 {
-    return lmdb_index->piece_pages[blob->first_piece] * lmdb_index->page_size;
+    return index->piece_pages[blob->first_piece] * index->page_size;
 }
 
 /* Reads pages that follow each other, and closes the gaps that their headers leave. */
-static enum status read_run(const struct lmdb_index *lmdb_index, uint64_t first, size_t count,
+static enum status read_run(const struct lmdb_index *index, uint64_t first, size_t count,
                             struct buffer *bytes, struct error *error)
 {
-    size_t page_size = lmdb_index->page_size;
+    size_t page_size = index->page_size;
     uint8_t *pages = buffer_reserve(bytes, count * page_size);
-    if (file_read(&lmdb_index->file, first * page_size, pages, count * page_size, error) != STATUS_OK)
+    if (file_read(&index->file, first * page_size, pages, count * page_size, error) != STATUS_OK)
         return STATUS_DAMAGED;
     for (size_t i = 0; i < count; i++) {
         const uint8_t *page = pages + i * page_size;
         if (lmdb_overflow_pages(page, first + i) != 1)
-            return file_damaged(&lmdb_index->file, (first + i) * page_size, error,
+            return file_damaged(&index->file, (first + i) * page_size, error,
                                 "page %" PRIu64 " has a wrong header", first + i);
         memmove(bytes->data + bytes->size, page + LMDB_PAGE_HEADER_SIZE, page_size - LMDB_PAGE_HEADER_SIZE);
         bytes->size += page_size - LMDB_PAGE_HEADER_SIZE;
@@ -400,18 +394,18 @@ static enum status read_run(const struct lmdb_index *lmdb_index, uint64_t first,
     return STATUS_OK;
 }
 
-enum status lmdb_index_read(const struct lmdb_index *lmdb_index, const struct stored_blob *blob,
+enum status lmdb_index_read(const struct lmdb_index *index, const struct stored_blob *blob,
                             struct buffer *bytes, struct error *error)
 {
-    const uint64_t *pages = lmdb_index->piece_pages + blob->first_piece;
+    const uint64_t *pages = index->piece_pages + blob->first_piece;
     bytes->size = 0;
-    buffer_reserve(bytes, blob->piece_count * lmdb_index->page_size);
+    buffer_reserve(bytes, blob->piece_count * index->page_size);
     enum status status = STATUS_OK;
     for (size_t done = 0, run; done < blob->piece_count && status == STATUS_OK; done += run) {
         run = 1;
         while (done + run < blob->piece_count && pages[done + run] == pages[done] + run)
             run++;
-        status = read_run(lmdb_index, pages[done], run, bytes, error);
+        status = read_run(index, pages[done], run, bytes, error);
     }
     return status;
 }

@@ -1,9 +1,9 @@
 /* Our own reading of an LMDB file, which trusts none of it.
  *
  * LMDB has no checksums and follows whatever a page says, so a damaged file can kill it or make it
- * overwrite live data. An LMDB index checks every page of both its trees, the free list included, and notes
- * where each blob lies. All reading goes by an LMDB index, with no map and no lock file; LMDB itself is given
- * only a file that an LMDB index has just found sound. */
+ * overwrite live data. Opening an index checks every page of both its trees, the free list included, and
+ * notes where each blob lies. All reading goes by an index, with no map and no lock file; LMDB itself is
+ * given only a file that an index has just found sound. */
 #pragma once
 
 #include "storage/snapshot/blob.h"
@@ -51,16 +51,16 @@ enum page_use {
 };
 
 /* A missing file is an empty one, and damage is no failure. Beside a running server it finds the blobs
- * of one committed state, but may miss free pages. Close the LMDB index even after a failure. */
-MUST_USE enum status lmdb_index_open(struct lmdb_index *lmdb_index, const struct folder *folder,
-                                     const char *name, struct error *error);
-void lmdb_index_close(struct lmdb_index *lmdb_index);
+ * of one committed state, but may miss free pages. Close the index even after a failure. */
+MUST_USE enum status lmdb_index_open(struct lmdb_index *index, const struct folder *folder, const char *name,
+                                     struct error *error);
+void lmdb_index_close(struct lmdb_index *index);
 
 /* NULL if it is absent. */
-const struct stored_blob *lmdb_index_find(const struct lmdb_index *lmdb_index, struct blob_key key);
-uint64_t lmdb_index_offset(const struct lmdb_index *lmdb_index, const struct stored_blob *blob);
+const struct stored_blob *lmdb_index_find(const struct lmdb_index *index, struct blob_key key);
+uint64_t lmdb_index_offset(const struct lmdb_index *index, const struct stored_blob *blob);
 
 /* Replaces what `bytes` holds with the blob's pieces, padding included. STATUS_DAMAGED if one of its pages
  * cannot be read or has a wrong header, which LMDB would trust in a delete. Safe on many threads at once. */
-MUST_USE enum status lmdb_index_read(const struct lmdb_index *lmdb_index, const struct stored_blob *blob,
+MUST_USE enum status lmdb_index_read(const struct lmdb_index *index, const struct stored_blob *blob,
                                      struct buffer *bytes, struct error *error);

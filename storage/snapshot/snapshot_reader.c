@@ -14,54 +14,53 @@ enum {
 
 static const char *kind_name(struct blob_key key)
 {
-    return key.kind == BLOB_CHUNK ? "chunk" : "the manifest of generation";
+    return key.kind == BLOB_CHUNK ? "chunk" : "the manifest of snapshot";
 }
 
 static enum status blame_blob(const void *context, struct blob_key key, enum status status,
                               struct error *error)
 {
-    const struct lmdb_index *lmdb_index = context;
-    if (!lmdb_index_find(lmdb_index, key))
+    const struct lmdb_index *index = context;
+    if (!lmdb_index_find(index, key))
         return status;
     status = error_wrap(error, status, "%s %" PRIu64, kind_name(key), key.id);
-    return file_blame(&lmdb_index->file, lmdb_index_offset(lmdb_index, lmdb_index_find(lmdb_index, key)),
-                      status, error);
+    return file_blame(&index->file, lmdb_index_offset(index, lmdb_index_find(index, key)), status, error);
 }
 
-enum status snapshot_read_blob(const struct lmdb_index *lmdb_index, struct blob_key key, struct buffer *bytes,
+enum status snapshot_read_blob(const struct lmdb_index *index, struct blob_key key, struct buffer *bytes,
                                struct blob *blob, struct error *error)
 {
-    const struct stored_blob *stored = lmdb_index_find(lmdb_index, key);
+    const struct stored_blob *stored = lmdb_index_find(index, key);
     if (!stored) {
-        const char *where = lmdb_index->file.path ? lmdb_index->file.path : "the snapshot file is gone";
+        const char *where = index->file.path ? index->file.path : "the snapshot file is gone";
         return error_set(error, STATUS_DAMAGED, "%s: %s %" PRIu64 " is missing",
-                         lmdb_index->damaged ? lmdb_index->damage.text : where, kind_name(key), key.id);
+                         index->damaged ? index->damage.text : where, kind_name(key), key.id);
     }
-    enum status status = lmdb_index_read(lmdb_index, stored, bytes, error);
+    enum status status = lmdb_index_read(index, stored, bytes, error);
     if (status != STATUS_OK)
         return status;
     status = blob_parse(buffer_slice(bytes), blob, error);
     if (status == STATUS_OK && (blob->key.kind != key.kind || blob->key.id != key.id))
         status = error_set(error, STATUS_DAMAGED, "another is in its place");
-    return status == STATUS_OK ? status : blame_blob(lmdb_index, key, status, error);
+    return status == STATUS_OK ? status : blame_blob(index, key, status, error);
 }
 
-static enum status read_from_lmdb_index(const void *lmdb_index, struct blob_key key, struct buffer *bytes,
+static enum status read_from_lmdb_index(const void *index, struct blob_key key, struct buffer *bytes,
                                         struct blob *blob, struct error *error)
 {
-    return snapshot_read_blob(lmdb_index, key, bytes, blob, error);
+    return snapshot_read_blob(index, key, bytes, blob, error);
 }
 
 static uint64_t measure_in_lmdb_index(const void *context, struct blob_key key)
 {
-    const struct lmdb_index *lmdb_index = context;
-    const struct stored_blob *stored = lmdb_index_find(lmdb_index, key);
-    return stored ? stored->piece_count * lmdb_index->page_size : 0;
+    const struct lmdb_index *index = context;
+    const struct stored_blob *stored = lmdb_index_find(index, key);
+    return stored ? stored->piece_count * index->page_size : 0;
 }
 
-struct blob_source snapshot_shelf(const struct lmdb_index *lmdb_index)
+struct blob_source snapshot_blob_source(const struct lmdb_index *index)
 {
-    return (struct blob_source){lmdb_index, read_from_lmdb_index, blame_blob, measure_in_lmdb_index};
+    return (struct blob_source){index, read_from_lmdb_index, blame_blob, measure_in_lmdb_index};
 }
 
 /* One thread's working memory. */
@@ -99,48 +98,47 @@ static void scratch_free(struct scratch *scratch)
     buffer_free(&scratch->raw);
 }
 
-static enum status read_raw(struct blob_source shelf, struct blob_key key, struct scratch *scratch,
+static enum status read_raw(struct blob_source blobs, struct blob_key key, struct scratch *scratch,
                             struct blob *blob, struct slice *raw, struct error *error)
 {
-    await_turn_if_large(scratch, shelf.measure(shelf.context, key));
-    enum status status = shelf.read(shelf.context, key, &scratch->stored, blob, error);
+    await_turn_if_large(scratch, blobs.measure(blobs.context, key));
+    enum status status = blobs.read(blobs.context, key, &scratch->stored, blob, error);
     if (status != STATUS_OK)
         return status;
     await_turn_if_large(scratch, blob->raw_size);
     status = blob_unpack(&scratch->codec, blob, &scratch->raw, raw, error);
-    return status == STATUS_OK ? status : shelf.blame(shelf.context, key, status, error);
+    return status == STATUS_OK ? status : blobs.blame(blobs.context, key, status, error);
 }
 
-static enum status read_manifest(const struct lmdb_index *lmdb_index, struct blob_key key,
+static enum status read_manifest(const struct lmdb_index *index, struct blob_key key,
                                  const struct identity *identity, struct scratch *scratch,
-                                 struct generations *list, struct error *error)
+                                 struct snapshot_list *list, struct error *error)
 {
     struct blob blob = {0};
     struct slice raw;
-    enum status status = read_raw(snapshot_shelf(lmdb_index), key, scratch, &blob, &raw, error);
+    enum status status = read_raw(snapshot_blob_source(index), key, scratch, &blob, &raw, error);
     if (status != STATUS_OK)
         return status;
-    struct generation generation;
-    status = manifest_decode(raw, identity, &generation, error);
+    struct snapshot snapshot;
+    status = manifest_decode(raw, identity, &snapshot, error);
     if (status != STATUS_OK)
-        return blame_blob(lmdb_index, key, status, error);
-    generations_add(list, generation);
+        return blame_blob(index, key, status, error);
+    snapshot_list_add(list, snapshot);
     return STATUS_OK;
 }
 
-enum status snapshot_read_generations(struct lmdb_index *lmdb_index, const struct control *control,
-                                      struct generations *list, struct error *error)
+enum status snapshot_read_list(struct lmdb_index *index, const struct control *control,
+                               struct snapshot_list *list, struct error *error)
 {
     struct scratch scratch = {0};
     enum status status = STATUS_OK;
-    generations_add(list, generation_first(control));
-    for (size_t i = 0; i < lmdb_index->blob_count && lmdb_index->blobs[i].key.kind == BLOB_MANIFEST; i++) {
-        status =
-            read_manifest(lmdb_index, lmdb_index->blobs[i].key, &control->identity, &scratch, list, error);
+    snapshot_list_add(list, snapshot_first(control));
+    for (size_t i = 0; i < index->blob_count && index->blobs[i].key.kind == BLOB_MANIFEST; i++) {
+        status = read_manifest(index, index->blobs[i].key, &control->identity, &scratch, list, error);
         if (status == STATUS_DAMAGED) {
-            if (!lmdb_index->damaged)
-                lmdb_index->damage = *error;
-            lmdb_index->damaged = true;
+            if (!index->damaged)
+                index->damage = *error;
+            index->damaged = true;
             status = STATUS_OK;
         }
         if (status != STATUS_OK)
@@ -151,8 +149,8 @@ enum status snapshot_read_generations(struct lmdb_index *lmdb_index, const struc
 }
 
 struct load {
-    struct blob_source shelf;
-    const struct generation *generation;
+    struct blob_source blobs;
+    const struct snapshot *snapshot;
     const struct store_consumer *consumer;
     struct chunk_fact *facts;
     atomic_size_t next;
@@ -160,107 +158,108 @@ struct load {
     pthread_mutex_t large_turn;
 };
 
-struct loader {
+struct load_thread {
     struct load *load;
-    unsigned index;
-    pthread_t thread;
+    unsigned position;
+    pthread_t handle;
     enum status status;
     struct error error;
 };
 
-static enum status load_chunk(struct loader *loader, size_t index, struct scratch *scratch)
+static enum status load_chunk(struct load_thread *thread, size_t position, struct scratch *scratch)
 {
-    const struct load *load = loader->load;
+    const struct load *load = thread->load;
     const struct store_consumer *consumer = load->consumer;
-    struct chunk_use use = load->generation->chunks[index];
+    struct chunk_use use = load->snapshot->chunks[position];
     struct blob_key key = {BLOB_CHUNK, use.id};
     struct blob blob = {0};
     struct slice raw = {0};
-    enum status status = read_raw(load->shelf, key, scratch, &blob, &raw, &loader->error);
+    enum status status = read_raw(load->blobs, key, scratch, &blob, &raw, &thread->error);
     if (status != STATUS_OK)
         return status;
-    load->facts[index] = (struct chunk_fact){use.id, blob.checksum, blob.whole.size};
-    status = consumer->chunk(consumer->context, loader->index, index, use, raw, &loader->error);
-    return status == STATUS_OK ? status : load->shelf.blame(load->shelf.context, key, status, &loader->error);
+    load->facts[position] = (struct chunk_fact){use.id, blob.checksum, blob.whole.size};
+    status = consumer->chunk(consumer->context, thread->position, position, use, raw, &thread->error);
+    return status == STATUS_OK ? status : load->blobs.blame(load->blobs.context, key, status, &thread->error);
 }
 
-static void *run_loader(void *context)
+static void *load_share(void *context)
 {
-    struct loader *loader = context;
-    struct load *load = loader->load;
+    struct load_thread *thread = context;
+    struct load *load = thread->load;
     const struct store_consumer *consumer = load->consumer;
-    size_t count = load->generation->chunk_count;
+    size_t count = load->snapshot->chunk_count;
     struct scratch scratch = {.large_turn = &load->large_turn};
-    for (size_t index = load->next++; index < count && !load->failed; index = load->next++) {
-        loader->status = load_chunk(loader, index, &scratch);
+    for (size_t position = load->next++; position < count && !load->failed; position = load->next++) {
+        thread->status = load_chunk(thread, position, &scratch);
         end_reading(&scratch);
-        if (loader->status != STATUS_OK)
+        if (thread->status != STATUS_OK)
             load->failed = true;
-        if (loader->index == 0 && consumer->progress)
-            consumer->progress(consumer->context, "loading the snapshot", index, count);
+        if (thread->position == 0 && consumer->progress)
+            consumer->progress(consumer->context, "loading the snapshot", position, count);
     }
     scratch_free(&scratch);
     return NULL;
 }
 
-/* The calling thread is the first loader, and does the share of any that could not be started. */
-static enum status load_chunks(struct load *load, unsigned workers, struct error *error)
+/* The calling thread is the first of them, and does the share of any that could not be started. */
+static enum status load_chunks(struct load *load, unsigned thread_count, struct error *error)
 {
-    struct loader loaders[STORE_WORKER_LIMIT];
-    for (unsigned i = 0; i < STORE_WORKER_LIMIT; i++)
-        loaders[i] = (struct loader){.load = load, .index = i};
+    struct load_thread threads[STORE_LOAD_THREAD_LIMIT];
+    for (unsigned i = 0; i < STORE_LOAD_THREAD_LIMIT; i++)
+        threads[i] = (struct load_thread){.load = load, .position = i};
     unsigned started = 1;
-    while (started < workers && thread_start(&loaders[started].thread, run_loader, &loaders[started]) == 0)
+    while (started < thread_count &&
+           thread_start(&threads[started].handle, load_share, &threads[started]) == 0)
         started++;
-    run_loader(&loaders[0]);
+    load_share(&threads[0]);
     enum status status = STATUS_OK;
     for (unsigned i = 0; i < started; i++) {
         if (i > 0)
-            pthread_join(loaders[i].thread, NULL);
-        if (status == STATUS_OK && loaders[i].status != STATUS_OK) {
-            status = loaders[i].status;
-            *error = loaders[i].error;
+            pthread_join(threads[i].handle, NULL);
+        if (status == STATUS_OK && threads[i].status != STATUS_OK) {
+            status = threads[i].status;
+            *error = threads[i].error;
         }
     }
     return status;
 }
 
-static unsigned count_workers(size_t chunk_count, unsigned thread_limit)
+static unsigned count_threads(size_t chunk_count, unsigned thread_limit)
 {
     cpu_set_t cores;
-    size_t workers = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-    workers = MIN(workers, chunk_count / CHUNKS_WORTH_A_THREAD + 1);
-    return (unsigned)MIN(workers, MIN(thread_limit, STORE_WORKER_LIMIT));
+    size_t thread_count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+    thread_count = MIN(thread_count, chunk_count / CHUNKS_WORTH_A_THREAD + 1);
+    return (unsigned)MIN(thread_count, MIN(thread_limit, STORE_LOAD_THREAD_LIMIT));
 }
 
-static enum status blame_generation(const struct load *load, enum status status, struct error *error)
+static enum status blame_snapshot(const struct load *load, enum status status, struct error *error)
 {
-    struct blob_key key = {BLOB_MANIFEST, load->generation->number};
-    return status == STATUS_OK ? status : load->shelf.blame(load->shelf.context, key, status, error);
+    struct blob_key key = {BLOB_MANIFEST, load->snapshot->number};
+    return status == STATUS_OK ? status : load->blobs.blame(load->blobs.context, key, status, error);
 }
 
-enum status snapshot_load(struct blob_source shelf, const struct generation *generation,
+enum status snapshot_load(struct blob_source blobs, const struct snapshot *snapshot,
                           const struct store_consumer *consumer, unsigned thread_limit,
                           struct chunk_fact *facts, struct error *error)
 {
-    struct load load = {.shelf = shelf,
-                        .generation = generation,
+    struct load load = {.blobs = blobs,
+                        .snapshot = snapshot,
                         .consumer = consumer,
                         .facts = facts,
                         .large_turn = PTHREAD_MUTEX_INITIALIZER};
-    unsigned workers = count_workers(generation->chunk_count, thread_limit);
+    unsigned thread_count = count_threads(snapshot->chunk_count, thread_limit);
     enum status status =
-        blame_generation(&load, consumer->begin(consumer->context, generation, workers, error), error);
+        blame_snapshot(&load, consumer->begin(consumer->context, snapshot, thread_count, error), error);
     if (status == STATUS_OK)
-        status = load_chunks(&load, workers, error);
+        status = load_chunks(&load, thread_count, error);
     if (status != STATUS_OK)
         return status;
     uint64_t digest = 0;
-    for (size_t i = 0; i < generation->chunk_count; i++)
+    for (size_t i = 0; i < snapshot->chunk_count; i++)
         digest += facts[i].checksum;
-    if (digest != generation->digest)
+    if (digest != snapshot->digest)
         status = error_set(error, STATUS_DAMAGED, "its chunks are not the ones that it was made of");
     else
         status = consumer->loaded(consumer->context, error);
-    return blame_generation(&load, status, error);
+    return blame_snapshot(&load, status, error);
 }

@@ -2,7 +2,7 @@
 
 #include "base/allowance.h"
 #include "base/memory.h"
-#include "storage/snapshot/fault_guard.h"
+#include "storage/snapshot/fault_guard_internal.h"
 
 #include <errno.h>
 #include <lmdb.h>

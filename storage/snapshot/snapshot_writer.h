@@ -1,5 +1,5 @@
 /* Puts blobs into an LMDB file and deletes them, in transactions of a bounded size. For one thread. The
- * file must be new, or just found sound by an LMDB index. After a failure the writer may only be closed. */
+ * file must be new, or just found sound by an index. After a failure the writer may only be closed. */
 #pragma once
 
 #include "storage/snapshot/lmdb_index.h"
@@ -19,7 +19,7 @@ struct snapshot_writer {
     uint64_t file_size; /* in use when it began */
 };
 
-/* STATUS_INVALID if the LMDB that this process has loaded writes files that an LMDB index cannot read. */
+/* STATUS_INVALID if the LMDB that this process has loaded writes files that an index cannot read. */
 MUST_USE enum status snapshot_writer_check_library(struct error *error);
 
 /* The most that `count` blobs take in a file, if they have `size` bytes in all. */

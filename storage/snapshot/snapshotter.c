@@ -4,15 +4,16 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/time_units.h"
-#include "storage/snapshot/reserve_file.h"
+#include "storage/common/reserve_file.h"
 
 #include <stdlib.h>
 
 /* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
 #define QUEUE_TARGET (2 * MIB)
 #define QUEUE_LIMIT (8 * MIB)
-/* Another process may take the margin while it is lent, so it is risked only to free this much. */
-#define WORTH_THE_MARGIN (4 * MIB)
+/* Another process may take the reserve file's space while it is lent, so it is risked only to free this much.
+ */
+#define WORTH_THE_RESERVE_FILE (4 * MIB)
 #define SCRUB_STEP_SIZE (32 * MIB)
 
 enum {
@@ -32,15 +33,15 @@ static void show_stats(struct snapshotter *snapshotter)
     snapshotter->newest_lsn = snapshotter->snapshot_file.stats.lsn;
 }
 
-enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal, const struct source *source,
-                             struct replay *replay, struct error *error)
+enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal,
+                             struct recovered_snapshots found, struct error *error)
 {
     pthread_mutex_init(&snapshotter->mutex, NULL);
     pthread_cond_init(&snapshotter->progressed, NULL);
     snapshotter->wal = wal;
     snapshotter->scrubbed_us = wal->clock->wall_us(wal->clock);
     enum status status = snapshot_file_open(&snapshotter->snapshot_file, wal->space->folder, wal->space,
-                                            source, replay, &snapshotter->next_number, error);
+                                            found, &snapshotter->next_number, error);
     show_stats(snapshotter);
     return status;
 }
@@ -59,7 +60,7 @@ void snapshotter_close(struct snapshotter *snapshotter)
         snapshotter->first = chunk->next;
         free_chunk(chunk);
     }
-    generation_free(&snapshotter->generation);
+    snapshot_free(&snapshotter->snapshot);
     snapshot_file_close(&snapshotter->snapshot_file);
 }
 
@@ -77,14 +78,15 @@ static void collect(struct snapshotter *snapshotter)
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
-    if (snapshotter->collection_failed && (snapshotter->snapshot_file.stats.free_space >= WORTH_THE_MARGIN ||
-                                           snapshotter->snapshot_file.stats.space < MARGIN_SIZE))
-        margin_lend(snapshotter->snapshot_file.folder);
+    if (snapshotter->collection_failed &&
+        (snapshotter->snapshot_file.stats.free_space >= WORTH_THE_RESERVE_FILE ||
+         snapshotter->snapshot_file.stats.space < RESERVE_FILE_SIZE))
+        reserve_file_lend(snapshotter->snapshot_file.folder);
     log_space_measure(space);
     struct error error;
     enum status status =
         snapshot_file_collect(&snapshotter->snapshot_file, &settings, now_us, pressed, &error);
-    margin_keep(snapshotter->snapshot_file.folder);
+    reserve_file_keep(snapshotter->snapshot_file.folder);
     bool failed = status != STATUS_OK && status != STATUS_BUSY;
     if (failed && !snapshotter->collection_failed)
         log_warning("old snapshots cannot be removed for now: %s", error.text);
@@ -165,19 +167,19 @@ static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *ch
 static enum status publish(struct snapshotter *snapshotter, struct error *error)
 {
     struct wal *wal = snapshotter->wal;
-    struct generation *generation = &snapshotter->generation;
+    struct snapshot *snapshot = &snapshotter->snapshot;
     /* Even a snapshot that has failed waits, so that its mark can't be taken for the next one's. */
     struct wal_mark mark;
     enum status status = wal_wait_for_mark(wal, &mark, error);
-    generation->place = mark.place;
+    snapshot->place = mark.place;
     if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
         return status != STATUS_OK ? status : snapshotter->outcome;
-    qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
-    status = snapshot_file_publish(&snapshotter->snapshot_file, generation, error);
+    qsort(snapshot->chunks, snapshot->chunk_count, sizeof *snapshot->chunks, chunk_id_compare);
+    status = snapshot_file_publish(&snapshotter->snapshot_file, snapshot, error);
     if (status != STATUS_OK)
         return status;
     snapshotter->covered_length = mark.length;
-    status = control_advance(wal->control, wal->durable_lsn, generation->number, error);
+    status = control_advance(wal->control, wal->durable_lsn, snapshot->number, error);
     if (status != STATUS_OK)
         store_signal_fail(wal->signal, status, error);
     return STATUS_OK;
@@ -186,7 +188,7 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
 static void end_snapshot(struct snapshotter *snapshotter)
 {
     snapshotter->outcome = publish(snapshotter, &snapshotter->error);
-    generation_free(&snapshotter->generation);
+    snapshot_free(&snapshotter->snapshot);
     bool failed = snapshotter->outcome != STATUS_OK;
     /* A failure is told once its remains are gone; a success need not wait for the collection. */
     if (failed) {
@@ -206,17 +208,17 @@ static void end_snapshot(struct snapshotter *snapshotter)
     store_signal_post(snapshotter->wal->signal);
 }
 
-/* Once the generation's chunks are known. That of an emptied store always is, as nothing else may be left. */
-static bool is_worth_the_margin(struct snapshotter *snapshotter)
+/* Once the snapshot's chunks are known. That of an emptied store always is, as nothing else may be left. */
+static bool is_worth_the_reserve_file(struct snapshotter *snapshotter)
 {
-    struct generation *generation = &snapshotter->generation;
+    struct snapshot *snapshot = &snapshotter->snapshot;
     const struct snapshot_file *snapshot_file = &snapshotter->snapshot_file;
-    qsort(generation->chunks, generation->chunk_count, sizeof *generation->chunks, chunk_id_compare);
+    qsort(snapshot->chunks, snapshot->chunk_count, sizeof *snapshot->chunks, chunk_id_compare);
     uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
     for (size_t i = 0; i < snapshot_file->shared_fact_count; i++)
-        *(generation_uses(generation, snapshot_file->facts[i].id) ? &shared : &freed) +=
+        *(snapshot_uses(snapshot, snapshot_file->facts[i].id) ? &shared : &freed) +=
             snapshot_file->facts[i].size;
-    return freed >= WORTH_THE_MARGIN || shared < MARGIN_SIZE;
+    return freed >= WORTH_THE_RESERVE_FILE || shared < RESERVE_FILE_SIZE;
 }
 
 bool snapshotter_step(struct snapshotter *snapshotter)
@@ -232,11 +234,12 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_lock(&snapshotter->mutex);
     bool idle = snapshotter->phase == SNAPSHOT_NONE, publishing = snapshotter->phase == SNAPSHOT_PUBLISHING;
     bool must_scrub = snapshotter->must_scrub;
-    /* A snapshot that cannot fit would only let another process take the margin. So on a full disk, wait
-     * until it shows whether it is small. */
+    /* A snapshot that cannot fit would only let another process take the reserve file's space. So on a full
+     * disk, wait until it shows whether it is small. */
     const struct log_space *space = snapshotter->wal->space;
-    bool sizing = (space->full || space->available < MARGIN_SIZE) && !snapshotter->snapshot_file.writing;
-    bool is_small = publishing && snapshotter->queued_bytes <= 2 * MARGIN_SIZE;
+    bool sizing =
+        (space->full || space->available < RESERVE_FILE_SIZE) && !snapshotter->snapshot_file.writing;
+    bool is_small = publishing && snapshotter->queued_bytes <= 2 * RESERVE_FILE_SIZE;
     bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
     struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
     if (chunk)
@@ -244,8 +247,8 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_unlock(&snapshotter->mutex);
     if (idle)
         return scrub_if_due(snapshotter, must_scrub);
-    if (sizing && is_small && is_worth_the_margin(snapshotter))
-        margin_lend(snapshotter->snapshot_file.folder);
+    if (sizing && is_small && is_worth_the_reserve_file(snapshotter))
+        reserve_file_lend(snapshotter->snapshot_file.folder);
     if (chunk)
         write_chunk(snapshotter, chunk);
     else if (publishing)
@@ -300,8 +303,8 @@ void snapshotter_begin(struct snapshotter *snapshotter)
     change_phase(snapshotter, SNAPSHOT_NONE, SNAPSHOT_FILLING);
     uint64_t number = snapshotter->next_number++;
     snapshotter->outcome = STATUS_OK;
-    snapshotter->next_chunk_id = number << CHUNK_ID_GENERATION_SHIFT;
-    snapshotter->generation = (struct generation){
+    snapshotter->next_chunk_id = number << CHUNK_ID_SNAPSHOT_SHIFT;
+    snapshotter->snapshot = (struct snapshot){
         .number = number, .lsn = snapshotter->wal->last_lsn, .time_us = wal_mark(snapshotter->wal)};
 }
 
@@ -337,11 +340,11 @@ void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, con
                          size_t count)
 {
     REQUIRE(root.size <= STORE_ROOT_LIMIT);
-    struct generation *generation = &snapshotter->generation;
-    generation_set_root(generation, root);
-    generation->chunks = memory_allocate((count + 1) * sizeof *chunks);
-    generation->chunk_count = count;
-    slice_copy(generation->chunks, slice_of(chunks, count * sizeof *chunks));
+    struct snapshot *snapshot = &snapshotter->snapshot;
+    snapshot_set_root(snapshot, root);
+    snapshot->chunks = memory_allocate((count + 1) * sizeof *chunks);
+    snapshot->chunk_count = count;
+    slice_copy(snapshot->chunks, slice_of(chunks, count * sizeof *chunks));
     change_phase(snapshotter, SNAPSHOT_FILLING, SNAPSHOT_PUBLISHING);
     background_thread_wake(&snapshotter->thread);
 }

@@ -2,6 +2,7 @@
  * scrubbing. store.h describes the calls that it passes on. */
 #pragma once
 
+#include "storage/common/space.h"
 #include "storage/log/wal.h"
 #include "storage/snapshot/snapshot_file.h"
 
@@ -27,13 +28,13 @@ struct snapshotter {
     uint64_t next_chunk_id;
 
     /* The data thread's until the phase is SNAPSHOT_PUBLISHING. */
-    struct generation generation;
+    struct snapshot snapshot;
 
     /* The snapshot thread's; the outcome is the data thread's in SNAPSHOT_ENDED. */
     struct snapshot_file snapshot_file;
     enum status outcome;
     struct error error;
-    uint64_t covered_length; /* of the log, up to the newest generation */
+    uint64_t covered_length; /* of the log, up to the newest snapshot */
     bool collection_failed;
     int64_t retry_us;
     int64_t scrubbed_us;    /* when the last step was taken */
@@ -51,7 +52,7 @@ struct snapshotter {
     bool wants_room;
     bool must_collect;
     bool collecting;
-    bool squeezed;       /* nothing more can be given up before the next generation */
+    bool squeezed;       /* nothing more can be given up before the next snapshot */
     uint64_t taken_size; /* the raw chunks that have left the queue in this snapshot */
     uint64_t shown_covered_length;
     bool must_scrub;
@@ -61,8 +62,7 @@ struct snapshotter {
 
 /* `snapshotter` must be zeros. Close it even after a failure. */
 MUST_USE enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal,
-                                      const struct source *source, struct replay *replay,
-                                      struct error *error);
+                                      struct recovered_snapshots found, struct error *error);
 MUST_USE enum status snapshotter_start(struct snapshotter *snapshotter, struct error *error);
 /* While the log thread still runs. */
 void snapshotter_close(struct snapshotter *snapshotter);

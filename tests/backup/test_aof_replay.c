@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "engine/persistence/loading.h"
 #include "tests/support/in_process.h"
-#include "tools/common/redis/aof_replay.h"
-#include "tools/common/tool_source.h"
+#include "tools/common/source/aof_replay_internal.h"
+#include "tools/common/source/tool_source.h"
 
 #define SKIP "--skip-unsupported"
 

@@ -85,7 +85,7 @@ static void pins_a_point_and_a_run(void **state)
     struct error error;
     assert_int_equal(backup_point_decode(golden, &point, &error), STATUS_OK);
     assert_true(point.line == 3 && point.last_lsn == 9 && point.time_us == 5 && point.fingerprint == 7);
-    assert_true(point.generations.items[0].lsn == 8 && point.chunks.items[0].size == 0x40);
+    assert_true(point.snapshots.items[0].lsn == 8 && point.chunks.items[0].size == 0x40);
     assert_true(point.log.items[0].id == 9 && point.log.items[0].pack == 2 &&
                 point.log.items[0].offset == 0x40);
     struct buffer bytes = {0};

@@ -93,9 +93,9 @@ static size_t chunk_offsets(const char *directory, size_t *offsets, size_t limit
     struct error error;
     assert_int_equal(source_open(&source, NULL, directory, &error), STATUS_OK);
     size_t count = 0;
-    for (size_t i = 0; i < source.lmdb_index.blob_count && count < limit; i++)
-        if (source.lmdb_index.blobs[i].key.kind == BLOB_CHUNK)
-            offsets[count++] = lmdb_index_offset(&source.lmdb_index, &source.lmdb_index.blobs[i]) + 100;
+    for (size_t i = 0; i < source.index.blob_count && count < limit; i++)
+        if (source.index.blobs[i].key.kind == BLOB_CHUNK)
+            offsets[count++] = lmdb_index_offset(&source.index, &source.index.blobs[i]) + 100;
     source_close(&source);
     return count;
 }

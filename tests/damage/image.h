@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/random.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 enum {
     IMAGE_FILE_LIMIT = 64

@@ -188,7 +188,7 @@ static void harm_while_running(struct campaign *campaign, struct specimen *speci
     image_write(&image, node->directory);
     /* LMDB trusts a file while it has it mapped. So wait out the collection that follows a start, which ends
      * by making the margin. */
-    const char *margin = test_format("%s/" NAME_MARGIN, node->directory);
+    const char *margin = test_format("%s/" NAME_RESERVE_FILE, node->directory);
     unlink(margin);
     node_start(node);
     struct remote *client = node_connect(node);

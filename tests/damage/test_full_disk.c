@@ -92,7 +92,7 @@ static void an_emptied_store_takes_writes_again(void **state)
 }
 
 /* They would free little, and the other program would take what they left of it. */
-static void small_snapshots_leave_the_margin_alone(void **state)
+static void small_snapshots_leave_the_reserve_file_alone(void **state)
 {
     struct small_disk *disk = *state;
     for (int i = 0; i < 8; i++)
@@ -102,9 +102,9 @@ static void small_snapshots_leave_the_margin_alone(void **state)
     assert_true(small_disk_add_noise(disk, 100 * KIB));
     small_disk_fill(disk);
     ask(disk->client, "SAVE");
-    struct stat margin;
-    assert_int_equal(stat(test_format("%s/margin", disk->node->directory), &margin), 0);
-    assert_int_equal(margin.st_size, 256 * KIB);
+    struct stat reserve_file;
+    assert_int_equal(stat(test_format("%s/margin", disk->node->directory), &reserve_file), 0);
+    assert_int_equal(reserve_file.st_size, 256 * KIB);
 }
 
 /* Removals that free nothing use the reserve up, but cannot take the last way out. */
@@ -220,7 +220,7 @@ int main(void)
         on_small_disk(writes_are_refused_before_they_are_applied),
         on_small_disk(large_deletes_go_on),
         on_small_disk(an_emptied_store_takes_writes_again),
-        on_small_disk(small_snapshots_leave_the_margin_alone),
+        on_small_disk(small_snapshots_leave_the_reserve_file_alone),
         on_small_disk(a_flush_works_after_the_reserve_is_spent),
         on_small_disk(more_expires_than_the_reserve_can_log),
         on_small_disk(a_script_may_write_and_then_read_more_expired_keys_than_can_be_logged),

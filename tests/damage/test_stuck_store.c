@@ -231,11 +231,11 @@ static uint64_t write_at_random(const struct engine_options *options, struct ran
 /* With no control file it cannot be read as a sound store is. */
 static void expect_exact_salvage(const char *directory)
 {
-    const char *place = test_directory(), *salvage_source = test_format("%s/wreck", place);
-    RUN_OK("cp", "-r", directory, salvage_source);
-    files_remove_tree(test_format("%s/control", salvage_source));
+    const char *place = test_directory(), *damaged = test_format("%s/damaged", place);
+    RUN_OK("cp", "-r", directory, damaged);
+    files_remove_tree(test_format("%s/control", damaged));
     const char *report =
-        RUN_OK(test_built("venn-backup"), "salvage", salvage_source, test_format("%s/new", place)).output;
+        RUN_OK(test_built("venn-backup"), "salvage", damaged, test_format("%s/new", place)).output;
     assert_null(strstr(report, "lost: "));
     assert_null(strstr(report, "damaged: "));
     assert_contains(report, "erased to make room");

@@ -4,8 +4,8 @@
 
 #include "base/require.h"
 #include "engine/persistence/loading.h"
-#include "tools/common/redis/aof_manifest.h"
-#include "tools/common/redis/aof_replay.h"
+#include "tools/common/source/aof_manifest_internal.h"
+#include "tools/common/source/aof_replay_internal.h"
 
 static void read_as_manifest(struct slice input)
 {

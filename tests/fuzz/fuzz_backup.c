@@ -11,7 +11,7 @@ static void read_point(struct slice input)
     struct error error;
     if (backup_point_decode(input, &point, &error) == STATUS_OK) {
         struct buffer raw = {0};
-        backup_point_narrow(&point, point.generations.count - 1);
+        backup_point_narrow(&point, point.snapshots.count - 1);
         backup_point_encode(&point, &raw);
         REQUIRE(backup_point_decode(buffer_slice(&raw), &again, &error) == STATUS_OK);
         backup_point_free(&again);

@@ -1,5 +1,5 @@
 /* The pages of a snapshot, behind their checksums: loaded, adopted, and then used. The input is the chunks of
- * a generation one after another, with every page live. */
+ * a snapshot one after another, with every page live. */
 #include "base/bytes.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_snapshot.h"
@@ -33,7 +33,7 @@ static enum status load(struct engine *engine, struct reader input)
     root.id_limit = ID_LIMIT;
     root_encode(&root, &root_bytes);
     enum status status =
-        consumer.begin(engine, &(struct generation){.root = buffer_slice(&root_bytes)}, 1, &error);
+        consumer.begin(engine, &(struct snapshot){.root = buffer_slice(&root_bytes)}, 1, &error);
     buffer_free(&root_bytes);
     for (size_t index = 0; status == STATUS_OK && input.rest.size > 0; index++) {
         struct chunk_use use = {.id = index + 1};

@@ -43,32 +43,31 @@ static void read_as_file(struct slice bytes)
 {
     struct input_disk input = {
         {.open = open_input, .close = close_input, .read = read_input, .size = measure_input}, bytes};
-    struct lmdb_index lmdb_index;
+    struct lmdb_index index;
     struct error error;
     struct buffer stored = {0};
-    REQUIRE(lmdb_index_open(&lmdb_index, &(struct folder){&input.disk, "fuzz"}, "input", &error) ==
-            STATUS_OK);
-    for (size_t i = 0; i < lmdb_index.blob_count; i++) {
+    REQUIRE(lmdb_index_open(&index, &(struct folder){&input.disk, "fuzz"}, "input", &error) == STATUS_OK);
+    for (size_t i = 0; i < index.blob_count; i++) {
         struct blob blob;
-        struct blob_key key = lmdb_index.blobs[i].key;
-        REQUIRE(lmdb_index_find(&lmdb_index, key) == &lmdb_index.blobs[i]);
-        REQUIRE(snapshot_read_blob(&lmdb_index, key, &stored, &blob, &error) != STATUS_IO);
+        struct blob_key key = index.blobs[i].key;
+        REQUIRE(lmdb_index_find(&index, key) == &index.blobs[i]);
+        REQUIRE(snapshot_read_blob(&index, key, &stored, &blob, &error) != STATUS_IO);
     }
     buffer_free(&stored);
-    lmdb_index_close(&lmdb_index);
+    lmdb_index_close(&index);
 }
 
 static void read_as_manifest(struct slice bytes)
 {
     struct reader reader = reader_of(bytes);
     struct identity identity = {.id = store_id_read(&reader)};
-    struct generation generation;
+    struct snapshot snapshot;
     struct error error;
-    if (manifest_decode(bytes, &identity, &generation, &error) != STATUS_OK)
+    if (manifest_decode(bytes, &identity, &snapshot, &error) != STATUS_OK)
         return;
-    for (size_t i = 0; i < generation.chunk_count; i++)
-        REQUIRE(generation_uses(&generation, generation.chunks[i].id));
-    generation_free(&generation);
+    for (size_t i = 0; i < snapshot.chunk_count; i++)
+        REQUIRE(snapshot_uses(&snapshot, snapshot.chunks[i].id));
+    snapshot_free(&snapshot);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* Every verb on every kind of source, sound and damaged. */
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 #include "storage/log/segment.h"
 #include "tests/inspect/inspection.h"
 #include "tools/harness/files.h"

@@ -7,7 +7,7 @@
 #include "tests/support/program.h"
 #include "tests/support/servers.h"
 #include "tools/common/key_walk.h"
-#include "tools/common/tool_source.h"
+#include "tools/common/source/tool_source.h"
 
 #include "engine/changes/record.h"
 #include <glob.h>
@@ -113,17 +113,17 @@ static enum status note_nothing(void *context, struct error *error)
     return STATUS_OK;
 }
 
-static enum status note_beginning(void *context, const struct generation *generation, unsigned workers,
+static enum status note_beginning(void *context, const struct snapshot *snapshot, unsigned thread_count,
                                   struct error *error)
 {
-    (void)generation, (void)workers;
+    (void)snapshot, (void)thread_count;
     return note_nothing(context, error);
 }
 
-static enum status note_pages(void *context, unsigned worker, size_t index, struct chunk_use use,
+static enum status note_pages(void *context, unsigned thread, size_t index, struct chunk_use use,
                               struct slice bytes, struct error *error)
 {
-    (void)worker, (void)index, (void)error;
+    (void)thread, (void)index, (void)error;
     struct coverage *coverage = context;
     for (size_t at = 0, page = 0; at < bytes.size; page++) {
         if (use.live_mask >> page & 1)
@@ -164,7 +164,7 @@ static void note_store(struct coverage *coverage, const char *store)
     memory_free(replay.facts);
 
     struct loaded snapshot;
-    struct tool_source_request request = {.until = {replay.generation->lsn, INT64_MAX}};
+    struct source_choice request = {.until = {replay.snapshot->lsn, INT64_MAX}};
     assert_int_equal(tool_source_load(&tool_source, request, &snapshot, &error), STATUS_OK);
     assert_int_equal(key_walk(snapshot.engine, 0, note_encoding, coverage, &error), STATUS_OK);
     engine_destroy(snapshot.engine);

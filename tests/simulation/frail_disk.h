@@ -3,8 +3,8 @@
  * it. */
 #pragma once
 
+#include "storage/common/names.h"
 #include "storage/io/disk.h"
-#include "storage/io/names.h"
 #include "tests/simulation/frail_file.h"
 
 #define FRAIL_DIRECTORY "/simulated/data"

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/require.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -35,30 +35,30 @@ static void check_filling(struct slice bytes, uint64_t seed, size_t size)
     buffer_free(&expected);
 }
 
-static enum status begin(void *context, const struct generation *generation, unsigned workers,
+static enum status begin(void *context, const struct snapshot *snapshot, unsigned thread_count,
                          struct error *error)
 {
     (void)error;
     struct delivery *delivery = context;
-    assert_in_range(workers, 1, STORE_WORKER_LIMIT);
-    assert_int_equal(generation->root.size, sizeof(uint64_t));
-    assert_int_equal(load_u64(generation->root.data), generation->lsn);
-    assert_in_range(generation->chunk_count, 0, RIG_CHUNK_LIMIT);
+    assert_in_range(thread_count, 1, STORE_LOAD_THREAD_LIMIT);
+    assert_int_equal(snapshot->root.size, sizeof(uint64_t));
+    assert_int_equal(load_u64(snapshot->root.data), snapshot->lsn);
+    assert_in_range(snapshot->chunk_count, 0, RIG_CHUNK_LIMIT);
     *delivery = (struct delivery){
         .loads = delivery->loads + 1,
-        .generation = generation->number,
-        .generation_lsn = generation->lsn,
-        .last_lsn = generation->lsn,
-        .last_time_us = generation->time_us,
-        .chunk_count = generation->chunk_count,
+        .snapshot = snapshot->number,
+        .snapshot_lsn = snapshot->lsn,
+        .last_lsn = snapshot->lsn,
+        .last_time_us = snapshot->time_us,
+        .chunk_count = snapshot->chunk_count,
     };
     return STATUS_OK;
 }
 
-static enum status chunk(void *context, unsigned worker, size_t index, struct chunk_use use,
+static enum status chunk(void *context, unsigned thread, size_t index, struct chunk_use use,
                          struct slice bytes, struct error *error)
 {
-    (void)worker, (void)error;
+    (void)thread, (void)error;
     struct delivery *delivery = context;
     check_filling(bytes, use.live_mask >> MASK_SIZE_BITS, (uint32_t)use.live_mask);
     delivery->chunks[index] = use;
@@ -310,7 +310,7 @@ struct log_place rig_place_of(const struct rig *rig, uint64_t lsn)
     struct log_record found = {0};
     struct error error;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &error), STATUS_OK);
-    assert_int_equal(source_read_log(&source, source.generations.items, &reader, &error), STATUS_OK);
+    assert_int_equal(source_read_log(&source, source.snapshots.items, &reader, &error), STATUS_OK);
     while (found.lsn < lsn)
         assert_int_equal(log_reader_next(&reader, &found, &error), STATUS_OK);
     log_reader_close(&reader);
@@ -323,9 +323,9 @@ uint64_t rig_offset_of(const struct rig *rig, struct blob_key key)
     struct source source;
     struct error error;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &error), STATUS_OK);
-    const struct stored_blob *blob = lmdb_index_find(&source.lmdb_index, key);
+    const struct stored_blob *blob = lmdb_index_find(&source.index, key);
     assert_non_null(blob);
-    uint64_t offset = lmdb_index_offset(&source.lmdb_index, blob) + LMDB_PAGE_HEADER_SIZE;
+    uint64_t offset = lmdb_index_offset(&source.index, blob) + LMDB_PAGE_HEADER_SIZE;
     source_close(&source);
     return offset;
 }

@@ -20,8 +20,8 @@ struct rig_clock {
 /* What a consumer was given. */
 struct delivery {
     unsigned loads;
-    uint64_t generation;
-    uint64_t generation_lsn;
+    uint64_t snapshot;
+    uint64_t snapshot_lsn;
     uint64_t last_lsn;
     int64_t last_time_us;
     struct log_place last_place;
@@ -38,7 +38,7 @@ struct rig {
     struct rig_clock clock;
     struct disk disk; /* skips its syncs: no power is cut here */
     struct store *store;
-    struct delivery delivery; /* its chunks go on as the model of the newest generation */
+    struct delivery delivery; /* its chunks go on as the model of the newest snapshot */
     struct error error;
     uint64_t chunks_made;
 };
@@ -59,7 +59,7 @@ enum status rig_append(struct rig *rig, size_t size, bool only_removes);
 /* Makes records durable, each in a batch of its own. */
 void rig_write(struct rig *rig, size_t count, size_t size);
 void rig_commit(struct rig *rig);
-/* Publishes the newest generation's chunks, less the first `dropped`, and `added` new ones. */
+/* Publishes the newest snapshot's chunks, less the first `dropped`, and `added` new ones. */
 enum status rig_try_snapshot(struct rig *rig, size_t dropped, size_t added, size_t chunk_size);
 void rig_snapshot(struct rig *rig, size_t dropped, size_t added);
 /* Does all background work. */

@@ -1,12 +1,12 @@
 /* The bytes of docs/format/files.md. A change here breaks stores that exist. */
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 #include "tests/storage/rig.h"
 
 #define ID_HEX "a0a1a2a3a4a5a6a7a8a9aaabacadaeaf"
 
 static const struct identity identity = {
     .id = {{0xa0, 0xa1, 0xa2, 0xa3, 0xa4, 0xa5, 0xa6, 0xa7, 0xa8, 0xa9, 0xaa, 0xab, 0xac, 0xad, 0xae, 0xaf}},
-    .edition = 2,
+    .file_set = 2,
     .timeline = 3,
 };
 
@@ -96,10 +96,10 @@ static void blob_and_manifest(void **state)
 {
     (void)state;
     struct chunk_use chunks[] = {{10, 0xff}, {138, 1}};
-    struct generation generation = {4, 3, 5, 6, {7, 4096}, SLICE("hi"), chunks, 2, 9};
+    struct snapshot snapshot = {4, 3, 5, 6, {7, 4096}, SLICE("hi"), chunks, 2, 9};
     struct buffer raw = {0}, packed = {0};
     struct codec codec = {0};
-    manifest_encode(&generation, &identity, &raw);
+    manifest_encode(&snapshot, &identity, &raw);
     struct blob blob = blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, 4}, buffer_slice(&raw), &packed);
     assert_int_equal(blob.whole.size, 32 + 102);
     expect_hex(packed.data, "df757ae72d60919b 01000000 01000000 0400000000000000 66000000 66000000 " ID_HEX

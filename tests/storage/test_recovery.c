@@ -1,6 +1,6 @@
 /* The table of docs/recovery.md: each test is named after its row. */
 #include "base/random.h"
-#include "storage/io/names.h"
+#include "storage/common/names.h"
 #include "tests/storage/rig.h"
 
 #include <inttypes.h>
@@ -313,7 +313,7 @@ static void history_damaged(void **state)
 
 /* Snapshots. */
 
-static struct rig *with_two_generations(void **state, int64_t history_ms)
+static struct rig *with_two_snapshots(void **state, int64_t history_ms)
 {
     struct rig *rig = *state;
     rig->options.settings.history_ms = history_ms;
@@ -330,11 +330,11 @@ static void damage_newest_chunk(const struct rig *rig)
     flip_bit(rig_snapshots(rig), rig_offset_of(rig, key) + BLOB_HEADER_SIZE, 0);
 }
 
-static void expect_healing(struct rig *rig, uint64_t from_generation)
+static void expect_healing(struct rig *rig, uint64_t from_snapshot)
 {
     uint64_t lsn = store_last_lsn(rig->store);
     rig_expect_recovery(rig, lsn);
-    assert_int_equal(rig->delivery.generation, from_generation);
+    assert_int_equal(rig->delivery.snapshot, from_snapshot);
     assert_true(store_wants_snapshot(rig->store));
     rig_snapshot(rig, 1, 1);
     assert_false(store_wants_snapshot(rig->store));
@@ -343,18 +343,18 @@ static void expect_healing(struct rig *rig, uint64_t from_generation)
     assert_false(store_wants_snapshot(rig->store));
 }
 
-static void generation_damaged_with_history(void **state)
+static void snapshot_damaged_with_history(void **state)
 {
-    struct rig *rig = with_two_generations(state, MS_PER_HOUR);
+    struct rig *rig = with_two_snapshots(state, MS_PER_HOUR);
     damage_newest_chunk(rig);
     struct slice damaged = test_read(rig_snapshots(rig));
     expect_healing(rig, 1);
     assert_true(slice_equal(test_read(rig_path(rig, "damaged-1-1.mdb")), damaged));
 }
 
-static void generation_damaged_without_history(void **state)
+static void snapshot_damaged_without_history(void **state)
 {
-    struct rig *rig = with_two_generations(state, 0);
+    struct rig *rig = with_two_snapshots(state, 0);
     damage_newest_chunk(rig);
     rig_expect_refusal(rig, "snapshots-1.mdb at offset");
     unlink(rig_snapshots(rig));
@@ -377,7 +377,7 @@ static void snapshot_file_lost_or_older(void **state)
 
 static void snapshot_cut_short(void **state)
 {
-    struct rig *rig = with_two_generations(state, 0);
+    struct rig *rig = with_two_snapshots(state, 0);
     uint64_t lsn = store_last_lsn(rig->store);
     store_snapshot_begin(rig->store);
     struct buffer chunk = {0};
@@ -390,14 +390,14 @@ static void snapshot_cut_short(void **state)
     rig_settle(rig);
     struct source source;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &rig->error), STATUS_OK);
-    assert_false(source.lmdb_index.damaged);
-    assert_null(lmdb_index_find(&source.lmdb_index, orphan));
+    assert_false(source.index.damaged);
+    assert_null(lmdb_index_find(&source.index, orphan));
     source_close(&source);
 }
 
 static void snapshot_file_damaged_while_running(void **state)
 {
-    struct rig *rig = with_two_generations(state, 0);
+    struct rig *rig = with_two_snapshots(state, 0);
     uint64_t lsn = store_last_lsn(rig->store);
     assert_int_equal(truncate(rig_snapshots(rig), 2 * DISK_BLOCK_SIZE), 0);
     assert_int_equal(rig_try_snapshot(rig, 0, 1, 100), STATUS_DAMAGED);
@@ -411,13 +411,13 @@ static size_t find_tree_pages(struct rig *rig, uint64_t *pages, size_t capacity)
 {
     struct source source;
     assert_int_equal(source_open(&source, NULL, rig->options.directory, &rig->error), STATUS_OK);
-    struct lmdb_index *lmdb_index = &source.lmdb_index;
-    for (size_t i = 0; i < lmdb_index->piece_count; i++)
-        lmdb_index->page_uses[lmdb_index->piece_pages[i]] = PAGE_USE_FREE;
+    struct lmdb_index *index = &source.index;
+    for (size_t i = 0; i < index->piece_count; i++)
+        index->page_uses[index->piece_pages[i]] = PAGE_USE_FREE;
     size_t count = 0;
-    for (uint64_t page = 0; page < lmdb_index->page_count && count < capacity; page++)
-        if (lmdb_index->page_uses[page] != PAGE_USE_FREE)
-            pages[count++] = page * lmdb_index->page_size;
+    for (uint64_t page = 0; page < index->page_count && count < capacity; page++)
+        if (index->page_uses[page] != PAGE_USE_FREE)
+            pages[count++] = page * index->page_size;
     source_close(&source);
     return count;
 }
@@ -483,8 +483,8 @@ int main(void)
         row(segment_missing),
         row(segment_older_or_swapped),
         row(history_damaged),
-        row(generation_damaged_with_history),
-        row(generation_damaged_without_history),
+        row(snapshot_damaged_with_history),
+        row(snapshot_damaged_without_history),
         row(snapshot_file_lost_or_older),
         row(snapshot_cut_short),
         row(snapshot_file_damaged_while_running),

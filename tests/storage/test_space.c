@@ -41,7 +41,7 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
     rig_open(&rig);
     for (int i = 0; i < 30; i++)
         write_and_snapshot(&rig, 3 * MS_PER_MINUTE);
-    assert_in_range(rig_stats(&rig).generations, 7, 11);
+    assert_in_range(rig_stats(&rig).snapshot_count, 7, 11);
     uint64_t digest = rig_digest(&rig);
     for (uint64_t steps_back = 0; steps_back <= 20; steps_back += 4) {
         uint64_t lsn = (30 - steps_back) * RECORDS_PAST_A_SEGMENT;
@@ -57,7 +57,7 @@ static void any_moment_of_the_last_hour_can_be_read(void **state)
 
     rig_pass_time(&rig, MS_PER_HOUR);
     rig_settle(&rig);
-    assert_int_equal(rig_stats(&rig).generations, 1);
+    assert_int_equal(rig_stats(&rig).snapshot_count, 1);
     assert_int_equal(rig_count_files(&rig, "*.wal"), 1);
     rig_close(&rig);
 }

@@ -125,7 +125,7 @@ static void a_snapshot_writes_only_its_new_chunks(void **state)
     memcpy(expected, rig.delivery.chunks, sizeof expected);
     rig_write(&rig, 1, 100);
     rig_expect_recovery(&rig, 7);
-    assert_int_equal(rig.delivery.generation_lsn, 6);
+    assert_int_equal(rig.delivery.snapshot_lsn, 6);
     assert_int_equal(rig.delivery.chunk_count, 200);
     assert_memory_equal(rig.delivery.chunks, expected, sizeof expected);
     rig_close(&rig);
@@ -157,7 +157,7 @@ static void a_snapshot_waits_for_the_log(void **state)
     rig_close(&rig);
 }
 
-/* Every LMDB index along the way also proves that nothing LMDB does is taken for damage. */
+/* Every index along the way also proves that nothing LMDB does is taken for damage. */
 static void the_files_level_off_under_churn(void **state)
 {
     (void)state;
@@ -199,8 +199,7 @@ static enum status visit(struct visitor *visitor)
     enum status status = source_open(&source, NULL, visitor->directory, &visitor->error);
     if (status == STATUS_OK)
         status = source_replay(&source, MOMENT_LATEST, &consumer, 2, &replay, &visitor->error);
-    if (status == STATUS_OK &&
-        (replay.healed || source.lmdb_index.damaged || delivery.last_lsn < acknowledged))
+    if (status == STATUS_OK && (replay.healed || source.index.damaged || delivery.last_lsn < acknowledged))
         status = error_set(&visitor->error, STATUS_DAMAGED, "a live store looked damaged or stale");
     memory_free(replay.facts);
     source_close(&source);
@@ -249,7 +248,7 @@ static void write_beside_a_reader(bool sync_every_second, int rounds)
     pthread_join(thread, NULL);
     if (visitor.status != STATUS_OK)
         FAIL("%s", visitor.error.text);
-    WAIT_UNTIL((rig_pass_time(&rig, 100), rig_stats(&rig).generations == 1));
+    WAIT_UNTIL((rig_pass_time(&rig, 100), rig_stats(&rig).snapshot_count == 1));
     assert_int_equal(rig_append(&rig, 10, false), STATUS_OK);
     assert_int_equal(store_sync(rig.store, &rig.error), STATUS_OK);
     rig_expect_recovery(&rig, store_last_lsn(rig.store));
@@ -312,7 +311,7 @@ static void a_reader_does_not_wait_for_a_long_snapshot(void **state)
     struct source source;
     assert_int_equal(source_open(&source, &disk.disk, rig.options.directory, &rig.error), STATUS_OK);
     assert_in_range(disk.commits_left, 10, 26);
-    assert_false(source.lmdb_index.damaged);
+    assert_false(source.index.damaged);
 
     disk.commits_left = 0;
     struct delivery delivery;

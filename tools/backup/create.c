@@ -14,7 +14,7 @@ enum {
 struct creation {
     const struct cli_call *call;
     const char *path;
-    struct tool_source tool_source;
+    struct tool_source source;
     struct output first; /* if there is no backup yet */
     struct backup backup;
     uint64_t added;
@@ -38,48 +38,48 @@ static enum status check_store(const struct creation *creation, const struct his
         error, STATUS_INVALID,
         "%s is a backup of another store than %s. If this one has taken that one's place, as after "
         "a restore, add --new-store once; otherwise give it a backup of its own",
-        creation->path, creation->tool_source.path);
+        creation->path, creation->source.path);
 }
 
-static enum status add_point(struct creation *creation, struct tool_source *tool_source, struct error *error)
+static enum status add_point(struct creation *creation, struct tool_source *source, struct error *error)
 {
-    if (tool_source->kind == TOOL_SOURCE_BACKUP && !backup_newest(&tool_source->backup))
-        return error_set(error, STATUS_DAMAGED, "%s", tool_source->backup.damage.text);
-    struct backup_addition addition = {.range = &tool_source->ranges[tool_source->range_count - 1],
+    if (source->kind == TOOL_SOURCE_BACKUP && !backup_newest(&source->backup))
+        return error_set(error, STATUS_DAMAGED, "%s", source->backup.damage.text);
+    struct backup_addition addition = {.range = &source->ranges[source->range_count - 1],
                                        .with_history = !creation->call->values[OPTION_NO_HISTORY],
                                        .progress = progress_report,
                                        .warn = warn,
-                                       .context = &tool_source->progress};
+                                       .context = &source->progress};
     if (creation->backup.damaged)
-        warn(&tool_source->progress, creation->backup.damage.text);
+        warn(&source->progress, creation->backup.damage.text);
     enum status status = check_store(creation, addition.range, error);
     if (status == STATUS_OK)
         status = backup_add(&creation->backup, &addition, &creation->added, error);
     if (status == STATUS_OK && (status = backup_repair(&creation->backup, &addition, error)) != STATUS_OK)
         status = error_wrap(error, status, "the point was added, but the older ones could not be checked");
-    progress_clear(&tool_source->progress);
+    progress_clear(&source->progress);
     return status;
 }
 
-static uint64_t oldest_generation(const struct tool_source *tool_source)
+static uint64_t oldest_snapshot(const struct tool_source *source)
 {
-    return tool_source->source.generations.items[0].number;
+    return source->directory.snapshots.items[0].number;
 }
 
 /* A server whose disk is short removes history from under its readers, to whom that looks like damage. */
 static enum status add_directory_point(struct creation *creation, struct error *error)
 {
-    struct tool_source *tool_source = &creation->tool_source;
-    const char *path = tool_source->path;
+    struct tool_source *source = &creation->source;
+    const char *path = source->path;
     for (int tries = 0; tries < TRY_LIMIT; tries++) {
-        uint64_t oldest = oldest_generation(tool_source);
-        enum status status = add_point(creation, tool_source, error);
+        uint64_t oldest = oldest_snapshot(source);
+        enum status status = add_point(creation, source, error);
         if (status != STATUS_DAMAGED)
             return status;
         struct error ignored;
-        tool_source_close(tool_source);
-        if (tool_source_open(tool_source, path, &ignored) != STATUS_OK ||
-            tool_source->kind != TOOL_SOURCE_DIRECTORY || oldest_generation(tool_source) == oldest)
+        tool_source_close(source);
+        if (tool_source_open(source, path, &ignored) != STATUS_OK || source->kind != TOOL_SOURCE_DIRECTORY ||
+            oldest_snapshot(source) == oldest)
             return status;
     }
     return error_set(
@@ -92,10 +92,10 @@ static enum status add_directory_point(struct creation *creation, struct error *
 /* Its data becomes a store first, which is never committed. */
 static enum status add_rdb_point(struct creation *creation, struct error *error)
 {
-    struct tool_source_request request = {
-        MOMENT_LATEST, .skip_foreign = creation->call->values[OPTION_SKIP_UNSUPPORTED] != NULL};
+    struct source_choice choice = {MOMENT_LATEST,
+                                   .skip_foreign = creation->call->values[OPTION_SKIP_UNSUPPORTED] != NULL};
     struct loaded loaded;
-    enum status status = tool_source_load(&creation->tool_source, request, &loaded, error);
+    enum status status = tool_source_load(&creation->source, choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
     char *path = folder_path(&creation->backup.folder, "import");
@@ -135,7 +135,7 @@ static void report(const struct creation *creation)
                  ", so it was restored, replaced or failed over; "
                  "the older points are kept as they are",
                  point[-1].number);
-    if (creation->tool_source.is_replica)
+    if (creation->source.is_replica)
         cli_note("the source is a replica, so the point ends with its last write. Its primary may have later "
                  "ones");
     printf("%s: point %" PRIu64 " holds every write up to LSN %" PRIu64 ", %s. Added %s.\n", creation->path,
@@ -149,17 +149,17 @@ enum exit_code run_create(const struct cli_call *call)
     /* The backup is locked first, so that points are in the order in which their source was opened. */
     enum status status = open_backup(&creation, &error);
     if (status == STATUS_OK)
-        status = tool_source_open(&creation.tool_source, call->operands[0], &error);
+        status = tool_source_open(&creation.source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = creation.tool_source.kind == TOOL_SOURCE_RDB ? add_rdb_point(&creation, &error)
-                 : creation.tool_source.kind == TOOL_SOURCE_DIRECTORY
+        status = creation.source.kind == TOOL_SOURCE_RDB ? add_rdb_point(&creation, &error)
+                 : creation.source.kind == TOOL_SOURCE_DIRECTORY
                      ? add_directory_point(&creation, &error)
-                     : add_point(&creation, &creation.tool_source, &error);
+                     : add_point(&creation, &creation.source, &error);
     if (status == STATUS_OK && creation.first.staging)
         status = output_commit_directory(&creation.first, NAME_CATALOG, &error);
     if (status == STATUS_OK)
         report(&creation);
-    tool_source_close(&creation.tool_source);
+    tool_source_close(&creation.source);
     backup_close(&creation.backup);
     output_close(&creation.first);
     return cli_finish(status, &error);

@@ -190,21 +190,21 @@ static void rescue_member_deadlines(struct rescue *rescue, const struct hashtabl
     transaction_next_command(rescue->transaction);
 }
 
-static void load_sound_chunks(const struct history_range *range, const struct generation *generation,
+static void load_sound_chunks(const struct history_range *range, const struct snapshot *snapshot,
                               struct heap *heap)
 {
-    struct blob_source shelf = history_range_shelf(range);
+    struct blob_source blobs = history_range_blob_source(range);
     struct codec codec = {0};
     struct buffer bytes = {0}, scratch = {0};
     uint64_t pages = 0, lost_pages = 0;
-    for (size_t i = 0; i < generation->chunk_count; i++) {
-        struct chunk_use use = generation->chunks[i];
+    for (size_t i = 0; i < snapshot->chunk_count; i++) {
+        struct chunk_use use = snapshot->chunks[i];
         struct blob blob;
         struct slice raw;
         struct error error = {"its pages are malformed"};
         int count = __builtin_popcountll(use.live_mask);
         pages += (uint64_t)count;
-        if (shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, use.id}, &bytes, &blob, &error) ==
+        if (blobs.read(blobs.context, (struct blob_key){BLOB_CHUNK, use.id}, &bytes, &blob, &error) ==
                 STATUS_OK &&
             blob_unpack(&codec, &blob, &scratch, &raw, &error) == STATUS_OK &&
             heap_load_chunk(heap, use, raw))
@@ -214,24 +214,24 @@ static void load_sound_chunks(const struct history_range *range, const struct ge
     }
     printf("lost: %" PRIu64 " of the %" PRIu64 " pages of the snapshot at LSN %" PRIu64
            ". Keys that were listed on those pages are gone, and so are their names\n",
-           lost_pages, pages, generation->lsn);
+           lost_pages, pages, snapshot->lsn);
     buffer_free(&bytes);
     buffer_free(&scratch);
     codec_free(&codec);
 }
 
-enum status rescue_generation(const struct history_range *range, const struct generation *generation,
-                              struct engine *engine, struct error *error)
+enum status rescue_snapshot(const struct history_range *range, const struct snapshot *snapshot,
+                            struct engine *engine, struct error *error)
 {
     struct root root;
-    enum status status = root_decode(generation->root, &root, error);
+    enum status status = root_decode(snapshot->root, &root, error);
     if (status != STATUS_OK)
         return status;
     struct rescue rescue = {.space = {.heap = heap_create(root.hash_key), .limits = DEFAULT_ENCODING_LIMITS},
                             .id_limit = root.id_limit,
                             .transaction = transaction_create(engine)};
     heap_load_begin(rescue.space.heap, root.id_limit, value_page_valid);
-    load_sound_chunks(range, generation, rescue.space.heap);
+    load_sound_chunks(range, snapshot, rescue.space.heap);
     heap_load_index(rescue.space.heap);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const uint32_t *ids = root.table_ids[database];

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "storage/recovery/history_range.h"
+#include "storage/backup/history_range.h"
 
 /* Fills an empty engine, and prints a line for each chunk that is lost and each key that is or may be
  * harmed. Fails only if the snapshot's root cannot be read. */
-MUST_USE enum status rescue_generation(const struct history_range *range, const struct generation *generation,
-                                       struct engine *engine, struct error *error);
+MUST_USE enum status rescue_snapshot(const struct history_range *range, const struct snapshot *snapshot,
+                                     struct engine *engine, struct error *error);

@@ -25,7 +25,7 @@ enum exit_code run_restore(const struct cli_call *call)
         status = engine_write_store(selection.loaded.engine, output.staging, &error);
     if (status == STATUS_OK)
         status = output_commit_directory(&output, NAME_CONTROL, &error);
-    progress_clear(&selection.tool_source.progress);
+    progress_clear(&selection.source.progress);
     if (status == STATUS_OK)
         selection_report(&selection, call->operands[1]);
     selection_close(&selection);
@@ -44,7 +44,7 @@ static enum status export_key(void *context, struct transaction *transaction, st
 {
     struct rdb_export *output = context;
     if (output->keys++ % KEYS_PER_PROGRESS == 0 || view->value.object)
-        progress_report(&output->selection->tool_source.progress, "writing the RDB file", output->keys,
+        progress_report(&output->selection->source.progress, "writing the RDB file", output->keys,
                         output->selection->keys);
     struct rdb_value contents = {view->value, view->has_member_deadlines
                                                   ? transaction_member_deadlines(transaction, key)
@@ -93,7 +93,7 @@ enum exit_code run_export(const struct cli_call *call)
         status = write_rdb(&selection, output.stream, (enum rdb_target)target, &error);
     if (status == STATUS_OK)
         status = output_commit_file(&output, &error);
-    progress_clear(&selection.tool_source.progress);
+    progress_clear(&selection.source.progress);
     if (status == STATUS_OK)
         selection_report(&selection, call->operands[1]);
     selection_close(&selection);

@@ -2,7 +2,8 @@
 #include "tools/backup/rescue.h"
 #include "tools/backup/selection.h"
 
-#include "storage/recovery/salvage_source.h"
+#include "engine/changes/record.h"
+#include "storage/backup/salvage_source.h"
 #include "tools/common/time_text.h"
 
 #include "engine/changes/record.h"
@@ -93,44 +94,44 @@ static void start_afresh(struct salvage *salvage)
 }
 
 static bool load_whole(struct salvage *salvage, const struct history_range *range,
-                       const struct generation *generation)
+                       const struct snapshot *snapshot)
 {
     struct error ignored;
     start_afresh(salvage);
-    salvage->reached = (struct moment){generation->lsn, generation->time_us};
+    salvage->reached = (struct moment){snapshot->lsn, snapshot->time_us};
     struct store_consumer consumer = engine_consumer(salvage->engine);
-    return generation->number == 0 || history_range_load(range, generation, &consumer, &ignored) == STATUS_OK;
+    return snapshot->number == 0 || history_range_load(range, snapshot, &consumer, &ignored) == STATUS_OK;
 }
 
-/* The newest generation; or an older one that the log makes up for; or what is left of the newest. */
-static enum status load_base(struct salvage *salvage, const struct salvage_source *salvage_source,
+/* The newest snapshot; or an older one that the log makes up for; or what is left of the newest. */
+static enum status load_base(struct salvage *salvage, const struct salvage_source *source,
                              struct error *error)
 {
-    const struct generations *generations = salvage_source->range.generations;
-    const struct generation *newest = &generations->items[generations->count - 1];
-    if (load_whole(salvage, &salvage_source->range, newest))
+    const struct snapshot_list *snapshots = source->range.snapshots;
+    const struct snapshot *newest = &snapshots->items[snapshots->count - 1];
+    if (load_whole(salvage, &source->range, newest))
         return STATUS_OK;
     struct coverage coverage = {.to_lsn = newest->lsn};
-    salvage_source_visit_log(salvage_source, note_coverage, &coverage);
+    salvage_source_visit_log(source, note_coverage, &coverage);
     uint64_t oldest_lsn = coverage.last_lsn == newest->lsn ? coverage.after_lsn : newest->lsn;
-    for (size_t i = generations->count - 1; i-- > 0 && generations->items[i].lsn >= oldest_lsn;)
-        if (load_whole(salvage, &salvage_source->range, &generations->items[i]))
+    for (size_t i = snapshots->count - 1; i-- > 0 && snapshots->items[i].lsn >= oldest_lsn;)
+        if (load_whole(salvage, &source->range, &snapshots->items[i]))
             return STATUS_OK;
     start_afresh(salvage);
     progress_clear(&salvage->progress);
     salvage->reached = (struct moment){newest->lsn, newest->time_us};
     salvage->lost = true;
-    return rescue_generation(&salvage_source->range, newest, salvage->engine, error);
+    return rescue_snapshot(&source->range, newest, salvage->engine, error);
 }
 
-static void replay_log(struct salvage *salvage, const struct salvage_source *salvage_source)
+static void replay_log(struct salvage *salvage, const struct salvage_source *source)
 {
-    uint64_t written_lsn = salvage_source_visit_log(salvage_source, take_record, salvage);
+    uint64_t written_lsn = salvage_source_visit_log(source, take_record, salvage);
     bool went_past_gap = salvage->gaps > 0 && !salvage->stopped;
     if (written_lsn > salvage->reached.lsn)
         report_gap(salvage, written_lsn, 0);
     progress_clear(&salvage->progress);
-    if (!salvage_source->end_is_known)
+    if (!source->end_is_known)
         printf("unknown: whether there were writes after LSN %" PRIu64 ", as the file that says so is lost\n",
                MAX(written_lsn, salvage->reached.lsn));
     if (salvage->passed_over)
@@ -138,23 +139,23 @@ static void replay_log(struct salvage *salvage, const struct salvage_source *sal
     if (went_past_gap)
         printf("The writes after a gap were applied, so the data may be in a state that it never had. "
                "--stop-at-gap leaves them out.\n");
-    salvage->lost |= !salvage_source->end_is_known;
-    if (salvage->lost && salvage_source->was_erased)
+    salvage->lost |= !source->end_is_known;
+    if (salvage->lost && source->was_erased)
         printf("unknown: what the lost writes had overwritten, as that was erased to make room on a full "
                "disk. Such values may be zeros now, and such keys and members missing\n");
 }
 
-static enum status salvage_wreck(struct salvage *salvage, struct error *error)
+static enum status salvage_store(struct salvage *salvage, struct error *error)
 {
-    struct salvage_source salvage_source;
-    enum status status = salvage_source_open(&salvage_source, salvage->path, error);
-    if (status == STATUS_OK && salvage_source.range.point)
-        printf("using point %" PRIu64 "\n", salvage_source.range.point->number);
+    struct salvage_source source;
+    enum status status = salvage_source_open(&source, salvage->path, error);
+    if (status == STATUS_OK && source.range.point)
+        printf("using point %" PRIu64 "\n", source.range.point->number);
     if (status == STATUS_OK)
-        status = load_base(salvage, &salvage_source, error);
+        status = load_base(salvage, &source, error);
     if (status == STATUS_OK)
-        replay_log(salvage, &salvage_source);
-    salvage_source_close(&salvage_source);
+        replay_log(salvage, &source);
+    salvage_source_close(&source);
     return status;
 }
 
@@ -162,47 +163,48 @@ static enum status salvage_wreck(struct salvage *salvage, struct error *error)
  * is of use. */
 static enum status salvage_redis(struct salvage *salvage, struct redis_files *files, struct error *error)
 {
-    struct rdb_tally tally;
+    struct redis_load_stats stats;
     start_afresh(salvage);
-    struct redis_request request = {.skip_foreign = true, .salvages = true, .progress = &salvage->progress};
-    enum status status = redis_load(files, salvage->engine, request, &tally, error);
-    salvage->lost = status != STATUS_OK || tally.skipped > 0 || tally.was_torn || tally.was_fragment;
-    if (tally.was_fragment)
+    struct redis_load_options options = {
+        .skip_foreign = true, .salvages = true, .progress = &salvage->progress};
+    enum status status = redis_load(files, salvage->engine, options, &stats, error);
+    salvage->lost = status != STATUS_OK || stats.skipped > 0 || stats.was_torn || stats.was_fragment;
+    if (stats.was_fragment)
         printf("lost: the writes in the other parts of the append-only file\n");
     if (status != STATUS_DAMAGED && status != STATUS_TOO_NEW)
         return status;
     printf("lost: all that follows the damage: %s\n", error->text);
-    if (tally.stopped_in_rdb)
+    if (stats.stopped_in_rdb)
         printf("unknown: whether the keys before it are right, as one checksum covers the whole file\n");
     return STATUS_OK;
 }
 
-static enum status gather(struct salvage *salvage, struct tool_source *tool_source, struct error *error)
+static enum status gather(struct salvage *salvage, struct tool_source *source, struct error *error)
 {
-    enum status status = tool_source_open(tool_source, salvage->path, error);
-    if (tool_source->kind == TOOL_SOURCE_RDB)
-        return status == STATUS_OK ? salvage_redis(salvage, &tool_source->redis, error) : status;
+    enum status status = tool_source_open(source, salvage->path, error);
+    if (source->kind == TOOL_SOURCE_RDB)
+        return status == STATUS_OK ? salvage_redis(salvage, &source->redis, error) : status;
     struct loaded loaded = {0};
     if (status == STATUS_OK)
-        status = tool_source_load(tool_source, TOOL_SOURCE_LATEST, &loaded, error);
+        status = tool_source_load(source, TOOL_SOURCE_LATEST, &loaded, error);
     salvage->engine = loaded.engine;
     /* A bad sector is a failed read. */
-    if (status != STATUS_DAMAGED && (status != STATUS_IO || tool_source->range_count == 0))
+    if (status != STATUS_DAMAGED && (status != STATUS_IO || source->range_count == 0))
         return status;
     printf("damage: %s\n", error->text);
-    return salvage_wreck(salvage, error);
+    return salvage_store(salvage, error);
 }
 
 enum exit_code run_salvage(const struct cli_call *call)
 {
     struct salvage salvage = {.path = call->operands[0],
                               .stop_at_gap = call->values[OPTION_STOP_AT_GAP] != NULL};
-    struct tool_source tool_source = {0};
+    struct tool_source source = {0};
     struct output output;
     struct error error;
     enum status status = output_open_directory(&output, call->operands[1], &error);
     if (status == STATUS_OK)
-        status = gather(&salvage, &tool_source, &error);
+        status = gather(&salvage, &source, &error);
     if (status == STATUS_OK && salvage.lost && count_keys(salvage.engine) == 0)
         status = error_set(&error, STATUS_DAMAGED, "no key of %s can be salvaged", salvage.path);
     if (status == STATUS_OK)
@@ -212,7 +214,7 @@ enum exit_code run_salvage(const struct cli_call *call)
     if (status == STATUS_OK)
         status = output_commit_directory(&output, NAME_CONTROL, &error);
     progress_clear(&salvage.progress);
-    progress_clear(&tool_source.progress);
+    progress_clear(&source.progress);
     if (status == STATUS_OK) {
         uint64_t keys = count_keys(salvage.engine);
         printf("%s: wrote %" PRIu64 " key%s. %s\n", call->operands[1], keys, plural(keys),
@@ -220,7 +222,7 @@ enum exit_code run_salvage(const struct cli_call *call)
     }
     if (salvage.engine)
         engine_destroy(salvage.engine);
-    tool_source_close(&tool_source);
+    tool_source_close(&source);
     output_close(&output);
     return cli_finish(status, &error);
 }

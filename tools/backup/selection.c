@@ -13,9 +13,9 @@ bool selection_parse(struct selection *selection, const struct cli_call *call)
 {
     const char *const *values = call->values;
     *selection = (struct selection){.call = call};
-    bool parsed = tool_source_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
-                                            values[OPTION_POINT], &selection->request);
-    selection->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
+    bool parsed = tool_source_parse_choice(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
+                                           values[OPTION_POINT], &selection->choice);
+    selection->choice.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
     return parsed;
 }
 
@@ -82,12 +82,12 @@ static enum status settle_deadlines(void *context, struct transaction *transacti
 enum status selection_load(struct selection *selection, struct error *error)
 {
     const char *const *values = selection->call->values;
-    enum status status = tool_source_open(&selection->tool_source, selection->call->operands[0], error);
+    enum status status = tool_source_open(&selection->source, selection->call->operands[0], error);
     if (status == STATUS_OK)
-        status = tool_source_load(&selection->tool_source, selection->request, &selection->loaded, error);
+        status = tool_source_load(&selection->source, selection->choice, &selection->loaded, error);
     if (status == STATUS_DAMAGED)
         return error_set(error, status, "%s. `venn-backup salvage %s NEW_DIR` copies out what is left",
-                         error->text, selection->tool_source.path);
+                         error->text, selection->source.path);
     struct engine *engine = selection->loaded.engine;
     if (status == STATUS_OK && values[OPTION_MATCH])
         status = key_walk(engine, 0, match_key, selection, error);
@@ -133,5 +133,5 @@ void selection_close(struct selection *selection)
 {
     if (selection->loaded.engine)
         engine_destroy(selection->loaded.engine);
-    tool_source_close(&selection->tool_source);
+    tool_source_close(&selection->source);
 }

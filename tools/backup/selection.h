@@ -6,8 +6,8 @@
 /* It must not move. */
 struct selection {
     const struct cli_call *call;
-    struct tool_source_request request;
-    struct tool_source tool_source;
+    struct source_choice choice;
+    struct tool_source source;
     struct loaded loaded;
     uint64_t keys;
     uint64_t unmatched_keys;

@@ -41,48 +41,46 @@ static void note_asides(const struct backup *backup)
     }
 }
 
-static enum status list(const struct tool_source *tool_source, struct error *error)
+static enum status list(const struct tool_source *source, struct error *error)
 {
-    if (tool_source->kind == TOOL_SOURCE_RDB)
-        return error_set(error, STATUS_INVALID, "%s is a file, so it has no points or history",
-                         tool_source->path);
+    if (source->kind == TOOL_SOURCE_RDB)
+        return error_set(error, STATUS_INVALID, "%s is a file, so it has no points or history", source->path);
     printf("%5s  %12s  %12s  %-27s  %s", "point", "from LSN", "to LSN", "from", "to");
-    printf("%*s\n", tool_source->kind == TOOL_SOURCE_BACKUP ? (int)strlen(time_format(0).text) + 10 : 0,
-           tool_source->kind == TOOL_SOURCE_BACKUP ? "size" : "");
-    for (size_t i = 0; i < tool_source->range_count; i++)
-        print_history_range(&tool_source->ranges[i], i == 0);
-    note_asides(&tool_source->backup);
-    if (tool_source->backup.damaged)
+    printf("%*s\n", source->kind == TOOL_SOURCE_BACKUP ? (int)strlen(time_format(0).text) + 10 : 0,
+           source->kind == TOOL_SOURCE_BACKUP ? "size" : "");
+    for (size_t i = 0; i < source->range_count; i++)
+        print_history_range(&source->ranges[i], i == 0);
+    note_asides(&source->backup);
+    if (source->backup.damaged)
         return error_set(error, STATUS_DAMAGED, "not every point can be listed: %s",
-                         tool_source->backup.damage.text);
+                         source->backup.damage.text);
     return STATUS_OK;
 }
 
 enum exit_code run_list(const struct cli_call *call)
 {
-    struct tool_source tool_source;
+    struct tool_source source;
     struct error error;
-    enum status status = tool_source_open(&tool_source, call->operands[0], &error);
+    enum status status = tool_source_open(&source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = list(&tool_source, &error);
-    tool_source_close(&tool_source);
+        status = list(&source, &error);
+    tool_source_close(&source);
     return cli_finish(status, &error);
 }
 
 /* Each point is named, so that it is known which ones can still be restored. */
-static enum status verify_points(struct tool_source *tool_source, struct error *error)
+static enum status verify_points(struct tool_source *source, struct error *error)
 {
-    const struct backup *backup = &tool_source->backup;
+    const struct backup *backup = &source->backup;
     uint64_t total = backup->catalog.next_point - backup->catalog.first_point - backup->gone_count, sound = 0;
     note_asides(backup);
     const struct backup_point *passed = NULL;
-    if (tool_source->backup.damaged)
-        cli_note("%s", tool_source->backup.damage.text);
-    for (size_t i = 0; i < tool_source->range_count; i++) {
-        const struct history_range *range = &tool_source->ranges[i];
-        enum status status =
-            history_range_verify(range, passed, progress_report, &tool_source->progress, error);
-        progress_clear(&tool_source->progress);
+    if (source->backup.damaged)
+        cli_note("%s", source->backup.damage.text);
+    for (size_t i = 0; i < source->range_count; i++) {
+        const struct history_range *range = &source->ranges[i];
+        enum status status = history_range_verify(range, passed, progress_report, &source->progress, error);
+        progress_clear(&source->progress);
         sound += status == STATUS_OK;
         passed = status == STATUS_OK ? range->point : passed;
         if (status == STATUS_OK)
@@ -95,36 +93,36 @@ static enum status verify_points(struct tool_source *tool_source, struct error *
     return error_set(error, STATUS_DAMAGED,
                      "%s is damaged in %" PRIu64 " of %" PRIu64
                      " point%s. `venn-backup create` mends it as it adds a point",
-                     tool_source->path, total - sound, total, plural(total));
+                     source->path, total - sound, total, plural(total));
 }
 
-static enum status verify(struct tool_source *tool_source, struct error *error)
+static enum status verify(struct tool_source *source, struct error *error)
 {
     enum status status = STATUS_OK;
-    if (tool_source->kind != TOOL_SOURCE_RDB)
-        status = tool_source->kind == TOOL_SOURCE_BACKUP ? verify_points(tool_source, error)
-                                                         : tool_source_verify(tool_source, error);
+    if (source->kind != TOOL_SOURCE_RDB)
+        status = source->kind == TOOL_SOURCE_BACKUP ? verify_points(source, error)
+                                                    : tool_source_verify(source, error);
     struct loaded loaded;
     if (status == STATUS_OK)
-        status = tool_source_load(
-            tool_source, (struct tool_source_request){MOMENT_LATEST, .skip_foreign = true}, &loaded, error);
+        status = tool_source_load(source, (struct source_choice){MOMENT_LATEST, .skip_foreign = true},
+                                  &loaded, error);
     if (status != STATUS_OK)
         return status;
     status = engine_check(loaded.engine, error);
     engine_destroy(loaded.engine);
     if (status == STATUS_OK)
-        printf("%s is sound.\n", tool_source->path);
+        printf("%s is sound.\n", source->path);
     return status;
 }
 
 enum exit_code run_verify(const struct cli_call *call)
 {
-    struct tool_source tool_source;
+    struct tool_source source;
     struct error error;
-    enum status status = tool_source_open(&tool_source, call->operands[0], &error);
+    enum status status = tool_source_open(&source, call->operands[0], &error);
     if (status == STATUS_OK)
-        status = verify(&tool_source, &error);
-    tool_source_close(&tool_source);
+        status = verify(&source, &error);
+    tool_source_close(&source);
     return cli_finish(status, &error);
 }
 

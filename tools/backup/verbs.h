@@ -3,7 +3,7 @@
 
 #include "tools/common/cli.h"
 #include "tools/common/output.h"
-#include "tools/common/tool_source.h"
+#include "tools/common/source/tool_source.h"
 
 enum option_index {
     OPTION_UNTIL,

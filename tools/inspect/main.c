@@ -34,15 +34,15 @@ static enum status answer(const struct cli_call *call, verb *inspect, struct inq
 {
     const char *path = output_path(call);
     struct output output = {0};
-    enum status status = tool_source_open(&inquiry->tool_source, call->operands[0], error);
+    enum status status = tool_source_open(&inquiry->source, call->operands[0], error);
     if (status == STATUS_OK && path)
         status = output_open_file(&output, path, error);
     if (status == STATUS_OK) {
         inquiry->sink.stream = path ? output.stream : stdout;
-        inquiry->sink.progress = !path && isatty(STDOUT_FILENO) ? &inquiry->tool_source.progress : NULL;
+        inquiry->sink.progress = !path && isatty(STDOUT_FILENO) ? &inquiry->source.progress : NULL;
         status = inspect(inquiry, error);
     }
-    progress_clear(&inquiry->tool_source.progress);
+    progress_clear(&inquiry->source.progress);
     /* cli_main would notice too, but with the status that to `diff` means "they differ". */
     if (status == STATUS_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         status = error_set(error, STATUS_IO, "cannot write to standard output");
@@ -51,7 +51,7 @@ static enum status answer(const struct cli_call *call, verb *inspect, struct inq
     if (status == STATUS_OK && path)
         status = output_commit_file(&output, error);
     output_close(&output);
-    tool_source_close(&inquiry->tool_source);
+    tool_source_close(&inquiry->source);
     return status;
 }
 

@@ -191,7 +191,7 @@ static bool read_range(const struct cli_call *call, struct inquiry *inquiry)
 {
     const char *text = call->values[OPTION_LSN];
     if (!text)
-        return check_range(inquiry->after, inquiry->request.until);
+        return check_range(inquiry->after, inquiry->choice.until);
     const char *dash = strchr(text, '-');
     int64_t first, last;
     if (!read_lsn(slice_of(text, strcspn(text, "-")), &first) ||
@@ -201,7 +201,7 @@ static bool read_range(const struct cli_call *call, struct inquiry *inquiry)
         return false;
     }
     inquiry->after.lsn = (uint64_t)first - 1;
-    inquiry->request.until.lsn = (uint64_t)last;
+    inquiry->choice.until.lsn = (uint64_t)last;
     return true;
 }
 
@@ -254,9 +254,9 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
                  read_text(call, values[OPTION_MEMBER], arena, &inquiry->member) &&
                  read_text(call, dialect.takes_key ? call->operands[1] : NULL, arena, &inquiry->key) &&
                  read_after(call, &inquiry->after) &&
-                 tool_source_parse_request(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
-                                           values[OPTION_POINT], &inquiry->request) &&
+                 tool_source_parse_choice(values[OPTION_UNTIL], values[OPTION_UNTIL_LSN],
+                                          values[OPTION_POINT], &inquiry->choice) &&
                  (!dialect.needs_range || read_range(call, inquiry));
-    inquiry->request.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
+    inquiry->choice.skip_foreign = values[OPTION_SKIP_UNSUPPORTED] != NULL;
     return valid;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/common/cli.h"
-#include "tools/inspect/inquiry.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 enum option {
     OPTION_MATCH,

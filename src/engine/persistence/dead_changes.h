@@ -1,7 +1,7 @@
 /* Finds the whole changes in a log that the data at its end does not depend on. Inside the engine only. */
 #pragma once
 
-#include "storage/log/log_eraser.h"
+#include "storage/recovery/log_eraser.h"
 
 struct engine;
 

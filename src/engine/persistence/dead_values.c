@@ -127,11 +127,11 @@ static enum status replay_change(void *context, struct change *change, struct ch
 
 static enum status replay_log(struct trace *trace, const struct source *source, struct error *error)
 {
-    const struct generation *generation = generation_at(&source->generations, MOMENT_LATEST);
+    const struct snapshot *snapshot = snapshot_at(&source->snapshots, MOMENT_LATEST);
     struct store_consumer consumer = engine_consumer(trace->engine);
-    struct chunk_fact *facts = memory_zeroed(generation->chunk_count + 1, sizeof *facts);
+    struct chunk_fact *facts = memory_zeroed(snapshot->chunk_count + 1, sizeof *facts);
     enum status status =
-        snapshot_load(snapshot_shelf(&source->lmdb_index), generation, &consumer, 1, facts, error);
+        snapshot_load(snapshot_blob_source(&source->index), snapshot, &consumer, 1, facts, error);
     memory_free(facts);
     if (status != STATUS_OK)
         return status;

@@ -30,7 +30,7 @@ struct disk_budget {
     /* The slack with both. While they are on their way it cannot be measured, and is a hopeful guess. */
     int64_t outlook;
     double space_per_raw_byte;
-    uint64_t stored_raw_size; /* of the newest generation's chunks */
+    uint64_t stored_raw_size; /* of the newest snapshot's chunks */
 
     bool collecting;
     bool wants_snapshot;

@@ -35,31 +35,31 @@ enum status engine_check_root(struct slice root, struct error *error)
     return root_decode(root, &(struct root){0}, error);
 }
 
-static enum status begin(void *context, const struct generation *generation, unsigned workers,
+static enum status begin(void *context, const struct snapshot *snapshot, unsigned thread_count,
                          struct error *error)
 {
     struct engine *engine = context;
-    (void)workers;
-    enum status status = root_decode(generation->root, &engine->loaded_root, error);
+    (void)thread_count;
+    enum status status = root_decode(snapshot->root, &engine->loaded_root, error);
     if (status != STATUS_OK)
         return status;
     engine_drop_data(engine);
     engine->space.heap = heap_create(engine->loaded_root.hash_key);
-    engine->last_lsn = generation->lsn;
+    engine->last_lsn = snapshot->lsn;
     engine->replayed_erased = false;
     /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
     for (size_t i = 0; i < DATABASE_COUNT; i++)
-        engine->recent.any_key[i] = engine->recent.every_key[i] = generation->lsn;
+        engine->recent.any_key[i] = engine->recent.every_key[i] = snapshot->lsn;
     engine->snapshots.backlog = (struct backlog){0};
     heap_load_begin(engine->space.heap, engine->loaded_root.id_limit, value_page_valid);
     return STATUS_OK;
 }
 
-static enum status load_chunk(void *context, unsigned worker, size_t index, struct chunk_use use,
+static enum status load_chunk(void *context, unsigned thread, size_t index, struct chunk_use use,
                               struct slice bytes, struct error *error)
 {
     const struct engine *engine = context;
-    (void)worker;
+    (void)thread;
     (void)index;
     return heap_load_chunk(engine->space.heap, use, bytes)
                ? STATUS_OK

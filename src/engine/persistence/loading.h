@@ -5,18 +5,18 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "storage/consumer.h"
+#include "storage/common/consumer.h"
 
 /* Empty. The options' directory and disk are not used. */
 struct engine *engine_create(const struct engine_options *options);
 
-/* Replaces the engine's contents by the generation that it is given, then replays the records. After
+/* Replaces the engine's contents by the snapshot that it is given, then replays the records. After
  * a failure the engine may only be destroyed, or given to a consumer again. */
 struct store_consumer engine_consumer(struct engine *engine);
 
 /* Appends the root of a store that holds nothing. */
 void engine_encode_empty_root(struct buffer *root);
-/* Whether a generation with this root is one that this version reads. */
+/* Whether a snapshot with this root is one that this version reads. */
 MUST_USE enum status engine_check_root(struct slice root, struct error *error);
 
 /* Applies a record that stands in a log at `lsn`, without logging it. STATUS_DAMAGED if it is

@@ -23,7 +23,7 @@ enum status change_visit_log(const struct source *source, stored_change_visitor 
     struct log_reader reader;
     struct log_record record;
     enum status status =
-        source_read_whole_log(source, generation_at(&source->generations, MOMENT_LATEST), &reader, error);
+        source_read_whole_log(source, snapshot_at(&source->snapshots, MOMENT_LATEST), &reader, error);
     while (status == STATUS_OK && (status = log_reader_next(&reader, &record, error)) == STATUS_OK) {
         bool spans_segments = record.place.segment != reader.segment.header.number;
         status = visit_record((struct change_place){&record, .spans_segments = spans_segments}, visit,

@@ -16,6 +16,6 @@ struct change_place {
 typedef enum status stored_change_visitor(void *context, struct change *change, struct change_place place,
                                           struct error *error);
 
-/* Visits the changes after the source's newest generation, until the visitor fails. */
+/* Visits the changes after the source's newest snapshot, until the visitor fails. */
 MUST_USE enum status change_visit_log(const struct source *source, stored_change_visitor *visit,
                                       void *context, struct error *error);

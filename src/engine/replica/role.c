@@ -1,8 +1,8 @@
 #include "engine/replica/role.h"
 
-#include "storage/control.h"
+#include "storage/common/control.h"
+#include "storage/common/names.h"
 #include "storage/io/codec.h"
-#include "storage/io/names.h"
 
 #define NEW_ROLE ((struct role){.confirmed_lsn = UINT64_MAX})
 

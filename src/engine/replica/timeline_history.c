@@ -1,6 +1,6 @@
 #include "engine/replica/timeline_history.h"
 
-#include "storage/control.h"
+#include "storage/common/control.h"
 
 uint32_t timeline_history_number(const struct timeline_history *timeline_history)
 {

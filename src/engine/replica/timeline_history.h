@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "storage/consumer.h"
+#include "storage/common/consumer.h"
 
 enum {
     TIMELINE_LIMIT = 80 /* older ones are forgotten */

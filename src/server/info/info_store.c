@@ -60,7 +60,7 @@ void info_storage(struct info *info)
     info_put_number(info, "snapshot_bytes", store->snapshot_size);
     info_put_number(info, "snapshot_last_written_bytes", store->snapshot_written_bytes);
     info_put_number(info, "snapshot_last_duration_ms", (uint64_t)info->engine.snapshot_duration_ms);
-    info_put_number(info, "snapshot_generations", store->generations);
+    info_put_number(info, "snapshot_generations", store->snapshot_count);
     if (info->engine.snapshot_error)
         info_put_text(info, "snapshot_last_error", "%s", info->engine.snapshot_error);
     info_put_number(info, "history_first_lsn", store->history_lsn);

@@ -11,14 +11,14 @@ struct copy *copy_create(const char *directory, struct identity identity, const 
 {
     struct copy *copy = memory_zeroed(1, sizeof *copy);
     copy->wakeup = wakeup;
-    edition_begin(&copy->edition, directory, identity);
+    full_copy_begin(&copy->writer, directory, identity);
     return copy;
 }
 
 void copy_destroy(struct copy *copy)
 {
     background_task_await(&copy->background_task);
-    edition_close(&copy->edition);
+    full_copy_close(&copy->writer);
     buffer_free(&copy->gathered);
     buffer_free(&copy->in_hand);
     buffer_free(&copy->note);
@@ -39,19 +39,19 @@ void copy_add(struct copy *copy, struct slice blob)
 static enum status write_blobs(void *context, struct error *error)
 {
     struct copy *copy = context;
-    struct edition *edition = &copy->edition;
+    struct full_copy_writer *writer = &copy->writer;
     enum status status = STATUS_OK;
     for (struct reader blobs = reader_of(buffer_slice(&copy->in_hand));
          blobs.rest.size && status == STATUS_OK;)
-        status = edition_take(edition, read_sized(&blobs), error);
+        status = full_copy_take(writer, read_sized(&blobs), error);
     buffer_reset(&copy->in_hand, 4 * GATHERED_LIMIT);
-    if (status == STATUS_OK && edition->has_manifest)
-        status = engine_check_root(edition->generation.root, error);
+    if (status == STATUS_OK && writer->has_manifest)
+        status = engine_check_root(writer->snapshot.root, error);
     if (status == STATUS_OK)
-        status = copy->finishing ? edition_finish(edition, error) : edition_rest(edition, error);
+        status = copy->finishing ? full_copy_finish(writer, error) : full_copy_rest(writer, error);
     /* A transaction ends on the thread that began it. */
     if (status != STATUS_OK)
-        edition_close(edition);
+        full_copy_close(writer);
     return status;
 }
 
@@ -78,9 +78,9 @@ enum status copy_work(struct copy *copy, struct error *error)
 static enum status remove_files(void *context, struct error *error)
 {
     (void)error;
-    struct edition *edition = &((struct copy *)context)->edition;
-    edition_close(edition);
-    edition_tidy(edition->folder.path, edition->identity.edition - 1);
+    struct full_copy_writer *writer = &((struct copy *)context)->writer;
+    full_copy_close(writer);
+    full_copy_tidy(writer->builder.folder.path, writer->builder.identity.file_set - 1);
     return STATUS_OK;
 }
 
@@ -104,9 +104,9 @@ static void put_in_force(void *context)
         engine_encode_empty_root(&root);
     copy->background_task.status =
         copy->is_empty
-            ? edition_put_empty_in_force(&copy->edition, buffer_slice(&root), note,
-                                         &copy->background_task.error)
-            : edition_put_in_force(&copy->edition, note, copy->set_aside, &copy->background_task.error);
+            ? full_copy_put_empty_in_force(&copy->writer, buffer_slice(&root), note,
+                                           &copy->background_task.error)
+            : full_copy_put_in_force(&copy->writer, note, copy->set_aside, &copy->background_task.error);
     buffer_free(&root);
 }
 

@@ -15,7 +15,7 @@ struct copy {
 
     /* The background task's while it is out, and at last the loader's. */
     struct background_task background_task;
-    struct edition edition;
+    struct full_copy_writer writer;
     struct buffer in_hand;
     bool finishing;
     bool set_aside;

@@ -83,7 +83,7 @@ void initial_sync_take_blob(struct primary_link *primary_link, struct slice blob
     if (!primary_link->copy) {
         struct store_stats stats;
         store_stats(engine_store(replication->server->engine), &stats);
-        struct identity identity = {primary_link->primary.store, stats.edition + 1,
+        struct identity identity = {primary_link->primary.store, stats.file_set + 1,
                                     timeline_history_number(&primary_link->primary.timeline_history)};
         primary_link->copy = copy_create(replication->directory, identity, &replication->wakeup);
         primary_link->copy->set_aside = primary_link->diverged;
@@ -118,7 +118,7 @@ void initial_sync_drop_data(struct primary_link *primary_link)
                 "the primary has. It is dropped now, and no data is served until the copy has come");
     struct store_stats stats;
     store_stats(engine_store(replication->server->engine), &stats);
-    struct identity identity = {.edition = stats.edition + 1, .timeline = 1};
+    struct identity identity = {.file_set = stats.file_set + 1, .timeline = 1};
     random_from_system(&identity.id, sizeof identity.id);
     struct copy *copy = primary_link->copy =
         copy_create(replication->directory, identity, &replication->wakeup);
@@ -131,10 +131,10 @@ void initial_sync_drop_data(struct primary_link *primary_link)
     server_replace_store(replication->server, copy_replacement(copy));
 }
 
-static void announce_set_aside(const struct primary_link *primary_link, uint64_t edition)
+static void announce_set_aside(const struct primary_link *primary_link, uint64_t file_set)
 {
     const char *directory = primary_link->replication->directory;
-    struct name name = edition_aside_name(edition);
+    struct name name = full_copy_aside_name(file_set);
     log_warning("The writes after LSN %" PRIu64
                 " are not on the primary. They are set aside, with the store as "
                 "it was, in %s/%s: see `venn-inspect log %s/%s`, and remove it when it is no longer needed",
@@ -147,9 +147,9 @@ enum status initial_sync_conclude(struct primary_link *primary_link, struct erro
     struct engine *engine = primary_link->replication->server->engine;
     struct store_stats stats;
     store_stats(engine_store(engine), &stats);
-    bool in_force = stats.edition == copy->edition.identity.edition;
+    bool in_force = stats.file_set == copy->writer.builder.identity.file_set;
     if (in_force && copy->set_aside)
-        announce_set_aside(primary_link, stats.edition - 1);
+        announce_set_aside(primary_link, stats.file_set - 1);
     enum status status = STATUS_OK;
     bool is_empty = copy->is_empty;
     if (!in_force && !is_empty && copy->background_task.status == STATUS_NO_SPACE)

@@ -111,10 +111,10 @@ void catalog_walk(struct engine *engine, const struct filter *filter, struct pro
     catalog_walk_databases(engine, filter, UINT32_MAX, progress, visit, context);
 }
 
-struct tally tally_of(const struct stored_key *key)
+struct key_stats key_stats_of(const struct stored_key *key)
 {
     const struct value *value = &key->view.value;
-    return (struct tally){
+    return (struct key_stats){
         .keys = 1,
         .members = value->type == VALUE_STRING ? 1 : value_count(value),
         .bytes = key_footprint(key->name, &key->view, &key->member_deadlines),
@@ -123,7 +123,7 @@ struct tally tally_of(const struct stored_key *key)
     };
 }
 
-void tally_add(struct tally *sum, struct tally part)
+void key_stats_add(struct key_stats *sum, struct key_stats part)
 {
     sum->keys += part.keys;
     sum->members += part.members;

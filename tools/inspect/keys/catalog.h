@@ -60,7 +60,7 @@ void catalog_walk_databases(struct engine *engine, const struct filter *filter, 
                             struct progress *progress, catalog_visitor *visit, void *context);
 
 /* Figures of one key, or of many. */
-struct tally {
+struct key_stats {
     uint64_t keys;
     uint64_t members; /* a string counts as one */
     uint64_t bytes;   /* of names, values and member deadlines in memory */
@@ -68,8 +68,8 @@ struct tally {
     uint64_t member_deadlines;
 };
 
-struct tally tally_of(const struct stored_key *key);
-void tally_add(struct tally *sum, struct tally part);
+struct key_stats key_stats_of(const struct stored_key *key);
+void key_stats_add(struct key_stats *sum, struct key_stats part);
 
 const char *type_name(enum value_type type);
 const char *encoding_name(const struct value *value);

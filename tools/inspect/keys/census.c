@@ -4,21 +4,21 @@
 
 #include <search.h>
 
-#define TALLY_COLUMNS "keys", "members", "bytes", "keys_without_deadline", "member_deadlines"
+#define STATS_COLUMNS "keys", "members", "bytes", "keys_without_deadline", "member_deadlines"
 
-static void add_tally_cells(struct rows *rows, struct tally tally)
+static void add_stats_cells(struct rows *rows, struct key_stats stats)
 {
-    rows_count(rows, tally.keys);
-    rows_count(rows, tally.members);
-    rows_size(rows, tally.bytes);
-    rows_count(rows, tally.keys_without_deadline);
-    rows_count(rows, tally.member_deadlines);
+    rows_count(rows, stats.keys);
+    rows_count(rows, stats.members);
+    rows_size(rows, stats.bytes);
+    rows_count(rows, stats.keys_without_deadline);
+    rows_count(rows, stats.member_deadlines);
 }
 
 void census_add(void *context, const struct stored_key *key)
 {
     struct census *census = context;
-    struct tally tally = tally_of(key);
+    struct key_stats stats = key_stats_of(key);
     const char *encoding = encoding_name(&key->view.value);
     struct census_line *lines = census->types[key->view.value.type];
     size_t i = 0;
@@ -26,9 +26,9 @@ void census_add(void *context, const struct stored_key *key)
         i++;
     REQUIRE(i < CENSUS_ENCODING_LIMIT);
     lines[i].encoding = encoding;
-    tally_add(&lines[i].tally, tally);
-    tally_add(&census->databases[key->database], tally);
-    tally_add(&census->total, tally);
+    key_stats_add(&lines[i].stats, stats);
+    key_stats_add(&census->databases[key->database], stats);
+    key_stats_add(&census->total, stats);
 }
 
 void census_show_encodings(const struct census *census, struct sink *sink)
@@ -38,17 +38,17 @@ void census_show_encodings(const struct census *census, struct sink *sink)
         for (size_t i = 0; i < CENSUS_ENCODING_LIMIT && census->types[type][i].encoding; i++) {
             const struct census_line *line = &census->types[type][i];
             ranking_offer(&lines, (struct ranked){.name = slice_of_text(line->encoding),
-                                                  .tally = line->tally,
+                                                  .stats = line->stats,
                                                   .type = (uint8_t)type});
         }
     ranking_settle(&lines);
     struct rows rows;
     rows_begin(&rows, sink,
-               (struct rows_layout){COLUMNS("type", "encoding", TALLY_COLUMNS), .section = "encodings"});
+               (struct rows_layout){COLUMNS("type", "encoding", STATS_COLUMNS), .section = "encodings"});
     for (size_t i = 0; i < lines.count; i++) {
         rows_word(&rows, type_name(lines.items[i].type));
         rows_bytes(&rows, lines.items[i].name);
-        add_tally_cells(&rows, lines.items[i].tally);
+        add_stats_cells(&rows, lines.items[i].stats);
     }
     rows_end(&rows);
     ranking_free(&lines);
@@ -57,12 +57,12 @@ void census_show_encodings(const struct census *census, struct sink *sink)
 void census_show_databases(const struct census *census, struct sink *sink)
 {
     struct rows rows;
-    rows_begin(&rows, sink, (struct rows_layout){COLUMNS("db", TALLY_COLUMNS), .section = "databases"});
+    rows_begin(&rows, sink, (struct rows_layout){COLUMNS("db", STATS_COLUMNS), .section = "databases"});
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         if (census->databases[database].keys == 0)
             continue;
         rows_count(&rows, database);
-        add_tally_cells(&rows, census->databases[database]);
+        add_stats_cells(&rows, census->databases[database]);
     }
     rows_end(&rows);
 }
@@ -89,7 +89,7 @@ struct slice prefix_of(struct slice key, struct slice separator, uint64_t depth)
 
 struct prefix {
     struct slice name;
-    struct tally tally;
+    struct key_stats stats;
 };
 
 static int compare_prefixes(const void *left, const void *right)
@@ -97,24 +97,24 @@ static int compare_prefixes(const void *left, const void *right)
     return slice_compare(((const struct prefix *)left)->name, ((const struct prefix *)right)->name);
 }
 
-void prefix_census_add(struct prefix_census *census, struct slice name, struct tally tally)
+void prefix_census_add(struct prefix_census *census, struct slice name, struct key_stats stats)
 {
-    struct prefix wanted = {name, tally};
+    struct prefix wanted = {name, stats};
     struct prefix **slot = tsearch(&wanted, &census->tree, compare_prefixes);
     REQUIRE(slot);
     if (*slot != &wanted) {
-        tally_add(&(*slot)->tally, tally);
+        key_stats_add(&(*slot)->stats, stats);
         return;
     }
     *slot = arena_allocate(&census->arena, sizeof wanted);
-    **slot = (struct prefix){arena_copy(&census->arena, name), tally};
+    **slot = (struct prefix){arena_copy(&census->arena, name), stats};
 }
 
 static void offer_node(const void *node, VISIT visit, void *ranking)
 {
     const struct prefix *prefix = *(const struct prefix *const *)node;
     if (visit == postorder || visit == leaf)
-        ranking_offer(ranking, (struct ranked){.name = prefix->name, .tally = prefix->tally});
+        ranking_offer(ranking, (struct ranked){.name = prefix->name, .stats = prefix->stats});
 }
 
 static void leave_to_arena(void *prefix)
@@ -144,10 +144,10 @@ void show_keys(const struct ranking *keys, struct sink *sink)
         rows_bytes(&rows, key->name);
         rows_word(&rows, type_name(key->type));
         rows_word(&rows, key->encoding);
-        rows_count(&rows, key->tally.members);
-        rows_size(&rows, key->tally.bytes);
+        rows_count(&rows, key->stats.members);
+        rows_size(&rows, key->stats.bytes);
         rows_deadline(&rows, key->deadline_ms);
-        rows_count(&rows, key->tally.member_deadlines);
+        rows_count(&rows, key->stats.member_deadlines);
     }
     rows_end(&rows);
 }
@@ -156,7 +156,7 @@ void show_prefixes(const struct ranking *prefixes, struct slice separator, struc
 {
     struct rows rows;
     rows_begin(&rows, sink,
-               (struct rows_layout){COLUMNS("prefix", "depth", TALLY_COLUMNS),
+               (struct rows_layout){COLUMNS("prefix", "depth", STATS_COLUMNS),
                                     .abridged = sink->format == FORMAT_HTML});
     for (size_t i = 0; i < prefixes->count; i++) {
         const struct ranked *prefix = &prefixes->items[i];
@@ -167,7 +167,7 @@ void show_prefixes(const struct ranking *prefixes, struct slice separator, struc
         else
             rows_bytes(&rows, prefix->name);
         rows_count(&rows, depth);
-        add_tally_cells(&rows, prefix->tally);
+        add_stats_cells(&rows, prefix->stats);
     }
     rows_end(&rows);
 }

@@ -10,11 +10,11 @@ enum {
 
 /* All zeros is an empty one. */
 struct census {
-    struct tally total;
-    struct tally databases[DATABASE_COUNT];
+    struct key_stats total;
+    struct key_stats databases[DATABASE_COUNT];
     struct census_line {
         const char *encoding; /* NULL from the first that is unused */
-        struct tally tally;
+        struct key_stats stats;
     } types[VALUE_TYPE_LIMIT][CENSUS_ENCODING_LIMIT];
 };
 
@@ -33,7 +33,7 @@ struct prefix_census {
     struct arena arena;
 };
 
-void prefix_census_add(struct prefix_census *census, struct slice name, struct tally tally);
+void prefix_census_add(struct prefix_census *census, struct slice name, struct key_stats stats);
 /* Offers every prefix to the ranking, settles that, and leaves the census empty. */
 void prefix_census_rank(struct prefix_census *census, struct ranking *ranking);
 

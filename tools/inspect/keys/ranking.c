@@ -18,11 +18,11 @@ static int compare_by(enum order_by by, const struct ranked *a, const struct ran
 {
     switch (by) {
     case ORDER_BY_BYTES:
-        return compare_numbers(b->tally.bytes, a->tally.bytes);
+        return compare_numbers(b->stats.bytes, a->stats.bytes);
     case ORDER_BY_MEMBERS:
-        return compare_numbers(b->tally.members, a->tally.members);
+        return compare_numbers(b->stats.members, a->stats.members);
     case ORDER_BY_KEYS:
-        return compare_numbers(b->tally.keys, a->tally.keys);
+        return compare_numbers(b->stats.keys, a->stats.keys);
     case ORDER_BY_DEADLINE:
         return compare_numbers(due_ms(a), due_ms(b));
     case ORDER_BY_TYPE:
@@ -76,7 +76,7 @@ void ranking_offer_key(void *ranking, const struct stored_key *key)
 {
     ranking_offer(ranking, (struct ranked){
                                .name = key->name,
-                               .tally = tally_of(key),
+                               .stats = key_stats_of(key),
                                .encoding = encoding_name(&key->view.value),
                                .deadline_ms = key->view.deadline_ms,
                                .database = (uint8_t)key->database,

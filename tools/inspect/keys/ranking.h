@@ -21,7 +21,7 @@ struct order {
 
 struct ranked {
     struct slice name;
-    struct tally tally;
+    struct key_stats stats;
     /* Of a key only. */
     const char *encoding;
     int64_t deadline_ms;

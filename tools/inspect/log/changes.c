@@ -31,11 +31,11 @@ static enum status visit_record(void *context, const struct log_record *record, 
     return record_visit_changes(visit->path, record, visit->visit, visit->context, error);
 }
 
-enum status changes_visit(struct tool_source *tool_source, struct tool_source_request request,
-                          change_visitor *visit, void *context, struct error *error)
+enum status changes_visit(struct tool_source *source, struct source_choice choice, change_visitor *visit,
+                          void *context, struct error *error)
 {
-    return tool_source_visit_log(tool_source, request, visit_record,
-                                 &(struct visit){tool_source->path, visit, context}, error);
+    return tool_source_visit_log(source, choice, visit_record, &(struct visit){source->path, visit, context},
+                                 error);
 }
 
 enum status change_apply(struct engine *engine, const struct logged_change *logged, const char *path,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/changes/change.h"
-#include "tools/common/tool_source.h"
+#include "tools/common/source/tool_source.h"
 #include "tools/inspect/keys/catalog.h"
 
 struct logged_change {
@@ -13,7 +13,7 @@ struct logged_change {
 typedef enum status change_visitor(void *context, const struct logged_change *logged, struct error *error);
 
 /* Oldest first. STATUS_DAMAGED for a malformed record. */
-MUST_USE enum status changes_visit(struct tool_source *tool_source, struct tool_source_request request,
+MUST_USE enum status changes_visit(struct tool_source *source, struct source_choice choice,
                                    change_visitor *visit, void *context, struct error *error);
 
 /* The same for one record of the source at `path`. */

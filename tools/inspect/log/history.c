@@ -14,21 +14,21 @@ static bool continues(const struct history_range *earlier, const struct history_
            history_range_first(later).lsn <= earlier->last.lsn;
 }
 
-enum status history_open(struct history *history, struct tool_source *tool_source, uint64_t point,
+enum status history_open(struct history *history, struct tool_source *source, uint64_t point,
                          struct error *error)
 {
-    *history = (struct history){.tool_source = tool_source};
-    if (tool_source->range_count == 0)
+    *history = (struct history){.source = source};
+    if (source->range_count == 0)
         return error_set(error, STATUS_INVALID,
-                         "%s is neither a data directory nor a backup, so it has no log", tool_source->path);
-    for (const struct history_range *range = tool_source->ranges;
-         range < tool_source->ranges + tool_source->range_count; range++)
+                         "%s is neither a data directory nor a backup, so it has no log", source->path);
+    for (const struct history_range *range = source->ranges; range < source->ranges + source->range_count;
+         range++)
         if (!point || (range->point && range->point->number == point))
             history->last = range;
     if (!history->last)
-        return error_set(error, STATUS_NOT_FOUND, "%s has no sound point %" PRIu64, tool_source->path, point);
+        return error_set(error, STATUS_NOT_FOUND, "%s has no sound point %" PRIu64, source->path, point);
     history->first = history->last;
-    while (history->first > tool_source->ranges && continues(history->first - 1, history->first))
+    while (history->first > source->ranges && continues(history->first - 1, history->first))
         history->first--;
     return STATUS_OK;
 }
@@ -56,8 +56,7 @@ static const struct history_range *history_range_at(const struct history *histor
 static enum status open_history_range(struct history *history, const struct history_range *range,
                                       struct error *error)
 {
-    const struct generation *after =
-        generation_at(range->generations, (struct moment){history->lsn, INT64_MAX});
+    const struct snapshot *after = snapshot_at(range->snapshots, (struct moment){history->lsn, INT64_MAX});
     history_close(history);
     history->current = range;
     return history_range_reader_open(&history->reader, range, after, error);
@@ -75,7 +74,7 @@ static enum status refuse_as_too_old(const struct history *history, struct error
     return error_set(error, STATUS_NOT_FOUND,
                      "%s holds every write only from LSN %" PRIu64
                      " on, after %s. A backup may reach further back",
-                     history->tool_source->path, start.lsn + 1, time_format(start.time_us).text);
+                     history->source->path, start.lsn + 1, time_format(start.time_us).text);
 }
 
 enum status history_load(struct history *history, struct moment moment, struct engine **engine,
@@ -88,9 +87,9 @@ enum status history_load(struct history *history, struct moment moment, struct e
         moment = (struct moment){0, INT64_MAX};
     }
     const struct history_range *range = history_range_at(history, moment);
-    struct tool_source_request request = {moment, .point = range->point ? range->point->number : 0};
+    struct source_choice choice = {moment, .point = range->point ? range->point->number : 0};
     struct loaded loaded;
-    enum status status = tool_source_load(history->tool_source, request, &loaded, error);
+    enum status status = tool_source_load(history->source, choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
     status = history_seek(history, loaded.reached.lsn, error);
@@ -114,7 +113,7 @@ enum status history_next(struct history *history, struct log_record *record, str
     }
     history->lsn = record->lsn;
     if (record->lsn % RECORDS_PER_PROGRESS == 0)
-        progress_report(&history->tool_source->progress, "reading the log",
+        progress_report(&history->source->progress, "reading the log",
                         record->lsn - history_start(history).lsn,
                         MAX(history->last->last.lsn, record->lsn) - history_start(history).lsn);
     return STATUS_OK;
@@ -130,10 +129,10 @@ enum status history_visit(struct history *history, struct moment until, change_v
     enum status status;
     while ((status = history_next(history, &record, error)) == STATUS_OK &&
            !moment_excludes(until, record.lsn, record.time_us)) {
-        status = record_visit_changes(history->tool_source->path, &record, visit, context, error);
+        status = record_visit_changes(history->source->path, &record, visit, context, error);
         if (status != STATUS_OK)
             return status;
     }
-    progress_clear(&history->tool_source->progress);
+    progress_clear(&history->source->progress);
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }

@@ -5,7 +5,7 @@
 #include "tools/inspect/log/changes.h"
 
 struct history {
-    struct tool_source *tool_source;
+    struct tool_source *source;
     const struct history_range *first, *last;
     const struct history_range *current;
     struct history_range_reader reader;
@@ -13,7 +13,7 @@ struct history {
 };
 
 /* `point` ends it at that point of a backup, unless it is 0. Close it even after a failure. */
-MUST_USE enum status history_open(struct history *history, struct tool_source *tool_source, uint64_t point,
+MUST_USE enum status history_open(struct history *history, struct tool_source *source, uint64_t point,
                                   struct error *error);
 void history_close(struct history *history);
 

@@ -34,9 +34,9 @@ static enum status measure_chunk(struct stocktaking *stock, const struct history
         *chunk = *known;
     } else {
         struct blob blob;
-        struct blob_source shelf = history_range_shelf(range);
+        struct blob_source blobs = history_range_blob_source(range);
         enum status status =
-            shelf.read(shelf.context, (struct blob_key){BLOB_CHUNK, chunk->id}, &stock->blob, &blob, error);
+            blobs.read(blobs.context, (struct blob_key){BLOB_CHUNK, chunk->id}, &stock->blob, &blob, error);
         if (status != STATUS_OK)
             return status;
         *chunk = (struct chunk_size){chunk->id, blob.whole.size, blob.raw_size};
@@ -48,20 +48,20 @@ static enum status measure_chunk(struct stocktaking *stock, const struct history
 }
 
 static enum status add_snapshot(struct stocktaking *stock, const struct history_range *range,
-                                const struct generation *generation, struct error *error)
+                                const struct snapshot *snapshot, struct error *error)
 {
     struct inventory *inventory = stock->inventory;
-    struct snapshot_facts facts = {point_of(range), .generation = generation};
-    struct chunk_size *chunks = memory_zeroed(generation->chunk_count + 1, sizeof *chunks);
+    struct snapshot_facts facts = {point_of(range), .snapshot = snapshot};
+    struct chunk_size *chunks = memory_zeroed(snapshot->chunk_count + 1, sizeof *chunks);
     enum status status = STATUS_OK;
-    for (size_t i = 0; i < generation->chunk_count && status == STATUS_OK; i++) {
-        chunks[i].id = generation->chunks[i].id;
+    for (size_t i = 0; i < snapshot->chunk_count && status == STATUS_OK; i++) {
+        chunks[i].id = snapshot->chunks[i].id;
         status = measure_chunk(stock, range, &chunks[i], &facts, error);
-        progress_report(stock->progress, "measuring snapshots", i, generation->chunk_count);
+        progress_report(stock->progress, "measuring snapshots", i, snapshot->chunk_count);
     }
     memory_free(stock->known);
     stock->known = chunks;
-    stock->known_count = generation->chunk_count;
+    stock->known_count = snapshot->chunk_count;
     inventory->snapshots = memory_grow(inventory->snapshots, &inventory->snapshot_capacity,
                                        inventory->snapshot_count + 1, sizeof facts);
     inventory->snapshots[inventory->snapshot_count++] = facts;
@@ -79,7 +79,7 @@ static void add_batch(struct inventory *inventory, const struct history_range *r
                                           sizeof *inventory->segments);
         inventory->segments[inventory->segment_count++] = (struct segment_facts){
             point_of(range), number,
-            range->point ? name_of_pack(number) : name_of_segment(range->identity.edition, number),
+            range->point ? name_of_pack(number) : name_of_segment(range->identity.file_set, number),
             .first = {batch->first_lsn, batch->time_us}};
     }
     struct segment_facts *segment = &inventory->segments[inventory->segment_count - 1];
@@ -93,7 +93,7 @@ static enum status add_segments(struct stocktaking *stock, const struct history_
 {
     struct history_range_reader reader;
     uint64_t first_lsn = history_range_first(range).lsn;
-    enum status status = history_range_reader_open(&reader, range, range->generations->items, error);
+    enum status status = history_range_reader_open(&reader, range, range->snapshots->items, error);
     if (status == STATUS_OK) {
         for (struct batch batch;
              (status = history_range_reader_next_batch(&reader, &batch, error)) == STATUS_OK;) {
@@ -107,17 +107,17 @@ static enum status add_segments(struct stocktaking *stock, const struct history_
     return status;
 }
 
-enum status inventory_take(struct inventory *inventory, struct tool_source *tool_source, struct error *error)
+enum status inventory_take(struct inventory *inventory, struct tool_source *source, struct error *error)
 {
-    struct stocktaking stock = {inventory, .progress = &tool_source->progress};
+    struct stocktaking stock = {inventory, .progress = &source->progress};
     enum status status = STATUS_OK;
     *inventory = (struct inventory){0};
-    for (size_t i = 0; i < tool_source->range_count && status == STATUS_OK; i++) {
-        const struct history_range *range = &tool_source->ranges[i];
+    for (size_t i = 0; i < source->range_count && status == STATUS_OK; i++) {
+        const struct history_range *range = &source->ranges[i];
         if (i > 0 && range->point->line != range[-1].point->line)
             stock.known_count = 0;
-        for (size_t j = 0; j < range->generations->count && status == STATUS_OK; j++)
-            status = add_snapshot(&stock, range, &range->generations->items[j], error);
+        for (size_t j = 0; j < range->snapshots->count && status == STATUS_OK; j++)
+            status = add_snapshot(&stock, range, &range->snapshots->items[j], error);
         if (status == STATUS_OK)
             status = add_segments(&stock, range, error);
     }
@@ -134,9 +134,9 @@ void inventory_free(struct inventory *inventory)
     *inventory = (struct inventory){0};
 }
 
-const char *tool_source_kind_name(const struct tool_source *tool_source)
+const char *tool_source_kind_name(const struct tool_source *source)
 {
     static const char *const names[] = {
         [TOOL_SOURCE_DIRECTORY] = "directory", [TOOL_SOURCE_BACKUP] = "backup", [TOOL_SOURCE_RDB] = "rdb"};
-    return tool_source->redis.is_aof ? "aof" : names[tool_source->kind];
+    return source->redis.is_aof ? "aof" : names[source->kind];
 }

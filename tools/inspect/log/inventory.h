@@ -2,11 +2,11 @@
  */
 #pragma once
 
-#include "tools/common/tool_source.h"
+#include "tools/common/source/tool_source.h"
 
 struct snapshot_facts {
     uint64_t point; /* of a backup, or 0 */
-    const struct generation *generation;
+    const struct snapshot *snapshot;
     uint64_t stored_bytes;
     uint64_t raw_bytes;
     uint64_t new_bytes; /* stored, and not shared with the snapshot before */
@@ -33,9 +33,9 @@ struct inventory {
 };
 
 /* Free the inventory even after a failure. */
-MUST_USE enum status inventory_take(struct inventory *inventory, struct tool_source *tool_source,
+MUST_USE enum status inventory_take(struct inventory *inventory, struct tool_source *source,
                                     struct error *error);
 void inventory_free(struct inventory *inventory);
 
 /* "directory", "backup" or "rdb". */
-const char *tool_source_kind_name(const struct tool_source *tool_source);
+const char *tool_source_kind_name(const struct tool_source *source);

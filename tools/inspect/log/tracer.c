@@ -147,7 +147,7 @@ static void sweep_database(struct sweep sweep, unsigned database)
     struct filter filter = *sweep.tracer->filter;
     filter.one_database = true;
     filter.database = database;
-    catalog_walk(sweep.tracer->engine, &filter, &sweep.tracer->tool_source->progress, sweep_key, &sweep);
+    catalog_walk(sweep.tracer->engine, &filter, &sweep.tracer->source->progress, sweep_key, &sweep);
 }
 
 static void foresee_in_databases(struct tracer *tracer, const struct logged_change *logged)
@@ -167,7 +167,7 @@ static void foresee_in_databases(struct tracer *tracer, const struct logged_chan
 
 static enum status apply(struct tracer *tracer, const struct logged_change *logged, struct error *error)
 {
-    return change_apply(tracer->engine, logged, tracer->tool_source->path, error);
+    return change_apply(tracer->engine, logged, tracer->source->path, error);
 }
 
 static enum status trace_type(struct tracer *tracer, const struct logged_change *logged, struct error *error)
@@ -227,22 +227,22 @@ static enum status trace_member(struct tracer *tracer, const struct logged_chang
 /* Of a backup: the point that the record came from. Its log goes through them in order. */
 static const struct backup_point *point_of(struct tracer *tracer, const struct log_record *record)
 {
-    const struct tool_source *tool_source = tracer->tool_source;
-    for (; tracer->history_range_index + 1 < tool_source->range_count; tracer->history_range_index++) {
-        const struct history_range *range = &tool_source->ranges[tracer->history_range_index];
+    const struct tool_source *source = tracer->source;
+    for (; tracer->history_range_index + 1 < source->range_count; tracer->history_range_index++) {
+        const struct history_range *range = &source->ranges[tracer->history_range_index];
         if (record->lsn <= range->last.lsn && record->time_us <= range->last.time_us)
             break;
     }
-    return tool_source->ranges[tracer->history_range_index].point;
+    return source->ranges[tracer->history_range_index].point;
 }
 
 static enum status load_before(struct tracer *tracer, const struct log_record *record,
                                const struct backup_point *point, struct error *error)
 {
-    struct tool_source_request request = {{record->lsn - 1, INT64_MAX}, .point = point ? point->number : 0};
+    struct source_choice choice = {{record->lsn - 1, INT64_MAX}, .point = point ? point->number : 0};
     struct loaded loaded;
     tracer_free(tracer);
-    enum status status = tool_source_load(tracer->tool_source, request, &loaded, error);
+    enum status status = tool_source_load(tracer->source, choice, &loaded, error);
     if (status == STATUS_OK) {
         tracer->engine = loaded.engine;
         tracer->reader = catalog_reader(loaded.engine);

@@ -10,7 +10,7 @@ typedef void effect_visitor(void *context, const struct logged_change *logged, u
 
 /* Set the first part of one that is otherwise zeros. */
 struct tracer {
-    struct tool_source *tool_source;
+    struct tool_source *source;
     const struct filter *filter;
     /* With a member: called for each admitted key in which it fares differently. With none: called with no
      * effect for a change whose key has the filter's type before or after it, or that has no key. */

@@ -32,7 +32,7 @@ void arguments_free(struct arguments *arguments);
 struct resp {
     struct sink *sink;
     unsigned database;    /* that the next command is for; may be set at any time */
-    char script_name[41]; /* for steps.h, once it has sent its script */
+    char script_name[41]; /* for steps_internal.h, once it has sent its script */
 
     bool has_selected;
     unsigned selected;

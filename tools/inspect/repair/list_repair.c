@@ -1,4 +1,4 @@
-#include "tools/inspect/repair/list_repair.h"
+#include "tools/inspect/repair/list_repair_internal.h"
 
 #include "base/memory.h"
 #include "base/require.h"

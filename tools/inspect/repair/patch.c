@@ -1,7 +1,7 @@
 #include "tools/inspect/repair/patch.h"
 
 #include "tools/inspect/keys/comparison.h"
-#include "tools/inspect/repair/steps.h"
+#include "tools/inspect/repair/steps_internal.h"
 #include "types/string/string.h"
 
 static enum value_type type_of(const struct stored_key *key)

@@ -4,7 +4,7 @@
 #include "base/time_units.h"
 #include "engine/changes/member_deadlines.h"
 #include "tools/inspect/log/effects.h"
-#include "tools/inspect/repair/list_repair.h"
+#include "tools/inspect/repair/list_repair_internal.h"
 #include "types/zset/zset.h"
 
 /* One look at a repair and its live key. */

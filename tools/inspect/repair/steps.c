@@ -1,4 +1,4 @@
-#include "tools/inspect/repair/steps.h"
+#include "tools/inspect/repair/steps_internal.h"
 
 #include "base/hash.h"
 #include "base/require.h"

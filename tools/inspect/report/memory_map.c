@@ -20,7 +20,7 @@ struct parts {
     size_t count;
     struct part {
         const struct ranked *item; /* NULL for the rest */
-        struct tally tally;
+        struct key_stats stats;
         struct box box;
     } items[MAP_PART_LIMIT + 1];
 };
@@ -41,7 +41,7 @@ static void add_to_group(void *context, const struct stored_key *key)
             continue;
         struct slice longer = prefix_of(key->name, groups->separator, 2);
         if (longer.size > prefix.size)
-            prefix_census_add(&groups->longer[i], longer, tally_of(key));
+            prefix_census_add(&groups->longer[i], longer, key_stats_of(key));
         else
             ranking_offer_key(&groups->tiles[i], key);
         return;
@@ -51,7 +51,7 @@ static void add_to_group(void *context, const struct stored_key *key)
 /* Even the empty key with the empty value gets some area. */
 static double weight_of(const struct part *part)
 {
-    return (double)MAX(part->tally.bytes, 1);
+    return (double)MAX(part->stats.bytes, 1);
 }
 
 static double elongation(double area, double thickness)
@@ -94,31 +94,31 @@ static void lay_out(struct parts *parts, struct box free)
     }
 }
 
-static struct parts divide(const struct ranking *largest, struct tally whole, struct box space)
+static struct parts divide(const struct ranking *largest, struct key_stats whole, struct box space)
 {
     struct parts parts = {0};
-    struct tally rest = whole;
-    for (size_t i = 0; i < largest->count && largest->items[i].tally.bytes >= whole.bytes / SLIVER_DIVISOR;
+    struct key_stats rest = whole;
+    for (size_t i = 0; i < largest->count && largest->items[i].stats.bytes >= whole.bytes / SLIVER_DIVISOR;
          i++) {
-        parts.items[parts.count++] = (struct part){&largest->items[i], .tally = largest->items[i].tally};
-        rest.keys -= largest->items[i].tally.keys;
-        rest.bytes -= largest->items[i].tally.bytes;
+        parts.items[parts.count++] = (struct part){&largest->items[i], .stats = largest->items[i].stats};
+        rest.keys -= largest->items[i].stats.keys;
+        rest.bytes -= largest->items[i].stats.bytes;
     }
     if (rest.keys)
-        parts.items[parts.count++] = (struct part){.tally = rest};
+        parts.items[parts.count++] = (struct part){.stats = rest};
     lay_out(&parts, (struct box){0, 0, space.width, space.height});
     return parts;
 }
 
 static const char *noun_of(const struct part *part)
 {
-    return part->tally.keys == 1 ? "key" : "keys";
+    return part->stats.keys == 1 ? "key" : "keys";
 }
 
 static void append_name(struct buffer *html, const struct part *part)
 {
     if (!part->item) {
-        buffer_printf(html, "%s %s", text_of_count(part->tally.keys).text, noun_of(part));
+        buffer_printf(html, "%s %s", text_of_count(part->stats.keys).text, noun_of(part));
     } else if (part->item->type != VALUE_NONE) {
         page_append_name(html, part->item->name);
     } else if (part->item->name.size == 0) {
@@ -132,21 +132,21 @@ static void append_name(struct buffer *html, const struct part *part)
 static void open_part(struct buffer *html, const char *classes, const struct part *part, struct box space)
 {
     struct box box = part->box;
-    struct cli_text size = cli_size(part->tally.bytes);
+    struct cli_text size = cli_size(part->stats.bytes);
     buffer_printf(html,
                   "<div class=\"%s\" style=\"left:%.3f%%;top:%.3f%%;width:%.3f%%;height:%.3f%%\" title=\"",
                   classes, 100 * box.left / space.width, 100 * box.top / space.height,
                   100 * box.width / space.width, 100 * box.height / space.height);
     append_name(html, part);
     buffer_printf(html, "&#10;%s in %s %s\"><div class=\"label\"><bdi>", size.text,
-                  text_of_count(part->tally.keys).text, noun_of(part));
+                  text_of_count(part->stats.keys).text, noun_of(part));
     append_name(html, part);
     buffer_printf(html, "</bdi><span>%s</span></div>", size.text);
 }
 
 static void draw_tiles(struct buffer *html, const struct ranking *largest, const struct part *group)
 {
-    struct parts tiles = divide(largest, group->tally, group->box);
+    struct parts tiles = divide(largest, group->stats, group->box);
     buffer_append(html, SLICE("<div class=\"tiles\">\n"));
     for (size_t i = 0; i < tiles.count; i++) {
         open_part(html, "tile", &tiles.items[i], group->box);
@@ -155,13 +155,14 @@ static void draw_tiles(struct buffer *html, const struct ranking *largest, const
     buffer_append(html, SLICE("</div>"));
 }
 
-void memory_map_draw(struct buffer *html, struct inquiry *inquiry, struct engine *engine,
-                     const struct ranking *prefixes, struct tally total)
+void memory_map_draw(struct buffer *html, struct engine *engine, const struct filter *filter,
+                     struct slice separator, struct progress *progress, const struct ranking *prefixes,
+                     struct key_stats total)
 {
-    struct groups groups = {prefixes, .separator = inquiry->separator};
+    struct groups groups = {prefixes, .separator = separator};
     for (size_t i = 0; i < prefixes->count; i++)
         groups.tiles[i].order = (struct order){ORDER_BY_BYTES, .top = MAP_PART_LIMIT};
-    catalog_walk(engine, &inquiry->filter, &inquiry->tool_source.progress, add_to_group, &groups);
+    catalog_walk(engine, filter, progress, add_to_group, &groups);
     for (size_t i = 0; i < prefixes->count; i++)
         prefix_census_rank(&groups.longer[i], &groups.tiles[i]);
 

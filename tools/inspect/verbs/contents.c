@@ -1,8 +1,8 @@
 /* `get` and `dump`: what keys hold, a row for each element or as commands. */
 #include "engine/changes/member_deadlines.h"
 #include "tools/common/cli.h"
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/repair/patch.h"
+#include "tools/inspect/verbs/inquiry.h"
 #include "types/elements.h"
 #include "types/string/string.h"
 #include "types/zset/zset.h"
@@ -154,12 +154,12 @@ static void end_contents(struct contents *contents)
 enum status inspect_dump(struct inquiry *inquiry, struct error *error)
 {
     struct loaded loaded;
-    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->source, inquiry->choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
     struct contents contents;
     begin_contents(&contents, inquiry, 0);
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, add_key, &contents);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, add_key, &contents);
     end_contents(&contents);
     engine_destroy(loaded.engine);
     return STATUS_OK;
@@ -191,7 +191,7 @@ static enum status explain_absence(struct transaction *reader, const struct inqu
 enum status inspect_get(struct inquiry *inquiry, struct error *error)
 {
     struct loaded loaded;
-    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->source, inquiry->choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
     struct transaction *reader = catalog_reader(loaded.engine);

@@ -1,7 +1,7 @@
 /* `diff`: the keys and members that differ between two sources or two moments. */
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/keys/comparison.h"
 #include "tools/inspect/repair/patch.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 struct listing {
     struct rows rows;
@@ -51,7 +51,7 @@ static void show_differences(struct inquiry *inquiry, struct transaction *olds, 
 static void compare_engines(struct inquiry *inquiry, struct engine *old, struct engine *new)
 {
     struct ranking differing = {0};
-    find_differing_keys(old, new, &inquiry->filter, &inquiry->tool_source.progress, &differing);
+    find_differing_keys(old, new, &inquiry->filter, &inquiry->source.progress, &differing);
     ranking_settle(&differing);
     struct transaction *olds = catalog_reader(old), *news = catalog_reader(new);
     show_differences(inquiry, olds, news, &differing);
@@ -66,14 +66,13 @@ enum status inspect_diff(struct inquiry *inquiry, struct error *error)
     struct tool_source second;
     struct loaded old = {0};
     struct loaded new = {0};
-    struct tool_source_request first = {.until = inquiry->after,
-                                        .skip_foreign = inquiry->request.skip_foreign};
+    struct source_choice first = {.until = inquiry->after, .skip_foreign = inquiry->choice.skip_foreign};
     enum status status = tool_source_open(&second, inquiry->second_path, error);
     if (status == STATUS_OK)
-        status = tool_source_load(&inquiry->tool_source, first, &old, error);
+        status = tool_source_load(&inquiry->source, first, &old, error);
     if (status != STATUS_OK)
         goto close;
-    status = tool_source_load(&second, inquiry->request, &new, error);
+    status = tool_source_load(&second, inquiry->choice, &new, error);
     if (status == STATUS_OK) {
         compare_engines(inquiry, old.engine, new.engine);
         engine_destroy(new.engine);

@@ -1,15 +1,15 @@
 /* `keys` and `prefixes`. */
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/keys/census.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 static enum status walk_source(struct inquiry *inquiry, catalog_visitor *visit, void *context,
                                struct error *error)
 {
     struct loaded loaded;
-    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->source, inquiry->choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, visit, context);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, visit, context);
     engine_destroy(loaded.engine);
     return STATUS_OK;
 }
@@ -34,7 +34,7 @@ static void add_to_prefix(void *context, const struct stored_key *key)
 {
     struct grouping *grouping = context;
     struct slice prefix = prefix_of(key->name, grouping->inquiry->separator, grouping->inquiry->depth);
-    prefix_census_add(&grouping->census, prefix, tally_of(key));
+    prefix_census_add(&grouping->census, prefix, key_stats_of(key));
 }
 
 enum status inspect_prefixes(struct inquiry *inquiry, struct error *error)

@@ -1,8 +1,8 @@
 /* `log`: each retained change. */
 #include "tools/common/cli.h"
 #include "tools/common/time_text.h"
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/log/tracer.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 #include <inttypes.h>
 
@@ -91,18 +91,18 @@ enum status inspect_log(struct inquiry *inquiry, struct error *error)
 {
     if (inquiry->sink.format == FORMAT_RESP)
         return inspect_redo(inquiry, error);
-    if (inquiry->tool_source.kind == TOOL_SOURCE_RDB)
+    if (inquiry->source.kind == TOOL_SOURCE_RDB)
         return error_set(error, STATUS_INVALID, "%s is Redis's data, which has no history",
-                         inquiry->tool_source.path);
+                         inquiry->source.path);
     struct listing listing = {
         inquiry,
-        .tracer = {&inquiry->tool_source, &inquiry->filter, inquiry->member, add_row, &listing},
+        .tracer = {&inquiry->source, &inquiry->filter, inquiry->member, add_row, &listing},
     };
     rows_begin(&listing.rows, &inquiry->sink,
                (struct rows_layout){COLUMNS("lsn", "time", "db", "op", "key", "effect", "arguments"),
                                     .hidden = inquiry->member.data ? 0 : 1U << EFFECT_COLUMN,
                                     .abridged = true});
-    enum status status = changes_visit(&inquiry->tool_source, inquiry->request, take_change, &listing, error);
+    enum status status = changes_visit(&inquiry->source, inquiry->choice, take_change, &listing, error);
     rows_end(&listing.rows);
     tracer_free(&listing.tracer);
     if (status == STATUS_OK && listing.rows.count == 0)

@@ -41,8 +41,7 @@ static void delete_key(void *context, const struct stored_key *key)
 static void walk_admitted(struct redo *redo, uint32_t databases, catalog_visitor *visit)
 {
     struct inquiry *inquiry = redo->inquiry;
-    catalog_walk_databases(redo->engine, &inquiry->filter, databases, &inquiry->tool_source.progress, visit,
-                           redo);
+    catalog_walk_databases(redo->engine, &inquiry->filter, databases, &inquiry->source.progress, visit, redo);
 }
 
 /* Under a filter, these must spare the target's other keys. */
@@ -54,7 +53,7 @@ static enum status redo_databases(struct redo *redo, const struct logged_change 
     bool filtered = filter->pattern.data || (filter->one_database && databases != 1U << filter->database);
     if (filtered)
         walk_admitted(redo, databases, delete_key);
-    enum status status = change_apply(redo->engine, logged, redo->inquiry->tool_source.path, error);
+    enum status status = change_apply(redo->engine, logged, redo->inquiry->source.path, error);
     if (status != STATUS_OK)
         return status;
     if (filtered) {
@@ -124,7 +123,7 @@ static enum status redo_key(struct redo *redo, const struct logged_change *logge
     } else {
         redo->needs_outcome = true;
     }
-    enum status status = change_apply(redo->engine, logged, redo->inquiry->tool_source.path, error);
+    enum status status = change_apply(redo->engine, logged, redo->inquiry->source.path, error);
     if (status == STATUS_OK && redo->needs_outcome) {
         struct stored_key outcome = catalog_get(redo->reader, change->database, change->key);
         write_key(redo, &outcome);
@@ -143,7 +142,7 @@ static enum status take_change(void *context, const struct logged_change *logged
     enum status status;
     if ((inquiry->op && strcmp(change->kind->name, inquiry->op) != 0) ||
         !filter_admits_change(&inquiry->filter, change))
-        status = change_apply(redo->engine, logged, inquiry->tool_source.path, error);
+        status = change_apply(redo->engine, logged, inquiry->source.path, error);
     else
         status = (change->kind->keyless ? redo_databases : redo_key)(redo, logged, error);
     if (status == STATUS_OK &&
@@ -167,7 +166,7 @@ static enum status redo_history(struct redo *redo, struct history *history, stru
     redo->reader = catalog_reader(redo->engine);
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
         redo->withheld[database] = value_empty(redo->reader->space, VALUE_SET);
-    enum status status = history_visit(history, inquiry->request.until, take_change, redo, error);
+    enum status status = history_visit(history, inquiry->choice.until, take_change, redo, error);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         redo->resp.database = database;
         if (status == STATUS_OK && !inquiry->drop_deadlines)
@@ -183,7 +182,7 @@ enum status inspect_redo(struct inquiry *inquiry, struct error *error)
 {
     struct redo redo = {inquiry, .resp = {.sink = &inquiry->sink}, .now_ms = clock_wall_ms(&system_clock)};
     struct history history;
-    enum status status = history_open(&history, &inquiry->tool_source, inquiry->request.point, error);
+    enum status status = history_open(&history, &inquiry->source, inquiry->choice.point, error);
     if (status == STATUS_OK) {
         bool from_start = moment_is_latest(inquiry->after);
         struct moment start = {history_start(&history).lsn, INT64_MAX};

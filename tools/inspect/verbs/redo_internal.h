@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/changes/change.h"
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/repair/commands.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 enum {
     /* A deadline this near may pass while the commands are on their way. */

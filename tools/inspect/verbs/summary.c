@@ -1,8 +1,8 @@
 /* `summary` and `verify`. */
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/keys/census.h"
 #include "tools/inspect/log/changes.h"
 #include "tools/inspect/log/inventory.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -46,24 +46,24 @@ static void add_identity(struct rows *rows, const struct history_range *range)
     buffer_free(&id);
 }
 
-static void show_source(struct inquiry *inquiry, const struct loaded *loaded, struct tally total)
+static void show_source(struct inquiry *inquiry, const struct loaded *loaded, struct key_stats total)
 {
-    const struct tool_source *tool_source = &inquiry->tool_source;
+    const struct tool_source *source = &inquiry->source;
     struct rows rows;
     rows_begin(&rows, &inquiry->sink,
                (struct rows_layout){COLUMNS("path", "kind", "store", "timeline", "first_lsn", "first_time",
                                             "lsn", "time", "keys", "members", "memory_bytes", "disk_bytes"),
                                     .section = "source", .upright = true});
-    rows_bytes(&rows, slice_of_text(tool_source->path));
-    rows_word(&rows, tool_source_kind_name(tool_source));
+    rows_bytes(&rows, slice_of_text(source->path));
+    rows_word(&rows, tool_source_kind_name(source));
     add_identity(&rows, loaded->range);
     add_moment(&rows, loaded->range,
-               loaded->range ? history_range_first(tool_source->ranges) : (struct moment){0});
+               loaded->range ? history_range_first(source->ranges) : (struct moment){0});
     add_moment(&rows, loaded->range, loaded->reached);
     rows_count(&rows, total.keys);
     rows_count(&rows, total.members);
     rows_size(&rows, total.bytes);
-    rows_size(&rows, size_on_disk(tool_source->path));
+    rows_size(&rows, size_on_disk(source->path));
     rows_end(&rows);
 }
 
@@ -77,7 +77,7 @@ static void add_sizes(struct rows *rows, uint64_t stored_bytes, uint64_t raw_byt
 /* Only a backup has points, which are the first column. */
 static uint32_t point_hidden(const struct inquiry *inquiry)
 {
-    return inquiry->tool_source.kind != TOOL_SOURCE_BACKUP;
+    return inquiry->source.kind != TOOL_SOURCE_BACKUP;
 }
 
 static void show_snapshots(struct inquiry *inquiry, const struct inventory *inventory)
@@ -88,14 +88,14 @@ static void show_snapshots(struct inquiry *inquiry, const struct inventory *inve
                                             "stored_bytes", "raw_bytes", "compression"),
                                     point_hidden(inquiry), .section = "snapshots"});
     for (size_t i = 0; i < inventory->snapshot_count; i++) {
-        const struct snapshot_facts *snapshot = &inventory->snapshots[i];
-        rows_count(&rows, snapshot->point);
-        rows_count(&rows, snapshot->generation->number);
-        rows_count(&rows, snapshot->generation->lsn);
-        rows_time(&rows, snapshot->generation->time_us);
-        rows_count(&rows, snapshot->generation->chunk_count);
-        rows_size(&rows, snapshot->new_bytes);
-        add_sizes(&rows, snapshot->stored_bytes, snapshot->raw_bytes);
+        const struct snapshot_facts *facts = &inventory->snapshots[i];
+        rows_count(&rows, facts->point);
+        rows_count(&rows, facts->snapshot->number);
+        rows_count(&rows, facts->snapshot->lsn);
+        rows_time(&rows, facts->snapshot->time_us);
+        rows_count(&rows, facts->snapshot->chunk_count);
+        rows_size(&rows, facts->new_bytes);
+        add_sizes(&rows, facts->stored_bytes, facts->raw_bytes);
     }
     rows_end(&rows);
 }
@@ -125,12 +125,12 @@ enum status inspect_summary(struct inquiry *inquiry, struct error *error)
     struct loaded loaded;
     struct census census = {0};
     struct inventory inventory;
-    enum status status = tool_source_load(&inquiry->tool_source, inquiry->request, &loaded, error);
+    enum status status = tool_source_load(&inquiry->source, inquiry->choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->tool_source.progress, census_add, &census);
+    catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, census_add, &census);
     engine_destroy(loaded.engine);
-    status = inventory_take(&inventory, &inquiry->tool_source, error);
+    status = inventory_take(&inventory, &inquiry->source, error);
     if (status == STATUS_OK) {
         show_source(inquiry, &loaded, census.total);
         if (loaded.range) {
@@ -156,11 +156,11 @@ static void show_verdict(struct inquiry *inquiry, const struct loaded *loaded, u
 {
     struct census census = {0};
     struct rows rows;
-    catalog_walk(loaded->engine, &inquiry->filter, &inquiry->tool_source.progress, census_add, &census);
+    catalog_walk(loaded->engine, &inquiry->filter, &inquiry->source.progress, census_add, &census);
     rows_begin(&rows, &inquiry->sink,
                (struct rows_layout){COLUMNS("path", "result", "lsn", "time", "changes", "keys", "members"),
                                     .upright = true});
-    rows_bytes(&rows, slice_of_text(inquiry->tool_source.path));
+    rows_bytes(&rows, slice_of_text(inquiry->source.path));
     rows_word(&rows, "ok");
     add_moment(&rows, loaded->range, loaded->reached);
     rows_count(&rows, changes);
@@ -171,22 +171,21 @@ static void show_verdict(struct inquiry *inquiry, const struct loaded *loaded, u
 
 enum status inspect_verify(struct inquiry *inquiry, struct error *error)
 {
-    struct tool_source *tool_source = &inquiry->tool_source;
+    struct tool_source *source = &inquiry->source;
     struct loaded loaded;
     uint64_t changes = 0;
     /* Loading an RDB file checks all of it. */
-    enum status status =
-        tool_source->kind == TOOL_SOURCE_RDB ? STATUS_OK : tool_source_verify(tool_source, error);
+    enum status status = source->kind == TOOL_SOURCE_RDB ? STATUS_OK : tool_source_verify(source, error);
     if (status == STATUS_OK)
-        status = changes_visit(tool_source, TOOL_SOURCE_LATEST, count_change, &changes, error);
+        status = changes_visit(source, TOOL_SOURCE_LATEST, count_change, &changes, error);
     if (status == STATUS_OK)
-        status = tool_source_load(tool_source, inquiry->request, &loaded, error);
+        status = tool_source_load(source, inquiry->choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
-    progress_report(&tool_source->progress, "checking structures", 0, 0);
+    progress_report(&source->progress, "checking structures", 0, 0);
     status = engine_check(loaded.engine, error);
     if (status == STATUS_OK)
         show_verdict(inquiry, &loaded, changes);
     engine_destroy(loaded.engine);
-    return status == STATUS_OK ? status : error_wrap(error, status, "%s", tool_source->path);
+    return status == STATUS_OK ? status : error_wrap(error, status, "%s", source->path);
 }

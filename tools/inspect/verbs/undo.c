@@ -2,9 +2,9 @@
  * spare what later writes have touched. */
 #include "tools/common/cli.h"
 #include "tools/common/time_text.h"
-#include "tools/inspect/inquiry.h"
 #include "tools/inspect/log/history.h"
 #include "tools/inspect/repair/repairs.h"
+#include "tools/inspect/verbs/inquiry.h"
 
 #include <inttypes.h>
 
@@ -44,8 +44,8 @@ static void begin_plan(struct plan *plan, struct inquiry *inquiry, struct engine
 {
     static const char *const columns[] = {"db",   "key", "action",    "what", "member",
                                           "from", "to",  "later_lsn", NULL};
-    *plan = (struct plan){inquiry, .path = inquiry->tool_source.path, .chosen = inquiry->request.until};
-    repairs_begin(&plan->repairs, engine, &inquiry->filter, &inquiry->tool_source.progress,
+    *plan = (struct plan){inquiry, .path = inquiry->source.path, .chosen = inquiry->choice.until};
+    repairs_begin(&plan->repairs, engine, &inquiry->filter, &inquiry->source.progress,
                   (struct reporter){report, plan, clock_wall_ms(&system_clock)});
     if (inquiry->sink.format != FORMAT_RESP)
         rows_begin(&plan->rows, &inquiry->sink, (struct rows_layout){columns, .abridged = true});
@@ -103,14 +103,14 @@ static void warn_of_backup(const struct history *history)
 {
     if (history->last->point)
         cli_note("warning: %s ends at %s. A write since then is spared only where it changed a value",
-                 history->tool_source->path, time_format(history->last->last.time_us).text);
+                 history->source->path, time_format(history->last->last.time_us).text);
 }
 
 enum status inspect_undo(struct inquiry *inquiry, struct error *error)
 {
     struct history history;
     struct engine *engine = NULL;
-    enum status status = history_open(&history, &inquiry->tool_source, 0, error);
+    enum status status = history_open(&history, &inquiry->source, 0, error);
     if (status == STATUS_OK)
         status = history_load(&history, inquiry->after, &engine, error);
     if (status == STATUS_OK) {
@@ -141,7 +141,7 @@ static enum status refuse_unrelated(const struct history sides[SIDES], struct er
         error, STATUS_NOT_FOUND,
         "the logs of %s and %s do not both reach back to the moment when they parted. A backup of the "
         "primary may. Otherwise `dump --merge` adds what the primary lacks, even what it has removed",
-        sides[DIVERGED].tool_source->path, sides[PRIMARY].tool_source->path);
+        sides[DIVERGED].source->path, sides[PRIMARY].source->path);
 }
 
 /* Where the two logs stop being equal, from the first record that both hold. */
@@ -171,7 +171,7 @@ static enum status load_parting(struct history sides[SIDES], struct engine *engi
             error, STATUS_INVALID,
             "%s and %s are different stores, which share no writes. `dump --merge` adds the data of one "
             "to the other",
-            sides[DIVERGED].tool_source->path, sides[PRIMARY].tool_source->path);
+            sides[DIVERGED].source->path, sides[PRIMARY].source->path);
     uint64_t shared_lsn;
     enum status status = find_parting(sides, &shared_lsn, error);
     for (enum side side = DIVERGED; side < SIDES && status == STATUS_OK; side++)
@@ -180,7 +180,7 @@ static enum status load_parting(struct history sides[SIDES], struct engine *engi
         return status == STATUS_NOT_FOUND ? refuse_unrelated(sides, error) : status;
     struct ranking differing = {.order = {.top = 1}};
     find_differing_keys(engines[DIVERGED], engines[PRIMARY], &(struct filter){0},
-                        &sides[DIVERGED].tool_source->progress, &differing);
+                        &sides[DIVERGED].source->progress, &differing);
     status = differing.count ? refuse_unrelated(sides, error) : STATUS_OK;
     ranking_free(&differing);
     return status;
@@ -198,7 +198,7 @@ static enum status reapply(struct inquiry *inquiry, struct history sides[SIDES],
     if (status == STATUS_OK) {
         end_chosen(&plan);
         repairs_invert(&plan.repairs, engines[PRIMARY]);
-        plan.path = sides[PRIMARY].tool_source->path;
+        plan.path = sides[PRIMARY].source->path;
         status = history_visit(&sides[PRIMARY], MOMENT_LATEST, take_change, &plan, error);
     }
     end_plan(&plan, status, shared_lsn);
@@ -208,7 +208,7 @@ static enum status reapply(struct inquiry *inquiry, struct history sides[SIDES],
 enum status inspect_reapply(struct inquiry *inquiry, struct error *error)
 {
     struct tool_source primary;
-    struct tool_source *tool_sources[SIDES] = {&inquiry->tool_source, &primary};
+    struct tool_source *tool_sources[SIDES] = {&inquiry->source, &primary};
     struct history sides[SIDES] = {0};
     struct engine *engines[SIDES] = {0};
     enum status status = tool_source_open(&primary, inquiry->second_path, error);

@@ -1,8 +1,0 @@
-/* Finds blobs in a snapshot file whose tree no longer leads to them. For salvage only. */
-#pragma once
-
-#include "storage/snapshot/lmdb_index.h"
-
-/* Adds to a damaged LMDB index each blob that lies on consecutive pages and passes its checksum. Some may
- * have been deleted, so they can be of generations that are no longer whole. */
-void carve_blobs(struct lmdb_index *lmdb_index);
