@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "engine/persistence/store_access.h"
 #include "server/info/admin.h"
 #include "server/net/listeners.h"
 #include "server/replication/replication.h"
@@ -13,7 +14,6 @@
 #include "server/session/jobs.h"
 #include "server/standby_loop.h"
 #include "server/store_opener.h"
-#include "storage/store.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -287,25 +287,24 @@ static bool should_sync_here(const struct loop *loop)
     /* On a replica it is the primary that waits. */
     if (replication_is_replica(server->replication))
         return server->now_ns - loop->served_at_ns > QUIET_CLIENTS_NS &&
-               !replication_is_busy(server->replication) &&
-               store_write_is_quick(engine_store(server->engine));
+               !replication_is_busy(server->replication) && engine_write_is_quick(server->engine);
     uint64_t records = engine_last_lsn(server->engine) - engine_durable_lsn(server->engine);
     return records <= RECORDS_PER_WAITING_CLIENT * server->held.count &&
            loop->answered_tally * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_tally &&
-           store_write_is_quick(engine_store(server->engine));
+           engine_write_is_quick(server->engine);
 }
 
 static void sync_here(struct loop *loop)
 {
-    struct store *store = engine_store(loop->server->engine);
+    struct engine *engine = loop->server->engine;
     clients_send(loop->server);
-    uint64_t lsn = store_flush_quietly(store);
+    uint64_t lsn = engine_flush_quietly(engine);
     bool came_back = loop->server->now_ns - loop->synced_at_ns < 2 * COMEBACK_NS;
     loop->away = true;
     loop->wake_at_ns = 0; /* the background work of this turn is still to do */
     struct standby_loop *standby_loop = loop->standby_loop;
     standby_loop_leave(standby_loop);
-    store_write_log(store, lsn);
+    engine_write_log(engine, lsn);
     standby_loop_return(standby_loop);
     loop->away = false;
     server_read_clock(loop->server);

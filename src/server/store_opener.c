@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "engine/persistence/store_access.h"
 #include "storage/full_copy_writer.h"
-#include "storage/store.h"
 
 #include <stdio.h>
 
@@ -49,7 +49,7 @@ static enum status replace_and_open(void *context, struct error *error)
     if (status != STATUS_OK)
         return status;
     struct store_stats stats;
-    store_stats(engine_store(store_opener->engine), &stats);
+    engine_store_stats(store_opener->engine, &stats);
     full_copy_tidy(store_opener->directory, stats.file_set);
     return STATUS_OK;
 }

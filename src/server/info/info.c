@@ -60,7 +60,7 @@ static void report(struct call *call)
     struct info info = {.server = call->client->server};
     if (info.server->engine) {
         engine_stats(info.server->engine, &info.engine);
-        store_stats(engine_store(info.server->engine), &info.store);
+        engine_store_stats(info.server->engine, &info.store);
     }
     for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
         if (!is_wanted(section, call))

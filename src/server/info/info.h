@@ -1,8 +1,8 @@
 /* The sections of INFO. Each appends lines of "name:value\r\n". */
 #pragma once
 
+#include "engine/persistence/store_access.h"
 #include "server/info/admin.h"
-#include "storage/store.h"
 
 struct info {
     struct server *server;

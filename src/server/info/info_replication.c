@@ -42,12 +42,11 @@ static void describe_primary_link(struct info *info, const struct replication *r
 static void describe_replica_links(struct info *info, const struct replication *replication)
 {
     size_t count = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    count += replica_link->stage != REPLICA_LINK_GREETED;
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links)
+        count += replica_link->stage != REPLICA_LINK_GREETED;
     info_put_number(info, "connected_slaves", count);
     count = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         if (replica_link->stage == REPLICA_LINK_GREETED)
             continue;
         char name[sizeof "slave18446744073709551615"];

@@ -1,8 +1,8 @@
 #include "server/replication/initial_sync.h"
 
 #include "base/log.h"
+#include "engine/persistence/store_access.h"
 #include "server/loop.h"
-#include "storage/store.h"
 
 #include <inttypes.h>
 
@@ -82,7 +82,7 @@ void initial_sync_take_blob(struct primary_link *primary_link, struct slice blob
     struct replication *replication = primary_link->replication;
     if (!primary_link->copy) {
         struct store_stats stats;
-        store_stats(engine_store(replication->server->engine), &stats);
+        engine_store_stats(replication->server->engine, &stats);
         struct identity identity = {primary_link->primary.store, stats.file_set + 1,
                                     timeline_history_number(&primary_link->primary.timeline_history)};
         primary_link->copy = copy_create(replication->directory, identity, &replication->wakeup);
@@ -117,7 +117,7 @@ void initial_sync_drop_data(struct primary_link *primary_link)
     log_warning("The disk has room for the primary's data only in the place of this replica's, all of which "
                 "the primary has. It is dropped now, and no data is served until the copy has come");
     struct store_stats stats;
-    store_stats(engine_store(replication->server->engine), &stats);
+    engine_store_stats(replication->server->engine, &stats);
     struct identity identity = {.file_set = stats.file_set + 1, .timeline = 1};
     random_from_system(&identity.id, sizeof identity.id);
     struct copy *copy = primary_link->copy =
@@ -146,7 +146,7 @@ enum status initial_sync_conclude(struct primary_link *primary_link, struct erro
     struct copy *copy = primary_link->copy;
     struct engine *engine = primary_link->replication->server->engine;
     struct store_stats stats;
-    store_stats(engine_store(engine), &stats);
+    engine_store_stats(engine, &stats);
     bool in_force = stats.file_set == copy->writer.builder.identity.file_set;
     if (in_force && copy->set_aside)
         announce_set_aside(primary_link, stats.file_set - 1);

@@ -2,11 +2,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "engine/persistence/store_access.h"
 #include "server/loop.h"
 #include "server/replication/initial_sync.h"
 #include "server/session/jobs.h"
 #include "storage/snapshot/blob.h"
-#include "storage/store.h"
 
 #include <inttypes.h>
 
@@ -319,7 +319,7 @@ static void report(struct primary_link *primary_link)
     struct frame frame = {.kind = FRAME_PULSE};
     if (primary_link->stage == PRIMARY_LINK_FOLLOWING) {
         struct engine *engine = primary_link->replication->server->engine;
-        uint64_t durable_lsn = store_durable_lsn(engine_store(engine));
+        uint64_t durable_lsn = engine_synced_lsn(engine);
         frame = (struct frame){FRAME_PROGRESS,
                                .progress = {durable_lsn, MIN(durable_lsn, engine_last_lsn(engine))}};
         primary_link->owes_pulse |=

@@ -1,8 +1,8 @@
 #include "server/replication/quorum.h"
 
 #include "base/log.h"
+#include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
-#include "storage/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 
 static uint64_t shippable_lsn(const struct replication *replication)
 {
-    return store_durable_lsn(engine_store(replication->server->engine));
+    return engine_synced_lsn(replication->server->engine);
 }
 
 static void consider_awaiting(struct replica_link *replica_link)
@@ -85,12 +85,11 @@ static bool waits_for_all(const struct settings *settings)
 static uint64_t held_by(const struct replication *replication, int64_t needed)
 {
     uint64_t highest = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         uint64_t lsn = replica_link->pace.progress.durable_lsn;
         int64_t holders = 0;
-        FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
-        holders += other->pace.progress.durable_lsn >= lsn;
+        FOR_EACH_REPLICA_LINK (other, &replication->replica_links)
+            holders += other->pace.progress.durable_lsn >= lsn;
         if (holders >= needed)
             highest = MAX(highest, lsn);
     }
@@ -102,8 +101,7 @@ void quorum_update(struct replication *replication)
     const struct settings *settings = &replication->server->settings;
     int64_t needed = settings->sync_replicas;
     uint64_t lsn = needed > 0 ? held_by(replication, needed) : UINT64_MAX;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         review(replica_link);
         if (replica_link->pace.awaited && waits_for_all(settings))
             lsn = MIN(lsn, replica_link->pace.progress.durable_lsn);
@@ -120,16 +118,15 @@ void quorum_update(struct replication *replication)
 size_t quorum_in_step(const struct replication *replication)
 {
     size_t count = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    count += replica_link->pace.in_step;
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links)
+        count += replica_link->pace.in_step;
     return count;
 }
 
 size_t quorum_count(const struct replication *replication, uint64_t lsn)
 {
     size_t count = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         struct progress progress = replica_link->pace.progress;
         count += replica_link->pace.caught_up && MIN(progress.durable_lsn, progress.applied_lsn) >= lsn;
     }
@@ -142,8 +139,8 @@ struct standing quorum_standing(const struct replica_link *replica_link)
     const struct replication *replication = replica_link->replication;
     const struct settings *settings = &replication->server->settings;
     bool strict = settings->sync_replicas > 1, waits_for_others = strict;
-    FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
-    waits_for_others |= other != replica_link && other->pace.awaited && waits_for_all(settings);
+    FOR_EACH_REPLICA_LINK (other, &replication->replica_links)
+        waits_for_others |= other != replica_link && other->pace.awaited && waits_for_all(settings);
     return (struct standing){waits_for_others ? replication->confirmed_lsn : UINT64_MAX,
                              replica_link->pace.caught_up, strict};
 }

@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "engine/persistence/store_access.h"
 #include "server/loop.h"
 #include "server/replication/quorum.h"
-#include "storage/store.h"
 
 #include <inttypes.h>
 
@@ -12,11 +12,6 @@
 #define LOAD_SIZE MIB
 /* A copy keeps the log from being trimmed. It may grow by this much more than history or the data take. */
 #define PIN_ALLOWANCE (64 * MIB)
-
-static struct store *store_of(const struct replication *replication)
-{
-    return engine_store(replication->server->engine);
-}
 
 static void free_replica_link(struct replica_link *replica_link)
 {
@@ -40,14 +35,14 @@ static void close_replica_link(struct replica_link *replica_link, const char *wh
     linked_list_append(&replication->ending_replica_links, &replica_link->link);
     replication->stirred = true;
     if (replication->replica_links.count == 0)
-        log_tail_keep(store_log_tail(store_of(replication)), false);
+        log_tail_keep(engine_log_tail(replication->server->engine), false);
 }
 
 size_t replica_links_close_all(struct replication *replication, const char *why)
 {
     size_t count = replication->replica_links.count;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    close_replica_link(replica_link, why);
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links)
+        close_replica_link(replica_link, why);
     return count;
 }
 
@@ -55,8 +50,7 @@ void replica_links_destroy(struct replication *replication)
 {
     for (struct link *link; (link = linked_list_pop(&replication->replica_links));)
         linked_list_append(&replication->ending_replica_links, link);
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->ending_replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->ending_replica_links) {
         wire_close(&replica_link->wire);
         background_task_await(&replica_link->background_task);
         free_replica_link(replica_link);
@@ -97,9 +91,9 @@ static void close_predecessors(struct replication *replication, const struct rep
 {
     int64_t run_id = replica_link->introduction.run_id;
     bool is_new = note_run(replication, run_id);
-    FOR_EACH_REPLICA_LINK(other, &replication->replica_links)
-    if (is_new ? may_be_same_replica(replica_link, other) : other->introduction.run_id == run_id)
-        close_replica_link(other, "it has connected again");
+    FOR_EACH_REPLICA_LINK (other, &replication->replica_links)
+        if (is_new ? may_be_same_replica(replica_link, other) : other->introduction.run_id == run_id)
+            close_replica_link(other, "it has connected again");
 }
 
 bool replica_link_start(struct replication *replication, struct client *client,
@@ -122,7 +116,7 @@ bool replica_link_start(struct replication *replication, struct client *client,
     replica_link->wire = wire_open(client_surrender(client), server->now_ns);
     loop_watch_replication(server->loop, replica_link->wire.socket);
     linked_list_append(&replication->replica_links, &replica_link->link);
-    log_tail_keep(store_log_tail(store_of(replication)), true);
+    log_tail_keep(engine_log_tail(replication->server->engine), true);
 
     struct log_identity greeting;
     replication_describe_store(replication, &greeting);
@@ -175,7 +169,7 @@ static enum status read_log(void *context, struct error *error)
 
 static void send_background_task(struct replica_link *replica_link, background_task_body *body)
 {
-    replica_link->log_end = log_tail_end(store_log_tail(store_of(replica_link->replication)));
+    replica_link->log_end = log_tail_end(engine_log_tail(replica_link->replication->server->engine));
     background_task_start(&replica_link->background_task, &replica_link->replication->wakeup, body,
                           replica_link);
 }
@@ -199,8 +193,9 @@ static enum status check_capacity(const struct replica_link *replica_link, bool 
 {
     struct engine_stats stats;
     engine_stats(replica_link->replication->server->engine, &stats);
-    uint64_t disk_size =
-        has_snapshot ? store_space(store_of(replica_link->replication)).snapshot : stats.data_disk_size;
+    uint64_t disk_size = has_snapshot
+                             ? engine_store_space(replica_link->replication->server->engine, false).snapshot
+                             : stats.data_disk_size;
     if (disk_size > replica_link->capacity.disk_size || stats.data_size > replica_link->capacity.memory_size)
         return error_set(error, STATUS_NO_SPACE, "it has no room for a copy");
     return STATUS_OK;
@@ -209,7 +204,7 @@ static enum status check_capacity(const struct replica_link *replica_link, bool 
 static void pin_history(struct replica_link *replica_link)
 {
     struct store_stats stats;
-    store_stats(store_of(replica_link->replication), &stats);
+    engine_store_stats(replica_link->replication->server->engine, &stats);
     uint64_t history_size = replica_link->replication->server->settings.engine.history_max_size;
     replica_link->pins_history = true;
     replica_link->pin_limit =
@@ -271,7 +266,7 @@ static enum status check_limits(const struct replica_link *replica_link, struct 
     if (!replica_link->pins_history)
         return STATUS_OK;
     struct store_stats stats;
-    store_stats(store_of(replica_link->replication), &stats);
+    engine_store_stats(replica_link->replication->server->engine, &stats);
     if (stats.log_written_bytes > replica_link->pin_limit)
         return error_set(error, STATUS_TOO_BIG, "the log has outgrown history-max-size during its copy");
     return STATUS_OK;
@@ -302,12 +297,11 @@ static enum status receive(struct replica_link *replica_link, bool pulse, struct
 enum status replica_links_receive(struct replication *replication, bool stirred, bool pulse,
                                   struct error *error)
 {
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->ending_replica_links)
-    if (!replica_link->background_task.out || background_task_collect(&replica_link->background_task))
-        free_replica_link(replica_link);
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->ending_replica_links)
+        if (!replica_link->background_task.out || background_task_collect(&replica_link->background_task))
+            free_replica_link(replica_link);
     bool is_followed = false;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         replica_link->wire.readable |= stirred;
         replica_link->wire.writable |= stirred;
         if (receive(replica_link, pulse, error) != STATUS_OK)
@@ -324,7 +318,7 @@ enum status replica_links_receive(struct replication *replication, bool stirred,
 
 static void fetch_log(struct replica_link *replica_link)
 {
-    struct log_tail *tail = store_log_tail(store_of(replica_link->replication));
+    struct log_tail *tail = engine_log_tail(replica_link->replication->server->engine);
     enum status status = STATUS_OK;
     while (status == STATUS_OK && wire_unsent(&replica_link->wire) < LOAD_SIZE)
         status =
@@ -370,8 +364,7 @@ static void tell_standing(struct replica_link *replica_link)
 
 void replica_links_send(struct replication *replication)
 {
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         bool has_room = wire_unsent(&replica_link->wire) < LOAD_SIZE;
         /* Before the records, which a replica must not show under an older standing. */
         if (has_room)
@@ -386,9 +379,9 @@ void replica_links_send(struct replication *replication)
 
 bool replica_links_are_busy(const struct replication *replication)
 {
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    if (replica_link->wire.readable ||
-        (replica_link->wire.writable && (replica_link->has_more || wire_unsent(&replica_link->wire) > 0)))
-        return true;
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links)
+        if (replica_link->wire.readable ||
+            (replica_link->wire.writable && (replica_link->has_more || wire_unsent(&replica_link->wire) > 0)))
+            return true;
     return false;
 }

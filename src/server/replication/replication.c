@@ -3,13 +3,13 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
 #include "server/loop.h"
 #include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
 #include "server/replication/replica_link.h"
 #include "server/session/blocking.h"
-#include "storage/store.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -99,7 +99,7 @@ void replication_describe_store(const struct replication *replication, struct lo
 {
     struct engine *engine = replication->server->engine;
     struct store_stats stats;
-    store_stats(engine_store(engine), &stats);
+    engine_store_stats(engine, &stats);
     *log_identity =
         (struct log_identity){stats.id, engine_received_lsn(engine), replication->role.timeline_history};
 }
@@ -119,18 +119,14 @@ static uint64_t lsn_to_remember(const struct replication *replication)
 
 static void note_role(struct replication *replication)
 {
-    struct buffer note = {0};
     replication->role.confirmed_lsn = lsn_to_remember(replication);
-    role_encode(&replication->role, &note);
-    store_set_note(engine_store(replication->server->engine), buffer_slice(&note),
-                   timeline_history_number(&replication->role.timeline_history));
-    buffer_free(&note);
+    engine_set_role(replication->server->engine, &replication->role);
 }
 
 enum status replication_save_role(struct replication *replication, struct error *error)
 {
     note_role(replication);
-    return store_sync(engine_store(replication->server->engine), error);
+    return engine_sync(replication->server->engine, error);
 }
 
 void replication_remember(struct replication *replication)
@@ -181,7 +177,7 @@ enum status replication_take_engine(struct replication *replication, struct erro
 {
     struct engine *engine = replication->server->engine;
     struct role *role = &replication->role;
-    enum status status = role_decode(store_first_note(engine_store(engine)), role, error);
+    enum status status = engine_first_role(engine, role, error);
     if (status != STATUS_OK)
         return error_wrap(error, status, "%s", replication->directory);
     replication->confirmed_lsn = role->confirmed_lsn;
@@ -201,7 +197,7 @@ static enum status promote(struct replication *replication, struct error *error)
     enum status status = engine_set_following(engine, false, error);
     replication->role.primary = (struct endpoint){0};
     if (status == STATUS_OK)
-        status = store_sync(engine_store(engine), error);
+        status = engine_sync(engine, error);
     if (status != STATUS_OK)
         return status;
     begin_timeline(replication, true);

@@ -1,9 +1,9 @@
 /* REPLICAOF, ROLE, WAIT and their kin. */
 #include "commands/call.h"
+#include "engine/persistence/store_access.h"
 #include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
 #include "server/session/deferred_reply.h"
-#include "storage/store.h"
 
 /* A parked client's token is an LSN, and below it the number of replicas that it wants. */
 enum {
@@ -86,8 +86,7 @@ static void role(struct call *call)
     reply_bulk_text(reply, "master");
     reply_count(reply, lsn);
     size_t mark = reply_mark(reply), count = 0;
-    FOR_EACH_REPLICA_LINK(replica_link, &replication->replica_links)
-    {
+    FOR_EACH_REPLICA_LINK (replica_link, &replication->replica_links) {
         if (!replica_link->pace.caught_up)
             continue;
         reply_array(reply, 3);
@@ -110,7 +109,7 @@ static bool answer_wait(struct client *client, struct reply *reply, uint64_t tok
         return true;
     }
     size_t count = quorum_count(replication, lsn);
-    bool local = store_durable_lsn(engine_store(client->server->engine)) >= lsn;
+    bool local = engine_synced_lsn(client->server->engine) >= lsn;
     bool enough = count >= (token & WANTED_MASK) && (local || !with_local);
     if (!enough && !must && !client->input.hung_up && !replication_is_replica(replication))
         return false;

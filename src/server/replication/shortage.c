@@ -1,7 +1,7 @@
 #include "server/replication/shortage.h"
 
+#include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
-#include "storage/store.h"
 
 /* For the files of a store beside its snapshot. */
 #define STORE_OVERHEAD MIB
@@ -21,12 +21,6 @@ enum status shortage_check_memory(struct server *server, size_t record_size, str
     return STATUS_OK;
 }
 
-static struct store_space measure_space(struct server *server)
-{
-    store_measure_space(engine_store(server->engine));
-    return store_space(engine_store(server->engine));
-}
-
 bool shortage_lasts(struct shortage *shortage, struct server *server)
 {
     struct error ignored;
@@ -35,7 +29,7 @@ bool shortage_lasts(struct shortage *shortage, struct server *server)
         engine_has_room_for(server->engine, shortage->record_size))
         shortage->record_size = 0;
     if (shortage->copy_failed) {
-        uint64_t free_size = measure_space(server).available;
+        uint64_t free_size = engine_store_space(server->engine, true).available;
         if (shortage->free_size == 0)
             shortage->free_size = free_size + 1;
         /* A primary of release 0.1.0 does not know the request, so a plain copy must get its chance again. */
@@ -48,8 +42,8 @@ bool shortage_lasts(struct shortage *shortage, struct server *server)
 struct frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix)
 {
     struct store_stats stats;
-    store_stats(engine_store(server->engine), &stats);
-    struct store_space space = measure_space(server);
+    engine_store_stats(server->engine, &stats);
+    struct store_space space = engine_store_space(server->engine, true);
     uint64_t disk_size = space.available + (is_prefix ? space.snapshot + stats.log_size : 0);
     disk_size -= MIN(disk_size, STORE_OVERHEAD + disk_size / SPARE_DISK_DIVISOR);
     uint64_t memory_size = memory_guard_capacity(server);

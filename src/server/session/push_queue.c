@@ -1,9 +1,8 @@
 #include "server/session/push_queue.h"
 
 #include "base/memory.h"
-#include "server/replication/replication.h"
+#include "engine/persistence/store_access.h"
 #include "server/session/client_budget.h"
-#include "storage/store.h"
 
 #define KEPT_SIZE (64 * KIB)
 
@@ -66,7 +65,8 @@ static void postpone(struct client *client, struct slice message, uint64_t lsn)
 void push_queue_deliver(struct server *server, uint64_t lsn)
 {
     struct push_queue *push_queue = &server->push_queue;
-    bool needs_replicas = lsn > server->released_lsn && lsn > server->replication->confirmed_lsn;
+    bool needs_replicas =
+        lsn > server->released_lsn && server->engine && lsn > engine_confirmed_lsn(server->engine);
     for (size_t i = 0; i < push_queue->count; i++) {
         const struct delivery *delivery = &push_queue->deliveries[i];
         struct client *client = delivery->client;
@@ -116,7 +116,7 @@ void push_queue_release(struct server *server, bool has_moved)
     struct push_queue *push_queue = &server->push_queue;
     if (push_queue->backlogs.count == 0 || !server->engine)
         return;
-    uint64_t lsn_on_disk = store_durable_lsn(engine_store(server->engine));
+    uint64_t lsn_on_disk = engine_synced_lsn(server->engine);
     if (!has_moved && !push_queue->has_news && lsn_on_disk == push_queue->lsn_on_disk)
         return;
     push_queue->has_news = false;
