@@ -1,7 +1,7 @@
 #include "commands/deadline_options_internal.h"
 
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 
 bool deadline_form_named(struct slice word, enum deadline_form *form)
 {

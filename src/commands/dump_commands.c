@@ -2,7 +2,7 @@
 #include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/value_changes.h"
 #include "rdb/rdb.h"
 #include "types/elements.h"

@@ -7,7 +7,7 @@
 #include "commands/member_deadline_commands_internal.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/hash_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "types/hash/hash.h"
 #include "types/set/set.h"
 

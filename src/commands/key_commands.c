@@ -4,7 +4,7 @@
 #include "commands/key_work_internal.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 
 enum {
     SCAN_BATCH = 256,

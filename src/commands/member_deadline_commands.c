@@ -5,7 +5,7 @@
 #include "base/require.h"
 #include "commands/deadline_options_internal.h"
 #include "engine/changes/edit.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/set_changes.h"
 #include "types/set/set.h"
 

@@ -7,7 +7,7 @@
 #include "commands/result_size_internal.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/set_changes.h"
 #include "types/sample.h"
 

@@ -1,15 +1,10 @@
 #include "engine/engine.h"
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/time_units.h"
 #include "engine/engine_internal.h"
-#include "engine/keyspace/root.h"
 #include "engine/persistence/loading.h"
-#include "engine/persistence/stuck_store.h"
 #include "storage/store.h"
-
-#include <inttypes.h>
 
 enum {
     /* While writers wait for a snapshot, its progress is looked at this often. */
@@ -24,7 +19,7 @@ struct engine_settings engine_default_settings(void)
                                     .history_max_size = GIB};
 }
 
-static struct store_settings store_settings_of(const struct engine_settings *settings)
+struct store_settings engine_store_settings(const struct engine_settings *settings)
 {
     return (struct store_settings){.history_ms = settings->history_ms,
                                    .history_max_size = settings->history_max_size,
@@ -35,7 +30,7 @@ void engine_configure(struct engine *engine, const struct engine_settings *setti
 {
     engine->settings = *settings;
     engine->space.limits = settings->limits;
-    struct store_settings store_settings = store_settings_of(settings);
+    struct store_settings store_settings = engine_store_settings(settings);
     if (engine->store)
         store_configure(engine->store, &store_settings);
 }
@@ -69,67 +64,6 @@ struct engine *engine_create(const struct engine_options *options)
     engine->expiry.remover = create_own_transaction(engine, ROLE_EXPIRY);
     engine_configure(engine, &options->settings);
     return engine;
-}
-
-static enum status open_store(struct engine *engine, const struct engine_options *options,
-                              struct store_consumer consumer, struct error *error)
-{
-    struct buffer first_root = {0};
-    root_encode(&(struct root){.hash_key = engine->space.heap->hash_key, .id_limit = 1}, &first_root);
-    struct store_options store_options = {.directory = options->directory,
-                                          .settings = store_settings_of(&options->settings),
-                                          .first_root = buffer_slice(&first_root),
-                                          .clock = options->clock,
-                                          .disk = options->disk,
-                                          .seed = options->seed,
-                                          .without_threads = options->without_threads,
-                                          .segment_size = options->segment_size};
-    struct store *store = NULL;
-    enum status status = store_open(&store_options, &consumer, &store, error);
-    buffer_free(&first_root);
-    if (status != STATUS_OK)
-        return status;
-    engine->store = store;
-    engine->replayed_erased = false;
-    engine->last_lsn = engine->durable_lsn = store_last_lsn(store);
-    engine->snapshots.ended_ns = clock_steady_ns();
-    struct store_stats stats;
-    store_stats(store, &stats);
-    engine->snapshots.succeeded_ms = stats.snapshot_time_us / US_PER_MS;
-    engine->budget.space_per_raw_byte = 1;
-    disk_budget_update(engine);
-    return STATUS_OK;
-}
-
-static enum status open_engine(const struct engine_options *options, struct engine **opened,
-                               struct error *error)
-{
-    struct engine *engine = engine_create(options);
-    enum status status = open_store(engine, options, engine_consumer(engine), error);
-    if (status == STATUS_OK)
-        *opened = engine;
-    else
-        engine_destroy(engine);
-    return status;
-}
-
-enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
-{
-    enum status status = open_engine(options, opened, error);
-    uint64_t need = status == STATUS_OK ? stuck_store_need(*opened) : 0;
-    if (need == 0)
-        return status;
-    engine_destroy(*opened);
-    *opened = NULL;
-    if (stuck_store_make_room(options, need, error) == STATUS_OK)
-        log_warning(
-            "The disk had no room for a snapshot, so the log has given up spare space and writes that "
-            "were overwritten later. All the data is there, but its history may not be");
-    else
-        log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
-                    " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
-                    error->text, howmany(need, MIB), options->directory);
-    return open_engine(options, opened, error);
 }
 
 static void note_durable_lsn(struct engine *engine)
@@ -193,7 +127,7 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
         return status;
     note_durable_lsn(engine);
     uint64_t lsn_before = engine->last_lsn;
-    int64_t expiry_ms = expiry_work(engine);
+    int64_t expiry_ms = sweep_work(engine);
     if (engine->last_lsn != lsn_before)
         store_flush(engine->store);
     int64_t garbage_ms =
@@ -203,17 +137,6 @@ enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *
     int64_t budget_ms = engine->budget.has_waiters ? PACING_INTERVAL_MS : NEVER;
     *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), MIN(snapshot_ms, budget_ms));
     return STATUS_OK;
-}
-
-bool engine_write_must_wait(struct engine *engine, size_t size, bool only_removes)
-{
-    return store_log_is_behind(engine->store) ||
-           disk_budget_must_wait(engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS);
-}
-
-bool engine_disk_is_behind(const struct engine *engine)
-{
-    return store_log_is_behind(engine->store) || engine->budget.has_waiters;
 }
 
 uint64_t engine_last_lsn(const struct engine *engine)

@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "engine/expiry/expiry.h"
+#include "engine/expiry/sweep.h"
 #include "engine/keyspace/database.h"
 #include "engine/keyspace/root.h"
 #include "engine/persistence/disk_budget.h"
@@ -65,6 +66,7 @@ struct engine {
     void *progress_context;
     struct holds holds;
     struct expiry expiry;
+    struct sweep sweep;
     struct garbage garbage;
     struct snapshots snapshots;
     struct disk_budget budget;
@@ -102,10 +104,20 @@ static inline struct database *transaction_database(const struct transaction *tr
     return transaction->engine->databases[transaction->database];
 }
 
+/* The reply will wait until that LSN is durable. */
+static inline void transaction_await(struct transaction *transaction, uint64_t lsn)
+{
+    transaction->internal->awaited_lsn = MAX(transaction->internal->awaited_lsn, lsn);
+}
+
 static inline uint16_t recent_slot(unsigned database, uint32_t hash)
 {
     return (uint16_t)((hash + database) % RECENT_SLOTS);
 }
+
+/* engine.c */
+
+struct store_settings engine_store_settings(const struct engine_settings *settings);
 
 /* loading.c */
 
@@ -118,7 +130,7 @@ void engine_drop_data(struct engine *engine);
 MUST_USE enum status arrivals_finish(struct engine *engine, struct error *error);
 void arrivals_discard(struct engine *engine);
 
-/* lookup.c */
+/* seek.c */
 
 /* The key's place in the table of keys, whether it has expired or not. Valid until the next seek. */
 struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key);
@@ -129,9 +141,8 @@ static inline void engine_forget_seek(struct engine *engine)
     engine->last_seek.database = NULL;
 }
 
-/* Finds the key as the transaction must see it, with its flat bytes out of the table's way. */
-bool transaction_lookup(struct transaction *transaction, struct slice key, enum access access,
-                        struct entry *entry);
+/* Finds the key as it is stored, with its flat bytes out of the table's way. */
+bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry);
 
 /* transaction.c */
 
@@ -146,16 +157,14 @@ void transaction_close_change(struct transaction *transaction);
 
 struct edit;
 
+/* Opens an edit on the entry that was found, or on a missing key if that is NULL. */
+MUST_USE enum status edit_open_found(struct edit *edit, struct transaction *transaction, struct slice key,
+                                     const struct entry *entry, enum value_type type, uint8_t op);
 /* The companion of the edit's key, to change. It is stored when the edit closes. */
 struct value *edit_member_deadlines(struct edit *edit);
 
-/* key_changes.c and member_deadlines.c */
+/* member_deadlines.c */
 
-void engine_expire_key(struct transaction *transaction, struct slice key);
-void engine_expire_members(struct transaction *transaction, struct slice key, const struct slice *members,
-                           size_t count);
-/* All whose deadlines are up to the moment, in one step and a few bytes of log: for a full disk. */
-void engine_expire_members_until(struct transaction *transaction, struct slice key, int64_t moment_ms);
 /* Whether those of a database that was loaded are moments, in order, and can be found by member. Expiry
  * would spin on anything else. */
 bool member_deadlines_valid(struct database *database);

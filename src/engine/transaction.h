@@ -23,7 +23,7 @@ struct transaction {
     int64_t now_ms;    /* fixed at the beginning: deadlines up to and including it have passed */
     struct job *job;   /* set by whoever runs it as a job, else NULL */
     bool roams;        /* it may use keys that nobody checked for holds. Set it before the first read */
-    /* The command at hand logs no operation on what it reads, so what has expired may be hidden from it
+    /* The command at hand logs no operation on what it reads, so what has expired may be masked from it
      * while the log has no room for the removal. */
     bool logs_no_reads;
     struct arena arena;  /* scratch memory until the commit */
@@ -89,7 +89,7 @@ MUST_USE enum status transaction_read(struct transaction *transaction, struct sl
 typedef void key_visitor(void *context, struct slice key, const struct key_view *view);
 
 /* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
- * The views do not hide expired members. */
+ * The views do not mask expired members. */
 uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
                           void *context);
 /* False if the database is empty. The key lasts until the commit. */

@@ -1,8 +1,8 @@
 /* recorder COMMANDS ARCHIVE: makes a release's `store` and `backup`, and packs them. Each line of COMMANDS
  * is a command, or one of the directions below for what a client cannot bring about at will. */
 #include "base/number.h"
-#include "engine/changes/member_deadlines.h"
 #include "engine/engine_internal.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "engine/replica/replication.h"
 #include "tests/support/program.h"
 #include "tests/support/workbench.h"

@@ -4,7 +4,7 @@
 
 #include "base/number.h"
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/value_changes.h"
 #include "engine/keyspace/database.h"
 #include "engine/keyspace/root.h"

@@ -1,7 +1,7 @@
 /* restore and import, which differ only in name, and export. */
 #include "tools/backup/selection.h"
 
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "rdb/rdb.h"
 #include "tools/common/key_walk.h"
 

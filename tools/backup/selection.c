@@ -2,7 +2,7 @@
 
 #include "base/glob.h"
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "tools/common/key_walk.h"
 #include "tools/common/time_text.h"
 #include "types/elements.h"

@@ -1,6 +1,6 @@
 #include "tools/common/digest.h"
 
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "storage/io/codec.h"
 #include "types/elements.h"
 #include "types/string/hyperloglog.h"

@@ -1,38 +1,31 @@
-#!/bin/sh
-# Includes point one way: each folder may use itself and those on its row. docs/architecture.md says why.
-set -eu
+#!/bin/bash
+# layering.sh [OBJECT_FOLDER]: checks that calls point one way, by the includes of the sources and by the symbols of
+# the built objects. tools/lint/layers has the rules, and docs/architecture.md their reasons.
+set -euo pipefail
 
-status=0
+objects=${1:-build/obj}
+mapfile -t sources < <(find src storage tools -name '*.[ch]' | sort)
 
-complain() {
-    if [ -n "$2" ]; then
-        printf '%s:\n%s\n' "$1" "$2" >&2
-        status=1
-    fi
-}
-
+# Both print a line for each use: the file that uses, the file that is used, and how.
 includes() {
-    grep -rnE --include='*.[ch]' "$@" || true
+    grep -H '^#include "' "${sources[@]}" |
+        awk -F '[:"]' '{ print $1, ($3 ~ /^(storage|tools)\// ? "" : "src/") $3, "#include" }'
 }
 
-row() {
-    folder=$1
-    shift
-    allowed=$(echo "${folder#src/} $*" | sed 's/ *$//; s/ /|/g')
-    complain "$folder may include only $allowed" \
-        "$(includes '^#include "' "$folder" | grep -vE "#include \"($allowed)/[^.]" || true)"
+symbols() {
+    printf '%s\n' "${sources[@]}" | sed -n "s|\(.*\)\.c$|$objects/\1.o|p" | xargs nm -A -P -g |
+        sed "s|^$objects/\([^:]*\)\.o:|\1.c|" |
+        awk '$3 == "U" { uses[$1, $2] } $3 != "U" { homes[$2] = $1 }
+            END { for (use in uses) { split(use, part, SUBSEP); if (part[2] in homes) print part[1], homes[part[2]], part[2] } }'
 }
 
-row src/base
-row storage base
-row src/heap base
-row src/structures base heap
-row src/types base heap structures
-row src/engine base storage heap structures types
-row src/rdb base types
-row src/commands base types engine rdb
-row src/server base storage heap structures types engine rdb commands
-row tools base storage heap structures types engine rdb commands
-
-complain "only storage may include LMDB and zstd" "$(includes '^#include <(lmdb|zstd)' src tools)"
+calls=$(symbols)
+status=0
+{ includes && echo "$calls"; } | awk -f tools/lint/layering.awk tools/lint/layers - >&2 || status=1
+# If files call each other in a circle, tsort names them.
+echo "$calls" | cut -d ' ' -f 1,2 | tsort >/dev/null || status=1
+if grep -rnE --include='*.[ch]' '^#include <(lmdb|zstd)' src tools >&2; then
+    echo "Only storage may include LMDB and zstd." >&2
+    status=1
+fi
 exit $status

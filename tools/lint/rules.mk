@@ -1,4 +1,4 @@
-# make lint     checks formatting, the layering of includes, links, shell scripts, and runs clang-tidy
+# make lint     checks formatting, layering, links, shell scripts, and runs clang-tidy
 # make tidy     clang-tidy alone; FILES="a.c b.c" picks files
 # make format   rewrites the C files in the project's format
 
@@ -9,7 +9,8 @@ FILES = $(call sources,*.c)
 
 lint: lint-packages
 	@clang-format --dry-run --Werror $(call sources,*.[ch])
-	@tools/lint/layering.sh
+	+@$(IN_PARALLEL) -s $(call objects_under,src/* storage tools/*)
+	@tools/lint/layering.sh $(OUT)/obj
 	@tools/lint/links.sh
 	@shellcheck .ci/run $(call sources,*.sh)
 	+@$(MAKE) tidy

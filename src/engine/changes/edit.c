@@ -13,26 +13,27 @@ enum {
     FLAT_BYTES_A_UNIT = 128,
 };
 
-enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
-                      enum value_type type, uint8_t op)
+enum status edit_open_found(struct edit *edit, struct transaction *transaction, struct slice key,
+                            const struct entry *entry, enum value_type type, uint8_t op)
 {
     struct transaction_state *internal = transaction->internal;
-    struct entry entry;
-    bool found = transaction_lookup(transaction, key, ACCESS_WRITE, &entry);
-    if (!found)
-        entry = (struct entry){.view.value = value_empty(transaction->space, type)};
-    else if (type != VALUE_NONE && type != entry.view.value.type)
+    struct entry missing;
+    edit->existed = entry;
+    if (!entry) {
+        missing = (struct entry){.view.value = value_empty(transaction->space, type)};
+        entry = &missing;
+    } else if (type != VALUE_NONE && type != entry->view.value.type) {
         return STATUS_WRONG_TYPE;
-    edit->value = entry.view.value;
+    }
+    edit->value = entry->view.value;
     edit->value.storage = internal->scratch;
-    edit->existed = found;
-    edit->has_member_deadlines = entry.view.has_member_deadlines;
-    edit->deadline_ms = entry.view.deadline_ms;
+    edit->has_member_deadlines = entry->view.has_member_deadlines;
+    edit->deadline_ms = entry->view.deadline_ms;
     edit->transaction = transaction;
     edit->key = key;
     edit->op = op;
     edit->changed = false;
-    edit->member_due_ms = entry.member_due_ms;
+    edit->member_due_ms = entry->member_due_ms;
     edit->member_deadlines.type = VALUE_NONE;
     internal->scratch = (struct buffer){0};
     internal->changing = true;

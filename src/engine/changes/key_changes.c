@@ -2,9 +2,9 @@
 
 #include "base/require.h"
 #include "base/work.h"
-#include "engine/changes/edit.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/removals.h"
 #include "engine/engine_internal.h"
+#include "engine/keyspace/member_deadlines.h"
 
 /* All that a key holds, on its way to another. */
 struct key_contents {
@@ -31,27 +31,11 @@ static struct value take(struct value *value)
     return taken;
 }
 
-static bool delete_as(struct transaction *transaction, struct slice key, uint8_t op)
-{
-    struct edit edit;
-    if (open_any(&edit, transaction, key, op)) {
-        if (edit.value.object)
-            garbage_add_value(&transaction->engine->garbage, &edit.value);
-        edit.value.type = VALUE_NONE;
-        edit_log_nothing(&edit);
-    }
-    edit_close(&edit);
-    return edit.existed;
-}
-
 bool engine_delete(struct transaction *transaction, struct slice key)
 {
-    return delete_as(transaction, key, OP_DEL);
-}
-
-void engine_expire_key(struct transaction *transaction, struct slice key)
-{
-    delete_as(transaction, key, OP_EXPIRED);
+    struct edit edit;
+    open_any(&edit, transaction, key, OP_DEL);
+    return edit_close_deleting(&edit);
 }
 
 bool engine_set_deadline(struct transaction *transaction, struct slice key, int64_t deadline_ms)

@@ -1,48 +1,19 @@
 #include "engine/expiry/expiry.h"
 
-#include "base/time_units.h"
-#include "engine/changes/member_deadlines.h"
+#include "base/require.h"
+#include "engine/changes/removals.h"
 #include "engine/engine_internal.h"
+#include "engine/expiry/due.h"
 #include "engine/expiry/masked_members.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "types/zset/zset.h"
 
 enum {
-    MEMBERS_A_STEP = 128,
     BYTES_A_STEP = 256 * 1024,
-    KEY_BYTES_A_MEMBER = 16,
     LARGE_RECORD = 16 * 1024 * 1024,
-    MEMBER_WORK = 40,
-    KEYS_A_STEP = 32,
     HEAVY_MEMBERS = 512,
     CHANGE_OVERHEAD = 32,
-
-    /* After a sweep comes a rest of twenty times what passing its entries took, or the least rest. */
-    REST_NS_AN_ENTRY = 100,
-    LEAST_REST_NS = 10 * NS_PER_MS,
-    /* The wall clock may jump toward a deadline. */
-    LONGEST_SLEEP_MS = 1000,
-    LONG_AGO = 0,
 };
-
-static bool has_passed(int64_t deadline_ms, int64_t now_ms)
-{
-    return deadline_ms != NO_DEADLINE && deadline_ms <= now_ms;
-}
-
-static uint64_t count_due_members(struct transaction *transaction, struct slice key)
-{
-    struct value deadlines = transaction_member_deadlines(transaction, key);
-    return zset_count_below(&deadlines, (double)transaction->now_ms, true);
-}
-
-bool expiry_ends_key(struct transaction *transaction, struct slice key, const struct entry *entry)
-{
-    if (has_passed(entry->view.deadline_ms, transaction->now_ms))
-        return true;
-    return has_passed(entry->member_due_ms, transaction->now_ms) &&
-           count_due_members(transaction, key) >=
-               value_count(&entry->view.value) + masked_members_count(transaction, key);
-}
 
 bool engine_has_member_deadlines(const struct engine *engine)
 {
@@ -62,16 +33,10 @@ bool engine_expiry_is_heavy(struct engine *engine, unsigned database, struct sli
         return true;
     struct transaction *remover = engine->expiry.remover;
     transaction_begin(remover, database, now_ms);
-    bool heavy = count_due_members(remover, key) >= HEAVY_MEMBERS + masked_members_count(remover, key);
+    bool heavy = expiry_due_count(remover, key) >= HEAVY_MEMBERS + expiry_masked_count(remover, key);
     transaction_commit(remover);
     return heavy;
 }
-
-enum step {
-    STEP_NOTHING_DUE,
-    STEP_DONE,
-    STEP_NO_SPACE,
-};
 
 /* For the transaction that meets the key; the sweep has neither need. */
 struct needs {
@@ -79,9 +44,14 @@ struct needs {
     bool brevity; /* its record is large already, and has a limit */
 };
 
-size_t expiry_step_size(struct slice key)
+/* The key is there. */
+static void open_removal(struct edit *edit, struct transaction *remover, struct slice key, uint8_t op)
 {
-    return MAX(MEMBERS_A_STEP, key.size / KEY_BYTES_A_MEMBER);
+    struct entry entry;
+    if (masked_members_exist(transaction_database(remover), key))
+        masked_members_restore(remover, key);
+    REQUIRE(transaction_find_stored(remover, key, &entry));
+    REQUIRE(edit_open_found(edit, remover, key, &entry, VALUE_NONE, op) == STATUS_OK);
 }
 
 /* Removes a step's worth, and logs their names. Returns how many, or -1 if the log has no room for that. */
@@ -102,7 +72,9 @@ static ptrdiff_t remove_by_name(struct transaction *remover, struct slice key)
     }
     if (transaction_reserve(remover, CHANGE_OVERHEAD + key.size + size, true) != STATUS_OK)
         return -1;
-    engine_expire_members(remover, key, members, count);
+    struct edit edit;
+    open_removal(&edit, remover, key, OP_EXPIRED_MEMBERS);
+    edit_close_removing(&edit, members, count);
     return (ptrdiff_t)count;
 }
 
@@ -118,8 +90,10 @@ static enum step remove_members(struct transaction *remover, struct slice key, s
     if (count < 0) {
         if (!(needs.brevity || needs.regardless_of_space) || !reserve_for_key(remover, key, needs))
             return STEP_NO_SPACE;
-        count = (ptrdiff_t)count_due_members(remover, key);
-        engine_expire_members_until(remover, key, remover->now_ms);
+        count = (ptrdiff_t)expiry_due_count(remover, key);
+        struct edit edit;
+        open_removal(&edit, remover, key, OP_EXPIRED_UNTIL);
+        edit_close_removing_until(&edit, remover->now_ms);
     }
     remover->engine->expiry.expired_members += (uint64_t)count;
     return STEP_DONE;
@@ -137,11 +111,13 @@ static enum step remove_step(struct transaction *remover, struct slice key, stru
         return remove_members(remover, key, needs);
     if (!reserve_for_key(remover, key, needs))
         return STEP_NO_SPACE;
-    if (has_passed(entry.view.deadline_ms, remover->now_ms))
+    if (deadline_has_passed(entry.view.deadline_ms, remover->now_ms))
         remover->engine->expiry.expired_keys++;
     else
         remover->engine->expiry.expired_members += value_count(&entry.view.value);
-    engine_expire_key(remover, key);
+    struct edit edit;
+    open_removal(&edit, remover, key, OP_EXPIRED);
+    edit_close_deleting(&edit);
     return STEP_DONE;
 }
 
@@ -183,99 +159,11 @@ bool expiry_remove(struct transaction *transaction, struct slice key, enum acces
         log_removal(remover, transaction);
         if (step != STEP_DONE)
             return step == STEP_NOTHING_DUE;
-        job_spend(transaction->job, MEMBERS_A_STEP * MEMBER_WORK);
+        job_spend(transaction->job, MEMBERS_A_STEP * DEADLINE_WORK);
     }
 }
 
-/* Takes a step on some of the due keys in the sweep's range. Returns whether that changed anything. */
-static bool sweep_range(struct transaction *remover, struct database *database, struct expiry *expiry)
+enum step expiry_remove_some(struct transaction *remover, struct slice key)
 {
-    struct slice due[KEYS_A_STEP];
-    size_t count = 0;
-    int64_t earliest_ms = NEVER;
-    struct hashtable_iterator iterator;
-    struct hashtable_entry stored;
-    hashtable_iterate(&database->tables[TABLE_KEYS], (uint32_t)expiry->range << DUE_RANGE_SHIFT, &iterator);
-    while (count < KEYS_A_STEP && hashtable_next(&iterator, &stored) &&
-           stored.hash >> DUE_RANGE_SHIFT == expiry->range) {
-        int64_t due_ms = stored_entry_due_ms(stored.value);
-        if (due_ms <= remover->now_ms && !holds_cover(remover->engine, remover->database, stored.key))
-            due[count++] = arena_copy(&remover->arena, stored.key);
-        else
-            earliest_ms = MIN(earliest_ms, due_ms);
-        expiry->entries_passed++;
-    }
-    database->range_due_ms[expiry->range] = earliest_ms;
-    bool changed = false;
-    bool more = count == KEYS_A_STEP;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t members_before = expiry->expired_members;
-        enum step step = remove_step(remover, due[i], (struct needs){0});
-        changed |= step == STEP_DONE;
-        /* A key that lost members has put its next deadline in the range by itself. */
-        more |= step == STEP_NO_SPACE;
-        if (expiry->expired_members - members_before >= MEMBERS_A_STEP) {
-            more = true;
-            break;
-        }
-    }
-    if (more)
-        database->range_due_ms[expiry->range] = LONG_AGO;
-    return changed;
-}
-
-/* Sweeps on in one database. Returns whether it got to the end. */
-static bool sweep_database(struct engine *engine, int64_t now_ms, int64_t stop_ns)
-{
-    struct expiry *expiry = &engine->expiry;
-    struct database *database = engine->databases[expiry->database];
-    if (database->due_ms > now_ms)
-        return true;
-    while (expiry->range < DUE_RANGES) {
-        if (database->range_due_ms[expiry->range] > now_ms) {
-            expiry->range++;
-            continue;
-        }
-        transaction_begin(expiry->remover, expiry->database, now_ms);
-        expiry->range += !sweep_range(expiry->remover, database, expiry);
-        transaction_commit(expiry->remover);
-        if (clock_steady_ns() >= stop_ns)
-            return false;
-    }
-    database->due_ms = NEVER;
-    for (size_t i = 0; i < DUE_RANGES; i++)
-        database->due_ms = MIN(database->due_ms, database->range_due_ms[i]);
-    return true;
-}
-
-static int64_t earliest_due_ms(const struct engine *engine)
-{
-    int64_t due_ms = NEVER;
-    for (size_t i = 0; i < DATABASE_COUNT; i++)
-        due_ms = MIN(due_ms, engine->databases[i]->due_ms);
-    return due_ms;
-}
-
-int64_t expiry_work(struct engine *engine)
-{
-    struct expiry *expiry = &engine->expiry;
-    int64_t due_ms = earliest_due_ms(engine);
-    if (due_ms == NEVER || engine->following)
-        return NEVER;
-    int64_t now_ms = clock_wall_ms(engine->clock);
-    if (due_ms > now_ms)
-        return MIN(due_ms - now_ms, LONGEST_SLEEP_MS);
-    int64_t now_ns = clock_steady_ns();
-    if (now_ns < expiry->rest_until_ns)
-        return (expiry->rest_until_ns - now_ns) / NS_PER_MS + 1;
-    if (engine_write_must_wait(engine, 0, true))
-        return LEAST_REST_NS / NS_PER_MS;
-
-    for (; expiry->database < DATABASE_COUNT; expiry->database++, expiry->range = 0)
-        if (!sweep_database(engine, now_ms, now_ns + JOB_SLICE_NS))
-            return 0;
-    expiry->rest_until_ns = now_ns + MAX((int64_t)expiry->entries_passed * REST_NS_AN_ENTRY, LEAST_REST_NS);
-    expiry->database = 0;
-    expiry->entries_passed = 0;
-    return 0;
+    return remove_step(remover, key, (struct needs){0});
 }

@@ -1,7 +1,7 @@
 /* The whole-store checker, for tests and for the inspector. */
-#include "engine/changes/member_deadlines.h"
 #include "engine/engine_internal.h"
-#include "engine/expiry/masked_members.h"
+#include "engine/expiry/due.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "engine/persistence/loading.h"
 #include "types/zset/zset.h"
 
@@ -18,7 +18,7 @@ static const char *check_member_deadlines(struct transaction *transaction, struc
         return "its earliest member deadline is wrong";
     struct zset_iterator iterator;
     struct zset_entry member;
-    zset_iterate(&iterator, &deadlines, masked_members_count(transaction, key), ZSET_ASCENDING);
+    zset_iterate(&iterator, &deadlines, expiry_masked_count(transaction, key), ZSET_ASCENDING);
     while (zset_next(&iterator, &member))
         if (!collection_contains(&entry->view.value, member.member))
             return "a deadline has outlived its member";

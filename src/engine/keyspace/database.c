@@ -206,7 +206,7 @@ static bool type_fits(enum database_table table, const struct entry *entry)
 {
     enum value_type type = entry->view.value.type;
     if (table != TABLE_KEYS)
-        return type == (table == TABLE_HIDDEN ? VALUE_HASH : VALUE_ZSET);
+        return type == (table == TABLE_MASKED ? VALUE_HASH : VALUE_ZSET);
     if (entry->view.has_member_deadlines)
         return type_is_collection(type);
     return type > VALUE_NONE && type < VALUE_TYPE_LIMIT;

@@ -8,7 +8,7 @@
 enum database_table {
     TABLE_KEYS,
     TABLE_MEMBER_DEADLINES, /* key -> sorted set of its members by deadline */
-    TABLE_HIDDEN,           /* key -> hash of its expired members; see engine/expiry/masked_members.h */
+    TABLE_MASKED,           /* key -> hash of its expired members; see engine/expiry/masked_members.h */
     TABLE_COUNT,
 };
 

@@ -1,7 +1,7 @@
 #include "engine/keyspace/footprint.h"
 
-#include "engine/changes/member_deadlines.h"
 #include "engine/engine_internal.h"
+#include "engine/keyspace/member_deadlines.h"
 
 static size_t side_footprint(struct slice key, const struct value *value)
 {
@@ -17,7 +17,7 @@ size_t transaction_key_footprint(struct transaction *transaction, struct slice k
                                  const struct key_view *view)
 {
     struct value deadlines = transaction_member_deadlines(transaction, key);
-    struct value hidden = database_side_value(transaction_database(transaction), TABLE_HIDDEN, key,
+    struct value masked = database_side_value(transaction_database(transaction), TABLE_MASKED, key,
                                               VALUE_HASH, &transaction->arena);
-    return key_footprint(key, view, &deadlines) + side_footprint(key, &hidden);
+    return key_footprint(key, view, &deadlines) + side_footprint(key, &masked);
 }

@@ -1,75 +1,48 @@
-/* Finding keys. Whatever is found also says which log position the reply must wait for. */
+/* Finding keys as a transaction must see them, with nothing that has expired. */
+#include "engine/changes/edit.h"
 #include "engine/engine_internal.h"
+#include "engine/expiry/due.h"
 #include "engine/expiry/masked_members.h"
 
 enum {
     KEYS_PASSED_A_TRY = 16 /* in about the same time */
 };
 
-struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
-{
-    struct last_seek *last = &engine->last_seek;
-    const struct database *keys = engine->databases[database];
-    if (last->database == keys && slice_equal(key, slice_of(last->key, last->key_size)))
-        return &last->place;
-    hashtable_seek(&keys->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
-    last->database = NULL;
-    if (key.size <= sizeof last->key) {
-        last->database = keys;
-        last->key_size = key.size;
-        slice_copy(last->key, key);
-    }
-    return &last->place;
-}
-
-static void await(struct transaction *transaction, uint64_t lsn)
-{
-    transaction->internal->awaited_lsn = MAX(transaction->internal->awaited_lsn, lsn);
-}
-
-static bool find_as_stored(struct transaction *transaction, struct slice key, struct entry *entry)
-{
-    struct engine *engine = transaction->engine;
-    const struct hashtable_place *place = engine_seek(engine, transaction->database, key);
-    if (engine->last_lsn > engine->durable_lsn) {
-        await(transaction, engine->recent.keys[recent_slot(transaction->database, place->hash)]);
-        await(transaction, engine->recent.every_key[transaction->database]);
-    }
-    if (!place->found)
-        return false;
-    entry_decode(transaction->space, place->value, entry);
-    entry_detach(entry, &transaction->arena);
-    return true;
-}
-
-bool transaction_lookup(struct transaction *transaction, struct slice key, enum access access,
-                        struct entry *entry)
+/* Finds the key as the transaction must see it. */
+static bool lookup(struct transaction *transaction, struct slice key, enum access access, struct entry *entry)
 {
     struct engine *engine = transaction->engine;
     enum transaction_role role = transaction->internal->role;
-    if (engine->holds.count && role != ROLE_EXPIRY)
+    if (engine->holds.count)
         holds_clear_way(transaction, transaction->database, &key, access);
-    if (!find_as_stored(transaction, key, entry))
+    if (!transaction_find_stored(transaction, key, entry))
         return false;
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
-    bool hidden =
-        entry->view.has_member_deadlines && masked_members_applies(transaction_database(transaction), key);
-    if (!due && (!hidden || (role == ROLE_COMMAND && engine->following)))
+    bool masked =
+        entry->view.has_member_deadlines && masked_members_exist(transaction_database(transaction), key);
+    if (!due && (!masked || (role == ROLE_COMMAND && engine->following)))
         return true;
 
-    if (role != ROLE_EXPIRY)
-        holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
+    holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
     if (!due)
         masked_members_restore(transaction, key);
-    else if (!expiry_remove(transaction, key, access) && !masked_members_hide(transaction, key))
+    else if (!expiry_remove(transaction, key, access) && !masked_members_mask(transaction, key))
         return false;
-    return find_as_stored(transaction, key, entry);
+    return transaction_find_stored(transaction, key, entry);
+}
+
+enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
+                      enum value_type type, uint8_t op)
+{
+    struct entry entry;
+    bool found = lookup(transaction, key, ACCESS_WRITE, &entry);
+    return edit_open_found(edit, transaction, key, found ? &entry : NULL, type, op);
 }
 
 bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view)
 {
     struct entry entry;
-    bool found = transaction_lookup(transaction, key, ACCESS_READ, &entry);
+    bool found = lookup(transaction, key, ACCESS_READ, &entry);
     transaction->keys_found += found;
     transaction->keys_missed += !found;
     if (found)
@@ -81,7 +54,7 @@ enum status transaction_read(struct transaction *transaction, struct slice key, 
                              struct value *value)
 {
     struct entry entry;
-    bool found = transaction_lookup(transaction, key, ACCESS_READ, &entry);
+    bool found = lookup(transaction, key, ACCESS_READ, &entry);
     bool fits = found && entry.view.value.type == type;
     transaction->keys_found += fits;
     transaction->keys_missed += !found;
@@ -92,7 +65,7 @@ enum status transaction_read(struct transaction *transaction, struct slice key, 
 static const struct hashtable *all_keys(struct transaction *transaction)
 {
     holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
-    await(transaction, transaction->engine->recent.any_key[transaction->database]);
+    transaction_await(transaction, transaction->engine->recent.any_key[transaction->database]);
     return &transaction_database(transaction)->tables[TABLE_KEYS];
 }
 

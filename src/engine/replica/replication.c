@@ -47,13 +47,13 @@ static bool walk_record(struct walk *walk, struct slice record)
     return true;
 }
 
-/* Even reading a key puts back the members that a reader has hidden. */
+/* Even reading a key puts back the members that a reader has masked. */
 static void check_hold(struct walk *walk, unsigned database, const struct slice *key, enum access access)
 {
     struct engine *engine = walk->engine;
     if (engine->holds.count == 0 || walk->must_wait)
         return;
-    if (key && masked_members_applies(engine->databases[database], *key))
+    if (key && masked_members_exist(engine->databases[database], *key))
         access = ACCESS_WRITE;
     walk->must_wait = engine_must_wait(engine, database, key, access, walk->as_job);
 }

@@ -8,7 +8,7 @@
 
 #include "engine/engine.h"
 
-/* A replica follows: it changes only by engine_receive, and hides what has expired instead of removing it.
+/* A replica follows: it changes only by engine_receive, and masks what has expired instead of removing it.
  * Jobs that are running, and records in the queue, are finished first. A failure is final. */
 MUST_USE enum status engine_set_following(struct engine *engine, bool following, struct error *error);
 

@@ -1,7 +1,7 @@
 #include "tools/common/source/rdb_load_internal.h"
 
 #include "engine/changes/key_changes.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/value_changes.h"
 #include "tools/common/cli.h"
 #include "types/elements.h"

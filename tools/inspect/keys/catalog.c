@@ -1,8 +1,8 @@
 #include "tools/inspect/keys/catalog.h"
 
 #include "base/glob.h"
-#include "engine/changes/member_deadlines.h"
 #include "engine/keyspace/footprint.h"
+#include "engine/keyspace/member_deadlines.h"
 
 enum {
     KEYS_PER_PROGRESS = 1024

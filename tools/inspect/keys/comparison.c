@@ -1,6 +1,6 @@
 #include "tools/inspect/keys/comparison.h"
 
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "types/hash/hash.h"
 #include "types/string/string.h"
 #include "types/zset/zset.h"

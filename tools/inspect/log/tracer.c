@@ -1,6 +1,6 @@
 #include "tools/inspect/log/tracer.h"
 
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "types/list/list.h"
 #include "types/zset/zset.h"
 

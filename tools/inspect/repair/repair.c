@@ -2,7 +2,7 @@
 
 #include "base/require.h"
 #include "base/time_units.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "tools/inspect/log/effects.h"
 #include "tools/inspect/repair/list_repair_internal.h"
 #include "types/zset/zset.h"

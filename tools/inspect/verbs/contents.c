@@ -1,5 +1,5 @@
 /* `get` and `dump`: what keys hold, a row for each element or as commands. */
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "tools/common/cli.h"
 #include "tools/inspect/repair/patch.h"
 #include "tools/inspect/verbs/inquiry.h"

@@ -1,7 +1,7 @@
 /* The commands for each op that has a key. One whose fields do not fit the data gets none, and fails when it
  * is applied. */
 #include "base/require.h"
-#include "engine/changes/member_deadlines.h"
+#include "engine/keyspace/member_deadlines.h"
 #include "tools/inspect/log/changes.h"
 #include "tools/inspect/log/effects.h"
 #include "tools/inspect/verbs/redo_internal.h"

@@ -1,0 +1,17 @@
+/* Searches the keyspace for what has expired and that no command has met. Inside the engine only. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct engine;
+
+struct sweep {
+    unsigned database;
+    size_t range;
+    uint64_t entries_passed;
+    int64_t rest_until_ns;
+};
+
+/* Sweeps for a slice, if anything is due. Returns how many milliseconds may pass until the next call. */
+int64_t sweep_work(struct engine *engine);

@@ -1,0 +1,52 @@
+#include "engine/keyspace/member_deadlines.h"
+
+#include "engine/engine_internal.h"
+#include "types/zset/zset.h"
+
+struct value transaction_member_deadlines(struct transaction *transaction, struct slice key)
+{
+    return database_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, key, VALUE_ZSET,
+                               &transaction->arena);
+}
+
+int64_t transaction_member_deadline(struct transaction *transaction, struct slice key, struct slice member)
+{
+    if (!transaction->engine->has_member_deadlines)
+        return NO_DEADLINE;
+    struct value deadlines = transaction_member_deadlines(transaction, key);
+    return member_deadline_in(&deadlines, member);
+}
+
+int64_t member_deadline_in(const struct value *deadlines, struct slice member)
+{
+    double score;
+    return zset_score(deadlines, member, &score) ? (int64_t)score : NO_DEADLINE;
+}
+
+static bool are_deadlines(const struct value *deadlines)
+{
+    struct zset_iterator iterator;
+    struct zset_entry entry;
+    double indexed;
+    zset_iterate(&iterator, deadlines, 0, ZSET_ASCENDING);
+    for (double previous = 1; zset_next(&iterator, &entry); previous = entry.score)
+        if (!(entry.score >= previous && entry.score <= (double)MEMBER_DEADLINE_MAX_MS) ||
+            !zset_score(deadlines, entry.member, &indexed) || indexed != entry.score ||
+            entry.score != (double)(int64_t)entry.score)
+            return false;
+    return true;
+}
+
+bool member_deadlines_valid(struct database *database)
+{
+    struct hashtable_iterator iterator;
+    struct hashtable_entry stored;
+    hashtable_iterate(&database->tables[TABLE_MEMBER_DEADLINES], 0, &iterator);
+    while (hashtable_next(&iterator, &stored)) {
+        struct entry entry;
+        entry_decode(database->space, stored.value, &entry);
+        if (!are_deadlines(&entry.view.value))
+            return false;
+    }
+    return true;
+}

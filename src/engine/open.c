@@ -1,0 +1,70 @@
+/* Opening a store: recovering it, and making room first if its disk is too full for a snapshot. */
+#include "base/log.h"
+#include "base/time_units.h"
+#include "engine/engine_internal.h"
+#include "engine/persistence/loading.h"
+#include "engine/persistence/stuck_store.h"
+#include "storage/store.h"
+
+#include <inttypes.h>
+
+static enum status open_store(struct engine *engine, const struct engine_options *options,
+                              struct store_consumer consumer, struct error *error)
+{
+    struct buffer first_root = {0};
+    root_encode(&(struct root){.hash_key = engine->space.heap->hash_key, .id_limit = 1}, &first_root);
+    struct store_options store_options = {.directory = options->directory,
+                                          .settings = engine_store_settings(&options->settings),
+                                          .first_root = buffer_slice(&first_root),
+                                          .clock = options->clock,
+                                          .disk = options->disk,
+                                          .seed = options->seed,
+                                          .without_threads = options->without_threads,
+                                          .segment_size = options->segment_size};
+    struct store *store = NULL;
+    enum status status = store_open(&store_options, &consumer, &store, error);
+    buffer_free(&first_root);
+    if (status != STATUS_OK)
+        return status;
+    engine->store = store;
+    engine->replayed_erased = false;
+    engine->last_lsn = engine->durable_lsn = store_last_lsn(store);
+    engine->snapshots.ended_ns = clock_steady_ns();
+    struct store_stats stats;
+    store_stats(store, &stats);
+    engine->snapshots.succeeded_ms = stats.snapshot_time_us / US_PER_MS;
+    engine->budget.space_per_raw_byte = 1;
+    disk_budget_update(engine);
+    return STATUS_OK;
+}
+
+static enum status open_engine(const struct engine_options *options, struct engine **opened,
+                               struct error *error)
+{
+    struct engine *engine = engine_create(options);
+    enum status status = open_store(engine, options, engine_consumer(engine), error);
+    if (status == STATUS_OK)
+        *opened = engine;
+    else
+        engine_destroy(engine);
+    return status;
+}
+
+enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+{
+    enum status status = open_engine(options, opened, error);
+    uint64_t need = status == STATUS_OK ? stuck_store_need(*opened) : 0;
+    if (need == 0)
+        return status;
+    engine_destroy(*opened);
+    *opened = NULL;
+    if (stuck_store_make_room(options, need, error) == STATUS_OK)
+        log_warning(
+            "The disk had no room for a snapshot, so the log has given up spare space and writes that "
+            "were overwritten later. All the data is there, but its history may not be");
+    else
+        log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
+                    " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
+                    error->text, howmany(need, MIB), options->directory);
+    return open_engine(options, opened, error);
+}
