@@ -278,7 +278,7 @@ void list_run_iterate(const struct heap *heap, struct slice run, size_t count, s
     iterator->list = NULL;
 }
 
-bool list_next(struct list_iterator *iterator, struct slice *element)
+bool list_iterator_next(struct list_iterator *iterator, struct slice *element)
 {
     struct slice *rest = &iterator->rest;
     if (rest->size == 0) {

@@ -52,7 +52,7 @@ void list_pages_iterate(const struct list_pages *list, uint64_t index, bool back
                         struct list_iterator *iterator);
 void list_run_iterate(const struct heap *heap, struct slice run, size_t count, size_t index, bool backward,
                       struct list_iterator *iterator);
-bool list_next(struct list_iterator *iterator, struct slice *element);
+bool list_iterator_next(struct list_iterator *iterator, struct slice *element);
 
 /* Fills an empty list. */
 void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job);

@@ -58,6 +58,11 @@ void list_iterate(const struct value *list, uint64_t index, enum list_end toward
         list_run_iterate(NULL, flat_run(list->flat), count, index, toward == LIST_HEAD, iterator);
 }
 
+bool list_next(struct list_iterator *iterator, struct slice *element)
+{
+    return list_iterator_next(iterator, element);
+}
+
 struct slice list_get(const struct value *list, uint64_t index)
 {
     struct list_iterator iterator;

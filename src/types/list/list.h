@@ -44,3 +44,4 @@ uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice e
  * with list_next. */
 void list_iterate(const struct value *list, uint64_t index, enum list_end toward,
                   struct list_iterator *iterator);
+bool list_next(struct list_iterator *iterator, struct slice *element);
