@@ -101,6 +101,8 @@ struct command {
     const struct command *subcommands;
     /* Optional. Whether these arguments leave READS_DATABASE and WRITES_DATABASES unused. */
     bool (*stays_within_keys)(const struct slice *args, size_t count);
+    /* Optional. Whether the argument at `index` may be a password, going by those before it. */
+    bool (*is_secret)(const struct slice *args, size_t index);
 };
 
 struct command_family {

@@ -4,22 +4,23 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "engine/persistence/store_access.h"
-#include "server/info/admin.h"
-#include "server/net/listeners.h"
+#include "server/clients/clients.h"
+#include "server/clients/connection.h"
+#include "server/clients/deferred_reply.h"
+#include "server/loading.h"
 #include "server/replication/replication.h"
 #include "server/session/blocking.h"
 #include "server/session/client_input.h"
-#include "server/session/deferred_reply.h"
-#include "server/session/dispatch.h"
+#include "server/session/follow_up.h"
 #include "server/session/jobs.h"
 #include "server/standby_loop.h"
+#include "server/stats/stats.h"
 #include "server/store_opener.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -37,99 +38,36 @@ enum {
     EVENTS_PER_TURN = 256,
     /* Until a load has taken this long, connections wait in the backlog rather than hear LOADING. */
     QUIET_LOAD_MS = 1000,
-    CLIENT_EVENTS = EPOLLIN | EPOLLRDHUP,
+
     /* The loop syncs the log itself only for clients that wait for each reply: a pipeline can be worked on
      * during the sync. And only while few clients need no sync, as they would wait for it too. */
     RECORDS_PER_WAITING_CLIENT = 2,
     WAITING_CLIENTS_PER_ANSWERED = 4,
-    TALLY_SPAN = 256,
-};
-
-/* An event's data is one of these or, above them, a client's address. */
-enum source {
-    SOURCE_LISTENER,
-    SOURCE_SIGNAL,
-    SOURCE_STORE_OPENER,
-    SOURCE_ENGINE,
-    SOURCE_STANDBY_LOOP,
-    SOURCE_REPLICATION,
-    SOURCE_COUNT,
+    COUNTED_CLIENTS = 256,
 };
 
 struct loop {
     struct server *server;
-    int epoll;
+
     int signals;
     struct listeners listeners;
     struct input_reader *input_reader;
     struct input_reader *busy_input_reader; /* the other one holds the overrunning script's request */
     struct standby_loop *standby_loop;
-    bool away;            /* the loop's own thread is in a sync */
-    int64_t synced_at_ns; /* the end of its last one */
+
+    int64_t synced_at_ns; /* the end of the last sync on the loop's own thread */
     bool expects_comeback;
     bool failed;
     bool accepting;
     bool loaded;
     /* Of the clients served lately, those whose replies waited for the log and those whose did not. */
-    size_t waiting_tally;
-    size_t answered_tally;
-    int64_t wake_at_ns;   /* for the engine and parked clients */
+    size_t waiting_count;
+    size_t answered_count;
+    int64_t wake_at_ns;   /* for the engine and deferred replies */
     int64_t served_at_ns; /* a client, last */
     int64_t tick_at_ns;
     int64_t sweep_at_ns;
 };
-
-static bool watch(struct loop *loop, int operation, int fd, uint32_t events, epoll_data_t data)
-{
-    return epoll_ctl(loop->epoll, operation, fd, &(struct epoll_event){events, data}) == 0;
-}
-
-static void watch_source(struct loop *loop, int fd, enum source source)
-{
-    uint32_t events = source == SOURCE_LISTENER ? EPOLLIN | EPOLLET : EPOLLIN;
-    REQUIRE(watch(loop, EPOLL_CTL_ADD, fd, events, (epoll_data_t){.u64 = source}));
-}
-
-void loop_watch_client(struct loop *loop, struct client *client)
-{
-    if (!watch(loop, EPOLL_CTL_ADD, client->socket, CLIENT_EVENTS | EPOLLET, (epoll_data_t){.ptr = client}))
-        client_close(client);
-}
-
-void loop_watch_writability(struct loop *loop, struct client *client)
-{
-    client->watches_writability = true;
-    if (!watch(loop, EPOLL_CTL_MOD, client->socket, CLIENT_EVENTS | EPOLLOUT | EPOLLET,
-               (epoll_data_t){.ptr = client}))
-        client_close(client);
-}
-
-void loop_forget(struct loop *loop, int fd)
-{
-    epoll_ctl(loop->epoll, EPOLL_CTL_DEL, fd, NULL);
-}
-
-/* If the kernel refuses, replication's own pulse still finds the news. */
-void loop_watch_replication(struct loop *loop, int fd)
-{
-    watch(loop, EPOLL_CTL_ADD, fd, CLIENT_EVENTS | EPOLLOUT | EPOLLET,
-          (epoll_data_t){.u64 = SOURCE_REPLICATION});
-}
-
-bool loop_is_in_store(const struct loop *loop)
-{
-    return loop->away;
-}
-
-void loop_load(struct loop *loop, struct replacement replacement)
-{
-    struct server *server = loop->server;
-    loop_forget(loop, engine_wakeup_fd(replacement.old_engine));
-    server->store_opener = store_opener_start(&server->settings, &server->load_progress, replacement);
-    watch_source(loop, store_opener_fd(server->store_opener), SOURCE_STORE_OPENER);
-    loop->loaded = false;
-    loop->wake_at_ns = INT64_MAX;
-}
 
 static int take_over_signals(void)
 {
@@ -152,32 +90,34 @@ enum status loop_create(struct server *server, struct loop **created, struct err
     loop->server = server;
     loop->input_reader = input_reader_create();
     loop->busy_input_reader = input_reader_create();
+    enum status status = poller_open(&server->poller, error);
     loop->signals = take_over_signals();
-    loop->epoll = epoll_create1(EPOLL_CLOEXEC);
-    enum status status = loop->signals < 0 || loop->epoll < 0
-                             ? error_system(error, errno, "cannot set up the event loop")
-                             : listeners_open(&loop->listeners, &server->settings, error);
+    if (status == STATUS_OK)
+        status = loop->signals < 0 ? error_system(error, errno, "cannot set up the event loop")
+                                   : listeners_open(&loop->listeners, &server->settings, error);
     if (status == STATUS_OK)
         status = standby_loop_create(turn, loop, &loop->standby_loop, error);
     if (status != STATUS_OK) {
         loop_destroy(loop);
         return status;
     }
-    watch_source(loop, loop->signals, SOURCE_SIGNAL);
-    watch_source(loop, standby_loop_fd(loop->standby_loop), SOURCE_STANDBY_LOOP);
+    server_watch(server, loop->signals, SOURCE_SIGNAL);
+    server_watch(server, standby_loop_fd(loop->standby_loop), SOURCE_STANDBY_LOOP);
     for (size_t i = 0; i < loop->listeners.count; i++)
-        watch_source(loop, loop->listeners.sockets[i], SOURCE_LISTENER);
+        REQUIRE(poller_add(&server->poller, loop->listeners.sockets[i], EPOLLIN | EPOLLET,
+                           (epoll_data_t){.u64 = SOURCE_LISTENER}));
     *created = loop;
     return STATUS_OK;
 }
 
 void loop_destroy(struct loop *loop)
 {
-    /* Called by the standby loop, the process is about to exit, and the baton must not go back before. */
-    if (loop->standby_loop && !loop->away)
+    /* Called by the standby loop, the process is about to exit, and the loop's own thread must not go on
+     * before. */
+    if (loop->standby_loop && !loop->server->syncing)
         standby_loop_destroy(loop->standby_loop);
     listeners_close(&loop->listeners, &loop->server->settings);
-    close(loop->epoll);
+    poller_close(&loop->server->poller);
     close(loop->signals);
     input_reader_destroy(loop->input_reader);
     input_reader_destroy(loop->busy_input_reader);
@@ -195,50 +135,31 @@ static void note_signal(struct loop *loop)
         loop->server->stop = STOP_WITH_SNAPSHOT;
 }
 
-static void note_client_events(struct server *server, struct client *client, uint32_t events)
-{
-    bool broken = events & (EPOLLHUP | EPOLLERR);
-    if (client->socket_full && (broken || (events & EPOLLOUT))) {
-        client->socket_full = false;
-        linked_list_append(&server->sending, &client->sending);
-    }
-    if (!broken && !(events & CLIENT_EVENTS))
-        return;
-    client->input.readable = true;
-    client->input.hung_up |= broken || (events & EPOLLRDHUP);
-    if (client->state == CLIENT_BLOCKED && client->input.hung_up)
-        client_leave(client);
-    else if (client->state == CLIENT_PARKED && broken)
-        client_close(client);
-    else
-        linked_list_append(&server->ready, &client->input.ready);
-}
-
-static int take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
+static size_t take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
 {
     while (timeout_ms > 0 && loop->expects_comeback && clock_steady_ns() - loop->synced_at_ns < COMEBACK_NS) {
-        int count = epoll_wait(loop->epoll, events, EVENTS_PER_TURN, 0);
+        size_t count = poller_wait(&loop->server->poller, events, EVENTS_PER_TURN, 0);
         if (count != 0)
             return count;
         sched_yield(); /* the client may be on this core */
     }
     loop->expects_comeback &= timeout_ms == 0;
-    return epoll_wait(loop->epoll, events, EVENTS_PER_TURN, timeout_ms);
+    return poller_wait(&loop->server->poller, events, EVENTS_PER_TURN, timeout_ms);
 }
 
 static void wait_for_events(struct loop *loop, int timeout_ms)
 {
     struct server *server = loop->server;
     struct epoll_event events[EVENTS_PER_TURN];
-    int count = take_events(loop, events, timeout_ms);
+    size_t count = take_events(loop, events, timeout_ms);
     /* In this order, so that the wall clock is never taken to be later than it is. */
     int64_t wall_ns = system_clock.wall_us(&system_clock) * NS_PER_US;
     server_read_clock(server);
     server->wall_offset_ns = wall_ns - server->now_ns;
-    for (int i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         uint64_t source = events[i].data.u64;
         if (source >= SOURCE_COUNT)
-            note_client_events(server, events[i].data.ptr, events[i].events);
+            client_notice(events[i].data.ptr, events[i].events);
         else if (source == SOURCE_SIGNAL)
             note_signal(loop);
         loop->accepting |= source == SOURCE_LISTENER;
@@ -246,7 +167,7 @@ static void wait_for_events(struct loop *loop, int timeout_ms)
         server->replication->stirred |= source == SOURCE_REPLICATION;
     }
     if (loop->accepting)
-        loop->accepting = listeners_accept(&loop->listeners, server);
+        loop->accepting = clients_accept(server, &loop->listeners);
 }
 
 static int sleep_ms(const struct loop *loop)
@@ -256,7 +177,7 @@ static int sleep_ms(const struct loop *loop)
         server->jobs.running.count || server->blocking.ready.count ||
         replication_is_busy(server->replication))
         return 0;
-    int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), blocking_next_timer_ns(server));
+    int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), waiters_next_timer_ns(server));
     return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
 }
 
@@ -269,20 +190,20 @@ static void exchange(struct server *server)
     clients_send(server);
 }
 
-static void tally_client(struct loop *loop, bool waits)
+static void count_client(struct loop *loop, bool waits)
 {
-    loop->waiting_tally += waits;
-    loop->answered_tally += !waits;
-    if (loop->waiting_tally + loop->answered_tally >= TALLY_SPAN) {
-        loop->waiting_tally /= 2;
-        loop->answered_tally /= 2;
+    loop->waiting_count += waits;
+    loop->answered_count += !waits;
+    if (loop->waiting_count + loop->answered_count >= COUNTED_CLIENTS) {
+        loop->waiting_count /= 2;
+        loop->answered_count /= 2;
     }
 }
 
 static bool should_sync_here(const struct loop *loop)
 {
     const struct server *server = loop->server;
-    if (!server->engine || loop->away || server->busy || server->jobs.running.count > 0)
+    if (!server->engine || server->syncing || server->busy || server->jobs.running.count > 0)
         return false;
     /* On a replica it is the primary that waits. */
     if (replication_is_replica(server->replication))
@@ -290,7 +211,7 @@ static bool should_sync_here(const struct loop *loop)
                !replication_is_busy(server->replication) && engine_write_is_quick(server->engine);
     uint64_t records = engine_last_lsn(server->engine) - engine_durable_lsn(server->engine);
     return records <= RECORDS_PER_WAITING_CLIENT * server->held.count &&
-           loop->answered_tally * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_tally &&
+           loop->answered_count * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_count &&
            engine_write_is_quick(server->engine);
 }
 
@@ -300,13 +221,13 @@ static void sync_here(struct loop *loop)
     clients_send(loop->server);
     uint64_t lsn = engine_flush_quietly(engine);
     bool came_back = loop->server->now_ns - loop->synced_at_ns < 2 * COMEBACK_NS;
-    loop->away = true;
+    loop->server->syncing = true;
     loop->wake_at_ns = 0; /* the background work of this turn is still to do */
     struct standby_loop *standby_loop = loop->standby_loop;
     standby_loop_leave(standby_loop);
     engine_write_log(engine, lsn);
     standby_loop_return(standby_loop);
-    loop->away = false;
+    loop->server->syncing = false;
     server_read_clock(loop->server);
     loop->synced_at_ns = loop->server->now_ns;
     loop->expects_comeback = came_back;
@@ -323,7 +244,7 @@ static void serve_ready_clients(struct loop *loop, struct input_reader *input_re
         size_t held_before = server->held.count;
         input_reader_serve(input_reader, client);
         loop->served_at_ns = server->now_ns;
-        tally_client(loop, server->held.count > held_before);
+        count_client(loop, server->held.count > held_before);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
             if (should_sync_here(loop))
                 clients_send(server);
@@ -341,19 +262,41 @@ static bool has_failed(enum status status, const struct error *error)
     return status != STATUS_OK;
 }
 
+/* Takes what has come from the primary or the replicas, and what that leaves for the loop. */
+static bool replicate(struct loop *loop)
+{
+    struct server *server = loop->server;
+    struct replication *replication = server->replication;
+    struct error error;
+    if (has_failed(replication_receive(replication, &error), &error))
+        return false;
+    if (replication->replacement.put_in_force) {
+        loading_begin_again(server, replication->replacement);
+        replication->replacement = (struct replacement){0};
+        loop->loaded = false;
+        loop->wake_at_ns = INT64_MAX;
+    } else if (server->engine && server->jobs.retry_is_due) {
+        follow_up_waiting(server);
+    }
+    return true;
+}
+
 static bool work_in_background(struct loop *loop)
 {
     struct server *server = loop->server;
     jobs_work(server);
+    if (server->jobs.retry_is_due)
+        follow_up_waiting(server);
     blocking_expire(server);
     int64_t engine_sleep_ms;
     struct error error;
     if (has_failed(engine_work(server->engine, &engine_sleep_ms, &error), &error))
         return false;
-    jobs_resume_waiting(server);
-    dispatch_follow_up(server);
-    int64_t parked_until_ns = deferred_reply_poll(server);
-    loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), parked_until_ns);
+    if (jobs_wait_is_over(server))
+        follow_up_waiting(server);
+    follow_up(server);
+    int64_t deferred_until_ns = deferred_reply_poll(server);
+    loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), deferred_until_ns);
     if (server->jobs.retry_at_ns)
         loop->wake_at_ns = MIN(loop->wake_at_ns, server->jobs.retry_at_ns);
     exchange(server);
@@ -365,7 +308,7 @@ static void tick(struct loop *loop)
     struct server *server = loop->server;
     loop->tick_at_ns = server->now_ns + TICK_NS;
     loop->accepting |= loop->listeners.starved;
-    admin_tick(server->admin);
+    stats_tick(server->stats);
     if (server->now_ns >= loop->sweep_at_ns) {
         loop->sweep_at_ns = server->now_ns + SWEEP_NS;
         memory_guard_update(server);
@@ -377,13 +320,7 @@ static bool take_turn(struct loop *loop)
 {
     struct server *server = loop->server;
     wait_for_events(loop, sleep_ms(loop));
-    if (loop->loaded && !server->engine) {
-        if (!server_take_engine(server))
-            return false;
-        watch_source(loop, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
-    }
-    struct error error;
-    if (has_failed(replication_receive(server->replication, &error), &error))
+    if ((loop->loaded && !server->engine && !loading_finish(server)) || !replicate(loop))
         return false;
     uint64_t writes_before = server->counters.writes;
     serve_ready_clients(loop, loop->input_reader);
@@ -419,7 +356,7 @@ bool loop_run(struct loop *loop)
     struct pollfd awaited[] = {{store_opener_fd(server->store_opener), POLLIN, 0},
                                {loop->signals, POLLIN, 0}};
     poll(awaited, COUNT_OF(awaited), QUIET_LOAD_MS);
-    watch_source(loop, store_opener_fd(server->store_opener), SOURCE_STORE_OPENER);
+
     loop->loaded = awaited[0].revents;
     loop->wake_at_ns = INT64_MAX;
     while (turn(loop))

@@ -1,6 +1,6 @@
 /* The manual says what the program does. With VENN_WRITE_DOCS=1, its generated parts are rewritten first. */
+#include "server/commands/server_table.h"
 #include "server/config/setting_table.h"
-#include "server/server.h"
 #include "tests/support/program.h"
 #include "tests/support/servers.h"
 

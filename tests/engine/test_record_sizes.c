@@ -1,7 +1,7 @@
 /* A record may not outgrow the space that was set aside for it, nor what it has to say. */
 #include "commands/call.h"
 #include "engine/engine_internal.h"
-#include "server/session/dispatch.h"
+#include "server/state/request.h"
 #include "tests/support/workbench.h"
 #include "tools/harness/phrase.h"
 
@@ -15,7 +15,7 @@ static void expect_to_fit(struct workbench *bench, const char *line)
                               phrase.count, 0};
     for (size_t i = 0; i < phrase.count; i++)
         request.size += phrase.items[i].size;
-    assert_int_equal(transaction_reserve(bench->transaction, dispatch_log_size(&request), false), STATUS_OK);
+    assert_int_equal(transaction_reserve(bench->transaction, request_log_size(&request), false), STATUS_OK);
     phrase_free(&phrase);
     assert_int_not_equal(*workbench_run(bench, 0, "%s", line), '-');
     const struct transaction_state *internal = bench->transaction->internal;

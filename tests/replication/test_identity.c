@@ -124,12 +124,12 @@ static void gives_only_its_port_to_a_primary_that_takes_no_more(void **state)
     int port, listener = port_reserve(&port);
     assert_int_equal(listen(listener, 1), 0);
     struct served replica = served_start(test_format("--replicaof 127.0.0.1 %d --replica-timeout 600", port));
-    struct remote *dialer = remote_adopt(accept(listener, NULL, NULL));
-    assert_int_equal(next_response(dialer)->count, 7);
-    post_bytes(dialer, SLICE("-ERR wrong number of arguments for 'replicate' command\r\n"));
-    expect_next(dialer, test_format("[REPLICATE, '1', '%d']", replica.node->port));
+    struct remote *accepted = remote_adopt(accept(listener, NULL, NULL));
+    assert_int_equal(next_response(accepted)->count, 7);
+    post_bytes(accepted, SLICE("-ERR wrong number of arguments for 'replicate' command\r\n"));
+    expect_next(accepted, test_format("[REPLICATE, '1', '%d']", replica.node->port));
     close(listener);
-    remote_close(dialer);
+    remote_close(accepted);
     served_finish(replica);
 }
 

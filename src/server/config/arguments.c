@@ -1,4 +1,4 @@
-#include "server/config/arguments.h"
+#include "server/config/arguments_internal.h"
 
 #include "base/memory.h"
 #include "server/config/foreign_directives.h"

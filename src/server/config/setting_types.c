@@ -1,4 +1,4 @@
-#include "server/config/setting_types.h"
+#include "server/config/setting_types_internal.h"
 
 #include "base/number.h"
 #include "base/time_units.h"

@@ -2,7 +2,7 @@
 #include "server/config/settings.h"
 
 #include "base/log.h"
-#include "server/config/arguments.h"
+#include "server/config/arguments_internal.h"
 #include "server/config/config_file.h"
 
 #include <errno.h>

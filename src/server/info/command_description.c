@@ -1,7 +1,7 @@
 #include "server/info/command_description.h"
 
-#include "server/info/usage.h"
-#include "server/session/request.h"
+#include "server/info/usage_internal.h"
+#include "server/state/request.h"
 
 enum {
     LABEL_LIMIT = 16,

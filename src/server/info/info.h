@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/persistence/store_access.h"
-#include "server/info/admin.h"
+#include "server/stats/stats.h"
 
 struct info {
     struct server *server;

@@ -27,7 +27,7 @@ void info_server(struct info *info)
     info_put_text(info, "multiplexing_api", "epoll");
     info_put_number(info, "process_id", (uint64_t)getpid());
     info_put_text(info, "process_supervised", getenv("NOTIFY_SOCKET") ? "systemd" : "no");
-    info_put_text(info, "run_id", "%s", server->admin->run_id);
+    info_put_text(info, "run_id", "%s", server->stats->run_id);
     info_put_number(info, "tcp_port", (uint64_t)server->settings.port);
     info_put_number(info, "server_time_usec",
                     (uint64_t)((server->now_ns + server->wall_offset_ns) / NS_PER_US));
@@ -67,13 +67,13 @@ void info_clients(struct info *info)
     info_put_number(info, "maxclients", (uint64_t)server->settings.max_clients);
     info_put_number(info, "client_recent_max_input_buffer", totals.largest_input);
     info_put_number(info, "client_recent_max_output_buffer", totals.largest_output);
-    info_put_number(info, "blocked_clients", server->blocking.client_count + server->parked.count);
+    info_put_number(info, "blocked_clients", server->blocking.client_count + server->deferred.count);
     info_put_number(info, "tracking_clients", 0);
     info_put_number(info, "pubsub_clients", totals.subscribed);
     info_put_number(info, "watching_clients", totals.watching);
     info_put_number(info, "clients_in_timeout_table", server->blocking.timer_count);
-    info_put_number(info, "total_watched_keys", server->watches.topics.count);
-    info_put_number(info, "total_blocking_keys", server->blocking.keys.topics.count);
+    info_put_number(info, "total_watched_keys", server->watches.names.count);
+    info_put_number(info, "total_blocking_keys", server->blocking.keys.names.count);
     info_put_number(info, "running_jobs", server->jobs.running.count);
     info_put_number(info, "waiting_clients", server->jobs.waiting.count);
 }
@@ -91,19 +91,19 @@ static void info_size(struct info *info, const char *name, uint64_t bytes)
 
 void info_memory(struct info *info)
 {
-    struct admin *admin = info->server->admin;
+    struct server_stats *stats = info->server->stats;
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t used = memory_used(), resident = allowance_measure(info->server->memory.meter).all_resident;
     struct scripting_stats scripts = scripting_stats(info->server->scripting);
     uint64_t clients = total_clients(info->server).memory;
-    uint64_t overhead = MIN(admin->startup_memory + clients + scripts.memory, used);
-    admin->peak_memory = MAX(admin->peak_memory, used);
+    uint64_t overhead = MIN(stats->startup_memory + clients + scripts.memory, used);
+    stats->peak_memory = MAX(stats->peak_memory, used);
 
     info_size(info, "used_memory", used);
     info_size(info, "used_memory_rss", resident);
-    info_size(info, "used_memory_peak", admin->peak_memory);
-    info_put_text(info, "used_memory_peak_perc", "%.2f%%", 100.0 * (double)used / (double)admin->peak_memory);
-    info_put_number(info, "used_memory_startup", admin->startup_memory);
+    info_size(info, "used_memory_peak", stats->peak_memory);
+    info_put_text(info, "used_memory_peak_perc", "%.2f%%", 100.0 * (double)used / (double)stats->peak_memory);
+    info_put_number(info, "used_memory_startup", stats->startup_memory);
     info_put_number(info, "used_memory_overhead", overhead);
     info_put_number(info, "used_memory_dataset", used - overhead);
     info_size(info, "total_system_memory", (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size);
@@ -125,7 +125,7 @@ void info_stats(struct info *info)
 {
     const struct server *server = info->server;
     const struct counters *now = &server->counters;
-    const struct rate_sample *oldest = &server->admin->samples[RATE_SAMPLES - 1];
+    const struct rate_sample *oldest = &server->stats->samples[RATE_SAMPLES - 1];
     double seconds = (double)MAX(server->now_ns - oldest->at_ns, NS_PER_MS) / (double)NS_PER_SECOND;
 
     info_put_number(info, "total_connections_received", now->connections);
@@ -139,16 +139,16 @@ void info_stats(struct info *info)
     info_put_text(info, "instantaneous_output_kbps", "%.2f",
                   (double)(now->output_bytes - oldest->counters.output_bytes) / (double)KIB / seconds);
     info_put_number(info, "rejected_connections", now->rejected_connections);
-    info_put_number(info, "expired_keys", info->engine.expired_keys - server->admin->at_reset.expired_keys);
+    info_put_number(info, "expired_keys", info->engine.expired_keys - server->stats->at_reset.expired_keys);
     info_put_number(info, "expired_subkeys",
-                    info->engine.expired_members - server->admin->at_reset.expired_members);
+                    info->engine.expired_members - server->stats->at_reset.expired_members);
     info_put_number(info, "evicted_keys", 0);
     info_put_number(info, "evicted_clients", now->evicted_clients);
     info_put_number(info, "evicted_scripts", scripting_stats(server->scripting).evicted);
     info_put_number(info, "keyspace_hits", now->keyspace_hits);
     info_put_number(info, "keyspace_misses", now->keyspace_misses);
-    info_put_number(info, "pubsub_channels", server->channels.topics.count);
-    info_put_number(info, "pubsub_patterns", server->patterns.topics.count);
+    info_put_number(info, "pubsub_channels", server->channels.names.count);
+    info_put_number(info, "pubsub_patterns", server->patterns.names.count);
     info_put_number(info, "latest_fork_usec", 0);
     info_put_number(info, "total_forks", 0);
     info_put_number(info, "total_error_replies", now->error_replies);
@@ -193,10 +193,10 @@ void info_commandstats(struct info *info)
 
 void info_errorstats(struct info *info)
 {
-    const struct admin *admin = info->server->admin;
-    for (size_t i = 0; i < admin->error_code_count; i++)
-        buffer_printf(&info->text, "errorstat_%s:count=%" PRIu64 "\r\n", admin->errors[i].code,
-                      admin->errors[i].count);
+    const struct server_stats *stats = info->server->stats;
+    for (size_t i = 0; i < stats->error_code_count; i++)
+        buffer_printf(&info->text, "errorstat_%s:count=%" PRIu64 "\r\n", stats->errors[i].code,
+                      stats->errors[i].count);
 }
 
 void info_cluster(struct info *info)

@@ -1,4 +1,4 @@
-#include "server/info/usage.h"
+#include "server/info/usage_internal.h"
 
 #include "base/require.h"
 

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/time_units.h"
-#include "server/server.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -15,7 +14,7 @@
 
 enum {
     SOCKET_TYPE = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-    ACCEPTS_PER_TURN = 32,
+
     KEEPALIVE_PROBES = 3,
     LONGEST_KEEPALIVE_S = 32767, /* the kernel's limit */
 };
@@ -154,55 +153,22 @@ static void keep_alive(int socket, int64_t interval_ms)
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
 }
 
-static void admit(const struct listeners *listeners, struct server *server, int socket,
-                  const struct sockaddr_storage *peer)
+enum status listeners_accept(struct listeners *listeners, size_t index, int64_t keepalive_ms,
+                             struct transport *accepted, struct sockaddr_storage *peer)
 {
-    const struct settings *settings = &server->settings;
-    const char *refusal = NULL;
-    if (server->clients.count >= MIN((size_t)settings->max_clients, listeners->descriptor_room))
-        refusal = "-ERR max number of clients reached\r\n";
-    else if (!settings->requirepass[0] && !address_is_local(peer))
-        refusal =
-            "-DENIED This server is in protected mode: it has no password, so it serves only clients on "
-            "its own loopback or Unix socket. Set requirepass to let others in.\r\n";
-    if (refusal) {
-        send(socket, refusal, strlen(refusal), MSG_NOSIGNAL);
-        close(socket);
-        server->counters.rejected_connections++;
-        return;
-    }
-    if (peer->ss_family != AF_UNIX && settings->keepalive_ms)
-        keep_alive(socket, settings->keepalive_ms);
-    struct client *client = client_create(server, socket, peer->ss_family == AF_UNIX);
-    address_describe(peer, settings->unixsocket, client->address);
-}
-
-static bool accept_from(struct listeners *listeners, struct server *server, int listener)
-{
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct sockaddr_storage peer = {0};
-        socklen_t size = sizeof peer;
-        int socket = accept4(listener, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (socket >= 0) {
-            listeners->starved = false;
-            admit(listeners, server, socket, &peer);
-        } else if (errno == EAGAIN) {
-            listeners->starved = false;
-            return false;
-        } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-            if (!listeners->starved)
-                log_warning("Cannot accept connections for now: %s", strerror(errno));
-            listeners->starved = true;
-            return false;
-        }
-    }
-    return true;
-}
-
-bool listeners_accept(struct listeners *listeners, struct server *server)
-{
-    bool more = false;
-    for (size_t i = 0; i < listeners->count; i++)
-        more |= accept_from(listeners, server, listeners->sockets[i]);
-    return more;
+    socklen_t size = sizeof *peer;
+    int socket =
+        accept4(listeners->sockets[index], (struct sockaddr *)peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    bool starved = socket < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM);
+    if (socket < 0 && !starved && errno != EAGAIN)
+        return STATUS_IO;
+    if (starved && !listeners->starved)
+        log_warning("Cannot accept connections for now: %s", strerror(errno));
+    listeners->starved = starved;
+    if (socket < 0)
+        return STATUS_NOT_FOUND;
+    if (peer->ss_family != AF_UNIX && keepalive_ms)
+        keep_alive(socket, keepalive_ms);
+    *accepted = transport_plain(socket);
+    return STATUS_OK;
 }

@@ -1,7 +1,10 @@
-/* The listening sockets, and who is let in. */
+/* The listening sockets. */
 #pragma once
 
-#include "server/session/client.h"
+#include "server/config/settings.h"
+#include "server/net/transport.h"
+
+#include <sys/socket.h>
 
 enum {
     LISTENER_LIMIT = 17, /* sixteen addresses and a Unix socket */
@@ -22,5 +25,7 @@ MUST_USE enum status listeners_open(struct listeners *listeners, const struct se
                                     struct error *error);
 void listeners_close(struct listeners *listeners, const struct settings *settings);
 
-/* Accepts a bounded number of connections. Returns whether more may be waiting. */
-bool listeners_accept(struct listeners *listeners, struct server *server);
+/* Takes one connection from the socket at `index`. STATUS_NOT_FOUND if there is none to be had for now, and
+ * STATUS_IO if that one was lost. A `keepalive_ms` of 0 is none. */
+MUST_USE enum status listeners_accept(struct listeners *listeners, size_t index, int64_t keepalive_ms,
+                                      struct transport *accepted, struct sockaddr_storage *peer);

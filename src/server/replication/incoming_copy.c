@@ -5,7 +5,7 @@
 
 #define GATHERED_LIMIT (4 * MIB)
 /* Each background task ends with a sync, so it waits for this much unless no more will come. */
-#define WORTH_AN_BACKGROUND_TASK MIB
+#define WORTH_A_TASK MIB
 
 struct copy *copy_create(const char *directory, struct identity identity, const struct notifier *wakeup)
 {
@@ -17,7 +17,7 @@ struct copy *copy_create(const char *directory, struct identity identity, const 
 
 void copy_destroy(struct copy *copy)
 {
-    background_task_await(&copy->background_task);
+    background_task_await(&copy->task);
     full_copy_close(&copy->writer);
     buffer_free(&copy->gathered);
     buffer_free(&copy->in_hand);
@@ -57,21 +57,19 @@ static enum status write_blobs(void *context, struct error *error)
 
 enum status copy_work(struct copy *copy, struct error *error)
 {
-    if (background_task_collect(&copy->background_task)) {
-        if (copy->background_task.status != STATUS_OK)
-            return error_set(error,
-                             copy->background_task.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
-                             "its copy cannot be stored: %s", copy->background_task.error.text);
+    if (background_task_collect(&copy->task)) {
+        if (copy->task.status != STATUS_OK)
+            return error_set(error, copy->task.status == STATUS_NO_SPACE ? STATUS_NO_SPACE : STATUS_IO,
+                             "its copy cannot be stored: %s", copy->task.error.text);
         copy->whole = copy->finishing;
     }
-    if (copy->background_task.out || copy->whole ||
-        (!copy->ended && copy->gathered.size < WORTH_AN_BACKGROUND_TASK))
+    if (copy->task.out || copy->whole || (!copy->ended && copy->gathered.size < WORTH_A_TASK))
         return STATUS_OK;
     struct buffer empty = copy->in_hand;
     copy->in_hand = copy->gathered;
     copy->gathered = empty;
     copy->finishing = copy->ended;
-    background_task_start(&copy->background_task, copy->wakeup, write_blobs, copy);
+    background_task_start(&copy->task, copy->wakeup, write_blobs, copy);
     return STATUS_OK;
 }
 
@@ -86,12 +84,12 @@ static enum status remove_files(void *context, struct error *error)
 
 bool copy_abandon(struct copy *copy)
 {
-    background_task_collect(&copy->background_task);
-    if (copy->background_task.out)
+    background_task_collect(&copy->task);
+    if (copy->task.out)
         return false;
-    if (copy->background_task.body == remove_files)
+    if (copy->task.body == remove_files)
         return true;
-    background_task_start(&copy->background_task, copy->wakeup, remove_files, copy);
+    background_task_start(&copy->task, copy->wakeup, remove_files, copy);
     return false;
 }
 
@@ -102,11 +100,10 @@ static void put_in_force(void *context)
     struct buffer root = {0};
     if (copy->is_empty)
         engine_encode_empty_root(&root);
-    copy->background_task.status =
+    copy->task.status =
         copy->is_empty
-            ? full_copy_put_empty_in_force(&copy->writer, buffer_slice(&root), note,
-                                           &copy->background_task.error)
-            : full_copy_put_in_force(&copy->writer, note, copy->set_aside, &copy->background_task.error);
+            ? full_copy_put_empty_in_force(&copy->writer, buffer_slice(&root), note, &copy->task.error)
+            : full_copy_put_in_force(&copy->writer, note, copy->set_aside, &copy->task.error);
     buffer_free(&root);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/background.h"
-#include "server/store_opener.h"
+#include "server/state/server_state.h"
 #include "storage/full_copy_writer.h"
 
 struct copy {
@@ -13,8 +13,8 @@ struct copy {
     uint64_t received_bytes;
     const struct notifier *wakeup;
 
-    /* The background task's while it is out, and at last the loader's. */
-    struct background_task background_task;
+    /* The background task's while it is out, and at last the store opener's. */
+    struct background_task task;
     struct full_copy_writer writer;
     struct buffer in_hand;
     bool finishing;
@@ -36,5 +36,5 @@ MUST_USE enum status copy_work(struct copy *copy, struct error *error);
 /* Call until it returns true, when the copy's files are gone and it may be destroyed. */
 MUST_USE bool copy_abandon(struct copy *copy);
 
-/* For a whole copy whose `note` is filled in: what the loader does before it opens the store again. */
+/* For a whole copy whose `note` is filled in: what the store opener does before it opens the store again. */
 struct replacement copy_replacement(struct copy *copy);

@@ -7,9 +7,6 @@
 #include "server/replication/wire.h"
 #include "storage/replica_reader.h"
 
-#define UNBLOCKED_BY_DEMOTION                                                                                \
-    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
-
 enum replica_link_stage {
     REPLICA_LINK_GREETED,
     REPLICA_LINK_SEEKING,
@@ -50,16 +47,16 @@ struct replica_link {
     uint64_t pin_limit; /* of the log's written bytes */
 
     /* The background task's, while it is out. */
-    struct background_task background_task;
-    struct replica_reader replica_reader;
+    struct background_task task;
+    struct replica_reader reader;
     uint64_t resume_lsn;
     struct log_cursor log_end;
     struct buffer frames;
 };
 
 /* The body may close or free the replica link. */
-#define FOR_EACH_REPLICA_LINK(name, linked_list)                                                             \
-    for (struct replica_link * (name) = replica_link_of((linked_list)->first), *after_##name;                \
+#define FOR_EACH_REPLICA_LINK(name, list)                                                                    \
+    for (struct replica_link * (name) = replica_link_of((list)->first), *after_##name;                       \
          (name) && (after_##name = replica_link_of((name)->link.next), 1); (name) = after_##name)
 
 static inline struct replica_link *replica_link_of(struct link *link)

@@ -5,11 +5,10 @@
 #include "base/require.h"
 #include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
-#include "server/loop.h"
+#include "server/replication/own_log_internal.h"
 #include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
 #include "server/replication/replica_link.h"
-#include "server/session/blocking.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -45,22 +44,15 @@ void replication_destroy(struct replication *replication)
     memory_free(replication);
 }
 
-bool replication_is_replica(const struct replication *replication)
-{
-    return role_is_replica(&replication->role);
-}
-
-bool replication_needs_prompt_sync(const struct replication *replication)
-{
-    return replication_is_replica(replication) || replication->server->settings.sync_replicas > 0;
-}
-
 void replication_apply_settings(struct replication *replication)
 {
     const struct settings *settings = &replication->server->settings;
     struct introduction *own = &replication->introduction;
     if (!replication->server->engine)
         return;
+    struct engine_settings engine = settings->engine;
+    engine.sync_every_second &= !replication_is_replica(replication) && settings->sync_replicas <= 0;
+    engine_configure(replication->server->engine, &engine);
     if (!replication_is_replica(replication))
         quorum_update(replication);
     else if (!endpoint_equal(&own->announced, &settings->announced))
@@ -95,46 +87,6 @@ const char *replication_read_refusal(const struct replication *replication)
     return "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.";
 }
 
-void replication_describe_store(const struct replication *replication, struct log_identity *log_identity)
-{
-    struct engine *engine = replication->server->engine;
-    struct store_stats stats;
-    engine_store_stats(engine, &stats);
-    *log_identity =
-        (struct log_identity){stats.id, engine_received_lsn(engine), replication->role.timeline_history};
-}
-
-void replication_confirm(struct replication *replication, uint64_t lsn, bool strict)
-{
-    struct engine *engine = replication->server->engine;
-    replication->strict = strict;
-    replication->confirmed_lsn = MAX(lsn, engine_durable_lsn(engine));
-    engine_set_confirmed_lsn(engine, replication->confirmed_lsn);
-}
-
-static uint64_t lsn_to_remember(const struct replication *replication)
-{
-    return replication->strict ? engine_durable_lsn(replication->server->engine) : UINT64_MAX;
-}
-
-static void note_role(struct replication *replication)
-{
-    replication->role.confirmed_lsn = lsn_to_remember(replication);
-    engine_set_role(replication->server->engine, &replication->role);
-}
-
-enum status replication_save_role(struct replication *replication, struct error *error)
-{
-    note_role(replication);
-    return engine_sync(replication->server->engine, error);
-}
-
-void replication_remember(struct replication *replication)
-{
-    if (replication->role.confirmed_lsn != lsn_to_remember(replication))
-        note_role(replication);
-}
-
 /* The log must be durable to its end, or a crash could take away the place where the timeline begins. */
 static void begin_timeline(struct replication *replication, bool promoted)
 {
@@ -163,14 +115,16 @@ static enum status start(struct replication *replication, struct error *error)
         (struct introduction){.port = server->settings.port, .announced = server->settings.announced};
     introduction_choose_ids(&replication->introduction, replication->directory);
     replication->started = true;
-    loop_watch_replication(server->loop, replication->wakeup.fd);
+    /* It is never cleared, as each post is an edge. */
+    REQUIRE(poller_add(&server->poller, replication->wakeup.fd, EPOLLIN | EPOLLET,
+                       (epoll_data_t){.u64 = SOURCE_REPLICATION}));
     if (role_is_replica(role)) {
         announce_primary(replication);
     } else {
         begin_timeline(replication, false);
         quorum_update(replication);
     }
-    return replication_save_role(replication, error);
+    return own_log_save_role(replication, error);
 }
 
 enum status replication_take_engine(struct replication *replication, struct error *error)
@@ -211,12 +165,6 @@ static enum status demote(struct replication *replication, struct error *error)
 {
     struct server *server = replication->server;
     replica_links_close_all(replication, "this server has become a replica");
-    for (struct link *link = server->clients.first, *next; link; link = next) {
-        next = link->next;
-        struct client *client = CONTAINER_OF(link, struct client, link);
-        if (client->state == CLIENT_BLOCKED)
-            blocking_cancel(client, UNBLOCKED_BY_DEMOTION);
-    }
     return engine_set_following(server->engine, true, error);
 }
 
@@ -235,8 +183,8 @@ void replication_change_role(struct replication *replication)
     } else if (was_replica) {
         status = promote(replication, &error);
     }
-    server_apply_settings(server);
-    if (status != STATUS_OK || replication_save_role(replication, &error) != STATUS_OK) {
+    replication_apply_settings(replication);
+    if (status != STATUS_OK || own_log_save_role(replication, &error) != STATUS_OK) {
         log_warning("Stopping at once, as the store has failed: %s", error.text);
         _exit(EXIT_FAILURE);
     }
@@ -253,7 +201,7 @@ enum status replication_receive(struct replication *replication, struct error *e
     if (pulse) {
         replication->pulse_at_ns = server->now_ns + PULSE_NS;
         if (server->engine)
-            replication_remember(replication);
+            own_log_remember(replication);
     }
     enum status status = replica_links_receive(replication, stirred, pulse, error);
     if (!replication_is_replica(replication))
@@ -278,8 +226,13 @@ size_t replication_hang_up(struct replication *replication, bool on_primary)
 {
     if (!on_primary)
         return replica_links_close_all(replication, "CLIENT KILL closed its connection");
-    if (!replication->server->engine || replication->primary_link->wire.socket < 0)
+    if (!replication->server->engine || !wire_is_open(&replication->primary_link->wire))
         return 0;
     primary_link_restart(replication->primary_link);
     return 1;
+}
+
+void replication_stop(struct replication *replication)
+{
+    own_log_remember(replication);
 }

@@ -9,10 +9,13 @@
 #include "engine/replica/role.h"
 #include "server/replication/introduction.h"
 #include "server/replication/protocol.h"
-#include "server/server.h"
+#include "server/state/server_state.h"
 
 /* Each side sends something at least this often. */
 #define PULSE_NS (200 * NS_PER_MS)
+
+#define UNBLOCKED_BY_DEMOTION                                                                                \
+    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
 enum {
     REPLICA_LIMIT = 16,
@@ -23,14 +26,16 @@ struct replication {
     struct server *server;
     char *directory;
     struct notifier wakeup; /* for background tasks */
-    bool stirred;           /* a socket or a background task may have news */
+    bool stirred;           /* a socket or a background task may be ready */
     bool started;           /* the store has been opened */
     int64_t pulse_at_ns;
     struct endpoint configured; /* the `replicaof` setting as it was given */
     struct role role;
     bool role_is_due; /* `settings.replicaof` was changed by a command */
     bool forced;      /* the operator has asked for a copy, even in the place of data that is not shared */
-    bool strict;      /* `confirmed_lsn` stands even with nobody to ask */
+    /* Left by replication_receive for the loop, which then gives up the engine and opens the store again. */
+    struct replacement replacement;
+    bool strict; /* `confirmed_lsn` stands even with nobody to ask */
     uint64_t confirmed_lsn;
 
     /* replica_link.h */
@@ -55,7 +60,8 @@ void replication_destroy(struct replication *replication);
 /* Each time that the server has taken an engine into service. */
 MUST_USE enum status replication_take_engine(struct replication *replication, struct error *error);
 
-/* After the settings have changed, and before any write under them. */
+/* After the settings have changed, and before any write under them. It configures the engine too, because the
+ * log is synced at once, whatever `sync` says, while another machine waits for it. */
 void replication_apply_settings(struct replication *replication);
 
 /* The loop's side. The failure of a call is the store's, and final. */
@@ -66,10 +72,11 @@ MUST_USE enum status replication_receive(struct replication *replication, struct
 void replication_send(struct replication *replication);
 /* Whether the loop must not sleep. */
 bool replication_is_busy(const struct replication *replication);
-/* Notes how far replies were released, for the next start. Call before the engine is stopped. */
-void replication_remember(struct replication *replication);
+/* Call before the engine is stopped. */
+void replication_stop(struct replication *replication);
 
-/* Between transactions, once `role_is_due`. Ends the process if the store fails. */
+/* Between transactions, once `role_is_due`. Blocked clients are the caller's to answer. Ends the process if
+ * the store fails. */
 void replication_change_role(struct replication *replication);
 
 /* Closes the connections to all replicas, or the one to the primary. Returns how many there were. */
@@ -80,16 +87,8 @@ const char *replication_write_refusal(const struct replication *replication);
 /* The error for a read, or NULL. A replica has one if it has dropped its data, or if its link is down and
  * `replica-serve-stale-data` is off. */
 const char *replication_read_refusal(const struct replication *replication);
-bool replication_is_replica(const struct replication *replication);
-/* Whether the log must be synced at once, whatever `sync` says, as another machine waits for it. */
-bool replication_needs_prompt_sync(const struct replication *replication);
 
-/* For replica_link.c and primary_link.c. */
-
-/* Lets replies go up to `lsn`, or as far as they have gone already. */
-void replication_confirm(struct replication *replication, uint64_t lsn, bool strict);
-/* Waits for the disk. */
-MUST_USE enum status replication_save_role(struct replication *replication, struct error *error);
-void replication_describe_store(const struct replication *replication, struct log_identity *log_identity);
-
-extern const struct command_family replication_commands;
+static inline bool replication_is_replica(const struct replication *replication)
+{
+    return role_is_replica(&replication->role);
+}

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "server/replication/protocol.h"
-#include "server/server.h"
+#include "server/state/server_state.h"
 
 /* All zeros is none. */
 struct shortage {

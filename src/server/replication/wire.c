@@ -1,24 +1,21 @@
 #include "server/replication/wire.h"
 
-#include <errno.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #define STEP_SIZE (512 * KIB)
 #define KEPT_SIZE (4 * MIB)
 
-struct wire wire_open(int socket, int64_t now_ns)
+struct wire wire_open(struct server *server, struct transport transport)
 {
-    return (struct wire){socket, .readable = true, .writable = true, .heard_at_ns = now_ns};
+    transport_watch(&transport, &server->poller, (epoll_data_t){.u64 = SOURCE_REPLICATION});
+    transport_assume_ready(&transport);
+    return (struct wire){transport, .heard_at_ns = server->now_ns};
 }
 
 void wire_close(struct wire *wire)
 {
-    if (wire->socket >= 0)
-        close(wire->socket);
+    transport_close(&wire->transport);
     buffer_free(&wire->in);
     buffer_free(&wire->out);
-    *wire = (struct wire){.socket = -1};
+    *wire = (struct wire){0};
 }
 
 /* Moves what is left to the front only when that is less than what it frees. */
@@ -33,36 +30,36 @@ static void drop_used(struct buffer *buffer, size_t *used)
     *used = 0;
 }
 
+static enum status check_connection(const struct wire *wire, struct error *error)
+{
+    if (wire->transport.ended)
+        return error_set(error, STATUS_IO, "the other side closed the connection");
+    if (wire->transport.failure)
+        return error_set(error, STATUS_IO, "the connection was lost: %s", wire->transport.failure);
+    return STATUS_OK;
+}
+
 enum status wire_receive(struct wire *wire, int64_t now_ns, struct error *error)
 {
-    if (!wire->readable)
+    if (!wire->transport.readable)
         return STATUS_OK;
     drop_used(&wire->in, &wire->taken);
-    ssize_t size = recv(wire->socket, buffer_reserve(&wire->in, STEP_SIZE), STEP_SIZE, 0);
+    size_t size = transport_read(&wire->transport, buffer_reserve(&wire->in, STEP_SIZE), STEP_SIZE);
     if (size == 0)
-        return error_set(error, STATUS_IO, "the other side closed the connection");
-    if (size < 0 && errno != EAGAIN)
-        return error_system(error, errno, "the connection was lost");
-    wire->readable = size == (ssize_t)STEP_SIZE;
-    if (size > 0) {
-        wire->in.size += (size_t)size;
-        wire->heard_at_ns = now_ns;
-    }
+        return check_connection(wire, error);
+    wire->in.size += size;
+    wire->heard_at_ns = now_ns;
     return STATUS_OK;
 }
 
 enum status wire_send(struct wire *wire, struct error *error)
 {
     size_t size = MIN(wire_unsent(wire), STEP_SIZE);
-    if (size == 0 || !wire->writable)
+    if (size == 0 || !wire->transport.writable)
         return STATUS_OK;
-    ssize_t sent = send(wire->socket, wire->out.data + wire->sent, size, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN)
-        return error_system(error, errno, "the connection was lost");
-    wire->writable = sent == (ssize_t)size;
-    wire->sent += (size_t)MAX(sent, 0);
+    wire->sent += transport_write(&wire->transport, slice_of(wire->out.data + wire->sent, size));
     drop_used(&wire->out, &wire->sent);
-    return STATUS_OK;
+    return check_connection(wire, error);
 }
 
 enum status wire_take(struct wire *wire, bool from_primary, struct frame *frame, struct error *error)

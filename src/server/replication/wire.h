@@ -1,13 +1,13 @@
-/* One end of the connection between a primary and a replica: a non-blocking socket, and frames on their way
+/* One end of the connection between a primary and a replica: a transport, and frames on their way
  * in and out. Each call moves a bounded number of bytes. */
 #pragma once
 
 #include "server/replication/protocol.h"
+#include "server/state/server_state.h"
 
+/* All zeros is a closed one. */
 struct wire {
-    int socket;    /* -1 if there is none */
-    bool readable; /* these two are guesses, which an event or a tick renews */
-    bool writable;
+    struct transport transport;
     int64_t heard_at_ns;
     struct buffer in;
     size_t taken;
@@ -15,8 +15,14 @@ struct wire {
     size_t sent;
 };
 
-struct wire wire_open(int socket, int64_t now_ns);
+/* Its events all come as SOURCE_REPLICATION, so each must be followed by transport_assume_ready. */
+struct wire wire_open(struct server *server, struct transport transport);
 void wire_close(struct wire *wire);
+
+static inline bool wire_is_open(const struct wire *wire)
+{
+    return transport_is_open(&wire->transport);
+}
 
 /* Both fail once the connection is lost. Receiving moves the frames that were taken before. */
 MUST_USE enum status wire_receive(struct wire *wire, int64_t now_ns, struct error *error);

@@ -1,34 +1,34 @@
-#include "server/script/cache.h"
+#include "server/script/cache_internal.h"
 
-#include "server/script/sandbox.h"
-#include "server/server.h"
+#include "server/script/sandbox_internal.h"
+#include "server/state/server_state.h"
 
 enum {
-    GENERATION_LIMIT = 1000,
-    GENERATION_SHARE = 32, /* a generation's sources take at most this fraction of script-max-memory */
+    TIER_LIMIT = 1000,
+    TIER_SHARE = 32, /* a tier's sources take at most this fraction of script-max-memory */
     SHOWN_LIMIT = 128,
 };
 
-/* Each shelf is a table in Lua's registry, from digests to arrays of these. */
+/* Each tier is a table in Lua's registry, from digests to arrays of these. */
 enum entry_slot {
     SLOT_FUNCTION = 1,
     SLOT_FLAGS,
     SLOT_SOURCE_SIZE,
 };
 
-static const char *const shelf_names[CACHE_SHELF_COUNT] = {"venn.loaded", "venn.recent", "venn.older"};
+static const char *const tier_names[CACHE_TIER_COUNT] = {"venn.loaded", "venn.recent", "venn.older"};
 
-static void empty_shelf(struct scripting *scripting, enum cache_shelf shelf)
+static void empty_tier(struct scripting *scripting, enum cache_tier tier)
 {
     lua_newtable(scripting->lua);
-    lua_setfield(scripting->lua, LUA_REGISTRYINDEX, shelf_names[shelf]);
-    scripting->shelves[shelf] = (struct cache_generation){0};
+    lua_setfield(scripting->lua, LUA_REGISTRYINDEX, tier_names[tier]);
+    scripting->tiers[tier] = (struct tier_size){0};
 }
 
 void cache_open(struct scripting *scripting)
 {
-    for (enum cache_shelf shelf = 0; shelf < CACHE_SHELF_COUNT; shelf++)
-        empty_shelf(scripting, shelf);
+    for (enum cache_tier tier = 0; tier < CACHE_TIER_COUNT; tier++)
+        empty_tier(scripting, tier);
 }
 
 /* Of the entry on top of the stack. */
@@ -40,58 +40,58 @@ static size_t slot_number(lua_State *lua, enum entry_slot slot)
     return number;
 }
 
-/* Returns the shelf and pushes the entry, or returns CACHE_SHELF_COUNT. */
-static enum cache_shelf push_entry(lua_State *lua, const char *digest)
+/* Returns the tier and pushes the entry, or returns CACHE_TIER_COUNT. */
+static enum cache_tier push_entry(lua_State *lua, const char *digest)
 {
-    enum cache_shelf shelf = 0;
-    for (; shelf < CACHE_SHELF_COUNT; shelf++) {
-        lua_getfield(lua, LUA_REGISTRYINDEX, shelf_names[shelf]);
+    enum cache_tier tier = 0;
+    for (; tier < CACHE_TIER_COUNT; tier++) {
+        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
         lua_getfield(lua, -1, digest);
         lua_remove(lua, -2);
         if (lua_istable(lua, -1))
             break;
         lua_pop(lua, 1);
     }
-    return shelf;
+    return tier;
 }
 
-/* Puts the entry on top of the stack on a shelf, and leaves it on the stack. */
-static void shelve(struct scripting *scripting, const char *digest, enum cache_shelf shelf)
+/* Puts the entry on top of the stack in a tier, and leaves it on the stack. */
+static void put_in_tier(struct scripting *scripting, const char *digest, enum cache_tier tier)
 {
     lua_State *lua = scripting->lua;
-    struct cache_generation *generation = &scripting->shelves[shelf];
-    if (shelf == CACHE_RECENT &&
-        (generation->count == GENERATION_LIMIT ||
-         generation->source_size > scripting->server->settings.script_max_memory / GENERATION_SHARE)) {
-        scripting->evicted += scripting->shelves[CACHE_OLDER].count;
-        scripting->shelves[CACHE_OLDER] = *generation;
-        lua_getfield(lua, LUA_REGISTRYINDEX, shelf_names[CACHE_RECENT]);
-        lua_setfield(lua, LUA_REGISTRYINDEX, shelf_names[CACHE_OLDER]);
-        empty_shelf(scripting, CACHE_RECENT);
+    struct tier_size *tier_size = &scripting->tiers[tier];
+    if (tier == CACHE_RECENT &&
+        (tier_size->count == TIER_LIMIT ||
+         tier_size->source_size > scripting->server->settings.script_max_memory / TIER_SHARE)) {
+        scripting->evicted += scripting->tiers[CACHE_OLDER].count;
+        scripting->tiers[CACHE_OLDER] = *tier_size;
+        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[CACHE_RECENT]);
+        lua_setfield(lua, LUA_REGISTRYINDEX, tier_names[CACHE_OLDER]);
+        empty_tier(scripting, CACHE_RECENT);
     }
-    generation->count++;
-    generation->source_size += slot_number(lua, SLOT_SOURCE_SIZE);
-    lua_getfield(lua, LUA_REGISTRYINDEX, shelf_names[shelf]);
+    tier_size->count++;
+    tier_size->source_size += slot_number(lua, SLOT_SOURCE_SIZE);
+    lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
     lua_pushvalue(lua, -2);
     lua_setfield(lua, -2, digest);
     lua_pop(lua, 1);
 }
 
 /* Pushes the entry, having moved it up to `wanted` if it was further down. */
-static bool push_promoted(struct scripting *scripting, const char *digest, enum cache_shelf wanted)
+static bool push_promoted(struct scripting *scripting, const char *digest, enum cache_tier wanted)
 {
     lua_State *lua = scripting->lua;
-    enum cache_shelf shelf = push_entry(lua, digest);
-    if (shelf == CACHE_SHELF_COUNT)
+    enum cache_tier tier = push_entry(lua, digest);
+    if (tier == CACHE_TIER_COUNT)
         return false;
-    if (shelf > wanted) {
-        scripting->shelves[shelf].count--;
-        scripting->shelves[shelf].source_size -= slot_number(lua, SLOT_SOURCE_SIZE);
-        lua_getfield(lua, LUA_REGISTRYINDEX, shelf_names[shelf]);
+    if (tier > wanted) {
+        scripting->tiers[tier].count--;
+        scripting->tiers[tier].source_size -= slot_number(lua, SLOT_SOURCE_SIZE);
+        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
         lua_pushnil(lua);
         lua_setfield(lua, -2, digest);
         lua_pop(lua, 1);
-        shelve(scripting, digest, wanted);
+        put_in_tier(scripting, digest, wanted);
     }
     return true;
 }
@@ -170,11 +170,11 @@ static int compile(lua_State *lua)
     return sandbox_compile(lua, *source, "@user_script") ? 1 : lua_error(lua);
 }
 
-bool cache_add(struct scripting *scripting, struct slice source, const char *digest, enum cache_shelf shelf,
+bool cache_add(struct scripting *scripting, struct slice source, const char *digest, enum cache_tier tier,
                struct reply *reply)
 {
     lua_State *lua = scripting->lua;
-    if (push_promoted(scripting, digest, shelf)) {
+    if (push_promoted(scripting, digest, tier)) {
         lua_pop(lua, 1);
         return true;
     }
@@ -193,7 +193,7 @@ bool cache_add(struct scripting *scripting, struct slice source, const char *dig
         lua_rawseti(lua, -2, SLOT_FLAGS);
         lua_pushinteger(lua, (lua_Integer)source.size);
         lua_rawseti(lua, -2, SLOT_SOURCE_SIZE);
-        shelve(scripting, digest, shelf);
+        put_in_tier(scripting, digest, tier);
     } else {
         reply_error(reply, "ERR Error compiling script (new function): %s", lua_tostring(lua, -1));
     }

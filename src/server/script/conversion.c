@@ -1,4 +1,4 @@
-#include "server/script/conversion.h"
+#include "server/script/conversion_internal.h"
 
 #include "base/number.h"
 #include "base/require.h"
@@ -11,20 +11,6 @@ enum {
     STACK_PER_LEVEL = 6,
     FORMAT_SIZE = 3, /* of a verbatim string's "txt" */
 };
-
-/* Replaces the value on top of the stack with {name = value}. */
-static void wrap(lua_State *lua, const char *name)
-{
-    lua_createtable(lua, 0, 1);
-    lua_insert(lua, -2);
-    lua_setfield(lua, -2, name);
-}
-
-void push_tagged_text(lua_State *lua, const char *name, struct slice text)
-{
-    push_slice(lua, text);
-    wrap(lua, name);
-}
 
 /* From a reply to Lua. */
 
@@ -55,7 +41,7 @@ static void push_aggregate(lua_State *lua, uint8_t kind, int count, struct slice
         lua_rawset(lua, -3);
     }
     if (kind != '*')
-        wrap(lua, kind == '%' ? "map" : "set");
+        tag_value(lua, kind == '%' ? "map" : "set");
 }
 
 static void push_verbatim(lua_State *lua, struct slice text)
@@ -63,7 +49,7 @@ static void push_verbatim(lua_State *lua, struct slice text)
     push_tagged_text(lua, "format", slice_of(text.data, FORMAT_SIZE));
     push_slice(lua, slice_of(text.data + FORMAT_SIZE + 1, text.size - FORMAT_SIZE - 1));
     lua_setfield(lua, -2, "string");
-    wrap(lua, "verbatim_string");
+    tag_value(lua, "verbatim_string");
 }
 
 static void push_numbered(lua_State *lua, uint8_t kind, struct slice line, struct slice *rest)
@@ -101,7 +87,7 @@ static void push_next(lua_State *lua, struct slice *rest)
         break;
     case ',':
         lua_pushnumber(lua, strtod((const char *)line.data, NULL)); /* the line break ends it */
-        wrap(lua, "double");
+        tag_value(lua, "double");
         break;
     default:
         push_numbered(lua, head.data[0], line, rest);

@@ -1,4 +1,4 @@
-#include "server/script/guards.h"
+#include "server/script/guards_internal.h"
 
 #include <math.h>
 

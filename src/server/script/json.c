@@ -1,8 +1,8 @@
-#include "server/script/json.h"
+#include "server/script/json_internal.h"
 
-#include "server/script/guards.h"
-#include "server/script/json_encode.h"
-#include "server/script/json_memory.h"
+#include "server/script/guards_internal.h"
+#include "server/script/json_encode_internal.h"
+#include "server/script/json_memory_internal.h"
 
 #include <limits.h>
 

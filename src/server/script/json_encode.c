@@ -1,4 +1,4 @@
-#include "server/script/json_encode.h"
+#include "server/script/json_encode_internal.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,6 +1,6 @@
-#include "server/script/json_memory.h"
+#include "server/script/json_memory_internal.h"
 
-#include "server/script/json_encode.h"
+#include "server/script/json_encode_internal.h"
 
 /* What Lua 5.1 allocates. */
 enum {

@@ -1,6 +1,6 @@
-#include "server/script/lua_patterns.h"
+#include "server/script/lua_patterns_internal.h"
 
-#include "server/script/matcher.h"
+#include "server/script/matcher_internal.h"
 
 #include <ctype.h>
 
@@ -171,7 +171,7 @@ static int string_gsub(lua_State *lua)
     return 2;
 }
 
-void searches_install(lua_State *lua)
+void lua_patterns_install(lua_State *lua)
 {
     static const luaL_Reg functions[] = {
         {"find", string_find},    {"match", string_match}, {"gmatch", string_gmatch},

@@ -1,6 +1,6 @@
-#include "server/script/lua_struct.h"
+#include "server/script/lua_struct_internal.h"
 
-#include "server/script/wire_number.h"
+#include "server/script/wire_number_internal.h"
 
 #include <ctype.h>
 
@@ -192,7 +192,7 @@ static int measure(lua_State *lua)
     return 1;
 }
 
-int records_open(lua_State *lua)
+int lua_struct_open(lua_State *lua)
 {
     static const luaL_Reg functions[] = {{"pack", pack}, {"unpack", unpack}, {"size", measure}, {0}};
     lua_newtable(lua);

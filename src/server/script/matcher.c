@@ -1,4 +1,4 @@
-#include "server/script/matcher.h"
+#include "server/script/matcher_internal.h"
 
 #include <ctype.h>
 

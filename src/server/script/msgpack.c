@@ -1,6 +1,6 @@
-#include "server/script/msgpack.h"
+#include "server/script/msgpack_internal.h"
 
-#include "server/script/wire_number.h"
+#include "server/script/wire_number_internal.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,13 +1,15 @@
-#include "server/script/redis_api.h"
+#include "server/script/redis_api_internal.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/score.h"
+#include "server/clients/handover.h"
+#include "server/clients/push_queue.h"
 #include "server/replication/replication.h"
-#include "server/script/conversion.h"
-#include "server/server.h"
-#include "server/session/dispatch.h"
+#include "server/script/conversion_internal.h"
+#include "server/session/execute.h"
+#include "server/state/server_state.h"
 
 #include <math.h>
 
@@ -29,19 +31,6 @@ enum {
     LOGGED_SIZE_LIMIT = 1024,
     REDIS_VERSION_NUMBER = 0x070200, /* REDIS_VERSION, a byte for each part */
 };
-
-static int push_error(lua_State *lua, const char *message)
-{
-    lua_pushfstring(lua, "ERR %s", message);
-    push_tagged_text(lua, "err", slice_at(lua, -1));
-    return 1;
-}
-
-int redis_api_raise(lua_State *lua, const char *message)
-{
-    push_error(lua, message);
-    return lua_error(lua);
-}
 
 /* Lua's own conversion keeps 14 digits, which would round ids and scores. */
 static void spell_number(lua_State *lua, int index)
@@ -92,10 +81,10 @@ static const char *refusal_for(const struct script_run *run, const struct reques
         return "This Redis command is not allowed from script";
     if (!runs_while_stale(command->flags) && replication_read_refusal(run->call->client->server->replication))
         return "Can not execute the command on a stale replica";
-    bool publishes = strcmp(command->name, "publish") == 0;
+    bool publishes = command->flags & PUBLISHES;
     if (run->read_only && (publishes || (command->flags & WRITES)))
         return "Write commands are not allowed from read-only scripts.";
-    if (publishes && scripting_push_queue_is_full(run->call->client->server))
+    if (publishes && push_queue_is_full(run->call->client->server))
         return "the script has published more than script-max-memory";
     return NULL;
 }
@@ -150,7 +139,7 @@ static bool run_command(lua_State *lua)
                           .resp3 = run->resp3,
                           .accept = accept_reply,
                           .context = lua};
-    dispatch_from_script(run->call, &request, &reply);
+    execute_from_script(run->call, &request, &reply);
     interpreter_limit_memory(scripting);
     lua_settop(lua, 0); /* the arguments may have filled the stack */
     if (request.entry->command->flags & WRITES)
@@ -210,7 +199,7 @@ static int api_error_reply(lua_State *lua)
 static int api_sha1hex(lua_State *lua)
 {
     if (lua_gettop(lua) != 1)
-        return redis_api_raise(lua, "wrong number of arguments");
+        return raise_error(lua, "wrong number of arguments");
     char digest[DIGEST_SIZE + 1];
     script_digest(slice_at(lua, 1), digest);
     lua_pushstring(lua, digest);
@@ -220,12 +209,12 @@ static int api_sha1hex(lua_State *lua)
 static int api_log(lua_State *lua)
 {
     if (lua_gettop(lua) < 2)
-        return redis_api_raise(lua, "redis.log() requires two arguments or more.");
+        return raise_error(lua, "redis.log() requires two arguments or more.");
     if (!lua_isnumber(lua, 1))
-        return redis_api_raise(lua, "First argument must be a number (log level).");
+        return raise_error(lua, "First argument must be a number (log level).");
     double level = lua_tonumber(lua, 1);
     if (!(level >= LEVEL_DEBUG && level <= LEVEL_WARNING))
-        return redis_api_raise(lua, "Invalid debug level.");
+        return raise_error(lua, "Invalid debug level.");
     struct buffer *line = &scripting_of(lua)->scratch;
     line->size = 0;
     for (int index = 2; index <= lua_gettop(lua) && line->size < LOGGED_SIZE_LIMIT; index++) {
@@ -241,10 +230,10 @@ static int api_log(lua_State *lua)
 static int api_setresp(lua_State *lua)
 {
     if (lua_gettop(lua) != 1)
-        return redis_api_raise(lua, "redis.setresp() requires one argument.");
+        return raise_error(lua, "redis.setresp() requires one argument.");
     double version = lua_tonumber(lua, 1);
     if (version != 2 && version != 3)
-        return redis_api_raise(lua, "RESP version must be 2 or 3.");
+        return raise_error(lua, "RESP version must be 2 or 3.");
     scripting_of(lua)->run.resp3 = version == 3;
     return 0;
 }
@@ -252,9 +241,9 @@ static int api_setresp(lua_State *lua)
 static int api_set_repl(lua_State *lua)
 {
     if (lua_gettop(lua) != 1)
-        return redis_api_raise(lua, "redis.set_repl() requires one argument.");
+        return raise_error(lua, "redis.set_repl() requires one argument.");
     if (lua_tonumber(lua, 1) != REPLICATE_ALL)
-        return redis_api_raise(lua, "Invalid replication flags. Venn logs every write: use REPL_ALL.");
+        return raise_error(lua, "Invalid replication flags. Venn logs every write: use REPL_ALL.");
     return 0;
 }
 
@@ -271,8 +260,8 @@ static int api_acl_check_cmd(lua_State *lua)
     struct request request;
     const char *problem = read_request(lua, &request);
     if (problem)
-        return redis_api_raise(lua,
-                               lua_gettop(lua) ? "Invalid command passed to redis.acl_check_cmd()" : problem);
+        return raise_error(lua,
+                           lua_gettop(lua) ? "Invalid command passed to redis.acl_check_cmd()" : problem);
     lua_pushboolean(lua, true);
     return 1;
 }

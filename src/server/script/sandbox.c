@@ -1,11 +1,11 @@
-#include "server/script/sandbox.h"
+#include "server/script/sandbox_internal.h"
 
-#include "server/script/guards.h"
-#include "server/script/json.h"
-#include "server/script/lua_patterns.h"
-#include "server/script/lua_struct.h"
-#include "server/script/msgpack.h"
-#include "server/script/redis_api.h"
+#include "server/script/guards_internal.h"
+#include "server/script/json_internal.h"
+#include "server/script/lua_patterns_internal.h"
+#include "server/script/lua_struct_internal.h"
+#include "server/script/msgpack_internal.h"
+#include "server/script/redis_api_internal.h"
 
 #include <lua-bitop.h>
 #include <lua-cjson.h>
@@ -29,7 +29,7 @@ static const struct library {
      " _NAME _VERSION decode decode_invalid_numbers decode_max_depth encode encode_invalid_numbers "
      "encode_keep_buffer encode_max_depth encode_number_precision encode_sparse_array null "},
     {"cmsgpack", msgpack_open, NULL},
-    {"struct", records_open, NULL},
+    {"struct", lua_struct_open, NULL},
     {"redis", redis_api_open, NULL},
 };
 
@@ -133,7 +133,7 @@ static void open_libraries(lua_State *lua)
     lua_register(lua, "loadstring", load_string);
     guards_install(lua);
     json_install(lua);
-    searches_install(lua);
+    lua_patterns_install(lua);
     guards_wrap(lua, NULL, "rawset", unless_read_only);
     guards_wrap(lua, NULL, "setmetatable", unless_read_only);
     guards_wrap(lua, "table", "insert", unless_read_only);

@@ -1,16 +1,36 @@
-/* Lua scripts: EVAL, EVALSHA and SCRIPT. A script runs inside its caller's transaction, so its changes are
+/* Lua scripts. A script runs inside its caller's transaction, so its changes are
  * one log record. */
 #pragma once
 
-#include "commands/command.h"
+#include "commands/call.h"
 
 struct server;
 
-struct scripting *scripting_create(struct server *server);
+enum {
+    DIGEST_SIZE = 40 /* a SHA-1 in hexadecimal */
+};
+
+/* The server's only call upwards. A script cannot be paused, so one that has overrun calls this every
+ * millisecond, for a turn of the event loop in which other clients hear BUSY or stop it. */
+struct busy_server {
+    void (*serve)(void *context);
+    void *context;
+};
+
+struct scripting *scripting_create(struct server *server, struct busy_server busy_server);
 void scripting_destroy(struct scripting *scripting);
 
-/* Whether the messages that wait for the running script's end have taken all the memory that it may use. */
-bool scripting_push_queue_is_full(struct server *server);
+/* Compiles the script, keeps it and gives its digest. False after replying with the error. */
+MUST_USE bool scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
+                            char digest[DIGEST_SIZE + 1], struct reply *reply);
+bool scripting_has(struct scripting *scripting, const char *digest);
+/* Replaces the Lua state with a new one, which has no scripts. */
+void scripting_flush(struct scripting *scripting);
+
+/* Runs a kept script with the keys and arguments of an EVAL, and replies. */
+void scripting_run(struct call *call, const char *digest, int64_t key_count);
+/* STATUS_NOT_FOUND if no script is running, and STATUS_BUSY if it has written. */
+MUST_USE enum status scripting_kill(struct scripting *scripting);
 
 struct scripting_stats {
     size_t memory; /* all that Lua holds */
@@ -19,5 +39,3 @@ struct scripting_stats {
 };
 
 struct scripting_stats scripting_stats(const struct scripting *scripting);
-
-extern const struct command_family script_commands;

@@ -3,10 +3,12 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/score.h"
-#include "server/server.h"
-#include "server/session/client_budget.h"
-#include "server/session/dispatch.h"
-#include "server/session/read_ahead.h"
+#include "server/clients/client_budget.h"
+#include "server/clients/client_output.h"
+#include "server/clients/handover.h"
+#include "server/clients/read_ahead.h"
+#include "server/session/dispatch_internal.h"
+#include "server/session/follow_up.h"
 
 #include <stdlib.h>
 
@@ -34,10 +36,10 @@ struct input_reader *input_reader_create(void)
     return memory_zeroed(1, sizeof(struct input_reader));
 }
 
-void input_reader_destroy(struct input_reader *input_reader)
+void input_reader_destroy(struct input_reader *reader)
 {
-    words_free(&input_reader->words);
-    memory_free(input_reader);
+    words_free(&reader->words);
+    memory_free(reader);
 }
 
 static void refuse_input(struct client *client, const char *kind, const char *why)
@@ -68,11 +70,10 @@ static bool fits_in_memory(struct client *client, struct slice input)
 }
 
 /* The first request of a batch is the one that is due: it alone may be resumed or refused. */
-static bool parse_first(struct input_reader *input_reader, struct client *client, struct slice input,
+static bool parse_first(struct input_reader *reader, struct client *client, struct slice input,
                         const struct resp_limits *limits, struct resp_result *result)
 {
-    enum resp_outcome outcome =
-        resp_parse(input, limits, &client->input.progress, &input_reader->words, result);
+    enum resp_outcome outcome = resp_parse(input, limits, &client->input.progress, &reader->words, result);
     if (outcome == RESP_MALFORMED)
         refuse_input(client, PROTOCOL_ERROR, result->error);
     else if ((outcome == RESP_COMPLETE ? result->size : input.size) >
@@ -85,35 +86,35 @@ static bool parse_first(struct input_reader *input_reader, struct client *client
     return false;
 }
 
-static void parse_batch(struct input_reader *input_reader, struct client *client, struct slice input)
+static void parse_batch(struct input_reader *reader, struct client *client, struct slice input)
 {
     const struct resp_limits limits = {client->server->settings.max_argument_size,
                                        client_needs_login(client)};
     struct resp_result result;
-    words_reset(&input_reader->words);
-    input_reader->count = 0;
+    words_reset(&reader->words);
+    reader->count = 0;
     size_t words_before = 0;
-    for (bool parsed = parse_first(input_reader, client, input, &limits, &result); parsed;) {
-        input_reader->is_inline[input_reader->count] = input.data[0] != '*';
-        input_reader->requests[input_reader->count++] =
-            (struct request){.count = input_reader->words.count - words_before, .size = result.size};
-        words_before = input_reader->words.count;
+    for (bool parsed = parse_first(reader, client, input, &limits, &result); parsed;) {
+        reader->is_inline[reader->count] = input.data[0] != '*';
+        reader->requests[reader->count++] =
+            (struct request){.count = reader->words.count - words_before, .size = result.size};
+        words_before = reader->words.count;
         input = slice_of(input.data + result.size, input.size - result.size);
         struct resp_progress progress = {0};
-        parsed = input.size > 0 && input_reader->count < BATCH_SIZE && words_before < BATCH_WORDS &&
-                 resp_parse(input, &limits, &progress, &input_reader->words, &result) == RESP_COMPLETE;
+        parsed = input.size > 0 && reader->count < BATCH_SIZE && words_before < BATCH_WORDS &&
+                 resp_parse(input, &limits, &progress, &reader->words, &result) == RESP_COMPLETE;
     }
 }
 
 /* A pipeline tends to repeat one command, so the last name is tried before the table. */
-static void name_batch(struct input_reader *input_reader, const struct command_table *table)
+static void name_batch(struct input_reader *reader, const struct command_table *table)
 {
     const struct request *last = NULL;
-    for (size_t i = 0, word = 0; i < input_reader->count; i++) {
-        struct request *request = &input_reader->requests[i];
+    for (size_t i = 0, word = 0; i < reader->count; i++) {
+        struct request *request = &reader->requests[i];
         if (request->count == 0)
             continue;
-        request->words = &input_reader->words.items[word];
+        request->words = &reader->words.items[word];
         word += request->count;
         bool same = last && slice_equal(last->words[0], request->words[0]);
         request->entry = same ? last->entry : command_table_find(table, request->words, request->count);
@@ -122,12 +123,12 @@ static void name_batch(struct input_reader *input_reader, const struct command_t
     }
 }
 
-static void prefetch_batch(const struct input_reader *input_reader, const struct client *client)
+static void prefetch_batch(const struct input_reader *reader, const struct client *client)
 {
     struct lookup_hint hints[BATCH_SIZE];
     size_t count = 0;
-    for (size_t i = 0; i < input_reader->count; i++) {
-        const struct request *request = &input_reader->requests[i];
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct request *request = &reader->requests[i];
         if (!request->entry || request->entry->parent || request->count < 2)
             continue;
         const struct command *command = request->entry->command;
@@ -160,17 +161,19 @@ static bool is_http(const struct request *request)
     return !is_command || (words[1].size > 0 && words[1].data[0] == '/');
 }
 
-static void run_request(const struct input_reader *input_reader, struct client *client, size_t index)
+static void run_request(const struct input_reader *reader, struct client *client, size_t index)
 {
-    const struct request *request = &input_reader->requests[index];
+    const struct request *request = &reader->requests[index];
     if (request->count == 0)
         return;
-    if (input_reader->is_inline[index] && is_http(request)) {
+    if (reader->is_inline[index] && is_http(request)) {
         log_warning("Closed the connection from %s: it sent an HTTP request", client->address);
         client_close(client);
         return;
     }
-    dispatch_request(client, request, index + 1 < input_reader->count && request[1].entry == request->entry);
+    dispatch_request(client, request, index + 1 < reader->count && request[1].entry == request->entry);
+    if (!client->server->busy)
+        follow_up(client->server);
 }
 
 static bool is_active(const struct client *client)
@@ -179,25 +182,25 @@ static bool is_active(const struct client *client)
 }
 
 /* Returns how many bytes it is done with. */
-static size_t run_input(struct input_reader *input_reader, struct client *client, struct slice input)
+static size_t run_input(struct input_reader *reader, struct client *client, struct slice input)
 {
     struct server *server = client->server;
     int64_t turn_end_ns = 0;
     size_t done = 0;
     client->input.backlog = false;
     while (done < input.size) {
-        parse_batch(input_reader, client, slice_of(input.data + done, input.size - done));
-        if (input_reader->count == 0)
+        parse_batch(reader, client, slice_of(input.data + done, input.size - done));
+        if (reader->count == 0)
             break;
-        name_batch(input_reader, server->commands);
-        if (input_reader->count > 1 && server->engine && !server->busy && !client->multi.open)
-            prefetch_batch(input_reader, client);
+        name_batch(reader, server->commands);
+        if (reader->count > 1 && server->engine && !server->busy && !client->multi.open)
+            prefetch_batch(reader, client);
         server_read_clock(server);
         if (done == 0)
             turn_end_ns = server->now_ns + TURN_NS;
-        for (size_t i = 0; i < input_reader->count; i++) {
-            run_request(input_reader, client, i);
-            done += input_reader->requests[i].size;
+        for (size_t i = 0; i < reader->count; i++) {
+            run_request(reader, client, i);
+            done += reader->requests[i].size;
             if (!is_active(client) || server->now_ns > turn_end_ns) {
                 client->input.backlog = done < input.size;
                 return done;
@@ -207,13 +210,13 @@ static size_t run_input(struct input_reader *input_reader, struct client *client
     return done;
 }
 
-static struct slice receive(struct input_reader *input_reader, struct client *client)
+static struct slice receive(struct input_reader *reader, struct client *client)
 {
-    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, input_reader->bytes, READ_SIZE)
-                                                : client_receive(client, input_reader->bytes, READ_SIZE);
-    if (size == 0 && client->input.readable)
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, reader->bytes, READ_SIZE)
+                                                : client_receive(client, reader->bytes, READ_SIZE);
+    if (size == 0 && client->transport.ended)
         client_leave(client);
-    return slice_of(input_reader->bytes, size);
+    return slice_of(reader->bytes, size);
 }
 
 static void drop_finished_input(struct client_input *input)
@@ -233,7 +236,7 @@ static void drop_finished_input(struct client_input *input)
     input->start = 0;
 }
 
-void input_reader_serve(struct input_reader *input_reader, struct client *client)
+void input_reader_serve(struct input_reader *reader, struct client *client)
 {
     struct client_input *input = &client->input;
     if (!is_active(client)) {
@@ -241,18 +244,18 @@ void input_reader_serve(struct input_reader *input_reader, struct client *client
         return;
     }
     drop_finished_input(input);
-    struct slice fresh = client_has_unread_input(client) && !input->backlog ? receive(input_reader, client)
-                                                                            : slice_of(NULL, 0);
+    struct slice fresh =
+        client_has_unread_input(client) && !input->backlog ? receive(reader, client) : slice_of(NULL, 0);
     if (fresh.size > 0 && input->bytes.size == 0) {
-        size_t done = run_input(input_reader, client, fresh);
+        size_t done = run_input(reader, client, fresh);
         if (done < fresh.size)
             buffer_append(&input->bytes, slice_of(fresh.data + done, fresh.size - done));
     } else if (fresh.size > 0 || input->backlog) {
         buffer_append(&input->bytes, fresh);
         struct slice pending = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
-        input->start += run_input(input_reader, client, pending);
+        input->start += run_input(reader, client, pending);
     }
-    words_reset(&input_reader->words);
+    words_reset(&reader->words);
     client_budget_spend(client->server, fresh.size);
     if (!is_active(client)) {
         read_ahead(client);

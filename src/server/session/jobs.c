@@ -2,13 +2,13 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "server/server.h"
-#include "server/session/blocking.h"
-#include "server/session/dispatch.h"
-#include "server/session/read_ahead.h"
+#include "server/clients/answer.h"
+#include "server/clients/read_ahead.h"
+#include "server/session/execute.h"
+#include "server/state/waiters.h"
 
 /* A command that runs as a job. Its reply is built aside, so it never waits for its reader. */
-struct task {
+struct client_job {
     struct link link;
     struct client *client;
     struct job *job;
@@ -17,6 +17,7 @@ struct task {
     struct reply reply;
     size_t reply_limit; /* as it was at the start */
     uint64_t lsn;
+    uint64_t counted_memory; /* its part of what the memory guard has promised */
     int64_t duration_ns;
     struct call call;
 };
@@ -63,26 +64,26 @@ static void walk_request(struct walk *walk, const struct request *request)
         return;
     }
     for (struct link *link = multi->watches.first; link; link = link->next) {
-        const struct topic *topic = CONTAINER_OF(link, struct subscription, in_client)->topic;
-        walk->visit(walk, topic->database, &topic->name, ACCESS_READ);
+        const struct subscribed_name *subscribed = CONTAINER_OF(link, struct subscription, in_client)->name;
+        walk->visit(walk, subscribed->database, &subscribed->text, ACCESS_READ);
     }
     for (size_t i = 0; i < multi->count; i++) {
         const struct request *queued = multi->queue[i];
         walk_command(walk, queued);
         int64_t selected;
-        if (slice_is(queued->words[0], "select") && integer_parse(queued->words[1], &selected) &&
+        if ((queued->entry->command->flags & SELECTS) && integer_parse(queued->words[1], &selected) &&
             selected >= 0 && selected < DATABASE_COUNT)
             walk->database = (unsigned)selected;
     }
 }
 
-static void check_hold(struct walk *walk, unsigned database, const struct slice *key, enum access access)
+static void check_lock(struct walk *walk, unsigned database, const struct slice *key, enum access access)
 {
     struct engine *engine = walk->client->server->engine;
     walk->found = walk->found || engine_must_wait(engine, database, key, access, walk->as_job);
 }
 
-static void take_hold(struct walk *walk, unsigned database, const struct slice *key, enum access access)
+static void take_lock(struct walk *walk, unsigned database, const struct slice *key, enum access access)
 {
     transaction_hold(walk->holder, database, key, access);
 }
@@ -97,9 +98,9 @@ static void note_key(struct walk *walk, unsigned database, const struct slice *k
     *(access == ACCESS_WRITE || !key ? &waiting->writes : &waiting->reads) |= bits;
 }
 
-static bool meets_hold(struct client *client, const struct request *request, bool as_job)
+static bool meets_lock(struct client *client, const struct request *request, bool as_job)
 {
-    struct walk walk = {.visit = check_hold, .client = client, .as_job = as_job};
+    struct walk walk = {.visit = check_lock, .client = client, .as_job = as_job};
     walk_request(&walk, request);
     return walk.found;
 }
@@ -120,7 +121,7 @@ static void make_wait(struct client *client, const struct request *request)
  * need not be asked about a request that has just come, with nothing unread behind it. */
 NOT_INLINED static bool doubts_presence(struct client *client, const struct request *request)
 {
-    if (!client->suspended && !client->input.hung_up && !client_has_unread_input(client))
+    if (!client->suspended && !client->transport.hung_up && !client_has_unread_input(client))
         return false;
     enum presence presence = read_ahead_check(client);
     if (presence == CLIENT_GONE) {
@@ -143,7 +144,7 @@ static bool must_wait_for_disk(struct client *client, const struct request *requ
         return (multi->flags & (WRITES | MAY_WRITE)) &&
                engine_write_must_wait(client->server->engine, multi->log_size, !multi->grows);
     return (flags & (WRITES | MAY_WRITE)) &&
-           engine_write_must_wait(client->server->engine, dispatch_log_size(request), flags & ONLY_REMOVES);
+           engine_write_must_wait(client->server->engine, request_log_size(request), flags & ONLY_REMOVES);
 }
 
 static bool hold_back(struct client *client, const struct request *request)
@@ -153,7 +154,7 @@ static bool hold_back(struct client *client, const struct request *request)
     if (client->state != CLIENT_BLOCKED && must_wait_for_disk(client, request))
         server->jobs.waiting_for_log = true;
     else if ((server->jobs.running.count == 0 && !server->jobs.replaying) ||
-             !meets_hold(client, request, false))
+             !meets_lock(client, request, false))
         return false;
     note_keys(client, request);
     make_wait(client, request);
@@ -194,19 +195,26 @@ static bool would_pass_waiter(const struct client *client)
     return false;
 }
 
-/* It commits by itself: the engine may finish a job on the spot to be rid of its holds. */
-static void run_task(struct job *job, void *argument)
+static void count_promise(struct client_job *running, uint64_t size)
 {
-    struct task *task = argument;
-    task->call = (struct call){.transaction = task->transaction,
-                               .reply = &task->reply,
-                               .job = job,
-                               .client = task->client,
-                               .memory_left = memory_guard_left,
-                               .may_block = true};
-    dispatch_call(&task->call, task->client->suspended);
-    task->call.promised_memory = 0;
-    task->lsn = transaction_commit(task->transaction);
+    running->client->server->memory.promised += size - running->counted_memory;
+    running->counted_memory = size;
+}
+
+/* It commits by itself: the engine may finish a job on the spot to be rid of its key locks. */
+static void run_job(struct job *job, void *argument)
+{
+    struct client_job *running = argument;
+    running->call = (struct call){.transaction = running->transaction,
+                                  .reply = &running->reply,
+                                  .job = job,
+                                  .client = running->client,
+                                  .memory_left = memory_guard_left,
+                                  .may_block = true};
+    execute_call(&running->call, running->client->suspended);
+    running->call.promised_memory = 0;
+    count_promise(running, 0);
+    running->lsn = transaction_commit(running->transaction);
 }
 
 void jobs_start(struct client *client, const struct request *request)
@@ -214,93 +222,68 @@ void jobs_start(struct client *client, const struct request *request)
     struct server *server = client->server;
     note_keys(client, request);
     if (server->jobs.running.count == JOB_LIMIT || server->jobs.paused || would_pass_waiter(client) ||
-        meets_hold(client, request, true)) {
+        meets_lock(client, request, true)) {
         make_wait(client, request);
         return;
     }
-    blocking_leave(client);
+    waiters_remove(client);
     client_suspend(client, request, CLIENT_IN_JOB);
 
-    struct task *task = memory_zeroed(1, sizeof *task);
-    task->client = client;
+    struct client_job *running = memory_zeroed(1, sizeof *running);
+    running->client = client;
     client_reply_begin(client); /* for its limit */
-    task->reply = client->reply;
-    task->reply.out = &task->out;
-    task->reply.limit -= MIN(task->reply.limit, client->output.tail.size);
-    task->reply_limit = task->reply.limit;
-    task->job = job_create(run_task, task);
-    task->transaction = transaction_create(server->engine);
-    transaction_begin(task->transaction, client->database, server_wall_ms(server));
-    task->transaction->job = task->job;
-    walk_request(&(struct walk){.visit = take_hold, .client = client, .holder = task->transaction},
+    running->reply = client->reply;
+    running->reply.out = &running->out;
+    running->reply.limit -= MIN(running->reply.limit, client->output.tail.size);
+    running->reply_limit = running->reply.limit;
+    running->job = job_create(run_job, running);
+    running->transaction = transaction_create(server->engine);
+    transaction_begin(running->transaction, client->database, server_wall_ms(server));
+    running->transaction->job = running->job;
+    walk_request(&(struct walk){.visit = take_lock, .client = client, .holder = running->transaction},
                  client->suspended);
-    linked_list_append(&server->jobs.running, &task->link);
+    linked_list_append(&server->jobs.running, &running->link);
     server->counters.jobs++;
 }
 
-static void answer(struct task *task)
+static void answer(struct client_job *running)
 {
-    struct client *client = task->client;
-    dispatch_account(client, client->suspended, buffer_slice(&task->out), task->duration_ns);
+    struct client *client = running->client;
+    execute_account(client, client->suspended, buffer_slice(&running->out), running->duration_ns);
     uint64_t position = client_reply_begin(client);
-    if (client->reply_mode == REPLIES_ON && !task->reply.overflowed)
-        output_adopt(&client->output, &task->out);
-    client->reply.overflowed |= task->reply.overflowed;
-    client_answer(client, position, task->lsn);
+    if (client->reply_mode == REPLIES_ON && !running->reply.overflowed)
+        output_adopt(&client->output, &running->out);
+    client->reply.overflowed |= running->reply.overflowed;
+    client_answer(client, position, running->lsn);
     client_resume(client);
 }
 
-static void conclude(struct task *task)
+static void conclude(struct client_job *running)
 {
     /* All that it could have taken had expired. */
-    if (task->call.outcome == CALL_BLOCKED)
-        make_wait(task->client, task->client->suspended);
+    if (running->call.outcome == CALL_BLOCKED)
+        make_wait(running->client, running->client->suspended);
     else
-        answer(task);
-    buffer_free(&task->out);
-    transaction_destroy(task->transaction);
-    job_destroy(task->job);
-    memory_free(task);
-}
-
-/* Whoever must still wait joins the queue again, and so keeps its place among the others. */
-void jobs_retry_waiting(struct server *server)
-{
-    struct linked_list due = {0};
-    for (struct link *link; (link = linked_list_pop(&server->jobs.waiting));)
-        linked_list_append(&due, link);
-    server->jobs.waiting_for_log = false;
-    server->jobs.retry_at_ns = 0;
-    /* Those that the job itself woke come before any who waited to change its keys. */
-    dispatch_follow_up(server);
-    for (struct link *link; (link = linked_list_pop(&due));) {
-        struct client *client = CONTAINER_OF(link, struct client, waiting.link);
-        if (client->state == CLIENT_BLOCKED)
-            blocking_wake_keys(client);
-        else if (!client->closed)
-            dispatch_retry(client);
-        dispatch_follow_up(server);
-    }
-}
-
-uint64_t jobs_promised_memory(const struct server *server)
-{
-    uint64_t promised = 0;
-    for (struct link *link = server->jobs.running.first; link; link = link->next)
-        promised += CONTAINER_OF(link, struct task, link)->call.promised_memory;
-    return promised;
+        answer(running);
+    buffer_free(&running->out);
+    transaction_destroy(running->transaction);
+    job_destroy(running->job);
+    memory_free(running);
 }
 
 /* Returns whether the job has ended. */
-static bool run_slice(struct server *server, struct task *task)
+static bool run_slice(struct server *server, struct client_job *running)
 {
+    count_promise(running, 0);
     /* Memory comes and goes meanwhile. But the reply of a write may be the only copy of what it has taken. */
-    if (!(task->client->suspended->entry->command->flags & WRITES))
-        task->reply.limit = MIN(task->reply_limit, task->out.size + memory_guard_buffer_room(server));
+    if (!(running->client->suspended->entry->command->flags & WRITES))
+        running->reply.limit =
+            MIN(running->reply_limit, running->out.size + memory_guard_buffer_room(server));
     size_t before = memory_used();
-    bool ended = job_run(task->job, JOB_SLICE_NS);
+    bool ended = job_run(running->job, JOB_SLICE_NS);
     size_t after = memory_used();
-    task->call.promised_memory -= MIN(task->call.promised_memory, after - MIN(after, before));
+    running->call.promised_memory -= MIN(running->call.promised_memory, after - MIN(after, before));
+    count_promise(running, running->call.promised_memory);
     return ended;
 }
 
@@ -309,32 +292,31 @@ void jobs_work(struct server *server)
     struct link *link = linked_list_pop(&server->jobs.running);
     if (!link)
         return;
-    struct task *task = CONTAINER_OF(link, struct task, link);
+    struct client_job *running = CONTAINER_OF(link, struct client_job, link);
     int64_t started_ns = clock_steady_ns();
-    bool ended = job_ended(task->job) || run_slice(server, task);
+    bool ended = job_ended(running->job) || run_slice(server, running);
     server_read_clock(server);
-    task->duration_ns += server->now_ns - started_ns;
+    running->duration_ns += server->now_ns - started_ns;
     if (!ended) {
         linked_list_append(&server->jobs.running, link);
         return;
     }
-    conclude(task);
-    jobs_retry_waiting(server);
+    conclude(running);
+    server->jobs.retry_is_due = true;
 }
 
-void jobs_resume_waiting(struct server *server)
+bool jobs_wait_is_over(const struct server *server)
 {
     const struct jobs *jobs = &server->jobs;
-    if ((jobs->waiting_for_log && !engine_disk_is_behind(server->engine)) ||
-        (jobs->retry_at_ns && server->now_ns >= jobs->retry_at_ns))
-        jobs_retry_waiting(server);
+    return (jobs->waiting_for_log && !engine_disk_is_behind(server->engine)) ||
+           (jobs->retry_at_ns && server->now_ns >= jobs->retry_at_ns);
 }
 
 void jobs_finish_all(struct server *server)
 {
     for (struct link *link; (link = linked_list_pop(&server->jobs.running));) {
-        struct task *task = CONTAINER_OF(link, struct task, link);
-        job_finish(task->job);
-        conclude(task);
+        struct client_job *running = CONTAINER_OF(link, struct client_job, link);
+        job_finish(running->job);
+        conclude(running);
     }
 }

@@ -6,7 +6,7 @@
  * So neither readers nor writers starve. */
 #pragma once
 
-#include "server/session/client.h"
+#include "server/state/client.h"
 
 enum {
     JOB_LIMIT = 8
@@ -20,14 +20,9 @@ MUST_USE bool jobs_intercept(struct client *client, const struct request *reques
 /* Suspends the client, and runs its request as a job as soon as it may. */
 void jobs_start(struct client *client, const struct request *request);
 
-/* What running jobs were granted and have yet to take. */
-uint64_t jobs_promised_memory(const struct server *server);
-
-/* Gives the next job a slice. */
+/* Gives the next job a slice. If that ends it, `retry_is_due` is set. */
 void jobs_work(struct server *server);
-/* Tries all waiting clients again, after something other than their jobs has let go of keys. */
-void jobs_retry_waiting(struct server *server);
-/* Lets those go on who waited for the log to catch up, or for their own input to end. */
-void jobs_resume_waiting(struct server *server);
+/* Whether those can go on who waited for the log to catch up, or for their own input to end. */
+bool jobs_wait_is_over(const struct server *server);
 /* Runs every job to its end, and starts no other. */
 void jobs_finish_all(struct server *server);

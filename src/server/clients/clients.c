@@ -1,0 +1,207 @@
+#include "server/clients/clients.h"
+
+#include "base/memory.h"
+#include "server/clients/client_output.h"
+#include "server/clients/handover.h"
+#include "server/clients/push_queue.h"
+#include "server/state/multi.h"
+#include "server/state/waiters.h"
+
+/* An idle client keeps no buffers. */
+#define IDLE_NS NS_PER_SECOND
+/* A client that lingers past its output limit is closed if it reads nothing for so long. */
+#define LINGER_MS (60 * MS_PER_SECOND)
+
+enum {
+    ACCEPTS_PER_TURN = 32 /* for each listening socket */
+};
+
+static void create(struct server *server, struct transport transport, const struct sockaddr_storage *peer)
+{
+    struct client *client = memory_zeroed(1, sizeof *client);
+    client->server = server;
+    client->transport = transport;
+    client->unix_socket = peer->ss_family == AF_UNIX;
+    address_describe(peer, server->settings.unixsocket, client->address);
+    client->id = ++server->last_client_id;
+    client->created_at_ns = client->active_at_ns = server->now_ns;
+    client->authenticated = !server->settings.requirepass[0];
+    client->reply = (struct reply){.out = &client->output.tail, .accept = handover_accept, .context = client};
+    linked_list_append(&server->clients, &client->link);
+    server->counters.connections++;
+    transport_watch(&client->transport, &server->poller, (epoll_data_t){.ptr = client});
+    if (client->transport.failure)
+        client_close(client);
+}
+
+static void admit(struct server *server, size_t descriptor_room, struct transport transport,
+                  const struct sockaddr_storage *peer)
+{
+    const struct settings *settings = &server->settings;
+    const char *refusal = NULL;
+    if (server->clients.count >= MIN((size_t)settings->max_clients, descriptor_room))
+        refusal = "-ERR max number of clients reached\r\n";
+    else if (!settings->requirepass[0] && !address_is_local(peer))
+        refusal =
+            "-DENIED This server is in protected mode: it has no password, so it serves only clients on "
+            "its own loopback or Unix socket. Set requirepass to let others in.\r\n";
+    if (!refusal) {
+        create(server, transport, peer);
+        return;
+    }
+    transport_write(&transport, slice_of_text(refusal));
+    transport_close(&transport);
+    server->counters.rejected_connections++;
+}
+
+static bool accept_from(struct server *server, struct listeners *listeners, size_t index)
+{
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct transport transport;
+        struct sockaddr_storage peer = {0};
+        enum status status =
+            listeners_accept(listeners, index, server->settings.keepalive_ms, &transport, &peer);
+        if (status == STATUS_NOT_FOUND)
+            return false;
+        if (status == STATUS_OK)
+            admit(server, listeners->descriptor_room, transport, &peer);
+    }
+    return true;
+}
+
+bool clients_accept(struct server *server, struct listeners *listeners)
+{
+    bool more = false;
+    for (size_t i = 0; i < listeners->count; i++)
+        more |= accept_from(server, listeners, i);
+    return more;
+}
+
+/* Returns whether more may be written. */
+static bool send_bytes(struct client *client, struct slice bytes)
+{
+    struct server *server = client->server;
+    size_t sent = transport_write(&client->transport, bytes);
+    if (client->transport.failure) {
+        client_close(client);
+        return false;
+    }
+    if (sent > 0) {
+        output_advance(&client->output, sent);
+        client->active_at_ns = server->now_ns;
+        server->counters.output_bytes += sent;
+        server->counters.writes++;
+    }
+    return client->transport.writable;
+}
+
+static void send_output(struct client *client)
+{
+    linked_list_remove(&client->sending);
+    /* An overrunning script's client has half a reply, which no gate holds yet. */
+    if (!client->transport.writable || client == client->server->running)
+        return;
+    struct slice bytes = output_peek(&client->output);
+    for (size_t sent = 0; bytes.size > 0 && sent < OUTPUT_SEND_LIMIT; bytes = output_peek(&client->output)) {
+        if (!send_bytes(client, bytes))
+            return;
+        sent += bytes.size;
+    }
+    if (bytes.size > 0)
+        client_queue_for_sending(client);
+    if (client->state != CLIENT_LEAVING || output_unsent(&client->output) > 0)
+        return;
+    if (client->handover.lingers && !client->handover.input_ended)
+        transport_end_output(&client->transport);
+    else
+        client_close(client);
+}
+
+void clients_send(struct server *server)
+{
+    uint64_t lsn = server->engine ? engine_durable_lsn(server->engine) : 0;
+    for (struct link *link = lsn > server->released_lsn ? server->held.first : NULL, *next; link;
+         link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, held);
+        if (output_release(&client->output, lsn))
+            client_queue_for_sending(client);
+        if (client->output.gate_count == 0)
+            linked_list_remove(link);
+    }
+    bool has_moved = lsn != server->released_lsn;
+    server->released_lsn = lsn;
+    push_queue_release(server, has_moved);
+    for (size_t left = server->sending.count; left > 0 && server->sending.first; left--)
+        send_output(CONTAINER_OF(server->sending.first, struct client, sending));
+}
+
+static void detach(struct client *client)
+{
+    waiters_remove(client);
+    multi_discard(client);
+    client_unsubscribe(client);
+    linked_list_remove(&client->held);
+    linked_list_remove(&client->waiting.link);
+    linked_list_remove(&client->deferred_reply.link);
+    linked_list_remove(&client->monitoring);
+    push_queue_drop_backlog(client);
+}
+
+void clients_reap(struct server *server)
+{
+    for (struct link *link = server->dying.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, sending);
+        detach(client);
+        if (client->state == CLIENT_IN_JOB || !output_discard(&client->output))
+            continue;
+        linked_list_remove(link);
+        buffer_free(&client->input.bytes);
+        buffer_free(&client->input.ahead);
+        memory_free(client->suspended);
+        memory_free(client->name);
+        memory_free(client->library_name);
+        memory_free(client->library_version);
+        memory_free(client);
+    }
+}
+
+static bool stayed_past_soft_limit(struct client *client, int64_t now_ns)
+{
+    const struct output_limit *limit = client_output_limit(client);
+    if (!limit->soft || client->handover.lingers || output_unsent(&client->output) <= limit->soft) {
+        client->past_soft_limit_ns = 0;
+        return false;
+    }
+    if (!client->past_soft_limit_ns)
+        client->past_soft_limit_ns = now_ns;
+    return (now_ns - client->past_soft_limit_ns) / NS_PER_MS >= limit->soft_ms;
+}
+
+static bool has_idled_out(const struct client *client, int64_t idle_ns)
+{
+    int64_t timeout_ms = client->handover.lingers ? LINGER_MS : client->server->settings.idle_timeout_ms;
+    bool waits_for_us =
+        client->output.gate_count > 0 || (client->state != CLIENT_ACTIVE && client->state != CLIENT_LEAVING);
+    return timeout_ms && idle_ns / NS_PER_MS >= timeout_ms && !waits_for_us && !client_only_listens(client);
+}
+
+void clients_sweep(struct server *server)
+{
+    for (struct link *link = server->clients.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        int64_t idle_ns = server->now_ns - client->active_at_ns;
+        if (stayed_past_soft_limit(client, server->now_ns)) {
+            client_close_past_output_limit(client);
+        } else if (has_idled_out(client, idle_ns)) {
+            client_close(client);
+        } else if (idle_ns >= IDLE_NS) {
+            if (client->output.tail.size == 0)
+                buffer_free(&client->output.tail);
+            if (client->input.bytes.size == 0)
+                buffer_free(&client->input.bytes);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+/* MULTI, EXEC, DISCARD, WATCH and UNWATCH. */
+#include "server/commands/families_internal.h"
+#include "server/session/execute.h"
+#include "server/state/multi.h"
+
+/* Looking each key up finds those that have expired since, and makes a refusal wait until the write that
+ * caused it is durable. */
+static bool watches_hold(struct call *call)
+{
+    struct client *client = call->client;
+    for (struct link *link = client->multi.watches.first; link; link = link->next) {
+        const struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_client);
+        struct key_view view;
+        call->transaction->database = subscription->name->database;
+        if (transaction_find(call->transaction, subscription->name->text, &view) != subscription->key_existed)
+            client->multi.watch_broken = true;
+    }
+    call->transaction->database = client->database;
+    return !client->multi.watch_broken;
+}
+
+static void multi_command(struct call *call)
+{
+    if (call->client->multi.open) {
+        reply_error(call->reply, "ERR MULTI calls can not be nested");
+        return;
+    }
+    call->client->multi.open = true;
+    reply_ok(call->reply);
+}
+
+static void run_queue(struct call *call)
+{
+    const struct client_multi *multi = &call->client->multi;
+    reply_array(call->reply, multi->count);
+    bool has_read = false;
+    for (size_t i = 0; i < multi->count; i++) {
+        execute_from_multi(call, multi->queue[i], has_read);
+        has_read |= !(multi->queue[i]->entry->command->flags & WRITES);
+    }
+}
+
+static void exec_command(struct call *call)
+{
+    struct client *client = call->client;
+    struct client_multi *multi = &client->multi;
+    if (!multi->open) {
+        reply_error(call->reply, "ERR EXEC without MULTI");
+        return;
+    }
+    call->transaction->roams = multi->flags & RUNS_SCRIPT;
+    const char *refusal = multi->flags & WRITES ? execute_write_refusal(client->server, multi->grows) : NULL;
+    if (!refusal && !call_has_memory(call, multi->memory_size, multi->memory_size))
+        refusal = OUT_OF_MEMORY;
+    if (refusal) {
+        multi_abort(client, refusal);
+    } else if (multi->refused) {
+        reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
+    } else if (!watches_hold(call)) {
+        reply_null_array(call->reply);
+    } else if (call_check(call, transaction_reserve(call->transaction, multi->log_size, !multi->grows))) {
+        multi_unwatch(client);
+        run_queue(call);
+    }
+    multi_discard(client);
+}
+
+static void discard_command(struct call *call)
+{
+    if (!call->client->multi.open) {
+        reply_error(call->reply, "ERR DISCARD without MULTI");
+        return;
+    }
+    multi_discard(call->client);
+    reply_ok(call->reply);
+}
+
+static void watch_command(struct call *call)
+{
+    struct client *client = call->client;
+    if (client->multi.open) {
+        reply_error(call->reply, "ERR WATCH inside MULTI is not allowed");
+        return;
+    }
+    for (size_t i = 0; i < call->count; i++) {
+        struct key_view view;
+        bool exists = transaction_find(call->transaction, call->args[i], &view);
+        struct subscription *subscription = subscription_table_join(
+            &client->server->watches, client->database, call->args[i], client, &client->multi.watches);
+        if (subscription)
+            subscription->key_existed = exists;
+    }
+    reply_ok(call->reply);
+}
+
+static void unwatch_command(struct call *call)
+{
+    multi_unwatch(call->client);
+    reply_ok(call->reply);
+}
+
+enum {
+    ANY_TIME = NO_SCRIPT | FAST | WHILE_LOADING | WHILE_BUSY
+};
+
+static const struct command commands[] = {
+    {"multi", "", "Starts a transaction.", EXACTLY(0), ANY_TIME | NOT_QUEUED, .run = multi_command},
+    {"exec", "", "Runs the queued commands as one change, unless a watched key has changed.", EXACTLY(0),
+     NO_SCRIPT | NOT_QUEUED | RUNS_QUEUE | WHILE_STALE, .run = exec_command},
+    {"discard", "", "Drops the queued commands and the watched keys.", EXACTLY(0), ANY_TIME | NOT_QUEUED,
+     .run = discard_command},
+    {"watch", "key [key ...]", "Makes the next EXEC run nothing if one of the keys changes first.",
+     AT_LEAST(1), NO_SCRIPT | FAST | NOT_QUEUED | WHILE_STALE, ALL_KEYS, .run = watch_command},
+    {"unwatch", "", "Forgets the watched keys.", EXACTLY(0), ANY_TIME, .run = unwatch_command},
+    {0},
+};
+
+const struct command_family multi_commands = {"transactions", commands};

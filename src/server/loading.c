@@ -1,0 +1,106 @@
+#include "server/loading.h"
+
+#include "base/log.h"
+#include "server/clients/clients.h"
+#include "server/clients/connection.h"
+#include "server/replication/replication.h"
+#include "server/service.h"
+#include "server/session/follow_up.h"
+#include "server/session/jobs.h"
+#include "server/state/multi.h"
+#include "server/state/waiters.h"
+#include "server/stats/stats.h"
+#include "server/store_opener.h"
+
+#include <inttypes.h>
+
+static void start_opener(struct server *server, struct engine *old_engine, struct replacement replacement)
+{
+    server->store_opener =
+        store_opener_start(&server->settings, &server->load_progress, old_engine, replacement);
+    server_watch(server, store_opener_fd(server->store_opener), SOURCE_STORE_OPENER);
+}
+
+void loading_begin(struct server *server)
+{
+    start_opener(server, NULL, (struct replacement){0});
+}
+
+static void key_changed(void *context, unsigned database, struct slice key, bool expired)
+{
+    struct server *server = context;
+    if (server->watches.names.count > 0)
+        multi_key_changed(server, database, key, expired);
+    if (server->blocking.client_count > 0)
+        waiters_key_changed(server, database, key);
+}
+
+static void database_changing(void *context, unsigned database)
+{
+    multi_database_changing(context, database);
+    waiters_database_changed(context, database);
+}
+
+static void log_ready(const struct server *server)
+{
+    const struct settings *settings = &server->settings;
+    struct buffer places = {0};
+    if (settings->port)
+        buffer_printf(&places, "%s port %" PRId64, settings->bind, settings->port);
+    if (settings->unixsocket[0])
+        buffer_printf(&places, "%s%s", settings->port ? " and " : "", settings->unixsocket);
+    log_notice("Venn " VENN_VERSION " opened %s in %" PRId64 " ms. Ready to accept connections on %s",
+               settings->dir, (server->now_ns - server->started_at_ns) / NS_PER_MS,
+               (const char *)places.data);
+    buffer_free(&places);
+}
+
+bool loading_finish(struct server *server)
+{
+    struct error error;
+    enum status status = store_opener_finish(server->store_opener, &server->engine, &error);
+    server->store_opener = NULL;
+    bool is_first = !server->replication->started;
+    if (status == STATUS_OK) {
+        server->transaction = transaction_create(server->engine);
+        status = replication_take_engine(server->replication, &error);
+    }
+    if (status != STATUS_OK) {
+        log_warning("Cannot start: %s", error.text);
+        return false;
+    }
+    engine_listen(server->engine, (struct engine_listener){server, key_changed, database_changing});
+    server_watch(server, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
+    memory_guard_update(server);
+    replication_apply_settings(server->replication);
+    if (is_first) {
+        memory_guard_announce(server);
+        log_ready(server);
+        service_announce_ready(&server->settings);
+    }
+    follow_up_waiting(server);
+    return true;
+}
+
+void loading_begin_again(struct server *server, struct replacement replacement)
+{
+    jobs_finish_all(server);
+    server->jobs.replaying = server->jobs.paused = false;
+    clients_send(server);
+    for (struct link *link = server->clients.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        if (client->output.gate_count > 0 || client->backlog || client->state == CLIENT_DEFERRED)
+            client_close(client);
+    }
+    for (unsigned database = 0; database < DATABASE_COUNT; database++)
+        multi_database_changing(server, database);
+    transaction_destroy(server->transaction);
+    engine_listen(server->engine, (struct engine_listener){0});
+    poller_remove(&server->poller, engine_wakeup_fd(server->engine));
+    start_opener(server, server->engine, replacement);
+    server->transaction = NULL;
+    server->engine = NULL;
+    server->released_lsn = 0;
+    server->stats->at_reset = (struct engine_stats){0};
+}

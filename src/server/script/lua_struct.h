@@ -1,7 +1,0 @@
-/* The `struct` table: binary records for scripts, by a format such as ">Ic0". Debian has no module for it. */
-#pragma once
-
-#include "server/script/interpreter.h"
-
-/* Pushes the table. */
-int records_open(lua_State *lua);

@@ -1,0 +1,189 @@
+/* One connection. Each part of the struct belongs to the module that it names. */
+#pragma once
+
+#include "base/time_units.h"
+#include "commands/reply.h"
+#include "commands/resp.h"
+#include "server/config/settings.h"
+#include "server/net/address.h"
+#include "server/net/output.h"
+#include "server/net/transport.h"
+#include "server/state/request.h"
+
+struct client;
+struct server;
+
+/* Input pours in while this much of it arrives within this time, and is not run. */
+#define POURING_SIZE (32 * KIB)
+#define POURING_NS (100 * NS_PER_MS)
+
+/* While it is not CLIENT_ACTIVE, nothing more of its input is run. */
+enum client_state {
+    CLIENT_ACTIVE,
+    CLIENT_WAITING, /* jobs.h: for a key lock, a free job or the log */
+    CLIENT_IN_JOB,
+    CLIENT_BLOCKED,  /* waiters.h */
+    CLIENT_DEFERRED, /* deferred_reply.h */
+    CLIENT_LEAVING,  /* it is closed once its output is sent */
+};
+
+enum reply_mode {
+    REPLIES_ON,
+    REPLIES_OFF,
+    REPLIES_SKIP_NEXT,
+    REPLIES_SKIP,
+};
+
+/* client_input.h */
+struct client_input {
+    struct buffer bytes;
+    size_t start; /* of what has not been run */
+    struct resp_progress progress;
+    bool backlog; /* `bytes` may hold whole requests */
+
+    struct link ready;
+
+    /* read_ahead.h */
+    struct buffer ahead; /* it comes after `bytes` */
+    size_t ahead_start;
+    size_t ahead_when_woken;
+    int64_t pouring_until_ns;
+    bool woken; /* since it last blocked */
+};
+
+/* handover.h */
+struct client_handover {
+    uint64_t owed_position; /* in the output: the end of the last reply that holds what a command took */
+    bool promised;          /* the reply that is being written is one */
+    bool passed_limit;      /* that reply is whole, but only by going past the limit or leaving a part out */
+    bool passed_budget;     /* it was refused for maxmemory-clients */
+    bool lingers;
+    bool input_ended; /* while it lingered */
+};
+
+/* push_queue.h: publications that wait outside the client's output. It exists only while there are any. */
+struct message_backlog {
+    struct link link;
+    struct client *client;
+    struct buffer bytes;
+};
+
+/* multi.h */
+struct client_multi {
+    bool open;
+    bool refused; /* a command was, so EXEC will be */
+    bool watch_broken;
+    unsigned flags; /* of all the queued commands */
+    bool grows;     /* one of them may add data */
+    bool needs_fresh_data;
+    struct request **queue;
+    size_t count;
+    size_t capacity;
+    size_t size;
+    size_t log_size;    /* what their writes reserve */
+    size_t memory_size; /* that the commands may add */
+    struct linked_list watches;
+};
+
+/* jobs.h */
+struct client_waiting {
+    struct link link;
+    uint64_t reads; /* a bit for each key, by its hash */
+    uint64_t writes;
+};
+
+/* waiters.h */
+struct client_blocking {
+    struct linked_list keys;
+    enum value_type type;
+    int64_t timeout_at_ns; /* on the steady clock; INT64_MAX for never */
+    int64_t wake_at_ns;    /* the timeout, or an earlier retry */
+    size_t timer;          /* its place among the timers, from 1; 0 for none */
+};
+
+/* deferred_reply.h */
+struct client_deferred_reply {
+    struct link link;
+    bool (*finish)(struct client *client, uint64_t token, bool timed_out);
+    uint64_t token;
+    int64_t timeout_at_ns;
+};
+
+struct client {
+    struct server *server;
+    struct transport transport;
+    enum client_state state;
+    bool closed; /* it is freed at the end of a turn, once it has no job */
+    bool authenticated;
+    bool spared; /* by maxmemory-clients: CLIENT NO-EVICT */
+    unsigned database;
+    enum reply_mode reply_mode;
+    struct reply reply; /* into output.tail */
+    struct output output;
+    struct client_input input;
+    struct request *suspended; /* what it waits, runs a job or is blocked for */
+    const struct command_entry *last_command;
+    int64_t active_at_ns;
+
+    struct link sending; /* in the server's `sending` or `dying` */
+    struct link held;    /* in the server's `held` */
+
+    int64_t past_soft_limit_ns; /* since when, or 0 */
+
+    struct client_handover handover;
+    struct client_multi multi;
+    struct client_waiting waiting;
+    struct client_blocking blocking;
+    struct client_deferred_reply deferred_reply;
+    struct linked_list channels; /* of subscriptions */
+    struct linked_list patterns;
+    struct message_backlog *backlog; /* NULL if there is none */
+    struct link monitoring;          /* in the server's `monitors` */
+
+    struct link link; /* in the server's `clients` */
+    uint64_t id;
+    int64_t created_at_ns;
+    bool unix_socket;
+    char *name; /* these three may be NULL */
+    char *library_name;
+    char *library_version;
+    char address[ADDRESS_SIZE]; /* "127.0.0.1:50312", "[::1]:50312", "/run/venn.sock:0" */
+};
+
+static inline size_t client_ahead_size(const struct client *client)
+{
+    return client->input.ahead.size - client->input.ahead_start;
+}
+
+/* Whether more may follow `input.bytes`. */
+static inline bool client_has_unread_input(const struct client *client)
+{
+    return client->transport.readable || client_ahead_size(client) > 0;
+}
+
+/* The input that has been read and not run. */
+static inline size_t client_unrun_size(const struct client *client)
+{
+    return client->input.bytes.size - client->input.start + client_ahead_size(client);
+}
+
+static inline bool client_is_subscribed(const struct client *client)
+{
+    return client->channels.count > 0 || client->patterns.count > 0;
+}
+
+/* Whether a reply that holds the only copy of what a command took is unsent. */
+static inline bool client_is_owed(const struct client *client)
+{
+    return client->output.sent_position < client->handover.owed_position;
+}
+
+static inline size_t client_backlog_size(const struct client *client)
+{
+    return client->backlog ? client->backlog->bytes.size : 0;
+}
+
+static inline bool client_only_listens(const struct client *client)
+{
+    return client_is_subscribed(client) || client->monitoring.linked_list;
+}

@@ -1,0 +1,16 @@
+/* MULTI blocks and WATCH. A block runs in one transaction, so it is one log record. */
+#pragma once
+
+#include "server/state/client.h"
+
+/* Keeps a copy of the request for EXEC. False if the block would pass its size limit. */
+MUST_USE bool multi_queue(struct client *client, const struct request *request);
+void multi_unwatch(struct client *client);
+/* Forgets the block and the watched keys. */
+void multi_discard(struct client *client);
+/* Does that in answer to an EXEC that cannot run. */
+void multi_abort(struct client *client, const char *why);
+
+/* These only take notes. */
+void multi_key_changed(struct server *server, unsigned database, struct slice key, bool expired);
+void multi_database_changing(struct server *server, unsigned database);
