@@ -31,7 +31,7 @@ struct spelling {
 static const struct spelling of_members = {"MEMBERS", "members", "nummembers", "numMembers"};
 static const struct spelling of_fields = {"FIELDS", "fields", "numfields", "numFields"};
 
-struct request {
+struct named_members {
     struct call *call;
     const struct spelling *spelling;
     struct value value;
@@ -44,11 +44,11 @@ static const struct spelling *spelling_of(enum value_type type)
     return type == VALUE_HASH ? &of_fields : &of_members;
 }
 
-static bool open_request(struct call *call, struct request *request)
+static bool open_members(struct call *call, struct named_members *named)
 {
-    *request = (struct request){.call = call, .spelling = spelling_of(call->command->value_type)};
+    *named = (struct named_members){.call = call, .spelling = spelling_of(call->command->value_type)};
     return !call_defer(call, call->count * MEMBER_WORK) &&
-           call_read(call, call->args[0], call->command->value_type, &request->value);
+           call_read(call, call->args[0], call->command->value_type, &named->value);
 }
 
 bool call_member_list(struct call *call, enum value_type type, size_t at)
@@ -64,20 +64,20 @@ bool call_member_list(struct call *call, enum value_type type, size_t at)
            call_refuse(call, "The `%s` parameter must match the number of arguments", spelling->count_name);
 }
 
-static bool parse_list(struct request *request, size_t at)
+static bool parse_list(struct named_members *named, size_t at)
 {
-    struct call *call = request->call;
+    struct call *call = named->call;
     if (!call_member_list(call, call->command->value_type, at))
         return false;
-    request->members = call->args + at + 2;
-    request->count = call->count - at - 2;
+    named->members = call->args + at + 2;
+    named->count = call->count - at - 2;
     return true;
 }
 
 /* A setter's condition may come before or after its list. */
-static bool parse_condition_and_list(struct request *request, unsigned *condition)
+static bool parse_condition_and_list(struct named_members *named, unsigned *condition)
 {
-    struct call *call = request->call;
+    struct call *call = named->call;
     *condition = 0;
     for (size_t at = 2; at < call->count; at++) {
         struct slice word = call->args[at];
@@ -86,40 +86,41 @@ static bool parse_condition_and_list(struct request *request, unsigned *conditio
             if (*condition)
                 return call_refuse(call, "Multiple condition flags specified");
             *condition = deadline_condition_named(word);
-        } else if (request->members || !slice_is(word, request->spelling->keyword)) {
+        } else if (named->members || !slice_is(word, named->spelling->keyword)) {
             return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, 128),
                                (const char *)word.data);
         } else if (++at == call->count || !integer_parse(call->args[at], &count) || count < 1) {
             return call_refuse(call, "Parameter `%s` should be greater than 0",
-                               request->spelling->count_name_in_camel_case);
+                               named->spelling->count_name_in_camel_case);
         } else if ((uint64_t)count >= call->count - at) {
             return call_refuse(call, "wrong number of arguments");
         } else {
-            request->members = call->args + at + 1;
-            request->count = (size_t)count;
-            at += request->count;
+            named->members = call->args + at + 1;
+            named->count = (size_t)count;
+            at += named->count;
         }
     }
     return true;
 }
 
 /* Gives the members a deadline, or removes them if it has passed. `persists` takes theirs away instead. */
-static void change_deadlines(struct request *request, unsigned condition, int64_t deadline_ms, bool persists)
+static void change_deadlines(struct named_members *named, unsigned condition, int64_t deadline_ms,
+                             bool persists)
 {
-    struct call *call = request->call;
+    struct call *call = named->call;
     struct transaction *transaction = call->transaction;
     struct value deadlines = transaction_member_deadlines(transaction, call->args[0]);
     bool removes = !persists && deadline_ms <= transaction->now_ms;
-    struct slice *chosen = arena_allocate(&transaction->arena, request->count * sizeof *chosen);
+    struct slice *chosen = arena_allocate(&transaction->arena, named->count * sizeof *chosen);
     size_t count = 0;
     /* A member that is named again is judged as the first mention left it. */
     struct value seen = value_empty(transaction->space, VALUE_SET);
-    reply_array(call->reply, request->count);
-    for (size_t i = 0; i < request->count; i++) {
-        struct slice member = request->members[i];
+    reply_array(call->reply, named->count);
+    for (size_t i = 0; i < named->count; i++) {
+        struct slice member = named->members[i];
         bool again = set_contains(&seen, member);
         enum answer answer = removes ? ANSWER_DELETED : ANSWER_DONE;
-        if ((again && removes) || !collection_contains(&request->value, member))
+        if ((again && removes) || !collection_contains(&named->value, member))
             answer = ANSWER_ABSENT;
         else if (!deadline_conditions_hold(
                      condition, again ? deadline_ms : member_deadline_in(&deadlines, member), deadline_ms))
@@ -138,34 +139,34 @@ static void change_deadlines(struct request *request, unsigned condition, int64_
 
 static void expire(struct call *call)
 {
-    struct request request;
+    struct named_members named;
     int64_t deadline_ms = 0;
     unsigned condition;
-    if (open_request(call, &request) &&
+    if (open_members(call, &named) &&
         call_member_deadline(call, call->args[1], call->command->deadline_form, &deadline_ms) &&
-        parse_condition_and_list(&request, &condition))
-        change_deadlines(&request, condition, deadline_ms, false);
+        parse_condition_and_list(&named, &condition))
+        change_deadlines(&named, condition, deadline_ms, false);
 }
 
 static void persist(struct call *call)
 {
-    struct request request;
-    if (open_request(call, &request) && parse_list(&request, 1))
-        change_deadlines(&request, IF_ANY, NO_DEADLINE, true);
+    struct named_members named;
+    if (open_members(call, &named) && parse_list(&named, 1))
+        change_deadlines(&named, IF_ANY, NO_DEADLINE, true);
 }
 
 static void tell(struct call *call)
 {
-    struct request request;
-    if (!open_request(call, &request) || !parse_list(&request, 1))
+    struct named_members named;
+    if (!open_members(call, &named) || !parse_list(&named, 1))
         return;
     struct value deadlines = transaction_member_deadlines(call->transaction, call->args[0]);
     enum deadline_form form = call->command->deadline_form;
     int64_t origin_ms = deadline_is_relative(form) ? call->transaction->now_ms : 0;
-    reply_array(call->reply, request.count);
-    for (size_t i = 0; i < request.count; i++) {
-        int64_t deadline_ms = member_deadline_in(&deadlines, request.members[i]);
-        if (!collection_contains(&request.value, request.members[i]))
+    reply_array(call->reply, named.count);
+    for (size_t i = 0; i < named.count; i++) {
+        int64_t deadline_ms = member_deadline_in(&deadlines, named.members[i]);
+        if (!collection_contains(&named.value, named.members[i]))
             reply_integer(call->reply, ANSWER_ABSENT);
         else if (deadline_ms == NO_DEADLINE)
             reply_integer(call->reply, ANSWER_NO_DEADLINE);
@@ -181,9 +182,9 @@ struct addition {
     struct deadline_option deadline;
 };
 
-static bool parse_addition(struct request *request, struct addition *addition)
+static bool parse_addition(struct named_members *named, struct addition *addition)
 {
-    struct call *call = request->call;
+    struct call *call = named->call;
     size_t at = 1;
     for (; at + 1 < call->count; at++) {
         struct slice word = call->args[at];
@@ -198,28 +199,27 @@ static bool parse_addition(struct request *request, struct addition *addition)
             return false;
         }
     }
-    return parse_list(request, at);
+    return parse_list(named, at);
 }
 
 /* They are logged once as members and once with their deadline. */
-static bool reserve_for_members(const struct request *request)
+static bool reserve_for_members(const struct named_members *named)
 {
     size_t size = 0;
-    for (size_t i = 0; i < request->count; i++, job_spend(request->call->job, 1))
-        size += request->members[i].size;
-    return call_check(request->call, transaction_reserve(request->call->transaction, size, false));
+    for (size_t i = 0; i < named->count; i++, job_spend(named->call->job, 1))
+        size += named->members[i].size;
+    return call_check(named->call, transaction_reserve(named->call->transaction, size, false));
 }
 
 static void saddex(struct call *call)
 {
-    struct request request;
+    struct named_members named;
     struct addition addition = {.deadline = deadline_option_or("KEEPTTL")};
-    if (!open_request(call, &request) || !parse_addition(&request, &addition) ||
-        !reserve_for_members(&request))
+    if (!open_members(call, &named) || !parse_addition(&named, &addition) || !reserve_for_members(&named))
         return;
-    for (size_t i = 0; i < request.count && (addition.only_new || addition.only_present); i++) {
+    for (size_t i = 0; i < named.count && (addition.only_new || addition.only_present); i++) {
         job_spend(call->job, MEMBER_WORK);
-        if (set_contains(&request.value, request.members[i]) != addition.only_present) {
+        if (set_contains(&named.value, named.members[i]) != addition.only_present) {
             reply_integer(call->reply, 0);
             return;
         }
@@ -227,11 +227,11 @@ static void saddex(struct call *call)
     struct transaction *transaction = call->transaction;
     bool removes = addition.deadline.timed && addition.deadline.deadline_ms <= transaction->now_ms;
     uint64_t changed;
-    REQUIRE((removes ? engine_set_remove : engine_set_add)(transaction, call->args[0], request.members,
-                                                           request.count, &changed) == STATUS_OK);
+    REQUIRE((removes ? engine_set_remove : engine_set_add)(transaction, call->args[0], named.members,
+                                                           named.count, &changed) == STATUS_OK);
     if (!removes && !addition.deadline.has_flag)
-        engine_set_member_deadlines(transaction, call->args[0], addition.deadline.deadline_ms,
-                                    request.members, request.count);
+        engine_set_member_deadlines(transaction, call->args[0], addition.deadline.deadline_ms, named.members,
+                                    named.count);
     reply_integer(call->reply, 1);
 }
 

@@ -14,7 +14,7 @@ enum option {
     TAKES_APPROX = 1 << 2,
 };
 
-struct request {
+struct query_args {
     const struct slice *keys;
     size_t key_count;
     const struct slice *text; /* the expression; NULL for one operator over all keys */
@@ -23,7 +23,7 @@ struct request {
     bool is_random;
 };
 
-static bool parse_keys(struct call *call, size_t count_at, struct request *request)
+static bool parse_keys(struct call *call, size_t count_at, struct query_args *args)
 {
     int64_t count;
     if (!call_integer_between(call, call->args[count_at], 1, INT64_MAX, "numkeys should be greater than 0",
@@ -33,51 +33,51 @@ static bool parse_keys(struct call *call, size_t count_at, struct request *reque
         call_refuse(call, "Number of keys can't be greater than number of args");
         return false;
     }
-    *request = (struct request){.keys = call->args + count_at + 1, .key_count = (size_t)count};
+    *args = (struct query_args){.keys = call->args + count_at + 1, .key_count = (size_t)count};
     return true;
 }
 
 static bool parse_options(struct call *call, const struct slice *word, unsigned options,
-                          struct request *request)
+                          struct query_args *args)
 {
-    request->limit = SET_NO_LIMIT;
+    args->limit = SET_NO_LIMIT;
     for (const struct slice *end = call->args + call->count; word < end; word++) {
         if (options & TAKES_APPROX && slice_is(*word, "approx"))
             continue;
         bool is_limit = options & TAKES_LIMIT && slice_is(*word, "limit");
-        request->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
-        if (!(is_limit || request->is_random) || ++word == end)
+        args->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
+        if (!(is_limit || args->is_random) || ++word == end)
             return call_syntax_error(call);
         int64_t number;
         if (!call_integer_between(call, *word, 0, INT64_MAX,
                                   is_limit ? "LIMIT can't be negative" : "RANDOM can't be negative", &number))
             return false;
-        request->limit = is_limit && !number ? SET_NO_LIMIT : (uint64_t)number;
+        args->limit = is_limit && !number ? SET_NO_LIMIT : (uint64_t)number;
         options &= ~(unsigned)(is_limit ? TAKES_RANDOM : TAKES_LIMIT);
     }
     return true;
 }
 
-static bool parse_query(struct call *call, size_t count_at, unsigned options, struct request *request)
+static bool parse_query(struct call *call, size_t count_at, unsigned options, struct query_args *args)
 {
-    if (!parse_keys(call, count_at, request))
+    if (!parse_keys(call, count_at, args))
         return false;
-    request->text = request->keys + request->key_count;
-    if (request->text < call->args + call->count)
-        return parse_options(call, request->text + 1, options, request);
+    args->text = args->keys + args->key_count;
+    if (args->text < call->args + call->count)
+        return parse_options(call, args->text + 1, options, args);
     return call_refuse(call, "syntax error: an expression must follow the keys");
 }
 
-static bool parse_expression(struct call *call, const struct request *request,
+static bool parse_expression(struct call *call, const struct query_args *args,
                              struct set_expression *expression)
 {
     struct arena *arena = &call->transaction->arena;
-    if (!request->text) {
-        *expression = set_expression_chain(request->operation, request->key_count, arena);
+    if (!args->text) {
+        *expression = set_expression_chain(args->operation, args->key_count, arena);
         return true;
     }
     struct set_syntax_error error;
-    return set_expression_parse(*request->text, request->key_count, arena, expression, &error) ||
+    return set_expression_parse(*args->text, args->key_count, arena, expression, &error) ||
            call_refuse(call, "syntax error in the expression at position %zu: %s", error.position,
                        error.message);
 }
@@ -110,19 +110,19 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
 }
 
 /* NULL if the handler has nothing more to do. */
-static struct set_algebra *plan(struct call *call, const struct request *request, bool stores)
+static struct set_algebra *plan(struct call *call, const struct query_args *args, bool stores)
 {
     struct set_expression expression;
     struct value *inputs;
-    size_t operands = request->key_count + (request->text ? request->text->size : 0);
-    if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, request, &expression) ||
-        !call_check(call, transaction_read_sets(call->transaction, request->keys, request->key_count,
-                                                request->text, &inputs)) ||
-        !call_afford(call, 0, input_scratch(inputs, request->key_count)))
+    size_t operands = args->key_count + (args->text ? args->text->size : 0);
+    if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, args, &expression) ||
+        !call_check(call, transaction_read_sets(call->transaction, args->keys, args->key_count, args->text,
+                                                &inputs)) ||
+        !call_afford(call, 0, input_scratch(inputs, args->key_count)))
         return NULL;
     struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
     if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra))) &&
-        (!stores || afford_result(call, algebra, inputs, request->key_count)))
+        (!stores || afford_result(call, algebra, inputs, args->key_count)))
         return algebra;
     set_algebra_free(algebra);
     return NULL;
@@ -175,60 +175,58 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
     shuffle_free(&shuffle);
 }
 
-static void answer_members(struct call *call, const struct request *request)
+static void answer_members(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, request, false);
+    struct set_algebra *algebra = plan(call, args, false);
     if (!algebra)
         return;
-    (request->is_random ? reply_sample : reply_all)(call, algebra, request->limit);
+    (args->is_random ? reply_sample : reply_all)(call, algebra, args->limit);
     set_algebra_free(algebra);
 }
 
-static void answer_count(struct call *call, const struct request *request)
+static void answer_count(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, request, false);
+    struct set_algebra *algebra = plan(call, args, false);
     if (!algebra)
         return;
-    reply_count(call->reply, set_algebra_count(algebra, request->limit));
+    reply_count(call->reply, set_algebra_count(algebra, args->limit));
     set_algebra_free(algebra);
 }
 
 /* The engine evaluates it, as it will on a replay. The plan here only finds errors and heavy work. */
-static void answer_store(struct call *call, const struct request *request)
+static void answer_store(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, request, true);
+    struct set_algebra *algebra = plan(call, args, true);
     if (!algebra)
         return;
     set_algebra_free(algebra);
     uint64_t size;
-    enum status status = request->text
-                             ? engine_set_store_query(call->transaction, call->args[0], *request->text,
-                                                      request->keys, request->key_count, &size)
-                             : engine_set_store(call->transaction, call->args[0], request->operation,
-                                                request->keys, request->key_count, &size);
+    enum status status = args->text ? engine_set_store_query(call->transaction, call->args[0], *args->text,
+                                                             args->keys, args->key_count, &size)
+                                    : engine_set_store(call->transaction, call->args[0], args->operation,
+                                                       args->keys, args->key_count, &size);
     if (call_check(call, status))
         reply_count(call->reply, size);
 }
 
 static void members_of(struct call *call, enum set_operator operation)
 {
-    answer_members(call,
-                   &(struct request){call->args, call->count, .operation = operation, .limit = SET_NO_LIMIT});
+    answer_members(
+        call, &(struct query_args){call->args, call->count, .operation = operation, .limit = SET_NO_LIMIT});
 }
 
 static void store_of(struct call *call, enum set_operator operation)
 {
-    answer_store(call, &(struct request){call->args + 1, call->count - 1, .operation = operation});
+    answer_store(call, &(struct query_args){call->args + 1, call->count - 1, .operation = operation});
 }
 
 static void count_of(struct call *call, enum set_operator operation, unsigned options)
 {
-    struct request request;
-    if (!parse_keys(call, 0, &request) ||
-        !parse_options(call, request.keys + request.key_count, options, &request))
+    struct query_args args;
+    if (!parse_keys(call, 0, &args) || !parse_options(call, args.keys + args.key_count, options, &args))
         return;
-    request.operation = operation;
-    answer_count(call, &request);
+    args.operation = operation;
+    answer_count(call, &args);
 }
 
 static void sinter(struct call *call)
@@ -278,23 +276,23 @@ static void sdiffcard(struct call *call)
 
 static void squery(struct call *call)
 {
-    struct request request;
-    if (parse_query(call, 0, TAKES_LIMIT | TAKES_RANDOM, &request))
-        answer_members(call, &request);
+    struct query_args args;
+    if (parse_query(call, 0, TAKES_LIMIT | TAKES_RANDOM, &args))
+        answer_members(call, &args);
 }
 
 static void squerycard(struct call *call)
 {
-    struct request request;
-    if (parse_query(call, 0, TAKES_LIMIT, &request))
-        answer_count(call, &request);
+    struct query_args args;
+    if (parse_query(call, 0, TAKES_LIMIT, &args))
+        answer_count(call, &args);
 }
 
 static void squerystore(struct call *call)
 {
-    struct request request;
-    if (parse_query(call, 1, 0, &request))
-        answer_store(call, &request);
+    struct query_args args;
+    if (parse_query(call, 1, 0, &args))
+        answer_store(call, &args);
 }
 
 static const struct command algebra_commands[] = {
