@@ -8,6 +8,7 @@
 #include "tests/support/workbench.h"
 #include "tools/harness/phrase.h"
 
+#include "engine/changes/removals.h"
 #include <stdio.h>
 
 struct recorder {
@@ -30,7 +31,9 @@ static void expire_unnamed(struct recorder *recorder, struct slice key)
     struct transaction *transaction = recorder->bench.transaction;
     transaction_begin(transaction, recorder->database, 0);
     assert_int_equal(transaction_reserve(transaction, KIB, true), STATUS_OK);
-    engine_expire_members_until(transaction, key, recorder->bench.now_ms);
+    struct edit edit;
+    assert_int_equal(edit_open(&edit, transaction, key, VALUE_NONE, OP_EXPIRED_UNTIL), STATUS_OK);
+    edit_close_removing_until(&edit, recorder->bench.now_ms);
     transaction_commit(transaction);
 }
 

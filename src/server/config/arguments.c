@@ -5,12 +5,12 @@
 
 #include <ctype.h>
 
-struct slice arguments_name(const struct arguments *arguments, size_t index)
+struct slice arguments_name(const struct command_line *arguments, size_t index)
 {
     return arguments->words.items[arguments->starts[index]];
 }
 
-struct setting_value arguments_value(const struct arguments *arguments, size_t index)
+struct setting_value arguments_value(const struct command_line *arguments, size_t index)
 {
     size_t first = arguments->starts[index] + 1;
     size_t end = index + 1 < arguments->count ? arguments->starts[index + 1] : arguments->words.count;
@@ -37,14 +37,14 @@ static bool has_joined_value(struct slice word)
     return name.data + name.size < word.data + word.size && name.data[name.size] == '=';
 }
 
-static bool awaits_value(const struct arguments *arguments)
+static bool awaits_value(const struct command_line *arguments)
 {
     return arguments->count > 0 && arguments_value(arguments, arguments->count - 1).count == 0;
 }
 
 /* A first value may begin with dashes, as a password can. But a directive that is ignored, such as a bare
  * `--save`, must not swallow the next. */
-static bool begins_directive(const struct arguments *arguments, struct slice word)
+static bool begins_directive(const struct command_line *arguments, struct slice word)
 {
     if (!has_dashes(word) || !awaits_value(arguments))
         return has_dashes(word);
@@ -53,14 +53,14 @@ static bool begins_directive(const struct arguments *arguments, struct slice wor
            (setting_find(name) || foreign_is_known(name) || slice_is(name, "include"));
 }
 
-static void add_word(struct arguments *arguments, struct slice word)
+static void add_word(struct command_line *arguments, struct slice word)
 {
     struct words *words = &arguments->words;
     words->items = memory_grow(words->items, &words->capacity, words->count + 1, sizeof *words->items);
     words->items[words->count++] = arena_copy(&words->unquoted, word);
 }
 
-static void add_directive(struct arguments *arguments, struct slice word)
+static void add_directive(struct command_line *arguments, struct slice word)
 {
     arguments->starts =
         memory_grow(arguments->starts, &arguments->capacity, arguments->count + 1, sizeof *arguments->starts);
@@ -74,7 +74,7 @@ static void add_directive(struct arguments *arguments, struct slice word)
 }
 
 /* An argument that holds lines of a configuration file, or several flags. */
-static enum status add_lines(struct arguments *arguments, const char *text, struct error *error)
+static enum status add_lines(struct command_line *arguments, const char *text, struct error *error)
 {
     struct words words = {0};
     bool balanced = true;
@@ -93,7 +93,7 @@ static enum status add_lines(struct arguments *arguments, const char *text, stru
     return balanced ? STATUS_OK : error_set(error, STATUS_INVALID, "command line: unbalanced quotes");
 }
 
-enum status arguments_parse(struct arguments *arguments, int count, char **line, struct error *error)
+enum status command_line_parse(struct command_line *arguments, int count, char **line, struct error *error)
 {
     enum status status = STATUS_OK;
     for (int i = 1; i < count && status == STATUS_OK; i++) {
@@ -117,7 +117,7 @@ enum status arguments_parse(struct arguments *arguments, int count, char **line,
     return status;
 }
 
-void arguments_free(struct arguments *arguments)
+void command_line_free(struct command_line *arguments)
 {
     words_free(&arguments->words);
     memory_free(arguments->starts);

@@ -6,7 +6,7 @@
 #include "server/config/setting_table.h"
 
 /* All zeros is an empty one. It points into the command line. */
-struct arguments {
+struct command_line {
     const char *file; /* or NULL */
     bool reads_input; /* `-`: standard input holds more of the file */
     struct words words;
@@ -16,10 +16,10 @@ struct arguments {
 };
 
 /* `line` starts with the program's name. Free the result even after a failure. */
-MUST_USE enum status arguments_parse(struct arguments *arguments, int count, char **line,
-                                     struct error *error);
-void arguments_free(struct arguments *arguments);
+MUST_USE enum status command_line_parse(struct command_line *arguments, int count, char **line,
+                                        struct error *error);
+void command_line_free(struct command_line *arguments);
 
-struct slice arguments_name(const struct arguments *arguments, size_t index);
+struct slice arguments_name(const struct command_line *arguments, size_t index);
 /* It may have no words. */
-struct setting_value arguments_value(const struct arguments *arguments, size_t index);
+struct setting_value arguments_value(const struct command_line *arguments, size_t index);

@@ -52,7 +52,7 @@ static void print_help(void)
          "  venn-server /etc/venn/venn.conf --maxmemory 4gb");
 }
 
-static bool has_flag(const struct arguments *arguments, const char *name)
+static bool has_flag(const struct command_line *arguments, const char *name)
 {
     for (size_t i = 0; i < arguments->count; i++)
         if (slice_is(arguments_name(arguments, i), name))
@@ -60,7 +60,8 @@ static bool has_flag(const struct arguments *arguments, const char *name)
     return false;
 }
 
-static enum status load(struct config_loader *loader, const struct arguments *arguments, struct error *error)
+static enum status load(struct config_loader *loader, const struct command_line *arguments,
+                        struct error *error)
 {
     enum status status = STATUS_OK;
     if (arguments->file) {
@@ -105,7 +106,7 @@ static void log_ignored(struct buffer *lines)
             log_notice("%s", line);
 }
 
-static enum status take_settings(struct settings *settings, const struct arguments *arguments,
+static enum status take_settings(struct settings *settings, const struct command_line *arguments,
                                  struct error *error)
 {
     struct config_loader loader = {.settings = settings};
@@ -124,9 +125,9 @@ static enum status take_settings(struct settings *settings, const struct argumen
 enum startup settings_from_command_line(struct settings *settings, int count, char **line)
 {
     settings_set_defaults(settings);
-    struct arguments arguments = {0};
+    struct command_line arguments = {0};
     struct error error;
-    enum status status = arguments_parse(&arguments, count, line, &error);
+    enum status status = command_line_parse(&arguments, count, line, &error);
     enum startup startup = STARTUP_EXIT_SUCCESS;
     if (has_flag(&arguments, "help")) {
         print_help();
@@ -138,6 +139,6 @@ enum startup settings_from_command_line(struct settings *settings, int count, ch
         log_warning("Cannot start: %s", error.text);
         startup = STARTUP_EXIT_FAILURE;
     }
-    arguments_free(&arguments);
+    command_line_free(&arguments);
     return startup;
 }
