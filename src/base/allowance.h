@@ -1,4 +1,4 @@
-/* How much memory the system lets this process have, and how much of that it has taken. */
+/* How much memory and how many cores the system lets this process have, and how much memory it has taken. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +12,9 @@ struct footprint {
 
 /* Reads a few small files under `root`, which is "" but in tests. `mapped` is UINT64_MAX without a limit. */
 struct footprint allowance_read(const char *root);
+
+/* The least of its affinity and its cgroup's quota, rounded up. */
+unsigned allowance_cores(const char *root);
 
 bool allowance_limits_mapping(void);
 /* The share of `ulimit -v` that `mapped` leaves for mapping a file, or UINT64_MAX. */

@@ -6,6 +6,7 @@
 #include "base/require.h"
 #include "base/work.h"
 
+#include "base/worker_pool.h"
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -20,13 +21,17 @@ __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, con
 
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
-    WORK_BETWEEN_CLOCK_READS = 2000
+    WORK_BETWEEN_CLOCK_READS = 2000,
+    PARTS_AHEAD_A_WORKER = 4,
+    /* What is counted as taken of a stack. Few jobs touch more. */
+    USUAL_STACK_SIZE = 64 * 1024,
 };
 
 struct fiber {
     struct job job;
-    void (*body)(struct job *job, void *argument);
+    job_body *body;
     void *argument;
+    struct split *awaited;
     int64_t pause_at_ns;
     bool running;
     bool ended;
@@ -59,20 +64,45 @@ static void enter(unsigned high, unsigned low)
     leaving_for(NULL, fiber->caller_stack, fiber->caller_stack_size);
 }
 
-struct job *job_create(void (*body)(struct job *job, void *argument), void *argument)
+static size_t mapped_size(void)
 {
-    size_t guard = (size_t)getpagesize();
+    return (size_t)getpagesize() + JOB_STACK_SIZE;
+}
+
+struct job *job_create(job_body *body, void *argument)
+{
     struct fiber *fiber = memory_zeroed(1, sizeof *fiber);
+    fiber->memory = memory_map_stack(mapped_size());
+    memory_count(USUAL_STACK_SIZE);
+    fiber->ended = true;
+    REQUIRE(getcontext(&fiber->own) == 0);
+    job_restart(&fiber->job, body, argument);
+    return &fiber->job;
+}
+
+void job_restart(struct job *job, job_body *body, void *argument)
+{
+    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
+    REQUIRE(fiber->ended);
+    fiber->ended = false;
     fiber->body = body;
     fiber->argument = argument;
-    fiber->memory = memory_aligned(guard, guard + JOB_STACK_SIZE);
-    REQUIRE(mprotect(fiber->memory, guard, PROT_NONE) == 0);
-    REQUIRE(getcontext(&fiber->own) == 0);
-    fiber->own.uc_stack = (stack_t){.ss_sp = fiber->memory + guard, .ss_size = JOB_STACK_SIZE};
+    fiber->own.uc_stack = (stack_t){.ss_sp = fiber->memory + getpagesize(), .ss_size = JOB_STACK_SIZE};
     fiber->own.uc_link = &fiber->caller;
     makecontext(&fiber->own, (void (*)(void))enter, 2, (unsigned)((uintptr_t)fiber >> 32),
                 (unsigned)(uintptr_t)fiber);
-    return &fiber->job;
+}
+
+bool job_can_run(struct job *job)
+{
+    struct split *awaited = CONTAINER_OF(job, struct fiber, job)->awaited;
+    return !awaited || split_has_arrived(job->workers, awaited, false);
+}
+
+static void renew_credit(struct job *job)
+{
+    job->credit =
+        job->pauses ? (int64_t)random_below(job->pauses, WORK_BETWEEN_CLOCK_READS) : WORK_BETWEEN_CLOCK_READS;
 }
 
 static bool run_until(struct fiber *fiber, int64_t pause_at_ns)
@@ -80,10 +110,12 @@ static bool run_until(struct fiber *fiber, int64_t pause_at_ns)
     if (fiber->ended)
         return true;
     REQUIRE(!fiber->running);
+    if (fiber->awaited)
+        split_has_arrived(fiber->job.workers, fiber->awaited, true);
     void *fake_stack = NULL;
     fiber->running = true;
     fiber->pause_at_ns = pause_at_ns;
-    fiber->job.credit = WORK_BETWEEN_CLOCK_READS;
+    renew_credit(&fiber->job);
     leaving_for(&fake_stack, fiber->memory + getpagesize(), JOB_STACK_SIZE);
     REQUIRE(swapcontext(&fiber->caller, &fiber->own) == 0);
     arrived_from(fake_stack, NULL, NULL);
@@ -98,7 +130,8 @@ bool job_run(struct job *job, int64_t slice_ns)
 
 void job_finish(struct job *job)
 {
-    run_until(CONTAINER_OF(job, struct fiber, job), INT64_MAX);
+    while (!run_until(CONTAINER_OF(job, struct fiber, job), INT64_MAX))
+        continue;
 }
 
 bool job_ended(const struct job *job)
@@ -106,16 +139,61 @@ bool job_ended(const struct job *job)
     return CONTAINER_OF(job, const struct fiber, job)->ended;
 }
 
-void job_check_clock(struct job *job)
+void job_pause(struct job *job)
 {
     struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
-    job->credit = WORK_BETWEEN_CLOCK_READS;
-    if (clock_steady_ns() < fiber->pause_at_ns)
-        return;
     void *fake_stack = NULL;
     leaving_for(&fake_stack, fiber->caller_stack, fiber->caller_stack_size);
     REQUIRE(swapcontext(&fiber->own, &fiber->caller) == 0);
     arrived_from(fake_stack, &fiber->caller_stack, &fiber->caller_stack_size);
+}
+
+void job_check_clock(struct job *job)
+{
+    renew_credit(job);
+    if (job->pauses ? random_below(job->pauses, 2)
+                    : clock_steady_ns() >= CONTAINER_OF(job, struct fiber, job)->pause_at_ns)
+        job_pause(job);
+}
+
+unsigned job_width(struct job *job)
+{
+    return job && job->workers ? MAX(worker_pool_start(job->workers), 1) : 1;
+}
+
+static void await_parts(struct job *job, struct split *split)
+{
+    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
+    if (split_has_arrived(job->workers, split, false))
+        return;
+    fiber->awaited = split;
+    job_pause(job);
+    fiber->awaited = NULL;
+}
+
+void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context)
+{
+    size_t width = job && job->workers ? worker_pool_start(job->workers) : 0;
+    if (width == 0) {
+        for (size_t part = 0; part < count; part++) {
+            run(context, part, job);
+            if (collect && !collect(context, part))
+                break;
+        }
+        return;
+    }
+    struct split split = {.run = run, .context = context, .count = count};
+    for (size_t next = 0; next < count;) {
+        size_t awaited = collect ? next + 1 : count;
+        split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
+        await_parts(job, &split);
+        if (collect && !collect(context, next))
+            break;
+        next = awaited;
+    }
+    split_stop(job->workers, &split);
+    await_parts(job, &split);
+    split_close(&split);
 }
 
 void job_copy(struct job *job, void *target, const void *source, size_t size)
@@ -140,7 +218,7 @@ void job_destroy(struct job *job)
 {
     struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
     REQUIRE(fiber->ended);
-    REQUIRE(mprotect(fiber->memory, (size_t)getpagesize(), PROT_READ | PROT_WRITE) == 0);
-    memory_free(fiber->memory);
+    munmap(fiber->memory, mapped_size());
+    memory_count(-USUAL_STACK_SIZE);
     memory_free(fiber);
 }

@@ -5,9 +5,10 @@
  * one version of each algorithm serves a job, a transaction and a replay: with a NULL job,
  * job_spend does nothing. A job always runs to its end.
  *
- * Whatever a job has borrowed must stay valid across job_spend. */
+ * Whatever a job has borrowed must stay valid across job_spend and job_split. */
 #pragma once
 
+#include "base/random.h"
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -19,11 +20,22 @@ enum {
 
 struct job {
     int64_t credit; /* work left before the next look at the clock */
+
+    /* Optional; set them before it runs. */
+    struct worker_pool *workers; /* without any, the job runs its parts itself */
+    struct random *pauses;       /* for simulations: it pauses by chance, and not by the clock */
 };
 
+typedef void job_body(struct job *job, void *argument);
+
 /* The body starts at the first job_run. */
-struct job *job_create(void (*body)(struct job *job, void *argument), void *argument);
-/* Runs the job for about `slice_ns`. Returns whether it has ended. */
+struct job *job_create(job_body *body, void *argument);
+/* Gives a job that has ended a new body, which costs far less than a new job. */
+void job_restart(struct job *job, job_body *body, void *argument);
+/* False while it waits for its workers, whose pool's wakeup tells of the end of that. */
+bool job_can_run(struct job *job);
+/* Runs the job for about `slice_ns`, or until it has to wait for its workers. If it is waiting for them
+ * already, so does the caller. Returns whether it has ended. */
 bool job_run(struct job *job, int64_t slice_ns);
 /* Runs the job to its end, if it is not there yet. */
 void job_finish(struct job *job);
@@ -39,6 +51,25 @@ enum {
 void job_copy(struct job *job, void *target, const void *source, size_t size);
 /* The same for memset. */
 void job_zero(struct job *job, void *target, size_t size);
+
+/* How many parts can run at once: 1 for a NULL job. */
+unsigned job_width(struct job *job);
+
+/* `job` is what to spend on: NULL on a worker. */
+typedef void part_runner(void *context, size_t part, struct job *job);
+
+/* Runs in the job itself, and may spend. Returns whether the split goes on. */
+typedef bool part_collector(void *context, size_t part);
+
+/* From inside the job: runs the parts from 0 to `count` on workers, and pauses meanwhile. A part should take
+ * about a millisecond. It may read only what nobody changes, and write only what is its own.
+ *
+ * `collect`, which may be NULL, is called for each part in order once it has run, and only a few parts a
+ * worker run ahead of it. If it stops the split, some later parts may have run all the same. */
+void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context);
+
+/* From inside the job: ends its slice now. */
+void job_pause(struct job *job);
 
 void job_check_clock(struct job *job);
 

@@ -142,6 +142,14 @@ void *memory_map(size_t size, _Atomic uintptr_t *last)
     return start;
 }
 
+void *memory_map_stack(size_t size)
+{
+    char *start = map_zeros(0, size, MAP_STACK);
+    if (start == MAP_FAILED || mprotect(start, (size_t)getpagesize(), PROT_NONE) != 0)
+        out_of_memory(size);
+    return start;
+}
+
 void memory_count(ptrdiff_t change)
 {
     atomic_fetch_add_explicit(&allocated, (size_t)change, memory_order_relaxed);

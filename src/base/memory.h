@@ -28,6 +28,8 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
  * If there is room it lies just below `*last`, so that the kernel joins the two in one mapping. That is 0 at
  * first, and is kept by this call. */
 __attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, _Atomic uintptr_t *last);
+/* Likewise uncounted and for munmap, with a first page that cannot be touched. */
+__attribute__((malloc, returns_nonnull)) void *memory_map_stack(size_t size);
 /* For those who hand out parts of a mapping. */
 void memory_count(ptrdiff_t change);
 

@@ -7,14 +7,19 @@
 #include <unistd.h>
 
 /* `files` are pairs of a path and its text. */
-static uint64_t resident_with(const char *const *files)
+static const char *root_with(const char *const *files)
 {
     const char *root = test_directory();
     for (; *files; files += 2) {
         RUN_OK("mkdir", "-p", dirname((char *)test_format("%s/%s", root, files[0])));
         assert_true(files_write(test_format("%s/%s", root, files[0]), slice_of_text(files[1])));
     }
-    return allowance_read(root).resident;
+    return root;
+}
+
+static uint64_t resident_with(const char *const *files)
+{
+    return allowance_read(root_with(files)).resident;
 }
 
 static void the_least_limit_of_a_group_and_its_ancestors_counts(void **state)
@@ -55,12 +60,31 @@ static void without_a_limit_it_is_the_machine(void **state)
                      physical);
 }
 
+static void a_quota_limits_the_cores(void **state)
+{
+    (void)state;
+    unsigned all = allowance_cores(root_with(LIST("unrelated", "")));
+    assert_in_range(all, 1, (unsigned)sysconf(_SC_NPROCESSORS_CONF));
+    const char *const quotas[] = {"50000 100000\n", "150000 100000\n", "max 100000\n"};
+    const unsigned cores[] = {1, MIN(2, all), all};
+    for (size_t i = 0; i < COUNT_OF(quotas); i++)
+        assert_int_equal(allowance_cores(root_with(
+                             LIST("proc/self/cgroup", "0::/a\n", "sys/fs/cgroup/a/cpu.max", quotas[i]))),
+                         cores[i]);
+    assert_int_equal(allowance_cores(root_with(LIST("proc/self/cgroup", "3:cpu,cpuacct:/a\n",
+                                                    "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n",
+                                                    "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n",
+                                                    "sys/fs/cgroup/cpu/a/cpu.cfs_quota_us", "-1\n"))),
+                     1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_limit_of_a_group_and_its_ancestors_counts),
         cmocka_unit_test(a_container_finds_its_limit_at_the_mount),
         cmocka_unit_test(without_a_limit_it_is_the_machine),
+        cmocka_unit_test(a_quota_limits_the_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
