@@ -20,13 +20,37 @@ static void it_writes_tables_and_a_chart(void **state)
                     ">SADD, 50 clients</text>");
 }
 
+static const char *redis_with(const char *flags)
+{
+    const char *script = test_format("#!/bin/bash\nexec -a redis-server redis-check-rdb \"$@\" %s\n", flags);
+    const char *program = test_file("peer", slice_of_text(script));
+    assert_int_equal(chmod(program, S_IRWXU), 0);
+    return program;
+}
+
+static void rows_with_several_clients_have_bounds_of_their_own(void **state)
+{
+    (void)state;
+    struct outcome outcome =
+        program_succeeded(run_bench("redis-check-rdb", test_directory(), "waits/*-multi"));
+    assert_contains(outcome.output, "| `waits/reply-multi` |");
+    assert_contains(outcome.output, " ms | | at most 5 ms");
+    assert_null(strstr(outcome.output, "nan"));
+}
+
+static void an_error_to_any_of_those_clients_ends_it(void **state)
+{
+    (void)state;
+    struct outcome outcome =
+        run_bench(redis_with("--rename-command SMEMBERS ''"), test_directory(), "waits/reply");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.errors, "unknown command 'SMEMBERS'");
+}
+
 static void a_wrong_answer_ends_it(void **state)
 {
     (void)state;
-    const char *liar = test_file("liar", SLICE("#!/bin/bash\nexec -a redis-server redis-check-rdb \"$@\" "
-                                               "--rename-command SDIFFSTORE '' "
-                                               "--rename-command SUNIONSTORE SDIFFSTORE\n"));
-    assert_int_equal(chmod(liar, S_IRWXU), 0);
+    const char *liar = redis_with("--rename-command SDIFFSTORE '' --rename-command SUNIONSTORE SDIFFSTORE");
     struct outcome outcome = run_bench(liar, test_directory(), "algebra/ids-diff");
     assert_int_equal(outcome.status, 1);
     assert_contains(outcome.errors, "its answers differ from Venn's in algebra/ids-diff");
@@ -36,6 +60,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_writes_tables_and_a_chart),
+        cmocka_unit_test(rows_with_several_clients_have_bounds_of_their_own),
+        cmocka_unit_test(an_error_to_any_of_those_clients_ends_it),
         cmocka_unit_test(a_wrong_answer_ends_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

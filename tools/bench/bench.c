@@ -4,32 +4,17 @@
 #include "base/glob.h"
 #include "base/memory.h"
 
-#include <math.h>
 #include <stdio.h>
 
 static const struct workload *const workloads[] = {
-    &memory_workload,        &id_algebra_workload, &name_algebra_workload,  &zset_algebra_workload,
-    &write_workload,         &read_workload,       &snapshot_workload,      &replica_copy_workload,
-    &replica_write_workload, &cliff_workload,      &plain_command_workload, &log_restart_workload,
-    &churn_workload,
+    &memory_workload,        &id_algebra_workload, &name_algebra_workload, &zset_algebra_workload,
+    &write_workload,         &read_workload,       &snapshot_workload,     &replica_copy_workload,
+    &replica_write_workload, &wait_workload,       &core_workload,         &sharing_workload,
+    &backlog_workload,       &lag_workload,        &cliff_workload,        &plain_command_workload,
+    &log_restart_workload,   &churn_workload,      &save_growth_workload,
 };
 
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";
-
-void samples_add(struct samples *samples, double value)
-{
-    samples->values = memory_grow(samples->values, &samples->capacity, samples->count + 1, sizeof value);
-    size_t at = samples->count++;
-    for (; at > 0 && samples->values[at - 1] > value; at--)
-        samples->values[at] = samples->values[at - 1];
-    samples->values[at] = value;
-}
-
-double samples_median(const struct samples *samples)
-{
-    size_t count = samples->count;
-    return count ? (samples->values[(count - 1) / 2] + samples->values[count / 2]) / 2 : NAN;
-}
 
 static bool is_chosen(const char *name, char *const *patterns, size_t count)
 {
@@ -103,15 +88,6 @@ bool bench_add_peer(struct bench *bench, const char *program)
     return runs;
 }
 
-static void end_trial(struct trial *trial)
-{
-    remote_close(trial->client);
-    if (trial->server)
-        instance_destroy(trial->server);
-    trial->client = NULL;
-    trial->server = NULL;
-}
-
 static void begin_trial(struct trial *trial, const struct workload *workload)
 {
     const struct bench *bench = trial->bench;
@@ -131,7 +107,7 @@ static void begin_trial(struct trial *trial, const struct workload *workload)
 static void prepare_step(struct trial *trial, const struct workload *workload, const struct step *step)
 {
     if (step->needs_new_server)
-        end_trial(trial);
+        trial_end(trial);
     trial->rows = step->rows;
     trial->argument = step->argument;
     if (!trial->server)
@@ -172,9 +148,9 @@ void bench_run(struct bench *bench)
     size_t done = 0;
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         size_t count = workloads[i]->persistence == NO_PEERS ? 1 : bench->contender_count;
-        struct trial trials[MOST_CONTENDERS] = {{.bench = bench, .is_venn = true}};
+        struct trial trials[MOST_CONTENDERS] = {{.bench = bench, .scale = bench->scale, .is_venn = true}};
         for (size_t j = 1; j < count; j++)
-            trials[j] = (struct trial){.bench = bench, .contender = j};
+            trials[j] = (struct trial){.bench = bench, .scale = bench->scale, .contender = j};
         for (const struct step *step = workloads[i]->steps; step->measure; step++) {
             if (wanted_rows(bench, step) == 0)
                 continue;
@@ -184,7 +160,7 @@ void bench_run(struct bench *bench)
             done += wanted_rows(bench, step);
         }
         for (size_t j = 0; j < count; j++)
-            end_trial(&trials[j]);
+            trial_end(&trials[j]);
     }
 }
 
@@ -192,6 +168,6 @@ void bench_free(struct bench *bench)
 {
     for (size_t i = 0; i < bench->figure_count; i++)
         for (size_t j = 0; j < bench->contender_count; j++)
-            memory_free(bench->figures[i].samples[j].values);
+            samples_free(&bench->figures[i].samples[j]);
     memory_free(bench->figures);
 }

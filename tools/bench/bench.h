@@ -1,6 +1,7 @@
 /* A run of the benchmark: who takes part, which rows are wanted, and their samples. */
 #pragma once
 
+#include "tools/bench/samples.h"
 #include "tools/bench/workload.h"
 
 enum {
@@ -11,11 +12,6 @@ enum {
 struct contender {
     char name[CONTENDER_NAME_SIZE];
     const char *program;
-};
-
-struct samples {
-    double *values;
-    size_t count, capacity;
 };
 
 struct figure {
@@ -45,7 +41,3 @@ void bench_free(struct bench *bench);
 
 /* NULL if the row is not wanted. */
 struct figure *bench_figure(const struct bench *bench, const char *row);
-
-void samples_add(struct samples *samples, double value);
-/* NAN if there are none. */
-double samples_median(const struct samples *samples);

@@ -17,9 +17,10 @@ enum {
     GAP = 6,
 };
 
+/* The later sections guard against bad cases, and mostly have targets of their own. */
 static bool is_charted(const struct bench *bench, const struct figure *figure)
 {
-    return figure->section != CLIFFS && !isnan(report_factor(bench, figure));
+    return figure->section <= REPLICAS && !isnan(report_factor(bench, figure));
 }
 
 static void draw_bar(const struct bench *bench, const struct figure *figure, int y, struct buffer *out)

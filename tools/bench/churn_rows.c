@@ -68,7 +68,7 @@ const struct workload churn_workload = {
     NO_PEERS,
     .venn_flags = "--history-max-size 16mb --snapshot-interval 1",
     .steps = {{measure_churn,
-               {{"churn/memory", "steady churn: memory, last third over middle third", RATIO, 1.15},
-                {"churn/disk", "steady churn: disk, last third over middle third", RATIO, 1.25}},
+               {{"churn/memory", "steady churn: memory, last third over middle third", RATIO, 1.15, AT_MOST},
+                {"churn/disk", "steady churn: disk, last third over middle third", RATIO, 1.25, AT_MOST}},
                .needs_new_server = true}},
 };

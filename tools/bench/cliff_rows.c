@@ -186,7 +186,7 @@ static void measure_pops(struct trial *trial)
     {                                                                                                        \
         measure_scan_order,                                                                                  \
             {{name, "500,000 " what " in scan order", MILLISECONDS, 1},                                      \
-             {name "-cost", "the same, over their time when shuffled", RATIO, 1.25}},                        \
+             {name "-cost", "the same, over their time when shuffled", RATIO, 1.25, AT_MOST}},               \
             .argument = &(const struct collection)                                                           \
         {                                                                                                    \
             "source", __VA_ARGS__                                                                            \

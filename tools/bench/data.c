@@ -1,5 +1,6 @@
 #include "tools/bench/data.h"
 
+#include "base/memory.h"
 #include "base/random.h"
 
 #include <inttypes.h>
@@ -41,6 +42,15 @@ static void add_long_name(uint64_t number, struct phrase *request)
     phrase_add(request, slice_of(name, sizeof name));
 }
 
+static void add_uuid(uint64_t number, struct phrase *request)
+{
+    uint16_t parts[8];
+    struct random random = random_seeded(number);
+    random_fill(&random, parts, sizeof parts);
+    phrase_add_format(request, "%04x%04x-%04x-4%03x-8%03x-%04x%04x%04x", parts[0], parts[1], parts[2],
+                      parts[3] >> 4, parts[4] >> 4, parts[5], parts[6], parts[7]);
+}
+
 void data_add_member(const struct trial *trial, const struct collection *collection, uint64_t index,
                      struct phrase *request)
 {
@@ -52,6 +62,8 @@ void data_add_member(const struct trial *trial, const struct collection *collect
         number = data_shuffle(number, range, collection->seed);
     if (collection->members == LONG_NAMES)
         add_long_name(number, request);
+    else if (collection->members == UUIDS)
+        add_uuid(number, request);
     else if (collection->members == NAMES || collection->members == NUMBERED)
         phrase_add_format(request, "user:%0*" PRIu64, collection->members == NAMES ? 11 : 12, number);
     else
@@ -100,4 +112,15 @@ uint64_t data_load(struct trial *trial, const struct collection *collection)
     uint64_t count = fill(trial, collection, true);
     trial_drain(trial);
     return count;
+}
+
+void data_load_numbered(struct trial *trial, const struct collection *collection, unsigned count)
+{
+    struct collection each = *collection;
+    for (unsigned i = 1; i <= count; i++, each.seed++) {
+        char *key = text_format("%s%u", collection->key, i);
+        each.key = key;
+        data_load(trial, &each);
+        memory_free(key);
+    }
 }

@@ -8,6 +8,7 @@ enum member_kind {
     WIDE_IDS,   /* 63-bit integers */
     NAMES,      /* "user:" and 11 digits */
     NUMBERED,   /* "user:" and a number below `range`, in 12 digits as redis-benchmark writes it */
+    UUIDS,      /* in their usual 36 characters */
     LONG_NAMES, /* 1,000 random letters */
 };
 
@@ -46,6 +47,10 @@ void data_add_member(const struct trial *trial, const struct collection *collect
 void data_queue(struct trial *trial, const struct collection *collection);
 /* Sends them, a few at a time, and returns the number of members. */
 uint64_t data_load(struct trial *trial, const struct collection *collection);
+
+/* Loads the keys `key`1 to `key``count`. Each has a sequence of its own, so they overlap as `range` makes
+ * them. */
+void data_load_numbered(struct trial *trial, const struct collection *collection, unsigned count);
 
 /* Drains the queue if it has grown to a size that keeps a server busy. */
 void data_keep_flowing(struct trial *trial);

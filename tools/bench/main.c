@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 enum {
@@ -158,6 +159,10 @@ static void run(struct bench *bench, const struct options *options)
     files_remove_tree(bench->directory);
     if ((mkdir(options->out, ACCESSPERMS) != 0 && errno != EEXIST) || mkdir(bench->directory, S_IRWXU) != 0)
         refuse(EXIT_FAILURE, "can't make the directory", bench->directory);
+    /* Some rows have thousands of clients. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (!options->is_alone)
         gather_peers(bench, options);
     bench_run(bench);

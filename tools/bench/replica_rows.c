@@ -1,6 +1,5 @@
 /* A primary and one replica of the same program, both on this machine. */
 #include "base/clock.h"
-#include "tools/bench/bench.h"
 #include "tools/bench/shapes.h"
 #include "tools/bench/workload.h"
 
@@ -12,50 +11,15 @@ enum {
     WRITE_COUNT = 40000,
 };
 
-/* It has its primary's settings. */
-static struct trial start_replica(const struct trial *primary)
-{
-    struct trial replica = *primary;
-    replica.client = NULL;
-    replica.server = instance_create(primary->server->program, primary->bench->directory);
-    replica.server->name = primary->server->name;
-    for (size_t i = 0; i < primary->server->flags.count; i++)
-        phrase_add(&replica.server->flags, primary->server->flags.items[i]);
-    trial_restart(&replica);
-    return replica;
-}
-
-static void follow(struct trial *replica, const struct trial *primary)
-{
-    trial_ask(replica, "REPLICAOF 127.0.0.1 %d", primary->server->port);
-    for (struct slice status;
-         !response_info_field(trial_ask(replica, "INFO replication"), "master_link_status", &status) ||
-         !slice_is(status, "up");)
-        sleep_ms(2);
-}
-
-static void stop_replica(struct trial *replica)
-{
-    remote_close(replica->client);
-    instance_destroy(replica->server);
-}
-
-static void load_store(struct trial *trial)
-{
-    shapes_load_all(trial);
-    trial_settle(trial);
-    trial_ask(trial, "SAVE");
-}
-
 static void measure_copy(struct trial *trial)
 {
-    struct trial replica = start_replica(trial);
+    struct trial replica = trial_start_another(trial, "");
     int64_t start_ns = clock_steady_ns();
-    follow(&replica, trial);
+    trial_follow(&replica, trial);
     trial_record(trial, trial->rows[0].name, milliseconds_since(start_ns));
     shapes_note(&replica);
     trial->answers = replica.answers;
-    stop_replica(&replica);
+    trial_end(&replica);
 }
 
 /* Venn's reply alone says that both disks have the write. A peer is asked in the same round trip. */
@@ -91,8 +55,7 @@ static void write_from_many(struct trial *trial, uint64_t count)
     struct pollfd sockets[WRITERS];
     uint64_t sent = 0;
     for (size_t i = 0; i < WRITERS; i++) {
-        if (!(writers[i] = remote_connect(trial->server->port)))
-            trial_fail(trial, "the server refused a connection");
+        writers[i] = trial_connect(trial);
         sockets[i] = (struct pollfd){writers[i]->socket, POLLIN};
         send_write(trial, writers[i], sent++);
     }
@@ -116,8 +79,8 @@ static void measure_writes(struct trial *trial)
     if (trial_ask(trial, "COMMAND INFO waitaof")->items[0].kind == RESPONSE_NIL)
         return;
     trial_empty(trial);
-    struct trial replica = start_replica(trial);
-    follow(&replica, trial);
+    struct trial replica = trial_start_another(trial, "");
+    trial_follow(&replica, trial);
     trial_settle(&replica);
     /* A peer may begin to stream a second after its link is up. */
     trial_ask(trial, "SET ready 1");
@@ -128,7 +91,7 @@ static void measure_writes(struct trial *trial)
     trial_record(trial, trial->rows[0].name, (double)count * 1000 / milliseconds_since(start_ns));
     if (trial_ask(&replica, "SCARD set")->integer != (int64_t)count)
         trial_fail(trial, "its replica lacks writes");
-    stop_replica(&replica);
+    trial_end(&replica);
 }
 
 /* By default a peer waits five seconds for more replicas before it begins a copy. */
@@ -138,7 +101,7 @@ const struct workload replica_copy_workload = {
     REPLICAS,
     NO_PERSISTENCE,
     .peer_flags = PEER_FLAGS,
-    .load = load_store,
+    .load = shapes_load_all,
     .steps = {{measure_copy, {{"replicas/copy", "a new replica of 15M members is ready", MILLISECONDS, 5}}}},
 };
 

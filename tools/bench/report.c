@@ -12,7 +12,15 @@ const char *const section_titles[SECTION_COUNT] = {
     [READS] = "Server CPU a read",
     [SNAPSHOTS] = "Snapshots and stalls, with 15M members",
     [REPLICAS] = "With one replica",
+    [WAITS] = "Waits beside a heavy command, at the 99th percentile",
+    [SHARING] = "Sharing the cores, and keeping up",
+    [REPLICA_LAG] = "A replica under heavy work",
     [CLIFFS] = "No cliffs",
+};
+
+static const char *const unit_suffixes[] = {
+    [BYTES_EACH] = " B",       [MEGABYTES] = " MB", [MILLISECONDS] = " ms",
+    [CPU_NANOSECONDS] = " ns", [PER_SECOND] = "/s", [RATIO] = "",
 };
 
 double report_best_peer(const struct bench *bench, const struct figure *figure)
@@ -52,12 +60,8 @@ static void append_number(double value, struct buffer *out)
 
 void report_quantity(double value, enum unit unit, struct buffer *out)
 {
-    static const char *const suffixes[] = {
-        [BYTES_EACH] = " B",       [MEGABYTES] = " MB", [MILLISECONDS] = " ms",
-        [CPU_NANOSECONDS] = " ns", [PER_SECOND] = "/s", [RATIO] = "",
-    };
     append_number(value, out);
-    buffer_printf(out, "%s", suffixes[unit]);
+    buffer_printf(out, "%s", unit_suffixes[unit]);
 }
 
 /* Returns whether the target is missed. */
@@ -72,9 +76,11 @@ static bool write_row(const struct bench *bench, const struct figure *figure, st
         buffer_printf(out, " |");
     }
     bool is_missed;
-    if (row->unit == RATIO) {
-        is_missed = samples_median(&figure->samples[0]) > row->target;
-        buffer_printf(out, " | at most %g", row->target);
+    if (row->target_kind != OVER_PEERS) {
+        double ours = samples_median(&figure->samples[0]);
+        is_missed = row->target_kind == AT_MOST ? ours > row->target : ours < row->target;
+        buffer_printf(out, " | at %s %g%s", row->target_kind == AT_MOST ? "most" : "least", row->target,
+                      unit_suffixes[row->unit]);
     } else {
         double factor = report_factor(bench, figure);
         is_missed = factor < row->target;

@@ -95,10 +95,33 @@ const struct collection zset_inputs[] = {
     {"z", NAMES, ZSET_INPUT_SIZE, .seed = 10, .first = ZSET_INPUT_SIZE / 2, .scores = RANDOM_SCORES},
 };
 
+static const struct collection large_zset_inputs[] = {
+    {"y", NAMES, INPUT_SIZE, .seed = 11, .scores = RANDOM_SCORES},
+    {"z", NAMES, INPUT_SIZE, .seed = 11, .first = INPUT_SIZE / 2, .scores = RANDOM_SCORES},
+};
+
+void shapes_load_pair(struct trial *trial, const struct collection *pair)
+{
+    data_load(trial, &pair[0]);
+    data_load(trial, &pair[1]);
+}
+
+void shapes_load_large_zsets(struct trial *trial)
+{
+    shapes_load_pair(trial, large_zset_inputs);
+}
+
+void shapes_load_visitors(struct trial *trial)
+{
+    data_load_numbered(trial, &(struct collection){"m", UUIDS, 50000, .range = 500000}, 30);
+}
+
 void shapes_load_all(struct trial *trial)
 {
     for (size_t i = 0; i < SHAPE_COUNT; i++)
         shapes[i].load(trial, &shapes[i].collection);
+    trial_settle(trial);
+    trial_ask(trial, "SAVE");
 }
 
 static bool is_many_sets(const struct shape *shape)

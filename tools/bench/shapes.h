@@ -25,6 +25,16 @@ extern const struct shape shapes[SHAPE_COUNT];
 /* The inputs of the algebra: a pair, and for sets two more that expressions use. */
 extern const struct collection id_inputs[4], name_inputs[4], zset_inputs[2];
 
+void shapes_load_pair(struct trial *trial, const struct collection *pair);
+
+/* The sorted sets y and z, of 1M names each, half of them shared. */
+void shapes_load_large_zsets(struct trial *trial);
+
+/* Thirty sets of 50,000 UUIDs, drawn from 500,000. In a request, VISITORS stands for their keys. */
+void shapes_load_visitors(struct trial *trial);
+#define VISITORS "<names 30>"
+
+/* Ends with a SAVE. */
 void shapes_load_all(struct trial *trial);
 
 /* Adds `count` new members, spread over all the shapes. Each `seed` gives others. */

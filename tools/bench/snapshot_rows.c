@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "tools/bench/backup_rows.h"
+#include "tools/bench/samples.h"
 #include "tools/bench/shapes.h"
 #include "tools/bench/usage.h"
 #include "tools/bench/workload.h"
@@ -9,29 +10,21 @@
 enum {
     SCATTERED_WRITES = 1000,
     REWRITTEN_SCORES = 200000,
+    GROWTH = 10,
+    TIMED_SAVES = 7,
 };
 
-static const double MEGABYTE = 1e6;
-
-static void save(struct trial *trial)
+static double time_save(struct trial *trial)
 {
-    trial_ask(trial, "SAVE");
-}
-
-static void load_store(struct trial *trial)
-{
-    shapes_load_all(trial);
-    trial_settle(trial);
-    save(trial);
+    trial_queue_line(trial, "SAVE");
+    return trial_drain(trial);
 }
 
 static void measure_save(struct trial *trial)
 {
     shapes_scatter_writes(trial, SCATTERED_WRITES, (uint64_t)trial->round);
     struct written before = usage_written(trial);
-    int64_t start_ns = clock_steady_ns();
-    save(trial);
-    trial_record(trial, "snapshots/save-time", milliseconds_since(start_ns));
+    trial_record(trial, "snapshots/save-time", time_save(trial));
     trial_settle(trial);
     struct written after = usage_written(trial);
     trial_record(trial, "snapshots/save-bytes",
@@ -87,20 +80,19 @@ struct stall {
 static void load_inputs(struct trial *trial)
 {
     const struct stall *stall = trial->argument;
-    data_load(trial, &stall->inputs[0]);
-    data_load(trial, &stall->inputs[1]);
+    shapes_load_pair(trial, stall->inputs);
 }
 
 static void measure_stall(struct trial *trial)
 {
     const struct stall *stall = trial->argument;
-    struct remote *bystander = remote_connect(trial->server->port);
+    struct remote *bystander = trial_connect(trial);
     remote_queue_line(trial->client, stall->request);
     remote_flush(trial->client);
     double worst_ms = 0;
     do {
         int64_t start_ns = clock_steady_ns();
-        if (!bystander || !remote_call_line(bystander, "SISMEMBER ids 1"))
+        if (!remote_call_line(bystander, "SISMEMBER ids 1"))
             trial_fail(trial, "the other client got no answer");
         double took_ms = milliseconds_since(start_ns);
         worst_ms = MAX(worst_ms, took_ms);
@@ -114,7 +106,7 @@ static void measure_stall(struct trial *trial)
 const struct workload snapshot_workload = {
     SNAPSHOTS,
     NO_PERSISTENCE,
-    .load = load_store,
+    .load = shapes_load_all,
     .steps =
         {
             {measure_restart,
@@ -126,7 +118,7 @@ const struct workload snapshot_workload = {
              {{"backup/create", "a full backup, against loading an RDB file", MILLISECONDS, 1},
               {"backup/restore", "a restore, against the same", MILLISECONDS, 1},
               {"backup/summary", "venn-inspect summary, against the same", MILLISECONDS, 1},
-              {"backup/growth", "a second backup after 1,000 writes, over the first", RATIO, 0.05}}},
+              {"backup/growth", "a second backup after 1,000 writes, over the first", RATIO, 0.05, AT_MOST}}},
             {measure_background_save,
              {{"snapshots/bgsave-memory", "extra memory in a BGSAVE under 200,000 writes", MEGABYTES, 2}}},
             {measure_stall,
@@ -138,4 +130,35 @@ const struct workload snapshot_workload = {
              load_inputs,
              &(const struct stall){zset_inputs, "ZUNIONSTORE out 2 y z"}},
         },
+};
+
+static double time_small_saves(struct trial *trial)
+{
+    struct samples times = {0};
+    shapes_load_all(trial);
+    for (uint64_t seed = 0; seed < TIMED_SAVES; seed++) {
+        trial_settle(trial);
+        shapes_scatter_writes(trial, SCATTERED_WRITES, seed);
+        samples_add(&times, time_save(trial));
+    }
+    double median_ms = samples_median(&times);
+    samples_free(&times);
+    return median_ms;
+}
+
+static void measure_save_growth(struct trial *trial)
+{
+    double small_ms = time_small_saves(trial);
+    struct trial large = trial_start_another(trial, "");
+    large.scale *= GROWTH;
+    trial_record(trial, trial->rows[0].name, time_small_saves(&large) / small_ms);
+    trial_end(&large);
+}
+
+const struct workload save_growth_workload = {
+    CLIFFS,
+    NO_PEERS,
+    .steps = {{measure_save_growth,
+               {{"growth/save", "SAVE after 1,000 writes: at 150M members, over at 15M", RATIO, 2, AT_MOST}},
+               .needs_new_server = true}},
 };

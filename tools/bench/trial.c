@@ -34,7 +34,7 @@ void trial_fail(const struct trial *trial, const char *format, ...)
 
 uint64_t trial_scaled(const struct trial *trial, uint64_t size)
 {
-    return (uint64_t)MAX(1, (double)size * trial->bench->scale);
+    return (uint64_t)MAX(1, (double)size * trial->scale);
 }
 
 void trial_record(struct trial *trial, const char *row, double value)
@@ -147,4 +147,43 @@ double trial_restart(struct trial *trial)
         trial_fail(trial, "the server did not start");
     trial->client->timeout_ms = REPLY_TIMEOUT_MS;
     return took_ms;
+}
+
+struct trial trial_start_another(const struct trial *trial, const char *flags)
+{
+    struct trial another = *trial;
+    another.client = NULL;
+    another.server = instance_create(trial->server->program, trial->bench->directory);
+    another.server->name = trial->server->name;
+    for (size_t i = 0; i < trial->server->flags.count; i++)
+        phrase_add(&another.server->flags, trial->server->flags.items[i]);
+    phrase_split(&another.server->flags, flags);
+    trial_restart(&another);
+    return another;
+}
+
+void trial_follow(struct trial *replica, const struct trial *primary)
+{
+    trial_ask(replica, "REPLICAOF 127.0.0.1 %d", primary->server->port);
+    for (struct slice status;
+         !response_info_field(trial_ask(replica, "INFO replication"), "master_link_status", &status) ||
+         !slice_is(status, "up");)
+        sleep_ms(2);
+}
+
+void trial_end(struct trial *trial)
+{
+    remote_close(trial->client);
+    if (trial->server)
+        instance_destroy(trial->server);
+    trial->client = NULL;
+    trial->server = NULL;
+}
+
+struct remote *trial_connect(const struct trial *trial)
+{
+    struct remote *client = remote_connect(trial->server->port);
+    if (!client)
+        trial_fail(trial, "the server refused a connection");
+    return client;
 }

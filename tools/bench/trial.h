@@ -9,9 +9,12 @@ struct trial {
     bool is_venn;
     struct instance *server;
     struct remote *client;
+    struct trial *replica;  /* while a step has one */
     const struct row *rows; /* of the step */
     const void *argument;
+    double scale; /* of the sizes */
     int round;
+    uint64_t serial;  /* the last number that a scenario has put in a request */
     size_t queued;    /* requests whose replies are due */
     uint64_t answers; /* a digest, which must be the same for all contenders after each round */
 };
@@ -43,6 +46,17 @@ void trial_empty(struct trial *trial);
 
 /* Starts the server, after SIGKILL if it is running, and returns the milliseconds to its first reply. */
 double trial_restart(struct trial *trial);
+
+/* Starts one more server of the same program, empty, with the same flags and these. It lasts until trial_end.
+ */
+struct trial trial_start_another(const struct trial *trial, const char *flags);
+/* Makes a server a replica of the other, and waits until the link is up. */
+void trial_follow(struct trial *replica, const struct trial *primary);
+/* Kills the server, if there is one, and removes its files. */
+void trial_end(struct trial *trial);
+
+/* One more connection to the server, for the caller to close. */
+struct remote *trial_connect(const struct trial *trial);
 
 /* 0 if the server has no such field. */
 int64_t trial_info(struct trial *trial, const char *field);

@@ -3,6 +3,8 @@
 
 #include "tools/bench/trial.h"
 
+static const double MEGABYTE = 1e6;
+
 /* Of all its threads. */
 int64_t usage_cpu_ns(const struct trial *trial);
 

@@ -13,6 +13,9 @@ enum section {
     READS,
     SNAPSHOTS,
     REPLICAS,
+    WAITS,
+    SHARING,
+    REPLICA_LAG,
     CLIFFS,
     SECTION_COUNT,
 };
@@ -26,12 +29,19 @@ enum unit {
     RATIO,
 };
 
+/* What a row's target is. */
+enum target_kind {
+    OVER_PEERS, /* the least factor over the better peer */
+    AT_MOST,    /* a bound on Venn's own figure */
+    AT_LEAST,
+};
+
 struct row {
     const char *name; /* for the command line */
     const char *label;
     enum unit unit;
-    /* The least factor over the better peer. A RATIO needs no peer, and this is the most it may be. */
     double target;
+    enum target_kind target_kind;
 };
 
 /* How the peers keep their data. Venn always runs as it does by default: durably. */
@@ -65,4 +75,5 @@ struct workload {
 extern const struct workload memory_workload, id_algebra_workload, name_algebra_workload,
     zset_algebra_workload, write_workload, read_workload, snapshot_workload, cliff_workload,
     plain_command_workload, log_restart_workload, churn_workload, replica_copy_workload,
-    replica_write_workload;
+    replica_write_workload, wait_workload, core_workload, sharing_workload, backlog_workload, lag_workload,
+    save_growth_workload;

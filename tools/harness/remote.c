@@ -90,6 +90,16 @@ void remote_queue_line(struct remote *remote, const char *line)
     phrase_free(&phrase);
 }
 
+size_t remote_queue_lines(struct remote *remote, const char *lines)
+{
+    size_t count = 0;
+    char *copy = memory_copy_text(lines);
+    for (char *rest = copy; rest; count++)
+        remote_queue_line(remote, strsep(&rest, ";"));
+    memory_free(copy);
+    return count;
+}
+
 /* Returns the events that came, or 0 after a timeout. */
 static int wait_for(const struct remote *remote, short events, int timeout_ms)
 {

@@ -27,6 +27,9 @@ void remote_queue(struct remote *remote, const struct slice *args, size_t count)
 /* The line is read by phrase_split. */
 void remote_queue_line(struct remote *remote, const char *line);
 
+/* Queues the lines that semicolons separate, and returns their number. */
+size_t remote_queue_lines(struct remote *remote, const char *lines);
+
 /* Sends all that is queued, taking in replies meanwhile. False after a timeout or a disconnect. */
 bool remote_flush(struct remote *remote);
 
