@@ -224,19 +224,19 @@ enum {
     STAYERS = 150000 /* enough for some of their 32-bit hashes to collide */
 };
 
-struct prefetch_hints {
+struct visits {
     uint8_t times[STAYERS];
     size_t batch;
 };
 
-static void note_prefetch_hint(void *context, const struct zset_entry *entry)
+static void note_visit(void *context, const struct zset_entry *entry)
 {
-    struct prefetch_hints *prefetch_hints = context;
+    struct visits *visits = context;
     int64_t number;
     assert_true(integer_parse(entry->member, &number));
     if (number < STAYERS)
-        prefetch_hints->times[number]++;
-    prefetch_hints->batch++;
+        visits->times[number]++;
+    visits->batch++;
 }
 
 static void a_scan_meets_each_staying_member_once(void **state)
@@ -245,22 +245,22 @@ static void a_scan_meets_each_staying_member_once(void **state)
         COUNT = 300
     };
     struct bench *bench = *state;
-    struct prefetch_hints *prefetch_hints = memory_zeroed(1, sizeof *prefetch_hints);
+    struct visits *visits = memory_zeroed(1, sizeof *visits);
     fill(&bench->zset, 0, STAYERS, 1);
     uint64_t cursor = 0;
     int64_t next = STAYERS;
     do {
-        prefetch_hints->batch = 0;
-        cursor = zset_scan(&bench->zset, cursor, COUNT, note_prefetch_hint, prefetch_hints);
-        assert_in_range(prefetch_hints->batch, cursor ? COUNT : 0, COUNT + 3);
+        visits->batch = 0;
+        cursor = zset_scan(&bench->zset, cursor, COUNT, note_visit, visits);
+        assert_in_range(visits->batch, cursor ? COUNT : 0, COUNT + 3);
         fill(&bench->zset, next, next + 200, 1);
         next += 200;
         if (zset_count(&bench->zset) > STAYERS + 50000)
             zset_remove_ranks(&bench->zset, STAYERS, 50000, NULL);
     } while (cursor);
     for (size_t i = 0; i < STAYERS; i++)
-        assert_int_equal(prefetch_hints->times[i], 1);
-    memory_free(prefetch_hints);
+        assert_int_equal(visits->times[i], 1);
+    memory_free(visits);
 }
 
 static void copy_entry(void *context, const struct zset_entry *entry)
@@ -312,10 +312,10 @@ static void members_with_one_hash_stay_apart(void **state)
     put(bench, first, 1);
     assert_false(zset_contains(&bench->zset, second));
     put(bench, second, 2);
-    struct prefetch_hints *prefetch_hints = memory_zeroed(1, sizeof *prefetch_hints);
-    assert_int_equal(zset_scan(&bench->zset, 0, 1, note_prefetch_hint, prefetch_hints), 0);
-    assert_int_equal(prefetch_hints->batch, 2);
-    memory_free(prefetch_hints);
+    struct visits *visits = memory_zeroed(1, sizeof *visits);
+    assert_int_equal(zset_scan(&bench->zset, 0, 1, note_visit, visits), 0);
+    assert_int_equal(visits->batch, 2);
+    memory_free(visits);
     put(bench, first, 3);
     remove_ranks(bench, 0, 1);
     assert_zset_matches(&bench->zset, &bench->model);
