@@ -1,5 +1,6 @@
 /* A heap as a whole. */
 #include "base/memory.h"
+#include "base/require.h"
 #include "heap/heap_internal.h"
 
 struct heap *heap_create(struct hash_key hash_key)
@@ -21,6 +22,7 @@ static void free_pages(struct pool *pool, struct page **pages, size_t count)
 void heap_destroy(struct heap *heap)
 {
     struct heap_state *state = heap->state;
+    REQUIRE(state->viewed_size == 0);
     heap_load_abandon(heap);
     for (uint32_t i = 0; i < state->chunk_numbers.next; i++) {
         if (state->chunks[i])
@@ -38,7 +40,8 @@ void heap_destroy(struct heap *heap)
     memory_free(state->manifest.chunks);
     buffer_free(&state->open_bytes);
     memory_free(state);
-    memory_free(heap->objects);
+    for (size_t i = 0; i < OBJECT_SEGMENTS; i++)
+        memory_free(heap->objects[i]);
     memory_free(heap->bookmarks);
     memory_free(heap);
 }

@@ -4,17 +4,21 @@
  *   dirty    in `dirty`, at `slot`: changed since the last cut
  *   pending  in `pending`, at `slot`: part of the running snapshot, and not copied out yet
  *   clean    in chunk `slot / 64`, at `slot % 64`: as it stands in that chunk on disk
+ *   kept     on the list of a version (version_chain_internal.h); also in `pending`, if it was there
  * Only a dirty page changes or moves. */
 #pragma once
 
 #include "base/buffer.h"
 #include "heap/heap_snapshot.h"
+#include "heap/number_map_internal.h"
 #include "heap/pool.h"
 
 enum {
     /* States 0 and 1 take turns as the heap's dirty mark; the other one means pending. */
     PAGE_STATE_CLEAN = 2,
     PAGE_STATE_DOOMED = 3, /* pending, and destroyed by its owner: freed once it is copied out */
+    PAGE_STATE_KEPT = 4,
+    PAGE_STATE_KEPT_PENDING = 5,
 };
 
 /* A stored chunk, and those of its pages that are still unchanged in memory. */
@@ -43,7 +47,7 @@ struct number_pool {
 struct heap_state {
     struct pool *pool;
     size_t page_count;
-    size_t object_capacity;
+    uint64_t object_capacity;
     struct number_pool ids;
 
     struct page_array dirty;
@@ -65,6 +69,9 @@ struct heap_state {
     struct chunk_list manifest;
     size_t inherited_chunks; /* the leading part of `manifest`, which earlier snapshots wrote */
 
+    struct number_map chains; /* of versions, by owner */
+    size_t viewed_size;
+
     struct heap_load *load;
 };
 
@@ -77,6 +84,14 @@ static inline size_t page_stored_size(const struct page *page)
 uint32_t number_pool_take(struct number_pool *pool);
 void number_pool_give(struct number_pool *pool, uint32_t number);
 
+/* Makes room for the ids below `limit`. */
+void heap_reserve_ids(struct heap *heap, uint64_t limit);
+void heap_set_object(struct heap *heap, uint32_t id, void *object);
+
+/* For a clean or pending page. */
+void page_make_dirty(struct heap *heap, struct page *page);
+/* For a page that a version kept. */
+void page_free_withdrawn(struct heap *heap, struct page *page);
 /* Outside any list, and not counted. */
 struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kind, size_t size);
 

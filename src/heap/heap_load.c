@@ -50,8 +50,7 @@ void heap_load_begin(struct heap *heap, uint32_t id_limit, page_validator *valid
     state->load->owner_marks = memory_zeroed(id_limit, 1);
     pthread_mutex_init(&state->load->lock, NULL);
     state->ids.next = id_limit;
-    state->object_capacity = id_limit;
-    heap->objects = memory_zeroed(id_limit, sizeof *heap->objects);
+    heap_reserve_ids(heap, id_limit);
 }
 
 struct stored_page {
@@ -169,9 +168,9 @@ static size_t first_of_kind(const struct heap_load *load, uint32_t id, unsigned 
 bool heap_claim(struct heap *heap, uint32_t id, void *object)
 {
     const struct heap_load *load = heap->state->load;
-    if (id == 0 || id >= load->id_limit || heap->objects[id] || load->owner_marks[id] & UNUSABLE)
+    if (id == 0 || id >= load->id_limit || heap_object(heap, id) || load->owner_marks[id] & UNUSABLE)
         return false;
-    heap->objects[id] = object;
+    heap_set_object(heap, id, object);
     return true;
 }
 
@@ -185,7 +184,7 @@ struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 
 bool overflow_claim(struct heap *heap, uint32_t id)
 {
-    if (id == 0 || id >= heap->state->load->id_limit || heap->objects[id])
+    if (id == 0 || id >= heap->state->load->id_limit || heap_object(heap, id))
         return false;
     struct page_list list = heap_adopt(heap, id, PAGE_OVERFLOW);
     return list.count == 1 && heap_claim(heap, id, list.pages[0]);
@@ -200,7 +199,7 @@ void heap_load_finish(struct heap *heap)
             page_destroy(heap, loaded->page);
     }
     for (uint32_t id = load->id_limit - 1; id > 0; id--)
-        if (!heap->objects[id])
+        if (!heap_object(heap, id))
             number_pool_give(&heap->state->ids, id);
     heap_load_abandon(heap);
 }

@@ -5,10 +5,10 @@
 #include "heap/page_tree.h"
 
 /* Destroys the overflow page whose id is stored at `id`, and returns its size. */
-size_t overflow_discard(struct heap *heap, const uint8_t *id);
+size_t overflow_discard(struct page_owner owner, const uint8_t *id);
 
 struct overflow_walk {
-    struct heap *heap;
+    struct page_owner owner;
     /* `id` points into the page. False stops the walk. */
     bool (*visit)(struct overflow_walk *walk, struct page *page, const uint8_t *id);
     struct job *job;
@@ -20,13 +20,13 @@ struct overflow_walk {
 typedef bool overflow_finder(struct overflow_walk *walk, struct page *page);
 
 /* Gives pages that were just copied overflow pages of their own. */
-void overflow_duplicate_all(struct heap *heap, const struct page_tree *tree, overflow_finder *find,
+void overflow_duplicate_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,
                             struct job *job);
-void overflow_destroy_all(struct heap *heap, const struct page_tree *tree, overflow_finder *find,
+void overflow_destroy_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,
                           struct job *job);
 /* Sets `*size` as overflow_total_size would. */
-MUST_USE bool overflow_claim_all(struct heap *heap, const struct page_tree *tree, overflow_finder *find,
+MUST_USE bool overflow_claim_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,
                                  uint64_t *size);
 /* The bytes that they hold, and the memory that they take. */
-uint64_t overflow_total_size(struct heap *heap, const struct page_tree *tree, overflow_finder *find);
-size_t overflow_total_footprint(struct heap *heap, const struct page_tree *tree, overflow_finder *find);
+uint64_t overflow_total_size(struct page_owner owner, const struct page_tree *tree, overflow_finder *find);
+size_t overflow_total_footprint(struct page_owner owner, const struct page_tree *tree, overflow_finder *find);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "heap/heap_internal.h"
+#include "heap/version_chain_internal.h"
 
 /* A growing page gets this much room, so that it is not moved for every member. */
 enum {
@@ -15,21 +16,6 @@ static void page_array_push(struct page_array *array, struct page *page)
 {
     array->pages = memory_grow(array->pages, &array->capacity, array->count + 1, sizeof *array->pages);
     array->pages[array->count++] = page;
-}
-
-uint32_t heap_register(struct heap *heap, void *object)
-{
-    uint32_t id = number_pool_take(&heap->state->ids);
-    heap->objects =
-        memory_grow(heap->objects, &heap->state->object_capacity, (size_t)id + 1, sizeof *heap->objects);
-    heap->objects[id] = object;
-    return id;
-}
-
-void heap_unregister(struct heap *heap, uint32_t id)
-{
-    heap->objects[id] = NULL;
-    number_pool_give(&heap->state->ids, id);
 }
 
 static bool is_pending(const struct heap *heap, const struct page *page)
@@ -71,41 +57,94 @@ struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kin
     return page;
 }
 
-struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size)
+static struct version_chain *chain_of_page(struct heap *heap, const struct page *page)
 {
-    struct page *page = page_allocate(heap->state, owner, (uint8_t)kind, size);
+    return chain_of((struct page_owner){heap, page->owner});
+}
+
+static struct page *create(struct heap *heap, uint32_t owner, uint8_t kind, size_t size)
+{
+    struct page *page = page_allocate(heap->state, owner, kind, size);
     join_dirty(heap, page);
     heap->state->page_count++;
-    heap->allocated_size += size;
+    struct version_chain *chain = chain_of_page(heap, page);
+    if (chain)
+        chain_note_birth(chain, (uintptr_t)page);
     return page;
+}
+
+struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size)
+{
+    heap->allocated_size += size;
+    return create(heap, owner, (uint8_t)kind, size);
+}
+
+/* Takes the page out of every snapshot that has not begun. */
+static void withdraw(struct heap *heap, struct page *page)
+{
+    heap->state->page_count--;
+    bool pending = is_pending(heap, page);
+    if (page->state == PAGE_STATE_CLEAN)
+        heap_leave_chunk(heap->state, page);
+    else if (!pending)
+        leave_dirty(heap->state, page);
+    page->state = pending ? PAGE_STATE_KEPT_PENDING : PAGE_STATE_KEPT;
+}
+
+void page_free_withdrawn(struct heap *heap, struct page *page)
+{
+    if (page->state == PAGE_STATE_KEPT_PENDING)
+        page->state = PAGE_STATE_DOOMED;
+    else
+        pool_free(heap->state->pool, page);
+}
+
+/* Returns whether the page is gone. If not, a version keeps it. */
+static bool let_go(struct heap *heap, struct version_chain *chain, uint64_t key, struct page *page,
+                   enum part_kind kind)
+{
+    withdraw(heap, page);
+    if (chain && chain_keep(chain, key, (struct kept_part){page, .size = page_footprint(page), .kind = kind}))
+        return false;
+    page_free_withdrawn(heap, page);
+    return true;
 }
 
 void page_destroy(struct heap *heap, struct page *page)
 {
-    heap->state->page_count--;
-    if (is_pending(heap, page)) {
-        page->state = PAGE_STATE_DOOMED;
-        return;
+    let_go(heap, chain_of_page(heap, page), (uintptr_t)page, page, PART_PAGE);
+}
+
+struct page *page_make_writable(struct heap *heap, struct page *page)
+{
+    const struct version_chain *chain = chain_of_page(heap, page);
+    if (chain && chain_shares(chain, (uintptr_t)page)) {
+        struct page *copy = create(heap, page->owner, page->kind, page->size);
+        memcpy(copy->bytes, page->bytes, page->size);
+        page_destroy(heap, page);
+        return copy;
     }
-    if (page->state == PAGE_STATE_CLEAN)
-        heap_leave_chunk(heap->state, page);
-    else
-        leave_dirty(heap->state, page);
-    pool_free(heap->state->pool, page);
+    if (page->state != heap->dirty_mark)
+        page_make_dirty(heap, page);
+    return page;
 }
 
 struct page *page_resize(struct heap *heap, struct page *page, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
-    page_touch(heap, page);
+    page = page_touch(heap, page);
     size_t capacity = (size_t)page->size + page->spare;
     heap->state->dirty_size += size - page->size;
     heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
+        uintptr_t address = (uintptr_t)page;
         page = pool_resize(heap->state->pool, page, sizeof *page + MIN(size, page->size),
                            sizeof *page + capacity);
         heap->state->dirty.pages[page->slot] = page;
+        struct version_chain *chain = chain_of_page(heap, page);
+        if (chain)
+            chain_note_move(chain, address, (uintptr_t)page);
     }
     page->size = (uint32_t)size;
     page->spare = (uint16_t)(capacity - size);
@@ -128,17 +167,32 @@ size_t overflow_footprint(size_t size)
     return footprint_of_size(size) + sizeof(void *);
 }
 
-uint32_t overflow_allocate(struct heap *heap, size_t size)
+/* An overflow page moves as it changes, so it goes by its id. No address of a part is odd. */
+static uint64_t overflow_key(uint32_t id)
 {
-    struct page *page = page_create(heap, 0, PAGE_OVERFLOW, size);
-    page->owner = heap_register(heap, page);
+    return 2 * (uint64_t)id + 1;
+}
+
+uint32_t overflow_allocate(struct page_owner owner, size_t size)
+{
+    struct page *page = page_create(owner.heap, 0, PAGE_OVERFLOW, size);
+    page->owner = heap_register(owner.heap, page);
+    struct version_chain *chain = chain_of(owner);
+    if (chain)
+        chain_note_birth(chain, overflow_key(page->owner));
     return page->owner;
 }
 
-uint32_t overflow_create(struct heap *heap, struct slice bytes)
+bool overflow_is_shared(struct page_owner owner, uint32_t id)
 {
-    uint32_t id = overflow_allocate(heap, bytes.size);
-    slice_copy(((struct page *)heap_object(heap, id))->bytes, bytes);
+    const struct version_chain *chain = chain_of(owner);
+    return chain && chain_shares(chain, overflow_key(id));
+}
+
+uint32_t overflow_create(struct page_owner owner, struct slice bytes)
+{
+    uint32_t id = overflow_allocate(owner, bytes.size);
+    slice_copy(((struct page *)heap_object(owner.heap, id))->bytes, bytes);
     return id;
 }
 
@@ -150,12 +204,12 @@ void overflow_replace(struct heap *heap, uint32_t id, struct slice bytes)
 uint8_t *overflow_resize(struct heap *heap, uint32_t id, size_t size)
 {
     struct page *page = page_resize(heap, heap_object(heap, id), size);
-    heap->objects[id] = page;
+    heap_set_object(heap, id, page);
     return page->bytes;
 }
 
-void overflow_destroy(struct heap *heap, uint32_t id)
+void overflow_destroy(struct page_owner owner, uint32_t id)
 {
-    page_destroy(heap, heap_object(heap, id));
-    heap_unregister(heap, id);
+    if (let_go(owner.heap, chain_of(owner), overflow_key(id), heap_object(owner.heap, id), PART_OVERFLOW))
+        heap_unregister(owner.heap, id);
 }

@@ -3,18 +3,22 @@
  * A page is a run of bytes with no pointers in it, tagged with the id of the object that owns it
  * and with its kind. A structure keeps everything that must last in pages, and calls page_touch
  * before it changes one. That is all that it does for snapshots: the heap knows which pages changed
- * and copies them out in time.
+ * and copies them out in time. The same call keeps versions (heap/version.h) unchanged.
  *
  * At start-up an object gets its pages back in no particular order, and builds its page tree from
  * them. So a page says where it belongs (its first hash, its first member, a sequence number), and
  * nothing that is kept only in a page tree or an object's header survives.
  *
- * All calls are for the data thread. */
+ * The calls that take a const heap or page, but for the heap's totals, are for any thread. The rest are for
+ * the data thread. */
 #pragma once
 
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/slice.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 /* Stored on disk. */
 enum page_kind {
@@ -48,14 +52,23 @@ struct prefetch_hint {
 };
 
 enum {
-    HEAP_PREFETCH_HINTS = 256
+    HEAP_PREFETCH_HINTS = 256,
+    /* The table of objects grows by segments, which never move, so that other threads can read it meanwhile.
+     * Eight of one size are followed by eight of twice that size. */
+    SEGMENTS_A_SIZE = 8,
+    FIRST_SEGMENT_BITS = 6,
+    OBJECT_SEGMENTS = (32 - FIRST_SEGMENT_BITS - 2) * SEGMENTS_A_SIZE,
 };
 
 struct heap {
-    struct hash_key hash_key; /* shared by every table, and kept with the store */
-    void **objects;           /* by id */
-    uint8_t dirty_mark;       /* the state of a page that has changed since the last cut */
-    uint64_t allocated_size;  /* of all pages that were ever created, and of their growth */
+    /* What other threads may read comes first, away from the cache lines that keep changing. */
+    struct hash_key hash_key;      /* shared by every table, and kept with the store */
+    _Atomic pthread_t hint_thread; /* the only one that uses the prefetch hints */
+    void **objects[OBJECT_SEGMENTS];
+
+    uint8_t dirty_mark; /* the state of a page that has changed since the last cut */
+    size_t versioned_owners;
+    uint64_t allocated_size; /* of all pages that were ever created, and of their growth */
     struct heap_state *state;
     struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 
@@ -64,8 +77,22 @@ struct heap {
     struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS]; /* by the hash's low bits */
 };
 
+/* The object to which pages, overflow pages and nodes belong. */
+struct page_owner {
+    struct heap *heap;
+    uint32_t id;
+};
+
+/* For a structure that no version will share, and that makes no pages. */
+#define NO_OWNER ((struct page_owner){0})
+
+static inline bool owner_may_have_versions(struct page_owner owner)
+{
+    return owner.heap && owner.heap->versioned_owners > 0;
+}
+
 struct heap *heap_create(struct hash_key hash_key);
-/* Also frees the pages that are left. */
+/* Also frees the pages that are left. It must have no versions. */
 void heap_destroy(struct heap *heap);
 size_t heap_page_count(const struct heap *heap);
 /* Within a factor of two, and never less, unless all pages are small. */
@@ -73,27 +100,56 @@ size_t heap_largest_page(const struct heap *heap);
 /* One step of a pass that gives unused memory back to the system. Returns whether the pass goes on. */
 bool heap_release_step(struct heap *heap);
 
+/* Gives the prefetch hints to the calling thread, which is the data thread. No other reads or writes them. */
+static inline void heap_claim_hints(struct heap *heap)
+{
+    if (atomic_load_explicit(&heap->hint_thread, memory_order_relaxed) != pthread_self())
+        atomic_store_explicit(&heap->hint_thread, pthread_self(), memory_order_relaxed);
+}
+
+static inline bool heap_has_hints(const struct heap *heap)
+{
+    return atomic_load_explicit(&heap->hint_thread, memory_order_relaxed) == pthread_self();
+}
+
 /* Gives an object the id, never 0, that its pages carry. */
 uint32_t heap_register(struct heap *heap, void *object);
 /* Once all its pages are gone: the id will be used again. */
 void heap_unregister(struct heap *heap, uint32_t id);
 
+struct object_place {
+    size_t segment;
+    unsigned segment_bits;
+    size_t index;
+};
+
+static inline struct object_place object_place_of(uint32_t id)
+{
+    uint64_t number = (uint64_t)id + (SEGMENTS_A_SIZE << FIRST_SEGMENT_BITS);
+    unsigned bits = (unsigned)(63 - __builtin_clzll(number / SEGMENTS_A_SIZE));
+    return (struct object_place){(bits - FIRST_SEGMENT_BITS) * SEGMENTS_A_SIZE + (number >> bits) -
+                                     SEGMENTS_A_SIZE,
+                                 bits, number & (((uint64_t)1 << bits) - 1)};
+}
+
 static inline void *heap_object(const struct heap *heap, uint32_t id)
 {
-    return heap->objects[id];
+    struct object_place place = object_place_of(id);
+    return heap->objects[place.segment][place.index];
 }
 
 /* The bytes are the caller's to fill. A new page needs no touch until the next job_spend. */
 struct page *page_create(struct heap *heap, uint32_t owner, enum page_kind kind, size_t size);
 void page_destroy(struct heap *heap, struct page *page);
 
-void page_make_dirty(struct heap *heap, struct page *page);
+MUST_USE struct page *page_make_writable(struct heap *heap, struct page *page);
 
-/* Call before changing the bytes, and again after each job_spend. The page does not move. */
-static inline void page_touch(struct heap *heap, struct page *page)
+/* Call before changing the bytes, and again after each job_spend. If a version shares the page, the result is
+ * a copy to put in its place. */
+MUST_USE static inline struct page *page_touch(struct heap *heap, struct page *page)
 {
-    if (page->state != heap->dirty_mark)
-        page_make_dirty(heap, page);
+    return page->state == heap->dirty_mark && heap->versioned_owners == 0 ? page
+                                                                          : page_make_writable(heap, page);
 }
 
 /* Touches the page and sets its size, keeping its leading bytes. The heap keeps a little room, so
@@ -105,14 +161,16 @@ size_t page_footprint(const struct page *page);
 size_t overflow_footprint(size_t size);
 
 /* An overflow page holds one large member or value out of line. Pages refer to it by its id. */
-uint32_t overflow_create(struct heap *heap, struct slice bytes);
+uint32_t overflow_create(struct page_owner owner, struct slice bytes);
 /* Its bytes are the caller's to fill. */
-uint32_t overflow_allocate(struct heap *heap, size_t size);
+uint32_t overflow_allocate(struct page_owner owner, size_t size);
+/* Whether a version shares it. If so it cannot be changed, only destroyed. */
+bool overflow_is_shared(struct page_owner owner, uint32_t id);
 /* `bytes` must not lie in the overflow page itself. */
 void overflow_replace(struct heap *heap, uint32_t id, struct slice bytes);
 /* Keeps the leading bytes, and returns all of them for writing. */
 uint8_t *overflow_resize(struct heap *heap, uint32_t id, size_t size);
-void overflow_destroy(struct heap *heap, uint32_t id);
+void overflow_destroy(struct page_owner owner, uint32_t id);
 
 static inline struct slice overflow_bytes(const struct heap *heap, uint32_t id)
 {

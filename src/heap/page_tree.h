@@ -73,26 +73,41 @@ uint64_t page_tree_next_key(const struct page_tree *tree, const struct page_tree
 /* Finds the page that holds the entry of a rank below `total`, and returns its rank in that page. */
 uint64_t page_tree_select(const struct page_tree *tree, uint64_t rank, struct page_tree_cursor *cursor);
 
+/* A change copies the nodes on its path that versions of the owner share. Other cursors may then stand on the
+ * old nodes: they read the tree as it was, but their positions still serve for changes. */
+
 /* Records where the cursor's page now lies and what it now counts. Cursors stay in place. */
-void page_tree_update(struct page_tree *tree, struct page_tree_cursor *cursor, struct page *page,
-                      uint64_t count);
+void page_tree_update(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *cursor,
+                      struct page *page, uint64_t count);
+/* page_touch for the cursor's page, which it returns. */
+static inline struct page *page_tree_touch(struct page_tree *tree, struct page_owner owner,
+                                           struct page_tree_cursor *cursor)
+{
+    struct page *page = page_touch(owner.heap, cursor->page);
+    if (page != cursor->page)
+        page_tree_update(tree, owner, cursor, page, cursor->count);
+    return page;
+}
+
 /* The key must keep the order. Cursors stay in place. */
-void page_tree_set_key(struct page_tree *tree, struct page_tree_cursor *cursor, uint64_t key);
+void page_tree_set_key(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *cursor,
+                       uint64_t key);
 
 /* Puts an item after the last one whose key is at most its own. */
-void page_tree_insert(struct page_tree *tree, struct page_tree_item item);
-/* These place an item by position; its key must keep the order. Appending fills nodes completely. */
-void page_tree_insert_after(struct page_tree *tree, const struct page_tree_cursor *cursor,
-                            struct page_tree_item item);
-void page_tree_prepend(struct page_tree *tree, struct page_tree_item item);
+void page_tree_insert(struct page_tree *tree, struct page_owner owner, struct page_tree_item item);
+/* These place an item by position; its key must keep the order. */
+void page_tree_insert_after(struct page_tree *tree, struct page_owner owner,
+                            const struct page_tree_cursor *cursor, struct page_tree_item item);
+void page_tree_prepend(struct page_tree *tree, struct page_owner owner, struct page_tree_item item);
+/* For filling a tree whose nodes no version shares. It fills them completely. */
 void page_tree_append(struct page_tree *tree, struct page_tree_item item);
 /* Forgets the cursor's page, which is the caller's to destroy. */
-void page_tree_remove(struct page_tree *tree, const struct page_tree_cursor *cursor);
+void page_tree_remove(struct page_tree *tree, struct page_owner owner, const struct page_tree_cursor *cursor);
 
-/* Leaves an empty page tree, and the pages alone. */
+/* Leaves an empty page tree, and the pages alone. No version may share it. */
 void page_tree_clear(struct page_tree *tree, struct job *job);
 /* Leaves an empty page tree, and destroys the pages. */
-void page_tree_destroy(struct page_tree *tree, struct heap *heap, struct job *job);
+void page_tree_destroy(struct page_tree *tree, struct page_owner owner, struct job *job);
 /* Fills an empty page tree with copies of the pages, made for `owner`. */
 void page_tree_copy(struct page_tree *copy, const struct page_tree *tree, struct heap *heap, uint32_t owner,
                     struct job *job);

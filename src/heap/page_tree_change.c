@@ -1,9 +1,9 @@
 /* Changing a page tree. Nodes split when full and merge when small; they never borrow. */
 #include "heap/page_tree.h"
 
-#include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
+#include "heap/node.h"
 #include "heap/page_tree_internal.h"
 
 enum {
@@ -12,13 +12,41 @@ enum {
     PAGE_WORK = 16 /* to allocate or free one */
 };
 
-static struct page_tree_node *node_create(size_t capacity)
+static struct page_tree_node *node_create(struct page_owner owner, size_t capacity)
 {
-    struct page_tree_node *node = memory_allocate(node_bytes(capacity));
+    struct page_tree_node *node = node_allocate(owner, node_bytes(capacity));
     node->size = 0;
     node->capacity = (uint32_t)capacity;
     memset(node->keys, 0xff, capacity * sizeof(uint64_t));
     return node;
+}
+
+static void node_destroy(struct page_owner owner, struct page_tree_node *node)
+{
+    node_free(owner, node, node_bytes(node->capacity));
+}
+
+/* `link` lies in the tree's header or in a node that is not shared. */
+static struct page_tree_node *touch_child(struct page_owner owner, void **link)
+{
+    const struct page_tree_node *node = *link;
+    return *link = node_touch(owner, *link, node_bytes(node->capacity));
+}
+
+static void unshare_path(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *path)
+{
+    void **link = &tree->root;
+    for (unsigned level = tree->height; level-- > 0;) {
+        path->nodes[level] = touch_child(owner, link);
+        link = &node_slots(path->nodes[level])[path->slots[level]].child;
+    }
+}
+
+/* Call before changing any node of the path. */
+static inline void touch_path(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *path)
+{
+    if (owner_may_have_versions(owner))
+        unshare_path(tree, owner, path);
 }
 
 /* Moves the slots from `from` on to the end of `target`. */
@@ -72,9 +100,10 @@ static void set_keys(struct page_tree *tree, const struct page_tree_cursor *path
     }
 }
 
-void page_tree_update(struct page_tree *tree, struct page_tree_cursor *cursor, struct page *page,
-                      uint64_t count)
+void page_tree_update(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *cursor,
+                      struct page *page, uint64_t count)
 {
+    touch_path(tree, owner, cursor);
     struct page_tree_slot only = {tree->root, tree->total};
     struct page_tree_slot *slot = tree->height ? &node_slots(cursor->nodes[0])[cursor->slots[0]] : &only;
     add_to_counts(tree, cursor, 0, count - slot->count);
@@ -85,8 +114,10 @@ void page_tree_update(struct page_tree *tree, struct page_tree_cursor *cursor, s
     cursor->count = count;
 }
 
-void page_tree_set_key(struct page_tree *tree, struct page_tree_cursor *cursor, uint64_t key)
+void page_tree_set_key(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *cursor,
+                       uint64_t key)
 {
+    touch_path(tree, owner, cursor);
     if (tree->height == 0)
         tree->only_key = key;
     set_keys(tree, cursor, 0, key);
@@ -94,22 +125,23 @@ void page_tree_set_key(struct page_tree *tree, struct page_tree_cursor *cursor, 
 }
 
 /* Puts a new root above the old one, whose first key and count are given. */
-static void raise_root(struct page_tree *tree, struct page_tree_cursor *path, uint64_t key, uint64_t count)
+static void raise_root(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *path,
+                       uint64_t key, uint64_t count)
 {
     REQUIRE(tree->height < PAGE_TREE_MAX_HEIGHT);
-    struct page_tree_node *root = node_create(NODE_LINE);
+    struct page_tree_node *root = node_create(owner, NODE_LINE);
     node_put(root, 0, key, (struct page_tree_slot){tree->root, count});
     tree->root = root;
     path->nodes[tree->height] = root;
     path->slots[tree->height++] = 0;
 }
 
-static struct page_tree_node *widen_root(struct page_tree *tree)
+static struct page_tree_node *widen_root(struct page_tree *tree, struct page_owner owner)
 {
     struct page_tree_node *old = tree->root;
-    struct page_tree_node *root = node_create((size_t)old->capacity * 2);
+    struct page_tree_node *root = node_create(owner, (size_t)old->capacity * 2);
     node_move(root, old, 0);
-    memory_free(old);
+    node_destroy(owner, old);
     tree->root = root;
     return root;
 }
@@ -124,8 +156,8 @@ static bool is_last(const struct page_tree *tree, const struct page_tree_cursor 
 
 /* Inserts after the path's page or, with `first`, before the first page. At either end of the
  * page tree a full node is left full, since more is likely to follow at that end. */
-static void insert_at(struct page_tree *tree, struct page_tree_cursor path, bool first,
-                      struct page_tree_item item)
+static void insert_at(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor path,
+                      bool first, struct page_tree_item item)
 {
     if (tree->page_count++ == 0) {
         tree->root = item.page;
@@ -133,8 +165,9 @@ static void insert_at(struct page_tree *tree, struct page_tree_cursor path, bool
         tree->total = item.count;
         return;
     }
+    touch_path(tree, owner, &path);
     if (tree->height == 0)
-        raise_root(tree, &path, tree->only_key, tree->total);
+        raise_root(tree, owner, &path, tree->only_key, tree->total);
     bool at_edge = first || is_last(tree, &path);
     add_to_counts(tree, &path, 1, item.count);
     if (first)
@@ -146,10 +179,10 @@ static void insert_at(struct page_tree *tree, struct page_tree_cursor path, bool
     for (unsigned level = 0;; level++) {
         struct page_tree_node *node = path.nodes[level];
         if (node->size < NODE_CAPACITY) {
-            node_put(node->size < node->capacity ? node : widen_root(tree), at, key, slot);
+            node_put(node->size < node->capacity ? node : widen_root(tree, owner), at, key, slot);
             return;
         }
-        struct page_tree_node *right = node_create(NODE_CAPACITY);
+        struct page_tree_node *right = node_create(owner, NODE_CAPACITY);
         size_t kept = at_edge ? at : NODE_CAPACITY / 2;
         node_move(right, node, kept);
         if (at <= kept && kept < NODE_CAPACITY)
@@ -157,7 +190,7 @@ static void insert_at(struct page_tree *tree, struct page_tree_cursor path, bool
         else
             node_put(right, at - kept, key, slot);
         if (level + 1 == tree->height)
-            raise_root(tree, &path, node->keys[0], 0);
+            raise_root(tree, owner, &path, node->keys[0], 0);
         node_slots(path.nodes[level + 1])[path.slots[level + 1]].count = node_sum(node, node->size);
         key = right->keys[0];
         slot = (struct page_tree_slot){right, node_sum(right, right->size)};
@@ -165,50 +198,50 @@ static void insert_at(struct page_tree *tree, struct page_tree_cursor path, bool
     }
 }
 
-void page_tree_insert(struct page_tree *tree, struct page_tree_item item)
+void page_tree_insert(struct page_tree *tree, struct page_owner owner, struct page_tree_item item)
 {
     struct page_tree_cursor cursor;
     bool first = !page_tree_seek(tree, item.key, &cursor) || cursor.key > item.key;
-    insert_at(tree, cursor, first, item);
+    insert_at(tree, owner, cursor, first, item);
 }
 
-void page_tree_insert_after(struct page_tree *tree, const struct page_tree_cursor *cursor,
-                            struct page_tree_item item)
+void page_tree_insert_after(struct page_tree *tree, struct page_owner owner,
+                            const struct page_tree_cursor *cursor, struct page_tree_item item)
 {
-    insert_at(tree, *cursor, false, item);
+    insert_at(tree, owner, *cursor, false, item);
 }
 
-void page_tree_prepend(struct page_tree *tree, struct page_tree_item item)
+void page_tree_prepend(struct page_tree *tree, struct page_owner owner, struct page_tree_item item)
 {
     struct page_tree_cursor cursor;
     page_tree_first(tree, &cursor);
-    insert_at(tree, cursor, true, item);
+    insert_at(tree, owner, cursor, true, item);
 }
 
 void page_tree_append(struct page_tree *tree, struct page_tree_item item)
 {
     struct page_tree_cursor cursor;
     page_tree_last(tree, &cursor);
-    insert_at(tree, cursor, false, item);
+    insert_at(tree, NO_OWNER, cursor, false, item);
 }
 
 /* Empties the child after `left` into it, if both fit well in one node. */
-static bool merge_children(struct page_tree_node *parent, size_t left)
+static bool merge_children(struct page_owner owner, struct page_tree_node *parent, size_t left)
 {
     if (left + 1 >= parent->size)
         return false;
     struct page_tree_slot *slots = node_slots(parent) + left;
-    struct page_tree_node *target = slots[0].child;
-    struct page_tree_node *source = slots[1].child;
-    if (target->size + source->size > NODE_MERGED_MAX)
+    const struct page_tree_node *first = slots[0].child, *second = slots[1].child;
+    if (first->size + second->size > NODE_MERGED_MAX)
         return false;
-    node_move(target, source, 0);
-    memory_free(source);
+    struct page_tree_node *source = touch_child(owner, &slots[1].child);
+    node_move(touch_child(owner, &slots[0].child), source, 0);
+    node_destroy(owner, source);
     slots[0].count += slots[1].count;
     return true;
 }
 
-static void lower_root(struct page_tree *tree)
+static void lower_root(struct page_tree *tree, struct page_owner owner)
 {
     while (tree->height > 0) {
         struct page_tree_node *root = tree->root;
@@ -217,62 +250,64 @@ static void lower_root(struct page_tree *tree)
         tree->root = node_slots(root)[0].child;
         tree->only_key = root->keys[0];
         tree->height--;
-        memory_free(root);
+        node_destroy(owner, root);
     }
 }
 
-void page_tree_remove(struct page_tree *tree, const struct page_tree_cursor *cursor)
+void page_tree_remove(struct page_tree *tree, struct page_owner owner, const struct page_tree_cursor *cursor)
 {
     if (--tree->page_count == 0) {
         *tree = (struct page_tree){0};
         return;
     }
-    size_t at = cursor->slots[0];
-    add_to_counts(tree, cursor, 1, -node_slots(cursor->nodes[0])[at].count);
+    struct page_tree_cursor path = *cursor;
+    touch_path(tree, owner, &path);
+    size_t at = path.slots[0];
+    add_to_counts(tree, &path, 1, -node_slots(path.nodes[0])[at].count);
     for (unsigned level = 0;; level++) {
-        struct page_tree_node *node = cursor->nodes[level];
+        struct page_tree_node *node = path.nodes[level];
         node_drop(node, at);
         if (level + 1 == tree->height)
             break;
         if (at == 0 && node->size > 0)
-            set_keys(tree, cursor, level + 1, node->keys[0]);
-        struct page_tree_node *parent = cursor->nodes[level + 1];
-        at = cursor->slots[level + 1];
+            set_keys(tree, &path, level + 1, node->keys[0]);
+        struct page_tree_node *parent = path.nodes[level + 1];
+        at = path.slots[level + 1];
         if (node->size == 0)
-            memory_free(node);
-        else if (node->size < NODE_SMALL && merge_children(parent, at))
+            node_destroy(owner, node);
+        else if (node->size < NODE_SMALL && merge_children(owner, parent, at))
             at++;
-        else if (node->size >= NODE_SMALL || at == 0 || !merge_children(parent, at - 1))
+        else if (node->size >= NODE_SMALL || at == 0 || !merge_children(owner, parent, at - 1))
             break;
     }
-    lower_root(tree);
+    lower_root(tree, owner);
 }
 
-/* With a heap, the pages go too. */
-static void free_under(void *child, unsigned height, struct heap *heap, struct job *job)
+/* With an owner, the pages go too. */
+static void free_under(void *child, unsigned height, struct page_owner owner, struct job *job)
 {
     if (height > 0) {
         struct page_tree_node *node = child;
         for (size_t i = 0; i < node->size; i++)
-            free_under(node_slots(node)[i].child, height - 1, heap, job);
-        memory_free(node);
-    } else if (heap) {
-        page_destroy(heap, child);
+            free_under(node_slots(node)[i].child, height - 1, owner, job);
+        node_destroy(owner, node);
+    } else if (owner.heap) {
+        page_destroy(owner.heap, child);
     }
-    job_spend(job, heap ? PAGE_WORK : 1);
+    job_spend(job, owner.heap ? PAGE_WORK : 1);
 }
 
-void page_tree_destroy(struct page_tree *tree, struct heap *heap, struct job *job)
+void page_tree_destroy(struct page_tree *tree, struct page_owner owner, struct job *job)
 {
     struct page_tree old = *tree;
     *tree = (struct page_tree){0};
     if (old.root)
-        free_under(old.root, old.height, heap, job);
+        free_under(old.root, old.height, owner, job);
 }
 
 void page_tree_clear(struct page_tree *tree, struct job *job)
 {
-    page_tree_destroy(tree, NULL, job);
+    page_tree_destroy(tree, NO_OWNER, job);
 }
 
 void page_tree_copy(struct page_tree *copy, const struct page_tree *tree, struct heap *heap, uint32_t owner,

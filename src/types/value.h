@@ -13,7 +13,7 @@
 #include "base/job.h"
 #include "base/random.h"
 #include "base/work.h"
-#include "heap/page.h"
+#include "heap/version.h"
 
 /* Stored on disk. */
 enum value_type {
@@ -116,6 +116,8 @@ struct value_class {
 
     /* The rest are called for objects only. */
     struct object *(*copy)(const struct value *value, struct job *job);
+    /* A version whose header is a copy of the object. */
+    struct version *(*freeze)(const struct value *value);
     /* Frees what the object holds, but not the object or its id. */
     void (*destroy)(struct value *value, struct job *job);
     /* Claims `id` and its pages. NULL if they, or the encoding, are wrong. */
@@ -155,6 +157,8 @@ bool value_page_valid(const struct page *page);
 
 /* `size` bytes that begin with a registered `struct object`. The rest are zero. */
 void *object_create(struct heap *heap, size_t size);
+/* For a class's `freeze`: `header` is the value's object, or stands for it. */
+struct version *object_freeze(const struct value *value, const void *header, size_t size);
 /* Once its pages are gone. */
 void object_free(struct heap *heap, struct object *object);
 

@@ -10,6 +10,11 @@ void *object_create(struct heap *heap, size_t size)
     return object;
 }
 
+struct version *object_freeze(const struct value *value, const void *header, size_t size)
+{
+    return version_take((struct page_owner){value->space->heap, value->object->id}, slice_of(header, size));
+}
+
 void object_free(struct heap *heap, struct object *object)
 {
     heap_unregister(heap, object->id);

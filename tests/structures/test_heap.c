@@ -23,11 +23,11 @@ static void change_one(struct heap *heap, struct model *model, struct random *ra
     model->fills[slot] = (uint8_t)random_next(random);
     struct slice content = slice_of(memset(bytes, model->fills[slot], sizeof bytes), model->sizes[slot]);
     if (!model->ids[slot]) {
-        model->ids[slot] = overflow_create(heap, content);
+        model->ids[slot] = overflow_create((struct page_owner){heap, 0}, content);
     } else if (random_below(random, 3)) {
         overflow_replace(heap, model->ids[slot], content);
     } else {
-        overflow_destroy(heap, model->ids[slot]);
+        overflow_destroy((struct page_owner){heap, 0}, model->ids[slot]);
         model->ids[slot] = 0;
     }
 }
@@ -106,13 +106,13 @@ static void a_chunk_has_its_documented_bytes_and_orphans_are_dropped(void **stat
     (void)state;
     struct heap *heap = heap_create((struct hash_key){{1, 2}});
     struct chunk_store store = {0};
-    overflow_create(heap, SLICE("abc"));
+    overflow_create((struct page_owner){heap, 0}, SLICE("abc"));
     struct heap *loaded = heap_round_trip(&store, heap);
     assert_true(slice_equal(buffer_slice(&store.chunks[0]), SLICE("\1\0\0\0\3\0\0\0\1abc")));
     assert_int_equal(heap_page_count(loaded), 1);
     heap_load_finish(loaded);
     assert_int_equal(heap_page_count(loaded), 0);
-    assert_int_equal(overflow_create(loaded, SLICE("")), 1);
+    assert_int_equal(overflow_create((struct page_owner){loaded, 0}, SLICE("")), 1);
     heap_destroy(loaded);
     heap_destroy(heap);
     chunk_store_free(&store);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "heap/version.h"
 #include "tests/support/shaped_text.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 
 /* The page tree never reads a page, so distinct addresses stand for them. */
 struct model {
+    struct page_owner owner;
     struct page_tree tree;
     struct page_tree_item items[MOST_PAGES];
     size_t count;
@@ -107,17 +109,17 @@ static void add(struct model *model, enum placement placement)
     if (placement == BY_KEY || model->count == 0) {
         while (at < model->count && model->items[at].key <= item.key)
             at++;
-        page_tree_insert(&model->tree, item);
+        page_tree_insert(&model->tree, model->owner, item);
     } else if (placement == AT_FRONT) {
         item.key = model->items[0].key - random_below(&model->random, 3);
-        page_tree_prepend(&model->tree, item);
+        page_tree_prepend(&model->tree, model->owner, item);
     } else {
         at = pick(model, placement, &cursor) + 1;
         item.key = cursor.key + (placement == AT_BACK ? random_below(&model->random, 3) : 0);
-        if (placement == AT_BACK)
+        if (placement == AT_BACK && !model->owner.heap)
             page_tree_append(&model->tree, item);
         else
-            page_tree_insert_after(&model->tree, &cursor, item);
+            page_tree_insert_after(&model->tree, model->owner, &cursor, item);
     }
     memmove(model->items + at + 1, model->items + at, (model->count++ - at) * sizeof item);
     model->items[at] = item;
@@ -127,7 +129,7 @@ static void drop(struct model *model, enum placement placement)
 {
     struct page_tree_cursor cursor;
     size_t at = pick(model, placement, &cursor);
-    page_tree_remove(&model->tree, &cursor);
+    page_tree_remove(&model->tree, model->owner, &cursor);
     memmove(model->items + at, model->items + at + 1, (--model->count - at) * sizeof *model->items);
 }
 
@@ -137,9 +139,9 @@ static void alter(struct model *model, enum placement placement)
     struct page_tree_item *item = &model->items[pick(model, placement, &cursor)];
     item->count = 1 + random_below(&model->random, 9);
     item->page = model->addresses + model->made++;
-    page_tree_update(&model->tree, &cursor, item->page, item->count);
+    page_tree_update(&model->tree, model->owner, &cursor, item->page, item->count);
     item->key -= item == model->items || item[-1].key < item->key;
-    page_tree_set_key(&model->tree, &cursor, item->key);
+    page_tree_set_key(&model->tree, model->owner, &cursor, item->key);
     expect_item(&cursor, *item);
 }
 
@@ -171,6 +173,47 @@ static void test_matches_a_sorted_array(void **state)
     memory_free(model);
 }
 
+/* Compares and releases the version that `then` is the model of, if there is one, and takes another. */
+static struct version *renew(struct version *version, struct model *then, const struct model *model)
+{
+    if (version) {
+        compare(then);
+        version_release(version, NULL);
+    }
+    *then = *model;
+    return version_take(model->owner, slice_of(&model->tree, sizeof model->tree));
+}
+
+static void test_versions_stay_as_they_were(void **state)
+{
+    (void)state;
+    enum {
+        VERSIONS = 3,
+        INTERVAL = 100
+    };
+    struct model *model = memory_zeroed(1 + VERSIONS, sizeof *model), *thens = model + 1;
+    struct heap *heap = heap_create((struct hash_key){{1, 2}});
+    model->owner = (struct page_owner){heap, heap_register(heap, model)};
+    model->addresses = memory_zeroed(3 * MOST_PAGES, sizeof *model->addresses);
+    model->random = random_seeded(test_seed());
+    struct version *versions[VERSIONS] = {0};
+    for (size_t step = 0; step < 2 * MOST_PAGES; step++) {
+        (step < MOST_PAGES ? add : drop)(model,
+                                         (enum placement)random_below(&model->random, PLACEMENT_COUNT));
+        if (model->count > 0)
+            alter(model, BY_KEY);
+        size_t chosen = random_below(&model->random, VERSIONS);
+        if (model->count < 10 || step % INTERVAL == 0)
+            versions[chosen] = renew(versions[chosen], &thens[chosen], model);
+    }
+    for (size_t i = 0; i < VERSIONS; i++)
+        version_release(renew(versions[i], &thens[i], model), NULL);
+    assert_int_equal(heap_viewed_size(heap), 0);
+    heap_destroy(heap);
+    memory_free(model->addresses);
+    memory_free(model);
+}
+
 static void test_memory_follows_the_pages_under_skew(void **state)
 {
     (void)state;
@@ -178,7 +221,7 @@ static void test_memory_follows_the_pages_under_skew(void **state)
     struct page_tree tree = {0};
     size_t memory = memory_used();
     for (uint64_t i = 0; i < MOST_PAGES; i++)
-        page_tree_insert(&tree, (struct page_tree_item){i < 64 ? (uint64_t)1 << i : i, &page, 1});
+        page_tree_insert(&tree, NO_OWNER, (struct page_tree_item){i < 64 ? (uint64_t)1 << i : i, &page, 1});
     assert_sound(page_tree_check(&tree));
     assert_true(memory_used() - memory < MOST_PAGES * 64);
     page_tree_clear(&tree, NULL);
@@ -189,6 +232,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_matches_a_sorted_array),
+        cmocka_unit_test(test_versions_stay_as_they_were),
         cmocka_unit_test(test_memory_follows_the_pages_under_skew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

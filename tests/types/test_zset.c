@@ -344,7 +344,7 @@ static void stored_bytes_are_as_specified(void **state)
     bench->space.limits.zset_ziplist_entries = 0;
     bench->zset = zset_draft_build(&draft, &bench->space);
     zset_draft_free(&draft);
-    const struct page *leaf = zset_skiplist(&bench->zset)->levels.leaves[0];
+    const struct page *leaf = levels_page(&zset_skiplist(&bench->zset)->levels, 0);
     assert_int_equal(leaf->size, LEAF_HEADER_SIZE + block.size);
     assert_int_equal(load_u32(leaf->bytes), 0);
     assert_memory_equal(leaf->bytes + LEAF_HEADER_SIZE, block.data, block.size);
@@ -388,8 +388,7 @@ static void pages_that_do_not_fit_together_are_refused(void **state)
     const struct levels *levels = &zset_skiplist(&bench->zset)->levels;
     const uint32_t wrong_numbers[] = {1, levels->leaf_count, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(wrong_numbers); i++) {
-        page_touch(bench->space.heap, levels->leaves[0]);
-        store_u32(levels->leaves[0]->bytes, wrong_numbers[i]);
+        store_u32(page_touch(bench->space.heap, levels_page(levels, 0))->bytes, wrong_numbers[i]);
         struct value_space space = {.heap = heap_round_trip(&bench->store, bench->space.heap)};
         assert_null(zset_class.adopt(&space, ZSET_SKIPLIST, bench->zset.object->id));
         heap_destroy(space.heap);

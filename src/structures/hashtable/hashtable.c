@@ -22,12 +22,14 @@ __attribute__((always_inline)) static inline bool match(const struct hashtable_l
     return false;
 }
 
-/* NULL unless a prefetch has searched for the hash, and no table has changed since. */
+/* NULL unless a prefetch on this thread has searched for the hash, and no table has changed since. */
 static inline const struct prefetch_hint *fresh_prefetch_hint(const struct hashtable *table, uint32_t hash)
 {
-    const struct prefetch_hint *seen = prefetch_hint_of(table, hash);
-    return seen->table_changes == table->heap->table_changes && seen->hash == hash && seen->table == table
-               ? seen
+    if (!heap_has_hints(table->heap))
+        return NULL;
+    const struct prefetch_hint *hint = prefetch_hint_of(table, hash);
+    return hint->table_changes == table->heap->table_changes && hint->hash == hash && hint->table == table
+               ? hint
                : NULL;
 }
 
@@ -47,10 +49,10 @@ __attribute__((always_inline)) static inline bool find_in_page(const struct hash
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value)
 {
     size_t index;
-    const struct prefetch_hint *seen = fresh_prefetch_hint(table, hash);
-    if (seen) {
-        struct hashtable_layout layout = hashtable_layout_of(table->heap, seen->page);
-        index = seen->index;
+    const struct prefetch_hint *hint = fresh_prefetch_hint(table, hash);
+    if (hint) {
+        struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
+        index = hint->index;
         return match(&layout, hash, key, &index, value);
     }
     struct page_tree_range range = page_tree_lookup(&table->tree, hash);
@@ -81,10 +83,10 @@ static void fill_overflow(struct heap *heap, uint32_t id, struct slice head, str
     slice_copy(slice_copy(overflow_resize(heap, id, head.size + tail.size), head), tail);
 }
 
-static uint32_t join_in_overflow(struct heap *heap, struct slice head, struct slice tail)
+static uint32_t join_in_overflow(struct page_owner owner, struct slice head, struct slice tail)
 {
-    uint32_t id = overflow_allocate(heap, head.size + tail.size);
-    fill_overflow(heap, id, head, tail);
+    uint32_t id = overflow_allocate(owner, head.size + tail.size);
+    fill_overflow(owner.heap, id, head, tail);
     return id;
 }
 
@@ -116,11 +118,12 @@ static void stage_key(struct staged_cell *staged, struct slice key, unsigned ove
     staged->cell.overflows |= overflows;
 }
 
-static void stage_value(struct staged_cell *staged, struct heap *heap, struct slice head, struct slice tail)
+static void stage_value(struct staged_cell *staged, struct page_owner owner, struct slice head,
+                        struct slice tail)
 {
     size_t size = head.size + tail.size;
     if (size > HASHTABLE_INLINE_VALUE) {
-        store_u32(staged->value, join_in_overflow(heap, head, tail));
+        store_u32(staged->value, join_in_overflow(owner, head, tail));
         staged->cell.value = slice_of(staged->value, sizeof(uint32_t));
         staged->cell.overflows = HASHTABLE_VALUE_OVERFLOWS;
     } else {
@@ -136,9 +139,9 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     if (place->cursor.page)
         prefetch_page(table, place->cursor.page, place->cursor.count);
     struct staged_cell staged;
-    stage_value(&staged, table->heap, head, tail);
+    stage_value(&staged, hashtable_owner(table), head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
-        uint32_t id = overflow_create(table->heap, key);
+        uint32_t id = overflow_create(hashtable_owner(table), key);
         stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_OVERFLOWS);
     } else {
         stage_key(&staged, key, 0);
@@ -164,22 +167,23 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
 {
     struct hashtable_cell old = cell_at(table, place);
     bool overflowed = old.overflows & HASHTABLE_VALUE_OVERFLOWS;
-    if (overflowed && head.size + tail.size > HASHTABLE_INLINE_VALUE) {
+    if (overflowed && head.size + tail.size > HASHTABLE_INLINE_VALUE &&
+        !overflow_is_shared(hashtable_owner(table), load_u32(old.value.data))) {
         rewrite_overflow(table->heap, load_u32(old.value.data), head, tail);
         return;
     }
     struct staged_cell staged;
-    stage_value(&staged, table->heap, head, tail);
+    stage_value(&staged, hashtable_owner(table), head, tail);
     if (!overflowed && !staged.cell.overflows && staged.cell.value.size == old.value.size) {
-        struct page *page = place->cursor.page;
-        page_touch(table->heap, page);
-        short_copy(page->bytes + (old.value.data - page->bytes), staged.cell.value);
+        ptrdiff_t offset = old.value.data - place->cursor.page->bytes;
+        struct page *page = page_tree_touch(&table->tree, hashtable_owner(table), &place->cursor);
+        short_copy(page->bytes + offset, staged.cell.value);
         return;
     }
     unsigned key_flag = old.overflows & HASHTABLE_KEY_OVERFLOWS;
     stage_key(&staged, key_flag ? old.key : key, key_flag);
     if (overflowed)
-        overflow_destroy(table->heap, load_u32(old.value.data));
+        overflow_destroy(hashtable_owner(table), load_u32(old.value.data));
     hashtable_page_overwrite(table, &place->cursor, place->index, staged.cell);
 }
 
@@ -205,9 +209,9 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
     prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_cell cell = cell_at(table, place);
     if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
-        table->overflow_bytes -= overflow_discard(table->heap, cell.key.data);
+        table->overflow_bytes -= overflow_discard(hashtable_owner(table), cell.key.data);
     if (cell.overflows & HASHTABLE_VALUE_OVERFLOWS)
-        table->overflow_bytes -= overflow_discard(table->heap, cell.value.data);
+        table->overflow_bytes -= overflow_discard(hashtable_owner(table), cell.value.data);
     hashtable_page_remove(table, &place->cursor, place->index);
 }
 

@@ -37,6 +37,11 @@ static inline struct hashtable hashtable_empty(struct heap *heap, uint32_t owner
     return (struct hashtable){.heap = heap, .owner = owner, .has_values = has_values};
 }
 
+static inline struct page_owner hashtable_owner(const struct hashtable *table)
+{
+    return (struct page_owner){table->heap, table->owner};
+}
+
 static inline uint64_t hashtable_count(const struct hashtable *table)
 {
     return table->tree.total;
@@ -78,7 +83,7 @@ bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice k
                     struct hashtable_place *place);
 /* Gives the key that was sought the value `head` followed by `tail`. All three may lie in the table
  * itself. A value that keeps its size is overwritten in place, and one that stays above
- * HASHTABLE_INLINE_VALUE leaves the table's own page clean. */
+ * HASHTABLE_INLINE_VALUE leaves the table's own page clean, unless a version shares it. */
 void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
                      struct slice head, struct slice tail);
 /* Removes an entry that was found. */

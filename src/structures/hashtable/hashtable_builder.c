@@ -82,12 +82,12 @@ void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, str
     uint32_t key_id;
     uint32_t value_id;
     if (key.size > HASHTABLE_INLINE_KEY) {
-        key_id = overflow_create(builder->table->heap, key);
+        key_id = overflow_create(hashtable_owner(builder->table), key);
         cell.key = slice_of(&key_id, sizeof key_id);
         cell.overflows |= HASHTABLE_KEY_OVERFLOWS;
     }
     if (value.size > HASHTABLE_INLINE_VALUE) {
-        value_id = overflow_create(builder->table->heap, value);
+        value_id = overflow_create(hashtable_owner(builder->table), value);
         cell.value = slice_of(&value_id, sizeof value_id);
         cell.overflows |= HASHTABLE_VALUE_OVERFLOWS;
     }

@@ -137,9 +137,10 @@ static void install(struct hashtable *table, struct page *page, struct page_tree
     uint64_t key = table->tree.page_count > 0 ? layout.hashes[0] : 0;
     table->shape = hashtable_shape_of(page);
     if (replaced)
-        page_tree_update(&table->tree, replaced, page, layout.count);
+        page_tree_update(&table->tree, hashtable_owner(table), replaced, page, layout.count);
     else
-        page_tree_insert(&table->tree, (struct page_tree_item){key, page, layout.count});
+        page_tree_insert(&table->tree, hashtable_owner(table),
+                         (struct page_tree_item){key, page, layout.count});
 }
 
 static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,

@@ -9,7 +9,7 @@ static bool visit_overflow_ids(struct overflow_walk *walk, struct page *page)
 {
     if (hashtable_header_of(page)->overflow_count == 0)
         return true;
-    struct hashtable_layout layout = hashtable_layout_of(walk->heap, page);
+    struct hashtable_layout layout = hashtable_layout_of(walk->owner.heap, page);
     for (size_t i = 0; i < layout.count; i++) {
         struct hashtable_cell cell = hashtable_layout_cell(&layout, i);
         if ((cell.overflows & HASHTABLE_KEY_OVERFLOWS) && !walk->visit(walk, page, cell.key.data))
@@ -23,7 +23,7 @@ static bool visit_overflow_ids(struct overflow_walk *walk, struct page *page)
 void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job)
 {
     page_tree_copy(&copy->tree, &table->tree, copy->heap, copy->owner, job);
-    overflow_duplicate_all(copy->heap, &copy->tree, visit_overflow_ids, job);
+    overflow_duplicate_all(hashtable_owner(copy), &copy->tree, visit_overflow_ids, job);
     copy->overflow_bytes = table->overflow_bytes;
     copy->shape = table->shape;
 }
@@ -31,9 +31,9 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
     forget_prefetch_hints(table);
-    overflow_destroy_all(table->heap, &table->tree, visit_overflow_ids, job);
+    overflow_destroy_all(hashtable_owner(table), &table->tree, visit_overflow_ids, job);
     table->overflow_bytes = 0;
-    page_tree_destroy(&table->tree, table->heap, job);
+    page_tree_destroy(&table->tree, hashtable_owner(table), job);
 }
 
 uint64_t hashtable_size_estimate(const struct hashtable *table)
@@ -44,7 +44,7 @@ uint64_t hashtable_size_estimate(const struct hashtable *table)
 size_t hashtable_footprint(const struct hashtable *table)
 {
     return page_tree_footprint(&table->tree) +
-           overflow_total_footprint(table->heap, &table->tree, visit_overflow_ids);
+           overflow_total_footprint(hashtable_owner(table), &table->tree, visit_overflow_ids);
 }
 
 size_t hashtable_entry_footprint(size_t key_size, size_t value_size)
@@ -69,9 +69,10 @@ static bool gather_pages(struct hashtable *table, struct page_list list, struct 
         if (layout.has_values != table->has_values)
             return false;
         table->shape = hashtable_shape_of(list.pages[i]);
-        page_tree_insert(by_last_hash, (struct page_tree_item){
-                                           (uint64_t)layout.hashes[layout.count - 1] << 32 | layout.hashes[0],
-                                           list.pages[i], layout.count});
+        page_tree_insert(
+            by_last_hash, NO_OWNER,
+            (struct page_tree_item){(uint64_t)layout.hashes[layout.count - 1] << 32 | layout.hashes[0],
+                                    list.pages[i], layout.count});
     }
     return true;
 }
@@ -95,9 +96,10 @@ static bool link_pages(struct hashtable *table, const struct page_tree *by_last_
 bool hashtable_adopt(struct hashtable *table)
 {
     struct page_tree by_last_hash = {0};
-    bool fits = gather_pages(table, heap_adopt(table->heap, table->owner, PAGE_HASHTABLE), &by_last_hash) &&
-                link_pages(table, &by_last_hash) &&
-                overflow_claim_all(table->heap, &table->tree, visit_overflow_ids, &table->overflow_bytes);
+    bool fits =
+        gather_pages(table, heap_adopt(table->heap, table->owner, PAGE_HASHTABLE), &by_last_hash) &&
+        link_pages(table, &by_last_hash) &&
+        overflow_claim_all(hashtable_owner(table), &table->tree, visit_overflow_ids, &table->overflow_bytes);
     page_tree_clear(&by_last_hash, NULL);
     if (!fits)
         hashtable_abandon(table);
@@ -155,8 +157,8 @@ const char *hashtable_check(const struct hashtable *table)
     do
         broken = check_page(table, &cursor);
     while (!broken && page_tree_next(&table->tree, &cursor));
-    if (!broken &&
-        overflow_total_size(table->heap, &table->tree, visit_overflow_ids) != table->overflow_bytes)
+    if (!broken && overflow_total_size(hashtable_owner(table), &table->tree, visit_overflow_ids) !=
+                       table->overflow_bytes)
         return "the bytes out of line are miscounted";
     return broken;
 }

@@ -32,12 +32,15 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
         indexes[i] = guess_index(ranges[i], (uint32_t)hashes[i]);
         prefetch_hashes(tables[i], ranges[i].page, indexes[i]);
     }
+    bool leaves_hints = count > 0 && heap_has_hints(tables[0]->heap);
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
         struct hashtable_layout layout = hashtable_layout_of(tables[i]->heap, ranges[i].page);
         size_t found = hashtable_layout_search(&layout, (uint32_t)hashes[i], indexes[i]);
-        *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) = (struct prefetch_hint){
-            tables[i]->heap->table_changes, ranges[i].page, tables[i], (uint32_t)hashes[i], (uint32_t)found};
+        if (leaves_hints)
+            *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) =
+                (struct prefetch_hint){tables[i]->heap->table_changes, ranges[i].page, tables[i],
+                                       (uint32_t)hashes[i], (uint32_t)found};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
         size_t index = MIN(found, layout.count - 1);
         if (layout.ends) {

@@ -111,7 +111,7 @@ void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cur
     struct hashtable_header *header = writable_header(page);
     header->count++;
     header->overflow_count = (uint16_t)(header->overflow_count + hashtable_overflow_count(cell.overflows));
-    page_tree_update(&table->tree, cursor, page, header->count);
+    page_tree_update(&table->tree, hashtable_owner(table), cursor, page, header->count);
 }
 
 void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
@@ -132,7 +132,7 @@ void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *
     }
     if (end > old_end)
         page = page_resize(table->heap, page, end + after);
-    page_touch(table->heap, page);
+    page = page_touch(table->heap, page);
     memmove(page->bytes + end, page->bytes + old_end, after);
     write_cell(page->bytes + at.cell, &layout, fitted);
     if (at.end_size) {
@@ -144,17 +144,17 @@ void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *
                                         hashtable_overflow_count(old.overflows));
     if (end < old_end)
         page = page_resize(table->heap, page, end + after);
-    page_tree_update(&table->tree, cursor, page, layout.count);
+    page_tree_update(&table->tree, hashtable_owner(table), cursor, page, layout.count);
 }
 
 /* The page's range goes to the one before it or, for the first page, to the one after. */
 static void drop_page(struct hashtable *table, const struct page_tree_cursor *cursor)
 {
     page_destroy(table->heap, cursor->page);
-    page_tree_remove(&table->tree, cursor);
+    page_tree_remove(&table->tree, hashtable_owner(table), cursor);
     struct page_tree_cursor first;
     if (cursor->key == 0 && page_tree_first(&table->tree, &first))
-        page_tree_set_key(&table->tree, &first, 0);
+        page_tree_set_key(&table->tree, hashtable_owner(table), &first, 0);
 }
 
 static bool merge_pages(struct hashtable *table, const struct page_tree_cursor *left,
@@ -199,7 +199,7 @@ void hashtable_page_remove(struct hashtable *table, struct page_tree_cursor *cur
     struct offsets at = offsets_of(page, &layout, index);
     size_t size = cell_size(&layout, cell);
     size_t fixed = sizeof(uint32_t) + at.end_size;
-    page_touch(table->heap, page);
+    page = page_touch(table->heap, page);
     uint8_t *bytes = page->bytes;
     if (at.end_size)
         shift_ends(bytes + at.end + at.end_size, layout.count - index - 1, -size);
@@ -210,6 +210,6 @@ void hashtable_page_remove(struct hashtable *table, struct page_tree_cursor *cur
     header->count--;
     header->overflow_count = (uint16_t)(header->overflow_count - hashtable_overflow_count(cell.overflows));
     page = page_resize(table->heap, page, page->size - fixed - size);
-    page_tree_update(&table->tree, cursor, page, layout.count - 1);
+    page_tree_update(&table->tree, hashtable_owner(table), cursor, page, layout.count - 1);
     merge_if_small(table, cursor);
 }

@@ -19,16 +19,22 @@ static struct integers_header *header_of(struct page *page)
     return (void *)page->bytes;
 }
 
-/* page_tree_insert, or page_tree_append for a page known to come last. */
-typedef void placer(struct page_tree *tree, struct page_tree_item item);
+enum placing {
+    BY_KEY,
+    AT_END, /* of a set that is being filled */
+};
 
-static void place_page(struct integers *set, struct page *page, placer *place)
+static void place_page(struct integers *set, struct page *page, enum placing place)
 {
-    place(&set->tree, (struct page_tree_item){header_of(page)->base, page, header_of(page)->count});
+    struct page_tree_item item = {header_of(page)->base, page, header_of(page)->count};
+    if (place == AT_END)
+        page_tree_append(&set->tree, item);
+    else
+        page_tree_insert(&set->tree, integers_owner(set), item);
 }
 
 /* Stores ascending keys, of a range that no page covers, in as many arrays as they need. */
-static void put_keys(struct integers *set, const uint64_t *keys, size_t count, placer *place)
+static void put_keys(struct integers *set, const uint64_t *keys, size_t count, enum placing place)
 {
     if (!count)
         return;
@@ -43,7 +49,7 @@ static void put_keys(struct integers *set, const uint64_t *keys, size_t count, p
 static void drop_page(struct integers *set, const struct page_tree_cursor *cursor)
 {
     struct page *page = cursor->page;
-    page_tree_remove(&set->tree, cursor);
+    page_tree_remove(&set->tree, integers_owner(set), cursor);
     page_destroy(set->heap, page);
 }
 
@@ -107,12 +113,12 @@ uint64_t integers_at(const struct integers *set, uint64_t rank)
 static void recount(struct integers *set, struct page_tree_cursor *cursor, struct page *page, size_t count)
 {
     header_of(page)->count = (uint16_t)count;
-    page_tree_update(&set->tree, cursor, page, count);
+    page_tree_update(&set->tree, integers_owner(set), cursor, page, count);
 }
 
 static void flip_bit(struct integers *set, struct page_tree_cursor *cursor, uint64_t key, size_t count)
 {
-    page_touch(set->heap, cursor->page);
+    page_tree_touch(&set->tree, integers_owner(set), cursor);
     bitmap_flip((void *)(header_of(cursor->page) + 1), key);
     recount(set, cursor, cursor->page, count);
 }
@@ -155,15 +161,14 @@ static void make_bitmap(struct integers *set, uint64_t key)
         for (size_t i = from; i < to; i++)
             bitmap_flip(bitmap, keys[i]);
         total += to - from;
-        put_keys(set, keys, from, page_tree_insert);
-        put_keys(set, keys + to, layout.count - to, page_tree_insert);
+        put_keys(set, keys, from, BY_KEY);
+        put_keys(set, keys + to, layout.count - to, BY_KEY);
     }
-    place_page(set, integers_bitmap_create(set->heap, set->owner, bucket_first(key), bitmap, total),
-               page_tree_insert);
+    place_page(set, integers_bitmap_create(set->heap, set->owner, bucket_first(key), bitmap, total), BY_KEY);
 }
 
-/* For an array that has just gained a lowest key. Lowers its base as far as its width and the page before it
- * allow, so that falling keys do not rebuild it one by one. */
+/* For an array that was just made anew, with a lower first key. Lowers its base as far as its width and the
+ * page before it allow, so that falling keys do not rebuild it one by one. */
 static void leave_room_below(struct integers *set, uint64_t key)
 {
     struct page_tree_cursor cursor, before;
@@ -183,9 +188,9 @@ static void leave_room_below(struct integers *set, uint64_t key)
         uint64_t offset = integers_layout_key(&layout, i) - key + room;
         memcpy(at, &offset, layout.width);
     }
-    page_tree_remove(&set->tree, &cursor);
+    page_tree_remove(&set->tree, integers_owner(set), &cursor);
     header_of(page)->base -= room;
-    place_page(set, page, page_tree_insert);
+    place_page(set, page, BY_KEY);
 }
 
 static void insert_into_array(struct integers *set, struct page_tree_cursor *cursor, size_t index,
@@ -199,7 +204,7 @@ static void insert_into_array(struct integers *set, struct page_tree_cursor *cur
         take_keys(set, cursor, keys);
         memmove(keys + index + 1, keys + index, (layout.count - index) * sizeof *keys);
         keys[index] = key;
-        put_keys(set, keys, layout.count + 1, page_tree_insert);
+        put_keys(set, keys, layout.count + 1, BY_KEY);
         if (index == 0)
             leave_room_below(set, key);
     } else {
@@ -227,7 +232,7 @@ bool integers_add(struct integers *set, uint64_t key)
 {
     struct page_tree_cursor cursor;
     if (!seek_home(set, key, &cursor)) {
-        put_keys(set, &key, 1, page_tree_insert);
+        put_keys(set, &key, 1, BY_KEY);
         return true;
     }
     struct integers_layout layout = integers_layout_of(cursor.page);
@@ -251,7 +256,7 @@ static bool merge_with_next(struct integers *set, const struct page_tree_cursor 
     size_t count = take_keys(set, cursor, keys);
     REQUIRE(page_tree_seek(&set->tree, next.key, &next));
     count += take_keys(set, &next, keys + count);
-    put_keys(set, keys, count, page_tree_insert);
+    put_keys(set, keys, count, BY_KEY);
     return true;
 }
 
@@ -262,7 +267,7 @@ static void remove_from_array(struct integers *set, struct page_tree_cursor *cur
         drop_page(set, cursor);
         return;
     }
-    page_touch(set->heap, cursor->page);
+    page_tree_touch(&set->tree, integers_owner(set), cursor);
     uint8_t *at = (uint8_t *)(header_of(cursor->page) + 1) + index * layout.width;
     memmove(at, at + layout.width, (layout.count - index - 1) * layout.width);
     recount(set, cursor, page_resize(set->heap, cursor->page, cursor->page->size - layout.width),
@@ -288,7 +293,7 @@ bool integers_remove(struct integers *set, uint64_t key)
     flip_bit(set, &cursor, key, layout.count - 1);
     if (layout.count == INTEGERS_SPARSE) {
         uint64_t keys[INTEGERS_SPARSE];
-        put_keys(set, keys, take_keys(set, &cursor, keys), page_tree_insert);
+        put_keys(set, keys, take_keys(set, &cursor, keys), BY_KEY);
     }
     return true;
 }
@@ -301,7 +306,7 @@ void integers_build(struct integers_builder *builder, struct integers *set)
 
 void integers_builder_finish(struct integers_builder *builder)
 {
-    put_keys(builder->set, builder->waiting, builder->count, page_tree_append);
+    put_keys(builder->set, builder->waiting, builder->count, AT_END);
     builder->count = 0;
 }
 
@@ -312,7 +317,7 @@ static void put_full_arrays(struct integers_builder *builder)
     size_t full = builder->count - left;
     if (!full)
         return;
-    put_keys(builder->set, builder->waiting, full, page_tree_append);
+    put_keys(builder->set, builder->waiting, full, AT_END);
     memcpy(builder->waiting, builder->waiting + full, left * sizeof *builder->waiting);
     builder->count = left;
 }
@@ -323,7 +328,7 @@ void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base
     struct integers *set = builder->set;
     if (count >= INTEGERS_DENSE) {
         integers_builder_finish(builder);
-        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), page_tree_append);
+        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), AT_END);
         return;
     }
     kernel_fastest()->extract(bitmap, base, builder->waiting + builder->count);
@@ -373,7 +378,7 @@ bool integers_adopt(struct integers *set)
         if (!precedes(list.pages[i - 1], list.pages[i]))
             return false;
     for (size_t i = 0; i < list.count; i++)
-        place_page(set, list.pages[i], page_tree_append);
+        place_page(set, list.pages[i], AT_END);
     return true;
 }
 

@@ -22,6 +22,11 @@ static inline struct integers integers_empty(struct heap *heap, uint32_t owner)
     return (struct integers){.heap = heap, .owner = owner};
 }
 
+static inline struct page_owner integers_owner(const struct integers *set)
+{
+    return (struct page_owner){set->heap, set->owner};
+}
+
 static inline uint64_t integers_count(const struct integers *set)
 {
     return set->tree.total;

@@ -50,23 +50,22 @@ static struct page_tree_item create_page(struct list_pages *list, uint64_t previ
     return (struct page_tree_item){.page = page, .count = piece.count};
 }
 
-static void set_previous(struct list_pages *list, struct page *page, uint64_t previous)
+static void set_previous(struct list_pages *list, struct page_tree_cursor *cursor, uint64_t previous)
 {
-    page_touch(list->heap, page);
-    list_header_of(page)->previous = previous;
+    list_header_of(page_tree_touch(&list->tree, list_pages_owner(list), cursor))->previous = previous;
 }
 
 static void set_previous_of_next(struct list_pages *list, struct page_tree_cursor cursor, uint64_t previous)
 {
     if (page_tree_next(&list->tree, &cursor))
-        set_previous(list, cursor.page, previous);
+        set_previous(list, &cursor, previous);
 }
 
 static void link_after(struct list_pages *list, const struct page_tree_cursor *cursor,
                        struct page_tree_item item)
 {
     set_previous_of_next(list, *cursor, list_header_of(item.page)->number);
-    page_tree_insert_after(&list->tree, cursor, item);
+    page_tree_insert_after(&list->tree, list_pages_owner(list), cursor, item);
 }
 
 /* Leaves the page's overflow pages alone. */
@@ -76,7 +75,7 @@ static void drop_page(struct list_pages *list, const struct page_tree_cursor *cu
     if (page_tree_previous(&list->tree, &before))
         set_previous_of_next(list, *cursor, list_header_of(cursor->page)->previous);
     page_destroy(list->heap, cursor->page);
-    page_tree_remove(&list->tree, cursor);
+    page_tree_remove(&list->tree, list_pages_owner(list), cursor);
 }
 
 /* The piece lies elsewhere, and goes to that offset of the run. */
@@ -91,7 +90,7 @@ static void add_piece(struct list_pages *list, struct page_tree_cursor *cursor, 
     struct list_header *header = list_header_of(page);
     header->count += (uint32_t)piece.count;
     header->overflow_count += (uint32_t)piece.overflow_count;
-    page_tree_update(&list->tree, cursor, page, header->count);
+    page_tree_update(&list->tree, list_pages_owner(list), cursor, page, header->count);
 }
 
 /* Shortens a page whose run has lost that much, or drops it. Returns whether it is still there. */
@@ -105,7 +104,7 @@ static bool shrink_page(struct list_pages *list, struct page_tree_cursor *cursor
     struct list_header *header = list_header_of(page);
     header->count -= (uint32_t)lost.count;
     header->overflow_count -= (uint32_t)lost.overflow_count;
-    page_tree_update(&list->tree, cursor, page, header->count);
+    page_tree_update(&list->tree, list_pages_owner(list), cursor, page, header->count);
     return true;
 }
 
@@ -116,7 +115,7 @@ static void cut_piece(struct list_pages *list, struct page_tree_cursor *cursor, 
     if (piece.count < cursor->count) {
         size_t start = (size_t)(piece.run.data - page->bytes);
         size_t end = start + piece.run.size;
-        page_touch(list->heap, page);
+        page = page_tree_touch(&list->tree, list_pages_owner(list), cursor);
         memmove(page->bytes + start, page->bytes + end, page->size - end);
     }
     shrink_page(list, cursor, piece);
@@ -162,7 +161,8 @@ void list_pages_start(struct list_pages *list, struct slice run, size_t count)
 void list_pages_insert(struct list_pages *list, uint64_t index, struct slice element)
 {
     uint8_t room[LIST_MAX_CELL];
-    struct piece piece = {list_cell_create(list->heap, element, room), 1, element.size > LIST_INLINE_ELEMENT};
+    struct piece piece = {list_cell_create(list_pages_owner(list), element, room), 1,
+                          element.size > LIST_INLINE_ELEMENT};
     list->overflow_bytes += piece.overflow_count * element.size;
     uint64_t count = list_pages_count(list);
     if (count == 0) {
@@ -179,8 +179,9 @@ void list_pages_insert(struct list_pages *list, uint64_t index, struct slice ele
         } else if (at_tail) {
             link_after(list, &cursor, create_page(list, list_header_of(cursor.page)->number, piece));
         } else if (index == 0) {
-            page_tree_prepend(&list->tree, create_page(list, 0, piece));
-            set_previous(list, cursor.page, list->last_number);
+            struct page_tree_item item = create_page(list, 0, piece);
+            set_previous(list, &cursor, list_header_of(item.page)->number);
+            page_tree_prepend(&list->tree, list_pages_owner(list), item);
         } else {
             split_page(list, &cursor);
             continue;
@@ -190,13 +191,13 @@ void list_pages_insert(struct list_pages *list, uint64_t index, struct slice ele
 }
 
 /* Returns their bytes. */
-static uint64_t destroy_overflow(struct heap *heap, struct piece piece)
+static uint64_t destroy_overflow(struct page_owner owner, struct piece piece)
 {
     uint64_t size = 0;
     if (piece.overflow_count > 0)
         for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
             if (piece.run.data[at] == LIST_OVERFLOW_TAG)
-                size += overflow_discard(heap, piece.run.data + at + 1);
+                size += overflow_discard(owner, piece.run.data + at + 1);
     return size;
 }
 
@@ -206,7 +207,7 @@ void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t c
     while (count > 0) {
         size_t within = page_tree_select(&list->tree, index, &cursor);
         struct piece piece = part_of_page(cursor.page, within, within + MIN(count, cursor.count - within));
-        uint64_t freed = destroy_overflow(list->heap, piece);
+        uint64_t freed = destroy_overflow(list_pages_owner(list), piece);
         list->overflow_bytes -= freed;
         cut_piece(list, &cursor, piece);
         count -= piece.count;
@@ -229,9 +230,10 @@ static size_t remove_from_page(struct list_pages *list, struct page_tree_cursor 
     size_t removed = MIN(matches, limit);
     if (removed == 0)
         return 0;
-    page_touch(list->heap, cursor->page);
-    size_t size = list_run_remove_equal(list->heap, cursor->page->bytes + sizeof(struct list_header),
-                                        run.size, element, backward ? matches - removed : 0, removed);
+    page_tree_touch(&list->tree, list_pages_owner(list), cursor);
+    size_t size =
+        list_run_remove_equal(list_pages_owner(list), cursor->page->bytes + sizeof(struct list_header),
+                              run.size, element, backward ? matches - removed : 0, removed);
     struct piece lost = {
         {.size = run.size - size}, removed, element.size > LIST_INLINE_ELEMENT ? removed : 0};
     list->overflow_bytes -= lost.overflow_count * element.size;

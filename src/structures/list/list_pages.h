@@ -21,6 +21,11 @@ static inline struct list_pages list_pages_empty(struct heap *heap, uint32_t own
     return (struct list_pages){.heap = heap, .owner = owner};
 }
 
+static inline struct page_owner list_pages_owner(const struct list_pages *list)
+{
+    return (struct page_owner){list->heap, list->owner};
+}
+
 static inline uint64_t list_pages_count(const struct list_pages *list)
 {
     return list->tree.total;

@@ -18,15 +18,15 @@ static bool visit_overflow_ids(struct overflow_walk *walk, struct page *page)
 void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job)
 {
     page_tree_copy(&copy->tree, &list->tree, copy->heap, copy->owner, job);
-    overflow_duplicate_all(copy->heap, &copy->tree, visit_overflow_ids, job);
+    overflow_duplicate_all(list_pages_owner(copy), &copy->tree, visit_overflow_ids, job);
     copy->last_number = list->last_number;
     copy->overflow_bytes = list->overflow_bytes;
 }
 
 void list_pages_destroy(struct list_pages *list, struct job *job)
 {
-    overflow_destroy_all(list->heap, &list->tree, visit_overflow_ids, job);
-    page_tree_destroy(&list->tree, list->heap, job);
+    overflow_destroy_all(list_pages_owner(list), &list->tree, visit_overflow_ids, job);
+    page_tree_destroy(&list->tree, list_pages_owner(list), job);
     list->overflow_bytes = 0;
 }
 
@@ -38,7 +38,7 @@ uint64_t list_pages_size_estimate(const struct list_pages *list)
 size_t list_pages_footprint(const struct list_pages *list)
 {
     return page_tree_footprint(&list->tree) +
-           overflow_total_footprint(list->heap, &list->tree, visit_overflow_ids);
+           overflow_total_footprint(list_pages_owner(list), &list->tree, visit_overflow_ids);
 }
 
 bool list_page_valid(const struct page *page)
@@ -62,7 +62,7 @@ static bool index_page(struct page_tree *index, uint64_t key, struct page *page)
 {
     if (page_under(index, key))
         return false;
-    page_tree_insert(index, (struct page_tree_item){.key = key, .page = page});
+    page_tree_insert(index, NO_OWNER, (struct page_tree_item){.key = key, .page = page});
     return true;
 }
 
@@ -91,8 +91,9 @@ bool list_pages_adopt(struct list_pages *list)
 {
     struct page_tree by_number = {0};
     struct page_tree by_previous = {0};
-    bool fits = chain_pages(list, heap_adopt(list->heap, list->owner, PAGE_LIST), &by_number, &by_previous) &&
-                overflow_claim_all(list->heap, &list->tree, visit_overflow_ids, &list->overflow_bytes);
+    bool fits =
+        chain_pages(list, heap_adopt(list->heap, list->owner, PAGE_LIST), &by_number, &by_previous) &&
+        overflow_claim_all(list_pages_owner(list), &list->tree, visit_overflow_ids, &list->overflow_bytes);
     page_tree_clear(&by_number, NULL);
     page_tree_clear(&by_previous, NULL);
     if (!fits) {
@@ -120,7 +121,7 @@ const char *list_pages_check(const struct list_pages *list)
             return "a list page does not name the one before it";
         before = header;
     } while (page_tree_next(&list->tree, &cursor));
-    if (overflow_total_size(list->heap, &list->tree, visit_overflow_ids) != list->overflow_bytes)
+    if (overflow_total_size(list_pages_owner(list), &list->tree, visit_overflow_ids) != list->overflow_bytes)
         return "the bytes out of line are miscounted";
     return NULL;
 }

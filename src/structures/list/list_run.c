@@ -3,11 +3,11 @@
 #include "heap/overflow.h"
 #include "structures/short_bytes.h"
 
-struct slice list_cell_create(struct heap *heap, struct slice element, uint8_t room[LIST_MAX_CELL])
+struct slice list_cell_create(struct page_owner owner, struct slice element, uint8_t room[LIST_MAX_CELL])
 {
     uint8_t tag = (uint8_t)MIN(element.size, LIST_OVERFLOW_TAG);
     if (tag == LIST_OVERFLOW_TAG)
-        store_u32(room + 1, overflow_create(heap, element));
+        store_u32(room + 1, overflow_create(owner, element));
     else
         short_copy(room + 1, element);
     size_t size = list_cell_size(tag);
@@ -36,8 +36,8 @@ size_t list_run_count_equal(const struct heap *heap, struct slice run, struct sl
     return count;
 }
 
-size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struct slice element, size_t kept,
-                             size_t removed)
+size_t list_run_remove_equal(struct page_owner owner, uint8_t *run, size_t size, struct slice element,
+                             size_t kept, size_t removed)
 {
     size_t new_size = 0;
     size_t matches = 0;
@@ -45,10 +45,10 @@ size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struc
         uint8_t *cell = run + at;
         size_t cell_size = list_cell_size(cell[0]);
         at += cell_size;
-        if (matches < kept + removed && slice_equal(list_cell_element(heap, cell), element) &&
+        if (matches < kept + removed && slice_equal(list_cell_element(owner.heap, cell), element) &&
             matches++ >= kept) {
             if (cell[0] == LIST_OVERFLOW_TAG)
-                overflow_discard(heap, cell + 1);
+                overflow_discard(owner, cell + 1);
         } else {
             memmove(run + new_size, cell, cell_size);
             new_size += cell_size;

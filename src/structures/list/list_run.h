@@ -25,7 +25,7 @@ static inline struct slice list_cell_element(const struct heap *heap, const uint
 }
 
 /* Makes an overflow page of a long element. The result starts at `room`. */
-struct slice list_cell_create(struct heap *heap, struct slice element, uint8_t room[LIST_MAX_CELL]);
+struct slice list_cell_create(struct page_owner owner, struct slice element, uint8_t room[LIST_MAX_CELL]);
 
 /* Where an element starts in a run of `count`; the count gives the end. Walks from the nearer end. */
 size_t list_run_offset(struct slice run, size_t count, size_t index);
@@ -33,8 +33,8 @@ size_t list_run_offset(struct slice run, size_t count, size_t index);
 size_t list_run_count_equal(const struct heap *heap, struct slice run, struct slice element);
 /* Of the elements that equal `element`, keeps the first `kept` and removes the next `removed`, destroying
  * their overflow pages. What is left is moved to the start, and its size returned. */
-size_t list_run_remove_equal(struct heap *heap, uint8_t *run, size_t size, struct slice element, size_t kept,
-                             size_t removed);
+size_t list_run_remove_equal(struct page_owner owner, uint8_t *run, size_t size, struct slice element,
+                             size_t kept, size_t removed);
 
 /* Whether untrusted bytes are `count` elements, of which `overflow_count` overflow. */
 bool list_run_valid(struct slice run, size_t count, size_t overflow_count);

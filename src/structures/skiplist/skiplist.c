@@ -39,6 +39,13 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
     return first_rank + ziplist_rank(&block, list->index.heap, bound);
 }
 
+uint64_t skiplist_rank_at(const struct skiplist *list, struct skiplist_spot spot, struct slice member)
+{
+    if (list->levels.places)
+        return levels_first_rank(&list->levels, spot.leaf) + spot.index;
+    return skiplist_rank(list, &(struct ziplist_bound){.key = spot.key, .member = &member});
+}
+
 /* Where a member with a hash most likely is. */
 struct guess {
     size_t asked; /* the index of the hash */
@@ -63,7 +70,7 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
         if (at == pairs.count)
             continue;
         struct index_pair pair = pairs_at(&pairs, at);
-        prefetch_line(&lists[i]->levels.leaves[pair.leaf]);
+        prefetch_line(levels_leaf_slot(&lists[i]->levels, pair.leaf));
         guesses[found].asked = i;
         guesses[found].levels = &lists[i]->levels;
         guesses[found].leaf = pair.leaf;
@@ -85,9 +92,11 @@ void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t 
     struct guess guesses[PREFETCH_BATCH];
     size_t found = guess_batch(lists, hashes, count, guesses);
     for (size_t i = 0; i < found; i++)
-        prefetch_line(&guesses[i].levels->places[guesses[i].leaf]);
+        if (guesses[i].levels->places)
+            prefetch_line(&guesses[i].levels->places[guesses[i].leaf]);
     for (size_t i = 0; i < found; i++)
-        levels_prefetch_link(guesses[i].levels, guesses[i].leaf);
+        if (guesses[i].levels->places)
+            levels_prefetch_link(guesses[i].levels, guesses[i].leaf);
 }
 
 static void repeat_list(const struct skiplist *list, const struct skiplist *lists[PREFETCH_BATCH])

@@ -27,6 +27,19 @@ static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)
     return (struct skiplist){.index = {.heap = heap, .owner = owner}};
 }
 
+static inline struct page_owner skiplist_owner(const struct skiplist *list)
+{
+    return skiplist_index_owner(&list->index);
+}
+
+/* The header for a version of the list. */
+static inline struct skiplist skiplist_frozen(const struct skiplist *list)
+{
+    struct skiplist frozen = *list;
+    frozen.levels.places = NULL;
+    return frozen;
+}
+
 /* Reading: skiplist.c */
 
 struct skiplist_spot {
@@ -40,6 +53,8 @@ MUST_USE bool skiplist_find(const struct skiplist *list, struct slice member, ui
 /* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
 void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
                         size_t count, uint64_t *keys);
+/* The rank of the member that was found at a spot. */
+uint64_t skiplist_rank_at(const struct skiplist *list, struct skiplist_spot spot, struct slice member);
 /* The number of entries before the bound. */
 uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
 

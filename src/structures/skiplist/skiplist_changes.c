@@ -13,7 +13,7 @@ struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice membe
 {
     if (member.size <= ZIPLIST_MAX_INLINE)
         return ziplist_item_of(key, member, hash);
-    store_u32(reference, overflow_create(list->index.heap, member));
+    store_u32(reference, overflow_create(skiplist_owner(list), member));
     store_u32(reference + sizeof(uint32_t), hash);
     list->overflow_size += overflow_footprint(member.size);
     return (struct ziplist_item){key, reference, ZIPLIST_REFERENCE, (uint8_t)hash};
@@ -29,7 +29,7 @@ void skiplist_release_overflow(struct skiplist *list, const struct ziplist *bloc
             continue;
         uint32_t overflow = load_u32(block->members + at.offset);
         list->overflow_size -= overflow_footprint(overflow_bytes(list->index.heap, overflow).size);
-        overflow_destroy(list->index.heap, overflow);
+        overflow_destroy(skiplist_owner(list), overflow);
     }
 }
 
@@ -44,13 +44,20 @@ struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, cons
     return page;
 }
 
+/* Takes note of a change to a leaf, which may have moved its page. */
+static void note_changed(struct skiplist *list, uint32_t leaf, struct page *page)
+{
+    if (page != levels_page(&list->levels, leaf))
+        levels_set_page(&list->levels, skiplist_owner(list), leaf, page);
+    levels_refresh(&list->levels, skiplist_owner(list), leaf);
+}
+
 /* The items may lie in the old page. */
 static void replace_leaf(struct skiplist *list, uint32_t leaf, const struct ziplist_item *items, size_t count)
 {
-    struct page *old = list->levels.leaves[leaf];
-    list->levels.leaves[leaf] = skiplist_pack_leaf(list, leaf, items, count);
+    struct page *old = levels_page(&list->levels, leaf);
+    note_changed(list, leaf, skiplist_pack_leaf(list, leaf, items, count));
     page_destroy(list->index.heap, old);
-    levels_refresh(&list->levels, leaf);
 }
 
 /* Hashes a run of a leaf's members, and starts loading their pairs. */
@@ -78,9 +85,9 @@ static uint32_t add_leaf(struct skiplist *list, const struct ziplist_item *items
                          uint32_t beside, bool following)
 {
     uint32_t leaf = list->levels.leaf_count;
-    levels_extend(&list->levels, leaf + 1);
-    list->levels.leaves[leaf] = skiplist_pack_leaf(list, leaf, items, count);
-    levels_link(&list->levels, leaf, beside, following);
+    levels_extend(&list->levels, skiplist_owner(list), leaf + 1);
+    levels_set_page(&list->levels, skiplist_owner(list), leaf, skiplist_pack_leaf(list, leaf, items, count));
+    levels_link(&list->levels, skiplist_owner(list), leaf, beside, following);
     return leaf;
 }
 
@@ -88,13 +95,14 @@ static uint32_t add_leaf(struct skiplist *list, const struct ziplist_item *items
  * number shrink with the list. */
 static void drop_leaf(struct skiplist *list, uint32_t leaf)
 {
-    page_destroy(list->index.heap, list->levels.leaves[leaf]);
-    levels_unlink(&list->levels, leaf);
+    page_destroy(list->index.heap, levels_page(&list->levels, leaf));
+    levels_unlink(&list->levels, skiplist_owner(list), leaf);
     uint32_t last = list->levels.leaf_count;
     if (leaf == last)
         return;
-    page_touch(list->index.heap, list->levels.leaves[leaf]);
-    store_u32(list->levels.leaves[leaf]->bytes, leaf);
+    struct page *page = page_touch(list->index.heap, levels_page(&list->levels, leaf));
+    store_u32(page->bytes, leaf);
+    levels_set_page(&list->levels, skiplist_owner(list), leaf, page);
     reindex(list, leaf, last, leaf);
 }
 
@@ -103,7 +111,7 @@ static void split_if_full(struct skiplist *list, uint32_t leaf, size_t newest)
 {
     struct ziplist block = levels_block(&list->levels, leaf);
     size_t count = block.count;
-    if (count <= LEAF_MAX_COUNT && list->levels.leaves[leaf]->size <= LEAF_MAX_SIZE)
+    if (count <= LEAF_MAX_COUNT && levels_page(&list->levels, leaf)->size <= LEAF_MAX_SIZE)
         return;
     /* A list that grows at either end leaves full leaves behind. */
     bool following = newest > 0;
@@ -126,7 +134,8 @@ static bool merge_with_neighbour(struct skiplist *list, uint32_t leaf, bool foll
     struct ziplist first = levels_block(&list->levels, following ? leaf : neighbour);
     struct ziplist second = levels_block(&list->levels, following ? neighbour : leaf);
     size_t count = first.count + second.count;
-    size_t size = (size_t)list->levels.leaves[leaf]->size + list->levels.leaves[neighbour]->size;
+    size_t size =
+        (size_t)levels_page(&list->levels, leaf)->size + levels_page(&list->levels, neighbour)->size;
     if (count > LEAF_MAX_COUNT * 3 / 4 || size > LEAF_MAX_SIZE * 3 / 4)
         return false;
     reindex(list, leaf, leaf, neighbour);
@@ -141,7 +150,7 @@ static bool merge_with_neighbour(struct skiplist *list, uint32_t leaf, bool foll
 static void merge_if_sparse(struct skiplist *list, uint32_t leaf)
 {
     if (levels_block(&list->levels, leaf).count < LEAF_MAX_COUNT / SPARSE_DIVISOR &&
-        list->levels.leaves[leaf]->size < LEAF_MAX_SIZE / SPARSE_DIVISOR &&
+        levels_page(&list->levels, leaf)->size < LEAF_MAX_SIZE / SPARSE_DIVISOR &&
         !merge_with_neighbour(list, leaf, true))
         merge_with_neighbour(list, leaf, false);
 }
@@ -161,23 +170,20 @@ static size_t insert_item(struct skiplist *list, uint32_t leaf, const struct zip
     struct ziplist block = levels_block(&list->levels, leaf);
     size_t index = ziplist_rank(&block, list->index.heap, bound);
     struct ziplist_frame frame;
-    size_t size = list->levels.leaves[leaf]->size;
+    size_t size = levels_page(&list->levels, leaf)->size;
     size_t growth = ziplist_growth(&block, item, &frame);
-    struct page *page = page_resize(list->index.heap, list->levels.leaves[leaf], size + growth);
-    list->levels.leaves[leaf] = page;
+    struct page *page = page_resize(list->index.heap, levels_page(&list->levels, leaf), size + growth);
     ziplist_insert(page->bytes + LEAF_HEADER_SIZE, size - LEAF_HEADER_SIZE, index, item, frame);
-    levels_refresh(&list->levels, leaf);
+    note_changed(list, leaf, page);
     return index;
 }
 
 /* Some of the leaf's entries must remain. */
 static void remove_items(struct skiplist *list, uint32_t leaf, size_t first, size_t count)
 {
-    struct page *page = list->levels.leaves[leaf];
-    page_touch(list->index.heap, page);
+    struct page *page = page_touch(list->index.heap, levels_page(&list->levels, leaf));
     size_t size = ziplist_remove(page->bytes + LEAF_HEADER_SIZE, page->size - LEAF_HEADER_SIZE, first, count);
-    list->levels.leaves[leaf] = page_resize(list->index.heap, page, LEAF_HEADER_SIZE + size);
-    levels_refresh(&list->levels, leaf);
+    note_changed(list, leaf, page_resize(list->index.heap, page, LEAF_HEADER_SIZE + size));
 }
 
 static void add_item(struct skiplist *list, const struct ziplist_bound *bound,

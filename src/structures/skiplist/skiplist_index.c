@@ -13,7 +13,7 @@ enum {
 static void add_page(struct skiplist_index *index, struct page *page)
 {
     struct pairs pairs = pairs_of(page);
-    trie_place(&index->trie, pairs.first, pairs.bits, page);
+    trie_place(&index->trie, skiplist_index_owner(index), pairs.first, pairs.bits, page);
     index->page_count++;
 }
 
@@ -47,20 +47,22 @@ static void repack(struct skiplist_index *index, struct page *page, const struct
     struct pairs old = pairs_of(page);
     drop_page(index, page);
     add_range(index, old.first, old.bits, unpacked, count);
-    trie_fit(&index->trie, index->page_count);
+    trie_fit(&index->trie, skiplist_index_owner(index), index->page_count);
 }
 
-static void note_resized(struct skiplist_index *index, struct trie_slot *slot, struct page *page)
+/* A page that has stayed in place is not shared, and so neither is its slot. */
+static void note_changed(struct skiplist_index *index, struct trie_slot *slot, struct page *page)
 {
-    slot->size_hint = (uint16_t)page->size;
-    if (page != slot->page)
-        trie_place(&index->trie, pairs_of(page).first, slot->bits, page);
+    if (page == slot->page)
+        slot->size_hint = (uint16_t)page->size;
+    else
+        trie_place(&index->trie, skiplist_index_owner(index), pairs_of(page).first, slot->bits, page);
 }
 
 void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
 {
     if (index->total++ == 0) {
-        trie_fit(&index->trie, 1);
+        trie_fit(&index->trie, skiplist_index_owner(index), 1);
         add_range(index, 0, HASH_BITS, &pair, 1);
         return;
     }
@@ -68,7 +70,7 @@ void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
     struct pairs pairs = pairs_of(slot->page);
     size_t at = pairs_rank(&pairs, pair.hash);
     if (pairs.count < PAIRS_MAX_COUNT && pairs_fit(&pairs, pair.leaf)) {
-        note_resized(index, slot, pairs_insert(index->heap, slot->page, at, pair));
+        note_changed(index, slot, pairs_insert(index->heap, slot->page, at, pair));
         return;
     }
     struct index_pair unpacked[PAIRS_MAX_COUNT + 1];
@@ -112,7 +114,7 @@ void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
     struct pairs pairs = pairs_of(slot->page);
-    note_resized(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
+    note_changed(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
     if (--index->total == 0) {
         skiplist_index_destroy(index, NULL);
         return;
@@ -120,17 +122,20 @@ void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
     size_t left = pairs.count - 1;
     if (left < JOINED_COUNT && left % JOIN_INTERVAL == 0)
         while (join_halves(index, pair.hash))
-            trie_fit(&index->trie, index->page_count);
+            trie_fit(&index->trie, skiplist_index_owner(index), index->page_count);
 }
 
 void skiplist_index_move(struct skiplist_index *index, struct index_pair pair, uint32_t new_leaf)
 {
-    struct page *page = trie_find(&index->trie, pair.hash)->page;
+    struct trie_slot *slot = trie_find(&index->trie, pair.hash);
+    struct page *page = slot->page;
     struct pairs pairs = pairs_of(page);
     size_t at = position_of(&pairs, pair);
     pair.leaf = new_leaf;
     if (pairs_fit(&pairs, new_leaf)) {
-        pairs_replace(index->heap, page, at, pair);
+        struct page *changed = pairs_replace(index->heap, page, at, pair);
+        if (changed != page)
+            note_changed(index, slot, changed);
         return;
     }
     struct index_pair unpacked[PAIRS_MAX_COUNT];
@@ -145,7 +150,7 @@ void skiplist_index_build(struct skiplist_index *index, const struct sort_item *
     if (count == 0)
         return;
     index->total = count;
-    trie_fit(&index->trie, count / BUILT_COUNT + 1);
+    trie_fit(&index->trie, skiplist_index_owner(index), count / BUILT_COUNT + 1);
     for (uint64_t first = 0; first < HASH_LIMIT;) {
         /* The widest range that can start here and has no more than a page's worth. */
         unsigned bits = (unsigned)__builtin_ctzll(first | HASH_LIMIT);
@@ -178,7 +183,7 @@ void skiplist_index_copy(struct skiplist_index *copy, const struct skiplist_inde
 {
     copy->total = index->total;
     if (index->page_count > 0)
-        trie_fit(&copy->trie, index->page_count);
+        trie_fit(&copy->trie, skiplist_index_owner(copy), index->page_count);
     uint64_t first = 0;
     for (const struct page *page; (page = next_page(index, &first));) {
         struct page *twin = page_create(copy->heap, copy->owner, PAGE_SKIPLIST_INDEX, page->size);
@@ -190,7 +195,7 @@ void skiplist_index_copy(struct skiplist_index *copy, const struct skiplist_inde
 
 static void forget_pages(struct skiplist_index *index)
 {
-    trie_clear(&index->trie);
+    trie_clear(&index->trie, skiplist_index_owner(index));
     index->page_count = index->total = 0;
 }
 
@@ -221,7 +226,7 @@ bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t
     for (size_t i = 0; i < stored.count; i++)
         order[i] = (struct sort_item){pairs_of(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
-    trie_fit(&index->trie, stored.count);
+    trie_fit(&index->trie, skiplist_index_owner(index), stored.count);
     uint64_t first = 0;
     for (size_t i = 0; i < stored.count; i++) {
         struct pairs pairs = pairs_of(stored.pages[order[i].value]);

@@ -14,6 +14,11 @@ struct skiplist_index {
     uint64_t total; /* pairs */
 };
 
+static inline struct page_owner skiplist_index_owner(const struct skiplist_index *index)
+{
+    return (struct page_owner){index->heap, index->owner};
+}
+
 /* These two are for an index that is not empty. */
 
 /* The page that owns a hash. */

@@ -123,8 +123,9 @@ void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t 
     }
     for (size_t i = 0; i < count; i++) {
         leaves[i] = targets[i]->leaf;
-        prefetch_line(&levels->leaves[leaves[i]]);
-        prefetch_line(&levels->places[leaves[i]]);
+        prefetch_line(levels_leaf_slot(levels, leaves[i]));
+        if (levels->places)
+            prefetch_line(&levels->places[leaves[i]]);
     }
 }
 
@@ -190,6 +191,43 @@ static uint32_t read_links(const struct level_node *node, struct link *links)
     return node->count;
 }
 
+/* Where the leaf or node that a link leads to keeps the place of that link. */
+static struct level_place *way_up(const struct levels *levels, const struct level_node *node, uint32_t slot)
+{
+    union level_target target = node->targets[slot];
+    return node->height ? &target.node->place : &levels->places[target.leaf];
+}
+
+static void point_back(struct levels *levels, struct level_node *node, uint32_t slot)
+{
+    *way_up(levels, node, slot) = (struct level_place){node, slot};
+}
+
+/* Returns the node or its copy, for changing. Above a node that is not shared, none is. */
+static struct level_node *touch_node(struct levels *levels, struct page_owner owner, struct level_node *node)
+{
+    struct level_node *copy = node_touch(owner, node, sizeof *node);
+    if (copy == node)
+        return node;
+    if (copy->place.node) {
+        copy->place.node = touch_node(levels, owner, copy->place.node);
+        copy->place.node->targets[copy->place.slot].node = copy;
+    } else {
+        levels->top = copy;
+    }
+    for (uint32_t slot = 0; slot < copy->count; slot++)
+        point_back(levels, copy, slot);
+    return copy;
+}
+
+/* The link to a leaf, for changing it and those above. */
+static inline struct level_place touch_link(struct levels *levels, struct page_owner owner, uint32_t leaf)
+{
+    if (owner_may_have_versions(owner))
+        touch_node(levels, owner, levels->places[leaf].node);
+    return levels->places[leaf];
+}
+
 /* Gives the link at a place its new key and span, and the links above it theirs. */
 static void update_link(struct levels *levels, struct level_place at, struct link link)
 {
@@ -212,12 +250,10 @@ static void write_links(struct levels *levels, struct level_node *node, const st
 {
     node->count = count;
     for (uint32_t slot = 0; slot < count; slot++) {
-        union level_target target = links[slot].target;
         node->keys[slot] = links[slot].key;
         node->starts[slot + 1] = node->starts[slot] + links[slot].span;
-        node->targets[slot] = target;
-        *(node->height ? &target.node->place : &levels->places[target.leaf]) =
-            (struct level_place){node, slot};
+        node->targets[slot] = links[slot].target;
+        point_back(levels, node, slot);
     }
     for (uint32_t slot = count; slot < FANOUT; slot++) {
         node->keys[slot] = UINT64_MAX;
@@ -232,25 +268,25 @@ static void rewrite_node(struct levels *levels, struct level_node *node, const s
     update_link(levels, node->place, link_to_node(node));
 }
 
-static struct level_node *create_node(struct levels *levels, uint32_t height, const struct link *links,
-                                      uint32_t count)
+static struct level_node *create_node(struct levels *levels, struct page_owner owner, uint32_t height,
+                                      const struct link *links, uint32_t count)
 {
-    struct level_node *node = memory_zeroed(1, sizeof *node);
+    struct level_node *node = node_resize(owner, NULL, 0, sizeof *node);
     node->height = height;
     levels->node_count++;
     write_links(levels, node, links, count);
     return node;
 }
 
-static void destroy_node(struct levels *levels, struct level_node *node)
+static void destroy_node(struct levels *levels, struct page_owner owner, struct level_node *node)
 {
     levels->node_count--;
-    memory_free(node);
+    node_free(owner, node, sizeof *node);
 }
 
-static void grow_top(struct levels *levels, uint32_t height, struct link link)
+static void grow_top(struct levels *levels, struct page_owner owner, uint32_t height, struct link link)
 {
-    levels->top = create_node(levels, height, &link, 1);
+    levels->top = create_node(levels, owner, height, &link, 1);
     levels->total = link.span;
 }
 
@@ -262,7 +298,8 @@ static bool is_last_node(const struct level_node *node)
     return true;
 }
 
-static void insert_link(struct levels *levels, struct level_place at, struct link link)
+static void insert_link(struct levels *levels, struct page_owner owner, struct level_place at,
+                        struct link link)
 {
     struct level_node *node = at.node;
     struct link links[FANOUT + 1];
@@ -274,17 +311,19 @@ static void insert_link(struct levels *levels, struct level_place at, struct lin
         return;
     }
     if (node == levels->top)
-        grow_top(levels, node->height + 1, link_to_node(node));
+        grow_top(levels, owner, node->height + 1, link_to_node(node));
     /* Appending leaves full nodes behind. */
     uint32_t kept = at.slot == FANOUT && is_last_node(node) ? FANOUT : FANOUT / 2;
     rewrite_node(levels, node, links, kept);
-    struct level_node *sibling = create_node(levels, node->height, links + kept, count - kept);
-    insert_link(levels, (struct level_place){node->place.node, node->place.slot + 1}, link_to_node(sibling));
+    struct level_node *sibling = create_node(levels, owner, node->height, links + kept, count - kept);
+    insert_link(levels, owner, (struct level_place){node->place.node, node->place.slot + 1},
+                link_to_node(sibling));
 }
 
 /* Moves the links of a sparse node and its sibling into the first of the two, if there is room, and
  * returns the second. */
-static struct level_node *merge_with_sibling(struct levels *levels, const struct level_node *node)
+static struct level_node *merge_with_sibling(struct levels *levels, struct page_owner owner,
+                                             const struct level_node *node)
 {
     const struct level_node *parent = node->place.node;
     if (node->count >= SPARSE_LINKS || !parent || parent->count == 1)
@@ -297,11 +336,11 @@ static struct level_node *merge_with_sibling(struct levels *levels, const struct
     struct link links[FANOUT];
     uint32_t count = read_links(first, links);
     count += read_links(second, links + count);
-    rewrite_node(levels, first, links, count);
+    rewrite_node(levels, touch_node(levels, owner, first), links, count);
     return second;
 }
 
-static void remove_link(struct levels *levels, struct level_place at)
+static void remove_link(struct levels *levels, struct page_owner owner, struct level_place at)
 {
     while (at.node) {
         struct level_node *spent = at.node;
@@ -310,78 +349,83 @@ static void remove_link(struct levels *levels, struct level_place at)
             uint32_t count = read_links(at.node, links) - 1;
             memmove(links + at.slot, links + at.slot + 1, (count - at.slot) * sizeof *links);
             rewrite_node(levels, at.node, links, count);
-            if (!(spent = merge_with_sibling(levels, at.node)))
+            if (!(spent = merge_with_sibling(levels, owner, at.node)))
                 return;
         }
         at = spent->place;
-        destroy_node(levels, spent);
+        destroy_node(levels, owner, spent);
     }
     levels->top = NULL;
     levels->total = 0;
 }
 
-static void set_capacity(struct levels *levels, size_t capacity)
+static void set_capacity(struct levels *levels, struct page_owner owner, size_t capacity)
 {
-    levels->leaves = memory_resize(levels->leaves, capacity * sizeof *levels->leaves);
+    block_table_resize(&levels->leaves, owner, capacity, sizeof(struct page *));
     levels->places = memory_resize(levels->places, capacity * sizeof *levels->places);
-    levels->capacity = capacity;
 }
 
-void levels_extend(struct levels *levels, uint32_t leaf_count)
+void levels_extend(struct levels *levels, struct page_owner owner, uint32_t leaf_count)
 {
-    if (leaf_count > levels->capacity)
-        set_capacity(levels, MAX(leaf_count, 2 * levels->capacity));
+    if (leaf_count > levels->leaves.capacity)
+        set_capacity(levels, owner, MAX(leaf_count, 2 * levels->leaves.capacity));
     levels->leaf_count = leaf_count;
 }
 
-void levels_link(struct levels *levels, uint32_t leaf, uint32_t beside, bool following)
+void levels_set_page(struct levels *levels, struct page_owner owner, uint32_t leaf, struct page *page)
+{
+    *(struct page **)block_table_touch(&levels->leaves, owner, leaf, sizeof(struct page *)) = page;
+}
+
+void levels_link(struct levels *levels, struct page_owner owner, uint32_t leaf, uint32_t beside,
+                 bool following)
 {
     if (!levels->top) {
-        grow_top(levels, 0, link_to_leaf(levels, leaf));
+        grow_top(levels, owner, 0, link_to_leaf(levels, leaf));
         return;
     }
-    struct level_place at = levels->places[beside];
+    struct level_place at = touch_link(levels, owner, beside);
     at.slot += following;
-    insert_link(levels, at, link_to_leaf(levels, leaf));
+    insert_link(levels, owner, at, link_to_leaf(levels, leaf));
 }
 
-void levels_refresh(struct levels *levels, uint32_t leaf)
+void levels_refresh(struct levels *levels, struct page_owner owner, uint32_t leaf)
 {
-    update_link(levels, levels->places[leaf], link_to_leaf(levels, leaf));
+    update_link(levels, touch_link(levels, owner, leaf), link_to_leaf(levels, leaf));
 }
 
-void levels_unlink(struct levels *levels, uint32_t leaf)
+void levels_unlink(struct levels *levels, struct page_owner owner, uint32_t leaf)
 {
-    remove_link(levels, levels->places[leaf]);
+    remove_link(levels, owner, touch_link(levels, owner, leaf));
     while (levels->top && levels->top->height > 0 && levels->top->count == 1) {
         struct level_node *spent = levels->top;
         levels->top = spent->targets[0].node;
         levels->top->place = (struct level_place){0};
-        destroy_node(levels, spent);
+        destroy_node(levels, owner, spent);
     }
     uint32_t last = --levels->leaf_count;
     if (leaf != last) {
-        levels->leaves[leaf] = levels->leaves[last];
-        struct level_place at = levels->places[leaf] = levels->places[last];
+        levels_set_page(levels, owner, leaf, levels_page(levels, last));
+        struct level_place at = levels->places[leaf] = touch_link(levels, owner, last);
         at.node->targets[at.slot].leaf = leaf;
     }
-    if (levels->leaf_count < levels->capacity / 4)
-        set_capacity(levels, levels->capacity / 2);
+    if (levels->leaf_count < levels->leaves.capacity / 4)
+        set_capacity(levels, owner, levels->leaves.capacity / 2);
 }
 
-static void free_below(struct level_node *node, struct job *job)
+static void free_below(struct page_owner owner, struct level_node *node, struct job *job)
 {
     for (uint32_t slot = 0; node->height > 0 && slot < node->count; slot++)
-        free_below(node->targets[slot].node, job);
-    memory_free(node);
+        free_below(owner, node->targets[slot].node, job);
+    node_free(owner, node, sizeof *node);
     job_spend(job, NODE_WORK);
 }
 
-void levels_clear(struct levels *levels, struct job *job)
+void levels_clear(struct levels *levels, struct page_owner owner, struct job *job)
 {
     if (levels->top)
-        free_below(levels->top, job);
-    memory_free(levels->leaves);
+        free_below(owner, levels->top, job);
+    block_table_clear(&levels->leaves, owner, sizeof(struct page *), job);
     memory_free(levels->places);
     *levels = (struct levels){0};
 }
@@ -389,7 +433,8 @@ void levels_clear(struct levels *levels, struct job *job)
 size_t levels_footprint(const struct levels *levels)
 {
     return levels->node_count * sizeof(struct level_node) +
-           levels->capacity * (sizeof *levels->leaves + sizeof *levels->places);
+           block_table_footprint(&levels->leaves, sizeof(struct page *)) +
+           levels->leaves.capacity * sizeof *levels->places;
 }
 
 static const char *check_below(const struct levels *levels, const struct level_node *node, size_t *leaves)
@@ -400,10 +445,10 @@ static const char *check_below(const struct levels *levels, const struct level_n
         struct link link = link_at(node, slot);
         struct link wanted =
             node->height ? link_to_node(link.target.node) : link_to_leaf(levels, link.target.leaf);
-        struct level_place back = node->height ? link.target.node->place : levels->places[link.target.leaf];
+        const struct level_place *back = levels->places ? way_up(levels, node, slot) : NULL;
         if (link.key != wanted.key || link.span != wanted.span)
             return "a link has the wrong key or span";
-        if (back.node != node || back.slot != slot)
+        if (back && (back->node != node || back->slot != slot))
             return "a leaf or node does not know its link";
         const char *broken = node->height ? check_below(levels, link.target.node, leaves) : NULL;
         if (broken)

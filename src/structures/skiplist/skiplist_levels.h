@@ -7,13 +7,15 @@
  *
  * Unlike a page tree's, each node knows the link that leads to it. The index names a member's leaf,
  * so its rank and every change go from there upwards without comparing anything, however many
- * scores are equal.
+ * scores are equal. These ways up are the live list's alone: it rewrites them even in the nodes that
+ * versions share, and a version only ever goes down.
  *
  * Leaves are numbered from 0 without gaps. None of this is stored. All zeros is no leaves. */
 #pragma once
 
 #include "base/job.h"
 #include "base/prefetch.h"
+#include "heap/block_table.h"
 #include "structures/skiplist/ziplist.h"
 
 enum {
@@ -30,24 +32,33 @@ struct level_place {
 };
 
 struct levels {
-    struct page **leaves;       /* by number */
-    struct level_place *places; /* likewise */
+    struct block_table leaves;  /* their pages, by number */
+    struct level_place *places; /* likewise, with the same capacity. NULL in a version */
     uint32_t leaf_count;
-    size_t capacity;
     uint64_t total; /* members */
     struct level_node *top;
     size_t node_count;
 };
 
+static inline struct page **levels_leaf_slot(const struct levels *levels, uint32_t leaf)
+{
+    return block_table_at(&levels->leaves, leaf, sizeof(struct page *));
+}
+
+static inline struct page *levels_page(const struct levels *levels, uint32_t leaf)
+{
+    return *levels_leaf_slot(levels, leaf);
+}
+
 static inline struct ziplist levels_block(const struct levels *levels, uint32_t leaf)
 {
-    return ziplist_of(levels->leaves[leaf]->bytes + LEAF_HEADER_SIZE);
+    return ziplist_of(levels_page(levels, leaf)->bytes + LEAF_HEADER_SIZE);
 }
 
 /* Starts loading a leaf's header, tags, sizes and scores. */
 static inline void levels_prefetch_head(const struct levels *levels, uint32_t leaf)
 {
-    const uint8_t *start = (const uint8_t *)levels->leaves[leaf];
+    const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);
     for (size_t offset = 0; offset < LEAF_HEAD_SIZE; offset += CACHE_LINE)
         prefetch_line(start + offset);
 }
@@ -55,7 +66,7 @@ static inline void levels_prefetch_head(const struct levels *levels, uint32_t le
 /* Starts loading about all of a leaf, for a change or a pass over it. */
 static inline void levels_prefetch_leaf(const struct levels *levels, uint32_t leaf)
 {
-    const uint8_t *start = (const uint8_t *)levels->leaves[leaf];
+    const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);
     for (size_t offset = 0; offset < LEAF_USUAL_SIZE; offset += CACHE_LINE)
         prefetch_line(start + offset);
 }
@@ -69,6 +80,9 @@ uint32_t levels_find(const struct levels *levels, const struct heap *heap, const
 void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t count, uint32_t *leaves);
 /* The leaf that holds a rank below the total, and the entry's index in it. */
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index);
+
+/* These three go up, so they are not for a version. */
+
 uint64_t levels_first_rank(const struct levels *levels, uint32_t leaf);
 /* Starts loading what levels_first_rank will miss. */
 void levels_prefetch_link(const struct levels *levels, uint32_t leaf);
@@ -77,16 +91,18 @@ MUST_USE bool levels_neighbour(const struct levels *levels, uint32_t leaf, bool 
                                uint32_t *neighbour);
 
 /* Numbers up to `leaf_count` come to exist. Each needs its page set, and then a link. */
-void levels_extend(struct levels *levels, uint32_t leaf_count);
+void levels_extend(struct levels *levels, struct page_owner owner, uint32_t leaf_count);
+void levels_set_page(struct levels *levels, struct page_owner owner, uint32_t leaf, struct page *page);
 /* Links a leaf next to another, which is ignored for the very first. */
-void levels_link(struct levels *levels, uint32_t leaf, uint32_t beside, bool following);
+void levels_link(struct levels *levels, struct page_owner owner, uint32_t leaf, uint32_t beside,
+                 bool following);
 /* Takes note of a change to a leaf that still has entries. */
-void levels_refresh(struct levels *levels, uint32_t leaf);
+void levels_refresh(struct levels *levels, struct page_owner owner, uint32_t leaf);
 /* Forgets a leaf. The one with the highest number takes over its number. */
-void levels_unlink(struct levels *levels, uint32_t leaf);
+void levels_unlink(struct levels *levels, struct page_owner owner, uint32_t leaf);
 
 /* Leaves no leaves, and their pages alone. */
-void levels_clear(struct levels *levels, struct job *job);
+void levels_clear(struct levels *levels, struct page_owner owner, struct job *job);
 /* Bytes of memory, without the pages. */
 size_t levels_footprint(const struct levels *levels);
 /* Returns what is broken, or NULL. */

@@ -14,6 +14,8 @@ enum {
     LEAF_WORK = 20
 };
 
+#define NO_LEAF UINT32_MAX
+
 void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job)
 {
     builder->list = list;
@@ -27,9 +29,11 @@ static void append_leaf(struct skiplist_builder *builder)
 {
     struct levels *levels = &builder->list->levels;
     uint32_t leaf = levels->leaf_count;
-    levels_extend(levels, leaf + 1);
-    levels->leaves[leaf] = skiplist_pack_leaf(builder->list, leaf, builder->items, builder->item_count);
-    levels_link(levels, leaf, leaf - 1, true);
+    struct page_owner owner = skiplist_owner(builder->list);
+    levels_extend(levels, owner, leaf + 1);
+    levels_set_page(levels, owner, leaf,
+                    skiplist_pack_leaf(builder->list, leaf, builder->items, builder->item_count));
+    levels_link(levels, owner, leaf, leaf - 1, true);
     builder->item_count = builder->item_size = 0;
 }
 
@@ -54,10 +58,15 @@ void skiplist_builder_finish(struct skiplist_builder *builder)
     memory_free(builder->pairs);
 }
 
-static uint32_t first_leaf(const struct skiplist *list)
+/* Goes through the leaves in order, from a `*rank` of 0. False at the end. */
+static bool next_leaf(const struct skiplist *list, uint64_t *rank, uint32_t *leaf)
 {
+    if (*rank == list->levels.total)
+        return false;
     size_t index;
-    return list->levels.total ? levels_select(&list->levels, 0, &index) : 0;
+    *leaf = levels_select(&list->levels, *rank, &index);
+    *rank += levels_block(&list->levels, *leaf).count;
+    return true;
 }
 
 /* The copy keeps the leaf's number, so the index can be copied as it is. */
@@ -82,13 +91,11 @@ static struct page *copy_leaf(struct skiplist *copy, const struct skiplist *list
 
 void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job)
 {
-    levels_extend(&copy->levels, list->levels.leaf_count);
-    uint32_t leaf = first_leaf(list);
-    for (uint32_t previous = leaf, more = list->levels.total > 0; more;) {
-        copy->levels.leaves[leaf] = copy_leaf(copy, list, leaf, job);
-        levels_link(&copy->levels, leaf, previous, true);
-        previous = leaf;
-        more = levels_neighbour(&list->levels, leaf, true, &leaf);
+    levels_extend(&copy->levels, skiplist_owner(copy), list->levels.leaf_count);
+    uint64_t rank = 0;
+    for (uint32_t leaf, previous = NO_LEAF; next_leaf(list, &rank, &leaf); previous = leaf) {
+        levels_set_page(&copy->levels, skiplist_owner(copy), leaf, copy_leaf(copy, list, leaf, job));
+        levels_link(&copy->levels, skiplist_owner(copy), leaf, previous, true);
     }
     skiplist_index_copy(&copy->index, &list->index, job);
 }
@@ -99,10 +106,10 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
         struct ziplist block = levels_block(&list->levels, leaf);
         size_t overflow_size = list->overflow_size;
         skiplist_release_overflow(list, &block, 0, block.count);
-        page_destroy(list->index.heap, list->levels.leaves[leaf]);
+        page_destroy(list->index.heap, levels_page(&list->levels, leaf));
         job_spend(job, LEAF_WORK + work_of_bytes(overflow_size - list->overflow_size));
     }
-    levels_clear(&list->levels, job);
+    levels_clear(&list->levels, skiplist_owner(list), job);
     skiplist_index_destroy(&list->index, job);
 }
 
@@ -135,14 +142,14 @@ static bool claim_overflow(struct skiplist *list, const struct ziplist *block)
 static bool number_leaves(struct skiplist *list, struct page_list stored, struct sort_item *order)
 {
     struct levels *levels = &list->levels;
-    levels_extend(levels, (uint32_t)stored.count);
-    for (size_t i = 0; i < stored.count; i++)
-        levels->leaves[i] = NULL;
+    levels_extend(levels, skiplist_owner(list), (uint32_t)stored.count);
+    for (uint32_t leaf = 0; leaf < stored.count; leaf++)
+        levels_set_page(levels, skiplist_owner(list), leaf, NULL);
     for (size_t i = 0; i < stored.count; i++) {
         uint32_t leaf = load_u32(stored.pages[i]->bytes);
-        if (leaf >= stored.count || levels->leaves[leaf])
+        if (leaf >= stored.count || levels_page(levels, leaf))
             return false;
-        levels->leaves[leaf] = stored.pages[i];
+        levels_set_page(levels, skiplist_owner(list), leaf, stored.pages[i]);
         struct ziplist block = levels_block(levels, leaf);
         order[i] = (struct sort_item){ziplist_key(&block, 0), leaf};
         if (!claim_overflow(list, &block))
@@ -187,7 +194,7 @@ static bool link_leaves(struct skiplist *list, struct sort_item *order, size_t c
         uint32_t previous = (uint32_t)order[i - (i > 0)].value;
         if (i > 0 && !in_order(list, previous, (uint32_t)order[i].value))
             return false;
-        levels_link(&list->levels, (uint32_t)order[i].value, previous, true);
+        levels_link(&list->levels, skiplist_owner(list), (uint32_t)order[i].value, previous, true);
     }
     return true;
 }
@@ -200,7 +207,7 @@ bool skiplist_adopt(struct skiplist *list)
                  skiplist_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
     memory_free(order);
     if (!valid) {
-        levels_clear(&list->levels, NULL);
+        levels_clear(&list->levels, skiplist_owner(list), NULL);
         list->overflow_size = 0;
     }
     return valid;
@@ -211,18 +218,16 @@ size_t skiplist_footprint(const struct skiplist *list)
     size_t size =
         list->overflow_size + levels_footprint(&list->levels) + skiplist_index_footprint(&list->index);
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++)
-        size += page_footprint(list->levels.leaves[leaf]);
+        size += page_footprint(levels_page(&list->levels, leaf));
     return size;
 }
 
 static const char *check_leaf(const struct skiplist *list, uint32_t leaf)
 {
-    const struct page *page = list->levels.leaves[leaf];
+    const struct page *page = levels_page(&list->levels, leaf);
     if (!skiplist_page_valid(page) || load_u32(page->bytes) != leaf)
         return "a leaf is malformed, or has the wrong number";
-    uint32_t next;
-    if (levels_neighbour(&list->levels, leaf, true, &next) && !in_order(list, leaf, next))
-        return "two leaves are out of order";
+
     struct ziplist block = levels_block(&list->levels, leaf);
     for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at)) {
         struct slice member = ziplist_member(&block, list->index.heap, at);
@@ -240,7 +245,11 @@ const char *skiplist_check(const struct skiplist *list)
     const char *broken = skiplist_index_check(&list->index);
     if (!broken)
         broken = levels_check(&list->levels);
-    for (uint32_t leaf = 0; !broken && leaf < list->levels.leaf_count; leaf++)
+    uint64_t rank = 0;
+    for (uint32_t leaf, previous = NO_LEAF; !broken && next_leaf(list, &rank, &leaf); previous = leaf) {
         broken = check_leaf(list, leaf);
+        if (!broken && previous != NO_LEAF && !in_order(list, previous, leaf))
+            broken = "two leaves are out of order";
+    }
     return broken;
 }

@@ -42,13 +42,14 @@ struct page *pairs_pack(struct heap *heap, uint32_t owner, uint64_t first, unsig
     return page;
 }
 
-void pairs_replace(struct heap *heap, struct page *page, size_t at, struct index_pair pair)
+struct page *pairs_replace(struct heap *heap, struct page *page, size_t at, struct index_pair pair)
 {
-    page_touch(heap, page);
+    page = page_touch(heap, page);
     struct pairs pairs = pairs_of(page);
     uint8_t *word = page->bytes + PAIRS_HEADER_SIZE + (at + 1) * pairs.width - 8;
     size_t kept_bits = 64 - 8 * pairs.width;
     store_u64(word, (load_u64(word) & (((uint64_t)1 << kept_bits) - 1)) | encode(&pairs, pair) << kept_bits);
+    return page;
 }
 
 struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struct index_pair pair)
@@ -58,14 +59,13 @@ struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struc
     uint8_t *gap = page->bytes + PAIRS_HEADER_SIZE + at * pairs.width;
     memmove(gap + pairs.width, gap, (pairs.count - at) * pairs.width);
     store_count(page, pairs.count + 1);
-    pairs_replace(heap, page, at, pair);
-    return page;
+    return pairs_replace(heap, page, at, pair);
 }
 
 struct page *pairs_remove(struct heap *heap, struct page *page, size_t at)
 {
     struct pairs pairs = pairs_of(page);
-    page_touch(heap, page);
+    page = page_touch(heap, page);
     uint8_t *gap = page->bytes + PAIRS_HEADER_SIZE + at * pairs.width;
     memmove(gap, gap + pairs.width, (pairs.count - at - 1) * pairs.width);
     store_count(page, pairs.count - 1);

@@ -96,8 +96,8 @@ static inline bool pairs_fit(const struct pairs *pairs, uint32_t leaf)
     return (uint64_t)leaf >> pairs->leaf_bits == 0;
 }
 
-void pairs_replace(struct heap *heap, struct page *page, size_t at, struct index_pair pair);
-/* Both may move the page. */
+/* Each may move the page. */
+MUST_USE struct page *pairs_replace(struct heap *heap, struct page *page, size_t at, struct index_pair pair);
 MUST_USE struct page *pairs_insert(struct heap *heap, struct page *page, size_t at, struct index_pair pair);
 MUST_USE struct page *pairs_remove(struct heap *heap, struct page *page, size_t at);
 

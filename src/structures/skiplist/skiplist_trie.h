@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/prefetch.h"
-#include "heap/page.h"
+#include "heap/block_table.h"
 
 enum {
     HASH_BITS = 32
@@ -27,16 +27,21 @@ struct trie_slot {
 
 /* All zeros is an empty trie. */
 struct trie {
-    struct trie_slot *table;
-    unsigned slot_bits; /* of the range that a slot of the table covers */
-    size_t fork_count;
+    struct block_table table; /* of slots */
+    unsigned slot_bits;       /* of the range that a slot of the table covers */
+    uint32_t fork_count;
 };
+
+static inline struct trie_slot *trie_table_slot(const struct trie *trie, uint64_t hash)
+{
+    return block_table_at(&trie->table, hash >> trie->slot_bits, sizeof(struct trie_slot));
+}
 
 /* The pages must cover the hash. */
 static inline struct trie_slot *trie_find(const struct trie *trie, uint64_t hash)
 {
     unsigned bits = trie->slot_bits;
-    struct trie_slot *slot = &trie->table[hash >> bits];
+    struct trie_slot *slot = trie_table_slot(trie, hash);
     while (slot->forked)
         slot = &slot->halves[hash >> --bits & 1];
     return slot;
@@ -44,15 +49,15 @@ static inline struct trie_slot *trie_find(const struct trie *trie, uint64_t hash
 
 static inline void trie_prefetch(const struct trie *trie, uint64_t hash)
 {
-    prefetch_line(&trie->table[hash >> trie->slot_bits]);
+    prefetch_line(trie_table_slot(trie, hash));
 }
 
 /* Makes the table fit that many pages. An empty trie needs this before its first page, and any other
  * must be tiled completely. */
-void trie_fit(struct trie *trie, size_t page_count);
+void trie_fit(struct trie *trie, struct page_owner owner, size_t page_count);
 
 /* Gives a page the range of 2^bits hashes from `first`, in the place of any others. */
-void trie_place(struct trie *trie, uint64_t first, unsigned bits, struct page *page);
+void trie_place(struct trie *trie, struct page_owner owner, uint64_t first, unsigned bits, struct page *page);
 
-void trie_clear(struct trie *trie);
+void trie_clear(struct trie *trie, struct page_owner owner);
 size_t trie_footprint(const struct trie *trie);

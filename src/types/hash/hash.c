@@ -221,6 +221,11 @@ static struct object *copy(const struct value *hash, struct job *job)
     return &twin->object;
 }
 
+static struct version *freeze(const struct value *hash)
+{
+    return object_freeze(hash, hash->object, sizeof(struct hash_object));
+}
+
 static void destroy(struct value *hash, struct job *job)
 {
     hashtable_destroy(table_of(hash), job);
@@ -286,6 +291,7 @@ const struct value_class hash_class = {
     .find = find_element,
     .remove = hash_remove,
     .copy = copy,
+    .freeze = freeze,
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,

@@ -92,7 +92,7 @@ void list_insert(struct value *list, uint64_t index, struct slice element)
         struct slice run = flat_run(list->flat);
         if (element.size <= LIST_INLINE_ELEMENT && run.size + LIST_TAGS_SIZE + element.size <= FLAT_RUN) {
             uint8_t room[LIST_MAX_CELL];
-            struct slice cell = list_cell_create(NULL, element, room);
+            struct slice cell = list_cell_create(NO_OWNER, element, room);
             slice_copy(splice_flat(list, list_run_offset(run, count, index), 0, cell.size, count + 1), cell);
             return;
         }
@@ -138,7 +138,7 @@ uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice e
     size_t removed = MIN(matches, limit);
     if (removed > 0) {
         uint64_t count = *searched;
-        size_t size = list_run_remove_equal(NULL, splice_flat(list, 0, 0, 0, count), run.size, element,
+        size_t size = list_run_remove_equal(NO_OWNER, splice_flat(list, 0, 0, 0, count), run.size, element,
                                             end == LIST_TAIL ? matches - removed : 0, removed);
         splice_flat(list, size, run.size - size, 0, count - removed);
     }
@@ -168,6 +168,11 @@ static struct object *copy(const struct value *list, struct job *job)
     struct list_object *twin = create_object(list->space->heap);
     list_pages_copy(&twin->pages, pages_of(list), job);
     return &twin->object;
+}
+
+static struct version *freeze(const struct value *list)
+{
+    return object_freeze(list, list->object, sizeof(struct list_object));
 }
 
 static void destroy(struct value *list, struct job *job)
@@ -215,6 +220,7 @@ const struct value_class list_class = {
     .walk = walk_elements,
     .add = add_element,
     .copy = copy,
+    .freeze = freeze,
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,

@@ -66,7 +66,7 @@ struct set_table *set_table_create(struct heap *heap)
 
 void set_table_clear(struct set_table *table, struct job *job)
 {
-    page_tree_destroy(&table->integers.tree, table->integers.heap, job);
+    page_tree_destroy(&table->integers.tree, integers_owner(&table->integers), job);
     hashtable_destroy(&table->strings, job);
 }
 

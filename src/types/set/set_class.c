@@ -68,6 +68,11 @@ static struct object *copy(const struct value *set, struct job *job)
     return &table->object;
 }
 
+static struct version *freeze(const struct value *set)
+{
+    return object_freeze(set, set->object, sizeof(struct set_table));
+}
+
 static void destroy(struct value *set, struct job *job)
 {
     set_table_clear(set_table_of(set), job);
@@ -142,6 +147,7 @@ const struct value_class set_class = {
     .find = find_element,
     .remove = set_remove,
     .copy = copy,
+    .freeze = freeze,
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,

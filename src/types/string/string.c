@@ -4,27 +4,21 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/require.h"
+#include "heap/block_table.h"
 
 /* A page is its index, then the leading bytes of its span; the rest of the span is zero, as is all of
  * a span without a page. The last page always exists and ends where the string does. */
 enum {
     INDEX_SIZE = sizeof(uint32_t),
-    PAGES_PER_GROUP = 512,
+    SLOT_SIZE = sizeof(struct page *),
     PAGE_WORK = 200,     /* fresh memory may fault */
     EMBSTR_MAX_SIZE = 44 /* up to here Redis calls a string "embstr" */
 };
 
-struct group {
-    struct page **pages;
-    size_t capacity;
-};
-
-/* The table has two levels, so that one far byte does not cost a slot for every page before it. */
 struct paged_string {
     struct object object;
     size_t size;
-    struct group *groups;
-    size_t group_capacity;
+    struct block_table pages; /* by index. One far byte does not cost a slot for every page before it */
 };
 
 static const uint8_t zeros[STRING_PAGE_SPAN];
@@ -34,11 +28,9 @@ static struct paged_string *paged_of(const struct value *string)
     return CONTAINER_OF(string->object, struct paged_string, object);
 }
 
-static void free_groups(struct paged_string *paged)
+static void free_slots(struct heap *heap, struct paged_string *paged)
 {
-    for (size_t i = 0; i < paged->group_capacity; i++)
-        memory_free(paged->groups[i].pages);
-    memory_free(paged->groups);
+    block_table_clear(&paged->pages, (struct page_owner){heap, paged->object.id}, SLOT_SIZE, NULL);
 }
 
 static struct slice stored_bytes(const struct page *page)
@@ -58,49 +50,35 @@ static size_t page_end(const struct page *page)
 
 static struct page *find_page(const struct paged_string *paged, size_t index)
 {
-    if (index / PAGES_PER_GROUP >= paged->group_capacity)
-        return NULL;
-    const struct group *group = &paged->groups[index / PAGES_PER_GROUP];
-    return index % PAGES_PER_GROUP < group->capacity ? group->pages[index % PAGES_PER_GROUP] : NULL;
+    struct page **slot = block_table_find(&paged->pages, index, SLOT_SIZE);
+    return slot ? *slot : NULL;
 }
 
 /* The first page at or after `*index`, which it leaves just past that page. NULL at the end. */
 static struct page *next_page(const struct paged_string *paged, size_t *index)
 {
-    while (*index / PAGES_PER_GROUP < paged->group_capacity) {
-        const struct group *group = &paged->groups[*index / PAGES_PER_GROUP];
-        size_t slot = *index % PAGES_PER_GROUP;
-        *index += slot < group->capacity ? 1 : PAGES_PER_GROUP - slot;
-        if (slot < group->capacity && group->pages[slot])
-            return group->pages[slot];
+    while (*index < paged->pages.capacity) {
+        struct page **slot = block_table_find(&paged->pages, *index, SLOT_SIZE);
+        *index += slot ? 1 : BLOCK_ITEMS - *index % BLOCK_ITEMS;
+        if (slot && *slot)
+            return *slot;
     }
     return NULL;
 }
 
-static void *grow_zeroed(void *array, size_t *capacity, size_t needed, size_t element_size)
+static struct page **make_slot(struct heap *heap, struct paged_string *paged, size_t index)
 {
-    size_t old = *capacity;
-    if (needed <= old)
-        return array;
-    uint8_t *grown = memory_grow(array, capacity, needed, element_size);
-    memset(grown + old * element_size, 0, (*capacity - old) * element_size);
-    return grown;
-}
-
-static struct page **make_slot(struct paged_string *paged, size_t index)
-{
-    size_t group_index = index / PAGES_PER_GROUP, slot = index % PAGES_PER_GROUP;
-    paged->groups = grow_zeroed(paged->groups, &paged->group_capacity, group_index + 1, sizeof(struct group));
-    struct group *group = &paged->groups[group_index];
-    group->pages = grow_zeroed(group->pages, &group->capacity, slot + 1, sizeof(struct page *));
-    return &group->pages[slot];
+    struct page_owner owner = {heap, paged->object.id};
+    if (index >= paged->pages.capacity)
+        block_table_resize(&paged->pages, owner, MAX(index + 1, 2 * paged->pages.capacity), SLOT_SIZE);
+    return block_table_touch(&paged->pages, owner, index, SLOT_SIZE);
 }
 
 /* `bytes` end within the span where they start. */
 static void write_in_page(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes)
 {
     size_t index = offset / STRING_PAGE_SPAN, at = INDEX_SIZE + offset % STRING_PAGE_SPAN;
-    struct page **slot = make_slot(paged, index);
+    struct page **slot = make_slot(heap, paged, index);
     size_t old_size = *slot ? (*slot)->size : INDEX_SIZE;
     if (!*slot) {
         *slot = page_create(heap, paged->object.id, PAGE_STRING, at + bytes.size);
@@ -108,7 +86,7 @@ static void write_in_page(struct heap *heap, struct paged_string *paged, size_t 
     } else if (at + bytes.size > old_size) {
         *slot = page_resize(heap, *slot, at + bytes.size);
     } else {
-        page_touch(heap, *slot);
+        *slot = page_touch(heap, *slot);
     }
     if (at > old_size)
         memset((*slot)->bytes + old_size, 0, at - old_size);
@@ -266,19 +244,24 @@ static struct object *copy(const struct value *string, struct job *job)
     return &twin->object;
 }
 
+static struct version *freeze(const struct value *string)
+{
+    return object_freeze(string, string->object, sizeof(struct paged_string));
+}
+
 static void destroy(struct value *string, struct job *job)
 {
     struct paged_string *paged = paged_of(string);
     size_t index = 0;
     for (struct page *page; (page = next_page(paged, &index)); job_spend(job, PAGE_WORK))
         page_destroy(string->space->heap, page);
-    free_groups(paged);
+    free_slots(string->space->heap, paged);
 }
 
-static bool place_pages(struct paged_string *paged, struct page_list list)
+static bool place_pages(struct heap *heap, struct paged_string *paged, struct page_list list)
 {
     for (size_t i = 0; i < list.count; i++) {
-        struct page **slot = make_slot(paged, load_u32(list.pages[i]->bytes));
+        struct page **slot = make_slot(heap, paged, load_u32(list.pages[i]->bytes));
         if (*slot)
             return false;
         *slot = list.pages[i];
@@ -292,9 +275,9 @@ static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_
     struct paged_string *paged = memory_zeroed(1, sizeof *paged);
     paged->object.id = id;
     if (encoding == STRING_PAGED && heap_claim(space->heap, id, paged) &&
-        place_pages(paged, heap_adopt(space->heap, id, PAGE_STRING)))
+        place_pages(space->heap, paged, heap_adopt(space->heap, id, PAGE_STRING)))
         return &paged->object;
-    free_groups(paged);
+    free_slots(space->heap, paged);
     memory_free(paged);
     return NULL;
 }
@@ -302,9 +285,7 @@ static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_
 static size_t footprint(const struct value *string)
 {
     const struct paged_string *paged = paged_of(string);
-    size_t bytes = sizeof *paged + paged->group_capacity * sizeof(struct group), index = 0;
-    for (size_t i = 0; i < paged->group_capacity; i++)
-        bytes += paged->groups[i].capacity * sizeof(struct page *);
+    size_t bytes = sizeof *paged + block_table_footprint(&paged->pages, SLOT_SIZE), index = 0;
     for (const struct page *page; (page = next_page(paged, &index));)
         bytes += page_footprint(page);
     return bytes;
@@ -341,6 +322,7 @@ const struct value_class string_class = {
     .walk = walk_elements,
     .add = add_element,
     .copy = copy,
+    .freeze = freeze,
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,

@@ -72,12 +72,18 @@ bool zset_contains(const struct value *zset, struct slice member)
     return zset_find(zset, member).found;
 }
 
+static struct skiplist_spot skiplist_spot_of(const struct zset_spot *spot)
+{
+    return (struct skiplist_spot){spot->leaf, spot->index, score_key(spot->score)};
+}
+
 bool zset_rank(const struct value *zset, struct slice member, uint64_t *rank, double *score)
 {
     struct zset_spot spot = zset_find(zset, member);
     if (!spot.found)
         return false;
-    *rank = spot.index + (zset->object ? levels_first_rank(&zset_skiplist(zset)->levels, spot.leaf) : 0);
+    *rank =
+        zset->object ? skiplist_rank_at(zset_skiplist(zset), skiplist_spot_of(&spot), member) : spot.index;
     *score = spot.score;
     return true;
 }
@@ -126,11 +132,6 @@ static void flat_insert(struct value *zset, struct slice member, uint32_t hash, 
         ziplist_rank(&block, zset->space->heap, &(struct ziplist_bound){.key = key, .member = &member});
     uint8_t *bytes = value_splice(zset, size, 0, ziplist_growth(&block, &item, &frame));
     ziplist_insert(bytes, size, index, &item, frame);
-}
-
-static struct skiplist_spot skiplist_spot_of(const struct zset_spot *spot)
-{
-    return (struct skiplist_spot){spot->leaf, spot->index, score_key(spot->score)};
 }
 
 void zset_put(struct value *zset, const struct zset_spot *spot, struct slice member, double score)
@@ -211,31 +212,47 @@ void zset_iterate(struct zset_iterator *iterator, const struct value *zset, uint
     size_t index = rank;
     if (zset->object) {
         iterator->skiplist = zset_skiplist(zset);
-        iterator->leaf = levels_select(&iterator->skiplist->levels, rank, &index);
-        iterator->block = levels_block(&iterator->skiplist->levels, iterator->leaf);
+        const struct levels *levels = &iterator->skiplist->levels;
+        iterator->block = levels_block(levels, levels_select(levels, rank, &index));
+        iterator->first_rank = rank - index;
     } else {
         iterator->block = ziplist_of(zset->flat.data);
     }
     iterator->at = ziplist_seek(&iterator->block, index + (direction == ZSET_DESCENDING));
 }
 
+/* The leaf that comes after the iterator's. It goes by rank, as a view must. False at the end. */
+static bool find_next_leaf(const struct zset_iterator *iterator, uint32_t *leaf)
+{
+    const struct levels *levels = &iterator->skiplist->levels;
+    /* Before the first rank, this wraps around. */
+    uint64_t rank = iterator->direction == ZSET_ASCENDING ? iterator->first_rank + iterator->block.count
+                                                          : iterator->first_rank - 1;
+    if (rank >= levels->total)
+        return false;
+    size_t index;
+    *leaf = levels_select(levels, rank, &index);
+    return true;
+}
+
 static bool enter_next_leaf(struct zset_iterator *iterator)
 {
     bool ascending = iterator->direction == ZSET_ASCENDING;
-    if (!iterator->skiplist)
+    uint32_t leaf = iterator->next_leaf;
+    if (!iterator->skiplist || (!iterator->knows_next_leaf && !find_next_leaf(iterator, &leaf)))
         return false;
     const struct levels *levels = &iterator->skiplist->levels;
-    if (!levels_neighbour(levels, iterator->leaf, ascending, &iterator->leaf))
-        return false;
+    if (!iterator->knows_next_leaf)
+        levels_prefetch_leaf(levels, leaf);
+    struct ziplist block = levels_block(levels, leaf);
+    iterator->first_rank += ascending ? iterator->block.count : -block.count;
+    iterator->block = block;
     /* Whoever has gone through a whole leaf is likely to go through more. */
-    uint32_t next;
-    if (iterator->passed_a_leaf && levels_neighbour(levels, iterator->leaf, ascending, &next))
-        levels_prefetch_leaf(levels, next);
-    else
-        levels_prefetch_leaf(levels, iterator->leaf);
+    iterator->knows_next_leaf = iterator->passed_a_leaf && find_next_leaf(iterator, &iterator->next_leaf);
+    if (iterator->knows_next_leaf)
+        levels_prefetch_leaf(levels, iterator->next_leaf);
     iterator->passed_a_leaf = true;
-    iterator->block = levels_block(levels, iterator->leaf);
-    iterator->at = ziplist_seek(&iterator->block, ascending ? 0 : iterator->block.count);
+    iterator->at = ziplist_seek(&block, ascending ? 0 : block.count);
     return true;
 }
 

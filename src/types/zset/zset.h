@@ -85,7 +85,9 @@ enum zset_direction {
 struct zset_iterator {
     const struct heap *heap;
     const struct skiplist *skiplist; /* NULL when flat */
-    uint32_t leaf;
+    uint64_t first_rank;             /* of `block` */
+    uint32_t next_leaf;
+    bool knows_next_leaf;
     bool passed_a_leaf;
     enum zset_direction direction;
     struct ziplist block;

@@ -31,6 +31,12 @@ static struct object *copy(const struct value *zset, struct job *job)
     return &large->object;
 }
 
+static struct version *freeze(const struct value *zset)
+{
+    struct zset_object frozen = {*zset->object, skiplist_frozen(zset_skiplist(zset))};
+    return object_freeze(zset, &frozen, sizeof frozen);
+}
+
 static void destroy(struct value *zset, struct job *job)
 {
     skiplist_destroy(zset_skiplist(zset), job);
@@ -113,6 +119,7 @@ const struct value_class zset_class = {
     .find = find_element,
     .remove = zset_remove,
     .copy = copy,
+    .freeze = freeze,
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,

@@ -1,0 +1,125 @@
+#include "heap/version.h"
+
+#include "base/memory.h"
+#include "heap/heap_internal.h"
+#include "heap/version_chain_internal.h"
+
+enum {
+    STEP_WORK = 8
+};
+
+static struct version_chain *start_chain(struct page_owner owner)
+{
+    struct version_chain *chain = memory_allocate(sizeof *chain);
+    *chain = (struct version_chain){.owner = owner.id, .next_number = 1};
+    number_map_put(&owner.heap->state->chains, owner.id, (uintptr_t)chain);
+    owner.heap->versioned_owners++;
+    return chain;
+}
+
+static void join_chain(struct version *version, struct version_chain *chain)
+{
+    version->chain = chain;
+    version->number = chain->next_number++;
+    version->older = chain->newest;
+    if (version->older)
+        version->older->newer = version;
+    chain->newest = version;
+}
+
+struct version *version_take(struct page_owner owner, struct slice header)
+{
+    struct version_chain *chain = chain_of(owner);
+    if (chain && chain->newest->is_current) {
+        chain->newest->references++;
+        return chain->newest;
+    }
+    struct version *version = memory_allocate(sizeof *version + header.size);
+    *version =
+        (struct version){.heap = owner.heap, .references = 1, .is_current = true, .header_size = header.size};
+    slice_copy(version->header, header);
+    owner.heap->state->viewed_size += sizeof *version + header.size;
+    if (owner.id)
+        join_chain(version, chain ? chain : start_chain(owner));
+    return version;
+}
+
+const void *version_header(const struct version *version)
+{
+    return version->header;
+}
+
+static void free_part(struct heap *heap, struct kept_part part)
+{
+    if (part.kind == PART_OVERFLOW)
+        heap_unregister(heap, ((const struct page *)part.address)->owner);
+    if (part.kind == PART_NODE)
+        memory_free(part.address);
+    else
+        page_free_withdrawn(heap, part.address);
+}
+
+/* Deals with some of the parts that the version keeps, and returns the work. */
+static uint64_t release_step(struct version *version)
+{
+    struct version *older = version->older;
+    if (older && version->kept->latest_birth <= older->number) {
+        kept_pass_batch(version);
+        return STEP_WORK;
+    }
+    struct kept_part part = kept_pop(version);
+    if (older && part.birth <= older->number) {
+        kept_push(older, part);
+        return STEP_WORK;
+    }
+    free_part(version->heap, part);
+    return kept_part_work(part);
+}
+
+static void leave_chain(struct version *version, struct job *job)
+{
+    struct version_chain *chain = version->chain;
+    if (version->older)
+        version->older->newer = version->newer;
+    if (version->newer) {
+        version->newer->older = version->older;
+    } else if (version->older) {
+        chain->newest = version->older;
+    } else {
+        if (chain->owner)
+            chain_disown(chain);
+        version->heap->state->viewed_size -= chain->births.count * NUMBER_MAP_ENTRY_SIZE;
+        number_map_clear(&chain->births, job);
+        memory_free(chain);
+    }
+}
+
+/* The version stays in its chain until it keeps nothing, so others may pass parts to it during a pause. */
+void version_release(struct version *version, struct job *job)
+{
+    if (--version->references > 0)
+        return;
+    version->is_current = false;
+    while (version->kept)
+        job_spend(job, release_step(version));
+    if (version->chain)
+        leave_chain(version, job);
+    /* A prefetch hint may name a table in the header, whose address will be used again. */
+    version->heap->table_changes++;
+    version->heap->state->viewed_size -= sizeof *version + version->header_size;
+    memory_free(version);
+}
+
+uint64_t version_release_work(const struct version *version)
+{
+    if (version->references > 1)
+        return 1;
+    bool ends_chain = version->chain && !version->older && !version->newer;
+    return STEP_WORK + version->kept_work +
+           (ends_chain ? version->chain->births.bucket_count * STEP_WORK : 0);
+}
+
+size_t heap_viewed_size(const struct heap *heap)
+{
+    return heap->state->viewed_size;
+}
