@@ -43,6 +43,7 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     internal->written = false;
     internal->growth = 0;
     internal->allocated_before = transaction->space->heap->allocated_size;
+    heap_claim_hints(transaction->space->heap);
 }
 
 void transaction_next_command(struct transaction *transaction)
