@@ -5,8 +5,10 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
-
 #include "base/worker_pool.h"
+
+#include <sched.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -22,7 +24,15 @@ __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, con
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
     WORK_BETWEEN_CLOCK_READS = 2000,
+    PART_WORK = 100 * 1000,
+    /* Less than a quarter of a part is not split, and what is gets a few parts a worker, so that all end at
+     * about the same time. None is smaller than a tenth, and one breaks off at twice the usual work. */
+    LEAST_SPLIT_DIVISOR = 4,
+    LEAST_PART_DIVISOR = 10,
+    PARTS_A_WORKER = 4,
+    LONGEST_PART = 2,
     PARTS_AHEAD_A_WORKER = 4,
+    PART_YIELD_NS = 1000 * 1000,
     /* What is counted as taken of a stack. Few jobs touch more. */
     USUAL_STACK_SIZE = 64 * 1024,
 };
@@ -40,6 +50,25 @@ struct fiber {
     const void *caller_stack;
     size_t caller_stack_size;
     uint8_t *memory; /* a guard page, then the stack */
+};
+
+/* One call of job_split that has workers. */
+struct splitting {
+    struct job *job;
+    part_runner *run;
+    void *context;
+    uint64_t longest_part;
+    bool *broke_off; /* for each part */
+    atomic_bool is_stopped;
+};
+
+/* What a part spends on. It lies on its worker's stack. */
+struct part {
+    struct job job;
+    struct splitting *splitting;
+    size_t number;
+    uint64_t spent; /* once the job's credit is used up */
+    int64_t yield_at_ns;
 };
 
 static void leaving_for(void **fake_stack, const void *stack, size_t size)
@@ -148,8 +177,23 @@ void job_pause(struct job *job)
     arrived_from(fake_stack, &fiber->caller_stack, &fiber->caller_stack_size);
 }
 
+/* However long a part turns out to be, whoever serves clients does not wait long for its core. */
+static void check_part(struct part *part)
+{
+    part->spent += (uint64_t)(WORK_BETWEEN_CLOCK_READS - part->job.credit);
+    part->job.credit = WORK_BETWEEN_CLOCK_READS;
+    if (clock_steady_ns() < part->yield_at_ns)
+        return;
+    sched_yield();
+    part->yield_at_ns = clock_steady_ns() + PART_YIELD_NS;
+}
+
 void job_check_clock(struct job *job)
 {
+    if (job->is_part) {
+        check_part(CONTAINER_OF(job, struct part, job));
+        return;
+    }
     renew_credit(job);
     if (job->pauses ? random_below(job->pauses, 2)
                     : clock_steady_ns() >= CONTAINER_OF(job, struct fiber, job)->pause_at_ns)
@@ -161,6 +205,51 @@ unsigned job_width(struct job *job)
     return job && job->workers ? MAX(worker_pool_start(job->workers), 1) : 1;
 }
 
+uint64_t job_part_work(const struct job *job)
+{
+    return job && job->part_work ? job->part_work : PART_WORK;
+}
+
+bool job_may_split(struct job *job)
+{
+    return job && (job->part_work || (job->workers && worker_pool_start(job->workers) > 0));
+}
+
+size_t job_part_count(struct job *job, uint64_t work)
+{
+    uint64_t part_work = job_part_work(job);
+    if (work < howmany(part_work, LEAST_SPLIT_DIVISOR) || !job_may_split(job))
+        return 0;
+    size_t width = job_width(job);
+    size_t least = width > 1 ? MIN(width * PARTS_A_WORKER, work * LEAST_PART_DIVISOR / part_work) : 1;
+    size_t count = MAX(howmany(work, part_work), least);
+    return count < width ? count : roundup(count, width);
+}
+
+static void run_on_worker(void *context, size_t number)
+{
+    struct splitting *splitting = context;
+    struct part part = {.job = {.credit = WORK_BETWEEN_CLOCK_READS, .is_part = true},
+                        .splitting = splitting,
+                        .number = number,
+                        .spent = WORK_BETWEEN_CLOCK_READS,
+                        .yield_at_ns = clock_steady_ns() + PART_YIELD_NS};
+    splitting->broke_off[number] = false;
+    splitting->run(splitting->context, number, &part.job);
+}
+
+bool job_part_breaks_off(struct job *job)
+{
+    if (!job || !job->is_part)
+        return false;
+    struct part *part = CONTAINER_OF(job, struct part, job);
+    struct splitting *splitting = part->splitting;
+    if (part->spent - (uint64_t)job->credit <= splitting->longest_part &&
+        !atomic_load_explicit(&splitting->is_stopped, memory_order_relaxed))
+        return false;
+    return splitting->broke_off[part->number] = true;
+}
+
 static void await_parts(struct job *job, struct split *split)
 {
     struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
@@ -169,6 +258,27 @@ static void await_parts(struct job *job, struct split *split)
     fiber->awaited = split;
     job_pause(job);
     fiber->awaited = NULL;
+}
+
+static void end_split(struct job *job, struct split *split)
+{
+    split_stop(job->workers, split);
+    await_parts(job, split);
+    split_close(split);
+}
+
+/* Collects a part that has run, and runs it again as often as it breaks off. */
+static bool finish_part(struct splitting *splitting, size_t part, part_collector *collect)
+{
+    while (!collect || collect(splitting->context, part)) {
+        if (!splitting->broke_off[part])
+            return true;
+        struct split rest = {.run = run_on_worker, .context = splitting, .first = part, .count = 1};
+        split_advance(splitting->job->workers, &rest, 1, 1);
+        await_parts(splitting->job, &rest);
+        end_split(splitting->job, &rest);
+    }
+    return false;
 }
 
 void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context)
@@ -182,18 +292,45 @@ void job_split(struct job *job, size_t count, part_runner *run, part_collector *
         }
         return;
     }
-    struct split split = {.run = run, .context = context, .count = count};
-    for (size_t next = 0; next < count;) {
-        size_t awaited = collect ? next + 1 : count;
-        split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
-        await_parts(job, &split);
-        if (collect && !collect(context, next))
+    struct splitting splitting = {job, run, context, LONGEST_PART * job_part_work(job),
+                                  .broke_off = memory_zeroed(count, sizeof(bool))};
+    struct split split = {.run = run_on_worker, .context = &splitting, .count = count};
+    for (size_t part = 0; part < count; part++) {
+        if (collect || part == 0) {
+            size_t awaited = collect ? part + 1 : count;
+            split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
+            await_parts(job, &split);
+        }
+        if (!finish_part(&splitting, part, collect))
             break;
-        next = awaited;
     }
-    split_stop(job->workers, &split);
-    await_parts(job, &split);
-    split_close(&split);
+    splitting.is_stopped = true;
+    end_split(job, &split);
+    memory_free(splitting.broke_off);
+}
+
+struct ranges {
+    uint64_t size;
+    size_t count;
+    range_runner *run;
+    void *context;
+};
+
+static void run_range(void *context, size_t part, struct job *job)
+{
+    const struct ranges *ranges = context;
+    ranges->run(ranges->context, part_start(ranges->size, ranges->count, part),
+                part_start(ranges->size, ranges->count, part + 1), job);
+}
+
+void job_split_range(struct job *job, uint64_t size, uint64_t work, range_runner *run, void *context)
+{
+    size_t count = job_part_count(job, work);
+    struct ranges ranges = {size, MIN(count, size), run, context};
+    if (ranges.count)
+        job_split(job, ranges.count, run_range, NULL, &ranges);
+    else
+        run(context, 0, size, job);
 }
 
 void job_copy(struct job *job, void *target, const void *source, size_t size)

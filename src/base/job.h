@@ -24,6 +24,9 @@ struct job {
     /* Optional; set them before it runs. */
     struct worker_pool *workers; /* without any, the job runs its parts itself */
     struct random *pauses;       /* for simulations: it pauses by chance, and not by the clock */
+    uint64_t part_work;          /* for tests: parts are this small, and work is split even without workers */
+
+    bool is_part; /* it stands for a part on a worker */
 };
 
 typedef void job_body(struct job *job, void *argument);
@@ -55,7 +58,21 @@ void job_zero(struct job *job, void *target, size_t size);
 /* How many parts can run at once: 1 for a NULL job. */
 unsigned job_width(struct job *job);
 
-/* `job` is what to spend on: NULL on a worker. */
+/* About the work that one part should have, which is a millisecond's. */
+uint64_t job_part_work(const struct job *job);
+/* Whether the job splits work at all: a NULL job, a job without workers and a part do not. */
+bool job_may_split(struct job *job);
+/* Into how many parts to split that much work. It is 0 if the job had better do the work itself. */
+size_t job_part_count(struct job *job, uint64_t work);
+
+/* Where a part begins among `size` things that `count` parts share evenly. Part `count` gives the end. */
+static inline uint64_t part_start(uint64_t size, size_t count, size_t part)
+{
+    return size / count * part + size % count * part / count;
+}
+
+/* `job` is what to spend on. On a worker it stands for the part, which cannot pause: spending then lets other
+ * threads have the core. */
 typedef void part_runner(void *context, size_t part, struct job *job);
 
 /* Runs in the job itself, and may spend. Returns whether the split goes on. */
@@ -67,6 +84,15 @@ typedef bool part_collector(void *context, size_t part);
  * `collect`, which may be NULL, is called for each part in order once it has run, and only a few parts a
  * worker run ahead of it. If it stops the split, some later parts may have run all the same. */
 void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context);
+
+/* For a part whose size was only estimated, and that has more to do. If this is true, it has spent a few
+ * parts' worth or is no longer wanted, and must return. It is then collected, and run again for the rest. */
+bool job_part_breaks_off(struct job *job);
+
+typedef void range_runner(void *context, uint64_t from, uint64_t to, struct job *job);
+
+/* Runs over the numbers below `size`, which is `work` in all: in parts, or else in one call. */
+void job_split_range(struct job *job, uint64_t size, uint64_t work, range_runner *run, void *context);
 
 /* From inside the job: ends its slice now. */
 void job_pause(struct job *job);

@@ -91,7 +91,7 @@ static int run_part(void *context)
     wake_one(pool);
     pthread_mutex_unlock(&pool->mutex);
 
-    split->run(split->context, part, NULL);
+    split->run(split->context, split->first + part);
 
     pthread_mutex_lock(&pool->mutex);
     bool arrived = finish_part(split, part);
@@ -144,7 +144,6 @@ int worker_pool_wakeup_fd(const struct worker_pool *pool)
 
 void worker_pool_clear_wakeup(struct worker_pool *pool)
 {
-
     notifier_clear(&pool->notifier);
 }
 

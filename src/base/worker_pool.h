@@ -6,7 +6,6 @@
 #include "base/linked_list.h"
 #include "base/status.h"
 
-#include "base/job.h"
 #include <stdint.h>
 
 enum {
@@ -15,8 +14,9 @@ enum {
 
 /* Work in numbered parts, which start in order. */
 struct split {
-    part_runner *run;
+    void (*run)(void *context, size_t number);
     void *context;
+    size_t first; /* the number that `run` gets for part 0 */
     size_t count;
 
     /* The pool's. */

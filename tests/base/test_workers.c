@@ -1,9 +1,9 @@
 /* Jobs that split their work among a pool's threads. */
 #include "base/job.h"
 #include "base/macros.h"
+#include "base/worker_pool.h"
 #include "tests/support/test.h"
 
-#include "base/worker_pool.h"
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -121,6 +121,60 @@ static void finishing_a_job_waits_for_its_workers(void **state)
     worker_pool_destroy(pool);
 }
 
+enum {
+    STEPS = 50, /* of a part that is far longer than was estimated */
+    STEP_WORK = 30,
+};
+
+struct long_parts {
+    bool collects;
+    size_t steps[PARTS];
+    size_t collected_steps;
+    size_t longest_run;
+};
+
+static void take_steps(void *context, size_t part, struct job *job)
+{
+    struct long_parts *parts = context;
+    do
+        job_spend(job, STEP_WORK);
+    while (++parts->steps[part] < STEPS && !job_part_breaks_off(job));
+}
+
+static bool collect_steps(void *context, size_t part)
+{
+    struct long_parts *parts = context;
+    size_t steps = part * STEPS + parts->steps[part];
+    parts->longest_run = MAX(parts->longest_run, steps - parts->collected_steps);
+    parts->collected_steps = steps;
+    return true;
+}
+
+static void split_long_parts(struct job *job, void *argument)
+{
+    struct long_parts *parts = argument;
+    job_split(job, PARTS, take_steps, parts->collects ? collect_steps : NULL, parts);
+}
+
+static void a_long_part_breaks_off_and_goes_on(void **state)
+{
+    (void)state;
+    struct worker_pool *pool = pool_of(WORKERS);
+    for (int collects = 0; collects < 2; collects++) {
+        struct long_parts parts = {.collects = collects};
+        struct job *job = job_create(split_long_parts, &parts);
+        job->workers = pool;
+        job->part_work = 10 * STEP_WORK;
+        job_finish(job);
+        job_destroy(job);
+        for (size_t part = 0; part < PARTS; part++)
+            assert_int_equal(parts.steps[part], STEPS);
+        assert_int_equal(parts.collected_steps, collects ? PARTS * STEPS : 0);
+        assert_in_range(parts.longest_run, 0, 30);
+    }
+    worker_pool_destroy(pool);
+}
+
 static size_t count_pauses(uint64_t seed)
 {
     struct random random = random_seeded(seed);
@@ -146,6 +200,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parts_run_once_and_are_collected_in_order),
         cmocka_unit_test(finishing_a_job_waits_for_its_workers),
+        cmocka_unit_test(a_long_part_breaks_off_and_goes_on),
         cmocka_unit_test(a_seed_decides_where_a_job_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
