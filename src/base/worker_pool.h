@@ -6,11 +6,14 @@
 #include "base/linked_list.h"
 #include "base/status.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
     WORKER_LIMIT = 256
 };
+
+struct worker_pool;
 
 /* Work in numbered parts, which start in order. */
 struct split {
