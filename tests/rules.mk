@@ -6,7 +6,8 @@
 
 TEST_SOURCES := $(wildcard tests/*/test_*.c tests/fuzz/fuzz_*.c)
 SHIM_SOURCES := $(wildcard tests/*/*_shim.c)
-THREADED_TESTS := tests/crash/ tests/engine/ tests/server/ tests/storage/ tests/types/test_view_threads
+THREADED_TESTS := tests/crash/ tests/engine/ tests/race/test_race tests/replication/ \
+	tests/server/ tests/storage/ tests/types/test_view_threads
 
 PICKED := $(foreach source,$(TEST_SOURCES),$(if $(ONLY),$(if $(strip \
 	$(foreach part,$(ONLY),$(findstring $(part),$(source)))),$(source)),$(source)))

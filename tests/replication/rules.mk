@@ -2,7 +2,6 @@
 # make test-partitions   cuts the network between namespaces of its own; needs user namespaces or root
 # ROUNDS=N sets the number of failovers.
 
-THREADED_TESTS += tests/replication/
 CLUSTER_TEST = VENN_SERVER=$(OUT)/venn-server PYTHONPATH=tools/cluster /usr/bin/python3 -B tests/replication
 
 .PHONY: test-cluster test-partitions

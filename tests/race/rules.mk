@@ -1,0 +1,4 @@
+$(OUT)/tests/race/test_race: $(call objects,tests/server/storm.c tests/replication/group.c)
+
+# A row leaves out the fields that have their usual value.
+$(call objects,tests/race/*.c): COMPILE += -Wno-missing-field-initializers
