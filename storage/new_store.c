@@ -5,8 +5,6 @@
 #include "base/require.h"
 #include "storage/log/segment.h"
 
-#include <stdlib.h>
-
 #define SEGMENT_SIZE (512 * KIB)
 
 enum {
@@ -51,7 +49,7 @@ enum status new_store_finish(struct new_store *store, struct slice root, const s
                                 .chunk_count = count,
                                 .digest = builder->digest};
     slice_copy(snapshot.chunks, slice_of(chunks, count * sizeof *chunks));
-    qsort(snapshot.chunks, count, sizeof *chunks, chunk_id_compare);
+    snapshot_sort_chunks(&snapshot);
     enum status status = store_builder_finish(builder, &snapshot, SEGMENT_SIZE - SEGMENT_FIRST_OFFSET, error);
     struct control control = store_builder_control(builder, &snapshot);
     memory_free(snapshot.chunks);

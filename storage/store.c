@@ -101,7 +101,7 @@ static enum status open_source(const struct store *store, const struct store_opt
     return status == STATUS_OK ? source_open(source, store->folder.disk, store->directory, error) : status;
 }
 
-static struct recovered_snapshots take_snapshots(const struct source *source, struct replay *replay)
+static struct recovered_snapshots take_snapshots(struct source *source, struct replay *replay)
 {
     struct recovered_snapshots found = {&source->control,   &source->index,
                                         &source->snapshots, replay->snapshot,
@@ -111,9 +111,8 @@ static struct recovered_snapshots take_snapshots(const struct source *source, st
 }
 
 /* Nothing was written before this. It makes all that was replayed durable, and only then says so. */
-static enum status resume(struct store *store, const struct store_options *options,
-                          const struct source *source, struct replay *replay, uint64_t seed,
-                          struct error *error)
+static enum status resume(struct store *store, const struct store_options *options, struct source *source,
+                          struct replay *replay, uint64_t seed, struct error *error)
 {
     struct control control = source->control;
     enum status status = log_space_open(&store->space, &store->folder, store->wal.clock, &control.identity,

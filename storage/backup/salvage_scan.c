@@ -48,13 +48,6 @@ static bool try_page(struct lmdb_index *index, uint64_t page, struct buffer *byt
     return true;
 }
 
-static int compare_blobs(const void *left, const void *right)
-{
-    const struct stored_blob *a = left, *b = right;
-    return a->key.kind != b->key.kind ? (int)a->key.kind - (int)b->key.kind
-                                      : chunk_id_compare(&a->key.id, &b->key.id);
-}
-
 void salvage_scan(struct lmdb_index *index)
 {
     struct buffer bytes = {0};
@@ -77,6 +70,6 @@ void salvage_scan(struct lmdb_index *index)
     }
     index->blob_count = count;
     if (count > 0)
-        qsort(index->blobs, count, sizeof *index->blobs, compare_blobs);
+        qsort(index->blobs, count, sizeof *index->blobs, blob_key_compare);
     buffer_free(&bytes);
 }

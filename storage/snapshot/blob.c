@@ -1,6 +1,7 @@
 #include "storage/snapshot/blob.h"
 
 #include "base/memory.h"
+#include "base/radix_sort.h"
 #include "base/require.h"
 #include "storage/log/segment.h"
 
@@ -142,6 +143,17 @@ int chunk_id_compare(const void *left, const void *right)
 {
     uint64_t a = load_u64(left), b = load_u64(right);
     return (a > b) - (a < b);
+}
+
+void snapshot_sort_chunks(struct snapshot *snapshot)
+{
+    struct sort_item *items = memory_allocate((snapshot->chunk_count + 1) * sizeof *items);
+    for (size_t i = 0; i < snapshot->chunk_count; i++)
+        items[i] = (struct sort_item){snapshot->chunks[i].id, snapshot->chunks[i].live_mask};
+    radix_sort(items, snapshot->chunk_count, NULL);
+    for (size_t i = 0; i < snapshot->chunk_count; i++)
+        snapshot->chunks[i] = (struct chunk_use){items[i].key, items[i].value};
+    memory_free(items);
 }
 
 bool snapshot_uses(const struct snapshot *snapshot, uint64_t chunk_id)

@@ -47,6 +47,7 @@ MUST_USE enum status manifest_decode(struct slice raw, const struct identity *id
 struct snapshot snapshot_first(const struct control *control);
 /* Gives the snapshot a root of its own. */
 void snapshot_set_root(struct snapshot *snapshot, struct slice root);
+void snapshot_sort_chunks(struct snapshot *snapshot);
 bool snapshot_uses(const struct snapshot *snapshot, uint64_t chunk_id);
 /* For qsort and bsearch, on any struct that begins with a chunk's id. */
 int chunk_id_compare(const void *left, const void *right);

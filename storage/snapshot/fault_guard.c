@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -48,11 +49,14 @@ void fault_guard_enter(const char *path)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, take_over_faults);
     /* Background threads block every signal, and a blocked fault kills without calling the handler. */
-    sigset_t unblocked;
-    sigemptyset(&unblocked);
-    for (size_t i = 0; i < COUNT_OF(faults); i++)
-        sigaddset(&unblocked, faults[i]);
-    pthread_sigmask(SIG_UNBLOCK, &unblocked, NULL);
+    static _Thread_local bool takes_faults;
+    if (!takes_faults) {
+        sigset_t unblocked;
+        sigemptyset(&unblocked);
+        for (size_t i = 0; i < COUNT_OF(faults); i++)
+            sigaddset(&unblocked, faults[i]);
+        takes_faults = pthread_sigmask(SIG_UNBLOCK, &unblocked, NULL) == 0;
+    }
     guarded_path = path;
 }
 

@@ -21,7 +21,18 @@ void piece_key_encode(struct blob_key key, uint32_t piece, uint8_t *bytes)
     store_u32(bytes + KEY_AT_PIECE, htobe32(piece));
 }
 
-static int compare_blob_keys(const void *left, const void *right)
+struct blob_key piece_key_blob(struct slice piece_key)
+{
+    return (struct blob_key){(enum blob_kind)piece_key.data[0],
+                             be64toh(load_u64(piece_key.data + KEY_AT_ID))};
+}
+
+uint32_t lmdb_page_sum(struct slice page)
+{
+    return (uint32_t)checksum_of(page, 0) << 2 | 2;
+}
+
+int blob_key_compare(const void *left, const void *right)
 {
     const struct blob_key *a = left, *b = right;
     if (a->kind != b->kind)
@@ -67,27 +78,38 @@ static bool claim(struct lmdb_index *index, uint64_t page, enum page_use use)
     return true;
 }
 
-static void visit_piece(struct lmdb_index *index, uint64_t leaf, struct lmdb_node node)
+static void note_sum(struct lmdb_index *index, uint64_t number, const uint8_t *page)
 {
-    struct blob_key key = {(enum blob_kind)node.key.data[0], be64toh(load_u64(node.key.data + KEY_AT_ID))};
-    if ((key.kind != BLOB_MANIFEST && key.kind != BLOB_CHUNK) ||
-        node.value.size != index->page_size - LMDB_PAGE_HEADER_SIZE ||
-        !claim(index, node.page, PAGE_USE_LIVE)) {
-        note_damage(index, leaf, "has an entry that is malformed or points to a wrong page");
-        return;
-    }
-    if (index->blob_count == 0 || compare_blob_keys(&index->blobs[index->blob_count - 1].key, &key) != 0) {
+    index->page_sums[number] = lmdb_page_sum(slice_of(page, index->page_size));
+    index->summed_page_count++;
+}
+
+const struct stored_blob *lmdb_index_add_piece(struct lmdb_index *index, struct blob_key key, uint64_t page)
+{
+    if (index->blob_count == 0 || blob_key_compare(&index->blobs[index->blob_count - 1].key, &key) != 0) {
         index->blobs =
             memory_grow(index->blobs, &index->blob_capacity, index->blob_count + 1, sizeof *index->blobs);
         index->blobs[index->blob_count++] = (struct stored_blob){key, index->piece_count, 0};
     }
     index->piece_pages = memory_grow(index->piece_pages, &index->piece_capacity, index->piece_count + 1,
                                      sizeof *index->piece_pages);
-    index->piece_pages[index->piece_count++] = node.page;
+    index->piece_pages[index->piece_count++] = page;
     index->blobs[index->blob_count - 1].piece_count++;
+    return &index->blobs[index->blob_count - 1];
+}
+
+static void visit_piece(struct lmdb_index *index, uint64_t leaf, struct lmdb_node node)
+{
+    struct blob_key key = piece_key_blob(node.key);
+    if ((key.kind != BLOB_MANIFEST && key.kind != BLOB_CHUNK) ||
+        node.value.size != index->page_size - LMDB_PAGE_HEADER_SIZE ||
+        !claim(index, node.page, PAGE_USE_LIVE)) {
+        note_damage(index, leaf, "has an entry that is malformed or points to a wrong page");
+        return;
+    }
+    const struct stored_blob *blob = lmdb_index_add_piece(index, key, node.page);
     /* A delete that was cut short leaves the first pieces, so there is never a gap. */
-    if (be32toh(load_u32(node.key.data + KEY_AT_PIECE)) + 1 !=
-        index->blobs[index->blob_count - 1].piece_count)
+    if (be32toh(load_u32(node.key.data + KEY_AT_PIECE)) + 1 != blob->piece_count)
         note_damage(index, leaf, "has a piece out of sequence");
 }
 
@@ -123,8 +145,15 @@ static enum status read_overflow(struct walk *walk, struct lmdb_node node, struc
     for (uint32_t i = 0; i < pages; i++)
         if (!claim(index, node.page + i, PAGE_USE_LIVE))
             return STATUS_OK;
-    return file_read(&index->file, offset + sizeof header, buffer_extend(value, node.value.size),
-                     node.value.size, walk->error);
+    size_t size = pages * index->page_size;
+    status = file_read(&index->file, offset, buffer_reserve(value, size), size, walk->error);
+    if (status != STATUS_OK)
+        return status;
+    for (uint32_t i = 0; i < pages; i++)
+        note_sum(index, node.page + i, value->data + i * index->page_size);
+    memmove(value->data, value->data + sizeof header, node.value.size);
+    value->size = node.value.size;
+    return STATUS_OK;
 }
 
 static enum status visit_free_list(struct walk *walk, uint64_t leaf, struct lmdb_node node)
@@ -211,6 +240,7 @@ static enum status walk_page(struct walk *walk, uint64_t number, unsigned depth,
     uint8_t *page = on_edge ? walk->edge[depth].bytes : read_page(index, number, &failure);
     enum status status = STATUS_OK;
     if (page) {
+        note_sum(index, number, page);
         status = walk_nodes(walk, slice_of(page, index->page_size), number, depth, bounds);
     } else if (!index->damaged) {
         index->damaged = true;
@@ -309,6 +339,9 @@ static enum status walk_blobs(struct lmdb_index *index, const struct metas *meta
         note_damage(index, meta->transaction % LMDB_META_PAGES, "counts more pages than the file has");
     index->page_count = MIN(meta->last_page, page_limit) + 1;
     index->page_uses = memory_zeroed(index->page_count, 1);
+    index->page_sums = memory_zeroed(index->page_count, sizeof *index->page_sums);
+    index->meta = *meta;
+    memcpy(index->meta_bytes, metas->bytes, sizeof metas->bytes);
     return walk_tree(index, meta, false, error);
 }
 
@@ -317,6 +350,7 @@ static void forget_findings(struct lmdb_index *index)
     memory_free(index->blobs);
     memory_free(index->piece_pages);
     memory_free(index->page_uses);
+    memory_free(index->page_sums);
     *index = (struct lmdb_index){.file = index->file, .page_size = index->page_size};
 }
 
@@ -367,7 +401,7 @@ const struct stored_blob *lmdb_index_find(const struct lmdb_index *index, struct
 {
     if (index->blob_count == 0)
         return NULL;
-    return bsearch(&key, index->blobs, index->blob_count, sizeof *index->blobs, compare_blob_keys);
+    return bsearch(&key, index->blobs, index->blob_count, sizeof *index->blobs, blob_key_compare);
 }
 
 uint64_t lmdb_index_offset(const struct lmdb_index *index, const struct stored_blob *blob)

@@ -91,6 +91,11 @@ static size_t node_offset(struct slice page, size_t index)
     return load_u16(page.data + LMDB_PAGE_HEADER_SIZE + index * sizeof(uint16_t));
 }
 
+size_t lmdb_node_count(struct slice page)
+{
+    return ((size_t)load_u16(page.data + PAGE_AT_LOWER) - LMDB_PAGE_HEADER_SIZE) / sizeof(uint16_t);
+}
+
 size_t lmdb_check_page(struct slice page, uint64_t number, bool leaf)
 {
     size_t lower = load_u16(page.data + PAGE_AT_LOWER);
@@ -98,7 +103,7 @@ size_t lmdb_check_page(struct slice page, uint64_t number, bool leaf)
     if (!page_is(page.data, number, leaf ? FLAG_LEAF : FLAG_BRANCH) || lower < LMDB_PAGE_HEADER_SIZE ||
         lower > upper || upper > page.size || lower % 2 != 0 || upper % 2 != 0)
         return 0;
-    size_t count = (lower - LMDB_PAGE_HEADER_SIZE) / sizeof(uint16_t);
+    size_t count = lmdb_node_count(page);
 
     bool begins_node[LMDB_LARGEST_PAGE];
     memset(begins_node, 0, page.size);

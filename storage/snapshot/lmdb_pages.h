@@ -41,6 +41,8 @@ MUST_USE bool lmdb_parse_meta(const uint8_t *bytes, uint64_t number, struct lmdb
 /* The number of nodes, or 0 unless it is page `number`, of that kind, with nodes that fill their part of
  * it exactly. Only then may nodes be asked for. */
 size_t lmdb_check_page(struct slice page, uint64_t number, bool leaf);
+/* Of a page that has passed. */
+size_t lmdb_node_count(struct slice page);
 struct lmdb_node lmdb_node_at(struct slice page, size_t index, bool leaf);
 
 /* How many pages the value that begins with this header owns; 0 if it is not overflow page `number`. */

@@ -1,68 +1,71 @@
-#include "storage/snapshot/snapshot_file.h"
+#include "storage/snapshot/snapshot_file_internal.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
 #include "storage/common/names.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
-/* Free pages are reused, so they go back to the file system only past both this size and a snapshot's, or
- * past a share of the disk's slack. */
-#define TOLERATED_WASTE (16 * MIB)
-
-enum {
-    SLACK_PER_WASTE = 4
-};
-
-static struct name file_name(const struct snapshot_file *snapshot_file)
+struct name snapshot_file_name(const struct snapshot_file *snapshots)
 {
-    return name_of_snapshots(snapshot_file->control.identity.file_set);
+    return name_of_snapshots(snapshots->control.identity.file_set);
 }
 
-static void note_damage(struct snapshot_file *snapshot_file, const struct error *damage)
+static void note_damage(struct snapshot_file *snapshots, const struct error *damage)
 {
-    if (!snapshot_file->damaged)
+    if (!snapshots->damaged)
         log_warning("%s; the next snapshot replaces the file", damage->text);
-    snapshot_file->damaged = true;
+    snapshots->damaged = true;
+    checked_tree_free(&snapshots->tree);
 }
 
 /* LMDB overwrites the pages that its newest meta page calls free, so that one must be on the disk. */
-static enum status settle(struct snapshot_file *snapshot_file, const struct lmdb_index *index,
+static enum status settle(struct snapshot_file *snapshots, const struct lmdb_index *index,
                           struct error *error)
 {
-    if (!snapshot_file->unsettled || !index->file.disk)
+    if (!snapshots->unsettled || !index->file.disk)
         return STATUS_OK;
     struct file file;
-    uint64_t size = snapshot_file->damaged ? 0 : LMDB_META_PAGES * index->page_size;
+    uint64_t size = snapshots->damaged ? 0 : LMDB_META_PAGES * index->page_size;
     enum status status =
-        file_open(&file, snapshot_file->folder, file_name(snapshot_file).text, DISK_WRITE, error);
+        file_open(&file, snapshots->folder, snapshot_file_name(snapshots).text, DISK_WRITE, error);
     if (status == STATUS_OK)
         status = file_settle(&file, 0, size, error);
     file_close(&file);
     if (status == STATUS_OK)
-        status = folder_sync(snapshot_file->folder, error);
-    snapshot_file->unsettled = status != STATUS_OK;
+        status = folder_sync(snapshots->folder, error);
+    snapshots->unsettled = status != STATUS_OK;
     return status;
 }
 
-static void note_newest(struct snapshot_file *snapshot_file, const struct snapshot *snapshot,
-                        size_t page_size)
+static uint64_t space_of(const struct chunk_fact *fact, size_t page_size)
 {
-    snapshot_file->newest = snapshot->number;
-    snapshot_file->shared_fact_count = snapshot_file->fact_count;
-    snapshot_file->stats.lsn = snapshot->lsn;
-    snapshot_file->stats.time_us = snapshot->time_us;
-    snapshot_file->stats.size = snapshot_file->stats.space = 0;
-    for (size_t i = 0; i < snapshot_file->fact_count; i++) {
-        snapshot_file->stats.size += snapshot_file->facts[i].size;
-        snapshot_file->stats.space +=
-            howmany(snapshot_file->facts[i].size, page_size - LMDB_PAGE_HEADER_SIZE) * page_size;
+    return howmany(fact->size, page_size - LMDB_PAGE_HEADER_SIZE) * page_size;
+}
+
+static void note_newest(struct snapshot_file *snapshots, const struct snapshot *snapshot, size_t page_size)
+{
+    snapshots->newest = snapshot->number;
+    snapshots->shared_fact_count = snapshots->fact_count;
+    snapshots->stats.lsn = snapshot->lsn;
+    snapshots->stats.time_us = snapshot->time_us;
+    snapshots->stats.size = snapshots->stats.space = 0;
+    for (size_t i = 0; i < snapshots->fact_count; i++) {
+        snapshots->stats.size += snapshots->facts[i].size;
+        snapshots->stats.space += space_of(&snapshots->facts[i], page_size);
     }
-    snapshot_file->measured = false;
-    log_space_need(snapshot_file->space, snapshot->place.segment);
+    snapshots->measured = false;
+    log_space_need(snapshots->space, snapshot->place.segment);
+}
+
+static void take_stock(struct snapshot_file *snapshots, struct lmdb_index *index,
+                       const struct snapshot_list *list)
+{
+    if (snapshots->damaged)
+        return;
+    history_take_stock(&snapshots->history, index, list, snapshots->newest);
+    checked_tree_adopt(&snapshots->tree, index);
 }
 
 /* Chunks of a snapshot that was never published count too. */
@@ -76,12 +79,12 @@ static uint64_t first_unused_number(struct recovered_snapshots found)
     return MAX(highest, found.list->items[found.list->count - 1].number) + 1;
 }
 
-enum status snapshot_file_open(struct snapshot_file *snapshot_file, const struct folder *folder,
+enum status snapshot_file_open(struct snapshot_file *snapshots, const struct folder *folder,
                                struct log_space *space, struct recovered_snapshots found,
                                uint64_t *next_number, struct error *error)
 {
     const struct snapshot *oldest = found.list->items;
-    *snapshot_file = (struct snapshot_file){
+    *snapshots = (struct snapshot_file){
         .folder = folder,
         .space = space,
         .control = *found.control,
@@ -93,422 +96,319 @@ enum status snapshot_file_open(struct snapshot_file *snapshot_file, const struct
         .fact_capacity = found.loaded->chunk_count,
     };
     *next_number = first_unused_number(found);
-    note_newest(snapshot_file, found.loaded, found.index->page_size);
+    note_newest(snapshots, found.loaded, found.index->page_size);
     if (found.damage || found.index->damaged)
-        note_damage(snapshot_file, found.damage ? found.damage : &found.index->damage);
+        note_damage(snapshots, found.damage ? found.damage : &found.index->damage);
+    take_stock(snapshots, found.index, found.list);
     folder_remove(folder, NAME_NEW_SNAPSHOTS);
-    enum status status = file_open(&snapshot_file->pin, folder, NAME_CONTROL, DISK_WRITE, error);
-    return status == STATUS_OK ? settle(snapshot_file, found.index, error) : status;
+    enum status status = file_open(&snapshots->pin, folder, NAME_CONTROL, DISK_WRITE, error);
+    return status == STATUS_OK ? settle(snapshots, found.index, error) : status;
 }
 
-static void end_writing(struct snapshot_file *snapshot_file)
+static void end_writing(struct snapshot_file *snapshots)
 {
-    snapshot_writer_close(&snapshot_file->writer);
-    lmdb_index_close(&snapshot_file->index);
-    codec_free(&snapshot_file->codec);
-    buffer_free(&snapshot_file->packed);
-    snapshot_file->writing = false;
+    snapshot_writer_close(&snapshots->writer);
+    checked_tree_close(&snapshots->tree);
+    lmdb_index_close(&snapshots->old_index);
+    codec_free(&snapshots->codec);
+    buffer_free(&snapshots->packed);
+    snapshots->writing = false;
 }
 
-void snapshot_file_close(struct snapshot_file *snapshot_file)
+void snapshot_file_close(struct snapshot_file *snapshots)
 {
-    end_writing(snapshot_file);
-    file_close(&snapshot_file->pin);
-    memory_free(snapshot_file->facts);
+    end_writing(snapshots);
+    checked_tree_free(&snapshots->tree);
+    history_free(&snapshots->history);
+    file_close(&snapshots->pin);
+    memory_free(snapshots->facts);
 }
 
-/* The file may have been damaged or changed at any time since it was last seen. */
-static enum status take_lmdb_index(struct snapshot_file *snapshot_file, struct error *error)
+static bool has_newest(const struct snapshot_file *snapshots, const struct lmdb_index *index)
 {
-    struct lmdb_index *index = &snapshot_file->index;
-    struct name name = file_name(snapshot_file);
-    enum status status = lmdb_index_open(index, snapshot_file->folder, name.text, error);
+    for (size_t i = 0; i < snapshots->shared_fact_count; i++)
+        if (!lmdb_index_find(index, (struct blob_key){BLOB_CHUNK, snapshots->facts[i].id}))
+            return false;
+    return snapshots->newest == 0 ||
+           lmdb_index_find(index, (struct blob_key){BLOB_MANIFEST, snapshots->newest});
+}
+
+enum status snapshot_file_check(struct snapshot_file *snapshots, struct lmdb_index *index,
+                                struct error *error)
+{
+    struct name name = snapshot_file_name(snapshots);
+    enum status status = lmdb_index_open(index, snapshots->folder, name.text, error);
     if (status != STATUS_OK)
         return status;
     if (index->damaged) {
-        note_damage(snapshot_file, &index->damage);
-    } else if (snapshot_file->newest > 0 &&
-               !lmdb_index_find(index, (struct blob_key){BLOB_MANIFEST, snapshot_file->newest})) {
+        note_damage(snapshots, &index->damage);
+    } else if (!has_newest(snapshots, index)) {
         struct error damage;
-        if (error_set(&damage, STATUS_DAMAGED, "%s/%s has lost snapshot %" PRIu64,
-                      snapshot_file->folder->path, name.text, snapshot_file->newest) != STATUS_OK)
-            note_damage(snapshot_file, &damage);
+        if (error_set(&damage, STATUS_DAMAGED, "%s/%s has lost snapshot %" PRIu64, snapshots->folder->path,
+                      name.text, snapshots->newest) != STATUS_OK)
+            note_damage(snapshots, &damage);
     }
-    return settle(snapshot_file, index, error);
+    return settle(snapshots, index, error);
 }
 
-static uint64_t size_in_use(const struct lmdb_index *index)
+static enum status take_stock_anew(struct snapshot_file *snapshots, struct error *error)
 {
-    return index->page_count * index->page_size;
-}
-
-static enum status begin_new_file(struct snapshot_file *snapshot_file, struct error *error)
-{
-    snapshot_file->replacing = true;
-    if (!folder_remove(snapshot_file->folder, NAME_NEW_SNAPSHOTS))
-        return error_set(error, STATUS_IO, "cannot remove %s/" NAME_NEW_SNAPSHOTS,
-                         snapshot_file->folder->path);
-    return snapshot_writer_open(&snapshot_file->writer, snapshot_file->folder, NAME_NEW_SNAPSHOTS, error);
-}
-
-static enum status begin_writing(struct snapshot_file *snapshot_file, struct error *error)
-{
-    if (snapshot_file->writing)
-        return STATUS_OK;
-    snapshot_file->writing = true;
-    snapshot_file->written_bytes = 0;
-    snapshot_file->replacing = false;
-    snapshot_file->old_fact_count = snapshot_file->shared_fact_count;
-    enum status status = take_lmdb_index(snapshot_file, error);
-    if (status != STATUS_OK)
-        return status;
-    if (snapshot_file->damaged || !snapshot_file->index.file.disk ||
-        !snapshot_writer_can_map(size_in_use(&snapshot_file->index)))
-        return begin_new_file(snapshot_file, error);
-    return snapshot_writer_open(&snapshot_file->writer, snapshot_file->folder, file_name(snapshot_file).text,
-                                error);
-}
-
-/* For a file that is about to outgrow the address space. The chunks so far are copied over at the end. */
-static enum status go_on_in_new_file(struct snapshot_file *snapshot_file, struct error *error)
-{
-    enum status status = snapshot_writer_commit(&snapshot_file->writer, error);
-    if (status != STATUS_OK)
-        return status;
-    snapshot_writer_close(&snapshot_file->writer);
-    lmdb_index_close(&snapshot_file->index);
-    snapshot_file->old_fact_count = snapshot_file->fact_count;
-    status = take_lmdb_index(snapshot_file, error);
-    return status == STATUS_OK ? begin_new_file(snapshot_file, error) : status;
-}
-
-static enum status put_blob(struct snapshot_file *snapshot_file, const struct blob *blob, struct error *error)
-{
-    snapshot_file->written_bytes += blob->whole.size;
-    return snapshot_writer_put(&snapshot_file->writer, blob, error);
-}
-
-enum status snapshot_file_put(struct snapshot_file *snapshot_file, uint64_t id, struct slice chunk,
-                              struct error *error)
-{
-    enum status status = begin_writing(snapshot_file, error);
-    if (status == STATUS_OK && !snapshot_file->replacing &&
-        !snapshot_writer_can_map(MAX(snapshot_file->writer.file_size, size_in_use(&snapshot_file->index)) +
-                                 chunk.size))
-        status = go_on_in_new_file(snapshot_file, error);
-    if (status != STATUS_OK)
-        return status;
-    struct blob blob =
-        blob_pack(&snapshot_file->codec, (struct blob_key){BLOB_CHUNK, id}, chunk, &snapshot_file->packed);
-    snapshot_file->facts = memory_grow(snapshot_file->facts, &snapshot_file->fact_capacity,
-                                       snapshot_file->fact_count + 1, sizeof *snapshot_file->facts);
-    snapshot_file->facts[snapshot_file->fact_count++] =
-        (struct chunk_fact){id, blob.checksum, blob.whole.size};
-    return put_blob(snapshot_file, &blob, error);
-}
-
-static enum status read_chunk(struct snapshot_file *snapshot_file, const struct chunk_fact *fact,
-                              struct blob *blob, struct error *error)
-{
-    struct blob_key key = {BLOB_CHUNK, fact->id};
-    enum status status = snapshot_read_blob(&snapshot_file->index, key, &snapshot_file->packed, blob, error);
-    if (status == STATUS_OK && blob->checksum != fact->checksum)
-        status =
-            file_damaged(&snapshot_file->index.file, 0, error, "chunk %" PRIu64 " was replaced", fact->id);
-    if (status == STATUS_DAMAGED)
-        note_damage(snapshot_file, error);
+    struct lmdb_index index;
+    struct snapshot_list list = {0};
+    enum status status = snapshot_file_check(snapshots, &index, error);
+    if (status == STATUS_OK)
+        status = snapshot_read_list(&index, &snapshots->control, &list, error);
+    if (status == STATUS_OK && index.damaged)
+        note_damage(snapshots, &index.damage);
+    if (status == STATUS_OK)
+        take_stock(snapshots, &index, &list);
+    snapshot_list_free(&list);
+    lmdb_index_close(&index);
     return status;
 }
 
-/* Makes sure that the file being written has a chunk of an earlier snapshot. */
-static enum status share_chunk(struct snapshot_file *snapshot_file, const struct chunk_fact *fact,
-                               struct error *error)
+/* Damage is no failure for a caller that can do without the file. */
+static enum status get_over_damage(struct snapshot_file *snapshots, enum status status,
+                                   const struct error *error)
 {
-    if (!snapshot_file->replacing &&
-        lmdb_index_find(&snapshot_file->index, (struct blob_key){BLOB_CHUNK, fact->id}))
-        return STATUS_OK;
-    struct blob blob;
-    enum status status = read_chunk(snapshot_file, fact, &blob, error);
-    return status == STATUS_OK ? put_blob(snapshot_file, &blob, error) : status;
+    if (status != STATUS_DAMAGED)
+        return status;
+    note_damage(snapshots, error);
+    return STATUS_OK;
 }
 
-/* Fills in the digest, and one of `facts` for each chunk. */
-static enum status gather_chunks(struct snapshot_file *snapshot_file, struct snapshot *snapshot,
-                                 struct chunk_fact *facts, struct error *error)
+enum status snapshot_file_enter(struct snapshot_file *snapshots, struct error *error)
+{
+    struct checked_tree *tree = &snapshots->tree;
+    enum status status =
+        snapshots->damaged || checked_tree_is_known(tree) ? STATUS_OK : take_stock_anew(snapshots, error);
+    if (status == STATUS_OK && checked_tree_is_known(tree))
+        status = checked_tree_open(tree, snapshots->folder, snapshot_file_name(snapshots).text, error);
+    return get_over_damage(snapshots, status, error);
+}
+
+enum status snapshot_file_leave(struct snapshot_file *snapshots, enum status status,
+                                const struct error *error)
+{
+    end_writing(snapshots);
+    if (status == STATUS_DAMAGED)
+        note_damage(snapshots, error);
+    if (status != STATUS_OK) {
+        checked_tree_free(&snapshots->tree);
+        snapshots->unsettled = true;
+    }
+    return status;
+}
+
+uint64_t snapshot_file_size_in_use(const struct snapshot_file *snapshots)
+{
+    return snapshots->tree.index.page_count * snapshots->tree.index.page_size;
+}
+
+enum status snapshot_file_open_writer(struct snapshot_file *snapshots, struct error *error)
+{
+    enum status status = snapshot_writer_open(&snapshots->writer, snapshots->folder,
+                                              snapshot_file_name(snapshots).text, error);
+    snapshots->writer.tree = &snapshots->tree;
+    return status;
+}
+
+/* The chunks that went to the old file are copied over at the end. */
+static enum status begin_new_file(struct snapshot_file *snapshots, struct error *error)
+{
+    snapshot_writer_close(&snapshots->writer);
+    checked_tree_free(&snapshots->tree);
+    snapshots->replacing = true;
+    snapshots->old_fact_count = snapshots->fact_count;
+    enum status status = snapshot_file_check(snapshots, &snapshots->old_index, error);
+    if (status != STATUS_OK)
+        return status;
+    if (!folder_remove(snapshots->folder, NAME_NEW_SNAPSHOTS))
+        return error_set(error, STATUS_IO, "cannot remove %s/" NAME_NEW_SNAPSHOTS, snapshots->folder->path);
+    return snapshot_writer_open(&snapshots->writer, snapshots->folder, NAME_NEW_SNAPSHOTS, error);
+}
+
+/* Where a snapshot's manifest and chunks will go. LMDB also looks at the last leaf for each of them. */
+static enum status verify_places(struct checked_tree *tree, uint64_t number, struct error *error)
+{
+    struct blob_key manifest = {BLOB_MANIFEST, number},
+                    first_chunk = {BLOB_CHUNK, number << CHUNK_ID_SNAPSHOT_SHIFT};
+    enum status status = checked_tree_verify(tree, manifest, manifest, error);
+    return status == STATUS_OK ? checked_tree_verify(tree, first_chunk, BLOB_KEY_LAST, error) : status;
+}
+
+static enum status begin_writing(struct snapshot_file *snapshots, uint64_t number, struct error *error)
+{
+    if (snapshots->writing)
+        return STATUS_OK;
+    snapshots->writing = true;
+    snapshots->written_bytes = 0;
+    snapshots->replacing = false;
+    snapshots->old_fact_count = 0;
+    enum status status = snapshot_file_enter(snapshots, error);
+    if (status == STATUS_OK && checked_tree_is_known(&snapshots->tree))
+        status = get_over_damage(snapshots, verify_places(&snapshots->tree, number, error), error);
+    if (status != STATUS_OK)
+        return status;
+    if (!checked_tree_is_known(&snapshots->tree) ||
+        !snapshot_writer_can_map(snapshot_file_size_in_use(snapshots)))
+        return begin_new_file(snapshots, error);
+    return snapshot_file_open_writer(snapshots, error);
+}
+
+/* For a file that is about to outgrow the address space. */
+static enum status go_on_in_new_file(struct snapshot_file *snapshots, struct error *error)
+{
+    enum status status = snapshot_writer_commit(&snapshots->writer, error);
+    return status == STATUS_OK ? begin_new_file(snapshots, error) : status;
+}
+
+static enum status put_blob(struct snapshot_file *snapshots, const struct blob *blob, struct error *error)
+{
+    snapshots->written_bytes += blob->whole.size;
+    return snapshot_writer_put(&snapshots->writer, blob, error);
+}
+
+enum status snapshot_file_put(struct snapshot_file *snapshots, uint64_t id, struct slice chunk,
+                              struct error *error)
+{
+    enum status status = begin_writing(snapshots, id >> CHUNK_ID_SNAPSHOT_SHIFT, error);
+    if (status == STATUS_OK && !snapshots->replacing &&
+        !snapshot_writer_can_map(snapshot_file_size_in_use(snapshots) + chunk.size))
+        status = go_on_in_new_file(snapshots, error);
+    if (status != STATUS_OK)
+        return status;
+    struct blob blob =
+        blob_pack(&snapshots->codec, (struct blob_key){BLOB_CHUNK, id}, chunk, &snapshots->packed);
+    snapshots->facts = memory_grow(snapshots->facts, &snapshots->fact_capacity, snapshots->fact_count + 1,
+                                   sizeof *snapshots->facts);
+    snapshots->facts[snapshots->fact_count++] = (struct chunk_fact){id, blob.checksum, blob.whole.size};
+    return put_blob(snapshots, &blob, error);
+}
+
+enum status snapshot_file_read_chunk(struct snapshot_file *snapshots, const struct lmdb_index *index,
+                                     const struct chunk_fact *fact, struct blob *blob, struct error *error)
+{
+    enum status status =
+        snapshot_read_blob(index, (struct blob_key){BLOB_CHUNK, fact->id}, &snapshots->packed, blob, error);
+    if (status == STATUS_OK && blob->checksum != fact->checksum)
+        return file_damaged(&index->file, 0, error, "chunk %" PRIu64 " was replaced", fact->id);
+    return status;
+}
+
+static enum status copy_chunk(struct snapshot_file *snapshots, const struct chunk_fact *fact,
+                              struct error *error)
+{
+    struct blob blob;
+    enum status status = snapshot_file_read_chunk(snapshots, &snapshots->old_index, fact, &blob, error);
+    return status == STATUS_OK ? put_blob(snapshots, &blob, error) : status;
+}
+
+/* Fills in the digest, and makes sure that the file being written has each chunk. */
+static enum status gather_chunks(struct snapshot_file *snapshots, struct snapshot *snapshot,
+                                 struct error *error)
 {
     enum status status = STATUS_OK;
     size_t at = 0;
     snapshot->digest = 0;
     for (size_t i = 0; i < snapshot->chunk_count && status == STATUS_OK; i++, at++) {
-        while (at < snapshot_file->fact_count && snapshot_file->facts[at].id < snapshot->chunks[i].id)
+        while (at < snapshots->fact_count && snapshots->facts[at].id < snapshot->chunks[i].id)
             at++;
-        REQUIRE(at < snapshot_file->fact_count && snapshot_file->facts[at].id == snapshot->chunks[i].id);
-        facts[i] = snapshot_file->facts[at];
-        snapshot->digest += facts[i].checksum;
-        if (at < snapshot_file->old_fact_count)
-            status = share_chunk(snapshot_file, &facts[i], error);
+        REQUIRE(at < snapshots->fact_count && snapshots->facts[at].id == snapshot->chunks[i].id);
+        snapshot->digest += snapshots->facts[at].checksum;
+        if (at < snapshots->old_fact_count)
+            status = copy_chunk(snapshots, &snapshots->facts[at], error);
     }
     return status;
 }
 
-static enum status commit_manifest(struct snapshot_file *snapshot_file, const struct snapshot *snapshot,
+static enum status commit_manifest(struct snapshot_file *snapshots, const struct snapshot *snapshot,
                                    struct error *error)
 {
     struct buffer raw = {0};
-    manifest_encode(snapshot, &snapshot_file->control.identity, &raw);
+    manifest_encode(snapshot, &snapshots->control.identity, &raw);
     struct blob_key key = {BLOB_MANIFEST, snapshot->number};
-    struct blob blob = blob_pack(&snapshot_file->codec, key, buffer_slice(&raw), &snapshot_file->packed);
+    struct blob blob = blob_pack(&snapshots->codec, key, buffer_slice(&raw), &snapshots->packed);
     buffer_free(&raw);
-    enum status status = put_blob(snapshot_file, &blob, error);
-    return status == STATUS_OK ? snapshot_writer_commit(&snapshot_file->writer, error) : status;
+    enum status status = put_blob(snapshots, &blob, error);
+    return status == STATUS_OK ? snapshot_writer_commit(&snapshots->writer, error) : status;
 }
 
-static struct name unused_aside_name(const struct snapshot_file *snapshot_file)
+static struct name unused_aside_name(const struct snapshot_file *snapshots)
 {
     for (uint64_t number = 1;; number++) {
-        struct name name = name_of_damaged_snapshots(snapshot_file->control.identity.file_set, number);
+        struct name name = name_of_damaged_snapshots(snapshots->control.identity.file_set, number);
         struct file file;
         struct error ignored;
-        if (file_open(&file, snapshot_file->folder, name.text, DISK_READ, &ignored) != STATUS_OK)
+        if (file_open(&file, snapshots->folder, name.text, DISK_READ, &ignored) != STATUS_OK)
             return name;
         file_close(&file);
     }
 }
 
 /* The damaged file keeps a name of its own. */
-static enum status replace_file(struct snapshot_file *snapshot_file, struct error *error)
+static enum status replace_file(struct snapshot_file *snapshots, struct error *error)
 {
-    struct name name = file_name(snapshot_file);
-    struct name aside = unused_aside_name(snapshot_file);
+    struct name name = snapshot_file_name(snapshots);
+    struct name aside = unused_aside_name(snapshots);
     enum status status = STATUS_OK;
-    bool keeps_old = snapshot_file->index.file.disk && snapshot_file->damaged;
+    bool keeps_old = snapshots->old_index.file.disk && snapshots->damaged;
     if (keeps_old)
-        status = folder_link(snapshot_file->folder, name.text, aside.text, error);
+        status = folder_link(snapshots->folder, name.text, aside.text, error);
     if (status == STATUS_OK)
-        status = folder_rename(snapshot_file->folder, NAME_NEW_SNAPSHOTS, name.text, error);
+        status = folder_rename(snapshots->folder, NAME_NEW_SNAPSHOTS, name.text, error);
     if (status == STATUS_OK)
-        status = folder_sync(snapshot_file->folder, error);
+        status = folder_sync(snapshots->folder, error);
     if (status != STATUS_OK)
         return status;
     if (keeps_old)
-        log_notice("the damaged snapshot file was replaced, and is kept as %s/%s",
-                   snapshot_file->folder->path, aside.text);
-    else if (snapshot_file->index.file.disk)
+        log_notice("the damaged snapshot file was replaced, and is kept as %s/%s", snapshots->folder->path,
+                   aside.text);
+    else if (snapshots->old_index.file.disk)
         log_warning("the snapshot file had outgrown `ulimit -v`, and was written anew without its history");
-    snapshot_file->damaged = false;
+    snapshots->damaged = false;
     return STATUS_OK;
 }
 
-enum status snapshot_file_publish(struct snapshot_file *snapshot_file, struct snapshot *snapshot,
+/* The chunks that it does not use pass to the history, unless they stayed behind in a replaced file. */
+static void put_in_force(struct snapshot_file *snapshots, const struct snapshot *snapshot)
+{
+    size_t page_size = snapshots->writer.piece_size + LMDB_PAGE_HEADER_SIZE, kept = 0;
+    for (size_t i = 0; i < snapshots->fact_count; i++) {
+        struct chunk_fact fact = snapshots->facts[i];
+        if (kept < snapshot->chunk_count && snapshot->chunks[kept].id == fact.id)
+            snapshots->facts[kept++] = fact;
+        else if (!snapshots->replacing)
+            history_add_chunk(&snapshots->history, fact.id, space_of(&fact, page_size));
+    }
+    if (!snapshots->replacing)
+        history_add_snapshot(&snapshots->history, snapshot);
+    snapshots->fact_count = kept;
+    snapshots->stats.written_bytes = snapshots->written_bytes;
+    note_newest(snapshots, snapshot, page_size);
+}
+
+enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapshot *snapshot,
                                   struct error *error)
 {
-    struct chunk_fact *facts = memory_zeroed(snapshot->chunk_count + 1, sizeof *facts);
-    enum status status = begin_writing(snapshot_file, error);
+    enum status status = begin_writing(snapshots, snapshot->number, error);
     if (status == STATUS_OK)
-        status = gather_chunks(snapshot_file, snapshot, facts, error);
+        status = gather_chunks(snapshots, snapshot, error);
     if (status == STATUS_OK)
-        status = commit_manifest(snapshot_file, snapshot, error);
-    if (status == STATUS_OK && snapshot_file->replacing)
-        status = replace_file(snapshot_file, error);
-    if (status != STATUS_OK) {
-        memory_free(facts);
+        status = commit_manifest(snapshots, snapshot, error);
+    if (status == STATUS_OK && snapshots->replacing)
+        status = replace_file(snapshots, error);
+    if (status != STATUS_OK)
         return status;
-    }
-    memory_free(snapshot_file->facts);
-    snapshot_file->facts = facts;
-    snapshot_file->fact_count = snapshot_file->fact_capacity = snapshot->chunk_count;
-    snapshot_file->stats.written_bytes = snapshot_file->written_bytes;
-    note_newest(snapshot_file, snapshot, snapshot_file->writer.piece_size + LMDB_PAGE_HEADER_SIZE);
-    end_writing(snapshot_file);
+    put_in_force(snapshots, snapshot);
+    end_writing(snapshots);
     return STATUS_OK;
 }
 
-void snapshot_file_abandon(struct snapshot_file *snapshot_file)
+void snapshot_file_abandon(struct snapshot_file *snapshots, enum status failure, const struct error *error)
 {
-    end_writing(snapshot_file);
-    snapshot_file->fact_count = snapshot_file->shared_fact_count;
-    snapshot_file->unsettled = snapshot_file->has_waste = true;
-    folder_remove(snapshot_file->folder, NAME_NEW_SNAPSHOTS);
-}
-
-/* Collection. */
-
-static bool is_kept(const struct snapshot_list *kept, struct blob_key key)
-{
-    for (size_t i = kept->count; i-- > 0;)
-        if (key.kind == BLOB_CHUNK ? snapshot_uses(&kept->items[i], key.id) : kept->items[i].number == key.id)
-            return true;
-    return false;
-}
-
-/* Manifests sort first, so none outlasts its chunks. */
-static enum status delete_garbage(struct snapshot_file *snapshot_file, const struct snapshot_list *kept,
-                                  struct error *error)
-{
-    const struct lmdb_index *index = &snapshot_file->index;
-    struct snapshot_writer *writer = &snapshot_file->writer;
-    uint64_t free_pages = index->free_page_count;
-    enum status status = STATUS_OK;
-    for (size_t i = 0; i < index->blob_count && status == STATUS_OK; i++) {
-        const struct stored_blob *blob = &index->blobs[i];
-        if (is_kept(kept, blob->key))
-            continue;
-        free_pages += blob->piece_count;
-        status = lmdb_index_read(index, blob, &snapshot_file->packed, error);
-        if (status == STATUS_OK && !writer->environment)
-            status =
-                snapshot_writer_open(writer, snapshot_file->folder, file_name(snapshot_file).text, error);
-        if (status == STATUS_OK)
-            status = snapshot_writer_delete(writer, blob, error);
-    }
-    uint64_t waste = snapshot_file->stats.free_space = free_pages * index->page_size;
-    if (status == STATUS_OK && writer->environment) {
-        status = snapshot_writer_commit(writer, error);
-        snapshot_file->has_waste |= waste > MAX(TOLERATED_WASTE, snapshot_file->stats.space) ||
-                                    waste > log_space_slack(snapshot_file->space) / SLACK_PER_WASTE;
-    }
-    snapshot_writer_close(writer);
-    if (status == STATUS_DAMAGED)
-        note_damage(snapshot_file, error);
-    snapshot_file->unsettled |= status != STATUS_OK;
-    return status;
-}
-
-/* The file never shrinks, but its free pages can be holes. Where they can't, they stay for reuse. */
-static enum status release_free_pages(struct snapshot_file *snapshot_file, struct error *error)
-{
-    const struct lmdb_index *index = &snapshot_file->index;
-    if (!index->file.disk || snapshot_file->damaged)
-        return STATUS_OK;
-    struct file file;
-    enum status status =
-        file_open(&file, snapshot_file->folder, file_name(snapshot_file).text, DISK_WRITE, error);
-    uint64_t end = howmany(index->file_size, index->page_size);
-    int code = 0;
-    for (uint64_t first = 0, page = 0; page <= end && status == STATUS_OK && code != EOPNOTSUPP; page++) {
-        if (page < end && (page >= index->page_count || index->page_uses[page] == PAGE_USE_FREE))
-            continue;
-        if (page > first)
-            code = file.disk->release(file.disk, file.handle, first * index->page_size,
-                                      (page - first) * index->page_size);
-        first = page + 1;
-    }
-    file_close(&file);
-    snapshot_file->stats.keeps_free_space = code == EOPNOTSUPP;
-    if (status == STATUS_OK && code != EOPNOTSUPP)
-        snapshot_file->stats.free_space = 0;
-    return status;
-}
-
-static enum status read_snapshots(struct snapshot_file *snapshot_file, struct snapshot_list *list,
-                                  struct error *error)
-{
-    enum status status = take_lmdb_index(snapshot_file, error);
-    if (status == STATUS_OK)
-        status = snapshot_read_list(&snapshot_file->index, &snapshot_file->control, list, error);
-    if (status == STATUS_OK && snapshot_file->index.damaged)
-        note_damage(snapshot_file, &snapshot_file->index.damage);
-    /* One whose commit was reported as failed may be there all the same. */
-    while (list->count > 0 && list->items[list->count - 1].number > snapshot_file->newest)
-        snapshot_list_drop(list, list->count - 1);
-    return status;
-}
-
-static void measure_history(struct snapshot_file *snapshot_file, const struct snapshot_list *list,
-                            const struct store_settings *settings)
-{
-    snapshot_file->stats.history =
-        history_measure(list, settings, &snapshot_file->index, snapshot_file->space);
-    snapshot_file->measured = true;
-}
-
-/* For the figures alone. A failure leaves the old ones. */
-static void measure_held_history(struct snapshot_file *snapshot_file, const struct store_settings *settings)
-{
-    struct snapshot_list list = {0};
-    struct error ignored;
-    if (read_snapshots(snapshot_file, &list, &ignored) == STATUS_OK && !snapshot_file->damaged) {
-        history_drop_unreachable(&list, snapshot_file->space);
-        measure_history(snapshot_file, &list, settings);
-    }
-    snapshot_list_free(&list);
-    end_writing(snapshot_file);
-}
-
-static enum status drop_history(struct snapshot_file *snapshot_file, const struct store_settings *settings,
-                                int64_t now_us, bool pressed, struct error *error)
-{
-    struct snapshot_list list = {0};
-    enum status status = read_snapshots(snapshot_file, &list, error);
-    if (status == STATUS_OK && !snapshot_file->damaged) {
-        enum history_limit limit =
-            history_choose(&list, settings, now_us, pressed, &snapshot_file->index, snapshot_file->space);
-        measure_history(snapshot_file, &list, settings);
-        history_report(&snapshot_file->stats.history, limit, settings, now_us, &snapshot_file->told_reach_ms);
-        log_space_trim(snapshot_file->space, list.items[0].place.segment);
-        /* What a failed commit left may be the very space that the deletes need. */
-        if (snapshot_file->has_waste && snapshot_file->index.file_size > size_in_use(&snapshot_file->index))
-            status = release_free_pages(snapshot_file, error);
-        /* A file that cannot be mapped is replaced by the next snapshot. */
-        if (status == STATUS_OK && snapshot_writer_can_map(size_in_use(&snapshot_file->index)))
-            status = delete_garbage(snapshot_file, &list, error);
-    }
-    snapshot_list_free(&list);
-    end_writing(snapshot_file);
-    return status;
-}
-
-static enum status release_waste(struct snapshot_file *snapshot_file, struct error *error)
-{
-    enum status status = take_lmdb_index(snapshot_file, error);
-    if (status == STATUS_OK)
-        status = release_free_pages(snapshot_file, error);
-    end_writing(snapshot_file);
-    snapshot_file->has_waste = status != STATUS_OK;
-    return status;
-}
-
-enum status snapshot_file_collect(struct snapshot_file *snapshot_file, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, struct error *error)
-{
-    snapshot_file->stats.history.due_us = INT64_MAX;
-    if (snapshot_file->damaged)
-        return STATUS_OK;
-    enum status status = file_lock(&snapshot_file->pin, DISK_LOCK_EXCLUSIVE, error);
-    if (status != STATUS_OK && !pressed) {
-        if (!snapshot_file->measured)
-            measure_held_history(snapshot_file, settings);
-        snapshot_file->stats.history.due_us = INT64_MAX;
-        return status;
-    }
-    snapshot_file->has_waste |= pressed;
-    status = drop_history(snapshot_file, settings, now_us, pressed, error);
-    if (status == STATUS_OK && snapshot_file->has_waste)
-        status = release_waste(snapshot_file, error);
-    file_unlock(&snapshot_file->pin);
-    return status;
-}
-
-bool snapshot_file_scrub(struct snapshot_file *snapshot_file, uint64_t *next_id, uint64_t budget)
-{
-    struct snapshot_list list = {0};
-    struct error error;
-    const struct file *file = &snapshot_file->index.file;
-    if (*next_id == 0 && take_lmdb_index(snapshot_file, &error) == STATUS_OK && file->disk)
-        file->disk->evict(file->disk, file->handle);
-    end_writing(snapshot_file);
-    enum status status = read_snapshots(snapshot_file, &list, &error);
-    snapshot_list_free(&list);
-    size_t at = 0;
-    for (uint64_t done = 0; at < snapshot_file->fact_count && done < budget && status == STATUS_OK; at++) {
-        const struct chunk_fact *fact = &snapshot_file->facts[at];
-        if (fact->id < *next_id)
-            continue;
-        struct blob blob;
-        status = read_chunk(snapshot_file, fact, &blob, &error);
-        done += fact->size;
-        *next_id = fact->id + 1;
-    }
-    end_writing(snapshot_file);
-    return status == STATUS_OK && at < snapshot_file->fact_count;
+    snapshot_file_leave(snapshots, failure, error);
+    snapshots->fact_count = snapshots->shared_fact_count;
+    snapshots->has_waste = true;
+    folder_remove(snapshots->folder, NAME_NEW_SNAPSHOTS);
 }

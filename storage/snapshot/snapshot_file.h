@@ -1,8 +1,11 @@
-/* The snapshot file as its server keeps it: adding a snapshot, and collecting what history no longer
- * needs. Each call does its I/O on the calling thread, and all are for one thread at a time.
+/* The snapshot file as its server keeps it, and adding a snapshot to it. Each call does its I/O on the
+ * calling thread, and all are for one thread at a time.
  *
- * A file that is damaged, or missing, is never written. The next snapshot goes into a new one, with
- * copies of the chunks that it shares, and that replaces it. */
+ * The whole file is checked when the store is opened, and again only if a write to it has failed or it was
+ * replaced. In between, the server's knowledge of its trees and its history is kept up with each change.
+ *
+ * A file that is damaged, or missing, is never written. The next snapshot goes into a new one, with copies of
+ * the chunks that it shares, and that replaces it. */
 #pragma once
 
 #include "storage/snapshot/history.h"
@@ -33,6 +36,9 @@ struct snapshot_file {
     bool measured;         /* the figures of history cover the newest snapshot */
     int64_t told_reach_ms; /* for history_report */
 
+    struct checked_tree tree;
+    struct snapshot_history history; /* valid while the tree is known */
+
     struct chunk_fact *facts; /* of the newest snapshot, then of the one being written */
     size_t fact_count;
     size_t fact_capacity;
@@ -41,8 +47,8 @@ struct snapshot_file {
     /* While a snapshot is being written. */
     bool writing;
     bool replacing;
-    size_t old_fact_count; /* of the chunks that went to the old file, in this snapshot or before */
-    struct lmdb_index index;
+    size_t old_fact_count;       /* of the chunks that went to the old file, in this snapshot or before */
+    struct lmdb_index old_index; /* of the file that is being replaced */
     struct snapshot_writer writer;
     struct codec codec;
     struct buffer packed;
@@ -52,38 +58,25 @@ struct snapshot_file {
 /* What recovery found in the snapshot file. */
 struct recovered_snapshots {
     const struct control *control;
-    const struct lmdb_index *index;
+    struct lmdb_index *index;
     const struct snapshot_list *list;
     const struct snapshot *loaded;
     struct chunk_fact *facts;   /* of its chunks */
     const struct error *damage; /* why a newer one was not loaded, or NULL */
 };
 
-/* Takes over the facts, and makes the loaded snapshot durable. `next_number` is the
+/* Takes over the facts and the index's checksums, and makes the loaded snapshot durable. `next_number` is the
  * first that no snapshot has had. Close the snapshot file even after a failure. */
-MUST_USE enum status snapshot_file_open(struct snapshot_file *snapshot_file, const struct folder *folder,
+MUST_USE enum status snapshot_file_open(struct snapshot_file *snapshots, const struct folder *folder,
                                         struct log_space *space, struct recovered_snapshots found,
                                         uint64_t *next_number, struct error *error);
-void snapshot_file_close(struct snapshot_file *snapshot_file);
+void snapshot_file_close(struct snapshot_file *snapshots);
 
 /* Chunks come by increasing id. After a failure of either call, abandon the snapshot. */
-MUST_USE enum status snapshot_file_put(struct snapshot_file *snapshot_file, uint64_t id, struct slice chunk,
+MUST_USE enum status snapshot_file_put(struct snapshot_file *snapshots, uint64_t id, struct slice chunk,
                                        struct error *error);
 /* Fills in the digest. The log must be durable up to the snapshot's LSN. */
-MUST_USE enum status snapshot_file_publish(struct snapshot_file *snapshot_file, struct snapshot *snapshot,
+MUST_USE enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapshot *snapshot,
                                            struct error *error);
 /* What was already committed stays until the next collection. */
-void snapshot_file_abandon(struct snapshot_file *snapshot_file);
-
-/* Not while a snapshot is being written. STATUS_BUSY if a reader holds the history, and it is not
- * `pressed`; then all of it goes. */
-MUST_USE enum status snapshot_file_collect(struct snapshot_file *snapshot_file,
-                                           const struct store_settings *settings, int64_t now_us,
-                                           bool pressed, struct error *error);
-
-/* Not while a snapshot is being written. Verifies about `budget` bytes of the newest snapshot's chunks,
- * from `*next_id` on, which is 0 at the start of a pass. Returns whether the pass goes on.
- *
- * Every later snapshot shares a chunk unread, so history is no cure for one that rots. Memory is, as long
- * as the server runs. */
-bool snapshot_file_scrub(struct snapshot_file *snapshot_file, uint64_t *next_id, uint64_t budget);
+void snapshot_file_abandon(struct snapshot_file *snapshots, enum status failure, const struct error *error);

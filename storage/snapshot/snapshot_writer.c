@@ -96,38 +96,32 @@ void snapshot_writer_close(struct snapshot_writer *writer)
     *writer = (struct snapshot_writer){0};
 }
 
-static int commit(struct snapshot_writer *writer)
-{
-    MDB_txn *transaction = writer->transaction;
-    writer->transaction = NULL;
-    writer->pieces = 0;
-    return transaction ? mdb_txn_commit(transaction) : MDB_SUCCESS;
-}
-
 static int begin(struct snapshot_writer *writer)
 {
     MDB_envinfo facts;
     int code = mdb_env_info(writer->environment, &facts);
     if (code != MDB_SUCCESS)
         return code;
-    writer->file_size = (facts.me_last_pgno + 1) * (writer->piece_size + LMDB_PAGE_HEADER_SIZE);
+    uint64_t file_size = (facts.me_last_pgno + 1) * (writer->piece_size + LMDB_PAGE_HEADER_SIZE);
     /* Mapping it anew also drops the pages that the last transaction read, which count as resident memory. */
-    code = mdb_env_set_mapsize(writer->environment, writer->file_size + map_headroom());
+    code = mdb_env_set_mapsize(writer->environment, file_size + map_headroom());
     if (code == MDB_SUCCESS)
         code = mdb_txn_begin(writer->environment, NULL, 0, &writer->transaction);
     return code == MDB_SUCCESS ? mdb_dbi_open(writer->transaction, NULL, 0, &writer->database) : code;
 }
 
 /* Makes sure of a transaction for one more piece. */
-static int admit_piece(struct snapshot_writer *writer, struct blob_key key)
+static enum status admit_piece(struct snapshot_writer *writer, struct blob_key key, struct error *error)
 {
-    int code = MDB_SUCCESS;
+    enum status status = STATUS_OK;
     if (key.kind != BLOB_MANIFEST && writer->pieces * writer->piece_size >= SNAPSHOT_TRANSACTION_SIZE)
-        code = commit(writer);
-    if (code == MDB_SUCCESS && !writer->transaction)
-        code = begin(writer);
+        status = snapshot_writer_commit(writer, error);
+    if (status == STATUS_OK && !writer->transaction) {
+        fault_guard_enter(writer->path);
+        status = outcome(writer, begin(writer), error);
+    }
     writer->pieces++;
-    return code;
+    return status;
 }
 
 static int put_piece(struct snapshot_writer *writer, struct blob_key key, uint32_t piece, struct slice bytes)
@@ -148,37 +142,48 @@ static int put_piece(struct snapshot_writer *writer, struct blob_key key, uint32
 
 enum status snapshot_writer_put(struct snapshot_writer *writer, const struct blob *blob, struct error *error)
 {
-    fault_guard_enter(writer->path);
-    int code = MDB_SUCCESS;
     uint32_t piece = 0;
-    for (size_t done = 0; done < blob->whole.size && code == MDB_SUCCESS; done += writer->piece_size) {
-        code = admit_piece(writer, blob->key);
-        if (code == MDB_SUCCESS)
-            code = put_piece(
-                writer, blob->key, piece++,
-                slice_of(blob->whole.data + done, MIN(writer->piece_size, blob->whole.size - done)));
+    for (size_t done = 0; done < blob->whole.size; done += writer->piece_size) {
+        struct slice bytes =
+            slice_of(blob->whole.data + done, MIN(writer->piece_size, blob->whole.size - done));
+        enum status status = admit_piece(writer, blob->key, error);
+        if (status != STATUS_OK)
+            return status;
+        fault_guard_enter(writer->path);
+        status = outcome(writer, put_piece(writer, blob->key, piece++, bytes), error);
+        if (status != STATUS_OK)
+            return status;
     }
-    return outcome(writer, code, error);
+    return STATUS_OK;
 }
 
 enum status snapshot_writer_delete(struct snapshot_writer *writer, const struct stored_blob *blob,
                                    struct error *error)
 {
-    fault_guard_enter(writer->path);
-    int code = MDB_SUCCESS;
-    for (uint32_t piece = blob->piece_count; piece-- > 0 && code == MDB_SUCCESS;) {
+    for (uint32_t piece = blob->piece_count; piece-- > 0;) {
         uint8_t key_bytes[PIECE_KEY_SIZE];
         piece_key_encode(blob->key, piece, key_bytes);
-        code = admit_piece(writer, blob->key);
-        if (code == MDB_SUCCESS)
-            code =
-                mdb_del(writer->transaction, writer->database, &(MDB_val){sizeof key_bytes, key_bytes}, NULL);
+        enum status status = admit_piece(writer, blob->key, error);
+        if (status != STATUS_OK)
+            return status;
+        fault_guard_enter(writer->path);
+        int code =
+            mdb_del(writer->transaction, writer->database, &(MDB_val){sizeof key_bytes, key_bytes}, NULL);
+        status = outcome(writer, code, error);
+        if (status != STATUS_OK)
+            return status;
     }
-    return outcome(writer, code, error);
+    return STATUS_OK;
 }
 
 enum status snapshot_writer_commit(struct snapshot_writer *writer, struct error *error)
 {
+    MDB_txn *transaction = writer->transaction;
+    if (!transaction)
+        return STATUS_OK;
+    writer->transaction = NULL;
+    writer->pieces = 0;
     fault_guard_enter(writer->path);
-    return outcome(writer, commit(writer), error);
+    enum status status = outcome(writer, mdb_txn_commit(transaction), error);
+    return status == STATUS_OK && writer->tree ? checked_tree_follow(writer->tree, error) : status;
 }

@@ -1,8 +1,9 @@
 /* Puts blobs into an LMDB file and deletes them, in transactions of a bounded size. For one thread. The
- * file must be new, or just found sound by an index. After a failure the writer may only be closed. */
+ * file must be new, or have a checked tree that has just verified what the writer will touch. After a failure
+ * the writer may only be closed. */
 #pragma once
 
-#include "storage/snapshot/lmdb_index.h"
+#include "storage/snapshot/checked_tree.h"
 
 /* Bounds a transaction's memory, and how long the log's sync can queue behind its writes. */
 #define SNAPSHOT_TRANSACTION_SIZE (2 * MIB)
@@ -11,12 +12,12 @@
 struct snapshot_writer {
     const struct folder *folder;
     char *path;
+    struct checked_tree *tree; /* if its owner sets one, that follows each commit */
     struct MDB_env *environment;
     struct MDB_txn *transaction;
     unsigned database;
     size_t piece_size;
-    size_t pieces;      /* put or deleted in this transaction */
-    uint64_t file_size; /* in use when it began */
+    size_t pieces; /* put or deleted in this transaction */
 };
 
 /* STATUS_INVALID if the LMDB that this process has loaded writes files that an index cannot read. */

@@ -5,6 +5,7 @@
 #include "base/require.h"
 #include "base/time_units.h"
 #include "storage/common/reserve_file.h"
+#include "storage/snapshot/snapshot_upkeep_internal.h"
 
 #include <stdlib.h>
 
@@ -27,10 +28,10 @@ enum {
 /* Called with the mutex, or before there is a thread. */
 static void show_stats(struct snapshotter *snapshotter)
 {
-    snapshotter->stats = snapshotter->snapshot_file.stats;
+    snapshotter->stats = snapshotter->file.stats;
     snapshotter->shown_covered_length = snapshotter->covered_length;
-    snapshotter->damaged = snapshotter->snapshot_file.damaged;
-    snapshotter->newest_lsn = snapshotter->snapshot_file.stats.lsn;
+    snapshotter->damaged = snapshotter->file.damaged;
+    snapshotter->newest_lsn = snapshotter->file.stats.lsn;
 }
 
 enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal,
@@ -40,8 +41,8 @@ enum status snapshotter_open(struct snapshotter *snapshotter, struct wal *wal,
     pthread_cond_init(&snapshotter->progressed, NULL);
     snapshotter->wal = wal;
     snapshotter->scrubbed_us = wal->clock->wall_us(wal->clock);
-    enum status status = snapshot_file_open(&snapshotter->snapshot_file, wal->space->folder, wal->space,
-                                            found, &snapshotter->next_number, error);
+    enum status status = snapshot_file_open(&snapshotter->file, wal->space->folder, wal->space, found,
+                                            &snapshotter->next_number, error);
     show_stats(snapshotter);
     return status;
 }
@@ -61,7 +62,7 @@ void snapshotter_close(struct snapshotter *snapshotter)
         free_chunk(chunk);
     }
     snapshot_free(&snapshotter->snapshot);
-    snapshot_file_close(&snapshotter->snapshot_file);
+    snapshot_file_close(&snapshotter->file);
 }
 
 /* The snapshot thread's side. */
@@ -78,15 +79,13 @@ static void collect(struct snapshotter *snapshotter)
 
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
-    if (snapshotter->collection_failed &&
-        (snapshotter->snapshot_file.stats.free_space >= WORTH_THE_RESERVE_FILE ||
-         snapshotter->snapshot_file.stats.space < RESERVE_FILE_SIZE))
-        reserve_file_lend(snapshotter->snapshot_file.folder);
+    if (snapshotter->collection_failed && (snapshotter->file.stats.free_space >= WORTH_THE_RESERVE_FILE ||
+                                           snapshotter->file.stats.space < RESERVE_FILE_SIZE))
+        reserve_file_lend(snapshotter->file.folder);
     log_space_measure(space);
     struct error error;
-    enum status status =
-        snapshot_file_collect(&snapshotter->snapshot_file, &settings, now_us, pressed, &error);
-    reserve_file_keep(snapshotter->snapshot_file.folder);
+    enum status status = snapshot_file_collect(&snapshotter->file, &settings, now_us, pressed, &error);
+    reserve_file_keep(snapshotter->file.folder);
     bool failed = status != STATUS_OK && status != STATUS_BUSY;
     if (failed && !snapshotter->collection_failed)
         log_warning("old snapshots cannot be removed for now: %s", error.text);
@@ -107,14 +106,14 @@ static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
     const struct clock *clock = snapshotter->wal->clock;
     int64_t now_us = clock->wall_us(clock);
     struct log_space *space = snapshotter->wal->space;
-    const struct history_stats *history = &snapshotter->snapshot_file.stats.history;
+    const struct history_stats *history = &snapshotter->file.stats.history;
     if (snapshotter->squeezed)
         space->pressed = false;
     /* A retry that lies far ahead means that the clock was set back. */
     int64_t wait_us = snapshotter->retry_us - now_us;
     bool retry = snapshotter->retry_us != 0 && (wait_us <= 0 || wait_us > COLLECTION_RETRY_US);
-    bool crowded = snapshotter->retry_us == 0 && !snapshotter->snapshot_file.damaged &&
-                   history->size > log_space_slack(space);
+    bool crowded =
+        snapshotter->retry_us == 0 && !snapshotter->file.damaged && history->size > log_space_slack(space);
     if (!asked && !retry && !crowded && !space->pressed && now_us < history->due_us)
         return false;
     collect(snapshotter);
@@ -130,9 +129,9 @@ static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
         return false;
     if (asked)
         snapshotter->next_scrub_id = 0;
-    if (snapshotter->snapshot_file.damaged ||
-        !snapshot_file_scrub(&snapshotter->snapshot_file, &snapshotter->next_scrub_id,
-                             asked ? UINT64_MAX : SCRUB_STEP_SIZE))
+    if (snapshotter->file.damaged ||
+        !snapshot_file_scrub(&snapshotter->file, &snapshotter->next_scrub_id,
+                             asked ? UINT64_MAX : SCRUB_STEP_SIZE, &snapshotter->has_begun))
         snapshotter->next_scrub_id = 0;
     snapshotter->scrubbed_us = now_us;
 
@@ -147,8 +146,8 @@ static bool scrub_if_due(struct snapshotter *snapshotter, bool asked)
 static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *chunk)
 {
     if (snapshotter->outcome == STATUS_OK) {
-        snapshotter->outcome = snapshot_file_put(&snapshotter->snapshot_file, chunk->id,
-                                                 buffer_slice(&chunk->bytes), &snapshotter->error);
+        snapshotter->outcome = snapshot_file_put(&snapshotter->file, chunk->id, buffer_slice(&chunk->bytes),
+                                                 &snapshotter->error);
     }
     size_t size = chunk->bytes.capacity, raw_size = chunk->bytes.size;
     free_chunk(chunk);
@@ -174,8 +173,8 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
     snapshot->place = mark.place;
     if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
         return status != STATUS_OK ? status : snapshotter->outcome;
-    qsort(snapshot->chunks, snapshot->chunk_count, sizeof *snapshot->chunks, chunk_id_compare);
-    status = snapshot_file_publish(&snapshotter->snapshot_file, snapshot, error);
+    snapshot_sort_chunks(snapshot);
+    status = snapshot_file_publish(&snapshotter->file, snapshot, error);
     if (status != STATUS_OK)
         return status;
     snapshotter->covered_length = mark.length;
@@ -192,7 +191,7 @@ static void end_snapshot(struct snapshotter *snapshotter)
     bool failed = snapshotter->outcome != STATUS_OK;
     /* A failure is told once its remains are gone; a success need not wait for the collection. */
     if (failed) {
-        snapshot_file_abandon(&snapshotter->snapshot_file);
+        snapshot_file_abandon(&snapshotter->file, snapshotter->outcome, &snapshotter->error);
         if (snapshotter->outcome == STATUS_NO_SPACE)
             snapshotter->wal->space->pressed = true;
         collect(snapshotter);
@@ -202,6 +201,7 @@ static void end_snapshot(struct snapshotter *snapshotter)
     snapshotter->must_collect |= !failed;
     snapshotter->squeezed &= failed;
     snapshotter->taken_size = 0;
+    snapshotter->has_begun = false;
     snapshotter->phase = SNAPSHOT_ENDED;
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
@@ -212,12 +212,11 @@ static void end_snapshot(struct snapshotter *snapshotter)
 static bool is_worth_the_reserve_file(struct snapshotter *snapshotter)
 {
     struct snapshot *snapshot = &snapshotter->snapshot;
-    const struct snapshot_file *snapshot_file = &snapshotter->snapshot_file;
-    qsort(snapshot->chunks, snapshot->chunk_count, sizeof *snapshot->chunks, chunk_id_compare);
+    const struct snapshot_file *file = &snapshotter->file;
+    snapshot_sort_chunks(snapshot);
     uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
-    for (size_t i = 0; i < snapshot_file->shared_fact_count; i++)
-        *(snapshot_uses(snapshot, snapshot_file->facts[i].id) ? &shared : &freed) +=
-            snapshot_file->facts[i].size;
+    for (size_t i = 0; i < file->shared_fact_count; i++)
+        *(snapshot_uses(snapshot, file->facts[i].id) ? &shared : &freed) += file->facts[i].size;
     return freed >= WORTH_THE_RESERVE_FILE || shared < RESERVE_FILE_SIZE;
 }
 
@@ -227,7 +226,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     pthread_mutex_lock(&snapshotter->mutex);
     bool asked = snapshotter->must_collect;
     pthread_mutex_unlock(&snapshotter->mutex);
-    bool may_collect = !snapshotter->snapshot_file.writing && snapshotter->wal->signal->failure == STATUS_OK;
+    bool may_collect = !snapshotter->file.writing && snapshotter->wal->signal->failure == STATUS_OK;
     if (may_collect && collect_if_due(snapshotter, asked))
         return true;
 
@@ -237,8 +236,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     /* A snapshot that cannot fit would only let another process take the reserve file's space. So on a full
      * disk, wait until it shows whether it is small. */
     const struct log_space *space = snapshotter->wal->space;
-    bool sizing =
-        (space->full || space->available < RESERVE_FILE_SIZE) && !snapshotter->snapshot_file.writing;
+    bool sizing = (space->full || space->available < RESERVE_FILE_SIZE) && !snapshotter->file.writing;
     bool is_small = publishing && snapshotter->queued_bytes <= 2 * RESERVE_FILE_SIZE;
     bool waits = sizing && !publishing && snapshotter->queued_bytes < QUEUE_TARGET;
     struct queued_chunk *chunk = waits ? NULL : snapshotter->first;
@@ -248,7 +246,7 @@ bool snapshotter_step(struct snapshotter *snapshotter)
     if (idle)
         return scrub_if_due(snapshotter, must_scrub);
     if (sizing && is_small && is_worth_the_reserve_file(snapshotter))
-        reserve_file_lend(snapshotter->snapshot_file.folder);
+        reserve_file_lend(snapshotter->file.folder);
     if (chunk)
         write_chunk(snapshotter, chunk);
     else if (publishing)
@@ -301,6 +299,7 @@ static void change_phase(struct snapshotter *snapshotter, enum snapshot_phase fr
 void snapshotter_begin(struct snapshotter *snapshotter)
 {
     change_phase(snapshotter, SNAPSHOT_NONE, SNAPSHOT_FILLING);
+    snapshotter->has_begun = true;
     uint64_t number = snapshotter->next_number++;
     snapshotter->outcome = STATUS_OK;
     snapshotter->next_chunk_id = number << CHUNK_ID_SNAPSHOT_SHIFT;

@@ -31,7 +31,7 @@ struct snapshotter {
     struct snapshot snapshot;
 
     /* The snapshot thread's; the outcome is the data thread's in SNAPSHOT_ENDED. */
-    struct snapshot_file snapshot_file;
+    struct snapshot_file file;
     enum status outcome;
     struct error error;
     uint64_t covered_length; /* of the log, up to the newest snapshot */
@@ -40,6 +40,7 @@ struct snapshotter {
     int64_t scrubbed_us;    /* when the last step was taken */
     uint64_t next_scrub_id; /* 0 between passes */
 
+    atomic_bool has_begun; /* a snapshot, which scrubbing makes way for */
     atomic_bool damaged;
     _Atomic uint64_t newest_lsn;
 
