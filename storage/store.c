@@ -399,10 +399,9 @@ uint64_t store_snapshot_put(struct store *store, struct buffer *chunk)
     return snapshotter_put(&store->snapshotter, chunk);
 }
 
-void store_snapshot_publish(struct store *store, struct slice root, const struct chunk_use *chunks,
-                            size_t count)
+void store_snapshot_publish(struct store *store, struct slice root, struct chunk_changes changes)
 {
-    snapshotter_publish(&store->snapshotter, root, chunks, count);
+    snapshotter_publish(&store->snapshotter, root, changes);
 }
 
 enum status store_snapshot_result(struct store *store, bool wait, struct error *error)

@@ -124,10 +124,8 @@ bool store_snapshot_has_room(struct store *store);
 /* Takes over the chunk's memory, leaves it empty, and returns its id, which is above all earlier ones.
  * Waits while the queue is full. After a failure chunks are dropped; the result tells. */
 uint64_t store_snapshot_put(struct store *store, struct buffer *chunk);
-/* `chunks`, in any order, are chunks of this snapshot or of the last snapshot that was published or
- * loaded. Both arguments are copied. */
-void store_snapshot_publish(struct store *store, struct slice root, const struct chunk_use *chunks,
-                            size_t count);
+/* The changes are from the last snapshot that was published or loaded. Both arguments are copied. */
+void store_snapshot_publish(struct store *store, struct slice root, struct chunk_changes changes);
 /* STATUS_BUSY until it has ended, unless `wait`. After a failure the last good snapshot stands and
  * this snapshot's chunks are gone. STATUS_DAMAGED says that the older chunks are gone too: the next
  * snapshot must use none of them. */

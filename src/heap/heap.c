@@ -37,6 +37,7 @@ void heap_destroy(struct heap *heap)
     memory_free(state->chunks);
     memory_free(state->chunk_numbers.unused);
     memory_free(state->ids.unused);
+    memory_free(state->thinned.chunks);
     memory_free(state->manifest.chunks);
     buffer_free(&state->open_bytes);
     memory_free(state);

@@ -27,6 +27,7 @@ struct resident_chunk {
     uint64_t live;
     size_t stored_size; /* of all the chunk's pages, live or not */
     size_t live_size;
+    size_t thinned_at; /* its entry in `thinned`, if that has its id */
     struct page *pages[CHUNK_PAGES];
 };
 
@@ -59,6 +60,8 @@ struct heap_state {
     size_t stored_size; /* over all chunks */
     size_t live_size;
     uint32_t next_to_compact;
+    struct chunk_list
+        thinned; /* the chunks that have lost pages since the last cut, and what they have left */
 
     /* The running snapshot. */
     struct chunk_sink sink;

@@ -71,11 +71,8 @@ void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
     struct heap_state *state = heap->state;
     REQUIRE(!state->sink.put);
     state->sink = sink;
-    for (uint32_t number = 0; number < state->chunk_numbers.next; number++) {
-        const struct resident_chunk *chunk = state->chunks[number];
-        if (chunk)
-            chunk_list_add(&state->manifest, (struct chunk_use){chunk->id, chunk->live});
-    }
+    state->manifest = state->thinned;
+    state->thinned = (struct chunk_list){0};
     state->inherited_chunks = state->manifest.count;
     state->pending = state->dirty;
     state->dirty = (struct page_array){0};
@@ -105,21 +102,38 @@ bool heap_snapshot_step(struct heap *heap)
     return pending->count == 0 && state->open_pages == 0;
 }
 
-const struct chunk_list *heap_snapshot_chunks(const struct heap *heap)
+struct chunk_changes heap_snapshot_changes(const struct heap *heap)
 {
-    return &heap->state->manifest;
+    const struct heap_state *state = heap->state;
+    return (struct chunk_changes){state->manifest.chunks, state->manifest.count, state->inherited_chunks};
+}
+
+/* The chunks that the snapshot wrote are gone, and what it had to tell of older ones is left to the next. */
+static void take_back_snapshot(struct heap *heap)
+{
+    struct heap_state *state = heap->state;
+    struct chunk_list *manifest = &state->manifest;
+    uint64_t first_lost =
+        manifest->count > state->inherited_chunks ? manifest->chunks[state->inherited_chunks].id : UINT64_MAX;
+    for (uint32_t number = 0; number < state->chunk_numbers.next; number++)
+        if (state->chunks[number] && state->chunks[number]->id >= first_lost)
+            dirty_chunk(heap, number);
+    struct chunk_list since_cut = state->thinned;
+    manifest->count = state->inherited_chunks;
+    for (size_t i = 0; i < since_cut.count; i++)
+        if (since_cut.chunks[i].id < first_lost)
+            chunk_list_add(manifest, since_cut.chunks[i]);
+    state->thinned = *manifest;
+    *manifest = (struct chunk_list){0};
+    memory_free(since_cut.chunks);
 }
 
 void heap_snapshot_end(struct heap *heap, bool stored)
 {
     struct heap_state *state = heap->state;
     REQUIRE(state->pending.count == 0 && state->open_pages == 0);
-    if (!stored && state->manifest.count > state->inherited_chunks) {
-        uint64_t first_lost = state->manifest.chunks[state->inherited_chunks].id;
-        for (uint32_t number = 0; number < state->chunk_numbers.next; number++)
-            if (state->chunks[number] && state->chunks[number]->id >= first_lost)
-                dirty_chunk(heap, number);
-    }
+    if (!stored)
+        take_back_snapshot(heap);
     memory_free(state->pending.pages);
     memory_free(state->manifest.chunks);
     buffer_free(&state->open_bytes);

@@ -25,7 +25,8 @@ struct chunk_list {
 
 struct chunk_sink {
     void *context;
-    /* Takes over a chunk's memory, waiting for room if it must, and returns its id. Ids increase. */
+    /* Takes over a chunk's memory and returns its id. Ids increase. It runs under page_touch, so it must not
+     * wait. */
     uint64_t (*put)(void *context, struct buffer *chunk);
 };
 
@@ -59,7 +60,8 @@ void heap_forget_chunks(struct heap *heap);
 void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink);
 /* Copies pages out until one chunk is written. Returns whether all were. */
 bool heap_snapshot_step(struct heap *heap);
-/* Once all were: the chunks that make up the snapshot, in no order, valid until it ends. */
-const struct chunk_list *heap_snapshot_chunks(const struct heap *heap);
+/* Once all were: how the snapshot differs from the last one that was stored or loaded. Valid until it ends.
+ */
+struct chunk_changes heap_snapshot_changes(const struct heap *heap);
 /* Once all were. If the snapshot was not stored, its pages become dirty again. */
 void heap_snapshot_end(struct heap *heap, bool stored);

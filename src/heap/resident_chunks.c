@@ -26,11 +26,32 @@ void heap_place_page(struct heap_state *state, struct page *page, uint32_t chunk
     page->slot = chunk_number * CHUNK_PAGES + index;
 }
 
+void chunk_list_add(struct chunk_list *list, struct chunk_use use)
+{
+    list->chunks = memory_grow(list->chunks, &list->capacity, list->count + 1, sizeof *list->chunks);
+    list->chunks[list->count++] = use;
+}
+
+static bool is_open(const struct heap_state *state, uint32_t chunk_number)
+{
+    return state->open_pages && state->open_chunk == chunk_number;
+}
+
+static void note_thinned(struct chunk_list *thinned, struct resident_chunk *chunk)
+{
+    if (chunk->thinned_at < thinned->count && thinned->chunks[chunk->thinned_at].id == chunk->id) {
+        thinned->chunks[chunk->thinned_at].live_mask = chunk->live;
+        return;
+    }
+    chunk->thinned_at = thinned->count;
+    chunk_list_add(thinned, (struct chunk_use){chunk->id, chunk->live});
+}
+
 /* Frees the chunk if none of its pages is left in it. */
 static void release_chunk(struct heap_state *state, uint32_t chunk_number)
 {
     struct resident_chunk *chunk = state->chunks[chunk_number];
-    if (chunk->live || (state->open_pages && state->open_chunk == chunk_number))
+    if (chunk->live || is_open(state, chunk_number))
         return;
     state->stored_size -= chunk->stored_size;
     state->chunks[chunk_number] = NULL;
@@ -45,22 +66,21 @@ void heap_leave_chunk(struct heap_state *state, const struct page *page)
     chunk->live &= ~((uint64_t)1 << page->slot % CHUNK_PAGES);
     chunk->live_size -= page_stored_size(page);
     state->live_size -= page_stored_size(page);
+    if (!is_open(state, page->slot / CHUNK_PAGES))
+        note_thinned(&state->thinned, chunk);
     release_chunk(state, page->slot / CHUNK_PAGES);
-}
-
-void chunk_list_add(struct chunk_list *list, struct chunk_use use)
-{
-    list->chunks = memory_grow(list->chunks, &list->capacity, list->count + 1, sizeof *list->chunks);
-    list->chunks[list->count++] = use;
 }
 
 void heap_write_chunk(struct heap_state *state)
 {
     if (state->open_pages == 0)
         return;
-    uint64_t id = state->sink.put(state->sink.context, &state->open_bytes);
-    chunk_list_add(&state->manifest, (struct chunk_use){id, UINT64_MAX >> (CHUNK_PAGES - state->open_pages)});
-    state->chunks[state->open_chunk]->id = id;
+    struct resident_chunk *chunk = state->chunks[state->open_chunk];
+    uint64_t all_pages = UINT64_MAX >> (CHUNK_PAGES - state->open_pages);
+    chunk->id = state->sink.put(state->sink.context, &state->open_bytes);
+    chunk_list_add(&state->manifest, (struct chunk_use){chunk->id, all_pages});
+    if (chunk->live != all_pages)
+        note_thinned(&state->thinned, chunk);
     state->open_pages = 0;
     release_chunk(state, state->open_chunk);
 }

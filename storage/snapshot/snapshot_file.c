@@ -282,7 +282,7 @@ enum status snapshot_file_put(struct snapshot_file *snapshots, uint64_t id, stru
         blob_pack(&snapshots->codec, (struct blob_key){BLOB_CHUNK, id}, chunk, &snapshots->packed);
     snapshots->facts = memory_grow(snapshots->facts, &snapshots->fact_capacity, snapshots->fact_count + 1,
                                    sizeof *snapshots->facts);
-    snapshots->facts[snapshots->fact_count++] = (struct chunk_fact){id, blob.checksum, blob.whole.size};
+    snapshots->facts[snapshots->fact_count++] = (struct chunk_fact){id, 0, blob.checksum, blob.whole.size};
     return put_blob(snapshots, &blob, error);
 }
 
@@ -304,22 +304,45 @@ static enum status copy_chunk(struct snapshot_file *snapshots, const struct chun
     return status == STATUS_OK ? put_blob(snapshots, &blob, error) : status;
 }
 
-/* Fills in the digest, and makes sure that the file being written has each chunk. */
-static enum status gather_chunks(struct snapshot_file *snapshots, struct snapshot *snapshot,
-                                 struct error *error)
+/* The pages of the fact's chunk that are left after the sorted changes. Call it for each fact in turn. */
+static uint64_t mask_after(const struct chunk_fact *fact, const struct snapshot *changes, size_t *line)
 {
-    enum status status = STATUS_OK;
-    size_t at = 0;
-    snapshot->digest = 0;
-    for (size_t i = 0; i < snapshot->chunk_count && status == STATUS_OK; i++, at++) {
-        while (at < snapshots->fact_count && snapshots->facts[at].id < snapshot->chunks[i].id)
-            at++;
-        REQUIRE(at < snapshots->fact_count && snapshots->facts[at].id == snapshot->chunks[i].id);
-        snapshot->digest += snapshots->facts[at].checksum;
-        if (at < snapshots->old_fact_count)
-            status = copy_chunk(snapshots, &snapshots->facts[at], error);
+    uint64_t mask = UINT64_MAX;
+    size_t first = *line;
+    while (*line < changes->chunk_count && changes->chunks[*line].id == fact->id)
+        mask &= changes->chunks[(*line)++].live_mask;
+    return *line > first ? mask : fact->live_mask;
+}
+
+uint64_t snapshot_file_shared_size(const struct snapshot_file *snapshots, struct snapshot *snapshot)
+{
+    snapshot_sort_chunks(snapshot);
+    uint64_t size = 0;
+    for (size_t i = 0, line = 0; i < snapshots->shared_fact_count; i++)
+        size += mask_after(&snapshots->facts[i], snapshot, &line) ? snapshots->facts[i].size : 0;
+    return size;
+}
+
+/* Fills in the chunks and the digest of `whole`, and makes sure that the file being written has each chunk.
+ */
+static enum status gather_chunks(struct snapshot_file *snapshots, const struct snapshot *changes,
+                                 struct snapshot *whole, struct error *error)
+{
+    size_t line = 0;
+    whole->chunk_count = whole->digest = 0;
+    for (size_t i = 0; i < snapshots->fact_count; i++) {
+        const struct chunk_fact *fact = &snapshots->facts[i];
+        uint64_t mask = mask_after(fact, changes, &line);
+        if (mask == 0)
+            continue;
+        whole->chunks[whole->chunk_count++] = (struct chunk_use){fact->id, mask};
+        whole->digest += fact->checksum;
+        enum status status = i < snapshots->old_fact_count ? copy_chunk(snapshots, fact, error) : STATUS_OK;
+        if (status != STATUS_OK)
+            return status;
     }
-    return status;
+    REQUIRE(line == changes->chunk_count);
+    return STATUS_OK;
 }
 
 static enum status commit_manifest(struct snapshot_file *snapshots, const struct snapshot *snapshot,
@@ -376,10 +399,12 @@ static void put_in_force(struct snapshot_file *snapshots, const struct snapshot 
     size_t page_size = snapshots->writer.piece_size + LMDB_PAGE_HEADER_SIZE, kept = 0;
     for (size_t i = 0; i < snapshots->fact_count; i++) {
         struct chunk_fact fact = snapshots->facts[i];
-        if (kept < snapshot->chunk_count && snapshot->chunks[kept].id == fact.id)
+        if (kept < snapshot->chunk_count && snapshot->chunks[kept].id == fact.id) {
+            fact.live_mask = snapshot->chunks[kept].live_mask;
             snapshots->facts[kept++] = fact;
-        else if (!snapshots->replacing)
+        } else if (!snapshots->replacing) {
             history_add_chunk(&snapshots->history, fact.id, space_of(&fact, page_size));
+        }
     }
     if (!snapshots->replacing)
         history_add_snapshot(&snapshots->history, snapshot);
@@ -391,18 +416,22 @@ static void put_in_force(struct snapshot_file *snapshots, const struct snapshot 
 enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapshot *snapshot,
                                   struct error *error)
 {
+    snapshot_sort_chunks(snapshot);
+    struct snapshot whole = *snapshot;
+    whole.chunks = memory_allocate((snapshots->fact_count + 1) * sizeof *whole.chunks);
     enum status status = begin_writing(snapshots, snapshot->number, error);
     if (status == STATUS_OK)
-        status = gather_chunks(snapshots, snapshot, error);
+        status = gather_chunks(snapshots, snapshot, &whole, error);
     if (status == STATUS_OK)
-        status = commit_manifest(snapshots, snapshot, error);
+        status = commit_manifest(snapshots, &whole, error);
     if (status == STATUS_OK && snapshots->replacing)
         status = replace_file(snapshots, error);
-    if (status != STATUS_OK)
-        return status;
-    put_in_force(snapshots, snapshot);
-    end_writing(snapshots);
-    return STATUS_OK;
+    if (status == STATUS_OK) {
+        put_in_force(snapshots, &whole);
+        end_writing(snapshots);
+    }
+    memory_free(whole.chunks);
+    return status;
 }
 
 void snapshot_file_abandon(struct snapshot_file *snapshots, enum status failure, const struct error *error)

@@ -75,8 +75,11 @@ void snapshot_file_close(struct snapshot_file *snapshots);
 /* Chunks come by increasing id. After a failure of either call, abandon the snapshot. */
 MUST_USE enum status snapshot_file_put(struct snapshot_file *snapshots, uint64_t id, struct slice chunk,
                                        struct error *error);
-/* Fills in the digest. The log must be durable up to the snapshot's LSN. */
+/* The snapshot's chunks are the lines of a struct chunk_changes, and get sorted. The log must be durable up
+ * to the snapshot's LSN. */
 MUST_USE enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapshot *snapshot,
                                            struct error *error);
+/* Takes the same, and tells how much of the newest snapshot's `stats.size` it would keep. */
+uint64_t snapshot_file_shared_size(const struct snapshot_file *snapshots, struct snapshot *snapshot);
 /* What was already committed stays until the next collection. */
 void snapshot_file_abandon(struct snapshot_file *snapshots, enum status failure, const struct error *error);

@@ -177,7 +177,7 @@ static enum status load_chunk(struct load_thread *thread, size_t position, struc
     enum status status = read_raw(load->blobs, key, scratch, &blob, &raw, &thread->error);
     if (status != STATUS_OK)
         return status;
-    load->facts[position] = (struct chunk_fact){use.id, blob.checksum, blob.whole.size};
+    load->facts[position] = (struct chunk_fact){use.id, use.live_mask, blob.checksum, blob.whole.size};
     status = consumer->chunk(consumer->context, thread->position, position, use, raw, &thread->error);
     return status == STATUS_OK ? status : load->blobs.blame(load->blobs.context, key, status, &thread->error);
 }

@@ -19,6 +19,7 @@ MUST_USE enum status snapshot_read_list(struct lmdb_index *index, const struct c
 /* What the next manifest must know of a chunk that it shares. */
 struct chunk_fact {
     uint64_t id;
+    uint64_t live_mask;
     uint64_t checksum;
     uint64_t size; /* as a blob */
 };

@@ -173,7 +173,6 @@ static enum status publish(struct snapshotter *snapshotter, struct error *error)
     snapshot->place = mark.place;
     if (status != STATUS_OK || snapshotter->outcome != STATUS_OK)
         return status != STATUS_OK ? status : snapshotter->outcome;
-    snapshot_sort_chunks(snapshot);
     status = snapshot_file_publish(&snapshotter->file, snapshot, error);
     if (status != STATUS_OK)
         return status;
@@ -211,12 +210,9 @@ static void end_snapshot(struct snapshotter *snapshotter)
 /* Once the snapshot's chunks are known. That of an emptied store always is, as nothing else may be left. */
 static bool is_worth_the_reserve_file(struct snapshotter *snapshotter)
 {
-    struct snapshot *snapshot = &snapshotter->snapshot;
-    const struct snapshot_file *file = &snapshotter->file;
-    snapshot_sort_chunks(snapshot);
-    uint64_t freed = snapshotter->wal->length - snapshotter->covered_length, shared = 0;
-    for (size_t i = 0; i < file->shared_fact_count; i++)
-        *(snapshot_uses(snapshot, file->facts[i].id) ? &shared : &freed) += file->facts[i].size;
+    uint64_t shared = snapshot_file_shared_size(&snapshotter->file, &snapshotter->snapshot);
+    uint64_t freed =
+        snapshotter->wal->length - snapshotter->covered_length + snapshotter->file.stats.size - shared;
     return freed >= WORTH_THE_RESERVE_FILE || shared < RESERVE_FILE_SIZE;
 }
 
@@ -335,15 +331,14 @@ uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk)
     return id;
 }
 
-void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, const struct chunk_use *chunks,
-                         size_t count)
+void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, struct chunk_changes changes)
 {
     REQUIRE(root.size <= STORE_ROOT_LIMIT);
     struct snapshot *snapshot = &snapshotter->snapshot;
     snapshot_set_root(snapshot, root);
-    snapshot->chunks = memory_allocate((count + 1) * sizeof *chunks);
-    snapshot->chunk_count = count;
-    slice_copy(snapshot->chunks, slice_of(chunks, count * sizeof *chunks));
+    snapshot->chunks = memory_allocate((changes.count + 1) * sizeof *changes.lines);
+    snapshot->chunk_count = changes.count;
+    slice_copy(snapshot->chunks, slice_of(changes.lines, changes.count * sizeof *changes.lines));
     change_phase(snapshotter, SNAPSHOT_FILLING, SNAPSHOT_PUBLISHING);
     background_thread_wake(&snapshotter->thread);
 }

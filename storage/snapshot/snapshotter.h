@@ -27,7 +27,7 @@ struct snapshotter {
     uint64_t next_number;
     uint64_t next_chunk_id;
 
-    /* The data thread's until the phase is SNAPSHOT_PUBLISHING. */
+    /* The data thread's until the phase is SNAPSHOT_PUBLISHING. Its chunks are the lines of its changes. */
     struct snapshot snapshot;
 
     /* The snapshot thread's; the outcome is the data thread's in SNAPSHOT_ENDED. */
@@ -72,8 +72,7 @@ void snapshotter_configure(struct snapshotter *snapshotter, const struct store_s
 void snapshotter_begin(struct snapshotter *snapshotter);
 bool snapshotter_has_room(struct snapshotter *snapshotter);
 uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk);
-void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, const struct chunk_use *chunks,
-                         size_t count);
+void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, struct chunk_changes changes);
 MUST_USE enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error);
 void snapshotter_scrub(struct snapshotter *snapshotter);
 struct snapshot_file_stats snapshotter_stats(struct snapshotter *snapshotter);

@@ -219,24 +219,28 @@ void rig_write(struct rig *rig, size_t count, size_t size)
 enum status rig_try_snapshot(struct rig *rig, size_t dropped, size_t added, size_t chunk_size)
 {
     struct delivery *model = &rig->delivery;
-    struct chunk_use chunks[RIG_CHUNK_LIMIT];
-    size_t count = model->chunk_count - MIN(dropped, model->chunk_count);
-    assert_in_range(count + added, 0, RIG_CHUNK_LIMIT);
-    memcpy(chunks, model->chunks + model->chunk_count - count, count * sizeof *chunks);
+    struct chunk_use lines[2 * RIG_CHUNK_LIMIT];
+    dropped = MIN(dropped, model->chunk_count);
+    size_t kept = model->chunk_count - dropped;
+    assert_in_range(kept + added, 0, RIG_CHUNK_LIMIT);
+    for (size_t i = 0; i < dropped; i++)
+        lines[i] = (struct chunk_use){model->chunks[i].id, 0};
     uint64_t lsn = store_last_lsn(rig->store);
     store_snapshot_begin(rig->store);
     for (size_t i = 0; i < added; i++) {
         struct buffer bytes = {0};
         uint64_t seed = ++rig->chunks_made;
         fill(&bytes, seed, chunk_size);
-        chunks[count++] =
+        lines[dropped + i] =
             (struct chunk_use){store_snapshot_put(rig->store, &bytes), seed << MASK_SIZE_BITS | chunk_size};
     }
-    store_snapshot_publish(rig->store, slice_of(&lsn, sizeof lsn), chunks, count);
+    store_snapshot_publish(rig->store, slice_of(&lsn, sizeof lsn),
+                           (struct chunk_changes){lines, dropped + added, dropped});
     enum status status = store_snapshot_result(rig->store, true, &rig->error);
     if (status == STATUS_OK) {
-        memcpy(model->chunks, chunks, count * sizeof *chunks);
-        model->chunk_count = count;
+        memmove(model->chunks, model->chunks + dropped, kept * sizeof *lines);
+        memcpy(model->chunks + kept, lines + dropped, added * sizeof *lines);
+        model->chunk_count = kept + added;
     }
     return status;
 }

@@ -336,7 +336,7 @@ static void a_snapshot_that_has_ended_has_all_its_space(void **state)
     memset(buffer_extend(&chunk, KIB), 1, KIB);
     struct chunk_use use = {store_snapshot_put(rig.store, &chunk), 1};
     assert_int_equal(store_space(rig.store).taken, 0);
-    store_snapshot_publish(rig.store, SLICE("root"), &use, 1);
+    store_snapshot_publish(rig.store, SLICE("root"), (struct chunk_changes){&use, 1, 0});
     rig_settle(&rig);
     assert_true(store_space(rig.store).taken >= KIB);
     assert_int_equal(store_snapshot_result(rig.store, false, &rig.error), STATUS_OK);

@@ -82,13 +82,8 @@ static void a_snapshot_is_an_exact_cut(void **state)
             heap_snapshot_end(heap, false);
             continue;
         }
-        size_t stored = 0;
-        const struct chunk_list *list = heap_snapshot_chunks(heap);
-        for (size_t i = 0; i < list->count; i++)
-            stored += store.chunks[list->chunks[i].id].size;
-        assert_in_range(stored, 0, SLOTS * LARGEST * 2 / 3);
-
         struct heap *loaded = heap_finish_and_load(&store, heap);
+        assert_in_range(heap_sizes(loaded).stored, 0, SLOTS * LARGEST * 2 / 3);
         adopt_and_compare(loaded, &at_cut);
         bool restarts = random_below(&random, 3) == 0;
         heap_destroy(restarts ? heap : loaded);

@@ -24,7 +24,21 @@ void chunk_store_free(struct chunk_store *store)
     for (size_t i = 0; i < store->count; i++)
         buffer_free(&store->chunks[i]);
     memory_free(store->chunks);
+    memory_free(store->live_masks);
     *store = (struct chunk_store){0};
+}
+
+static void apply_changes(struct chunk_store *store, struct chunk_changes changes)
+{
+    uint64_t *masks = memory_zeroed(store->count + 1, sizeof *masks);
+    slice_copy(masks, slice_of(store->live_masks, store->mask_count * sizeof *masks));
+    memory_free(store->live_masks);
+    store->live_masks = masks;
+    store->mask_count = store->count;
+    for (size_t i = 0; i < changes.count; i++) {
+        struct chunk_use line = changes.lines[i];
+        masks[line.id] = i < changes.older_count ? masks[line.id] & line.live_mask : line.live_mask;
+    }
 }
 
 struct heap *heap_finish_and_load(struct chunk_store *store, struct heap *heap)
@@ -33,9 +47,11 @@ struct heap *heap_finish_and_load(struct chunk_store *store, struct heap *heap)
     }
     struct heap *loaded = heap_create(heap->hash_key);
     heap_load_begin(loaded, heap_id_limit(heap), value_page_valid);
-    const struct chunk_list *list = heap_snapshot_chunks(heap);
-    for (size_t i = 0; i < list->count; i++)
-        REQUIRE(heap_load_chunk(loaded, list->chunks[i], buffer_slice(&store->chunks[list->chunks[i].id])));
+    apply_changes(store, heap_snapshot_changes(heap));
+    for (size_t id = 0; id < store->count; id++)
+        if (store->live_masks[id])
+            REQUIRE(heap_load_chunk(loaded, (struct chunk_use){id, store->live_masks[id]},
+                                    buffer_slice(&store->chunks[id])));
     heap_load_index(loaded);
     heap_snapshot_end(heap, true);
     return loaded;

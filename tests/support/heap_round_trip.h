@@ -12,6 +12,8 @@ struct chunk_store {
     struct buffer *chunks; /* by id */
     size_t count;
     size_t capacity;
+    uint64_t *live_masks; /* by id, of the last snapshot that was loaded */
+    size_t mask_count;
     size_t last_snapshot_size; /* bytes that the last snapshot added */
 };
 

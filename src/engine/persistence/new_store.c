@@ -29,9 +29,10 @@ enum status engine_write_store(struct engine *engine, const char *directory, str
         if (engine->progress)
             engine->progress(engine->progress_context, "writing the store",
                              MIN(store.chunk_count * CHUNK_TARGET_SIZE, size), size);
-    const struct chunk_list *list = heap_snapshot_chunks(heap);
+    struct chunk_changes changes = heap_snapshot_changes(heap);
     enum status status =
-        new_store_finish(&store, buffer_slice(&root_bytes), list->chunks, list->count, error);
+        new_store_finish(&store, buffer_slice(&root_bytes), changes.lines + changes.older_count,
+                         changes.count - changes.older_count, error);
     heap_snapshot_end(heap, status == STATUS_OK);
     buffer_free(&root_bytes);
     return status;

@@ -64,8 +64,8 @@ static void cut(struct engine *engine)
 
 static void publish(struct engine *engine)
 {
-    const struct chunk_list *list = heap_snapshot_chunks(engine->space.heap);
-    store_snapshot_publish(engine->store, buffer_slice(&engine->snapshots.root), list->chunks, list->count);
+    store_snapshot_publish(engine->store, buffer_slice(&engine->snapshots.root),
+                           heap_snapshot_changes(engine->space.heap));
     buffer_free(&engine->snapshots.root);
     engine->snapshots.stage = SNAPSHOT_PUBLISHING;
 }
