@@ -389,9 +389,14 @@ void store_snapshot_begin(struct store *store)
     snapshotter_begin(&store->snapshotter);
 }
 
-bool store_snapshot_has_room(struct store *store)
+bool store_snapshot_has_room(struct store *store, bool wait)
 {
-    return snapshotter_has_room(&store->snapshotter);
+    return snapshotter_has_room(&store->snapshotter, wait);
+}
+
+bool store_snapshot_is_behind(const struct store *store)
+{
+    return atomic_load_explicit(&store->snapshotter.is_behind, memory_order_relaxed);
 }
 
 uint64_t store_snapshot_put(struct store *store, struct buffer *chunk)

@@ -119,10 +119,12 @@ void store_set_note(struct store *store, struct slice note, uint64_t timeline);
 
 /* Cuts at the last LSN appended. */
 void store_snapshot_begin(struct store *store);
-/* Whether the queue is short. If not, a wakeup comes when it is. A put waits only at a far higher mark. */
-bool store_snapshot_has_room(struct store *store);
+/* Whether the queue is short. If not, this waits if it may, and otherwise a wakeup comes when it is. */
+bool store_snapshot_has_room(struct store *store, bool wait);
+/* Whether the queue is so long that writers should pause until the next wakeup. Nothing else bounds it. */
+bool store_snapshot_is_behind(const struct store *store);
 /* Takes over the chunk's memory, leaves it empty, and returns its id, which is above all earlier ones.
- * Waits while the queue is full. After a failure chunks are dropped; the result tells. */
+ * It never waits. After a failure chunks are dropped; the result tells. */
 uint64_t store_snapshot_put(struct store *store, struct buffer *chunk);
 /* The changes are from the last snapshot that was published or loaded. Both arguments are copied. */
 void store_snapshot_publish(struct store *store, struct slice root, struct chunk_changes changes);

@@ -9,7 +9,8 @@
 
 #include <stdlib.h>
 
-/* Past the first the queue has no room, for a caller that can wait. Past the second a put blocks. */
+/* Past the first the snapshot's own steps pause. Past the second writers do, whose changes add to the queue.
+ */
 #define QUEUE_TARGET (2 * MIB)
 #define QUEUE_LIMIT (8 * MIB)
 /* Another process may take the reserve file's space while it is lent, so it is risked only to free this much.
@@ -157,6 +158,8 @@ static void write_chunk(struct snapshotter *snapshotter, struct queued_chunk *ch
     snapshotter->queued_bytes -= size;
     bool tell = snapshotter->wants_room && snapshotter->queued_bytes <= QUEUE_TARGET / 2;
     snapshotter->wants_room &= !tell;
+    if (snapshotter->queued_bytes < QUEUE_LIMIT)
+        tell |= atomic_exchange(&snapshotter->is_behind, false);
     pthread_mutex_unlock(&snapshotter->mutex);
     pthread_cond_signal(&snapshotter->progressed);
     if (tell)
@@ -303,9 +306,11 @@ void snapshotter_begin(struct snapshotter *snapshotter)
         .number = number, .lsn = snapshotter->wal->last_lsn, .time_us = wal_mark(snapshotter->wal)};
 }
 
-bool snapshotter_has_room(struct snapshotter *snapshotter)
+bool snapshotter_has_room(struct snapshotter *snapshotter, bool wait)
 {
     pthread_mutex_lock(&snapshotter->mutex);
+    while (wait && snapshotter->queued_bytes >= QUEUE_TARGET)
+        wait_for_progress(snapshotter);
     bool has_room = snapshotter->queued_bytes < QUEUE_TARGET;
     snapshotter->wants_room |= !has_room;
     pthread_mutex_unlock(&snapshotter->mutex);
@@ -321,11 +326,10 @@ uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk)
     *chunk = (struct buffer){0};
     pthread_mutex_lock(&snapshotter->mutex);
     REQUIRE(snapshotter->phase == SNAPSHOT_FILLING);
-    while (snapshotter->queued_bytes >= QUEUE_LIMIT)
-        wait_for_progress(snapshotter);
     *(snapshotter->first ? &snapshotter->last->next : &snapshotter->first) = queued;
     snapshotter->last = queued;
     snapshotter->queued_bytes += queued->bytes.capacity;
+    snapshotter->is_behind = snapshotter->queued_bytes >= QUEUE_LIMIT;
     pthread_mutex_unlock(&snapshotter->mutex);
     background_thread_wake(&snapshotter->thread);
     return id;

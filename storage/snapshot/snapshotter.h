@@ -41,6 +41,7 @@ struct snapshotter {
     uint64_t next_scrub_id; /* 0 between passes */
 
     atomic_bool has_begun; /* a snapshot, which scrubbing makes way for */
+    atomic_bool is_behind;
     atomic_bool damaged;
     _Atomic uint64_t newest_lsn;
 
@@ -70,7 +71,7 @@ void snapshotter_close(struct snapshotter *snapshotter);
 
 void snapshotter_configure(struct snapshotter *snapshotter, const struct store_settings *settings);
 void snapshotter_begin(struct snapshotter *snapshotter);
-bool snapshotter_has_room(struct snapshotter *snapshotter);
+bool snapshotter_has_room(struct snapshotter *snapshotter, bool wait);
 uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk);
 void snapshotter_publish(struct snapshotter *snapshotter, struct slice root, struct chunk_changes changes);
 MUST_USE enum status snapshotter_result(struct snapshotter *snapshotter, bool wait, struct error *error);

@@ -114,7 +114,7 @@ static bool step(struct engine *engine, bool wait)
         cut(engine);
         return true;
     case SNAPSHOT_COPYING:
-        if (!wait && !store_snapshot_has_room(engine->store))
+        if (!store_snapshot_has_room(engine->store, wait))
             return false;
         if (heap_snapshot_step(engine->space.heap))
             publish(engine);

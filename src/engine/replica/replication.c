@@ -90,7 +90,7 @@ bool engine_can_receive(struct engine *engine)
     /* A snapshot cuts only where all that was logged has been applied. */
     size_t limit = engine->snapshots.stage == SNAPSHOT_PREPARING ? 1 : QUEUE_LIMIT;
     return engine->arrivals.size < limit && !store_log_is_behind(engine->store) &&
-           !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
+           !store_snapshot_is_behind(engine->store) && !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
 }
 
 static void enqueue(struct arrivals *arrivals, struct slice record)
