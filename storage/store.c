@@ -22,6 +22,7 @@ struct store {
     struct store_signal signal;
     struct control_writer control;
     struct log_space space;
+    struct space_thread space_thread;
     struct wal wal;
     struct snapshotter snapshotter;
     struct background_thread upkeep;
@@ -171,6 +172,8 @@ static enum status start_threads(struct store *store, struct error *error)
     enum status status = snapshotter_start(&store->snapshotter, error);
     if (status == STATUS_OK)
         status = background_thread_start(&store->upkeep, "venn-upkeep", 0, upkeep_step, store, error);
+    if (status == STATUS_OK)
+        status = space_thread_start(&store->space_thread, error);
     return status == STATUS_OK ? wal_start(&store->wal, error) : status;
 }
 
@@ -183,6 +186,8 @@ enum status store_open(const struct store_options *options, const struct store_c
     store->directory = memory_copy_text(options->directory);
     store->folder = (struct folder){options->disk ? options->disk : &store->system_disk, store->directory};
     store->wal.space = &store->space;
+    space_thread_open(&store->space_thread, &store->space, &store->signal);
+    store->wal.space_thread = &store->space_thread;
     store->wal.control = &store->control;
     store->wal.signal = &store->signal;
     store->wal.upkeep = &store->upkeep;
@@ -227,6 +232,7 @@ void store_scrub(struct store *store)
 void store_close(struct store *store)
 {
     background_thread_stop(&store->upkeep);
+    space_thread_close(&store->space_thread);
     snapshotter_close(&store->snapshotter);
     wal_close(&store->wal);
     log_space_close(&store->space);
@@ -252,13 +258,29 @@ int store_wakeup_fd(const struct store *store)
 enum status store_poll(struct store *store, struct error *error)
 {
     store_signal_clear(&store->signal);
-    log_space_shed(&store->space, store->wal.charged);
+    space_thread_poll(&store->space_thread);
+    /* Spares that were just made are about to be reserved. */
+    if (!store->space_thread.is_asking && store->space_thread.turns_left == 0)
+        log_space_shed(&store->space, store->wal.charged);
     return store_signal_failure(&store->signal, error);
 }
 
 enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held)
 {
     return wal_reserve(&store->wal, size, only_removes, held);
+}
+
+bool store_reserve_must_wait(struct store *store, size_t size, bool only_removes)
+{
+    return wal_find_room(&store->wal, size, only_removes, 0) == STATUS_BUSY;
+}
+
+enum status store_reserve_at_once(struct store *store, size_t size, bool only_removes, uint64_t *held)
+{
+    enum status status;
+    while ((status = store_reserve(store, size, only_removes, held)) == STATUS_BUSY && !store->space.full)
+        store_await_space(store);
+    return status == STATUS_BUSY ? STATUS_NO_SPACE : status;
 }
 
 void store_release(struct store *store, uint64_t *held)
@@ -286,6 +308,7 @@ uint64_t store_append_buffer(struct store *store, struct buffer *record)
 
 void store_flush(struct store *store)
 {
+    space_thread_end_use(&store->space_thread);
     wal_flush(&store->wal);
 }
 
@@ -322,6 +345,21 @@ bool store_log_is_behind(const struct store *store)
 struct store_space store_space(struct store *store)
 {
     return snapshotter_space(&store->snapshotter);
+}
+
+bool store_space_is_fresh(struct store *store)
+{
+    return space_thread_has_measured(&store->space_thread);
+}
+
+bool store_is_asking_for_space(const struct store *store)
+{
+    return store->space_thread.is_asking;
+}
+
+void store_await_space(struct store *store)
+{
+    space_thread_await(&store->space_thread);
 }
 
 void store_measure_space(struct store *store)
@@ -427,7 +465,7 @@ bool store_step(struct store *store, enum store_task task)
         return wal_write(&store->wal);
     if (task == STORE_TASK_SNAPSHOT)
         return snapshotter_step(&store->snapshotter);
-    return update_control(store) || tend_space(store);
+    return space_thread_step(&store->space_thread) || update_control(store) || tend_space(store);
 }
 
 void store_stats(struct store *store, struct store_stats *stats)

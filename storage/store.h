@@ -41,8 +41,8 @@ void store_close(struct store *store);
 
 void store_configure(struct store *store, const struct store_settings *settings);
 
-/* Readable when the durable LSN has moved, the snapshot queue has room again, a snapshot has ended or
- * the store has failed. */
+/* Readable when the durable LSN has moved, the snapshot queue has room again, a snapshot has ended,
+ * a question about space is answered or the store has failed. */
 int store_wakeup_fd(const struct store *store);
 
 /* Call once a turn, before looking at what a wakeup may tell: clears it, with no system call if there
@@ -52,9 +52,17 @@ MUST_USE enum status store_poll(struct store *store, struct error *error);
 /* The log. */
 
 /* Sets disk space aside for a record, or for part of one, and adds it to `*held`, which starts at 0 and is
- * the caller's own: any number may be open at once. A few instructions while there is room.
- * STATUS_NO_SPACE if the disk is full, STATUS_TOO_BIG if `*held` would pass STORE_RECORD_LIMIT. */
+ * the caller's own: any number may be open at once. It takes a few instructions. If the log has to grow
+ * first, that begins in the background and the result is STATUS_BUSY: try again after the next wakeup.
+ * STATUS_NO_SPACE if the disk has just proved full, STATUS_TOO_BIG if `*held` would pass STORE_RECORD_LIMIT.
+ */
 MUST_USE enum status store_reserve(struct store *store, size_t size, bool only_removes, uint64_t *held);
+/* Whether that would be STATUS_BUSY. It sets nothing aside. */
+bool store_reserve_must_wait(struct store *store, size_t size, bool only_removes);
+/* For a caller that cannot try again, such as a script. Unless the disk is known to be full, it waits for the
+ * log to grow. */
+MUST_USE enum status store_reserve_at_once(struct store *store, size_t size, bool only_removes,
+                                           uint64_t *held);
 /* Gives back `*held` and zeroes it, after the record was appended or if there is none. */
 void store_release(struct store *store, uint64_t *held);
 /* Gives back what was added to `*held` since it was `before`, but for what `size` bytes of a record need. */
@@ -66,7 +74,8 @@ uint64_t store_append(struct store *store, struct slice record);
 /* The same, but takes over a large record's memory rather than copy it. Leaves `record` empty. */
 uint64_t store_append_buffer(struct store *store, struct buffer *record);
 
-/* Stamps the open batch with the time and hands it to the log thread. */
+/* Stamps the open batch with the time and hands it to the log thread. Call it before replies go out, even if
+ * there is no batch: a write that comes after a refusal is then judged anew. */
 void store_flush(struct store *store);
 
 /* A caller with nothing else to do can save two thread hops by writing the batch itself. */
@@ -87,7 +96,14 @@ bool store_log_is_behind(const struct store *store);
 /* Disk space. The caller decides what it is for, as only it knows how much a snapshot would write. */
 
 struct store_space store_space(struct store *store);
-/* Looks at the file system again, which takes a system call. */
+/* Whether `available` was measured for this turn, as it must be to refuse a write. If not, that begins in the
+ * background, and a wakeup follows. */
+bool store_space_is_fresh(struct store *store);
+/* Whether the log is being grown or the disk measured, for one of the calls that say so. */
+bool store_is_asking_for_space(const struct store *store);
+/* Waits until that has ended. */
+void store_await_space(struct store *store);
+/* Looks at the file system again, and waits for that. */
 void store_measure_space(struct store *store);
 /* The most that chunks with so many raw bytes in all take in the snapshot file. */
 uint64_t store_space_for_chunks(uint64_t raw_size, uint64_t count);
@@ -141,7 +157,7 @@ bool store_wants_snapshot(struct store *store);
 enum store_task {
     STORE_TASK_LOG,      /* write and sync all that was flushed */
     STORE_TASK_SNAPSHOT, /* take one chunk from the queue, or publish, or trim history */
-    STORE_TASK_UPKEEP,   /* prepare a segment, update the control file */
+    STORE_TASK_UPKEEP,   /* answer a question about space, prepare a segment, update the control file */
 };
 
 /* Returns whether there was anything to do. */

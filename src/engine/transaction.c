@@ -65,7 +65,7 @@ enum status transaction_reserve(struct transaction *transaction, size_t size, bo
     if (size <= STORE_RECORD_LIMIT &&
         !disk_budget_admits(transaction->engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS))
         return STATUS_NO_SPACE;
-    return store_reserve(transaction->engine->store, size, only_removes, &internal->reserved);
+    return store_reserve_at_once(transaction->engine->store, size, only_removes, &internal->reserved);
 }
 
 bool transaction_has_room(struct transaction *transaction, uint64_t size)

@@ -216,7 +216,7 @@ static enum status grow_once_others_are_done(struct log_space *space, uint64_t w
     return status;
 }
 
-bool log_space_extend(struct log_space *space, uint64_t wanted)
+uint64_t log_space_extend(struct log_space *space, uint64_t wanted)
 {
     for (uint64_t limit = space->limit; limit < wanted; limit = space->limit) {
         struct error error;
@@ -225,11 +225,11 @@ bool log_space_extend(struct log_space *space, uint64_t wanted)
             /* One record that is too large for what is left does not make the disk full. */
             if (wanted - limit <= space->smallest_size && !atomic_exchange(&space->full, true))
                 log_warning("writes are refused until the log can grow: %s", error.text);
-            return false;
+            return wanted - limit;
         }
         note_room(space);
     }
-    return true;
+    return 0;
 }
 
 void log_space_shed(struct log_space *space, uint64_t charged)

@@ -62,18 +62,23 @@ static inline uint64_t log_space_charge(size_t record_size)
     return record_size + record_size / LOG_BYTES_PER_SPARE_BYTE + LOG_LENGTH_CHARGE;
 }
 
-/* Makes spares until the limit is at least `wanted`, giving up history if it must. */
-MUST_USE bool log_space_extend(struct log_space *space, uint64_t wanted);
-
-static inline bool log_space_admit(struct log_space *space, uint64_t charged, bool only_removes)
+/* The room that must be left after a record. */
+static inline uint64_t log_space_kept_room(const struct log_space *space, bool only_removes)
 {
-    uint64_t wanted = charged + (only_removes ? LOG_LAST_RESORT : space->reserve);
-    return wanted <= atomic_load_explicit(&space->limit, memory_order_relaxed) ||
-           log_space_extend(space, wanted);
+    return only_removes ? LOG_LAST_RESORT : space->reserve;
+}
+
+static inline bool log_space_has_room(const struct log_space *space, uint64_t charged)
+{
+    return charged <= atomic_load_explicit(&space->limit, memory_order_relaxed);
 }
 
 /* Lets go of spares that were made in a hurry and have been replaced. */
 void log_space_shed(struct log_space *space, uint64_t charged);
+
+/* The space thread. Makes spares until the limit is at least `wanted`, giving up history if it must. Returns
+ * by how much it has fallen short. */
+MUST_USE uint64_t log_space_extend(struct log_space *space, uint64_t wanted);
 
 /* The log's writer. */
 
@@ -87,16 +92,18 @@ void log_space_settle(struct log_space *space, uint64_t charges, uint64_t unused
  * do. It gives up early once `stop` is set. */
 bool log_space_tend(struct log_space *space, const atomic_bool *stop);
 
-/* Any thread. */
+/* Any thread that may wait for the disk. */
 
 /* Updates `available`, unless the file system does not answer. Call it after taking or freeing space. */
 void log_space_measure(struct log_space *space);
-/* What is available and not kept. */
-uint64_t log_space_slack(const struct log_space *space);
-
-void log_space_need(struct log_space *space, uint64_t segment);
 /* Removes the segments before this one, oldest first. */
 void log_space_trim(struct log_space *space, uint64_t segment);
+
+/* Any thread. */
+
+/* What is available and not kept. */
+uint64_t log_space_slack(const struct log_space *space);
+void log_space_need(struct log_space *space, uint64_t segment);
 /* The oldest segment from which the log is unbroken, and has all its values. */
 uint64_t log_space_first_segment(struct log_space *space);
 /* The size of the segments in [from, to). */

@@ -265,16 +265,29 @@ struct wal_stats wal_stats(struct wal *wal)
 
 /* The data thread's side. */
 
+static uint64_t reservation_charge(size_t size)
+{
+    return log_space_charge(size) + LOG_BATCH_CHARGE;
+}
+
+enum status wal_find_room(struct wal *wal, size_t size, bool only_removes, uint64_t held)
+{
+    if (size > STORE_RECORD_LIMIT || held + reservation_charge(size) > STORE_RECORD_LIMIT)
+        return STATUS_TOO_BIG;
+    uint64_t need = reservation_charge(size) + log_space_kept_room(wal->space, only_removes);
+    return log_space_has_room(wal->space, wal->charged + need)
+               ? STATUS_OK
+               : space_thread_ask_room(wal->space_thread, wal->charged, need);
+}
+
 enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held)
 {
-    uint64_t charge = log_space_charge(size) + LOG_BATCH_CHARGE;
-    if (size > STORE_RECORD_LIMIT || *held + charge > STORE_RECORD_LIMIT)
-        return STATUS_TOO_BIG;
-    if (!log_space_admit(wal->space, wal->charged + charge, only_removes))
-        return STATUS_NO_SPACE;
-    wal->charged += charge;
-    *held += charge;
-    return STATUS_OK;
+    enum status status = wal_find_room(wal, size, only_removes, *held);
+    if (status == STATUS_OK) {
+        wal->charged += reservation_charge(size);
+        *held += reservation_charge(size);
+    }
+    return status;
 }
 
 void wal_release(struct wal *wal, uint64_t kept, uint64_t *held)

@@ -5,6 +5,7 @@
 #include "base/background.h"
 #include "storage/io/store_signal.h"
 #include "storage/log/log_writer.h"
+#include "storage/log/space_thread.h"
 
 /* What one or more flushes handed over. */
 struct pending_write {
@@ -47,6 +48,7 @@ enum {
 struct wal {
     /* Set by the owner before wal_open. */
     struct log_space *space;
+    struct space_thread *space_thread;
     struct control_writer *control;
     struct store_signal *signal;
     struct background_thread *upkeep; /* woken when a spare was used */
@@ -94,6 +96,8 @@ MUST_USE enum status wal_open(struct wal *wal, const struct identity *identity, 
 MUST_USE enum status wal_start(struct wal *wal, struct error *error);
 void wal_close(struct wal *wal);
 
+/* What store_reserve would say. */
+MUST_USE enum status wal_find_room(struct wal *wal, size_t size, bool only_removes, uint64_t held);
 MUST_USE enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held);
 void wal_release(struct wal *wal, uint64_t kept, uint64_t *held);
 uint64_t wal_append(struct wal *wal, struct slice record);

@@ -178,10 +178,20 @@ void rig_expect_refusal(struct rig *rig, const char *text)
     assert_int_equal(rig_digest(rig), digest);
 }
 
+enum status rig_reserve(struct rig *rig, size_t size, bool only_removes, uint64_t *held)
+{
+    enum status status = store_poll(rig->store, &rig->error);
+    if (status != STATUS_OK)
+        return status;
+    while ((status = store_reserve(rig->store, size, only_removes, held)) == STATUS_BUSY)
+        store_await_space(rig->store);
+    return status;
+}
+
 enum status rig_append(struct rig *rig, size_t size, bool only_removes)
 {
     uint64_t held = 0;
-    enum status status = store_reserve(rig->store, size, only_removes, &held);
+    enum status status = rig_reserve(rig, size, only_removes, &held);
     if (status == STATUS_OK) {
         uint64_t lsn = store_last_lsn(rig->store) + 1;
         struct buffer bytes = {0};

@@ -54,6 +54,8 @@ void rig_expect_recovery(struct rig *rig, uint64_t last_lsn);
 /* Checks that it is refused as damaged, with the way out and this text, and that no file was changed. */
 void rig_expect_refusal(struct rig *rig, const char *text);
 
+/* In a turn of its own, and waiting for the log to grow. */
+enum status rig_reserve(struct rig *rig, size_t size, bool only_removes, uint64_t *held);
 /* Reserves and appends one record. */
 enum status rig_append(struct rig *rig, size_t size, bool only_removes);
 /* Makes records durable, each in a batch of its own. */

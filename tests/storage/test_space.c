@@ -207,8 +207,8 @@ static void a_reservation_past_the_limit_is_refused(void **state)
     rig_prepare(&rig);
     rig_open(&rig);
     uint64_t held = 0;
-    assert_int_equal(store_reserve(rig.store, STORE_RECORD_LIMIT + 1, false, &held), STATUS_TOO_BIG);
-    assert_int_equal(store_reserve(rig.store, SIZE_MAX, false, &held), STATUS_TOO_BIG);
+    assert_int_equal(rig_reserve(&rig, STORE_RECORD_LIMIT + 1, false, &held), STATUS_TOO_BIG);
+    assert_int_equal(rig_reserve(&rig, SIZE_MAX, false, &held), STATUS_TOO_BIG);
     assert_int_equal(held, 0);
     rig_close(&rig);
 }
@@ -247,10 +247,10 @@ static void reservations_add_up(void **state)
     rig_open(&rig);
     disk.file_limit = 0;
     uint64_t first = 0, second = 0;
-    assert_int_equal(store_reserve(rig.store, RIG_SEGMENT_SIZE / 2, true, &first), STATUS_OK);
-    assert_int_equal(store_reserve(rig.store, RIG_SEGMENT_SIZE / 2, true, &second), STATUS_NO_SPACE);
+    assert_int_equal(rig_reserve(&rig, RIG_SEGMENT_SIZE / 2, true, &first), STATUS_OK);
+    assert_int_equal(rig_reserve(&rig, RIG_SEGMENT_SIZE / 2, true, &second), STATUS_NO_SPACE);
     store_release(rig.store, &first);
-    assert_int_equal(store_reserve(rig.store, RIG_SEGMENT_SIZE / 2, true, &second), STATUS_OK);
+    assert_int_equal(rig_reserve(&rig, RIG_SEGMENT_SIZE / 2, true, &second), STATUS_OK);
     rig_close(&rig);
 }
 
@@ -261,7 +261,7 @@ static void space_for_a_large_record_is_given_back(void **state)
     rig_prepare(&rig);
     rig_open(&rig);
     uint64_t held = 0;
-    assert_int_equal(store_reserve(rig.store, 20 * RIG_SEGMENT_SIZE, false, &held), STATUS_OK);
+    assert_int_equal(rig_reserve(&rig, 20 * RIG_SEGMENT_SIZE, false, &held), STATUS_OK);
     for (int turn = 0; turn < 4; turn++) {
         if (turn == 2) {
             assert_true(rig_stats(&rig).log_size > 20 * RIG_SEGMENT_SIZE);

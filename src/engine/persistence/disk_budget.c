@@ -180,13 +180,20 @@ static bool has_room(const struct disk_budget *budget, int64_t size, enum write_
     return snapshot_fits && (kind == WRITE_REPLICATED || budget->outlook >= size);
 }
 
+bool disk_budget_would_refuse(const struct engine *engine, size_t size, enum write_kind kind)
+{
+    return kind != WRITE_REMOVES && !is_plainly_safe(engine, size) &&
+           !has_room(&engine->budget, wanted_slack(engine, size, WRITE_ADDS), kind);
+}
+
 static bool admits(struct engine *engine, int64_t wanted, enum write_kind kind)
 {
     struct disk_budget *budget = &engine->budget;
     disk_budget_update(engine);
     if (has_room(budget, wanted, kind))
         return true;
-    store_measure_space(engine->store);
+    if (!store_space_is_fresh(engine->store) && !budget->full)
+        store_await_space(engine->store);
     disk_budget_update(engine);
     if (has_room(budget, wanted, kind))
         return true;

@@ -60,9 +60,13 @@ struct disk_budget {
 /* Takes stock, and tells the store what to keep and what to give up. Call it once a turn. */
 void disk_budget_update(struct engine *engine);
 
-/* `size` is what the write reserves in the log. After a true, `has_waiters` tells when to ask again. */
+/* `size` is what the write reserves in the log. After a true, `has_waiters` tells when to ask again.
+ */
 bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind kind);
-/* Also for writes that cannot wait, such as a script's. It asks the file system before it refuses. */
+/* By the figures of that call. */
+bool disk_budget_would_refuse(const struct engine *engine, size_t size, enum write_kind kind);
+/* Also for writes that cannot wait, such as a script's. Before it first refuses one of those, it waits for a
+ * fresh look at the disk. */
 bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind);
 /* The same for a command that has found that it will add `size` bytes of pages. */
 bool disk_budget_admits_growth(struct engine *engine, uint64_t size);

@@ -8,6 +8,7 @@
 #include "engine/persistence/loading.h"
 #include "storage/store.h"
 
+#define ROOM_AHEAD (256 * KIB)
 #define QUEUE_LIMIT (64 * MIB)
 /* Of a record that takes about as long as a light command may. */
 #define LIGHT_SIZE (16 * KIB)
@@ -90,7 +91,8 @@ bool engine_can_receive(struct engine *engine)
     /* A snapshot cuts only where all that was logged has been applied. */
     size_t limit = engine->snapshots.stage == SNAPSHOT_PREPARING ? 1 : QUEUE_LIMIT;
     return engine->arrivals.size < limit && !store_log_is_behind(engine->store) &&
-           !store_snapshot_is_behind(engine->store) && !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
+           !store_snapshot_is_behind(engine->store) && !store_is_asking_for_space(engine->store) &&
+           !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
 }
 
 static void enqueue(struct arrivals *arrivals, struct slice record)
@@ -115,7 +117,7 @@ static void dequeue(struct arrivals *arrivals)
 static bool reserve(struct engine *engine, size_t size, uint64_t *held)
 {
     return disk_budget_admits(engine, size, WRITE_REPLICATED) &&
-           store_reserve(engine->store, size, false, held) == STATUS_OK;
+           store_reserve_at_once(engine->store, size, false, held) == STATUS_OK;
 }
 
 bool engine_has_room_for(struct engine *engine, size_t size)
@@ -146,6 +148,8 @@ enum status engine_receive(struct engine *engine, struct slice record, int64_t t
         store_append(engine->store, record);
     }
     store_release(engine->store, &held);
+    /* A record cannot be put off once it has come, so the log grows ahead of the next. */
+    store_reserve_must_wait(engine->store, ROOM_AHEAD, false);
     return status;
 }
 
