@@ -62,7 +62,7 @@ static struct version_chain *chain_of_page(struct heap *heap, const struct page 
     return chain_of((struct page_owner){heap, page->owner});
 }
 
-static struct page *create(struct heap *heap, uint32_t owner, uint8_t kind, size_t size)
+static inline struct page *create(struct heap *heap, uint32_t owner, uint8_t kind, size_t size)
 {
     struct page *page = page_allocate(heap->state, owner, kind, size);
     join_dirty(heap, page);

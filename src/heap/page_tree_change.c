@@ -33,7 +33,8 @@ static struct page_tree_node *touch_child(struct page_owner owner, void **link)
     return *link = node_touch(owner, *link, node_bytes(node->capacity));
 }
 
-static void unshare_path(struct page_tree *tree, struct page_owner owner, struct page_tree_cursor *path)
+__attribute__((noinline)) static void unshare_path(struct page_tree *tree, struct page_owner owner,
+                                                   struct page_tree_cursor *path)
 {
     void **link = &tree->root;
     for (unsigned level = tree->height; level-- > 0;) {

@@ -39,13 +39,6 @@ uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *
     return first_rank + ziplist_rank(&block, list->index.heap, bound);
 }
 
-uint64_t skiplist_rank_at(const struct skiplist *list, struct skiplist_spot spot, struct slice member)
-{
-    if (list->levels.places)
-        return levels_first_rank(&list->levels, spot.leaf) + spot.index;
-    return skiplist_rank(list, &(struct ziplist_bound){.key = spot.key, .member = &member});
-}
-
 /* Where a member with a hash most likely is. */
 struct guess {
     size_t asked; /* the index of the hash */

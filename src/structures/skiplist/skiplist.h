@@ -53,10 +53,17 @@ MUST_USE bool skiplist_find(const struct skiplist *list, struct slice member, ui
 /* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
 void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
                         size_t count, uint64_t *keys);
-/* The rank of the member that was found at a spot. */
-uint64_t skiplist_rank_at(const struct skiplist *list, struct skiplist_spot spot, struct slice member);
 /* The number of entries before the bound. */
 uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
+
+/* The rank of the member that was found at a spot. */
+static inline uint64_t skiplist_rank_at(const struct skiplist *list, struct skiplist_spot spot,
+                                        struct slice member)
+{
+    if (list->levels.places)
+        return levels_first_rank(&list->levels, spot.leaf) + spot.index;
+    return skiplist_rank(list, &(struct ziplist_bound){.key = spot.key, .member = &member});
+}
 
 /* Starts loading what finding these members will touch, overlapping the misses. */
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count);

@@ -45,7 +45,7 @@ struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, cons
 }
 
 /* Takes note of a change to a leaf, which may have moved its page. */
-static void note_changed(struct skiplist *list, uint32_t leaf, struct page *page)
+static inline void note_changed(struct skiplist *list, uint32_t leaf, struct page *page)
 {
     if (page != levels_page(&list->levels, leaf))
         levels_set_page(&list->levels, skiplist_owner(list), leaf, page);

@@ -168,7 +168,7 @@ bool levels_neighbour(const struct levels *levels, uint32_t leaf, bool following
     return false;
 }
 
-static struct link link_to_leaf(const struct levels *levels, uint32_t leaf)
+static inline struct link link_to_leaf(const struct levels *levels, uint32_t leaf)
 {
     struct ziplist block = levels_block(levels, leaf);
     return (struct link){ziplist_key(&block, 0), block.count, {.leaf = leaf}};

@@ -7,8 +7,11 @@
  *
  * Unlike a page tree's, each node knows the link that leads to it. The index names a member's leaf,
  * so its rank and every change go from there upwards without comparing anything, however many
- * scores are equal. These ways up are the live list's alone: it rewrites them even in the nodes that
- * versions share, and a version only ever goes down.
+ * scores are equal. That is why the two are not one structure: from the top, a rank takes a sixth longer,
+ * and over twice as long among equal scores.
+ *
+ * These ways up are the live list's alone: it rewrites them even in the nodes that versions share, and a
+ * version only ever goes down.
  *
  * Leaves are numbered from 0 without gaps. None of this is stored. All zeros is no leaves. */
 #pragma once

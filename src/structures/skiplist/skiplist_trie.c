@@ -50,6 +50,21 @@ void trie_place(struct trie *trie, struct page_owner owner, uint64_t first, unsi
          (struct trie_slot){.page = page, .size_hint = (uint16_t)page->size, .bits = (uint8_t)bits});
 }
 
+/* Fills a new table. It touches each block once, since this goes through all the pages in one step. */
+static void copy_pages(struct trie *copy, struct page_owner owner, const struct trie *trie)
+{
+    for (size_t i = 0; i < copy->table.capacity; i += BLOCK_ITEMS)
+        block_table_touch(&copy->table, owner, i, SLOT_SIZE);
+    for (uint64_t first = 0; first < HASH_LIMIT;) {
+        struct trie_slot content = *trie_find(trie, first);
+        if (content.bits < copy->slot_bits)
+            fill(copy, owner, first, content);
+        else
+            *trie_table_slot(copy, first) = content;
+        first += (uint64_t)1 << MIN(content.bits, copy->slot_bits);
+    }
+}
+
 void trie_fit(struct trie *trie, struct page_owner owner, size_t page_count)
 {
     size_t slot_count = trie->table.capacity;
@@ -59,11 +74,8 @@ void trie_fit(struct trie *trie, struct page_owner owner, size_t page_count)
     while (HASH_LIMIT >> fitted.slot_bits < page_count)
         fitted.slot_bits--;
     block_table_resize(&fitted.table, owner, HASH_LIMIT >> fitted.slot_bits, SLOT_SIZE);
-    for (uint64_t first = 0; slot_count > 0 && first < HASH_LIMIT;) {
-        struct trie_slot content = *trie_find(trie, first);
-        fill(&fitted, owner, first, content);
-        first += (uint64_t)1 << content.bits;
-    }
+    if (slot_count > 0)
+        copy_pages(&fitted, owner, trie);
     trie_clear(trie, owner);
     *trie = fitted;
 }
