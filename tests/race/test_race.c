@@ -25,7 +25,8 @@ static const struct role roles[] = {
     {step_draw_small_write, 40, .pauses = true},
     {step_draw_read, 16, .hangs_up = true},
     {step_draw_read, 8, .reads_slowly = true},
-    {step_draw_read, 12, .is_on_replica = true},
+    {step_draw_read, 14, .is_on_replica = true},
+    {step_draw_read, 14, .is_on_replica = true},
     {NULL, 20, .pauses = true},
 };
 

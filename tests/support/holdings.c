@@ -1,8 +1,13 @@
 #include "tests/support/holdings.h"
 
 #include "engine/transaction.h"
+#include "storage/io/codec.h"
 
 #include <inttypes.h>
+
+enum {
+    LONGEST_SHOWN = 100
+};
 
 static const struct reading {
     const char *type, *command, *arguments;
@@ -58,6 +63,26 @@ static void describe_member_deadlines(struct remote *client, const struct readin
             buffer_printf(out, " %zu@%" PRId64, i, deadlines->items[i].integer);
 }
 
+/* Escaping megabytes of noise would take most of a test's time, so a long text stands as its checksum. */
+static void describe_text(struct slice text, struct buffer *out)
+{
+    if (text.size > LONGEST_SHOWN) {
+        buffer_printf(out, "<%zu bytes, checksum %" PRIx64 "> ", text.size, checksum_of(text, 0));
+        return;
+    }
+    buffer_append_byte(out, '"');
+    buffer_append_escaped(out, text);
+    buffer_append(out, SLICE("\" "));
+}
+
+static void describe_value(const struct response *value, struct buffer *out)
+{
+    if (!response_is_aggregate(value))
+        describe_text(value->text, out);
+    for (size_t i = 0; i < value->count; i++)
+        describe_value(&value->items[i], out);
+}
+
 static void describe_key(struct remote *client, struct slice key, struct buffer *out)
 {
     const char *type = response_text(ask_about(client, "TYPE", key, ""));
@@ -69,7 +94,7 @@ static void describe_key(struct remote *client, struct slice key, struct buffer 
     struct response *value = ask_about(client, reading->command, key, reading->arguments);
     if (reading->unordered)
         response_sort(value, reading->width);
-    response_describe(value, out);
+    describe_value(value, out);
     if (reading->deadlines)
         describe_member_deadlines(client, reading, key, value, out);
     buffer_printf(out, "\n");
