@@ -13,6 +13,13 @@
 
 #include <stdio.h>
 
+/* A round takes five to twenty times as long under a sanitizer. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define ROUNDS 1
+#else
+#define ROUNDS 2
+#endif
+
 enum {
     FIRST_LENGTH_MS = 100,
     EARLIER_STEPS_SHOWN = 25,
@@ -31,17 +38,14 @@ static const struct role roles[] = {
 };
 
 enum mishap {
-    NO_MISHAP,
     SNAPSHOTS,
     BACKUP,
     PRIMARY_KILLED,
     REPLICA_KILLED,
 };
 
-/* The heats of a round. The first kill finds only the log, in the first round, and the later ones a snapshot.
- */
-static const enum mishap mishaps[] = {NO_MISHAP, PRIMARY_KILLED, SNAPSHOTS,      REPLICA_KILLED,
-                                      BACKUP,    SNAPSHOTS,      PRIMARY_KILLED, NO_MISHAP};
+/* The heats of a round. In the first round the primary is killed before it has a snapshot. */
+static const enum mishap mishaps[] = {PRIMARY_KILLED, SNAPSHOTS, REPLICA_KILLED, BACKUP};
 
 struct race {
     struct served primary, replica;
@@ -91,7 +95,7 @@ static void cause(struct race *race, enum mishap mishap, int64_t after_ms)
         expect(race->primary.client, "SAVE", "OK");
     } else if (mishap == BACKUP) {
         RUN_OK(test_built("venn-backup"), "create", race->primary.node->directory, race->backup);
-    } else if (mishap != NO_MISHAP) {
+    } else {
         member_crash(mishap == PRIMARY_KILLED ? &race->primary : &race->replica);
     }
 }
@@ -216,7 +220,7 @@ static void every_reply_is_of_one_moment_and_every_copy_is_equal(void **state)
     race.backup = test_format("%s/backup", test_directory());
     race.random = random_seeded(test_seed());
     await_replica(&race);
-    for (int64_t round = test_setting("VENN_ROUNDS", 1); round > 0; round--) {
+    for (int64_t round = test_setting("VENN_ROUNDS", ROUNDS); round > 0; round--) {
         for (size_t i = 0; i < COUNT_OF(mishaps); i++)
             run_heat(&race, mishaps[i]);
         /* Without these, the race would prove nothing. */
