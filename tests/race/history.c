@@ -9,7 +9,7 @@
  * orders change a count at once, so it seldom goes back far. */
 
 enum {
-    MOST_VISITS = 1 << 19,
+    MOST_VISITS = 1 << 18, /* before it gives up; a history that is right takes a few thousand at worst */
     VISIT_SLOTS = 2 * MOST_VISITS,
 };
 

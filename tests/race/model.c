@@ -56,6 +56,16 @@ const char *model_key_name(unsigned key)
     return key_names[key];
 }
 
+bool model_is_zset(unsigned key)
+{
+    return key >= MODEL_SETS;
+}
+
+unsigned model_temporary_like(unsigned key)
+{
+    return model_is_zset(key) ? MODEL_KEYS - 1 : MODEL_SETS - 1;
+}
+
 unsigned action_member(const struct action *action, unsigned index)
 {
     return (action->first + index * action->stride) % UNIVERSE;
@@ -63,7 +73,7 @@ unsigned action_member(const struct action *action, unsigned index)
 
 uint8_t action_score(const struct action *action, unsigned index)
 {
-    return action->target < MODEL_SETS ? 1 : (uint8_t)(1 + (action->score + index) % MOST_SCORE);
+    return model_is_zset(action->target) ? (uint8_t)(1 + (action->score + index) % MOST_SCORE) : 1;
 }
 
 static struct contents *duplicate(const struct model_run *run, const struct contents *contents)
@@ -260,6 +270,15 @@ uint64_t model_apply(const struct model_run *run, const struct action *action)
     uint64_t answer = change_target(run, action, target);
     put(run, action->target, seal(target));
     return answer;
+}
+
+unsigned model_key_size(const struct model *model, unsigned database, unsigned key)
+{
+    const struct contents *contents = model->keys[database][key];
+    unsigned size = 0;
+    for (size_t i = 0; contents && i < UNIVERSE; i++)
+        size += contents->scores[i] != 0;
+    return size;
 }
 
 uint64_t model_digest(const struct model *model)

@@ -78,6 +78,10 @@ struct action {
 unsigned action_member(const struct action *action, unsigned index);
 uint8_t action_score(const struct action *action, unsigned index);
 
+bool model_is_zset(unsigned key);
+/* The key for temporary results of the same type. */
+unsigned model_temporary_like(unsigned key);
+
 /* These last as long as the program, and any thread may ask. */
 const char *model_key_name(unsigned key);
 struct slice model_member_name(unsigned member);
@@ -98,6 +102,8 @@ struct model_run {
 
 /* Returns the answer. */
 uint64_t model_apply(const struct model_run *run, const struct action *action);
+
+unsigned model_key_size(const struct model *model, unsigned database, unsigned key);
 
 /* Equal for equal models. */
 uint64_t model_digest(const struct model *model);

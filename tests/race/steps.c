@@ -63,6 +63,7 @@ static const struct verb flush = {"FLUSHDB", "", FLUSH_DATABASE, .reply = STATUS
 
 enum {
     FEW_MEMBERS = 12,
+    MANY_MEMBERS = 2500,
 };
 
 #define DRAW_FROM(random, verbs) draw_action(random, &(verbs)[random_below(random, COUNT_OF(verbs))])
@@ -72,24 +73,14 @@ static unsigned below(struct random *random, unsigned bound)
     return (unsigned)random_below(random, bound);
 }
 
-static bool is_zset(unsigned key)
-{
-    return key >= MODEL_SETS;
-}
-
-static unsigned temporary_like(unsigned key)
-{
-    return is_zset(key) ? MODEL_KEYS - 1 : MODEL_SETS - 1;
-}
-
 /* Never a temporary one. */
 static unsigned draw_key(struct random *random, char type, unsigned target)
 {
     for (;;) {
         unsigned key = below(random, MODEL_KEYS);
-        bool fits = type == '=' ? key != target && is_zset(key) == is_zset(target)
-                                : type != (is_zset(key) ? 's' : 'z');
-        if (fits && key != temporary_like(key))
+        bool fits = type == '=' ? key != target && model_is_zset(key) == model_is_zset(target)
+                                : type != (model_is_zset(key) ? 's' : 'z');
+        if (fits && key != model_temporary_like(key))
             return key;
     }
 }
@@ -106,12 +97,6 @@ static struct action draw_action(struct random *random, const struct verb *verb)
     return action;
 }
 
-static struct action with_many_members(struct random *random, struct action action)
-{
-    action.count = UNIVERSE / 2 + below(random, UNIVERSE / 4);
-    return action;
-}
-
 static struct action draw_member_write(struct random *random)
 {
     return draw_action(random,
@@ -120,7 +105,7 @@ static struct action draw_member_write(struct random *random)
 
 static struct action reading(size_t kind, unsigned key)
 {
-    return (struct action){&reads[kind + is_zset(key)], .inputs = {key}};
+    return (struct action){&reads[kind + model_is_zset(key)], .inputs = {key}};
 }
 
 static void add(struct step *step, struct action action)
@@ -158,7 +143,7 @@ void step_draw_read(struct random *random, struct step *step)
 static void add_temporary_result(struct random *random, struct step *step)
 {
     struct action store = DRAW_FROM(random, stores);
-    store.target = temporary_like(store.target);
+    store.target = model_temporary_like(store.target);
     add(step, store);
     add(step, reading(below(random, 2) ? LISTING : COUNTING, store.target));
     add(step, (struct action){&key_writes[0], store.target});
@@ -178,17 +163,18 @@ static void add_mixed_block(struct random *random, struct step *step)
 void step_draw_heavy_write(struct random *random, struct step *step)
 {
     unsigned percent = below(random, 100);
-    if (percent < 30) {
+    if (percent < 20) {
         /* Too many words for a script. */
-        add(step, with_many_members(random, draw_member_write(random)));
+        add(step, draw_member_write(random));
+        step->actions[0].count = MANY_MEMBERS + below(random, MANY_MEMBERS);
         step->wrapping = below(random, 4) ? BARE : IN_MULTI;
-    } else if (percent < 38) {
+    } else if (percent < 30) {
         struct action store = DRAW_FROM(random, stores);
         add(step, reading(COUNTING, store.inputs[0]));
         add(step, store);
         step->wrapping = WATCHING;
     } else {
-        if (percent < 50)
+        if (percent < 45)
             add_temporary_result(random, step);
         else if (percent < 65)
             add_mixed_block(random, step);
@@ -198,12 +184,12 @@ void step_draw_heavy_write(struct random *random, struct step *step)
     }
 }
 
-struct step step_filling(struct random *random, unsigned database, unsigned key)
+struct step step_filling(struct random *random, unsigned database, unsigned key, unsigned count)
 {
-    struct action addition = with_many_members(random, draw_action(random, &member_writes[is_zset(key)]));
+    struct action addition = draw_action(random, &member_writes[model_is_zset(key)]);
     addition.target = key;
-    return (struct step){
-        {key == temporary_like(key) ? reading(COUNTING, key) : addition}, 1, .database = database};
+    addition.count = count;
+    return (struct step){{addition}, 1, .database = database};
 }
 
 struct step step_listing(unsigned database, unsigned key)

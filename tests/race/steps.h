@@ -8,7 +8,7 @@
 typedef void step_drawer(struct random *random, struct step *step);
 step_drawer step_draw_small_write, step_draw_heavy_write, step_draw_read;
 
-/* Adds most of the universe to a key, unless that is a temporary one. */
-struct step step_filling(struct random *random, unsigned database, unsigned key);
+/* Adds `count` members to a key, of which it may have some. */
+struct step step_filling(struct random *random, unsigned database, unsigned key, unsigned count);
 /* Reads all that a key holds. */
 struct step step_listing(unsigned database, unsigned key);

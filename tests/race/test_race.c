@@ -22,6 +22,7 @@
 
 enum {
     FIRST_LENGTH_MS = 100,
+    FILLED_SIZE = UNIVERSE * 3 / 8,
     EARLIER_STEPS_SHOWN = 25,
 };
 
@@ -82,9 +83,11 @@ static void await_replica(struct race *race)
 /* Intersections and deadlines wear the keys down, and small keys would make no jobs. */
 static void refill(struct race *race)
 {
-    for (unsigned key = 0; key < MODEL_KEYS; key++)
-        run_alone(race, step_filling(&race->random, random_below(&race->random, 4) == 0, key),
-                  &race->primary);
+    for (unsigned key = 0; key < MODEL_KEYS; key++) {
+        unsigned size = model_key_size(&race->model, 0, key);
+        if (size < FILLED_SIZE && key != model_temporary_like(key))
+            run_alone(race, step_filling(&race->random, 0, key, FILLED_SIZE - size), &race->primary);
+    }
 }
 
 static void cause(struct race *race, enum mishap mishap, int64_t after_ms)
