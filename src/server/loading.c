@@ -31,7 +31,7 @@ static void key_changed(void *context, unsigned database, struct slice key, bool
     struct server *server = context;
     if (server->watches.names.count > 0)
         multi_key_changed(server, database, key, expired);
-    if (server->blocking.client_count > 0)
+    if (server->blocking.keys.client_count > 0)
         waiters_key_changed(server, database, key);
 }
 

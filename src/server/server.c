@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "server/clients/clients.h"
 #include "server/clients/connection.h"
+#include "server/clients/deferred_reply.h"
 #include "server/clients/push_queue.h"
 #include "server/commands/server_table.h"
 #include "server/loading.h"
@@ -12,6 +13,7 @@
 #include "server/script/script.h"
 #include "server/service.h"
 #include "server/session/jobs.h"
+#include "server/state/pubsub.h"
 #include "server/state/waiters.h"
 #include "server/stats/stats.h"
 
@@ -69,7 +71,8 @@ static struct server *create(const struct settings *settings)
         memory_zeroed(command_table_count(server->commands), sizeof(struct command_counters));
     struct hash_key key;
     random_from_system(&key, sizeof key);
-    server->blocking.keys.key = server->watches.key = server->channels.key = server->patterns.key = key;
+    server->blocking.keys.key = server->watches.key = key;
+    server->pubsub.channels.key = server->pubsub.patterns.key = server->pubsub.prefixes.key = key;
     server->replication = replication_create(server);
     server->stats = stats_create(server);
     server->scripting = scripting_create(server, (struct busy_server){serve_while_busy, server});
@@ -93,8 +96,11 @@ static void destroy(struct server *server)
     }
     waiters_free(server);
     subscription_table_free(&server->watches);
-    subscription_table_free(&server->channels);
-    subscription_table_free(&server->patterns);
+
+    pubsub_free(server);
+    deferred_reply_free(server);
+    priority_queue_free(&server->held);
+    priority_queue_free(&server->push_queue.backlogs);
     push_queue_free(&server->push_queue);
     memory_guard_close(server);
     memory_free(server->command_counters);

@@ -2,12 +2,6 @@
 
 #include "base/log.h"
 
-static uint64_t client_buffered_size(const struct client *client)
-{
-    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
-           client_backlog_size(client) + output_unsent(&client->output);
-}
-
 bool client_budget_allows(const struct client *client, size_t size)
 {
     uint64_t limit = client->server->settings.max_client_memory;
@@ -17,8 +11,8 @@ bool client_budget_allows(const struct client *client, size_t size)
 static uint64_t open_clients_size(const struct server *server)
 {
     uint64_t size = 0;
-    for (struct link *link = server->clients.first; link; link = link->next)
-        size += client_buffered_size(CONTAINER_OF(link, struct client, link));
+    for (struct link *link = server->buffering.first; link; link = link->next)
+        size += client_buffered_size(CONTAINER_OF(link, struct client, buffering));
     return size;
 }
 
@@ -34,8 +28,8 @@ static bool goes_before(const struct client *a, const struct client *b)
 static struct client *choose_victim(const struct server *server)
 {
     struct client *victim = NULL;
-    for (struct link *link = server->clients.first; link; link = link->next) {
-        struct client *client = CONTAINER_OF(link, struct client, link);
+    for (struct link *link = server->buffering.first; link; link = link->next) {
+        struct client *client = CONTAINER_OF(link, struct client, buffering);
         if (!client->spared && client_buffered_size(client) > 0 && (!victim || goes_before(client, victim)))
             victim = client;
     }
@@ -61,6 +55,7 @@ void client_budget_enforce(struct server *server)
     int64_t room = (int64_t)size + memory_guard_room(server, MEMORY_FOR_BUFFERS);
     uint64_t limit = MIN((uint64_t)MAX(room, (int64_t)LEAST_BUDGET), setting ? setting : UINT64_MAX);
     server->buffered_since_check = 0;
+    server->counters.client_visits += server->buffering.count;
     for (struct client *victim; size > limit && (victim = choose_victim(server));) {
         log_warning("Closed the connection from %s: clients' buffers passed %s", victim->address,
                     limit == setting ? "maxmemory-clients" : "the memory that is left");

@@ -1,6 +1,6 @@
 /* maxmemory-clients: the bound on the sum of all clients' unread requests, queued commands and unsent
- * replies, which is lower while the process is short of memory. Adding them up takes a walk, so that is done
- * only when they may have grown by a good part of it.
+ * replies, which is lower while the process is short of memory. Adding them up takes a walk over the clients
+ * that have buffers, so that is done only when they may have grown by a good part of it.
  */
 #pragma once
 
@@ -20,9 +20,13 @@ bool client_budget_allows(const struct client *client, size_t size);
  * owed what they took from the store. */
 void client_budget_enforce(struct server *server);
 
-/* Call when bytes have been read or a reply written, but not in the middle of one. May close any client. */
-static inline void client_budget_spend(struct server *server, uint64_t size)
+/* Call when bytes have been read from the client or a reply written to it, but not in the middle of one. May
+ * close any client. */
+static inline void client_budget_spend(struct client *client, uint64_t size)
 {
+    struct server *server = client->server;
+    if (!client->closed)
+        linked_list_append(&server->buffering, &client->buffering);
     uint64_t limit = server->settings.max_client_memory;
     uint64_t mebibytes_before = server->buffered_since_check / MIB;
     server->buffered_since_check += size;

@@ -59,12 +59,13 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
         client_close_past_output_limit(client);
     } else if (lsn > server->released_lsn) {
         output_hold(&client->output, position, lsn);
-        linked_list_append(&server->held, &client->held);
+        if (!client->held.place)
+            priority_queue_put(&server->held, &client->held, (int64_t)lsn);
     } else {
         client_queue_for_sending(client);
     }
     output_settle(&client->output);
-    client_budget_spend(server, output_end(&client->output) - position);
+    client_budget_spend(client, output_end(&client->output) - position);
 }
 
 bool client_can_hold(struct client *client, size_t size)

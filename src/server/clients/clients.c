@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 #include "server/clients/client_output.h"
+#include "server/clients/deferred_reply.h"
 #include "server/clients/handover.h"
 #include "server/clients/push_queue.h"
 #include "server/state/multi.h"
+#include "server/state/pubsub.h"
 #include "server/state/waiters.h"
 
 /* An idle client keeps no buffers. */
@@ -23,11 +25,11 @@ static void create(struct server *server, struct transport transport, const stru
     client->transport = transport;
     client->unix_socket = peer->ss_family == AF_UNIX;
     address_describe(peer, server->settings.unixsocket, client->address);
-    client->id = ++server->last_client_id;
+
     client->created_at_ns = client->active_at_ns = server->now_ns;
     client->authenticated = !server->settings.requirepass[0];
     client->reply = (struct reply){.out = &client->output.tail, .accept = handover_accept, .context = client};
-    linked_list_append(&server->clients, &client->link);
+    client_enlist(client);
     server->counters.connections++;
     transport_watch(&client->transport, &server->poller, (epoll_data_t){.ptr = client});
     if (client->transport.failure)
@@ -120,14 +122,13 @@ static void send_output(struct client *client)
 void clients_send(struct server *server)
 {
     uint64_t lsn = server->engine ? engine_durable_lsn(server->engine) : 0;
-    for (struct link *link = lsn > server->released_lsn ? server->held.first : NULL, *next; link;
-         link = next) {
-        next = link->next;
-        struct client *client = CONTAINER_OF(link, struct client, held);
-        if (output_release(&client->output, lsn))
-            client_queue_for_sending(client);
-        if (client->output.gate_count == 0)
-            linked_list_remove(link);
+    for (struct queue_item *due; (due = priority_queue_take(&server->held, (int64_t)lsn));) {
+        struct client *client = CONTAINER_OF(due, struct client, held);
+        server->counters.client_visits++;
+        output_release(&client->output, lsn);
+        client_queue_for_sending(client);
+        if (client->output.gate_count > 0)
+            priority_queue_put(&server->held, due, (int64_t)client->output.gates[0].lsn);
     }
     bool has_moved = lsn != server->released_lsn;
     server->released_lsn = lsn;
@@ -140,10 +141,10 @@ static void detach(struct client *client)
 {
     waiters_remove(client);
     multi_discard(client);
-    client_unsubscribe(client);
-    linked_list_remove(&client->held);
+    pubsub_leave_all(client);
+    priority_queue_remove(&client->server->held, &client->held);
     linked_list_remove(&client->waiting.link);
-    linked_list_remove(&client->deferred_reply.link);
+    deferred_reply_forget(client);
     linked_list_remove(&client->monitoring);
     push_queue_drop_backlog(client);
 }
@@ -187,21 +188,35 @@ static bool has_idled_out(const struct client *client, int64_t idle_ns)
     return timeout_ms && idle_ns / NS_PER_MS >= timeout_ms && !waits_for_us && !client_only_listens(client);
 }
 
+static void free_spare_buffers(struct client *client)
+{
+    if (client->output.tail.size == 0)
+        buffer_free(&client->output.tail);
+    if (client->input.bytes.size == 0)
+        buffer_free(&client->input.bytes);
+    if (client_buffered_size(client) == 0 && !client->handover.lingers)
+        linked_list_remove(&client->buffering);
+}
+
+static void sweep(struct client *client)
+{
+    struct server *server = client->server;
+    int64_t idle_ns = server->now_ns - client->active_at_ns;
+    if (stayed_past_soft_limit(client, server->now_ns))
+        client_close_past_output_limit(client);
+    else if (has_idled_out(client, idle_ns))
+        client_close(client);
+    else if (idle_ns >= IDLE_NS)
+        free_spare_buffers(client);
+}
+
+/* Only the idle timeout concerns a client without buffers. */
 void clients_sweep(struct server *server)
 {
-    for (struct link *link = server->clients.first, *next; link; link = next) {
+    bool all = server->settings.idle_timeout_ms;
+    for (struct link *link = all ? server->clients.first : server->buffering.first, *next; link;
+         link = next) {
         next = link->next;
-        struct client *client = CONTAINER_OF(link, struct client, link);
-        int64_t idle_ns = server->now_ns - client->active_at_ns;
-        if (stayed_past_soft_limit(client, server->now_ns)) {
-            client_close_past_output_limit(client);
-        } else if (has_idled_out(client, idle_ns)) {
-            client_close(client);
-        } else if (idle_ns >= IDLE_NS) {
-            if (client->output.tail.size == 0)
-                buffer_free(&client->output.tail);
-            if (client->input.bytes.size == 0)
-                buffer_free(&client->input.bytes);
-        }
+        sweep(all ? CONTAINER_OF(link, struct client, link) : CONTAINER_OF(link, struct client, buffering));
     }
 }

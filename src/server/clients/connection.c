@@ -6,6 +6,27 @@
 /* A longer request than this can only lie in the client's own input, which stays put while it waits. */
 #define COPIED_REQUEST_SIZE ((size_t)2 * RESP_LINE_LIMIT)
 
+static struct client **place_by_id(struct server *server, uint64_t id)
+{
+    struct client **place = &server->clients_by_id[id % ID_BUCKETS];
+    while (*place && (*place)->id != id)
+        place = &(*place)->next_by_id;
+    return place;
+}
+
+void client_enlist(struct client *client)
+{
+    struct server *server = client->server;
+    client->id = ++server->last_client_id;
+    *place_by_id(server, client->id) = client;
+    linked_list_append(&server->clients, &client->link);
+}
+
+struct client *client_find(struct server *server, uint64_t id)
+{
+    return *place_by_id(server, id);
+}
+
 /* It stays in the other modules' lists until it is reaped: one of them may be in the middle of a walk. */
 void client_close(struct client *client)
 {
@@ -14,6 +35,8 @@ void client_close(struct client *client)
     client->closed = true;
     transport_close(&client->transport);
     linked_list_remove(&client->link);
+    linked_list_remove(&client->buffering);
+    *place_by_id(client->server, client->id) = client->next_by_id;
     linked_list_remove(&client->input.ready);
     linked_list_remove(&client->sending);
     linked_list_append(&client->server->dying, &client->sending);
@@ -90,16 +113,12 @@ void client_notice(struct client *client, uint32_t events)
         client_queue_for_sending(client);
     if (event == TRANSPORT_NO_INPUT)
         return;
+    if (client->state == CLIENT_DEFERRED && client->transport.hung_up)
+        priority_queue_put(&client->server->deferred.timeouts, &client->deferred_reply.timeout, 0);
     if (client->state == CLIENT_BLOCKED && client->transport.hung_up)
         client_leave(client);
     else if (client->state == CLIENT_DEFERRED && event == TRANSPORT_BROKEN)
         client_close(client);
     else
         linked_list_append(&client->server->ready, &client->input.ready);
-}
-
-void client_unsubscribe(struct client *client)
-{
-    subscription_table_leave_all(&client->server->channels, &client->channels);
-    subscription_table_leave_all(&client->server->patterns, &client->patterns);
 }

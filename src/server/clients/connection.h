@@ -4,6 +4,11 @@
 
 #include "server/state/server_state.h"
 
+/* Gives a new client its id, and puts it among the open ones. */
+void client_enlist(struct client *client);
+/* NULL unless that client is open. */
+struct client *client_find(struct server *server, uint64_t id);
+
 /* Takes the events that the poller gave for it. */
 void client_notice(struct client *client, uint32_t events);
 /* Reads from its transport once, and returns how much. May close the client. */
@@ -21,8 +26,5 @@ void client_leave(struct client *client);
 void client_close(struct client *client);
 /* Like client_close, but the connection stays open and is the caller's, who must watch it anew. */
 struct transport client_surrender(struct client *client);
-
-/* Ends all of its subscriptions, without a word to it. */
-void client_unsubscribe(struct client *client);
 
 bool client_needs_login(const struct client *client);

@@ -1,18 +1,20 @@
-/* A client whose reply waits for an event outside the keyspace, such as the end of a snapshot. */
+/* A client whose reply waits for an event outside the keyspace, such as the end of a snapshot.
+ *
+ * Those with the same `finish` and `variant` form a queue, in which a later one must not be able to finish
+ * before an earlier one. So each turn asks only the first of each queue, and whoever has timed out or hung
+ * up. */
 #pragma once
 
-#include "commands/call.h"
-
-struct server;
-
-/* Asked once a turn. If the event has come, or `timed_out` is set, it writes one reply to
- * `client->reply` and returns true. It is not called again for a client that has gone. */
-typedef bool deferred_reply_finish(struct client *client, uint64_t token, bool timed_out);
+#include "server/state/server_state.h"
 
 /* From a handler, which then returns without a reply. Only if `call->may_block`. A `timeout_ms` of 0
  * is for ever. */
-void deferred_reply_begin(struct call *call, deferred_reply_finish *finish, uint64_t token,
-                          int64_t timeout_ms);
+void deferred_reply_begin(struct call *call, struct deferral deferral, int64_t timeout_ms);
+/* Does nothing if the client has none. */
+void deferred_reply_forget(struct client *client);
 
 /* Returns when the next timeout is due on the steady clock, or INT64_MAX. */
 int64_t deferred_reply_poll(struct server *server);
+
+/* No client may have one. */
+void deferred_reply_free(struct server *server);

@@ -54,12 +54,12 @@ static void postpone(struct client *client, struct slice message, uint64_t lsn)
     if (!client->backlog) {
         client->backlog = memory_zeroed(1, sizeof *client->backlog);
         client->backlog->client = client;
-        linked_list_append(&queue->backlogs, &client->backlog->link);
     }
+    linked_list_append(&queue->unsettled, &client->backlog->unsettled);
     buffer_append(&client->backlog->bytes, slice_of(&header, sizeof header));
     buffer_append(&client->backlog->bytes, message);
     queue->has_grown = true;
-    client_budget_spend(client->server, message.size);
+    client_budget_spend(client, message.size);
 }
 
 void push_queue_deliver(struct server *server, uint64_t lsn)
@@ -90,6 +90,7 @@ static void release_backlog(struct client *client, uint64_t lsn, uint64_t passab
     client->backlog->bytes = (struct buffer){0}; /* or what is moved would count twice against the limits */
     size_t kept = 0;
     bool may_pass = true;
+    int64_t next_lsn = INT64_MAX;
     for (size_t at = 0, size; at < backlog.size; at += size) {
         struct postponed header;
         memcpy(&header, backlog.data + at, sizeof header);
@@ -99,12 +100,17 @@ static void release_backlog(struct client *client, uint64_t lsn, uint64_t passab
             continue;
         }
         may_pass = may_pass && header.lsn <= passable_lsn;
+        if (header.lsn > lsn)
+            next_lsn = MIN(next_lsn, (int64_t)header.lsn);
         if (kept < at)
             memmove(backlog.data + kept, backlog.data + at, size);
         kept += size;
     }
     backlog.size = kept;
     client->backlog->bytes = backlog;
+    priority_queue_put(&client->server->push_queue.backlogs, &client->backlog->item, next_lsn);
+    if (may_pass)
+        linked_list_remove(&client->backlog->unsettled);
     if (kept == 0)
         push_queue_drop_backlog(client);
 }
@@ -113,16 +119,20 @@ static void release_backlog(struct client *client, uint64_t lsn, uint64_t passab
 void push_queue_release(struct server *server, bool has_moved)
 {
     struct push_queue *queue = &server->push_queue;
-    if (queue->backlogs.count == 0 || !server->engine)
+    for (struct queue_item *due;
+         (due = priority_queue_take(&queue->backlogs, (int64_t)server->released_lsn));)
+        linked_list_append(&queue->unsettled, &CONTAINER_OF(due, struct message_backlog, item)->unsettled);
+    if (queue->unsettled.count == 0 || !server->engine)
         return;
     uint64_t lsn_on_disk = engine_synced_lsn(server->engine);
     if (!has_moved && !queue->has_grown && lsn_on_disk == queue->lsn_on_disk)
         return;
     queue->has_grown = false;
     queue->lsn_on_disk = lsn_on_disk;
-    for (struct link *link = queue->backlogs.first, *next; link; link = next) {
+    for (struct link *link = queue->unsettled.first, *next; link; link = next) {
         next = link->next;
-        struct client *client = CONTAINER_OF(link, struct message_backlog, link)->client;
+        struct client *client = CONTAINER_OF(link, struct message_backlog, unsettled)->client;
+        server->counters.client_visits++;
         /* An overrunning script's client has half a reply. */
         if (client == server->running)
             queue->has_grown = true;
@@ -140,7 +150,8 @@ void push_queue_drop_backlog(struct client *client)
 {
     if (!client->backlog)
         return;
-    linked_list_remove(&client->backlog->link);
+    linked_list_remove(&client->backlog->unsettled);
+    priority_queue_remove(&client->server->push_queue.backlogs, &client->backlog->item);
     buffer_free(&client->backlog->bytes);
     memory_free(client->backlog);
     client->backlog = NULL;

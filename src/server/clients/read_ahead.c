@@ -38,7 +38,7 @@ static void read_once(struct client *client)
         client->server->counters.input_limit_disconnections++;
         client_close(client);
     }
-    client_budget_spend(client->server, size);
+    client_budget_spend(client, size);
 }
 
 static bool wants_more(const struct client *client)

@@ -199,8 +199,7 @@ static bool parse_type(struct call *call, struct slice name, enum client_type *t
 static bool passes(const struct filter *filter, const struct client *client)
 {
     enum client_type type = client_is_subscribed(client) ? TYPE_PUBSUB : TYPE_NORMAL;
-    if (client == filter->spared || (filter->id && (uint64_t)filter->id != client->id) ||
-        (filter->type != TYPE_ANY && filter->type != type) ||
+    if (client == filter->spared || (filter->type != TYPE_ANY && filter->type != type) ||
         (filter->address && !slice_equal(*filter->address, slice_of_text(client->address))))
         return false;
     if (!filter->local_address)
@@ -208,14 +207,6 @@ static bool passes(const struct filter *filter, const struct client *client)
     char local_address[ADDRESS_SIZE];
     describe_local_address(client, local_address);
     return slice_equal(*filter->local_address, slice_of_text(local_address));
-}
-
-static struct client *find_client(const struct server *server, int64_t id)
-{
-    for (struct link *link = server->clients.first; link; link = link->next)
-        if (CONTAINER_OF(link, struct client, link)->id == (uint64_t)id)
-            return CONTAINER_OF(link, struct client, link);
-    return NULL;
 }
 
 static void list_by_id(struct call *call)
@@ -227,7 +218,7 @@ static void list_by_id(struct call *call)
             buffer_free(&text);
             return;
         }
-        const struct client *client = find_client(call->client->server, id);
+        const struct client *client = client_find(call->client->server, (uint64_t)id);
         if (client)
             describe(client, &text);
     }
@@ -276,22 +267,26 @@ static bool parse_condition(struct call *call, struct slice name, const struct s
     return true;
 }
 
+static bool kill_if_chosen(const struct client *caller, const struct filter *filter, struct client *client)
+{
+    if (!client || !passes(filter, client))
+        return false;
+    (client == caller ? client_leave : client_close)(client);
+    return true;
+}
+
 static size_t kill_clients(struct client *caller, const struct filter *filter)
 {
-    bool by_type_alone = !filter->id && !filter->address && !filter->local_address;
-    if (by_type_alone && (filter->type == TYPE_REPLICA || filter->type == TYPE_PRIMARY))
-        return replication_hang_up(caller->server->replication, filter->type == TYPE_PRIMARY);
+    struct server *server = caller->server;
+    if (filter->id)
+        return kill_if_chosen(caller, filter, client_find(server, (uint64_t)filter->id));
+    if (!filter->address && !filter->local_address &&
+        (filter->type == TYPE_REPLICA || filter->type == TYPE_PRIMARY))
+        return replication_hang_up(server->replication, filter->type == TYPE_PRIMARY);
     size_t count = 0;
-    for (struct link *link = caller->server->clients.first, *next; link; link = next) {
+    for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
-        struct client *client = CONTAINER_OF(link, struct client, link);
-        if (!passes(filter, client))
-            continue;
-        if (client == caller)
-            client_leave(client);
-        else
-            client_close(client);
-        count++;
+        count += kill_if_chosen(caller, filter, CONTAINER_OF(link, struct client, link));
     }
     return count;
 }
@@ -324,7 +319,7 @@ static void client_unblock(struct call *call)
     } else if (call->count == 2 && !with_error && !slice_is(call->args[1], "timeout")) {
         reply_error(call->reply, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
     } else if (call_integer(call, call->args[0], &id)) {
-        struct client *client = find_client(call->client->server, id);
+        struct client *client = client_find(call->client->server, (uint64_t)id);
         bool blocked = client && client->state == CLIENT_BLOCKED;
         if (blocked)
             blocking_cancel(client, with_error ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : NULL);

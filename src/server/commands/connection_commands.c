@@ -4,6 +4,7 @@
 #include "server/commands/families_internal.h"
 #include "server/replication/replication.h"
 #include "server/state/multi.h"
+#include "server/state/pubsub.h"
 
 static void ping(struct call *call)
 {
@@ -168,7 +169,7 @@ static void reset(struct call *call)
 {
     struct client *client = call->client;
     multi_discard(client);
-    client_unsubscribe(client);
+    pubsub_leave_all(client);
     linked_list_remove(&client->monitoring);
     client_set_label(&client->name, SLICE(""));
     client->database = 0;

@@ -87,8 +87,10 @@ static void watch_command(struct call *call)
         bool exists = transaction_find(call->transaction, call->args[i], &view);
         struct subscription *subscription = subscription_table_join(
             &client->server->watches, client->database, call->args[i], client, &client->multi.watches);
-        if (subscription)
+        if (subscription) {
             subscription->key_existed = exists;
+            linked_list_append(&subscription->name->user_list, &subscription->user_link);
+        }
     }
     reply_ok(call->reply);
 }

@@ -3,12 +3,12 @@
 #include "server/commands/families_internal.h"
 #include "server/stats/stats.h"
 
-static bool finish_save(struct client *client, uint64_t snapshot_number, bool timed_out)
+static bool finish_save(struct client *client, const struct deferral *deferral, bool timed_out)
 {
     (void)timed_out;
     struct engine_stats stats;
     engine_stats(client->server->engine, &stats);
-    if (stats.snapshots_ended < snapshot_number)
+    if (stats.snapshots_ended < deferral->target)
         return false;
     if (stats.snapshot_error)
         reply_error(&client->reply, "ERR The snapshot failed: %s", stats.snapshot_error);
@@ -19,7 +19,8 @@ static bool finish_save(struct client *client, uint64_t snapshot_number, bool ti
 
 static void save(struct call *call)
 {
-    deferred_reply_begin(call, finish_save, engine_request_snapshot(call->client->server->engine), 0);
+    uint64_t snapshot_number = engine_request_snapshot(call->client->server->engine);
+    deferred_reply_begin(call, (struct deferral){finish_save, .target = snapshot_number}, 0);
 }
 
 /* One that is asked for while another runs follows it, so there is never a reason to refuse. */

@@ -3,6 +3,7 @@
 #include "commands/call.h"
 #include "server/clients/push_queue.h"
 #include "server/commands/families_internal.h"
+#include "server/state/pubsub.h"
 
 static void confirm(struct call *call, const struct slice *name, size_t leaving)
 {
@@ -16,53 +17,50 @@ static void confirm(struct call *call, const struct slice *name, size_t leaving)
     reply_count(call->reply, client->channels.count + client->patterns.count - leaving);
 }
 
-static void join(struct call *call, struct subscription_table *table, struct linked_list *own)
+static void join(struct call *call, bool by_pattern)
 {
     for (size_t i = 0; i < call->count; i++) {
-        subscription_table_join(table, 0, call->args[i], call->client, own);
+        pubsub_join(call->client, by_pattern, call->args[i]);
         confirm(call, &call->args[i], 0);
     }
 }
 
-static void leave(struct call *call, struct subscription_table *table, struct linked_list *own)
+static void leave(struct call *call, bool by_pattern)
 {
     for (size_t i = 0; i < call->count; i++) {
-        const struct subscribed_name *subscribed = subscription_table_find(table, 0, call->args[i]);
-        struct subscription *subscription =
-            subscribed ? subscription_table_subscription(subscribed, call->client, own) : NULL;
-        if (subscription)
-            subscription_table_leave(table, subscription);
+        pubsub_leave(call->client, by_pattern, call->args[i]);
         confirm(call, &call->args[i], 0);
     }
     if (call->count > 0)
         return;
+    const struct linked_list *own = pubsub_subscriptions(call->client, by_pattern);
     if (own->count == 0)
         confirm(call, NULL, 0);
     while (own->first) {
-        struct subscription *subscription = CONTAINER_OF(own->first, struct subscription, in_client);
-        confirm(call, &subscription->name->text, 1);
-        subscription_table_leave(table, subscription);
+        struct slice name = CONTAINER_OF(own->first, struct subscription, in_client)->name->text;
+        confirm(call, &name, 1);
+        pubsub_leave(call->client, by_pattern, name);
     }
 }
 
 static void subscribe(struct call *call)
 {
-    join(call, &call->client->server->channels, &call->client->channels);
+    join(call, false);
 }
 
 static void psubscribe(struct call *call)
 {
-    join(call, &call->client->server->patterns, &call->client->patterns);
+    join(call, true);
 }
 
 static void unsubscribe(struct call *call)
 {
-    leave(call, &call->client->server->channels, &call->client->channels);
+    leave(call, false);
 }
 
 static void punsubscribe(struct call *call)
 {
-    leave(call, &call->client->server->patterns, &call->client->patterns);
+    leave(call, true);
 }
 
 /* Returns how many it is sent to. */
@@ -87,17 +85,25 @@ static size_t post(struct call *call, const struct subscribed_name *subscribed, 
     return count;
 }
 
+struct publication {
+    struct call *call;
+    size_t count;
+};
+
+static void post_by_pattern(void *context, const struct subscribed_name *pattern)
+{
+    struct publication *publication = context;
+    publication->count += post(publication->call, pattern, true);
+}
+
 static void publish(struct call *call)
 {
-    const struct server *server = call->client->server;
-    const struct subscribed_name *channel = subscription_table_find(&server->channels, 0, call->args[0]);
-    size_t count = channel ? post(call, channel, false) : 0;
-    for (struct link *link = server->patterns.names.first; link; link = link->next) {
-        const struct subscribed_name *pattern = CONTAINER_OF(link, struct subscribed_name, link);
-        if (glob_match(pattern->text, call->args[0], false))
-            count += post(call, pattern, true);
-    }
-    reply_count(call->reply, count);
+    struct server *server = call->client->server;
+    const struct subscribed_name *channel =
+        subscription_table_find(&server->pubsub.channels, 0, call->args[0]);
+    struct publication publication = {call, channel ? post(call, channel, false) : 0};
+    pubsub_visit_matches(server, call->args[0], post_by_pattern, &publication);
+    reply_count(call->reply, publication.count);
 }
 
 static void pubsub_channels(struct call *call)
@@ -110,7 +116,7 @@ static void pubsub_channels(struct call *call)
     }
     size_t mark = reply_mark(call->reply);
     size_t count = 0;
-    for (struct link *link = call->client->server->channels.names.first; link; link = link->next) {
+    for (struct link *link = call->client->server->pubsub.channels.names.first; link; link = link->next) {
         struct slice name = CONTAINER_OF(link, struct subscribed_name, link)->text;
         if (call->count == 0 || glob_match(call->args[0], name, false)) {
             reply_bulk(call->reply, name);
@@ -125,7 +131,7 @@ static void pubsub_numsub(struct call *call)
     reply_array(call->reply, 2 * call->count);
     for (size_t i = 0; i < call->count; i++) {
         const struct subscribed_name *subscribed =
-            subscription_table_find(&call->client->server->channels, 0, call->args[i]);
+            subscription_table_find(&call->client->server->pubsub.channels, 0, call->args[i]);
         reply_bulk(call->reply, call->args[i]);
         reply_count(call->reply, subscribed ? subscribed->subscriptions.count : 0);
     }
@@ -133,7 +139,7 @@ static void pubsub_numsub(struct call *call)
 
 static void pubsub_numpat(struct call *call)
 {
-    reply_count(call->reply, call->client->server->patterns.names.count);
+    reply_count(call->reply, call->client->server->pubsub.patterns.names.count);
 }
 
 static const struct command subcommands[] = {

@@ -6,14 +6,6 @@
 #include "server/replication/primary_link.h"
 #include "server/replication/quorum.h"
 
-/* A deferred reply's token is an LSN, and below it the number of replicas that it wants. */
-enum {
-    WANTED_BITS = 8,
-    WANTED_MASK = (1 << WANTED_BITS) - 1,
-};
-
-_Static_assert((int)REPLICA_LIMIT < (int)WANTED_MASK, "a larger number can never be reached either");
-
 static struct replication *replication_of(const struct call *call)
 {
     return call->client->server->replication;
@@ -99,19 +91,20 @@ static void role(struct call *call)
     reply_array_at(reply, mark, count);
 }
 
-/* A client that has closed its side can't be told from one that has gone, so it gets the count as it is. */
-static bool answer_wait(struct client *client, struct reply *reply, uint64_t token, bool must,
+/* The target is an LSN, and the variant the number of replicas that are wanted. A client that has closed its
+ * side can't be told from one that has gone, so it gets the count as it is. */
+static bool answer_wait(struct client *client, struct reply *reply, const struct deferral *wait, bool must,
                         bool with_local)
 {
     const struct replication *replication = client->server->replication;
-    uint64_t lsn = token >> WANTED_BITS;
+    uint64_t lsn = wait->target;
     if (replication_is_replica(replication) && !with_local) {
         reply_error(reply, UNBLOCKED_BY_DEMOTION);
         return true;
     }
     size_t count = quorum_count(replication, lsn);
     bool local = engine_synced_lsn(client->server->engine) >= lsn;
-    bool enough = count >= (token & WANTED_MASK) && (local || !with_local);
+    bool enough = count >= wait->variant && (local || !with_local);
     if (!enough && !must && !client->transport.hung_up && !replication_is_replica(replication))
         return false;
     if (with_local) {
@@ -122,14 +115,14 @@ static bool answer_wait(struct client *client, struct reply *reply, uint64_t tok
     return true;
 }
 
-static bool finish_wait(struct client *client, uint64_t token, bool timed_out)
+static bool finish_wait(struct client *client, const struct deferral *wait, bool timed_out)
 {
-    return answer_wait(client, &client->reply, token, timed_out, false);
+    return answer_wait(client, &client->reply, wait, timed_out, false);
 }
 
-static bool finish_wait_for_disks(struct client *client, uint64_t token, bool timed_out)
+static bool finish_wait_for_disks(struct client *client, const struct deferral *wait, bool timed_out)
 {
-    return answer_wait(client, &client->reply, token, timed_out, true);
+    return answer_wait(client, &client->reply, wait, timed_out, true);
 }
 
 /* The last two arguments are the number of replicas and the timeout. */
@@ -144,10 +137,11 @@ static void wait_for(struct call *call, bool with_local)
         call_refuse(call, "timeout is negative");
         return;
     }
-    uint64_t token = engine_last_lsn(call->client->server->engine) << WANTED_BITS |
-                     (uint64_t)MIN(MAX(wanted, 0), WANTED_MASK);
-    if (!answer_wait(call->client, call->reply, token, !call->may_block, with_local))
-        deferred_reply_begin(call, with_local ? finish_wait_for_disks : finish_wait, token, timeout_ms);
+    struct deferral wait = {with_local ? finish_wait_for_disks : finish_wait,
+                            (uint64_t)MIN(MAX(wanted, 0), REPLICA_LIMIT + 1),
+                            engine_last_lsn(call->client->server->engine)};
+    if (!answer_wait(call->client, call->reply, &wait, !call->may_block, with_local))
+        deferred_reply_begin(call, wait, timeout_ms);
 }
 
 static void wait_command(struct call *call)

@@ -38,23 +38,22 @@ void info_server(struct info *info)
 }
 
 struct client_totals {
-    uint64_t subscribed, watching;
+
     uint64_t largest_input, largest_output;
     uint64_t memory;
 };
 
 static struct client_totals total_clients(const struct server *server)
 {
-    struct client_totals totals = {0};
-    for (struct link *link = server->clients.first; link; link = link->next) {
-        const struct client *client = CONTAINER_OF(link, struct client, link);
+    struct client_totals totals = {.memory = server->clients.count * sizeof(struct client)};
+    for (struct link *link = server->buffering.first; link; link = link->next) {
+        const struct client *client = CONTAINER_OF(link, struct client, buffering);
         uint64_t input = client->input.bytes.capacity + client->input.ahead.capacity;
         uint64_t output = output_unsent(&client->output);
-        totals.subscribed += client_is_subscribed(client);
-        totals.watching += client->multi.watches.count > 0;
+
         totals.largest_input = MAX(totals.largest_input, input);
         totals.largest_output = MAX(totals.largest_output, output);
-        totals.memory += sizeof *client + input + output + client->multi.size;
+        totals.memory += input + output + client->multi.size;
     }
     return totals;
 }
@@ -67,11 +66,11 @@ void info_clients(struct info *info)
     info_put_number(info, "maxclients", (uint64_t)server->settings.max_clients);
     info_put_number(info, "client_recent_max_input_buffer", totals.largest_input);
     info_put_number(info, "client_recent_max_output_buffer", totals.largest_output);
-    info_put_number(info, "blocked_clients", server->blocking.client_count + server->deferred.count);
+    info_put_number(info, "blocked_clients", server->blocking.keys.client_count + server->deferred.count);
     info_put_number(info, "tracking_clients", 0);
-    info_put_number(info, "pubsub_clients", totals.subscribed);
-    info_put_number(info, "watching_clients", totals.watching);
-    info_put_number(info, "clients_in_timeout_table", server->blocking.timer_count);
+    info_put_number(info, "pubsub_clients", server->pubsub.client_count);
+    info_put_number(info, "watching_clients", server->watches.client_count);
+    info_put_number(info, "clients_in_timeout_table", server->blocking.timeouts.count);
     info_put_number(info, "total_watched_keys", server->watches.names.count);
     info_put_number(info, "total_blocking_keys", server->blocking.keys.names.count);
     info_put_number(info, "running_jobs", server->jobs.running.count);
@@ -147,8 +146,8 @@ void info_stats(struct info *info)
     info_put_number(info, "evicted_scripts", scripting_stats(server->scripting).evicted);
     info_put_number(info, "keyspace_hits", now->keyspace_hits);
     info_put_number(info, "keyspace_misses", now->keyspace_misses);
-    info_put_number(info, "pubsub_channels", server->channels.names.count);
-    info_put_number(info, "pubsub_patterns", server->patterns.names.count);
+    info_put_number(info, "pubsub_channels", server->pubsub.channels.names.count);
+    info_put_number(info, "pubsub_patterns", server->pubsub.patterns.names.count);
     info_put_number(info, "latest_fork_usec", 0);
     info_put_number(info, "total_forks", 0);
     info_put_number(info, "total_error_replies", now->error_replies);
@@ -157,6 +156,7 @@ void info_stats(struct info *info)
     info_put_number(info, "client_query_buffer_limit_disconnections", now->input_limit_disconnections);
     info_put_number(info, "client_output_buffer_limit_disconnections", now->output_limit_disconnections);
     info_put_number(info, "total_jobs", now->jobs);
+    info_put_number(info, "total_client_visits", now->client_visits);
 }
 
 static void info_usage(struct info *info, int who, const char *system_name, const char *user_name)

@@ -33,14 +33,13 @@ void output_hold(struct output *output, uint64_t position, uint64_t lsn)
         output->gates[output->gate_count++] = (struct gate){position, lsn};
 }
 
-bool output_release(struct output *output, uint64_t durable_lsn)
+void output_release(struct output *output, uint64_t durable_lsn)
 {
-    size_t count_before = output->gate_count;
+
     while (output->gate_count > 0 && output->gates[0].lsn <= durable_lsn) {
         output->gates[0] = output->gates[1];
         output->gate_count--;
     }
-    return output->gate_count < count_before;
 }
 
 static void seal(struct output *output, struct buffer *bytes)

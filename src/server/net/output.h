@@ -45,8 +45,8 @@ static inline uint64_t output_awaited_lsn(const struct output *output)
 
 /* Holds back everything from `position`, which is no earlier than in the last call. */
 void output_hold(struct output *output, uint64_t position, uint64_t lsn);
-/* Lets go of what waited for `durable_lsn` or less. Returns whether there was any. */
-bool output_release(struct output *output, uint64_t durable_lsn);
+/* Lets go of what waited for `durable_lsn` or less.  */
+void output_release(struct output *output, uint64_t durable_lsn);
 
 /* Adds `bytes` at the end without copying them, and leaves that buffer empty. */
 void output_adopt(struct output *output, struct buffer *bytes);

@@ -19,57 +19,57 @@ void blocking_cancel(struct client *client, const char *error)
     client_resume(client);
 }
 
-static enum value_type type_of_key(struct server *server, const struct subscribed_name *subscribed)
+static enum value_type type_of_key(struct server *server, const struct subscribed_name *key)
 {
     struct key_view view;
-    transaction_begin(server->transaction, subscribed->database, server_wall_ms(server));
+    transaction_begin(server->transaction, key->database, server_wall_ms(server));
     enum value_type type =
-        transaction_find(server->transaction, subscribed->text, &view) ? view.value.type : VALUE_NONE;
+        transaction_find(server->transaction, key->text, &view) ? view.value.type : VALUE_NONE;
     transaction_commit(server->transaction);
     return type;
 }
 
-static void serve_key(struct server *server, struct subscribed_name *subscribed)
+/* A locked key cannot be looked at. Trying its first waiter then makes that one wait for the lock. */
+static struct subscription *next_waiter(struct server *server, struct subscribed_name *key)
 {
-    for (struct link *link = subscribed->subscriptions.first, *next; link; link = next) {
-        next = link->next;
-        struct client *client = CONTAINER_OF(link, struct subscription, in_name)->client;
-        if (client->closed)
+    if (key->subscriptions.count == 0)
+        return NULL;
+    bool is_locked = server->jobs.running.count > 0 &&
+                     engine_must_wait(server->engine, key->database, &key->text, ACCESS_WRITE, false);
+    return waiters_first(key, is_locked ? VALUE_NONE : type_of_key(server, key), is_locked);
+}
+
+static void serve_key(struct server *server, struct subscribed_name *key)
+{
+    for (struct subscription *waiter; (waiter = next_waiter(server, key));) {
+        struct client *client = waiter->client;
+        if (client->closed) {
+            waiters_remove(client);
             continue;
-        /* A key that a job holds cannot be looked at; the retry then makes the client wait for that job. */
-        bool held =
-            server->jobs.running.count > 0 &&
-            engine_must_wait(server->engine, subscribed->database, &subscribed->text, ACCESS_WRITE, false);
-        enum value_type type = held ? client->blocking.type : type_of_key(server, subscribed);
-        client->input.woken &= type == client->blocking.type;
-        if (type == VALUE_NONE)
-            return;
-        if (type != client->blocking.type)
-            continue;
+        }
         dispatch_retry(client);
         if (client->waiting.link.linked_list)
             return;
+        if (client->blocking.keys.count > 0)
+            waiters_pass_over(waiter);
     }
 }
 
 void blocking_serve(struct server *server)
 {
-    for (struct link *link; (link = linked_list_pop(&server->blocking.ready));) {
-        struct subscribed_name *subscribed = CONTAINER_OF(link, struct subscribed_name, ready);
-        serve_key(server, subscribed);
-        subscription_table_unpin(&server->blocking.keys, subscribed);
+    for (struct subscribed_name *key; (key = waiters_take_ready(server));) {
+        serve_key(server, key);
+        subscription_table_unpin(&server->blocking.keys, key);
     }
 }
 
 void blocking_expire(struct server *server)
 {
-    for (int64_t now_ns = server->now_ns; waiters_next_timer_ns(server) <= now_ns;) {
-        struct client *client = server->blocking.timers[0];
-        if (client->blocking.wake_at_ns == client->blocking.timeout_at_ns) {
-            blocking_cancel(client, NULL);
-        } else {
-            waiters_retry_now(client);
-        }
+    int64_t now_ns = server->now_ns;
+    waiters_wake_due(server);
+    blocking_serve(server);
+    for (struct queue_item *due; (due = priority_queue_take(&server->blocking.timeouts, now_ns));) {
+        blocking_cancel(CONTAINER_OF(due, struct client, blocking.timeout), NULL);
         blocking_serve(server);
     }
 }

@@ -1,5 +1,5 @@
 /* Serves the clients that wait for a key to have something to take. Those of a key that has changed run their
- * commands again, in order of arrival, for as long as the key is there. */
+ * commands again, in order of arrival, for as long as it has something for them. */
 #pragma once
 
 #include "server/state/waiters.h"

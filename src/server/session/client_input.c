@@ -256,7 +256,7 @@ void input_reader_serve(struct input_reader *reader, struct client *client)
         input->start += run_input(reader, client, pending);
     }
     words_reset(&reader->words);
-    client_budget_spend(client->server, fresh.size);
+    client_budget_spend(client, fresh.size);
     if (!is_active(client)) {
         read_ahead(client);
         return;

@@ -44,7 +44,7 @@ static void block(struct client *client, const struct request *request, const st
         client_leave(client);
         return;
     }
-    waiters_add(client, wait);
+    waiters_add(client, request->entry->command, wait);
     client_suspend(client, request, CLIENT_BLOCKED);
 }
 

@@ -8,6 +8,7 @@
 #include "server/net/address.h"
 #include "server/net/output.h"
 #include "server/net/transport.h"
+#include "server/state/priority_queue.h"
 #include "server/state/request.h"
 
 struct client;
@@ -63,7 +64,8 @@ struct client_handover {
 
 /* push_queue.h: publications that wait outside the client's output. It exists only while there are any. */
 struct message_backlog {
-    struct link link;
+    struct queue_item item;
+    struct link unsettled;
     struct client *client;
     struct buffer bytes;
 };
@@ -95,18 +97,23 @@ struct client_waiting {
 /* waiters.h */
 struct client_blocking {
     struct linked_list keys;
-    enum value_type type;
-    int64_t timeout_at_ns; /* on the steady clock; INT64_MAX for never */
-    int64_t wake_at_ns;    /* the timeout, or an earlier retry */
-    size_t timer;          /* its place among the timers, from 1; 0 for none */
+    uint64_t arrival; /* its place among all that have blocked */
+    struct queue_item timeout;
 };
 
-/* deferred_reply.h */
+/* deferred_reply.h: what a reply waits for. */
+struct deferral {
+    /* If that has come, or `timed_out` is set, it writes one reply to `client->reply` and returns true. */
+    bool (*finish)(struct client *client, const struct deferral *deferral, bool timed_out);
+    uint64_t variant;
+    uint64_t target;
+};
+
 struct client_deferred_reply {
     struct link link;
-    bool (*finish)(struct client *client, uint64_t token, bool timed_out);
-    uint64_t token;
+    struct deferral deferral;
     int64_t timeout_at_ns;
+    struct queue_item timeout; /* then, or at once if the client hangs up */
 };
 
 struct client {
@@ -125,8 +132,9 @@ struct client {
     const struct command_entry *last_command;
     int64_t active_at_ns;
 
-    struct link sending; /* in the server's `sending` or `dying` */
-    struct link held;    /* in the server's `held` */
+    struct link sending;    /* in the server's `sending` or `dying` */
+    struct link buffering;  /* in the server's `buffering` */
+    struct queue_item held; /* in the server's `held` */
 
     int64_t past_soft_limit_ns; /* since when, or 0 */
 
@@ -135,13 +143,14 @@ struct client {
     struct client_waiting waiting;
     struct client_blocking blocking;
     struct client_deferred_reply deferred_reply;
-    struct linked_list channels; /* of subscriptions */
+    struct linked_list channels; /* pubsub.h */
     struct linked_list patterns;
     struct message_backlog *backlog; /* NULL if there is none */
     struct link monitoring;          /* in the server's `monitors` */
 
     struct link link; /* in the server's `clients` */
     uint64_t id;
+    struct client *next_by_id;
     int64_t created_at_ns;
     bool unix_socket;
     char *name; /* these three may be NULL */
@@ -186,4 +195,11 @@ static inline size_t client_backlog_size(const struct client *client)
 static inline bool client_only_listens(const struct client *client)
 {
     return client_is_subscribed(client) || client->monitoring.linked_list;
+}
+
+/* What counts toward maxmemory-clients. */
+static inline uint64_t client_buffered_size(const struct client *client)
+{
+    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
+           client_backlog_size(client) + output_unsent(&client->output);
 }

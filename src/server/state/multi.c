@@ -59,12 +59,17 @@ void multi_abort(struct client *client, const char *why)
     reply_error(&client->reply, "EXECABORT Transaction discarded because of: %s", why);
 }
 
-static void break_watches(const struct subscribed_name *subscribed, bool only_if_existed)
+/* A key's own list has the watches that are not broken yet. */
+static void break_watches(const struct subscribed_name *key, bool only_if_existed)
 {
-    for (struct link *link = subscribed->subscriptions.first; link; link = link->next) {
-        const struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_name);
-        if (subscription->key_existed || !only_if_existed)
+    for (struct link *link = key->user_list.first, *next; link; link = next) {
+        next = link->next;
+        const struct subscription *subscription = CONTAINER_OF(link, struct subscription, user_link);
+        subscription->client->server->counters.client_visits++;
+        if (subscription->key_existed || !only_if_existed) {
             subscription->client->multi.watch_broken = true;
+            linked_list_remove(link);
+        }
     }
 }
 

@@ -36,6 +36,7 @@ struct counters {
     uint64_t keyspace_hits;
     uint64_t keyspace_misses;
     uint64_t jobs;
+    uint64_t client_visits; /* looks at clients, or at what they wait for, that had sent nothing for it */
 };
 
 /* Written by the thread that opens the store. */
@@ -47,10 +48,30 @@ struct load_progress {
 /* waiters.h */
 struct blocking {
     struct subscription_table keys;
-    struct linked_list ready; /* names whose key has changed */
-    struct client **timers;
-    size_t timer_count;
-    size_t timer_capacity;
+    struct linked_list ready;       /* keys that have changed */
+    struct priority_queue timeouts; /* clients, by the steady clock */
+    struct priority_queue retries;  /* queues of waiters, by the wall clock in milliseconds */
+    uint64_t arrivals;
+};
+
+/* deferred_reply.h */
+struct deferred_replies {
+    struct linked_list queues;
+    struct priority_queue timeouts;
+    size_t count;
+};
+
+enum {
+    PATTERN_PREFIX_LIMIT = 32,
+    ID_BUCKETS = 4096,
+};
+
+/* pubsub.h */
+struct pubsub {
+    struct subscription_table channels;
+    struct subscription_table patterns;
+    struct subscription_table prefixes; /* each lists the patterns that start with it */
+    size_t patterns_by_prefix_size[PATTERN_PREFIX_LIMIT + 1];
     size_t client_count;
 };
 
@@ -73,9 +94,10 @@ struct push_queue {
     size_t count;
     size_t capacity;
 
-    struct linked_list backlogs;
-    bool has_grown;       /* a message was added to one since the last release */
-    uint64_t lsn_on_disk; /* at that release */
+    struct priority_queue backlogs; /* by the next LSN whose release concerns them */
+    struct linked_list unsettled; /* backlogs that have grown, or have a message whose write is not on disk */
+    bool has_grown;               /* a message was added to one since the last release */
+    uint64_t lsn_on_disk;         /* at that release */
 };
 
 /* The tag of an event is one of these or, above them, a client's address. */
@@ -123,9 +145,11 @@ struct server {
     struct poller poller;
     struct store_opener *store_opener; /* NULL once the store is open */
     struct linked_list clients;
-    struct linked_list ready;   /* clients with input to read or run */
-    struct linked_list sending; /* with output to send */
-    struct linked_list held;    /* with output that waits for the log */
+    struct client *clients_by_id[ID_BUCKETS]; /* chains, by the id modulo their number */
+    struct linked_list buffering;             /* clients that may have buffers, as no idle one does */
+    struct linked_list ready;                 /* clients with input to read or run */
+    struct linked_list sending;               /* with output to send */
+    struct priority_queue held; /* with output that waits for the log, by the first LSN that it waits for */
     uint64_t released_lsn;      /* none of that output waits for this or less */
     struct linked_list dying;
     struct linked_list monitors;
@@ -136,10 +160,9 @@ struct server {
     struct memory_guard memory;
     struct jobs jobs;
     struct blocking blocking;
-    struct linked_list deferred; /* clients, as in deferred_reply.h */
+    struct deferred_replies deferred;
     struct subscription_table watches;
-    struct subscription_table channels;
-    struct subscription_table patterns;
+    struct pubsub pubsub;
     struct push_queue push_queue;
 
     struct replication *replication;

@@ -105,6 +105,7 @@ struct subscription *subscription_table_join(struct subscription_table *table, u
     subscription->name = subscribed;
     subscription->client = client;
     linked_list_append(&subscribed->subscriptions, &subscription->in_name);
+    table->client_count += own->count == 0;
     linked_list_append(own, &subscription->in_client);
     return subscription;
 }
@@ -112,15 +113,29 @@ struct subscription *subscription_table_join(struct subscription_table *table, u
 void subscription_table_leave(struct subscription_table *table, struct subscription *subscription)
 {
     linked_list_remove(&subscription->in_name);
+    table->client_count -= subscription->in_client.linked_list->count == 1;
     linked_list_remove(&subscription->in_client);
+    linked_list_remove(&subscription->user_link);
     drop_if_unused(table, subscription->name);
     memory_free(subscription);
 }
 
 void subscription_table_leave_all(struct subscription_table *table, struct linked_list *own)
 {
-    for (struct link *link; (link = linked_list_pop(own));)
+    for (struct link *link = own->first, *next; link; link = next) {
+        next = link->next;
         subscription_table_leave(table, CONTAINER_OF(link, struct subscription, in_client));
+    }
+}
+
+struct subscribed_name *subscription_table_pin(struct subscription_table *table, unsigned database,
+                                               struct slice text)
+{
+    struct subscribed_name *subscribed = subscription_table_find(table, database, text);
+    if (!subscribed)
+        subscribed = add_name(table, database, text);
+    subscribed->pins++;
+    return subscribed;
 }
 
 void subscription_table_unpin(struct subscription_table *table, struct subscribed_name *subscribed)

@@ -1,5 +1,5 @@
-/* Which clients care about which names: watched keys, keys that are blocked on, channels, patterns.
- * All zeros but for `key` is an empty table. */
+/* Which clients care about which names: watched keys, keys that are blocked on, channels, patterns. All zeros
+ * but for `key` is an empty table. */
 #pragma once
 
 #include "base/hash.h"
@@ -14,7 +14,8 @@ struct subscribed_name {
     uint64_t hash;
     struct linked_list subscriptions; /* in order of arrival */
     struct link link;                 /* in the table's `names` */
-    struct link ready;                /* for the table's user */
+    struct link user_link;            /* these two are for the table's user */
+    struct linked_list user_list;
     size_t pins;
     unsigned database;
     struct slice text;
@@ -26,7 +27,8 @@ struct subscription {
     struct client *client;
     struct link in_name;
     struct link in_client;
-    bool key_existed; /* for WATCH */
+    struct link user_link; /* for the table's user. Leaving takes it out of its list */
+    bool key_existed;      /* for WATCH */
 };
 
 struct subscription_table {
@@ -34,6 +36,7 @@ struct subscription_table {
     struct subscribed_name **buckets;
     size_t bucket_count;
     struct linked_list names;
+    size_t client_count; /* that have subscriptions */
 };
 
 struct subscribed_name *subscription_table_find(const struct subscription_table *table, unsigned database,
@@ -50,7 +53,9 @@ struct subscription *subscription_table_join(struct subscription_table *table, u
 void subscription_table_leave(struct subscription_table *table, struct subscription *subscription);
 void subscription_table_leave_all(struct subscription_table *table, struct linked_list *own);
 
-/* Takes away a pin, which the caller added to keep the name while its subscriptions leave. */
+/* A pin keeps a name that has no subscriptions. This adds the name if need be. */
+struct subscribed_name *subscription_table_pin(struct subscription_table *table, unsigned database,
+                                               struct slice text);
 void subscription_table_unpin(struct subscription_table *table, struct subscribed_name *subscribed);
 
 /* It must have no names. */

@@ -2,113 +2,116 @@
 
 #include "base/memory.h"
 
-/* A retry goes by the wall clock, which may jump: it is looked at again at least this often. */
-#define LONGEST_RETRY_MS 1000
+/* It exists while it has waiters. */
+struct waiter_queue {
+    struct link link; /* in its key's list */
+    struct subscribed_name *key;
+    const struct command *command;
+    enum value_type type;
+    struct linked_list waiters; /* subscriptions, in order of arrival */
+    struct queue_item retry;
+    bool is_passed_over;
+};
 
-/* The timers are a binary heap, earliest first. */
-
-static void place_timer(struct blocking *blocking, size_t index, struct client *client)
+static struct waiter_queue *queue_at(struct link *link)
 {
-    blocking->timers[index] = client;
-    client->blocking.timer = index + 1;
+    return CONTAINER_OF(link, struct waiter_queue, link);
 }
 
-static int64_t timer_at(const struct blocking *blocking, size_t index)
+static struct waiter_queue *queue_of(const struct subscription *waiter)
 {
-    return blocking->timers[index]->blocking.wake_at_ns;
+    return CONTAINER_OF(waiter->user_link.linked_list, struct waiter_queue, waiters);
 }
 
-/* Puts the client in the vacant place `index`, or as far up or down from it as its time requires. */
-static void settle_timer(struct blocking *blocking, size_t index, struct client *client)
+static struct subscription *own_waiter_at(struct link *link)
 {
-    int64_t at_ns = client->blocking.wake_at_ns;
-    for (; index > 0 && timer_at(blocking, (index - 1) / 2) > at_ns; index = (index - 1) / 2)
-        place_timer(blocking, index, blocking->timers[(index - 1) / 2]);
-    for (size_t child; (child = 2 * index + 1) < blocking->timer_count; index = child) {
-        if (child + 1 < blocking->timer_count && timer_at(blocking, child + 1) < timer_at(blocking, child))
-            child++;
-        if (timer_at(blocking, child) >= at_ns)
-            break;
-        place_timer(blocking, index, blocking->timers[child]);
-    }
-    place_timer(blocking, index, client);
+    return CONTAINER_OF(link, struct subscription, in_client);
 }
 
-/* INT64_MAX takes the timer away. */
-static void set_timer(struct client *client, int64_t at_ns)
+static void mark_ready(struct blocking *blocking, struct subscribed_name *key)
 {
-    struct blocking *blocking = &client->server->blocking;
-    if (client->blocking.timer) {
-        struct client *last = blocking->timers[--blocking->timer_count];
-        if (last != client)
-            settle_timer(blocking, client->blocking.timer - 1, last);
-        client->blocking.timer = 0;
-    }
-    client->blocking.wake_at_ns = at_ns;
-    if (at_ns == INT64_MAX)
+    if (key->user_link.linked_list)
         return;
-    blocking->timers = memory_grow(blocking->timers, &blocking->timer_capacity, blocking->timer_count + 1,
-                                   sizeof *blocking->timers);
-    settle_timer(blocking, blocking->timer_count++, client);
-}
-
-int64_t waiters_next_timer_ns(const struct server *server)
-{
-    return server->blocking.timer_count > 0 ? timer_at(&server->blocking, 0) : INT64_MAX;
-}
-
-static void mark_ready(struct blocking *blocking, struct subscribed_name *subscribed)
-{
-    if (subscribed->ready.linked_list)
-        return;
-    subscribed->pins++;
-    linked_list_append(&blocking->ready, &subscribed->ready);
+    key->pins++;
+    linked_list_append(&blocking->ready, &key->user_link);
 }
 
 void waiters_key_changed(struct server *server, unsigned database, struct slice key)
 {
-    struct subscribed_name *subscribed = subscription_table_find(&server->blocking.keys, database, key);
-    if (subscribed)
-        mark_ready(&server->blocking, subscribed);
+    struct subscribed_name *found = subscription_table_find(&server->blocking.keys, database, key);
+    if (found)
+        mark_ready(&server->blocking, found);
 }
 
 void waiters_database_changed(struct server *server, unsigned database)
 {
     for (struct link *link = server->blocking.keys.names.first; link; link = link->next) {
-        struct subscribed_name *subscribed = CONTAINER_OF(link, struct subscribed_name, link);
-        if (subscribed->database == database)
-            mark_ready(&server->blocking, subscribed);
+        struct subscribed_name *key = CONTAINER_OF(link, struct subscribed_name, link);
+        if (key->database == database)
+            mark_ready(&server->blocking, key);
     }
 }
 
 void waiters_wake_keys(struct client *client)
 {
     for (struct link *link = client->blocking.keys.first; link; link = link->next)
-        mark_ready(&client->server->blocking, CONTAINER_OF(link, struct subscription, in_client)->name);
+        mark_ready(&client->server->blocking, own_waiter_at(link)->name);
 }
 
-void waiters_add(struct client *client, const struct wait *wait)
+void waiters_wake_due(struct server *server)
 {
-    struct server *server = client->server;
+    struct blocking *blocking = &server->blocking;
+    for (struct queue_item *due; (due = priority_queue_take(&blocking->retries, server_wall_ms(server)));)
+        mark_ready(blocking, CONTAINER_OF(due, struct waiter_queue, retry)->key);
+}
+
+static struct waiter_queue *queue_for(struct subscribed_name *key, const struct command *command,
+                                      enum value_type type)
+{
+    for (struct link *link = key->user_list.first; link; link = link->next)
+        if (queue_at(link)->command == command)
+            return queue_at(link);
+    struct waiter_queue *queue = memory_allocate(sizeof *queue);
+    *queue = (struct waiter_queue){.key = key, .command = command, .type = type};
+    linked_list_append(&key->user_list, &queue->link);
+    return queue;
+}
+
+static void join_queues(struct client *client, const struct command *command, const struct wait *wait)
+{
+    struct blocking *blocking = &client->server->blocking;
     struct client_blocking *own = &client->blocking;
+    for (size_t i = 0; i < wait->key_count; i++) {
+        struct subscription *waiter =
+            subscription_table_join(&blocking->keys, client->database, wait->keys[i], client, &own->keys);
+        if (waiter)
+            linked_list_append(&queue_for(waiter->name, command, wait->type)->waiters, &waiter->user_link);
+    }
+    own->arrival = blocking->arrivals++;
+    if (wait->timeout_ms)
+        priority_queue_put(&blocking->timeouts, &own->timeout,
+                           server_time_after(client->server, wait->timeout_ms));
+}
 
+void waiters_add(struct client *client, const struct command *command, const struct wait *wait)
+{
     client->input.woken = false;
-    if (client->state != CLIENT_BLOCKED) {
-        for (size_t i = 0; i < wait->key_count; i++)
-            subscription_table_join(&server->blocking.keys, client->database, wait->keys[i], client,
-                                    &own->keys);
-        own->type = wait->type;
-        own->timeout_at_ns = wait->timeout_ms ? server_time_after(server, wait->timeout_ms) : INT64_MAX;
-        server->blocking.client_count++;
-    }
+    if (client->blocking.keys.count == 0)
+        join_queues(client, command, wait);
+    for (struct link *link = client->blocking.keys.first; link; link = link->next)
+        priority_queue_put(&client->server->blocking.retries, &queue_of(own_waiter_at(link))->retry,
+                           wait->retry_at_ms ? wait->retry_at_ms : INT64_MAX);
+}
 
-    int64_t retry_at_ns = INT64_MAX;
-    if (wait->retry_at_ms) {
-        int64_t now_ms = server_wall_ms(server);
-        int64_t retry_at_ms = MIN(MAX(wait->retry_at_ms, now_ms), now_ms + LONGEST_RETRY_MS);
-        retry_at_ns = MAX(retry_at_ms * NS_PER_MS - server->wall_offset_ns, server->now_ns + 1);
-    }
-    set_timer(client, MIN(own->timeout_at_ns, retry_at_ns));
+static void leave_queue(struct blocking *blocking, struct subscription *waiter)
+{
+    struct waiter_queue *queue = queue_of(waiter);
+    linked_list_remove(&waiter->user_link);
+    if (queue->waiters.count > 0)
+        return;
+    priority_queue_remove(&blocking->retries, &queue->retry);
+    linked_list_remove(&queue->link);
+    memory_free(queue);
 }
 
 void waiters_remove(struct client *client)
@@ -122,21 +125,59 @@ void waiters_remove(struct client *client)
         waiters_wake_keys(client);
     }
     client->input.woken = false;
-    set_timer(client, INT64_MAX);
+    priority_queue_remove(&blocking->timeouts, &client->blocking.timeout);
+    for (struct link *link = client->blocking.keys.first; link; link = link->next)
+        leave_queue(blocking, own_waiter_at(link));
     subscription_table_leave_all(&blocking->keys, &client->blocking.keys);
-    blocking->client_count--;
+}
+
+struct subscribed_name *waiters_take_ready(struct server *server)
+{
+    struct link *ready = linked_list_pop(&server->blocking.ready);
+    if (!ready)
+        return NULL;
+    struct subscribed_name *key = CONTAINER_OF(ready, struct subscribed_name, user_link);
+    for (struct link *link = key->user_list.first; link; link = link->next)
+        queue_at(link)->is_passed_over = false;
+    return key;
+}
+
+struct subscription *waiters_first(struct subscribed_name *key, enum value_type type, bool any_type)
+{
+    struct subscription *earliest = NULL;
+    for (struct link *link = key->user_list.first; link; link = link->next) {
+        const struct waiter_queue *queue = queue_at(link);
+        struct subscription *first = CONTAINER_OF(queue->waiters.first, struct subscription, user_link);
+        struct client *client = first->client;
+        client->server->counters.client_visits++;
+        if (!any_type && queue->type != type)
+            client->input.woken = false;
+        else if (!queue->is_passed_over &&
+                 (!earliest || client->blocking.arrival < earliest->client->blocking.arrival))
+            earliest = first;
+    }
+    return earliest;
+}
+
+void waiters_pass_over(const struct subscription *waiter)
+{
+    queue_of(waiter)->is_passed_over = true;
+}
+
+int64_t waiters_next_timer_ns(const struct server *server)
+{
+    const struct blocking *blocking = &server->blocking;
+    int64_t at_ns = priority_queue_least(&blocking->timeouts);
+    if (blocking->retries.count == 0)
+        return at_ns;
+    return MIN(at_ns, priority_queue_least(&blocking->retries) * NS_PER_MS - server->wall_offset_ns);
 }
 
 void waiters_free(struct server *server)
 {
-    for (struct link *link; (link = linked_list_pop(&server->blocking.ready));)
-        subscription_table_unpin(&server->blocking.keys, CONTAINER_OF(link, struct subscribed_name, ready));
+    for (struct subscribed_name *key; (key = waiters_take_ready(server));)
+        subscription_table_unpin(&server->blocking.keys, key);
     subscription_table_free(&server->blocking.keys);
-    memory_free(server->blocking.timers);
-}
-
-void waiters_retry_now(struct client *client)
-{
-    set_timer(client, client->blocking.timeout_at_ns);
-    waiters_wake_keys(client);
+    priority_queue_free(&server->blocking.timeouts);
+    priority_queue_free(&server->blocking.retries);
 }
