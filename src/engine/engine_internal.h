@@ -82,7 +82,8 @@ struct transaction_state {
     enum transaction_role role;
     bool logs;
     bool written;
-    bool changing; /* it has opened an edit since it began */
+    bool changing;     /* it has opened an edit since it began */
+    bool keeps_masked; /* the change that it replays needs no masked members put back */
     uint64_t awaited_lsn;
     uint64_t reserved;
     uint64_t growth; /* what transaction_has_room has granted */

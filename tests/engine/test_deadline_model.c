@@ -1,7 +1,7 @@
 /* Keys and members with deadlines against a naive model, through transactions, snapshots, restarts, the
  * sweep and a replica's masking. */
 #include "engine/replica/replication.h"
-#include "tests/support/workbench.h"
+#include "tests/engine/follower.h"
 
 #include "base/random.h"
 
@@ -14,7 +14,8 @@ enum {
     MEMBERS = 700,
     TYPES = 3,
     STEPS = 4000,
-    LONGEST_LIST = 400
+    LONGEST_LIST = 400,
+    REPLICA_LEAD_MS = 150,
 };
 enum {
     SET,
@@ -32,7 +33,8 @@ struct model_key {
 };
 
 struct trial {
-    struct workbench bench;
+    struct workbench *bench;
+    struct follower *follower;
     struct random random;
     struct model_key keys[DATABASES][TYPES][KEYS];
 
@@ -59,10 +61,10 @@ static struct model_key *key_at(struct trial *trial, unsigned index)
 {
     struct model_key *key = &trial->keys[trial->database][trial->type][index];
     for (size_t i = 0; i < MEMBERS; i++) {
-        key->present[i] &= !key->member_deadline_ms[i] || key->member_deadline_ms[i] > trial->bench.now_ms;
+        key->present[i] &= !key->member_deadline_ms[i] || key->member_deadline_ms[i] > trial->bench->now_ms;
         key->member_deadline_ms[i] *= key->present[i];
     }
-    if (count_of(key) == 0 || (key->deadline_ms && key->deadline_ms <= trial->bench.now_ms))
+    if (count_of(key) == 0 || (key->deadline_ms && key->deadline_ms <= trial->bench->now_ms))
         *key = (struct model_key){0};
     return key;
 }
@@ -83,7 +85,7 @@ static const char *list_of(struct trial *trial, bool paired)
 }
 
 #define RUN_ON_KEY(trial, name, format, ...)                                                                 \
-    workbench_run(&(trial)->bench, (trial)->database, "%s %c%u " format, name, letters[(trial)->type],       \
+    workbench_run((trial)->bench, (trial)->database, "%s %c%u " format, name, letters[(trial)->type],        \
                   (trial)->key, __VA_ARGS__)
 
 static const char *run_on_list(struct trial *trial, const char *command, const char *options)
@@ -121,7 +123,7 @@ static void expire_members(struct trial *trial)
     static const char *const conditions[] = {"", "NX", "XX", "GT", "LT"};
     struct model_key *key = key_at(trial, trial->key);
     unsigned condition = below(trial, COUNT_OF(conditions));
-    int64_t deadline_ms = trial->bench.now_ms + below(trial, 300) - 10;
+    int64_t deadline_ms = trial->bench->now_ms + below(trial, 300) - 10;
     struct buffer expected = {0};
     buffer_printf(&expected, "*%u\r\n", trial->end - trial->first);
     for (unsigned i = trial->first; i < trial->end; i++) {
@@ -129,10 +131,10 @@ static void expire_members(struct trial *trial)
         bool met = (bool[]){true, old_ms == INT64_MAX, old_ms != INT64_MAX, deadline_ms > old_ms,
                             deadline_ms < old_ms}[condition];
         buffer_printf(&expected, ":%d\r\n",
-                      !key->present[i]                    ? -2
-                      : !met                              ? 0
-                      : deadline_ms > trial->bench.now_ms ? 1
-                                                          : 2);
+                      !key->present[i]                     ? -2
+                      : !met                               ? 0
+                      : deadline_ms > trial->bench->now_ms ? 1
+                                                           : 2);
         if (met)
             key->member_deadline_ms[i] = deadline_ms;
     }
@@ -153,7 +155,7 @@ static void persist_members(struct trial *trial)
 static void expire_key(struct trial *trial)
 {
     unsigned delay_ms = below(trial, 1000) + 1;
-    key_at(trial, trial->key)->deadline_ms = trial->bench.now_ms + delay_ms;
+    key_at(trial, trial->key)->deadline_ms = trial->bench->now_ms + delay_ms;
     RUN_ON_KEY(trial, "PEXPIRE", "%u", delay_ms);
 }
 
@@ -188,7 +190,7 @@ static void store_union(struct trial *trial)
 static void swap_databases(struct trial *trial)
 {
     struct model_key swapped[TYPES][KEYS];
-    workbench_run(&trial->bench, 0, "SWAPDB 0 1");
+    workbench_run(trial->bench, 0, "SWAPDB 0 1");
     memcpy(swapped, trial->keys[0], sizeof swapped);
     memcpy(trial->keys[0], trial->keys[1], sizeof swapped);
     memcpy(trial->keys[1], swapped, sizeof swapped);
@@ -221,32 +223,49 @@ static void compare(struct trial *trial)
 
 static void pass_time(struct trial *trial)
 {
-    workbench_commit(&trial->bench);
-    trial->bench.now_ms += below(trial, 60);
+    workbench_commit(trial->bench);
+    trial->bench->now_ms += below(trial, 60);
 }
 
 static void compare_as_replica(struct trial *trial)
 {
     pass_time(trial);
-    uint64_t lsn = engine_last_lsn(trial->bench.engine);
-    assert_int_equal(engine_set_following(trial->bench.engine, true, &(struct error){0}), STATUS_OK);
+    uint64_t lsn = engine_last_lsn(trial->bench->engine);
+    assert_int_equal(engine_set_following(trial->bench->engine, true, &(struct error){0}), STATUS_OK);
     compare(trial);
     pass_time(trial);
     compare(trial);
-    workbench_work(&trial->bench);
-    assert_int_equal(engine_last_lsn(trial->bench.engine), lsn);
-    assert_int_equal(engine_set_following(trial->bench.engine, false, &(struct error){0}), STATUS_OK);
+    workbench_work(trial->bench);
+    assert_int_equal(engine_last_lsn(trial->bench->engine), lsn);
+    assert_int_equal(engine_set_following(trial->bench->engine, false, &(struct error){0}), STATUS_OK);
+}
+
+/* Its clock is ahead, so records reach it after it has masked members that they concern. */
+static void compare_on_replica(struct trial *trial)
+{
+    static struct trial later;
+    follower_catch_up(trial->follower);
+    later = *trial;
+    later.bench = &trial->follower->bench;
+    later.bench->now_ms = trial->bench->now_ms + REPLICA_LEAD_MS;
+    for (later.key = 0; later.key < KEYS; later.key++)
+        compare(&later);
+    workbench_check(later.bench);
+    trial->list = later.list;
 }
 
 static void do_upkeep(struct trial *trial)
 {
-    workbench_check(&trial->bench);
+    workbench_check(trial->bench);
     if (below(trial, 10) == 0)
-        engine_request_snapshot(trial->bench.engine);
+        engine_request_snapshot(trial->bench->engine);
     if (below(trial, 3) == 0)
-        workbench_work(&trial->bench);
-    if (below(trial, 15) == 0)
-        workbench_restart(&trial->bench);
+        workbench_work(trial->bench);
+    if (below(trial, 15) == 0) {
+        follower_catch_up(trial->follower);
+        workbench_restart(trial->bench);
+        follower_reconnect(trial->follower);
+    }
 }
 
 static void deadlines_follow_the_model(void **state)
@@ -267,13 +286,18 @@ static void deadlines_follow_the_model(void **state)
         compare,
         compare,
         compare_as_replica,
+        compare_on_replica,
+        compare_on_replica,
         pass_time,
         do_upkeep,
     };
-    static struct trial trial;
+    static struct workbench bench;
+    static struct follower follower;
+    static struct trial trial = {.bench = &bench, .follower = &follower};
     (void)state;
     trial.random = random_seeded(test_seed());
-    workbench_open(&trial.bench);
+    workbench_open(&bench);
+    follower_open(&follower, &bench);
     for (int64_t step = test_setting("VENN_STEPS", STEPS); step > 0; step--) {
         trial.database = below(&trial, DATABASES);
         trial.type = below(&trial, TYPES);
@@ -284,9 +308,10 @@ static void deadlines_follow_the_model(void **state)
         trial.end = trial.first + length;
         steps[below(&trial, COUNT_OF(steps))](&trial);
         if (below(&trial, 2))
-            workbench_commit(&trial.bench);
+            workbench_commit(trial.bench);
     }
-    workbench_close(&trial.bench);
+    workbench_close(&follower.bench);
+    workbench_close(&bench);
     buffer_free(&trial.list);
 }
 

@@ -32,6 +32,14 @@ enum key_use {
     KEY_PUT,   /* it only puts in the members, fields or string that it carries */
 };
 
+/* Which members of its key a change needs in their places. The others may stay masked while it is replayed.
+ */
+enum member_use {
+    MEMBERS_ALL,
+    MEMBERS_NAMED, /* its `b` fields, but for the values that it stores */
+    MEMBERS_NONE,
+};
+
 /* For a change whose fields are a database and a key there, its *source*: what becomes of that key. */
 enum source_use {
     SOURCE_NONE,
@@ -51,6 +59,7 @@ struct change_kind {
     enum source_use source;
     enum value_use values;
     enum key_use key_use;
+    enum member_use members;
     /* Makes the change again, through the call that first made it. The values of the fields are not
      * trusted: one that does not fit the data gives a status other than STATUS_OK. */
     enum status (*replay)(struct transaction *transaction, struct change *change);

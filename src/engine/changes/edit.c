@@ -1,6 +1,7 @@
 #include "engine/changes/edit.h"
 
 #include "engine/engine_internal.h"
+#include "engine/expiry/masked_members.h"
 #include "types/zset/zset.h"
 
 /* What replaying costs, in job_spend's units. */
@@ -112,8 +113,12 @@ void edit_remove_member_deadline(struct edit *edit, struct slice member)
 
 static void drop_member_deadlines(struct edit *edit)
 {
-    if (edit->has_member_deadlines)
-        garbage_add_value(&edit->transaction->engine->garbage, edit_member_deadlines(edit));
+    if (!edit->has_member_deadlines)
+        return;
+    struct garbage *garbage = &edit->transaction->engine->garbage;
+    struct value masked = masked_members_take(edit->transaction, edit->key);
+    garbage_add_value(garbage, &masked);
+    garbage_add_value(garbage, edit_member_deadlines(edit));
     edit->has_member_deadlines = false;
 }
 

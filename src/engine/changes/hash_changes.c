@@ -85,8 +85,10 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 }
 
 const struct change_family hash_changes = {{
-    OP_ROW(OP_HSET) = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT, .replay = replay_set},
-    OP_ROW(OP_HUPDATE) = {"hupdate", "bb", "", .values = VALUES_STORED, .replay = replay_update},
+    OP_ROW(OP_HSET) = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT,
+                       .members = MEMBERS_NAMED, .replay = replay_set},
+    OP_ROW(OP_HUPDATE) = {"hupdate", "bb", "", .values = VALUES_STORED, .members = MEMBERS_NAMED,
+                          .replay = replay_update},
     OP_ROW(OP_HDEL) = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                       .replay = replay_remove},
+                       .members = MEMBERS_NAMED, .replay = replay_remove},
 }};

@@ -4,12 +4,14 @@
 #include "base/work.h"
 #include "engine/changes/removals.h"
 #include "engine/engine_internal.h"
+#include "engine/expiry/masked_members.h"
 #include "engine/keyspace/member_deadlines.h"
 
 /* All that a key holds, on its way to another. */
 struct key_contents {
     struct value value;
     struct value member_deadlines;
+    struct value masked; /* these two may be of no type */
     int64_t deadline_ms;
 };
 
@@ -69,6 +71,8 @@ static void install(struct transaction *transaction, uint8_t op, struct slice so
     if (key_contents->member_deadlines.type != VALUE_NONE)
         edit.member_deadlines = key_contents->member_deadlines;
     edit_close(&edit);
+    if (key_contents->masked.type != VALUE_NONE)
+        masked_members_put(transaction, target, &key_contents->masked);
     transaction->database = source_database;
 }
 
@@ -81,8 +85,10 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
         return false;
     }
     struct key_contents key_contents = {.value = take(&edit.value), .deadline_ms = edit.deadline_ms};
-    if (edit.has_member_deadlines)
+    if (edit.has_member_deadlines) {
         key_contents.member_deadlines = take(edit_member_deadlines(&edit));
+        key_contents.masked = masked_members_take(transaction, key);
+    }
     edit.value.type = VALUE_NONE;
     edit.changed = true;
     edit_close(&edit);
@@ -212,15 +218,16 @@ static enum status replay_swap(struct transaction *transaction, struct change *c
 }
 
 const struct change_family key_changes = {{
-    OP_ROW(OP_DEL) = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_delete},
+    OP_ROW(OP_DEL) = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
+                      .replay = replay_delete},
     OP_ROW(OP_EXPIRED) = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                          .replay = replay_delete},
+                          .members = MEMBERS_NONE, .replay = replay_delete},
     OP_ROW(OP_EXPIRE) = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                         .replay = replay_deadline},
+                         .members = MEMBERS_NONE, .replay = replay_deadline},
     OP_ROW(OP_PERSIST) = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                          .replay = replay_deadline},
+                          .members = MEMBERS_NONE, .replay = replay_deadline},
     OP_ROW(OP_RENAME) = {"rename", "ik", "", .source = SOURCE_MOVED, .values = VALUES_UNSEEN,
-                         .replay = replay_move_or_copy},
+                         .members = MEMBERS_NONE, .replay = replay_move_or_copy},
     OP_ROW(OP_COPY) = {"copy", "ik", "", .source = SOURCE_COPIED, .values = VALUES_UNSEEN,
                        .replay = replay_move_or_copy},
     OP_ROW(OP_FLUSHDB) = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,

@@ -79,12 +79,13 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 
 const struct change_family member_deadline_changes = {{
     OP_ROW(OP_EXPIRE_MEMBERS) = {"expire-members", "t", "b", .values = VALUES_UNSEEN,
-                                 .replay = replay_deadlines},
+                                 .members = MEMBERS_NAMED, .replay = replay_deadlines},
     OP_ROW(OP_PERSIST_MEMBERS) = {"persist-members", "", "b", .values = VALUES_UNSEEN,
-                                  .replay = replay_deadlines},
-    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN, .replay = replay_remove},
+                                  .members = MEMBERS_NAMED, .replay = replay_deadlines},
+    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN, .members = MEMBERS_NAMED,
+                                 .replay = replay_remove},
     OP_ROW(OP_EXPIRED_MEMBERS) = {"expired-members", "", "b", .values = VALUES_UNSEEN,
-                                  .replay = replay_remove},
-    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .values = VALUES_UNSEEN,
+                                  .members = MEMBERS_NAMED, .replay = replay_remove},
+    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .values = VALUES_UNSEEN, .members = MEMBERS_NONE,
                                 .replay = replay_expired_until},
 }};

@@ -1,6 +1,7 @@
 #include "engine/changes/removals.h"
 
 #include "engine/engine_internal.h"
+#include "engine/expiry/masked_members.h"
 #include "engine/keyspace/member_deadlines.h"
 #include "types/elements.h"
 #include "types/zset/zset.h"
@@ -34,6 +35,7 @@ void edit_close_removing(struct edit *edit, const struct slice *members, size_t 
 void edit_close_removing_until(struct edit *edit, int64_t moment_ms)
 {
     struct buffer member = {0};
+    masked_members_forget_until(edit->transaction, edit->key, moment_ms);
     struct value *deadlines = edit_member_deadlines(edit);
     for (uint64_t count = zset_count_below(deadlines, (double)moment_ms, true); count > 0; count--) {
         member.size = 0;

@@ -138,8 +138,8 @@ static enum status replay(struct transaction *transaction, struct change *change
 }
 
 const struct change_family set_changes = {{
-    OP_ROW(OP_SADD) = {"sadd", "", "b", .key_use = KEY_PUT, .replay = replay},
-    OP_ROW(OP_SREM) = {"srem", "", "b", .key_use = KEY_BLIND, .replay = replay},
+    OP_ROW(OP_SADD) = {"sadd", "", "b", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay},
+    OP_ROW(OP_SREM) = {"srem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED, .replay = replay},
     OP_ROW(OP_SINTERSTORE) = {"sinterstore", "", "k", .replay = replay},
     OP_ROW(OP_SUNIONSTORE) = {"sunionstore", "", "k", .replay = replay},
     OP_ROW(OP_SDIFFSTORE) = {"sdiffstore", "", "k", .replay = replay},

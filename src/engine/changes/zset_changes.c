@@ -308,8 +308,9 @@ static enum status replay_difference(struct transaction *transaction, struct cha
 }
 
 const struct change_family zset_changes = {{
-    OP_ROW(OP_ZADD) = {"zadd", "", "db", .key_use = KEY_PUT, .replay = replay_add},
-    OP_ROW(OP_ZREM) = {"zrem", "", "b", .key_use = KEY_BLIND, .replay = replay_remove},
+    OP_ROW(OP_ZADD) = {"zadd", "", "db", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay_add},
+    OP_ROW(OP_ZREM) = {"zrem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED,
+                       .replay = replay_remove},
     OP_ROW(OP_ZREMRANGE) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
     OP_ROW(OP_ZRANGESTORE) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
     OP_ROW(OP_ZUNIONSTORE) = {"zunionstore", "i", "kd", .replay = replay_weighted},

@@ -48,8 +48,7 @@ struct needs {
 static void open_removal(struct edit *edit, struct transaction *remover, struct slice key, uint8_t op)
 {
     struct entry entry;
-    if (masked_members_exist(transaction_database(remover), key))
-        masked_members_restore(remover, key);
+
     REQUIRE(transaction_find_stored(remover, key, &entry));
     REQUIRE(edit_open_found(edit, remover, key, &entry, VALUE_NONE, op) == STATUS_OK);
 }
@@ -72,6 +71,7 @@ static ptrdiff_t remove_by_name(struct transaction *remover, struct slice key)
     }
     if (transaction_reserve(remover, CHANGE_OVERHEAD + key.size + size, true) != STATUS_OK)
         return -1;
+    masked_members_expose(remover, key, members, count);
     struct edit edit;
     open_removal(&edit, remover, key, OP_EXPIRED_MEMBERS);
     edit_close_removing(&edit, members, count);

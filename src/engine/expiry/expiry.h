@@ -8,6 +8,7 @@ struct expiry {
     struct transaction *remover;
     uint64_t expired_keys;
     uint64_t expired_members;
+    uint64_t masking_moves;
 };
 
 /* Removes all of the key that has expired for the transaction. False if that may not be logged, on a

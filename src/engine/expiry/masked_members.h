@@ -2,10 +2,16 @@
  * for its primary to do it, and on a full disk. Inside the engine only.
  *
  * The members move from the value to a side table, so every command sees an exact value with no code of
- * its own. They move back before anything changes the key, or a logged operation reads it. Their
- * deadlines stay where they are, so the masked members are always the first by deadline. */
+ * its own. Their deadlines stay where they are. Between changes, two things hold:
+ *
+ * 1. The masked members are the first by deadline.
+ * 2. Some member is not masked, as an empty value would end the key.
+ *
+ * A change puts back only the members that it names. One that goes by ranks, or computes from the key, needs
+ * them all. */
 #pragma once
 
+#include "engine/changes/change.h"
 #include "engine/keyspace/database.h"
 
 bool masked_members_exist(const struct database *database, struct slice key);
@@ -13,6 +19,21 @@ bool masked_members_exist(const struct database *database, struct slice key);
 /* Masks what has expired for the transaction. False if that is the whole key, which is left as it is. */
 bool masked_members_mask(struct transaction *transaction, struct slice key);
 
+/* Puts back all of a key's, if it has any. */
 void masked_members_restore(struct transaction *transaction, struct slice key);
 /* In the transaction's database. */
 void masked_members_restore_all(struct transaction *transaction);
+
+/* Before an edit that removes these members, puts back what it needs. */
+void masked_members_expose(struct transaction *transaction, struct slice key, const struct slice *members,
+                           size_t count);
+/* For an edit that removes all whose deadlines are up to the moment, and has not yet removed those deadlines.
+ */
+void masked_members_forget_until(struct transaction *transaction, struct slice key, int64_t moment_ms);
+
+/* Replays a change, moving only the members that its row asks for. */
+MUST_USE enum status masked_members_replay(struct transaction *replayer, struct change *change);
+
+/* For a key that is deleted or renamed: takes its side value, which may be empty, and gives it to another. */
+struct value masked_members_take(struct transaction *transaction, struct slice key);
+void masked_members_put(struct transaction *transaction, struct slice key, struct value *masked);

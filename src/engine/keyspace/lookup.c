@@ -20,13 +20,14 @@ static bool lookup(struct transaction *transaction, struct slice key, enum acces
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
     bool masked =
         entry->view.has_member_deadlines && masked_members_exist(transaction_database(transaction), key);
-    if (!due && (!masked || (role == ROLE_COMMAND && engine->following)))
+    bool stays_masked = role == ROLE_COMMAND ? engine->following : transaction->internal->keeps_masked;
+    if (!due && (!masked || stays_masked))
         return true;
 
     holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
-    if (!due)
+    if (!due || expiry_remove(transaction, key, access))
         masked_members_restore(transaction, key);
-    else if (!expiry_remove(transaction, key, access) && !masked_members_mask(transaction, key))
+    else if (!masked_members_mask(transaction, key))
         return false;
     return transaction_find_stored(transaction, key, entry);
 }

@@ -99,7 +99,7 @@ static enum status replay_changes(struct transaction *replayer, struct slice rec
             return error_set(error, STATUS_DAMAGED,
                              "a change with op %u is malformed, or comes from a newer Venn", change.op);
         replayer->database = change.database;
-        if (change.kind->replay(replayer, &change) != STATUS_OK)
+        if (masked_members_replay(replayer, &change) != STATUS_OK)
             return error_set(error, STATUS_DAMAGED, "its %s does not fit the data before it",
                              change.kind->name);
         transaction_next_command(replayer);
