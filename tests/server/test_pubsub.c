@@ -68,6 +68,7 @@ static void a_message_waits_for_the_writes_before_it(void **state)
     slow_disk_hold(&disk);
     post_bytes(crowd->clients[1], SLICE("MULTI\r\nSADD s a\r\nPUBLISH done first\r\nEXEC\r\n"));
     expect_bytes(crowd->clients[1], SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n"));
+    WAIT_UNTIL(info_integer(crowd->admin, "log_last_lsn") == 1);
     expect(crowd->admin, "PUBLISH done second", "1");
     expect_silence(subscriber, 50);
     slow_disk_release(&disk);
