@@ -122,6 +122,8 @@ void snapshot_file_close(struct snapshot_file *snapshots)
     history_free(&snapshots->history);
     file_close(&snapshots->pin);
     memory_free(snapshots->facts);
+    memory_free(snapshots->lines);
+    buffer_free(&snapshots->manifest);
 }
 
 static bool has_newest(const struct snapshot_file *snapshots, const struct lmdb_index *index)
@@ -348,11 +350,11 @@ static enum status gather_chunks(struct snapshot_file *snapshots, const struct s
 static enum status commit_manifest(struct snapshot_file *snapshots, const struct snapshot *snapshot,
                                    struct error *error)
 {
-    struct buffer raw = {0};
-    manifest_encode(snapshot, &snapshots->control.identity, &raw);
+    snapshots->manifest.size = 0;
+    manifest_encode(snapshot, &snapshots->control.identity, &snapshots->manifest);
     struct blob_key key = {BLOB_MANIFEST, snapshot->number};
-    struct blob blob = blob_pack(&snapshots->codec, key, buffer_slice(&raw), &snapshots->packed);
-    buffer_free(&raw);
+    struct blob blob =
+        blob_pack(&snapshots->codec, key, buffer_slice(&snapshots->manifest), &snapshots->packed);
     enum status status = put_blob(snapshots, &blob, error);
     return status == STATUS_OK ? snapshot_writer_commit(&snapshots->writer, error) : status;
 }
@@ -418,7 +420,9 @@ enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapsh
 {
     snapshot_sort_chunks(snapshot);
     struct snapshot whole = *snapshot;
-    whole.chunks = memory_allocate((snapshots->fact_count + 1) * sizeof *whole.chunks);
+    snapshots->lines = memory_grow(snapshots->lines, &snapshots->line_capacity, snapshots->fact_count + 1,
+                                   sizeof *snapshots->lines);
+    whole.chunks = snapshots->lines;
     enum status status = begin_writing(snapshots, snapshot->number, error);
     if (status == STATUS_OK)
         status = gather_chunks(snapshots, snapshot, &whole, error);
@@ -430,7 +434,6 @@ enum status snapshot_file_publish(struct snapshot_file *snapshots, struct snapsh
         put_in_force(snapshots, &whole);
         end_writing(snapshots);
     }
-    memory_free(whole.chunks);
     return status;
 }
 

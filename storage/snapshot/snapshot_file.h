@@ -44,6 +44,12 @@ struct snapshot_file {
     size_t fact_capacity;
     size_t shared_fact_count;
 
+    /* Room for a manifest. It is kept, as fresh memory for a large one would cost more than a small
+     * snapshot's writes. */
+    struct chunk_use *lines;
+    size_t line_capacity;
+    struct buffer manifest;
+
     /* While a snapshot is being written. */
     bool writing;
     bool replacing;
