@@ -8,16 +8,11 @@
  * back when an answer differs. Only the few steps that were in flight together can come next, and most wrong
  * orders change a count at once, so it seldom goes back far. */
 
-enum {
-    MOST_VISITS = 1 << 18, /* before it gives up; a history that is right takes a few thousand at worst */
-    VISIT_SLOTS = 2 * MOST_VISITS,
-};
-
 struct search {
     const struct history *history;
     bool *is_placed;
     uint64_t *visited; /* digests of which steps were placed, with what result */
-    size_t visits;
+    size_t visits, most_visits;
     const struct step *obstacle; /* the latest to end that was ever due */
     struct model *result;
     struct arena *arena;
@@ -53,10 +48,10 @@ void history_free(struct history *history)
 static bool is_first_visit(struct search *search, const struct model *model)
 {
     uint64_t digest = model_digest(model) + model_weight(slice_of(search->is_placed, search->history->count));
-    size_t slot = digest % VISIT_SLOTS;
+    size_t slots = 2 * search->most_visits, slot = digest % slots;
     while (search->visited[slot] && search->visited[slot] != digest)
-        slot = (slot + 1) % VISIT_SLOTS;
-    if (search->visited[slot] || search->visits == MOST_VISITS)
+        slot = (slot + 1) % slots;
+    if (search->visited[slot] || search->visits == search->most_visits)
         return false;
     search->visited[slot] = digest;
     search->visits++;
@@ -151,13 +146,18 @@ static int compare_sent(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-const struct step *history_check(struct history *history, struct model *model, struct arena *arena)
+const struct step *history_check(struct history *history, size_t most_visits, struct model *model,
+                                 struct arena *arena)
 {
     qsort(history->steps, history->count, sizeof *history->steps, compare_sent);
     struct model start = *model;
     struct arena result_arena = {0};
-    struct search search = {history, memory_zeroed(history->count, sizeof(bool)),
-                            memory_zeroed(VISIT_SLOTS, sizeof(uint64_t)), .result = model, &result_arena};
+    struct search search = {history,
+                            memory_zeroed(history->count, sizeof(bool)),
+                            memory_zeroed(2 * most_visits, sizeof(uint64_t)),
+                            .most_visits = most_visits,
+                            .result = model,
+                            &result_arena};
     bool is_explained = place_rest(&search, &start);
     memory_free(search.is_placed);
     memory_free(search.visited);

@@ -43,7 +43,9 @@ void history_add(struct history *history, const struct step *step);
 void history_end_unanswered(struct history *history, int64_t now_ns);
 void history_free(struct history *history);
 
-/* Sorts the steps by when they were sent, and looks for an order that explains every answer. If there is one,
- * it returns NULL and leaves the state after it, and after the deadline, in `model` and `arena`. Otherwise it
- * returns the step that no order gets past. */
-const struct step *history_check(struct history *history, struct model *model, struct arena *arena);
+/* Sorts the steps by when they were sent, and looks for an order that explains every answer, through at most
+ * so many partial orders. If it finds one, it returns NULL and leaves the state after it, and after the
+ * deadline, in `model` and `arena`. Otherwise it changes neither, and returns the step that no order got
+ * past. */
+const struct step *history_check(struct history *history, size_t most_visits, struct model *model,
+                                 struct arena *arena);

@@ -45,7 +45,7 @@ static bool is_explained(const struct step *steps, size_t step_count)
     struct arena arena = {0};
     for (size_t i = 0; i < step_count; i++)
         history_add(&history, &steps[i]);
-    bool explained = !history_check(&history, &model, &arena);
+    bool explained = !history_check(&history, 1000, &model, &arena);
     history_free(&history);
     arena_free(&arena);
     return explained;

@@ -23,6 +23,8 @@
 enum {
     FIRST_LENGTH_MS = 100,
     FILLED_SIZE = UNIVERSE * 3 / 8,
+    QUICK_VISITS = 4000,
+    THOROUGH_VISITS = 250000,
     EARLIER_STEPS_SHOWN = 25,
 };
 
@@ -148,21 +150,31 @@ static void settle(struct race *race)
     await_replica(race);
 }
 
+static void print_steps_near(const struct history *history, const struct step *obstacle)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "No order has been found that explains the answers of the marked step:\n");
+    for (const struct step *step = history->steps; step < history->steps + history->count; step++) {
+        bool is_near = obstacle - step <= EARLIER_STEPS_SHOWN || step->ended_ns >= obstacle->sent_ns;
+        if (is_near && step->sent_ns <= obstacle->ended_ns) {
+            buffer_printf(&text, step == obstacle ? "-> " : "   ");
+            step_describe(step, history->steps->sent_ns, &text);
+        }
+    }
+    fputs((const char *)text.data, stderr);
+    buffer_free(&text);
+}
+
+/* An order is nearly always found at once. To rule all out can take minutes, so the suspect is shown first.
+ */
 static void check_history(struct race *race)
 {
     struct history *history = &race->referee.history;
-    const struct step *obstacle = history_check(history, &race->model, &race->arena);
+    const struct step *obstacle = history_check(history, QUICK_VISITS, &race->model, &race->arena);
     if (obstacle) {
-        struct buffer text = {0};
-        for (const struct step *step = history->steps; step < history->steps + history->count; step++) {
-            bool is_near = obstacle - step <= EARLIER_STEPS_SHOWN || step->ended_ns >= obstacle->sent_ns;
-            if (is_near && step->sent_ns <= obstacle->ended_ns) {
-                buffer_printf(&text, step == obstacle ? "-> " : "   ");
-                step_describe(step, history->steps->sent_ns, &text);
-            }
-        }
-        fputs((const char *)text.data, stderr);
-        FAIL("no order of the steps explains the answers of the one that is marked");
+        print_steps_near(history, obstacle);
+        if (history_check(history, THOROUGH_VISITS, &race->model, &race->arena))
+            FAIL("a thorough search has found no order either");
     }
     history_free(history);
 }
