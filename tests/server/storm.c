@@ -160,15 +160,6 @@ const struct volley *storm_queue(struct random *random, struct remote *client, s
 {
     const struct volley *volley = pick_volley(random);
     fill_in(random, volley->form, text);
-    *count = 0;
-    for (char *line = (char *)text->data; line; ++*count) {
-        char *end = strchr(line, ';');
-        if (end)
-            *end = '\0';
-        remote_queue_line(client, line);
-        if (end)
-            *end++ = ';';
-        line = end;
-    }
+    *count = remote_queue_lines(client, (const char *)text->data);
     return volley;
 }
