@@ -42,14 +42,6 @@ void bench_choose(struct bench *bench, char *const *patterns, size_t count)
     }
 }
 
-struct figure *bench_figure(const struct bench *bench, const char *row)
-{
-    for (size_t i = 0; i < bench->figure_count; i++)
-        if (strcmp(bench->figures[i].row->name, row) == 0)
-            return &bench->figures[i];
-    return NULL;
-}
-
 static struct instance *create_peer(const struct bench *bench, const char *program)
 {
     struct instance *server = instance_create(program, bench->directory);

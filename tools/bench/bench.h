@@ -40,4 +40,10 @@ void bench_run(struct bench *bench);
 void bench_free(struct bench *bench);
 
 /* NULL if the row is not wanted. */
-struct figure *bench_figure(const struct bench *bench, const char *row);
+static inline struct figure *bench_figure(const struct bench *bench, const char *row)
+{
+    for (size_t i = 0; i < bench->figure_count; i++)
+        if (strcmp(bench->figures[i].row->name, row) == 0)
+            return &bench->figures[i];
+    return NULL;
+}
