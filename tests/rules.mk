@@ -7,7 +7,8 @@
 TEST_SOURCES := $(wildcard tests/*/test_*.c tests/fuzz/fuzz_*.c)
 SHIM_SOURCES := $(wildcard tests/*/*_shim.c)
 THREADED_TESTS := tests/crash/ tests/engine/ tests/race/test_race tests/replication/ \
-	tests/server/ tests/storage/ tests/types/test_view_threads
+	tests/server/ tests/storage/ tests/types/test_view_threads \
+	tests/base/test_workers tests/base/test_radix_sort tests/types/test_set_algebra tests/types/test_zset_algebra
 
 PICKED := $(foreach source,$(TEST_SOURCES),$(if $(ONLY),$(if $(strip \
 	$(foreach part,$(ONLY),$(findstring $(part),$(source)))),$(source)),$(source)))

@@ -31,6 +31,7 @@ static bool duplicate(struct overflow_walk *walk, struct page *page, const uint8
     struct slice bytes = overflow_bytes(walk->owner.heap, load_u32(id));
     REQUIRE(page_touch(walk->owner.heap, page) == page); /* no version shares a copy under way */
     store_u32(page->bytes + (id - page->bytes), overflow_create(walk->owner, bytes));
+    walk->size += bytes.size;
     job_spend(walk->job, CACHE_MISS_WORK + work_of_bytes(bytes.size));
     return true;
 }
@@ -60,6 +61,14 @@ void overflow_duplicate_all(struct page_owner owner, const struct page_tree *tre
                             struct job *job)
 {
     walk_pages(&(struct overflow_walk){.owner = owner, .visit = duplicate, .job = job}, tree, find);
+}
+
+uint64_t overflow_duplicate_page(struct page_owner owner, struct page *page, overflow_finder *find,
+                                 struct job *job)
+{
+    struct overflow_walk walk = {.owner = owner, .visit = duplicate, .job = job};
+    find(&walk, page);
+    return walk.size;
 }
 
 void overflow_destroy_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,

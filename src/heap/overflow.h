@@ -22,6 +22,9 @@ typedef bool overflow_finder(struct overflow_walk *walk, struct page *page);
 /* Gives pages that were just copied overflow pages of their own. */
 void overflow_duplicate_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,
                             struct job *job);
+/* The same for one page. Returns the bytes that they hold. */
+uint64_t overflow_duplicate_page(struct page_owner owner, struct page *page, overflow_finder *find,
+                                 struct job *job);
 void overflow_destroy_all(struct page_owner owner, const struct page_tree *tree, overflow_finder *find,
                           struct job *job);
 /* Sets `*size` as overflow_total_size would. */

@@ -110,7 +110,7 @@ static void compare_copies(const struct fixture *fixture)
     compare(fixture, &twin);
     hashtable_destroy(&twin, NULL);
 
-    struct hashtable_builder *builder = hashtable_build(&twin);
+    struct hashtable_builder *builder = hashtable_build(&twin, NULL);
     struct hashtable_iterator iterator;
     struct hashtable_entry entry;
     for (hashtable_iterate(table, 0, &iterator); hashtable_next(&iterator, &entry);) {
@@ -274,7 +274,7 @@ static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
     struct hashtable_iterator sources[2];
     hashtable_iterate(&fixture->table, 0, &sources[0]);
     hashtable_iterate(&rare, 0, &sources[1]);
-    struct hashtable_builder *builder = hashtable_build(&merged);
+    struct hashtable_builder *builder = hashtable_build(&merged, NULL);
     while (sources[0].layout.count + sources[1].layout.count > 0) {
         struct hashtable_iterator *next = &sources[next_hash(&sources[1]) < next_hash(&sources[0])];
         add_key(builder, &next->layout, next->index);

@@ -15,14 +15,15 @@ static struct page *golden_bitmap(struct heap *heap, uint32_t owner, uint64_t ba
     uint64_t bitmap[BITMAP_WORDS] = {0};
     for (uint64_t bit = 9; bit < 9 + 700; bit++)
         bitmap_flip(bitmap, bit);
-    return integers_bitmap_create(heap, owner, base, bitmap, 700);
+    return integers_bitmap_create((struct page_maker){.owner = {heap, owner}}, base, bitmap, 700);
 }
 
 static void test_golden_pages(void **state)
 {
     (void)state;
     struct heap *heap = new_heap();
-    struct page *page = integers_array_create(heap, 1, golden_keys, COUNT_OF(golden_keys));
+    struct page *page =
+        integers_array_create((struct page_maker){.owner = {heap, 1}}, golden_keys, COUNT_OF(golden_keys));
     assert_slices_equal(slice_of(page->bytes, page->size), SLICE("\5\0\0\0\0\0\0\x80\3\0\3\0\0\0\0\0"
                                                                  "\0\0\0"
                                                                  "\0\1\0"
@@ -47,12 +48,14 @@ static void test_malformed_pages_are_refused(void **state)
 {
     (void)state;
     struct heap *heap = new_heap();
-    struct page *array = integers_array_create(heap, 1, golden_keys, COUNT_OF(golden_keys));
+    struct page *array =
+        integers_array_create((struct page_maker){.owner = {heap, 1}}, golden_keys, COUNT_OF(golden_keys));
     assert_refused_with(array, 8, 4);  /* count */
     assert_refused_with(array, 10, 0); /* width */
     assert_refused_with(array, 10, 9);
     assert_refused_with(array, 21, 2); /* order */
-    struct page *top = integers_array_create(heap, 1, (uint64_t[]){UINT64_MAX}, 1);
+    struct page *top =
+        integers_array_create((struct page_maker){.owner = {heap, 1}}, (uint64_t[]){UINT64_MAX}, 1);
     assert_refused_with(top, 16, 1); /* a key past the range */
     struct page *bitmap = golden_bitmap(heap, 1, 0);
     assert_refused_with(bitmap, 0, 1);  /* base */
@@ -66,7 +69,8 @@ static void test_overlapping_pages_are_not_adopted(void **state)
     for (unsigned overlaps = 0; overlaps < 2; overlaps++) {
         struct heap *heap = new_heap();
         uint32_t owner = heap_register(heap, heap);
-        integers_array_create(heap, owner, golden_keys, COUNT_OF(golden_keys));
+        integers_array_create((struct page_maker){.owner = {heap, owner}}, golden_keys,
+                              COUNT_OF(golden_keys));
         golden_bitmap(heap, owner, integers_key(overlaps ? BITMAP_BITS : -BITMAP_BITS));
         struct chunk_store store = {0};
         struct integers set = integers_empty(heap_round_trip(&store, heap), owner);

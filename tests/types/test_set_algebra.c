@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "tests/support/split_job.h"
 #include "tests/types/set_universe.h"
 #include "types/sample.h"
 #include "types/zset/zset.h"
@@ -120,33 +121,81 @@ static void assert_subset(const struct set_model *part, uint64_t size, const str
             FAIL("member %zu is not in the result", i);
 }
 
-static void check_random_expression(struct fixture *fixture)
+/* All that one evaluation of an expression gives. */
+struct outcome {
+    struct fixture *fixture;
+    struct slice text;
+    uint64_t limit;
+    const uint64_t *ranks;
+    size_t rank_count;
+
+    uint64_t count, limited_count, visited_count;
+    struct value built;
+    struct buffer visited, picked; /* each member after its size */
+};
+
+static void list_member(void *list, struct slice member)
+{
+    buffer_append(list, slice_of(&member.size, sizeof member.size));
+    buffer_append(list, member);
+}
+
+static void evaluate(struct job *job, void *argument)
+{
+    struct outcome *outcome = argument;
+    struct set_algebra *algebra = plan(outcome->fixture, outcome->text, job);
+    outcome->count = set_algebra_count(algebra, SET_NO_LIMIT);
+    outcome->built = set_algebra_build(algebra);
+    outcome->limited_count = set_algebra_count(algebra, outcome->limit);
+    outcome->visited_count = set_algebra_visit(algebra, outcome->limit, list_member, &outcome->visited);
+    set_algebra_visit_ranks(algebra, outcome->ranks, outcome->rank_count, list_member, &outcome->picked);
+    set_algebra_free(algebra);
+}
+
+static void assert_lists_subset(struct buffer *list, uint64_t count, const struct set_model *whole)
+{
+    struct set_model met = {0};
+    for (size_t at = 0, size; at < list->size; at += sizeof size + size) {
+        memcpy(&size, list->data + at, sizeof size);
+        set_model_note(&met, slice_of(list->data + at + sizeof size, size));
+    }
+    assert_subset(&met, count, whole);
+    buffer_free(list);
+}
+
+static void assert_outcome(struct outcome *outcome, const struct set_model *model)
+{
+    uint64_t size = set_model_count(model);
+    assert_int_equal(outcome->count, size);
+    assert_set_matches(&outcome->built, model);
+    value_destroy(&outcome->built, NULL);
+    assert_int_equal(outcome->limited_count, MIN(outcome->limit, size));
+    assert_int_equal(outcome->visited_count, MIN(outcome->limit, size));
+    assert_lists_subset(&outcome->visited, MIN(outcome->limit, size), model);
+    assert_lists_subset(&outcome->picked, outcome->rank_count, model);
+}
+
+/* Straight through, and then in small parts, which must visit the same members in the same order. */
+static void check_random_expression(struct fixture *fixture, unsigned workers)
 {
     struct random *random = &fixture->rig.random;
     struct buffer text = {0};
     struct set_model model;
     make_expression(fixture, 1 + (unsigned)random_below(random, 3), 0, &text, &model);
     uint64_t size = set_model_count(&model);
-    struct set_algebra *algebra = plan(fixture, buffer_slice(&text), NULL);
-    assert_int_equal(set_algebra_count(algebra, SET_NO_LIMIT), size);
-
-    struct value built = set_algebra_build(algebra);
-    assert_set_matches(&built, &model);
-    value_destroy(&built, NULL);
-
-    uint64_t limit = 1 + random_below(random, 2 * size + 1);
-    struct set_model met = {0};
-    assert_int_equal(set_algebra_count(algebra, limit), MIN(limit, size));
-    assert_int_equal(set_algebra_visit(algebra, limit, set_model_note, &met), MIN(limit, size));
-    assert_subset(&met, MIN(limit, size), &model);
-
-    size_t picks = MIN(size, 50);
+    size_t most_picks = random_below(random, 2) ? 3 : 500;
+    size_t picks = MIN(size, most_picks);
     uint64_t *ranks = sample_ranks_ascending(random, size, picks, NULL);
-    met = (struct set_model){0};
-    set_algebra_visit_ranks(algebra, ranks, picks, set_model_note, &met);
-    assert_subset(&met, picks, &model);
+    struct outcome straight = {fixture, buffer_slice(&text), 1 + random_below(random, 2 * size + 1), ranks,
+                               .rank_count = picks};
+    struct outcome split = straight;
+    evaluate(NULL, &straight);
+    run_split_job(workers, 200 << random_below(random, 6), evaluate, &split);
+    assert_true(slice_equal(buffer_slice(&split.visited), buffer_slice(&straight.visited)));
+    assert_true(slice_equal(buffer_slice(&split.picked), buffer_slice(&straight.picked)));
+    assert_outcome(&straight, &model);
+    assert_outcome(&split, &model);
     memory_free(ranks);
-    set_algebra_free(algebra);
     buffer_free(&text);
 }
 
@@ -155,9 +204,9 @@ static void test_expressions_match_a_model(void **state)
     struct fixture *fixture = *state;
     for (size_t i = 0; i < INPUTS; i++)
         fill_input(fixture, i);
-    for (int64_t round = test_setting("VENN_ROUNDS", 400); round > 0; round--) {
+    for (int64_t round = test_setting("VENN_ROUNDS", 300); round > 0; round--) {
         fill_input(fixture, random_below(&fixture->rig.random, INPUTS));
-        check_random_expression(fixture);
+        check_random_expression(fixture, WORKERS_FOR(round));
     }
 }
 

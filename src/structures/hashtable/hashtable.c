@@ -153,7 +153,7 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     struct draft draft;
     draft_start(&draft);
     draft_add(&draft, place->hash, staged.cell);
-    draft_append(&draft, table);
+    draft_append(&draft, table, NULL);
 }
 
 static struct hashtable_cell cell_at(const struct hashtable *table, const struct hashtable_place *place)

@@ -133,6 +133,9 @@ uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t c
 
 /* Fills an empty table of the same kind. */
 void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job);
+/* Adds a copy of a builder's image, and of the overflow pages that it refers to, after all the table's
+ * hashes. */
+void hashtable_append_image(struct hashtable *table, const struct page *image, struct job *job);
 /* Leaves an empty table. */
 void hashtable_destroy(struct hashtable *table, struct job *job);
 

@@ -19,6 +19,7 @@ enum {
 /* The page under way is in `stored` or in `draft`, never in both. */
 struct hashtable_builder {
     struct hashtable *table;
+    struct buffer *images;
     uint32_t last_hash;
     bool is_full;
     struct hashtable_layout stored; /* of the four arrays that follow */
@@ -29,11 +30,12 @@ struct hashtable_builder {
     struct draft draft;
 };
 
-struct hashtable_builder *hashtable_build(struct hashtable *table)
+struct hashtable_builder *hashtable_build(struct hashtable *table, struct buffer *images)
 {
-    REQUIRE(hashtable_count(table) == 0);
+    REQUIRE(images || hashtable_count(table) == 0);
     struct hashtable_builder *builder = memory_allocate(sizeof *builder);
     builder->table = table;
+    builder->images = images;
     builder->last_hash = 0;
     builder->is_full = false;
     builder->stored = (struct hashtable_layout){
@@ -45,9 +47,9 @@ struct hashtable_builder *hashtable_build(struct hashtable *table)
 static void end_page(struct hashtable_builder *builder)
 {
     if (builder->stored.count > 0)
-        hashtable_append_keys(builder->table, &builder->stored);
+        hashtable_append_keys(builder->table, &builder->stored, builder->images);
     else if (builder->draft.count > 0)
-        draft_append(&builder->draft, builder->table);
+        draft_append(&builder->draft, builder->table, builder->images);
     builder->stored.count = 0;
     draft_start(&builder->draft);
     builder->is_full = false;
@@ -75,9 +77,17 @@ static inline struct draft *as_draft(struct hashtable_builder *builder)
     return &builder->draft;
 }
 
+static void add_cell(struct hashtable_builder *builder, uint32_t hash, struct hashtable_cell cell)
+{
+    move_to_hash(builder, hash);
+    draft_add(as_draft(builder), hash, cell);
+    note_size(builder, builder->draft.count, builder->draft.size);
+}
+
 void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
                            struct slice value)
 {
+    REQUIRE(!builder->images);
     struct hashtable_cell cell = {key, value, 0};
     uint32_t key_id;
     uint32_t value_id;
@@ -92,9 +102,7 @@ void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, str
         cell.overflows |= HASHTABLE_VALUE_OVERFLOWS;
     }
     builder->table->overflow_bytes += hashtable_overflow_bytes(key.size, value.size);
-    move_to_hash(builder, hash);
-    draft_add(as_draft(builder), hash, cell);
-    note_size(builder, builder->draft.count, builder->draft.size);
+    add_cell(builder, hash, cell);
 }
 
 static inline bool key_overflows(const struct hashtable_layout *layout, size_t index)
@@ -129,9 +137,13 @@ static void add_unlike_key(struct hashtable_builder *builder, const struct hasht
                            size_t index)
 {
     if (key_overflows(layout, index)) {
-        struct slice key =
-            overflow_bytes(layout->heap, load_u32(hashtable_layout_cell(layout, index).key.data));
-        hashtable_builder_add(builder, layout->hashes[index], key, SLICE(""));
+        struct slice id = hashtable_layout_cell(layout, index).key;
+        if (builder->images)
+            add_cell(builder, layout->hashes[index],
+                     (struct hashtable_cell){id, SLICE(""), HASHTABLE_KEY_OVERFLOWS});
+        else
+            hashtable_builder_add(builder, layout->hashes[index],
+                                  overflow_bytes(layout->heap, load_u32(id.data)), SLICE(""));
         return;
     }
     draft_add_key(as_draft(builder), layout, index);

@@ -2,6 +2,7 @@
  * table may be used once it has finished. The caller reports the work to its job. */
 #pragma once
 
+#include "heap/page_image.h"
 #include "structures/hashtable/hashtable.h"
 
 /* Whether two pages hold bare keys of one size after one prefix, so that their cells mean the same. */
@@ -15,7 +16,9 @@ static inline bool hashtable_cells_alike(const struct hashtable_layout *layout,
 
 struct hashtable_builder;
 
-struct hashtable_builder *hashtable_build(struct hashtable *table);
+/* With `images` it leaves the table alone and adds its pages there, on any thread, for
+ * hashtable_append_image. It then takes only picks, and the images refer to the overflow pages of those. */
+struct hashtable_builder *hashtable_build(struct hashtable *table, struct buffer *images);
 void hashtable_builder_add(struct hashtable_builder *builder, uint32_t hash, struct slice key,
                            struct slice value);
 /* Adds keys of other tables' pages, without their values. A pick is an index into `layouts` in its high 32

@@ -82,11 +82,11 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
 }
 
 /* Leaves the ends and the cells to be written. */
-static struct page *start_page(const struct hashtable *table, const struct plan *plan, const uint32_t *hashes)
+static struct page *start_page(struct page_maker maker, const struct plan *plan, const uint32_t *hashes)
 {
     const struct hashtable_header *header = &plan->header;
     REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header->count <= HASHTABLE_PAGE_ENTRIES);
-    struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
+    struct page *page = page_make(maker, PAGE_HASHTABLE, plan->size);
     uint8_t *first_hash = page->bytes + hashtable_hashes_start(header);
     store_u32(first_hash - sizeof(uint32_t), 0); /* the prefix's padding */
     slice_copy(slice_copy(page->bytes, slice_of(header, sizeof *header)),
@@ -96,11 +96,11 @@ static struct page *start_page(const struct hashtable *table, const struct plan 
 }
 
 static struct page *write_page(const struct draft *draft, size_t from, const struct plan *plan,
-                               const struct hashtable *table)
+                               struct page_maker maker)
 {
     struct hashtable_header header = plan->header;
 
-    struct page *page = start_page(table, plan, draft->hashes + from);
+    struct page *page = start_page(maker, plan, draft->hashes + from);
     uint8_t *ends = page->bytes + hashtable_hashes_start(&header) + header.count * sizeof(uint32_t);
     uint8_t *data = page->bytes + hashtable_data_start(&header);
     uint8_t *at = data;
@@ -144,7 +144,7 @@ static void install(struct hashtable *table, struct page *page, struct page_tree
 }
 
 static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
-                 struct page_tree_cursor *replaced)
+                 struct page_tree_cursor *replaced, struct buffer *images)
 {
     struct plan plan = {0};
     bool fits = to - from <= HASHTABLE_PAGE_ENTRIES;
@@ -154,26 +154,29 @@ static void pack(const struct draft *draft, size_t from, size_t to, struct hasht
     }
     size_t middle = fits ? from : split_point(draft, from, to);
     if (middle > from) {
-        pack(draft, from, middle, table, replaced);
-        pack(draft, middle, to, table, NULL);
+        pack(draft, from, middle, table, replaced, images);
+        pack(draft, middle, to, table, NULL, images);
         return;
     }
     REQUIRE(plan.size > 0);
-    install(table, write_page(draft, from, &plan, table), replaced);
+    struct page *page = write_page(draft, from, &plan, (struct page_maker){hashtable_owner(table), images});
+    if (!images)
+        install(table, page, replaced);
 }
 
-void draft_append(const struct draft *draft, struct hashtable *table)
+void draft_append(const struct draft *draft, struct hashtable *table, struct buffer *images)
 {
-    pack(draft, 0, draft->count, table, NULL);
+    pack(draft, 0, draft->count, table, NULL, images);
 }
 
 void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor)
 {
     page_destroy(table->heap, cursor->page);
-    pack(draft, 0, draft->count, table, cursor);
+    pack(draft, 0, draft->count, table, cursor, NULL);
 }
 
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys)
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys,
+                           struct buffer *images)
 {
     struct plan plan = {{.count = (uint16_t)keys->count,
                          .stride = (uint16_t)(keys->ends ? 0 : keys->stride),
@@ -182,9 +185,15 @@ void hashtable_append_keys(struct hashtable *table, const struct hashtable_layou
                         .prefix = keys->prefix.data};
     size_t data_start = hashtable_data_start(&plan.header);
     plan.size = data_start + hashtable_layout_offset(keys, keys->count);
-    struct page *page = start_page(table, &plan, keys->hashes);
+    struct page *page = start_page((struct page_maker){hashtable_owner(table), images}, &plan, keys->hashes);
     size_t ends_size = keys->ends ? keys->count * sizeof *keys->ends : 0;
     slice_copy(page->bytes + data_start - ends_size, slice_of(keys->ends, ends_size));
     memcpy(page->bytes + data_start, keys->data, plan.size - data_start);
+    if (!images)
+        install(table, page, NULL);
+}
+
+void hashtable_append_page(struct hashtable *table, struct page *page)
+{
     install(table, page, NULL);
 }

@@ -5,6 +5,7 @@
  * commonest changes are made in place instead. Nothing here creates or destroys an overflow page. */
 #pragma once
 
+#include "heap/page_image.h"
 #include "structures/hashtable/hashtable.h"
 
 enum {
@@ -76,13 +77,15 @@ void draft_add_range(struct draft *draft, const struct hashtable_layout *layout,
 /* An inline key, without its value. */
 void draft_add_key(struct draft *draft, const struct hashtable_layout *layout, size_t index);
 
-/* Packs a draft that is not empty after the table's last page. */
-void draft_append(const struct draft *draft, struct hashtable *table);
+/* Packs a draft that is not empty after the table's last page, or else into `images` unless that is NULL. */
+void draft_append(const struct draft *draft, struct hashtable *table, struct buffer *images);
 /* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
 void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor);
 
-/* Makes the table's last page of bare keys that are packed already, with one prefix. */
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys);
+/* Like draft_append, for bare keys that are packed already, with one prefix. */
+void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys,
+                           struct buffer *images);
+void hashtable_append_page(struct hashtable *table, struct page *page);
 
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
 void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,

@@ -28,6 +28,13 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
     copy->shape = table->shape;
 }
 
+void hashtable_append_image(struct hashtable *table, const struct page *image, struct job *job)
+{
+    struct page *page = page_from_image(hashtable_owner(table), image);
+    hashtable_append_page(table, page);
+    table->overflow_bytes += overflow_duplicate_page(hashtable_owner(table), page, visit_overflow_ids, job);
+}
+
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
     forget_prefetch_hints(table);

@@ -19,27 +19,37 @@ static struct integers_header *header_of(struct page *page)
     return (void *)page->bytes;
 }
 
-enum placing {
-    BY_KEY,
-    AT_END, /* of a set that is being filled */
+struct placing {
+    bool at_end;           /* of a set that is being filled; otherwise by key */
+    struct buffer *images; /* if so, the set stays as it is */
 };
 
-static void place_page(struct integers *set, struct page *page, enum placing place)
+#define BY_KEY ((struct placing){0})
+#define AT_END ((struct placing){.at_end = true})
+
+static struct page_maker maker_of(const struct integers *set, struct placing place)
+{
+    return (struct page_maker){integers_owner(set), place.images};
+}
+
+static void place_page(struct integers *set, struct page *page, struct placing place)
 {
     struct page_tree_item item = {header_of(page)->base, page, header_of(page)->count};
-    if (place == AT_END)
+    if (place.images)
+        return;
+    if (place.at_end)
         page_tree_append(&set->tree, item);
     else
         page_tree_insert(&set->tree, integers_owner(set), item);
 }
 
 /* Stores ascending keys, of a range that no page covers, in as many arrays as they need. */
-static void put_keys(struct integers *set, const uint64_t *keys, size_t count, enum placing place)
+static void put_keys(struct integers *set, const uint64_t *keys, size_t count, struct placing place)
 {
     if (!count)
         return;
     if (integers_array_fits(count, integers_width_for(keys[count - 1] - keys[0]))) {
-        place_page(set, integers_array_create(set->heap, set->owner, keys, count), place);
+        place_page(set, integers_array_create(maker_of(set, place), keys, count), place);
         return;
     }
     put_keys(set, keys, count / 2, place);
@@ -164,7 +174,7 @@ static void make_bitmap(struct integers *set, uint64_t key)
         put_keys(set, keys, from, BY_KEY);
         put_keys(set, keys + to, layout.count - to, BY_KEY);
     }
-    place_page(set, integers_bitmap_create(set->heap, set->owner, bucket_first(key), bitmap, total), BY_KEY);
+    place_page(set, integers_bitmap_create(maker_of(set, BY_KEY), bucket_first(key), bitmap, total), BY_KEY);
 }
 
 /* For an array that was just made anew, with a lower first key. Lowers its base as far as its width and the
@@ -298,15 +308,26 @@ bool integers_remove(struct integers *set, uint64_t key)
     return true;
 }
 
-void integers_build(struct integers_builder *builder, struct integers *set)
+void integers_build(struct integers_builder *builder, struct integers *set, struct buffer *images)
 {
     builder->set = set;
+    builder->images = images;
     builder->count = 0;
+}
+
+static struct placing placing_of(const struct integers_builder *builder)
+{
+    return (struct placing){true, builder->images};
+}
+
+void integers_append_image(struct integers *set, const struct page *image)
+{
+    place_page(set, page_from_image(integers_owner(set), image), AT_END);
 }
 
 void integers_builder_finish(struct integers_builder *builder)
 {
-    put_keys(builder->set, builder->waiting, builder->count, AT_END);
+    put_keys(builder->set, builder->waiting, builder->count, placing_of(builder));
     builder->count = 0;
 }
 
@@ -317,7 +338,7 @@ static void put_full_arrays(struct integers_builder *builder)
     size_t full = builder->count - left;
     if (!full)
         return;
-    put_keys(builder->set, builder->waiting, full, AT_END);
+    put_keys(builder->set, builder->waiting, full, placing_of(builder));
     memcpy(builder->waiting, builder->waiting + full, left * sizeof *builder->waiting);
     builder->count = left;
 }
@@ -328,7 +349,8 @@ void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base
     struct integers *set = builder->set;
     if (count >= INTEGERS_DENSE) {
         integers_builder_finish(builder);
-        place_page(set, integers_bitmap_create(set->heap, set->owner, base, bitmap, count), AT_END);
+        struct placing place = placing_of(builder);
+        place_page(set, integers_bitmap_create(maker_of(set, place), base, bitmap, count), place);
         return;
     }
     kernel_fastest()->extract(bitmap, base, builder->waiting + builder->count);

@@ -51,15 +51,19 @@ const char *integers_check(const struct integers *set);
  * get. The caller reports the work to its job. */
 struct integers_builder {
     struct integers *set;
+    struct buffer *images;
     size_t count;
     uint64_t waiting[INTEGERS_ARRAY_COUNT + INTEGERS_DENSE];
 };
 
-void integers_build(struct integers_builder *builder, struct integers *set);
+/* With `images` it leaves the set alone and adds its pages there, on any thread. */
+void integers_build(struct integers_builder *builder, struct integers *set, struct buffer *images);
 void integers_builder_add(struct integers_builder *builder, const uint64_t *keys, size_t count);
 void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base, const uint64_t *bitmap,
                                  size_t count);
 void integers_builder_finish(struct integers_builder *builder);
+/* Adds such a page to a set that is being filled, whose keys all lie in earlier buckets or earlier images. */
+void integers_append_image(struct integers *set, const struct page *image);
 
 /* Stands on a member, or is past the end. It may be copied, and lasts until the set changes. */
 struct integers_iterator {

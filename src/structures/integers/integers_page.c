@@ -39,12 +39,12 @@ void integers_layout_unpack(const struct integers_layout *layout, size_t from, s
         *keys++ = integers_layout_key(&local, i);
 }
 
-struct page *integers_array_create(struct heap *heap, uint32_t owner, const uint64_t *keys, size_t count)
+struct page *integers_array_create(struct page_maker maker, const uint64_t *keys, size_t count)
 {
     uint64_t base = keys[0];
     size_t width = integers_width_for(keys[count - 1] - base);
     struct integers_header header = {.base = base, .count = (uint16_t)count, .width = (uint8_t)width};
-    struct page *page = page_create(heap, owner, PAGE_INTEGERS, sizeof header + count * width);
+    struct page *page = page_make(maker, PAGE_INTEGERS, sizeof header + count * width);
     /* From the end, so that the padding of each store falls on what is written next. */
     for (size_t i = count; i; i--)
         store_u64(page->bytes + sizeof header + i * width - 8, (keys[i - 1] - base) << (64 - 8 * width));
@@ -52,11 +52,11 @@ struct page *integers_array_create(struct heap *heap, uint32_t owner, const uint
     return page;
 }
 
-struct page *integers_bitmap_create(struct heap *heap, uint32_t owner, uint64_t base, const uint64_t *bitmap,
+struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, const uint64_t *bitmap,
                                     size_t count)
 {
     struct integers_header header = {.base = base, .count = (uint16_t)count};
-    struct page *page = page_create(heap, owner, PAGE_INTEGERS, sizeof header + BITMAP_SIZE);
+    struct page *page = page_make(maker, PAGE_INTEGERS, sizeof header + BITMAP_SIZE);
     memcpy(page->bytes, &header, sizeof header);
     memcpy(page->bytes + sizeof header, bitmap, BITMAP_SIZE);
     return page;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "heap/page.h"
+#include "heap/page_image.h"
 #include "structures/kernels/kernel.h"
 
 enum {
@@ -116,8 +116,8 @@ static inline bool integers_array_fits(size_t count, size_t width)
 }
 
 /* From ascending keys that fit one page. */
-struct page *integers_array_create(struct heap *heap, uint32_t owner, const uint64_t *keys, size_t count);
-struct page *integers_bitmap_create(struct heap *heap, uint32_t owner, uint64_t base, const uint64_t *bitmap,
+struct page *integers_array_create(struct page_maker maker, const uint64_t *keys, size_t count);
+struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, const uint64_t *bitmap,
                                     size_t count);
 
 /* Whether a page from disk is safe to read. */

@@ -87,7 +87,7 @@ static void become_table(struct value *set)
         uint64_t *keys = memory_allocate(intset.count * sizeof *keys);
         set_intset_keys(intset, keys);
         struct integers_builder builder;
-        integers_build(&builder, &table->integers);
+        integers_build(&builder, &table->integers, NULL);
         integers_builder_add(&builder, keys, intset.count);
         integers_builder_finish(&builder);
         memory_free(keys);

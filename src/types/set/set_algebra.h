@@ -2,7 +2,10 @@
  *
  * It goes through the integers by value and then the strings by hash, a narrow range at a time, so no
  * intermediate result is ever whole. An intersection or difference reads its smallest or first operand,
- * and only asks the others about those members. */
+ * and only asks the others about those members.
+ *
+ * Heavy work is split among the job's workers by such ranges. No result depends on that, and visitors are
+ * always called in the job itself, where they may spend. */
 #pragma once
 
 #include "types/set/set.h"
@@ -25,7 +28,8 @@ uint64_t set_algebra_spent(const struct set_algebra *algebra);
 /* Both stop at `limit` members, and return how many they met. Integers come first, in ascending order. */
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit);
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context);
-/* Visits the members that have these ascending ranks in that order. */
+/* Visits the members that have these ascending ranks in that order. A count without a limit must come first.
+ */
 void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
                              set_visitor *visit, void *context);
 /* The result as an owning value. */

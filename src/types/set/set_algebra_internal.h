@@ -1,15 +1,25 @@
-/* The parts of set algebra, for its own files.
+/* The parts of set walker, for its own files.
  *
  * The plan is a binary tree. A leaf either generates members or only filters those of others. Members
  * are ordered by a position, which is the bucket of an integer or the hash of a string. Evaluation takes
- * one window of positions at a time, about a page wide, and passes its members up the tree in blocks. */
+ * one window of positions at a time, about a page wide, and passes its members up the tree in blocks.
+ *
+ * A *place* orders all members: the positions of integers come first, and then those of strings. Heavy work
+ * is split into ranges of places. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/work.h"
 #include "structures/hashtable/hashtable_builder.h"
 #include "types/set/set_algebra.h"
 
 #define POSITION_END UINT64_MAX
+#define PLACE_OF_STRINGS ((uint64_t)1 << (64 - BITMAP_SHIFT))
+#define PLACE_END (PLACE_OF_STRINGS + UINT32_MAX + 1)
+
+struct set_range {
+    uint64_t from, to; /* places; the second is not included */
+};
 
 /* Reused from one window to the next. */
 struct set_scratch {
@@ -61,30 +71,60 @@ struct set_node {
     uint64_t next; /* no member that is still to come has a lower position */
 };
 
-struct set_algebra {
-    struct arena arena; /* holds everything, this struct included */
-    struct value_space *space;
-    struct job *job;
+/* All that changes during an evaluation. Each part that is running has a walker to itself. */
+struct set_walker {
+    struct arena arena;
+    const struct heap *heap;
     const struct kernel *kernel;
+    struct job *job;
     uint64_t spent;
 
     struct set_node *root; /* NULL if the result is known to be empty */
     struct set_leaf *leaves;
     const struct hashtable_layout **layouts; /* each leaf's page of strings */
     size_t leaf_count;
-    struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
-    size_t source_slots;
     bool has_long_strings; /* in overflow pages */
     struct set_scratch *unused;
 
-    const struct set_domain *domain;
-    size_t quota; /* about the most members that one leaf adds to a window */
+    const struct set_domain *domain; /* NULL before its first walk */
+    uint64_t place;                  /* the leaves have passed no member from here on */
+    size_t quota;                    /* about the most members that one leaf adds to a window */
+    struct set_walker *next_idle;
 };
 
-static inline void algebra_spend(struct set_algebra *algebra, size_t work)
+/* What has become of the members of a result, or of a part's. */
+struct set_tour {
+    uint64_t passed; /* members of earlier blocks */
+    uint64_t limit;
+    const uint64_t *ranks; /* those still wanted; NULL for all */
+    set_visitor *visit;
+    void *context;
+};
+
+struct set_part {
+    uint64_t first_place;
+    struct set_range rest; /* still to be walked */
+    struct set_tour tour;
+    struct buffer output; /* members to visit, or images of pages */
+};
+
+struct set_parts {
+    struct set_part *items; /* for memory_free */
+    size_t count;
+};
+
+struct set_algebra {
+    struct set_walker walker; /* its arena holds the plan too, this struct included */
+    struct value_space *space;
+    struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
+    size_t source_slots;
+    struct set_parts counted; /* of a count without a limit, if that was split */
+};
+
+static inline void walker_spend(struct set_walker *walker, size_t work)
 {
-    algebra->spent += work;
-    job_spend(algebra->job, work);
+    walker->spent += work;
+    job_spend(walker->job, work);
 }
 
 /* Whether both operands generate, if the node does. */
@@ -93,12 +133,42 @@ static inline bool node_is_additive(const struct set_node *node)
     return node->operation == SET_UNION || node->operation == SET_SYMMETRIC_DIFFERENCE;
 }
 
-/* set_plan.c: gives the leaves their sources, once. */
-void algebra_prepare(struct set_algebra *algebra);
+/* set_plan.c */
 
-/* set_walk.c: hands each block of the result to `sink`, which only borrows it, until that returns false. */
-typedef bool set_sink(struct set_algebra *algebra, void *context, const struct set_block *block);
-void algebra_walk(struct set_algebra *algebra, set_sink *sink, void *context);
+/* Gives the leaves their sources, once. */
+void algebra_prepare(struct set_algebra *algebra);
+/* Another walker of a prepared plan. It reads nothing of the first that a walk changes. */
+struct set_walker *walker_copy(const struct set_walker *first, struct job *job);
+void walker_free(struct set_walker *walker);
+
+/* set_walk.c */
+
+/* It only borrows the block, and returns whether the walk goes on. */
+typedef bool set_sink(struct set_walker *walker, void *context, const struct set_block *block);
+/* Hands the blocks of the result in a range to `sink`, and leaves in the range what it has not walked. That
+ * is nothing, unless it has spent `most_work` or its part breaks off. A range that lies after the walker's
+ * last one needs no fresh start. */
+void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
+                 void *context);
+
+/* set_split.c */
+
+struct set_walk {
+    set_sink *sink;
+    void *context;
+    size_t member_work; /* the sink's for each member, beyond that for each block */
+    bool may_end_early;
+};
+
+/* Walks the result in the job itself, and returns no parts. If that is heavy and the job splits its work, it
+ * walks only the beginning. That is then the first part, with nothing left to walk. */
+struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_walk walk);
+
+typedef void set_part_runner(struct set_walker *walker, void *context, struct set_part *part);
+typedef bool set_part_collector(void *context, struct set_part *part, struct job *job);
+/* job_split over the parts that have something left to walk. It frees their buffers. */
+void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
+                   set_part_collector *collect, void *context);
 
 /* How the leaves that have a source are read, for integers or for strings. Leaves only move forward. */
 struct set_domain {
@@ -108,9 +178,9 @@ struct set_domain {
     /* The last position that a window which starts at `low` may have, for this leaf's sake. */
     uint64_t (*horizon)(const struct set_leaf *leaf, uint64_t low, size_t quota);
     /* The members from the current one through the position `high`. */
-    struct set_block (*load)(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high);
+    struct set_block (*load)(struct set_walker *walker, struct set_leaf *leaf, uint64_t high);
     /* Marks the members of an array that the leaf has, and returns how many. */
-    size_t (*match)(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
+    size_t (*match)(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
                     uint64_t *marks);
 };
 
@@ -118,9 +188,9 @@ extern const struct set_domain integer_domain, string_domain;
 
 /* set_block.c. A call that takes a block by value takes over its reference. */
 
-struct set_scratch *scratch_take(struct set_algebra *algebra, size_t size);
+struct set_scratch *scratch_take(struct set_walker *walker, size_t size);
 /* `scratch` may be NULL. */
-void scratch_release(struct set_algebra *algebra, struct set_scratch *scratch);
+void scratch_release(struct set_walker *walker, struct set_scratch *scratch);
 
 static inline struct set_block block_share(const struct set_block *block)
 {
@@ -134,36 +204,35 @@ static inline uint64_t block_item(const struct set_block *block, size_t index)
     return block->items ? block->items[index] : block->first + index;
 }
 
-static inline uint64_t reference_of(const struct set_algebra *algebra, const struct set_leaf *leaf,
+static inline uint64_t reference_of(const struct set_walker *walker, const struct set_leaf *leaf,
                                     size_t index)
 {
-    return (uint64_t)(leaf - algebra->leaves) << 32 | index;
+    return (uint64_t)(leaf - walker->leaves) << 32 | index;
 }
 
-static inline const struct hashtable_layout *reference_layout(const struct set_algebra *algebra,
+static inline const struct hashtable_layout *reference_layout(const struct set_walker *walker,
                                                               uint64_t reference)
 {
-    return algebra->layouts[reference >> 32];
+    return walker->layouts[reference >> 32];
 }
 
 /* The work, beyond the usual, of reading a string that may be long. */
-static inline size_t reference_weight(const struct set_algebra *algebra, uint64_t reference)
+static inline size_t reference_weight(const struct set_walker *walker, uint64_t reference)
 {
-    if (!algebra->has_long_strings)
+    if (!walker->has_long_strings)
         return 0;
     struct hashtable_cell cell =
-        hashtable_layout_cell(reference_layout(algebra, reference), (uint32_t)reference);
-    return cell.overflows ? work_of_bytes(overflow_bytes(algebra->space->heap, load_u32(cell.key.data)).size)
-                          : 0;
+        hashtable_layout_cell(reference_layout(walker, reference), (uint32_t)reference);
+    return cell.overflows ? work_of_bytes(overflow_bytes(walker->heap, load_u32(cell.key.data)).size) : 0;
 }
 
 /* Leaves any block but a bitmap as it is. */
-struct set_block block_to_array(struct set_algebra *algebra, struct set_block block);
+struct set_block block_to_array(struct set_walker *walker, struct set_block block);
 /* A member of an array. */
-void block_member(const struct set_algebra *algebra, const struct set_block *block, size_t index,
+void block_member(const struct set_walker *walker, const struct set_block *block, size_t index,
                   struct set_entry *entry);
 /* Marks are a bit for each member of an array, in `words`. These start clear. */
-struct set_scratch *marks_take(struct set_algebra *algebra, size_t count);
+struct set_scratch *marks_take(struct set_walker *walker, size_t count);
 
 static inline size_t mark_if(uint64_t *marks, size_t index, bool condition)
 {
@@ -173,10 +242,10 @@ static inline size_t mark_if(uint64_t *marks, size_t index, bool condition)
 
 /* Marks the members of an array, from `from` up to `to`, that `other` has too, and returns how many.
  * Neither run is empty. */
-size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
+size_t block_match(struct set_walker *walker, const struct set_block *block, size_t from, size_t to,
                    const struct set_block *other, uint64_t *marks);
 /* The `marked` members of an array or, without `keep`, all the others. It releases the marks. */
-struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+struct set_block block_select(struct set_walker *walker, struct set_block block, struct set_scratch *marks,
                               size_t marked, bool keep);
-struct set_block block_combine(struct set_algebra *algebra, enum set_operator operation,
-                               struct set_block left, struct set_block right);
+struct set_block block_combine(struct set_walker *walker, enum set_operator operation, struct set_block left,
+                               struct set_block right);

@@ -10,41 +10,41 @@ enum {
     MEMBERS_PER_WORK = 4,
 };
 
-struct set_scratch *scratch_take(struct set_algebra *algebra, size_t size)
+struct set_scratch *scratch_take(struct set_walker *walker, size_t size)
 {
-    struct set_scratch *scratch = algebra->unused;
+    struct set_scratch *scratch = walker->unused;
     if (scratch)
-        algebra->unused = scratch->next_unused;
+        walker->unused = scratch->next_unused;
     if (!scratch || scratch->capacity < size) {
         size_t capacity = MAX(size, scratch ? 2 * scratch->capacity : LEAST_SCRATCH);
-        scratch = arena_allocate(&algebra->arena, sizeof *scratch + capacity);
+        scratch = arena_allocate(&walker->arena, sizeof *scratch + capacity);
         scratch->capacity = capacity;
     }
     scratch->references = 1;
     return scratch;
 }
 
-void scratch_release(struct set_algebra *algebra, struct set_scratch *scratch)
+void scratch_release(struct set_walker *walker, struct set_scratch *scratch)
 {
     if (scratch && --scratch->references == 0) {
-        scratch->next_unused = algebra->unused;
-        algebra->unused = scratch;
+        scratch->next_unused = walker->unused;
+        walker->unused = scratch;
     }
 }
 
-struct set_scratch *marks_take(struct set_algebra *algebra, size_t count)
+struct set_scratch *marks_take(struct set_walker *walker, size_t count)
 {
     size_t size = howmany(count, 64) * sizeof(uint64_t);
-    struct set_scratch *marks = scratch_take(algebra, size);
+    struct set_scratch *marks = scratch_take(walker, size);
     memset(marks->words, 0, size);
     return marks;
 }
 
 /* An array for the caller to fill. */
-static struct set_block new_array(struct set_algebra *algebra, size_t count, bool of_strings)
+static struct set_block new_array(struct set_walker *walker, size_t count, bool of_strings)
 {
     struct set_scratch *scratch =
-        scratch_take(algebra, count * (sizeof(uint64_t) + (of_strings ? sizeof(uint32_t) : 0)));
+        scratch_take(walker, count * (sizeof(uint64_t) + (of_strings ? sizeof(uint32_t) : 0)));
     return (struct set_block){.count = count,
                               .items = scratch->words,
                               .hashes = of_strings ? (void *)(scratch->words + count) : NULL,
@@ -56,34 +56,34 @@ static uint32_t *writable_hashes(const struct set_block *array)
     return (void *)(array->scratch->words + array->count);
 }
 
-struct set_block block_to_array(struct set_algebra *algebra, struct set_block block)
+struct set_block block_to_array(struct set_walker *walker, struct set_block block)
 {
     if (!block.is_bitmap)
         return block;
-    struct set_block array = new_array(algebra, block.count, false);
-    algebra->kernel->extract(block.items, block.first, array.scratch->words);
-    scratch_release(algebra, block.scratch);
+    struct set_block array = new_array(walker, block.count, false);
+    walker->kernel->extract(block.items, block.first, array.scratch->words);
+    scratch_release(walker, block.scratch);
     return array;
 }
 
-static struct set_block new_bitmap(struct set_algebra *algebra, uint64_t base)
+static struct set_block new_bitmap(struct set_walker *walker, uint64_t base)
 {
-    struct set_scratch *scratch = scratch_take(algebra, BITMAP_SIZE);
+    struct set_scratch *scratch = scratch_take(walker, BITMAP_SIZE);
     return (struct set_block){.items = scratch->words, .first = base, .is_bitmap = true, .scratch = scratch};
 }
 
-static struct set_block to_bitmap(struct set_algebra *algebra, struct set_block block)
+static struct set_block to_bitmap(struct set_walker *walker, struct set_block block)
 {
     if (block.is_bitmap)
         return block;
-    struct set_block bitmap = new_bitmap(algebra, bucket_first(block.items[0]));
+    struct set_block bitmap = new_bitmap(walker, bucket_first(block.items[0]));
     bitmap_fill(bitmap.scratch->words, block.items, block.count);
     bitmap.count = block.count;
-    scratch_release(algebra, block.scratch);
+    scratch_release(walker, block.scratch);
     return bitmap;
 }
 
-void block_member(const struct set_algebra *algebra, const struct set_block *block, size_t index,
+void block_member(const struct set_walker *walker, const struct set_block *block, size_t index,
                   struct set_entry *entry)
 {
     uint64_t item = block_item(block, index);
@@ -91,21 +91,21 @@ void block_member(const struct set_algebra *algebra, const struct set_block *blo
         entry->member = integer_format(integers_value(item), entry->room.room);
         return;
     }
-    hashtable_layout_entry(reference_layout(algebra, item), (uint32_t)item, &entry->room);
+    hashtable_layout_entry(reference_layout(walker, item), (uint32_t)item, &entry->room);
     entry->member = entry->room.key;
 }
 
 /* Whether `other` has the string at `index`, looking at all that have its hash from `rank` on. */
-static bool has_string(struct set_algebra *algebra, const struct set_block *block, size_t index,
+static bool has_string(struct set_walker *walker, const struct set_block *block, size_t index,
                        const struct set_block *other, size_t rank)
 {
     uint64_t reference = block_item(block, index);
-    algebra_spend(algebra, reference_weight(algebra, reference));
+    walker_spend(walker, reference_weight(walker, reference));
     for (; rank < other->count && other->hashes[rank] == block->hashes[index]; rank++) {
         uint64_t candidate = block_item(other, rank);
         if (candidate == reference ||
-            hashtable_layout_keys_equal(reference_layout(algebra, reference), (uint32_t)reference,
-                                        reference_layout(algebra, candidate), (uint32_t)candidate))
+            hashtable_layout_keys_equal(reference_layout(walker, reference), (uint32_t)reference,
+                                        reference_layout(walker, candidate), (uint32_t)candidate))
             return true;
     }
     return false;
@@ -113,10 +113,10 @@ static bool has_string(struct set_algebra *algebra, const struct set_block *bloc
 
 /* Locates up to 64 members in `other`, from its index `*start` on, which it moves forward. Returns a mark
  * for each whose key or hash is there. */
-static uint64_t locate(const struct set_algebra *algebra, const struct set_block *block, size_t from,
+static uint64_t locate(const struct set_walker *walker, const struct set_block *block, size_t from,
                        size_t count, const struct set_block *other, size_t *start, uint32_t *ranks)
 {
-    const struct kernel *kernel = algebra->kernel;
+    const struct kernel *kernel = walker->kernel;
     uint64_t marks =
         block->hashes
             ? kernel->locate32(block->hashes + from, count, other->hashes, *start, other->count, ranks)
@@ -142,15 +142,15 @@ static uint64_t doubtful_strings(const struct set_block *block, size_t from, con
     return doubtful;
 }
 
-static uint64_t match_word(struct set_algebra *algebra, const struct set_block *block, size_t from,
+static uint64_t match_word(struct set_walker *walker, const struct set_block *block, size_t from,
                            size_t count, const struct set_block *other, size_t *start)
 {
     uint32_t ranks[64];
-    uint64_t marks = locate(algebra, block, from, count, other, start, ranks);
+    uint64_t marks = locate(walker, block, from, count, other, start, ranks);
     uint64_t doubtful = block->hashes ? doubtful_strings(block, from, other, ranks, marks) : 0;
     for (; doubtful; doubtful &= doubtful - 1) {
         size_t i = (size_t)__builtin_ctzll(doubtful);
-        marks ^= (uint64_t)!has_string(algebra, block, from + i, other, ranks[i]) << i;
+        marks ^= (uint64_t)!has_string(walker, block, from + i, other, ranks[i]) << i;
     }
     return marks;
 }
@@ -163,14 +163,14 @@ static uint64_t test_word(const uint64_t *keys, size_t count, const uint64_t *bi
     return marks;
 }
 
-size_t block_match(struct set_algebra *algebra, const struct set_block *block, size_t from, size_t to,
+size_t block_match(struct set_walker *walker, const struct set_block *block, size_t from, size_t to,
                    const struct set_block *other, uint64_t *marks)
 {
     size_t matched = 0;
     for (size_t start = 0, count; from < to; from += count) {
         count = MIN(to - from, 64 - from % 64);
         uint64_t word = other->is_bitmap ? test_word(block->items + from, count, other->items)
-                                         : match_word(algebra, block, from, count, other, &start);
+                                         : match_word(walker, block, from, count, other, &start);
         marks[from / 64] |= word << from % 64;
         matched += (size_t)__builtin_popcountll(word);
     }
@@ -197,44 +197,44 @@ static inline void copy_marked(const struct set_block *source, const struct set_
     }
 }
 
-static struct set_block only(struct set_algebra *algebra, struct set_block kept, struct set_block dropped)
+static struct set_block only(struct set_walker *walker, struct set_block kept, struct set_block dropped)
 {
-    scratch_release(algebra, dropped.scratch);
+    scratch_release(walker, dropped.scratch);
     return kept;
 }
 
-struct set_block block_select(struct set_algebra *algebra, struct set_block block, struct set_scratch *marks,
+struct set_block block_select(struct set_walker *walker, struct set_block block, struct set_scratch *marks,
                               size_t marked, bool keep)
 {
     size_t count = keep ? marked : block.count - marked;
     if (count < block.count) {
-        struct set_block result = new_array(algebra, count, block.hashes);
+        struct set_block result = new_array(walker, count, block.hashes);
         result.layout = block.layout;
         copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
-        block = only(algebra, result, block);
+        block = only(walker, result, block);
     }
-    scratch_release(algebra, marks);
+    scratch_release(walker, marks);
     return block;
 }
 
 /* The members of an array that `other` has or, without `keep`, lacks. */
-static struct set_block sift(struct set_algebra *algebra, struct set_block block,
-                             const struct set_block *other, bool keep)
+static struct set_block sift(struct set_walker *walker, struct set_block block, const struct set_block *other,
+                             bool keep)
 {
-    struct set_scratch *marks = marks_take(algebra, block.count);
-    return block_select(algebra, block, marks,
-                        block_match(algebra, &block, 0, block.count, other, marks->words), keep);
+    struct set_scratch *marks = marks_take(walker, block.count);
+    return block_select(walker, block, marks,
+                        block_match(walker, &block, 0, block.count, other, marks->words), keep);
 }
 
 /* Marks the places that the members of `right` take when they are merged with those of `left`. */
-static void mark_places(const struct set_algebra *algebra, const struct set_block *left,
+static void mark_places(const struct set_walker *walker, const struct set_block *left,
                         const struct set_block *right, uint64_t *marks)
 {
     uint32_t ranks[64];
     uint64_t word = 0;
     for (size_t from = 0, start = 0, previous = 0; from < right->count; from += 64) {
         size_t count = MIN(right->count - from, 64);
-        locate(algebra, right, from, count, left, &start, ranks);
+        locate(walker, right, from, count, left, &start, ranks);
         for (size_t i = 0; i < count; i++) {
             size_t place = ranks[i] + from + i;
             word = (place / 64 == previous / 64 ? word : 0) | (uint64_t)1 << place % 64;
@@ -245,30 +245,30 @@ static void mark_places(const struct set_algebra *algebra, const struct set_bloc
 }
 
 /* For arrays with no member in common. */
-static struct set_block merge(struct set_algebra *algebra, struct set_block left, struct set_block right)
+static struct set_block merge(struct set_walker *walker, struct set_block left, struct set_block right)
 {
     if (!left.count || !right.count)
-        return left.count ? only(algebra, left, right) : only(algebra, right, left);
-    struct set_block result = new_array(algebra, left.count + right.count, left.hashes);
+        return left.count ? only(walker, left, right) : only(walker, right, left);
+    struct set_block result = new_array(walker, left.count + right.count, left.hashes);
     result.layout = left.layout == right.layout ? left.layout : NULL;
-    struct set_scratch *marks = marks_take(algebra, result.count);
-    mark_places(algebra, &left, &right, marks->words);
+    struct set_scratch *marks = marks_take(walker, result.count);
+    mark_places(walker, &left, &right, marks->words);
     copy_marked(&left, &result, marks->words, UINT64_MAX, true);
     copy_marked(&right, &result, marks->words, 0, true);
-    scratch_release(algebra, marks);
-    scratch_release(algebra, left.scratch);
-    return only(algebra, result, right);
+    scratch_release(walker, marks);
+    scratch_release(walker, left.scratch);
+    return only(walker, result, right);
 }
 
-static struct set_block combine_bitmaps(struct set_algebra *algebra, enum set_operator operation,
+static struct set_block combine_bitmaps(struct set_walker *walker, enum set_operator operation,
                                         struct set_block left, struct set_block right)
 {
-    left = to_bitmap(algebra, left);
-    right = to_bitmap(algebra, right);
-    struct set_block result = new_bitmap(algebra, left.first);
-    result.count = algebra->kernel->combine(operation, left.items, right.items, result.scratch->words);
-    scratch_release(algebra, left.scratch);
-    return only(algebra, result, right);
+    left = to_bitmap(walker, left);
+    right = to_bitmap(walker, right);
+    struct set_block result = new_bitmap(walker, left.first);
+    result.count = walker->kernel->combine(operation, left.items, right.items, result.scratch->words);
+    scratch_release(walker, left.scratch);
+    return only(walker, result, right);
 }
 
 static size_t work_of(const struct set_block *block)
@@ -276,24 +276,24 @@ static size_t work_of(const struct set_block *block)
     return block->is_bitmap ? BITMAP_WORK : 1 + block->count / MEMBERS_PER_WORK;
 }
 
-struct set_block block_combine(struct set_algebra *algebra, enum set_operator operation,
-                               struct set_block left, struct set_block right)
+struct set_block block_combine(struct set_walker *walker, enum set_operator operation, struct set_block left,
+                               struct set_block right)
 {
     if (!right.count)
-        return operation == SET_INTERSECTION ? only(algebra, right, left) : only(algebra, left, right);
+        return operation == SET_INTERSECTION ? only(walker, right, left) : only(walker, left, right);
     bool shrinks = operation == SET_INTERSECTION || operation == SET_DIFFERENCE;
     if (!left.count)
-        return shrinks ? only(algebra, left, right) : only(algebra, right, left);
+        return shrinks ? only(walker, left, right) : only(walker, right, left);
     if (operation == SET_INTERSECTION && left.is_bitmap && !right.is_bitmap)
-        return block_combine(algebra, operation, right, left);
+        return block_combine(walker, operation, right, left);
 
-    algebra_spend(algebra, work_of(&left) + work_of(&right));
+    walker_spend(walker, work_of(&left) + work_of(&right));
     if (shrinks && !left.is_bitmap)
-        return only(algebra, sift(algebra, left, &right, operation == SET_INTERSECTION), right);
+        return only(walker, sift(walker, left, &right, operation == SET_INTERSECTION), right);
     if (left.is_bitmap || right.is_bitmap)
-        return combine_bitmaps(algebra, operation, left, right);
-    struct set_block right_only = sift(algebra, block_share(&right), &left, false);
+        return combine_bitmaps(walker, operation, left, right);
+    struct set_block right_only = sift(walker, block_share(&right), &left, false);
     if (operation == SET_SYMMETRIC_DIFFERENCE)
-        left = sift(algebra, left, &right, false);
-    return only(algebra, merge(algebra, left, right_only), right);
+        left = sift(walker, left, &right, false);
+    return only(walker, merge(walker, left, right_only), right);
 }

@@ -62,18 +62,18 @@ static struct set_block block_of_bitmap(const struct integers_layout *layout)
 }
 
 /* Appends the keys of the current page, from the current one up to the index `to`. */
-static void append_keys(struct set_algebra *algebra, struct set_block *block,
+static void append_keys(struct set_walker *walker, struct set_block *block,
                         const struct integers_iterator *iterator, size_t to)
 {
     size_t count = block->count + to - iterator->index;
-    struct set_scratch *scratch = scratch_take(algebra, count * sizeof(uint64_t));
+    struct set_scratch *scratch = scratch_take(walker, count * sizeof(uint64_t));
     slice_copy(scratch->words, slice_of(block->items, block->count * sizeof(uint64_t)));
     integers_layout_unpack(&iterator->layout, iterator->index, to, scratch->words + block->count);
-    scratch_release(algebra, block->scratch);
+    scratch_release(walker, block->scratch);
     *block = (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
 }
 
-static struct set_block load_integers(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
+static struct set_block load_integers(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
 {
     struct integers_iterator *iterator = &leaf->integers;
     if (!iterator->layout.width) {
@@ -87,14 +87,14 @@ static struct set_block load_integers(struct set_algebra *algebra, struct set_le
         size_t to = integers_layout_search_above(&iterator->layout, iterator->index, last);
         if (iterator->index == 0)
             prefetch_next_page(iterator);
-        append_keys(algebra, &block, iterator, to);
+        append_keys(walker, &block, iterator, to);
         integers_move_to(iterator, to);
     }
     return block;
 }
 
 /* Matches a run of the block that lies within the current page. */
-static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *leaf,
+static size_t match_integer_page(struct set_walker *walker, struct set_leaf *leaf,
                                  const struct set_block *block, size_t from, size_t to, uint64_t *marks)
 {
     const struct integers_iterator *iterator = &leaf->integers;
@@ -103,7 +103,7 @@ static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *l
         prefetch_next_page(iterator);
     if (!layout->width) {
         struct set_block bitmap = block_of_bitmap(layout);
-        return block_match(algebra, block, from, to, &bitmap, marks);
+        return block_match(walker, block, from, to, &bitmap, marks);
     }
     size_t count = 0;
     size_t end = integers_layout_search_above(layout, iterator->index, block->items[to - 1]);
@@ -115,15 +115,15 @@ static size_t match_integer_page(struct set_algebra *algebra, struct set_leaf *l
         return count;
     }
     struct set_block keys = {0};
-    append_keys(algebra, &keys, iterator, end);
-    count = block_match(algebra, block, from, to, &keys, marks);
-    scratch_release(algebra, keys.scratch);
+    append_keys(walker, &keys, iterator, end);
+    count = block_match(walker, block, from, to, &keys, marks);
+    scratch_release(walker, keys.scratch);
     return count;
 }
 
 /* Each side skips ahead to the other, so the cost follows the smaller. */
-static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
-                             const struct set_block *block, uint64_t *marks)
+static size_t match_integers(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
+                             uint64_t *marks)
 {
     struct integers_iterator *iterator = &leaf->integers;
     struct integers_layout keys = integers_layout_of_keys(block->items, block->count);
@@ -139,8 +139,8 @@ static size_t match_integers(struct set_algebra *algebra, struct set_leaf *leaf,
         from = integers_layout_search(&keys, from, integers_current(iterator));
         to = integers_layout_search_above(&keys, from, integers_layout_last(&iterator->layout));
         if (from < to)
-            count += match_integer_page(algebra, leaf, block, from, to, marks);
-        algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
+            count += match_integer_page(walker, leaf, block, from, to, marks);
+        walker_spend(walker, SEARCH_COST + (to - from) / 2);
     }
     return count;
 }
@@ -192,25 +192,25 @@ static uint64_t horizon_of_strings(const struct set_leaf *leaf, uint64_t low, si
     return leaf->strings.layout.hashes[MIN(leaf->strings.index + quota, leaf->strings.layout.count) - 1];
 }
 
-static struct set_block rest_of_page(const struct set_algebra *algebra, const struct set_leaf *leaf)
+static struct set_block rest_of_page(const struct set_walker *walker, const struct set_leaf *leaf)
 {
     const struct hashtable_iterator *iterator = &leaf->strings;
     return (struct set_block){.count = iterator->layout.count - iterator->index,
                               .hashes = iterator->layout.hashes + iterator->index,
                               .layout = &iterator->layout,
-                              .first = reference_of(algebra, leaf, iterator->index)};
+                              .first = reference_of(walker, leaf, iterator->index)};
 }
 
 /* The leaf stays on its page, to which the block refers, until the next window. */
-static struct set_block load_strings(struct set_algebra *algebra, struct set_leaf *leaf, uint64_t high)
+static struct set_block load_strings(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
 {
-    struct set_block block = rest_of_page(algebra, leaf);
+    struct set_block block = rest_of_page(walker, leaf);
     block.count = search_hashes(block.hashes, block.count, high + 1);
     return block;
 }
 
 /* For members that lie pages apart: plain lookups, whose cache misses overlap. */
-static size_t probe_strings(struct set_algebra *algebra, const struct hashtable *table,
+static size_t probe_strings(struct set_walker *walker, const struct hashtable *table,
                             const struct set_block *block, uint64_t *marks)
 {
     size_t count = 0;
@@ -219,39 +219,39 @@ static size_t probe_strings(struct set_algebra *algebra, const struct hashtable 
         struct slice members[PROBE_BATCH];
         size_t size = MIN(block->count - from, PROBE_BATCH);
         for (size_t i = 0; i < size; i++) {
-            block_member(algebra, block, from + i, &entries[i]);
+            block_member(walker, block, from + i, &entries[i]);
             members[i] = entries[i].member;
         }
-        if (!algebra->has_long_strings)
+        if (!walker->has_long_strings)
             hashtable_prefetch_keys(table, members, size);
         for (size_t i = 0; i < size; i++) {
             count +=
                 mark_if(marks, from + i, hashtable_find(table, block->hashes[from + i], members[i], NULL));
-            algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
+            walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
         }
     }
     return count;
 }
 
-static size_t match_strings(struct set_algebra *algebra, struct set_leaf *leaf, const struct set_block *block,
+static size_t match_strings(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
                             uint64_t *marks)
 {
     const struct hashtable *table = leaf->strings.table;
     uint64_t span = block->hashes[block->count - 1] - block->hashes[0];
     if (table && span * table->tree.page_count >> 32 > block->count / 2)
-        return probe_strings(algebra, table, block, marks);
+        return probe_strings(walker, table, block, marks);
     size_t count = 0;
     for (size_t from = 0, to; from < block->count; from = to) {
         uint64_t position = seek_strings(leaf, block->hashes[from]);
         from += search_hashes(block->hashes + from, block->count - from, position);
         if (from == block->count)
             break;
-        struct set_block page = rest_of_page(algebra, leaf);
+        struct set_block page = rest_of_page(walker, leaf);
         to = from + search_hashes(block->hashes + from, block->count - from,
                                   (uint64_t)page.hashes[page.count - 1] + 1);
         if (from < to)
-            count += block_match(algebra, block, from, to, &page, marks);
-        algebra_spend(algebra, SEARCH_COST + (to - from) / 2);
+            count += block_match(walker, block, from, to, &page, marks);
+        walker_spend(walker, SEARCH_COST + (to - from) / 2);
     }
     return count;
 }

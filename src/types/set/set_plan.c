@@ -1,4 +1,5 @@
 /* Turns an expression into a tree, and its inputs into sources. */
+#include "base/memory.h"
 #include "base/number.h"
 #include "types/set/set_algebra_internal.h"
 #include "types/set/set_internal.h"
@@ -14,25 +15,29 @@ enum {
     UNPACKED_PER_LOOKUP = 32,
 };
 
-static struct set_node *new_node(struct set_algebra *algebra, struct set_node node)
+static struct set_node *new_node(struct set_walker *walker, struct set_node node)
 {
-    struct set_node *copy = arena_allocate(&algebra->arena, sizeof *copy);
+    struct set_node *copy = arena_allocate(&walker->arena, sizeof *copy);
     *copy = node;
-    algebra_spend(algebra, TERM_WORK);
+    walker_spend(walker, TERM_WORK);
     return copy;
+}
+
+static struct set_node *new_leaf(struct set_walker *walker, const struct value *input,
+                                 const struct set_source *source, uint64_t size)
+{
+    struct set_leaf *leaf = &walker->leaves[walker->leaf_count];
+    walker->layouts[walker->leaf_count++] = &leaf->strings.layout;
+    leaf->input = input;
+    leaf->source = source;
+    return new_node(walker, (struct set_node){.leaf = leaf, .size = size});
 }
 
 /* In all that follows, NULL stands for an empty result. */
 static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input)
 {
     uint64_t size = value_count(input);
-    if (!size)
-        return NULL;
-    struct set_leaf *leaf = &algebra->leaves[algebra->leaf_count];
-    algebra->layouts[algebra->leaf_count++] = &leaf->strings.layout;
-    leaf->input = input;
-    leaf->source = NULL;
-    return new_node(algebra, (struct set_node){.leaf = leaf, .size = size});
+    return size ? new_leaf(&algebra->walker, input, NULL, size) : NULL;
 }
 
 static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
@@ -42,7 +47,7 @@ static struct set_node *join(struct set_algebra *algebra, enum set_operator oper
     if (!left || !right)
         return operation == SET_INTERSECTION ? NULL : left || operation == SET_DIFFERENCE ? left : right;
     node.size = left->size + (node_is_additive(&node) ? right->size : 0);
-    return new_node(algebra, node);
+    return new_node(&algebra->walker, node);
 }
 
 static struct set_node *balance(struct set_algebra *algebra, enum set_operator operation,
@@ -69,7 +74,7 @@ static void put_smallest_first(struct set_algebra *algebra, struct set_node **op
                 operands[i] = operands[place];
                 operands[place] = operand;
             }
-            algebra_spend(algebra, 1);
+            walker_spend(&algebra->walker, 1);
         }
     }
 }
@@ -84,22 +89,28 @@ static struct set_node *plan_operator(struct set_algebra *algebra, enum set_oper
     return balance(algebra, operation, operands, count);
 }
 
+static void make_room_for_leaves(struct set_walker *walker, size_t count)
+{
+    walker->leaves = arena_allocate(&walker->arena, count * sizeof *walker->leaves);
+    walker->layouts = arena_allocate(&walker->arena, count * sizeof *walker->layouts);
+}
+
 struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
                                      struct set_expression expression, struct job *job)
 {
     struct arena arena = {0};
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
-    *algebra = (struct set_algebra){.arena = arena, .space = space, .job = job, .kernel = kernel_fastest()};
-    algebra->leaves = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->leaves);
-    algebra->layouts = arena_allocate(&algebra->arena, expression.count * sizeof *algebra->layouts);
-    struct set_node **stack = arena_allocate(&algebra->arena, expression.count * sizeof *stack);
+    *algebra = (struct set_algebra){{arena, space->heap, kernel_fastest(), .job = job}, .space = space};
+    make_room_for_leaves(&algebra->walker, expression.count);
+    struct set_node **stack = arena_allocate(&algebra->walker.arena, expression.count * sizeof *stack);
     size_t depth = 0;
     for (size_t i = 0; i < expression.count; i++) {
         struct set_term term = expression.terms[i];
         depth -= term.is_input ? 0 : term.number;
-        algebra->root = term.is_input ? plan_input(algebra, &inputs[term.number])
-                                      : plan_operator(algebra, term.operation, stack + depth, term.number);
-        stack[depth++] = algebra->root;
+        algebra->walker.root = term.is_input
+                                   ? plan_input(algebra, &inputs[term.number])
+                                   : plan_operator(algebra, term.operation, stack + depth, term.number);
+        stack[depth++] = algebra->walker.root;
     }
     return algebra;
 }
@@ -108,8 +119,35 @@ void set_algebra_free(struct set_algebra *algebra)
 {
     for (size_t i = 0; i < algebra->source_slots; i++)
         if (algebra->sources[i] && algebra->sources[i]->copy.type)
-            value_destroy(&algebra->sources[i]->copy, algebra->job);
-    struct arena arena = algebra->arena;
+            value_destroy(&algebra->sources[i]->copy, algebra->walker.job);
+    memory_free(algebra->counted.items);
+    walker_free(&algebra->walker);
+}
+
+static struct set_node *copy_node(struct set_walker *walker, const struct set_node *node)
+{
+    if (node->leaf)
+        return new_leaf(walker, node->leaf->input, node->leaf->source, node->size);
+    struct set_node copy = {.operation = node->operation, .size = node->size};
+    copy.left = copy_node(walker, node->left);
+    copy.right = copy_node(walker, node->right);
+    return new_node(walker, copy);
+}
+
+struct set_walker *walker_copy(const struct set_walker *first, struct job *job)
+{
+    struct arena arena = {0};
+    struct set_walker *walker = arena_allocate(&arena, sizeof *walker);
+    *walker = (struct set_walker){arena, first->heap, first->kernel, job,
+                                  .has_long_strings = first->has_long_strings};
+    make_room_for_leaves(walker, first->leaf_count);
+    walker->root = copy_node(walker, first->root);
+    return walker;
+}
+
+void walker_free(struct set_walker *walker)
+{
+    struct arena arena = walker->arena;
     arena_free(&arena);
 }
 
@@ -117,9 +155,9 @@ void set_algebra_free(struct set_algebra *algebra)
 uint64_t set_algebra_estimate(const struct set_algebra *algebra)
 {
     uint64_t work = 0;
-    for (size_t i = 0; i < algebra->leaf_count; i++) {
-        const struct value *input = algebra->leaves[i].input;
-        uint64_t members = MIN(value_count(input), size_of(algebra->root));
+    for (size_t i = 0; i < algebra->walker.leaf_count; i++) {
+        const struct value *input = algebra->walker.leaves[i].input;
+        uint64_t members = MIN(value_count(input), size_of(algebra->walker.root));
         if (input->type == VALUE_SET)
             work += set_work(input, members) + MIN(value_count(input), members * SET_LOOKUP_WORK);
         else
@@ -130,7 +168,7 @@ uint64_t set_algebra_estimate(const struct set_algebra *algebra)
 
 uint64_t set_algebra_spent(const struct set_algebra *algebra)
 {
-    return algebra->spent;
+    return algebra->walker.spent;
 }
 
 static void insert_sorted(uint64_t *values, size_t count, uint64_t value)
@@ -172,22 +210,22 @@ static void read_packed(struct set_algebra *algebra, struct set_source *source, 
             insert_sorted(strings, string_count++,
                           (uint64_t)hashtable_hash(algebra->space->heap, member) << 32 | position);
     }
-    const void *kept = arena_copy(&algebra->arena, slice_of(keys, key_count * sizeof *keys)).data;
+    const void *kept = arena_copy(&algebra->walker.arena, slice_of(keys, key_count * sizeof *keys)).data;
     source->integers = integers_layout_of_keys(kept, key_count);
-    source->strings = layout_of_strings(&algebra->arena, flat, strings, string_count);
+    source->strings = layout_of_strings(&algebra->walker.arena, flat, strings, string_count);
 }
 
 static void read_set(struct set_algebra *algebra, struct set_source *source, const struct value *set)
 {
-    algebra_spend(algebra, set->flat.size / 2);
+    walker_spend(&algebra->walker, set->flat.size / 2);
     if (set->encoding == SET_TABLE) {
         source->table = set_table_of(set);
-        algebra->has_long_strings |= source->table->strings.overflow_bytes > 0;
+        algebra->walker.has_long_strings |= source->table->strings.overflow_bytes > 0;
     } else if (set->encoding == SET_PACKED) {
         read_packed(algebra, source, set->flat);
     } else {
         struct intset intset = intset_of(set->flat);
-        uint64_t *keys = arena_allocate(&algebra->arena, intset.count * sizeof *keys);
+        uint64_t *keys = arena_allocate(&algebra->walker.arena, intset.count * sizeof *keys);
         set_intset_keys(intset, keys);
         source->integers = integers_layout_of_keys(keys, intset.count);
     }
@@ -201,7 +239,7 @@ static void read_zset(struct set_algebra *algebra, struct set_source *source, co
     zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
     for (struct zset_entry entry; zset_next(&iterator, &entry);) {
         set_add(&source->copy, entry.member);
-        algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
+        walker_spend(&algebra->walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
     read_set(algebra, source, &source->copy);
 }
@@ -215,7 +253,7 @@ static const struct set_source *source_of(struct set_algebra *algebra, const str
     for (; algebra->sources[slot]; slot = slot + 1 < algebra->source_slots ? slot + 1 : 0)
         if (algebra->sources[slot]->identity == identity)
             return algebra->sources[slot];
-    struct set_source *source = arena_allocate(&algebra->arena, sizeof *source);
+    struct set_source *source = arena_allocate(&algebra->walker.arena, sizeof *source);
     *source = (struct set_source){.identity = identity};
     algebra->sources[slot] = source;
     if (input->type == VALUE_SET)
@@ -239,7 +277,7 @@ static bool prefers_lookups(const struct set_node *node, uint64_t lookups)
 /* `lookups` is the most members that the node is asked about, or 0 if it generates. */
 static void prepare(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
 {
-    algebra_spend(algebra, TERM_WORK);
+    walker_spend(&algebra->walker, TERM_WORK);
     if (!node->leaf) {
         prepare(algebra, node->left, lookups);
         prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
@@ -252,8 +290,8 @@ void algebra_prepare(struct set_algebra *algebra)
 {
     if (algebra->sources)
         return;
-    algebra->source_slots = 2 * algebra->leaf_count;
+    algebra->source_slots = 2 * algebra->walker.leaf_count;
     size_t size = algebra->source_slots * sizeof *algebra->sources;
-    algebra->sources = memset(arena_allocate(&algebra->arena, size), 0, size);
-    prepare(algebra, algebra->root, 0);
+    algebra->sources = memset(arena_allocate(&algebra->walker.arena, size), 0, size);
+    prepare(algebra, algebra->walker.root, 0);
 }

@@ -22,16 +22,16 @@ static void update_next(struct set_node *node)
         node->next = node->operation == SET_INTERSECTION ? MAX(left, right) : left;
 }
 
-static void start(struct set_algebra *algebra, struct set_node *node)
+static void start(struct set_walker *walker, struct set_node *node, uint64_t position)
 {
-    algebra_spend(algebra, NODE_WORK);
+    walker_spend(walker, NODE_WORK);
     if (!node->leaf) {
-        start(algebra, node->left);
-        start(algebra, node->right);
+        start(walker, node->left, position);
+        start(walker, node->right, position);
         update_next(node);
     } else if (node->leaf->source) {
-        algebra->domain->start(node->leaf);
-        node->next = algebra->domain->seek(node->leaf, 0);
+        walker->domain->start(node->leaf);
+        node->next = walker->domain->seek(node->leaf, position);
     } else {
         node->next = 0;
     }
@@ -39,141 +39,152 @@ static void start(struct set_algebra *algebra, struct set_node *node)
 
 /* Moves the generating leaves to a position. One below an intersection that is already further on may
  * stay behind, until a window gets there. */
-static void advance(struct set_algebra *algebra, struct set_node *node, uint64_t position)
+static void advance(struct set_walker *walker, struct set_node *node, uint64_t position)
 {
     if (node->leaf) {
         if (node->next < position)
-            node->next = algebra->domain->seek(node->leaf, position);
+            node->next = walker->domain->seek(node->leaf, position);
         return;
     }
     if (node->next >= position)
         return;
-    algebra_spend(algebra, NODE_WORK);
-    advance(algebra, node->left, position);
+    walker_spend(walker, NODE_WORK);
+    advance(walker, node->left, position);
     if (node_is_additive(node))
-        advance(algebra, node->right, position);
+        advance(walker, node->right, position);
     update_next(node);
 }
 
 /* Lowers the window's end to what the generating leaves allow. */
-static void narrow(struct set_algebra *algebra, struct set_node *node, struct window *window)
+static void narrow(struct set_walker *walker, struct set_node *node, struct window *window)
 {
-    advance(algebra, node, window->low);
+    advance(walker, node, window->low);
     if (node->next > window->high)
         return;
     if (node->leaf) {
-        uint64_t horizon = algebra->domain->horizon(node->leaf, window->low, algebra->quota);
+        uint64_t horizon = walker->domain->horizon(node->leaf, window->low, walker->quota);
         window->high = MIN(window->high, horizon);
         return;
     }
-    algebra_spend(algebra, NODE_WORK);
-    narrow(algebra, node->left, window);
+    walker_spend(walker, NODE_WORK);
+    narrow(walker, node->left, window);
     if (node_is_additive(node))
-        narrow(algebra, node->right, window);
+        narrow(walker, node->right, window);
 }
 
-static size_t look_up_each(struct set_algebra *algebra, const struct value *input,
+static size_t look_up_each(struct set_walker *walker, const struct value *input,
                            const struct set_block *block, uint64_t *marks)
 {
     size_t count = 0;
     for (size_t i = 0; i < block->count; i++) {
         struct set_entry entry;
-        block_member(algebra, block, i, &entry);
+        block_member(walker, block, i, &entry);
         count += mark_if(marks, i,
                          input->type == VALUE_SET ? set_contains(input, entry.member)
                                                   : zset_contains(input, entry.member));
-        algebra_spend(algebra, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
+        walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
     return count;
 }
 
-static struct set_block filter_by_leaf(struct set_algebra *algebra, struct set_node *node,
-                                       struct window window, struct set_block block, bool keep)
+static struct set_block filter_by_leaf(struct set_walker *walker, struct set_node *node, struct window window,
+                                       struct set_block block, bool keep)
 {
     struct set_leaf *leaf = node->leaf;
     if (block.is_bitmap && leaf->source)
-        return block_combine(algebra, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
-                             algebra->domain->load(algebra, leaf, window.high));
-    block = block_to_array(algebra, block);
-    struct set_scratch *marks = marks_take(algebra, block.count);
-    size_t count = leaf->source ? algebra->domain->match(algebra, leaf, &block, marks->words)
-                                : look_up_each(algebra, leaf->input, &block, marks->words);
+        return block_combine(walker, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
+                             walker->domain->load(walker, leaf, window.high));
+    block = block_to_array(walker, block);
+    struct set_scratch *marks = marks_take(walker, block.count);
+    size_t count = leaf->source ? walker->domain->match(walker, leaf, &block, marks->words)
+                                : look_up_each(walker, leaf->input, &block, marks->words);
     /* It may have nothing for many windows to come, and those can then pass it by. */
     if (!count && leaf->source)
-        advance(algebra, node, window.high + 1);
-    return block_select(algebra, block, marks, count, keep);
+        advance(walker, node, window.high + 1);
+    return block_select(walker, block, marks, count, keep);
 }
 
 /* The members of the block that the node has or, without `keep`, lacks. */
-static struct set_block filter(struct set_algebra *algebra, struct set_node *node, struct window window,
+static struct set_block filter(struct set_walker *walker, struct set_node *node, struct window window,
                                struct set_block block, bool keep)
 {
     if (block.is_bitmap && node->leaf && node->leaf->source)
-        advance(algebra, node, window.low);
+        advance(walker, node, window.low);
     if (!block.count || node->next > window.high) {
         if (!keep)
             return block;
-        scratch_release(algebra, block.scratch);
+        scratch_release(walker, block.scratch);
         return (struct set_block){0};
     }
     if (node->leaf)
-        return filter_by_leaf(algebra, node, window, block, keep);
+        return filter_by_leaf(walker, node, window, block, keep);
     if (!keep)
-        return block_combine(algebra, SET_DIFFERENCE, block,
-                             filter(algebra, node, window, block_share(&block), true));
+        return block_combine(walker, SET_DIFFERENCE, block,
+                             filter(walker, node, window, block_share(&block), true));
 
-    algebra_spend(algebra, NODE_WORK);
+    walker_spend(walker, NODE_WORK);
     if (node_is_additive(node)) {
-        struct set_block left = filter(algebra, node->left, window, block_share(&block), true);
+        struct set_block left = filter(walker, node->left, window, block_share(&block), true);
         block =
-            block_combine(algebra, node->operation, left, filter(algebra, node->right, window, block, true));
+            block_combine(walker, node->operation, left, filter(walker, node->right, window, block, true));
     } else {
-        block = filter(algebra, node->left, window, block, true);
-        block = filter(algebra, node->right, window, block, node->operation == SET_INTERSECTION);
+        block = filter(walker, node->left, window, block, true);
+        block = filter(walker, node->right, window, block, node->operation == SET_INTERSECTION);
     }
     update_next(node);
     return block;
 }
 
-static struct set_block generate(struct set_algebra *algebra, struct set_node *node, struct window window)
+static struct set_block generate(struct set_walker *walker, struct set_node *node, struct window window)
 {
     if (node->next > window.high)
         return (struct set_block){0};
-    algebra_spend(algebra, NODE_WORK);
+    walker_spend(walker, NODE_WORK);
     if (node->leaf)
-        return algebra->domain->load(algebra, node->leaf, window.high);
-    struct set_block left = generate(algebra, node->left, window);
+        return walker->domain->load(walker, node->leaf, window.high);
+    struct set_block left = generate(walker, node->left, window);
     if (node_is_additive(node))
-        return block_combine(algebra, node->operation, left, generate(algebra, node->right, window));
-    return filter(algebra, node->right, window, left, node->operation == SET_INTERSECTION);
+        return block_combine(walker, node->operation, left, generate(walker, node->right, window));
+    return filter(walker, node->right, window, left, node->operation == SET_INTERSECTION);
 }
 
-static bool walk_domain(struct set_algebra *algebra, const struct set_domain *domain, set_sink *sink,
-                        void *context)
+/* Moves to the first member from a place on, in that place's domain. Returns the place of its position 0. */
+static uint64_t move_to(struct set_walker *walker, uint64_t place)
 {
-    struct set_node *root = algebra->root;
-    algebra->domain = domain;
-    start(algebra, root);
-    for (bool more = true; root->next != POSITION_END;) {
-        struct window window = {root->next, POSITION_END - 1};
-        narrow(algebra, root, &window);
-        struct set_block block = generate(algebra, root, window);
-        if (block.count)
-            more = sink(algebra, context, &block);
-        scratch_release(algebra, block.scratch);
-        if (!more)
-            return false;
-        advance(algebra, root, window.high + 1);
+    uint64_t origin = place < PLACE_OF_STRINGS ? 0 : PLACE_OF_STRINGS;
+    const struct set_domain *domain = origin ? &string_domain : &integer_domain;
+    if (domain != walker->domain || place < walker->place) {
+        walker->domain = domain;
+        start(walker, walker->root, place - origin);
     }
-    return true;
+    advance(walker, walker->root, place - origin);
+    walker->place = place;
+    return origin;
 }
 
-void algebra_walk(struct set_algebra *algebra, set_sink *sink, void *context)
+void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
+                 void *context)
 {
-    if (!algebra->root)
-        return;
-    algebra_prepare(algebra);
-    algebra->quota = MAX(WINDOW_MEMBERS / algebra->leaf_count, 1);
-    if (walk_domain(algebra, &integer_domain, sink, context))
-        walk_domain(algebra, &string_domain, sink, context);
+    struct set_node *root = walker->root;
+    uint64_t spent = walker->spent;
+    walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, 1);
+    for (uint64_t place = range->from; place < range->to;) {
+        uint64_t origin = move_to(walker, place);
+        place = MIN(range->to, origin ? PLACE_END : PLACE_OF_STRINGS);
+        struct window window = {root->next, place - origin - 1};
+        if (window.low > window.high)
+            continue;
+        narrow(walker, root, &window);
+        struct set_block block = generate(walker, root, window);
+        bool goes_on = !block.count || sink(walker, context, &block);
+        scratch_release(walker, block.scratch);
+        walker->place = place = origin + window.high + 1;
+        if (!goes_on)
+            break;
+        if (place < range->to && (walker->spent - spent > most_work || job_part_breaks_off(walker->job))) {
+            range->from = place;
+            return;
+        }
+    }
+    range->from = range->to;
 }

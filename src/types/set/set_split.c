@@ -1,0 +1,250 @@
+/* Cuts an evaluation into ranges of about equal work, and runs them as the parts of a job.
+ *
+ * Neither integers nor hashes need be spread evenly, so the cuts come from samples of the generating leaves:
+ * one for each so much work. Only their page trees are read for that, and the pages that are sampled.
+ *
+ * A part takes over a walker that an earlier one has left. Parts start in order, so that walker only has to
+ * move on, and a plan with thousands of leaves is set up once for each worker and not for each part. */
+#include "base/memory.h"
+#include "base/radix_sort.h"
+#include "types/set/set_algebra_internal.h"
+#include "types/set/set_internal.h"
+
+enum {
+    SAMPLES_A_PART = 32,
+    /* The job walks at least this share of a part by itself, so that light work is not even sampled. */
+    BEGINNING_DIVISOR = 20,
+    /* Sampling takes about a quarter of a unit of work for so many members. */
+    SAMPLED_MEMBERS = 32,
+    /* Each worker needs its own copy of the leaves, in one step. */
+    MOST_LEAVES = 16384,
+    BITMAP_MEMBERS = 32, /* of an array, which cost as much as a bitmap does */
+    WINDOW_MEMBERS = 128,
+};
+
+/* For one member of an array. */
+#define LOAD_WORK 0.1
+#define MATCH_WORK 0.25
+#define MERGE_WORK 0.6
+
+struct sampler {
+    struct job *job;
+    uint64_t from; /* earlier places are done */
+    size_t member_work;
+    double step; /* the mean work between samples */
+    double due;  /* the work before the next */
+    struct random random;
+    struct sort_item *samples; /* with places as keys */
+    size_t count;
+    size_t capacity;
+};
+
+/* Takes the samples that fall on a run of members. Each call gives the index of one, until there is none. */
+static bool next_sample(struct sampler *sampler, double work, size_t count, size_t *index)
+{
+    if (sampler->due >= work) {
+        sampler->due -= work;
+        return false;
+    }
+    *index = MIN((size_t)(sampler->due / work * (double)count), count - 1);
+    /* Even steps could fall on the same spot of many inputs of one size. */
+    sampler->due += sampler->step * (double)(64 + random_below(&sampler->random, 129)) / 128;
+    return true;
+}
+
+static void add_sample(struct sampler *sampler, uint64_t place)
+{
+    job_spend(sampler->job, SET_LOOKUP_WORK);
+    if (place < sampler->from)
+        return;
+    sampler->samples =
+        memory_grow(sampler->samples, &sampler->capacity, sampler->count + 1, sizeof *sampler->samples);
+    sampler->samples[sampler->count++] = (struct sort_item){.key = place};
+}
+
+/* Of a page, or else of a flat source. */
+static void sample_integers(struct sampler *sampler, const struct set_source *source, const struct page *page,
+                            size_t count, double member_work)
+{
+    double work = member_work * (double)(page && count > INTEGERS_ARRAY_COUNT ? BITMAP_MEMBERS : count) +
+                  (double)(count * sampler->member_work);
+    for (size_t index; next_sample(sampler, work, count, &index);) {
+        struct integers_layout layout = page ? integers_layout_of(page) : source->integers;
+        add_sample(sampler,
+                   (layout.width ? integers_layout_key(&layout, index) : layout.base) >> BITMAP_SHIFT);
+    }
+    job_spend(sampler->job, 1);
+}
+
+static void sample_strings(struct sampler *sampler, const struct set_source *source, const struct page *page,
+                           size_t count, double member_work)
+{
+    double work = (member_work + (double)sampler->member_work) * (double)count;
+    for (size_t index; next_sample(sampler, work, count, &index);) {
+        const uint32_t *hashes = page ? hashtable_layout_of(NULL, page).hashes : source->strings.hashes;
+        add_sample(sampler, PLACE_OF_STRINGS + hashes[index]);
+    }
+    job_spend(sampler->job, 1);
+}
+
+static void sample_source(struct sampler *sampler, const struct set_source *source, double member_work)
+{
+    if (!source->table) {
+        sample_integers(sampler, source, NULL, source->integers.count, member_work);
+        sample_strings(sampler, source, NULL, source->strings.count, member_work);
+        return;
+    }
+    struct page_tree_cursor at;
+    const struct page_tree *tree = &source->table->integers.tree;
+    for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at))
+        sample_integers(sampler, source, at.page, at.count, member_work);
+    tree = &source->table->strings.tree;
+    member_work += (double)work_of_bytes(source->table->strings.overflow_bytes / MAX(tree->total, 1));
+    for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at))
+        sample_strings(sampler, source, at.page, at.count, member_work);
+}
+
+/* Of asking a node about that many members. A small leaf is asked only in the windows where it has some. */
+static double filter_work(const struct set_node *node, uint64_t members, struct job *job)
+{
+    job_spend(job, 1);
+    if (!node->leaf)
+        return filter_work(node->left, members, job) + filter_work(node->right, members, job);
+    if (!node->leaf->source)
+        return (double)(members * SET_LOOKUP_WORK);
+    return MATCH_WORK * (double)MIN(members, node->size * WINDOW_MEMBERS) +
+           MIN(LOAD_WORK * (double)node->size, (double)(members * SET_LOOKUP_WORK));
+}
+
+/* `member_work` is what the nodes above do for each of this one's members. */
+static void sample(struct sampler *sampler, const struct set_node *node, double member_work)
+{
+    if (node->leaf) {
+        sample_source(sampler, node->leaf->source, member_work + LOAD_WORK);
+    } else if (node_is_additive(node)) {
+        sample(sampler, node->left, member_work + MERGE_WORK);
+        sample(sampler, node->right, member_work + MERGE_WORK);
+    } else {
+        double work = filter_work(node->right, node->size, sampler->job);
+        sample(sampler, node->left, member_work + work / (double)node->size);
+    }
+}
+
+static void add_part(struct set_parts *parts, uint64_t from, uint64_t to)
+{
+    parts->items[parts->count++] = (struct set_part){from, .rest = {from, to}};
+}
+
+static struct set_parts cut(const struct set_walker *walker, uint64_t from, size_t member_work)
+{
+    struct job *job = walker->job;
+    double step = (double)job_part_work(job) / SAMPLES_A_PART;
+    struct sampler sampler = {job, from, member_work, step, step / 2, .random = random_seeded(0)};
+    sample(&sampler, walker->root, 0);
+    size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count));
+    struct set_parts parts = {0};
+    if (count) {
+        radix_sort(sampler.samples, sampler.count, job);
+        parts.items = memory_allocate((1 + count) * sizeof *parts.items);
+        parts.items[parts.count++] = (struct set_part){.rest = {from, from}};
+        for (size_t part = 1; part <= count; part++) {
+            uint64_t to =
+                part < count ? sampler.samples[part_start(sampler.count, count, part)].key : PLACE_END;
+            if (to > from)
+                add_part(&parts, from, to);
+            from = to;
+            job_spend(job, SET_PASS_WORK);
+        }
+    }
+    memory_free(sampler.samples);
+    return parts;
+}
+
+struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_walk walk)
+{
+    struct set_walker *walker = &algebra->walker;
+    struct set_parts parts = {0};
+    if (!walker->root)
+        return parts;
+    algebra_prepare(algebra);
+    struct set_range rest = {0, PLACE_END};
+    if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
+        /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
+        uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
+                             (walk.may_end_early ? walker->root->size / SAMPLED_MEMBERS : 0);
+        walker_walk(walker, &rest, beginning, walk.sink, walk.context);
+        if (rest.from < rest.to)
+            parts = cut(walker, rest.from, walk.member_work);
+    }
+    if (!parts.count)
+        walker_walk(walker, &rest, UINT64_MAX, walk.sink, walk.context);
+    return parts;
+}
+
+struct set_split {
+    const struct set_walker *first;
+    struct job *job;
+    struct set_part *parts;
+    set_part_runner *run;
+    set_part_collector *collect;
+    void *context;
+    pthread_mutex_t mutex;
+    struct set_walker *idle;
+};
+
+static void run_part(void *context, size_t number, struct job *job)
+{
+    struct set_split *split = context;
+    /* A copy, as its neighbours share its cache lines. */
+    struct set_part part = split->parts[number];
+    if (part.rest.from == part.rest.to)
+        return;
+    pthread_mutex_lock(&split->mutex);
+    struct set_walker *walker = split->idle;
+    if (walker)
+        split->idle = walker->next_idle;
+    pthread_mutex_unlock(&split->mutex);
+    if (!walker)
+        walker = walker_copy(split->first, job);
+
+    walker->job = job;
+    split->run(walker, split->context, &part);
+    split->parts[number] = part;
+
+    pthread_mutex_lock(&split->mutex);
+    walker->next_idle = split->idle;
+    split->idle = walker;
+    pthread_mutex_unlock(&split->mutex);
+}
+
+static bool collect_part(void *context, size_t number)
+{
+    struct set_split *split = context;
+    bool goes_on = split->collect(split->context, &split->parts[number], split->job);
+    buffer_free(&split->parts[number].output);
+    return goes_on;
+}
+
+void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
+                   set_part_collector *collect, void *context)
+{
+    if (!parts.count)
+        return;
+    struct set_walker *first = &algebra->walker;
+    struct set_split split = {
+        first, first->job, parts.items, run, collect, context, PTHREAD_MUTEX_INITIALIZER, first};
+    first->next_idle = NULL;
+    job_split(split.job, parts.count, run_part, collect ? collect_part : NULL, &split);
+    first->job = split.job;
+    for (struct set_walker *walker = split.idle, *next; walker; walker = next) {
+        next = walker->next_idle;
+        if (walker == first)
+            continue;
+        first->spent += walker->spent;
+        walker_free(walker);
+    }
+    for (size_t i = 0; i < parts.count; i++) {
+        buffer_free(&parts.items[i].output);
+        job_spend(split.job, 1);
+    }
+}
