@@ -2,12 +2,15 @@
 
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/work.h"
 
 #include <string.h>
 
 enum {
     MAX_DIGIT_BITS = 11,
-    FEW = 24 /* items that are left to insertion */
+    MAX_BUCKETS = 1 << MAX_DIGIT_BITS,
+    FEW = 24,        /* items that are left to insertion */
+    BUCKET_WORK = 2, /* for each item, once they were dealt */
 };
 
 /* Linear when no item is far from its place. The two arrays may be one. */
@@ -29,42 +32,181 @@ static unsigned bits_of(uint64_t value)
     return 64 - (unsigned)__builtin_clzll(value);
 }
 
-/* Deals the items into buckets that divide the range of their keys, sorts the large buckets likewise,
- * and leaves the small ones to one pass of insertion on the way back. */
+struct extent {
+    uint64_t lowest, highest;
+};
+
+static struct extent extent_of(const struct sort_item *items, size_t count, struct job *job)
+{
+    struct extent extent = {UINT64_MAX, 0};
+    for (size_t i = 0; i < count; i++) {
+        extent = (struct extent){MIN(extent.lowest, items[i].key), MAX(extent.highest, items[i].key)};
+        job_spend(job, 1);
+    }
+    return extent;
+}
+
+/* They divide an extent of more than one key evenly. */
+struct buckets {
+    uint64_t lowest;
+    unsigned shift;
+    size_t count;
+};
+
+static struct buckets buckets_for(struct extent extent, size_t count)
+{
+    uint64_t range = extent.highest - extent.lowest;
+    unsigned shift = bits_of(range) - MIN(bits_of(range), MIN(bits_of(count), MAX_DIGIT_BITS));
+    return (struct buckets){extent.lowest, shift, (range >> shift) + 1};
+}
+
+static void measure_buckets(struct buckets buckets, size_t *sizes, const struct sort_item *items,
+                            size_t count, struct job *job)
+{
+    memset(sizes, 0, buckets.count * sizeof *sizes);
+    for (size_t i = 0; i < count; i++) {
+        sizes[(items[i].key - buckets.lowest) >> buckets.shift]++;
+        job_spend(job, 1);
+    }
+}
+
+/* Turns a size into its start, and returns the next start. */
+static size_t lay_out(size_t *size, size_t start)
+{
+    size_t end = start + *size;
+    *size = start;
+    return end;
+}
+
+static void deal(struct buckets buckets, size_t *next, struct sort_item *target,
+                 const struct sort_item *items, size_t count, struct job *job)
+{
+    for (size_t i = 0; i < count; i++) {
+        target[next[(items[i].key - buckets.lowest) >> buckets.shift]++] = items[i];
+        job_spend(job, 1);
+    }
+}
+
+/* Deals the items into buckets, sorts the large buckets likewise, and leaves the small ones to one pass of
+ * insertion on the way back. */
 static void sort_range(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job)
 {
-    uint64_t lowest = UINT64_MAX;
-    uint64_t highest = 0;
-    for (size_t i = 0; i < count; i++) {
-        lowest = MIN(lowest, items[i].key);
-        highest = MAX(highest, items[i].key);
-        job_spend(job, 1);
-    }
-    if (lowest == highest)
+    struct extent extent = extent_of(items, count, job);
+    if (extent.lowest == extent.highest)
         return;
-    unsigned range_bits = bits_of(highest - lowest);
-    unsigned shift = range_bits - MIN(range_bits, MIN(bits_of(count), MAX_DIGIT_BITS));
-    size_t buckets = ((highest - lowest) >> shift) + 1;
-
-    size_t next[1 << MAX_DIGIT_BITS];
-    memset(next, 0, buckets * sizeof *next);
-    for (size_t i = 0; i < count; i++) {
-        next[(items[i].key - lowest) >> shift]++;
-        job_spend(job, 1);
-    }
-    for (size_t bucket = 0, start = 0; bucket < buckets; bucket++) {
-        size_t size = next[bucket];
-        next[bucket] = start;
-        start += size;
-    }
-    for (size_t i = 0; i < count; i++) {
-        spare[next[(items[i].key - lowest) >> shift]++] = items[i];
-        job_spend(job, 1);
-    }
-    for (size_t bucket = 0, start = 0; bucket < buckets; start = next[bucket++])
+    struct buckets buckets = buckets_for(extent, count);
+    size_t next[MAX_BUCKETS];
+    measure_buckets(buckets, next, items, count, job);
+    for (size_t bucket = 0, start = 0; bucket < buckets.count; bucket++)
+        start = lay_out(&next[bucket], start);
+    deal(buckets, next, spare, items, count, job);
+    for (size_t bucket = 0, start = 0; bucket < buckets.count; start = next[bucket++])
         if (next[bucket] - start > FEW)
             sort_range(spare + start, items + start, next[bucket] - start, job);
     insert_all(items, spare, count, job);
+}
+
+/* The same steps in parts. Each deals its share of the items to places of its own in every bucket. */
+struct share {
+    size_t start, count;
+    struct extent extent;
+    size_t next[MAX_BUCKETS];
+};
+
+struct sorting {
+    struct sort_item *items, *spare;
+    struct share *shares;
+    struct buckets buckets;
+    const size_t *ends; /* of the buckets */
+    size_t largest;     /* that one part sorts */
+};
+
+static void find_share_extent(void *context, size_t part, struct job *job)
+{
+    struct sorting *sorting = context;
+    struct share *share = &sorting->shares[part];
+    share->extent = extent_of(sorting->items + share->start, share->count, job);
+}
+
+static void measure_share(void *context, size_t part, struct job *job)
+{
+    struct sorting *sorting = context;
+    struct share *share = &sorting->shares[part];
+    measure_buckets(sorting->buckets, share->next, sorting->items + share->start, share->count, job);
+    job_zero(job, sorting->spare + share->start, share->count * sizeof *sorting->spare);
+}
+
+static void deal_share(void *context, size_t part, struct job *job)
+{
+    struct sorting *sorting = context;
+    struct share *share = &sorting->shares[part];
+    deal(sorting->buckets, share->next, sorting->spare, sorting->items + share->start, share->count, job);
+}
+
+/* Brings a range back from the spare items: the small buckets that start in it, and what it has of the large
+ * ones, which are sorted already. */
+static void finish_buckets(void *context, uint64_t from, uint64_t to, struct job *job)
+{
+    const struct sorting *sorting = context;
+    struct sort_item *items = sorting->items, *spare = sorting->spare;
+    for (size_t bucket = 0, start = 0; start < to; start = sorting->ends[bucket++]) {
+        size_t end = sorting->ends[bucket];
+        if (end > from && end - start > sorting->largest) {
+            size_t first = MAX(start, from);
+            job_copy(job, items + first, spare + first, (MIN(end, to) - first) * sizeof *items);
+        } else if (start >= from) {
+            if (end - start > FEW)
+                sort_range(spare + start, items + start, end - start, job);
+            insert_all(items + start, spare + start, end - start, job);
+        }
+    }
+}
+
+/* False if all keys are equal. */
+static bool deal_in_parts(struct sorting *sorting, size_t count, size_t parts, struct job *job)
+{
+    struct share *shares = sorting->shares;
+    for (size_t part = 0; part < parts; part++) {
+        shares[part].start = part_start(count, parts, part);
+        shares[part].count = part_start(count, parts, part + 1) - shares[part].start;
+        job_spend(job, work_of_bytes(sizeof *shares));
+    }
+    job_split(job, parts, find_share_extent, NULL, sorting);
+    struct extent extent = shares[0].extent;
+    for (size_t part = 1; part < parts; part++)
+        extent = (struct extent){MIN(extent.lowest, shares[part].extent.lowest),
+                                 MAX(extent.highest, shares[part].extent.highest)};
+    if (extent.lowest == extent.highest)
+        return false;
+    sorting->buckets = buckets_for(extent, count);
+    job_split(job, parts, measure_share, NULL, sorting);
+    for (size_t bucket = 0, start = 0; bucket < sorting->buckets.count; bucket++, job_spend(job, parts))
+        for (size_t part = 0; part < parts; part++)
+            start = lay_out(&shares[part].next[bucket], start);
+    job_split(job, parts, deal_share, NULL, sorting);
+    sorting->ends = shares[parts - 1].next;
+    return true;
+}
+
+static void sort_in_parts(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job)
+{
+    size_t parts = job_part_count(job, count);
+    if (!parts) {
+        /* Touching it in order spreads the page faults, which dealing would take all at once. */
+        if (job)
+            job_zero(job, spare, count * sizeof *spare);
+        sort_range(items, spare, count, job);
+        return;
+    }
+    struct sorting sorting = {items, spare, memory_allocate(parts * sizeof *sorting.shares),
+                              .largest = job_part_work(job) / BUCKET_WORK + FEW};
+    if (deal_in_parts(&sorting, count, parts, job)) {
+        for (size_t bucket = 0, start = 0; start < count; start = sorting.ends[bucket++])
+            if (sorting.ends[bucket] - start > sorting.largest)
+                sort_in_parts(spare + start, items + start, sorting.ends[bucket] - start, job);
+        job_split_range(job, count, count * BUCKET_WORK, finish_buckets, &sorting);
+    }
+    memory_free(sorting.shares);
 }
 
 void radix_sort(struct sort_item *items, size_t count, struct job *job)
@@ -74,9 +216,6 @@ void radix_sort(struct sort_item *items, size_t count, struct job *job)
         return;
     }
     struct sort_item *spare = memory_allocate(count * sizeof *spare);
-    /* Touching it in order spreads the page faults, which dealing would take all at once. */
-    if (job)
-        job_zero(job, spare, count * sizeof *spare);
-    sort_range(items, spare, count, job);
+    sort_in_parts(items, spare, count, job);
     memory_free(spare);
 }

@@ -1,4 +1,4 @@
-/* Sorting by 64-bit keys in linear time, as a job. */
+/* Sorting by 64-bit keys in linear time, as a job and on its workers. */
 #pragma once
 
 #include "base/job.h"

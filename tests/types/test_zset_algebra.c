@@ -1,5 +1,6 @@
-/* Sorted-set algebra against a naive model, straight through and as a job that pauses often. */
+/* Sorted-set algebra against a naive model, straight through and as a job in small parts. */
 #include "base/number.h"
+#include "tests/support/split_job.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
 #include "types/set/set.h"
@@ -17,6 +18,7 @@ struct trial {
     struct zset_model models[MAX_INPUTS];
     struct zset_algebra algebra;
     struct value result;
+    uint64_t count, limited_count; /* of an intersection */
 };
 
 static void open_trial(struct trial *trial)
@@ -116,17 +118,10 @@ static void compute(struct job *job, void *argument)
     struct zset_draft draft = zset_algebra_run(&trial->algebra, job);
     trial->result = zset_draft_build(&draft, &trial->space);
     zset_draft_free(&draft);
-}
-
-/* Returns how often it paused. */
-static size_t compute_as_job(struct trial *trial)
-{
-    size_t pauses = 0;
-    struct job *job = job_create(compute, trial);
-    while (!job_run(job, 1))
-        pauses++;
-    job_destroy(job);
-    return pauses;
+    if (trial->algebra.operation == ZSET_INTERSECTION) {
+        trial->count = zset_intersection_count(&trial->algebra, UINT64_MAX, job);
+        trial->limited_count = zset_intersection_count(&trial->algebra, trial->count / 2 + 1, job);
+    }
 }
 
 static void random_operations_match_the_model(void **state)
@@ -142,15 +137,17 @@ static void random_operations_match_the_model(void **state)
             add_random_input(&trial, &shape, &random);
         trial.algebra.operation = (enum zset_operation)(round % 3);
         trial.algebra.aggregate = (enum zset_aggregate)random_below(&random, AGGREGATE_LIMIT);
-        if (round % 2)
-            compute_as_job(&trial);
-        else
-            compute(NULL, &trial);
         struct zset_model expected = expected_result(&trial);
-        assert_zset_matches(&trial.result, &expected);
-        if (trial.algebra.operation == ZSET_INTERSECTION) {
-            assert_int_equal(zset_intersection_count(&trial.algebra, UINT64_MAX, NULL), expected.count);
-            assert_int_equal(zset_intersection_count(&trial.algebra, 3, NULL), MIN(expected.count, 3));
+        for (unsigned way = 0; way < 4; way++) {
+            if (way == 0)
+                compute(NULL, &trial);
+            else
+                run_split_job(WORKERS_FOR(way), 50 << random_below(&random, 6), compute, &trial);
+            assert_zset_matches(&trial.result, &expected);
+            if (trial.algebra.operation == ZSET_INTERSECTION) {
+                assert_int_equal(trial.count, expected.count);
+                assert_int_equal(trial.limited_count, MIN(expected.count, expected.count / 2 + 1));
+            }
         }
         zset_model_free(&expected);
         close_trial(&trial);
@@ -174,11 +171,20 @@ static void a_large_union_pauses_and_is_exact(void **state)
         for (int64_t i = 0; i < SIZE; i++)
             set_add(&trial.inputs[input].value, integer_format(input * STEP + i, room));
     }
-    assert_in_range(compute_as_job(&trial), 10, SIZE_MAX);
-    assert_null(zset_class.check(&trial.result));
-    assert_int_equal(zset_count(&trial.result), 3 * STEP + SIZE);
-    assert_int_equal(zset_count_below(&trial.result, 2, false), 3 * STEP + SIZE - 3 * (SIZE - STEP));
+    for (unsigned workers = 0; workers <= 3; workers += 3) {
+        assert_in_range(run_split_job(workers, 0, compute, &trial), workers ? 1 : 10, SIZE_MAX);
+        assert_null(zset_class.check(&trial.result));
+        assert_int_equal(zset_count(&trial.result), 3 * STEP + SIZE);
+        assert_int_equal(zset_count_below(&trial.result, 2, false), 3 * STEP + SIZE - 3 * (SIZE - STEP));
+    }
     close_trial(&trial);
+}
+
+static void sort_draft(struct job *job, void *argument)
+{
+    struct zset_draft *draft = argument;
+    draft->job = job;
+    zset_draft_sort(draft);
 }
 
 /* Each member is a prefix of the next, the worst case for a sort that goes by leading bytes. */
@@ -186,13 +192,15 @@ static void nested_prefixes_are_sorted(void **state)
 {
     (void)state;
     static const uint8_t zeros[3000];
-    struct zset_draft draft = {0};
-    for (size_t i = 0; i < sizeof zeros; i++)
-        zset_draft_add(&draft, slice_of(zeros, i * 7 % sizeof zeros), 0, 1);
-    zset_draft_sort(&draft);
-    for (size_t rank = 0; rank < sizeof zeros; rank++)
-        assert_int_equal(zset_draft_at(&draft, rank)->size, rank);
-    zset_draft_free(&draft);
+    for (unsigned workers = 0; workers <= 3; workers += 3) {
+        struct zset_draft draft = {0};
+        for (size_t i = 0; i < sizeof zeros; i++)
+            zset_draft_add(&draft, slice_of(zeros, i * 7 % sizeof zeros), 0, 1);
+        run_split_job(workers, workers ? 16000 : 0, sort_draft, &draft);
+        for (size_t rank = 0; rank < sizeof zeros; rank++)
+            assert_int_equal(zset_draft_at(&draft, rank)->size, rank);
+        zset_draft_free(&draft);
+    }
 }
 
 int main(void)

@@ -255,6 +255,14 @@ void hashtable_iterate(const struct hashtable *table, uint32_t from_hash, struct
         hashtable_next_page(iterator);
 }
 
+void hashtable_iterate_from_rank(const struct hashtable *table, uint64_t rank,
+                                 struct hashtable_iterator *iterator)
+{
+    iterator->table = table;
+    iterator->index = page_tree_select(&table->tree, rank, &iterator->cursor);
+    iterator->layout = hashtable_layout_of(table->heap, iterator->cursor.page);
+}
+
 bool hashtable_next_page(struct hashtable_iterator *iterator)
 {
     iterator->index = 0;

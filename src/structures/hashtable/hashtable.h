@@ -111,6 +111,9 @@ struct hashtable_iterator {
  * unless there is none. */
 void hashtable_iterate(const struct hashtable *table, uint32_t from_hash,
                        struct hashtable_iterator *iterator);
+/* Stands before the entry of a rank below the count. */
+void hashtable_iterate_from_rank(const struct hashtable *table, uint64_t rank,
+                                 struct hashtable_iterator *iterator);
 /* Moves to the start of the next page, which is never empty. False past the end. */
 bool hashtable_next_page(struct hashtable_iterator *iterator);
 

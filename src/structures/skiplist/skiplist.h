@@ -5,6 +5,7 @@
  * The `hash` of a member is always member_hash of it. */
 #pragma once
 
+#include "heap/page_image.h"
 #include "structures/skiplist/skiplist_index.h"
 #include "structures/skiplist/skiplist_levels.h"
 
@@ -30,6 +31,11 @@ static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)
 static inline struct page_owner skiplist_owner(const struct skiplist *list)
 {
     return skiplist_index_owner(&list->index);
+}
+
+static inline struct page_maker skiplist_maker(const struct skiplist *list)
+{
+    return (struct page_maker){.owner = skiplist_owner(list)};
 }
 
 /* The header for a version of the list. */
@@ -95,7 +101,7 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
 /* The item for a member. A long one gets an overflow page, and the item points to `reference`. */
 struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice member, uint32_t hash,
                                        uint64_t key, uint8_t reference[ZIPLIST_REFERENCE_SIZE]);
-struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, const struct ziplist_item *items,
+struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, const struct ziplist_item *items,
                                 size_t count);
 /* Destroys the overflow pages of a run of entries. */
 void skiplist_release_overflow(struct skiplist *list, const struct ziplist *block, size_t first,
@@ -108,7 +114,9 @@ void skiplist_release_overflow(struct skiplist *list, const struct ziplist *bloc
 struct skiplist_builder {
     struct skiplist *list;
     struct job *job;
+    struct buffer *images;   /* of a part */
     struct sort_item *pairs; /* for the index */
+    uint32_t leaf_count;
     size_t count;
     size_t capacity;
     struct ziplist_item items[LEAF_MAX_COUNT]; /* of the next leaf */
@@ -120,6 +128,13 @@ struct skiplist_builder {
 void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job);
 void skiplist_builder_add(struct skiplist_builder *builder, struct slice member, uint32_t hash, uint64_t key);
 void skiplist_builder_finish(struct skiplist_builder *builder);
+
+/* Starts a builder, on any thread, for the members from a rank on that `whole` has not got yet. It leaves the
+ * list alone and makes images of leaves, so it takes no member longer than ZIPLIST_MAX_INLINE. */
+void skiplist_build_part(struct skiplist_builder *builder, const struct skiplist_builder *whole, size_t rank,
+                         struct buffer *images, struct job *job);
+/* Adds the `count` members of a part that has finished, which must be the next. */
+void skiplist_builder_add_part(struct skiplist_builder *whole, const struct buffer *images, size_t count);
 
 /* Fills an empty list. */
 void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job);

@@ -33,12 +33,12 @@ void skiplist_release_overflow(struct skiplist *list, const struct ziplist *bloc
     }
 }
 
-struct page *skiplist_pack_leaf(const struct skiplist *list, uint32_t leaf, const struct ziplist_item *items,
+struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, const struct ziplist_item *items,
                                 size_t count)
 {
     struct ziplist_frame frame;
     size_t size = LEAF_HEADER_SIZE + ziplist_measure(items, count, &frame);
-    struct page *page = page_create(list->index.heap, list->index.owner, PAGE_SKIPLIST, size);
+    struct page *page = page_make(maker, PAGE_SKIPLIST, size);
     store_u32(page->bytes, leaf);
     ziplist_pack(page->bytes + LEAF_HEADER_SIZE, items, count, frame);
     return page;
@@ -56,7 +56,7 @@ static inline void note_changed(struct skiplist *list, uint32_t leaf, struct pag
 static void replace_leaf(struct skiplist *list, uint32_t leaf, const struct ziplist_item *items, size_t count)
 {
     struct page *old = levels_page(&list->levels, leaf);
-    note_changed(list, leaf, skiplist_pack_leaf(list, leaf, items, count));
+    note_changed(list, leaf, skiplist_pack_leaf(skiplist_maker(list), leaf, items, count));
     page_destroy(list->index.heap, old);
 }
 
@@ -86,7 +86,8 @@ static uint32_t add_leaf(struct skiplist *list, const struct ziplist_item *items
 {
     uint32_t leaf = list->levels.leaf_count;
     levels_extend(&list->levels, skiplist_owner(list), leaf + 1);
-    levels_set_page(&list->levels, skiplist_owner(list), leaf, skiplist_pack_leaf(list, leaf, items, count));
+    levels_set_page(&list->levels, skiplist_owner(list), leaf,
+                    skiplist_pack_leaf(skiplist_maker(list), leaf, items, count));
     levels_link(&list->levels, skiplist_owner(list), leaf, beside, following);
     return leaf;
 }

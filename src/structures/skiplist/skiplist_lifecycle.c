@@ -16,43 +16,83 @@ enum {
 
 #define NO_LEAF UINT32_MAX
 
-void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job)
+static void start_builder(struct skiplist_builder *builder, struct skiplist *list, struct sort_item *pairs,
+                          size_t capacity, struct job *job)
 {
     builder->list = list;
     builder->job = job;
-    builder->pairs = memory_allocate(count * sizeof *builder->pairs);
-    builder->capacity = count;
-    builder->count = builder->item_count = builder->item_size = 0;
+    builder->images = NULL;
+    builder->pairs = pairs;
+    builder->capacity = capacity;
+    builder->count = builder->item_count = builder->item_size = builder->leaf_count = 0;
 }
 
-static void append_leaf(struct skiplist_builder *builder)
+void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job)
 {
-    struct levels *levels = &builder->list->levels;
-    uint32_t leaf = levels->leaf_count;
-    struct page_owner owner = skiplist_owner(builder->list);
-    levels_extend(levels, owner, leaf + 1);
-    levels_set_page(levels, owner, leaf,
-                    skiplist_pack_leaf(builder->list, leaf, builder->items, builder->item_count));
-    levels_link(levels, owner, leaf, leaf - 1, true);
+    start_builder(builder, list, memory_allocate(count * sizeof *builder->pairs), count, job);
+}
+
+void skiplist_build_part(struct skiplist_builder *builder, const struct skiplist_builder *whole, size_t rank,
+                         struct buffer *images, struct job *job)
+{
+    start_builder(builder, whole->list, whole->pairs + rank, whole->capacity - rank, job);
+    builder->images = images;
+}
+
+static void append_leaf(struct skiplist *list, uint32_t leaf, struct page *page)
+{
+    struct page_owner owner = skiplist_owner(list);
+    levels_extend(&list->levels, owner, leaf + 1);
+    levels_set_page(&list->levels, owner, leaf, page);
+    levels_link(&list->levels, owner, leaf, leaf - 1, true);
+}
+
+static void end_leaf(struct skiplist_builder *builder)
+{
+    if (builder->item_count == 0)
+        return;
+    uint32_t leaf = builder->leaf_count++;
+    struct page *page =
+        skiplist_pack_leaf((struct page_maker){skiplist_owner(builder->list), builder->images}, leaf,
+                           builder->items, builder->item_count);
+    if (!builder->images)
+        append_leaf(builder->list, leaf, page);
     builder->item_count = builder->item_size = 0;
 }
 
 void skiplist_builder_add(struct skiplist_builder *builder, struct slice member, uint32_t hash, uint64_t key)
 {
-    REQUIRE(builder->count < builder->capacity);
-    builder->pairs[builder->count++] = (struct sort_item){hash, builder->list->levels.leaf_count};
+    REQUIRE(builder->count < builder->capacity && (member.size <= ZIPLIST_MAX_INLINE || !builder->images));
+    builder->pairs[builder->count++] = (struct sort_item){hash, builder->leaf_count};
     size_t at = builder->item_count++;
     builder->items[at] = skiplist_make_item(builder->list, member, hash, key, builder->references[at]);
     builder->item_size += ziplist_stored_size(builder->items[at].size);
     if (builder->item_count == BUILT_COUNT || builder->item_size >= BUILT_SIZE)
-        append_leaf(builder);
+        end_leaf(builder);
     job_spend(builder->job, 1 + work_of_bytes(member.size));
+}
+
+/* The part has numbered its leaves from 0. */
+void skiplist_builder_add_part(struct skiplist_builder *whole, const struct buffer *images, size_t count)
+{
+    end_leaf(whole);
+    for (size_t i = 0; i < count; i++)
+        whole->pairs[whole->count + i].value += whole->leaf_count;
+    whole->count += count;
+    const struct page *image;
+    for (size_t at = 0; (image = page_image_next(images, &at));) {
+        struct page *page = page_from_image(skiplist_owner(whole->list), image);
+        store_u32(page->bytes, whole->leaf_count);
+        append_leaf(whole->list, whole->leaf_count++, page);
+        job_spend(whole->job, LEAF_WORK + work_of_bytes(image->size));
+    }
 }
 
 void skiplist_builder_finish(struct skiplist_builder *builder)
 {
-    if (builder->item_count > 0)
-        append_leaf(builder);
+    end_leaf(builder);
+    if (builder->images)
+        return;
     radix_sort(builder->pairs, builder->count, builder->job);
     skiplist_index_build(&builder->list->index, builder->pairs, builder->count, builder->job);
     memory_free(builder->pairs);
@@ -86,7 +126,7 @@ static struct page *copy_leaf(struct skiplist *copy, const struct skiplist *list
         job_spend(job, 1 + work_of_bytes(member.size));
     }
     job_spend(job, LEAF_WORK + block.count);
-    return skiplist_pack_leaf(copy, leaf, items, block.count);
+    return skiplist_pack_leaf(skiplist_maker(copy), leaf, items, block.count);
 }
 
 void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job)

@@ -255,6 +255,26 @@ void set_iterate(struct set_iterator *iterator, const struct value *set)
     }
 }
 
+void set_iterate_from(struct set_iterator *iterator, const struct value *set, uint64_t rank)
+{
+    set_iterate(iterator, set);
+    if (set->encoding == SET_INTSET) {
+        iterator->position = rank;
+    } else if (set->encoding == SET_PACKED) {
+        while (rank--)
+            set_packed_next(set->flat, &iterator->position);
+    } else if (rank) {
+        const struct set_table *table = set_table_of(set);
+        uint64_t integers = integers_count(&table->integers);
+        if (rank < integers) {
+            integers_skip_to(&iterator->integers, integers_at(&table->integers, rank));
+            return;
+        }
+        iterator->integers.layout.count = 0;
+        hashtable_iterate_from_rank(&table->strings, rank - integers, &iterator->strings);
+    }
+}
+
 bool set_next(struct set_iterator *iterator, struct set_entry *entry)
 {
     if (iterator->encoding == SET_INTSET) {

@@ -62,6 +62,8 @@ struct set_iterator {
 };
 
 void set_iterate(struct set_iterator *iterator, const struct value *set);
+/* The same from a rank that exists, or from 0. */
+void set_iterate_from(struct set_iterator *iterator, const struct value *set, uint64_t rank);
 MUST_USE bool set_next(struct set_iterator *iterator, struct set_entry *entry);
 
 /* It must not change the set. The member lasts for the call. */

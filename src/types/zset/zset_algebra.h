@@ -1,8 +1,9 @@
 /* Union, intersection and difference of sorted sets, in which a plain set takes part with score 1.
  *
- * The result depends only on the inputs' members and scores, never on their encodings or the hash key,
- * so an operation can be logged and replayed. Scores are combined from the smallest input to the largest,
- * which is the order of Redis and so gives its rounding. Whatever would be NaN is 0. */
+ * The result depends only on the inputs' members and scores, never on their encodings, the hash key
+ * or how the job splits the work among its workers, so an operation can be logged and replayed. Scores are
+ * combined from the smallest input to the largest, which is the order of Redis and so gives its rounding.
+ * Whatever would be NaN is 0. */
 #pragma once
 
 #include "types/zset/zset_draft_internal.h"

@@ -7,9 +7,7 @@
 enum {
     FIRST_TEXT_SIZE = 512,
     LARGEST_TEXT_SIZE = 4 * 1024 * 1024,
-    LOOKAHEAD = 24,  /* entries between the steps of a prefetch */
-    DIGIT_BYTES = 7, /* of a member in one sort key; the last byte says how many there were */
-    FEW_TIES = 6
+    BUILD_WORK = 4, /* for each entry */
 };
 
 struct draft_text {
@@ -24,6 +22,12 @@ void zset_draft_reserve(struct zset_draft *draft, size_t capacity)
         return;
     draft->entries = memory_resize(draft->entries, capacity * sizeof *draft->entries);
     draft->capacity = capacity;
+}
+
+void zset_draft_make_room(struct zset_draft *draft, size_t more)
+{
+    draft->entries =
+        memory_grow(draft->entries, &draft->capacity, draft->count + more, sizeof *draft->entries);
 }
 
 struct slice zset_draft_keep(struct zset_draft *draft, struct slice member)
@@ -42,128 +46,21 @@ struct slice zset_draft_keep(struct zset_draft *draft, struct slice member)
     return slice_of(copy, member.size);
 }
 
-static struct slice member_of(const struct zset_draft *draft, struct sort_item item)
+void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
 {
-    return draft_member(&draft->entries[item.value]);
-}
-
-/* Starts loading the entry and the member of items that come a little later. */
-static void prefetch_after(const struct zset_draft *draft, const struct sort_item *items, size_t at,
-                           size_t count)
-{
-    if (at + 2 * LOOKAHEAD >= count)
-        return;
-    const struct draft_entry *later = &draft->entries[items[at + 2 * LOOKAHEAD].value];
-    prefetch_line(later);
-    prefetch_line(&later->score);
-    draft_prefetch_member(&draft->entries[items[at + LOOKAHEAD].value]);
-}
-
-/* The member's next bytes as a number that sorts like them. */
-static uint64_t digit_of(struct slice member, size_t depth)
-{
-    size_t left = member.size - depth;
-    if (left > DIGIT_BYTES)
-        return __builtin_bswap64(load_u64(member.data + depth)) | UINT8_MAX;
-    uint64_t digit = 0;
-    slice_copy(&digit, slice_of(member.data + depth, left));
-    return __builtin_bswap64(digit) | left;
-}
-
-static size_t run_length(const struct sort_item *items, size_t count, struct job *job)
-{
-    size_t length = 1;
-    for (; length < count && items[length].key == items[0].key; length++)
-        job_spend(job, 1);
-    return length;
-}
-
-static void insert_by_member(const struct zset_draft *draft, struct sort_item *items, size_t count)
-{
-    for (size_t i = 1; i < count; i++) {
-        struct sort_item item = items[i];
-        struct slice member = member_of(draft, item);
-        size_t at = i;
-        for (; at > 0 && slice_compare(member_of(draft, items[at - 1]), member) > 0; at--)
-            items[at] = items[at - 1];
-        items[at] = item;
-        job_spend(draft->job, 1 + work_of_bytes(member.size));
+    if (other->count) {
+        zset_draft_make_room(draft, other->count);
+        job_copy(draft->job, draft->entries + draft->count, other->entries,
+                 other->count * sizeof *other->entries);
+        draft->count += other->count;
     }
-}
-
-/* Sorts distinct members that agree in their first `depth` bytes. It recurses only into runs of at most
- * half the items, so the stack stays shallow whatever the members are. */
-static void sort_by_member(const struct zset_draft *draft, struct sort_item *items, size_t count,
-                           size_t depth)
-{
-    while (count > FEW_TIES) {
-        for (size_t i = 0; i < count; i++) {
-            prefetch_after(draft, items, i, count);
-            items[i].key = digit_of(member_of(draft, items[i]), depth);
-            job_spend(draft->job, 1);
-        }
-        radix_sort(items, count, draft->job);
-        depth += DIGIT_BYTES;
-        size_t majority_start = 0;
-        size_t majority = 0;
-        for (size_t start = 0, length; start < count; start += length) {
-            length = run_length(items + start, count - start, draft->job);
-            if (length > count / 2) {
-                majority_start = start;
-                majority = length;
-            } else if (length > 1) {
-                sort_by_member(draft, items + start, length, depth);
-            }
-            job_spend(draft->job, 1);
-        }
-        items += majority_start;
-        count = majority;
+    while (other->texts) {
+        struct draft_text *text = other->texts;
+        other->texts = text->next;
+        text->next = draft->texts;
+        draft->texts = text;
     }
-    insert_by_member(draft, items, count);
-}
-
-/* Finds runs of equal scores a batch at a time, so that the cache misses of their members overlap. */
-static void sort_ties(const struct zset_draft *draft)
-{
-    struct sort_item *order = draft->order;
-    for (size_t at = 0; at < draft->count;) {
-        struct sort_item *runs[ZSET_BATCH];
-        size_t lengths[ZSET_BATCH];
-        size_t found = 0;
-        for (; at < draft->count && found < ZSET_BATCH; job_spend(draft->job, 1)) {
-            runs[found] = order + at;
-            at += lengths[found] = run_length(order + at, draft->count - at, draft->job);
-            found += lengths[found] > 1;
-        }
-        for (size_t run = 0; run < found; run++)
-            for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
-                prefetch_line(&draft->entries[runs[run][i].value]);
-        for (size_t run = 0; run < found; run++)
-            for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
-                draft_prefetch_member(&draft->entries[runs[run][i].value]);
-        for (size_t run = 0; run < found; run++)
-            sort_by_member(draft, runs[run], lengths[run], 0);
-    }
-}
-
-void zset_draft_sort(struct zset_draft *draft)
-{
-    size_t count = draft->count;
-    struct sort_item *order = draft->order = memory_allocate(count * sizeof *order);
-    for (size_t i = 0; i < count; i++) {
-        order[i] = (struct sort_item){score_key(draft->entries[i].score), i};
-        job_spend(draft->job, 1);
-    }
-    radix_sort(order, count, draft->job);
-    sort_ties(draft);
-}
-
-const struct draft_entry *zset_draft_at(const struct zset_draft *draft, size_t rank)
-{
-    if (!draft->order)
-        return &draft->entries[rank];
-    prefetch_after(draft, draft->order, rank, draft->count);
-    return &draft->entries[draft->order[rank].value];
+    zset_draft_free(other);
 }
 
 static bool stays_flat(const struct zset_draft *draft, const struct value_space *space)
@@ -190,16 +87,75 @@ static void build_flat(const struct zset_draft *draft, struct value *zset)
     memory_free(items);
 }
 
+struct leaves {
+    struct buffer images;
+    size_t count; /* of their members */
+};
+
+struct building {
+    const struct zset_draft *draft;
+    struct skiplist_builder whole;
+    struct leaves *parts;
+    size_t part_count;
+};
+
+static size_t first_rank_of(const struct building *building, size_t part)
+{
+    return part_start(building->draft->count, building->part_count, part);
+}
+
+/* Stops at a member that is longer than `longest`, and returns how many it added. */
+static size_t add_entries(struct skiplist_builder *builder, const struct zset_draft *draft, size_t from,
+                          size_t to, size_t longest)
+{
+    for (size_t rank = from; rank < to; rank++) {
+        const struct draft_entry *entry = zset_draft_at(draft, rank);
+        if (entry->size > longest)
+            return rank - from;
+        skiplist_builder_add(builder, draft_member(entry), entry->hash, score_key(entry->score));
+    }
+    return to - from;
+}
+
+static void make_leaves(void *context, size_t part, struct job *job)
+{
+    struct building *building = context;
+    struct leaves *leaves = &building->parts[part];
+    size_t from = first_rank_of(building, part);
+    struct skiplist_builder builder;
+    skiplist_build_part(&builder, &building->whole, from, &leaves->images, job);
+    leaves->count =
+        add_entries(&builder, building->draft, from, first_rank_of(building, part + 1), ZIPLIST_MAX_INLINE);
+    skiplist_builder_finish(&builder);
+}
+
+/* A long member needs a page of the heap at once, so the job adds the rest of a part that has met one. */
+static bool collect_leaves(void *context, size_t part)
+{
+    struct building *building = context;
+    struct leaves *leaves = &building->parts[part];
+    skiplist_builder_add_part(&building->whole, &leaves->images, leaves->count);
+    buffer_free(&leaves->images);
+    add_entries(&building->whole, building->draft, building->whole.count, first_rank_of(building, part + 1),
+                SIZE_MAX);
+    return true;
+}
+
 static void build_skiplist(const struct zset_draft *draft, struct value *zset)
 {
     struct zset_object *large = zset_object_create(zset->space->heap);
-    struct skiplist_builder builder;
-    skiplist_build(&builder, &large->list, draft->count, draft->job);
-    for (size_t rank = 0; rank < draft->count; rank++) {
-        const struct draft_entry *entry = zset_draft_at(draft, rank);
-        skiplist_builder_add(&builder, draft_member(entry), entry->hash, score_key(entry->score));
+    struct building building;
+    building.draft = draft;
+    building.part_count = job_part_count(draft->job, draft->count * BUILD_WORK);
+    skiplist_build(&building.whole, &large->list, draft->count, draft->job);
+    if (building.part_count) {
+        building.parts = memory_zeroed(building.part_count, sizeof *building.parts);
+        job_split(draft->job, building.part_count, make_leaves, collect_leaves, &building);
+        memory_free(building.parts);
+    } else {
+        add_entries(&building.whole, draft, 0, draft->count, SIZE_MAX);
     }
-    skiplist_builder_finish(&builder);
+    skiplist_builder_finish(&building.whole);
     value_set_object(zset, ZSET_SKIPLIST, &large->object);
 }
 

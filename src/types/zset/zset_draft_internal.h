@@ -37,17 +37,22 @@ static inline void draft_prefetch_member(const struct draft_entry *entry)
 
 /* Makes room for so many entries in all. */
 void zset_draft_reserve(struct zset_draft *draft, size_t capacity);
+/* Makes room for so many more, and some to spare. */
+void zset_draft_make_room(struct zset_draft *draft, size_t more);
 
 /* The member must be new, and last as long as the draft. */
 static inline void zset_draft_add(struct zset_draft *draft, struct slice member, uint32_t hash, double score)
 {
     if (draft->count == draft->capacity)
-        zset_draft_reserve(draft, 2 * draft->capacity + 1);
+        zset_draft_make_room(draft, 1);
     draft->entries[draft->count++] = (struct draft_entry){member.data, (uint32_t)member.size, hash, score};
 }
 
 /* A copy that lasts as long as the draft. */
 struct slice zset_draft_keep(struct zset_draft *draft, struct slice member);
+
+/* Moves the entries and the copies of another draft to the end of this one, and leaves the other empty. */
+void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other);
 
 /* Needed once, unless the entries were added in order. None may be added afterwards. */
 void zset_draft_sort(struct zset_draft *draft);

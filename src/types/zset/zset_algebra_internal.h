@@ -1,0 +1,101 @@
+/* The parts of sorted-set algebra, for its own files. Inputs are read in batches, so that the cache misses of
+ * a batch overlap. */
+#pragma once
+
+#include "types/set/set.h"
+#include "types/zset/zset_algebra.h"
+
+#include <math.h>
+
+struct member_batch {
+    size_t count;
+    bool is_fleeting; /* its short members last only until the next batch, as a plain set's do */
+    struct slice members[ZSET_BATCH];
+    uint32_t hashes[ZSET_BATCH];
+    double scores[ZSET_BATCH];
+};
+
+static inline void batch_put(struct member_batch *batch, size_t at, struct slice member, uint32_t hash,
+                             double score)
+{
+    batch->members[at] = member;
+    batch->hashes[at] = hash;
+    batch->scores[at] = score;
+}
+
+static inline bool batch_needs_copy(const struct member_batch *batch, size_t at)
+{
+    return batch->is_fleeting && batch->members[at].size <= HASHTABLE_INLINE_KEY;
+}
+
+/* The member in a form that lasts as long as the draft. */
+static inline struct slice batch_keep(const struct member_batch *batch, size_t at, struct zset_draft *draft)
+{
+    return batch_needs_copy(batch, at) ? zset_draft_keep(draft, batch->members[at]) : batch->members[at];
+}
+
+static inline bool is_sorted_set(const struct zset_input *input)
+{
+    return input->value.type == VALUE_ZSET;
+}
+
+static inline double number_or_zero(double score)
+{
+    return isnan(score) ? 0 : score;
+}
+
+static inline double weighted(enum zset_aggregate aggregate, const struct zset_input *input, double score)
+{
+    return aggregate == AGGREGATE_COUNT ? input->weight : input->weight * score;
+}
+
+/* A `next` that is NaN leaves a minimum or maximum alone. */
+static inline double combine(enum zset_aggregate aggregate, double so_far, double next)
+{
+    if (aggregate == AGGREGATE_MIN)
+        return next < so_far ? next : so_far;
+    if (aggregate == AGGREGATE_MAX)
+        return next > so_far ? next : so_far;
+    return number_or_zero(so_far + next);
+}
+
+/* zset_algebra_reader.c */
+
+struct input_reader {
+    const struct zset_input *input;
+    struct job *job;
+    uint64_t left;
+    struct member_batch batch;
+    struct zset_iterator sorted;
+    struct set_iterator plain;
+    struct set_entry rooms[ZSET_BATCH];
+};
+
+/* For the ranks from `from` up to `to`. */
+void reader_start(struct input_reader *reader, const struct zset_input *input, uint64_t from, uint64_t to,
+                  struct job *job);
+/* Fills the batch. False at the end. */
+bool reader_next(struct input_reader *reader);
+/* Gives the batch the scores with which its members enter a union or an intersection. */
+void reader_weigh(struct input_reader *reader, enum zset_aggregate aggregate);
+/* Of reading all of it. */
+uint64_t reading_work(const struct zset_input *input);
+
+/* zset_algebra_union.c */
+
+/* The members of some inputs, in a draft in no order, with hash tables over its entries. */
+struct gathering {
+    struct zset_draft draft;
+    enum zset_aggregate aggregate;
+    struct slot_table *tables; /* they share the range of hashes evenly */
+    size_t table_count;
+    atomic_size_t claimed; /* entries that the tables have taken for their own use */
+};
+
+/* `order` has at least one input, smallest first: its size as the key, and its index as the value. */
+void gathering_fill(struct gathering *gathering, const struct zset_algebra *algebra,
+                    const struct sort_item *order, size_t count, struct job *job);
+/* Drops the members of a batch that were gathered. For any thread. */
+void gathering_sift(const struct gathering *gathering, struct member_batch *batch);
+/* Frees all but the draft, which is the caller's. */
+struct zset_draft gathering_finish(struct gathering *gathering);
