@@ -54,8 +54,8 @@ struct fiber {
 
 /* One call of job_split that has workers. */
 struct splitting {
-    struct job *job;
     part_runner *run;
+    part_collector *collect;
     void *context;
     uint64_t longest_part;
     bool *broke_off; /* for each part */
@@ -226,7 +226,7 @@ size_t job_part_count(struct job *job, uint64_t work)
     return count < width ? count : roundup(count, width);
 }
 
-static void run_on_worker(void *context, size_t number)
+static bool run_on_worker(void *context, size_t number)
 {
     struct splitting *splitting = context;
     struct part part = {.job = {.credit = WORK_BETWEEN_CLOCK_READS, .is_part = true},
@@ -236,6 +236,7 @@ static void run_on_worker(void *context, size_t number)
                         .yield_at_ns = clock_steady_ns() + PART_YIELD_NS};
     splitting->broke_off[number] = false;
     splitting->run(splitting->context, number, &part.job);
+    return splitting->collect || !splitting->broke_off[number];
 }
 
 bool job_part_breaks_off(struct job *job)
@@ -260,23 +261,15 @@ static void await_parts(struct job *job, struct split *split)
     fiber->awaited = NULL;
 }
 
-static void end_split(struct job *job, struct split *split)
-{
-    split_stop(job->workers, split);
-    await_parts(job, split);
-    split_close(split);
-}
-
 /* Collects a part that has run, and runs it again as often as it breaks off. */
-static bool finish_part(struct splitting *splitting, size_t part, part_collector *collect)
+static bool collect_part(struct job *job, struct split *split, size_t part)
 {
-    while (!collect || collect(splitting->context, part)) {
+    struct splitting *splitting = split->context;
+    while (splitting->collect(splitting->context, part)) {
         if (!splitting->broke_off[part])
             return true;
-        struct split rest = {.run = run_on_worker, .context = splitting, .first = part, .count = 1};
-        split_advance(splitting->job->workers, &rest, 1, 1);
-        await_parts(splitting->job, &rest);
-        end_split(splitting->job, &rest);
+        split_repeat(job->workers, split, part);
+        await_parts(job, split);
     }
     return false;
 }
@@ -292,20 +285,21 @@ void job_split(struct job *job, size_t count, part_runner *run, part_collector *
         }
         return;
     }
-    struct splitting splitting = {job, run, context, LONGEST_PART * job_part_work(job),
+    struct splitting splitting = {run, collect, context, LONGEST_PART * job_part_work(job),
                                   .broke_off = memory_zeroed(count, sizeof(bool))};
     struct split split = {.run = run_on_worker, .context = &splitting, .count = count};
-    for (size_t part = 0; part < count; part++) {
-        if (collect || part == 0) {
-            size_t awaited = collect ? part + 1 : count;
-            split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
-            await_parts(job, &split);
-        }
-        if (!finish_part(&splitting, part, collect))
+    for (size_t next = 0; next < count;) {
+        size_t awaited = collect ? next + 1 : count;
+        split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
+        await_parts(job, &split);
+        if (collect && !collect_part(job, &split, next))
             break;
+        next = awaited;
     }
     splitting.is_stopped = true;
-    end_split(job, &split);
+    split_stop(job->workers, &split);
+    await_parts(job, &split);
+    split_close(&split);
     memory_free(splitting.broke_off);
 }
 

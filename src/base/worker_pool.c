@@ -46,11 +46,11 @@ void worker_pool_destroy(struct worker_pool *pool)
     memory_free(pool);
 }
 
-/* These three run under the mutex. */
+/* These four run under the mutex. */
 
 static void offer(struct worker_pool *pool, struct split *split)
 {
-    if (split->started < split->allowed)
+    if (split->started < split->allowed || split->repeat_count)
         linked_list_append(&pool->runnable, &split->link);
 }
 
@@ -62,6 +62,12 @@ static void wake_one(struct worker_pool *pool)
         return;
     linked_list_remove(link);
     background_thread_wake(&CONTAINER_OF(link, struct worker, idle)->thread);
+}
+
+static void put_back(struct worker_pool *pool, struct split *split, size_t part)
+{
+    split->repeats[split->repeat_count++] = part;
+    offer(pool, split);
 }
 
 static bool finish_part(struct split *split, size_t part)
@@ -85,16 +91,18 @@ static int run_part(void *context)
         return BACKGROUND_IDLE;
     }
     struct split *split = CONTAINER_OF(link, struct split, link);
-    size_t part = split->started++;
+    size_t part = split->repeat_count ? split->repeats[--split->repeat_count] : split->started++;
     linked_list_remove(&worker->idle);
     offer(pool, split);
     wake_one(pool);
     pthread_mutex_unlock(&pool->mutex);
 
-    split->run(split->context, split->first + part);
+    bool has_ended = split->run(split->context, part);
 
     pthread_mutex_lock(&pool->mutex);
-    bool arrived = finish_part(split, part);
+    if (!has_ended)
+        put_back(pool, split, part);
+    bool arrived = has_ended && finish_part(split, part);
     pthread_mutex_unlock(&pool->mutex);
     if (arrived) {
         pthread_cond_signal(&pool->arrived);
@@ -149,12 +157,24 @@ void worker_pool_clear_wakeup(struct worker_pool *pool)
 
 void split_advance(struct worker_pool *pool, struct split *split, size_t allowed, size_t awaited)
 {
-    if (!split->is_done)
+    if (!split->is_done) {
         split->is_done = memory_zeroed(split->count, sizeof *split->is_done);
+        split->repeats = memory_allocate(split->count * sizeof *split->repeats);
+    }
     pthread_mutex_lock(&pool->mutex);
     split->allowed = MIN(allowed, split->count);
     split->awaited = awaited;
     offer(pool, split);
+    wake_one(pool);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+void split_repeat(struct worker_pool *pool, struct split *split, size_t part)
+{
+    pthread_mutex_lock(&pool->mutex);
+    split->is_done[part] = false;
+    split->finished = part;
+    put_back(pool, split, part);
     wake_one(pool);
     pthread_mutex_unlock(&pool->mutex);
 }
@@ -180,4 +200,5 @@ bool split_has_arrived(struct worker_pool *pool, struct split *split, bool wait)
 void split_close(struct split *split)
 {
     memory_free(split->is_done);
+    memory_free(split->repeats);
 }

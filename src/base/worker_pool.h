@@ -17,9 +17,9 @@ struct worker_pool;
 
 /* Work in numbered parts, which start in order. */
 struct split {
-    void (*run)(void *context, size_t number);
+    bool (*run)(void *context,
+                size_t part); /* false if the part must be run again, after others had a turn */
     void *context;
-    size_t first; /* the number that `run` gets for part 0 */
     size_t count;
 
     /* The pool's. */
@@ -29,6 +29,8 @@ struct split {
     size_t finished; /* all below this have */
     size_t awaited;
     bool *is_done;
+    size_t *repeats; /* started, and waiting to be run again */
+    size_t repeat_count;
 };
 
 /* It has no workers yet. */
@@ -48,7 +50,9 @@ void worker_pool_clear_wakeup(struct worker_pool *pool);
 /* Lets the parts below `allowed` run, and asks for a wakeup when those below `awaited` have finished. The
  * first call opens the split. */
 void split_advance(struct worker_pool *pool, struct split *split, size_t allowed, size_t awaited);
-/* Starts no further part, and awaits those that have started. */
+/* Runs the last awaited part again, once it has finished. */
+void split_repeat(struct worker_pool *pool, struct split *split, size_t part);
+/* For a split with no part to be run again. Starts no further part, and awaits those that have started. */
 void split_stop(struct worker_pool *pool, struct split *split);
 /* Whether the awaited parts have finished. With `wait`, it blocks until they have. */
 bool split_has_arrived(struct worker_pool *pool, struct split *split, bool wait);

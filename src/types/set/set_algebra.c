@@ -52,7 +52,7 @@ uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
     bool is_limited = limit != SET_NO_LIMIT;
     struct set_tour tour = {.limit = limit};
     struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, 0, is_limited});
+        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .may_end_early = is_limited});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, count_part, is_limited ? collect_count : NULL, &tour);
     if (is_limited || !parts.count) {
@@ -126,7 +126,8 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
 {
     struct set_tour tour = {.limit = limit, .visit = visit, .context = context};
     struct set_parts parts = algebra_walk_or_cut(
-        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, limit != SET_NO_LIMIT});
+        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
+                                   .may_end_early = limit != SET_NO_LIMIT});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, visit_part, collect_visits, &tour);
     memory_free(parts.items);
@@ -249,7 +250,7 @@ struct value set_algebra_build(struct set_algebra *algebra)
     struct builders builders;
     start_builders(&builders, table, NULL);
     struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){build_block, &builders, 0, false});
+        algebra_walk_or_cut(algebra, (struct set_walk){build_block, &builders, .member_work = 1});
     finish_builders(&builders);
     algebra_split(algebra, parts, build_part, collect_pages, table);
     memory_free(parts.items);

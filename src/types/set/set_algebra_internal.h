@@ -156,7 +156,8 @@ void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t mo
 struct set_walk {
     set_sink *sink;
     void *context;
-    size_t member_work; /* the sink's for each member, beyond that for each block */
+    size_t member_work; /* the sink's, for each member that it handles by itself */
+    bool unpacks_bitmaps;
     bool may_end_early;
 };
 

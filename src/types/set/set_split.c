@@ -30,7 +30,7 @@ enum {
 struct sampler {
     struct job *job;
     uint64_t from; /* earlier places are done */
-    size_t member_work;
+    struct set_walk walk;
     double step; /* the mean work between samples */
     double due;  /* the work before the next */
     struct random random;
@@ -66,8 +66,9 @@ static void add_sample(struct sampler *sampler, uint64_t place)
 static void sample_integers(struct sampler *sampler, const struct set_source *source, const struct page *page,
                             size_t count, double member_work)
 {
-    double work = member_work * (double)(page && count > INTEGERS_ARRAY_COUNT ? BITMAP_MEMBERS : count) +
-                  (double)(count * sampler->member_work);
+    size_t members = page && count > INTEGERS_ARRAY_COUNT ? BITMAP_MEMBERS : count;
+    double work = member_work * (double)members +
+                  (double)(sampler->walk.member_work * (sampler->walk.unpacks_bitmaps ? count : members));
     for (size_t index; next_sample(sampler, work, count, &index);) {
         struct integers_layout layout = page ? integers_layout_of(page) : source->integers;
         add_sample(sampler,
@@ -79,7 +80,7 @@ static void sample_integers(struct sampler *sampler, const struct set_source *so
 static void sample_strings(struct sampler *sampler, const struct set_source *source, const struct page *page,
                            size_t count, double member_work)
 {
-    double work = (member_work + (double)sampler->member_work) * (double)count;
+    double work = (member_work + (double)sampler->walk.member_work) * (double)count;
     for (size_t index; next_sample(sampler, work, count, &index);) {
         const uint32_t *hashes = page ? hashtable_layout_of(NULL, page).hashes : source->strings.hashes;
         add_sample(sampler, PLACE_OF_STRINGS + hashes[index]);
@@ -135,11 +136,11 @@ static void add_part(struct set_parts *parts, uint64_t from, uint64_t to)
     parts->items[parts->count++] = (struct set_part){from, .rest = {from, to}};
 }
 
-static struct set_parts cut(const struct set_walker *walker, uint64_t from, size_t member_work)
+static struct set_parts cut(const struct set_walker *walker, uint64_t from, struct set_walk walk)
 {
     struct job *job = walker->job;
     double step = (double)job_part_work(job) / SAMPLES_A_PART;
-    struct sampler sampler = {job, from, member_work, step, step / 2, .random = random_seeded(0)};
+    struct sampler sampler = {job, from, walk, step, step / 2, .random = random_seeded(0)};
     sample(&sampler, walker->root, 0);
     size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count));
     struct set_parts parts = {0};
@@ -174,7 +175,7 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
                              (walk.may_end_early ? walker->root->size / SAMPLED_MEMBERS : 0);
         walker_walk(walker, &rest, beginning, walk.sink, walk.context);
         if (rest.from < rest.to)
-            parts = cut(walker, rest.from, walk.member_work);
+            parts = cut(walker, rest.from, walk);
     }
     if (!parts.count)
         walker_walk(walker, &rest, UINT64_MAX, walk.sink, walk.context);
@@ -188,9 +189,24 @@ struct set_split {
     set_part_runner *run;
     set_part_collector *collect;
     void *context;
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* for what follows */
     struct set_walker *idle;
+    struct buffer *outputs; /* that were emptied. Fresh memory would cost a page fault every few pages. */
+    size_t output_count;
 };
+
+/* The idle walker that has come nearest to a place, if any has not passed it. */
+static struct set_walker *take_walker(struct set_split *split, uint64_t place)
+{
+    struct set_walker **best = &split->idle;
+    for (struct set_walker **link = best; *link; link = &(*link)->next_idle)
+        if (place - (*link)->place < place - (*best)->place)
+            best = link;
+    struct set_walker *walker = *best;
+    if (walker)
+        *best = walker->next_idle;
+    return walker;
+}
 
 static void run_part(void *context, size_t number, struct job *job)
 {
@@ -200,9 +216,9 @@ static void run_part(void *context, size_t number, struct job *job)
     if (part.rest.from == part.rest.to)
         return;
     pthread_mutex_lock(&split->mutex);
-    struct set_walker *walker = split->idle;
-    if (walker)
-        split->idle = walker->next_idle;
+    struct set_walker *walker = take_walker(split, part.rest.from);
+    if (split->output_count)
+        part.output = split->outputs[--split->output_count];
     pthread_mutex_unlock(&split->mutex);
     if (!walker)
         walker = walker_copy(split->first, job);
@@ -220,9 +236,21 @@ static void run_part(void *context, size_t number, struct job *job)
 static bool collect_part(void *context, size_t number)
 {
     struct set_split *split = context;
-    bool goes_on = split->collect(split->context, &split->parts[number], split->job);
-    buffer_free(&split->parts[number].output);
+    struct set_part *part = &split->parts[number];
+    bool goes_on = split->collect(split->context, part, split->job);
+    part->output.size = 0;
+    pthread_mutex_lock(&split->mutex);
+    if (part->output.data)
+        split->outputs[split->output_count++] = part->output;
+    pthread_mutex_unlock(&split->mutex);
+    part->output = (struct buffer){0};
     return goes_on;
+}
+
+static void free_output(struct buffer *output, struct job *job)
+{
+    job_spend(job, 1 + work_of_bytes(output->capacity));
+    buffer_free(output);
 }
 
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
@@ -231,8 +259,15 @@ void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part
     if (!parts.count)
         return;
     struct set_walker *first = &algebra->walker;
-    struct set_split split = {
-        first, first->job, parts.items, run, collect, context, PTHREAD_MUTEX_INITIALIZER, first};
+    struct set_split split = {first,
+                              first->job,
+                              parts.items,
+                              run,
+                              collect,
+                              context,
+                              PTHREAD_MUTEX_INITIALIZER,
+                              .idle = first,
+                              .outputs = memory_allocate(parts.count * sizeof *split.outputs)};
     first->next_idle = NULL;
     job_split(split.job, parts.count, run_part, collect ? collect_part : NULL, &split);
     first->job = split.job;
@@ -243,8 +278,9 @@ void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part
         first->spent += walker->spent;
         walker_free(walker);
     }
-    for (size_t i = 0; i < parts.count; i++) {
-        buffer_free(&parts.items[i].output);
-        job_spend(split.job, 1);
-    }
+    for (size_t i = 0; i < parts.count; i++)
+        free_output(&parts.items[i].output, split.job);
+    while (split.output_count)
+        free_output(&split.outputs[--split.output_count], split.job);
+    memory_free(split.outputs);
 }

@@ -5,6 +5,8 @@
 
 enum {
     WINDOW_MEMBERS = 16384,
+    /* With fewer, a window over thousands of leaves would end after a member or two. */
+    LEAST_QUOTA = 8,
     NODE_WORK = 2,
 };
 
@@ -167,7 +169,7 @@ void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t mo
 {
     struct set_node *root = walker->root;
     uint64_t spent = walker->spent;
-    walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, 1);
+    walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, LEAST_QUOTA);
     for (uint64_t place = range->from; place < range->to;) {
         uint64_t origin = move_to(walker, place);
         place = MIN(range->to, origin ? PLACE_END : PLACE_OF_STRINGS);
