@@ -20,6 +20,11 @@ static bool pass(struct set_tour *tour, uint64_t count)
     return tour->passed < tour->limit;
 }
 
+static const struct set_tour *if_limited(const struct set_tour *tour)
+{
+    return tour->limit == SET_NO_LIMIT ? NULL : tour;
+}
+
 /* No part can have to give more than the whole still lacks. */
 static void limit_parts(struct set_parts parts, const struct set_tour *whole)
 {
@@ -49,13 +54,13 @@ static bool collect_count(void *context, struct set_part *part, struct job *job)
 
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
 {
-    bool is_limited = limit != SET_NO_LIMIT;
     struct set_tour tour = {.limit = limit};
+    const struct set_tour *limited = if_limited(&tour);
     struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .may_end_early = is_limited});
+        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .limited = limited});
     limit_parts(parts, &tour);
-    algebra_split(algebra, parts, count_part, is_limited ? collect_count : NULL, &tour);
-    if (is_limited || !parts.count) {
+    algebra_split(algebra, parts, count_part, limited ? collect_count : NULL, &tour);
+    if (limited || !parts.count) {
         memory_free(parts.items);
         return tour.passed;
     }
@@ -125,9 +130,9 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
 {
     struct set_tour tour = {.limit = limit, .visit = visit, .context = context};
-    struct set_parts parts = algebra_walk_or_cut(
-        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
-                                   .may_end_early = limit != SET_NO_LIMIT});
+    struct set_parts parts = algebra_walk_or_cut(algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK,
+                                                                            .unpacks_bitmaps = true,
+                                                                            .limited = if_limited(&tour)});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, visit_part, collect_visits, &tour);
     memory_free(parts.items);

@@ -158,7 +158,7 @@ struct set_walk {
     void *context;
     size_t member_work; /* the sink's, for each member that it handles by itself */
     bool unpacks_bitmaps;
-    bool may_end_early;
+    const struct set_tour *limited; /* the sink's, if it has a limit */
 };
 
 /* Walks the result in the job itself, and returns no parts. If that is heavy and the job splits its work, it

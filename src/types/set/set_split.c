@@ -16,9 +16,11 @@ enum {
     BEGINNING_DIVISOR = 20,
     /* Sampling takes about a quarter of a unit of work for so many members. */
     SAMPLED_MEMBERS = 32,
+    /* A limit that lies within so many beginnings is reached before sampling would have paid. */
+    NEAR_LIMIT = 8,
     /* Each worker needs its own copy of the leaves, in one step. */
     MOST_LEAVES = 16384,
-    BITMAP_MEMBERS = 32, /* of an array, which cost as much as a bitmap does */
+    BITMAP_MEMBERS = 10, /* of an array, which cost as much as a bitmap does */
     WINDOW_MEMBERS = 128,
 };
 
@@ -66,9 +68,10 @@ static void add_sample(struct sampler *sampler, uint64_t place)
 static void sample_integers(struct sampler *sampler, const struct set_source *source, const struct page *page,
                             size_t count, double member_work)
 {
-    size_t members = page && count > INTEGERS_ARRAY_COUNT ? BITMAP_MEMBERS : count;
-    double work = member_work * (double)members +
-                  (double)(sampler->walk.member_work * (sampler->walk.unpacks_bitmaps ? count : members));
+    bool is_bitmap = page && count > INTEGERS_ARRAY_COUNT;
+    double work = member_work * (double)(is_bitmap ? BITMAP_MEMBERS : count);
+    if (!is_bitmap || sampler->walk.unpacks_bitmaps)
+        work += (double)(sampler->walk.member_work * count);
     for (size_t index; next_sample(sampler, work, count, &index);) {
         struct integers_layout layout = page ? integers_layout_of(page) : source->integers;
         add_sample(sampler,
@@ -172,8 +175,10 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
     if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
         /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
         uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
-                             (walk.may_end_early ? walker->root->size / SAMPLED_MEMBERS : 0);
+                             (walk.limited ? walker->root->size / SAMPLED_MEMBERS : 0);
         walker_walk(walker, &rest, beginning, walk.sink, walk.context);
+        if (walk.limited && walk.limited->passed >= walk.limited->limit / NEAR_LIMIT)
+            walker_walk(walker, &rest, NEAR_LIMIT * beginning, walk.sink, walk.context);
         if (rest.from < rest.to)
             parts = cut(walker, rest.from, walk);
     }
