@@ -226,6 +226,11 @@ size_t job_part_count(struct job *job, uint64_t work)
     return count < width ? count : roundup(count, width);
 }
 
+size_t job_parts_under_way(struct job *job)
+{
+    return job_may_split(job) ? 1 + (size_t)job_width(job) * PARTS_AHEAD_A_WORKER : 0;
+}
+
 static bool run_on_worker(void *context, size_t number)
 {
     struct splitting *splitting = context;

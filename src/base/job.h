@@ -64,6 +64,8 @@ uint64_t job_part_work(const struct job *job);
 bool job_may_split(struct job *job);
 /* Into how many parts to split that much work. It is 0 if the job had better do the work itself. */
 size_t job_part_count(struct job *job, uint64_t work);
+/* The most parts of one split that have started and are not yet collected. */
+size_t job_parts_under_way(struct job *job);
 
 /* Where a part begins among `size` things that `count` parts share evenly. Part `count` gives the end. */
 static inline uint64_t part_start(uint64_t size, size_t count, size_t part)

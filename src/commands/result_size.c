@@ -16,3 +16,9 @@ uint64_t result_input_scratch(const struct value *input)
 {
     return input->type == VALUE_ZSET ? value_footprint(input) : 0;
 }
+
+uint64_t result_parts_scratch(struct job *job, uint64_t size)
+{
+    uint64_t most = job_parts_under_way(job) * 2 * MIB;
+    return MIN(size, most);
+}

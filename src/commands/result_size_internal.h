@@ -10,3 +10,5 @@ uint64_t result_text_size(const struct value *value);
 
 /* What set algebra takes to read an input: a sorted set is first copied into a set. */
 uint64_t result_input_scratch(const struct value *input);
+/* What the parts of a job hold while they make something of that size. This takes constant time. */
+uint64_t result_parts_scratch(struct job *job, uint64_t size);

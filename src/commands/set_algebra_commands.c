@@ -101,12 +101,13 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
     uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
     for (size_t i = 0; i < count; i++)
         total += value_footprint(&inputs[i]);
-    if (call_can_afford(call, total, scratch))
+    if (call_can_afford(call, total, scratch + result_parts_scratch(call->job, total)))
         return true;
     for (size_t i = 0; i < count; i++)
         member_size = MAX(member_size, result_member_size(&inputs[i]));
     uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT) * member_size;
-    return call_afford(call, MIN(total, size), scratch);
+    size = MIN(total, size);
+    return call_afford(call, size, scratch + result_parts_scratch(call->job, size));
 }
 
 /* NULL if the handler has nothing more to do. */

@@ -136,7 +136,9 @@ static bool afford_draft(struct call *call, const struct zset_algebra *algebra, 
     }
     uint64_t kept = stores ? member_size + (has_plain_set ? STORED_ENTRY_SIZE : 0) : 0;
     uint64_t scratch = DRAFT_ENTRY_SIZE + (has_plain_set ? member_size : 0);
-    if (call_can_afford(call, total * kept, total * scratch))
+    uint64_t in_parts = result_parts_scratch(
+        call->job, total * (sizeof(struct draft_entry) + (has_plain_set ? member_size : 0)));
+    if (call_can_afford(call, total * kept, total * scratch + in_parts))
         return true;
     uint64_t count = total;
     if (intersects)
@@ -144,7 +146,7 @@ static bool afford_draft(struct call *call, const struct zset_algebra *algebra, 
     else if (unites && call_has_memory(call, 0, copies))
         count = count_union(call, algebra);
     return call_afford(call, count * kept,
-                       count * scratch + (intersects ? total * sizeof(struct draft_entry) : 0));
+                       count * scratch + in_parts + (intersects ? total * sizeof(struct draft_entry) : 0));
 }
 
 static void run_algebra(struct call *call, enum zset_operation operation, enum algebra_form form)

@@ -300,6 +300,67 @@ static void test_thousands_of_inputs_take_no_quadratic_work(void **state)
     assert_cheap(fixture, SET_INTERSECTION, MANY, SET_NO_LIMIT, 0, most_work);
 }
 
+struct watch {
+    struct fixture *fixture;
+    uint64_t count;
+    uint64_t spent;
+    size_t most_memory;
+};
+
+static void count_union_of_all(struct job *job, void *argument)
+{
+    struct watch *watch = argument;
+    struct fixture *fixture = watch->fixture;
+    struct set_algebra *algebra = set_algebra_plan(
+        &fixture->rig.space, fixture->inputs, set_expression_chain(SET_UNION, MANY, &fixture->arena), job);
+    watch->count = set_algebra_count(algebra, SET_NO_LIMIT);
+    watch->spent = set_algebra_spent(algebra);
+    set_algebra_free(algebra);
+}
+
+static void test_parts_do_not_each_set_up_thousands_of_inputs(void **state)
+{
+    struct watch straight = {.fixture = *state}, split = straight;
+    for (uint32_t i = 0; i < 10 * MANY; i++)
+        add_numbered(&straight.fixture->inputs[i % MANY], true, i);
+    count_union_of_all(NULL, &straight);
+    run_split_job(1, 5000, count_union_of_all, &split);
+    assert_int_equal(split.count, 10 * MANY);
+    assert_in_range(split.spent, straight.spent / 2, 2 * straight.spent);
+}
+
+static void note_memory(void *context, struct slice member)
+{
+    (void)member;
+    struct watch *watch = context;
+    size_t used = memory_used();
+    watch->most_memory = MAX(watch->most_memory, used);
+    watch->count++;
+}
+
+static void visit_first_input(struct job *job, void *argument)
+{
+    struct watch *watch = argument;
+    struct set_algebra *algebra = plan(watch->fixture, SLICE("$1"), job);
+    set_algebra_visit(algebra, SET_NO_LIMIT, note_memory, watch);
+    set_algebra_free(algebra);
+}
+
+/* Nearly all members lie in a tiny corner of the range, and their text would take 4 MB. */
+static void test_a_visit_of_skewed_integers_holds_only_a_few_parts(void **state)
+{
+    enum {
+        SIZE = 400000
+    };
+    struct watch watch = {.fixture = *state};
+    for (uint32_t i = 0; i < SIZE; i++)
+        add_numbered(&watch.fixture->inputs[0], false, i < 100 ? i * 1000000 : 4000000000 + i * 40);
+    size_t before = memory_used();
+    run_split_job(1, 10000, visit_first_input, &watch);
+    assert_int_equal(watch.count, SIZE);
+    assert_in_range(watch.most_memory, before, before + MIB);
+}
+
 static void build_in_a_job(struct job *job, void *context)
 {
     struct fixture *fixture = context;
@@ -359,6 +420,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_work_follows_the_smallest_input_and_the_limit, setup, teardown),
         cmocka_unit_test_setup_teardown(test_thousands_of_inputs_take_no_quadratic_work, setup, teardown),
         cmocka_unit_test_setup_teardown(test_a_result_built_between_snapshots_is_stored_whole, setup,
+                                        teardown),
+        cmocka_unit_test_setup_teardown(test_parts_do_not_each_set_up_thousands_of_inputs, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_a_visit_of_skewed_integers_holds_only_a_few_parts, setup,
                                         teardown),
         cmocka_unit_test_setup_teardown(test_a_small_result_is_flat, setup, teardown),
     };

@@ -8,6 +8,7 @@
 
 enum {
     PAGE_WORK = 32,
+    BITMAP_IMAGE_WORK = 400, /* it fills fresh memory, and a part should break off before that is much */
     /* In a part's output, a member follows its size. A long one stays in its input, and a slice follows this.
      */
     LONG_MEMBER = UINT8_MAX,
@@ -223,7 +224,8 @@ static bool build_block(struct set_walker *walker, void *context, const struct s
             builders->strings = hashtable_build(&builders->table->strings, builders->images);
         build_strings(walker, builders->strings, block);
     }
-    walker_spend(walker, block->is_bitmap ? PAGE_WORK : block->count);
+    size_t bitmap_work = builders->images ? BITMAP_IMAGE_WORK : PAGE_WORK;
+    walker_spend(walker, block->is_bitmap ? bitmap_work : block->count);
     return true;
 }
 
@@ -254,8 +256,8 @@ struct value set_algebra_build(struct set_algebra *algebra)
     struct set_table *table = set_table_create(algebra->space->heap);
     struct builders builders;
     start_builders(&builders, table, NULL);
-    struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){build_block, &builders, .member_work = 1});
+    struct set_parts parts = algebra_walk_or_cut(
+        algebra, (struct set_walk){build_block, &builders, .member_work = 1, .makes_pages = true});
     finish_builders(&builders);
     algebra_split(algebra, parts, build_part, collect_pages, table);
     memory_free(parts.items);

@@ -158,6 +158,7 @@ struct set_walk {
     void *context;
     size_t member_work; /* the sink's, for each member that it handles by itself */
     bool unpacks_bitmaps;
+    bool makes_pages;
     const struct set_tour *limited; /* the sink's, if it has a limit */
 };
 

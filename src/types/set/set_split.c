@@ -22,6 +22,11 @@ enum {
     MOST_LEAVES = 16384,
     BITMAP_MEMBERS = 10, /* of an array, which cost as much as a bitmap does */
     WINDOW_MEMBERS = 128,
+    STRINGS_PAGE_WORK = 40, /* of loading one from memory */
+    /* With fewer leaves, making a bitmap of the result costs less than handing its image over. */
+    BITMAP_IMAGE_LEAVES = 32,
+    /* The part that reaches a limit runs to its own end, so such parts are smaller. */
+    LIMITED_PART_DIVISOR = 4,
 };
 
 /* For one member of an array. */
@@ -33,8 +38,9 @@ struct sampler {
     struct job *job;
     uint64_t from; /* earlier places are done */
     struct set_walk walk;
-    double step; /* the mean work between samples */
-    double due;  /* the work before the next */
+    size_t bitmap_members; /* of an array, that a bitmap counts as */
+    double step;           /* the mean work between samples */
+    double due;            /* the work before the next */
     struct random random;
     struct sort_item *samples; /* with places as keys */
     size_t count;
@@ -69,7 +75,7 @@ static void sample_integers(struct sampler *sampler, const struct set_source *so
                             size_t count, double member_work)
 {
     bool is_bitmap = page && count > INTEGERS_ARRAY_COUNT;
-    double work = member_work * (double)(is_bitmap ? BITMAP_MEMBERS : count);
+    double work = member_work * (double)(is_bitmap ? sampler->bitmap_members : count);
     if (!is_bitmap || sampler->walk.unpacks_bitmaps)
         work += (double)(sampler->walk.member_work * count);
     for (size_t index; next_sample(sampler, work, count, &index);) {
@@ -83,7 +89,8 @@ static void sample_integers(struct sampler *sampler, const struct set_source *so
 static void sample_strings(struct sampler *sampler, const struct set_source *source, const struct page *page,
                            size_t count, double member_work)
 {
-    double work = (member_work + (double)sampler->walk.member_work) * (double)count;
+    double work =
+        (member_work + (double)sampler->walk.member_work) * (double)count + (page ? STRINGS_PAGE_WORK : 0);
     for (size_t index; next_sample(sampler, work, count, &index);) {
         const uint32_t *hashes = page ? hashtable_layout_of(NULL, page).hashes : source->strings.hashes;
         add_sample(sampler, PLACE_OF_STRINGS + hashes[index]);
@@ -143,9 +150,12 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
 {
     struct job *job = walker->job;
     double step = (double)job_part_work(job) / SAMPLES_A_PART;
-    struct sampler sampler = {job, from, walk, step, step / 2, .random = random_seeded(0)};
+    size_t bitmap_members = walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS;
+    struct sampler sampler = {job, from, walk, bitmap_members, step, step / 2, .random = random_seeded(0)};
     sample(&sampler, walker->root, 0);
     size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count));
+    if (walk.limited)
+        count *= LIMITED_PART_DIVISOR;
     struct set_parts parts = {0};
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);
