@@ -84,6 +84,8 @@ static void the_file_keeps_exactly_what_history_uses(void **state)
     struct rig rig;
     rig_prepare(&rig);
     rig_open(&rig);
+    /* A reader lists snapshot 0 for as long as segment 1 is there, so no other may need that. */
+    rig_write(&rig, 4, RIG_SEGMENT_SIZE / 2);
     rig_snapshot(&rig, 0, 100);
     for (int64_t round = test_setting("VENN_ROUNDS", 60); round > 0; round--) {
         size_t changed = random_below(&random, random_below(&random, 4) ? 10 : 100);
