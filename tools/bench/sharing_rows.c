@@ -1,7 +1,6 @@
 /* What a command costs among many other clients, over what it costs without them. */
 #include "tools/bench/scenario.h"
 #include "tools/bench/shapes.h"
-#include "tools/bench/usage.h"
 #include "tools/bench/workload.h"
 
 enum {
@@ -25,10 +24,10 @@ static void measure_job_among_readers(struct trial *trial)
 static double cost_of_future_jobs(struct trial *trial)
 {
     trial_ask(trial, "DEL jobs");
-    int64_t before_ns = usage_cpu_ns(trial);
+    int64_t before_ns = trial_cpu_ns(trial);
     for (int i = 0; i < FUTURE_JOBS; i++)
         trial_ask(trial, "ZADD jobs 4000000000 job:%d", i);
-    return (double)(usage_cpu_ns(trial) - before_ns);
+    return (double)(trial_cpu_ns(trial) - before_ns);
 }
 
 static void measure_waiters(struct trial *trial)
@@ -58,11 +57,11 @@ static void load_modest_sets(struct trial *trial)
 
 static double cost_of_heavy_read(struct trial *trial, unsigned clients)
 {
-    int64_t before_ns = usage_cpu_ns(trial);
+    int64_t before_ns = trial_cpu_ns(trial);
     size_t reads =
         scenario_play(&(struct scenario){{{"SINTERCARD 2 modest1 modest2", .clients = clients}}, 1000}, trial)
             .bursts;
-    return (double)(usage_cpu_ns(trial) - before_ns) / (double)reads;
+    return (double)(trial_cpu_ns(trial) - before_ns) / (double)reads;
 }
 
 static void measure_many_readers(struct trial *trial)

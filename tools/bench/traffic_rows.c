@@ -1,7 +1,6 @@
 /* Many small requests from redis-benchmark. Reads are judged by the server's CPU time, because on a
  * small machine the load generator saturates first. */
 #include "tools/bench/data.h"
-#include "tools/bench/usage.h"
 #include "tools/bench/workload.h"
 #include "tools/harness/files.h"
 
@@ -82,10 +81,10 @@ static void measure_writes(struct trial *trial)
 static void measure_reads(struct trial *trial)
 {
     const struct traffic *traffic = trial->argument;
-    int64_t before_ns = usage_cpu_ns(trial);
+    int64_t before_ns = trial_cpu_ns(trial);
     generate(trial, traffic);
     trial_record(trial, trial->rows[0].name,
-                 (double)(usage_cpu_ns(trial) - before_ns) / (double)count_of(trial, traffic));
+                 (double)(trial_cpu_ns(trial) - before_ns) / (double)count_of(trial, traffic));
     for (uint64_t i = 0; i < SAMPLED_READS; i++)
         trial_queue_line(trial, traffic->check, (int)(i * range_of(trial, traffic) / SAMPLED_READS));
     trial_drain(trial);

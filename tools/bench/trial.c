@@ -5,12 +5,12 @@
 #include "base/require.h"
 #include "base/time_units.h"
 #include "tools/bench/bench.h"
-#include "tools/bench/usage.h"
 #include "tools/harness/files.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum {
     REPLY_TIMEOUT_MS = 600000,
@@ -119,13 +119,22 @@ int64_t trial_info(struct trial *trial, const char *field)
     return strtoll((const char *)value.data, NULL, 10);
 }
 
+int64_t trial_cpu_ns(const struct trial *trial)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(trial->server->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        trial_fail(trial, "can't read the server's CPU time");
+    return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
 void trial_settle(struct trial *trial)
 {
     for (bool is_busy = true; is_busy;) {
         is_busy = trial_info(trial, "rdb_bgsave_in_progress") || trial_info(trial, "aof_rewrite_in_progress");
-        int64_t before_ns = usage_cpu_ns(trial);
+        int64_t before_ns = trial_cpu_ns(trial);
         sleep_ms(QUIET_MS);
-        is_busy |= usage_cpu_ns(trial) - before_ns > QUIET_CPU_NS;
+        is_busy |= trial_cpu_ns(trial) - before_ns > QUIET_CPU_NS;
     }
 }
 

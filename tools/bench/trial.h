@@ -39,6 +39,9 @@ PRINTF_LIKE(2) void trial_queue_line(struct trial *trial, const char *format, ..
 /* Sends what is queued, notes the replies, and returns the milliseconds that it took. */
 double trial_drain(struct trial *trial);
 
+/* The time of all the server's threads. */
+int64_t trial_cpu_ns(const struct trial *trial);
+
 /* Waits until the server has no work in the background. */
 void trial_settle(struct trial *trial);
 /* FLUSHALL, and settles. */

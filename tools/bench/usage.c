@@ -1,19 +1,8 @@
 #include "tools/bench/usage.h"
 
-#include "base/time_units.h"
 #include "tools/harness/files.h"
 
 #include <stdlib.h>
-#include <time.h>
-
-int64_t usage_cpu_ns(const struct trial *trial)
-{
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid(trial->server->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
-        trial_fail(trial, "can't read the server's CPU time");
-    return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
-}
 
 static double read_counter(const struct trial *trial, const char *file, const char *label)
 {

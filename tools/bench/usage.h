@@ -1,12 +1,9 @@
-/* What a server's process has used, as the kernel counts it. */
+/* The memory and the disk writes of a server's process, as the kernel counts them. */
 #pragma once
 
 #include "tools/bench/trial.h"
 
 static const double MEGABYTE = 1e6;
-
-/* Of all its threads. */
-int64_t usage_cpu_ns(const struct trial *trial);
 
 double usage_resident_bytes(const struct trial *trial);
 
