@@ -10,8 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define SMALL_GROWTH (64 * KIB)
-
 bool call_hand_over(struct call *call)
 {
     struct reply *reply = call->reply;
@@ -27,7 +25,7 @@ struct growth call_memory_left(const struct call *call)
 bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch)
 {
     call->promised_memory = 0;
-    /* So little is for the margin, and for whoever admitted the command. */
+
     if (kept + scratch <= SMALL_GROWTH)
         return true;
     struct growth left = call_memory_left(call);

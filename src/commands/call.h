@@ -6,12 +6,8 @@
 
 #include "commands/command.h"
 #include "commands/reply.h"
+#include "engine/scheduler/work.h"
 #include "engine/transaction.h"
-
-/* Work, in job_spend's units, from which a command runs as a job: about 200 microseconds. */
-enum {
-    HEAVY_WORK = 20000
-};
 
 enum {
     REPEATED_SAMPLE_LIMIT = 1 << 24
@@ -34,6 +30,9 @@ enum call_outcome {
 
 #define OUT_OF_MEMORY "OOM command not allowed: it needs more memory than is left."
 
+/* So little is for the margin, and needs no asking. */
+#define SMALL_GROWTH (64 * KIB)
+
 /* Bytes of memory. */
 struct growth {
     uint64_t kept;  /* as data, when the command has ended */
@@ -48,7 +47,8 @@ struct call {
     struct reply *reply;
     struct job *job;        /* the transaction's: NULL unless this run is a job */
     struct client *client;  /* for the server's own commands */
-    bool may_become_job;    /* false in a job, a MULTI block and a script */
+    bool is_nested;         /* in a MULTI block or a script */
+    bool may_become_job;    /* false in a job and a script */
     bool may_block;         /* false in a MULTI block and a script, and once the timeout has passed */
     bool ignores_maxmemory; /* in a script whose flags were judged at its start */
     /* Not 0 while an append-only file is replayed. Nothing may expire then, so the transaction's moment is
@@ -61,7 +61,7 @@ struct call {
 };
 
 /* Call with an estimate of the work, before changing or replying anything. If it returns true, the
- * handler returns, and is run again from the top as a job that holds the command's keys. */
+ * handler returns, and is run again from the top as a job. */
 MUST_USE static inline bool call_defer(struct call *call, uint64_t work)
 {
     if (work < HEAVY_WORK || !call->may_become_job)

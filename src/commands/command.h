@@ -1,5 +1,5 @@
 /* The command table. A command is one row and one handler; the row also feeds COMMAND, the arity
- * check, key locks, prefetching and the reference. */
+ * check, the scheduler, prefetching and the reference. */
 #pragma once
 
 #include "base/macros.h"
@@ -34,8 +34,13 @@ enum command_flag {
     /* With ONLY_REMOVES: allowed even once a full disk's reserve is spent. It logs a few bytes for each
      * database that it empties, which cannot happen twice. */
     EMPTIES = 1 << 14,
+    READS_FIRST = 1 << 13, /* with WRITES: the first key is only read, and the others are written */
+    DELETES = 1 << 15,     /* afterwards none of its keys exists */
+    SELECTS = 1 << 16,     /* its argument is the database of the commands after it */
+    RUNS_SCRIPT = 1 << 17,
+    MAY_WRITE = 1 << 18, /* a script that is not read-only */
     /* The server's own flags start here. */
-    COMMAND_FLAG_SERVER = 1 << 16,
+    COMMAND_FLAG_SERVER = 1 << 19,
 };
 
 /* Where the keys are among the arguments, counted from 0. First come the keys from `first` to `last`
@@ -99,7 +104,10 @@ struct command {
     uint8_t value_type; /* enum value_type */
     enum deadline_form deadline_form;
     const struct command *subcommands;
-    /* Optional. Whether these arguments leave READS_DATABASE and WRITES_DATABASES unused. */
+    /* Optional, with WRITES_DATABASES: the one database besides its own in which it writes, and only its last
+     * key. -1 if the arguments name none. */
+    int (*target_database)(const struct slice *args, size_t count);
+    /* Optional. Whether these arguments leave READS_DATABASE unused. */
     bool (*stays_within_keys)(const struct slice *args, size_t count);
     /* Optional. Whether the argument at `index` may be a password, going by those before it. */
     bool (*is_secret)(const struct slice *args, size_t index);

@@ -1,4 +1,5 @@
 /* Commands for keys of any type, and for whole databases. */
+#include "base/number.h"
 #include "base/work.h"
 #include "commands/help.h"
 #include "commands/key_work_internal.h"
@@ -216,12 +217,24 @@ static void move(struct call *call)
                                        engine_move(call->transaction, key, database, key));
 }
 
-static bool names_no_database(const struct slice *args, size_t count)
+static int database_named(struct slice text)
 {
-    for (size_t i = 2; i < count; i++)
+    int64_t number;
+    return integer_parse(text, &number) && number >= 0 && number < DATABASE_COUNT ? (int)number : -1;
+}
+
+static int target_of_move(const struct slice *args, size_t count)
+{
+    return database_named(args[count - 1]);
+}
+
+static int target_of_copy(const struct slice *args, size_t count)
+{
+    int database = -1;
+    for (size_t i = 2; i + 1 < count; i++)
         if (slice_is(args[i], "db"))
-            return false;
-    return true;
+            database = database_named(args[++i]);
+    return database;
 }
 
 static void copy(struct call *call)
@@ -296,9 +309,9 @@ static void object_help(struct call *call)
 
 static const struct command commands[] = {
     {"del", "key [key ...]", "Deletes keys; large values are freed in the background.", AT_LEAST(1),
-     WRITES | ONLY_REMOVES, ALL_KEYS, .run = del},
-    {"unlink", "key [key ...]", "The same as DEL.", AT_LEAST(1), WRITES | ONLY_REMOVES | FAST, ALL_KEYS,
-     .run = del},
+     WRITES | ONLY_REMOVES | DELETES, ALL_KEYS, .run = del},
+    {"unlink", "key [key ...]", "The same as DEL.", AT_LEAST(1), WRITES | ONLY_REMOVES | DELETES | FAST,
+     ALL_KEYS, .run = del},
     {"exists", "key [key ...]", "Counts the given keys that exist.", AT_LEAST(1), FAST, ALL_KEYS,
      .run = exists},
     {"touch", "key [key ...]", "The same as EXISTS, as access times are not kept.", AT_LEAST(1), FAST,
@@ -321,9 +334,11 @@ static const struct command commands[] = {
     {"renamenx", "key newkey", "Renames a key if the new name is free.", EXACTLY(2),
      WRITES | ONLY_REMOVES | FAST, TWO_KEYS, .run = renamenx},
     {"move", "key db", "Moves a key to another database that lacks it.", EXACTLY(2),
-     WRITES | ONLY_REMOVES | WRITES_DATABASES | FAST, ONE_KEY, .run = move},
+     WRITES | ONLY_REMOVES | WRITES_DATABASES | FAST, ONE_KEY, .run = move,
+     .target_database = target_of_move},
     {"copy", "source destination [DB destination-db] [REPLACE]", "Copies a key, with its deadlines.",
-     AT_LEAST(2), WRITES | WRITES_DATABASES, TWO_KEYS, .run = copy, .stays_within_keys = names_no_database},
+     AT_LEAST(2), WRITES | WRITES_DATABASES | READS_FIRST, TWO_KEYS, .run = copy,
+     .target_database = target_of_copy},
     {"object", "", "Tells how a value is held.", AT_LEAST(1), .subcommands = object_commands},
     {0},
 };

@@ -133,7 +133,7 @@ static void move(struct call *call, enum list_end from, enum list_end to)
         !call_read(call, call->args[0], VALUE_LIST, &source))
         return;
     /* Redis answers a timeout with a null array, but a null string where it may not wait at all. */
-    bool nested = !call->may_become_job;
+    bool nested = call->is_nested;
     if (list_count(&source) > 0)
         move_element(call, &source, from, to);
     else if (!blocks || !call_block(call, wait))

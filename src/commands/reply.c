@@ -172,8 +172,9 @@ void reply_push(struct reply *reply, uint64_t count)
     header(reply, reply->resp3 ? '>' : '*', (int64_t)count);
 }
 
-size_t reply_mark(const struct reply *reply)
+size_t reply_mark(struct reply *reply)
 {
+    reply->is_marked = true;
     return reply->out->size;
 }
 

@@ -8,6 +8,7 @@ struct reply {
     size_t limit;    /* of `out`. Past it, output is dropped and `overflowed` is set */
     bool overflowed; /* a loop whose length the request chose should stop on it */
     bool resp3;
+    bool is_marked; /* so what was written may yet change, and cannot be sent in pieces */
 
     /* For call_hand_over. The function is optional, and says whether the reply is now sure to be passed on.
      */
@@ -41,7 +42,7 @@ void reply_push(struct reply *reply, uint64_t count);
 
 /* For a count that is known only afterwards: mark, write the elements, then put the header before
  * them. That moves the elements, so a long reply should know its count. */
-size_t reply_mark(const struct reply *reply);
+size_t reply_mark(struct reply *reply);
 void reply_array_at(struct reply *reply, size_t mark, uint64_t count);
 void reply_set_at(struct reply *reply, size_t mark, uint64_t count);
 

@@ -17,6 +17,7 @@
 
 enum {
     ITEM_WORK = 50,
+    SHORT_WEIGHT = 64, /* bytes, which need no asking for */
     COMPARISON_WORK = 2
 };
 
@@ -105,8 +106,8 @@ static bool parse_options(struct sort *sort)
     return true;
 }
 
-/* What a pattern names for an element, as a borrowed string: "#" is the element itself, the first star
- * stands for it in a key's name, and "->" after that names a field. False if there is none. */
+/* What a pattern names for an element, as a string that lasts until the next call: "#" is the element itself,
+ * the first star stands for it in a key's name, and "->" after that names a field. False if there is none. */
 static bool look_up(struct sort *sort, struct slice pattern, struct slice element, struct value *found)
 {
     struct transaction *transaction = sort->call->transaction;
@@ -128,9 +129,9 @@ static bool look_up(struct sort *sort, struct slice pattern, struct slice elemen
     buffer_append(key, element);
     buffer_append(key, slice_of(star + 1, (size_t)((has_field ? arrow : end) - star - 1)));
     if (!has_field)
-        return transaction_read(transaction, buffer_slice(key), VALUE_STRING, found) == STATUS_OK;
+        return transaction_glance(transaction, buffer_slice(key), VALUE_STRING, found) == STATUS_OK;
     struct value hash;
-    return transaction_read(transaction, buffer_slice(key), VALUE_HASH, &hash) == STATUS_OK &&
+    return transaction_glance(transaction, buffer_slice(key), VALUE_HASH, &hash) == STATUS_OK &&
            hash_get(&hash, slice_of(arrow + 2, (size_t)(end - arrow - 2)), &found->flat);
 }
 
@@ -171,9 +172,13 @@ static bool weigh(struct sort *sort, struct item *item)
         return true;
     if (!sort->alphabetic)
         return call_afford(sort->call, 0, string_size(&weight)) && parse_score(sort, &weight, &item->score);
-    if (weight.object && !may_copy(sort, &weight))
+    struct arena *arena = &sort->call->transaction->arena;
+    /* Without a pattern the weight is the element, and without a job nothing takes a flat one away. */
+    bool is_lent = sort->by && sort->call->job && !weight.object;
+    if ((weight.object || (is_lent && weight.flat.size > SHORT_WEIGHT)) && !may_copy(sort, &weight))
         return false;
-    struct slice text = string_bytes(&weight, &sort->call->transaction->arena, sort->call->job);
+    struct slice text =
+        is_lent ? arena_copy(arena, weight.flat) : string_bytes(&weight, arena, sort->call->job);
     item->text = text.size ? text : SLICE("");
     return true;
 }
@@ -306,7 +311,7 @@ static void sort_command(struct call *call)
     if (!parse_options(&sort))
         return;
     /* Patterns name any number of keys, and what is stored is logged whole. */
-    call->transaction->logs_no_reads = true;
+    transaction_log_no_reads(call->transaction);
     struct key_view view;
     if (!transaction_find(call->transaction, call->args[0], &view))
         view.value = value_empty(call->transaction->space, VALUE_LIST);
@@ -314,8 +319,8 @@ static void sort_command(struct call *call)
     if (!call_check(call, sortable ? STATUS_OK : STATUS_WRONG_TYPE))
         return;
     /* A set's own order is arbitrary, so what is stored or a script sees is sorted all the same. */
-    bool nested = !call->may_become_job && !call->job;
-    if (sort.unsorted && view.value.type == VALUE_SET && (sort.destination || nested)) {
+
+    if (sort.unsorted && view.value.type == VALUE_SET && (sort.destination || call->is_nested)) {
         sort.unsorted = false;
         sort.alphabetic = true;
         sort.by = NULL;
@@ -329,7 +334,7 @@ static const struct command commands[] = {
     {"sort",
      "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA] "
      "[STORE destination]",
-     "Sorts the elements of a list, set or sorted set.", AT_LEAST(1), WRITES | READS_DATABASE,
+     "Sorts the elements of a list, set or sorted set.", AT_LEAST(1), WRITES | READS_FIRST | READS_DATABASE,
      .keys = {.step = 1, .find = find_destination}, .run = sort_command, .stays_within_keys = has_no_pattern},
     {"sort_ro", "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]",
      "SORT without STORE.", AT_LEAST(1), READS_DATABASE, ONE_KEY, .run = sort_command,

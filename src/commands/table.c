@@ -132,8 +132,8 @@ bool command_visit_keys(const struct command *command, const struct slice *args,
                         command_key_visitor *visit, void *context)
 {
     const struct key_spec *spec = &command->keys;
-    bool written = command->flags & WRITES;
-    bool rest_written = written && !(command->flags & STORES_FIRST);
+    bool written = (command->flags & (WRITES | READS_FIRST)) == WRITES;
+    bool rest_written = (command->flags & (WRITES | STORES_FIRST)) == WRITES;
     if (spec->step) {
         ptrdiff_t last = spec->last < 0 ? (ptrdiff_t)count + spec->last : spec->last;
         for (ptrdiff_t i = (uint8_t)spec->first; i <= last && i < (ptrdiff_t)count; i += spec->step) {

@@ -1,15 +1,12 @@
 #include "engine/engine.h"
 
+#include "base/allowance.h"
 #include "base/memory.h"
 #include "base/time_units.h"
+#include "base/worker_pool.h"
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
 #include "storage/store.h"
-
-enum {
-    /* While writers wait for a snapshot, its progress is looked at this often. */
-    PACING_INTERVAL_MS = 1
-};
 
 struct engine_settings engine_default_settings(void)
 {
@@ -31,6 +28,10 @@ void engine_configure(struct engine *engine, const struct engine_settings *setti
     engine->settings = *settings;
     engine->space.limits = settings->limits;
     struct store_settings store_settings = engine_store_settings(settings);
+    if (engine->scheduler.workers)
+        worker_pool_resize(engine->scheduler.workers, settings->worker_count
+                                                          ? (unsigned)settings->worker_count
+                                                          : MIN(allowance_cores(""), WORKER_LIMIT));
     if (engine->store)
         store_configure(engine->store, &store_settings);
 }
@@ -66,7 +67,7 @@ struct engine *engine_create(const struct engine_options *options)
     return engine;
 }
 
-static void note_durable_lsn(struct engine *engine)
+void engine_note_durable_lsn(struct engine *engine)
 {
     engine->durable_lsn = MIN(store_durable_lsn(engine->store), engine->confirmed_lsn);
 }
@@ -82,7 +83,7 @@ enum status engine_stop(struct engine *engine, bool snapshot, struct error *erro
         snapshots_take_last(engine);
         status = store_sync(engine->store, error);
     }
-    note_durable_lsn(engine);
+    engine_note_durable_lsn(engine);
     return status;
 }
 
@@ -95,7 +96,10 @@ void engine_destroy(struct engine *engine)
     transaction_destroy(engine->replayer);
     transaction_destroy(engine->expiry.remover);
     buffer_free(&engine->snapshots.root);
-    memory_free(engine->holds.holders);
+    if (engine->scheduler.spare_job)
+        job_destroy(engine->scheduler.spare_job);
+    if (engine->scheduler.workers)
+        worker_pool_destroy(engine->scheduler.workers);
     memory_free(engine);
 }
 
@@ -114,29 +118,20 @@ int engine_wakeup_fd(const struct engine *engine)
     return store_wakeup_fd(engine->store);
 }
 
+int engine_worker_fd(const struct engine *engine)
+{
+    return worker_pool_wakeup_fd(engine->scheduler.workers);
+}
+
+void engine_clear_worker_fd(struct engine *engine)
+{
+    worker_pool_clear_wakeup(engine->scheduler.workers);
+}
+
 void engine_flush_log(struct engine *engine)
 {
     store_flush(engine->store);
-    note_durable_lsn(engine);
-}
-
-enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error)
-{
-    enum status status = store_poll(engine->store, error);
-    if (status != STATUS_OK)
-        return status;
-    note_durable_lsn(engine);
-    uint64_t lsn_before = engine->last_lsn;
-    int64_t expiry_ms = sweep_work(engine);
-    if (engine->last_lsn != lsn_before)
-        store_flush(engine->store);
-    int64_t garbage_ms =
-        garbage_work(&engine->garbage) || garbage_release(&engine->garbage, engine->space.heap) ? 0 : NEVER;
-    disk_budget_update(engine);
-    int64_t snapshot_ms = snapshots_work(engine);
-    int64_t budget_ms = engine->budget.has_waiters ? PACING_INTERVAL_MS : NEVER;
-    *sleep_ms = MIN(MIN(expiry_ms, garbage_ms), MIN(snapshot_ms, budget_ms));
-    return STATUS_OK;
+    engine_note_durable_lsn(engine);
 }
 
 uint64_t engine_last_lsn(const struct engine *engine)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "engine/events.h"
 #include "engine/transaction.h"
 
 struct disk;
@@ -15,6 +16,7 @@ struct engine_settings {
     int64_t history_ms;           /* 0: no history */
     uint64_t history_max_size;
     bool sync_every_second; /* replies do not wait for the disk */
+    int64_t worker_count;   /* 0: one for each core that the process may use */
 };
 
 struct engine_settings engine_default_settings(void);
@@ -25,8 +27,8 @@ struct engine_options {
     const struct clock *clock; /* NULL: the system's */
     struct disk *disk;         /* NULL: the system's */
     uint64_t seed;             /* 0: unpredictable */
-    bool without_threads;      /* for simulations, as in storage/store.h */
-    size_t segment_size;       /* likewise */
+    bool without_threads; /* for simulations, as in storage/store.h. The seed then decides where jobs pause */
+    size_t segment_size;  /* likewise */
     /* Optional; called often while the store is loaded, on the calling thread. */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;
@@ -44,30 +46,25 @@ void engine_destroy(struct engine *engine);
 void engine_configure(struct engine *engine, const struct engine_settings *settings);
 struct store *engine_store(struct engine *engine);
 
-/* Called in the middle of a change, so they only take notes. */
-struct engine_listener {
-    void *context;
-    /* A key was written, deleted or expired. `expired` tells the last from the others. */
-    void (*key_changed)(void *context, unsigned database, struct slice key, bool expired);
-    /* Called before, and again after, all the keys of a database are replaced at once. */
-    void (*database_changing)(void *context, unsigned database);
-};
-
 void engine_listen(struct engine *engine, struct engine_listener listener);
 
 /* The event loop's side. */
 
-/* Readable when another thread has news: engine_work takes it. */
+/* Readable when the store's threads have news: engine_work takes it. */
 int engine_wakeup_fd(const struct engine *engine);
+/* Readable when workers have news, until the next clear. */
+int engine_worker_fd(const struct engine *engine);
+void engine_clear_worker_fd(struct engine *engine);
 /* Hands the records committed so far to the log. Call once a turn, before sleeping. */
 void engine_flush_log(struct engine *engine);
-/* Does a slice of background work: snapshots, expiry, freeing. Cheap when there is none. Sets how long
- * the caller may sleep. A failure is final: nothing more may be acknowledged, and the process exits. */
-MUST_USE enum status engine_work(struct engine *engine, int64_t *sleep_ms, struct error *error);
-/* Whether a write that will reserve `size` bytes of log should first let the log or a snapshot catch up. If
- * so, ask again once the disk is no longer behind. */
-bool engine_write_must_wait(struct engine *engine, size_t size, bool only_removes);
-bool engine_disk_is_behind(const struct engine *engine);
+/* Gives jobs, expiry, freeing and snapshots their shares of a turn in which clients were served for
+ * `served_ns`. Cheap when there is nothing to do. Sets how long the caller may sleep, unless the engine is
+ * busy by then. A failure is final: nothing more may be acknowledged, and the process exits. */
+MUST_USE enum status engine_work(struct engine *engine, int64_t served_ns, int64_t *sleep_ms,
+                                 struct error *error);
+bool engine_is_busy(const struct engine *engine);
+/* The share of a turn for one kind of background work. */
+int64_t engine_share_ns(const struct engine *engine);
 
 uint64_t engine_last_lsn(const struct engine *engine);
 /* Replies that wait for this LSN or less may be sent. */

@@ -10,6 +10,7 @@
 #include "engine/persistence/snapshots.h"
 #include "engine/scheduler/garbage.h"
 #include "engine/scheduler/key_locks.h"
+#include "engine/scheduler/scheduler_internal.h"
 
 enum {
     RECENT_SLOTS = 1 << 14,
@@ -37,6 +38,8 @@ struct arrivals {
     struct received *first;
     struct received *last;
     size_t size;
+    struct work work;   /* its job applies one after another */
+    bool is_applying;   /* the first */
     enum status status; /* of the last that was applied */
     struct error error;
 };
@@ -64,7 +67,12 @@ struct engine {
     struct root loaded_root;
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;
-    struct holds holds;
+    struct engine_host host;
+    struct scheduler scheduler;
+    struct key_locks locks;
+    struct linked_list database_readers; /* frozen.h */
+    size_t frozen_size;
+    int64_t served_ns; /* in the last turn */
     struct expiry expiry;
     struct sweep sweep;
     struct garbage garbage;
@@ -82,6 +90,7 @@ struct transaction_state {
     enum transaction_role role;
     bool logs;
     bool written;
+    bool was_admitted;
     bool changing;     /* it has opened an edit since it began */
     bool keeps_masked; /* the change that it replays needs no masked members put back */
     uint64_t awaited_lsn;
@@ -93,16 +102,25 @@ struct transaction_state {
     struct buffer record;
     size_t fields_start; /* of the change that is being written, or 0 */
     size_t change_start;
-    struct buffer touched; /* 16-bit slots of recent_writes */
-    uint16_t changed_databases;
-    uint16_t replaced_databases;
+    struct buffer events;
     struct buffer scratch; /* lent to the open edit's value */
-    struct hold_list holds;
+
+    /* Of a job. */
+    struct work *work;
+    struct frozen_keys *frozen; /* or NULL */
+    bool is_freezing;
+    uint64_t placed_lsn; /* its record went to the log ahead of its last change */
 };
 
 static inline struct database *transaction_database(const struct transaction *transaction)
 {
     return transaction->engine->databases[transaction->database];
+}
+
+static inline struct hashed_key engine_hash_key(const struct engine *engine, unsigned database,
+                                                struct slice key)
+{
+    return (struct hashed_key){database, key, hashtable_hash(engine->space.heap, key)};
 }
 
 /* The reply will wait until that LSN is durable. */
@@ -118,6 +136,7 @@ static inline uint16_t recent_slot(unsigned database, uint32_t hash)
 
 /* engine.c */
 
+void engine_note_durable_lsn(struct engine *engine);
 struct store_settings engine_store_settings(const struct engine_settings *settings);
 
 /* loading.c */
@@ -130,6 +149,7 @@ void engine_drop_data(struct engine *engine);
 /* Runs every job to its end, and applies all that has arrived. */
 MUST_USE enum status arrivals_finish(struct engine *engine, struct error *error);
 void arrivals_discard(struct engine *engine);
+bool arrivals_can_go_on(const struct engine *engine);
 
 /* seek.c */
 
@@ -145,7 +165,18 @@ static inline void engine_forget_seek(struct engine *engine)
 /* Finds the key as it is stored, with its flat bytes out of the table's way. */
 bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry);
 
+/* lookup.c */
+
+/* Takes a view of the key as the transaction must see it. If `logs_reads`, what has expired is first removed
+ * in the log too. */
+void transaction_freeze(struct transaction *transaction, struct slice key, bool logs_reads);
+
 /* transaction.c */
+
+/* Notes a change, for those who wait for it. */
+void transaction_add_event(struct transaction *transaction, const struct event *event);
+/* Logs the record now, and no more after it. The change that it ends with is still to be made. */
+void transaction_place(struct transaction *transaction);
 
 /* Commits without logging: the record is in the log at `lsn`, or else `lsn` is 0. */
 uint64_t transaction_settle(struct transaction *transaction, uint64_t lsn);

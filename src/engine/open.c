@@ -6,6 +6,7 @@
 #include "engine/persistence/stuck_store.h"
 #include "storage/store.h"
 
+#include "base/worker_pool.h"
 #include <inttypes.h>
 
 static enum status open_store(struct engine *engine, const struct engine_options *options,
@@ -38,11 +39,25 @@ static enum status open_store(struct engine *engine, const struct engine_options
     return STATUS_OK;
 }
 
+static enum status prepare_for_jobs(struct engine *engine, const struct engine_options *options,
+                                    struct error *error)
+{
+    if (options->without_threads) {
+        engine->scheduler.pauses = &engine->space.random;
+        return STATUS_OK;
+    }
+    enum status status = worker_pool_create(&engine->scheduler.workers, error);
+    engine_configure(engine, &options->settings);
+    return status;
+}
+
 static enum status open_engine(const struct engine_options *options, struct engine **opened,
                                struct error *error)
 {
     struct engine *engine = engine_create(options);
-    enum status status = open_store(engine, options, engine_consumer(engine), error);
+    enum status status = prepare_for_jobs(engine, options, error);
+    if (status == STATUS_OK)
+        status = open_store(engine, options, engine_consumer(engine), error);
     if (status == STATUS_OK)
         *opened = engine;
     else

@@ -10,6 +10,8 @@ enum {
     KEPT_BUFFER_SIZE = 64 * 1024,
     /* Filling new pages, and freeing them some day, for one unit of replay. */
     ALLOCATED_BYTES_A_UNIT = 16,
+    /* What the store keeps for the few bytes of a flush, which reserves nothing. */
+    UNRESERVED_SIZE = 2048,
 };
 
 struct transaction *transaction_create(struct engine *engine)
@@ -24,10 +26,9 @@ struct transaction *transaction_create(struct engine *engine)
 void transaction_destroy(struct transaction *transaction)
 {
     struct transaction_state *internal = transaction->internal;
-    holds_release(transaction);
     arena_free(&transaction->arena);
     buffer_free(&internal->record);
-    buffer_free(&internal->touched);
+    buffer_free(&internal->events);
     buffer_free(&internal->scratch);
     memory_free(internal);
     memory_free(transaction);
@@ -38,9 +39,9 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     struct transaction_state *internal = transaction->internal;
     transaction->database = database;
     transaction->now_ms = now_ms;
-    transaction->roams = transaction->logs_no_reads = false;
+    transaction->roams = transaction->logs_no_reads = transaction->is_last_write = false;
     internal->logs = internal->role != ROLE_REPLAY && transaction->engine->store;
-    internal->written = false;
+    internal->written = internal->was_admitted = false;
     internal->growth = 0;
     internal->allocated_before = transaction->space->heap->allocated_size;
     heap_claim_hints(transaction->space->heap);
@@ -119,68 +120,126 @@ void transaction_close_change(struct transaction *transaction)
     internal->fields_start = 0;
 }
 
-static void mark_databases(uint64_t lsns[DATABASE_COUNT], unsigned databases, uint64_t lsn)
+struct hashed_key transaction_hash_key(const struct transaction *transaction, unsigned database,
+                                       struct slice key)
 {
-    for (; databases; databases &= databases - 1)
-        lsns[__builtin_ctz(databases)] = lsn;
+    return engine_hash_key(transaction->engine, database, key);
+}
+
+uint64_t transaction_awaited_lsn(const struct transaction *transaction)
+{
+    return transaction->internal->awaited_lsn;
+}
+
+void transaction_add_event(struct transaction *transaction, const struct event *event)
+{
+    struct engine *engine = transaction->engine;
+    transaction->internal->written = transaction->internal->changing = true;
+    events_append(&transaction->internal->events, event);
+    if (engine->locks.holders.count > 0)
+        key_locks_note_change(engine, event->database,
+                              event_is_on_database(event)
+                                  ? NULL
+                                  : &(struct hashed_key){event->database, event->key, event->hash});
 }
 
 static void note_record(struct transaction *transaction, uint64_t lsn)
 {
     struct engine *engine = transaction->engine;
-    struct transaction_state *internal = transaction->internal;
     engine->last_lsn = lsn;
+    engine->snapshots.backlog.records++;
+    engine->final_expiries = transaction->internal->role == ROLE_EXPIRY ? engine->final_expiries + 1 : 0;
+}
+
+static void note_changes(struct transaction *transaction, uint64_t lsn)
+{
+    struct engine *engine = transaction->engine;
+    struct transaction_state *internal = transaction->internal;
     /* Whatever the changes were, a replay makes these pages again. A job counts others' too, which is safe.
      */
     uint64_t allocated = engine->space.heap->allocated_size - internal->allocated_before;
-    snapshots_note_record(&engine->snapshots, internal->replay_cost + allocated / ALLOCATED_BYTES_A_UNIT);
-    engine->final_expiries = internal->role == ROLE_EXPIRY ? engine->final_expiries + 1 : 0;
+    engine->snapshots.backlog.replay_cost += internal->replay_cost + allocated / ALLOCATED_BYTES_A_UNIT;
     /* Nobody waits for an expiry: were it lost, the deadline would still have passed. */
     if (internal->role == ROLE_EXPIRY)
         return;
-    internal->awaited_lsn = lsn;
-    for (size_t at = 0; at < internal->touched.size; at += sizeof(uint16_t))
-        engine->recent.keys[load_u16(internal->touched.data + at)] = lsn;
-    mark_databases(engine->recent.any_key, internal->changed_databases, lsn);
-    mark_databases(engine->recent.every_key, internal->replaced_databases, lsn);
+    transaction_await(transaction, lsn);
+    struct recent_writes *recent = &engine->recent;
+    struct slice events = buffer_slice(&internal->events);
+    for (struct event event; events_next(&events, &event);) {
+        uint64_t *own = event_is_on_database(&event) ? &recent->every_key[event.database]
+                                                     : &recent->keys[recent_slot(event.database, event.hash)];
+        *own = MAX(*own, lsn);
+        recent->any_key[event.database] = MAX(recent->any_key[event.database], lsn);
+    }
 }
 
 uint64_t transaction_settle(struct transaction *transaction, uint64_t lsn)
 {
     struct transaction_state *internal = transaction->internal;
+    const struct engine_listener *listener = &transaction->engine->listener;
     if (lsn)
         note_record(transaction, lsn);
+    lsn = lsn ? lsn : internal->placed_lsn;
+    if (lsn)
+        note_changes(transaction, lsn);
     if (internal->reserved)
         store_release(transaction->engine->store, &internal->reserved);
     if (internal->changing) {
+        if (internal->events.size > 0 && listener->committed)
+            listener->committed(listener->context, buffer_slice(&internal->events), lsn);
         buffer_reset(&internal->record, KEPT_BUFFER_SIZE);
-        buffer_reset(&internal->touched, KEPT_BUFFER_SIZE);
+        buffer_reset(&internal->events, KEPT_BUFFER_SIZE);
         buffer_reset(&internal->scratch, KEPT_BUFFER_SIZE);
-        internal->changed_databases = internal->replaced_databases = 0;
         internal->replay_cost = 0;
         internal->changing = false;
     }
-    if (internal->holds.listed)
-        holds_release(transaction);
+    if (internal->work) {
+        key_locks_release(internal->work);
+        internal->work = NULL;
+        internal->placed_lsn = 0;
+    }
     transaction_next_command(transaction);
     uint64_t awaited_lsn = internal->awaited_lsn;
     internal->awaited_lsn = 0;
     return awaited_lsn;
 }
 
+static uint64_t append_record(struct transaction *transaction)
+{
+    struct transaction_state *internal = transaction->internal;
+    struct buffer *record = &internal->record;
+    struct store *store = transaction->engine->store;
+    REQUIRE(!transaction->engine->following);
+    REQUIRE(!internal->was_admitted || record->size <= internal->reserved + UNRESERVED_SIZE);
+    if (record->size <= KEPT_BUFFER_SIZE)
+        return store_append(store, buffer_slice(record));
+    /* A script's request tells nothing of its record, which goes to the log and then to a snapshot. */
+    if (transaction->roams || internal->growth)
+        disk_budget_note_growth(transaction->engine, internal->growth + 2 * record->size);
+    return store_append_buffer(store, record);
+}
+
 uint64_t transaction_commit(struct transaction *transaction)
 {
-    struct buffer *record = &transaction->internal->record;
-    struct store *store = transaction->engine->store;
-    uint64_t lsn = 0;
-    REQUIRE(record->size == 0 || !transaction->engine->following);
-    if (record->size > KEPT_BUFFER_SIZE) {
-        /* A script's request tells nothing of its record, which goes to the log and then to a snapshot. */
-        if (transaction->roams || transaction->internal->growth)
-            disk_budget_note_growth(transaction->engine, transaction->internal->growth + 2 * record->size);
-        lsn = store_append_buffer(store, record);
-    } else if (record->size) {
-        lsn = store_append(store, buffer_slice(record));
-    }
-    return transaction_settle(transaction, lsn);
+    return transaction_settle(transaction,
+                              transaction->internal->record.size ? append_record(transaction) : 0);
+}
+
+void transaction_place(struct transaction *transaction)
+{
+    struct transaction_state *internal = transaction->internal;
+    internal->placed_lsn = append_record(transaction);
+    note_record(transaction, internal->placed_lsn);
+    internal->record.size = 0;
+    internal->logs = false;
+    internal->changing = internal->events.size > 0;
+    key_locks_release_reads(internal->work);
+}
+
+void transaction_log_no_reads(struct transaction *transaction)
+{
+    struct transaction_state *internal = transaction->internal;
+    transaction->logs_no_reads = true;
+    if (internal->work && transaction->is_last_write && internal->record.size == 0)
+        key_locks_release_reads(internal->work);
 }

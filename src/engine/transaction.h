@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/status.h"
+#include "engine/keyspace/key_table.h"
 #include "types/value.h"
 
 struct engine;
@@ -19,10 +20,11 @@ enum {
 struct transaction {
     struct engine *engine;
     struct value_space *space;
-    unsigned database; /* what keys refer to; may be set at any time */
-    int64_t now_ms;    /* fixed at the beginning: deadlines up to and including it have passed */
-    struct job *job;   /* set by whoever runs it as a job, else NULL */
-    bool roams;        /* it may use keys that nobody checked for holds. Set it before the first read */
+    unsigned database;  /* what keys refer to; may be set at any time */
+    int64_t now_ms;     /* fixed at the beginning: deadlines up to and including it have passed */
+    struct job *job;    /* set by whoever runs it as a job, else NULL */
+    bool roams;         /* it may use keys that nobody checked for locks. Set it before the first read */
+    bool is_last_write; /* no later command of the transaction changes anything */
     /* The command at hand logs no operation on what it reads, so what has expired may be masked from it
      * while the log has no room for the removal. */
     bool logs_no_reads;
@@ -37,8 +39,8 @@ void transaction_destroy(struct transaction *transaction);
 
 void transaction_begin(struct transaction *transaction, unsigned database, int64_t now_ms);
 
-/* Logs the changes, if any, as one record, and lets go of the holds. Returns the LSN that must be
- * durable before the reply is sent: that of the newest write that it made or saw. */
+/* Logs the changes, if any, as one record, hands over its events and lets go of its locks. Returns the LSN
+ * that must be durable before the reply is sent: that of the newest write that it made or saw. */
 uint64_t transaction_commit(struct transaction *transaction);
 
 /* Between the commands of a MULTI block or a script: gives back the arena, and with it all that was read. */
@@ -49,7 +51,7 @@ bool transaction_has_written(const struct transaction *transaction);
 
 /* Makes sure that `size` more bytes of changes will fit in the log, or returns STATUS_NO_SPACE
  * (STATUS_TOO_BIG past the limit of one record). Those that only remove data may use the disk's
- * reserve. The dispatcher reserves for what a request's own arguments can cause; a command that logs
+ * reserve. Admission reserves for what a request's own arguments can cause; a command that logs
  * stored bytes (the members that SPOP took) reserves for those before it changes anything. */
 MUST_USE enum status transaction_reserve(struct transaction *transaction, size_t size, bool only_removes);
 
@@ -69,8 +71,8 @@ void transaction_release_unused(struct transaction *transaction, struct reservat
 /* Reading. A transaction never sees an expired key or member.
  *
  * A value that is read is borrowed. Without a job it lasts until the transaction's next change or
- * its commit; reading other keys leaves it valid. In a job it also lasts across job_spend, for keys
- * that the job holds. */
+ * its commit; reading other keys leaves it valid. In a job it also lasts across job_spend: a key that the job
+ * only reads is frozen, and one that it writes is locked. */
 
 struct key_view {
     struct value value;
@@ -89,17 +91,27 @@ MUST_USE enum status transaction_read(struct transaction *transaction, struct sl
 typedef void key_visitor(void *context, struct slice key, const struct key_view *view);
 
 /* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
- * The views do not mask expired members. */
+ * Only the type and the deadline of a key may be looked at. */
 uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
                           void *context);
 /* False if the database is empty. The key lasts until the commit. */
 MUST_USE bool transaction_random_key(struct transaction *transaction, struct slice *key);
 uint64_t transaction_key_count(struct transaction *transaction);
 
-/* Holds. A job holds the keys that it uses before it starts, and until it commits.
- *
- * The caller asks first whether it must wait, and keeps the order of those who do. A transaction that
- * runs into a hold all the same (one that roams) makes that job finish on the spot. */
+/* The same for a value that is looked at and left: in a job it lasts only until the next such call. */
+MUST_USE enum status transaction_glance(struct transaction *transaction, struct slice key,
+                                        enum value_type type, struct value *value);
+
+/* Whether a job other than its own has locked the key. */
+bool transaction_meets_lock(const struct transaction *transaction, struct slice key);
+/* For a command that will log its outcome, and nothing about the keys that it reads: their writers need not
+ * wait for it. */
+void transaction_log_no_reads(struct transaction *transaction);
+/* What a reply that is made from all that it has read so far must wait for. */
+uint64_t transaction_awaited_lsn(const struct transaction *transaction);
+
+struct hashed_key transaction_hash_key(const struct transaction *transaction, unsigned database,
+                                       struct slice key);
 
 enum access {
     ACCESS_READ,
@@ -108,15 +120,3 @@ enum access {
 
 /* A NULL key stands for all of the database. */
 typedef void access_visitor(void *context, unsigned database, const struct slice *key, enum access access);
-
-/* For a command about to begin, as a job or not. A NULL key stands for all of the database. */
-bool engine_must_wait(struct engine *engine, unsigned database, const struct slice *key, enum access access,
-                      bool as_job);
-/* The key's bytes must last until the commit. */
-void transaction_hold(struct transaction *transaction, unsigned database, const struct slice *key,
-                      enum access access);
-
-/* Reading a key first removes its expired members. Where many have expired at once, any command on the
- * key should run as a job. That can only be so while some key has member deadlines, which is free to ask. */
-bool engine_has_member_deadlines(const struct engine *engine);
-bool engine_expiry_is_heavy(struct engine *engine, unsigned database, struct slice key);

@@ -12,6 +12,7 @@
 #include "server/stats/stats.h"
 #include "server/store_opener.h"
 
+#include "server/session/execute.h"
 #include <inttypes.h>
 
 static void start_opener(struct server *server, struct engine *old_engine, struct replacement replacement)
@@ -26,19 +27,21 @@ void loading_begin(struct server *server)
     start_opener(server, NULL, (struct replacement){0});
 }
 
-static void key_changed(void *context, unsigned database, struct slice key, bool expired)
+static void take_events(void *context, struct slice events, uint64_t lsn)
 {
     struct server *server = context;
-    if (server->watches.names.count > 0)
-        multi_key_changed(server, database, key, expired);
-    if (server->blocking.keys.client_count > 0)
-        waiters_key_changed(server, database, key);
-}
-
-static void database_changing(void *context, unsigned database)
-{
-    multi_database_changing(context, database);
-    waiters_database_changed(context, database);
+    (void)lsn;
+    if (server->watches.names.count == 0 && server->blocking.keys.client_count == 0)
+        return;
+    for (struct event event; events_next(&events, &event);) {
+        if (event_is_on_database(&event)) {
+            multi_database_changed(server, event.database);
+            waiters_database_changed(server, event.database);
+        } else {
+            multi_key_changed(server, event.database, event.key, event_is_expiry(&event));
+            waiters_key_changed(server, event.database, event.key);
+        }
+    }
 }
 
 static void log_ready(const struct server *server)
@@ -69,7 +72,9 @@ bool loading_finish(struct server *server)
         log_warning("Cannot start: %s", error.text);
         return false;
     }
-    engine_listen(server->engine, (struct engine_listener){server, key_changed, database_changing});
+    engine_listen(server->engine, (struct engine_listener){server, take_events});
+    engine_set_host(server->engine, (struct engine_host){server, execute_refuse_write});
+    server_watch(server, engine_worker_fd(server->engine), SOURCE_WORKERS);
     server_watch(server, engine_wakeup_fd(server->engine), SOURCE_ENGINE);
     memory_guard_update(server);
     replication_apply_settings(server->replication);
@@ -78,14 +83,14 @@ bool loading_finish(struct server *server)
         log_ready(server);
         service_announce_ready(&server->settings);
     }
-    follow_up_waiting(server);
+    follow_up_postponed(server);
     return true;
 }
 
 void loading_begin_again(struct server *server, struct replacement replacement)
 {
     jobs_finish_all(server);
-    server->jobs.replaying = server->jobs.paused = false;
+
     clients_send(server);
     for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
@@ -94,10 +99,11 @@ void loading_begin_again(struct server *server, struct replacement replacement)
             client_close(client);
     }
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
-        multi_database_changing(server, database);
+        multi_database_changed(server, database);
     transaction_destroy(server->transaction);
     engine_listen(server->engine, (struct engine_listener){0});
     poller_remove(&server->poller, engine_wakeup_fd(server->engine));
+    poller_remove(&server->poller, engine_worker_fd(server->engine));
     start_opener(server, server->engine, replacement);
     server->transaction = NULL;
     server->engine = NULL;

@@ -12,7 +12,6 @@
 #include "server/session/blocking.h"
 #include "server/session/client_input.h"
 #include "server/session/follow_up.h"
-#include "server/session/jobs.h"
 #include "server/standby_loop.h"
 #include "server/stats/stats.h"
 #include "server/store_opener.h"
@@ -162,6 +161,8 @@ static void wait_for_events(struct loop *loop, int timeout_ms)
             client_notice(events[i].data.ptr, events[i].events);
         else if (source == SOURCE_SIGNAL)
             note_signal(loop);
+        else if (source == SOURCE_WORKERS)
+            engine_clear_worker_fd(server->engine);
         loop->accepting |= source == SOURCE_LISTENER;
         loop->loaded |= source == SOURCE_STORE_OPENER;
         server->replication->stirred |= source == SOURCE_REPLICATION;
@@ -174,7 +175,7 @@ static int sleep_ms(const struct loop *loop)
 {
     const struct server *server = loop->server;
     if (loop->accepting || server->ready.count || server->sending.count || server->dying.count ||
-        server->jobs.running.count || server->blocking.ready.count ||
+        server->blocking.ready.count || (server->engine && engine_is_busy(server->engine)) ||
         replication_is_busy(server->replication))
         return 0;
     int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), waiters_next_timer_ns(server));
@@ -203,7 +204,7 @@ static void count_client(struct loop *loop, bool waits)
 static bool should_sync_here(const struct loop *loop)
 {
     const struct server *server = loop->server;
-    if (!server->engine || server->syncing || server->busy || server->jobs.running.count > 0)
+    if (!server->engine || server->syncing || server->busy || engine_is_busy(server->engine))
         return false;
     /* On a replica it is the primary that waits. */
     if (replication_is_replica(server->replication))
@@ -275,26 +276,23 @@ static bool replicate(struct loop *loop)
         replication->replacement = (struct replacement){0};
         loop->loaded = false;
         loop->wake_at_ns = INT64_MAX;
-    } else if (server->engine && server->jobs.retry_is_due) {
-        follow_up_waiting(server);
+    } else if (server->engine) {
+        follow_up(server);
     }
     return true;
 }
 
-static bool work_in_background(struct loop *loop)
+static bool work_in_background(struct loop *loop, int64_t served_ns)
 {
     struct server *server = loop->server;
-    jobs_work(server);
-    if (server->jobs.retry_is_due)
-        follow_up_waiting(server);
     blocking_expire(server);
     int64_t engine_sleep_ms;
     struct error error;
-    if (has_failed(engine_work(server->engine, &engine_sleep_ms, &error), &error))
+    if (has_failed(engine_work(server->engine, served_ns, &engine_sleep_ms, &error), &error))
         return false;
-    if (jobs_wait_is_over(server))
-        follow_up_waiting(server);
+    server_read_clock(server);
     follow_up(server);
+    follow_up_postponed(server);
     int64_t deferred_until_ns = deferred_reply_poll(server);
     loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), deferred_until_ns);
     if (server->jobs.retry_at_ns)
@@ -323,16 +321,18 @@ static bool take_turn(struct loop *loop)
     if ((loop->loaded && !server->engine && !loading_finish(server)) || !replicate(loop))
         return false;
     uint64_t writes_before = server->counters.writes;
+    int64_t started_ns = clock_steady_ns();
     serve_ready_clients(loop, loop->input_reader);
+    int64_t served_ns = MAX(server->now_ns - started_ns, 0);
     if (server->ready.count == 0 && should_sync_here(loop))
         sync_here(loop);
     if (loop->failed)
         return false;
     exchange(server);
     /* The kernel tends to wake a reader on the writer's core, where it would wait behind the next slices. */
-    if (server->jobs.running.count > 0 && server->counters.writes != writes_before)
+    if (server->jobs.count > 0 && server->counters.writes != writes_before)
         sched_yield();
-    if (server->engine && !work_in_background(loop))
+    if (server->engine && !work_in_background(loop, served_ns))
         return false;
     if (server->now_ns >= loop->tick_at_ns)
         tick(loop);

@@ -94,6 +94,7 @@ static void destroy(struct server *server)
         transaction_destroy(server->transaction);
         engine_destroy(server->engine);
     }
+    memory_free(server->jobs.spare_work);
     waiters_free(server);
     subscription_table_free(&server->watches);
 

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "engine/engine_internal.h"
+#include "engine/expiry/expiry.h"
 #include "engine/persistence/loading.h"
 #include "heap/heap_snapshot.h"
 
@@ -91,6 +92,14 @@ static void a_reply_waits_only_for_what_it_saw(void **state)
     assert_int_equal(awaited_by(*state, "SCARD b"), 3);
 }
 
+static bool takes_a_job(struct workbench *bench, struct slice key)
+{
+    transaction_begin(bench->transaction, 0, bench->now_ms);
+    bool is_heavy = expiry_is_heavy(bench->transaction, 0, key);
+    transaction_commit(bench->transaction);
+    return is_heavy;
+}
+
 static void the_sweep_reclaims_what_nobody_touches(void **state)
 {
     struct workbench *bench = *state;
@@ -101,9 +110,9 @@ static void the_sweep_reclaims_what_nobody_touches(void **state)
     workbench_save(bench);
     workbench_restart(bench);
     bench->now_ms += 10;
-    assert_true(engine_expiry_is_heavy(bench->engine, 0, SLICE("s")));
+    assert_true(takes_a_job(bench, SLICE("s")));
     WAIT_UNTIL(workbench_stats(bench).expired_keys == 4000 && workbench_stats(bench).expired_members == 2999);
-    assert_false(engine_expiry_is_heavy(bench->engine, 0, SLICE("s")));
+    assert_false(takes_a_job(bench, SLICE("s")));
     assert_int_equal(workbench_stats(bench).databases[0].keys, 501);
     assert_int_equal(workbench_stats(bench).databases[1].keys_with_deadline, 500);
     /* The removals were logged, so a clock that goes back brings nothing back. */

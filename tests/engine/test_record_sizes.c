@@ -15,7 +15,8 @@ static void expect_to_fit(struct workbench *bench, const char *line)
                               phrase.count, 0};
     for (size_t i = 0; i < phrase.count; i++)
         request.size += phrase.items[i].size;
-    assert_int_equal(transaction_reserve(bench->transaction, request_log_size(&request), false), STATUS_OK);
+    assert_int_equal(transaction_reserve(bench->transaction, request_cost(&request).log_size, false),
+                     STATUS_OK);
     phrase_free(&phrase);
     assert_int_not_equal(*workbench_run(bench, 0, "%s", line), '-');
     const struct transaction_state *internal = bench->transaction->internal;

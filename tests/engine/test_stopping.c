@@ -1,34 +1,20 @@
 /* Stopping while a job and a transaction are both in the middle of their changes. */
-#include "base/job.h"
-#include "base/require.h"
-#include "engine/changes/set_changes.h"
+#include "tests/support/actor.h"
 #include "tests/support/workbench.h"
-
-enum {
-    MEMBERS = 10000
-};
-
-static void add_many(struct job *job, void *argument)
-{
-    struct transaction *transaction = argument;
-    struct slice *members = arena_allocate(&transaction->arena, MEMBERS * sizeof *members);
-    for (size_t i = 0; i < MEMBERS; i++)
-        members[i] = SLICE("member");
-    transaction->job = job;
-    REQUIRE(engine_set_add(transaction, SLICE("held"), members, MEMBERS, &(uint64_t){0}) == STATUS_OK);
-    transaction_commit(transaction);
-}
 
 static void a_snapshot_that_waited_for_a_job_is_not_cut_inside_a_script(void **state)
 {
     (void)state;
     struct workbench bench;
     workbench_open(&bench);
-    struct transaction *holder = transaction_create(bench.engine);
-    transaction_begin(holder, 0, bench.now_ms);
-    transaction_hold(holder, 0, &SLICE("held"), ACCESS_WRITE);
-    struct job *job = job_create(add_many, holder);
-    assert_false(job_run(job, 0));
+    struct phrase request = {0};
+    struct actor actor = {.is_heavy = true};
+    phrase_split(&request, "SADD locked <names 100000>");
+    actor_add(&actor, bench.table, &request);
+    phrase_free(&request);
+    /* It waits for the log to grow. */
+    while (actor_submit(&actor, bench.engine, bench.now_ms) != VERDICT_JOB)
+        workbench_work(&bench);
     engine_request_snapshot(bench.engine);
     assert_true(workbench_stats(&bench).snapshot_running);
 
@@ -37,11 +23,10 @@ static void a_snapshot_that_waited_for_a_job_is_not_cut_inside_a_script(void **s
     assert_int_equal(engine_stop(bench.engine, false, &error), STATUS_OK);
     struct engine_stats stats;
     engine_stats(bench.engine, &stats);
-    assert_true(job_ended(job));
+    assert_ptr_equal(scheduler_take(bench.engine), &actor.work);
     assert_int_equal(stats.snapshots_ended, 0);
 
-    job_destroy(job);
-    transaction_destroy(holder);
+    actor_reset(&actor);
     workbench_close(&bench);
 }
 

@@ -1,7 +1,8 @@
 /* Heavy commands beside other clients. The server is frozen while the requests are posted, so they all
  * arrive while the first one's job is under way, however fast the machine is. */
-#include "server/session/jobs.h"
+#include "engine/scheduler/scheduler.h"
 #include "tests/server/crowd.h"
+#include "tests/support/program.h"
 
 #define MEMBERS 60000
 #define TEXT_OF(number) #number
@@ -34,27 +35,169 @@ static void expect_count(struct remote *client, const char *line, int count)
     expect(client, line, test_format("%d", count));
 }
 
-static void writers_of_its_keys_wait_in_order_and_others_go_on(void **state)
+static void a_store_keeps_only_the_users_of_its_destination_waiting(void **state)
 {
     struct crowd *crowd = *state;
     struct remote **clients = crowd->clients;
+    expect(crowd->admin, "SADD both old", "1");
     crowd_freeze(crowd);
     post(clients[0], "SINTERSTORE both a b");
-    post(clients[1], "SADD a late");
-    post(clients[2], "SREM a late m1");
+    post(clients[1], "SCARD both");
+    post(clients[2], "SREM a m1");
     post(clients[3], "DEL b");
-    post(clients[4], "SISMEMBER a m1");
-    post(clients[5], "SADD unrelated x");
-    post_bytes(clients[6], SLICE("MULTI\r\nSADD b again\r\nSCARD both\r\nEXEC\r\n"));
-    thaw_into(crowd, 1, 4);
+    /* This reader may know of those two writes, which came after the job. */
+    post(clients[4], "SCARD both");
+    post(clients[5], "SADD both late");
+    post_bytes(clients[6], SLICE("MULTI\r\nSADD b again\r\nSREM both late m1\r\nEXEC\r\n"));
+    thaw_into(crowd, 1, 3);
     expect_next(clients[0], ALL);
-    expect_next(clients[1], "1");
-    expect_next(clients[2], "2");
-    expect_next(clients[3], "1");
-    expect_next(clients[4], "1");
-    expect_next(clients[5], "1");
-    expect_bytes(clients[6], SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n:1\r\n:" ALL "\r\n"));
+    for (size_t i = 1; i <= 5; i++)
+        expect_next(clients[i], i == 4 ? ALL : "1");
+    expect_bytes(clients[6], SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n:1\r\n:2\r\n"));
+    node_crash_and_restart(crowd->node, &crowd->admin);
     expect(crowd->admin, "SMEMBERS b", "[again]");
+    expect_count(crowd->admin, "SCARD both", MEMBERS - 1);
+}
+
+static void no_writer_waits_for_a_heavy_command_that_reads_its_key(void **state)
+{
+    static const char *const cases[][2] = {
+        {"SUNIONCARD 2 a b", ALL},
+        {"ZUNIONSTORE result 2 a b", ALL},
+        {"SQUERYSTORE result 2 a b $1&$2", ALL},
+        {"COPY a result REPLACE", "1"},
+        {"COPY a result DB 1", "1"},
+        {"SORT a ALPHA STORE result", ALL},
+        {"SORT a BY weight:* GET name:* STORE result", ALL},
+    };
+    struct crowd *crowd = *state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        crowd_freeze(crowd);
+        post(crowd->clients[0], cases[i][0]);
+        post(crowd->clients[1], "SADD a late");
+        post(crowd->clients[2], "SET name:m1 late");
+        thaw_into(crowd, 1, 0);
+        expect_next(crowd->clients[0], cases[i][1]);
+        expect_next(crowd->clients[1], "1");
+        expect_next(crowd->clients[2], "OK");
+        expect(crowd->admin, "SREM a late", "1");
+        expect(crowd->admin, "DEL name:m1", "1");
+    }
+    expect(crowd->admin, "LPOS result late", "null");
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    expect(crowd->admin, "SELECT 1", "OK");
+    expect(crowd->admin, "SCARD result", ALL);
+}
+
+static void keys_sees_one_moment_and_keeps_nobody_waiting(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "MSET <pairs " ALL ">", "OK");
+    crowd_freeze(crowd);
+    post(crowd->clients[0], "KEYS *");
+    post(crowd->clients[1], "SET late 1");
+    post(crowd->clients[2], "FLUSHALL");
+    thaw_into(crowd, 1, 0);
+    assert_int_equal(next_response(crowd->clients[0])->count, MEMBERS + 2);
+    WAIT_UNTIL(info_integer(crowd->admin, "mem_views") == 0);
+}
+
+/* Leaves the block queued. */
+static void queue_block(struct remote *client, const char *const *lines)
+{
+    expect(client, "MULTI", "OK");
+    for (; *lines; lines++)
+        expect(client, *lines, "QUEUED");
+}
+
+static void a_block_is_one_job_and_one_record(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote **clients = crowd->clients;
+    expect(clients[4], "SUBSCRIBE news", "[subscribe, news, 1]");
+    queue_block(clients[0], LIST("INCR before", "PUBLISH news begun", "SUNIONSTORE either a b",
+                                 "SREM either m1", "SELECT 1", "INCR after"));
+    int64_t lsn = info_integer(crowd->admin, "master_repl_offset");
+    crowd_freeze(crowd);
+    post(clients[0], "EXEC");
+    post(clients[1], "GET before");
+    post(clients[2], "SCARD a");
+    post(clients[3], "PUBLISH news other");
+    thaw_into(crowd, 1, 1);
+    expect_next(clients[0], "[1, 1, " ALL ", 1, OK, 1]");
+    expect_next(clients[1], "'1'");
+    expect_next(clients[2], ALL);
+    expect_next(clients[4], "[message, news, other]");
+    expect_next(clients[4], "[message, news, begun]");
+    assert_int_equal(info_integer(crowd->admin, "master_repl_offset"), lsn + 1);
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    expect_count(crowd->admin, "SCARD either", MEMBERS - 1);
+}
+
+static void the_inputs_of_a_block_may_change_if_its_record_allows(void **state)
+{
+    struct crowd *crowd = *state;
+    const struct {
+        const char *const *lines;
+        const char *replies;
+        int waiting;
+    } cases[] = {
+        {LIST("SUNIONCARD 2 a b", "SCARD a"), "[" ALL ", " ALL "]", 0},
+        {LIST("SUNIONCARD 2 a b", "INCR hits"), "[" ALL ", 1]", 0},
+        {LIST("ZUNIONSTORE result 2 a b", "ZRANGE result 0 0", "DEL result"), "[" ALL ", [m1], 1]", 0},
+        {LIST("DEL result", "SUNIONSTORE result a b", "SCARD a"), "[0, " ALL ", " ALL "]", 0},
+        {LIST("SUNIONSTORE kept a b", "EXPIRE kept 1000"), "[" ALL ", 1]", 1},
+        {LIST("SUNIONSTORE result a b", "UNLINK result"), "[" ALL ", 1]", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        queue_block(crowd->clients[0], cases[i].lines);
+        crowd_freeze(crowd);
+        post(crowd->clients[0], "EXEC");
+        post(crowd->clients[1], "SADD a late");
+        thaw_into(crowd, 1, cases[i].waiting);
+        expect_next(crowd->clients[0], cases[i].replies);
+        expect_next(crowd->clients[1], "1");
+        expect(crowd->admin, "SREM a late", "1");
+    }
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    expect(crowd->admin, "SCARD kept", ALL);
+    expect(crowd->admin, "EXISTS result", "0");
+}
+
+static void a_watched_key_that_a_job_changes_stops_the_block(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->clients[1], "WATCH either", "OK");
+    queue_block(crowd->clients[1], LIST("SINTERCARD 2 a b"));
+    crowd_freeze(crowd);
+    post(crowd->clients[0], "SUNIONSTORE either a b");
+    post(crowd->clients[1], "EXEC");
+    thaw_into(crowd, 1, 1);
+    expect_next(crowd->clients[1], "null");
+}
+
+static void a_waiter_holds_up_no_heavy_read(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "SUNIONSTORE filled a", ALL);
+    queue_block(crowd->clients[0], LIST("INCR n", "ZUNIONSTORE scored 2 filled b", "INCR n"));
+    crowd_freeze(crowd);
+    post(crowd->clients[0], "EXEC");
+    post(crowd->clients[4], "SMOVE filled a m2");
+    post(crowd->clients[5], "KEYS *");
+    post(crowd->clients[3], "SINTERCARD 2 a b");
+    thaw_into(crowd, 2, 2);
+}
+
+static void a_request_is_a_job_for_its_bytes(void **state)
+{
+    struct crowd *crowd = *state;
+    int64_t before = info_integer(crowd->admin, "total_jobs");
+    expect(crowd->admin, "SADD long <bytes 1000000>", "1");
+    expect(crowd->admin, "ZADD longer 1 <bytes 1000000>", "1");
+    queue_block(crowd->admin, LIST("SET short 1", "HSET longest field <bytes 1000000>"));
+    expect(crowd->admin, "EXEC", "[OK, 1]");
+    assert_int_equal(info_integer(crowd->admin, "total_jobs"), before + 3);
 }
 
 static void a_flush_waits_for_the_job(void **state)
@@ -144,7 +287,7 @@ static void a_snapshot_and_a_disconnect_leave_the_result_whole(void **state)
     post(crowd->clients[3], test_format("CLIENT KILL ID %lld", id));
     post(crowd->clients[4], "SADD a last");
     crowd_hang_up(crowd, 0);
-    thaw_into(crowd, 2, 1);
+    thaw_into(crowd, 2, 0);
     expect_closed(crowd->clients[1]);
     expect_next(crowd->clients[2], "OK");
     expect_next(crowd->clients[4], "1");
@@ -163,14 +306,14 @@ static void post_rounds(struct remote *client, const char *lines)
         post_bytes(client, slice_of_text(lines));
 }
 
-static void overlapping_readers_do_not_starve_a_writer(void **state)
+static void each_reader_sees_the_moment_of_its_start(void **state)
 {
     struct crowd *crowd = *state;
     crowd_freeze(crowd);
     post_rounds(crowd->clients[0], "SINTERCARD 2 a b\r\n");
     post_rounds(crowd->clients[1], "ZINTERCARD 2 a b\r\n");
     post(crowd->clients[2], "SREM a m1");
-    thaw_into(crowd, 2, 1);
+    thaw_into(crowd, 2, 0);
     for (int i = 0; i < 2 * ROUNDS; i++)
         expect_count(crowd->clients[i % 2], NULL, i < 2 ? MEMBERS : MEMBERS - 1);
 }
@@ -183,7 +326,7 @@ static void writers_in_turn_do_not_starve_a_reader(void **state)
     post_rounds(crowd->clients[1], "SUNIONSTORE b a b\r\nINCR rounds\r\n");
     post_bytes(crowd->clients[2], SLICE("SINTERCARD 2 a b\r\nINCR rounds\r\n"));
     thaw_into(crowd, 1, 2);
-    expect_next(crowd->clients[2], ALL);
+    assert_in_range(next_response(crowd->clients[2])->integer, MEMBERS - 1, MEMBERS);
     assert_in_range(next_response(crowd->clients[2])->integer, 1, 3);
 }
 
@@ -225,17 +368,6 @@ static void only_so_many_run_at_once(void **state)
         expect_next(crowd->clients[i], ALL);
 }
 
-static void a_slow_reader_holds_no_key(void **state)
-{
-    struct crowd *crowd = *state;
-    crowd_freeze(crowd);
-    post(crowd->clients[0], "SRANDMEMBER a -800000");
-    post(crowd->clients[1], "DEL a");
-    thaw_into(crowd, 1, 1);
-    expect_next(crowd->clients[1], "1");
-    assert_int_equal(next_response(crowd->clients[0])->count, 800000);
-}
-
 static void a_blocked_client_is_woken_by_a_job_and_waits_for_one(void **state)
 {
     struct crowd *crowd = *state;
@@ -247,10 +379,10 @@ static void a_blocked_client_is_woken_by_a_job_and_waits_for_one(void **state)
     crowd_block(crowd, 0, "BLMOVE q long LEFT LEFT 0");
     crowd_block(crowd, 1, "BLPOP q 0");
     crowd_freeze(crowd);
-    post(crowd->clients[2], "LRANGE long 0 -1");
+    post(crowd->clients[2], "LREM long 0 m1");
     post(crowd->clients[3], "RPUSH q first second");
     thaw_into(crowd, 1, 1);
-    assert_int_equal(next_response(crowd->clients[2])->count, MEMBERS);
+    expect_next(crowd->clients[2], "1");
     expect_next(crowd->clients[0], "first");
     expect_next(crowd->clients[1], "[q, second]");
 }
@@ -300,18 +432,26 @@ static void a_long_pipeline_lets_others_in(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        job_test(writers_of_its_keys_wait_in_order_and_others_go_on),
+        job_test(a_store_keeps_only_the_users_of_its_destination_waiting),
+        job_test(no_writer_waits_for_a_heavy_command_that_reads_its_key),
+        job_test(keys_sees_one_moment_and_keeps_nobody_waiting),
+        job_test(a_block_is_one_job_and_one_record),
+        job_test(the_inputs_of_a_block_may_change_if_its_record_allows),
+        job_test(a_watched_key_that_a_job_changes_stops_the_block),
+        job_test(a_waiter_holds_up_no_heavy_read),
+        job_test(a_request_is_a_job_for_its_bytes),
+
         job_test(a_flush_waits_for_the_job),
         job_test(a_script_with_an_undeclared_key_comes_after_the_job),
         job_test(a_script_that_may_end_a_job_never_reads_from_before_it),
         job_test(a_script_counts_the_keys_before_a_job_or_after_it),
         job_test(an_input_that_expires_meanwhile_counts_whole),
         job_test(a_snapshot_and_a_disconnect_leave_the_result_whole),
-        job_test(overlapping_readers_do_not_starve_a_writer),
+        job_test(each_reader_sees_the_moment_of_its_start),
         job_test(writers_in_turn_do_not_starve_a_reader),
         job_test(overlapping_writers_do_not_starve_a_snapshot),
         job_test(only_so_many_run_at_once),
-        job_test(a_slow_reader_holds_no_key),
+
         job_test(a_blocked_client_is_woken_by_a_job_and_waits_for_one),
         job_test(a_pop_that_finds_only_expired_members_blocks),
         job_test(a_first_request_may_be_a_job_for_its_expired_members),

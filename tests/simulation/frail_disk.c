@@ -153,7 +153,7 @@ static int frail_write(struct disk *base, int handle, uint64_t offset, struct sl
     int code = announce(disk, CALL_WRITES, "write", name);
     /* A write that fails may have done some of its work. */
     *done = code == 0 ? bytes.size : bytes.size / 2 - bytes.size / 2 % SECTOR_SIZE;
-    if (code == VERDICT_SHORT && *done == 0)
+    if (code == RULING_SHORT && *done == 0)
         *done = bytes.size;
     if (*done > 0)
         frail_file_write(&disk->files[handle], offset, slice_of(bytes.data, *done));

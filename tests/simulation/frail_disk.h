@@ -23,10 +23,10 @@ struct disk_call {
 };
 
 /* Besides an errno value. */
-enum verdict {
-    VERDICT_GO_ON = 0,
-    VERDICT_SKIP = -1,  /* a sync does nothing, and succeeds */
-    VERDICT_SHORT = -2, /* a write does about half */
+enum ruling {
+    RULING_GO_ON = 0,
+    RULING_SKIP = -1,  /* a sync does nothing, and succeeds */
+    RULING_SHORT = -2, /* a write does about half */
 };
 
 struct disk_watcher {

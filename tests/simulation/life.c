@@ -132,5 +132,5 @@ enum status life_step(struct life *life, struct error *error)
         if (below(life, 2) != 0)
             store_step(store, task);
     int64_t sleep_ms;
-    return engine_work(life->engine, &sleep_ms, error);
+    return engine_work(life->engine, 0, &sleep_ms, error);
 }

@@ -131,10 +131,10 @@ static int befall(struct trial *trial)
         else
             cut_power(trial, SEQUEL_STEPS);
         trial->over = true;
-        return VERDICT_GO_ON;
+        return RULING_GO_ON;
     }
     trial->met_failure = true;
-    return mishap == MISHAP_SHORT_WRITE ? VERDICT_SHORT : mishap == MISHAP_NO_SPACE ? ENOSPC : EIO;
+    return mishap == MISHAP_SHORT_WRITE ? RULING_SHORT : mishap == MISHAP_NO_SPACE ? ENOSPC : EIO;
 }
 
 static void note_sync(struct tally *tally, const struct name *name)
@@ -151,7 +151,7 @@ static int judge(struct disk_watcher *watcher, struct disk_call call)
     struct trial *trial = CONTAINER_OF(watcher, struct trial, watcher);
     struct run *run = trial->run;
     if (trial->over || has_violation(run))
-        return VERDICT_GO_ON;
+        return RULING_GO_ON;
     bool settles =
         !trial->life.engine && (strcmp(call.name, "sync log") == 0 || strcmp(call.name, "sync control") == 0);
     struct name name;
@@ -160,17 +160,17 @@ static int judge(struct disk_watcher *watcher, struct disk_call call)
         trial->over = call.kind == CALL_SYNCS && --run->prelude_left == 0;
         if (trial->over)
             cut_power(trial, run->plan->steps);
-        return VERDICT_GO_ON;
+        return RULING_GO_ON;
     }
     if (call.kind != CALL_LOOKS)
         crash(trial);
     if (mishap_is_due(run, call, name.text))
         return befall(trial);
     if (call.kind != CALL_SYNCS)
-        return VERDICT_GO_ON;
+        return RULING_GO_ON;
     note_sync(run->tally, &name);
     const char *skipped = run->plan->skipped_sync;
-    return skipped && strcmp(skipped, name.text) == 0 ? VERDICT_SKIP : VERDICT_GO_ON;
+    return skipped && strcmp(skipped, name.text) == 0 ? RULING_SKIP : RULING_GO_ON;
 }
 
 static enum status work(struct trial *trial, unsigned steps, struct error *error)

@@ -6,6 +6,7 @@
 #include "tests/support/in_process.h"
 #include "tests/support/test.h"
 
+#include "engine/scheduler/admission.h"
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -118,14 +119,14 @@ static struct engine_stats take_turn(struct scene *scene)
     int64_t sleep_ms;
     struct engine_stats stats;
     engine_flush_log(scene->engine);
-    assert_int_equal(engine_work(scene->engine, &sleep_ms, &error), STATUS_OK);
+    assert_int_equal(engine_work(scene->engine, 0, &sleep_ms, &error), STATUS_OK);
     engine_stats(scene->engine, &stats);
     return stats;
 }
 
 static bool must_wait(struct scene *scene, size_t value_size)
 {
-    return engine_write_must_wait(scene->engine, value_size + KIB, false);
+    return admission_must_wait(scene->engine, &(struct cost){INTENT_ADD, .log_size = value_size + KIB});
 }
 
 /* Returns whether it was admitted. */
@@ -174,7 +175,7 @@ static void writers_wait_for_a_snapshot_and_the_data_thread_does_not(void **stat
         assert_true(set_at_once(scene, key, 1));
     }
     assert_true(store_snapshot_is_behind(scene->engine->store));
-    assert_true(engine_disk_is_behind(scene->engine));
+    assert_true(admission_is_behind(scene->engine));
     /* As the rest of a script would. */
     for (unsigned end = key + KEYS / 100; key < end; key++)
         assert_true(set_at_once(scene, key, 1));
@@ -192,7 +193,7 @@ static void the_log_grows_while_the_data_thread_goes_on(void **state)
     scene->disk.is_held = true;
     for (int turn = 0; turn < 10; turn++) {
         assert_true(must_wait(scene, 5 * MIB));
-        assert_true(engine_disk_is_behind(scene->engine));
+        assert_true(admission_is_behind(scene->engine));
         take_turn(scene);
     }
     scene->disk.is_held = false;

@@ -90,7 +90,7 @@ void workbench_work(struct workbench *bench)
     int64_t sleep_ms;
     workbench_commit(bench);
     engine_flush_log(bench->engine);
-    SUCCEED(engine_work(bench->engine, &sleep_ms, &error));
+    SUCCEED(engine_work(bench->engine, 0, &sleep_ms, &error));
 }
 
 struct engine_stats workbench_stats(struct workbench *bench)

@@ -56,6 +56,7 @@ struct change_kind {
     const char *head;     /* the fields that come once */
     const char *repeated; /* then these, any number of times; "" for none */
     bool keyless;         /* it concerns whole databases, and its key is empty */
+    bool may_be_heavy;    /* however few its bytes are */
     enum source_use source;
     enum value_use values;
     enum key_use key_use;

@@ -2,6 +2,7 @@
 
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
+#include "engine/keyspace/frozen.h"
 #include "types/zset/zset.h"
 
 /* What replaying costs, in job_spend's units. */
@@ -26,6 +27,8 @@ enum status edit_open_found(struct edit *edit, struct transaction *transaction, 
     } else if (type != VALUE_NONE && type != entry->view.value.type) {
         return STATUS_WRONG_TYPE;
     }
+    if (transaction->engine->database_readers.count > 0)
+        frozen_before_change(transaction->engine, transaction_database(transaction), key);
     edit->value = entry->view.value;
     edit->value.storage = internal->scratch;
     edit->has_member_deadlines = entry->view.has_member_deadlines;
@@ -141,8 +144,8 @@ void edit_replace(struct edit *edit, struct value *replacement)
 
 void transaction_discard(struct transaction *transaction, struct value *value)
 {
-    /* A script can make garbage faster than the background, which waits for it, can free it. */
-    if (garbage_is_behind(&transaction->engine->garbage))
+    /* A script or a job can make garbage faster than the background can free it. */
+    if ((transaction->roams || transaction->job) && garbage_is_behind(&transaction->engine->garbage))
         value_destroy(value, transaction->job);
     else
         garbage_add_value(&transaction->engine->garbage, value);
@@ -167,16 +170,11 @@ static void announce(const struct edit *edit, uint32_t hash)
 {
     struct transaction *transaction = edit->transaction;
     struct transaction_state *internal = transaction->internal;
-    const struct engine_listener *listener = &transaction->engine->listener;
     if (internal->fields_start)
         transaction_close_change(transaction);
-    internal->written = true;
     internal->replay_cost += CHANGE_COST + edit->key.size / KEY_BYTES_A_UNIT;
-    internal->changed_databases |= (uint16_t)(1U << transaction->database);
-    append_u16(&internal->touched, recent_slot(transaction->database, hash));
-    if (listener->key_changed)
-        listener->key_changed(listener->context, transaction->database, edit->key,
-                              internal->role == ROLE_EXPIRY);
+    transaction_add_event(transaction, &(struct event){edit->key, hash, (uint8_t)transaction->database,
+                                                       edit->op, edit->existed});
 }
 
 static void apply(struct edit *edit)
@@ -210,4 +208,17 @@ void edit_close(struct edit *edit)
     if (edit->changed)
         apply(edit);
     edit->transaction->internal->scratch = edit->value.storage;
+}
+
+void edit_close_ahead(struct edit *edit)
+{
+    transaction_close_change(edit->transaction);
+    edit->transaction->internal->scratch = edit->value.storage;
+    transaction_place(edit->transaction);
+}
+
+bool transaction_logs_ahead(const struct transaction *transaction)
+{
+    const struct transaction_state *internal = transaction->internal;
+    return internal->work && internal->logs && internal->work->logs_reads && transaction->is_last_write;
 }

@@ -1,6 +1,6 @@
 /* The one write path. Each change is a function of the engine that opens an edit on a key, changes
  * the value through its type, notes the outcome, and closes the edit. Closing stores the value, logs
- * the change, and tells watchers and blocked clients. A replay calls the same function.
+ * the change, and notes an event. A replay calls the same function.
  *
  *     struct edit edit;
  *     enum status status = edit_open(&edit, transaction, key, VALUE_SET, CHANGE_SET_ADD);
@@ -60,6 +60,13 @@ static inline void edit_forget_member(struct edit *edit, struct slice member)
 
 /* A list, set, sorted set or hash that is now empty loses its key, as does a value of no type. */
 void edit_close(struct edit *edit);
+
+/* A job whose last change is an operation on other keys, such as algebra, logs that before it computes the
+ * result, so that the writers of those keys need not wait. Once nothing can fail, and if this is true, it
+ * opens an edit, logs the fields and closes it *ahead*. Then it makes the change as it otherwise would, which
+ * logs nothing more. */
+bool transaction_logs_ahead(const struct transaction *transaction);
+void edit_close_ahead(struct edit *edit);
 
 /* For a change that is logged as an operation, such as algebra: counts the work that replaying it
  * would take, in job_spend's units, toward the next snapshot. */

@@ -56,23 +56,36 @@ bool engine_set_deadline(struct transaction *transaction, struct slice key, int6
     return edit.changed;
 }
 
-/* Moving and copying are logged under their target, with the source as fields. */
-static void install(struct transaction *transaction, uint8_t op, struct slice source,
-                    unsigned target_database, struct slice target, struct key_contents *key_contents)
+struct place {
+    unsigned database;
+    struct slice key;
+};
+
+/* Moving and copying are logged under their target, with the source as fields. The caller puts the
+ * transaction's database back. */
+static void open_target(struct edit *edit, struct transaction *transaction, uint8_t op, struct slice source,
+                        struct place target)
+{
+    unsigned source_database = transaction->database;
+    transaction->database = target.database;
+    open_any(edit, transaction, target.key, op);
+    edit_log_integer(edit, source_database);
+    edit_log_bytes(edit, source);
+}
+
+static void install(struct transaction *transaction, uint8_t op, struct slice source, struct place target,
+                    struct key_contents *contents)
 {
     unsigned source_database = transaction->database;
     struct edit edit;
-    transaction->database = target_database;
-    open_any(&edit, transaction, target, op);
-    edit_log_integer(&edit, source_database);
-    edit_log_bytes(&edit, source);
-    edit_replace(&edit, &key_contents->value);
-    edit.deadline_ms = key_contents->deadline_ms;
-    if (key_contents->member_deadlines.type != VALUE_NONE)
-        edit.member_deadlines = key_contents->member_deadlines;
+    open_target(&edit, transaction, op, source, target);
+    edit_replace(&edit, &contents->value);
+    edit.deadline_ms = contents->deadline_ms;
+    if (contents->member_deadlines.type != VALUE_NONE)
+        edit.member_deadlines = contents->member_deadlines;
     edit_close(&edit);
-    if (key_contents->masked.type != VALUE_NONE)
-        masked_members_put(transaction, target, &key_contents->masked);
+    if (contents->masked.type != VALUE_NONE)
+        masked_members_put(transaction, target.key, &contents->masked);
     transaction->database = source_database;
 }
 
@@ -92,7 +105,7 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
     edit.value.type = VALUE_NONE;
     edit.changed = true;
     edit_close(&edit);
-    install(transaction, OP_RENAME, key, target_database, target, &key_contents);
+    install(transaction, OP_RENAME, key, (struct place){target_database, target}, &key_contents);
     return true;
 }
 
@@ -102,6 +115,13 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
     struct key_view view;
     if (!transaction_find(transaction, key, &view))
         return false;
+    if (transaction_logs_ahead(transaction)) {
+        unsigned source_database = transaction->database;
+        struct edit edit;
+        open_target(&edit, transaction, OP_COPY, key, (struct place){target_database, target});
+        edit_close_ahead(&edit);
+        transaction->database = source_database;
+    }
     struct key_contents key_contents = {.value = value_copy(&view.value, transaction->job),
                                         .deadline_ms = view.deadline_ms};
     if (view.has_member_deadlines) {
@@ -110,32 +130,22 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
     }
     if (view.value.type != VALUE_STRING)
         transaction_add_replay_cost(transaction, value_count(&view.value));
-    install(transaction, OP_COPY, key, target_database, target, &key_contents);
+    install(transaction, OP_COPY, key, (struct place){target_database, target}, &key_contents);
     return true;
 }
 
-static void tell_listener(const struct engine *engine, unsigned database)
+static void prepare_to_replace(struct transaction *transaction, unsigned database, uint8_t op)
 {
-    if (engine->listener.database_changing)
-        engine->listener.database_changing(engine->listener.context, database);
-}
-
-static void prepare_to_replace(struct transaction *transaction, unsigned database)
-{
-    struct transaction_state *internal = transaction->internal;
-    holds_clear_way(transaction, database, NULL, ACCESS_WRITE);
-    tell_listener(transaction->engine, database);
-    internal->changing = internal->written = true;
-    internal->changed_databases |= (uint16_t)(1U << database);
-    internal->replaced_databases |= (uint16_t)(1U << database);
+    key_locks_clear_way(transaction, database, NULL, LOCK_NONE);
+    transaction_add_event(transaction, &(struct event){SLICE(""), .database = (uint8_t)database, .op = op});
 }
 
 void engine_flush(struct transaction *transaction)
 {
     struct engine *engine = transaction->engine;
-    if (transaction_key_count(transaction) == 0 && engine->holds.count == 0)
+    if (transaction_key_count(transaction) == 0 && engine->locks.holders.count == 0)
         return;
-    prepare_to_replace(transaction, transaction->database);
+    prepare_to_replace(transaction, transaction->database, OP_FLUSHDB);
     garbage_add_database(&engine->garbage, transaction_database(transaction));
     engine->databases[transaction->database] = database_create(&engine->space);
     transaction_add_replay_cost(transaction, work_of_bytes(DUE_RANGES * sizeof(int64_t)));
@@ -144,7 +154,6 @@ void engine_flush(struct transaction *transaction)
         transaction_open_change(transaction, OP_FLUSHDB, SLICE(""));
         transaction_close_change(transaction);
     }
-    tell_listener(engine, transaction->database);
 }
 
 void engine_swap_databases(struct transaction *transaction, unsigned first, unsigned second)
@@ -152,8 +161,8 @@ void engine_swap_databases(struct transaction *transaction, unsigned first, unsi
     struct engine *engine = transaction->engine;
     if (first == second)
         return;
-    prepare_to_replace(transaction, first);
-    prepare_to_replace(transaction, second);
+    prepare_to_replace(transaction, first, OP_SWAPDB);
+    prepare_to_replace(transaction, second, OP_SWAPDB);
     struct database *swapped = engine->databases[first];
     engine->databases[first] = engine->databases[second];
     engine->databases[second] = swapped;
@@ -163,8 +172,6 @@ void engine_swap_databases(struct transaction *transaction, unsigned first, unsi
         append_varint(&transaction->internal->record, zigzag_encode(second));
         transaction_close_change(transaction);
     }
-    tell_listener(engine, first);
-    tell_listener(engine, second);
 }
 
 static enum status found_if(bool found)
@@ -228,8 +235,8 @@ const struct change_family key_changes = {{
                           .members = MEMBERS_NONE, .replay = replay_deadline},
     OP_ROW(OP_RENAME) = {"rename", "ik", "", .source = SOURCE_MOVED, .values = VALUES_UNSEEN,
                          .members = MEMBERS_NONE, .replay = replay_move_or_copy},
-    OP_ROW(OP_COPY) = {"copy", "ik", "", .source = SOURCE_COPIED, .values = VALUES_UNSEEN,
-                       .replay = replay_move_or_copy},
+    OP_ROW(OP_COPY) = {"copy", "ik", "", .may_be_heavy = true, .source = SOURCE_COPIED,
+                       .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
     OP_ROW(OP_FLUSHDB) = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
                           .replay = replay_flush},
     OP_ROW(OP_SWAPDB) = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},

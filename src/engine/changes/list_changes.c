@@ -159,10 +159,11 @@ static enum status replay_remove(struct transaction *transaction, struct change 
 const struct change_family list_changes = {{
     OP_ROW(OP_LPUSH) = {"lpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
     OP_ROW(OP_RPUSH) = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
-    OP_ROW(OP_LPOP) = {"lpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
-    OP_ROW(OP_RPOP) = {"rpop", "i", "", .values = VALUES_UNSEEN, .replay = replay_pop},
+    OP_ROW(OP_LPOP) = {"lpop", "i", "", .may_be_heavy = true, .values = VALUES_UNSEEN, .replay = replay_pop},
+    OP_ROW(OP_RPOP) = {"rpop", "i", "", .may_be_heavy = true, .values = VALUES_UNSEEN, .replay = replay_pop},
     OP_ROW(OP_LINSERT) = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
     OP_ROW(OP_LSET) = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
-    OP_ROW(OP_LTRIM) = {"ltrim", "ii", "", .values = VALUES_UNSEEN, .replay = replay_trim},
-    OP_ROW(OP_LREM) = {"lrem", "ib", "", .replay = replay_remove},
+    OP_ROW(OP_LTRIM) = {"ltrim", "ii", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
+                        .replay = replay_trim},
+    OP_ROW(OP_LREM) = {"lrem", "ib", "", .may_be_heavy = true, .replay = replay_remove},
 }};

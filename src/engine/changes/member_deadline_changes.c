@@ -86,6 +86,6 @@ const struct change_family member_deadline_changes = {{
                                  .replay = replay_remove},
     OP_ROW(OP_EXPIRED_MEMBERS) = {"expired-members", "", "b", .values = VALUES_UNSEEN,
                                   .members = MEMBERS_NAMED, .replay = replay_remove},
-    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .values = VALUES_UNSEEN, .members = MEMBERS_NONE,
-                                .replay = replay_expired_until},
+    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
+                                .members = MEMBERS_NONE, .replay = replay_expired_until},
 }};

@@ -10,7 +10,7 @@ bool edit_close_deleting(struct edit *edit)
 {
     if (edit->existed) {
         if (edit->value.object)
-            garbage_add_value(&edit->transaction->engine->garbage, &edit->value);
+            transaction_discard(edit->transaction, &edit->value);
         edit->value.type = VALUE_NONE;
         edit_log_nothing(edit);
     }

@@ -67,6 +67,16 @@ struct operation {
     size_t key_count;
 };
 
+static void open_and_log(struct edit *edit, struct transaction *transaction, struct slice destination,
+                         const struct operation *operation)
+{
+    REQUIRE(edit_open(edit, transaction, destination, VALUE_NONE, operation->op) == STATUS_OK);
+    if (operation->op == OP_SQUERYSTORE)
+        edit_log_bytes(edit, operation->text);
+    for (size_t i = 0; i < operation->key_count; i++)
+        edit_log_bytes(edit, operation->keys[i]);
+}
+
 static enum status store(struct transaction *transaction, struct slice destination,
                          const struct operation *operation, uint64_t *size)
 {
@@ -76,10 +86,15 @@ static enum status store(struct transaction *transaction, struct slice destinati
         transaction_read_sets(transaction, operation->keys, operation->key_count, is_query, &inputs);
     if (status != STATUS_OK)
         return status;
+    struct edit edit;
+    if (transaction_logs_ahead(transaction)) {
+        open_and_log(&edit, transaction, destination, operation);
+        edit_close_ahead(&edit);
+    }
     struct set_algebra *algebra =
         set_algebra_plan(transaction->space, inputs, operation->expression, transaction->job);
     struct value result = set_algebra_build(algebra);
-    uint64_t work = set_algebra_spent(algebra);
+    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
     set_algebra_free(algebra);
 
     *size = set_count(&result);
@@ -88,15 +103,9 @@ static enum status store(struct transaction *transaction, struct slice destinati
         engine_delete(transaction, destination);
         return STATUS_OK;
     }
-    struct edit edit;
-    REQUIRE(edit_open(&edit, transaction, destination, VALUE_NONE, operation->op) == STATUS_OK);
-    if (is_query)
-        edit_log_bytes(&edit, operation->text);
-    for (size_t i = 0; i < operation->key_count; i++)
-        edit_log_bytes(&edit, operation->keys[i]);
+    open_and_log(&edit, transaction, destination, operation);
     edit_replace(&edit, &result);
     edit_close(&edit);
-    transaction_add_replay_cost(transaction, work);
     return STATUS_OK;
 }
 
@@ -140,8 +149,8 @@ static enum status replay(struct transaction *transaction, struct change *change
 const struct change_family set_changes = {{
     OP_ROW(OP_SADD) = {"sadd", "", "b", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay},
     OP_ROW(OP_SREM) = {"srem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED, .replay = replay},
-    OP_ROW(OP_SINTERSTORE) = {"sinterstore", "", "k", .replay = replay},
-    OP_ROW(OP_SUNIONSTORE) = {"sunionstore", "", "k", .replay = replay},
-    OP_ROW(OP_SDIFFSTORE) = {"sdiffstore", "", "k", .replay = replay},
-    OP_ROW(OP_SQUERYSTORE) = {"squerystore", "b", "k", .replay = replay},
+    OP_ROW(OP_SINTERSTORE) = {"sinterstore", "", "k", .may_be_heavy = true, .replay = replay},
+    OP_ROW(OP_SUNIONSTORE) = {"sunionstore", "", "k", .may_be_heavy = true, .replay = replay},
+    OP_ROW(OP_SDIFFSTORE) = {"sdiffstore", "", "k", .may_be_heavy = true, .replay = replay},
+    OP_ROW(OP_SQUERYSTORE) = {"squerystore", "b", "k", .may_be_heavy = true, .replay = replay},
 }};

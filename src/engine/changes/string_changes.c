@@ -132,6 +132,15 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
             return STATUS_WRONG_TYPE;
         job_spend(transaction->job, STEP_WORK);
     }
+    struct edit edit;
+    if (how >= BITMAP_OPERATOR_LIMIT) {
+        transaction_log_no_reads(transaction);
+    } else if (transaction_logs_ahead(transaction)) {
+        open_any_type(&edit, transaction, key, OP_BITOP);
+        edit_log_integer(&edit, how);
+        log_keys(&edit, sources, count);
+        edit_close_ahead(&edit);
+    }
     struct value result = bitmap_combine(how, strings, count, transaction->job);
     *size = string_size(&result);
     if (*size == 0)
@@ -143,7 +152,6 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
         return STATUS_OK;
     }
 
-    struct edit edit;
     open_any_type(&edit, transaction, key, OP_BITOP);
     if (*size > 0 || edit.existed) {
         edit_replace(&edit, &result);
@@ -315,8 +323,8 @@ static enum status replay_merge(struct transaction *transaction, struct change *
 
 const struct change_family string_changes = {{
     OP_ROW(OP_SET) = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT, .replay = replay_set},
-    OP_ROW(OP_SETRANGE) = {"setrange", "", "ib", .replay = replay_write},
-    OP_ROW(OP_BITOP) = {"bitop", "i", "k", .replay = replay_combine},
+    OP_ROW(OP_SETRANGE) = {"setrange", "", "ib", .may_be_heavy = true, .replay = replay_write},
+    OP_ROW(OP_BITOP) = {"bitop", "i", "k", .may_be_heavy = true, .replay = replay_combine},
     OP_ROW(OP_PFADD) = {"pfadd", "", "ii", .replay = replay_raise},
-    OP_ROW(OP_PFMERGE) = {"pfmerge", "", "k", .replay = replay_merge},
+    OP_ROW(OP_PFMERGE) = {"pfmerge", "", "k", .may_be_heavy = true, .replay = replay_merge},
 }};

@@ -174,17 +174,55 @@ enum status engine_zset_read_inputs(struct transaction *transaction, const struc
     return STATUS_OK;
 }
 
-/* Opens an edit that installs the result. False, and nothing is open, if that would change nothing. */
-static bool install(struct edit *edit, struct transaction *transaction, struct slice destination, uint8_t op,
-                    struct value *result)
+/* A result that is logged as the operation that made it. */
+struct operation {
+    uint8_t op;
+    struct slice destination;
+    const struct slice *keys;
+    const struct zset_algebra *algebra; /* NULL for a range of the one key */
+    uint64_t first, count;
+};
+
+static void log_operation(struct edit *edit, const struct operation *operation)
 {
-    REQUIRE(edit_open(edit, transaction, destination, VALUE_NONE, op) == STATUS_OK);
-    if (edit->existed || zset_count(result) > 0) {
-        edit_replace(edit, result);
-        return true;
+    const struct zset_algebra *algebra = operation->algebra;
+    if (!algebra) {
+        edit_log_bytes(edit, operation->keys[0]);
+        edit_log_integer(edit, (int64_t)operation->first);
+        edit_log_integer(edit, (int64_t)operation->count);
+        return;
     }
-    edit_close(edit);
-    return false;
+    bool weighted = algebra->operation != ZSET_DIFFERENCE;
+    if (weighted)
+        edit_log_integer(edit, algebra->aggregate);
+    for (size_t i = 0; i < algebra->count; i++) {
+        edit_log_bytes(edit, operation->keys[i]);
+        if (weighted)
+            edit_log_double(edit, algebra->inputs[i].weight);
+    }
+}
+
+static void log_ahead(struct transaction *transaction, const struct operation *operation)
+{
+    struct edit edit;
+    if (!transaction_logs_ahead(transaction))
+        return;
+    REQUIRE(edit_open(&edit, transaction, operation->destination, VALUE_NONE, operation->op) == STATUS_OK);
+    log_operation(&edit, operation);
+    edit_close_ahead(&edit);
+}
+
+static void install(struct transaction *transaction, const struct operation *operation, struct value *result,
+                    uint64_t work)
+{
+    struct edit edit;
+    REQUIRE(edit_open(&edit, transaction, operation->destination, VALUE_NONE, operation->op) == STATUS_OK);
+    if (edit.existed || zset_count(result) > 0) {
+        edit_replace(&edit, result);
+        log_operation(&edit, operation);
+    }
+    transaction_add_replay_cost(transaction, work);
+    edit_close(&edit);
 }
 
 uint64_t engine_zset_store(struct transaction *transaction, struct slice destination,
@@ -193,24 +231,14 @@ uint64_t engine_zset_store(struct transaction *transaction, struct slice destina
     static const uint8_t ops[] = {[ZSET_UNION] = OP_ZUNIONSTORE,
                                   [ZSET_INTERSECTION] = OP_ZINTERSTORE,
                                   [ZSET_DIFFERENCE] = OP_ZDIFFSTORE};
+    struct operation operation = {ops[algebra->operation], destination, keys, .algebra = algebra};
+    log_ahead(transaction, &operation);
     uint64_t work = zset_algebra_work(algebra);
     struct zset_draft draft = zset_algebra_run(algebra, transaction->job);
     struct value result = zset_draft_build(&draft, transaction->space);
     zset_draft_free(&draft);
     uint64_t count = zset_count(&result);
-    struct edit edit;
-    if (!install(&edit, transaction, destination, ops[algebra->operation], &result))
-        return 0;
-    bool weighted = algebra->operation != ZSET_DIFFERENCE;
-    if (weighted)
-        edit_log_integer(&edit, algebra->aggregate);
-    for (size_t i = 0; i < algebra->count; i++) {
-        edit_log_bytes(&edit, keys[i]);
-        if (weighted)
-            edit_log_double(&edit, algebra->inputs[i].weight);
-    }
-    transaction_add_replay_cost(transaction, work);
-    edit_close(&edit);
+    install(transaction, &operation, &result, work);
     return count;
 }
 
@@ -221,16 +249,11 @@ enum status engine_zset_store_ranks(struct transaction *transaction, struct slic
     enum status status = read_ranks(transaction, source, first, count, &zset);
     if (status != STATUS_OK)
         return status;
+    struct operation operation = {OP_ZRANGESTORE, destination, &source, .first = first, .count = count};
+    log_ahead(transaction, &operation);
     uint64_t work = zset_work(&zset, count);
     struct value result = zset_copy_ranks(&zset, first, count, transaction->job);
-    struct edit edit;
-    if (!install(&edit, transaction, destination, OP_ZRANGESTORE, &result))
-        return STATUS_OK;
-    edit_log_bytes(&edit, source);
-    edit_log_integer(&edit, (int64_t)first);
-    edit_log_integer(&edit, (int64_t)count);
-    transaction_add_replay_cost(transaction, work);
-    edit_close(&edit);
+    install(transaction, &operation, &result, work);
     return STATUS_OK;
 }
 
@@ -311,9 +334,9 @@ const struct change_family zset_changes = {{
     OP_ROW(OP_ZADD) = {"zadd", "", "db", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay_add},
     OP_ROW(OP_ZREM) = {"zrem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED,
                        .replay = replay_remove},
-    OP_ROW(OP_ZREMRANGE) = {"zremrange", "ii", "", .replay = replay_remove_ranks},
-    OP_ROW(OP_ZRANGESTORE) = {"zrangestore", "kii", "", .replay = replay_store_ranks},
-    OP_ROW(OP_ZUNIONSTORE) = {"zunionstore", "i", "kd", .replay = replay_weighted},
-    OP_ROW(OP_ZINTERSTORE) = {"zinterstore", "i", "kd", .replay = replay_weighted},
-    OP_ROW(OP_ZDIFFSTORE) = {"zdiffstore", "", "k", .replay = replay_difference},
+    OP_ROW(OP_ZREMRANGE) = {"zremrange", "ii", "", .may_be_heavy = true, .replay = replay_remove_ranks},
+    OP_ROW(OP_ZRANGESTORE) = {"zrangestore", "kii", "", .may_be_heavy = true, .replay = replay_store_ranks},
+    OP_ROW(OP_ZUNIONSTORE) = {"zunionstore", "i", "kd", .may_be_heavy = true, .replay = replay_weighted},
+    OP_ROW(OP_ZINTERSTORE) = {"zinterstore", "i", "kd", .may_be_heavy = true, .replay = replay_weighted},
+    OP_ROW(OP_ZDIFFSTORE) = {"zdiffstore", "", "k", .may_be_heavy = true, .replay = replay_difference},
 }};

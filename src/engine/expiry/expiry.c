@@ -15,26 +15,15 @@ enum {
     CHANGE_OVERHEAD = 32,
 };
 
-bool engine_has_member_deadlines(const struct engine *engine)
+bool expiry_is_heavy(struct transaction *transaction, unsigned database, struct slice key)
 {
-    return engine->has_member_deadlines;
-}
-
-bool engine_expiry_is_heavy(struct engine *engine, unsigned database, struct slice key)
-{
-    const struct hashtable_place *place = engine_seek(engine, database, key);
-    if (!place->found || stored_entry_due_ms(place->value) == NEVER)
+    const struct hashtable_place *place = engine_seek(transaction->engine, database, key);
+    if (!place->found || stored_entry_due_ms(place->value) > transaction->now_ms)
         return false;
-    int64_t now_ms = clock_wall_ms(engine->clock);
-    if (stored_entry_due_ms(place->value) > now_ms)
-        return false;
-    /* A job may be in the middle of changing a held key. Whoever comes next waits for it anyway. */
-    if (holds_cover(engine, database, key))
-        return true;
-    struct transaction *remover = engine->expiry.remover;
-    transaction_begin(remover, database, now_ms);
-    bool heavy = expiry_due_count(remover, key) >= HEAVY_MEMBERS + expiry_masked_count(remover, key);
-    transaction_commit(remover);
+    unsigned selected = transaction->database;
+    transaction->database = database;
+    bool heavy = expiry_due_count(transaction, key) >= HEAVY_MEMBERS + expiry_masked_count(transaction, key);
+    transaction->database = selected;
     return heavy;
 }
 
@@ -122,13 +111,14 @@ static enum step remove_step(struct transaction *remover, struct slice key, stru
 }
 
 /* A removal is a record of its own, so that others may build on it at once. But after a transaction's
- * first change (a SWAPDB, say) it only makes sense in that transaction's record, before the open change. */
+ * first change (a SWAPDB, say) it only makes sense in that transaction's record, before the open change. A
+ * key that is being frozen has had no such change. */
 static void log_removal(struct transaction *remover, struct transaction *cause)
 {
     struct transaction_state *internal = cause->internal;
     struct slice removal = buffer_slice(&remover->internal->record);
     size_t at = internal->fields_start ? internal->change_start : internal->record.size;
-    if (at == 0 || removal.size == 0) {
+    if (at == 0 || removal.size == 0 || internal->is_freezing) {
         transaction_commit(remover);
         return;
     }
@@ -140,22 +130,22 @@ static void log_removal(struct transaction *remover, struct transaction *cause)
         internal->change_start += removal.size;
         internal->fields_start += removal.size;
     }
+    buffer_append(&internal->events, buffer_slice(&remover->internal->events));
+    remover->internal->events.size = 0;
     internal->reserved += remover->internal->reserved;
     remover->internal->reserved = 0;
     transaction_settle(remover, 0);
 }
 
-bool expiry_remove(struct transaction *transaction, struct slice key, enum access access)
+bool expiry_remove(struct transaction *transaction, struct slice key, bool must_log)
 {
     struct transaction *remover = transaction->engine->expiry.remover;
     if (transaction->engine->following)
         return false;
-    /* What a writer logs may depend on the removal, so masking will not do. It has reserved for its keys. */
-    bool writes = access == ACCESS_WRITE || (transaction->internal->reserved && !transaction->logs_no_reads);
     for (;;) {
         transaction_begin(remover, transaction->database, transaction->now_ms);
         enum step step = remove_step(
-            remover, key, (struct needs){writes, transaction->internal->record.size > LARGE_RECORD});
+            remover, key, (struct needs){must_log, transaction->internal->record.size > LARGE_RECORD});
         log_removal(remover, transaction);
         if (step != STEP_DONE)
             return step == STEP_NOTHING_DUE;

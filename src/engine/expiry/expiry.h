@@ -11,9 +11,14 @@ struct expiry {
     uint64_t masking_moves;
 };
 
-/* Removes all of the key that has expired for the transaction. False if that may not be logged, on a
- * replica or a full disk; the caller then masks it. */
-MUST_USE bool expiry_remove(struct transaction *transaction, struct slice key, enum access access);
+/* Whether so many of the key's members have expired that reading it takes a job. Nobody may be changing the
+ * key. */
+bool expiry_is_heavy(struct transaction *transaction, unsigned database, struct slice key);
+
+/* Removes all of the key that has expired for the transaction. False if that may not be logged, on a replica
+ * or a full disk; the caller then masks it. With `must_log` a full disk is no obstacle, as the transaction
+ * has reserved for its keys. */
+MUST_USE bool expiry_remove(struct transaction *transaction, struct slice key, bool must_log);
 
 enum step {
     STEP_NOTHING_DUE,

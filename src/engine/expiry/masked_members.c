@@ -6,6 +6,7 @@
 #include "types/hash/hash.h"
 #include "types/zset/zset.h"
 
+#include "engine/keyspace/frozen.h"
 #include <math.h>
 
 /* A key that is open for moving members between its value and its side value. */
@@ -35,6 +36,7 @@ struct value masked_members_take(struct transaction *transaction, struct slice k
 {
     if (!masked_members_exist(transaction_database(transaction), key))
         return value_empty(transaction->space, VALUE_HASH);
+    frozen_before_change(transaction->engine, transaction_database(transaction), key);
     struct value masked = masked_of(transaction, key);
     if (!masked.object)
         masked.flat = arena_copy(&transaction->arena, masked.flat);
@@ -56,6 +58,7 @@ void masked_members_put(struct transaction *transaction, struct slice key, struc
 static bool open_mover(struct mover *mover, struct transaction *transaction, struct slice key)
 {
     *mover = (struct mover){.transaction = transaction, .key = key};
+    frozen_before_change(transaction->engine, transaction_database(transaction), key);
     if (!transaction_find_stored(transaction, key, &mover->entry))
         return false;
     mover->deadlines = transaction_member_deadlines(transaction, key);

@@ -26,7 +26,7 @@ static bool sweep_range(struct transaction *remover, struct database *database, 
     while (count < KEYS_A_STEP && hashtable_next(&iterator, &stored) &&
            stored.hash >> DUE_RANGE_SHIFT == sweep->range) {
         int64_t due_ms = stored_entry_due_ms(stored.value);
-        if (due_ms <= remover->now_ms && !holds_cover(remover->engine, remover->database, stored.key))
+        if (due_ms <= remover->now_ms && !transaction_meets_lock(remover, stored.key))
             due[count++] = arena_copy(&remover->arena, stored.key);
         else
             earliest_ms = MIN(earliest_ms, due_ms);
@@ -83,7 +83,7 @@ static int64_t earliest_due_ms(const struct engine *engine)
     return due_ms;
 }
 
-int64_t sweep_work(struct engine *engine)
+int64_t sweep_work(struct engine *engine, int64_t share_ns)
 {
     struct sweep *sweep = &engine->sweep;
     int64_t due_ms = earliest_due_ms(engine);
@@ -95,12 +95,15 @@ int64_t sweep_work(struct engine *engine)
     int64_t now_ns = clock_steady_ns();
     if (now_ns < sweep->rest_until_ns)
         return (sweep->rest_until_ns - now_ns) / NS_PER_MS + 1;
-    if (engine_write_must_wait(engine, 0, true))
+    if (admission_must_wait(engine, &(struct cost){.intent = INTENT_REMOVE}))
         return LEAST_REST_NS / NS_PER_MS;
 
     for (; sweep->database < DATABASE_COUNT; sweep->database++, sweep->range = 0)
-        if (!sweep_database(engine, now_ms, now_ns + JOB_SLICE_NS))
+        if (!sweep_database(engine, now_ms, now_ns + share_ns)) {
+            sweep->turns++;
             return 0;
+        }
+    sweep->turns = 0;
     sweep->rest_until_ns = now_ns + MAX((int64_t)sweep->entries_passed * REST_NS_AN_ENTRY, LEAST_REST_NS);
     sweep->database = 0;
     sweep->entries_passed = 0;

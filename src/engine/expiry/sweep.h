@@ -11,7 +11,9 @@ struct sweep {
     size_t range;
     uint64_t entries_passed;
     int64_t rest_until_ns;
+    uint64_t turns; /* that the pass under way has taken */
 };
 
-/* Sweeps for a slice, if anything is due. Returns how many milliseconds may pass until the next call. */
-int64_t sweep_work(struct engine *engine);
+/* Sweeps for about that long, if anything is due. Returns how many milliseconds may pass until the next call.
+ */
+int64_t sweep_work(struct engine *engine, int64_t share_ns);

@@ -29,6 +29,8 @@ struct database {
     __int128_t deadline_sum_ms; /* of those keys */
     int64_t *range_due_ms;      /* NULL until there is a deadline. May be too early, never too late */
     int64_t due_ms;             /* likewise, over all ranges */
+    unsigned readers;           /* jobs that have frozen all of it */
+    bool is_flushed;            /* and kept only for them */
 };
 
 struct entry {

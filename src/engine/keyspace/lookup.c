@@ -3,18 +3,42 @@
 #include "engine/engine_internal.h"
 #include "engine/expiry/due.h"
 #include "engine/expiry/masked_members.h"
+#include "engine/keyspace/frozen.h"
 
 enum {
+    FREEZING_WORK = 30,
     KEYS_PASSED_A_TRY = 16 /* in about the same time */
 };
 
-/* Finds the key as the transaction must see it. */
-static bool lookup(struct transaction *transaction, struct slice key, enum access access, struct entry *entry)
+/* Whether what has expired must be removed in the log too: what a writer logs may depend on it. */
+static bool must_log_removal(const struct transaction *transaction, enum access access)
+{
+    return access == ACCESS_WRITE || (transaction->internal->reserved && !transaction->logs_no_reads);
+}
+
+/* Returns whether anything is left of the key. */
+NOT_INLINED static bool leave_out_expired(struct transaction *transaction, struct slice key, bool must_log)
+{
+    key_locks_clear_way(transaction, transaction->database, &key, must_log ? LOCK_NONE : LOCK_READ);
+    /* A job that has locked the key to read it may yet log an operation on it as it is. */
+    if ((!must_log && transaction_meets_lock(transaction, key)) ||
+        !expiry_remove(transaction, key, must_log)) {
+        struct hashed_key hashed = transaction_hash_key(transaction, transaction->database, key);
+        key_locks_note_change(transaction->engine, hashed.database, &hashed);
+        return masked_members_mask(transaction, key);
+    }
+    masked_members_restore(transaction, key);
+    return true;
+}
+
+static bool find_live(struct transaction *transaction, struct slice key, enum access access,
+                      struct entry *entry)
 {
     struct engine *engine = transaction->engine;
     enum transaction_role role = transaction->internal->role;
-    if (engine->holds.count)
-        holds_clear_way(transaction, transaction->database, &key, access);
+    if (engine->locks.holders.count > 0)
+        key_locks_clear_way(transaction, transaction->database, &key,
+                            access == ACCESS_WRITE ? LOCK_NONE : LOCK_WRITE);
     if (!transaction_find_stored(transaction, key, entry))
         return false;
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
@@ -23,27 +47,46 @@ static bool lookup(struct transaction *transaction, struct slice key, enum acces
     bool stays_masked = role == ROLE_COMMAND ? engine->following : transaction->internal->keeps_masked;
     if (!due && (!masked || stays_masked))
         return true;
-
-    holds_clear_way(transaction, transaction->database, &key, ACCESS_WRITE);
-    if (!due || expiry_remove(transaction, key, access))
+    if (!due) {
+        key_locks_clear_way(transaction, transaction->database, &key, LOCK_READ);
         masked_members_restore(transaction, key);
-    else if (!masked_members_mask(transaction, key))
+    } else if (!leave_out_expired(transaction, key, must_log_removal(transaction, access))) {
         return false;
+    }
     return transaction_find_stored(transaction, key, entry);
+}
+
+static inline bool find_to_read(struct transaction *transaction, struct slice key, bool briefly,
+                                struct entry *entry)
+{
+    enum frozen_answer answer =
+        transaction->internal->frozen ? frozen_find(transaction, key, briefly, entry) : NOT_FROZEN;
+    return answer == NOT_FROZEN ? find_live(transaction, key, ACCESS_READ, entry) : answer == FROZEN_FOUND;
+}
+
+void transaction_freeze(struct transaction *transaction, struct slice key, bool logs_reads)
+{
+    struct entry entry;
+    transaction->logs_no_reads = !logs_reads;
+    transaction->internal->is_freezing = true;
+    frozen_add_key(transaction, key, find_live(transaction, key, ACCESS_READ, &entry) ? &entry : NULL);
+    transaction->internal->is_freezing = false;
+    transaction_next_command(transaction);
+    job_spend(transaction->job, FREEZING_WORK);
 }
 
 enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
                       enum value_type type, uint8_t op)
 {
     struct entry entry;
-    bool found = lookup(transaction, key, ACCESS_WRITE, &entry);
+    bool found = find_live(transaction, key, ACCESS_WRITE, &entry);
     return edit_open_found(edit, transaction, key, found ? &entry : NULL, type, op);
 }
 
 bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view)
 {
     struct entry entry;
-    bool found = lookup(transaction, key, ACCESS_READ, &entry);
+    bool found = find_to_read(transaction, key, false, &entry);
     transaction->keys_found += found;
     transaction->keys_missed += !found;
     if (found)
@@ -51,11 +94,11 @@ bool transaction_find(struct transaction *transaction, struct slice key, struct 
     return found;
 }
 
-enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
-                             struct value *value)
+static inline enum status read_value(struct transaction *transaction, struct slice key, enum value_type type,
+                                     bool briefly, struct value *value)
 {
     struct entry entry;
-    bool found = lookup(transaction, key, ACCESS_READ, &entry);
+    bool found = find_to_read(transaction, key, briefly, &entry);
     bool fits = found && entry.view.value.type == type;
     transaction->keys_found += fits;
     transaction->keys_missed += !found;
@@ -63,9 +106,28 @@ enum status transaction_read(struct transaction *transaction, struct slice key, 
     return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
 
+enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
+                             struct value *value)
+{
+    return read_value(transaction, key, type, false, value);
+}
+
+enum status transaction_glance(struct transaction *transaction, struct slice key, enum value_type type,
+                               struct value *value)
+{
+    return read_value(transaction, key, type, true, value);
+}
+
+static const struct hashtable *frozen_keys_of(const struct transaction *transaction)
+{
+    return transaction->internal->frozen ? frozen_table(transaction) : NULL;
+}
+
 static const struct hashtable *all_keys(struct transaction *transaction)
 {
-    holds_clear_way(transaction, transaction->database, NULL, ACCESS_READ);
+    if (frozen_keys_of(transaction))
+        return frozen_keys_of(transaction);
+    key_locks_clear_way(transaction, transaction->database, NULL, LOCK_WRITE);
     transaction_await(transaction, transaction->engine->recent.any_key[transaction->database]);
     return &transaction_database(transaction)->tables[TABLE_KEYS];
 }
@@ -86,7 +148,8 @@ static void visit_if_alive(void *context, const struct hashtable_entry *stored)
     const struct key_scan *scan = context;
     struct entry entry;
     entry_decode(scan->transaction->space, stored->value, &entry);
-    if (!expiry_ends_key(scan->transaction, stored->key, &entry))
+    if (!(frozen_keys_of(scan->transaction) ? frozen_has_ended : expiry_ends_key)(scan->transaction,
+                                                                                  stored->key, &entry))
         scan->visit(scan->context, stored->key, &entry.view);
 }
 

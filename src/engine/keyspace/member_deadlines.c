@@ -1,10 +1,19 @@
 #include "engine/keyspace/member_deadlines.h"
 
 #include "engine/engine_internal.h"
+#include "engine/keyspace/frozen.h"
 #include "types/zset/zset.h"
+
+bool engine_has_member_deadlines(const struct engine *engine)
+{
+    return engine->has_member_deadlines;
+}
 
 struct value transaction_member_deadlines(struct transaction *transaction, struct slice key)
 {
+    struct value frozen;
+    if (transaction->internal->frozen && frozen_member_deadlines(transaction, key, &frozen))
+        return frozen;
     return database_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, key, VALUE_ZSET,
                                &transaction->arena);
 }

@@ -12,6 +12,9 @@ enum {
     DEADLINE_WORK = 40 /* of changing one member and its deadline */
 };
 
+/* False only if no key has any. */
+bool engine_has_member_deadlines(const struct engine *engine);
+
 /* The companion, borrowed like any value that is read, with deadlines as scores. Empty if none. */
 struct value transaction_member_deadlines(struct transaction *transaction, struct slice key);
 

@@ -66,7 +66,7 @@ static void prefetch_batch(struct engine *engine, struct database *database, con
     if (hashtable_count(table) > CACHED_KEYS)
         prefetch_keys(table, hints, count);
     /* A paused job may have left a value half changed. */
-    if (holds_mid_change(engine) || heap_page_count(table->heap) < CACHED_PAGES)
+    if (key_locks_any_changing(engine) || heap_page_count(table->heap) < CACHED_PAGES)
         return;
     struct probes by_type[VALUE_TYPE_LIMIT];
     for (size_t type = 0; type < VALUE_TYPE_LIMIT; type++)

@@ -49,17 +49,44 @@ static void start(struct engine *engine)
     snapshots->started_ns = clock_steady_ns();
 }
 
-static void cut(struct engine *engine)
+static void cut_log(struct engine *engine)
+{
+    store_snapshot_begin(engine->store);
+    engine->snapshots.requested = false;
+}
+
+static void cut_data(struct engine *engine)
 {
     struct snapshots *snapshots = &engine->snapshots;
     struct root root = root_of(engine);
     root_encode(&root, &snapshots->root);
     disk_budget_note_cut(engine);
-    store_snapshot_begin(engine->store);
     heap_snapshot_begin(engine->space.heap, (struct chunk_sink){engine->store, put_chunk});
     snapshots->covered = snapshots->backlog;
-    snapshots->requested = false;
+    snapshots->cut_lsn = 0;
     snapshots->stage = SNAPSHOT_COPYING;
+}
+
+void snapshots_note_applied(struct engine *engine)
+{
+    if (engine->snapshots.cut_lsn == engine->last_lsn)
+        cut_data(engine);
+}
+
+/* A replica's log may be ahead of its data, and must not stop for that to catch up. Returns whether the data
+ * was cut. */
+static bool try_to_cut(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    snapshots->awaits_jobs = !engine->arrivals.first && !key_locks_allow_cut(engine);
+    if (snapshots->awaits_jobs)
+        return false;
+    cut_log(engine);
+    if (engine->arrivals.first)
+        snapshots->cut_lsn = store_last_lsn(engine->store);
+    else
+        cut_data(engine);
+    return !snapshots->cut_lsn;
 }
 
 static void publish(struct engine *engine)
@@ -107,12 +134,8 @@ static bool step(struct engine *engine, bool wait)
 {
     switch (engine->snapshots.stage) {
     case SNAPSHOT_PREPARING:
-        if (heap_compact_step(engine->space.heap, engine->snapshots.compaction))
-            return true;
-        if (holds_mid_change(engine) || engine->arrivals.first)
-            return false;
-        cut(engine);
-        return true;
+        return !engine->snapshots.cut_lsn &&
+               (heap_compact_step(engine->space.heap, engine->snapshots.compaction) || try_to_cut(engine));
     case SNAPSHOT_COPYING:
         if (!store_snapshot_has_room(engine->store, wait))
             return false;
@@ -126,7 +149,7 @@ static bool step(struct engine *engine, bool wait)
     }
 }
 
-int64_t snapshots_work(struct engine *engine)
+int64_t snapshots_work(struct engine *engine, int64_t share_ns)
 {
     struct snapshots *snapshots = &engine->snapshots;
     if (snapshots->stage == SNAPSHOT_NONE) {
@@ -138,7 +161,7 @@ int64_t snapshots_work(struct engine *engine)
         snapshots->waited_for_garbage = 0;
         start(engine);
     }
-    int64_t stop_ns = clock_steady_ns() + JOB_SLICE_NS;
+    int64_t stop_ns = clock_steady_ns() + share_ns;
     while (step(engine, false))
         if (snapshots->stage == SNAPSHOT_NONE || clock_steady_ns() >= stop_ns)
             return 0;
@@ -149,7 +172,7 @@ uint64_t engine_request_snapshot(struct engine *engine)
 {
     struct snapshots *snapshots = &engine->snapshots;
     snapshots->requested = true;
-    return snapshots->ended + (snapshots->stage > SNAPSHOT_PREPARING ? 2 : 1);
+    return snapshots->ended + (snapshots->stage > SNAPSHOT_PREPARING || snapshots->cut_lsn ? 2 : 1);
 }
 
 static void run_to_end(struct engine *engine)
@@ -160,7 +183,8 @@ static void run_to_end(struct engine *engine)
 
 void snapshots_finish(struct engine *engine)
 {
-    holds_finish_all(engine);
+    key_locks_clear_all(engine);
+    engine->snapshots.awaits_jobs = false;
     /* The server may be stopping in the middle of a script, half of whose changes a cut would keep. */
     if (engine->snapshots.stage == SNAPSHOT_PREPARING)
         engine->snapshots.stage = SNAPSHOT_NONE;

@@ -28,6 +28,8 @@ struct backlog {
 struct snapshots {
     enum snapshot_stage stage;
     bool requested;         /* a cut that is yet to come was asked for */
+    bool awaits_jobs;       /* for its cut, so no job that writes may start */
+    uint64_t cut_lsn;       /* a replica's log was cut here, and the data is yet to get there; else 0 */
     struct backlog backlog; /* since the last good snapshot */
     struct backlog covered; /* the part of that which the running one replaces */
     struct compaction compaction;
@@ -42,14 +44,11 @@ struct snapshots {
     struct error error;
 };
 
-static inline void snapshots_note_record(struct snapshots *snapshots, uint64_t replay_cost)
-{
-    snapshots->backlog.records++;
-    snapshots->backlog.replay_cost += replay_cost;
-}
+/* On a replica, after each record that was applied from the queue. */
+void snapshots_note_applied(struct engine *engine);
 
-/* Works for a slice, if there is work. Returns how many milliseconds may pass until the next call. */
-int64_t snapshots_work(struct engine *engine);
+/* Works for about that long, if there is work. Returns how many milliseconds may pass until the next call. */
+int64_t snapshots_work(struct engine *engine, int64_t share_ns);
 
 /* Ends the running snapshot, if any, waiting for the disk. One that has not made its cut is dropped. */
 void snapshots_finish(struct engine *engine);

@@ -4,7 +4,7 @@
 #include "base/require.h"
 #include "engine/changes/record.h"
 #include "engine/engine_internal.h"
-#include "engine/expiry/masked_members.h"
+#include "engine/keyspace/frozen.h"
 #include "engine/persistence/loading.h"
 #include "storage/store.h"
 
@@ -13,68 +13,56 @@
 /* Of a record that takes about as long as a light command may. */
 #define LIGHT_SIZE (16 * KIB)
 
+enum {
+    RECORD_WORK = 20
+};
+
 struct received {
     struct received *next;
     size_t size;
     uint8_t bytes[];
 };
 
-/* A walk over all that a record will touch. A NULL key is a whole database. */
-struct walk {
-    void (*visit)(struct walk *walk, unsigned database, const struct slice *key, enum access access);
-    struct engine *engine;
-    bool as_job;
-    bool must_wait;
-    bool reads_other_keys; /* so its size tells nothing of its cost */
-};
-
-static void visit_key(void *context, unsigned database, const struct slice *key, enum access access)
+static struct slice first_record(const struct arrivals *arrivals)
 {
-    struct walk *walk = context;
-    walk->reads_other_keys |= access == ACCESS_READ;
-    walk->visit(walk, database, key, access);
+    return slice_of(arrivals->first->bytes, arrivals->first->size);
 }
 
 /* False if the record is malformed. */
-static bool walk_record(struct walk *walk, struct slice record)
+static bool inspect(struct slice record, bool *may_be_heavy)
 {
+    *may_be_heavy = record.size > LIGHT_SIZE;
     for (struct reader reader = reader_of(record); reader.rest.size;) {
         struct change change;
         if (!change_next(&reader, &change))
             return false;
-        change_visit_keys(&change, visit_key, walk);
-        walk->reads_other_keys |= change.kind->source != SOURCE_NONE;
+        *may_be_heavy |= change.kind->may_be_heavy;
     }
-    return true;
+    return record.size > 0;
 }
 
-/* Even reading a key puts back the members that a reader has masked. */
-static void check_hold(struct walk *walk, unsigned database, const struct slice *key, enum access access)
+static void visit_keys(struct work *work, access_visitor *visit, void *context)
 {
-    struct engine *engine = walk->engine;
-    if (engine->holds.count == 0 || walk->must_wait)
-        return;
-    if (key && masked_members_exist(engine->databases[database], *key))
-        access = ACCESS_WRITE;
-    walk->must_wait = engine_must_wait(engine, database, key, access, walk->as_job);
+    struct reader reader = reader_of(first_record(CONTAINER_OF(work, struct arrivals, work)));
+    for (struct change change; reader.rest.size && change_next(&reader, &change);)
+        change_visit_keys(&change, visit, context);
 }
 
-static void take_hold(struct walk *walk, unsigned database, const struct slice *key, enum access access)
+/* The write may have been acknowledged, so readers of its keys wait for it from the start. */
+static void lock_keys(struct work *work)
 {
-    transaction_hold(walk->engine->replayer, database, key, access);
+    key_locks_take(work, work->engine->replayer);
+    work->transaction->internal->changing = true;
 }
 
-static struct walk inspect(struct engine *engine, struct slice record, bool as_job, bool *well_formed)
+/* Most records end within their slice, and so never need locks. */
+static void lock_if_paused(struct work *work)
 {
-    struct walk walk = {.visit = check_hold, .engine = engine, .as_job = as_job};
-    *well_formed = record.size > 0 && walk_record(&walk, record);
-    return walk;
+    if (CONTAINER_OF(work, struct arrivals, work)->is_applying && !work->claim.linked_list)
+        lock_keys(work);
 }
 
-static bool is_heavy(const struct walk *walk, struct slice record)
-{
-    return record.size > LIGHT_SIZE || walk->reads_other_keys;
-}
+static const struct work_type record_type = {.visit_keys = visit_keys, .leave = lock_if_paused};
 
 uint64_t engine_last_write_lsn(const struct engine *engine)
 {
@@ -88,9 +76,7 @@ uint64_t engine_received_lsn(const struct engine *engine)
 
 bool engine_can_receive(struct engine *engine)
 {
-    /* A snapshot cuts only where all that was logged has been applied. */
-    size_t limit = engine->snapshots.stage == SNAPSHOT_PREPARING ? 1 : QUEUE_LIMIT;
-    return engine->arrivals.size < limit && !store_log_is_behind(engine->store) &&
+    return engine->arrivals.size < QUEUE_LIMIT && !store_log_is_behind(engine->store) &&
            !store_snapshot_is_behind(engine->store) && !store_is_asking_for_space(engine->store) &&
            !disk_budget_must_wait(engine, 0, WRITE_REPLICATED);
 }
@@ -131,15 +117,14 @@ bool engine_has_room_for(struct engine *engine, size_t size)
 enum status engine_receive(struct engine *engine, struct slice record, int64_t time_us, struct error *error)
 {
     REQUIRE(engine->following);
-    bool well_formed;
-    struct walk walk = inspect(engine, record, false, &well_formed);
-    if (!well_formed)
+    bool may_be_heavy;
+    if (!inspect(record, &may_be_heavy))
         return error_set(error, STATUS_INVALID, "a record is malformed, or comes from a newer Venn");
     uint64_t held = 0;
     if (!reserve(engine, record.size, &held))
         return error_set(error, STATUS_NO_SPACE, "this server's disk has no room for the log");
     enum status status = STATUS_OK;
-    if (engine->arrivals.first || walk.must_wait || is_heavy(&walk, record))
+    if (engine->arrivals.first || engine->locks.holders.count > 0 || may_be_heavy)
         enqueue(&engine->arrivals, record);
     else
         status = engine_replay(engine, engine->last_lsn + 1, record, error);
@@ -153,93 +138,107 @@ enum status engine_receive(struct engine *engine, struct slice record, int64_t t
     return status;
 }
 
-static struct slice first_record(const struct arrivals *arrivals)
+static void note_read(void *context, unsigned database, const struct slice *key, enum access access)
 {
-    return slice_of(arrivals->first->bytes, arrivals->first->size);
+    (void)database, (void)key;
+    *(bool *)context |= access == ACCESS_READ;
 }
 
-static void apply_first(struct job *job, void *argument)
+/* Returns whether the record took locks. */
+static bool apply_first(struct engine *engine, struct job *job)
 {
-    (void)job;
-    struct engine *engine = argument;
     struct arrivals *arrivals = &engine->arrivals;
-    arrivals->status = engine_replay(engine, engine->last_lsn + 1, first_record(arrivals), &arrivals->error);
-}
-
-/* False if it must wait for the jobs of readers. */
-static bool begin_first(struct engine *engine)
-{
+    struct work *work = &arrivals->work;
     struct transaction *replayer = engine->replayer;
-    struct slice record = first_record(&engine->arrivals);
-    bool well_formed;
-    struct walk walk = inspect(engine, record, true, &well_formed);
-    if (walk.must_wait)
-        return false;
-    if (!is_heavy(&walk, record)) {
-        apply_first(NULL, engine);
-        return true;
+    replayer->job = job;
+    work->transaction = NULL;
+    bool reads = false;
+    visit_keys(work, note_read, &reads);
+    /* A reader may mask members of an input meanwhile. */
+    if (reads) {
+        transaction_begin(replayer, 0, 0);
+        lock_keys(work);
+        scheduler_freeze_inputs(work);
     }
-    replayer->job = job_create(apply_first, engine);
-    walk_record(&(struct walk){.visit = take_hold, .engine = engine}, record);
-    /* The write may have been acknowledged, so readers of its keys wait for it from the start. */
-    replayer->internal->changing = true;
-    return true;
+    arrivals->is_applying = true;
+    arrivals->status = engine_replay(engine, engine->last_lsn + 1, first_record(arrivals), &arrivals->error);
+    arrivals->is_applying = false;
+    replayer->job = NULL;
+    dequeue(arrivals);
+    snapshots_note_applied(engine);
+    frozen_release(replayer, job);
+    return work->transaction;
 }
 
-static void end_first(struct engine *engine)
+static bool may_apply_first(struct engine *engine)
 {
-    if (engine->replayer->job)
-        job_destroy(engine->replayer->job);
-    engine->replayer->job = NULL;
-    dequeue(&engine->arrivals);
+    struct arrivals *arrivals = &engine->arrivals;
+    return arrivals->first && arrivals->status == STATUS_OK &&
+           !key_locks_obstacle(&arrivals->work, engine->replayer);
 }
 
-static enum status outcome(const struct arrivals *arrivals, struct error *error)
+/* It stops after a record that had locks for more than a slice: a script may have made it run, or readers may
+ * have waited. */
+static void apply_queue(struct job *job, void *argument)
 {
+    struct engine *engine = argument;
+    while (may_apply_first(engine)) {
+        uint64_t slices = engine->arrivals.work.slices;
+        if (apply_first(engine, job) && engine->arrivals.work.slices != slices)
+            return;
+        job_spend(job, RECORD_WORK);
+    }
+}
+
+enum status engine_apply_work(struct engine *engine, struct error *error)
+{
+    struct arrivals *arrivals = &engine->arrivals;
+    struct work *work = &arrivals->work;
+    if (arrivals->first && (!work->job || job_ended(work->job))) {
+        *work = (struct work){&record_type, .cost.intent = INTENT_ADD, .logs_reads = true, .engine = engine,
+                              .job = scheduler_make_job(engine, work->job, apply_queue, engine)};
+    }
+    if (arrivals_can_go_on(engine))
+        work_run_slice(work, engine_share_ns(engine));
     if (arrivals->status != STATUS_OK)
         *error = arrivals->error;
     return arrivals->status;
 }
 
-enum status engine_apply_work(struct engine *engine, enum applying *state, struct error *error)
+bool arrivals_can_go_on(const struct engine *engine)
 {
-    struct arrivals *arrivals = &engine->arrivals;
-    *state = APPLYING_NOTHING;
-    int64_t stop_ns = arrivals->first ? clock_steady_ns() + JOB_SLICE_NS : 0;
-    while (arrivals->first && arrivals->status == STATUS_OK) {
-        if (!engine->replayer->job && !begin_first(engine)) {
-            *state = *state == APPLYING_MOVED_ON ? APPLYING_MOVED_ON : APPLYING_AWAITS_JOBS;
-            break;
-        }
-        struct job *job = engine->replayer->job;
-        if (job && !job_ended(job) && !job_run(job, JOB_SLICE_NS)) {
-            *state = APPLYING_HOLDS_KEYS;
-            break;
-        }
-        end_first(engine);
-        *state = APPLYING_MOVED_ON;
-        /* Those who waited for a job get their turn before the next. */
-        if (job || clock_steady_ns() >= stop_ns)
-            break;
-    }
-    return outcome(arrivals, error);
+    struct job *job = engine->arrivals.work.job;
+    return job && !job_ended(job) ? job_can_run(job) : engine->arrivals.first != NULL;
+}
+
+static void finish_job(struct engine *engine)
+{
+    key_locks_clear_all(engine);
+    while (engine->arrivals.work.job && !work_run_slice(&engine->arrivals.work, JOB_SLICE_NS))
+        continue;
 }
 
 enum status arrivals_finish(struct engine *engine, struct error *error)
 {
-    holds_finish_all(engine);
-    enum status status = outcome(&engine->arrivals, error);
-    for (enum applying state; engine->arrivals.first && status == STATUS_OK;)
-        status = engine_apply_work(engine, &state, error);
+    enum status status;
+    do {
+        finish_job(engine);
+        status = engine_apply_work(engine, error);
+    } while (status == STATUS_OK && engine->arrivals.first);
+    finish_job(engine);
     return status;
 }
 
 void arrivals_discard(struct engine *engine)
 {
-    if (engine->replayer->job)
-        job_finish(engine->replayer->job);
-    while (engine->arrivals.first)
-        end_first(engine);
+    struct arrivals *arrivals = &engine->arrivals;
+    if (!arrivals->work.job && !arrivals->first)
+        return;
+    finish_job(engine);
+    if (arrivals->work.job)
+        job_destroy(arrivals->work.job);
+    while (arrivals->first)
+        dequeue(arrivals);
 }
 
 enum status engine_set_following(struct engine *engine, bool following, struct error *error)

@@ -1,9 +1,9 @@
 /* What the engine does for replication: a replica's intake of its primary's records, and the holding back of
  * replies for other machines.
  *
- * A replica logs each record at once, under the primary's LSN. A light one is applied at once too. A heavy
- * one, or one whose keys a reader's job holds, waits in a queue with all that follow and is applied as a job.
- * So a long read or write on a replica delays neither its other readers nor its primary's replies. */
+ * A replica logs each record at once, under the primary's LSN. A light one is applied at once too. One that
+ * may be heavy waits in a queue, with all that follow, and a job applies them in turn. So a long read or
+ * write on a replica delays neither its other readers nor its primary's replies. */
 #pragma once
 
 #include "engine/engine.h"
@@ -32,12 +32,5 @@ bool engine_has_room_for(struct engine *engine, size_t size);
 MUST_USE enum status engine_receive(struct engine *engine, struct slice record, int64_t time_us,
                                     struct error *error);
 
-enum applying {
-    APPLYING_NOTHING,
-    APPLYING_AWAITS_JOBS, /* start no new ones, or it may wait for ever */
-    APPLYING_HOLDS_KEYS,
-    APPLYING_MOVED_ON, /* it has let go of keys, and may have more to do */
-};
-
-/* Works on the queue for a slice. A failure is final. */
-MUST_USE enum status engine_apply_work(struct engine *engine, enum applying *state, struct error *error);
+/* Works on the queue for a share of the turn. A failure is final. */
+MUST_USE enum status engine_apply_work(struct engine *engine, struct error *error);

@@ -1,10 +1,13 @@
-/* Whether a write may go ahead now. */
+#include "engine/scheduler/admission.h"
+
 #include "engine/engine_internal.h"
 #include "storage/store.h"
 
-bool engine_write_must_wait(struct engine *engine, size_t size, bool only_removes)
+bool admission_must_wait(struct engine *engine, const struct cost *cost)
 {
     struct store *store = engine->store;
+    size_t size = cost->log_size;
+    bool only_removes = cost->intent == INTENT_REMOVE;
     enum write_kind kind = only_removes ? WRITE_REMOVES : WRITE_ADDS;
     if (store_log_is_behind(store) || store_snapshot_is_behind(store) ||
         disk_budget_must_wait(engine, size, kind))
@@ -15,8 +18,24 @@ bool engine_write_must_wait(struct engine *engine, size_t size, bool only_remove
                                                         : store_reserve_must_wait(store, size, only_removes);
 }
 
-bool engine_disk_is_behind(const struct engine *engine)
+bool admission_is_behind(const struct engine *engine)
 {
     return store_log_is_behind(engine->store) || store_snapshot_is_behind(engine->store) ||
            engine->budget.has_waiters || store_is_asking_for_space(engine->store);
+}
+
+void engine_set_host(struct engine *engine, struct engine_host host)
+{
+    engine->host = host;
+}
+
+bool transaction_admit(struct transaction *transaction, const struct cost *cost, struct refusal *refusal)
+{
+    const struct engine_host *host = &transaction->engine->host;
+    refusal->text = host->refuse_write ? host->refuse_write(host->context, cost) : NULL;
+    if (refusal->text)
+        return false;
+    transaction->internal->was_admitted = true;
+    refusal->status = transaction_reserve(transaction, cost->log_size, cost->intent == INTENT_REMOVE);
+    return refusal->status == STATUS_OK;
 }

@@ -38,7 +38,9 @@ void garbage_add_value(struct garbage *garbage, struct value *value)
 
 void garbage_add_database(struct garbage *garbage, struct database *database)
 {
-    add(garbage, (struct garbage_item){.database = database});
+    database->is_flushed = true;
+    if (database->readers == 0)
+        add(garbage, (struct garbage_item){.database = database});
 }
 
 bool garbage_is_behind(const struct garbage *garbage)
@@ -61,11 +63,11 @@ static void free_all(struct job *job, void *argument)
     garbage->capacity = 0;
 }
 
-bool garbage_work(struct garbage *garbage)
+bool garbage_work(struct garbage *garbage, int64_t share_ns)
 {
     if (!garbage->job && garbage->count)
         garbage->job = job_create(free_all, garbage);
-    if (garbage->job && job_run(garbage->job, JOB_SLICE_NS)) {
+    if (garbage->job && job_run(garbage->job, share_ns)) {
         job_destroy(garbage->job);
         garbage->job = NULL;
     }
@@ -76,7 +78,7 @@ void garbage_finish(struct garbage *garbage)
 {
     if (!garbage->job && garbage->count)
         free_all(NULL, garbage);
-    while (garbage_work(garbage)) {
+    while (garbage_work(garbage, JOB_SLICE_NS)) {
     }
 }
 

@@ -14,6 +14,7 @@ struct garbage {
 
 /* Takes over an owning value, and leaves it empty. A small one is freed at once. */
 void garbage_add_value(struct garbage *garbage, struct value *value);
+/* One that has readers is left for the last of them to add again. */
 void garbage_add_database(struct garbage *garbage, struct database *database);
 
 static inline size_t garbage_count(const struct garbage *garbage)
@@ -23,8 +24,8 @@ static inline size_t garbage_count(const struct garbage *garbage)
 
 bool garbage_is_behind(const struct garbage *garbage);
 
-/* Frees for a slice. Returns whether there is more. */
-bool garbage_work(struct garbage *garbage);
+/* Frees for about that long. Returns whether there is more. */
+bool garbage_work(struct garbage *garbage, int64_t share_ns);
 void garbage_finish(struct garbage *garbage);
 
 /* About once a second, gives free memory back to the system, in slices. Returns whether there is more. */

@@ -1,161 +1,269 @@
 #include "engine/scheduler/key_locks.h"
 
-#include "base/memory.h"
 #include "base/require.h"
 #include "engine/engine_internal.h"
 
-#include <stdlib.h>
-
-enum lock_mode {
-    LOCK_MODE_NONE,
-    LOCK_MODE_READ,
-    LOCK_MODE_WRITE,
+enum {
+    /* Work that only reads, and more keys than this, freezes their whole database instead. */
+    WIDE_READ = 1024
 };
 
-static int compare_holds(const void *first, const void *second)
+#define FOR_EACH_CLAIMANT(each, list)                                                                        \
+    for (struct link *link_ = (list)->first; link_; link_ = link_->next)                                     \
+        for (struct work *each = CONTAINER_OF(link_, struct work, claim); each; each = NULL)
+
+static enum lock_mode strongest(const uint16_t masks[LOCK_WRITE + 1], unsigned database)
 {
-    const struct hold *a = first;
-    const struct hold *b = second;
-    return (a->hash > b->hash) - (a->hash < b->hash);
+    return masks[LOCK_WRITE] >> database & 1  ? LOCK_WRITE
+           : masks[LOCK_READ] >> database & 1 ? LOCK_READ
+                                              : LOCK_NONE;
 }
 
-/* The index of the first hold with at least that hash. */
-static size_t search(struct hold_list *list, uint32_t hash)
+/* Of a key, or with NULL of any in the database. */
+static enum lock_mode claimed_mode(const struct claims *claims, unsigned database,
+                                   const struct hashed_key *key)
 {
-    if (!list->sorted && list->count)
-        qsort(list->keys, list->count, sizeof *list->keys, compare_holds);
-    list->sorted = true;
-    size_t low = 0;
-    for (size_t high = list->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (list->keys[middle].hash < hash)
-            low = middle + 1;
-        else
-            high = middle;
+    enum lock_mode mode = strongest(claims->some, database);
+    if (key && mode != LOCK_NONE) {
+        const struct key_slot *slot = key_table_find(&claims->keys, *key);
+        mode = slot ? slot->mark : LOCK_NONE;
     }
-    return low;
+    enum lock_mode whole = strongest(claims->whole, database);
+    return MAX(mode, whole);
 }
 
-static enum lock_mode lock_mode_on(const struct transaction *holder, unsigned database,
-                                   const struct slice *key)
+static enum lock_mode locked_mode(const struct work *holder, unsigned database, const struct hashed_key *key)
 {
-    struct hold_list *list = &holder->internal->holds;
-    enum lock_mode lock_mode = list->databases_written >> database & 1 ? LOCK_MODE_WRITE
-                               : list->databases_read >> database & 1  ? LOCK_MODE_READ
-                                                                       : LOCK_MODE_NONE;
-    uint32_t hash = key ? hashtable_hash(holder->space->heap, *key) : 0;
-    for (size_t i = search(list, hash); i < list->count && (!key || list->keys[i].hash == hash); i++) {
-        const struct hold *hold = &list->keys[i];
-        if (hold->database == database && (!key || slice_equal(hold->key, *key)))
-            lock_mode = MAX(lock_mode, hold->writes ? LOCK_MODE_WRITE : LOCK_MODE_READ);
-    }
-    return lock_mode;
+    enum lock_mode mode = claimed_mode(&holder->claims, database, key);
+    return mode == LOCK_READ && holder->claims.reads_released ? LOCK_NONE : mode;
 }
 
-/* A key that a job will write may be read until the job starts to change things: the reader comes first.
- * One that roams cannot, as its next key may force the job to finish before it. */
-static bool stands_in_way(const struct transaction *holder, enum lock_mode lock_mode, enum access access,
-                          bool roams)
+/* A reader of a key that a job will write comes before that job. It cannot once the job has changed
+ * something, or once a write has come after the job, as the reader may know of that. */
+static bool may_be_passed(const struct work *holder)
 {
-    return access == ACCESS_WRITE ? lock_mode != LOCK_MODE_NONE
-                                  : lock_mode == LOCK_MODE_WRITE && (roams || holder->internal->changing);
+    return !holder->transaction->internal->changing && !holder->claims.is_overtaken;
 }
 
-/* Reading a key whose time has come changes it. */
-static bool is_due(struct engine *engine, unsigned database, struct slice key)
+/* Then whoever reads the key changes it. */
+static bool is_due(const struct transaction *transaction, const struct hashed_key *key)
 {
-    const struct hashtable_place *place = engine_seek(engine, database, key);
-    return place->found && stored_entry_due_ms(place->value) <= clock_wall_ms(engine->clock);
+    const struct hashtable_place *place = engine_seek(transaction->engine, key->database, key->key);
+    return place->found && stored_entry_due_ms(place->value) <= transaction->now_ms;
 }
 
-bool engine_must_wait(struct engine *engine, unsigned database, const struct slice *key, enum access access,
-                      bool as_job)
+struct search {
+    const struct work *work;
+    const struct transaction *transaction;
+    bool passes; /* it may come before a job that writes what it reads */
+    bool queues; /* behind earlier work */
+    struct work *obstacle;
+};
+
+static bool is_blocked_by(const struct search *search, const struct work *holder, enum lock_mode locked,
+                          const struct hashed_key *key, enum access access)
 {
-    /* Jobs that overlap in their changes would never leave a snapshot a moment to cut at. */
-    if (as_job && access == ACCESS_WRITE && engine->snapshots.stage == SNAPSHOT_PREPARING &&
-        holds_mid_change(engine))
+    if (locked == LOCK_NONE || access == ACCESS_WRITE)
+        return locked != LOCK_NONE;
+    if (locked == LOCK_WRITE && !(search->passes && may_be_passed(holder)))
         return true;
-    for (size_t i = 0; i < engine->holds.count; i++) {
-        const struct transaction *holder = engine->holds.holders[i];
-        enum lock_mode lock_mode = lock_mode_on(holder, database, key);
-        if (lock_mode == LOCK_MODE_NONE)
-            continue;
-        /* A job that holds a whole database meets keys that nobody checked, so it shares it with no other. */
-        bool whole = !key || holder->internal->holds.databases_read >> database & 1;
-        if (stands_in_way(holder, lock_mode, access, false) ||
-            (as_job && (whole || lock_mode == LOCK_MODE_WRITE)) || (key && is_due(engine, database, *key)))
-            return true;
-    }
-    return false;
+    /* A reader masks what has expired, which a job that has its views does not notice. A writer must log the
+     * removal. */
+    bool may_mask =
+        locked == LOCK_READ && holder->claims.has_views && search->work->cost.intent == INTENT_READ;
+    return !may_mask && key && is_due(search->transaction, key);
 }
 
-void transaction_hold(struct transaction *transaction, unsigned database, const struct slice *key,
-                      enum access access)
+static void find_obstacle(void *context, unsigned database, const struct slice *name, enum access access)
 {
-    struct holds *holds = &transaction->engine->holds;
-    struct hold_list *list = &transaction->internal->holds;
-    if (!list->listed) {
-        holds->holders =
-            memory_grow(holds->holders, &holds->capacity, holds->count + 1, sizeof *holds->holders);
-        holds->holders[holds->count++] = transaction;
-        list->listed = true;
+    struct search *search = context;
+    if (search->obstacle)
+        return;
+    const struct key_locks *locks = &search->transaction->engine->locks;
+    struct hashed_key hashed =
+        engine_hash_key(search->transaction->engine, database, name ? *name : SLICE(""));
+    const struct hashed_key *key = name ? &hashed : NULL;
+    FOR_EACH_CLAIMANT (holder, &locks->holders)
+        if (holder != search->work &&
+            is_blocked_by(search, holder, locked_mode(holder, database, key), key, access))
+            search->obstacle = holder;
+    for (struct link *link = search->queues ? locks->queue.first : NULL; link && !search->obstacle;
+         link = link->next) {
+        struct work *waiter = CONTAINER_OF(link, struct work, claim);
+        bool is_earlier = !search->work->ticket || waiter->ticket < search->work->ticket;
+        if (is_earlier &&
+            claimed_mode(&waiter->claims, database, key) >= (access == ACCESS_WRITE ? LOCK_READ : LOCK_WRITE))
+            search->obstacle = waiter;
     }
-    if (!key) {
-        list->databases_read |= (uint16_t)(1U << database);
-        list->databases_written |= (uint16_t)((access == ACCESS_WRITE) << database);
+}
+
+struct work *key_locks_obstacle(struct work *work, const struct transaction *transaction)
+{
+    const struct key_locks *locks = &transaction->engine->locks;
+    bool reads = work->cost.intent == INTENT_READ;
+    struct search search = {work, transaction,
+                            .passes = reads && work->form <= WORK_LIGHT && !transaction->roams,
+                            .queues = !reads && work->form == WORK_HEAVY && locks->queue.count > 0};
+    if (locks->holders.count > 0 || search.queues)
+        work->type->visit_keys(work, find_obstacle, &search);
+    return search.obstacle;
+}
+
+static void add_claim(void *context, unsigned database, const struct slice *key, enum access access)
+{
+    struct work *work = context;
+    struct claims *claims = &work->claims;
+    enum lock_mode mode = access == ACCESS_WRITE ? LOCK_WRITE : LOCK_READ;
+    if (!key || (work->cost.intent == INTENT_READ && mode == LOCK_READ && claims->keys.count >= WIDE_READ)) {
+        claims->whole[mode] |= (uint16_t)(1U << database);
         return;
     }
-    list->keys = memory_grow(list->keys, &list->capacity, list->count + 1, sizeof *list->keys);
-    list->keys[list->count++] = (struct hold){*key, hashtable_hash(transaction->space->heap, *key),
-                                              (uint8_t)database, access == ACCESS_WRITE};
-    list->sorted = false;
+    struct key_slot *slot = key_table_add(&claims->keys, engine_hash_key(work->engine, database, *key));
+    slot->mark = MAX(slot->mark, (uint8_t)mode);
+    claims->some[mode] |= (uint16_t)(1U << database);
 }
 
-void holds_release(struct transaction *transaction)
+static void wake_waiters(struct work *work)
 {
-    struct holds *holds = &transaction->engine->holds;
-    for (size_t i = 0; i < holds->count; i++)
-        if (holds->holders[i] == transaction)
-            holds->holders[i] = holds->holders[--holds->count];
-    memory_free(transaction->internal->holds.keys);
-    transaction->internal->holds = (struct hold_list){0};
+    for (struct link *link; (link = linked_list_pop(&work->waiters));)
+        linked_list_append(&work->engine->locks.woken, link);
 }
 
-bool holds_cover(struct engine *engine, unsigned database, struct slice key)
+void key_locks_wait(struct work *work, struct work *obstacle)
 {
-    for (size_t i = 0; i < engine->holds.count; i++)
-        if (lock_mode_on(engine->holds.holders[i], database, &key) != LOCK_MODE_NONE)
-            return true;
-    return false;
+    if (!work->claim.linked_list) {
+        work->type->visit_keys(work, add_claim, work);
+        linked_list_append(&work->engine->locks.queue, &work->claim);
+    }
+    linked_list_append(&obstacle->waiters, &work->state);
 }
 
-/* The job's record is logged before the transaction's. That order is right even if the transaction
- * has read or changed things already: had any of them concerned the job, it would have been finished then. */
-void holds_clear_way(struct transaction *transaction, unsigned database, const struct slice *key,
-                     enum access access)
+/* Whoever comes after this job comes after those whose inputs it writes, even before it has changed them. */
+static void add_lock(void *context, unsigned database, const struct slice *key, enum access access)
 {
-    struct holds *holds = &transaction->engine->holds;
-    for (size_t i = 0; i < holds->count;) {
-        struct transaction *holder = holds->holders[i++];
-        if (holder == transaction ||
-            !stands_in_way(holder, lock_mode_on(holder, database, key), access, transaction->roams))
-            continue;
-        job_finish(holder->job);
-        REQUIRE(!holder->internal->holds.listed);
-        i = 0;
+    struct work *work = context;
+    add_claim(work, database, key, access);
+    if (access == ACCESS_WRITE && work->engine->locks.holders.count > 0) {
+        struct hashed_key hashed = engine_hash_key(work->engine, database, key ? *key : SLICE(""));
+        key_locks_note_change(work->engine, database, key ? &hashed : NULL);
     }
 }
 
-void holds_finish_all(struct engine *engine)
+void key_locks_take(struct work *work, struct transaction *transaction)
 {
-    while (engine->holds.count)
-        job_finish(engine->holds.holders[0]->job);
+    key_locks_release(work);
+    work->type->visit_keys(work, add_lock, work);
+    /* It may have removed what had expired from a key that it only reads. */
+    struct slice events = buffer_slice(&transaction->internal->events);
+    for (struct event event; events_next(&events, &event);)
+        add_claim(work, event.database, event_is_on_database(&event) ? NULL : &event.key, ACCESS_WRITE);
+    work->transaction = transaction;
+    transaction->internal->work = work;
+    linked_list_append(&work->engine->locks.holders, &work->claim);
 }
 
-bool holds_mid_change(const struct engine *engine)
+void key_locks_note_views(struct work *work)
 {
-    for (size_t i = 0; i < engine->holds.count; i++)
-        if (engine->holds.holders[i]->internal->changing)
+    work->claims.has_views = true;
+    wake_waiters(work);
+}
+
+void key_locks_release_reads(struct work *work)
+{
+    if (!work->claims.some[LOCK_WRITE] && !work->claims.whole[LOCK_WRITE])
+        key_locks_release(work);
+    work->claims.reads_released = true;
+    wake_waiters(work);
+}
+
+void key_locks_release(struct work *work)
+{
+    if (!work->claim.linked_list)
+        return;
+    linked_list_remove(&work->claim);
+    key_table_free(&work->claims.keys);
+    work->claims = (struct claims){0};
+    wake_waiters(work);
+}
+
+bool transaction_meets_lock(const struct transaction *transaction, struct slice key)
+{
+    const struct linked_list *holders = &transaction->engine->locks.holders;
+    if (holders->count == 0)
+        return false;
+    struct hashed_key hashed = engine_hash_key(transaction->engine, transaction->database, key);
+    FOR_EACH_CLAIMANT (holder, holders)
+        if (holder->transaction != transaction && locked_mode(holder, hashed.database, &hashed) != LOCK_NONE)
             return true;
     return false;
+}
+
+bool work_run_slice(struct work *work, int64_t slice_ns)
+{
+    if (job_ended(work->job))
+        return true;
+    if (work->type->enter)
+        work->type->enter(work);
+    bool ended = job_run(work->job, slice_ns);
+    work->slices++;
+    if (work->type->leave)
+        work->type->leave(work);
+    return ended;
+}
+
+/* One that roams cannot come before a job, as its next key may force that job to come first. */
+static struct work *holder_in_way(const struct transaction *transaction, unsigned database,
+                                  const struct hashed_key *key, enum lock_mode tolerated)
+{
+    FOR_EACH_CLAIMANT (holder, &transaction->engine->locks.holders) {
+        enum lock_mode locked =
+            holder->transaction == transaction ? LOCK_NONE : locked_mode(holder, database, key);
+        bool lacks_views = locked == LOCK_READ && tolerated == LOCK_READ && !holder->claims.has_views;
+        if (locked > tolerated || lacks_views ||
+            (locked == LOCK_WRITE && (transaction->roams || !may_be_passed(holder))))
+            return holder;
+    }
+    return NULL;
+}
+
+/* The job's record is logged before the transaction's. That order is right even if the transaction has read
+ * or changed things already: had any of them concerned the job, it would have been run then. */
+void key_locks_clear_way(struct transaction *transaction, unsigned database, const struct slice *key,
+                         enum lock_mode tolerated)
+{
+    struct hashed_key hashed = engine_hash_key(transaction->engine, database, key ? *key : SLICE(""));
+    for (struct work *holder;
+         (holder = holder_in_way(transaction, database, key ? &hashed : NULL, tolerated));)
+        work_run_slice(holder, JOB_SLICE_NS);
+}
+
+void key_locks_clear_all(struct engine *engine)
+{
+    while (engine->locks.holders.first)
+        work_run_slice(CONTAINER_OF(engine->locks.holders.first, struct work, claim), JOB_SLICE_NS);
+}
+
+void key_locks_note_change(struct engine *engine, unsigned database, const struct hashed_key *key)
+{
+    FOR_EACH_CLAIMANT (holder, &engine->locks.holders) {
+        struct claims *claims = &holder->claims;
+        if (claims->has_views && !claims->is_overtaken)
+            claims->is_overtaken = claimed_mode(claims, database, key) != LOCK_NONE;
+    }
+}
+
+bool key_locks_any_changing(const struct engine *engine)
+{
+    FOR_EACH_CLAIMANT (holder, &engine->locks.holders)
+        if (holder->transaction->internal->changing)
+            return true;
+    return false;
+}
+
+bool key_locks_allow_cut(const struct engine *engine)
+{
+    FOR_EACH_CLAIMANT (holder, &engine->locks.holders)
+        if (holder->transaction->internal->placed_lsn)
+            return false;
+    return !key_locks_any_changing(engine);
 }

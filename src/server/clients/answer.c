@@ -19,7 +19,7 @@ NOT_INLINED static void answer_with_care(struct client *client, uint64_t positio
     }
     client_reply_end(client, position, lsn);
     /* A command may answer another client, as CLIENT UNBLOCK does, before its own transaction has ended. */
-    if (client->server->push_queue.count > 0 && !client->server->running)
+    if (client->server->push_queue.messages.count > 0 && !client->server->running)
         push_queue_deliver(client->server, MAX(lsn, output_awaited_lsn(&client->output)));
 }
 
@@ -27,6 +27,6 @@ void client_answer(struct client *client, uint64_t position, uint64_t lsn)
 {
     bool is_plain = client->reply_mode == REPLIES_ON && !client->reply.overflowed &&
                     !client->handover.promised && !client->handover.passed_limit &&
-                    client->server->push_queue.count == 0;
+                    client->server->push_queue.messages.count == 0;
     (is_plain ? client_reply_end : answer_with_care)(client, position, lsn);
 }

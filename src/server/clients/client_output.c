@@ -45,7 +45,7 @@ NOT_INLINED static uint64_t begin_reply_in_scarce_memory(struct client *client)
 uint64_t client_reply_begin(struct client *client)
 {
     const struct server *server = client->server;
-    if (!server->memory.ample_room || server->jobs.running.count > 0)
+    if (!server->memory.ample_room || server->jobs.count > 0)
         return begin_reply_in_scarce_memory(client);
     return begin_reply_within(client, server->memory.ample_room);
 }

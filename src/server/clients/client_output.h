@@ -3,6 +3,9 @@
 
 #include "server/clients/connection.h"
 
+/* A long reply is made no further ahead of its reader than this. */
+#define STREAM_WINDOW MIB
+
 /* Brackets whatever is written to `client->reply` outside a handler. The bytes written since `begin`,
  * and all later ones, wait until `lsn` is durable. A client past its output limit is closed. */
 uint64_t client_reply_begin(struct client *client);

@@ -111,6 +111,8 @@ static void send_output(struct client *client)
     }
     if (bytes.size > 0)
         client_queue_for_sending(client);
+    if (output_unsent(&client->output) < STREAM_WINDOW / 2)
+        client_job_go_on(client);
     if (client->state != CLIENT_LEAVING || output_unsent(&client->output) > 0)
         return;
     if (client->handover.lingers && !client->handover.input_ended)
@@ -143,7 +145,7 @@ static void detach(struct client *client)
     multi_discard(client);
     pubsub_leave_all(client);
     priority_queue_remove(&client->server->held, &client->held);
-    linked_list_remove(&client->waiting.link);
+    client_forget_work(client);
     deferred_reply_forget(client);
     linked_list_remove(&client->monitoring);
     push_queue_drop_backlog(client);
@@ -154,8 +156,10 @@ void clients_reap(struct server *server)
     for (struct link *link = server->dying.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, sending);
+        if (client_has_job(client))
+            continue;
         detach(client);
-        if (client->state == CLIENT_IN_JOB || !output_discard(&client->output))
+        if (!output_discard(&client->output) || client->pins > 0)
             continue;
         linked_list_remove(link);
         buffer_free(&client->input.bytes);
@@ -183,8 +187,8 @@ static bool stayed_past_soft_limit(struct client *client, int64_t now_ns)
 static bool has_idled_out(const struct client *client, int64_t idle_ns)
 {
     int64_t timeout_ms = client->handover.lingers ? LINGER_MS : client->server->settings.idle_timeout_ms;
-    bool waits_for_us =
-        client->output.gate_count > 0 || (client->state != CLIENT_ACTIVE && client->state != CLIENT_LEAVING);
+    bool is_suspended = client->state != CLIENT_ACTIVE && client->state != CLIENT_LEAVING;
+    bool waits_for_us = client->output.gate_count > 0 || (is_suspended && !client_job_stands_by(client));
     return timeout_ms && idle_ns / NS_PER_MS >= timeout_ms && !waits_for_us && !client_only_listens(client);
 }
 
@@ -198,6 +202,16 @@ static void free_spare_buffers(struct client *client)
         linked_list_remove(&client->buffering);
 }
 
+static void tend_idle(struct client *client)
+{
+    /* It may leave a long reply unread, and still expect its next requests to run. */
+    if (client_job_stands_by(client) && client->input.backlog) {
+        client->wants_whole_replies = true;
+        client_job_go_on(client);
+    }
+    free_spare_buffers(client);
+}
+
 static void sweep(struct client *client)
 {
     struct server *server = client->server;
@@ -207,7 +221,7 @@ static void sweep(struct client *client)
     else if (has_idled_out(client, idle_ns))
         client_close(client);
     else if (idle_ns >= IDLE_NS)
-        free_spare_buffers(client);
+        tend_idle(client);
 }
 
 /* Only the idle timeout concerns a client without buffers. */

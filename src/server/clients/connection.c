@@ -33,6 +33,7 @@ void client_close(struct client *client)
     if (client->closed)
         return;
     client->closed = true;
+    client_job_go_on(client);
     transport_close(&client->transport);
     linked_list_remove(&client->link);
     linked_list_remove(&client->buffering);
@@ -59,7 +60,7 @@ void client_queue_for_sending(struct client *client)
 void client_leave(struct client *client)
 {
     waiters_remove(client);
-    linked_list_remove(&client->waiting.link);
+    client_forget_work(client);
     client->state = CLIENT_LEAVING;
     client_queue_for_sending(client);
 }
@@ -80,6 +81,7 @@ void client_suspend(struct client *client, const struct request *request, enum c
 
 void client_resume(struct client *client)
 {
+    client_forget_work(client);
     memory_free(client->suspended);
     client->suspended = NULL;
     client->active_at_ns = client->server->now_ns;
@@ -115,6 +117,8 @@ void client_notice(struct client *client, uint32_t events)
         return;
     if (client->state == CLIENT_DEFERRED && client->transport.hung_up)
         priority_queue_put(&client->server->deferred.timeouts, &client->deferred_reply.timeout, 0);
+    /* It may not read before it has sent all that it has. */
+    client_job_go_on(client);
     if (client->state == CLIENT_BLOCKED && client->transport.hung_up)
         client_leave(client);
     else if (client->state == CLIENT_DEFERRED && event == TRANSPORT_BROKEN)

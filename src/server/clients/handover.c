@@ -7,11 +7,16 @@ enum {
     DRAIN_SIZE = 64 * 1024,
 };
 
+/* A job builds its reply aside. */
+static bool is_within_budget(const struct client *client, const struct reply *reply)
+{
+    return client_budget_allows(client, reply == &client->reply ? 0 : reply->out->size);
+}
+
 bool handover_accept(struct reply *reply)
 {
     struct client *client = reply->context;
-    /* A job builds its reply aside. */
-    if (!client_budget_allows(client, reply == &client->reply ? 0 : reply->out->size)) {
+    if (!is_within_budget(client, reply)) {
         client->handover.passed_budget = true;
         return false;
     }
@@ -40,20 +45,19 @@ void handover_force(struct client *client, struct slice result)
     reply_raw(reply, result);
 }
 
-bool handover_admit(struct client *client, unsigned flags, bool follows_read)
+bool handover_admit(struct client *client, struct reply *reply, unsigned flags, bool follows_read)
 {
     struct client_handover *own = &client->handover;
     bool is_refused = own->passed_limit && (flags & ONLY_REMOVES);
     own->promised |= is_refused || (follows_read && (flags & (WRITES | MAY_WRITE)));
     if (is_refused)
-        reply_error(&client->reply, "ERR nothing was removed, as an earlier reply was too large to be sent");
+        reply_error(reply, "ERR nothing was removed, as an earlier reply was too large to be sent");
     return !is_refused;
 }
 
-void handover_contain(struct client *client, size_t mark)
+void handover_contain(struct client *client, struct reply *reply, size_t mark)
 {
-    struct reply *reply = &client->reply;
-    if (reply->out->size - mark > SHORT_REPLY_SIZE && !client_budget_allows(client, 0))
+    if (reply->out->size - mark > SHORT_REPLY_SIZE && !is_within_budget(client, reply))
         reply->overflowed = client->handover.passed_budget = true;
     if (reply->overflowed) {
         client->handover.passed_limit = true;

@@ -17,10 +17,10 @@ void handover_force(struct client *client, struct slice result);
 
 /* Call before each command of a MULTI block, with its flags. A block may read a key and then remove it, so
  * once a reply has been left out, a removal gets an error and must not run. */
-MUST_USE bool handover_admit(struct client *client, unsigned flags, bool follows_read);
+MUST_USE bool handover_admit(struct client *client, struct reply *reply, unsigned flags, bool follows_read);
 /* Call after each command of a MULTI block, whose reply began at `mark` within the limit. If it did not fit,
  * an error takes its place, so that the replies around it can still be sent. */
-void handover_contain(struct client *client, size_t mark);
+void handover_contain(struct client *client, struct reply *reply, size_t mark);
 
 /* Call at the end of a command's reply, which began at `position`. Returns whether the client has passed its
  * limit. A reply that did not fit is taken out of the output. */

@@ -22,16 +22,18 @@ struct postponed {
 struct buffer *push_queue_compose(struct push_queue *queue)
 {
     /* A message that got no recipient is written over. */
-    queue->bytes.size = queue->count ? queue->deliveries[queue->count - 1].end : 0;
-    queue->message_start = queue->bytes.size;
-    return &queue->bytes;
+    queue->messages.bytes.size =
+        queue->messages.count ? queue->messages.deliveries[queue->messages.count - 1].end : 0;
+    queue->messages.message_start = queue->messages.bytes.size;
+    return &queue->messages.bytes;
 }
 
 void push_queue_address(struct push_queue *queue, struct client *client)
 {
-    queue->deliveries =
-        memory_grow(queue->deliveries, &queue->capacity, queue->count + 1, sizeof *queue->deliveries);
-    queue->deliveries[queue->count++] = (struct delivery){client, queue->message_start, queue->bytes.size};
+    queue->messages.deliveries = memory_grow(queue->messages.deliveries, &queue->messages.capacity,
+                                             queue->messages.count + 1, sizeof *queue->messages.deliveries);
+    queue->messages.deliveries[queue->messages.count++] =
+        (struct delivery){client, queue->messages.message_start, queue->messages.bytes.size};
 }
 
 static void write_message(struct client *client, struct slice message, uint64_t lsn)
@@ -67,18 +69,23 @@ void push_queue_deliver(struct server *server, uint64_t lsn)
     struct push_queue *queue = &server->push_queue;
     bool needs_replicas =
         lsn > server->released_lsn && server->engine && lsn > engine_confirmed_lsn(server->engine);
-    for (size_t i = 0; i < queue->count; i++) {
-        const struct delivery *delivery = &queue->deliveries[i];
+    for (size_t i = 0; i < queue->messages.count; i++) {
+        const struct delivery *delivery = &queue->messages.deliveries[i];
         struct client *client = delivery->client;
-        struct slice message = slice_of(queue->bytes.data + delivery->start, delivery->end - delivery->start);
+        struct slice message =
+            slice_of(queue->messages.bytes.data + delivery->start, delivery->end - delivery->start);
+        bool was_set_aside = i < queue->messages.pinned;
+        client->pins -= was_set_aside;
+        if (was_set_aside && *message.data == '>' && !client_is_subscribed(client))
+            continue;
         if (*message.data == '>' && (needs_replicas || client->backlog))
             postpone(client, message, lsn);
         else
             write_message(client, message, lsn);
     }
-    queue->count = 0;
-    buffer_reset(&queue->bytes, KEPT_SIZE);
-    if (queue->capacity > KEPT_SIZE)
+    queue->messages.count = queue->messages.pinned = 0;
+    buffer_reset(&queue->messages.bytes, KEPT_SIZE);
+    if (queue->messages.capacity > KEPT_SIZE)
         push_queue_free(queue);
 }
 
@@ -157,16 +164,26 @@ void push_queue_drop_backlog(struct client *client)
     client->backlog = NULL;
 }
 
+void push_queue_swap(struct push_queue *queue, struct messages *other)
+{
+    struct messages own = queue->messages;
+    for (; own.pinned < own.count; own.pinned++)
+        own.deliveries[own.pinned].client->pins++;
+    queue->messages = *other;
+    *other = own;
+}
+
 void push_queue_free(struct push_queue *queue)
 {
-    buffer_free(&queue->bytes);
-    memory_free(queue->deliveries);
-    queue->deliveries = NULL;
-    queue->count = queue->capacity = 0;
+    buffer_free(&queue->messages.bytes);
+    memory_free(queue->messages.deliveries);
+    queue->messages.deliveries = NULL;
+    queue->messages.count = queue->messages.capacity = 0;
 }
 
 bool push_queue_is_full(struct server *server)
 {
-    size_t size = server->push_queue.bytes.size + server->push_queue.count * sizeof(struct delivery);
+    size_t size =
+        server->push_queue.messages.bytes.size + server->push_queue.messages.count * sizeof(struct delivery);
     return size > MIN(server->settings.script_max_memory, memory_guard_buffer_room(server));
 }

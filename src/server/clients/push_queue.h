@@ -25,5 +25,8 @@ bool push_queue_is_full(struct server *server);
 
 void push_queue_drop_backlog(struct client *client);
 
+/* A job has messages of its own, which are the queue's only while it runs. */
+void push_queue_swap(struct push_queue *queue, struct messages *other);
+
 /* Frees what the messages of one command took. */
 void push_queue_free(struct push_queue *queue);

@@ -137,7 +137,7 @@ static void describe(const struct client *client, struct buffer *out)
     describe_flags(client, out);
     buffer_printf(out, " db=%u sub=%zu psub=%zu ssub=0 multi=%" PRId64, client->database,
                   client->channels.count, client->patterns.count,
-                  client->multi.open ? (int64_t)client->multi.count : -1);
+                  client->multi.open ? (int64_t)client->multi.block.count : -1);
     describe_memory(client, out);
     buffer_printf(out, " events=%s cmd=%s user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
                   client->transport.writable ? "r" : "rw",

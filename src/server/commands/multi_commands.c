@@ -3,6 +3,11 @@
 #include "server/session/execute.h"
 #include "server/state/multi.h"
 
+enum {
+    COMMANDS_A_CLOCK_READING = 8,
+    COMMAND_WORK = 50,
+};
+
 /* Looking each key up finds those that have expired since, and makes a refusal wait until the write that
  * caused it is durable. */
 static bool watches_hold(struct call *call)
@@ -29,40 +34,50 @@ static void multi_command(struct call *call)
     reply_ok(call->reply);
 }
 
-static void run_queue(struct call *call)
+/* False if the rest takes a job. */
+static bool run_block(struct call *call)
 {
-    const struct client_multi *multi = &call->client->multi;
-    reply_array(call->reply, multi->count);
-    bool has_read = false;
-    for (size_t i = 0; i < multi->count; i++) {
-        execute_from_multi(call, multi->queue[i], has_read);
-        has_read |= !(multi->queue[i]->entry->command->flags & WRITES);
+    struct client_multi *multi = &call->client->multi;
+    const struct block *block = &multi->block;
+    int64_t pause_at_ns = call->client->server->now_ns + JOB_SLICE_NS;
+
+    call->may_become_job &= command_may_pause(block->flags);
+    for (; multi->next < block->count; multi->next++) {
+        const struct request *request = block->requests[multi->next];
+        call->transaction->is_last_write = multi->next + 1 == block->writes_end;
+        bool has_taken_long = call->may_become_job && (multi->next + 1) % COMMANDS_A_CLOCK_READING == 0 &&
+                              clock_steady_ns() > pause_at_ns;
+        if (has_taken_long || !execute_from_multi(call, request, multi->has_read))
+            return false;
+        multi->has_read |= !(request->entry->command->flags & WRITES);
+        job_spend(call->job, COMMAND_WORK);
     }
+    return true;
 }
 
+/* It is run again as a job if it takes one, and then goes on where it was. */
 static void exec_command(struct call *call)
 {
-    struct client *client = call->client;
-    struct client_multi *multi = &client->multi;
+    struct client_multi *multi = &call->client->multi;
+    size_t mark = reply_mark(call->reply);
     if (!multi->open) {
         reply_error(call->reply, "ERR EXEC without MULTI");
         return;
     }
-    call->transaction->roams = multi->flags & RUNS_SCRIPT;
-    const char *refusal = multi->flags & WRITES ? execute_write_refusal(client->server, multi->grows) : NULL;
-    if (!refusal && !call_has_memory(call, multi->memory_size, multi->memory_size))
-        refusal = OUT_OF_MEMORY;
-    if (refusal) {
-        multi_abort(client, refusal);
-    } else if (multi->refused) {
+    if (multi->refused) {
         reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
-    } else if (!watches_hold(call)) {
+    } else if (multi->next == 0 && !watches_hold(call)) {
         reply_null_array(call->reply);
-    } else if (call_check(call, transaction_reserve(call->transaction, multi->log_size, !multi->grows))) {
-        multi_unwatch(client);
-        run_queue(call);
+    } else {
+        if (multi->next == 0)
+            reply_array(call->reply, multi->block.count);
+        if (!run_block(call)) {
+            call->outcome = CALL_WANTS_JOB;
+            call->reply->out->size = multi->next == 0 ? mark : call->reply->out->size;
+            return;
+        }
     }
-    multi_discard(client);
+    multi_discard(call->client);
 }
 
 static void discard_command(struct call *call)

@@ -1,6 +1,7 @@
 #include "server/config/setting_table.h"
 
 #include "base/require.h"
+#include "base/worker_pool.h"
 #include "server/config/setting_types_internal.h"
 
 #define FIELD(member) offsetof(struct settings, member), sizeof(((struct settings *)0)->member)
@@ -94,6 +95,12 @@ const struct setting setting_table[] = {
      .initial = "auto",
      .help = "Past this, commands that add data are refused; nothing is evicted. `auto` is what the process "
              "may use, less a margin. 0 is no limit of any kind."},
+    {{"worker-threads"},
+     &integer_setting,
+     FIELD(engine.worker_count),
+     .most = WORKER_LIMIT,
+     .initial = "0",
+     .help = "The threads that compute heavy commands. 0 is one for each core that the process may use."},
     {{"maxclients"},
      &integer_setting,
      FIELD(max_clients),

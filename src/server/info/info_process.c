@@ -73,8 +73,11 @@ void info_clients(struct info *info)
     info_put_number(info, "clients_in_timeout_table", server->blocking.timeouts.count);
     info_put_number(info, "total_watched_keys", server->watches.names.count);
     info_put_number(info, "total_blocking_keys", server->blocking.keys.names.count);
-    info_put_number(info, "running_jobs", server->jobs.running.count);
-    info_put_number(info, "waiting_clients", server->jobs.waiting.count);
+    struct scheduler_stats scheduler =
+        server->engine ? scheduler_stats(server->engine) : (struct scheduler_stats){0};
+    info_put_number(info, "running_jobs", scheduler.jobs);
+    info_put_number(info, "jobs_standing_by", scheduler.standing_by);
+    info_put_number(info, "waiting_clients", scheduler.waiting + server->jobs.postponed.count);
 }
 
 /* The bytes, and the same again as "name_human". */
@@ -116,6 +119,8 @@ void info_memory(struct info *info)
     info_put_text(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);
     info_put_text(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);
     info_put_number(info, "mem_clients_normal", clients);
+    info_put_number(info, "mem_views",
+                    info->server->engine ? scheduler_stats(info->server->engine).viewed_size : 0);
     info_put_text(info, "mem_allocator", "libc");
     info_put_number(info, "lazyfree_pending_objects", info->engine.values_to_free);
 }

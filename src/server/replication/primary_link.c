@@ -241,7 +241,8 @@ static enum status take_input(struct primary_link *link, bool *final, struct err
             link->wire.heard_at_ns = now_ns;
             break;
         }
-        if (steps % RECORDS_A_CLOCK_READING == 0 && clock_steady_ns() - now_ns >= JOB_SLICE_NS)
+        if (steps % RECORDS_A_CLOCK_READING == 0 &&
+            clock_steady_ns() - now_ns >= engine_share_ns(link->replication->server->engine))
             break;
         struct frame frame;
         if (link->in_run) {
@@ -268,18 +269,6 @@ static enum status follow(struct primary_link *link, bool *final, struct error *
     return status;
 }
 
-static enum status apply(struct primary_link *link, struct error *error)
-{
-    struct server *server = link->replication->server;
-    enum applying before = link->applying;
-    enum status status = engine_apply_work(server->engine, &link->applying, error);
-    server->jobs.replaying = link->applying == APPLYING_HOLDS_KEYS;
-    server->jobs.paused = link->applying == APPLYING_AWAITS_JOBS;
-    if (status == STATUS_OK && before != APPLYING_NOTHING && !server->jobs.replaying && !server->jobs.paused)
-        server->jobs.retry_is_due = true;
-    return status;
-}
-
 enum status primary_link_receive(struct primary_link *link, bool stirred, bool pulse, struct error *error)
 {
     link->owes_pulse |= pulse;
@@ -296,13 +285,14 @@ enum status primary_link_receive(struct primary_link *link, bool stirred, bool p
         return status;
     if (status != STATUS_OK)
         give_up(link, status, error);
-    return link->stage == PRIMARY_LINK_LOADING ? STATUS_OK : apply(link, error);
+    return link->stage == PRIMARY_LINK_LOADING ? STATUS_OK
+                                               : engine_apply_work(link->replication->server->engine, error);
 }
 
 void primary_link_take_engine(struct primary_link *link)
 {
     struct error error;
-    link->applying = APPLYING_NOTHING;
+
     link->wire.heard_at_ns = link->replication->server->now_ns;
     link->replication->stirred = true;
     enum status status = initial_sync_conclude(link, &error);
@@ -340,6 +330,5 @@ void primary_link_send(struct primary_link *link)
 
 bool primary_link_is_busy(const struct primary_link *link)
 {
-    return link->stage != PRIMARY_LINK_LOADING &&
-           (link->applying != APPLYING_NOTHING || (link->has_more && wants_input(link)));
+    return link->stage != PRIMARY_LINK_LOADING && link->has_more && wants_input(link);
 }

@@ -40,7 +40,7 @@ struct primary_link {
     struct log_run run; /* in the wire's input */
     bool in_run;
     bool has_more; /* input that the last turn left for lack of time */
-    enum applying applying;
+
     struct progress reported;
     bool owes_pulse;
 };

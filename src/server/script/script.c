@@ -168,7 +168,9 @@ static const char *refusal_for(const struct call *call, unsigned flags)
                                           : replication_read_refusal(call->client->server->replication);
     if (!(call->command->flags & MAY_WRITE))
         return "ERR Can not execute a script with write flag using *_ro command.";
-    return execute_write_refusal(call->client->server, !(flags & SCRIPT_ALLOW_OOM));
+    return execute_refuse_write(
+        call->client->server,
+        &(struct cost){.intent = flags & SCRIPT_ALLOW_OOM ? INTENT_REMOVE : INTENT_ADD});
 }
 
 void scripting_run(struct call *call, const char *digest, int64_t key_count)

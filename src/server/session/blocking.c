@@ -22,7 +22,7 @@ void blocking_cancel(struct client *client, const char *error)
 static enum value_type type_of_key(struct server *server, const struct subscribed_name *key)
 {
     struct key_view view;
-    transaction_begin(server->transaction, key->database, server_wall_ms(server));
+
     enum value_type type =
         transaction_find(server->transaction, key->text, &view) ? view.value.type : VALUE_NONE;
     transaction_commit(server->transaction);
@@ -34,8 +34,8 @@ static struct subscription *next_waiter(struct server *server, struct subscribed
 {
     if (key->subscriptions.count == 0)
         return NULL;
-    bool is_locked = server->jobs.running.count > 0 &&
-                     engine_must_wait(server->engine, key->database, &key->text, ACCESS_WRITE, false);
+    transaction_begin(server->transaction, key->database, server_wall_ms(server));
+    bool is_locked = transaction_meets_lock(server->transaction, key->text);
     return waiters_first(key, is_locked ? VALUE_NONE : type_of_key(server, key), is_locked);
 }
 
@@ -48,7 +48,7 @@ static void serve_key(struct server *server, struct subscribed_name *key)
             continue;
         }
         dispatch_retry(client);
-        if (client->waiting.link.linked_list)
+        if (client_is_waiting(client))
             return;
         if (client->blocking.keys.count > 0)
             waiters_pass_over(waiter);

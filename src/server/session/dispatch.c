@@ -8,26 +8,51 @@
 #include "server/state/multi.h"
 #include "server/state/waiters.h"
 
+#include "server/session/submit_internal.h"
 #include <ctype.h>
 
 enum {
-    QUOTED_SIZE = 128, /* of a client's own words in an error */
+    TRIVIAL_SIZE = 512, /* of a request and its reply together */
+    QUOTED_SIZE = 128,  /* of a client's own words in an error */
 
     COARSE_THRESHOLD_US = 1000,
 };
 
-/* Runs the request in a transaction of its own, and returns the LSN that its reply waits for. */
-static inline uint64_t run_alone(struct call *call, const struct request *request)
+static void refuse_write(struct call *call, const struct request *request)
 {
-    struct client *client = call->client;
-    struct server *server = client->server;
+    const struct refusal *refusal = &jobs_work_for(call->client)->work.refusal;
+    bool is_block = request->entry->command->flags & RUNS_QUEUE;
+    if (is_block && refusal->text) {
+        multi_abort(call->client, refusal->text);
+        return;
+    }
+    execute_refusal(call, refusal);
+    if (is_block)
+        multi_discard(call->client);
+}
+
+static inline void run_now(struct call *call, const struct request *request, enum verdict verdict)
+{
+    struct server *server = call->client->server;
     struct client *interrupted = server->running;
-    server->running = client;
-    if (call->transaction)
-        transaction_begin(call->transaction, client->database, server_wall_ms(server));
-    execute_call(call, request);
+    server->running = call->client;
+    if (verdict == VERDICT_RUN)
+        execute_call(call, request);
+    else
+        refuse_write(call, request);
     server->running = interrupted;
-    return call->transaction ? transaction_commit(call->transaction) : 0;
+}
+
+/* A block that has run some of its commands goes on as a job at once. Anything else has done nothing, and
+ * takes its turn. */
+NOT_INLINED static void run_as_job(struct client *client, const struct request *request, size_t mark)
+{
+    if (client->multi.next > 0) {
+        jobs_start(client, request, mark);
+        return;
+    }
+    transaction_commit(client->server->transaction);
+    jobs_keep_work(client)->is_heavy = true;
 }
 
 /* Reading the clock is a tenth of a trivial command's cost, so a run of one such command is timed as a
@@ -48,31 +73,38 @@ static void block(struct client *client, const struct request *request, const st
     client_suspend(client, request, CLIENT_BLOCKED);
 }
 
-static void attempt(struct client *client, const struct request *request, bool repeats)
+/* Returns false if the request has turned out to be heavy, and must be attempted again. */
+static bool attempt(struct client *client, const struct request *request, bool repeats)
 {
     struct server *server = client->server;
     struct call call = server->ordinary_call;
     call.transaction = server->busy ? NULL : server->transaction;
     call.reply = &client->reply;
     call.client = client;
-    if (call.transaction && jobs_intercept(client, request))
-        return;
-    if (client->backlog && ((request->entry->command->flags | client->multi.flags) & UNSUBSCRIBES))
+    enum verdict verdict = call.transaction ? submit_request(client, request) : VERDICT_RUN;
+    if (verdict == VERDICT_WAIT || verdict == VERDICT_JOB)
+        return true;
+    if (client->backlog && ((request->entry->command->flags | client->multi.block.flags) & UNSUBSCRIBES))
         push_queue_flush(client);
     uint64_t position = client_reply_begin(client);
     size_t mark = client->output.tail.size;
     int64_t started_ns = server->now_ns;
-    uint64_t lsn = run_alone(&call, request);
+    run_now(&call, request, verdict);
+    if (call.outcome == CALL_WANTS_JOB) {
+        run_as_job(client, request, mark);
+        return client->state == CLIENT_IN_JOB;
+    }
+    uint64_t lsn = call.transaction ? transaction_commit(call.transaction) : 0;
     if (!repeats || needs_timing(server, request, client->output.tail.size - mark))
         server_read_clock(server);
 
-    if (call.outcome == CALL_WANTS_JOB) {
-        jobs_start(client, request);
-    } else if (call.outcome == CALL_BLOCKED) {
+    if (call.outcome == CALL_BLOCKED) {
         /* The reply to a timeout tells that the keys were empty. */
         client_reply_end(client, position, lsn);
+        client_forget_work(client);
         block(client, request, &call.wait);
     } else {
+        client_forget_work(client);
         execute_account(client, request, written_since(call.reply, mark), server->now_ns - started_ns);
         if (client->state == CLIENT_DEFERRED) {
             client_reply_end(client, position, lsn);
@@ -86,13 +118,21 @@ static void attempt(struct client *client, const struct request *request, bool r
                 client_resume(client);
         }
     }
+    return true;
+}
+
+static inline void run_or_suspend(struct client *client, const struct request *request, bool repeats)
+{
+    while (!attempt(client, request, repeats))
+        continue;
 }
 
 void dispatch_retry(struct client *client)
 {
-    linked_list_remove(&client->waiting.link);
+    if (client->work)
+        linked_list_remove(&client->work->postponed);
     server_read_clock(client->server);
-    attempt(client, client->suspended, false);
+    run_or_suspend(client, client->suspended, false);
 }
 
 /* The checks before a command runs or is queued, in Redis's order. */
@@ -122,7 +162,7 @@ static const char *refusal_for_staleness(const struct client *client, unsigned f
     const struct server *server = client->server;
     if (!role_is_replica(&server->replication->role))
         return NULL;
-    bool reads = flags & RUNS_QUEUE ? client->multi.needs_fresh_data && !(client->multi.flags & WRITES)
+    bool reads = flags & RUNS_QUEUE ? client->multi.needs_fresh_data && !(client->multi.block.flags & WRITES)
                                     : !runs_while_stale(flags) && !(flags & WRITES);
     return reads ? replication_read_refusal(server->replication) : NULL;
 }
@@ -142,7 +182,8 @@ static const char *refusal_for_state(const struct client *client, unsigned flags
     if (server->busy && !(flags & WHILE_BUSY))
         return "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.";
     if (client->multi.open && (flags & WRITES))
-        return execute_write_refusal(server, !(flags & ONLY_REMOVES));
+        return execute_refuse_write(
+            server, &(struct cost){.intent = flags & ONLY_REMOVES ? INTENT_REMOVE : INTENT_ADD});
     return NULL;
 }
 
@@ -206,6 +247,6 @@ void dispatch_request(struct client *client, const struct request *request, bool
     } else if (client->multi.open && !(request->entry->command->flags & NOT_QUEUED)) {
         queue(client, request);
     } else {
-        attempt(client, request, repeats);
+        run_or_suspend(client, request, repeats);
     }
 }

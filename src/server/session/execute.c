@@ -33,14 +33,33 @@ void execute_account(struct client *client, const struct request *request, struc
     account(client, request, reply, duration_ns, false);
 }
 
-const char *execute_write_refusal(struct server *server, bool grows)
+static bool has_memory(struct server *server, size_t size)
 {
-    if (grows && memory_guard_is_full(server))
-        return "OOM command not allowed when used memory > 'maxmemory'.";
-    return replication_write_refusal(server->replication);
+    struct growth left = memory_guard_growth(server);
+    return size <= left.kept && 2 * size <= left.total;
 }
 
-static inline void run_handler(struct call *call, const struct request *request)
+const char *execute_refuse_write(void *context, const struct cost *cost)
+{
+    struct server *server = context;
+    if (cost->intent == INTENT_ADD && memory_guard_is_full(server))
+        return "OOM command not allowed when used memory > 'maxmemory'.";
+    const char *refusal = replication_write_refusal(server->replication);
+    if (!refusal && ((cost->intent == INTENT_FINISH && memory_guard_room(server, MEMORY_FOR_DATA) < 0) ||
+                     (2 * cost->memory_size > SMALL_GROWTH && !has_memory(server, cost->memory_size))))
+        return OUT_OF_MEMORY;
+    return refusal;
+}
+
+void execute_refusal(struct call *call, const struct refusal *refusal)
+{
+    if (refusal->text)
+        reply_error(call->reply, "%s", refusal->text);
+    else
+        REQUIRE(!call_check(call, refusal->status));
+}
+
+void execute_call(struct call *call, const struct request *request)
 {
     call->command = request->entry->command;
     call->args = request_args(request);
@@ -59,50 +78,39 @@ static inline void run_handler(struct call *call, const struct request *request)
     }
 }
 
-static bool admit_write(struct call *call, const struct request *request)
+static bool admit_from_script(struct call *call, const struct request *request)
 {
-    bool only_removes = request->entry->command->flags & ONLY_REMOVES;
-    struct server *server = call->client->server;
-    /* A script that has begun to write is not stopped halfway for maxmemory, only to save the process. */
-    bool grows = !only_removes && !call->ignores_maxmemory && !transaction_has_written(call->transaction);
-    const char *refusal = execute_write_refusal(server, grows);
-    if (!refusal && !grows && !only_removes && memory_guard_room(server, MEMORY_FOR_DATA) < 0)
-        refusal = OUT_OF_MEMORY;
-    if (refusal) {
-        reply_error(call->reply, "%s", refusal);
-        return false;
-    }
-    if (!only_removes && request->size > TRIVIAL_SIZE &&
-        !call_has_memory(call, request_memory_size(request), request->size)) {
-        reply_error(call->reply, OUT_OF_MEMORY);
-        return false;
-    }
-    enum status status = transaction_reserve(call->transaction, request_log_size(request), only_removes);
-    return status == STATUS_OK || call_check(call, status);
+    struct cost cost = request_cost(request);
+    struct refusal refusal;
+    if (cost.intent == INTENT_ADD && (call->ignores_maxmemory || transaction_has_written(call->transaction)))
+        cost.intent = INTENT_FINISH;
+    if (cost.intent == INTENT_READ || transaction_admit(call->transaction, &cost, &refusal))
+        return true;
+    execute_refusal(call, &refusal);
+    return false;
 }
 
-void execute_call(struct call *call, const struct request *request)
-{
-    if (!(request->entry->command->flags & WRITES) || admit_write(call, request))
-        run_handler(call, request);
-}
-
-static void run_nested(struct call *outer, const struct request *request, struct reply *reply,
+/* False if it takes a job. */
+static bool run_nested(struct call *outer, const struct request *request, struct reply *reply,
                        bool from_script)
 {
     struct call call = {.transaction = outer->transaction,
                         .reply = reply,
+                        .job = outer->job,
                         .client = outer->client,
+                        .is_nested = true,
+                        .may_become_job = outer->may_become_job && !from_script,
                         .memory_left = memory_guard_left,
                         .ignores_maxmemory = outer->ignores_maxmemory};
     size_t mark = reply->out->size;
     int64_t started_ns = clock_steady_ns();
-    if (from_script)
+    if (from_script ? admit_from_script(&call, request) : !call_defer(&call, request_work(request)))
         execute_call(&call, request);
-    else
-        run_handler(&call, request);
-    account(call.client, request, written_since(reply, mark), clock_steady_ns() - started_ns, from_script);
+    if (call.outcome == CALL_REPLIED)
+        account(call.client, request, written_since(reply, mark), clock_steady_ns() - started_ns,
+                from_script);
     transaction_next_command(call.transaction);
+    return call.outcome == CALL_REPLIED;
 }
 
 void execute_from_script(struct call *outer, const struct request *request, struct reply *reply)
@@ -113,18 +121,21 @@ void execute_from_script(struct call *outer, const struct request *request, stru
     transaction_release_unused(outer->transaction, mark);
 }
 
-void execute_from_multi(struct call *outer, const struct request *request, bool follows_read)
+bool execute_from_multi(struct call *outer, const struct request *request, bool follows_read)
 {
-    size_t mark = reply_mark(outer->reply);
-    bool fitted = !outer->reply->overflowed;
+    struct reply *reply = outer->reply;
+    size_t mark = reply_mark(reply);
+    bool fitted = !reply->overflowed;
     unsigned flags = request->entry->command->flags;
-    /* EXEC went by the size of the arguments, which says nothing of what many small copies add up to. A
+    /* Admission went by the size of the arguments, which says nothing of what many small copies add up to. A
      * block that it judged rightly never gets this far into the margin. */
     if ((flags & (WRITES | ONLY_REMOVES)) == WRITES &&
         memory_guard_room(outer->client->server, MEMORY_FOR_BUFFERS) < 0)
-        reply_error(outer->reply, OUT_OF_MEMORY);
-    else if (handover_admit(outer->client, flags, follows_read))
-        run_nested(outer, request, outer->reply, false);
+        reply_error(reply, OUT_OF_MEMORY);
+    else if (handover_admit(outer->client, reply, flags, follows_read) &&
+             !run_nested(outer, request, reply, false))
+        return false;
     if (fitted)
-        handover_contain(outer->client, mark);
+        handover_contain(outer->client, reply, mark);
+    return true;
 }

@@ -3,6 +3,8 @@
 #include "server/replication/replication.h"
 #include "server/session/blocking.h"
 #include "server/session/dispatch_internal.h"
+#include "server/session/jobs.h"
+#include "server/state/waiters.h"
 
 NOT_INLINED static void change_role(struct server *server)
 {
@@ -16,7 +18,7 @@ NOT_INLINED static void change_role(struct server *server)
     replication_change_role(server->replication);
 }
 
-void follow_up(struct server *server)
+static void serve_changes(struct server *server)
 {
     if (server->replication->role_is_due)
         change_role(server);
@@ -24,22 +26,36 @@ void follow_up(struct server *server)
         blocking_serve(server);
 }
 
-/* Whoever must still wait joins the queue again, and so keeps its place among the others. */
-void follow_up_waiting(struct server *server)
+static void try_again(struct client *client)
 {
-    struct linked_list due = {0};
-    for (struct link *link; (link = linked_list_pop(&server->jobs.waiting));)
-        linked_list_append(&due, link);
-    server->jobs.waiting_for_log = server->jobs.retry_is_due = false;
-    server->jobs.retry_at_ns = 0;
-    /* Those that the job itself woke come before any who waited to change its keys. */
-    follow_up(server);
-    for (struct link *link; (link = linked_list_pop(&due));) {
-        struct client *client = CONTAINER_OF(link, struct client, waiting.link);
-        if (client->state == CLIENT_BLOCKED)
-            waiters_wake_keys(client);
-        else if (!client->closed)
-            dispatch_retry(client);
+    if (client->closed || client->state == CLIENT_BLOCKED)
+        client_forget_work(client);
+    if (client->state == CLIENT_BLOCKED)
+        waiters_wake_keys(client);
+    else if (!client->closed)
+        dispatch_retry(client);
+}
+
+/* Those whom a job's changes woke come before any who waited to change its keys. */
+void follow_up(struct server *server)
+{
+    serve_changes(server);
+    for (struct work *work; server->engine && (work = scheduler_take(server->engine));
+         serve_changes(server)) {
+        struct client *client = client_of_work(work);
+        if (!client_has_job(client) || !jobs_answer(client))
+            try_again(client);
+    }
+}
+
+void follow_up_postponed(struct server *server)
+{
+    struct jobs *jobs = &server->jobs;
+    if (!jobs->retry_at_ns || server->now_ns < jobs->retry_at_ns)
+        return;
+    jobs->retry_at_ns = 0;
+    for (size_t left = jobs->postponed.count; left > 0 && jobs->postponed.first; left--) {
+        try_again(CONTAINER_OF(linked_list_pop(&jobs->postponed), struct client_work, postponed)->client);
         follow_up(server);
     }
 }

@@ -1,9 +1,10 @@
-/* Takes up what a transaction or a job has left behind. Both calls are for between transactions. */
+/* What a transaction leaves to be done after it. */
 #pragma once
 
 #include "server/state/server_state.h"
 
-/* Makes the change of role that the last command asked for, and serves the blocked clients that it woke. */
+/* Between transactions: makes the change of role that the last one asked for, serves the clients that it
+ * woke, answers the jobs that have ended, and tries again the requests whose wait is over. */
 void follow_up(struct server *server);
-/* Tries all the clients again that wait for a key lock, a job or the log. */
-void follow_up_waiting(struct server *server);
+/* Tries the postponed requests again, if it is time. */
+void follow_up_postponed(struct server *server);

@@ -1,28 +1,38 @@
-/* Heavy commands that run in slices, and the clients that wait for them.
+/* A client's request while it runs as a job of the engine's scheduler.
  *
- * A job holds its keys from start to end. A command that needs a held key waits, and all that wait are
- * tried again, in order of arrival, the moment a job ends. A light command holds nothing, so it keeps
- * nobody waiting and may pass the queue. A new job may not pass a waiter that it would keep waiting.
- * So neither readers nor writers starve. */
+ * Its reply is built aside, so a job that holds locks never waits for its reader. A long reply of one that
+ * only reads goes out in pieces, and the job stands by while its reader is behind. */
 #pragma once
 
-#include "server/state/client.h"
+#include "server/state/server_state.h"
 
-enum {
-    JOB_LIMIT = 8
-};
+struct client_work *jobs_make_spare_work(struct server *server);
 
-/* Suspends the client (a blocked one stays blocked) and returns true if the request cannot simply run now:
- * a key is held, the log is behind, or a key has so many expired members that it takes a job. Also true for
- * a blocking pop that has waited, if its client may have gone. */
-MUST_USE bool jobs_intercept(struct client *client, const struct request *request);
+/* The client's own, or else the server's. */
+static inline struct client_work *jobs_work_for(struct client *client)
+{
+    struct client_work *work = client->work ? client->work : client->server->jobs.spare_work;
+    work = work ? work : jobs_make_spare_work(client->server);
+    work->client = client;
+    return work;
+}
 
-/* Suspends the client, and runs its request as a job as soon as it may. */
-void jobs_start(struct client *client, const struct request *request);
+/* Makes that the client's own. */
+struct client_work *jobs_keep_work(struct client *client);
 
-/* Gives the next job a slice. If that ends it, `retry_is_due` is set. */
-void jobs_work(struct server *server);
-/* Whether those can go on who waited for the log to catch up, or for their own input to end. */
-bool jobs_wait_is_over(const struct server *server);
-/* Runs every job to its end, and starts no other. */
+/* Suspends the client, and starts the job in the server's transaction, which it takes. The reply has begun at
+ * `mark` in the output's tail. */
+void jobs_start(struct client *client, const struct request *request, size_t mark);
+/* For a job that has ended. False if it found nothing to take, and the request must be tried again. */
+MUST_USE bool jobs_answer(struct client *client);
+
+/* The client's request is tried again at that time on the steady clock, or before. */
+void jobs_postpone(struct client *client, int64_t until_ns);
+
+/* Before the engine goes: runs every job to its end, and postpones all who wait. */
 void jobs_finish_all(struct server *server);
+
+static inline struct client *client_of_work(struct work *work)
+{
+    return CONTAINER_OF(work, struct client_work, work)->client;
+}

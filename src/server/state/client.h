@@ -1,9 +1,12 @@
 /* One connection. Each part of the struct belongs to the module that it names. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/time_units.h"
+#include "commands/block.h"
 #include "commands/reply.h"
 #include "commands/resp.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/config/settings.h"
 #include "server/net/address.h"
 #include "server/net/output.h"
@@ -21,7 +24,7 @@ struct server;
 /* While it is not CLIENT_ACTIVE, nothing more of its input is run. */
 enum client_state {
     CLIENT_ACTIVE,
-    CLIENT_WAITING, /* jobs.h: for a key lock, a free job or the log */
+    CLIENT_WAITING, /* in the scheduler, or postponed */
     CLIENT_IN_JOB,
     CLIENT_BLOCKED,  /* waiters.h */
     CLIENT_DEFERRED, /* deferred_reply.h */
@@ -75,23 +78,24 @@ struct client_multi {
     bool open;
     bool refused; /* a command was, so EXEC will be */
     bool watch_broken;
-    unsigned flags; /* of all the queued commands */
-    bool grows;     /* one of them may add data */
     bool needs_fresh_data;
-    struct request **queue;
-    size_t count;
-    size_t capacity;
+    bool has_read;    /* while it runs: an earlier command was no plain write */
+    uint8_t database; /* ... of its first command */
+    size_t next;      /* ... the command that is to run */
+    struct block block;
     size_t size;
-    size_t log_size;    /* what their writes reserve */
-    size_t memory_size; /* that the commands may add */
     struct linked_list watches;
 };
 
-/* jobs.h */
-struct client_waiting {
-    struct link link;
-    uint64_t reads; /* a bit for each key, by its hash */
-    uint64_t writes;
+/* A request that was submitted to the scheduler. The server has one for all that run at once, and a client
+ * that is suspended takes it. */
+struct client_work {
+    struct work work;
+    struct client *client;
+    const struct request *request;
+    bool is_heavy;          /* as its handler has found */
+    struct link postponed;  /* in the server's list of that name */
+    struct client_job *job; /* or NULL */
 };
 
 /* waiters.h */
@@ -122,7 +126,10 @@ struct client {
     enum client_state state;
     bool closed; /* it is freed at the end of a turn, once it has no job */
     bool authenticated;
-    bool spared; /* by maxmemory-clients: CLIENT NO-EVICT */
+    bool spared;              /* by maxmemory-clients: CLIENT NO-EVICT */
+    bool sends_heavy_blocks;  /* its last block was a job, and a long one */
+    bool wants_whole_replies; /* it has left a long one unread while it had more to run */
+    unsigned pins;            /* messages for it that jobs have yet to deliver */
     unsigned database;
     enum reply_mode reply_mode;
     struct reply reply; /* into output.tail */
@@ -140,7 +147,7 @@ struct client {
 
     struct client_handover handover;
     struct client_multi multi;
-    struct client_waiting waiting;
+    struct client_work *work; /* or NULL */
     struct client_blocking blocking;
     struct client_deferred_reply deferred_reply;
     struct linked_list channels; /* pubsub.h */
@@ -202,4 +209,37 @@ static inline uint64_t client_buffered_size(const struct client *client)
 {
     return client->input.bytes.size + client->input.ahead.size + client->multi.size +
            client_backlog_size(client) + output_unsent(&client->output);
+}
+
+/* Whether its request is to be submitted again. A blocked client's can be too. */
+static inline bool client_is_waiting(const struct client *client)
+{
+    return client->work && !client->work->job;
+}
+
+static inline bool client_has_job(const struct client *client)
+{
+    return client->work && client->work->job;
+}
+
+static inline bool client_job_stands_by(const struct client *client)
+{
+    return client->work && scheduler_is_standing_by(&client->work->work);
+}
+
+static inline void client_job_go_on(struct client *client)
+{
+    if (client->work)
+        scheduler_go_on(&client->work->work);
+}
+
+/* For a request that is done with, or is given up. One whose job is running goes on. */
+static inline void client_forget_work(struct client *client)
+{
+    if (!client_is_waiting(client))
+        return;
+    linked_list_remove(&client->work->postponed);
+    scheduler_forget(&client->work->work);
+    memory_free(client->work);
+    client->work = NULL;
 }

@@ -144,13 +144,12 @@ bool memory_guard_is_full(struct server *server)
     if (guard->limit == 0 || used > guard->limit)
         return guard->limit > 0;
     bool is_ample =
-        guard->ample_room && used < guard->measured_used + MEASURING_STEP && server->jobs.running.count == 0;
+        guard->ample_room && used < guard->measured_used + MEASURING_STEP && server->jobs.count == 0;
     return !is_ample && memory_guard_room(server, MEMORY_FOR_SMALL_WRITES) < 0;
 }
 
-struct growth memory_guard_left(const struct call *call)
+struct growth memory_guard_growth(struct server *server)
 {
-    struct server *server = call->client->server;
     uint64_t limit = server->memory.limit;
     int64_t for_data = memory_guard_room(server, MEMORY_FOR_DATA);
     int64_t for_scratch = memory_guard_room(server, MEMORY_FOR_SCRATCH);
@@ -160,4 +159,9 @@ struct growth memory_guard_left(const struct call *call)
         left.kept = MIN(left.kept, below_limit + limit / LIMIT_PER_OVERSHOOT + BASE_OVERSHOOT);
     }
     return left;
+}
+
+struct growth memory_guard_left(const struct call *call)
+{
+    return memory_guard_growth(call->client->server);
 }

@@ -52,5 +52,6 @@ uint64_t memory_guard_capacity(const struct server *server);
 
 /* Whether commands that add data must be refused. */
 bool memory_guard_is_full(struct server *server);
-/* For a call's `memory_left`. */
+struct growth memory_guard_growth(struct server *server);
+/* The same, for a call's `memory_left`. */
 struct growth memory_guard_left(const struct call *call);

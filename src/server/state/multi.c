@@ -1,16 +1,6 @@
 #include "server/state/multi.h"
 
-#include "base/memory.h"
 #include "server/state/server_state.h"
-
-static void drop_queue(struct client_multi *multi)
-{
-    for (size_t i = 0; i < multi->count; i++)
-        memory_free(multi->queue[i]);
-    memory_free(multi->queue);
-    multi->queue = NULL;
-    multi->count = multi->capacity = multi->size = 0;
-}
 
 bool multi_queue(struct client *client, const struct request *request)
 {
@@ -21,19 +11,12 @@ bool multi_queue(struct client *client, const struct request *request)
     multi->size += overhead + request->size;
     client->server->buffered_since_check += overhead;
     if (multi->size > client->server->settings.max_request_size) {
-        drop_queue(multi);
+        block_free(&multi->block);
+        multi->size = 0;
         return false;
     }
-    multi->queue = memory_grow(multi->queue, &multi->capacity, multi->count + 1, sizeof *multi->queue);
-    multi->queue[multi->count++] = request_copy(request, true);
-    unsigned flags = request->entry->command->flags;
-    multi->flags |= flags;
-    if ((flags & (WRITES | ONLY_REMOVES)) == WRITES)
-        multi->memory_size += request_memory_size(request);
-    multi->needs_fresh_data |= !runs_while_stale(flags);
-    multi->grows |= (flags & (WRITES | ONLY_REMOVES)) == WRITES;
-    if (flags & WRITES)
-        multi->log_size += request_log_size(request);
+    block_add(&multi->block, request);
+    multi->needs_fresh_data |= !runs_while_stale(request->entry->command->flags);
     return true;
 }
 
@@ -46,7 +29,7 @@ void multi_unwatch(struct client *client)
 void multi_discard(struct client *client)
 {
     multi_unwatch(client);
-    drop_queue(&client->multi);
+    block_free(&client->multi.block);
     client->multi = (struct client_multi){0};
 }
 
@@ -57,6 +40,16 @@ void multi_abort(struct client *client, const char *why)
     if (strncmp(why, plain_code, strlen(plain_code)) == 0)
         why += strlen(plain_code);
     reply_error(&client->reply, "EXECABORT Transaction discarded because of: %s", why);
+}
+
+void multi_visit_keys(const struct client *client, access_visitor *visit, void *context)
+{
+    const struct client_multi *multi = &client->multi;
+    for (struct link *link = multi->next == 0 ? multi->watches.first : NULL; link; link = link->next) {
+        const struct subscribed_name *name = CONTAINER_OF(link, struct subscription, in_client)->name;
+        visit(context, name->database, &name->text, ACCESS_READ);
+    }
+    block_visit_keys(&multi->block, multi->database, visit, context);
 }
 
 /* A key's own list has the watches that are not broken yet. */
@@ -82,7 +75,7 @@ void multi_key_changed(struct server *server, unsigned database, struct slice ke
 }
 
 /* A key that a swap brings in is noticed by EXEC. */
-void multi_database_changing(struct server *server, unsigned database)
+void multi_database_changed(struct server *server, unsigned database)
 {
     for (struct link *link = server->watches.names.first; link; link = link->next) {
         const struct subscribed_name *subscribed = CONTAINER_OF(link, struct subscribed_name, link);

@@ -11,6 +11,9 @@ void multi_discard(struct client *client);
 /* Does that in answer to an EXEC that cannot run. */
 void multi_abort(struct client *client, const char *why);
 
+/* Those of the block, and until it has begun the watched ones. */
+void multi_visit_keys(const struct client *client, access_visitor *visit, void *context);
+
 /* These only take notes. */
 void multi_key_changed(struct server *server, unsigned database, struct slice key, bool expired);
-void multi_database_changing(struct server *server, unsigned database);
+void multi_database_changed(struct server *server, unsigned database);

@@ -77,23 +77,24 @@ struct pubsub {
 
 /* jobs.h */
 struct jobs {
-    struct linked_list running;
-    struct linked_list waiting; /* clients, in order of arrival */
-    int64_t retry_at_ns;        /* for those whose input was pouring in, or 0 */
-    bool waiting_for_log;
-    bool retry_is_due; /* something other than a job has let go of keys */
-    bool replaying;    /* a replica applies a heavy record, which holds keys as they do */
-    bool paused;       /* none may start, as a record waits for those that run */
+    struct client_work *spare_work; /* or NULL */
+    size_t count;
+    struct linked_list postponed; /* clients that wait for their input to end, or for a new engine */
+    int64_t retry_at_ns;          /* for those, or 0 */
 };
 
 /* push_queue.h */
-struct push_queue {
+struct messages {
     struct buffer bytes;
     size_t message_start;
     struct delivery *deliveries;
     size_t count;
     size_t capacity;
+    size_t pinned; /* the first so many keep their clients from being freed */
+};
 
+struct push_queue {
+    struct messages messages;       /* of the command that is running */
     struct priority_queue backlogs; /* by the next LSN whose release concerns them */
     struct linked_list unsettled; /* backlogs that have grown, or have a message whose write is not on disk */
     bool has_grown;               /* a message was added to one since the last release */
@@ -106,6 +107,7 @@ enum event_source {
     SOURCE_SIGNAL,
     SOURCE_STORE_OPENER,
     SOURCE_ENGINE,
+    SOURCE_WORKERS,
     SOURCE_STANDBY_LOOP,
     SOURCE_REPLICATION,
     SOURCE_COUNT,

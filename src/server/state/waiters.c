@@ -120,8 +120,8 @@ void waiters_remove(struct client *client)
     if (client->blocking.keys.count == 0)
         return;
     /* It was next in line but met a key lock: the turn goes to those behind it. */
-    if (client->waiting.link.linked_list) {
-        linked_list_remove(&client->waiting.link);
+    if (client_is_waiting(client)) {
+        client_forget_work(client);
         waiters_wake_keys(client);
     }
     client->input.woken = false;

@@ -1,0 +1,112 @@
+/* Long replies, which are made from a view as the client reads them. */
+#include "tests/server/crowd.h"
+
+#define FILL "RPUSH list <bytes 100000>"
+
+enum {
+    ELEMENTS = 400, /* 40 MB, far more than the kernel holds */
+    LITTLE = 8 * 1024 * 1024,
+};
+
+static int fill_setup(void **state)
+{
+    crowd_setup(state);
+    struct crowd *crowd = *state;
+    for (int i = 0; i < ELEMENTS; i++)
+        expect(crowd->admin, FILL, "*");
+    return 0;
+}
+
+#define stream_test(function) cmocka_unit_test_setup_teardown(function, fill_setup, crowd_teardown)
+
+static void await_standing_by(struct crowd *crowd, int count)
+{
+    WAIT_UNTIL(info_integer(crowd->admin, "jobs_standing_by") == count &&
+               info_integer(crowd->admin, "running_jobs") == count);
+}
+
+static void expect_whole(struct remote *client)
+{
+    const struct response *reply = next_response(client);
+    assert_int_equal(reply->count, ELEMENTS);
+    for (size_t i = 0; i < ELEMENTS; i++)
+        assert_int_equal(reply->items[i].text.size, 100000);
+}
+
+static void slow_readers_take_little_memory_and_no_place(void **state)
+{
+    struct crowd *crowd = *state;
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(crowd->clients[i], "LRANGE list 0 -1");
+    await_standing_by(crowd, CROWD_SIZE);
+    assert_in_range(info_integer(crowd->admin, "mem_clients_normal"), 0, CROWD_SIZE * LITTLE);
+    expect(crowd->admin, "COPY list other", "1");
+    expect(crowd->admin, "LSET list -1 short", "OK");
+    expect(crowd->admin, "DEL list", "1");
+    expect(crowd->admin, "SAVE", "OK");
+    assert_in_range(info_integer(crowd->admin, "mem_views"), ELEMENTS * 100000, 2 * ELEMENTS * 100000);
+    expect_whole(crowd->clients[0]);
+    for (size_t i = 1; i < CROWD_SIZE; i++)
+        crowd_hang_up(crowd, i);
+    await_standing_by(crowd, 0);
+    assert_int_equal(info_integer(crowd->admin, "mem_views"), 0);
+}
+
+static void views_keep_only_so_much_alive(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "COPY list other", "1");
+    post(crowd->clients[0], "LRANGE list 0 -1");
+    await_standing_by(crowd, 1);
+    post(crowd->clients[1], "LRANGE other 0 -1");
+    await_standing_by(crowd, 2);
+    expect(crowd->admin, "DEL list other", "2");
+    WAIT_UNTIL(info_integer(crowd->admin, "running_jobs") < 2);
+    assert_in_range(info_integer(crowd->admin, "mem_views"), 0, 64 * MIB);
+    expect_whole(crowd->clients[0]);
+    expect_whole(crowd->clients[1]);
+}
+
+static void a_client_may_send_all_before_it_reads(void **state)
+{
+    struct crowd *crowd = *state;
+    post(crowd->clients[0], "LRANGE list 0 -1");
+    await_standing_by(crowd, 1);
+    post(crowd->clients[0], "SET long <bytes 30000000>");
+    expect_whole(crowd->clients[0]);
+    expect_next(crowd->clients[0], "OK");
+
+    post_bytes(crowd->clients[1], SLICE("LRANGE list 0 -1\r\nSET after 1\r\n"));
+    expect_eventually(crowd->admin, "EXISTS after", "1");
+    expect_whole(crowd->clients[1]);
+}
+
+static void a_reader_that_never_reads_times_out(void **state)
+{
+    struct crowd *crowd = *state;
+    post(crowd->clients[0], "LRANGE list 0 -1");
+    await_standing_by(crowd, 1);
+    expect(crowd->admin, "CONFIG SET timeout 1", "OK");
+    await_standing_by(crowd, 0);
+}
+
+static void the_server_stops_beside_a_slow_reader(void **state)
+{
+    struct crowd *crowd = *state;
+    post(crowd->clients[0], "LRANGE list 0 -1");
+    await_standing_by(crowd, 1);
+    post(crowd->admin, "SHUTDOWN");
+    expect_closed(crowd->admin);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        stream_test(slow_readers_take_little_memory_and_no_place),
+        stream_test(views_keep_only_so_much_alive),
+        stream_test(a_client_may_send_all_before_it_reads),
+        stream_test(a_reader_that_never_reads_times_out),
+        stream_test(the_server_stops_beside_a_slow_reader),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
