@@ -36,7 +36,8 @@ static void take_events(void *context, struct slice events, uint64_t lsn)
     for (struct event event; events_next(&events, &event);) {
         if (event_is_on_database(&event)) {
             multi_database_changed(server, event.database);
-            waiters_database_changed(server, event.database);
+            if (event.op != OP_FLUSHDB) /* which leaves nothing to take */
+                waiters_database_changed(server, event.database);
         } else {
             multi_key_changed(server, event.database, event.key, event_is_expiry(&event));
             waiters_key_changed(server, event.database, event.key);

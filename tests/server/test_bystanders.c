@@ -89,6 +89,18 @@ static void a_member_that_becomes_due_visits_its_taker(void **state)
     disperse(served, waiters);
 }
 
+static void a_flush_visits_no_waiter(void **state)
+{
+    struct crowd *crowd = *state;
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        crowd_block(crowd, i, test_format("BLPOP q%zu 0", i));
+    expect(crowd->admin, "SET k v", "OK");
+    int64_t before = info_integer(crowd->admin, "total_client_visits");
+    expect(crowd->admin, "FLUSHDB", "OK");
+    /* The one visit is to the client whose reply waited for the log. */
+    assert_in_range(info_integer(crowd->admin, "total_client_visits") - before, 0, 1);
+}
+
 static void waiters_of_different_commands_keep_their_order(void **state)
 {
     struct crowd *crowd = *state;
@@ -173,6 +185,7 @@ int main(void)
         scene_test(broken_watches),
         scene_test(other_patterns),
         cmocka_unit_test(a_member_that_becomes_due_visits_its_taker),
+        crowd_test(a_flush_visits_no_waiter),
         crowd_test(waiters_of_different_commands_keep_their_order),
         crowd_test(the_time_to_try_again_outlasts_the_first_waiter),
         cmocka_unit_test(idle_clients_are_not_added_up),
