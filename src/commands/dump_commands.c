@@ -24,18 +24,18 @@ static void add_to_reply(void *reply, struct slice bytes)
 
 static void dump(struct call *call)
 {
-    struct key_view view;
-    if (!transaction_find(call->transaction, call->args[0], &view)) {
+    struct key_info info;
+    if (!transaction_find(call->transaction, call->args[0], &info)) {
         reply_null(call->reply);
         return;
     }
-    if (view.has_member_deadlines && view.value.type != VALUE_HASH) {
+    if (info.has_member_deadlines && info.value.type != VALUE_HASH) {
         call_refuse(call, "DUMP cannot carry the deadlines of members");
         return;
     }
-    if (call_defer(call, view.value.object ? HEAVY_WORK : 0))
+    if (call_defer(call, info.value.object ? HEAVY_WORK : 0))
         return;
-    struct rdb_value contents = {view.value, transaction_member_deadlines(call->transaction, call->args[0])};
+    struct rdb_value contents = {info.value, transaction_member_deadlines(call->transaction, call->args[0])};
     reply_bulk_begin(call->reply, rdb_dump_size(&contents, call->job));
     rdb_dump(&contents, add_to_reply, call->reply, call->job);
     reply_bulk_end(call->reply);
@@ -150,8 +150,8 @@ static void restore(struct call *call)
     struct restoration restoration = {.transaction = call->transaction, .key = call->args[0]};
     if (!parse_options(call, &restoration))
         return;
-    struct key_view view;
-    if (!restoration.replace && transaction_find(call->transaction, restoration.key, &view)) {
+    struct key_info info;
+    if (!restoration.replace && transaction_find(call->transaction, restoration.key, &info)) {
         reply_error(call->reply, "BUSYKEY Target key name already exists.");
         return;
     }

@@ -14,8 +14,8 @@ enum {
 
 static bool key_exists(struct transaction *transaction, struct slice key)
 {
-    struct key_view view;
-    return transaction_find(transaction, key, &view);
+    struct key_info info;
+    return transaction_find(transaction, key, &info);
 }
 
 static void count_keys_where(struct call *call, bool (*holds)(struct transaction *, struct slice))
@@ -40,9 +40,9 @@ static void exists(struct call *call)
 
 static void type(struct call *call)
 {
-    struct key_view view;
-    bool found = transaction_find(call->transaction, call->args[0], &view);
-    reply_simple(call->reply, found ? value_class_of(view.value.type)->name : "none");
+    struct key_info info;
+    bool found = transaction_find(call->transaction, call->args[0], &info);
+    reply_simple(call->reply, found ? value_class_of(info.value.type)->name : "none");
 }
 
 struct key_walk {
@@ -50,12 +50,12 @@ struct key_walk {
     uint64_t work; /* a visitor may not pause, so it is spent after the batch */
 };
 
-static void reply_if_wanted(void *context, struct slice key, const struct key_view *view)
+static void reply_if_wanted(void *context, struct slice key, const struct key_info *info)
 {
     struct key_walk *walk = context;
     struct scan *scan = &walk->scan;
     walk->work += SCANNED_KEY_WORK + work_of_bytes(key.size * (scan->pattern.size + 1));
-    if ((!scan->has_type || slice_is(scan->type, value_class_of(view->value.type)->name)) &&
+    if ((!scan->has_type || slice_is(scan->type, value_class_of(info->value.type)->name)) &&
         scan_matches(scan, key)) {
         reply_bulk(scan->call->reply, key);
         scan->elements++;
@@ -255,7 +255,7 @@ static void copy(struct call *call)
     }
     if (!check_distinct(call, database, target))
         return;
-    struct key_view source;
+    struct key_info source;
     if ((exists_in(transaction, database, target) && !replace) ||
         !transaction_find(transaction, call->args[0], &source)) {
         reply_integer(call->reply, 0);
@@ -269,9 +269,9 @@ static void copy(struct call *call)
 }
 
 /* False after the reply for a missing key. */
-static bool find_object(struct call *call, struct key_view *view)
+static bool find_object(struct call *call, struct key_info *info)
 {
-    bool found = transaction_find(call->transaction, call->args[0], view);
+    bool found = transaction_find(call->transaction, call->args[0], info);
     if (!found)
         reply_null(call->reply);
     return found;
@@ -279,15 +279,15 @@ static bool find_object(struct call *call, struct key_view *view)
 
 static void object_encoding(struct call *call)
 {
-    struct key_view view;
-    if (find_object(call, &view))
-        reply_bulk_text(call->reply, value_class_of(view.value.type)->encoding_name(&view.value));
+    struct key_info info;
+    if (find_object(call, &info))
+        reply_bulk_text(call->reply, value_class_of(info.value.type)->encoding_name(&info.value));
 }
 
 static void object_refcount(struct call *call)
 {
-    struct key_view view;
-    if (find_object(call, &view))
+    struct key_info info;
+    if (find_object(call, &info))
         reply_integer(call->reply, 1);
 }
 

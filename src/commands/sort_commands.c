@@ -312,20 +312,20 @@ static void sort_command(struct call *call)
         return;
     /* Patterns name any number of keys, and what is stored is logged whole. */
     transaction_log_no_reads(call->transaction);
-    struct key_view view;
-    if (!transaction_find(call->transaction, call->args[0], &view))
-        view.value = value_empty(call->transaction->space, VALUE_LIST);
-    bool sortable = view.value.type != VALUE_STRING && view.value.type != VALUE_HASH;
+    struct key_info info;
+    if (!transaction_find(call->transaction, call->args[0], &info))
+        info.value = value_empty(call->transaction->space, VALUE_LIST);
+    bool sortable = info.value.type != VALUE_STRING && info.value.type != VALUE_HASH;
     if (!call_check(call, sortable ? STATUS_OK : STATUS_WRONG_TYPE))
         return;
     /* A set's own order is arbitrary, so what is stored or a script sees is sorted all the same. */
 
-    if (sort.unsorted && view.value.type == VALUE_SET && (sort.destination || call->is_nested)) {
+    if (sort.unsorted && info.value.type == VALUE_SET && (sort.destination || call->is_nested)) {
         sort.unsorted = false;
         sort.alphabetic = true;
         sort.by = NULL;
     }
-    if (choose_items(&sort, &view.value))
+    if (choose_items(&sort, &info.value))
         (sort.destination ? store_outputs : reply_outputs)(&sort, sort.count * MAX(sort.get_count, 1));
     buffer_free(&sort.scratch);
 }

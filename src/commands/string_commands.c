@@ -138,8 +138,8 @@ static void getex(struct call *call)
 
 static bool exists(struct call *call, struct slice key)
 {
-    struct key_view view;
-    return transaction_find(call->transaction, key, &view);
+    struct key_info info;
+    return transaction_find(call->transaction, key, &info);
 }
 
 static void store(struct call *call, struct slice key, struct slice bytes, int64_t deadline_ms)

@@ -87,8 +87,8 @@ static void write_at(struct call *call, size_t offset, struct slice bytes)
 
 void append_command(struct call *call)
 {
-    struct key_view view;
-    if (transaction_find(call->transaction, call->args[0], &view)) {
+    struct key_info info;
+    if (transaction_find(call->transaction, call->args[0], &info)) {
         write_at(call, STRING_END, call->args[1]);
     } else if (!call_defer(call, string_work(call->args[1].size))) {
         engine_string_set(call->transaction, call->args[0], call->args[1], NO_DEADLINE);

@@ -10,7 +10,7 @@
 #include "engine/persistence/snapshots.h"
 #include "engine/scheduler/garbage.h"
 #include "engine/scheduler/key_locks.h"
-#include "engine/scheduler/scheduler_internal.h"
+#include "engine/scheduler/scheduler_state.h"
 
 enum {
     RECENT_SLOTS = 1 << 14,

@@ -74,21 +74,21 @@ void transaction_release_unused(struct transaction *transaction, struct reservat
  * its commit; reading other keys leaves it valid. In a job it also lasts across job_spend: a key that the job
  * only reads is frozen, and one that it writes is locked. */
 
-struct key_view {
+struct key_info {
     struct value value;
     int64_t deadline_ms; /* or NO_DEADLINE */
     bool has_member_deadlines;
 };
 
 /* False if the key is missing. */
-MUST_USE bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view);
+MUST_USE bool transaction_find(struct transaction *transaction, struct slice key, struct key_info *info);
 
 /* STATUS_OK, STATUS_WRONG_TYPE, or STATUS_NOT_FOUND with `value` an empty one of that type. */
 MUST_USE enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
                                       struct value *value);
 
 /* The visitor must neither change anything nor call job_spend; the key lasts for the call. */
-typedef void key_visitor(void *context, struct slice key, const struct key_view *view);
+typedef void key_visitor(void *context, struct slice key, const struct key_info *info);
 
 /* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
  * Only the type and the deadline of a key may be looked at. */

@@ -82,9 +82,9 @@ static size_t memory_held(const struct shape *shape, int keys, size_t *reported)
         const char *key = key_at(i);
         for (size_t at = 0; at < COUNT_OF(shape->lines) && shape->lines[at]; at++)
             run(table, transaction, with_key(shape->lines[at], key));
-        struct key_view view;
-        assert_true(transaction_find(transaction, slice_of_text(key), &view));
-        *reported += transaction_key_footprint(transaction, slice_of_text(key), &view);
+        struct key_info info;
+        assert_true(transaction_find(transaction, slice_of_text(key), &info));
+        *reported += transaction_key_footprint(transaction, slice_of_text(key), &info);
     }
     transaction_commit(transaction);
     transaction_destroy(transaction);
@@ -137,9 +137,9 @@ static void a_replica_counts_the_members_that_it_hides(void **state)
     assert_int_equal(engine_set_following(bench.engine, true, &(struct error){0}), STATUS_OK);
     bench.now_ms++;
     assert_string_equal(workbench_run(&bench, 0, "HLEN k"), ":1\r\n");
-    struct key_view view;
-    assert_true(transaction_find(bench.transaction, SLICE("k"), &view));
-    assert_in_range(transaction_key_footprint(bench.transaction, SLICE("k"), &view), 100000, 102000);
+    struct key_info info;
+    assert_true(transaction_find(bench.transaction, SLICE("k"), &info));
+    assert_in_range(transaction_key_footprint(bench.transaction, SLICE("k"), &info), 100000, 102000);
     workbench_close(&bench);
 }
 

@@ -17,10 +17,10 @@ struct engine *exercise_create_engine(void)
     return engine_create(&(struct engine_options){.settings = engine_default_settings(), .seed = 1});
 }
 
-static void note_if_huge(void *found, struct slice key, const struct key_view *view)
+static void note_if_huge(void *found, struct slice key, const struct key_info *info)
 {
     (void)key;
-    *(bool *)found |= value_count(&view->value) > MIB;
+    *(bool *)found |= value_count(&info->value) > MIB;
 }
 
 /* A few valid bytes can stand for a string of 512 MB. */

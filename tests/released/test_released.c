@@ -145,10 +145,10 @@ static enum status note_changes(void *context, const struct log_record *record, 
 }
 
 static enum status note_encoding(void *context, struct transaction *transaction, struct slice key,
-                                 const struct key_view *view, struct error *error)
+                                 const struct key_info *info, struct error *error)
 {
     (void)transaction, (void)key, (void)error;
-    ((struct coverage *)context)->encodings[view->value.type][view->value.encoding] = true;
+    ((struct coverage *)context)->encodings[info->value.type][info->value.encoding] = true;
     return STATUS_OK;
 }
 

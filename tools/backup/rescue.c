@@ -114,12 +114,12 @@ enum verdict {
 };
 
 /* Leaves what there is of the value in `rescue->value`. */
-static enum verdict gather_value(struct rescue *rescue, struct slice stored, struct key_view *view)
+static enum verdict gather_value(struct rescue *rescue, struct slice stored, struct key_info *info)
 {
     struct entry entry;
     entry_decode(&rescue->space, stored, &entry);
-    *view = entry.view;
-    struct value *value = &entry.view.value;
+    *info = entry.info;
+    struct value *value = &entry.info.value;
     rescue->value = value_empty(rescue->transaction->space, value->type);
     if (value->flat.data) {
         elements_visit(value, add_element, rescue, NULL);
@@ -150,10 +150,10 @@ static void report_key(const struct rescue *rescue, const char *verdict, const c
 
 static void rescue_key(struct rescue *rescue, const struct hashtable_entry *entry, bool whole)
 {
-    struct key_view view;
+    struct key_info info;
     rescue->key = entry->key;
     rescue->value = value_empty(rescue->transaction->space, VALUE_STRING);
-    enum verdict verdict = whole ? gather_value(rescue, entry->value, &view) : PARTIAL;
+    enum verdict verdict = whole ? gather_value(rescue, entry->value, &info) : PARTIAL;
     uint64_t count = value_count(&rescue->value);
     struct cli_text detail;
     snprintf(detail.text, sizeof detail.text, ", a %s, now of size %" PRIu64,
@@ -162,7 +162,7 @@ static void rescue_key(struct rescue *rescue, const struct hashtable_entry *entr
         engine_install(rescue->transaction, entry->key, &rescue->value, 0) != STATUS_OK) {
         report_key(rescue, "lost", "");
     } else {
-        engine_set_deadline(rescue->transaction, entry->key, view.deadline_ms);
+        engine_set_deadline(rescue->transaction, entry->key, info.deadline_ms);
         if (verdict != WHOLE)
             report_key(rescue, verdict == PARTIAL ? "damaged" : "may be incomplete", detail.text);
     }
@@ -178,11 +178,11 @@ static void set_member_deadline(void *context, const struct element *member)
 
 static void rescue_member_deadlines(struct rescue *rescue, const struct hashtable_entry *entry, bool whole)
 {
-    struct key_view view;
+    struct key_info info;
     rescue->key = entry->key;
-    if (!transaction_find(rescue->transaction, entry->key, &view))
+    if (!transaction_find(rescue->transaction, entry->key, &info))
         return;
-    if (!whole || gather_value(rescue, entry->value, &view) != WHOLE)
+    if (!whole || gather_value(rescue, entry->value, &info) != WHOLE)
         report_key(rescue, "damaged", ", whose members may have lost their deadlines");
     if (whole)
         elements_visit(&rescue->value, set_member_deadline, rescue, NULL);

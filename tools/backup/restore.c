@@ -40,24 +40,24 @@ struct rdb_export {
 };
 
 static enum status export_key(void *context, struct transaction *transaction, struct slice key,
-                              const struct key_view *view, struct error *error)
+                              const struct key_info *info, struct error *error)
 {
     struct rdb_export *output = context;
-    if (output->keys++ % KEYS_PER_PROGRESS == 0 || view->value.object)
+    if (output->keys++ % KEYS_PER_PROGRESS == 0 || info->value.object)
         progress_report(&output->selection->source.progress, "writing the RDB file", output->keys,
                         output->selection->keys);
-    struct rdb_value contents = {view->value, view->has_member_deadlines
+    struct rdb_value contents = {info->value, info->has_member_deadlines
                                                   ? transaction_member_deadlines(transaction, key)
                                                   : value_empty(transaction->space, VALUE_ZSET)};
     enum status status =
-        rdb_writer_add(output->writer, transaction->database, key, view->deadline_ms, &contents, error);
+        rdb_writer_add(output->writer, transaction->database, key, info->deadline_ms, &contents, error);
     if (status != STATUS_INVALID)
         return status;
-    bool is_hash = view->value.type == VALUE_HASH;
+    bool is_hash = info->value.type == VALUE_HASH;
     return error_set(error, status,
                      "the %s %s of database %u has %s with deadlines, which this RDB file cannot carry. %s"
                      "--drop-member-deadlines writes them without",
-                     value_class_of(view->value.type)->name, cli_quote(key).text, transaction->database,
+                     value_class_of(info->value.type)->name, cli_quote(key).text, transaction->database,
                      is_hash ? "fields" : "members",
                      is_hash ? "--for redis-7.4 or --for valkey-9 keeps them, and " : "");
 }

@@ -58,23 +58,23 @@ static void drop_member_deadlines(struct transaction *transaction, struct slice 
 }
 
 static enum status match_key(void *context, struct transaction *transaction, struct slice key,
-                             const struct key_view *view, struct error *error)
+                             const struct key_info *info, struct error *error)
 {
     struct selection *selection = context;
-    (void)view, (void)error;
+    (void)info, (void)error;
     if (!glob_match(slice_of_text(selection->call->values[OPTION_MATCH]), key, false))
         selection->unmatched_keys += engine_delete(transaction, key);
     return STATUS_OK;
 }
 
 static enum status settle_deadlines(void *context, struct transaction *transaction, struct slice key,
-                                    const struct key_view *view, struct error *error)
+                                    const struct key_info *info, struct error *error)
 {
     const char *const *values = ((struct selection *)context)->call->values;
     (void)error;
-    if (view->has_member_deadlines && (values[OPTION_DROP_DEADLINES] || values[OPTION_DROP_MEMBER_DEADLINES]))
+    if (info->has_member_deadlines && (values[OPTION_DROP_DEADLINES] || values[OPTION_DROP_MEMBER_DEADLINES]))
         drop_member_deadlines(transaction, key);
-    if (view->deadline_ms != NO_DEADLINE && values[OPTION_DROP_DEADLINES])
+    if (info->deadline_ms != NO_DEADLINE && values[OPTION_DROP_DEADLINES])
         engine_set_deadline(transaction, key, NO_DEADLINE);
     return STATUS_OK;
 }

@@ -42,20 +42,20 @@ static void add_element(void *context, const struct element *element)
     digest->elements++;
 }
 
-static void add_key(void *context, struct slice key, const struct key_view *view)
+static void add_key(void *context, struct slice key, const struct key_info *info)
 {
     struct digest *digest = context;
-    if (view->deadline_ms != NO_DEADLINE && view->deadline_ms <= digest->now_ms)
+    if (info->deadline_ms != NO_DEADLINE && info->deadline_ms <= digest->now_ms)
         return;
-    digest->type = view->value.type;
+    digest->type = info->value.type;
     digest->deadlines = transaction_member_deadlines(digest->transaction, key);
     digest->string.size = digest->elements = digest->element_sum = 0;
     if (digest->detail != DIGEST_ESTIMATES || digest->type != VALUE_STRING ||
-        hyperloglog_count(&view->value, &digest->element_sum) != HYPERLOGLOG_SOUND)
-        elements_visit(&view->value, add_element, digest, NULL);
+        hyperloglog_count(&info->value, &digest->element_sum) != HYPERLOGLOG_SOUND)
+        elements_visit(&info->value, add_element, digest, NULL);
     if (digest->type != VALUE_STRING && digest->elements == 0)
         return;
-    uint64_t facts[] = {digest->transaction->database, digest->type, (uint64_t)view->deadline_ms,
+    uint64_t facts[] = {digest->transaction->database, digest->type, (uint64_t)info->deadline_ms,
                         checksum_of(buffer_slice(&digest->string), digest->element_sum)};
     digest->sum += checksum_of(key, checksum_of(slice_of(facts, sizeof facts), 0));
 }

@@ -6,9 +6,9 @@ enum {
     KEYS_A_STEP = 256
 };
 
-static void note_key(void *context, struct slice key, const struct key_view *view)
+static void note_key(void *context, struct slice key, const struct key_info *info)
 {
-    (void)view;
+    (void)info;
     append_sized(context, key);
 }
 
@@ -28,10 +28,10 @@ enum status key_walk(struct engine *engine, int64_t now_ms, key_walker *visit, v
             for (struct reader rest = reader_of(buffer_slice(&keys));
                  rest.rest.size && status == STATUS_OK;) {
                 struct slice key = read_sized(&rest);
-                struct key_view view;
+                struct key_info info;
                 transaction_begin(transaction, database, now_ms);
-                if (transaction_find(transaction, key, &view))
-                    status = visit(context, transaction, key, &view, error);
+                if (transaction_find(transaction, key, &info))
+                    status = visit(context, transaction, key, &info, error);
                 transaction_commit(transaction);
             }
         } while (cursor != 0 && status == STATUS_OK);

@@ -22,17 +22,17 @@ enum status edit_open_found(struct edit *edit, struct transaction *transaction, 
     struct entry missing;
     edit->existed = entry;
     if (!entry) {
-        missing = (struct entry){.view.value = value_empty(transaction->space, type)};
+        missing = (struct entry){.info.value = value_empty(transaction->space, type)};
         entry = &missing;
-    } else if (type != VALUE_NONE && type != entry->view.value.type) {
+    } else if (type != VALUE_NONE && type != entry->info.value.type) {
         return STATUS_WRONG_TYPE;
     }
     if (transaction->engine->database_readers.count > 0)
         frozen_before_change(transaction->engine, transaction_database(transaction), key);
-    edit->value = entry->view.value;
+    edit->value = entry->info.value;
     edit->value.storage = internal->scratch;
-    edit->has_member_deadlines = entry->view.has_member_deadlines;
-    edit->deadline_ms = entry->view.deadline_ms;
+    edit->has_member_deadlines = entry->info.has_member_deadlines;
+    edit->deadline_ms = entry->info.deadline_ms;
     edit->transaction = transaction;
     edit->key = key;
     edit->op = op;

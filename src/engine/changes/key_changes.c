@@ -112,8 +112,8 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
 bool engine_copy(struct transaction *transaction, struct slice key, unsigned target_database,
                  struct slice target)
 {
-    struct key_view view;
-    if (!transaction_find(transaction, key, &view))
+    struct key_info info;
+    if (!transaction_find(transaction, key, &info))
         return false;
     if (transaction_logs_ahead(transaction)) {
         unsigned source_database = transaction->database;
@@ -122,14 +122,14 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
         edit_close_ahead(&edit);
         transaction->database = source_database;
     }
-    struct key_contents key_contents = {.value = value_copy(&view.value, transaction->job),
-                                        .deadline_ms = view.deadline_ms};
-    if (view.has_member_deadlines) {
+    struct key_contents key_contents = {.value = value_copy(&info.value, transaction->job),
+                                        .deadline_ms = info.deadline_ms};
+    if (info.has_member_deadlines) {
         struct value deadlines = transaction_member_deadlines(transaction, key);
         key_contents.member_deadlines = value_copy(&deadlines, transaction->job);
     }
-    if (view.value.type != VALUE_STRING)
-        transaction_add_replay_cost(transaction, value_count(&view.value));
+    if (info.value.type != VALUE_STRING)
+        transaction_add_replay_cost(transaction, value_count(&info.value));
     install(transaction, OP_COPY, key, (struct place){target_database, target}, &key_contents);
     return true;
 }

@@ -164,12 +164,12 @@ enum status engine_zset_read_inputs(struct transaction *transaction, const struc
     algebra->inputs = arena_allocate(&transaction->arena, count * sizeof *algebra->inputs);
     algebra->count = count;
     for (size_t i = 0; i < count; i++) {
-        struct key_view view;
-        if (!transaction_find(transaction, keys[i], &view))
-            view.value = value_empty(transaction->space, VALUE_ZSET);
-        if (view.value.type != VALUE_ZSET && view.value.type != VALUE_SET)
+        struct key_info info;
+        if (!transaction_find(transaction, keys[i], &info))
+            info.value = value_empty(transaction->space, VALUE_ZSET);
+        if (info.value.type != VALUE_ZSET && info.value.type != VALUE_SET)
             return STATUS_WRONG_TYPE;
-        algebra->inputs[i] = (struct zset_input){view.value, 1};
+        algebra->inputs[i] = (struct zset_input){info.value, 1};
     }
     return STATUS_OK;
 }

@@ -23,11 +23,11 @@ uint64_t expiry_masked_count(struct transaction *transaction, struct slice key)
 
 bool expiry_ends_key(struct transaction *transaction, struct slice key, const struct entry *entry)
 {
-    if (deadline_has_passed(entry->view.deadline_ms, transaction->now_ms))
+    if (deadline_has_passed(entry->info.deadline_ms, transaction->now_ms))
         return true;
     return deadline_has_passed(entry->member_due_ms, transaction->now_ms) &&
            expiry_due_count(transaction, key) >=
-               value_count(&entry->view.value) + expiry_masked_count(transaction, key);
+               value_count(&entry->info.value) + expiry_masked_count(transaction, key);
 }
 
 size_t expiry_step_size(struct slice key)

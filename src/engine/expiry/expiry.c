@@ -100,10 +100,10 @@ static enum step remove_step(struct transaction *remover, struct slice key, stru
         return remove_members(remover, key, needs);
     if (!reserve_for_key(remover, key, needs))
         return STEP_NO_SPACE;
-    if (deadline_has_passed(entry.view.deadline_ms, remover->now_ms))
+    if (deadline_has_passed(entry.info.deadline_ms, remover->now_ms))
         remover->engine->expiry.expired_keys++;
     else
-        remover->engine->expiry.expired_members += value_count(&entry.view.value);
+        remover->engine->expiry.expired_members += value_count(&entry.info.value);
     struct edit edit;
     open_removal(&edit, remover, key, OP_EXPIRED);
     edit_close_deleting(&edit);

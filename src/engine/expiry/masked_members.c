@@ -77,12 +77,12 @@ static void close_mover(struct mover *mover)
     database_store(transaction_database(transaction), engine_seek(engine, transaction->database, mover->key),
                    mover->key, &mover->entry);
     engine_forget_seek(engine);
-    buffer_free(&mover->entry.view.value.storage);
+    buffer_free(&mover->entry.info.value.storage);
 }
 
 static void mask_member(struct mover *mover, struct slice member)
 {
-    struct value *value = &mover->entry.view.value;
+    struct value *value = &mover->entry.info.value;
     struct element element;
     if (!collection_find(value, member, &element))
         return;
@@ -94,7 +94,7 @@ static void mask_member(struct mover *mover, struct slice member)
 
 static void add_back(struct mover *mover, struct slice member, struct slice kept)
 {
-    struct value *value = &mover->entry.view.value;
+    struct value *value = &mover->entry.info.value;
     struct element element = {.bytes = member, .value = kept};
     if (elements_payload(value->type) == PAYLOAD_SCORE)
         element.score = kept.size == sizeof(double) ? load_double(kept.data) : NAN;
@@ -167,7 +167,7 @@ static struct zset_entry expose(struct transaction *transaction, struct slice ke
         return last;
     /* So that one is left in the value, whatever becomes of those that are named. */
     uint64_t rank = hash_count(&mover.masked);
-    for (uint64_t shown = value_count(&mover.entry.view.value); shown <= count && rank > 0; shown++)
+    for (uint64_t shown = value_count(&mover.entry.info.value); shown <= count && rank > 0; shown++)
         unmask_member(&mover, zset_at(&mover.deadlines, --rank).member);
     if (rank > 0) {
         last = zset_at(&mover.deadlines, rank - 1);

@@ -20,7 +20,7 @@ static const char *check_member_deadlines(struct transaction *transaction, struc
     struct zset_entry member;
     zset_iterate(&iterator, &deadlines, expiry_masked_count(transaction, key), ZSET_ASCENDING);
     while (zset_next(&iterator, &member))
-        if (!collection_contains(&entry->view.value, member.member))
+        if (!collection_contains(&entry->info.value, member.member))
             return "a deadline has outlived its member";
     return NULL;
 }
@@ -28,7 +28,7 @@ static const char *check_member_deadlines(struct transaction *transaction, struc
 static const char *check_entry(struct transaction *transaction, const struct hashtable_entry *stored,
                                const struct entry *entry)
 {
-    const struct value *value = &entry->view.value;
+    const struct value *value = &entry->info.value;
     const struct database *database = transaction_database(transaction);
     const char *broken = value_class_of(value->type)->check(value);
     if (broken)
@@ -39,7 +39,7 @@ static const char *check_entry(struct transaction *transaction, const struct has
     if (due_ms != NEVER &&
         (database->due_ms > due_ms || database->range_due_ms[stored->hash >> DUE_RANGE_SHIFT] > due_ms))
         return "the sweep would miss its deadline";
-    return entry->view.has_member_deadlines ? check_member_deadlines(transaction, stored->key, entry) : NULL;
+    return entry->info.has_member_deadlines ? check_member_deadlines(transaction, stored->key, entry) : NULL;
 }
 
 static enum status blame_key(struct error *error, struct slice key, const char *broken)
@@ -73,8 +73,8 @@ static enum status check_database(struct transaction *transaction, struct error 
         const char *broken = check_entry(transaction, &stored, &entry);
         if (broken)
             return blame_key(error, stored.key, broken);
-        with_deadline += entry.view.deadline_ms != NO_DEADLINE;
-        with_member_deadlines += entry.view.has_member_deadlines;
+        with_deadline += entry.info.deadline_ms != NO_DEADLINE;
+        with_member_deadlines += entry.info.has_member_deadlines;
         transaction_next_command(transaction);
     }
     if (with_deadline != database->keys_with_deadline ||

@@ -23,19 +23,19 @@ static inline void decode_head(struct value_space *space, struct slice stored, s
 {
     uint8_t tag = stored.data[0];
     size_t size = head_size(tag);
-    entry->view.value = (struct value){.space = space,
+    entry->info.value = (struct value){.space = space,
                                        .type = tag & TAG_TYPE_MASK,
                                        .encoding = (tag >> TAG_ENCODING_SHIFT) % VALUE_ENCODING_LIMIT,
                                        .flat = slice_of(stored.data + size, stored.size - size)};
-    entry->view.deadline_ms = tag & TAG_DEADLINE ? load_i64(stored.data + 1) : NO_DEADLINE;
-    entry->view.has_member_deadlines = tag & TAG_MEMBER_DEADLINE;
+    entry->info.deadline_ms = tag & TAG_DEADLINE ? load_i64(stored.data + 1) : NO_DEADLINE;
+    entry->info.has_member_deadlines = tag & TAG_MEMBER_DEADLINE;
     entry->member_due_ms =
         tag & TAG_MEMBER_DEADLINE ? load_i64(stored.data + size - sizeof(int64_t)) : NO_DEADLINE;
 }
 
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry)
 {
-    struct value *value = &entry->view.value;
+    struct value *value = &entry->info.value;
     decode_head(space, stored, entry);
     if (stored.data[0] & TAG_OBJECT) {
         value->object = heap_object(space->heap, load_u32(value->flat.data));
@@ -52,11 +52,11 @@ int64_t stored_entry_due_ms(struct slice stored)
     return entry_due_ms(&entry);
 }
 
-size_t entry_footprint(struct slice key, const struct key_view *view)
+size_t entry_footprint(struct slice key, const struct key_info *info)
 {
-    size_t head = head_size((view->deadline_ms != NO_DEADLINE ? TAG_DEADLINE : 0) |
-                            (view->has_member_deadlines ? TAG_MEMBER_DEADLINE : 0));
-    const struct value *value = &view->value;
+    size_t head = head_size((info->deadline_ms != NO_DEADLINE ? TAG_DEADLINE : 0) |
+                            (info->has_member_deadlines ? TAG_MEMBER_DEADLINE : 0));
+    const struct value *value = &info->value;
     if (!value->object)
         return hashtable_entry_footprint(key.size, head + value->flat.size);
     return hashtable_entry_footprint(key.size, head + sizeof value->object->id) + value_footprint(value);
@@ -65,12 +65,12 @@ size_t entry_footprint(struct slice key, const struct key_view *view)
 /* All of the entry but its flat bytes. */
 static struct slice encode_head(const struct entry *entry, uint8_t room[HEAD_LIMIT])
 {
-    const struct value *value = &entry->view.value;
+    const struct value *value = &entry->info.value;
     uint8_t *at = room + 1;
     room[0] = (uint8_t)(value->type | value->encoding << TAG_ENCODING_SHIFT);
-    if (entry->view.deadline_ms != NO_DEADLINE) {
+    if (entry->info.deadline_ms != NO_DEADLINE) {
         room[0] |= TAG_DEADLINE;
-        at = mempcpy(at, &entry->view.deadline_ms, sizeof(int64_t));
+        at = mempcpy(at, &entry->info.deadline_ms, sizeof(int64_t));
     }
     if (entry->member_due_ms != NO_DEADLINE) {
         room[0] |= TAG_MEMBER_DEADLINE;
@@ -88,7 +88,7 @@ static bool store_entry(struct hashtable *table, struct hashtable_place *place, 
 {
     uint8_t room[HEAD_LIMIT];
     struct slice head = encode_head(entry, room);
-    const struct value *value = &entry->view.value;
+    const struct value *value = &entry->info.value;
     if (value->object && place->found && slice_equal(head, place->value))
         return false;
     hashtable_store(table, place, key, head, value->object ? SLICE("") : value->flat);
@@ -98,8 +98,8 @@ static bool store_entry(struct hashtable *table, struct hashtable_place *place, 
 static void note_deadlines(struct database *database, uint32_t hash, const struct entry *entry)
 {
     int64_t due_ms = entry_due_ms(entry);
-    database->keys_with_deadline += entry->view.deadline_ms != NO_DEADLINE;
-    database->deadline_sum_ms += entry->view.deadline_ms;
+    database->keys_with_deadline += entry->info.deadline_ms != NO_DEADLINE;
+    database->deadline_sum_ms += entry->info.deadline_ms;
     if (due_ms == NEVER)
         return;
     if (!database->range_due_ms) {
@@ -143,7 +143,7 @@ struct value database_side_value(struct database *database, enum database_table 
     struct entry entry;
     entry_decode(database->space, stored, &entry);
     entry_detach(&entry, arena);
-    return entry.view.value;
+    return entry.info.value;
 }
 
 void database_set_side_value(struct database *database, enum database_table table, struct slice key,
@@ -152,7 +152,7 @@ void database_set_side_value(struct database *database, enum database_table tabl
     struct hashtable_place place;
     hashtable_seek(&database->tables[table], hashtable_hash(database->space->heap, key), key, &place);
     if (value)
-        store_entry(&database->tables[table], &place, key, &(struct entry){.view.value = *value});
+        store_entry(&database->tables[table], &place, key, &(struct entry){.info.value = *value});
     else if (place.found)
         hashtable_erase(&database->tables[table], &place);
 }
@@ -181,8 +181,8 @@ static void destroy_table(struct value_space *space, struct hashtable *table, ui
     for (; count && hashtable_next(&iterator, &stored); count--) {
         struct entry entry;
         entry_decode(space, stored.value, &entry);
-        if (entry.view.value.object)
-            value_destroy(&entry.view.value, job);
+        if (entry.info.value.object)
+            value_destroy(&entry.info.value, job);
         job_spend(job, 1);
     }
     hashtable_destroy(table, job);
@@ -204,10 +204,10 @@ void database_destroy(struct database *database, struct job *job)
 
 static bool type_fits(enum database_table table, const struct entry *entry)
 {
-    enum value_type type = entry->view.value.type;
+    enum value_type type = entry->info.value.type;
     if (table != TABLE_KEYS)
         return type == (table == TABLE_MASKED ? VALUE_HASH : VALUE_ZSET);
-    if (entry->view.has_member_deadlines)
+    if (entry->info.has_member_deadlines)
         return type_is_collection(type);
     return type > VALUE_NONE && type < VALUE_TYPE_LIMIT;
 }
@@ -219,11 +219,11 @@ static bool adopt_entry(struct database *database, enum database_table table, ui
         return false;
     struct entry entry;
     decode_head(database->space, stored, &entry);
-    if (!type_fits(table, &entry) || (stored.data[0] & TAG_DEADLINE && entry.view.deadline_ms == NO_DEADLINE))
+    if (!type_fits(table, &entry) || (stored.data[0] & TAG_DEADLINE && entry.info.deadline_ms == NO_DEADLINE))
         return false;
     if (table == TABLE_KEYS)
         note_deadlines(database, hash, &entry);
-    const struct value *value = &entry.view.value;
+    const struct value *value = &entry.info.value;
     const struct value_class *class = value_class_of(value->type);
     if (!(stored.data[0] & TAG_OBJECT))
         return class->flat_valid(value->encoding, value->flat);

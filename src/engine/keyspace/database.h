@@ -34,14 +34,14 @@ struct database {
 };
 
 struct entry {
-    struct key_view view;
+    struct key_info info;
     int64_t member_due_ms; /* the earliest deadline of a member, or NO_DEADLINE */
 };
 
 /* When the entry next needs attention. */
 static inline int64_t entry_due_ms(const struct entry *entry)
 {
-    int64_t key = entry->view.deadline_ms;
+    int64_t key = entry->info.deadline_ms;
     int64_t member = entry->member_due_ms;
     return MIN(key == NO_DEADLINE ? NEVER : key, member == NO_DEADLINE ? NEVER : member);
 }
@@ -53,12 +53,12 @@ int64_t stored_entry_due_ms(struct slice stored);
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry);
 
 /* The memory of a key's entry in one table, with its value. */
-size_t entry_footprint(struct slice key, const struct key_view *view);
+size_t entry_footprint(struct slice key, const struct key_info *info);
 
 /* Flat bytes that lie in a table's own page move when any other key changes. This copies them. */
 static inline void entry_detach(struct entry *entry, struct arena *arena)
 {
-    struct value *value = &entry->view.value;
+    struct value *value = &entry->info.value;
     if (!value->object && value->flat.size <= HASHTABLE_INLINE_VALUE)
         value->flat = arena_copy(arena, value->flat);
 }

@@ -5,7 +5,7 @@
 
 /* Of a key that was just found, in time that grows with its pages. */
 size_t transaction_key_footprint(struct transaction *transaction, struct slice key,
-                                 const struct key_view *view);
+                                 const struct key_info *info);
 
 /* The same where nothing is hidden, as in any engine but a replica's. */
-size_t key_footprint(struct slice key, const struct key_view *view, const struct value *member_deadlines);
+size_t key_footprint(struct slice key, const struct key_info *info, const struct value *member_deadlines);

@@ -48,10 +48,10 @@ static struct frozen_key *freeze(struct engine *engine, struct frozen_keys *froz
     size_t size = 2 * sizeof *slot + key.key.size;
     if (entry) {
         struct frozen_key *kept = slot->data = arena_allocate(&frozen->arena, sizeof *kept);
-        *kept = (struct frozen_key){*entry, .value = view_take(&entry->view.value)};
-        kept->entry.view.value = *view_value(kept->value);
-        size += sizeof *kept + VIEW_SIZE + entry->view.value.flat.size;
-        if (entry->view.has_member_deadlines) {
+        *kept = (struct frozen_key){*entry, .value = view_take(&entry->info.value)};
+        kept->entry.info.value = *view_value(kept->value);
+        size += sizeof *kept + VIEW_SIZE + entry->info.value.flat.size;
+        if (entry->info.has_member_deadlines) {
             struct value deadlines =
                 database_side_value(database, TABLE_MEMBER_DEADLINES, key.key, VALUE_ZSET, &frozen->arena);
             struct value masked =
@@ -128,9 +128,9 @@ static bool has_ended(const struct frozen_key *kept, int64_t now_ms)
 {
     if (!kept || kept->is_exact)
         return !kept;
-    return deadline_has_passed(kept->entry.view.deadline_ms, now_ms) ||
+    return deadline_has_passed(kept->entry.info.deadline_ms, now_ms) ||
            (kept->deadlines &&
-            due_count(kept, now_ms) >= value_count(&kept->entry.view.value) + kept->masked_count);
+            due_count(kept, now_ms) >= value_count(&kept->entry.info.value) + kept->masked_count);
 }
 
 /* The sweep is seldom far behind, so this is rare. */
@@ -140,7 +140,7 @@ static void leave_out_expired(struct frozen_key *kept, struct transaction *trans
     kept->is_exact = true;
     if (due <= kept->masked_count)
         return;
-    struct value *value = &kept->entry.view.value;
+    struct value *value = &kept->entry.info.value;
     *value = value_copy(value, transaction->job);
     kept->owns_copy = true;
     struct zset_iterator iterator;
@@ -154,14 +154,14 @@ static void leave_out_expired(struct frozen_key *kept, struct transaction *trans
 /* A copy of a flat value costs less than a slot and a view, and a job may pass millions. */
 static enum frozen_answer lend_flat(struct transaction *transaction, bool briefly, struct entry *entry)
 {
-    struct slice *flat = &entry->view.value.flat;
+    struct slice *flat = &entry->info.value.flat;
     struct buffer *brief = &transaction->internal->frozen->brief;
     if (briefly) {
         brief->size = 0;
         buffer_append(brief, *flat);
     }
     *flat = briefly ? buffer_slice(brief) : arena_copy(&transaction->arena, *flat);
-    return deadline_has_passed(entry->view.deadline_ms, transaction->now_ms) ? FROZEN_MISSING : FROZEN_FOUND;
+    return deadline_has_passed(entry->info.deadline_ms, transaction->now_ms) ? FROZEN_MISSING : FROZEN_FOUND;
 }
 
 enum frozen_answer frozen_find(struct transaction *transaction, struct slice key, bool briefly,
@@ -175,7 +175,7 @@ enum frozen_answer frozen_find(struct transaction *transaction, struct slice key
             return NOT_FROZEN;
         if (!find_stored(database, hashed, entry))
             return FROZEN_MISSING;
-        if (!entry->view.value.object && !entry->view.has_member_deadlines)
+        if (!entry->info.value.object && !entry->info.has_member_deadlines)
             return lend_flat(transaction, briefly, entry);
     }
     struct frozen_key *kept = find_or_freeze(transaction->engine, frozen, hashed);
@@ -184,7 +184,7 @@ enum frozen_answer frozen_find(struct transaction *transaction, struct slice key
     if (!kept->is_exact)
         leave_out_expired(kept, transaction);
     *entry = kept->entry;
-    entry->view.value.storage = (struct buffer){0};
+    entry->info.value.storage = (struct buffer){0};
     return FROZEN_FOUND;
 }
 
@@ -209,7 +209,7 @@ bool frozen_has_ended(struct transaction *transaction, struct slice key, const s
 {
     struct engine *engine = transaction->engine;
     if (!deadline_has_passed(entry->member_due_ms, transaction->now_ms))
-        return deadline_has_passed(entry->view.deadline_ms, transaction->now_ms);
+        return deadline_has_passed(entry->info.deadline_ms, transaction->now_ms);
     return has_ended(find_or_freeze(engine, transaction->internal->frozen,
                                     engine_hash_key(engine, transaction->database, key)),
                      transaction->now_ms);
@@ -218,7 +218,7 @@ bool frozen_has_ended(struct transaction *transaction, struct slice key, const s
 static void release_key(struct frozen_key *kept, struct job *job)
 {
     if (kept->owns_copy)
-        value_destroy(&kept->entry.view.value, job);
+        value_destroy(&kept->entry.info.value, job);
     view_release(kept->value, job);
     if (kept->deadlines)
         view_release(kept->deadlines, job);

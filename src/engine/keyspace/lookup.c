@@ -43,7 +43,7 @@ static bool find_live(struct transaction *transaction, struct slice key, enum ac
         return false;
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
     bool masked =
-        entry->view.has_member_deadlines && masked_members_exist(transaction_database(transaction), key);
+        entry->info.has_member_deadlines && masked_members_exist(transaction_database(transaction), key);
     bool stays_masked = role == ROLE_COMMAND ? engine->following : transaction->internal->keeps_masked;
     if (!due && (!masked || stays_masked))
         return true;
@@ -83,14 +83,14 @@ enum status edit_open(struct edit *edit, struct transaction *transaction, struct
     return edit_open_found(edit, transaction, key, found ? &entry : NULL, type, op);
 }
 
-bool transaction_find(struct transaction *transaction, struct slice key, struct key_view *view)
+bool transaction_find(struct transaction *transaction, struct slice key, struct key_info *info)
 {
     struct entry entry;
     bool found = find_to_read(transaction, key, false, &entry);
     transaction->keys_found += found;
     transaction->keys_missed += !found;
     if (found)
-        *view = entry.view;
+        *info = entry.info;
     return found;
 }
 
@@ -99,10 +99,10 @@ static inline enum status read_value(struct transaction *transaction, struct sli
 {
     struct entry entry;
     bool found = find_to_read(transaction, key, briefly, &entry);
-    bool fits = found && entry.view.value.type == type;
+    bool fits = found && entry.info.value.type == type;
     transaction->keys_found += fits;
     transaction->keys_missed += !found;
-    *value = fits ? entry.view.value : value_empty(transaction->space, type);
+    *value = fits ? entry.info.value : value_empty(transaction->space, type);
     return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
 
@@ -150,7 +150,7 @@ static void visit_if_alive(void *context, const struct hashtable_entry *stored)
     entry_decode(scan->transaction->space, stored->value, &entry);
     if (!(frozen_keys_of(scan->transaction) ? frozen_has_ended : expiry_ends_key)(scan->transaction,
                                                                                   stored->key, &entry))
-        scan->visit(scan->context, stored->key, &entry.view);
+        scan->visit(scan->context, stored->key, &entry.info);
 }
 
 uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
@@ -167,10 +167,10 @@ struct key_pick {
 };
 
 /* Each candidate so far has the same chance of being the one that is kept. */
-static void consider_key(void *context, struct slice key, const struct key_view *view)
+static void consider_key(void *context, struct slice key, const struct key_info *info)
 {
     struct key_pick *pick = context;
-    (void)view;
+    (void)info;
     if (random_below(pick->random, ++pick->candidates) == 0) {
         pick->key.size = 0;
         buffer_append(&pick->key, key);

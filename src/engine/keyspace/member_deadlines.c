@@ -54,7 +54,7 @@ bool member_deadlines_valid(struct database *database)
     while (hashtable_next(&iterator, &stored)) {
         struct entry entry;
         entry_decode(database->space, stored.value, &entry);
-        if (!are_deadlines(&entry.view.value))
+        if (!are_deadlines(&entry.info.value))
             return false;
     }
     return true;

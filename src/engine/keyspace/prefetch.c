@@ -40,7 +40,7 @@ static void gather_probes(struct database *database, const struct lookup_hint *h
         return;
     struct entry entry;
     entry_decode(database->space, stored, &entry);
-    const struct value *value = &entry.view.value;
+    const struct value *value = &entry.info.value;
     if (!value->object)
         return;
     for (size_t line = 0; line < OBJECT_LINES; line++)

@@ -54,18 +54,18 @@ static bool has_next(const struct value *collection, struct change *change)
 
 static bool is_needed(struct transaction *at_end, struct change *change)
 {
-    struct key_view view;
+    struct key_info info;
     at_end->database = change->database;
-    if (!transaction_find(at_end, change->key, &view) || view.value.type != change_value_type(change))
+    if (!transaction_find(at_end, change->key, &info) || info.value.type != change_value_type(change))
         return false;
-    if (view.value.type == VALUE_STRING) {
+    if (info.value.type == VALUE_STRING) {
         struct slice bytes = change_bytes(change);
-        return bytes.size == string_size(&view.value) &&
-               slice_equal(bytes, string_bytes(&view.value, &at_end->arena, NULL));
+        return bytes.size == string_size(&info.value) &&
+               slice_equal(bytes, string_bytes(&info.value, &at_end->arena, NULL));
     }
-    bool needed = view.deadline_ms != NO_DEADLINE;
+    bool needed = info.deadline_ms != NO_DEADLINE;
     while (!needed && change_has_more(change))
-        needed = has_next(&view.value, change);
+        needed = has_next(&info.value, change);
     return needed;
 }
 

@@ -72,7 +72,7 @@ static void note_examined(struct trace *trace, unsigned database, struct slice k
         return;
     struct entry entry;
     entry_decode(&trace->engine->space, place->value, &entry);
-    const struct value *value = &entry.view.value;
+    const struct value *value = &entry.info.value;
     if (value->type == VALUE_STRING && !value->object && note_if_tag(trace, value->flat)) {
         trace->is_true = false;
     } else if ((value->type == VALUE_LIST || value->type == VALUE_HASH) &&
@@ -150,7 +150,7 @@ static void note_survivors(struct trace *trace)
         while (hashtable_next(&iterator, &stored)) {
             struct entry entry;
             entry_decode(&engine->space, stored.value, &entry);
-            elements_visit(&entry.view.value, note_element, trace, NULL);
+            elements_visit(&entry.info.value, note_element, trace, NULL);
         }
     }
 }

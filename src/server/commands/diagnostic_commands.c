@@ -60,9 +60,9 @@ static void memory_usage(struct call *call)
             return;
         }
     }
-    struct key_view view;
-    if (transaction_find(call->transaction, call->args[0], &view))
-        reply_count(call->reply, transaction_key_footprint(call->transaction, call->args[0], &view));
+    struct key_info info;
+    if (transaction_find(call->transaction, call->args[0], &info))
+        reply_count(call->reply, transaction_key_footprint(call->transaction, call->args[0], &info));
     else
         reply_null(call->reply);
 }

@@ -15,9 +15,9 @@ static bool watches_hold(struct call *call)
     struct client *client = call->client;
     for (struct link *link = client->multi.watches.first; link; link = link->next) {
         const struct subscription *subscription = CONTAINER_OF(link, struct subscription, in_client);
-        struct key_view view;
+        struct key_info info;
         call->transaction->database = subscription->name->database;
-        if (transaction_find(call->transaction, subscription->name->text, &view) != subscription->key_existed)
+        if (transaction_find(call->transaction, subscription->name->text, &info) != subscription->key_existed)
             client->multi.watch_broken = true;
     }
     call->transaction->database = client->database;
@@ -98,8 +98,8 @@ static void watch_command(struct call *call)
         return;
     }
     for (size_t i = 0; i < call->count; i++) {
-        struct key_view view;
-        bool exists = transaction_find(call->transaction, call->args[i], &view);
+        struct key_info info;
+        bool exists = transaction_find(call->transaction, call->args[i], &info);
         struct subscription *subscription = subscription_table_join(
             &client->server->watches, client->database, call->args[i], client, &client->multi.watches);
         if (subscription) {

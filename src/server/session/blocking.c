@@ -21,10 +21,10 @@ void blocking_cancel(struct client *client, const char *error)
 
 static enum value_type type_of_key(struct server *server, const struct subscribed_name *key)
 {
-    struct key_view view;
+    struct key_info info;
 
     enum value_type type =
-        transaction_find(server->transaction, key->text, &view) ? view.value.type : VALUE_NONE;
+        transaction_find(server->transaction, key->text, &info) ? info.value.type : VALUE_NONE;
     transaction_commit(server->transaction);
     return type;
 }

@@ -28,8 +28,8 @@ static void set_field_deadline(void *context, const struct element *field)
 static enum status add_key(struct import *import, struct rdb_item *item, struct error *error)
 {
     struct transaction *transaction = import->transaction;
-    struct key_view view;
-    if (transaction_find(transaction, item->key, &view))
+    struct key_info info;
+    if (transaction_find(transaction, item->key, &info))
         return error_set(error, STATUS_DAMAGED, "at offset %" PRIu64 ": the key %s is there twice",
                          item->offset, cli_quote(item->key).text);
     if (item->kind == RDB_FOREIGN_KEY) {

@@ -60,18 +60,18 @@ static bool is_placeholder(const struct unsupported *unsupported, const struct v
 bool unsupported_is_at(const struct unsupported *unsupported, struct transaction *transaction,
                        struct slice key)
 {
-    struct key_view view;
-    return unsupported->has_placeholders && transaction_find(transaction, key, &view) &&
-           is_placeholder(unsupported, &view.value);
+    struct key_info info;
+    return unsupported->has_placeholders && transaction_find(transaction, key, &info) &&
+           is_placeholder(unsupported, &info.value);
 }
 
 static enum status remove_placeholder(void *unsupported, struct transaction *transaction, struct slice key,
-                                      const struct key_view *view, struct error *error)
+                                      const struct key_info *info, struct error *error)
 {
     (void)error;
-    if (!is_placeholder(unsupported, &view->value))
+    if (!is_placeholder(unsupported, &info->value))
         return STATUS_OK;
-    struct slice text = list_get(&view->value, 1);
+    struct slice text = list_get(&info->value, 1);
     unsupported_note(unsupported, "key %s of database %u %.*s", cli_quote(key).text, transaction->database,
                      (int)text.size, text.data);
     engine_delete(transaction, key);

@@ -35,21 +35,21 @@ struct transaction *catalog_reader(struct engine *engine)
     return reader;
 }
 
-static struct stored_key describe(struct transaction *reader, struct slice name, const struct key_view *view)
+static struct stored_key describe(struct transaction *reader, struct slice name, const struct key_info *info)
 {
-    struct stored_key key = {reader->database, name, *view, value_empty(reader->space, VALUE_ZSET)};
-    if (view->has_member_deadlines)
+    struct stored_key key = {reader->database, name, *info, value_empty(reader->space, VALUE_ZSET)};
+    if (info->has_member_deadlines)
         key.member_deadlines = transaction_member_deadlines(reader, name);
     return key;
 }
 
 bool catalog_find(struct transaction *reader, unsigned database, struct slice name, struct stored_key *key)
 {
-    struct key_view view;
+    struct key_info info;
     reader->database = database;
-    if (!transaction_find(reader, name, &view))
+    if (!transaction_find(reader, name, &info))
         return false;
-    *key = describe(reader, name, &view);
+    *key = describe(reader, name, &info);
     return true;
 }
 
@@ -74,12 +74,12 @@ struct walk {
     uint64_t passed;
 };
 
-static void visit_if_admitted(void *context, struct slice name, const struct key_view *view)
+static void visit_if_admitted(void *context, struct slice name, const struct key_info *info)
 {
     struct walk *walk = context;
     walk->passed++;
-    if (filter_admits_type(walk->filter, view->value.type) && filter_admits_name(walk->filter, name)) {
-        struct stored_key key = describe(walk->reader, name, view);
+    if (filter_admits_type(walk->filter, info->value.type) && filter_admits_name(walk->filter, name)) {
+        struct stored_key key = describe(walk->reader, name, info);
         walk->visit(walk->context, &key);
     }
 }
@@ -113,12 +113,12 @@ void catalog_walk(struct engine *engine, const struct filter *filter, struct pro
 
 struct key_stats key_stats_of(const struct stored_key *key)
 {
-    const struct value *value = &key->view.value;
+    const struct value *value = &key->info.value;
     return (struct key_stats){
         .keys = 1,
         .members = value->type == VALUE_STRING ? 1 : value_count(value),
-        .bytes = key_footprint(key->name, &key->view, &key->member_deadlines),
-        .keys_without_deadline = key->view.deadline_ms == NO_DEADLINE,
+        .bytes = key_footprint(key->name, &key->info, &key->member_deadlines),
+        .keys_without_deadline = key->info.deadline_ms == NO_DEADLINE,
         .member_deadlines = value_count(&key->member_deadlines),
     };
 }

@@ -22,7 +22,7 @@ bool filter_admits_type(const struct filter *filter, enum value_type type);
 struct stored_key {
     unsigned database;
     struct slice name;
-    struct key_view view;
+    struct key_info info;
     struct value member_deadlines; /* a sorted set, which may be empty */
 };
 
@@ -38,7 +38,7 @@ struct stored_key catalog_get(struct transaction *reader, unsigned database, str
 
 static inline bool key_exists(const struct stored_key *key)
 {
-    return key->view.value.type != VALUE_NONE;
+    return key->info.value.type != VALUE_NONE;
 }
 
 /* The key of that name, as it would be if it were missing. */

@@ -19,8 +19,8 @@ void census_add(void *context, const struct stored_key *key)
 {
     struct census *census = context;
     struct key_stats stats = key_stats_of(key);
-    const char *encoding = encoding_name(&key->view.value);
-    struct census_line *lines = census->types[key->view.value.type];
+    const char *encoding = encoding_name(&key->info.value);
+    struct census_line *lines = census->types[key->info.value.type];
     size_t i = 0;
     while (i < CENSUS_ENCODING_LIMIT && lines[i].encoding && strcmp(lines[i].encoding, encoding) != 0)
         i++;

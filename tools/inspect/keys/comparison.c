@@ -19,7 +19,7 @@ static struct cell of_deadline(int64_t deadline_ms)
 
 static struct cell of_type(const struct stored_key *key)
 {
-    return key_exists(key) ? (struct cell){CELL_WORD, .word = type_name(key->view.value.type)} : nothing;
+    return key_exists(key) ? (struct cell){CELL_WORD, .word = type_name(key->info.value.type)} : nothing;
 }
 
 /* The score or value that goes with a member. */
@@ -76,7 +76,7 @@ struct difference difference_of_elements(uint64_t index, const struct slice *old
 
 static uint64_t count_members(const struct stored_key *key)
 {
-    return !key_exists(key) ? 0 : key->view.value.type == VALUE_STRING ? 1 : value_count(&key->view.value);
+    return !key_exists(key) ? 0 : key->info.value.type == VALUE_STRING ? 1 : value_count(&key->info.value);
 }
 
 struct difference difference_of_keys(const struct stored_key *old, const struct stored_key *new)
@@ -94,7 +94,7 @@ static void tell_change(struct difference_visitor visitor, const char *what, str
 
 struct member member_in(const struct stored_key *key, struct slice name)
 {
-    const struct value *value = &key->view.value;
+    const struct value *value = &key->info.value;
     struct member member = {.element = {.bytes = name}};
     if (value->type == VALUE_ZSET)
         member.present = zset_score(value, name, &member.element.score);
@@ -153,7 +153,7 @@ static void pass_member(void *context, const struct element *element)
 static void run_pass(struct pass pass)
 {
     if (key_exists(pass.walked))
-        elements_visit(&pass.walked->view.value, pass_member, &pass, NULL);
+        elements_visit(&pass.walked->info.value, pass_member, &pass, NULL);
 }
 
 void visit_written_members(const struct stored_key *old, const struct stored_key *new, member_visitor *visit,
@@ -182,7 +182,7 @@ static void tell_member(void *context, const struct member *old, const struct me
 static void compare_collections(const struct stored_key *old, const struct stored_key *new,
                                 struct difference_visitor visitor)
 {
-    struct typed_visitor typed = {old->view.value.type, visitor};
+    struct typed_visitor typed = {old->info.value.type, visitor};
     run_pass((struct pass){old, new, .visit = tell_member, .context = &typed});
     run_pass((struct pass){new, old, true, true, tell_member, &typed});
 }
@@ -251,21 +251,21 @@ void compare_deadlines(int64_t old_ms, int64_t new_ms, struct difference_visitor
 void compare_keys(const struct stored_key *old, const struct stored_key *new,
                   struct difference_visitor visitor)
 {
-    enum value_type type = old->view.value.type;
+    enum value_type type = old->info.value.type;
     if (!key_exists(old) || !key_exists(new)) {
         if (key_exists(old) || key_exists(new))
             tell_difference(visitor, difference_of_keys(old, new));
         return;
     }
-    compare_deadlines(old->view.deadline_ms, new->view.deadline_ms, visitor);
-    if (type != new->view.value.type) {
+    compare_deadlines(old->info.deadline_ms, new->info.deadline_ms, visitor);
+    if (type != new->info.value.type) {
         struct difference difference = difference_of_keys(old, new);
         difference.what = "type";
         tell_difference(visitor, difference);
     } else if (type == VALUE_STRING) {
-        compare_strings(&old->view.value, &new->view.value, visitor);
+        compare_strings(&old->info.value, &new->info.value, visitor);
     } else if (type == VALUE_LIST) {
-        compare_lists(&old->view.value, &new->view.value, visitor);
+        compare_lists(&old->info.value, &new->info.value, visitor);
     } else {
         compare_collections(old, new, visitor);
     }
@@ -285,12 +285,12 @@ static void note_member(void *differ, const struct member *old, const struct mem
 
 bool keys_differ(const struct stored_key *old, const struct stored_key *new)
 {
-    if (old->view.value.type != new->view.value.type || old->view.deadline_ms != new->view.deadline_ms ||
+    if (old->info.value.type != new->info.value.type || old->info.deadline_ms != new->info.deadline_ms ||
         count_members(old) != count_members(new))
         return true;
     bool differ = false;
     /* With equal counts, nothing was removed unless something was added. */
-    if (type_is_collection(old->view.value.type))
+    if (type_is_collection(old->info.value.type))
         visit_written_members(old, new, note_member, &differ);
     else
         compare_keys(old, new, (struct difference_visitor){note_difference, &differ});
@@ -316,7 +316,7 @@ static void sift_new_key(void *context, const struct stored_key *new)
 {
     const struct sifting *sifting = context;
     struct stored_key old = catalog_get(sifting->other, new->database, new->name);
-    if (!key_exists(&old) || !filter_admits_type(sifting->filter, old.view.value.type))
+    if (!key_exists(&old) || !filter_admits_type(sifting->filter, old.info.value.type))
         ranking_offer_key(sifting->differing, new);
 }
 

@@ -77,10 +77,10 @@ void ranking_offer_key(void *ranking, const struct stored_key *key)
     ranking_offer(ranking, (struct ranked){
                                .name = key->name,
                                .stats = key_stats_of(key),
-                               .encoding = encoding_name(&key->view.value),
-                               .deadline_ms = key->view.deadline_ms,
+                               .encoding = encoding_name(&key->info.value),
+                               .deadline_ms = key->info.deadline_ms,
                                .database = (uint8_t)key->database,
-                               .type = key->view.value.type,
+                               .type = key->info.value.type,
                            });
 }
 

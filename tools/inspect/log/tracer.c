@@ -29,7 +29,7 @@ static uint64_t count_in_list(const struct value *list, uint64_t first, uint64_t
 
 static struct holding holding_of(const struct stored_key *key, struct slice member)
 {
-    const struct value *value = &key->view.value;
+    const struct value *value = &key->info.value;
     struct holding holding = {value->type, .deadline_ms = member_deadline_in(&key->member_deadlines, member)};
     if (value->type == VALUE_STRING)
         return holding;
@@ -53,7 +53,7 @@ static struct holding holding_at(struct tracer *tracer, struct place place)
     struct stored_key key;
     transaction_next_command(tracer->reader);
     if (!admits_place(tracer, place) || !catalog_find(tracer->reader, place.database, place.key, &key) ||
-        !filter_admits_type(tracer->filter, key.view.value.type))
+        !filter_admits_type(tracer->filter, key.info.value.type))
         return (struct holding){0};
     return holding_of(&key, tracer->member);
 }
@@ -105,8 +105,8 @@ static const char *foresee_in_list(struct tracer *tracer, const struct change *c
     uint64_t leaving = 0;
     transaction_next_command(tracer->reader);
     if (catalog_find(tracer->reader, change->database, change->key, &key) &&
-        key.view.value.type == VALUE_LIST)
-        leaving = count_leaving(&key.view.value, change, tracer->member);
+        key.info.value.type == VALUE_LIST)
+        leaving = count_leaving(&key.info.value, change, tracer->member);
     uint64_t arriving = change->op == OP_LREM ? 0 : count_mentions(change, tracer->member, 1);
     return effect_between((struct holding){.copies = leaving}, (struct holding){.copies = arriving}, false);
 }
@@ -177,12 +177,12 @@ static enum status trace_type(struct tracer *tracer, const struct logged_change 
     bool fits = change->kind->keyless;
     transaction_next_command(tracer->reader);
     if (catalog_find(tracer->reader, change->database, change->key, &key))
-        fits |= key.view.value.type == tracer->filter->type;
+        fits |= key.info.value.type == tracer->filter->type;
     enum status status = apply(tracer, logged, error);
     if (status != STATUS_OK)
         return status;
     if (catalog_find(tracer->reader, change->database, change->key, &key))
-        fits |= key.view.value.type == tracer->filter->type;
+        fits |= key.info.value.type == tracer->filter->type;
     if (fits && filter_admits_change(tracer->filter, change))
         tracer->visit(tracer->context, logged, change->database, change->key, NULL);
     return STATUS_OK;

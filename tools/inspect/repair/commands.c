@@ -131,7 +131,7 @@ static void gather_member_deadline(void *commands, const struct element *element
 void commands_set_member_deadlines(struct resp *resp, struct slice name, const struct stored_key *key,
                                    int64_t until_ms)
 {
-    struct commands commands = {resp, name, .type = key->view.value.type};
+    struct commands commands = {resp, name, .type = key->info.value.type};
     uint64_t count = zset_count_below(&key->member_deadlines, (double)until_ms, true);
     elements_visit_run(&key->member_deadlines, 0, count, gather_member_deadline, &commands, NULL);
     commands_end(&commands);

@@ -6,12 +6,12 @@
 
 static enum value_type type_of(const struct stored_key *key)
 {
-    return key->view.value.type;
+    return key->info.value.type;
 }
 
 static struct stored_key missing_like(const struct stored_key *key)
 {
-    return key_missing(key->view.value.space, key->database, key->name);
+    return key_missing(key->info.value.space, key->database, key->name);
 }
 
 static void install(struct resp *resp, const struct stored_key *key, const char *expected,
@@ -19,15 +19,15 @@ static void install(struct resp *resp, const struct stored_key *key, const char 
 {
     step_send_with_value(resp, "install", key, use,
                          SLICES(slice_of_text(expected), SLICE(""), SLICE(""), SLICE(""),
-                                DEADLINE_TEXT(key->view.deadline_ms)));
+                                DEADLINE_TEXT(key->info.deadline_ms)));
 }
 
 void patch_create(struct resp *resp, const struct stored_key *key)
 {
     resp->database = key->database;
-    if (type_of(key) == VALUE_STRING && key->view.deadline_ms == NO_DEADLINE && key_is_small(key)) {
+    if (type_of(key) == VALUE_STRING && key->info.deadline_ms == NO_DEADLINE && key_is_small(key)) {
         struct arena arena = {0};
-        SEND(resp, "SETNX", key->name, string_bytes(&key->view.value, &arena, NULL));
+        SEND(resp, "SETNX", key->name, string_bytes(&key->info.value, &arena, NULL));
         arena_free(&arena);
     } else {
         install(resp, key, "none", STAGING_IF_MISSING);
@@ -42,9 +42,9 @@ void patch_replace(struct resp *resp, const struct stored_key *key)
         return;
     }
     resp_open_group(resp);
-    commands_replace_value(resp, key->name, &key->view.value);
-    if (key->view.deadline_ms != NO_DEADLINE)
-        commands_set_deadline(resp, key->name, key->view.deadline_ms);
+    commands_replace_value(resp, key->name, &key->info.value);
+    if (key->info.deadline_ms != NO_DEADLINE)
+        commands_set_deadline(resp, key->name, key->info.deadline_ms);
     resp_close_group(resp);
 }
 
@@ -75,7 +75,7 @@ static void change_members(struct commands *commands, const struct stored_key *o
                            const struct stored_key *new)
 {
     visit_written_members(old, new, write_member, commands);
-    if (old->view.has_member_deadlines || new->view.has_member_deadlines)
+    if (old->info.has_member_deadlines || new->info.has_member_deadlines)
         visit_written_members(old, new, write_member_deadline, commands);
     visit_removed_members(old, new, remove_member, commands);
 }
@@ -96,11 +96,11 @@ void patch_change(struct resp *resp, const struct stored_key *old, const struct 
 {
     enum value_type type = type_of(new);
     bool whole =
-        type != type_of(old) || type == VALUE_STRING || deadline_has_passed(old->view.deadline_ms, now_ms);
+        type != type_of(old) || type == VALUE_STRING || deadline_has_passed(old->info.deadline_ms, now_ms);
     struct list_edit edit = {0};
     if (!whole && type == VALUE_LIST) {
-        edit = list_edit_between(&old->view.value, &new->view.value, LIST_TAIL);
-        whole = edit.removed == list_count(&old->view.value);
+        edit = list_edit_between(&old->info.value, &new->info.value, LIST_TAIL);
+        whole = edit.removed == list_count(&old->info.value);
     }
     if (whole) {
         patch_replace(resp, new);
@@ -109,14 +109,14 @@ void patch_change(struct resp *resp, const struct stored_key *old, const struct 
     resp->database = new->database;
     struct commands commands = {resp, new->name, .type = type};
     if (type == VALUE_LIST)
-        change_list(&commands, &new->view.value, edit);
+        change_list(&commands, &new->info.value, edit);
     else
         change_members(&commands, old, new);
     commands_end(&commands);
     /* The target loses a key whose members have all expired, and the key's deadline with it. */
-    if (old->view.deadline_ms != new->view.deadline_ms ||
-        (old->view.has_member_deadlines && new->view.deadline_ms != NO_DEADLINE))
-        commands_set_deadline(resp, new->name, new->view.deadline_ms);
+    if (old->info.deadline_ms != new->info.deadline_ms ||
+        (old->info.has_member_deadlines && new->info.deadline_ms != NO_DEADLINE))
+        commands_set_deadline(resp, new->name, new->info.deadline_ms);
 }
 
 /* Changes with conditions. */
@@ -168,7 +168,7 @@ static void swap_members(struct resp *resp, const struct stored_key *old, const 
 {
     struct member_swaps swaps = {resp, old, type_of(key_exists(new) ? new : old), old_deadline_ms,
                                  .new_deadline_ms =
-                                     key_exists(new) ? new->view.deadline_ms : old_deadline_ms};
+                                     key_exists(new) ? new->info.deadline_ms : old_deadline_ms};
     if (type_is_collection(swaps.type)) {
         visit_written_members(old, new, add_swap, &swaps);
         visit_removed_members(old, new, add_swap, &swaps);
@@ -184,7 +184,7 @@ void patch_merge(struct resp *resp, const struct stored_key *key)
     struct stored_key missing = missing_like(key);
     resp->database = key->database;
     if (type_is_collection(type_of(key)))
-        swap_members(resp, &missing, key, key->view.deadline_ms);
+        swap_members(resp, &missing, key, key->info.deadline_ms);
     else
         patch_create(resp, key);
 }
@@ -245,12 +245,12 @@ static struct list_condition condition_for(const struct value *from, const struc
 static void splice(struct resp *resp, const struct stored_key *old, const struct stored_key *new,
                    struct list_traffic traffic)
 {
-    struct value empty = value_empty(new->view.value.space, VALUE_LIST);
-    const struct value *from = key_exists(old) ? &old->view.value : &empty;
-    const struct value *to = key_exists(new) ? &new->view.value : &empty;
+    struct value empty = value_empty(new->info.value.space, VALUE_LIST);
+    const struct value *from = key_exists(old) ? &old->info.value : &empty;
+    const struct value *to = key_exists(new) ? &new->info.value : &empty;
     struct list_edit edit = list_edit_between(from, to, traffic.old_end);
     if (!edit.removed && !edit.added) {
-        swap_members(resp, old, new, old->view.deadline_ms);
+        swap_members(resp, old, new, old->info.deadline_ms);
         return;
     }
     /* Elements at the end where clients pop will be gone when the step arrives. */
@@ -266,32 +266,32 @@ static void splice(struct resp *resp, const struct stored_key *old, const struct
     bool at_head = edit.end == LIST_HEAD;
     struct stored_key added = missing_like(new);
     if (edit.added) {
-        added.view.value = empty;
+        added.info.value = empty;
         elements_visit_run(to, at_head ? 0 : list_count(to) - edit.added, edit.added, push_element,
-                           &added.view.value, NULL);
+                           &added.info.value, NULL);
     }
     step_send_with_value(resp, "splice", &added, STAGING_AS_SCRATCH,
                          SLICES(slice_of_text(at_head ? "head" : "tail"), INTEGER_TEXT(edit.removed),
                                 slice_of_text(condition.run.text), INTEGER_TEXT(condition.run.step),
                                 condition.landmark, INTEGER_TEXT(condition.copies),
                                 condition.holds_afterwards ? INTEGER_TEXT(list_count(from)) : SLICE(""),
-                                DEADLINE_TEXT(old->view.deadline_ms),
-                                DEADLINE_TEXT((key_exists(new) ? new : old)->view.deadline_ms)));
-    value_destroy(&added.view.value, NULL);
+                                DEADLINE_TEXT(old->info.deadline_ms),
+                                DEADLINE_TEXT((key_exists(new) ? new : old)->info.deadline_ms)));
+    value_destroy(&added.info.value, NULL);
 }
 
 static void swap_string(struct resp *resp, const struct stored_key *old, const struct stored_key *new)
 {
     struct stored_key redated = *old;
-    redated.view.deadline_ms = new->view.deadline_ms;
+    redated.info.deadline_ms = new->info.deadline_ms;
     if (!keys_differ(&redated, new)) {
-        swap_members(resp, old, new, old->view.deadline_ms);
+        swap_members(resp, old, new, old->info.deadline_ms);
         return;
     }
-    struct digest digest = digest_of_string(&old->view.value);
+    struct digest digest = digest_of_string(&old->info.value);
     step_send_with_value(resp, "install", new, STAGING_AS_SCRATCH,
                          SLICES(SLICE("string"), slice_of_text(digest.text), INTEGER_TEXT(digest.step),
-                                DEADLINE_TEXT(old->view.deadline_ms), DEADLINE_TEXT(new->view.deadline_ms)));
+                                DEADLINE_TEXT(old->info.deadline_ms), DEADLINE_TEXT(new->info.deadline_ms)));
 }
 
 /* For states of one type, or of which one is missing. */
@@ -304,7 +304,7 @@ static void swap_alike(struct resp *resp, const struct stored_key *old, const st
     else if (type == VALUE_STRING)
         patch_create(resp, new);
     else if (type != VALUE_NONE)
-        swap_members(resp, old, new, old->view.deadline_ms);
+        swap_members(resp, old, new, old->info.deadline_ms);
 }
 
 void patch_change_unless_touched(struct resp *resp, const struct stored_key *old,

@@ -41,8 +41,8 @@ static const struct difference_visitor silence = {.visit = ignore};
 
 static void set_value(struct repair *repair, struct value value)
 {
-    value_destroy(&repair->wanted.view.value, NULL);
-    repair->wanted.view.value = value;
+    value_destroy(&repair->wanted.info.value, NULL);
+    repair->wanted.info.value = value;
     list_repair_destroy(repair->list);
     repair->list = NULL;
 }
@@ -50,25 +50,25 @@ static void set_value(struct repair *repair, struct value value)
 static void copy_key(struct repair *repair, const struct stored_key *key)
 {
     struct stored_key *wanted = &repair->wanted;
-    value_destroy(&wanted->view.value, NULL);
+    value_destroy(&wanted->info.value, NULL);
     value_destroy(&wanted->member_deadlines, NULL);
-    wanted->view = key->view;
+    wanted->info = key->info;
     if (key_exists(key))
-        wanted->view.value = value_copy(&key->view.value, NULL);
-    if (key->view.has_member_deadlines)
+        wanted->info.value = value_copy(&key->info.value, NULL);
+    if (key->info.has_member_deadlines)
         wanted->member_deadlines = value_copy(&key->member_deadlines, NULL);
 }
 
 static void forget_key(struct repair *repair)
 {
-    set_value(repair, value_empty(repair->wanted.view.value.space, VALUE_NONE));
+    set_value(repair, value_empty(repair->wanted.info.value.space, VALUE_NONE));
     value_destroy(&repair->wanted.member_deadlines, NULL);
-    repair->wanted.view.deadline_ms = NO_DEADLINE;
+    repair->wanted.info.deadline_ms = NO_DEADLINE;
 }
 
 void repair_open(struct repair *repair, const struct stored_key *live)
 {
-    *repair = (struct repair){key_missing(live->view.value.space, live->database, live->name), .open = true};
+    *repair = (struct repair){key_missing(live->info.value.space, live->database, live->name), .open = true};
     copy_key(repair, live);
 }
 
@@ -80,18 +80,18 @@ void repair_close(struct repair *repair)
 
 static enum value_type wanted_type(const struct repair *repair)
 {
-    return repair->wanted.view.value.type;
+    return repair->wanted.info.value.type;
 }
 
 static struct value live_list(const struct stored_key *live)
 {
-    return key_exists(live) ? live->view.value : value_empty(live->view.value.space, VALUE_LIST);
+    return key_exists(live) ? live->info.value : value_empty(live->info.value.space, VALUE_LIST);
 }
 
 static struct list_repair *follow_list(struct repair *repair, const struct value *live)
 {
     if (!repair->list)
-        repair->list = list_repair_create(live, &repair->wanted.view.value);
+        repair->list = list_repair_create(live, &repair->wanted.info.value);
     return repair->list;
 }
 
@@ -118,12 +118,12 @@ void repair_note_replaced(struct repair *repair)
 
 void repair_invert(struct repair *repair, const struct stored_key *live)
 {
-    repair->expires_early = repair->expired_meanwhile && repair->wanted.view.deadline_ms != NO_DEADLINE;
+    repair->expires_early = repair->expired_meanwhile && repair->wanted.info.deadline_ms != NO_DEADLINE;
     copy_key(repair, live);
     if (repair->list)
         list_repair_invert(repair->list);
     if (repair->list && !key_exists(live))
-        repair->wanted.view.value.type = VALUE_LIST;
+        repair->wanted.info.value.type = VALUE_LIST;
 }
 
 static bool wants_nothing(const struct repair *repair)
@@ -131,17 +131,17 @@ static bool wants_nothing(const struct repair *repair)
     enum value_type type = wanted_type(repair);
     if (repair->list)
         return list_repair_is_empty(repair->list);
-    return type == VALUE_NONE || (type != VALUE_STRING && value_count(&repair->wanted.view.value) == 0);
+    return type == VALUE_NONE || (type != VALUE_STRING && value_count(&repair->wanted.info.value) == 0);
 }
 
 static struct stored_key wanted_key(const struct visit *visit)
 {
     struct stored_key key = visit->repair->wanted;
     if (wants_nothing(visit->repair))
-        return key_missing(key.view.value.space, key.database, key.name);
+        return key_missing(key.info.value.space, key.database, key.name);
     if (visit->repair->follows_value)
-        key.view.value = visit->live->view.value;
-    key.view.has_member_deadlines = value_count(&key.member_deadlines) > 0;
+        key.info.value = visit->live->info.value;
+    key.info.has_member_deadlines = value_count(&key.member_deadlines) > 0;
     return key;
 }
 
@@ -150,7 +150,7 @@ static void finish_list(const struct visit *visit, struct difference_visitor nee
     struct repair *repair = visit->repair;
     struct value live = live_list(visit->live);
     struct visit unknown_write = {repair, visit->live, .reporter = visit->reporter};
-    set_value(repair, list_repair_finish(follow_list(repair, &live), &live, &repair->wanted.view.value,
+    set_value(repair, list_repair_finish(follow_list(repair, &live), &live, &repair->wanted.info.value,
                                          needed, RULING(&unknown_write, VERDICT_TOUCHED)));
 }
 
@@ -159,14 +159,14 @@ static struct stored_key judge(const struct visit *visit, enum verdict verdict)
 {
     struct repair *repair = visit->repair;
     const struct stored_key *live = visit->live;
-    bool by_element = wanted_type(repair) == VALUE_LIST && live->view.value.type == VALUE_LIST;
+    bool by_element = wanted_type(repair) == VALUE_LIST && live->info.value.type == VALUE_LIST;
     if (by_element || repair->list)
         finish_list(visit, by_element ? RULING(visit, verdict) : silence);
     struct stored_key wanted = wanted_key(visit);
     if (!by_element)
         compare_keys(live, &wanted, RULING(visit, verdict));
     else if (key_exists(&wanted))
-        compare_deadlines(live->view.deadline_ms, wanted.view.deadline_ms, RULING(visit, verdict));
+        compare_deadlines(live->info.deadline_ms, wanted.info.deadline_ms, RULING(visit, verdict));
     return wanted;
 }
 
@@ -188,9 +188,9 @@ static void store_member_deadline(struct repair *repair, const struct member *me
 
 static void store_member(struct repair *repair, const struct member *member)
 {
-    collection_remove(&repair->wanted.view.value, member->element.bytes);
+    collection_remove(&repair->wanted.info.value, member->element.bytes);
     if (member->present)
-        REQUIRE(elements_add(&repair->wanted.view.value, &member->element, NULL));
+        REQUIRE(elements_add(&repair->wanted.info.value, &member->element, NULL));
     store_member_deadline(repair, member);
 }
 
@@ -228,7 +228,7 @@ static void touch_members(struct visit *visit, const struct op_effect *op, struc
     if (op->effect == EFFECT_REMOVES_RANKS) {
         uint64_t first = (uint64_t)change_integer(&change);
         if (key_exists(visit->live))
-            elements_visit_run(&visit->live->view.value, first, (uint64_t)change_integer(&change),
+            elements_visit_run(&visit->live->info.value, first, (uint64_t)change_integer(&change),
                                touch_removed_member, visit, NULL);
         return;
     }
@@ -266,7 +266,7 @@ static void drop_expired_members(const struct visit *visit)
 
 static bool wanted_key_has_expired(const struct visit *visit)
 {
-    return deadline_has_passed(visit->repair->wanted.view.deadline_ms, visit->time_ms);
+    return deadline_has_passed(visit->repair->wanted.info.deadline_ms, visit->time_ms);
 }
 
 /* Unless its own deadline has passed too, the wanted key takes over what only the live one held. */
@@ -278,7 +278,7 @@ static void outlive(const struct visit *visit)
     else if (repair->list)
         finish_list(visit, silence);
     else if (repair->follows_value)
-        set_value(repair, value_copy(&visit->live->view.value, NULL));
+        set_value(repair, value_copy(&visit->live->info.value, NULL));
     repair->follows_value = repair->expires_early = false;
 }
 
@@ -291,30 +291,30 @@ static void touch_deadline(const struct visit *visit, struct change change)
         give_up(visit, VERDICT_TOUCHED);
         return;
     }
-    compare_deadlines(visit->live->view.deadline_ms, wanted->view.deadline_ms,
+    compare_deadlines(visit->live->info.deadline_ms, wanted->info.deadline_ms,
                       RULING(visit, VERDICT_TOUCHED));
-    wanted->view.deadline_ms = change_has_more(&change) ? change_integer(&change) : NO_DEADLINE;
+    wanted->info.deadline_ms = change_has_more(&change) ? change_integer(&change) : NO_DEADLINE;
 }
 
 /* An increment is logged as a `set` with the deadline that the key had. */
 static bool keeps_deadline(const struct stored_key *live, struct change change)
 {
     change_bytes(&change);
-    return change_has_more(&change) && change_integer(&change) == live->view.deadline_ms;
+    return change_has_more(&change) && change_integer(&change) == live->info.deadline_ms;
 }
 
 static void touch_string(const struct visit *visit, const struct op_effect *op, const struct change *change)
 {
     struct repair *repair = visit->repair;
     const struct stored_key *live = visit->live;
-    if (wanted_type(repair) != VALUE_STRING || live->view.value.type != VALUE_STRING ||
+    if (wanted_type(repair) != VALUE_STRING || live->info.value.type != VALUE_STRING ||
         (op->effect == EFFECT_SETS_STRING && !keeps_deadline(live, *change))) {
         give_up(visit, VERDICT_TOUCHED);
     } else if (!repair->follows_value) {
         struct stored_key overruled = repair->wanted;
-        overruled.view.deadline_ms = live->view.deadline_ms;
+        overruled.info.deadline_ms = live->info.deadline_ms;
         compare_keys(live, &overruled, RULING(visit, VERDICT_TOUCHED));
-        set_value(repair, value_empty(live->view.value.space, VALUE_STRING));
+        set_value(repair, value_empty(live->info.value.space, VALUE_STRING));
         repair->follows_value = true;
     }
 }
@@ -330,18 +330,18 @@ static void note_traffic(struct list_traffic *traffic, enum effect effect)
 static void touch_part(struct visit *visit, const struct op_effect *op, const struct change *change)
 {
     struct repair *repair = visit->repair;
-    enum value_type live_type = visit->live->view.value.type, type = op->type ? op->type : live_type;
+    enum value_type live_type = visit->live->info.value.type, type = op->type ? op->type : live_type;
     if ((live_type != type && live_type != VALUE_NONE) || (type != VALUE_LIST && !type_is_collection(type)) ||
         (type == VALUE_LIST && op->type != VALUE_LIST))
         return; /* it does not fit, and fails when it is applied */
     if (wanted_type(repair) != type && wants_nothing(repair))
-        set_value(repair, value_empty(visit->live->view.value.space, type));
+        set_value(repair, value_empty(visit->live->info.value.space, type));
     if (wanted_type(repair) != type) {
         if (!op->only_removes)
             give_up(visit, VERDICT_TOUCHED);
     } else if (type == VALUE_LIST) {
         struct value live = live_list(visit->live);
-        list_repair_take_later(follow_list(repair, &live), change, &live, &repair->wanted.view.value,
+        list_repair_take_later(follow_list(repair, &live), change, &live, &repair->wanted.info.value,
                                RULING(visit, VERDICT_TOUCHED));
         note_traffic(&repair->traffic, op->effect);
     } else {
@@ -354,7 +354,7 @@ static void touch(struct visit *visit, const struct op_effect *op, const struct 
     struct repair *repair = visit->repair;
     repair->written_later = true;
     /* With equal deadlines, the write shows that the key was still there. */
-    if (wanted_key_has_expired(visit) && repair->wanted.view.deadline_ms != visit->live->view.deadline_ms)
+    if (wanted_key_has_expired(visit) && repair->wanted.info.deadline_ms != visit->live->info.deadline_ms)
         give_up(visit, VERDICT_EXPIRED);
     else if (effect_is_on_whole_keys(op->effect) || repair->expires_early)
         give_up(visit, VERDICT_TOUCHED);
@@ -384,7 +384,7 @@ void repair_catch_up(struct repair *repair, const struct stored_key *live, const
 {
     struct visit visit = {repair, live, reporter, .time_ms = reporter->now_ms};
     drop_expired_members(&visit);
-    if (deadline_has_passed(live->view.deadline_ms, visit.time_ms))
+    if (deadline_has_passed(live->info.deadline_ms, visit.time_ms))
         outlive(&visit);
     else if (wanted_key_has_expired(&visit) && (repair->written_later || !key_exists(live)))
         give_up(&visit, VERDICT_EXPIRED);

@@ -62,7 +62,7 @@ static void want_as_it_is(void *repairs, const struct stored_key *key)
 
 static void want_missing(void *repairs, const struct stored_key *key)
 {
-    find_or_open(repairs, key_missing(key->view.value.space, key->database, key->name));
+    find_or_open(repairs, key_missing(key->info.value.space, key->database, key->name));
 }
 
 static bool renames(const struct change *change, unsigned *database, struct slice *source)
@@ -94,8 +94,8 @@ void repairs_end_unwanted(struct repairs *repairs)
         if (repairs->replaced_databases >> live.database & 1)
             repair_note_replaced(repair);
         if (!keys_differ(&live, &repair->wanted) ||
-            !(filter_admits_type(filter, live.view.value.type) ||
-              filter_admits_type(filter, repair->wanted.view.value.type)))
+            !(filter_admits_type(filter, live.info.value.type) ||
+              filter_admits_type(filter, repair->wanted.info.value.type)))
             repair_close(repair);
     }
 }

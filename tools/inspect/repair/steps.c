@@ -106,10 +106,10 @@ struct staging {
  */
 static void name_staging(struct staging *staging, const struct stored_key *key)
 {
-    struct hash_key hash = {{0, key->view.value.type}};
+    struct hash_key hash = {{0, key->info.value.type}};
     hash.words[0] = hash_bytes(&hash, key->name);
     if (key_exists(key))
-        value_visit_batches(&key->view.value, hash_batch, &hash);
+        value_visit_batches(&key->info.value, hash_batch, &hash);
     snprintf(staging->name, sizeof staging->name, "venn-staging:%016" PRIx64, hash.words[0]);
     snprintf(staging->seal, sizeof staging->seal, "%s:sealed", staging->name);
 }
@@ -126,7 +126,7 @@ static void add_size(void *size, const struct element *element)
 
 bool key_is_small(const struct stored_key *key)
 {
-    const struct value *value = &key->view.value;
+    const struct value *value = &key->info.value;
     if (!key_exists(key))
         return true;
     size_t size = 0;
@@ -167,7 +167,7 @@ static void send_batch(void *context, struct arguments *batch)
 static void fill(struct staging *staging, struct resp *resp, const struct stored_key *key,
                  bool only_if_missing)
 {
-    const struct value *value = &key->view.value;
+    const struct value *value = &key->info.value;
     struct slice name = slice_of_text(staging->name), seal = slice_of_text(staging->seal);
     struct filling filling = {resp, spelling_of(value->type), name,
                               .guard =
@@ -193,9 +193,9 @@ void step_send_with_value(struct resp *resp, const char *step, const struct stor
     if (!small) {
         fill(&staging, resp, key, use == STAGING_IF_MISSING);
     } else if (key_exists(key)) {
-        enum value_type type = key->view.value.type;
+        enum value_type type = key->info.value.type;
         arguments_add(&command, slice_of_text(type == VALUE_STRING ? "SET" : spelling_of(type)->add));
-        value_visit_batches(&key->view.value, take_batch, &command);
+        value_visit_batches(&key->info.value, take_batch, &command);
     }
     struct slice words[WORD_LIMIT] = {key->name, slice_of_text(staging.name), slice_of_text(staging.seal)};
     REQUIRE(key_count + count <= WORD_LIMIT);

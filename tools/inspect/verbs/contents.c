@@ -70,11 +70,11 @@ static void add_element(void *context, const struct element *element)
     struct contents *contents = context;
     struct rows *rows = &contents->rows;
     const struct stored_key *key = contents->key;
-    enum value_type type = key->view.value.type;
+    enum value_type type = key->info.value.type;
     rows_count(rows, key->database);
     add_bytes_if(rows, !(rows->layout.hidden & BIT(COLUMN_KEY)), key->name);
     rows_word(rows, type_name(type));
-    add_deadline(contents, key->view.deadline_ms);
+    add_deadline(contents, key->info.deadline_ms);
     if (type == VALUE_LIST)
         rows_count(rows, contents->index++);
     else
@@ -93,12 +93,12 @@ static void add_rows(struct contents *contents, const struct stored_key *key)
 {
     contents->key = key;
     contents->index = 0;
-    if (key->view.value.type == VALUE_STRING) {
+    if (key->info.value.type == VALUE_STRING) {
         struct arena arena = {0};
-        add_element(contents, &(struct element){.bytes = string_bytes(&key->view.value, &arena, NULL)});
+        add_element(contents, &(struct element){.bytes = string_bytes(&key->info.value, &arena, NULL)});
         arena_free(&arena);
     } else {
-        elements_visit(&key->view.value, add_element, contents, NULL);
+        elements_visit(&key->info.value, add_element, contents, NULL);
     }
     contents->key = NULL;
 }
@@ -107,11 +107,11 @@ static void add_commands(struct contents *contents, struct stored_key key)
 {
     const struct inquiry *inquiry = contents->inquiry;
     if (inquiry->drop_deadlines) {
-        key.view = (struct key_view){.value = key.view.value};
-        key.member_deadlines = value_empty(key.view.value.space, VALUE_ZSET);
+        key.info = (struct key_info){.value = key.info.value};
+        key.member_deadlines = value_empty(key.info.value.space, VALUE_ZSET);
     }
     (inquiry->replace ? patch_replace : inquiry->merge ? patch_merge : patch_create)(&contents->resp, &key);
-    contents->overdue_keys += deadline_has_passed(key.view.deadline_ms, contents->now_ms);
+    contents->overdue_keys += deadline_has_passed(key.info.deadline_ms, contents->now_ms);
     contents->overdue_members += zset_count_below(&key.member_deadlines, (double)contents->now_ms, true);
 }
 
@@ -168,10 +168,10 @@ enum status inspect_dump(struct inquiry *inquiry, struct error *error)
 /* A table shows only the columns that say something about this key. */
 static uint32_t columns_to_hide(const struct stored_key *key, enum format format)
 {
-    uint32_t shown = columns_of_type[key->view.value.type];
-    if (key->view.deadline_ms != NO_DEADLINE)
+    uint32_t shown = columns_of_type[key->info.value.type];
+    if (key->info.deadline_ms != NO_DEADLINE)
         shown |= BIT(COLUMN_DEADLINE);
-    if (key->view.has_member_deadlines)
+    if (key->info.has_member_deadlines)
         shown |= BIT(COLUMN_MEMBER_DEADLINE);
     return format == FORMAT_TABLE ? ~shown : 0;
 }

@@ -23,12 +23,12 @@ static void write_key(void *context, const struct stored_key *key)
 {
     struct redo *redo = context;
     redo->resp.database = key->database;
-    commands_replace_value(&redo->resp, key->name, &key->view.value);
-    redo->commands = (struct commands){&redo->resp, key->name, .type = key->view.value.type};
+    commands_replace_value(&redo->resp, key->name, &key->info.value);
+    redo->commands = (struct commands){&redo->resp, key->name, .type = key->info.value.type};
     elements_visit(&key->member_deadlines, copy_member_deadline, redo, NULL);
     commands_end(&redo->commands);
-    if (key->view.deadline_ms != NO_DEADLINE && !redo_withholds(redo, key->name, key->view.deadline_ms))
-        commands_set_deadline(&redo->resp, key->name, key->view.deadline_ms);
+    if (key->info.deadline_ms != NO_DEADLINE && !redo_withholds(redo, key->name, key->info.deadline_ms))
+        commands_set_deadline(&redo->resp, key->name, key->info.deadline_ms);
 }
 
 static void delete_key(void *context, const struct stored_key *key)
@@ -79,7 +79,7 @@ static void revive(struct redo *redo, unsigned database, struct slice name)
     if (set_contains(&redo->withheld[database], name))
         return;
     struct stored_key key = catalog_get(redo->reader, database, name);
-    if (deadline_has_passed(key.view.deadline_ms, redo->now_ms) ||
+    if (deadline_has_passed(key.info.deadline_ms, redo->now_ms) ||
         zset_count_below(&key.member_deadlines, (double)redo->now_ms, true) > 0) {
         write_key(redo, &key);
         set_add(&redo->withheld[database], name);
@@ -155,8 +155,8 @@ static void send_withheld(void *context, const struct element *name)
 {
     struct redo *redo = context;
     struct stored_key key = catalog_get(redo->reader, redo->resp.database, name->bytes);
-    if (deadline_has_passed(key.view.deadline_ms, redo->now_ms + NEAR_DEADLINE_MS))
-        commands_set_deadline(&redo->resp, key.name, key.view.deadline_ms);
+    if (deadline_has_passed(key.info.deadline_ms, redo->now_ms + NEAR_DEADLINE_MS))
+        commands_set_deadline(&redo->resp, key.name, key.info.deadline_ms);
     commands_set_member_deadlines(&redo->resp, key.name, &key, redo->now_ms + NEAR_DEADLINE_MS);
 }
 

@@ -151,7 +151,7 @@ static void send_pop(struct redo *redo, const char *command)
 /* LINSERT finds the first copy of a neighbour, so one of the two is the first of its kind. */
 static void send_insert(struct redo *redo, const char *command)
 {
-    const struct value *list = &redo->key.view.value;
+    const struct value *list = &redo->key.info.value;
     uint64_t index = (uint64_t)change_integer(&redo->change);
     struct slice element = change_bytes(&redo->change);
     if (list->type != VALUE_LIST || index > list_count(list))
@@ -299,7 +299,7 @@ void redo_send_change(struct redo *redo)
     const struct op_form *form = &forms[redo->change.op];
     REQUIRE(form->send);
     redo->resp.database = redo->key.database;
-    redo->commands = (struct commands){&redo->resp, redo->key.name, .type = redo->key.view.value.type};
+    redo->commands = (struct commands){&redo->resp, redo->key.name, .type = redo->key.info.value.type};
     form->send(redo, form->command);
     commands_end(&redo->commands);
 }

@@ -1,4 +1,4 @@
-/* The scheduler's own fields, and its part in a turn. */
+/* The scheduler's own fields, and its part in a turn. Inside the engine only. */
 #pragma once
 
 #include "engine/scheduler/scheduler.h"
