@@ -12,6 +12,7 @@ enum {
     ALLOCATED_BYTES_A_UNIT = 16,
     /* What the store keeps for the few bytes of a flush, which reserves nothing. */
     UNRESERVED_SIZE = 2048,
+    PAUSES_FOR_SPACE = 20000,
 };
 
 struct transaction *transaction_create(struct engine *engine)
@@ -66,7 +67,12 @@ enum status transaction_reserve(struct transaction *transaction, size_t size, bo
     if (size <= STORE_RECORD_LIMIT &&
         !disk_budget_admits(transaction->engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS))
         return STATUS_NO_SPACE;
-    return store_reserve_at_once(transaction->engine->store, size, only_removes, &internal->reserved);
+    struct store *store = transaction->engine->store;
+    /* The log has to grow. A job lets others be served meanwhile. */
+    for (int left = transaction->job ? PAUSES_FOR_SPACE : 0;
+         left > 0 && store_reserve_must_wait(store, size, only_removes); left--)
+        job_pause(transaction->job);
+    return store_reserve_at_once(store, size, only_removes, &internal->reserved);
 }
 
 bool transaction_has_room(struct transaction *transaction, uint64_t size)

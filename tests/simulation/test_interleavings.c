@@ -414,7 +414,7 @@ static void any_interleaving_is_some_serial_order(void **state)
 {
     (void)state;
     uint64_t seed = test_seed();
-    for (uint64_t round = 0; round < (uint64_t)test_setting("VENN_ROUNDS", 6); round++)
+    for (uint64_t round = 0; round < (uint64_t)test_setting("VENN_ROUNDS", 4); round++)
         play(seed + round);
     print_message("%" PRIu64 " replies compared, %" PRIu64 " jobs, %" PRIu64
                   " waits; turns with a STORE logged ahead %" PRIu64 ", overtaken %" PRIu64

@@ -93,7 +93,7 @@ int64_t sweep_work(struct engine *engine, int64_t share_ns)
     if (due_ms > now_ms)
         return MIN(due_ms - now_ms, LONGEST_SLEEP_MS);
     int64_t now_ns = clock_steady_ns();
-    if (now_ns < sweep->rest_until_ns)
+    if (now_ns < sweep->rest_until_ns && !engine->scheduler.pauses)
         return (sweep->rest_until_ns - now_ns) / NS_PER_MS + 1;
     if (admission_must_wait(engine, &(struct cost){.intent = INTENT_REMOVE}))
         return LEAST_REST_NS / NS_PER_MS;

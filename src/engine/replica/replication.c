@@ -14,7 +14,8 @@
 #define LIGHT_SIZE (16 * KIB)
 
 enum {
-    RECORD_WORK = 20
+    RECORD_WORK = 20,
+    MOST_SHARES = 4, /* of a turn */
 };
 
 struct received {
@@ -198,8 +199,15 @@ enum status engine_apply_work(struct engine *engine, struct error *error)
         *work = (struct work){&record_type, .cost.intent = INTENT_ADD, .logs_reads = true, .engine = engine,
                               .job = scheduler_make_job(engine, work->job, apply_queue, engine)};
     }
-    if (arrivals_can_go_on(engine))
+    /* Applying takes longer than receiving, and readers should find what has been acknowledged. A long record
+     * gets one share. */
+    for (int left = MOST_SHARES; left > 0 && work->job && !job_ended(work->job) && job_can_run(work->job);
+         left--) {
+        uint64_t lsn_before = engine->last_lsn;
         work_run_slice(work, engine_share_ns(engine));
+        if (engine->last_lsn == lsn_before)
+            break;
+    }
     if (arrivals->status != STATUS_OK)
         *error = arrivals->error;
     return arrivals->status;

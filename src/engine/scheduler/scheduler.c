@@ -4,6 +4,7 @@
 #include "engine/engine_internal.h"
 #include "engine/keyspace/frozen.h"
 #include "heap/version.h"
+#include "storage/store.h"
 
 #define FIRST_SLICE_NS (JOB_SLICE_NS / 10)
 /* Views may keep this much memory alive for jobs that stand by, or a share of the data if that is more. */
@@ -246,6 +247,9 @@ void scheduler_wake(struct engine *engine)
 
 int64_t scheduler_share_ns(const struct engine *engine, uint64_t backlog)
 {
+    /* In a simulation each takes one step, so that the clock decides nothing. */
+    if (engine->scheduler.pauses)
+        return 0;
     return MAX(JOB_SLICE_NS, engine->served_ns * (int64_t)MIN(1 + backlog, MOST_SHARES));
 }
 
@@ -254,13 +258,20 @@ int64_t engine_share_ns(const struct engine *engine)
     return scheduler_share_ns(engine, 0);
 }
 
+/* A change may reach pages that the running snapshot has yet to copy, which adds to its queue. */
+static bool can_run(const struct work *work)
+{
+    return job_can_run(work->job) &&
+           !(work->transaction->internal->changing && store_snapshot_is_behind(work->engine->store));
+}
+
 /* The first that can run, which goes to the back. */
 static struct work *next_job(struct scheduler *scheduler)
 {
     for (size_t left = scheduler->running.count; left > 0; left--) {
         struct work *work = work_at(scheduler->running.first);
         move_to(&scheduler->running, work);
-        if (job_can_run(work->job))
+        if (can_run(work))
             return work;
     }
     return NULL;
@@ -270,10 +281,12 @@ void scheduler_run_jobs(struct engine *engine, int64_t share_ns)
 {
     struct scheduler *scheduler = &engine->scheduler;
     int64_t stop_ns = scheduler->running.count > 0 ? clock_steady_ns() + share_ns : 0;
-    for (struct work *work; share_ns > 0 && (work = next_job(scheduler));) {
+    for (struct work *work; (work = next_job(scheduler));) {
         work_run_slice(work, MIN(share_ns, JOB_SLICE_NS));
+        share_ns = stop_ns - clock_steady_ns();
         /* Those who waited for a job get their turn before the next slice. */
-        share_ns = engine->locks.woken.count > 0 || scheduler->pauses ? 0 : stop_ns - clock_steady_ns();
+        if (share_ns <= 0 || engine->locks.woken.count > 0)
+            break;
     }
 }
 
@@ -281,7 +294,7 @@ bool scheduler_is_busy(const struct engine *engine)
 {
     const struct scheduler *scheduler = &engine->scheduler;
     for (struct link *link = scheduler->running.first; link; link = link->next)
-        if (job_can_run(work_at(link)->job))
+        if (can_run(work_at(link)))
             return true;
     return scheduler->ended.count + engine->locks.woken.count > 0 ||
            (scheduler->awaiting_place.count > 0 && scheduler->running.count < JOB_LIMIT);

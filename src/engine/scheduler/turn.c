@@ -36,8 +36,7 @@ enum status engine_work(struct engine *engine, int64_t served_ns, int64_t *sleep
     disk_budget_update(engine);
     int64_t snapshot_ms = snapshots_work(engine, engine_share_ns(engine));
     scheduler_wake(engine);
-    int64_t pacing_ms =
-        engine->scheduler.awaiting_disk.count > 0 || engine->budget.has_waiters ? PACING_INTERVAL_MS : NEVER;
+    int64_t pacing_ms = admission_is_behind(engine) ? PACING_INTERVAL_MS : NEVER;
     *sleep_ms = is_freeing ? 0 : MIN(expiry_ms, MIN(snapshot_ms, pacing_ms));
     return STATUS_OK;
 }
