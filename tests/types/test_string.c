@@ -1,6 +1,7 @@
 /* Strings and bitmaps in both forms, against an array of bytes. */
 #include "base/bytes.h"
 #include "tests/support/heap_round_trip.h"
+#include "tests/support/split_job.h"
 #include "tests/support/test.h"
 #include "types/string/bitmap.h"
 
@@ -81,6 +82,18 @@ static bool bit_of(const struct trial *trial, uint64_t position)
     return byte_of(buffer_slice(&trial->model), position / 8) >> (7 - position % 8) & 1;
 }
 
+struct bit_count {
+    const struct value *string;
+    uint64_t first, last;
+    uint64_t ones;
+};
+
+static void count_bits(struct job *job, void *argument)
+{
+    struct bit_count *count = argument;
+    count->ones = bitmap_count(count->string, count->first, count->last, job);
+}
+
 static void check_bit_queries(struct trial *trial)
 {
     uint64_t first = below(trial, trial->model.size * 8), last = first + below(trial, 1U << below(trial, 17));
@@ -91,6 +104,11 @@ static void check_bit_queries(struct trial *trial)
         found[bit_of(trial, at)] = (int64_t)at;
     }
     assert_int_equal(bitmap_count(&trial->string, first, last, NULL), ones);
+    if (last - first > 8 * KIB) {
+        struct bit_count split = {&trial->string, first, last, 0};
+        run_split_job(WORKERS_FOR(last), 10, count_bits, &split);
+        assert_int_equal(split.ones, ones);
+    }
     assert_int_equal(bitmap_find(&trial->string, false, first, last, NULL), found[0]);
     assert_int_equal(bitmap_find(&trial->string, true, first, last, NULL), found[1]);
 }

@@ -35,15 +35,31 @@ static uint64_t count_ones(struct slice bytes)
     return ones;
 }
 
-uint64_t bitmap_count(const struct value *string, uint64_t first, uint64_t last, struct job *job)
+struct counting {
+    const struct value *string;
+    size_t start;
+    _Atomic uint64_t ones;
+};
+
+static void count_range(void *context, uint64_t from, uint64_t to, struct job *job)
 {
+    struct counting *counting = context;
     uint64_t ones = 0;
-    for (size_t offset = first / 8, end = last / 8 + 1; offset < end;) {
-        struct slice piece = string_piece(string, offset, end);
+    for (size_t offset = counting->start + from, end = counting->start + to; offset < end;) {
+        struct slice piece = string_piece(counting->string, offset, end);
         ones += count_ones(piece);
         offset += piece.size;
         job_spend(job, string_work(piece.size));
     }
+    counting->ones += ones;
+}
+
+uint64_t bitmap_count(const struct value *string, uint64_t first, uint64_t last, struct job *job)
+{
+    struct counting counting = {string, first / 8, 0};
+    size_t size = last / 8 + 1 - first / 8;
+    job_split_range(job, size, string_work(size), count_range, &counting);
+    uint64_t ones = counting.ones;
     return ones - (uint64_t)__builtin_popcount(byte_at(string, first) & bits_before(first)) -
            (uint64_t)__builtin_popcount(byte_at(string, last) & bits_after(last));
 }

@@ -302,7 +302,8 @@ void gathering_fill(struct gathering *gathering, const struct zset_algebra *alge
         work += job ? reading_work(&algebra->inputs[order[i].value]) + order[i].key * TAKING_WORK : 0;
     }
     size_t parts = job_part_count(job, work);
-    size_t tables = parts ? MIN(MIN(parts, MOST_TABLES), job_width(job) * TABLES_A_WORKER) : 1;
+    size_t most_tables = (size_t)job_width(job) * TABLES_A_WORKER;
+    size_t tables = MAX(MIN(parts, MIN(most_tables, MOST_TABLES)), 1);
     *gathering = (struct gathering){{.job = job},
                                     algebra->aggregate,
                                     memory_allocate(tables * sizeof *gathering->tables),
