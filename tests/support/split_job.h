@@ -3,6 +3,13 @@
 
 #include "base/job.h"
 
+/* How many of a model test's rounds to run. Under TSan each takes ten times as long. */
+#ifdef __SANITIZE_THREAD__
+#define SPLIT_ROUNDS(usual) ((usual) / 4)
+#else
+#define SPLIT_ROUNDS(usual) (usual)
+#endif
+
 /* 0, 1 and 3 in turn. */
 #define WORKERS_FOR(round) ((1U << (round) % 3) - 1)
 

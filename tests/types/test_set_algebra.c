@@ -204,7 +204,7 @@ static void test_expressions_match_a_model(void **state)
     struct fixture *fixture = *state;
     for (size_t i = 0; i < INPUTS; i++)
         fill_input(fixture, i);
-    for (int64_t round = test_setting("VENN_ROUNDS", 300); round > 0; round--) {
+    for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(400)); round > 0; round--) {
         fill_input(fixture, random_below(&fixture->rig.random, INPUTS));
         check_random_expression(fixture, WORKERS_FOR(round));
     }

@@ -128,7 +128,7 @@ static void random_operations_match_the_model(void **state)
 {
     (void)state;
     struct random random = random_seeded(test_seed());
-    for (size_t round = 0; round < 240; round++) {
+    for (size_t round = 0; round < SPLIT_ROUNDS(240); round++) {
         struct trial trial;
         open_trial(&trial);
         struct zset_shape shape = {round % 8 < 2 ? 700 : 12, round % 5 ? 20 : 200,
