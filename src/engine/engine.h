@@ -94,7 +94,7 @@ struct engine_stats {
     } databases[DATABASE_COUNT];
     uint64_t expired_keys;
     uint64_t expired_members;
-    uint64_t masking_moves; /* of expired members, out of their values and back */
+    uint64_t masking_moves; /* of expired members, into the side table and out of it */
     uint64_t values_to_free;
     uint64_t records_since_snapshot;
     uint64_t snapshots_ended;

@@ -99,10 +99,9 @@ static void a_record_moves_only_the_members_that_it_names(void **state)
         write_before_the_deadline(&scene, round);
     assert_in_range(moves_to_catch_up(&scene), ROUNDS, ROUNDS * MOVES_A_ROUND);
 
-    /* Each record also puts back as many as it names, so that the value cannot become empty. */
     scene.primary.now_ms += DELAY_MS;
     WRITE(&scene, "%s k", scene.type->count);
-    assert_in_range(moves_to_catch_up(&scene), EXPIRING, 3 * EXPIRING);
+    assert_int_equal(moves_to_catch_up(&scene), EXPIRING);
     workbench_close(&scene.follower.bench);
     workbench_close(&scene.primary);
 }

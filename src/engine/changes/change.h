@@ -36,7 +36,8 @@ enum key_use {
  */
 enum member_use {
     MEMBERS_ALL,
-    MEMBERS_NAMED, /* its `b` fields, but for the values that it stores */
+    MEMBERS_NAMED,   /* its `b` fields, but for the values that it stores */
+    MEMBERS_REMOVED, /* it removes its `b` fields and their deadlines, whether they are there or not */
     MEMBERS_NONE,
 };
 

@@ -82,10 +82,10 @@ const struct change_family member_deadline_changes = {{
                                  .members = MEMBERS_NAMED, .replay = replay_deadlines},
     OP_ROW(OP_PERSIST_MEMBERS) = {"persist-members", "", "b", .values = VALUES_UNSEEN,
                                   .members = MEMBERS_NAMED, .replay = replay_deadlines},
-    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN, .members = MEMBERS_NAMED,
-                                 .replay = replay_remove},
+    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN,
+                                 .members = MEMBERS_REMOVED, .replay = replay_remove},
     OP_ROW(OP_EXPIRED_MEMBERS) = {"expired-members", "", "b", .values = VALUES_UNSEEN,
-                                  .members = MEMBERS_NAMED, .replay = replay_remove},
+                                  .members = MEMBERS_REMOVED, .replay = replay_remove},
     OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
                                 .members = MEMBERS_NONE, .replay = replay_expired_until},
 }};

@@ -60,7 +60,7 @@ static ptrdiff_t remove_by_name(struct transaction *remover, struct slice key)
     }
     if (transaction_reserve(remover, CHANGE_OVERHEAD + key.size + size, true) != STATUS_OK)
         return -1;
-    masked_members_expose(remover, key, members, count);
+    masked_members_forget(remover, key, members, count);
     struct edit edit;
     open_removal(&edit, remover, key, OP_EXPIRED_MEMBERS);
     edit_close_removing(&edit, members, count);

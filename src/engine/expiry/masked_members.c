@@ -157,6 +157,26 @@ void masked_members_restore_all(struct transaction *transaction)
     }
 }
 
+static bool names_all_shown(const struct mover *mover, const struct slice *members, size_t count)
+{
+    const struct value *value = &mover->entry.info.value;
+    uint64_t named = 0;
+    for (size_t i = 0; value_count(value) <= count && i < count; i++)
+        named += collection_contains(value, members[i]);
+    return named >= value_count(value);
+}
+
+/* Sees to it that the value has a member besides these, if any is masked. Returns how many are still masked.
+ */
+static uint64_t keep_one_shown(struct mover *mover, const struct slice *members, size_t count)
+{
+    uint64_t rank = hash_count(&mover->masked);
+    if (names_all_shown(mover, members, count))
+        for (uint64_t shown = value_count(&mover->entry.info.value); shown <= count && rank > 0; shown++)
+            unmask_member(mover, zset_at(&mover->deadlines, --rank).member);
+    return rank;
+}
+
 /* Puts back the members, and returns what was the last masked one by deadline, or a score of 0. */
 static struct zset_entry expose(struct transaction *transaction, struct slice key,
                                 const struct slice *members, size_t count)
@@ -165,10 +185,7 @@ static struct zset_entry expose(struct transaction *transaction, struct slice ke
     struct mover mover;
     if (!open_mover(&mover, transaction, key))
         return last;
-    /* So that one is left in the value, whatever becomes of those that are named. */
-    uint64_t rank = hash_count(&mover.masked);
-    for (uint64_t shown = value_count(&mover.entry.info.value); shown <= count && rank > 0; shown++)
-        unmask_member(&mover, zset_at(&mover.deadlines, --rank).member);
+    uint64_t rank = keep_one_shown(&mover, members, count);
     if (rank > 0) {
         last = zset_at(&mover.deadlines, rank - 1);
         last.member = arena_copy(&transaction->arena, last.member);
@@ -179,11 +196,19 @@ static struct zset_entry expose(struct transaction *transaction, struct slice ke
     return last;
 }
 
-void masked_members_expose(struct transaction *transaction, struct slice key, const struct slice *members,
+void masked_members_forget(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count)
 {
-    if (masked_members_exist(transaction_database(transaction), key))
-        expose(transaction, key, members, count);
+    struct mover mover;
+    if (!masked_members_exist(transaction_database(transaction), key) ||
+        !open_mover(&mover, transaction, key))
+        return;
+    keep_one_shown(&mover, members, count);
+    for (size_t i = 0; i < count; i++) {
+        mover.moves += hash_remove(&mover.masked, members[i]);
+        job_spend(transaction->job, DEADLINE_WORK);
+    }
+    close_mover(&mover);
 }
 
 /* Masks those of the members whose deadlines come no later in the order than `last`. */
@@ -251,6 +276,10 @@ enum status masked_members_replay(struct transaction *replayer, struct change *c
     size_t count = named_members(change, NULL);
     struct slice *members = arena_allocate(&replayer->arena, count * sizeof *members);
     named_members(change, members);
+    if (use == MEMBERS_REMOVED) {
+        masked_members_forget(replayer, change->key, members, count);
+        return replay_beside_masked(replayer, change);
+    }
     struct zset_entry last = expose(replayer, change->key, members, count);
     enum status status = replay_beside_masked(replayer, change);
     cover(replayer, change->key, members, count, last);

@@ -24,8 +24,8 @@ void masked_members_restore(struct transaction *transaction, struct slice key);
 /* In the transaction's database. */
 void masked_members_restore_all(struct transaction *transaction);
 
-/* Before an edit that removes these members, puts back what it needs. */
-void masked_members_expose(struct transaction *transaction, struct slice key, const struct slice *members,
+/* Before an edit that removes these members and their deadlines: drops those that are masked. */
+void masked_members_forget(struct transaction *transaction, struct slice key, const struct slice *members,
                            size_t count);
 /* For an edit that removes all whose deadlines are up to the moment, and has not yet removed those deadlines.
  */
