@@ -15,6 +15,7 @@
 #include "tests/support/test.h"
 #include "tests/support/workload.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -24,6 +25,7 @@ enum {
     MOST_ITEMS = 400,
     TICK_MS = 1000,
     MOST_REQUESTS = 4,
+    AIMED_WORDS = 5,
     SHOWN_SIZE = 200,
     SHOWN_WORDS = 6,
 };
@@ -32,7 +34,6 @@ struct player {
     struct actor actor;
     struct buffer expected;
     bool is_expected; /* the model has run it */
-    bool is_unsure;   /* and has done so too early for those who may still come before it */
     bool is_compared;
 };
 
@@ -41,6 +42,7 @@ struct node {
     struct engine *engine;
     struct engine *model;
     struct engine *replayed; /* the log, as far as it was last compared */
+    uint64_t snapshots_compared;
     struct player players[ACTORS];
 };
 
@@ -115,12 +117,38 @@ static bool leaves_a_choice(const struct phrase *request)
     return false;
 }
 
+/* Names a key of another player's work, so that the two meet. False if there is none. */
+static bool aim(struct world *world, bool writes, struct phrase *request)
+{
+    static const char *const forms[][4] = {{"SCARD", "ZCARD", "SUNION", "EXISTS"},
+                                           {"SADD", "SADD", "DEL", "PEXPIRE"}};
+    const struct block *block = &world->primary.players[below(world, ACTORS)].actor.block;
+    const struct request *other = block->count ? block->requests[below(world, block->count)] : NULL;
+    struct slice key = other ? other->words[below(world, MIN(other->count, AIMED_WORDS))] : SLICE("");
+    if (key.size != strlen("s0") || !islower(key.data[0]))
+        return false;
+    const char *name = forms[writes][below(world, COUNT_OF(forms[0]))];
+    phrase_add(request, slice_of_text(name));
+    phrase_add(request, key);
+    if (writes && strcmp(name, "DEL") != 0)
+        phrase_add_integer(request, 1 + (int64_t)below(world, TICK_MS));
+    return true;
+}
+
+static bool stores(const struct world *world, const struct phrase *request)
+{
+    return command_table_find(world->commands, request->items, request->count)->command->flags & STORES_FIRST;
+}
+
 static void add_request(struct world *world, struct actor *actor, bool writes)
 {
     struct phrase request = {0};
-    do
-        (writes ? workload_write : workload_read)(&world->workload, &request);
-    while (leaves_a_choice(&request));
+    bool must_store = writes && below(world, 3) == 0;
+    if (must_store || below(world, 2) || !aim(world, writes, &request)) {
+        do
+            (writes ? workload_write : workload_read)(&world->workload, &request);
+        while (leaves_a_choice(&request) || (must_store && !stores(world, &request)));
+    }
     actor_add(actor, world->commands, &request);
     phrase_free(&request);
 }
@@ -164,26 +192,30 @@ static bool may_be_passed(const struct work *work)
     return work->claim.linked_list && !work->transaction->internal->changing && !work->claims.is_overtaken;
 }
 
+static void replay_up_to(struct world *world, struct engine *engine, uint64_t last_lsn)
+{
+    struct error error;
+    for (uint64_t lsn; (lsn = engine_last_lsn(engine) + 1) <= last_lsn;)
+        check(engine_replay(engine, lsn, buffer_slice(&world->records[lsn - 1]), &error), &error);
+}
+
 static void catch_up(struct world *world, struct node *node, bool with_all)
 {
     for (struct player *player = node->players; player < node->players + ACTORS; player++) {
         const struct work *work = &player->actor.work;
-        if (work->job && !player->is_expected && (with_all || !may_be_passed(work))) {
-            player->is_unsure = may_be_passed(work);
+        if (work->job && !player->is_expected && (with_all || !may_be_passed(work)))
             run_in_model(node, player);
-        }
     }
-    struct error error;
-    while (node == &world->replica && engine_last_lsn(node->model) < engine_last_lsn(node->engine)) {
-        uint64_t lsn = engine_last_lsn(node->model) + 1;
-        check(engine_replay(node->model, lsn, buffer_slice(&world->records[lsn - 1]), &error), &error);
-    }
+    if (node == &world->replica)
+        replay_up_to(world, node->model, engine_last_lsn(node->engine));
 }
 
+/* Whether it has run a job that a reader may still come before. */
 static bool model_is_ahead(const struct node *node)
 {
     for (const struct player *player = node->players; player < node->players + ACTORS; player++)
-        if (player->is_unsure && player->actor.work.job && may_be_passed(&player->actor.work))
+        if (player->is_expected && player->actor.work.job && player->actor.work.cost.intent != INTENT_READ &&
+            may_be_passed(&player->actor.work))
             return true;
     return false;
 }
@@ -257,7 +289,7 @@ static void take_turn(struct world *world, struct node *node)
     int64_t sleep_ms;
     engine_flush_log(node->engine);
     for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
-        if (below(world, 8) == 0)
+        if (below(world, 3) == 0)
             store_step(engine_store(node->engine), task);
     check(engine_work(node->engine, 0, &sleep_ms, &error), &error);
     catch_up(world, node, false);
@@ -306,10 +338,19 @@ static void compare_disk(struct world *world, struct node *node)
     memory_free(replay.facts);
     source_close(&source);
     assert_int_equal(engine_last_lsn(recovered), engine_received_lsn(node->engine));
-    for (uint64_t lsn; (lsn = engine_last_lsn(node->replayed) + 1) <= engine_last_lsn(recovered);)
-        check(engine_replay(node->replayed, lsn, buffer_slice(&world->records[lsn - 1]), &error), &error);
+    replay_up_to(world, node->replayed, engine_last_lsn(recovered));
     assert_int_equal(in_process_digest(recovered, 0), in_process_digest(node->replayed, 0));
     engine_destroy(recovered);
+}
+
+/* A record that replays to something else would soon be overwritten. */
+static void compare_log(struct world *world, struct node *node)
+{
+    key_locks_clear_all(node->engine);
+    catch_up(world, node, true);
+    uint64_t digest = in_process_digest(node->engine, world->now_ms);
+    replay_up_to(world, node->replayed, engine_last_lsn(node->engine));
+    assert_int_equal(in_process_digest(node->replayed, world->now_ms), digest);
 }
 
 static void step(struct world *world, struct node *node)
@@ -322,10 +363,12 @@ static void step(struct world *world, struct node *node)
     }
     if (below(world, 3) > 0)
         take_turn(world, node);
-    if (below(world, 100) == 0)
+    if (below(world, 30) == 0)
         engine_request_snapshot(node->engine);
-    if (below(world, 300) == 0)
+    if (node->engine->snapshots.ended > node->snapshots_compared) {
+        node->snapshots_compared = node->engine->snapshots.ended;
         compare_disk(world, node);
+    }
 }
 
 static bool is_playing(const struct node *node)
@@ -345,6 +388,8 @@ static void open_node(struct world *world, struct node *node, bool follows)
     node->replayed = engine_create(&world->options);
     check(engine_set_following(node->engine, follows, &error), &error);
     check(engine_set_following(node->model, follows, &error), &error);
+    /* So that looking at it removes nothing. */
+    check(engine_set_following(node->replayed, true, &error), &error);
 }
 
 static void finish_node(struct world *world, struct node *node)
@@ -372,6 +417,21 @@ static void close_node(struct node *node)
     engine_destroy(node->replayed);
 }
 
+/* Large enough that algebra on them pauses. */
+static void fill(struct world *world)
+{
+    struct player *player = &world->primary.players[ACTORS - 1];
+    if (player->actor.block.count > 0)
+        return;
+    struct phrase request = {0};
+    int key = (int)below(world, WORKLOAD_KEYS_A_TYPE);
+    phrase_split(&request, below(world, 2) ? test_format("SADD s%d <names 1500>", key)
+                                           : test_format("ZADD z%d <pairs 700>", key));
+    actor_add(&player->actor, world->commands, &request);
+    phrase_free(&request);
+    submit(world, &world->primary, player);
+}
+
 static void play(uint64_t seed)
 {
     struct world *world = current = memory_zeroed(1, sizeof *world);
@@ -390,10 +450,14 @@ static void play(uint64_t seed)
     open_node(world, &world->replica, true);
     for (unsigned i = 0; i < STEPS; i++) {
         step(world, &world->primary);
+        if (below(world, 20) == 0)
+            fill(world);
+        if (below(world, 60) == 0)
+            compare_log(world, &world->primary);
         if (below(world, 2))
             replicate(world, below(world, 6));
         step(world, &world->replica);
-        if (below(world, 40) == 0) {
+        if (below(world, 15) == 0) {
             /* The model could not go back to their moment. */
             catch_up(world, &world->primary, true);
             world->now_ms += TICK_MS;
@@ -414,7 +478,7 @@ static void any_interleaving_is_some_serial_order(void **state)
 {
     (void)state;
     uint64_t seed = test_seed();
-    for (uint64_t round = 0; round < (uint64_t)test_setting("VENN_ROUNDS", 4); round++)
+    for (uint64_t round = 0; round < (uint64_t)test_setting("VENN_ROUNDS", 3); round++)
         play(seed + round);
     print_message("%" PRIu64 " replies compared, %" PRIu64 " jobs, %" PRIu64
                   " waits; turns with a STORE logged ahead %" PRIu64 ", overtaken %" PRIu64
