@@ -264,7 +264,7 @@ static void copy(struct call *call)
     if (call_defer(call, source.value.object ? HEAVY_WORK : 0))
         return;
     struct value deadlines = transaction_member_deadlines(transaction, call->args[0]);
-    if (call_afford(call, value_footprint(&source.value) + value_footprint(&deadlines), 0))
+    if (call_afford(call, value_rough_footprint(&source.value) + value_rough_footprint(&deadlines), 0))
         reply_integer(call->reply, engine_copy(transaction, call->args[0], database, target));
 }
 

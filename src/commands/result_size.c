@@ -4,7 +4,7 @@
 
 uint64_t result_member_size(const struct value *value)
 {
-    return howmany(value_footprint(value), MAX(value_count(value), 1));
+    return howmany(value_rough_footprint(value), MAX(value_count(value), 1));
 }
 
 uint64_t result_text_size(const struct value *value)
@@ -14,7 +14,7 @@ uint64_t result_text_size(const struct value *value)
 
 uint64_t result_input_scratch(const struct value *input)
 {
-    return input->type == VALUE_ZSET ? value_footprint(input) : 0;
+    return input->type == VALUE_ZSET ? value_rough_footprint(input) : 0;
 }
 
 uint64_t result_parts_scratch(struct job *job, uint64_t size)

@@ -1,4 +1,4 @@
-/* Estimates of the memory that a result takes, for call_afford. Each takes time that grows with the pages. */
+/* Estimates of the memory that a result takes, for call_afford. Each takes a few microseconds. */
 #pragma once
 
 #include "types/value.h"

@@ -100,7 +100,7 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
         return true;
     uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
     for (size_t i = 0; i < count; i++)
-        total += value_footprint(&inputs[i]);
+        total += value_rough_footprint(&inputs[i]);
     if (call_can_afford(call, total, scratch + result_parts_scratch(call->job, total)))
         return true;
     for (size_t i = 0; i < count; i++)

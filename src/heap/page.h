@@ -156,6 +156,10 @@ MUST_USE static inline struct page *page_touch(struct heap *heap, struct page *p
  * that most small steps stay in place; the page may move. */
 MUST_USE struct page *page_resize(struct heap *heap, struct page *page, size_t size);
 
+enum {
+    SAMPLED_PAGES = 128 /* about, for a rough footprint */
+};
+
 /* The memory that a page takes, and that an overflow page of `size` bytes does. */
 size_t page_footprint(const struct page *page);
 size_t overflow_footprint(size_t size);

@@ -229,6 +229,28 @@ size_t page_tree_footprint(const struct page_tree *tree)
     return tree->root ? footprint_under(tree->root, tree->height) : 0;
 }
 
+/* Goes by nodes and not by ranks, which would favour the full pages. */
+static size_t sample_under(const void *child, unsigned height, size_t samples)
+{
+    if (height == 0)
+        return page_footprint(child);
+    const struct page_tree_node *node = child;
+    size_t taken = MIN(samples, node->size), size = 0;
+    for (size_t i = 0; i < taken; i++)
+        size += sample_under(node_slots(node)[(2 * i + 1) * node->size / (2 * taken)].child, height - 1,
+                             howmany(samples, taken));
+    return node_bytes(node->capacity) + size * node->size / taken;
+}
+
+size_t page_tree_rough_footprint(const struct page_tree *tree, uint64_t overflow_bytes)
+{
+    enum {
+        BYTES_PER_OVERHEAD = 8
+    };
+    return (tree->root ? sample_under(tree->root, tree->height, SAMPLED_PAGES) : 0) + overflow_bytes +
+           overflow_bytes / BYTES_PER_OVERHEAD;
+}
+
 struct check_progress {
     size_t pages;
     uint64_t last_key;

@@ -114,5 +114,7 @@ void page_tree_copy(struct page_tree *copy, const struct page_tree *tree, struct
 
 /* Bytes of memory, the pages included. */
 size_t page_tree_footprint(const struct page_tree *tree);
+/* The same from a sample of the pages, and with overflow pages of so many bytes. */
+size_t page_tree_rough_footprint(const struct page_tree *tree, uint64_t overflow_bytes);
 /* Returns what is broken, or NULL. */
 const char *page_tree_check(const struct page_tree *tree);

@@ -28,6 +28,11 @@ size_t value_footprint(const struct value *value)
     return value->object ? value_class_of(value->type)->footprint(value) : value->flat.size;
 }
 
+size_t value_rough_footprint(const struct value *value)
+{
+    return value->object ? value_class_of(value->type)->rough_footprint(value) : value->flat.size;
+}
+
 void value_prefetch(const struct value *value, const struct slice *members, size_t count)
 {
     enum {

@@ -124,6 +124,8 @@ struct value_class {
     struct object *(*adopt)(struct value_space *space, uint8_t encoding, uint32_t id);
     /* Bytes of memory, in time that grows with the pages at most. */
     size_t (*footprint)(const struct value *value);
+    /* The same from a sample of the pages, in a few microseconds. */
+    size_t (*rough_footprint)(const struct value *value);
     /* Optional. Starts loading what looking up each member in its object will touch, overlapping the
      * misses. There are at most VALUE_PREFETCH_BATCH. */
     void (*prefetch)(const struct object *const *objects, const struct slice *members, size_t count);
@@ -144,6 +146,7 @@ static inline struct value value_empty(struct value_space *space, enum value_typ
 
 uint64_t value_count(const struct value *value);
 size_t value_footprint(const struct value *value);
+size_t value_rough_footprint(const struct value *value);
 /* For a set, sorted set or hash: starts loading what looking up the members will touch. */
 void value_prefetch(const struct value *value, const struct slice *members, size_t count);
 struct value value_copy(const struct value *value, struct job *job);

@@ -84,6 +84,9 @@ static size_t memory_held(const struct shape *shape, int keys, size_t *reported)
             run(table, transaction, with_key(shape->lines[at], key));
         struct key_info info;
         assert_true(transaction_find(transaction, slice_of_text(key), &info));
+        size_t exact = value_footprint(&info.value);
+        assert_in_range(value_rough_footprint(&info.value), exact - MIN(exact, exact / 8 + KIB),
+                        exact + exact / 4 + KIB);
         *reported += transaction_key_footprint(transaction, slice_of_text(key), &info);
     }
     transaction_commit(transaction);

@@ -13,11 +13,27 @@ size_t key_footprint(struct slice key, const struct key_info *info, const struct
     return entry_footprint(key, info) + side_footprint(key, member_deadlines);
 }
 
+struct measurement {
+    struct slice key;
+    const struct key_info *info;
+    struct value deadlines;
+    size_t size;
+};
+
+static void measure(void *context, size_t part, struct job *job)
+{
+    struct measurement *measurement = context;
+    (void)part, (void)job;
+    measurement->size = key_footprint(measurement->key, measurement->info, &measurement->deadlines);
+}
+
 size_t transaction_key_footprint(struct transaction *transaction, struct slice key,
                                  const struct key_info *info)
 {
-    struct value deadlines = transaction_member_deadlines(transaction, key);
+    struct measurement measurement = {key, info, transaction_member_deadlines(transaction, key), 0};
     struct value masked = database_side_value(transaction_database(transaction), TABLE_MASKED, key,
                                               VALUE_HASH, &transaction->arena);
-    return key_footprint(key, info, &deadlines) + side_footprint(key, &masked);
+    size_t masked_size = side_footprint(key, &masked);
+    job_split(transaction->job, 1, measure, NULL, &measurement);
+    return measurement.size + masked_size;
 }

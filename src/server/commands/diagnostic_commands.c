@@ -1,4 +1,5 @@
 /* SLOWLOG, MONITOR, TIME and MEMORY. */
+#include "base/work.h"
 #include "commands/call.h"
 #include "engine/keyspace/footprint.h"
 #include "server/commands/families_internal.h"
@@ -61,10 +62,10 @@ static void memory_usage(struct call *call)
         }
     }
     struct key_info info;
-    if (transaction_find(call->transaction, call->args[0], &info))
-        reply_count(call->reply, transaction_key_footprint(call->transaction, call->args[0], &info));
-    else
+    if (!transaction_find(call->transaction, call->args[0], &info))
         reply_null(call->reply);
+    else if (!call_defer(call, work_of_bytes(value_rough_footprint(&info.value))))
+        reply_count(call->reply, transaction_key_footprint(call->transaction, call->args[0], &info));
 }
 
 static const struct command slowlog_subcommands[] = {

@@ -146,6 +146,8 @@ MUST_USE bool skiplist_adopt(struct skiplist *list);
 
 /* Bytes of memory, overflow pages included. */
 size_t skiplist_footprint(const struct skiplist *list);
+/* The same from a sample of the leaves. */
+size_t skiplist_rough_footprint(const struct skiplist *list);
 /* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
 const char *skiplist_check(const struct skiplist *list);
 

@@ -262,6 +262,18 @@ size_t skiplist_footprint(const struct skiplist *list)
     return size;
 }
 
+size_t skiplist_rough_footprint(const struct skiplist *list)
+{
+    enum {
+        INDEX_BYTES_A_MEMBER = 6
+    };
+    size_t leaves = list->levels.leaf_count, taken = MIN(leaves, SAMPLED_PAGES), size = 0;
+    for (size_t i = 0; i < taken; i++)
+        size += page_footprint(levels_page(&list->levels, (uint32_t)(i * leaves / taken)));
+    return list->overflow_size + levels_footprint(&list->levels) + list->levels.total * INDEX_BYTES_A_MEMBER +
+           size * leaves / MAX(taken, 1);
+}
+
 static const char *check_leaf(const struct skiplist *list, uint32_t leaf)
 {
     const struct page *page = levels_page(&list->levels, leaf);

@@ -247,6 +247,11 @@ static size_t footprint(const struct value *hash)
     return sizeof(struct hash_object) + hashtable_footprint(table_of(hash));
 }
 
+static size_t rough_footprint(const struct value *hash)
+{
+    return page_tree_rough_footprint(&table_of(hash)->tree, table_of(hash)->overflow_bytes);
+}
+
 static void prefetch(const struct object *const *objects, const struct slice *fields, size_t count)
 {
     const struct hashtable *tables[VALUE_PREFETCH_BATCH] = {0};
@@ -295,5 +300,6 @@ const struct value_class hash_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
+    .rough_footprint = rough_footprint,
     .prefetch = prefetch,
 };

@@ -196,6 +196,11 @@ static size_t footprint(const struct value *list)
     return sizeof(struct list_object) + list_pages_footprint(pages_of(list));
 }
 
+static size_t rough_footprint(const struct value *list)
+{
+    return page_tree_rough_footprint(&pages_of(list)->tree, pages_of(list)->overflow_bytes);
+}
+
 static void walk_elements(const struct value *list, struct element_walk *walk)
 {
     struct list_iterator iterator;
@@ -224,4 +229,5 @@ const struct value_class list_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
+    .rough_footprint = rough_footprint,
 };

@@ -96,6 +96,13 @@ static size_t footprint(const struct value *set)
     return sizeof *table + page_tree_footprint(&table->integers.tree) + hashtable_footprint(&table->strings);
 }
 
+static size_t rough_footprint(const struct value *set)
+{
+    const struct set_table *table = set_table_of(set);
+    return page_tree_rough_footprint(&table->integers.tree, 0) +
+           page_tree_rough_footprint(&table->strings.tree, table->strings.overflow_bytes);
+}
+
 static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)
 {
     const struct hashtable *tables[VALUE_PREFETCH_BATCH];
@@ -151,5 +158,6 @@ const struct value_class set_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
+    .rough_footprint = rough_footprint,
     .prefetch = prefetch,
 };

@@ -291,6 +291,20 @@ static size_t footprint(const struct value *string)
     return bytes;
 }
 
+static size_t rough_footprint(const struct value *string)
+{
+    const struct paged_string *paged = paged_of(string);
+    size_t stride = paged->pages.capacity / SAMPLED_PAGES + 1;
+    size_t index = 0, count = 0, taken = 0, size = 0;
+    for (const struct page *page; (page = next_page(paged, &index)); count++) {
+        if (count % stride == 0) {
+            size += page_footprint(page);
+            taken++;
+        }
+    }
+    return block_table_footprint(&paged->pages, SLOT_SIZE) + size * count / MAX(taken, 1);
+}
+
 static void walk_elements(const struct value *string, struct element_walk *walk)
 {
     for (size_t offset = 0, end = string_size(string); offset < end;) {
@@ -326,4 +340,5 @@ const struct value_class string_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
+    .rough_footprint = rough_footprint,
 };

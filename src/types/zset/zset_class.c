@@ -58,6 +58,11 @@ static size_t footprint(const struct value *zset)
     return sizeof(struct zset_object) + skiplist_footprint(zset_skiplist(zset));
 }
 
+static size_t rough_footprint(const struct value *zset)
+{
+    return skiplist_rough_footprint(zset_skiplist(zset));
+}
+
 void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size_t count)
 {
     if (zset->object)
@@ -123,5 +128,6 @@ const struct value_class zset_class = {
     .destroy = destroy,
     .adopt = adopt,
     .footprint = footprint,
+    .rough_footprint = rough_footprint,
     .prefetch = prefetch,
 };
