@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "base/time_units.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -48,8 +49,11 @@ static void *take_steps(void *context)
     }
     while (!thread->stop) {
         int delay_ms = thread->step(thread->context);
+        /* However low its priority, a thread that has a core keeps it until the kernel's next tick. */
         if (delay_ms != BACKGROUND_AGAIN)
             rest(thread, delay_ms);
+        else if (thread->niceness > 0)
+            sched_yield();
     }
     return NULL;
 }

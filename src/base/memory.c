@@ -5,6 +5,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -78,8 +79,10 @@ char *memory_copy_text(const char *text)
 static void *free_in_steps(void *block)
 {
     size_t size = malloc_usable_size(block);
-    for (size_t at = -(uintptr_t)block % RELEASE_STEP; at + RELEASE_STEP <= size; at += RELEASE_STEP)
+    for (size_t at = -(uintptr_t)block % RELEASE_STEP; at + RELEASE_STEP <= size; at += RELEASE_STEP) {
         madvise((char *)block + at, RELEASE_STEP, MADV_DONTNEED);
+        sched_yield();
+    }
     free(block);
     return NULL;
 }
