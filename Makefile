@@ -23,7 +23,8 @@ IN_PARALLEL = $(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
 
 # Sanitizers make gcc see uninitialized values where there are none.
 SANITIZE := -O1 -g1 -fno-sanitize-recover=all -fno-omit-frame-pointer -Wno-maybe-uninitialized
-OPTIMIZE_ := -O2 -g
+# Only the server is optimized across files, which takes seconds at each link.
+OPTIMIZE_ := -O2 -g -flto=auto -ffat-lto-objects
 OPTIMIZE_asan := $(SANITIZE) -fsanitize=address,undefined
 OPTIMIZE_tsan := $(SANITIZE) -fsanitize=thread
 OPTIMIZE_fuzz := $(SANITIZE) -fsanitize=address,undefined,fuzzer-no-link
@@ -37,7 +38,7 @@ LDLIBS = $(eval LDLIBS := -Xlinker --as-needed $(call library_flags,libs) -lm)$(
 PREPROCESS = -std=c11 -D_GNU_SOURCE -DVENN_VERSION='"$(VERSION)"' -Isrc -I. $(INCLUDES) $(CPPFLAGS)
 # A logged ZUNIONSTORE must give the same scores on every machine, so no fused multiply-add.
 COMPILE = $(PREPROCESS) $(WARNINGS) $(OPTIMIZE_$(VARIANT)) -ffp-contract=off -pthread $(CFLAGS)
-LINK = $(OPTIMIZE_$(VARIANT)) -pthread $(LDFLAGS)
+LINK = $(OPTIMIZE_$(VARIANT)) $(if $(filter-out %/venn-server,$@),-fno-lto) -ffp-contract=off -pthread $(LDFLAGS)
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 # Of the files in these folders, and in their own folders.
