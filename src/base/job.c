@@ -32,7 +32,7 @@ enum {
     PARTS_A_WORKER = 4,
     LONGEST_PART = 2,
     PARTS_AHEAD_A_WORKER = 4,
-    PART_YIELD_NS = 1000 * 1000,
+    PART_YIELD_NS = 150 * 1000,
     /* What is counted as taken of a stack. Few jobs touch more. */
     USUAL_STACK_SIZE = 64 * 1024,
 };
