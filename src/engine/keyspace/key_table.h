@@ -36,4 +36,4 @@ void key_table_free(struct key_table *table);
 
 #define FOR_EACH_KEY_SLOT(slot, table)                                                                       \
     for (size_t index_ = 0; index_ < (table)->capacity; index_++)                                            \
-        for (struct key_slot *slot = &(table)->slots[index_]; slot && slot->is_used; slot = NULL)
+        for (struct key_slot * (slot) = &(table)->slots[index_]; (slot) && (slot)->is_used; (slot) = NULL)

@@ -10,7 +10,7 @@ enum {
 
 #define FOR_EACH_CLAIMANT(each, list)                                                                        \
     for (struct link *link_ = (list)->first; link_; link_ = link_->next)                                     \
-        for (struct work *each = CONTAINER_OF(link_, struct work, claim); each; each = NULL)
+        for (struct work * (each) = CONTAINER_OF(link_, struct work, claim); (each); (each) = NULL)
 
 static enum lock_mode strongest(const uint16_t masks[LOCK_WRITE + 1], unsigned database)
 {
