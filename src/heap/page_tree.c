@@ -239,7 +239,7 @@ static size_t sample_under(const void *child, unsigned height, size_t samples)
     for (size_t i = 0; i < taken; i++)
         size += sample_under(node_slots(node)[(2 * i + 1) * node->size / (2 * taken)].child, height - 1,
                              howmany(samples, taken));
-    return node_bytes(node->capacity) + size * node->size / taken;
+    return node_bytes(node->capacity) + size * node->size / MAX(taken, 1);
 }
 
 size_t page_tree_rough_footprint(const struct page_tree *tree, uint64_t overflow_bytes)

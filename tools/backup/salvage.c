@@ -6,7 +6,6 @@
 #include "storage/backup/salvage_source.h"
 #include "tools/common/time_text.h"
 
-#include "engine/changes/record.h"
 #include <inttypes.h>
 
 struct salvage {
