@@ -10,7 +10,7 @@ struct block {
     size_t capacity;
     unsigned flags; /* of all their commands */
     bool is_fast;   /* every one of them is */
-    bool replaces_databases;
+
     struct cost cost;
     size_t writes_end; /* no request from this one on changes anything */
 };
@@ -23,8 +23,7 @@ void block_free(struct block *block);
 /* `database` is that of its first command. */
 void block_visit_keys(const struct block *block, unsigned database, access_visitor *visit, void *context);
 
-/* For a block that becomes a job. If all that it makes from keys which it only reads is gone again by its
- * end, this marks those temporary keys in the table, which is the caller's to free, and returns true: its
- * record then depends on none of its reads. */
-bool block_find_temporary_keys(const struct block *block, unsigned database,
-                               const struct transaction *transaction, struct key_table *keys);
+/* For a block that becomes a job: whether it needs no record, as it only reads, or as every key that it
+ * writes is a temporary one. Those are then in the table, which is the caller's to free. */
+bool block_leaves_nothing(const struct block *block, unsigned database, struct transaction *transaction,
+                          struct key_table *keys);

@@ -242,6 +242,17 @@ void transaction_place(struct transaction *transaction)
     key_locks_release_reads(internal->work);
 }
 
+void transaction_end_writes(struct transaction *transaction)
+{
+    struct transaction_state *internal = transaction->internal;
+    if (!internal->work || !internal->work->logs_reads)
+        return;
+    if (internal->record.size > 0)
+        transaction_place(transaction);
+    else
+        key_locks_release_reads(internal->work);
+}
+
 void transaction_log_no_reads(struct transaction *transaction)
 {
     struct transaction_state *internal = transaction->internal;

@@ -107,6 +107,9 @@ bool transaction_meets_lock(const struct transaction *transaction, struct slice 
 /* For a command that will log its outcome, and nothing about the keys that it reads: their writers need not
  * wait for it. */
 void transaction_log_no_reads(struct transaction *transaction);
+/* For a block whose remaining commands only read. If it is a job, its record goes to the log now, so that the
+ * writers of the keys that it reads need wait no longer. */
+void transaction_end_writes(struct transaction *transaction);
 /* What a reply that is made from all that it has read so far must wait for. */
 uint64_t transaction_awaited_lsn(const struct transaction *transaction);
 

@@ -143,11 +143,14 @@ static void the_inputs_of_a_block_may_change_if_its_record_allows(void **state)
         int waiting;
     } cases[] = {
         {LIST("SUNIONCARD 2 a b", "SCARD a"), "[" ALL ", " ALL "]", 0},
-        {LIST("SUNIONCARD 2 a b", "INCR hits"), "[" ALL ", 1]", 0},
+        {LIST("INCR hits", "SUNIONCARD 2 a b"), "[1, " ALL "]", 0},
+        /* Or a replica could show the later write without this one. */
+        {LIST("SUNIONCARD 2 a b", "INCR hits"), "[" ALL ", 2]", 1},
         {LIST("ZUNIONSTORE result 2 a b", "ZRANGE result 0 0", "DEL result"), "[" ALL ", [m1], 1]", 0},
         {LIST("DEL result", "SUNIONSTORE result a b", "SCARD a"), "[0, " ALL ", " ALL "]", 0},
         {LIST("SUNIONSTORE kept a b", "EXPIRE kept 1000"), "[" ALL ", 1]", 1},
-        {LIST("SUNIONSTORE result a b", "UNLINK result"), "[" ALL ", 1]", 0},
+        {LIST("SUNIONSTORE result a b", "UNLINK result"), "[" ALL ", 1]", 1},
+        {LIST("SADD result x", "SUNIONSTORE result a b", "UNLINK result"), "[1, " ALL ", 1]", 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         queue_block(crowd->clients[0], cases[i].lines);

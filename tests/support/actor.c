@@ -42,6 +42,8 @@ static void run_until(struct actor *actor, struct transaction *transaction, size
 {
     for (; actor->next < end; actor->next++) {
         transaction->is_last_write = actor->next + 1 == actor->block.writes_end;
+        if (actor->next >= actor->block.writes_end)
+            transaction_end_writes(transaction);
         run_request(actor->block.requests[actor->next], transaction, &actor->replies);
     }
 }
@@ -73,10 +75,10 @@ enum verdict actor_submit(struct actor *actor, struct engine *engine, int64_t no
                   actor->act == ACT_BLOCK ? MIN(actor->straight_count, actor->block.count)
                                           : actor->block.count);
     if (verdict == VERDICT_JOB || (verdict == VERDICT_RUN && actor->next < actor->block.count)) {
-        work->logs_reads = actor->act == ACT_COMMAND
-                               ? work->cost.intent != INTENT_READ
-                               : !block_find_temporary_keys(&actor->block, actor->database, transaction,
-                                                            &actor->temporary_keys);
+        work->logs_reads =
+            actor->act == ACT_COMMAND
+                ? work->cost.intent != INTENT_READ
+                : !block_leaves_nothing(&actor->block, actor->database, transaction, &actor->temporary_keys);
         scheduler_start(work, transaction);
         return VERDICT_JOB;
     }

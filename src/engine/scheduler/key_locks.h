@@ -1,7 +1,7 @@
 /* The keys that jobs have locked, and the queue for them. Inside the engine only.
  *
  * A job locks the keys that it writes until it commits. It locks those that it only reads until it has their
- * views, or, if it logs an operation on them, until that has its place in the log. Light work locks nothing.
+ * views, or, if it writes too, until its record is in the log. Light work locks nothing.
  */
 #pragma once
 

@@ -52,7 +52,7 @@ struct work {
     struct cost cost;
     enum work_form form;
     bool is_urgent;  /* it does not wait for the disk */
-    bool logs_reads; /* as a job it may log an operation on keys that it only reads */
+    bool logs_reads; /* as a job, its record must come before later writes to the keys that it only reads */
 
     /* Set by the scheduler. */
     struct refusal refusal;

@@ -177,7 +177,7 @@ void jobs_start(struct client *client, const struct request *request, size_t mar
     if (is_block) {
         const struct client_multi *multi = &client->multi;
         work->logs_reads =
-            !block_find_temporary_keys(&multi->block, multi->database, transaction, &job->temporary_keys);
+            !block_leaves_nothing(&multi->block, multi->database, transaction, &job->temporary_keys);
     } else {
         work->logs_reads = transaction->is_last_write = !job->only_reads;
     }
