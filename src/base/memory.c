@@ -24,6 +24,7 @@
 #define MOST_MAPPED_ALONE 8192
 
 static atomic_size_t allocated;
+static atomic_bool is_scarce;
 
 void memory_avoid_copies(void)
 {
@@ -87,6 +88,11 @@ static void *free_in_steps(void *block)
     return NULL;
 }
 
+void memory_set_scarce(bool scarce)
+{
+    is_scarce = scarce;
+}
+
 void memory_free(void *block)
 {
     if (!block)
@@ -94,7 +100,7 @@ void memory_free(void *block)
     size_t size = malloc_usable_size(block);
     atomic_fetch_sub_explicit(&allocated, size, memory_order_relaxed);
     pthread_t thread;
-    if (size >= FREED_ASIDE && pthread_create(&thread, NULL, free_in_steps, block) == 0)
+    if (size >= FREED_ASIDE && !is_scarce && pthread_create(&thread, NULL, free_in_steps, block) == 0)
         pthread_detach(thread);
     else
         free(block);

@@ -12,8 +12,10 @@ __attribute__((malloc, returns_nonnull)) void *memory_zeroed(size_t count, size_
 __attribute__((malloc, returns_nonnull)) void *memory_aligned(size_t alignment, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 __attribute__((malloc, returns_nonnull)) char *memory_copy_text(const char *text);
-/* A block of many megabytes goes back to the system on another thread, so this is always quick. */
+/* A block of many megabytes goes back to the system on another thread, so this is quick. */
 void memory_free(void *block);
+/* While memory is scarce, a large block is back with the system by the time that memory_free returns. */
+void memory_set_scarce(bool scarce);
 
 /* For a program's start. From then on a large block is resized by moving its pages, not its bytes, and large
  * blocks cannot use up the kernel's mappings. */

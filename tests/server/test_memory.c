@@ -197,7 +197,8 @@ static void a_whole_set_is_picked_with_little_memory(void **state)
     for (; (int64_t)(count * 90 * KIB) < info_integer(served.client, "memory_room"); count++)
         assert_true(write_noise(served.client, "SADD", 0, 100 * KIB));
     expect(served.client, "SAVE", "OK");
-    assert_int_equal(ask(served.client, "SRANDMEMBER 0 1000")->count, count);
+    for (int round = 0; round < 10; round++)
+        assert_int_equal(ask(served.client, "SRANDMEMBER 0 1000")->count, count);
     assert_int_equal(ask(served.client, "SPOP 0 1000")->count, count);
     expect(served.client, "EXISTS 0", "0");
     served_finish(served);

@@ -13,6 +13,8 @@
 #define MEASURING_STEP MIB
 /* Large blocks go back to the system a moment after they are freed. */
 #define MEASURING_INTERVAL_NS (10 * NS_PER_MS)
+/* With less, a block that is still on its way back may be the room that a reply needs. */
+#define SCARCE_ROOM (2 * BASE_MARGIN)
 #define AMPLE_ROOM (2 * GIB)
 #define SHORT_REPLY_SIZE (64 * KIB)
 /* One command may pass maxmemory by this, and by a share of it. */
@@ -41,6 +43,7 @@ static void measure(struct server *server)
     if (guard->limit == 0) {
         guard->end = NO_END;
         guard->ample_room = NO_END;
+        memory_set_scarce(false);
         return;
     }
     struct footprint taken = allowance_measure(guard->meter).taken;
@@ -50,6 +53,7 @@ static void measure(struct server *server)
         room = MIN(room, (int64_t)guard->allowance.mapped - (int64_t)MAX(taken.mapped, used));
     guard->longest = server->transaction ? heap_largest_page(server->transaction->space->heap) : 0;
     guard->end = (int64_t)used + room;
+    memory_set_scarce(room < (int64_t)SCARCE_ROOM);
     int64_t spare = room - (int64_t)(guard->margin + SNAPSHOT_COPIES * guard->longest);
     guard->ample_room = spare > (int64_t)AMPLE_ROOM ? (size_t)(spare - spare / 8) : 0;
     guard->peak = spare > 0 ? used : MAX(guard->peak, used);
