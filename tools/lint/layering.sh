@@ -15,15 +15,24 @@ includes() {
 symbols() {
     printf '%s\n' "${sources[@]}" | sed -n "s|\(.*\)\.c$|$objects/\1.o|p" | xargs nm -A -P -g |
         sed "s|^$objects/\([^:]*\)\.o:|\1.c|" |
-        awk '$3 == "U" { uses[$1, $2] } $3 != "U" { homes[$2] = $1 }
+        awk '$3 == "U" { uses[$1, $2] } $3 !~ /^[Uvw]$/ { homes[$2] = $1 }
             END { for (use in uses) { split(use, part, SUBSEP); if (part[2] in homes) print part[1], homes[part[2]], part[2] } }'
 }
 
-calls=$(symbols)
+# Reads uses, and prints those within each circle. tsort names its files, each on a line of its own.
+circles() {
+    local uses
+    uses=$(sort)
+    { cut -d ' ' -f 1,2 <<<"$uses" | LC_ALL=C tsort 2>&1 >/dev/null || true; } |
+        awk 'FILENAME == "-" { if (/loop:$/) count++; else member[count, $2]; next }
+            { for (i = 1; i <= count; i++) if ((i, $1) in member && (i, $2) in member) lines[i] = lines[i] "\n    " $1 " uses " $2 " (" $3 ")" }
+            END { for (i = 1; i <= count; i++) print "These files use each other in a circle:" lines[i]; exit count > 0 }' - <(echo "$uses")
+}
+
+uses=$(includes && symbols)
 status=0
-{ includes && echo "$calls"; } | awk -f tools/lint/layering.awk tools/lint/layers - >&2 || status=1
-# If files call each other in a circle, tsort names them.
-echo "$calls" | cut -d ' ' -f 1,2 | tsort >/dev/null || status=1
+awk -f tools/lint/layering.awk tools/lint/layers - <<<"$uses" >&2 || status=1
+circles <<<"$uses" >&2 || status=1
 if grep -rnE --include='*.[ch]' '^#include <(lmdb|zstd)' src tools >&2; then
     echo "Only storage may include LMDB and zstd." >&2
     status=1
