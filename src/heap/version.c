@@ -1,11 +1,13 @@
 #include "heap/version.h"
 
 #include "base/memory.h"
+#include "base/work.h"
 #include "heap/heap_internal.h"
 #include "heap/version_chain_internal.h"
 
 enum {
-    STEP_WORK = 8
+    STEP_WORK = 8,
+    FREE_WORK = 16,
 };
 
 static struct version_chain *start_chain(struct page_owner owner)
@@ -73,7 +75,7 @@ static uint64_t release_step(struct version *version)
         return STEP_WORK;
     }
     free_part(version->heap, part);
-    return kept_part_work(part);
+    return FREE_WORK + (part.kind == PART_OVERFLOW ? work_of_bytes(part.size) : 0);
 }
 
 static void leave_chain(struct version *version, struct job *job)
@@ -108,15 +110,6 @@ void version_release(struct version *version, struct job *job)
     version->heap->table_changes++;
     version->heap->state->viewed_size -= sizeof *version + version->header_size;
     memory_free(version);
-}
-
-uint64_t version_release_work(const struct version *version)
-{
-    if (version->references > 1)
-        return 1;
-    bool ends_chain = version->chain && !version->older && !version->newer;
-    return STEP_WORK + version->kept_work +
-           (ends_chain ? version->chain->births.bucket_count * STEP_WORK : 0);
 }
 
 size_t heap_viewed_size(const struct heap *heap)

@@ -22,8 +22,6 @@ struct version *version_take(struct page_owner owner, struct slice header);
 const void *version_header(const struct version *version);
 /* Once for each taking, and before the heap is destroyed. Anything may happen while the job is paused. */
 void version_release(struct version *version, struct job *job);
-/* About what that would spend now. */
-uint64_t version_release_work(const struct version *version);
 
 /* Bytes of memory that only versions keep alive. */
 size_t heap_viewed_size(const struct heap *heap);

@@ -1,12 +1,7 @@
 #include "heap/version_chain_internal.h"
 
 #include "base/memory.h"
-#include "base/work.h"
 #include "heap/heap_internal.h"
-
-enum {
-    FREE_WORK = 16
-};
 
 struct version_chain *chain_find(const struct heap *heap, uint32_t owner)
 {
@@ -63,11 +58,6 @@ bool chain_keep(struct version_chain *chain, uint64_t key, struct kept_part part
     return true;
 }
 
-uint64_t kept_part_work(struct kept_part part)
-{
-    return FREE_WORK + (part.kind == PART_OVERFLOW ? work_of_bytes(part.size) : 0);
-}
-
 void kept_push(struct version *version, struct kept_part part)
 {
     size_t *viewed_size = &version->heap->state->viewed_size;
@@ -80,8 +70,6 @@ void kept_push(struct version *version, struct kept_part part)
     }
     batch->parts[batch->count++] = part;
     batch->latest_birth = MAX(batch->latest_birth, part.birth);
-    batch->work += kept_part_work(part);
-    version->kept_work += kept_part_work(part);
     *viewed_size += part.size;
 }
 
@@ -90,8 +78,6 @@ struct kept_part kept_pop(struct version *version)
     size_t *viewed_size = &version->heap->state->viewed_size;
     struct kept_batch *batch = version->kept;
     struct kept_part part = batch->parts[--batch->count];
-    batch->work -= kept_part_work(part);
-    version->kept_work -= kept_part_work(part);
     *viewed_size -= part.size;
     if (batch->count == 0) {
         version->kept = batch->next;
@@ -105,8 +91,6 @@ void kept_pass_batch(struct version *version)
 {
     struct kept_batch *batch = version->kept;
     version->kept = batch->next;
-    version->kept_work -= batch->work;
     batch->next = version->older->kept;
     version->older->kept = batch;
-    version->older->kept_work += batch->work;
 }

@@ -34,7 +34,6 @@ enum {
 struct kept_batch {
     struct kept_batch *next;
     uint64_t latest_birth; /* or a later one */
-    uint64_t work;         /* of freeing its parts */
     size_t count;
     struct kept_part parts[KEPT_BATCH];
 };
@@ -47,7 +46,6 @@ struct version {
     size_t references; /* 0 while it is being released */
     bool is_current;   /* the owner has not changed since */
     struct kept_batch *kept;
-    uint64_t kept_work;
     size_t header_size;
     max_align_t header[];
 };
@@ -83,4 +81,3 @@ void kept_push(struct version *version, struct kept_part part);
 struct kept_part kept_pop(struct version *version);
 /* Hands the first batch to the next older version. */
 void kept_pass_batch(struct version *version);
-uint64_t kept_part_work(struct kept_part part);

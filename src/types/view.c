@@ -49,8 +49,3 @@ void view_release(struct view *view, struct job *job)
     version_release(view->version, job);
     memory_free(view);
 }
-
-uint64_t view_release_work(const struct view *view)
-{
-    return version_release_work(view->version);
-}

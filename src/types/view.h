@@ -34,5 +34,3 @@ const struct hashtable *view_table(const struct view *view);
 /* For the data thread, once nobody reads the view. Frees what only it kept alive, which heap_viewed_size
  * counts. The job needs no lock on the live value. */
 void view_release(struct view *view, struct job *job);
-/* About what that would spend now. For the data thread, and quick. */
-uint64_t view_release_work(const struct view *view);

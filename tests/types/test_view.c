@@ -206,13 +206,11 @@ static void views_with_no_change_between_them_share_everything(void **state)
     size_t pages = heap_page_count(heap), footprint = value_footprint(&trial.rig.value);
     value_destroy(&trial.rig.value, NULL);
     assert_in_range(heap_viewed_size(heap), footprint * 9 / 10, footprint * 12 / 10);
-    assert_in_range(view_release_work(first), 1, 10);
     view_release(first, NULL);
     assert_sound(model_compare(&trial.model, view_value(second)));
     struct job meter = {.credit = INT64_MAX};
-    uint64_t estimate = view_release_work(second);
     view_release(second, &meter);
-    assert_in_range(INT64_MAX - meter.credit, MAX(pages, estimate / 2), estimate);
+    assert_in_range(INT64_MAX - meter.credit, pages, 64 * pages);
     finish(&trial);
 }
 
