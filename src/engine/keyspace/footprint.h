@@ -7,5 +7,5 @@
 size_t transaction_key_footprint(struct transaction *transaction, struct slice key,
                                  const struct key_info *info);
 
-/* The same where nothing is hidden, as in any engine but a replica's. */
+/* The same where nothing is masked, as in any engine but a replica's. */
 size_t key_footprint(struct slice key, const struct key_info *info, const struct value *member_deadlines);

@@ -1,4 +1,4 @@
-/* What the engine does for replication: a replica's intake of its primary's records, and the holding back of
+/* What the engine does for replication: applying a primary's records on a replica, and the holding back of
  * replies for other machines.
  *
  * A replica logs each record at once, under the primary's LSN. A light one is applied at once too. One that

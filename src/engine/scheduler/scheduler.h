@@ -1,4 +1,4 @@
-/* The one way in for work. All calls are for the data thread, and docs/architecture.md has the invariants.
+/* The one way in for work. All calls are for the data thread, and docs/scheduler.md has the invariants.
  *
  *     switch (scheduler_submit(work, transaction)) {
  *     case VERDICT_RUN:      run it now, in the transaction, and commit
