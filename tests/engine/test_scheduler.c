@@ -94,6 +94,20 @@ static void a_job_that_writes_waits_while_garbage_piles_up(void **state)
     finish(bench);
 }
 
+/* A flush reserves no room in the log, so only one that removes something may be logged. */
+static void a_job_logs_no_flush_of_an_empty_database(void **state)
+{
+    struct workbench *bench = *state;
+    struct actor block = {ACT_BLOCK, .is_heavy = true};
+    const char *lines[1000] = {0};
+    for (size_t i = 0; i + 1 < COUNT_OF(lines); i++)
+        lines[i] = "FLUSHALL";
+    assert_int_equal(submit(bench, &block, lines), VERDICT_JOB);
+    finish(bench);
+    workbench_restart(bench);
+    assert_string_equal(workbench_run(bench, 0, "DBSIZE"), ":0\r\n");
+}
+
 static void note_events(void *context, struct slice events, uint64_t lsn)
 {
     struct buffer *heard = context;
@@ -128,6 +142,7 @@ int main(void)
         bench_test(an_input_that_expires_under_a_block_is_only_masked),
         bench_test(a_job_that_will_write_an_input_overtakes_its_reader),
         bench_test(a_job_that_writes_waits_while_garbage_piles_up),
+        bench_test(a_job_logs_no_flush_of_an_empty_database),
         bench_test(events_come_at_the_commit_with_the_lsn_of_the_record),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -143,7 +143,9 @@ static void prepare_to_replace(struct transaction *transaction, unsigned databas
 void engine_flush(struct transaction *transaction)
 {
     struct engine *engine = transaction->engine;
-    if (transaction_key_count(transaction) == 0 && engine->locks.holders.count == 0)
+    /* A job may be about to make a key. */
+    key_locks_clear_way(transaction, transaction->database, NULL, LOCK_NONE);
+    if (transaction_key_count(transaction) == 0)
         return;
     prepare_to_replace(transaction, transaction->database, OP_FLUSHDB);
     garbage_add_database(&engine->garbage, transaction_database(transaction));
