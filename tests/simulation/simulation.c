@@ -18,7 +18,7 @@ enum {
 
 struct run {
     const struct plan *plan;
-    struct tally *tally;
+    struct run_totals *totals;
     struct command_table *commands;
     struct random random;
     uint64_t calls_seen; /* that the mishap could befall */
@@ -41,7 +41,7 @@ static void live(struct run *run, const struct trial *earlier, struct frail_disk
 
 static bool has_violation(const struct run *run)
 {
-    return run->tally->violation.text[0] != '\0';
+    return run->totals->violation.text[0] != '\0';
 }
 
 static bool one_in(struct run *run, unsigned odds)
@@ -79,11 +79,11 @@ static void cut_power(const struct trial *trial, unsigned steps)
     struct engine_stats stats = {0};
     if (trial->life.engine)
         engine_stats(trial->life.engine, &stats);
-    run->tally->cuts++;
-    run->tally->cuts_in_recovery += !trial->life.engine;
-    run->tally->cuts_in_snapshot += stats.snapshot_running;
+    run->totals->cuts++;
+    run->totals->cuts_in_recovery += !trial->life.engine;
+    run->totals->cuts_in_snapshot += stats.snapshot_running;
     if (lost_a_torn_tail(trial->life.disk, disk))
-        snprintf(run->tally->violation.text, sizeof(struct error), "a torn tail's copy is not whole");
+        snprintf(run->totals->violation.text, sizeof(struct error), "a torn tail's copy is not whole");
     if (run->plan->mishap == MISHAP_ROT && trial->depth == 0)
         rot(run, disk);
     live(run, trial, disk, steps);
@@ -92,7 +92,7 @@ static void cut_power(const struct trial *trial, unsigned steps)
 static void kill_process(const struct trial *trial)
 {
     struct run *run = trial->run;
-    run->tally->kills++;
+    run->totals->kills++;
     live(run, trial, frail_disk_after_kill(trial->life.disk, random_next(&run->random)), SEQUEL_STEPS);
 }
 
@@ -124,7 +124,7 @@ static int befall(struct trial *trial)
     struct run *run = trial->run;
     enum mishap mishap = run->plan->mishap;
     run->mishap_pending = false;
-    run->tally->mishaps++;
+    run->totals->mishaps++;
     if (mishap <= MISHAP_ROT) {
         if (mishap == MISHAP_KILL)
             kill_process(trial);
@@ -137,13 +137,13 @@ static int befall(struct trial *trial)
     return mishap == MISHAP_SHORT_WRITE ? RULING_SHORT : mishap == MISHAP_NO_SPACE ? ENOSPC : EIO;
 }
 
-static void note_sync(struct tally *tally, const struct name *name)
+static void note_sync(struct run_totals *totals, const struct name *name)
 {
-    for (size_t i = 0; i < tally->sync_count; i++)
-        if (strcmp(tally->syncs[i].text, name->text) == 0)
+    for (size_t i = 0; i < totals->sync_count; i++)
+        if (strcmp(totals->syncs[i].text, name->text) == 0)
             return;
-    REQUIRE(tally->sync_count < SYNC_NAME_LIMIT);
-    tally->syncs[tally->sync_count++] = *name;
+    REQUIRE(totals->sync_count < SYNC_NAME_LIMIT);
+    totals->syncs[totals->sync_count++] = *name;
 }
 
 static int judge(struct disk_watcher *watcher, struct disk_call call)
@@ -168,7 +168,7 @@ static int judge(struct disk_watcher *watcher, struct disk_call call)
         return befall(trial);
     if (call.kind != CALL_SYNCS)
         return RULING_GO_ON;
-    note_sync(run->tally, &name);
+    note_sync(run->totals, &name);
     const char *skipped = run->plan->skipped_sync;
     return skipped && strcmp(skipped, name.text) == 0 ? RULING_SKIP : RULING_GO_ON;
 }
@@ -206,11 +206,11 @@ static void live(struct run *run, const struct trial *earlier, struct frail_disk
     bool unreadable = status == STATUS_DAMAGED && strstr(error.text, strerror(EIO));
     bool exits = trial.met_failure && (status == STATUS_IO || status == STATUS_NO_SPACE || unreadable);
     if (exits) {
-        run->tally->exits++;
+        run->totals->exits++;
         cut_power(&trial, 0);
         kill_process(&trial);
     } else if (status != STATUS_OK && !has_violation(run)) {
-        run->tally->violation = error;
+        run->totals->violation = error;
     } else if (trial.gets_cuts && !trial.over && !run->mishap_pending) {
         cut_power(&trial, 0);
     }
@@ -220,10 +220,10 @@ static void live(struct run *run, const struct trial *earlier, struct frail_disk
     frail_disk_destroy(disk);
 }
 
-bool simulate(const struct plan *plan, struct tally *tally)
+bool simulate(const struct plan *plan, struct run_totals *totals)
 {
     struct run run = {.plan = plan,
-                      .tally = tally,
+                      .totals = totals,
                       .commands = command_table_create(NULL, 0),
                       .random = random_seeded(plan->seed),
                       .mishap_pending = plan->mishap != MISHAP_NONE,

@@ -42,7 +42,7 @@ enum {
 };
 
 /* All zeros to begin with; it adds up over runs. */
-struct tally {
+struct run_totals {
     uint64_t cuts;
     uint64_t cuts_in_recovery;
     uint64_t cuts_in_snapshot;
@@ -55,4 +55,4 @@ struct tally {
 };
 
 /* Returns whether every promise was kept. */
-MUST_USE bool simulate(const struct plan *plan, struct tally *tally);
+MUST_USE bool simulate(const struct plan *plan, struct run_totals *totals);

@@ -60,33 +60,33 @@ static bool is_listed(const char *name)
 static void no_sync_can_be_spared(void **state)
 {
     (void)state;
-    struct tally tally = {0};
+    struct run_totals totals = {0};
     for (const struct site *site = sites; site < sites + COUNT_OF(sites); site++) {
         struct plan plan;
-        uint64_t round = 0, cuts = tally.cuts;
+        uint64_t round = 0, cuts = totals.cuts;
         do {
             if (round == MOST_ROUNDS)
                 FAIL("nothing was lost without \"%s\"", site->sync);
             plan = plan_for(site, round++);
             plan.skipped_sync = site->sync;
-        } while (simulate(&plan, &tally));
-        print_message("without \"%s\", after %" PRIu64 " cuts: %s\n", site->sync, tally.cuts - cuts,
-                      tally.violation.text);
-        tally.violation = (struct error){0};
+        } while (simulate(&plan, &totals));
+        print_message("without \"%s\", after %" PRIu64 " cuts: %s\n", site->sync, totals.cuts - cuts,
+                      totals.violation.text);
+        totals.violation = (struct error){0};
     }
-    for (size_t i = 0; i < tally.sync_count; i++)
-        if (!is_listed(tally.syncs[i].text))
-            FAIL("nothing shows that \"%s\" is needed", tally.syncs[i].text);
+    for (size_t i = 0; i < totals.sync_count; i++)
+        if (!is_listed(totals.syncs[i].text))
+            FAIL("nothing shows that \"%s\" is needed", totals.syncs[i].text);
 }
 
 static void with_every_sync_the_same_mishaps_lose_nothing(void **state)
 {
     (void)state;
-    struct tally tally = {0};
+    struct run_totals totals = {0};
     for (size_t i = 0; i < COUNT_OF(sites); i++) {
         struct plan plan = plan_for(&sites[i], 0);
-        if (plan.mishap != MISHAP_NONE && !simulate(&plan, &tally))
-            FAIL("%s", tally.violation.text);
+        if (plan.mishap != MISHAP_NONE && !simulate(&plan, &totals))
+            FAIL("%s", totals.violation.text);
     }
 }
 
