@@ -52,6 +52,23 @@ static void slow_readers_take_little_memory_and_no_place(void **state)
     assert_int_equal(info_integer(crowd->admin, "mem_views"), 0);
 }
 
+static void slow_readers_of_a_union_take_little_memory(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "CONFIG SET worker-threads 2", "OK");
+    for (int batch = 0; batch < 30; batch++)
+        expect(crowd->admin,
+               test_format("EVAL \"for i = 1, 1e4 do redis.call('sadd', 's' .. i %% 2, "
+                           "string.format('%%060d', i + %de4)) end\" 0",
+                           batch),
+               "null");
+    int64_t before = info_integer(crowd->admin, "used_memory");
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(crowd->clients[i], "SUNION s0 s1");
+    await_standing_by(crowd, CROWD_SIZE);
+    assert_in_range(info_integer(crowd->admin, "used_memory"), 0, before + CROWD_SIZE * LITTLE);
+}
+
 static void views_keep_only_so_much_alive(void **state)
 {
     struct crowd *crowd = *state;
@@ -103,6 +120,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         stream_test(slow_readers_take_little_memory_and_no_place),
+        crowd_test(slow_readers_of_a_union_take_little_memory),
         stream_test(views_keep_only_so_much_alive),
         stream_test(a_client_may_send_all_before_it_reads),
         stream_test(a_reader_that_never_reads_times_out),

@@ -131,9 +131,9 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
 {
     struct set_tour tour = {.limit = limit, .visit = visit, .context = context};
-    struct set_parts parts = algebra_walk_or_cut(algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK,
-                                                                            .unpacks_bitmaps = true,
-                                                                            .limited = if_limited(&tour)});
+    struct set_parts parts = algebra_walk_or_cut(
+        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
+                                   .for_reader = &tour, .limited = if_limited(&tour)});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, visit_part, collect_visits, &tour);
     memory_free(parts.items);

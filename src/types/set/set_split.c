@@ -27,6 +27,10 @@ enum {
     BITMAP_IMAGE_LEAVES = 32,
     /* The part that reaches a limit runs to its own end, so such parts are smaller. */
     LIMITED_PART_DIVISOR = 4,
+    /* So that those which wait for a reader hold about a megabyte together. */
+    READ_PART_DIVISOR = 12,
+    /* That is worth its cost only if this share of the beginning's work went into the result's members. */
+    DENSE_RESULT_DIVISOR = 4,
 };
 
 /* For one member of an array. */
@@ -146,16 +150,22 @@ static void add_part(struct set_parts *parts, uint64_t from, uint64_t to)
     parts->items[parts->count++] = (struct set_part){from, .rest = {from, to}};
 }
 
-static struct set_parts cut(const struct set_walker *walker, uint64_t from, struct set_walk walk)
+static size_t part_divisor(struct set_walk walk, uint64_t beginning)
+{
+    if (walk.for_reader && walk.for_reader->passed * walk.member_work >= beginning / DENSE_RESULT_DIVISOR)
+        return READ_PART_DIVISOR;
+    return walk.limited ? LIMITED_PART_DIVISOR : 1;
+}
+
+static struct set_parts cut(const struct set_walker *walker, uint64_t from, struct set_walk walk,
+                            size_t divisor)
 {
     struct job *job = walker->job;
     double step = (double)job_part_work(job) / SAMPLES_A_PART;
     size_t bitmap_members = walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS;
     struct sampler sampler = {job, from, walk, bitmap_members, step, step / 2, .random = random_seeded(0)};
     sample(&sampler, walker->root, 0);
-    size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count));
-    if (walk.limited)
-        count *= LIMITED_PART_DIVISOR;
+    size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count)) * divisor;
     struct set_parts parts = {0};
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);
@@ -190,7 +200,7 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
         if (walk.limited && walk.limited->passed >= walk.limited->limit / NEAR_LIMIT)
             walker_walk(walker, &rest, NEAR_LIMIT * beginning, walk.sink, walk.context);
         if (rest.from < rest.to)
-            parts = cut(walker, rest.from, walk);
+            parts = cut(walker, rest.from, walk, part_divisor(walk, beginning));
     }
     if (!parts.count)
         walker_walk(walker, &rest, UINT64_MAX, walk.sink, walk.context);
