@@ -10,7 +10,8 @@ enum {
     KEPT_BUFFER_SIZE = 64 * 1024,
     /* Filling new pages, and freeing them some day, for one unit of replay. */
     ALLOCATED_BYTES_A_UNIT = 16,
-    /* What the store keeps for the few bytes of a flush, which reserves nothing. */
+    /* What the store keeps for the few bytes of a flush, which reserves nothing. An empty database's flush is
+     * not logged, so a repeated one follows a write, whose LOG_LENGTH_CHARGE pays for it. */
     UNRESERVED_SIZE = 2048,
     PAUSES_FOR_SPACE = 20000,
 };

@@ -296,6 +296,16 @@ static void a_runaway_that_wrote_is_stopped_only_with_the_server(void **state)
     remote_close(other);
 }
 
+static void a_script_may_write_and_flush_in_turn(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client,
+           "EVAL \"for i = 1, 1e4 do redis.call('set', 'k', i) redis.call('swapdb', 0, 1) "
+           "redis.call('flushall') redis.call('set', 'k', i) redis.call('flushdb') end "
+           "return redis.call('incr', 'k')\" 0",
+           "1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +316,7 @@ int main(void)
         cmocka_unit_test(a_script_reaches_nothing_outside),
         cmocka_unit_test(a_script_leaves_nothing_behind),
         cmocka_unit_test(a_script_is_bounded),
+        cmocka_unit_test(a_script_may_write_and_flush_in_turn),
         cmocka_unit_test(a_runaway_can_be_killed_however_it_hides),
         cmocka_unit_test(a_runaway_that_wrote_is_stopped_only_with_the_server),
     };
