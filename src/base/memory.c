@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/background.h"
 #include "base/log.h"
 #include "base/macros.h"
 
@@ -100,7 +101,7 @@ void memory_free(void *block)
     size_t size = malloc_usable_size(block);
     atomic_fetch_sub_explicit(&allocated, size, memory_order_relaxed);
     pthread_t thread;
-    if (size >= FREED_ASIDE && !is_scarce && pthread_create(&thread, NULL, free_in_steps, block) == 0)
+    if (size >= FREED_ASIDE && !is_scarce && thread_start(&thread, free_in_steps, block) == 0)
         pthread_detach(thread);
     else
         free(block);
