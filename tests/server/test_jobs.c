@@ -179,6 +179,27 @@ static void a_watched_key_that_a_job_changes_stops_the_block(void **state)
     expect_next(crowd->clients[1], "null");
 }
 
+static void a_block_that_becomes_a_job_halfway_locks_what_it_watched(void **state)
+{
+    struct crowd *crowd = *state;
+    const char *const openings[] = {"PING", "GET other", "SET other 1"};
+    struct remote *writer = crowd->clients[COUNT_OF(openings)];
+    for (size_t i = 0; i < COUNT_OF(openings); i++) {
+        /* A client's later blocks would be jobs from their start. */
+        struct remote *fresh = crowd->clients[i];
+        expect(fresh, "WATCH version", "OK");
+        queue_block(fresh, LIST(openings[i], "SINTERCARD 2 a b", "INCR done"));
+        crowd_freeze(crowd);
+        post(fresh, "EXEC");
+        post(writer, "INCR version");
+        post(writer, "GET done");
+        thaw_into(crowd, 1, 1);
+        assert_int_equal(next_response(fresh)->count, 3);
+        expect_next(writer, test_format("%zu", i + 1));
+        expect_next(writer, test_format("'%zu'", i + 1));
+    }
+}
+
 static void a_waiter_holds_up_no_heavy_read(void **state)
 {
     struct crowd *crowd = *state;
@@ -441,6 +462,7 @@ int main(void)
         job_test(a_block_is_one_job_and_one_record),
         job_test(the_inputs_of_a_block_may_change_if_its_record_allows),
         job_test(a_watched_key_that_a_job_changes_stops_the_block),
+        job_test(a_block_that_becomes_a_job_halfway_locks_what_it_watched),
         job_test(a_waiter_holds_up_no_heavy_read),
         job_test(a_request_is_a_job_for_its_bytes),
 

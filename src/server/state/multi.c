@@ -45,7 +45,7 @@ void multi_abort(struct client *client, const char *why)
 void multi_visit_keys(const struct client *client, access_visitor *visit, void *context)
 {
     const struct client_multi *multi = &client->multi;
-    for (struct link *link = multi->next == 0 ? multi->watches.first : NULL; link; link = link->next) {
+    for (struct link *link = multi->watches.first; link; link = link->next) {
         const struct subscribed_name *name = CONTAINER_OF(link, struct subscription, in_client)->name;
         visit(context, name->database, &name->text, ACCESS_READ);
     }

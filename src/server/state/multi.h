@@ -11,7 +11,7 @@ void multi_discard(struct client *client);
 /* Does that in answer to an EXEC that cannot run. */
 void multi_abort(struct client *client, const char *why);
 
-/* Those of the block, and until it has begun the watched ones. */
+/* Those of the block and the watched ones. */
 void multi_visit_keys(const struct client *client, access_visitor *visit, void *context);
 
 /* These only take notes. */
