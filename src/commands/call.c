@@ -25,7 +25,7 @@ struct growth call_memory_left(const struct call *call)
 bool call_has_memory(struct call *call, uint64_t kept, uint64_t scratch)
 {
     call->promised_memory = 0;
-
+    call->scratch = scratch;
     if (kept + scratch <= SMALL_GROWTH)
         return true;
     struct growth left = call_memory_left(call);

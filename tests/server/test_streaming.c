@@ -69,6 +69,27 @@ static void slow_readers_of_a_union_take_little_memory(void **state)
     assert_in_range(info_integer(crowd->admin, "used_memory"), 0, before + CROWD_SIZE * LITTLE);
 }
 
+/* No limit on clients would see that memory, as it does a reply. */
+static void working_memory_is_not_kept_for_a_slow_reader(void **state)
+{
+    struct crowd *crowd = *state;
+    for (int batch = 0; batch < 20; batch++)
+        expect(
+            crowd->admin,
+            test_format("EVAL \"for i = 1, 1e4 do redis.call('sadd', 's', string.format('%%090d', i + %de4)) "
+                        "end\" 0",
+                        batch),
+            "null");
+    const char *const lines[] = {"ZUNION 1 s", "SORT s ALPHA", "SRANDMEMBER s 190000"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        post(crowd->clients[i], lines[i]);
+        WAIT_UNTIL(info_integer(crowd->admin, "mem_clients_normal") > LITTLE);
+        await_standing_by(crowd, 0);
+        assert_in_range(next_response(crowd->clients[i])->count, 190000, 200000);
+        WAIT_UNTIL(info_integer(crowd->admin, "mem_clients_normal") < LITTLE);
+    }
+}
+
 static void views_keep_only_so_much_alive(void **state)
 {
     struct crowd *crowd = *state;
@@ -121,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         stream_test(slow_readers_take_little_memory_and_no_place),
         crowd_test(slow_readers_of_a_union_take_little_memory),
+        crowd_test(working_memory_is_not_kept_for_a_slow_reader),
         stream_test(views_keep_only_so_much_alive),
         stream_test(a_client_may_send_all_before_it_reads),
         stream_test(a_reader_that_never_reads_times_out),

@@ -82,8 +82,10 @@ static void send_piece(struct client *client, struct client_job *job)
     job->has_streamed = true;
     output_adopt(&client->output, &job->out);
     client_reply_end(client, position, MAX(work->lsn, transaction_awaited_lsn(work->transaction)));
-    /* One that has more to send may be unable to read until it has. */
-    bool may_stand_by = !client->closed && !client_has_unread_input(client) && !client->wants_whole_replies;
+    /* One that has more to send may be unable to read until it has. And the limits on clients see a reply,
+     * but not the scratch memory that it is made from. */
+    bool may_stand_by = !client->closed && !client_has_unread_input(client) && !client->wants_whole_replies &&
+                        job->call.scratch < STREAM_WINDOW;
     if (may_stand_by && output_unsent(&client->output) >= STREAM_WINDOW && scheduler_stand_by(work))
         job->counted_at_ns = 0;
 }
