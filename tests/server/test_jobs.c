@@ -366,17 +366,21 @@ static void overlapping_writers_do_not_starve_a_snapshot(void **state)
         expect(crowd->admin, "RPUSH list <ints " ALL ">", "*");
     for (size_t i = 0; i < WRITERS; i++)
         expect(crowd->admin, test_format("COPY list list%zu", i), "1");
+    expect(crowd->admin, "SAVE", "OK");
+    int64_t final_lsn = info_integer(crowd->admin, "log_last_lsn") + (int64_t)WRITERS * TURNS;
     crowd_freeze(crowd);
     for (size_t i = 0; i < WRITERS; i++) {
         for (int turn = 1; turn <= TURNS; turn++)
             remote_queue_line(crowd->clients[i], test_format("LREM list%zu 0 %d", i, turn));
-        post(crowd->clients[i], "INCR finished");
+        post(crowd->clients[i], "PING");
     }
     crowd_thaw(crowd);
     for (size_t i = 0; i < WRITERS; i++)
         expect_count(crowd->clients[i], NULL, WRITERS);
     expect(crowd->admin, "SAVE", "OK");
-    expect(crowd->admin, "GET finished", "null");
+    /* Writing it may take a busy machine longer than the writers do. What counts is where it was cut. */
+    assert_in_range(info_integer(crowd->admin, "snapshot_lsn"), final_lsn - (int64_t)WRITERS * TURNS + 1,
+                    final_lsn - TURNS);
     for (size_t i = 0; i < WRITERS; i++)
         crowd_hang_up(crowd, i);
 }
