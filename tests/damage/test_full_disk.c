@@ -177,7 +177,10 @@ static void history_is_given_up_before_writes(void **state)
         expect(disk->client, "SAVE", "OK");
     }
     assert_int_equal(info_integer(disk->client, "history_first_lsn"), 0);
+    /* Or the ballast could also take the history that the server gives up as it sees the space go. */
+    node_freeze(disk->node);
     small_disk_take_space(disk, 0);
+    node_thaw(disk->node);
     while (!strstr(node_log(disk->node), "as the disk is short of space"))
         assert_true(small_disk_add_noise(disk, SMALL_NOISE));
     for (size_t written = 0; written < MIB; written += SMALL_NOISE)
