@@ -1,6 +1,7 @@
 #include "tests/damage/small_disk.h"
 
 #include "base/memory.h"
+#include "tests/support/holdings.h"
 #include "tools/harness/files.h"
 
 #include <fcntl.h>
@@ -82,7 +83,9 @@ void small_disk_fill(struct small_disk *disk)
 
 void small_disk_expect_same_after_restart(struct small_disk *disk)
 {
-    uint64_t digest = contents_digest(disk->client);
+    struct buffer before = {0}, after = {0};
+    holdings_describe(disk->client, &before);
     node_crash_and_restart(disk->node, &disk->client);
-    assert_int_equal(contents_digest(disk->client), digest);
+    holdings_describe(disk->client, &after);
+    holdings_expect_equal(&before, &after);
 }

@@ -17,11 +17,12 @@ static void add_megabytes(struct pair *pair, const char *prefix, int count)
                              RESPONSE_ERROR);
 }
 
-/* On a connection of its own, as a replica closes some when it loads a copy. */
+/* A replica's master_repl_offset is what it has applied, which may be less than it has logged. It is asked on
+ * a connection of its own, as it closes some when it loads a copy. */
 static bool is_in_step(const struct pair *pair)
 {
     const char *offset =
-        test_format("slave_repl_offset:%s\r", info_text(pair->primary.client, "master_repl_offset"));
+        test_format("master_repl_offset:%s\r", info_text(pair->primary.client, "master_repl_offset"));
     struct remote *client = node_connect(pair->replica->node);
     const struct response *reply = remote_call_line(client, "INFO replication");
     const char *text = reply ? response_text(reply) : "";

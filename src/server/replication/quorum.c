@@ -37,7 +37,8 @@ static void review(struct replica_link *replica)
     struct replica_link_pace *pace = &replica->pace;
     if (pace->reported && !pace->awaited)
         consider_awaiting(replica);
-    if (!pace->awaited || pace->in_step || pace->progress.durable_lsn < pace->goal_lsn)
+    /* A replica that calls itself ready must show those writes, and not only have them in its log. */
+    if (!pace->awaited || pace->in_step || pace->progress.applied_lsn < pace->goal_lsn)
         return;
     pace->in_step = pace->caught_up = true;
     log_notice("The replica %s port %" PRId64 " has caught up, at LSN %" PRIu64, replica->host, replica->port,
