@@ -29,6 +29,7 @@ struct walk {
     access_visitor *visit;
     void *context;
     const struct slice *last_key;
+    bool only_copies_out; /* what it writes is in another database */
 };
 
 static void visit_key(void *context, size_t index, bool written)
@@ -36,7 +37,8 @@ static void visit_key(void *context, size_t index, bool written)
     struct walk *walk = context;
     bool writes = written || (walk->request->entry->command->flags & MAY_WRITE);
     walk->last_key = &request_args(walk->request)[index];
-    walk->visit(walk->context, walk->database, walk->last_key, writes ? ACCESS_WRITE : ACCESS_READ);
+    if (!(writes && walk->only_copies_out))
+        walk->visit(walk->context, walk->database, walk->last_key, writes ? ACCESS_WRITE : ACCESS_READ);
 }
 
 void request_visit_keys(const struct request *request, unsigned database, access_visitor *visit,
@@ -45,12 +47,13 @@ void request_visit_keys(const struct request *request, unsigned database, access
     const struct command *command = request->entry->command;
     const struct slice *args = request_args(request);
     size_t count = request_arg_count(request);
-    struct walk walk = {request, database, visit, context, NULL};
+    int target = command->target_database ? command->target_database(args, count) : -1;
+    struct walk walk = {request, database, visit, context,
+                        .only_copies_out = target >= 0 && (command->flags & READS_FIRST)};
     command_visit_keys(command, args, count, visit_key, &walk);
     if ((command->flags & READS_DATABASE) &&
         !(command->stays_within_keys && command->stays_within_keys(args, count)))
         visit(context, database, NULL, ACCESS_READ);
-    int target = command->target_database ? command->target_database(args, count) : -1;
     if (target >= 0)
         visit(context, (unsigned)target, walk.last_key, ACCESS_WRITE);
     for (unsigned any = 0;
