@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "commands/call.h"
 #include "engine/changes/temporary_keys.h"
 
 void block_add(struct block *block, const struct request *request)
@@ -57,6 +58,42 @@ void block_visit_keys(const struct block *block, unsigned database, access_visit
                            writes ? &relay : context);
         database = database_after(block->requests[i], database);
     }
+}
+
+static void note_written(void *context, size_t index, bool written)
+{
+    if (written)
+        *(size_t *)context = index;
+}
+
+/* For a STORE after which the block only reads, and gives the result a deadline. */
+static int64_t result_deadline(const struct block *block, size_t index, struct transaction *transaction)
+{
+    const struct request *store = block->requests[index], *last = block->requests[block->writes_end - 1];
+    const struct command *command = last->entry->command;
+    if (!(store->entry->command->flags & STORES_FIRST) || !command->foresee_deadline)
+        return NO_DEADLINE;
+    for (size_t i = index + 1; i + 1 < block->writes_end; i++)
+        if (block->requests[i]->entry->command->flags & (WRITES | MAY_WRITE | SELECTS))
+            return NO_DEADLINE;
+    size_t destination = 0;
+    command_visit_keys(store->entry->command, request_args(store), request_arg_count(store), note_written,
+                       &destination);
+    if (!slice_equal(request_args(store)[destination], request_args(last)[0]))
+        return NO_DEADLINE;
+    struct reply unheard = {.out = &(struct buffer){0}};
+    return command->foresee_deadline(
+        &(struct call){command, request_args(last), request_arg_count(last), transaction, .reply = &unheard});
+}
+
+void block_prepare(const struct block *block, size_t index, struct transaction *transaction)
+{
+    bool looks_ahead = transaction->job && index + 1 < block->writes_end;
+    transaction->result_deadline_ms = looks_ahead ? result_deadline(block, index, transaction) : NO_DEADLINE;
+    transaction->is_last_write =
+        index + 1 == block->writes_end || transaction->result_deadline_ms != NO_DEADLINE;
+    if (index >= block->writes_end)
+        transaction_end_writes(transaction);
 }
 
 struct search {

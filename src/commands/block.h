@@ -23,6 +23,9 @@ void block_free(struct block *block);
 /* `database` is that of its first command. */
 void block_visit_keys(const struct block *block, unsigned database, access_visitor *visit, void *context);
 
+/* Call before the request at `index` runs. It tells the transaction what the rest of the block will write. */
+void block_prepare(const struct block *block, size_t index, struct transaction *transaction);
+
 /* For a block that becomes a job: whether it needs no record, as it only reads, or as every key that it
  * writes is a temporary one. Those are then in the table, which is the caller's to free. */
 bool block_leaves_nothing(const struct block *block, unsigned database, struct transaction *transaction,

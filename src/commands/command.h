@@ -109,6 +109,9 @@ struct command {
     int (*target_database)(const struct slice *args, size_t count);
     /* Optional. Whether these arguments leave READS_DATABASE unused. */
     bool (*stays_within_keys)(const struct slice *args, size_t count);
+    /* Optional, for a command that does no more than give its one key a deadline. Returns that which it would
+     * give a key that has none, or else NO_DEADLINE. */
+    int64_t (*foresee_deadline)(struct call *call);
     /* Optional. Whether the argument at `index` may be a password, going by those before it. */
     bool (*is_secret)(const struct slice *args, size_t index);
 };

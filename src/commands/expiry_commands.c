@@ -19,12 +19,28 @@ static bool parse_conditions(struct call *call, unsigned *conditions)
     return true;
 }
 
+static bool parse_deadline(struct call *call, unsigned *conditions, int64_t *deadline_ms)
+{
+    *conditions = 0;
+    return parse_conditions(call, conditions) &&
+           call_deadline(call, call->args[1], call->command->deadline_form, INT64_MIN, deadline_ms);
+}
+
+static int64_t foresee_deadline(struct call *call)
+{
+    unsigned conditions;
+    int64_t deadline_ms;
+    bool applies = parse_deadline(call, &conditions, &deadline_ms) &&
+                   deadline_ms > call->transaction->now_ms &&
+                   deadline_conditions_hold(conditions, NO_DEADLINE, deadline_ms);
+    return applies ? deadline_ms : NO_DEADLINE;
+}
+
 static void set_deadline(struct call *call)
 {
-    unsigned conditions = 0;
+    unsigned conditions;
     int64_t deadline_ms;
-    if (!parse_conditions(call, &conditions) ||
-        !call_deadline(call, call->args[1], call->command->deadline_form, INT64_MIN, &deadline_ms))
+    if (!parse_deadline(call, &conditions, &deadline_ms))
         return;
     struct key_info info;
     bool applies = transaction_find(call->transaction, call->args[0], &info) &&
@@ -57,14 +73,17 @@ static void persist(struct call *call)
 
 static const struct command commands[] = {
     {"expire", "key seconds [NX|XX|GT|LT]", "Makes a key expire after some seconds.", AT_LEAST(2),
-     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = IN_SECONDS},
+     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = IN_SECONDS,
+     .foresee_deadline = foresee_deadline},
     {"pexpire", "key milliseconds [NX|XX|GT|LT]", "Makes a key expire after some milliseconds.", AT_LEAST(2),
-     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = IN_MILLISECONDS},
+     WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = IN_MILLISECONDS,
+     .foresee_deadline = foresee_deadline},
     {"expireat", "key unix-time-seconds [NX|XX|GT|LT]", "Makes a key expire at a Unix time in seconds.",
-     AT_LEAST(2), WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = AT_SECOND},
+     AT_LEAST(2), WRITES | ONLY_REMOVES | FAST, ONE_KEY, .run = set_deadline, .deadline_form = AT_SECOND,
+     .foresee_deadline = foresee_deadline},
     {"pexpireat", "key unix-time-milliseconds [NX|XX|GT|LT]",
      "Makes a key expire at a Unix time in milliseconds.", AT_LEAST(2), WRITES | ONLY_REMOVES | FAST, ONE_KEY,
-     .run = set_deadline, .deadline_form = AT_MILLISECOND},
+     .run = set_deadline, .deadline_form = AT_MILLISECOND, .foresee_deadline = foresee_deadline},
     {"ttl", "key", "Returns the seconds that a key has left.", EXACTLY(1), FAST, ONE_KEY,
      .run = show_deadline, .deadline_form = IN_SECONDS},
     {"pttl", "key", "Returns the milliseconds that a key has left.", EXACTLY(1), FAST, ONE_KEY,

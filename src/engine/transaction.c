@@ -42,6 +42,7 @@ void transaction_begin(struct transaction *transaction, unsigned database, int64
     transaction->database = database;
     transaction->now_ms = now_ms;
     transaction->roams = transaction->logs_no_reads = transaction->is_last_write = false;
+    transaction->result_deadline_ms = NO_DEADLINE;
     internal->logs = internal->role != ROLE_REPLAY && transaction->engine->store;
     internal->written = internal->was_admitted = false;
     internal->growth = 0;
@@ -241,6 +242,11 @@ void transaction_place(struct transaction *transaction)
     internal->logs = false;
     internal->changing = internal->events.size > 0;
     key_locks_release_reads(internal->work);
+}
+
+bool transaction_is_logged(const struct transaction *transaction)
+{
+    return transaction->internal->placed_lsn;
 }
 
 void transaction_end_writes(struct transaction *transaction)

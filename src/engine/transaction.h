@@ -24,7 +24,8 @@ struct transaction {
     int64_t now_ms;     /* fixed at the beginning: deadlines up to and including it have passed */
     struct job *job;    /* set by whoever runs it as a job, else NULL */
     bool roams;         /* it may use keys that nobody checked for locks. Set it before the first read */
-    bool is_last_write; /* no later command of the transaction changes anything */
+    bool is_last_write; /* no later command of the transaction changes anything, but for this: */
+    int64_t result_deadline_ms; /* that a later one will give to what the command at hand stores */
     /* The command at hand logs no operation on what it reads, so what has expired may be masked from it
      * while the log has no room for the removal. */
     bool logs_no_reads;
@@ -110,6 +111,8 @@ void transaction_log_no_reads(struct transaction *transaction);
 /* For a block whose remaining commands only read. If it is a job, its record goes to the log now, so that the
  * writers of the keys that it reads need wait no longer. */
 void transaction_end_writes(struct transaction *transaction);
+/* Whether its record is in the log already. Nothing that is left of it may be refused then. */
+bool transaction_is_logged(const struct transaction *transaction);
 /* What a reply that is made from all that it has read so far must wait for. */
 uint64_t transaction_awaited_lsn(const struct transaction *transaction);
 

@@ -67,6 +67,7 @@ static void no_writer_waits_for_a_heavy_command_that_reads_its_key(void **state)
         {"SQUERYSTORE result 2 a b $1&$2", ALL},
         {"COPY a result REPLACE", "1"},
         {"COPY a result DB 1", "1"},
+        {"COPY a a DB 1", "1"},
         {"SORT a ALPHA STORE result", ALL},
         {"SORT a BY weight:* GET name:* STORE result", ALL},
     };
@@ -150,7 +151,7 @@ static void the_inputs_of_a_block_may_change_if_its_record_allows(void **state)
         {LIST("SUNIONCARD 2 a b", "INCR hits"), "[" ALL ", 2]", 1},
         {LIST("ZUNIONSTORE result 2 a b", "ZRANGE result 0 0", "DEL result"), "[" ALL ", [m1], 1]", 0},
         {LIST("DEL result", "SUNIONSTORE result a b", "SCARD a"), "[0, " ALL ", " ALL "]", 0},
-        {LIST("SUNIONSTORE kept a b", "EXPIRE kept 1000"), "[" ALL ", 1]", 1},
+        {LIST("SUNIONSTORE kept a b", "EXPIRE hits 1000"), "[" ALL ", 1]", 1},
         {LIST("SUNIONSTORE result a b", "UNLINK result"), "[" ALL ", 1]", 1},
         {LIST("SADD result x", "SUNIONSTORE result a b", "UNLINK result"), "[1, " ALL ", 1]", 0},
     };
@@ -167,6 +168,60 @@ static void the_inputs_of_a_block_may_change_if_its_record_allows(void **state)
     node_crash_and_restart(crowd->node, &crowd->admin);
     expect(crowd->admin, "SCARD kept", ALL);
     expect(crowd->admin, "EXISTS result", "0");
+}
+
+static void the_deadline_of_a_result_is_logged_ahead_with_it(void **state)
+{
+    struct crowd *crowd = *state;
+    const struct {
+        const char *const *lines;
+        const char *replies, *deadline;
+        bool may_wait; /* the writer of an input */
+    } cases[] = {
+        {LIST("ZUNIONSTORE k 2 a b", "EXPIREAT k 4000000001", "ZRANGE k 0 0"), "[" ALL ", 1, [m1]]",
+         "4000000001", false},
+        {LIST("SUNIONSTORE k a b", "SCARD k", "EXPIREAT k 4000000002 NX"), "[" ALL ", " ALL ", 1]",
+         "4000000002", false},
+        {LIST("INCR n", "ZINTERSTORE k 2 a b", "PEXPIREAT k 4000000003000"), "[1, " ALL ", 1]", "4000000003",
+         false},
+        {LIST("SUNIONSTORE k a b", "EXPIREAT k 4000000004 XX"), "[" ALL ", 0]", "-1", true},
+        {LIST("SUNIONSTORE k a b", "SELECT 1", "EXPIRE k 1000", "SELECT 0"), "[" ALL ", OK, 0, OK]", "-1",
+         true},
+        {LIST("SUNIONSTORE k a b", "EXPIRE k 0"), "[" ALL ", 1]", "-2", true},
+        /* A replay would take a deadline for a missing key as damage. */
+        {LIST("ZDIFFSTORE k 2 a b", "EXPIRE k 1000"), "[0, 0]", "-2", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct remote *client = crowd->clients[0], *writer = crowd->clients[1];
+        queue_block(client, cases[i].lines);
+        crowd_freeze(crowd);
+        post(client, "EXEC");
+        post(writer, "SADD a late");
+        if (cases[i].may_wait)
+            crowd_thaw(crowd);
+        else
+            thaw_into(crowd, 1, 0);
+        expect_next(client, cases[i].replies);
+        expect_next(writer, "1");
+        expect(crowd->admin, "SREM a late", "1");
+        expect(crowd->admin, "EXPIRETIME k", cases[i].deadline);
+        expect(crowd->admin, test_format("COPY k k%zu", i), "*");
+    }
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect(crowd->admin, test_format("EXPIRETIME k%zu", i), cases[i].deadline);
+    expect(crowd->admin, "ZCARD k0", ALL);
+}
+
+static void a_deadline_that_is_logged_is_set_after_too_long_a_reply(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 50kb 0 0'", "OK");
+    queue_block(crowd->clients[0], LIST("SUNIONSTORE k a b", "SMEMBERS k", "EXPIREAT k 4000000000"));
+    assert_int_equal(ask(crowd->clients[0], "EXEC")->items[1].kind, RESPONSE_ERROR);
+    expect(crowd->admin, "EXPIRETIME k", "4000000000");
+    node_crash_and_restart(crowd->node, &crowd->admin);
+    expect(crowd->admin, "EXPIRETIME k", "4000000000");
 }
 
 static void a_watched_key_that_a_job_changes_stops_the_block(void **state)
@@ -467,6 +522,8 @@ int main(void)
         job_test(keys_sees_one_moment_and_keeps_nobody_waiting),
         job_test(a_block_is_one_job_and_one_record),
         job_test(the_inputs_of_a_block_may_change_if_its_record_allows),
+        job_test(the_deadline_of_a_result_is_logged_ahead_with_it),
+        job_test(a_deadline_that_is_logged_is_set_after_too_long_a_reply),
         job_test(a_watched_key_that_a_job_changes_stops_the_block),
         job_test(a_block_that_becomes_a_job_halfway_locks_what_it_watched),
         job_test(a_waiter_holds_up_no_heavy_read),

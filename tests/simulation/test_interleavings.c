@@ -59,7 +59,7 @@ struct world {
 
 /* So that a run is known to have met what it is for. */
 static struct {
-    uint64_t jobs, waits, placed, overtaken, early_cuts, compared;
+    uint64_t jobs, waits, placed, placed_deadlines, overtaken, early_cuts, compared;
 } met;
 static struct world *current;
 
@@ -107,6 +107,68 @@ static void check(enum status status, const struct error *error)
 
 /* Making work. */
 
+/* The commands that the common workload leaves out, so that these too meet locks and views. */
+static const char *const further_writes[] = {
+    "BITFIELD $k INCRBY u8 $o $n SET u4 $n 1",
+    "BLMOVE $l $l LEFT LEFT 0",
+    "BLMPOP 0 2 $l $l LEFT COUNT $n",
+    "BLPOP $l $l 0",
+    "BRPOPLPUSH $l $l 0",
+    "BZMPOP 0 2 $z $z MAX COUNT $n",
+    "BZPOPDUE $z 0 $n",
+    "BZPOPMAX $z $z 0",
+    "COPY $* $* DB 1 REPLACE",
+    "COPY $s $s DB 0",
+    "DELEX $k IFNE $n",
+    "GETDEL $k",
+    "GETEX $k PX $t",
+    "GETSET $k $v",
+    "HGETEX $h PX $t FIELDS 2 $m $m",
+    "HPERSIST $h FIELDS 2 $m $m",
+    "HSETNX $h $m $v",
+    "LMPOP 2 $l $l RIGHT",
+    "MSET $k $v $* $n",
+    "MSETNX $k $v $k $n",
+    "RENAMENX $* $*",
+    "RPUSHX $l {$m}",
+    "SET $* $v GET KEEPTTL",
+    "SORT $z BY k* GET h*->1 GET # ALPHA STORE $l",
+    "UNLINK $* $*",
+    "ZMPOP 2 $z $z MIN",
+    "ZPOPDUE $z $n",
+    "ZREMRANGEBYSCORE $z $n 12",
+};
+static const char *const further_reads[] = {
+    "BITFIELD_RO $k GET u8 $o",
+    "BITPOS $k 1",
+    "GET $k",
+    "HKEYS $h",
+    "HPTTL $h FIELDS 2 $m $m",
+    "LCS $k $k LEN",
+    "MGET $k $* $k",
+    "PTTL $*",
+    "SDIFFCARD 2 $s $s",
+    "SORT_RO $z BY k* GET k* ALPHA",
+    "SQUERYCARD 2 $s $z $1-$2",
+    "SUNIONCARD 2 $s $s",
+    "TOUCH $* $*",
+    "TYPE $*",
+    "ZCOUNT $z $n +inf",
+    "ZDIFF 2 $z $s",
+    "ZINTERCARD 2 $z $s",
+    "ZPTTL $z MEMBERS 2 $m $m",
+};
+
+static void draw_request(struct world *world, bool writes, struct phrase *request)
+{
+    if (below(world, 4) > 0)
+        (writes ? workload_write : workload_read)(&world->workload, request);
+    else if (writes)
+        workload_expand(&world->workload, further_writes[below(world, COUNT_OF(further_writes))], request);
+    else
+        workload_expand(&world->workload, further_reads[below(world, COUNT_OF(further_reads))], request);
+}
+
 static bool leaves_a_choice(const struct phrase *request)
 {
     static const char *const parts[] = {"SPOP", "RAND", "SCAN", "DUMP"};
@@ -146,20 +208,24 @@ static void add_request(struct world *world, struct actor *actor, bool writes)
     bool must_store = writes && below(world, 3) == 0;
     if (must_store || below(world, 2) || !aim(world, writes, &request)) {
         do
-            (writes ? workload_write : workload_read)(&world->workload, &request);
+            draw_request(world, writes, &request);
         while (leaves_a_choice(&request) || (must_store && !stores(world, &request)));
     }
     actor_add(actor, world->commands, &request);
     phrase_free(&request);
 }
 
-/* Deletes what an earlier request wrote first, which may make that a temporary key. */
-static void add_deletion(struct world *world, struct actor *actor)
+/* Deletes what an earlier request wrote first, which may make that a temporary key, or gives it a deadline,
+ * which may be logged ahead. */
+static void add_ending(struct world *world, struct actor *actor)
 {
     const struct request *earlier = actor->block.requests[below(world, actor->block.count)];
     struct phrase request = {0};
-    phrase_add(&request, SLICE("DEL"));
+    bool deletes = below(world, 2);
+    phrase_add(&request, deletes ? SLICE("DEL") : SLICE("PEXPIRE"));
     phrase_add(&request, earlier->words[earlier->count > 1]);
+    if (!deletes)
+        phrase_add_integer(&request, (int64_t)below(world, 10) * TICK_MS);
     actor_add(actor, world->commands, &request);
     phrase_free(&request);
 }
@@ -176,7 +242,7 @@ static void make_work(struct world *world, struct actor *actor, bool may_write)
     for (uint64_t count = actor->act == ACT_COMMAND ? 1 : 1 + below(world, MOST_REQUESTS); count > 0; count--)
         add_request(world, actor, writes && below(world, 4) > 0);
     if (writes && actor->act == ACT_BLOCK && below(world, 2))
-        add_deletion(world, actor);
+        add_ending(world, actor);
 }
 
 /* The model. A job that writes takes its place there once no reader can come before it any more. */
@@ -305,6 +371,8 @@ static void take_turn(struct world *world, struct node *node)
     for (const struct link *link = node->engine->locks.holders.first; link; link = link->next) {
         const struct work *work = CONTAINER_OF(link, const struct work, claim);
         met.placed += work->transaction->internal->placed_lsn != 0;
+        met.placed_deadlines +=
+            work->transaction->internal->placed_lsn && work->transaction->result_deadline_ms != NO_DEADLINE;
         met.overtaken += work->transaction->internal->placed_lsn && work->claims.is_overtaken;
     }
     met.early_cuts += node->engine->snapshots.cut_lsn != 0;
@@ -481,9 +549,10 @@ static void any_interleaving_is_some_serial_order(void **state)
     for (uint64_t round = 0; round < (uint64_t)test_setting("VENN_ROUNDS", 3); round++)
         play(seed + round);
     print_message("%" PRIu64 " replies compared, %" PRIu64 " jobs, %" PRIu64
-                  " waits; turns with a STORE logged ahead %" PRIu64 ", overtaken %" PRIu64
-                  ", with a replica's log cut ahead %" PRIu64 "\n",
-                  met.compared, met.jobs, met.waits, met.placed, met.overtaken, met.early_cuts);
+                  " waits; turns with a STORE logged ahead %" PRIu64 ", with its deadline %" PRIu64
+                  ", overtaken %" PRIu64 ", with a replica's log cut ahead %" PRIu64 "\n",
+                  met.compared, met.jobs, met.waits, met.placed, met.placed_deadlines, met.overtaken,
+                  met.early_cuts);
     assert_true(met.compared && met.jobs && met.waits && met.placed && met.overtaken && met.early_cuts);
 }
 

@@ -41,9 +41,7 @@ static void run_request(const struct request *request, struct transaction *trans
 static void run_until(struct actor *actor, struct transaction *transaction, size_t end)
 {
     for (; actor->next < end; actor->next++) {
-        transaction->is_last_write = actor->next + 1 == actor->block.writes_end;
-        if (actor->next >= actor->block.writes_end)
-            transaction_end_writes(transaction);
+        block_prepare(&actor->block, actor->next, transaction);
         run_request(actor->block.requests[actor->next], transaction, &actor->replies);
     }
 }

@@ -183,7 +183,7 @@ static const char *add_words(struct workload *workload, const char *form, enum m
     return form;
 }
 
-static void expand(struct workload *workload, const char *form, struct phrase *request)
+void workload_expand(struct workload *workload, const char *form, struct phrase *request)
 {
     enum member_kind kind = (enum member_kind)below(workload, MEMBER_KINDS);
     phrase_clear(request);
@@ -198,11 +198,11 @@ static void expand(struct workload *workload, const char *form, struct phrase *r
 
 void workload_write(struct workload *workload, struct phrase *request)
 {
-    expand(workload, below(workload, RARELY) ? writes[below(workload, COUNT_OF(writes))] : "FLUSHDB",
-           request);
+    workload_expand(workload, below(workload, RARELY) ? writes[below(workload, COUNT_OF(writes))] : "FLUSHDB",
+                    request);
 }
 
 void workload_read(struct workload *workload, struct phrase *request)
 {
-    expand(workload, reads[below(workload, COUNT_OF(reads))], request);
+    workload_expand(workload, reads[below(workload, COUNT_OF(reads))], request);
 }

@@ -19,3 +19,5 @@ struct workload {
 /* Each replaces what `request` holds. */
 void workload_write(struct workload *workload, struct phrase *request);
 void workload_read(struct workload *workload, struct phrase *request);
+/* From a form of the caller's own. workload.c has their notation. */
+void workload_expand(struct workload *workload, const char *form, struct phrase *request);

@@ -210,11 +210,17 @@ void edit_close(struct edit *edit)
     edit->transaction->internal->scratch = edit->value.storage;
 }
 
-void edit_close_ahead(struct edit *edit)
+void edit_close_ahead(struct edit *edit, bool is_empty)
 {
-    transaction_close_change(edit->transaction);
-    edit->transaction->internal->scratch = edit->value.storage;
-    transaction_place(edit->transaction);
+    struct transaction *transaction = edit->transaction;
+    transaction_close_change(transaction);
+    if (transaction->result_deadline_ms != NO_DEADLINE && !is_empty) {
+        edit->op = OP_EXPIRE;
+        edit_log_integer(edit, transaction->result_deadline_ms);
+        transaction_close_change(transaction);
+    }
+    transaction->internal->scratch = edit->value.storage;
+    transaction_place(transaction);
 }
 
 bool transaction_logs_ahead(const struct transaction *transaction)

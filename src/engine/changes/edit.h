@@ -64,9 +64,12 @@ void edit_close(struct edit *edit);
 /* A job whose last change is an operation on other keys, such as algebra, logs that before it computes the
  * result, so that the writers of those keys need not wait. Once nothing can fail, and if this is true, it
  * opens an edit, logs the fields and closes it *ahead*. Then it makes the change as it otherwise would, which
- * logs nothing more. */
+ * logs nothing more.
+ *
+ * The transaction's `result_deadline_ms` is logged with it. A missing key can get no deadline, so if there is
+ * one, the caller must first find out whether the result is empty. */
 bool transaction_logs_ahead(const struct transaction *transaction);
-void edit_close_ahead(struct edit *edit);
+void edit_close_ahead(struct edit *edit, bool is_empty);
 
 /* For a change that is logged as an operation, such as algebra: counts the work that replaying it
  * would take, in job_spend's units, toward the next snapshot. */

@@ -119,7 +119,7 @@ bool engine_copy(struct transaction *transaction, struct slice key, unsigned tar
         unsigned source_database = transaction->database;
         struct edit edit;
         open_target(&edit, transaction, OP_COPY, key, (struct place){target_database, target});
-        edit_close_ahead(&edit);
+        edit_close_ahead(&edit, false);
         transaction->database = source_database;
     }
     struct key_contents key_contents = {.value = value_copy(&info.value, transaction->job),

@@ -77,6 +77,26 @@ static void open_and_log(struct edit *edit, struct transaction *transaction, str
         edit_log_bytes(edit, operation->keys[i]);
 }
 
+static bool comes_to_nothing(struct transaction *transaction, const struct value *inputs,
+                             struct set_expression expression)
+{
+    struct set_algebra *algebra = set_algebra_plan(transaction->space, inputs, expression, transaction->job);
+    bool is_empty = set_algebra_count(algebra, 1) == 0;
+    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
+    set_algebra_free(algebra);
+    return is_empty;
+}
+
+static struct value build(struct transaction *transaction, const struct value *inputs,
+                          struct set_expression expression)
+{
+    struct set_algebra *algebra = set_algebra_plan(transaction->space, inputs, expression, transaction->job);
+    struct value result = set_algebra_build(algebra);
+    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
+    set_algebra_free(algebra);
+    return result;
+}
+
 static enum status store(struct transaction *transaction, struct slice destination,
                          const struct operation *operation, uint64_t *size)
 {
@@ -87,16 +107,15 @@ static enum status store(struct transaction *transaction, struct slice destinati
     if (status != STATUS_OK)
         return status;
     struct edit edit;
+    bool is_empty = false;
     if (transaction_logs_ahead(transaction)) {
+        is_empty = transaction->result_deadline_ms != NO_DEADLINE &&
+                   comes_to_nothing(transaction, inputs, operation->expression);
         open_and_log(&edit, transaction, destination, operation);
-        edit_close_ahead(&edit);
+        edit_close_ahead(&edit, is_empty);
     }
-    struct set_algebra *algebra =
-        set_algebra_plan(transaction->space, inputs, operation->expression, transaction->job);
-    struct value result = set_algebra_build(algebra);
-    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
-    set_algebra_free(algebra);
-
+    struct value result = is_empty ? value_empty(transaction->space, VALUE_SET)
+                                   : build(transaction, inputs, operation->expression);
     *size = set_count(&result);
     if (!*size) {
         transaction_discard(transaction, &result);

@@ -127,9 +127,11 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
                                   const struct slice *sources, size_t count, size_t *size)
 {
     struct value *strings = arena_allocate(&transaction->arena, count * sizeof *strings);
+    bool is_empty = true;
     for (size_t i = 0; i < count; i++) {
         if (transaction_read(transaction, sources[i], VALUE_STRING, &strings[i]) == STATUS_WRONG_TYPE)
             return STATUS_WRONG_TYPE;
+        is_empty &= string_size(&strings[i]) == 0;
         job_spend(transaction->job, STEP_WORK);
     }
     struct edit edit;
@@ -139,7 +141,7 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
         open_any_type(&edit, transaction, key, OP_BITOP);
         edit_log_integer(&edit, how);
         log_keys(&edit, sources, count);
-        edit_close_ahead(&edit);
+        edit_close_ahead(&edit, is_empty);
     }
     struct value result = bitmap_combine(how, strings, count, transaction->job);
     *size = string_size(&result);

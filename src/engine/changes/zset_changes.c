@@ -202,14 +202,19 @@ static void log_operation(struct edit *edit, const struct operation *operation)
     }
 }
 
-static void log_ahead(struct transaction *transaction, const struct operation *operation)
+/* Returns whether it has found that the result is empty. */
+static bool log_ahead(struct transaction *transaction, const struct operation *operation)
 {
     struct edit edit;
     if (!transaction_logs_ahead(transaction))
-        return;
+        return false;
+    bool is_empty = transaction->result_deadline_ms != NO_DEADLINE &&
+                    (operation->algebra ? zset_algebra_is_empty(operation->algebra, transaction->job)
+                                        : operation->count == 0);
     REQUIRE(edit_open(&edit, transaction, operation->destination, VALUE_NONE, operation->op) == STATUS_OK);
     log_operation(&edit, operation);
-    edit_close_ahead(&edit);
+    edit_close_ahead(&edit, is_empty);
+    return is_empty;
 }
 
 static void install(struct transaction *transaction, const struct operation *operation, struct value *result,
@@ -232,11 +237,14 @@ uint64_t engine_zset_store(struct transaction *transaction, struct slice destina
                                   [ZSET_INTERSECTION] = OP_ZINTERSTORE,
                                   [ZSET_DIFFERENCE] = OP_ZDIFFSTORE};
     struct operation operation = {ops[algebra->operation], destination, keys, .algebra = algebra};
-    log_ahead(transaction, &operation);
+    bool is_empty = log_ahead(transaction, &operation);
     uint64_t work = zset_algebra_work(algebra);
-    struct zset_draft draft = zset_algebra_run(algebra, transaction->job);
-    struct value result = zset_draft_build(&draft, transaction->space);
-    zset_draft_free(&draft);
+    struct value result = value_empty(transaction->space, VALUE_ZSET);
+    if (!is_empty) {
+        struct zset_draft draft = zset_algebra_run(algebra, transaction->job);
+        result = zset_draft_build(&draft, transaction->space);
+        zset_draft_free(&draft);
+    }
     uint64_t count = zset_count(&result);
     install(transaction, &operation, &result, work);
     return count;

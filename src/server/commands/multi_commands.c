@@ -44,9 +44,7 @@ static bool run_block(struct call *call)
     call->may_become_job &= command_may_pause(block->flags);
     for (; multi->next < block->count; multi->next++) {
         const struct request *request = block->requests[multi->next];
-        call->transaction->is_last_write = multi->next + 1 == block->writes_end;
-        if (multi->next >= block->writes_end)
-            transaction_end_writes(call->transaction);
+        block_prepare(block, multi->next, call->transaction);
         bool has_taken_long = call->may_become_job && (multi->next + 1) % COMMANDS_A_CLOCK_READING == 0 &&
                               clock_steady_ns() > pause_at_ns;
         if (has_taken_long || !execute_from_multi(call, request, multi->has_read))

@@ -127,12 +127,14 @@ bool execute_from_multi(struct call *outer, const struct request *request, bool 
     size_t mark = reply_mark(reply);
     bool fitted = !reply->overflowed;
     unsigned flags = request->entry->command->flags;
+    /* What the record says must be done, whatever has become of the replies. */
+    unsigned excused = outer->job && transaction_is_logged(outer->transaction) ? ONLY_REMOVES : 0;
     /* Admission went by the size of the arguments, which says nothing of what many small copies add up to. A
      * block that it judged rightly never gets this far into the margin. */
     if ((flags & (WRITES | ONLY_REMOVES)) == WRITES &&
         memory_guard_room(outer->client->server, MEMORY_FOR_BUFFERS) < 0)
         reply_error(reply, OUT_OF_MEMORY);
-    else if (handover_admit(outer->client, reply, flags, follows_read) &&
+    else if (handover_admit(outer->client, reply, flags & ~excused, follows_read) &&
              !run_nested(outer, request, reply, false))
         return false;
     if (fitted)

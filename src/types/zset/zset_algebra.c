@@ -176,7 +176,8 @@ static struct sifted intersect(const struct zset_algebra *algebra, bool only_cou
 
 /* Much smaller inputs are united first, so that a thousand of them do not cost a thousand probes for
  * each member. */
-static struct zset_draft subtract(const struct zset_algebra *algebra, struct job *job)
+static struct sifted subtract(const struct zset_algebra *algebra, bool only_counts, uint64_t limit,
+                              struct job *job)
 {
     uint64_t size = value_count(&algebra->inputs[0].value);
     struct sort_item *order = order_by_size(algebra, job);
@@ -191,14 +192,15 @@ static struct zset_draft subtract(const struct zset_algebra *algebra, struct job
                               order + small_count,
                               algebra->count - small_count,
                               small_count ? &small : NULL,
-                              .limit = UINT64_MAX};
+                              .only_counts = only_counts,
+                              .limit = limit};
     sift(&sifting, job);
     if (small_count) {
         struct zset_draft excluded = gathering_finish(&small);
         zset_draft_free(&excluded);
     }
     memory_free(order);
-    return sifting.whole.draft;
+    return sifting.whole;
 }
 
 static struct zset_draft unite(const struct zset_algebra *algebra, struct job *job)
@@ -218,7 +220,7 @@ struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct jo
     else if (algebra->operation == ZSET_INTERSECTION)
         draft = intersect(algebra, false, UINT64_MAX, job).draft;
     else
-        draft = subtract(algebra, job);
+        draft = subtract(algebra, false, UINT64_MAX, job).draft;
     if (algebra->operation != ZSET_DIFFERENCE || !is_sorted_set(&algebra->inputs[0]))
         zset_draft_sort(&draft);
     return draft;
@@ -228,6 +230,18 @@ uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t li
 {
     uint64_t count = intersect(algebra, true, limit, job).count;
     return MIN(count, limit);
+}
+
+bool zset_algebra_is_empty(const struct zset_algebra *algebra, struct job *job)
+{
+    if (algebra->operation == ZSET_INTERSECTION)
+        return zset_intersection_count(algebra, 1, job) == 0;
+    uint64_t first = value_count(&algebra->inputs[0].value), others = 0;
+    for (size_t i = 1; i < algebra->count; i++)
+        others += value_count(&algebra->inputs[i].value);
+    if (algebra->operation == ZSET_UNION)
+        return first + others == 0;
+    return first <= others && subtract(algebra, true, 1, job).count == 0;
 }
 
 uint64_t zset_algebra_work(const struct zset_algebra *algebra)

@@ -43,3 +43,5 @@ struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct jo
 
 /* The size of an intersection, or `limit` if that is smaller. */
 uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t limit, struct job *job);
+/* It stops at the first member of the result. */
+bool zset_algebra_is_empty(const struct zset_algebra *algebra, struct job *job);
