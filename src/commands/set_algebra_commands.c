@@ -181,6 +181,7 @@ static void answer_members(struct call *call, const struct query_args *args)
     struct set_algebra *algebra = plan(call, args, false);
     if (!algebra)
         return;
+    set_algebra_stop_on(algebra, &call->reply->overflowed);
     (args->is_random ? reply_sample : reply_all)(call, algebra, args->limit);
     set_algebra_free(algebra);
 }

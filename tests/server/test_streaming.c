@@ -1,6 +1,8 @@
 /* Long replies, which are made from a view as the client reads them. */
 #include "tests/server/crowd.h"
 
+#include <sys/resource.h>
+
 #define FILL "RPUSH list <bytes 100000>"
 
 enum {
@@ -128,25 +130,30 @@ static void a_reader_that_never_reads_times_out(void **state)
     await_standing_by(crowd, 0);
 }
 
-static void the_server_stops_beside_a_slow_reader(void **state)
+/* It runs first, as the system tells only of the largest of all the children that have ended. */
+static void a_stop_makes_no_more_of_slow_readers_replies(void **state)
 {
     struct crowd *crowd = *state;
-    post(crowd->clients[0], "LRANGE list 0 -1");
-    await_standing_by(crowd, 1);
-    post(crowd->admin, "SHUTDOWN");
-    expect_closed(crowd->admin);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(crowd->clients[i], "LRANGE list 0 -1");
+    await_standing_by(crowd, CROWD_SIZE);
+    int64_t resident = info_integer(crowd->admin, "used_memory_rss");
+    node_stop(crowd->node);
+    struct rusage usage;
+    assert_int_equal(getrusage(RUSAGE_CHILDREN, &usage), 0);
+    assert_in_range(usage.ru_maxrss * 1024, 1, resident + CROWD_SIZE * ELEMENTS * 100000 / 2);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        stream_test(a_stop_makes_no_more_of_slow_readers_replies),
         stream_test(slow_readers_take_little_memory_and_no_place),
         crowd_test(slow_readers_of_a_union_take_little_memory),
         crowd_test(working_memory_is_not_kept_for_a_slow_reader),
         stream_test(views_keep_only_so_much_alive),
         stream_test(a_client_may_send_all_before_it_reads),
         stream_test(a_reader_that_never_reads_times_out),
-        stream_test(the_server_stops_beside_a_slow_reader),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

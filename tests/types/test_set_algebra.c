@@ -361,6 +361,45 @@ static void test_a_visit_of_skewed_integers_holds_only_a_few_parts(void **state)
     assert_in_range(watch.most_memory, before, before + MIB);
 }
 
+struct sated_visitor {
+    struct fixture *fixture;
+    uint64_t wanted, count;
+    bool has_enough;
+};
+
+static void count_until_sated(void *context, struct slice member)
+{
+    (void)member;
+    struct sated_visitor *visitor = context;
+    visitor->has_enough = ++visitor->count >= visitor->wanted;
+}
+
+static void visit_until_sated(struct job *job, void *argument)
+{
+    struct sated_visitor *visitor = argument;
+    struct set_algebra *algebra = plan(visitor->fixture, SLICE("$1"), job);
+    set_algebra_stop_on(algebra, &visitor->has_enough);
+    set_algebra_visit(algebra, SET_NO_LIMIT, count_until_sated, visitor);
+    set_algebra_free(algebra);
+}
+
+static void test_a_visit_ends_when_nobody_wants_the_rest(void **state)
+{
+    enum {
+        SIZE = 100000
+    };
+    struct fixture *fixture = *state;
+    for (uint32_t i = 0; i < SIZE; i++)
+        add_numbered(&fixture->inputs[0], true, i);
+    for (uint64_t wanted = 1; wanted <= SIZE / 10; wanted *= 100) {
+        struct sated_visitor straight = {fixture, .wanted = wanted}, split = straight;
+        visit_until_sated(NULL, &straight);
+        run_split_job(2, 10000, visit_until_sated, &split);
+        assert_in_range(straight.count, wanted, SIZE / 4);
+        assert_in_range(split.count, wanted, SIZE / 4);
+    }
+}
+
 static void build_in_a_job(struct job *job, void *context)
 {
     struct fixture *fixture = context;
@@ -424,6 +463,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_parts_do_not_each_set_up_thousands_of_inputs, setup, teardown),
         cmocka_unit_test_setup_teardown(test_a_visit_of_skewed_integers_holds_only_a_few_parts, setup,
                                         teardown),
+        cmocka_unit_test_setup_teardown(test_a_visit_ends_when_nobody_wants_the_rest, setup, teardown),
         cmocka_unit_test_setup_teardown(test_a_small_result_is_flat, setup, teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

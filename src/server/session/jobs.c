@@ -55,6 +55,12 @@ static void run(struct work *work)
         transaction_drop_temporary_keys(work->transaction, &job->temporary_keys);
 }
 
+/* A server that stops does not wait for the reader of a long reply. */
+static bool is_given_up(const struct client *client, const struct client_job *job)
+{
+    return client->closed || (job->has_streamed && client->server->stop != STOP_NOT_ASKED);
+}
+
 static void enter(struct work *work)
 {
     struct client *client = client_of_work(work);
@@ -67,7 +73,7 @@ static void enter(struct work *work)
     /* Memory comes and goes meanwhile. But the reply of a write may be the only copy of what it has taken. */
     if (job->only_reads) {
         job->reply.limit = MIN(job->limit, job->out.size + memory_guard_buffer_room(server));
-        job->reply.overflowed |= client->closed;
+        job->reply.overflowed |= is_given_up(client, job);
     }
     job->memory_before = memory_used();
     if (!job->counted_at_ns)
@@ -202,7 +208,7 @@ static void answer(struct client *client, struct client_job *job)
     uint64_t position = client_reply_begin(client);
     if (client->reply_mode == REPLIES_ON && !job->reply.overflowed)
         output_adopt(&client->output, &job->out);
-    client->reply.overflowed |= job->reply.overflowed;
+    client->reply.overflowed |= job->reply.overflowed && !is_given_up(client, job);
     client_answer(client, position, client->work->work.lsn);
 }
 

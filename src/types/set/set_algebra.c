@@ -14,11 +14,21 @@ enum {
     LONG_MEMBER = UINT8_MAX,
 };
 
+void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag)
+{
+    algebra->stops = flag;
+}
+
+static bool goes_on(const struct set_tour *tour)
+{
+    return tour->passed < tour->limit && !(tour->stops && *tour->stops);
+}
+
 /* Returns whether the tour goes on. */
 static bool pass(struct set_tour *tour, uint64_t count)
 {
     tour->passed += MIN(count, tour->limit - tour->passed);
-    return tour->passed < tour->limit;
+    return goes_on(tour);
 }
 
 static const struct set_tour *if_limited(const struct set_tour *tour)
@@ -125,12 +135,12 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
         tour->visit(tour->context, member);
         job_spend(job, visit_work(member));
     }
-    return tour->passed < tour->limit;
+    return goes_on(tour);
 }
 
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
 {
-    struct set_tour tour = {.limit = limit, .visit = visit, .context = context};
+    struct set_tour tour = {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops};
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
                                    .for_reader = &tour, .limited = if_limited(&tour)});
@@ -165,12 +175,12 @@ void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks,
     struct set_walker *walker = &algebra->walker;
     if (!algebra->counted.count) {
         walker_walk(walker, &(struct set_range){0, PLACE_END}, UINT64_MAX, visit_block,
-                    &(struct set_tour){0, ranks[count - 1] + 1, ranks, visit, context});
+                    &(struct set_tour){0, ranks[count - 1] + 1, ranks, visit, context, algebra->stops});
         return;
     }
     struct set_parts parts = deal_ranks(algebra->counted, ranks, count, walker->job);
     algebra_split(algebra, parts, visit_part, collect_visits,
-                  &(struct set_tour){0, count, NULL, visit, context});
+                  &(struct set_tour){0, count, NULL, visit, context, algebra->stops});
     memory_free(parts.items);
 }
 

@@ -32,5 +32,7 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
  */
 void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
                              set_visitor *visit, void *context);
+/* Visits end early once the flag is set, as it is when nobody will hear of the rest. */
+void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag);
 /* The result as an owning value. */
 struct value set_algebra_build(struct set_algebra *algebra);

@@ -99,6 +99,7 @@ struct set_tour {
     const uint64_t *ranks; /* those still wanted; NULL for all */
     set_visitor *visit;
     void *context;
+    const bool *stops; /* optional, and only in the job itself */
 };
 
 struct set_part {
@@ -119,6 +120,7 @@ struct set_algebra {
     struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
     size_t source_slots;
     struct set_parts counted; /* of a count without a limit, if that was split */
+    const bool *stops;
 };
 
 static inline void walker_spend(struct set_walker *walker, size_t work)
