@@ -12,10 +12,11 @@ enum {
     DECIMAL = 10
 };
 
-void full_copy_begin(struct full_copy_writer *writer, const char *directory, struct identity identity)
+void full_copy_begin(struct full_copy_writer *writer, struct disk *disk, const char *directory,
+                     struct identity identity, uint64_t seed)
 {
     *writer = (struct full_copy_writer){0};
-    store_builder_begin(&writer->builder, directory, identity);
+    store_builder_begin(&writer->builder, disk, directory, identity, seed);
 }
 
 void full_copy_close(struct full_copy_writer *writer)
@@ -184,10 +185,9 @@ static void clear_away(const struct folder *folder, const char *name)
         folder_remove(folder, name);
 }
 
-void full_copy_tidy(const char *directory, uint64_t in_force)
+void full_copy_tidy(struct disk *disk, const char *directory, uint64_t in_force)
 {
-    struct disk disk = disk_of_system();
-    struct folder folder = {&disk, directory};
+    struct folder folder = folder_at(disk, directory);
     struct leftovers leftovers = {.in_force = in_force};
     struct error ignored;
     if (folder_list(&folder, note_leftover, &leftovers, &ignored) == STATUS_OK) {

@@ -13,9 +13,10 @@ struct full_copy_writer {
     bool has_manifest;
 };
 
-/* No I/O. `identity` has the other store's id, and the number after the present file set's. `directory` is
- * borrowed. */
-void full_copy_begin(struct full_copy_writer *writer, const char *directory, struct identity identity);
+/* No I/O. `identity` has the other store's id, and the number after the present file set's. The rest is as
+ * for store_builder_begin. */
+void full_copy_begin(struct full_copy_writer *writer, struct disk *disk, const char *directory,
+                     struct identity identity, uint64_t seed);
 /* Leaves the files, for full_copy_tidy. */
 void full_copy_close(struct full_copy_writer *writer);
 
@@ -37,5 +38,6 @@ MUST_USE enum status full_copy_put_empty_in_force(struct full_copy_writer *write
 struct name full_copy_aside_name(uint64_t file_set);
 
 /* For the holder of the directory, while no copy is being built: removes the files of other file sets than
- * `in_force`, or moves them to where they were set aside. What fails is left for the next call. */
-void full_copy_tidy(const char *directory, uint64_t in_force);
+ * `in_force`, or moves them to where they were set aside. What fails is left for the next call. `disk` may be
+ * NULL. */
+void full_copy_tidy(struct disk *disk, const char *directory, uint64_t in_force);

@@ -12,12 +12,13 @@ enum {
     LSN = 1,
 };
 
-void new_store_begin(struct new_store *store, const char *directory, int64_t now_us)
+void new_store_begin(struct new_store *store, struct disk *disk, const char *directory, int64_t now_us,
+                     uint64_t seed)
 {
     struct identity identity = {.file_set = 1, .timeline = 1};
-    random_from_system(identity.id.bytes, STORE_ID_SIZE);
+    random_from_seed(seed, identity.id.bytes, STORE_ID_SIZE);
     *store = (struct new_store){.created_us = now_us};
-    store_builder_begin(&store->builder, directory, identity);
+    store_builder_begin(&store->builder, disk, directory, identity, seed);
     store->status = store_builder_open(&store->builder, &store->error);
 }
 

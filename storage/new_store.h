@@ -13,8 +13,10 @@ struct new_store {
     struct error error;
 };
 
-/* `directory` is empty and the caller's alone, and is borrowed until the store is finished. */
-void new_store_begin(struct new_store *store, const char *directory, int64_t now_us);
+/* `directory` is empty and the caller's alone, and is borrowed until the store is finished. `disk` and `seed`
+ * are as for store_builder_begin. */
+void new_store_begin(struct new_store *store, struct disk *disk, const char *directory, int64_t now_us,
+                     uint64_t seed);
 
 /* Returns the chunk's id, which is above all earlier ones. */
 uint64_t new_store_put(struct new_store *store, struct slice chunk);

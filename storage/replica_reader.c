@@ -84,10 +84,11 @@ static enum status find_segment(struct replica_reader *reader, uint64_t lsn, uin
     return status;
 }
 
-enum status replica_reader_begin_after(struct replica_reader *reader, const char *directory, uint64_t lsn,
-                                       struct log_cursor end, struct error *error)
+enum status replica_reader_begin_after(struct replica_reader *reader, struct disk *disk,
+                                       const char *directory, uint64_t lsn, struct log_cursor end,
+                                       struct error *error)
 {
-    enum status status = source_open_log(&reader->source, directory, error);
+    enum status status = source_open_log(&reader->source, disk, directory, error);
     if (status == STATUS_OK)
         status = find_segment(reader, lsn, end.place.segment, error);
     if (status == STATUS_OK)
@@ -101,10 +102,10 @@ static const struct snapshot *newest(const struct replica_reader *reader)
     return snapshot_at(&reader->source.snapshots, MOMENT_LATEST);
 }
 
-enum status replica_reader_begin_copy(struct replica_reader *reader, const char *directory,
+enum status replica_reader_begin_copy(struct replica_reader *reader, struct disk *disk, const char *directory,
                                       struct error *error)
 {
-    enum status status = source_open(&reader->source, NULL, directory, error);
+    enum status status = source_open(&reader->source, disk, directory, error);
     if (status != STATUS_OK)
         return status;
     reader->cursor = (struct log_cursor){newest(reader)->place, newest(reader)->lsn};

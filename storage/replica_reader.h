@@ -14,13 +14,15 @@ struct replica_reader {
     struct buffer blob;
 };
 
-/* `reader` must be zeros or have failed to begin, and `directory` is borrowed. Unpin it even after a
- * failure. Begins with the batch that holds the record after `lsn`; STATUS_NOT_FOUND if that was trimmed. */
-MUST_USE enum status replica_reader_begin_after(struct replica_reader *reader, const char *directory,
-                                                uint64_t lsn, struct log_cursor end, struct error *error);
+/* `reader` must be zeros or have failed to begin. `disk` may be NULL, and it and `directory` are borrowed.
+ * Unpin it even after a failure. Begins with the batch that holds the record after `lsn`; STATUS_NOT_FOUND if
+ * that was trimmed. */
+MUST_USE enum status replica_reader_begin_after(struct replica_reader *reader, struct disk *disk,
+                                                const char *directory, uint64_t lsn, struct log_cursor end,
+                                                struct error *error);
 /* Begins with a copy of the newest snapshot. */
-MUST_USE enum status replica_reader_begin_copy(struct replica_reader *reader, const char *directory,
-                                               struct error *error);
+MUST_USE enum status replica_reader_begin_copy(struct replica_reader *reader, struct disk *disk,
+                                               const char *directory, struct error *error);
 /* Lets history be trimmed again after a copy; the log may still be read. It also frees everything. */
 void replica_reader_unpin(struct replica_reader *reader);
 

@@ -15,7 +15,6 @@ enum {
 };
 
 struct store {
-    struct disk system_disk;
     char *directory;
     struct folder folder;
     struct file lock;
@@ -182,9 +181,8 @@ enum status store_open(const struct store_options *options, const struct store_c
 {
     REQUIRE(options->segment_size % DISK_BLOCK_SIZE == 0 && options->segment_size != SEGMENT_FIRST_OFFSET);
     struct store *store = memory_zeroed(1, sizeof *store);
-    store->system_disk = disk_of_system();
     store->directory = memory_copy_text(options->directory);
-    store->folder = (struct folder){options->disk ? options->disk : &store->system_disk, store->directory};
+    store->folder = folder_at(options->disk, store->directory);
     store->wal.space = &store->space;
     space_thread_open(&store->space_thread, &store->space, &store->signal);
     store->wal.space_thread = &store->space_thread;

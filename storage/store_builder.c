@@ -4,10 +4,11 @@
 #include "storage/common/names.h"
 #include "storage/log/segment.h"
 
-void store_builder_begin(struct store_builder *builder, const char *directory, struct identity identity)
+void store_builder_begin(struct store_builder *builder, struct disk *disk, const char *directory,
+                         struct identity identity, uint64_t seed)
 {
-    *builder = (struct store_builder){.disk = disk_of_system(), .identity = identity};
-    builder->folder = (struct folder){&builder->disk, directory};
+    *builder = (struct store_builder){.folder = folder_at(disk, directory), .identity = identity};
+    random_from_seed(seed, &builder->salt, sizeof builder->salt);
 }
 
 void store_builder_close(struct store_builder *builder)
@@ -53,8 +54,7 @@ static enum status write_segment(const struct store_builder *builder, const stru
                                  size_t room, struct error *error)
 {
     struct segment_header header = {builder->identity, snapshot->place.segment,
-                                    .first_lsn = snapshot->lsn + 1};
-    random_from_system(&header.salt, sizeof header.salt);
+                                    .first_lsn = snapshot->lsn + 1, .salt = builder->salt};
     struct buffer bytes = {0};
     segment_encode_header(&header, &bytes);
     memset(buffer_extend(&bytes, room), 0, room);

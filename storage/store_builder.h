@@ -9,9 +9,9 @@
 
 /* It points into itself, so it must not move. */
 struct store_builder {
-    struct disk disk;
     struct folder folder;
     struct identity identity;
+    uint64_t salt; /* of the first segment */
     struct snapshot_writer writer;
     struct codec codec;
     struct buffer packed;
@@ -19,8 +19,9 @@ struct store_builder {
     uint64_t digest;    /* the sum of their checksums */
 };
 
-/* `directory` is borrowed. */
-void store_builder_begin(struct store_builder *builder, const char *directory, struct identity identity);
+/* `disk` and `directory` are borrowed. A NULL disk is the system's, and a seed of 0 is unpredictable. */
+void store_builder_begin(struct store_builder *builder, struct disk *disk, const char *directory,
+                         struct identity identity, uint64_t seed);
 /* Leaves the files. It may be called more than once. */
 void store_builder_close(struct store_builder *builder);
 

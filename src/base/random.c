@@ -63,3 +63,12 @@ void random_from_system(void *bytes, size_t size)
 {
     REQUIRE(getentropy(bytes, size) == 0);
 }
+
+void random_from_seed(uint64_t seed, void *bytes, size_t size)
+{
+    struct random random = random_seeded(seed);
+    if (seed == 0)
+        random_from_system(bytes, size);
+    else
+        random_fill(&random, bytes, size);
+}

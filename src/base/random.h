@@ -16,3 +16,5 @@ void random_fill(struct random *random, void *bytes, size_t size);
 
 /* Up to 256 unpredictable bytes from the kernel. */
 void random_from_system(void *bytes, size_t size);
+/* The same if `seed` is 0. Any other seed decides the bytes. */
+void random_from_seed(uint64_t seed, void *bytes, size_t size);

@@ -51,7 +51,7 @@ static enum status replace_and_open(void *context, struct error *error)
         return status;
     struct store_stats stats;
     engine_store_stats(opener->engine, &stats);
-    full_copy_tidy(opener->directory, stats.file_set);
+    full_copy_tidy(NULL, opener->directory, stats.file_set);
     return STATUS_OK;
 }
 

@@ -74,12 +74,12 @@ static void note_file(void *context, const char *name)
         seen->next_pack = MAX(seen->next_pack, pack + 1);
 }
 
-bool backup_is_at(const char *directory)
+bool backup_is_at(struct disk *disk, const char *directory)
 {
-    struct disk disk = disk_of_system();
+    struct folder folder = folder_at(disk, directory);
     struct backup_catalog seen = {0};
     struct error ignored;
-    return folder_list(&(struct folder){&disk, directory}, note_file, &seen, &ignored) == STATUS_OK &&
+    return folder_list(&folder, note_file, &seen, &ignored) == STATUS_OK &&
            (seen.next_point || seen.next_pack);
 }
 
@@ -260,16 +260,15 @@ static enum status lock(struct backup *backup, enum backup_access access, struct
     return status;
 }
 
-void backup_begin(struct backup *backup, const char *directory)
+void backup_begin(struct backup *backup, struct disk *disk, const char *directory)
 {
-    *backup = (struct backup){.disk = disk_of_system(), .catalog = {1, 1, 1}};
-    backup->folder = (struct folder){&backup->disk, directory};
+    *backup = (struct backup){.folder = folder_at(disk, directory), .catalog = {1, 1, 1}};
 }
 
-enum status backup_open(struct backup *backup, const char *directory, enum backup_access access,
-                        struct error *error)
+enum status backup_open(struct backup *backup, struct disk *disk, const char *directory,
+                        enum backup_access access, struct error *error)
 {
-    backup_begin(backup, directory);
+    backup_begin(backup, disk, directory);
     enum status status = lock(backup, access, error);
     if (status == STATUS_OK)
         status = read_catalog(backup, error);

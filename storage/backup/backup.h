@@ -22,7 +22,6 @@ struct backup_catalog {
 
 /* It points into itself, so it must not move. */
 struct backup {
-    struct disk disk;
     struct folder folder;
     struct file directory_lock;
     struct file writer_lock;
@@ -41,14 +40,15 @@ struct backup {
     size_t gone_count;
 };
 
-/* Whether the directory holds a backup, or what is left of one. */
-bool backup_is_at(const char *directory);
+/* Whether the directory holds a backup, or what is left of one. Here and below a NULL disk is the system's.
+ */
+bool backup_is_at(struct disk *disk, const char *directory);
 
-/* Both borrow `directory`. Close the backup even after a failure. */
-MUST_USE enum status backup_open(struct backup *backup, const char *directory, enum backup_access access,
-                                 struct error *error);
+/* Both borrow `disk` and `directory`. Close the backup even after a failure. */
+MUST_USE enum status backup_open(struct backup *backup, struct disk *disk, const char *directory,
+                                 enum backup_access access, struct error *error);
 /* For adding to, in an empty directory that is the caller's alone. It is a backup once it has a point. */
-void backup_begin(struct backup *backup, const char *directory);
+void backup_begin(struct backup *backup, struct disk *disk, const char *directory);
 void backup_close(struct backup *backup);
 
 /* In memory only. Takes over the point, and may move the others. */

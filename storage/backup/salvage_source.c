@@ -144,11 +144,11 @@ static enum status find_segments(struct salvage_source *salvage, struct error *e
     return status;
 }
 
-static enum status open_directory(struct salvage_source *salvage, const char *directory, struct error *error)
+static enum status open_directory(struct salvage_source *salvage, struct disk *disk, const char *directory,
+                                  struct error *error)
 {
     struct source *source = &salvage->directory;
-    source->system_disk = disk_of_system();
-    source->folder = (struct folder){&source->system_disk, directory};
+    source->folder = folder_at(disk, directory);
     enum status status = identify(salvage, error);
     if (status == STATUS_OK)
         status = lmdb_index_open(&source->index, &source->folder,
@@ -164,13 +164,14 @@ static enum status open_directory(struct salvage_source *salvage, const char *di
     return status;
 }
 
-enum status salvage_source_open(struct salvage_source *salvage, const char *directory, struct error *error)
+enum status salvage_source_open(struct salvage_source *salvage, struct disk *disk, const char *directory,
+                                struct error *error)
 {
     *salvage = (struct salvage_source){0};
-    if (!backup_is_at(directory))
-        return open_directory(salvage, directory, error);
+    if (!backup_is_at(disk, directory))
+        return open_directory(salvage, disk, directory, error);
     struct backup *backup = &salvage->backup;
-    enum status status = backup_open(backup, directory, BACKUP_SALVAGE, error);
+    enum status status = backup_open(backup, disk, directory, BACKUP_SALVAGE, error);
     if (status != STATUS_OK)
         return status;
     if (backup->point_count == 0)

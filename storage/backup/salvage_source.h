@@ -23,10 +23,10 @@ struct salvage_source {
     bool was_erased;   /* so the log is exact only if nothing of it is lost */
 };
 
-/* `directory` is borrowed. Of a backup it takes the newest point whose file is sound. Close it
- * even after a failure. */
-MUST_USE enum status salvage_source_open(struct salvage_source *salvage, const char *directory,
-                                         struct error *error);
+/* `disk` may be NULL; it and `directory` are borrowed. Of a backup it takes the newest point whose file is
+ * sound. Close it even after a failure. */
+MUST_USE enum status salvage_source_open(struct salvage_source *salvage, struct disk *disk,
+                                         const char *directory, struct error *error);
 void salvage_source_close(struct salvage_source *salvage);
 
 /* The record lasts for the call. */

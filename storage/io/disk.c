@@ -163,9 +163,9 @@ static int system_remove(struct disk *disk, const char *path)
     return code_of(unlink(path));
 }
 
-struct disk disk_of_system(void)
+struct disk *disk_or_system(struct disk *disk)
 {
-    return (struct disk){
+    static struct disk system = {
         .open = system_open,
         .close = system_close,
         .read = system_read,
@@ -183,4 +183,10 @@ struct disk disk_of_system(void)
         .link = system_link,
         .remove = system_remove,
     };
+    return disk ? disk : &system;
+}
+
+struct disk disk_of_system(void)
+{
+    return *disk_or_system(NULL);
 }

@@ -59,3 +59,5 @@ struct disk {
 /* The real one. It has no state and its handles are file descriptors, so a test may copy it and
  * replace some of its calls. */
 struct disk disk_of_system(void);
+/* The real one if `disk` is NULL. Nobody may change that. */
+struct disk *disk_or_system(struct disk *disk);

@@ -19,6 +19,11 @@ static enum status outcome(int code, const char *verb, const char *path, struct 
     return code == ENOENT ? STATUS_NOT_FOUND : status;
 }
 
+struct folder folder_at(struct disk *disk, const char *path)
+{
+    return (struct folder){disk_or_system(disk), path};
+}
+
 char *folder_path(const struct folder *folder, const char *name)
 {
     return text_format("%s/%s", folder->path, name);

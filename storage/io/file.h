@@ -18,6 +18,8 @@ struct file {
     char *path;
 };
 
+/* A NULL disk is the system's. */
+struct folder folder_at(struct disk *disk, const char *path);
 /* The caller frees it. */
 char *folder_path(const struct folder *folder, const char *name);
 MUST_USE enum status folder_list(const struct folder *folder, disk_name_visitor *visit, void *context,

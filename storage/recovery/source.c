@@ -23,8 +23,7 @@ static enum status explain_missing_control(const struct folder *folder, struct e
 static enum status open_control(struct source *source, struct disk *disk, const char *directory,
                                 struct error *error)
 {
-    *source = (struct source){.system_disk = disk_of_system()};
-    source->folder = (struct folder){disk ? disk : &source->system_disk, directory};
+    *source = (struct source){.folder = folder_at(disk, directory)};
     enum status status = file_open(&source->control_file, &source->folder, NAME_CONTROL, DISK_READ, error);
     return status == STATUS_NOT_FOUND ? explain_missing_control(&source->folder, error) : status;
 }
@@ -74,9 +73,10 @@ enum status source_open(struct source *source, struct disk *disk, const char *di
     return status;
 }
 
-enum status source_open_log(struct source *source, const char *directory, struct error *error)
+enum status source_open_log(struct source *source, struct disk *disk, const char *directory,
+                            struct error *error)
 {
-    enum status status = open_control(source, NULL, directory, error);
+    enum status status = open_control(source, disk, directory, error);
     if (status == STATUS_OK)
         status = control_read(&source->control_file, &source->control, error);
     return status == STATUS_OK ? find_segments(source, error) : status;

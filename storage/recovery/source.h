@@ -9,7 +9,6 @@
 
 /* It points into itself, so it must not move. */
 struct source {
-    struct disk system_disk;
     struct folder folder;
     struct file control_file;
     struct control control;
@@ -26,7 +25,8 @@ MUST_USE enum status source_open(struct source *source, struct disk *disk, const
                                  struct error *error);
 /* The same for a reader of the log alone, which waits for nothing and keeps nothing from being trimmed. The
  * source then has no index and no snapshots. */
-MUST_USE enum status source_open_log(struct source *source, const char *directory, struct error *error);
+MUST_USE enum status source_open_log(struct source *source, struct disk *disk, const char *directory,
+                                     struct error *error);
 void source_close(struct source *source);
 
 /* The time of the last record so far, or of the newest snapshot if its log has none that can be read. */

@@ -105,7 +105,7 @@ static void pins_the_catalog_and_refuses_a_newer_one(void **state)
     const char *directory = test_directory();
     struct backup backup;
     struct error error;
-    backup_begin(&backup, directory);
+    backup_begin(&backup, NULL, directory);
     backup.catalog = (struct backup_catalog){2, 3, 4};
     assert_int_equal(backup_write_catalog(&backup, &error), STATUS_OK);
     struct slice written = test_read(test_format("%s/catalog", directory));
@@ -117,7 +117,7 @@ static void pins_the_catalog_and_refuses_a_newer_one(void **state)
     newer[8] = 2;
     store_u64(newer + 56, checksum_of(slice_of(newer, 56), 0));
     assert_int_equal(folder_publish(&backup.folder, "new", "catalog", written, &error), STATUS_OK);
-    assert_int_equal(backup_open(&backup, directory, BACKUP_SALVAGE, &error), STATUS_TOO_NEW);
+    assert_int_equal(backup_open(&backup, NULL, directory, BACKUP_SALVAGE, &error), STATUS_TOO_NEW);
     assert_contains(error.text, "version 2");
     backup_close(&backup);
 }

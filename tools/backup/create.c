@@ -103,7 +103,7 @@ static enum status add_rdb_point(struct creation *creation, struct error *error)
     struct tool_source converted = {0};
     status = output_open_directory(&scratch, path, error);
     if (status == STATUS_OK)
-        status = engine_write_store(loaded.engine, scratch.staging, error);
+        status = engine_write_store(loaded.engine, NULL, scratch.staging, 0, error);
     engine_destroy(loaded.engine);
     if (status == STATUS_OK)
         status = tool_source_open(&converted, scratch.staging, error);
@@ -120,10 +120,10 @@ static enum status open_backup(struct creation *creation, struct error *error)
     enum status status = output_check_name(creation->path, error);
     if (status != STATUS_OK)
         return status;
-    if (backup_is_at(creation->path))
-        return backup_open(&creation->backup, creation->path, BACKUP_ADD, error);
+    if (backup_is_at(NULL, creation->path))
+        return backup_open(&creation->backup, NULL, creation->path, BACKUP_ADD, error);
     status = output_open_directory(&creation->first, creation->path, error);
-    backup_begin(&creation->backup, creation->first.staging);
+    backup_begin(&creation->backup, NULL, creation->first.staging);
     return status == STATUS_INVALID ? error_wrap(error, status, "BACKUP must be a backup, or new") : status;
 }
 

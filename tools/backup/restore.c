@@ -22,7 +22,7 @@ enum exit_code run_restore(const struct cli_call *call)
     if (status == STATUS_OK)
         status = selection_load(&selection, &error);
     if (status == STATUS_OK)
-        status = engine_write_store(selection.loaded.engine, output.staging, &error);
+        status = engine_write_store(selection.loaded.engine, NULL, output.staging, 0, &error);
     if (status == STATUS_OK)
         status = output_commit_directory(&output, NAME_CONTROL, &error);
     progress_clear(&selection.source.progress);

@@ -147,7 +147,7 @@ static void replay_log(struct salvage *salvage, const struct salvage_source *sou
 static enum status salvage_store(struct salvage *salvage, struct error *error)
 {
     struct salvage_source source;
-    enum status status = salvage_source_open(&source, salvage->path, error);
+    enum status status = salvage_source_open(&source, NULL, salvage->path, error);
     if (status == STATUS_OK && source.range.point)
         printf("using point %" PRIu64 "\n", source.range.point->number);
     if (status == STATUS_OK)
@@ -209,7 +209,7 @@ enum exit_code run_salvage(const struct cli_call *call)
     if (status == STATUS_OK)
         status = engine_check(salvage.engine, &error);
     if (status == STATUS_OK)
-        status = engine_write_store(salvage.engine, output.staging, &error);
+        status = engine_write_store(salvage.engine, NULL, output.staging, 0, &error);
     if (status == STATUS_OK)
         status = output_commit_directory(&output, NAME_CONTROL, &error);
     progress_clear(&salvage.progress);

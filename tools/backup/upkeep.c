@@ -135,11 +135,11 @@ enum exit_code run_prune(const struct cli_call *call)
     if (keep == 0)
         return cli_misuse("prune needs --keep N");
     struct error error;
-    if (!backup_is_at(path))
+    if (!backup_is_at(NULL, path))
         return cli_finish(error_set(&error, STATUS_INVALID, "%s is not a backup", path), &error);
     struct backup backup;
     struct pruning pruning;
-    enum status status = backup_open(&backup, path, BACKUP_PRUNE, &error);
+    enum status status = backup_open(&backup, NULL, path, BACKUP_PRUNE, &error);
     if (status == STATUS_OK)
         status = backup_prune(&backup, keep, &pruning, &error);
     if (status == STATUS_OK)

@@ -23,10 +23,10 @@ void engine_drop_data(struct engine *engine)
     engine_forget_seek(engine);
 }
 
-void engine_encode_empty_root(struct buffer *root)
+void engine_encode_empty_root(uint64_t seed, struct buffer *root)
 {
     struct root empty = {.id_limit = 1};
-    random_from_system(&empty.hash_key, sizeof empty.hash_key);
+    random_from_seed(seed, &empty.hash_key, sizeof empty.hash_key);
     root_encode(&empty, root);
 }
 

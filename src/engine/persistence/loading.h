@@ -14,8 +14,8 @@ struct engine *engine_create(const struct engine_options *options);
  * a failure the engine may only be destroyed, or given to a consumer again. */
 struct store_consumer engine_consumer(struct engine *engine);
 
-/* Appends the root of a store that holds nothing. */
-void engine_encode_empty_root(struct buffer *root);
+/* Appends the root of a store that holds nothing. A seed of 0 is unpredictable. */
+void engine_encode_empty_root(uint64_t seed, struct buffer *root);
 /* Whether a snapshot with this root is one that this version reads. */
 MUST_USE enum status engine_check_root(struct slice root, struct error *error);
 
@@ -28,8 +28,9 @@ MUST_USE enum status engine_replay(struct engine *engine, uint64_t lsn, struct s
 void engine_free_garbage(struct engine *engine);
 
 /* Makes a new store in `directory`, which must not hold one, with all the engine's data in one durable
- * snapshot. */
-MUST_USE enum status engine_write_store(struct engine *engine, const char *directory, struct error *error);
+ * snapshot. `disk` and `seed` are as in `engine_options`. */
+MUST_USE enum status engine_write_store(struct engine *engine, struct disk *disk, const char *directory,
+                                        uint64_t seed, struct error *error);
 
 /* Checks every invariant of every value. STATUS_DAMAGED names the first key that breaks one. */
 MUST_USE enum status engine_check(struct engine *engine, struct error *error);

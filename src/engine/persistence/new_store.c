@@ -12,7 +12,8 @@ static uint64_t put_chunk(void *store, struct buffer *chunk)
     return id;
 }
 
-enum status engine_write_store(struct engine *engine, const char *directory, struct error *error)
+enum status engine_write_store(struct engine *engine, struct disk *disk, const char *directory, uint64_t seed,
+                               struct error *error)
 {
     struct heap *heap = engine->space.heap;
     garbage_finish(&engine->garbage);
@@ -23,7 +24,7 @@ enum status engine_write_store(struct engine *engine, const char *directory, str
     size_t size = heap_dirty_size(heap);
 
     struct new_store store;
-    new_store_begin(&store, directory, engine->clock->wall_us(engine->clock));
+    new_store_begin(&store, disk, directory, engine->clock->wall_us(engine->clock), seed);
     heap_snapshot_begin(heap, (struct chunk_sink){&store, put_chunk});
     while (!heap_snapshot_step(heap))
         if (engine->progress)

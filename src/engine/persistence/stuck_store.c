@@ -59,8 +59,7 @@ enum status stuck_store_make_room(const struct engine_options *options, uint64_t
     struct file lock = {0};
     struct erasures erasures = {0};
     struct engine *scratch = engine_create(options);
-    struct disk system_disk = disk_of_system();
-    struct folder folder = {options->disk ? options->disk : &system_disk, options->directory};
+    struct folder folder = folder_at(options->disk, options->directory);
     enum status status = data_directory_claim(&folder, &lock, error);
     if (status == STATUS_OK)
         status = source_open(&source, folder.disk, folder.path, error);

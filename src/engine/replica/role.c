@@ -45,14 +45,13 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
     return STATUS_OK;
 }
 
-void role_peek(const char *directory, struct role *role)
+void role_peek(struct disk *disk, const char *directory, struct role *role)
 {
-    struct disk disk = disk_of_system();
+    struct folder folder = folder_at(disk, directory);
     struct file file;
     struct control control;
     struct error ignored;
-    if (file_open(&file, &(struct folder){&disk, directory}, NAME_CONTROL, DISK_READ, &ignored) !=
-            STATUS_OK ||
+    if (file_open(&file, &folder, NAME_CONTROL, DISK_READ, &ignored) != STATUS_OK ||
         control_read(&file, &control, &ignored) != STATUS_OK ||
         role_decode(slice_of(control.note, control.note_size), role, &ignored) != STATUS_OK)
         *role = NEW_ROLE;

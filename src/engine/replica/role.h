@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/replica/timeline_history.h"
+#include "storage/io/disk.h"
 
 struct endpoint {
     char host[256];
@@ -22,8 +23,8 @@ void role_encode(const struct role *role, struct buffer *note);
 MUST_USE enum status role_decode(struct slice note, struct role *role, struct error *error);
 
 /* Reads it from a data directory whose store is not open yet. If that fails it gives the role of a new store,
- * and leaves the complaint to the opening. */
-void role_peek(const char *directory, struct role *role);
+ * and leaves the complaint to the opening. A NULL disk is the system's. */
+void role_peek(struct disk *disk, const char *directory, struct role *role);
 
 /* At a start: a setting that is new overrides the role, but an unchanged or absent one does not. */
 void role_configure(struct role *role, const struct endpoint *setting);

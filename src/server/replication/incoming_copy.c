@@ -11,7 +11,7 @@ struct copy *copy_create(const char *directory, struct identity identity, const 
 {
     struct copy *copy = memory_zeroed(1, sizeof *copy);
     copy->wakeup = wakeup;
-    full_copy_begin(&copy->writer, directory, identity);
+    full_copy_begin(&copy->writer, NULL, directory, identity, 0);
     return copy;
 }
 
@@ -78,7 +78,8 @@ static enum status remove_files(void *context, struct error *error)
     (void)error;
     struct full_copy_writer *writer = &((struct copy *)context)->writer;
     full_copy_close(writer);
-    full_copy_tidy(writer->builder.folder.path, writer->builder.identity.file_set - 1);
+    full_copy_tidy(writer->builder.folder.disk, writer->builder.folder.path,
+                   writer->builder.identity.file_set - 1);
     return STATUS_OK;
 }
 
@@ -99,7 +100,7 @@ static void put_in_force(void *context)
     struct slice note = buffer_slice(&copy->note);
     struct buffer root = {0};
     if (copy->is_empty)
-        engine_encode_empty_root(&root);
+        engine_encode_empty_root(0, &root);
     copy->task.status =
         copy->is_empty
             ? full_copy_put_empty_in_force(&copy->writer, buffer_slice(&root), note, &copy->task.error)

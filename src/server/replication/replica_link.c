@@ -129,8 +129,8 @@ bool replica_link_start(struct replication *replication, struct client *client,
 static enum status seek(void *context, struct error *error)
 {
     struct replica_link *replica = context;
-    return replica_reader_begin_after(&replica->reader, replica->replication->directory, replica->resume_lsn,
-                                      replica->log_end, error);
+    return replica_reader_begin_after(&replica->reader, NULL, replica->replication->directory,
+                                      replica->resume_lsn, replica->log_end, error);
 }
 
 /* STATUS_NOT_FOUND with the last of them. */
@@ -139,7 +139,7 @@ static enum status read_blobs(void *context, struct error *error)
     struct replica_link *replica = context;
     enum status status = STATUS_OK;
     if (replica->reader.blobs_read == 0)
-        status = replica_reader_begin_copy(&replica->reader, replica->replication->directory, error);
+        status = replica_reader_begin_copy(&replica->reader, NULL, replica->replication->directory, error);
     if (status != STATUS_OK)
         return STATUS_IO;
     while (status == STATUS_OK && replica->frames.size < LOAD_SIZE) {

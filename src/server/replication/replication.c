@@ -27,7 +27,7 @@ struct replication *replication_create(struct server *server)
     replication->directory = memory_copy_text(server->settings.dir);
     replication->configured = server->settings.replicaof;
     /* Sentinel takes `role:master` for a finished promotion, even from a server that is loading. */
-    role_peek(replication->directory, &replication->role);
+    role_peek(NULL, replication->directory, &replication->role);
     configure_role(replication);
     struct error error;
     REQUIRE(notifier_open(&replication->wakeup, &error) == STATUS_OK);

@@ -19,7 +19,7 @@ static enum status open_backup(struct tool_source *source, struct error *error)
 {
     struct backup *backup = &source->backup;
     source->kind = TOOL_SOURCE_BACKUP;
-    enum status status = backup_open(backup, source->path, BACKUP_READ, error);
+    enum status status = backup_open(backup, NULL, source->path, BACKUP_READ, error);
     source->ranges = memory_zeroed(backup->point_count + 1, sizeof *source->ranges);
     for (size_t i = 0; i < backup->point_count; i++)
         source->ranges[source->range_count++] = history_range_of_point(backup, &backup->points[i]);
@@ -68,7 +68,7 @@ enum status tool_source_open(struct tool_source *source, const char *path, struc
     if (stat(path, &facts) != 0)
         return error_system(error, errno, "cannot open %s", path);
     if (S_ISDIR(facts.st_mode))
-        return backup_is_at(path) ? open_backup(source, error) : open_directory(source, error);
+        return backup_is_at(NULL, path) ? open_backup(source, error) : open_directory(source, error);
     return open_redis_files(source, error);
 }
 
