@@ -134,6 +134,11 @@ void engine_flush_log(struct engine *engine)
     engine_note_durable_lsn(engine);
 }
 
+void engine_set_paused(struct engine *engine, bool paused)
+{
+    engine->paused = paused;
+}
+
 uint64_t engine_last_lsn(const struct engine *engine)
 {
     return engine->last_lsn;

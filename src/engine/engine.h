@@ -66,6 +66,12 @@ bool engine_is_busy(const struct engine *engine);
 /* The share of a turn for one kind of background work. */
 int64_t engine_share_ns(const struct engine *engine);
 
+/* While it is paused, reads and the sweep log no expiry, and what has expired is masked. The caller keeps new
+ * writes away, and the log stands still once there are no writers. */
+void engine_set_paused(struct engine *engine, bool paused);
+/* Between transactions: whether work that was admitted may still log a record. */
+bool engine_has_writers(const struct engine *engine);
+
 uint64_t engine_last_lsn(const struct engine *engine);
 /* Replies that wait for this LSN or less may be sent. */
 uint64_t engine_durable_lsn(const struct engine *engine);

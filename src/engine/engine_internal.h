@@ -50,6 +50,7 @@ struct engine {
     struct last_seek last_seek;
     bool has_member_deadlines; /* may stay set after the last is gone */
     bool following;            /* a replica: only replayed records change anything */
+    bool paused;               /* only admitted writes log anything */
     bool replayed_erased;      /* so a key that the rest of the log removes may be missing already */
 
     struct store *store; /* NULL while loading, and in a tool */

@@ -7,6 +7,7 @@
 #include "server/service.h"
 #include "server/session/follow_up.h"
 #include "server/session/jobs.h"
+#include "server/session/pause.h"
 #include "server/state/multi.h"
 #include "server/state/waiters.h"
 #include "server/stats/stats.h"
@@ -84,6 +85,8 @@ bool loading_finish(struct server *server)
         log_ready(server);
         service_announce_ready(&server->settings);
     }
+    pause_update(server);
+    pause_take_engine(server);
     follow_up_postponed(server);
     return true;
 }

@@ -12,6 +12,7 @@
 #include "server/session/blocking.h"
 #include "server/session/client_input.h"
 #include "server/session/follow_up.h"
+#include "server/session/pause.h"
 #include "server/standby_loop.h"
 #include "server/stats/stats.h"
 #include "server/store_opener.h"
@@ -178,7 +179,8 @@ static int sleep_ms(const struct loop *loop)
         server->blocking.ready.count || (server->engine && engine_is_busy(server->engine)) ||
         replication_is_busy(server->replication))
         return 0;
-    int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns), waiters_next_timer_ns(server));
+    int64_t wake_at_ns = MIN(MIN(loop->wake_at_ns, loop->tick_at_ns),
+                             MIN(waiters_next_timer_ns(server), pause_next_timer_ns(server)));
     return (int)((MAX(wake_at_ns - server->now_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
 }
 
@@ -276,7 +278,7 @@ static bool replicate(struct loop *loop)
         replication->replacement = (struct replacement){0};
         loop->loaded = false;
         loop->wake_at_ns = INT64_MAX;
-    } else if (server->engine) {
+    } else {
         follow_up(server);
     }
     return true;

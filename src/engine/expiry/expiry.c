@@ -139,10 +139,9 @@ static void log_removal(struct transaction *remover, struct transaction *cause)
 
 bool expiry_remove(struct transaction *transaction, struct slice key, bool must_log)
 {
-    struct transaction *remover = transaction->engine->expiry.remover;
-    if (transaction->engine->following)
-        return false;
-    for (;;) {
+    const struct engine *engine = transaction->engine;
+    struct transaction *remover = engine->expiry.remover;
+    while (!engine->following && (must_log || !engine->paused)) {
         transaction_begin(remover, transaction->database, transaction->now_ms);
         enum step step = remove_step(
             remover, key, (struct needs){must_log, transaction->internal->record.size > LARGE_RECORD});
@@ -151,6 +150,7 @@ bool expiry_remove(struct transaction *transaction, struct slice key, bool must_
             return step == STEP_NOTHING_DUE;
         job_spend(transaction->job, MEMBERS_A_STEP * DEADLINE_WORK);
     }
+    return false;
 }
 
 enum step expiry_remove_some(struct transaction *remover, struct slice key)

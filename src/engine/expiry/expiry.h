@@ -15,9 +15,9 @@ struct expiry {
  * key. */
 bool expiry_is_heavy(struct transaction *transaction, unsigned database, struct slice key);
 
-/* Removes all of the key that has expired for the transaction. False if that may not be logged, on a replica
- * or a full disk; the caller then masks it. With `must_log` a full disk is no obstacle, as the transaction
- * has reserved for its keys. */
+/* Removes all of the key that has expired for the transaction. False if that may not be logged, on a replica,
+ * on a full disk or during a pause; the caller then masks it. With `must_log` only the first is an obstacle,
+ * as the transaction was admitted and has reserved for its keys. */
 MUST_USE bool expiry_remove(struct transaction *transaction, struct slice key, bool must_log);
 
 enum step {

@@ -1,5 +1,5 @@
 /* Keeps expired members out of sight where removing them may not be logged: on a replica, which waits
- * for its primary to do it, and on a full disk. Inside the engine only.
+ * for its primary to do it, on a full disk and during a pause. Inside the engine only.
  *
  * The members move from the value to a side table, so every command sees an exact value with no code of
  * its own. Their deadlines stay where they are. Between changes, two things hold:

@@ -87,7 +87,7 @@ int64_t sweep_work(struct engine *engine, int64_t share_ns)
 {
     struct sweep *sweep = &engine->sweep;
     int64_t due_ms = earliest_due_ms(engine);
-    if (due_ms == NEVER || engine->following)
+    if (due_ms == NEVER || engine->following || engine->paused)
         return NEVER;
     int64_t now_ms = clock_wall_ms(engine->clock);
     if (due_ms > now_ms)

@@ -300,6 +300,14 @@ bool scheduler_is_busy(const struct engine *engine)
            (scheduler->awaiting_place.count > 0 && scheduler->running.count < JOB_LIMIT);
 }
 
+bool engine_has_writers(const struct engine *engine)
+{
+    for (struct link *link = engine->scheduler.running.first; link; link = link->next)
+        if (work_at(link)->cost.intent != INTENT_READ && !transaction_is_logged(work_at(link)->transaction))
+            return true;
+    return false;
+}
+
 void scheduler_finish_all(struct engine *engine)
 {
     struct scheduler *scheduler = &engine->scheduler;

@@ -147,6 +147,7 @@ static void detach(struct client *client)
     priority_queue_remove(&client->server->held, &client->held);
     client_forget_work(client);
     deferred_reply_forget(client);
+    linked_list_remove(&client->paused);
     linked_list_remove(&client->monitoring);
     push_queue_drop_backlog(client);
 }

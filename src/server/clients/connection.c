@@ -61,6 +61,7 @@ void client_leave(struct client *client)
 {
     waiters_remove(client);
     client_forget_work(client);
+    linked_list_remove(&client->paused);
     client->state = CLIENT_LEAVING;
     client_queue_for_sending(client);
 }
@@ -119,7 +120,7 @@ void client_notice(struct client *client, uint32_t events)
         priority_queue_put(&client->server->deferred.timeouts, &client->deferred_reply.timeout, 0);
     /* It may not read before it has sent all that it has. */
     client_job_go_on(client);
-    if (client->state == CLIENT_BLOCKED && client->transport.hung_up)
+    if ((client->state == CLIENT_BLOCKED || client->state == CLIENT_PAUSED) && client->transport.hung_up)
         client_leave(client);
     else if (client->state == CLIENT_DEFERRED && event == TRANSPORT_BROKEN)
         client_close(client);

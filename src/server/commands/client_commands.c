@@ -6,6 +6,7 @@
 #include "server/commands/families_internal.h"
 #include "server/replication/replication.h"
 #include "server/session/blocking.h"
+#include "server/session/pause.h"
 
 #include <inttypes.h>
 
@@ -88,7 +89,9 @@ static void describe_flags(const struct client *client, struct buffer *out)
         {client->monitoring.linked_list != NULL, 'O'},
         {client_is_subscribed(client), 'P'},
         {client->multi.open, 'x'},
-        {client->state == CLIENT_BLOCKED || client->state == CLIENT_DEFERRED, 'b'},
+        {client->state == CLIENT_BLOCKED || client->state == CLIENT_DEFERRED ||
+             client->state == CLIENT_PAUSED,
+         'b'},
         {client->state == CLIENT_IN_JOB, 'j'},
         {client->state == CLIENT_WAITING, 'w'},
         {client->multi.watch_broken, 'd'},
@@ -327,6 +330,32 @@ static void client_unblock(struct call *call)
     }
 }
 
+static void client_pause(struct call *call)
+{
+    struct server *server = call->client->server;
+    bool only_writes = call->count == 2 && slice_is(call->args[1], "write");
+    int64_t duration_ms;
+    if (call->count > 2) {
+        reply_error(call->reply,
+                    "ERR unknown subcommand or wrong number of arguments for 'pause'. Try CLIENT HELP.");
+    } else if (call->count == 2 && !only_writes && !slice_is(call->args[1], "all")) {
+        reply_error(call->reply, "ERR CLIENT PAUSE mode must be WRITE or ALL");
+    } else if (!integer_parse(call->args[0], &duration_ms)) {
+        reply_error(call->reply, "ERR timeout is not an integer or out of range");
+    } else if (duration_ms < 0 || duration_ms > INT64_MAX - server_wall_ms(server)) {
+        reply_error(call->reply, "ERR timeout is %s", duration_ms < 0 ? "negative" : "out of range");
+    } else {
+        pause_begin(server, only_writes ? PAUSE_WRITES : PAUSE_ALL, duration_ms);
+        reply_ok(call->reply);
+    }
+}
+
+static void client_unpause(struct call *call)
+{
+    pause_end(call->client->server);
+    reply_ok(call->reply);
+}
+
 static void client_reply(struct call *call)
 {
     enum reply_mode *mode = &call->client->reply_mode;
@@ -373,6 +402,11 @@ static const struct command subcommands[] = {
      "Closes the connections that meet every condition.", AT_LEAST(1), COMMON | ADMIN, .run = client_kill},
     {"unblock", "client-id [TIMEOUT|ERROR]", "Ends another connection's blocking command.", AT_LEAST(1),
      COMMON | ADMIN, .run = client_unblock},
+    {"pause", "timeout [WRITE|ALL]",
+     "Makes all requests, or those that may write, wait for that many milliseconds.", AT_LEAST(1),
+     COMMON | ADMIN, .run = client_pause},
+    {"unpause", "", "Ends the pause that CLIENT PAUSE began.", EXACTLY(0), COMMON | ADMIN,
+     .run = client_unpause},
     {"reply", "ON|OFF|SKIP", "Turns replies on or off, or skips the next one.", EXACTLY(1), COMMON,
      .run = client_reply},
     {"no-evict", "ON|OFF", "Spares the connection when clients' buffers pass maxmemory-clients.", EXACTLY(1),

@@ -193,7 +193,7 @@ enum {
 static const struct command commands[] = {
     {"ping", "[message]", "Answers PONG, or the message.", AT_LEAST(0), FAST | WHILE_SUBSCRIBED, .run = ping},
     {"echo", "message", "Answers the message.", EXACTLY(1), FAST | WHILE_LOADING, .run = echo},
-    {"auth", "[username] password", "Logs in.", AT_LEAST(1), ALWAYS, .run = auth,
+    {"auth", "[username] password", "Logs in.", AT_LEAST(1), ALWAYS | WHILE_PAUSED, .run = auth,
      .is_secret = is_auth_secret},
     {"hello", "[protover [AUTH username password] [SETNAME clientname]]",
      "Chooses the protocol, logs in and describes the server.", AT_LEAST(0), ALWAYS, .run = hello,

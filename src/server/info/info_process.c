@@ -66,7 +66,8 @@ void info_clients(struct info *info)
     info_put_number(info, "maxclients", (uint64_t)server->settings.max_clients);
     info_put_number(info, "client_recent_max_input_buffer", totals.largest_input);
     info_put_number(info, "client_recent_max_output_buffer", totals.largest_output);
-    info_put_number(info, "blocked_clients", server->blocking.keys.client_count + server->deferred.count);
+    info_put_number(info, "blocked_clients",
+                    server->blocking.keys.client_count + server->deferred.count + server->pause.held.count);
     info_put_number(info, "tracking_clients", 0);
     info_put_number(info, "pubsub_clients", server->pubsub.client_count);
     info_put_number(info, "watching_clients", server->watches.client_count);

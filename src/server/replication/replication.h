@@ -31,8 +31,9 @@ struct replication {
     int64_t pulse_at_ns;
     struct endpoint configured; /* the `replicaof` setting as it was given */
     struct role role;
-    bool role_is_due; /* `settings.replicaof` was changed by a command */
-    bool forced;      /* the operator has asked for a copy, even in the place of data that is not shared */
+    bool role_is_due;   /* `settings.replicaof` was changed by a command */
+    bool pauses_writes; /* requests that may write wait, and nothing expires: session/pause.h */
+    bool forced;        /* the operator has asked for a copy, even in the place of data that is not shared */
     /* Left by replication_receive for the loop, which then gives up the engine and opens the store again. */
     struct replacement replacement;
     bool strict; /* `confirmed_lsn` stands even with nobody to ask */

@@ -5,6 +5,7 @@
 #include "server/replication/replication.h"
 #include "server/session/execute.h"
 #include "server/session/jobs.h"
+#include "server/session/pause.h"
 #include "server/state/multi.h"
 #include "server/state/waiters.h"
 
@@ -132,7 +133,10 @@ void dispatch_retry(struct client *client)
     if (client->work)
         linked_list_remove(&client->work->postponed);
     server_read_clock(client->server);
-    run_or_suspend(client, client->suspended, false);
+    if (pause_holds(client, client->suspended))
+        pause_hold(client, client->suspended);
+    else
+        run_or_suspend(client, client->suspended, false);
 }
 
 /* The checks before a command runs or is queued, in Redis's order. */
@@ -167,9 +171,10 @@ static const char *refusal_for_staleness(const struct client *client, unsigned f
     return reads ? replication_read_refusal(server->replication) : NULL;
 }
 
-static const char *refusal_for_state(const struct client *client, unsigned flags)
+static const char *refusal_for_state(struct client *client, const struct request *request)
 {
     struct server *server = client->server;
+    unsigned flags = request->entry->command->flags;
     if (!client->authenticated && !(flags & BEFORE_LOGIN) && client_needs_login(client))
         return "NOAUTH Authentication required.";
     if (client->multi.open && (flags & NO_MULTI))
@@ -181,15 +186,14 @@ static const char *refusal_for_state(const struct client *client, unsigned flags
         return "LOADING Redis is loading the dataset in memory";
     if (server->busy && !(flags & WHILE_BUSY))
         return "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.";
-    if (client->multi.open && (flags & WRITES))
+    if (client->multi.open && (flags & WRITES) && !pause_holds(client, request))
         return execute_refuse_write(
             server, &(struct cost){.intent = flags & ONLY_REMOVES ? INTENT_REMOVE : INTENT_ADD});
     return NULL;
 }
 
 /* Leaves `why` empty if the request may go on. */
-static inline void check_request(const struct client *client, const struct request *request,
-                                 struct buffer *why)
+static inline void check_request(struct client *client, const struct request *request, struct buffer *why)
 {
     const struct command_entry *entry = request->entry;
     if (!entry) {
@@ -197,7 +201,7 @@ static inline void check_request(const struct client *client, const struct reque
         return;
     }
     unsigned flags = entry->command->flags;
-    const char *refusal = refusal_for_state(client, flags);
+    const char *refusal = refusal_for_state(client, request);
     if (!command_arity_fits(entry->command, request_arg_count(request)))
         buffer_printf(why, "ERR wrong number of arguments for '%s' command", entry->full_name);
     else if (refusal)
@@ -244,9 +248,20 @@ void dispatch_request(struct client *client, const struct request *request, bool
     if (why.size > 0) {
         refuse(client, request->entry, (const char *)why.data);
         buffer_free(&why);
+    } else if (pause_holds(client, request)) {
+        pause_hold(client, request);
     } else if (client->multi.open && !(request->entry->command->flags & NOT_QUEUED)) {
         queue(client, request);
     } else {
         run_or_suspend(client, request, repeats);
     }
+}
+
+void dispatch_after_pause(struct client *client)
+{
+    server_read_clock(client->server);
+    dispatch_request(client, client->suspended, false);
+    /* It was refused or queued. */
+    if (client->state == CLIENT_PAUSED && !client->paused.linked_list)
+        client_resume(client);
 }

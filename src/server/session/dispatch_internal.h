@@ -10,3 +10,5 @@ void dispatch_request(struct client *client, const struct request *request, bool
 
 /* Tries the suspended request of a waiting or blocked client again. */
 void dispatch_retry(struct client *client);
+/* For a client that pause_take has given. */
+void dispatch_after_pause(struct client *client);

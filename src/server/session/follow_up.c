@@ -4,6 +4,7 @@
 #include "server/session/blocking.h"
 #include "server/session/dispatch_internal.h"
 #include "server/session/jobs.h"
+#include "server/session/pause.h"
 #include "server/state/waiters.h"
 
 NOT_INLINED static void change_role(struct server *server)
@@ -22,6 +23,8 @@ static void serve_changes(struct server *server)
 {
     if (server->replication->role_is_due)
         change_role(server);
+    if (pause_needs_update(server))
+        pause_update(server);
     if (server->blocking.ready.count > 0)
         blocking_serve(server);
 }
@@ -36,16 +39,24 @@ static void try_again(struct client *client)
         dispatch_retry(client);
 }
 
+/* False if no client is due. */
+static bool serve_next(struct server *server)
+{
+    struct work *work = server->engine ? scheduler_take(server->engine) : NULL;
+    struct client *client = work ? client_of_work(work) : pause_take(server);
+    if (work && (!client_has_job(client) || !jobs_answer(client)))
+        try_again(client);
+    else if (!work && client && !client->closed)
+        dispatch_after_pause(client);
+    return client;
+}
+
 /* Those whom a job's changes woke come before any who waited to change its keys. */
 void follow_up(struct server *server)
 {
-    serve_changes(server);
-    for (struct work *work; server->engine && (work = scheduler_take(server->engine));
-         serve_changes(server)) {
-        struct client *client = client_of_work(work);
-        if (!client_has_job(client) || !jobs_answer(client))
-            try_again(client);
-    }
+    do
+        serve_changes(server);
+    while (serve_next(server));
 }
 
 void follow_up_postponed(struct server *server)

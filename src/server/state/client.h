@@ -28,6 +28,7 @@ enum client_state {
     CLIENT_IN_JOB,
     CLIENT_BLOCKED,  /* waiters.h */
     CLIENT_DEFERRED, /* deferred_reply.h */
+    CLIENT_PAUSED,   /* pause.h */
     CLIENT_LEAVING,  /* it is closed once its output is sent */
 };
 
@@ -150,6 +151,7 @@ struct client {
     struct client_work *work; /* or NULL */
     struct client_blocking blocking;
     struct client_deferred_reply deferred_reply;
+    struct link paused;          /* pause.h */
     struct linked_list channels; /* pubsub.h */
     struct linked_list patterns;
     struct message_backlog *backlog; /* NULL if there is none */

@@ -16,6 +16,7 @@ enum server_command_flag {
     WHILE_STALE = COMMAND_FLAG_SERVER << 7,  /* see runs_while_stale */
     UNSUBSCRIBES = COMMAND_FLAG_SERVER << 8, /* no earlier message may follow its reply */
     PUBLISHES = COMMAND_FLAG_SERVER << 9,
+    WHILE_PAUSED = COMMAND_FLAG_SERVER << 10, /* servers send it to each other, so no pause holds it */
 };
 
 /* Whether it may run on a replica that must not serve stale data. A script is judged by its own flags. */

@@ -83,6 +83,22 @@ struct jobs {
     int64_t retry_at_ns;          /* for those, or 0 */
 };
 
+/* pause.h. Each mode holds more than the one before. */
+enum pause_mode {
+    PAUSE_NONE,
+    PAUSE_WRITES,
+    PAUSE_ALL,
+};
+
+struct pause {
+    bool is_on;           /* of either kind */
+    bool is_servers_own;  /* replication's `pauses_writes`, as it was last seen */
+    enum pause_mode mode; /* of CLIENT PAUSE */
+    int64_t ends_at_ns;
+    struct linked_list held; /* clients, in order of arrival */
+    struct linked_list released;
+};
+
 /* push_queue.h */
 struct messages {
     struct buffer bytes;
@@ -142,6 +158,8 @@ struct server {
     enum stop stop; /* set it to stop the server at the end of the turn */
     bool busy;      /* a script has overrun, and this turn of the loop is inside it */
     bool syncing;   /* the loop's own thread is in a sync, so the engine must stay */
+
+    struct pause pause;
 
     struct loop *loop;
     struct poller poller;
