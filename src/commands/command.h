@@ -6,6 +6,7 @@
 #include "base/slice.h"
 
 struct call;
+struct client;
 
 /* Arity counts the arguments after the name, or after the subcommand's name. */
 #define EXACTLY(count)                                                                                       \
@@ -112,6 +113,9 @@ struct command {
     /* Optional, for a command that does no more than give its one key a deadline. Returns that which it would
      * give a key that has none, or else NO_DEADLINE. */
     int64_t (*foresee_deadline)(struct call *call);
+    /* Optional, with MAY_WRITE. Whether the script that the first argument gives has declared that it writes
+     * nothing. */
+    bool (*declares_no_writes)(struct client *client, struct slice script);
     /* Optional. Whether the argument at `index` may be a password, going by those before it. */
     bool (*is_secret)(const struct slice *args, size_t index);
 };

@@ -54,6 +54,19 @@ static void evalsha(struct call *call)
         scripting_run(call, digest, key_count);
 }
 
+static bool source_declares_no_writes(struct client *client, struct slice source)
+{
+    (void)client;
+    return scripting_source_only_reads(source);
+}
+
+static bool digest_declares_no_writes(struct client *client, struct slice text)
+{
+    char digest[DIGEST_SIZE + 1];
+    read_digest(text, digest);
+    return scripting_digest_only_reads(client->server->scripting, digest);
+}
+
 static void script_load(struct call *call)
 {
     char digest[DIGEST_SIZE + 1];
@@ -117,11 +130,11 @@ static const struct command subcommands[] = {
 
 static const struct command commands[] = {
     {"eval", .usage = "script" KEYS_AND_ARGUMENTS, .summary = "Runs a Lua script as one transaction.",
-     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1),
-     .run = eval},
+     .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1), .run = eval,
+     .declares_no_writes = source_declares_no_writes},
     {"evalsha", .usage = "sha1" KEYS_AND_ARGUMENTS, .summary = "Runs a script that the server has kept.",
      .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT | MAY_WRITE, .keys = COUNTED_KEYS(1),
-     .run = evalsha},
+     .run = evalsha, .declares_no_writes = digest_declares_no_writes},
     {"eval_ro", .usage = "script" KEYS_AND_ARGUMENTS, .summary = "Runs a Lua script that may not write.",
      .arity = AT_LEAST(2), .flags = NO_SCRIPT | RUNS_SCRIPT, .keys = COUNTED_KEYS(1), .run = eval},
     {"evalsha_ro", .usage = "sha1" KEYS_AND_ARGUMENTS, .summary = "Runs a kept script that may not write.",

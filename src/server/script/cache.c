@@ -164,6 +164,15 @@ static bool parse_shebang(struct slice *source, unsigned *flags, struct reply *r
     return true;
 }
 
+unsigned cache_flags_of(struct slice source)
+{
+    struct buffer complaint = {0};
+    unsigned flags = 0;
+    bool is_valid = parse_shebang(&source, &flags, &(struct reply){.out = &complaint, .limit = SIZE_MAX});
+    buffer_free(&complaint);
+    return is_valid ? flags : 0;
+}
+
 static int compile(lua_State *lua)
 {
     const struct slice *source = lua_touserdata(lua, 1);

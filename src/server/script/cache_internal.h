@@ -21,3 +21,6 @@ MUST_USE bool cache_find(struct scripting *scripting, const char *digest, unsign
 /* Compiles the script and keeps it. False after replying with the error. */
 MUST_USE bool cache_add(struct scripting *scripting, struct slice source, const char *digest,
                         enum cache_tier tier, struct reply *reply);
+
+/* What cache_add would find in the source, or 0 if it would refuse the "#!lua" line. */
+unsigned cache_flags_of(struct slice source);

@@ -200,13 +200,29 @@ bool scripting_add(struct scripting *scripting, struct slice source, bool until_
     return cache_add(scripting, source, digest, until_flushed ? CACHE_LOADED : CACHE_RECENT, reply);
 }
 
-bool scripting_has(struct scripting *scripting, const char *digest)
+static bool find_flags(struct scripting *scripting, const char *digest, unsigned *flags)
 {
-    unsigned flags;
-    bool found = cache_find(scripting, digest, &flags);
+    bool found = cache_find(scripting, digest, flags);
     if (found)
         lua_pop(scripting->lua, 1);
     return found;
+}
+
+bool scripting_has(struct scripting *scripting, const char *digest)
+{
+    unsigned flags;
+    return find_flags(scripting, digest, &flags);
+}
+
+bool scripting_source_only_reads(struct slice source)
+{
+    return cache_flags_of(source) & SCRIPT_NO_WRITES;
+}
+
+bool scripting_digest_only_reads(struct scripting *scripting, const char *digest)
+{
+    unsigned flags;
+    return find_flags(scripting, digest, &flags) && (flags & SCRIPT_NO_WRITES);
 }
 
 enum status scripting_kill(struct scripting *scripting)

@@ -24,6 +24,9 @@ void scripting_destroy(struct scripting *scripting);
 MUST_USE bool scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
                             char digest[DIGEST_SIZE + 1], struct reply *reply);
 bool scripting_has(struct scripting *scripting, const char *digest);
+/* Whether the script has the flag `no-writes`. False for a digest that is not kept. */
+bool scripting_source_only_reads(struct slice source);
+bool scripting_digest_only_reads(struct scripting *scripting, const char *digest);
 /* Replaces the Lua state with a new one, which has no scripts. */
 void scripting_flush(struct scripting *scripting);
 

@@ -201,10 +201,12 @@ static inline void check_request(struct client *client, const struct request *re
         return;
     }
     unsigned flags = entry->command->flags;
-    const char *refusal = refusal_for_state(client, request);
-    if (!command_arity_fits(entry->command, request_arg_count(request)))
+    if (!command_arity_fits(entry->command, request_arg_count(request))) {
         buffer_printf(why, "ERR wrong number of arguments for '%s' command", entry->full_name);
-    else if (refusal)
+        return;
+    }
+    const char *refusal = refusal_for_state(client, request);
+    if (refusal)
         buffer_printf(why, "%s", refusal);
     else if (client_is_subscribed(client) && !client->reply.resp3 && !(flags & WHILE_SUBSCRIBED))
         buffer_printf(why,

@@ -62,16 +62,32 @@ void pause_update(struct server *server)
         pause_end(server);
 }
 
+static unsigned command_flags(struct client *client, const struct request *request)
+{
+    const struct command *command = request->entry->command;
+    bool only_reads =
+        command->declares_no_writes && command->declares_no_writes(client, request_args(request)[0]);
+    return only_reads ? command->flags & ~(unsigned)MAY_WRITE : command->flags;
+}
+
+/* Those of all the commands that the request would run. */
+static unsigned request_flags(struct client *client, const struct request *request)
+{
+    const struct block *block = &client->multi.block;
+    unsigned flags = command_flags(client, request);
+    for (size_t i = 0; (flags & RUNS_QUEUE) && i < block->count; i++)
+        flags |= command_flags(client, block->requests[i]);
+    return flags;
+}
+
 bool pause_covers(struct client *client, const struct request *request)
 {
     const struct server *server = client->server;
     const struct pause *pause = &server->pause;
-    unsigned flags = request->entry->command->flags;
     /* What may run beside an overrunning script writes nothing, and is the only way to stop it. */
-    if ((flags & WHILE_PAUSED) || server->busy)
+    if ((request->entry->command->flags & WHILE_PAUSED) || server->busy)
         return false;
-    if (flags & RUNS_QUEUE)
-        flags |= client->multi.block.flags;
+    unsigned flags = request_flags(client, request);
     bool may_write = flags & (WRITES | MAY_WRITE);
     if (pause->is_servers_own && may_write)
         return true;
