@@ -134,6 +134,46 @@ static void events_come_at_the_commit_with_the_lsn_of_the_record(void **state)
     buffer_free(&heard);
 }
 
+static void a_job_is_a_writer_until_its_record_is_logged(void **state)
+{
+    struct workbench *bench = *state;
+    struct actor read = {.is_heavy = true}, block = {ACT_BLOCK, .is_heavy = true};
+    assert_int_equal(submit(bench, &read, LIST("ZUNION 2 a b")), VERDICT_JOB);
+    assert_false(engine_has_writers(bench->engine));
+    uint64_t lsn = engine_last_lsn(bench->engine);
+    assert_int_equal(submit(bench, &block, LIST("ZUNIONSTORE both 2 a b", "INCR n", "ZUNION 2 a b")),
+                     VERDICT_JOB);
+    engine_set_paused(bench->engine, true);
+    assert_true(engine_has_writers(bench->engine));
+    while (engine_has_writers(bench->engine))
+        workbench_work(bench);
+    assert_int_equal(engine_last_lsn(bench->engine), lsn + 1);
+    finish(bench);
+    assert_int_equal(engine_last_lsn(bench->engine), lsn + 1);
+}
+
+static void a_pause_stops_a_reader_that_is_removing_what_has_expired(void **state)
+{
+    struct workbench *bench = *state;
+    struct actor read = {.is_heavy = true};
+    workbench_run(bench, 0, "SPEXPIRE a 10 MEMBERS 40000 <names 40000>");
+    workbench_commit(bench);
+    bench->now_ms += 10;
+    assert_int_equal(submit(bench, &read, LIST("SCARD a")), VERDICT_JOB);
+    engine_set_paused(bench->engine, true);
+    uint64_t lsn = engine_last_lsn(bench->engine);
+    scheduler_finish_all(bench->engine);
+    assert_true(slice_equal(buffer_slice(&read.replies), SLICE(":10000\r\n")));
+    finish(bench);
+    workbench_work(bench);
+    assert_int_equal(engine_last_lsn(bench->engine), lsn);
+    engine_set_paused(bench->engine, false);
+    while (workbench_stats(bench).expired_members < 40000)
+        workbench_work(bench);
+    workbench_check(bench);
+    assert_true(is_answered(bench, "SCARD a", ":10000\r\n"));
+}
+
 #define bench_test(function) cmocka_unit_test_setup_teardown(function, open_bench, close_bench)
 
 int main(void)
@@ -144,6 +184,8 @@ int main(void)
         bench_test(a_job_that_writes_waits_while_garbage_piles_up),
         bench_test(a_job_logs_no_flush_of_an_empty_database),
         bench_test(events_come_at_the_commit_with_the_lsn_of_the_record),
+        bench_test(a_job_is_a_writer_until_its_record_is_logged),
+        bench_test(a_pause_stops_a_reader_that_is_removing_what_has_expired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
