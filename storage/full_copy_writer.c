@@ -1,11 +1,8 @@
 #include "storage/full_copy_writer.h"
 
-#include "base/memory.h"
+#include "storage/common/set_aside.h"
 #include "storage/recovery/data_directory.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -74,42 +71,24 @@ enum status full_copy_finish(struct full_copy_writer *writer, struct error *erro
     return store_builder_finish(&writer->builder, &writer->snapshot, 0, error);
 }
 
-struct name full_copy_aside_name(uint64_t file_set)
+/* An earlier try may have been cut short. */
+static enum status forget_aside(const struct folder *folder, uint64_t file_set, struct error *error)
 {
-    struct name name;
-    snprintf(name.text, sizeof name.text, "diverged-%" PRIu64, file_set);
-    return name;
-}
-
-static struct name aside_path(uint64_t file_set, const char *file)
-{
-    struct name path = full_copy_aside_name(file_set);
-    size_t size = strlen(path.text);
-    snprintf(path.text + size, sizeof path.text - size, "/%s", file);
-    return path;
-}
-
-static enum status sync_aside(const struct folder *folder, uint64_t file_set, struct error *error)
-{
-    char *path = folder_path(folder, full_copy_aside_name(file_set).text);
-    enum status status = folder_sync(&(struct folder){folder->disk, path}, error);
-    memory_free(path);
+    uint64_t number;
+    enum status status = set_aside_find_store(folder, file_set, &number, error);
+    if (status == STATUS_OK && number)
+        folder_remove(folder, name_in_aside(number, NAME_CONTROL).text);
     return status;
 }
 
 /* The old control file in that folder is what tells full_copy_tidy to move the rest there. */
-static enum status prepare_aside(const struct folder *folder, uint64_t file_set, struct error *error)
+static enum status prepare_aside(const struct folder *folder, struct name *aside, struct error *error)
 {
-    char *path = folder_path(folder, full_copy_aside_name(file_set).text);
-    int code = folder->disk->make_directory(folder->disk, path);
-    enum status status =
-        code == 0 || code == EEXIST ? STATUS_OK : error_system(error, code, "cannot create %s", path);
-    memory_free(path);
-    if (status == STATUS_OK)
-        status = folder_link(folder, NAME_CONTROL, aside_path(file_set, NAME_CONTROL).text, error);
-    if (status == STATUS_OK)
-        status = sync_aside(folder, file_set, error);
-    return status == STATUS_OK ? folder_sync(folder, error) : status;
+    struct set_aside found;
+    enum status status = set_aside_list(folder, &found, error);
+    uint64_t number = found.newest_number + 1;
+    *aside = name_of_aside(number);
+    return status == STATUS_OK ? set_aside_link(folder, NAME_CONTROL, number, NAME_CONTROL, error) : status;
 }
 
 enum status full_copy_put_in_force(struct full_copy_writer *writer, struct slice note, bool set_aside,
@@ -122,11 +101,10 @@ enum status full_copy_put_in_force(struct full_copy_writer *writer, struct slice
     uint64_t present = writer->builder.identity.file_set - 1;
     struct file lock = {0};
     enum status status = data_directory_claim(folder, &lock, error);
-    /* An earlier try may have been cut short. */
     if (status == STATUS_OK)
-        folder_remove(folder, aside_path(present, NAME_CONTROL).text);
+        status = forget_aside(folder, present, error);
     if (status == STATUS_OK && set_aside)
-        status = prepare_aside(folder, present, error);
+        status = prepare_aside(folder, &writer->aside, error);
     if (status == STATUS_OK)
         status = control_create(folder, &control, error);
     file_close(&lock);
@@ -167,21 +145,12 @@ static void note_leftover(void *context, const char *name)
 
 static void clear_away(const struct folder *folder, const char *name)
 {
-    uint64_t file_set = file_set_of(name);
+    uint64_t number;
     struct error ignored;
-    struct file control;
-    enum status status =
-        file_open(&control, folder, aside_path(file_set, NAME_CONTROL).text, DISK_READ, &ignored);
-    file_close(&control);
-    if (status == STATUS_OK) {
-        struct name target = aside_path(file_set, name);
-        /* A link that is durable before the old name goes. It may be there from before a crash. */
-        folder_remove(folder, target.text);
-        status = folder_link(folder, name, target.text, &ignored);
-        if (status != STATUS_OK || sync_aside(folder, file_set, &ignored) != STATUS_OK)
-            return;
-    }
-    if (status == STATUS_OK || status == STATUS_NOT_FOUND)
+    enum status status = set_aside_find_store(folder, file_set_of(name), &number, &ignored);
+    if (status == STATUS_OK && number)
+        status = set_aside_link(folder, name, number, name, &ignored);
+    if (status == STATUS_OK)
         folder_remove(folder, name);
 }
 

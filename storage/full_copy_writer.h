@@ -11,6 +11,7 @@ struct full_copy_writer {
     struct store_builder builder;
     struct snapshot snapshot; /* once its manifest has come */
     bool has_manifest;
+    struct name aside; /* once it is in force: where the former file set goes, if that is set aside */
 };
 
 /* No I/O. `identity` has the other store's id, and the number after the present file set's. The rest is as
@@ -28,14 +29,13 @@ MUST_USE enum status full_copy_rest(struct full_copy_writer *writer, struct erro
 MUST_USE enum status full_copy_finish(struct full_copy_writer *writer, struct error *error);
 
 /* With the store closed. If `set_aside`, the present file set becomes a data directory of its own, named
- * by full_copy_aside_name, instead of being removed. */
+ * in `aside`, instead of being removed. */
 MUST_USE enum status full_copy_put_in_force(struct full_copy_writer *writer, struct slice note,
                                             bool set_aside, struct error *error);
 /* The same for a writer that has taken nothing: it makes a new store with this root. The present file set is
  * removed. It needs no free space beyond the reserve file. */
 MUST_USE enum status full_copy_put_empty_in_force(struct full_copy_writer *writer, struct slice root,
                                                   struct slice note, struct error *error);
-struct name full_copy_aside_name(uint64_t file_set);
 
 /* For the holder of the directory, while no copy is being built: removes the files of other file sets than
  * `in_force`, or moves them to where they were set aside. What fails is left for the next call. `disk` may be

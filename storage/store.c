@@ -5,6 +5,7 @@
 #include "base/require.h"
 #include "base/time_units.h"
 #include "storage/recovery/data_directory.h"
+#include "storage/recovery/rewind_finish.h"
 #include "storage/recovery/source.h"
 #include "storage/snapshot/snapshotter.h"
 
@@ -89,6 +90,22 @@ static enum status create_store(const struct store *store, const struct store_op
     return data_directory_create_store(&store->folder, &control, error);
 }
 
+static enum status finish_rewind(const struct store *store, struct error *error)
+{
+    enum status status = rewind_finish_log(&store->folder, error);
+    if (status != STATUS_OK)
+        return status;
+    struct name aside;
+    struct error trouble;
+    if (rewind_finish_tail(&store->folder, &aside, &trouble) != STATUS_OK)
+        log_warning("the tail of a rewind may have to wait in %s/" NAME_NEW_TAIL " for the next start: %s",
+                    store->directory, trouble.text);
+    else if (aside.text[0])
+        log_notice("a rewind that was cut short is finished, and its tail is set aside in %s/%s",
+                   store->directory, aside.text);
+    return STATUS_OK;
+}
+
 static enum status open_source(const struct store *store, const struct store_options *options,
                                struct random *random, struct source *source, struct error *error)
 {
@@ -145,9 +162,11 @@ static enum status recover(struct store *store, const struct store_options *opti
     if (seed == 0)
         random_from_system(&seed, sizeof seed);
     struct random random = random_seeded(seed);
-    struct source source;
+    struct source source = {0};
     struct replay replay = {0};
-    enum status status = open_source(store, options, &random, &source, error);
+    enum status status = finish_rewind(store, error);
+    if (status == STATUS_OK)
+        status = open_source(store, options, &random, &source, error);
     if (status == STATUS_OK)
         status = source_replay(&source, MOMENT_LATEST, consumer,
                                options->without_threads ? 1 : STORE_LOAD_THREAD_LIMIT, &replay, error);
@@ -198,8 +217,10 @@ enum status store_open(const struct store_options *options, const struct store_c
         status = data_directory_claim(&store->folder, &store->lock, error);
     if (status == STATUS_OK)
         status = recover(store, options, consumer, error);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK) {
+        store_keep_rewindable(store, options->stays_rewindable ? 0 : UINT64_MAX);
         store_configure(store, &options->settings);
+    }
     if (status == STATUS_OK && !options->without_threads)
         status = start_threads(store, error);
     if (status != STATUS_OK) {
@@ -396,6 +417,11 @@ void store_set_following(struct store *store, bool following)
 {
     wal_flush(&store->wal);
     store->wal.following = following;
+}
+
+void store_keep_rewindable(struct store *store, uint64_t lsn)
+{
+    atomic_store_explicit(&store->snapshotter.file.rewindable_lsn, lsn, memory_order_relaxed);
 }
 
 void store_set_time(struct store *store, int64_t time_us)

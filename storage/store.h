@@ -22,6 +22,7 @@ struct store_options {
     uint64_t seed;             /* 0: unpredictable */
     bool without_threads;      /* the caller drives the background work with store_step */
     size_t segment_size;       /* for tests: a fixed size, in whole blocks, at least two. 0: automatic */
+    bool stays_rewindable;     /* no history is dropped before the first store_keep_rewindable */
 };
 
 /* Creates the store or recovers it. Either way `consumer` gets a snapshot and the records after it,
@@ -123,6 +124,11 @@ void store_press(struct store *store);
  * of which gives the time of the records that are appended next. */
 void store_set_following(struct store *store, bool following);
 void store_set_time(struct store *store, int64_t time_us);
+
+/* Keeps what storage/rewind.h needs for this LSN and any later one, whatever the settings say of history: the
+ * newest snapshot that is not after it, and the log since. Only a full disk takes them. UINT64_MAX keeps
+ * nothing. It takes a few instructions. */
+void store_keep_rewindable(struct store *store, uint64_t lsn);
 
 /* It lasts as long as the store. */
 struct log_tail *store_log_tail(struct store *store);

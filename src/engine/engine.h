@@ -29,6 +29,7 @@ struct engine_options {
     uint64_t seed;             /* 0: unpredictable */
     bool without_threads; /* for simulations, as in storage/store.h. The seed then decides where jobs pause */
     size_t segment_size;  /* likewise */
+    bool stays_rewindable; /* no history is dropped before the first engine_set_confirmed_lsn */
     /* Optional; called often while the store is loaded, on the calling thread. */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;

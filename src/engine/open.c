@@ -21,7 +21,8 @@ static enum status open_store(struct engine *engine, const struct engine_options
                                           .disk = options->disk,
                                           .seed = options->seed,
                                           .without_threads = options->without_threads,
-                                          .segment_size = options->segment_size};
+                                          .segment_size = options->segment_size,
+                                          .stays_rewindable = options->stays_rewindable};
     struct store *store = NULL;
     enum status status = store_open(&store_options, &consumer, &store, error);
     buffer_free(&first_root);

@@ -61,6 +61,7 @@ struct store_opener *store_opener_start(const struct settings *settings, struct 
     struct store_opener *opener = memory_zeroed(1, sizeof *opener);
     opener->options = (struct engine_options){.directory = opener->directory,
                                               .settings = settings->engine,
+                                              .stays_rewindable = true,
                                               .progress = note_progress,
                                               .progress_context = opener};
     snprintf(opener->directory, sizeof opener->directory, "%s", settings->dir);

@@ -43,6 +43,7 @@ static void encode_slot(const struct control *control, struct buffer *slot)
     append_i64(slot, control->created_us);
     append_sized(slot, slice_of(control->root, control->root_size));
     append_sized(slot, slice_of(control->note, control->note_size));
+    append_u64(slot, control->rewinds);
     seal_end(slot, SLOT_SIZE);
 }
 
@@ -61,6 +62,7 @@ static enum status decode_slot(const uint8_t *slot, struct control *control, str
     control->created_us = (int64_t)read_u64(&fields);
     struct slice root = read_sized(&fields);
     struct slice note = read_sized(&fields);
+    control->rewinds = read_u64(&fields);
     if (fields.failed || root.size > STORE_ROOT_LIMIT || note.size > CONTROL_NOTE_LIMIT)
         return error_set(error, STATUS_DAMAGED, "the slot is malformed");
     slice_copy(control->root, root);
@@ -82,14 +84,16 @@ enum status control_create(const struct folder *folder, const struct control *co
 }
 
 /* A power cut may garble the hint, so a bad one says nothing. */
-static uint64_t hinted_lsn(const uint8_t *hint, const struct identity *identity)
+static uint64_t hinted_lsn(const uint8_t *hint, const struct control *control)
 {
+    const struct identity *identity = &control->identity;
     struct reader fields;
     struct error ignored;
     if (seal_open(slice_of(hint, HINT_SIZE), HINT_MAGIC, &fields, &ignored) != STATUS_OK ||
         !store_id_equal(store_id_read(&fields), identity->id) || read_u64(&fields) != identity->file_set)
         return 0;
-    return read_u64(&fields);
+    uint64_t lsn = read_u64(&fields);
+    return read_u64(&fields) == control->rewinds ? lsn : 0;
 }
 
 enum status control_read(const struct file *file, struct control *control, struct error *error)
@@ -111,22 +115,37 @@ enum status control_read(const struct file *file, struct control *control, struc
     }
     if (!found)
         return file_damaged(file, 0, error, "neither slot is valid");
-    uint64_t hinted = hinted_lsn(bytes + HINT_OFFSET, &control->identity);
+    uint64_t hinted = hinted_lsn(bytes + HINT_OFFSET, control);
     control->durable_lsn = MAX(control->durable_lsn, hinted);
     return STATUS_OK;
 }
 
-static enum status write_next_slot(struct control_writer *writer, struct error *error)
+static enum status write_next_slot(const struct file *file, struct control *control, struct error *error)
 {
     struct buffer slot = {0};
-    writer->state.sequence++;
-    encode_slot(&writer->state, &slot);
-    enum status status = file_write(&writer->file, writer->state.sequence % SLOT_COUNT * SLOT_SIZE,
-                                    buffer_slice(&slot), error);
+    control->sequence++;
+    encode_slot(control, &slot);
+    enum status status =
+        file_write(file, control->sequence % SLOT_COUNT * SLOT_SIZE, buffer_slice(&slot), error);
     buffer_free(&slot);
+    return status == STATUS_OK ? file_sync(file, error) : status;
+}
+
+/* The slot that was read may never have been synced, and must be before the other is overwritten. */
+static enum status settle_slots(const struct file *file, struct error *error)
+{
+    return file_settle(file, 0, HINT_OFFSET, error);
+}
+
+enum status control_replace(const struct folder *folder, struct control *control, struct error *error)
+{
+    struct file file;
+    enum status status = file_open(&file, folder, NAME_CONTROL, DISK_WRITE, error);
     if (status == STATUS_OK)
-        status = file_sync(&writer->file, error);
-    writer->failed = status != STATUS_OK;
+        status = settle_slots(&file, error);
+    if (status == STATUS_OK)
+        status = write_next_slot(&file, control, error);
+    file_close(&file);
     return status;
 }
 
@@ -143,9 +162,8 @@ enum status control_writer_open(struct control_writer *writer, const struct fold
     /* A file that is whole has its space already, though some full file systems refuse to say so. */
     if (status == STATUS_NO_SPACE && writer->file.disk)
         status = STATUS_OK;
-    /* The slot that was read may never have been synced, and must be before the other is overwritten. */
     if (status == STATUS_OK)
-        status = file_settle(&writer->file, 0, HINT_OFFSET, error);
+        status = settle_slots(&writer->file, error);
     /* The slots may be far behind the hint, so the first advance must write one. */
     writer->state.durable_lsn = 0;
     return status == STATUS_OK ? control_hint(writer, state->durable_lsn, error) : status;
@@ -193,7 +211,8 @@ enum status control_advance(struct control_writer *writer, uint64_t durable_lsn,
     } else if (take_note(writer) || durable_lsn > state->durable_lsn || snapshot > state->snapshot) {
         state->durable_lsn = MAX(state->durable_lsn, durable_lsn);
         state->snapshot = MAX(state->snapshot, snapshot);
-        status = write_next_slot(writer, error);
+        status = write_next_slot(&writer->file, state, error);
+        writer->failed = status != STATUS_OK;
     }
     pthread_mutex_unlock(&writer->mutex);
     return status;
@@ -215,6 +234,7 @@ enum status control_hint(struct control_writer *writer, uint64_t durable_lsn, st
     store_id_append(hint, &writer->identity.id);
     append_u64(hint, writer->identity.file_set);
     append_u64(hint, durable_lsn);
+    append_u64(hint, writer->state.rewinds);
     seal_end(hint, HINT_SIZE);
     return file_write(&writer->file, HINT_OFFSET, buffer_slice(hint), error);
 }

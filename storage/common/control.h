@@ -26,6 +26,9 @@ struct control {
     struct identity identity;
     uint64_t snapshot;    /* the newest that was published */
     uint64_t durable_lsn; /* the log reaches at least this far */
+    /* How often a tail was cut from the log. LSNs repeat after that, so segments and the hint carry it too.
+     */
+    uint64_t rewinds;
     int64_t created_us;
     size_t root_size;
     uint8_t root[STORE_ROOT_LIMIT]; /* of snapshot 0 */
@@ -42,6 +45,10 @@ MUST_USE enum status control_create(const struct folder *folder, const struct co
                                     struct error *error);
 /* The newer of the valid slots, with its durable LSN raised to the hint's. */
 MUST_USE enum status control_read(const struct file *file, struct control *control, struct error *error);
+/* For the holder of the directory, with the store closed: writes `control`, which was read from the file,
+ * into the next slot, durably. Unlike a new file, that keeps the locks of readers in force. */
+MUST_USE enum status control_replace(const struct folder *folder, struct control *control,
+                                     struct error *error);
 
 /* The server's side. Safe on any thread; after one failed write every update fails. */
 struct control_writer {

@@ -45,6 +45,16 @@ struct name name_of_torn(uint64_t file_set, struct log_place place)
     return name_of("torn-%" PRIu64 "-%010" PRIu64 "-%" PRIu64, file_set, place.segment, place.offset);
 }
 
+struct name name_of_aside(uint64_t number)
+{
+    return name_of("diverged-%" PRIu64, number);
+}
+
+struct name name_in_aside(uint64_t number, const char *file)
+{
+    return name_of("%s/%s", name_of_aside(number).text, file);
+}
+
 static uint64_t last_number(const char *text)
 {
     const char *dash = strrchr(text, '-');
@@ -62,6 +72,12 @@ uint64_t name_parse_spare(const char *text)
 {
     uint64_t number = last_number(text);
     return strcmp(text, name_of_spare(number).text) == 0 ? number : 0;
+}
+
+uint64_t name_parse_aside(const char *text)
+{
+    uint64_t number = last_number(text);
+    return strcmp(text, name_of_aside(number).text) == 0 ? number : 0;
 }
 
 static bool matches(const char *pattern, const char *text)

@@ -41,6 +41,14 @@ void batch_seal(const struct batch *batch, uint64_t salt, uint8_t *envelope)
               envelope_checksum(envelope, BATCH_HEADER_SIZE + batch->stored.size, salt, batch->place));
 }
 
+void batch_append(struct buffer *out, struct batch batch, uint64_t salt, uint64_t offset)
+{
+    uint8_t *envelope = buffer_extend(out, BATCH_HEADER_SIZE + batch.stored.size);
+    slice_copy(envelope + BATCH_HEADER_SIZE, batch.stored);
+    batch.place.offset = offset;
+    batch_seal(&batch, salt, envelope);
+}
+
 size_t batch_measure(const uint8_t *header, uint64_t salt)
 {
     uint32_t stored_size = load_u32(header + AT_STORED_SIZE);

@@ -38,6 +38,9 @@ uint64_t batch_next_lsn(const struct batch *batch);
 /* Fills in the header before `batch->stored`, which lies at `envelope + BATCH_HEADER_SIZE`. */
 void batch_seal(const struct batch *batch, uint64_t salt, uint8_t *envelope);
 
+/* Appends the batch in an envelope for that salt and that offset in its file. */
+void batch_append(struct buffer *out, struct batch batch, uint64_t salt, uint64_t offset);
+
 /* The size of the whole envelope, or 0 if these BATCH_HEADER_SIZE bytes can't begin one. */
 size_t batch_measure(const uint8_t *header, uint64_t salt);
 

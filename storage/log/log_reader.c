@@ -7,7 +7,20 @@
 static enum status open_segment(const struct log_reader *reader, struct segment_reader *segment,
                                 uint64_t number, struct error *error)
 {
-    return segment_open(segment, reader->extent.folder, &reader->extent.identity, number, error);
+    const struct log_extent *extent = &reader->extent;
+    enum status status = segment_open(segment, extent->folder, &extent->identity, number, error);
+    if (status != STATUS_OK)
+        return status;
+    if (segment->header.rewinds > extent->rewinds)
+        return file_damaged(&segment->file, 0, error,
+                            "it follows a rewind that %s/" NAME_CONTROL
+                            " does not know, so that is an older copy",
+                            extent->folder->path);
+    if (segment->header.rewinds < extent->rewinds && number >= extent->last_segment)
+        return file_damaged(&segment->file, 0, error,
+                            "the log was rewound since, so it is an older copy or %s is missing",
+                            name_of_segment(extent->identity.file_set, number + 1).text);
+    return STATUS_OK;
 }
 
 /* A segment's end is written in the header of the next, so that one is opened too. */
@@ -146,11 +159,10 @@ enum status log_reader_next(struct log_reader *reader, struct log_record *record
     while (!unpacker_next(&reader->unpacker, record)) {
         struct batch batch;
         enum status status = log_reader_next_batch(reader, &batch, error);
+        if (status == STATUS_OK)
+            status = segment_unpack(&reader->segment, &batch, &reader->unpacker, error);
         if (status != STATUS_OK)
             return status;
-        if (!unpacker_feed(&reader->unpacker, &batch))
-            return file_damaged(&reader->segment.file, batch.place.offset, error,
-                                "the batch with LSN %" PRIu64 " is malformed", batch.first_lsn);
     }
     return STATUS_OK;
 }

@@ -10,6 +10,7 @@ struct log_extent {
     struct identity identity;
     uint64_t last_segment; /* 0 if there is none */
     uint64_t durable_lsn;  /* a log that ends before this record is damaged */
+    uint64_t rewinds;      /* the control file's count, which the last segment has and none exceeds */
     /* A log with erased values gives the right data only at its end. To other readers it is damaged. */
     bool takes_erased;
 };

@@ -86,6 +86,7 @@ static enum status begin_segment(struct log_writer *writer, struct error *error)
         .first_lsn = writer->last_lsn + 1,
         .previous_salt = writer->header.salt,
         .previous_end = writer->offset,
+        .rewinds = writer->header.rewinds,
     };
     writer->capacity = spare.size;
     writer->offset = writer->synced_offset = SEGMENT_FIRST_OFFSET;

@@ -24,12 +24,13 @@ void segment_encode_header(const struct segment_header *header, struct buffer *b
     append_u64(block, header->previous_salt);
     append_u64(block, header->previous_end);
     append_u64(block, header->erased_end);
+    append_u64(block, header->rewinds);
     seal_end(block, HEADER_SIZE);
     size_t padding = SEGMENT_FIRST_OFFSET - HEADER_SIZE;
     memset(buffer_extend(block, padding), 0, padding);
 }
 
-static enum status read_header(const struct file *file, struct segment_header *header, struct error *error)
+enum status segment_read_header(const struct file *file, struct segment_header *header, struct error *error)
 {
     uint8_t block[HEADER_SIZE];
     enum status status = file_read(file, 0, block, sizeof block, error);
@@ -48,6 +49,7 @@ static enum status read_header(const struct file *file, struct segment_header *h
     header->previous_salt = read_u64(&fields);
     header->previous_end = read_u64(&fields);
     header->erased_end = read_u64(&fields);
+    header->rewinds = read_u64(&fields);
     return STATUS_OK;
 }
 
@@ -62,7 +64,7 @@ enum status segment_open(struct segment_reader *reader, const struct folder *fol
     if (status == STATUS_OK)
         status = file_size(&reader->file, &reader->size, error);
     if (status == STATUS_OK)
-        status = read_header(&reader->file, &reader->header, error);
+        status = segment_read_header(&reader->file, &reader->header, error);
     if (status != STATUS_OK)
         return status;
     const struct segment_header *header = &reader->header;
@@ -118,6 +120,15 @@ enum status segment_read(struct segment_reader *reader, uint64_t offset, struct 
         return status;
     struct log_place place = {reader->header.number, offset};
     return batch_parse(bytes, reader->header.salt, place, batch) ? STATUS_OK : STATUS_NOT_FOUND;
+}
+
+enum status segment_unpack(const struct segment_reader *reader, const struct batch *batch,
+                           struct unpacker *unpacker, struct error *error)
+{
+    if (unpacker_feed(unpacker, batch))
+        return STATUS_OK;
+    return file_damaged(&reader->file, batch->place.offset, error,
+                        "the batch with LSN %" PRIu64 " is malformed", batch->first_lsn);
 }
 
 enum status segment_search(struct segment_reader *reader, uint64_t from, uint64_t to, struct batch *batch,

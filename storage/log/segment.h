@@ -19,10 +19,13 @@ struct segment_header {
     uint64_t previous_end; /* whatever the segment before holds from this offset on is not log */
     /* Not 0 if overwritten values were erased from it. It then ends here, whatever the next one says. */
     uint64_t erased_end;
+    uint64_t rewinds; /* the control file's count when it began */
 };
 
 /* Appends the first SEGMENT_FIRST_OFFSET bytes of a segment to an empty buffer. */
 void segment_encode_header(const struct segment_header *header, struct buffer *block);
+MUST_USE enum status segment_read_header(const struct file *file, struct segment_header *header,
+                                         struct error *error);
 
 /* All zeros is a closed one. */
 struct segment_reader {
@@ -42,6 +45,10 @@ void segment_close(struct segment_reader *reader);
 /* STATUS_NOT_FOUND, with no message, if no valid batch begins there. It lasts until the next call. */
 MUST_USE enum status segment_read(struct segment_reader *reader, uint64_t offset, struct batch *batch,
                                   struct error *error);
+
+/* Feeds one of its batches to the unpacker. STATUS_DAMAGED if it is malformed. */
+MUST_USE enum status segment_unpack(const struct segment_reader *reader, const struct batch *batch,
+                                    struct unpacker *unpacker, struct error *error);
 
 /* Finds the first valid batch that begins in [from, to), or returns STATUS_NOT_FOUND with no message. */
 MUST_USE enum status segment_search(struct segment_reader *reader, uint64_t from, uint64_t to,

@@ -1,6 +1,8 @@
 #include "storage/recovery/source.h"
 
 #include "storage/common/names.h"
+#include "storage/log/tail_file.h"
+#include "storage/recovery/rewind_finish.h"
 
 #include <inttypes.h>
 
@@ -17,6 +19,12 @@ static enum status explain_missing_control(const struct folder *folder, struct e
         return status;
     if (has_files)
         return error_set(error, STATUS_DAMAGED, "%s/" NAME_CONTROL " is missing", folder->path);
+    if (tail_is_at(folder))
+        return error_set(
+            error, STATUS_INVALID,
+            "%s holds no store, but only the writes that a failover set aside. `venn-inspect log` "
+            "shows them, and `venn-inspect reapply` brings them to the primary",
+            folder->path);
     return error_set(error, STATUS_NOT_FOUND, "%s holds no Venn store", folder->path);
 }
 
@@ -40,6 +48,7 @@ static enum status find_segments(struct source *source, struct error *error)
         .identity = source->control.identity,
         .last_segment = segments->count > 0 ? segments->items[segments->count - 1].number : 0,
         .durable_lsn = source->control.durable_lsn,
+        .rewinds = source->control.rewinds,
     };
     return status;
 }
@@ -61,6 +70,11 @@ enum status source_open(struct source *source, struct disk *disk, const char *di
         status = file_lock(&source->control_file, DISK_LOCK_SHARED, error);
     if (status == STATUS_OK)
         status = control_read(&source->control_file, &source->control, error);
+    if (status == STATUS_OK && rewind_is_unfinished(&source->folder, &source->control))
+        status = error_set(
+            error, STATUS_BUSY,
+            "%s is in the middle of a rewind. Try again, and first start its server if that is stopped",
+            directory);
     if (status == STATUS_OK)
         status = lmdb_index_open(&source->index, &source->folder,
                                  name_of_snapshots(source->control.identity.file_set).text, error);
@@ -88,6 +102,17 @@ void source_close(struct source *source)
     log_files_free(&source->segments);
     lmdb_index_close(&source->index);
     file_close(&source->control_file);
+}
+
+enum status source_judge(const struct source *source, enum status status, struct error *error)
+{
+    struct control now;
+    struct error ignored;
+    if (status != STATUS_DAMAGED || control_read(&source->control_file, &now, &ignored) != STATUS_OK ||
+        now.rewinds == source->control.rewinds)
+        return status;
+    return error_set(error, STATUS_BUSY, "the log of %s was rewound while it was being read. Try again",
+                     source->folder.path);
 }
 
 int64_t source_last_time_us(const struct source *source)
@@ -185,7 +210,7 @@ enum status source_replay(const struct source *source, struct moment until,
     enum status status = replay_snapshot(replay, &source->snapshots, snapshot_blob_source(&source->index),
                                          consumer, thread_limit, error);
     if (status == STATUS_OK)
-        status = replay_log(source, until, consumer, replay, error);
+        status = source_judge(source, replay_log(source, until, consumer, replay, error), error);
     if (status == STATUS_DAMAGED && replay->healed && strcmp(replay->damage.text, error->text) != 0)
         return error_wrap(error, status, "%s; history cannot stand in for it", replay->damage.text);
     return status;

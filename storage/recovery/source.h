@@ -29,6 +29,10 @@ MUST_USE enum status source_open_log(struct source *source, struct disk *disk, c
                                      struct error *error);
 void source_close(struct source *source);
 
+/* Takes the outcome of a read. What looks like damage is STATUS_BUSY instead if the server has rewound the
+ * log since the source was opened. */
+MUST_USE enum status source_judge(const struct source *source, enum status status, struct error *error);
+
 /* The time of the last record so far, or of the newest snapshot if its log has none that can be read. */
 int64_t source_last_time_us(const struct source *source);
 

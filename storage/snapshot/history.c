@@ -105,13 +105,20 @@ static uint64_t log_size_between(struct log_space *space, const struct snapshot 
     return log_space_size_between(space, older->place.segment, newer->place.segment);
 }
 
+/* Whether the next one can serve a rewind in its place. */
+static bool is_superseded(const struct snapshot_list *list, size_t index, uint64_t rewindable_lsn)
+{
+    return index + 1 < list->count && list->items[index + 1].lsn <= rewindable_lsn;
+}
+
 /* The log can stand in for any snapshot but the oldest. The last two stay, so that healing is quick. */
 static void thin_out(struct snapshot_list *list, const struct store_settings *settings, uint64_t size_limit,
-                     struct log_space *space)
+                     uint64_t rewindable_lsn, struct log_space *space)
 {
     for (size_t i = 1; i + 2 < list->count;) {
         const struct snapshot *kept = &list->items[i - 1], *candidate = &list->items[i];
-        if (candidate->time_us - kept->time_us < span_us(settings) / HISTORY_STEPS &&
+        bool serves_rewind = candidate->lsn <= rewindable_lsn && !is_superseded(list, i, rewindable_lsn);
+        if (!serves_rewind && candidate->time_us - kept->time_us < span_us(settings) / HISTORY_STEPS &&
             log_size_between(space, kept, candidate) < size_limit / HISTORY_STEPS)
             snapshot_list_drop(list, i);
         else
@@ -143,18 +150,21 @@ static uint64_t affordable_size(const struct snapshot_history *history, struct l
 }
 
 enum history_limit history_choose(struct snapshot_history *history, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, struct log_space *space)
+                                  int64_t now_us, bool pressed, uint64_t rewindable_lsn,
+                                  struct log_space *space)
 {
     struct snapshot_list *list = &history->list;
     bool off = settings->history_ms == 0 || settings->history_max_size == 0;
     history_drop_unreachable(history, space);
     uint64_t affordable = pressed ? 0 : affordable_size(history, space);
     uint64_t size_limit = MIN(affordable, settings->history_max_size);
-    while (list->count > 1 && (off || list->items[1].time_us <= now_us - span_us(settings)))
+    while (is_superseded(list, 0, rewindable_lsn) &&
+           (off || list->items[1].time_us <= now_us - span_us(settings)))
         snapshot_list_drop(list, 0);
-    thin_out(list, settings, size_limit, space);
+    thin_out(list, settings, size_limit, rewindable_lsn, space);
     size_t count = list->count;
-    while (list->count > 1 && (pressed || total_cost(history, space) > size_limit))
+    while (pressed ? list->count > 1
+                   : is_superseded(list, 0, rewindable_lsn) && total_cost(history, space) > size_limit)
         snapshot_list_drop(list, 0);
     if (list->count == count)
         return HISTORY_UNLIMITED;
@@ -162,15 +172,18 @@ enum history_limit history_choose(struct snapshot_history *history, const struct
 }
 
 struct history_stats history_measure(const struct snapshot_history *history,
-                                     const struct store_settings *settings, struct log_space *space)
+                                     const struct store_settings *settings, uint64_t rewindable_lsn,
+                                     struct log_space *space)
 {
     const struct snapshot_list *list = &history->list;
+    bool is_held = list->count > 1 && !is_superseded(list, 0, rewindable_lsn);
     return (struct history_stats){
         .snapshot_count = list->count,
         .lsn = list->items[0].lsn,
         .time_us = list->items[0].time_us,
         .size = total_cost(history, space),
         .due_us = list->count > 1 ? list->items[1].time_us + span_us(settings) : INT64_MAX,
+        .held_until_lsn = is_held ? list->items[1].lsn : 0,
     };
 }
 

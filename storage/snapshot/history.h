@@ -42,6 +42,9 @@ struct history_stats {
     int64_t time_us;
     uint64_t size;  /* what dropping all but the newest would free */
     int64_t due_us; /* when the oldest is no longer needed */
+    /* Not 0 if the oldest is kept for a rewind, whatever its age and cost, until that LSN is as high as this.
+     */
+    uint64_t held_until_lsn;
 };
 
 /* Why history reaches less far back than its setting asks. */
@@ -55,13 +58,16 @@ enum history_limit {
 
 /* Those whose log is gone. */
 void history_drop_unreachable(struct snapshot_history *history, struct log_space *space);
-/* What stays takes no more than the slack that it leaves on the disk, and nothing if `pressed`. Returns what
- * made it drop one that the settings' time would have kept. */
+/* What stays takes no more than the slack that it leaves on the disk, and nothing if `pressed`. But unless
+ * `pressed`, the newest that is not after `rewindable_lsn` stays. Returns what made it drop one that the
+ * settings' time would have kept. */
 enum history_limit history_choose(struct snapshot_history *history, const struct store_settings *settings,
-                                  int64_t now_us, bool pressed, struct log_space *space);
+                                  int64_t now_us, bool pressed, uint64_t rewindable_lsn,
+                                  struct log_space *space);
 
 struct history_stats history_measure(const struct snapshot_history *history,
-                                     const struct store_settings *settings, struct log_space *space);
+                                     const struct store_settings *settings, uint64_t rewindable_lsn,
+                                     struct log_space *space);
 
 /* Tells the operator when history falls short of its setting, when it has halved again, and when it has
  * recovered. `*told_ms` is the reach that was told last, and -1 while there is no shortfall. */

@@ -88,7 +88,7 @@ enum status snapshot_file_open(struct snapshot_file *snapshots, const struct fol
         .folder = folder,
         .space = space,
         .control = *found.control,
-        .stats.history = {found.list->count, oldest->lsn, oldest->time_us, 0, INT64_MAX},
+        .stats.history = {found.list->count, oldest->lsn, oldest->time_us, .due_us = INT64_MAX},
         .told_reach_ms = -1,
         .unsettled = found.index->file.disk != NULL,
         .facts = found.facts,

@@ -31,10 +31,11 @@ struct snapshot_file {
     uint64_t newest;        /* the snapshot in force */
     struct snapshot_file_stats stats;
     bool damaged;
-    bool unsettled;        /* a commit failed, so the disk may differ from what reads show */
-    bool has_waste;        /* to be given back to the file system */
-    bool measured;         /* the figures of history cover the newest snapshot */
-    int64_t told_reach_ms; /* for history_report */
+    bool unsettled;                  /* a commit failed, so the disk may differ from what reads show */
+    bool has_waste;                  /* to be given back to the file system */
+    bool measured;                   /* the figures of history cover the newest snapshot */
+    int64_t told_reach_ms;           /* for history_report */
+    _Atomic uint64_t rewindable_lsn; /* for history_choose; any thread may set it */
 
     struct checked_tree tree;
     struct snapshot_history history; /* valid while the tree is known */

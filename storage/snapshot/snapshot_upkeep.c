@@ -93,9 +93,11 @@ static enum status release_waste(struct snapshot_file *snapshots, struct error *
     return status;
 }
 
-static void measure_history(struct snapshot_file *snapshots, const struct store_settings *settings)
+static void measure_history(struct snapshot_file *snapshots, const struct store_settings *settings,
+                            uint64_t rewindable_lsn)
 {
-    snapshots->stats.history = history_measure(&snapshots->history, settings, snapshots->space);
+    snapshots->stats.history =
+        history_measure(&snapshots->history, settings, rewindable_lsn, snapshots->space);
     snapshots->measured = true;
 }
 
@@ -106,7 +108,7 @@ static void measure_held_history(struct snapshot_file *snapshots, const struct s
     enum status status = snapshot_file_enter(snapshots, &error);
     if (status == STATUS_OK && !snapshots->damaged) {
         history_drop_unreachable(&snapshots->history, snapshots->space);
-        measure_history(snapshots, settings);
+        measure_history(snapshots, settings, UINT64_MAX);
     }
     snapshot_file_leave(snapshots, status, &error);
 }
@@ -114,9 +116,10 @@ static void measure_held_history(struct snapshot_file *snapshots, const struct s
 static enum status drop_history(struct snapshot_file *snapshots, const struct store_settings *settings,
                                 int64_t now_us, bool pressed, struct error *error)
 {
+    uint64_t rewindable_lsn = snapshots->rewindable_lsn;
     enum history_limit limit =
-        history_choose(&snapshots->history, settings, now_us, pressed, snapshots->space);
-    measure_history(snapshots, settings);
+        history_choose(&snapshots->history, settings, now_us, pressed, rewindable_lsn, snapshots->space);
+    measure_history(snapshots, settings, rewindable_lsn);
     history_report(&snapshots->stats.history, limit, settings, now_us, &snapshots->told_reach_ms);
     log_space_trim(snapshots->space, snapshots->history.list.items[0].place.segment);
     uint64_t size_in_use = snapshot_file_size_in_use(snapshots);
@@ -134,6 +137,7 @@ enum status snapshot_file_collect(struct snapshot_file *snapshots, const struct 
                                   int64_t now_us, bool pressed, struct error *error)
 {
     snapshots->stats.history.due_us = INT64_MAX;
+    snapshots->stats.history.held_until_lsn = 0;
     if (snapshots->damaged)
         return STATUS_OK;
     enum status status = file_lock(&snapshots->pin, DISK_LOCK_EXCLUSIVE, error);

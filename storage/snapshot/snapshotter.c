@@ -115,7 +115,9 @@ static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
     bool retry = snapshotter->retry_us != 0 && (wait_us <= 0 || wait_us > COLLECTION_RETRY_US);
     bool crowded =
         snapshotter->retry_us == 0 && !snapshotter->file.damaged && history->size > log_space_slack(space);
-    if (!asked && !retry && !crowded && !space->pressed && now_us < history->due_us)
+    bool is_due = history->held_until_lsn ? snapshotter->file.rewindable_lsn >= history->held_until_lsn
+                                          : crowded || now_us >= history->due_us;
+    if (!asked && !retry && !space->pressed && !is_due)
         return false;
     collect(snapshotter);
     return true;

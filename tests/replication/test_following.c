@@ -198,7 +198,7 @@ static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
 
     expect(replica.client, "RESYNC", "OK");
     assert_same_data(&primary, &replica);
-    const char *aside = test_format("%s/diverged-2", replica.node->directory);
+    const char *aside = test_format("%s/diverged-1", replica.node->directory);
     assert_contains(RUN_OK(test_built("venn-inspect"), "dump", aside, "--format", "json").output, "\"b\"");
     served_finish(replica);
     served_finish(primary);

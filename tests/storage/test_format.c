@@ -39,7 +39,7 @@ static void control_file(void **state)
     (void)state;
     struct disk disk = disk_of_system();
     struct folder folder = {&disk, test_directory()};
-    struct control control = {4, identity, 5, 6, 7, 2, "hi", 1, "n"};
+    struct control control = {4, identity, 5, 6, 0, 7, 2, "hi", 1, "n"};
     struct control_writer writer;
     struct error error;
     assert_int_equal(control_create(&folder, &control, &error), STATUS_OK);
@@ -61,7 +61,7 @@ static void segment_header(void **state)
 {
     (void)state;
     struct buffer block = {0};
-    segment_encode_header(&(struct segment_header){identity, 4, 5, 6, 7, 8, 0}, &block);
+    segment_encode_header(&(struct segment_header){identity, 4, 5, 6, 7, 8, 0, 0}, &block);
     assert_int_equal(block.size, 4096);
     expect_hex(block.data, "56454e4e574c4f47 0100000000000000 " ID_HEX " 0200000000000000 0300000000000000 "
                            "0400000000000000 0500000000000000 0600000000000000 0700000000000000 "

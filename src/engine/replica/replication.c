@@ -261,5 +261,6 @@ enum status engine_set_following(struct engine *engine, bool following, struct e
 void engine_set_confirmed_lsn(struct engine *engine, uint64_t lsn)
 {
     engine->confirmed_lsn = lsn;
+    store_keep_rewindable(engine->store, lsn);
     engine->durable_lsn = MIN(engine->durable_lsn, lsn);
 }

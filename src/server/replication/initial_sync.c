@@ -127,10 +127,10 @@ void initial_sync_drop_data(struct primary_link *link)
     replication->replacement = copy_replacement(copy);
 }
 
-static void announce_set_aside(const struct primary_link *link, uint64_t file_set)
+static void announce_set_aside(const struct primary_link *link)
 {
     const char *directory = link->replication->directory;
-    struct name name = full_copy_aside_name(file_set);
+    struct name name = link->copy->writer.aside;
     log_warning("The writes after LSN %" PRIu64
                 " are not on the primary. They are set aside, with the store as "
                 "it was, in %s/%s: see `venn-inspect log %s/%s`, and remove it when it is no longer needed",
@@ -145,7 +145,7 @@ enum status initial_sync_conclude(struct primary_link *link, struct error *error
     engine_store_stats(engine, &stats);
     bool in_force = stats.file_set == copy->writer.builder.identity.file_set;
     if (in_force && copy->set_aside)
-        announce_set_aside(link, stats.file_set - 1);
+        announce_set_aside(link);
     enum status status = STATUS_OK;
     bool is_empty = copy->is_empty;
     if (!in_force && !is_empty && copy->task.status == STATUS_NO_SPACE)
