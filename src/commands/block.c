@@ -5,11 +5,17 @@
 #include "commands/call.h"
 #include "engine/changes/temporary_keys.h"
 
+enum {
+    FEW_REQUESTS = 256,
+    WORD_BITS = 64,
+};
+
 void block_add(struct block *block, const struct request *request)
 {
     unsigned flags = request->entry->command->flags;
     struct cost cost = request_cost(request);
-    block->is_fast = (block->is_fast || block->count == 0) && (flags & FAST);
+    block->is_fast = (block->is_fast || block->count == 0) && (flags & FAST) && block->count < FEW_REQUESTS;
+    block->commands |= UINT64_C(1) << request->entry->index % WORD_BITS;
     block->requests =
         memory_grow(block->requests, &block->capacity, block->count + 1, sizeof *block->requests);
     block->requests[block->count++] = request_copy(request, true);
@@ -27,6 +33,12 @@ void block_free(struct block *block)
         memory_free(block->requests[i]);
     memory_free(block->requests);
     *block = (struct block){0};
+}
+
+unsigned block_shape(const struct block *block)
+{
+    unsigned magnitude = (unsigned)__builtin_clzll(block->count + 1);
+    return (unsigned)((block->commands % BLOCK_SHAPES * WORD_BITS + magnitude) % BLOCK_SHAPES);
 }
 
 static unsigned database_after(const struct request *request, unsigned database)

@@ -242,16 +242,16 @@ static void a_block_that_becomes_a_job_halfway_locks_what_it_watched(void **stat
     const char *const openings[] = {"PING", "GET other", "SET other 1"};
     struct remote *writer = crowd->clients[COUNT_OF(openings)];
     for (size_t i = 0; i < COUNT_OF(openings); i++) {
-        /* A client's later blocks would be jobs from their start. */
-        struct remote *fresh = crowd->clients[i];
-        expect(fresh, "WATCH version", "OK");
-        queue_block(fresh, LIST(openings[i], "SINTERCARD 2 a b", "INCR done"));
+        /* A second block of the same shape would be a job from its start. */
+        struct remote *client = crowd->clients[0];
+        expect(client, "WATCH version", "OK");
+        queue_block(client, LIST(openings[i], "SINTERCARD 2 a b", "INCR done"));
         crowd_freeze(crowd);
-        post(fresh, "EXEC");
+        post(client, "EXEC");
         post(writer, "INCR version");
         post(writer, "GET done");
         thaw_into(crowd, 1, 1);
-        assert_int_equal(next_response(fresh)->count, 3);
+        assert_int_equal(next_response(client)->count, 3);
         expect_next(writer, test_format("%zu", i + 1));
         expect_next(writer, test_format("'%zu'", i + 1));
     }
@@ -453,6 +453,41 @@ static void only_so_many_run_at_once(void **state)
         expect_next(crowd->clients[i], ALL);
 }
 
+/* As from a program that connects anew for each. */
+static void blocks_with_a_light_opening_take_their_turns_too(void **state)
+{
+    struct crowd *crowd = *state;
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        queue_block(crowd->clients[i],
+                    LIST(test_format("DEL k%zu", i), test_format("SUNIONSTORE k%zu a b", i)));
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(crowd->clients[i], "EXEC");
+    /* One of another shape does not wait. */
+    post_bytes(crowd->admin, SLICE("MULTI\r\nSET other 1\r\nINFO clients\r\nEXEC\r\n"));
+    crowd_thaw(crowd);
+    expect_bytes(crowd->admin, SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n"));
+    const char *info = response_text(&next_response(crowd->admin)->items[1]);
+    assert_contains(info, test_format("running_jobs:%d\r", JOB_LIMIT));
+    assert_contains(info, test_format("waiting_clients:%d\r", CROWD_SIZE - JOB_LIMIT));
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        expect_next(crowd->clients[i], "[0, " ALL "]");
+}
+
+static void long_blocks_of_fast_commands_take_their_turns_too(void **state)
+{
+    struct crowd *crowd = *state;
+    for (size_t i = 0; i < CROWD_SIZE; i++) {
+        queue_block(crowd->clients[i], LIST("SCARD a", "SMISMEMBER a <names 15000>"));
+        for (int more = 0; more < 300; more++)
+            expect(crowd->clients[i], "SCARD a", "QUEUED");
+    }
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < CROWD_SIZE; i++)
+        post(crowd->clients[i], "EXEC");
+    thaw_into(crowd, JOB_LIMIT, CROWD_SIZE - JOB_LIMIT);
+}
+
 static void a_blocked_client_is_woken_by_a_job_and_waits_for_one(void **state)
 {
     struct crowd *crowd = *state;
@@ -539,7 +574,8 @@ int main(void)
         job_test(writers_in_turn_do_not_starve_a_reader),
         job_test(overlapping_writers_do_not_starve_a_snapshot),
         job_test(only_so_many_run_at_once),
-
+        job_test(blocks_with_a_light_opening_take_their_turns_too),
+        job_test(long_blocks_of_fast_commands_take_their_turns_too),
         job_test(a_blocked_client_is_woken_by_a_job_and_waits_for_one),
         job_test(a_pop_that_finds_only_expired_members_blocks),
         job_test(a_first_request_may_be_a_job_for_its_expired_members),

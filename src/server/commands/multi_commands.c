@@ -47,8 +47,12 @@ static bool run_block(struct call *call)
         block_prepare(block, multi->next, call->transaction);
         bool has_taken_long = call->may_become_job && (multi->next + 1) % COMMANDS_A_CLOCK_READING == 0 &&
                               clock_steady_ns() > pause_at_ns;
-        if (has_taken_long || !execute_from_multi(call, request, multi->has_read))
+        if (has_taken_long)
             return false;
+        if (!execute_from_multi(call, request, multi->has_read)) {
+            call->client->server->jobs.is_heavy_shape[block_shape(block)] = true;
+            return false;
+        }
         multi->has_read |= !(request->entry->command->flags & WRITES);
         job_spend(call->job, COMMAND_WORK);
     }

@@ -25,6 +25,7 @@ struct client_job {
     bool streams;
     bool has_streamed;
     struct messages messages;
+    unsigned shape; /* of a block */
     struct key_table temporary_keys;
     int64_t duration_ns;   /* but for standing by */
     int64_t counted_at_ns; /* or 0 while it stands by */
@@ -184,6 +185,7 @@ void jobs_start(struct client *client, const struct request *request, size_t mar
     push_queue_swap(&server->push_queue, &job->messages);
     if (is_block) {
         const struct client_multi *multi = &client->multi;
+        job->shape = block_shape(&multi->block);
         work->logs_reads =
             !block_leaves_nothing(&multi->block, multi->database, transaction, &job->temporary_keys);
     } else {
@@ -222,7 +224,7 @@ bool jobs_answer(struct client *client)
     client->server->jobs.count--;
     transaction_destroy(scheduled->work.transaction);
     if (client->suspended->entry->command->flags & RUNS_QUEUE)
-        client->sends_heavy_blocks = scheduled->work.slices > LIGHT_SLICES;
+        client->server->jobs.is_heavy_shape[job->shape] = scheduled->work.slices > LIGHT_SLICES;
     if (has_reply) {
         answer(client, job);
         client_resume(client);

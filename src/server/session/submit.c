@@ -26,8 +26,9 @@ NOT_INLINED static bool doubts_presence(struct client *client, const struct requ
     return presence != CLIENT_PRESENT;
 }
 
-/* A block that turns into a job halfway can no longer be made to wait its turn. So the next one of a client
- * whose last did is a job from the start. */
+/* A block that turns into a job halfway can no longer be made to wait its turn. Enough of those would pass
+ * the limit on jobs, and leave a snapshot no moment to cut at. So the next of its shape is a job from the
+ * start, whichever client sends it. */
 static void describe_block(struct client *client, struct client_work *own)
 {
     struct work *work = &own->work;
@@ -36,9 +37,10 @@ static void describe_block(struct client *client, struct client_work *own)
     multi->database = (uint8_t)client->database;
     client->server->transaction->roams = block->flags & RUNS_SCRIPT;
     work->cost = block->cost;
-    work->form = !command_may_pause(block->flags)                                   ? WORK_STRAIGHT
-                 : own->is_heavy || (client->sends_heavy_blocks && !block->is_fast) ? WORK_HEAVY
-                                                                                    : WORK_BLOCK;
+    bool seems_heavy = !block->is_fast && client->server->jobs.is_heavy_shape[block_shape(block)];
+    work->form = !command_may_pause(block->flags) ? WORK_STRAIGHT
+                 : own->is_heavy || seems_heavy   ? WORK_HEAVY
+                                                  : WORK_BLOCK;
 }
 
 enum verdict submit_request(struct client *client, const struct request *request)

@@ -128,7 +128,6 @@ struct client {
     bool closed; /* it is freed at the end of a turn, once it has no job */
     bool authenticated;
     bool spared;              /* by maxmemory-clients: CLIENT NO-EVICT */
-    bool sends_heavy_blocks;  /* its last block was a job, and a long one */
     bool wants_whole_replies; /* it has left a long one unread while it had more to run */
     unsigned pins;            /* messages for it that jobs have yet to deliver */
     unsigned database;

@@ -79,8 +79,9 @@ struct pubsub {
 struct jobs {
     struct client_work *spare_work; /* or NULL */
     size_t count;
-    struct linked_list postponed; /* clients that wait for their input to end, or for a new engine */
-    int64_t retry_at_ns;          /* for those, or 0 */
+    struct linked_list postponed;      /* clients that wait for their input to end, or for a new engine */
+    int64_t retry_at_ns;               /* for those, or 0 */
+    bool is_heavy_shape[BLOCK_SHAPES]; /* as the last such block has turned out */
 };
 
 /* pause.h. Each mode holds more than the one before. */
