@@ -262,14 +262,15 @@ static size_t list_plans(const struct backup_addition *addition, const struct ba
     return count;
 }
 
-/* Where the range begins after the last point, no LSN is in both, and the timeline has to tell. */
+/* Where the range begins after the last point, no LSN is in both, and the timeline and the count of rewinds
+ * have to tell. */
 static uint64_t choose_line(const struct backup *backup, const struct history_range *range, bool joined)
 {
     if (backup->point_count == 0)
         return 1;
     const struct backup_point *last = &backup->points[backup->point_count - 1];
     bool follows = store_id_equal(last->identity.id, range->identity.id) &&
-                   last->identity.timeline == range->identity.timeline &&
+                   last->identity.timeline == range->identity.timeline && last->rewinds == range->rewinds &&
                    history_range_first(range).lsn >= last->last_lsn;
     return last->line + !(joined || follows);
 }
@@ -294,7 +295,7 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
         .addition = addition,
         .before = before && is_sound(backup, before, addition) ? before : NULL,
         .point = {backup->catalog.next_point, choose_line(backup, range, junction), range->identity,
-                  .time_us = range->last.time_us},
+                  range->rewinds, .time_us = range->last.time_us},
         .pack = {.backup = backup, .number = backup->catalog.next_pack},
     };
     struct plan *plans = memory_zeroed(range->snapshots->count + 2, sizeof *plans);

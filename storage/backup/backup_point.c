@@ -49,6 +49,8 @@ void backup_point_encode(const struct backup_point *point, struct buffer *raw)
     }
     encode_blobs(&point->chunks, raw);
     encode_blobs(&point->log, raw);
+    if (point->rewinds > 0)
+        append_varint(raw, point->rewinds);
 }
 
 static void decode_blobs(struct reader *fields, struct packed_blobs *list)
@@ -101,6 +103,7 @@ enum status backup_point_decode(struct slice raw, struct backup_point *point, st
     }
     decode_blobs(&fields, &point->chunks);
     decode_blobs(&fields, &point->log);
+    point->rewinds = fields.rest.size > 0 ? read_varint(&fields) : 0;
     if (!reader_finished(&fields) || !snapshots_fit(point))
         return error_set(error, STATUS_DAMAGED, "it is malformed");
     return STATUS_OK;

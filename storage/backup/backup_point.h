@@ -34,7 +34,8 @@ struct backup_point {
     uint64_t number;
     uint64_t line; /* points of one line agree on what each LSN means */
     struct identity identity;
-    bool continues; /* it begins with the newest snapshot of the point before */
+    uint64_t rewinds; /* of its store, as in the control file */
+    bool continues;   /* it begins with the newest snapshot of the point before */
     uint64_t last_lsn;
     int64_t time_us;      /* it holds every write acknowledged up to then */
     uint64_t fingerprint; /* of the batch that ends with `last_lsn`; 0 if that was never seen */

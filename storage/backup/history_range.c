@@ -8,8 +8,25 @@ struct history_range history_range_of_source(const struct source *source, int64_
 {
     return (struct history_range){.source = source,
                                   .identity = source->control.identity,
+                                  .rewinds = source->control.rewinds,
                                   .snapshots = &source->snapshots,
                                   .last = {source->log.durable_lsn, complete_us}};
+}
+
+enum status tail_source_open(struct tail_source *tail, struct folder folder, struct error *error)
+{
+    *tail = (struct tail_source){.folder = folder, .snapshots = {&tail->start, 1, 1}};
+    enum status status = tail_read_header(&folder, NAME_TAIL, &tail->header, error);
+    tail->start = (struct snapshot){.lsn = tail->header.shared_lsn, .time_us = tail->header.shared_time_us};
+    return status;
+}
+
+struct history_range history_range_of_tail(const struct tail_source *tail, int64_t complete_us)
+{
+    return (struct history_range){.tail = tail,
+                                  .identity = tail->header.identity,
+                                  .snapshots = &tail->snapshots,
+                                  .last = {tail->header.last_lsn, complete_us}};
 }
 
 struct history_range history_range_of_point(const struct backup *backup, const struct backup_point *point)
@@ -17,6 +34,7 @@ struct history_range history_range_of_point(const struct backup *backup, const s
     return (struct history_range){.backup = backup,
                                   .point = point,
                                   .identity = point->identity,
+                                  .rewinds = point->rewinds,
                                   .snapshots = &point->snapshots,
                                   .last = {point->last_lsn, point->time_us}};
 }
@@ -63,7 +81,9 @@ enum status history_range_reader_open(struct history_range_reader *reader, const
 {
     *reader = (struct history_range_reader){.range = range};
     if (range->source)
-        return source_read_log(range->source, after, &reader->log, error);
+        return source_judge(range->source, source_read_log(range->source, after, &reader->log, error), error);
+    if (range->tail)
+        return tail_reader_open(&reader->tail, &range->tail->folder, NAME_TAIL, error);
     reader->point = point_reader_of(range->backup, range->point, after->lsn);
     return STATUS_OK;
 }
@@ -71,21 +91,28 @@ enum status history_range_reader_open(struct history_range_reader *reader, const
 void history_range_reader_close(struct history_range_reader *reader)
 {
     log_reader_close(&reader->log);
+    tail_reader_close(&reader->tail);
     point_reader_close(&reader->point);
 }
 
 enum status history_range_reader_next_batch(struct history_range_reader *reader, struct batch *batch,
                                             struct error *error)
 {
-    return reader->range->source ? log_reader_next_batch(&reader->log, batch, error)
-                                 : point_reader_next_batch(&reader->point, batch, error);
+    const struct history_range *range = reader->range;
+    if (range->source)
+        return source_judge(range->source, log_reader_next_batch(&reader->log, batch, error), error);
+    return range->tail ? tail_reader_next_batch(&reader->tail, batch, error)
+                       : point_reader_next_batch(&reader->point, batch, error);
 }
 
 enum status history_range_reader_next(struct history_range_reader *reader, struct log_record *record,
                                       struct error *error)
 {
-    return reader->range->source ? log_reader_next(&reader->log, record, error)
-                                 : point_reader_next(&reader->point, record, error);
+    const struct history_range *range = reader->range;
+    if (range->source)
+        return source_judge(range->source, log_reader_next(&reader->log, record, error), error);
+    return range->tail ? tail_reader_next(&reader->tail, record, error)
+                       : point_reader_next(&reader->point, record, error);
 }
 
 enum status history_range_load(const struct history_range *range, const struct snapshot *snapshot,
@@ -110,9 +137,9 @@ static enum status blame_record(void *reader, const struct log_record *record, e
     return backup ? backup_blame(backup, record->place.segment, record->place.offset, status, error) : status;
 }
 
-static enum status deliver_log(const struct history_range *range, struct moment until,
-                               const struct store_consumer *consumer, struct replay *replay,
-                               struct error *error)
+enum status history_range_replay_log(const struct history_range *range, struct moment until,
+                                     const struct store_consumer *consumer, struct replay *replay,
+                                     struct error *error)
 {
     struct history_range_reader reader;
     struct record_source records = {&reader, next_record, blame_record, "reading the log", range->last.lsn};
@@ -132,7 +159,7 @@ enum status history_range_replay(const struct history_range *range, struct momen
     *replay = (struct replay){.snapshot = snapshot_at(range->snapshots, until)};
     enum status status = replay_snapshot(replay, range->snapshots, history_range_blob_source(range), consumer,
                                          STORE_LOAD_THREAD_LIMIT, error);
-    return status == STATUS_OK ? deliver_log(range, until, consumer, replay, error) : status;
+    return status == STATUS_OK ? history_range_replay_log(range, until, consumer, replay, error) : status;
 }
 
 static enum status ignore_begin(void *context, const struct snapshot *snapshot, unsigned thread_count,
@@ -193,5 +220,6 @@ enum status history_range_verify(const struct history_range *range, const struct
         memory_free(unread.chunks);
     }
     struct replay replay = {.snapshot = range->snapshots->items};
-    return status == STATUS_OK ? deliver_log(range, MOMENT_LATEST, &consumer, &replay, error) : status;
+    return status == STATUS_OK ? history_range_replay_log(range, MOMENT_LATEST, &consumer, &replay, error)
+                               : status;
 }

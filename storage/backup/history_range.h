@@ -1,17 +1,32 @@
 /* An unbroken stretch of one store's history: snapshots, and the log from the first of them on. A data
- * directory holds one, and so does each point of a backup. This reads both alike. */
+ * directory holds one, and so does each point of a backup. This reads both alike, and a tail too, whose one
+ * snapshot is only a moment and cannot be loaded. */
 #pragma once
 
 #include "storage/backup/backup_log.h"
+#include "storage/log/tail_file.h"
 #include "storage/recovery/source.h"
 #include "storage/snapshot/blob_source.h"
 
-/* It borrows the source or the backup. */
+/* A directory that holds a tail. It points into itself, so it must not move. */
+struct tail_source {
+    struct folder folder;
+    struct tail_header header;
+    struct snapshot start;
+    struct snapshot_list snapshots;
+};
+
+/* It borrows what the folder does, and needs no closing. */
+MUST_USE enum status tail_source_open(struct tail_source *tail, struct folder folder, struct error *error);
+
+/* It borrows the source, the tail or the backup. */
 struct history_range {
-    const struct source *source; /* or else the next two */
+    const struct source *source; /* or else the tail, or else the next two */
+    const struct tail_source *tail;
     const struct backup *backup;
     const struct backup_point *point;
     struct identity identity;
+    uint64_t rewinds;
     const struct snapshot_list *snapshots; /* oldest first; never empty */
     /* It holds every write acknowledged up to this time. A directory's log may go past this LSN. */
     struct moment last;
@@ -19,6 +34,7 @@ struct history_range {
 
 /* The source holds every write that was acknowledged up to `complete_us`. */
 struct history_range history_range_of_source(const struct source *source, int64_t complete_us);
+struct history_range history_range_of_tail(const struct tail_source *tail, int64_t complete_us);
 struct history_range history_range_of_point(const struct backup *backup, const struct backup_point *point);
 
 struct moment history_range_first(const struct history_range *range);
@@ -34,6 +50,7 @@ MUST_USE enum status history_range_load(const struct history_range *range, const
 struct history_range_reader {
     const struct history_range *range;
     struct log_reader log;
+    struct tail_reader tail;
     struct point_reader point;
 };
 
@@ -52,6 +69,11 @@ MUST_USE enum status history_range_reader_next(struct history_range_reader *read
 MUST_USE enum status history_range_replay(const struct history_range *range, struct moment until,
                                           const struct store_consumer *consumer, struct replay *replay,
                                           struct error *error);
+
+/* The second half of that: the records after `replay->snapshot`. */
+MUST_USE enum status history_range_replay_log(const struct history_range *range, struct moment until,
+                                              const struct store_consumer *consumer, struct replay *replay,
+                                              struct error *error);
 
 /* Reads each snapshot and the whole log, and checks every checksum. `sound` is NULL, or a point of the same
  * backup that has passed: the chunks that it shares are not read again. `progress` is a consumer's. */

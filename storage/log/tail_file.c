@@ -11,13 +11,18 @@ enum {
     HEADER_SIZE = SEGMENT_FIRST_OFFSET
 };
 
-bool tail_is_at(const struct folder *folder)
+static bool has_file(const struct folder *folder, const char *name)
 {
     struct file file;
     struct error ignored;
-    bool is_there = file_open(&file, folder, NAME_TAIL, DISK_READ, &ignored) == STATUS_OK;
+    bool is_there = file_open(&file, folder, name, DISK_READ, &ignored) == STATUS_OK;
     file_close(&file);
     return is_there;
+}
+
+bool tail_is_at(const struct folder *folder)
+{
+    return has_file(folder, NAME_TAIL) && !has_file(folder, NAME_CONTROL);
 }
 
 uint64_t tail_record_checksum(const struct log_record *record)
@@ -126,6 +131,16 @@ void tail_reader_close(struct tail_reader *reader)
 {
     segment_close(&reader->batches);
     unpacker_free(&reader->unpacker);
+}
+
+enum status tail_read_header(const struct folder *folder, const char *name, struct tail_header *header,
+                             struct error *error)
+{
+    struct tail_reader reader;
+    enum status status = tail_reader_open(&reader, folder, name, error);
+    *header = reader.header;
+    tail_reader_close(&reader);
+    return status;
 }
 
 enum status tail_reader_next_batch(struct tail_reader *reader, struct batch *batch, struct error *error)

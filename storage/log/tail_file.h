@@ -17,7 +17,7 @@ struct tail_header {
     uint8_t note[CONTROL_NOTE_LIMIT]; /* the control file's, before the rewind */
 };
 
-/* Whether the directory holds one, sound or not. */
+/* Whether the directory holds one, sound or not, and no store. */
 bool tail_is_at(const struct folder *folder);
 
 /* Never 0. */
@@ -53,6 +53,9 @@ struct tail_reader {
 MUST_USE enum status tail_reader_open(struct tail_reader *reader, const struct folder *folder,
                                       const char *name, struct error *error);
 void tail_reader_close(struct tail_reader *reader);
+/* Both at once. */
+MUST_USE enum status tail_read_header(const struct folder *folder, const char *name,
+                                      struct tail_header *header, struct error *error);
 
 /* Both return STATUS_NOT_FOUND at the end. What they give lasts until the next call. */
 MUST_USE enum status tail_reader_next_batch(struct tail_reader *reader, struct batch *batch,

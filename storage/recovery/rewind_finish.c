@@ -119,16 +119,6 @@ enum status rewind_finish_log(const struct folder *folder, struct error *error)
 
 /* The tail. */
 
-static enum status read_tail_header(const struct folder *folder, const char *name, struct tail_header *header,
-                                    struct error *error)
-{
-    struct tail_reader reader;
-    enum status status = tail_reader_open(&reader, folder, name, error);
-    *header = reader.header;
-    tail_reader_close(&reader);
-    return status;
-}
-
 /* The newest directory if an earlier try has put the tail there, and otherwise the next. */
 static enum status choose_aside(const struct folder *folder, const struct tail_header *tail, uint64_t *number,
                                 struct error *error)
@@ -138,7 +128,7 @@ static enum status choose_aside(const struct folder *folder, const struct tail_h
     struct error ignored;
     enum status status = set_aside_list(folder, &found, error);
     bool is_there = found.count > 0 &&
-                    read_tail_header(folder, name_in_aside(found.newest_number, NAME_TAIL).text, &newest,
+                    tail_read_header(folder, name_in_aside(found.newest_number, NAME_TAIL).text, &newest,
                                      &ignored) == STATUS_OK &&
                     newest.salt == tail->salt;
     *number = found.newest_number + !is_there;
@@ -150,7 +140,7 @@ enum status rewind_finish_tail(const struct folder *folder, struct name *aside, 
     *aside = (struct name){0};
     struct tail_header tail;
     struct control control;
-    enum status status = read_tail_header(folder, NAME_NEW_TAIL, &tail, error);
+    enum status status = tail_read_header(folder, NAME_NEW_TAIL, &tail, error);
     if (status == STATUS_DAMAGED)
         return discard(folder, NAME_NEW_TAIL, error);
     if (status == STATUS_OK)

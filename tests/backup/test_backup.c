@@ -1,5 +1,6 @@
 #include "tests/backup/scene.h"
 
+#include "tests/support/parting.h"
 #include "tools/harness/files.h"
 
 #include <fcntl.h>
@@ -216,6 +217,40 @@ static void points_stay_right_when_the_source_is_replaced(void **state)
     served_finish(second);
 }
 
+static void points_stay_right_when_the_source_is_rewound(void **state)
+{
+    struct served *served = *state;
+    const char *directory = served->node->directory;
+    const char *before_cut = new_path(), *with_tail = new_path(), *across_gap = new_path();
+    expect(served->client, "SADD s shared", "1");
+    BACKUP_OK("create", directory, before_cut);
+    expect(served->client, "SADD s tail", "1");
+    expect(served->client, "SAVE", "OK");
+    const char *old_contents = contents_of(served->client);
+    BACKUP_OK("create", directory, with_tail);
+    BACKUP_OK("create", directory, across_gap);
+    served_rewind(served, 1);
+    expect(served->client, "SADD s next", "1");
+    expect(served->client, "SAVE", "OK");
+    expect(served->client, "SADD s last", "1");
+
+    assert_null(strstr(BACKUP_OK("create", directory, before_cut).errors, "does not go on"));
+    assert_string_equal(contents_at(restored(before_cut, NULL, NULL)), contents_of(served->client));
+    assert_contains(BACKUP_OK("create", directory, with_tail).errors, "does not go on from point 1");
+    /* Its history begins with the very LSN at which the point ends, on the same timeline. */
+    expect(served->client, "CONFIG SET history 0", "OK");
+    WAIT_UNTIL(BACKUP("restore", directory, new_path(), "--until-lsn", "1").status == 1);
+    BACKUP_OK("create", directory, across_gap);
+    const char *const backups[] = {with_tail, across_gap};
+    for (size_t i = 0; i < COUNT_OF(backups); i++) {
+        assert_string_equal(contents_at(restored(backups[i], NULL, NULL)), contents_of(served->client));
+        assert_string_equal(contents_at(restored(backups[i], "--point", "1")), old_contents);
+        assert_refused(BACKUP("restore", backups[i], new_path(), "--until-lsn", "2"), "--point");
+    }
+    expect(served->client, "SADD s more", "1");
+    assert_null(strstr(BACKUP_OK("create", directory, with_tail).errors, "does not go on"));
+}
+
 static void selects_keys_and_drops_deadlines(void **state)
 {
     struct served *served = *state;
@@ -353,6 +388,7 @@ int main(void)
         cmocka_unit_test_prestate_setup_teardown(is_consistent_under_load_and_survives_kills, served_setup,
                                                  served_teardown, "--history 0"),
         served_test(points_stay_right_when_the_source_is_replaced),
+        served_test(points_stay_right_when_the_source_is_rewound),
         served_test(selects_keys_and_drops_deadlines),
         served_test(writes_over_nothing),
         served_test(a_name_that_is_not_local_makes_nothing_here),

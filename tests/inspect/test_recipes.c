@@ -1,5 +1,6 @@
 /* The manual's recipes, typed into a shell. */
 #include "tests/inspect/inspection.h"
+#include "tests/support/parting.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -93,22 +94,15 @@ static void a_mistake_is_undone(void **state)
     assert_true(replay(&terminal, page, failover_section(page)) >= 10);
 }
 
-static void follow(const struct served *replica, const struct served *primary)
-{
-    expect(replica->client, test_format("REPLICAOF 127.0.0.1 %d", primary->node->port), "OK");
-    WAIT_UNTIL(strstr(response_text(ask(replica->client, "INFO replication")), "master_link_status:up"));
-}
-
 static void writes_that_were_set_aside_come_back(void **state)
 {
-    struct served *old = *state, new = served_start("");
-    follow(&new, old);
+    struct served *old = *state;
     perform(old->client, "SADD orders o1; SET stock 10");
-    expect(old->client, "WAIT 1 0", "1");
-    perform(new.client, "REPLICAOF NO ONE");
+    int64_t shared = current_lsn(old->client);
+    struct served new = served_part_from(old);
     perform(old->client, "SADD orders o2; DECR stock");
     perform(new.client, "SADD orders o3; DECRBY stock 3");
-    follow(old, &new);
+    served_rewind(old, shared);
 
     struct terminal terminal = {test_directory(), new.node->port, new.node->port};
     place(&terminal, "a", old->node);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "tests/inspect/inspection.h"
 #include "tests/support/holdings.h"
+#include "tests/support/parting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -360,19 +361,8 @@ static void a_wrong_range_gives_no_commands(void **state)
     }
 }
 
-/* A second server with the same store, as after a failover. */
-static struct served part_from(struct served *served)
-{
-    const char *copy = test_format("%s/copy", test_directory());
-    remote_close(served->client);
-    node_stop(served->node);
-    RUN_OK("cp", "-r", "--sparse=always", served->node->directory, copy);
-    node_start(served->node);
-    served->client = node_connect(served->node);
-    return served_from(copy);
-}
-
-/* Here the mistake is what the old primary wrote, and it is to be made again. */
+/* Here the mistake is what the old primary wrote, and it is to be made again: from its whole store, and from
+ * a tail. */
 static void diverged_writes_yield_to_the_primary_s(void **state)
 {
     static const struct undo_case cases[] = {
@@ -391,14 +381,16 @@ static void diverged_writes_yield_to_the_primary_s(void **state)
          "SMEMBERS k => [a]; PEXPIRETIME k => " FARTHER, .left = 3},
     };
     struct served *primary = *state;
-    for (const struct undo_case *each = cases; each < cases + COUNT_OF(cases); each++) {
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        const struct undo_case *each = &cases[i / 2];
         perform(primary->client, "FLUSHALL");
         play(primary->client, each->before);
         int64_t shared = current_lsn(primary->client);
-        struct served old = part_from(primary);
+        struct served old = served_part_from(primary);
         play(old.client, each->mistake);
         play(primary->client, each->later);
-        const char *line = test_format("reapply %s %s", old.node->directory, primary->node->directory);
+        const char *diverged = i % 2 ? served_rewind(&old, shared) : old.node->directory;
+        const char *line = test_format("reapply %s %s", diverged, primary->node->directory);
         assert_contains(inspect("%s", line).errors, test_format("both share is %" PRId64 "\n", shared));
         expect_outcome(primary, line, each);
         served_finish(old);
@@ -410,7 +402,7 @@ static void reapplying_needs_the_history_of_both(void **state)
     struct served *primary = *state, stranger = served_start("");
     const char *backup = test_format("%s/backup", test_directory());
     perform(primary->client, "SET a 1");
-    struct served old = part_from(primary);
+    struct served old = served_part_from(primary);
     perform(old.client, "SET a old; SET same 1; SET b old");
     perform(primary->client, "SET a new; SAVE; SET same 1; SET b new");
     RUN_OK(test_built("venn-backup"), "create", primary->node->directory, backup, "--no-history");

@@ -1,5 +1,6 @@
 /* The bytes of docs/format/files.md. A change here breaks stores that exist. */
 #include "storage/common/names.h"
+#include "storage/log/tail_file.h"
 #include "tests/storage/rig.h"
 
 #define ID_HEX "a0a1a2a3a4a5a6a7a8a9aaabacadaeaf"
@@ -55,6 +56,14 @@ static void control_file(void **state)
     expect_hex(file.data + 4096 + 48, "0500000000000000 0900000000000000 0800000000000000");
     expect_hex(file.data + 8192, "56454e4e48494e54 0100000000000000 " ID_HEX " 0200000000000000 "
                                  "0600000000000000 0000000000000000 7b7976376c3be344");
+
+    control.rewinds = 10;
+    assert_int_equal(control_replace(&folder, &control, &error), STATUS_OK);
+    assert_int_equal(control_writer_open(&writer, &folder, &control, &error), STATUS_OK);
+    control_writer_close(&writer);
+    file = test_read(test_format("%s/control", folder.path));
+    expect_hex(file.data + 4096 + 80, "026869 016e 0a00000000000000");
+    expect_hex(file.data + 8192 + 40, "0600000000000000 0a00000000000000");
 }
 
 static void segment_header(void **state)
@@ -68,9 +77,28 @@ static void segment_header(void **state)
                            "0800000000000000 00");
     expect_hex(block.data + 120, "5fb632c85dc5e786");
     block.size = 0;
-    segment_encode_header(&(struct segment_header){identity, .erased_end = 9}, &block);
-    expect_hex(block.data + 88, "0900000000000000 00");
+    segment_encode_header(&(struct segment_header){identity, .erased_end = 9, .rewinds = 10}, &block);
+    expect_hex(block.data + 88, "0900000000000000 0a00000000000000 00");
     buffer_free(&block);
+}
+
+static void tail_file(void **state)
+{
+    (void)state;
+    struct folder folder = folder_at(NULL, test_directory());
+    struct tail_writer writer = {.header = {identity, 4, 0x1122334455667788, 4, 7, 8, 0, 1, "n"}};
+    struct batch batch = {0, 2, 4, 5, 6, 3, slice_of("\2hi", 4), {9, 9}};
+    struct error error;
+    assert_int_equal(tail_writer_open(&writer, &folder, NAME_TAIL, &error), STATUS_OK);
+    assert_int_equal(tail_writer_add(&writer, &batch, &error), STATUS_OK);
+    assert_int_equal(tail_writer_finish(&writer, &error), STATUS_OK);
+    tail_writer_close(&writer);
+    struct slice file = test_read(test_format("%s/tail", folder.path));
+    assert_int_equal(file.size, 4096 + 52);
+    expect_hex(file.data, "56454e4e5441494c 0100000000000000 " ID_HEX " 0200000000000000 0300000000000000 "
+                          "0400000000000000 8877665544332211 0400000000000000 0700000000000000 "
+                          "0800000000000000 0600000000000000 016e 00");
+    expect_hex(file.data + 4096, "d26d65bea44a2183 89776655 0000 0200");
 }
 
 static void batch_envelope(void **state)
@@ -118,7 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(file_names),        cmocka_unit_test(control_file),
         cmocka_unit_test(segment_header),    cmocka_unit_test(batch_envelope),
-        cmocka_unit_test(blob_and_manifest),
+        cmocka_unit_test(blob_and_manifest), cmocka_unit_test(tail_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

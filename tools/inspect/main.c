@@ -29,12 +29,14 @@ static const char *output_path(const struct cli_call *call)
     return path && is_standard_stream(path) ? NULL : path;
 }
 
-static enum status answer(const struct cli_call *call, verb *inspect, struct inquiry *inquiry,
-                          struct error *error)
+static enum status answer(const struct cli_call *call, verb *inspect, bool takes_tail,
+                          struct inquiry *inquiry, struct error *error)
 {
     const char *path = output_path(call);
     struct output output = {0};
-    enum status status = tool_source_open(&inquiry->source, call->operands[0], error);
+    enum status status =
+        takes_tail ? tool_source_open_log(&inquiry->source, call->operands[0], inquiry->base_path, error)
+                   : tool_source_open(&inquiry->source, call->operands[0], error);
     if (status == STATUS_OK && path)
         status = output_open_file(&output, path, error);
     if (status == STATUS_OK) {
@@ -71,7 +73,7 @@ static enum exit_code run(const struct cli_call *call, verb *inspect, struct dia
     struct error error;
     enum exit_code code = EXIT_MISUSED;
     if (options_read(call, dialect, &inquiry, &arena) && !would_garble_terminal(call, inquiry.sink.format)) {
-        code = cli_finish(answer(call, inspect, &inquiry, &error), &error);
+        code = cli_finish(answer(call, inspect, dialect.takes_tail, &inquiry, &error), &error);
         if (inspect == inspect_diff)
             code = code != EXIT_DONE ? EXIT_TROUBLE : inquiry.differs ? EXIT_DIFFERENT : EXIT_DONE;
     }
@@ -105,7 +107,7 @@ static enum exit_code run_get(const struct cli_call *call)
 static enum exit_code run_log(const struct cli_call *call)
 {
     return run(call, inspect_log,
-               (struct dialect){ROWS_OR_RESP, .only_for_resp = TAKES(DROP_DEADLINES),
+               (struct dialect){ROWS_OR_RESP, .takes_tail = true, .only_for_resp = TAKES(DROP_DEADLINES),
                                 .not_for_resp = TAKES(MEMBER) | TAKES(TYPE)});
 }
 
@@ -133,7 +135,8 @@ static enum exit_code run_undo(const struct cli_call *call)
 
 static enum exit_code run_reapply(const struct cli_call *call)
 {
-    return run(call, inspect_reapply, (struct dialect){RESP_OR_ROWS, .takes_second_source = true});
+    return run(call, inspect_reapply,
+               (struct dialect){RESP_OR_ROWS, .takes_tail = true, .takes_second_source = true});
 }
 
 static enum exit_code run_report(const struct cli_call *call)
@@ -151,7 +154,7 @@ static const struct cli_verb verbs[] = {
     {"get", "SOURCE KEY", "what one key holds",
      OF_ALL | TAKES(DB) | TAKES(ESCAPED) | TAKES(DROP_DEADLINES) | OVERWRITING, run_get},
     {"log", "SOURCE", "each retained change, oldest first",
-     (OF_ALL & ~TAKES(SKIP_UNSUPPORTED)) | FILTERS | AFTER | TAKES(MEMBER) | TAKES(OP) |
+     (OF_ALL & ~TAKES(SKIP_UNSUPPORTED)) | FILTERS | AFTER | TAKES(MEMBER) | TAKES(OP) | TAKES(BASE) |
          TAKES(DROP_DEADLINES),
      run_log},
     {"verify", "SOURCE", "check every checksum and structure", OF_ALL, run_verify},

@@ -15,6 +15,8 @@ const struct cli_option inspect_options[OPTION_COUNT + 1] = {
                       "writes up to then"},
     [OPTION_UNTIL_LSN] = {"until-lsn", "N", "the data as it was after record N"},
     [OPTION_POINT] = {"point", "N", "this point of a backup"},
+    [OPTION_BASE] = {"base", "SOURCE",
+                     "log of a diverged-N: where the data from before it is\n(the directory above it)"},
     [OPTION_AFTER] = {"after", "TIME", "log and undo: only later writes; diff: A as it was then"},
     [OPTION_AFTER_LSN] = {"after-lsn", "N", "likewise, for record N"},
     [OPTION_MEMBER] = {"member", "MEMBER",
@@ -240,6 +242,7 @@ bool options_read(const struct cli_call *call, struct dialect dialect, struct in
         .replace = values[OPTION_REPLACE] != NULL,
         .merge = values[OPTION_MERGE] != NULL,
         .second_path = dialect.takes_second_source ? call->operands[1] : NULL,
+        .base_path = dialect.takes_second_source ? call->operands[1] : values[OPTION_BASE],
     };
     if (values[OPTION_SEPARATOR] && !*values[OPTION_SEPARATOR]) {
         cli_misuse("--separator cannot be empty");

@@ -12,6 +12,7 @@ enum option {
     OPTION_UNTIL,
     OPTION_UNTIL_LSN,
     OPTION_POINT,
+    OPTION_BASE,
     OPTION_AFTER,
     OPTION_AFTER_LSN,
     OPTION_MEMBER,
@@ -38,6 +39,7 @@ extern const struct cli_option inspect_options[OPTION_COUNT + 1];
 struct dialect {
     const char *const *formats;
     const char *const *orders; /* NULL if it takes no --sort */
+    bool takes_tail;           /* as its first source */
     bool takes_key;
     bool takes_second_source;
     bool needs_range;       /* of writes */

@@ -72,6 +72,20 @@ enum status tool_source_open(struct tool_source *source, const char *path, struc
     return open_redis_files(source, error);
 }
 
+enum status tool_source_open_log(struct tool_source *source, const char *path, const char *base_path,
+                                 struct error *error)
+{
+    struct folder folder = folder_at(NULL, path);
+    if (!tail_is_at(&folder))
+        return tool_source_open(source, path, error);
+    *source = (struct tool_source){path, TOOL_SOURCE_TAIL, .base_path = base_path};
+    enum status status = tail_source_open(&source->tail, folder, error);
+    source->ranges = memory_allocate(sizeof *source->ranges);
+    source->ranges[source->range_count++] =
+        history_range_of_tail(&source->tail, system_clock.wall_us(&system_clock));
+    return status;
+}
+
 void tool_source_close(struct tool_source *source)
 {
     progress_clear(&source->progress);

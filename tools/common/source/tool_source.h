@@ -11,7 +11,8 @@
 enum tool_source_kind {
     TOOL_SOURCE_DIRECTORY,
     TOOL_SOURCE_BACKUP,
-    TOOL_SOURCE_RDB, /* or an append-only file: like it, one state with no history */
+    TOOL_SOURCE_RDB,  /* or an append-only file: like it, one state with no history */
+    TOOL_SOURCE_TAIL, /* records and no data: only tool_source_open_log gives one */
 };
 
 /* It points into itself, so it must not move. */
@@ -22,6 +23,8 @@ struct tool_source {
     bool is_replica;         /* so it is known to be complete only up to its last write */
     struct backup backup;
     struct redis_files redis;
+    struct tail_source tail;
+    const char *base_path; /* has the data on which the tail was written; NULL for the directory above it */
     /* What can be restored, oldest first: one for a directory, one for each sound point of a backup, and
      * none for an RDB file. */
     struct history_range *ranges;
@@ -32,6 +35,10 @@ struct tool_source {
 /* `path` is borrowed. A running server trims no history until the source is closed, which it must be even
  * after a failure. */
 MUST_USE enum status tool_source_open(struct tool_source *source, const char *path, struct error *error);
+/* The same for a reader of the log, which may also be a tail that was set aside. That cannot be loaded or
+ * verified. `base_path` is borrowed. */
+MUST_USE enum status tool_source_open_log(struct tool_source *source, const char *path, const char *base_path,
+                                          struct error *error);
 void tool_source_close(struct tool_source *source);
 
 struct source_choice {

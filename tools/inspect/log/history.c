@@ -1,6 +1,7 @@
 #include "tools/inspect/log/history.h"
 
 #include "tools/common/time_text.h"
+#include "tools/inspect/log/past_data.h"
 
 #include <inttypes.h>
 
@@ -89,7 +90,7 @@ enum status history_load(struct history *history, struct moment moment, struct e
     const struct history_range *range = history_range_at(history, moment);
     struct source_choice choice = {moment, .point = range->point ? range->point->number : 0};
     struct loaded loaded;
-    enum status status = tool_source_load(history->source, choice, &loaded, error);
+    enum status status = past_data_load(history->source, choice, &loaded, error);
     if (status != STATUS_OK)
         return status;
     status = history_seek(history, loaded.reached.lsn, error);

@@ -1,6 +1,7 @@
 #include "tools/inspect/log/tracer.h"
 
 #include "engine/keyspace/member_deadlines.h"
+#include "tools/inspect/log/past_data.h"
 #include "types/list/list.h"
 #include "types/zset/zset.h"
 
@@ -242,7 +243,7 @@ static enum status load_before(struct tracer *tracer, const struct log_record *r
     struct source_choice choice = {{record->lsn - 1, INT64_MAX}, .point = point ? point->number : 0};
     struct loaded loaded;
     tracer_free(tracer);
-    enum status status = tool_source_load(tracer->source, choice, &loaded, error);
+    enum status status = past_data_load(tracer->source, choice, &loaded, error);
     if (status == STATUS_OK) {
         tracer->engine = loaded.engine;
         tracer->reader = catalog_reader(loaded.engine);

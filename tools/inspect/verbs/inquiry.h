@@ -14,6 +14,7 @@ struct inquiry {
 
     /* Each verb reads some of these. A slice whose option was not given has no data. */
     const char *second_path;
+    const char *base_path; /* if the source is a tail */
     struct slice key;
     struct slice member;
     const char *op;

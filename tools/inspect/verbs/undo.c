@@ -135,13 +135,22 @@ enum side {
     SIDES
 };
 
+/* Rather than a whole store. */
+static bool is_tail(const struct history sides[SIDES])
+{
+    return sides[DIVERGED].source->kind == TOOL_SOURCE_TAIL;
+}
+
 static enum status refuse_unrelated(const struct history sides[SIDES], struct error *error)
 {
+    const char *otherwise = is_tail(sides)
+                                ? "`log` still shows the writes"
+                                : "`dump --merge` adds what the primary lacks, even what it has removed";
     return error_set(
         error, STATUS_NOT_FOUND,
         "the logs of %s and %s do not both reach back to the moment when they parted. A backup of the "
-        "primary may. Otherwise `dump --merge` adds what the primary lacks, even what it has removed",
-        sides[DIVERGED].source->path, sides[PRIMARY].source->path);
+        "primary may. Otherwise %s",
+        sides[DIVERGED].source->path, sides[PRIMARY].source->path, otherwise);
 }
 
 /* Where the two logs stop being equal, from the first record that both hold. */
@@ -167,11 +176,9 @@ static enum status load_parting(struct history sides[SIDES], struct engine *engi
                                 struct error *error)
 {
     if (!store_id_equal(sides[DIVERGED].last->identity.id, sides[PRIMARY].last->identity.id))
-        return error_set(
-            error, STATUS_INVALID,
-            "%s and %s are different stores, which share no writes. `dump --merge` adds the data of one "
-            "to the other",
-            sides[DIVERGED].source->path, sides[PRIMARY].source->path);
+        return error_set(error, STATUS_INVALID, "%s and %s are different stores, which share no writes%s",
+                         sides[DIVERGED].source->path, sides[PRIMARY].source->path,
+                         is_tail(sides) ? "" : ". `dump --merge` adds the data of one to the other");
     uint64_t shared_lsn;
     enum status status = find_parting(sides, &shared_lsn, error);
     for (enum side side = DIVERGED; side < SIDES && status == STATUS_OK; side++)
