@@ -2,6 +2,9 @@
 
 #include "base/memory.h"
 
+/* Of space that was allocated and never written. It is all of a small segment, and keeps a cut cheap. */
+#define JUNK_LIMIT (32 * KIB)
+
 static void grow(struct buffer *content, uint64_t size)
 {
     size_t extra = size - MIN(size, content->size);
@@ -42,23 +45,36 @@ void frail_file_free(struct frail_file *file)
     buffer_free(&file->durable);
 }
 
+size_t frail_file_read(const struct frail_file *file, uint64_t offset, void *bytes, size_t size)
+{
+    size = MIN(size, file->size - MIN(offset, file->size));
+    size_t held = MIN(size, file->shown.size - MIN(offset, file->shown.size));
+    if (held > 0)
+        memcpy(bytes, file->shown.data + offset, held);
+    if (size > held)
+        memset((uint8_t *)bytes + held, 0, size - held);
+    return size;
+}
+
 void frail_file_write(struct frail_file *file, uint64_t offset, struct slice bytes)
 {
+    frail_file_grow(file, offset + bytes.size);
     put(&file->shown, offset, bytes);
     uint64_t start = offset - offset % SECTOR_SIZE;
-    uint64_t end = MIN(howmany(offset + bytes.size, SECTOR_SIZE) * SECTOR_SIZE, file->shown.size);
+    uint64_t end = MIN(howmany(offset + bytes.size, SECTOR_SIZE) * SECTOR_SIZE, file->size);
+    grow(&file->shown, end);
     add_unsynced(file, start, slice_of(file->shown.data + start, end - start));
 }
 
 void frail_file_grow(struct frail_file *file, uint64_t size)
 {
-    grow(&file->shown, size);
+    file->size = MAX(file->size, size);
 }
 
 void frail_file_zero(struct frail_file *file, uint64_t offset, uint64_t size)
 {
     struct buffer zeros = {0};
-    grow(&zeros, MIN(size, file->shown.size - MIN(offset, file->shown.size)));
+    grow(&zeros, MIN(size, file->size - MIN(offset, file->size)));
     if (zeros.size > 0)
         frail_file_write(file, offset, buffer_slice(&zeros));
     buffer_free(&zeros);
@@ -66,7 +82,7 @@ void frail_file_zero(struct frail_file *file, uint64_t offset, uint64_t size)
 
 void frail_file_sync(struct frail_file *file)
 {
-    grow(&file->durable, file->shown.size);
+    file->durable_size = file->size;
     for (size_t i = 0; i < file->unsynced_count; i++)
         put(&file->durable, file->unsynced[i].offset, buffer_slice(&file->unsynced[i].bytes));
     forget_unsynced(file);
@@ -121,7 +137,9 @@ void frail_file_fail_sync(struct frail_file *file, struct random *random)
 struct frail_file frail_file_copy(const struct frail_file *file)
 {
     struct frail_file copy = {.shown = copy_of(buffer_slice(&file->shown)),
-                              .durable = copy_of(buffer_slice(&file->durable))};
+                              .durable = copy_of(buffer_slice(&file->durable)),
+                              .size = file->size,
+                              .durable_size = file->durable_size};
     for (size_t i = 0; i < file->unsynced_count; i++)
         add_unsynced(&copy, file->unsynced[i].offset, buffer_slice(&file->unsynced[i].bytes));
     return copy;
@@ -130,12 +148,15 @@ struct frail_file frail_file_copy(const struct frail_file *file)
 struct frail_file frail_file_after_power_cut(const struct frail_file *file, struct random *random)
 {
     struct buffer medium = copy_of(buffer_slice(&file->durable));
-    size_t growth = file->shown.size - MIN(file->shown.size, medium.size);
-    uint64_t ending = growth > 0 ? random_below(random, 3) : 0;
-    if (ending == 1)
-        grow(&medium, file->shown.size);
-    else if (ending == 2)
-        random_fill(random, buffer_extend(&medium, growth), growth);
+    uint64_t size = MAX(file->durable_size, medium.size);
+    uint64_t ending = file->size > size ? random_below(random, 3) : 0;
+    if (ending == 2) {
+        size_t junk = MIN(file->size, MAX(file->shown.size, size) + JUNK_LIMIT) - size;
+        grow(&medium, size);
+        random_fill(random, buffer_extend(&medium, junk), junk);
+    }
     land_some(file, random, &medium);
-    return (struct frail_file){.shown = copy_of(buffer_slice(&medium)), .durable = medium};
+    size = ending > 0 ? file->size : MAX(size, medium.size);
+    return (struct frail_file){
+        .shown = copy_of(buffer_slice(&medium)), .durable = medium, .size = size, .durable_size = size};
 }

@@ -13,6 +13,7 @@ enum {
 struct frail_file {
     struct buffer shown;
     struct buffer durable;
+    uint64_t size, durable_size; /* what lies past each buffer is zeros, and takes no memory */
     struct unsynced_write {
         uint64_t offset;
         struct buffer bytes; /* whole sectors */
@@ -22,6 +23,8 @@ struct frail_file {
 };
 
 void frail_file_free(struct frail_file *file);
+/* Returns how much there was. */
+size_t frail_file_read(const struct frail_file *file, uint64_t offset, void *bytes, size_t size);
 void frail_file_write(struct frail_file *file, uint64_t offset, struct slice bytes);
 void frail_file_grow(struct frail_file *file, uint64_t size);
 void frail_file_zero(struct frail_file *file, uint64_t offset, uint64_t size);

@@ -2,12 +2,13 @@
 
 #include "base/memory.h"
 #include "engine/persistence/loading.h"
+#include "storage/replica_reader.h"
 #include "storage/store.h"
+#include "tests/simulation/frail_machine.h"
 
 #include <inttypes.h>
 
 enum {
-    SEGMENT_SIZE = 4 * DISK_BLOCK_SIZE,
     MOST_ITEMS = 400,
     TICK_MS = 1000,
     MOST_REQUESTS = 5, /* of a transaction */
@@ -40,6 +41,7 @@ void life_begin(struct life *life, const struct life *earlier, struct frail_disk
 {
     static const int64_t histories_ms[] = {0, 0, 3 * TICK_MS, INT32_MAX};
     *life = (struct life){.disk = disk,
+                          .directory = text_format("%s/" FRAIL_DATA, disk->root.text),
                           .commands = commands,
                           .workload = {random_seeded(seed), MOST_ITEMS, TICK_MS},
                           .clock = {read_clock},
@@ -62,6 +64,7 @@ void life_end(struct life *life)
     if (life->engine)
         engine_destroy(life->engine);
     memory_free(life->states);
+    memory_free(life->directory);
 }
 
 static enum status compare_with_model(struct life *life, struct error *error)
@@ -81,13 +84,9 @@ static enum status compare_with_model(struct life *life, struct error *error)
 
 enum status life_recover(struct life *life, struct error *error)
 {
-    struct engine_options options = {.directory = FRAIL_DIRECTORY,
-                                     .settings = life->settings,
-                                     .clock = &life->clock,
-                                     .disk = &life->disk->disk,
-                                     .seed = random_next(&life->workload.random) | 1,
-                                     .without_threads = true,
-                                     .segment_size = SEGMENT_SIZE};
+    struct engine_options options =
+        frail_options(life->disk, life->directory, &life->clock, &life->workload.random);
+    options.settings = life->settings;
     enum status status = engine_open(&options, &life->engine, error);
     if (status == STATUS_OK)
         status = compare_with_model(life, error);
@@ -133,4 +132,44 @@ enum status life_step(struct life *life, struct error *error)
             store_step(store, task);
     int64_t sleep_ms;
     return engine_work(life->engine, 0, &sleep_ms, error);
+}
+
+enum status life_settle(struct life *life, bool with_snapshot, struct error *error)
+{
+    struct store *store = engine_store(life->engine);
+    uint64_t wanted = with_snapshot ? engine_request_snapshot(life->engine) : 0;
+    for (;;) {
+        int64_t sleep_ms;
+        struct engine_stats stats;
+        enum status status = engine_work(life->engine, 0, &sleep_ms, error);
+        engine_stats(life->engine, &stats);
+        if (status != STATUS_OK || stats.snapshots_ended >= wanted)
+            return status == STATUS_OK ? store_sync(store, error) : status;
+        engine_flush_log(life->engine);
+        for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
+            store_step(store, task);
+    }
+}
+
+enum status life_copy_to(const struct life *life, struct full_copy_writer *writer, struct error *error)
+{
+    struct replica_reader reader = {0};
+    struct slice blob;
+    enum status status = replica_reader_begin_copy(&reader, &life->disk->disk, life->directory, error);
+    for (bool rests = false; status == STATUS_OK; rests = !rests) {
+        status = replica_reader_next_blob(&reader, &blob, error);
+        if (status == STATUS_OK)
+            status = full_copy_take(writer, blob, error);
+        if (status == STATUS_OK && rests)
+            status = full_copy_rest(writer, error);
+    }
+    replica_reader_unpin(&reader);
+    return status == STATUS_NOT_FOUND ? full_copy_finish(writer, error) : status;
+}
+
+struct identity life_identity(const struct life *life, uint64_t file_set)
+{
+    struct store_stats stats;
+    store_stats(engine_store(life->engine), &stats);
+    return (struct identity){.id = stats.id, .file_set = file_set, .timeline = stats.timeline};
 }

@@ -1,6 +1,7 @@
 /* One process of a simulation: its engine, its seeded work, and the model beside it. */
 #pragma once
 
+#include "storage/full_copy_writer.h"
 #include "tests/simulation/frail_disk.h"
 #include "tests/support/in_process.h"
 #include "tests/support/workload.h"
@@ -14,6 +15,7 @@ struct state {
 
 struct life {
     struct frail_disk *disk;
+    char *directory;
     const struct command_table *commands;
     struct workload workload;
     struct clock clock;
@@ -35,3 +37,11 @@ void life_end(struct life *life);
 MUST_USE enum status life_recover(struct life *life, struct error *error);
 /* A transaction, or some background work. After a failure a server would exit. */
 MUST_USE enum status life_step(struct life *life, struct error *error);
+/* Makes all that it has written durable. */
+MUST_USE enum status life_settle(struct life *life, bool with_snapshot, struct error *error);
+
+/* For a full copy of its store as that file set. */
+struct identity life_identity(const struct life *life, uint64_t file_set);
+/* Passes its newest snapshot to a writer that has begun, and finishes the copy. */
+MUST_USE enum status life_copy_to(const struct life *life, struct full_copy_writer *writer,
+                                  struct error *error);

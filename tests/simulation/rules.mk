@@ -8,3 +8,4 @@ simulation: deps
 		2>$(OUT)/simulation.log || { tail -n 20 $(OUT)/simulation.log; false; }
 
 $(OUT)/tests/simulation/test_interleavings: LINK += -Wl,--wrap=store_append,--wrap=store_append_buffer
+$(OUT)/tests/simulation/test_machines: LINK += -Wl,--wrap=clock_steady_ns

@@ -52,8 +52,9 @@ static bool one_in(struct run *run, unsigned odds)
 /* What recovery has set aside must be whole, if it is there. */
 static bool lost_a_torn_tail(const struct frail_disk *before, const struct frail_disk *after)
 {
-    for (size_t i = 0; i < after->shown.count; i++) {
-        const char *name = after->shown.entries[i].name.text;
+    const struct frail_node *data = frail_disk_node_at(after, FRAIL_DIRECTORY);
+    for (size_t i = 0; data && i < data->directory.shown.count; i++) {
+        const char *name = data->directory.shown.entries[i].name.text;
         const struct frail_file *was = frail_disk_find(before, name);
         if (strstr(name, "torn-") == name && was &&
             !slice_equal(buffer_slice(&was->shown), buffer_slice(&frail_disk_find(after, name)->shown)))
@@ -67,7 +68,7 @@ static void rot(struct run *run, struct frail_disk *disk)
     struct frail_file *file = frail_disk_find(disk, name_of_snapshots(1).text);
     if (!file)
         return;
-    uint64_t page = random_below(&run->random, file->shown.size / DISK_BLOCK_SIZE);
+    uint64_t page = random_below(&run->random, file->size / DISK_BLOCK_SIZE);
     frail_file_zero(file, page * DISK_BLOCK_SIZE, SECTOR_SIZE);
     frail_file_sync(file);
 }
