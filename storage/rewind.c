@@ -17,8 +17,7 @@ struct rewinder {
     struct codec codec;
     struct tail_writer tail;
     struct buffer segment; /* the one that follows the cut */
-    struct log_place cut;
-    uint64_t unvouched_offset; /* from here to the cut, nothing proves that the bytes were synced */
+    struct log_end kept;   /* the log up to the cut */
 };
 
 /* The snapshots. */
@@ -134,6 +133,9 @@ static enum status find_cut(struct rewinder *rewinder, struct batch *batch, stru
         if (status != STATUS_OK)
             break;
     }
+    rewinder->kept = rewinder->log.end;
+    if (status == STATUS_OK)
+        rewinder->kept.offset = batch->place.offset;
     return status;
 }
 
@@ -153,8 +155,6 @@ static void begin_files(struct rewinder *rewinder, const struct batch *batch)
                                     .previous_end = batch->place.offset,
                                     .rewinds = rewinds};
     segment_encode_header(&header, &rewinder->segment);
-    rewinder->cut = batch->place;
-    rewinder->unvouched_offset = MIN(end->unvouched_offset, batch->place.offset);
 
     struct tail_header *tail = &rewinder->tail.header;
     tail->identity = control->identity;
@@ -248,18 +248,32 @@ static enum status examine(struct rewinder *rewinder, const struct folder *folde
 
 /* A process that died may have left bytes and names that are not durable yet, and the control file is about
  * to vouch for them. */
-static enum status prepare(struct rewinder *rewinder, struct error *error)
+static enum status settle_log(const struct rewinder *rewinder, struct error *error)
 {
-    const struct source *source = &rewinder->source;
+    const struct folder *folder = &rewinder->source.folder;
+    const struct log_end *kept = &rewinder->kept;
+    enum status status = folder_sync(folder, error);
+    if (status != STATUS_OK || kept->unvouched_offset >= kept->offset)
+        return status;
+    return settle(folder, name_of_segment(kept->header.identity.file_set, kept->header.number),
+                  kept->unvouched_offset, kept->offset, error);
+}
+
+static enum status write_segment(struct rewinder *rewinder, struct error *error)
+{
     struct buffer *segment = &rewinder->segment;
     size_t padding = howmany(segment->size, DISK_BLOCK_SIZE) * DISK_BLOCK_SIZE - segment->size;
     memset(buffer_extend(segment, padding), 0, padding);
-    enum status status =
-        folder_publish(&source->folder, NAME_NEW_SEGMENT, NAME_REWOUND_SEGMENT, buffer_slice(segment), error);
-    if (status == STATUS_OK)
-        status =
-            settle(&source->folder, name_of_segment(source->control.identity.file_set, rewinder->cut.segment),
-                   rewinder->unvouched_offset, rewinder->cut.offset, error);
+    return folder_publish(&rewinder->source.folder, NAME_NEW_SEGMENT, NAME_REWOUND_SEGMENT,
+                          buffer_slice(segment), error);
+}
+
+static enum status prepare(struct rewinder *rewinder, struct error *error)
+{
+    enum status status = settle_log(rewinder, error);
+    if (status != STATUS_OK || !has_tail(rewinder))
+        return status;
+    status = write_segment(rewinder, error);
     return status == STATUS_OK ? drop_later_snapshots(rewinder, error) : status;
 }
 
@@ -267,10 +281,8 @@ static enum status prepare(struct rewinder *rewinder, struct error *error)
 static enum status commit(struct rewinder *rewinder, struct slice note, struct error *error)
 {
     struct control *control = &rewinder->source.control;
-    if (has_tail(rewinder)) {
-        control->rewinds++;
-        control->durable_lsn = rewinder->lsn;
-    }
+    control->rewinds += has_tail(rewinder);
+    control->durable_lsn = rewinder->lsn;
     control->note_size = note.size;
     slice_copy(control->note, note);
     return control_replace(&rewinder->source.folder, control, error);
@@ -290,7 +302,7 @@ static enum status rewind_claimed(struct rewind *rewind, const struct folder *fo
     rewind->last_lsn = rewinder.log.end.last_lsn;
     tail_writer_close(&rewinder.tail);
     log_reader_close(&rewinder.log);
-    if (status == STATUS_OK && has_tail(&rewinder))
+    if (status == STATUS_OK)
         status = prepare(&rewinder, error);
     if (status == STATUS_OK)
         status = commit(&rewinder, rewind->note, error);

@@ -9,3 +9,4 @@ simulation: deps
 
 $(OUT)/tests/simulation/test_interleavings: LINK += -Wl,--wrap=store_append,--wrap=store_append_buffer
 $(OUT)/tests/simulation/test_machines: LINK += -Wl,--wrap=clock_steady_ns
+$(OUT)/tests/simulation/test_rewinds: $(call objects,tests/storage/rig.c)
