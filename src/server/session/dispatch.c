@@ -259,7 +259,7 @@ void dispatch_request(struct client *client, const struct request *request, bool
     }
 }
 
-void dispatch_after_pause(struct client *client)
+NOT_INLINED void dispatch_after_pause(struct client *client)
 {
     server_read_clock(client->server);
     dispatch_request(client, client->suspended, false);

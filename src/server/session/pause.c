@@ -50,7 +50,7 @@ void pause_end(struct server *server)
     pause_take_engine(server);
 }
 
-void pause_update(struct server *server)
+NOT_INLINED void pause_update(struct server *server)
 {
     struct pause *pause = &server->pause;
     if (pause->is_servers_own != server->replication->pauses_writes) {
@@ -80,7 +80,7 @@ static unsigned request_flags(struct client *client, const struct request *reque
     return flags;
 }
 
-bool pause_covers(struct client *client, const struct request *request)
+NOT_INLINED bool pause_covers(struct client *client, const struct request *request)
 {
     const struct server *server = client->server;
     const struct pause *pause = &server->pause;
