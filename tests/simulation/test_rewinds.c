@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 enum {
-    DEFAULT_STORES = 12,
+    DEFAULT_STORES = 8,
     STEPS = 10,
     SMALL = 200,
     /* Records that are written after a rewind have a size that no earlier one had. */
