@@ -1,5 +1,6 @@
 #include "storage/full_copy_writer.h"
 
+#include "base/memory.h"
 #include "storage/common/set_aside.h"
 #include "storage/recovery/data_directory.h"
 
@@ -71,14 +72,25 @@ enum status full_copy_finish(struct full_copy_writer *writer, struct error *erro
     return store_builder_finish(&writer->builder, &writer->snapshot, 0, error);
 }
 
-/* An earlier try may have been cut short. */
+/* An earlier try may have been cut short. If a power cut brought its link back, full_copy_tidy would set
+ * aside what is left of a file set that it has begun to remove. */
 static enum status forget_aside(const struct folder *folder, uint64_t file_set, struct error *error)
 {
     uint64_t number;
+    struct set_aside found;
     enum status status = set_aside_find_store(folder, file_set, &number, error);
-    if (status == STATUS_OK && number)
-        folder_remove(folder, name_in_aside(number, NAME_CONTROL).text);
-    return status;
+    if (status == STATUS_OK)
+        status = set_aside_list(folder, &found, error);
+    if (status != STATUS_OK)
+        return status;
+    if (number && !folder_remove(folder, name_in_aside(number, NAME_CONTROL).text))
+        return error_set(error, STATUS_IO, "cannot remove %s/%s", folder->path,
+                         name_in_aside(number, NAME_CONTROL).text);
+    /* A link that is gone already has left an empty directory, which has the next number. */
+    char *path = folder_path(folder, name_of_aside(number ? number : found.newest_number + 1).text);
+    status = folder_sync(&(struct folder){folder->disk, path}, error);
+    memory_free(path);
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
 /* The old control file in that folder is what tells full_copy_tidy to move the rest there. */
@@ -154,6 +166,28 @@ static void clear_away(const struct folder *folder, const char *name)
         folder_remove(folder, name);
 }
 
+static void count_name(void *count, const char *name)
+{
+    (void)name;
+    ++*(size_t *)count;
+}
+
+/* A copy that never came into force may have left a link to the control file, alone, which would pass for a
+ * store that was set aside. A directory with more in it is the operator's. */
+static void clear_lone_link(const struct folder *folder, uint64_t in_force)
+{
+    uint64_t number;
+    struct error ignored;
+    if (set_aside_find_store(folder, in_force, &number, &ignored) != STATUS_OK || !number)
+        return;
+    char *path = folder_path(folder, name_of_aside(number).text);
+    struct folder aside = {folder->disk, path};
+    size_t count = 0;
+    if (folder_list(&aside, count_name, &count, &ignored) == STATUS_OK && count == 1)
+        folder_remove(&aside, NAME_CONTROL);
+    memory_free(path);
+}
+
 void full_copy_tidy(struct disk *disk, const char *directory, uint64_t in_force)
 {
     struct folder folder = folder_at(disk, directory);
@@ -165,4 +199,5 @@ void full_copy_tidy(struct disk *disk, const char *directory, uint64_t in_force)
             clear_away(&folder, names + at);
     }
     buffer_free(&leftovers.names);
+    clear_lone_link(&folder, in_force);
 }
