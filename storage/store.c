@@ -106,13 +106,19 @@ static enum status finish_rewind(const struct store *store, struct error *error)
     return STATUS_OK;
 }
 
+/* A process that died may have left names that are not durable yet, and a restore the directory's own. */
+static enum status sync_names(const struct folder *folder, struct error *error)
+{
+    enum status status = folder_sync_parent(folder, error);
+    return status == STATUS_OK ? folder_sync(folder, error) : status;
+}
+
 static enum status open_source(const struct store *store, const struct store_options *options,
                                struct random *random, struct source *source, struct error *error)
 {
     enum status status = source_open(source, store->folder.disk, store->directory, error);
-    /* A process that died may have left names that are not durable yet. */
     if (status != STATUS_NOT_FOUND)
-        return status == STATUS_OK ? folder_sync(&store->folder, error) : status;
+        return status == STATUS_OK ? sync_names(&store->folder, error) : status;
     source_close(source);
     status = create_store(store, options, random, error);
     return status == STATUS_OK ? source_open(source, store->folder.disk, store->directory, error) : status;

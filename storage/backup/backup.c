@@ -270,6 +270,9 @@ enum status backup_open(struct backup *backup, struct disk *disk, const char *di
 {
     backup_begin(backup, disk, directory);
     enum status status = lock(backup, access, error);
+    /* The run that made the first point may have died before the backup's name was durable. */
+    if (status == STATUS_OK && access == BACKUP_ADD)
+        status = folder_sync_parent(&backup->folder, error);
     if (status == STATUS_OK)
         status = read_catalog(backup, error);
     if (status == STATUS_DAMAGED && (access == BACKUP_SALVAGE || access == BACKUP_ADD))

@@ -5,6 +5,9 @@
 
 #define NAME_CONTROL "control"
 #define NAME_RESERVE_FILE "margin"
+/* A tool builds its output in a directory of this name, or whose name ends with it. */
+#define NAME_STAGING ".venn-partial"
+
 #define NAME_NEW_CONTROL "control.new"
 #define NAME_NEW_SEGMENT "segment.new"
 #define NAME_NEW_SNAPSHOTS "snapshots.new"

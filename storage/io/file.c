@@ -36,16 +36,30 @@ enum status folder_list(const struct folder *folder, disk_name_visitor *visit, v
                    error);
 }
 
-enum status folder_sync(const struct folder *folder, struct error *error)
+static int sync_directory(struct disk *disk, const char *path)
 {
-    struct disk *disk = folder->disk;
     int handle;
-    int code = disk->open(disk, folder->path, DISK_DIRECTORY, &handle);
+    int code = disk->open(disk, path, DISK_DIRECTORY, &handle);
     if (code == 0) {
         code = disk->sync(disk, handle);
         disk->close(disk, handle);
     }
-    return outcome(code, "sync", folder->path, error);
+    return code;
+}
+
+enum status folder_sync(const struct folder *folder, struct error *error)
+{
+    return outcome(sync_directory(folder->disk, folder->path), "sync", folder->path, error);
+}
+
+enum status folder_sync_parent(const struct folder *folder, struct error *error)
+{
+    char *path = folder_path(folder, "..");
+    int code = sync_directory(folder->disk, path);
+    memory_free(path);
+    /* A parent that we may not read, or that nobody can write, got its entry from someone else. */
+    bool is_not_ours = code == EACCES || code == EPERM || code == EINVAL || code == EROFS;
+    return outcome(is_not_ours ? 0 : code, "sync the directory above", folder->path, error);
 }
 
 enum status folder_space(const struct folder *folder, uint64_t *available, struct error *error)

@@ -25,6 +25,8 @@ char *folder_path(const struct folder *folder, const char *name);
 MUST_USE enum status folder_list(const struct folder *folder, disk_name_visitor *visit, void *context,
                                  struct error *error);
 MUST_USE enum status folder_sync(const struct folder *folder, struct error *error);
+/* Makes the folder's own name durable. */
+MUST_USE enum status folder_sync_parent(const struct folder *folder, struct error *error);
 MUST_USE enum status folder_space(const struct folder *folder, uint64_t *available, struct error *error);
 MUST_USE enum status folder_rename(const struct folder *folder, const char *from, const char *to,
                                    struct error *error);

@@ -25,43 +25,39 @@ enum status data_directory_claim(const struct folder *folder, struct file *lock,
     return status;
 }
 
-static void note_if_of_redis(void *context, const char *name)
-{
-    char *found = context;
-    if (name_is_of_redis(name) && strcmp(name, found) > 0)
-        snprintf(found, NAME_MAX + 1, "%s", name);
-}
+/* What says that a directory without a store is not meant to get an empty one. */
+struct strangers {
+    char of_redis[NAME_MAX + 1];
+    bool has_staging;
+};
 
-/* A parent that we may not read was not made by us, and neither was its entry. */
-static enum status sync_parent(const struct folder *folder, struct error *error)
+static void note_stranger(void *context, const char *name)
 {
-    struct disk *disk = folder->disk;
-    char *path = folder_path(folder, "..");
-    int handle;
-    int code = disk->open(disk, path, DISK_DIRECTORY, &handle);
-    memory_free(path);
-    if (code == 0) {
-        code = disk->sync(disk, handle);
-        disk->close(disk, handle);
-    }
-    if (code != 0 && code != EACCES)
-        return error_system(error, code, "cannot sync the directory above %s", folder->path);
-    return STATUS_OK;
+    struct strangers *found = context;
+    if (name_is_of_redis(name) && strcmp(name, found->of_redis) > 0)
+        snprintf(found->of_redis, sizeof found->of_redis, "%s", name);
+    found->has_staging |= strcmp(name, NAME_STAGING) == 0;
 }
 
 enum status data_directory_create_store(const struct folder *folder, const struct control *control,
                                         struct error *error)
 {
-    char found[NAME_MAX + 1] = "";
-    enum status status = folder_list(folder, note_if_of_redis, found, error);
-    if (status == STATUS_OK && found[0])
+    struct strangers found = {0};
+    enum status status = folder_list(folder, note_stranger, &found, error);
+    if (status == STATUS_OK && found.of_redis[0])
         return error_set(
             error, STATUS_INVALID,
             "%s holds Redis's %s and no Venn store. Convert it with `venn-backup import %s NEW_DIR` "
             "and serve NEW_DIR, or choose another directory",
-            folder->path, found, folder->path);
+            folder->path, found.of_redis, folder->path);
+    if (status == STATUS_OK && found.has_staging)
+        return error_set(
+            error, STATUS_INVALID,
+            "%s holds no store, but what `venn-backup` had begun to write there when it was cut short. Run "
+            "that again, or remove %s/" NAME_STAGING " to begin with no data",
+            folder->path, folder->path);
     if (status == STATUS_OK)
-        status = sync_parent(folder, error);
+        status = folder_sync_parent(folder, error);
     return status == STATUS_OK ? control_create(folder, control, error) : status;
 }
 

@@ -8,7 +8,7 @@
 MUST_USE enum status data_directory_claim(const struct folder *folder, struct file *lock,
                                           struct error *error);
 
-/* For a directory with no store. STATUS_INVALID if it holds Redis's files. */
+/* For a directory with no store. STATUS_INVALID if it holds Redis's files, or a tool's staging directory. */
 MUST_USE enum status data_directory_create_store(const struct folder *folder, const struct control *control,
                                                  struct error *error);
 

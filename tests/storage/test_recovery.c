@@ -92,6 +92,17 @@ static void redis_files(void **state)
     }
 }
 
+static void restore_cut_short(void **state)
+{
+    struct rig *rig = *state;
+    assert_int_equal(mkdir(rig->options.directory, S_IRWXU), 0);
+    assert_int_equal(mkdir(rig_path(rig, ".venn-partial"), S_IRWXU), 0);
+    assert_int_equal(rig_try_open(rig), STATUS_INVALID);
+    assert_contains(rig->error.text, "Run that again");
+    assert_int_equal(rmdir(rig_path(rig, ".venn-partial")), 0);
+    assert_int_equal(rig_try_open(rig), STATUS_OK);
+}
+
 static void creation_cut_short(void **state)
 {
     struct rig *rig = *state;
@@ -466,6 +477,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         row(redis_files),
+        row(restore_cut_short),
         row(creation_cut_short),
         row(newer_version),
         row(spare_damaged),

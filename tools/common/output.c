@@ -2,6 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "storage/common/names.h"
+#include "storage/io/file.h"
 #include "tools/common/cli.h"
 
 #include <ctype.h>
@@ -15,7 +17,6 @@
 #include <unistd.h>
 
 #define DIGITS "0123456789"
-#define STAGING_SUFFIX ".venn-partial"
 #define STAGED_FILE "file"
 
 static enum status taken(const struct output *output, struct error *error)
@@ -61,12 +62,12 @@ static bool remove_entry(int directory, const char *name, const void *context)
 static bool is_no_data(int directory, const char *name, const void *context)
 {
     (void)directory, (void)context;
-    return strcmp(name, STAGING_SUFFIX) == 0 || strcmp(name, "lost+found") == 0;
+    return strcmp(name, NAME_STAGING) == 0 || strcmp(name, "lost+found") == 0;
 }
 
 static enum status open_staging(struct output *output, struct error *error)
 {
-    output->staging = text_format("%s%s" STAGING_SUFFIX, output->path, output->inside ? "/" : "");
+    output->staging = text_format("%s%s" NAME_STAGING, output->path, output->inside ? "/" : "");
     if (mkdir(output->staging, S_IRWXU) != 0 && errno != EEXIST)
         return cannot("create", output, error);
     int handle = open(output->staging, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -214,7 +215,10 @@ enum status output_commit_directory(struct output *output, const char *keystone,
         bool moved = each_entry(output->lock, move_entry, &(struct move){output->place, keystone}) &&
                      fsync(output->place) == 0 &&
                      renameat(output->lock, keystone, output->place, keystone) == 0;
-        return moved ? sync_parent(output, error) : cannot("fill", output, error);
+        enum status status = moved ? sync_parent(output, error) : cannot("fill", output, error);
+        /* Whoever made the directory may not have synced its name. */
+        struct folder place = folder_at(NULL, output->path);
+        return status == STATUS_OK ? folder_sync_parent(&place, error) : status;
     }
     if (fsync(output->lock) != 0 || rename(output->staging, output->path) != 0)
         return errno == ENOTEMPTY || errno == EEXIST ? taken(output, error) : cannot("create", output, error);
