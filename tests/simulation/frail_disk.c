@@ -93,8 +93,8 @@ static struct frail_disk *frail(struct disk *disk)
 }
 
 /* A file is called by its name up to the first number. */
-static int announce_as(struct frail_disk *disk, enum call_kind kind, const char *verb, const char *name,
-                       const char *subject)
+static int announce_call(struct frail_disk *disk, enum call_kind kind, const char *verb, const char *name,
+                         const char *subject, bool of_directory)
 {
     if (!disk->watcher)
         return RULING_GO_ON;
@@ -102,7 +102,13 @@ static int announce_as(struct frail_disk *disk, enum call_kind kind, const char 
     snprintf(text, sizeof text, "%s %.*s", verb, (int)strcspn(name, "-"), name);
     if (kind != CALL_LOOKS)
         memcpy(disk->last_change, text, sizeof text);
-    return disk->watcher->judge(disk->watcher, (struct disk_call){kind, text, subject});
+    return disk->watcher->judge(disk->watcher, (struct disk_call){kind, text, subject, of_directory});
+}
+
+static int announce_as(struct frail_disk *disk, enum call_kind kind, const char *verb, const char *name,
+                       const char *subject)
+{
+    return announce_call(disk, kind, verb, name, subject, false);
 }
 
 static int announce(struct frail_disk *disk, enum call_kind kind, const char *verb, const char *name)
@@ -196,12 +202,12 @@ int frail_disk_sync_as(struct frail_disk *disk, int handle, const char *name, bo
 
 static int announce_directory_sync(struct frail_disk *disk, const char *name)
 {
-    if (strcmp(name, FRAIL_DATA) != 0)
-        return announce(disk, CALL_SYNCS, "sync", name);
     struct name before = name_from(disk->last_change);
-    if (strstr(before.text, "rename") == before.text || strcmp(before.text, "sync snapshots") == 0)
-        return announce_as(disk, CALL_SYNCS, "sync directory after", before.text, name);
-    return announce_as(disk, CALL_SYNCS, "sync", "directory", name);
+    bool is_data = strcmp(name, FRAIL_DATA) == 0;
+    if (is_data &&
+        (strstr(before.text, "rename") == before.text || strcmp(before.text, "sync snapshots") == 0))
+        return announce_call(disk, CALL_SYNCS, "sync directory after", before.text, name, true);
+    return announce_call(disk, CALL_SYNCS, "sync", is_data ? "directory" : name, name, true);
 }
 
 static int frail_sync(struct disk *base, int handle)

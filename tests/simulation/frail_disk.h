@@ -28,6 +28,7 @@ struct disk_call {
     const char *name;
     /* The whole name of the file or directory; of a rename or a link, the new one. */
     const char *subject;
+    bool of_directory; /* a sync */
 };
 
 /* Besides an errno value. */
