@@ -346,7 +346,8 @@ static bool take_turn(struct loop *loop)
 static bool turn(void *context)
 {
     struct loop *loop = context;
-    if (loop->failed || loop->server->stop != STOP_NOT_ASKED)
+    if (loop->failed ||
+        (loop->server->stop != STOP_NOT_ASKED && replication_may_stop(loop->server->replication)))
         return false;
     loop->failed = !take_turn(loop);
     return true;

@@ -73,7 +73,7 @@ static struct server *create(const struct settings *settings)
     random_from_system(&key, sizeof key);
     server->blocking.keys.key = server->watches.key = key;
     server->pubsub.channels.key = server->pubsub.patterns.key = server->pubsub.prefixes.key = key;
-    server->replication = replication_create(server);
+    server->replication = replication_create(server, (struct replication_options){0});
     server->stats = stats_create(server);
     server->scripting = scripting_create(server, (struct busy_server){serve_while_busy, server});
     return server;

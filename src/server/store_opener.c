@@ -35,24 +35,29 @@ static void note_progress(void *context, const char *stage, uint64_t done, uint6
     log_notice("Loading: %s, %.0f%%", stage, 100 * (double)done / (double)MAX(total, MAX(done, 1)));
 }
 
-static enum status replace_and_open(void *context, struct error *error)
+enum status store_replace_and_open(const struct engine_options *options, struct engine *old_engine,
+                                   struct replacement replacement, struct engine **opened, struct error *error)
 {
-    struct store_opener *opener = context;
-    const struct replacement *replacement = &opener->replacement;
-    if (opener->old_engine) {
-        enum status status = engine_stop(opener->old_engine, false, error);
-        engine_destroy(opener->old_engine);
+    if (old_engine) {
+        enum status status = engine_stop(old_engine, false, error);
+        engine_destroy(old_engine);
         if (status != STATUS_OK)
             return status;
-        replacement->put_in_force(replacement->context);
+        replacement.put_in_force(replacement.context);
     }
-    enum status status = engine_open(&opener->options, &opener->engine, error);
+    enum status status = engine_open(options, opened, error);
     if (status != STATUS_OK)
         return status;
     struct store_stats stats;
-    engine_store_stats(opener->engine, &stats);
-    full_copy_tidy(NULL, opener->directory, stats.file_set);
+    engine_store_stats(*opened, &stats);
+    full_copy_tidy(options->disk, options->directory, stats.file_set);
     return STATUS_OK;
+}
+
+static enum status replace_and_open(void *context, struct error *error)
+{
+    struct store_opener *opener = context;
+    return store_replace_and_open(&opener->options, opener->old_engine, opener->replacement, &opener->engine, error);
 }
 
 struct store_opener *store_opener_start(const struct settings *settings, struct load_progress *progress,

@@ -16,3 +16,8 @@ int store_opener_fd(const struct store_opener *opener);
 /* Waits for the end, and frees the store opener. */
 MUST_USE enum status store_opener_finish(struct store_opener *opener, struct engine **opened,
                                          struct error *error);
+
+/* The opener's work, on the calling thread. */
+MUST_USE enum status store_replace_and_open(const struct engine_options *options, struct engine *old_engine,
+                                            struct replacement replacement, struct engine **opened,
+                                            struct error *error);

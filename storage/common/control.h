@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 enum {
-    CONTROL_NOTE_LIMIT = 2048
+    CONTROL_NOTE_LIMIT = 2944
 };
 
 struct identity {

@@ -88,7 +88,7 @@ static void makes_room_for_a_copy_that_does_not_fit_beside_its_data(void **state
 
 static void so_does_one_that_was_away_for_longer_than_the_history(void **state)
 {
-    struct pair pair = start_pair(state, "--history 0");
+    struct pair pair = start_pair(state, "--history 0 --sync-replicas auto");
     add_megabytes(&pair, "key", 36);
     WAIT_UNTIL(is_in_step(&pair));
     node_crash(pair.replica->node);
@@ -103,7 +103,7 @@ static void so_does_one_that_was_away_for_longer_than_the_history(void **state)
 
 static void resumes_from_the_log_when_space_returns(void **state)
 {
-    struct pair pair = start_pair(state, "");
+    struct pair pair = start_pair(state, "--sync-replicas auto");
     add_megabytes(&pair, "old", 2);
     small_disk_take_space(pair.replica, 0);
     add_megabytes(&pair, "new", 20);

@@ -2,7 +2,7 @@
 
 #include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
-#include "server/replication/protocol.h"
+#include "server/replication/stream/protocol.h"
 
 static void finish_applying(struct follower *follower)
 {

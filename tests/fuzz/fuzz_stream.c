@@ -2,7 +2,7 @@
  * records inside. */
 #include "base/require.h"
 #include "engine/replica/role.h"
-#include "server/replication/protocol.h"
+#include "server/replication/stream/protocol.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -19,10 +19,13 @@ struct replica {
 
 static void take_greeting(struct replica *replica, const struct frame *frame)
 {
-    struct log_identity primary;
+    struct greeting greeting;
     struct error error;
-    if (frame_read_greeting(frame, &primary, &error) != STATUS_OK)
+    if (frame_read_greeting(frame, &greeting, &error) != STATUS_OK)
         return;
+    if (greeting.group.id)
+        group_promote(&greeting.group, 1, greeting.member_id);
+    struct log_identity primary = greeting.log;
     uint64_t shared_lsn;
     enum log_relation log_relation = timeline_history_compare(&replica->log_identity, &primary, &shared_lsn);
     REQUIRE(shared_lsn <= MIN(replica->log_identity.last_lsn, primary.last_lsn));

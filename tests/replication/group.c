@@ -45,6 +45,45 @@ void member_await_link(struct served *replica)
     member_await_info(replica, "master_link_status", "up");
 }
 
+struct remote *member_post_write(struct served *primary, const char *line)
+{
+    int64_t lsn = info_integer(primary->client, "master_repl_offset");
+    struct remote *writer = node_connect(primary->node);
+    post(writer, line);
+    WAIT_UNTIL(info_integer(primary->client, "master_repl_offset") > lsn);
+    return writer;
+}
+
+struct remote *member_post_held_read(struct served *member, const char *line)
+{
+    struct remote *reader = node_connect(member->node);
+    post(reader, line);
+    expect_silence(reader, SILENCE_MS);
+    return reader;
+}
+
+void expect_last(struct remote *client, const char *pattern)
+{
+    expect_next(client, pattern);
+    remote_close(client);
+}
+
+void group_start(struct served *members, size_t count, const char *flags)
+{
+    members[0] = served_start(flags);
+    for (size_t i = 1; i < count; i++)
+        members[i] = member_start_replica(&members[0], flags);
+    for (size_t i = 1; i < count; i++)
+        member_await_link(&members[i]);
+}
+
+void group_finish(struct served *members, size_t count)
+{
+    /* Without a primary, none waits to leave its group. */
+    for (size_t i = 0; i < count; i++)
+        served_finish(members[i]);
+}
+
 void assert_same_data(struct served *primary, struct served *replica)
 {
     member_await_link(replica);

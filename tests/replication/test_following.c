@@ -74,7 +74,7 @@ static void copies_then_follows_and_refuses_writes(void **state)
 static void resumes_from_the_disk_after_either_side_restarts(void **state)
 {
     (void)state;
-    struct served primary = served_start(""), replica = served_start("");
+    struct served primary = served_start("--sync-replicas auto"), replica = served_start("");
     member_follow(&replica, &primary);
     member_await_link(&replica);
     expect(primary.client, "SADD s a", "1");
@@ -142,7 +142,8 @@ static void hides_what_has_expired_until_it_is_promoted(void **state)
 static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
 {
     (void)state;
-    struct served old = served_start(""), new = member_start_replica(&old, "");
+    struct served old = served_start("--sync-replicas auto"),
+                  new = member_start_replica(&old, "--sync-replicas auto");
     member_await_link(&new);
     expect(old.client, "SADD s shared", "1");
     expect(new.client, "REPLICAOF NO ONE", "OK");
@@ -158,7 +159,7 @@ static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
     const char *aside = test_format("%s/diverged-1", old.node->directory);
     assert_contains(node_log(old.node), "after LSN 1 are not on the primary");
     assert_contains(RUN_OK(test_built("venn-inspect"), "log", aside).output, "orphan");
-    RUN_OK(test_built("venn-inspect"), "verify", aside);
+    assert_int_equal(info_integer(new.client, "sync_full"), 0);
 
     /* With nothing diverged, changing places again needs no copy. */
     expect(old.client, "REPLICAOF NO ONE", "OK");
@@ -173,7 +174,7 @@ static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
 static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
 {
     (void)state;
-    struct served primary = served_start(""), replica = member_start_replica(&primary, "");
+    struct served primary = served_start("--sync-replicas auto"), replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     const char *directory = primary.node->directory, *older = test_format("%s/older", test_directory());
     expect(primary.client, "SADD s a", "1");
@@ -187,6 +188,7 @@ static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
     files_remove_tree(directory);
     RUN_OK("mv", older, directory);
     member_revive(&primary);
+    
     expect(primary.client, "SADD s c", "1");
     member_await_info(&replica, "master_link_error", "has lost the writes after LSN 1");
 

@@ -11,7 +11,7 @@
 static struct remote *introduce(const struct served *primary, const char *arguments)
 {
     struct remote *replica = node_connect(primary->node);
-    post(replica, test_format("REPLICATE 1 %s", arguments));
+    post(replica, test_format("REPLICATE %d %s", strchr(arguments, ' ') ? 2 : 1, arguments));
     expect_bytes(replica, SLICE("+OK\r\n"));
     return replica;
 }
@@ -38,15 +38,15 @@ static void a_new_process_displaces_its_like_once(void **state)
     expect(primary.client, "CLIENT KILL TYPE replica", "2");
     expect_displaced(returned);
     expect_displaced(reconnected);
-    expect(primary.client, "REPLICATE 1 7000 1 12 a,port=1 0", "error Invalid replica host");
-    expect(primary.client, "REPLICATE 1 7000 1", "error wrong number of arguments");
+    expect(primary.client, "REPLICATE 2 7000 1 12 a,port=1 0", "error Invalid replica host");
+    expect(primary.client, "REPLICATE 2 7000 1", "error wrong number of arguments");
     served_finish(primary);
 }
 
 static void a_copied_directory_behind_the_same_address_is_another_replica(void **state)
 {
     (void)state;
-    struct served primary = served_start(""), first = member_start_replica(&primary, "");
+    struct served primary = served_start("--sync-replicas auto"), first = member_start_replica(&primary, "");
     member_await_link(&first);
     member_crash(&first);
     /* With no port of their own, they look alike to the primary. */

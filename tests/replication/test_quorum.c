@@ -3,47 +3,19 @@
 
 #include <signal.h>
 
-enum {
-    SILENCE_MS = 100
-};
-
-/* Posts a write that is expected to be held, and waits until it has been made. */
-static struct remote *post_write(struct served *primary, const char *line)
-{
-    int64_t lsn = info_integer(primary->client, "master_repl_offset");
-    struct remote *writer = node_connect(primary->node);
-    post(writer, line);
-    WAIT_UNTIL(info_integer(primary->client, "master_repl_offset") > lsn);
-    return writer;
-}
-
-static struct remote *post_held_read(struct served *member, const char *line)
-{
-    struct remote *reader = node_connect(member->node);
-    post(reader, line);
-    expect_silence(reader, SILENCE_MS);
-    return reader;
-}
-
-static void expect_last(struct remote *client, const char *pattern)
-{
-    expect_next(client, pattern);
-    remote_close(client);
-}
-
 static void auto_waits_for_all_and_drops_a_silent_one(void **state)
 {
     (void)state;
-    struct served primary = served_start("--replica-timeout 60");
+    struct served primary = served_start("--sync-replicas auto --replica-timeout 60");
     expect(primary.client, "SET other 1", "OK");
     struct served quick = member_start_replica(&primary, ""), slow = member_start_replica(&primary, "");
     member_await_link(&quick);
     member_await_link(&slow);
     kill(slow.node->pid, SIGSTOP);
-    struct remote *writer = post_write(&primary, "SADD s a");
+    struct remote *writer = member_post_write(&primary, "SADD s a");
     member_await_info(&quick, "master_repl_offset", "2");
-    struct remote *reader = post_held_read(&primary, "SCARD s"),
-                  *far_reader = post_held_read(&quick, "SCARD s");
+    struct remote *reader = member_post_held_read(&primary, "SCARD s"),
+                  *far_reader = member_post_held_read(&quick, "SCARD s");
     expect_silence(writer, 0);
     expect(primary.client, "GET other", "\"1\"");
 
@@ -72,7 +44,7 @@ static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(voi
     member_await_link(&replica);
     expect(primary.client, "SET safe 1", "OK");
     kill(replica.node->pid, SIGSTOP);
-    struct remote *writer = post_write(&primary, "SADD s a");
+    struct remote *writer = member_post_write(&primary, "SADD s a");
     member_crash(&replica);
     member_await_info(&primary, "replicas_in_step", "0");
     assert_contains(response_text(ask(primary.client, "DEL safe")), "NOREPLICAS");
@@ -85,7 +57,7 @@ static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(voi
 
     member_revive(&primary);
     expect(primary.client, "GET safe", "\"1\"");
-    struct remote *reader = post_held_read(&primary, "SCARD s");
+    struct remote *reader = member_post_held_read(&primary, "SCARD s");
     member_revive(&replica);
     expect_last(reader, "1");
     served_finish(replica);
@@ -98,7 +70,7 @@ static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
     struct served old = served_start("--sync-replicas 1"), new = member_start_replica(&old, "");
     member_await_link(&new);
     kill(new.node->pid, SIGSTOP);
-    struct remote *writer = post_write(&old, "SADD s lost");
+    struct remote *writer = member_post_write(&old, "SADD s lost");
     member_crash(&new);
     kill(old.node->pid, SIGSTOP);
     member_revive(&new);
@@ -149,7 +121,7 @@ static void a_message_that_waits_for_replicas_holds_up_no_other(void **state)
     expect(subscriber, "SUBSCRIBE news", "*");
     expect(leaver, "SUBSCRIBE news", "*");
     node_freeze(replica.node);
-    struct remote *writer = post_write(&primary, "SADD s a");
+    struct remote *writer = member_post_write(&primary, "SADD s a");
     post(writer, "PUBLISH news held");
     WAIT_UNTIL(strstr(response_text(ask(primary.client, "INFO commandstats")), "cmdstat_publish"));
     member_crash(&replica);
@@ -174,7 +146,7 @@ static void wait_ends_when_its_client_hangs_up(void **state)
 {
     (void)state;
     struct served primary = served_start("");
-    struct remote *waiter = post_held_read(&primary, "WAIT 1 0");
+    struct remote *waiter = member_post_held_read(&primary, "WAIT 1 0");
     remote_close(waiter);
     member_await_info(&primary, "connected_clients", "1");
     expect(primary.client, "WAIT 0 0", "0");

@@ -1,9 +1,10 @@
 /* The stream's bytes, the judging of timelines, and a replica whose stream is damaged or cut on the way. */
 #include "base/random.h"
 #include "engine/replica/role.h"
-#include "server/replication/protocol.h"
+#include "server/replication/stream/protocol.h"
 #include "tests/replication/group.h"
 
+#include "storage/common/control.h"
 #include <netinet/in.h>
 #include <poll.h>
 #include <unistd.h>
@@ -30,7 +31,7 @@ static void formats_are_as_specified(void **state)
 {
     (void)state;
     const struct log_identity primary = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}};
-    const struct role role = {{"h", 6379}, 1, 2, true, false, primary.timeline_history};
+    struct role role = {{"h", 6379}, 1, 2, true, false, .timeline_history = primary.timeline_history};
     struct buffer note = {0};
     role_encode(&role, &note);
     assert_string_equal(hex_of(&note), "01000000"
@@ -40,20 +41,94 @@ static void formats_are_as_specified(void **state)
                                        "eb18"
                                        "0168"
                                        "01bb00000000000000040000000000000002000000");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_GREETING, .greeting = &primary}),
-                        "2d00000001000000b740d37d7d7c20c7"
-                        "aa000000000000000000000000000000"
-                        "0900000000000000"
-                        "01bb00000000000000040000000000000002000000");
+    assert_string_equal(
+        hex_of_frame((struct frame){FRAME_GREETING, .greeting = &(struct greeting){.log = primary}}),
+        "2d00000001000000b740d37d7d7c20c7"
+        "aa000000000000000000000000000000"
+        "0900000000000000"
+        "01bb00000000000000040000000000000002000000");
     assert_string_equal(hex_of_frame((struct frame){FRAME_LOG, .run = {{2, 3}, 1, SLICE("x")}}),
                         "1900000004000000dc0ca224f9c6bd9c"
                         "01000000000000000200000000000000030000000000000078");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_STANDING, .standing = {7, false, true}}),
+    assert_string_equal(hex_of_frame((struct frame){FRAME_STANDING, .standing = {7, false, .strict = true}}),
                         "0900000005000000ad077a116139d8fc"
                         "070000000000000002");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_PROGRESS, .progress = {7, 6}}),
+    assert_string_equal(hex_of_frame((struct frame){FRAME_PROGRESS, .progress = {7, .applied_lsn = 6}}),
                         "10000000080000007771b5ea9400c45e"
                         "07000000000000000600000000000000");
+}
+
+static const char *body_of(struct frame frame)
+{
+    return hex_of_frame(frame) + 2 * FRAME_HEADER_SIZE;
+}
+
+#define GROUP_BYTES                                                                                          \
+    "0d00000000000000"                                                                                       \
+    "0200000003000000"                                                                                       \
+    "0a00000000000000"                                                                                       \
+    "02"                                                                                                     \
+    "0a0000000000000002000000"                                                                               \
+    "0b0000000000000001eb180172"
+
+static void so_are_those_of_a_group(void **state)
+{
+    (void)state;
+    const struct group group = {0xd, 2, 3, 0xa, {{0xa, .voted = true}, {0xb, {"r", 6379}, .votes = true}}, 2};
+    const struct role role = {.group = group, .member_id = 0xb, .directory_id = 0xc, .promise = {4, 0xe}};
+    struct buffer note = {0};
+    role_encode(&role, &note);
+    assert_string_equal(hex_of(&note), "02000000"
+                                       "0000000000000000"
+                                       "0000000000000000"
+                                       "0000000000"
+                                       "0b00000000000000"
+                                       "0c00000000000000"
+                                       "040000000e00000000000000" GROUP_BYTES);
+    const struct greeting greeting = {
+        .member_id = 0xb, .fences = true, .promise = role.promise, .primary = {"h", 6379}, .group = group};
+    assert_string_equal(body_of((struct frame){FRAME_GREETING, .greeting = &greeting}),
+                        "00000000000000000000000000000000"
+                        "000000000000000000"
+                        "0b0000000000000002"
+                        "040000000e00000000000000"
+                        "eb180168" GROUP_BYTES);
+    assert_string_equal(body_of((struct frame){FRAME_STANDING, .standing = {7, true, false, true, 0xb}}),
+                        "0700000000000000050b00000000000000");
+    assert_string_equal(body_of((struct frame){FRAME_PROGRESS, .progress = {7, 6, 0xb, 0xd, 3, true}}),
+                        "07000000000000000600000000000000"
+                        "0b000000000000000d000000000000000300000001");
+}
+
+static void the_largest_role_and_greeting_fit(void **state)
+{
+    (void)state;
+    struct role role = {.group = group_found(1, 1, 1), .member_id = 1};
+    memset(role.primary.host, 'h', sizeof role.primary.host - 1);
+    struct endpoint address = role.primary;
+    for (size_t size = strlen(address.host); size > 0; address.host[--size] = '\0')
+        while (group_add(&role.group, role.group.count + 1, &address))
+            role.group.members[role.group.count - 1].votes = true;
+    group_promote(&role.group, 2, UINT64_MAX);
+    for (uint64_t lsn = 0; lsn < TIMELINE_LIMIT; lsn++)
+        timeline_history_begin(&role.timeline_history, lsn, lsn, 1);
+
+    struct buffer bytes = {0};
+    struct error error;
+    struct role decoded;
+    role_encode(&role, &bytes);
+    assert_in_range(bytes.size, 0, CONTROL_NOTE_LIMIT);
+    assert_int_equal(role_decode(buffer_slice(&bytes), &decoded, &error), STATUS_OK);
+    assert_int_equal(decoded.group.count, role.group.count);
+    assert_int_equal(timeline_history_number(&decoded.timeline_history), TIMELINE_LIMIT + 1);
+
+    const struct greeting greeting = {
+        {.timeline_history = role.timeline_history}, 1, .primary = role.primary, .group = role.group};
+    bytes.size = 0;
+    frame_append(&bytes, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    struct slice input = buffer_slice(&bytes);
+    assert_int_equal(frame_take(&input, true, &(struct frame){0}, &error), STATUS_OK);
+    buffer_free(&bytes);
 }
 
 static void assert_log_relation(const struct log_identity *replica, const struct log_identity *primary,
@@ -160,6 +235,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(formats_are_as_specified),
+        cmocka_unit_test(so_are_those_of_a_group),
+        cmocka_unit_test(the_largest_role_and_greeting_fit),
         cmocka_unit_test(timelines_tell_where_logs_part),
         cmocka_unit_test(nothing_damaged_or_partial_is_taken),
     };

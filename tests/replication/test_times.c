@@ -23,7 +23,7 @@ static struct outcome members_at(const char *source, const char *time)
 static void a_backup_of_a_replica_ends_with_its_last_write(void **state)
 {
     (void)state;
-    struct served primary = served_start("");
+    struct served primary = served_start("--sync-replicas auto");
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     expect(primary.client, "SADD s first", "1");
@@ -55,7 +55,7 @@ static void a_backup_of_a_replica_ends_with_its_last_write(void **state)
 static void writes_keep_their_times_when_a_replica_catches_up(void **state)
 {
     (void)state;
-    struct served primary = served_start("");
+    struct served primary = served_start("--sync-replicas auto");
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     expect(primary.client, "SADD s early", "1");

@@ -9,17 +9,46 @@
 enum {
     FLAG_REPLICATED = 1,
     FLAG_JOINED = 2,
+    VERSION_WITHOUT_GROUP = 1,
+    VERSION_WITH_GROUP = 2,
 };
 
-void role_encode(const struct role *role, struct buffer *note)
+static void append_role(struct buffer *note, const struct role *role, const struct timeline_history *history)
 {
-    append_u32(note, FORMAT_VERSION);
+    append_u32(note, role->group.id ? VERSION_WITH_GROUP : VERSION_WITHOUT_GROUP);
     append_u64(note, role->configured);
     append_u64(note, role->confirmed_lsn);
     buffer_append_byte(note, (role->replicated ? FLAG_REPLICATED : 0) | (role->joined ? FLAG_JOINED : 0));
-    append_u16(note, (uint16_t)role->primary.port);
-    append_sized(note, slice_of_text(role->primary.host));
-    timeline_history_append(note, &role->timeline_history);
+    endpoint_append(note, &role->primary);
+    timeline_history_append(note, history);
+    if (!role->group.id)
+        return;
+    append_u64(note, role->member_id);
+    append_u64(note, role->directory_id);
+    append_u32(note, role->promise.timeline);
+    append_u64(note, role->promise.candidate_id);
+    group_append(note, &role->group);
+}
+
+/* A group with many long names leaves room for fewer timelines. */
+void role_encode(const struct role *role, struct buffer *note)
+{
+    struct timeline_history history = role->timeline_history;
+    for (size_t start = note->size;; timeline_history_forget_oldest(&history)) {
+        append_role(note, role, &history);
+        if (note->size - start <= CONTROL_NOTE_LIMIT)
+            return;
+        note->size = start;
+    }
+}
+
+static bool read_group(struct reader *reader, struct role *role)
+{
+    role->member_id = read_u64(reader);
+    role->directory_id = read_u64(reader);
+    role->promise.timeline = read_u32(reader);
+    role->promise.candidate_id = read_u64(reader);
+    return group_read(reader, &role->group);
 }
 
 enum status role_decode(struct slice note, struct role *role, struct error *error)
@@ -28,7 +57,8 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
     if (note.size == 0)
         return STATUS_OK;
     struct reader reader = reader_of(note);
-    enum status status = version_check(read_u32(&reader), error);
+    uint32_t version = read_u32(&reader);
+    enum status status = version == VERSION_WITH_GROUP ? STATUS_OK : version_check(version, error);
     if (status != STATUS_OK)
         return error_wrap(error, status, "the role in the control file");
     role->configured = read_u64(&reader);
@@ -36,12 +66,9 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
     uint8_t flags = read_u8(&reader);
     role->replicated = flags & FLAG_REPLICATED;
     role->joined = flags & FLAG_JOINED;
-    role->primary.port = read_u16(&reader);
-    struct slice host = read_sized(&reader);
-    if (host.size >= sizeof role->primary.host || !timeline_history_read(&reader, &role->timeline_history) ||
-        !reader_finished(&reader))
+    if (!endpoint_read(&reader, &role->primary) || !timeline_history_read(&reader, &role->timeline_history) ||
+        (version == VERSION_WITH_GROUP && !read_group(&reader, role)) || !reader_finished(&reader))
         return error_set(error, STATUS_DAMAGED, "the role in the control file is malformed");
-    slice_copy(role->primary.host, host);
     return STATUS_OK;
 }
 

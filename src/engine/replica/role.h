@@ -1,12 +1,14 @@
 /* What a server remembers of replication across a restart. It is the note in the control file. */
 #pragma once
 
+#include "engine/replica/group.h"
 #include "engine/replica/timeline_history.h"
 #include "storage/io/disk.h"
 
-struct endpoint {
-    char host[256];
-    int64_t port;
+/* A server's word that it takes no more records from a timeline with a lower number. */
+struct promise {
+    uint32_t timeline;
+    uint64_t candidate_id; /* who may begin that timeline, or 0 if it had begun already */
 };
 
 struct role {
@@ -16,6 +18,13 @@ struct role {
     bool replicated;         /* it has had a replica or a primary, so others may depend on its data */
     bool joined;             /* its log is a prefix of a primary's that it has met */
     struct timeline_history timeline_history;
+
+    /* The rest is stored only with a group. */
+    struct group group;
+    /* Random. A server that may have lost what it had promised or acknowledged takes a new one. */
+    uint64_t member_id;
+    uint64_t directory_id; /* of the data directory that the member id was chosen in */
+    struct promise promise;
 };
 
 void role_encode(const struct role *role, struct buffer *note);
@@ -32,9 +41,4 @@ void role_configure(struct role *role, const struct endpoint *setting);
 static inline bool role_is_replica(const struct role *role)
 {
     return role->primary.host[0];
-}
-
-static inline bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
-{
-    return a->port == b->port && strcmp(a->host, b->host) == 0;
 }

@@ -7,11 +7,25 @@ uint32_t timeline_history_number(const struct timeline_history *timeline_history
     return timeline_history->count ? timeline_history->timelines[timeline_history->count - 1].number : 1;
 }
 
-void timeline_history_begin(struct timeline_history *timeline_history, uint64_t id, uint64_t last_lsn,
-                            bool promoted)
+uint64_t timeline_history_promoted_lsn(const struct timeline_history *timeline_history)
+{
+    for (size_t i = 0; i < timeline_history->count; i++)
+        if (timeline_history->timelines[i].number == timeline_history_number(timeline_history))
+            return timeline_history->timelines[i].after_lsn;
+    return 0;
+}
+
+void timeline_history_forget_oldest(struct timeline_history *timeline_history)
 {
     struct timeline *timelines = timeline_history->timelines;
-    uint32_t number = timeline_history_number(timeline_history) + promoted;
+    memmove(timelines, timelines + 1, --timeline_history->count * sizeof *timelines);
+}
+
+void timeline_history_begin(struct timeline_history *timeline_history, uint64_t id, uint64_t last_lsn,
+                            uint32_t raise)
+{
+    struct timeline *timelines = timeline_history->timelines;
+    uint32_t number = timeline_history_number(timeline_history) + raise;
     while (timeline_history->count > 0 && timelines[timeline_history->count - 1].after_lsn > last_lsn)
         timeline_history->count--;
     /* Restarts with no write between them take one place. The first stays, for replicas that know no other.
@@ -19,7 +33,7 @@ void timeline_history_begin(struct timeline_history *timeline_history, uint64_t 
     if (timeline_history->count > 1 && timelines[timeline_history->count - 1].after_lsn == last_lsn)
         timeline_history->count--;
     if (timeline_history->count == TIMELINE_LIMIT)
-        memmove(timelines, timelines + 1, --timeline_history->count * sizeof *timelines);
+        timeline_history_forget_oldest(timeline_history);
     timelines[timeline_history->count++] = (struct timeline){id, last_lsn, number};
 }
 
@@ -47,6 +61,21 @@ bool timeline_history_read(struct reader *reader, struct timeline_history *timel
         previous = timeline_history->timelines[timeline_history->count++] = next;
     }
     return !reader->failed && timeline_history->count == count;
+}
+
+static uint32_t number_reached(const struct log_identity *log)
+{
+    uint32_t number = 0;
+    for (size_t i = 0; i < log->timeline_history.count; i++)
+        if (log->timeline_history.timelines[i].after_lsn <= log->last_lsn)
+            number = log->timeline_history.timelines[i].number;
+    return number;
+}
+
+bool log_is_ahead(const struct log_identity *log, const struct log_identity *other)
+{
+    uint32_t number = number_reached(log), other_number = number_reached(other);
+    return number != other_number ? number > other_number : log->last_lsn > other->last_lsn;
 }
 
 static uint64_t end_of(const struct log_identity *log_identity, size_t index)

@@ -92,13 +92,13 @@ static void introduce_server(struct call *call)
     reply_array(reply, 0);
 }
 
-struct greeting {
+struct hello_options {
     int64_t protocol;
     const struct slice *login; /* the user, then the password */
     const struct slice *name;
 };
 
-static bool parse_greeting(struct call *call, struct greeting *greeting)
+static bool parse_greeting(struct call *call, struct hello_options *greeting)
 {
     if (call->count > 0 &&
         !call_integer_between(call, call->args[0], INT64_MIN, INT64_MAX,
@@ -133,7 +133,7 @@ static bool is_hello_secret(const struct slice *args, size_t index)
 
 static void hello(struct call *call)
 {
-    struct greeting greeting = {.protocol = call->reply->resp3 ? 3 : 2};
+    struct hello_options greeting = {.protocol = call->reply->resp3 ? 3 : 2};
     if (!parse_greeting(call, &greeting) ||
         (greeting.login && !log_in(call, greeting.login[0], greeting.login[1])))
         return;

@@ -1,56 +1,16 @@
-/* REPLICAOF, ROLE, WAIT and their kin. */
+/* ROLE, WAIT and WAITAOF, and the request of a replica for its stream. */
 #include "commands/call.h"
 #include "engine/persistence/store_access.h"
+#include "server/clients/connection.h"
 #include "server/clients/deferred_reply.h"
 #include "server/commands/families_internal.h"
-#include "server/replication/primary_link.h"
-#include "server/replication/quorum.h"
+#include "server/replication/primary/quorum.h"
+#include "server/replication/replica/primary_link.h"
+#include "server/replication/replication.h"
 
 static struct replication *replication_of(const struct call *call)
 {
     return call->client->server->replication;
-}
-
-static bool parse_primary(struct call *call, struct endpoint *primary)
-{
-    struct slice host = call->args[0];
-    *primary = (struct endpoint){0};
-    if (slice_is(host, "no") && slice_is(call->args[1], "one"))
-        return true;
-    if (!call_integer_between(call, call->args[1], 1, UINT16_MAX, "Invalid master port", &primary->port))
-        return false;
-    if (host.size == 0 || !host_is_plain(host))
-        return call_refuse(call, "Invalid master host");
-    slice_copy(primary->host, host);
-    return true;
-}
-
-/* The role changes after the transaction, and before its reply is sent. */
-static void replicaof(struct call *call)
-{
-    struct replication *replication = replication_of(call);
-    struct endpoint primary, *setting = &call->client->server->settings.replicaof;
-    if (!parse_primary(call, &primary))
-        return;
-    if (endpoint_equal(&primary, setting)) {
-        reply_simple(call->reply, primary.host[0] ? "OK Already connected to specified master" : "OK");
-        return;
-    }
-    *setting = primary;
-    replication->forced = false;
-    replication->role_is_due = true;
-    reply_ok(call->reply);
-}
-
-static void resync(struct call *call)
-{
-    struct replication *replication = replication_of(call);
-    if (!call->client->server->settings.replicaof.host[0]) {
-        call_refuse(call, "this server is not a replica");
-        return;
-    }
-    replication->forced = replication->role_is_due = true;
-    reply_ok(call->reply);
 }
 
 static const char *link_state(const struct primary_link *link)
@@ -83,8 +43,8 @@ static void role(struct call *call)
         if (!replica->pace.caught_up)
             continue;
         reply_array(reply, 3);
-        reply_bulk_text(reply, replica->host);
-        reply_bulk_integer(reply, replica->port);
+        reply_bulk_text(reply, replica->address.host);
+        reply_bulk_integer(reply, replica->address.port);
         reply_bulk_integer(reply, (int64_t)replica->pace.progress.durable_lsn);
         count++;
     }
@@ -167,26 +127,26 @@ static void waitaof(struct call *call)
         wait_for(call, true);
 }
 
-static void replicate(struct call *call)
+void accept_server(struct call *call, bool is_peer)
 {
     struct introduction introduction;
-    if (!introduction_parse(call, &introduction))
+    if (!introduction_parse(call, call->client->address, &introduction))
         return;
-    if (replication_is_replica(replication_of(call)))
-        call_refuse(call, "this server is a replica itself, and feeds no others");
-    else if (output_unsent(&call->client->output) > 0)
-        call_refuse(call, "REPLICATE must wait for the replies before it");
-    else if (!replica_link_start(replication_of(call), call->client, &introduction))
-        call_refuse(call, "this primary already has %d replicas, which is the most", REPLICA_LIMIT);
+    const char *refusal = output_unsent(&call->client->output) > 0
+                              ? "this command must wait for the replies before it"
+                              : replication_admit(replication_of(call), &introduction, is_peer);
+    if (refusal)
+        call_refuse(call, "%s", refusal);
+    else
+        replication_accept(replication_of(call), client_surrender(call->client), &introduction, is_peer);
+}
+
+static void replicate(struct call *call)
+{
+    accept_server(call, false);
 }
 
 static const struct command commands[] = {
-    {"replicaof", "host port", "Follows a primary, or with NO ONE becomes one.", EXACTLY(2),
-     ADMIN | NO_SCRIPT | WHILE_STALE, .run = replicaof},
-    {"slaveof", "host port", "The older name of REPLICAOF.", EXACTLY(2), ADMIN | NO_SCRIPT | WHILE_STALE,
-     .run = replicaof},
-    {"resync", "", "Makes a replica take a full copy, and set aside any data that its primary lacks.",
-     EXACTLY(0), ADMIN | NO_SCRIPT | WHILE_STALE, .run = resync},
     {"role", "", "Tells whether this is a primary or a replica, and how far the others are.", EXACTLY(0),
      FAST | NO_SCRIPT | WHILE_LOADING, .run = role},
     {"wait", "numreplicas timeout", "Waits until that many replicas have all earlier writes on disk.",

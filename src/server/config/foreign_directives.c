@@ -8,7 +8,6 @@
 
 static const char no_tls[] = "Venn has no TLS; put a TLS proxy in front of it and remove this";
 static const char no_users[] = "Venn has no ACL users; use requirepass and remove this";
-static const char no_minimum[] = "use sync-replicas to refuse writes without replicas";
 
 /* The first match decides. `harmless` lists the values with which it asks for
  * nothing. */
@@ -30,8 +29,6 @@ static const struct {
     {"cluster-enabled", "Venn has no cluster mode; shard with a proxy", {"no"}},
     {"locale-collate", "SORT ALPHA and scripts compare bytes here, whatever the locale", {"", "C", "POSIX"}},
     {"import-mode", "Venn cannot suspend expiry, so keys would go in the middle of the import", {"no"}},
-    {"min-replicas-to-write", no_minimum, {"0"}},
-    {"min-slaves-to-write", no_minimum, {"0"}},
 };
 
 /* An application would notice that these are ignored, unless they have the value that is true here. */
@@ -65,7 +62,7 @@ static const char ignored[] =
     "lfu-decay-time lfu-log-factor log-format log-timestamp-format loglevel lookahead "
     "lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle "
     "maxmemory-eviction-tenacity maxmemory-policy maxmemory-samples "
-    "min-replicas-max-lag min-slaves-max-lag mptcp no-appendfsync-on-rewrite notify-keyspace-events "
+    "mptcp no-appendfsync-on-rewrite notify-keyspace-events "
     "oom-score-adj oom-score-adj-values prefetch-batch-max-size proc-title-template "
     "propagation-error-behavior protected-mode rdb-* rdbchecksum rdma-* repl-* "
     "replica-full-sync-buffer-limit replica-ignore-* replica-lazy-flush replica-read-only "

@@ -152,14 +152,6 @@ static enum status parse_text(const struct setting *setting, struct setting_valu
     return store_text(value, field, setting->size, error);
 }
 
-bool host_is_plain(struct slice host)
-{
-    for (size_t i = 0; i < host.size; i++)
-        if (!isgraph(host.data[i]) || host.data[i] == ',' || host.data[i] == '=')
-            return false;
-    return host.size < sizeof(((struct endpoint *)0)->host);
-}
-
 static enum status parse_host(const struct setting *setting, struct setting_value value, void *field,
                               struct error *error)
 {
@@ -228,7 +220,11 @@ static bool parse_auto(struct setting_value value, void *field)
 static enum status parse_sync_replicas(const struct setting *setting, struct setting_value value, void *field,
                                        struct error *error)
 {
-    return parse_auto(value, field) ? STATUS_OK : parse_integer(setting, value, field, error);
+    if (slice_is(value.words[0], "majority"))
+        *(int64_t *)field = SYNC_REPLICAS_MAJORITY;
+    else if (!parse_auto(value, field) && parse_integer(setting, value, field, error) != STATUS_OK)
+        return error_set(error, STATUS_INVALID, "argument must be majority, auto or a number of replicas");
+    return STATUS_OK;
 }
 
 static enum status parse_max_memory(const struct setting *setting, struct setting_value value, void *field,
@@ -243,6 +239,14 @@ static void format_auto_or_integer(const void *field, struct buffer *out)
         buffer_append(out, SLICE("auto"));
     else
         format_integer(field, out);
+}
+
+static void format_sync_replicas(const void *field, struct buffer *out)
+{
+    if (*(const int64_t *)field == SYNC_REPLICAS_MAJORITY)
+        buffer_append(out, SLICE("majority"));
+    else
+        format_auto_or_integer(field, out);
 }
 
 static enum output_class find_output_class(struct slice name)
@@ -303,8 +307,8 @@ const struct setting_type host_setting = {"HOST", false, parse_host, format_text
 const struct setting_type addresses_setting = {"ADDRESS...", true, parse_text, format_text};
 const struct setting_type endpoint_setting = {"HOST PORT", true, parse_endpoint, format_endpoint};
 const struct setting_type sync_setting = {"always|everysec", false, parse_sync, format_sync};
-const struct setting_type sync_replicas_setting = {"auto|N", false, parse_sync_replicas,
-                                                   format_auto_or_integer};
+const struct setting_type sync_replicas_setting = {"majority|auto|N", false, parse_sync_replicas,
+                                                   format_sync_replicas};
 const struct setting_type max_memory_setting = {"auto|SIZE", false, parse_max_memory, format_auto_or_integer};
 const struct setting_type output_limits_setting = {"CLASS HARD SOFT DURATION", true, parse_output_limits,
                                                    format_output_limits};

@@ -11,6 +11,7 @@
 enum {
     SETTING_TEXT_SIZE = 1024,
     SYNC_REPLICAS_AUTO = -1,
+    SYNC_REPLICAS_MAJORITY = -2,
 };
 
 #define MAX_MEMORY_AUTO UINT64_MAX
@@ -63,7 +64,9 @@ struct settings {
 
     struct endpoint replicaof;
     char masterauth[SETTING_TEXT_SIZE];
-    int64_t sync_replicas; /* or SYNC_REPLICAS_AUTO */
+    int64_t sync_replicas; /* or SYNC_REPLICAS_AUTO or SYNC_REPLICAS_MAJORITY */
+    int64_t min_replicas;
+    int64_t min_replicas_lag_ms;
     int64_t replica_timeout_ms;
     int64_t replica_priority;
     bool serves_stale_data;
@@ -72,9 +75,6 @@ struct settings {
 
     struct engine_settings engine;
 };
-
-/* Whether it could be a name or an address, and so is safe in a line of INFO. */
-bool host_is_plain(struct slice host);
 
 void settings_set_defaults(struct settings *settings);
 

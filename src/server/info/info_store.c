@@ -46,7 +46,7 @@ void info_storage(struct info *info)
     info_put_number(info, "disk_kept_bytes", info->engine.disk_kept_size);
     info_put_number(info, "disk_waits", info->engine.disk_waits);
     info_put_number(info, "log_last_lsn", engine_last_lsn(engine));
-    info_put_number(info, "log_durable_lsn", engine_durable_lsn(engine));
+    info_put_number(info, "log_durable_lsn", engine_synced_lsn(engine));
     info_put_number(info, "log_segments", store->segments);
     info_put_number(info, "log_disk_bytes", store->log_size);
     info_put_number(info, "log_raw_bytes", store->log_raw_bytes);

@@ -5,14 +5,22 @@
 #include "base/require.h"
 #include "engine/persistence/store_access.h"
 #include "engine/replica/replication.h"
-#include "server/replication/own_log_internal.h"
-#include "server/replication/primary_link.h"
-#include "server/replication/quorum.h"
-#include "server/replication/replica_link.h"
+#include "server/replication/primary/quorum.h"
+#include "server/replication/primary/replica_link.h"
+#include "server/replication/replica/primary_link.h"
+#include "server/replication/state/own_log.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "server/replication/failover/fencing.h"
+#include "server/replication/failover/peers.h"
+#include "server/replication/failover/promotion.h"
+#include "server/replication/failover/role_change.h"
+#include "server/replication/failover/switchover.h"
+#include "server/replication/failover/write_gate.h"
+#include "server/replication/primary/membership.h"
+
+#define LEAVING_NS (2 * NS_PER_SECOND)
+/* Sentinel's own default for how long it waits to see a promotion. */
+#define PROMOTION_TIMEOUT_MS (3 * MS_PER_MINUTE)
 
 static void configure_role(struct replication *replication)
 {
@@ -20,18 +28,25 @@ static void configure_role(struct replication *replication)
     replication->server->settings.replicaof = replication->role.primary;
 }
 
-struct replication *replication_create(struct server *server)
+struct replication *replication_create(struct server *server, struct replication_options options)
 {
     struct replication *replication = memory_zeroed(1, sizeof *replication);
     replication->server = server;
     replication->directory = memory_copy_text(server->settings.dir);
+    replication->disk = options.disk;
+    if (options.seed)
+        replication->random = random_seeded(options.seed);
+    else
+        random_from_system(&replication->random, sizeof replication->random);
+    replication->introduction.id = options.directory_id;
     replication->configured = server->settings.replicaof;
     /* Sentinel takes `role:master` for a finished promotion, even from a server that is loading. */
-    role_peek(NULL, replication->directory, &replication->role);
+    role_peek(replication->disk, replication->directory, &replication->role);
     configure_role(replication);
     struct error error;
     REQUIRE(notifier_open(&replication->wakeup, &error) == STATUS_OK);
     replication->primary_link = primary_link_create(replication);
+    write_gate_update(replication);
     return replication;
 }
 
@@ -39,6 +54,8 @@ void replication_destroy(struct replication *replication)
 {
     replica_links_destroy(replication);
     primary_link_destroy(replication->primary_link);
+    peers_destroy(replication);
+    dials_collect(replication, true);
     notifier_close(&replication->wakeup);
     memory_free(replication->directory);
     memory_free(replication);
@@ -50,24 +67,15 @@ void replication_apply_settings(struct replication *replication)
     struct introduction *own = &replication->introduction;
     if (!replication->server->engine)
         return;
-    struct engine_settings engine = settings->engine;
-    engine.sync_every_second &= !replication_is_replica(replication) && settings->sync_replicas <= 0;
-    engine_configure(replication->server->engine, &engine);
-    if (!replication_is_replica(replication))
+    own_log_configure(replication);
+    if (replication->serves) {
+        membership_work(replication);
         quorum_update(replication);
-    else if (!endpoint_equal(&own->announced, &settings->announced))
+    } else if (!endpoint_equal(&own->announced, &settings->announced)) {
         primary_link_restart(replication->primary_link);
+    }
     own->announced = settings->announced;
-}
-
-const char *replication_write_refusal(const struct replication *replication)
-{
-    if (replication_is_replica(replication))
-        return "READONLY You can't write against a read only replica.";
-    int64_t needed = replication->server->settings.sync_replicas;
-    if (needed > 0 && quorum_in_step(replication) < (size_t)needed)
-        return "NOREPLICAS Not enough good replicas to write.";
-    return NULL;
+    write_gate_update(replication);
 }
 
 /* As a replica is once it has dropped its data for a copy, also after a restart. */
@@ -87,44 +95,27 @@ const char *replication_read_refusal(const struct replication *replication)
     return "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.";
 }
 
-/* The log must be durable to its end, or a crash could take away the place where the timeline begins. */
-static void begin_timeline(struct replication *replication, bool promoted)
+static void introduce_self(struct replication *replication)
 {
-    uint64_t id;
-    random_from_system(&id, sizeof id);
-    timeline_history_begin(&replication->role.timeline_history, id,
-                           engine_last_lsn(replication->server->engine), promoted);
-    replication->role.joined = false;
+    const struct settings *settings = &replication->server->settings;
+    struct introduction *own = &replication->introduction;
+    own->port = settings->port;
+    own->id = own->id ? own->id : introduction_directory_id(replication->directory);
+    own->run_id = (int64_t)replication_new_id(replication);
+    own->announced = settings->announced;
 }
 
-static void announce_primary(const struct replication *replication)
+static void start(struct replication *replication)
 {
-    const struct endpoint *primary = &replication->role.primary;
-    log_notice("This is a replica of %s port %" PRId64, primary->host, primary->port);
-}
-
-static enum status start(struct replication *replication, struct error *error)
-{
-    struct server *server = replication->server;
-    struct role *role = &replication->role;
     configure_role(replication);
-    if (replication->configured.host[0] && !endpoint_equal(&replication->configured, &role->primary))
-        log_warning(
-            "The replicaof setting is ignored: REPLICAOF has changed this server's role since it was given");
-    replication->introduction =
-        (struct introduction){.port = server->settings.port, .announced = server->settings.announced};
-    introduction_choose_ids(&replication->introduction, replication->directory);
+    if (replication->configured.host[0] &&
+        !endpoint_equal(&replication->configured, &replication->role.primary))
+        log_warning("The replicaof setting is ignored, as this server's role has changed since it was given");
     replication->started = true;
     /* It is never cleared, as each post is an edge. */
-    REQUIRE(poller_add(&server->poller, replication->wakeup.fd, EPOLLIN | EPOLLET,
+    REQUIRE(poller_add(&replication->server->poller, replication->wakeup.fd, EPOLLIN | EPOLLET,
                        (epoll_data_t){.u64 = SOURCE_REPLICATION}));
-    if (role_is_replica(role)) {
-        announce_primary(replication);
-    } else {
-        begin_timeline(replication, false);
-        quorum_update(replication);
-    }
-    return own_log_save_role(replication, error);
+    role_change_start(replication);
 }
 
 enum status replication_take_engine(struct replication *replication, struct error *error)
@@ -134,60 +125,125 @@ enum status replication_take_engine(struct replication *replication, struct erro
     enum status status = engine_first_role(engine, role, error);
     if (status != STATUS_OK)
         return error_wrap(error, status, "%s", replication->directory);
+    if (!replication->started)
+        introduce_self(replication);
+    /* A copy of a member's files is another member. */
+    if (role->directory_id != (uint64_t)replication->introduction.id) {
+        role->directory_id = (uint64_t)replication->introduction.id;
+        role->member_id = replication_new_id(replication);
+    }
+    own_log_find_set_aside(replication);
     replication->confirmed_lsn = role->confirmed_lsn;
     replication->strict = role->confirmed_lsn != UINT64_MAX;
     engine_set_confirmed_lsn(engine, role->confirmed_lsn);
     if (replication->started)
         primary_link_take_engine(replication->primary_link);
     else
-        status = start(replication, error);
-    return status == STATUS_OK ? engine_set_following(engine, role_is_replica(role), error) : status;
+        start(replication);
+    return engine_set_following(engine, !replication->serves, error);
 }
 
-static enum status promote(struct replication *replication, struct error *error)
+void replication_ask_to_follow(struct replication *replication, const struct endpoint *primary)
 {
-    struct engine *engine = replication->server->engine;
-    /* This finishes the jobs that began on a replica, and their writes must still be refused. */
-    enum status status = engine_set_following(engine, false, error);
-    replication->role.primary = (struct endpoint){0};
-    if (status == STATUS_OK)
-        status = engine_sync(engine, error);
-    if (status != STATUS_OK)
-        return status;
-    begin_timeline(replication, true);
-    log_notice("This is now a primary, on timeline %" PRIu32 " after LSN %" PRIu64,
-               timeline_history_number(&replication->role.timeline_history), engine_last_lsn(engine));
-    return STATUS_OK;
+    replication->server->settings.replicaof = *primary;
+    replication->forced = false;
+    replication->role_is_due = true;
 }
 
-/* Replies that wait for replicas go on waiting: the new primary tells whether their writes have survived. */
-static enum status demote(struct replication *replication, struct error *error)
+void replication_ask_for_promotion(struct replication *replication, bool is_forced)
 {
-    struct server *server = replication->server;
-    replica_links_close_all(replication, "this server has become a replica");
-    return engine_set_following(server->engine, true, error);
+    replication_ask_to_follow(replication, &(struct endpoint){0});
+    replication->promotion_is_due = true;
+    replication->due_promotion = (struct promotion_request){is_forced, PROMOTION_TIMEOUT_MS};
+}
+
+size_t replication_ask_to_forget(struct replication *replication)
+{
+    const struct group *group = &replication->role.group;
+    bool lacks_group = write_gate_lacks_group(replication);
+    size_t count = 0;
+    for (size_t i = 0; i < group->count; i++)
+        count += !membership_is_present(replication, &group->members[i], lacks_group);
+    replication->role_is_due = replication->forgetting_is_due = true;
+    return count;
+}
+
+/* With no majority to agree, it leaves the whole group behind. The replicas that it still has join anew. */
+static void go_on_alone(struct replication *replication, const char *why)
+{
+    log_warning("Going on without the group, as %s", why);
+    promotion_cancel(replication, why);
+    role_change_promote(replication, 0, false);
 }
 
 void replication_change_role(struct replication *replication)
 {
-    struct server *server = replication->server;
-    bool was_replica = replication_is_replica(replication);
-    replication->role_is_due = false;
-    primary_link_restart(replication->primary_link);
-    struct error error;
-    enum status status = STATUS_OK;
-    if (server->settings.replicaof.host[0]) {
-        replication->role.primary = server->settings.replicaof;
-        status = was_replica ? STATUS_OK : demote(replication, &error);
-        announce_primary(replication);
-    } else if (was_replica) {
-        status = promote(replication, &error);
+    struct endpoint primary = replication->server->settings.replicaof;
+    bool lacks_group = write_gate_lacks_group(replication);
+    if (primary.host[0]) {
+        promotion_cancel(replication, "this server was told to follow another");
+        role_change_follow(replication, &primary);
+    } else if (replication->forgetting_is_due && lacks_group) {
+        go_on_alone(replication, "GROUP FORGET asks");
+    } else if (replication->promotion_is_due &&
+               (!replication->serves || (lacks_group && replication->due_promotion.is_forced))) {
+        promotion_begin(replication, replication->due_promotion);
+    } else if (replication->forgetting_is_due) {
+        replication->membership.forgets = true;
     }
+    replication->role_is_due = replication->promotion_is_due = replication->forgetting_is_due = false;
     replication_apply_settings(replication);
-    if (status != STATUS_OK || own_log_save_role(replication, &error) != STATUS_OK) {
-        log_warning("Stopping at once, as the store has failed: %s", error.text);
-        _exit(EXIT_FAILURE);
+}
+
+const char *replication_admit(struct replication *replication, const struct introduction *introduction,
+                              bool is_peer)
+{
+    if (is_peer)
+        return peers_have_room(replication) ? NULL : "this server has too many peers";
+    /* Others learn it from the greeting. */
+    if (!replication->serves && !introduction->id)
+        return "this server is a replica itself, and feeds no others";
+    return replica_links_make_room(replication, introduction)
+               ? NULL
+               : "this primary has all the replicas that it may";
+}
+
+void replication_accept(struct replication *replication, struct transport transport,
+                        const struct introduction *introduction, bool is_peer)
+{
+    if (is_peer) {
+        peers_accept(replication, transport, introduction);
+        return;
     }
+    if (replication->serves)
+        membership_found(replication);
+    replica_link_start(replication, transport, introduction);
+}
+
+/* A server that has lost its primary or its majority may have missed a promotion. */
+static bool is_cut_off(const struct replication *replication)
+{
+    const struct role *role = &replication->role;
+    if (!role->group.id || replication->is_held)
+        return false;
+    if (role_is_replica(role))
+        return replication->server->now_ns - replication->primary_link->greeted_at_ns >= PULSE_NS;
+    return role->group.primary_id == role->member_id && write_gate_lacks_group(replication);
+}
+
+static void work_on_role(struct replication *replication)
+{
+    if (!replication->serves && !replication_is_replica(replication) && !replication->is_held &&
+        replication->server->settings.sync_replicas != SYNC_REPLICAS_MAJORITY)
+        go_on_alone(replication, "sync-replicas is not majority");
+    if (is_cut_off(replication))
+        peers_dial(replication);
+    promotion_work(replication);
+    if (replication->serves) {
+        quorum_update(replication);
+        membership_work(replication);
+    }
+    switchover_work(replication);
 }
 
 enum status replication_receive(struct replication *replication, struct error *error)
@@ -203,23 +259,42 @@ enum status replication_receive(struct replication *replication, struct error *e
         if (server->engine)
             own_log_remember(replication);
     }
-    enum status status = replica_links_receive(replication, stirred, pulse, error);
-    if (!replication_is_replica(replication))
-        quorum_update(replication);
-    return status == STATUS_OK ? primary_link_receive(replication->primary_link, stirred, pulse, error)
-                               : status;
+    dials_collect(replication, false);
+    peers_receive(replication, stirred, pulse);
+    replica_links_receive(replication, stirred, pulse);
+    if (server->engine)
+        fencing_work(replication);
+    enum status status = primary_link_receive(replication->primary_link, stirred, pulse, error);
+    if (replication->replacement.put_in_force)
+        replica_links_close_all(replication, "this server loads its store anew");
+    else if (server->engine && status == STATUS_OK)
+        work_on_role(replication);
+    write_gate_update(replication);
+    return status;
 }
 
 void replication_send(struct replication *replication)
 {
     replica_links_send(replication);
     primary_link_send(replication->primary_link);
+    peers_send(replication);
 }
 
 bool replication_is_busy(const struct replication *replication)
 {
     return replication->stirred || replica_links_are_busy(replication) ||
-           primary_link_is_busy(replication->primary_link);
+           primary_link_is_busy(replication->primary_link) || peers_are_busy(replication);
+}
+
+bool replication_may_stop(struct replication *replication)
+{
+    const struct role *role = &replication->role;
+    int64_t now_ns = replication->server->now_ns;
+    if (!replication->stop_at_ns)
+        replication->stop_at_ns = now_ns + LEAVING_NS;
+    return now_ns >= replication->stop_at_ns || !role_is_replica(role) ||
+           replication->primary_link->stage != PRIMARY_LINK_FOLLOWING ||
+           !group_has_voter(&role->group, role->member_id);
 }
 
 size_t replication_hang_up(struct replication *replication, bool on_primary)

@@ -9,19 +9,22 @@
 
 NOT_INLINED static void change_role(struct server *server)
 {
-    bool is_demoted = server->settings.replicaof.host[0] && !replication_is_replica(server->replication);
-    for (struct link *link = is_demoted ? server->clients.first : NULL, *next; link; link = next) {
+    struct replication *replication = server->replication;
+    if (replication->role_is_due)
+        replication_change_role(replication);
+    for (struct link *link = replication->was_demoted ? server->clients.first : NULL, *next; link;
+         link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, link);
         if (client->state == CLIENT_BLOCKED)
             blocking_cancel(client, UNBLOCKED_BY_DEMOTION);
     }
-    replication_change_role(server->replication);
+    replication->was_demoted = false;
 }
 
 static void serve_changes(struct server *server)
 {
-    if (server->replication->role_is_due)
+    if (server->replication->role_is_due || server->replication->was_demoted)
         change_role(server);
     if (pause_needs_update(server))
         pause_update(server);
