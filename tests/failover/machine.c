@@ -63,6 +63,15 @@ enum status __wrap_handshake_run(void *context, struct error *error);
 bool __wrap_poller_add(const struct poller *poller, int fd, uint32_t events, epoll_data_t tag);
 bool __wrap_poller_change(const struct poller *poller, int fd, uint32_t events, epoll_data_t tag);
 
+int __wrap_madvise(void *start, size_t size, int advice);
+
+/* Filling each new store's memory ahead, and giving it back, would take most of a history's time. */
+int __wrap_madvise(void *start, size_t size, int advice)
+{
+    (void)start, (void)size, (void)advice;
+    return 0;
+}
+
 void __wrap_log_notice(const char *format, ...)
 {
     va_list values;

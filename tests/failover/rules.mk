@@ -8,6 +8,6 @@ failovers: deps
 
 # The machines stand in for threads, the network and the clock. The rest is for taking safeguards out.
 SIMULATED_CALLS := clock_steady_ns background_task_start background_task_collect handshake_run poller_add \
-	poller_change log_notice log_warning log_is_ahead fencing_work own_log_greet
+	poller_change madvise log_notice log_warning log_is_ahead fencing_work own_log_greet
 $(OUT)/tests/failover/test_histories: $(call objects,$(addprefix tests/simulation/,frail_*.c lmdb_calls.c steady_clock.c))
 $(OUT)/tests/failover/test_histories: LINK += $(foreach name,$(SIMULATED_CALLS),-Xlinker --wrap=$(name))

@@ -5,6 +5,7 @@
 #include "tests/support/test.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 enum {
     MOST_HISTORIES_TO_A_LOSS = 3000
@@ -105,6 +106,8 @@ static void so_they_are_without_the_fence(void **state)
 
 static int set_up(void **state)
 {
+    /* LMDB asks for megabytes of zeros at each opening, which a new mapping gives for nothing. */
+    mallopt(M_MMAP_THRESHOLD, MIB);
     *state = command_table_create(NULL, 0);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "server/replication/stream/wire.h"
 
+#define FIRST_READ_SIZE (8 * KIB)
 #define STEP_SIZE (512 * KIB)
 #define KEPT_SIZE (4 * MIB)
 
@@ -7,7 +8,7 @@ struct wire wire_open(struct server *server, struct transport transport)
 {
     transport_watch(&transport, &server->poller, (epoll_data_t){.u64 = SOURCE_REPLICATION});
     transport_assume_ready(&transport);
-    return (struct wire){transport, .heard_at_ns = server->now_ns};
+    return (struct wire){transport, .heard_at_ns = server->now_ns, .read_size = FIRST_READ_SIZE};
 }
 
 void wire_close(struct wire *wire)
@@ -44,7 +45,9 @@ enum status wire_receive(struct wire *wire, int64_t now_ns, struct error *error)
     if (!wire->transport.readable)
         return STATUS_OK;
     drop_used(&wire->in, &wire->taken);
-    size_t size = transport_read(&wire->transport, buffer_reserve(&wire->in, STEP_SIZE), STEP_SIZE);
+    size_t size = transport_read(&wire->transport, buffer_reserve(&wire->in, wire->read_size), wire->read_size);
+    if (size == wire->read_size)
+        wire->read_size = MIN(8 * size, STEP_SIZE);
     if (size == 0)
         return check_connection(wire, error);
     wire->in.size += size;

@@ -11,6 +11,7 @@ struct wire {
     int64_t heard_at_ns;
     struct buffer in;
     size_t taken;
+    size_t read_size; /* it grows with the traffic, which is mostly a few small frames */
     struct buffer out;
     size_t sent;
 };
