@@ -118,6 +118,7 @@ static void lose_disk(struct machine *machine)
         return;
     machine_kill(machine);
     machine_replace_disk(machine);
+    machine->world->has_lost_disk = true;
     machine->settings.replicaof = machine_address(other);
 }
 
@@ -273,6 +274,14 @@ static bool is_whole(struct world *world, bool has_every_record)
     return true;
 }
 
+static bool becomes_whole(struct world *world)
+{
+    for (int64_t end_ns = world->network.now_ns + HEALING_NS; world->network.now_ns < end_ns; world_step(world))
+        if (is_whole(world, false))
+            return true;
+    return false;
+}
+
 /* It promotes at random if nobody takes writes, and otherwise moves the replicas. An old primary has to find its
  * successor by itself. */
 static void act_as_sentinel(struct world *world)
@@ -286,30 +295,6 @@ static void act_as_sentinel(struct world *world)
             replication->promotion.stage == PROMOTION_NONE)
             point_at(machine, primary);
     }
-}
-
-static bool heal(struct world *world)
-{
-    log_notice("== heal");
-    network_heal(&world->network);
-    int64_t end_ns = world->network.now_ns + HEALING_NS, act_at_ns = world->network.now_ns + SENTINEL_NS / 2;
-    uint64_t goal = UINT64_MAX;
-    for (; world->network.now_ns < end_ns; world_step(world)) {
-        for (size_t i = 0; i < world->count; i++)
-            revive(&world->machines[i]);
-        if (!is_whole(world, false))
-            goal = UINT64_MAX;
-        else if (goal == UINT64_MAX)
-            goal = world->ledger.writes + 1;
-        world->has_clients = world->ledger.writes < goal;
-        if (!world->has_clients && is_whole(world, true))
-            return true;
-        if (world->network.now_ns >= act_at_ns) {
-            act_as_sentinel(world);
-            act_at_ns = world->network.now_ns + SENTINEL_NS;
-        }
-    }
-    return false;
 }
 
 /* Whether the newest group that anybody knows of still has a majority on the disks that are left. */
@@ -329,6 +314,32 @@ static bool has_majority_left(const struct world *world)
     return newest && group_majority(newest, &tally) > 0;
 }
 
+static bool heal(struct world *world)
+{
+    log_notice("== heal");
+    network_heal(&world->network);
+    int64_t end_ns = world->network.now_ns + HEALING_NS, act_at_ns = world->network.now_ns + SENTINEL_NS / 2;
+    uint64_t goal = UINT64_MAX;
+    for (; world->network.now_ns < end_ns; world_step(world)) {
+        for (size_t i = 0; i < world->count; i++)
+            revive(&world->machines[i]);
+        if (!is_whole(world, false))
+            goal = UINT64_MAX;
+        else if (goal == UINT64_MAX)
+            goal = world->ledger.writes + 1;
+        world->has_clients = world->ledger.writes < goal;
+        if (!world->has_clients && is_whole(world, true))
+            return true;
+        if (world->network.now_ns >= act_at_ns) {
+            if (!has_majority_left(world))
+                return false;
+            act_as_sentinel(world);
+            act_at_ns = world->network.now_ns + SENTINEL_NS;
+        }
+    }
+    return false;
+}
+
 /* The last machine is a spare, which joins when it is first revived. */
 static bool form(struct world *world)
 {
@@ -342,10 +353,26 @@ static bool form(struct world *world)
             machine_start(machine);
     }
     world->has_clients = true;
-    for (; world->network.now_ns < HEALING_NS; world_step(world))
-        if (is_whole(world, false))
-            return true;
-    return false;
+    return becomes_whole(world);
+}
+
+/* The manual's recipe for that, after which writes may be gone. */
+static bool force_promotion(struct world *world)
+{
+    struct machine *chosen = NULL;
+    for (size_t i = 0; i < world->count && !chosen; i++)
+        if (machine_reach(&world->machines[i]) && world->machines[i].server->replication->role.group.id)
+            chosen = &world->machines[i];
+    if (!chosen)
+        return true;
+    log_notice("== FORCE, on port %zu", FIRST_PORT + chosen->index);
+    replication_ask_for_promotion(chosen->server->replication, true);
+    machine_end_command(chosen);
+    for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)
+        world_step(world);
+    for (size_t i = 0; i < world->count; i++)
+        point_at(&world->machines[i], chosen);
+    return becomes_whole(world);
 }
 
 static void judge(struct world *world, bool serves_again, struct history_totals *totals)
@@ -357,10 +384,10 @@ static void judge(struct world *world, bool serves_again, struct history_totals 
     totals->has_lost = totals->violation.text[0];
     if (serves_again || totals->has_lost)
         return;
-    if (has_majority_left(world))
-        snprintf(totals->violation.text, sizeof totals->violation.text, "the group did not serve again");
-    else
+    if (world->has_lost_disk && !has_majority_left(world) && force_promotion(world))
         totals->lost_majorities++;
+    else
+        snprintf(totals->violation.text, sizeof totals->violation.text, "the group did not serve again");
 }
 
 bool history_run(const struct command_table *commands, size_t members, uint64_t seed,

@@ -41,6 +41,7 @@ struct world {
     const struct command_table *commands;
     struct ledger ledger;
     bool has_clients;
+    bool has_lost_disk;
     bool is_logged; /* the servers' lines go to standard error */
     struct machine machines[MACHINE_LIMIT];
     size_t count;
