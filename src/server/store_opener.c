@@ -36,7 +36,8 @@ static void note_progress(void *context, const char *stage, uint64_t done, uint6
 }
 
 enum status store_replace_and_open(const struct engine_options *options, struct engine *old_engine,
-                                   struct replacement replacement, struct engine **opened, struct error *error)
+                                   struct replacement replacement, struct engine **opened,
+                                   struct error *error)
 {
     if (old_engine) {
         enum status status = engine_stop(old_engine, false, error);
@@ -57,7 +58,8 @@ enum status store_replace_and_open(const struct engine_options *options, struct 
 static enum status replace_and_open(void *context, struct error *error)
 {
     struct store_opener *opener = context;
-    return store_replace_and_open(&opener->options, opener->old_engine, opener->replacement, &opener->engine, error);
+    return store_replace_and_open(&opener->options, opener->old_engine, opener->replacement, &opener->engine,
+                                  error);
 }
 
 struct store_opener *store_opener_start(const struct settings *settings, struct load_progress *progress,

@@ -62,13 +62,15 @@ static void isolate(struct machine *machine)
     size_t companion = world_below(world, 2) ? machine->index : any_machine(world)->index;
     for (size_t a = 0; a < world->count; a++)
         for (size_t b = 0; b < world->count; b++)
-            world->network.is_cut[a][b] = (a == machine->index || a == companion) != (b == machine->index || b == companion);
+            world->network.is_cut[a][b] =
+                (a == machine->index || a == companion) != (b == machine->index || b == companion);
 }
 
 static void delay(struct machine *machine)
 {
     struct world *world = machine->world;
-    world->network.delay_ns[machine->index][any_machine(world)->index] = (int64_t)world_below(world, LONGEST_DELAY_NS);
+    world->network.delay_ns[machine->index][any_machine(world)->index] =
+        (int64_t)world_below(world, LONGEST_DELAY_NS);
 }
 
 static void break_connection(struct machine *machine)
@@ -172,11 +174,13 @@ static void fail_over(struct machine *machine)
     struct replication *replication = machine ? machine_reach(machine) : NULL;
     if (!replication)
         return;
-    struct endpoint target = world_below(world, 2) ? machine_address(any_machine(world)) : (struct endpoint){0};
+    struct endpoint target =
+        world_below(world, 2) ? machine_address(any_machine(world)) : (struct endpoint){0};
     if (replication->switchover.stage != SWITCHOVER_NONE)
         switchover_abort(replication, "it was aborted");
     else
-        switchover_begin(replication, &target, 1 + (int64_t)world_below(world, TIMEOUT_MS), world_below(world, 2));
+        switchover_begin(replication, &target, 1 + (int64_t)world_below(world, TIMEOUT_MS),
+                         world_below(world, 2));
     write_gate_update(replication);
     machine_end_command(machine);
 }
@@ -234,7 +238,8 @@ static const struct event_kind {
     {"GROUP FORGET", 1, forget},
 };
 
-/* Each history leaves some kinds out, as a storm of everything mostly keeps the group from getting anywhere. */
+/* Each history leaves some kinds out, as a storm of everything mostly keeps the group from getting anywhere.
+ */
 static void storm(struct world *world)
 {
     unsigned weights[COUNT_OF(event_kinds)], total = 0;
@@ -243,7 +248,8 @@ static void storm(struct world *world)
         total += weights[i] = is_vital || world_below(world, 2) ? event_kinds[i].weight : 0;
     }
     uint64_t steps_an_event = 3 + world_below(world, 15);
-    for (int64_t end_ns = world->network.now_ns + STORM_NS; world->network.now_ns < end_ns; world_step(world)) {
+    for (int64_t end_ns = world->network.now_ns + STORM_NS; world->network.now_ns < end_ns;
+         world_step(world)) {
         if (world_below(world, steps_an_event) != 0)
             continue;
         size_t kind = 0;
@@ -262,7 +268,8 @@ static bool is_whole(struct world *world, bool has_every_record)
     if (!primary || primary->server->replication->write_refusal)
         return false;
     struct endpoint address = machine_address(primary);
-    for (const struct machine *machine = world->machines; machine < world->machines + world->count; machine++) {
+    for (const struct machine *machine = world->machines; machine < world->machines + world->count;
+         machine++) {
         const struct server *server = machine->server;
         if (!server || machine == primary)
             continue;
@@ -276,14 +283,15 @@ static bool is_whole(struct world *world, bool has_every_record)
 
 static bool becomes_whole(struct world *world)
 {
-    for (int64_t end_ns = world->network.now_ns + HEALING_NS; world->network.now_ns < end_ns; world_step(world))
+    for (int64_t end_ns = world->network.now_ns + HEALING_NS; world->network.now_ns < end_ns;
+         world_step(world))
         if (is_whole(world, false))
             return true;
     return false;
 }
 
-/* It promotes at random if nobody takes writes, and otherwise moves the replicas. An old primary has to find its
- * successor by itself. */
+/* It promotes at random if nobody takes writes, and otherwise moves the replicas. An old primary has to find
+ * its successor by itself. */
 static void act_as_sentinel(struct world *world)
 {
     struct machine *primary = serving_machine(world);
@@ -291,8 +299,8 @@ static void act_as_sentinel(struct world *world)
         promote_any(world->machines);
     for (struct machine *machine = world->machines; machine < world->machines + world->count; machine++) {
         struct replication *replication = machine_reach(machine);
-        if (replication && replication_is_replica(replication) && !primary_link_is_up(replication->primary_link) &&
-            replication->promotion.stage == PROMOTION_NONE)
+        if (replication && replication_is_replica(replication) &&
+            !primary_link_is_up(replication->primary_link) && replication->promotion.stage == PROMOTION_NONE)
             point_at(machine, primary);
     }
 }
@@ -318,6 +326,10 @@ static bool heal(struct world *world)
 {
     log_notice("== heal");
     network_heal(&world->network);
+    for (size_t i = 0; i < world->count; i++) {
+        frail_machine_cut_power(&world->machines[i].frail, UINT64_MAX);
+        revive(&world->machines[i]);
+    }
     int64_t end_ns = world->network.now_ns + HEALING_NS, act_at_ns = world->network.now_ns + SENTINEL_NS / 2;
     uint64_t goal = UINT64_MAX;
     for (; world->network.now_ns < end_ns; world_step(world)) {

@@ -1,5 +1,6 @@
-/* One seeded history of a group: it forms, goes through a storm of failures and of operators who promote the wrong
- * servers at the wrong times, and is healed. Clients write to every server that takes writes, and read from all. */
+/* One seeded history of a group: it forms, goes through a storm of failures and of operators who promote the
+ * wrong servers at the wrong times, and is healed. Clients write to every server that takes writes, and read
+ * from all. */
 #pragma once
 
 #include "base/status.h"

@@ -7,8 +7,8 @@
 #include "tests/simulation/steady_clock.h"
 #include "tests/support/test.h"
 
-#include <stdio.h>
 #include "server/replication/replica/primary_link.h"
+#include <stdio.h>
 
 #define TICK_NS (100 * NS_PER_MS)
 #define LONGEST_STEP_NS (20 * NS_PER_MS)
@@ -48,7 +48,8 @@ static void write_line(const char *format, va_list values)
 {
     if (!the_world->is_logged)
         return;
-    fprintf(stderr, "%7.3f %zu  ", (double)the_world->network.now_ns / NS_PER_SECOND, FIRST_PORT + in_turn->index);
+    fprintf(stderr, "%7.3f %zu  ", (double)the_world->network.now_ns / NS_PER_SECOND,
+            FIRST_PORT + in_turn->index);
     vfprintf(stderr, format, values);
     fputc('\n', stderr);
 }
@@ -139,7 +140,8 @@ static void load(struct machine *machine)
     options.settings = server->settings.engine;
     options.stays_rewindable = true;
     struct error error;
-    CHECK(store_replace_and_open(&options, machine->old_engine, machine->replacement, &server->engine, &error));
+    CHECK(
+        store_replace_and_open(&options, machine->old_engine, machine->replacement, &server->engine, &error));
     machine->old_engine = NULL;
     CHECK(replication_take_engine(server->replication, &error));
     replication_apply_settings(server->replication);
@@ -155,8 +157,8 @@ void machine_start(struct machine *machine)
     server->settings = machine->settings;
     server->now_ns = machine->world->network.now_ns;
     server->memory.end = INT64_MAX / 2;
-    struct replication_options options = {&machine->frail.disk->disk, random_next(&machine->world->random) | 1,
-                                          machine->directory_id};
+    struct replication_options options = {&machine->frail.disk->disk,
+                                          random_next(&machine->world->random) | 1, machine->directory_id};
     server->replication = replication_create(server, options);
     machine->is_frozen = machine->is_stopping = machine->was_killed = false;
     load(machine);
@@ -268,7 +270,8 @@ static void work(struct machine *machine)
     int64_t sleep_ms;
     struct error error;
     CHECK(engine_work(engine, 0, &sleep_ms, &error));
-    if (has_more || engine_is_busy(engine) || store_durable_lsn(engine_store(engine)) < store_last_lsn(engine_store(engine)))
+    if (has_more || engine_is_busy(engine) ||
+        store_durable_lsn(engine_store(engine)) < store_last_lsn(engine_store(engine)))
         machine->turn_at_ns = 0;
 }
 
@@ -324,7 +327,8 @@ static void take_turn(struct machine *machine)
     replication_send(replication);
     if (server->engine)
         send_replies(machine);
-    if (replication_is_busy(replication) || (world->has_clients && replication->serves && world_below(world, 8)))
+    if (replication_is_busy(replication) ||
+        (world->has_clients && replication->serves && world_below(world, 8)))
         machine->turn_at_ns = 0;
 }
 
@@ -351,7 +355,8 @@ static int64_t read_clock(const struct clock *clock)
 
 void world_open(struct world *world, size_t count, const struct command_table *commands, uint64_t seed)
 {
-    *world = (struct world){random_seeded(seed), .clock = {read_clock}, .commands = commands, .is_logged = test_setting("VENN_HISTORY", 0), .count = count};
+    *world = (struct world){random_seeded(seed), .clock = {read_clock}, .commands = commands,
+                            .is_logged = test_setting("VENN_HISTORY", 0), .count = count};
     the_world = world;
     in_turn = world->machines;
     steady_clock_set(0);

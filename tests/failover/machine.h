@@ -1,5 +1,5 @@
-/* One simulated server: the real engine and the real replication, on a frail disk and the simulated network. It
- * stands in for the event loop and the clients. */
+/* One simulated server: the real engine and the real replication, on a frail disk and the simulated network.
+ * It stands in for the event loop and the clients. */
 #pragma once
 
 #include "server/replication/replication.h"

@@ -17,7 +17,7 @@ struct socket {
     bool is_broken;
     struct buffer bytes;
     size_t arrived_size;
-    size_t dropped_size; /* of the next bytes that are sent to it */
+    size_t dropped_size;   /* of the next bytes that are sent to it */
     struct buffer packets; /* that have not arrived. An empty one is the end */
     bool has_ended;
 };
@@ -79,7 +79,8 @@ static size_t simulated_write(struct transport *transport, struct slice bytes)
     if (has_failed(transport))
         return 0;
     struct socket *target = other_end(transport);
-    size_t size = MIN(bytes.size, WINDOW_SIZE - target->bytes.size), dropped = MIN(size, target->dropped_size);
+    size_t size = MIN(bytes.size, WINDOW_SIZE - target->bytes.size),
+           dropped = MIN(size, target->dropped_size);
     transport->writable = size == bytes.size;
     target->dropped_size -= dropped;
     if (size > dropped)
@@ -119,7 +120,8 @@ void network_close(struct network *network)
     the_network = NULL;
 }
 
-void network_connect(struct network *network, size_t from, size_t to, size_t answer_size, struct transport ends[2])
+void network_connect(struct network *network, size_t from, size_t to, size_t answer_size,
+                     struct transport ends[2])
 {
     static const struct transport_class simulated = {simulated_read, simulated_write, simulated_notice,
                                                      simulated_end_output, simulated_close};
@@ -131,7 +133,8 @@ void network_connect(struct network *network, size_t from, size_t to, size_t ans
     network->sockets = memory_grow(network->sockets, &network->socket_capacity, network->socket_count,
                                    sizeof(struct socket));
     for (size_t i = 0; i < 2; i++) {
-        network->sockets[first + i] = (struct socket){.machine = i ? to : from, .is_open = true, .dropped_size = i ? 0 : answer_size};
+        network->sockets[first + i] =
+            (struct socket){.machine = i ? to : from, .is_open = true, .dropped_size = i ? 0 : answer_size};
         ends[i] = (struct transport){&simulated, (int)(first + i), .writable = true};
     }
 }

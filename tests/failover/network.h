@@ -25,8 +25,10 @@ struct network {
 void network_open(struct network *network, uint64_t seed, bool (*is_mute)(size_t machine));
 void network_close(struct network *network);
 
-/* Gives the first machine's end, and then the second's. The first `answer_size` bytes from the second are dropped, as a handshake would have read them. */
-void network_connect(struct network *network, size_t from, size_t to, size_t answer_size, struct transport ends[2]);
+/* Gives the first machine's end, and then the second's. The first `answer_size` bytes from the second are
+ * dropped, as a handshake would have read them. */
+void network_connect(struct network *network, size_t from, size_t to, size_t answer_size,
+                     struct transport ends[2]);
 /* Lets time pass, and delivers what is due. */
 void network_advance(struct network *network, int64_t duration_ns);
 /* Breaks one of the connections, if there is any, with its bytes on their way. */

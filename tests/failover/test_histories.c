@@ -20,9 +20,9 @@ static enum mutation {
 /* Without the fence, a server says that it has promised, and goes on as before. */
 static struct promise empty_promise(const struct replication *replication)
 {
-    FOR_EACH_PEER (peer, replication)
-        if (peer_is_of_group(peer, &replication->role.group) && peer->greeting.fences)
-            return peer->greeting.promise;
+    FOR_EACH_PEER(peer, replication)
+    if (peer_is_of_group(peer, &replication->role.group) && peer->greeting.fences)
+        return peer->greeting.promise;
     return (struct promise){0};
 }
 
@@ -72,8 +72,9 @@ static void nothing_is_lost_and_the_group_serves_again(void **state)
     for (uint64_t seed = first; seed < first + count; seed++)
         if (!run(*state, seed, &totals))
             FAIL("VENN_HISTORY=%" PRIu64 ": %s", seed, totals.violation.text);
-    print_message("%" PRIu64 " histories: %" PRIu64 " writes, %" PRIu64 " reads, %" PRIu64 " promotions, %" PRIu64
-                  " rewinds, %" PRIu64 " full copies, %" PRIu64 " majorities lost with their disks\n",
+    print_message("%" PRIu64 " histories: %" PRIu64 " writes, %" PRIu64 " reads, %" PRIu64
+                  " promotions, %" PRIu64 " rewinds, %" PRIu64 " full copies, %" PRIu64
+                  " majorities lost with their disks\n",
                   count, totals.writes, totals.reads, totals.promotions, totals.rewinds, totals.full_copies,
                   totals.lost_majorities);
     if (count < 100)
@@ -125,5 +126,7 @@ int main(void)
         cmocka_unit_test(without_catching_up_writes_are_lost),
         cmocka_unit_test(so_they_are_without_the_fence),
     };
+    if (test_setting("VENN_HISTORY", 0))
+        cmocka_set_test_filter("nothing_is_lost*");
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

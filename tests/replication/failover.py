@@ -1,4 +1,5 @@
 """Venn under unmodified Sentinels and twemproxy, on loopback, driven by redis-py."""
+import signal
 import unittest
 
 from cluster import SHARDS, bring_up, wait_until
@@ -21,6 +22,34 @@ class Failover(ClusterTest):
                     old.start()
                     self.await_whole_shard(cluster, servers)
                     self.assertEqual(old.client.info()["role"], "slave")
+            self.assert_nothing_lost(servers, writers)
+
+
+def fail_over_by_hand(cluster):
+    return cluster.sentinels[0].client.execute_command("SENTINEL", "FAILOVER", SHARD)
+
+
+class Handovers(ClusterTest):
+    """Writers also go on writing to every server itself, as clients do that have yet to hear from Sentinel."""
+
+    def test_a_manual_failover_and_a_frozen_primary_lose_no_acknowledged_write(self):
+        cluster = self.new_cluster()
+        with self.logs_on_failure(cluster):
+            servers = cluster.add_shard(SHARD)
+            cluster.add_sentinels({SHARD: servers[0]})
+            aware = [cluster.discovery().master_for(SHARD) for _ in range(2)]
+            with Writers(aware + [server.client for server in servers]) as writers:
+                for number in range(ROUNDS):
+                    writers.await_progress()
+                    old = self.primary_among(cluster, servers)
+                    if number % 2 == 0:
+                        old.child.send_signal(signal.SIGSTOP)
+                    else:
+                        wait_until(lambda: fail_over_by_hand(cluster), "Sentinel to begin a failover")
+                    self.primary_among(cluster, [server for server in servers if server is not old])
+                    writers.await_progress()
+                    old.child.send_signal(signal.SIGCONT)
+                    self.await_whole_shard(cluster, servers)
             self.assert_nothing_lost(servers, writers)
 
 

@@ -47,7 +47,7 @@ class Partitions(ClusterTest):
         places = build_network()
         cluster = self.new_cluster(password="shared-secret")
         with self.logs_on_failure(cluster):
-            servers = cluster.add_shard(SHARD, "--sync-replicas", 1, places=places)
+            servers = cluster.add_shard(SHARD, places=places)
             cluster.add_sentinels({SHARD: servers[0]}, places)
             aware = [cluster.discovery().master_for(SHARD) for _ in range(2)]
             with Writers(aware + [server.client for server in servers]) as writers:

@@ -174,7 +174,8 @@ static void a_returning_primary_sets_its_diverged_writes_aside(void **state)
 static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
 {
     (void)state;
-    struct served primary = served_start("--sync-replicas auto"), replica = member_start_replica(&primary, "");
+    struct served primary = served_start("--sync-replicas auto"),
+                  replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     const char *directory = primary.node->directory, *older = test_format("%s/older", test_directory());
     expect(primary.client, "SADD s a", "1");
@@ -188,7 +189,7 @@ static void refuses_a_primary_that_comes_back_older_or_empty(void **state)
     files_remove_tree(directory);
     RUN_OK("mv", older, directory);
     member_revive(&primary);
-    
+
     expect(primary.client, "SADD s c", "1");
     member_await_info(&replica, "master_link_error", "has lost the writes after LSN 1");
 

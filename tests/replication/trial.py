@@ -78,6 +78,7 @@ class ClusterTest(unittest.TestCase):
         ledgers = [server.client.smembers("ledger") for server in servers]
         self.assertEqual(set(writers.acknowledged) - ledgers[0], set())
         self.assertTrue(all(ledger == ledgers[0] for ledger in ledgers))
+        self.assertEqual([path for server in servers for path in server.directory.glob("data/diverged-*/control")], [])
         set_aside = sum(len(list(server.directory.glob("data/diverged-*"))) for server in servers)
         print(f"{ROUNDS} failovers, {len(writers.acknowledged)} acknowledged writes, none lost; "
-              f"{set_aside} stores set aside")
+              f"{set_aside} tails set aside")

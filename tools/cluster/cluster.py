@@ -99,7 +99,8 @@ class Cluster(contextlib.ExitStack):
         primary = self.add_server(f"{name}-a", *flags, **places[0])
         replicas = [self.add_server(f"{name}-{letter}", "--replicaof", *primary.address, *flags, **place)
                     for letter, place in zip("bc", places[1:])]
-        wait_until(lambda: primary.client.info()["replicas_in_step"] == len(replicas), "the replicas")
+        wait_until(lambda: all(replica.client.info()["master_link_status"] == "up" for replica in replicas),
+                   "the replicas")
         return [primary, *replicas]
 
     def sentinel_settings(self, sentinel, primaries):
@@ -166,7 +167,7 @@ class Proxy(Process):
 
 def bring_up(cluster):
     """Returns the servers of each shard, and the proxy."""
-    shards = {name: cluster.add_shard(name, "--sync-replicas", 1) for name in SHARDS}
+    shards = {name: cluster.add_shard(name) for name in SHARDS}
     cluster.add_sentinels({name: servers[0] for name, servers in shards.items()})
     proxy = Proxy(cluster)
     proxy.point_at([servers[0].address for servers in shards.values()])

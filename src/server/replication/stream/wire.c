@@ -45,7 +45,8 @@ enum status wire_receive(struct wire *wire, int64_t now_ns, struct error *error)
     if (!wire->transport.readable)
         return STATUS_OK;
     drop_used(&wire->in, &wire->taken);
-    size_t size = transport_read(&wire->transport, buffer_reserve(&wire->in, wire->read_size), wire->read_size);
+    size_t size =
+        transport_read(&wire->transport, buffer_reserve(&wire->in, wire->read_size), wire->read_size);
     if (size == wire->read_size)
         wire->read_size = MIN(8 * size, STEP_SIZE);
     if (size == 0)
