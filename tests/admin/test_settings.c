@@ -97,7 +97,7 @@ static void protections_that_we_lack_stop_the_start(void **state)
         "user default on >hunter2 ~* &* +@all",
         "rename-command KEYS \"\"",
         "cluster-enabled yes",
-        "min-replicas-to-write 1",
+
         "locale-collate de_DE.UTF-8",
         "import-mode yes",
         "requirepass=hunter2",

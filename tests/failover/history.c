@@ -377,7 +377,7 @@ static bool force_promotion(struct world *world)
             chosen = &world->machines[i];
     if (!chosen)
         return true;
-    log_notice("== FORCE, on port %zu", FIRST_PORT + chosen->index);
+    log_notice("== GROUP TAKEOVER, on port %zu", FIRST_PORT + chosen->index);
     replication_ask_for_promotion(chosen->server->replication, true);
     machine_end_command(chosen);
     for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)

@@ -10,7 +10,8 @@
 struct history_totals {
     uint64_t writes, reads;
     uint64_t promotions, rewinds, full_copies;
-    uint64_t lost_majorities; /* histories that destroyed so many disks that it took FORCE to serve again */
+    uint64_t lost_majorities; /* histories that destroyed so many disks that it took GROUP TAKEOVER to serve
+                                 again */
     bool has_lost;            /* the violation is a write that was seen and is gone */
     struct error violation;
 };

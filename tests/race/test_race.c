@@ -228,7 +228,8 @@ static void every_reply_is_of_one_moment_and_every_copy_is_equal(void **state)
 {
     (void)state;
     static struct race race;
-    race.primary = served_start("");
+    /* Its only replica is killed now and then. */
+    race.primary = served_start("--sync-replicas auto");
     race.replica = member_start_replica(&race.primary, "");
     race.heat = (struct heat){race.primary.node->port, race.replica.node->port, .length_ms = FIRST_LENGTH_MS};
     race.referee.heat = &race.heat;

@@ -106,7 +106,7 @@ static void a_replica_that_stops_cleanly_leaves_and_is_not_promotable(void **sta
     member_crash(primary);
     member_revive(replica);
     assert_int_equal(info_integer(replica->client, "slave_priority"), 0);
-    expect(replica->client, "REPLICAOF NO ONE", "error FORCE");
+    expect(replica->client, "REPLICAOF NO ONE", "error GROUP TAKEOVER");
     expect(replica->client, "SADD s b", "error READONLY");
     member_follow(replica, primary);
     member_revive(primary);

@@ -79,7 +79,7 @@ static void a_candidate_waits_for_a_majority(void **state)
     group_finish(members, 3);
 }
 
-static void force_goes_on_with_what_can_be_reached(void **state)
+static void a_takeover_goes_on_with_what_can_be_reached(void **state)
 {
     (void)state;
     struct served members[5], *candidate = &members[1];
@@ -91,8 +91,8 @@ static void force_goes_on_with_what_can_be_reached(void **state)
     member_crash(&members[3]);
     member_crash(&members[4]);
     member_revive(candidate);
-    expect(candidate->client, "REPLICAOF NO ONE", "error REPLICAOF NO ONE FORCE");
-    expect(candidate->client, "REPLICAOF NO ONE FORCE", "OK");
+    expect(candidate->client, "REPLICAOF NO ONE", "error GROUP TAKEOVER");
+    expect(candidate->client, "GROUP TAKEOVER", "OK");
     expect(candidate->client, "SADD s a b", "1");
     await_following(&members[2], candidate);
     assert_int_equal(info_integer(candidate->client, "group_members"), 2);
@@ -258,7 +258,7 @@ int main(void)
         cmocka_unit_test(a_lagging_candidate_takes_what_it_lacks),
         cmocka_unit_test(so_does_one_that_needs_a_full_copy),
         cmocka_unit_test(a_candidate_waits_for_a_majority),
-        cmocka_unit_test(force_goes_on_with_what_can_be_reached),
+        cmocka_unit_test(a_takeover_goes_on_with_what_can_be_reached),
         cmocka_unit_test(a_frozen_primary_acknowledges_nothing_and_sets_only_its_tail_aside),
         cmocka_unit_test(two_promotions_at_once_leave_one_primary),
         cmocka_unit_test(failover_under_load_loses_nothing),

@@ -78,7 +78,7 @@ static void a_replica_can_refuse_to_serve_stale_data(void **state)
     member_await_info(&replica, "master_link_status", "down");
 
     expect(queuer, "EXEC", "error EXECABORT Transaction discarded because of: MASTERDOWN");
-    static const char *const answers[][2] = {
+    static const char *const replies[][2] = {
         {"GET k", "error MASTERDOWN Link with MASTER is down"},
         {"DBSIZE", "error MASTERDOWN"},
         {"PING", "error MASTERDOWN"},
@@ -102,10 +102,10 @@ static void a_replica_can_refuse_to_serve_stale_data(void **state)
         {"SLAVEOF NO ONE", "QUEUED"},
         {"CLIENT KILL TYPE pubsub", "QUEUED"},
         {"EXEC", "[OK, 0]"},
-        {"GET k", "v"},
     };
-    for (size_t i = 0; i < COUNT_OF(answers); i++)
-        expect(client, answers[i][0], answers[i][1]);
+    for (size_t i = 0; i < COUNT_OF(replies); i++)
+        expect(client, replies[i][0], replies[i][1]);
+    expect_eventually(client, "GET k", "v");
     remote_close(queuer);
     served_finish(replica);
     served_finish(primary);

@@ -113,6 +113,7 @@ static void a_request_that_is_let_go_may_pause_the_rest_again(void **state)
     for (size_t i = 0; i < 4; i++)
         crowd_block(crowd, i, i == 1 ? "EXEC" : "INCR n");
     expect(crowd->admin, "CLIENT UNPAUSE", "OK");
+    expect_next(crowd->clients[1], "[2, OK]");
     expect(crowd->admin, "GET n", "'2'");
     expect(crowd->admin, "CLIENT UNPAUSE", "OK");
     expect_next(crowd->clients[2], "3");

@@ -33,6 +33,12 @@ static bool finish_promotion(struct client *client, const struct deferral *defer
     return true;
 }
 
+static bool may_change_role(struct call *call)
+{
+    return call->client->server->replication->switchover.stage == SWITCHOVER_NONE ||
+           call_refuse(call, "REPLICAOF not allowed while failing over.");
+}
+
 /* Sentinel asks inside MULTI, and learns the outcome from INFO. */
 static void promote(struct call *call, bool is_forced)
 {
@@ -60,15 +66,11 @@ static void follow(struct call *call, const struct endpoint *primary)
 
 static void replicaof(struct call *call)
 {
-    bool is_nobody = slice_is(call->args[0], "no") && slice_is(call->args[1], "one");
-    bool is_forced = is_nobody && call->count == 3 && slice_is(call->args[2], "force");
     struct endpoint primary;
-    if (call->count > 2 && !is_forced)
-        call_arity_error(call);
-    else if (call->client->server->replication->switchover.stage != SWITCHOVER_NONE)
-        call_refuse(call, "REPLICAOF not allowed while failing over.");
-    else if (is_nobody)
-        promote(call, is_forced);
+    if (!may_change_role(call))
+        return;
+    if (slice_is(call->args[0], "no") && slice_is(call->args[1], "one"))
+        promote(call, false);
     else if (parse_endpoint(call, 0, "Invalid master port", &primary))
         follow(call, &primary);
 }
@@ -165,6 +167,12 @@ static void group_forget(struct call *call)
         reply_count(call->reply, replication_ask_to_forget(replication));
 }
 
+static void group_takeover(struct call *call)
+{
+    if (may_change_role(call))
+        promote(call, true);
+}
+
 static void group_meet(struct call *call)
 {
     accept_server(call, true);
@@ -175,6 +183,8 @@ static void group_meet(struct call *call)
 static const struct command subcommands[] = {
     {"forget", "", "Makes a primary go on without the members that are away, and returns their number.",
      EXACTLY(0), FLAGS, .run = group_forget},
+    {"takeover", "", "Promotes this server even without a majority of its group, which may lose writes.",
+     EXACTLY(0), FLAGS, .run = group_takeover},
     {"meet", "version port id run-id announced-host announced-port",
      "Sent by another member: turns the connection into an exchange of greetings.", AT_LEAST(2),
      FLAGS | NO_MULTI | WHILE_PAUSED, .run = group_meet},
@@ -183,10 +193,9 @@ static const struct command subcommands[] = {
 };
 
 static const struct command commands[] = {
-    {"replicaof", "host port [FORCE]",
-     "Follows a primary, or with NO ONE becomes one. FORCE does that even without a majority of the group.",
-     AT_LEAST(2), FLAGS, .run = replicaof},
-    {"slaveof", "host port [FORCE]", "The older name of REPLICAOF.", AT_LEAST(2), FLAGS, .run = replicaof},
+    {"replicaof", "host port", "Follows a primary, or with NO ONE takes over from it.", EXACTLY(2), FLAGS,
+     .run = replicaof},
+    {"slaveof", "host port", "The older name of REPLICAOF.", EXACTLY(2), FLAGS, .run = replicaof},
     {"resync", "", "Makes a replica take a full copy, and set aside any data that its primary lacks.",
      EXACTLY(0), FLAGS, .run = resync},
     {"failover", "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",

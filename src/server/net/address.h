@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 enum {
-    ADDRESS_SIZE = 120
+    ADDRESS_SIZE = 112 /* for the longest path of a Unix socket, and ":0" */
 };
 
 /* Whether a peer is on this machine's loopback or a Unix socket. */

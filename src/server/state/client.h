@@ -132,6 +132,7 @@ struct client {
     unsigned pins;            /* messages for it that jobs have yet to deliver */
     unsigned database;
     enum reply_mode reply_mode;
+    bool unix_socket;
     struct reply reply; /* into output.tail */
     struct output output;
     struct client_input input;
@@ -160,7 +161,6 @@ struct client {
     uint64_t id;
     struct client *next_by_id;
     int64_t created_at_ns;
-    bool unix_socket;
     char *name; /* these three may be NULL */
     char *library_name;
     char *library_version;

@@ -149,8 +149,8 @@ static void explain_lack(struct replication *replication)
         buffer_printf(&causes, " %s port %" PRId64 ": %.100s.", peer->address.host, peer->address.port,
                       peer->has_greeted ? "it is not of this group" : peer->trouble.text);
     snprintf(replication->promotion.failure.text, sizeof replication->promotion.failure.text,
-             "The promotion waits for a majority of the group. If that is gone for good, REPLICAOF NO ONE "
-             "FORCE goes on without it, and may lose writes.%.1024s",
+             "The promotion waits for a majority of the group. If that is gone for good, GROUP TAKEOVER "
+             "goes on without it, and may lose writes.%.1024s",
              (const char *)causes.data);
     buffer_free(&causes);
     log_warning("%s", replication->promotion.failure.text);
@@ -209,7 +209,8 @@ static void catch_up_or_serve(struct replication *replication, const struct surv
         return;
     }
     if (!survey->has_majority_promised)
-        log_warning("Going on without a majority of the group, as FORCE asks. Writes may have been lost");
+        log_warning(
+            "Going on without a majority of the group, as GROUP TAKEOVER asks. Writes may have been lost");
     enter(replication, PROMOTION_NONE);
     role_change_promote(replication, replication->promotion.timeline, survey->has_majority_promised);
 }
