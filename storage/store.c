@@ -488,12 +488,12 @@ bool store_wants_snapshot(struct store *store)
            (store->space.full && store->wal.last_lsn > store->snapshotter.newest_lsn);
 }
 
-bool store_step(struct store *store, enum store_task task)
+bool store_step(struct store *store, enum store_thread thread)
 {
     REQUIRE(!store->upkeep.started);
-    if (task == STORE_TASK_LOG)
+    if (thread == STORE_THREAD_LOG)
         return wal_write(&store->wal);
-    if (task == STORE_TASK_SNAPSHOT)
+    if (thread == STORE_THREAD_SNAPSHOT)
         return snapshotter_step(&store->snapshotter);
     return space_thread_step(&store->space_thread) || update_control(store) || tend_space(store);
 }

@@ -160,14 +160,14 @@ bool store_wants_snapshot(struct store *store);
 
 /* Without threads. Calls that wait do the steps that they wait for themselves. */
 
-enum store_task {
-    STORE_TASK_LOG,      /* write and sync all that was flushed */
-    STORE_TASK_SNAPSHOT, /* take one chunk from the queue, or publish, or trim history */
-    STORE_TASK_UPKEEP,   /* answer a question about space, prepare a segment, update the control file */
+enum store_thread {
+    STORE_THREAD_LOG,      /* write and sync all that was flushed */
+    STORE_THREAD_SNAPSHOT, /* take one chunk from the queue, or publish, or trim history */
+    STORE_THREAD_UPKEEP,   /* answer a question about space, prepare a segment, update the control file */
 };
 
 /* Returns whether there was anything to do. */
-bool store_step(struct store *store, enum store_task task);
+bool store_step(struct store *store, enum store_thread thread);
 
 struct store_stats {
     struct store_id id;

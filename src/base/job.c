@@ -37,7 +37,7 @@ enum {
     USUAL_STACK_SIZE = 64 * 1024,
 };
 
-struct fiber {
+struct job_state {
     struct job job;
     job_body *body;
     void *argument;
@@ -86,11 +86,11 @@ static void arrived_from(void *fake_stack, const void **stack, size_t *size)
 /* makecontext passes only ints, so the pointer comes in halves. */
 static void enter(unsigned high, unsigned low)
 {
-    struct fiber *fiber = (struct fiber *)((uintptr_t)high << 32 | low);
-    arrived_from(NULL, &fiber->caller_stack, &fiber->caller_stack_size);
-    fiber->body(&fiber->job, fiber->argument);
-    fiber->ended = true;
-    leaving_for(NULL, fiber->caller_stack, fiber->caller_stack_size);
+    struct job_state *state = (struct job_state *)((uintptr_t)high << 32 | low);
+    arrived_from(NULL, &state->caller_stack, &state->caller_stack_size);
+    state->body(&state->job, state->argument);
+    state->ended = true;
+    leaving_for(NULL, state->caller_stack, state->caller_stack_size);
 }
 
 static size_t mapped_size(void)
@@ -100,31 +100,31 @@ static size_t mapped_size(void)
 
 struct job *job_create(job_body *body, void *argument)
 {
-    struct fiber *fiber = memory_zeroed(1, sizeof *fiber);
-    fiber->memory = memory_map_stack(mapped_size());
+    struct job_state *state = memory_zeroed(1, sizeof *state);
+    state->memory = memory_map_stack(mapped_size());
     memory_count(USUAL_STACK_SIZE);
-    fiber->ended = true;
-    REQUIRE(getcontext(&fiber->own) == 0);
-    job_restart(&fiber->job, body, argument);
-    return &fiber->job;
+    state->ended = true;
+    REQUIRE(getcontext(&state->own) == 0);
+    job_restart(&state->job, body, argument);
+    return &state->job;
 }
 
 void job_restart(struct job *job, job_body *body, void *argument)
 {
-    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
-    REQUIRE(fiber->ended);
-    fiber->ended = false;
-    fiber->body = body;
-    fiber->argument = argument;
-    fiber->own.uc_stack = (stack_t){.ss_sp = fiber->memory + getpagesize(), .ss_size = JOB_STACK_SIZE};
-    fiber->own.uc_link = &fiber->caller;
-    makecontext(&fiber->own, (void (*)(void))enter, 2, (unsigned)((uintptr_t)fiber >> 32),
-                (unsigned)(uintptr_t)fiber);
+    struct job_state *state = CONTAINER_OF(job, struct job_state, job);
+    REQUIRE(state->ended);
+    state->ended = false;
+    state->body = body;
+    state->argument = argument;
+    state->own.uc_stack = (stack_t){.ss_sp = state->memory + getpagesize(), .ss_size = JOB_STACK_SIZE};
+    state->own.uc_link = &state->caller;
+    makecontext(&state->own, (void (*)(void))enter, 2, (unsigned)((uintptr_t)state >> 32),
+                (unsigned)(uintptr_t)state);
 }
 
 bool job_can_run(struct job *job)
 {
-    struct split *awaited = CONTAINER_OF(job, struct fiber, job)->awaited;
+    struct split *awaited = CONTAINER_OF(job, struct job_state, job)->awaited;
     return !awaited || split_has_arrived(job->workers, awaited, false);
 }
 
@@ -134,47 +134,47 @@ static void renew_credit(struct job *job)
         job->pauses ? (int64_t)random_below(job->pauses, WORK_BETWEEN_CLOCK_READS) : WORK_BETWEEN_CLOCK_READS;
 }
 
-static bool run_until(struct fiber *fiber, int64_t pause_at_ns)
+static bool run_until(struct job_state *state, int64_t pause_at_ns)
 {
-    if (fiber->ended)
+    if (state->ended)
         return true;
-    REQUIRE(!fiber->running);
-    if (fiber->awaited)
-        split_has_arrived(fiber->job.workers, fiber->awaited, true);
+    REQUIRE(!state->running);
+    if (state->awaited)
+        split_has_arrived(state->job.workers, state->awaited, true);
     void *fake_stack = NULL;
-    fiber->running = true;
-    fiber->pause_at_ns = pause_at_ns;
-    renew_credit(&fiber->job);
-    leaving_for(&fake_stack, fiber->memory + getpagesize(), JOB_STACK_SIZE);
-    REQUIRE(swapcontext(&fiber->caller, &fiber->own) == 0);
+    state->running = true;
+    state->pause_at_ns = pause_at_ns;
+    renew_credit(&state->job);
+    leaving_for(&fake_stack, state->memory + getpagesize(), JOB_STACK_SIZE);
+    REQUIRE(swapcontext(&state->caller, &state->own) == 0);
     arrived_from(fake_stack, NULL, NULL);
-    fiber->running = false;
-    return fiber->ended;
+    state->running = false;
+    return state->ended;
 }
 
 bool job_run(struct job *job, int64_t slice_ns)
 {
-    return run_until(CONTAINER_OF(job, struct fiber, job), clock_steady_ns() + slice_ns);
+    return run_until(CONTAINER_OF(job, struct job_state, job), clock_steady_ns() + slice_ns);
 }
 
 void job_finish(struct job *job)
 {
-    while (!run_until(CONTAINER_OF(job, struct fiber, job), INT64_MAX))
+    while (!run_until(CONTAINER_OF(job, struct job_state, job), INT64_MAX))
         continue;
 }
 
 bool job_ended(const struct job *job)
 {
-    return CONTAINER_OF(job, const struct fiber, job)->ended;
+    return CONTAINER_OF(job, const struct job_state, job)->ended;
 }
 
 void job_pause(struct job *job)
 {
-    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
+    struct job_state *state = CONTAINER_OF(job, struct job_state, job);
     void *fake_stack = NULL;
-    leaving_for(&fake_stack, fiber->caller_stack, fiber->caller_stack_size);
-    REQUIRE(swapcontext(&fiber->own, &fiber->caller) == 0);
-    arrived_from(fake_stack, &fiber->caller_stack, &fiber->caller_stack_size);
+    leaving_for(&fake_stack, state->caller_stack, state->caller_stack_size);
+    REQUIRE(swapcontext(&state->own, &state->caller) == 0);
+    arrived_from(fake_stack, &state->caller_stack, &state->caller_stack_size);
 }
 
 /* However long a part turns out to be, whoever serves clients does not wait long for its core. */
@@ -196,7 +196,7 @@ void job_check_clock(struct job *job)
     }
     renew_credit(job);
     if (job->pauses ? random_below(job->pauses, 2)
-                    : clock_steady_ns() >= CONTAINER_OF(job, struct fiber, job)->pause_at_ns)
+                    : clock_steady_ns() >= CONTAINER_OF(job, struct job_state, job)->pause_at_ns)
         job_pause(job);
 }
 
@@ -258,12 +258,12 @@ bool job_part_breaks_off(struct job *job)
 
 static void await_parts(struct job *job, struct split *split)
 {
-    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
+    struct job_state *state = CONTAINER_OF(job, struct job_state, job);
     if (split_has_arrived(job->workers, split, false))
         return;
-    fiber->awaited = split;
+    state->awaited = split;
     job_pause(job);
-    fiber->awaited = NULL;
+    state->awaited = NULL;
 }
 
 /* Collects a part that has run, and runs it again as often as it breaks off. */
@@ -352,9 +352,9 @@ void job_zero(struct job *job, void *target, size_t size)
 
 void job_destroy(struct job *job)
 {
-    struct fiber *fiber = CONTAINER_OF(job, struct fiber, job);
-    REQUIRE(fiber->ended);
-    munmap(fiber->memory, mapped_size());
+    struct job_state *state = CONTAINER_OF(job, struct job_state, job);
+    REQUIRE(state->ended);
+    munmap(state->memory, mapped_size());
     memory_count(-USUAL_STACK_SIZE);
-    memory_free(fiber);
+    memory_free(state);
 }

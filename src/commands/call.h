@@ -56,7 +56,7 @@ struct call {
     int64_t replayed_at_ms;
     struct growth (*memory_left)(const struct call *call); /* NULL: there is no limit */
     uint64_t promised_memory; /* of what was granted, the part that is not yet taken */
-    uint64_t scratch;         /* what was last granted besides the data */
+    uint64_t scratch;         /* what was last asked for besides the data */
     enum call_outcome outcome;
     struct wait wait;
 };

@@ -16,7 +16,7 @@ void node_free(struct page_owner owner, void *node, size_t size)
 {
     struct version_chain *chain = node ? chain_of(owner) : NULL;
     if (!chain ||
-        !chain_keep(chain, (uintptr_t)node, (struct kept_part){node, .size = size, .kind = PART_NODE}))
+        !chain_keep(chain, (uintptr_t)node, (struct kept_item){node, .size = size, .kind = ITEM_NODE}))
         memory_free(node);
 }
 

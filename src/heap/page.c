@@ -101,10 +101,10 @@ void page_free_withdrawn(struct heap *heap, struct page *page)
 
 /* Returns whether the page is gone. If not, a version keeps it. */
 static bool let_go(struct heap *heap, struct version_chain *chain, uint64_t key, struct page *page,
-                   enum part_kind kind)
+                   enum item_kind kind)
 {
     withdraw(heap, page);
-    if (chain && chain_keep(chain, key, (struct kept_part){page, .size = page_footprint(page), .kind = kind}))
+    if (chain && chain_keep(chain, key, (struct kept_item){page, .size = page_footprint(page), .kind = kind}))
         return false;
     page_free_withdrawn(heap, page);
     return true;
@@ -112,7 +112,7 @@ static bool let_go(struct heap *heap, struct version_chain *chain, uint64_t key,
 
 void page_destroy(struct heap *heap, struct page *page)
 {
-    let_go(heap, chain_of_page(heap, page), (uintptr_t)page, page, PART_PAGE);
+    let_go(heap, chain_of_page(heap, page), (uintptr_t)page, page, ITEM_PAGE);
 }
 
 struct page *page_make_writable(struct heap *heap, struct page *page)
@@ -167,7 +167,7 @@ size_t overflow_footprint(size_t size)
     return footprint_of_size(size) + sizeof(void *);
 }
 
-/* An overflow page moves as it changes, so it goes by its id. No address of a part is odd. */
+/* An overflow page moves as it changes, so it goes by its id. No address of an item is odd. */
 static uint64_t overflow_key(uint32_t id)
 {
     return 2 * (uint64_t)id + 1;
@@ -210,6 +210,6 @@ uint8_t *overflow_resize(struct heap *heap, uint32_t id, size_t size)
 
 void overflow_destroy(struct page_owner owner, uint32_t id)
 {
-    if (let_go(owner.heap, chain_of(owner), overflow_key(id), heap_object(owner.heap, id), PART_OVERFLOW))
+    if (let_go(owner.heap, chain_of(owner), overflow_key(id), heap_object(owner.heap, id), ITEM_OVERFLOW))
         heap_unregister(owner.heap, id);
 }

@@ -51,17 +51,17 @@ const void *version_header(const struct version *version)
     return version->header;
 }
 
-static void free_part(struct heap *heap, struct kept_part part)
+static void free_item(struct heap *heap, struct kept_item item)
 {
-    if (part.kind == PART_OVERFLOW)
-        heap_unregister(heap, ((const struct page *)part.address)->owner);
-    if (part.kind == PART_NODE)
-        memory_free(part.address);
+    if (item.kind == ITEM_OVERFLOW)
+        heap_unregister(heap, ((const struct page *)item.address)->owner);
+    if (item.kind == ITEM_NODE)
+        memory_free(item.address);
     else
-        page_free_withdrawn(heap, part.address);
+        page_free_withdrawn(heap, item.address);
 }
 
-/* Deals with some of the parts that the version keeps, and returns the work. */
+/* Deals with some of the items that the version keeps, and returns the work. */
 static uint64_t release_step(struct version *version)
 {
     struct version *older = version->older;
@@ -69,13 +69,13 @@ static uint64_t release_step(struct version *version)
         kept_pass_batch(version);
         return STEP_WORK;
     }
-    struct kept_part part = kept_pop(version);
-    if (older && part.birth <= older->number) {
-        kept_push(older, part);
+    struct kept_item item = kept_pop(version);
+    if (older && item.birth <= older->number) {
+        kept_push(older, item);
         return STEP_WORK;
     }
-    free_part(version->heap, part);
-    return FREE_WORK + (part.kind == PART_OVERFLOW ? work_of_bytes(part.size) : 0);
+    free_item(version->heap, item);
+    return FREE_WORK + (item.kind == ITEM_OVERFLOW ? work_of_bytes(item.size) : 0);
 }
 
 static void leave_chain(struct version *version, struct job *job)
@@ -96,7 +96,7 @@ static void leave_chain(struct version *version, struct job *job)
     }
 }
 
-/* The version stays in its chain until it keeps nothing, so others may pass parts to it during a pause. */
+/* The version stays in its chain until it keeps nothing, so others may pass items to it during a pause. */
 void version_release(struct version *version, struct job *job)
 {
     if (--version->references > 0)

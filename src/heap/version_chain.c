@@ -47,18 +47,18 @@ void chain_note_move(struct version_chain *chain, uint64_t old_key, uint64_t new
     add_birth(chain, new_key, take_birth(chain, old_key));
 }
 
-bool chain_keep(struct version_chain *chain, uint64_t key, struct kept_part part)
+bool chain_keep(struct version_chain *chain, uint64_t key, struct kept_item item)
 {
     struct version *newest = chain->newest;
     newest->is_current = false;
-    part.birth = take_birth(chain, key);
-    if (part.birth > newest->number)
+    item.birth = take_birth(chain, key);
+    if (item.birth > newest->number)
         return false;
-    kept_push(newest, part);
+    kept_push(newest, item);
     return true;
 }
 
-void kept_push(struct version *version, struct kept_part part)
+void kept_push(struct version *version, struct kept_item item)
 {
     size_t *viewed_size = &version->heap->state->viewed_size;
     struct kept_batch *batch = version->kept;
@@ -68,23 +68,23 @@ void kept_push(struct version *version, struct kept_part part)
         version->kept = batch;
         *viewed_size += sizeof *batch;
     }
-    batch->parts[batch->count++] = part;
-    batch->latest_birth = MAX(batch->latest_birth, part.birth);
-    *viewed_size += part.size;
+    batch->items[batch->count++] = item;
+    batch->latest_birth = MAX(batch->latest_birth, item.birth);
+    *viewed_size += item.size;
 }
 
-struct kept_part kept_pop(struct version *version)
+struct kept_item kept_pop(struct version *version)
 {
     size_t *viewed_size = &version->heap->state->viewed_size;
     struct kept_batch *batch = version->kept;
-    struct kept_part part = batch->parts[--batch->count];
-    *viewed_size -= part.size;
+    struct kept_item item = batch->items[--batch->count];
+    *viewed_size -= item.size;
     if (batch->count == 0) {
         version->kept = batch->next;
         *viewed_size -= sizeof *batch;
         memory_free(batch);
     }
-    return part;
+    return item;
 }
 
 void kept_pass_batch(struct version *version)

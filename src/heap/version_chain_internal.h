@@ -1,29 +1,29 @@
-/* Which of an owner's parts its versions share, for the heap's own files. heap/version.h is the contract.
+/* Which of an owner's items its versions share, for the heap's own files. heap/version.h is the contract.
  *
- * An owner's versions are numbered in the order of their taking. A part is born with the number of the
+ * An owner's versions are numbered in the order of their taking. An item is born with the number of the
  * next version, so those from that number on see it, until the owner lets go of it.
  *
- * 1. A part that is not in `births` was born before every version. So nothing is stored in a part, and an
+ * 1. An item that is not in `births` was born before every version. So nothing is stored in an item, and an
  *    owner without versions pays nothing.
- * 2. A part that the owner still has is shared exactly if the newest version sees it.
- * 3. A part that the owner has let go of is on the list of the newest version that sees it. When that
- *    version goes, the part passes to the next older one if that sees it too, and is freed otherwise. */
+ * 2. An item that the owner still has is shared exactly if the newest version sees it.
+ * 3. An item that the owner has let go of is on the list of the newest version that sees it. When that
+ *    version goes, the item passes to the next older one if that sees it too, and is freed otherwise. */
 #pragma once
 
 #include "heap/number_map_internal.h"
 #include "heap/page.h"
 
-enum part_kind {
-    PART_NODE, /* from memory_allocate */
-    PART_PAGE,
-    PART_OVERFLOW, /* a page, and its id */
+enum item_kind {
+    ITEM_NODE, /* from memory_allocate */
+    ITEM_PAGE,
+    ITEM_OVERFLOW, /* a page, and its id */
 };
 
-struct kept_part {
+struct kept_item {
     void *address;
     uint64_t birth;
     size_t size;
-    enum part_kind kind;
+    enum item_kind kind;
 };
 
 enum {
@@ -35,7 +35,7 @@ struct kept_batch {
     struct kept_batch *next;
     uint64_t latest_birth; /* or a later one */
     size_t count;
-    struct kept_part parts[KEPT_BATCH];
+    struct kept_item items[KEPT_BATCH];
 };
 
 struct version {
@@ -71,13 +71,13 @@ void chain_disown(struct version_chain *chain);
 /* `key` is as in `births`. */
 void chain_note_birth(struct version_chain *chain, uint64_t key);
 bool chain_shares(const struct version_chain *chain, uint64_t key);
-/* For a part that is not shared. */
+/* For an item that is not shared. */
 void chain_note_move(struct version_chain *chain, uint64_t old_key, uint64_t new_key);
-/* The owner lets go of a part. True if a version keeps it; otherwise it is the caller's to free. */
-bool chain_keep(struct version_chain *chain, uint64_t key, struct kept_part part);
+/* The owner lets go of an item. True if a version keeps it; otherwise it is the caller's to free. */
+bool chain_keep(struct version_chain *chain, uint64_t key, struct kept_item item);
 
-/* A version's list of kept parts. */
-void kept_push(struct version *version, struct kept_part part);
-struct kept_part kept_pop(struct version *version);
+/* A version's list of kept items. */
+void kept_push(struct version *version, struct kept_item item);
+struct kept_item kept_pop(struct version *version);
 /* Hands the first batch to the next older version. */
 void kept_pass_batch(struct version *version);

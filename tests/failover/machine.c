@@ -265,8 +265,8 @@ static void work(struct machine *machine)
         engine_request_snapshot(engine);
     engine_flush_log(engine);
     bool has_more = false;
-    for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
-        has_more |= world_below(world, 4) != 0 && store_step(engine_store(engine), task);
+    for (enum store_thread thread = STORE_THREAD_LOG; thread <= STORE_THREAD_UPKEEP; thread++)
+        has_more |= world_below(world, 4) != 0 && store_step(engine_store(engine), thread);
     int64_t sleep_ms;
     struct error error;
     CHECK(engine_work(engine, 0, &sleep_ms, &error));

@@ -78,13 +78,24 @@ static void growth_is_refused_under_a_limit_and_snapshots_still_work(void **stat
     served_finish(served);
 }
 
+/* The reply borrows the room that is kept for a snapshot, so its connection is closed while one is using it.
+ */
+static bool sends_long_member(const struct served *served, size_t size)
+{
+    struct remote *reader = node_connect(served->node);
+    const struct response *reply = remote_call_line(reader, "LINDEX 0 0");
+    bool is_whole = reply && reply->text.size == size;
+    remote_close(reader);
+    return is_whole;
+}
+
 static void room_is_kept_for_the_snapshot_of_a_long_member(void **state)
 {
     (void)state;
     struct served served = start_limited("-d 200000", "");
     assert_true(write_noise(served.client, "RPUSH", 0, 32 * MIB));
     fill(served.client, 1);
-    assert_int_equal(ask(served.client, "LINDEX 0 0")->text.size, 32 * MIB);
+    WAIT_UNTIL(sends_long_member(&served, 32 * MIB));
     expect(served.client, "SAVE", "OK");
     expect_saves_and_restarts(&served);
     served_finish(served);

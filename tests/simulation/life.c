@@ -127,9 +127,9 @@ enum status life_step(struct life *life, struct error *error)
         engine_request_snapshot(life->engine);
     if (below(life, 4) != 0)
         engine_flush_log(life->engine);
-    for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
+    for (enum store_thread thread = STORE_THREAD_LOG; thread <= STORE_THREAD_UPKEEP; thread++)
         if (below(life, 2) != 0)
-            store_step(store, task);
+            store_step(store, thread);
     int64_t sleep_ms;
     return engine_work(life->engine, 0, &sleep_ms, error);
 }
@@ -146,8 +146,8 @@ enum status life_settle(struct life *life, bool with_snapshot, struct error *err
         if (status != STATUS_OK || stats.snapshots_ended >= wanted)
             return status == STATUS_OK ? store_sync(store, error) : status;
         engine_flush_log(life->engine);
-        for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
-            store_step(store, task);
+        for (enum store_thread thread = STORE_THREAD_LOG; thread <= STORE_THREAD_UPKEEP; thread++)
+            store_step(store, thread);
     }
 }
 

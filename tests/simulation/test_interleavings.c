@@ -354,9 +354,9 @@ static void take_turn(struct world *world, struct node *node)
     struct error error;
     int64_t sleep_ms;
     engine_flush_log(node->engine);
-    for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
+    for (enum store_thread thread = STORE_THREAD_LOG; thread <= STORE_THREAD_UPKEEP; thread++)
         if (below(world, 3) == 0)
-            store_step(engine_store(node->engine), task);
+            store_step(engine_store(node->engine), thread);
     check(engine_work(node->engine, 0, &sleep_ms, &error), &error);
     catch_up(world, node, false);
     for (struct work *work; (work = scheduler_take(node->engine));) {
@@ -400,7 +400,7 @@ static void compare_disk(struct world *world, struct node *node)
     struct engine *recovered = engine_create(&world->options);
     struct store_consumer consumer = engine_consumer(recovered);
     engine_flush_log(node->engine);
-    store_step(engine_store(node->engine), STORE_TASK_LOG);
+    store_step(engine_store(node->engine), STORE_THREAD_LOG);
     check(source_open(&source, &disk, node->directory, &error), &error);
     check(source_replay(&source, MOMENT_LATEST, &consumer, 1, &replay, &error), &error);
     memory_free(replay.facts);

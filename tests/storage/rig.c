@@ -209,7 +209,7 @@ void rig_commit(struct rig *rig)
         store_write_log(rig->store, store_flush_quietly(rig->store));
     store_flush(rig->store);
     if (rig->options.without_threads)
-        store_step(rig->store, STORE_TASK_LOG);
+        store_step(rig->store, STORE_THREAD_LOG);
     for (;;) {
         expect_success(rig, store_poll(rig->store, &rig->error));
         if (store_durable_lsn(rig->store) == store_last_lsn(rig->store))
@@ -264,8 +264,8 @@ void rig_snapshot(struct rig *rig, size_t dropped, size_t added)
 
 void rig_settle(struct rig *rig)
 {
-    while (store_step(rig->store, STORE_TASK_LOG) || store_step(rig->store, STORE_TASK_SNAPSHOT) ||
-           store_step(rig->store, STORE_TASK_UPKEEP))
+    while (store_step(rig->store, STORE_THREAD_LOG) || store_step(rig->store, STORE_THREAD_SNAPSHOT) ||
+           store_step(rig->store, STORE_THREAD_UPKEEP))
         expect_success(rig, store_poll(rig->store, &rig->error));
 }
 

@@ -322,8 +322,8 @@ static uint64_t work_until_failure(struct rig *rig)
         if (rig_append(rig, 7000, false) != STATUS_OK)
             continue;
         store_flush(rig->store);
-        for (enum store_task task = STORE_TASK_LOG; task <= STORE_TASK_UPKEEP; task++)
-            store_step(rig->store, task);
+        for (enum store_thread thread = STORE_THREAD_LOG; thread <= STORE_THREAD_UPKEEP; thread++)
+            store_step(rig->store, thread);
         acknowledged = store_durable_lsn(rig->store);
         if (round % 2 == 0)
             rig_try_snapshot(rig, 1, 2, 10);

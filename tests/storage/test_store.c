@@ -281,7 +281,7 @@ static void put_commit_of_noise(struct store *store)
     struct random random = random_seeded(1);
     random_fill(&random, buffer_extend(&chunk, 2 * MIB), 2 * MIB);
     store_snapshot_put(store, &chunk);
-    assert_true(store_step(store, STORE_TASK_SNAPSHOT));
+    assert_true(store_step(store, STORE_THREAD_SNAPSHOT));
 }
 
 static int read_overtaken(struct disk *disk, int handle, uint64_t offset, void *bytes, size_t size,

@@ -45,11 +45,11 @@ enum status engine_hash_update(struct transaction *transaction, struct slice key
 enum status engine_hash_remove(struct transaction *transaction, struct slice key, const struct slice *fields,
                                size_t count, uint64_t *removed)
 {
+    *removed = 0;
     struct edit edit;
     enum status status = edit_open(&edit, transaction, key, VALUE_HASH, OP_HDEL);
     if (status != STATUS_OK)
         return status;
-    *removed = 0;
     for (size_t i = 0; i < count; i++) {
         if (hash_remove(&edit.value, fields[i])) {
             edit_log_bytes(&edit, fields[i]);
