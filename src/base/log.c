@@ -60,10 +60,10 @@ __attribute__((format(printf, 2, 0))) static void log_line(const char *level, co
 
     int64_t now_ms = clock_wall_ms(&system_clock);
     time_t seconds = now_ms / MS_PER_SECOND;
-    struct tm parts;
+    struct tm fields;
     char moment[sizeof "YYYY-MM-DDThh:mm:ss"] = "";
-    if (gmtime_r(&seconds, &parts))
-        strftime(moment, sizeof moment, "%FT%T", &parts);
+    if (gmtime_r(&seconds, &fields))
+        strftime(moment, sizeof moment, "%FT%T", &fields);
     if (log_path[0])
         follow_log_path();
     fprintf(stderr, "%s.%03dZ %s%s\n", moment, (int)(now_ms % MS_PER_SECOND), level, escaped);

@@ -25,10 +25,10 @@ void rdb_output_bytes(struct rdb_output *output, struct slice bytes)
 {
     output->size += bytes.size;
     for (size_t done = 0; output->sink && done < bytes.size;) {
-        size_t part = MIN(bytes.size - done, sizeof output->gathered - output->held);
-        memcpy(output->gathered + output->held, bytes.data + done, part);
-        output->held += part;
-        done += part;
+        size_t piece = MIN(bytes.size - done, sizeof output->gathered - output->held);
+        memcpy(output->gathered + output->held, bytes.data + done, piece);
+        output->held += piece;
+        done += piece;
         if (output->held == sizeof output->gathered)
             flush(output);
     }

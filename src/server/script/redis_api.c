@@ -218,9 +218,9 @@ static int api_log(lua_State *lua)
     struct buffer *line = &scripting_of(lua)->scratch;
     line->size = 0;
     for (int index = 2; index <= lua_gettop(lua) && line->size < LOGGED_SIZE_LIMIT; index++) {
-        struct slice part = slice_at(lua, index);
+        struct slice piece = slice_at(lua, index);
         buffer_append_byte(line, ' ');
-        buffer_append(line, slice_of(part.data, MIN(part.size, LOGGED_SIZE_LIMIT)));
+        buffer_append(line, slice_of(piece.data, MIN(piece.size, LOGGED_SIZE_LIMIT)));
     }
     if (level >= LEVEL_NOTICE)
         (level >= LEVEL_WARNING ? log_warning : log_notice)("Script:%.*s", (int)line->size, line->data);

@@ -24,8 +24,8 @@
 enum {
     ALLOWANCE_PER_MARGIN = 8,
     LIMIT_PER_OVERSHOOT = 16,
-    MARGIN_PARTS = 12,
-    PARTS_FOR_HOLES = 2,
+    MARGIN_SHARES = 12,
+    SHARES_FOR_HOLES = 2,
     /* A snapshot holds a long member in the chunk that it fills, in the one before, and compressed. */
     SNAPSHOT_COPIES = 3,
 };
@@ -105,7 +105,7 @@ void memory_guard_announce(const struct server *server)
 
 static int64_t share_left_by(const struct memory_guard *guard, enum memory_use use)
 {
-    return (int64_t)(guard->margin / MARGIN_PARTS * use);
+    return (int64_t)(guard->margin / MARGIN_SHARES * use);
 }
 
 int64_t memory_guard_room(struct server *server, enum memory_use use)
@@ -119,7 +119,7 @@ int64_t memory_guard_room(struct server *server, enum memory_use use)
     /* Deleting mostly leaves holes, which the kernel still counts, and which new data will fill. */
     bool fills_holes = use >= MEMORY_FOR_SMALL_WRITES && used < guard->peak;
     uint64_t holes =
-        fills_holes ? MIN(guard->peak - used, guard->margin / MARGIN_PARTS * PARTS_FOR_HOLES) : 0;
+        fills_holes ? MIN(guard->peak - used, guard->margin / MARGIN_SHARES * SHARES_FOR_HOLES) : 0;
     /* A reply may borrow one of the snapshot's copies, or a full server could not send its longest member. */
     uint64_t copies = use <= MEMORY_FOR_BUFFERS ? (SNAPSHOT_COPIES - 1) * guard->settled_longest
                                                 : SNAPSHOT_COPIES * guard->longest;

@@ -27,17 +27,17 @@ static struct piece piece_of_page(const struct page *page)
 }
 
 /* The elements from `from` up to `to`. */
-static struct piece part_of_page(const struct page *page, size_t from, size_t to)
+static struct piece piece_between(const struct page *page, size_t from, size_t to)
 {
     struct piece whole = piece_of_page(page);
     size_t start = list_run_offset(whole.run, whole.count, from);
     struct slice rest = slice_of(whole.run.data + start, whole.run.size - start);
-    struct piece part = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)), to - from,
+    struct piece piece = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)), to - from,
                          0};
     if (whole.overflow_count > 0)
-        for (size_t at = 0; at < part.run.size; at += list_cell_size(part.run.data[at]))
-            part.overflow_count += part.run.data[at] == LIST_OVERFLOW_TAG;
-    return part;
+        for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
+            piece.overflow_count += piece.run.data[at] == LIST_OVERFLOW_TAG;
+    return piece;
 }
 
 static struct page_tree_item create_page(struct list_pages *list, uint64_t previous, struct piece piece)
@@ -123,7 +123,7 @@ static void cut_piece(struct list_pages *list, struct page_tree_cursor *cursor, 
 
 static void split_page(struct list_pages *list, struct page_tree_cursor *cursor)
 {
-    struct piece half = part_of_page(cursor->page, cursor->count / 2, cursor->count);
+    struct piece half = piece_between(cursor->page, cursor->count / 2, cursor->count);
     struct page_tree_item item = create_page(list, list_header_of(cursor->page)->number, half);
     cut_piece(list, cursor, half);
     link_after(list, cursor, item);
@@ -206,7 +206,7 @@ void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t c
     struct page_tree_cursor cursor;
     while (count > 0) {
         size_t within = page_tree_select(&list->tree, index, &cursor);
-        struct piece piece = part_of_page(cursor.page, within, within + MIN(count, cursor.count - within));
+        struct piece piece = piece_between(cursor.page, within, within + MIN(count, cursor.count - within));
         uint64_t freed = destroy_overflow(list_pages_owner(list), piece);
         list->overflow_bytes -= freed;
         cut_piece(list, &cursor, piece);

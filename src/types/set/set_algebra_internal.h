@@ -1,4 +1,4 @@
-/* The parts of set walker, for its own files.
+/* The insides of set algebra, for its own files.
  *
  * The plan is a binary tree. A leaf either generates members or only filters those of others. Members
  * are ordered by a position, which is the bucket of an integer or the hash of a string. Evaluation takes

@@ -152,10 +152,10 @@ struct value bitmap_combine(enum bitmap_operator how, const struct value *source
     struct value result = value_empty(sources[0].space, VALUE_STRING);
     uint64_t combined[STRING_PAGE_SPAN / sizeof(uint64_t)];
     for (size_t offset = 0; offset < size; offset += sizeof combined) {
-        size_t part = MIN(size - offset, sizeof combined), whole = roundup(part, sizeof(uint64_t));
+        size_t step = MIN(size - offset, sizeof combined), whole = roundup(step, sizeof(uint64_t));
         (how < BITMAP_OPERATOR_LIMIT ? fold_words : select_words)(how, sources, count, offset, whole,
                                                                   combined, job);
-        string_write(&result, offset, slice_of(combined, part), job);
+        string_write(&result, offset, slice_of(combined, step), job);
     }
     return result;
 }

@@ -101,12 +101,12 @@ static void write_paged(struct heap *heap, struct paged_string *paged, size_t of
     for (size_t done = 0; done < bytes.size;) {
         size_t at = offset + done;
         size_t room = STRING_PAGE_SPAN - at % STRING_PAGE_SPAN;
-        struct slice part = slice_of(bytes.data + done, MIN(bytes.size - done, room));
-        bool stays_a_hole = at + part.size < final_size && !find_page(paged, at / STRING_PAGE_SPAN) &&
-                            memcmp(part.data, zeros, part.size) == 0;
+        struct slice piece = slice_of(bytes.data + done, MIN(bytes.size - done, room));
+        bool stays_a_hole = at + piece.size < final_size && !find_page(paged, at / STRING_PAGE_SPAN) &&
+                            memcmp(piece.data, zeros, piece.size) == 0;
         if (!stays_a_hole)
-            write_in_page(heap, paged, at, part);
-        done += part.size;
+            write_in_page(heap, paged, at, piece);
+        done += piece.size;
         job_spend(job, PAGE_WORK);
     }
 }

@@ -1,4 +1,4 @@
-/* The parts of sorted-set algebra, for its own files. Inputs are read in batches, so that the cache misses of
+/* The insides of sorted-set algebra, for its own files. Inputs are read in batches, so that the cache misses of
  * a batch overlap. */
 #pragma once
 
