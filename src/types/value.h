@@ -162,6 +162,10 @@ bool value_page_valid(const struct page *page);
 void *object_create(struct heap *heap, size_t size);
 /* For a class's `freeze`: `header` is the value's object, or stands for it. */
 struct version *object_freeze(const struct value *value, const void *header, size_t size);
+/* For a class's `adopt`: a copy of the object `empty` that has claimed its id and its pages, or NULL. If
+ * `adopt_pages` fails, it leaves nothing in the object to free. */
+struct object *object_adopt(struct heap *heap, const void *empty, size_t size,
+                            bool (*adopt_pages)(struct heap *heap, struct object *object));
 /* Once its pages are gone. */
 void object_free(struct heap *heap, struct object *object);
 

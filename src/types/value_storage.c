@@ -15,6 +15,16 @@ struct version *object_freeze(const struct value *value, const void *header, siz
     return version_take((struct page_owner){value->space->heap, value->object->id}, slice_of(header, size));
 }
 
+struct object *object_adopt(struct heap *heap, const void *empty, size_t size,
+                            bool (*adopt_pages)(struct heap *heap, struct object *object))
+{
+    struct object *object = memcpy(memory_allocate(size), empty, size);
+    if (heap_claim(heap, object->id, object) && adopt_pages(heap, object))
+        return object;
+    memory_free(object);
+    return NULL;
+}
+
 void object_free(struct heap *heap, struct object *object)
 {
     heap_unregister(heap, object->id);

@@ -231,15 +231,17 @@ static void destroy(struct value *hash, struct job *job)
     hashtable_destroy(table_of(hash), job);
 }
 
+static bool adopt_pages(struct heap *heap, struct object *object)
+{
+    (void)heap;
+    struct hashtable *table = &((struct hash_object *)object)->table;
+    return hashtable_adopt(table) && hashtable_count(table) > 0;
+}
+
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct hash_object *hash = memory_allocate(sizeof *hash);
-    *hash = (struct hash_object){{id}, hashtable_empty(space->heap, id, true)};
-    if (encoding == HASH_TABLE && heap_claim(space->heap, id, hash) && hashtable_adopt(&hash->table) &&
-        hashtable_count(&hash->table) > 0)
-        return &hash->object;
-    memory_free(hash);
-    return NULL;
+    struct hash_object empty = {{id}, hashtable_empty(space->heap, id, true)};
+    return encoding == HASH_TABLE ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
 static size_t footprint(const struct value *hash)

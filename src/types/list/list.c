@@ -180,15 +180,17 @@ static void destroy(struct value *list, struct job *job)
     list_pages_destroy(pages_of(list), job);
 }
 
+static bool adopt_pages(struct heap *heap, struct object *object)
+{
+    (void)heap;
+    struct list_pages *pages = &((struct list_object *)object)->pages;
+    return list_pages_adopt(pages) && list_pages_count(pages) > 0;
+}
+
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct list_object *list = memory_allocate(sizeof *list);
-    *list = (struct list_object){{id}, list_pages_empty(space->heap, id)};
-    if (encoding == LIST_PAGED && heap_claim(space->heap, id, list) && list_pages_adopt(&list->pages) &&
-        list_pages_count(&list->pages) > 0)
-        return &list->object;
-    memory_free(list);
-    return NULL;
+    struct list_object empty = {{id}, list_pages_empty(space->heap, id)};
+    return encoding == LIST_PAGED ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
 static size_t footprint(const struct value *list)

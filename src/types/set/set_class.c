@@ -78,16 +78,20 @@ static void destroy(struct value *set, struct job *job)
     set_table_clear(set_table_of(set), job);
 }
 
+static bool adopt_pages(struct heap *heap, struct object *object)
+{
+    (void)heap;
+    struct set_table *table = (struct set_table *)object;
+    if (integers_adopt(&table->integers) && hashtable_adopt(&table->strings))
+        return true;
+    page_tree_clear(&table->integers.tree, NULL);
+    return false;
+}
+
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct set_table *table = memory_allocate(sizeof *table);
-    *table = set_table_empty(space->heap, id);
-    if (encoding == SET_TABLE && heap_claim(space->heap, id, table) && integers_adopt(&table->integers) &&
-        hashtable_adopt(&table->strings))
-        return &table->object;
-    page_tree_clear(&table->integers.tree, NULL);
-    memory_free(table);
-    return NULL;
+    struct set_table empty = set_table_empty(space->heap, id);
+    return encoding == SET_TABLE ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
 static size_t footprint(const struct value *set)

@@ -270,16 +270,19 @@ static bool place_pages(struct heap *heap, struct paged_string *paged, struct pa
     return paged->size > STRING_FLAT_MAX;
 }
 
+static bool adopt_pages(struct heap *heap, struct object *object)
+{
+    struct paged_string *paged = (struct paged_string *)object;
+    if (place_pages(heap, paged, heap_adopt(heap, object->id, PAGE_STRING)))
+        return true;
+    free_slots(heap, paged);
+    return false;
+}
+
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct paged_string *paged = memory_zeroed(1, sizeof *paged);
-    paged->object.id = id;
-    if (encoding == STRING_PAGED && heap_claim(space->heap, id, paged) &&
-        place_pages(space->heap, paged, heap_adopt(space->heap, id, PAGE_STRING)))
-        return &paged->object;
-    free_slots(space->heap, paged);
-    memory_free(paged);
-    return NULL;
+    struct paged_string empty = {.object = {id}};
+    return encoding == STRING_PAGED ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
 static size_t footprint(const struct value *string)

@@ -42,15 +42,16 @@ static void destroy(struct value *zset, struct job *job)
     skiplist_destroy(zset_skiplist(zset), job);
 }
 
+static bool adopt_pages(struct heap *heap, struct object *object)
+{
+    (void)heap;
+    return skiplist_adopt(&((struct zset_object *)object)->list);
+}
+
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct zset_object *large = memory_allocate(sizeof *large);
-    *large = (struct zset_object){{id}, skiplist_empty(space->heap, id)};
-    if (encoding == ZSET_SKIPLIST && heap_claim(space->heap, id, &large->object) &&
-        skiplist_adopt(&large->list))
-        return &large->object;
-    memory_free(large);
-    return NULL;
+    struct zset_object empty = {{id}, skiplist_empty(space->heap, id)};
+    return encoding == ZSET_SKIPLIST ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
 static size_t footprint(const struct value *zset)
