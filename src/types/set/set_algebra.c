@@ -31,11 +31,6 @@ static bool pass(struct set_tour *tour, uint64_t count)
     return goes_on(tour);
 }
 
-static const struct set_tour *if_limited(const struct set_tour *tour)
-{
-    return tour->limit == SET_NO_LIMIT ? NULL : tour;
-}
-
 /* No part can have to give more than the whole still lacks. */
 static void limit_parts(struct set_parts parts, const struct set_tour *whole)
 {
@@ -66,9 +61,8 @@ static bool collect_count(void *context, struct set_part *part, struct job *job)
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
 {
     struct set_tour tour = {.limit = limit};
-    const struct set_tour *limited = if_limited(&tour);
-    struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .limited = limited});
+    bool limited = limit != SET_NO_LIMIT;
+    struct set_parts parts = algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .tour = &tour});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, count_part, limited ? collect_count : NULL, &tour);
     if (limited || !parts.count) {
@@ -143,7 +137,7 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
     struct set_tour tour = {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops};
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
-                                   .for_reader = &tour, .limited = if_limited(&tour)});
+                                   .tour = &tour, .for_reader = true});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, visit_part, collect_visits, &tour);
     memory_free(parts.items);

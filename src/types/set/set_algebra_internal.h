@@ -161,8 +161,8 @@ struct set_walk {
     size_t member_work; /* the sink's, for each member that it handles by itself */
     bool unpacks_bitmaps;
     bool makes_pages;
-    const struct set_tour *for_reader; /* the sink's, if its parts may have to wait for a slow client */
-    const struct set_tour *limited;    /* the sink's, if it has a limit */
+    const struct set_tour *tour; /* the sink's, if it has one */
+    bool for_reader;             /* its parts may have to wait for a slow client */
 };
 
 /* Walks the result in the job itself, and returns no parts. If that is heavy and the job splits its work, it

@@ -150,11 +150,16 @@ static void add_part(struct set_parts *parts, uint64_t from, uint64_t to)
     parts->items[parts->count++] = (struct set_part){from, .rest = {from, to}};
 }
 
+static bool is_limited(struct set_walk walk)
+{
+    return walk.tour && walk.tour->limit != SET_NO_LIMIT;
+}
+
 static size_t part_divisor(struct set_walk walk, uint64_t beginning)
 {
-    if (walk.for_reader && walk.for_reader->passed * walk.member_work >= beginning / DENSE_RESULT_DIVISOR)
+    if (walk.for_reader && walk.tour->passed * walk.member_work >= beginning / DENSE_RESULT_DIVISOR)
         return READ_PART_DIVISOR;
-    return walk.limited ? LIMITED_PART_DIVISOR : 1;
+    return is_limited(walk) ? LIMITED_PART_DIVISOR : 1;
 }
 
 static struct set_parts cut(const struct set_walker *walker, uint64_t from, struct set_walk walk,
@@ -195,9 +200,9 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
     if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
         /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
         uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
-                             (walk.limited ? walker->root->size / SAMPLED_MEMBERS : 0);
+                             (is_limited(walk) ? walker->root->size / SAMPLED_MEMBERS : 0);
         walker_walk(walker, &rest, beginning, walk.sink, walk.context);
-        if (walk.limited && walk.limited->passed >= walk.limited->limit / NEAR_LIMIT)
+        if (is_limited(walk) && walk.tour->passed >= walk.tour->limit / NEAR_LIMIT)
             walker_walk(walker, &rest, NEAR_LIMIT * beginning, walk.sink, walk.context);
         if (rest.from < rest.to)
             parts = cut(walker, rest.from, walk, part_divisor(walk, beginning));
