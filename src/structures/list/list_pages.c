@@ -32,8 +32,8 @@ static struct piece piece_between(const struct page *page, size_t from, size_t t
     struct piece whole = piece_of_page(page);
     size_t start = list_run_offset(whole.run, whole.count, from);
     struct slice rest = slice_of(whole.run.data + start, whole.run.size - start);
-    struct piece piece = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)), to - from,
-                         0};
+    struct piece piece = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)),
+                          to - from, 0};
     if (whole.overflow_count > 0)
         for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
             piece.overflow_count += piece.run.data[at] == LIST_OVERFLOW_TAG;

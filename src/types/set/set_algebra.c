@@ -62,7 +62,8 @@ uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
 {
     struct set_tour tour = {.limit = limit};
     bool limited = limit != SET_NO_LIMIT;
-    struct set_parts parts = algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .tour = &tour});
+    struct set_parts parts =
+        algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .tour = &tour});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, count_part, limited ? collect_count : NULL, &tour);
     if (limited || !parts.count) {
@@ -136,8 +137,8 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
 {
     struct set_tour tour = {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops};
     struct set_parts parts = algebra_walk_or_cut(
-        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true,
-                                   .tour = &tour, .for_reader = true});
+        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = &tour,
+                                   .for_reader = true});
     limit_parts(parts, &tour);
     algebra_split(algebra, parts, visit_part, collect_visits, &tour);
     memory_free(parts.items);

@@ -1,5 +1,5 @@
-/* The insides of sorted-set algebra, for its own files. Inputs are read in batches, so that the cache misses of
- * a batch overlap. */
+/* The insides of sorted-set algebra, for its own files. Inputs are read in batches, so that the cache misses
+ * of a batch overlap. */
 #pragma once
 
 #include "types/set/set.h"
