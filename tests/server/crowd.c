@@ -51,8 +51,12 @@ void crowd_hang_up(struct crowd *crowd, size_t index)
     crowd->clients[index] = NULL;
 }
 
+/* A client that has just been served may still be listed as ready, by the server or by epoll, and would be
+ * read out of turn. The first PING may itself be read that way. The second needs a new poll. */
 void crowd_freeze(struct crowd *crowd)
 {
+    expect(crowd->admin, "PING", "PONG");
+    expect(crowd->admin, "PING", "PONG");
     node_freeze(crowd->node);
 }
 

@@ -29,7 +29,8 @@ struct crowd *crowd_on_slow_disk(struct slow_disk *disk);
 
 void crowd_hang_up(struct crowd *crowd, size_t index);
 
-/* What is posted between these two reaches the server in one turn, client by client in the order posted. */
+/* What is posted between these two reaches the server in one turn, client by client in the order posted.
+ * The admin must be free to be answered. */
 void crowd_freeze(struct crowd *crowd);
 void crowd_thaw(struct crowd *crowd);
 

@@ -94,8 +94,6 @@ static void keys_sees_one_moment_and_keeps_nobody_waiting(void **state)
 {
     struct crowd *crowd = *state;
     expect(crowd->admin, "MSET <pairs " ALL ">", "OK");
-    /* A server that is frozen while it still tidies up after that request could read the admin first. */
-    expect(crowd->clients[0], "PING", "PONG");
     crowd_freeze(crowd);
     post(crowd->clients[0], "KEYS *");
     post(crowd->clients[1], "SET late 1");
