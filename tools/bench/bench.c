@@ -7,11 +7,11 @@
 #include <stdio.h>
 
 static const struct workload *const workloads[] = {
-    &memory_workload,        &id_algebra_workload, &name_algebra_workload, &zset_algebra_workload,
-    &write_workload,         &read_workload,       &snapshot_workload,     &replica_copy_workload,
-    &replica_write_workload, &wait_workload,       &core_workload,         &sharing_workload,
-    &backlog_workload,       &lag_workload,        &cliff_workload,        &plain_command_workload,
-    &log_restart_workload,   &churn_workload,      &save_growth_workload,
+    &memory_workload,        &id_algebra_workload,  &name_algebra_workload, &zset_algebra_workload,
+    &write_workload,         &read_workload,        &snapshot_workload,     &replica_copy_workload,
+    &replica_write_workload, &wait_workload,        &core_workload,         &sharing_workload,
+    &backlog_workload,       &lag_workload,         &group_workload,        &cliff_workload,
+    &plain_command_workload, &log_restart_workload, &churn_workload,        &save_growth_workload,
 };
 
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";

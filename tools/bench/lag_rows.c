@@ -31,7 +31,7 @@ static void measure_with_replica(struct trial *trial)
     trial->replica = &replica;
     trial_record(trial, trial->rows[0].name, step->figure(trial, &step->scenario));
     trial->replica = NULL;
-    trial_end(&replica);
+    trial_end_replica(&replica);
 }
 
 static double p99_wait(struct trial *trial, const struct scenario *scenario)

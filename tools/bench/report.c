@@ -15,6 +15,7 @@ const char *const section_titles[SECTION_COUNT] = {
     [WAITS] = "Waits beside a heavy command, at the 99th percentile",
     [SHARING] = "Sharing the cores, and keeping up",
     [REPLICA_LAG] = "A replica under heavy work",
+    [GROUPS] = "A group of three",
     [CLIFFS] = "No cliffs",
 };
 

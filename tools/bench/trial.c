@@ -189,6 +189,13 @@ void trial_end(struct trial *trial)
     trial->server = NULL;
 }
 
+void trial_end_replica(struct trial *replica)
+{
+    if (remote_call_line(replica->client, "SHUTDOWN NOSAVE"))
+        trial_fail(replica, "its replica did not stop");
+    trial_end(replica);
+}
+
 struct remote *trial_connect(const struct trial *trial)
 {
     struct remote *client = remote_connect(trial->server->port);

@@ -55,6 +55,8 @@ double trial_restart(struct trial *trial);
 struct trial trial_start_another(const struct trial *trial, const char *flags);
 /* Makes a server a replica of the other, and waits until the link is up. */
 void trial_follow(struct trial *replica, const struct trial *primary);
+/* trial_end, after a clean stop, as the primary of a replica that is killed waits for it. */
+void trial_end_replica(struct trial *replica);
 /* Kills the server, if there is one, and removes its files. */
 void trial_end(struct trial *trial);
 

@@ -16,6 +16,7 @@ enum section {
     WAITS,
     SHARING,
     REPLICA_LAG,
+    GROUPS,
     CLIFFS,
     SECTION_COUNT,
 };
@@ -76,4 +77,4 @@ extern const struct workload memory_workload, id_algebra_workload, name_algebra_
     zset_algebra_workload, write_workload, read_workload, snapshot_workload, cliff_workload,
     plain_command_workload, log_restart_workload, churn_workload, replica_copy_workload,
     replica_write_workload, wait_workload, core_workload, sharing_workload, backlog_workload, lag_workload,
-    save_growth_workload;
+    group_workload, save_growth_workload;
