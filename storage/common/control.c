@@ -31,12 +31,25 @@ void store_id_append(struct buffer *buffer, const struct store_id *id)
     buffer_append(buffer, slice_of(id->bytes, STORE_ID_SIZE));
 }
 
+struct identity identity_read(struct reader *reader)
+{
+    struct identity identity = {.id = store_id_read(reader)};
+    identity.file_set = read_u64(reader);
+    identity.timeline = read_u64(reader);
+    return identity;
+}
+
+void identity_append(struct buffer *buffer, const struct identity *identity)
+{
+    store_id_append(buffer, &identity->id);
+    append_u64(buffer, identity->file_set);
+    append_u64(buffer, identity->timeline);
+}
+
 static void encode_slot(const struct control *control, struct buffer *slot)
 {
     seal_begin(slot, SLOT_MAGIC);
-    store_id_append(slot, &control->identity.id);
-    append_u64(slot, control->identity.file_set);
-    append_u64(slot, control->identity.timeline);
+    identity_append(slot, &control->identity);
     append_u64(slot, control->sequence);
     append_u64(slot, control->snapshot);
     append_u64(slot, control->durable_lsn);
@@ -53,9 +66,7 @@ static enum status decode_slot(const uint8_t *slot, struct control *control, str
     enum status status = seal_open(slice_of(slot, SLOT_SIZE), SLOT_MAGIC, &fields, error);
     if (status != STATUS_OK)
         return status;
-    control->identity.id = store_id_read(&fields);
-    control->identity.file_set = read_u64(&fields);
-    control->identity.timeline = read_u64(&fields);
+    control->identity = identity_read(&fields);
     control->sequence = read_u64(&fields);
     control->snapshot = read_u64(&fields);
     control->durable_lsn = read_u64(&fields);

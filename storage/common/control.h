@@ -39,6 +39,8 @@ struct control {
 bool store_id_equal(struct store_id a, struct store_id b);
 struct store_id store_id_read(struct reader *reader);
 void store_id_append(struct buffer *buffer, const struct store_id *id);
+struct identity identity_read(struct reader *reader);
+void identity_append(struct buffer *buffer, const struct identity *identity);
 
 /* The file appears whole or not at all. */
 MUST_USE enum status control_create(const struct folder *folder, const struct control *control,

@@ -15,9 +15,7 @@ enum {
 void segment_encode_header(const struct segment_header *header, struct buffer *block)
 {
     seal_begin(block, HEADER_MAGIC);
-    store_id_append(block, &header->identity.id);
-    append_u64(block, header->identity.file_set);
-    append_u64(block, header->identity.timeline);
+    identity_append(block, &header->identity);
     append_u64(block, header->number);
     append_u64(block, header->salt);
     append_u64(block, header->first_lsn);
@@ -40,9 +38,7 @@ enum status segment_read_header(const struct file *file, struct segment_header *
     status = seal_open(slice_of(block, sizeof block), HEADER_MAGIC, &fields, error);
     if (status != STATUS_OK)
         return file_blame(file, 0, status, error);
-    header->identity.id = store_id_read(&fields);
-    header->identity.file_set = read_u64(&fields);
-    header->identity.timeline = read_u64(&fields);
+    header->identity = identity_read(&fields);
     header->number = read_u64(&fields);
     header->salt = read_u64(&fields);
     header->first_lsn = read_u64(&fields);

@@ -33,9 +33,7 @@ uint64_t tail_record_checksum(const struct log_record *record)
 static void encode_header(const struct tail_header *header, struct buffer *block)
 {
     seal_begin(block, HEADER_MAGIC);
-    store_id_append(block, &header->identity.id);
-    append_u64(block, header->identity.file_set);
-    append_u64(block, header->identity.timeline);
+    identity_append(block, &header->identity);
     append_u64(block, header->rewinds);
     append_u64(block, header->salt);
     append_u64(block, header->shared_lsn);
@@ -52,9 +50,7 @@ static enum status decode_header(struct slice block, struct tail_header *header,
     enum status status = seal_open(block, HEADER_MAGIC, &fields, error);
     if (status != STATUS_OK)
         return status;
-    header->identity.id = store_id_read(&fields);
-    header->identity.file_set = read_u64(&fields);
-    header->identity.timeline = read_u64(&fields);
+    header->identity = identity_read(&fields);
     header->rewinds = read_u64(&fields);
     header->salt = read_u64(&fields);
     header->shared_lsn = read_u64(&fields);

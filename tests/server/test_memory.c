@@ -246,7 +246,8 @@ static void a_replica_stops_following_when_it_has_no_more_memory(void **state)
     await_replication_info(&replica, "master_link_status:up");
     for (int key = 0; key < 130; key++)
         expect(primary.client, test_format("SET %d <bytes 1000000>", key), "OK");
-    await_replication_info(&replica, "no memory for more");
+    await_replication_info(&replica, "master_link_error:this server has");
+    assert_contains(node_log(replica.node), "no memory for more");
     assert_in_range(ask_integer(replica.client, "DBSIZE"), 40, 100);
     expect(replica.client, "SAVE", "OK");
     served_finish(replica);
