@@ -85,9 +85,14 @@ void role_peek(struct disk *disk, const char *directory, struct role *role)
     file_close(&file);
 }
 
+uint64_t role_setting_digest(const struct endpoint *setting)
+{
+    return checksum_of(slice_of_text(setting->host), (uint64_t)setting->port);
+}
+
 void role_configure(struct role *role, const struct endpoint *setting)
 {
-    uint64_t digest = checksum_of(slice_of_text(setting->host), (uint64_t)setting->port);
+    uint64_t digest = role_setting_digest(setting);
     if (setting->host[0] && digest != role->configured)
         role->primary = *setting;
     role->configured = digest;

@@ -13,7 +13,7 @@ struct promise {
 
 struct role {
     struct endpoint primary; /* no host: this is a primary */
-    uint64_t configured;     /* a digest of the `replicaof` setting at the last start */
+    uint64_t configured;     /* a digest of the `replicaof` setting, as last read or rewritten */
     uint64_t confirmed_lsn;  /* later ones may be on too few machines to be shown; UINT64_MAX if none is */
     bool replicated;         /* it has had a replica or a primary, so others may depend on its data */
     bool joined;             /* its log is a prefix of a primary's that it has met */
@@ -35,6 +35,7 @@ MUST_USE enum status role_decode(struct slice note, struct role *role, struct er
  * and leaves the complaint to the opening. A NULL disk is the system's. */
 void role_peek(struct disk *disk, const char *directory, struct role *role);
 
+uint64_t role_setting_digest(const struct endpoint *setting);
 /* At a start: a setting that is new overrides the role, but an unchanged or absent one does not. */
 void role_configure(struct role *role, const struct endpoint *setting);
 

@@ -155,6 +155,7 @@ static void rewrite(struct call *call)
         log_warning("CONFIG REWRITE failed: %s", error.text);
         reply_error(call->reply, "ERR Rewriting config file: %s", error.text);
     } else {
+        replication_note_rewrite(call->client->server->replication);
         log_notice("CONFIG REWRITE wrote %s", settings->config_file);
         reply_ok(call->reply);
     }

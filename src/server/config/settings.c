@@ -77,6 +77,7 @@ static enum status load(struct config_loader *loader, const struct command_line 
         if (status != STATUS_OK)
             status = error_wrap(error, status, "command line");
     }
+    loader->settings->has_replicaof_flag = has_flag(arguments, "replicaof") || has_flag(arguments, "slaveof");
     if (status == STATUS_OK && loader->settings->port == 0 && !loader->settings->unixsocket[0])
         return error_set(error, STATUS_INVALID, "nothing to listen on: give a port or a unixsocket");
     return status;

@@ -63,6 +63,7 @@ struct settings {
     uint64_t script_max_memory;
 
     struct endpoint replicaof;
+    bool has_replicaof_flag; /* which hides what the file says */
     char masterauth[SETTING_TEXT_SIZE];
     int64_t sync_replicas; /* or SYNC_REPLICAS_AUTO or SYNC_REPLICAS_MAJORITY */
     int64_t min_replicas;

@@ -40,6 +40,7 @@ struct replication *replication_create(struct server *server, struct replication
         random_from_system(&replication->random, sizeof replication->random);
     replication->introduction.id = options.directory_id;
     replication->configured = server->settings.replicaof;
+    replication->setting_digest = role_setting_digest(&replication->configured);
     /* Sentinel takes `role:master` for a finished promotion, even from a server that is loading. */
     role_peek(replication->disk, replication->directory, &replication->role);
     configure_role(replication);
@@ -76,6 +77,14 @@ void replication_apply_settings(struct replication *replication)
     }
     own->announced = settings->announced;
     write_gate_update(replication);
+}
+
+/* It is stored with the next change of the role. Until then the file and the role agree. */
+void replication_note_rewrite(struct replication *replication)
+{
+    const struct settings *settings = &replication->server->settings;
+    if (!settings->has_replicaof_flag)
+        replication->setting_digest = role_setting_digest(&settings->replicaof);
 }
 
 /* As a replica is once it has dropped its data for a copy, also after a restart. */

@@ -26,6 +26,8 @@ MUST_USE enum status replication_take_engine(struct replication *replication, st
 
 /* After the settings have changed, and before any write under them. It configures the engine too. */
 void replication_apply_settings(struct replication *replication);
+/* After CONFIG REWRITE, so that the next start does not take the file's `replicaof` for a new order. */
+void replication_note_rewrite(struct replication *replication);
 
 /* The loop's side. The failure of a call is the store's, and final. */
 

@@ -54,6 +54,7 @@ static uint64_t lsn_to_remember(const struct replication *replication)
 static void note_role(struct replication *replication)
 {
     replication->role.confirmed_lsn = lsn_to_remember(replication);
+    replication->role.configured = replication->setting_digest;
     engine_set_role(replication->server->engine, &replication->role);
 }
 

@@ -83,6 +83,7 @@ struct replication {
     int64_t pulse_at_ns;
     struct introduction introduction; /* this server's own */
     struct endpoint configured;       /* the `replicaof` setting as it was given */
+    uint64_t setting_digest;          /* of that setting as the next start should find it */
     struct role role;
     bool serves;           /* it is a primary that may write. If not, its engine follows */
     bool is_held;          /* a candidate that has its promise is at work, so its log must stand still */
