@@ -70,6 +70,8 @@ int64_t engine_share_ns(const struct engine *engine);
 /* While it is paused, reads and the sweep log no expiry, and what has expired is masked. The caller keeps new
  * writes away, and the log stands still once there are no writers. */
 void engine_set_paused(struct engine *engine, bool paused);
+/* While they are held, heavy commands that may write wait to begin. */
+void engine_hold_heavy_writers(struct engine *engine, bool holds);
 /* Between transactions: whether work that was admitted may still log a record. */
 bool engine_has_writers(const struct engine *engine);
 

@@ -63,6 +63,7 @@ static void a_vanished_replica_of_two_stops_writes_until_it_is_forgotten(void **
     member_await_info(primary, "group_status", "no-majority");
     assert_contains(info_text(primary->client, "member1"), "in_step=0");
     expect(primary->client, "DEL safe", "error GROUP FORGET");
+    assert_contains(node_log(primary->node), "run GROUP FORGET");
     expect(primary->client, "GET safe", "'1'");
     expect_silence(writer, 0);
 
@@ -121,6 +122,7 @@ static void a_replica_of_priority_0_is_outside(void **state)
     struct served members[2], *primary = &members[0];
     group_start(members, 2, "--replica-priority 0 --replica-timeout 600");
     assert_string_equal(info_text(members[1].client, "group_status"), "outside");
+    expect(primary->client, "FAILOVER", "error requires a promotable replica");
     expect(members[1].client, "CONFIG SET replica-priority 1", "OK");
     await_members(primary, 2);
     expect(members[1].client, "CONFIG SET replica-priority 0", "OK");

@@ -252,6 +252,104 @@ static void failover_can_time_out_or_be_aborted(void **state)
     group_finish(members, 3);
 }
 
+/* It has every write, so only its silence tells that it cannot take over. */
+static void a_frozen_replica_is_not_asked_to_take_over(void **state)
+{
+    (void)state;
+    struct served members[3], *primary = &members[0];
+    group_start(members, 3, PATIENT);
+    node_freeze(members[1].node);
+    /* By the second reply, the primary has read all that the replica had sent. */
+    expect(primary->client, "PING", "PONG");
+    expect(primary->client, "PING", "PONG");
+    expect(primary->client, test_format("FAILOVER TO 127.0.0.1 %d TIMEOUT 20", members[1].node->port), "OK");
+    member_await_info(primary, "master_failover_state", "no-failover");
+    expect(primary->client, "FAILOVER", "OK");
+    await_following(primary, &members[2]);
+    assert_int_equal(info_integer(primary->client, "replicas_dropped"), 0);
+    node_thaw(members[1].node);
+    await_following(&members[1], &members[2]);
+    group_finish(members, 3);
+}
+
+/* Returns whether a light write was acknowledged during the switch, which takes a block that outlasts the
+ * first pause. */
+static bool switch_beside_heavy_block(struct served *from, struct served *to, bool asks_replica, int stores)
+{
+    struct remote *heavy = node_connect(from->node);
+    int64_t jobs = info_integer(from->client, "total_jobs");
+    expect(heavy, "MULTI", "OK");
+    for (int i = 0; i < stores; i++)
+        expect(heavy, "ZUNIONSTORE all 2 a b", "QUEUED");
+    post(heavy, "EXEC");
+    WAIT_UNTIL(info_integer(from->client, "total_jobs") > jobs);
+    struct remote *asker = node_connect(asks_replica ? to->node : from->node);
+    post(asker, asks_replica ? "REPLICAOF NO ONE" : "FAILOVER");
+    WAIT_UNTIL(strcmp(info_text(from->client, "master_failover_state"), "no-failover") != 0 ||
+               strcmp(info_text(from->client, "role"), "slave") == 0);
+    bool has_passed = answers(from->client, "SET light 1", "OK");
+    assert_int_not_equal(next_response(heavy)->kind, RESPONSE_ERROR);
+    remote_close(heavy);
+    expect_last(asker, "OK");
+    member_await_info(from, "role", "slave");
+    member_await_link(from);
+    expect(to->client, "ZCARD all", "40000");
+    expect(to->client, "DEL light all", has_passed ? "2" : "1");
+    assert_int_equal(info_integer(from->client, "set_aside"), 0);
+    return has_passed;
+}
+
+static void light_writes_go_on_while_a_switch_waits_for_heavy_ones(void **state)
+{
+    (void)state;
+    struct served members[2];
+    group_start(members, 2, PATIENT);
+    expect(members[0].client, "SADD a <names 40000>", "40000");
+    expect(members[0].client, "COPY a b", "1");
+    size_t turn = 0;
+    int stores = 8;
+    for (int asks_replica = 0; asks_replica < 2; turn++) {
+        if (switch_beside_heavy_block(&members[turn % 2], &members[1 - turn % 2], asks_replica, stores))
+            asks_replica++;
+        else
+            assert_in_range(stores *= 2, 0, 1024);
+    }
+    group_finish(members, 2);
+}
+
+static void give_file(struct served *member)
+{
+    member->node->file = test_format("%s/venn.conf", member->node->root);
+    RUN_OK("touch", member->node->file);
+    member_revive(member);
+}
+
+static void a_rewritten_file_does_not_undo_a_later_switch(void **state)
+{
+    (void)state;
+    struct served members[2] = {{venn_prepare(""), NULL}}, *first = &members[0], *second = &members[1];
+    give_file(first);
+    members[1] =
+        (struct served){venn_prepare(test_format("--replicaof 127.0.0.1 %d", first->node->port)), NULL};
+    give_file(second);
+    member_await_link(second);
+    /* The file of one, and the flag of the other, name a server that is no primary any more. */
+    for (size_t turn = 0; turn < 3; turn++) {
+        struct served *old = &members[turn % 2], *new = &members[1 - turn % 2];
+        expect(new->client, "REPLICAOF NO ONE", "OK");
+        await_following(old, new);
+        expect(old->client, "CONFIG REWRITE", "OK");
+        if (new == second)
+            expect(new->client, "CONFIG REWRITE", "OK");
+        member_crash(new);
+        member_revive(new);
+        assert_string_equal(info_text(new->client, "role"), "master");
+        expect_eventually(new->client, "SET key 1", "OK");
+        member_await_link(old);
+    }
+    group_finish(members, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +362,9 @@ int main(void)
         cmocka_unit_test(failover_under_load_loses_nothing),
         cmocka_unit_test(nor_does_a_promotion_beside_a_live_primary),
         cmocka_unit_test(failover_can_time_out_or_be_aborted),
+        cmocka_unit_test(a_frozen_replica_is_not_asked_to_take_over),
+        cmocka_unit_test(light_writes_go_on_while_a_switch_waits_for_heavy_ones),
+        cmocka_unit_test(a_rewritten_file_does_not_undo_a_later_switch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -65,7 +65,13 @@ static bool is_heavy(struct work *work, struct transaction *transaction)
 /* Jobs that overlap in their changes would never leave a snapshot a moment to cut at. */
 static bool background_is_behind(const struct engine *engine)
 {
-    return engine->snapshots.awaits_jobs || garbage_is_behind(&engine->garbage);
+    return engine->snapshots.awaits_jobs || garbage_is_behind(&engine->garbage) ||
+           engine->scheduler.holds_heavy_writers;
+}
+
+void engine_hold_heavy_writers(struct engine *engine, bool holds)
+{
+    engine->scheduler.holds_heavy_writers = holds;
 }
 
 NOT_INLINED static enum verdict take_turn(struct work *work, struct transaction *transaction)

@@ -11,6 +11,7 @@ struct scheduler {
     struct linked_list
         awaiting_background; /* jobs that write, for a snapshot's cut or for garbage to be freed */
     struct linked_list awaiting_place;
+    bool holds_heavy_writers; /* in `awaiting_background` too */
     uint64_t last_ticket;
     struct job *spare_job;
     struct worker_pool *workers; /* NULL without a store, or without threads */

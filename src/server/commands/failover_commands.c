@@ -127,7 +127,9 @@ static const char *failover_refusal(const struct replication *replication,
     if (options->is_forced && (!options->timeout_ms || !options->target.host[0]))
         return "FAILOVER with force option requires both a timeout and target HOST and IP.";
     if (!options->target.host[0])
-        return NULL;
+        return switchover_has_choice(replication, &options->target)
+                   ? NULL
+                   : "FAILOVER requires a promotable replica, or TO with a host and a port.";
     const struct replica_link *replica = switchover_find(replication, &options->target);
     if (!replica)
         return "FAILOVER target HOST and PORT is not a replica.";

@@ -123,6 +123,7 @@ void info_replication(struct info *info)
                         quorum_answering(replication, settings->min_replicas_lag_ms));
     static const char *const stages[] = {[SWITCHOVER_NONE] = "no-failover",
                                          [SWITCHOVER_SYNCING] = "waiting-for-sync",
+                                         [SWITCHOVER_DRAINING] = "waiting-for-sync",
                                          [SWITCHOVER_HANDING_OVER] = "failover-in-progress"};
     info_put_text(info, "master_failover_state", "%s", stages[replication->switchover.stage]);
     describe_group(info, replication);

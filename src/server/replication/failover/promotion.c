@@ -25,6 +25,7 @@ static void enter(struct replication *replication, enum promotion_stage stage)
     if (promotion->stage == PROMOTION_FENCING)
         primary_link_restart(replication->primary_link);
     promotion->stage = stage;
+    promotion->awaits_handover = false;
     promotion->stage_began_at_ns = replication->server->now_ns;
     replication->donor = (struct endpoint){0};
     replication->peers.has_news = replication->stirred = true;
@@ -175,10 +176,23 @@ static void fence(struct replication *replication, const struct survey *survey)
     own_log_save_role(replication);
 }
 
+/* A fence would stop a live primary's writers for as long as its heavy commands take. */
+static bool should_await_handover(const struct replication *replication, const struct survey *survey)
+{
+    const struct primary_link *link = replication->primary_link;
+    int64_t now_ns = replication->server->now_ns;
+    return survey->served_timeline > 0 && !replication->promotion.request.is_forced &&
+           primary_link_is_up(link) && !link->standing.takes_over &&
+           now_ns - link->wire.heard_at_ns < PATIENCE_NS &&
+           now_ns - replication->promotion.stage_began_at_ns < replication_timeout_ns(replication);
+}
+
 static void work_on_survey(struct replication *replication, const struct survey *survey)
 {
     struct promotion *promotion = &replication->promotion;
     int64_t now_ns = replication->server->now_ns;
+    bool has_heard_enough = survey->is_complete || survey->served_timeline > 0 || !is_patient(replication);
+    promotion->awaits_handover = survey->has_majority && should_await_handover(replication, survey);
     if (!is_asked_for(promotion) && survey->is_busy)
         promotion->fence_at_ns = now_ns + PATIENCE_NS;
     if (!is_asked_for(promotion) && !needs_own_promotion(replication, survey)) {
@@ -186,9 +200,9 @@ static void work_on_survey(struct replication *replication, const struct survey 
     } else if (is_asked_for(promotion) &&
                (now_ns - promotion->began_at_ns) / NS_PER_MS >= promotion->request.timeout_ms) {
         promotion_cancel(replication, "no majority of the group could be reached");
-    } else if (survey->has_majority ? survey->is_complete || !is_patient(replication)
+    } else if (survey->has_majority ? has_heard_enough
                                     : survey->is_complete && promotion->request.is_forced) {
-        if (now_ns >= promotion->fence_at_ns)
+        if (now_ns >= promotion->fence_at_ns && !promotion->awaits_handover)
             fence(replication, survey);
     } else if (survey->is_complete && is_asked_for(promotion) && !promotion->failure.text[0]) {
         explain_lack(replication);

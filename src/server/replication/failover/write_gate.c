@@ -1,9 +1,12 @@
 #include "server/replication/failover/write_gate.h"
 
+#include "base/log.h"
 #include "server/replication/primary/quorum.h"
 
 /* A replica whose connection broke is back within this. */
 #define RECONNECTION_NS (500 * NS_PER_MS)
+#define WAY_OUT                                                                                              \
+    "Bring the members back or, if they are gone for good and none of them was promoted, run GROUP FORGET"
 
 bool write_gate_lacks_group(const struct replication *replication)
 {
@@ -27,11 +30,21 @@ static const char *refusal(const struct replication *replication, bool lacks_gro
         return "READONLY You can't write against a read only replica.";
     if (lacks_group)
         return "NOREPLICAS No majority of this server's group is in step with it, so a failover could lose "
-               "this "
-               "write. Bring the members back or, if they are gone for good and none of them was promoted, "
-               "run "
-               "GROUP FORGET.";
+               "this write. " WAY_OUT ".";
     return lacks_replicas(replication) ? "NOREPLICAS Not enough good replicas to write." : NULL;
+}
+
+static void announce(struct replication *replication, bool lacks_group)
+{
+    if (lacks_group && replication->started && !replication->pauses_writes &&
+        !replication->has_told_of_lack) {
+        log_warning("Refusing writes, as no majority of the group is in step. " WAY_OUT);
+        replication->has_told_of_lack = true;
+    } else if (!lacks_group && replication->has_told_of_lack) {
+        if (replication->serves)
+            log_notice("A majority of the group is in step again");
+        replication->has_told_of_lack = false;
+    }
 }
 
 /* A promotion, a start and a broken connection all end in moments, and writers need not hear of them. */
@@ -45,6 +58,8 @@ void write_gate_update(struct replication *replication)
     if (replication->serves && !lacks_group)
         replication->pause_until_ns = now_ns + RECONNECTION_NS;
     replication->write_refusal = refusal(replication, lacks_group);
-    replication->pauses_writes = replication->switchover.stage != SWITCHOVER_NONE ||
+    replication->pauses_writes = replication->switchover.stage == SWITCHOVER_SYNCING ||
+                                 replication->switchover.stage == SWITCHOVER_HANDING_OVER ||
                                  ((lacks_group || is_promoted) && now_ns < replication->pause_until_ns);
+    announce(replication, lacks_group);
 }

@@ -26,7 +26,7 @@ static void free_replica_link(struct replica_link *replica)
 static void close_replica_link(struct replica_link *replica, const char *why)
 {
     struct replication *replication = replica->replication;
-    if (replica->pace.awaited)
+    if (replica->pace.awaited && replication->switchover.stage != SWITCHOVER_HANDING_OVER)
         quorum_drop(replica, why);
     else if (replica->stage != REPLICA_LINK_GREETED)
         log_notice("The replica %s port %" PRId64 " has gone: %s", replica->address.host,
@@ -97,6 +97,7 @@ static void greet(struct replica_link *replica)
     if (!replica->introduction.id)
         greeting.member_id = 0;
     frame_append(&replica->wire.out, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    replica->owes_greeting = false;
     replica->told_group_id = greeting.group.id;
     replica->told_group_version = greeting.group.version;
 }
@@ -343,7 +344,8 @@ static void tell_standing(struct replica_link *replica)
 {
     const struct group *group = &replica->replication->role.group;
     if (replica->introduction.id && replica->replication->serves &&
-        (group->id != replica->told_group_id || group->version != replica->told_group_version))
+        (replica->owes_greeting || group->id != replica->told_group_id ||
+         group->version != replica->told_group_version))
         greet(replica);
     struct standing standing = quorum_standing(replica), *told = &replica->told;
     standing.takes_over = replica->takes_over;

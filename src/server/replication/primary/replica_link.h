@@ -42,6 +42,7 @@ struct replica_link {
     bool finds_no_room; /* membership.h: in the group */
     uint64_t taken_id;  /* membership.h */
     bool takes_over;    /* switchover.h */
+    bool owes_greeting; /* which the replica answers at once */
     bool owes_pulse;
     bool has_more; /* in the log's tail */
 

@@ -57,7 +57,12 @@ static enum status turn_away(struct primary_link *link, const struct log_identit
         replication->server->settings.replicaof = other->primary;
         replication->role_is_due = true;
     }
-    return error_set(error, STATUS_IO, "it is a replica itself, and feeds no others");
+    return error_set(error, STATUS_IO,
+                     "it is a replica itself, of %s port %" PRId64
+                     ", and feeds no others. Point this server at the primary or, if there is none, promote "
+                     "one with REPLICAOF NO ONE",
+                     host_is_plain(slice_of_text(other->primary.host)) ? other->primary.host : "?",
+                     other->primary.port);
 }
 
 static enum status check_right_to_follow(struct primary_link *link, const struct log_identity *own,
@@ -140,6 +145,7 @@ enum status initial_sync_take_greeting(struct primary_link *link, const struct f
         return answer(link, error);
     if (link->stage == PRIMARY_LINK_FOLLOWING || link->stage == PRIMARY_LINK_LEAVING)
         join(link);
+    link->owes_pulse = true;
     return STATUS_OK;
 }
 
@@ -155,7 +161,7 @@ void initial_sync_take_standing(struct primary_link *link, struct standing stand
 {
     struct replication *replication = link->replication;
     struct role *role = &replication->role;
-    if (standing.takes_over && !link->standing.takes_over)
+    if (standing.takes_over && !link->standing.takes_over && !replication->promotion.awaits_handover)
         take_over(replication);
     link->standing = standing;
     /* Before that, its LSNs are not ours. */

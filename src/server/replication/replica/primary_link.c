@@ -283,6 +283,7 @@ static struct progress progress_of(const struct primary_link *link)
     progress.group_version = replication->role.group.version;
     progress.wants_vote = replication->server->settings.replica_priority > 0 && !replication->stop_at_ns &&
                           link->stage == PRIMARY_LINK_FOLLOWING;
+    progress.wants_handover = replication->promotion.awaits_handover;
     return progress;
 }
 

@@ -52,6 +52,7 @@ struct promotion {
     int64_t fence_at_ns;     /* at the earliest */
     uint32_t known_timeline; /* of the group, when it began */
     uint32_t timeline;       /* that it fences for */
+    bool awaits_handover;    /* from its primary, before it fences */
     uint64_t donor_id;
     uint64_t most_received; /* in LSNs and bytes of a copy, only to tell that it grows */
     int64_t received_at_ns;
@@ -61,6 +62,7 @@ struct promotion {
 enum switchover_stage {
     SWITCHOVER_NONE,
     SWITCHOVER_SYNCING,
+    SWITCHOVER_DRAINING, /* light writes go on, until both servers are done with the heavy ones */
     SWITCHOVER_HANDING_OVER,
 };
 
@@ -70,6 +72,10 @@ struct switchover {
     struct endpoint target; /* no host: any replica */
     bool is_forced;
     int64_t end_at_ns;
+    int64_t began_at_ns;
+    bool is_asked_for; /* by the target */
+    bool has_drained;
+    uint64_t heavy_lsn; /* while it drains: where the heavy writes end, or all ones while one runs */
 };
 
 struct replication {
@@ -110,6 +116,7 @@ struct replication {
     /* write_gate.h */
     bool pauses_writes; /* requests that may write wait, and nothing expires: session/pause.h */
     const char *write_refusal;
+    bool has_told_of_lack;  /* of a majority, in the log */
     int64_t pause_until_ns; /* for writes that the group would have to refuse */
 
     /* replica_link.h */

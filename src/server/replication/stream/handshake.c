@@ -66,6 +66,8 @@ static enum status introduce(struct handshake *handshake, struct buffer *request
         introduction_write(&handshake->introduction, INTRODUCE_FIRST_VERSION_REPLICA, &words);
         status = exchange(handshake, request, line, error);
     }
+    if (status == STATUS_OK && strncmp(line, "-NOAUTH", strlen("-NOAUTH")) == 0)
+        return error_set(error, STATUS_INVALID, "it answered NOAUTH: set masterauth here to its password");
     if (status == STATUS_OK && strcmp(line, "+OK") != 0)
         return error_set(error, STATUS_INVALID, "it answered: %s", line + (line[0] == '-'));
     return status;

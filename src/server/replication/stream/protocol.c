@@ -60,7 +60,7 @@ static void append_progress(struct buffer *out, const struct progress *progress)
     append_u64(out, progress->member_id);
     append_u64(out, progress->group_id);
     append_u32(out, progress->group_version);
-    buffer_append_byte(out, (uint8_t)progress->wants_vote);
+    buffer_append_byte(out, (uint8_t)(progress->wants_vote | progress->wants_handover << 1));
 }
 
 static void append_body(struct buffer *out, const struct frame *frame)
@@ -124,7 +124,9 @@ static struct progress read_progress(struct reader *body)
     progress.member_id = read_u64(body);
     progress.group_id = read_u64(body);
     progress.group_version = read_u32(body);
-    progress.wants_vote = read_u8(body) != 0;
+    uint8_t flags = read_u8(body);
+    progress.wants_vote = flags & 1;
+    progress.wants_handover = flags >> 1 & 1;
     return progress;
 }
 

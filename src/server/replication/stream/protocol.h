@@ -56,7 +56,8 @@ struct progress {
     uint64_t member_id;
     uint64_t group_id;
     uint32_t group_version;
-    uint32_t wants_vote; /* 1 or 0 */
+    uint16_t wants_vote;     /* 1 or 0 */
+    uint16_t wants_handover; /* 1 or 0: it is a candidate, and has found a majority */
 };
 
 /* What a replica could hold. */
