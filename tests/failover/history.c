@@ -13,6 +13,7 @@
 #define HEALING_NS (60 * NS_PER_SECOND)
 /* How long Sentinel watches a healed group before each thing that it does. */
 #define SENTINEL_NS (2 * NS_PER_SECOND)
+#define LONGEST_LOAD_NS (1500 * NS_PER_MS)
 #define LONGEST_DELAY_NS (400 * NS_PER_MS)
 
 enum {
@@ -92,6 +93,19 @@ static void cut_power(struct machine *machine)
 {
     if (machine->server)
         frail_machine_cut_power(&machine->frail, world_below(machine->world, MOST_CALLS_TO_A_CUT));
+}
+
+static void cut_power_while_starting(struct machine *machine)
+{
+    machine_kill(machine);
+    frail_machine_cut_power(&machine->frail, 1 + world_below(machine->world, MOST_CALLS_TO_A_CUT));
+    machine_start(machine);
+}
+
+static void restart(struct machine *machine)
+{
+    machine_kill(machine);
+    machine_start(machine);
 }
 
 static void stop_cleanly(struct machine *machine)
@@ -225,6 +239,8 @@ static const struct event_kind {
     {"freeze", 2, freeze},
     {"kill", 2, machine_kill},
     {"cut the power", 4, cut_power},
+    {"cut the power while starting", 1, cut_power_while_starting},
+    {"restart", 2, restart},
     {"stop", 2, stop_cleanly},
     {"revive", 10, revive_most},
     {"lose a disk", 1, lose_disk},
@@ -359,6 +375,7 @@ static bool form(struct world *world)
         struct settings *settings = &machine->settings;
         settings->replica_timeout_ms = TIMEOUT_MS;
         settings->engine.history_ms = world_below(world, 3) == 0 ? 0 : settings->engine.history_ms;
+        machine->load_ns = world_below(world, 4) == 0 ? (int64_t)world_below(world, LONGEST_LOAD_NS) : 0;
         if (machine->index > 0)
             settings->replicaof = machine_address(world->machines);
         if (machine->index < world->count - 1)
@@ -378,6 +395,7 @@ static bool force_promotion(struct world *world)
     if (!chosen)
         return true;
     log_notice("== GROUP TAKEOVER, on port %zu", FIRST_PORT + chosen->index);
+    world->is_overruled = true;
     replication_ask_for_promotion(chosen->server->replication, true);
     machine_end_command(chosen);
     for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)
@@ -394,7 +412,9 @@ static void judge(struct world *world, bool serves_again, struct history_totals 
             ledger_check(&world->ledger, world->commands, world->machines[i].server->engine);
     totals->violation = world->ledger.violation;
     totals->has_lost = totals->violation.text[0];
-    if (serves_again || totals->has_lost)
+    if (!totals->has_lost)
+        totals->violation = world->finding;
+    if (serves_again || totals->violation.text[0])
         return;
     if (world->has_lost_disk && !has_majority_left(world) && force_promotion(world))
         totals->lost_majorities++;

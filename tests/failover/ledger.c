@@ -10,6 +10,7 @@
 void ledger_free(struct ledger *ledger)
 {
     memory_free(ledger->seen);
+    memory_free(ledger->origins);
 }
 
 /* Returns the last number in the reply, or 0. */
@@ -42,7 +43,7 @@ static uint64_t commit(struct transaction *transaction)
 }
 
 void ledger_write(struct ledger *ledger, const struct command_table *commands, struct engine *engine,
-                  int64_t now_ms, const char *extra, struct sighting *sighting)
+                  uint64_t timeline_id, int64_t now_ms, const char *extra, struct sighting *sighting)
 {
     char line[64];
     *sighting = (struct sighting){.number = ++ledger->last_number, .is_write = true};
@@ -52,6 +53,9 @@ void ledger_write(struct ledger *ledger, const struct command_table *commands, s
     if (extra)
         run(commands, transaction, extra);
     sighting->lsn = commit(transaction);
+    ledger->origins =
+        memory_grow(ledger->origins, &ledger->origin_capacity, sighting->number, sizeof(struct origin));
+    ledger->origins[sighting->number - 1] = (struct origin){timeline_id, sighting->lsn};
 }
 
 bool ledger_read(const struct command_table *commands, struct engine *engine, int64_t now_ms,

@@ -13,10 +13,18 @@ struct sighting {
     bool is_write;
 };
 
+/* Where a write was logged. */
+struct origin {
+    uint64_t timeline_id;
+    uint64_t lsn;
+};
+
 /* All zeros is an empty one. */
 struct ledger {
     struct sighting *seen; /* by place; the number is 0 where nobody has looked */
     size_t count, capacity;
+    struct origin *origins; /* by number */
+    size_t origin_capacity;
     uint64_t last_number;
     uint64_t writes, reads; /* that were answered */
     struct error violation;
@@ -26,7 +34,7 @@ void ledger_free(struct ledger *ledger);
 
 /* `extra` is another request for the same transaction, or NULL. */
 void ledger_write(struct ledger *ledger, const struct command_table *commands, struct engine *engine,
-                  int64_t now_ms, const char *extra, struct sighting *sighting);
+                  uint64_t timeline_id, int64_t now_ms, const char *extra, struct sighting *sighting);
 /* False if the list is empty. */
 bool ledger_read(const struct command_table *commands, struct engine *engine, int64_t now_ms,
                  struct sighting *sighting);

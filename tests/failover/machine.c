@@ -1,13 +1,14 @@
 #include "tests/failover/machine.h"
 
 #include "base/memory.h"
+#include "server/replication/replica/primary_link.h"
 #include "server/replication/stream/handshake.h"
 #include "server/store_opener.h"
 #include "storage/store.h"
+#include "tests/failover/audit.h"
 #include "tests/simulation/steady_clock.h"
 #include "tests/support/test.h"
 
-#include "server/replication/replica/primary_link.h"
 #include <stdio.h>
 
 #define TICK_NS (100 * NS_PER_MS)
@@ -234,8 +235,9 @@ static void serve_clients(struct machine *machine)
     struct sighting sighting;
     if (!replication->pauses_writes && !replication_write_refusal(replication) && world_below(world, 2)) {
         size_t extra = world_below(world, 8 * COUNT_OF(extras));
-        ledger_write(&world->ledger, world->commands, engine, wall_ms(world),
-                     extra < COUNT_OF(extras) ? extras[extra] : NULL, &sighting);
+        const struct timeline_history *history = &replication->role.timeline_history;
+        ledger_write(&world->ledger, world->commands, engine, history->timelines[history->count - 1].id,
+                     wall_ms(world), extra < COUNT_OF(extras) ? extras[extra] : NULL, &sighting);
         hold(machine, sighting);
     }
     if (!replication_read_refusal(replication) && world_below(world, 2) &&
@@ -285,6 +287,7 @@ static void give_up_engine(struct machine *machine)
     machine->replacement = server->replication->replacement;
     server->replication->replacement = (struct replacement){0};
     server->engine = NULL;
+    machine->loaded_at_ns = server->now_ns + machine->load_ns;
     ++*(server->replication->primary_link->copy ? &machine->world->full_copies : &machine->world->rewinds);
 }
 
@@ -303,10 +306,12 @@ static void take_turn(struct machine *machine)
     struct server *server = machine->server;
     struct replication *replication = server->replication;
     server->now_ns = world->network.now_ns;
-    replication->stirred |= world->network.has_news[machine->index];
+    bool is_idle = !world->network.has_news[machine->index];
+    replication->stirred |= !is_idle;
     world->network.has_news[machine->index] = false;
-    machine->turn_at_ns = server->now_ns + (server->engine ? TICK_NS : 0);
-    if (!server->engine && world_below(world, 4) == 0)
+    machine->turn_at_ns =
+        server->now_ns + (server->engine || server->now_ns < machine->loaded_at_ns ? TICK_NS : 0);
+    if (!server->engine && server->now_ns >= machine->loaded_at_ns && world_below(world, 4) == 0)
         load(machine);
     if (machine->is_stopping && server->engine && replication_may_stop(replication)) {
         stop(machine);
@@ -324,9 +329,12 @@ static void take_turn(struct machine *machine)
             serve_clients(machine);
         work(machine);
     }
+    if (server->engine)
+        audit_stored_role(machine);
     replication_send(replication);
     if (server->engine)
         send_replies(machine);
+    audit_rest(machine, is_idle);
     if (replication_is_busy(replication) ||
         (world->has_clients && replication->serves && world_below(world, 8)))
         machine->turn_at_ns = 0;
@@ -346,6 +354,7 @@ void world_step(struct world *world)
         if (machine->server && !is_alive(machine))
             machine_kill(machine);
     }
+    audit_promotions(world);
 }
 
 static int64_t read_clock(const struct clock *clock)

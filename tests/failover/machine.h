@@ -25,7 +25,14 @@ struct machine {
     bool was_killed;
     int64_t turn_at_ns; /* at the latest */
 
+    int64_t load_ns; /* how long it takes at least to load its store anew */
+
+    /* audit.h */
+    uint64_t stored_digest;
+    unsigned restless_turns;
+
     /* While it loads its store anew. */
+    int64_t loaded_at_ns;
     struct engine *old_engine;
     struct replacement replacement;
 
@@ -40,6 +47,8 @@ struct world {
     struct clock clock;
     const struct command_table *commands;
     struct ledger ledger;
+    struct error finding; /* audit.h */
+    bool is_overruled;    /* by an operator, so that writes may be lost */
     bool has_clients;
     bool has_lost_disk;
     bool is_logged; /* the servers' lines go to standard error */
@@ -50,6 +59,7 @@ struct world {
 
 /* Every machine is down, with an empty disk. */
 void world_open(struct world *world, size_t count, const struct command_table *commands, uint64_t seed);
+/* It may also be all zeros. */
 void world_close(struct world *world);
 /* Lets a few milliseconds pass, in which the machines that have something to do mostly take a turn. */
 void world_step(struct world *world);

@@ -122,7 +122,9 @@ static bool tend(struct replication *replication, struct peer *peer, bool stirre
 
 void peers_receive(struct replication *replication, bool stirred, bool pulse)
 {
-    bool dials = replication->server->now_ns < replication->peers.dial_until_ns;
+    /* A candidate needs its promises after a long load or sync too. */
+    bool dials = replication->promotion.stage != PROMOTION_NONE ||
+                 replication->server->now_ns < replication->peers.dial_until_ns;
     replication->peers.has_news |= pulse;
     for (struct peer *peer = peer_of(replication->peers.links.first), *next; peer; peer = next) {
         next = peer_of(peer->link.next);

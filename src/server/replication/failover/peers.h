@@ -34,7 +34,7 @@ static inline bool peer_is_of_group(const struct peer *peer, const struct group 
 }
 
 /* Call each turn for as long as every other member should be connected. They stay so a little longer, to hear
- * how it has ended. */
+ * how it has ended, and in any case until a promotion of this server has. */
 void peers_dial(struct replication *replication);
 /* Forgets the failures so far, and tries again at once. */
 void peers_retry(struct replication *replication);

@@ -229,15 +229,18 @@ static void catch_up_or_serve(struct replication *replication, const struct surv
     role_change_promote(replication, replication->promotion.timeline, survey->has_majority_promised);
 }
 
-/* The members that it holds can serve nobody meanwhile. */
+/* The members that it holds can serve nobody meanwhile. A rewind is progress too, and a copy that begins over
+ * and over is none. */
 static bool is_stuck(struct replication *replication)
 {
     struct promotion *promotion = &replication->promotion;
     const struct copy *copy = replication->primary_link->copy;
-    uint64_t received = engine_received_lsn(replication->server->engine) + (copy ? copy->received_bytes : 0);
+    uint64_t lsn = engine_received_lsn(replication->server->engine), copied = copy ? copy->received_bytes : 0;
     int64_t now_ns = replication->server->now_ns;
-    if (received > promotion->most_received || promotion->received_at_ns < promotion->stage_began_at_ns) {
-        promotion->most_received = received;
+    if (lsn != promotion->received_lsn || copied > promotion->most_copied_bytes ||
+        promotion->received_at_ns < promotion->stage_began_at_ns) {
+        promotion->received_lsn = lsn;
+        promotion->most_copied_bytes = copied;
         promotion->received_at_ns = now_ns;
     }
     return now_ns - promotion->received_at_ns > STUCK_TIMEOUTS * replication_timeout_ns(replication);
@@ -253,8 +256,8 @@ static void work_on_fence(struct replication *replication, const struct survey *
         enter(replication, PROMOTION_SURVEYING);
         promotion->fence_at_ns =
             replication->server->now_ns + (int64_t)random_below(&replication->random, RETRY_NS);
-    } else if ((survey->has_majority_promised || !survey->has_majority) &&
-               (survey->have_all_promised || !is_patient(replication))) {
+    } else if (survey->have_all_promised || (survey->has_majority_promised && !is_patient(replication))) {
+        /* Short of a majority, any member that it can reach may be the only one with some write. */
         catch_up_or_serve(replication, survey);
     }
     if (promotion->stage == PROMOTION_FENCING && is_stuck(replication))

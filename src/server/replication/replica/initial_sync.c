@@ -206,7 +206,9 @@ static enum status work_on_copy(struct primary_link *link, struct error *error)
     }
     struct role role = replication->role;
     adopt_primary(link, &role);
-    role.confirmed_lsn = link->standing.strict ? link->standing.confirmed_lsn : UINT64_MAX;
+    /* The records after the copy may yet come from another primary. */
+    uint64_t shown_lsn = MIN(link->standing.confirmed_lsn, copy->writer.snapshot.lsn);
+    role.confirmed_lsn = link->standing.strict ? shown_lsn : UINT64_MAX;
     role_encode(&role, &copy->note);
     link->stage = PRIMARY_LINK_LOADING;
     replication->replacement = copy_replacement(copy);

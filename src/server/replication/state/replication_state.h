@@ -54,7 +54,8 @@ struct promotion {
     uint32_t timeline;       /* that it fences for */
     bool awaits_handover;    /* from its primary, before it fences */
     uint64_t donor_id;
-    uint64_t most_received; /* in LSNs and bytes of a copy, only to tell that it grows */
+    uint64_t received_lsn;
+    uint64_t most_copied_bytes;
     int64_t received_at_ns;
     struct error failure; /* why it waits, or why the last one was given up; else empty */
 };
