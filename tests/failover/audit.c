@@ -27,16 +27,32 @@ static uint64_t digest_of(const struct role *role)
     return group->id ? checksum_of(slice_of(facts, sizeof facts), 0) : 0;
 }
 
+static bool breaks_promise(const struct role *role, const struct role *before)
+{
+    const struct promise *promise = &role->promise, *earlier = &before->promise;
+    if (!role->group.id || role->group.id != before->group.id)
+        return false;
+    return promise->timeline < earlier->timeline ||
+           (promise->timeline == earlier->timeline && promise->candidate_id &&
+            promise->candidate_id != earlier->candidate_id);
+}
+
 void audit_stored_role(struct machine *machine)
 {
-    uint64_t digest = digest_of(&machine->server->replication->role);
-    if (digest == machine->stored_digest)
-        return;
-    struct role stored;
-    role_peek(&machine->frail.disk->disk, machine->frail.directory.text, &stored);
-    machine->stored_digest = digest_of(&stored);
-    if (machine->stored_digest != digest)
+    const struct replication *replication = machine->server->replication;
+    const struct role *role = &replication->role;
+    struct role *stored = &machine->stored_role;
+    if (breaks_promise(role, stored))
+        find(machine->world, machine->index, "has gone back on a promise");
+    /* The end of a limit is stored in the background. */
+    if (!replication->strict)
+        stored->confirmed_lsn = UINT64_MAX;
+    if (digest_of(role) != digest_of(stored) || (replication->strict && stored->confirmed_lsn == UINT64_MAX))
+        role_peek(&machine->frail.disk->disk, machine->frail.directory.text, stored);
+    if (digest_of(role) != digest_of(stored))
         find(machine->world, machine->index, "tells of a role that it has not stored");
+    if (replication->strict && stored->confirmed_lsn > replication->confirmed_lsn)
+        find(machine->world, machine->index, "would show more after a restart than it may");
 }
 
 /* What a server would greet with after a power cut. */

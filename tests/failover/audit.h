@@ -5,7 +5,8 @@
 
 #include "tests/failover/machine.h"
 
-/* Before a server sends anything: its promise, its group and its timeline are stored. */
+/* Before a server sends anything: its promise, its group, its timeline and the limit on its readers are stored,
+ * and it has kept its earlier promises. */
 void audit_stored_role(struct machine *machine);
 /* No promotion that the running servers could carry out now would lose a write that a client has seen. */
 void audit_promotions(struct world *world);

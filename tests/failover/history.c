@@ -161,6 +161,12 @@ static void promote_two(struct machine *machine)
     promote_any(machine);
 }
 
+static void depose(struct machine *machine)
+{
+    isolate(machine);
+    promote_any(machine);
+}
+
 static void point_at(struct machine *machine, const struct machine *primary)
 {
     struct replication *replication = machine_reach(machine);
@@ -207,6 +213,12 @@ static void change_priority(struct machine *machine)
         machine->server->settings.replica_priority = machine->settings.replica_priority;
 }
 
+static void change_priorities(struct machine *machine)
+{
+    for (size_t i = 0; i < machine->world->count; i++)
+        change_priority(&machine->world->machines[i]);
+}
+
 static void resync(struct machine *machine)
 {
     struct replication *replication = machine_reach(machine);
@@ -246,13 +258,35 @@ static const struct event_kind {
     {"lose a disk", 1, lose_disk},
     {"promote", 8, promote_any},
     {"promote two", 3, promote_two},
+    {"depose", 4, depose},
     {"point anywhere", 1, point_anywhere},
     {"point at a primary", 4, point_at_a_primary},
     {"FAILOVER", 2, fail_over},
     {"change a priority", 2, change_priority},
+    {"change all priorities", 4, change_priorities},
     {"RESYNC", 1, resync},
     {"GROUP FORGET", 1, forget},
 };
+
+static void strike(const struct event_kind *kind, struct machine *victim)
+{
+    log_notice("== %s, of port %zu", kind->name, FIRST_PORT + victim->index);
+    kind->befall(victim);
+}
+
+/* The moment after a server has taken a step, and before the others know, is too short to be hit by chance. */
+static void ambush(struct world *world, uint64_t rarity)
+{
+    static const struct event_kind kinds[] = {
+        {"depose at once", .befall = depose},
+        {"isolate at once", .befall = isolate},
+        {"restart at once", .befall = restart},
+    };
+    struct machine *victim = world->in_transition;
+    world->in_transition = NULL;
+    if (victim && world_below(world, rarity) == 0)
+        strike(&kinds[world_below(world, COUNT_OF(kinds))], victim);
+}
 
 /* Each history leaves some kinds out, as a storm of everything mostly keeps the group from getting anywhere.
  */
@@ -263,17 +297,17 @@ static void storm(struct world *world)
         bool is_vital = event_kinds[i].weight > 5;
         total += weights[i] = is_vital || world_below(world, 2) ? event_kinds[i].weight : 0;
     }
-    uint64_t steps_an_event = 3 + world_below(world, 15);
+    uint64_t steps_an_event = 3 + world_below(world, 15), ambush_rarity = 1 << world_below(world, 4);
+    world->in_transition = NULL;
     for (int64_t end_ns = world->network.now_ns + STORM_NS; world->network.now_ns < end_ns;
          world_step(world)) {
+        ambush(world, ambush_rarity);
         if (world_below(world, steps_an_event) != 0)
             continue;
         size_t kind = 0;
         for (uint64_t left = world_below(world, total); left >= weights[kind]; kind++)
             left -= weights[kind];
-        struct machine *victim = any_victim(world);
-        log_notice("== %s, of port %zu", event_kinds[kind].name, FIRST_PORT + victim->index);
-        event_kinds[kind].befall(victim);
+        strike(&event_kinds[kind], any_victim(world));
     }
 }
 

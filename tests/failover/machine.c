@@ -162,6 +162,7 @@ void machine_start(struct machine *machine)
                                           random_next(&machine->world->random) | 1, machine->directory_id};
     server->replication = replication_create(server, options);
     machine->is_frozen = machine->is_stopping = machine->was_killed = false;
+    machine->stored_role = server->replication->role;
     load(machine);
 }
 
@@ -287,6 +288,7 @@ static void give_up_engine(struct machine *machine)
     machine->replacement = server->replication->replacement;
     server->replication->replacement = (struct replacement){0};
     server->engine = NULL;
+    machine->world->in_transition = machine;
     machine->loaded_at_ns = server->now_ns + machine->load_ns;
     ++*(server->replication->primary_link->copy ? &machine->world->full_copies : &machine->world->rewinds);
 }
@@ -318,9 +320,12 @@ static void take_turn(struct machine *machine)
         return;
     }
     bool has_served = replication->serves;
+    uint32_t version = replication->role.group.version;
     struct error error;
     CHECK(replication_receive(replication, &error));
     world->promotions += replication->serves && !has_served;
+    if (replication->serves && (!has_served || replication->role.group.version != version))
+        world->in_transition = machine;
     if (replication->replacement.put_in_force) {
         give_up_engine(machine);
     } else if (server->engine) {

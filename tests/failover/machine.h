@@ -28,7 +28,7 @@ struct machine {
     int64_t load_ns; /* how long it takes at least to load its store anew */
 
     /* audit.h */
-    uint64_t stored_digest;
+    struct role stored_role;
     unsigned restless_turns;
 
     /* While it loads its store anew. */
@@ -49,6 +49,8 @@ struct world {
     struct ledger ledger;
     struct error finding; /* audit.h */
     bool is_overruled;    /* by an operator, so that writes may be lost */
+    /* The last that has, as a primary, begun a timeline or changed its group, or has given up its store. */
+    struct machine *in_transition;
     bool has_clients;
     bool has_lost_disk;
     bool is_logged; /* the servers' lines go to standard error */
