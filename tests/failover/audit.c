@@ -1,5 +1,6 @@
 #include "tests/failover/audit.h"
 
+#include "base/require.h"
 #include "engine/persistence/store_access.h"
 #include "server/replication/state/own_log.h"
 
@@ -53,6 +54,16 @@ void audit_stored_role(struct machine *machine)
         find(machine->world, machine->index, "tells of a role that it has not stored");
     if (replication->strict && stored->confirmed_lsn > replication->confirmed_lsn)
         find(machine->world, machine->index, "would show more after a restart than it may");
+}
+
+void audit_opened_store(struct machine *machine)
+{
+    struct engine *engine = machine->server->engine;
+    struct role role;
+    struct error error;
+    REQUIRE(engine_first_role(engine, &role, &error) == STATUS_OK);
+    if (role.confirmed_lsn != UINT64_MAX && role.confirmed_lsn > engine_last_lsn(engine))
+        find(machine->world, machine->index, "has stored that it may show records which it has yet to get");
 }
 
 /* What a server would greet with after a power cut. */

@@ -108,6 +108,11 @@ static void restart(struct machine *machine)
     machine_start(machine);
 }
 
+static void kill_while_loading(struct machine *machine)
+{
+    machine->dies_loading = true;
+}
+
 static void stop_cleanly(struct machine *machine)
 {
     machine->is_stopping = true;
@@ -281,6 +286,7 @@ static void ambush(struct world *world, uint64_t rarity)
         {"depose at once", .befall = depose},
         {"isolate at once", .befall = isolate},
         {"restart at once", .befall = restart},
+        {"kill while loading", .befall = kill_while_loading},
     };
     struct machine *victim = world->in_transition;
     world->in_transition = NULL;

@@ -143,6 +143,9 @@ static void load(struct machine *machine)
     struct error error;
     CHECK(
         store_replace_and_open(&options, machine->old_engine, machine->replacement, &server->engine, &error));
+    audit_opened_store(machine);
+    if (machine->dies_loading)
+        frail_machine_kill(&machine->frail);
     machine->old_engine = NULL;
     CHECK(replication_take_engine(server->replication, &error));
     replication_apply_settings(server->replication);
@@ -161,7 +164,7 @@ void machine_start(struct machine *machine)
     struct replication_options options = {&machine->frail.disk->disk,
                                           random_next(&machine->world->random) | 1, machine->directory_id};
     server->replication = replication_create(server, options);
-    machine->is_frozen = machine->is_stopping = machine->was_killed = false;
+    machine->is_frozen = machine->is_stopping = machine->was_killed = machine->dies_loading = false;
     machine->stored_role = server->replication->role;
     load(machine);
 }
@@ -322,6 +325,8 @@ static void take_turn(struct machine *machine)
     bool has_served = replication->serves;
     uint32_t version = replication->role.group.version;
     struct error error;
+    /* As in a turn of the standby thread. */
+    server->syncing = server->engine && world_below(world, 8) == 0;
     CHECK(replication_receive(replication, &error));
     world->promotions += replication->serves && !has_served;
     if (replication->serves && (!has_served || replication->role.group.version != version))

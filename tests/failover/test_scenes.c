@@ -1,5 +1,4 @@
-/* Promotions on the simulated network in which one step takes long, as it would with much data or a slow
- * disk. */
+/* Scenes on the simulated network that a storm would seldom or never come upon. */
 #include "server/replication/replica/primary_link.h"
 #include "tests/failover/machine.h"
 #include "tests/support/test.h"
@@ -120,6 +119,47 @@ static void a_takeover_waits_for_a_slow_member_that_it_can_reach(void **state)
     stall_at_the_fence(*state, 4, false);
 }
 
+static void a_candidate_goes_by_the_newest_group_that_it_hears_of(void **state)
+{
+    form(3, *state);
+    struct machine *primary = &world.machines[0], *leaver = &world.machines[1], *stale = &world.machines[2];
+    const struct group *group = &replication_of(primary)->role.group;
+    machine_kill(stale);
+    RUN_UNTIL(replication_of(primary)->replica_links.count == 1);
+    replication_ask_to_forget(machine_reach(primary));
+    machine_end_command(primary);
+    RUN_UNTIL(group->count == 2);
+    leaver->is_stopping = true;
+    RUN_UNTIL(!leaver->server);
+    write_some();
+    machine_kill(primary);
+    machine_start(leaver);
+    machine_start(stale);
+    ask_for_promotion(stale, false);
+    run_for(STALL_NS);
+    assert_false(replication_of(stale)->serves);
+    machine_start(primary);
+    finish(stale, 2);
+}
+
+static void a_copy_is_not_shown_before_a_majority_has_it(void **state)
+{
+    form(5, *state);
+    struct machine *primary = &world.machines[0], *copier = &world.machines[4];
+    for (size_t i = 1; i < copier->index; i++)
+        world.machines[i].is_frozen = true;
+    world.has_clients = true;
+    run_for(NS_PER_SECOND);
+    world.has_clients = false;
+    replication_of(copier)->forced = replication_of(copier)->role_is_due = true;
+    copier->dies_loading = true;
+    RUN_UNTIL(!copier->server);
+    machine_start(copier);
+    uint64_t confirmed_lsn = engine_durable_lsn(primary->server->engine);
+    assert_true(engine_last_lsn(copier->server->engine) > confirmed_lsn);
+    assert_int_equal(engine_durable_lsn(copier->server->engine), confirmed_lsn);
+}
+
 static int set_up(void **state)
 {
     *state = command_table_create(NULL, 0);
@@ -139,6 +179,8 @@ int main(void)
         cmocka_unit_test(a_candidate_that_loads_for_long_goes_on_where_it_was),
         cmocka_unit_test(so_does_one_that_is_slow_to_store_its_promise),
         cmocka_unit_test(a_takeover_waits_for_a_slow_member_that_it_can_reach),
+        cmocka_unit_test(a_candidate_goes_by_the_newest_group_that_it_hears_of),
+        cmocka_unit_test(a_copy_is_not_shown_before_a_majority_has_it),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
