@@ -99,7 +99,9 @@ void loading_begin_again(struct server *server, struct replacement replacement)
     for (struct link *link = server->clients.first, *next; link; link = next) {
         next = link->next;
         struct client *client = CONTAINER_OF(link, struct client, link);
-        if (client->output.gate_count > 0 || client->backlog || client->state == CLIENT_DEFERRED)
+        bool awaits_engine =
+            client->state == CLIENT_DEFERRED && !client->deferred_reply.deferral.outlasts_engine;
+        if (client->output.gate_count > 0 || client->backlog || awaits_engine)
             client_close(client);
     }
     for (unsigned database = 0; database < DATABASE_COUNT; database++)

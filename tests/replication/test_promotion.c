@@ -52,8 +52,7 @@ static void so_does_one_that_needs_a_full_copy(void **state)
     assert_same_data(&members[0], donor);
     member_crash(&members[0]);
     member_revive(lagging);
-    promote_as_sentinel_does(lagging);
-    member_await_info(lagging, "role", "master");
+    expect(lagging->client, "REPLICAOF NO ONE", "OK");
     expect(lagging->client, "SADD s new m1", "1");
     assert_int_equal(info_integer(donor->client, "sync_full"), 1);
     group_finish(members, 3);

@@ -47,7 +47,7 @@ static void promote(struct call *call, bool is_forced)
                       (!replication->serves || (is_forced && write_gate_lacks_group(replication)));
     replication_ask_for_promotion(replication, is_forced);
     if (takes_time && call->may_block)
-        deferred_reply_begin(call, (struct deferral){.finish = finish_promotion}, 0);
+        deferred_reply_begin(call, (struct deferral){.finish = finish_promotion, .outlasts_engine = true}, 0);
     else
         reply_ok(call->reply);
 }

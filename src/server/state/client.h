@@ -112,6 +112,7 @@ struct deferral {
     bool (*finish)(struct client *client, const struct deferral *deferral, bool timed_out);
     uint64_t variant;
     uint64_t target;
+    bool outlasts_engine; /* the client stays when the store is loaded anew */
 };
 
 struct client_deferred_reply {
