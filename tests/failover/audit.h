@@ -5,8 +5,8 @@
 
 #include "tests/failover/machine.h"
 
-/* Before a server sends anything: its promise, its group, its timeline and the limit on its readers are stored,
- * and it has kept its earlier promises. */
+/* Before a server sends anything: its promise, its group, its timeline and the limit on its readers are
+ * stored, and it has kept its earlier promises. */
 void audit_stored_role(struct machine *machine);
 /* When a store has been opened, before the server takes it. */
 void audit_opened_store(struct machine *machine);

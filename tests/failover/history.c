@@ -279,7 +279,8 @@ static void strike(const struct event_kind *kind, struct machine *victim)
     kind->befall(victim);
 }
 
-/* The moment after a server has taken a step, and before the others know, is too short to be hit by chance. */
+/* The moment after a server has taken a step, and before the others know, is too short to be hit by chance.
+ */
 static void ambush(struct world *world, uint64_t rarity)
 {
     static const struct event_kind kinds[] = {

@@ -23,7 +23,7 @@ struct machine {
     bool is_frozen;
     bool is_stopping;
     bool was_killed;
-    bool dies_loading; /* once a new store is in force */
+    bool dies_loading;  /* once a new store is in force */
     int64_t turn_at_ns; /* at the latest */
 
     int64_t load_ns; /* how long it takes at least to load its store anew */
