@@ -99,7 +99,7 @@ static void wait_for(struct call *call, bool with_local)
     }
     struct deferral wait = {with_local ? finish_wait_for_disks : finish_wait,
                             (uint64_t)MIN(MAX(wanted, 0), REPLICA_LIMIT + 1),
-                            engine_last_lsn(call->client->server->engine)};
+                            .target = engine_last_lsn(call->client->server->engine)};
     if (!answer_wait(call->client, call->reply, &wait, !call->may_block, with_local))
         deferred_reply_begin(call, wait, timeout_ms);
 }
