@@ -38,6 +38,12 @@ static bool breaks_promise(const struct role *role, const struct role *before)
             promise->candidate_id != earlier->candidate_id);
 }
 
+static bool shows_more(const struct role *stored, const struct replication *replication)
+{
+    return replication->strict && stored->confirmed_lsn > replication->confirmed_lsn;
+}
+
+/* It reads the disk again only if what it read last would not do. */
 void audit_stored_role(struct machine *machine)
 {
     const struct replication *replication = machine->server->replication;
@@ -48,11 +54,11 @@ void audit_stored_role(struct machine *machine)
     /* The end of a limit is stored in the background. */
     if (!replication->strict)
         stored->confirmed_lsn = UINT64_MAX;
-    if (digest_of(role) != digest_of(stored) || (replication->strict && stored->confirmed_lsn == UINT64_MAX))
+    if (digest_of(role) != digest_of(stored) || shows_more(stored, replication))
         role_peek(&machine->frail.disk->disk, machine->frail.directory.text, stored);
     if (digest_of(role) != digest_of(stored))
         find(machine->world, machine->index, "tells of a role that it has not stored");
-    if (replication->strict && stored->confirmed_lsn > replication->confirmed_lsn)
+    if (shows_more(stored, replication))
         find(machine->world, machine->index, "would show more after a restart than it may");
 }
 
