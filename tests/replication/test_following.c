@@ -213,6 +213,8 @@ static void needs_the_primarys_password(void **state)
     struct served primary = served_start("--requirepass right-secret");
     struct served replica = member_start_replica(&primary, "--masterauth wrong-secret");
     member_await_info(&replica, "master_link_error", "WRONGPASS");
+    expect(replica.client, "CONFIG SET masterauth \"\"", "OK");
+    member_await_info(&replica, "master_link_error", "set masterauth");
     expect(replica.client, "CONFIG SET masterauth right-secret", "OK");
     member_await_link(&replica);
     assert_null(strstr(node_log(replica.node), "secret"));

@@ -316,6 +316,18 @@ static void light_writes_go_on_while_a_switch_waits_for_heavy_ones(void **state)
     group_finish(members, 2);
 }
 
+static void a_ring_of_replicas_names_its_way_out(void **state)
+{
+    (void)state;
+    struct served members[2];
+    group_start(members, 2, "");
+    member_follow(&members[0], &members[1]);
+    member_await_info(&members[0], "master_link_error", "promote one with REPLICAOF NO ONE");
+    expect(members[1].client, "REPLICAOF NO ONE", "OK");
+    await_following(&members[0], &members[1]);
+    group_finish(members, 2);
+}
+
 static void give_file(struct served *member)
 {
     member->node->file = test_format("%s/venn.conf", member->node->root);
@@ -363,6 +375,7 @@ int main(void)
         cmocka_unit_test(failover_can_time_out_or_be_aborted),
         cmocka_unit_test(a_frozen_replica_is_not_asked_to_take_over),
         cmocka_unit_test(light_writes_go_on_while_a_switch_waits_for_heavy_ones),
+        cmocka_unit_test(a_ring_of_replicas_names_its_way_out),
         cmocka_unit_test(a_rewritten_file_does_not_undo_a_later_switch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
