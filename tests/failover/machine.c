@@ -110,7 +110,7 @@ enum status __wrap_handshake_run(void *context, struct error *error)
     if (!replication || !is_alive(in_turn) || network->is_cut[from][to] || network->is_cut[to][from])
         return error_set(error, STATUS_IO, "it does not answer");
     struct introduction introduction = handshake->introduction;
-    snprintf(introduction.source, sizeof introduction.source, "%s", machine_address(in_turn).host);
+    memcpy(introduction.source, machine_address(in_turn).host, sizeof introduction.source);
     bool is_peer = handshake->form == INTRODUCE_PEER;
     const char *refusal = replication_admit(replication, &introduction, is_peer);
     if (refusal)
