@@ -24,7 +24,9 @@ static void create(struct server *server, struct transport transport, const stru
     client->server = server;
     client->transport = transport;
     client->unix_socket = peer->ss_family == AF_UNIX;
-    address_describe(peer, server->settings.unixsocket, client->address);
+    char address[ADDRESS_SIZE];
+    address_describe(peer, server->settings.unixsocket, address);
+    client->address = memory_copy_text(address);
 
     client->created_at_ns = client->active_at_ns = server->now_ns;
     client->authenticated = !server->settings.requirepass[0];
@@ -166,6 +168,7 @@ void clients_reap(struct server *server)
         buffer_free(&client->input.bytes);
         buffer_free(&client->input.ahead);
         memory_free(client->suspended);
+        memory_free(client->address);
         memory_free(client->name);
         memory_free(client->library_name);
         memory_free(client->library_version);

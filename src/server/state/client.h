@@ -165,7 +165,7 @@ struct client {
     char *name; /* these three may be NULL */
     char *library_name;
     char *library_version;
-    char address[ADDRESS_SIZE]; /* "127.0.0.1:50312", "[::1]:50312", "/run/venn.sock:0" */
+    char *address; /* "127.0.0.1:50312", "[::1]:50312", "/run/venn.sock:0" */
 };
 
 static inline size_t client_ahead_size(const struct client *client)
