@@ -19,7 +19,16 @@
 __attribute__((weak)) void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size);
 __attribute__((weak)) void __sanitizer_finish_switch_fiber(void *fake_stack, const void **bottom,
                                                            size_t *size);
+__attribute__((weak)) void *__tsan_get_current_fiber(void);
+__attribute__((weak)) void *__tsan_create_fiber(unsigned flags);
+__attribute__((weak)) void __tsan_destroy_fiber(void *fiber);
+__attribute__((weak)) void __tsan_switch_to_fiber(void *fiber, unsigned flags);
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* TSan keeps a stack of calls for each thread, and a job may pause on one thread and go on on another. So
+ * each job gets a stack of its own there too. A function that begins on one and ends on the other must be on
+ * neither. */
+#define BETWEEN_STACKS __attribute__((no_sanitize("thread")))
 
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
@@ -49,7 +58,8 @@ struct job_state {
     ucontext_t caller;
     const void *caller_stack;
     size_t caller_stack_size;
-    uint8_t *memory; /* a guard page, then the stack */
+    void *own_calls, *caller_calls; /* TSan's */
+    uint8_t *memory;                /* a guard page, then the stack */
 };
 
 /* One call of job_split that has workers. */
@@ -71,10 +81,12 @@ struct part {
     int64_t yield_at_ns;
 };
 
-static void leaving_for(void **fake_stack, const void *stack, size_t size)
+BETWEEN_STACKS static void leaving_for(void **fake_stack, const void *stack, size_t size, void *calls)
 {
     if (__sanitizer_start_switch_fiber)
         __sanitizer_start_switch_fiber(fake_stack, stack, size);
+    if (__tsan_switch_to_fiber)
+        __tsan_switch_to_fiber(calls, 0);
 }
 
 static void arrived_from(void *fake_stack, const void **stack, size_t *size)
@@ -84,13 +96,13 @@ static void arrived_from(void *fake_stack, const void **stack, size_t *size)
 }
 
 /* makecontext passes only ints, so the pointer comes in halves. */
-static void enter(unsigned high, unsigned low)
+BETWEEN_STACKS static void enter(unsigned high, unsigned low)
 {
     struct job_state *state = (struct job_state *)((uintptr_t)high << 32 | low);
     arrived_from(NULL, &state->caller_stack, &state->caller_stack_size);
     state->body(&state->job, state->argument);
     state->ended = true;
-    leaving_for(NULL, state->caller_stack, state->caller_stack_size);
+    leaving_for(NULL, state->caller_stack, state->caller_stack_size, state->caller_calls);
 }
 
 static size_t mapped_size(void)
@@ -103,6 +115,8 @@ struct job *job_create(job_body *body, void *argument)
     struct job_state *state = memory_zeroed(1, sizeof *state);
     state->memory = memory_map_stack(mapped_size());
     memory_count(USUAL_STACK_SIZE);
+    if (__tsan_create_fiber)
+        state->own_calls = __tsan_create_fiber(0);
     state->ended = true;
     REQUIRE(getcontext(&state->own) == 0);
     job_restart(&state->job, body, argument);
@@ -145,7 +159,9 @@ static bool run_until(struct job_state *state, int64_t pause_at_ns)
     state->running = true;
     state->pause_at_ns = pause_at_ns;
     renew_credit(&state->job);
-    leaving_for(&fake_stack, state->memory + getpagesize(), JOB_STACK_SIZE);
+    if (__tsan_get_current_fiber)
+        state->caller_calls = __tsan_get_current_fiber();
+    leaving_for(&fake_stack, state->memory + getpagesize(), JOB_STACK_SIZE, state->own_calls);
     REQUIRE(swapcontext(&state->caller, &state->own) == 0);
     arrived_from(fake_stack, NULL, NULL);
     state->running = false;
@@ -172,7 +188,7 @@ void job_pause(struct job *job)
 {
     struct job_state *state = CONTAINER_OF(job, struct job_state, job);
     void *fake_stack = NULL;
-    leaving_for(&fake_stack, state->caller_stack, state->caller_stack_size);
+    leaving_for(&fake_stack, state->caller_stack, state->caller_stack_size, state->caller_calls);
     REQUIRE(swapcontext(&state->own, &state->caller) == 0);
     arrived_from(fake_stack, &state->caller_stack, &state->caller_stack_size);
 }
@@ -354,6 +370,8 @@ void job_destroy(struct job *job)
 {
     struct job_state *state = CONTAINER_OF(job, struct job_state, job);
     REQUIRE(state->ended);
+    if (__tsan_destroy_fiber)
+        __tsan_destroy_fiber(state->own_calls);
     munmap(state->memory, mapped_size());
     memory_count(-USUAL_STACK_SIZE);
     memory_free(state);
