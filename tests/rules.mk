@@ -24,7 +24,7 @@ test: deps
 test-programs: $(PROGRAMS) $(TESTS) $(patsubst %.c,$(OUT)/%.so,$(SHIM_SOURCES))
 
 test-sanitizers:
-	+@$(MAKE) test VARIANT=asan
+	+@VENN_HISTORIES=100 $(MAKE) test VARIANT=asan
 	+@$(MAKE) test VARIANT=tsan ONLY="$(THREADED_TESTS)"
 
 $(OUT)/libvenn.a: $(CORE) $(TOOLS_COMMON) $(filter-out %/main.o,$(SERVER))
