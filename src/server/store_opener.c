@@ -46,7 +46,12 @@ enum status store_replace_and_open(const struct engine_options *options, struct 
             return status;
         replacement.put_in_force(replacement.context);
     }
-    enum status status = engine_open(options, opened, error);
+    /* A server that may have records to take back keeps their history until replication has its engine. */
+    struct engine_options own = *options;
+    struct role role;
+    role_peek(options->disk, options->directory, &role);
+    own.stays_rewindable = role.confirmed_lsn != UINT64_MAX;
+    enum status status = engine_open(&own, opened, error);
     if (status != STATUS_OK)
         return status;
     struct store_stats stats;
@@ -68,7 +73,7 @@ struct store_opener *store_opener_start(const struct settings *settings, struct 
     struct store_opener *opener = memory_zeroed(1, sizeof *opener);
     opener->options = (struct engine_options){.directory = opener->directory,
                                               .settings = settings->engine,
-                                              .stays_rewindable = true,
+
                                               .progress = note_progress,
                                               .progress_context = opener};
     snprintf(opener->directory, sizeof opener->directory, "%s", settings->dir);

@@ -139,7 +139,7 @@ static void load(struct machine *machine)
     struct server *server = machine->server;
     struct engine_options options = frail_machine_options(&machine->frail, &machine->world->clock);
     options.settings = server->settings.engine;
-    options.stays_rewindable = true;
+
     struct error error;
     CHECK(
         store_replace_and_open(&options, machine->old_engine, machine->replacement, &server->engine, &error));

@@ -8,7 +8,8 @@
 #include <malloc.h>
 
 enum {
-    MOST_HISTORIES_TO_A_LOSS = 3000
+    DEFAULT_HISTORIES = 300, /* enough for the totals to be steady */
+    MOST_HISTORIES_TO_A_LOSS = 3000,
 };
 
 static enum mutation {
@@ -66,7 +67,7 @@ static bool run(const struct command_table *commands, uint64_t seed, struct hist
 static void nothing_is_lost_and_the_group_serves_again(void **state)
 {
     uint64_t first = (uint64_t)test_setting("VENN_HISTORY", 0);
-    uint64_t count = first ? 1 : (uint64_t)test_setting("VENN_HISTORIES", 300);
+    uint64_t count = first ? 1 : (uint64_t)test_setting("VENN_HISTORIES", DEFAULT_HISTORIES);
     first = first ? first : test_seed() << 20;
     struct history_totals totals = {0};
     for (uint64_t seed = first; seed < first + count; seed++)
@@ -77,7 +78,7 @@ static void nothing_is_lost_and_the_group_serves_again(void **state)
                   " majorities lost with their disks\n",
                   count, totals.writes, totals.reads, totals.promotions, totals.rewinds, totals.full_copies,
                   totals.lost_majorities);
-    if (count < 100)
+    if (count < DEFAULT_HISTORIES)
         return;
     assert_true(totals.promotions > count && totals.rewinds > count / 10 && totals.full_copies > count);
     assert_in_range(totals.lost_majorities, 0, count / 4);
