@@ -26,7 +26,7 @@ enum page_kind {
     PAGE_HASHTABLE = 2,
     PAGE_INTEGERS = 3,
     PAGE_SKIPLIST = 4,
-    PAGE_SKIPLIST_INDEX = 5,
+    PAGE_HASH_INDEX = 5,
     PAGE_LIST = 6,
     PAGE_STRING = 7,
     PAGE_KIND_LIMIT,

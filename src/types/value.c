@@ -79,8 +79,8 @@ bool value_page_valid(const struct page *page)
         return integers_page_valid(page);
     case PAGE_SKIPLIST:
         return skiplist_page_valid(page);
-    case PAGE_SKIPLIST_INDEX:
-        return skiplist_index_page_valid(page);
+    case PAGE_HASH_INDEX:
+        return hash_index_page_valid(page);
     case PAGE_LIST:
         return list_page_valid(page);
     case PAGE_STRING:

@@ -11,17 +11,17 @@ bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t ha
 {
     if (list->levels.total == 0)
         return false;
-    skiplist_index_prefetch(&list->index, hash);
-    struct pairs pairs = skiplist_index_page(&list->index, hash);
+    hash_index_prefetch(&list->index, hash);
+    struct pairs pairs = hash_index_page(&list->index, hash);
     for (size_t i = pairs_rank(&pairs, hash); i < pairs.count; i++) {
         struct index_pair pair = pairs_at(&pairs, i);
         if (pair.hash != hash)
             break;
-        levels_prefetch_head(&list->levels, pair.leaf);
-        struct ziplist block = levels_block(&list->levels, pair.leaf);
+        levels_prefetch_head(&list->levels, pair.number);
+        struct ziplist block = levels_block(&list->levels, pair.number);
         struct ziplist_position at;
         if (ziplist_find(&block, list->index.heap, member, hash, &at)) {
-            *spot = (struct skiplist_spot){pair.leaf, at.index, ziplist_key(&block, at.index)};
+            *spot = (struct skiplist_spot){pair.number, at.index, ziplist_key(&block, at.index)};
             return true;
         }
     }
@@ -55,18 +55,18 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
     for (size_t i = 0; i < count; i++)
         trie_prefetch(&lists[i]->index.trie, hashes[i]);
     for (size_t i = 0; i < count; i++)
-        skiplist_index_prefetch(&lists[i]->index, hashes[i]);
+        hash_index_prefetch(&lists[i]->index, hashes[i]);
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        struct pairs pairs = skiplist_index_page(&lists[i]->index, hashes[i]);
+        struct pairs pairs = hash_index_page(&lists[i]->index, hashes[i]);
         size_t at = pairs_rank(&pairs, hashes[i]);
         if (at == pairs.count)
             continue;
         struct index_pair pair = pairs_at(&pairs, at);
-        prefetch_line(levels_leaf_slot(&lists[i]->levels, pair.leaf));
+        prefetch_line(levels_leaf_slot(&lists[i]->levels, pair.number));
         guesses[found].asked = i;
         guesses[found].levels = &lists[i]->levels;
-        guesses[found].leaf = pair.leaf;
+        guesses[found].leaf = pair.number;
         found += pair.hash == hashes[i];
     }
     for (size_t i = 0; i < found; i++)
@@ -151,7 +151,7 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
 static void visit_pair(const struct skiplist *list, struct index_pair pair, skiplist_visitor *visit,
                        void *context)
 {
-    struct ziplist block = levels_block(&list->levels, pair.leaf);
+    struct ziplist block = levels_block(&list->levels, pair.number);
     for (size_t i = 0; (i = ziplist_next_tagged(&block, i, pair.hash)) < block.count; i++) {
         struct ziplist_position at = ziplist_seek(&block, i);
         if (ziplist_hash(&block, list->index.heap, at) == pair.hash)
@@ -163,7 +163,7 @@ static bool is_repeat(const struct pairs *pairs, size_t at)
 {
     struct index_pair pair = pairs_at(pairs, at);
     while (at-- > 0 && pairs_at(pairs, at).hash == pair.hash)
-        if (pairs_at(pairs, at).leaf == pair.leaf)
+        if (pairs_at(pairs, at).number == pair.number)
             return true;
     return false;
 }
@@ -174,14 +174,14 @@ uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t coun
     size_t visited = 0;
     for (uint64_t hash = hash_of_cursor(MIN(cursor, HASH_CURSOR_LIMIT));
          list->levels.total > 0 && hash < HASH_LIMIT;) {
-        struct pairs pairs = skiplist_index_page(&list->index, hash);
+        struct pairs pairs = hash_index_page(&list->index, hash);
         for (size_t at = pairs_rank(&pairs, (uint32_t)hash); at < pairs.count; at++, visited++) {
             struct index_pair pair = pairs_at(&pairs, at);
             if (visited >= MAX(count, 1) && cursor_of_hash(pair.hash) != cursor)
                 return cursor_of_hash(pair.hash);
             cursor = cursor_of_hash(pair.hash);
             if (at + SCAN_LOOKAHEAD < pairs.count)
-                levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).leaf);
+                levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).number);
             if (!is_repeat(&pairs, at))
                 visit_pair(list, pair, visit, context);
         }

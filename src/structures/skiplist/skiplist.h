@@ -6,7 +6,7 @@
 #pragma once
 
 #include "heap/page_image.h"
-#include "structures/skiplist/skiplist_index.h"
+#include "structures/hash_index/hash_index.h"
 #include "structures/skiplist/skiplist_levels.h"
 
 enum {
@@ -18,7 +18,7 @@ enum {
 #define NO_KEY UINT64_MAX
 
 struct skiplist {
-    struct skiplist_index index; /* has the heap and the owner */
+    struct hash_index index; /* has the heap and the owner */
     struct levels levels;
     size_t overflow_size; /* the memory of the members that are out of line */
 };
@@ -30,7 +30,7 @@ static inline struct skiplist skiplist_empty(struct heap *heap, uint32_t owner)
 
 static inline struct page_owner skiplist_owner(const struct skiplist *list)
 {
-    return skiplist_index_owner(&list->index);
+    return hash_index_owner(&list->index);
 }
 
 static inline struct page_maker skiplist_maker(const struct skiplist *list)

@@ -67,7 +67,7 @@ static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, s
     struct ziplist_position at = ziplist_seek(&block, first);
     for (size_t i = 0; i < count; i++, ziplist_advance(&block, &at)) {
         hashes[i] = ziplist_hash(&block, list->index.heap, at);
-        skiplist_index_prefetch(&list->index, hashes[i]);
+        hash_index_prefetch(&list->index, hashes[i]);
     }
 }
 
@@ -78,7 +78,7 @@ static void reindex(struct skiplist *list, uint32_t leaf, uint32_t from, uint32_
     size_t count = levels_block(&list->levels, leaf).count;
     hash_run(list, leaf, 0, count, hashes);
     for (size_t i = 0; i < count; i++)
-        skiplist_index_move(&list->index, (struct index_pair){hashes[i], from}, to);
+        hash_index_move(&list->index, (struct index_pair){hashes[i], from}, to);
 }
 
 static uint32_t add_leaf(struct skiplist *list, const struct ziplist_item *items, size_t count,
@@ -191,11 +191,11 @@ static void add_item(struct skiplist *list, const struct ziplist_bound *bound,
                      const struct ziplist_item *item, uint32_t hash)
 {
     if (list->levels.leaf_count == 0) {
-        skiplist_index_add(&list->index, (struct index_pair){hash, add_leaf(list, item, 1, 0, true)});
+        hash_index_add(&list->index, (struct index_pair){hash, add_leaf(list, item, 1, 0, true)});
         return;
     }
     uint32_t leaf = leaf_for(list, bound);
-    skiplist_index_add(&list->index, (struct index_pair){hash, leaf});
+    hash_index_add(&list->index, (struct index_pair){hash, leaf});
     split_if_full(list, leaf, insert_item(list, leaf, bound, item));
 }
 
@@ -203,7 +203,7 @@ static void add_item(struct skiplist *list, const struct ziplist_bound *bound,
 static void take_run(struct skiplist *list, uint32_t leaf, size_t first, size_t count, const uint32_t *hashes)
 {
     for (size_t i = 0; i < count; i++)
-        skiplist_index_remove(&list->index, (struct index_pair){hashes[i], leaf});
+        hash_index_remove(&list->index, (struct index_pair){hashes[i], leaf});
     if (count == levels_block(&list->levels, leaf).count) {
         drop_leaf(list, leaf);
         return;
@@ -242,7 +242,7 @@ void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct s
     uint32_t leaf = leaf_for(list, &bound);
     remove_items(list, spot.leaf, spot.index, 1);
     if (leaf != spot.leaf)
-        skiplist_index_move(&list->index, (struct index_pair){hash, spot.leaf}, leaf);
+        hash_index_move(&list->index, (struct index_pair){hash, spot.leaf}, leaf);
     split_if_full(list, leaf, insert_item(list, leaf, &bound, &item));
     if (leaf != spot.leaf)
         merge_if_sparse(list, spot.leaf);

@@ -94,7 +94,7 @@ void skiplist_builder_finish(struct skiplist_builder *builder)
     if (builder->images)
         return;
     radix_sort(builder->pairs, builder->count, builder->job);
-    skiplist_index_build(&builder->list->index, builder->pairs, builder->count, builder->job);
+    hash_index_build(&builder->list->index, builder->pairs, builder->count, builder->job);
     memory_free(builder->pairs);
 }
 
@@ -137,7 +137,7 @@ void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct jo
         levels_set_page(&copy->levels, skiplist_owner(copy), leaf, copy_leaf(copy, list, leaf, job));
         levels_link(&copy->levels, skiplist_owner(copy), leaf, previous, true);
     }
-    skiplist_index_copy(&copy->index, &list->index, job);
+    hash_index_copy(&copy->index, &list->index, job);
 }
 
 void skiplist_destroy(struct skiplist *list, struct job *job)
@@ -150,7 +150,7 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
         job_spend(job, LEAF_WORK + work_of_bytes(overflow_size - list->overflow_size));
     }
     levels_clear(&list->levels, skiplist_owner(list), job);
-    skiplist_index_destroy(&list->index, job);
+    hash_index_destroy(&list->index, job);
 }
 
 bool skiplist_page_valid(const struct page *page)
@@ -244,7 +244,7 @@ bool skiplist_adopt(struct skiplist *list)
     struct page_list stored = heap_adopt(list->index.heap, list->index.owner, PAGE_SKIPLIST);
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     bool valid = number_leaves(list, stored, order) && link_leaves(list, order, stored.count) &&
-                 skiplist_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
+                 hash_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
     memory_free(order);
     if (!valid) {
         levels_clear(&list->levels, skiplist_owner(list), NULL);
@@ -255,8 +255,7 @@ bool skiplist_adopt(struct skiplist *list)
 
 size_t skiplist_footprint(const struct skiplist *list)
 {
-    size_t size =
-        list->overflow_size + levels_footprint(&list->levels) + skiplist_index_footprint(&list->index);
+    size_t size = list->overflow_size + levels_footprint(&list->levels) + hash_index_footprint(&list->index);
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++)
         size += page_footprint(levels_page(&list->levels, leaf));
     return size;
@@ -294,7 +293,7 @@ const char *skiplist_check(const struct skiplist *list)
 {
     if (list->index.total != list->levels.total)
         return "the index and the leaves differ in size";
-    const char *broken = skiplist_index_check(&list->index);
+    const char *broken = hash_index_check(&list->index);
     if (!broken)
         broken = levels_check(&list->levels);
     uint64_t rank = 0;

@@ -1,10 +1,10 @@
-/* One page of a skiplist's index: pairs of a member's hash and its leaf's number, in the order of the
- * hashes. A pair is packed into as few bytes as the page's range and the leaf numbers need, usually
+/* One page of a hash index: pairs of a hash and a number, in the order of the
+ * hashes. A pair is packed into as few bytes as the page's range and the numbers need, usually
  * five. docs/format/sorted-sets.md has the layout. */
 #pragma once
 
 #include "base/bytes.h"
-#include "structures/skiplist/skiplist_trie.h"
+#include "structures/hash_index/trie.h"
 
 enum {
     PAIRS_HEADER_SIZE = 8,
@@ -13,7 +13,7 @@ enum {
 
 struct index_pair {
     uint32_t hash;
-    uint32_t leaf;
+    uint32_t number;
 };
 
 /* Where the parts of a page lie, stale once the page changes. It owns 2^bits hashes from `first`. */
@@ -21,7 +21,7 @@ struct pairs {
     const uint8_t *codes;
     uint32_t first;
     unsigned bits;
-    unsigned leaf_bits;
+    unsigned number_bits;
     size_t width;
     size_t count;
 };
@@ -34,7 +34,7 @@ static inline struct pairs pairs_of(const struct page *page)
                           .count = load_u16(bytes + 4),
                           .bits = bytes[6],
                           .width = bytes[7],
-                          .leaf_bits = MIN(8u * bytes[7] - bytes[6], 32)};
+                          .number_bits = MIN(8u * bytes[7] - bytes[6], 32)};
 }
 
 static inline uint64_t pairs_next_first(const struct pairs *pairs)
@@ -51,8 +51,8 @@ static inline uint64_t pairs_code(const struct pairs *pairs, size_t at)
 static inline struct index_pair pairs_at(const struct pairs *pairs, size_t at)
 {
     uint64_t code = pairs_code(pairs, at);
-    return (struct index_pair){pairs->first + (uint32_t)(code >> pairs->leaf_bits),
-                               (uint32_t)(code & (((uint64_t)1 << pairs->leaf_bits) - 1))};
+    return (struct index_pair){pairs->first + (uint32_t)(code >> pairs->number_bits),
+                               (uint32_t)(code & (((uint64_t)1 << pairs->number_bits) - 1))};
 }
 
 /* The number of pairs below a hash that the page owns. */
@@ -62,12 +62,12 @@ static inline size_t pairs_rank(const struct pairs *pairs, uint32_t hash)
         WINDOW = 8
     };
     uint64_t distance = hash - pairs->first;
-    uint64_t wanted = distance << pairs->leaf_bits;
+    uint64_t wanted = distance << pairs->number_bits;
     size_t at = 0;
     if (pairs->count >= WINDOW) {
         /* Hashes are spread evenly: a guess, corrected by what lies there, is within a few places. */
         int64_t guess = (int64_t)(distance * pairs->count >> pairs->bits);
-        int64_t error = (int64_t)(distance - (pairs_code(pairs, (size_t)guess) >> pairs->leaf_bits));
+        int64_t error = (int64_t)(distance - (pairs_code(pairs, (size_t)guess) >> pairs->number_bits));
         guess += (error * (int64_t)pairs->count >> pairs->bits) - (WINDOW / 2 - 1);
         size_t start = MIN((size_t)MAX(guess, 0), pairs->count - WINDOW);
         at = start;
@@ -90,10 +90,10 @@ size_t pairs_unpack(const struct page *page, struct index_pair *unpacked);
 struct page *pairs_pack(struct heap *heap, uint32_t owner, uint64_t first, unsigned bits,
                         const struct index_pair *unpacked, size_t count);
 
-/* Whether a pair with that leaf fits the page as it is packed. The changes below need it to. */
-static inline bool pairs_fit(const struct pairs *pairs, uint32_t leaf)
+/* Whether a pair with that number fits the page as it is packed. The changes below need it to. */
+static inline bool pairs_fit(const struct pairs *pairs, uint32_t number)
 {
-    return (uint64_t)leaf >> pairs->leaf_bits == 0;
+    return (uint64_t)number >> pairs->number_bits == 0;
 }
 
 /* Each may move the page. */
@@ -102,4 +102,4 @@ MUST_USE struct page *pairs_insert(struct heap *heap, struct page *page, size_t 
 MUST_USE struct page *pairs_remove(struct heap *heap, struct page *page, size_t at);
 
 /* Whether a page from disk is safe to read. */
-bool skiplist_index_page_valid(const struct page *page);
+bool hash_index_page_valid(const struct page *page);

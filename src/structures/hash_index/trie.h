@@ -1,4 +1,4 @@
-/* Leads from a 32-bit hash to the page of a skiplist's index that owns it.
+/* Leads from a 32-bit hash to the page of a hash index that owns it.
  *
  * The pages tile the hashes with aligned ranges of 2^bits. A table has about one slot a page and is
  * indexed by the top bits, so evenly spread hashes take one step. A page with a wider range fills several

@@ -1,8 +1,8 @@
-#include "structures/skiplist/skiplist_pairs.h"
+#include "structures/hash_index/pairs.h"
 
 static uint64_t encode(const struct pairs *pairs, struct index_pair pair)
 {
-    return (uint64_t)(pair.hash - pairs->first) << pairs->leaf_bits | pair.leaf;
+    return (uint64_t)(pair.hash - pairs->first) << pairs->number_bits | pair.number;
 }
 
 static void store_count(struct page *page, size_t count)
@@ -21,11 +21,11 @@ size_t pairs_unpack(const struct page *page, struct index_pair *unpacked)
 struct page *pairs_pack(struct heap *heap, uint32_t owner, uint64_t first, unsigned bits,
                         const struct index_pair *unpacked, size_t count)
 {
-    uint32_t leaves = 1;
+    uint32_t numbers = 1;
     for (size_t at = 0; at < count; at++)
-        leaves |= unpacked[at].leaf;
-    size_t width = (bits + 32 - (unsigned)__builtin_clz(leaves) + 7) / 8;
-    struct page *page = page_create(heap, owner, PAGE_SKIPLIST_INDEX, PAIRS_HEADER_SIZE + count * width);
+        numbers |= unpacked[at].number;
+    size_t width = (bits + 32 - (unsigned)__builtin_clz(numbers) + 7) / 8;
+    struct page *page = page_create(heap, owner, PAGE_HASH_INDEX, PAIRS_HEADER_SIZE + count * width);
     store_u32(page->bytes, (uint32_t)first);
     store_count(page, count);
     page->bytes[6] = (uint8_t)bits;
@@ -72,7 +72,7 @@ struct page *pairs_remove(struct heap *heap, struct page *page, size_t at)
     return page_resize(heap, page, page->size - pairs.width);
 }
 
-bool skiplist_index_page_valid(const struct page *page)
+bool hash_index_page_valid(const struct page *page)
 {
     if (page->size < PAIRS_HEADER_SIZE)
         return false;
@@ -84,7 +84,7 @@ bool skiplist_index_page_valid(const struct page *page)
     uint64_t previous = 0;
     bool ordered = true;
     for (size_t at = 0; at < pairs.count; at++) {
-        uint64_t distance = pairs_code(&pairs, at) >> pairs.leaf_bits;
+        uint64_t distance = pairs_code(&pairs, at) >> pairs.number_bits;
         ordered &= distance >= previous;
         previous = distance;
     }

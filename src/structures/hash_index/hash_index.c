@@ -1,4 +1,4 @@
-#include "structures/skiplist/skiplist_index.h"
+#include "structures/hash_index/hash_index.h"
 
 #include "base/memory.h"
 #include "base/require.h"
@@ -10,23 +10,23 @@ enum {
     PAGE_WORK = 20
 };
 
-static void add_page(struct skiplist_index *index, struct page *page)
+static void add_page(struct hash_index *index, struct page *page)
 {
     struct pairs pairs = pairs_of(page);
-    trie_place(&index->trie, skiplist_index_owner(index), pairs.first, pairs.bits, page);
+    trie_place(&index->trie, hash_index_owner(index), pairs.first, pairs.bits, page);
     index->page_count++;
 }
 
 /* Its range must get another page. */
-static void drop_page(struct skiplist_index *index, struct page *page)
+static void drop_page(struct hash_index *index, struct page *page)
 {
     page_destroy(index->heap, page);
     index->page_count--;
 }
 
 /* Gives a range its pairs, in halves if they are too many for a page. */
-static void add_range(struct skiplist_index *index, uint64_t first, unsigned bits,
-                      const struct index_pair *pairs, size_t count)
+static void add_range(struct hash_index *index, uint64_t first, unsigned bits, const struct index_pair *pairs,
+                      size_t count)
 {
     if (count <= PAIRS_MAX_COUNT) {
         add_page(index, pairs_pack(index->heap, index->owner, first, bits, pairs, count));
@@ -41,35 +41,35 @@ static void add_range(struct skiplist_index *index, uint64_t first, unsigned bit
     add_range(index, middle, bits - 1, pairs + lower, count - lower);
 }
 
-static void repack(struct skiplist_index *index, struct page *page, const struct index_pair *unpacked,
+static void repack(struct hash_index *index, struct page *page, const struct index_pair *unpacked,
                    size_t count)
 {
     struct pairs old = pairs_of(page);
     drop_page(index, page);
     add_range(index, old.first, old.bits, unpacked, count);
-    trie_fit(&index->trie, skiplist_index_owner(index), index->page_count);
+    trie_fit(&index->trie, hash_index_owner(index), index->page_count);
 }
 
 /* A page that has stayed in place is not shared, and so neither is its slot. */
-static void note_changed(struct skiplist_index *index, struct trie_slot *slot, struct page *page)
+static void note_changed(struct hash_index *index, struct trie_slot *slot, struct page *page)
 {
     if (page == slot->page)
         slot->size_hint = (uint16_t)page->size;
     else
-        trie_place(&index->trie, skiplist_index_owner(index), pairs_of(page).first, slot->bits, page);
+        trie_place(&index->trie, hash_index_owner(index), pairs_of(page).first, slot->bits, page);
 }
 
-void skiplist_index_add(struct skiplist_index *index, struct index_pair pair)
+void hash_index_add(struct hash_index *index, struct index_pair pair)
 {
     if (index->total++ == 0) {
-        trie_fit(&index->trie, skiplist_index_owner(index), 1);
+        trie_fit(&index->trie, hash_index_owner(index), 1);
         add_range(index, 0, HASH_BITS, &pair, 1);
         return;
     }
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
     struct pairs pairs = pairs_of(slot->page);
     size_t at = pairs_rank(&pairs, pair.hash);
-    if (pairs.count < PAIRS_MAX_COUNT && pairs_fit(&pairs, pair.leaf)) {
+    if (pairs.count < PAIRS_MAX_COUNT && pairs_fit(&pairs, pair.number)) {
         note_changed(index, slot, pairs_insert(index->heap, slot->page, at, pair));
         return;
     }
@@ -84,13 +84,13 @@ static size_t position_of(const struct pairs *pairs, struct index_pair pair)
 {
     for (size_t at = pairs_rank(pairs, pair.hash);; at++) {
         REQUIRE(at < pairs->count && pairs_at(pairs, at).hash == pair.hash);
-        if (pairs_at(pairs, at).leaf == pair.leaf)
+        if (pairs_at(pairs, at).number == pair.number)
             return at;
     }
 }
 
 /* Joins the hash's page with the other half of the range above, if that is one page and both are sparse. */
-static bool join_halves(struct skiplist_index *index, uint32_t hash)
+static bool join_halves(struct hash_index *index, uint32_t hash)
 {
     unsigned bits = trie_find(&index->trie, hash)->bits;
     if (bits == HASH_BITS)
@@ -110,29 +110,29 @@ static bool join_halves(struct skiplist_index *index, uint32_t hash)
     return true;
 }
 
-void skiplist_index_remove(struct skiplist_index *index, struct index_pair pair)
+void hash_index_remove(struct hash_index *index, struct index_pair pair)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
     struct pairs pairs = pairs_of(slot->page);
     note_changed(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
     if (--index->total == 0) {
-        skiplist_index_destroy(index, NULL);
+        hash_index_destroy(index, NULL);
         return;
     }
     size_t left = pairs.count - 1;
     if (left < JOINED_COUNT && left % JOIN_INTERVAL == 0)
         while (join_halves(index, pair.hash))
-            trie_fit(&index->trie, skiplist_index_owner(index), index->page_count);
+            trie_fit(&index->trie, hash_index_owner(index), index->page_count);
 }
 
-void skiplist_index_move(struct skiplist_index *index, struct index_pair pair, uint32_t new_leaf)
+void hash_index_move(struct hash_index *index, struct index_pair pair, uint32_t new_number)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
     struct page *page = slot->page;
     struct pairs pairs = pairs_of(page);
     size_t at = position_of(&pairs, pair);
-    pair.leaf = new_leaf;
-    if (pairs_fit(&pairs, new_leaf)) {
+    pair.number = new_number;
+    if (pairs_fit(&pairs, new_number)) {
         struct page *changed = pairs_replace(index->heap, page, at, pair);
         if (changed != page)
             note_changed(index, slot, changed);
@@ -144,13 +144,12 @@ void skiplist_index_move(struct skiplist_index *index, struct index_pair pair, u
     repack(index, page, unpacked, pairs.count);
 }
 
-void skiplist_index_build(struct skiplist_index *index, const struct sort_item *items, size_t count,
-                          struct job *job)
+void hash_index_build(struct hash_index *index, const struct sort_item *items, size_t count, struct job *job)
 {
     if (count == 0)
         return;
     index->total = count;
-    trie_fit(&index->trie, skiplist_index_owner(index), count / BUILT_COUNT + 1);
+    trie_fit(&index->trie, hash_index_owner(index), count / BUILT_COUNT + 1);
     for (uint64_t first = 0; first < HASH_LIMIT;) {
         /* The widest range that can start here and has no more than a page's worth. */
         unsigned bits = (unsigned)__builtin_ctzll(first | HASH_LIMIT);
@@ -170,7 +169,7 @@ void skiplist_index_build(struct skiplist_index *index, const struct sort_item *
 }
 
 /* Goes through the pages in order, from a `*first` of 0. NULL at the end. */
-static struct page *next_page(const struct skiplist_index *index, uint64_t *first)
+static struct page *next_page(const struct hash_index *index, uint64_t *first)
 {
     if (index->page_count == 0 || *first == HASH_LIMIT)
         return NULL;
@@ -179,27 +178,27 @@ static struct page *next_page(const struct skiplist_index *index, uint64_t *firs
     return slot->page;
 }
 
-void skiplist_index_copy(struct skiplist_index *copy, const struct skiplist_index *index, struct job *job)
+void hash_index_copy(struct hash_index *copy, const struct hash_index *index, struct job *job)
 {
     copy->total = index->total;
     if (index->page_count > 0)
-        trie_fit(&copy->trie, skiplist_index_owner(copy), index->page_count);
+        trie_fit(&copy->trie, hash_index_owner(copy), index->page_count);
     uint64_t first = 0;
     for (const struct page *page; (page = next_page(index, &first));) {
-        struct page *twin = page_create(copy->heap, copy->owner, PAGE_SKIPLIST_INDEX, page->size);
+        struct page *twin = page_create(copy->heap, copy->owner, PAGE_HASH_INDEX, page->size);
         memcpy(twin->bytes, page->bytes, page->size);
         add_page(copy, twin);
         job_spend(job, 2 * PAGE_WORK);
     }
 }
 
-static void forget_pages(struct skiplist_index *index)
+static void forget_pages(struct hash_index *index)
 {
-    trie_clear(&index->trie, skiplist_index_owner(index));
+    trie_clear(&index->trie, hash_index_owner(index));
     index->page_count = index->total = 0;
 }
 
-void skiplist_index_destroy(struct skiplist_index *index, struct job *job)
+void hash_index_destroy(struct hash_index *index, struct job *job)
 {
     uint64_t first = 0;
     for (struct page *page; (page = next_page(index, &first));) {
@@ -209,28 +208,28 @@ void skiplist_index_destroy(struct skiplist_index *index, struct job *job)
     forget_pages(index);
 }
 
-static bool leaves_exist(const struct pairs *pairs, uint32_t leaf_count)
+static bool numbers_exist(const struct pairs *pairs, uint32_t number_limit)
 {
     bool exist = true;
     for (size_t at = 0; at < pairs->count; at++)
-        exist &= pairs_at(pairs, at).leaf < leaf_count;
+        exist &= pairs_at(pairs, at).number < number_limit;
     return exist;
 }
 
-bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t leaf_count)
+bool hash_index_adopt(struct hash_index *index, uint64_t total, uint32_t number_limit)
 {
-    struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_SKIPLIST_INDEX);
+    struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_HASH_INDEX);
     if (stored.count == 0 || total == 0)
         return stored.count == total;
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
         order[i] = (struct sort_item){pairs_of(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
-    trie_fit(&index->trie, skiplist_index_owner(index), stored.count);
+    trie_fit(&index->trie, hash_index_owner(index), stored.count);
     uint64_t first = 0;
     for (size_t i = 0; i < stored.count; i++) {
         struct pairs pairs = pairs_of(stored.pages[order[i].value]);
-        if (pairs.first != first || !leaves_exist(&pairs, leaf_count))
+        if (pairs.first != first || !numbers_exist(&pairs, number_limit))
             break;
         add_page(index, stored.pages[order[i].value]);
         index->total += pairs.count;
@@ -243,7 +242,7 @@ bool skiplist_index_adopt(struct skiplist_index *index, uint64_t total, uint32_t
     return false;
 }
 
-size_t skiplist_index_footprint(const struct skiplist_index *index)
+size_t hash_index_footprint(const struct hash_index *index)
 {
     size_t size = trie_footprint(&index->trie);
     uint64_t first = 0;
@@ -252,13 +251,13 @@ size_t skiplist_index_footprint(const struct skiplist_index *index)
     return size;
 }
 
-const char *skiplist_index_check(const struct skiplist_index *index)
+const char *hash_index_check(const struct hash_index *index)
 {
     uint64_t total = 0;
     size_t page_count = 0;
     uint64_t first = 0;
     for (const struct page *page; (page = next_page(index, &first)); page_count++) {
-        if (!skiplist_index_page_valid(page))
+        if (!hash_index_page_valid(page))
             return "a page of the index is malformed";
         struct pairs pairs = pairs_of(page);
         if (pairs_next_first(&pairs) != first || trie_find(&index->trie, first - 1)->page != page)

@@ -1,4 +1,4 @@
-#include "structures/skiplist/skiplist_trie.h"
+#include "structures/hash_index/trie.h"
 
 enum {
     SHRINK_FACTOR = 4,
