@@ -1,0 +1,236 @@
+#include "structures/text/column.h"
+
+#include "base/memory.h"
+
+size_t column_sum_sizes(const uint8_t *sizes, size_t count)
+{
+    /* A word at a time, in four lanes. */
+    const uint64_t lanes = 0x0001000100010001;
+    const uint64_t low_bytes = lanes * UINT8_MAX;
+    size_t sum = 0;
+    if (count < sizeof(uint64_t)) {
+        while (count--)
+            sum += sizes[count];
+        return sum;
+    }
+    for (size_t done = 0; done < count; done += sizeof(uint64_t)) {
+        size_t start = MIN(done, count - sizeof(uint64_t));
+        uint64_t word = load_u64(sizes + start) >> 8 * (done - start);
+        sum += ((word & low_bytes) + (word >> 8 & low_bytes)) * lanes >> 48;
+    }
+    return sum;
+}
+
+struct slice item_create(struct page_owner owner, struct slice text, struct text_room *room)
+{
+    if (text.size <= TEXT_MAX_SIZE)
+        return text_pack(text, room);
+    room->bytes[0] = PACKED_NEVER_FIRST;
+    store_u32(room->bytes + 1, overflow_create(owner, text));
+    return slice_of(room->bytes, TEXT_REFERENCE_SIZE);
+}
+
+static struct slice prefix_of(const struct column *column)
+{
+    return slice_of(column->prefix, column->shape.prefix_size);
+}
+
+static struct slice cell_of(struct slice item, struct column_shape shape)
+{
+    return shape.prefix_size ? slice_of(item.data + shape.prefix_size, item.size - shape.prefix_size) : item;
+}
+
+size_t column_find(const struct column *column, size_t from, struct slice item)
+{
+    struct column_shape shape = column->shape;
+    if (item.size < shape.prefix_size || !short_equal(item.data, column->prefix, shape.prefix_size))
+        return column->count;
+    struct slice wanted = cell_of(item, shape);
+    if (shape.stride != COLUMN_VARIES && shape.stride != wanted.size)
+        return column->count;
+    struct column_position at = column_seek(column, from);
+    for (; at.index < column->count; column_advance(column, &at)) {
+        struct slice cell = column_cell(column, at);
+        /* Cells that differ at all mostly differ in their last bytes. */
+        if (cell.size == wanted.size &&
+            (!cell.size || (cell.data[cell.size - 1] == wanted.data[cell.size - 1] &&
+                            short_equal(cell.data, wanted.data, cell.size))))
+            break;
+    }
+    return at.index;
+}
+
+size_t column_items_size(const struct column *column)
+{
+    return column->count * column->shape.prefix_size + column_seek(column, column->count).offset;
+}
+
+void column_items(const struct column *column, uint8_t *room, struct slice *items)
+{
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
+        uint8_t *end = short_copy(short_copy(room, prefix_of(column)), column_cell(column, at));
+        items[at.index] = slice_of(room, (size_t)(end - room));
+        room = end;
+    }
+}
+
+/* How much of a prefix the item shares. */
+static size_t shared_size(struct slice prefix, struct slice item)
+{
+    size_t most = item_is_reference(item) ? 0 : MIN(prefix.size, item.size);
+    size_t size = 0;
+    while (size < most && prefix.data[size] == item.data[size])
+        size++;
+    return size;
+}
+
+static size_t size_in_shape(size_t count, size_t items_size, struct column_shape shape)
+{
+    return COLUMN_HEADER_SIZE + items_size - (count - 1) * shape.prefix_size +
+           (shape.stride == COLUMN_VARIES ? count : 0);
+}
+
+size_t column_measure(const struct slice *items, size_t count, struct column_shape *shape)
+{
+    struct slice prefix = items[0];
+    size_t items_size = 0;
+    bool varies = false;
+    for (size_t i = 0; i < count; i++) {
+        prefix.size = shared_size(prefix, items[i]);
+        items_size += items[i].size;
+        varies |= items[i].size != items[0].size;
+    }
+    *shape = (struct column_shape){(uint8_t)prefix.size,
+                                   (uint8_t)(varies ? COLUMN_VARIES : items[0].size - prefix.size)};
+    return size_in_shape(count, items_size, *shape);
+}
+
+void column_write(uint8_t *bytes, const struct slice *items, size_t count, struct column_shape shape)
+{
+    bytes[0] = shape.prefix_size;
+    bytes[1] = shape.stride;
+    uint8_t *sizes = short_copy(bytes + COLUMN_HEADER_SIZE, slice_of(items[0].data, shape.prefix_size));
+    uint8_t *cell = sizes + (shape.stride == COLUMN_VARIES ? count : 0);
+    for (size_t i = 0; i < count; i++) {
+        if (shape.stride == COLUMN_VARIES)
+            sizes[i] = (uint8_t)(items[i].size - shape.prefix_size);
+        cell = short_copy(cell, cell_of(items[i], shape));
+    }
+}
+
+size_t column_growth(const struct column *column, struct slice item, struct column_shape *shape)
+{
+    if (!column->count)
+        return column_measure(&item, 1, shape);
+    struct column_shape old = column->shape;
+    size_t shared = shared_size(prefix_of(column), item);
+    bool varies = old.stride == COLUMN_VARIES || (size_t)old.prefix_size + old.stride != item.size;
+    *shape = (struct column_shape){(uint8_t)shared, (uint8_t)(varies ? COLUMN_VARIES : item.size - shared)};
+    size_t sizes = !varies ? 0 : old.stride == COLUMN_VARIES ? 1 : column->count + 1;
+    return item.size - shared + sizes + (column->count - 1) * (old.prefix_size - shared);
+}
+
+static NOT_INLINED void insert_and_reshape(uint8_t *bytes, size_t count, size_t index, struct slice item,
+                                           struct column_shape shape)
+{
+    struct column column = column_of(bytes, count);
+    struct slice *items = memory_allocate((count + 1) * sizeof *items + column_items_size(&column));
+    column_items(&column, (uint8_t *)(items + count + 1), items);
+    memmove(items + index + 1, items + index, (count - index) * sizeof *items);
+    items[index] = item;
+    column_write(bytes, items, count + 1, shape);
+    memory_free(items);
+}
+
+void column_insert(uint8_t *bytes, size_t size, size_t count, size_t index, struct slice item,
+                   struct column_shape shape)
+{
+    if (!count) {
+        column_write(bytes, &item, 1, shape);
+        return;
+    }
+    struct column column = column_of(bytes, count);
+    if (shape.prefix_size != column.shape.prefix_size || shape.stride != column.shape.stride) {
+        insert_and_reshape(bytes, count, index, item, shape);
+        return;
+    }
+    struct slice cell = cell_of(item, shape);
+    size_t varies = shape.stride == COLUMN_VARIES;
+    size_t gap = index == count ? size : (size_t)(column.cells - bytes) + column_seek(&column, index).offset;
+    memmove(bytes + gap + varies + cell.size, bytes + gap, size - gap);
+    if (varies) {
+        size_t size_at = (size_t)(column.sizes - bytes) + index;
+        memmove(bytes + size_at + 1, bytes + size_at, gap - size_at);
+        bytes[size_at] = (uint8_t)cell.size;
+    }
+    short_copy(bytes + gap + varies, cell);
+}
+
+size_t column_remove(uint8_t *bytes, size_t size, size_t count, size_t first, size_t removed)
+{
+    if (removed == count)
+        return 0;
+    struct column column = column_of(bytes, count);
+    size_t start = (size_t)(column.cells - bytes) + column_seek(&column, first).offset;
+    size_t end = (size_t)(column.cells - bytes) + column_seek(&column, first + removed).offset;
+    if (column.shape.stride == COLUMN_VARIES) {
+        size_t size_at = (size_t)(column.sizes - bytes) + first;
+        start -= removed;
+        memmove(bytes + size_at, bytes + size_at + removed, start - size_at);
+    }
+    memmove(bytes + start, bytes + end, size - end);
+    return size - (end - start);
+}
+
+bool column_visit_references(const struct column *column, struct overflow_walk *walk, struct page *page)
+{
+    if (column->shape.prefix_size)
+        return true;
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
+        struct slice cell = column_cell(column, at);
+        if (item_is_reference(cell) && !walk->visit(walk, page, cell.data + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool references_valid(const struct column *column, size_t count, size_t size)
+{
+    if (column->shape.prefix_size)
+        return count == 0 && !item_is_reference(prefix_of(column));
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
+        struct slice cell = column_cell(column, at);
+        if (item_is_reference(cell) && (count-- == 0 || cell.size != size))
+            return false;
+    }
+    return count == 0;
+}
+
+bool column_valid(struct slice bytes, size_t count, size_t reference_count, size_t reference_size)
+{
+    if (count == 0 || bytes.size < COLUMN_HEADER_SIZE)
+        return count == 0 && bytes.size == 0 && reference_count == 0;
+    bool varies = bytes.data[1] == COLUMN_VARIES;
+    size_t cells_start = COLUMN_HEADER_SIZE + (size_t)bytes.data[0] + (varies ? count : 0);
+    if (cells_start > bytes.size)
+        return false;
+    struct column column = column_of(bytes.data, count);
+    size_t longest = varies ? 0 : column.shape.stride;
+    for (size_t i = 0; varies && i < count; i++)
+        longest = MAX(longest, column.sizes[i]);
+    return column.shape.prefix_size + longest <= PACKED_MAX_SIZE &&
+           cells_start + column_seek(&column, count).offset == bytes.size &&
+           references_valid(&column, reference_count, reference_size);
+}
+
+const char *column_check(const struct column *column)
+{
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
+        struct text_room rooms[3];
+        struct slice item = column_item(column, at, &rooms[0]);
+        if (!item_is_reference(item) &&
+            !slice_equal(item, text_pack(text_unpack(item, &rooms[1]), &rooms[2])))
+            return "a text is not packed as it should be";
+    }
+    return NULL;
+}
