@@ -142,6 +142,7 @@ static void run_work(struct job *job, void *argument)
     scheduler_freeze_inputs(work);
     work->type->run(work);
     work->lsn = transaction_commit(work->transaction);
+    work->has_committed = true;
     frozen_release(work->transaction, job);
     move_to(&work->engine->scheduler.ended, work);
 }
@@ -169,6 +170,7 @@ void scheduler_start(struct work *work, struct transaction *transaction)
     transaction->job = work->job = scheduler_make_job(work->engine, scheduler->spare_job, run_work, work);
     scheduler->spare_job = NULL;
     work->slices = 0;
+    work->has_committed = false;
     key_locks_take(work, transaction);
     linked_list_append(&scheduler->running, &work->state);
     do
@@ -213,7 +215,7 @@ static bool views_keep_too_much(const struct engine *engine)
 
 bool scheduler_stand_by(struct work *work)
 {
-    if (work->claim.linked_list || job_ended(work->job) || views_keep_too_much(work->engine))
+    if (work->claim.linked_list || work->has_committed || views_keep_too_much(work->engine))
         return false;
     move_to(&work->engine->scheduler.standing_by, work);
     return true;

@@ -63,10 +63,11 @@ struct work {
     /* The scheduler's own. */
     struct engine *engine;
     struct job *job;
-    uint64_t ticket;   /* its place in the order of arrival, once it has waited */
-    bool is_next;      /* for a job's place */
-    struct link state; /* in the list of what it waits for, or of jobs */
-    struct link claim; /* among the holders of locks, or in the queue for them */
+    uint64_t ticket;    /* its place in the order of arrival, once it has waited */
+    bool is_next;       /* for a job's place */
+    bool has_committed; /* its job only lets go of its views */
+    struct link state;  /* in the list of what it waits for, or of jobs */
+    struct link claim;  /* among the holders of locks, or in the queue for them */
     struct claims claims;
     struct linked_list waiters; /* for its locks, or behind it in the queue */
 };
