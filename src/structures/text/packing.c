@@ -47,11 +47,11 @@ static bool pack_uuid(struct packer *packer)
     store_u32(bytes + 8, hex_decode(load_u32(text + 19) | (uint64_t)load_u32(text + 24) << 32));
     store_u32(bytes + 12, hex_decode(load_u64(text + 28)));
     /* It is one if it comes back. */
-    for (uint8_t code = TOKEN_UUID; code <= TOKEN_UPPER_UUID; code++) {
+    for (int code = TOKEN_UUID; code <= TOKEN_UPPER_UUID; code++) {
         uint8_t again[UUID_TEXT_SIZE];
         uuid_format(again, bytes, code == TOKEN_UPPER_UUID);
         if (memcmp(again, text, sizeof again) == 0) {
-            *packer->out = code;
+            *packer->out = (uint8_t)code;
             *packer = (struct packer){text + UUID_TEXT_SIZE, bytes + UUID_SIZE};
             return true;
         }
