@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/macros.h"
 #include "engine/changes/op.h"
+#include "structures/short_bytes.h"
 
 struct event {
     struct slice key; /* empty if the op replaced all the keys of the database */
@@ -28,7 +29,7 @@ static inline void events_append(struct buffer *events, const struct event *even
 {
     uint8_t *at = buffer_extend(events, sizeof *event + event->key.size);
     memcpy(at, event, sizeof *event);
-    slice_copy(at + sizeof *event, event->key);
+    short_copy(at + sizeof *event, event->key);
 }
 
 /* Takes the first event off a run. */

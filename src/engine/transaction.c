@@ -5,6 +5,7 @@
 #include "engine/changes/edit.h"
 #include "engine/engine_internal.h"
 #include "storage/store.h"
+#include "structures/short_bytes.h"
 
 enum {
     KEPT_BUFFER_SIZE = 64 * 1024,
@@ -114,7 +115,7 @@ void transaction_open_change(struct transaction *transaction, uint8_t op, struct
     uint8_t *at = buffer_reserve(record, 2 + VARINT_MAX_SIZE + key.size + sizeof(uint32_t));
     at[0] = op;
     at[1] = (uint8_t)transaction->database;
-    at = slice_copy(store_varint(at + 2, key.size), key) + sizeof(uint32_t);
+    at = short_copy(store_varint(at + 2, key.size), key) + sizeof(uint32_t);
     internal->change_start = record->size;
     internal->fields_start = record->size = (size_t)(at - record->data);
 }

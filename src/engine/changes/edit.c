@@ -3,6 +3,7 @@
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
 #include "engine/keyspace/frozen.h"
+#include "structures/short_bytes.h"
 #include "types/zset/zset.h"
 
 /* What replaying costs, in job_spend's units. */
@@ -77,7 +78,7 @@ void edit_log_bytes(struct edit *edit, struct slice bytes)
     if (bytes.size > JOB_COPY_PIECE)
         job_copy(edit->transaction->job, buffer_extend(record, bytes.size), bytes.data, bytes.size);
     else
-        buffer_append(record, bytes);
+        short_copy(buffer_extend(record, bytes.size), bytes);
 }
 
 void edit_log_integer(struct edit *edit, int64_t integer)

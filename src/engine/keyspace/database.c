@@ -1,6 +1,7 @@
 #include "engine/keyspace/database.h"
 
 #include "base/memory.h"
+#include "structures/short_bytes.h"
 #include "types/elements.h"
 
 /* An entry's first byte. */
@@ -89,7 +90,8 @@ static bool store_entry(struct hashtable *table, struct hashtable_place *place, 
     uint8_t room[HEAD_LIMIT];
     struct slice head = encode_head(entry, room);
     const struct value *value = &entry->info.value;
-    if (value->object && place->found && slice_equal(head, place->value))
+    if (value->object && place->found && head.size == place->value.size &&
+        short_equal(head.data, place->value.data, head.size))
         return false;
     hashtable_store(table, place, key, head, value->object ? SLICE("") : value->flat);
     return true;

@@ -1,18 +1,19 @@
 /* Finding a key in its table, whether it has expired or not. */
 #include "engine/engine_internal.h"
+#include "structures/short_bytes.h"
 
 struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
 {
     struct last_seek *last = &engine->last_seek;
     const struct database *keys = engine->databases[database];
-    if (last->database == keys && slice_equal(key, slice_of(last->key, last->key_size)))
+    if (last->database == keys && key.size == last->key_size && short_equal(key.data, last->key, key.size))
         return &last->place;
     hashtable_seek(&keys->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
     last->database = NULL;
     if (key.size <= sizeof last->key) {
         last->database = keys;
         last->key_size = key.size;
-        slice_copy(last->key, key);
+        short_copy(last->key, key);
     }
     return &last->place;
 }
