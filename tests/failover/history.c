@@ -437,6 +437,9 @@ static bool force_promotion(struct world *world)
         return true;
     log_notice("== GROUP TAKEOVER, on port %zu", FIRST_PORT + chosen->index);
     world->is_overruled = true;
+    /* Nobody would restart a server that the storm had yet to kill. */
+    for (size_t i = 0; i < world->count; i++)
+        world->machines[i].dies_loading = false;
     replication_ask_for_promotion(chosen->server->replication, true);
     machine_end_command(chosen);
     for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)
