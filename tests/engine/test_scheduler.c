@@ -1,4 +1,5 @@
 /* Orders of jobs and light work that are too rare for the simulation to meet in every run. */
+#include "engine/engine_internal.h"
 #include "tests/support/actor.h"
 #include "tests/support/program.h"
 #include "tests/support/workbench.h"
@@ -174,6 +175,27 @@ static void a_pause_stops_a_reader_that_is_removing_what_has_expired(void **stat
     assert_true(is_answered(bench, "SCARD a", ":10000\r\n"));
 }
 
+/* Its reply is whole, so standing by would only keep the old pages alive. */
+static void a_job_that_is_releasing_its_views_does_not_stand_by(void **state)
+{
+    struct workbench *bench = *state;
+    struct actor read = {.is_heavy = true};
+    struct random pauses = random_seeded(1);
+    bench->engine->scheduler.pauses = &pauses;
+    assert_int_equal(submit(bench, &read, LIST("ZUNION 2 a b")), VERDICT_JOB);
+    while (!scheduler_stand_by(&read.work))
+        workbench_work(bench);
+    workbench_run(bench, 0, "SREM a <names 49000>");
+    workbench_commit(bench);
+    scheduler_go_on(&read.work);
+    while (!read.work.has_committed)
+        workbench_work(bench);
+    assert_false(job_ended(read.work.job));
+    assert_false(scheduler_stand_by(&read.work));
+    finish(bench);
+    bench->engine->scheduler.pauses = NULL;
+}
+
 #define bench_test(function) cmocka_unit_test_setup_teardown(function, open_bench, close_bench)
 
 int main(void)
@@ -186,6 +208,7 @@ int main(void)
         bench_test(events_come_at_the_commit_with_the_lsn_of_the_record),
         bench_test(a_job_is_a_writer_until_its_record_is_logged),
         bench_test(a_pause_stops_a_reader_that_is_removing_what_has_expired),
+        bench_test(a_job_that_is_releasing_its_views_does_not_stand_by),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

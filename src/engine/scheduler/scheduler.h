@@ -40,8 +40,8 @@ struct work *scheduler_take(struct engine *engine);
 void scheduler_forget(struct work *work);
 
 /* A job that holds no lock may *stand by*, for as long as the reader of its reply is slow. It takes no job's
- * place meanwhile. Call this from its `leave`. False if views keep too much memory alive for that. Once they
- * do, those who stand by go on by themselves, oldest first. */
+ * place meanwhile. Call this from its `leave`. False if it has committed, or if views keep too much memory
+ * alive. Once they do, those who stand by go on by themselves, oldest first. */
 bool scheduler_stand_by(struct work *work);
 bool scheduler_is_standing_by(const struct work *work);
 /* Does nothing unless it stands by. */
