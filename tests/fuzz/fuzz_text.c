@@ -14,7 +14,7 @@ static void round_trip(struct slice text)
 
 static void read_column(struct slice bytes, size_t count)
 {
-    if (count == 0 || !column_valid(bytes, count, 0, TEXT_REFERENCE_SIZE))
+    if (!column_valid(bytes, count, 0, TEXT_REFERENCE_SIZE))
         return;
     struct column column = column_of(bytes.data, count);
     for (struct column_position at = {0}; at.index < count; column_advance(&column, &at)) {

@@ -22,7 +22,7 @@ struct rig {
 
 static struct column column_of_rig(const struct rig *rig)
 {
-    return rig->count ? column_of(rig->bytes, rig->count) : (struct column){0};
+    return column_of(rig->bytes, rig->count);
 }
 
 static struct slice model_item(const struct rig *rig, size_t index)
@@ -130,11 +130,67 @@ static void test_golden_bytes(void **state)
     assert_bytes((struct slice[]){SLICE("\xff\x02\0\0\0")}, 1, SLICE("\x00\x05\xff\x02\0\0\0"));
 }
 
+static void test_unsafe_bytes_are_refused(void **state)
+{
+    (void)state;
+    uint8_t wide[COLUMN_HEADER_SIZE + PACKED_MAX_SIZE + 1] = {1, PACKED_MAX_SIZE - 1};
+    assert_true(column_valid(slice_of(wide, sizeof wide - 1), 1, 0, TEXT_REFERENCE_SIZE));
+    wide[1]++;
+    assert_false(column_valid(slice_of(wide, sizeof wide), 1, 0, TEXT_REFERENCE_SIZE));
+    assert_true(column_valid(SLICE("\x00\x05\xff\x02\0\0\0"), 1, 1, TEXT_REFERENCE_SIZE));
+    assert_false(column_valid(SLICE("\x00\x04\xff\x02\0\0"), 1, 1, TEXT_REFERENCE_SIZE));
+    assert_false(column_valid(SLICE("\x01\x04\xff\x02\0\0\0"), 1, 0, TEXT_REFERENCE_SIZE));
+}
+
+static void test_an_item_that_could_be_shorter_fails_the_check(void **state)
+{
+    (void)state;
+    struct column column = column_of(SLICE("\x00\x04user").data, 1);
+    assert_non_null(column_check(&column));
+}
+
+static bool add_overflow_size(struct overflow_walk *walk, struct page *page, const uint8_t *id)
+{
+    (void)page;
+    walk->size += overflow_bytes(walk->owner.heap, load_u32(id)).size;
+    return true;
+}
+
+static void test_only_a_text_past_the_limit_is_out_of_line(void **state)
+{
+    (void)state;
+    struct page_owner owner = {heap_create((struct hash_key){{0}}), 0};
+    uint8_t text[TEXT_MAX_SIZE + 1], bytes[2 * PACKED_MAX_SIZE];
+    memset(text, PACKED_NEVER_FIRST, sizeof text);
+    const struct slice texts[] = {slice_of(text, TEXT_MAX_SIZE), slice_of(text, sizeof text)};
+    struct text_room rooms[2];
+    const struct slice items[] = {item_create(owner, texts[0], &rooms[0]),
+                                  item_create(owner, texts[1], &rooms[1])};
+    struct column_shape shape;
+    size_t size = column_measure(items, 2, &shape);
+    column_write(bytes, items, 2, shape);
+    assert_true(column_valid(slice_of(bytes, size), 2, 1, TEXT_REFERENCE_SIZE));
+    struct column column = column_of(bytes, 2);
+    assert_sound(column_check(&column));
+    for (struct column_position at = column_seek(&column, 2); at.index > 0;) {
+        column_retreat(&column, &at);
+        assert_slices_equal(column_text(&column, owner.heap, at, &rooms[0]), texts[at.index]);
+    }
+    struct overflow_walk walk = {owner, .visit = add_overflow_size};
+    assert_true(column_visit_references(&column, &walk, NULL));
+    assert_int_equal(walk.size, sizeof text);
+    overflow_destroy(owner, load_u32(bytes + size - sizeof(uint32_t)));
+    heap_destroy(owner.heap);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_changes_follow_a_model),
         cmocka_unit_test(test_golden_bytes),
+        cmocka_unit_test(test_unsafe_bytes_are_refused),
+        cmocka_unit_test(test_an_item_that_could_be_shorter_fails_the_check),
+        cmocka_unit_test(test_only_a_text_past_the_limit_is_out_of_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,6 @@
-/* Leads from a text's 32-bit hash to a number that says where the text is: a skiplist's leaf, or an id in the
- * dictionary. The text itself is only there, so pairs of a hash and a number may repeat. A full page is split
- * into the halves of its range, and two sparse halves are joined, so nothing is ever rehashed. */
+/* Leads from a text's 32-bit hash to a number that says where the text is, such as a skiplist's leaf. The
+ * text itself is only there, so pairs of a hash and a number may repeat. A full page is split into the halves
+ * of its range, and two sparse halves are joined, so nothing is ever rehashed. */
 #pragma once
 
 #include "base/radix_sort.h"

@@ -1,6 +1,7 @@
 #include "structures/text/column.h"
 
 #include "base/memory.h"
+#include "base/require.h"
 
 size_t column_sum_sizes(const uint8_t *sizes, size_t count)
 {
@@ -77,6 +78,7 @@ void column_items(const struct column *column, uint8_t *room, struct slice *item
 /* How much of a prefix the item shares. */
 static size_t shared_size(struct slice prefix, struct slice item)
 {
+    REQUIRE(item.size <= PACKED_MAX_SIZE);
     size_t most = item_is_reference(item) ? 0 : MIN(prefix.size, item.size);
     size_t size = 0;
     while (size < most && prefix.data[size] == item.data[size])

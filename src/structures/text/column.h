@@ -2,8 +2,8 @@
  * once if they all have the same. docs/format/text.md gives its bytes.
  *
  * An *item* is a packed text, or a *reference* to an overflow page that holds a long text as it is: the byte
- * PACKED_NEVER_FIRST, the page's id, and whatever the column's owner adds. An item's *cell* is what follows
- * the prefix. A reference lies whole in its cell.
+ * PACKED_NEVER_FIRST, the page's id, and whatever the column's owner adds, up to PACKED_MAX_SIZE in all. An
+ * item's *cell* is what follows the prefix. A reference lies whole in its cell.
  *
  * The owner keeps the count of items, and resizes the bytes around each change. They need no alignment. */
 #pragma once
@@ -40,6 +40,8 @@ struct column_position {
 
 static inline struct column column_of(const uint8_t *bytes, size_t count)
 {
+    if (!count)
+        return (struct column){0};
     const uint8_t *prefix = bytes + COLUMN_HEADER_SIZE;
     const uint8_t *sizes = prefix + bytes[0];
     return (struct column){
@@ -129,7 +131,7 @@ void column_write(uint8_t *bytes, const struct slice *items, size_t count, struc
 
 /* An insertion has two steps. The first chooses a shape that also holds the item, and says how many bytes the
  * column gains. The second takes the column of `count` items in `size` bytes, with that much room after them.
- * The item must not lie in it. An empty column has no bytes, and is all zeros as a struct. */
+ * The item must not lie in it. An empty column has no bytes. */
 size_t column_growth(const struct column *column, struct slice item, struct column_shape *shape);
 void column_insert(uint8_t *bytes, size_t size, size_t count, size_t index, struct slice item,
                    struct column_shape shape);

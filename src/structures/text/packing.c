@@ -13,11 +13,10 @@ enum character_class {
     DIGIT = 1,
     LOWER_HEX = 2,
     UPPER_HEX = 4,
-    ANY_DIGIT = DIGIT | LOWER_HEX | UPPER_HEX,
 };
 
 static const uint8_t classes[UINT8_MAX + 1] = {
-    ['0' ... '9'] = ANY_DIGIT,
+    ['0' ... '9'] = DIGIT | LOWER_HEX | UPPER_HEX,
     ['a' ... 'f'] = LOWER_HEX,
     ['A' ... 'F'] = UPPER_HEX,
 };
