@@ -39,3 +39,8 @@ static inline bool short_equal(const uint8_t *a, const uint8_t *b, size_t size)
     }
     return size == 0 || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
+
+static inline bool short_slice_equal(struct slice a, struct slice b)
+{
+    return a.size == b.size && short_equal(a.data, b.data, a.size);
+}

@@ -90,8 +90,7 @@ static bool store_entry(struct hashtable *table, struct hashtable_place *place, 
     uint8_t room[HEAD_LIMIT];
     struct slice head = encode_head(entry, room);
     const struct value *value = &entry->info.value;
-    if (value->object && place->found && head.size == place->value.size &&
-        short_equal(head.data, place->value.data, head.size))
+    if (value->object && place->found && short_slice_equal(head, place->value))
         return false;
     hashtable_store(table, place, key, head, value->object ? SLICE("") : value->flat);
     return true;

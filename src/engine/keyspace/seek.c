@@ -6,7 +6,7 @@ struct hashtable_place *engine_seek(struct engine *engine, unsigned database, st
 {
     struct last_seek *last = &engine->last_seek;
     const struct database *keys = engine->databases[database];
-    if (last->database == keys && key.size == last->key_size && short_equal(key.data, last->key, key.size))
+    if (last->database == keys && short_slice_equal(key, slice_of(last->key, last->key_size)))
         return &last->place;
     hashtable_seek(&keys->tables[TABLE_KEYS], hashtable_hash(engine->space.heap, key), key, &last->place);
     last->database = NULL;

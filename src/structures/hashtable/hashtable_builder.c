@@ -112,7 +112,7 @@ static inline bool key_overflows(const struct hashtable_layout *layout, size_t i
 
 static inline bool same_prefix(const struct hashtable_layout *a, const struct hashtable_layout *b)
 {
-    return a->prefix.size == b->prefix.size && short_equal(a->prefix.data, b->prefix.data, a->prefix.size);
+    return short_slice_equal(a->prefix, b->prefix);
 }
 
 /* Whether the key can join the page under way as it is stored. An empty page takes its shape. */

@@ -10,8 +10,7 @@ static inline bool hashtable_cells_alike(const struct hashtable_layout *layout,
                                          const struct hashtable_layout *other)
 {
     return !layout->ends && !other->ends && !layout->has_values && !other->has_values &&
-           layout->stride == other->stride && layout->prefix.size == other->prefix.size &&
-           short_equal(layout->prefix.data, other->prefix.data, other->prefix.size);
+           layout->stride == other->stride && short_slice_equal(layout->prefix, other->prefix);
 }
 
 struct hashtable_builder;

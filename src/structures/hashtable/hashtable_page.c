@@ -24,7 +24,7 @@ bool hashtable_layout_keys_equal(const struct hashtable_layout *layout, size_t i
     struct hashtable_cell a = hashtable_layout_cell(layout, index);
     struct hashtable_cell b = hashtable_layout_cell(other, other_index);
     if (layout->prefix.size == other->prefix.size && !((a.overflows | b.overflows) & HASHTABLE_KEY_OVERFLOWS))
-        return a.key.size == b.key.size && short_equal(a.key.data, b.key.data, a.key.size) &&
+        return short_slice_equal(a.key, b.key) &&
                short_equal(layout->prefix.data, other->prefix.data, layout->prefix.size);
     struct hashtable_entry entry;
     hashtable_layout_entry(other, other_index, &entry);

@@ -17,7 +17,7 @@ static bool packed_find(struct slice flat, struct slice member, struct packed_pl
     *place = (struct packed_place){0};
     for (size_t next = 0; next < flat.size; place->offset = next, place->passed++) {
         struct slice other = set_packed_next(flat, &next);
-        if (other.size == member.size && short_equal(other.data, member.data, member.size))
+        if (short_slice_equal(other, member))
             return true;
     }
     return false;
