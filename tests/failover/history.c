@@ -347,17 +347,31 @@ static bool becomes_whole(struct world *world)
     return false;
 }
 
+/* Whether the disk of every other member that it knows of is lost. */
+static bool is_stranded(const struct machine *machine)
+{
+    const struct world *world = machine->world;
+    const struct group *group = &machine->server->replication->role.group;
+    for (const struct machine *other = world->machines; other < world->machines + world->count; other++)
+        if (other != machine &&
+            (!other->server || group_find(group, other->server->replication->role.member_id)))
+            return false;
+    return group_has_replicas(group);
+}
+
 /* It promotes at random if nobody takes writes, and otherwise moves the replicas. An old primary has to find
- * its successor by itself. */
+ * its successor by itself, unless nobody is left whom it could ask. */
 static void act_as_sentinel(struct world *world)
 {
     struct machine *primary = serving_machine(world);
-    if (!primary || primary->server->replication->write_refusal)
+    bool takes_writes = primary && !primary->server->replication->write_refusal;
+    if (!takes_writes)
         promote_any(world->machines);
     for (struct machine *machine = world->machines; machine < world->machines + world->count; machine++) {
         struct replication *replication = machine_reach(machine);
-        if (replication && replication_is_replica(replication) &&
-            !primary_link_is_up(replication->primary_link) && replication->promotion.stage == PROMOTION_NONE)
+        if (replication && replication->promotion.stage == PROMOTION_NONE &&
+            (replication_is_replica(replication) ? !primary_link_is_up(replication->primary_link)
+                                                 : takes_writes && is_stranded(machine)))
             point_at(machine, primary);
     }
 }
