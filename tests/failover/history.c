@@ -440,7 +440,17 @@ static bool form(struct world *world)
     return becomes_whole(world);
 }
 
-/* The manual's recipe for that, after which writes may be gone. */
+static void take_over(struct machine *machine)
+{
+    struct world *world = machine->world;
+    log_notice("== GROUP TAKEOVER, on port %zu", FIRST_PORT + machine->index);
+    replication_ask_for_promotion(machine->server->replication, true);
+    machine_end_command(machine);
+    for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)
+        world_step(world);
+}
+
+/* The manual's recipe for a lost majority, after which writes may be gone. */
 static bool force_promotion(struct world *world)
 {
     struct machine *chosen = NULL;
@@ -449,15 +459,14 @@ static bool force_promotion(struct world *world)
             chosen = &world->machines[i];
     if (!chosen)
         return true;
-    log_notice("== GROUP TAKEOVER, on port %zu", FIRST_PORT + chosen->index);
     world->is_overruled = true;
     /* Nobody would restart a server that the storm had yet to kill. */
     for (size_t i = 0; i < world->count; i++)
         world->machines[i].dies_loading = false;
-    replication_ask_for_promotion(chosen->server->replication, true);
-    machine_end_command(chosen);
-    for (int64_t end_ns = world->network.now_ns + SENTINEL_NS; world->network.now_ns < end_ns;)
-        world_step(world);
+    take_over(chosen);
+    /* It gives way to a promotion that is already under way. */
+    if (machine_reach(chosen) && !chosen->server->replication->serves)
+        take_over(chosen);
     for (size_t i = 0; i < world->count; i++)
         point_at(&world->machines[i], chosen);
     return becomes_whole(world);
