@@ -208,35 +208,31 @@ void hash_index_destroy(struct hash_index *index, struct job *job)
     forget_pages(index);
 }
 
-static bool numbers_exist(const struct pairs *pairs, uint32_t number_limit)
-{
-    bool exist = true;
-    for (size_t at = 0; at < pairs->count; at++)
-        exist &= pairs_at(pairs, at).number < number_limit;
-    return exist;
-}
-
-bool hash_index_adopt(struct hash_index *index, uint64_t total, uint32_t number_limit)
+bool hash_index_adopt(struct hash_index *index, struct pair_summary expected)
 {
     struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_HASH_INDEX);
-    if (stored.count == 0 || total == 0)
-        return stored.count == total;
+    if (stored.count == 0 || expected.count == 0)
+        return stored.count == expected.count;
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
         order[i] = (struct sort_item){pairs_of(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
     trie_fit(&index->trie, hash_index_owner(index), stored.count);
     uint64_t first = 0;
+    struct pair_summary found = {0};
     for (size_t i = 0; i < stored.count; i++) {
         struct pairs pairs = pairs_of(stored.pages[order[i].value]);
-        if (pairs.first != first || !numbers_exist(&pairs, number_limit))
+        if (pairs.first != first)
             break;
         add_page(index, stored.pages[order[i].value]);
-        index->total += pairs.count;
+        for (size_t at = 0; at < pairs.count; at++)
+            pair_summary_add(&found, pairs_at(&pairs, at));
         first = pairs_next_first(&pairs);
     }
     memory_free(order);
-    if (index->page_count == stored.count && first == HASH_LIMIT && index->total == total)
+    index->total = found.count;
+    if (index->page_count == stored.count && first == HASH_LIMIT && found.count == expected.count &&
+        found.checksum == expected.checksum && found.number_limit == expected.number_limit)
         return true;
     forget_pages(index);
     return false;

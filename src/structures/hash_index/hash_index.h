@@ -51,9 +51,24 @@ void hash_index_build(struct hash_index *index, const struct sort_item *items, s
 void hash_index_copy(struct hash_index *copy, const struct hash_index *index, struct job *job);
 /* Leaves an empty index. */
 void hash_index_destroy(struct hash_index *index, struct job *job);
+
+/* Stands for some pairs, in whatever order they were met. */
+struct pair_summary {
+    uint64_t count;
+    uint64_t checksum;
+    uint64_t number_limit;
+};
+
+static inline void pair_summary_add(struct pair_summary *summary, struct index_pair pair)
+{
+    summary->count++;
+    summary->checksum += (pair.hash + UINT64_C(1)) * (pair.number + UINT64_C(1));
+    summary->number_limit = MAX(summary->number_limit, pair.number + UINT64_C(1));
+}
+
 /* Fills an empty index with its owner's stored pages. False, and it stays empty, unless they tile the
- * hashes and hold `total` pairs whose numbers are below the limit. */
-MUST_USE bool hash_index_adopt(struct hash_index *index, uint64_t total, uint32_t number_limit);
+ * hashes and hold the expected pairs. */
+MUST_USE bool hash_index_adopt(struct hash_index *index, struct pair_summary expected);
 
 size_t hash_index_footprint(const struct hash_index *index);
 /* Checks the pages, but not against the texts. Returns what is broken, or NULL. */

@@ -239,12 +239,23 @@ static bool link_leaves(struct skiplist *list, struct sort_item *order, size_t c
     return true;
 }
 
+static struct pair_summary summarize_leaves(const struct skiplist *list)
+{
+    struct pair_summary summary = {0};
+    for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++) {
+        struct ziplist block = levels_block(&list->levels, leaf);
+        for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at))
+            pair_summary_add(&summary, (struct index_pair){ziplist_hash(&block, list->index.heap, at), leaf});
+    }
+    return summary;
+}
+
 bool skiplist_adopt(struct skiplist *list)
 {
     struct page_list stored = heap_adopt(list->index.heap, list->index.owner, PAGE_SKIPLIST);
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     bool valid = number_leaves(list, stored, order) && link_leaves(list, order, stored.count) &&
-                 hash_index_adopt(&list->index, list->levels.total, list->levels.leaf_count);
+                 hash_index_adopt(&list->index, summarize_leaves(list));
     memory_free(order);
     if (!valid) {
         levels_clear(&list->levels, skiplist_owner(list), NULL);
