@@ -401,12 +401,17 @@ static void writers_in_turn_do_not_starve_a_reader(void **state)
 {
     struct crowd *crowd = *state;
     crowd_freeze(crowd);
-    post_rounds(crowd->clients[0], "SUNIONSTORE b a b\r\nSREM a m1\r\nINCR rounds\r\n");
-    post_rounds(crowd->clients[1], "SUNIONSTORE b a b\r\nINCR rounds\r\n");
-    post_bytes(crowd->clients[2], SLICE("SINTERCARD 2 a b\r\nINCR rounds\r\n"));
+    for (size_t i = 0; i < 2; i++) {
+        for (int round = 0; round < ROUNDS; round++) {
+            remote_queue_line(crowd->clients[i], "SUNIONSTORE b a b");
+            remote_queue_line(crowd->clients[i], test_format("SADD b round:%zu:%d", i, round));
+        }
+        post(crowd->clients[i], "PING");
+    }
+    post(crowd->clients[2], "SUNIONCARD 2 a b");
     thaw_into(crowd, 1, 2);
-    assert_in_range(next_response(crowd->clients[2])->integer, MEMBERS - 1, MEMBERS);
-    assert_in_range(next_response(crowd->clients[2])->integer, 1, 3);
+    /* The count tells how many rounds came before the reader began. It may end after any number of them. */
+    assert_in_range(next_response(crowd->clients[2])->integer, MEMBERS, MEMBERS + 2);
 }
 
 static void overlapping_writers_do_not_starve_a_snapshot(void **state)
