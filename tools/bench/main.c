@@ -1,4 +1,5 @@
-#include "tools/bench/report.h"
+#include "tools/bench/report/report.h"
+#include "tools/bench/rows/catalog.h"
 #include "tools/harness/files.h"
 
 #include <errno.h>
@@ -173,7 +174,8 @@ static void run(struct bench *bench, const struct options *options)
 
 int main(int argc, char **argv)
 {
-    struct bench bench = {.contenders = {{"Venn", "build/venn-server"}},
+    struct bench bench = {.workloads = catalog,
+                          .contenders = {{"Venn", "build/venn-server"}},
                           .contender_count = 1,
                           .scale = 1,
                           .rounds = DEFAULT_ROUNDS};

@@ -2,7 +2,7 @@
 # make bench PEERS="a/redis-server b/valkey-server" SCALE=10 ROWS="memory algebra"
 # build/venn-bench --help has the rest.
 
-BENCH := $(call objects,tools/bench/*.c)
+BENCH := $(call objects_under,tools/bench)
 SCALE ?= 1
 
 .PHONY: bench

@@ -1,6 +1,0 @@
-/* venn-backup and venn-inspect on the store of the snapshot rows, against a peer's load of its RDB file. */
-#pragma once
-
-#include "tools/bench/trial.h"
-
-void measure_backup(struct trial *trial);

@@ -1,0 +1,50 @@
+/* A run of the benchmark: who takes part, which rows are wanted, and their samples. */
+#pragma once
+
+#include "tools/bench/run/samples.h"
+#include "tools/bench/run/workload.h"
+
+enum {
+    MOST_CONTENDERS = 6,
+    CONTENDER_NAME_SIZE = 40,
+};
+
+struct contender {
+    char name[CONTENDER_NAME_SIZE];
+    const char *program;
+};
+
+struct figure {
+    const struct row *row;
+    enum section section;
+    struct samples samples[MOST_CONTENDERS];
+};
+
+struct bench {
+    const struct workload *const *workloads;      /* NULL ends the list */
+    struct contender contenders[MOST_CONTENDERS]; /* Venn first */
+    size_t contender_count;
+    double scale;
+    int rounds;
+    const char *directory; /* for the servers' files */
+    struct figure *figures;
+    size_t figure_count, figure_capacity;
+};
+
+/* Wants the rows whose names match any of the globs, or start with one and a slash; all if there is none. */
+void bench_choose(struct bench *bench, char *const *patterns, size_t count);
+
+/* Adds a Redis or a Valkey, unless that version takes part already. False if it does not run. */
+MUST_USE bool bench_add_peer(struct bench *bench, const char *program);
+
+void bench_run(struct bench *bench);
+void bench_free(struct bench *bench);
+
+/* NULL if the row is not wanted. */
+static inline struct figure *bench_figure(const struct bench *bench, const char *row)
+{
+    for (size_t i = 0; i < bench->figure_count; i++)
+        if (strcmp(bench->figures[i].row->name, row) == 0)
+            return &bench->figures[i];
+    return NULL;
+}
