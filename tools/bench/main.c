@@ -186,7 +186,7 @@ int main(int argc, char **argv)
         refuse(EXIT_USAGE, "no such row", argv[optind]);
     if (options.only_lists)
         for (size_t i = 0; i < bench.figure_count; i++)
-            printf("%-28s %s\n", bench.figures[i].row->name, bench.figures[i].row->label);
+            printf("%-32s %s\n", bench.figures[i].row->name, bench.figures[i].row->label);
     else
         run(&bench, &options);
     bench_free(&bench);

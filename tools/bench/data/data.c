@@ -2,17 +2,21 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/time_units.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     SHUFFLE_ROUNDS = 3,
     FLOW_BYTES = 128 * KIB,
-    LONG_NAME_SIZE = 1000,
-    LETTERS = 26,
+    FIRST_DUE_TIME = 1767225600,
+    DUE_SECONDS = 30 * 24 * 3600,
+    LONGEST_TAIL = 20000,
 };
 
-static const uint64_t NAME_RANGE = 100000000000;
+/* Of the Pareto distribution that long-tailed sizes have. */
+static const double TAIL_START = 5.5, TAIL_SHAPE = 1.25;
 static const uint64_t ODD_MULTIPLIER = 0x9e3779b97f4a7c15;
 
 uint64_t data_shuffle(uint64_t number, uint64_t bound, uint64_t seed)
@@ -32,42 +36,38 @@ uint64_t data_shuffle(uint64_t number, uint64_t bound, uint64_t seed)
     return number;
 }
 
-static void add_long_name(uint64_t number, struct phrase *request)
+uint64_t data_range(const struct trial *trial, const struct collection *collection)
 {
-    uint8_t name[LONG_NAME_SIZE];
-    struct random random = random_seeded(number);
-    random_fill(&random, name, sizeof name);
-    for (size_t i = 0; i < sizeof name; i++)
-        name[i] = (uint8_t)('a' + name[i] % LETTERS);
-    phrase_add(request, slice_of(name, sizeof name));
+    return collection->range ? trial_scaled(trial, collection->range)
+                             : members_usual_range(collection->members);
 }
 
-static void add_uuid(uint64_t number, struct phrase *request)
+static uint64_t number_of(const struct trial *trial, const struct collection *collection, uint64_t index)
 {
-    uint16_t parts[8];
-    struct random random = random_seeded(number);
-    random_fill(&random, parts, sizeof parts);
-    phrase_add_format(request, "%04x%04x-%04x-4%03x-8%03x-%04x%04x%04x", parts[0], parts[1], parts[2],
-                      parts[3] >> 4, parts[4] >> 4, parts[5], parts[6], parts[7]);
+    uint64_t number = index + (collection->first ? trial_scaled(trial, collection->first) : 0);
+    return collection->is_ascending ? number
+                                    : data_shuffle(number, data_range(trial, collection), collection->seed);
 }
 
 void data_add_member(const struct trial *trial, const struct collection *collection, uint64_t index,
                      struct phrase *request)
 {
-    uint64_t range = collection->range                 ? trial_scaled(trial, collection->range)
-                     : collection->members == WIDE_IDS ? INT64_MAX
-                                                       : NAME_RANGE;
-    uint64_t number = index + (collection->first ? trial_scaled(trial, collection->first) : 0);
-    if (!collection->is_ascending)
-        number = data_shuffle(number, range, collection->seed);
-    if (collection->members == LONG_NAMES)
-        add_long_name(number, request);
-    else if (collection->members == UUIDS)
-        add_uuid(number, request);
-    else if (collection->members == NAMES || collection->members == NUMBERED)
-        phrase_add_format(request, "user:%0*" PRIu64, collection->members == NAMES ? 11 : 12, number);
+    members_add(collection->members, number_of(trial, collection, index), request);
+}
+
+void data_add_key(const struct collection *collection, uint64_t index, struct phrase *request)
+{
+    phrase_add_format(request, "%s%" PRIu64, collection->key, index);
+}
+
+void data_begin_addition(const struct collection *collection, uint64_t key, struct phrase *request)
+{
+    phrase_clear(request);
+    phrase_add(request, slice_of_text(collection->is_list ? "RPUSH" : collection->scores ? "ZADD" : "SADD"));
+    if (collection->each)
+        data_add_key(collection, key, request);
     else
-        phrase_add_integer(request, (int64_t)number);
+        phrase_add(request, slice_of_text(collection->key));
 }
 
 void data_keep_flowing(struct trial *trial)
@@ -76,29 +76,103 @@ void data_keep_flowing(struct trial *trial)
         trial_drain(trial);
 }
 
-static uint64_t fill(struct trial *trial, const struct collection *collection, bool is_flowing)
+/* A collection on its way to the server. */
+struct filling {
+    struct trial *trial;
+    const struct collection *collection;
+    bool is_flowing;
+    struct random random; /* for scores */
+    struct phrase request;
+};
+
+/* Appends the member of that number, after its score if it has one. `position` counts those before it. */
+static void add_entry(struct filling *filling, uint64_t number, uint64_t position)
 {
-    uint64_t count = trial_scaled(trial, collection->count);
-    struct random random = random_seeded(collection->seed + collection->first);
-    struct phrase request = {0};
+    struct phrase *request = &filling->request;
+    switch (filling->collection->scores) {
+    case NO_SCORES:
+        break;
+    case RANDOM_SCORES:
+        phrase_add_integer(request, (int64_t)random_below(&filling->random, SCORE_RANGE));
+        break;
+    case EQUAL_SCORES:
+        phrase_add_integer(request, 0);
+        break;
+    case RISING_SCORES:
+        phrase_add_integer(request, (int64_t)position);
+        break;
+    case DUE_TIMES: {
+        uint64_t due_ms = random_below(&filling->random, (uint64_t)DUE_SECONDS * MS_PER_SECOND);
+        phrase_add_format(request, "%.3f", FIRST_DUE_TIME + (double)due_ms / MS_PER_SECOND);
+        break;
+    }
+    case POSTED_TIMES:
+        phrase_add_integer(request, members_snowflake_time_ms(number) / MS_PER_SECOND);
+        break;
+    }
+    members_add(filling->collection->members, number, request);
+}
+
+static void queue_request(struct filling *filling)
+{
+    trial_queue(filling->trial, &filling->request);
+    if (filling->is_flowing)
+        data_keep_flowing(filling->trial);
+}
+
+static uint64_t fill_one_key(struct filling *filling)
+{
+    const struct collection *collection = filling->collection;
+    uint64_t count = trial_scaled(filling->trial, collection->count);
     for (uint64_t done = 0; done < count;) {
-        phrase_clear(&request);
-        phrase_add(&request, collection->scores ? SLICE("ZADD") : SLICE("SADD"));
-        phrase_add(&request, slice_of_text(collection->key));
+        data_begin_addition(collection, 0, &filling->request);
         for (uint64_t end = MIN(count, done + MEMBERS_A_COMMAND); done < end; done++) {
-            if (collection->scores == RANDOM_SCORES)
-                phrase_add_integer(&request, (int64_t)random_below(&random, SCORE_RANGE));
-            else if (collection->scores)
-                phrase_add_integer(&request, collection->scores == RISING_SCORES ? (int64_t)done : 0);
             /* Overlapping runs must not meet their shared members in the same order. */
             uint64_t index = collection->is_ascending ? done : data_shuffle(done, count, collection->first);
-            data_add_member(trial, collection, index, &request);
+            add_entry(filling, number_of(filling->trial, collection, index), done);
         }
-        trial_queue(trial, &request);
-        if (is_flowing)
-            data_keep_flowing(trial);
+        queue_request(filling);
     }
-    phrase_free(&request);
+    return count;
+}
+
+static uint64_t size_of_key(const struct collection *collection, uint64_t key)
+{
+    if (collection->each != LONG_TAILED)
+        return (uint64_t)collection->each;
+    struct random random = random_seeded(key);
+    double share = (double)(1 + random_below(&random, UINT32_MAX)) / UINT32_MAX;
+    return (uint64_t)fmin(TAIL_START / pow(share, 1 / TAIL_SHAPE), LONGEST_TAIL);
+}
+
+/* The keys grow side by side: each pass gives one more command to every key that is not yet full. */
+static uint64_t fill_many_keys(struct filling *filling)
+{
+    const struct collection *collection = filling->collection;
+    uint64_t keys = trial_scaled(filling->trial, collection->count),
+             range = data_range(filling->trial, collection);
+    uint64_t count = 0, largest = 1;
+    for (uint64_t done = 0; done < largest; done += MEMBERS_A_COMMAND) {
+        for (uint64_t i = 0; i < keys; i++) {
+            uint64_t key = data_shuffle(i, keys, done), size = MIN(range, size_of_key(collection, key));
+            largest = MAX(largest, size);
+            if (size <= done)
+                continue;
+            data_begin_addition(collection, key, &filling->request);
+            for (uint64_t j = done; j < MIN(size, done + MEMBERS_A_COMMAND); j++, count++)
+                add_entry(filling, data_shuffle(j, range, key), j);
+            queue_request(filling);
+        }
+    }
+    return count;
+}
+
+static uint64_t fill(struct trial *trial, const struct collection *collection, bool is_flowing)
+{
+    struct filling filling = {trial, collection, is_flowing,
+                              random_seeded(collection->seed + collection->first)};
+    uint64_t count = collection->each ? fill_many_keys(&filling) : fill_one_key(&filling);
+    phrase_free(&filling.request);
     return count;
 }
 
@@ -114,13 +188,15 @@ uint64_t data_load(struct trial *trial, const struct collection *collection)
     return count;
 }
 
-void data_load_numbered(struct trial *trial, const struct collection *collection, unsigned count)
+uint64_t data_load_numbered(struct trial *trial, const struct collection *collection, unsigned count)
 {
     struct collection each = *collection;
+    uint64_t members = 0;
     for (unsigned i = 1; i <= count; i++, each.seed++) {
         char *key = text_format("%s%u", collection->key, i);
         each.key = key;
-        data_load(trial, &each);
+        members += data_load(trial, &each);
         memory_free(key);
     }
+    return members;
 }

@@ -1,14 +1,8 @@
-/* The six shapes of data that memory is measured on, and that together make the large store. */
+/* Data that several workloads use: the six shapes that together make the large store, and the inputs of
+ * algebra. */
 #pragma once
 
 #include "tools/bench/data/data.h"
-
-struct shape {
-    /* Returns the number of members. */
-    uint64_t (*load)(struct trial *trial, const struct collection *collection);
-    /* For a shape of many sets, `key` is their prefix and `count` is their number. */
-    struct collection collection;
-};
 
 enum shape_name {
     IDS_SHAPE,
@@ -20,7 +14,7 @@ enum shape_name {
     SHAPE_COUNT,
 };
 
-extern const struct shape shapes[SHAPE_COUNT];
+extern const struct collection shapes[SHAPE_COUNT];
 
 /* The inputs of the algebra: a pair, and for sets two more that expressions use. */
 extern const struct collection id_inputs[4], name_inputs[4], zset_inputs[2];

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 const char *const section_titles[SECTION_COUNT] = {
-    [MEMORY] = "Memory a member",
+    [MEMORY] = "Memory a member, or a key",
     [ALGEBRA] = "Algebra",
     [WRITES] = "Durable writes",
     [READS] = "Server CPU a read",
@@ -17,6 +17,7 @@ const char *const section_titles[SECTION_COUNT] = {
     [REPLICA_LAG] = "A replica under heavy work",
     [GROUPS] = "A group of three",
     [CLIFFS] = "No cliffs",
+    [SMALL_SIZES] = "At a tenth of the size",
 };
 
 static const char *const unit_suffixes[] = {
@@ -115,6 +116,21 @@ static void write_machine(struct buffer *out)
     buffer_free(&processors);
 }
 
+/* Returns the number of targets that are missed. */
+static size_t write_section(const struct bench *bench, enum section section, struct buffer *out)
+{
+    size_t written = 0, missed = 0;
+    for (const struct figure *figure = bench->figures; figure < bench->figures + bench->figure_count;
+         figure++) {
+        if (figure->section != section)
+            continue;
+        if (written++ == 0)
+            write_heading(bench, section, out);
+        missed += write_row(bench, figure, out);
+    }
+    return missed;
+}
+
 void report_markdown(const struct bench *bench, struct buffer *out)
 {
     buffer_printf(out, "Medians of %d rounds at scale %g, on ", bench->rounds, bench->scale);
@@ -122,11 +138,8 @@ void report_markdown(const struct bench *bench, struct buffer *out)
     buffer_printf(out, ".\nMemory is measured once. A factor is over the better peer, and labels give the "
                        "sizes at scale 1.\n");
     size_t missed = 0;
-    for (size_t i = 0; i < bench->figure_count; i++) {
-        if (i == 0 || bench->figures[i].section != bench->figures[i - 1].section)
-            write_heading(bench, bench->figures[i].section, out);
-        missed += write_row(bench, &bench->figures[i], out);
-    }
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        missed += write_section(bench, section, out);
     if (bench->contender_count > 1)
         buffer_printf(out, "\n%zu of %zu targets are met.\n", bench->figure_count - missed,
                       bench->figure_count);

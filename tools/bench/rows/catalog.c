@@ -1,17 +1,21 @@
 #include "tools/bench/rows/catalog.h"
 
-extern const struct workload memory_workload, id_algebra_workload, name_algebra_workload,
-    zset_algebra_workload, write_workload, read_workload, snapshot_workload, cliff_workload,
-    plain_command_workload, log_restart_workload, churn_workload, replica_copy_workload,
+extern const struct workload set_memory_workload, other_memory_workload, id_algebra_workload,
+    name_algebra_workload, zset_algebra_workload, write_workload, read_workload, snapshot_workload,
+    cliff_workload, plain_command_workload, log_restart_workload, churn_workload, replica_copy_workload,
     replica_write_workload, wait_workload, core_workload, sharing_workload, backlog_workload, lag_workload,
     group_workload, save_growth_workload;
 
 const struct workload *const catalog[] = {
-    &memory_workload,       &id_algebra_workload,    &name_algebra_workload,
-    &zset_algebra_workload, &write_workload,         &read_workload,
-    &snapshot_workload,     &replica_copy_workload,  &replica_write_workload,
-    &wait_workload,         &core_workload,          &sharing_workload,
-    &backlog_workload,      &lag_workload,           &group_workload,
-    &cliff_workload,        &plain_command_workload, &log_restart_workload,
-    &churn_workload,        &save_growth_workload,   NULL,
+    &set_memory_workload,   &other_memory_workload,
+    &id_algebra_workload,   &name_algebra_workload,
+    &zset_algebra_workload, &write_workload,
+    &read_workload,         &snapshot_workload,
+    &replica_copy_workload, &replica_write_workload,
+    &wait_workload,         &core_workload,
+    &sharing_workload,      &backlog_workload,
+    &lag_workload,          &group_workload,
+    &cliff_workload,        &plain_command_workload,
+    &log_restart_workload,  &churn_workload,
+    &save_growth_workload,  NULL,
 };

@@ -39,7 +39,7 @@ static void measure_restart(struct trial *trial)
 
 static void rewrite_scores(struct trial *trial, uint64_t seed)
 {
-    const struct collection *board = &shapes[BOARD_SHAPE].collection;
+    const struct collection *board = &shapes[BOARD_SHAPE];
     uint64_t size = trial_scaled(trial, board->count), count = MIN(size, REWRITTEN_SCORES);
     struct random random = random_seeded(seed);
     struct phrase request = {0};

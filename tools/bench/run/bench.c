@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+static const double SMALL_SHARE = 0.1;
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";
 
 static bool is_chosen(const char *name, char *const *patterns, size_t count)
@@ -29,7 +30,8 @@ void bench_choose(struct bench *bench, char *const *patterns, size_t count)
                     continue;
                 bench->figures = memory_grow(bench->figures, &bench->figure_capacity, bench->figure_count + 1,
                                              sizeof *bench->figures);
-                bench->figures[bench->figure_count++] = (struct figure){row, workload->section, {{0}}};
+                bench->figures[bench->figure_count++] =
+                    (struct figure){row, step->is_small ? SMALL_SIZES : workload->section};
             }
         }
     }
@@ -93,6 +95,7 @@ static void prepare_step(struct trial *trial, const struct workload *workload, c
 {
     if (step->needs_new_server)
         trial_end(trial);
+    trial->scale = trial->bench->scale * (step->is_small ? SMALL_SHARE : 1);
     trial->rows = step->rows;
     trial->argument = step->argument;
     if (!trial->server)
@@ -134,9 +137,9 @@ void bench_run(struct bench *bench)
     for (const struct workload *const *each = bench->workloads; *each; each++) {
         const struct workload *workload = *each;
         size_t count = workload->persistence == NO_PEERS ? 1 : bench->contender_count;
-        struct trial trials[MOST_CONTENDERS] = {{.bench = bench, .scale = bench->scale, .is_venn = true}};
+        struct trial trials[MOST_CONTENDERS] = {{.bench = bench, .is_venn = true}};
         for (size_t j = 1; j < count; j++)
-            trials[j] = (struct trial){.bench = bench, .scale = bench->scale, .contender = j};
+            trials[j] = (struct trial){.bench = bench, .contender = j};
         for (const struct step *step = workload->steps; step->measure; step++) {
             if (wanted_rows(bench, step) == 0)
                 continue;

@@ -18,6 +18,7 @@ enum section {
     REPLICA_LAG,
     GROUPS,
     CLIFFS,
+    SMALL_SIZES,
     SECTION_COUNT,
 };
 
@@ -54,7 +55,7 @@ enum persistence {
 
 enum {
     STEP_ROWS = 8,
-    WORKLOAD_STEPS = 16,
+    WORKLOAD_STEPS = 32,
 };
 
 struct step {
@@ -63,6 +64,7 @@ struct step {
     void (*prepare)(struct trial *trial); /* may be NULL */
     const void *argument;                 /* trial->argument, for both */
     bool needs_new_server;                /* it is then measured once */
+    bool is_small; /* its data has a tenth of the size, and its rows are among the SMALL_SIZES */
 };
 
 struct workload {
