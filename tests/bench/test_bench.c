@@ -1,5 +1,6 @@
 /* The benchmark at a tiny scale: it reports, and it notices a wrong answer. */
 #include "tests/support/program.h"
+#include "tools/harness/files.h"
 
 #include <sys/stat.h>
 
@@ -56,6 +57,48 @@ static void a_wrong_answer_ends_it(void **state)
     assert_contains(outcome.errors, "its answers differ from Venn's in algebra/ids-diff");
 }
 
+static void the_peers_agree_on_realistic_data(void **state)
+{
+    (void)state;
+    struct outcome outcome = program_succeeded(
+        RUN(test_built("venn-bench"), "--venn", test_built("venn-server"), "--peer", "redis-check-rdb",
+            "--scale", "0.001", "--rounds", "1", "--out", test_directory(), "small-memory/[etsfpq]*",
+            "*/srem-uuids", "*/smembers-uuids", "algebra/many-union"));
+    assert_contains(outcome.output, "### At a tenth of the size");
+    assert_contains(outcome.output, "| `small-memory/queue` |");
+    assert_contains(outcome.output, " of 11 targets are met");
+    assert_null(strstr(outcome.output, "nan"));
+}
+
+/* With one data set, "few", of two sets and this third. */
+static struct outcome compare_with_library(const char *third)
+{
+    const char *sets = test_directory(), *contents[] = {"1,2,3\n", "2,3,40\n", third};
+    assert_int_equal(mkdir(test_format("%s/few", sets), S_IRWXU), 0);
+    for (size_t i = 0; i < COUNT_OF(contents); i++)
+        assert_true(files_write(test_format("%s/few/%zu.txt", sets, i), slice_of_text(contents[i])));
+    return RUN(test_built("venn-bench"), "--venn", test_built("venn-server"), "--alone", "--rounds", "1",
+               "--out", test_directory(), "--integer-sets", sets, "--croaring",
+               test_built("tests/bench/roaring_shim.so"), "roaring");
+}
+
+static void integer_sets_are_compared_with_a_library(void **state)
+{
+    (void)state;
+    struct outcome outcome = program_succeeded(compare_with_library("40,63"));
+    assert_contains(outcome.output, "| `roaring/union-all` |");
+    assert_contains(outcome.output, "- `roaring/bytes` on few: ");
+    assert_contains(outcome.output, " against 0.02 kB");
+
+    outcome = compare_with_library("66"); /* which the stand-in takes for 2 */
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.errors, "its answers differ from CRoaring's in roaring/intercard, on few");
+
+    outcome = compare_with_library("7,4294967296");
+    assert_int_equal(outcome.status, 1);
+    assert_contains(outcome.errors, "few/2.txt is not a 32-bit integer");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -63,6 +106,8 @@ int main(void)
         cmocka_unit_test(rows_with_several_clients_have_bounds_of_their_own),
         cmocka_unit_test(an_error_to_any_of_those_clients_ends_it),
         cmocka_unit_test(a_wrong_answer_ends_it),
+        cmocka_unit_test(the_peers_agree_on_realistic_data),
+        cmocka_unit_test(integer_sets_are_compared_with_a_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

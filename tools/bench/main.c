@@ -23,13 +23,15 @@ static const char HELP[] =
     "Measures Venn and its peers in turn, checks that their answers agree, and prints Markdown.\n"
     "A ROW is a name from --list, its part before the slash, or a glob. The default is all of them.\n"
     "\n"
-    "  --peer PROGRAM   a redis-server or valkey-server; may be repeated (default: those found)\n"
-    "  --alone          measure only Venn\n"
-    "  --venn PROGRAM   default: build/venn-server\n"
-    "  --scale X        multiplies the sizes (default: 1)\n"
-    "  --rounds N       default: 3\n"
-    "  --out DIR        for results.md, chart.svg and the servers' data (default: build/bench)\n"
-    "  --list           name the rows\n"
+    "  --peer PROGRAM      a redis-server or valkey-server; may be repeated (default: those found)\n"
+    "  --alone             measure only Venn\n"
+    "  --venn PROGRAM      default: build/venn-server\n"
+    "  --scale X           multiplies the sizes (default: 1)\n"
+    "  --rounds N          default: 3\n"
+    "  --integer-sets DIR  adds the roaring rows; DIR has a folder of files for each data set\n"
+    "  --croaring LIBRARY  what those rows compare Venn with (default: libroaring.so)\n"
+    "  --out DIR           for results.md, chart.svg and the servers' data (default: build/bench)\n"
+    "  --list              name the rows\n"
     "\n"
     "Example: venn-bench --alone --scale 0.5 memory 'algebra/ids-*'\n";
 
@@ -68,6 +70,8 @@ static void parse_options(int argc, char **argv, struct bench *bench, struct opt
         {"venn", required_argument, NULL, 'v'},
         {"scale", required_argument, NULL, 's'},
         {"rounds", required_argument, NULL, 'r'},
+        {"integer-sets", required_argument, NULL, 'i'},
+        {"croaring", required_argument, NULL, 'c'},
         {"out", required_argument, NULL, 'o'},
         {"list", no_argument, NULL, 'l'},
         {"help", no_argument, NULL, 'h'},
@@ -91,6 +95,12 @@ static void parse_options(int argc, char **argv, struct bench *bench, struct opt
             break;
         case 'r':
             bench->rounds = (int)parse_number(optarg, 1, MOST_ROUNDS);
+            break;
+        case 'i':
+            bench->integer_sets = optarg;
+            break;
+        case 'c':
+            bench->croaring = optarg;
             break;
         case 'o':
             options->out = optarg;
@@ -178,6 +188,7 @@ int main(int argc, char **argv)
                           .contenders = {{"Venn", "build/venn-server"}},
                           .contender_count = 1,
                           .scale = 1,
+                          .croaring = "libroaring.so",
                           .rounds = DEFAULT_ROUNDS};
     struct options options = {.out = "build/bench"};
     parse_options(argc, argv, &bench, &options);

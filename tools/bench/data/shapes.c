@@ -33,6 +33,11 @@ const struct collection name_inputs[] = {
     {"d", NAMES, INPUT_SIZE, .seed = 9, .first = INPUT_SIZE * 3 / 4},
 };
 
+const struct collection uuid_inputs[] = {
+    {"a", UUIDS, INPUT_SIZE, .seed = 12},
+    {"b", UUIDS, INPUT_SIZE, .seed = 12, .first = INPUT_SIZE / 2},
+};
+
 const struct collection zset_inputs[] = {
     {"y", NAMES, ZSET_INPUT_SIZE, .seed = 10, .scores = RANDOM_SCORES},
     {"z", NAMES, ZSET_INPUT_SIZE, .seed = 10, .first = ZSET_INPUT_SIZE / 2, .scores = RANDOM_SCORES},

@@ -16,8 +16,8 @@ enum shape_name {
 
 extern const struct collection shapes[SHAPE_COUNT];
 
-/* The inputs of the algebra: a pair, and for sets two more that expressions use. */
-extern const struct collection id_inputs[4], name_inputs[4], zset_inputs[2];
+/* The inputs of the algebra: a pair, and for ids and names two more that expressions use. */
+extern const struct collection id_inputs[4], name_inputs[4], uuid_inputs[2], zset_inputs[2];
 
 void shapes_load_pair(struct trial *trial, const struct collection *pair);
 

@@ -4,14 +4,14 @@
 
 /* In pixels. */
 enum {
-    WIDTH = 900,
+    WIDTH = 930,
     MARGIN = 20,
     TOP = 86,
     LINE = 20,
     BAR = 13,
     BASELINE = 11, /* of text, below the top of a bar */
     SECTION_GAP = 10,
-    LEVEL_X = 370, /* where a factor of 1 lies */
+    LEVEL_X = 400, /* where a factor of 1 lies */
     DECADE = 120,
     MOST_DECADES = 3,
     GAP = 6,

@@ -8,6 +8,7 @@
 const char *const section_titles[SECTION_COUNT] = {
     [MEMORY] = "Memory a member, or a key",
     [ALGEBRA] = "Algebra",
+    [ROARING] = "Integer sets: Venn over CRoaring, on the worst data set",
     [WRITES] = "Durable writes",
     [READS] = "Server CPU a read",
     [SNAPSHOTS] = "Snapshots and stalls, with 15M members",
@@ -120,6 +121,7 @@ static void write_machine(struct buffer *out)
 static size_t write_section(const struct bench *bench, enum section section, struct buffer *out)
 {
     size_t written = 0, missed = 0;
+    struct buffer remarks = {0};
     for (const struct figure *figure = bench->figures; figure < bench->figures + bench->figure_count;
          figure++) {
         if (figure->section != section)
@@ -127,7 +129,11 @@ static size_t write_section(const struct bench *bench, enum section section, str
         if (written++ == 0)
             write_heading(bench, section, out);
         missed += write_row(bench, figure, out);
+        buffer_append(&remarks, buffer_slice(&figure->remarks));
     }
+    if (remarks.size > 0)
+        buffer_printf(out, "\n%.*s", (int)remarks.size, (const char *)remarks.data);
+    buffer_free(&remarks);
     return missed;
 }
 

@@ -24,6 +24,8 @@ void bench_choose(struct bench *bench, char *const *patterns, size_t count)
 {
     for (const struct workload *const *each = bench->workloads; *each; each++) {
         const struct workload *workload = *each;
+        if (workload->needs_integer_sets && !bench->integer_sets)
+            continue;
         for (const struct step *step = workload->steps; step->measure; step++) {
             for (const struct row *row = step->rows; row->name; row++) {
                 if (!is_chosen(row->name, patterns, count))
@@ -155,8 +157,10 @@ void bench_run(struct bench *bench)
 
 void bench_free(struct bench *bench)
 {
-    for (size_t i = 0; i < bench->figure_count; i++)
+    for (size_t i = 0; i < bench->figure_count; i++) {
         for (size_t j = 0; j < bench->contender_count; j++)
             samples_free(&bench->figures[i].samples[j]);
+        buffer_free(&bench->figures[i].remarks);
+    }
     memory_free(bench->figures);
 }

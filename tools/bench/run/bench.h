@@ -18,6 +18,7 @@ struct figure {
     const struct row *row;
     enum section section;
     struct samples samples[MOST_CONTENDERS];
+    struct buffer remarks; /* lines of Markdown for below its table */
 };
 
 struct bench {
@@ -26,7 +27,9 @@ struct bench {
     size_t contender_count;
     double scale;
     int rounds;
-    const char *directory; /* for the servers' files */
+    const char *directory;    /* for the servers' files */
+    const char *integer_sets; /* a folder of data sets; may be NULL */
+    const char *croaring;     /* the shared library to compare them with */
     struct figure *figures;
     size_t figure_count, figure_capacity;
 };

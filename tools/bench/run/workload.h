@@ -9,6 +9,7 @@
 enum section {
     MEMORY,
     ALGEBRA,
+    ROARING,
     WRITES,
     READS,
     SNAPSHOTS,
@@ -72,5 +73,6 @@ struct workload {
     enum persistence persistence;
     const char *venn_flags, *peer_flags; /* may be NULL */
     void (*load)(struct trial *trial);   /* before the first step that is wanted; may be NULL */
+    bool needs_integer_sets;             /* it is left out without them */
     struct step steps[WORKLOAD_STEPS];
 };
