@@ -107,6 +107,11 @@ void memory_free(void *block)
         free(block);
 }
 
+void memory_trim(void)
+{
+    malloc_trim(0);
+}
+
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
 {
     if (needed <= *capacity)

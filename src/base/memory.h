@@ -17,6 +17,9 @@ void memory_free(void *block);
 /* While memory is scarce, a large block is back with the system by the time that memory_free returns. */
 void memory_set_scarce(bool scarce);
 
+/* Gives the system back the pages that lie between small blocks. It takes long, with many of those. */
+void memory_trim(void);
+
 /* For a program's start. From then on a large block is resized by moving its pages, not its bytes, and large
  * blocks cannot use up the kernel's mappings. */
 void memory_avoid_copies(void);

@@ -54,9 +54,7 @@ struct engine *engine_create(const struct engine_options *options)
         random_from_system(&engine->space.random, sizeof engine->space.random);
         random_from_system(&hash_key, sizeof hash_key);
     }
-    engine->space.heap = heap_create(hash_key);
-    for (size_t i = 0; i < DATABASE_COUNT; i++)
-        engine->databases[i] = database_create(&engine->space);
+    engine_create_data(engine, hash_key);
     engine->clock = options->clock ? options->clock : &system_clock;
     engine->confirmed_lsn = UINT64_MAX;
     engine->progress = options->progress;

@@ -66,6 +66,7 @@ struct engine {
     struct engine_listener listener;
     struct transaction *replayer;
     struct root loaded_root;
+    struct format1_reader *old_snapshot; /* in its place, while one of format 1 is being loaded */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;
     struct engine_host host;
@@ -142,6 +143,8 @@ struct store_settings engine_store_settings(const struct engine_settings *settin
 
 /* loading.c */
 
+/* Makes a heap and empty databases. */
+void engine_create_data(struct engine *engine, struct hash_key hash_key);
 /* Frees the databases and the heap. */
 void engine_drop_data(struct engine *engine);
 

@@ -66,6 +66,11 @@ void heap_forget_chunks(struct heap *heap)
         dirty_chunk(heap, number);
 }
 
+void heap_disown_chunk(struct heap *heap, uint64_t id)
+{
+    chunk_list_add(&heap->state->thinned, (struct chunk_use){id, 0});
+}
+
 void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink)
 {
     struct heap_state *state = heap->state;

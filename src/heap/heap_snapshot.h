@@ -56,6 +56,9 @@ bool heap_compact_step(struct heap *heap, struct compaction compaction);
 /* Marks every page dirty, for a snapshot into another store. */
 void heap_forget_chunks(struct heap *heap);
 
+/* Has the next snapshot drop a stored chunk that was never loaded into this heap. */
+void heap_disown_chunk(struct heap *heap, uint64_t id);
+
 /* No structure may be in the middle of a change. */
 void heap_snapshot_begin(struct heap *heap, struct chunk_sink sink);
 /* Copies pages out until one chunk is written. Returns whether all were. */

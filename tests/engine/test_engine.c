@@ -64,11 +64,11 @@ static void entries_and_the_root_have_their_documented_bytes(void **state)
     root_encode(&root, &bytes);
     assert_int_equal(bytes.size, 216);
     assert_bytes(slice_of(bytes.data, 36),
-                 SLICE("\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4\0\0\0\5\0\0\0\6\0\0\0"));
+                 SLICE("\2\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4\0\0\0\5\0\0\0\6\0\0\0"));
     struct error error;
-    bytes.data[0] = 2;
+    bytes.data[0] = 3;
     assert_int_equal(root_decode(buffer_slice(&bytes), &root, &error), STATUS_TOO_NEW);
-    assert_contains(error.text, "format version 2");
+    assert_contains(error.text, "format version 3");
     buffer_free(&bytes);
 }
 

@@ -2,6 +2,7 @@
  * `store` and a `backup` of it with two points, first.txt lists the data at the first point and last.txt
  * that at the second, which is the store's end. */
 #include "base/memory.h"
+#include "engine/format1/format1.h"
 #include "heap/heap_snapshot.h"
 #include "tests/released/contents.h"
 #include "tests/support/program.h"
@@ -62,6 +63,20 @@ static void the_server_opens_the_store_and_builds_on_it(void **state)
     }
 }
 
+static void a_converted_value_keeps_its_encoding(void **state)
+{
+    static const char *const encodings[][2] = {
+        {"string:text", "embstr"},  {"string:integer", "int"},   {"string:edited", "raw"},
+        {"string:sparse", "raw"},   {"list:flat", "listpack"},   {"list:paged", "quicklist"},
+        {"set:64", "intset"},       {"set:packed", "hashtable"}, {"set:paged", "hashtable"},
+        {"zset:flat", "ziplist"},   {"zset:paged", "skiplist"},  {"hash:flat", "listpack"},
+        {"hash:table", "hashtable"}};
+    struct served served = served_from(unpack(*state, "store"));
+    for (size_t i = 0; i < COUNT_OF(encodings); i++)
+        expect(served.client, test_format("OBJECT ENCODING %s", encodings[i][0]), encodings[i][1]);
+    served_finish(served);
+}
+
 static void both_points_are_restored_from_the_backup_and_from_history(void **state)
 {
     for (const struct release *release = *state; release->archive; release++) {
@@ -105,6 +120,7 @@ struct coverage {
     _Atomic bool page_kinds[PAGE_KIND_LIMIT];
     bool encodings[VALUE_TYPE_LIMIT][VALUE_ENCODING_LIMIT];
     bool ops[UINT8_MAX + 1];
+    bool has_current_format;
 };
 
 static enum status note_nothing(void *context, struct error *error)
@@ -116,7 +132,8 @@ static enum status note_nothing(void *context, struct error *error)
 static enum status note_beginning(void *context, const struct snapshot *snapshot, unsigned thread_count,
                                   struct error *error)
 {
-    (void)snapshot, (void)thread_count;
+    (void)thread_count;
+    ((struct coverage *)context)->has_current_format |= !format1_is_root(snapshot->root);
     return note_nothing(context, error);
 }
 
@@ -181,6 +198,9 @@ static void every_change_page_and_encoding_is_in_a_release(void **state)
     for (unsigned op = 0; op <= UINT8_MAX; op++)
         if (change_kind_of((uint8_t)op) && !coverage.ops[op])
             FAIL("no release has logged `%s` after its last snapshot", change_kind_of((uint8_t)op)->name);
+    /* Pages and encodings of an older format are converted, and say nothing of this one's. */
+    if (!coverage.has_current_format)
+        return;
     for (unsigned kind = PAGE_OVERFLOW; kind < PAGE_KIND_LIMIT; kind++)
         if (!coverage.page_kinds[kind])
             FAIL("no release has a page of kind %u", kind);
@@ -217,6 +237,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_server_opens_the_store_and_builds_on_it),
+        cmocka_unit_test(a_converted_value_keeps_its_encoding),
         cmocka_unit_test(both_points_are_restored_from_the_backup_and_from_history),
         cmocka_unit_test(the_inspector_dumps_the_store_and_the_backup),
         cmocka_unit_test(every_change_page_and_encoding_is_in_a_release),

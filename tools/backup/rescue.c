@@ -6,6 +6,7 @@
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/value_changes.h"
+#include "engine/format1/format1.h"
 #include "engine/keyspace/database.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
@@ -190,8 +191,15 @@ static void rescue_member_deadlines(struct rescue *rescue, const struct hashtabl
     transaction_next_command(rescue->transaction);
 }
 
+typedef bool chunk_loader(void *target, struct chunk_use use, struct slice bytes);
+
+static bool load_into_heap(void *heap, struct chunk_use use, struct slice bytes)
+{
+    return heap_load_chunk(heap, use, bytes);
+}
+
 static void load_sound_chunks(const struct history_range *range, const struct snapshot *snapshot,
-                              struct heap *heap)
+                              chunk_loader *load, void *target)
 {
     struct blob_source blobs = history_range_blob_source(range);
     struct codec codec = {0};
@@ -206,8 +214,7 @@ static void load_sound_chunks(const struct history_range *range, const struct sn
         pages += (uint64_t)count;
         if (blobs.read(blobs.context, (struct blob_key){BLOB_CHUNK, use.id}, &bytes, &blob, &error) ==
                 STATUS_OK &&
-            blob_unpack(&codec, &blob, &scratch, &raw, &error) == STATUS_OK &&
-            heap_load_chunk(heap, use, raw))
+            blob_unpack(&codec, &blob, &scratch, &raw, &error) == STATUS_OK && load(target, use, raw))
             continue;
         lost_pages += (uint64_t)count;
         printf("lost: %d pages: %s\n", count, error.text);
@@ -220,9 +227,44 @@ static void load_sound_chunks(const struct history_range *range, const struct sn
     codec_free(&codec);
 }
 
+static bool load_into_format1(void *reader, struct chunk_use use, struct slice bytes)
+{
+    return format1_add_chunk(reader, use.live_mask, bytes);
+}
+
+static void report_format1_key(void *context, struct slice key, enum format1_harm harm)
+{
+    struct rescue *rescue = context;
+    rescue->key = key;
+    report_key(rescue,
+               harm == FORMAT1_LOST     ? "lost"
+               : harm == FORMAT1_UNSURE ? "may be incomplete"
+                                        : "damaged",
+               harm == FORMAT1_MEMBER_DEADLINES_LOST ? ", whose members may have lost their deadlines" : "");
+}
+
+static enum status rescue_format1(const struct history_range *range, const struct snapshot *snapshot,
+                                  struct engine *engine, struct error *error)
+{
+    struct format1_reader *reader;
+    enum status status = format1_create(snapshot->root, &reader, error);
+    if (status != STATUS_OK)
+        return status;
+    struct rescue rescue = {.transaction = transaction_create(engine)};
+    load_sound_chunks(range, snapshot, load_into_format1, reader);
+    status =
+        format1_convert(reader, rescue.transaction,
+                        (struct format1_observer){.context = &rescue, .harmed = report_format1_key}, error);
+    transaction_destroy(rescue.transaction);
+    format1_destroy(reader);
+    return status;
+}
+
 enum status rescue_snapshot(const struct history_range *range, const struct snapshot *snapshot,
                             struct engine *engine, struct error *error)
 {
+    if (format1_is_root(snapshot->root))
+        return rescue_format1(range, snapshot, engine, error);
     struct root root;
     enum status status = root_decode(snapshot->root, &root, error);
     if (status != STATUS_OK)
@@ -231,7 +273,7 @@ enum status rescue_snapshot(const struct history_range *range, const struct snap
                             .id_limit = root.id_limit,
                             .transaction = transaction_create(engine)};
     heap_load_begin(rescue.space.heap, root.id_limit, value_page_valid);
-    load_sound_chunks(range, snapshot, rescue.space.heap);
+    load_sound_chunks(range, snapshot, load_into_heap, rescue.space.heap);
     heap_load_index(rescue.space.heap);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const uint32_t *ids = root.table_ids[database];

@@ -5,7 +5,7 @@
 
 /* Of pages, entries and log records together. */
 enum {
-    DATA_FORMAT_VERSION = 1
+    DATA_FORMAT_VERSION = 2
 };
 
 struct root root_of(const struct engine *engine)
@@ -38,7 +38,7 @@ enum status root_decode(struct slice bytes, struct root *root, struct error *err
     slice_copy(&root->hash_key, read_bytes(&reader, sizeof root->hash_key));
     root->id_limit = read_u32(&reader);
     slice_copy(root->table_ids, read_bytes(&reader, sizeof root->table_ids));
-    if (!reader_finished(&reader) || version == 0 || root->id_limit == 0)
+    if (!reader_finished(&reader) || version != DATA_FORMAT_VERSION || root->id_limit == 0)
         return error_set(error, STATUS_DAMAGED, "the snapshot's root is malformed");
     return STATUS_OK;
 }

@@ -2,14 +2,24 @@
 
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
+#include "engine/format1/format1.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
 
 #include "engine/changes/record.h"
 #include <inttypes.h>
 
+void engine_create_data(struct engine *engine, struct hash_key hash_key)
+{
+    engine->space.heap = heap_create(hash_key);
+    for (size_t i = 0; i < DATABASE_COUNT; i++)
+        engine->databases[i] = database_create(&engine->space);
+}
+
 void engine_drop_data(struct engine *engine)
 {
+    format1_destroy(engine->old_snapshot);
+    engine->old_snapshot = NULL;
     if (!engine->space.heap)
         return;
     garbage_finish(&engine->garbage);
@@ -32,7 +42,34 @@ void engine_encode_empty_root(uint64_t seed, struct buffer *root)
 
 enum status engine_check_root(struct slice root, struct error *error)
 {
-    return root_decode(root, &(struct root){0}, error);
+    return format1_is_root(root) ? STATUS_OK : root_decode(root, &(struct root){0}, error);
+}
+
+static enum status begin_adopting(struct engine *engine, const struct snapshot *snapshot, struct error *error)
+{
+    enum status status = root_decode(snapshot->root, &engine->loaded_root, error);
+    if (status != STATUS_OK)
+        return status;
+    engine_drop_data(engine);
+    engine->space.heap = heap_create(engine->loaded_root.hash_key);
+    heap_load_begin(engine->space.heap, engine->loaded_root.id_limit, value_page_valid);
+    return STATUS_OK;
+}
+
+/* The engine starts empty, and its next snapshot shares no chunk with this one. */
+static enum status begin_converting(struct engine *engine, const struct snapshot *snapshot,
+                                    struct error *error)
+{
+    struct format1_reader *reader;
+    enum status status = format1_create(snapshot->root, &reader, error);
+    if (status != STATUS_OK)
+        return status;
+    engine_drop_data(engine);
+    engine_create_data(engine, format1_hash_key(reader));
+    engine->old_snapshot = reader;
+    for (size_t i = 0; i < snapshot->chunk_count; i++)
+        heap_disown_chunk(engine->space.heap, snapshot->chunks[i].id);
+    return STATUS_OK;
 }
 
 static enum status begin(void *context, const struct snapshot *snapshot, unsigned thread_count,
@@ -40,19 +77,13 @@ static enum status begin(void *context, const struct snapshot *snapshot, unsigne
 {
     struct engine *engine = context;
     (void)thread_count;
-    enum status status = root_decode(snapshot->root, &engine->loaded_root, error);
-    if (status != STATUS_OK)
-        return status;
-    engine_drop_data(engine);
-    engine->space.heap = heap_create(engine->loaded_root.hash_key);
     engine->last_lsn = snapshot->lsn;
     engine->replayed_erased = false;
     /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->recent.any_key[i] = engine->recent.every_key[i] = snapshot->lsn;
     engine->snapshots.backlog = (struct backlog){0};
-    heap_load_begin(engine->space.heap, engine->loaded_root.id_limit, value_page_valid);
-    return STATUS_OK;
+    return (format1_is_root(snapshot->root) ? begin_converting : begin_adopting)(engine, snapshot, error);
 }
 
 static enum status load_chunk(void *context, unsigned thread, size_t index, struct chunk_use use,
@@ -61,14 +92,13 @@ static enum status load_chunk(void *context, unsigned thread, size_t index, stru
     const struct engine *engine = context;
     (void)thread;
     (void)index;
-    return heap_load_chunk(engine->space.heap, use, bytes)
-               ? STATUS_OK
-               : error_set(error, STATUS_DAMAGED, "its pages are malformed");
+    bool is_sound = engine->old_snapshot ? format1_add_chunk(engine->old_snapshot, use.live_mask, bytes)
+                                         : heap_load_chunk(engine->space.heap, use, bytes);
+    return is_sound ? STATUS_OK : error_set(error, STATUS_DAMAGED, "its pages are malformed");
 }
 
-static enum status adopt(void *context, struct error *error)
+static enum status adopt(struct engine *engine, struct error *error)
 {
-    struct engine *engine = context;
     engine->budget.stored_raw_size = heap_sizes(engine->space.heap).stored;
     engine->budget.peak_raw_size = heap_sizes(engine->space.heap).live;
     heap_load_index(engine->space.heap);
@@ -89,6 +119,21 @@ static enum status adopt(void *context, struct error *error)
         masked_members_restore_all(engine->replayer);
     }
     return STATUS_OK;
+}
+
+static enum status convert(struct engine *engine, struct error *error)
+{
+    struct format1_observer observer = {.context = engine->progress_context, .progress = engine->progress};
+    enum status status = format1_convert(engine->old_snapshot, engine->replayer, observer, error);
+    format1_destroy(engine->old_snapshot);
+    engine->old_snapshot = NULL;
+    return status;
+}
+
+static enum status finish_loading(void *context, struct error *error)
+{
+    struct engine *engine = context;
+    return engine->old_snapshot ? convert(engine, error) : adopt(engine, error);
 }
 
 static enum status replay_changes(struct transaction *replayer, struct slice record, struct error *error)
@@ -137,5 +182,5 @@ static void report_progress(void *context, const char *stage, uint64_t done, uin
 
 struct store_consumer engine_consumer(struct engine *engine)
 {
-    return (struct store_consumer){engine, begin, load_chunk, adopt, replay_record, report_progress};
+    return (struct store_consumer){engine, begin, load_chunk, finish_loading, replay_record, report_progress};
 }
