@@ -5,6 +5,14 @@ enum {
     MOST_DIGITS = 19
 };
 
+const uint64_t powers_of_ten[20] = {
+    // clang-format off
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000, 100000000000,
+    1000000000000, 10000000000000, 100000000000000, 1000000000000000, 10000000000000000, 100000000000000000,
+    1000000000000000000, 10000000000000000000u,
+    // clang-format on
+};
+
 bool integer_parse(struct slice text, int64_t *value)
 {
     if (text.size == 0)
@@ -29,18 +37,7 @@ bool integer_parse(struct slice text, int64_t *value)
 struct slice integer_format(int64_t value, uint8_t room[INTEGER_TEXT_SIZE])
 {
     uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    size_t size = value < 0 ? 2 : 1;
-    for (uint64_t power = 10; power <= magnitude; power *= 10)
-        size++;
     room[0] = '-';
-    uint8_t *at = room + size;
-    for (; magnitude >= 100; magnitude /= 100) {
-        unsigned pair = (unsigned)(magnitude % 100);
-        *--at = (uint8_t)('0' + pair % 10);
-        *--at = (uint8_t)('0' + pair / 10);
-    }
-    *--at = (uint8_t)('0' + magnitude % 10);
-    if (magnitude >= 10)
-        *--at = (uint8_t)('0' + magnitude / 10);
-    return slice_of(room, size);
+    uint8_t *end = digits_format(magnitude, decimal_length(magnitude), room + (value < 0));
+    return slice_of(room, (size_t)(end - room));
 }
