@@ -3,22 +3,12 @@
 
 #include "base/macros.h"
 #include "base/require.h"
+#include "structures/short_bytes.h"
 #include "structures/text/tokens_internal.h"
 
 enum {
     FEWEST_HEX_DIGITS = 12,
-};
-
-enum character_class {
-    DIGIT = 1,
-    LOWER_HEX = 2,
-    UPPER_HEX = 4,
-};
-
-static const uint8_t classes[UINT8_MAX + 1] = {
-    ['0' ... '9'] = DIGIT | LOWER_HEX | UPPER_HEX,
-    ['a' ... 'f'] = LOWER_HEX,
-    ['A' ... 'F'] = UPPER_HEX,
+    PADDING = 48, /* no token is tried that reads further past the end */
 };
 
 /* Zeros follow the text. They end every run and match no token, so that nothing need look for the end. */
@@ -27,31 +17,51 @@ struct packer {
     uint8_t *out;
 };
 
-static size_t run_size(const uint8_t *text, enum character_class class)
+static inline word_vector load_vector(const uint8_t *at)
 {
-    size_t size = 0;
-    while (classes[text[size]] & class)
-        size++;
-    return size;
+    return (word_vector){load_u64(at), load_u64(at + sizeof(uint64_t))};
 }
 
-static bool pack_uuid(struct packer *packer)
+/* How many decimal digits, and letters among the `letter_count` from `first_letter`, the text begins with. */
+static inline size_t run_size(const uint8_t *text, uint8_t first_letter, uint8_t letter_count)
+{
+    for (size_t size = 0;; size += sizeof(byte_vector)) {
+        byte_vector bytes = (byte_vector)load_vector(text + size);
+        word_vector others = ~(word_vector)((bytes - '0' < 10) | (bytes - first_letter < letter_count));
+        if (others[0] | others[1])
+            return size +
+                   (size_t)(others[0] ? __builtin_ctzll(others[0]) : 64 + __builtin_ctzll(others[1])) / 8;
+    }
+}
+
+static inline size_t digit_count(const uint8_t *text)
+{
+    return run_size(text, 0, 0);
+}
+
+static inline uint64_t load_halves(const uint8_t *first, const uint8_t *second)
+{
+    return load_u32(first) | (uint64_t)load_u32(second) << 32;
+}
+
+static inline bool pack_uuid(struct packer *packer)
 {
     const uint8_t *text = packer->text;
-    if (text[8] != '-' || text[13] != '-')
+    if (text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-')
         return false;
-    uint8_t *bytes = packer->out + 1;
-    store_u32(bytes, hex_decode(load_u64(text)));
-    store_u32(bytes + 4, hex_decode(load_u32(text + 9) | (uint64_t)load_u32(text + 14) << 32));
-    store_u32(bytes + 8, hex_decode(load_u32(text + 19) | (uint64_t)load_u32(text + 24) << 32));
-    store_u32(bytes + 12, hex_decode(load_u64(text + 28)));
+    word_vector front = {load_u64(text), load_halves(text + 9, text + 14)};
+    word_vector back = {load_halves(text + 19, text + 24), load_u64(text + 28)};
+    uint64_t bytes[] = {hex_decode(front), hex_decode(back)};
     /* It is one if it comes back. */
     for (int code = TOKEN_UUID; code <= TOKEN_UPPER_UUID; code++) {
-        uint8_t again[UUID_TEXT_SIZE];
-        uuid_format(again, bytes, code == TOKEN_UPPER_UUID);
-        if (memcmp(again, text, sizeof again) == 0) {
+        bool is_upper = code == TOKEN_UPPER_UUID;
+        word_vector wrong =
+            (hex_encode(bytes[0], is_upper) ^ front) | (hex_encode(bytes[1], is_upper) ^ back);
+        if (!(wrong[0] | wrong[1])) {
             *packer->out = (uint8_t)code;
-            *packer = (struct packer){text + UUID_TEXT_SIZE, bytes + UUID_SIZE};
+            store_u64(packer->out + 1, bytes[0]);
+            store_u64(packer->out + 1 + sizeof *bytes, bytes[1]);
+            *packer = (struct packer){text + UUID_TEXT_SIZE, packer->out + 1 + UUID_SIZE};
             return true;
         }
     }
@@ -59,84 +69,133 @@ static bool pack_uuid(struct packer *packer)
 }
 
 /* `digits` are the decimal ones that the text begins with. */
-static bool pack_hex(struct packer *packer, size_t digits)
+static inline bool pack_hex(struct packer *packer, size_t digits)
 {
-    bool is_upper = classes[packer->text[digits]] == UPPER_HEX;
-    size_t run = digits + run_size(packer->text + digits, is_upper ? UPPER_HEX : LOWER_HEX);
-    if (run < FEWEST_HEX_DIGITS || run == digits)
+    uint8_t next = packer->text[digits];
+    bool is_upper = next >= 'A' && next <= 'F';
+    if (!is_upper && (next < 'a' || next > 'f'))
         return false;
-    size_t size = run / 2;
+    size_t size = run_size(packer->text, is_upper ? 'A' : 'a', 6) / 2;
+    if (size < FEWEST_HEX_DIGITS / 2)
+        return false;
     *packer->out++ = is_upper ? TOKEN_UPPER_HEX : TOKEN_HEX;
     *packer->out++ = (uint8_t)size;
-    for (size_t i = 0; i < size; i += sizeof(uint32_t))
-        store_u32(packer->out + i, hex_decode(load_u64(packer->text + 2 * i)));
+    for (size_t i = 0; i < size; i += sizeof(uint64_t))
+        store_u64(packer->out + i, hex_decode(load_vector(packer->text + 2 * i)));
     packer->text += 2 * size;
     packer->out += size;
     return true;
 }
 
-static bool pack_number(struct packer *packer, size_t digits)
+/* Of 1 to WORD_DIGITS digits. Neighbours are joined in three steps, all at once. */
+static inline uint64_t parse_digits(const uint8_t *text, size_t count)
+{
+    uint64_t word = (load_u64(text) & EACH_BYTE(0x0f)) << 8 * (WORD_DIGITS - count);
+    word = (word * 10 + (word >> 8)) & EVEN_BYTES;
+    word = (word * 100 + (word >> 16)) & EVEN_PAIRS;
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
+
+static inline bool pack_number(struct packer *packer, size_t digits)
 {
     if (digits < FEWEST_DIGITS)
         return false;
     digits = MIN(digits, MOST_DIGITS);
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits; i++)
-        number = number * 10 + (*packer->text++ - (unsigned)'0');
+    size_t done = (digits - 1) % WORD_DIGITS + 1;
+    uint64_t number = parse_digits(packer->text, done);
+    for (; done < digits; done += WORD_DIGITS)
+        number = number * WORD_DIGITS_LIMIT + parse_digits(packer->text + done, WORD_DIGITS);
     size_t size = number_size(digits);
     *packer->out++ = (uint8_t)(TOKEN_DIGITS + digits - FEWEST_DIGITS);
     store_u64(packer->out, __builtin_bswap64(number << 8 * (sizeof number - size)));
+    packer->text += digits;
     packer->out += size;
     return true;
 }
 
-static bool pack_ipv4(struct packer *packer)
+static inline bool pack_ipv4(struct packer *packer)
 {
     const uint8_t *text = packer->text;
+    uint32_t parts = 0;
     for (size_t i = 0; i < IPV4_SIZE; i++) {
         if (i > 0 && *text++ != '.')
             return false;
-        size_t digits = run_size(text, DIGIT);
-        if (digits == 0 || digits > 3 || (digits > 1 && *text == '0'))
+        /* A digit's byte is now below 10, and adding 6 to it leaves its upper half clear. */
+        uint32_t word = load_u32(text) ^ (uint32_t)EACH_BYTE('0');
+        uint32_t others = (word | (word + (uint32_t)EACH_BYTE(6))) & (uint32_t)EACH_BYTE(0xf0);
+        unsigned digits = others ? (unsigned)__builtin_ctz(others) / 8 : 0;
+        word <<= 8 * (3 - digits);
+        unsigned part = (word & 0xff) * 100 + (word >> 8 & 0xff) * 10 + (word >> 16 & 0xff);
+        if (part > UINT8_MAX || digits != 1U + (part >= 10) + (part >= 100))
             return false;
-        unsigned part = 0;
-        while (digits--)
-            part = part * 10 + (*text++ - (unsigned)'0');
-        if (part > UINT8_MAX)
-            return false;
-        packer->out[1 + i] = (uint8_t)part;
+        parts |= part << 8 * i;
+        text += digits;
     }
     *packer->out = TOKEN_IPV4;
+    store_u32(packer->out + 1, parts);
     *packer = (struct packer){text, packer->out + 1 + IPV4_SIZE};
     return true;
 }
 
-static bool pack_in_binary(struct packer *packer)
+static inline bool pack_in_binary(struct packer *packer)
+{
+    if (pack_uuid(packer))
+        return true;
+    size_t digits = digit_count(packer->text);
+    return pack_hex(packer, digits) || pack_number(packer, digits) || pack_ipv4(packer);
+}
+
+static inline uint64_t sift(uint64_t state, uint8_t byte)
+{
+    return state << SIEVE_LANE_BITS | symbol_table.sieve[byte];
+}
+
+/* Packs symbols of one or two characters, and returns what may begin at the place where it stops. It goes by
+ * characters, not by symbols, so that no load waits for another and no branch depends on the letters. */
+static inline unsigned pack_short_symbols(struct packer *packer)
 {
     const uint8_t *text = packer->text;
-    /* Most places in words and sentences get no further. */
-    if (classes[text[0]] & (DIGIT | (classes[text[1]] & classes[text[2]] & classes[text[3]]))) {
-        if (pack_uuid(packer))
-            return true;
-        size_t digits = run_size(text, DIGIT);
-        return pack_hex(packer, digits) || pack_number(packer, digits) || pack_ipv4(packer);
+    uint64_t state = sift(sift(symbol_table.sieve[text[0]], text[1]), text[2]);
+    unsigned is_free = 1; /* the character is not the second of a pair */
+    for (;;) {
+        uint64_t codes = 0;
+        unsigned bits = 0, beginnings = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof codes; i++, text++) {
+            state = sift(state, text[SIEVE_DEPTH - 1]);
+            beginnings = (unsigned)(~state >> SIEVE_LANE_BITS * (SIEVE_DEPTH - 1)) & -is_free;
+            if (beginnings)
+                break;
+            uint8_t code = symbol_table.pairs[text[0]][text[1]];
+            codes |= (uint64_t)(code & -is_free) << bits;
+            bits += 8 * is_free;
+            is_free = (code == text[0]) | (is_free ^ 1);
+        }
+        store_u64(packer->out, codes);
+        packer->out += bits / 8;
+        if (beginnings) {
+            packer->text = text;
+            return beginnings;
+        }
     }
-    return false;
 }
 
 struct slice text_pack(struct slice text, struct text_room *room)
 {
     REQUIRE(text.size <= TEXT_MAX_SIZE);
-    uint8_t padded[TEXT_MAX_SIZE + UUID_TEXT_SIZE];
-    uint8_t *end = slice_copy(padded, text);
-    memset(end, 0, UUID_TEXT_SIZE);
+    uint8_t padded[TEXT_MAX_SIZE + PADDING];
+    uint8_t *end = short_copy(padded, text);
+    memset(end, 0, PADDING);
     struct packer packer = {padded, room->bytes};
-    while (is_printable(*packer.text)) {
-        if (pack_in_binary(&packer))
+    while (packer.text < end) {
+        unsigned beginnings = pack_short_symbols(&packer);
+        if (beginnings & BEGINS_UNPRINTABLE)
+            break;
+        if (beginnings % BEGINS_UNPRINTABLE && pack_in_binary(&packer))
             continue;
         uint8_t code = symbol_find(packer.text);
-        *packer.out++ = code;
         packer.text += symbol_table.symbols[code].size;
+        *packer.out++ = code;
     }
     /* No token so far is longer than its text, so the whole grows by this code at most. */
     if (packer.text < end) {

@@ -38,6 +38,8 @@ static void define(uint8_t code, struct slice text)
 static void add_to_chain(uint8_t code)
 {
     const struct symbol *symbol = &symbol_table.symbols[code];
+    if (symbol->size == 2)
+        symbol_table.pairs[symbol->text[0]][symbol->text[1]] = code;
     uint8_t *link = &symbol_table.longest[symbol->text[0]][symbol->text[1]];
     while (symbol_table.symbols[*link].size > symbol->size)
         link = &symbol_table.shorter[*link];
@@ -45,11 +47,54 @@ static void add_to_chain(uint8_t code)
     *link = code;
 }
 
+/* Lets the bytes from `first` to `last` be a beginning's character at that depth. */
+static void admit(unsigned beginning, size_t depth, unsigned first, unsigned last)
+{
+    for (unsigned byte = first; byte <= last; byte++)
+        symbol_table.sieve[byte] &= ~((uint64_t)beginning << SIEVE_LANE_BITS * depth);
+}
+
+static void admit_tokens(void)
+{
+    for (size_t depth = 0; depth < SIEVE_DEPTH; depth++) {
+        admit(BEGINS_LOWER_HEX | BEGINS_UPPER_HEX | BEGINS_ADDRESS, depth, '0', '9');
+        admit(BEGINS_LOWER_HEX, depth, 'a', 'f');
+        admit(BEGINS_UPPER_HEX, depth, 'A', 'F');
+        admit(depth ? BEGINS_ADDRESS : 0, depth, '.', '.');
+        admit(BEGINS_UNPRINTABLE, depth, 0, depth ? UINT8_MAX : ' ' - 1);
+    }
+    admit(BEGINS_UNPRINTABLE, 0, '~' + 1, UINT8_MAX);
+}
+
+static void admit_long_symbols(void)
+{
+    unsigned beginning = BEGINS_LONG_SYMBOL;
+    for (char first = ' '; is_printable((uint8_t)first); first++) {
+        bool is_taken = false;
+        for (size_t i = 0; i < COUNT_OF(runs); i++) {
+            struct slice run = slice_of_text(runs[i]);
+            if (runs[i][0] != first || run.size <= 2)
+                continue;
+            is_taken = true;
+            for (size_t depth = 0; depth < SIEVE_DEPTH; depth++)
+                admit(beginning, depth, depth < run.size ? run.data[depth] : 0,
+                      depth < run.size ? run.data[depth] : UINT8_MAX);
+        }
+        beginning <<= is_taken;
+        if (beginning >> SIEVE_LANE_BITS)
+            beginning = BEGINS_LONG_SYMBOL;
+    }
+}
+
 __attribute__((constructor)) static void fill_table(void)
 {
+    memset(symbol_table.sieve, UINT8_MAX, sizeof symbol_table.sieve);
+    admit_tokens();
+    admit_long_symbols();
     for (uint8_t code = ' '; is_printable(code); code++) {
         define(code, slice_of(&code, 1));
         memset(symbol_table.longest[code], code, ASCII_COUNT);
+        memset(symbol_table.pairs[code], code, sizeof *symbol_table.pairs);
     }
     uint8_t code = FIRST_SYMBOL_CODE;
     for (size_t i = 0; i < COUNT_OF(runs); i++, code++) {

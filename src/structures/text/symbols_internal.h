@@ -16,9 +16,28 @@ struct symbol {
     uint8_t size;
 };
 
+/* Most of a text is symbols of one or two characters. A sieve finds the places where something else may
+ * begin, by the characters there. Each of these is a kind of beginning, with a bit of its own. */
+enum beginning {
+    BEGINS_LOWER_HEX = 1 << 0,
+    BEGINS_UPPER_HEX = 1 << 1,
+    BEGINS_ADDRESS = 1 << 2,
+    BEGINS_UNPRINTABLE = 1 << 3,
+    BEGINS_LONG_SYMBOL = 1 << 4, /* and the bits above, each for the symbols of one first character or two */
+};
+
+enum {
+    SIEVE_DEPTH = 4, /* characters */
+    SIEVE_LANE_BITS = 16,
+};
+
 /* Constant once the program runs. */
 extern struct symbol_table {
-    struct symbol symbols[LAST_SYMBOL_CODE + 1];
+    struct symbol symbols[UINT8_MAX + 1]; /* empty for the codes of other tokens */
+    /* Lane `n` of a byte's word has the beginnings whose character `n` it cannot be. */
+    uint64_t sieve[UINT8_MAX + 1];
+    /* The symbol of two given characters, or else that of the first alone. */
+    uint8_t pairs[ASCII_COUNT][UINT8_MAX + 1];
     /* The symbols that may match at two given characters form a chain, from the longest down to the first
      * character alone. */
     uint8_t longest[ASCII_COUNT][ASCII_COUNT];

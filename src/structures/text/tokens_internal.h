@@ -35,36 +35,32 @@ static inline size_t number_size(size_t digits)
 #define EVEN_BYTES ((uint64_t)0x00ff00ff00ff00ff)
 #define EVEN_PAIRS ((uint64_t)0x0000ffff0000ffff)
 
-/* Four bytes to their eight hexadecimal digits, both as they lie in memory. */
-static inline uint64_t hex_encode(uint32_t bytes, bool is_upper)
+enum {
+    WORD_DIGITS = 8,
+    WORD_DIGITS_LIMIT = 100000000, /* no number of so many digits reaches it */
+};
+
+/* The compiler maps these to the vectors that every processor has. */
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+typedef int8_t signed_vector __attribute__((vector_size(16)));
+typedef uint16_t pair_vector __attribute__((vector_size(16)));
+typedef uint64_t word_vector __attribute__((vector_size(16)));
+
+/* Eight bytes to their sixteen hexadecimal digits, both as they lie in memory. */
+static inline word_vector hex_encode(uint64_t bytes, bool is_upper)
 {
-    uint64_t spread = (bytes | (uint64_t)bytes << 16) & EVEN_PAIRS;
-    spread = (spread | spread << 8) & EVEN_BYTES;
-    uint64_t values = (spread >> 4 | spread << 8) & EACH_BYTE(0x0f);
-    uint64_t letters = (values + EACH_BYTE(16 - 10)) >> 4 & EACH_BYTE(1);
-    return values + EACH_BYTE('0') + letters * (is_upper ? 'A' - '0' - 10 : 'a' - '0' - 10);
+    byte_vector whole = (byte_vector)(word_vector){bytes, 0};
+    signed_vector values = (signed_vector)__builtin_shufflevector(whole >> 4, whole & 0x0f, 0, 16, 1, 17, 2,
+                                                                  18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    int8_t to_letter = is_upper ? 'A' - '0' - 10 : 'a' - '0' - 10;
+    return (word_vector)(values + '0' + ((values > 9) & to_letter));
 }
 
 /* The reverse, for either case. A character that is no digit spoils only its own half of a byte. */
-static inline uint32_t hex_decode(uint64_t digits)
+static inline uint64_t hex_decode(word_vector digits)
 {
-    uint64_t letters = digits >> 6 & EACH_BYTE(1);
-    uint64_t values = ((digits & EACH_BYTE(0x0f)) + letters * 9) & EACH_BYTE(0x0f);
-    uint64_t spread = (values << 4 | values >> 8) & EVEN_BYTES;
-    spread = (spread | spread >> 8) & EVEN_PAIRS;
-    return (uint32_t)(spread | spread >> 16);
-}
-
-/* Writes UUID_TEXT_SIZE bytes. */
-static inline void uuid_format(uint8_t *text, const uint8_t *bytes, bool is_upper)
-{
-    uint64_t second = hex_encode(load_u32(bytes + 4), is_upper);
-    uint64_t third = hex_encode(load_u32(bytes + 8), is_upper);
-    store_u64(text, hex_encode(load_u32(bytes), is_upper));
-    store_u32(text + 9, (uint32_t)second);
-    store_u32(text + 14, (uint32_t)(second >> 32));
-    store_u32(text + 19, (uint32_t)third);
-    store_u32(text + 24, (uint32_t)(third >> 32));
-    store_u64(text + 28, hex_encode(load_u32(bytes + 12), is_upper));
-    text[8] = text[13] = text[18] = text[23] = '-';
+    typedef uint8_t half_vector __attribute__((vector_size(8)));
+    byte_vector letters = (byte_vector)((signed_vector)digits > '9');
+    pair_vector values = (pair_vector)(((byte_vector)digits + (letters & 9)) & 0x0f);
+    return (uint64_t) __builtin_convertvector(values << 4 | values >> 8, half_vector);
 }

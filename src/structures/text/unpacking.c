@@ -2,36 +2,80 @@
 #include "structures/text/packing.h"
 
 #include "base/macros.h"
+#include "structures/short_bytes.h"
 #include "structures/text/tokens_internal.h"
 
 /* A token of bounded size may begin anywhere in the text, and is cut off afterwards. */
-_Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + UUID_TEXT_SIZE, "the longest of them fits");
+_Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + 4 * sizeof(struct symbol), "four symbols fit");
+
+/* Of 2 to 8 bytes. */
+static inline uint64_t load_big_endian(struct slice bytes)
+{
+    const uint8_t *end = bytes.data + bytes.size;
+    if (bytes.size < sizeof(uint32_t))
+        return (uint64_t)bytes.data[0] << 8 * (bytes.size - 1) | __builtin_bswap16(load_u16(end - 2));
+    return (uint64_t)__builtin_bswap32(load_u32(bytes.data)) << 8 * (bytes.size - sizeof(uint32_t)) |
+           __builtin_bswap32(load_u32(end - sizeof(uint32_t)));
+}
+
+/* The last WORD_DIGITS digits of a number, as they lie in memory. Each step halves all the parts at once,
+ * and divides by multiplying. */
+static inline uint64_t format_digits(uint64_t number)
+{
+    uint32_t low = (uint32_t)(number % WORD_DIGITS_LIMIT);
+    uint64_t word = low / 10000 | (uint64_t)(low % 10000) << 32;
+    uint64_t upper = word * 10486 >> 20 & 0x0000007f0000007f;
+    word = upper | (word - upper * 100) << 16;
+    upper = word * 103 >> 10 & 0x000f000f000f000f;
+    return (upper | (word - upper * 10) << 8) + EACH_BYTE('0');
+}
 
 /* Each of these returns the end of the text that it wrote. */
 
-static uint8_t *unpack_number(struct slice bytes, size_t digits, uint8_t *out)
+static inline uint8_t *unpack_number(struct slice bytes, size_t digits, uint8_t *out)
 {
-    uint64_t number = 0;
-    for (size_t i = 0; i < bytes.size; i++)
-        number = number << 8 | bytes.data[i];
-    uint8_t *at = out + digits;
-    for (; at - out >= 2; number /= 100) {
-        unsigned pair = (unsigned)(number % 100);
-        *--at = (uint8_t)('0' + pair % 10);
-        *--at = (uint8_t)('0' + pair / 10);
-    }
-    if (at > out)
-        *out = (uint8_t)('0' + number % 10);
+    uint64_t number = load_big_endian(bytes);
+    size_t lacking = -digits % WORD_DIGITS; /* from the first word */
+    if (digits > 2 * WORD_DIGITS)
+        store_u64(out, format_digits(number / WORD_DIGITS_LIMIT / WORD_DIGITS_LIMIT) >> 8 * lacking);
+    else
+        store_u64(out,
+                  format_digits(digits > WORD_DIGITS ? number / WORD_DIGITS_LIMIT : number) >> 8 * lacking);
+    if (digits > 2 * WORD_DIGITS)
+        store_u64(out + digits - 2 * WORD_DIGITS, format_digits(number / WORD_DIGITS_LIMIT));
+    if (digits > WORD_DIGITS)
+        store_u64(out + digits - WORD_DIGITS, format_digits(number));
     return out + digits;
 }
 
-static uint8_t *unpack_hex(struct slice bytes, bool is_upper, uint8_t *out)
+static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t *out)
 {
-    for (size_t done = 0; bytes.size >= sizeof(uint32_t) && done < bytes.size; done += sizeof(uint32_t)) {
-        size_t start = MIN(done, bytes.size - sizeof(uint32_t));
-        store_u64(out + 2 * start, hex_encode(load_u32(bytes.data + start), is_upper));
+    word_vector front = hex_encode(load_u64(bytes), is_upper);
+    word_vector back = hex_encode(load_u64(bytes + sizeof(uint64_t)), is_upper);
+    store_u64(out, front[0]);
+    store_u32(out + 9, (uint32_t)front[1]);
+    store_u32(out + 14, (uint32_t)(front[1] >> 32));
+    store_u32(out + 19, (uint32_t)back[0]);
+    store_u32(out + 24, (uint32_t)(back[0] >> 32));
+    store_u64(out + 28, back[1]);
+    out[8] = out[13] = out[18] = out[23] = '-';
+    return out + UUID_TEXT_SIZE;
+}
+
+static inline uint8_t *unpack_hex(struct slice bytes, bool is_upper, uint8_t *out)
+{
+    uint8_t padded[sizeof(uint64_t)] = {0};
+    const uint8_t *source = bytes.data;
+    if (bytes.size < sizeof padded) {
+        short_copy(padded, bytes);
+        source = padded;
     }
-    return bytes.size >= sizeof(uint32_t) ? out + 2 * bytes.size : out;
+    size_t last = MAX(bytes.size, sizeof padded) - sizeof padded;
+    for (size_t done = 0; done < bytes.size; done += sizeof padded) {
+        word_vector digits = hex_encode(load_u64(source + MIN(done, last)), is_upper);
+        memcpy(out + 2 * MIN(done, last), &digits, sizeof digits);
+    }
+    return out + 2 * bytes.size;
 }
 
 static uint8_t *unpack_ipv4(const uint8_t *bytes, uint8_t *out)
@@ -76,8 +120,7 @@ static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
     switch (code) {
     case TOKEN_UUID:
     case TOKEN_UPPER_UUID:
-        uuid_format(out, field.data, code == TOKEN_UPPER_UUID);
-        return out + UUID_TEXT_SIZE;
+        return unpack_uuid(field.data, code == TOKEN_UPPER_UUID, out);
     case TOKEN_HEX:
     case TOKEN_UPPER_HEX:
         return unpack_hex(slice_of(field.data + 1, MIN(field.size - 1, room / 2)), code == TOKEN_UPPER_HEX,
@@ -92,17 +135,66 @@ static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
     }
 }
 
+static inline bool is_symbol(uint8_t code)
+{
+    return code >= FIRST_SYMBOL_CODE && code <= LAST_SYMBOL_CODE;
+}
+
+/* The first four bytes of those that are left, which are not none, with zeros after the last. */
+static inline uint32_t load_codes(const uint8_t *at, size_t left)
+{
+    if (left >= sizeof(uint32_t))
+        return load_u32(at);
+    return at[0] | (uint32_t)at[left / 2] << 8 * (left / 2) | (uint32_t)at[left - 1] << 8 * (left - 1);
+}
+
+/* The top bit of each byte that is not the code of a symbol. */
+static inline uint32_t other_codes(uint32_t codes)
+{
+    const uint32_t ones = (uint32_t)EACH_BYTE(1), low = codes & 0x7f * ones;
+    uint32_t too_low = ~(codes | (low + (0x80 - FIRST_SYMBOL_CODE) * ones));
+    uint32_t too_high = codes & (low + (UINT8_MAX - LAST_SYMBOL_CODE) * ones);
+    return (too_low | too_high) & 0x80 * ones;
+}
+
+/* Of four codes. All are loaded before the first is stored, as some processors make a load wait until they
+ * know where every earlier store goes. */
+static inline uint8_t *unpack_symbols(uint32_t codes, uint8_t *out)
+{
+    byte_vector texts[sizeof codes];
+    size_t sizes[sizeof codes];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < sizeof codes; i++) {
+        const struct symbol *symbol = &symbol_table.symbols[codes >> 8 * i & UINT8_MAX];
+        memcpy(&texts[i], symbol, sizeof *symbol);
+        sizes[i] = symbol->size;
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < sizeof codes; i++) {
+        memcpy(out, &texts[i], sizeof texts[i]);
+        out += sizes[i];
+    }
+    return out;
+}
+
 struct slice text_unpack(struct slice packed, struct text_room *room)
 {
     uint8_t *out = room->bytes;
     const uint8_t *limit = out + TEXT_MAX_SIZE;
     for (size_t at = 0; at < packed.size && out < limit;) {
-        uint8_t code = packed.data[at];
-        if (code >= FIRST_SYMBOL_CODE && code <= LAST_SYMBOL_CODE) {
-            memcpy(out, &symbol_table.symbols[code], sizeof(struct symbol));
-            out += symbol_table.symbols[code].size;
-            at++;
-            continue;
+        if (is_symbol(packed.data[at])) {
+            uint32_t codes = load_codes(packed.data + at, packed.size - at);
+            uint32_t others = other_codes(codes);
+            if (!others) {
+                out = unpack_symbols(codes, out);
+                at += sizeof codes;
+                continue;
+            }
+            unsigned count = (unsigned)__builtin_ctz(others) / 8;
+            out = unpack_symbols(codes & ((1U << 8 * count) - 1), out);
+            at += count;
+            if (at == packed.size || out >= limit)
+                break;
         }
         size_t size = token_size(slice_of(packed.data + at, packed.size - at));
         if (size > packed.size - at)
