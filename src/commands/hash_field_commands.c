@@ -9,7 +9,7 @@
 #include "engine/changes/hash_changes.h"
 #include "engine/changes/member_deadline_changes.h"
 #include "types/hash/hash.h"
-#include "types/set/set.h"
+#include "types/zset/zset.h"
 
 enum {
     CHANGE_SIZE = 32, /* in the log, besides the key and the field */
@@ -165,12 +165,13 @@ static void get_and_change(const struct field_request *request, bool removes)
     struct transaction *transaction = call->transaction;
     if (call_defer(call, 2 * request->count * HASH_FIELD_WORK + hash_work(&request->hash, request->count)))
         return;
-    struct value taken = value_empty(transaction->space, VALUE_SET);
+    /* Not a plain set, which would leave its members in the dictionary. */
+    struct value taken = value_empty(transaction->space, VALUE_ZSET);
     reply_array(call->reply, request->count);
     for (size_t i = 0; i < request->count && !call->reply->overflowed; i++) {
         struct slice value = {0};
         if (hash_get(&request->hash, request->words[i], &value) &&
-            (!removes || set_add(&taken, request->words[i])))
+            (!removes || zset_set(&taken, request->words[i], (double)i)))
             reply_bulk(call->reply, value);
         else
             reply_null(call->reply);

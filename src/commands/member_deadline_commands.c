@@ -8,6 +8,7 @@
 #include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/set_changes.h"
 #include "types/set/set.h"
+#include "types/zset/zset.h"
 
 enum {
     MEMBER_WORK = 60,
@@ -113,19 +114,20 @@ static void change_deadlines(struct named_members *named, unsigned condition, in
     bool removes = !persists && deadline_ms <= transaction->now_ms;
     struct slice *chosen = arena_allocate(&transaction->arena, named->count * sizeof *chosen);
     size_t count = 0;
-    /* A member that is named again is judged as the first mention left it. */
-    struct value seen = value_empty(transaction->space, VALUE_SET);
+    /* A member that is named again is judged as the first mention left it. A plain set of those would leave
+     * them in the dictionary. */
+    struct value seen = value_empty(transaction->space, VALUE_ZSET);
     reply_array(call->reply, named->count);
     for (size_t i = 0; i < named->count; i++) {
         struct slice member = named->members[i];
-        bool again = set_contains(&seen, member);
+        bool again = zset_contains(&seen, member);
         enum answer answer = removes ? ANSWER_DELETED : ANSWER_DONE;
         if ((again && removes) || !collection_contains(&named->value, member))
             answer = ANSWER_ABSENT;
         else if (!deadline_conditions_hold(
                      condition, again ? deadline_ms : member_deadline_in(&deadlines, member), deadline_ms))
             answer = persists ? ANSWER_NO_DEADLINE : ANSWER_NOT_MET;
-        else if (set_add(&seen, member))
+        else if (zset_set(&seen, member, (double)i))
             chosen[count++] = member;
         reply_integer(call->reply, answer);
         job_spend(call->job, MEMBER_WORK);

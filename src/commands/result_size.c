@@ -1,6 +1,7 @@
 #include "commands/result_size_internal.h"
 
 #include "base/number.h"
+#include "types/set/set.h"
 
 uint64_t result_member_size(const struct value *value)
 {
@@ -9,12 +10,16 @@ uint64_t result_member_size(const struct value *value)
 
 uint64_t result_text_size(const struct value *value)
 {
-    return MAX(result_member_size(value), INTEGER_TEXT_SIZE);
+    uint64_t size = value->type == VALUE_SET ? set_mean_member_size(value) : result_member_size(value);
+    return MAX(size, INTEGER_TEXT_SIZE);
 }
 
 uint64_t result_input_scratch(const struct value *input)
 {
-    return input->type == VALUE_ZSET ? value_rough_footprint(input) : 0;
+    enum {
+        KEY_SCRATCH = 64 /* its key while it is sorted, and its place among the strangers */
+    };
+    return input->type == VALUE_ZSET ? value_count(input) * (KEY_SCRATCH + result_text_size(input)) : 0;
 }
 
 uint64_t result_parts_scratch(struct job *job, uint64_t size)

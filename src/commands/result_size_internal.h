@@ -5,10 +5,10 @@
 
 /* What a member or element of the collection takes on average. */
 uint64_t result_member_size(const struct value *value);
-/* The same once it is written out as text, as the integers of a set are not. */
+/* The same once it is written out as text, as the members of a set are not. */
 uint64_t result_text_size(const struct value *value);
 
-/* What set algebra takes to read an input: a sorted set is first copied into a set. */
+/* What set algebra takes to read an input: the members of a sorted set are first copied and given keys. */
 uint64_t result_input_scratch(const struct value *input);
 /* What the parts of a job hold while they make something of that size. This takes constant time. */
 uint64_t result_parts_scratch(struct job *job, uint64_t size);

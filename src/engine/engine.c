@@ -156,7 +156,7 @@ void engine_stats(const struct engine *engine, struct engine_stats *stats)
         .expired_keys = engine->expiry.expired_keys,
         .expired_members = engine->expiry.expired_members,
         .masking_moves = engine->expiry.masking_moves,
-        .values_to_free = garbage_count(&engine->garbage),
+        .values_to_free = garbage_count(&engine->garbage) + collection_is_pending(engine),
         .records_since_snapshot = snapshots->backlog.records,
         .snapshots_ended = snapshots->ended,
         .snapshot_lsn = engine->last_lsn - snapshots->backlog.records,

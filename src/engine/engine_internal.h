@@ -8,6 +8,7 @@
 #include "engine/keyspace/root.h"
 #include "engine/persistence/disk_budget.h"
 #include "engine/persistence/snapshots.h"
+#include "engine/scheduler/collection.h"
 #include "engine/scheduler/garbage.h"
 #include "engine/scheduler/key_locks.h"
 #include "engine/scheduler/scheduler_state.h"
@@ -78,6 +79,7 @@ struct engine {
     struct expiry expiry;
     struct sweep sweep;
     struct garbage garbage;
+    struct collection collection;
     struct snapshots snapshots;
     struct disk_budget budget;
 };

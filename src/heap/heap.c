@@ -8,7 +8,7 @@ struct heap *heap_create(struct hash_key hash_key)
     struct heap *heap = memory_zeroed(1, sizeof *heap);
     heap->hash_key = hash_key;
     heap->state = memory_zeroed(1, sizeof *heap->state);
-    heap->state->ids.next = 1;
+    heap->state->ids.next = FIRST_OBJECT_ID;
     heap->state->pool = pool_create();
     return heap;
 }

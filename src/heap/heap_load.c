@@ -26,14 +26,14 @@ struct heap_load {
     struct page **pages;
     uint8_t *kinds;
     uint32_t *starts;
-    uint8_t *owner_marks; /* by id: UNUSABLE, and bit n once its pages of kind n were adopted */
+    uint16_t *owner_marks; /* by id: UNUSABLE, and bit n once its pages of kind n were adopted */
 };
 
 enum {
     UNUSABLE = 1
 };
 
-_Static_assert(PAGE_KIND_LIMIT <= 8, "a byte holds a bit for each kind");
+_Static_assert(PAGE_KIND_LIMIT <= 16, "an owner's marks have a bit for each kind");
 
 uint32_t heap_id_limit(const struct heap *heap)
 {
@@ -43,11 +43,12 @@ uint32_t heap_id_limit(const struct heap *heap)
 void heap_load_begin(struct heap *heap, uint32_t id_limit, page_validator *valid)
 {
     struct heap_state *state = heap->state;
-    REQUIRE(state->ids.next == 1 && id_limit >= 1);
+    REQUIRE(state->ids.next == FIRST_OBJECT_ID);
+    id_limit = MAX(id_limit, FIRST_OBJECT_ID);
     state->load = memory_zeroed(1, sizeof *state->load);
     state->load->valid = valid;
     state->load->id_limit = id_limit;
-    state->load->owner_marks = memory_zeroed(id_limit, 1);
+    state->load->owner_marks = memory_zeroed(id_limit, sizeof *state->load->owner_marks);
     pthread_mutex_init(&state->load->lock, NULL);
     state->ids.next = id_limit;
     heap_reserve_ids(heap, id_limit);
@@ -168,23 +169,29 @@ static size_t first_of_kind(const struct heap_load *load, uint32_t id, unsigned 
 bool heap_claim(struct heap *heap, uint32_t id, void *object)
 {
     const struct heap_load *load = heap->state->load;
-    if (id == 0 || id >= load->id_limit || heap_object(heap, id) || load->owner_marks[id] & UNUSABLE)
+    if (id < FIRST_OBJECT_ID || id >= load->id_limit || heap_object(heap, id) ||
+        load->owner_marks[id] & UNUSABLE)
         return false;
     heap_set_object(heap, id, object);
     return true;
 }
 
+bool heap_claim_reserved(struct heap *heap, enum reserved_owner id)
+{
+    return !(heap->state->load->owner_marks[id] & UNUSABLE);
+}
+
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind)
 {
     struct heap_load *load = heap->state->load;
-    load->owner_marks[id] |= (uint8_t)(1U << kind);
+    load->owner_marks[id] |= (uint16_t)(1U << kind);
     size_t first = first_of_kind(load, id, kind);
     return (struct page_list){load->pages + first, first_of_kind(load, id, kind + 1) - first};
 }
 
 bool overflow_claim(struct heap *heap, uint32_t id)
 {
-    if (id == 0 || id >= heap->state->load->id_limit || heap_object(heap, id))
+    if (id < FIRST_OBJECT_ID || id >= heap->state->load->id_limit || heap_object(heap, id))
         return false;
     struct page_list list = heap_adopt(heap, id, PAGE_OVERFLOW);
     return list.count == 1 && heap_claim(heap, id, list.pages[0]);
@@ -198,7 +205,7 @@ void heap_load_finish(struct heap *heap)
         if (!(load->owner_marks[loaded->owner] >> loaded->kind & 1))
             page_destroy(heap, loaded->page);
     }
-    for (uint32_t id = load->id_limit - 1; id > 0; id--)
+    for (uint32_t id = load->id_limit - 1; id >= FIRST_OBJECT_ID; id--)
         if (!heap_object(heap, id))
             number_pool_give(&heap->state->ids, id);
     heap_load_abandon(heap);

@@ -29,7 +29,14 @@ enum page_kind {
     PAGE_HASH_INDEX = 5,
     PAGE_LIST = 6,
     PAGE_STRING = 7,
+    PAGE_TEXTS = 8,
     PAGE_KIND_LIMIT,
+};
+
+/* The ids of the objects that a whole store shares. Stored on disk. */
+enum reserved_owner {
+    OWNER_DICTIONARY = 1,
+    FIRST_OBJECT_ID = 8,
 };
 
 struct page {
@@ -112,7 +119,7 @@ static inline bool heap_has_hints(const struct heap *heap)
     return atomic_load_explicit(&heap->hint_thread, memory_order_relaxed) == pthread_self();
 }
 
-/* Gives an object the id, never 0, that its pages carry. */
+/* Gives an object the id, from FIRST_OBJECT_ID up, that its pages carry. */
 uint32_t heap_register(struct heap *heap, void *object);
 /* Once all its pages are gone: the id will be used again. */
 void heap_unregister(struct heap *heap, uint32_t id);
@@ -196,6 +203,8 @@ struct page_list {
 
 /* Binds a stored id to its new object. False if the id is out of range or was claimed before. */
 MUST_USE bool heap_claim(struct heap *heap, uint32_t id, void *object);
+/* A reserved id has no object. False if one of its pages is malformed. */
+MUST_USE bool heap_claim_reserved(struct heap *heap, enum reserved_owner id);
 /* The pages of one kind that a claimed id owns. */
 struct page_list heap_adopt(struct heap *heap, uint32_t id, enum page_kind kind);
 /* Every overflow page that a page refers to must be claimed. False if it is missing or was claimed before. */

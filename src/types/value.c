@@ -2,6 +2,7 @@
 #include "types/value.h"
 
 #include "base/require.h"
+#include "structures/dictionary/text_page.h"
 #include "structures/hashtable/hashtable.h"
 #include "structures/integers/integers.h"
 #include "structures/list/list_pages.h"
@@ -33,19 +34,27 @@ size_t value_rough_footprint(const struct value *value)
     return value->object ? value_class_of(value->type)->rough_footprint(value) : value->flat.size;
 }
 
+size_t value_shared_footprint(const struct value *value)
+{
+    const struct value_class *class = value_class_of(value->type);
+    return value->object && class->shared_footprint ? class->shared_footprint(value) : 0;
+}
+
 void value_prefetch(const struct value *value, const struct slice *members, size_t count)
 {
     enum {
         SOON_CACHED = 2048 /* members */
     };
-    if (!value->object || value_count(value) < SOON_CACHED)
+    /* The members of a small value may lie anywhere in what the space shares. */
+    if (!value->object ||
+        (value_count(value) < SOON_CACHED && !value_class_of(value->type)->shared_footprint))
         return;
     const struct object *objects[VALUE_PREFETCH_BATCH];
     for (size_t i = 0; i < VALUE_PREFETCH_BATCH; i++)
         objects[i] = value->object;
     for (size_t done = 0; done < count; done += VALUE_PREFETCH_BATCH)
         value_class_of(value->type)
-            ->prefetch(objects, members + done, MIN(count - done, VALUE_PREFETCH_BATCH));
+            ->prefetch(value->space, objects, members + done, MIN(count - done, VALUE_PREFETCH_BATCH));
 }
 
 struct value value_copy(const struct value *value, struct job *job)
@@ -85,6 +94,8 @@ bool value_page_valid(const struct page *page)
         return list_page_valid(page);
     case PAGE_STRING:
         return string_page_valid(page);
+    case PAGE_TEXTS:
+        return text_page_valid(page);
     default:
         return false;
     }

@@ -11,9 +11,8 @@
 
 #include "base/buffer.h"
 #include "base/job.h"
-#include "base/random.h"
 #include "base/work.h"
-#include "heap/version.h"
+#include "types/value_space.h"
 
 /* Stored on disk. */
 enum value_type {
@@ -29,22 +28,6 @@ enum value_type {
 enum {
     VALUE_ENCODING_LIMIT = 4,
     VALUE_PREFETCH_BATCH = 32
-};
-
-/* When a value leaves its compact encoding. They may change at any time, and differ on a replay. */
-struct encoding_limits {
-    size_t set_intset_entries;
-    size_t zset_ziplist_entries;
-    size_t zset_ziplist_value;
-};
-
-#define DEFAULT_ENCODING_LIMITS ((struct encoding_limits){512, 128, 64})
-
-/* What the values of one store share. */
-struct value_space {
-    struct heap *heap;
-    struct encoding_limits limits;
-    struct random random;
 };
 
 /* The first member of every paged value, which is what is registered with the heap. */
@@ -96,6 +79,8 @@ static inline void element_walk_deliver(struct element_walk *walk, struct elemen
     job_spend(walk->job, VISIT_WORK * (1 + work_of_bytes(element.bytes.size + element.value.size)));
 }
 
+struct key_holder;
+
 /* The bytes of a flat value or an object's pages, seen by the engine. */
 struct value_class {
     const char *name; /* as TYPE answers */
@@ -118,6 +103,8 @@ struct value_class {
     struct object *(*copy)(const struct value *value, struct job *job);
     /* A version whose header is a copy of the object. */
     struct version *(*freeze)(const struct value *value);
+    /* Optional. Registers `holder` for the text keys of the value's frozen twin. */
+    void (*hold_frozen)(const struct value *value, const struct value *frozen, struct key_holder *holder);
     /* Frees what the object holds, but not the object or its id. */
     void (*destroy)(struct value *value, struct job *job);
     /* Claims `id` and its pages. NULL if they, or the encoding, are wrong. */
@@ -126,9 +113,12 @@ struct value_class {
     size_t (*footprint)(const struct value *value);
     /* The same from a sample of the pages, in a few microseconds. */
     size_t (*rough_footprint)(const struct value *value);
+    /* Optional. Its share of what the space keeps for all values, in a microsecond. For the data thread. */
+    size_t (*shared_footprint)(const struct value *value);
     /* Optional. Starts loading what looking up each member in its object will touch, overlapping the
      * misses. There are at most VALUE_PREFETCH_BATCH. */
-    void (*prefetch)(const struct object *const *objects, const struct slice *members, size_t count);
+    void (*prefetch)(const struct value_space *space, const struct object *const *objects,
+                     const struct slice *members, size_t count);
 };
 
 extern const struct value_class string_class;
@@ -147,6 +137,8 @@ static inline struct value value_empty(struct value_space *space, enum value_typ
 uint64_t value_count(const struct value *value);
 size_t value_footprint(const struct value *value);
 size_t value_rough_footprint(const struct value *value);
+/* Neither of those counts this. */
+size_t value_shared_footprint(const struct value *value);
 /* For a set, sorted set or hash: starts loading what looking up the members will touch. */
 void value_prefetch(const struct value *value, const struct slice *members, size_t count);
 struct value value_copy(const struct value *value, struct job *job);

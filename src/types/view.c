@@ -1,10 +1,12 @@
 #include "types/view.h"
 
 #include "base/memory.h"
+#include "structures/dictionary/collector.h"
 
 struct view {
     struct version *version; /* its header is the object, the flat bytes or the table */
     struct value value;
+    struct key_holder holder;
 };
 
 static struct view *view_of(struct version *version)
@@ -26,6 +28,8 @@ struct view *view_take(const struct value *value)
         view->value.object = (struct object *)header;
     else
         view->value.flat = slice_of(header, value->flat.size);
+    if (value->object && value_class_of(value->type)->hold_frozen)
+        value_class_of(value->type)->hold_frozen(value, &view->value, &view->holder);
     return view;
 }
 
@@ -46,6 +50,8 @@ const struct hashtable *view_table(const struct view *view)
 
 void view_release(struct view *view, struct job *job)
 {
+    if (view->value.object)
+        collector_release(view->value.space->dictionary, &view->holder);
     version_release(view->version, job);
     memory_free(view);
 }

@@ -6,8 +6,9 @@
  * their heap is destroyed.
  *
  * Threads. While nobody changes a value, be it a view's or a live one, any thread may read it with the calls
- * that take a `const struct value *`, whatever the data thread does to other values. These are exempt, and
- * are for the data thread even on a view:
+ * that take a `const struct value *`, whatever the data thread does to other values. To read a set's members
+ * it needs a handle whose space is frozen (types/value_space.h). These are exempt, and are for the data
+ * thread even on a view:
  *   - set_scan, which keeps its bookmarks in the heap;
  *   - the calls that make a value, since they take pages from the heap: value_copy, zset_copy_ranks,
  *     bitmap_combine and the like;

@@ -28,6 +28,7 @@ static const struct shape {
     {3000, {"SADD <names 20>"}},
     {100, {"SADD <ints 20000>"}},
     {1, {"SADD <names 50000>"}},
+    {300, {"SADD <names 5000>"}},
     {1000, {"SADD <bytes 130> <bytes 140> <bytes 150>"}},
     {1, {"SADD <ints 100000>", "SPEXPIREAT " DEADLINES " MEMBERS 100000 <ints 100000>"}},
     {3000, {"SADD a b", "SPEXPIREAT " DEADLINES " MEMBERS 1 a"}},
@@ -82,6 +83,9 @@ static size_t memory_held(const struct shape *shape, int keys, size_t *reported)
         const char *key = key_at(i);
         for (size_t at = 0; at < COUNT_OF(shape->lines) && shape->lines[at]; at++)
             run(table, transaction, with_key(shape->lines[at], key));
+    }
+    for (int i = 0; i < keys; i++) {
+        const char *key = key_at(i);
         struct key_info info;
         assert_true(transaction_find(transaction, slice_of_text(key), &info));
         size_t exact = value_footprint(&info.value);

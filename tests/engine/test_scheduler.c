@@ -180,12 +180,14 @@ static void a_job_that_is_releasing_its_views_does_not_stand_by(void **state)
 {
     struct workbench *bench = *state;
     struct actor read = {.is_heavy = true};
+    workbench_run(bench, 0, "ZUNIONSTORE z 1 a");
+    workbench_commit(bench);
     struct random pauses = random_seeded(1);
     bench->engine->scheduler.pauses = &pauses;
-    assert_int_equal(submit(bench, &read, LIST("ZUNION 2 a b")), VERDICT_JOB);
+    assert_int_equal(submit(bench, &read, LIST("ZUNION 2 z b")), VERDICT_JOB);
     while (!scheduler_stand_by(&read.work))
         workbench_work(bench);
-    workbench_run(bench, 0, "SREM a <names 49000>");
+    workbench_run(bench, 0, "ZREM z <names 49000>");
     workbench_commit(bench);
     scheduler_go_on(&read.work);
     while (!read.work.has_committed)

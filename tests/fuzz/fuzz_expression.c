@@ -56,8 +56,8 @@ static void note_member(void *context, struct slice member)
 
 static void evaluate(struct set_expression expression, uint64_t truth)
 {
-    struct value_space space = {.heap = heap_create((struct hash_key){{0}}),
-                                .limits = DEFAULT_ENCODING_LIMITS};
+    struct value_space space = {.limits = DEFAULT_ENCODING_LIMITS};
+    value_space_create(&space, heap_create((struct hash_key){{0}}));
     struct value inputs[INPUTS];
     for (size_t i = 0; i < INPUTS; i++) {
         inputs[i] = value_empty(&space, VALUE_SET);
@@ -72,7 +72,7 @@ static void evaluate(struct set_expression expression, uint64_t truth)
     set_algebra_free(algebra);
     for (size_t i = 0; i < INPUTS; i++)
         value_destroy(&inputs[i], NULL);
-    heap_destroy(space.heap);
+    value_space_destroy(&space);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,7 @@
 /* Reads the input as an RDB file and as a DUMP payload. Whatever is accepted must be sound, and must
  * survive being dumped and restored. */
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/heap_round_trip.h"
 
 #include "base/bytes.h"
 #include "base/require.h"
@@ -57,12 +58,12 @@ static void read_as_payload(struct value_space *space, struct slice input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct value_space space = {heap_create((struct hash_key){{1, 2}}), DEFAULT_ENCODING_LIMITS,
-                                random_seeded(1)};
+    struct value_space space = {NULL, DEFAULT_ENCODING_LIMITS, .random = random_seeded(1)};
+    value_space_create(&space, heap_create((struct hash_key){{1, 2}}));
     if (size > 0)
         read_as_file(&space, slice_of(data, size));
     read_as_payload(&space, slice_of(data, size));
-    REQUIRE(heap_page_count(space.heap) == 0);
-    heap_destroy(space.heap);
+    REQUIRE(pages_in_use(&space) == 0);
+    value_space_destroy(&space);
     return 0;
 }

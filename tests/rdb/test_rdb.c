@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "rdb/format_internal.h"
 #include "rdb/rdb.h"
+#include "tests/support/heap_round_trip.h"
 #include "tests/support/servers.h"
 #include "types/elements.h"
 #include "types/string/hyperloglog.h"
@@ -21,8 +22,8 @@ static const char *const servers[] = {"redis-7.0", "redis-8.8", "valkey-9.1"};
 static int space_setup(void **state)
 {
     struct value_space *space = memory_allocate(sizeof *space);
-    *space = (struct value_space){heap_create((struct hash_key){{1, 2}}), DEFAULT_ENCODING_LIMITS,
-                                  random_seeded(1)};
+    *space = (struct value_space){NULL, DEFAULT_ENCODING_LIMITS, .random = random_seeded(1)};
+    value_space_create(space, heap_create((struct hash_key){{1, 2}}));
     *state = space;
     return 0;
 }
@@ -30,8 +31,8 @@ static int space_setup(void **state)
 static int space_teardown(void **state)
 {
     struct value_space *space = *state;
-    assert_int_equal(heap_page_count(space->heap), 0);
-    heap_destroy(space->heap);
+    assert_int_equal(pages_in_use(space), 0);
+    value_space_destroy(space);
     memory_free(space);
     return 0;
 }

@@ -121,7 +121,6 @@ static void one_command_cannot_go_far_past_maxmemory(void **state)
 
     static const char *const lines[] = {
         "COPY z to",
-        "SUNIONSTORE to s few",
         "SQUERYSTORE to 2 z few '$1 - $2'",
         "ZUNIONSTORE to 2 z few",
         "ZINTERSTORE to 2 z s",
@@ -137,6 +136,8 @@ static void one_command_cannot_go_far_past_maxmemory(void **state)
     expect_next(client, "error OOM");
     expect(client, "EXISTS to", "0");
     expect_eventually(client, "SINTERSTORE to s few", "5000");
+    /* The result shares its members' texts with its inputs. */
+    expect_eventually(client, "SUNIONSTORE to s few", "800000");
     expect_eventually(client, "ZINTERSTORE to 2 z few", "5000");
     served_finish(redis);
     served_finish(served);

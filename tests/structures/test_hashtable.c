@@ -363,7 +363,7 @@ static void test_golden_pages(void **state)
                                "n\0\0\0"
                                "\1\0\0\0\2\0\0\0"
                                "\7\0\x10\x80"
-                               "\3ameAda\4otes\2\0\0\0"));
+                               "\3ameAda\4otes\x09\0\0\0"));
 }
 
 static void test_pages_that_overlap_are_refused(void **state)

@@ -103,11 +103,11 @@ static void a_chunk_has_its_documented_bytes_and_orphans_are_dropped(void **stat
     struct chunk_store store = {0};
     overflow_create((struct page_owner){heap, 0}, SLICE("abc"));
     struct heap *loaded = heap_round_trip(&store, heap);
-    assert_true(slice_equal(buffer_slice(&store.chunks[0]), SLICE("\1\0\0\0\3\0\0\0\1abc")));
+    assert_true(slice_equal(buffer_slice(&store.chunks[0]), SLICE("\x08\0\0\0\3\0\0\0\1abc")));
     assert_int_equal(heap_page_count(loaded), 1);
     heap_load_finish(loaded);
     assert_int_equal(heap_page_count(loaded), 0);
-    assert_int_equal(overflow_create((struct page_owner){loaded, 0}, SLICE("")), 1);
+    assert_int_equal(overflow_create((struct page_owner){loaded, 0}, SLICE("")), FIRST_OBJECT_ID);
     heap_destroy(loaded);
     heap_destroy(heap);
     chunk_store_free(&store);

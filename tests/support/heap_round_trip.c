@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "structures/dictionary/collector.h"
 
 static uint64_t put_chunk(void *context, struct buffer *chunk)
 {
@@ -66,7 +67,8 @@ struct heap *heap_round_trip(struct chunk_store *store, struct heap *heap)
 struct value value_round_trip(struct chunk_store *store, const struct value *value, struct value_space *space)
 {
     *space = *value->space;
-    space->heap = heap_round_trip(store, value->space->heap);
+    value_space_create(space, heap_round_trip(store, value->space->heap));
+    REQUIRE(value_space_adopt(space));
     const struct value_class *class = value_class_of(value->type);
     struct value loaded = value_empty(space, value->type);
     if (value->object) {
@@ -76,6 +78,23 @@ struct value value_round_trip(struct chunk_store *store, const struct value *val
         REQUIRE(value_count(value) == 0 || class->flat_valid(value->encoding, value->flat));
         value_set_flat(&loaded, value->encoding, value->flat);
     }
-    heap_load_finish(space->heap);
+    REQUIRE(value_space_finish_load(space));
     return loaded;
+}
+
+void collect_texts(struct value_space *space)
+{
+    while (collector_step(space->dictionary)) {
+    }
+    collector_begin(space->dictionary, SIZE_MAX);
+    while (collector_step(space->dictionary)) {
+    }
+}
+
+size_t pages_in_use(struct value_space *space)
+{
+    REQUIRE(!value_space_check(space));
+    collect_texts(space);
+    REQUIRE(!value_space_check(space));
+    return heap_page_count(space->heap);
 }

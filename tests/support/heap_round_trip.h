@@ -28,6 +28,11 @@ struct heap *heap_round_trip(struct chunk_store *store, struct heap *heap);
 struct heap *heap_finish_and_load(struct chunk_store *store, struct heap *heap);
 
 /* The whole trip for one value. The result owns its contents, which live in `space`; afterwards
- * destroy it, and then `space->heap`. Fails the test if the value is refused. */
+ * destroy it, and then the space. Fails the test if the value is refused. */
 struct value value_round_trip(struct chunk_store *store, const struct value *value,
                               struct value_space *space);
+
+/* Frees the dictionary's texts that nobody holds. */
+void collect_texts(struct value_space *space);
+/* The heap's pages after that. */
+size_t pages_in_use(struct value_space *space);

@@ -3,16 +3,16 @@
 void value_rig_start(struct value_rig *rig, enum value_type type)
 {
     *rig = (struct value_rig){.random = random_seeded(test_seed())};
-    rig->space = (struct value_space){heap_create((struct hash_key){{test_seed(), type}}),
-                                      DEFAULT_ENCODING_LIMITS, rig->random};
+    rig->space = (struct value_space){.limits = DEFAULT_ENCODING_LIMITS, .random = rig->random};
+    value_space_create(&rig->space, heap_create((struct hash_key){{test_seed(), type}}));
     rig->value = value_empty(&rig->space, type);
 }
 
 void value_rig_finish(struct value_rig *rig)
 {
     value_destroy(&rig->value, NULL);
-    assert_int_equal(heap_page_count(rig->space.heap), 0);
-    heap_destroy(rig->space.heap);
+    assert_int_equal(pages_in_use(&rig->space), 0);
+    value_space_destroy(&rig->space);
     chunk_store_free(&rig->store);
 }
 
@@ -34,8 +34,8 @@ void value_rig_compare(struct value_rig *rig, void (*compare)(const struct value
         compare(&twins[i], model);
         value_destroy(&twins[i], NULL);
     }
-    assert_int_equal(heap_page_count(space.heap), 0);
-    heap_destroy(space.heap);
+    assert_int_equal(pages_in_use(&space), 0);
+    value_space_destroy(&space);
 }
 
 size_t snapshot_size(struct chunk_store *store, struct heap *heap)

@@ -167,7 +167,7 @@ static void test_golden_bytes(void **state)
                         SLICE("\1\0\0\0\0\0\0\0"
                               "\0\0\0\0\0\0\0\0"
                               "\3\0\0\0\1\0\0\0"
-                              "\0\0\3job\3\xff\2\0\0\0\xff"));
+                              "\0\0\3job\3\xff\x09\0\0\0\xff"));
     value_rig_finish(&rig);
 }
 

@@ -46,7 +46,7 @@ static void test_matches_a_model_in_every_encoding(void **state)
         struct section section;
         enum set_encoding encoding;
     } cases[] = {
-        {{DENSE_IDS, NAMES, 70}, SET_INTSET},       {{SPARSE_IDS, ODD_STRINGS, 150}, SET_PACKED},
+        {{DENSE_IDS, NAMES, 70}, SET_INTSET},       {{SPARSE_IDS, ODD_STRINGS, 400}, SET_PACKED},
         {{DENSE_IDS, HUGE_RUNS, 12}, SET_TABLE}, /* crosses both thresholds of a bitmap */
         {{HUGE_RUNS, NAMES, 1}, SET_TABLE},         {{ODD_STRINGS, UNIVERSE_SIZE, 9}, SET_TABLE},
         {{DENSE_IDS, UNIVERSE_SIZE, 2}, SET_TABLE},
@@ -139,7 +139,7 @@ static void test_a_borrowed_member_can_be_removed(void **state)
             set_at(&rig.value, random_below(&rig.random, size), &entry);
             assert_true(set_remove(&rig.value, entry.member));
         }
-        assert_int_equal(heap_page_count(rig.space.heap), 0);
+        assert_int_equal(pages_in_use(&rig.space), 0);
         value_rig_finish(&rig);
     }
 }
@@ -247,7 +247,13 @@ static void test_golden_flat_bytes(void **state)
     add_integer(&rig.value, 70000);
     assert_slices_equal(rig.value.flat, SLICE("\4\xfe\xff\xff\xff\5\0\0\0\x70\x11\1\0"));
     set_add(&rig.value, SLICE("go"));
-    assert_slices_equal(rig.value.flat, SLICE("\2-2\0015\00570000\2go"));
+    assert_slices_equal(rig.value.flat, SLICE("\4"
+                                              "\0\xff"
+                                              "\2\1\4\1"
+                                              "-2"
+                                              "5"
+                                              "\1\1\x11\x70"
+                                              "\xb7"));
     value_rig_finish(&rig);
 }
 
@@ -259,9 +265,11 @@ static void test_malformed_flat_bytes_are_refused(void **state)
     assert_false(set_class.flat_valid(SET_INTSET, SLICE("\2\1\0\2")));
     assert_false(set_class.flat_valid(SET_INTSET, SLICE("\0")));
     assert_false(set_class.flat_valid(SET_INTSET, SLICE("\3abc")));
-    assert_true(set_class.flat_valid(SET_PACKED, SLICE("\2go\0")));
-    assert_false(set_class.flat_valid(SET_PACKED, SLICE("\3go")));
-    assert_false(set_class.flat_valid(SET_PACKED, slice_of((uint8_t[129]){0}, 129)));
+    assert_true(set_class.flat_valid(SET_PACKED, SLICE("\2\0\1xy")));
+    assert_false(set_class.flat_valid(SET_PACKED, SLICE("\3\0\1xy")));
+    assert_false(set_class.flat_valid(SET_PACKED, SLICE("\1\0\5\xff\1\0\0\0")));
+    assert_false(set_class.flat_valid(SET_PACKED, SLICE("\x81\0\0")));
+    assert_false(set_class.flat_valid(SET_PACKED, SLICE("")));
     assert_false(set_class.flat_valid(SET_TABLE, SLICE("\2go")));
 }
 

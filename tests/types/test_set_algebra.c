@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "structures/hashtable/hashtable.h"
 #include "tests/support/split_job.h"
 #include "tests/types/set_universe.h"
 #include "types/sample.h"
@@ -167,12 +168,18 @@ static void assert_outcome(struct outcome *outcome, const struct set_model *mode
 {
     uint64_t size = set_model_count(model);
     assert_int_equal(outcome->count, size);
-    assert_set_matches(&outcome->built, model);
-    value_destroy(&outcome->built, NULL);
     assert_int_equal(outcome->limited_count, MIN(outcome->limit, size));
     assert_int_equal(outcome->visited_count, MIN(outcome->limit, size));
     assert_lists_subset(&outcome->visited, MIN(outcome->limit, size), model);
     assert_lists_subset(&outcome->picked, outcome->rank_count, model);
+}
+
+/* The result may have added texts to the dictionary, on which the order of visits depends. */
+static void assert_built_and_forget(struct outcome *outcome, const struct set_model *model)
+{
+    assert_set_matches(&outcome->built, model);
+    value_destroy(&outcome->built, NULL);
+    collect_texts(&outcome->fixture->rig.space);
 }
 
 /* Straight through, and then in small parts, which must visit the same members in the same order. */
@@ -189,8 +196,11 @@ static void check_random_expression(struct fixture *fixture, unsigned workers)
     struct outcome straight = {fixture, buffer_slice(&text), 1 + random_below(random, 2 * size + 1), ranks,
                                .rank_count = picks};
     struct outcome split = straight;
+    collect_texts(&fixture->rig.space);
     evaluate(NULL, &straight);
+    assert_built_and_forget(&straight, &model);
     run_split_job(workers, 200 << random_below(random, 6), evaluate, &split);
+    assert_built_and_forget(&split, &model);
     assert_true(slice_equal(buffer_slice(&split.visited), buffer_slice(&straight.visited)));
     assert_true(slice_equal(buffer_slice(&split.picked), buffer_slice(&straight.picked)));
     assert_outcome(&straight, &model);

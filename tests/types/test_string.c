@@ -46,7 +46,7 @@ static void assert_survives_a_restart(struct trial *trial)
     struct value loaded = value_round_trip(&trial->store, &trial->string, &space);
     assert_holds(&loaded, buffer_slice(&trial->model));
     value_destroy(&loaded, NULL);
-    heap_destroy(space.heap);
+    value_space_destroy(&space);
 }
 
 static void write_both(struct trial *trial, size_t offset, struct slice bytes)

@@ -89,17 +89,18 @@ static void advance(struct trial *trial, struct moment *moment)
 static void finish_snapshot(struct trial *trial)
 {
     struct value_space space = trial->rig.space;
-    space.heap = heap_finish_and_load(&trial->rig.store, space.heap);
+    value_space_create(&space, heap_finish_and_load(&trial->rig.store, space.heap));
+    assert_true(value_space_adopt(&space));
     assert_int_equal(heap_page_count(space.heap), trial->saved_pages);
     struct value loaded = value_empty(&space, trial->model.plan.type);
     value_set_object(&loaded, trial->saved_encoding,
                      value_class_of(loaded.type)->adopt(&space, trial->saved_encoding, trial->saved_id));
     assert_non_null(loaded.object);
-    heap_load_finish(space.heap);
+    assert_true(value_space_finish_load(&space));
     assert_int_equal(heap_page_count(space.heap), trial->saved_pages);
     assert_sound(model_compare(&trial->saved_model, &loaded));
     value_destroy(&loaded, NULL);
-    heap_destroy(space.heap);
+    value_space_destroy(&space);
     model_free(&trial->saved_model);
     trial->is_saving = false;
 }

@@ -20,7 +20,7 @@ static const struct model_plan plans[] = {
 
 struct reader_thread {
     pthread_t thread;
-    const struct value *value;
+    struct value value;
     const struct model *model;
     const char *broken;
 };
@@ -28,7 +28,7 @@ struct reader_thread {
 static void *read_value(void *argument)
 {
     struct reader_thread *reader = argument;
-    reader->broken = model_compare(reader->model, reader->value);
+    reader->broken = model_compare(reader->model, &reader->value);
     return NULL;
 }
 
@@ -44,6 +44,7 @@ static void keep_busy(struct value_rig *rig, struct model *model, bool grows)
         model_change(model, &rig->value, &rig->random, grows);
         view_release(brief, NULL);
     }
+    collect_texts(&rig->space);
     assert_sound(model_compare(model, &rig->value));
     heap_destroy(heap_finish_and_load(&rig->store, rig->space.heap));
 }
@@ -60,9 +61,11 @@ static void run(struct model_plan plan)
         struct value locked = value_copy(&rig.value, NULL);
         struct view *view = view_take(&rig.value);
         struct reader_thread readers[] = {
-            {.value = view_value(view)}, {.value = view_value(view)}, {.value = &locked}};
+            {.value = *view_value(view)}, {.value = *view_value(view)}, {.value = locked}};
+        struct frozen_space frozen = value_space_freeze(&rig.space);
         for (size_t i = 0; i < COUNT_OF(readers); i++) {
             readers[i].model = &then;
+            readers[i].value.space = &frozen.space;
             assert_int_equal(pthread_create(&readers[i].thread, NULL, read_value, &readers[i]), 0);
         }
         keep_busy(&rig, &model, round < ROUNDS / 2);
@@ -72,13 +75,14 @@ static void run(struct model_plan plan)
             pthread_join(readers[i].thread, NULL);
         for (size_t i = 0; i < COUNT_OF(readers); i++)
             assert_sound(readers[i].broken);
+        value_space_thaw(&frozen, NULL);
         view_release(view, NULL);
         value_destroy(&locked, NULL);
         model_free(&then);
     }
     assert_int_equal(heap_viewed_size(rig.space.heap), 0);
-    assert_int_equal(heap_page_count(rig.space.heap), (ROUNDS + 1) * OTHER_OBJECTS);
-    heap_destroy(rig.space.heap);
+    assert_int_equal(pages_in_use(&rig.space), (ROUNDS + 1) * OTHER_OBJECTS);
+    value_space_destroy(&rig.space);
     chunk_store_free(&rig.store);
     model_free(&model);
 }

@@ -57,7 +57,7 @@ static void assert_survives_restart(struct bench *bench)
     struct value loaded = value_round_trip(&bench->store, &bench->zset, &space);
     assert_zset_matches(&loaded, &bench->model);
     value_destroy(&loaded, NULL);
-    heap_destroy(space.heap);
+    value_space_destroy(&space);
 }
 
 static void assert_copies_match(struct bench *bench)

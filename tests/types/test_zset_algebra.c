@@ -1,5 +1,6 @@
 /* Sorted-set algebra against a naive model, straight through and as a job in small parts. */
 #include "base/number.h"
+#include "tests/support/heap_round_trip.h"
 #include "tests/support/split_job.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
@@ -23,8 +24,8 @@ struct trial {
 
 static void open_trial(struct trial *trial)
 {
-    *trial =
-        (struct trial){.space = {heap_create((struct hash_key){{test_seed(), 3}}), DEFAULT_ENCODING_LIMITS}};
+    *trial = (struct trial){.space = {.limits = DEFAULT_ENCODING_LIMITS}};
+    value_space_create(&trial->space, heap_create((struct hash_key){{test_seed(), 3}}));
     trial->algebra.inputs = trial->inputs;
     trial->result = value_empty(&trial->space, VALUE_ZSET);
 }
@@ -36,8 +37,8 @@ static void close_trial(struct trial *trial)
         zset_model_free(&trial->models[i]);
     }
     value_destroy(&trial->result, NULL);
-    assert_int_equal(heap_page_count(trial->space.heap), 0);
-    heap_destroy(trial->space.heap);
+    assert_int_equal(pages_in_use(&trial->space), 0);
+    value_space_destroy(&trial->space);
 }
 
 static void add_random_input(struct trial *trial, const struct zset_shape *shape, struct random *random)

@@ -10,6 +10,7 @@
 #include "engine/keyspace/database.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
+#include "structures/dictionary/dictionary.h"
 #include "structures/integers/integers_page.h"
 #include "structures/skiplist/ziplist.h"
 #include "tools/common/cli.h"
@@ -24,6 +25,7 @@ struct rescue {
     struct transaction *transaction;
     struct slice key;
     struct value value; /* that is being put together, in the engine's space */
+    bool lacks_texts;   /* that the dictionary had for it */
 };
 
 static bool has_overflow_page(struct rescue *rescue, const uint8_t *stored_id)
@@ -73,15 +75,26 @@ static void add_entry(struct rescue *rescue, const struct hashtable_entry *entry
         add_element(rescue, &(struct element){.bytes = entry->key, .value = entry->value});
 }
 
+static void add_key(struct rescue *rescue, uint64_t key)
+{
+    struct text_room room;
+    const struct dictionary *dictionary = rescue->space.dictionary;
+    if (key >= TEXT_KEYS_END)
+        add_element(rescue, &(struct element){.bytes = integer_format(integers_value(key), room.bytes)});
+    else if (dictionary_has(dictionary, key))
+        add_element(rescue, &(struct element){.bytes = dictionary_text(dictionary, key, &room)});
+    else
+        rescue->lacks_texts = true;
+}
+
 static void add_integers(struct rescue *rescue, const struct page *page)
 {
     struct integers_layout layout = integers_layout_of(page);
     const uint64_t *bitmap = integers_layout_bitmap(&layout);
     for (size_t i = 0; i < (layout.width ? layout.count : BITMAP_BITS); i++) {
-        uint8_t room[INTEGER_TEXT_SIZE];
         uint64_t key = layout.width ? integers_layout_key(&layout, i) : layout.base + i;
         if (layout.width || bitmap_test(bitmap, key))
-            add_element(rescue, &(struct element){.bytes = integer_format(integers_value(key), room)});
+            add_key(rescue, key);
     }
 }
 
@@ -132,9 +145,14 @@ static enum verdict gather_value(struct rescue *rescue, struct slice stored, str
         add_pages(rescue, id);
         return PARTIAL;
     }
-    elements_visit(value, add_element, rescue, NULL);
+    /* A set's pages may be whole and yet have ids whose texts are lost. */
+    rescue->lacks_texts = false;
+    if (value->type == VALUE_SET)
+        add_pages(rescue, id);
+    else
+        elements_visit(value, add_element, rescue, NULL);
     value_destroy(value, NULL);
-    if (value_count(&rescue->value) == 0)
+    if (value_count(&rescue->value) == 0 || rescue->lacks_texts)
         return PARTIAL;
     /* A sorted set's index vouches for its leaves. */
     return rescue->value.type == VALUE_ZSET ? WHOLE : UNSURE;
@@ -269,12 +287,14 @@ enum status rescue_snapshot(const struct history_range *range, const struct snap
     enum status status = root_decode(snapshot->root, &root, error);
     if (status != STATUS_OK)
         return status;
-    struct rescue rescue = {.space = {.heap = heap_create(root.hash_key), .limits = DEFAULT_ENCODING_LIMITS},
+    struct rescue rescue = {.space = {.limits = DEFAULT_ENCODING_LIMITS},
                             .id_limit = root.id_limit,
                             .transaction = transaction_create(engine)};
+    value_space_create(&rescue.space, heap_create(root.hash_key));
     heap_load_begin(rescue.space.heap, root.id_limit, value_page_valid);
     load_sound_chunks(range, snapshot, load_into_heap, rescue.space.heap);
     heap_load_index(rescue.space.heap);
+    dictionary_adopt_remains(rescue.space.dictionary);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const uint32_t *ids = root.table_ids[database];
         transaction_begin(rescue.transaction, database, 0);
@@ -285,6 +305,6 @@ enum status rescue_snapshot(const struct history_range *range, const struct snap
         transaction_commit(rescue.transaction);
     }
     transaction_destroy(rescue.transaction);
-    heap_destroy(rescue.space.heap);
+    value_space_destroy(&rescue.space);
     return STATUS_OK;
 }

@@ -85,6 +85,9 @@ static enum status check_database(struct transaction *transaction, struct error 
 
 enum status engine_check(struct engine *engine, struct error *error)
 {
+    const char *broken = value_space_check(&engine->space);
+    if (broken)
+        return error_set(error, STATUS_DAMAGED, "%s", broken);
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {
         transaction_begin(engine->replayer, i, 0);
         enum status status = check_database(engine->replayer, error);

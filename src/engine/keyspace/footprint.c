@@ -8,9 +8,16 @@ static size_t side_footprint(struct slice key, const struct value *value)
     return value_count(value) ? entry_footprint(key, &(struct key_info){.value = *value}) : 0;
 }
 
-size_t key_footprint(struct slice key, const struct key_info *info, const struct value *member_deadlines)
+/* For any thread. */
+static size_t own_footprint(struct slice key, const struct key_info *info,
+                            const struct value *member_deadlines)
 {
     return entry_footprint(key, info) + side_footprint(key, member_deadlines);
+}
+
+size_t key_footprint(struct slice key, const struct key_info *info, const struct value *member_deadlines)
+{
+    return own_footprint(key, info, member_deadlines) + value_shared_footprint(&info->value);
 }
 
 struct measurement {
@@ -24,7 +31,7 @@ static void measure(void *context, size_t part, struct job *job)
 {
     struct measurement *measurement = context;
     (void)part, (void)job;
-    measurement->size = key_footprint(measurement->key, measurement->info, &measurement->deadlines);
+    measurement->size = own_footprint(measurement->key, measurement->info, &measurement->deadlines);
 }
 
 size_t transaction_key_footprint(struct transaction *transaction, struct slice key,
@@ -35,5 +42,5 @@ size_t transaction_key_footprint(struct transaction *transaction, struct slice k
                                               VALUE_HASH, &transaction->arena);
     size_t masked_size = side_footprint(key, &masked);
     job_split(transaction->job, 1, measure, NULL, &measurement);
-    return measurement.size + masked_size;
+    return measurement.size + masked_size + value_shared_footprint(&info->value);
 }

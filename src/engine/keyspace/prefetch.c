@@ -78,7 +78,8 @@ static void prefetch_batch(struct engine *engine, struct database *database, con
     }
     for (enum value_type type = VALUE_STRING; type < VALUE_TYPE_LIMIT; type++)
         if (by_type[type].count > 1 && value_class_of(type)->prefetch)
-            value_class_of(type)->prefetch(by_type[type].objects, by_type[type].members, by_type[type].count);
+            value_class_of(type)->prefetch(database->space, by_type[type].objects, by_type[type].members,
+                                           by_type[type].count);
 }
 
 void engine_prefetch(struct engine *engine, unsigned database, const struct lookup_hint *hints, size_t count)

@@ -119,7 +119,7 @@ void disk_budget_update(struct engine *engine)
     if (is_calm)
         look_ahead(engine, &space, heap);
     /* Deletes show only once their values are freed, and between snapshots. They may have freed anything. */
-    bool is_freeing = engine->garbage.count > 0 || engine->garbage.job;
+    bool is_freeing = garbage_count(&engine->garbage) > 0 || collection_is_pending(engine);
     bool is_unknown = (is_freeing || !is_calm) && !engine->snapshots.failed;
     int64_t hope = is_unknown ? (int64_t)(space.log + space.snapshot) + kept : 0;
     budget->outlook = MAX(budget->outlook, budget->slack + budget->surplus + hope);
@@ -228,6 +228,11 @@ bool disk_budget_admits_growth(struct engine *engine, uint64_t size)
 void disk_budget_note_growth(struct engine *engine, uint64_t size)
 {
     engine->budget.largest_growth = MAX(engine->budget.largest_growth, space_for_growth(size));
+}
+
+size_t disk_budget_spare_raw_size(const struct engine *engine)
+{
+    return (size_t)MAX(engine->budget.slack + engine->budget.floor / 2, 0) / SHARE_DIVISOR;
 }
 
 struct compaction disk_budget_note_start(struct engine *engine)

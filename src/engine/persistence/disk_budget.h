@@ -73,6 +73,9 @@ bool disk_budget_admits_growth(struct engine *engine, uint64_t size);
 /* A transaction has taken that much more than its request showed. */
 void disk_budget_note_growth(struct engine *engine, uint64_t size);
 
+/* How many bytes of pages may be made dirty in order to free others. */
+size_t disk_budget_spare_raw_size(const struct engine *engine);
+
 /* A snapshot's steps. The first returns how far it should compact. */
 struct compaction disk_budget_note_start(struct engine *engine);
 void disk_budget_note_cut(struct engine *engine);

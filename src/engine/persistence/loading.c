@@ -11,7 +11,7 @@
 
 void engine_create_data(struct engine *engine, struct hash_key hash_key)
 {
-    engine->space.heap = heap_create(hash_key);
+    value_space_create(&engine->space, heap_create(hash_key));
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->databases[i] = database_create(&engine->space);
 }
@@ -28,8 +28,7 @@ void engine_drop_data(struct engine *engine)
             database_destroy(engine->databases[i], NULL);
         engine->databases[i] = NULL;
     }
-    heap_destroy(engine->space.heap);
-    engine->space.heap = NULL;
+    value_space_destroy(&engine->space);
     engine_forget_seek(engine);
 }
 
@@ -51,7 +50,7 @@ static enum status begin_adopting(struct engine *engine, const struct snapshot *
     if (status != STATUS_OK)
         return status;
     engine_drop_data(engine);
-    engine->space.heap = heap_create(engine->loaded_root.hash_key);
+    value_space_create(&engine->space, heap_create(engine->loaded_root.hash_key));
     heap_load_begin(engine->space.heap, engine->loaded_root.id_limit, value_page_valid);
     return STATUS_OK;
 }
@@ -102,6 +101,8 @@ static enum status adopt(struct engine *engine, struct error *error)
     engine->budget.stored_raw_size = heap_sizes(engine->space.heap).stored;
     engine->budget.peak_raw_size = heap_sizes(engine->space.heap).live;
     heap_load_index(engine->space.heap);
+    if (!value_space_adopt(&engine->space))
+        return error_set(error, STATUS_DAMAGED, "the pages that its keys share do not fit together");
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {
         const uint32_t *ids = engine->loaded_root.table_ids[i];
         if (ids[TABLE_KEYS] && !(engine->databases[i] = database_adopt(&engine->space, ids)))
@@ -109,7 +110,8 @@ static enum status adopt(struct engine *engine, struct error *error)
         if (ids[TABLE_KEYS] && !member_deadlines_valid(engine->databases[i]))
             return error_set(error, STATUS_DAMAGED, "the member deadlines of database %u are malformed", i);
     }
-    heap_load_finish(engine->space.heap);
+    if (!value_space_finish_load(&engine->space))
+        return error_set(error, STATUS_DAMAGED, "a value refers to a shared text that is missing");
     for (unsigned i = 0; i < DATABASE_COUNT; i++) {
         if (!engine->databases[i])
             engine->databases[i] = database_create(&engine->space);
@@ -163,13 +165,14 @@ enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice reco
 void engine_free_garbage(struct engine *engine)
 {
     garbage_finish(&engine->garbage);
+    collection_finish(engine, GARBAGE_OVERDUE);
 }
 
 static enum status replay_record(void *context, const struct log_record *record, struct error *error)
 {
     struct engine *engine = context;
     enum status status = engine_replay(engine, record->lsn, record->bytes, error);
-    garbage_finish(&engine->garbage);
+    engine_free_garbage(engine);
     return status;
 }
 

@@ -149,16 +149,31 @@ static bool step(struct engine *engine, bool wait)
     }
 }
 
+/* What was deleted should not be stored, unless deleting never stops. */
+static bool waits_for_garbage(struct engine *engine)
+{
+    struct snapshots *snapshots = &engine->snapshots;
+    const struct dictionary *dictionary = engine->space.dictionary;
+    if (!engine->garbage.job && !snapshots->has_collected && !collector_is_running(dictionary)) {
+        collection_begin(engine, GARBAGE_MUCH);
+        snapshots->has_collected = true;
+    }
+    if ((engine->garbage.job || collector_is_running(dictionary)) &&
+        snapshots->waited_for_garbage++ < GARBAGE_SLICES)
+        return true;
+    snapshots->waited_for_garbage = 0;
+    snapshots->has_collected = false;
+    return false;
+}
+
 int64_t snapshots_work(struct engine *engine, int64_t share_ns)
 {
     struct snapshots *snapshots = &engine->snapshots;
     if (snapshots->stage == SNAPSHOT_NONE) {
         if (!is_time(engine))
             return LONGEST_SLEEP_MS;
-        /* What was deleted should not be stored, unless deleting never stops. */
-        if (engine->garbage.job && snapshots->waited_for_garbage++ < GARBAGE_SLICES)
+        if (waits_for_garbage(engine))
             return 0;
-        snapshots->waited_for_garbage = 0;
         start(engine);
     }
     int64_t stop_ns = clock_steady_ns() + share_ns;
@@ -195,6 +210,8 @@ enum status snapshots_take(struct engine *engine, struct error *error)
 {
     snapshots_finish(engine);
     garbage_finish(&engine->garbage);
+    disk_budget_update(engine);
+    collection_finish(engine, GARBAGE_MUCH);
     disk_budget_update(engine);
     start(engine);
     run_to_end(engine);

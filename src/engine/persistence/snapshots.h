@@ -40,6 +40,7 @@ struct snapshots {
     int64_t succeeded_ms; /* by the wall clock */
     uint64_t ended;
     unsigned waited_for_garbage;
+    bool has_collected; /* the dictionary's garbage, while it waited */
     bool failed;
     struct error error;
 };

@@ -33,6 +33,9 @@ bool transaction_admit(struct transaction *transaction, const struct cost *cost,
 {
     const struct engine_host *host = &transaction->engine->host;
     refusal->text = host->refuse_write ? host->refuse_write(host->context, cost) : NULL;
+    if (!refusal->text && cost->intent == INTENT_ADD &&
+        dictionary_is_full(transaction->engine->space.dictionary))
+        refusal->text = "OOM the sets of one server can hold 4,000,000,000 different strings, and they do.";
     if (refusal->text)
         return false;
     transaction->internal->was_admitted = true;

@@ -125,6 +125,19 @@ void hash_index_remove(struct hash_index *index, struct index_pair pair)
             trie_fit(&index->trie, hash_index_owner(index), index->page_count);
 }
 
+void hash_index_thin(struct hash_index *index, uint32_t hash, const struct index_pair *kept, size_t count)
+{
+    struct page *page = trie_find(&index->trie, hash)->page;
+    index->total -= pairs_of(page).count - count;
+    if (index->total == 0) {
+        hash_index_destroy(index, NULL);
+        return;
+    }
+    repack(index, page, kept, count);
+    while (join_halves(index, hash))
+        trie_fit(&index->trie, hash_index_owner(index), index->page_count);
+}
+
 void hash_index_move(struct hash_index *index, struct index_pair pair, uint32_t new_number)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
@@ -208,34 +221,75 @@ void hash_index_destroy(struct hash_index *index, struct job *job)
     forget_pages(index);
 }
 
-bool hash_index_adopt(struct hash_index *index, struct pair_summary expected)
+bool hash_index_adopt_unverified(struct hash_index *index)
 {
     struct page_list stored = heap_adopt(index->heap, index->owner, PAGE_HASH_INDEX);
-    if (stored.count == 0 || expected.count == 0)
-        return stored.count == expected.count;
+    if (stored.count == 0)
+        return true;
     struct sort_item *order = memory_allocate(stored.count * sizeof *order);
     for (size_t i = 0; i < stored.count; i++)
         order[i] = (struct sort_item){pairs_of(stored.pages[i]).first, i};
     radix_sort(order, stored.count, NULL);
     trie_fit(&index->trie, hash_index_owner(index), stored.count);
     uint64_t first = 0;
-    struct pair_summary found = {0};
     for (size_t i = 0; i < stored.count; i++) {
         struct pairs pairs = pairs_of(stored.pages[order[i].value]);
         if (pairs.first != first)
             break;
         add_page(index, stored.pages[order[i].value]);
-        for (size_t at = 0; at < pairs.count; at++)
-            pair_summary_add(&found, pairs_at(&pairs, at));
+        index->total += pairs.count;
         first = pairs_next_first(&pairs);
     }
     memory_free(order);
-    index->total = found.count;
-    if (index->page_count == stored.count && first == HASH_LIMIT && found.count == expected.count &&
-        found.checksum == expected.checksum && found.number_limit == expected.number_limit)
+    if (index->page_count == stored.count && first == HASH_LIMIT && index->total > 0)
         return true;
     forget_pages(index);
     return false;
+}
+
+static struct pair_summary summarize(const struct hash_index *index)
+{
+    struct pair_summary summary = {0};
+    uint64_t first = 0;
+    for (const struct page *page; (page = next_page(index, &first));) {
+        struct pairs pairs = pairs_of(page);
+        for (size_t at = 0; at < pairs.count; at++)
+            pair_summary_add(&summary, pairs_at(&pairs, at));
+    }
+    return summary;
+}
+
+bool hash_index_adopt(struct hash_index *index, struct pair_summary expected)
+{
+    if (!hash_index_adopt_unverified(index))
+        return false;
+    struct pair_summary found = summarize(index);
+    if (found.count == expected.count && found.checksum == expected.checksum &&
+        found.number_limit == expected.number_limit)
+        return true;
+    forget_pages(index);
+    return false;
+}
+
+uint64_t hash_index_number_limit(const struct hash_index *index)
+{
+    return summarize(index).number_limit;
+}
+
+size_t hash_index_rough_footprint(const struct hash_index *index)
+{
+    enum {
+        SAMPLE_BITS = 4
+    };
+    if (index->page_count == 0)
+        return 0;
+    size_t size = 0;
+    /* A page that is met in proportion to its range stands for that share of all hashes. */
+    for (uint64_t hash = 0; hash < HASH_LIMIT; hash += HASH_LIMIT >> SAMPLE_BITS) {
+        const struct trie_slot *slot = trie_find(&index->trie, hash);
+        size += page_footprint(slot->page) << (HASH_BITS - slot->bits);
+    }
+    return (size >> SAMPLE_BITS) + index->trie.table.capacity * sizeof(struct trie_slot);
 }
 
 size_t hash_index_footprint(const struct hash_index *index)

@@ -45,6 +45,9 @@ void hash_index_add(struct hash_index *index, struct index_pair pair);
 void hash_index_remove(struct hash_index *index, struct index_pair pair);
 void hash_index_move(struct hash_index *index, struct index_pair pair, uint32_t new_number);
 
+/* Leaves the page that owns the hash with only these of its pairs. */
+void hash_index_thin(struct hash_index *index, uint32_t hash, const struct index_pair *kept, size_t count);
+
 /* Fills an empty index from sorted items with hashes as keys and numbers as values. */
 void hash_index_build(struct hash_index *index, const struct sort_item *items, size_t count, struct job *job);
 /* Fills an empty index. */
@@ -70,6 +73,13 @@ static inline void pair_summary_add(struct pair_summary *summary, struct index_p
  * hashes and hold the expected pairs. */
 MUST_USE bool hash_index_adopt(struct hash_index *index, struct pair_summary expected);
 
+/* The same without looking at the pairs. */
+MUST_USE bool hash_index_adopt_unverified(struct hash_index *index);
+/* Above every pair's number. It reads them all. */
+uint64_t hash_index_number_limit(const struct hash_index *index);
+
 size_t hash_index_footprint(const struct hash_index *index);
+/* The same from a sample of the pages. */
+size_t hash_index_rough_footprint(const struct hash_index *index);
 /* Checks the pages, but not against the texts. Returns what is broken, or NULL. */
 const char *hash_index_check(const struct hash_index *index);

@@ -41,6 +41,16 @@ uint64_t integers_at(const struct integers *set, uint64_t rank);
 /* Starts loading what looking up the key will touch. */
 void integers_prefetch(const struct integers *set, uint64_t key);
 
+enum {
+    INTEGERS_MARK_ALIGNMENT = 1 << 16
+};
+
+/* Sets bit `key - origin` of `bitmap` for about a page of the keys from `from` on and below `end`, and
+ * perhaps for earlier ones from `origin` on. Both are multiples of INTEGERS_MARK_ALIGNMENT. Returns the next
+ * key of the set, or UINT64_MAX. */
+uint64_t integers_mark(const struct integers *set, uint64_t from, uint64_t origin, uint64_t end,
+                       uint64_t *bitmap);
+
 /* Fills an empty set with the stored pages of its owner, which was claimed. Having none is fine. False,
  * and the set is empty, if they do not fit together. */
 MUST_USE bool integers_adopt(struct integers *set);

@@ -62,3 +62,23 @@ void integers_skip_to(struct integers_iterator *iterator, uint64_t key)
     else
         search_page(iterator, key);
 }
+
+uint64_t integers_mark(const struct integers *set, uint64_t from, uint64_t origin, uint64_t end,
+                       uint64_t *bitmap)
+{
+    struct integers_iterator iterator;
+    integers_iterate(set, from, &iterator);
+    if (!integers_ended(&iterator) && integers_current(&iterator) < end) {
+        const struct integers_layout *layout = &iterator.layout;
+        const uint64_t *words = integers_layout_bitmap(layout);
+        size_t to = words ? BITMAP_BITS : integers_layout_search(layout, iterator.index, end);
+        for (size_t i = 0; words && i < BITMAP_WORDS; i++)
+            bitmap[(layout->base - origin) / 64 + i] |= words[i];
+        for (size_t i = iterator.index; !words && i < to; i++) {
+            uint64_t bit = integers_layout_key(layout, i) - origin;
+            bitmap[bit / 64] |= (uint64_t)1 << bit % 64;
+        }
+        integers_move_to(&iterator, to);
+    }
+    return integers_ended(&iterator) ? UINT64_MAX : integers_current(&iterator);
+}

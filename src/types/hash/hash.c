@@ -254,8 +254,10 @@ static size_t rough_footprint(const struct value *hash)
     return page_tree_rough_footprint(&table_of(hash)->tree, table_of(hash)->overflow_bytes);
 }
 
-static void prefetch(const struct object *const *objects, const struct slice *fields, size_t count)
+static void prefetch(const struct value_space *space, const struct object *const *objects,
+                     const struct slice *fields, size_t count)
 {
+    (void)space;
     const struct hashtable *tables[VALUE_PREFETCH_BATCH] = {0};
     for (size_t i = 0; i < count; i++) {
         tables[i] = &((const struct hash_object *)objects[i])->table;

@@ -1,13 +1,13 @@
 /* Sets of byte strings.
  *
- * Every call takes a value of type VALUE_SET in any encoding, the empty one included. A member that is
- * the canonical spelling of a 64-bit integer may be stored as that integer, so members are handed out
- * in a `struct set_entry`, which has room for their text. Ranks and iteration follow one order, which
- * is ascending for an intset and otherwise means nothing. */
+ * Every call takes a value of type VALUE_SET in any encoding, the empty one included. Members are stored as
+ * integers, packed, or in the dictionary, so they are handed out in a `struct set_entry`, which has room for
+ * their text. Ranks and iteration follow one order, which is ascending for an intset and otherwise means
+ * nothing. */
 #pragma once
 
-#include "structures/hashtable/hashtable.h"
-#include "structures/integers/integers.h"
+#include "structures/dictionary/collector.h"
+#include "structures/text/column.h"
 #include "types/value.h"
 
 /* Stored on disk. */
@@ -17,10 +17,10 @@ enum set_encoding {
     SET_TABLE = 2,
 };
 
-/* `member` lasts until the set changes or the entry is filled again. It may point into the entry. */
+/* `member` lies in the entry, unless it is longer than TEXT_MAX_SIZE. It then lasts while the set has it. */
 struct set_entry {
     struct slice member;
-    struct hashtable_entry room;
+    struct text_room room;
 };
 
 /* In job_spend's units: finding or changing one member, and passing one. */
@@ -31,6 +31,11 @@ enum {
 
 /* About the work of reading that many members, which may be long. */
 uint64_t set_work(const struct value *set, uint64_t count);
+
+/* Of its texts in bytes, from a sample. */
+uint64_t set_mean_member_size(const struct value *set);
+/* Whether reading its members reads the dictionary. */
+bool set_uses_dictionary(const struct value *set);
 
 uint64_t set_count(const struct value *set);
 MUST_USE bool set_contains(const struct value *set, struct slice member);
@@ -56,9 +61,13 @@ void set_at(const struct value *set, uint64_t rank, struct set_entry *entry);
 struct set_iterator {
     uint8_t encoding;
     struct slice flat;
-    size_t position;
+    struct column_position at;
+
+    /* Of a paged set, whose keys are read ahead so that the misses of their texts overlap. */
+    const struct dictionary *dictionary;
     struct integers_iterator integers;
-    struct hashtable_iterator strings;
+    size_t next_key, key_count;
+    uint64_t keys[DICTIONARY_BATCH];
 };
 
 void set_iterate(struct set_iterator *iterator, const struct value *set);
@@ -69,7 +78,7 @@ MUST_USE bool set_next(struct set_iterator *iterator, struct set_entry *entry);
 /* It must not change the set. The member lasts for the call. */
 typedef void set_visitor(void *context, struct slice member);
 
-/* Visits about `count` members from `cursor` (0 to start), or all of a flat set. Returns the next cursor,
+/* Visits about `count` members from `cursor` (0 to start), or all of a small set. Returns the next cursor,
  * which is below 2^31, or 0 at the end. A whole scan meets every member that was there throughout. `name`
  * is the set's key. */
 uint64_t set_scan(const struct value *set, struct slice name, uint64_t cursor, size_t count,

@@ -4,14 +4,10 @@
 
 #include "base/memory.h"
 #include "types/set/set_algebra_internal.h"
-#include "types/set/set_internal.h"
 
 enum {
     PAGE_WORK = 32,
     BITMAP_IMAGE_WORK = 400, /* it fills fresh memory, and a part should break off before that is much */
-    /* In a part's output, a member follows its size. A long one stays in its input, and a slice follows this.
-     */
-    LONG_MEMBER = UINT8_MAX,
 };
 
 void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag)
@@ -78,9 +74,34 @@ uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
     return tour.passed;
 }
 
-static size_t visit_work(struct slice member)
+/* For the job itself, which alone reads texts. Returns the work, which it has spent. */
+static uint64_t visit_keys(const struct set_texts *texts, const struct set_tour *tour, const uint64_t *keys,
+                           size_t count, struct job *job)
 {
-    return SET_PASS_WORK + work_of_bytes(member.size);
+    uint64_t spent = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i % DICTIONARY_BATCH == 0 && texts->dictionary && keys[i] < TEXT_KEYS_END)
+            dictionary_prefetch_keys(texts->dictionary, keys + i, MIN(count - i, DICTIONARY_BATCH));
+        struct set_entry entry;
+        set_texts_member(texts, keys[i], &entry);
+        tour->visit(tour->context, entry.member);
+        size_t work = SET_PASS_WORK + work_of_bytes(entry.member.size);
+        job_spend(job, work);
+        spent += work;
+    }
+    return spent;
+}
+
+static void take_keys(struct set_walker *walker, const struct set_tour *tour, const uint64_t *keys,
+                      size_t count)
+{
+    if (tour->kept) {
+        buffer_append(tour->kept, slice_of(keys, count * sizeof *keys));
+        /* As much as the visits will take, so that a part breaks off before it holds many. */
+        walker_spend(walker, count * SET_PASS_WORK);
+    } else {
+        walker->spent += visit_keys(walker->texts, tour, keys, count, walker->job);
+    }
 }
 
 static bool visit_block(struct set_walker *walker, void *context, const struct set_block *block)
@@ -90,59 +111,47 @@ static bool visit_block(struct set_walker *walker, void *context, const struct s
     uint64_t rank = tour->ranks ? *tour->ranks : tour->passed;
     struct set_block array = rank < end ? block_to_array(walker, block_share(block)) : (struct set_block){0};
     while (rank < end) {
-        struct set_entry entry;
-        block_member(walker, &array, rank - tour->passed, &entry);
-        tour->visit(tour->context, entry.member);
-        walker_spend(walker, visit_work(entry.member));
+        size_t count = tour->ranks ? 1 : end - rank;
+        take_keys(walker, tour, array.items + (rank - tour->passed), count);
         /* The last rank that is wanted is the one before the limit. */
-        rank = tour->ranks && rank + 1 < tour->limit ? *++tour->ranks : rank + 1;
+        rank = tour->ranks && rank + 1 < tour->limit ? *++tour->ranks : rank + count;
     }
     scratch_release(walker, array.scratch);
     return pass(tour, block->count);
 }
 
-static void keep_member(void *context, struct slice member)
-{
-    bool is_long = member.size > HASHTABLE_INLINE_KEY;
-    struct slice kept = is_long ? slice_of(&member, sizeof member) : member;
-    uint8_t *room = buffer_extend(context, 1 + kept.size);
-    *room = is_long ? LONG_MEMBER : (uint8_t)member.size;
-    short_copy(room + 1, kept);
-}
-
 static void visit_part(struct set_walker *walker, void *context, struct set_part *part)
 {
     (void)context;
-    part->tour.visit = keep_member;
-    part->tour.context = &part->output;
+    part->tour.kept = &part->output;
     walker_walk(walker, &part->rest, UINT64_MAX, visit_block, &part->tour);
 }
 
+struct visits {
+    const struct set_texts *texts;
+    struct set_tour tour;
+};
+
 static bool collect_visits(void *context, struct set_part *part, struct job *job)
 {
-    struct set_tour *tour = context;
-    for (size_t at = 0; at < part->output.size && tour->passed < tour->limit; tour->passed++) {
-        const uint8_t *kept = part->output.data + at;
-        struct slice member = slice_of(kept + 1, *kept);
-        if (*kept == LONG_MEMBER)
-            memcpy(&member, kept + 1, sizeof member);
-        at += 1 + (*kept == LONG_MEMBER ? sizeof member : member.size);
-        tour->visit(tour->context, member);
-        job_spend(job, visit_work(member));
-    }
-    return goes_on(tour);
+    struct visits *visits = context;
+    size_t count = MIN(part->output.size / sizeof(uint64_t), visits->tour.limit - visits->tour.passed);
+    visit_keys(visits->texts, &visits->tour, (const void *)part->output.data, count, job);
+    return pass(&visits->tour, count);
 }
 
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
 {
-    struct set_tour tour = {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops};
+    struct visits visits = {&algebra->texts,
+                            {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops}};
+    struct set_tour *tour = &visits.tour;
     struct set_parts parts = algebra_walk_or_cut(
-        algebra, (struct set_walk){visit_block, &tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = &tour,
+        algebra, (struct set_walk){visit_block, tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = tour,
                                    .for_reader = true});
-    limit_parts(parts, &tour);
-    algebra_split(algebra, parts, visit_part, collect_visits, &tour);
+    limit_parts(parts, tour);
+    algebra_split(algebra, parts, visit_part, collect_visits, &visits);
     memory_free(parts.items);
-    return tour.passed;
+    return tour->passed;
 }
 
 /* The counted parts anew, each with the ranks that lie in it. One that has none is not walked. */
@@ -169,102 +178,77 @@ void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks,
         return;
     struct set_walker *walker = &algebra->walker;
     if (!algebra->counted.count) {
-        walker_walk(walker, &(struct set_range){0, PLACE_END}, UINT64_MAX, visit_block,
-                    &(struct set_tour){0, ranks[count - 1] + 1, ranks, visit, context, algebra->stops});
+        walker_walk(
+            walker, &(struct set_range){0, POSITION_LIMIT}, UINT64_MAX, visit_block,
+            &(struct set_tour){0, ranks[count - 1] + 1, ranks, visit, context, .stops = algebra->stops});
         return;
     }
     struct set_parts parts = deal_ranks(algebra->counted, ranks, count, walker->job);
-    algebra_split(algebra, parts, visit_part, collect_visits,
-                  &(struct set_tour){0, count, NULL, visit, context, algebra->stops});
+    algebra_split(
+        algebra, parts, visit_part, collect_visits,
+        &(struct visits){&algebra->texts, {0, count, NULL, visit, context, .stops = algebra->stops}});
     memory_free(parts.items);
-}
-
-struct builders {
-    struct set_table *table;
-    struct buffer *images; /* NULL in the job itself */
-    struct integers_builder integers;
-    struct hashtable_builder *strings; /* NULL until there is one */
-};
-
-static void start_builders(struct builders *builders, struct set_table *table, struct buffer *images)
-{
-    builders->table = table;
-    builders->images = images;
-    builders->strings = NULL;
-    integers_build(&builders->integers, &table->integers, images);
-}
-
-static void finish_builders(struct builders *builders)
-{
-    integers_builder_finish(&builders->integers);
-    if (builders->strings)
-        hashtable_builder_finish(builders->strings);
-}
-
-static void build_strings(struct set_walker *walker, struct hashtable_builder *builder,
-                          const struct set_block *block)
-{
-    /* Long strings go one at a time, so that the job may pause between them. */
-    uint64_t picks[64];
-    size_t batch = walker->has_long_strings ? 1 : COUNT_OF(picks);
-    for (size_t from = 0; from < block->count; from += batch) {
-        size_t count = MIN(block->count - from, batch);
-        for (size_t i = 0; !block->items && i < count; i++)
-            picks[i] = block->first + from + i;
-        hashtable_builder_add_picks(builder, walker->layouts, block->items ? block->items + from : picks,
-                                    count);
-        walker_spend(walker, reference_weight(walker, block_item(block, from)));
-    }
 }
 
 static bool build_block(struct set_walker *walker, void *context, const struct set_block *block)
 {
-    struct builders *builders = context;
-    if (block->is_bitmap) {
-        integers_builder_add_bitmap(&builders->integers, block->first, block->items, block->count);
-    } else if (!block->hashes) {
-        integers_builder_add(&builders->integers, block->items, block->count);
-    } else {
-        if (!builders->strings)
-            builders->strings = hashtable_build(&builders->table->strings, builders->images);
-        build_strings(walker, builders->strings, block);
-    }
-    size_t bitmap_work = builders->images ? BITMAP_IMAGE_WORK : PAGE_WORK;
+    struct integers_builder *builder = context;
+    if (block->is_bitmap)
+        integers_builder_add_bitmap(builder, block->first, block->items, block->count);
+    else
+        integers_builder_add(builder, block->items, block->count);
+    size_t bitmap_work = builder->images ? BITMAP_IMAGE_WORK : PAGE_WORK;
     walker_spend(walker, block->is_bitmap ? bitmap_work : block->count);
     return true;
 }
 
-static void build_part(struct set_walker *walker, void *table, struct set_part *part)
+static void build_part(struct set_walker *walker, void *keys, struct set_part *part)
 {
-    struct builders builders;
-    start_builders(&builders, table, &part->output);
-    walker_walk(walker, &part->rest, UINT64_MAX, build_block, &builders);
-    finish_builders(&builders);
+    struct integers_builder builder;
+    integers_build(&builder, keys, &part->output);
+    walker_walk(walker, &part->rest, UINT64_MAX, build_block, &builder);
+    integers_builder_finish(&builder);
 }
 
-static bool collect_pages(void *context, struct set_part *part, struct job *job)
+static bool collect_pages(void *keys, struct set_part *part, struct job *job)
 {
-    struct set_table *table = context;
     const struct page *image;
     for (size_t at = 0; (image = page_image_next(&part->output, &at));) {
-        if (image->kind == PAGE_INTEGERS)
-            integers_append_image(&table->integers, image);
-        else
-            hashtable_append_image(&table->strings, image, job);
+        integers_append_image(keys, image);
         job_spend(job, PAGE_WORK + work_of_bytes(image->size));
     }
     return true;
 }
 
+struct additions {
+    struct value set;
+    struct set_walker *walker;
+};
+
+static void add_stranger(void *context, struct slice member)
+{
+    struct additions *additions = context;
+    set_add(&additions->set, member);
+    walker_spend(additions->walker, SET_LOOKUP_WORK);
+}
+
+/* The keys of strangers mean nothing in a set, so those are added by their texts. */
 struct value set_algebra_build(struct set_algebra *algebra)
 {
-    struct set_table *table = set_table_create(algebra->space->heap);
-    struct builders builders;
-    start_builders(&builders, table, NULL);
-    struct set_parts parts = algebra_walk_or_cut(
-        algebra, (struct set_walk){build_block, &builders, .member_work = 1, .makes_pages = true});
-    finish_builders(&builders);
-    algebra_split(algebra, parts, build_part, collect_pages, table);
+    const uint64_t strangers_end = STRANGER_KEYS_END >> BITMAP_SHIFT;
+    struct set_walker *walker = &algebra->walker;
+    struct set_table *table = set_table_create(algebra->texts.space->heap);
+    struct integers_builder builder;
+    integers_build(&builder, &table->integers, NULL);
+    struct set_parts parts =
+        algebra_walk_or_cut(algebra, (struct set_walk){build_block, &builder, .member_work = 1,
+                                                       .makes_pages = true, .from = strangers_end});
+    integers_builder_finish(&builder);
+    algebra_split(algebra, parts, build_part, collect_pages, &table->integers);
     memory_free(parts.items);
-    return set_from_table(algebra->space, table);
+    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), walker};
+    if (algebra->texts.stranger_count)
+        walker_walk(walker, &(struct set_range){0, strangers_end}, UINT64_MAX, visit_block,
+                    &(struct set_tour){.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions});
+    return additions.set;
 }

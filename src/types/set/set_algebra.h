@@ -1,6 +1,6 @@
 /* Evaluates an expression over sets and sorted sets, the latter as their members.
  *
- * It goes through the integers by value and then the strings by hash, a narrow range at a time, so no
+ * It goes through the members by their 64-bit keys, a narrow range at a time, so no
  * intermediate result is ever whole. An intersection or difference reads its smallest or first operand,
  * and only asks the others about those members.
  *
@@ -25,7 +25,7 @@ void set_algebra_free(struct set_algebra *algebra);
 uint64_t set_algebra_estimate(const struct set_algebra *algebra);
 uint64_t set_algebra_spent(const struct set_algebra *algebra);
 
-/* Both stop at `limit` members, and return how many they met. Integers come first, in ascending order. */
+/* Both stop at `limit` members, and return how many they met. Integers come last, in ascending order. */
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit);
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context);
 /* Visits the members that have these ascending ranks in that order. A count without a limit must come first.

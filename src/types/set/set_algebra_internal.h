@@ -1,24 +1,21 @@
 /* The insides of set algebra, for its own files.
  *
- * The plan is a binary tree. A leaf either generates members or only filters those of others. Members
- * are ordered by a position, which is the bucket of an integer or the hash of a string. Evaluation takes
- * one window of positions at a time, about a page wide, and passes its members up the tree in blocks.
- *
- * A *place* orders all members: the positions of integers come first, and then those of strings. Heavy work
- * is split into ranges of places. */
+ * Every member is a 64-bit key here, whether it is an integer or a string. The plan is a binary tree. A leaf
+ * either generates members or only filters those of others. A member's *position* is its key's bucket.
+ * Evaluation takes one window of positions at a time, about a page wide, and passes its members up the tree
+ * in blocks. Heavy work is split into ranges of positions. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/work.h"
-#include "structures/hashtable/hashtable_builder.h"
 #include "types/set/set_algebra.h"
+#include "types/set/set_texts_internal.h"
 
 #define POSITION_END UINT64_MAX
-#define PLACE_OF_STRINGS ((uint64_t)1 << (64 - BITMAP_SHIFT))
-#define PLACE_END (PLACE_OF_STRINGS + UINT32_MAX + 1)
+#define POSITION_LIMIT ((uint64_t)1 << (64 - BITMAP_SHIFT))
 
 struct set_range {
-    uint64_t from, to; /* places; the second is not included */
+    uint64_t from, to; /* positions; the second is not included */
 };
 
 /* Reused from one window to the next. */
@@ -31,15 +28,11 @@ struct set_scratch {
 
 /* Members of one window, in order. All zeros is an empty block.
  *
- * - An array of integers has their keys in `items`.
- * - A bitmap has its words in `items` and its base in `first`. Its window is one bucket.
- * - Strings have `hashes`, and in `items` their references: a leaf's number above the index in that leaf's
- *   current page, as in a builder's picks. Without `items`, the references count up from `first`. */
+ * - An array has their keys in `items`.
+ * - A bitmap has its words in `items` and its base in `first`. Its window is one bucket. */
 struct set_block {
     size_t count;
     const uint64_t *items;
-    const uint32_t *hashes;
-    const struct hashtable_layout *layout; /* the page of all the strings, if they have one */
     uint64_t first;
     bool is_bitmap;
     struct set_scratch *scratch; /* NULL if it lies in an input */
@@ -48,19 +41,14 @@ struct set_block {
 /* An input in a form that can be walked in order. */
 struct set_source {
     const void *identity;          /* the input's object or bytes */
-    const struct set_table *table; /* or else the two layouts hold everything */
+    const struct set_table *table; /* or else the layout holds everything */
     struct integers_layout integers;
-    struct hashtable_layout strings;
-    struct value copy; /* of a sorted set */
 };
 
 struct set_leaf {
     const struct value *input;
     const struct set_source *source; /* NULL if the input is asked member by member */
-    union {
-        struct integers_iterator integers;
-        struct hashtable_iterator strings;
-    };
+    struct integers_iterator integers;
 };
 
 struct set_node {
@@ -74,21 +62,19 @@ struct set_node {
 /* All that changes during an evaluation. Each part that is running has a walker to itself. */
 struct set_walker {
     struct arena arena;
-    const struct heap *heap;
+    const struct set_texts *texts;
     const struct kernel *kernel;
     struct job *job;
     uint64_t spent;
 
     struct set_node *root; /* NULL if the result is known to be empty */
     struct set_leaf *leaves;
-    const struct hashtable_layout **layouts; /* each leaf's page of strings */
     size_t leaf_count;
-    bool has_long_strings; /* in overflow pages */
     struct set_scratch *unused;
 
-    const struct set_domain *domain; /* NULL before its first walk */
-    uint64_t place;                  /* the leaves have passed no member from here on */
-    size_t quota;                    /* about the most members that one leaf adds to a window */
+    bool has_started;
+    uint64_t place; /* the leaves have passed no member from here on */
+    size_t quota;   /* about the most members that one leaf adds to a window */
     struct set_walker *next_idle;
 };
 
@@ -99,14 +85,15 @@ struct set_tour {
     const uint64_t *ranks; /* those still wanted; NULL for all */
     set_visitor *visit;
     void *context;
-    const bool *stops; /* optional, and only in the job itself */
+    struct buffer *kept; /* in a part: takes the keys, in place of the visitor */
+    const bool *stops;   /* optional, and only in the job itself */
 };
 
 struct set_part {
     uint64_t first_place;
     struct set_range rest; /* still to be walked */
     struct set_tour tour;
-    struct buffer output; /* members to visit, or images of pages */
+    struct buffer output; /* keys to visit, or images of pages */
 };
 
 struct set_parts {
@@ -116,7 +103,8 @@ struct set_parts {
 
 struct set_algebra {
     struct set_walker walker; /* its arena holds the plan too, this struct included */
-    struct value_space *space;
+    struct set_texts texts;
+    bool has_lookups;            /* some leaf has no source */
     struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
     size_t source_slots;
     struct set_parts counted; /* of a count without a limit, if that was split */
@@ -162,6 +150,7 @@ struct set_walk {
     bool unpacks_bitmaps;
     bool makes_pages;
     const struct set_tour *tour; /* the sink's, if it has one */
+    uint64_t from;               /* the first position */
     bool for_reader;             /* its parts may have to wait for a slow client */
 };
 
@@ -175,21 +164,18 @@ typedef bool set_part_collector(void *context, struct set_part *part, struct job
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
                    set_part_collector *collect, void *context);
 
-/* How the leaves that have a source are read, for integers or for strings. Leaves only move forward. */
-struct set_domain {
-    void (*start)(struct set_leaf *leaf);
-    /* Moves to the first member from a position on, and returns that member's position. */
-    uint64_t (*seek)(struct set_leaf *leaf, uint64_t position);
-    /* The last position that a window which starts at `low` may have, for this leaf's sake. */
-    uint64_t (*horizon)(const struct set_leaf *leaf, uint64_t low, size_t quota);
-    /* The members from the current one through the position `high`. */
-    struct set_block (*load)(struct set_walker *walker, struct set_leaf *leaf, uint64_t high);
-    /* Marks the members of an array that the leaf has, and returns how many. */
-    size_t (*match)(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
-                    uint64_t *marks);
-};
+/* set_leaf.c. These read a leaf that has a source. It only moves forward. */
 
-extern const struct set_domain integer_domain, string_domain;
+void leaf_start(struct set_leaf *leaf);
+/* Moves to the first member from a position on, and returns that member's position. */
+uint64_t leaf_seek(struct set_leaf *leaf, uint64_t position);
+/* The last position that a window which starts at `low` may have, for this leaf's sake. */
+uint64_t leaf_horizon(const struct set_leaf *leaf, uint64_t low, size_t quota);
+/* The members from the current one through the position `high`. */
+struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high);
+/* Marks the members of an array that the leaf has, and returns how many. */
+size_t leaf_match(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
+                  uint64_t *marks);
 
 /* set_block.c. A call that takes a block by value takes over its reference. */
 
@@ -204,38 +190,8 @@ static inline struct set_block block_share(const struct set_block *block)
     return *block;
 }
 
-static inline uint64_t block_item(const struct set_block *block, size_t index)
-{
-    return block->items ? block->items[index] : block->first + index;
-}
-
-static inline uint64_t reference_of(const struct set_walker *walker, const struct set_leaf *leaf,
-                                    size_t index)
-{
-    return (uint64_t)(leaf - walker->leaves) << 32 | index;
-}
-
-static inline const struct hashtable_layout *reference_layout(const struct set_walker *walker,
-                                                              uint64_t reference)
-{
-    return walker->layouts[reference >> 32];
-}
-
-/* The work, beyond the usual, of reading a string that may be long. */
-static inline size_t reference_weight(const struct set_walker *walker, uint64_t reference)
-{
-    if (!walker->has_long_strings)
-        return 0;
-    struct hashtable_cell cell =
-        hashtable_layout_cell(reference_layout(walker, reference), (uint32_t)reference);
-    return cell.overflows ? work_of_bytes(overflow_bytes(walker->heap, load_u32(cell.key.data)).size) : 0;
-}
-
 /* Leaves any block but a bitmap as it is. */
 struct set_block block_to_array(struct set_walker *walker, struct set_block block);
-/* A member of an array. */
-void block_member(const struct set_walker *walker, const struct set_block *block, size_t index,
-                  struct set_entry *entry);
 /* Marks are a bit for each member of an array, in `words`. These start clear. */
 struct set_scratch *marks_take(struct set_walker *walker, size_t count);
 

@@ -1,7 +1,5 @@
 /* Algebra on the blocks of one window. The loops first mark members in words, without branching on the
  * data, and copy them afterwards: a branch on whether a member matches is often mispredicted. */
-#include "base/number.h"
-#include "structures/short_bytes.h"
 #include "types/set/set_algebra_internal.h"
 
 enum {
@@ -41,26 +39,17 @@ struct set_scratch *marks_take(struct set_walker *walker, size_t count)
 }
 
 /* An array for the caller to fill. */
-static struct set_block new_array(struct set_walker *walker, size_t count, bool of_strings)
+static struct set_block new_array(struct set_walker *walker, size_t count)
 {
-    struct set_scratch *scratch =
-        scratch_take(walker, count * (sizeof(uint64_t) + (of_strings ? sizeof(uint32_t) : 0)));
-    return (struct set_block){.count = count,
-                              .items = scratch->words,
-                              .hashes = of_strings ? (void *)(scratch->words + count) : NULL,
-                              .scratch = scratch};
-}
-
-static uint32_t *writable_hashes(const struct set_block *array)
-{
-    return (void *)(array->scratch->words + array->count);
+    struct set_scratch *scratch = scratch_take(walker, count * sizeof(uint64_t));
+    return (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
 }
 
 struct set_block block_to_array(struct set_walker *walker, struct set_block block)
 {
     if (!block.is_bitmap)
         return block;
-    struct set_block array = new_array(walker, block.count, false);
+    struct set_block array = new_array(walker, block.count);
     walker->kernel->extract(block.items, block.first, array.scratch->words);
     scratch_release(walker, block.scratch);
     return array;
@@ -83,75 +72,14 @@ static struct set_block to_bitmap(struct set_walker *walker, struct set_block bl
     return bitmap;
 }
 
-void block_member(const struct set_walker *walker, const struct set_block *block, size_t index,
-                  struct set_entry *entry)
-{
-    uint64_t item = block_item(block, index);
-    if (!block->hashes) {
-        entry->member = integer_format(integers_value(item), entry->room.room);
-        return;
-    }
-    hashtable_layout_entry(reference_layout(walker, item), (uint32_t)item, &entry->room);
-    entry->member = entry->room.key;
-}
-
-/* Whether `other` has the string at `index`, looking at all that have its hash from `rank` on. */
-static bool has_string(struct set_walker *walker, const struct set_block *block, size_t index,
-                       const struct set_block *other, size_t rank)
-{
-    uint64_t reference = block_item(block, index);
-    walker_spend(walker, reference_weight(walker, reference));
-    for (; rank < other->count && other->hashes[rank] == block->hashes[index]; rank++) {
-        uint64_t candidate = block_item(other, rank);
-        if (candidate == reference ||
-            hashtable_layout_keys_equal(reference_layout(walker, reference), (uint32_t)reference,
-                                        reference_layout(walker, candidate), (uint32_t)candidate))
-            return true;
-    }
-    return false;
-}
-
 /* Locates up to 64 members in `other`, from its index `*start` on, which it moves forward. Returns a mark
- * for each whose key or hash is there. */
+ * for each that is there. */
 static uint64_t locate(const struct set_walker *walker, const struct set_block *block, size_t from,
                        size_t count, const struct set_block *other, size_t *start, uint32_t *ranks)
 {
-    const struct kernel *kernel = walker->kernel;
     uint64_t marks =
-        block->hashes
-            ? kernel->locate32(block->hashes + from, count, other->hashes, *start, other->count, ranks)
-            : kernel->locate64(block->items + from, count, other->items, *start, other->count, ranks);
+        walker->kernel->locate64(block->items + from, count, other->items, *start, other->count, ranks);
     *start = ranks[count - 1];
-    return marks;
-}
-
-/* Of the marked strings, those that are not plainly equal to the one at their rank. */
-static uint64_t doubtful_strings(const struct set_block *block, size_t from, const struct set_block *other,
-                                 const uint32_t *ranks, uint64_t marks)
-{
-    if (!block->layout || !other->layout || !hashtable_cells_alike(block->layout, other->layout))
-        return marks;
-    size_t stride = block->layout->stride;
-    uint64_t doubtful = 0;
-    for (; marks; marks &= marks - 1) {
-        size_t i = (size_t)__builtin_ctzll(marks);
-        const uint8_t *cell = block->layout->data + (uint32_t)block_item(block, from + i) * stride;
-        if (!short_equal(cell, other->layout->data + (uint32_t)block_item(other, ranks[i]) * stride, stride))
-            doubtful |= (uint64_t)1 << i;
-    }
-    return doubtful;
-}
-
-static uint64_t match_word(struct set_walker *walker, const struct set_block *block, size_t from,
-                           size_t count, const struct set_block *other, size_t *start)
-{
-    uint32_t ranks[64];
-    uint64_t marks = locate(walker, block, from, count, other, start, ranks);
-    uint64_t doubtful = block->hashes ? doubtful_strings(block, from, other, ranks, marks) : 0;
-    for (; doubtful; doubtful &= doubtful - 1) {
-        size_t i = (size_t)__builtin_ctzll(doubtful);
-        marks ^= (uint64_t)!has_string(walker, block, from + i, other, ranks[i]) << i;
-    }
     return marks;
 }
 
@@ -167,10 +95,11 @@ size_t block_match(struct set_walker *walker, const struct set_block *block, siz
                    const struct set_block *other, uint64_t *marks)
 {
     size_t matched = 0;
+    uint32_t ranks[64];
     for (size_t start = 0, count; from < to; from += count) {
         count = MIN(to - from, 64 - from % 64);
         uint64_t word = other->is_bitmap ? test_word(block->items + from, count, other->items)
-                                         : match_word(walker, block, from, count, other, &start);
+                                         : locate(walker, block, from, count, other, &start, ranks);
         marks[from / 64] |= word << from % 64;
         matched += (size_t)__builtin_popcountll(word);
     }
@@ -184,15 +113,12 @@ static inline void copy_marked(const struct set_block *source, const struct set_
 {
     const struct set_block from = *source;
     uint64_t *items = target->scratch->words;
-    uint32_t *hashes = writable_hashes(target);
     size_t size = spreads ? target->count : from.count;
     for (size_t base = 0, next = 0; base < size; base += 64) {
         uint64_t word = (marks[base / 64] ^ flip) & UINT64_MAX >> (64 - MIN(size - base, 64));
         for (; word; word &= word - 1, next++) {
             size_t marked = base + (size_t)__builtin_ctzll(word);
-            items[spreads ? marked : next] = block_item(&from, spreads ? next : marked);
-            if (from.hashes)
-                hashes[spreads ? marked : next] = from.hashes[spreads ? next : marked];
+            items[spreads ? marked : next] = from.items[spreads ? next : marked];
         }
     }
 }
@@ -208,8 +134,7 @@ struct set_block block_select(struct set_walker *walker, struct set_block block,
 {
     size_t count = keep ? marked : block.count - marked;
     if (count < block.count) {
-        struct set_block result = new_array(walker, count, block.hashes);
-        result.layout = block.layout;
+        struct set_block result = new_array(walker, count);
         copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
         block = only(walker, result, block);
     }
@@ -249,8 +174,7 @@ static struct set_block merge(struct set_walker *walker, struct set_block left, 
 {
     if (!left.count || !right.count)
         return left.count ? only(walker, left, right) : only(walker, right, left);
-    struct set_block result = new_array(walker, left.count + right.count, left.hashes);
-    result.layout = left.layout == right.layout ? left.layout : NULL;
+    struct set_block result = new_array(walker, left.count + right.count);
     struct set_scratch *marks = marks_take(walker, result.count);
     mark_places(walker, &left, &right, marks->words);
     copy_marked(&left, &result, marks->words, UINT64_MAX, true);

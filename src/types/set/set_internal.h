@@ -1,24 +1,19 @@
 /* The packed and the paged form of a set, for the files that implement sets. */
 #pragma once
 
+#include "base/number.h"
 #include "structures/integers/intset.h"
 #include "types/set/set.h"
 
-/* A packed set is its members in no order, each after one byte of length. */
 enum {
-    SET_PACKED_COUNT = 128,
-    SET_PACKED_MEMBER = 64,
-    SET_PACKED_SIZE = 1024,
     /* Whatever the setting says: each change copies a flat value whole. */
     SET_INTSET_MAX_COUNT = 16384,
 };
 
-/* Takes the member at `*position`, which is below the size. */
-static inline struct slice set_packed_next(struct slice flat, size_t *position)
+/* Whether each member is its own key in a paged set. */
+static inline bool set_intset_has_own_keys(struct intset intset)
 {
-    struct slice member = slice_of(flat.data + *position + 1, flat.data[*position]);
-    *position += 1 + member.size;
-    return member;
+    return !intset.count || integers_key(intset_at(intset, 0)) >= TEXT_KEYS_END;
 }
 
 static inline void set_intset_keys(struct intset intset, uint64_t *keys)
@@ -27,11 +22,43 @@ static inline void set_intset_keys(struct intset intset, uint64_t *keys)
         keys[i] = integers_key(intset_at(intset, i));
 }
 
-/* Every member that spells an integer is in `integers`, and every other in `strings`. */
+/* set_packed.c. A packed set is one byte of count, and a column of its members in the order of their adding.
+ */
+
+enum {
+    SET_PACKED_COUNT = 128,
+    SET_PACKED_MEMBER = 64,
+    /* From this many members on, most sets are better off in pages. */
+    SET_PACKED_USUAL_COUNT = 32,
+};
+
+static inline struct column set_packed_column(struct slice flat)
+{
+    return column_of(flat.data + 1, flat.data[0]);
+}
+
+enum packed_outcome {
+    PACKED_ADDED,
+    PACKED_WAS_THERE,
+    PACKED_IS_FULL,
+};
+
+bool set_packed_contains(struct slice flat, struct slice member);
+enum packed_outcome set_packed_add(struct value *set, struct slice member);
+bool set_packed_remove(struct value *set, struct slice member);
+/* Makes `target`, which may be `source`, a packed set of the same members. False if they do not fit. */
+bool set_pack(struct value *target, const struct value *source);
+bool set_packed_valid(struct slice flat);
+const char *set_packed_check(struct slice flat);
+
+/* set_table.c. A paged set is a set of keys. An integer is its own key, and any other member has a text key
+ * from the dictionary. So do the few integers whose keys would lie among those. */
+
 struct set_table {
     struct object object;
     struct integers integers;
-    struct hashtable strings;
+    struct key_holder holder;
+    struct text_total texts;
 };
 
 static inline struct set_table *set_table_of(const struct value *set)
@@ -39,15 +66,38 @@ static inline struct set_table *set_table_of(const struct value *set)
     return CONTAINER_OF(set->object, struct set_table, object);
 }
 
-static inline struct set_table set_table_empty(struct heap *heap, uint32_t id)
+/* Whether the member is its own key. */
+static inline bool member_is_integer(struct slice member, uint64_t *key)
 {
-    return (struct set_table){{id}, integers_empty(heap, id), hashtable_empty(heap, id, false)};
+    int64_t integer;
+    if (!integer_parse(member, &integer))
+        return false;
+    *key = integers_key(integer);
+    return *key >= TEXT_KEYS_END;
 }
 
-/* Registered, and empty. */
-struct set_table *set_table_create(struct heap *heap);
-/* Destroys its pages. */
-void set_table_clear(struct set_table *table, struct job *job);
+static inline void set_key_member(const struct dictionary *dictionary, uint64_t key, struct set_entry *entry)
+{
+    entry->member = key < TEXT_KEYS_END ? dictionary_text(dictionary, key, &entry->room)
+                                        : integer_format(integers_value(key), entry->room.bytes);
+}
 
-/* Makes an owning value of a table that was built in bulk, in the smallest form that holds it. */
-struct value set_from_table(struct value_space *space, struct set_table *table);
+/* Registered and empty, for filling in bulk. */
+struct set_table *set_table_create(struct heap *heap);
+/* Once a new table has its keys: counts its texts, and holds them. */
+void set_table_hold(struct set_table *table, struct dictionary *dictionary, struct job *job);
+/* The same for keys from disk. False if it finds one that cannot be. */
+MUST_USE bool set_table_hold_stored(struct set_table *table, struct dictionary *dictionary);
+/* Destroys its pages. */
+void set_table_clear(struct set_table *table, struct dictionary *dictionary, struct job *job);
+const char *set_table_check(const struct set_table *table, const struct dictionary *dictionary);
+
+bool set_table_contains(const struct value *set, struct slice member);
+bool set_table_add(struct set_table *table, struct dictionary *dictionary, struct slice member);
+bool set_table_remove(struct set_table *table, struct dictionary *dictionary, struct slice member);
+
+/* set.c */
+
+/* Makes an owning value of a table that was filled in bulk, in the smallest form that holds it. Whatever gave
+ * it its keys must still hold them. */
+struct value set_from_table(struct value_space *space, struct set_table *table, struct job *job);

@@ -1,7 +1,6 @@
-/* Reads the leaves of a plan: their integers by bucket, and their strings by hash. */
+/* Reads the leaves of a plan, by bucket. */
 #include "base/prefetch.h"
 #include "types/set/set_algebra_internal.h"
-#include "types/set/set_internal.h"
 
 enum {
     /* From this many members wanted of one page, the next page is likely to be wanted too. */
@@ -23,7 +22,7 @@ static void prefetch_next_page(const struct integers_iterator *iterator)
         prefetch_line((const char *)next.page + offset);
 }
 
-static void start_integers(struct set_leaf *leaf)
+void leaf_start(struct set_leaf *leaf)
 {
     if (leaf->source->table) {
         integers_iterate(&leaf->source->table->integers, 0, &leaf->integers);
@@ -34,7 +33,7 @@ static void start_integers(struct set_leaf *leaf)
     leaf->integers.set = NULL;
 }
 
-static uint64_t seek_integers(struct set_leaf *leaf, uint64_t position)
+uint64_t leaf_seek(struct set_leaf *leaf, uint64_t position)
 {
     if (position > UINT64_MAX >> BITMAP_SHIFT)
         return POSITION_END;
@@ -43,7 +42,7 @@ static uint64_t seek_integers(struct set_leaf *leaf, uint64_t position)
 }
 
 /* A bitmap gets a window of its own. */
-static uint64_t horizon_of_integers(const struct set_leaf *leaf, uint64_t low, size_t quota)
+uint64_t leaf_horizon(const struct set_leaf *leaf, uint64_t low, size_t quota)
 {
     const struct integers_layout *layout = &leaf->integers.layout;
     if (layout->width)
@@ -73,7 +72,7 @@ static void append_keys(struct set_walker *walker, struct set_block *block,
     *block = (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
 }
 
-static struct set_block load_integers(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
+struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
 {
     struct integers_iterator *iterator = &leaf->integers;
     if (!iterator->layout.width) {
@@ -122,8 +121,8 @@ static size_t match_integer_page(struct set_walker *walker, struct set_leaf *lea
 }
 
 /* Each side skips ahead to the other, so the cost follows the smaller. */
-static size_t match_integers(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
-                             uint64_t *marks)
+size_t leaf_match(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
+                  uint64_t *marks)
 {
     struct integers_iterator *iterator = &leaf->integers;
     struct integers_layout keys = integers_layout_of_keys(block->items, block->count);
@@ -144,117 +143,3 @@ static size_t match_integers(struct set_walker *walker, struct set_leaf *leaf, c
     }
     return count;
 }
-
-const struct set_domain integer_domain = {start_integers, seek_integers, horizon_of_integers, load_integers,
-                                          match_integers};
-
-static void start_strings(struct set_leaf *leaf)
-{
-    if (leaf->source->table) {
-        hashtable_iterate(&leaf->source->table->strings, 0, &leaf->strings);
-        return;
-    }
-    leaf->strings.layout = leaf->source->strings;
-    leaf->strings.index = 0;
-    leaf->strings.table = NULL;
-}
-
-/* The index of the first of the hashes that is at least `position`. */
-static size_t search_hashes(const uint32_t *hashes, size_t count, uint64_t position)
-{
-    if (hashes[count - 1] < position)
-        return count;
-    return hashes[0] >= position ? 0 : hashtable_bisect(hashes, count, (uint32_t)position);
-}
-
-static uint64_t seek_strings(struct set_leaf *leaf, uint64_t position)
-{
-    struct hashtable_iterator *iterator = &leaf->strings;
-    const struct hashtable_layout *layout = &iterator->layout;
-    if (position > UINT32_MAX || iterator->index == layout->count)
-        return POSITION_END;
-    iterator->index +=
-        search_hashes(layout->hashes + iterator->index, layout->count - iterator->index, position);
-    if (iterator->index == layout->count && iterator->table) {
-        /* A page's range is about as wide as the one before it. */
-        uint64_t next_key = page_tree_next_key(&iterator->table->tree, &iterator->cursor);
-        if (position > next_key && position - next_key > (next_key - iterator->cursor.key) / 2)
-            hashtable_iterate(iterator->table, (uint32_t)position, iterator);
-        else if (hashtable_next_page(iterator))
-            return seek_strings(leaf, position);
-    }
-    return iterator->index == layout->count ? POSITION_END : layout->hashes[iterator->index];
-}
-
-static uint64_t horizon_of_strings(const struct set_leaf *leaf, uint64_t low, size_t quota)
-{
-    (void)low;
-    return leaf->strings.layout.hashes[MIN(leaf->strings.index + quota, leaf->strings.layout.count) - 1];
-}
-
-static struct set_block rest_of_page(const struct set_walker *walker, const struct set_leaf *leaf)
-{
-    const struct hashtable_iterator *iterator = &leaf->strings;
-    return (struct set_block){.count = iterator->layout.count - iterator->index,
-                              .hashes = iterator->layout.hashes + iterator->index,
-                              .layout = &iterator->layout,
-                              .first = reference_of(walker, leaf, iterator->index)};
-}
-
-/* The leaf stays on its page, to which the block refers, until the next window. */
-static struct set_block load_strings(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
-{
-    struct set_block block = rest_of_page(walker, leaf);
-    block.count = search_hashes(block.hashes, block.count, high + 1);
-    return block;
-}
-
-/* For members that lie pages apart: plain lookups, whose cache misses overlap. */
-static size_t probe_strings(struct set_walker *walker, const struct hashtable *table,
-                            const struct set_block *block, uint64_t *marks)
-{
-    size_t count = 0;
-    for (size_t from = 0; from < block->count; from += PROBE_BATCH) {
-        struct set_entry entries[PROBE_BATCH];
-        struct slice members[PROBE_BATCH];
-        size_t size = MIN(block->count - from, PROBE_BATCH);
-        for (size_t i = 0; i < size; i++) {
-            block_member(walker, block, from + i, &entries[i]);
-            members[i] = entries[i].member;
-        }
-        if (!walker->has_long_strings)
-            hashtable_prefetch_keys(table, members, size);
-        for (size_t i = 0; i < size; i++) {
-            count +=
-                mark_if(marks, from + i, hashtable_find(table, block->hashes[from + i], members[i], NULL));
-            walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
-        }
-    }
-    return count;
-}
-
-static size_t match_strings(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
-                            uint64_t *marks)
-{
-    const struct hashtable *table = leaf->strings.table;
-    uint64_t span = block->hashes[block->count - 1] - block->hashes[0];
-    if (table && span * table->tree.page_count >> 32 > block->count / 2)
-        return probe_strings(walker, table, block, marks);
-    size_t count = 0;
-    for (size_t from = 0, to; from < block->count; from = to) {
-        uint64_t position = seek_strings(leaf, block->hashes[from]);
-        from += search_hashes(block->hashes + from, block->count - from, position);
-        if (from == block->count)
-            break;
-        struct set_block page = rest_of_page(walker, leaf);
-        to = from + search_hashes(block->hashes + from, block->count - from,
-                                  (uint64_t)page.hashes[page.count - 1] + 1);
-        if (from < to)
-            count += block_match(walker, block, from, to, &page, marks);
-        walker_spend(walker, SEARCH_COST + (to - from) / 2);
-    }
-    return count;
-}
-
-const struct set_domain string_domain = {start_strings, seek_strings, horizon_of_strings, load_strings,
-                                         match_strings};

@@ -1,9 +1,6 @@
 /* Turns an expression into a tree, and its inputs into sources. */
 #include "base/memory.h"
-#include "base/number.h"
 #include "types/set/set_algebra_internal.h"
-#include "types/set/set_internal.h"
-#include "types/zset/zset.h"
 
 enum {
     /* Only the order of an intersection's first few operands matters much. */
@@ -26,8 +23,7 @@ static struct set_node *new_node(struct set_walker *walker, struct set_node node
 static struct set_node *new_leaf(struct set_walker *walker, const struct value *input,
                                  const struct set_source *source, uint64_t size)
 {
-    struct set_leaf *leaf = &walker->leaves[walker->leaf_count];
-    walker->layouts[walker->leaf_count++] = &leaf->strings.layout;
+    struct set_leaf *leaf = &walker->leaves[walker->leaf_count++];
     leaf->input = input;
     leaf->source = source;
     return new_node(walker, (struct set_node){.leaf = leaf, .size = size});
@@ -37,6 +33,8 @@ static struct set_node *new_leaf(struct set_walker *walker, const struct value *
 static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input)
 {
     uint64_t size = value_count(input);
+    if (input->type == VALUE_SET && set_uses_dictionary(input))
+        algebra->texts.dictionary = algebra->texts.space->dictionary;
     return size ? new_leaf(&algebra->walker, input, NULL, size) : NULL;
 }
 
@@ -92,7 +90,6 @@ static struct set_node *plan_operator(struct set_algebra *algebra, enum set_oper
 static void make_room_for_leaves(struct set_walker *walker, size_t count)
 {
     walker->leaves = arena_allocate(&walker->arena, count * sizeof *walker->leaves);
-    walker->layouts = arena_allocate(&walker->arena, count * sizeof *walker->layouts);
 }
 
 struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
@@ -100,7 +97,7 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
 {
     struct arena arena = {0};
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
-    *algebra = (struct set_algebra){{arena, space->heap, kernel_fastest(), .job = job}, .space = space};
+    *algebra = (struct set_algebra){{arena, &algebra->texts, kernel_fastest(), .job = job}, .texts = {space}};
     make_room_for_leaves(&algebra->walker, expression.count);
     struct set_node **stack = arena_allocate(&algebra->walker.arena, expression.count * sizeof *stack);
     size_t depth = 0;
@@ -117,9 +114,7 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
 
 void set_algebra_free(struct set_algebra *algebra)
 {
-    for (size_t i = 0; i < algebra->source_slots; i++)
-        if (algebra->sources[i] && algebra->sources[i]->copy.type)
-            value_destroy(&algebra->sources[i]->copy, algebra->walker.job);
+    set_texts_free(&algebra->texts);
     memory_free(algebra->counted.items);
     walker_free(&algebra->walker);
 }
@@ -138,8 +133,7 @@ struct set_walker *walker_copy(const struct set_walker *first, struct job *job)
 {
     struct arena arena = {0};
     struct set_walker *walker = arena_allocate(&arena, sizeof *walker);
-    *walker = (struct set_walker){arena, first->heap, first->kernel, job,
-                                  .has_long_strings = first->has_long_strings};
+    *walker = (struct set_walker){arena, first->texts, first->kernel, .job = job};
     make_room_for_leaves(walker, first->leaf_count);
     walker->root = copy_node(walker, first->root);
     return walker;
@@ -171,77 +165,19 @@ uint64_t set_algebra_spent(const struct set_algebra *algebra)
     return algebra->walker.spent;
 }
 
-static void insert_sorted(uint64_t *values, size_t count, uint64_t value)
+static const uint64_t *read_keys(struct set_algebra *algebra, const struct value *input)
 {
-    for (; count && values[count - 1] > value; count--)
-        values[count] = values[count - 1];
-    values[count] = value;
-}
-
-/* Each of `members` is a hash above an offset in `flat`. */
-static struct hashtable_layout layout_of_strings(struct arena *arena, struct slice flat,
-                                                 const uint64_t *members, size_t count)
-{
-    uint32_t *hashes = arena_allocate(arena, count * (sizeof(uint32_t) + sizeof(uint16_t)) + flat.size);
-    uint16_t *ends = (void *)(hashes + count);
-    uint8_t *data = (void *)(ends + count);
-    uint8_t *end = data;
-    for (size_t i = 0; i < count; i++) {
-        size_t position = (uint32_t)members[i];
-        end = slice_copy(end, set_packed_next(flat, &position));
-        hashes[i] = (uint32_t)(members[i] >> 32);
-        ends[i] = (uint16_t)(end - data);
+    struct set_walker *walker = &algebra->walker;
+    if (input->type != VALUE_SET || input->encoding != SET_INTSET ||
+        !set_intset_has_own_keys(intset_of(input->flat))) {
+        walker->spent += value_count(input) * SET_LOOKUP_WORK;
+        return set_texts_read(&algebra->texts, input, &walker->arena, walker->job);
     }
-    return (struct hashtable_layout){.hashes = hashes, .count = count, .ends = ends, .data = data};
-}
-
-static void read_packed(struct set_algebra *algebra, struct set_source *source, struct slice flat)
-{
-    uint64_t keys[SET_PACKED_COUNT];
-    uint64_t strings[SET_PACKED_COUNT];
-    size_t key_count = 0;
-    size_t string_count = 0;
-    for (size_t next = 0, position = 0; next < flat.size; position = next) {
-        struct slice member = set_packed_next(flat, &next);
-        int64_t integer;
-        if (integer_parse(member, &integer))
-            insert_sorted(keys, key_count++, integers_key(integer));
-        else
-            insert_sorted(strings, string_count++,
-                          (uint64_t)hashtable_hash(algebra->space->heap, member) << 32 | position);
-    }
-    const void *kept = arena_copy(&algebra->walker.arena, slice_of(keys, key_count * sizeof *keys)).data;
-    source->integers = integers_layout_of_keys(kept, key_count);
-    source->strings = layout_of_strings(&algebra->walker.arena, flat, strings, string_count);
-}
-
-static void read_set(struct set_algebra *algebra, struct set_source *source, const struct value *set)
-{
-    walker_spend(&algebra->walker, set->flat.size / 2);
-    if (set->encoding == SET_TABLE) {
-        source->table = set_table_of(set);
-        algebra->walker.has_long_strings |= source->table->strings.overflow_bytes > 0;
-    } else if (set->encoding == SET_PACKED) {
-        read_packed(algebra, source, set->flat);
-    } else {
-        struct intset intset = intset_of(set->flat);
-        uint64_t *keys = arena_allocate(&algebra->walker.arena, intset.count * sizeof *keys);
-        set_intset_keys(intset, keys);
-        source->integers = integers_layout_of_keys(keys, intset.count);
-    }
-}
-
-/* A sorted set has no order that a set shares, so its members are copied into one. */
-static void read_zset(struct set_algebra *algebra, struct set_source *source, const struct value *zset)
-{
-    source->copy = value_empty(algebra->space, VALUE_SET);
-    struct zset_iterator iterator;
-    zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
-    for (struct zset_entry entry; zset_next(&iterator, &entry);) {
-        set_add(&source->copy, entry.member);
-        walker_spend(&algebra->walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
-    }
-    read_set(algebra, source, &source->copy);
+    walker_spend(walker, input->flat.size / 2);
+    struct intset intset = intset_of(input->flat);
+    uint64_t *keys = arena_allocate(&walker->arena, intset.count * sizeof *keys);
+    set_intset_keys(intset, keys);
+    return keys;
 }
 
 /* An input that is named many times is read once. */
@@ -256,10 +192,10 @@ static const struct set_source *source_of(struct set_algebra *algebra, const str
     struct set_source *source = arena_allocate(&algebra->walker.arena, sizeof *source);
     *source = (struct set_source){.identity = identity};
     algebra->sources[slot] = source;
-    if (input->type == VALUE_SET)
-        read_set(algebra, source, input);
+    if (input->type == VALUE_SET && input->encoding == SET_TABLE)
+        source->table = set_table_of(input);
     else
-        read_zset(algebra, source, input);
+        source->integers = integers_layout_of_keys(read_keys(algebra, input), value_count(input));
     return source;
 }
 
@@ -283,6 +219,8 @@ static void prepare(struct set_algebra *algebra, const struct set_node *node, ui
         prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
     } else if (!lookups || !prefers_lookups(node, lookups)) {
         node->leaf->source = source_of(algebra, node->leaf->input);
+    } else {
+        algebra->has_lookups = true;
     }
 }
 

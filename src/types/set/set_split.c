@@ -1,6 +1,6 @@
 /* Cuts an evaluation into ranges of about equal work, and runs them as the parts of a job.
  *
- * Neither integers nor hashes need be spread evenly, so the cuts come from samples of the generating leaves:
+ * Keys need not be spread evenly, so the cuts come from samples of the generating leaves:
  * one for each so much work. Only their page trees are read for that, and the pages that are sampled.
  *
  * A part takes over a walker that an earlier one has left. Parts start in order, so that walker only has to
@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "base/radix_sort.h"
 #include "types/set/set_algebra_internal.h"
-#include "types/set/set_internal.h"
 
 enum {
     SAMPLES_A_PART = 32,
@@ -22,7 +21,6 @@ enum {
     MOST_LEAVES = 16384,
     BITMAP_MEMBERS = 10, /* of an array, which cost as much as a bitmap does */
     WINDOW_MEMBERS = 128,
-    STRINGS_PAGE_WORK = 40, /* of loading one from memory */
     /* With fewer leaves, making a bitmap of the result costs less than handing its image over. */
     BITMAP_IMAGE_LEAVES = 32,
     /* The part that reaches a limit runs to its own end, so such parts are smaller. */
@@ -90,33 +88,16 @@ static void sample_integers(struct sampler *sampler, const struct set_source *so
     job_spend(sampler->job, 1);
 }
 
-static void sample_strings(struct sampler *sampler, const struct set_source *source, const struct page *page,
-                           size_t count, double member_work)
-{
-    double work =
-        (member_work + (double)sampler->walk.member_work) * (double)count + (page ? STRINGS_PAGE_WORK : 0);
-    for (size_t index; next_sample(sampler, work, count, &index);) {
-        const uint32_t *hashes = page ? hashtable_layout_of(NULL, page).hashes : source->strings.hashes;
-        add_sample(sampler, PLACE_OF_STRINGS + hashes[index]);
-    }
-    job_spend(sampler->job, 1);
-}
-
 static void sample_source(struct sampler *sampler, const struct set_source *source, double member_work)
 {
     if (!source->table) {
         sample_integers(sampler, source, NULL, source->integers.count, member_work);
-        sample_strings(sampler, source, NULL, source->strings.count, member_work);
         return;
     }
     struct page_tree_cursor at;
     const struct page_tree *tree = &source->table->integers.tree;
     for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at))
         sample_integers(sampler, source, at.page, at.count, member_work);
-    tree = &source->table->strings.tree;
-    member_work += (double)work_of_bytes(source->table->strings.overflow_bytes / MAX(tree->total, 1));
-    for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at))
-        sample_strings(sampler, source, at.page, at.count, member_work);
 }
 
 /* Of asking a node about that many members. A small leaf is asked only in the windows where it has some. */
@@ -178,7 +159,7 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
         parts.items[parts.count++] = (struct set_part){.rest = {from, from}};
         for (size_t part = 1; part <= count; part++) {
             uint64_t to =
-                part < count ? sampler.samples[part_start(sampler.count, count, part)].key : PLACE_END;
+                part < count ? sampler.samples[part_start(sampler.count, count, part)].key : POSITION_LIMIT;
             if (to > from)
                 add_part(&parts, from, to);
             from = to;
@@ -196,7 +177,7 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
     if (!walker->root)
         return parts;
     algebra_prepare(algebra);
-    struct set_range rest = {0, PLACE_END};
+    struct set_range rest = {walk.from, POSITION_LIMIT};
     if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
         /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
         uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
@@ -283,6 +264,23 @@ static void free_output(struct buffer *output, struct job *job)
     buffer_free(output);
 }
 
+/* A worker reads texts only to look them up in a leaf that has no source. */
+static void split_with_texts(struct set_algebra *algebra, struct set_split *split, size_t count)
+{
+    struct set_texts *texts = &algebra->texts;
+    bool freezes = algebra->has_lookups && texts->dictionary;
+    struct frozen_space frozen;
+    if (freezes) {
+        frozen = value_space_freeze(texts->space);
+        texts->dictionary = frozen.space.dictionary;
+    }
+    job_split(split->job, count, run_part, split->collect ? collect_part : NULL, split);
+    if (freezes) {
+        texts->dictionary = texts->space->dictionary;
+        value_space_thaw(&frozen, split->job);
+    }
+}
+
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
                    set_part_collector *collect, void *context)
 {
@@ -299,7 +297,7 @@ void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part
                               .idle = first,
                               .outputs = memory_allocate(parts.count * sizeof *split.outputs)};
     first->next_idle = NULL;
-    job_split(split.job, parts.count, run_part, collect ? collect_part : NULL, &split);
+    split_with_texts(algebra, &split, parts.count);
     first->job = split.job;
     for (struct set_walker *walker = split.idle, *next; walker; walker = next) {
         next = walker->next_idle;

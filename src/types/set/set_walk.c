@@ -32,8 +32,8 @@ static void start(struct set_walker *walker, struct set_node *node, uint64_t pos
         start(walker, node->right, position);
         update_next(node);
     } else if (node->leaf->source) {
-        walker->domain->start(node->leaf);
-        node->next = walker->domain->seek(node->leaf, position);
+        leaf_start(node->leaf);
+        node->next = leaf_seek(node->leaf, position);
     } else {
         node->next = 0;
     }
@@ -45,7 +45,7 @@ static void advance(struct set_walker *walker, struct set_node *node, uint64_t p
 {
     if (node->leaf) {
         if (node->next < position)
-            node->next = walker->domain->seek(node->leaf, position);
+            node->next = leaf_seek(node->leaf, position);
         return;
     }
     if (node->next >= position)
@@ -64,7 +64,7 @@ static void narrow(struct set_walker *walker, struct set_node *node, struct wind
     if (node->next > window->high)
         return;
     if (node->leaf) {
-        uint64_t horizon = walker->domain->horizon(node->leaf, window->low, walker->quota);
+        uint64_t horizon = leaf_horizon(node->leaf, window->low, walker->quota);
         window->high = MIN(window->high, horizon);
         return;
     }
@@ -80,7 +80,7 @@ static size_t look_up_each(struct set_walker *walker, const struct value *input,
     size_t count = 0;
     for (size_t i = 0; i < block->count; i++) {
         struct set_entry entry;
-        block_member(walker, block, i, &entry);
+        set_texts_member(walker->texts, block->items[i], &entry);
         count += mark_if(marks, i,
                          input->type == VALUE_SET ? set_contains(input, entry.member)
                                                   : zset_contains(input, entry.member));
@@ -95,10 +95,10 @@ static struct set_block filter_by_leaf(struct set_walker *walker, struct set_nod
     struct set_leaf *leaf = node->leaf;
     if (block.is_bitmap && leaf->source)
         return block_combine(walker, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
-                             walker->domain->load(walker, leaf, window.high));
+                             leaf_load(walker, leaf, window.high));
     block = block_to_array(walker, block);
     struct set_scratch *marks = marks_take(walker, block.count);
-    size_t count = leaf->source ? walker->domain->match(walker, leaf, &block, marks->words)
+    size_t count = leaf->source ? leaf_match(walker, leaf, &block, marks->words)
                                 : look_up_each(walker, leaf->input, &block, marks->words);
     /* It may have nothing for many windows to come, and those can then pass it by. */
     if (!count && leaf->source)
@@ -143,25 +143,21 @@ static struct set_block generate(struct set_walker *walker, struct set_node *nod
         return (struct set_block){0};
     walker_spend(walker, NODE_WORK);
     if (node->leaf)
-        return walker->domain->load(walker, node->leaf, window.high);
+        return leaf_load(walker, node->leaf, window.high);
     struct set_block left = generate(walker, node->left, window);
     if (node_is_additive(node))
         return block_combine(walker, node->operation, left, generate(walker, node->right, window));
     return filter(walker, node->right, window, left, node->operation == SET_INTERSECTION);
 }
 
-/* Moves to the first member from a place on, in that place's domain. Returns the place of its position 0. */
-static uint64_t move_to(struct set_walker *walker, uint64_t place)
+/* Moves to the first member from a position on. */
+static void move_to(struct set_walker *walker, uint64_t place)
 {
-    uint64_t origin = place < PLACE_OF_STRINGS ? 0 : PLACE_OF_STRINGS;
-    const struct set_domain *domain = origin ? &string_domain : &integer_domain;
-    if (domain != walker->domain || place < walker->place) {
-        walker->domain = domain;
-        start(walker, walker->root, place - origin);
-    }
-    advance(walker, walker->root, place - origin);
+    if (!walker->has_started || place < walker->place)
+        start(walker, walker->root, place);
+    walker->has_started = true;
+    advance(walker, walker->root, place);
     walker->place = place;
-    return origin;
 }
 
 void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
@@ -171,16 +167,15 @@ void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t mo
     uint64_t spent = walker->spent;
     walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, LEAST_QUOTA);
     for (uint64_t place = range->from; place < range->to;) {
-        uint64_t origin = move_to(walker, place);
-        place = MIN(range->to, origin ? PLACE_END : PLACE_OF_STRINGS);
-        struct window window = {root->next, place - origin - 1};
+        move_to(walker, place);
+        struct window window = {root->next, range->to - 1};
         if (window.low > window.high)
-            continue;
+            break;
         narrow(walker, root, &window);
         struct set_block block = generate(walker, root, window);
         bool goes_on = !block.count || sink(walker, context, &block);
         scratch_release(walker, block.scratch);
-        walker->place = place = origin + window.high + 1;
+        walker->place = place = window.high + 1;
         if (!goes_on)
             break;
         if (place < range->to && (walker->spent - spent > most_work || job_part_breaks_off(walker->job))) {

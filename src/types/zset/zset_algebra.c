@@ -212,8 +212,47 @@ static struct zset_draft unite(const struct zset_algebra *algebra, struct job *j
     return gathering_finish(&gathering);
 }
 
-struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job)
+/* The same operation, in a form that workers may read. */
+struct shared_algebra {
+    struct zset_algebra algebra;
+    struct frozen_space frozen; /* if any input needs it, and the inputs are then copies */
+};
+
+static bool uses_dictionary(const struct zset_input *input)
 {
+    return !is_sorted_set(input) && set_uses_dictionary(&input->value);
+}
+
+static const struct zset_algebra *begin_sharing(struct shared_algebra *shared,
+                                                const struct zset_algebra *algebra, struct job *job)
+{
+    *shared = (struct shared_algebra){.algebra = *algebra};
+    size_t first = job_may_split(job) ? 0 : algebra->count;
+    while (first < algebra->count && !uses_dictionary(&algebra->inputs[first]))
+        first++;
+    if (first == algebra->count)
+        return algebra;
+    shared->frozen = value_space_freeze(algebra->inputs[first].value.space);
+    shared->algebra.inputs = memory_allocate(algebra->count * sizeof *algebra->inputs);
+    for (size_t i = 0; i < algebra->count; i++, job_spend(job, 1)) {
+        shared->algebra.inputs[i] = algebra->inputs[i];
+        shared->algebra.inputs[i].value.space = &shared->frozen.space;
+    }
+    return &shared->algebra;
+}
+
+static void end_sharing(struct shared_algebra *shared, struct job *job)
+{
+    if (!shared->frozen.dictionary)
+        return;
+    memory_free(shared->algebra.inputs);
+    value_space_thaw(&shared->frozen, job);
+}
+
+struct zset_draft zset_algebra_run(const struct zset_algebra *original, struct job *job)
+{
+    struct shared_algebra shared;
+    const struct zset_algebra *algebra = begin_sharing(&shared, original, job);
     struct zset_draft draft;
     if (algebra->operation == ZSET_UNION)
         draft = unite(algebra, job);
@@ -221,14 +260,17 @@ struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct jo
         draft = intersect(algebra, false, UINT64_MAX, job).draft;
     else
         draft = subtract(algebra, false, UINT64_MAX, job).draft;
-    if (algebra->operation != ZSET_DIFFERENCE || !is_sorted_set(&algebra->inputs[0]))
+    end_sharing(&shared, job);
+    if (original->operation != ZSET_DIFFERENCE || !is_sorted_set(&original->inputs[0]))
         zset_draft_sort(&draft);
     return draft;
 }
 
 uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t limit, struct job *job)
 {
-    uint64_t count = intersect(algebra, true, limit, job).count;
+    struct shared_algebra shared;
+    uint64_t count = intersect(begin_sharing(&shared, algebra, job), true, limit, job).count;
+    end_sharing(&shared, job);
     return MIN(count, limit);
 }
 
@@ -241,7 +283,12 @@ bool zset_algebra_is_empty(const struct zset_algebra *algebra, struct job *job)
         others += value_count(&algebra->inputs[i].value);
     if (algebra->operation == ZSET_UNION)
         return first + others == 0;
-    return first <= others && subtract(algebra, true, 1, job).count == 0;
+    if (first > others)
+        return false;
+    struct shared_algebra shared;
+    uint64_t count = subtract(begin_sharing(&shared, algebra, job), true, 1, job).count;
+    end_sharing(&shared, job);
+    return count == 0;
 }
 
 uint64_t zset_algebra_work(const struct zset_algebra *algebra)

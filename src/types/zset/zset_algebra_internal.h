@@ -25,7 +25,7 @@ static inline void batch_put(struct member_batch *batch, size_t at, struct slice
 
 static inline bool batch_needs_copy(const struct member_batch *batch, size_t at)
 {
-    return batch->is_fleeting && batch->members[at].size <= HASHTABLE_INLINE_KEY;
+    return batch->is_fleeting && batch->members[at].size <= TEXT_MAX_SIZE;
 }
 
 /* The member in a form that lasts as long as the draft. */

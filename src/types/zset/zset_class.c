@@ -70,8 +70,10 @@ void zset_prefetch_hashes(const struct value *zset, const uint32_t *hashes, size
         skiplist_prefetch(zset_skiplist(zset), hashes, count);
 }
 
-static void prefetch(const struct object *const *objects, const struct slice *members, size_t count)
+static void prefetch(const struct value_space *space, const struct object *const *objects,
+                     const struct slice *members, size_t count)
 {
+    (void)space;
     const struct skiplist *lists[VALUE_PREFETCH_BATCH] = {0};
     uint32_t hashes[VALUE_PREFETCH_BATCH] = {0};
     for (size_t i = 0; i < count; i++) {

@@ -1,0 +1,71 @@
+/* After a collection the engine rests for a multiple of the time that it took, so that a workload which keeps
+ * dropping members that other sets still have loses little to fruitless ones. */
+#include "engine/scheduler/collection.h"
+
+#include "base/time_units.h"
+#include "engine/engine_internal.h"
+
+enum {
+    WORK_A_MS = 100000,
+    REST_WITH_MUCH = 10,
+    REST_WITH_LITTLE = 100,
+    LEAST_REST_WITH_LITTLE_MS = 1000,
+};
+
+bool collection_is_pending(const struct engine *engine)
+{
+    return collector_is_running(engine->space.dictionary) ||
+           collector_level(engine->space.dictionary) >= GARBAGE_MUCH;
+}
+
+void collection_begin(struct engine *engine, enum garbage_level level)
+{
+    struct dictionary *dictionary = engine->space.dictionary;
+    if (!collector_is_running(dictionary) && collector_level(dictionary) >= level)
+        collector_begin(dictionary, engine->store ? disk_budget_spare_raw_size(engine) : SIZE_MAX);
+}
+
+static void run_to_end(struct dictionary *dictionary)
+{
+    while (collector_step(dictionary)) {
+    }
+}
+
+void collection_finish(struct engine *engine, enum garbage_level level)
+{
+    /* One that is running does not find what was dropped after it began. */
+    run_to_end(engine->space.dictionary);
+    collection_begin(engine, level);
+    run_to_end(engine->space.dictionary);
+}
+
+static int64_t rest_left_ms(const struct engine *engine, enum garbage_level level)
+{
+    if (level == GARBAGE_NONE)
+        return NEVER;
+    int64_t work = (int64_t)collector_work(engine->space.dictionary);
+    int64_t rest_ms = level == GARBAGE_LITTLE
+                          ? MAX(work * REST_WITH_LITTLE / WORK_A_MS, LEAST_REST_WITH_LITTLE_MS)
+                      : level == GARBAGE_MUCH ? work * REST_WITH_MUCH / WORK_A_MS
+                                              : 0;
+    int64_t rested_ms = clock_wall_ms(engine->clock) - engine->collection.ended_ms;
+    /* The clock may have been set back. */
+    return rested_ms < 0 ? 0 : MAX(rest_ms - rested_ms, 0);
+}
+
+int64_t collection_work(struct engine *engine, int64_t share_ns)
+{
+    struct dictionary *dictionary = engine->space.dictionary;
+    if (!collector_is_running(dictionary)) {
+        int64_t left_ms = rest_left_ms(engine, collector_level(dictionary));
+        if (left_ms > 0)
+            return left_ms;
+        collection_begin(engine, GARBAGE_LITTLE);
+    }
+    int64_t stop_ns = clock_steady_ns() + share_ns;
+    while (collector_step(dictionary))
+        if (clock_steady_ns() >= stop_ns)
+            return 0;
+    engine->collection.ended_ms = clock_wall_ms(engine->clock);
+    return 0;
+}

@@ -1,0 +1,182 @@
+#include "structures/dictionary/dictionary_internal.h"
+
+#include "base/require.h"
+
+enum {
+    /* With so few texts, all of it is in the cache soon enough. */
+    SOON_CACHED = 2048
+};
+
+static uint64_t key_of(struct slice text, uint32_t id)
+{
+    return (text.size > TEXT_MAX_SIZE ? LONG_TEXT_KEYS : SHORT_TEXT_KEYS) + id;
+}
+
+static struct slice text_in(const struct dictionary *dictionary, struct text_slot slot, uint32_t id,
+                            struct text_room *room)
+{
+    struct column column = text_page_column(slot.page);
+    return column_text(&column, dictionary->heap, column_seek(&column, text_page_index(slot.present, id)),
+                       room);
+}
+
+struct slice dictionary_text(const struct dictionary *dictionary, uint64_t key, struct text_room *room)
+{
+    uint32_t id = (uint32_t)key;
+    struct text_slot slot = dictionary_slot(dictionary, id / TEXT_PAGE_IDS);
+    REQUIRE(slot.present & text_page_bit(id));
+    return text_in(dictionary, slot, id, room);
+}
+
+static bool id_has_text(const struct dictionary *dictionary, uint32_t id, struct slice text)
+{
+    struct text_slot slot = dictionary_slot(dictionary, id / TEXT_PAGE_IDS);
+    struct text_room room;
+    return slot.present & text_page_bit(id) && slice_equal(text_in(dictionary, slot, id, &room), text);
+}
+
+static struct text_hint *hint_for(const struct dictionary *dictionary, struct slice text)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return &dictionary->hints[((uintptr_t)text.data * golden_ratio >> 32) % TEXT_HINTS];
+}
+
+/* Sets `*hash` if it finds nothing. */
+static uint64_t look_up(const struct dictionary *dictionary, struct slice text, uint32_t *hash)
+{
+    struct text_hint *hint = dictionary->hints ? hint_for(dictionary, text) : NULL;
+    if (hint && hint->address == text.data) {
+        hint->address = NULL;
+        if (id_has_text(dictionary, hint->id, text))
+            return key_of(text, hint->id);
+    }
+    *hash = dictionary_hash(dictionary, text);
+    if (!dictionary->index.total)
+        return NO_TEXT_KEY;
+    struct pairs pairs = hash_index_page(&dictionary->index, *hash);
+    for (size_t at = pairs_rank(&pairs, *hash); at < pairs.count; at++) {
+        struct index_pair pair = pairs_at(&pairs, at);
+        if (pair.hash != *hash)
+            break;
+        if (id_has_text(dictionary, pair.number, text))
+            return key_of(text, pair.number);
+    }
+    return NO_TEXT_KEY;
+}
+
+uint64_t dictionary_find(const struct dictionary *dictionary, struct slice text)
+{
+    uint32_t hash;
+    return look_up(dictionary, text, &hash);
+}
+
+static uint32_t take_free_id(struct dictionary *dictionary)
+{
+    uint64_t id = dictionary->id_limit;
+    if (dictionary->index.total == dictionary->texts.count) {
+        uint64_t free_ids;
+        while (!(free_ids = ~dictionary_slot(dictionary, dictionary->first_open).present))
+            dictionary->first_open++;
+        id = dictionary->first_open * TEXT_PAGE_IDS + (uint64_t)__builtin_ctzll(free_ids);
+    }
+    REQUIRE(id <= UINT32_MAX);
+    dictionary->id_limit = MAX(dictionary->id_limit, id + 1);
+    dictionary->collector->kept_limit = MAX(dictionary->collector->kept_limit, id + 1);
+    return (uint32_t)id;
+}
+
+void dictionary_place(struct dictionary *dictionary, size_t number, struct page *page, size_t old_footprint)
+{
+    struct page_owner owner = dictionary_owner(dictionary);
+    struct block_table *slots = &dictionary->slots;
+    if (number >= slots->capacity)
+        block_table_resize(slots, owner, MAX(number + 1, 2 * slots->capacity), sizeof(struct text_slot));
+    *(struct text_slot *)block_table_touch(slots, owner, number, sizeof(struct text_slot)) =
+        (struct text_slot){page, page ? text_page_present(page) : 0};
+    dictionary->page_footprint += (page ? page_footprint(page) : 0) - old_footprint;
+}
+
+static uint64_t insert(struct dictionary *dictionary, struct slice text, uint32_t hash)
+{
+    struct page_owner owner = dictionary_owner(dictionary);
+    uint32_t id = take_free_id(dictionary);
+    struct page *page = dictionary_slot(dictionary, id / TEXT_PAGE_IDS).page;
+    size_t old_footprint = page ? page_footprint(page) : 0;
+    struct text_room room;
+    page = text_page_insert(owner, page, id, item_create(owner, text, &room));
+    dictionary_place(dictionary, id / TEXT_PAGE_IDS, page, old_footprint);
+    hash_index_add(&dictionary->index, (struct index_pair){hash, id});
+
+    struct text_total added = text_total_of(text);
+    dictionary->texts.count++;
+    dictionary->texts.long_size += added.long_size;
+    dictionary->overflow_footprint += added.long_size ? overflow_footprint(text.size) : 0;
+    dictionary->collector->added += weight_of(added);
+    return key_of(text, id);
+}
+
+uint64_t dictionary_add(struct dictionary *dictionary, struct slice text)
+{
+    uint32_t hash = 0;
+    uint64_t key = look_up(dictionary, text, &hash);
+    if (key == NO_TEXT_KEY)
+        key = insert(dictionary, text, hash);
+    collector_mark(dictionary->collector, (uint32_t)key);
+    return key;
+}
+
+/* Each round asks for the lines that the next one reads: the slots, the headers and sizes, the cells. */
+void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count)
+{
+    if (dictionary->texts.count < SOON_CACHED)
+        return;
+    uint32_t ids[DICTIONARY_BATCH];
+    const struct text_slot *slots[DICTIONARY_BATCH];
+    size_t waiting = 0;
+    for (size_t i = 0; i < count; i++) {
+        ids[waiting] = (uint32_t)keys[i];
+        slots[waiting] = block_table_find(&dictionary->slots, ids[waiting] / TEXT_PAGE_IDS, sizeof **slots);
+        /* Neighbours are read in order, which the processor can guess. */
+        if (keys[i] >= SHORT_TEXT_KEYS && keys[i] < TEXT_KEYS_END && slots[waiting] &&
+            !(i > 0 && keys[i] - keys[i - 1] < 4))
+            prefetch_line(slots[waiting++]);
+    }
+    for (size_t i = 0; i < waiting; i++) {
+        prefetch_line((const void *)((uintptr_t)slots[i]->page + sizeof(struct page)));
+        prefetch_line((const void *)((uintptr_t)slots[i]->page + sizeof(struct page) + CACHE_LINE));
+    }
+    for (size_t i = 0; i < waiting; i++) {
+        if (!(slots[i]->present & text_page_bit(ids[i])))
+            continue;
+        struct column column = text_page_column(slots[i]->page);
+        struct slice cell =
+            column_cell(&column, column_seek(&column, text_page_index(slots[i]->present, ids[i])));
+        prefetch_line(cell.data);
+        prefetch_line(cell.data + cell.size);
+    }
+}
+
+void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct slice *texts, size_t count,
+                               uint64_t *keys)
+{
+    memset(keys, 0, count * sizeof *keys);
+    if (dictionary->texts.count < SOON_CACHED)
+        return;
+    uint32_t hashes[DICTIONARY_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : dictionary_hash(dictionary, texts[i]);
+        trie_prefetch(&dictionary->index.trie, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        hash_index_prefetch(&dictionary->index, hashes[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct pairs pairs = hash_index_page(&dictionary->index, hashes[i]);
+        size_t at = pairs_rank(&pairs, hashes[i]);
+        if (at == pairs.count || pairs_at(&pairs, at).hash != hashes[i])
+            continue;
+        keys[i] = key_of(texts[i], pairs_at(&pairs, at).number);
+        if (dictionary->hints)
+            *hint_for(dictionary, texts[i]) = (struct text_hint){texts[i].data, (uint32_t)keys[i]};
+    }
+    dictionary_prefetch_keys(dictionary, keys, count);
+}

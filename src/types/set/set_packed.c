@@ -1,0 +1,110 @@
+/* The flat form of a set with a few short members. */
+#include "types/set/set_internal.h"
+
+enum {
+    PACKING_DIVISOR = 5, /* members pack well if they lose this share of their size */
+    KNOWN_DIVISOR = 4,   /* they are shared if the dictionary has more than this share of them */
+};
+
+/* The count if the member is absent. */
+static size_t find(const struct column *column, struct slice member)
+{
+    struct text_room room;
+    return member.size > SET_PACKED_MEMBER ? column->count : column_find(column, 0, text_pack(member, &room));
+}
+
+bool set_packed_contains(struct slice flat, struct slice member)
+{
+    struct column column = set_packed_column(flat);
+    return find(&column, member) < column.count;
+}
+
+/* In pages, algebra is many times faster, and members that other sets have too take little room. But one that
+ * no other set has takes some ten bytes more. Names, words and ids are likely to be shared, and they pack
+ * well enough to make up for it if not. Random tokens do neither, so they stay as long as they can. */
+static bool belongs_in_pages(const struct value *set, const struct column *column)
+{
+    size_t size = 0, known = 0;
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
+        struct text_room room;
+        struct slice member = column_text(column, NULL, at, &room);
+        size += member.size;
+        known += dictionary_find(set->space->dictionary, member) != NO_TEXT_KEY;
+    }
+    return known > column->count / KNOWN_DIVISOR ||
+           column_items_size(column) <= size - size / PACKING_DIVISOR;
+}
+
+enum packed_outcome set_packed_add(struct value *set, struct slice member)
+{
+    if (member.size > SET_PACKED_MEMBER)
+        return PACKED_IS_FULL;
+    struct text_room room;
+    struct slice item = text_pack(member, &room);
+    struct column column = set_packed_column(set->flat);
+    if (column_find(&column, 0, item) < column.count)
+        return PACKED_WAS_THERE;
+    if (column.count == SET_PACKED_COUNT ||
+        (column.count == SET_PACKED_USUAL_COUNT && belongs_in_pages(set, &column)))
+        return PACKED_IS_FULL;
+    struct column_shape shape;
+    size_t size = set->flat.size;
+    uint8_t *bytes = value_splice(set, size, 0, column_growth(&column, item, &shape));
+    column_insert(bytes + 1, size - 1, column.count, column.count, item, shape);
+    bytes[0]++;
+    return PACKED_ADDED;
+}
+
+bool set_packed_remove(struct value *set, struct slice member)
+{
+    struct column column = set_packed_column(set->flat);
+    size_t index = find(&column, member);
+    if (index == column.count)
+        return false;
+    uint8_t *bytes = value_splice(set, 0, 0, 0);
+    size_t size = 1 + column_remove(bytes + 1, set->flat.size - 1, column.count, index, 1);
+    bytes[0]--;
+    value_splice(set, size, set->flat.size - size, 0);
+    return true;
+}
+
+bool set_pack(struct value *target, const struct value *source)
+{
+    if (set_count(source) > SET_PACKED_USUAL_COUNT)
+        return false;
+    struct text_room rooms[SET_PACKED_USUAL_COUNT];
+    struct slice items[SET_PACKED_USUAL_COUNT];
+    size_t count = 0;
+    struct set_iterator iterator;
+    set_iterate(&iterator, source);
+    for (struct set_entry entry; set_next(&iterator, &entry); count++) {
+        if (entry.member.size > SET_PACKED_MEMBER)
+            return false;
+        items[count] = text_pack(entry.member, &rooms[count]);
+    }
+    struct column_shape shape = {0};
+    size_t size = count ? column_measure(items, count, &shape) : 0;
+    value_set_flat(target, SET_PACKED, SLICE("\0"));
+    uint8_t *bytes = value_splice(target, 1, 0, size);
+    bytes[0] = (uint8_t)count;
+    if (count)
+        column_write(bytes + 1, items, count, shape);
+    return true;
+}
+
+bool set_packed_valid(struct slice flat)
+{
+    return flat.size > 0 && flat.data[0] <= SET_PACKED_COUNT &&
+           column_valid(slice_of(flat.data + 1, flat.size - 1), flat.data[0], 0, 0);
+}
+
+const char *set_packed_check(struct slice flat)
+{
+    struct column column = set_packed_column(flat);
+    for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at)) {
+        struct text_room room;
+        if (find(&column, column_text(&column, NULL, at, &room)) != at.index)
+            return "a packed set holds a member twice, or one that it cannot find";
+    }
+    return NULL;
+}
