@@ -75,7 +75,7 @@ static int upkeep_step(void *context)
 static enum status create_store(const struct store *store, const struct store_options *options,
                                 struct random *random, struct error *error)
 {
-    REQUIRE(options->first_root.size <= STORE_ROOT_LIMIT);
+    REQUIRE(options->first_root.size <= STORE_FIRST_ROOT_LIMIT);
     const struct clock *clock = store->wal.clock;
     struct control control = {
         .identity = {.file_set = 1, .timeline = 1},

@@ -1,6 +1,7 @@
 #include "storage/store_builder.h"
 
 #include "base/random.h"
+#include "base/require.h"
 #include "storage/common/names.h"
 #include "storage/log/segment.h"
 
@@ -82,6 +83,7 @@ struct control store_builder_control(const struct store_builder *builder, const 
                               .durable_lsn = snapshot->lsn,
                               .created_us = snapshot->time_us};
     if (snapshot->number == 0) {
+        REQUIRE(snapshot->root.size <= STORE_FIRST_ROOT_LIMIT);
         control.root_size = snapshot->root.size;
         slice_copy(control.root, snapshot->root);
     }

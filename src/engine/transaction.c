@@ -112,10 +112,10 @@ void transaction_open_change(struct transaction *transaction, uint8_t op, struct
 {
     struct transaction_state *internal = transaction->internal;
     struct buffer *record = &internal->record;
-    uint8_t *at = buffer_reserve(record, 2 + VARINT_MAX_SIZE + key.size + sizeof(uint32_t));
+    uint8_t *at = buffer_reserve(record, 1 + 2 * VARINT_MAX_SIZE + key.size + sizeof(uint32_t));
     at[0] = op;
-    at[1] = (uint8_t)transaction->database;
-    at = short_copy(store_varint(at + 2, key.size), key) + sizeof(uint32_t);
+    at = store_varint(at + 1, transaction->database);
+    at = short_copy(store_varint(at, key.size), key) + sizeof(uint32_t);
     internal->change_start = record->size;
     internal->fields_start = record->size = (size_t)(at - record->data);
 }

@@ -8,12 +8,13 @@
 
 enum {
     STORE_ID_SIZE = 16,
-    STORE_ROOT_LIMIT = 1024,
+    STORE_FIRST_ROOT_LIMIT = 1024, /* of snapshot 0 */
     STORE_LOAD_THREAD_LIMIT = 16,
 };
 
 #define STORE_RECORD_LIMIT (4 * GIB)
 #define STORE_CHUNK_LIMIT (2 * GIB)
+#define STORE_ROOT_LIMIT (16 * MIB)
 
 struct store_id {
     uint8_t bytes[STORE_ID_SIZE];

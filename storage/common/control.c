@@ -74,7 +74,7 @@ static enum status decode_slot(const uint8_t *slot, struct control *control, str
     struct slice root = read_sized(&fields);
     struct slice note = read_sized(&fields);
     control->rewinds = read_u64(&fields);
-    if (fields.failed || root.size > STORE_ROOT_LIMIT || note.size > CONTROL_NOTE_LIMIT)
+    if (fields.failed || root.size > STORE_FIRST_ROOT_LIMIT || note.size > CONTROL_NOTE_LIMIT)
         return error_set(error, STATUS_DAMAGED, "the slot is malformed");
     slice_copy(control->root, root);
     control->root_size = root.size;

@@ -31,7 +31,7 @@ struct control {
     uint64_t rewinds;
     int64_t created_us;
     size_t root_size;
-    uint8_t root[STORE_ROOT_LIMIT]; /* of snapshot 0 */
+    uint8_t root[STORE_FIRST_ROOT_LIMIT]; /* of snapshot 0 */
     size_t note_size;
     uint8_t note[CONTROL_NOTE_LIMIT]; /* opaque, for a store's role and where its timelines fork */
 };

@@ -59,13 +59,17 @@ static void entries_and_the_root_have_their_documented_bytes(void **state)
     assert_bytes(engine_seek(bench->engine, 0, SLICE("k"))->value,
                  SLICE("\x41\x04\x03\x02\x01\0\0\0\0value"));
 
-    struct root root = {.hash_key = {{1, 2}}, .id_limit = 3, .table_ids = {{4, 5, 6}}};
+    struct root root = {.hash_key = {{1, 2}}, .id_limit = 3, .table_ids = {{4, 5, 6}, [15] = {7, 8, 9}}};
     struct buffer bytes = {0};
     root_encode(&root, &bytes);
-    assert_int_equal(bytes.size, 216);
-    assert_bytes(slice_of(bytes.data, 36),
-                 SLICE("\2\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0\4\0\0\0\5\0\0\0\6\0\0\0"));
+    assert_bytes(buffer_slice(&bytes), SLICE("\2\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0\3\0\0\0"
+                                             "\0\4\0\0\0\5\0\0\0\6\0\0\0"
+                                             "\17\7\0\0\0\10\0\0\0\11\0\0\0"));
     struct error error;
+    struct root decoded;
+    assert_int_equal(root_decode(buffer_slice(&bytes), &decoded, &error), STATUS_OK);
+    assert_memory_equal(decoded.table_ids, root.table_ids, sizeof root.table_ids);
+    assert_int_equal(root_decode(slice_of(bytes.data, bytes.size - 1), &decoded, &error), STATUS_DAMAGED);
     bytes.data[0] = 3;
     assert_int_equal(root_decode(buffer_slice(&bytes), &root, &error), STATUS_TOO_NEW);
     assert_contains(error.text, "format version 3");

@@ -1,23 +1,5 @@
 #include "engine/changes/change.h"
 
-enum value_type change_value_type(const struct change *change)
-{
-    switch (change->op - change->op % OPS_A_FAMILY) {
-    case OPS_OF_STRING:
-        return VALUE_STRING;
-    case OPS_OF_LIST:
-        return VALUE_LIST;
-    case OPS_OF_SET:
-        return VALUE_SET;
-    case OPS_OF_ZSET:
-        return VALUE_ZSET;
-    case OPS_OF_HASH:
-        return VALUE_HASH;
-    default:
-        return VALUE_NONE;
-    }
-}
-
 struct slice change_bytes(struct change *change)
 {
     return read_sized(&change->fields);

@@ -1,8 +1,9 @@
 /* Changes as they stand in the log. A record is a run of them, each
  *
- *     op (1 byte), database (1), key (varint size, bytes), size of the fields (4), fields
+ *     op (1 byte), database (varint), key (varint size, bytes), size of the fields (4), fields
  *
- * and each op's row below says which fields it has. A run of zeros stands for changes that were erased. */
+ * and each op's row in op_table.c says which fields it has. A run of zeros stands for changes that were
+ * erased. */
 #pragma once
 
 #include "base/bytes.h"
@@ -48,6 +49,10 @@ enum source_use {
     SOURCE_MOVED,
 };
 
+/* Makes the change again, through the call that first made it. The values of the fields are not trusted: one
+ * that does not fit the data gives a status other than STATUS_OK. */
+typedef enum status change_replay(struct transaction *transaction, struct change *change);
+
 /* A field is one letter:
  *     b  bytes (varint size, bytes)      k  the name of another key, stored like bytes
  *     i  a signed integer (zigzag varint)    t  a moment in Unix milliseconds, stored like an integer
@@ -58,24 +63,13 @@ struct change_kind {
     const char *repeated; /* then these, any number of times; "" for none */
     bool keyless;         /* it concerns whole databases, and its key is empty */
     bool may_be_heavy;    /* however few its bytes are */
+    enum value_type type; /* of the key that it edits, if it is for one type only */
     enum source_use source;
     enum value_use values;
     enum key_use key_use;
     enum member_use members;
-    /* Makes the change again, through the call that first made it. The values of the fields are not
-     * trusted: one that does not fit the data gives a status other than STATUS_OK. */
-    enum status (*replay)(struct transaction *transaction, struct change *change);
+    change_replay *replay;
 };
-
-/* Rows by op minus the base. A row without a name is no op. */
-struct change_family {
-    struct change_kind kinds[OPS_A_FAMILY];
-};
-
-#define OP_ROW(op) [(op) % OPS_A_FAMILY]
-
-/* The type that its family of ops is for, or VALUE_NONE. */
-enum value_type change_value_type(const struct change *change);
 
 static inline bool change_has_more(const struct change *change)
 {

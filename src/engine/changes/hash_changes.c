@@ -2,6 +2,7 @@
 
 #include "base/work.h"
 #include "engine/changes/edit.h"
+#include "engine/changes/replays_internal.h"
 #include "types/hash/hash.h"
 
 static bool set_field(struct edit *edit, struct slice field, struct slice value)
@@ -62,7 +63,7 @@ enum status engine_hash_remove(struct transaction *transaction, struct slice key
     return STATUS_OK;
 }
 
-static enum status replay_set(struct transaction *transaction, struct change *change)
+enum status replay_hash_set(struct transaction *transaction, struct change *change)
 {
     size_t count;
     uint64_t added;
@@ -70,25 +71,16 @@ static enum status replay_set(struct transaction *transaction, struct change *ch
     return engine_hash_set(transaction, change->key, pairs, count / 2, &added);
 }
 
-static enum status replay_update(struct transaction *transaction, struct change *change)
+enum status replay_hash_update(struct transaction *transaction, struct change *change)
 {
     struct slice field = change_bytes(change);
     return engine_hash_update(transaction, change->key, field, change_bytes(change));
 }
 
-static enum status replay_remove(struct transaction *transaction, struct change *change)
+enum status replay_hash_remove(struct transaction *transaction, struct change *change)
 {
     size_t count;
     uint64_t removed;
     const struct slice *fields = change_all_bytes(transaction, change, &count);
     return engine_hash_remove(transaction, change->key, fields, count, &removed);
 }
-
-const struct change_family hash_changes = {{
-    OP_ROW(OP_HSET) = {"hset", "", "bb", .values = VALUES_STORED, .key_use = KEY_PUT,
-                       .members = MEMBERS_NAMED, .replay = replay_set},
-    OP_ROW(OP_HUPDATE) = {"hupdate", "bb", "", .values = VALUES_STORED, .members = MEMBERS_NAMED,
-                          .replay = replay_update},
-    OP_ROW(OP_HDEL) = {"hdel", "", "b", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                       .members = MEMBERS_NAMED, .replay = replay_remove},
-}};

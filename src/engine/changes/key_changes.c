@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "base/work.h"
 #include "engine/changes/removals.h"
+#include "engine/changes/replays_internal.h"
 #include "engine/engine_internal.h"
 #include "engine/expiry/masked_members.h"
 #include "engine/keyspace/member_deadlines.h"
@@ -186,19 +187,19 @@ static bool is_database(int64_t index)
     return index >= 0 && index < DATABASE_COUNT;
 }
 
-static enum status replay_delete(struct transaction *transaction, struct change *change)
+enum status replay_key_delete(struct transaction *transaction, struct change *change)
 {
     return found_if(engine_delete(transaction, change->key) || transaction->engine->replayed_erased);
 }
 
-static enum status replay_deadline(struct transaction *transaction, struct change *change)
+enum status replay_key_deadline(struct transaction *transaction, struct change *change)
 {
     int64_t deadline_ms = change->op == OP_PERSIST ? NO_DEADLINE : change_integer(change);
     return found_if(deadline_ms >= 0 && (engine_set_deadline(transaction, change->key, deadline_ms) ||
                                          transaction->engine->replayed_erased));
 }
 
-static enum status replay_move_or_copy(struct transaction *transaction, struct change *change)
+enum status replay_key_move_or_copy(struct transaction *transaction, struct change *change)
 {
     int64_t database = change_integer(change);
     struct slice source = change_bytes(change);
@@ -209,14 +210,14 @@ static enum status replay_move_or_copy(struct transaction *transaction, struct c
                                                                           change->database, change->key));
 }
 
-static enum status replay_flush(struct transaction *transaction, struct change *change)
+enum status replay_key_flush(struct transaction *transaction, struct change *change)
 {
     (void)change;
     engine_flush(transaction);
     return STATUS_OK;
 }
 
-static enum status replay_swap(struct transaction *transaction, struct change *change)
+enum status replay_key_swap(struct transaction *transaction, struct change *change)
 {
     int64_t first = change_integer(change);
     int64_t second = change_integer(change);
@@ -225,21 +226,3 @@ static enum status replay_swap(struct transaction *transaction, struct change *c
     engine_swap_databases(transaction, (unsigned)first, (unsigned)second);
     return STATUS_OK;
 }
-
-const struct change_family key_changes = {{
-    OP_ROW(OP_DEL) = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
-                      .replay = replay_delete},
-    OP_ROW(OP_EXPIRED) = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                          .members = MEMBERS_NONE, .replay = replay_delete},
-    OP_ROW(OP_EXPIRE) = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                         .members = MEMBERS_NONE, .replay = replay_deadline},
-    OP_ROW(OP_PERSIST) = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
-                          .members = MEMBERS_NONE, .replay = replay_deadline},
-    OP_ROW(OP_RENAME) = {"rename", "ik", "", .source = SOURCE_MOVED, .values = VALUES_UNSEEN,
-                         .members = MEMBERS_NONE, .replay = replay_move_or_copy},
-    OP_ROW(OP_COPY) = {"copy", "ik", "", .may_be_heavy = true, .source = SOURCE_COPIED,
-                       .values = VALUES_UNSEEN, .replay = replay_move_or_copy},
-    OP_ROW(OP_FLUSHDB) = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
-                          .replay = replay_flush},
-    OP_ROW(OP_SWAPDB) = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_swap},
-}};

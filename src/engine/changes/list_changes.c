@@ -2,6 +2,7 @@
 
 #include "base/work.h"
 #include "engine/changes/edit.h"
+#include "engine/changes/replays_internal.h"
 
 /* Opens a list that has `count` elements from `index` on. */
 static enum status open_range(struct edit *edit, struct transaction *transaction, struct slice key,
@@ -116,7 +117,7 @@ enum status engine_list_remove(struct transaction *transaction, struct slice key
     return STATUS_OK;
 }
 
-static enum status replay_push(struct transaction *transaction, struct change *change)
+enum status replay_list_push(struct transaction *transaction, struct change *change)
 {
     size_t count;
     uint64_t length;
@@ -131,39 +132,27 @@ static uint64_t next_position(struct change *change)
     return (uint64_t)change_integer(change);
 }
 
-static enum status replay_pop(struct transaction *transaction, struct change *change)
+enum status replay_list_pop(struct transaction *transaction, struct change *change)
 {
     return engine_list_pop(transaction, change->key, change->op == OP_LPOP ? LIST_HEAD : LIST_TAIL,
                            next_position(change));
 }
 
-static enum status replay_put(struct transaction *transaction, struct change *change)
+enum status replay_list_put(struct transaction *transaction, struct change *change)
 {
     uint64_t index = next_position(change);
     return put_element(transaction, change->key, change->op, index, change_bytes(change));
 }
 
-static enum status replay_trim(struct transaction *transaction, struct change *change)
+enum status replay_list_trim(struct transaction *transaction, struct change *change)
 {
     uint64_t index = next_position(change);
     return engine_list_trim(transaction, change->key, index, next_position(change));
 }
 
-static enum status replay_remove(struct transaction *transaction, struct change *change)
+enum status replay_list_remove(struct transaction *transaction, struct change *change)
 {
     int64_t limit = change_integer(change);
     uint64_t removed;
     return engine_list_remove(transaction, change->key, limit, change_bytes(change), &removed);
 }
-
-const struct change_family list_changes = {{
-    OP_ROW(OP_LPUSH) = {"lpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
-    OP_ROW(OP_RPUSH) = {"rpush", "", "b", .values = VALUES_STORED, .replay = replay_push},
-    OP_ROW(OP_LPOP) = {"lpop", "i", "", .may_be_heavy = true, .values = VALUES_UNSEEN, .replay = replay_pop},
-    OP_ROW(OP_RPOP) = {"rpop", "i", "", .may_be_heavy = true, .values = VALUES_UNSEEN, .replay = replay_pop},
-    OP_ROW(OP_LINSERT) = {"linsert", "ib", "", .values = VALUES_STORED, .replay = replay_put},
-    OP_ROW(OP_LSET) = {"lset", "ib", "", .values = VALUES_STORED, .replay = replay_put},
-    OP_ROW(OP_LTRIM) = {"ltrim", "ii", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
-                        .replay = replay_trim},
-    OP_ROW(OP_LREM) = {"lrem", "ib", "", .may_be_heavy = true, .replay = replay_remove},
-}};

@@ -2,6 +2,7 @@
 
 #include "base/require.h"
 #include "engine/changes/removals.h"
+#include "engine/changes/replays_internal.h"
 #include "engine/engine_internal.h"
 #include "types/zset/zset.h"
 
@@ -48,7 +49,7 @@ void engine_remove_members(struct transaction *transaction, struct slice key, co
         edit_close_removing(&edit, members, count);
 }
 
-static enum status replay_expired_until(struct transaction *transaction, struct change *change)
+enum status replay_member_expired_until(struct transaction *transaction, struct change *change)
 {
     struct edit edit;
     if (open_collection(&edit, transaction, change->key, change->op))
@@ -56,7 +57,7 @@ static enum status replay_expired_until(struct transaction *transaction, struct 
     return STATUS_OK;
 }
 
-static enum status replay_deadlines(struct transaction *transaction, struct change *change)
+enum status replay_member_deadlines(struct transaction *transaction, struct change *change)
 {
     int64_t deadline_ms = *change->kind->head ? change_integer(change) : NO_DEADLINE;
     if (deadline_ms < 0 || deadline_ms > MEMBER_DEADLINE_MAX_MS)
@@ -67,7 +68,7 @@ static enum status replay_deadlines(struct transaction *transaction, struct chan
     return STATUS_OK;
 }
 
-static enum status replay_remove(struct transaction *transaction, struct change *change)
+enum status replay_member_remove(struct transaction *transaction, struct change *change)
 {
     size_t count;
     const struct slice *members = change_all_bytes(transaction, change, &count);
@@ -76,16 +77,3 @@ static enum status replay_remove(struct transaction *transaction, struct change 
         edit_close_removing(&edit, members, count);
     return STATUS_OK;
 }
-
-const struct change_family member_deadline_changes = {{
-    OP_ROW(OP_EXPIRE_MEMBERS) = {"expire-members", "t", "b", .values = VALUES_UNSEEN,
-                                 .members = MEMBERS_NAMED, .replay = replay_deadlines},
-    OP_ROW(OP_PERSIST_MEMBERS) = {"persist-members", "", "b", .values = VALUES_UNSEEN,
-                                  .members = MEMBERS_NAMED, .replay = replay_deadlines},
-    OP_ROW(OP_REMOVE_MEMBERS) = {"remove-members", "", "b", .values = VALUES_UNSEEN,
-                                 .members = MEMBERS_REMOVED, .replay = replay_remove},
-    OP_ROW(OP_EXPIRED_MEMBERS) = {"expired-members", "", "b", .values = VALUES_UNSEEN,
-                                  .members = MEMBERS_REMOVED, .replay = replay_remove},
-    OP_ROW(OP_EXPIRED_UNTIL) = {"expired-until", "t", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
-                                .members = MEMBERS_NONE, .replay = replay_expired_until},
-}};

@@ -15,23 +15,6 @@ static enum status replay_erased(struct transaction *transaction, struct change 
 static const struct change_kind erased = {
     "erased", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .replay = replay_erased};
 
-const struct change_kind *change_kind_of(uint8_t op)
-{
-    static const struct change_family *const families[] = {
-        [OPS_OF_KEY / OPS_A_FAMILY] = &key_changes,
-        [OPS_OF_STRING / OPS_A_FAMILY] = &string_changes,
-        [OPS_OF_LIST / OPS_A_FAMILY] = &list_changes,
-        [OPS_OF_SET / OPS_A_FAMILY] = &set_changes,
-        [OPS_OF_ZSET / OPS_A_FAMILY] = &zset_changes,
-        [OPS_OF_HASH / OPS_A_FAMILY] = &hash_changes,
-        [OPS_OF_MEMBER_DEADLINE / OPS_A_FAMILY] = &member_deadline_changes,
-        [OPS_OF_VALUE / OPS_A_FAMILY] = &value_changes,
-    };
-    _Static_assert(COUNT_OF(families) * OPS_A_FAMILY == UINT8_MAX + 1, "every op has a family");
-    const struct change_kind *kind = &families[op / OPS_A_FAMILY]->kinds[op % OPS_A_FAMILY];
-    return kind->name ? kind : NULL;
-}
-
 static bool fields_match_row(const struct change *change)
 {
     struct fields fields = fields_of(change);
@@ -54,12 +37,13 @@ bool change_next(struct reader *record, struct change *change)
         return true;
     }
     change->op = read_u8(record);
-    change->database = read_u8(record);
+    uint64_t database = read_varint(record);
     change->key = read_sized(record);
     change->fields = reader_of(read_bytes(record, read_u32(record)));
     change->kind = change_kind_of(change->op);
-    if (record->failed || !change->kind || change->database >= DATABASE_COUNT)
+    if (record->failed || !change->kind || database >= DATABASE_COUNT)
         return false;
+    change->database = (uint8_t)database;
     change->bytes = slice_of(start, (size_t)(record->rest.data - start));
     return fields_match_row(change);
 }

@@ -4,6 +4,7 @@
 #include "base/work.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/key_changes.h"
+#include "engine/changes/replays_internal.h"
 #include "types/set/set_algebra.h"
 
 _Static_assert(OP_SINTERSTORE + SET_UNION == OP_SUNIONSTORE &&
@@ -151,7 +152,7 @@ enum status engine_set_store_query(struct transaction *transaction, struct slice
     return store(transaction, destination, &query, size);
 }
 
-static enum status replay(struct transaction *transaction, struct change *change)
+enum status replay_set_change(struct transaction *transaction, struct change *change)
 {
     size_t count;
     uint64_t outcome;
@@ -164,12 +165,3 @@ static enum status replay(struct transaction *transaction, struct change *change
         return STATUS_INVALID;
     return engine_set_store(transaction, change->key, change->op - OP_SINTERSTORE, fields, count, &outcome);
 }
-
-const struct change_family set_changes = {{
-    OP_ROW(OP_SADD) = {"sadd", "", "b", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay},
-    OP_ROW(OP_SREM) = {"srem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED, .replay = replay},
-    OP_ROW(OP_SINTERSTORE) = {"sinterstore", "", "k", .may_be_heavy = true, .replay = replay},
-    OP_ROW(OP_SUNIONSTORE) = {"sunionstore", "", "k", .may_be_heavy = true, .replay = replay},
-    OP_ROW(OP_SDIFFSTORE) = {"sdiffstore", "", "k", .may_be_heavy = true, .replay = replay},
-    OP_ROW(OP_SQUERYSTORE) = {"squerystore", "b", "k", .may_be_heavy = true, .replay = replay},
-}};

@@ -4,6 +4,7 @@
 #include "base/require.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/key_changes.h"
+#include "engine/changes/replays_internal.h"
 #include "engine/changes/value_changes.h"
 
 enum {
@@ -267,7 +268,7 @@ enum status transaction_hyperloglog_count(struct transaction *transaction, const
     return status;
 }
 
-static enum status replay_set(struct transaction *transaction, struct change *change)
+enum status replay_string_set(struct transaction *transaction, struct change *change)
 {
     struct slice bytes = change_bytes(change);
     int64_t deadline_ms = change_has_more(change) ? change_integer(change) : NO_DEADLINE;
@@ -277,7 +278,7 @@ static enum status replay_set(struct transaction *transaction, struct change *ch
     return STATUS_OK;
 }
 
-static enum status replay_write(struct transaction *transaction, struct change *change)
+enum status replay_string_write(struct transaction *transaction, struct change *change)
 {
     enum status status = STATUS_OK;
     while (status == STATUS_OK && change_has_more(change)) {
@@ -290,7 +291,7 @@ static enum status replay_write(struct transaction *transaction, struct change *
     return status;
 }
 
-static enum status replay_combine(struct transaction *transaction, struct change *change)
+enum status replay_string_combine(struct transaction *transaction, struct change *change)
 {
     int64_t how = change_integer(change);
     size_t count, size;
@@ -300,7 +301,7 @@ static enum status replay_combine(struct transaction *transaction, struct change
     return engine_bitmap_combine(transaction, change->key, (enum bitmap_operator)how, sources, count, &size);
 }
 
-static enum status replay_raise(struct transaction *transaction, struct change *change)
+enum status replay_string_raise(struct transaction *transaction, struct change *change)
 {
     struct edit edit;
     enum status status = open_hyperloglog(&edit, transaction, change->key);
@@ -316,17 +317,9 @@ static enum status replay_raise(struct transaction *transaction, struct change *
     return close_with_status(&edit, STATUS_OK);
 }
 
-static enum status replay_merge(struct transaction *transaction, struct change *change)
+enum status replay_string_merge(struct transaction *transaction, struct change *change)
 {
     size_t count;
     const struct slice *sources = change_all_bytes(transaction, change, &count);
     return engine_hyperloglog_merge(transaction, change->key, sources, count);
 }
-
-const struct change_family string_changes = {{
-    OP_ROW(OP_SET) = {"set", "b", "t", .values = VALUES_STORED, .key_use = KEY_PUT, .replay = replay_set},
-    OP_ROW(OP_SETRANGE) = {"setrange", "", "ib", .may_be_heavy = true, .replay = replay_write},
-    OP_ROW(OP_BITOP) = {"bitop", "i", "k", .may_be_heavy = true, .replay = replay_combine},
-    OP_ROW(OP_PFADD) = {"pfadd", "", "ii", .replay = replay_raise},
-    OP_ROW(OP_PFMERGE) = {"pfmerge", "", "k", .may_be_heavy = true, .replay = replay_merge},
-}};

@@ -2,13 +2,13 @@
 
 #include "base/require.h"
 #include "engine/changes/edit.h"
+#include "engine/changes/replays_internal.h"
 #include "types/elements.h"
-
-/* An op is the base plus the value's type. */
 
 enum {
     ELEMENT_OVERHEAD = 5 + sizeof(double), /* a size, and a score or another size */
-    CHANGE_OVERHEAD = 32
+    CHANGE_OVERHEAD = 32,
+    OP_LESS_TYPE = OP_STORE_STRING - VALUE_STRING, /* these ops are in the order of the types */
 };
 
 static void measure(void *context, const struct element *element)
@@ -30,7 +30,7 @@ static void log_element(void *context, const struct element *element)
 static void install(struct transaction *transaction, struct slice key, struct value *value)
 {
     struct edit edit;
-    enum status status = edit_open(&edit, transaction, key, VALUE_NONE, OPS_OF_VALUE + value->type);
+    enum status status = edit_open(&edit, transaction, key, VALUE_NONE, OP_LESS_TYPE + value->type);
     REQUIRE(status == STATUS_OK);
     if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
         edit_replace(&edit, value);
@@ -54,9 +54,9 @@ enum status engine_install(struct transaction *transaction, struct slice key, st
     return status;
 }
 
-static enum status replay(struct transaction *transaction, struct change *change)
+enum status replay_value_change(struct transaction *transaction, struct change *change)
 {
-    struct value value = value_empty(transaction->space, change->op - OPS_OF_VALUE);
+    struct value value = value_empty(transaction->space, change->op - OP_LESS_TYPE);
     enum element_payload payload = elements_payload(value.type);
     while (change_has_more(change)) {
         struct element element = {.bytes = change_bytes(change)};
@@ -72,11 +72,3 @@ static enum status replay(struct transaction *transaction, struct change *change
     install(transaction, change->key, &value);
     return STATUS_OK;
 }
-
-const struct change_family value_changes = {{
-    OP_ROW(OP_STORE_STRING) = {"store-string", "", "b", .replay = replay},
-    OP_ROW(OP_STORE_LIST) = {"store-list", "", "b", .replay = replay},
-    OP_ROW(OP_STORE_SET) = {"store-set", "", "b", .replay = replay},
-    OP_ROW(OP_STORE_ZSET) = {"store-zset", "", "bd", .replay = replay},
-    OP_ROW(OP_STORE_HASH) = {"store-hash", "", "bb", .replay = replay},
-}};

@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "base/work.h"
 #include "engine/changes/edit.h"
+#include "engine/changes/replays_internal.h"
 
 #include <math.h>
 
@@ -265,7 +266,7 @@ enum status engine_zset_store_ranks(struct transaction *transaction, struct slic
     return STATUS_OK;
 }
 
-static enum status replay_add(struct transaction *transaction, struct change *change)
+enum status replay_zset_add(struct transaction *transaction, struct change *change)
 {
     size_t count = 0;
     for (struct change rest = *change; change_has_more(&rest); count++) {
@@ -280,27 +281,27 @@ static enum status replay_add(struct transaction *transaction, struct change *ch
     return engine_zset_add(transaction, change->key, entries, count, 0, &(struct zadd_outcome){0});
 }
 
-static enum status replay_remove(struct transaction *transaction, struct change *change)
+enum status replay_zset_remove(struct transaction *transaction, struct change *change)
 {
     size_t count;
     const struct slice *members = change_all_bytes(transaction, change, &count);
     return engine_zset_remove(transaction, change->key, members, count, &(uint64_t){0});
 }
 
-static enum status replay_remove_ranks(struct transaction *transaction, struct change *change)
+enum status replay_zset_remove_ranks(struct transaction *transaction, struct change *change)
 {
     uint64_t first = (uint64_t)change_integer(change);
     return engine_zset_remove_ranks(transaction, change->key, first, (uint64_t)change_integer(change));
 }
 
-static enum status replay_store_ranks(struct transaction *transaction, struct change *change)
+enum status replay_zset_store_ranks(struct transaction *transaction, struct change *change)
 {
     struct slice source = change_bytes(change);
     uint64_t first = (uint64_t)change_integer(change);
     return engine_zset_store_ranks(transaction, change->key, source, first, (uint64_t)change_integer(change));
 }
 
-static enum status replay_weighted(struct transaction *transaction, struct change *change)
+enum status replay_zset_weighted(struct transaction *transaction, struct change *change)
 {
     int64_t aggregate = change_integer(change);
     size_t count = 0;
@@ -327,7 +328,7 @@ static enum status replay_weighted(struct transaction *transaction, struct chang
     return STATUS_OK;
 }
 
-static enum status replay_difference(struct transaction *transaction, struct change *change)
+enum status replay_zset_difference(struct transaction *transaction, struct change *change)
 {
     size_t count;
     const struct slice *keys = change_all_bytes(transaction, change, &count);
@@ -337,14 +338,3 @@ static enum status replay_difference(struct transaction *transaction, struct cha
         engine_zset_store(transaction, change->key, &algebra, keys);
     return status;
 }
-
-const struct change_family zset_changes = {{
-    OP_ROW(OP_ZADD) = {"zadd", "", "db", .key_use = KEY_PUT, .members = MEMBERS_NAMED, .replay = replay_add},
-    OP_ROW(OP_ZREM) = {"zrem", "", "b", .key_use = KEY_BLIND, .members = MEMBERS_NAMED,
-                       .replay = replay_remove},
-    OP_ROW(OP_ZREMRANGE) = {"zremrange", "ii", "", .may_be_heavy = true, .replay = replay_remove_ranks},
-    OP_ROW(OP_ZRANGESTORE) = {"zrangestore", "kii", "", .may_be_heavy = true, .replay = replay_store_ranks},
-    OP_ROW(OP_ZUNIONSTORE) = {"zunionstore", "i", "kd", .may_be_heavy = true, .replay = replay_weighted},
-    OP_ROW(OP_ZINTERSTORE) = {"zinterstore", "i", "kd", .may_be_heavy = true, .replay = replay_weighted},
-    OP_ROW(OP_ZDIFFSTORE) = {"zdiffstore", "", "k", .may_be_heavy = true, .replay = replay_difference},
-}};

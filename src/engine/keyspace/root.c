@@ -23,7 +23,25 @@ void root_encode(const struct root *root, struct buffer *bytes)
     append_u32(bytes, DATA_FORMAT_VERSION);
     buffer_append(bytes, slice_of(&root->hash_key, sizeof root->hash_key));
     append_u32(bytes, root->id_limit);
-    buffer_append(bytes, slice_of(root->table_ids, sizeof root->table_ids));
+    for (size_t database = 0; database < DATABASE_COUNT; database++) {
+        if (!root->table_ids[database][TABLE_KEYS])
+            continue;
+        append_varint(bytes, database);
+        buffer_append(bytes, slice_of(root->table_ids[database], sizeof root->table_ids[database]));
+    }
+}
+
+static bool read_databases(struct reader *reader, struct root *root)
+{
+    memset(root->table_ids, 0, sizeof root->table_ids);
+    for (uint64_t least = 0; reader->rest.size > 0 && !reader->failed;) {
+        uint64_t database = read_varint(reader);
+        if (database < least || database >= DATABASE_COUNT)
+            return false;
+        slice_copy(root->table_ids[database], read_bytes(reader, sizeof root->table_ids[database]));
+        least = database + 1;
+    }
+    return !reader->failed;
 }
 
 enum status root_decode(struct slice bytes, struct root *root, struct error *error)
@@ -37,8 +55,7 @@ enum status root_decode(struct slice bytes, struct root *root, struct error *err
                          version, DATA_FORMAT_VERSION);
     slice_copy(&root->hash_key, read_bytes(&reader, sizeof root->hash_key));
     root->id_limit = read_u32(&reader);
-    slice_copy(root->table_ids, read_bytes(&reader, sizeof root->table_ids));
-    if (!reader_finished(&reader) || version != DATA_FORMAT_VERSION || root->id_limit == 0)
+    if (!read_databases(&reader, root) || version != DATA_FORMAT_VERSION || root->id_limit == 0)
         return error_set(error, STATUS_DAMAGED, "the snapshot's root is malformed");
     return STATUS_OK;
 }

@@ -56,7 +56,7 @@ static bool is_needed(struct transaction *at_end, struct change *change)
 {
     struct key_info info;
     at_end->database = change->database;
-    if (!transaction_find(at_end, change->key, &info) || info.value.type != change_value_type(change))
+    if (!transaction_find(at_end, change->key, &info) || info.value.type != change->kind->type)
         return false;
     if (info.value.type == VALUE_STRING) {
         struct slice bytes = change_bytes(change);

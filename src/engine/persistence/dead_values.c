@@ -41,7 +41,7 @@ static void append_value(struct trace *trace, const struct log_record *record, c
         erasures_add(trace->values, record, value);
         buffer_append_byte(&trace->needed, false);
     }
-    if (trace->needed_types & 1U << change_value_type(change))
+    if (trace->needed_types & 1U << change->kind->type)
         trace->needed.data[number] = true;
     uint64_t tag[] = {trace->mark, number};
     append_sized(&trace->change, trace->needed.data[number] ? value : slice_of(tag, TAG_SIZE));
@@ -106,7 +106,7 @@ static void tag_change(struct trace *trace, const struct log_record *record, str
         note_examined(trace, change->database, change->key);
     copy->size = 0;
     buffer_append_byte(copy, change->op);
-    buffer_append_byte(copy, change->database);
+    append_varint(copy, change->database);
     append_sized(copy, change->key);
     append_u32(copy, 0);
     size_t fields_start = copy->size;

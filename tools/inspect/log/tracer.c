@@ -189,9 +189,9 @@ static enum status trace_type(struct tracer *tracer, const struct logged_change 
     return STATUS_OK;
 }
 
-static bool is_of_family(const struct change *change, unsigned base)
+static bool is_on_member_deadlines(const struct change *change)
 {
-    return change->op / OPS_A_FAMILY == base / OPS_A_FAMILY;
+    return change->op >= OP_EXPIRE_MEMBERS && change->op <= OP_EXPIRED_UNTIL;
 }
 
 static enum status trace_member(struct tracer *tracer, const struct logged_change *logged,
@@ -203,7 +203,7 @@ static enum status trace_member(struct tracer *tracer, const struct logged_chang
         foresee_in_databases(tracer, logged);
         return apply(tracer, logged, error);
     }
-    if (is_of_family(change, OPS_OF_LIST)) {
+    if (change->kind->type == VALUE_LIST) {
         if (filter_admits_type(tracer->filter, VALUE_LIST))
             tell(tracer, logged, target, foresee_in_list(tracer, change));
         return apply(tracer, logged, error);
@@ -219,7 +219,7 @@ static enum status trace_member(struct tracer *tracer, const struct logged_chang
     enum status status = apply(tracer, logged, error);
     if (status != STATUS_OK)
         return status;
-    bool written = before.type == VALUE_HASH && !is_of_family(change, OPS_OF_MEMBER_DEADLINE) &&
+    bool written = before.type == VALUE_HASH && !is_on_member_deadlines(change) &&
                    count_mentions(change, tracer->member, 2) > 0;
     tell(tracer, logged, target, effect_between(before, holding_at(tracer, target), written));
     return STATUS_OK;

@@ -1,0 +1,102 @@
+/* One row for each op. An op may have any free number, as nothing is derived from it. */
+#include "engine/changes/op_table.h"
+
+#include "engine/changes/replays_internal.h"
+
+static const struct change_kind kinds[OP_LIMIT] = {
+    [OP_DEL] = {"del", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
+                .replay = replay_key_delete},
+    [OP_EXPIRED] = {"expired", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
+                    .replay = replay_key_delete},
+    [OP_EXPIRE] = {"expire", "t", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
+                   .replay = replay_key_deadline},
+    [OP_PERSIST] = {"persist", "", "", .values = VALUES_UNSEEN, .key_use = KEY_BLIND, .members = MEMBERS_NONE,
+                    .replay = replay_key_deadline},
+    [OP_RENAME] = {"rename", "ik", "", .source = SOURCE_MOVED, .values = VALUES_UNSEEN,
+                   .members = MEMBERS_NONE, .replay = replay_key_move_or_copy},
+    [OP_COPY] = {"copy", "ik", "", .may_be_heavy = true, .source = SOURCE_COPIED, .values = VALUES_UNSEEN,
+                 .replay = replay_key_move_or_copy},
+    [OP_FLUSHDB] = {"flushdb", "", "", .values = VALUES_UNSEEN, .keyless = true, .key_use = KEY_BLIND,
+                    .replay = replay_key_flush},
+    [OP_SWAPDB] = {"swapdb", "ii", "", .values = VALUES_UNSEEN, .keyless = true, .replay = replay_key_swap},
+
+    [OP_SET] = {"set", "b", "t", .type = VALUE_STRING, .values = VALUES_STORED, .key_use = KEY_PUT,
+                .replay = replay_string_set},
+    [OP_SETRANGE] = {"setrange", "", "ib", .type = VALUE_STRING, .may_be_heavy = true,
+                     .replay = replay_string_write},
+    [OP_BITOP] = {"bitop", "i", "k", .type = VALUE_STRING, .may_be_heavy = true,
+                  .replay = replay_string_combine},
+    [OP_PFADD] = {"pfadd", "", "ii", .type = VALUE_STRING, .replay = replay_string_raise},
+    [OP_PFMERGE] = {"pfmerge", "", "k", .type = VALUE_STRING, .may_be_heavy = true,
+                    .replay = replay_string_merge},
+
+    [OP_LPUSH] = {"lpush", "", "b", .type = VALUE_LIST, .values = VALUES_STORED, .replay = replay_list_push},
+    [OP_RPUSH] = {"rpush", "", "b", .type = VALUE_LIST, .values = VALUES_STORED, .replay = replay_list_push},
+    [OP_LPOP] = {"lpop", "i", "", .type = VALUE_LIST, .may_be_heavy = true, .values = VALUES_UNSEEN,
+                 .replay = replay_list_pop},
+    [OP_RPOP] = {"rpop", "i", "", .type = VALUE_LIST, .may_be_heavy = true, .values = VALUES_UNSEEN,
+                 .replay = replay_list_pop},
+    [OP_LINSERT] = {"linsert", "ib", "", .type = VALUE_LIST, .values = VALUES_STORED,
+                    .replay = replay_list_put},
+    [OP_LSET] = {"lset", "ib", "", .type = VALUE_LIST, .values = VALUES_STORED, .replay = replay_list_put},
+    [OP_LTRIM] = {"ltrim", "ii", "", .type = VALUE_LIST, .may_be_heavy = true, .values = VALUES_UNSEEN,
+                  .replay = replay_list_trim},
+    [OP_LREM] = {"lrem", "ib", "", .type = VALUE_LIST, .may_be_heavy = true, .replay = replay_list_remove},
+
+    [OP_SADD] = {"sadd", "", "b", .type = VALUE_SET, .key_use = KEY_PUT, .members = MEMBERS_NAMED,
+                 .replay = replay_set_change},
+    [OP_SREM] = {"srem", "", "b", .type = VALUE_SET, .key_use = KEY_BLIND, .members = MEMBERS_NAMED,
+                 .replay = replay_set_change},
+    [OP_SINTERSTORE] = {"sinterstore", "", "k", .type = VALUE_SET, .may_be_heavy = true,
+                        .replay = replay_set_change},
+    [OP_SUNIONSTORE] = {"sunionstore", "", "k", .type = VALUE_SET, .may_be_heavy = true,
+                        .replay = replay_set_change},
+    [OP_SDIFFSTORE] = {"sdiffstore", "", "k", .type = VALUE_SET, .may_be_heavy = true,
+                       .replay = replay_set_change},
+    [OP_SQUERYSTORE] = {"squerystore", "b", "k", .type = VALUE_SET, .may_be_heavy = true,
+                        .replay = replay_set_change},
+
+    [OP_ZADD] = {"zadd", "", "db", .type = VALUE_ZSET, .key_use = KEY_PUT, .members = MEMBERS_NAMED,
+                 .replay = replay_zset_add},
+    [OP_ZREM] = {"zrem", "", "b", .type = VALUE_ZSET, .key_use = KEY_BLIND, .members = MEMBERS_NAMED,
+                 .replay = replay_zset_remove},
+    [OP_ZREMRANGE] = {"zremrange", "ii", "", .type = VALUE_ZSET, .may_be_heavy = true,
+                      .replay = replay_zset_remove_ranks},
+    [OP_ZRANGESTORE] = {"zrangestore", "kii", "", .type = VALUE_ZSET, .may_be_heavy = true,
+                        .replay = replay_zset_store_ranks},
+    [OP_ZUNIONSTORE] = {"zunionstore", "i", "kd", .type = VALUE_ZSET, .may_be_heavy = true,
+                        .replay = replay_zset_weighted},
+    [OP_ZINTERSTORE] = {"zinterstore", "i", "kd", .type = VALUE_ZSET, .may_be_heavy = true,
+                        .replay = replay_zset_weighted},
+    [OP_ZDIFFSTORE] = {"zdiffstore", "", "k", .type = VALUE_ZSET, .may_be_heavy = true,
+                       .replay = replay_zset_difference},
+
+    [OP_HSET] = {"hset", "", "bb", .type = VALUE_HASH, .values = VALUES_STORED, .key_use = KEY_PUT,
+                 .members = MEMBERS_NAMED, .replay = replay_hash_set},
+    [OP_HUPDATE] = {"hupdate", "bb", "", .type = VALUE_HASH, .values = VALUES_STORED,
+                    .members = MEMBERS_NAMED, .replay = replay_hash_update},
+    [OP_HDEL] = {"hdel", "", "b", .type = VALUE_HASH, .values = VALUES_UNSEEN, .key_use = KEY_BLIND,
+                 .members = MEMBERS_NAMED, .replay = replay_hash_remove},
+
+    [OP_EXPIRE_MEMBERS] = {"expire-members", "t", "b", .values = VALUES_UNSEEN, .members = MEMBERS_NAMED,
+                           .replay = replay_member_deadlines},
+    [OP_PERSIST_MEMBERS] = {"persist-members", "", "b", .values = VALUES_UNSEEN, .members = MEMBERS_NAMED,
+                            .replay = replay_member_deadlines},
+    [OP_REMOVE_MEMBERS] = {"remove-members", "", "b", .values = VALUES_UNSEEN, .members = MEMBERS_REMOVED,
+                           .replay = replay_member_remove},
+    [OP_EXPIRED_MEMBERS] = {"expired-members", "", "b", .values = VALUES_UNSEEN, .members = MEMBERS_REMOVED,
+                            .replay = replay_member_remove},
+    [OP_EXPIRED_UNTIL] = {"expired-until", "t", "", .may_be_heavy = true, .values = VALUES_UNSEEN,
+                          .members = MEMBERS_NONE, .replay = replay_member_expired_until},
+
+    [OP_STORE_STRING] = {"store-string", "", "b", .replay = replay_value_change},
+    [OP_STORE_LIST] = {"store-list", "", "b", .replay = replay_value_change},
+    [OP_STORE_SET] = {"store-set", "", "b", .replay = replay_value_change},
+    [OP_STORE_ZSET] = {"store-zset", "", "bd", .replay = replay_value_change},
+    [OP_STORE_HASH] = {"store-hash", "", "bb", .replay = replay_value_change},
+};
+
+const struct change_kind *change_kind_of(uint8_t op)
+{
+    return kinds[op].name ? &kinds[op] : NULL;
+}
