@@ -237,7 +237,7 @@ static void costly_operations_bring_a_snapshot(void **state)
     static const char *const operations[][2] = {
         {"HSET from f1 <bytes 10000000> f2 <bytes 10000000>", "COPY from to REPLACE"},
         {"SET from <bytes 20000000>", "COPY from to REPLACE"},
-        {"SADD from <bytes 10000000> <bytes 10000001>", "SUNIONSTORE to from"},
+        {"ZADD from 1 <bytes 10000000> 2 <bytes 10000001>", "SQUERYSTORE to 1 from $1"},
         {"ZADD from 1 <bytes 10000000> 2 <bytes 10000001>", "ZRANGESTORE to from 0 -1"},
         {"RPUSH from <bytes 10000000> <bytes 10000001>", "COPY from to REPLACE"},
     };
