@@ -155,6 +155,15 @@ void log_writer_close(struct log_writer *writer)
     writer->tail = NULL;
 }
 
+void log_writer_shrink(struct log_writer *writer)
+{
+    codec_free(&writer->codec);
+    uint8_t *stage = memory_aligned(DISK_BLOCK_SIZE, SEGMENT_WRITE_LIMIT);
+    memcpy(stage, writer->stage, staged_size(writer));
+    memory_free(writer->stage);
+    writer->stage = stage;
+}
+
 /* Makes room for a batch, and tells how many raw bytes it may hold. */
 static enum status make_room(struct log_writer *writer, size_t *room, struct error *error)
 {

@@ -30,6 +30,8 @@ MUST_USE enum status log_writer_open(struct log_writer *writer, struct log_space
                                      const struct identity *identity, const struct log_end *end,
                                      uint64_t seed, struct error *error);
 void log_writer_close(struct log_writer *writer);
+/* Gives back the memory that large batches have touched. */
+void log_writer_shrink(struct log_writer *writer);
 
 /* `records` is a run of records as append_sized writes them. Both calls give out the next LSNs. */
 MUST_USE enum status log_writer_add_run(struct log_writer *writer, struct slice records, int64_t time_us,

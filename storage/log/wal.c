@@ -15,6 +15,7 @@ enum {
     FAST_SYNC_US = 2000,
     FAST_SYNCS_NEEDED = 8,
     RELAXED_INTERVAL_MS = 100,
+    IDLE_AFTER_MS = 200,
 };
 
 enum status wal_open(struct wal *wal, const struct identity *identity, struct log_place start,
@@ -112,6 +113,7 @@ static void count_round(struct wal *wal, const struct round *round)
     stats->sync_max_us = MAX(stats->sync_max_us, round->duration_us);
     wal->fast_syncs = round->duration_us > FAST_SYNC_US ? 0 : MIN(wal->fast_syncs + 1, FAST_SYNCS_NEEDED);
     wal->synced_ns = clock_steady_ns();
+    wal->has_large_buffers |= round->raw_bytes > QUICK_SIZE_LIMIT;
     wal->backlog -= round->charge;
     wal->length = length_so_far(wal);
     wal->durable_lsn = wal->writer.durable_lsn;
@@ -200,13 +202,30 @@ static int gathering_ms(struct wal *wal)
     return (int)MAX(left_ms, 0);
 }
 
+/* A burst of writes leaves a few megabytes of buffers, which an idle log gives back. Returns how long the thread
+ * may sleep. */
+static int shrink_when_idle(struct wal *wal)
+{
+    pthread_mutex_lock(&wal->mutex);
+    int64_t left_ms = IDLE_AFTER_MS - (clock_steady_ns() - wal->synced_ns) / NS_PER_MS;
+    if (wal->has_large_buffers && left_ms <= 0 && !wal->writing) {
+        while (wal->recycled_count > 0)
+            buffer_free(&wal->recycled[--wal->recycled_count]);
+        log_writer_shrink(&wal->writer);
+        wal->has_large_buffers = false;
+    }
+    int sleep_ms = wal->has_large_buffers ? (int)MAX(left_ms, 1) : BACKGROUND_IDLE;
+    pthread_mutex_unlock(&wal->mutex);
+    return sleep_ms;
+}
+
 static int log_thread_step(void *context)
 {
     struct wal *wal = context;
     int delay_ms = gathering_ms(wal);
     if (delay_ms > 0)
         return delay_ms;
-    return wal_write(wal) ? BACKGROUND_AGAIN : BACKGROUND_IDLE;
+    return wal_write(wal) ? BACKGROUND_AGAIN : shrink_when_idle(wal);
 }
 
 enum status wal_start(struct wal *wal, struct error *error)

@@ -79,6 +79,7 @@ struct wal {
     struct pending_writes queue;
     struct buffer recycled[WAL_RECYCLED_BUFFERS];
     size_t recycled_count;
+    bool has_large_buffers;
     bool writing;
     bool urgent;
     bool failed;
