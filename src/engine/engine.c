@@ -152,11 +152,14 @@ void engine_stats(const struct engine *engine, struct engine_stats *stats)
 {
     const struct snapshots *snapshots = &engine->snapshots;
     struct heap_sizes heap = heap_sizes(engine->space.heap);
+    struct dictionary_stats dictionary = dictionary_stats(engine->space.dictionary);
     *stats = (struct engine_stats){
         .expired_keys = engine->expiry.expired_keys,
         .expired_members = engine->expiry.expired_members,
         .masking_moves = engine->expiry.masking_moves,
         .values_to_free = garbage_count(&engine->garbage) + collection_is_pending(engine),
+        .dictionary_members = dictionary.texts.count,
+        .dictionary_size = dictionary.footprint,
         .records_since_snapshot = snapshots->backlog.records,
         .snapshots_ended = snapshots->ended,
         .snapshot_lsn = engine->last_lsn - snapshots->backlog.records,

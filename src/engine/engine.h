@@ -105,6 +105,8 @@ struct engine_stats {
     uint64_t expired_members;
     uint64_t masking_moves; /* of expired members, into the side table and out of it */
     uint64_t values_to_free;
+    uint64_t dictionary_members;
+    uint64_t dictionary_size;
     uint64_t records_since_snapshot;
     uint64_t snapshots_ended;
     uint64_t snapshot_lsn;

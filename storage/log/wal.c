@@ -202,8 +202,8 @@ static int gathering_ms(struct wal *wal)
     return (int)MAX(left_ms, 0);
 }
 
-/* A burst of writes leaves a few megabytes of buffers, which an idle log gives back. Returns how long the thread
- * may sleep. */
+/* A burst of writes leaves a few megabytes of buffers, which an idle log gives back. Returns how long the
+ * thread may sleep. */
 static int shrink_when_idle(struct wal *wal)
 {
     pthread_mutex_lock(&wal->mutex);

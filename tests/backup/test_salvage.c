@@ -143,6 +143,33 @@ static void rescues_the_pages_around_a_lost_chunk(void **state)
     assert_true(partial > 0);
 }
 
+/* Most chunks of this store hold nothing but the dictionary. */
+static void a_lost_chunk_of_the_dictionary_costs_only_its_texts(void **state)
+{
+    struct served *served = *state;
+    expect(served->client, "SADD all <names 60000>", "60000");
+    expect(served->client, "SADD few <names 100>", "100");
+    const char *store = new_path();
+    BACKUP_OK("restore", served->node->directory, store);
+    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), thinned = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *source = copy_of(store), *target = new_path();
+        flip_bit(path_in(source, "snapshots-1.mdb"), offsets[i]);
+        struct outcome outcome = BACKUP("salvage", source, target);
+        if (outcome.status != 0)
+            continue;
+        struct served copy = served_from(target);
+        int64_t left = ask_integer(copy.client, "SCARD all");
+        expect(copy.client, "SADD original <names 60000>", "60000");
+        expect(copy.client, "SDIFF all original", "[]");
+        if (left > 0 && left < 60000)
+            assert_contains(outcome.output, "key \"all\"");
+        thinned += left > 0 && strstr(outcome.output, "damaged: key \"all\"");
+        served_finish(copy);
+    }
+    assert_true(thinned > 0);
+}
+
 static void notices_any_damage_to_a_backup(void **state)
 {
     struct served *served = *state;
@@ -188,6 +215,7 @@ int main(void)
         served_test(loses_nothing_with_the_control_file_or_a_header),
         served_test(finds_the_chunks_without_lmdb_s_tree),
         served_test(rescues_the_pages_around_a_lost_chunk),
+        served_test(a_lost_chunk_of_the_dictionary_costs_only_its_texts),
         served_test(notices_any_damage_to_a_backup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

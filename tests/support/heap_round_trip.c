@@ -84,10 +84,10 @@ struct value value_round_trip(struct chunk_store *store, const struct value *val
 
 void collect_texts(struct value_space *space)
 {
-    while (collector_step(space->dictionary)) {
+    while (collector_step(space->dictionary, 1000)) {
     }
     collector_begin(space->dictionary, SIZE_MAX);
-    while (collector_step(space->dictionary)) {
+    while (collector_step(space->dictionary, 1000)) {
     }
 }
 

@@ -7,6 +7,7 @@
 
 enum {
     WORK_A_MS = 100000,
+    STEP_WORK = 4000,
     REST_WITH_MUCH = 10,
     REST_WITH_LITTLE = 100,
     LEAST_REST_WITH_LITTLE_MS = 1000,
@@ -27,7 +28,7 @@ void collection_begin(struct engine *engine, enum garbage_level level)
 
 static void run_to_end(struct dictionary *dictionary)
 {
-    while (collector_step(dictionary)) {
+    while (collector_step(dictionary, STEP_WORK)) {
     }
 }
 
@@ -63,7 +64,7 @@ int64_t collection_work(struct engine *engine, int64_t share_ns)
         collection_begin(engine, GARBAGE_LITTLE);
     }
     int64_t stop_ns = clock_steady_ns() + share_ns;
-    while (collector_step(dictionary))
+    while (collector_step(dictionary, STEP_WORK))
         if (clock_steady_ns() >= stop_ns)
             return 0;
     engine->collection.ended_ms = clock_wall_ms(engine->clock);

@@ -122,6 +122,8 @@ void info_memory(struct info *info)
     info_put_number(info, "mem_clients_normal", clients);
     info_put_number(info, "mem_views",
                     info->server->engine ? scheduler_stats(info->server->engine).viewed_size : 0);
+    info_put_number(info, "mem_dictionary", info->engine.dictionary_size);
+    info_put_number(info, "dictionary_members", info->engine.dictionary_members);
     info_put_text(info, "mem_allocator", "libc");
     info_put_number(info, "lazyfree_pending_objects", info->engine.values_to_free);
 }

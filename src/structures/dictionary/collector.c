@@ -10,7 +10,6 @@
 #include "structures/dictionary/dictionary_internal.h"
 
 enum {
-    STEP_WORK = 4000,
     CACHE_MISS_WORK = 10,
     REWRITE_WORK = 50, /* of a page */
     KEYS_A_UNIT_OF_WORK = 8,
@@ -269,10 +268,10 @@ static void advance(struct dictionary *dictionary)
     }
 }
 
-bool collector_step(struct dictionary *dictionary)
+bool collector_step(struct dictionary *dictionary, uint64_t work)
 {
     const struct collector *collector = dictionary->collector;
-    for (uint64_t stop = collector->work + STEP_WORK; collector->stage && collector->work < stop;)
+    for (uint64_t stop = collector->work + work; collector->stage && collector->work < stop;)
         advance(dictionary);
     return collector->stage != COLLECTION_NONE;
 }

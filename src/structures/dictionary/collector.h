@@ -53,8 +53,8 @@ uint64_t collector_work(const struct dictionary *dictionary);
 /* None may be running. It makes at most about `dirty_allowance` bytes of pages dirty, and leaves the garbage
  * that would take more. */
 void collector_begin(struct dictionary *dictionary, size_t dirty_allowance);
-/* Works for some tens of microseconds. Returns whether the collection goes on. */
-bool collector_step(struct dictionary *dictionary);
+/* Does about that much work. Returns whether the collection goes on. */
+bool collector_step(struct dictionary *dictionary, uint64_t work);
 
 /* After all sets were adopted: whether every key that they hold has a text. It frees nothing. */
 MUST_USE bool collector_verify(struct dictionary *dictionary);

@@ -3,7 +3,8 @@
 
 enum {
     PACKING_DIVISOR = 5, /* members pack well if they lose this share of their size */
-    KNOWN_DIVISOR = 4,   /* they are shared if the dictionary has more than this share of them */
+    SCOUT_ODDS = 8,
+    LEAST_KNOWN = 2,
 };
 
 /* The count if the member is absent. */
@@ -20,19 +21,24 @@ bool set_packed_contains(struct slice flat, struct slice member)
 }
 
 /* In pages, algebra is many times faster, and members that other sets have too take little room. But one that
- * no other set has takes some ten bytes more. Names, words and ids are likely to be shared, and they pack
- * well enough to make up for it if not. Random tokens do neither, so they stay as long as they can. */
+ * no other set has takes some ten bytes more. So a set moves if its members pack well enough to make up for
+ * that, or if the dictionary shows that they are shared. A few others move too, or it could never show that.
+ */
 static bool belongs_in_pages(const struct value *set, const struct column *column)
 {
     size_t size = 0, known = 0;
+    struct text_room room;
+    struct slice member = {0};
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        struct text_room room;
-        struct slice member = column_text(column, NULL, at, &room);
+        member = column_text(column, NULL, at, &room);
         size += member.size;
-        known += dictionary_find(set->space->dictionary, member) != NO_TEXT_KEY;
     }
-    return known > column->count / KNOWN_DIVISOR ||
-           column_items_size(column) <= size - size / PACKING_DIVISOR;
+    if (column_items_size(column) <= size - size / PACKING_DIVISOR ||
+        hash_bytes(&set->space->heap->hash_key, member) % SCOUT_ODDS == 0)
+        return true;
+    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at))
+        known += dictionary_find(set->space->dictionary, column_text(column, NULL, at, &room)) != NO_TEXT_KEY;
+    return known >= LEAST_KNOWN;
 }
 
 enum packed_outcome set_packed_add(struct value *set, struct slice member)
