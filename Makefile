@@ -5,7 +5,7 @@
 # Folders under tests/ and tools/ add their own targets in a rules.mk. Everything is written under
 # build/. VARIANT=asan or VARIANT=tsan builds with sanitizers, in a folder of its own.
 
-VERSION := 0.1.0
+VERSION := 0.2.0~dev
 VARIANT ?=
 OUT := build$(if $(VARIANT),/$(VARIANT))
 JOBS := $(shell nproc)

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "base/features.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
@@ -29,6 +30,7 @@ struct store {
     int64_t control_updated_ns;
     struct control opened_with;
     uint64_t timeline;
+    uint64_t features;
     uint64_t erased_lsn; /* a snapshot before this one needs log that values were erased from */
 };
 
@@ -81,6 +83,7 @@ static enum status create_store(const struct store *store, const struct store_op
         .identity = {.file_set = 1, .timeline = 1},
         .created_us = clock->wall_us(clock),
         .root_size = options->first_root.size,
+        .features = FEATURES_OF_NEW_STORE,
     };
     if (options->seed)
         random_fill(random, control.identity.id.bytes, STORE_ID_SIZE);
@@ -158,7 +161,26 @@ static enum status resume(struct store *store, const struct store_options *optio
         store->erased_lsn = replay->end.last_lsn;
     store->opened_with = control;
     store->timeline = control.identity.timeline;
+    store->features = control.features;
     return control_writer_open(&store->control, &store->folder, &control, error);
+}
+
+/* The chunks of a snapshot that was cut short are collected before the next is written, so they are room too.
+ */
+static enum status check_room(const struct store_options *options, const struct store_consumer *consumer,
+                              const struct source *source, struct error *error)
+{
+    uint64_t room;
+    enum status status = folder_space(&source->folder, &room, error);
+    if (status != STATUS_OK)
+        return status;
+    uint64_t newest = source->snapshots.items[source->snapshots.count - 1].number;
+    for (size_t i = 0; i < source->index.blob_count && !source->index.damaged; i++) {
+        const struct stored_blob *blob = &source->index.blobs[i];
+        if (blob->key.kind == BLOB_CHUNK && blob->key.id >> CHUNK_ID_SNAPSHOT_SHIFT > newest)
+            room += blob->piece_count * source->index.page_size;
+    }
+    return options->check_room(consumer->context, room, error);
 }
 
 static enum status recover(struct store *store, const struct store_options *options,
@@ -176,6 +198,8 @@ static enum status recover(struct store *store, const struct store_options *opti
     if (status == STATUS_OK)
         status = source_replay(&source, MOMENT_LATEST, consumer,
                                options->without_threads ? 1 : STORE_LOAD_THREAD_LIMIT, &replay, error);
+    if (status == STATUS_OK && !source.control.features && options->check_room)
+        status = check_room(options, consumer, &source, error);
     if (status == STATUS_OK)
         status = resume(store, options, &source, &replay, random_next(&random), error);
     memory_free(replay.facts);
@@ -247,6 +271,25 @@ enum status store_sync(struct store *store, struct error *error)
     if (status != STATUS_OK)
         store_signal_fail(&store->signal, status, error);
     return status;
+}
+
+uint64_t store_features(const struct store *store)
+{
+    return store->features;
+}
+
+enum status store_add_features(struct store *store, uint64_t features, struct error *error)
+{
+    enum status status = control_advance(&store->control, store->wal.durable_lsn, 0, error);
+    if (status == STATUS_OK)
+        status = control_add_features(&store->control, features, error);
+    if (status != STATUS_OK) {
+        store_signal_fail(&store->signal, status, error);
+        return status;
+    }
+    store->features |= features;
+    snapshotter_release_history(&store->snapshotter);
+    return STATUS_OK;
 }
 
 void store_scrub(struct store *store)
@@ -506,6 +549,7 @@ void store_stats(struct store *store, struct store_stats *stats)
         .id = store->control.identity.id,
         .file_set = store->control.identity.file_set,
         .timeline = store->timeline,
+        .features = store->features,
         .disk_full = store->space.full,
         .log_raw_bytes = log.raw_bytes,
         .log_written_bytes = log.written_bytes,

@@ -23,6 +23,10 @@ struct store_options {
     bool without_threads;      /* the caller drives the background work with store_step */
     size_t segment_size;       /* for tests: a fixed size, in whole blocks, at least two. 0: automatic */
     bool stays_rewindable;     /* no history is dropped before the first store_keep_rewindable */
+    /* Optional. For a store without features, it is called with the consumer's context once all is delivered
+     * and before any file is changed. `room` is what a snapshot could take. A failure is that of store_open.
+     */
+    enum status (*check_room)(void *context, uint64_t room, struct error *error);
 };
 
 /* Creates the store or recovers it. Either way `consumer` gets a snapshot and the records after it,
@@ -32,6 +36,12 @@ MUST_USE enum status store_open(const struct store_options *options, const struc
 
 /* Waits until all that was appended is durable and the control file says so. For a clean stop. */
 MUST_USE enum status store_sync(struct store *store, struct error *error);
+
+/* base/features.h. A store of Venn 0.1.0 has none, and until it gets one it drops no history, even on a full
+ * disk. */
+uint64_t store_features(const struct store *store);
+/* Waits until the control file has them, after which a release that lacks one refuses the store. */
+MUST_USE enum status store_add_features(struct store *store, uint64_t features, struct error *error);
 
 /* Reads the newest snapshot back from the disk, and waits for that. Damage makes the store want a snapshot.
  * It also happens in the background, a little at a time. Not while a snapshot is being taken. */
@@ -173,6 +183,7 @@ struct store_stats {
     struct store_id id;
     uint64_t file_set;
     uint64_t timeline;
+    uint64_t features;
     bool disk_full; /* writes are being refused */
 
     /* Since the store was opened. */

@@ -1,5 +1,6 @@
 #include "storage/store_builder.h"
 
+#include "base/features.h"
 #include "base/random.h"
 #include "base/require.h"
 #include "storage/common/names.h"
@@ -81,7 +82,8 @@ struct control store_builder_control(const struct store_builder *builder, const 
     struct control control = {.identity = builder->identity,
                               .snapshot = snapshot->number,
                               .durable_lsn = snapshot->lsn,
-                              .created_us = snapshot->time_us};
+                              .created_us = snapshot->time_us,
+                              .features = FEATURES_OF_NEW_STORE};
     if (snapshot->number == 0) {
         REQUIRE(snapshot->root.size <= STORE_FIRST_ROOT_LIMIT);
         control.root_size = snapshot->root.size;

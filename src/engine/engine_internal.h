@@ -68,6 +68,8 @@ struct engine {
     struct transaction *replayer;
     struct root loaded_root;
     struct format1_reader *old_snapshot; /* in its place, while one of format 1 is being loaded */
+    bool was_converted;                  /* the snapshot that was loaded is such a one */
+    uint64_t lacked_room;                /* conversion.h */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;
     struct engine_host host;

@@ -1,7 +1,9 @@
-/* Opening a store: recovering it, and making room first if its disk is too full for a snapshot. */
+/* Opening a store: recovering it, converting it if it is old, and making room first if its disk is too full
+ * for a snapshot. */
 #include "base/log.h"
 #include "base/time_units.h"
 #include "engine/engine_internal.h"
+#include "engine/persistence/conversion.h"
 #include "engine/persistence/loading.h"
 #include "engine/persistence/stuck_store.h"
 #include "storage/store.h"
@@ -22,7 +24,8 @@ static enum status open_store(struct engine *engine, const struct engine_options
                                           .seed = options->seed,
                                           .without_threads = options->without_threads,
                                           .segment_size = options->segment_size,
-                                          .stays_rewindable = options->stays_rewindable};
+                                          .stays_rewindable = options->stays_rewindable,
+                                          .check_room = conversion_check_room};
     struct store *store = NULL;
     enum status status = store_open(&store_options, &consumer, &store, error);
     buffer_free(&first_root);
@@ -37,7 +40,7 @@ static enum status open_store(struct engine *engine, const struct engine_options
     engine->snapshots.succeeded_ms = stats.snapshot_time_us / US_PER_MS;
     engine->budget.space_per_raw_byte = 1;
     disk_budget_update(engine);
-    return STATUS_OK;
+    return conversion_finish(engine, options->directory, error);
 }
 
 static enum status prepare_for_jobs(struct engine *engine, const struct engine_options *options,
@@ -52,13 +55,15 @@ static enum status prepare_for_jobs(struct engine *engine, const struct engine_o
     return status;
 }
 
+/* `lacked_room` is set if a store of Venn 0.1.0 is refused for lack of room. */
 static enum status open_engine(const struct engine_options *options, struct engine **opened,
-                               struct error *error)
+                               uint64_t *lacked_room, struct error *error)
 {
     struct engine *engine = engine_create(options);
     enum status status = prepare_for_jobs(engine, options, error);
     if (status == STATUS_OK)
         status = open_store(engine, options, engine_consumer(engine), error);
+    *lacked_room = engine->lacked_room;
     if (status == STATUS_OK)
         *opened = engine;
     else
@@ -66,21 +71,50 @@ static enum status open_engine(const struct engine_options *options, struct engi
     return status;
 }
 
-enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+static enum status make_room(const struct engine_options *options, uint64_t need, struct error *error)
 {
-    enum status status = open_engine(options, opened, error);
-    uint64_t need = status == STATUS_OK ? stuck_store_need(*opened) : 0;
-    if (need == 0)
-        return status;
-    engine_destroy(*opened);
-    *opened = NULL;
-    if (stuck_store_make_room(options, need, error) == STATUS_OK)
+    enum status status = stuck_store_make_room(options, need, error);
+    if (status == STATUS_OK)
         log_warning(
             "The disk had no room for a snapshot, so the log has given up spare space and writes that "
             "were overwritten later. All the data is there, but its history may not be");
-    else
+    return status;
+}
+
+/* Making room costs the history and the way back to Venn 0.1.0, so it is only for one who keeps no history.
+ */
+static enum status convert_on_full_disk(const struct engine_options *options, struct engine **opened,
+                                        uint64_t need, struct error *error)
+{
+    struct error lack = *error;
+    bool may_erase = options->settings.history_ms == 0;
+    enum status status = may_erase ? make_room(options, need, error) : STATUS_NO_SPACE;
+    if (status != STATUS_NO_SPACE)
+        return status == STATUS_OK ? open_engine(options, opened, &need, error) : status;
+    return error_set(
+        error, status,
+        "%s holds a store of Venn 0.1.0: %s. Nothing was changed. Free some space, or convert it onto "
+        "another disk with `venn-backup restore %s NEW_DIR`%s",
+        options->directory, lack.text, options->directory,
+        may_erase ? ""
+                  : ". If overwritten writes in its log fill the disk, `--history 0` lets the "
+                    "server erase them");
+}
+
+enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
+{
+    uint64_t need;
+    enum status status = open_engine(options, opened, &need, error);
+    if (status != STATUS_OK)
+        return need ? convert_on_full_disk(options, opened, need, error) : status;
+    need = stuck_store_need(*opened);
+    if (need == 0)
+        return STATUS_OK;
+    engine_destroy(*opened);
+    *opened = NULL;
+    if (make_room(options, need, error) != STATUS_OK)
         log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
                     " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
                     error->text, howmany(need, MIB), options->directory);
-    return open_engine(options, opened, error);
+    return open_engine(options, opened, &need, error);
 }

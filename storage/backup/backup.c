@@ -1,5 +1,6 @@
 #include "storage/backup/backup.h"
 
+#include "base/features.h"
 #include "base/memory.h"
 
 #include <inttypes.h>
@@ -102,7 +103,7 @@ static bool catalog_valid(const struct backup_catalog *catalog)
 static enum status decode_catalog(struct slice block, struct backup_catalog *catalog, struct error *error)
 {
     struct reader fields;
-    enum status status = seal_open(block, CATALOG_MAGIC, &fields, error);
+    enum status status = seal_open(block, CATALOG_MAGIC, &fields, &catalog->features, error);
     if (status != STATUS_OK)
         return status;
     catalog->first_point = read_u64(&fields);
@@ -131,7 +132,7 @@ static enum status read_catalog(struct backup *backup, struct error *error)
 static enum status guess_catalog(struct backup *backup, const struct error *error)
 {
     struct error ignored;
-    backup->catalog = (struct backup_catalog){0};
+    backup->catalog = (struct backup_catalog){.features = FEATURES_OF_NEW_STORE};
     backup->damaged = true;
     backup->damage = *error;
     enum status status = folder_list(&backup->folder, note_file, &backup->catalog, &ignored);
@@ -262,7 +263,7 @@ static enum status lock(struct backup *backup, enum backup_access access, struct
 
 void backup_begin(struct backup *backup, struct disk *disk, const char *directory)
 {
-    *backup = (struct backup){.folder = folder_at(disk, directory), .catalog = {1, 1, 1}};
+    *backup = (struct backup){.folder = folder_at(disk, directory), .catalog = {1, 1, 1, 0}};
 }
 
 enum status backup_open(struct backup *backup, struct disk *disk, const char *directory,
@@ -363,7 +364,7 @@ enum status backup_set_aside(struct backup *backup, uint64_t number, struct erro
 enum status backup_write_catalog(struct backup *backup, struct error *error)
 {
     struct buffer block = {0};
-    seal_begin(&block, CATALOG_MAGIC);
+    seal_begin(&block, CATALOG_MAGIC, backup->catalog.features);
     append_u64(&block, backup->catalog.first_point);
     append_u64(&block, backup->catalog.next_point);
     append_u64(&block, backup->catalog.next_pack);

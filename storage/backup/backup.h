@@ -18,6 +18,7 @@ struct backup_catalog {
     uint64_t first_point;
     uint64_t next_point;
     uint64_t next_pack;
+    uint64_t features; /* of all the stores that were ever added */
 };
 
 /* It points into itself, so it must not move. */

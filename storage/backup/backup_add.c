@@ -317,5 +317,6 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
         error_wrap(&damage, STATUS_DAMAGED, "the point has all the data, but may have less history"))
         addition->warn(addition->context, damage.text);
     *added = copy.pack.size;
+    backup->catalog.features |= range->features;
     return publish(backup, &copy.point, error);
 }

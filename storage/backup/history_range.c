@@ -9,6 +9,7 @@ struct history_range history_range_of_source(const struct source *source, int64_
     return (struct history_range){.source = source,
                                   .identity = source->control.identity,
                                   .rewinds = source->control.rewinds,
+                                  .features = source->control.features,
                                   .snapshots = &source->snapshots,
                                   .last = {source->log.durable_lsn, complete_us}};
 }
@@ -35,6 +36,7 @@ struct history_range history_range_of_point(const struct backup *backup, const s
                                   .point = point,
                                   .identity = point->identity,
                                   .rewinds = point->rewinds,
+                                  .features = backup->catalog.features,
                                   .snapshots = &point->snapshots,
                                   .last = {point->last_lsn, point->time_us}};
 }

@@ -27,6 +27,7 @@ struct history_range {
     const struct backup_point *point;
     struct identity identity;
     uint64_t rewinds;
+    uint64_t features;                     /* of its directory; 0 for a tail */
     const struct snapshot_list *snapshots; /* oldest first; never empty */
     /* It holds every write acknowledged up to this time. A directory's log may go past this LSN. */
     struct moment last;

@@ -48,7 +48,7 @@ void identity_append(struct buffer *buffer, const struct identity *identity)
 
 static void encode_slot(const struct control *control, struct buffer *slot)
 {
-    seal_begin(slot, SLOT_MAGIC);
+    seal_begin(slot, SLOT_MAGIC, control->features);
     identity_append(slot, &control->identity);
     append_u64(slot, control->sequence);
     append_u64(slot, control->snapshot);
@@ -63,7 +63,7 @@ static void encode_slot(const struct control *control, struct buffer *slot)
 static enum status decode_slot(const uint8_t *slot, struct control *control, struct error *error)
 {
     struct reader fields;
-    enum status status = seal_open(slice_of(slot, SLOT_SIZE), SLOT_MAGIC, &fields, error);
+    enum status status = seal_open(slice_of(slot, SLOT_SIZE), SLOT_MAGIC, &fields, &control->features, error);
     if (status != STATUS_OK)
         return status;
     control->identity = identity_read(&fields);
@@ -100,7 +100,7 @@ static uint64_t hinted_lsn(const uint8_t *hint, const struct control *control)
     const struct identity *identity = &control->identity;
     struct reader fields;
     struct error ignored;
-    if (seal_open(slice_of(hint, HINT_SIZE), HINT_MAGIC, &fields, &ignored) != STATUS_OK ||
+    if (seal_open(slice_of(hint, HINT_SIZE), HINT_MAGIC, &fields, NULL, &ignored) != STATUS_OK ||
         !store_id_equal(store_id_read(&fields), identity->id) || read_u64(&fields) != identity->file_set)
         return 0;
     uint64_t lsn = read_u64(&fields);
@@ -211,6 +211,21 @@ static bool take_note(struct control_writer *writer)
     return changed;
 }
 
+static enum status report_failure(const struct control_writer *writer, struct error *error)
+{
+    return error_set(error, STATUS_IO, "an earlier write of %s failed", writer->file.path);
+}
+
+/* Called with the mutex. */
+static enum status write_own_slot(struct control_writer *writer, struct error *error)
+{
+    if (writer->failed)
+        return report_failure(writer, error);
+    enum status status = write_next_slot(&writer->file, &writer->state, error);
+    writer->failed = status != STATUS_OK;
+    return status;
+}
+
 enum status control_advance(struct control_writer *writer, uint64_t durable_lsn, uint64_t snapshot,
                             struct error *error)
 {
@@ -218,13 +233,23 @@ enum status control_advance(struct control_writer *writer, uint64_t durable_lsn,
     pthread_mutex_lock(&writer->mutex);
     struct control *state = &writer->state;
     if (writer->failed) {
-        status = error_set(error, STATUS_IO, "an earlier write of %s failed", writer->file.path);
+        status = report_failure(writer, error);
     } else if (take_note(writer) || durable_lsn > state->durable_lsn || snapshot > state->snapshot) {
         state->durable_lsn = MAX(state->durable_lsn, durable_lsn);
         state->snapshot = MAX(state->snapshot, snapshot);
-        status = write_next_slot(&writer->file, state, error);
-        writer->failed = status != STATUS_OK;
+        status = write_own_slot(writer, error);
     }
+    pthread_mutex_unlock(&writer->mutex);
+    return status;
+}
+
+enum status control_add_features(struct control_writer *writer, uint64_t features, struct error *error)
+{
+    enum status status = STATUS_OK;
+    pthread_mutex_lock(&writer->mutex);
+    writer->state.features |= features;
+    for (size_t i = 0; i < SLOT_COUNT && status == STATUS_OK; i++)
+        status = write_own_slot(writer, error);
     pthread_mutex_unlock(&writer->mutex);
     return status;
 }
@@ -241,7 +266,7 @@ enum status control_hint(struct control_writer *writer, uint64_t durable_lsn, st
 {
     struct buffer *hint = &writer->hint;
     hint->size = 0;
-    seal_begin(hint, HINT_MAGIC);
+    seal_begin(hint, HINT_MAGIC, 0);
     store_id_append(hint, &writer->identity.id);
     append_u64(hint, writer->identity.file_set);
     append_u64(hint, durable_lsn);

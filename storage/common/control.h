@@ -34,6 +34,7 @@ struct control {
     uint8_t root[STORE_FIRST_ROOT_LIMIT]; /* of snapshot 0 */
     size_t note_size;
     uint8_t note[CONTROL_NOTE_LIMIT]; /* opaque, for a store's role and where its timelines fork */
+    uint64_t features;                /* base/features.h; none in a store of Venn 0.1.0 */
 };
 
 bool store_id_equal(struct store_id a, struct store_id b);
@@ -75,6 +76,9 @@ void control_writer_close(struct control_writer *writer);
 /* Raises both figures, durably. Does nothing if neither is higher. */
 MUST_USE enum status control_advance(struct control_writer *writer, uint64_t durable_lsn, uint64_t snapshot,
                                      struct error *error);
+/* Durably, and in both slots, so that damage to one cannot let an earlier release in. */
+MUST_USE enum status control_add_features(struct control_writer *writer, uint64_t features,
+                                          struct error *error);
 /* The next advance writes both, even if it raises nothing. */
 void control_set_note(struct control_writer *writer, struct slice note, uint64_t timeline);
 /* What this writer has made durable so far. */

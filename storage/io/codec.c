@@ -1,5 +1,6 @@
 #include "storage/io/codec.h"
 
+#include "base/features.h"
 #include "base/require.h"
 
 #include <inttypes.h>
@@ -57,10 +58,12 @@ bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_size, str
     return ZSTD_decompressDCtx(codec->decompressor, target, raw_size, stored.data, stored.size) == raw_size;
 }
 
-void seal_begin(struct buffer *block, const char *magic)
+void seal_begin(struct buffer *block, const char *magic, uint64_t features)
 {
     buffer_append(block, slice_of(magic, MAGIC_SIZE));
-    append_u64(block, FORMAT_VERSION);
+    append_u64(block, features ? VERSION_WITH_FEATURES : FORMAT_VERSION);
+    if (features)
+        append_u64(block, features);
 }
 
 void seal_end(struct buffer *block, size_t size)
@@ -71,7 +74,19 @@ void seal_end(struct buffer *block, size_t size)
     append_u64(block, checksum_of(buffer_slice(block), 0));
 }
 
-enum status seal_open(struct slice block, const char *magic, struct reader *fields, struct error *error)
+enum status version_check(uint64_t version, unsigned newest, struct error *error)
+{
+    if (version == 0)
+        return error_set(error, STATUS_DAMAGED, "there is no format version 0");
+    if (version <= newest)
+        return STATUS_OK;
+    return error_set(error, STATUS_TOO_NEW,
+                     "format version %" PRIu64 " is from a newer Venn; this one reads up to version %u",
+                     version, newest);
+}
+
+enum status seal_open(struct slice block, const char *magic, struct reader *fields, uint64_t *features,
+                      struct error *error)
 {
     struct slice covered = slice_of(block.data, block.size - sizeof(uint64_t));
     *fields = reader_of(covered);
@@ -80,16 +95,9 @@ enum status seal_open(struct slice block, const char *magic, struct reader *fiel
     if (load_u64(covered.data + covered.size) != checksum_of(covered, 0))
         return error_set(error, STATUS_DAMAGED, "the header fails its checksum");
     uint64_t version = read_u64(fields);
-    return version_check((uint32_t)MIN(version, UINT32_MAX), error);
-}
-
-enum status version_check(uint32_t version, struct error *error)
-{
-    if (version == FORMAT_VERSION)
-        return STATUS_OK;
-    if (version == 0)
-        return error_set(error, STATUS_DAMAGED, "there is no format version 0");
-    return error_set(error, STATUS_TOO_NEW,
-                     "format version %" PRIu32 " is from a newer Venn; this one reads version %d", version,
-                     FORMAT_VERSION);
+    enum status status = version_check(version, features ? VERSION_WITH_FEATURES : FORMAT_VERSION, error);
+    if (status != STATUS_OK || !features)
+        return status;
+    *features = version == VERSION_WITH_FEATURES ? read_u64(fields) : 0;
+    return features_check(*features, error);
 }

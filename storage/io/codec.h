@@ -5,7 +5,8 @@
 #include "base/status.h"
 
 enum {
-    FORMAT_VERSION = 1
+    FORMAT_VERSION = 1,
+    VERSION_WITH_FEATURES = 2, /* of a sealed block */
 };
 
 uint64_t checksum_of(struct slice bytes, uint64_t seed);
@@ -27,12 +28,16 @@ MUST_USE bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_
                            struct slice *raw);
 
 /* A sealed block has a fixed size: eight bytes of magic, the version, fields, zeros, and a checksum in
- * its last eight bytes. Begin in an empty buffer, append the fields, and end. */
-void seal_begin(struct buffer *block, const char *magic);
+ * its last eight bytes. Begin in an empty buffer, append the fields, and end.
+ *
+ * A block that speaks for a whole directory has its features (base/features.h) after the version, if there
+ * are any. Without them it is as Venn 0.1.0 wrote it. */
+void seal_begin(struct buffer *block, const char *magic, uint64_t features);
 void seal_end(struct buffer *block, size_t size);
-/* STATUS_DAMAGED or STATUS_TOO_NEW; the caller adds the place to the message. */
+/* STATUS_DAMAGED or STATUS_TOO_NEW; the caller adds the place to the message. `features` is NULL for a kind
+ * of block that never has any. */
 MUST_USE enum status seal_open(struct slice block, const char *magic, struct reader *fields,
-                               struct error *error);
+                               uint64_t *features, struct error *error);
 
-/* STATUS_TOO_NEW or STATUS_DAMAGED unless it is ours. */
-MUST_USE enum status version_check(uint32_t version, struct error *error);
+/* STATUS_TOO_NEW or STATUS_DAMAGED unless it is from 1 to `newest`. */
+MUST_USE enum status version_check(uint64_t version, unsigned newest, struct error *error);

@@ -14,7 +14,7 @@ enum {
 
 void segment_encode_header(const struct segment_header *header, struct buffer *block)
 {
-    seal_begin(block, HEADER_MAGIC);
+    seal_begin(block, HEADER_MAGIC, 0);
     identity_append(block, &header->identity);
     append_u64(block, header->number);
     append_u64(block, header->salt);
@@ -35,7 +35,7 @@ enum status segment_read_header(const struct file *file, struct segment_header *
     if (status != STATUS_OK)
         return status;
     struct reader fields;
-    status = seal_open(slice_of(block, sizeof block), HEADER_MAGIC, &fields, error);
+    status = seal_open(slice_of(block, sizeof block), HEADER_MAGIC, &fields, NULL, error);
     if (status != STATUS_OK)
         return file_blame(file, 0, status, error);
     header->identity = identity_read(&fields);

@@ -32,7 +32,7 @@ uint64_t tail_record_checksum(const struct log_record *record)
 
 static void encode_header(const struct tail_header *header, struct buffer *block)
 {
-    seal_begin(block, HEADER_MAGIC);
+    seal_begin(block, HEADER_MAGIC, 0);
     identity_append(block, &header->identity);
     append_u64(block, header->rewinds);
     append_u64(block, header->salt);
@@ -47,7 +47,7 @@ static void encode_header(const struct tail_header *header, struct buffer *block
 static enum status decode_header(struct slice block, struct tail_header *header, struct error *error)
 {
     struct reader fields;
-    enum status status = seal_open(block, HEADER_MAGIC, &fields, error);
+    enum status status = seal_open(block, HEADER_MAGIC, &fields, NULL, error);
     if (status != STATUS_OK)
         return status;
     header->identity = identity_read(&fields);

@@ -1,5 +1,6 @@
 #include "storage/recovery/log_eraser.h"
 
+#include "base/features.h"
 #include "base/memory.h"
 #include "storage/common/names.h"
 #include "storage/recovery/data_directory.h"
@@ -188,6 +189,16 @@ static enum status make_passes(struct eraser *eraser, uint64_t available, struct
     return status;
 }
 
+/* Venn 0.1.0 would take an erased segment for damage. */
+static enum status mark_control(const struct source *source, struct error *error)
+{
+    struct control control = source->control;
+    if (control.features)
+        return STATUS_OK;
+    control.features = FEATURE_FORMAT_2;
+    return control_replace(&source->folder, &control, error);
+}
+
 enum status log_erase(const struct source *source, struct erasures *erasures, uint64_t wanted,
                       struct error *error)
 {
@@ -200,7 +211,9 @@ enum status log_erase(const struct source *source, struct erasures *erasures, ui
     for (int round = 0; round < 2 && status == STATUS_OK; round++) {
         eraser.rehearsing = round == 0;
         uint64_t freed = data_directory_free_placeholders(&source->folder, eraser.rehearsing);
-        status = make_passes(&eraser, available + freed, error);
+        status = eraser.rehearsing ? STATUS_OK : mark_control(source, error);
+        if (status == STATUS_OK)
+            status = make_passes(&eraser, available + freed, error);
     }
     buffer_free(&eraser.segment);
     buffer_free(&eraser.raw);

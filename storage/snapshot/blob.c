@@ -50,7 +50,7 @@ enum status blob_parse(struct slice bytes, struct blob *blob, struct error *erro
     };
     if (blob->checksum != blob_checksum(blob->whole) || blob->raw_size > STORE_CHUNK_LIMIT)
         return error_set(error, STATUS_DAMAGED, "it fails its checksum");
-    return version_check(load_u32(header + AT_VERSION), error);
+    return version_check(load_u32(header + AT_VERSION), FORMAT_VERSION, error);
 }
 
 enum status blob_unpack(struct codec *codec, const struct blob *blob, struct buffer *scratch,

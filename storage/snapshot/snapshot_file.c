@@ -90,6 +90,7 @@ enum status snapshot_file_open(struct snapshot_file *snapshots, const struct fol
         .control = *found.control,
         .stats.history = {found.list->count, oldest->lsn, oldest->time_us, .due_us = INT64_MAX},
         .told_reach_ms = -1,
+        .keeps_history = !found.control->features,
         .unsettled = found.index->file.disk != NULL,
         .facts = found.facts,
         .fact_count = found.loaded->chunk_count,

@@ -36,6 +36,7 @@ struct snapshot_file {
     bool measured;                   /* the figures of history cover the newest snapshot */
     int64_t told_reach_ms;           /* for history_report */
     _Atomic uint64_t rewindable_lsn; /* for history_choose; any thread may set it */
+    atomic_bool keeps_history;       /* all of it, until a store of Venn 0.1.0 is converted */
 
     struct checked_tree tree;
     struct snapshot_history history; /* valid while the tree is known */

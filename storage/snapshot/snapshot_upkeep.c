@@ -117,8 +117,10 @@ static enum status drop_history(struct snapshot_file *snapshots, const struct st
                                 int64_t now_us, bool pressed, struct error *error)
 {
     uint64_t rewindable_lsn = snapshots->rewindable_lsn;
-    enum history_limit limit =
-        history_choose(&snapshots->history, settings, now_us, pressed, rewindable_lsn, snapshots->space);
+    enum history_limit limit = snapshots->keeps_history
+                                   ? HISTORY_UNLIMITED
+                                   : history_choose(&snapshots->history, settings, now_us, pressed,
+                                                    rewindable_lsn, snapshots->space);
     measure_history(snapshots, settings, rewindable_lsn);
     history_report(&snapshots->stats.history, limit, settings, now_us, &snapshots->told_reach_ms);
     log_space_trim(snapshots->space, snapshots->history.list.items[0].place.segment);

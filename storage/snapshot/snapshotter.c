@@ -117,7 +117,7 @@ static bool collect_if_due(struct snapshotter *snapshotter, bool asked)
         snapshotter->retry_us == 0 && !snapshotter->file.damaged && history->size > log_space_slack(space);
     bool is_due = history->held_until_lsn ? snapshotter->file.rewindable_lsn >= history->held_until_lsn
                                           : crowded || now_us >= history->due_us;
-    if (!asked && !retry && !space->pressed && !is_due)
+    if (!asked && !retry && !space->pressed && (!is_due || snapshotter->file.keeps_history))
         return false;
     collect(snapshotter);
     return true;
@@ -286,6 +286,12 @@ void snapshotter_configure(struct snapshotter *snapshotter, const struct store_s
     snapshotter->settings = *settings;
     snapshotter->must_collect = true;
     pthread_mutex_unlock(&snapshotter->mutex);
+    background_thread_wake(&snapshotter->thread);
+}
+
+void snapshotter_release_history(struct snapshotter *snapshotter)
+{
+    snapshotter->file.keeps_history = false;
     background_thread_wake(&snapshotter->thread);
 }
 

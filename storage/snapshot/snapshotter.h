@@ -70,6 +70,8 @@ MUST_USE enum status snapshotter_start(struct snapshotter *snapshotter, struct e
 void snapshotter_close(struct snapshotter *snapshotter);
 
 void snapshotter_configure(struct snapshotter *snapshotter, const struct store_settings *settings);
+/* From now on the history of a store that had no features may shrink. */
+void snapshotter_release_history(struct snapshotter *snapshotter);
 void snapshotter_begin(struct snapshotter *snapshotter);
 bool snapshotter_has_room(struct snapshotter *snapshotter, bool wait);
 uint64_t snapshotter_put(struct snapshotter *snapshotter, struct buffer *chunk);

@@ -106,19 +106,19 @@ static void pins_the_catalog_and_refuses_a_newer_one(void **state)
     struct backup backup;
     struct error error;
     backup_begin(&backup, NULL, directory);
-    backup.catalog = (struct backup_catalog){2, 3, 4};
+    backup.catalog = (struct backup_catalog){2, 3, 4, 1};
     assert_int_equal(backup_write_catalog(&backup, &error), STATUS_OK);
     struct slice written = test_read(test_format("%s/catalog", directory));
     assert_int_equal(written.size, 64);
-    assert_memory_equal(written.data, "VENNBKUP" U64("\1") U64("\2") U64("\3") U64("\4") U64("\0") U64("\0"),
+    assert_memory_equal(written.data, "VENNBKUP" U64("\2") U64("\1") U64("\2") U64("\3") U64("\4") U64("\0"),
                         56);
 
     uint8_t *newer = (uint8_t *)written.data;
-    newer[8] = 2;
+    newer[16] = 3;
     store_u64(newer + 56, checksum_of(slice_of(newer, 56), 0));
     assert_int_equal(folder_publish(&backup.folder, "new", "catalog", written, &error), STATUS_OK);
     assert_int_equal(backup_open(&backup, NULL, directory, BACKUP_SALVAGE, &error), STATUS_TOO_NEW);
-    assert_contains(error.text, "version 2");
+    assert_contains(error.text, "(streams)");
     backup_close(&backup);
 }
 

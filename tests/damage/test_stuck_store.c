@@ -1,4 +1,4 @@
-/* A log that has filled its disk, as release 0.1.0 could leave it, so that no snapshot fits. */
+/* A log that has filled its disk, so that no snapshot fits. */
 #include "base/memory.h"
 #include "engine/persistence/stuck_store.h"
 #include "storage/recovery/data_directory.h"

@@ -1,6 +1,7 @@
 #include "tests/fuzz/exercise.h"
 
 #include "base/require.h"
+#include "heap/heap_snapshot.h"
 #include "tests/support/in_process.h"
 #include "tests/support/workload.h"
 
@@ -15,6 +16,20 @@ enum {
 struct engine *exercise_create_engine(void)
 {
     return engine_create(&(struct engine_options){.settings = engine_default_settings(), .seed = 1});
+}
+
+struct slice exercise_take_chunk(struct reader *input, uint64_t *live_mask)
+{
+    struct slice chunk = input->rest;
+    *live_mask = 0;
+    for (unsigned page = 0; page < CHUNK_PAGES && !input->failed && input->rest.size > 0; page++) {
+        read_u32(input);
+        uint32_t size = read_u32(input);
+        read_u8(input);
+        read_bytes(input, size);
+        *live_mask |= UINT64_C(1) << page;
+    }
+    return input->failed ? chunk : slice_of(chunk.data, chunk.size - input->rest.size);
 }
 
 static void note_if_huge(void *found, struct slice key, const struct key_info *info)

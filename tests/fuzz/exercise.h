@@ -1,6 +1,7 @@
 /* For targets that fill an engine with what they parse. What it accepts must be safe to use. */
 #pragma once
 
+#include "base/bytes.h"
 #include "engine/persistence/loading.h"
 
 /* Empty, with no store, and the same every time. */
@@ -8,3 +9,6 @@ struct engine *exercise_create_engine(void);
 
 /* Runs seeded reads and writes on the keys of tests/support/workload.h. Data that was sound must stay so. */
 void exercise(struct engine *engine, uint64_t seed);
+
+/* Takes as many pages as a chunk holds, all of them live. A malformed one takes all that is left. */
+struct slice exercise_take_chunk(struct reader *input, uint64_t *live_mask);

@@ -153,11 +153,3 @@ void assert_same_holdings(struct remote *expected, struct remote *found)
     holdings_describe(found, &texts[1]);
     holdings_expect_equal(&texts[0], &texts[1]);
 }
-
-const char *released_source(const char *name)
-{
-    const char *folder = test_directory();
-    RUN_OK("tar", "-xz", "--no-same-owner", "--touch", "-f", "tests/released/0.1.0/files.tar.gz", "-C",
-           folder, name);
-    return test_format("%s/%s", folder, name);
-}

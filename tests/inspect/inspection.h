@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/support/program.h"
+#include "tests/support/released.h"
 #include "tests/support/servers.h"
 
 #include <jansson.h>
@@ -45,6 +46,3 @@ void pipe_into(const struct instance *node, struct slice commands);
 void expect_all(struct remote *client, const char *lines);
 
 void assert_same_holdings(struct remote *expected, struct remote *found);
-
-/* A new copy of the "store" or the "backup" of the first release, whose log has every op. */
-const char *released_source(const char *name);

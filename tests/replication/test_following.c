@@ -219,7 +219,6 @@ static void needs_the_primarys_password(void **state)
     member_await_link(&replica);
     assert_null(strstr(node_log(replica.node), "secret"));
     assert_contains(response_text(ask(replica.client, "REPLICAOF 127.0.0.1 70000")), "Invalid master port");
-    assert_contains(response_text(ask(replica.client, "REPLICATE 1 1")), "is a replica itself");
     served_finish(replica);
     served_finish(primary);
 }

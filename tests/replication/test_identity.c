@@ -1,4 +1,5 @@
 /* How a primary tells its replicas apart, and what it says of them. */
+#include "server/replication/stream/protocol.h"
 #include "tests/replication/group.h"
 #include "tests/support/program.h"
 
@@ -11,7 +12,7 @@
 static struct remote *introduce(const struct served *primary, const char *arguments)
 {
     struct remote *replica = node_connect(primary->node);
-    post(replica, test_format("REPLICATE %d %s", strchr(arguments, ' ') ? 2 : 1, arguments));
+    post(replica, test_format("REPLICATE 3 %s", arguments));
     expect_bytes(replica, SLICE("+OK\r\n"));
     return replica;
 }
@@ -27,19 +28,17 @@ static void a_new_process_displaces_its_like_once(void **state)
 {
     (void)state;
     struct served primary = served_start("--replica-timeout 600");
-    struct remote *without_id = introduce(&primary, "7000");
-    struct remote *upgraded = introduce(&primary, "7000 1 10 '' 0");
-    expect_displaced(without_id);
+    struct remote *original = introduce(&primary, "7000 1 10 '' 0");
     struct remote *clone = introduce(&primary, "7001 1 11 '' 0");
-    expect_displaced(upgraded);
+    expect_displaced(original);
     struct remote *returned = introduce(&primary, "7000 1 10 '' 0");
     struct remote *reconnected = introduce(&primary, "7001 1 11 '' 0");
     expect_displaced(clone);
     expect(primary.client, "CLIENT KILL TYPE replica", "2");
     expect_displaced(returned);
     expect_displaced(reconnected);
-    expect(primary.client, "REPLICATE 2 7000 1 12 a,port=1 0", "error Invalid replica host");
-    expect(primary.client, "REPLICATE 2 7000 1", "error wrong number of arguments");
+    expect(primary.client, "REPLICATE 3 7000 1 12 a,port=1 0", "error Invalid replica host");
+    expect(primary.client, "REPLICATE 3 7000 1", "error wrong number of arguments");
     served_finish(primary);
 }
 
@@ -118,19 +117,40 @@ static void a_restarted_replica_counts_once_at_any_address(void **state)
     served_finish(primary);
 }
 
-static void gives_only_its_port_to_a_primary_that_takes_no_more(void **state)
+static void a_replica_of_another_version_is_refused_by_name(void **state)
 {
     (void)state;
+    struct served primary = served_start("");
+    expect(primary.client, "REPLICATE 1 7000", "error not 1, which is that of Venn 0.1.0");
+    expect(primary.client, "GROUP MEET 4 7000", "error speaks version 3 of the stream, not 4");
+    served_finish(primary);
+}
+
+/* A replica meets a primary that answers its introduction so, and must report that error. */
+static void expect_refused_primary(struct slice answer, const char *message)
+{
     int port, listener = port_reserve(&port);
     assert_int_equal(listen(listener, 1), 0);
     struct served replica = served_start(test_format("--replicaof 127.0.0.1 %d --replica-timeout 600", port));
     struct remote *accepted = remote_adopt(accept(listener, NULL, NULL));
     assert_int_equal(next_response(accepted)->count, 7);
-    post_bytes(accepted, SLICE("-ERR wrong number of arguments for 'replicate' command\r\n"));
-    expect_next(accepted, test_format("[REPLICATE, '1', '%d']", replica.node->port));
+    post_bytes(accepted, answer);
+    member_await_info(&replica, "master_link_error", message);
     close(listener);
     remote_close(accepted);
     served_finish(replica);
+}
+
+static void a_primary_of_another_version_or_with_more_features_is_refused_by_name(void **state)
+{
+    (void)state;
+    expect_refused_primary(SLICE("-ERR wrong number of arguments for 'replicate' command\r\n"),
+                           "it is Venn 0.1.0");
+    struct buffer answer = {0};
+    buffer_append(&answer, SLICE("+OK\r\n"));
+    frame_append(&answer, &(struct frame){FRAME_GREETING, .greeting = &(struct greeting){.features = 5}});
+    expect_refused_primary(buffer_slice(&answer), "does not have (functions)");
+    buffer_free(&answer);
 }
 
 int main(void)
@@ -139,7 +159,8 @@ int main(void)
         cmocka_unit_test(a_new_process_displaces_its_like_once),
         cmocka_unit_test(a_copied_directory_behind_the_same_address_is_another_replica),
         cmocka_unit_test(a_restarted_replica_counts_once_at_any_address),
-        cmocka_unit_test(gives_only_its_port_to_a_primary_that_takes_no_more),
+        cmocka_unit_test(a_replica_of_another_version_is_refused_by_name),
+        cmocka_unit_test(a_primary_of_another_version_or_with_more_features_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,8 +30,7 @@ static const char *hex_of_frame(struct frame frame)
 static void formats_are_as_specified(void **state)
 {
     (void)state;
-    const struct log_identity primary = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}};
-    struct role role = {{"h", 6379}, 1, 2, true, false, .timeline_history = primary.timeline_history};
+    struct role role = {{"h", 6379}, 1, 2, true, false, .timeline_history = {{{0xbb, 4, 2}}, 1}};
     struct buffer note = {0};
     role_encode(&role, &note);
     assert_string_equal(hex_of(&note), "01000000"
@@ -41,21 +40,12 @@ static void formats_are_as_specified(void **state)
                                        "eb18"
                                        "0168"
                                        "01bb00000000000000040000000000000002000000");
-    assert_string_equal(
-        hex_of_frame((struct frame){FRAME_GREETING, .greeting = &(struct greeting){.log = primary}}),
-        "2d00000001000000b740d37d7d7c20c7"
-        "aa000000000000000000000000000000"
-        "0900000000000000"
-        "01bb00000000000000040000000000000002000000");
     assert_string_equal(hex_of_frame((struct frame){FRAME_LOG, .run = {{2, 3}, 1, SLICE("x")}}),
                         "1900000004000000dc0ca224f9c6bd9c"
                         "01000000000000000200000000000000030000000000000078");
     assert_string_equal(hex_of_frame((struct frame){FRAME_STANDING, .standing = {7, false, .strict = true}}),
                         "0900000005000000ad077a116139d8fc"
                         "070000000000000002");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_PROGRESS, .progress = {7, .applied_lsn = 6}}),
-                        "10000000080000007771b5ea9400c45e"
-                        "07000000000000000600000000000000");
 }
 
 static const char *body_of(struct frame frame)
@@ -85,11 +75,18 @@ static void so_are_those_of_a_group(void **state)
                                        "0b00000000000000"
                                        "0c00000000000000"
                                        "040000000e00000000000000" GROUP_BYTES);
-    const struct greeting greeting = {
-        .member_id = 0xb, .fences = true, .promise = role.promise, .primary = {"h", 6379}, .group = group};
+    const struct greeting greeting = {.features = 1,
+                                      .log = {{{0xaa}}, 9, {{{0xbb, 4, 2}}, 1}},
+                                      .member_id = 0xb,
+                                      .fences = true,
+                                      .promise = role.promise,
+                                      .primary = {"h", 6379},
+                                      .group = group};
     assert_string_equal(body_of((struct frame){FRAME_GREETING, .greeting = &greeting}),
-                        "00000000000000000000000000000000"
-                        "000000000000000000"
+                        "0100000000000000"
+                        "aa000000000000000000000000000000"
+                        "0900000000000000"
+                        "01bb00000000000000040000000000000002000000"
                         "0b0000000000000002"
                         "040000000e00000000000000"
                         "eb180168" GROUP_BYTES);
@@ -123,7 +120,7 @@ static void the_largest_role_and_greeting_fit(void **state)
     assert_int_equal(timeline_history_number(&decoded.timeline_history), TIMELINE_LIMIT + 1);
 
     const struct greeting greeting = {
-        {.timeline_history = role.timeline_history}, 1, .primary = role.primary, .group = role.group};
+        1, {.timeline_history = role.timeline_history}, 1, .primary = role.primary, .group = role.group};
     bytes.size = 0;
     frame_append(&bytes, &(struct frame){FRAME_GREETING, .greeting = &greeting});
     struct slice input = buffer_slice(&bytes);

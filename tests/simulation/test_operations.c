@@ -1,6 +1,7 @@
-/* Power cuts at every point of a full copy, a backup, a prune and a restore. `make simulation` runs them for
- * longer. With any one of their syncs taken out, they fail. */
+/* Power cuts at every point of a full copy, a backup, a prune, a restore and a conversion. `make simulation`
+ * runs them for longer. With any one of their syncs taken out, they fail. */
 #include "tests/simulation/backup_operations.h"
+#include "tests/simulation/conversion_operation.h"
 #include "tests/simulation/full_copy_operations.h"
 #include "tests/support/test.h"
 
@@ -22,6 +23,7 @@ static const struct operation *const operations[] = {
     &prune,
     &restore,
     &restore_in_place,
+    &conversion,
 };
 
 /* Some syncs matter only after a kill, so the search is told where. */
@@ -70,6 +72,8 @@ static const struct site {
     {&restore_in_place, "sync data after rename [ls]*", NULL},
     {&restore_in_place, "sync data after rename control", NULL},
     {&restore_in_place, "sync parent after sync data", NULL},
+    {&conversion, "a server: sync LMDB's pages", NULL},
+    {&conversion, "a server: sync control", NULL},
 };
 
 /* test_syncs.c has the first. The second is the one after writer.lock where that file was there already, and

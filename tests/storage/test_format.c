@@ -40,7 +40,7 @@ static void control_file(void **state)
     (void)state;
     struct disk disk = disk_of_system();
     struct folder folder = {&disk, test_directory()};
-    struct control control = {4, identity, 5, 6, 0, 7, 2, "hi", 1, "n"};
+    struct control control = {4, identity, 5, 6, 0, 7, 2, "hi", 1, "n", 0};
     struct control_writer writer;
     struct error error;
     assert_int_equal(control_create(&folder, &control, &error), STATUS_OK);
@@ -64,6 +64,15 @@ static void control_file(void **state)
     file = test_read(test_format("%s/control", folder.path));
     expect_hex(file.data + 4096 + 80, "026869 016e 0a00000000000000");
     expect_hex(file.data + 8192 + 40, "0600000000000000 0a00000000000000");
+
+    assert_int_equal(control_writer_open(&writer, &folder, &control, &error), STATUS_OK);
+    assert_int_equal(control_add_features(&writer, 1, &error), STATUS_OK);
+    control_writer_close(&writer);
+    file = test_read(test_format("%s/control", folder.path));
+    for (size_t slot = 0; slot <= 4096; slot += 4096) {
+        expect_hex(file.data + slot, "56454e4e4354524c 0200000000000000 0100000000000000 " ID_HEX);
+        expect_hex(file.data + slot + 88, "026869 016e 0a00000000000000");
+    }
 }
 
 static void segment_header(void **state)

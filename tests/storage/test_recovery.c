@@ -115,17 +115,23 @@ static void creation_cut_short(void **state)
     expect_writes_to_survive(rig);
 }
 
+static void expect_too_new(struct rig *rig, size_t offset, uint64_t field, const char *message)
+{
+    uint8_t slot[DISK_BLOCK_SIZE];
+    memcpy(slot, test_read(rig_path(rig, NAME_CONTROL)).data, sizeof slot);
+    store_u64(slot + offset, field);
+    store_u64(slot + sizeof slot - 8, checksum_of(slice_of(slot, sizeof slot - 8), 0));
+    overwrite(rig_path(rig, NAME_CONTROL), 0, slice_of(slot, sizeof slot));
+    assert_int_equal(rig_try_open(rig), STATUS_TOO_NEW);
+    assert_contains(rig->error.text, message);
+}
+
 static void newer_version(void **state)
 {
     struct rig *rig = opened_with(state, 1);
     rig_close(rig);
-    uint8_t slot[DISK_BLOCK_SIZE];
-    memcpy(slot, test_read(rig_path(rig, NAME_CONTROL)).data, sizeof slot);
-    slot[8] = FORMAT_VERSION + 1;
-    store_u64(slot + sizeof slot - 8, checksum_of(slice_of(slot, sizeof slot - 8), 0));
-    overwrite(rig_path(rig, NAME_CONTROL), 0, slice_of(slot, sizeof slot));
-    assert_int_equal(rig_try_open(rig), STATUS_TOO_NEW);
-    assert_contains(rig->error.text, "control at offset 0: format version 2");
+    expect_too_new(rig, 16, 0x10000000013, "does not have (streams, slots, feature 40)");
+    expect_too_new(rig, 8, 3, "control at offset 0: format version 3");
 }
 
 static void spare_damaged(void **state)

@@ -73,6 +73,11 @@ bool format1_add_chunk(struct format1_reader *reader, uint64_t live_mask, struct
     return old_pages_add(&reader->pages, live_mask, bytes);
 }
 
+uint64_t format1_size(const struct format1_reader *reader)
+{
+    return reader->pages.size;
+}
+
 /* The earliest deadline of a member is passed over, as the keyspace works it out again. */
 static bool decode_entry(const struct slice *stored, struct old_value *value, int64_t *deadline_ms)
 {

@@ -23,6 +23,9 @@ struct hash_key format1_hash_key(const struct format1_reader *reader);
 /* Copies the live pages. False if the chunk is malformed. Safe on several threads at once. */
 MUST_USE bool format1_add_chunk(struct format1_reader *reader, uint64_t live_mask, struct slice bytes);
 
+/* Of the pages that were added. */
+uint64_t format1_size(const struct format1_reader *reader);
+
 /* What has become of a key in a snapshot that has lost chunks. */
 enum format1_harm {
     FORMAT1_LOST,

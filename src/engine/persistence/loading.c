@@ -82,7 +82,8 @@ static enum status begin(void *context, const struct snapshot *snapshot, unsigne
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->recent.any_key[i] = engine->recent.every_key[i] = snapshot->lsn;
     engine->snapshots.backlog = (struct backlog){0};
-    return (format1_is_root(snapshot->root) ? begin_converting : begin_adopting)(engine, snapshot, error);
+    engine->was_converted = format1_is_root(snapshot->root);
+    return (engine->was_converted ? begin_converting : begin_adopting)(engine, snapshot, error);
 }
 
 static enum status load_chunk(void *context, unsigned thread, size_t index, struct chunk_use use,
@@ -126,6 +127,7 @@ static enum status adopt(struct engine *engine, struct error *error)
 static enum status convert(struct engine *engine, struct error *error)
 {
     struct format1_observer observer = {.context = engine->progress_context, .progress = engine->progress};
+    engine->budget.stored_raw_size = format1_size(engine->old_snapshot);
     enum status status = format1_convert(engine->old_snapshot, engine->replayer, observer, error);
     format1_destroy(engine->old_snapshot);
     engine->old_snapshot = NULL;

@@ -190,10 +190,12 @@ uint64_t engine_request_snapshot(struct engine *engine)
     return snapshots->ended + (snapshots->stage > SNAPSHOT_PREPARING || snapshots->cut_lsn ? 2 : 1);
 }
 
-static void run_to_end(struct engine *engine)
+static void run_to_end(struct engine *engine, const char *stage)
 {
-    while (step(engine, true)) {
-    }
+    while (step(engine, true))
+        if (stage && engine->progress && engine->snapshots.stage == SNAPSHOT_COPYING)
+            engine->progress(engine->progress_context, stage, store_space(engine->store).taken,
+                             engine->budget.cut.dirty);
 }
 
 void snapshots_finish(struct engine *engine)
@@ -203,10 +205,10 @@ void snapshots_finish(struct engine *engine)
     /* The server may be stopping in the middle of a script, half of whose changes a cut would keep. */
     if (engine->snapshots.stage == SNAPSHOT_PREPARING)
         engine->snapshots.stage = SNAPSHOT_NONE;
-    run_to_end(engine);
+    run_to_end(engine, NULL);
 }
 
-enum status snapshots_take(struct engine *engine, struct error *error)
+enum status snapshots_take(struct engine *engine, const char *stage, struct error *error)
 {
     snapshots_finish(engine);
     garbage_finish(&engine->garbage);
@@ -214,7 +216,7 @@ enum status snapshots_take(struct engine *engine, struct error *error)
     collection_finish(engine, GARBAGE_MUCH);
     disk_budget_update(engine);
     start(engine);
-    run_to_end(engine);
+    run_to_end(engine, stage);
     return engine->snapshots.failed ? error_set(error, STATUS_IO, "%s", engine->snapshots.error.text)
                                     : STATUS_OK;
 }
@@ -226,6 +228,6 @@ void snapshots_take_last(struct engine *engine)
     /* One that finds a shared chunk damaged fails, and the next shares none. */
     for (int tries = 2; tries > 0; tries--)
         if ((!engine->snapshots.backlog.records && !store_wants_snapshot(engine->store)) ||
-            snapshots_take(engine, &error) == STATUS_OK)
+            snapshots_take(engine, NULL, &error) == STATUS_OK)
             return;
 }

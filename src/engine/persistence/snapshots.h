@@ -53,8 +53,9 @@ int64_t snapshots_work(struct engine *engine, int64_t share_ns);
 
 /* Ends the running snapshot, if any, waiting for the disk. One that has not made its cut is dropped. */
 void snapshots_finish(struct engine *engine);
-/* Takes a whole snapshot, waiting for the disk. */
-MUST_USE enum status snapshots_take(struct engine *engine, struct error *error);
+/* Takes a whole snapshot, waiting for the disk. While the engine is being opened, `stage` may name it for
+ * reports of progress. */
+MUST_USE enum status snapshots_take(struct engine *engine, const char *stage, struct error *error);
 /* Before memory is lost: takes a snapshot if anything has changed, or if the last one has rotted. One that
  * fails says so in the server's log. */
 void snapshots_take_last(struct engine *engine);

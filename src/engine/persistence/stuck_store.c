@@ -43,14 +43,27 @@ static uint64_t measure_snapshot(struct heap *heap)
     return store_space_for_chunks(rehearsal.size, rehearsal.count);
 }
 
+/* What a snapshot takes, if that is more than `room`, and otherwise 0. */
+static uint64_t size_beyond(struct heap *heap, uint64_t room)
+{
+    struct heap_sizes sizes = heap_sizes(heap);
+    if (store_space_for_chunks(sizes.dirty, sizes.dirty_chunks) + OVERHEAD <= room)
+        return 0;
+    uint64_t size = measure_snapshot(heap) + OVERHEAD;
+    return size > room ? size : 0;
+}
+
 uint64_t stuck_store_need(struct engine *engine)
 {
     struct store_space space = store_space(engine->store);
-    struct heap_sizes heap = heap_sizes(engine->space.heap);
-    if (store_space_for_chunks(heap.dirty, heap.dirty_chunks) + OVERHEAD <= space.available)
-        return 0;
-    uint64_t size = measure_snapshot(engine->space.heap) + OVERHEAD;
-    return size > space.available && size + CUSHION < space.available + space.log ? size + CUSHION : 0;
+    uint64_t size = size_beyond(engine->space.heap, space.available);
+    return size && size + CUSHION < space.available + space.log ? size + CUSHION : 0;
+}
+
+uint64_t stuck_store_lacked_room(struct engine *engine, uint64_t room)
+{
+    uint64_t size = size_beyond(engine->space.heap, room - MIN(room, CUSHION));
+    return size ? size + CUSHION : 0;
 }
 
 enum status stuck_store_make_room(const struct engine_options *options, uint64_t need, struct error *error)

@@ -58,7 +58,7 @@ enum status role_decode(struct slice note, struct role *role, struct error *erro
         return STATUS_OK;
     struct reader reader = reader_of(note);
     uint32_t version = read_u32(&reader);
-    enum status status = version == VERSION_WITH_GROUP ? STATUS_OK : version_check(version, error);
+    enum status status = version_check(version, VERSION_WITH_GROUP, error);
     if (status != STATUS_OK)
         return error_wrap(error, status, "the role in the control file");
     role->configured = read_u64(&reader);

@@ -133,8 +133,6 @@ static const char *failover_refusal(const struct replication *replication,
     const struct replica_link *replica = switchover_find(replication, &options->target);
     if (!replica)
         return "FAILOVER target HOST and PORT is not a replica.";
-    if (!replica->introduction.id)
-        return "FAILOVER target replica runs a release that cannot take over.";
     return replica->pace.caught_up ? NULL : "FAILOVER target replica is not online.";
 }
 

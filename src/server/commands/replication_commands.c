@@ -153,7 +153,7 @@ static const struct command commands[] = {
      EXACTLY(2), BLOCKS, .run = wait_command},
     {"waitaof", "numlocal numreplicas timeout", "Like WAIT, and also waits for this server's disk.",
      EXACTLY(3), BLOCKS, .run = waitaof},
-    {"replicate", "version port [id run-id announced-host announced-port]",
+    {"replicate", "version port id run-id announced-host announced-port",
      "Sent by a replica: turns the connection into a replication stream.", AT_LEAST(2),
      ADMIN | NO_SCRIPT | NO_MULTI | WHILE_STALE | WHILE_PAUSED, .run = replicate},
     {0},

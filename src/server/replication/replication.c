@@ -209,9 +209,6 @@ const char *replication_admit(struct replication *replication, const struct intr
 {
     if (is_peer)
         return peers_have_room(replication) ? NULL : "this server has too many peers";
-    /* Others learn it from the greeting. */
-    if (!replication->serves && !introduction->id)
-        return "this server is a replica itself, and feeds no others";
     return replica_links_make_room(replication, introduction)
                ? NULL
                : "this primary has all the replicas that it may";

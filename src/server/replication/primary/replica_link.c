@@ -61,20 +61,11 @@ void replica_links_destroy(struct replication *replication)
 /* Returns whether this is the first time that the process has connected. */
 static bool note_run(struct replication *replication, int64_t run_id)
 {
-    if (run_id == 0)
-        return true;
     for (size_t i = 0; i < KNOWN_RUN_LIMIT; i++)
         if (replication->known_runs[i] == run_id)
             return false;
     replication->known_runs[replication->known_run_count++ % KNOWN_RUN_LIMIT] = run_id;
     return true;
-}
-
-static bool may_be_same_replica(const struct introduction *a, const struct introduction *b)
-{
-    if (a->id && b->id)
-        return a->id == b->id;
-    return a->port == b->port && strcmp(a->source, b->source) == 0;
 }
 
 /* A connection can outlive its process, and then one replica would count twice. Clones of a whole disk share
@@ -84,7 +75,7 @@ bool replica_links_make_room(struct replication *replication, const struct intro
 {
     bool is_new = note_run(replication, introduction->run_id);
     FOR_EACH_REPLICA_LINK (other, &replication->replica_links)
-        if (is_new ? may_be_same_replica(introduction, &other->introduction)
+        if (is_new ? other->introduction.id == introduction->id
                    : other->introduction.run_id == introduction->run_id)
             close_replica_link(other, "it has connected again");
     return replication->replica_links.count < REPLICA_LIMIT;
@@ -94,8 +85,6 @@ static void greet(struct replica_link *replica)
 {
     struct greeting greeting;
     own_log_greet(replica->replication, &greeting);
-    if (!replica->introduction.id)
-        greeting.member_id = 0;
     frame_append(&replica->wire.out, &(struct frame){FRAME_GREETING, .greeting = &greeting});
     replica->owes_greeting = false;
     replica->told_group_id = greeting.group.id;
@@ -240,8 +229,7 @@ static enum status take_frame(struct replica_link *replica, const struct frame *
         if (check_capacity(replica, false, error) != STATUS_OK)
             return STATUS_NO_SPACE;
         begin_copy(replica, "it has run out of room, and a copy takes less");
-    } else if (frame->kind == FRAME_PROGRESS && (!greeted || frame->progress.member_id) &&
-               frame->progress.durable_lsn <= last_lsn) {
+    } else if (frame->kind == FRAME_PROGRESS && frame->progress.durable_lsn <= last_lsn) {
         quorum_note_progress(replica, frame->progress);
     } else if (frame->kind != FRAME_PULSE) {
         return error_set(error, STATUS_INVALID, "it sent a frame of kind %d that does not fit", frame->kind);
@@ -343,9 +331,8 @@ static enum status fetch(struct replica_link *replica, struct error *error)
 static void tell_standing(struct replica_link *replica)
 {
     const struct group *group = &replica->replication->role.group;
-    if (replica->introduction.id && replica->replication->serves &&
-        (replica->owes_greeting || group->id != replica->told_group_id ||
-         group->version != replica->told_group_version))
+    if (replica->replication->serves && (replica->owes_greeting || group->id != replica->told_group_id ||
+                                         group->version != replica->told_group_version))
         greet(replica);
     struct standing standing = quorum_standing(replica), *told = &replica->told;
     standing.takes_over = replica->takes_over;

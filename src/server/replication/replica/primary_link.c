@@ -276,8 +276,6 @@ static struct progress progress_of(const struct primary_link *link)
     struct engine *engine = replication->server->engine;
     uint64_t durable_lsn = engine_synced_lsn(engine);
     struct progress progress = {durable_lsn, .applied_lsn = MIN(durable_lsn, engine_last_lsn(engine))};
-    if (!link->primary.member_id)
-        return progress;
     progress.member_id = replication->role.member_id;
     progress.group_id = replication->role.group.id;
     progress.group_version = replication->role.group.version;

@@ -32,7 +32,7 @@ bool shortage_lasts(struct shortage *shortage, struct server *server)
         uint64_t free_size = engine_store_space(server->engine, true).available;
         if (shortage->free_size == 0)
             shortage->free_size = free_size + 1;
-        /* A primary of release 0.1.0 does not know the request, so a plain copy must get its chance again. */
+        /* Once the disk has gained space, a plain copy gets its chance again. */
         shortage->copy_failed = free_size < shortage->free_size + shortage->free_size / SPARE_DISK_DIVISOR;
     }
     shortage->has_asked = false;

@@ -19,7 +19,10 @@ void own_log_describe(const struct replication *replication, struct log_identity
 void own_log_greet(const struct replication *replication, struct greeting *greeting)
 {
     const struct role *role = &replication->role;
-    *greeting = (struct greeting){.member_id = role->member_id,
+    struct store_stats stats;
+    engine_store_stats(replication->server->engine, &stats);
+    *greeting = (struct greeting){.features = stats.features,
+                                  .member_id = role->member_id,
                                   .serves = replication->serves,
                                   .fences = replication->promotion.stage == PROMOTION_FENCING,
                                   .is_held = replication->is_held,

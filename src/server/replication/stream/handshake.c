@@ -2,6 +2,7 @@
 
 #include "commands/reply.h"
 #include "server/net/connect.h"
+#include "server/replication/stream/protocol.h"
 
 enum {
     LINE_LIMIT = 256
@@ -60,12 +61,12 @@ static enum status introduce(struct handshake *handshake, struct buffer *request
     }
     introduction_write(&handshake->introduction, handshake->form, &words);
     enum status status = exchange(handshake, request, line, error);
-    /* In a rolling upgrade the primary comes last, and release 0.1.0 takes only the port. */
-    if (status == STATUS_OK && handshake->form == INTRODUCE_REPLICA &&
-        strstr(line, "wrong number of arguments")) {
-        introduction_write(&handshake->introduction, INTRODUCE_FIRST_VERSION_REPLICA, &words);
-        status = exchange(handshake, request, line, error);
-    }
+    /* That release counts the arguments before it looks at the version. */
+    if (status == STATUS_OK && strstr(line, "wrong number of arguments"))
+        return error_set(error, STATUS_INVALID,
+                         "it is Venn 0.1.0 and speaks version 1 of the stream, not %d as Venn " VENN_VERSION
+                         " does: upgrade it",
+                         STREAM_VERSION);
     if (status == STATUS_OK && strncmp(line, "-NOAUTH", strlen("-NOAUTH")) == 0)
         return error_set(error, STATUS_INVALID, "it answered NOAUTH: set masterauth here to its password");
     if (status == STATUS_OK && strcmp(line, "+OK") != 0)

@@ -9,8 +9,7 @@
 #include <sys/stat.h>
 
 enum {
-    SHORT_FORM_COUNT = 2,
-    LONG_FORM_COUNT = 6,
+    ARGUMENT_COUNT = 6
 };
 
 /* An id in a file would be copied with the others. The device's number is left out, as a reboot may change
@@ -26,15 +25,13 @@ int64_t introduction_directory_id(const char *directory)
 void introduction_write(const struct introduction *introduction, enum introduction_form form,
                         struct reply *request)
 {
-    bool is_short = form == INTRODUCE_FIRST_VERSION_REPLICA, is_peer = form == INTRODUCE_PEER;
-    reply_array(request, (is_peer ? 2U : 1U) + (is_short ? SHORT_FORM_COUNT : LONG_FORM_COUNT));
+    bool is_peer = form == INTRODUCE_PEER;
+    reply_array(request, (is_peer ? 2U : 1U) + ARGUMENT_COUNT);
     if (is_peer)
         reply_bulk_text(request, "GROUP");
     reply_bulk_text(request, is_peer ? "MEET" : "REPLICATE");
-    reply_bulk_integer(request, is_short ? FIRST_STREAM_VERSION : STREAM_VERSION);
+    reply_bulk_integer(request, STREAM_VERSION);
     reply_bulk_integer(request, introduction->port);
-    if (is_short)
-        return;
     reply_bulk_integer(request, introduction->id);
     reply_bulk_integer(request, introduction->run_id);
     reply_bulk_text(request, introduction->announced.host);
@@ -57,15 +54,16 @@ bool introduction_parse(struct call *call, const char *address, struct introduct
     take_host(introduction->source, address);
     if (!call_integer(call, args[0], &version))
         return false;
-    if (version != STREAM_VERSION && version != FIRST_STREAM_VERSION)
-        return call_refuse(call, "this server speaks version %d of the stream, not %" PRId64, STREAM_VERSION,
-                           version);
+    if (version != STREAM_VERSION)
+        return call_refuse(call,
+                           "this server is Venn " VENN_VERSION
+                           " and speaks version %d of the stream, not %" PRId64
+                           "%s: upgrade the older of the two",
+                           STREAM_VERSION, version, version == 1 ? ", which is that of Venn 0.1.0" : "");
+    if (call->count != ARGUMENT_COUNT)
+        return call_arity_error(call);
     if (!call_integer_between(call, args[1], 0, UINT16_MAX, NULL, &introduction->port))
         return false;
-    if (call->count != (version == STREAM_VERSION ? LONG_FORM_COUNT : SHORT_FORM_COUNT))
-        return call_arity_error(call);
-    if (version == FIRST_STREAM_VERSION)
-        return true;
     if (!host_is_plain(args[4]))
         return call_refuse(call, "Invalid replica host");
     slice_copy(introduction->announced.host, args[4]);

@@ -6,8 +6,7 @@
 #include "server/net/address.h"
 
 struct introduction {
-    int64_t port; /* on which it listens */
-    /* These are zero in the first version of the stream. */
+    int64_t port;   /* on which it listens */
     int64_t id;     /* of its data directory: a restart keeps it, and a copy of the files has another */
     int64_t run_id; /* of its process */
     struct endpoint announced;
@@ -17,7 +16,6 @@ struct introduction {
 
 enum introduction_form {
     INTRODUCE_REPLICA,
-    INTRODUCE_FIRST_VERSION_REPLICA,
     INTRODUCE_PEER,
 };
 

@@ -1,5 +1,6 @@
 #include "server/replication/stream/protocol.h"
 
+#include "base/features.h"
 #include "storage/log/segment.h"
 #include "storage/snapshot/blob.h"
 
@@ -27,11 +28,10 @@ static uint64_t frame_checksum(const uint8_t *header)
 
 static void append_greeting(struct buffer *out, const struct greeting *greeting)
 {
+    append_u64(out, greeting->features);
     store_id_append(out, &greeting->log.store);
     append_u64(out, greeting->log.last_lsn);
     timeline_history_append(out, &greeting->log.timeline_history);
-    if (!greeting->member_id)
-        return;
     append_u64(out, greeting->member_id);
     buffer_append_byte(out, (greeting->serves ? FLAG_SERVES : 0) | (greeting->fences ? FLAG_FENCES : 0) |
                                 (greeting->is_held ? FLAG_HELD : 0));
@@ -55,8 +55,6 @@ static void append_progress(struct buffer *out, const struct progress *progress)
 {
     append_u64(out, progress->durable_lsn);
     append_u64(out, progress->applied_lsn);
-    if (!progress->member_id)
-        return;
     append_u64(out, progress->member_id);
     append_u64(out, progress->group_id);
     append_u32(out, progress->group_version);
@@ -119,8 +117,6 @@ static struct progress read_progress(struct reader *body)
 {
     struct progress progress = {.durable_lsn = read_u64(body)};
     progress.applied_lsn = read_u64(body);
-    if (body->rest.size == 0)
-        return progress;
     progress.member_id = read_u64(body);
     progress.group_id = read_u64(body);
     progress.group_version = read_u32(body);
@@ -206,10 +202,14 @@ static bool read_group_of_greeting(struct reader *body, struct greeting *greetin
 enum status frame_read_greeting(const struct frame *frame, struct greeting *greeting, struct error *error)
 {
     struct reader body = reader_of(frame->bytes);
-    *greeting = (struct greeting){.log.store = store_id_read(&body), .serves = true};
+    *greeting = (struct greeting){.features = read_u64(&body)};
+    enum status status = features_check(greeting->features, error);
+    if (status != STATUS_OK)
+        return status;
+    greeting->log.store = store_id_read(&body);
     greeting->log.last_lsn = read_u64(&body);
     if (!timeline_history_read(&body, &greeting->log.timeline_history) ||
-        (body.rest.size > 0 && !read_group_of_greeting(&body, greeting)) || !reader_finished(&body))
+        !read_group_of_greeting(&body, greeting) || !reader_finished(&body))
         return error_set(error, STATUS_DAMAGED, "its greeting is malformed");
     return STATUS_OK;
 }

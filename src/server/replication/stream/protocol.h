@@ -6,8 +6,7 @@
 #include "storage/log/log_tail.h"
 
 enum {
-    STREAM_VERSION = 2,
-    FIRST_STREAM_VERSION = 1, /* knows no groups */
+    STREAM_VERSION = 3,
     FRAME_HEADER_SIZE = 16,
 };
 
@@ -29,8 +28,8 @@ enum frame_kind {
 
 /* What a server tells another of itself. */
 struct greeting {
+    uint64_t features; /* of its store; base/features.h */
     struct log_identity log;
-    /* 0 in the first version of the stream, which has nothing but the log. */
     uint64_t member_id;
     bool serves;  /* it is a primary, and may take writes */
     bool fences;  /* it is a candidate, and asks for the promise that it has made to itself */
@@ -52,9 +51,8 @@ struct standing {
 struct progress {
     uint64_t durable_lsn;
     uint64_t applied_lsn;
-    /* All zeros unless the replica has stored its primary's group. */
     uint64_t member_id;
-    uint64_t group_id;
+    uint64_t group_id; /* of the group that it has stored */
     uint32_t group_version;
     uint16_t wants_vote;     /* 1 or 0 */
     uint16_t wants_handover; /* 1 or 0: it is a candidate, and has found a majority */
@@ -85,6 +83,7 @@ void frame_append(struct buffer *out, const struct frame *frame);
  * and STATUS_DAMAGED if it is no frame from that side. Blobs and batches have checksums of their own. */
 MUST_USE enum status frame_take(struct slice *input, bool from_primary, struct frame *frame,
                                 struct error *error);
+/* STATUS_TOO_NEW if the other store has a feature that this release lacks. */
 MUST_USE enum status frame_read_greeting(const struct frame *frame, struct greeting *greeting,
                                          struct error *error);
 
