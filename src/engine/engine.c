@@ -157,7 +157,7 @@ void engine_stats(const struct engine *engine, struct engine_stats *stats)
         .expired_keys = engine->expiry.expired_keys,
         .expired_members = engine->expiry.expired_members,
         .masking_moves = engine->expiry.masking_moves,
-        .values_to_free = garbage_count(&engine->garbage) + collection_is_pending(engine),
+        .values_to_free = garbage_count(&engine->garbage) + collector_is_pending(engine->space.dictionary),
         .dictionary_members = dictionary.texts.count,
         .dictionary_size = dictionary.footprint,
         .records_since_snapshot = snapshots->backlog.records,

@@ -119,7 +119,7 @@ void disk_budget_update(struct engine *engine)
     if (is_calm)
         look_ahead(engine, &space, heap);
     /* Deletes show only once their values are freed, and between snapshots. They may have freed anything. */
-    bool is_freeing = garbage_count(&engine->garbage) > 0 || collection_is_pending(engine);
+    bool is_freeing = garbage_count(&engine->garbage) > 0 || collector_is_pending(engine->space.dictionary);
     bool is_unknown = (is_freeing || !is_calm) && !engine->snapshots.failed;
     int64_t hope = is_unknown ? (int64_t)(space.log + space.snapshot) + kept : 0;
     budget->outlook = MAX(budget->outlook, budget->slack + budget->surplus + hope);

@@ -13,12 +13,6 @@ enum {
     LEAST_REST_WITH_LITTLE_MS = 1000,
 };
 
-bool collection_is_pending(const struct engine *engine)
-{
-    return collector_is_running(engine->space.dictionary) ||
-           collector_level(engine->space.dictionary) >= GARBAGE_MUCH;
-}
-
 void collection_begin(struct engine *engine, enum garbage_level level)
 {
     struct dictionary *dictionary = engine->space.dictionary;

@@ -9,8 +9,6 @@ struct collection {
     int64_t ended_ms; /* by the engine's clock */
 };
 
-/* Whether one is running, or is soon to free much. */
-bool collection_is_pending(const struct engine *engine);
 /* Begins one if none is running and the garbage has reached that level. */
 void collection_begin(struct engine *engine, enum garbage_level level);
 /* The same, and runs it to its end. */

@@ -99,6 +99,11 @@ bool collector_is_running(const struct dictionary *dictionary)
     return dictionary->collector->stage != COLLECTION_NONE;
 }
 
+bool collector_is_pending(const struct dictionary *dictionary)
+{
+    return collector_is_running(dictionary) || collector_level(dictionary) >= GARBAGE_MUCH;
+}
+
 uint64_t collector_work(const struct dictionary *dictionary)
 {
     return dictionary->collector->work;
@@ -202,6 +207,9 @@ static void sweep_slot(struct dictionary *dictionary, size_t number)
 {
     struct collector *collector = dictionary->collector;
     struct text_slot slot = dictionary_slot(dictionary, number);
+    collector->work++;
+    if (!slot.page)
+        return;
     uint64_t dead =
         number < collector->mark_limit / TEXT_PAGE_IDS ? slot.present & ~collector->marks[number] : 0;
     if (dead && (dead == slot.present || afford_rewrite(collector, dictionary->heap, slot.page)))
@@ -209,7 +217,6 @@ static void sweep_slot(struct dictionary *dictionary, size_t number)
     if (dead != slot.present)
         collector->kept_limit =
             MAX(collector->kept_limit, MIN((number + 1) * TEXT_PAGE_IDS, dictionary->id_limit));
-    collector->work++;
 }
 
 /* Returns the first hash of the next page. */

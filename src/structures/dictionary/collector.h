@@ -47,6 +47,8 @@ enum garbage_level {
 
 enum garbage_level collector_level(const struct dictionary *dictionary);
 bool collector_is_running(const struct dictionary *dictionary);
+/* Whether it is running, or has much to find. */
+bool collector_is_pending(const struct dictionary *dictionary);
 /* Of the running collection or else the last, in job_spend's units. */
 uint64_t collector_work(const struct dictionary *dictionary);
 

@@ -1,5 +1,7 @@
 #include "structures/dictionary/text_page.h"
 
+#include "base/require.h"
+
 enum {
     REFERENCE_COUNT_AT = 12
 };
@@ -77,6 +79,7 @@ uint64_t text_page_long_ids(const struct page *page)
 uint32_t text_page_reference(const struct page *page, uint32_t id)
 {
     struct column column = text_page_column(page);
+    REQUIRE(column.count > 0);
     return reference_id(
         column_cell(&column, column_seek(&column, text_page_index(text_page_present(page), id))));
 }

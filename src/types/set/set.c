@@ -50,6 +50,25 @@ bool set_contains(const struct value *set, struct slice member)
     return integer_parse(member, &integer) && intset_find(intset_of(set->flat), integer, &index);
 }
 
+/* Makes `target`, which may be `source`, a packed set of the same members. False if they do not fit. */
+static bool pack(struct value *target, const struct value *source)
+{
+    if (set_count(source) > SET_PACKED_USUAL_COUNT)
+        return false;
+    struct text_room rooms[SET_PACKED_USUAL_COUNT];
+    struct slice items[SET_PACKED_USUAL_COUNT];
+    size_t count = 0;
+    struct set_iterator iterator;
+    set_iterate(&iterator, source);
+    for (struct set_entry entry; set_next(&iterator, &entry); count++) {
+        if (entry.member.size > SET_PACKED_MEMBER)
+            return false;
+        items[count] = text_pack(entry.member, &rooms[count]);
+    }
+    set_packed_write(target, items, count);
+    return true;
+}
+
 static void become_table(struct value *set)
 {
     struct dictionary *dictionary = set->space->dictionary;
@@ -102,7 +121,7 @@ bool set_add(struct value *set, struct slice member)
             insert_integer(set, index, integer);
             return true;
         }
-        if (!set_pack(set, set))
+        if (!pack(set, set))
             become_table(set);
     }
     if (set->encoding == SET_PACKED) {
@@ -146,7 +165,8 @@ static bool become_intset(struct value *flat, const struct value *paged)
         int64_t integer;
         set_key_member(paged->space->dictionary, key, &entry);
         if (!integer_parse(entry.member, &integer)) {
-            value_destroy(flat, NULL);
+            buffer_free(&flat->storage);
+            *flat = value_empty(flat->space, VALUE_SET);
             return false;
         }
         set_add(flat, entry.member);
@@ -159,11 +179,12 @@ struct value set_from_table(struct value_space *space, struct set_table *table, 
     struct value paged = value_empty(space, VALUE_SET);
     value_set_object(&paged, SET_TABLE, &table->object);
     struct value flat = value_empty(space, VALUE_SET);
-    if (!become_intset(&flat, &paged) && !set_pack(&flat, &paged)) {
+    if (!become_intset(&flat, &paged) && !pack(&flat, &paged)) {
         set_table_hold(table, space->dictionary, job);
         return paged;
     }
-    value_destroy(&paged, NULL);
+    set_table_clear(table, space->dictionary, NULL);
+    object_free(space->heap, &table->object);
     return flat;
 }
 
@@ -229,7 +250,7 @@ bool set_next(struct set_iterator *iterator, struct set_entry *entry)
     struct column column = set_packed_column(iterator->flat);
     if (iterator->at.index >= column.count)
         return false;
-    entry->member = column_text(&column, NULL, iterator->at, &entry->room);
+    entry->member = set_packed_member(&column, iterator->at, &entry->room);
     column_advance(&column, &iterator->at);
     return true;
 }

@@ -37,6 +37,13 @@ static inline struct column set_packed_column(struct slice flat)
     return column_of(flat.data + 1, flat.data[0]);
 }
 
+static inline struct slice set_packed_member(const struct column *column, struct column_position at,
+                                             struct text_room *room)
+{
+    struct text_room item;
+    return text_unpack(column_item(column, at, &item), room);
+}
+
 enum packed_outcome {
     PACKED_ADDED,
     PACKED_WAS_THERE,
@@ -46,8 +53,8 @@ enum packed_outcome {
 bool set_packed_contains(struct slice flat, struct slice member);
 enum packed_outcome set_packed_add(struct value *set, struct slice member);
 bool set_packed_remove(struct value *set, struct slice member);
-/* Makes `target`, which may be `source`, a packed set of the same members. False if they do not fit. */
-bool set_pack(struct value *target, const struct value *source);
+/* Makes a flat value the set of those packed texts. */
+void set_packed_write(struct value *target, const struct slice *items, size_t count);
 bool set_packed_valid(struct slice flat);
 const char *set_packed_check(struct slice flat);
 

@@ -30,14 +30,14 @@ static bool belongs_in_pages(const struct value *set, const struct column *colum
     struct text_room room;
     struct slice member = {0};
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        member = column_text(column, NULL, at, &room);
+        member = set_packed_member(column, at, &room);
         size += member.size;
     }
     if (column_items_size(column) <= size - size / PACKING_DIVISOR ||
         hash_bytes(&set->space->heap->hash_key, member) % SCOUT_ODDS == 0)
         return true;
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at))
-        known += dictionary_find(set->space->dictionary, column_text(column, NULL, at, &room)) != NO_TEXT_KEY;
+        known += dictionary_find(set->space->dictionary, set_packed_member(column, at, &room)) != NO_TEXT_KEY;
     return known >= LEAST_KNOWN;
 }
 
@@ -74,20 +74,8 @@ bool set_packed_remove(struct value *set, struct slice member)
     return true;
 }
 
-bool set_pack(struct value *target, const struct value *source)
+void set_packed_write(struct value *target, const struct slice *items, size_t count)
 {
-    if (set_count(source) > SET_PACKED_USUAL_COUNT)
-        return false;
-    struct text_room rooms[SET_PACKED_USUAL_COUNT];
-    struct slice items[SET_PACKED_USUAL_COUNT];
-    size_t count = 0;
-    struct set_iterator iterator;
-    set_iterate(&iterator, source);
-    for (struct set_entry entry; set_next(&iterator, &entry); count++) {
-        if (entry.member.size > SET_PACKED_MEMBER)
-            return false;
-        items[count] = text_pack(entry.member, &rooms[count]);
-    }
     struct column_shape shape = {0};
     size_t size = count ? column_measure(items, count, &shape) : 0;
     value_set_flat(target, SET_PACKED, SLICE("\0"));
@@ -95,7 +83,6 @@ bool set_pack(struct value *target, const struct value *source)
     bytes[0] = (uint8_t)count;
     if (count)
         column_write(bytes + 1, items, count, shape);
-    return true;
 }
 
 bool set_packed_valid(struct slice flat)
@@ -109,7 +96,7 @@ const char *set_packed_check(struct slice flat)
     struct column column = set_packed_column(flat);
     for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at)) {
         struct text_room room;
-        if (find(&column, column_text(&column, NULL, at, &room)) != at.index)
+        if (find(&column, set_packed_member(&column, at, &room)) != at.index)
             return "a packed set holds a member twice, or one that it cannot find";
     }
     return NULL;

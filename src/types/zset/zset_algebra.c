@@ -249,19 +249,20 @@ static void end_sharing(struct shared_algebra *shared, struct job *job)
     value_space_thaw(&shared->frozen, job);
 }
 
-struct zset_draft zset_algebra_run(const struct zset_algebra *original, struct job *job)
+static struct zset_draft evaluate(const struct zset_algebra *algebra, struct job *job)
+{
+    if (algebra->operation == ZSET_UNION)
+        return unite(algebra, job);
+    return (algebra->operation == ZSET_INTERSECTION ? intersect : subtract)(algebra, false, UINT64_MAX, job)
+        .draft;
+}
+
+struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job)
 {
     struct shared_algebra shared;
-    const struct zset_algebra *algebra = begin_sharing(&shared, original, job);
-    struct zset_draft draft;
-    if (algebra->operation == ZSET_UNION)
-        draft = unite(algebra, job);
-    else if (algebra->operation == ZSET_INTERSECTION)
-        draft = intersect(algebra, false, UINT64_MAX, job).draft;
-    else
-        draft = subtract(algebra, false, UINT64_MAX, job).draft;
+    struct zset_draft draft = evaluate(begin_sharing(&shared, algebra, job), job);
     end_sharing(&shared, job);
-    if (original->operation != ZSET_DIFFERENCE || !is_sorted_set(&original->inputs[0]))
+    if (algebra->operation != ZSET_DIFFERENCE || !is_sorted_set(&algebra->inputs[0]))
         zset_draft_sort(&draft);
     return draft;
 }
