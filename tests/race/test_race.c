@@ -228,8 +228,9 @@ static void every_reply_is_of_one_moment_and_every_copy_is_equal(void **state)
 {
     (void)state;
     static struct race race;
-    /* Its only replica is killed now and then. */
-    race.primary = served_start("--sync-replicas auto");
+    /* Its only replica is killed now and then. Sets of this size would make no jobs in the plain server. */
+    race.primary.node = venn_start_stepping("--sync-replicas auto");
+    race.primary.client = node_connect(race.primary.node);
     race.replica = member_start_replica(&race.primary, "");
     race.heat = (struct heat){race.primary.node->port, race.replica.node->port, .length_ms = FIRST_LENGTH_MS};
     race.referee.heat = &race.heat;

@@ -1,5 +1,6 @@
 /* Heavy commands beside other clients. The server is frozen while the requests are posted, so they all
- * arrive while the first one's job is under way, however fast the machine is. */
+ * arrive in one turn, and it is the stepping server, so the first one's job is under way for all of that
+ * turn. A client's later requests may be left for another turn, so each posts only one that must be in it. */
 #include "engine/scheduler/scheduler.h"
 #include "tests/server/crowd.h"
 #include "tests/support/program.h"
@@ -11,8 +12,7 @@
 
 static int fill_setup(void **state)
 {
-    crowd_setup(state);
-    struct crowd *crowd = *state;
+    struct crowd *crowd = *state = crowd_gather(venn_start_stepping(""));
     expect(crowd->admin, "SADD a <names " ALL ">", ALL);
     expect(crowd->admin, "SUNIONSTORE b a", ALL);
     return 0;
@@ -35,11 +35,20 @@ static void expect_count(struct remote *client, const char *line, int count)
     expect(client, line, test_format("%d", count));
 }
 
+/* Leaves the block queued. */
+static void queue_block(struct remote *client, const char *const *lines)
+{
+    expect(client, "MULTI", "OK");
+    for (; *lines; lines++)
+        expect(client, *lines, "QUEUED");
+}
+
 static void a_store_keeps_only_the_users_of_its_destination_waiting(void **state)
 {
     struct crowd *crowd = *state;
     struct remote **clients = crowd->clients;
     expect(crowd->admin, "SADD both old", "1");
+    queue_block(clients[6], LIST("SADD b again", "SREM both late m1"));
     crowd_freeze(crowd);
     post(clients[0], "SINTERSTORE both a b");
     post(clients[1], "SCARD both");
@@ -48,12 +57,12 @@ static void a_store_keeps_only_the_users_of_its_destination_waiting(void **state
     /* This reader may know of those two writes, which came after the job. */
     post(clients[4], "SCARD both");
     post(clients[5], "SADD both late");
-    post_bytes(clients[6], SLICE("MULTI\r\nSADD b again\r\nSREM both late m1\r\nEXEC\r\n"));
+    post(clients[6], "EXEC");
     thaw_into(crowd, 1, 3);
     expect_next(clients[0], ALL);
     for (size_t i = 1; i <= 5; i++)
         expect_next(clients[i], i == 4 ? ALL : "1");
-    expect_bytes(clients[6], SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n:1\r\n:2\r\n"));
+    expect_next(clients[6], "[1, 2]");
     node_crash_and_restart(crowd->node, &crowd->admin);
     expect(crowd->admin, "SMEMBERS b", "[again]");
     expect_count(crowd->admin, "SCARD both", MEMBERS - 1);
@@ -101,14 +110,6 @@ static void keys_sees_one_moment_and_keeps_nobody_waiting(void **state)
     thaw_into(crowd, 1, 0);
     assert_int_equal(next_response(crowd->clients[0])->count, MEMBERS + 2);
     WAIT_UNTIL(info_integer(crowd->admin, "mem_views") == 0);
-}
-
-/* Leaves the block queued. */
-static void queue_block(struct remote *client, const char *const *lines)
-{
-    expect(client, "MULTI", "OK");
-    for (; *lines; lines++)
-        expect(client, *lines, "QUEUED");
 }
 
 static void a_block_is_one_job_and_one_record(void **state)
@@ -414,35 +415,41 @@ static void writers_in_turn_do_not_starve_a_reader(void **state)
     assert_in_range(next_response(crowd->clients[2])->integer, MEMBERS, MEMBERS + 2);
 }
 
+enum {
+    WRITERS = 6
+};
+
+/* Asks for a snapshot just as each writer begins on `turns` LREMs, which are in the middle of a change from
+ * their first slice to their last. Returns whether it was cut while all of them had more to do. */
+static bool is_cut_among_writers(struct crowd *crowd, int turns)
+{
+    for (size_t i = 0; i < WRITERS; i++)
+        expect(crowd->admin, test_format("COPY list list%zu REPLACE", i), "1");
+    expect(crowd->admin, "SAVE", "OK");
+    int64_t first_lsn = info_integer(crowd->admin, "log_last_lsn");
+    crowd_freeze(crowd);
+    for (size_t i = 0; i < WRITERS; i++) {
+        for (int turn = 1; turn <= turns; turn++)
+            remote_queue_line(crowd->clients[i], test_format("LREM list%zu 0 %d", i, turn));
+        assert_true(remote_flush(crowd->clients[i]));
+    }
+    post(crowd->admin, "SAVE");
+    crowd_thaw(crowd);
+    expect_next(crowd->admin, "OK");
+    int64_t before_cut = info_integer(crowd->admin, "snapshot_lsn") - first_lsn;
+    for (int i = 0; i < WRITERS * turns; i++)
+        expect_next(crowd->clients[i % WRITERS], "1");
+    return before_cut < WRITERS * turns / 2;
+}
+
 static void overlapping_writers_do_not_starve_a_snapshot(void **state)
 {
     struct crowd *crowd = *state;
-    enum {
-        WRITERS = 6,
-        TURNS = 100
-    };
-    /* LREM is in the middle of a change from its first slice to its last. */
-    for (int i = 0; i < WRITERS; i++)
-        expect(crowd->admin, "RPUSH list <ints " ALL ">", "*");
-    for (size_t i = 0; i < WRITERS; i++)
-        expect(crowd->admin, test_format("COPY list list%zu", i), "1");
-    expect(crowd->admin, "SAVE", "OK");
-    int64_t final_lsn = info_integer(crowd->admin, "log_last_lsn") + (int64_t)WRITERS * TURNS;
-    crowd_freeze(crowd);
-    for (size_t i = 0; i < WRITERS; i++) {
-        for (int turn = 1; turn <= TURNS; turn++)
-            remote_queue_line(crowd->clients[i], test_format("LREM list%zu 0 %d", i, turn));
-        post(crowd->clients[i], "PING");
-    }
-    crowd_thaw(crowd);
-    for (size_t i = 0; i < WRITERS; i++)
-        expect_count(crowd->clients[i], NULL, WRITERS);
-    expect(crowd->admin, "SAVE", "OK");
-    /* Writing it may take a busy machine longer than the writers do. What counts is where it was cut. */
-    assert_in_range(info_integer(crowd->admin, "snapshot_lsn"), final_lsn - (int64_t)WRITERS * TURNS + 1,
-                    final_lsn - TURNS);
-    for (size_t i = 0; i < WRITERS; i++)
-        crowd_hang_up(crowd, i);
+    expect(crowd->admin, "RPUSH list <ints " ALL ">", ALL);
+    /* A snapshot first waits for the disk. One that is starved waits for the writers, however long they go
+     * on. */
+    for (int turns = 20; !is_cut_among_writers(crowd, turns); turns *= 4)
+        assert_in_range(turns, 0, 1000);
 }
 
 static void only_so_many_run_at_once(void **state)
@@ -463,18 +470,20 @@ static void blocks_with_a_light_opening_take_their_turns_too(void **state)
     for (size_t i = 0; i < CROWD_SIZE; i++)
         queue_block(crowd->clients[i],
                     LIST(test_format("DEL k%zu", i), test_format("SUNIONSTORE k%zu a b", i)));
+    struct remote *other = node_connect(crowd->node);
+    queue_block(other, LIST("SET other 1", "INFO clients"));
     crowd_freeze(crowd);
     for (size_t i = 0; i < CROWD_SIZE; i++)
         post(crowd->clients[i], "EXEC");
     /* One of another shape does not wait. */
-    post_bytes(crowd->admin, SLICE("MULTI\r\nSET other 1\r\nINFO clients\r\nEXEC\r\n"));
+    post(other, "EXEC");
     crowd_thaw(crowd);
-    expect_bytes(crowd->admin, SLICE("+OK\r\n+QUEUED\r\n+QUEUED\r\n"));
-    const char *info = response_text(&next_response(crowd->admin)->items[1]);
+    const char *info = response_text(&next_response(other)->items[1]);
     assert_contains(info, test_format("running_jobs:%d\r", JOB_LIMIT));
     assert_contains(info, test_format("waiting_clients:%d\r", CROWD_SIZE - JOB_LIMIT));
     for (size_t i = 0; i < CROWD_SIZE; i++)
         expect_next(crowd->clients[i], "[0, " ALL "]");
+    remote_close(other);
 }
 
 static void long_blocks_of_fast_commands_take_their_turns_too(void **state)

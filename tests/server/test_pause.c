@@ -175,7 +175,7 @@ static void a_blocked_client_takes_nothing_but_may_time_out(void **state)
 
 static void a_job_finishes_but_the_writer_behind_it_waits(void **state)
 {
-    struct crowd *crowd = *state;
+    struct crowd *crowd = *state = crowd_gather(venn_start_stepping(""));
     expect(crowd->admin, "SADD a <names 60000>", "60000");
     crowd_freeze(crowd);
     post(crowd->clients[0], "ZUNIONSTORE z 2 a a");
@@ -292,7 +292,7 @@ int main(void)
         crowd_test(a_client_that_has_gone_is_forgotten),
         crowd_test(expiry_is_hidden_and_not_logged),
         crowd_test(a_blocked_client_takes_nothing_but_may_time_out),
-        crowd_test(a_job_finishes_but_the_writer_behind_it_waits),
+        cmocka_unit_test_teardown(a_job_finishes_but_the_writer_behind_it_waits, crowd_teardown),
         crowd_test(a_write_is_judged_by_the_role_at_the_end),
         crowd_test(a_pause_outlasts_a_full_copy_from_a_paused_primary),
         cmocka_unit_test(the_servers_own_pause_holds_only_writes_in_either_role),

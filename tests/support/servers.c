@@ -25,26 +25,37 @@ static _Noreturn void fail_with_log(struct instance *node, const char *what)
     FAIL("%s %s (status %d)", node->program, what, node->status);
 }
 
-struct instance *venn_prepare(const char *flags)
+static struct instance *prepare(const char *program, const char *flags)
 {
-    struct instance *node = instance_create(test_built("venn-server"), test_directory());
+    struct instance *node = instance_create(program, test_directory());
     phrase_split(&node->flags, flags);
     return node;
+}
+
+struct instance *venn_prepare(const char *flags)
+{
+    return prepare(test_built("venn-server"), flags);
 }
 
 struct instance *venn_prepare_limited(const char *limit, const char *flags)
 {
     const char *script =
         test_format("#!/bin/sh\nulimit %s\nexec %s \"$@\"\n", limit, test_built("venn-server"));
-    struct instance *node = instance_create(test_file("server", slice_of_text(script)), test_directory());
+    struct instance *node = prepare(test_file("server", slice_of_text(script)), flags);
     assert_int_equal(chmod(node->program, S_IRWXU), 0);
-    phrase_split(&node->flags, flags);
     return node;
 }
 
 struct instance *venn_start(const char *flags)
 {
     struct instance *node = venn_prepare(flags);
+    node_start(node);
+    return node;
+}
+
+struct instance *venn_start_stepping(const char *flags)
+{
+    struct instance *node = prepare(test_built("tests/server/stepping-server"), flags);
     node_start(node);
     return node;
 }

@@ -10,6 +10,8 @@ struct instance *venn_prepare(const char *flags);
 /* The same under a shell's `ulimit` with these options. */
 struct instance *venn_prepare_limited(const char *limit, const char *flags);
 struct instance *venn_start(const char *flags);
+/* One whose jobs are sure to outlast the turn that starts them; see tests/server/stepping_server.c. */
+struct instance *venn_start_stepping(const char *flags);
 
 /* The program in VENN_ORACLE, or else the Redis 7.0 inside Debian's redis-tools. It saves only on request. */
 struct instance *redis_start(const char *flags);
