@@ -5,8 +5,8 @@ enum {
     SHORT_LIFE_MS = 400
 };
 
-/* One pipeline, so that nothing expires on the way even on a busy machine. */
-static void set_deadlines(struct remote *client)
+/* Returns false if the machine was so slow that something has expired on the way. */
+static bool set_deadlines(struct remote *client)
 {
     static const char *const requests[] = {
         "SET far v PXAT 9000000000123",
@@ -30,6 +30,8 @@ static void set_deadlines(struct remote *client)
         remote_queue_line(client, test_format(requests[i], SHORT_LIFE_MS));
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         assert_int_not_equal(next_response(client)->kind, RESPONSE_ERROR);
+    /* Its deadline is the earliest. */
+    return answers(client, "SCARD short", "2");
 }
 
 static void check_deadlines(struct remote *client, int64_t relative_deadline)
@@ -46,7 +48,8 @@ static void check_deadlines(struct remote *client, int64_t relative_deadline)
 
 static void outlive_deadlines(struct served *served, bool with_snapshot)
 {
-    set_deadlines(served->client);
+    while (!set_deadlines(served->client))
+        expect(served->client, "FLUSHALL", "OK");
     int64_t relative_deadline = ask_integer(served->client, "PEXPIRETIME relative");
     if (with_snapshot)
         expect(served->client, "SAVE", "OK");

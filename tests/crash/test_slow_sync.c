@@ -3,7 +3,6 @@
 #include "tests/support/slow_disk.h"
 
 enum {
-    HEAD_START_MS = 100,
     SYNC_MS = 500,
     BYSTANDERS = 3,
     QUICK_WRITES = 100,
@@ -87,10 +86,17 @@ static void hold_a_sync_after(int quick_writes)
     for (int i = 0; i < quick_writes; i++)
         expect(waiter, "INCR warm", "*");
     post(waiter, "BLPOP jobs 0");
+    struct remote *observer = node_connect(node);
+    WAIT_UNTIL(info_integer(observer, "blocked_clients") == 1);
 
     slow_disk_hold(&disk);
-    post_each(node, WRITES, COUNT_OF(WRITES), writers);
-    expect_silence(waiter, HEAD_START_MS);
+    for (size_t i = 0; i < COUNT_OF(WRITES); i++) {
+        int64_t lsn = info_integer(observer, "log_last_lsn");
+        post_each(node, &WRITES[i], 1, &writers[i]);
+        WAIT_UNTIL(info_integer(observer, "log_last_lsn") > lsn &&
+                   info_integer(observer, "running_jobs") == 0);
+    }
+    remote_close(observer);
     post_each(node, WITNESSES, COUNT_OF(WITNESSES), witnesses);
     a_bystander_is_served(node);
     expect_silence(waiter, SYNC_MS);

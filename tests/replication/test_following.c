@@ -4,7 +4,6 @@
 #include "tests/support/program.h"
 #include "tools/harness/files.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 static void write_every_kind(struct remote *client, const char *prefix)
@@ -102,13 +101,13 @@ static void a_stopped_replica_pins_nothing_and_is_copied_again(void **state)
     struct served primary = served_start("--history 0 --sync-replicas 0 --replica-timeout 60");
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
-    kill(replica.node->pid, SIGSTOP);
+    node_freeze(replica.node);
     for (size_t i = 0; i < 64; i++)
         write_noise(primary.client, "noise", MIB + i);
     expect(primary.client, "SAVE", "OK");
-    assert_in_range(info_integer(primary.client, "used_memory"), 0, 24 * MIB);
+    WAIT_UNTIL(info_integer(primary.client, "used_memory") <= (int64_t)(24 * MIB));
     WAIT_UNTIL(info_integer(primary.client, "history_first_lsn") == 64);
-    kill(replica.node->pid, SIGCONT);
+    node_thaw(replica.node);
     assert_same_data(&primary, &replica);
     assert_int_equal(info_integer(primary.client, "sync_full"), 2);
     assert_int_not_equal(access(test_format("%s/snapshots-2.mdb", replica.node->directory), F_OK), 0);

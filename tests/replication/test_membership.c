@@ -17,7 +17,7 @@ static void a_frozen_replica_holds_up_no_group_of_three(void **state)
     assert_contains(node_log(members[0].node), test_format("127.0.0.1 port %d", members[2].node->port));
     node_freeze(members[1].node);
     expect(members[0].client, "SADD s a", "1");
-    expect(members[2].client, "SMEMBERS s", "[a]");
+    expect_eventually(members[2].client, "SMEMBERS s", "[a]");
 
     node_freeze(members[2].node);
     struct remote *writer = member_post_write(&members[0], "SADD s b");

@@ -1,8 +1,6 @@
 /* What sync-replicas holds back, from writers and from readers. A stopped process stands for a silent one. */
 #include "tests/replication/group.h"
 
-#include <signal.h>
-
 static void auto_waits_for_all_and_drops_a_silent_one(void **state)
 {
     (void)state;
@@ -11,7 +9,7 @@ static void auto_waits_for_all_and_drops_a_silent_one(void **state)
     struct served quick = member_start_replica(&primary, ""), slow = member_start_replica(&primary, "");
     member_await_link(&quick);
     member_await_link(&slow);
-    kill(slow.node->pid, SIGSTOP);
+    node_freeze(slow.node);
     struct remote *writer = member_post_write(&primary, "SADD s a");
     member_await_info(&quick, "master_repl_offset", "2");
     struct remote *reader = member_post_held_read(&primary, "SCARD s"),
@@ -21,13 +19,14 @@ static void auto_waits_for_all_and_drops_a_silent_one(void **state)
 
     expect(primary.client, "CONFIG SET replica-timeout 1", "OK");
     expect_last(writer, "1");
+    expect(primary.client, "CONFIG SET replica-timeout 60", "OK");
     expect_last(reader, "1");
     expect_last(far_reader, "1");
     assert_int_equal(info_integer(primary.client, "replicas_in_step"), 1);
     assert_contains(info_text(primary.client, "last_replica_dropped"),
                     test_format("port %d", slow.node->port));
     assert_contains(node_log(primary.node), "Dropped the replica");
-    kill(slow.node->pid, SIGCONT);
+    node_thaw(slow.node);
     member_await_info(&primary, "replicas_in_step", "2");
     assert_same_data(&primary, &slow);
     served_finish(slow);
@@ -43,7 +42,7 @@ static void a_number_refuses_writes_and_holds_doubtful_ones_across_a_restart(voi
     struct served replica = member_start_replica(&primary, "");
     member_await_link(&replica);
     expect(primary.client, "SET safe 1", "OK");
-    kill(replica.node->pid, SIGSTOP);
+    node_freeze(replica.node);
     struct remote *writer = member_post_write(&primary, "SADD s a");
     member_crash(&replica);
     member_await_info(&primary, "replicas_in_step", "0");
@@ -69,15 +68,15 @@ static void a_write_that_a_failover_loses_is_never_acknowledged(void **state)
     (void)state;
     struct served old = served_start("--sync-replicas 1"), new = member_start_replica(&old, "");
     member_await_link(&new);
-    kill(new.node->pid, SIGSTOP);
+    node_freeze(new.node);
     struct remote *writer = member_post_write(&old, "SADD s lost");
     member_crash(&new);
-    kill(old.node->pid, SIGSTOP);
+    node_freeze(old.node);
     member_revive(&new);
     expect(new.client, "REPLICAOF NO ONE", "OK");
     expect(new.client, "SADD s kept", "1");
     expect(new.client, "SADD s also", "1");
-    kill(old.node->pid, SIGCONT);
+    node_thaw(old.node);
     member_follow(&old, &new);
     expect_closed(writer);
     remote_close(writer);

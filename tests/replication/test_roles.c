@@ -71,6 +71,7 @@ static void a_replica_can_refuse_to_serve_stale_data(void **state)
     struct remote *client = replica.client, *queuer = node_connect(replica.node);
     expect(primary.client, "SET k v", "OK");
     member_await_link(&replica);
+    expect(primary.client, "WAIT 1 0", "1");
     expect(client, "GET k", "v");
     expect(queuer, "MULTI", "OK");
     expect(queuer, "GET k", "QUEUED");

@@ -16,6 +16,9 @@ struct crowd *crowd_gather(struct instance *node)
     crowd->admin = connect_and_greet(node);
     for (size_t i = 0; i < CROWD_SIZE; i++)
         crowd->clients[i] = connect_and_greet(node);
+    /* A new store's first write may wait for its log to be made, and be passed by the next. This one changes
+     * nothing. */
+    expect(crowd->admin, "RPUSHX missing element", "*");
     return crowd;
 }
 

@@ -18,6 +18,12 @@ static void cap_memory(const struct crowd *crowd, size_t extra)
     assert_int_equal(prlimit(crowd->node->pid, RLIMIT_AS, &(struct rlimit){cap, cap}, NULL), 0);
 }
 
+/* A new store fills its spare log segments meanwhile, from a buffer that counts while it lasts. */
+static void await_memory_below(const struct crowd *crowd, int64_t bound)
+{
+    WAIT_UNTIL(info_integer(crowd->admin, "used_memory") < bound);
+}
+
 static void a_declared_length_takes_no_memory(void **state)
 {
     struct crowd *crowd = *state;
@@ -27,7 +33,7 @@ static void a_declared_length_takes_no_memory(void **state)
     for (size_t i = 0; i < CROWD_SIZE; i++)
         post_bytes(crowd->clients[i], SLICE("*16777216\r\n$4\r\nSADD\r\n$536870912\r\nabc"));
     crowd_thaw(crowd);
-    assert_true(info_integer(crowd->admin, "used_memory") < before + (int64_t)(256 * KIB));
+    await_memory_below(crowd, before + (int64_t)(256 * KIB));
     expect(crowd->admin, "SADD s a", "1");
     expect(crowd->admin, "SRANDMEMBER s -1099511627776", "error ERR");
 }
@@ -114,9 +120,10 @@ static void the_soft_output_limit_allows_a_burst(void **state)
 {
     struct crowd *crowd = *state;
     struct remote **clients = crowd->clients;
-    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 0 1mb 1'", "OK");
+    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 0 1mb 600'", "OK");
     expect(crowd->admin, "SET k <bytes 20000000>", "OK");
     assert_int_equal(ask(clients[0], "GET k")->text.size, 20000000);
+    expect(crowd->admin, "CONFIG SET client-output-buffer-limit 'normal 0 1mb 1'", "OK");
     post(clients[1], "GET k");
     WAIT_UNTIL(info_integer(crowd->admin, "client_output_buffer_limit_disconnections") == 1);
     expect(clients[0], "PING", "PONG");
@@ -210,8 +217,7 @@ static void thousands_of_clients_cost_little_up_to_maxclients(void **state)
         clients[i] = node_connect(crowd->node);
         expect(clients[i], "PING", "PONG");
     }
-    /* A new store fills its spare log segments meanwhile, from a buffer that counts while it lasts. */
-    WAIT_UNTIL(info_integer(crowd->admin, "used_memory") < before + (int64_t)(COUNT * KIB));
+    await_memory_below(crowd, before + (int64_t)(COUNT * KIB));
     expect_newcomer(crowd->node, "error max number of clients reached");
     for (size_t i = 0; i < COUNT; i++)
         remote_close(clients[i]);
@@ -252,8 +258,11 @@ static void only_idle_clients_time_out(void **state)
     expect(crowd->clients[1], "SUBSCRIBE news", "*");
     expect(crowd->admin, "CONFIG SET timeout 1", "OK");
     expect_closed(crowd->admin);
-    remote_close(crowd->admin);
-    crowd->admin = node_connect(crowd->node);
+    /* Until this is answered, a new connection may time out too. */
+    do {
+        remote_close(crowd->admin);
+        crowd->admin = node_connect(crowd->node);
+    } while (!remote_call_line(crowd->admin, "CONFIG SET timeout 0"));
     expect(crowd->admin, "PUBLISH news still", "1");
     expect(crowd->admin, "RPUSH q still", "1");
     expect_next(crowd->clients[0], "[q, still]");

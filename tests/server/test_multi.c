@@ -69,8 +69,12 @@ static void only_a_real_change_breaks_a_watch(void **state)
 static void expiry_breaks_a_watch_only_if_it_comes_after(void **state)
 {
     struct remote *client = served_afresh(state);
-    post_bytes(client, SLICE("SET k v PX 200\r\nWATCH k\r\nEXISTS k\r\n"));
-    expect_bytes(client, SLICE("+OK\r\n+OK\r\n:1\r\n"));
+    int life_ms = 25;
+    do {
+        expect(client, "UNWATCH", "OK");
+        expect(client, test_format("SET k v PX %d", life_ms *= 2), "OK");
+        expect(client, "WATCH k", "OK");
+    } while (!answers(client, "EXISTS k", "1"));
     expect_eventually(client, "DBSIZE", "0");
     expect_watch(client, false);
 

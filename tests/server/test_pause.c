@@ -270,25 +270,14 @@ static void the_servers_own_pause_holds_only_writes_in_either_role(void **state)
     memory_free(server);
 }
 
-/* A new store's first write may wait for its log to be made, and be passed by the next. */
-static int set_up_with_a_log(void **state)
-{
-    crowd_setup(state);
-    struct crowd *crowd = *state;
-    expect(crowd->admin, "SET first 1", "OK");
-    expect(crowd->admin, "DEL first", "1");
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(writes_wait_and_then_run_in_order, set_up_with_a_log, crowd_teardown),
+        crowd_test(writes_wait_and_then_run_in_order),
         crowd_test(reads_and_errors_do_not_wait),
         crowd_test(a_pause_of_all_holds_reads_until_it_runs_out),
         crowd_test(a_second_pause_neither_shortens_nor_loosens_the_first),
-        cmocka_unit_test_setup_teardown(a_request_that_is_let_go_may_pause_the_rest_again, set_up_with_a_log,
-                                        crowd_teardown),
+        crowd_test(a_request_that_is_let_go_may_pause_the_rest_again),
         crowd_test(a_client_that_has_gone_is_forgotten),
         crowd_test(expiry_is_hidden_and_not_logged),
         crowd_test(a_blocked_client_takes_nothing_but_may_time_out),

@@ -1,3 +1,5 @@
+#include "base/clock.h"
+#include "base/time_units.h"
 #include "tests/support/program.h"
 #include "tests/support/servers.h"
 #include "tests/support/slow_disk.h"
@@ -96,12 +98,13 @@ static void a_long_load_answers_loading(void **state)
     struct instance *node = venn_prepare("");
     slow_disk_attach(&disk, node, 0);
     slow_disk_hold(&disk);
+    int64_t launched_ns = clock_steady_ns();
     instance_launch(node);
     struct remote *client;
     WAIT_UNTIL((client = remote_connect(node->port)) != NULL);
-    post(client, "DBSIZE");
-    expect_silence(client, 20);
-    expect_next(client, "error LOADING");
+    expect(client, "DBSIZE", "error LOADING");
+    /* For the first second, a client is kept waiting instead. */
+    assert_true(clock_steady_ns() - launched_ns >= NS_PER_SECOND);
     expect(client, "PING", "error LOADING");
     expect(client, "SELECT 3", "OK");
     assert_int_equal(info_integer(client, "loading"), 1);

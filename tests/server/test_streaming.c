@@ -126,6 +126,9 @@ static void a_reader_that_never_reads_times_out(void **state)
     struct crowd *crowd = *state;
     post(crowd->clients[0], "LRANGE list 0 -1");
     await_standing_by(crowd, 1);
+    /* A subscriber never times out, however long this process stalls. */
+    expect(crowd->admin, "HELLO 3", "*");
+    expect(crowd->admin, "SUBSCRIBE news", "*");
     expect(crowd->admin, "CONFIG SET timeout 1", "OK");
     await_standing_by(crowd, 0);
 }
