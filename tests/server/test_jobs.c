@@ -416,15 +416,21 @@ static void writers_in_turn_do_not_starve_a_reader(void **state)
 }
 
 enum {
-    WRITERS = 6
+    WRITERS = 6,
+    LEAST_COPIES = 4, /* of each element in a list */
 };
 
 /* Asks for a snapshot just as each writer begins on `turns` LREMs, which are in the middle of a change from
  * their first slice to their last. Returns whether it was cut while all of them had more to do. */
 static bool is_cut_among_writers(struct crowd *crowd, int turns)
 {
-    for (size_t i = 0; i < WRITERS; i++)
-        expect(crowd->admin, test_format("COPY list list%zu REPLACE", i), "1");
+    /* The lists are long and of unequal lengths, so that the writers do not all end a turn at once. */
+    expect(crowd->admin, "DEL list", "*");
+    for (int copies = 1; copies < LEAST_COPIES + WRITERS; copies++) {
+        expect(crowd->admin, "RPUSH list <ints " ALL ">", "*");
+        if (copies >= LEAST_COPIES)
+            expect(crowd->admin, test_format("COPY list list%d REPLACE", copies - LEAST_COPIES), "1");
+    }
     expect(crowd->admin, "SAVE", "OK");
     int64_t first_lsn = info_integer(crowd->admin, "log_last_lsn");
     crowd_freeze(crowd);
@@ -438,18 +444,17 @@ static bool is_cut_among_writers(struct crowd *crowd, int turns)
     expect_next(crowd->admin, "OK");
     int64_t before_cut = info_integer(crowd->admin, "snapshot_lsn") - first_lsn;
     for (int i = 0; i < WRITERS * turns; i++)
-        expect_next(crowd->clients[i % WRITERS], "1");
+        expect_count(crowd->clients[i % WRITERS], NULL, LEAST_COPIES + i % WRITERS);
     return before_cut < WRITERS * turns / 2;
 }
 
 static void overlapping_writers_do_not_starve_a_snapshot(void **state)
 {
     struct crowd *crowd = *state;
-    expect(crowd->admin, "RPUSH list <ints " ALL ">", ALL);
-    /* A snapshot first waits for the disk. One that is starved waits for the writers, however long they go
+    /* A snapshot compacts before its cut. One that is starved waits for the writers, however long they go
      * on. */
     for (int turns = 20; !is_cut_among_writers(crowd, turns); turns *= 4)
-        assert_in_range(turns, 0, 1000);
+        assert_in_range(turns, 0, 100);
 }
 
 static void only_so_many_run_at_once(void **state)
