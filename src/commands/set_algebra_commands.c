@@ -95,7 +95,7 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
                           size_t count)
 {
     /* Little work makes a small result, and measuring a huge input would then cost more than using it. */
-    uint64_t work = set_algebra_estimate(algebra);
+    uint64_t work = set_algebra_estimate(algebra, false);
     if (work < HEAVY_WORK || work < call_memory_left(call).kept / KIB)
         return true;
     uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
@@ -110,8 +110,14 @@ static bool afford_result(struct call *call, struct set_algebra *algebra, const 
     return call_afford(call, size, scratch + result_parts_scratch(call->job, size));
 }
 
+enum outcome {
+    VISITS,
+    COUNTS,
+    STORES,
+};
+
 /* NULL if the handler has nothing more to do. */
-static struct set_algebra *plan(struct call *call, const struct query_args *args, bool stores)
+static struct set_algebra *plan(struct call *call, const struct query_args *args, enum outcome outcome)
 {
     struct set_expression expression;
     struct value *inputs;
@@ -122,8 +128,8 @@ static struct set_algebra *plan(struct call *call, const struct query_args *args
         !call_afford(call, 0, input_scratch(inputs, args->key_count)))
         return NULL;
     struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
-    if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra))) &&
-        (!stores || afford_result(call, algebra, inputs, args->key_count)))
+    if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra, outcome == VISITS))) &&
+        (outcome != STORES || afford_result(call, algebra, inputs, args->key_count)))
         return algebra;
     set_algebra_free(algebra);
     return NULL;
@@ -178,7 +184,7 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
 
 static void answer_members(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, false);
+    struct set_algebra *algebra = plan(call, args, VISITS);
     if (!algebra)
         return;
     set_algebra_stop_on(algebra, &call->reply->overflowed);
@@ -188,7 +194,7 @@ static void answer_members(struct call *call, const struct query_args *args)
 
 static void answer_count(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, false);
+    struct set_algebra *algebra = plan(call, args, COUNTS);
     if (!algebra)
         return;
     reply_count(call->reply, set_algebra_count(algebra, args->limit));
@@ -198,7 +204,7 @@ static void answer_count(struct call *call, const struct query_args *args)
 /* The engine evaluates it, as it will on a replay. The plan here only finds errors and heavy work. */
 static void answer_store(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, true);
+    struct set_algebra *algebra = plan(call, args, STORES);
     if (!algebra)
         return;
     set_algebra_free(algebra);

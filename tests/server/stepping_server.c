@@ -33,9 +33,9 @@ bool __wrap_job_run(struct job *job, int64_t slice_ns)
     return __real_job_run(job, 0);
 }
 
-uint64_t __wrap_set_algebra_estimate(const struct set_algebra *algebra)
+uint64_t __wrap_set_algebra_estimate(const struct set_algebra *algebra, bool visits)
 {
-    uint64_t estimate = __real_set_algebra_estimate(algebra);
+    uint64_t estimate = __real_set_algebra_estimate(algebra, visits);
     return MAX(estimate, HEAVY_WORK);
 }
 

@@ -2,7 +2,8 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "structures/integers/integers_page.h"
+#include "structures/integers/bucket.h"
+#include "tests/support/key_shapes.h"
 #include "tests/support/test.h"
 
 /* Runs a check on each kernel that this processor has. */
@@ -16,15 +17,6 @@ static void check_kernels(void (*check)(const struct kernel *kernel, struct rand
     }
 }
 
-static void fill_bitmap(uint64_t *bitmap, struct random *random)
-{
-    uint64_t rarity = (uint64_t)1 << random_below(random, 17);
-    memset(bitmap, 0, BITMAP_SIZE);
-    for (size_t bit = 0; bit < BITMAP_BITS; bit++)
-        if (random_below(random, rarity) == 0)
-            bitmap_flip(bitmap, bit);
-}
-
 static void check_bitmaps(const struct kernel *kernel, struct random *random)
 {
     /* Whether a bit is set, by operator, and then by whether it is set on the left (2) and the right (1). */
@@ -35,71 +27,84 @@ static void check_bitmaps(const struct kernel *kernel, struct random *random)
     uint64_t left[BITMAP_WORDS];
     uint64_t right[BITMAP_WORDS];
     uint64_t result[BITMAP_WORDS];
-    fill_bitmap(left, random);
-    fill_bitmap(right, random);
+    key_shapes_fill(left, 1, 1, random);
+    key_shapes_fill(right, 1, 1, random);
     enum set_operator operation = (enum set_operator)random_below(random, COUNT_OF(truth));
     size_t count = kernel->combine(operation, left, right, result);
     assert_int_equal(kernel->count(result), count);
     uint64_t base = bucket_first(random_next(random));
     uint64_t *keys = memory_allocate(count * sizeof *keys);
     kernel->extract(result, base, keys);
-    size_t rank = 0;
+    size_t rank = 0, runs = 0;
     for (size_t bit = 0; bit < BITMAP_BITS; bit++) {
         if (!truth[operation][2 * bitmap_test(left, bit) + bitmap_test(right, bit)])
             continue;
         assert_true(rank < count);
         assert_int_equal(keys[rank], base + bit);
-        assert_int_equal(kernel->select(result, rank++), bit);
+        runs += !rank || keys[rank - 1] + 1 < keys[rank];
+        assert_int_equal(kernel->rank(result, bit), rank);
+        assert_int_equal(kernel->select(result, bit / 64 + 1, rank++), bit);
     }
+    assert_int_equal(kernel->count_runs(result, runs), runs);
+    assert_true(!runs || kernel->count_runs(result, runs / 2) > runs / 2);
     assert_int_equal(rank, count);
     memory_free(keys);
 }
 
-/* The same values at both widths, in blocks of their exact size. They repeat, and reach both extremes. */
-struct run {
-    size_t count;
-    uint32_t *narrow;
-    uint64_t *wide;
-};
-
-static struct run random_run(struct random *random, unsigned most_bits)
+static void check_compaction(const struct kernel *kernel, struct random *random)
 {
-    struct run run = {.count = 1 + random_below(random, (uint64_t)1 << random_below(random, most_bits + 1))};
-    run.narrow = memory_allocate(run.count * sizeof *run.narrow);
-    run.wide = memory_allocate(run.count * sizeof *run.wide);
-    for (uint64_t i = 0, step = 0; i < run.count; i++) {
-        step += random_below(random, 2 + 600 / run.count);
-        run.narrow[i] = (uint32_t)MIN(step, UINT8_MAX) * 0x01010101;
-        run.wide[i] = (uint64_t)run.narrow[i] << 32 | run.narrow[i];
+    uint64_t bitmap[BITMAP_WORDS], other[BITMAP_WORDS], united[BITMAP_WORDS], expanded[BITMAP_WORDS];
+    key_shapes_fill(bitmap, 1, 1, random);
+    key_shapes_fill(other, 1, 1, random);
+    uint64_t room[SUMMARY_WORDS + BITMAP_WORDS + 1];
+    size_t size = kernel->summarize(bitmap, room), stored = 0;
+    kernel->compact(bitmap, room);
+    for (size_t i = 0; i < BITMAP_SIZE; i++) {
+        uint8_t byte = ((uint8_t *)bitmap)[i];
+        assert_int_equal(bitmap_test(room, i), byte != 0);
+        if (byte)
+            assert_int_equal(((uint8_t *)room)[SUMMARY_SIZE + stored++], byte);
     }
-    return run;
+    assert_int_equal(stored, size);
+    /* Of its exact size in words, so that the sanitizer sees a read past it. */
+    size = SUMMARY_SIZE + roundup(size, sizeof *room);
+    uint64_t *compact = memcpy(memory_allocate(size), room, size);
+    memcpy(expanded, other, BITMAP_SIZE);
+    memcpy(united, other, BITMAP_SIZE);
+    kernel->expand(compact, true, expanded);
+    kernel->unite(bitmap, united);
+    for (size_t i = 0; i < BITMAP_WORDS; i++) {
+        assert_int_equal(kernel->expand_word(compact, i), bitmap[i]);
+        assert_int_equal(expanded[i], bitmap[i] | other[i]);
+        assert_int_equal(united[i], bitmap[i] | other[i]);
+    }
+    kernel->expand(compact, false, expanded);
+    assert_memory_equal(expanded, bitmap, BITMAP_SIZE);
+    memory_free(compact);
 }
 
-static void check_locate(const struct kernel *kernel, struct random *random)
+/* Each side takes each of some keys by a chance of its own. */
+static void check_intersection(const struct kernel *kernel, struct random *random)
 {
-    struct run needles = random_run(random, 6);
-    struct run haystack = random_run(random, 8);
-    uint32_t *narrow = memory_allocate(needles.count * sizeof *narrow);
-    uint32_t *wide = memory_allocate(needles.count * sizeof *wide);
-    size_t rank = 0;
-    while (rank < haystack.count && haystack.narrow[rank] < needles.narrow[0] && random_below(random, 8))
-        rank++;
-    uint64_t found =
-        kernel->locate32(needles.narrow, needles.count, haystack.narrow, rank, haystack.count, narrow);
-    assert_int_equal(kernel->locate64(needles.wide, needles.count, haystack.wide, rank, haystack.count, wide),
-                     found);
-    uint64_t expected = 0;
-    for (size_t i = 0; i < needles.count; i++) {
-        while (rank < haystack.count && haystack.narrow[rank] < needles.narrow[i])
-            rank++;
-        assert_int_equal(narrow[i], rank);
-        assert_int_equal(wide[i], rank);
-        expected |= (uint64_t)(rank < haystack.count && haystack.narrow[rank] == needles.narrow[i]) << i;
+    enum {
+        KEYS = 80
+    };
+    uint64_t sides[2][KEYS], shared[KEYS], result[KEYS + 1];
+    uint64_t rarities[] = {1 + random_below(random, 6), 1 + random_below(random, 6)};
+    size_t counts[2] = {0}, count = 0;
+    for (uint64_t i = 0, key = random_next(random) >> 8; i < KEYS; i++, key += UINT64_MAX / (KEYS + 2)) {
+        unsigned takers = 0;
+        for (size_t side = 0; side < 2; side++) {
+            sides[side][counts[side]] = key;
+            bool takes = random_below(random, rarities[side]) == 0;
+            counts[side] += takes;
+            takers += takes;
+        }
+        shared[count] = key;
+        count += takers == 2;
     }
-    assert_int_equal(found, expected);
-    void *blocks[] = {narrow, wide, needles.narrow, needles.wide, haystack.narrow, haystack.wide};
-    for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        memory_free(blocks[i]);
+    assert_int_equal(kernel->intersect(sides[0], counts[0], sides[1], counts[1], result), count);
+    assert_true(memcmp(result, shared, count * sizeof *shared) == 0);
 }
 
 static void test_bitmap_kernels_agree(void **state)
@@ -108,17 +113,24 @@ static void test_bitmap_kernels_agree(void **state)
     check_kernels(check_bitmaps, 80);
 }
 
-static void test_locating_kernels_agree(void **state)
+static void test_compacting_kernels_agree(void **state)
 {
     (void)state;
-    check_kernels(check_locate, 10000);
+    check_kernels(check_compaction, 200);
+}
+
+static void test_intersecting_kernels_agree(void **state)
+{
+    (void)state;
+    check_kernels(check_intersection, 5000);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bitmap_kernels_agree),
-        cmocka_unit_test(test_locating_kernels_agree),
+        cmocka_unit_test(test_compacting_kernels_agree),
+        cmocka_unit_test(test_intersecting_kernels_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "structures/hashtable/hashtable.h"
+#include "tests/support/key_shapes.h"
 #include "tests/support/split_job.h"
 #include "tests/types/set_universe.h"
 #include "types/sample.h"
@@ -224,6 +225,86 @@ static void add_numbered(struct value *set, bool as_name, uint32_t number)
 {
     struct shaped_text room;
     set_add(set, as_name ? shaped_text(SHAPE_NAMES, number, &room) : integer_format(number, room.bytes));
+}
+
+enum {
+    SHAPED_INPUTS = 40,
+    SHAPED_BUCKETS = 24,
+    SHAPED_WORDS = SHAPED_BUCKETS * BITMAP_WORDS,
+};
+
+struct shaped {
+    struct fixture *fixture;
+    uint64_t inputs[SHAPED_INPUTS][SHAPED_WORDS];
+    struct buffer text;
+    uint64_t expected[SHAPED_WORDS];
+};
+
+/* Most often a union of many inputs. */
+static void add_shaped_operand(struct shaped *shaped, uint64_t *words)
+{
+    struct random *random = &shaped->fixture->rig.random;
+    memset(words, 0, SHAPED_WORDS * sizeof *words);
+    uint64_t count = random_below(random, 2) ? 1 : 1 + random_below(random, 2 * SHAPED_INPUTS);
+    for (uint64_t i = 0; i < count; i++) {
+        size_t input = random_below(random, SHAPED_INPUTS);
+        buffer_printf(&shaped->text, "%s$%zu%s", i ? "|" : "(", input + 1, i + 1 < count ? "" : ")");
+        for (size_t word = 0; word < SHAPED_WORDS; word++)
+            words[word] |= shaped->inputs[input][word];
+    }
+}
+
+static void check_shaped(struct job *job, void *argument)
+{
+    struct shaped *shaped = argument;
+    struct set_algebra *algebra = plan(shaped->fixture, buffer_slice(&shaped->text), job);
+    uint64_t count = set_algebra_count(algebra, SET_NO_LIMIT);
+    struct value *built = &shaped->fixture->inputs[SHAPED_INPUTS];
+    value_destroy(built, NULL);
+    *built = set_algebra_build(algebra);
+    set_algebra_free(algebra);
+    assert_int_equal(count, kernel_portable.rank(shaped->expected, SHAPED_WORDS * 64));
+    assert_null(set_class.check(built));
+    uint64_t words[SHAPED_WORDS] = {0};
+    struct set_iterator iterator;
+    set_iterate(&iterator, built);
+    if (!integers_ended(&iterator.integers))
+        integers_reader_mark(&iterator.integers.reader, integers_key(0), UINT64_MAX, words);
+    assert_true(!count || memcmp(words, shaped->expected, sizeof words) == 0);
+}
+
+/* Over many buckets, so that each form meets each other, and unions gather stretches of every width. */
+static void test_inputs_of_every_form_match_a_model(void **state)
+{
+    struct shaped *shaped = memory_zeroed(1, sizeof *shaped);
+    struct fixture *fixture = shaped->fixture = *state;
+    struct random *random = &fixture->rig.random;
+    for (size_t i = 0; i < SHAPED_INPUTS; i++) {
+        key_shapes_fill(shaped->inputs[i], SHAPED_BUCKETS, 1 + i % 4 * 3, random);
+        for (uint32_t number = 0; number < SHAPED_WORDS * 64; number++)
+            if (key_shapes_has(shaped->inputs[i], number))
+                add_numbered(&fixture->inputs[i], false, number);
+    }
+    for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(600)); round > 0; round--) {
+        uint64_t operand[SHAPED_WORDS], *result = shaped->expected;
+        char symbol = "|^&-"[random_below(random, 4)];
+        shaped->text.size = 0;
+        add_shaped_operand(shaped, result);
+        for (uint64_t more = 1 + random_below(random, 4) / 3; more; more--) {
+            buffer_append_byte(&shaped->text, (uint8_t)symbol);
+            add_shaped_operand(shaped, operand);
+            for (size_t i = 0; i < SHAPED_WORDS; i++)
+                result[i] = (apply(symbol, true, true) ? result[i] & operand[i] : 0) |
+                            (apply(symbol, true, false) ? result[i] & ~operand[i] : 0) |
+                            (apply(symbol, false, true) ? ~result[i] & operand[i] : 0);
+        }
+        if (round % 2)
+            check_shaped(NULL, shaped);
+        else
+            run_split_job(WORKERS_FOR(round / 2), 200 << random_below(random, 6), check_shaped, shaped);
+    }
+    buffer_free(&shaped->text);
+    memory_free(shaped);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -465,6 +546,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_expressions_match_a_model, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_inputs_of_every_form_match_a_model, setup, teardown),
         cmocka_unit_test_setup_teardown(test_members_with_one_hash_stay_apart, setup, teardown),
         cmocka_unit_test_setup_teardown(test_work_follows_the_smallest_input_and_the_limit, setup, teardown),
         cmocka_unit_test_setup_teardown(test_thousands_of_inputs_take_no_quadratic_work, setup, teardown),

@@ -11,7 +11,7 @@
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
 #include "structures/dictionary/dictionary.h"
-#include "structures/integers/integers_page.h"
+#include "structures/integers/integers.h"
 #include "structures/skiplist/ziplist.h"
 #include "tools/common/cli.h"
 #include "types/elements.h"
@@ -89,13 +89,10 @@ static void add_key(struct rescue *rescue, uint64_t key)
 
 static void add_integers(struct rescue *rescue, const struct page *page)
 {
-    struct integers_layout layout = integers_layout_of(page);
-    const uint64_t *bitmap = integers_layout_bitmap(&layout);
-    for (size_t i = 0; i < (layout.width ? layout.count : BITMAP_BITS); i++) {
-        uint64_t key = layout.width ? integers_layout_key(&layout, i) : layout.base + i;
-        if (layout.width || bitmap_test(bitmap, key))
-            add_key(rescue, key);
-    }
+    struct integers_iterator iterator;
+    integers_iterate_layout(integers_layout_of(page), 0, &iterator);
+    for (uint64_t key; integers_next(&iterator, &key);)
+        add_key(rescue, key);
 }
 
 /* A leaf is its number and then a block. */

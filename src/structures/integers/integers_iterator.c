@@ -1,84 +1,167 @@
+/* Reading in ascending order: a reader goes by runs and bitmaps, and an iterator by members. */
+#include "base/prefetch.h"
 #include "structures/integers/integers.h"
 
-/* The first set bit from a position on, or BITMAP_BITS. */
-static size_t next_bit(const uint64_t *bitmap, size_t position)
-{
-    uint64_t wanted = UINT64_MAX << position % 64;
-    for (size_t i = position / 64; i < BITMAP_WORDS; i++, wanted = UINT64_MAX)
-        if (bitmap[i] & wanted)
-            return i * 64 + (size_t)__builtin_ctzll(bitmap[i] & wanted);
-    return BITMAP_BITS;
-}
+enum {
+    BITMAP_RUNS = 64 /* that take as long to mark as a bitmap does */
+};
 
-/* False if the page has no member from `index` on. */
-static bool stand_on(struct integers_iterator *iterator, size_t index)
+void integers_reader_move_to(struct integers_reader *reader, size_t index)
 {
-    const uint64_t *bitmap = integers_layout_bitmap(&iterator->layout);
-    iterator->index = bitmap ? next_bit(bitmap, index) : index;
-    return iterator->index < (bitmap ? BITMAP_BITS : iterator->layout.count);
-}
-
-void integers_move_to(struct integers_iterator *iterator, size_t index)
-{
-    if (stand_on(iterator, index))
+    reader->index = index;
+    if (reader->layout.form == FORM_RUNS && index < reader->layout.size)
         return;
-    if (!iterator->set || !page_tree_next(&iterator->set->tree, &iterator->cursor)) {
-        iterator->layout.count = 0;
+    reader->index = 0;
+    if (reader->set && page_tree_next(&reader->set->tree, &reader->cursor))
+        reader->layout = integers_layout_of(reader->cursor.page);
+    else
+        reader->layout.count = 0;
+}
+
+static void search_page(struct integers_reader *reader, uint64_t key)
+{
+    const struct integers_layout *layout = &reader->layout;
+    if (layout->form == FORM_RUNS)
+        integers_reader_move_to(reader, packed_search(layout, reader->index, key));
+    else if (key > bucket_last(layout->base))
+        integers_reader_move_to(reader, 0);
+}
+
+void integers_read(const struct integers *set, uint64_t from, struct integers_reader *reader)
+{
+    reader->set = set;
+    reader->index = 0;
+    if (!page_tree_seek(&set->tree, from, &reader->cursor)) {
+        reader->layout = (struct integers_layout){0};
         return;
     }
-    iterator->layout = integers_layout_of(iterator->cursor.page);
-    stand_on(iterator, 0);
+    reader->layout = integers_layout_of(reader->cursor.page);
+    if (from > reader->cursor.key)
+        search_page(reader, from);
 }
 
-static void search_page(struct integers_iterator *iterator, uint64_t key)
+void integers_read_layout(struct integers_layout layout, struct integers_reader *reader)
 {
-    const struct integers_layout *layout = &iterator->layout;
-    if (key <= layout->base)
-        integers_move_to(iterator, 0);
-    else if (!layout->width)
-        integers_move_to(iterator, MIN(key - layout->base, BITMAP_BITS));
-    else
-        integers_move_to(iterator, integers_layout_search(layout, iterator->index, key));
+    reader->layout = layout;
+    reader->index = 0;
+    reader->set = NULL;
 }
 
-void integers_iterate(const struct integers *set, uint64_t from, struct integers_iterator *iterator)
+void integers_reader_skip_to(struct integers_reader *reader, uint64_t key)
 {
-    iterator->set = set;
-    iterator->index = 0;
-    if (!page_tree_seek(&set->tree, from, &iterator->cursor)) {
-        iterator->layout = (struct integers_layout){0};
+    if (integers_reader_ended(reader))
         return;
+    if (reader->set && key > page_tree_next_key(&reader->set->tree, &reader->cursor))
+        integers_read(reader->set, key, reader);
+    else
+        search_page(reader, key);
+}
+
+/* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
+void integers_reader_prefetch(const struct integers_reader *reader)
+{
+    if (!reader->set)
+        return;
+    const char *next = (const char *)page_tree_peek(&reader->set->tree, &reader->cursor).page;
+    for (size_t offset = 0; next && offset < reader->cursor.page->size + CACHE_LINE; offset += CACHE_LINE)
+        prefetch_line(next + offset);
+}
+
+size_t integers_reader_mark(struct integers_reader *reader, uint64_t base, uint64_t last, uint64_t *words)
+{
+    const struct integers_layout *layout = &reader->layout;
+    size_t runs = 0;
+    while (!integers_reader_ended(reader) && integers_reader_key(reader) <= bucket_last(last)) {
+        size_t to = 0;
+        if (reader->index == 0)
+            integers_reader_prefetch(reader);
+        if (layout->form == FORM_RUNS) {
+            to = packed_search_beyond(layout, reader->index, last);
+            packed_mark(layout, reader->index, to, base, words);
+            runs += to - reader->index + layout->count / BITMAP_BITS * BITMAP_RUNS;
+        } else {
+            integers_layout_mark(layout, words + (layout->base - base) / 64);
+            runs += BITMAP_RUNS;
+        }
+        integers_reader_move_to(reader, to);
     }
-    iterator->layout = integers_layout_of(iterator->cursor.page);
-    search_page(iterator, from);
-}
-
-void integers_skip_to(struct integers_iterator *iterator, uint64_t key)
-{
-    if (integers_ended(iterator) || integers_current(iterator) >= key)
-        return;
-    if (iterator->set && key > page_tree_next_key(&iterator->set->tree, &iterator->cursor))
-        integers_iterate(iterator->set, key, iterator);
-    else
-        search_page(iterator, key);
+    return runs;
 }
 
 uint64_t integers_mark(const struct integers *set, uint64_t from, uint64_t origin, uint64_t end,
                        uint64_t *bitmap)
 {
-    struct integers_iterator iterator;
-    integers_iterate(set, from, &iterator);
-    if (!integers_ended(&iterator) && integers_current(&iterator) < end) {
-        const struct integers_layout *layout = &iterator.layout;
-        const uint64_t *words = integers_layout_bitmap(layout);
-        size_t to = words ? BITMAP_BITS : integers_layout_search(layout, iterator.index, end);
-        for (size_t i = 0; words && i < BITMAP_WORDS; i++)
-            bitmap[(layout->base - origin) / 64 + i] |= words[i];
-        for (size_t i = iterator.index; !words && i < to; i++) {
-            uint64_t bit = integers_layout_key(layout, i) - origin;
-            bitmap[bit / 64] |= (uint64_t)1 << bit % 64;
-        }
-        integers_move_to(&iterator, to);
+    struct integers_reader reader;
+    integers_read(set, from, &reader);
+    if (!integers_reader_ended(&reader) && integers_reader_key(&reader) < end) {
+        uint64_t high = integers_layout_high(&reader.layout);
+        integers_reader_mark(&reader, origin, MIN(high, end - 1), bitmap);
     }
-    return integers_ended(&iterator) ? UINT64_MAX : integers_current(&iterator);
+    return integers_reader_ended(&reader) ? UINT64_MAX : integers_reader_key(&reader);
+}
+
+static void stand_on_bit(struct integers_iterator *iterator, uint64_t word_base, uint64_t bits)
+{
+    iterator->key = iterator->last = word_base + (uint64_t)__builtin_ctzll(bits);
+    iterator->bits = bits & (bits - 1);
+}
+
+/* False if the bitmap has no member from that bit on. */
+static bool search_bitmap(struct integers_iterator *iterator, size_t bit)
+{
+    const struct integers_layout *layout = &iterator->reader.layout;
+    uint64_t wanted = UINT64_MAX << bit % 64;
+    for (size_t i = bit / 64; i < BITMAP_WORDS; i++, wanted = UINT64_MAX) {
+        uint64_t bits = integers_layout_word(layout, i) & wanted;
+        if (bits) {
+            stand_on_bit(iterator, layout->base + i * 64, bits);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Finds the first member from a key on, which the reader reaches. */
+static void settle(struct integers_iterator *iterator, uint64_t from)
+{
+    struct integers_reader *reader = &iterator->reader;
+    for (; !integers_reader_ended(reader); integers_reader_move_to(reader, 0)) {
+        if (reader->layout.form == FORM_RUNS) {
+            struct run run = packed_run(&reader->layout, reader->index);
+            iterator->key = MAX(run.first, from);
+            iterator->last = run.last;
+            return;
+        }
+        if (search_bitmap(iterator, from - MIN(from, reader->layout.base)))
+            return;
+    }
+}
+
+void integers_iterate(const struct integers *set, uint64_t from, struct integers_iterator *iterator)
+{
+    integers_read(set, from, &iterator->reader);
+    settle(iterator, from);
+}
+
+void integers_iterate_layout(struct integers_layout layout, uint64_t from, struct integers_iterator *iterator)
+{
+    integers_read_layout(layout, &iterator->reader);
+    integers_reader_skip_to(&iterator->reader, from);
+    settle(iterator, from);
+}
+
+void integers_pass_run(struct integers_iterator *iterator)
+{
+    struct integers_reader *reader = &iterator->reader;
+    if (reader->layout.form != FORM_RUNS) {
+        uint64_t word_base = iterator->key & -(uint64_t)64;
+        if (iterator->bits) {
+            stand_on_bit(iterator, word_base, iterator->bits);
+            return;
+        }
+        if (search_bitmap(iterator, word_base - reader->layout.base + 64))
+            return;
+    }
+    integers_reader_move_to(reader, reader->index + 1);
+    settle(iterator, 0);
 }

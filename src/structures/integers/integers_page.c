@@ -1,77 +1,68 @@
 #include "structures/integers/integers_page.h"
 
-void bitmap_fill(uint64_t *bitmap, const uint64_t *keys, size_t count)
+/* Algebra on bitmaps is many times faster, so they may take a little more than runs would: 9 eighths to
+ * become one, and 12 to stay one. */
+bool integers_prefers_bitmap(size_t count, size_t runs, bool is_bitmap)
 {
-    memset(bitmap, 0, BITMAP_SIZE);
-    for (size_t i = 0; i < count; i++)
-        bitmap_flip(bitmap, keys[i]);
+    size_t run_bytes = MIN(2 * count, 4 * runs);
+    size_t bitmap_bytes = MIN(SUMMARY_SIZE + runs + (count - runs) / 8, BITMAP_SIZE);
+    return runs > INTEGERS_MANY_RUNS ||
+           ((is_bitmap || runs >= INTEGERS_FEW_RUNS) && 8 * bitmap_bytes <= (is_bitmap ? 12 : 9) * run_bytes);
 }
 
-/* Compares whole loads, as in integers_layout_key: the bytes below an offset cannot change the outcome. */
-size_t integers_layout_search(const struct integers_layout *layout, size_t from, uint64_t key)
+/* The layout's data is padded with zeros. */
+static struct page *create(struct page_maker maker, const struct integers_layout *layout)
 {
-    if (from == layout->count || key <= integers_layout_key(layout, from))
-        return from;
-    if (key > integers_layout_last(layout))
-        return layout->count;
-    uint64_t target = (key - layout->base) << (64 - 8 * layout->width);
-    const uint8_t *below = layout->data + (from + 1) * layout->width - 8;
-    for (size_t size = layout->count - 1 - from; size > 1; size -= size / 2) {
-        const uint8_t *middle = below + size / 2 * layout->width;
-        size_t passed = -(size_t)(load_u64(middle) < target);
-        below += size / 2 * layout->width & passed;
-        from += size / 2 & passed;
-    }
-    return from + 1;
-}
-
-size_t integers_layout_search_above(const struct integers_layout *layout, size_t from, uint64_t key)
-{
-    return key >= integers_layout_last(layout) ? layout->count
-                                               : integers_layout_search(layout, from, key + 1);
-}
-
-void integers_layout_unpack(const struct integers_layout *layout, size_t from, size_t to, uint64_t *keys)
-{
-    struct integers_layout local = *layout; /* which no store to `keys` can change */
-#pragma GCC unroll 4
-    for (size_t i = from; i < to; i++)
-        *keys++ = integers_layout_key(&local, i);
-}
-
-struct page *integers_array_create(struct page_maker maker, const uint64_t *keys, size_t count)
-{
-    uint64_t base = keys[0];
-    size_t width = integers_width_for(keys[count - 1] - base);
-    struct integers_header header = {.base = base, .count = (uint16_t)count, .width = (uint8_t)width};
-    struct page *page = page_make(maker, PAGE_INTEGERS, sizeof header + count * width);
-    /* From the end, so that the padding of each store falls on what is written next. */
-    for (size_t i = count; i; i--)
-        store_u64(page->bytes + sizeof header + i * width - 8, (keys[i - 1] - base) << (64 - 8 * width));
-    memcpy(page->bytes, &header, sizeof header);
+    struct page *page = page_make(maker, PAGE_INTEGERS, integers_page_size(layout));
+    struct integers_header *header = integers_header_of(page);
+    *header = (struct integers_header){layout->base, layout->count, (uint16_t)layout->size, layout->width,
+                                       layout->length_width};
+    memcpy(header + 1, layout->data, page->size - sizeof *header);
     return page;
+}
+
+struct page *integers_runs_create(struct page_maker maker, const struct integers_layout *shape,
+                                  struct runs runs)
+{
+    uint8_t data[INTEGERS_PAGE_BYTES + PACKED_OVERRUN];
+    struct integers_layout layout = *shape;
+    layout.data = data;
+    packed_write(shape, runs, data);
+    store_u64(data + packed_bytes(shape), 0);
+    return create(maker, &layout);
 }
 
 struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, const uint64_t *bitmap,
                                     size_t count)
 {
-    struct integers_header header = {.base = base, .count = (uint16_t)count};
-    struct page *page = page_make(maker, PAGE_INTEGERS, sizeof header + BITMAP_SIZE);
-    memcpy(page->bytes, &header, sizeof header);
-    memcpy(page->bytes + sizeof header, bitmap, BITMAP_SIZE);
-    return page;
+    const struct kernel *kernel = kernel_fastest();
+    struct integers_layout layout = {(const uint8_t *)bitmap, base, (uint32_t)count, .form = FORM_BITMAP};
+    uint64_t compact[SUMMARY_WORDS + INTEGERS_COMPACT_BYTES / 8 + 1];
+    size_t size = kernel->summarize(bitmap, compact);
+    if (size <= INTEGERS_COMPACT_BYTES) {
+        kernel->compact(bitmap, compact);
+        store_u64((uint8_t *)compact + SUMMARY_SIZE + size, 0);
+        layout.data = (const uint8_t *)compact;
+        layout.size = (uint32_t)size;
+        layout.form = FORM_COMPACT;
+    }
+    return create(maker, &layout);
 }
 
-static bool array_ascends(const struct integers_layout *layout)
+static bool compact_valid(const struct integers_layout *layout)
 {
-    uint64_t previous = integers_layout_key(layout, 0);
-    bool ascends = previous >= layout->base;
-    for (size_t i = 1; i < layout->count; i++) {
-        uint64_t key = integers_layout_key(layout, i);
-        ascends &= key > previous;
-        previous = key;
-    }
-    return ascends;
+    const struct kernel *kernel = kernel_fastest();
+    const uint64_t *summary = integers_layout_words(layout);
+    return layout->size <= INTEGERS_MOST_COMPACT_BYTES &&
+           layout->size == kernel->rank(summary, BITMAP_SIZE) &&
+           layout->count == kernel->rank(summary + SUMMARY_WORDS, 8 * (size_t)layout->size) &&
+           !memchr(layout->data + SUMMARY_SIZE, 0, layout->size);
+}
+
+/* Of a page with so many bytes of data before its padding. */
+static bool padding_is_zero(const struct page *page, size_t bytes)
+{
+    return bytes % 8 == 0 || load_u64(page->bytes + page->size - 8) >> 8 * (bytes % 8) == 0;
 }
 
 bool integers_page_valid(const struct page *page)
@@ -79,11 +70,14 @@ bool integers_page_valid(const struct page *page)
     if (page->size < sizeof(struct integers_header))
         return false;
     struct integers_layout layout = integers_layout_of(page);
-    size_t size = page->size - sizeof(struct integers_header);
-    if (!layout.width)
-        return size == BITMAP_SIZE && layout.base == bucket_first(layout.base) &&
-               layout.count >= INTEGERS_SPARSE &&
-               layout.count == kernel_fastest()->count(integers_layout_bitmap(&layout));
-    return layout.count && layout.width <= sizeof(uint64_t) && size == layout.count * layout.width &&
-           integers_array_fits(layout.count, layout.width) && array_ascends(&layout);
+    if (page->size != integers_page_size(&layout) || !layout.count)
+        return false;
+    if (layout.form == FORM_RUNS)
+        return packed_shape_valid(&layout) && integers_runs_fit(&layout) && packed_valid(&layout) &&
+               padding_is_zero(page, packed_bytes(&layout));
+    if (layout.base != bucket_first(layout.base) || layout.length_width)
+        return false;
+    return layout.form == FORM_BITMAP
+               ? layout.count == kernel_fastest()->count(integers_layout_words(&layout))
+               : compact_valid(&layout) && padding_is_zero(page, layout.size);
 }

@@ -64,34 +64,55 @@ struct descent {
     const struct page_tree *tree;
     struct page_tree_cursor cursor;
     struct integers_layout layout;
-    size_t left; /* entries of the array, or bits of the bitmap, that are still to be passed */
+    uint64_t highest; /* later keys are passed over */
+    size_t left;      /* runs, or words of the bitmap, that are still to be read */
+    /* What is left of the one that was read: so many keys from `first` on, or these bits above it. */
+    uint64_t first, length, bits;
 };
 
-static void enter_page(struct descent *descent, uint64_t highest)
+static void enter_page(struct descent *descent)
 {
-    descent->layout = integers_layout_of(descent->cursor.page);
-    if (highest < descent->layout.base)
-        descent->left = 0;
-    else if (descent->layout.width)
-        descent->left = integers_layout_search_above(&descent->layout, 0, highest);
-    else
-        descent->left = MIN(highest - descent->layout.base, BITMAP_BITS - 1) + 1;
+    struct integers_layout layout = descent->layout = integers_layout_of(descent->cursor.page);
+    if (layout.form == FORM_RUNS) {
+        size_t index = packed_search(&layout, 0, descent->highest);
+        descent->left = index + (index < layout.size && packed_run(&layout, index).first <= descent->highest);
+    } else if (descent->highest >= layout.base) {
+        descent->left = MIN(descent->highest - layout.base, BITMAP_BITS - 1) / 64 + 1;
+    }
+}
+
+static void read_lower(struct descent *descent)
+{
+    size_t index = --descent->left;
+    if (descent->layout.form == FORM_RUNS) {
+        struct run run = packed_run(&descent->layout, index);
+        descent->first = run.first;
+        descent->length = MIN(run.last, descent->highest) - run.first + 1;
+    } else {
+        descent->first = descent->layout.base + index * 64;
+        descent->bits = integers_layout_word(&descent->layout, index) &
+                        UINT64_MAX >> (63 - MIN(descent->highest - descent->first, 63));
+    }
 }
 
 static bool next_lower(struct descent *descent, uint64_t *key)
 {
-    for (;;) {
-        const uint64_t *bitmap = integers_layout_bitmap(&descent->layout);
-        while (descent->left > 0) {
-            size_t index = --descent->left;
-            *key = bitmap ? descent->layout.base + index : integers_layout_key(&descent->layout, index);
-            if (!bitmap || bitmap_test(bitmap, *key))
-                return true;
-        }
-        if (!page_tree_previous(descent->tree, &descent->cursor))
+    while (!descent->length && !descent->bits) {
+        if (descent->left)
+            read_lower(descent);
+        else if (page_tree_previous(descent->tree, &descent->cursor))
+            enter_page(descent);
+        else
             return false;
-        enter_page(descent, UINT64_MAX);
     }
+    if (descent->length) {
+        *key = descent->first + --descent->length;
+    } else {
+        unsigned bit = (unsigned)(63 - __builtin_clzll(descent->bits));
+        descent->bits ^= (uint64_t)1 << bit;
+        *key = descent->first + bit;
+    }
+    return true;
 }
 
 static struct bookmarks *bookmarks_of(struct heap *heap)
@@ -104,10 +125,10 @@ static struct bookmarks *bookmarks_of(struct heap *heap)
 static uint64_t scan_down(const struct integers *set, const struct integers_scan *scan, enum cursor_kind kind,
                           uint64_t highest)
 {
-    struct descent descent = {.tree = &set->tree};
+    struct descent descent = {.tree = &set->tree, .highest = highest};
     if (!page_tree_seek(&set->tree, highest, &descent.cursor))
         return 0;
-    enter_page(&descent, highest);
+    enter_page(&descent);
     size_t count = MAX(scan->count, 1);
     /* A batch may grow by so many to reach a place that rounding can name. */
     size_t slack = kind == CURSOR_ONLY_ROUNDED ? SIZE_MAX : kind == CURSOR_ROUNDED ? count : 0;

@@ -2,15 +2,19 @@
  * results, read and write only what they are told to, and need no alignment beyond their types'. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Every bitmap has this size. */
+/* Every bitmap has this size. Its *summary* has a bit for each of its bytes that is not zero. In its
+ * *compact* form, the summary is followed by just those bytes. */
 enum {
     BITMAP_SHIFT = 14,
     BITMAP_BITS = 1 << BITMAP_SHIFT,
     BITMAP_WORDS = BITMAP_BITS / 64,
     BITMAP_SIZE = BITMAP_BITS / 8,
+    SUMMARY_SIZE = BITMAP_SIZE / 8,
+    SUMMARY_WORDS = SUMMARY_SIZE / 8,
 };
 
 enum set_operator {
@@ -25,17 +29,30 @@ struct kernel {
     /* Returns how many bits are set in `result`, which may be one of the operands. */
     size_t (*combine)(enum set_operator operation, const uint64_t *left, const uint64_t *right,
                       uint64_t *result);
+    /* Sets the bits of `bitmap` in `target`, and counts nothing. */
+    void (*unite)(const uint64_t *bitmap, uint64_t *target);
     size_t (*count)(const uint64_t *bitmap);
-    /* The position of the set bit of a rank that exists. */
-    size_t (*select)(const uint64_t *bitmap, size_t rank);
+    /* Of consecutive set bits. It may stop once there are more than `most`. */
+    size_t (*count_runs)(const uint64_t *bitmap, size_t most);
     /* Writes `base` plus the position of each set bit, in ascending order. */
     void (*extract)(const uint64_t *bitmap, uint64_t base, uint64_t *keys);
-    /* Writes for each of 1 to 64 needles how many values of the haystack are less, which is known to be at
-     * least `start`. Returns a bit for each needle that is there. Neither array descends. */
-    uint64_t (*locate32)(const uint32_t *needles, size_t count, const uint32_t *haystack, size_t start,
-                         size_t size, uint32_t *ranks);
-    uint64_t (*locate64)(const uint64_t *needles, size_t count, const uint64_t *haystack, size_t start,
-                         size_t size, uint32_t *ranks);
+
+    /* How many of the first `bits` bits are set. */
+    size_t (*rank)(const uint64_t *words, size_t bits);
+    /* The position of the set bit of a rank that exists among `count` words. */
+    size_t (*select)(const uint64_t *words, size_t count, size_t rank);
+
+    /* Returns how many bytes are not zero. */
+    size_t (*summarize)(const uint64_t *bitmap, uint64_t *summary);
+    /* Appends those bytes to the summary, and may overwrite eight more. */
+    void (*compact)(const uint64_t *bitmap, uint64_t *summary);
+    /* With `unites` it keeps the bits that `target` has. */
+    void (*expand)(const uint64_t *compact, bool unites, uint64_t *target);
+    uint64_t (*expand_word)(const uint64_t *compact, size_t index);
+
+    /* Writes the keys that two ascending arrays share, and returns how many. It may overwrite one more. */
+    size_t (*intersect)(const uint64_t *left, size_t left_count, const uint64_t *right, size_t right_count,
+                        uint64_t *result);
 };
 
 extern const struct kernel kernel_portable;

@@ -6,8 +6,9 @@
 #include "structures/kernels/kernel_words_internal.h"
 
 #include <immintrin.h>
+#include <string.h>
 
-#define AVX2 __attribute__((target("avx2,bmi,popcnt")))
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
 AVX2 ALWAYS_INLINE __m256i load(const void *at)
 {
@@ -43,59 +44,186 @@ AVX2 static size_t combine(enum set_operator operation, const uint64_t *left, co
     return FOR_OPERATOR(operation, combine_as, left, right, result);
 }
 
-AVX2 static size_t count_bitmap(const uint64_t *bitmap)
+AVX2 static void unite(const uint64_t *bitmap, uint64_t *target)
 {
-    return words_count(bitmap);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BITMAP_WORDS; i += 4)
+        _mm256_storeu_si256((void *)(target + i), load(target + i) | load(bitmap + i));
 }
 
-AVX2 static size_t select_bit(const uint64_t *bitmap, size_t rank)
+AVX2 static size_t count_bitmap(const uint64_t *bitmap)
 {
-    return words_select(bitmap, rank);
+    return words_rank(bitmap, BITMAP_BITS);
+}
+
+AVX2 static size_t count_runs(const uint64_t *bitmap, size_t most)
+{
+    enum {
+        STRIDE = 64
+    };
+    __m256i below = _mm256_set_epi64x((int64_t)bitmap[2], (int64_t)bitmap[1], (int64_t)bitmap[0], 0);
+    size_t count = 0;
+    for (size_t i = 0; i < BITMAP_WORDS && count <= most; i += STRIDE) {
+        __m256i counts = _mm256_setzero_si256();
+        for (size_t j = i; j < i + STRIDE; j += 4) {
+            __m256i words = load(bitmap + j);
+            below = j ? load(bitmap + j - 1) : below;
+            counts += count_bits(words & ~(_mm256_slli_epi64(words, 1) | _mm256_srli_epi64(below, 63)));
+        }
+        count += (size_t)(counts[0] + counts[1] + counts[2] + counts[3]);
+    }
+    return count;
+}
+
+AVX2 static size_t rank(const uint64_t *words, size_t bits)
+{
+    return words_rank(words, bits);
+}
+
+AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted)
+{
+    return words_select(words, count, wanted);
+}
+
+/* Shuffles of eight bytes, for each byte of a summary. One gathers the bytes that are not zero at the bottom.
+ * The other puts them back, from the top: loads end with their last byte, and so never pass the end. */
+#define BIT(mask, i) ((mask) >> (i)&1)
+#define GATHER(mask, i) ((uint64_t)(BIT(mask, i) * (i)) << 8 * __builtin_popcount((mask) % (1 << (i))))
+#define SPREAD(mask, i)                                                                                      \
+    ((uint64_t)(0x80 - BIT(mask, i) * (0x78 + __builtin_popcount((mask) >> (i)))) << 8 * (i))
+#define ROW(f, m) f(m, 0) | f(m, 1) | f(m, 2) | f(m, 3) | f(m, 4) | f(m, 5) | f(m, 6) | f(m, 7)
+#define ROWS_4(f, m) ROW(f, m), ROW(f, (m) + 1), ROW(f, (m) + 2), ROW(f, (m) + 3)
+#define ROWS_16(f, m) ROWS_4(f, m), ROWS_4(f, (m) + 4), ROWS_4(f, (m) + 8), ROWS_4(f, (m) + 12)
+#define ROWS_64(f, m) ROWS_16(f, m), ROWS_16(f, (m) + 16), ROWS_16(f, (m) + 32), ROWS_16(f, (m) + 48)
+#define ROWS_256(f) ROWS_64(f, 0), ROWS_64(f, 64), ROWS_64(f, 128), ROWS_64(f, 192)
+
+static const uint64_t gathers[256] = {ROWS_256(GATHER)};
+static const uint64_t spreads[256] = {ROWS_256(SPREAD)};
+
+AVX2 ALWAYS_INLINE __m128i shuffle(const void *bytes, const uint64_t *order)
+{
+    return _mm_shuffle_epi8(_mm_loadl_epi64(bytes), _mm_loadl_epi64((const void *)order));
+}
+
+/* A bit for each of four words that is zero. */
+AVX2 ALWAYS_INLINE unsigned zero_words(const uint64_t *words)
+{
+    return (unsigned)_mm256_movemask_pd((__m256d)_mm256_cmpeq_epi64(load(words), _mm256_setzero_si256()));
 }
 
 AVX2 static void extract(const uint64_t *bitmap, uint64_t base, uint64_t *keys)
 {
-    words_extract(bitmap, base, keys);
+    uint8_t busy[BITMAP_WORDS];
+    size_t count = 0;
+    for (size_t i = 0; i < BITMAP_WORDS; i += 8) {
+        unsigned mask = (zero_words(bitmap + i) | zero_words(bitmap + i + 4) << 4) ^ UINT8_MAX;
+        uint64_t numbers = gathers[mask] + i * 0x0101010101010101;
+        memcpy(busy + count, &numbers, sizeof numbers);
+        count += (size_t)__builtin_popcount(mask);
+    }
+    words_extract_busy(bitmap, busy, count, base, keys);
 }
 
-/* Compares a vector of needles with two vectors' worth of the haystack, one value at a time, until
- * it has passed the last of them. Past its end the haystack repeats its last value. The last vector
- * of needles overlaps the one before it. */
-#define DEFINE_LOCATE(name, type)                                                                            \
-    AVX2 static uint64_t name(const type *needles, size_t count, const type *haystack, size_t start,         \
-                              size_t size, uint32_t *ranks)                                                  \
-    {                                                                                                        \
-        typedef type vector __attribute__((vector_size(32)));                                                \
-        enum {                                                                                               \
-            LANES = sizeof(vector) / sizeof(type),                                                           \
-            STRIDE = 2 * LANES                                                                               \
-        };                                                                                                   \
-        if (count < LANES || start == size)                                                                  \
-            return kernel_portable.name(needles, count, haystack, start, size, ranks);                       \
-        for (size_t next = 0; next < count; next += LANES) {                                                 \
-            size_t i = MIN(next, count - LANES);                                                             \
-            size_t at = i ? ranks[i - 1] : start;                                                            \
-            vector sought = (vector)load(needles + i);                                                       \
-            vector found = (vector){0} + (type)at;                                                           \
-            do {                                                                                             \
-                _Pragma("GCC unroll 16") for (size_t step = 0; step < STRIDE; step++) found -=               \
-                    (vector)(haystack[MIN(at + step, size - 1)] < sought);                                   \
-                at += STRIDE;                                                                                \
-            } while (at < size && haystack[at - 1] < needles[i + LANES - 1]);                                \
-            for (size_t lane = 0; lane < LANES; lane++)                                                      \
-                ranks[i + lane] = (uint32_t)MIN(found[lane], size);                                          \
-        }                                                                                                    \
-        return name##_found(needles, count, haystack, size, ranks);                                          \
-    }
+AVX2 ALWAYS_INLINE uint64_t zero_bytes(const uint64_t *words)
+{
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(words), _mm256_setzero_si256()));
+}
 
-DEFINE_LOCATE(locate32, uint32_t)
-DEFINE_LOCATE(locate64, uint64_t)
+AVX2 static size_t summarize(const uint64_t *bitmap, uint64_t *summary)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < SUMMARY_WORDS; i++) {
+        summary[i] = ~(zero_bytes(bitmap + 8 * i) | zero_bytes(bitmap + 8 * i + 4) << 32);
+        count += (size_t)__builtin_popcountll(summary[i]);
+    }
+    return count;
+}
+
+AVX2 static void compact(const uint64_t *bitmap, uint64_t *summary)
+{
+    uint8_t *at = (uint8_t *)(summary + SUMMARY_WORDS);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < BITMAP_WORDS; i++) {
+        uint64_t mask = ((const uint8_t *)summary)[i];
+        _mm_storel_epi64((void *)at, shuffle(bitmap + i, gathers + mask));
+        at += __builtin_popcountll(mask);
+    }
+}
+
+AVX2 ALWAYS_INLINE void expand_as(bool unites, const uint64_t *summary, uint64_t *target)
+{
+    const uint8_t *masks = (const uint8_t *)summary, *at = masks + SUMMARY_SIZE - 8;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BITMAP_WORDS; i += 2) {
+        uint64_t low = masks[i], high = masks[i + 1];
+        const uint8_t *middle = at + __builtin_popcountll(low);
+        at = middle + __builtin_popcountll(high);
+        __m128i words = _mm_unpacklo_epi64(shuffle(middle, spreads + low), shuffle(at, spreads + high));
+        if (unites)
+            words |= _mm_loadu_si128((void *)(target + i));
+        _mm_storeu_si128((void *)(target + i), words);
+    }
+}
+
+AVX2 static void expand(const uint64_t *summary, bool unites, uint64_t *target)
+{
+    if (unites)
+        expand_as(true, summary, target);
+    else
+        expand_as(false, summary, target);
+}
+
+AVX2 static uint64_t expand_word(const uint64_t *summary, size_t index)
+{
+    const uint8_t *masks = (const uint8_t *)summary;
+    const uint8_t *at = masks + SUMMARY_SIZE - 8 + words_rank(summary, 8 * (index + 1));
+    return (uint64_t)_mm_cvtsi128_si64(shuffle(at, spreads + masks[index]));
+}
+
+/* Compares four keys of each side with each other, and passes the four that end first. */
+AVX2 static size_t intersect(const uint64_t *left, size_t left_count, const uint64_t *right,
+                             size_t right_count, uint64_t *result)
+{
+    size_t i = 0, j = 0, count = 0;
+    while (i + 4 <= left_count && j + 4 <= right_count) {
+        __m256i keys = load(left + i), equal = _mm256_setzero_si256();
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; k++)
+            equal |= _mm256_cmpeq_epi64(keys, _mm256_set1_epi64x((int64_t)right[j + k]));
+        unsigned mask = (unsigned)_mm256_movemask_pd((__m256d)equal);
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; k++) {
+            result[count] = left[i + k];
+            count += mask >> k & 1;
+        }
+        uint64_t left_last = left[i + 3], right_last = right[j + 3];
+        i += 4 * (size_t)(left_last <= right_last);
+        j += 4 * (size_t)(right_last <= left_last);
+    }
+    return count + keys_intersect(left + i, left_count - i, right + j, right_count - j, result + count);
+}
+
+static const struct kernel kernel_with_avx2 = {
+    .name = "avx2",
+    .combine = combine,
+    .unite = unite,
+    .count = count_bitmap,
+    .count_runs = count_runs,
+    .extract = extract,
+    .rank = rank,
+    .select = select_bit,
+    .summarize = summarize,
+    .compact = compact,
+    .expand = expand,
+    .expand_word = expand_word,
+    .intersect = intersect,
+};
 
 const struct kernel *kernel_avx2(void)
 {
-    static const struct kernel kernel = {"avx2",  combine,  count_bitmap, select_bit,
-                                         extract, locate32, locate64};
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") ? &kernel : NULL;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")
+               ? &kernel_with_avx2
+               : NULL;
 }
 
 #else

@@ -21,23 +21,52 @@
      : (operation) == SET_DIFFERENCE ? loop(SET_DIFFERENCE, __VA_ARGS__)                                     \
                                      : loop(SET_SYMMETRIC_DIFFERENCE, __VA_ARGS__))
 
-ALWAYS_INLINE size_t words_count(const uint64_t *bitmap)
+ALWAYS_INLINE size_t words_rank(const uint64_t *words, size_t bits)
 {
     size_t count = 0;
-    for (size_t i = 0; i < BITMAP_WORDS; i++)
-        count += (size_t)__builtin_popcountll(bitmap[i]);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < bits / 64; i++)
+        count += (size_t)__builtin_popcountll(words[i]);
+    return count + (bits % 64 ? (size_t)__builtin_popcountll(words[bits / 64] << -bits % 64) : 0);
+}
+
+ALWAYS_INLINE size_t words_count_runs(const uint64_t *bitmap, size_t most)
+{
+    enum {
+        STRIDE = 32
+    };
+    size_t count = 0;
+    uint64_t below = 0;
+    for (size_t i = 0; i < BITMAP_WORDS && count <= most; i += STRIDE) {
+#pragma GCC unroll 4
+        for (size_t j = i; j < i + STRIDE; j++) {
+            count += (size_t)__builtin_popcountll(bitmap[j] & ~(bitmap[j] << 1 | below >> 63));
+            below = bitmap[j];
+        }
+    }
     return count;
 }
 
-ALWAYS_INLINE size_t words_select(const uint64_t *bitmap, size_t rank)
+/* Passes several words at a time, then one, and then halves the word that is left. */
+ALWAYS_INLINE size_t words_select(const uint64_t *words, size_t count, size_t rank)
 {
-    size_t i = 0;
-    for (size_t here; rank >= (here = (size_t)__builtin_popcountll(bitmap[i])); i++)
+    enum {
+        LEAP = 8
+    };
+    size_t i = 0, here;
+    for (; i + LEAP < count && rank >= (here = words_rank(words + i, LEAP * 64)); i += LEAP)
         rank -= here;
-    uint64_t word = bitmap[i];
-    for (; rank; rank--)
-        word &= word - 1;
-    return i * 64 + (size_t)__builtin_ctzll(word);
+    for (; rank >= (here = (size_t)__builtin_popcountll(words[i])); i++)
+        rank -= here;
+    size_t bit = 0;
+#pragma GCC unroll 6
+    for (size_t half = 32; half; half /= 2) {
+        here = (size_t)__builtin_popcountll(words[i] >> bit << (64 - half));
+        size_t passed = -(size_t)(rank >= here);
+        rank -= here & passed;
+        bit += half & passed;
+    }
+    return i * 64 + bit;
 }
 
 /* `busy` lists the words that are not zero. Finding them first saves a mispredicted branch on each. */
@@ -53,27 +82,16 @@ ALWAYS_INLINE void words_extract_busy(const uint64_t *bitmap, const uint8_t *bus
     }
 }
 
-ALWAYS_INLINE void words_extract(const uint64_t *bitmap, uint64_t base, uint64_t *keys)
+ALWAYS_INLINE size_t keys_intersect(const uint64_t *left, size_t left_count, const uint64_t *right,
+                                    size_t right_count, uint64_t *result)
 {
-    uint8_t busy[BITMAP_WORDS];
     size_t count = 0;
-    for (size_t i = 0; i < BITMAP_WORDS; i++) {
-        busy[count] = (uint8_t)i;
-        count += bitmap[i] != 0;
+    for (size_t i = 0, j = 0; i < left_count && j < right_count;) {
+        uint64_t left_key = left[i], right_key = right[j];
+        result[count] = left_key;
+        count += left_key == right_key;
+        i += left_key <= right_key;
+        j += right_key <= left_key;
     }
-    words_extract_busy(bitmap, busy, count, base, keys);
+    return count;
 }
-
-/* Defines the last step of locating: a bit for each needle that the haystack has at its rank. */
-#define DEFINE_FOUND(name, type)                                                                             \
-    ALWAYS_INLINE uint64_t name(const type *needles, size_t count, const type *haystack, size_t size,        \
-                                const uint32_t *ranks)                                                       \
-    {                                                                                                        \
-        uint64_t found = 0;                                                                                  \
-        while (size && count--)                                                                              \
-            found = found << 1 | (haystack[MIN(ranks[count], size - 1)] == needles[count]);                  \
-        return found;                                                                                        \
-    }
-
-DEFINE_FOUND(locate32_found, uint32_t)
-DEFINE_FOUND(locate64_found, uint64_t)

@@ -1,6 +1,5 @@
 #include "types/set/set.h"
 
-#include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
 #include "structures/hashtable/hashtable.h"
@@ -10,7 +9,7 @@ uint64_t set_count(const struct value *set)
 {
     if (set->encoding == SET_TABLE)
         return integers_count(&set_table_of(set)->integers);
-    return set->encoding == SET_INTSET ? intset_of(set->flat).count : set->flat.data[0];
+    return set->encoding == SET_INTSET ? intset_layout(set->flat).count : set->flat.data[0];
 }
 
 uint64_t set_work(const struct value *set, uint64_t count)
@@ -46,8 +45,8 @@ bool set_contains(const struct value *set, struct slice member)
     if (set->encoding == SET_PACKED)
         return set_packed_contains(set->flat, member);
     int64_t integer;
-    size_t index;
-    return integer_parse(member, &integer) && intset_find(intset_of(set->flat), integer, &index);
+    struct integers_layout intset = intset_layout(set->flat);
+    return integer_parse(member, &integer) && integers_layout_contains(&intset, integers_key(integer));
 }
 
 /* Makes `target`, which may be `source`, a packed set of the same members. False if they do not fit. */
@@ -74,15 +73,10 @@ static void become_table(struct value *set)
     struct dictionary *dictionary = set->space->dictionary;
     struct set_table *table = set_table_create(set->space->heap);
     set_table_hold(table, dictionary, NULL);
-    if (set->encoding == SET_INTSET && set_intset_has_own_keys(intset_of(set->flat))) {
-        struct intset intset = intset_of(set->flat);
-        uint64_t *keys = memory_allocate(intset.count * sizeof *keys);
-        set_intset_keys(intset, keys);
-        struct integers_builder builder;
-        integers_build(&builder, &table->integers, NULL);
-        integers_builder_add(&builder, keys, intset.count);
-        integers_builder_finish(&builder);
-        memory_free(keys);
+    struct integers_layout intset =
+        intset_layout(set->encoding == SET_INTSET ? set->flat : (struct slice){0});
+    if (intset.count && set_intset_has_own_keys(&intset)) {
+        integers_fill(&table->integers, &intset);
     } else {
         struct set_iterator iterator;
         set_iterate(&iterator, set);
@@ -92,33 +86,30 @@ static void become_table(struct value *set)
     value_set_object(set, SET_TABLE, &table->object);
 }
 
+/* Whatever the setting says, there is a limit: each change copies a flat value whole. */
 static size_t intset_limit(const struct value_space *space)
 {
-    return MIN(space->limits.set_intset_entries, SET_INTSET_MAX_COUNT);
+    return MIN(space->limits.set_intset_entries, INTSET_MAX_COUNT);
 }
 
-static void insert_integer(struct value *set, size_t index, int64_t integer)
+static void edit_intset(struct value *set, const struct packed_edit *edit)
 {
-    struct intset intset = intset_of(set->flat);
-    size_t width = MAX(intset.width, intset_width_for(integer));
-    if (width > intset.width) {
-        size_t growth = intset_offset(width, intset.count) - set->flat.size;
-        intset_widen(value_splice(set, set->flat.size, 0, growth), intset.count, width);
-    }
-    intset_store(value_splice(set, intset_offset(width, index), 0, width), index, integer);
+    value_splice(set, 0, 0, 0);
+    intset_apply(&set->storage, edit);
+    set->flat = buffer_slice(&set->storage);
 }
 
 bool set_add(struct value *set, struct slice member)
 {
     if (set->encoding == SET_INTSET) {
-        struct intset intset = intset_of(set->flat);
+        struct integers_layout intset = intset_layout(set->flat);
+        struct packed_edit edit;
         int64_t integer;
-        size_t index;
         bool is_integer = integer_parse(member, &integer);
-        if (is_integer && intset_find(intset, integer, &index))
+        if (is_integer && !packed_plan_add(&intset, integers_key(integer), &edit))
             return false;
         if (is_integer && intset.count < intset_limit(set->space)) {
-            insert_integer(set, index, integer);
+            edit_intset(set, &edit);
             return true;
         }
         if (!pack(set, set))
@@ -139,12 +130,12 @@ bool set_remove(struct value *set, struct slice member)
         return set_table_remove(set_table_of(set), set->space->dictionary, member);
     if (set->encoding == SET_PACKED)
         return set_packed_remove(set, member);
-    struct intset intset = intset_of(set->flat);
+    struct integers_layout intset = intset_layout(set->flat);
+    struct packed_edit edit;
     int64_t integer;
-    size_t index;
-    if (!integer_parse(member, &integer) || !intset_find(intset, integer, &index))
+    if (!integer_parse(member, &integer) || !packed_plan_remove(&intset, integers_key(integer), &edit))
         return false;
-    value_splice(set, intset_offset(intset.width, index), intset.width, 0);
+    edit_intset(set, &edit);
     return true;
 }
 
@@ -153,14 +144,15 @@ static bool become_intset(struct value *flat, const struct value *paged)
 {
     if (set_count(paged) > intset_limit(paged->space))
         return false;
+    const struct integers *keys = &set_table_of(paged)->integers;
     struct integers_iterator iterator;
-    integers_iterate(&set_table_of(paged)->integers, 0, &iterator);
-    size_t index = 0;
-    for (uint64_t key; integers_next(&iterator, &key); index++) {
-        if (key >= TEXT_KEYS_END) {
-            insert_integer(flat, index, integers_value(key));
-            continue;
-        }
+    integers_iterate(keys, 0, &iterator);
+    if (!integers_ended(&iterator) && iterator.key >= TEXT_KEYS_END) {
+        intset_write(&flat->storage, keys);
+        flat->flat = buffer_slice(&flat->storage);
+        return true;
+    }
+    for (uint64_t key; integers_next(&iterator, &key);) {
         struct set_entry entry;
         int64_t integer;
         set_key_member(paged->space->dictionary, key, &entry);
@@ -194,6 +186,12 @@ void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
         set_key_member(set->space->dictionary, integers_at(&set_table_of(set)->integers, rank), entry);
         return;
     }
+    if (set->encoding == SET_INTSET) {
+        struct integers_layout intset = intset_layout(set->flat);
+        REQUIRE(rank < intset.count);
+        entry->member = integer_format(integers_value(packed_select(&intset, rank)), entry->room.bytes);
+        return;
+    }
     struct set_iterator iterator;
     set_iterate_from(&iterator, set, rank);
     REQUIRE(set_next(&iterator, entry));
@@ -208,7 +206,6 @@ void set_iterate_from(struct set_iterator *iterator, const struct value *set, ui
 {
     iterator->encoding = set->encoding;
     iterator->flat = set->flat;
-    iterator->at = (struct column_position){.index = rank};
     iterator->next_key = iterator->key_count = 0;
     if (set->encoding == SET_PACKED) {
         struct column column = set_packed_column(set->flat);
@@ -217,6 +214,9 @@ void set_iterate_from(struct set_iterator *iterator, const struct value *set, ui
         const struct integers *keys = &set_table_of(set)->integers;
         iterator->dictionary = set->space->dictionary;
         integers_iterate(keys, rank ? integers_at(keys, rank) : 0, &iterator->integers);
+    } else {
+        struct integers_layout intset = intset_layout(set->flat);
+        integers_iterate_layout(intset, rank ? packed_select(&intset, rank) : 0, &iterator->integers);
     }
 }
 
@@ -241,10 +241,10 @@ bool set_next(struct set_iterator *iterator, struct set_entry *entry)
         return true;
     }
     if (iterator->encoding == SET_INTSET) {
-        struct intset intset = intset_of(iterator->flat);
-        if (iterator->at.index >= intset.count)
+        uint64_t key;
+        if (!integers_next(&iterator->integers, &key))
             return false;
-        entry->member = integer_format(intset_at(intset, iterator->at.index++), entry->room.bytes);
+        entry->member = integer_format(integers_value(key), entry->room.bytes);
         return true;
     }
     struct column column = set_packed_column(iterator->flat);

@@ -61,11 +61,11 @@ void set_at(const struct value *set, uint64_t rank, struct set_entry *entry);
 struct set_iterator {
     uint8_t encoding;
     struct slice flat;
-    struct column_position at;
+    struct column_position at;         /* in a packed set */
+    struct integers_iterator integers; /* in the others */
 
     /* Of a paged set, whose keys are read ahead so that the misses of their texts overlap. */
     const struct dictionary *dictionary;
-    struct integers_iterator integers;
     size_t next_key, key_count;
     uint64_t keys[DICTIONARY_BATCH];
 };

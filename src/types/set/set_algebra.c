@@ -7,7 +7,7 @@
 
 enum {
     PAGE_WORK = 32,
-    BITMAP_IMAGE_WORK = 400, /* it fills fresh memory, and a part should break off before that is much */
+    PAGE_IMAGE_WORK = 400, /* it fills fresh memory, and a part should break off before that is much */
 };
 
 void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag)
@@ -109,10 +109,10 @@ static bool visit_block(struct set_walker *walker, void *context, const struct s
     struct set_tour *tour = context;
     uint64_t end = MIN(tour->passed + block->count, tour->limit);
     uint64_t rank = tour->ranks ? *tour->ranks : tour->passed;
-    struct set_block array = rank < end ? block_to_array(walker, block_share(block)) : (struct set_block){0};
+    struct set_block array = rank < end ? block_to_keys(walker, block_share(block)) : (struct set_block){0};
     while (rank < end) {
         size_t count = tour->ranks ? 1 : end - rank;
-        take_keys(walker, tour, array.items + (rank - tour->passed), count);
+        take_keys(walker, tour, array.runs.firsts + (rank - tour->passed), count);
         /* The last rank that is wanted is the one before the limit. */
         rank = tour->ranks && rank + 1 < tour->limit ? *++tour->ranks : rank + count;
     }
@@ -193,12 +193,16 @@ void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks,
 static bool build_block(struct set_walker *walker, void *context, const struct set_block *block)
 {
     struct integers_builder *builder = context;
-    if (block->is_bitmap)
-        integers_builder_add_bitmap(builder, block->first, block->items, block->count);
+    if (block->form == BLOCK_RUNS) {
+        integers_builder_add_runs(builder, block->runs);
+        walker_spend(walker, 1 + block->runs.size / 2);
+        return true;
+    }
+    if (block->form == BLOCK_BITMAP)
+        integers_builder_add_bitmap(builder, block->bitmap.base, block->bitmap.words, block->count);
     else
-        integers_builder_add(builder, block->items, block->count);
-    size_t bitmap_work = builder->images ? BITMAP_IMAGE_WORK : PAGE_WORK;
-    walker_spend(walker, block->is_bitmap ? bitmap_work : block->count);
+        integers_builder_add_page(builder, block->page);
+    walker_spend(walker, builder->images ? PAGE_IMAGE_WORK : PAGE_WORK);
     return true;
 }
 

@@ -21,8 +21,9 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
                                      struct set_expression expression, struct job *job);
 void set_algebra_free(struct set_algebra *algebra);
 
-/* In job_spend's units: about the most that one evaluation takes, and what has been spent so far. */
-uint64_t set_algebra_estimate(const struct set_algebra *algebra);
+/* In job_spend's units: about the most that one evaluation takes, and what has been spent so far. One that
+ * `visits` handles each member, where a count or a build handles whole pages. */
+uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits);
 uint64_t set_algebra_spent(const struct set_algebra *algebra);
 
 /* Both stop at `limit` members, and return how many they met. Integers come last, in ascending order. */

@@ -14,6 +14,14 @@
 #define POSITION_END UINT64_MAX
 #define POSITION_LIMIT ((uint64_t)1 << (64 - BITMAP_SHIFT))
 
+enum {
+    /* In job_spend's units: visiting a node, and one pass over a bitmap. */
+    SET_NODE_WORK = 2,
+    SET_BITMAP_WORK = 12,
+    /* From so many members in a bucket, marking them in a bitmap costs less than testing each in one. */
+    SET_DENSE_MEMBERS = 256,
+};
+
 struct set_range {
     uint64_t from, to; /* positions; the second is not included */
 };
@@ -26,37 +34,56 @@ struct set_scratch {
     uint64_t words[];
 };
 
-/* Members of one window, in order. All zeros is an empty block.
- *
- * - An array has their keys in `items`.
- * - A bitmap has its words in `items` and its base in `first`. Its window is one bucket. */
+enum block_form {
+    BLOCK_RUNS,
+    BLOCK_BITMAP, /* its window is one bucket */
+    BLOCK_PAGE,   /* a whole page of an input, which is not unpacked unless something needs that */
+};
+
+/* Members of one window, in order. All zeros is an empty block. */
 struct set_block {
     size_t count;
-    const uint64_t *items;
-    uint64_t first;
-    bool is_bitmap;
-    struct set_scratch *scratch; /* NULL if it lies in an input */
+    enum block_form form;
+    union {
+        struct runs runs;
+        struct {
+            const uint64_t *words;
+            uint64_t base;
+        } bitmap;
+        const struct page *page;
+    };
+    struct set_scratch *scratch; /* NULL if it lies elsewhere */
 };
 
 /* An input in a form that can be walked in order. */
-struct set_source {
-    const void *identity;          /* the input's object or bytes */
-    const struct set_table *table; /* or else the layout holds everything */
-    struct integers_layout integers;
+struct set_keys {
+    const struct integers *set; /* or else the layout holds everything */
+    struct integers_layout flat;
 };
 
 struct set_leaf {
     const struct value *input;
-    const struct set_source *source; /* NULL if the input is asked member by member */
-    struct integers_iterator integers;
+    bool has_keys; /* or else the input is asked member by member */
+    struct set_keys keys;
+    struct integers_reader reader;
+};
+
+/* The members of a union of many leaves at the positions from `from` up to `to`, as bitmaps. The leaves may
+ * have passed them. */
+struct set_stretch {
+    size_t leaves;
+    uint64_t from, to;
+    size_t buckets; /* that the next should have */
+    struct set_scratch *scratch;
 };
 
 struct set_node {
     struct set_leaf *leaf; /* or else an operator */
     enum set_operator operation;
     struct set_node *left, *right;
-    uint64_t size; /* no result is larger */
-    uint64_t next; /* no member that is still to come has a lower position */
+    uint64_t size;               /* no result is larger */
+    uint64_t next;               /* no member that is still to come has a lower position */
+    struct set_stretch *stretch; /* only at the top of a union of many leaves */
 };
 
 /* All that changes during an evaluation. Each part that is running has a walker to itself. */
@@ -104,9 +131,10 @@ struct set_parts {
 struct set_algebra {
     struct set_walker walker; /* its arena holds the plan too, this struct included */
     struct set_texts texts;
-    bool has_lookups;            /* some leaf has no source */
-    struct set_source **sources; /* open addressing by identity; NULL until the first evaluation */
-    size_t source_slots;
+    bool is_prepared;
+    bool has_lookups; /* some leaf has no keys */
+    /* Those whose inputs were read as texts, by open addressing. NULL until there is one. */
+    const struct set_leaf **read_leaves;
     struct set_parts counted; /* of a count without a limit, if that was split */
     const bool *stops;
 };
@@ -117,15 +145,20 @@ static inline void walker_spend(struct set_walker *walker, size_t work)
     job_spend(walker->job, work);
 }
 
+static inline bool operator_is_additive(enum set_operator operation)
+{
+    return operation == SET_UNION || operation == SET_SYMMETRIC_DIFFERENCE;
+}
+
 /* Whether both operands generate, if the node does. */
 static inline bool node_is_additive(const struct set_node *node)
 {
-    return node->operation == SET_UNION || node->operation == SET_SYMMETRIC_DIFFERENCE;
+    return operator_is_additive(node->operation);
 }
 
 /* set_plan.c */
 
-/* Gives the leaves their sources, once. */
+/* Gives the leaves their keys, once. */
 void algebra_prepare(struct set_algebra *algebra);
 /* Another walker of a prepared plan. It reads nothing of the first that a walk changes. */
 struct set_walker *walker_copy(const struct set_walker *first, struct job *job);
@@ -164,18 +197,34 @@ typedef bool set_part_collector(void *context, struct set_part *part, struct job
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
                    set_part_collector *collect, void *context);
 
-/* set_leaf.c. These read a leaf that has a source. It only moves forward. */
+/* set_leaf.c. These read a leaf that has keys. It only moves forward. */
 
-void leaf_start(struct set_leaf *leaf);
+static inline uint64_t leaf_position(const struct set_leaf *leaf)
+{
+    return integers_reader_ended(&leaf->reader) ? POSITION_END
+                                                : integers_reader_key(&leaf->reader) >> BITMAP_SHIFT;
+}
+
+/* Stands no further than its first member from a position on. */
+void leaf_start(struct set_leaf *leaf, uint64_t position);
 /* Moves to the first member from a position on, and returns that member's position. */
 uint64_t leaf_seek(struct set_leaf *leaf, uint64_t position);
 /* The last position that a window which starts at `low` may have, for this leaf's sake. */
 uint64_t leaf_horizon(const struct set_leaf *leaf, uint64_t low, size_t quota);
-/* The members from the current one through the position `high`. */
+bool leaf_has_long_runs(const struct set_leaf *leaf);
+/* The members from the current one through the position `high`, of which there is one. It moves past them. */
 struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high);
-/* Marks the members of an array that the leaf has, and returns how many. */
-size_t leaf_match(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
-                  uint64_t *marks);
+/* The members of some runs that the leaf has. */
+struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf, struct runs runs);
+
+/* set_gather.c. These are for a node that has a stretch, and whose leaves have moved to its next position. */
+
+/* Fills the stretch from that position on, and below `limit`. False if the members there are too sparse. */
+bool gather_stretch(struct set_walker *walker, struct set_node *node, uint64_t limit);
+/* The members at a position of the stretch. */
+struct set_block gather_load(struct set_walker *walker, const struct set_stretch *stretch, uint64_t position);
+/* The members at one position, for a node that filters. */
+struct set_block gather_bucket(struct set_walker *walker, struct set_node *node, uint64_t position);
 
 /* set_block.c. A call that takes a block by value takes over its reference. */
 
@@ -190,23 +239,22 @@ static inline struct set_block block_share(const struct set_block *block)
     return *block;
 }
 
-/* Leaves any block but a bitmap as it is. */
-struct set_block block_to_array(struct set_walker *walker, struct set_block block);
-/* Marks are a bit for each member of an array, in `words`. These start clear. */
-struct set_scratch *marks_take(struct set_walker *walker, size_t count);
-
-static inline size_t mark_if(uint64_t *marks, size_t index, bool condition)
+/* For an open block whose window is one bucket. */
+static inline bool block_is_dense(const struct set_block *block)
 {
-    marks[index / 64] |= (uint64_t)condition << index % 64;
-    return condition;
+    return block->form == BLOCK_BITMAP || block->count >= SET_DENSE_MEMBERS;
 }
 
-/* Marks the members of an array, from `from` up to `to`, that `other` has too, and returns how many.
- * Neither run is empty. */
-size_t block_match(struct set_walker *walker, const struct set_block *block, size_t from, size_t to,
-                   const struct set_block *other, uint64_t *marks);
-/* The `marked` members of an array or, without `keep`, all the others. It releases the marks. */
-struct set_block block_select(struct set_walker *walker, struct set_block block, struct set_scratch *marks,
-                              size_t marked, bool keep);
+/* Both are for the caller to fill and to count. */
+struct set_block block_new_runs(struct set_walker *walker, size_t capacity, bool of_singles);
+struct set_block block_new_bitmap(struct set_walker *walker, uint64_t base);
+/* Makes room for more runs in a new block. One of singles was made with room for all that it can get. */
+void block_reserve(struct set_walker *walker, struct set_block *block, size_t more);
+struct set_block block_unpack(struct set_walker *walker, const struct integers_layout *layout, size_t from,
+                              size_t to);
+/* Turns a page into runs or a bitmap. */
+struct set_block block_open(struct set_walker *walker, struct set_block block);
+/* Turns any block into runs whose `firsts` are all its members. */
+struct set_block block_to_keys(struct set_walker *walker, struct set_block block);
 struct set_block block_combine(struct set_walker *walker, enum set_operator operation, struct set_block left,
                                struct set_block right);

@@ -1,11 +1,9 @@
-/* Algebra on the blocks of one window. The loops first mark members in words, without branching on the
- * data, and copy them afterwards: a branch on whether a member matches is often mispredicted. */
+/* Algebra on the blocks of one window, with a way for each pair of forms. */
 #include "types/set/set_algebra_internal.h"
 
 enum {
     LEAST_SCRATCH = 256,
-    BITMAP_WORK = 8,
-    MEMBERS_PER_WORK = 4,
+    RUNS_PER_WORK = 4,
 };
 
 struct set_scratch *scratch_take(struct set_walker *walker, size_t size)
@@ -30,97 +28,12 @@ void scratch_release(struct set_walker *walker, struct set_scratch *scratch)
     }
 }
 
-struct set_scratch *marks_take(struct set_walker *walker, size_t count)
+struct set_block block_new_runs(struct set_walker *walker, size_t capacity, bool of_singles)
 {
-    size_t size = howmany(count, 64) * sizeof(uint64_t);
-    struct set_scratch *marks = scratch_take(walker, size);
-    memset(marks->words, 0, size);
-    return marks;
-}
-
-/* An array for the caller to fill. */
-static struct set_block new_array(struct set_walker *walker, size_t count)
-{
-    struct set_scratch *scratch = scratch_take(walker, count * sizeof(uint64_t));
-    return (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
-}
-
-struct set_block block_to_array(struct set_walker *walker, struct set_block block)
-{
-    if (!block.is_bitmap)
-        return block;
-    struct set_block array = new_array(walker, block.count);
-    walker->kernel->extract(block.items, block.first, array.scratch->words);
-    scratch_release(walker, block.scratch);
-    return array;
-}
-
-static struct set_block new_bitmap(struct set_walker *walker, uint64_t base)
-{
-    struct set_scratch *scratch = scratch_take(walker, BITMAP_SIZE);
-    return (struct set_block){.items = scratch->words, .first = base, .is_bitmap = true, .scratch = scratch};
-}
-
-static struct set_block to_bitmap(struct set_walker *walker, struct set_block block)
-{
-    if (block.is_bitmap)
-        return block;
-    struct set_block bitmap = new_bitmap(walker, bucket_first(block.items[0]));
-    bitmap_fill(bitmap.scratch->words, block.items, block.count);
-    bitmap.count = block.count;
-    scratch_release(walker, block.scratch);
-    return bitmap;
-}
-
-/* Locates up to 64 members in `other`, from its index `*start` on, which it moves forward. Returns a mark
- * for each that is there. */
-static uint64_t locate(const struct set_walker *walker, const struct set_block *block, size_t from,
-                       size_t count, const struct set_block *other, size_t *start, uint32_t *ranks)
-{
-    uint64_t marks =
-        walker->kernel->locate64(block->items + from, count, other->items, *start, other->count, ranks);
-    *start = ranks[count - 1];
-    return marks;
-}
-
-static uint64_t test_word(const uint64_t *keys, size_t count, const uint64_t *bitmap)
-{
-    uint64_t marks = 0;
-    while (count--)
-        marks = marks << 1 | bitmap_test(bitmap, keys[count]);
-    return marks;
-}
-
-size_t block_match(struct set_walker *walker, const struct set_block *block, size_t from, size_t to,
-                   const struct set_block *other, uint64_t *marks)
-{
-    size_t matched = 0;
-    uint32_t ranks[64];
-    for (size_t start = 0, count; from < to; from += count) {
-        count = MIN(to - from, 64 - from % 64);
-        uint64_t word = other->is_bitmap ? test_word(block->items + from, count, other->items)
-                                         : locate(walker, block, from, count, other, &start, ranks);
-        marks[from / 64] |= word << from % 64;
-        matched += (size_t)__builtin_popcountll(word);
-    }
-    return matched;
-}
-
-/* Copies members between the marked places of one array and the consecutive places of another. A word
- * of marks is first combined with `flip`. */
-static inline void copy_marked(const struct set_block *source, const struct set_block *target,
-                               const uint64_t *marks, uint64_t flip, bool spreads)
-{
-    const struct set_block from = *source;
-    uint64_t *items = target->scratch->words;
-    size_t size = spreads ? target->count : from.count;
-    for (size_t base = 0, next = 0; base < size; base += 64) {
-        uint64_t word = (marks[base / 64] ^ flip) & UINT64_MAX >> (64 - MIN(size - base, 64));
-        for (; word; word &= word - 1, next++) {
-            size_t marked = base + (size_t)__builtin_ctzll(word);
-            items[spreads ? marked : next] = from.items[spreads ? next : marked];
-        }
-    }
+    size_t room = capacity + 1;
+    struct set_scratch *scratch = scratch_take(walker, (of_singles ? 1 : 2) * room * sizeof(uint64_t));
+    return (struct set_block){.runs = {scratch->words, scratch->words + (of_singles ? 0 : room), 0},
+                              .scratch = scratch};
 }
 
 static struct set_block only(struct set_walker *walker, struct set_block kept, struct set_block dropped)
@@ -129,59 +42,71 @@ static struct set_block only(struct set_walker *walker, struct set_block kept, s
     return kept;
 }
 
-struct set_block block_select(struct set_walker *walker, struct set_block block, struct set_scratch *marks,
-                              size_t marked, bool keep)
+void block_reserve(struct set_walker *walker, struct set_block *block, size_t more)
 {
-    size_t count = keep ? marked : block.count - marked;
-    if (count < block.count) {
-        struct set_block result = new_array(walker, count);
-        copy_marked(&block, &result, marks->words, keep ? 0 : UINT64_MAX, false);
-        block = only(walker, result, block);
-    }
-    scratch_release(walker, marks);
+    struct runs runs = block->runs;
+    if (runs_are_singles(runs) || runs.size + more < (size_t)(runs.lasts - runs.firsts))
+        return;
+    struct set_block larger = block_new_runs(walker, 2 * runs.size + more, false);
+    runs_append(&larger.runs, runs);
+    *block = only(walker, larger, *block);
+}
+
+struct set_block block_new_bitmap(struct set_walker *walker, uint64_t base)
+{
+    struct set_scratch *scratch = scratch_take(walker, BITMAP_SIZE);
+    return (struct set_block){.form = BLOCK_BITMAP, .bitmap = {scratch->words, base}, .scratch = scratch};
+}
+
+struct set_block block_unpack(struct set_walker *walker, const struct integers_layout *layout, size_t from,
+                              size_t to)
+{
+    struct set_block block = block_new_runs(walker, to - from, !layout->length_width);
+    packed_unpack(layout, from, to, &block.runs);
+    block.count = to - from == layout->size ? layout->count : runs_count(block.runs);
+    walker_spend(walker, (to - from) / (4 * RUNS_PER_WORK));
     return block;
 }
 
-/* The members of an array that `other` has or, without `keep`, lacks. */
-static struct set_block sift(struct set_walker *walker, struct set_block block, const struct set_block *other,
-                             bool keep)
+struct set_block block_open(struct set_walker *walker, struct set_block block)
 {
-    struct set_scratch *marks = marks_take(walker, block.count);
-    return block_select(walker, block, marks,
-                        block_match(walker, &block, 0, block.count, other, marks->words), keep);
-}
-
-/* Marks the places that the members of `right` take when they are merged with those of `left`. */
-static void mark_places(const struct set_walker *walker, const struct set_block *left,
-                        const struct set_block *right, uint64_t *marks)
-{
-    uint32_t ranks[64];
-    uint64_t word = 0;
-    for (size_t from = 0, start = 0, previous = 0; from < right->count; from += 64) {
-        size_t count = MIN(right->count - from, 64);
-        locate(walker, right, from, count, left, &start, ranks);
-        for (size_t i = 0; i < count; i++) {
-            size_t place = ranks[i] + from + i;
-            word = (place / 64 == previous / 64 ? word : 0) | (uint64_t)1 << place % 64;
-            marks[place / 64] = word;
-            previous = place;
-        }
+    if (block.form != BLOCK_PAGE)
+        return block;
+    struct integers_layout layout = integers_layout_of(block.page);
+    if (layout.form == FORM_RUNS)
+        return block_unpack(walker, &layout, 0, layout.size);
+    struct set_block bitmap = {.form = BLOCK_BITMAP, .bitmap = {integers_layout_words(&layout), layout.base}};
+    if (layout.form == FORM_COMPACT) {
+        bitmap = block_new_bitmap(walker, layout.base);
+        integers_layout_bitmap(&layout, bitmap.scratch->words);
+        walker_spend(walker, SET_BITMAP_WORK);
     }
+    bitmap.count = layout.count;
+    return bitmap;
 }
 
-/* For arrays with no member in common. */
-static struct set_block merge(struct set_walker *walker, struct set_block left, struct set_block right)
+struct set_block block_to_keys(struct set_walker *walker, struct set_block block)
 {
-    if (!left.count || !right.count)
-        return left.count ? only(walker, left, right) : only(walker, right, left);
-    struct set_block result = new_array(walker, left.count + right.count);
-    struct set_scratch *marks = marks_take(walker, result.count);
-    mark_places(walker, &left, &right, marks->words);
-    copy_marked(&left, &result, marks->words, UINT64_MAX, true);
-    copy_marked(&right, &result, marks->words, 0, true);
-    scratch_release(walker, marks);
-    scratch_release(walker, left.scratch);
-    return only(walker, result, right);
+    block = block_open(walker, block);
+    if (block.form == BLOCK_RUNS && block.runs.size == block.count)
+        return block;
+    struct set_block keys = block_new_runs(walker, block.count, true);
+    keys.count = keys.runs.size = block.count;
+    if (block.form == BLOCK_BITMAP)
+        walker->kernel->extract(block.bitmap.words, block.bitmap.base, keys.runs.firsts);
+    else
+        runs_list_keys(block.runs, keys.runs.firsts);
+    return only(walker, keys, block);
+}
+
+static struct set_block to_bitmap(struct set_walker *walker, struct set_block block)
+{
+    if (block.form == BLOCK_BITMAP)
+        return block;
+    struct set_block bitmap = block_new_bitmap(walker, bucket_first(block.runs.firsts[0]));
+    memset(bitmap.scratch->words, 0, BITMAP_SIZE);
+    runs_mark(block.runs, bitmap.bitmap.base, bitmap.scratch->words);
+    return only(walker, bitmap, block);
 }
 
 static struct set_block combine_bitmaps(struct set_walker *walker, enum set_operator operation,
@@ -189,15 +114,44 @@ static struct set_block combine_bitmaps(struct set_walker *walker, enum set_oper
 {
     left = to_bitmap(walker, left);
     right = to_bitmap(walker, right);
-    struct set_block result = new_bitmap(walker, left.first);
-    result.count = walker->kernel->combine(operation, left.items, right.items, result.scratch->words);
+    struct set_block result = block_new_bitmap(walker, left.bitmap.base);
+    result.count =
+        walker->kernel->combine(operation, left.bitmap.words, right.bitmap.words, result.scratch->words);
     scratch_release(walker, left.scratch);
     return only(walker, result, right);
 }
 
+static struct set_block combine_runs(struct set_walker *walker, enum set_operator operation,
+                                     struct set_block left, struct set_block right)
+{
+    bool left_singles = runs_are_singles(left.runs), right_singles = runs_are_singles(right.runs);
+    bool singles = operation == SET_INTERSECTION
+                       ? left_singles || right_singles
+                       : left_singles && (right_singles || operation == SET_DIFFERENCE);
+    struct set_block result = block_new_runs(walker, left.runs.size + right.runs.size, singles);
+    if (operation == SET_INTERSECTION)
+        runs_intersect(&result.runs, left.runs, right.runs);
+    else if (operation == SET_UNION)
+        runs_unite(&result.runs, left.runs, right.runs);
+    else
+        runs_subtract(&result.runs, left.runs, right.runs);
+    result.count = runs_count(result.runs);
+    scratch_release(walker, left.scratch);
+    return only(walker, result, right);
+}
+
+static struct set_block sift(struct set_walker *walker, struct set_block runs, struct set_block bitmap)
+{
+    struct set_block result = block_new_runs(walker, runs.count, true);
+    runs_intersect_bitmap(&result.runs, runs.runs, bitmap.bitmap.words);
+    result.count = result.runs.size;
+    scratch_release(walker, runs.scratch);
+    return only(walker, result, bitmap);
+}
+
 static size_t work_of(const struct set_block *block)
 {
-    return block->is_bitmap ? BITMAP_WORK : 1 + block->count / MEMBERS_PER_WORK;
+    return block->form == BLOCK_BITMAP ? SET_BITMAP_WORK / 2 : 1 + block->runs.size / RUNS_PER_WORK;
 }
 
 struct set_block block_combine(struct set_walker *walker, enum set_operator operation, struct set_block left,
@@ -205,19 +159,20 @@ struct set_block block_combine(struct set_walker *walker, enum set_operator oper
 {
     if (!right.count)
         return operation == SET_INTERSECTION ? only(walker, right, left) : only(walker, left, right);
-    bool shrinks = operation == SET_INTERSECTION || operation == SET_DIFFERENCE;
     if (!left.count)
-        return shrinks ? only(walker, left, right) : only(walker, right, left);
-    if (operation == SET_INTERSECTION && left.is_bitmap && !right.is_bitmap)
-        return block_combine(walker, operation, right, left);
-
+        return operator_is_additive(operation) ? only(walker, right, left) : only(walker, left, right);
+    left = block_open(walker, left);
+    right = block_open(walker, right);
     walker_spend(walker, work_of(&left) + work_of(&right));
-    if (shrinks && !left.is_bitmap)
-        return only(walker, sift(walker, left, &right, operation == SET_INTERSECTION), right);
-    if (left.is_bitmap || right.is_bitmap)
+    if (left.form == BLOCK_BITMAP || right.form == BLOCK_BITMAP) {
+        if (operation == SET_INTERSECTION && !block_is_dense(&left))
+            return sift(walker, left, right);
+        if (operation == SET_INTERSECTION && !block_is_dense(&right))
+            return sift(walker, right, left);
         return combine_bitmaps(walker, operation, left, right);
-    struct set_block right_only = sift(walker, block_share(&right), &left, false);
-    if (operation == SET_SYMMETRIC_DIFFERENCE)
-        left = sift(walker, left, &right, false);
-    return only(walker, merge(walker, left, right_only), right);
+    }
+    if (operation != SET_SYMMETRIC_DIFFERENCE)
+        return combine_runs(walker, operation, left, right);
+    struct set_block both = combine_runs(walker, SET_INTERSECTION, block_share(&left), block_share(&right));
+    return block_combine(walker, SET_DIFFERENCE, combine_runs(walker, SET_UNION, left, right), both);
 }

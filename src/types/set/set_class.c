@@ -10,7 +10,7 @@ static const char *encoding_name(const struct value *set)
 static bool flat_valid(uint8_t encoding, struct slice flat)
 {
     if (encoding == SET_INTSET)
-        return intset_valid(flat) && intset_of(flat).count <= SET_INTSET_MAX_COUNT;
+        return intset_valid(flat);
     return encoding == SET_PACKED && set_packed_valid(flat);
 }
 

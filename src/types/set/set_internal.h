@@ -5,21 +5,10 @@
 #include "structures/integers/intset.h"
 #include "types/set/set.h"
 
-enum {
-    /* Whatever the setting says: each change copies a flat value whole. */
-    SET_INTSET_MAX_COUNT = 16384,
-};
-
 /* Whether each member is its own key in a paged set. */
-static inline bool set_intset_has_own_keys(struct intset intset)
+static inline bool set_intset_has_own_keys(const struct integers_layout *intset)
 {
-    return !intset.count || integers_key(intset_at(intset, 0)) >= TEXT_KEYS_END;
-}
-
-static inline void set_intset_keys(struct intset intset, uint64_t *keys)
-{
-    for (size_t i = 0; i < intset.count; i++)
-        keys[i] = integers_key(intset_at(intset, i));
+    return !intset->count || packed_run(intset, 0).first >= TEXT_KEYS_END;
 }
 
 /* set_packed.c. A packed set is one byte of count, and a column of its members in the order of their adding.

@@ -1,145 +1,150 @@
-/* Reads the leaves of a plan, by bucket. */
-#include "base/prefetch.h"
+/* Reads the keys of a plan's leaves. */
 #include "types/set/set_algebra_internal.h"
 
 enum {
-    /* From this many members wanted of one page, the next page is likely to be wanted too. */
-    SEQUENTIAL_MEMBERS = 8,
-    /* A search for one member costs about as much as unpacking and passing this many. */
-    SEARCH_COST = 16,
+    /* From this many runs wanted of one page, the next page is likely to be wanted too. */
+    SEQUENTIAL_RUNS = 8,
+    /* A search for one run costs about as much as unpacking and passing this many. */
+    SEARCH_COST = 12,
+    PAGE_WORK = 8,
     PROBE_BATCH = 16,
+    /* Lookups in a compact bitmap that take as long as expanding it. */
+    COMPACT_PROBES = 12,
+    LONG_RUN = 32,
 };
 
-/* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
-static void prefetch_next_page(const struct integers_iterator *iterator)
+void leaf_start(struct set_leaf *leaf, uint64_t position)
 {
-    if (!iterator->set)
-        return;
-    struct page_tree_item next = page_tree_peek(&iterator->set->tree, &iterator->cursor);
-    size_t size =
-        iterator->layout.width ? MIN(next.count * iterator->layout.width, INTEGERS_ARRAY_SIZE) : BITMAP_SIZE;
-    for (size_t offset = 0; next.page && offset < size + CACHE_LINE; offset += CACHE_LINE)
-        prefetch_line((const char *)next.page + offset);
-}
-
-void leaf_start(struct set_leaf *leaf)
-{
-    if (leaf->source->table) {
-        integers_iterate(&leaf->source->table->integers, 0, &leaf->integers);
-        return;
-    }
-    leaf->integers.layout = leaf->source->integers;
-    leaf->integers.index = 0;
-    leaf->integers.set = NULL;
+    if (leaf->keys.set)
+        integers_read(leaf->keys.set, position << BITMAP_SHIFT, &leaf->reader);
+    else
+        integers_read_layout(leaf->keys.flat, &leaf->reader);
 }
 
 uint64_t leaf_seek(struct set_leaf *leaf, uint64_t position)
 {
-    if (position > UINT64_MAX >> BITMAP_SHIFT)
+    if (position >= POSITION_LIMIT)
         return POSITION_END;
-    integers_skip_to(&leaf->integers, position << BITMAP_SHIFT);
-    return integers_ended(&leaf->integers) ? POSITION_END : integers_current(&leaf->integers) >> BITMAP_SHIFT;
+    integers_reader_skip_to(&leaf->reader, position << BITMAP_SHIFT);
+    return leaf_position(leaf);
 }
 
 /* A bitmap gets a window of its own. */
 uint64_t leaf_horizon(const struct set_leaf *leaf, uint64_t low, size_t quota)
 {
-    const struct integers_layout *layout = &leaf->integers.layout;
-    if (layout->width)
-        return integers_layout_key(layout, MIN(leaf->integers.index + quota, layout->count) - 1) >>
-               BITMAP_SHIFT;
-    uint64_t bucket = layout->base >> BITMAP_SHIFT;
-    return bucket == low ? bucket : bucket - 1;
+    const struct integers_layout *layout = &leaf->reader.layout;
+    if (layout->form != FORM_RUNS) {
+        uint64_t bucket = layout->base >> BITMAP_SHIFT;
+        return bucket == low ? bucket : bucket - 1;
+    }
+    size_t runs =
+        layout->length_width && layout->count > quota ? MAX(quota * layout->size / layout->count, 1) : quota;
+    return packed_run(layout, MIN(leaf->reader.index + runs, layout->size) - 1).first >> BITMAP_SHIFT;
 }
 
-static struct set_block block_of_bitmap(const struct integers_layout *layout)
+bool leaf_has_long_runs(const struct set_leaf *leaf)
 {
-    return (struct set_block){.count = layout->count,
-                              .items = integers_layout_bitmap(layout),
-                              .first = layout->base,
-                              .is_bitmap = true};
+    const struct integers_layout *layout = &leaf->reader.layout;
+    return layout->form == FORM_RUNS && layout->count / LONG_RUN >= layout->size;
 }
 
-/* Appends the keys of the current page, from the current one up to the index `to`. */
-static void append_keys(struct set_walker *walker, struct set_block *block,
-                        const struct integers_iterator *iterator, size_t to)
-{
-    size_t count = block->count + to - iterator->index;
-    struct set_scratch *scratch = scratch_take(walker, count * sizeof(uint64_t));
-    slice_copy(scratch->words, slice_of(block->items, block->count * sizeof(uint64_t)));
-    integers_layout_unpack(&iterator->layout, iterator->index, to, scratch->words + block->count);
-    scratch_release(walker, block->scratch);
-    *block = (struct set_block){.count = count, .items = scratch->words, .scratch = scratch};
-}
-
+/* A window lies within one page of each leaf that has members in it. */
 struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
 {
-    struct integers_iterator *iterator = &leaf->integers;
-    if (!iterator->layout.width) {
-        prefetch_next_page(iterator);
-        return block_of_bitmap(&iterator->layout);
-    }
-    uint64_t last = bucket_last(high << BITMAP_SHIFT);
-    struct set_block block = {0};
-    /* The window's last bucket may go on in further arrays. */
-    while (!integers_ended(iterator) && integers_current(iterator) <= last) {
-        size_t to = integers_layout_search_above(&iterator->layout, iterator->index, last);
-        if (iterator->index == 0)
-            prefetch_next_page(iterator);
-        append_keys(walker, &block, iterator, to);
-        integers_move_to(iterator, to);
-    }
+    struct integers_reader *reader = &leaf->reader;
+    const struct integers_layout *layout = &reader->layout;
+    size_t from = reader->index;
+    size_t to =
+        layout->form == FORM_RUNS ? packed_search_beyond(layout, from, high << BITMAP_SHIFT) : layout->size;
+    if (from == 0)
+        integers_reader_prefetch(reader);
+    struct set_block block = {layout->count, BLOCK_PAGE, .page = reader->set ? reader->cursor.page : NULL};
+    if (!reader->set || to - from < layout->size)
+        block = block_unpack(walker, layout, from, to);
+    integers_reader_move_to(reader, to);
     return block;
 }
 
-/* Matches a run of the block that lies within the current page. */
-static size_t match_integer_page(struct set_walker *walker, struct set_leaf *leaf,
-                                 const struct set_block *block, size_t from, size_t to, uint64_t *marks)
+static void match_bitmap(struct set_walker *walker, const struct integers_layout *layout, struct runs runs,
+                         struct set_block *result)
 {
-    const struct integers_iterator *iterator = &leaf->integers;
-    const struct integers_layout *layout = &iterator->layout;
-    if (to - from >= SEQUENTIAL_MEMBERS)
-        prefetch_next_page(iterator);
-    if (!layout->width) {
-        struct set_block bitmap = block_of_bitmap(layout);
-        return block_match(walker, block, from, to, &bitmap, marks);
+    size_t count = runs_count(runs);
+    block_reserve(walker, result, MIN(count, layout->count));
+    if (layout->form == FORM_COMPACT && count == runs.size && count <= COMPACT_PROBES) {
+        for (size_t i = 0; i < count; i++)
+            if (integers_layout_contains(layout, runs.firsts[i]))
+                runs_push(&result->runs, (struct run){runs.firsts[i], runs.firsts[i]});
+        return;
     }
-    size_t count = 0;
-    size_t end = integers_layout_search_above(layout, iterator->index, block->items[to - 1]);
-    if ((to - from) * SEARCH_COST < end - iterator->index) {
-        for (size_t i = from; i < to; i++) {
-            size_t index = integers_layout_search(layout, iterator->index, block->items[i]);
-            count += mark_if(marks, i, integers_layout_key(layout, index) == block->items[i]);
-        }
-        return count;
+    uint64_t room[BITMAP_WORDS];
+    runs_intersect_bitmap(&result->runs, runs, integers_layout_bitmap(layout, room));
+    walker_spend(walker, (count - runs.size) / 16 + (layout->form == FORM_COMPACT ? SET_BITMAP_WORK : 0));
+}
+
+/* With the reader's runs up to the index `end`. */
+static void match_runs(struct set_walker *walker, const struct integers_reader *reader, size_t end,
+                       struct runs runs, struct set_block *result)
+{
+    const struct integers_layout *layout = &reader->layout;
+    size_t from = reader->index;
+    block_reserve(walker, result, runs.size + end - from);
+    if (runs.size * SEARCH_COST < end - from) {
+        packed_intersect(layout, from, end, runs, &result->runs);
+        return;
     }
-    struct set_block keys = {0};
-    append_keys(walker, &keys, iterator, end);
-    count = block_match(walker, block, from, to, &keys, marks);
-    scratch_release(walker, keys.scratch);
-    return count;
+    uint64_t firsts[INTEGERS_PAGE_RUNS], lasts[INTEGERS_PAGE_RUNS];
+    struct runs unpacked = {firsts, layout->length_width ? lasts : firsts, 0};
+    packed_unpack(layout, from, end, &unpacked);
+    runs_intersect(&result->runs, runs, unpacked);
+    walker_spend(walker, (end - from) / 4);
+}
+
+/* Matches the runs from `from` on that lie within the reader's page, or a page's worth of flat keys. Returns
+ * the first that may have more to match. */
+static size_t match_page(struct set_walker *walker, struct integers_reader *reader, struct runs runs,
+                         size_t from, struct set_block *result)
+{
+    const struct integers_layout *layout = &reader->layout;
+    bool is_runs = layout->form == FORM_RUNS;
+    size_t end = MIN(reader->index + INTEGERS_PAGE_RUNS, layout->size);
+    uint64_t last = is_runs ? packed_run(layout, end - 1).last : bucket_last(layout->base);
+    size_t to = runs_search_above(runs, from, last);
+    if (from == to)
+        return to;
+    walker_spend(walker, PAGE_WORK + (to - from) / 2);
+    if (to - from >= SEQUENTIAL_RUNS && reader->index == 0)
+        integers_reader_prefetch(reader);
+    if (!is_runs) {
+        match_bitmap(walker, layout, runs_slice(runs, from, to), result);
+        return to;
+    }
+    uint64_t wanted = runs.lasts[to - 1];
+    bool ends_early = wanted < last && to - from > 1;
+    match_runs(walker, reader, ends_early ? packed_search(layout, reader->index, wanted) + 1 : end,
+               runs_slice(runs, from, to), result);
+    if (wanted <= last)
+        return to;
+    integers_reader_move_to(reader, end);
+    return to - 1;
 }
 
 /* Each side skips ahead to the other, so the cost follows the smaller. */
-size_t leaf_match(struct set_walker *walker, struct set_leaf *leaf, const struct set_block *block,
-                  uint64_t *marks)
+struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf, struct runs runs)
 {
-    struct integers_iterator *iterator = &leaf->integers;
-    struct integers_layout keys = integers_layout_of_keys(block->items, block->count);
+    struct integers_reader *reader = &leaf->reader;
     /* So few members are likely to lie pages apart. */
-    if (iterator->set && block->count <= PROBE_BATCH && iterator->set->tree.page_count > PROBE_BATCH)
-        for (size_t i = 1; i < block->count; i++)
-            integers_prefetch(iterator->set, block->items[i]);
-    size_t count = 0;
-    for (size_t from = 0, to; from < block->count; from = to) {
-        integers_skip_to(iterator, block->items[from]);
-        if (integers_ended(iterator))
+    if (reader->set && runs.size <= PROBE_BATCH && reader->set->tree.page_count > PROBE_BATCH)
+        for (size_t i = 1; i < runs.size; i++)
+            integers_prefetch(reader->set, runs.firsts[i]);
+    struct set_block result = block_new_runs(walker, runs.size, runs_are_singles(runs));
+    for (size_t from = 0; from < runs.size;) {
+        integers_reader_skip_to(reader, runs.firsts[from]);
+        if (integers_reader_ended(reader))
             break;
-        from = integers_layout_search(&keys, from, integers_current(iterator));
-        to = integers_layout_search_above(&keys, from, integers_layout_last(&iterator->layout));
-        if (from < to)
-            count += match_integer_page(walker, leaf, block, from, to, marks);
-        walker_spend(walker, SEARCH_COST + (to - from) / 2);
+        from =
+            match_page(walker, reader, runs, runs_search(runs, from, integers_reader_key(reader)), &result);
+        walker_spend(walker, 1);
     }
-    return count;
+    result.count = runs_count(result.runs);
+    return result;
 }

@@ -1,4 +1,4 @@
-/* Turns an expression into a tree, and its inputs into sources. */
+/* Turns an expression into a tree, and its inputs into keys. */
 #include "base/memory.h"
 #include "types/set/set_algebra_internal.h"
 
@@ -8,8 +8,10 @@ enum {
     TERM_WORK = 8,
     /* Lookups that cost as much as hashing and sorting a packed set. */
     PACKED_LOOKUPS = 8,
-    /* Members of an intset that can be unpacked in the time of one lookup. */
-    UNPACKED_PER_LOOKUP = 32,
+    /* A union of so many leaves gathers them in bitmaps. */
+    GATHERED_LEAVES = 4,
+    /* About the most that one page of keys costs, if its members are not visited. */
+    PAGE_WORK = 200,
 };
 
 static struct set_node *new_node(struct set_walker *walker, struct set_node node)
@@ -20,13 +22,20 @@ static struct set_node *new_node(struct set_walker *walker, struct set_node node
     return copy;
 }
 
-static struct set_node *new_leaf(struct set_walker *walker, const struct value *input,
-                                 const struct set_source *source, uint64_t size)
+static struct set_node *new_leaf(struct set_walker *walker, const struct value *input, uint64_t size)
 {
     struct set_leaf *leaf = &walker->leaves[walker->leaf_count++];
     leaf->input = input;
-    leaf->source = source;
+    leaf->has_keys = false;
     return new_node(walker, (struct set_node){.leaf = leaf, .size = size});
+}
+
+static void give_stretch(struct set_walker *walker, struct set_node *node, size_t leaves)
+{
+    if (leaves < GATHERED_LEAVES)
+        return;
+    node->stretch = arena_allocate(&walker->arena, sizeof *node->stretch);
+    *node->stretch = (struct set_stretch){.leaves = leaves};
 }
 
 /* In all that follows, NULL stands for an empty result. */
@@ -35,7 +44,7 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
     uint64_t size = value_count(input);
     if (input->type == VALUE_SET && set_uses_dictionary(input))
         algebra->texts.dictionary = algebra->texts.space->dictionary;
-    return size ? new_leaf(&algebra->walker, input, NULL, size) : NULL;
+    return size ? new_leaf(&algebra->walker, input, size) : NULL;
 }
 
 static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
@@ -121,11 +130,16 @@ void set_algebra_free(struct set_algebra *algebra)
 
 static struct set_node *copy_node(struct set_walker *walker, const struct set_node *node)
 {
-    if (node->leaf)
-        return new_leaf(walker, node->leaf->input, node->leaf->source, node->size);
+    if (node->leaf) {
+        struct set_node *copy = new_leaf(walker, node->leaf->input, node->size);
+        copy->leaf->has_keys = node->leaf->has_keys;
+        copy->leaf->keys = node->leaf->keys;
+        return copy;
+    }
     struct set_node copy = {.operation = node->operation, .size = node->size};
     copy.left = copy_node(walker, node->left);
     copy.right = copy_node(walker, node->right);
+    give_stretch(walker, &copy, node->stretch ? node->stretch->leaves : 0);
     return new_node(walker, copy);
 }
 
@@ -145,17 +159,35 @@ void walker_free(struct set_walker *walker)
     arena_free(&arena);
 }
 
+/* The keys of an input that holds them itself. */
+static bool own_keys(const struct value *input, struct set_keys *keys)
+{
+    if (input->type != VALUE_SET || input->encoding == SET_PACKED)
+        return false;
+    if (input->encoding == SET_TABLE) {
+        *keys = (struct set_keys){.set = &set_table_of(input)->integers};
+        return true;
+    }
+    *keys = (struct set_keys){.flat = intset_layout(input->flat)};
+    return set_intset_has_own_keys(&keys->flat);
+}
+
 /* The root's size is that of all generating leaves together, so no leaf is asked about more. */
-uint64_t set_algebra_estimate(const struct set_algebra *algebra)
+uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits)
 {
     uint64_t work = 0;
     for (size_t i = 0; i < algebra->walker.leaf_count; i++) {
         const struct value *input = algebra->walker.leaves[i].input;
-        uint64_t members = MIN(value_count(input), size_of(algebra->walker.root));
-        if (input->type == VALUE_SET)
-            work += set_work(input, members) + MIN(value_count(input), members * SET_LOOKUP_WORK);
-        else
+        uint64_t count = value_count(input), members = MIN(count, size_of(algebra->walker.root));
+        struct set_keys keys;
+        if (!visits && own_keys(input, &keys)) {
+            uint64_t most = keys.set ? keys.set->tree.page_count * PAGE_WORK : keys.flat.size;
+            work += TERM_WORK + MIN(MIN(most, count), members * SET_LOOKUP_WORK);
+        } else if (input->type == VALUE_SET) {
+            work += set_work(input, members) + MIN(count, members * SET_LOOKUP_WORK);
+        } else {
             work += members * SET_LOOKUP_WORK;
+        }
     }
     return work;
 }
@@ -165,71 +197,68 @@ uint64_t set_algebra_spent(const struct set_algebra *algebra)
     return algebra->walker.spent;
 }
 
-static const uint64_t *read_keys(struct set_algebra *algebra, const struct value *input)
+static const void *identity_of(const struct value *input)
+{
+    return input->object ? (const void *)input->object : input->flat.data;
+}
+
+/* Gives a leaf the keys of its input's texts. An input that is named many times is read once. */
+static void read_texts(struct set_algebra *algebra, struct set_leaf *leaf)
 {
     struct set_walker *walker = &algebra->walker;
-    if (input->type != VALUE_SET || input->encoding != SET_INTSET ||
-        !set_intset_has_own_keys(intset_of(input->flat))) {
-        walker->spent += value_count(input) * SET_LOOKUP_WORK;
-        return set_texts_read(&algebra->texts, input, &walker->arena, walker->job);
-    }
-    walker_spend(walker, input->flat.size / 2);
-    struct intset intset = intset_of(input->flat);
-    uint64_t *keys = arena_allocate(&walker->arena, intset.count * sizeof *keys);
-    set_intset_keys(intset, keys);
-    return keys;
-}
-
-/* An input that is named many times is read once. */
-static const struct set_source *source_of(struct set_algebra *algebra, const struct value *input)
-{
-    const void *identity = input->object ? (const void *)input->object : input->flat.data;
+    size_t slots = 2 * walker->leaf_count, size = slots * sizeof *algebra->read_leaves;
+    if (!algebra->read_leaves)
+        algebra->read_leaves = memset(arena_allocate(&walker->arena, size), 0, size);
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    size_t slot = ((uintptr_t)identity * golden_ratio >> 32) * algebra->source_slots >> 32;
-    for (; algebra->sources[slot]; slot = slot + 1 < algebra->source_slots ? slot + 1 : 0)
-        if (algebra->sources[slot]->identity == identity)
-            return algebra->sources[slot];
-    struct set_source *source = arena_allocate(&algebra->walker.arena, sizeof *source);
-    *source = (struct set_source){.identity = identity};
-    algebra->sources[slot] = source;
-    if (input->type == VALUE_SET && input->encoding == SET_TABLE)
-        source->table = set_table_of(input);
-    else
-        source->integers = integers_layout_of_keys(read_keys(algebra, input), value_count(input));
-    return source;
-}
-
-/* Whether that many lookups cost less than giving the leaf a source. */
-static bool prefers_lookups(const struct set_node *node, uint64_t lookups)
-{
-    const struct value *input = node->leaf->input;
-    if (input->type != VALUE_SET)
-        return lookups <= node->size;
-    if (input->encoding == SET_PACKED)
-        return lookups <= PACKED_LOOKUPS;
-    return input->encoding == SET_INTSET && lookups * UNPACKED_PER_LOOKUP <= node->size;
-}
-
-/* `lookups` is the most members that the node is asked about, or 0 if it generates. */
-static void prepare(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
-{
-    walker_spend(&algebra->walker, TERM_WORK);
-    if (!node->leaf) {
-        prepare(algebra, node->left, lookups);
-        prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
-    } else if (!lookups || !prefers_lookups(node, lookups)) {
-        node->leaf->source = source_of(algebra, node->leaf->input);
-    } else {
-        algebra->has_lookups = true;
+    size_t slot = ((uintptr_t)identity_of(leaf->input) * golden_ratio >> 32) * slots >> 32;
+    for (; algebra->read_leaves[slot]; slot = slot + 1 < slots ? slot + 1 : 0) {
+        if (identity_of(algebra->read_leaves[slot]->input) == identity_of(leaf->input)) {
+            leaf->keys = algebra->read_leaves[slot]->keys;
+            return;
+        }
     }
+    algebra->read_leaves[slot] = leaf;
+    uint64_t count = value_count(leaf->input);
+    walker->spent += count * SET_LOOKUP_WORK;
+    const uint64_t *keys = set_texts_read(&algebra->texts, leaf->input, &walker->arena, walker->job);
+    leaf->keys = (struct set_keys){.flat = integers_layout_of_keys(keys, count)};
+}
+
+static void prepare_leaf(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
+{
+    struct set_leaf *leaf = node->leaf;
+    leaf->has_keys = own_keys(leaf->input, &leaf->keys);
+    if (leaf->has_keys)
+        return;
+    leaf->has_keys = !lookups || lookups > (leaf->input->type == VALUE_SET ? PACKED_LOOKUPS : node->size);
+    if (leaf->has_keys)
+        read_texts(algebra, leaf);
+    else
+        algebra->has_lookups = true;
+}
+
+/* `lookups` is the most members that the node is asked about, or 0 if it generates. If the node is a union of
+ * nothing but leaves with keys, it returns how many. */
+static size_t prepare(struct set_algebra *algebra, struct set_node *node, uint64_t lookups)
+{
+    walker_spend(&algebra->walker, SET_NODE_WORK);
+    if (node->leaf) {
+        prepare_leaf(algebra, node, lookups);
+        return node->leaf->has_keys;
+    }
+    size_t left = prepare(algebra, node->left, lookups);
+    size_t right =
+        prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
+    if (node->operation == SET_UNION && left && right)
+        return left + right;
+    give_stretch(&algebra->walker, node->left, left);
+    give_stretch(&algebra->walker, node->right, right);
+    return 0;
 }
 
 void algebra_prepare(struct set_algebra *algebra)
 {
-    if (algebra->sources)
-        return;
-    algebra->source_slots = 2 * algebra->walker.leaf_count;
-    size_t size = algebra->source_slots * sizeof *algebra->sources;
-    algebra->sources = memset(arena_allocate(&algebra->walker.arena, size), 0, size);
-    prepare(algebra, algebra->walker.root, 0);
+    if (!algebra->is_prepared)
+        give_stretch(&algebra->walker, algebra->walker.root, prepare(algebra, algebra->walker.root, 0));
+    algebra->is_prepared = true;
 }

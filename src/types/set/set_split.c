@@ -19,7 +19,7 @@ enum {
     NEAR_LIMIT = 8,
     /* Each worker needs its own copy of the leaves, in one step. */
     MOST_LEAVES = 16384,
-    BITMAP_MEMBERS = 10, /* of an array, which cost as much as a bitmap does */
+    BITMAP_MEMBERS = 30, /* of an array, which cost as much as a bitmap does */
     WINDOW_MEMBERS = 128,
     /* With fewer leaves, making a bitmap of the result costs less than handing its image over. */
     BITMAP_IMAGE_LEAVES = 32,
@@ -72,32 +72,34 @@ static void add_sample(struct sampler *sampler, uint64_t place)
     sampler->samples[sampler->count++] = (struct sort_item){.key = place};
 }
 
-/* Of a page, or else of a flat source. */
-static void sample_integers(struct sampler *sampler, const struct set_source *source, const struct page *page,
-                            size_t count, double member_work)
+/* Of a page, or else of flat keys. */
+static void sample_page(struct sampler *sampler, const struct set_keys *keys, const struct page *page,
+                        size_t count, bool is_bitmap, double member_work)
 {
-    bool is_bitmap = page && count > INTEGERS_ARRAY_COUNT;
     double work = member_work * (double)(is_bitmap ? sampler->bitmap_members : count);
     if (!is_bitmap || sampler->walk.unpacks_bitmaps)
         work += (double)(sampler->walk.member_work * count);
     for (size_t index; next_sample(sampler, work, count, &index);) {
-        struct integers_layout layout = page ? integers_layout_of(page) : source->integers;
-        add_sample(sampler,
-                   (layout.width ? integers_layout_key(&layout, index) : layout.base) >> BITMAP_SHIFT);
+        struct integers_layout layout = page ? integers_layout_of(page) : keys->flat;
+        add_sample(sampler, integers_layout_at(&layout, index) >> BITMAP_SHIFT);
     }
     job_spend(sampler->job, 1);
 }
 
-static void sample_source(struct sampler *sampler, const struct set_source *source, double member_work)
+static void sample_keys(struct sampler *sampler, const struct set_keys *keys, double member_work)
 {
-    if (!source->table) {
-        sample_integers(sampler, source, NULL, source->integers.count, member_work);
+    if (!keys->set) {
+        sample_page(sampler, keys, NULL, keys->flat.count, false, member_work);
         return;
     }
     struct page_tree_cursor at;
-    const struct page_tree *tree = &source->table->integers.tree;
-    for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at))
-        sample_integers(sampler, source, at.page, at.count, member_work);
+    const struct page_tree *tree = &keys->set->tree;
+    for (bool more = page_tree_first(tree, &at); more; more = page_tree_next(tree, &at)) {
+        /* A guess, which also takes long runs for a bitmap: they cost no more. */
+        bool is_bitmap =
+            at.count > INTEGERS_PAGE_RUNS || page_tree_next_key(tree, &at) - at.key == BITMAP_BITS;
+        sample_page(sampler, keys, at.page, at.count, is_bitmap, member_work);
+    }
 }
 
 /* Of asking a node about that many members. A small leaf is asked only in the windows where it has some. */
@@ -106,23 +108,25 @@ static double filter_work(const struct set_node *node, uint64_t members, struct 
     job_spend(job, 1);
     if (!node->leaf)
         return filter_work(node->left, members, job) + filter_work(node->right, members, job);
-    if (!node->leaf->source)
+    if (!node->leaf->has_keys)
         return (double)(members * SET_LOOKUP_WORK);
     return MATCH_WORK * (double)MIN(members, node->size * WINDOW_MEMBERS) +
            MIN(LOAD_WORK * (double)node->size, (double)(members * SET_LOOKUP_WORK));
 }
 
-/* `member_work` is what the nodes above do for each of this one's members. */
-static void sample(struct sampler *sampler, const struct set_node *node, double member_work)
+/* `member_work` is what the nodes above do for each of this one's members. The unions below one
+ * that gathers add nothing to that. */
+static void sample(struct sampler *sampler, const struct set_node *node, double member_work, bool is_gathered)
 {
     if (node->leaf) {
-        sample_source(sampler, node->leaf->source, member_work + LOAD_WORK);
+        sample_keys(sampler, &node->leaf->keys, member_work + LOAD_WORK);
     } else if (node_is_additive(node)) {
-        sample(sampler, node->left, member_work + MERGE_WORK);
-        sample(sampler, node->right, member_work + MERGE_WORK);
+        member_work += is_gathered ? 0 : MERGE_WORK;
+        sample(sampler, node->left, member_work, is_gathered || node->stretch);
+        sample(sampler, node->right, member_work, is_gathered || node->stretch);
     } else {
         double work = filter_work(node->right, node->size, sampler->job);
-        sample(sampler, node->left, member_work + work / (double)node->size);
+        sample(sampler, node->left, member_work + work / (double)node->size, false);
     }
 }
 
@@ -150,7 +154,7 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
     double step = (double)job_part_work(job) / SAMPLES_A_PART;
     size_t bitmap_members = walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS;
     struct sampler sampler = {job, from, walk, bitmap_members, step, step / 2, .random = random_seeded(0)};
-    sample(&sampler, walker->root, 0);
+    sample(&sampler, walker->root, 0, false);
     size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count)) * divisor;
     struct set_parts parts = {0};
     if (count) {

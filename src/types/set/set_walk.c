@@ -7,11 +7,11 @@ enum {
     WINDOW_MEMBERS = 16384,
     /* With fewer, a window over thousands of leaves would end after a member or two. */
     LEAST_QUOTA = 8,
-    NODE_WORK = 2,
 };
 
 struct window {
     uint64_t low, high; /* both included */
+    uint64_t limit;     /* the end of the range that is being walked */
 };
 
 static void update_next(struct set_node *node)
@@ -26,105 +26,145 @@ static void update_next(struct set_node *node)
 
 static void start(struct set_walker *walker, struct set_node *node, uint64_t position)
 {
-    walker_spend(walker, NODE_WORK);
+    walker_spend(walker, SET_NODE_WORK);
+    if (node->stretch)
+        node->stretch->to = 0;
     if (!node->leaf) {
         start(walker, node->left, position);
         start(walker, node->right, position);
         update_next(node);
-    } else if (node->leaf->source) {
-        leaf_start(node->leaf);
+    } else if (node->leaf->has_keys) {
+        leaf_start(node->leaf, position);
         node->next = leaf_seek(node->leaf, position);
     } else {
         node->next = 0;
     }
 }
 
+/* Whether the node's members at a position are at hand in its stretch. */
+static bool is_gathered(const struct set_node *node, uint64_t position)
+{
+    return node->stretch && position < node->stretch->to;
+}
+
 /* Moves the generating leaves to a position. One below an intersection that is already further on may
  * stay behind, until a window gets there. */
 static void advance(struct set_walker *walker, struct set_node *node, uint64_t position)
 {
+    if (node->next >= position)
+        return;
     if (node->leaf) {
-        if (node->next < position)
+        if (node->leaf->has_keys)
             node->next = leaf_seek(node->leaf, position);
         return;
     }
-    if (node->next >= position)
+    if (is_gathered(node, position)) {
+        node->next = position;
         return;
-    walker_spend(walker, NODE_WORK);
+    }
+    walker_spend(walker, SET_NODE_WORK);
     advance(walker, node->left, position);
     if (node_is_additive(node))
         advance(walker, node->right, position);
     update_next(node);
 }
 
-/* Lowers the window's end to what the generating leaves allow. */
-static void narrow(struct set_walker *walker, struct set_node *node, struct window *window)
+/* Lowers the window's end to what the generating leaves allow, and returns whether one of them brings long
+ * runs. The leaves that filter those have their say too, so that long runs meet a bitmap as a bitmap. */
+static bool narrow(struct set_walker *walker, struct set_node *node, struct window *window, bool generates)
 {
     advance(walker, node, window->low);
-    if (node->next > window->high)
-        return;
+    if (node->next > window->high || (node->leaf && !node->leaf->has_keys))
+        return false;
     if (node->leaf) {
         uint64_t horizon = leaf_horizon(node->leaf, window->low, walker->quota);
         window->high = MIN(window->high, horizon);
-        return;
+        return leaf_has_long_runs(node->leaf);
     }
-    walker_spend(walker, NODE_WORK);
-    narrow(walker, node->left, window);
+    if (generates && node->stretch &&
+        (is_gathered(node, node->next) || gather_stretch(walker, node, window->limit))) {
+        window->high = node->next - (node->next > window->low);
+        return false;
+    }
+    walker_spend(walker, SET_NODE_WORK);
+    bool has_long_runs = narrow(walker, node->left, window, generates);
     if (node_is_additive(node))
-        narrow(walker, node->right, window);
+        return narrow(walker, node->right, window, generates) || has_long_runs;
+    if (has_long_runs || !generates)
+        narrow(walker, node->right, window, false);
+    return has_long_runs;
 }
 
-static size_t look_up_each(struct set_walker *walker, const struct value *input,
-                           const struct set_block *block, uint64_t *marks)
+static struct set_block look_up_each(struct set_walker *walker, const struct value *input,
+                                     struct set_block block)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < block->count; i++) {
+    block = block_to_keys(walker, block);
+    struct set_block found = block_new_runs(walker, block.count, true);
+    for (size_t i = 0; i < block.count; i++) {
+        uint64_t key = block.runs.firsts[i];
         struct set_entry entry;
-        set_texts_member(walker->texts, block->items[i], &entry);
-        count += mark_if(marks, i,
-                         input->type == VALUE_SET ? set_contains(input, entry.member)
-                                                  : zset_contains(input, entry.member));
+        set_texts_member(walker->texts, key, &entry);
+        if (input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member))
+            runs_push(&found.runs, (struct run){key, key});
         walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
     }
-    return count;
+    found.count = found.runs.size;
+    scratch_release(walker, block.scratch);
+    return found;
 }
 
-static struct set_block filter_by_leaf(struct set_walker *walker, struct set_node *node, struct window window,
-                                       struct set_block block, bool keep)
+/* The members of an open block that a leaf has. */
+static struct set_block ask_leaf(struct set_walker *walker, struct set_node *node, struct window window,
+                                 struct set_block block)
 {
-    struct set_leaf *leaf = node->leaf;
-    if (block.is_bitmap && leaf->source)
-        return block_combine(walker, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
-                             leaf_load(walker, leaf, window.high));
-    block = block_to_array(walker, block);
-    struct set_scratch *marks = marks_take(walker, block.count);
-    size_t count = leaf->source ? leaf_match(walker, leaf, &block, marks->words)
-                                : look_up_each(walker, leaf->input, &block, marks->words);
+    if (!node->leaf->has_keys)
+        return look_up_each(walker, node->leaf->input, block);
+    struct set_block found = leaf_intersect(walker, node->leaf, block.runs);
     /* It may have nothing for many windows to come, and those can then pass it by. */
-    if (!count && leaf->source)
+    if (!found.count)
         advance(walker, node, window.high + 1);
-    return block_select(walker, block, marks, count, keep);
+    scratch_release(walker, block.scratch);
+    return found;
+}
+
+static struct set_block load_leaf(struct set_walker *walker, struct set_node *node, uint64_t high)
+{
+    struct set_block block = leaf_load(walker, node->leaf, high);
+    node->next = leaf_position(node->leaf);
+    return block;
+}
+
+/* All members of a leaf, or of a union of many, in a window of one bucket. */
+static struct set_block load_bucket(struct set_walker *walker, struct set_node *node, uint64_t position)
+{
+    advance(walker, node, position);
+    if (!node->leaf)
+        return node->next > position ? (struct set_block){0} : gather_bucket(walker, node, position);
+    return leaf_position(node->leaf) > position ? (struct set_block){0} : load_leaf(walker, node, position);
 }
 
 /* The members of the block that the node has or, without `keep`, lacks. */
 static struct set_block filter(struct set_walker *walker, struct set_node *node, struct window window,
                                struct set_block block, bool keep)
 {
-    if (block.is_bitmap && node->leaf && node->leaf->source)
-        advance(walker, node, window.low);
     if (!block.count || node->next > window.high) {
         if (!keep)
             return block;
         scratch_release(walker, block.scratch);
         return (struct set_block){0};
     }
-    if (node->leaf)
-        return filter_by_leaf(walker, node, window, block, keep);
+    block = block_open(walker, block);
+    if (window.low == window.high && block_is_dense(&block) &&
+        (node->leaf ? node->leaf->has_keys : !!node->stretch))
+        return block_combine(walker, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
+                             load_bucket(walker, node, window.low));
     if (!keep)
         return block_combine(walker, SET_DIFFERENCE, block,
                              filter(walker, node, window, block_share(&block), true));
+    if (node->leaf)
+        return ask_leaf(walker, node, window, block);
 
-    walker_spend(walker, NODE_WORK);
+    walker_spend(walker, SET_NODE_WORK);
     if (node_is_additive(node)) {
         struct set_block left = filter(walker, node->left, window, block_share(&block), true);
         block =
@@ -141,9 +181,11 @@ static struct set_block generate(struct set_walker *walker, struct set_node *nod
 {
     if (node->next > window.high)
         return (struct set_block){0};
-    walker_spend(walker, NODE_WORK);
+    walker_spend(walker, SET_NODE_WORK);
+    if (is_gathered(node, node->next))
+        return gather_load(walker, node->stretch, node->next);
     if (node->leaf)
-        return leaf_load(walker, node->leaf, window.high);
+        return load_leaf(walker, node, window.high);
     struct set_block left = generate(walker, node->left, window);
     if (node_is_additive(node))
         return block_combine(walker, node->operation, left, generate(walker, node->right, window));
@@ -168,10 +210,10 @@ void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t mo
     walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, LEAST_QUOTA);
     for (uint64_t place = range->from; place < range->to;) {
         move_to(walker, place);
-        struct window window = {root->next, range->to - 1};
+        struct window window = {root->next, range->to - 1, range->to};
         if (window.low > window.high)
             break;
-        narrow(walker, root, &window);
+        narrow(walker, root, &window, true);
         struct set_block block = generate(walker, root, window);
         bool goes_on = !block.count || sink(walker, context, &block);
         scratch_release(walker, block.scratch);
