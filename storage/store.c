@@ -12,6 +12,8 @@
 
 #include <inttypes.h>
 
+#define FIRST_SPARES_SIZE (2 * MIB)
+
 enum {
     CONTROL_INTERVAL_MS = 500,
 };
@@ -165,22 +167,31 @@ static enum status resume(struct store *store, const struct store_options *optio
     return control_writer_open(&store->control, &store->folder, &control, error);
 }
 
-/* The chunks of a snapshot that was cut short are collected before the next is written, so they are room too.
- */
+/* What a start took that was cut short in its first snapshot, and which the next need not find free: the
+ * chunks, which are collected first, their last transaction, and the log's first spares. */
+static uint64_t room_of_earlier_try(const struct source *source)
+{
+    const struct lmdb_index *index = &source->index;
+    uint64_t newest = source->snapshots.items[source->snapshots.count - 1].number, size = 0;
+    for (size_t i = 0; i < index->blob_count && !index->damaged; i++)
+        if (index->blobs[i].key.kind == BLOB_CHUNK &&
+            index->blobs[i].key.id >> CHUNK_ID_SNAPSHOT_SHIFT > newest)
+            size += index->blobs[i].piece_count * index->page_size;
+    if (size == 0)
+        return 0;
+    uint64_t uncommitted = index->file_size - MIN(index->file_size, index->page_count * index->page_size);
+    uint64_t spares = data_directory_free_placeholders(&source->folder, true);
+    return size + MIN(uncommitted, SNAPSHOT_TRANSACTION_SIZE) + MIN(spares, FIRST_SPARES_SIZE);
+}
+
 static enum status check_room(const struct store_options *options, const struct store_consumer *consumer,
                               const struct source *source, struct error *error)
 {
-    uint64_t room;
-    enum status status = folder_space(&source->folder, &room, error);
-    if (status != STATUS_OK)
-        return status;
-    uint64_t newest = source->snapshots.items[source->snapshots.count - 1].number;
-    for (size_t i = 0; i < source->index.blob_count && !source->index.damaged; i++) {
-        const struct stored_blob *blob = &source->index.blobs[i];
-        if (blob->key.kind == BLOB_CHUNK && blob->key.id >> CHUNK_ID_SNAPSHOT_SHIFT > newest)
-            room += blob->piece_count * source->index.page_size;
-    }
-    return options->check_room(consumer->context, room, error);
+    uint64_t available;
+    enum status status = folder_space(&source->folder, &available, error);
+    return status == STATUS_OK
+               ? options->check_room(consumer->context, available + room_of_earlier_try(source), error)
+               : status;
 }
 
 static enum status recover(struct store *store, const struct store_options *options,

@@ -101,7 +101,7 @@ struct old_page *old_pages_take_overflow(struct old_pages *pages, struct slice r
 {
     struct reader reader = reader_of(reference);
     struct old_run run = old_pages_take(pages, read_u32(&reader), OLD_OVERFLOW);
-    return run.count == 1 && run.pages->size <= OVERFLOW_LIMIT ? run.pages : NULL;
+    return run.pages && run.count == 1 && run.pages->size <= OVERFLOW_LIMIT ? run.pages : NULL;
 }
 
 /* The new pages come from a pool of their own, which cannot use what the old ones leave in the allocator. */
