@@ -28,6 +28,28 @@ BYTES_FIELD(u64, uint64_t)
 BYTES_FIELD(i64, int64_t)
 BYTES_FIELD(double, double)
 
+/* For a few bytes, where a call to memcpy would cost more than the work. The runs must not overlap. Returns
+ * the end of the copy. */
+static inline uint8_t *short_copy(uint8_t *target, struct slice source)
+{
+    const uint8_t *from = source.data;
+    size_t size = source.size;
+    if (size > 2 * sizeof(uint64_t)) {
+        memcpy(target, from, size);
+    } else if (size >= sizeof(uint64_t)) {
+        store_u64(target, load_u64(from));
+        store_u64(target + size - sizeof(uint64_t), load_u64(from + size - sizeof(uint64_t)));
+    } else if (size >= sizeof(uint32_t)) {
+        store_u32(target, load_u32(from));
+        store_u32(target + size - sizeof(uint32_t), load_u32(from + size - sizeof(uint32_t)));
+    } else if (size > 0) {
+        target[0] = from[0];
+        target[size / 2] = from[size / 2];
+        target[size - 1] = from[size - 1];
+    }
+    return target + size;
+}
+
 /* A varint holds seven bits a byte, lowest first; the top bit says that more follow. */
 enum {
     VARINT_MAX_SIZE = 10

@@ -42,13 +42,24 @@ static bool element_matches(struct slice pattern, size_t *at, uint8_t byte, bool
     return fold(element, ignore_case) == byte;
 }
 
+/* How far the two are the same ordinary bytes. Most patterns begin with some. */
+static size_t plain_prefix_size(struct slice pattern, struct slice text)
+{
+    static const bool is_special[UINT8_MAX + 1] = {['*'] = true, ['?'] = true, ['['] = true, ['\\'] = true};
+    size_t size = 0;
+    for (size_t most = MIN(pattern.size, text.size);
+         size < most && pattern.data[size] == text.data[size] && !is_special[text.data[size]];)
+        size++;
+    return size;
+}
+
 /* Only the latest star ever needs to take more text: whatever an earlier one could take, it can too. */
 bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
 {
-    size_t at = 0;
+    size_t at = plain_prefix_size(pattern, text);
     size_t after_star = 0;
     size_t star_end = 0;
-    for (size_t next = 0; next < text.size;) {
+    for (size_t next = at; next < text.size;) {
         if (at < pattern.size && pattern.data[at] == '*') {
             after_star = ++at;
             star_end = next;

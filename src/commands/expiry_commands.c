@@ -42,9 +42,9 @@ static void set_deadline(struct call *call)
     int64_t deadline_ms;
     if (!parse_deadline(call, &conditions, &deadline_ms))
         return;
-    struct key_info info;
-    bool applies = transaction_find(call->transaction, call->args[0], &info) &&
-                   deadline_conditions_hold(conditions, info.deadline_ms, deadline_ms);
+    struct key_outline key = transaction_outline(call->transaction, call->args[0]);
+    bool applies =
+        key.type != VALUE_NONE && deadline_conditions_hold(conditions, key.deadline_ms, deadline_ms);
     if (applies)
         call_expire_key(call, call->args[0], deadline_ms);
     reply_integer(call->reply, applies);
@@ -53,14 +53,14 @@ static void set_deadline(struct call *call)
 static void show_deadline(struct call *call)
 {
     enum deadline_form form = call->command->deadline_form;
-    struct key_info info;
-    if (!transaction_find(call->transaction, call->args[0], &info)) {
+    struct key_outline key = transaction_outline(call->transaction, call->args[0]);
+    if (key.type == VALUE_NONE) {
         reply_integer(call->reply, -2);
-    } else if (info.deadline_ms == NO_DEADLINE) {
+    } else if (key.deadline_ms == NO_DEADLINE) {
         reply_integer(call->reply, -1);
     } else {
         uint64_t time_ms =
-            (uint64_t)(info.deadline_ms - (deadline_is_relative(form) ? call->transaction->now_ms : 0));
+            (uint64_t)(key.deadline_ms - (deadline_is_relative(form) ? call->transaction->now_ms : 0));
         uint64_t unit_ms = (uint64_t)deadline_unit_ms(form);
         reply_count(call->reply, (time_ms + unit_ms / 2) / unit_ms);
     }

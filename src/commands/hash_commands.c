@@ -78,7 +78,7 @@ static void hsetnx(struct call *call)
     struct value hash;
     if (!read_hash(call, &hash))
         return;
-    if (hash_get(&hash, call->args[1], NULL))
+    if (hash_contains(&hash, call->args[1]))
         reply_count(call->reply, 0);
     else
         hset(call);
@@ -96,7 +96,8 @@ static void hdel(struct call *call)
 static void reply_value(struct call *call, const struct value *hash, struct slice field)
 {
     struct slice value = {0};
-    if (hash_get(hash, field, &value))
+    struct text_room value_room;
+    if (hash_get(hash, field, &value, &value_room))
         reply_bulk(call->reply, value);
     else
         reply_null(call->reply);
@@ -125,15 +126,16 @@ static void hexists(struct call *call)
 {
     struct value hash;
     if (read_hash(call, &hash))
-        reply_count(call->reply, hash_get(&hash, call->args[1], NULL));
+        reply_count(call->reply, hash_contains(&hash, call->args[1]));
 }
 
 static void hstrlen(struct call *call)
 {
     struct value hash;
     struct slice value;
+    struct text_room value_room;
     if (read_hash(call, &hash))
-        reply_count(call->reply, hash_get(&hash, call->args[1], &value) ? value.size : 0);
+        reply_count(call->reply, hash_get(&hash, call->args[1], &value, &value_room) ? value.size : 0);
 }
 
 static void hlen(struct call *call)
@@ -179,9 +181,10 @@ static void hincrby(struct call *call)
     if (!call_integer(call, call->args[2], &increment) || !read_hash(call, &hash))
         return;
     struct slice text;
+    struct text_room value_room;
     int64_t number = 0;
     uint8_t room[INTEGER_TEXT_SIZE];
-    if (hash_get(&hash, call->args[1], &text) && !integer_parse(text, &number))
+    if (hash_get(&hash, call->args[1], &text, &value_room) && !integer_parse(text, &number))
         reply_error(call->reply, "ERR hash value is not an integer");
     else if (__builtin_add_overflow(number, increment, &number))
         reply_error(call->reply, "ERR increment or decrement would overflow");
@@ -192,8 +195,9 @@ static void hincrby(struct call *call)
 static void add_float(struct call *call, const struct value *hash, long double increment)
 {
     struct slice text;
+    struct text_room value_room;
     long double number = 0;
-    if (hash_get(hash, call->args[1], &text) && !long_double_parse(text, &number)) {
+    if (hash_get(hash, call->args[1], &text, &value_room) && !long_double_parse(text, &number)) {
         reply_error(call->reply, "ERR hash value is not a float");
         return;
     }
@@ -249,7 +253,8 @@ static unsigned shown_in(enum entry_shape shape)
 static void pick_at(struct call *call, const struct value *hash, uint64_t rank, enum entry_shape shape)
 {
     struct hashtable_entry entry;
-    hash_at(hash, rank, &entry);
+    struct text_room value_room;
+    hash_at(hash, rank, &entry, &value_room);
     reply_entry(call, &entry, shown_in(shape));
 }
 

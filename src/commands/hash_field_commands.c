@@ -103,7 +103,7 @@ static bool conditions_hold(const struct field_request *request)
     if (request->of_key != EITHER && (hash_count(&request->hash) > 0) != (request->of_key == PRESENT))
         return false;
     for (size_t i = 0; i < request->count && request->of_fields != EITHER; i++) {
-        if (hash_get(&request->hash, field_at(request, i), NULL) != (request->of_fields == PRESENT))
+        if (hash_contains(&request->hash, field_at(request, i)) != (request->of_fields == PRESENT))
             return false;
         job_spend(request->call->job, HASH_FIELD_WORK);
     }
@@ -170,7 +170,8 @@ static void get_and_change(const struct field_request *request, bool removes)
     reply_array(call->reply, request->count);
     for (size_t i = 0; i < request->count && !call->reply->overflowed; i++) {
         struct slice value = {0};
-        if (hash_get(&request->hash, request->words[i], &value) &&
+        struct text_room value_room;
+        if (hash_get(&request->hash, request->words[i], &value, &value_room) &&
             (!removes || zset_set(&taken, request->words[i], (double)i)))
             reply_bulk(call->reply, value);
         else

@@ -12,12 +12,6 @@ enum {
     SCANNED_KEY_WORK = 5
 };
 
-static bool key_exists(struct transaction *transaction, struct slice key)
-{
-    struct key_info info;
-    return transaction_find(transaction, key, &info);
-}
-
 static void count_keys_where(struct call *call, bool (*holds)(struct transaction *, struct slice))
 {
     if (call_defer(call, call->count * KEY_WORK))
@@ -35,7 +29,7 @@ static void del(struct call *call)
 
 static void exists(struct call *call)
 {
-    count_keys_where(call, key_exists);
+    count_keys_where(call, transaction_has_key);
 }
 
 static void type(struct call *call)
@@ -169,7 +163,7 @@ static void swapdb(struct call *call)
 
 static bool check_source_exists(struct call *call)
 {
-    if (key_exists(call->transaction, call->args[0]))
+    if (transaction_has_key(call->transaction, call->args[0]))
         return true;
     return call_refuse(call, "no such key");
 }
@@ -188,7 +182,7 @@ static void renamenx(struct call *call)
     struct transaction *transaction = call->transaction;
     if (check_source_exists(call))
         reply_integer(call->reply,
-                      !key_exists(transaction, call->args[1]) &&
+                      !transaction_has_key(transaction, call->args[1]) &&
                           engine_move(transaction, call->args[0], transaction->database, call->args[1]));
 }
 
@@ -196,7 +190,7 @@ static bool exists_in(struct transaction *transaction, unsigned database, struct
 {
     unsigned selected = transaction->database;
     transaction->database = database;
-    bool found = key_exists(transaction, key);
+    bool found = transaction_has_key(transaction, key);
     transaction->database = selected;
     return found;
 }

@@ -99,7 +99,7 @@ void reply_bulk(struct reply *reply, struct slice bytes)
 {
     uint8_t *at = room_for(reply, HEADER_SIZE + bytes.size + 2);
     if (at)
-        end_at(reply, put_line_end(slice_copy(put_header(at, '$', (int64_t)bytes.size), bytes)));
+        end_at(reply, put_line_end(short_copy(put_header(at, '$', (int64_t)bytes.size), bytes)));
 }
 
 void reply_bulk_text(struct reply *reply, const char *text)

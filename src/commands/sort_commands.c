@@ -40,6 +40,7 @@ struct sort {
     struct item *items;
     size_t count;
     struct buffer scratch;
+    struct text_room field_room;
     size_t looked_up;
 };
 
@@ -132,7 +133,7 @@ static bool look_up(struct sort *sort, struct slice pattern, struct slice elemen
         return transaction_glance(transaction, buffer_slice(key), VALUE_STRING, found) == STATUS_OK;
     struct value hash;
     return transaction_glance(transaction, buffer_slice(key), VALUE_HASH, &hash) == STATUS_OK &&
-           hash_get(&hash, slice_of(arrow + 2, (size_t)(end - arrow - 2)), &found->flat);
+           hash_get(&hash, slice_of(arrow + 2, (size_t)(end - arrow - 2)), &found->flat, &sort->field_room);
 }
 
 static bool may_copy(struct sort *sort, const struct value *string)
@@ -173,8 +174,10 @@ static bool weigh(struct sort *sort, struct item *item)
     if (!sort->alphabetic)
         return call_afford(sort->call, 0, string_size(&weight)) && parse_score(sort, &weight, &item->score);
     struct arena *arena = &sort->call->transaction->arena;
-    /* Without a pattern the weight is the element, and without a job nothing takes a flat one away. */
-    bool is_lent = sort->by && sort->call->job && !weight.object;
+    /* Without a pattern the weight is the element, and without a job nothing takes a flat one away, unless it
+     * was unpacked into the room. */
+    bool is_lent =
+        sort->by && !weight.object && (sort->call->job || weight.flat.data == sort->field_room.bytes);
     if ((weight.object || (is_lent && weight.flat.size > SHORT_WEIGHT)) && !may_copy(sort, &weight))
         return false;
     struct slice text =

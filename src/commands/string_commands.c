@@ -138,8 +138,7 @@ static void getex(struct call *call)
 
 static bool exists(struct call *call, struct slice key)
 {
-    struct key_info info;
-    return transaction_find(call->transaction, key, &info);
+    return transaction_has_key(call->transaction, key);
 }
 
 static void store(struct call *call, struct slice key, struct slice bytes, int64_t deadline_ms)
@@ -207,6 +206,9 @@ static void mget(struct call *call)
     uint64_t work = 0;
     reply_array(call->reply, call->count);
     for (size_t i = 0; i < call->count && !call->reply->overflowed; i++) {
+        if (i % VALUE_PREFETCH_BATCH == 0)
+            transaction_prefetch(call->transaction, call->args + i,
+                                 MIN(call->count - i, VALUE_PREFETCH_BATCH));
         struct value string;
         if (transaction_read(call->transaction, call->args[i], VALUE_STRING, &string) != STATUS_OK) {
             reply_null(call->reply);

@@ -84,15 +84,32 @@ struct key_info {
 /* False if the key is missing. */
 MUST_USE bool transaction_find(struct transaction *transaction, struct slice key, struct key_info *info);
 
+/* What can be told of a key without reading its value. A missing one has no type. */
+struct key_outline {
+    enum value_type type;
+    int64_t deadline_ms;
+};
+
+struct key_outline transaction_outline(struct transaction *transaction, struct slice key);
+
+static inline bool transaction_has_key(struct transaction *transaction, struct slice key)
+{
+    return transaction_outline(transaction, key).type != VALUE_NONE;
+}
+
 /* STATUS_OK, STATUS_WRONG_TYPE, or STATUS_NOT_FOUND with `value` an empty one of that type. */
 MUST_USE enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
                                       struct value *value);
+
+/* Starts loading what looking up these keys will touch. */
+void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count);
 
 /* The visitor must neither change anything nor call job_spend; the key lasts for the call. */
 typedef void key_visitor(void *context, struct slice key, const struct key_info *info);
 
 /* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
- * Only the type and the deadline of a key may be looked at. */
+ * Only the type and the deadline of a key may be looked at. A tool, under which nothing changes, may also
+ * take the value through value_readable. */
 uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
                           void *context);
 /* False if the database is empty. The key lasts until the commit. */

@@ -30,12 +30,14 @@ enum page_kind {
     PAGE_LIST = 6,
     PAGE_STRING = 7,
     PAGE_TEXTS = 8,
+    PAGE_NAME_LIST = 10,
     PAGE_KIND_LIMIT,
 };
 
 /* The ids of the objects that a whole store shares. Stored on disk. */
 enum reserved_owner {
     OWNER_DICTIONARY = 1,
+    OWNER_NAME_LISTS = 2,
     FIRST_OBJECT_ID = 8,
 };
 

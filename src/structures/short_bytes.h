@@ -1,28 +1,18 @@
-/* Copying and comparing the few bytes of a typical member, where a call to the C library would cost more
- * than the work. Neither touches a byte outside its runs. */
+/* Loading and comparing the few bytes of a typical member, where a call to the C library would cost more
+ * than the work. Nothing touches a byte outside its runs. Their short_copy is in base/bytes.h. */
 #pragma once
 
 #include "base/bytes.h"
 
-/* The runs must not overlap. Returns the end of the copy. */
-static inline uint8_t *short_copy(uint8_t *target, struct slice source)
+/* Of 1 to 8 bytes, as a little-endian number. */
+static inline uint64_t short_load(struct slice bytes)
 {
-    const uint8_t *from = source.data;
-    size_t size = source.size;
-    if (size > 2 * sizeof(uint64_t)) {
-        memcpy(target, from, size);
-    } else if (size >= sizeof(uint64_t)) {
-        store_u64(target, load_u64(from));
-        store_u64(target + size - sizeof(uint64_t), load_u64(from + size - sizeof(uint64_t)));
-    } else if (size >= sizeof(uint32_t)) {
-        store_u32(target, load_u32(from));
-        store_u32(target + size - sizeof(uint32_t), load_u32(from + size - sizeof(uint32_t)));
-    } else if (size > 0) {
-        target[0] = from[0];
-        target[size / 2] = from[size / 2];
-        target[size - 1] = from[size - 1];
-    }
-    return target + size;
+    const uint8_t *from = bytes.data;
+    size_t size = bytes.size;
+    if (size >= sizeof(uint32_t))
+        return load_u32(from) | (uint64_t)load_u32(from + size - sizeof(uint32_t))
+                                    << 8 * (size - sizeof(uint32_t));
+    return from[0] | (uint64_t)from[size / 2] << 8 * (size / 2) | (uint64_t)from[size - 1] << 8 * (size - 1);
 }
 
 static inline bool short_equal(const uint8_t *a, const uint8_t *b, size_t size)

@@ -21,16 +21,18 @@ bool elements_add(struct value *value, const struct element *element, struct job
     return value_class_of(value->type)->add(value, element, job);
 }
 
-bool collection_find(const struct value *value, struct slice member, struct element *element)
+bool collection_find(const struct value *value, struct slice member, struct element *element,
+                     struct text_room *room)
 {
     *element = (struct element){.bytes = member};
-    return value_class_of(value->type)->find(value, element);
+    return value_class_of(value->type)->find(value, element, room);
 }
 
 bool collection_contains(const struct value *value, struct slice member)
 {
     struct element element;
-    return collection_find(value, member, &element);
+    struct text_room room;
+    return collection_find(value, member, &element, &room);
 }
 
 bool collection_remove(struct value *value, struct slice member)

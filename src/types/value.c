@@ -7,6 +7,8 @@
 #include "structures/integers/integers.h"
 #include "structures/list/list_pages.h"
 #include "structures/skiplist/skiplist.h"
+#include "types/compact.h"
+#include "types/hash/name_lists.h"
 #include "types/string/string.h"
 
 const struct value_class *value_class_of(enum value_type type)
@@ -60,10 +62,13 @@ void value_prefetch(const struct value *value, const struct slice *members, size
 struct value value_copy(const struct value *value, struct job *job)
 {
     struct value copy = value_empty(value->space, value->type);
-    if (value->object)
+    if (value->object) {
         value_set_object(&copy, value->encoding, value_class_of(value->type)->copy(value, job));
-    else
-        value_set_flat(&copy, value->encoding, value->flat);
+    } else {
+        struct flat_room room;
+        struct value ordinary = value_expand(value, &room);
+        value_set_flat(&copy, ordinary.encoding, ordinary.flat);
+    }
     return copy;
 }
 
@@ -96,6 +101,8 @@ bool value_page_valid(const struct page *page)
         return string_page_valid(page);
     case PAGE_TEXTS:
         return text_page_valid(page);
+    case PAGE_NAME_LIST:
+        return name_list_page_valid(page);
     default:
         return false;
     }

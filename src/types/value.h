@@ -12,6 +12,7 @@
 #include "base/buffer.h"
 #include "base/job.h"
 #include "base/work.h"
+#include "structures/text/packing.h"
 #include "types/value_space.h"
 
 /* Stored on disk. */
@@ -92,11 +93,14 @@ struct value_class {
     /* Checks every invariant of either form. Returns what is broken, or NULL. */
     const char *(*check)(const struct value *value);
 
+    const struct compact_class *compact; /* optional; see types/compact.h */
+
     /* These serve types/elements.h. Only collections have the last two. */
     enum element_payload payload;
     void (*walk)(const struct value *value, struct element_walk *walk);
     bool (*add)(struct value *value, const struct element *element, struct job *job);
-    bool (*find)(const struct value *value, struct element *element); /* by its bytes; fills the payload */
+    /* By its bytes. Fills the payload, which may lie in `room`. */
+    bool (*find)(const struct value *value, struct element *element, struct text_room *room);
     bool (*remove)(struct value *value, struct slice member);
 
     /* The rest are called for objects only. */

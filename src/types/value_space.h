@@ -18,6 +18,7 @@ struct value_space {
     struct encoding_limits limits;
     struct random random;
     struct dictionary *dictionary;
+    struct name_lists *name_lists; /* for the data thread alone */
 };
 
 /* Takes over a heap that has no objects yet. It leaves the limits and the random numbers alone. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "structures/dictionary/collector.h"
+#include "types/compact.h"
 
 struct view {
     struct version *version; /* its header is the object, the flat bytes or the table */
@@ -18,6 +19,9 @@ static struct view *view_of(struct version *version)
 
 struct view *view_take(const struct value *value)
 {
+    struct flat_room room;
+    const struct value ordinary = value_expand(value, &room);
+    value = &ordinary;
     struct view *view =
         view_of(value->object ? value_class_of(value->type)->freeze(value)
                               : version_take((struct page_owner){value->space->heap, 0}, value->flat));

@@ -1,5 +1,7 @@
 #include "tests/backup/scene.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
 #include "storage/recovery/source.h"
 #include "tools/harness/files.h"
@@ -170,6 +172,38 @@ static void a_lost_chunk_of_the_dictionary_costs_only_its_texts(void **state)
     assert_true(thinned > 0);
 }
 
+static void hashes_keep_their_values_when_their_shared_names_are_lost(void **state)
+{
+    struct served *served = *state;
+    enum {
+        HASHES = 6000
+    };
+    for (int i = 0; i < HASHES; i++)
+        post(served->client, test_format("HSET h%d number %d filler <bytes 40>", i, i));
+    for (int i = 0; i < HASHES; i++)
+        expect_next(served->client, "2");
+    const char *store = new_path();
+    BACKUP_OK("restore", served->node->directory, store);
+    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), nameless = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *source = copy_of(store), *target = new_path();
+        flip_bit(path_in(source, "snapshots-1.mdb"), offsets[i]);
+        struct outcome outcome = BACKUP("salvage", source, target);
+        const char *line = strstr(outcome.output, "damaged: key \"h");
+        if (!line)
+            continue;
+        nameless++;
+        assert_contains(line, "a hash whose fields have lost their names");
+        long number = strtol(strchr(line, '"') + 2, NULL, 10);
+        struct served copy = served_from(target);
+        expect(copy.client, test_format("HGETALL h%ld", number),
+               test_format("['lost-name-1', '%ld', 'lost-name-2', *]", number));
+        assert_true(ask_integer(copy.client, "DBSIZE") > HASHES / 2);
+        served_finish(copy);
+    }
+    assert_int_equal(nameless, 1);
+}
+
 static void notices_any_damage_to_a_backup(void **state)
 {
     struct served *served = *state;
@@ -216,6 +250,7 @@ int main(void)
         served_test(finds_the_chunks_without_lmdb_s_tree),
         served_test(rescues_the_pages_around_a_lost_chunk),
         served_test(a_lost_chunk_of_the_dictionary_costs_only_its_texts),
+        served_test(hashes_keep_their_values_when_their_shared_names_are_lost),
         served_test(notices_any_damage_to_a_backup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,8 +56,7 @@ static void entries_and_the_root_have_their_documented_bytes(void **state)
 {
     struct workbench *bench = *state;
     workbench_run(bench, 0, "SET k value PXAT 16909060");
-    assert_bytes(engine_seek(bench->engine, 0, SLICE("k"))->value,
-                 SLICE("\x41\x04\x03\x02\x01\0\0\0\0value"));
+    assert_bytes(engine_seek(bench->engine, 0, SLICE("k"))->value, SLICE("\x41\x04\x03\x02\x01\0\0value"));
 
     struct root root = {.hash_key = {{1, 2}}, .id_limit = 3, .table_ids = {{4, 5, 6}, [15] = {7, 8, 9}}};
     struct buffer bytes = {0};

@@ -35,7 +35,7 @@ struct slice exercise_take_chunk(struct reader *input, uint64_t *live_mask)
 static void note_if_huge(void *found, struct slice key, const struct key_info *info)
 {
     (void)key;
-    *(bool *)found |= value_count(&info->value) > MIB;
+    *(bool *)found |= info->value.object && value_count(&info->value) > MIB;
 }
 
 /* A few valid bytes can stand for a string of 512 MB. */

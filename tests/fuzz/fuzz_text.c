@@ -10,6 +10,8 @@ static void round_trip(struct slice text)
     struct slice packed = text_pack(text, &rooms[0]);
     REQUIRE(packed.size <= text.size + 1 && !item_is_reference(packed));
     REQUIRE(slice_equal(text_unpack(packed, &rooms[1]), text));
+    struct slice paying;
+    REQUIRE(!text_pack_if_it_pays(text, &rooms[1], &paying) || slice_equal(paying, packed));
 }
 
 static void read_column(struct slice bytes, size_t count)

@@ -1,8 +1,9 @@
 #include "structures/hashtable/hashtable.h"
 
 #include "base/memory.h"
-#include "structures/hashtable/hashtable_builder.h"
 #include "tests/support/value_rig.h"
+
+#include <stdio.h>
 
 enum {
     KEYS = 3000,
@@ -15,15 +16,16 @@ struct fixture {
     struct chunk_store store;
     struct random random;
     enum shape shape;
-    int32_t values[KEYS]; /* the model: the number of each key's value */
+    unsigned digests_in_four; /* so many of every four keys end in a digest, and so are packed */
+    int32_t values[KEYS];     /* the model: the number of each key's value */
 };
 
-static struct fixture *start(enum shape shape, bool has_values)
+static struct fixture *start(enum shape shape)
 {
     struct fixture *fixture = memory_zeroed(1, sizeof *fixture);
     fixture->random = random_seeded(test_seed());
     fixture->heap = heap_create((struct hash_key){{test_seed(), shape}});
-    fixture->table = hashtable_empty(fixture->heap, heap_register(fixture->heap, fixture), has_values);
+    fixture->table = hashtable_empty(fixture->heap, heap_register(fixture->heap, fixture));
     fixture->shape = shape;
     memset(fixture->values, ABSENT, sizeof fixture->values);
     return fixture;
@@ -38,22 +40,30 @@ static void finish(struct fixture *fixture)
     memory_free(fixture);
 }
 
+static struct slice key_text(const struct fixture *fixture, uint32_t number, struct shaped_text *room)
+{
+    struct slice text = shaped_text(fixture->shape, number, room);
+    if (number % 4 < fixture->digests_in_four && text.size < SHAPED_TEXT_SIZE / 2)
+        text.size += (size_t)sprintf((char *)room->bytes + text.size, "/f%039x", number * 2654435761U);
+    return slice_of(room->bytes, text.size);
+}
+
 static struct slice value_text(const struct fixture *fixture, int32_t number, struct shaped_text *room)
 {
-    return fixture->table.has_values ? shaped_text(fixture->shape, (uint32_t)number, room) : SLICE("");
+    return shaped_text(fixture->shape, (uint32_t)number, room);
 }
 
 static bool put_key(struct fixture *fixture, uint32_t number, struct slice value)
 {
     struct shaped_text room;
-    struct slice key = shaped_text(fixture->shape, number, &room);
+    struct slice key = key_text(fixture, number, &room);
     return hashtable_put(&fixture->table, hashtable_hash(fixture->heap, key), key, value);
 }
 
 static bool remove_key(struct fixture *fixture, uint32_t number)
 {
     struct shaped_text room;
-    struct slice key = shaped_text(fixture->shape, number, &room);
+    struct slice key = key_text(fixture, number, &room);
     return hashtable_remove(&fixture->table, hashtable_hash(fixture->heap, key), key);
 }
 
@@ -63,7 +73,7 @@ static void compare(const struct fixture *fixture, const struct hashtable *table
     uint64_t count = 0;
     for (uint32_t i = 0; i < KEYS; i++) {
         struct shaped_text room;
-        struct slice key = shaped_text(fixture->shape, i, &room);
+        struct slice key = key_text(fixture, i, &room);
         struct slice value;
         hashtable_prefetch_keys(table, &key, 1);
         bool found = hashtable_find(table, hashtable_hash(table->heap, key), key, &value);
@@ -88,7 +98,7 @@ static void compare(const struct fixture *fixture, const struct hashtable *table
 static void compare_after_restart(struct fixture *fixture)
 {
     struct heap *heap = heap_round_trip(&fixture->store, fixture->heap);
-    struct hashtable loaded = hashtable_empty(heap, fixture->table.owner, fixture->table.has_values);
+    struct hashtable loaded = hashtable_empty(heap, fixture->table.owner);
     assert_true(heap_claim(heap, loaded.owner, &loaded) && hashtable_adopt(&loaded));
     heap_load_finish(heap);
     assert_int_equal(heap_page_count(heap), heap_page_count(fixture->heap));
@@ -97,29 +107,11 @@ static void compare_after_restart(struct fixture *fixture)
     heap_destroy(heap);
 }
 
-static void add_key(struct hashtable_builder *builder, const struct hashtable_layout *layout, uint64_t index)
-{
-    hashtable_builder_add_picks(builder, &layout, &index, 1);
-}
-
 static void compare_copies(const struct fixture *fixture)
 {
     const struct hashtable *table = &fixture->table;
-    struct hashtable twin = hashtable_empty(fixture->heap, table->owner, table->has_values);
+    struct hashtable twin = hashtable_empty(fixture->heap, table->owner);
     hashtable_copy(&twin, table, NULL);
-    compare(fixture, &twin);
-    hashtable_destroy(&twin, NULL);
-
-    struct hashtable_builder *builder = hashtable_build(&twin, NULL);
-    struct hashtable_iterator iterator;
-    struct hashtable_entry entry;
-    for (hashtable_iterate(table, 0, &iterator); hashtable_next(&iterator, &entry);) {
-        if (table->has_values)
-            hashtable_builder_add(builder, entry.hash, entry.key, entry.value);
-        else
-            add_key(builder, &iterator.layout, iterator.index - 1);
-    }
-    hashtable_builder_finish(builder);
     compare(fixture, &twin);
     hashtable_destroy(&twin, NULL);
 }
@@ -148,8 +140,9 @@ static void test_matches_a_model(void **state)
         unsigned put_percent;
         size_t steps;
     } phases[] = {{100, 3}, {90, 4 * KEYS}, {100, 40}, {0, 40}, {50, KEYS}, {2, 5 * KEYS}, {0, 20 * KEYS}};
-    for (unsigned variant = 0; variant < 2 * SHAPE_COUNT; variant++) {
-        struct fixture *fixture = start(variant / 2, variant % 2);
+    for (unsigned variant = 0; variant <= 2 * SHAPE_COUNT; variant++) {
+        struct fixture *fixture = start(variant / 2 % SHAPE_COUNT);
+        fixture->digests_in_four = variant == 2 * SHAPE_COUNT ? 4 : 3 * (variant % 2);
         for (size_t i = 0; i < COUNT_OF(phases); i++) {
             change_at_random(fixture, phases[i].put_percent, phases[i].steps);
             compare(fixture, &fixture->table);
@@ -173,7 +166,7 @@ static void test_a_scan_meets_each_lasting_key_once(void **state)
         BATCH = 10,
         WAVE = 500
     };
-    struct fixture *fixture = start(SHAPE_SHORT, true);
+    struct fixture *fixture = start(SHAPE_SHORT);
     uint32_t visits[KEYS + 1] = {0};
     uint32_t passing = KEYS;
     for (uint32_t i = 0; i < KEYS; i++)
@@ -200,7 +193,7 @@ static void test_keys_of_one_hash_stay_together(void **state)
     enum {
         SHARING = 20 /* more than a page holds, with values this long */
     };
-    struct fixture *fixture = start(SHAPE_SHORT, true);
+    struct fixture *fixture = start(SHAPE_SHORT);
     struct shaped_text room;
     uint8_t value[HASHTABLE_INLINE_VALUE] = {0};
     for (uint32_t i = 0; i < KEYS; i++) {
@@ -226,14 +219,14 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
     (void)state;
     enum {
         NAMES = 40000,
-        BYTES_A_NAME = 16
+        BYTES_A_NAME = 17
     };
-    struct fixture *fixture = start(SHAPE_NAMES, false);
+    struct fixture *fixture = start(SHAPE_NAMES);
     for (uint32_t i = 0; i < NAMES; i++)
         put_key(fixture, i * 53623, SLICE(""));
     assert_true(hashtable_footprint(&fixture->table) < NAMES * BYTES_A_NAME);
 
-    struct hashtable narrow = hashtable_empty(fixture->heap, fixture->table.owner, false);
+    struct hashtable narrow = hashtable_empty(fixture->heap, fixture->table.owner);
     struct hashtable_iterator iterator;
     struct hashtable_entry entry;
     hashtable_iterate(&fixture->table, UINT32_MAX / 2, &iterator);
@@ -254,45 +247,10 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
     finish(fixture);
 }
 
-static uint64_t next_hash(const struct hashtable_iterator *iterator)
-{
-    return iterator->layout.count > 0 ? iterator->layout.hashes[iterator->index] : UINT64_MAX;
-}
-
-static void test_tables_of_unlike_pages_merge_in_bulk(void **state)
-{
-    (void)state;
-    struct fixture *fixture = start(SHAPE_NAMES, false);
-    struct hashtable rare = fixture->table;
-    struct hashtable merged = fixture->table;
-    for (uint32_t i = 0; i < KEYS; i++) {
-        put_key(fixture, i, SLICE(""));
-        if (i % 200 == 0)
-            hashtable_put(&rare, hashtable_hash(fixture->heap, slice_of(&i, sizeof i)),
-                          slice_of(&i, sizeof i), SLICE(""));
-    }
-    struct hashtable_iterator sources[2];
-    hashtable_iterate(&fixture->table, 0, &sources[0]);
-    hashtable_iterate(&rare, 0, &sources[1]);
-    struct hashtable_builder *builder = hashtable_build(&merged, NULL);
-    while (sources[0].layout.count + sources[1].layout.count > 0) {
-        struct hashtable_iterator *next = &sources[next_hash(&sources[1]) < next_hash(&sources[0])];
-        add_key(builder, &next->layout, next->index);
-        if (++next->index == next->layout.count)
-            hashtable_next_page(next);
-    }
-    hashtable_builder_finish(builder);
-    assert_sound(hashtable_check(&merged));
-    assert_int_equal(hashtable_count(&merged), KEYS + KEYS / 200);
-    hashtable_destroy(&merged, NULL);
-    hashtable_destroy(&rare, NULL);
-    finish(fixture);
-}
-
 static void test_a_value_may_be_rewritten_from_itself(void **state)
 {
     (void)state;
-    struct fixture *fixture = start(SHAPE_NAMES, true);
+    struct fixture *fixture = start(SHAPE_NAMES);
     struct hashtable *table = &fixture->table;
     uint32_t hash = hashtable_hash(fixture->heap, SLICE("key"));
     struct buffer expected = {0};
@@ -319,7 +277,7 @@ static void test_a_value_may_be_rewritten_from_itself(void **state)
 static void test_a_large_value_changes_without_its_page(void **state)
 {
     (void)state;
-    struct fixture *fixture = start(SHAPE_NAMES, true);
+    struct fixture *fixture = start(SHAPE_NAMES);
     uint8_t value[HASHTABLE_INLINE_VALUE + 2] = {0};
     for (uint32_t i = 0; i < KEYS; i++)
         put_key(fixture, i, slice_of(value, sizeof value - 1));
@@ -347,34 +305,37 @@ static void expect_page(struct fixture *fixture, struct slice golden)
 static void test_golden_pages(void **state)
 {
     (void)state;
-    struct fixture *fixture = start(SHAPE_NAMES, false);
+    struct fixture *fixture = start(SHAPE_NAMES);
     hashtable_put(&fixture->table, 0x0a0b0c0d, SLICE("user:17"), SLICE(""));
     hashtable_put(&fixture->table, 0x01020304, SLICE("user:42"), SLICE(""));
-    expect_page(fixture, SLICE("\2\0\2\0\5\2\0\0"
-                               "user:\0\0\0"
+    expect_page(fixture, SLICE("\3\0\0\0\2\5"
+                               "user:\0"
                                "\4\3\2\1\x0d\x0c\x0b\x0a"
-                               "4217"));
+                               "\00242\00217"));
 
-    fixture = start(SHAPE_NAMES, true);
+    fixture = start(SHAPE_NAMES);
     uint8_t large[HASHTABLE_INLINE_VALUE + 1] = {0};
     hashtable_put(&fixture->table, 1, SLICE("name"), SLICE("Ada"));
     hashtable_put(&fixture->table, 2, SLICE("notes"), slice_of(large, sizeof large));
-    expect_page(fixture, SLICE("\2\0\0\0\1\1\1\0"
-                               "n\0\0\0"
-                               "\1\0\0\0\2\0\0\0"
-                               "\7\0\x10\x80"
-                               "\3ameAda\4otes\x09\0\0\0"));
+    hashtable_put(&fixture->table, 3, SLICE("n:00112233-4455-6677-8899-aabbccddeeff"), SLICE("x"));
+    expect_page(fixture, SLICE("\0\0\1\0\3\1"
+                               "n\0"
+                               "\1\0\0\0\2\0\0\0\3\0\0\0"
+                               "\7\0\x10\x80\x24\0"
+                               "\3ameAda\4otes\x09\0\0\0"
+                               "\x93:\x10\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\xff"
+                               "x"));
 }
 
 static void test_pages_that_overlap_are_refused(void **state)
 {
     (void)state;
-    struct fixture *fixture = start(SHAPE_NAMES, false);
+    struct fixture *fixture = start(SHAPE_NAMES);
     put_key(fixture, 1, SLICE(""));
-    struct hashtable twin = hashtable_empty(fixture->heap, fixture->table.owner, false);
+    struct hashtable twin = hashtable_empty(fixture->heap, fixture->table.owner);
     hashtable_copy(&twin, &fixture->table, NULL);
     struct heap *heap = heap_round_trip(&fixture->store, fixture->heap);
-    struct hashtable loaded = hashtable_empty(heap, twin.owner, false);
+    struct hashtable loaded = hashtable_empty(heap, twin.owner);
     assert_true(heap_claim(heap, loaded.owner, &loaded));
     assert_false(hashtable_adopt(&loaded));
     assert_int_equal(hashtable_count(&loaded), 0);
@@ -387,19 +348,22 @@ static void test_pages_that_overlap_are_refused(void **state)
 static void test_a_lookup_sees_changes_made_after_its_prefetch(void **state)
 {
     (void)state;
-    struct fixture *fixture = start(0, false);
+    struct fixture *fixture = start(0);
     const struct hashtable *table = &fixture->table;
+    heap_claim_hints(fixture->heap);
     put_key(fixture, KEYS, SLICE(""));
     for (uint32_t step = 0; step < 2 * KEYS; step++) {
         struct shaped_text room;
-        struct slice key = shaped_text(fixture->shape, step % KEYS, &room);
+        struct slice key = key_text(fixture, step % KEYS, &room);
         uint32_t hash = hashtable_hash(fixture->heap, key);
         bool adds = step < KEYS;
         hashtable_prefetch_each(&table, &key, 1);
         assert_int_equal(hashtable_find(table, hash, key, NULL), !adds);
+        /* The change itself follows the hint. */
         assert_true(adds ? put_key(fixture, step, SLICE("")) : remove_key(fixture, step - KEYS));
         assert_int_equal(hashtable_find(table, hash, key, NULL), adds);
     }
+    assert_sound(hashtable_check(table));
     finish(fixture);
 }
 
@@ -410,7 +374,6 @@ int main(void)
         cmocka_unit_test(test_a_scan_meets_each_lasting_key_once),
         cmocka_unit_test(test_keys_of_one_hash_stay_together),
         cmocka_unit_test(test_memory_follows_the_keys_in_any_order),
-        cmocka_unit_test(test_tables_of_unlike_pages_merge_in_bulk),
         cmocka_unit_test(test_a_value_may_be_rewritten_from_itself),
         cmocka_unit_test(test_a_large_value_changes_without_its_page),
         cmocka_unit_test(test_a_lookup_sees_changes_made_after_its_prefetch),

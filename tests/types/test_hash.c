@@ -1,5 +1,6 @@
 #include "types/hash/hash.h"
 
+#include "base/number.h"
 #include "tests/support/value_rig.h"
 
 enum {
@@ -24,9 +25,10 @@ static void compare(const struct value *hash, const void *context)
     const struct model *model = context;
     struct shaped_text room;
     struct slice value;
+    struct text_room value_room;
     uint64_t count = 0;
     for (uint32_t i = 0; i < model->field_count; i++) {
-        bool found = hash_get(hash, shaped_text(model->shape, i, &room), &value);
+        bool found = hash_get(hash, shaped_text(model->shape, i, &room), &value, &value_room);
         assert_int_equal(found, model->values[i] != ABSENT);
         if (found)
             assert_slices_equal(value, shaped_text(model->shape, (uint32_t)model->values[i], &room));
@@ -38,9 +40,10 @@ static void compare(const struct value *hash, const void *context)
     struct hashtable_entry ranked;
     uint64_t rank = 0;
     for (hash_iterate(hash, &iterator); hash_next(&iterator, &entry); rank++) {
-        hash_at(hash, rank, &ranked);
+        hash_at(hash, rank, &ranked, &value_room);
+        assert_slices_equal(ranked.value, entry.value);
         assert_slices_equal(ranked.key, entry.key);
-        assert_true(hash_get(hash, entry.key, &value));
+        assert_true(hash_get(hash, entry.key, &value, &value_room));
         assert_slices_equal(entry.value, value);
     }
     assert_int_equal(rank, count);
@@ -89,14 +92,40 @@ static void test_matches_a_model(void **state)
     }
 }
 
+static void test_integers_of_every_size_come_back(void **state)
+{
+    (void)state;
+    for (unsigned bit = 0; bit < 64; bit++) {
+        struct value_rig rig;
+        value_rig_start(&rig, VALUE_HASH);
+        uint64_t power = (uint64_t)1 << bit;
+        const uint64_t integers[] = {power - 1, power, -power, -power - 1, 100 + bit};
+        for (size_t i = 0; i < COUNT_OF(integers); i++) {
+            uint8_t digits[INTEGER_TEXT_SIZE];
+            struct slice text = integer_format((int64_t)integers[i], digits);
+            hash_set(&rig.value, text, text);
+            struct slice value;
+            struct text_room room;
+            assert_true(hash_get(&rig.value, text, &value, &room));
+            assert_slices_equal(value, text);
+        }
+        assert_sound(hash_class.check(&rig.value));
+        value_rig_finish(&rig);
+    }
+}
+
 static void test_golden_flat_bytes(void **state)
 {
     (void)state;
     struct value_rig rig;
     value_rig_start(&rig, VALUE_HASH);
     hash_set(&rig.value, SLICE("name"), SLICE("Ada"));
-    hash_set(&rig.value, SLICE(""), SLICE("x"));
-    struct slice golden = SLICE("\2\4name\3Ada\0\1x");
+    hash_set(&rig.value, SLICE(""), SLICE("-300"));
+    hash_set(&rig.value, SLICE("7"), SLICE("anna@gmail.com"));
+    struct slice golden = SLICE("\3"
+                                "\4\0\x87name"
+                                "\3\x42\x4b"
+                                "Ada\xd4\xfe\x9c\xd2\x85");
     assert_slices_equal(rig.value.flat, golden);
     assert_true(hash_class.flat_valid(HASH_FLAT, golden));
     assert_false(hash_class.flat_valid(HASH_TABLE, golden));
@@ -109,6 +138,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_matches_a_model),
+        cmocka_unit_test(test_integers_of_every_size_come_back),
         cmocka_unit_test(test_golden_flat_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -342,7 +342,7 @@ static void a_bare_table_is_frozen_too(void **state)
         KEYS = 3000
     };
     struct heap *heap = heap_create((struct hash_key){{test_seed(), 1}});
-    struct hashtable table = hashtable_empty(heap, heap_register(heap, heap), true);
+    struct hashtable table = hashtable_empty(heap, heap_register(heap, heap));
     struct view *views[2];
     struct shaped_text key_room, value_room;
     for (uint32_t round = 0; round < COUNT_OF(views); round++) {

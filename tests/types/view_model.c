@@ -174,8 +174,9 @@ static void read_member(void *context, const struct element *element)
 {
     struct reading *reading = context;
     struct element found;
+    struct text_room room;
     reading->right &=
-        collection_find(reading->value, element->bytes, &found) && elements_equal(&found, element);
+        collection_find(reading->value, element->bytes, &found, &room) && elements_equal(&found, element);
     reading->position++;
 }
 
@@ -200,9 +201,10 @@ static uint64_t look_up_all(const struct model *model, const struct value *value
     for (uint32_t number = 0; number < model->plan.size; number++) {
         struct shaped_text rooms[2];
         struct element wanted = element_of(model, number, rooms), found;
+        struct text_room room;
         bool is_there = numbers_of(model)[number];
         value_prefetch(value, &wanted.bytes, 1);
-        if (collection_find(value, wanted.bytes, &found) != is_there ||
+        if (collection_find(value, wanted.bytes, &found, &room) != is_there ||
             (is_there && !elements_equal(&found, &wanted)))
             return UINT64_MAX;
         count += is_there;

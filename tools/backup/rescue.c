@@ -15,6 +15,8 @@
 #include "structures/skiplist/ziplist.h"
 #include "tools/common/cli.h"
 #include "types/elements.h"
+#include "types/hash/hash.h"
+#include "types/hash/name_lists.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,13 +53,10 @@ static void visit_entries(struct rescue *rescue, uint32_t owner, entry_visitor *
                 continue;
             bool whole =
                 !(cell.overflows & HASHTABLE_VALUE_OVERFLOWS) || has_overflow_page(rescue, cell.value.data);
-            struct hashtable_entry entry = {.key = slice_of(entry.room, layout.prefix.size + cell.key.size)};
+            struct hashtable_entry entry = {0};
+            entry.key = hashtable_cell_key(&layout, cell, &entry.room);
             if (whole)
-                hashtable_layout_entry(&layout, j, &entry);
-            else if (key_overflows)
-                entry.key = overflow_bytes(heap, load_u32(cell.key.data));
-            else
-                slice_copy(slice_copy(entry.room, layout.prefix), cell.key);
+                entry.value = hashtable_cell_value(heap, cell);
             visit(rescue, &entry, whole);
         }
     }
@@ -122,7 +121,28 @@ enum verdict {
     WHOLE,
     UNSURE, /* its pages fit together, but would without one of them too */
     PARTIAL,
+    NAMELESS, /* a hash that has all its values, but has lost the names of its fields */
 };
+
+static void add_nameless(void *context, const struct element *element)
+{
+    struct cli_text name;
+    snprintf(name.text, sizeof name.text, "lost-name-%" PRIu64,
+             value_count(&((struct rescue *)context)->value) + 1);
+    add_element(context, &(struct element){.bytes = slice_of_text(name.text), .value = element->value});
+}
+
+static enum verdict gather_flat(struct rescue *rescue, const struct value *stored)
+{
+    if (stored->type == VALUE_HASH && hash_lacks_names(stored)) {
+        hash_visit_nameless(stored, add_nameless, rescue);
+        return NAMELESS;
+    }
+    struct flat_room room;
+    struct value value = value_expand(stored, &room);
+    elements_visit(&value, add_element, rescue, NULL);
+    return WHOLE;
+}
 
 /* Leaves what there is of the value in `rescue->value`. */
 static enum verdict gather_value(struct rescue *rescue, struct slice stored, struct key_info *info)
@@ -132,10 +152,8 @@ static enum verdict gather_value(struct rescue *rescue, struct slice stored, str
     *info = entry.info;
     struct value *value = &entry.info.value;
     rescue->value = value_empty(rescue->transaction->space, value->type);
-    if (value->flat.data) {
-        elements_visit(value, add_element, rescue, NULL);
-        return WHOLE;
-    }
+    if (value->flat.data)
+        return gather_flat(rescue, value);
     uint32_t id = load_u32(stored.data + stored.size - sizeof id);
     value->object = value_class_of(value->type)->adopt(&rescue->space, value->encoding, id);
     if (!value->object) {
@@ -174,12 +192,14 @@ static void rescue_key(struct rescue *rescue, const struct hashtable_entry *entr
     struct cli_text detail;
     snprintf(detail.text, sizeof detail.text, ", a %s, now of size %" PRIu64,
              value_class_of(rescue->value.type)->name, count);
-    if (!whole || (verdict == PARTIAL && count == 0) ||
+    if (!whole || (verdict >= PARTIAL && count == 0) ||
         engine_install(rescue->transaction, entry->key, &rescue->value, 0) != STATUS_OK) {
         report_key(rescue, "lost", "");
     } else {
         engine_set_deadline(rescue->transaction, entry->key, info.deadline_ms);
-        if (verdict != WHOLE)
+        if (verdict == NAMELESS)
+            report_key(rescue, "damaged", ", a hash whose fields have lost their names");
+        else if (verdict != WHOLE)
             report_key(rescue, verdict == PARTIAL ? "damaged" : "may be incomplete", detail.text);
     }
     value_destroy(&rescue->value, NULL);
@@ -292,6 +312,8 @@ enum status rescue_snapshot(const struct history_range *range, const struct snap
     load_sound_chunks(range, snapshot, load_into_heap, rescue.space.heap);
     heap_load_index(rescue.space.heap);
     dictionary_adopt_remains(rescue.space.dictionary);
+    bool has_distinct_lists = name_lists_adopt(rescue.space.name_lists);
+    (void)has_distinct_lists;
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const uint32_t *ids = root.table_ids[database];
         transaction_begin(rescue.transaction, database, 0);

@@ -2,6 +2,7 @@
 
 #include "engine/keyspace/member_deadlines.h"
 #include "storage/io/codec.h"
+#include "types/compact.h"
 #include "types/elements.h"
 #include "types/string/hyperloglog.h"
 #include "types/zset/zset.h"
@@ -50,9 +51,11 @@ static void add_key(void *context, struct slice key, const struct key_info *info
     digest->type = info->value.type;
     digest->deadlines = transaction_member_deadlines(digest->transaction, key);
     digest->string.size = digest->elements = digest->element_sum = 0;
+    struct flat_room room;
+    struct value value = value_readable(&info->value, &room);
     if (digest->detail != DIGEST_ESTIMATES || digest->type != VALUE_STRING ||
-        hyperloglog_count(&info->value, &digest->element_sum) != HYPERLOGLOG_SOUND)
-        elements_visit(&info->value, add_element, digest, NULL);
+        hyperloglog_count(&value, &digest->element_sum) != HYPERLOGLOG_SOUND)
+        elements_visit(&value, add_element, digest, NULL);
     if (digest->type != VALUE_STRING && digest->elements == 0)
         return;
     uint64_t facts[] = {digest->transaction->database, digest->type, (uint64_t)info->deadline_ms,

@@ -32,7 +32,8 @@ struct edit {
     struct value member_deadlines; /* of no type until it is needed */
 };
 
-/* STATUS_WRONG_TYPE, and nothing is open, if the key holds another type. VALUE_NONE takes any. */
+/* STATUS_WRONG_TYPE, and nothing is open, if the key holds another type. VALUE_NONE takes any, but
+ * may leave a string packed, so that it can only be kept, replaced, moved or deleted. */
 MUST_USE enum status edit_open(struct edit *edit, struct transaction *transaction, struct slice key,
                                enum value_type type, uint8_t op);
 

@@ -25,11 +25,9 @@ static bool open_any(struct edit *edit, struct transaction *transaction, struct 
 /* Takes the value out of a handle that may borrow its flat bytes, and leaves it empty. */
 static struct value take(struct value *value)
 {
-    struct value taken = value_empty(value->space, value->type);
+    struct value taken = value->object ? value_empty(value->space, value->type) : value_copy(value, NULL);
     if (value->object)
         value_set_object(&taken, value->encoding, value->object);
-    else
-        value_set_flat(&taken, value->encoding, value->flat);
     value_set_object(value, 0, NULL);
     return taken;
 }

@@ -84,7 +84,8 @@ static void mask_member(struct mover *mover, struct slice member)
 {
     struct value *value = &mover->entry.info.value;
     struct element element;
-    if (!collection_find(value, member, &element))
+    struct text_room room;
+    if (!collection_find(value, member, &element, &room))
         return;
     bool scored = elements_payload(value->type) == PAYLOAD_SCORE;
     hash_set(&mover->masked, member, scored ? slice_of(&element.score, sizeof element.score) : element.value);
@@ -106,8 +107,9 @@ static void add_back(struct mover *mover, struct slice member, struct slice kept
 static void unmask_member(struct mover *mover, struct slice member)
 {
     struct slice kept;
+    struct text_room room;
     job_spend(mover->transaction->job, DEADLINE_WORK);
-    if (!hash_get(&mover->masked, member, &kept))
+    if (!hash_get(&mover->masked, member, &kept, &room))
         return;
     add_back(mover, member, kept);
     hash_remove(&mover->masked, member);

@@ -21,13 +21,15 @@ static bool sweep_range(struct transaction *remover, struct database *database, 
     size_t count = 0;
     int64_t earliest_ms = NEVER;
     struct hashtable_iterator iterator;
-    struct hashtable_entry stored;
+    struct slice stored;
     hashtable_iterate(&database->tables[TABLE_KEYS], (uint32_t)sweep->range << DUE_RANGE_SHIFT, &iterator);
-    while (count < KEYS_A_STEP && hashtable_next(&iterator, &stored) &&
-           stored.hash >> DUE_RANGE_SHIFT == sweep->range) {
-        int64_t due_ms = stored_entry_due_ms(stored.value);
-        if (due_ms <= remover->now_ms && !transaction_meets_lock(remover, stored.key))
-            due[count++] = arena_copy(&remover->arena, stored.key);
+    while (count < KEYS_A_STEP && hashtable_next_value(&iterator, &stored) &&
+           hashtable_passed_hash(&iterator) >> DUE_RANGE_SHIFT == sweep->range) {
+        int64_t due_ms = stored_entry_due_ms(stored);
+        struct text_room room;
+        struct slice key = due_ms <= remover->now_ms ? hashtable_passed_key(&iterator, &room) : SLICE("");
+        if (due_ms <= remover->now_ms && !transaction_meets_lock(remover, key))
+            due[count++] = arena_copy(&remover->arena, key);
         else
             earliest_ms = MIN(earliest_ms, due_ms);
         sweep->entries_passed++;

@@ -70,6 +70,7 @@ static enum status check_database(struct transaction *transaction, struct error 
          hashtable_next(&iterator, &stored);) {
         struct entry entry;
         entry_decode(transaction->space, stored.value, &entry);
+        entry_make_readable(&entry, &transaction->arena);
         const char *broken = check_entry(transaction, &stored, &entry);
         if (broken)
             return blame_key(error, stored.key, broken);

@@ -11,27 +11,67 @@ enum {
     TAG_OBJECT = 0x20,
     TAG_DEADLINE = 0x40,
     TAG_MEMBER_DEADLINE = 0x80,
-    HEAD_LIMIT = 1 + 2 * sizeof(int64_t) + sizeof(uint32_t),
 };
 
-static size_t head_size(uint8_t tag)
+/* A time that fits is stored in six bytes, which last until the year 10889. Any other follows six zeros. */
+enum {
+    SHORT_TIME_SIZE = 6,
+    LONG_TIME_SIZE = SHORT_TIME_SIZE + sizeof(int64_t),
+    HEAD_LIMIT = 1 + 2 * LONG_TIME_SIZE + sizeof(uint32_t),
+};
+
+static inline int64_t load_short_time(const uint8_t *at)
 {
-    return 1 + (tag & TAG_DEADLINE ? sizeof(int64_t) : 0) + (tag & TAG_MEMBER_DEADLINE ? sizeof(int64_t) : 0);
+    return (int64_t)short_load(slice_of(at, SHORT_TIME_SIZE));
+}
+
+/* Both return the end of the time. */
+static inline const uint8_t *load_time(const uint8_t *at, int64_t *time_ms)
+{
+    *time_ms = load_short_time(at);
+    if (*time_ms != 0)
+        return at + SHORT_TIME_SIZE;
+    *time_ms = load_i64(at + SHORT_TIME_SIZE);
+    return at + LONG_TIME_SIZE;
+}
+
+static uint8_t *store_time(uint8_t *at, int64_t time_ms)
+{
+    bool is_short = (uint64_t)time_ms >> 8 * SHORT_TIME_SIZE == 0;
+    store_i64(at, is_short ? time_ms : 0);
+    return is_short ? at + SHORT_TIME_SIZE : mempcpy(at + SHORT_TIME_SIZE, &time_ms, sizeof time_ms);
+}
+
+/* Whether untrusted bytes have a tag, and the times that it announces. */
+static bool head_valid(struct slice stored)
+{
+    size_t size = 1;
+    if (stored.size < size)
+        return false;
+    for (unsigned flag = TAG_DEADLINE; flag <= TAG_MEMBER_DEADLINE; flag <<= 1) {
+        if (!(stored.data[0] & flag))
+            continue;
+        bool is_short = stored.size >= size + SHORT_TIME_SIZE && load_short_time(stored.data + size) != 0;
+        size += is_short ? SHORT_TIME_SIZE : LONG_TIME_SIZE;
+    }
+    return size <= stored.size;
 }
 
 /* Leaves the payload, which for an object is its id, in the value's flat bytes. */
 static inline void decode_head(struct value_space *space, struct slice stored, struct entry *entry)
 {
     uint8_t tag = stored.data[0];
-    size_t size = head_size(tag);
+    const uint8_t *at = stored.data + 1;
+    entry->info.deadline_ms = entry->member_due_ms = NO_DEADLINE;
+    if (tag & TAG_DEADLINE)
+        at = load_time(at, &entry->info.deadline_ms);
+    if (tag & TAG_MEMBER_DEADLINE)
+        at = load_time(at, &entry->member_due_ms);
+    entry->info.has_member_deadlines = tag & TAG_MEMBER_DEADLINE;
     entry->info.value = (struct value){.space = space,
                                        .type = tag & TAG_TYPE_MASK,
                                        .encoding = (tag >> TAG_ENCODING_SHIFT) % VALUE_ENCODING_LIMIT,
-                                       .flat = slice_of(stored.data + size, stored.size - size)};
-    entry->info.deadline_ms = tag & TAG_DEADLINE ? load_i64(stored.data + 1) : NO_DEADLINE;
-    entry->info.has_member_deadlines = tag & TAG_MEMBER_DEADLINE;
-    entry->member_due_ms =
-        tag & TAG_MEMBER_DEADLINE ? load_i64(stored.data + size - sizeof(int64_t)) : NO_DEADLINE;
+                                       .flat = slice_of(at, (size_t)(stored.data + stored.size - at))};
 }
 
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry)
@@ -53,29 +93,27 @@ int64_t stored_entry_due_ms(struct slice stored)
     return entry_due_ms(&entry);
 }
 
-size_t entry_footprint(struct slice key, const struct key_info *info)
+void entry_expand(struct entry *entry, struct arena *arena)
 {
-    size_t head = head_size((info->deadline_ms != NO_DEADLINE ? TAG_DEADLINE : 0) |
-                            (info->has_member_deadlines ? TAG_MEMBER_DEADLINE : 0));
-    const struct value *value = &info->value;
-    if (!value->object)
-        return hashtable_entry_footprint(key.size, head + value->flat.size);
-    return hashtable_entry_footprint(key.size, head + sizeof value->object->id) + value_footprint(value);
+    struct flat_room room;
+    struct value *value = &entry->info.value;
+    value->flat = arena_copy(arena, compact_class_of(value)->expand(value, &room));
+    value->encoding = 0;
 }
 
 /* All of the entry but its flat bytes. */
-static struct slice encode_head(const struct entry *entry, uint8_t room[HEAD_LIMIT])
+static struct slice encode_head(const struct entry *entry, uint8_t encoding, uint8_t room[HEAD_LIMIT])
 {
     const struct value *value = &entry->info.value;
     uint8_t *at = room + 1;
-    room[0] = (uint8_t)(value->type | value->encoding << TAG_ENCODING_SHIFT);
+    room[0] = (uint8_t)(value->type | encoding << TAG_ENCODING_SHIFT);
     if (entry->info.deadline_ms != NO_DEADLINE) {
         room[0] |= TAG_DEADLINE;
-        at = mempcpy(at, &entry->info.deadline_ms, sizeof(int64_t));
+        at = store_time(at, entry->info.deadline_ms);
     }
     if (entry->member_due_ms != NO_DEADLINE) {
         room[0] |= TAG_MEMBER_DEADLINE;
-        at = mempcpy(at, &entry->member_due_ms, sizeof(int64_t));
+        at = store_time(at, entry->member_due_ms);
     }
     if (value->object) {
         room[0] |= TAG_OBJECT;
@@ -84,16 +122,52 @@ static struct slice encode_head(const struct entry *entry, uint8_t room[HEAD_LIM
     return slice_of(room, (size_t)(at - room));
 }
 
+size_t entry_footprint(struct slice key, const struct key_info *info)
+{
+    uint8_t room[HEAD_LIMIT];
+    const struct value *value = &info->value;
+    size_t head = encode_head(&(struct entry){*info, NO_DEADLINE}, value->encoding, room).size +
+                  (info->has_member_deadlines ? SHORT_TIME_SIZE : 0);
+    if (value->object)
+        return hashtable_entry_footprint(key, head) + value_footprint(value);
+    const struct compact_class *compact = value_class_of(value->type)->compact;
+    return hashtable_entry_footprint(key, head + (compact ? compact->stored_size(value) : value->flat.size));
+}
+
+/* Stores the value in the form that it has. */
 static bool store_entry(struct hashtable *table, struct hashtable_place *place, struct slice key,
                         const struct entry *entry)
 {
     uint8_t room[HEAD_LIMIT];
-    struct slice head = encode_head(entry, room);
     const struct value *value = &entry->info.value;
+    struct slice head = encode_head(entry, value->encoding, room);
     if (value->object && place->found && short_slice_equal(head, place->value))
         return false;
     hashtable_store(table, place, key, head, value->object ? SLICE("") : value->flat);
     return true;
+}
+
+static void store_compact(struct hashtable *table, struct hashtable_place *place, struct slice key,
+                          const struct entry *entry, const struct compact_form *form)
+{
+    uint8_t room[HEAD_LIMIT + COMPACT_HEAD_LIMIT];
+    uint8_t *end = short_copy(room + encode_head(entry, COMPACT_ENCODING, room).size, form->head);
+    hashtable_store(table, place, key, slice_of(room, (size_t)(end - room)), form->tail);
+}
+
+/* For the value of an entry, which begins or ceases to be stored. */
+static inline void hold(const struct value *value)
+{
+    const struct compact_class *class = compact_class_of(value);
+    if (class && class->hold)
+        class->hold(value->space, value->flat.data);
+}
+
+static inline void release(const struct value *value)
+{
+    const struct compact_class *class = compact_class_of(value);
+    if (class && class->release)
+        class->release(value->space, value->flat.data);
 }
 
 static void note_deadlines(struct database *database, uint32_t hash, const struct entry *entry)
@@ -113,25 +187,41 @@ static void note_deadlines(struct database *database, uint32_t hash, const struc
     database->due_ms = MIN(database->due_ms, due_ms);
 }
 
-static void forget_deadline(struct database *database, const struct hashtable_place *place)
+/* For the entry at the place, if there is one, which is about to be replaced or erased. */
+static inline void forget_entry(struct database *database, const struct hashtable_place *place)
 {
-    if (!place->found || !(place->value.data[0] & TAG_DEADLINE))
+    if (!place->found)
         return;
-    database->keys_with_deadline--;
-    database->deadline_sum_ms -= load_i64(place->value.data + 1);
+    struct entry old;
+    entry_decode(database->space, place->value, &old);
+    database->keys_with_deadline -= old.info.deadline_ms != NO_DEADLINE;
+    database->deadline_sum_ms -= old.info.deadline_ms;
+    release(&old.info.value);
 }
 
 bool database_store(struct database *database, struct hashtable_place *place, struct slice key,
                     const struct entry *entry)
 {
-    forget_deadline(database, place);
+    const struct value *value = &entry->info.value;
+    const struct compact_class *class =
+        value->object || value->encoding == COMPACT_ENCODING ? NULL : value_class_of(value->type)->compact;
+    struct compact_form form;
+    bool compacts = class && class->compact(value, place->hash, &form);
+    /* The old entry may be the last to hold what the new one needs. */
+    if (compacts && class->hold)
+        class->hold(database->space, form.head.data);
+    hold(value);
+    forget_entry(database, place);
     note_deadlines(database, place->hash, entry);
-    return store_entry(&database->tables[TABLE_KEYS], place, key, entry);
+    if (!compacts)
+        return store_entry(&database->tables[TABLE_KEYS], place, key, entry);
+    store_compact(&database->tables[TABLE_KEYS], place, key, entry, &form);
+    return true;
 }
 
 void database_erase(struct database *database, struct hashtable_place *place)
 {
-    forget_deadline(database, place);
+    forget_entry(database, place);
     hashtable_erase(&database->tables[TABLE_KEYS], place);
 }
 
@@ -169,7 +259,7 @@ struct database *database_create(struct value_space *space)
 {
     struct database *database = allocate(space);
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        database->tables[i] = hashtable_empty(space->heap, heap_register(space->heap, database), true);
+        database->tables[i] = hashtable_empty(space->heap, heap_register(space->heap, database));
     return database;
 }
 
@@ -177,11 +267,12 @@ struct database *database_create(struct value_space *space)
 static void destroy_table(struct value_space *space, struct hashtable *table, uint64_t count, struct job *job)
 {
     struct hashtable_iterator iterator;
-    struct hashtable_entry stored;
+    struct slice stored;
     hashtable_iterate(table, 0, &iterator);
-    for (; count && hashtable_next(&iterator, &stored); count--) {
+    for (; count && hashtable_next_value(&iterator, &stored); count--) {
         struct entry entry;
-        entry_decode(space, stored.value, &entry);
+        entry_decode(space, stored, &entry);
+        release(&entry.info.value);
         if (entry.info.value.object)
             value_destroy(&entry.info.value, job);
         job_spend(job, 1);
@@ -216,7 +307,7 @@ static bool type_fits(enum database_table table, const struct entry *entry)
 static bool adopt_entry(struct database *database, enum database_table table, uint32_t hash,
                         struct slice stored)
 {
-    if (stored.size == 0 || stored.size < head_size(stored.data[0]))
+    if (!head_valid(stored))
         return false;
     struct entry entry;
     decode_head(database->space, stored, &entry);
@@ -226,31 +317,32 @@ static bool adopt_entry(struct database *database, enum database_table table, ui
         note_deadlines(database, hash, &entry);
     const struct value *value = &entry.info.value;
     const struct value_class *class = value_class_of(value->type);
-    if (!(stored.data[0] & TAG_OBJECT))
+    if (stored.data[0] & TAG_OBJECT)
+        return value->flat.size == sizeof(uint32_t) &&
+               class->adopt(database->space, value->encoding, load_u32(value->flat.data));
+    if (!compact_class_of(value))
         return class->flat_valid(value->encoding, value->flat);
-    return value->flat.size == sizeof(uint32_t) &&
-           class->adopt(database->space, value->encoding, load_u32(value->flat.data));
+    if (table != TABLE_KEYS || !class->compact->valid(value))
+        return false;
+    hold(value);
+    return true;
 }
 
 static bool adopt_table(struct database *database, enum database_table which, uint32_t id)
 {
     struct hashtable *table = &database->tables[which];
-    *table = hashtable_empty(database->space->heap, id, true);
+    *table = hashtable_empty(database->space->heap, id);
     if (!heap_claim(table->heap, id, database) || !hashtable_adopt(table))
         return false;
     struct hashtable_iterator iterator;
-    uint64_t adopted = 0;
+    struct slice stored;
     hashtable_iterate(table, 0, &iterator);
-    do {
-        for (size_t i = 0; i < iterator.layout.count; i++, adopted++) {
-            struct slice stored =
-                hashtable_cell_value(table->heap, hashtable_layout_cell(&iterator.layout, i));
-            if (!adopt_entry(database, which, iterator.layout.hashes[i], stored)) {
-                destroy_table(database->space, table, adopted, NULL);
-                return false;
-            }
+    for (uint64_t adopted = 0; hashtable_next_value(&iterator, &stored); adopted++) {
+        if (!adopt_entry(database, which, hashtable_passed_hash(&iterator), stored)) {
+            destroy_table(database->space, table, adopted, NULL);
+            return false;
         }
-    } while (hashtable_next_page(&iterator));
+    }
     return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/transaction.h"
 #include "structures/hashtable/hashtable.h"
+#include "types/compact.h"
 
 enum database_table {
     TABLE_KEYS,
@@ -49,10 +50,10 @@ static inline int64_t entry_due_ms(const struct entry *entry)
 /* The same, from the stored bytes. */
 int64_t stored_entry_due_ms(struct slice stored);
 
-/* The value borrows the stored bytes. */
+/* The value borrows the stored bytes, and may be compact. */
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry);
 
-/* The memory of a key's entry in one table, with its value. */
+/* The memory of a key's entry in one table, with its value. A flat one is measured on the data thread. */
 size_t entry_footprint(struct slice key, const struct key_info *info);
 
 /* Flat bytes that lie in a table's own page move when any other key changes. This copies them. */
@@ -61,6 +62,16 @@ static inline void entry_detach(struct entry *entry, struct arena *arena)
     struct value *value = &entry->info.value;
     if (!value->object && value->flat.size <= HASHTABLE_INLINE_VALUE)
         value->flat = arena_copy(arena, value->flat);
+}
+
+void entry_expand(struct entry *entry, struct arena *arena);
+
+/* Expands a compact value that its type's calls do not take. */
+static inline void entry_make_readable(struct entry *entry, struct arena *arena)
+{
+    const struct compact_class *class = compact_class_of(&entry->info.value);
+    if (class && !class->is_readable)
+        entry_expand(entry, arena);
 }
 
 struct database *database_create(struct value_space *space);

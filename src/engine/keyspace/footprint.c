@@ -8,7 +8,7 @@ static size_t side_footprint(struct slice key, const struct value *value)
     return value_count(value) ? entry_footprint(key, &(struct key_info){.value = *value}) : 0;
 }
 
-/* For any thread. */
+/* For any thread, if the value is an object. */
 static size_t own_footprint(struct slice key, const struct key_info *info,
                             const struct value *member_deadlines)
 {
@@ -41,6 +41,9 @@ size_t transaction_key_footprint(struct transaction *transaction, struct slice k
     struct value masked = database_side_value(transaction_database(transaction), TABLE_MASKED, key,
                                               VALUE_HASH, &transaction->arena);
     size_t masked_size = side_footprint(key, &masked);
-    job_split(transaction->job, 1, measure, NULL, &measurement);
+    if (info->value.object)
+        job_split(transaction->job, 1, measure, NULL, &measurement);
+    else
+        measure(&measurement, 0, NULL);
     return measurement.size + masked_size + value_shared_footprint(&info->value);
 }

@@ -4,6 +4,7 @@
 #include "engine/engine_internal.h"
 #include "engine/expiry/due.h"
 #include "engine/keyspace/member_deadlines.h"
+#include "types/compact.h"
 #include "types/elements.h"
 #include "types/view.h"
 #include "types/zset/zset.h"
@@ -50,7 +51,7 @@ static struct frozen_key *freeze(struct engine *engine, struct frozen_keys *froz
         struct frozen_key *kept = slot->data = arena_allocate(&frozen->arena, sizeof *kept);
         *kept = (struct frozen_key){*entry, .value = view_take(&entry->info.value)};
         kept->entry.info.value = *view_value(kept->value);
-        size += sizeof *kept + VIEW_SIZE + entry->info.value.flat.size;
+        size += sizeof *kept + VIEW_SIZE + kept->entry.info.value.flat.size;
         if (entry->info.has_member_deadlines) {
             struct value deadlines =
                 database_side_value(database, TABLE_MEMBER_DEADLINES, key.key, VALUE_ZSET, &frozen->arena);
@@ -152,8 +153,11 @@ static void leave_out_expired(struct frozen_key *kept, struct transaction *trans
 }
 
 /* A copy of a flat value costs less than a slot and a view, and a job may pass millions. */
-static enum frozen_answer lend_flat(struct transaction *transaction, bool briefly, struct entry *entry)
+static NOT_INLINED enum frozen_answer lend_flat(struct transaction *transaction, bool briefly,
+                                                struct entry *entry)
 {
+    struct flat_room room;
+    entry->info.value = value_expand(&entry->info.value, &room);
     struct slice *flat = &entry->info.value.flat;
     struct buffer *brief = &transaction->internal->frozen->brief;
     if (briefly) {

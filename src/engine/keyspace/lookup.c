@@ -80,18 +80,35 @@ enum status edit_open(struct edit *edit, struct transaction *transaction, struct
 {
     struct entry entry;
     bool found = find_live(transaction, key, ACCESS_WRITE, &entry);
+    if (found && type != VALUE_NONE)
+        entry_make_readable(&entry, &transaction->arena);
     return edit_open_found(edit, transaction, key, found ? &entry : NULL, type, op);
+}
+
+static inline bool find_counted(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    bool found = find_to_read(transaction, key, false, entry);
+    transaction->keys_found += found;
+    transaction->keys_missed += !found;
+    return found;
 }
 
 bool transaction_find(struct transaction *transaction, struct slice key, struct key_info *info)
 {
     struct entry entry;
-    bool found = find_to_read(transaction, key, false, &entry);
-    transaction->keys_found += found;
-    transaction->keys_missed += !found;
-    if (found)
-        *info = entry.info;
-    return found;
+    if (!find_counted(transaction, key, &entry))
+        return false;
+    entry_make_readable(&entry, &transaction->arena);
+    *info = entry.info;
+    return true;
+}
+
+struct key_outline transaction_outline(struct transaction *transaction, struct slice key)
+{
+    struct entry entry;
+    if (!find_counted(transaction, key, &entry))
+        return (struct key_outline){VALUE_NONE, NO_DEADLINE};
+    return (struct key_outline){entry.info.value.type, entry.info.deadline_ms};
 }
 
 static inline enum status read_value(struct transaction *transaction, struct slice key, enum value_type type,
@@ -102,6 +119,8 @@ static inline enum status read_value(struct transaction *transaction, struct sli
     bool fits = found && entry.info.value.type == type;
     transaction->keys_found += fits;
     transaction->keys_missed += !found;
+    if (fits)
+        entry_make_readable(&entry, &transaction->arena);
     *value = fits ? entry.info.value : value_empty(transaction->space, type);
     return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
@@ -148,7 +167,8 @@ static void visit_if_alive(void *context, const struct hashtable_entry *stored)
     const struct key_scan *scan = context;
     struct entry entry;
     entry_decode(scan->transaction->space, stored->value, &entry);
-    if (!(frozen_keys_of(scan->transaction) ? frozen_has_ended : expiry_ends_key)(scan->transaction,
+    if (entry_due_ms(&entry) > scan->transaction->now_ms ||
+        !(frozen_keys_of(scan->transaction) ? frozen_has_ended : expiry_ends_key)(scan->transaction,
                                                                                   stored->key, &entry))
         scan->visit(scan->context, stored->key, &entry.info);
 }

@@ -87,3 +87,10 @@ void engine_prefetch(struct engine *engine, unsigned database, const struct look
     for (size_t at = 0; at < count; at += BATCH)
         prefetch_batch(engine, engine->databases[database], hints + at, MIN(count - at, BATCH));
 }
+
+void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count)
+{
+    const struct hashtable *table = &transaction_database(transaction)->tables[TABLE_KEYS];
+    if (count > 1 && hashtable_count(table) > CACHED_KEYS)
+        hashtable_prefetch_keys(table, keys, count);
+}

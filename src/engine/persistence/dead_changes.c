@@ -48,7 +48,8 @@ static bool has_next(const struct value *collection, struct change *change)
     struct slice member = change_bytes(change);
     struct slice value = payload == PAYLOAD_VALUE ? change_bytes(change) : SLICE("");
     struct element last;
-    return collection_find(collection, member, &last) && score == last.score &&
+    struct text_room room;
+    return collection_find(collection, member, &last, &room) && score == last.score &&
            slice_equal(value, last.value);
 }
 

@@ -9,6 +9,7 @@
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
 #include "engine/persistence/stored_changes.h"
+#include "types/compact.h"
 #include "types/elements.h"
 
 enum {
@@ -72,7 +73,8 @@ static void note_examined(struct trace *trace, unsigned database, struct slice k
         return;
     struct entry entry;
     entry_decode(&trace->engine->space, place->value, &entry);
-    const struct value *value = &entry.info.value;
+    struct flat_room room;
+    const struct value readable = value_readable(&entry.info.value, &room), *value = &readable;
     if (value->type == VALUE_STRING && !value->object && note_if_tag(trace, value->flat)) {
         trace->is_true = false;
     } else if ((value->type == VALUE_LIST || value->type == VALUE_HASH) &&
@@ -150,7 +152,9 @@ static void note_survivors(struct trace *trace)
         while (hashtable_next(&iterator, &stored)) {
             struct entry entry;
             entry_decode(&engine->space, stored.value, &entry);
-            elements_visit(&entry.info.value, note_element, trace, NULL);
+            struct flat_room room;
+            struct value value = value_readable(&entry.info.value, &room);
+            elements_visit(&value, note_element, trace, NULL);
         }
     }
 }

@@ -65,12 +65,26 @@ bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice k
     struct page_tree_cursor *cursor = &place->cursor;
     place->hash = hash;
     place->found = false;
-    if (page_tree_seek(&table->tree, hash, cursor)) {
+    const struct prefetch_hint *hint = fresh_prefetch_hint(table, hash);
+    place->has_cursor = !hint;
+    if (hint) {
+        struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
+        place->index = hint->index;
+        place->found = match(&layout, hash, key, &place->index, &place->value);
+    } else if (page_tree_seek(&table->tree, hash, cursor)) {
         struct page_tree_range range = {cursor->key, page_tree_next_key(&table->tree, cursor), cursor->page,
                                         cursor->count};
         place->found = find_in_page(table, range, hash, key, &place->index, &place->value);
     }
     return place->found;
+}
+
+/* A seek that followed a hint has left the way to its page for a writer to find. */
+static void begin_change(struct hashtable *table, struct hashtable_place *place)
+{
+    forget_prefetch_hints(table);
+    if (!place->has_cursor)
+        page_tree_seek(&table->tree, place->hash, &place->cursor);
 }
 
 static bool overlaps(struct slice a, struct slice b)
@@ -107,15 +121,18 @@ static void rewrite_overflow(struct heap *heap, uint32_t id, struct slice head, 
 /* A cell that is about to be written, with bytes of its own: its sources may lie in the page. */
 struct staged_cell {
     struct hashtable_cell cell;
-    uint8_t key[HASHTABLE_INLINE_KEY];
+    struct text_room key;
     uint8_t value[HASHTABLE_INLINE_VALUE];
 };
 
-static void stage_key(struct staged_cell *staged, struct slice key, unsigned overflows)
+/* The bytes may lie in the stage's own room already. */
+static void stage_key(struct staged_cell *staged, struct slice key, unsigned overflows, bool is_packed)
 {
-    short_copy(staged->key, key);
-    staged->cell.key = slice_of(staged->key, key.size);
+    if (key.data != staged->key.bytes)
+        short_copy(staged->key.bytes, key);
+    staged->cell.key = slice_of(staged->key.bytes, key.size);
     staged->cell.overflows |= overflows;
+    staged->cell.is_packed = is_packed;
 }
 
 static void stage_value(struct staged_cell *staged, struct page_owner owner, struct slice head,
@@ -142,9 +159,10 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     stage_value(&staged, hashtable_owner(table), head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
         uint32_t id = overflow_create(hashtable_owner(table), key);
-        stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_OVERFLOWS);
+        stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_OVERFLOWS, false);
     } else {
-        stage_key(&staged, key, 0);
+        struct hashtable_cell cell = hashtable_cell_of_key(key, &staged.key);
+        stage_key(&staged, cell.key, 0, cell.is_packed);
     }
     if (place->cursor.page) {
         hashtable_page_insert(table, &place->cursor, place->index, place->hash, staged.cell);
@@ -153,19 +171,14 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     struct draft draft;
     draft_start(&draft);
     draft_add(&draft, place->hash, staged.cell);
-    draft_append(&draft, table, NULL);
+    draft_append(&draft, table);
 }
 
-static struct hashtable_cell cell_at(const struct hashtable *table, const struct hashtable_place *place)
+static void overwrite(struct hashtable *table, struct hashtable_place *place, struct slice head,
+                      struct slice tail)
 {
     struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
-    return hashtable_layout_cell(&layout, place->index);
-}
-
-static void overwrite(struct hashtable *table, struct hashtable_place *place, struct slice key,
-                      struct slice head, struct slice tail)
-{
-    struct hashtable_cell old = cell_at(table, place);
+    struct hashtable_cell old = hashtable_layout_cell(&layout, place->index);
     bool overflowed = old.overflows & HASHTABLE_VALUE_OVERFLOWS;
     if (overflowed && head.size + tail.size > HASHTABLE_INLINE_VALUE &&
         !overflow_is_shared(hashtable_owner(table), load_u32(old.value.data))) {
@@ -181,7 +194,8 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
         return;
     }
     unsigned key_flag = old.overflows & HASHTABLE_KEY_OVERFLOWS;
-    stage_key(&staged, key_flag ? old.key : key, key_flag);
+    stage_key(&staged, key_flag ? old.key : hashtable_stored_key(&layout, old, &staged.key), key_flag,
+              old.is_packed);
     if (overflowed)
         overflow_destroy(hashtable_owner(table), load_u32(old.value.data));
     hashtable_page_overwrite(table, &place->cursor, place->index, staged.cell);
@@ -191,23 +205,23 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
                      struct slice head, struct slice tail)
 {
     size_t size = head.size + tail.size;
-    REQUIRE(table->has_values || size == 0);
-    forget_prefetch_hints(table);
+    begin_change(table, place);
     table->overflow_bytes +=
         place->found ? hashtable_overflow_bytes(0, size) - hashtable_overflow_bytes(0, place->value.size)
                      : hashtable_overflow_bytes(key.size, size);
     if (!place->found)
         insert(table, place, key, head, tail);
-    else if (table->has_values)
-        overwrite(table, place, key, head, tail);
+    else
+        overwrite(table, place, head, tail);
 }
 
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
-    forget_prefetch_hints(table);
+    begin_change(table, place);
     prefetch_page(table, place->cursor.page, place->cursor.count);
-    struct hashtable_cell cell = cell_at(table, place);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
+    struct hashtable_cell cell = hashtable_layout_cell(&layout, place->index);
     if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
         table->overflow_bytes -= overflow_discard(hashtable_owner(table), cell.key.data);
     if (cell.overflows & HASHTABLE_VALUE_OVERFLOWS)
@@ -255,14 +269,6 @@ void hashtable_iterate(const struct hashtable *table, uint32_t from_hash, struct
         hashtable_next_page(iterator);
 }
 
-void hashtable_iterate_from_rank(const struct hashtable *table, uint64_t rank,
-                                 struct hashtable_iterator *iterator)
-{
-    iterator->table = table;
-    iterator->index = page_tree_select(&table->tree, rank, &iterator->cursor);
-    iterator->layout = hashtable_layout_of(table->heap, iterator->cursor.page);
-}
-
 bool hashtable_next_page(struct hashtable_iterator *iterator)
 {
     iterator->index = 0;
@@ -283,13 +289,17 @@ uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t c
     if (cursor >= HASH_CURSOR_LIMIT)
         return 0;
     struct hashtable_iterator iterator;
-    struct hashtable_entry entry;
     hashtable_iterate(table, (uint32_t)hash_of_cursor(cursor), &iterator);
-    for (size_t visited = 0; hashtable_next(&iterator, &entry); visited++) {
-        if (visited >= MAX(count, 1) && cursor_of_hash(entry.hash) != cursor)
-            return cursor_of_hash(entry.hash);
-        cursor = cursor_of_hash(entry.hash);
-        visit(context, &entry);
+    /* Each key is put together a step ahead: reading bytes right after they were written in pieces stalls. */
+    struct hashtable_entry entries[2];
+    bool more = hashtable_next(&iterator, &entries[0]);
+    for (size_t visited = 0; more; visited++) {
+        const struct hashtable_entry *entry = &entries[visited % 2];
+        if (visited >= MAX(count, 1) && cursor_of_hash(entry->hash) != cursor)
+            return cursor_of_hash(entry->hash);
+        cursor = cursor_of_hash(entry->hash);
+        more = hashtable_next(&iterator, &entries[(visited + 1) % 2]);
+        visit(context, entry);
     }
     return 0;
 }

@@ -1,10 +1,10 @@
-/* The paged hashtable: byte strings as keys, with or without values.
+/* The paged hashtable: byte strings as keys, each with a value.
  *
- * Each page owns a range of a 32-bit keyed hash and keeps its entries in the order of that hash, which
- * it stores. The table grows by splitting one page and shrinks by merging two, so nothing is ever
- * rehashed; all tables of a heap share one order, so algebra is a merge. Entries of equal hash lie in
- * one page, in no particular order. A page stores the prefix that its keys share only once, so a key
- * that is read out is put together in a `struct hashtable_entry`.
+ * Each page owns a range of a 32-bit keyed hash and keeps its entries in the order of that hash, which it
+ * stores. The table grows by splitting one page and shrinks by merging two, so nothing is ever rehashed.
+ * Entries of equal hash lie in one page, in no particular order. Keys such as UUIDs are packed, and a page
+ * stores the prefix that its keys share only once, so a key that is read out is put together in a `struct
+ * hashtable_entry`. Values are kept as they are.
  *
  * A table is embedded in its owner, whose id its PAGE_HASHTABLE pages carry. Whatever it lends (values,
  * entries, places, iterators) lasts until the table next changes. The `hash` of a key is always
@@ -15,7 +15,7 @@
 #include "structures/hashtable/hashtable_page.h"
 #include "structures/scan_cursor.h"
 
-/* How the page that was packed last is laid out. Its peers are much alike, so this tells roughly where an
+/* How the page that was written last is laid out. Its peers are much alike, so this tells roughly where an
  * entry lies before its page was read. It guides prefetching and nothing else. */
 struct hashtable_shape {
     uint8_t hashes_start;
@@ -29,12 +29,11 @@ struct hashtable {
     uint64_t overflow_bytes; /* of all the keys and values that are out of line */
     uint32_t owner;
     struct hashtable_shape shape;
-    bool has_values;
 };
 
-static inline struct hashtable hashtable_empty(struct heap *heap, uint32_t owner, bool has_values)
+static inline struct hashtable hashtable_empty(struct heap *heap, uint32_t owner)
 {
-    return (struct hashtable){.heap = heap, .owner = owner, .has_values = has_values};
+    return (struct hashtable){.heap = heap, .owner = owner};
 }
 
 static inline struct page_owner hashtable_owner(const struct hashtable *table)
@@ -50,20 +49,14 @@ static inline uint64_t hashtable_count(const struct hashtable *table)
 /* Roughly the bytes of all keys and values, in constant time: for telling heavy work from light. */
 uint64_t hashtable_size_estimate(const struct hashtable *table);
 
-/* From the result of hash_bytes under the heap's key. */
-static inline uint32_t hashtable_hash_of(uint64_t full_hash)
-{
-    return (uint32_t)(full_hash >> 32);
-}
-
 static inline uint32_t hashtable_hash(const struct heap *heap, struct slice key)
 {
-    return hashtable_hash_of(hash_bytes(&heap->hash_key, key));
+    return (uint32_t)(hash_bytes(&heap->hash_key, key) >> 32);
 }
 
 /* `value` may be NULL. */
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value);
-/* Adds the key or overwrites its value, which is empty in a table without values. True if it is new. */
+/* Adds the key or overwrites its value. True if it is new. */
 bool hashtable_put(struct hashtable *table, uint32_t hash, struct slice key, struct slice value);
 bool hashtable_remove(struct hashtable *table, uint32_t hash, struct slice key);
 
@@ -75,6 +68,7 @@ struct hashtable_place {
     /* The table's own. */
     uint32_t hash;
     size_t index;
+    bool has_cursor;
     struct page_tree_cursor cursor;
 };
 
@@ -97,9 +91,7 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
 
-/* Goes through a table in hash order, an entry or a page at a time. A merge reads `layout.hashes` from
- * `index` to `layout.count`, moves `index` itself, and calls the hashtable_layout functions for the entries
- * that it needs. It may be copied. */
+/* Goes through a table in hash order. Its fields are the table's own. */
 struct hashtable_iterator {
     const struct hashtable *table;
     struct hashtable_layout layout; /* the current page; no entries in an empty table or past the end */
@@ -107,14 +99,10 @@ struct hashtable_iterator {
     struct page_tree_cursor cursor;
 };
 
-/* Stands before the first entry whose hash is at least `from_hash`; `index` is below `layout.count`
- * unless there is none. */
+/* Stands before the first entry whose hash is at least `from_hash`. */
 void hashtable_iterate(const struct hashtable *table, uint32_t from_hash,
                        struct hashtable_iterator *iterator);
-/* Stands before the entry of a rank below the count. */
-void hashtable_iterate_from_rank(const struct hashtable *table, uint64_t rank,
-                                 struct hashtable_iterator *iterator);
-/* Moves to the start of the next page, which is never empty. False past the end. */
+/* For the two that follow: moves to the start of the next page, which is never empty. False past the end. */
 bool hashtable_next_page(struct hashtable_iterator *iterator);
 
 static inline bool hashtable_next(struct hashtable_iterator *iterator, struct hashtable_entry *entry)
@@ -123,6 +111,29 @@ static inline bool hashtable_next(struct hashtable_iterator *iterator, struct ha
         return false;
     hashtable_layout_entry(&iterator->layout, iterator->index++, entry);
     return true;
+}
+
+/* The same for a caller that needs few of the keys, which take time to unpack. */
+static inline bool hashtable_next_value(struct hashtable_iterator *iterator, struct slice *value)
+{
+    if (iterator->index == iterator->layout.count && !hashtable_next_page(iterator))
+        return false;
+    *value = hashtable_cell_value(iterator->layout.heap,
+                                  hashtable_layout_cell(&iterator->layout, iterator->index++));
+    return true;
+}
+
+/* Of the entry that the iterator has just passed. The key lies in `room` or in an overflow page. */
+static inline struct slice hashtable_passed_key(const struct hashtable_iterator *iterator,
+                                                struct text_room *room)
+{
+    return hashtable_cell_key(&iterator->layout,
+                              hashtable_layout_cell(&iterator->layout, iterator->index - 1), room);
+}
+
+static inline uint32_t hashtable_passed_hash(const struct hashtable_iterator *iterator)
+{
+    return iterator->layout.hashes[iterator->index - 1];
 }
 
 /* The visitor must not change the table. The entry lasts for the call. */
@@ -134,11 +145,8 @@ typedef void hashtable_visitor(void *context, const struct hashtable_entry *entr
 uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
                         hashtable_visitor *visit, void *context);
 
-/* Fills an empty table of the same kind. */
+/* Fills an empty table. */
 void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job);
-/* Adds a copy of a builder's image, and of the overflow pages that it refers to, after all the table's
- * hashes. */
-void hashtable_append_image(struct hashtable *table, const struct page *image, struct job *job);
 /* Leaves an empty table. */
 void hashtable_destroy(struct hashtable *table, struct job *job);
 
@@ -150,7 +158,7 @@ void hashtable_abandon(struct hashtable *table);
 
 /* Bytes of memory, overflow pages included. */
 size_t hashtable_footprint(const struct hashtable *table);
-/* The same for one entry of a table with values, if its key shared no prefix with its neighbours. */
-size_t hashtable_entry_footprint(size_t key_size, size_t value_size);
+/* The same for one entry, if its key shared no prefix with its neighbours. */
+size_t hashtable_entry_footprint(struct slice key, size_t value_size);
 /* Checks every invariant, the hashes included. Returns what is broken, or NULL. */
 const char *hashtable_check(const struct hashtable *table);

@@ -13,15 +13,9 @@ static inline void add_prefixed(struct draft *draft, uint32_t hash, struct slice
     REQUIRE(count < DRAFT_ENTRIES && draft->size <= DRAFT_SIZE);
     draft->count++;
     draft->hashes[count] = hash;
-    draft->items[count] = (struct draft_item){(uint16_t)offset, (uint16_t)key_size, (uint16_t)cell.value.size,
-                                              (uint16_t)cell.overflows};
+    draft->items[count] = (struct draft_item){(uint16_t)offset, (uint8_t)key_size, cell.is_packed,
+                                              (uint16_t)cell.value.size, (uint16_t)cell.overflows};
     short_copy(short_copy(short_copy(draft->data + offset, prefix), cell.key), cell.value);
-}
-
-void draft_add_key(struct draft *draft, const struct hashtable_layout *layout, size_t index)
-{
-    add_prefixed(draft, layout->hashes[index], layout->prefix,
-                 (struct hashtable_cell){.key = hashtable_layout_cell(layout, index).key});
 }
 
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell)
@@ -45,7 +39,7 @@ struct plan {
     size_t size;
 };
 
-static struct plan plan_page(const struct draft *draft, size_t from, size_t to, bool has_values)
+static struct plan plan_page(const struct draft *draft, size_t from, size_t to)
 {
     const struct draft_item *first = &draft->items[from];
     struct slice prefix = {0};
@@ -56,7 +50,7 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
     bool same_size = true;
     for (const struct draft_item *item = first; item < draft->items + to; item++) {
         size_t size = (size_t)item->key_size + item->value_size;
-        cell_bytes += size + has_values;
+        cell_bytes += 1 + size;
         same_size &= size == first_size;
         if (item->overflows) {
             overflow_count += hashtable_overflow_count(item->overflows);
@@ -71,22 +65,20 @@ static struct plan plan_page(const struct draft *draft, size_t from, size_t to, 
             prefix.size--;
     }
     bool uniform = same_size && overflow_count == 0;
-    struct hashtable_header header = {
-        .count = (uint16_t)(to - from),
-        .stride = (uint16_t)(uniform ? first_size + has_values - prefix.size : 0),
-        .prefix_size = (uint8_t)prefix.size,
-        .flags = (uint8_t)((has_values ? HASHTABLE_HAS_VALUES : 0) | (uniform ? HASHTABLE_UNIFORM : 0)),
-        .overflow_count = (uint16_t)overflow_count};
+    struct hashtable_header header = {.count = (uint8_t)(to - from),
+                                      .stride = (uint16_t)(uniform ? 1 + first_size - prefix.size : 0),
+                                      .prefix_size = (uint8_t)prefix.size,
+                                      .overflow_count = (uint16_t)overflow_count};
     return (struct plan){header, prefix.data,
                          hashtable_data_start(&header) + cell_bytes - inline_keys * prefix.size};
 }
 
 /* Leaves the ends and the cells to be written. */
-static struct page *start_page(struct page_maker maker, const struct plan *plan, const uint32_t *hashes)
+static struct page *start_page(struct hashtable *table, const struct plan *plan, const uint32_t *hashes)
 {
     const struct hashtable_header *header = &plan->header;
     REQUIRE(plan->size <= HASHTABLE_END_OFFSET && header->count <= HASHTABLE_PAGE_ENTRIES);
-    struct page *page = page_make(maker, PAGE_HASHTABLE, plan->size);
+    struct page *page = page_create(table->heap, table->owner, PAGE_HASHTABLE, plan->size);
     uint8_t *first_hash = page->bytes + hashtable_hashes_start(header);
     store_u32(first_hash - sizeof(uint32_t), 0); /* the prefix's padding */
     slice_copy(slice_copy(page->bytes, slice_of(header, sizeof *header)),
@@ -96,22 +88,21 @@ static struct page *start_page(struct page_maker maker, const struct plan *plan,
 }
 
 static struct page *write_page(const struct draft *draft, size_t from, const struct plan *plan,
-                               struct page_maker maker)
+                               struct hashtable *table)
 {
     struct hashtable_header header = plan->header;
 
-    struct page *page = start_page(maker, plan, draft->hashes + from);
+    struct page *page = start_page(table, plan, draft->hashes + from);
     uint8_t *ends = page->bytes + hashtable_hashes_start(&header) + header.count * sizeof(uint32_t);
     uint8_t *data = page->bytes + hashtable_data_start(&header);
     uint8_t *at = data;
     for (size_t i = 0; i < header.count; i++) {
         struct draft_item item = draft->items[from + i];
         size_t skipped = item.overflows & HASHTABLE_KEY_OVERFLOWS ? 0 : header.prefix_size;
-        if (header.flags & HASHTABLE_HAS_VALUES)
-            *at++ = (uint8_t)(item.key_size - skipped);
+        *at++ = hashtable_key_mark(item.key_size - skipped, item.is_packed);
         at = short_copy(at, slice_of(draft->data + item.offset + skipped,
                                      (size_t)item.key_size + item.value_size - skipped));
-        if (!(header.flags & HASHTABLE_UNIFORM))
+        if (!header.stride)
             store_u16(ends + i * sizeof(uint16_t), (uint16_t)((size_t)(at - data) | item.overflows));
     }
     return page;
@@ -143,57 +134,32 @@ static void install(struct hashtable *table, struct page *page, struct page_tree
                          (struct page_tree_item){key, page, layout.count});
 }
 
-static void pack(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
-                 struct page_tree_cursor *replaced, struct buffer *images)
+static void write_pages(const struct draft *draft, size_t from, size_t to, struct hashtable *table,
+                        struct page_tree_cursor *replaced)
 {
     struct plan plan = {0};
     bool fits = to - from <= HASHTABLE_PAGE_ENTRIES;
     if (fits) {
-        plan = plan_page(draft, from, to, table->has_values);
+        plan = plan_page(draft, from, to);
         fits = plan.size <= HASHTABLE_PAGE_SIZE;
     }
     size_t middle = fits ? from : split_point(draft, from, to);
     if (middle > from) {
-        pack(draft, from, middle, table, replaced, images);
-        pack(draft, middle, to, table, NULL, images);
+        write_pages(draft, from, middle, table, replaced);
+        write_pages(draft, middle, to, table, NULL);
         return;
     }
     REQUIRE(plan.size > 0);
-    struct page *page = write_page(draft, from, &plan, (struct page_maker){hashtable_owner(table), images});
-    if (!images)
-        install(table, page, replaced);
+    install(table, write_page(draft, from, &plan, table), replaced);
 }
 
-void draft_append(const struct draft *draft, struct hashtable *table, struct buffer *images)
+void draft_append(const struct draft *draft, struct hashtable *table)
 {
-    pack(draft, 0, draft->count, table, NULL, images);
+    write_pages(draft, 0, draft->count, table, NULL);
 }
 
 void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor)
 {
     page_destroy(table->heap, cursor->page);
-    pack(draft, 0, draft->count, table, cursor, NULL);
-}
-
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys,
-                           struct buffer *images)
-{
-    struct plan plan = {{.count = (uint16_t)keys->count,
-                         .stride = (uint16_t)(keys->ends ? 0 : keys->stride),
-                         .prefix_size = (uint8_t)keys->prefix.size,
-                         .flags = keys->ends ? 0 : HASHTABLE_UNIFORM},
-                        .prefix = keys->prefix.data};
-    size_t data_start = hashtable_data_start(&plan.header);
-    plan.size = data_start + hashtable_layout_offset(keys, keys->count);
-    struct page *page = start_page((struct page_maker){hashtable_owner(table), images}, &plan, keys->hashes);
-    size_t ends_size = keys->ends ? keys->count * sizeof *keys->ends : 0;
-    slice_copy(page->bytes + data_start - ends_size, slice_of(keys->ends, ends_size));
-    memcpy(page->bytes + data_start, keys->data, plan.size - data_start);
-    if (!images)
-        install(table, page, NULL);
-}
-
-void hashtable_append_page(struct hashtable *table, struct page *page)
-{
-    install(table, page, NULL);
+    write_pages(draft, 0, draft->count, table, cursor);
 }

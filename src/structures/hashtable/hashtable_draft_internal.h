@@ -1,11 +1,10 @@
 /* Writes the pages of a hashtable, for the table's own files.
  *
- * A draft holds entries with their whole keys, and is packed into as many pages as it takes. That is
- * how a page splits, two merge, a page changes its prefix or stride, and a table is built in bulk. The
- * commonest changes are made in place instead. Nothing here creates or destroys an overflow page. */
+ * A draft holds entries with their whole keys, as they are stored, and is written into as many pages as it
+ * takes. That is how a page splits, two merge, and a page changes its prefix or stride. The commonest changes
+ * are made in place instead. Nothing here creates or destroys an overflow page. */
 #pragma once
 
-#include "heap/page_image.h"
 #include "structures/hashtable/hashtable.h"
 
 enum {
@@ -22,7 +21,8 @@ enum {
 
 struct draft_item {
     uint16_t offset; /* of the key, which the value follows */
-    uint16_t key_size;
+    uint8_t key_size;
+    bool is_packed;
     uint16_t value_size;
     uint16_t overflows;
 };
@@ -34,6 +34,14 @@ struct draft {
     struct draft_item items[DRAFT_ENTRIES];
     uint8_t data[DRAFT_SIZE];
 };
+
+/* A cell with no value yet, for an inline key. Its bytes lie in `key` or in `room`. */
+struct hashtable_cell hashtable_cell_of_key(struct slice key, struct text_room *room);
+
+static inline uint8_t hashtable_key_mark(size_t size, bool is_packed)
+{
+    return (uint8_t)(size + (is_packed ? HASHTABLE_PACKED_MARK : 0));
+}
 
 static inline size_t hashtable_overflow_count(unsigned overflows)
 {
@@ -49,7 +57,7 @@ static inline uint64_t hashtable_overflow_bytes(size_t key_size, size_t value_si
 
 static inline size_t hashtable_end_size(const struct hashtable_header *header)
 {
-    return header->flags & HASHTABLE_UNIFORM ? 0 : sizeof(uint16_t);
+    return header->stride ? 0 : sizeof(uint16_t);
 }
 
 static inline size_t hashtable_data_start(const struct hashtable_header *header)
@@ -74,18 +82,10 @@ static inline void draft_start(struct draft *draft)
 void draft_add(struct draft *draft, uint32_t hash, struct hashtable_cell cell);
 void draft_add_range(struct draft *draft, const struct hashtable_layout *layout, size_t from, size_t to);
 
-/* An inline key, without its value. */
-void draft_add_key(struct draft *draft, const struct hashtable_layout *layout, size_t index);
-
-/* Packs a draft that is not empty after the table's last page, or else into `images` unless that is NULL. */
-void draft_append(const struct draft *draft, struct hashtable *table, struct buffer *images);
-/* Packs it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
+/* Writes a draft that is not empty after the table's last page. */
+void draft_append(const struct draft *draft, struct hashtable *table);
+/* Writes it in the place of the cursor's page, which is destroyed. The cursor is then stale. */
 void draft_replace(const struct draft *draft, struct hashtable *table, struct page_tree_cursor *cursor);
-
-/* Like draft_append, for bare keys that are packed already, with one prefix. */
-void hashtable_append_keys(struct hashtable *table, const struct hashtable_layout *keys,
-                           struct buffer *images);
-void hashtable_append_page(struct hashtable *table, struct page *page);
 
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
 void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,

@@ -28,13 +28,6 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
     copy->shape = table->shape;
 }
 
-void hashtable_append_image(struct hashtable *table, const struct page *image, struct job *job)
-{
-    struct page *page = page_from_image(hashtable_owner(table), image);
-    hashtable_append_page(table, page);
-    table->overflow_bytes += overflow_duplicate_page(hashtable_owner(table), page, visit_overflow_ids, job);
-}
-
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
     forget_prefetch_hints(table);
@@ -54,34 +47,32 @@ size_t hashtable_footprint(const struct hashtable *table)
            overflow_total_footprint(hashtable_owner(table), &table->tree, visit_overflow_ids);
 }
 
-size_t hashtable_entry_footprint(size_t key_size, size_t value_size)
+size_t hashtable_entry_footprint(struct slice key, size_t value_size)
 {
     enum {
         FIXED_SIZE = sizeof(uint32_t) + sizeof(uint16_t) + 1, /* the hash, the end and the key's size */
         OVERHEAD_DIVISOR = 12, /* for its share of the page's header, room to grow and page tree */
     };
-    bool long_key = key_size > HASHTABLE_INLINE_KEY, long_value = value_size > HASHTABLE_INLINE_VALUE;
-    size_t in_page =
-        FIXED_SIZE + (long_key ? sizeof(uint32_t) : key_size) + (long_value ? sizeof(uint32_t) : value_size);
-    return in_page + in_page / OVERHEAD_DIVISOR + (long_key ? overflow_footprint(key_size) : 0) +
+    struct text_room room;
+    bool long_key = key.size > HASHTABLE_INLINE_KEY, long_value = value_size > HASHTABLE_INLINE_VALUE;
+    size_t in_page = FIXED_SIZE + (long_key ? sizeof(uint32_t) : hashtable_cell_of_key(key, &room).key.size) +
+                     (long_value ? sizeof(uint32_t) : value_size);
+    return in_page + in_page / OVERHEAD_DIVISOR + (long_key ? overflow_footprint(key.size) : 0) +
            (long_value ? overflow_footprint(value_size) : 0);
 }
 
 /* A scratch page tree sorts the pages. Its keys hold each page's last hash and then its first, so that
  * a page is read only once. */
-static bool gather_pages(struct hashtable *table, struct page_list list, struct page_tree *by_last_hash)
+static void gather_pages(struct hashtable *table, struct page_list list, struct page_tree *by_last_hash)
 {
     for (size_t i = 0; i < list.count; i++) {
         struct hashtable_layout layout = hashtable_layout_of(table->heap, list.pages[i]);
-        if (layout.has_values != table->has_values)
-            return false;
         table->shape = hashtable_shape_of(list.pages[i]);
         page_tree_insert(
             by_last_hash, NO_OWNER,
             (struct page_tree_item){(uint64_t)layout.hashes[layout.count - 1] << 32 | layout.hashes[0],
                                     list.pages[i], layout.count});
     }
-    return true;
 }
 
 static bool link_pages(struct hashtable *table, const struct page_tree *by_last_hash)
@@ -103,8 +94,8 @@ static bool link_pages(struct hashtable *table, const struct page_tree *by_last_
 bool hashtable_adopt(struct hashtable *table)
 {
     struct page_tree by_last_hash = {0};
+    gather_pages(table, heap_adopt(table->heap, table->owner, PAGE_HASHTABLE), &by_last_hash);
     bool fits =
-        gather_pages(table, heap_adopt(table->heap, table->owner, PAGE_HASHTABLE), &by_last_hash) &&
         link_pages(table, &by_last_hash) &&
         overflow_claim_all(hashtable_owner(table), &table->tree, visit_overflow_ids, &table->overflow_bytes);
     page_tree_clear(&by_last_hash, NULL);
@@ -142,7 +133,7 @@ static const char *check_page(const struct hashtable *table, const struct page_t
     if (page->owner != table->owner || page->kind != PAGE_HASHTABLE || !hashtable_page_valid(page))
         return "a hashtable page is malformed";
     struct hashtable_layout layout = hashtable_layout_of(table->heap, page);
-    if (layout.count != cursor->count || layout.has_values != table->has_values)
+    if (layout.count != cursor->count)
         return "a hashtable page does not match its table";
     if (layout.hashes[0] < cursor->key ||
         layout.hashes[layout.count - 1] >= page_tree_next_key(&table->tree, cursor))

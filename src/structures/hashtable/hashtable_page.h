@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "heap/page.h"
 #include "structures/short_bytes.h"
+#include "structures/text/packing.h"
 
 enum {
     /* Anything longer lives in an overflow page. */
@@ -17,20 +18,17 @@ enum {
     HASHTABLE_END_OFFSET = 0x3fff,
     HASHTABLE_KEY_OVERFLOWS = 0x4000,
     HASHTABLE_VALUE_OVERFLOWS = 0x8000,
-};
 
-enum hashtable_page_flag {
-    HASHTABLE_HAS_VALUES = 1 << 0,
-    HASHTABLE_UNIFORM = 1 << 1, /* every entry takes `stride` bytes and none overflows: there are no ends */
+    /* A cell's first byte is the size of its key, plus this if the key is packed. */
+    HASHTABLE_PACKED_MARK = HASHTABLE_INLINE_KEY + 1,
 };
 
 /* The prefix follows, so that it is loaded with the header; then the hashes, the ends and the cells. */
 struct hashtable_header {
-    uint16_t count;
-    uint16_t stride;
-    uint8_t prefix_size;
-    uint8_t flags;
+    uint16_t stride; /* not 0 if every cell has that size and none overflows: there are then no ends */
     uint16_t overflow_count;
+    uint8_t count;
+    uint8_t prefix_size;
 };
 
 /* Where the parts of a page lie. */
@@ -39,11 +37,10 @@ struct hashtable_layout {
     size_t count;
 
     const struct heap *heap;
-    const uint16_t *ends; /* NULL if uniform */
+    const uint16_t *ends; /* NULL if there is a stride */
     const uint8_t *data;
     struct slice prefix;
     size_t stride;
-    bool has_values;
 };
 
 /* `key` may point into `room`, so a copy of the struct still depends on the original. */
@@ -51,7 +48,7 @@ struct hashtable_entry {
     struct slice key;
     struct slice value;
     uint32_t hash;
-    uint8_t room[HASHTABLE_INLINE_KEY];
+    struct text_room room;
 };
 
 /* An entry as it is stored. A part that overflows is the id of its overflow page. */
@@ -59,6 +56,7 @@ struct hashtable_cell {
     struct slice key; /* without the page's prefix */
     struct slice value;
     unsigned overflows; /* HASHTABLE_KEY_OVERFLOWS, HASHTABLE_VALUE_OVERFLOWS */
+    bool is_packed;     /* the key */
 };
 
 static inline const struct hashtable_header *hashtable_header_of(const struct page *page)
@@ -68,7 +66,7 @@ static inline const struct hashtable_header *hashtable_header_of(const struct pa
 
 static inline size_t hashtable_hashes_start(const struct hashtable_header *header)
 {
-    return sizeof *header + roundup((size_t)header->prefix_size, sizeof(uint32_t));
+    return roundup(sizeof *header + header->prefix_size, sizeof(uint32_t));
 }
 
 static inline struct hashtable_layout hashtable_layout_of(const struct heap *heap, const struct page *page)
@@ -76,7 +74,7 @@ static inline struct hashtable_layout hashtable_layout_of(const struct heap *hea
     const struct hashtable_header *header = hashtable_header_of(page);
     const uint32_t *hashes = (const void *)(page->bytes + hashtable_hashes_start(header));
     const uint16_t *ends = (const void *)(hashes + header->count);
-    bool uniform = header->flags & HASHTABLE_UNIFORM;
+    bool uniform = header->stride != 0;
 
     return (struct hashtable_layout){.hashes = hashes,
                                      .count = header->count,
@@ -84,8 +82,7 @@ static inline struct hashtable_layout hashtable_layout_of(const struct heap *hea
                                      .ends = uniform ? NULL : ends,
                                      .data = (const uint8_t *)(uniform ? ends : ends + header->count),
                                      .prefix = slice_of(header + 1, header->prefix_size),
-                                     .stride = header->stride,
-                                     .has_values = header->flags & HASHTABLE_HAS_VALUES};
+                                     .stride = header->stride};
 }
 
 /* Where an entry starts in `data`; the count gives the end of the last. */
@@ -100,10 +97,11 @@ static inline struct hashtable_cell hashtable_layout_cell(const struct hashtable
 {
     const uint8_t *start = layout->data + hashtable_layout_offset(layout, index);
     const uint8_t *end = layout->data + hashtable_layout_offset(layout, index + 1);
-    size_t key_size = layout->has_values ? *start++ : (size_t)(end - start);
-    return (struct hashtable_cell){slice_of(start, key_size),
-                                   slice_of(start + key_size, (size_t)(end - start) - key_size),
-                                   layout->ends ? layout->ends[index] & ~(unsigned)HASHTABLE_END_OFFSET : 0};
+    bool is_packed = *start >= HASHTABLE_PACKED_MARK;
+    size_t key_size = *start++ - (is_packed ? (size_t)HASHTABLE_PACKED_MARK : 0);
+    return (struct hashtable_cell){
+        slice_of(start, key_size), slice_of(start + key_size, (size_t)(end - start) - key_size),
+        layout->ends ? layout->ends[index] & ~(unsigned)HASHTABLE_END_OFFSET : 0, is_packed};
 }
 
 static inline struct slice hashtable_cell_value(const struct heap *heap, struct hashtable_cell cell)
@@ -112,17 +110,40 @@ static inline struct slice hashtable_cell_value(const struct heap *heap, struct 
                                                       : cell.value;
 }
 
+/* An inline key as it is stored, with the page's prefix. It lies in the page or in `room`. */
+static inline struct slice hashtable_stored_key(const struct hashtable_layout *layout,
+                                                struct hashtable_cell cell, struct text_room *room)
+{
+    if (layout->prefix.size == 0)
+        return cell.key;
+    short_copy(short_copy(room->bytes, layout->prefix), cell.key);
+    return slice_of(room->bytes, layout->prefix.size + cell.key.size);
+}
+
+/* The result lies in `room` or in an overflow page. */
+static inline struct slice hashtable_cell_key(const struct hashtable_layout *layout,
+                                              struct hashtable_cell cell, struct text_room *room)
+{
+    if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
+        return overflow_bytes(layout->heap, load_u32(cell.key.data));
+    if (!cell.is_packed)
+        return hashtable_stored_key(layout, cell, room);
+    struct text_room packed;
+    return text_unpack(hashtable_stored_key(layout, cell, &packed), room);
+}
+
 void hashtable_layout_entry(const struct hashtable_layout *layout, size_t index,
                             struct hashtable_entry *entry);
-bool hashtable_layout_keys_equal(const struct hashtable_layout *layout, size_t index,
-                                 const struct hashtable_layout *other, size_t other_index);
 
 static inline bool hashtable_layout_key_is(const struct hashtable_layout *layout, size_t index,
                                            struct slice key)
 {
     struct hashtable_cell cell = hashtable_layout_cell(layout, index);
-    if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)
-        return slice_equal(overflow_bytes(layout->heap, load_u32(cell.key.data)), key);
+    /* Unpacking the stored key is faster than packing the one that is sought. */
+    if (cell.is_packed || cell.overflows & HASHTABLE_KEY_OVERFLOWS) {
+        struct text_room room;
+        return short_slice_equal(hashtable_cell_key(layout, cell, &room), key);
+    }
     size_t shared = layout->prefix.size;
     if (key.size != shared + cell.key.size)
         return false;

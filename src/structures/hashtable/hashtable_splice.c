@@ -45,15 +45,14 @@ static void shift_ends(uint8_t *first, size_t count, size_t change)
         ends[i] = (uint16_t)(ends[i] + change);
 }
 
-static size_t cell_size(const struct hashtable_layout *layout, struct hashtable_cell cell)
+static size_t cell_size(struct hashtable_cell cell)
 {
-    return layout->has_values + cell.key.size + cell.value.size;
+    return 1 + cell.key.size + cell.value.size;
 }
 
-static void write_cell(uint8_t *at, const struct hashtable_layout *layout, struct hashtable_cell cell)
+static void write_cell(uint8_t *at, struct hashtable_cell cell)
 {
-    if (layout->has_values)
-        *at++ = (uint8_t)cell.key.size;
+    *at++ = hashtable_key_mark(cell.key.size, cell.is_packed);
     short_copy(short_copy(at, cell.key), cell.value);
 }
 
@@ -66,12 +65,12 @@ static bool fit_cell(const struct hashtable_layout *layout, struct hashtable_cel
             return false;
         cell->key = slice_of(cell->key.data + shared, cell->key.size - shared);
     }
-    return layout->ends || (!cell->overflows && cell_size(layout, *cell) == layout->stride);
+    return layout->ends || (!cell->overflows && cell_size(*cell) == layout->stride);
 }
 
-/* Packs the page anew, with `cell` in the place of the entries from `from` up to `to`. */
-static void repack(struct hashtable *table, struct page_tree_cursor *cursor, size_t from, size_t to,
-                   uint32_t hash, struct hashtable_cell cell)
+/* Writes the page anew, with `cell` in the place of the entries from `from` up to `to`. */
+static void rewrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t from, size_t to,
+                    uint32_t hash, struct hashtable_cell cell)
 {
     struct hashtable_layout layout = hashtable_layout_of(table->heap, cursor->page);
     struct draft draft;
@@ -90,10 +89,10 @@ void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cur
     struct hashtable_cell fitted = cell;
     bool fits = fit_cell(&layout, &fitted);
     size_t old_size = cursor->page->size;
-    size_t size = cell_size(&layout, fitted);
+    size_t size = cell_size(fitted);
     size_t fixed = sizeof hash + at.end_size;
     if (!fits || layout.count == HASHTABLE_PAGE_ENTRIES || old_size + fixed + size > HASHTABLE_PAGE_SIZE) {
-        repack(table, cursor, index, index, hash, cell);
+        rewrite(table, cursor, index, index, hash, cell);
         return;
     }
     struct page *page = page_resize(table->heap, cursor->page, old_size + fixed + size);
@@ -102,7 +101,7 @@ void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cur
     memmove(bytes + at.end + fixed, bytes + at.end, at.cell - at.end);
     memmove(bytes + at.hash + sizeof hash, bytes + at.hash, at.end - at.hash);
     store_u32(bytes + at.hash, hash);
-    write_cell(bytes + at.cell + fixed, &layout, fitted);
+    write_cell(bytes + at.cell + fixed, fitted);
     if (at.end_size) {
         store_u16(bytes + at.end + sizeof hash,
                   (uint16_t)((at.cell - at.data_start + size) | cell.overflows));
@@ -123,18 +122,18 @@ void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *
     struct offsets at = offsets_of(page, &layout, index);
     struct hashtable_cell fitted = cell;
     bool fits = fit_cell(&layout, &fitted);
-    size_t old_end = at.cell + cell_size(&layout, old);
-    size_t end = at.cell + cell_size(&layout, fitted);
+    size_t old_end = at.cell + cell_size(old);
+    size_t end = at.cell + cell_size(fitted);
     size_t after = page->size - old_end;
     if (!fits || end + after > HASHTABLE_PAGE_SIZE) {
-        repack(table, cursor, index, index + 1, layout.hashes[index], cell);
+        rewrite(table, cursor, index, index + 1, layout.hashes[index], cell);
         return;
     }
     if (end > old_end)
         page = page_resize(table->heap, page, end + after);
     page = page_touch(table->heap, page);
     memmove(page->bytes + end, page->bytes + old_end, after);
-    write_cell(page->bytes + at.cell, &layout, fitted);
+    write_cell(page->bytes + at.cell, fitted);
     if (at.end_size) {
         shift_ends(page->bytes + at.end, layout.count - index, end - old_end);
         store_u16(page->bytes + at.end, (uint16_t)((end - at.data_start) | cell.overflows));
@@ -197,7 +196,7 @@ void hashtable_page_remove(struct hashtable *table, struct page_tree_cursor *cur
     }
     struct hashtable_cell cell = hashtable_layout_cell(&layout, index);
     struct offsets at = offsets_of(page, &layout, index);
-    size_t size = cell_size(&layout, cell);
+    size_t size = cell_size(cell);
     size_t fixed = sizeof(uint32_t) + at.end_size;
     page = page_touch(table->heap, page);
     uint8_t *bytes = page->bytes;

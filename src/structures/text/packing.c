@@ -2,12 +2,14 @@
 #include "structures/text/packing.h"
 
 #include "base/macros.h"
+#include "base/number.h"
 #include "base/require.h"
 #include "structures/short_bytes.h"
 #include "structures/text/tokens_internal.h"
 
 enum {
     FEWEST_HEX_DIGITS = 12,
+    WORD_DIGITS = 8,
     PADDING = 48, /* no token is tried that reads further past the end */
 };
 
@@ -104,7 +106,7 @@ static inline bool pack_number(struct packer *packer, size_t digits)
     size_t done = (digits - 1) % WORD_DIGITS + 1;
     uint64_t number = parse_digits(packer->text, done);
     for (; done < digits; done += WORD_DIGITS)
-        number = number * WORD_DIGITS_LIMIT + parse_digits(packer->text + done, WORD_DIGITS);
+        number = number * powers_of_ten[WORD_DIGITS] + parse_digits(packer->text + done, WORD_DIGITS);
     size_t size = number_size(digits);
     *packer->out++ = (uint8_t)(TOKEN_DIGITS + digits - FEWEST_DIGITS);
     store_u64(packer->out, __builtin_bswap64(number << 8 * (sizeof number - size)));
@@ -203,4 +205,26 @@ struct slice text_pack(struct slice text, struct text_room *room)
         packer.out = slice_copy(packer.out, slice_of(packer.text, (size_t)(end - packer.text)));
     }
     return slice_of(room->bytes, (size_t)(packer.out - room->bytes));
+}
+
+/* Random tokens are common, and would be packed in vain. Words and hexadecimal digits have few of these
+ * letters. */
+static bool ends_like_a_token(struct slice text)
+{
+    enum {
+        FEWEST_CAPITALS = 3
+    };
+    if (text.size < sizeof(byte_vector))
+        return false;
+    byte_vector end = (byte_vector)load_vector(text.data + text.size - sizeof end);
+    word_vector capitals = (word_vector)(end - 'G' <= 'Z' - 'G') & EACH_BYTE(1);
+    return (capitals[0] + capitals[1]) * EACH_BYTE(1) >> 56 >= FEWEST_CAPITALS;
+}
+
+bool text_pack_if_it_pays(struct slice text, struct text_room *room, struct slice *packed)
+{
+    if (ends_like_a_token(text))
+        return false;
+    *packed = text_pack(text, room);
+    return 4 * packed->size <= 3 * text.size;
 }

@@ -35,11 +35,6 @@ static inline size_t number_size(size_t digits)
 #define EVEN_BYTES ((uint64_t)0x00ff00ff00ff00ff)
 #define EVEN_PAIRS ((uint64_t)0x0000ffff0000ffff)
 
-enum {
-    WORD_DIGITS = 8,
-    WORD_DIGITS_LIMIT = 100000000, /* no number of so many digits reaches it */
-};
-
 /* The compiler maps these to the vectors that every processor has. */
 typedef uint8_t byte_vector __attribute__((vector_size(16)));
 typedef int8_t signed_vector __attribute__((vector_size(16)));

@@ -2,51 +2,19 @@
 #include "structures/text/packing.h"
 
 #include "base/macros.h"
+#include "base/number.h"
 #include "structures/short_bytes.h"
 #include "structures/text/tokens_internal.h"
 
 /* A token of bounded size may begin anywhere in the text, and is cut off afterwards. */
 _Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + 4 * sizeof(struct symbol), "four symbols fit");
 
-/* Of 2 to 8 bytes. */
 static inline uint64_t load_big_endian(struct slice bytes)
 {
-    const uint8_t *end = bytes.data + bytes.size;
-    if (bytes.size < sizeof(uint32_t))
-        return (uint64_t)bytes.data[0] << 8 * (bytes.size - 1) | __builtin_bswap16(load_u16(end - 2));
-    return (uint64_t)__builtin_bswap32(load_u32(bytes.data)) << 8 * (bytes.size - sizeof(uint32_t)) |
-           __builtin_bswap32(load_u32(end - sizeof(uint32_t)));
-}
-
-/* The last WORD_DIGITS digits of a number, as they lie in memory. Each step halves all the parts at once,
- * and divides by multiplying. */
-static inline uint64_t format_digits(uint64_t number)
-{
-    uint32_t low = (uint32_t)(number % WORD_DIGITS_LIMIT);
-    uint64_t word = low / 10000 | (uint64_t)(low % 10000) << 32;
-    uint64_t upper = word * 10486 >> 20 & 0x0000007f0000007f;
-    word = upper | (word - upper * 100) << 16;
-    upper = word * 103 >> 10 & 0x000f000f000f000f;
-    return (upper | (word - upper * 10) << 8) + EACH_BYTE('0');
+    return __builtin_bswap64(short_load(bytes)) >> 8 * (sizeof(uint64_t) - bytes.size);
 }
 
 /* Each of these returns the end of the text that it wrote. */
-
-static inline uint8_t *unpack_number(struct slice bytes, size_t digits, uint8_t *out)
-{
-    uint64_t number = load_big_endian(bytes);
-    size_t lacking = -digits % WORD_DIGITS; /* from the first word */
-    if (digits > 2 * WORD_DIGITS)
-        store_u64(out, format_digits(number / WORD_DIGITS_LIMIT / WORD_DIGITS_LIMIT) >> 8 * lacking);
-    else
-        store_u64(out,
-                  format_digits(digits > WORD_DIGITS ? number / WORD_DIGITS_LIMIT : number) >> 8 * lacking);
-    if (digits > 2 * WORD_DIGITS)
-        store_u64(out + digits - 2 * WORD_DIGITS, format_digits(number / WORD_DIGITS_LIMIT));
-    if (digits > WORD_DIGITS)
-        store_u64(out + digits - WORD_DIGITS, format_digits(number));
-    return out + digits;
-}
 
 static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t *out)
 {
@@ -131,21 +99,13 @@ static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
     case PACKED_NEVER_FIRST:
         return slice_copy(out, slice_of(field.data, MIN(field.size, room)));
     default:
-        return unpack_number(field, FEWEST_DIGITS + (size_t)code, out);
+        return digits_format(load_big_endian(field), FEWEST_DIGITS + (size_t)code, out);
     }
 }
 
 static inline bool is_symbol(uint8_t code)
 {
     return code >= FIRST_SYMBOL_CODE && code <= LAST_SYMBOL_CODE;
-}
-
-/* The first four bytes of those that are left, which are not none, with zeros after the last. */
-static inline uint32_t load_codes(const uint8_t *at, size_t left)
-{
-    if (left >= sizeof(uint32_t))
-        return load_u32(at);
-    return at[0] | (uint32_t)at[left / 2] << 8 * (left / 2) | (uint32_t)at[left - 1] << 8 * (left - 1);
 }
 
 /* The top bit of each byte that is not the code of a symbol. */
@@ -183,7 +143,8 @@ struct slice text_unpack(struct slice packed, struct text_room *room)
     const uint8_t *limit = out + TEXT_MAX_SIZE;
     for (size_t at = 0; at < packed.size && out < limit;) {
         if (is_symbol(packed.data[at])) {
-            uint32_t codes = load_codes(packed.data + at, packed.size - at);
+            uint32_t codes =
+                (uint32_t)short_load(slice_of(packed.data + at, MIN(packed.size - at, sizeof codes)));
             uint32_t others = other_codes(codes);
             if (!others) {
                 out = unpack_symbols(codes, out);

@@ -3,14 +3,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
-#include "structures/short_bytes.h"
-
-/* A flat hash is a byte that counts its fields, then each field and its value behind a byte of size; an
- * empty one has no bytes. The limits are those of Redis's listpack. */
-enum {
-    FLAT_FIELDS = 128,
-    FLAT_TEXT = 64,
-};
+#include "types/hash/flat_hash_internal.h"
 
 struct hash_object {
     struct object object;
@@ -25,15 +18,13 @@ static struct hashtable *table_of(const struct value *hash)
 static struct hash_object *create_object(struct heap *heap)
 {
     struct hash_object *hash = object_create(heap, sizeof *hash);
-    hash->table = hashtable_empty(heap, hash->object.id, true);
+    hash->table = hashtable_empty(heap, hash->object.id);
     return hash;
 }
 
 uint64_t hash_count(const struct value *hash)
 {
-    if (hash->object)
-        return hashtable_count(table_of(hash));
-    return hash->flat.size ? hash->flat.data[0] : 0;
+    return hash->object ? hashtable_count(table_of(hash)) : flat_hash_count(hash);
 }
 
 uint64_t hash_work(const struct value *hash, uint64_t count)
@@ -42,49 +33,16 @@ uint64_t hash_work(const struct value *hash, uint64_t count)
     return count * (HASH_ENTRY_WORK + work_of_bytes(size) / MAX(hash_count(hash), 1));
 }
 
-static struct slice text_at(const uint8_t *at)
+bool hash_get(const struct value *hash, struct slice field, struct slice *value, struct text_room *room)
 {
-    return slice_of(at + 1, at[0]);
+    if (!hash->object)
+        return flat_hash_get(hash, field, value, room);
+    return hashtable_find(table_of(hash), hashtable_hash(hash->space->heap, field), field, value);
 }
 
-static size_t skip_text(struct slice flat, size_t offset)
+bool hash_contains(const struct value *hash, struct slice field)
 {
-    return offset + 1 + flat.data[offset];
-}
-
-/* The offset of the field, or 0 if it is missing. */
-static size_t find_flat(struct slice flat, struct slice field)
-{
-    for (size_t at = 1; at < flat.size; at = skip_text(flat, skip_text(flat, at)))
-        if (flat.data[at] == field.size && short_equal(flat.data + at + 1, field.data, field.size))
-            return at;
-    return 0;
-}
-
-bool hash_get(const struct value *hash, struct slice field, struct slice *value)
-{
-    if (hash->object)
-        return hashtable_find(table_of(hash), hashtable_hash(hash->space->heap, field), field, value);
-    size_t at = find_flat(hash->flat, field);
-    if (at && value)
-        *value = text_at(hash->flat.data + skip_text(hash->flat, at));
-    return at != 0;
-}
-
-static uint8_t *write_text(uint8_t *at, struct slice text)
-{
-    *at = (uint8_t)text.size;
-    return short_copy(at + 1, text);
-}
-
-static void append_flat(struct value *hash, struct slice field, struct slice value)
-{
-    uint64_t count = hash_count(hash);
-    size_t size = hash->flat.size;
-    size_t start = MAX(size, 1);
-    uint8_t *bytes = value_splice(hash, size, 0, start - size + 1 + field.size + 1 + value.size);
-    bytes[0] = (uint8_t)(count + 1);
-    write_text(write_text(bytes + start, field), value);
+    return hash_get(hash, field, NULL, NULL);
 }
 
 static void convert_to_table(struct value *hash)
@@ -100,35 +58,20 @@ static void convert_to_table(struct value *hash)
 
 bool hash_set(struct value *hash, struct slice field, struct slice value)
 {
-    if (!hash->object && field.size <= FLAT_TEXT && value.size <= FLAT_TEXT) {
-        size_t at = find_flat(hash->flat, field);
-        if (at) {
-            at = skip_text(hash->flat, at);
-            write_text(value_splice(hash, at + 1, hash->flat.data[at], value.size) + at, value);
-            return false;
-        }
-        if (hash_count(hash) < FLAT_FIELDS) {
-            append_flat(hash, field, value);
-            return true;
-        }
-    }
-    if (!hash->object)
+    if (!hash->object) {
+        enum flat_outcome outcome = flat_hash_set(hash, field, value);
+        if (outcome != FLAT_TOO_SMALL)
+            return outcome == FLAT_ADDED;
         convert_to_table(hash);
+    }
     return hashtable_put(table_of(hash), hashtable_hash(hash->space->heap, field), field, value);
 }
 
 bool hash_remove(struct value *hash, struct slice field)
 {
-    if (hash->object)
-        return hashtable_remove(table_of(hash), hashtable_hash(hash->space->heap, field), field);
-    size_t at = find_flat(hash->flat, field);
-    if (!at)
-        return false;
-    if (hash_count(hash) == 1)
-        value_splice(hash, 0, hash->flat.size, 0);
-    else
-        value_splice(hash, at, skip_text(hash->flat, skip_text(hash->flat, at)) - at, 0)[0]--;
-    return true;
+    if (!hash->object)
+        return flat_hash_remove(hash, field);
+    return hashtable_remove(table_of(hash), hashtable_hash(hash->space->heap, field), field);
 }
 
 void hash_iterate(const struct value *hash, struct hash_iterator *iterator)
@@ -137,38 +80,25 @@ void hash_iterate(const struct value *hash, struct hash_iterator *iterator)
     if (iterator->paged)
         hashtable_iterate(table_of(hash), 0, &iterator->table);
     else
-        iterator->flat = hash->flat.size ? slice_of(hash->flat.data + 1, hash->flat.size - 1) : hash->flat;
-}
-
-static struct slice take_text(struct slice *rest)
-{
-    struct slice text = text_at(rest->data);
-    *rest = slice_of(text.data + text.size, rest->size - 1 - text.size);
-    return text;
+        flat_hash_iterate(hash, 0, &iterator->flat);
 }
 
 bool hash_next(struct hash_iterator *iterator, struct hashtable_entry *entry)
 {
-    if (iterator->paged)
-        return hashtable_next(&iterator->table, entry);
-    if (iterator->flat.size == 0)
-        return false;
-    entry->key = take_text(&iterator->flat);
-    entry->value = take_text(&iterator->flat);
-    return true;
+    return iterator->paged ? hashtable_next(&iterator->table, entry)
+                           : flat_hash_next(&iterator->flat, entry, &iterator->room);
 }
 
-void hash_at(const struct value *hash, uint64_t rank, struct hashtable_entry *entry)
+void hash_at(const struct value *hash, uint64_t rank, struct hashtable_entry *entry, struct text_room *room)
 {
     REQUIRE(rank < hash_count(hash));
     if (hash->object) {
         hashtable_at(table_of(hash), rank, entry);
         return;
     }
-    struct hash_iterator iterator;
-    hash_iterate(hash, &iterator);
-    for (uint64_t i = 0; i <= rank; i++)
-        hash_next(&iterator, entry);
+    struct flat_iterator iterator;
+    flat_hash_iterate(hash, rank, &iterator);
+    flat_hash_next(&iterator, entry, room);
 }
 
 uint64_t hash_scan(const struct value *hash, uint64_t cursor, size_t count, hashtable_visitor *visit,
@@ -190,28 +120,14 @@ static const char *encoding_name(const struct value *hash)
 
 static bool flat_valid(uint8_t encoding, struct slice flat)
 {
-    if (encoding != HASH_FLAT || flat.size == 0 || flat.data[0] == 0 || flat.data[0] > FLAT_FIELDS)
-        return false;
-    size_t at = 1;
-    for (size_t texts = 2 * (size_t)flat.data[0]; texts > 0; texts--) {
-        if (at >= flat.size || flat.data[at] > FLAT_TEXT)
-            return false;
-        at = skip_text(flat, at);
-    }
-    return at == flat.size;
+    return encoding == HASH_FLAT && flat_hash_valid(flat);
 }
 
 static const char *check(const struct value *hash)
 {
-    if (hash->object)
-        return hash->encoding == HASH_TABLE ? hashtable_check(table_of(hash)) : "a hash's encoding is wrong";
-    struct slice flat = hash->flat;
-    if (flat.size > 0 && !flat_valid(hash->encoding, flat))
-        return "a flat hash is malformed";
-    for (size_t at = 1; at < flat.size; at = skip_text(flat, skip_text(flat, at)))
-        if (find_flat(flat, text_at(flat.data + at)) != at)
-            return "a field is there twice";
-    return NULL;
+    if (!hash->object)
+        return flat_hash_check(hash);
+    return hash->encoding == HASH_TABLE ? hashtable_check(table_of(hash)) : "a hash's encoding is wrong";
 }
 
 static struct object *copy(const struct value *hash, struct job *job)
@@ -240,7 +156,7 @@ static bool adopt_pages(struct heap *heap, struct object *object)
 
 static struct object *adopt(struct value_space *space, uint8_t encoding, uint32_t id)
 {
-    struct hash_object empty = {{id}, hashtable_empty(space->heap, id, true)};
+    struct hash_object empty = {{id}, hashtable_empty(space->heap, id)};
     return encoding == HASH_TABLE ? object_adopt(space->heap, &empty, sizeof empty, adopt_pages) : NULL;
 }
 
@@ -283,9 +199,9 @@ static bool add_element(struct value *hash, const struct element *element, struc
     return hash_set(hash, element->bytes, element->value);
 }
 
-static bool find_element(const struct value *hash, struct element *element)
+static bool find_element(const struct value *hash, struct element *element, struct text_room *room)
 {
-    return hash_get(hash, element->bytes, &element->value);
+    return hash_get(hash, element->bytes, &element->value, room);
 }
 
 const struct value_class hash_class = {
@@ -294,6 +210,7 @@ const struct value_class hash_class = {
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .compact = &shared_hash_class,
     .walk = walk_elements,
     .add = add_element,
     .payload = PAYLOAD_VALUE,

@@ -127,8 +127,9 @@ static bool add_element(struct value *set, const struct element *element, struct
     return set_add(set, element->bytes);
 }
 
-static bool find_element(const struct value *set, struct element *element)
+static bool find_element(const struct value *set, struct element *element, struct text_room *room)
 {
+    (void)room;
     return set_contains(set, element->bytes);
 }
 

@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "heap/block_table.h"
+#include "types/string/packed_string_internal.h"
 
 /* A page is its index, then the leading bytes of its span; the rest of the span is zero, as is all of
  * a span without a page. The last page always exists and ends where the string does. */
@@ -113,6 +114,7 @@ static void write_paged(struct heap *heap, struct paged_string *paged, size_t of
 
 size_t string_size(const struct value *string)
 {
+    REQUIRE(string->encoding != COMPACT_ENCODING);
     return string->object ? paged_of(string)->size : string->flat.size;
 }
 
@@ -336,6 +338,7 @@ const struct value_class string_class = {
     .encoding_name = encoding_name,
     .flat_valid = flat_valid,
     .check = check,
+    .compact = &packed_string_class,
     .walk = walk_elements,
     .add = add_element,
     .copy = copy,

@@ -8,7 +8,8 @@
 
 #define STRING_MAX_SIZE (512 * MIB)
 
-/* Stored on disk. */
+/* Stored on disk. The table of keys also has packed strings (types/compact.h), which the calls below do not
+ * take, but for string_assign. */
 enum string_encoding {
     STRING_WHOLE = 0,  /* flat, as it was set */
     STRING_EDITED = 1, /* flat, and changed in place since; only OBJECT ENCODING tells them apart */

@@ -110,8 +110,9 @@ static bool add_element(struct value *zset, const struct element *element, struc
     return zset_set(zset, element->bytes, element->score);
 }
 
-static bool find_element(const struct value *zset, struct element *element)
+static bool find_element(const struct value *zset, struct element *element, struct text_room *room)
 {
+    (void)room;
     return zset_score(zset, element->bytes, &element->score);
 }
 

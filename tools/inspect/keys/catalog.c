@@ -3,6 +3,7 @@
 #include "base/glob.h"
 #include "engine/keyspace/footprint.h"
 #include "engine/keyspace/member_deadlines.h"
+#include "types/compact.h"
 
 enum {
     KEYS_PER_PROGRESS = 1024
@@ -80,6 +81,8 @@ static void visit_if_admitted(void *context, struct slice name, const struct key
     walk->passed++;
     if (filter_admits_type(walk->filter, info->value.type) && filter_admits_name(walk->filter, name)) {
         struct stored_key key = describe(walk->reader, name, info);
+        struct flat_room room;
+        key.info.value = value_readable(&info->value, &room);
         walk->visit(walk->context, &key);
     }
 }

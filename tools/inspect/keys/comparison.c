@@ -92,14 +92,14 @@ static void tell_change(struct difference_visitor visitor, const char *what, str
     tell_difference(visitor, (struct difference){DIFFERENCE_CHANGED, what, member, old, new, 1});
 }
 
-struct member member_in(const struct stored_key *key, struct slice name)
+struct member member_in(const struct stored_key *key, struct slice name, struct text_room *room)
 {
     const struct value *value = &key->info.value;
     struct member member = {.element = {.bytes = name}};
     if (value->type == VALUE_ZSET)
         member.present = zset_score(value, name, &member.element.score);
     else if (value->type == VALUE_HASH)
-        member.present = hash_get(value, name, &member.element.value);
+        member.present = hash_get(value, name, &member.element.value, room);
     else if (value->type == VALUE_SET)
         member.present = collection_contains(value, name);
     if (!member.present)
@@ -141,7 +141,8 @@ struct pass {
 static void pass_member(void *context, const struct element *element)
 {
     const struct pass *pass = context;
-    struct member there = member_in(pass->other, element->bytes);
+    struct text_room room;
+    struct member there = member_in(pass->other, element->bytes, &room);
     if (there.present && pass->only_missing)
         return;
     struct member here = {*element, true,

@@ -64,14 +64,14 @@ bool keys_differ(const struct stored_key *old, const struct stored_key *new);
 void find_differing_keys(struct engine *old, struct engine *new, const struct filter *filter,
                          struct progress *progress, struct ranking *differing);
 
-/* What a set, sorted set or hash has of one member. Its value is borrowed from the key. */
+/* What a set, sorted set or hash has of one member. Its value is borrowed from the key, or from a room. */
 struct member {
     struct element element;
     bool present;
     int64_t deadline_ms;
 };
 
-struct member member_in(const struct stored_key *key, struct slice name);
+struct member member_in(const struct stored_key *key, struct slice name, struct text_room *room);
 void compare_members(enum value_type type, const struct member *old, const struct member *new,
                      struct difference_visitor visitor);
 

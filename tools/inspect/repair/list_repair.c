@@ -98,7 +98,8 @@ struct step {
 static uint64_t count_pushes(const struct list_repair *repair, struct slice element)
 {
     struct slice count;
-    return hash_get(&repair->pushed, element, &count) ? decode(count) : 0;
+    struct text_room room;
+    return hash_get(&repair->pushed, element, &count, &room) ? decode(count) : 0;
 }
 
 static void note_push(const struct step *step, struct slice element)

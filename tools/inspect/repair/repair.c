@@ -198,8 +198,9 @@ static void store_member(struct repair *repair, const struct member *member)
 static void touch_member(const struct visit *visit, enum effect effect, struct member written)
 {
     struct repair *repair = visit->repair;
-    struct member live = member_in(visit->live, written.element.bytes);
-    struct member wanted = member_in(&repair->wanted, written.element.bytes);
+    struct text_room rooms[2];
+    struct member live = member_in(visit->live, written.element.bytes, &rooms[0]);
+    struct member wanted = member_in(&repair->wanted, written.element.bytes, &rooms[1]);
     bool both = live.present && wanted.present;
     struct member overruled = wanted;
     if (effect == EFFECT_SETS_MEMBER_DEADLINES) {
@@ -255,9 +256,10 @@ static void drop_expired_members(const struct visit *visit)
     while (zset_count(deadlines) > 0 && zset_at(deadlines, 0).score <= (double)visit->time_ms) {
         name.size = 0;
         buffer_append(&name, zset_at(deadlines, 0).member);
-        struct member wanted = member_in(&repair->wanted, buffer_slice(&name));
+        struct text_room rooms[2];
+        struct member wanted = member_in(&repair->wanted, buffer_slice(&name), &rooms[0]);
         struct member absent = {.element = {.bytes = wanted.element.bytes}};
-        if (!member_in(visit->live, wanted.element.bytes).present)
+        if (!member_in(visit->live, wanted.element.bytes, &rooms[1]).present)
             compare_members(wanted_type(repair), &absent, &wanted, RULING(visit, VERDICT_EXPIRED));
         store_member(repair, &absent);
     }

@@ -18,7 +18,9 @@ void repairs_begin(struct repairs *repairs, struct engine *engine, const struct 
 static struct repair *find(const struct repairs *repairs, unsigned database, struct slice name)
 {
     struct slice place;
-    return hash_get(&repairs->places[database], name, &place) ? &repairs->items[load_u64(place.data)] : NULL;
+    struct text_room room;
+    return hash_get(&repairs->places[database], name, &place, &room) ? &repairs->items[load_u64(place.data)]
+                                                                     : NULL;
 }
 
 static struct repair *find_or_open(struct repairs *repairs, struct stored_key key)
