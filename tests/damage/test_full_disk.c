@@ -80,6 +80,25 @@ static void large_deletes_go_on(void **state)
     small_disk_expect_same_after_restart(disk);
 }
 
+/* The two sets share every page of the dictionary, so only rewriting those pages frees anything. */
+static void the_strings_of_a_deleted_set_are_freed(void **state)
+{
+    struct small_disk *disk = *state;
+    expect(
+        disk->client,
+        "EVAL \"for i = 1, 60000 do redis.call('SADD', KEYS[1 + i % 2], redis.sha1hex(i)) end\" 2 gone kept",
+        "null");
+    expect(disk->client, "SAVE", "OK");
+    int64_t full = info_integer(disk->client, "snapshot_bytes");
+    do
+        small_disk_take_space(disk, 2 * MIB);
+    while (small_disk_add_noise(disk, 1));
+    expect(disk->client, "DEL gone", "1");
+    WAIT_UNTIL(info_integer(disk->client, "dictionary_members") == 30000);
+    WAIT_UNTIL(info_integer(disk->client, "snapshot_bytes") < full);
+    small_disk_expect_same_after_restart(disk);
+}
+
 static void an_emptied_store_takes_writes_again(void **state)
 {
     struct small_disk *disk = *state;
@@ -222,6 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         on_small_disk(writes_are_refused_before_they_are_applied),
         on_small_disk(large_deletes_go_on),
+        on_small_disk(the_strings_of_a_deleted_set_are_freed),
         on_small_disk(an_emptied_store_takes_writes_again),
         on_small_disk(small_snapshots_leave_the_reserve_file_alone),
         on_small_disk(a_flush_works_after_the_reserve_is_spent),

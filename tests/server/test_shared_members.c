@@ -26,8 +26,21 @@ static void sets_share_members_until_the_last_lets_go(void **state)
     WAIT_UNTIL(texts(served) == 199999);
     expect(served->client, "DEL b", "1");
     WAIT_UNTIL(texts(served) == 0);
-    assert_int_equal(info_integer(served->client, "mem_dictionary"), 0);
+    WAIT_UNTIL(info_integer(served->client, "mem_dictionary") == 0);
     WAIT_UNTIL(info_integer(served->client, "used_memory") < empty + alone / 2);
+}
+
+/* The collector would otherwise rest for a second. */
+static void a_write_that_lacks_memory_first_frees_what_was_removed(void **state)
+{
+    struct served *served = *state;
+    expect(served->client, "SADD s <names 200>", "200");
+    expect(served->client, "SREM s m1", "1");
+    WAIT_UNTIL(texts(served) == 199);
+    expect(served->client, "CONFIG SET maxmemory 1", "OK");
+    expect(served->client, "SREM s m2", "1");
+    assert_contains(response_text(ask(served->client, "SADD s new")), "OOM");
+    assert_int_equal(texts(served), 198);
 }
 
 static void a_read_adds_nothing_to_the_dictionary(void **state)
@@ -110,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         served_test(sets_share_members_until_the_last_lets_go),
+        served_test(a_write_that_lacks_memory_first_frees_what_was_removed),
         served_test(a_read_adds_nothing_to_the_dictionary),
         served_test(what_was_deleted_is_not_in_the_next_snapshot),
         served_test(a_scan_that_spans_a_restart_misses_nothing),

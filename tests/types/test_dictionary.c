@@ -231,11 +231,12 @@ static void a_collection_keeps_to_its_allowance(void **state)
     }
     assert_in_range(heap_dirty_size(rig.space.heap), 1, 4000);
     assert_int_equal(dictionary_stats(rig.space.dictionary).texts.count, 6400);
-    assert_int_equal(collector_level(rig.space.dictionary), GARBAGE_LITTLE);
+    assert_int_equal(collector_level(rig.space.dictionary), GARBAGE_SUSPECTED);
+    assert_true(collector_ran_short(rig.space.dictionary));
 
     struct value_space space;
     struct value loaded = value_round_trip(&rig.store, &rig.value, &space);
-    assert_int_equal(collector_level(space.dictionary), GARBAGE_LITTLE);
+    assert_int_equal(collector_level(space.dictionary), GARBAGE_SUSPECTED);
     set_add(&loaded, SLICE("while pairs outlive their texts"));
     assert_true(dictionary_find(space.dictionary, SLICE("while pairs outlive their texts")) >=
                 SHORT_TEXT_KEYS + 12700);
@@ -245,6 +246,40 @@ static void a_collection_keeps_to_its_allowance(void **state)
     value_destroy(&loaded, NULL);
     assert_int_equal(pages_in_use(&space), 0);
     value_space_destroy(&space);
+    value_rig_finish(&rig);
+}
+
+static void add_tokens(struct value_rig *rig, struct value *set, size_t count, size_t size)
+{
+    uint8_t token[TEXT_MAX_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        random_fill(&rig->random, token, size);
+        assert_true(set_add(set, slice_of(token, size)));
+    }
+}
+
+/* A page that has moved is dirty. */
+static void the_texts_that_stay_are_moved_only_after_many_have_gone(void **state)
+{
+    (void)state;
+    enum {
+        STAYING = 3200,
+        SIZE = 200
+    };
+    struct value_rig rig;
+    value_rig_start(&rig, VALUE_SET);
+    add_tokens(&rig, &rig.value, STAYING, SIZE);
+    for (size_t going = STAYING / 10; going <= STAYING * 3; going *= 30) {
+        struct value dropped = value_empty(&rig.space, VALUE_SET);
+        add_tokens(&rig, &dropped, going, SIZE);
+        snapshot_size(&rig.store, rig.space.heap);
+        value_destroy(&dropped, NULL);
+        collect_texts(&rig.space);
+        assert_int_equal(heap_dirty_size(rig.space.heap) >= (size_t)STAYING * SIZE, going > STAYING);
+        assert_int_equal(dictionary_stats(rig.space.dictionary).texts.count, STAYING);
+        assert_sound(value_space_check(&rig.space));
+        assert_sound(set_class.check(&rig.value));
+    }
     value_rig_finish(&rig);
 }
 
@@ -397,6 +432,7 @@ int main(void)
         cmocka_unit_test(churned_tokens_leave_memory_level_and_ids_dense),
         cmocka_unit_test(removals_give_memory_back),
         cmocka_unit_test(a_collection_keeps_to_its_allowance),
+        cmocka_unit_test(the_texts_that_stay_are_moved_only_after_many_have_gone),
         cmocka_unit_test(the_shares_of_all_sets_add_up),
         cmocka_unit_test(small_sets_of_random_tokens_use_it_only_if_they_share_them),
         cmocka_unit_test(scans_and_draws_are_fair_while_ids_are_reused),

@@ -49,6 +49,7 @@ static void apply(struct salvage *salvage, const struct log_record *record)
                cli_quote(change.key).text, change.database, change.kind->name, record->lsn);
         salvage->lost = true;
     }
+    engine_free_garbage(salvage->engine);
 }
 
 static void take_record(void *context, const struct log_record *record)

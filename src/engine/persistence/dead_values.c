@@ -123,7 +123,7 @@ static enum status replay_change(void *context, struct change *change, struct ch
     struct trace *trace = context;
     tag_change(trace, place.record, change);
     enum status status = engine_replay(trace->engine, place.record->lsn, buffer_slice(&trace->change), error);
-    garbage_finish(&trace->engine->garbage);
+    engine_free_garbage(trace->engine);
     return trace->is_true ? status : STATUS_OK;
 }
 

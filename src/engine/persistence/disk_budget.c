@@ -232,7 +232,7 @@ void disk_budget_note_growth(struct engine *engine, uint64_t size)
 
 size_t disk_budget_spare_raw_size(const struct engine *engine)
 {
-    return (size_t)MAX(engine->budget.slack + engine->budget.floor / 2, 0) / SHARE_DIVISOR;
+    return (size_t)MAX(engine->budget.slack + engine->budget.floor - LAST_ROOM, 0) / SHARE_DIVISOR;
 }
 
 struct compaction disk_budget_note_start(struct engine *engine)

@@ -11,13 +11,16 @@ enum {
     REST_WITH_MUCH = 10,
     REST_WITH_LITTLE = 100,
     LEAST_REST_WITH_LITTLE_MS = 1000,
+    HURRY_NS = 2 * NS_PER_MS,
 };
 
 void collection_begin(struct engine *engine, enum garbage_level level)
 {
     struct dictionary *dictionary = engine->space.dictionary;
-    if (!collector_is_running(dictionary) && collector_level(dictionary) >= level)
-        collector_begin(dictionary, engine->store ? disk_budget_spare_raw_size(engine) : SIZE_MAX);
+    if (collector_is_running(dictionary) || collector_level(dictionary) < level)
+        return;
+    engine->collection.snapshots_before = engine->snapshots.ended;
+    collector_begin(dictionary, engine->store ? disk_budget_spare_raw_size(engine) : SIZE_MAX);
 }
 
 static void run_to_end(struct dictionary *dictionary)
@@ -38,14 +41,36 @@ static int64_t rest_left_ms(const struct engine *engine, enum garbage_level leve
 {
     if (level == GARBAGE_NONE)
         return NEVER;
+    /* On a full disk, collections and snapshots take turns to make room for each other. */
+    if (collector_ran_short(engine->space.dictionary) &&
+        engine->collection.snapshots_before != engine->snapshots.ended)
+        return 0;
     int64_t work = (int64_t)collector_work(engine->space.dictionary);
-    int64_t rest_ms = level == GARBAGE_LITTLE
+    int64_t rest_ms = level <= GARBAGE_LITTLE
                           ? MAX(work * REST_WITH_LITTLE / WORK_A_MS, LEAST_REST_WITH_LITTLE_MS)
                       : level == GARBAGE_MUCH ? work * REST_WITH_MUCH / WORK_A_MS
                                               : 0;
     int64_t rested_ms = clock_wall_ms(engine->clock) - engine->collection.ended_ms;
     /* The clock may have been set back. */
     return rested_ms < 0 ? 0 : MAX(rest_ms - rested_ms, 0);
+}
+
+static void run_for(struct engine *engine, int64_t share_ns)
+{
+    int64_t stop_ns = clock_steady_ns() + share_ns;
+    while (collector_step(engine->space.dictionary, STEP_WORK))
+        if (clock_steady_ns() >= stop_ns)
+            return;
+    engine->collection.ended_ms = clock_wall_ms(engine->clock);
+}
+
+bool engine_hurry_collection(struct engine *engine)
+{
+    collection_begin(engine, GARBAGE_LITTLE);
+    if (!collector_is_running(engine->space.dictionary))
+        return false;
+    run_for(engine, engine->scheduler.pauses ? 0 : HURRY_NS);
+    return true;
 }
 
 int64_t collection_work(struct engine *engine, int64_t share_ns)
@@ -55,12 +80,8 @@ int64_t collection_work(struct engine *engine, int64_t share_ns)
         int64_t left_ms = rest_left_ms(engine, collector_level(dictionary));
         if (left_ms > 0)
             return left_ms;
-        collection_begin(engine, GARBAGE_LITTLE);
+        collection_begin(engine, GARBAGE_SUSPECTED);
     }
-    int64_t stop_ns = clock_steady_ns() + share_ns;
-    while (collector_step(dictionary, STEP_WORK))
-        if (clock_steady_ns() >= stop_ns)
-            return 0;
-    engine->collection.ended_ms = clock_wall_ms(engine->clock);
+    run_for(engine, share_ns);
     return 0;
 }

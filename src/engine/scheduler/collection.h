@@ -6,7 +6,8 @@
 struct engine;
 
 struct collection {
-    int64_t ended_ms; /* by the engine's clock */
+    int64_t ended_ms;          /* by the engine's clock */
+    uint64_t snapshots_before; /* that had ended when the last one began */
 };
 
 /* Begins one if none is running and the garbage has reached that level. */

@@ -39,10 +39,17 @@ static bool has_memory(struct server *server, size_t size)
     return size <= left.kept && 2 * size <= left.total;
 }
 
+/* Whoever has just deleted something to make room expects the next write to go on. */
+static bool stays_full(struct server *server)
+{
+    return memory_guard_is_full(server) &&
+           (!engine_hurry_collection(server->engine) || memory_guard_is_full(server));
+}
+
 const char *execute_refuse_write(void *context, const struct cost *cost)
 {
     struct server *server = context;
-    if (cost->intent == INTENT_ADD && memory_guard_is_full(server))
+    if (cost->intent == INTENT_ADD && stays_full(server))
         return "OOM command not allowed when used memory > 'maxmemory'.";
     const char *refusal = replication_write_refusal(server->replication);
     if (!refusal && ((cost->intent == INTENT_FINISH && memory_guard_room(server, MEMORY_FOR_DATA) < 0) ||

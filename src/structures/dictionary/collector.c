@@ -20,6 +20,9 @@ enum {
     OVERDUE_DIVISOR = 4,
     OVERDUE_LEAST = 4096,
     WORK_PAID_BY_ADDITION = 4,
+    /* The pages of texts are moved once they have lost this share of their memory, and at least so much. */
+    MOVING_DIVISOR = 3,
+    MOVING_LEAST = 1 << 20,
 };
 
 #define NO_MORE_KEYS UINT64_MAX
@@ -86,8 +89,10 @@ enum garbage_level collector_level(const struct dictionary *dictionary)
 {
     const struct collector *collector = dictionary->collector;
     uint64_t weight = weight_of(dictionary->texts);
-    if (!dictionary->index.total || !(collector->dropped || collector->suspects_garbage))
+    if (!dictionary->index.total)
         return GARBAGE_NONE;
+    if (!collector->dropped)
+        return collector->suspects_garbage ? GARBAGE_SUSPECTED : GARBAGE_NONE;
     if (MIN(collector->added, collector->dropped) >=
         OVERDUE_LEAST + weight / OVERDUE_DIVISOR + collector->work / WORK_PAID_BY_ADDITION)
         return GARBAGE_OVERDUE;
@@ -102,6 +107,11 @@ bool collector_is_running(const struct dictionary *dictionary)
 bool collector_is_pending(const struct dictionary *dictionary)
 {
     return collector_is_running(dictionary) || collector_level(dictionary) >= GARBAGE_MUCH;
+}
+
+bool collector_ran_short(const struct dictionary *dictionary)
+{
+    return dictionary->collector->ran_short;
 }
 
 uint64_t collector_work(const struct dictionary *dictionary)
@@ -122,8 +132,9 @@ void collector_begin(struct dictionary *dictionary, size_t dirty_allowance)
     enter(collector, COLLECTION_MARKING);
     collector->marked_side ^= 1;
     collector->added = collector->dropped = collector->work = 0;
-    collector->suspects_garbage = collector->met_newer_ids = false;
+    collector->suspects_garbage = collector->met_newer_ids = collector->ran_short = false;
     collector->dirty_allowance = dirty_allowance;
+    collector->peak_page_footprint = MAX(collector->peak_page_footprint, dictionary->page_footprint);
     collector->mark_limit = roundup(dictionary->id_limit, (uint64_t)INTEGERS_MARK_ALIGNMENT);
     collector->marks = memory_zeroed(collector->mark_limit / TEXT_PAGE_IDS + 1, sizeof *collector->marks);
 }
@@ -178,7 +189,7 @@ static bool afford_rewrite(struct collector *collector, const struct heap *heap,
 {
     size_t cost = page->state == heap->dirty_mark ? 0 : page->size;
     if (cost > collector->dirty_allowance) {
-        collector->suspects_garbage = true;
+        collector->suspects_garbage = collector->ran_short = true;
         return false;
     }
     collector->dirty_allowance -= cost;
@@ -251,6 +262,23 @@ static void lower_id_limit(struct dictionary *dictionary)
         block_table_resize(&dictionary->slots, dictionary_owner(dictionary), count, sizeof(struct text_slot));
 }
 
+static bool is_worth_moving(const struct dictionary *dictionary)
+{
+    size_t peak = dictionary->collector->peak_page_footprint;
+    return dictionary->page_footprint + MAX(peak / MOVING_DIVISOR, MOVING_LEAST) <= peak &&
+           dictionary->page_footprint <= dictionary->collector->dirty_allowance;
+}
+
+/* Pages that shrank early lie scattered in the memory that others have left since, and keep it from going
+ * back to the system. A new copy fills the smallest hole, so moving them all draws them together. */
+static void move_slot(struct dictionary *dictionary, size_t number)
+{
+    struct text_slot slot = dictionary_slot(dictionary, number);
+    dictionary->collector->work++;
+    if (slot.page && afford_rewrite(dictionary->collector, dictionary->heap, slot.page))
+        free_texts(dictionary, number, slot, 0);
+}
+
 static void advance(struct dictionary *dictionary)
 {
     struct collector *collector = dictionary->collector;
@@ -266,8 +294,14 @@ static void advance(struct dictionary *dictionary)
     } else if (collector->stage == COLLECTION_SWEEPING) {
         drop_marks(collector);
         enter(collector, COLLECTION_CLEANING);
-    } else if (!is_clean && dictionary->index.total && collector->position < HASH_LIMIT) {
+    } else if (collector->stage == COLLECTION_CLEANING && !is_clean && collector->position < HASH_LIMIT) {
         collector->position = clean_index_page(dictionary, collector->position);
+    } else if (collector->stage == COLLECTION_CLEANING && is_worth_moving(dictionary)) {
+        enter(collector, COLLECTION_MOVING);
+        collector->peak_page_footprint = 0;
+    } else if (collector->stage == COLLECTION_MOVING &&
+               collector->position < dictionary_slot_count(dictionary)) {
+        move_slot(dictionary, collector->position++);
     } else {
         if (is_clean)
             lower_id_limit(dictionary);

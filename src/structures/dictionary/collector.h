@@ -40,6 +40,7 @@ void collector_note_dropped(struct dictionary *dictionary, struct text_total tex
 /* How much garbage there may be, beyond what a running collection will find. */
 enum garbage_level {
     GARBAGE_NONE,
+    GARBAGE_SUSPECTED, /* no set has lost a text, but a view has ended or some garbage was left */
     GARBAGE_LITTLE,
     GARBAGE_MUCH,
     GARBAGE_OVERDUE, /* and so many texts were added since the last collection that they pay for another */
@@ -49,6 +50,8 @@ enum garbage_level collector_level(const struct dictionary *dictionary);
 bool collector_is_running(const struct dictionary *dictionary);
 /* Whether it is running, or has much to find. */
 bool collector_is_pending(const struct dictionary *dictionary);
+/* Whether the last collection left garbage for lack of allowance. */
+bool collector_ran_short(const struct dictionary *dictionary);
 /* Of the running collection or else the last, in job_spend's units. */
 uint64_t collector_work(const struct dictionary *dictionary);
 

@@ -27,6 +27,7 @@ enum collection_stage {
     COLLECTION_MARKING,
     COLLECTION_SWEEPING, /* of the texts */
     COLLECTION_CLEANING, /* of the index */
+    COLLECTION_MOVING,   /* of the pages of texts, after many were freed */
 };
 
 struct collector {
@@ -39,12 +40,14 @@ struct collector {
     /* Since the last collection began, in the units of weight_of. */
     uint64_t added, dropped;
     bool suspects_garbage;
-    uint64_t work; /* of the running collection, or else the last */
+    uint64_t work;              /* of the running collection, or else the last */
+    size_t peak_page_footprint; /* since the pages of texts were last moved */
 
     /* The running collection. */
     uint64_t *marks;     /* a word for each slot */
     uint64_t mark_limit; /* ids from here on are newer, and count as marked */
     bool met_newer_ids;
+    bool ran_short;    /* of its allowance. This outlasts the collection. */
     uint64_t position; /* in the first unmarked holder, the slots or the index */
     uint64_t kept_limit;
     size_t dirty_allowance;
