@@ -9,6 +9,8 @@
 #define MUST_USE __attribute__((warn_unused_result))
 /* For the rare branch of a hot function, which then saves no registers for it. */
 #define NOT_INLINED __attribute__((noinline))
+/* For the body of a hot loop that the compiler would find too long. */
+#define ALWAYS_INLINED __attribute__((always_inline))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define KIB ((size_t)1024)

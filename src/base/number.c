@@ -36,8 +36,5 @@ bool integer_parse(struct slice text, int64_t *value)
 
 struct slice integer_format(int64_t value, uint8_t room[INTEGER_TEXT_SIZE])
 {
-    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    room[0] = '-';
-    uint8_t *end = digits_format(magnitude, decimal_length(magnitude), room + (value < 0));
-    return slice_of(room, (size_t)(end - room));
+    return integer_format_inline(value, room);
 }

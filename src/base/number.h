@@ -23,30 +23,59 @@ static inline size_t decimal_length(uint64_t number)
     return fewest + ((number | 1) >= powers_of_ten[fewest]);
 }
 
-/* The eight digits of a number below 10^8, as they lie in memory. Each step halves every lane at once. */
-static inline uint64_t eight_digits(uint32_t number)
+/* From groups of four digits, each in a lane of 32 bits, to those digits as they lie in memory. Each step
+ * halves every lane at once. */
+static inline uint64_t spell_groups(uint64_t lanes)
 {
-    uint64_t lanes = number / 10000 | (uint64_t)(number % 10000) << 32;
     uint64_t hundreds = lanes * 10486 >> 20 & 0x0000007f0000007f;
     lanes = hundreds | (lanes - hundreds * 100) << 16;
     uint64_t tens = lanes * 103 >> 10 & 0x000f000f000f000f;
     return tens | (lanes - tens * 10) << 8 | 0x3030303030303030;
 }
 
+/* The two groups of a number below 10^8. */
+static inline uint64_t digit_groups(uint32_t number)
+{
+    return number / 10000 | (uint64_t)(number % 10000) << 32;
+}
+
 /* Spells a number in `digits` digits, from 1 to 20, with leading zeros as needed, and returns their end. It
  * writes eight bytes even for fewer digits. */
-static inline uint8_t *digits_format(uint64_t number, size_t digits, uint8_t *out)
+ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digits, uint8_t *out)
 {
+    typedef uint64_t words __attribute__((vector_size(16)));
+    typedef uint32_t groups __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
     const uint64_t block = 100000000;
     size_t unused_bits = (0 - digits) % 8 * 8;
     if (digits <= 8) {
-        store_u64(out, eight_digits((uint32_t)number) >> unused_bits);
+        store_u64(out, spell_groups(digit_groups((uint32_t)number)) >> unused_bits);
         return out + digits;
     }
-    uint64_t upper = number / block;
-    store_u64(out, eight_digits((uint32_t)(digits <= 16 ? upper : upper / block)) >> unused_bits);
-    if (digits > 16)
-        store_u64(out + digits - 16, eight_digits((uint32_t)(upper % block)));
-    store_u64(out + digits - 8, eight_digits((uint32_t)(number % block)));
+    uint64_t upper = number / block, top = digits > 16 ? upper / block : 0;
+    /* The same steps for the last sixteen digits, in a vector. */
+    pairs lanes = (pairs)(words){digit_groups((uint32_t)(upper - top * block)),
+                                 digit_groups((uint32_t)(number % block))};
+    pairs hundreds = lanes / 100;
+    lanes = hundreds | (pairs)((groups)(lanes - hundreds * 100) << 16);
+    pairs tens = lanes / 10;
+    words spelt = (words)(tens | (lanes - tens * 10) << 8 | 0x3030);
+    if (digits > 16) {
+        store_u64(out, spell_groups(top << 32) >> unused_bits);
+        memcpy(out + digits - sizeof spelt, &spelt, sizeof spelt);
+    } else {
+        store_u64(out, spelt[0] >> unused_bits);
+        store_u64(out + digits - sizeof spelt[1], spelt[1]);
+    }
     return out + digits;
+}
+
+/* integer_format, for a loop over many. */
+ALWAYS_INLINED static inline struct slice integer_format_inline(int64_t value,
+                                                                uint8_t room[INTEGER_TEXT_SIZE])
+{
+    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    room[0] = '-';
+    uint8_t *end = digits_format(magnitude, decimal_length(magnitude), room + (value < 0));
+    return slice_of(room, (size_t)(end - room));
 }

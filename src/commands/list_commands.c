@@ -13,12 +13,12 @@ void reply_list_range(struct call *call, const struct value *list, uint64_t inde
                       enum list_end toward)
 {
     struct list_iterator iterator;
-    struct slice element;
     reply_array(call->reply, count);
     list_iterate(list, index, toward, &iterator);
-    for (; count > 0 && !call->reply->overflowed && list_next(&iterator, &element); count--) {
-        reply_bulk(call->reply, element);
-        job_spend(call->job, LIST_ELEMENT_WORK + work_of_bytes(element.size));
+    for (struct text_batch batch; !call->reply->overflowed && list_read(&iterator, count, &batch);
+         count -= batch.count) {
+        size_t size = reply_bulks(call->reply, batch.texts, batch.count);
+        job_spend(call->job, batch.count * LIST_ELEMENT_WORK + work_of_bytes(size));
     }
 }
 
@@ -82,8 +82,9 @@ static void lindex(struct call *call)
     if (!read_list(call, &list) || (list_count(&list) > 0 && !call_integer(call, call->args[1], &position)))
         return;
     uint64_t index = index_of(&list, position);
+    struct text_room room;
     if (index < list_count(&list))
-        reply_bulk(call->reply, list_get(&list, index));
+        reply_bulk(call->reply, list_get(&list, index, &room));
     else
         reply_null(call->reply);
 }
@@ -145,7 +146,7 @@ static void ltrim(struct call *call)
 
 /* A search for one element, from either end. */
 struct search {
-    struct slice element;
+    struct sought_text sought;
     uint64_t reach; /* how many elements it may look at */
     uint64_t passed;
     struct list_iterator iterator;
@@ -154,7 +155,9 @@ struct search {
 static void search_start(struct search *search, const struct value *list, struct slice element,
                          enum list_end from, uint64_t reach)
 {
-    *search = (struct search){.element = element, .reach = MIN(reach, list_count(list))};
+    list_prepare_search(&search->sought, element);
+    search->reach = MIN(reach, list_count(list));
+    search->passed = 0;
     if (from == LIST_HEAD)
         list_iterate(list, 0, LIST_TAIL, &search->iterator);
     else
@@ -164,11 +167,12 @@ static void search_start(struct search *search, const struct value *list, struct
 /* On a match, `passed` includes it. */
 static bool search_next(struct search *search, struct job *job)
 {
-    struct slice element;
-    while (search->passed < search->reach && list_next(&search->iterator, &element)) {
+    bool is_equal;
+    while (search->passed < search->reach &&
+           list_compare_next(&search->iterator, &search->sought, &is_equal)) {
         search->passed++;
-        job_spend(job, LIST_ELEMENT_WORK + work_of_bytes(MIN(element.size, search->element.size)));
-        if (slice_equal(element, search->element))
+        job_spend(job, LIST_ELEMENT_WORK + work_of_bytes(search->sought.text.size));
+        if (is_equal)
             return true;
     }
     return false;

@@ -18,7 +18,8 @@ static void take(struct call *call, struct slice key, enum list_end end, uint64_
 
 static void pop_one(struct call *call, struct slice key, const struct value *list, enum list_end end)
 {
-    reply_bulk(call->reply, list_get(list, index_of_end(list, end)));
+    struct text_room room;
+    reply_bulk(call->reply, list_get(list, index_of_end(list, end), &room));
     take(call, key, end, 1);
 }
 
@@ -110,7 +111,9 @@ static void lmpop(struct call *call)
 static void move_element(struct call *call, const struct value *source, enum list_end from, enum list_end to)
 {
     struct transaction *transaction = call->transaction;
-    struct slice element = arena_copy(&transaction->arena, list_get(source, index_of_end(source, from)));
+    struct text_room room;
+    struct slice element =
+        arena_copy(&transaction->arena, list_get(source, index_of_end(source, from), &room));
     struct value destination;
     if (!call_read(call, call->args[1], VALUE_LIST, &destination) ||
         !call_check(call, transaction_reserve(transaction, element.size, false)))

@@ -102,6 +102,22 @@ void reply_bulk(struct reply *reply, struct slice bytes)
         end_at(reply, put_line_end(short_copy(put_header(at, '$', (int64_t)bytes.size), bytes)));
 }
 
+size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += texts[i].size;
+    uint8_t *at = room_for(reply, size + count * (HEADER_SIZE + 2));
+    if (!at)
+        return size;
+    for (size_t i = 0; i < count; i++) {
+        struct slice text = texts[i];
+        at = put_line_end(short_copy(put_header(at, '$', (int64_t)text.size), text));
+    }
+    end_at(reply, at);
+    return size;
+}
+
 void reply_bulk_text(struct reply *reply, const char *text)
 {
     reply_bulk(reply, slice_of_text(text));

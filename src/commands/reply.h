@@ -23,6 +23,8 @@ PRINTF_LIKE(2) void reply_error(struct reply *reply, const char *format, ...);
 void reply_integer(struct reply *reply, int64_t value);
 void reply_count(struct reply *reply, uint64_t count);
 void reply_bulk(struct reply *reply, struct slice bytes);
+/* Each as a bulk string. Returns their bytes. */
+size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count);
 void reply_bulk_text(struct reply *reply, const char *text);
 void reply_bulk_integer(struct reply *reply, int64_t value);
 /* A bulk string in pieces: the size, exactly that many bytes through reply_raw, then the end. */

@@ -88,8 +88,8 @@ static void reply_result(struct call *call, const struct algebra_request *reques
     enum entry_shape shape = entry_shape_for(call->reply, request->with_scores);
     reply_zset_header(call, draft.count, shape);
     for (size_t rank = 0; rank < draft.count && !call->reply->overflowed; rank++) {
-        const struct draft_entry *entry = zset_draft_at(&draft, rank);
-        reply_zset_entry(call, (struct zset_entry){draft_member(entry), entry->score}, shape);
+        struct text_room room;
+        reply_zset_entry(call, zset_draft_read(&draft, rank, &room), shape);
     }
     zset_draft_free(&draft);
 }

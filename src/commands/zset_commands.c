@@ -172,7 +172,8 @@ static void zrevrank(struct call *call)
 
 static void reply_entry_at(struct call *call, const struct value *zset, uint64_t rank, enum entry_shape shape)
 {
-    reply_zset_entry(call, zset_at(zset, rank), shape);
+    struct text_room room;
+    reply_zset_entry(call, zset_at(zset, rank, &room), shape);
 }
 
 static void reply_entries(struct call *call, const struct value *zset, struct shuffle *shuffle,

@@ -159,7 +159,7 @@ static int64_t next_due_ms(const struct value *zset, int64_t now_ms)
 {
     if (zset_count(zset) == 0)
         return 0;
-    double sleep_ms = ceil(zset_at(zset, 0).score * MS_PER_SECOND) - (double)now_ms;
+    double sleep_ms = ceil(zset_score_at(zset, 0) * MS_PER_SECOND) - (double)now_ms;
     return now_ms + (int64_t)fmin(fmax(sleep_ms, 1), LONGEST_SLEEP_MS);
 }
 

@@ -25,8 +25,16 @@ void reply_zset_range(struct call *call, const struct value *zset, struct rank_r
     struct zset_iterator iterator;
     zset_iterate(&iterator, zset, range.first + (direction == ZSET_ASCENDING ? 0 : range.count - 1),
                  direction);
-    struct zset_entry entry;
-    for (uint64_t left = range.count; left > 0 && !call->reply->overflowed && zset_next(&iterator, &entry);
-         left--)
-        reply_zset_entry(call, entry, shape);
+    struct text_batch members;
+    double scores[TEXT_BATCH];
+    bool has_scores = shape != SHAPE_MEMBERS;
+    for (uint64_t left = range.count;
+         !call->reply->overflowed && zset_read(&iterator, left, &members, has_scores ? scores : NULL);
+         left -= members.count) {
+        if (!has_scores)
+            job_spend(call->job,
+                      members.count + work_of_bytes(reply_bulks(call->reply, members.texts, members.count)));
+        for (size_t i = 0; has_scores && i < members.count; i++)
+            reply_zset_entry(call, (struct zset_entry){members.texts[i], scores[i]}, shape);
+    }
 }

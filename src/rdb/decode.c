@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* How the elements are wrapped. */
-enum frame {
+enum framing {
     FRAME_SINGLE,       /* one string, which is the value or packs its elements */
     FRAME_COUNTED,      /* a count, then that many elements, or strings that pack some */
     FRAME_TAGGED_NODES, /* a count, then that many strings that each say whether they are packed */
@@ -25,7 +25,7 @@ enum timing {
 
 struct layout {
     enum value_type type;
-    enum frame frame;
+    enum framing frame;
     enum rdb_packing packing;
     enum timing timing;
     bool text_scores;

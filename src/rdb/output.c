@@ -126,7 +126,7 @@ void rdb_output_value(struct rdb_output *output, const struct slice *key, const 
     }
     struct encoder encoder = {.output = output, .contents = contents};
     if (timed && output->target == RDB_FOR_REDIS_7_4) {
-        encoder.least_deadline_ms = (uint64_t)zset_at(&contents->field_deadlines, 0).score;
+        encoder.least_deadline_ms = (uint64_t)zset_score_at(&contents->field_deadlines, 0);
         rdb_output_fixed(output, encoder.least_deadline_ms, sizeof(uint64_t));
     }
     rdb_output_length(output, value_count(value));

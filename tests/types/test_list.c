@@ -1,5 +1,6 @@
 #include "types/list/list.h"
 
+#include "tests/support/id_texts.h"
 #include "tests/support/value_rig.h"
 
 enum {
@@ -7,8 +8,32 @@ enum {
     DISTINCT = 40
 };
 
+/* A style is a shape, a kind of id, or this. */
+enum {
+    STYLE_ANY = SHAPE_COUNT + ID_KIND_COUNT,
+    LONGEST = LIST_INLINE_ELEMENT + 2,
+};
+
+struct element_room {
+    struct shaped_text shaped;
+    uint8_t bytes[LONGEST];
+};
+
+static struct slice text_of(unsigned style, uint32_t number, struct element_room *room)
+{
+    /* On either side of each limit. */
+    static const size_t long_sizes[] = {TEXT_MAX_SIZE,       TEXT_MAX_SIZE + 1, 1100,
+                                        LIST_INLINE_ELEMENT, LONGEST - 1,       LONGEST};
+    if (style == STYLE_ANY && number < COUNT_OF(long_sizes))
+        return slice_of(memset(room->bytes, 'x', long_sizes[number]), long_sizes[number]);
+    if (style == STYLE_ANY)
+        style = number % STYLE_ANY;
+    return style < SHAPE_COUNT ? shaped_text(style, number, &room->shaped)
+                               : id_text(style - SHAPE_COUNT, number, &room->shaped);
+}
+
 struct model {
-    enum shape shape;
+    unsigned style;
     size_t count;
     uint32_t numbers[MOST_ELEMENTS];
 };
@@ -17,12 +42,12 @@ static void compare_from(const struct value *list, const struct model *model, si
                          enum list_end toward)
 {
     struct list_iterator iterator;
-    struct shaped_text room;
+    struct element_room room;
     struct slice element;
     list_iterate(list, index, toward, &iterator);
     for (; index < model->count; index = toward == LIST_TAIL ? index + 1 : index - 1) {
         assert_true(list_next(&iterator, &element));
-        assert_slices_equal(element, shaped_text(model->shape, model->numbers[index], &room));
+        assert_slices_equal(element, text_of(model->style, model->numbers[index], &room));
     }
     assert_false(list_next(&iterator, &element));
 }
@@ -52,9 +77,9 @@ static size_t pick_index(struct random *random, size_t last)
 
 static void grow(struct value_rig *rig, struct model *model)
 {
-    struct shaped_text room;
+    struct element_room room;
     uint32_t number = (uint32_t)random_below(&rig->random, DISTINCT);
-    struct slice element = shaped_text(model->shape, number, &room);
+    struct slice element = text_of(model->style, number, &room);
     size_t index = pick_index(&rig->random, model->count);
     if (index < model->count && random_below(&rig->random, 5) == 0) {
         list_set(&rig->value, index, element);
@@ -63,19 +88,24 @@ static void grow(struct value_rig *rig, struct model *model)
         memmove(model->numbers + index + 1, model->numbers + index, (model->count++ - index) * sizeof number);
     }
     model->numbers[index] = number;
-    assert_slices_equal(list_get(&rig->value, index), element);
+    assert_slices_equal(list_get(&rig->value, index, &(struct text_room){0}), element);
 }
 
 static void remove_equal(struct value_rig *rig, struct model *model)
 {
-    struct shaped_text room;
+    struct element_room room;
     uint32_t number = (uint32_t)random_below(&rig->random, DISTINCT);
     enum list_end end = random_below(&rig->random, 2) ? LIST_HEAD : LIST_TAIL;
     uint64_t limit = 1 + random_below(&rig->random, model->count / DISTINCT + 2);
     uint64_t removed = 0;
+    bool is_equal[DISTINCT];
+    struct element_room other;
+    struct slice element = text_of(model->style, number, &room);
+    for (uint32_t i = 0; i < DISTINCT; i++)
+        is_equal[i] = slice_equal(text_of(model->style, i, &other), element);
     for (size_t passed = 0; passed < model->count && removed < limit;) {
         size_t index = end == LIST_HEAD ? passed : model->count - 1 - passed;
-        if (model->numbers[index] == number) {
+        if (is_equal[model->numbers[index]]) {
             cut_model(model, index, 1);
             removed++;
         } else {
@@ -83,9 +113,7 @@ static void remove_equal(struct value_rig *rig, struct model *model)
         }
     }
     uint64_t searched;
-    assert_int_equal(
-        list_remove_equal(&rig->value, end, shaped_text(model->shape, number, &room), limit, &searched, NULL),
-        removed);
+    assert_int_equal(list_remove_equal(&rig->value, end, element, limit, &searched, NULL), removed);
 }
 
 static void shrink(struct value_rig *rig, struct model *model)
@@ -106,8 +134,8 @@ static void test_matches_an_array(void **state)
     (void)state;
     static const size_t lengths[] = {1,    0,   12,   3, 15, 0, MOST_ELEMENTS, 5990, 3000,
                                      3010, 300, 2000, 1, 0,  50};
-    for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
-        struct model model = {.shape = shape};
+    for (unsigned style = 0; style <= STYLE_ANY; style++) {
+        struct model model = {.style = style};
         struct value_rig rig;
         value_rig_start(&rig, VALUE_LIST);
         for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -134,7 +162,7 @@ static void test_a_small_change_dirties_only_its_neighbourhood(void **state)
     value_rig_start(&rig, VALUE_LIST);
     for (uint32_t i = 0; i < LENGTH; i++)
         list_push(&rig.value, i % 2 ? LIST_HEAD : LIST_TAIL, shaped_text(SHAPE_NAMES, i, &room));
-    assert_true(value_footprint(&rig.value) < LENGTH * 20);
+    assert_true(value_footprint(&rig.value) < LENGTH * 5);
     snapshot_size(&rig.store, rig.space.heap);
     for (size_t i = 1; i < 8; i++) {
         list_insert(&rig.value, i * LENGTH / 8, SLICE("an element that does not fit a full page"));
@@ -152,22 +180,65 @@ static void test_golden_bytes(void **state)
     value_rig_start(&rig, VALUE_LIST);
     list_push(&rig.value, LIST_TAIL, SLICE("job"));
     list_push(&rig.value, LIST_HEAD, SLICE(""));
-    struct slice golden = SLICE("\2\0\0\0\3job\3");
+    struct slice golden = SLICE("\2\0\7\0\1\1\xff\xfe\0\3job");
     assert_slices_equal(rig.value.flat, golden);
     assert_true(list_class.flat_valid(LIST_FLAT, golden));
     for (size_t size = 0; size < golden.size; size++)
         assert_false(list_class.flat_valid(LIST_FLAT, slice_of(golden.data, size)));
-    assert_false(list_class.flat_valid(LIST_FLAT, SLICE("\1\0\xff\2\0\0\0\xff")));
+    assert_false(list_class.flat_valid(LIST_FLAT, SLICE("\1\0\7\0\1\0\5\xff\2\0\0\0")));
 
     uint8_t large[LIST_INLINE_ELEMENT + 1] = {0};
     list_push(&rig.value, LIST_TAIL, slice_of(large, sizeof large));
     struct list_iterator iterator;
     list_iterate(&rig.value, 0, LIST_TAIL, &iterator);
-    assert_slices_equal(slice_of(iterator.cursor.page->bytes, iterator.cursor.page->size),
+    const struct page *page = iterator.cursor.page;
+    assert_slices_equal(slice_of(page->bytes, page->size - sizeof(uint32_t)),
                         SLICE("\1\0\0\0\0\0\0\0"
                               "\0\0\0\0\0\0\0\0"
                               "\3\0\0\0\1\0\0\0"
-                              "\0\0\3job\3\xff\x09\0\0\0\xff"));
+                              "\1\0\xff\1\4\5\xfe\xfejob\xff"));
+    assert_int_equal(
+        overflow_bytes(rig.space.heap, load_u32(page->bytes + page->size - sizeof(uint32_t))).size,
+        sizeof large);
+    value_rig_finish(&rig);
+}
+
+static void push_copies(struct value *list, size_t count, struct slice element)
+{
+    while (count--)
+        list_push(list, LIST_TAIL, element);
+}
+
+static void test_the_encoding_goes_by_unpacked_sizes(void **state)
+{
+    (void)state;
+    struct value_rig rig;
+    uint64_t searched;
+    struct slice id = SLICE("12345678901234"); /* 64 of them just fit */
+    value_rig_start(&rig, VALUE_LIST);
+    push_copies(&rig.value, 64, id);
+    list_remove_range(&rig.value, 3, 2, NULL);
+    list_remove_equal(&rig.value, LIST_TAIL, id, 3, &searched, NULL);
+    push_copies(&rig.value, 5, id);
+    assert_string_equal(list_class.encoding_name(&rig.value), "listpack");
+    push_copies(&rig.value, 1, SLICE(""));
+    assert_string_equal(list_class.encoding_name(&rig.value), "quicklist");
+    assert_null(rig.value.object);
+    list_remove_range(&rig.value, 1, 64, NULL);
+    assert_string_equal(list_class.encoding_name(&rig.value), "quicklist");
+
+    /* One wide integer among small ones makes them larger than they were as text. */
+    value_destroy(&rig.value, NULL);
+    push_copies(&rig.value, 330, SLICE("1"));
+    push_copies(&rig.value, 1, SLICE("9000000000000000000"));
+    assert_string_equal(list_class.encoding_name(&rig.value), "listpack");
+
+    uint8_t zeros[255] = {0};
+    value_destroy(&rig.value, NULL);
+    push_copies(&rig.value, 1, slice_of(zeros, sizeof zeros - 1));
+    assert_string_equal(list_class.encoding_name(&rig.value), "listpack");
+    push_copies(&rig.value, 1, slice_of(zeros, sizeof zeros));
+    assert_string_equal(list_class.encoding_name(&rig.value), "quicklist");
     value_rig_finish(&rig);
 }
 
@@ -177,10 +248,10 @@ static void test_a_broken_chain_is_refused(void **state)
     struct value_rig rig;
     struct shaped_text room;
     value_rig_start(&rig, VALUE_LIST);
-    for (uint32_t i = 0; i < 1000; i++)
+    for (uint32_t i = 0; i < 2000; i++)
         list_push(&rig.value, LIST_TAIL, shaped_text(SHAPE_NAMES, i, &room));
     struct list_iterator iterator;
-    list_iterate(&rig.value, 500, LIST_TAIL, &iterator);
+    list_iterate(&rig.value, 1000, LIST_TAIL, &iterator);
     store_u64(iterator.cursor.page->bytes, INT64_MAX);
     struct value_space space = {.heap = heap_round_trip(&rig.store, rig.space.heap)};
     assert_null(list_class.adopt(&space, LIST_PAGED, rig.value.object->id));
@@ -195,6 +266,7 @@ int main(void)
         cmocka_unit_test(test_matches_an_array),
         cmocka_unit_test(test_a_small_change_dirties_only_its_neighbourhood),
         cmocka_unit_test(test_golden_bytes),
+        cmocka_unit_test(test_the_encoding_goes_by_unpacked_sizes),
         cmocka_unit_test(test_a_broken_chain_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@
 #include "tests/support/heap_round_trip.h"
 #include "tests/support/test.h"
 #include "tests/types/zset_model.h"
-#include "types/zset/zset_draft_internal.h"
+#include "types/zset/zset_algebra.h"
 #include "types/zset/zset_internal.h"
 
 #include <math.h>
@@ -101,7 +101,7 @@ static void random_step(struct bench *bench, const struct zset_shape *shape, boo
     if (choice < (growing ? 85 : 25)) {
         put(bench, member, score);
     } else if (choice < 93 && after > 0) {
-        assert_true(zset_remove(&bench->zset, zset_at(&bench->zset, rank).member));
+        assert_true(zset_remove(&bench->zset, zset_at(&bench->zset, rank, &(struct text_room){0}).member));
         zset_model_remove(&bench->model, rank, 1);
     } else if (choice < 95) {
         size_t count = random_below(&bench->random, growing ? 4 : 150);
@@ -147,6 +147,39 @@ static void a_skiplist_matches_the_model(void **state)
         churn(*state, (struct zset_shape){.population = 5000, .longest = 12, .scores = scores}, 9000);
 }
 
+static void ids_and_near_ids_are_in_the_order_of_their_bytes(void **state)
+{
+    for (enum id_kind ids = 0; ids < ID_KIND_COUNT; ids++) {
+        churn(*state, (struct zset_shape){.population = 100, .scores = SCORES_EQUAL, .ids = ids}, 1200);
+        churn(*state, (struct zset_shape){.population = 2000, .scores = SCORES_EQUAL, .ids = ids}, 3000);
+        churn(*state, (struct zset_shape){.population = 2000, .scores = SCORES_FEW, .ids = ids}, 3000);
+    }
+}
+
+/* A block that counts in decimals must place any bound as the doubles would. */
+static void bounds_beside_decimal_scores_are_exact(void **state)
+{
+    struct bench *bench = *state;
+    uint8_t room[INTEGER_TEXT_SIZE];
+    for (size_t round = 0; round < 400; round++) {
+        uint8_t decimals = (uint8_t)(round % (MOST_DECIMALS + 1));
+        int64_t first = round % 5 ? (int64_t)random_next(&bench->random) >> (15 + round % 47)
+                                  : (int64_t)SCALED_LIMIT - 11;
+        for (int64_t i = 0; i < 10; i++)
+            put(bench, integer_format(i, room),
+                (double)(round % 2 ? first + i : -first - i) / scale_factor(decimals));
+        assert_zset_matches(&bench->zset, &bench->model);
+        for (size_t i = 0; i < bench->model.count; i++) {
+            double score = bench->model.entries[i].score;
+            const double bounds[] = {
+                score, nextafter(score, INFINITY), nextafter(score, -INFINITY), 2 * score, 1e300, -1e300};
+            for (size_t k = 0; k < COUNT_OF(bounds); k++)
+                assert_bounds_match(bench, SLICE(""), bounds[k], false);
+        }
+        remove_ranks(bench, 0, bench->model.count);
+    }
+}
+
 static void long_members_match_the_model(void **state)
 {
     churn(*state, (struct zset_shape){.population = 1500, .longest = 250, .scores = SCORES_EQUAL}, 4000);
@@ -186,7 +219,7 @@ static void a_sliding_window_stays_small_and_shrinks(void **state)
 {
     enum {
         WINDOW = 70000,
-        BYTES_A_MEMBER = 18
+        BYTES_A_MEMBER = 11
     };
     struct bench *bench = *state;
     for (int sign = -1; sign <= 1; sign += 2) {
@@ -196,7 +229,7 @@ static void a_sliding_window_stays_small_and_shrinks(void **state)
             zset_remove_ranks(&bench->zset, sign > 0 ? 0 : WINDOW, 100, NULL);
         }
         assert_null(zset_class.check(&bench->zset));
-        assert_true(zset_at(&bench->zset, 0).score == (sign > 0 ? WINDOW : 1 - 2 * WINDOW));
+        assert_true(zset_score_at(&bench->zset, 0) == (sign > 0 ? WINDOW : 1 - 2 * WINDOW));
         assert_in_range(value_footprint(&bench->zset), WINDOW, WINDOW * BYTES_A_MEMBER);
 
         for (uint64_t rank = 0; rank < WINDOW / 50; rank++)
@@ -327,14 +360,18 @@ static void stored_bytes_are_as_specified(void **state)
     bench->space.heap->hash_key = (struct hash_key){{1, 2}};
     struct zset_draft draft = {0};
     const struct zset_entry entries[] = {{SLICE("a"), 1}, {SLICE("bc"), 1.5}, {SLICE(""), 4}};
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        zset_draft_add(&draft, entries[i].member, member_hash(bench->space.heap, entries[i].member),
-                       entries[i].score);
-    struct slice block = SLICE("\x03\x00\x33\x01"                 /* count, shift and width */
-                               "\x00\x00\x00\x00\x00\x00\x08\xbc" /* base */
-                               "\xa9\x03\xf8"                     /* tags */
-                               "\x01\x02\x00"                     /* sizes */
-                               "\x7d\x7e\x81"                     /* distances */
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        struct draft_entry entry = {entries[i].score,
+                                    .hash = member_hash(bench->space.heap, entries[i].member)};
+        struct text_room room;
+        draft_set_text(&entry, entries[i].member, &room);
+        zset_draft_add(&draft, &entry);
+    }
+    struct slice block = SLICE("\x03\x00\x01"                             /* count and scale */
+                               "\x00\x01\x9a\xff\xff\xff\xff\xff\xff\x7f" /* shift, width and base */
+                               "\xa9\x03\xf8"                             /* tags */
+                               "\x70\x75\x8e"                             /* distances */
+                               "\x01\x01\xff\xfe\x01\x02\x00"             /* a column, its prefix and sizes */
                                "abc");
     bench->zset = zset_draft_build(&draft, &bench->space);
     assert_int_equal(bench->zset.flat.size, block.size);
@@ -358,10 +395,8 @@ static void stored_bytes_are_as_specified(void **state)
 }
 
 /* Whatever the validator accepts must be safe to read, and free of NaN. */
-static void damaged_ziplists_are_refused_or_harmless(void **state)
+static void flip_each_bit(struct bench *bench)
 {
-    struct bench *bench = *state;
-    fill(&bench->zset, 0, 9, 1.5);
     size_t size = bench->zset.flat.size;
     size_t refused = 0;
     for (size_t bit = 0; bit < 8 * size; bit++) {
@@ -371,14 +406,67 @@ static void damaged_ziplists_are_refused_or_harmless(void **state)
         struct value damaged = {.space = &bench->space, .type = VALUE_ZSET, .flat = slice_of(bytes, size)};
         bool valid = zset_class.flat_valid(ZSET_ZIPLIST, damaged.flat);
         for (uint64_t rank = 0; valid && rank < zset_count(&damaged); rank++) {
-            struct zset_entry entry = zset_at(&damaged, rank);
+            struct text_room room;
+            struct zset_entry entry = zset_at(&damaged, rank, &room);
             assert_true(!isnan(entry.score));
-            assert_true(entry.member.data + entry.member.size <= bytes + size);
+            assert_in_range(entry.member.size, 0, TEXT_MAX_SIZE);
         }
         refused += !valid;
         memory_free(bytes);
     }
     assert_in_range(refused, 8 * 9, 8 * size);
+}
+
+static void damaged_ziplists_are_refused_or_harmless(void **state)
+{
+    struct bench *bench = *state;
+    fill(&bench->zset, 0, 9, 1.5);
+    flip_each_bit(bench);
+    zset_set(&bench->zset, SLICE("user:12345"), INFINITY);
+    flip_each_bit(bench);
+}
+
+/* Start-up does not hash the members, so it takes a set in which some have changed under their index. */
+static void members_that_the_index_lacks_are_harmless(void **state)
+{
+    enum {
+        COUNT = 3000,
+        STRANGER = 1 << 20 /* what a damaged base adds to a leaf's members */
+    };
+    struct bench *bench = *state;
+    fill(&bench->zset, 0, COUNT, 1);
+    const struct levels *levels = &zset_skiplist(&bench->zset)->levels;
+    for (uint32_t leaf = 1; leaf < levels->leaf_count; leaf += 2) {
+        struct page *page = page_touch(bench->space.heap, levels_page(levels, leaf));
+        uint8_t *stored =
+            page->bytes + (levels_block(levels, leaf).members.data - page->bytes) + SERIES_FORM_SIZE;
+        struct frame frame = frame_load(stored);
+        frame.base += STRANGER;
+        frame_store(stored, frame);
+    }
+    struct value_space space;
+    struct value loaded = value_round_trip(&bench->store, &bench->zset, &space);
+    assert_non_null(zset_class.check(&loaded));
+    fill(&loaded, COUNT, 2 * COUNT, 0.25);
+    struct visits *visits = memory_zeroed(1, sizeof *visits);
+    for (uint64_t left = 2 * COUNT; left > 0; left -= 100) {
+        assert_int_equal(zset_count(&loaded), left);
+        visits->batch = 0;
+        assert_int_equal(zset_scan(&loaded, 0, 2 * COUNT, note_visit, visits), 0);
+        assert_in_range(visits->batch, 0, left);
+        for (int64_t i = 0; i < COUNT; i += 7) {
+            uint8_t room[INTEGER_TEXT_SIZE];
+            struct slice member = integer_format(i, room);
+            double score = (double)i;
+            value_prefetch(&loaded, &member, 1);
+            assert_true(!zset_score(&loaded, member, &score) || score == (double)i);
+        }
+        zset_remove_ranks(&loaded, random_below(&bench->random, left - 99), 100, NULL);
+    }
+    memory_free(visits);
+    value_destroy(&loaded, NULL);
+    assert_int_equal(heap_page_count(space.heap), 0);
+    value_space_destroy(&space);
 }
 
 static void pages_that_do_not_fit_together_are_refused(void **state)
@@ -402,6 +490,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_ziplist_matches_the_model),
         TEST(a_skiplist_matches_the_model),
+        TEST(ids_and_near_ids_are_in_the_order_of_their_bytes),
+        TEST(bounds_beside_decimal_scores_are_exact),
         TEST(long_members_match_the_model),
         TEST(the_encoding_follows_the_limits),
         TEST(a_sliding_window_stays_small_and_shrinks),
@@ -411,6 +501,7 @@ int main(void)
         TEST(members_with_one_hash_stay_apart),
         TEST(stored_bytes_are_as_specified),
         TEST(damaged_ziplists_are_refused_or_harmless),
+        TEST(members_that_the_index_lacks_are_harmless),
         TEST(pages_that_do_not_fit_together_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

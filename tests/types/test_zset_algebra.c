@@ -132,8 +132,12 @@ static void random_operations_match_the_model(void **state)
     for (size_t round = 0; round < SPLIT_ROUNDS(240); round++) {
         struct trial trial;
         open_trial(&trial);
-        struct zset_shape shape = {round % 8 < 2 ? 700 : 12, round % 5 ? 20 : 200,
-                                   (enum score_shape)random_below(&random, SCORE_SHAPE_LIMIT)};
+        struct zset_shape shape = {round % 8 < 2 ? 700 : 12,
+                                   round % 5 == 0  ? 300
+                                   : round % 5 < 3 ? 20
+                                                   : 0,
+                                   (enum score_shape)random_below(&random, SCORE_SHAPE_LIMIT),
+                                   (enum id_kind)random_below(&random, ID_KIND_COUNT)};
         for (uint64_t left = 1 + random_below(&random, MAX_INPUTS); left > 0; left--)
             add_random_input(&trial, &shape, &random);
         trial.algebra.operation = (enum zset_operation)(round % 3);
@@ -195,11 +199,15 @@ static void nested_prefixes_are_sorted(void **state)
     static const uint8_t zeros[3000];
     for (unsigned workers = 0; workers <= 3; workers += 3) {
         struct zset_draft draft = {0};
-        for (size_t i = 0; i < sizeof zeros; i++)
-            zset_draft_add(&draft, slice_of(zeros, i * 7 % sizeof zeros), 0, 1);
+        struct text_room room;
+        for (size_t i = 0; i < sizeof zeros; i++) {
+            struct draft_entry entry = {.score = 1};
+            draft_set_text(&entry, slice_of(zeros, i * 7 % sizeof zeros), &room);
+            zset_draft_add(&draft, &entry);
+        }
         run_split_job(workers, workers ? 16000 : 0, sort_draft, &draft);
         for (size_t rank = 0; rank < sizeof zeros; rank++)
-            assert_int_equal(zset_draft_at(&draft, rank)->size, rank);
+            assert_int_equal(draft_text(zset_draft_at(&draft, rank), &room).size, rank);
         zset_draft_free(&draft);
     }
 }

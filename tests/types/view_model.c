@@ -165,8 +165,9 @@ static void read_list_element(void *context, const struct element *element)
     struct reading *reading = context;
     struct shaped_text room;
     struct slice wanted = text_of(reading->model, numbers_of(reading->model)[reading->position], &room);
-    reading->right &= slice_equal(element->bytes, wanted) &&
-                      slice_equal(list_get(reading->value, reading->position), wanted);
+    reading->right &=
+        slice_equal(element->bytes, wanted) &&
+        slice_equal(list_get(reading->value, reading->position, &(struct text_room){0}), wanted);
     reading->position++;
 }
 

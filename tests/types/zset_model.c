@@ -83,6 +83,10 @@ struct slice zset_shape_member(const struct zset_shape *shape, struct random *ra
                                uint8_t room[ZSET_MEMBER_ROOM])
 {
     uint64_t number = random_below(random, shape->population);
+    if (!shape->longest) {
+        struct shaped_text id;
+        return slice_of(room, (size_t)(slice_copy(room, id_text(shape->ids, (uint32_t)number, &id)) - room));
+    }
     if (number == 0)
         return SLICE("");
     uint8_t digits_room[INTEGER_TEXT_SIZE];
@@ -103,6 +107,12 @@ double zset_shape_score(const struct zset_shape *shape, struct random *random)
         return (double)(bits % 5) - 2;
     if (shape->scores == SCORES_WHOLE)
         return (double)(bits % 1000000);
+    if (shape->scores == SCORES_DECIMAL) {
+        int64_t count = (int64_t)(bits >> 8) % 2000 - 1000;
+        if (bits % 32 == 0)
+            count = (count < 0 ? -1 : 1) * (((int64_t)1 << 50) + count % 3);
+        return (double)count / pow(10, (double)(bits % 16 ? 2 : random_below(random, 8)));
+    }
     if (bits % 3 == 0 || isnan(load_double(&bits)))
         return extremes[random_below(random, COUNT_OF(extremes))];
     return bits % 3 == 1 ? load_double(&bits) : (double)(bits >> 40) / 1000;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "tests/support/id_texts.h"
 #include "types/zset/zset.h"
 
 /* All zeros is an empty model. */
@@ -26,7 +27,8 @@ enum score_shape {
     SCORES_EQUAL,
     SCORES_FEW,
     SCORES_WHOLE,
-    SCORES_ANY, /* the infinities and both zeros included */
+    SCORES_DECIMAL, /* with up to seven decimals, and some as large as a scale can count */
+    SCORES_ANY,     /* the infinities and both zeros included */
     SCORE_SHAPE_LIMIT,
 };
 
@@ -34,11 +36,13 @@ enum {
     ZSET_MEMBER_ROOM = 1200
 };
 
-/* Members are numbers below the population, half of them padded in front to at most `longest` bytes. */
+/* Members are numbers below the population, half of them padded in front to at most `longest` bytes.
+ * With no `longest`, they are the ids of those numbers. */
 struct zset_shape {
     uint64_t population;
     size_t longest;
     enum score_shape scores;
+    enum id_kind ids;
 };
 
 struct slice zset_shape_member(const struct zset_shape *shape, struct random *random,

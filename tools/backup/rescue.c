@@ -12,7 +12,7 @@
 #include "heap/heap_load.h"
 #include "structures/dictionary/dictionary.h"
 #include "structures/integers/integers.h"
-#include "structures/skiplist/ziplist.h"
+#include "structures/skiplist/skiplist_levels.h"
 #include "tools/common/cli.h"
 #include "types/elements.h"
 #include "types/hash/hash.h"
@@ -94,15 +94,17 @@ static void add_integers(struct rescue *rescue, const struct page *page)
         add_key(rescue, key);
 }
 
-/* A leaf is its number and then a block. */
 static void add_leaf(struct rescue *rescue, const struct page *page)
 {
-    struct ziplist block = ziplist_of(page->bytes + sizeof(uint32_t));
-    for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at))
-        if (block.sizes[at.index] != ZIPLIST_REFERENCE ||
-            has_overflow_page(rescue, block.members + at.offset))
-            add_element(rescue, &(struct element){.bytes = ziplist_member(&block, rescue->space.heap, at),
-                                                  .score = key_score(ziplist_key(&block, at.index))});
+    struct ziplist block = ziplist_of(leaf_block(page));
+    struct series members = ziplist_members(&block);
+    struct text_room room;
+    for (struct column_position at = {0}; at.index < block.count; series_advance(&members, &at))
+        if (!series_is_reference(&members, at) ||
+            has_overflow_page(rescue, series_cell(&members, at).data + 1))
+            add_element(rescue,
+                        &(struct element){.bytes = series_text(&members, rescue->space.heap, at, &room),
+                                          .score = ziplist_score(&block, at.index)});
 }
 
 /* A list or a string with a hole in it means nothing, so they have no part here. */

@@ -157,7 +157,7 @@ static void store_member_deadlines(struct edit *edit)
     struct engine *engine = edit->transaction->engine;
     struct value *deadlines = &edit->member_deadlines;
     bool any = zset_count(deadlines) > 0;
-    edit->member_due_ms = any ? (int64_t)zset_at(deadlines, 0).score : NO_DEADLINE;
+    edit->member_due_ms = any ? (int64_t)zset_score_at(deadlines, 0) : NO_DEADLINE;
     database_set_side_value(transaction_database(edit->transaction), TABLE_MEMBER_DEADLINES, edit->key,
                             any ? deadlines : NULL);
     engine->has_member_deadlines |= any;

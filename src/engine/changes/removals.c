@@ -38,8 +38,9 @@ void edit_close_removing_until(struct edit *edit, int64_t moment_ms)
     masked_members_forget_until(edit->transaction, edit->key, moment_ms);
     struct value *deadlines = edit_member_deadlines(edit);
     for (uint64_t count = zset_count_below(deadlines, (double)moment_ms, true); count > 0; count--) {
+        struct text_room room;
         member.size = 0;
-        buffer_append(&member, zset_at(deadlines, 0).member);
+        buffer_append(&member, zset_at(deadlines, 0, &room).member);
         collection_remove(&edit->value, buffer_slice(&member));
         zset_remove(deadlines, buffer_slice(&member));
         transaction_add_replay_cost(edit->transaction, DEADLINE_WORK);

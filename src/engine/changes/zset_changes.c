@@ -104,27 +104,32 @@ static enum status read_ranks(struct transaction *transaction, struct slice key,
     return first <= zset_count(zset) && count <= zset_count(zset) - first ? STATUS_OK : STATUS_INVALID;
 }
 
-static bool reserve_for_names(struct transaction *transaction, const struct value *zset, uint64_t first,
-                              uint64_t count)
+/* Copies of the members, if the log is to have their names and has room for them. Otherwise NULL. */
+static struct slice *reserve_for_names(struct transaction *transaction, const struct value *zset,
+                                       uint64_t first, uint64_t count)
 {
     if (count > MAX_NAMED_COUNT)
-        return false;
+        return NULL;
+    struct slice *names = arena_allocate(&transaction->arena, count * sizeof *names);
     size_t size = 0;
     struct zset_iterator iterator;
+    struct zset_entry entry;
     zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
-    for (struct zset_entry entry; count > 0 && zset_next(&iterator, &entry); count--)
+    for (size_t i = 0; i < count && zset_next(&iterator, &entry); i++) {
         size += varint_size(entry.member.size) + entry.member.size;
-    return size <= MAX_NAMED_SIZE && transaction_reserve(transaction, size, true) == STATUS_OK;
+        if (size > MAX_NAMED_SIZE)
+            return NULL;
+        names[i] = arena_copy(&transaction->arena, entry.member);
+    }
+    return transaction_reserve(transaction, size, true) == STATUS_OK ? names : NULL;
 }
 
-static void note_departures(struct edit *edit, uint64_t first, uint64_t count, bool named)
+static void forget_members(struct edit *edit, uint64_t first, uint64_t count)
 {
     struct zset_iterator iterator;
     zset_iterate(&iterator, &edit->value, first, ZSET_ASCENDING);
     for (struct zset_entry entry; count > 0 && zset_next(&iterator, &entry); count--) {
         edit_forget_member(edit, entry.member);
-        if (named)
-            edit_log_bytes(edit, entry.member);
         job_spend(edit->transaction->job, ZSET_CHANGE_WORK);
     }
 }
@@ -136,21 +141,25 @@ enum status engine_zset_remove_ranks(struct transaction *transaction, struct sli
     enum status status = read_ranks(transaction, key, first, count, &zset);
     if (status != STATUS_OK || count == 0)
         return status;
-    bool named = reserve_for_names(transaction, &zset, first, count);
+    const struct slice *names = reserve_for_names(transaction, &zset, first, count);
     bool everything = count == zset_count(&zset);
     struct edit edit;
-    status = edit_open(&edit, transaction, key, VALUE_ZSET, named ? OP_ZREM : OP_ZREMRANGE);
+    status = edit_open(&edit, transaction, key, VALUE_ZSET, names ? OP_ZREM : OP_ZREMRANGE);
     if (status != STATUS_OK)
         return status;
-    if (named || (edit.has_member_deadlines && !everything))
-        note_departures(&edit, first, count, named);
+    if (edit.has_member_deadlines && (names || !everything))
+        forget_members(&edit, first, count);
+    for (size_t i = 0; names && i < count; i++) {
+        edit_log_bytes(&edit, names[i]);
+        job_spend(transaction->job, ZSET_CHANGE_WORK);
+    }
     if (everything) {
         struct value nothing = value_empty(transaction->space, VALUE_ZSET);
         edit_replace(&edit, &nothing);
     } else {
         zset_remove_ranks(&edit.value, first, count, transaction->job);
     }
-    if (!named) {
+    if (!names) {
         edit_log_integer(&edit, (int64_t)first);
         edit_log_integer(&edit, (int64_t)count);
         transaction_add_replay_cost(transaction, count * ZSET_CHANGE_WORK);

@@ -173,9 +173,10 @@ static bool names_all_shown(const struct mover *mover, const struct slice *membe
 static uint64_t keep_one_shown(struct mover *mover, const struct slice *members, size_t count)
 {
     uint64_t rank = hash_count(&mover->masked);
+    struct text_room room;
     if (names_all_shown(mover, members, count))
         for (uint64_t shown = value_count(&mover->entry.info.value); shown <= count && rank > 0; shown++)
-            unmask_member(mover, zset_at(&mover->deadlines, --rank).member);
+            unmask_member(mover, zset_at(&mover->deadlines, --rank, &room).member);
     return rank;
 }
 
@@ -189,7 +190,8 @@ static struct zset_entry expose(struct transaction *transaction, struct slice ke
         return last;
     uint64_t rank = keep_one_shown(&mover, members, count);
     if (rank > 0) {
-        last = zset_at(&mover.deadlines, rank - 1);
+        struct text_room room;
+        last = zset_at(&mover.deadlines, rank - 1, &room);
         last.member = arena_copy(&transaction->arena, last.member);
     }
     for (size_t i = 0; i < count; i++)

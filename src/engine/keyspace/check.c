@@ -14,7 +14,7 @@ static const char *check_member_deadlines(struct transaction *transaction, struc
     const char *broken = zset_class.check(&deadlines);
     if (broken)
         return broken;
-    if (zset_at(&deadlines, 0).score != (double)entry->member_due_ms)
+    if (zset_score_at(&deadlines, 0) != (double)entry->member_due_ms)
         return "its earliest member deadline is wrong";
     struct zset_iterator iterator;
     struct zset_entry member;

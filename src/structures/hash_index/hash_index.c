@@ -80,13 +80,14 @@ void hash_index_add(struct hash_index *index, struct index_pair pair)
     repack(index, slot->page, unpacked, pairs.count + 1);
 }
 
+/* The count if the pair is not there. */
 static size_t position_of(const struct pairs *pairs, struct index_pair pair)
 {
-    for (size_t at = pairs_rank(pairs, pair.hash);; at++) {
-        REQUIRE(at < pairs->count && pairs_at(pairs, at).hash == pair.hash);
+    for (size_t at = pairs_rank(pairs, pair.hash); at < pairs->count && pairs_at(pairs, at).hash == pair.hash;
+         at++)
         if (pairs_at(pairs, at).number == pair.number)
             return at;
-    }
+    return pairs->count;
 }
 
 /* Joins the hash's page with the other half of the range above, if that is one page and both are sparse. */
@@ -114,7 +115,10 @@ void hash_index_remove(struct hash_index *index, struct index_pair pair)
 {
     struct trie_slot *slot = trie_find(&index->trie, pair.hash);
     struct pairs pairs = pairs_of(slot->page);
-    note_changed(index, slot, pairs_remove(index->heap, slot->page, position_of(&pairs, pair)));
+    size_t at = position_of(&pairs, pair);
+    if (at == pairs.count)
+        return;
+    note_changed(index, slot, pairs_remove(index->heap, slot->page, at));
     if (--index->total == 0) {
         hash_index_destroy(index, NULL);
         return;
@@ -144,6 +148,8 @@ void hash_index_move(struct hash_index *index, struct index_pair pair, uint32_t 
     struct page *page = slot->page;
     struct pairs pairs = pairs_of(page);
     size_t at = position_of(&pairs, pair);
+    if (at == pairs.count)
+        return;
     pair.number = new_number;
     if (pairs_fit(&pairs, new_number)) {
         struct page *changed = pairs_replace(index->heap, page, at, pair);

@@ -41,7 +41,8 @@ static inline void hash_index_prefetch(const struct hash_index *index, uint32_t 
 }
 
 void hash_index_add(struct hash_index *index, struct index_pair pair);
-/* For both, the pair must be there. */
+/* Both are for an index that is not empty. They do nothing if it lacks the pair, which only damage can cause.
+ */
 void hash_index_remove(struct hash_index *index, struct index_pair pair);
 void hash_index_move(struct hash_index *index, struct index_pair pair, uint32_t new_number);
 
@@ -55,7 +56,7 @@ void hash_index_copy(struct hash_index *copy, const struct hash_index *index, st
 /* Leaves an empty index. */
 void hash_index_destroy(struct hash_index *index, struct job *job);
 
-/* Stands for some pairs, in whatever order they were met. */
+/* Stands for some pairs, in whatever order they were met. Only the low byte of each hash counts. */
 struct pair_summary {
     uint64_t count;
     uint64_t checksum;
@@ -65,7 +66,7 @@ struct pair_summary {
 static inline void pair_summary_add(struct pair_summary *summary, struct index_pair pair)
 {
     summary->count++;
-    summary->checksum += (pair.hash + UINT64_C(1)) * (pair.number + UINT64_C(1));
+    summary->checksum += ((uint8_t)pair.hash + UINT64_C(1)) * (pair.number + UINT64_C(1));
     summary->number_limit = MAX(summary->number_limit, pair.number + UINT64_C(1));
 }
 

@@ -1,53 +1,94 @@
 /* Changing and reading a long list. list_pages_lifecycle.c has the calls on a list as a whole. */
 #include "structures/list/list_pages.h"
 
+#include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
 #include "heap/overflow.h"
 #include "structures/list/list_pages_internal.h"
 
 enum {
-    /* A page below the first size joins a neighbour, if together they stay within the second. */
-    SMALL_RUN = LIST_PAGE_RUN / 4,
-    MERGED_RUN = 3 * SMALL_RUN,
+    /* A change at the head moves the whole page, so only a few long elements may fill a large one. */
+    USUAL_SIZE = LIST_SERIES_MAX_SIZE / 2,
+    FEW_ELEMENTS = 64,
+    /* A page that is a quarter full joins a neighbour, if together they fill three quarters at most. */
+    SMALL_QUARTERS = 1,
+    MERGED_QUARTERS = 3,
+    FULL_QUARTERS = 4,
     PAGE_WORK = 20,
 };
 
-/* Whole elements, with what a header says of them. */
-struct piece {
-    struct slice run;
-    size_t count;
-    size_t overflow_count;
-};
-
-static struct piece piece_of_page(const struct page *page)
+static bool fits(size_t count, size_t size, size_t quarters)
 {
-    return (struct piece){list_run_of(page), list_header_of(page)->count,
-                          list_header_of(page)->overflow_count};
+    size_t largest = count <= FEW_ELEMENTS ? LIST_SERIES_MAX_SIZE : USUAL_SIZE;
+    return count <= LIST_SERIES_MAX_COUNT * quarters / FULL_QUARTERS &&
+           size <= largest * quarters / FULL_QUARTERS;
 }
 
-/* The elements from `from` up to `to`. */
-static struct piece piece_between(const struct page *page, size_t from, size_t to)
+/* As page_tree_select. Most changes are at an end, which is found without counting. */
+static inline size_t select_page(const struct list_pages *list, uint64_t index,
+                                 struct page_tree_cursor *cursor)
 {
-    struct piece whole = piece_of_page(page);
-    size_t start = list_run_offset(whole.run, whole.count, from);
-    struct slice rest = slice_of(whole.run.data + start, whole.run.size - start);
-    struct piece piece = {slice_of(rest.data, list_run_offset(rest, whole.count - from, to - from)),
-                          to - from, 0};
-    if (whole.overflow_count > 0)
-        for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
-            piece.overflow_count += piece.run.data[at] == LIST_OVERFLOW_TAG;
-    return piece;
+    if (index == 0 && page_tree_first(&list->tree, cursor))
+        return 0;
+    if (index + 1 == list_pages_count(list) && page_tree_last(&list->tree, cursor))
+        return cursor->count - 1;
+    return page_tree_select(&list->tree, index, cursor);
 }
 
-static struct page_tree_item create_page(struct list_pages *list, uint64_t previous, struct piece piece)
+static uint8_t *series_bytes(struct page *page)
 {
-    struct page *page =
-        page_create(list->heap, list->owner, PAGE_LIST, sizeof(struct list_header) + piece.run.size);
-    *list_header_of(page) = (struct list_header){++list->last_number, previous, (uint32_t)piece.count,
-                                                 (uint32_t)piece.overflow_count};
-    slice_copy(page->bytes + sizeof(struct list_header), piece.run);
-    return (struct page_tree_item){.page = page, .count = piece.count};
+    return page->bytes + sizeof(struct list_header);
+}
+
+/* The items of a page, and of another if there is one. The caller frees them. */
+static struct slice *items_of(const struct page *page, const struct page *next)
+{
+    struct series first = list_series_of(page), second = next ? list_series_of(next) : (struct series){0};
+    size_t count = series_count(&first) + series_count(&second), first_size = series_items_size(&first);
+    struct slice *items = memory_allocate(count * sizeof *items + first_size + series_items_size(&second));
+    series_items(&first, (uint8_t *)(items + count), items);
+    series_items(&second, (uint8_t *)(items + count) + first_size, items + series_count(&first));
+    return items;
+}
+
+/* Sets all of a page but its numbers. */
+static void write_items(struct page *page, const struct slice *items, size_t count,
+                        const struct series_shape *shape)
+{
+    struct list_header *header = list_header_of(page);
+    header->count = (uint32_t)count;
+    header->overflow_count = 0;
+    for (size_t i = 0; i < count; i++)
+        header->overflow_count += item_is_reference(items[i]);
+    series_write(series_bytes(page), items, count, shape);
+}
+
+static struct page *create_blank_page(struct list_pages *list, uint64_t previous, size_t size)
+{
+    struct page *page = page_create(list->heap, list->owner, PAGE_LIST, sizeof(struct list_header) + size);
+    *list_header_of(page) = (struct list_header){.number = ++list->last_number, .previous = previous};
+    return page;
+}
+
+static struct page_tree_item create_page(struct list_pages *list, uint64_t previous,
+                                         const struct slice *items, size_t count)
+{
+    struct series_shape shape;
+    struct page *page = create_blank_page(list, previous, series_measure(items, count, &shape));
+    write_items(page, items, count, &shape);
+    return (struct page_tree_item){.page = page, .count = count};
+}
+
+/* The items lie elsewhere. */
+static void rewrite_page(struct list_pages *list, struct page_tree_cursor *cursor, const struct slice *items,
+                         size_t count)
+{
+    struct series_shape shape;
+    size_t size = series_measure(items, count, &shape);
+    struct page *page = page_resize(list->heap, cursor->page, sizeof(struct list_header) + size);
+    write_items(page, items, count, &shape);
+    page_tree_update(&list->tree, list_pages_owner(list), cursor, page, count);
 }
 
 static void set_previous(struct list_pages *list, struct page_tree_cursor *cursor, uint64_t previous)
@@ -78,29 +119,42 @@ static void drop_page(struct list_pages *list, const struct page_tree_cursor *cu
     page_tree_remove(&list->tree, list_pages_owner(list), cursor);
 }
 
-/* The piece lies elsewhere, and goes to that offset of the run. */
-static void add_piece(struct list_pages *list, struct page_tree_cursor *cursor, size_t offset,
-                      struct piece piece)
+/* False if the page has no room for the item. */
+static bool add_item(struct list_pages *list, struct page_tree_cursor *cursor, size_t index,
+                     struct slice item)
 {
-    size_t after = list_run_of(cursor->page).size - offset;
-    struct page *page = page_resize(list->heap, cursor->page, cursor->page->size + piece.run.size);
-    uint8_t *at = page->bytes + sizeof(struct list_header) + offset;
-    memmove(at + piece.run.size, at, after);
-    slice_copy(at, piece.run);
+    struct series_shape shape;
+    size_t old_size = list_bytes_of(cursor->page).size;
+    size_t size = series_size_with(list_bytes_of(cursor->page), cursor->count, item, &shape);
+    if (!fits(cursor->count + 1, size, FULL_QUARTERS))
+        return false;
+    struct page *page =
+        page_resize(list->heap, cursor->page, sizeof(struct list_header) + MAX(size, old_size));
+    series_insert(series_bytes(page), old_size, cursor->count, index, item, &shape);
+    if (size < old_size)
+        page = page_resize(list->heap, page, sizeof(struct list_header) + size);
     struct list_header *header = list_header_of(page);
-    header->count += (uint32_t)piece.count;
-    header->overflow_count += (uint32_t)piece.overflow_count;
+    header->count++;
+    header->overflow_count += item_is_reference(item);
     page_tree_update(&list->tree, list_pages_owner(list), cursor, page, header->count);
+    return true;
 }
 
-/* Shortens a page whose run has lost that much, or drops it. Returns whether it is still there. */
-static bool shrink_page(struct list_pages *list, struct page_tree_cursor *cursor, struct piece lost)
+/* What a page has lost. */
+struct loss {
+    size_t count;
+    size_t overflow_count;
+};
+
+/* Shortens a page whose series now has that size, or drops it. Returns whether it is still there. */
+static bool shrink_page(struct list_pages *list, struct page_tree_cursor *cursor, size_t size,
+                        struct loss lost)
 {
     if (lost.count == cursor->count) {
         drop_page(list, cursor);
         return false;
     }
-    struct page *page = page_resize(list->heap, cursor->page, cursor->page->size - lost.run.size);
+    struct page *page = page_resize(list->heap, cursor->page, sizeof(struct list_header) + size);
     struct list_header *header = list_header_of(page);
     header->count -= (uint32_t)lost.count;
     header->overflow_count -= (uint32_t)lost.overflow_count;
@@ -108,25 +162,15 @@ static bool shrink_page(struct list_pages *list, struct page_tree_cursor *cursor
     return true;
 }
 
-/* The piece lies in the cursor's page. */
-static void cut_piece(struct list_pages *list, struct page_tree_cursor *cursor, struct piece piece)
-{
-    struct page *page = cursor->page;
-    if (piece.count < cursor->count) {
-        size_t start = (size_t)(piece.run.data - page->bytes);
-        size_t end = start + piece.run.size;
-        page = page_tree_touch(&list->tree, list_pages_owner(list), cursor);
-        memmove(page->bytes + start, page->bytes + end, page->size - end);
-    }
-    shrink_page(list, cursor, piece);
-}
-
 static void split_page(struct list_pages *list, struct page_tree_cursor *cursor)
 {
-    struct piece half = piece_between(cursor->page, cursor->count / 2, cursor->count);
-    struct page_tree_item item = create_page(list, list_header_of(cursor->page)->number, half);
-    cut_piece(list, cursor, half);
-    link_after(list, cursor, item);
+    struct slice *items = items_of(cursor->page, NULL);
+    size_t kept = cursor->count / 2;
+    struct page_tree_item half =
+        create_page(list, list_header_of(cursor->page)->number, items + kept, cursor->count - kept);
+    rewrite_page(list, cursor, items, kept);
+    link_after(list, cursor, half);
+    memory_free(items);
 }
 
 /* Joins the cursor's page and the next, if one is small and they fit well. Cursors are then stale. */
@@ -135,13 +179,21 @@ static bool merge_with_next(struct list_pages *list, struct page_tree_cursor lef
     struct page_tree_cursor right = left;
     if (!page_tree_next(&list->tree, &right))
         return false;
-    size_t left_size = list_run_of(left.page).size;
-    size_t right_size = list_run_of(right.page).size;
-    if (MIN(left_size, right_size) >= SMALL_RUN || left_size + right_size > MERGED_RUN)
+    size_t left_size = list_bytes_of(left.page).size;
+    size_t right_size = list_bytes_of(right.page).size;
+    size_t count = left.count + right.count;
+    if (!(fits(left.count, left_size, SMALL_QUARTERS) || fits(right.count, right_size, SMALL_QUARTERS)) ||
+        !fits(count, left_size + right_size, MERGED_QUARTERS))
         return false;
-    add_piece(list, &left, left_size, piece_of_page(right.page));
-    drop_page(list, &right);
-    return true;
+    /* Together they may share less than each does alone. */
+    struct slice *items = items_of(left.page, right.page);
+    bool merges = fits(count, series_measure(items, count, &(struct series_shape){0}), FULL_QUARTERS);
+    if (merges) {
+        rewrite_page(list, &left, items, count);
+        drop_page(list, &right);
+    }
+    memory_free(items);
+    return merges;
 }
 
 static bool merge_with_previous(struct list_pages *list, struct page_tree_cursor cursor)
@@ -149,73 +201,92 @@ static bool merge_with_previous(struct list_pages *list, struct page_tree_cursor
     return page_tree_previous(&list->tree, &cursor) && merge_with_next(list, cursor);
 }
 
-void list_pages_start(struct list_pages *list, struct slice run, size_t count)
+void list_pages_start(struct list_pages *list, struct slice series, size_t count)
 {
-    REQUIRE(list_pages_count(list) == 0 && run.size <= LIST_PAGE_RUN);
-    if (count > 0)
-        page_tree_append(&list->tree, create_page(list, 0, (struct piece){run, count, 0}));
+    REQUIRE(list_pages_count(list) == 0);
+    if (count == 0)
+        return;
+    struct page *page = create_blank_page(list, 0, series.size);
+    list_header_of(page)->count = (uint32_t)count;
+    slice_copy(series_bytes(page), series);
+    page_tree_append(&list->tree, (struct page_tree_item){.page = page, .count = count});
 }
 
 /* A full page at either end gets a new neighbour, so that pushing fills pages completely; one in the
  * middle is split. */
 void list_pages_insert(struct list_pages *list, uint64_t index, struct slice element)
 {
-    uint8_t room[LIST_MAX_CELL];
-    struct piece piece = {list_cell_create(list_pages_owner(list), element, room), 1,
-                          element.size > LIST_INLINE_ELEMENT};
-    list->overflow_bytes += piece.overflow_count * element.size;
+    struct list_item_room room;
+    struct slice item = list_item_create(list_pages_owner(list), element, &room);
+    list->overflow_bytes += item_is_reference(item) ? element.size : 0;
     uint64_t count = list_pages_count(list);
     if (count == 0) {
-        page_tree_append(&list->tree, create_page(list, 0, piece));
+        page_tree_append(&list->tree, create_page(list, 0, &item, 1));
         return;
     }
     for (;;) {
         bool at_tail = index == count;
         struct page_tree_cursor cursor;
-        size_t within = page_tree_select(&list->tree, index - at_tail, &cursor) + at_tail;
-        struct slice run = list_run_of(cursor.page);
-        if (run.size + piece.run.size <= LIST_PAGE_RUN) {
-            add_piece(list, &cursor, list_run_offset(run, cursor.count, within), piece);
-        } else if (at_tail) {
-            link_after(list, &cursor, create_page(list, list_header_of(cursor.page)->number, piece));
-        } else if (index == 0) {
-            struct page_tree_item item = create_page(list, 0, piece);
-            set_previous(list, &cursor, list_header_of(item.page)->number);
-            page_tree_prepend(&list->tree, list_pages_owner(list), item);
-        } else {
-            split_page(list, &cursor);
-            continue;
+        size_t within = select_page(list, index - at_tail, &cursor) + at_tail;
+        if (add_item(list, &cursor, within, item))
+            return;
+        if (at_tail) {
+            link_after(list, &cursor, create_page(list, list_header_of(cursor.page)->number, &item, 1));
+            return;
         }
-        return;
+        if (index == 0) {
+            struct page_tree_item first = create_page(list, 0, &item, 1);
+            set_previous(list, &cursor, list_header_of(first.page)->number);
+            page_tree_prepend(&list->tree, list_pages_owner(list), first);
+            return;
+        }
+        split_page(list, &cursor);
     }
 }
 
-/* Returns their bytes. */
-static uint64_t destroy_overflow(struct page_owner owner, struct piece piece)
+/* Destroys the overflow pages of a run of elements, and returns how many there were. */
+static size_t destroy_overflow(struct list_pages *list, const struct page *page, size_t first, size_t count)
 {
-    uint64_t size = 0;
-    if (piece.overflow_count > 0)
-        for (size_t at = 0; at < piece.run.size; at += list_cell_size(piece.run.data[at]))
-            if (piece.run.data[at] == LIST_OVERFLOW_TAG)
-                size += overflow_discard(owner, piece.run.data + at + 1);
-    return size;
+    if (list_header_of(page)->overflow_count == 0)
+        return 0;
+    size_t destroyed = 0;
+    struct series series = list_series_of(page);
+    for (struct column_position at = series_seek(&series, first); at.index < first + count;
+         series_advance(&series, &at)) {
+        if (series_is_reference(&series, at)) {
+            list->overflow_bytes -=
+                overflow_discard(list_pages_owner(list), series_cell(&series, at).data + 1);
+            destroyed++;
+        }
+    }
+    return destroyed;
+}
+
+static void remove_run(struct list_pages *list, struct page_tree_cursor *cursor, size_t first, size_t count)
+{
+    struct loss lost = {count, destroy_overflow(list, cursor->page, first, count)};
+    size_t size = 0;
+    if (count < cursor->count) {
+        struct page *page = page_tree_touch(&list->tree, list_pages_owner(list), cursor);
+        size = series_remove(series_bytes(page), list_bytes_of(page).size, cursor->count, first, count);
+    }
+    shrink_page(list, cursor, size, lost);
 }
 
 void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t count, struct job *job)
 {
     struct page_tree_cursor cursor;
     while (count > 0) {
-        size_t within = page_tree_select(&list->tree, index, &cursor);
-        struct piece piece = piece_between(cursor.page, within, within + MIN(count, cursor.count - within));
-        uint64_t freed = destroy_overflow(list_pages_owner(list), piece);
-        list->overflow_bytes -= freed;
-        cut_piece(list, &cursor, piece);
-        count -= piece.count;
-        job_spend(job, PAGE_WORK + work_of_bytes(freed));
+        size_t within = select_page(list, index, &cursor);
+        size_t run = MIN(count, cursor.count - within);
+        uint64_t overflow_bytes = list->overflow_bytes;
+        remove_run(list, &cursor, within, run);
+        count -= run;
+        job_spend(job, PAGE_WORK + work_of_bytes(overflow_bytes - list->overflow_bytes));
     }
     /* A page at an end is left to drain or fill. */
     if (index > 0 && index < list_pages_count(list)) {
-        page_tree_select(&list->tree, index, &cursor);
+        select_page(list, index, &cursor);
         if (!merge_with_next(list, cursor))
             merge_with_previous(list, cursor);
     }
@@ -223,22 +294,21 @@ void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t c
 
 /* Returns how many it removed. */
 static size_t remove_from_page(struct list_pages *list, struct page_tree_cursor *cursor, bool backward,
-                               struct slice element, uint64_t limit)
+                               const struct sought_text *sought, uint64_t limit)
 {
-    struct slice run = list_run_of(cursor->page);
-    size_t matches = list_run_count_equal(list->heap, run, element);
+    struct series series = list_series_of(cursor->page);
+    size_t matches = list_series_count_equal(&series, list->heap, sought);
     size_t removed = MIN(matches, limit);
     if (removed == 0)
         return 0;
-    page_tree_touch(&list->tree, list_pages_owner(list), cursor);
+    struct page *page = page_tree_touch(&list->tree, list_pages_owner(list), cursor);
     size_t size =
-        list_run_remove_equal(list_pages_owner(list), cursor->page->bytes + sizeof(struct list_header),
-                              run.size, element, backward ? matches - removed : 0, removed);
-    struct piece lost = {
-        {.size = run.size - size}, removed, element.size > LIST_INLINE_ELEMENT ? removed : 0};
-    list->overflow_bytes -= lost.overflow_count * element.size;
+        list_series_remove_equal(list_pages_owner(list), series_bytes(page), list_bytes_of(page).size,
+                                 cursor->count, sought, backward ? matches - removed : 0, removed);
+    struct loss lost = {removed, sought->text.size > LIST_INLINE_ELEMENT ? removed : 0};
+    list->overflow_bytes -= lost.overflow_count * sought->text.size;
     /* Only with a page that was passed already, so that the search goes on at a page's edge. */
-    if (shrink_page(list, cursor, lost))
+    if (shrink_page(list, cursor, size, lost))
         (backward ? merge_with_next : merge_with_previous)(list, *cursor);
     return removed;
 }
@@ -246,53 +316,87 @@ static size_t remove_from_page(struct list_pages *list, struct page_tree_cursor 
 uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct slice element, uint64_t limit,
                                  uint64_t *searched, struct job *job)
 {
+    struct sought_text sought;
+    sought_text_start(&sought, element);
     uint64_t removed = 0;
     uint64_t passed = 0;
     while (removed < limit && passed < list_pages_count(list)) {
         struct page_tree_cursor cursor;
-        page_tree_select(&list->tree, backward ? list_pages_count(list) - 1 - passed : passed, &cursor);
-        struct piece page = piece_of_page(cursor.page);
-        size_t taken = remove_from_page(list, &cursor, backward, element, limit - removed);
+        select_page(list, backward ? list_pages_count(list) - 1 - passed : passed, &cursor);
+        struct list_header page = *list_header_of(cursor.page);
+        size_t taken = remove_from_page(list, &cursor, backward, &sought, limit - removed);
         removed += taken;
         passed += page.count - taken;
-        job_spend(job, PAGE_WORK + page.count + work_of_bytes(page.overflow_count * element.size));
+        job_spend(job,
+                  PAGE_WORK * (1 + taken) + page.count + work_of_bytes(page.overflow_count * element.size));
     }
     *searched = passed + removed;
     return removed;
 }
 
+struct series list_pages_find(const struct list_pages *list, uint64_t *index)
+{
+    struct page_tree_cursor cursor;
+    *index = select_page(list, *index, &cursor);
+    return list_series_of(cursor.page);
+}
+
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
                         struct list_iterator *iterator)
 {
-    size_t within = page_tree_select(&list->tree, index, &iterator->cursor);
-    struct piece page = piece_of_page(iterator->cursor.page);
-    list_run_iterate(list->heap, page.run, page.count, within, backward, iterator);
+    size_t within = select_page(list, index, &iterator->cursor);
+    list_series_iterate(list_series_of(iterator->cursor.page), within + backward, backward, iterator);
+    iterator->heap = list->heap;
     iterator->list = list;
 }
 
-void list_run_iterate(const struct heap *heap, struct slice run, size_t count, size_t index, bool backward,
-                      struct list_iterator *iterator)
+void list_series_iterate(struct series series, size_t index, bool backward, struct list_iterator *iterator)
 {
-    size_t offset = list_run_offset(run, count, index + backward);
-    iterator->heap = heap;
-    iterator->rest = backward ? slice_of(run.data, offset) : slice_of(run.data + offset, run.size - offset);
+    iterator->heap = NULL;
+    iterator->series = series;
+    iterator->at = series_seek(&series, index);
     iterator->backward = backward;
     iterator->list = NULL;
 }
 
+static NOT_INLINED bool enter_next_page(struct list_iterator *iterator)
+{
+    if (!iterator->list ||
+        !(iterator->backward ? page_tree_previous : page_tree_next)(&iterator->list->tree, &iterator->cursor))
+        return false;
+    iterator->series = list_series_of(iterator->cursor.page);
+    iterator->at = series_seek(&iterator->series, iterator->backward ? iterator->cursor.count : 0);
+    return true;
+}
+
+static inline bool has_next(struct list_iterator *iterator)
+{
+    return iterator->at.index != (iterator->backward ? 0 : series_count(&iterator->series)) ||
+           enter_next_page(iterator);
+}
+
 bool list_iterator_next(struct list_iterator *iterator, struct slice *element)
 {
-    struct slice *rest = &iterator->rest;
-    if (rest->size == 0) {
-        if (!iterator->list || !(iterator->backward ? page_tree_previous : page_tree_next)(
-                                   &iterator->list->tree, &iterator->cursor))
-            return false;
-        *rest = list_run_of(iterator->cursor.page);
-    }
-    size_t size = list_cell_size(rest->data[iterator->backward ? rest->size - 1 : 0]);
-    rest->size -= size;
-    *element = list_cell_element(iterator->heap, rest->data + (iterator->backward ? rest->size : 0));
-    if (!iterator->backward)
-        rest->data += size;
+    if (!has_next(iterator))
+        return false;
+    struct column_position at = series_step(&iterator->series, &iterator->at, iterator->backward);
+    *element = series_text(&iterator->series, iterator->heap, at, &iterator->room);
+    return true;
+}
+
+bool list_iterator_read(struct list_iterator *iterator, uint64_t most, struct text_batch *batch)
+{
+    if (most == 0 || !has_next(iterator))
+        return false;
+    series_read(&iterator->series, iterator->heap, &iterator->at, iterator->backward, most, batch);
+    return true;
+}
+
+bool list_iterator_compare(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal)
+{
+    if (!has_next(iterator))
+        return false;
+    struct column_position at = series_step(&iterator->series, &iterator->at, iterator->backward);
+    *is_equal = series_holds(&iterator->series, iterator->heap, at, sought);
     return true;
 }

@@ -1,4 +1,4 @@
-/* A long list: runs of elements in pages, found by rank through a page tree.
+/* A long list: series of elements in pages, found by rank through a page tree.
  *
  * Each page has a number and names the page before it, so a change anywhere writes that page and at
  * most its two neighbours. The struct is embedded in its owner, whose id its PAGE_LIST pages carry.
@@ -6,7 +6,7 @@
 #pragma once
 
 #include "heap/page_tree.h"
-#include "structures/list/list_run.h"
+#include "structures/list/list_series.h"
 
 struct list_pages {
     struct heap *heap;
@@ -34,8 +34,8 @@ static inline uint64_t list_pages_count(const struct list_pages *list)
 /* Roughly the bytes of all elements, in constant time. */
 uint64_t list_pages_size_estimate(const struct list_pages *list);
 
-/* Fills an empty list with a flat run of `count` elements. */
-void list_pages_start(struct list_pages *list, struct slice run, size_t count);
+/* Fills an empty list with a flat list's series of `count` elements. */
+void list_pages_start(struct list_pages *list, struct slice series, size_t count);
 /* The element gets `index`, which may be the count. It must not lie in the list. */
 void list_pages_insert(struct list_pages *list, uint64_t index, struct slice element);
 void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t count, struct job *job);
@@ -44,20 +44,30 @@ void list_pages_remove_range(struct list_pages *list, uint64_t index, uint64_t c
 uint64_t list_pages_remove_equal(struct list_pages *list, bool backward, struct slice element, uint64_t limit,
                                  uint64_t *searched, struct job *job);
 
-/* Reads a list or a flat run in either direction. */
+/* The series that holds an element. `*index` becomes the element's place in it. */
+struct series list_pages_find(const struct list_pages *list, uint64_t *index);
+
+/* Reads a paged or a flat list in either direction. */
 struct list_iterator {
     const struct heap *heap;
-    struct slice rest; /* of the current run */
+    struct series series;
+    struct column_position at; /* of the next element; when going backward, just after it */
     bool backward;
-    const struct list_pages *list; /* NULL for a flat run */
+    const struct list_pages *list; /* NULL for a flat list */
     struct page_tree_cursor cursor;
+    struct text_room room;
 };
 
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
                         struct list_iterator *iterator);
-void list_run_iterate(const struct heap *heap, struct slice run, size_t count, size_t index, bool backward,
-                      struct list_iterator *iterator);
+/* `index` is that of a boundary between elements, from 0 to the count. */
+void list_series_iterate(struct series series, size_t index, bool backward, struct list_iterator *iterator);
+/* The element lasts until the next call. */
 bool list_iterator_next(struct list_iterator *iterator, struct slice *element);
+/* The next elements: at least one, and at most `most`. */
+bool list_iterator_read(struct list_iterator *iterator, uint64_t most, struct text_batch *batch);
+/* Passes an element, and only says whether it is the one that is sought. */
+bool list_iterator_compare(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal);
 
 /* Fills an empty list. */
 void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job);

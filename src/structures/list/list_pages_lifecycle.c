@@ -8,9 +8,9 @@ static bool visit_overflow_ids(struct overflow_walk *walk, struct page *page)
 {
     if (list_header_of(page)->overflow_count == 0)
         return true;
-    struct slice run = list_run_of(page);
-    for (size_t at = 0; at < run.size; at += list_cell_size(run.data[at]))
-        if (run.data[at] == LIST_OVERFLOW_TAG && !walk->visit(walk, page, run.data + at + 1))
+    struct series series = list_series_of(page);
+    for (struct column_position at = {0}; at.index < series_count(&series); series_advance(&series, &at))
+        if (series_is_reference(&series, at) && !walk->visit(walk, page, series_cell(&series, at).data + 1))
             return false;
     return true;
 }
@@ -32,7 +32,7 @@ void list_pages_destroy(struct list_pages *list, struct job *job)
 
 uint64_t list_pages_size_estimate(const struct list_pages *list)
 {
-    return list->tree.page_count * LIST_PAGE_RUN + list->overflow_bytes;
+    return list->tree.page_count * LIST_SERIES_MAX_SIZE + list->overflow_bytes;
 }
 
 size_t list_pages_footprint(const struct list_pages *list)
@@ -43,12 +43,12 @@ size_t list_pages_footprint(const struct list_pages *list)
 
 bool list_page_valid(const struct page *page)
 {
-    if (page->size <= sizeof(struct list_header) || list_run_of(page).size > LIST_PAGE_RUN)
+    if (page->size <= sizeof(struct list_header))
         return false;
     const struct list_header *header = list_header_of(page);
     /* Numbers are never used again, so they must not be about to wrap around. */
     return header->number > 0 && header->number <= INT64_MAX && header->previous <= INT64_MAX &&
-           list_run_valid(list_run_of(page), header->count, header->overflow_count);
+           list_series_valid(list_bytes_of(page), header->count, header->overflow_count);
 }
 
 static struct page *page_under(const struct page_tree *index, uint64_t key)
@@ -119,6 +119,10 @@ const char *list_pages_check(const struct list_pages *list)
             return "a list page does not match its list";
         if (before && header->previous != before->number)
             return "a list page does not name the one before it";
+        struct series series = list_series_of(page);
+        broken = series_check(&series);
+        if (broken)
+            return broken;
         before = header;
     } while (page_tree_next(&list->tree, &cursor));
     if (overflow_total_size(list_pages_owner(list), &list->tree, visit_overflow_ids) != list->overflow_bytes)

@@ -1,12 +1,18 @@
 #include "structures/skiplist/skiplist.h"
 
 #include "structures/scan_cursor.h"
+
 enum {
     SCAN_LOOKAHEAD = 3,
-    RANGE_LINES = 4 /* that a short range is likely to read */
+    RANGE_LINES = 3 /* that a short range is likely to read */
 };
 
-bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
+static bool names_a_leaf(const struct skiplist *list, struct index_pair pair)
+{
+    return pair.number < list->levels.leaf_count;
+}
+
+bool skiplist_find(const struct skiplist *list, const struct zset_member *member, uint32_t hash,
                    struct skiplist_spot *spot)
 {
     if (list->levels.total == 0)
@@ -17,11 +23,13 @@ bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t ha
         struct index_pair pair = pairs_at(&pairs, i);
         if (pair.hash != hash)
             break;
+        if (!names_a_leaf(list, pair))
+            continue;
         levels_prefetch_head(&list->levels, pair.number);
         struct ziplist block = levels_block(&list->levels, pair.number);
-        struct ziplist_position at;
-        if (ziplist_find(&block, list->index.heap, member, hash, &at)) {
-            *spot = (struct skiplist_spot){pair.number, at.index, ziplist_key(&block, at.index)};
+        size_t index = ziplist_find(&block, list->index.heap, member, hash);
+        if (index < block.count) {
+            *spot = (struct skiplist_spot){pair.number, index, ziplist_key(&block, index)};
             return true;
         }
     }
@@ -44,7 +52,7 @@ struct guess {
     size_t asked; /* the index of the hash */
     const struct levels *levels;
     uint32_t leaf;
-    struct ziplist_position at;
+    struct column_position at;
 };
 
 /* Goes through the steps of a search one at a time for all the hashes, and starts loading what the next
@@ -63,6 +71,8 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
         if (at == pairs.count)
             continue;
         struct index_pair pair = pairs_at(&pairs, at);
+        if (!names_a_leaf(lists[i], pair))
+            continue;
         prefetch_line(levels_leaf_slot(&lists[i]->levels, pair.number));
         guesses[found].asked = i;
         guesses[found].levels = &lists[i]->levels;
@@ -73,9 +83,10 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
         levels_prefetch_head(guesses[i].levels, guesses[i].leaf);
     for (size_t i = 0; i < found; i++) {
         struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
-        guesses[i].at = ziplist_seek(&block, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
-        prefetch_line(block.members + guesses[i].at.offset);
-        prefetch_line(block.members + guesses[i].at.offset + CACHE_LINE / 4);
+        struct series members = ziplist_members(&block);
+        guesses[i].at = series_seek(&members, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
+        prefetch_line(members.column.cells + guesses[i].at.offset);
+        prefetch_line(members.column.cells + guesses[i].at.offset + CACHE_LINE / 4);
     }
     return found;
 }
@@ -106,8 +117,8 @@ void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size
         skiplist_prefetch_each(lists, hashes + done, MIN(PREFETCH_BATCH, count - done));
 }
 
-void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
-                        size_t count, uint64_t *keys)
+void skiplist_find_keys(const struct skiplist *list, const struct zset_member *members,
+                        const uint32_t *hashes, size_t count, uint64_t *keys)
 {
     for (size_t i = 0; i < count; i++)
         keys[i] = NO_KEY;
@@ -116,11 +127,12 @@ void skiplist_find_keys(const struct skiplist *list, const struct slice *members
     repeat_list(list, lists);
     size_t found = list->levels.total ? guess_batch(lists, hashes, count, guesses) : 0;
     for (const struct guess *guess = guesses; guess < guesses + found; guess++) {
-        struct slice member = members[guess->asked];
+        const struct zset_member *member = &members[guess->asked];
         struct ziplist block = levels_block(&list->levels, guess->leaf);
+        struct series stored = ziplist_members(&block);
         struct skiplist_spot spot;
         if (guess->at.index < block.count &&
-            ziplist_holds(&block, list->index.heap, guess->at, member, hashes[guess->asked]))
+            ziplist_holds(&stored, list->index.heap, guess->at, member, hashes[guess->asked]))
             keys[guess->asked] = ziplist_key(&block, guess->at.index);
         else if (skiplist_find(list, member, hashes[guess->asked], &spot))
             keys[guess->asked] = spot.key;
@@ -137,10 +149,10 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
             levels_prefetch_head(&list->levels, leaves[i]);
         for (size_t i = 0; i < batch; i++) {
             struct ziplist block = levels_block(&list->levels, leaves[i]);
-            prefetch_line(block.members);
+            struct series members = ziplist_members(&block);
             size_t index =
                 ziplist_rank(&block, list->index.heap, &(struct ziplist_bound){.key = keys[done + i]});
-            const uint8_t *member = block.members + ziplist_seek(&block, index).offset;
+            const uint8_t *member = members.column.cells + series_seek(&members, index).offset;
             for (size_t line = 0; line < RANGE_LINES; line++)
                 prefetch_line(member + line * CACHE_LINE);
         }
@@ -152,10 +164,15 @@ static void visit_pair(const struct skiplist *list, struct index_pair pair, skip
                        void *context)
 {
     struct ziplist block = levels_block(&list->levels, pair.number);
+    struct series members = ziplist_members(&block);
     for (size_t i = 0; (i = ziplist_next_tagged(&block, i, pair.hash)) < block.count; i++) {
-        struct ziplist_position at = ziplist_seek(&block, i);
-        if (ziplist_hash(&block, list->index.heap, at) == pair.hash)
-            visit(context, ziplist_member(&block, list->index.heap, at), ziplist_key(&block, i));
+        struct column_position at = series_seek(&members, i);
+        struct text_room room;
+        struct slice member = series_text(&members, list->index.heap, at, &room);
+        uint32_t hash = series_is_reference(&members, at) ? ziplist_hash(&members, list->index.heap, at)
+                                                          : member_hash(list->index.heap, member);
+        if (hash == pair.hash)
+            visit(context, member, ziplist_key(&block, i));
     }
 }
 
@@ -180,9 +197,10 @@ uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t coun
             if (visited >= MAX(count, 1) && cursor_of_hash(pair.hash) != cursor)
                 return cursor_of_hash(pair.hash);
             cursor = cursor_of_hash(pair.hash);
-            if (at + SCAN_LOOKAHEAD < pairs.count)
+            if (at + SCAN_LOOKAHEAD < pairs.count &&
+                names_a_leaf(list, pairs_at(&pairs, at + SCAN_LOOKAHEAD)))
                 levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).number);
-            if (!is_repeat(&pairs, at))
+            if (names_a_leaf(list, pair) && !is_repeat(&pairs, at))
                 visit_pair(list, pair, visit, context);
         }
         hash = pairs_next_first(&pairs);

@@ -2,7 +2,11 @@
  * lead to a leaf by score or rank, and its index by member. docs/format/sorted-sets.md has the pages.
  *
  * A skiplist is embedded in its owner, whose id its pages carry. What it lends lasts until it changes.
- * The `hash` of a member is always member_hash of it. */
+ * The `hash` of a member is always member_hash of it.
+ *
+ * Start-up does not hash the members, so after damage that no checksum saw, the index may lack the pair of
+ * one, and have a pair that names no leaf. Such a member is not found by its name, and nothing worse happens.
+ */
 #pragma once
 
 #include "heap/page_image.h"
@@ -10,9 +14,17 @@
 #include "structures/skiplist/skiplist_levels.h"
 
 enum {
-    LEAF_MAX_COUNT = 64,
+    LEAF_MAX_COUNT = 128,
     LEAF_MAX_SIZE = 2048
 };
+
+/* Whether a leaf would be no fuller than so many eighths. A change moves half of its bytes, so only one with
+ * few entries may have the full size. */
+static inline bool leaf_fits(size_t count, size_t size, size_t eighths)
+{
+    size_t most_count = LEAF_MAX_COUNT * eighths / 8, most_size = LEAF_MAX_SIZE * eighths / 8;
+    return (count <= most_count && size <= most_size / 2) || (count <= most_count / 2 && size <= most_size);
+}
 
 /* As a score, it is NaN. */
 #define NO_KEY UINT64_MAX
@@ -54,11 +66,11 @@ struct skiplist_spot {
     uint64_t key;
 };
 
-MUST_USE bool skiplist_find(const struct skiplist *list, struct slice member, uint32_t hash,
+MUST_USE bool skiplist_find(const struct skiplist *list, const struct zset_member *member, uint32_t hash,
                             struct skiplist_spot *spot);
 /* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
-void skiplist_find_keys(const struct skiplist *list, const struct slice *members, const uint32_t *hashes,
-                        size_t count, uint64_t *keys);
+void skiplist_find_keys(const struct skiplist *list, const struct zset_member *members,
+                        const uint32_t *hashes, size_t count, uint64_t *keys);
 /* The number of entries before the bound. */
 uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
 
@@ -68,7 +80,8 @@ static inline uint64_t skiplist_rank_at(const struct skiplist *list, struct skip
 {
     if (list->levels.places)
         return levels_first_rank(&list->levels, spot.leaf) + spot.index;
-    return skiplist_rank(list, &(struct ziplist_bound){.key = spot.key, .member = &member});
+    return skiplist_rank(
+        list, &(struct ziplist_bound){.key = spot.key, .member = &(struct zset_member){.text = member}});
 }
 
 /* Starts loading what finding these members will touch, overlapping the misses. */
@@ -98,19 +111,18 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
 
 /* For the skiplist's own files. */
 
-/* The item for a member. A long one gets an overflow page, and the item points to `reference`. */
-struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice member, uint32_t hash,
-                                       uint64_t key, uint8_t reference[ZIPLIST_REFERENCE_SIZE]);
-struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, const struct ziplist_item *items,
-                                size_t count);
+/* Gives a long member an overflow page. The result lies in `room`. */
+struct slice skiplist_make_reference(struct skiplist *list, struct slice member, uint32_t hash,
+                                     uint8_t room[ZIPLIST_REFERENCE_SIZE]);
+struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, struct ziplist_entries entries);
 /* Destroys the overflow pages of a run of entries. */
 void skiplist_release_overflow(struct skiplist *list, const struct ziplist *block, size_t first,
                                size_t count);
 
 /* Whole lists: skiplist_lifecycle.c */
 
-/* Fills an empty list with a known number of distinct members, given in order. They are borrowed until
- * the builder has finished, and only then may the list be used. */
+/* Fills an empty list with a known number of distinct members, given in order. Their items are borrowed
+ * until the builder has finished, and only then may the list be used. */
 struct skiplist_builder {
     struct skiplist *list;
     struct job *job;
@@ -119,18 +131,24 @@ struct skiplist_builder {
     uint32_t leaf_count;
     size_t count;
     size_t capacity;
-    struct ziplist_item items[LEAF_MAX_COUNT]; /* of the next leaf */
+    /* The next leaf. */
+    uint64_t keys[LEAF_MAX_COUNT];
+    struct slice items[LEAF_MAX_COUNT];
+    uint8_t tags[LEAF_MAX_COUNT];
     uint8_t references[LEAF_MAX_COUNT][ZIPLIST_REFERENCE_SIZE];
     size_t item_count;
     size_t item_size;
 };
 
 void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job);
-void skiplist_builder_add(struct skiplist_builder *builder, struct slice member, uint32_t hash, uint64_t key);
+void skiplist_builder_add(struct skiplist_builder *builder, struct slice item, uint32_t hash, uint64_t key);
+/* For a member that is longer than ZIPLIST_MAX_INLINE. */
+void skiplist_builder_add_long(struct skiplist_builder *builder, struct slice member, uint32_t hash,
+                               uint64_t key);
 void skiplist_builder_finish(struct skiplist_builder *builder);
 
 /* Starts a builder, on any thread, for the members from a rank on that `whole` has not got yet. It leaves the
- * list alone and makes images of leaves, so it takes no member longer than ZIPLIST_MAX_INLINE. */
+ * list alone and makes images of leaves, so it takes no long member. */
 void skiplist_build_part(struct skiplist_builder *builder, const struct skiplist_builder *whole, size_t rank,
                          struct buffer *images, struct job *job);
 /* Adds the `count` members of a part that has finished, which must be the next. */

@@ -3,44 +3,42 @@
 #include "structures/skiplist/skiplist.h"
 
 enum {
-    MAX_ITEMS = LEAF_MAX_COUNT + 1, /* a leaf is split after the insertion that overfills it */
-    SPARSE_DIVISOR = 4,
+    MOST_ENTRIES = LEAF_MAX_COUNT + 1, /* a leaf is split after the insertion that overfills it */
+    FULL_EIGHTHS = 8,
+    MERGED_EIGHTHS = 6,
+    SPARSE_EIGHTHS = 2,
+    END_ROOM_DIVISOR = 16,
     REMOVAL_WORK = 15
 };
 
-struct ziplist_item skiplist_make_item(struct skiplist *list, struct slice member, uint32_t hash,
-                                       uint64_t key, uint8_t reference[ZIPLIST_REFERENCE_SIZE])
+struct slice skiplist_make_reference(struct skiplist *list, struct slice member, uint32_t hash,
+                                     uint8_t room[ZIPLIST_REFERENCE_SIZE])
 {
-    if (member.size <= ZIPLIST_MAX_INLINE)
-        return ziplist_item_of(key, member, hash);
-    store_u32(reference, overflow_create(skiplist_owner(list), member));
-    store_u32(reference + sizeof(uint32_t), hash);
+    room[0] = PACKED_NEVER_FIRST;
+    store_u32(room + 1, overflow_create(skiplist_owner(list), member));
+    store_u32(room + TEXT_REFERENCE_SIZE, hash);
     list->overflow_size += overflow_footprint(member.size);
-    return (struct ziplist_item){key, reference, ZIPLIST_REFERENCE, (uint8_t)hash};
+    return slice_of(room, ZIPLIST_REFERENCE_SIZE);
 }
 
 void skiplist_release_overflow(struct skiplist *list, const struct ziplist *block, size_t first, size_t count)
 {
     if (list->overflow_size == 0)
         return;
-    for (struct ziplist_position at = ziplist_seek(block, first); at.index < first + count;
-         ziplist_advance(block, &at)) {
-        if (block->sizes[at.index] != ZIPLIST_REFERENCE)
-            continue;
-        uint32_t overflow = load_u32(block->members + at.offset);
-        list->overflow_size -= overflow_footprint(overflow_bytes(list->index.heap, overflow).size);
-        overflow_destroy(skiplist_owner(list), overflow);
-    }
+    struct series members = ziplist_members(block);
+    for (struct column_position at = series_seek(&members, first); at.index < first + count;
+         series_advance(&members, &at))
+        if (series_is_reference(&members, at))
+            list->overflow_size -= overflow_footprint(
+                overflow_discard(skiplist_owner(list), series_cell(&members, at).data + 1));
 }
 
-struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, const struct ziplist_item *items,
-                                size_t count)
+struct page *skiplist_pack_leaf(struct page_maker maker, uint32_t leaf, struct ziplist_entries entries)
 {
-    struct ziplist_frame frame;
-    size_t size = LEAF_HEADER_SIZE + ziplist_measure(items, count, &frame);
-    struct page *page = page_make(maker, PAGE_SKIPLIST, size);
+    struct ziplist_shape shape;
+    struct page *page = page_make(maker, PAGE_SKIPLIST, LEAF_HEADER_SIZE + ziplist_measure(entries, &shape));
     store_u32(page->bytes, leaf);
-    ziplist_pack(page->bytes + LEAF_HEADER_SIZE, items, count, frame);
+    ziplist_pack(page->bytes + LEAF_HEADER_SIZE, entries, &shape);
     return page;
 }
 
@@ -52,11 +50,10 @@ static inline void note_changed(struct skiplist *list, uint32_t leaf, struct pag
     levels_refresh(&list->levels, skiplist_owner(list), leaf);
 }
 
-/* The items may lie in the old page. */
-static void replace_leaf(struct skiplist *list, uint32_t leaf, const struct ziplist_item *items, size_t count)
+static void replace_leaf(struct skiplist *list, uint32_t leaf, struct ziplist_entries entries)
 {
     struct page *old = levels_page(&list->levels, leaf);
-    note_changed(list, leaf, skiplist_pack_leaf(skiplist_maker(list), leaf, items, count));
+    note_changed(list, leaf, skiplist_pack_leaf(skiplist_maker(list), leaf, entries));
     page_destroy(list->index.heap, old);
 }
 
@@ -64,9 +61,10 @@ static void replace_leaf(struct skiplist *list, uint32_t leaf, const struct zipl
 static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, size_t count, uint32_t *hashes)
 {
     struct ziplist block = levels_block(&list->levels, leaf);
-    struct ziplist_position at = ziplist_seek(&block, first);
-    for (size_t i = 0; i < count; i++, ziplist_advance(&block, &at)) {
-        hashes[i] = ziplist_hash(&block, list->index.heap, at);
+    struct series members = ziplist_members(&block);
+    struct column_position at = series_seek(&members, first);
+    for (size_t i = 0; i < count; i++, series_advance(&members, &at)) {
+        hashes[i] = ziplist_hash(&members, list->index.heap, at);
         hash_index_prefetch(&list->index, hashes[i]);
     }
 }
@@ -74,20 +72,20 @@ static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, s
 /* Every member of the leaf is in the index under `from`; puts them under `to`. */
 static void reindex(struct skiplist *list, uint32_t leaf, uint32_t from, uint32_t to)
 {
-    uint32_t hashes[MAX_ITEMS];
+    uint32_t hashes[MOST_ENTRIES];
     size_t count = levels_block(&list->levels, leaf).count;
     hash_run(list, leaf, 0, count, hashes);
     for (size_t i = 0; i < count; i++)
         hash_index_move(&list->index, (struct index_pair){hashes[i], from}, to);
 }
 
-static uint32_t add_leaf(struct skiplist *list, const struct ziplist_item *items, size_t count,
-                         uint32_t beside, bool following)
+static uint32_t add_leaf(struct skiplist *list, struct ziplist_entries entries, uint32_t beside,
+                         bool following)
 {
     uint32_t leaf = list->levels.leaf_count;
     levels_extend(&list->levels, skiplist_owner(list), leaf + 1);
     levels_set_page(&list->levels, skiplist_owner(list), leaf,
-                    skiplist_pack_leaf(skiplist_maker(list), leaf, items, count));
+                    skiplist_pack_leaf(skiplist_maker(list), leaf, entries));
     levels_link(&list->levels, skiplist_owner(list), leaf, beside, following);
     return leaf;
 }
@@ -112,18 +110,20 @@ static void split_if_full(struct skiplist *list, uint32_t leaf, size_t newest)
 {
     struct ziplist block = levels_block(&list->levels, leaf);
     size_t count = block.count;
-    if (count <= LEAF_MAX_COUNT && levels_page(&list->levels, leaf)->size <= LEAF_MAX_SIZE)
+    if (leaf_fits(count, levels_page(&list->levels, leaf)->size, FULL_EIGHTHS))
         return;
-    /* A list that grows at either end leaves full leaves behind. */
+    /* A list that grows at either end leaves nearly full leaves behind. In full ones, any later insertion
+     * would split a leaf, and so change many pages of the index. */
     bool following = newest > 0;
     uint32_t neighbour;
     bool at_end =
         (newest == 0 || newest == count - 1) && !levels_neighbour(&list->levels, leaf, following, &neighbour);
-    size_t moved = at_end ? 1 : count / 2;
-    struct ziplist_item items[MAX_ITEMS];
-    ziplist_unpack(&block, items);
-    uint32_t added = add_leaf(list, following ? items + count - moved : items, moved, leaf, following);
-    replace_leaf(list, leaf, following ? items : items + moved, count - moved);
+    size_t moved = at_end ? 1 + count / END_ROOM_DIVISOR : count / 2;
+    struct ziplist_entries entries = ziplist_unpack(&block, 1);
+    uint32_t added =
+        add_leaf(list, ziplist_entries_part(entries, following ? count - moved : 0, moved), leaf, following);
+    replace_leaf(list, leaf, ziplist_entries_part(entries, following ? 0 : moved, count - moved));
+    ziplist_entries_free(entries);
     reindex(list, added, leaf, added);
 }
 
@@ -132,26 +132,24 @@ static bool merge_with_neighbour(struct skiplist *list, uint32_t leaf, bool foll
     uint32_t neighbour;
     if (!levels_neighbour(&list->levels, leaf, following, &neighbour))
         return false;
-    struct ziplist first = levels_block(&list->levels, following ? leaf : neighbour);
-    struct ziplist second = levels_block(&list->levels, following ? neighbour : leaf);
-    size_t count = first.count + second.count;
+    struct ziplist blocks[] = {levels_block(&list->levels, following ? leaf : neighbour),
+                               levels_block(&list->levels, following ? neighbour : leaf)};
     size_t size =
         (size_t)levels_page(&list->levels, leaf)->size + levels_page(&list->levels, neighbour)->size;
-    if (count > LEAF_MAX_COUNT * 3 / 4 || size > LEAF_MAX_SIZE * 3 / 4)
+    if (!leaf_fits(blocks[0].count + blocks[1].count, size, MERGED_EIGHTHS))
         return false;
     reindex(list, leaf, leaf, neighbour);
-    struct ziplist_item items[MAX_ITEMS];
-    ziplist_unpack(&first, items);
-    ziplist_unpack(&second, items + first.count);
-    replace_leaf(list, neighbour, items, count);
+    struct ziplist_entries entries = ziplist_unpack(blocks, COUNT_OF(blocks));
+    replace_leaf(list, neighbour, entries);
+    ziplist_entries_free(entries);
     drop_leaf(list, leaf);
     return true;
 }
 
 static void merge_if_sparse(struct skiplist *list, uint32_t leaf)
 {
-    if (levels_block(&list->levels, leaf).count < LEAF_MAX_COUNT / SPARSE_DIVISOR &&
-        levels_page(&list->levels, leaf)->size < LEAF_MAX_SIZE / SPARSE_DIVISOR &&
+    if (leaf_fits(levels_block(&list->levels, leaf).count, levels_page(&list->levels, leaf)->size,
+                  SPARSE_EIGHTHS) &&
         !merge_with_neighbour(list, leaf, true))
         merge_with_neighbour(list, leaf, false);
 }
@@ -165,38 +163,43 @@ static uint32_t leaf_for(const struct skiplist *list, const struct ziplist_bound
 }
 
 /* Returns the entry's index. The leaf may be left overfull. */
-static size_t insert_item(struct skiplist *list, uint32_t leaf, const struct ziplist_bound *bound,
-                          const struct ziplist_item *item)
+static size_t insert_entry(struct skiplist *list, uint32_t leaf, const struct ziplist_bound *bound,
+                           const struct ziplist_entry *entry)
 {
     struct ziplist block = levels_block(&list->levels, leaf);
     size_t index = ziplist_rank(&block, list->index.heap, bound);
-    struct ziplist_frame frame;
-    size_t size = levels_page(&list->levels, leaf)->size;
-    size_t growth = ziplist_growth(&block, item, &frame);
-    struct page *page = page_resize(list->index.heap, levels_page(&list->levels, leaf), size + growth);
-    ziplist_insert(page->bytes + LEAF_HEADER_SIZE, size - LEAF_HEADER_SIZE, index, item, frame);
+    struct ziplist_insertion insertion;
+    ziplist_prepare(&block, entry, &insertion);
+    struct page *page = levels_page(&list->levels, leaf);
+    size_t size = leaf_block(page).size;
+    page = page_resize(list->index.heap, page, LEAF_HEADER_SIZE + insertion.room);
+    ziplist_insert(page->bytes + LEAF_HEADER_SIZE, size, index, entry, &insertion.shape);
+    if (insertion.size < insertion.room)
+        page = page_resize(list->index.heap, page, LEAF_HEADER_SIZE + insertion.size);
     note_changed(list, leaf, page);
     return index;
 }
 
 /* Some of the leaf's entries must remain. */
-static void remove_items(struct skiplist *list, uint32_t leaf, size_t first, size_t count)
+static void remove_entries(struct skiplist *list, uint32_t leaf, size_t first, size_t count)
 {
     struct page *page = page_touch(list->index.heap, levels_page(&list->levels, leaf));
     size_t size = ziplist_remove(page->bytes + LEAF_HEADER_SIZE, page->size - LEAF_HEADER_SIZE, first, count);
     note_changed(list, leaf, page_resize(list->index.heap, page, LEAF_HEADER_SIZE + size));
 }
 
-static void add_item(struct skiplist *list, const struct ziplist_bound *bound,
-                     const struct ziplist_item *item, uint32_t hash)
+static void add_entry(struct skiplist *list, const struct ziplist_bound *bound,
+                      const struct ziplist_entry *entry, uint32_t hash)
 {
     if (list->levels.leaf_count == 0) {
-        hash_index_add(&list->index, (struct index_pair){hash, add_leaf(list, item, 1, 0, true)});
+        struct ziplist_entry only = *entry;
+        hash_index_add(&list->index,
+                       (struct index_pair){hash, add_leaf(list, ziplist_entries_of(&only), 0, true)});
         return;
     }
     uint32_t leaf = leaf_for(list, bound);
     hash_index_add(&list->index, (struct index_pair){hash, leaf});
-    split_if_full(list, leaf, insert_item(list, leaf, bound, item));
+    split_if_full(list, leaf, insert_entry(list, leaf, bound, entry));
 }
 
 /* Takes a run out of a leaf and the index, and leaves its overflow pages alone. */
@@ -208,15 +211,18 @@ static void take_run(struct skiplist *list, uint32_t leaf, size_t first, size_t 
         drop_leaf(list, leaf);
         return;
     }
-    remove_items(list, leaf, first, count);
+    remove_entries(list, leaf, first, count);
     merge_if_sparse(list, leaf);
 }
 
 void skiplist_insert(struct skiplist *list, struct slice member, uint32_t hash, uint64_t key)
 {
-    uint8_t reference[ZIPLIST_REFERENCE_SIZE];
-    struct ziplist_item item = skiplist_make_item(list, member, hash, key, reference);
-    add_item(list, &(struct ziplist_bound){.key = key, .member = &member}, &item, hash);
+    struct text_room room;
+    struct zset_member sought = zset_member_of(member, &room);
+    struct slice item =
+        sought.item.size ? sought.item : skiplist_make_reference(list, member, hash, room.bytes);
+    add_entry(list, &(struct ziplist_bound){.key = key, .member = &sought},
+              &(struct ziplist_entry){key, item, (uint8_t)hash}, hash);
 }
 
 void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct slice member, uint32_t hash,
@@ -224,26 +230,24 @@ void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct s
 {
     levels_prefetch_leaf(&list->levels, spot.leaf);
     struct ziplist block = levels_block(&list->levels, spot.leaf);
-    struct ziplist_item item = ziplist_item_of(key, member, hash);
-    uint8_t reference[ZIPLIST_REFERENCE_SIZE];
-    if (member.size > ZIPLIST_MAX_INLINE) {
-        memcpy(reference, block.members + ziplist_seek(&block, spot.index).offset, sizeof reference);
-        item.stored = reference;
-        item.size = ZIPLIST_REFERENCE;
-    }
-    struct ziplist_bound bound = {.key = key, .member = &member};
+    struct series members = ziplist_members(&block);
+    struct text_room room;
+    struct ziplist_entry entry = {
+        key, series_copy_item(&members, series_seek(&members, spot.index), room.bytes), (uint8_t)hash};
+    struct zset_member sought = {member, item_is_reference(entry.item) ? (struct slice){0} : entry.item};
+    struct ziplist_bound bound = {.key = key, .member = &sought};
     if (block.count == 1) {
         take_run(list, spot.leaf, 0, 1, &hash);
-        add_item(list, &bound, &item, hash);
+        add_entry(list, &bound, &entry, hash);
         return;
     }
     /* The new leaf loads while the old one is changed. Taking the entry out first cannot make the
      * choice wrong: at worst the entry becomes that leaf's first. */
     uint32_t leaf = leaf_for(list, &bound);
-    remove_items(list, spot.leaf, spot.index, 1);
+    remove_entries(list, spot.leaf, spot.index, 1);
     if (leaf != spot.leaf)
         hash_index_move(&list->index, (struct index_pair){hash, spot.leaf}, leaf);
-    split_if_full(list, leaf, insert_item(list, leaf, &bound, &item));
+    split_if_full(list, leaf, insert_entry(list, leaf, &bound, &entry));
     if (leaf != spot.leaf)
         merge_if_sparse(list, spot.leaf);
 }
@@ -263,7 +267,7 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
         uint32_t leaf = levels_select(&list->levels, first, &index);
         struct ziplist block = levels_block(&list->levels, leaf);
         size_t run = MIN(count, block.count - index);
-        uint32_t hashes[MAX_ITEMS];
+        uint32_t hashes[MOST_ENTRIES];
         hash_run(list, leaf, index, run, hashes);
         skiplist_release_overflow(list, &block, index, run);
         take_run(list, leaf, index, run, hashes);

@@ -78,7 +78,8 @@ static uint32_t links_before(const struct levels *levels, const struct heap *hea
             levels_prefetch_head(levels, edge_leaf(node, low + (high - low) * quarter / 4, true));
         uint32_t middle = (low + high) / 2;
         struct ziplist block = levels_block(levels, edge_leaf(node, middle, true));
-        if (ziplist_precedes(ziplist_member(&block, heap, (struct ziplist_position){0}), bound))
+        struct series members = ziplist_members(&block);
+        if (ziplist_precedes(&members, heap, 0, bound))
             low = middle + 1;
         else
             high = middle;

@@ -23,7 +23,7 @@
 
 enum {
     LEAF_HEADER_SIZE = 4, /* its number; then comes its block */
-    LEAF_HEAD_SIZE = 256,
+    LEAF_HEAD_SIZE = 384,
     LEAF_USUAL_SIZE = 1024,
     PREFETCH_BATCH = 32
 };
@@ -53,12 +53,17 @@ static inline struct page *levels_page(const struct levels *levels, uint32_t lea
     return *levels_leaf_slot(levels, leaf);
 }
 
-static inline struct ziplist levels_block(const struct levels *levels, uint32_t leaf)
+static inline struct slice leaf_block(const struct page *page)
 {
-    return ziplist_of(levels_page(levels, leaf)->bytes + LEAF_HEADER_SIZE);
+    return slice_of(page->bytes + LEAF_HEADER_SIZE, page->size - LEAF_HEADER_SIZE);
 }
 
-/* Starts loading a leaf's header, tags, sizes and scores. */
+static inline struct ziplist levels_block(const struct levels *levels, uint32_t leaf)
+{
+    return ziplist_of(leaf_block(levels_page(levels, leaf)));
+}
+
+/* Starts loading a leaf's header, tags and scores, and the start of its members. */
 static inline void levels_prefetch_head(const struct levels *levels, uint32_t leaf)
 {
     const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);

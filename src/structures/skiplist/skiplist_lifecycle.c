@@ -9,8 +9,7 @@
 
 enum {
     /* Built leaves keep some room, so that the next insertions do not split them all. */
-    BUILT_COUNT = LEAF_MAX_COUNT * 7 / 8,
-    BUILT_SIZE = LEAF_MAX_SIZE * 5 / 8,
+    BUILT_EIGHTHS = 7,
     LEAF_WORK = 20
 };
 
@@ -52,24 +51,36 @@ static void end_leaf(struct skiplist_builder *builder)
     if (builder->item_count == 0)
         return;
     uint32_t leaf = builder->leaf_count++;
-    struct page *page =
-        skiplist_pack_leaf((struct page_maker){skiplist_owner(builder->list), builder->images}, leaf,
-                           builder->items, builder->item_count);
+    struct page *page = skiplist_pack_leaf(
+        (struct page_maker){skiplist_owner(builder->list), builder->images}, leaf,
+        (struct ziplist_entries){builder->keys, builder->items, builder->tags, builder->item_count});
     if (!builder->images)
         append_leaf(builder->list, leaf, page);
     builder->item_count = builder->item_size = 0;
 }
 
-void skiplist_builder_add(struct skiplist_builder *builder, struct slice member, uint32_t hash, uint64_t key)
+void skiplist_builder_add(struct skiplist_builder *builder, struct slice item, uint32_t hash, uint64_t key)
 {
-    REQUIRE(builder->count < builder->capacity && (member.size <= ZIPLIST_MAX_INLINE || !builder->images));
+    REQUIRE(builder->count < builder->capacity);
     builder->pairs[builder->count++] = (struct sort_item){hash, builder->leaf_count};
     size_t at = builder->item_count++;
-    builder->items[at] = skiplist_make_item(builder->list, member, hash, key, builder->references[at]);
-    builder->item_size += ziplist_stored_size(builder->items[at].size);
-    if (builder->item_count == BUILT_COUNT || builder->item_size >= BUILT_SIZE)
+    builder->keys[at] = key;
+    builder->items[at] = item;
+    builder->tags[at] = (uint8_t)hash;
+    /* Its tag and score are taken to cost what the prefix saves. */
+    builder->item_size += item.size;
+    if (!leaf_fits(builder->item_count + 1, builder->item_size + item.size, BUILT_EIGHTHS))
         end_leaf(builder);
-    job_spend(builder->job, 1 + work_of_bytes(member.size));
+    job_spend(builder->job, 1 + work_of_bytes(item.size));
+}
+
+void skiplist_builder_add_long(struct skiplist_builder *builder, struct slice member, uint32_t hash,
+                               uint64_t key)
+{
+    REQUIRE(!builder->images);
+    uint8_t *room = builder->references[builder->item_count];
+    skiplist_builder_add(builder, skiplist_make_reference(builder->list, member, hash, room), hash, key);
+    job_spend(builder->job, work_of_bytes(member.size));
 }
 
 /* The part has numbered its leaves from 0. */
@@ -109,24 +120,23 @@ static bool next_leaf(const struct skiplist *list, uint64_t *rank, uint32_t *lea
     return true;
 }
 
+static bool visit_references(struct overflow_walk *walk, struct page *page)
+{
+    struct ziplist block = ziplist_of(leaf_block(page));
+    struct series members = ziplist_members(&block);
+    return members.form != SERIES_COLUMN || column_visit_references(&members.column, walk, page);
+}
+
 /* The copy keeps the leaf's number, so the index can be copied as it is. */
 static struct page *copy_leaf(struct skiplist *copy, const struct skiplist *list, uint32_t leaf,
                               struct job *job)
 {
-    struct ziplist block = levels_block(&list->levels, leaf);
-    struct ziplist_item items[LEAF_MAX_COUNT];
-    uint8_t references[LEAF_MAX_COUNT][ZIPLIST_REFERENCE_SIZE];
-    ziplist_unpack(&block, items);
-    for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at)) {
-        if (block.sizes[at.index] != ZIPLIST_REFERENCE)
-            continue;
-        struct slice member = ziplist_member(&block, list->index.heap, at);
-        items[at.index] = skiplist_make_item(copy, member, ziplist_hash(&block, list->index.heap, at),
-                                             items[at.index].key, references[at.index]);
-        job_spend(job, 1 + work_of_bytes(member.size));
-    }
-    job_spend(job, LEAF_WORK + block.count);
-    return skiplist_pack_leaf(skiplist_maker(copy), leaf, items, block.count);
+    const struct page *page = levels_page(&list->levels, leaf);
+    job_spend(job, LEAF_WORK + work_of_bytes(page->size));
+    struct page *twin = page_from_image(skiplist_owner(copy), page);
+    if (list->overflow_size)
+        overflow_duplicate_page(skiplist_owner(copy), twin, visit_references, job);
+    return twin;
 }
 
 void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct job *job)
@@ -137,6 +147,7 @@ void skiplist_copy(struct skiplist *copy, const struct skiplist *list, struct jo
         levels_set_page(&copy->levels, skiplist_owner(copy), leaf, copy_leaf(copy, list, leaf, job));
         levels_link(&copy->levels, skiplist_owner(copy), leaf, previous, true);
     }
+    copy->overflow_size = list->overflow_size;
     hash_index_copy(&copy->index, &list->index, job);
 }
 
@@ -155,27 +166,18 @@ void skiplist_destroy(struct skiplist *list, struct job *job)
 
 bool skiplist_page_valid(const struct page *page)
 {
-    if (page->size < LEAF_HEADER_SIZE)
-        return false;
-    struct slice block = slice_of(page->bytes + LEAF_HEADER_SIZE, page->size - LEAF_HEADER_SIZE);
-    return ziplist_valid(block, true) && ziplist_of(block.data).count <= LEAF_MAX_COUNT;
+    return page->size >= LEAF_HEADER_SIZE && ziplist_valid(leaf_block(page), true) &&
+           ziplist_of(leaf_block(page)).count <= LEAF_MAX_COUNT;
 }
 
-static bool claim_overflow(struct skiplist *list, const struct ziplist *block)
+static bool claim_reference(struct overflow_walk *walk, struct page *page, const uint8_t *id)
 {
-    if (!memchr(block->sizes, ZIPLIST_REFERENCE, block->count))
-        return true;
-    for (struct ziplist_position at = {0}; at.index < block->count; ziplist_advance(block, &at)) {
-        if (block->sizes[at.index] != ZIPLIST_REFERENCE)
-            continue;
-        if (!overflow_claim(list->index.heap, load_u32(block->members + at.offset)))
-            return false;
-        size_t size = ziplist_member(block, list->index.heap, at).size;
-        if (size <= ZIPLIST_MAX_INLINE)
-            return false;
-        list->overflow_size += overflow_footprint(size);
-    }
-    return true;
+    (void)page;
+    if (!overflow_claim(walk->owner.heap, load_u32(id)))
+        return false;
+    size_t size = overflow_bytes(walk->owner.heap, load_u32(id)).size;
+    walk->footprint += overflow_footprint(size);
+    return size > ZIPLIST_MAX_INLINE;
 }
 
 /* Puts each page under its number, and lists the numbers with their first keys. */
@@ -185,6 +187,7 @@ static bool number_leaves(struct skiplist *list, struct page_list stored, struct
     levels_extend(levels, skiplist_owner(list), (uint32_t)stored.count);
     for (uint32_t leaf = 0; leaf < stored.count; leaf++)
         levels_set_page(levels, skiplist_owner(list), leaf, NULL);
+    struct overflow_walk claims = {skiplist_owner(list), .visit = claim_reference};
     for (size_t i = 0; i < stored.count; i++) {
         uint32_t leaf = load_u32(stored.pages[i]->bytes);
         if (leaf >= stored.count || levels_page(levels, leaf))
@@ -192,23 +195,28 @@ static bool number_leaves(struct skiplist *list, struct page_list stored, struct
         levels_set_page(levels, skiplist_owner(list), leaf, stored.pages[i]);
         struct ziplist block = levels_block(levels, leaf);
         order[i] = (struct sort_item){ziplist_key(&block, 0), leaf};
-        if (!claim_overflow(list, &block))
+        if (!visit_references(&claims, stored.pages[i]))
             return false;
     }
+    list->overflow_size = claims.footprint;
     return true;
 }
 
-static struct slice member_at(const struct skiplist *list, uint32_t leaf, size_t index)
+/* Of the member at an index of one leaf, and the first of another. */
+static int compare_with_first(const struct skiplist *list, uint32_t leaf, size_t index, uint32_t other)
 {
-    struct ziplist block = levels_block(&list->levels, leaf);
-    return ziplist_member(&block, list->index.heap, ziplist_seek(&block, index));
+    struct ziplist a = levels_block(&list->levels, leaf), b = levels_block(&list->levels, other);
+    struct series left = ziplist_members(&a), right = ziplist_members(&b);
+    struct text_room rooms[2];
+    return slice_compare(series_text(&left, list->index.heap, series_seek(&left, index), &rooms[0]),
+                         series_text(&right, list->index.heap, series_seek(&right, 0), &rooms[1]));
 }
 
 static int by_first_member(const void *first, const void *second, void *list)
 {
     const struct sort_item *a = first;
     const struct sort_item *b = second;
-    return slice_compare(member_at(list, (uint32_t)a->value, 0), member_at(list, (uint32_t)b->value, 0));
+    return compare_with_first(list, (uint32_t)a->value, 0, (uint32_t)b->value);
 }
 
 static bool in_order(const struct skiplist *list, uint32_t earlier, uint32_t later)
@@ -218,7 +226,7 @@ static bool in_order(const struct skiplist *list, uint32_t earlier, uint32_t lat
     uint64_t last_key = ziplist_key(&first, first.count - 1);
     if (last_key != ziplist_key(&second, 0))
         return last_key < ziplist_key(&second, 0);
-    return slice_compare(member_at(list, earlier, first.count - 1), member_at(list, later, 0)) < 0;
+    return compare_with_first(list, earlier, first.count - 1, later) < 0;
 }
 
 static bool link_leaves(struct skiplist *list, struct sort_item *order, size_t count)
@@ -244,8 +252,8 @@ static struct pair_summary summarize_leaves(const struct skiplist *list)
     struct pair_summary summary = {0};
     for (uint32_t leaf = 0; leaf < list->levels.leaf_count; leaf++) {
         struct ziplist block = levels_block(&list->levels, leaf);
-        for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at))
-            pair_summary_add(&summary, (struct index_pair){ziplist_hash(&block, list->index.heap, at), leaf});
+        for (size_t i = 0; i < block.count; i++)
+            pair_summary_add(&summary, (struct index_pair){block.tags[i], leaf});
     }
     return summary;
 }
@@ -291,10 +299,13 @@ static const char *check_leaf(const struct skiplist *list, uint32_t leaf)
         return "a leaf is malformed, or has the wrong number";
 
     struct ziplist block = levels_block(&list->levels, leaf);
-    for (struct ziplist_position at = {0}; at.index < block.count; ziplist_advance(&block, &at)) {
-        struct slice member = ziplist_member(&block, list->index.heap, at);
+    struct series members = ziplist_members(&block);
+    for (struct column_position at = {0}; at.index < block.count; series_advance(&members, &at)) {
+        struct text_room room;
+        struct zset_member member = {.text = series_text(&members, list->index.heap, at, &room)};
         struct skiplist_spot spot;
-        if (!skiplist_find(list, member, member_hash(list->index.heap, member), &spot) || spot.leaf != leaf)
+        if (!skiplist_find(list, &member, member_hash(list->index.heap, member.text), &spot) ||
+            spot.leaf != leaf)
             return "the index does not lead to a member";
     }
     return ziplist_check(&block, list->index.heap);

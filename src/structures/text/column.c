@@ -173,8 +173,12 @@ size_t column_remove(uint8_t *bytes, size_t size, size_t count, size_t first, si
     if (removed == count)
         return 0;
     struct column column = column_of(bytes, count);
-    size_t start = (size_t)(column.cells - bytes) + column_seek(&column, first).offset;
-    size_t end = (size_t)(column.cells - bytes) + column_seek(&column, first + removed).offset;
+    size_t gap = column.shape.stride == COLUMN_VARIES ? column_sum_sizes(column.sizes + first, removed)
+                                                      : removed * column.shape.stride;
+    size_t start = first + removed == count
+                       ? size - gap
+                       : (size_t)(column.cells - bytes) + column_seek(&column, first).offset;
+    size_t end = start + gap;
     if (column.shape.stride == COLUMN_VARIES) {
         size_t size_at = (size_t)(column.sizes - bytes) + first;
         start -= removed;
@@ -199,7 +203,7 @@ bool column_visit_references(const struct column *column, struct overflow_walk *
 static bool references_valid(const struct column *column, size_t count, size_t size)
 {
     if (column->shape.prefix_size)
-        return count == 0 && !item_is_reference(prefix_of(column));
+        return count == 0;
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
         struct slice cell = column_cell(column, at);
         if (item_is_reference(cell) && (count-- == 0 || cell.size != size))
@@ -208,10 +212,10 @@ static bool references_valid(const struct column *column, size_t count, size_t s
     return count == 0;
 }
 
-bool column_valid(struct slice bytes, size_t count, size_t reference_count, size_t reference_size)
+bool column_layout_valid(struct slice bytes, size_t count)
 {
     if (count == 0 || bytes.size < COLUMN_HEADER_SIZE)
-        return count == 0 && bytes.size == 0 && reference_count == 0;
+        return count == 0 && bytes.size == 0;
     bool varies = bytes.data[1] == COLUMN_VARIES;
     size_t cells_start = COLUMN_HEADER_SIZE + (size_t)bytes.data[0] + (varies ? count : 0);
     if (cells_start > bytes.size)
@@ -222,7 +226,15 @@ bool column_valid(struct slice bytes, size_t count, size_t reference_count, size
         longest = MAX(longest, column.sizes[i]);
     return column.shape.prefix_size + longest <= PACKED_MAX_SIZE &&
            cells_start + column_seek(&column, count).offset == bytes.size &&
-           references_valid(&column, reference_count, reference_size);
+           !item_is_reference(prefix_of(&column));
+}
+
+bool column_valid(struct slice bytes, size_t count, size_t reference_count, size_t reference_size)
+{
+    if (!column_layout_valid(bytes, count))
+        return false;
+    struct column column = column_of(bytes.data, count);
+    return references_valid(&column, reference_count, reference_size);
 }
 
 const char *column_check(const struct column *column)

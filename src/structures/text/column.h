@@ -145,5 +145,7 @@ bool column_visit_references(const struct column *column, struct overflow_walk *
 /* Whether untrusted bytes are a column of `count` items that is safe to use, with `reference_count`
  * references of `reference_size` bytes among them. */
 bool column_valid(struct slice bytes, size_t count, size_t reference_count, size_t reference_size);
+/* The same, but for its references. */
+bool column_layout_valid(struct slice bytes, size_t count);
 /* Checks that every item of a valid column is packed as text_pack would. Returns what is broken, or NULL. */
 const char *column_check(const struct column *column);

@@ -107,11 +107,8 @@ static inline bool pack_number(struct packer *packer, size_t digits)
     uint64_t number = parse_digits(packer->text, done);
     for (; done < digits; done += WORD_DIGITS)
         number = number * powers_of_ten[WORD_DIGITS] + parse_digits(packer->text + done, WORD_DIGITS);
-    size_t size = number_size(digits);
-    *packer->out++ = (uint8_t)(TOKEN_DIGITS + digits - FEWEST_DIGITS);
-    store_u64(packer->out, __builtin_bswap64(number << 8 * (sizeof number - size)));
+    packer->out = number_store(packer->out, number, digits);
     packer->text += digits;
-    packer->out += size;
     return true;
 }
 

@@ -1,6 +1,8 @@
 /* What packing and unpacking share: the codes of the tokens that are not symbols, and their fields. */
 #pragma once
 
+#include "structures/short_bytes.h"
+#include "structures/text/packing.h"
 #include "structures/text/symbols_internal.h"
 
 enum token_code {
@@ -31,6 +33,46 @@ static inline size_t number_size(size_t digits)
     return sizes[digits - FEWEST_DIGITS];
 }
 
+/* The field of a number's token, or its end: 1 to 8 bytes. */
+static inline uint64_t number_load(struct slice field)
+{
+    return __builtin_bswap64(short_load(field)) >> 8 * (sizeof(uint64_t) - field.size);
+}
+
+/* Writes a number's token and returns its end. It writes nine bytes even for a shorter one. */
+static inline uint8_t *number_store(uint8_t *out, uint64_t number, size_t digits)
+{
+    size_t size = number_size(digits);
+    *out = (uint8_t)(TOKEN_DIGITS + digits - FEWEST_DIGITS);
+    store_u64(out + 1, __builtin_bswap64(number << 8 * (sizeof number - size)));
+    return out + 1 + size;
+}
+
+static inline bool is_symbol(uint8_t code)
+{
+    return code >= FIRST_SYMBOL_CODE && code <= LAST_SYMBOL_CODE;
+}
+
+/* The bytes of a token that is no symbol, its code included. The result may exceed the size of `packed`. */
+static inline size_t token_size(struct slice packed)
+{
+    switch (packed.data[0]) {
+    case TOKEN_UUID:
+    case TOKEN_UPPER_UUID:
+        return 1 + UUID_SIZE;
+    case TOKEN_HEX:
+    case TOKEN_UPPER_HEX:
+        return 2 + (packed.size > 1 ? (size_t)packed.data[1] : 0);
+    case TOKEN_IPV4:
+        return 1 + IPV4_SIZE;
+    case TOKEN_REST:
+    case PACKED_NEVER_FIRST:
+        return packed.size;
+    default:
+        return 1 + number_size(FEWEST_DIGITS + (size_t)packed.data[0]);
+    }
+}
+
 #define EACH_BYTE(byte) ((uint64_t)0x0101010101010101 * (byte))
 #define EVEN_BYTES ((uint64_t)0x00ff00ff00ff00ff)
 #define EVEN_PAIRS ((uint64_t)0x0000ffff0000ffff)
@@ -58,4 +100,19 @@ static inline uint64_t hex_decode(word_vector digits)
     byte_vector letters = (byte_vector)((signed_vector)digits > '9');
     pair_vector values = (pair_vector)(((byte_vector)digits + (letters & 9)) & 0x0f);
     return (uint64_t) __builtin_convertvector(values << 4 | values >> 8, half_vector);
+}
+
+/* Returns the end of the text. */
+static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t *out)
+{
+    word_vector front = hex_encode(load_u64(bytes), is_upper);
+    word_vector back = hex_encode(load_u64(bytes + sizeof(uint64_t)), is_upper);
+    store_u64(out, front[0]);
+    store_u32(out + 9, (uint32_t)front[1]);
+    store_u32(out + 14, (uint32_t)(front[1] >> 32));
+    store_u32(out + 19, (uint32_t)back[0]);
+    store_u32(out + 24, (uint32_t)(back[0] >> 32));
+    store_u64(out + 28, back[1]);
+    out[8] = out[13] = out[18] = out[23] = '-';
+    return out + UUID_TEXT_SIZE;
 }

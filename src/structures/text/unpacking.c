@@ -9,26 +9,7 @@
 /* A token of bounded size may begin anywhere in the text, and is cut off afterwards. */
 _Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + 4 * sizeof(struct symbol), "four symbols fit");
 
-static inline uint64_t load_big_endian(struct slice bytes)
-{
-    return __builtin_bswap64(short_load(bytes)) >> 8 * (sizeof(uint64_t) - bytes.size);
-}
-
 /* Each of these returns the end of the text that it wrote. */
-
-static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t *out)
-{
-    word_vector front = hex_encode(load_u64(bytes), is_upper);
-    word_vector back = hex_encode(load_u64(bytes + sizeof(uint64_t)), is_upper);
-    store_u64(out, front[0]);
-    store_u32(out + 9, (uint32_t)front[1]);
-    store_u32(out + 14, (uint32_t)(front[1] >> 32));
-    store_u32(out + 19, (uint32_t)back[0]);
-    store_u32(out + 24, (uint32_t)(back[0] >> 32));
-    store_u64(out + 28, back[1]);
-    out[8] = out[13] = out[18] = out[23] = '-';
-    return out + UUID_TEXT_SIZE;
-}
 
 static inline uint8_t *unpack_hex(struct slice bytes, bool is_upper, uint8_t *out)
 {
@@ -61,26 +42,6 @@ static uint8_t *unpack_ipv4(const uint8_t *bytes, uint8_t *out)
     return out - 1;
 }
 
-/* The bytes of a token that is no symbol, its code included. The result may exceed the size of `packed`. */
-static size_t token_size(struct slice packed)
-{
-    switch (packed.data[0]) {
-    case TOKEN_UUID:
-    case TOKEN_UPPER_UUID:
-        return 1 + UUID_SIZE;
-    case TOKEN_HEX:
-    case TOKEN_UPPER_HEX:
-        return 2 + (packed.size > 1 ? (size_t)packed.data[1] : 0);
-    case TOKEN_IPV4:
-        return 1 + IPV4_SIZE;
-    case TOKEN_REST:
-    case PACKED_NEVER_FIRST:
-        return packed.size;
-    default:
-        return 1 + number_size(FEWEST_DIGITS + (size_t)packed.data[0]);
-    }
-}
-
 static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
 {
     uint8_t code = token.data[0];
@@ -99,13 +60,8 @@ static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
     case PACKED_NEVER_FIRST:
         return slice_copy(out, slice_of(field.data, MIN(field.size, room)));
     default:
-        return digits_format(load_big_endian(field), FEWEST_DIGITS + (size_t)code, out);
+        return digits_format(number_load(field), FEWEST_DIGITS + (size_t)code, out);
     }
-}
-
-static inline bool is_symbol(uint8_t code)
-{
-    return code >= FIRST_SYMBOL_CODE && code <= LAST_SYMBOL_CODE;
 }
 
 /* The top bit of each byte that is not the code of a symbol. */

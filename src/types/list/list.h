@@ -28,7 +28,8 @@ enum {
 uint64_t list_count(const struct value *list);
 /* Roughly what reading `count` of its elements takes, in job_spend's units. */
 uint64_t list_work(const struct value *list, uint64_t count);
-struct slice list_get(const struct value *list, uint64_t index);
+/* The result lies in the list or in `room`. */
+struct slice list_get(const struct value *list, uint64_t index, struct text_room *room);
 
 void list_push(struct value *list, enum list_end end, struct slice element);
 /* The element gets `index`, which may be the count. */
@@ -44,4 +45,11 @@ uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice e
  * with list_next. */
 void list_iterate(const struct value *list, uint64_t index, enum list_end toward,
                   struct list_iterator *iterator);
+/* The element lasts until the next call. */
 bool list_next(struct list_iterator *iterator, struct slice *element);
+/* The next elements, at least one and at most `most`, which is faster than one at a time. */
+bool list_read(struct list_iterator *iterator, uint64_t most, struct text_batch *batch);
+/* For a search. The element is borrowed. */
+void list_prepare_search(struct sought_text *sought, struct slice element);
+/* Passes an element without unpacking it, and says whether it is the one that is sought. */
+bool list_compare_next(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal);

@@ -9,7 +9,7 @@ uint64_t zset_count(const struct value *zset)
 {
     if (zset->object)
         return zset_skiplist(zset)->levels.total;
-    return zset->flat.size ? ziplist_of(zset->flat.data).count : 0;
+    return zset->flat.size ? ziplist_of(zset->flat).count : 0;
 }
 
 uint64_t zset_work(const struct value *zset, uint64_t count)
@@ -22,24 +22,30 @@ uint64_t zset_work(const struct value *zset, uint64_t count)
     return count * (MEMBER_WORK + (overflow_size ? overflow_size / zset_count(zset) / BYTES_A_UNIT : 0));
 }
 
-struct zset_spot zset_find(const struct value *zset, struct slice member)
-{
-    return zset_find_hashed(zset, member, member_hash(zset->space->heap, member));
-}
-
-struct zset_spot zset_find_hashed(const struct value *zset, struct slice member, uint32_t hash)
+static inline struct zset_spot find_member(const struct value *zset, const struct zset_member *member,
+                                           uint32_t hash)
 {
     if (zset->object) {
         struct skiplist_spot spot;
         if (skiplist_find(zset_skiplist(zset), member, hash, &spot))
             return (struct zset_spot){true, key_score(spot.key), hash, spot.leaf, spot.index};
     } else if (zset->flat.size) {
-        struct ziplist block = ziplist_of(zset->flat.data);
-        struct ziplist_position at;
-        if (ziplist_find(&block, zset->space->heap, member, hash, &at))
-            return (struct zset_spot){true, key_score(ziplist_key(&block, at.index)), hash, 0, at.index};
+        struct ziplist block = ziplist_of(zset->flat);
+        size_t index = ziplist_find(&block, zset->space->heap, member, hash);
+        if (index < block.count)
+            return (struct zset_spot){true, ziplist_score(&block, index), hash, 0, index};
     }
     return (struct zset_spot){.hash = hash};
+}
+
+struct zset_spot zset_find_hashed(const struct value *zset, struct slice member, uint32_t hash)
+{
+    return find_member(zset, &(struct zset_member){.text = member}, hash);
+}
+
+struct zset_spot zset_find(const struct value *zset, struct slice member)
+{
+    return zset_find_hashed(zset, member, member_hash(zset->space->heap, member));
 }
 
 bool zset_score(const struct value *zset, struct slice member, double *score)
@@ -50,8 +56,8 @@ bool zset_score(const struct value *zset, struct slice member, double *score)
     return spot.found;
 }
 
-void zset_scores(const struct value *zset, const struct slice *members, const uint32_t *hashes, size_t count,
-                 double *scores)
+void zset_scores(const struct value *zset, const struct zset_member *members, const uint32_t *hashes,
+                 size_t count, double *scores)
 {
     _Static_assert((int)ZSET_BATCH <= (int)PREFETCH_BATCH, "a batch is looked up in one go");
     if (zset->object) {
@@ -62,7 +68,7 @@ void zset_scores(const struct value *zset, const struct slice *members, const ui
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        struct zset_spot spot = zset_find_hashed(zset, members[i], hashes[i]);
+        struct zset_spot spot = find_member(zset, &members[i], hashes[i]);
         scores[i] = spot.found ? spot.score : NAN;
     }
 }
@@ -100,12 +106,18 @@ static void become_skiplist(struct value *zset)
     struct zset_object *large = zset_object_create(zset->space->heap);
     struct skiplist_builder builder;
     skiplist_build(&builder, &large->list, zset_count(zset), NULL);
-    struct zset_iterator iterator;
-    zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
-    for (struct zset_entry entry; zset_next(&iterator, &entry);)
-        skiplist_builder_add(&builder, entry.member, member_hash(zset->space->heap, entry.member),
-                             score_key(entry.score));
+    struct ziplist_entries entries = {0};
+    if (zset->flat.size) {
+        struct ziplist block = ziplist_of(zset->flat);
+        entries = ziplist_unpack(&block, 1);
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        struct text_room room;
+        uint32_t hash = member_hash(zset->space->heap, quick_unpack(entries.items[i], &room));
+        skiplist_builder_add(&builder, entries.items[i], hash, entries.keys[i]);
+    }
     skiplist_builder_finish(&builder);
+    ziplist_entries_free(entries);
     value_set_object(zset, ZSET_SKIPLIST, &large->object);
 }
 
@@ -117,21 +129,44 @@ static void flat_remove(struct value *zset, size_t first, size_t count)
     value_splice(zset, kept, size - kept, 0);
 }
 
-static void flat_insert(struct value *zset, struct slice member, uint32_t hash, uint64_t key)
+void zset_make_flat(struct value *zset, struct ziplist_entries entries)
 {
-    struct ziplist_item item = ziplist_item_of(key, member, hash);
-    struct ziplist_frame frame;
+    struct ziplist_shape shape;
+    uint8_t *bytes = value_splice(zset, 0, 0, ziplist_measure(entries, &shape));
+    ziplist_pack(bytes, entries, &shape);
+}
+
+static void flat_insert(struct value *zset, struct slice text, struct ziplist_entry entry)
+{
     size_t size = zset->flat.size;
     if (size == 0) {
-        uint8_t *bytes = value_splice(zset, 0, 0, ziplist_measure(&item, 1, &frame));
-        ziplist_pack(bytes, &item, 1, frame);
+        zset_make_flat(zset, ziplist_entries_of(&entry));
         return;
     }
-    struct ziplist block = ziplist_of(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat);
+    struct zset_member member = {text, entry.item};
     size_t index =
-        ziplist_rank(&block, zset->space->heap, &(struct ziplist_bound){.key = key, .member = &member});
-    uint8_t *bytes = value_splice(zset, size, 0, ziplist_growth(&block, &item, &frame));
-    ziplist_insert(bytes, size, index, &item, frame);
+        ziplist_rank(&block, zset->space->heap, &(struct ziplist_bound){.key = entry.key, .member = &member});
+    struct ziplist_insertion insertion;
+    ziplist_prepare(&block, &entry, &insertion);
+    ziplist_insert(value_splice(zset, size, 0, insertion.room - size), size, index, &entry, &insertion.shape);
+    if (insertion.size < insertion.room)
+        value_splice(zset, insertion.size, insertion.room - insertion.size, 0);
+}
+
+static void flat_put(struct value *zset, const struct zset_spot *spot, struct slice member, uint64_t key)
+{
+    struct text_room room;
+    struct ziplist_entry entry = {key, .tag = (uint8_t)spot->hash};
+    if (spot->found) {
+        struct ziplist block = ziplist_of(zset->flat);
+        struct series members = ziplist_members(&block);
+        entry.item = series_copy_item(&members, series_seek(&members, spot->index), room.bytes);
+        flat_remove(zset, spot->index, 1);
+    } else {
+        entry.item = quick_pack(member, &room);
+    }
+    flat_insert(zset, member, entry);
 }
 
 void zset_put(struct value *zset, const struct zset_spot *spot, struct slice member, double score)
@@ -143,15 +178,12 @@ void zset_put(struct value *zset, const struct zset_spot *spot, struct slice mem
         !zset_stays_flat(zset->space, zset_count(zset) + 1, member.size, zset->flat.size + member.size))
         become_skiplist(zset);
     uint64_t key = score_key(score);
-    if (!zset->object) {
-        if (spot->found)
-            flat_remove(zset, spot->index, 1);
-        flat_insert(zset, member, spot->hash, key);
-    } else if (spot->found) {
+    if (!zset->object)
+        flat_put(zset, spot, member, key);
+    else if (spot->found)
         skiplist_rescore(zset_skiplist(zset), skiplist_spot_of(spot), member, spot->hash, key);
-    } else {
+    else
         skiplist_insert(zset_skiplist(zset), member, spot->hash, key);
-    }
 }
 
 bool zset_set(struct value *zset, struct slice member, double score)
@@ -186,7 +218,7 @@ static uint64_t rank_of(const struct value *zset, struct ziplist_bound bound)
         return skiplist_rank(zset_skiplist(zset), &bound);
     if (zset->flat.size == 0)
         return 0;
-    struct ziplist block = ziplist_of(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat);
     return ziplist_rank(&block, zset->space->heap, &bound);
 }
 
@@ -199,108 +231,7 @@ uint64_t zset_count_below(const struct value *zset, double score, bool or_equal)
 
 uint64_t zset_count_before(const struct value *zset, struct slice member, bool or_equal)
 {
-    return rank_of(zset, (struct ziplist_bound){.member = &member, .after = or_equal, .any_key = true});
-}
-
-void zset_iterate(struct zset_iterator *iterator, const struct value *zset, uint64_t rank,
-                  enum zset_direction direction)
-{
-    *iterator = (struct zset_iterator){.direction = direction};
-    if (rank >= zset_count(zset))
-        return;
-    iterator->heap = zset->space->heap;
-    size_t index = rank;
-    if (zset->object) {
-        iterator->skiplist = zset_skiplist(zset);
-        const struct levels *levels = &iterator->skiplist->levels;
-        iterator->block = levels_block(levels, levels_select(levels, rank, &index));
-        iterator->first_rank = rank - index;
-    } else {
-        iterator->block = ziplist_of(zset->flat.data);
-    }
-    iterator->at = ziplist_seek(&iterator->block, index + (direction == ZSET_DESCENDING));
-}
-
-/* The leaf that comes after the iterator's. It goes by rank, as a view must. False at the end. */
-static bool find_next_leaf(const struct zset_iterator *iterator, uint32_t *leaf)
-{
-    const struct levels *levels = &iterator->skiplist->levels;
-    /* Before the first rank, this wraps around. */
-    uint64_t rank = iterator->direction == ZSET_ASCENDING ? iterator->first_rank + iterator->block.count
-                                                          : iterator->first_rank - 1;
-    if (rank >= levels->total)
-        return false;
-    size_t index;
-    *leaf = levels_select(levels, rank, &index);
-    return true;
-}
-
-static bool enter_next_leaf(struct zset_iterator *iterator)
-{
-    bool ascending = iterator->direction == ZSET_ASCENDING;
-    uint32_t leaf = iterator->next_leaf;
-    if (!iterator->skiplist || (!iterator->knows_next_leaf && !find_next_leaf(iterator, &leaf)))
-        return false;
-    const struct levels *levels = &iterator->skiplist->levels;
-    if (!iterator->knows_next_leaf)
-        levels_prefetch_leaf(levels, leaf);
-    struct ziplist block = levels_block(levels, leaf);
-    iterator->first_rank += ascending ? iterator->block.count : -block.count;
-    iterator->block = block;
-    /* Whoever has gone through a whole leaf is likely to go through more. */
-    iterator->knows_next_leaf = iterator->passed_a_leaf && find_next_leaf(iterator, &iterator->next_leaf);
-    if (iterator->knows_next_leaf)
-        levels_prefetch_leaf(levels, iterator->next_leaf);
-    iterator->passed_a_leaf = true;
-    iterator->at = ziplist_seek(&block, ascending ? 0 : block.count);
-    return true;
-}
-
-bool zset_next(struct zset_iterator *iterator, struct zset_entry *entry)
-{
-    bool ascending = iterator->direction == ZSET_ASCENDING;
-    const struct ziplist *block = &iterator->block;
-    struct ziplist_position *at = &iterator->at;
-    if (at->index == (ascending ? block->count : 0) && !enter_next_leaf(iterator))
-        return false;
-    if (!ascending)
-        at->offset -= ziplist_stored_size(block->sizes[--at->index]);
-    entry->member = ziplist_member(block, iterator->heap, *at);
-    entry->score = key_score(ziplist_key(block, at->index));
-    if (ascending)
-        ziplist_advance(block, at);
-    return true;
-}
-
-struct zset_entry zset_at(const struct value *zset, uint64_t rank)
-{
-    struct zset_iterator iterator;
-    struct zset_entry entry;
-    zset_iterate(&iterator, zset, rank, ZSET_ASCENDING);
-    REQUIRE(zset_next(&iterator, &entry));
-    return entry;
-}
-
-struct scan_relay {
-    zset_visitor *visit;
-    void *context;
-};
-
-static void relay_entry(void *context, struct slice member, uint64_t key)
-{
-    const struct scan_relay *relay = context;
-    relay->visit(relay->context, &(struct zset_entry){member, key_score(key)});
-}
-
-uint64_t zset_scan(const struct value *zset, uint64_t cursor, size_t count, zset_visitor *visit,
-                   void *context)
-{
-    if (zset->object)
-        return skiplist_scan(zset_skiplist(zset), cursor, count, relay_entry,
-                             &(struct scan_relay){visit, context});
-    struct zset_iterator iterator;
-    zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
-    for (struct zset_entry entry; zset_next(&iterator, &entry);)
-        visit(context, &entry);
-    return 0;
+    struct text_room room;
+    struct zset_member sought = zset_member_of(member, &room);
+    return rank_of(zset, (struct ziplist_bound){.member = &sought, .after = or_equal, .any_key = true});
 }

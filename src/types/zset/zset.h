@@ -1,8 +1,8 @@
 /* Sorted sets: members in the order of their scores, and of their bytes where scores are equal.
  *
  * Every call takes a value of type VALUE_ZSET in any encoding, the empty one included. Ranks count
- * from 0 at the lowest score. No score is NaN, and -0 is stored as 0. A member that is handed out is
- * borrowed from the value until its next change. */
+ * from 0 at the lowest score. No score is NaN, and -0 is stored as 0. A member that is handed out
+ * lies in the value, until its next change, or in a room. */
 #pragma once
 
 #include "structures/skiplist/ziplist.h"
@@ -38,8 +38,8 @@ enum {
 
 /* The scores of at most ZSET_BATCH members, given with their member_hash, found with overlapping cache
  * misses. An absent member gets NaN. */
-void zset_scores(const struct value *zset, const struct slice *members, const uint32_t *hashes, size_t count,
-                 double *scores);
+void zset_scores(const struct value *zset, const struct zset_member *members, const uint32_t *hashes,
+                 size_t count, double *scores);
 
 /* Adds the member or changes its score, and returns whether it is new. The member must not be
  * borrowed from this value. */
@@ -91,16 +91,25 @@ struct zset_iterator {
     bool passed_a_leaf;
     enum zset_direction direction;
     struct ziplist block;
-    struct ziplist_position at; /* of the next entry; when descending, just after it */
+    struct series members;
+    struct column_position at; /* of the next entry; when descending, just after it */
+    struct text_room room;
 };
 
 /* The first entry is the one at `rank`, in either direction. There are none if the rank is past the end. */
 void zset_iterate(struct zset_iterator *iterator, const struct value *zset, uint64_t rank,
                   enum zset_direction direction);
+/* The member lasts until the next call. */
 MUST_USE bool zset_next(struct zset_iterator *iterator, struct zset_entry *entry);
 
-/* The rank must exist. */
-struct zset_entry zset_at(const struct value *zset, uint64_t rank);
+/* The next members, at least one and at most `most`, which is faster than one at a time. `scores` has room
+ * for TEXT_BATCH, or is NULL. */
+MUST_USE bool zset_read(struct zset_iterator *iterator, uint64_t most, struct text_batch *members,
+                        double *scores);
+
+/* For both, the rank must exist. */
+struct zset_entry zset_at(const struct value *zset, uint64_t rank, struct text_room *room);
+double zset_score_at(const struct value *zset, uint64_t rank);
 
 /* Visits about `count` entries from `cursor` (0 to start) and returns the next cursor, 0 at the end.
  * A whole scan meets every member that was there throughout. The visitor must not change the value. */

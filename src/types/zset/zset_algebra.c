@@ -26,17 +26,29 @@ static struct sort_item *order_by_size(const struct zset_algebra *algebra, struc
     return order;
 }
 
-/* An absent member gets NaN. */
-static void look_up(const struct zset_input *input, const struct member_batch *batch, double *scores)
+/* For both, an absent member gets NaN. */
+static void look_up_sorted(const struct value *zset, const struct member_batch *batch, double *scores)
 {
-    const struct value *value = &input->value;
-    if (is_sorted_set(input)) {
-        zset_scores(value, batch->members, batch->hashes, batch->count, scores);
-        return;
+    struct zset_member members[ZSET_BATCH];
+    uint32_t hashes[ZSET_BATCH];
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct draft_entry *entry = &batch->entries[i];
+        members[i] = draft_is_long(entry) ? (struct zset_member){.text = draft_bytes(entry)}
+                                          : (struct zset_member){.item = draft_bytes(entry)};
+        hashes[i] = entry->hash;
     }
-    value_prefetch(value, batch->members, batch->count);
+    zset_scores(zset, members, hashes, batch->count, scores);
+}
+
+static void look_up_plain(const struct value *set, const struct member_batch *batch, double *scores)
+{
+    struct text_room rooms[ZSET_BATCH];
+    struct slice members[ZSET_BATCH];
     for (size_t i = 0; i < batch->count; i++)
-        scores[i] = set_contains(value, batch->members[i]) ? 1 : NAN;
+        members[i] = draft_text(&batch->entries[i], &rooms[i]);
+    value_prefetch(set, members, batch->count);
+    for (size_t i = 0; i < batch->count; i++)
+        scores[i] = set_contains(set, members[i]) ? 1 : NAN;
 }
 
 /* Keeps the batch's members that the input has, combining the scores, or else those that it lacks. */
@@ -44,18 +56,18 @@ static void filter(struct member_batch *batch, const struct zset_input *input,
                    const struct zset_algebra *algebra, struct job *job)
 {
     double found[ZSET_BATCH];
-    look_up(input, batch, found);
+    (is_sorted_set(input) ? look_up_sorted : look_up_plain)(&input->value, batch, found);
     bool intersects = algebra->operation == ZSET_INTERSECTION;
     size_t kept = 0;
     size_t size = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        double score = batch->scores[i];
-        size += batch->members[i].size;
-        if (intersects ? isnan(found[i]) : !isnan(found[i]))
-            continue;
+        struct draft_entry *entry = &batch->entries[kept];
+        *entry = batch->entries[i];
+        size += draft_bytes(entry).size;
+        kept += intersects != (bool)isnan(found[i]);
         if (intersects)
-            score = combine(algebra->aggregate, score, weighted(algebra->aggregate, input, found[i]));
-        batch_put(batch, kept++, batch->members[i], batch->hashes[i], score);
+            entry->score =
+                combine(algebra->aggregate, entry->score, weighted(algebra->aggregate, input, found[i]));
     }
     job_spend(job, batch->count * PROBE_WORK + work_of_bytes(size));
     batch->count = kept;
@@ -105,8 +117,7 @@ static void sift_range(const struct sifting *sifting, struct sifted *sifted, str
     for (reader_start(&reader, sifting->input, sifted->from, sifted->to, job); reader_next(&reader);) {
         sift_batch(sifting, &reader);
         for (size_t i = 0; !sifting->only_counts && i < batch->count; i++)
-            zset_draft_add(&sifted->draft, batch_keep(batch, i, &sifted->draft), batch->hashes[i],
-                           batch->scores[i]);
+            zset_draft_add(&sifted->draft, &batch->entries[i]);
         sifted->count += batch->count;
         if (sifted->count >= sifting->limit || (reader.left && job_part_breaks_off(job)))
             break;
@@ -309,4 +320,18 @@ uint64_t zset_algebra_work(const struct zset_algebra *algebra)
             work += reading_work(driver);
     }
     return work;
+}
+
+struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t count, struct job *job)
+{
+    struct zset_draft draft = {.job = job};
+    zset_draft_reserve(&draft, count);
+    struct zset_input input = {*zset, 1};
+    struct input_reader reader;
+    for (reader_start(&reader, &input, first, first + count, job); reader_next(&reader);)
+        for (size_t i = 0; i < reader.batch.count; i++)
+            zset_draft_add(&draft, &reader.batch.entries[i]);
+    struct value copy = zset_draft_build(&draft, zset->space);
+    zset_draft_free(&draft);
+    return copy;
 }

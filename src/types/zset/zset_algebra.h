@@ -41,6 +41,9 @@ uint64_t zset_algebra_work(const struct zset_algebra *algebra);
 /* A sorted draft for the caller to free, which borrows from the inputs. */
 struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job);
 
+/* An owning value with `count` members of a sorted set from rank `first` on. */
+struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t count, struct job *job);
+
 /* The size of an intersection, or `limit` if that is smaller. */
 uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t limit, struct job *job);
 /* It stops at the first member of the result. */

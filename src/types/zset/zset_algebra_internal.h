@@ -7,32 +7,11 @@
 
 #include <math.h>
 
+/* What its entries point at may last only until the next batch. */
 struct member_batch {
     size_t count;
-    bool is_fleeting; /* its short members last only until the next batch, as a plain set's do */
-    struct slice members[ZSET_BATCH];
-    uint32_t hashes[ZSET_BATCH];
-    double scores[ZSET_BATCH];
+    struct draft_entry entries[ZSET_BATCH];
 };
-
-static inline void batch_put(struct member_batch *batch, size_t at, struct slice member, uint32_t hash,
-                             double score)
-{
-    batch->members[at] = member;
-    batch->hashes[at] = hash;
-    batch->scores[at] = score;
-}
-
-static inline bool batch_needs_copy(const struct member_batch *batch, size_t at)
-{
-    return batch->is_fleeting && batch->members[at].size <= TEXT_MAX_SIZE;
-}
-
-/* The member in a form that lasts as long as the draft. */
-static inline struct slice batch_keep(const struct member_batch *batch, size_t at, struct zset_draft *draft)
-{
-    return batch_needs_copy(batch, at) ? zset_draft_keep(draft, batch->members[at]) : batch->members[at];
-}
 
 static inline bool is_sorted_set(const struct zset_input *input)
 {
@@ -68,7 +47,8 @@ struct input_reader {
     struct member_batch batch;
     struct zset_iterator sorted;
     struct set_iterator plain;
-    struct set_entry rooms[ZSET_BATCH];
+    struct text_batch texts;
+    struct text_room items[ZSET_BATCH];
 };
 
 /* For the ranks from `from` up to `to`. */

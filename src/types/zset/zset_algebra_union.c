@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
-#include "structures/short_bytes.h"
 #include "types/zset/zset_algebra_internal.h"
 
 enum {
@@ -15,10 +14,9 @@ enum {
     CLAIMED_ENTRIES = 16, /* at a time */
     TABLES_A_WORKER = 8,
     MOST_TABLES = 64,
-    TAKING_WORK = 3, /* for each member, besides reading it */
+    UNUSED_SIZE = DRAFT_INLINE_ITEM + 1, /* no entry has it */
+    TAKING_WORK = 3,                     /* for each member, besides reading it */
 };
-
-#define UNUSED_SIZE UINT32_MAX
 
 /* By linear probing. A slot is 0, or a hash above the index of its entry plus one. */
 struct slot_table {
@@ -55,12 +53,10 @@ static struct draft_entry *entry_in(const struct gathering *gathering, uint64_t 
 
 /* The member's slot, or the empty one where it would go. */
 static inline uint64_t *find_slot(const struct gathering *gathering, const struct slot_table *table,
-                                  uint64_t *slot, struct slice member, uint32_t hash)
+                                  uint64_t *slot, const struct draft_entry *entry)
 {
     while (*slot) {
-        const struct draft_entry *entry = entry_in(gathering, *slot);
-        if (*slot >> 32 == hash && entry->size == member.size &&
-            short_equal(entry->data, member.data, member.size))
+        if (*slot >> 32 == entry->hash && draft_same_member(entry_in(gathering, *slot), entry))
             break;
         if (++slot == table->slots + table->slot_count)
             slot = table->slots;
@@ -92,39 +88,39 @@ static void make_room(const struct gathering *gathering, struct slot_table *tabl
 }
 
 /* Finds the members' homes, and starts loading what searching from there will touch. */
-static void find_homes(const struct gathering *gathering, const struct member_batch *batch, uint64_t **homes)
+static void find_homes(const struct gathering *gathering, const struct draft_entry *entries, size_t count,
+                       uint64_t **homes)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        homes[i] = home_slot(gathering, batch->hashes[i]);
+    for (size_t i = 0; i < count; i++) {
+        homes[i] = home_slot(gathering, entries[i].hash);
         prefetch_line(homes[i]);
         prefetch_line(homes[i] + NEAR_SLOTS - 1);
+        draft_prefetch_member(&entries[i]);
     }
     uint64_t likely[ZSET_BATCH];
-    size_t count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
         uint64_t match = 0;
         for (size_t near = 0; near < NEAR_SLOTS; near++)
-            match ^= (match ^ homes[i][near]) & -(uint64_t)(homes[i][near] >> 32 == batch->hashes[i]);
-        likely[count] = match;
-        count += match != 0;
+            match ^= (match ^ homes[i][near]) & -(uint64_t)(homes[i][near] >> 32 == entries[i].hash);
+        likely[found] = match;
+        found += match != 0;
     }
-    for (size_t i = 0; i < count; i++) {
-        prefetch_line(entry_in(gathering, likely[i]));
-        prefetch_line(&entry_in(gathering, likely[i])->score);
-    }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < found; i++)
+        draft_prefetch_entry(entry_in(gathering, likely[i]));
+    for (size_t i = 0; i < found; i++)
         draft_prefetch_member(entry_in(gathering, likely[i]));
 }
 
 void gathering_sift(const struct gathering *gathering, struct member_batch *batch)
 {
     uint64_t *homes[ZSET_BATCH];
-    find_homes(gathering, batch, homes);
+    struct draft_entry *entries = batch->entries;
+    find_homes(gathering, entries, batch->count, homes);
     size_t kept = 0;
     for (size_t i = 0; i < batch->count; i++)
-        if (!*find_slot(gathering, table_of(gathering, batch->hashes[i]), homes[i], batch->members[i],
-                        batch->hashes[i]))
-            batch_put(batch, kept++, batch->members[i], batch->hashes[i], batch->scores[i]);
+        if (!*find_slot(gathering, table_of(gathering, entries[i].hash), homes[i], &entries[i]))
+            entries[kept++] = entries[i];
     batch->count = kept;
 }
 
@@ -147,29 +143,29 @@ static size_t claim_entry(struct gathering *gathering, struct slot_table *table)
     return table->next_entry++;
 }
 
-/* All the batch's members belong to the table, and entries were reserved for them. */
-static void take_in(struct gathering *gathering, struct slot_table *table, const struct member_batch *batch,
-                    struct job *job)
+/* At most ZSET_BATCH members. All belong to the table, and entries were reserved for them. */
+static void take_in(struct gathering *gathering, struct slot_table *table, const struct draft_entry *entries,
+                    size_t count, struct job *job)
 {
-    make_room(gathering, table, batch->count, job);
+    make_room(gathering, table, count, job);
     uint64_t *homes[ZSET_BATCH];
-    find_homes(gathering, batch, homes);
+    find_homes(gathering, entries, count, homes);
     size_t compared = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        uint32_t hash = batch->hashes[i];
-        uint64_t *slot = find_slot(gathering, table, homes[i], batch->members[i], hash);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t *slot = find_slot(gathering, table, homes[i], &entries[i]);
         if (*slot) {
             struct draft_entry *entry = entry_in(gathering, *slot);
-            entry->score = combine(gathering->aggregate, entry->score, batch->scores[i]);
-            compared += entry->size;
+            entry->score = combine(gathering->aggregate, entry->score, entries[i].score);
+            compared += draft_bytes(entry).size;
         } else {
-            struct slice member = batch_keep(batch, i, &table->copies);
-            *slot = (uint64_t)hash << 32 | (claim_entry(gathering, table) + 1);
-            *entry_in(gathering, *slot) =
-                (struct draft_entry){member.data, (uint32_t)member.size, hash, batch->scores[i]};
+            *slot = (uint64_t)entries[i].hash << 32 | (claim_entry(gathering, table) + 1);
+            struct draft_entry *entry = entry_in(gathering, *slot);
+            *entry = entries[i];
+            if (draft_needs_copy(&entries[i]))
+                zset_draft_keep(&table->copies, entry);
         }
     }
-    job_spend(job, batch->count + work_of_bytes(compared));
+    job_spend(job, count + work_of_bytes(compared));
 }
 
 /* A member among all those of the ordered inputs. */
@@ -188,7 +184,6 @@ static void move_on(struct input_place *place, uint64_t count, struct job *job)
 struct hand {
     struct input_place next;
     uint64_t left;
-    bool has_copies;
     struct arena copies;
     struct zset_draft dealt[MOST_TABLES];
 };
@@ -201,12 +196,11 @@ struct round {
 
 static void deal_batch(const struct gathering *gathering, struct hand *hand, const struct member_batch *batch)
 {
-    hand->has_copies |= batch->is_fleeting;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct slice member =
-            batch_needs_copy(batch, i) ? arena_copy(&hand->copies, batch->members[i]) : batch->members[i];
-        zset_draft_add(&hand->dealt[table_of(gathering, batch->hashes[i]) - gathering->tables], member,
-                       batch->hashes[i], batch->scores[i]);
+    for (const struct draft_entry *entry = batch->entries; entry < batch->entries + batch->count; entry++) {
+        struct draft_entry *dealt =
+            zset_draft_append(&hand->dealt[table_of(gathering, entry->hash) - gathering->tables], entry);
+        if (draft_needs_copy(entry))
+            draft_point_at(dealt, entry->size, arena_copy(&hand->copies, draft_bytes(entry)));
     }
 }
 
@@ -239,17 +233,8 @@ static void take_in_part(void *context, size_t part, struct job *job)
     make_room(gathering, table, 0, job);
     for (struct hand *hand = round->hands; hand < round->hands + gathering->table_count; hand++) {
         const struct zset_draft dealt = hand->dealt[part];
-        struct member_batch batch;
-        batch.is_fleeting = hand->has_copies;
-        for (size_t from = 0; from < dealt.count; from += batch.count) {
-            batch.count = MIN(dealt.count - from, ZSET_BATCH);
-            for (size_t i = 0; i < batch.count; i++) {
-                const struct draft_entry *entry = &dealt.entries[from + i];
-                draft_prefetch_member(entry);
-                batch_put(&batch, i, draft_member(entry), entry->hash, entry->score);
-            }
-            take_in(gathering, table, &batch, job);
-        }
+        for (size_t from = 0; from < dealt.count; from += ZSET_BATCH)
+            take_in(gathering, table, dealt.entries + from, MIN(dealt.count - from, ZSET_BATCH), job);
         hand->dealt[part].count = 0;
     }
 }
@@ -267,7 +252,6 @@ static void gather_in_rounds(struct gathering *gathering, const struct zset_alge
             struct hand *hand = &round.hands[part];
             hand->next = place;
             hand->left = part_start(size, parts, part + 1) - part_start(size, parts, part);
-            hand->has_copies = false;
             arena_reset(&hand->copies);
             move_on(&place, hand->left, job);
         }
@@ -289,7 +273,7 @@ static void gather_input(struct gathering *gathering, const struct zset_input *i
     for (reader_start(&reader, input, 0, size, gathering->draft.job); reader_next(&reader);) {
         reader_weigh(&reader, gathering->aggregate);
         reserve_entries(gathering, reader.batch.count);
-        take_in(gathering, gathering->tables, &reader.batch, reader.job);
+        take_in(gathering, gathering->tables, reader.batch.entries, reader.batch.count, reader.job);
     }
 }
 

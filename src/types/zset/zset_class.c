@@ -20,7 +20,7 @@ static const char *check(const struct value *zset)
         return "a malformed ziplist";
     if (zset->flat.size == 0)
         return NULL;
-    struct ziplist block = ziplist_of(zset->flat.data);
+    struct ziplist block = ziplist_of(zset->flat);
     return ziplist_check(&block, zset->space->heap);
 }
 
@@ -100,8 +100,10 @@ static void walk_elements(const struct value *zset, struct element_walk *walk)
 {
     struct zset_iterator iterator;
     zset_iterate(&iterator, zset, walk->skipped, ZSET_ASCENDING);
-    for (struct zset_entry entry; walk->left > 0 && zset_next(&iterator, &entry);)
-        element_walk_deliver(walk, (struct element){.bytes = entry.member, .score = entry.score});
+    double scores[TEXT_BATCH];
+    for (struct text_batch members; zset_read(&iterator, walk->left, &members, scores);)
+        for (size_t i = 0; i < members.count; i++)
+            element_walk_deliver(walk, (struct element){.bytes = members.texts[i], .score = scores[i]});
 }
 
 static bool add_element(struct value *zset, const struct element *element, struct job *job)

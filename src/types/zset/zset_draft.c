@@ -30,8 +30,9 @@ void zset_draft_make_room(struct zset_draft *draft, size_t more)
         memory_grow(draft->entries, &draft->capacity, draft->count + more, sizeof *draft->entries);
 }
 
-struct slice zset_draft_keep(struct zset_draft *draft, struct slice member)
+void zset_draft_keep(struct zset_draft *draft, struct draft_entry *entry)
 {
+    struct slice member = draft_bytes(entry);
     struct draft_text *text = draft->texts;
     if (!text || member.size > text->size - text->used) {
         size_t size = text ? MIN(2 * text->size, LARGEST_TEXT_SIZE) : FIRST_TEXT_SIZE;
@@ -43,7 +44,7 @@ struct slice zset_draft_keep(struct zset_draft *draft, struct slice member)
     uint8_t *copy = (uint8_t *)text + text->used;
     text->used += member.size;
     slice_copy(copy, member);
-    return slice_of(copy, member.size);
+    draft_point_at(entry, entry->size, slice_of(copy, member.size));
 }
 
 void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
@@ -63,12 +64,20 @@ void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
     zset_draft_free(other);
 }
 
+struct zset_entry zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_room *room)
+{
+    const struct draft_entry *entry = zset_draft_at(draft, rank);
+    return (struct zset_entry){draft_text(entry, room), entry->score};
+}
+
 static bool stays_flat(const struct zset_draft *draft, const struct value_space *space)
 {
     size_t size = 0;
     for (size_t i = 0; i < draft->count; i++) {
-        size += draft->entries[i].size;
-        if (!zset_stays_flat(space, draft->count, draft->entries[i].size, size))
+        struct text_room room;
+        size_t member_size = draft_text(&draft->entries[i], &room).size;
+        size += member_size;
+        if (!zset_stays_flat(space, draft->count, member_size, size))
             return false;
     }
     return true;
@@ -76,15 +85,15 @@ static bool stays_flat(const struct zset_draft *draft, const struct value_space 
 
 static void build_flat(const struct zset_draft *draft, struct value *zset)
 {
-    struct ziplist_item *items = memory_allocate(draft->count * sizeof *items);
+    struct ziplist_entries entries = ziplist_entries_create(draft->count, 0);
     for (size_t rank = 0; rank < draft->count; rank++) {
         const struct draft_entry *entry = zset_draft_at(draft, rank);
-        items[rank] = ziplist_item_of(score_key(entry->score), draft_member(entry), entry->hash);
+        entries.keys[rank] = score_key(entry->score);
+        entries.items[rank] = draft_bytes(entry);
+        entries.tags[rank] = (uint8_t)entry->hash;
     }
-    struct ziplist_frame frame;
-    uint8_t *bytes = value_splice(zset, 0, 0, ziplist_measure(items, draft->count, &frame));
-    ziplist_pack(bytes, items, draft->count, frame);
-    memory_free(items);
+    zset_make_flat(zset, entries);
+    ziplist_entries_free(entries);
 }
 
 struct leaves {
@@ -104,15 +113,18 @@ static size_t first_rank_of(const struct building *building, size_t part)
     return part_start(building->draft->count, building->part_count, part);
 }
 
-/* Stops at a member that is longer than `longest`, and returns how many it added. */
+/* The builder of a part stops at a long member. Returns how many it added. */
 static size_t add_entries(struct skiplist_builder *builder, const struct zset_draft *draft, size_t from,
-                          size_t to, size_t longest)
+                          size_t to)
 {
     for (size_t rank = from; rank < to; rank++) {
         const struct draft_entry *entry = zset_draft_at(draft, rank);
-        if (entry->size > longest)
+        if (!draft_is_long(entry))
+            skiplist_builder_add(builder, draft_bytes(entry), entry->hash, score_key(entry->score));
+        else if (!builder->images)
+            skiplist_builder_add_long(builder, draft_bytes(entry), entry->hash, score_key(entry->score));
+        else
             return rank - from;
-        skiplist_builder_add(builder, draft_member(entry), entry->hash, score_key(entry->score));
     }
     return to - from;
 }
@@ -124,8 +136,7 @@ static void make_leaves(void *context, size_t part, struct job *job)
     size_t from = first_rank_of(building, part);
     struct skiplist_builder builder;
     skiplist_build_part(&builder, &building->whole, from, &leaves->images, job);
-    leaves->count =
-        add_entries(&builder, building->draft, from, first_rank_of(building, part + 1), ZIPLIST_MAX_INLINE);
+    leaves->count = add_entries(&builder, building->draft, from, first_rank_of(building, part + 1));
     skiplist_builder_finish(&builder);
 }
 
@@ -136,8 +147,7 @@ static bool collect_leaves(void *context, size_t part)
     struct leaves *leaves = &building->parts[part];
     skiplist_builder_add_part(&building->whole, &leaves->images, leaves->count);
     buffer_free(&leaves->images);
-    add_entries(&building->whole, building->draft, building->whole.count, first_rank_of(building, part + 1),
-                SIZE_MAX);
+    add_entries(&building->whole, building->draft, building->whole.count, first_rank_of(building, part + 1));
     return true;
 }
 
@@ -153,7 +163,7 @@ static void build_skiplist(const struct zset_draft *draft, struct value *zset)
         job_split(draft->job, building.part_count, make_leaves, collect_leaves, &building);
         memory_free(building.parts);
     } else {
-        add_entries(&building.whole, draft, 0, draft->count, SIZE_MAX);
+        add_entries(&building.whole, draft, 0, draft->count);
     }
     skiplist_builder_finish(&building.whole);
     value_set_object(zset, ZSET_SKIPLIST, &large->object);
@@ -178,19 +188,4 @@ void zset_draft_free(struct zset_draft *draft)
         memory_free(text);
     }
     *draft = (struct zset_draft){.job = draft->job};
-}
-
-struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t count, struct job *job)
-{
-    struct zset_draft draft = {.job = job};
-    zset_draft_reserve(&draft, count);
-    struct zset_iterator iterator;
-    zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
-    for (struct zset_entry entry; draft.count < count && zset_next(&iterator, &entry);) {
-        zset_draft_add(&draft, entry.member, member_hash(zset->space->heap, entry.member), entry.score);
-        job_spend(job, 1 + work_of_bytes(entry.member.size));
-    }
-    struct value copy = zset_draft_build(&draft, zset->space);
-    zset_draft_free(&draft);
-    return copy;
 }

@@ -7,14 +7,17 @@ enum {
     LOOKAHEAD = 24,  /* entries between the steps of a prefetch */
     DIGIT_BYTES = 7, /* of a member in one sort key; the last byte says how many there were */
     FEW_TIES = 6,
-    DIGIT_WORK = 2,
+    DIGIT_WORK = 3,
     TIE_WORK = 6, /* of sorting one member among others of its score */
     SEARCH_WORK = 100,
 };
 
-static struct slice member_of(const struct zset_draft *draft, struct sort_item item)
+static int compare_members(const struct draft_entry *a, const struct draft_entry *b)
 {
-    return draft_member(&draft->entries[item.value]);
+    if (!draft_is_long(a) && !draft_is_long(b))
+        return quick_compare(draft_bytes(a), draft_bytes(b));
+    struct text_room rooms[2];
+    return slice_compare(draft_text(a, &rooms[0]), draft_text(b, &rooms[1]));
 }
 
 /* Starts loading the entry and the member of items that come a little later. */
@@ -23,9 +26,7 @@ static void prefetch_after(const struct zset_draft *draft, const struct sort_ite
 {
     if (at + 2 * LOOKAHEAD >= count)
         return;
-    const struct draft_entry *later = &draft->entries[items[at + 2 * LOOKAHEAD].value];
-    prefetch_line(later);
-    prefetch_line(&later->score);
+    draft_prefetch_entry(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
     draft_prefetch_member(&draft->entries[items[at + LOOKAHEAD].value]);
 }
 
@@ -53,12 +54,12 @@ static void insert_by_member(const struct zset_draft *draft, struct sort_item *i
 {
     for (size_t i = 1; i < count; i++) {
         struct sort_item item = items[i];
-        struct slice member = member_of(draft, item);
+        const struct draft_entry *entry = &draft->entries[item.value];
         size_t at = i;
-        for (; at > 0 && slice_compare(member_of(draft, items[at - 1]), member) > 0; at--)
+        for (; at > 0 && compare_members(&draft->entries[items[at - 1].value], entry) > 0; at--)
             items[at] = items[at - 1];
         items[at] = item;
-        job_spend(job, 1 + work_of_bytes(member.size));
+        job_spend(job, 1 + work_of_bytes(draft_bytes(entry).size));
     }
 }
 
@@ -75,8 +76,10 @@ static void set_digits(void *context, uint64_t from, uint64_t to, struct job *jo
     const struct ties ties = *(struct ties *)context;
     for (size_t i = from; i < to; i++) {
         prefetch_after(ties.draft, ties.items, i, to);
-        ties.items[i].key = digit_of(member_of(ties.draft, ties.items[i]), ties.depth);
-        job_spend(job, 1);
+        struct text_room room;
+        ties.items[i].key =
+            digit_of(draft_text(&ties.draft->entries[ties.items[i].value], &room), ties.depth);
+        job_spend(job, DIGIT_WORK);
     }
 }
 
@@ -123,7 +126,7 @@ static void sort_ties(struct ties ties, struct job *job)
         }
         for (size_t run = 0; run < found; run++)
             for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
-                prefetch_line(&draft->entries[runs[run][i].value]);
+                draft_prefetch_entry(&draft->entries[runs[run][i].value]);
         for (size_t run = 0; run < found; run++)
             for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
                 draft_prefetch_member(&draft->entries[runs[run][i].value]);

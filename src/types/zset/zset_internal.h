@@ -26,3 +26,6 @@ static inline bool zset_stays_flat(const struct value_space *space, size_t count
     return count <= MIN(space->limits.zset_ziplist_entries, ZIPLIST_MAX_COUNT) &&
            longest <= MIN(space->limits.zset_ziplist_value, ZIPLIST_MAX_INLINE) && size <= ZSET_MAX_FLAT_SIZE;
 }
+
+/* Fills an empty value. */
+void zset_make_flat(struct value *zset, struct ziplist_entries entries);

@@ -53,8 +53,9 @@ void unsupported_place(struct unsupported *unsupported, struct transaction *tran
 
 static bool is_placeholder(const struct unsupported *unsupported, const struct value *value)
 {
+    struct text_room room;
     return value->type == VALUE_LIST && list_count(value) == 2 &&
-           slice_equal(list_get(value, 0), slice_of(unsupported->mark, sizeof unsupported->mark));
+           slice_equal(list_get(value, 0, &room), slice_of(unsupported->mark, sizeof unsupported->mark));
 }
 
 bool unsupported_is_at(const struct unsupported *unsupported, struct transaction *transaction,
@@ -71,7 +72,8 @@ static enum status remove_placeholder(void *unsupported, struct transaction *tra
     (void)error;
     if (!is_placeholder(unsupported, &info->value))
         return STATUS_OK;
-    struct slice text = list_get(&info->value, 1);
+    struct text_room room;
+    struct slice text = list_get(&info->value, 1, &room);
     unsupported_note(unsupported, "key %s of database %u %.*s", cli_quote(key).text, transaction->database,
                      (int)text.size, text.data);
     engine_delete(transaction, key);

@@ -46,6 +46,12 @@ static struct tag decode_tag(struct slice bytes)
     return (struct tag){number % ELEMENT_KINDS, number / ELEMENT_KINDS};
 }
 
+static struct tag tag_at(const struct value *tags, uint64_t index)
+{
+    struct text_room room;
+    return decode_tag(list_get(tags, index, &room));
+}
+
 /* The place of an element that comes right after this one. */
 static uint64_t place_after(struct tag tag)
 {
@@ -121,17 +127,18 @@ static void insert(const struct step *step, uint64_t index, struct slice element
 {
     const struct value *tags = &step->repair->tags;
     if (index <= list_count(tags))
-        add(step, index, index ? place_after(decode_tag(list_get(tags, index - 1))) : 0, element);
+        add(step, index, index ? place_after(tag_at(tags, index - 1)) : 0, element);
 }
 
 /* A later write removes or overwrites the element. Returns whether the repaired list had it. */
 static bool overrule(const struct step *step, uint64_t index, struct tag tag)
 {
-    struct slice live = list_get(step->live, index);
+    struct text_room rooms[2];
+    struct slice live = list_get(step->live, index, &rooms[0]);
     if (tag.kind == ELEMENT_UNWANTED) {
         tell_difference(step->overruled, difference_of_elements(index, &live, NULL));
     } else if (tag.kind == ELEMENT_WANTED && !step->repair->overruled[tag.place]) {
-        struct slice wanted = list_get(step->wanted, tag.place);
+        struct slice wanted = list_get(step->wanted, tag.place, &rooms[1]);
         if (!slice_equal(live, wanted))
             tell_difference(step->overruled, difference_of_elements(index, &live, &wanted));
         step->repair->overruled[tag.place] = true;
@@ -159,7 +166,7 @@ static void overwrite(const struct step *step, uint64_t index, struct slice elem
     struct value *tags = &step->repair->tags;
     if (!step->wanted || index >= list_count(tags))
         return;
-    struct tag tag = decode_tag(list_get(tags, index));
+    struct tag tag = tag_at(tags, index);
     if (!overrule(step, index, tag)) {
         list_set(tags, index, ENCODED_TAG(ELEMENT_LATER, tag.place));
         note_push(step, element);

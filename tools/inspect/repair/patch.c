@@ -225,15 +225,17 @@ struct list_condition {
     bool holds_afterwards; /* so that only its length tells the old list from the new */
 };
 
+/* The landmark may lie in `room`. */
 static struct list_condition condition_for(const struct value *from, const struct value *to,
-                                           struct list_edit edit)
+                                           struct list_edit edit, struct text_room *room)
 {
     bool at_head = edit.end == LIST_HEAD;
     struct list_condition condition = {.run = digest_at_end(from, edit.end, 0, edit.removed)};
     /* With none to replace it is the innermost new element, which is the last that clients pop from that end.
      */
-    condition.landmark = edit.removed ? list_get(from, at_head ? 0 : list_count(from) - 1)
-                                      : list_get(to, at_head ? edit.added - 1 : list_count(to) - edit.added);
+    condition.landmark = edit.removed
+                             ? list_get(from, at_head ? 0 : list_count(from) - 1, room)
+                             : list_get(to, at_head ? edit.added - 1 : list_count(to) - edit.added, room);
     condition.copies = find_copies(from, condition.landmark, edit.end).count;
     struct copies after = find_copies(to, condition.landmark, edit.end);
     condition.holds_afterwards =
@@ -256,11 +258,12 @@ static void splice(struct resp *resp, const struct stored_key *old, const struct
     /* Elements at the end where clients pop will be gone when the step arrives. */
     if (edit.removed && traffic.pops && edit.end == traffic.old_end)
         edit = list_edit_at(from, to, list_other_end(edit.end));
-    struct list_condition condition = condition_for(from, to, edit);
+    struct text_room room;
+    struct list_condition condition = condition_for(from, to, edit, &room);
     /* Inserting leaves the run as it was, but parts it from its neighbour. */
     if (condition.holds_afterwards && edit.removed < list_count(from) && edit.added < list_count(to)) {
         edit = (struct list_edit){edit.end, edit.removed + 1, edit.added + 1};
-        condition = condition_for(from, to, edit);
+        condition = condition_for(from, to, edit, &room);
     }
 
     bool at_head = edit.end == LIST_HEAD;

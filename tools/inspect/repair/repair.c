@@ -253,9 +253,10 @@ static void drop_expired_members(const struct visit *visit)
     struct repair *repair = visit->repair;
     const struct value *deadlines = &repair->wanted.member_deadlines;
     struct buffer name = {0};
-    while (zset_count(deadlines) > 0 && zset_at(deadlines, 0).score <= (double)visit->time_ms) {
+    while (zset_count(deadlines) > 0 && zset_score_at(deadlines, 0) <= (double)visit->time_ms) {
+        struct text_room room;
         name.size = 0;
-        buffer_append(&name, zset_at(deadlines, 0).member);
+        buffer_append(&name, zset_at(deadlines, 0, &room).member);
         struct text_room rooms[2];
         struct member wanted = member_in(&repair->wanted, buffer_slice(&name), &rooms[0]);
         struct member absent = {.element = {.bytes = wanted.element.bytes}};

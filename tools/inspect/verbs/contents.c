@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum column {
+enum contents_column {
     COLUMN_DATABASE,
     COLUMN_KEY,
     COLUMN_TYPE,

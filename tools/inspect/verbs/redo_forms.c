@@ -159,11 +159,12 @@ static void send_insert(struct redo *redo, const char *command)
     bool before = index < list_count(list);
     struct list_iterator iterator;
     list_iterate(list, index - 1, LIST_HEAD, &iterator);
-    struct slice next = before ? list_get(list, index) : SLICE("");
+    struct text_room room;
+    struct slice next = before ? list_get(list, index, &room) : SLICE("");
     for (struct slice earlier; before && list_next(&iterator, &earlier);)
         before = !slice_equal(earlier, next);
     SEND(&redo->resp, command, redo->key.name, slice_of_text(before ? "BEFORE" : "AFTER"),
-         before ? next : list_get(list, index - 1), element);
+         before ? next : list_get(list, index - 1, &room), element);
 }
 
 /* The fields end with a first position and a count, and may begin with a source. */
