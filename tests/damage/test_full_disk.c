@@ -91,8 +91,9 @@ static void the_strings_of_a_deleted_set_are_freed(void **state)
     expect(disk->client, "SAVE", "OK");
     int64_t full = info_integer(disk->client, "snapshot_bytes");
     do
-        small_disk_take_space(disk, 2 * MIB);
-    while (small_disk_add_noise(disk, 1));
+        small_disk_take_space(disk, 3 * MIB / 2);
+    while (small_disk_add_noise(disk, 1) ||
+           (small_disk_take_space(disk, 3 * MIB / 2), small_disk_add_noise(disk, 1)));
     expect(disk->client, "DEL gone", "1");
     WAIT_UNTIL(info_integer(disk->client, "dictionary_members") == 30000);
     WAIT_UNTIL(info_integer(disk->client, "snapshot_bytes") < full);
