@@ -1,4 +1,5 @@
 /* The benchmark at a tiny scale: it reports, and it notices a wrong answer. */
+#include "tests/bench/peer.h"
 #include "tests/support/program.h"
 #include "tools/harness/files.h"
 
@@ -19,14 +20,6 @@ static void it_writes_tables_and_a_chart(void **state)
     assert_contains(outcome.output, " of 2 targets are met");
     assert_contains((const char *)test_read(test_format("%s/chart.svg", out)).data,
                     ">SADD, 50 clients</text>");
-}
-
-static const char *redis_with(const char *flags)
-{
-    const char *script = test_format("#!/bin/bash\nexec -a redis-server redis-check-rdb \"$@\" %s\n", flags);
-    const char *program = test_file("peer", slice_of_text(script));
-    assert_int_equal(chmod(program, S_IRWXU), 0);
-    return program;
 }
 
 static void rows_with_several_clients_have_bounds_of_their_own(void **state)

@@ -1,5 +1,7 @@
 #include "tools/bench/report/report.h"
 #include "tools/bench/rows/catalog.h"
+#include "tools/bench/sweep/sweep.h"
+#include "tools/bench/sweep/tables.h"
 #include "tools/harness/files.h"
 
 #include <errno.h>
@@ -30,7 +32,7 @@ static const char HELP[] =
     "  --rounds N          default: 3\n"
     "  --integer-sets DIR  adds the roaring rows; DIR has a folder of files for each data set\n"
     "  --croaring LIBRARY  what those rows compare Venn with (default: libroaring.so)\n"
-    "  --out DIR           for results.md, chart.svg and the servers' data (default: build/bench)\n"
+    "  --out DIR           for the reports and the servers' data (default: build/bench)\n"
     "  --list              name the rows\n"
     "\n"
     "Example: venn-bench --alone --scale 0.5 memory 'algebra/ids-*'\n";
@@ -146,22 +148,35 @@ static void save(const char *folder, const char *name, const struct buffer *cont
     buffer_free(&path);
 }
 
-static void publish(const struct bench *bench, const char *folder)
+static void publish(const struct bench *bench, const struct sweep *sweep, const char *folder)
 {
     struct buffer text = {0};
     report_markdown(bench, &text);
+    size_t common_size = text.size;
+    if (sweep->count > 0)
+        tables_whole(sweep, bench, &text);
     puts((char *)text.data);
     fflush(stdout);
+    if (sweep->count > 0) {
+        text.size = common_size;
+        tables_summary(sweep, bench, &text);
+    }
     save(folder, "results.md", &text);
+    if (sweep->count > 0) {
+        text.size = 0;
+        report_conditions(bench, &text);
+        tables_whole(sweep, bench, &text);
+        save(folder, "sweep.md", &text);
+    }
     text.size = 0;
-    if (bench->contender_count > 1) {
+    if (bench->contender_count > 1 && bench->figure_count > 0) {
         report_chart(bench, &text);
         save(folder, "chart.svg", &text);
     }
     buffer_free(&text);
 }
 
-static void run(struct bench *bench, const struct options *options)
+static void run(struct bench *bench, struct sweep *sweep, const struct options *options)
 {
     /* A fixed name, so that the next run clears away what an interrupted one has left. */
     struct buffer data = {0};
@@ -177,9 +192,18 @@ static void run(struct bench *bench, const struct options *options)
     if (!options->is_alone)
         gather_peers(bench, options);
     bench_run(bench);
+    sweep_run(sweep, bench);
     files_remove_tree(bench->directory);
     buffer_free(&data);
-    publish(bench, options->out);
+    publish(bench, sweep, options->out);
+}
+
+static void list(const struct bench *bench, const struct sweep *sweep)
+{
+    for (size_t i = 0; i < bench->figure_count; i++)
+        printf("%-32s %s\n", bench->figures[i].row->name, bench->figures[i].row->label);
+    for (size_t i = 0; i < sweep->count; i++)
+        printf("%-32s %s\n", sweep->rows[i].name, sweep->rows[i].request);
 }
 
 int main(int argc, char **argv)
@@ -193,13 +217,14 @@ int main(int argc, char **argv)
     struct options options = {.out = "build/bench"};
     parse_options(argc, argv, &bench, &options);
     bench_choose(&bench, argv + optind, (size_t)(argc - optind));
-    if (bench.figure_count == 0)
+    struct sweep sweep = sweep_choose(argv + optind, (size_t)(argc - optind));
+    if (bench.figure_count + sweep.count == 0)
         refuse(EXIT_USAGE, "no such row", argv[optind]);
     if (options.only_lists)
-        for (size_t i = 0; i < bench.figure_count; i++)
-            printf("%-32s %s\n", bench.figures[i].row->name, bench.figures[i].row->label);
+        list(&bench, &sweep);
     else
-        run(&bench, &options);
+        run(&bench, &sweep, &options);
+    sweep_free(&sweep);
     bench_free(&bench);
     return EXIT_SUCCESS;
 }

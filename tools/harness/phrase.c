@@ -33,6 +33,14 @@ void phrase_add_format(struct phrase *phrase, const char *format, ...)
     free(word);
 }
 
+void phrase_prefix_last(struct phrase *phrase, struct slice text)
+{
+    struct slice *last = &phrase->items[phrase->count - 1];
+    uint8_t *joined = arena_allocate(&phrase->arena, text.size + last->size);
+    slice_copy(slice_copy(joined, text), *last);
+    *last = slice_of(joined, text.size + last->size);
+}
+
 const char *phrase_unquote(const char *text, struct buffer *out)
 {
     char quote = *text++;

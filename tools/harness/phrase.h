@@ -15,6 +15,9 @@ void phrase_add(struct phrase *phrase, struct slice word);
 void phrase_add_integer(struct phrase *phrase, int64_t value);
 PRINTF_LIKE(2) void phrase_add_format(struct phrase *phrase, const char *format, ...);
 
+/* Puts the text before the last word. */
+void phrase_prefix_last(struct phrase *phrase, struct slice text);
+
 /* Appends the words of a line, which spaces separate. A word in single or double quotes may hold
  * spaces and the escapes \n, \r, \t and \xNN. `<ints N>` stands for the words 1..N, `<pairs N>` for
  * `1 m1 ... N mN`, `<names N>` for `m1 ... mN` and `<bytes N>` for one word of N bytes. */

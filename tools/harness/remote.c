@@ -64,22 +64,27 @@ void remote_close(struct remote *remote)
     memory_free(remote);
 }
 
-static void queue_header(struct remote *remote, uint8_t marker, size_t size)
+static void append_header(uint8_t marker, size_t size, struct buffer *out)
 {
     uint8_t room[INTEGER_TEXT_SIZE];
-    buffer_append_byte(&remote->output, marker);
-    buffer_append(&remote->output, integer_format((int64_t)size, room));
-    buffer_append(&remote->output, SLICE("\r\n"));
+    buffer_append_byte(out, marker);
+    buffer_append(out, integer_format((int64_t)size, room));
+    buffer_append(out, SLICE("\r\n"));
+}
+
+void remote_encode(const struct slice *args, size_t count, struct buffer *out)
+{
+    append_header(RESPONSE_ARRAY, count, out);
+    for (size_t i = 0; i < count; i++) {
+        append_header(RESPONSE_TEXT, args[i].size, out);
+        buffer_append(out, args[i]);
+        buffer_append(out, SLICE("\r\n"));
+    }
 }
 
 void remote_queue(struct remote *remote, const struct slice *args, size_t count)
 {
-    queue_header(remote, RESPONSE_ARRAY, count);
-    for (size_t i = 0; i < count; i++) {
-        queue_header(remote, RESPONSE_TEXT, args[i].size);
-        buffer_append(&remote->output, args[i]);
-        buffer_append(&remote->output, SLICE("\r\n"));
-    }
+    remote_encode(args, count, &remote->output);
 }
 
 void remote_queue_line(struct remote *remote, const char *line)

@@ -23,6 +23,9 @@ struct remote *remote_adopt(int socket);
 /* Takes NULL too. */
 void remote_close(struct remote *remote);
 
+/* Appends a request as it is sent. */
+void remote_encode(const struct slice *args, size_t count, struct buffer *out);
+
 void remote_queue(struct remote *remote, const struct slice *args, size_t count);
 /* The line is read by phrase_split. */
 void remote_queue_line(struct remote *remote, const char *line);

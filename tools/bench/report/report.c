@@ -137,11 +137,19 @@ static size_t write_section(const struct bench *bench, enum section section, str
     return missed;
 }
 
-void report_markdown(const struct bench *bench, struct buffer *out)
+void report_conditions(const struct bench *bench, struct buffer *out)
 {
     buffer_printf(out, "Medians of %d rounds at scale %g, on ", bench->rounds, bench->scale);
     write_machine(out);
-    buffer_printf(out, ".\nMemory is measured once. A factor is over the better peer, and labels give the "
+    buffer_printf(out, ".\n");
+}
+
+void report_markdown(const struct bench *bench, struct buffer *out)
+{
+    report_conditions(bench, out);
+    if (bench->figure_count == 0)
+        return;
+    buffer_printf(out, "Memory is measured once. A factor is over the better peer, and labels give the "
                        "sizes at scale 1.\n");
     size_t missed = 0;
     for (enum section section = 0; section < SECTION_COUNT; section++)

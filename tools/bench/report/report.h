@@ -3,6 +3,8 @@
 
 #include "tools/bench/run/bench.h"
 
+/* The line that tells the rounds, the scale and the machine, with which the Markdown begins. */
+void report_conditions(const struct bench *bench, struct buffer *out);
 void report_markdown(const struct bench *bench, struct buffer *out);
 
 /* An SVG picture of the factors, without the rows that only guard against cliffs. */

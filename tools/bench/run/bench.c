@@ -9,7 +9,7 @@
 static const double SMALL_SHARE = 0.1;
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";
 
-static bool is_chosen(const char *name, char *const *patterns, size_t count)
+bool bench_is_chosen(const char *name, char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct slice pattern = slice_of_text(patterns[i]);
@@ -28,7 +28,7 @@ void bench_choose(struct bench *bench, char *const *patterns, size_t count)
             continue;
         for (const struct step *step = workload->steps; step->measure; step++) {
             for (const struct row *row = step->rows; row->name; row++) {
-                if (!is_chosen(row->name, patterns, count))
+                if (!bench_is_chosen(row->name, patterns, count))
                     continue;
                 bench->figures = memory_grow(bench->figures, &bench->figure_capacity, bench->figure_count + 1,
                                              sizeof *bench->figures);
@@ -77,7 +77,7 @@ bool bench_add_peer(struct bench *bench, const char *program)
     return runs;
 }
 
-static void begin_trial(struct trial *trial, const struct workload *workload)
+void bench_begin_trial(struct trial *trial, const struct workload *workload)
 {
     const struct bench *bench = trial->bench;
     const char *program = bench->contenders[trial->contender].program;
@@ -101,7 +101,7 @@ static void prepare_step(struct trial *trial, const struct workload *workload, c
     trial->rows = step->rows;
     trial->argument = step->argument;
     if (!trial->server)
-        begin_trial(trial, workload);
+        bench_begin_trial(trial, workload);
     if (step->prepare) {
         step->prepare(trial);
         trial_settle(trial);

@@ -34,11 +34,16 @@ struct bench {
     size_t figure_count, figure_capacity;
 };
 
-/* Wants the rows whose names match any of the globs, or start with one and a slash; all if there is none. */
+/* Whether a row's name matches any of the globs, or starts with one and a slash; true if there is none. */
+bool bench_is_chosen(const char *name, char *const *patterns, size_t count);
+/* Wants the rows that are so chosen. */
 void bench_choose(struct bench *bench, char *const *patterns, size_t count);
 
 /* Adds a Redis or a Valkey, unless that version takes part already. False if it does not run. */
 MUST_USE bool bench_add_peer(struct bench *bench, const char *program);
+
+/* Starts the trial's server as the workload asks, and loads its data. */
+void bench_begin_trial(struct trial *trial, const struct workload *workload);
 
 void bench_run(struct bench *bench);
 void bench_free(struct bench *bench);
