@@ -34,8 +34,13 @@ static inline uint8_t *short_copy(uint8_t *target, struct slice source)
 {
     const uint8_t *from = source.data;
     size_t size = source.size;
-    if (size > 2 * sizeof(uint64_t)) {
+    const size_t vector = 2 * sizeof(uint64_t);
+    if (size > 3 * vector) {
         memcpy(target, from, size);
+    } else if (size > vector) {
+        memcpy(target, from, vector);
+        memcpy(target + (size - vector) / 2, from + (size - vector) / 2, vector);
+        memcpy(target + size - vector, from + size - vector, vector);
     } else if (size >= sizeof(uint64_t)) {
         store_u64(target, load_u64(from));
         store_u64(target + size - sizeof(uint64_t), load_u64(from + size - sizeof(uint64_t)));

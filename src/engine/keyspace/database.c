@@ -151,7 +151,7 @@ static void store_compact(struct hashtable *table, struct hashtable_place *place
                           const struct entry *entry, const struct compact_form *form)
 {
     uint8_t room[HEAD_LIMIT + COMPACT_HEAD_LIMIT];
-    uint8_t *end = short_copy(room + encode_head(entry, COMPACT_ENCODING, room).size, form->head);
+    uint8_t *end = slice_copy(room + encode_head(entry, COMPACT_ENCODING, room).size, form->head);
     hashtable_store(table, place, key, slice_of(room, (size_t)(end - room)), form->tail);
 }
 

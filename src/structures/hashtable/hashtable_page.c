@@ -17,13 +17,10 @@ struct hashtable_cell hashtable_cell_of_key(struct slice key, struct text_room *
     return (struct hashtable_cell){.key = key};
 }
 
-void hashtable_layout_entry(const struct hashtable_layout *layout, size_t index,
-                            struct hashtable_entry *entry)
+NOT_INLINED bool hashtable_whole_key_is(const struct hashtable_layout *layout, size_t index, struct slice key)
 {
-    struct hashtable_cell cell = hashtable_layout_cell(layout, index);
-    entry->hash = layout->hashes[index];
-    entry->value = hashtable_cell_value(layout->heap, cell);
-    entry->key = hashtable_cell_key(layout, cell, &entry->room);
+    struct text_room room;
+    return short_slice_equal(hashtable_cell_key(layout, hashtable_layout_cell(layout, index), &room), key);
 }
 
 size_t hashtable_bisect(const uint32_t *hashes, size_t count, uint32_t hash)

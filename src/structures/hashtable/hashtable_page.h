@@ -132,18 +132,25 @@ static inline struct slice hashtable_cell_key(const struct hashtable_layout *lay
     return text_unpack(hashtable_stored_key(layout, cell, &packed), room);
 }
 
-void hashtable_layout_entry(const struct hashtable_layout *layout, size_t index,
-                            struct hashtable_entry *entry);
+__attribute__((always_inline)) static inline void
+hashtable_layout_entry(const struct hashtable_layout *layout, size_t index, struct hashtable_entry *entry)
+{
+    struct hashtable_cell cell = hashtable_layout_cell(layout, index);
+    entry->hash = layout->hashes[index];
+    entry->value = hashtable_cell_value(layout->heap, cell);
+    entry->key = hashtable_cell_key(layout, cell, &entry->room);
+}
+
+/* Puts the stored key together to compare it. Unpacking that is faster than packing the one that is sought.
+ */
+bool hashtable_whole_key_is(const struct hashtable_layout *layout, size_t index, struct slice key);
 
 static inline bool hashtable_layout_key_is(const struct hashtable_layout *layout, size_t index,
                                            struct slice key)
 {
     struct hashtable_cell cell = hashtable_layout_cell(layout, index);
-    /* Unpacking the stored key is faster than packing the one that is sought. */
-    if (cell.is_packed || cell.overflows & HASHTABLE_KEY_OVERFLOWS) {
-        struct text_room room;
-        return short_slice_equal(hashtable_cell_key(layout, cell, &room), key);
-    }
+    if (cell.is_packed || cell.overflows & HASHTABLE_KEY_OVERFLOWS)
+        return hashtable_whole_key_is(layout, index, key);
     size_t shared = layout->prefix.size;
     if (key.size != shared + cell.key.size)
         return false;

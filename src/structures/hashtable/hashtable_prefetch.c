@@ -16,7 +16,27 @@ static void prefetch_exact_cell(const struct hashtable_layout *layout, size_t in
     prefetch_line(layout->data + hashtable_layout_offset(layout, index + 1) - 1);
 }
 
-/* Each round asks for the lines that the next one reads: the hashes, the ends, the cells. */
+/* For entries whose ends were asked for. */
+static void prefetch_cells(const struct heap *heap, const struct page_tree_range *ranges,
+                           const size_t *indexes, size_t count)
+{
+    const uint8_t *ids[PAGE_TREE_BATCH];
+    size_t overflowing = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct hashtable_layout layout = hashtable_layout_of(heap, ranges[i].page);
+        prefetch_exact_cell(&layout, indexes[i]);
+        ids[overflowing] = layout.data + hashtable_layout_offset(&layout, indexes[i] + 1) - sizeof(uint32_t);
+        overflowing += (layout.ends[indexes[i]] & HASHTABLE_VALUE_OVERFLOWS) != 0;
+    }
+    for (size_t i = 0; i < overflowing; i++) {
+        const uint8_t *page = heap_object(heap, load_u32(ids[i]));
+        for (size_t at = 0; at < HASHTABLE_INLINE_VALUE + CACHE_LINE; at += CACHE_LINE)
+            prefetch_line(page + at);
+    }
+}
+
+/* Each round asks for the lines that the next one reads: the hashes, the ends, the cells, and the start of
+ * the values that are out of line. */
 void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count)
 {
     const struct page_tree *trees[PAGE_TREE_BATCH] = {0};
@@ -51,10 +71,8 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
             prefetch_exact_cell(&layout, index);
         }
     }
-    for (size_t i = 0; i < waiting; i++) {
-        struct hashtable_layout layout = hashtable_layout_of(tables[0]->heap, ranges[i].page);
-        prefetch_exact_cell(&layout, indexes[i]);
-    }
+    if (waiting > 0)
+        prefetch_cells(tables[0]->heap, ranges, indexes, waiting);
 }
 
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count)

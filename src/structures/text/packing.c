@@ -183,7 +183,8 @@ struct slice text_pack(struct slice text, struct text_room *room)
 {
     REQUIRE(text.size <= TEXT_MAX_SIZE);
     uint8_t padded[TEXT_MAX_SIZE + PADDING];
-    uint8_t *end = short_copy(padded, text);
+    /* The loads that follow at once are served best from the few wide stores of memcpy. */
+    uint8_t *end = text.size > sizeof(byte_vector) ? slice_copy(padded, text) : short_copy(padded, text);
     memset(end, 0, PADDING);
     struct packer packer = {padded, room->bytes};
     while (packer.text < end) {
