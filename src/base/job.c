@@ -33,6 +33,7 @@ __attribute__((weak)) void __tsan_switch_to_fiber(void *fiber, unsigned flags);
 /* About 20 microseconds of work, against 20 nanoseconds for reading the clock. */
 enum {
     WORK_BETWEEN_CLOCK_READS = 2000,
+    POPULATED_PIECE = 2 * JOB_COPY_PIECE,
     PART_WORK = 100 * 1000,
     /* Less than a quarter of a part is not split, and what is gets a few parts a worker, so that all end at
      * about the same time. None is smaller than a tenth, and one breaks off at twice the usual work. */
@@ -362,6 +363,15 @@ void job_zero(struct job *job, void *target, size_t size)
     for (size_t at = 0; at < size; at += JOB_COPY_PIECE) {
         size_t piece = MIN(size - at, JOB_COPY_PIECE);
         memset((char *)target + at, 0, piece);
+        job_spend(job, 1 + work_of_bytes(piece));
+    }
+}
+
+void job_populate(struct job *job, void *target, size_t size)
+{
+    for (size_t at = 0; at < size; at += POPULATED_PIECE) {
+        size_t piece = MIN(size - at, POPULATED_PIECE);
+        memory_populate((char *)target + at, piece);
         job_spend(job, 1 + work_of_bytes(piece));
     }
 }

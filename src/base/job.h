@@ -54,6 +54,8 @@ enum {
 void job_copy(struct job *job, void *target, const void *source, size_t size);
 /* The same for memset. */
 void job_zero(struct job *job, void *target, size_t size);
+/* The same for memory_populate. */
+void job_populate(struct job *job, void *target, size_t size);
 
 /* How many parts can run at once: 1 for a NULL job. */
 unsigned job_width(struct job *job);

@@ -16,7 +16,8 @@
 
 /* Unmapping takes about 0.1 ms a megabyte. */
 #define FREED_ASIDE (4 * MIB)
-#define RELEASE_STEP (512 * KIB) /* a multiple of any system's page size */
+#define RELEASE_STEP (512 * KIB)   /* a multiple of any system's page size */
+#define LEAST_POPULATED (32 * KIB) /* less is likely to have been used before */
 #define MAPPED_ALONE (2 * MIB)
 /* Spare capacity counts against maxmemory and `ulimit -v`, so a larger array grows in smaller steps. */
 #define DOUBLED_LIMIT (4 * MIB)
@@ -163,6 +164,13 @@ void *memory_map_stack(size_t size)
     if (start == MAP_FAILED || mprotect(start, (size_t)getpagesize(), PROT_NONE) != 0)
         out_of_memory(size);
     return start;
+}
+
+void memory_populate(void *start, size_t size)
+{
+    uintptr_t first = (uintptr_t)start & -(uintptr_t)getpagesize();
+    if (size >= LEAST_POPULATED)
+        madvise((void *)first, (uintptr_t)start + size - first, MADV_POPULATE_WRITE);
 }
 
 void memory_count(ptrdiff_t change)

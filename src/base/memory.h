@@ -35,6 +35,8 @@ void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_s
 __attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, _Atomic uintptr_t *last);
 /* Likewise uncounted and for munmap, with a first page that cannot be touched. */
 __attribute__((malloc, returns_nonnull)) void *memory_map_stack(size_t size);
+/* Takes the page faults of memory that is about to be written all in one go, which costs half as much. */
+void memory_populate(void *start, size_t size);
 /* For those who hand out parts of a mapping. */
 void memory_count(ptrdiff_t change);
 

@@ -87,9 +87,12 @@ static void deal(struct buckets buckets, size_t *next, struct sort_item *target,
     }
 }
 
+static void sort_range(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job);
+
 /* Deals the items into buckets, sorts the large buckets likewise, and leaves the small ones to one pass of
  * insertion on the way back. */
-static void sort_range(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job)
+ALWAYS_INLINED static inline void deal_and_sort(struct sort_item *items, struct sort_item *spare,
+                                                size_t count, struct job *job)
 {
     struct extent extent = extent_of(items, count, job);
     if (extent.lowest == extent.highest)
@@ -104,6 +107,17 @@ static void sort_range(struct sort_item *items, struct sort_item *spare, size_t 
         if (next[bucket] - start > FEW)
             sort_range(spare + start, items + start, next[bucket] - start, job);
     insert_all(items, spare, count, job);
+}
+
+/* Spending for each item in each pass would take a good part of the time, so a short range pays ahead. */
+static void sort_range(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job)
+{
+    if (job && count > MAX_BUCKETS) {
+        deal_and_sort(items, spare, count, job);
+        return;
+    }
+    job_spend(job, count * BUCKET_WORK);
+    deal_and_sort(items, spare, count, NULL);
 }
 
 /* The same steps in parts. Each deals its share of the items to places of its own in every bucket. */
@@ -133,7 +147,7 @@ static void measure_share(void *context, size_t part, struct job *job)
     struct sorting *sorting = context;
     struct share *share = &sorting->shares[part];
     measure_buckets(sorting->buckets, share->next, sorting->items + share->start, share->count, job);
-    job_zero(job, sorting->spare + share->start, share->count * sizeof *sorting->spare);
+    job_populate(job, sorting->spare + share->start, share->count * sizeof *sorting->spare);
 }
 
 static void deal_share(void *context, size_t part, struct job *job)
@@ -155,9 +169,12 @@ static void finish_buckets(void *context, uint64_t from, uint64_t to, struct job
             size_t first = MAX(start, from);
             job_copy(job, items + first, spare + first, (MIN(end, to) - first) * sizeof *items);
         } else if (start >= from) {
-            if (end - start > FEW)
+            if (end - start > FEW) {
                 sort_range(spare + start, items + start, end - start, job);
-            insert_all(items + start, spare + start, end - start, job);
+                job_copy(job, items + start, spare + start, (end - start) * sizeof *items);
+            } else {
+                insert_all(items + start, spare + start, end - start, job);
+            }
         }
     }
 }
@@ -194,7 +211,7 @@ static void sort_in_parts(struct sort_item *items, struct sort_item *spare, size
     if (!parts) {
         /* Touching it in order spreads the page faults, which dealing would take all at once. */
         if (job)
-            job_zero(job, spare, count * sizeof *spare);
+            job_populate(job, spare, count * sizeof *spare);
         sort_range(items, spare, count, job);
         return;
     }
@@ -209,13 +226,17 @@ static void sort_in_parts(struct sort_item *items, struct sort_item *spare, size
     memory_free(sorting.shares);
 }
 
+void radix_sort_with(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job)
+{
+    if (count <= FEW)
+        insert_all(items, items, count, job);
+    else
+        sort_in_parts(items, spare, count, job);
+}
+
 void radix_sort(struct sort_item *items, size_t count, struct job *job)
 {
-    if (count <= FEW) {
-        insert_all(items, items, count, job);
-        return;
-    }
-    struct sort_item *spare = memory_allocate(count * sizeof *spare);
-    sort_in_parts(items, spare, count, job);
+    struct sort_item *spare = count > FEW ? memory_allocate(count * sizeof *spare) : NULL;
+    radix_sort_with(items, spare, count, job);
     memory_free(spare);
 }

@@ -54,7 +54,10 @@ struct page {
 /* Where a prefetch saw that a hash lies, or would lie, so that the lookup need not search again. */
 struct prefetch_hint {
     uint64_t table_changes; /* the heap's at the time */
-    const struct page *page;
+    union {
+        const struct page *page; /* of a hashtable */
+        uint32_t leaf;           /* of a skiplist */
+    };
     const void *table;
     uint32_t hash;
     uint32_t index;
@@ -81,7 +84,7 @@ struct heap {
     struct heap_state *state;
     struct bookmarks *bookmarks; /* NULL until a scan of integers needs one */
 
-    /* The hashtables' own. */
+    /* The hashtables' own, but that skiplists leave hints too. */
     uint64_t table_changes;
     struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS]; /* by the hash's low bits */
 };

@@ -1,5 +1,5 @@
 /* The quick packing against plain texts, and series against an array of them. */
-#include "structures/text/series.h"
+#include "structures/text/series_order.h"
 
 #include "base/memory.h"
 #include "tests/support/id_texts.h"
@@ -28,8 +28,19 @@ static void assert_packs_soundly(struct slice text)
 static void assert_ordered_alike(struct slice a, struct slice b)
 {
     struct text_room rooms[2];
-    assert_int_equal(sign_of(quick_compare(quick_pack(a, &rooms[0]), quick_pack(b, &rooms[1]))),
-                     sign_of(slice_compare(a, b)));
+    struct slice items[] = {quick_pack(a, &rooms[0]), quick_pack(b, &rooms[1])};
+    int order = sign_of(slice_compare(a, b));
+    assert_int_equal(sign_of(quick_compare(items[0], items[1])), order);
+    /* Alone, an item is all prefix. Beside the other, it is split where they differ. */
+    struct series_probe probe = series_probe_of(items[1]);
+    for (size_t count = 1; count <= COUNT_OF(items); count++) {
+        struct series_shape shape;
+        uint8_t bytes[sizeof rooms];
+        size_t size = series_measure(items, count, &shape);
+        series_write(bytes, items, count, &shape);
+        struct series series = series_of(slice_of(bytes, size), count);
+        assert_int_equal(sign_of(series_compare(&series, series_seek(&series, 0), &probe)), order);
+    }
 }
 
 static void chosen_texts_come_back_and_keep_their_order(void **state)

@@ -322,6 +322,32 @@ static void a_set_filled_from_a_scan_stays_small(void **state)
     assert_in_range(heap_page_count(bench->space.heap), 2, 12);
 }
 
+static void a_stale_hint_is_not_believed(void **state)
+{
+    enum {
+        COUNT = 2000
+    };
+    struct bench *bench = *state;
+    heap_claim_hints(bench->space.heap);
+    fill(&bench->zset, 0, COUNT, 1);
+    uint8_t room[INTEGER_TEXT_SIZE];
+    for (int64_t first = 0; first < COUNT - 200;) {
+        int64_t hinted = first + (int64_t)random_below(&bench->random, (uint64_t)(COUNT - first));
+        struct slice member = integer_format(hinted, room);
+        value_prefetch(&bench->zset, &member, 1);
+        uint64_t removed = first % 3 ? random_below(&bench->random, 2) : random_below(&bench->random, 30);
+        zset_remove_ranks(&bench->zset, 0, removed, NULL);
+        first += (int64_t)removed;
+        /* Another text may have come to lie in the same place. */
+        int64_t sought = hinted - (int64_t)random_below(&bench->random, 2);
+        uint64_t rank;
+        double score;
+        assert_int_equal(zset_rank(&bench->zset, integer_format(sought, room), &rank, &score),
+                         sought >= first);
+        assert_true(sought < first || (score == (double)sought && rank == (uint64_t)(sought - first)));
+    }
+}
+
 static void members_with_one_hash_stay_apart(void **state)
 {
     enum {
@@ -498,6 +524,7 @@ int main(void)
         TEST(a_changed_score_dirties_few_pages),
         TEST(a_scan_meets_each_staying_member_once),
         TEST(a_set_filled_from_a_scan_stays_small),
+        TEST(a_stale_hint_is_not_believed),
         TEST(members_with_one_hash_stay_apart),
         TEST(stored_bytes_are_as_specified),
         TEST(damaged_ziplists_are_refused_or_harmless),

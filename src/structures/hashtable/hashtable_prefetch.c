@@ -59,8 +59,11 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
         size_t found = hashtable_layout_search(&layout, (uint32_t)hashes[i], indexes[i]);
         if (leaves_hints)
             *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) =
-                (struct prefetch_hint){tables[i]->heap->table_changes, ranges[i].page, tables[i],
-                                       (uint32_t)hashes[i], (uint32_t)found};
+                (struct prefetch_hint){tables[i]->heap->table_changes,
+                                       {ranges[i].page},
+                                       tables[i],
+                                       (uint32_t)hashes[i],
+                                       (uint32_t)found};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
         size_t index = MIN(found, layout.count - 1);
         if (layout.ends) {

@@ -64,37 +64,85 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
         trie_prefetch(&lists[i]->index.trie, hashes[i]);
     for (size_t i = 0; i < count; i++)
         hash_index_prefetch(&lists[i]->index, hashes[i]);
-    size_t found = 0;
+    /* The misses are dropped in a loop of their own, as some processors make a load wait until they know
+     * where every earlier store goes. */
+    uint32_t leaves[PREFETCH_BATCH];
     for (size_t i = 0; i < count; i++) {
         struct pairs pairs = hash_index_page(&lists[i]->index, hashes[i]);
         size_t at = pairs_rank(&pairs, hashes[i]);
-        if (at == pairs.count)
-            continue;
-        struct index_pair pair = pairs_at(&pairs, at);
-        if (!names_a_leaf(lists[i], pair))
-            continue;
-        prefetch_line(levels_leaf_slot(&lists[i]->levels, pair.number));
+        struct index_pair pair =
+            at < pairs.count ? pairs_at(&pairs, at) : (struct index_pair){.number = NO_LEAF};
+        leaves[i] = pair.number | -(uint32_t)((pair.hash != hashes[i]) | !names_a_leaf(lists[i], pair));
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
         guesses[found].asked = i;
-        guesses[found].levels = &lists[i]->levels;
-        guesses[found].leaf = pair.number;
-        found += pair.hash == hashes[i];
+        found += leaves[i] != NO_LEAF;
+    }
+    for (size_t i = 0; i < found; i++) {
+        guesses[i].levels = &lists[guesses[i].asked]->levels;
+        guesses[i].leaf = leaves[guesses[i].asked];
+        prefetch_line(levels_leaf_slot(guesses[i].levels, guesses[i].leaf));
     }
     for (size_t i = 0; i < found; i++)
-        levels_prefetch_head(guesses[i].levels, guesses[i].leaf);
+        levels_prefetch_start(guesses[i].levels, guesses[i].leaf, LEAF_TAGS_END);
+    for (size_t i = 0; i < found; i++) {
+        struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
+        guesses[i].at.index = ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]);
+        prefetch_line(block.distances + guesses[i].at.index * block.scores.frame.width);
+        prefetch_line(block.members.data);
+        prefetch_line(block.members.data + CACHE_LINE / 4);
+    }
     for (size_t i = 0; i < found; i++) {
         struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
         struct series members = ziplist_members(&block);
-        guesses[i].at = series_seek(&members, ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]));
+        guesses[i].at = series_seek(&members, guesses[i].at.index);
         prefetch_line(members.column.cells + guesses[i].at.offset);
         prefetch_line(members.column.cells + guesses[i].at.offset + CACHE_LINE / 4);
     }
     return found;
 }
 
-void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count)
+/* Hints go by where the member's text lies, so that using one takes no hash. They are only ever a guess. */
+static struct prefetch_hint *hint_for(const struct skiplist *list, struct slice member)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return &list->index.heap
+                ->prefetch_hints[((uintptr_t)member.data * golden_ratio >> 32) * HEAP_PREFETCH_HINTS >> 32];
+}
+
+bool skiplist_recall(const struct skiplist *list, struct slice member, struct skiplist_spot *spot)
+{
+    struct prefetch_hint *hint = hint_for(list, member);
+    if (!heap_has_hints(list->index.heap) || hint->table != list)
+        return false;
+    hint->table = NULL;
+    struct index_pair pair = {hint->hash, hint->leaf};
+    if (!names_a_leaf(list, pair))
+        return false;
+    struct ziplist block = levels_block(&list->levels, pair.number);
+    struct series members = ziplist_members(&block);
+    if (hint->index >= block.count ||
+        !ziplist_holds(&members, list->index.heap, series_seek(&members, hint->index),
+                       &(struct zset_member){.text = member}, pair.hash))
+        return false;
+    *spot = (struct skiplist_spot){pair.number, hint->index, ziplist_key(&block, hint->index)};
+    return true;
+}
+
+void skiplist_prefetch_each(const struct skiplist *const *lists, const struct slice *members,
+                            const uint32_t *hashes, size_t count)
 {
     struct guess guesses[PREFETCH_BATCH];
     size_t found = guess_batch(lists, hashes, count, guesses);
+    for (size_t i = 0; members && i < found && heap_has_hints(lists[0]->index.heap); i++) {
+        size_t asked = guesses[i].asked;
+        *hint_for(lists[asked], members[asked]) =
+            (struct prefetch_hint){.leaf = guesses[i].leaf,
+                                   .table = lists[asked],
+                                   .hash = hashes[asked],
+                                   .index = (uint32_t)guesses[i].at.index};
+    }
     for (size_t i = 0; i < found; i++)
         if (guesses[i].levels->places)
             prefetch_line(&guesses[i].levels->places[guesses[i].leaf]);
@@ -114,14 +162,14 @@ void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size
     const struct skiplist *lists[PREFETCH_BATCH];
     repeat_list(list, lists);
     for (size_t done = 0; list->levels.leaf_count > 1 && done < count; done += PREFETCH_BATCH)
-        skiplist_prefetch_each(lists, hashes + done, MIN(PREFETCH_BATCH, count - done));
+        skiplist_prefetch_each(lists, NULL, hashes + done, MIN(PREFETCH_BATCH, count - done));
 }
 
-void skiplist_find_keys(const struct skiplist *list, const struct zset_member *members,
-                        const uint32_t *hashes, size_t count, uint64_t *keys)
+void skiplist_find_scores(const struct skiplist *list, const struct zset_member *members,
+                          const uint32_t *hashes, size_t count, double *scores)
 {
     for (size_t i = 0; i < count; i++)
-        keys[i] = NO_KEY;
+        scores[i] = NAN;
     struct guess guesses[PREFETCH_BATCH];
     const struct skiplist *lists[PREFETCH_BATCH];
     repeat_list(list, lists);
@@ -133,9 +181,9 @@ void skiplist_find_keys(const struct skiplist *list, const struct zset_member *m
         struct skiplist_spot spot;
         if (guess->at.index < block.count &&
             ziplist_holds(&stored, list->index.heap, guess->at, member, hashes[guess->asked]))
-            keys[guess->asked] = ziplist_key(&block, guess->at.index);
+            scores[guess->asked] = ziplist_score(&block, guess->at.index);
         else if (skiplist_find(list, member, hashes[guess->asked], &spot))
-            keys[guess->asked] = spot.key;
+            scores[guess->asked] = key_score(spot.key);
     }
 }
 

@@ -26,8 +26,7 @@ static inline bool leaf_fits(size_t count, size_t size, size_t eighths)
     return (count <= most_count && size <= most_size / 2) || (count <= most_count / 2 && size <= most_size);
 }
 
-/* As a score, it is NaN. */
-#define NO_KEY UINT64_MAX
+#define NO_LEAF UINT32_MAX
 
 struct skiplist {
     struct hash_index index; /* has the heap and the owner */
@@ -68,9 +67,9 @@ struct skiplist_spot {
 
 MUST_USE bool skiplist_find(const struct skiplist *list, const struct zset_member *member, uint32_t hash,
                             struct skiplist_spot *spot);
-/* Finds the keys of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NO_KEY. */
-void skiplist_find_keys(const struct skiplist *list, const struct zset_member *members,
-                        const uint32_t *hashes, size_t count, uint64_t *keys);
+/* Finds the scores of at most PREFETCH_BATCH members, overlapping the misses. An absent one gets NaN. */
+void skiplist_find_scores(const struct skiplist *list, const struct zset_member *members,
+                          const uint32_t *hashes, size_t count, double *scores);
 /* The number of entries before the bound. */
 uint64_t skiplist_rank(const struct skiplist *list, const struct ziplist_bound *bound);
 
@@ -86,8 +85,12 @@ static inline uint64_t skiplist_rank_at(const struct skiplist *list, struct skip
 
 /* Starts loading what finding these members will touch, overlapping the misses. */
 void skiplist_prefetch(const struct skiplist *list, const uint32_t *hashes, size_t count);
-/* The same for up to PREFETCH_BATCH hashes, each in its own list, which must not be empty. */
-void skiplist_prefetch_each(const struct skiplist *const *lists, const uint32_t *hashes, size_t count);
+/* The same for up to PREFETCH_BATCH hashes, each in its own list, which must not be empty. If the members
+ * are given too, it leaves hints for them. */
+void skiplist_prefetch_each(const struct skiplist *const *lists, const struct slice *members,
+                            const uint32_t *hashes, size_t count);
+/* Finds a member by such a hint. If that fails, the list may still have it. */
+MUST_USE bool skiplist_recall(const struct skiplist *list, struct slice member, struct skiplist_spot *spot);
 
 /* Likewise for the places of these keys. */
 void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count);
@@ -140,7 +143,10 @@ struct skiplist_builder {
     size_t item_size;
 };
 
-void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job);
+/* `scratch` has room for twice `count` items. The builder leaves their second half alone until it finishes.
+ */
+void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count,
+                    struct sort_item *scratch, struct job *job);
 void skiplist_builder_add(struct skiplist_builder *builder, struct slice item, uint32_t hash, uint64_t key);
 /* For a member that is longer than ZIPLIST_MAX_INLINE. */
 void skiplist_builder_add_long(struct skiplist_builder *builder, struct slice member, uint32_t hash,

@@ -72,6 +72,7 @@ static uint32_t links_before(const struct levels *levels, const struct heap *hea
             return low;
         high = count_below(node->keys, bound->key + 1);
     }
+    struct series_probe probe = series_probe_of(bound->member->item);
     for (uint32_t step = 0; low < high; step++) {
         /* Each comparison reads a leaf, so those of two steps are loaded together. */
         for (uint32_t quarter = 1; step % 2 == 0 && quarter < 4; quarter++)
@@ -79,7 +80,7 @@ static uint32_t links_before(const struct levels *levels, const struct heap *hea
         uint32_t middle = (low + high) / 2;
         struct ziplist block = levels_block(levels, edge_leaf(node, middle, true));
         struct series members = ziplist_members(&block);
-        if (ziplist_precedes(&members, heap, 0, bound))
+        if (ziplist_precedes(&members, heap, 0, bound, &probe))
             low = middle + 1;
         else
             high = middle;

@@ -23,6 +23,7 @@
 
 enum {
     LEAF_HEADER_SIZE = 4, /* its number; then comes its block */
+    LEAF_TAGS_END = 192,  /* this and the next two are for prefetching */
     LEAF_HEAD_SIZE = 384,
     LEAF_USUAL_SIZE = 1024,
     PREFETCH_BATCH = 32
@@ -63,20 +64,23 @@ static inline struct ziplist levels_block(const struct levels *levels, uint32_t 
     return ziplist_of(leaf_block(levels_page(levels, leaf)));
 }
 
+static inline void levels_prefetch_start(const struct levels *levels, uint32_t leaf, size_t size)
+{
+    const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        prefetch_line(start + offset);
+}
+
 /* Starts loading a leaf's header, tags and scores, and the start of its members. */
 static inline void levels_prefetch_head(const struct levels *levels, uint32_t leaf)
 {
-    const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);
-    for (size_t offset = 0; offset < LEAF_HEAD_SIZE; offset += CACHE_LINE)
-        prefetch_line(start + offset);
+    levels_prefetch_start(levels, leaf, LEAF_HEAD_SIZE);
 }
 
 /* Starts loading about all of a leaf, for a change or a pass over it. */
 static inline void levels_prefetch_leaf(const struct levels *levels, uint32_t leaf)
 {
-    const uint8_t *start = (const uint8_t *)levels_page(levels, leaf);
-    for (size_t offset = 0; offset < LEAF_USUAL_SIZE; offset += CACHE_LINE)
-        prefetch_line(start + offset);
+    levels_prefetch_start(levels, leaf, LEAF_USUAL_SIZE);
 }
 
 /* These need a leaf to exist. */

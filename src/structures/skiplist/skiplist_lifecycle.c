@@ -13,8 +13,6 @@ enum {
     LEAF_WORK = 20
 };
 
-#define NO_LEAF UINT32_MAX
-
 static void start_builder(struct skiplist_builder *builder, struct skiplist *list, struct sort_item *pairs,
                           size_t capacity, struct job *job)
 {
@@ -26,9 +24,10 @@ static void start_builder(struct skiplist_builder *builder, struct skiplist *lis
     builder->count = builder->item_count = builder->item_size = builder->leaf_count = 0;
 }
 
-void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count, struct job *job)
+void skiplist_build(struct skiplist_builder *builder, struct skiplist *list, size_t count,
+                    struct sort_item *scratch, struct job *job)
 {
-    start_builder(builder, list, memory_allocate(count * sizeof *builder->pairs), count, job);
+    start_builder(builder, list, scratch, count, job);
 }
 
 void skiplist_build_part(struct skiplist_builder *builder, const struct skiplist_builder *whole, size_t rank,
@@ -104,9 +103,8 @@ void skiplist_builder_finish(struct skiplist_builder *builder)
     end_leaf(builder);
     if (builder->images)
         return;
-    radix_sort(builder->pairs, builder->count, builder->job);
+    radix_sort_with(builder->pairs, builder->pairs + builder->capacity, builder->count, builder->job);
     hash_index_build(&builder->list->index, builder->pairs, builder->count, builder->job);
-    memory_free(builder->pairs);
 }
 
 /* Goes through the leaves in order, from a `*rank` of 0. False at the end. */

@@ -41,17 +41,6 @@ size_t ziplist_find(const struct ziplist *list, const struct heap *heap, const s
     return index;
 }
 
-bool ziplist_precedes(const struct series *members, const struct heap *heap, size_t index,
-                      const struct ziplist_bound *bound)
-{
-    struct column_position at = series_seek(members, index);
-    struct text_room room;
-    int order = bound->member->item.size && !series_is_reference(members, at)
-                    ? series_compare(members, at, bound->member->item)
-                    : slice_compare(series_text(members, heap, at, &room), bound->member->text);
-    return order < (int)bound->after;
-}
-
 /* Each round makes independent comparisons with no branch, so a leaf takes two or three. */
 static size_t count_below(const struct ziplist *list, uint64_t ordinal)
 {
@@ -83,9 +72,10 @@ size_t ziplist_rank(const struct ziplist *list, const struct heap *heap, const s
         high = alone ? low + 1 : count_below(list, ordinal + 1);
     }
     struct series members = ziplist_members(list);
+    struct series_probe probe = series_probe_of(bound->member->item);
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (ziplist_precedes(&members, heap, middle, bound))
+        if (ziplist_precedes(&members, heap, middle, bound, &probe))
             low = middle + 1;
         else
             high = middle;

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "structures/skiplist/scores.h"
-#include "structures/text/series.h"
+#include "structures/text/series_order.h"
 
 enum {
     ZIPLIST_HEADER_SIZE = 3 + FRAME_SIZE,
@@ -105,9 +105,19 @@ struct ziplist_bound {
     bool any_key; /* go by the member alone, as if every entry had the key */
 };
 
-/* Whether a member with the bound's key lies before the bound, which has a member. */
-bool ziplist_precedes(const struct series *members, const struct heap *heap, size_t index,
-                      const struct ziplist_bound *bound);
+/* Whether a member with the bound's key lies before the bound, which has a member. `probe` is that of its
+ * item. */
+ALWAYS_INLINED static inline bool ziplist_precedes(const struct series *members, const struct heap *heap,
+                                                   size_t index, const struct ziplist_bound *bound,
+                                                   const struct series_probe *probe)
+{
+    struct column_position at = series_seek(members, index);
+    struct text_room room;
+    int order = probe->item.size && !series_is_reference(members, at)
+                    ? series_compare(members, at, probe)
+                    : slice_compare(series_text(members, heap, at, &room), bound->member->text);
+    return order < (int)bound->after;
+}
 
 /* The number of entries before the bound. */
 size_t ziplist_rank(const struct ziplist *list, const struct heap *heap, const struct ziplist_bound *bound);

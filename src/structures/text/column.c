@@ -80,6 +80,8 @@ static size_t shared_size(struct slice prefix, struct slice item)
 {
     REQUIRE(item.size <= PACKED_MAX_SIZE);
     size_t most = item_is_reference(item) ? 0 : MIN(prefix.size, item.size);
+    if (short_equal(prefix.data, item.data, most))
+        return most;
     size_t size = 0;
     while (size < most && prefix.data[size] == item.data[size])
         size++;

@@ -99,17 +99,29 @@ static inline size_t alike_size(const uint8_t *a, const uint8_t *b, size_t size)
     return size;
 }
 
-/* Whether items that first differ from this one at that byte are in the order of that byte. Two plain texts
- * are, and two numbers, UUIDs or runs of hexadecimal digits of one length and case. */
-static inline bool byte_decides(struct slice item, size_t at)
+/* The bytes of a token that have the order of its text. Two plain texts are in the order of their bytes, and
+ * so are two numbers, UUIDs or runs of hexadecimal digits of one length and case. */
+struct ordered_bytes {
+    size_t start, end;
+};
+
+static inline struct ordered_bytes ordered_bytes_of(struct slice item, size_t token)
 {
-    size_t start = 0;
-    for (size_t end = 0; end <= at;) {
-        start = end;
-        end += is_symbol(item.data[start]) ? 1 : token_size(slice_of(item.data + start, item.size - start));
+    uint8_t code = item.data[token];
+    size_t end = token + (is_symbol(code) ? 1 : token_size(slice_of(item.data + token, item.size - token)));
+    size_t header_size = code == TOKEN_HEX || code == TOKEN_UPPER_HEX ? 2 : 1;
+    return (struct ordered_bytes){code == TOKEN_IPV4 ? end : token + header_size, end};
+}
+
+unsigned quick_deciding_bytes(struct slice item)
+{
+    size_t limit = MIN(item.size, sizeof(uint64_t));
+    unsigned deciding = 0;
+    for (struct ordered_bytes ordered = {0}; ordered.end < limit;) {
+        ordered = ordered_bytes_of(item, ordered.end);
+        deciding |= (1U << MIN(ordered.end, limit)) - (1U << MIN(ordered.start, limit));
     }
-    uint8_t code = item.data[start];
-    return at > start + (code == TOKEN_HEX || code == TOKEN_UPPER_HEX) && code != TOKEN_IPV4;
+    return deciding;
 }
 
 int quick_compare_cell(struct slice prefix, struct slice cell, struct slice item)
@@ -120,7 +132,10 @@ int quick_compare_cell(struct slice prefix, struct slice cell, struct slice item
         at += alike_size(cell.data, item.data + at, shorter - at);
     if (at == shorter)
         return (size > item.size) - (size < item.size);
-    if (!byte_decides(item, at))
+    struct ordered_bytes ordered = {0};
+    while (ordered.end <= at)
+        ordered = ordered_bytes_of(item, ordered.end);
+    if (at < ordered.start)
         return compare_unpacked(prefix, cell, item);
     return (at < prefix.size ? prefix.data[at] : cell.data[at - prefix.size]) - item.data[at];
 }

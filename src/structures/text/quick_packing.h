@@ -42,6 +42,10 @@ bool quick_unpack_integer(struct slice item, int64_t *integer);
  * and then `cell`. */
 int quick_compare_cell(struct slice prefix, struct slice cell, struct slice item);
 
+/* A bit for each of an item's first eight bytes. It is set if any item that first differs from this one there
+ * is in the order of that byte. */
+unsigned quick_deciding_bytes(struct slice item);
+
 static inline int quick_compare(struct slice a, struct slice b)
 {
     return quick_compare_cell(slice_of(a.data, 0), a, b);

@@ -168,15 +168,6 @@ static inline struct slice series_text(const struct series *series, const struct
     return quick_unpack_cell(series_prefix(series), column_cell(column, at), room);
 }
 
-/* Orders the item at a position and another as quick_compare does. Neither is a reference. */
-static inline int series_compare(const struct series *series, struct column_position at, struct slice item)
-{
-    uint8_t room[PACKED_INTEGER_MAX_SIZE];
-    return series->form == SERIES_INTEGERS
-               ? quick_compare(quick_pack_integer(series_integer(series, at.index), room), item)
-               : quick_compare_cell(series_prefix(series), series_cell(series, at), item);
-}
-
 enum {
     TEXT_BATCH = 32
 };

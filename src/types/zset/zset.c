@@ -1,5 +1,6 @@
 #include "types/zset/zset.h"
 
+#include "base/memory.h"
 #include "base/require.h"
 #include "types/zset/zset_internal.h"
 
@@ -48,9 +49,18 @@ struct zset_spot zset_find(const struct value *zset, struct slice member)
     return zset_find_hashed(zset, member, member_hash(zset->space->heap, member));
 }
 
+/* As zset_find, but the spot may lack the hash, which only a change needs. */
+static inline struct zset_spot find_to_read(const struct value *zset, struct slice member)
+{
+    struct skiplist_spot spot;
+    if (zset->object && skiplist_recall(zset_skiplist(zset), member, &spot))
+        return (struct zset_spot){true, key_score(spot.key), .leaf = spot.leaf, .index = spot.index};
+    return zset_find(zset, member);
+}
+
 bool zset_score(const struct value *zset, struct slice member, double *score)
 {
-    struct zset_spot spot = zset_find(zset, member);
+    struct zset_spot spot = find_to_read(zset, member);
     if (spot.found)
         *score = spot.score;
     return spot.found;
@@ -61,10 +71,7 @@ void zset_scores(const struct value *zset, const struct zset_member *members, co
 {
     _Static_assert((int)ZSET_BATCH <= (int)PREFETCH_BATCH, "a batch is looked up in one go");
     if (zset->object) {
-        uint64_t keys[ZSET_BATCH];
-        skiplist_find_keys(zset_skiplist(zset), members, hashes, count, keys);
-        for (size_t i = 0; i < count; i++)
-            scores[i] = key_score(keys[i]);
+        skiplist_find_scores(zset_skiplist(zset), members, hashes, count, scores);
         return;
     }
     for (size_t i = 0; i < count; i++) {
@@ -85,7 +92,7 @@ static struct skiplist_spot skiplist_spot_of(const struct zset_spot *spot)
 
 bool zset_rank(const struct value *zset, struct slice member, uint64_t *rank, double *score)
 {
-    struct zset_spot spot = zset_find(zset, member);
+    struct zset_spot spot = find_to_read(zset, member);
     if (!spot.found)
         return false;
     *rank =
@@ -105,7 +112,8 @@ static void become_skiplist(struct value *zset)
 {
     struct zset_object *large = zset_object_create(zset->space->heap);
     struct skiplist_builder builder;
-    skiplist_build(&builder, &large->list, zset_count(zset), NULL);
+    struct sort_item *scratch = memory_allocate(2 * zset_count(zset) * sizeof *scratch);
+    skiplist_build(&builder, &large->list, zset_count(zset), scratch, NULL);
     struct ziplist_entries entries = {0};
     if (zset->flat.size) {
         struct ziplist block = ziplist_of(zset->flat);
@@ -118,6 +126,7 @@ static void become_skiplist(struct value *zset)
     }
     skiplist_builder_finish(&builder);
     ziplist_entries_free(entries);
+    memory_free(scratch);
     value_set_object(zset, ZSET_SKIPLIST, &large->object);
 }
 

@@ -58,16 +58,20 @@ static void filter(struct member_batch *batch, const struct zset_input *input,
     double found[ZSET_BATCH];
     (is_sorted_set(input) ? look_up_sorted : look_up_plain)(&input->value, batch, found);
     bool intersects = algebra->operation == ZSET_INTERSECTION;
+    uint8_t places[ZSET_BATCH];
     size_t kept = 0;
     size_t size = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        struct draft_entry *entry = &batch->entries[kept];
-        *entry = batch->entries[i];
-        size += draft_bytes(entry).size;
+        size += draft_bytes(&batch->entries[i]).size;
+        places[kept] = (uint8_t)i;
         kept += intersects != (bool)isnan(found[i]);
+    }
+    for (size_t i = 0; i < kept; i++) {
+        double score = batch->entries[places[i]].score;
         if (intersects)
-            entry->score =
-                combine(algebra->aggregate, entry->score, weighted(algebra->aggregate, input, found[i]));
+            score = combine(algebra->aggregate, score, weighted(algebra->aggregate, input, found[places[i]]));
+        batch->entries[i] = batch->entries[places[i]];
+        batch->entries[i].score = score;
     }
     job_spend(job, batch->count * PROBE_WORK + work_of_bytes(size));
     batch->count = kept;

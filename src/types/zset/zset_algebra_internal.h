@@ -69,7 +69,9 @@ struct gathering {
     enum zset_aggregate aggregate;
     struct slot_table *tables; /* they share the range of hashes evenly */
     size_t table_count;
-    atomic_size_t claimed; /* entries that the tables have taken for their own use */
+    uint8_t padding[CACHE_LINE]; /* the workers keep reading what is above, and changing what is below */
+    atomic_size_t claimed;       /* entries that the tables have taken for their own use */
+    uint8_t more_padding[CACHE_LINE];
 };
 
 /* `order` has at least one input, smallest first: its size as the key, and its index as the value. */

@@ -11,7 +11,8 @@
 
 enum {
     NEAR_SLOTS = 4,       /* from its home, where nearly every member lies */
-    CLAIMED_ENTRIES = 16, /* at a time */
+    CLAIMED_ENTRIES = 64, /* at a time */
+    POPULATED_ENTRIES = 64 * CLAIMED_ENTRIES,
     TABLES_A_WORKER = 8,
     MOST_TABLES = 64,
     UNUSED_SIZE = DRAFT_INLINE_ITEM + 1, /* no entry has it */
@@ -73,6 +74,7 @@ static void make_room(const struct gathering *gathering, struct slot_table *tabl
     size_t count = table->capacity + table->capacity / 3 + NEAR_SLOTS;
     REQUIRE(count < UINT32_MAX);
     uint64_t *slots = memory_allocate(count * sizeof *slots);
+    job_populate(job, slots, count * sizeof *slots);
     job_zero(job, slots, count * sizeof *slots);
     for (size_t i = 0; i < table->slot_count; i++, job_spend(job, 1)) {
         if (!table->slots[i])
@@ -98,17 +100,22 @@ static void find_homes(const struct gathering *gathering, const struct draft_ent
         draft_prefetch_member(&entries[i]);
     }
     uint64_t likely[ZSET_BATCH];
-    size_t found = 0;
+    bool any_outside = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t match = 0;
         for (size_t near = 0; near < NEAR_SLOTS; near++)
             match ^= (match ^ homes[i][near]) & -(uint64_t)(homes[i][near] >> 32 == entries[i].hash);
-        likely[found] = match;
+        likely[i] = match;
+        any_outside |= draft_is_outside(&entries[i]);
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t match = likely[found] = likely[i];
         found += match != 0;
     }
     for (size_t i = 0; i < found; i++)
         draft_prefetch_entry(entry_in(gathering, likely[i]));
-    for (size_t i = 0; i < found; i++)
+    for (size_t i = 0; any_outside && i < found; i++)
         draft_prefetch_member(entry_in(gathering, likely[i]));
 }
 
@@ -138,6 +145,12 @@ static size_t claim_entry(struct gathering *gathering, struct slot_table *table)
         table->next_entry =
             atomic_fetch_add_explicit(&gathering->claimed, CLAIMED_ENTRIES, memory_order_relaxed);
         table->end_entry = table->next_entry + CLAIMED_ENTRIES;
+        /* Whoever reaches a piece prepares the next. */
+        size_t next_piece = table->next_entry + POPULATED_ENTRIES;
+        if (next_piece % POPULATED_ENTRIES == 0 &&
+            next_piece + POPULATED_ENTRIES <= gathering->draft.capacity)
+            memory_populate(gathering->draft.entries + next_piece,
+                            POPULATED_ENTRIES * sizeof(struct draft_entry));
     }
     table->count++;
     return table->next_entry++;
@@ -208,6 +221,10 @@ static void deal_part(void *context, size_t part, struct job *job)
 {
     const struct round *round = context;
     struct hand *hand = &round->hands[part];
+    /* Chance gives some tables a little more than their share. */
+    size_t tables = round->gathering->table_count, share = hand->left / tables;
+    for (size_t table = 0; table < tables; table++)
+        zset_draft_reserve(&hand->dealt[table], share + share / 8);
     while (hand->left) {
         while (hand->next.rank == hand->next.input->key)
             hand->next = (struct input_place){hand->next.input + 1, 0};

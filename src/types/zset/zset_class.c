@@ -82,7 +82,7 @@ static void prefetch(const struct value_space *space, const struct object *const
             return;
         hashes[i] = member_hash(lists[i]->index.heap, members[i]);
     }
-    skiplist_prefetch_each(lists, hashes, count);
+    skiplist_prefetch_each(lists, members, hashes, count);
 }
 
 void zset_prefetch_scores(const struct value *zset, const double *scores, size_t count)

@@ -51,6 +51,7 @@ void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
 {
     if (other->count) {
         zset_draft_make_room(draft, other->count);
+        job_populate(draft->job, draft->entries + draft->count, other->count * sizeof *other->entries);
         job_copy(draft->job, draft->entries + draft->count, other->entries,
                  other->count * sizeof *other->entries);
         draft->count += other->count;
@@ -151,13 +152,13 @@ static bool collect_leaves(void *context, size_t part)
     return true;
 }
 
-static void build_skiplist(const struct zset_draft *draft, struct value *zset)
+static void build_skiplist(struct zset_draft *draft, struct value *zset)
 {
     struct zset_object *large = zset_object_create(zset->space->heap);
     struct building building;
     building.draft = draft;
     building.part_count = job_part_count(draft->job, draft->count * BUILD_WORK);
-    skiplist_build(&building.whole, &large->list, draft->count, draft->job);
+    skiplist_build(&building.whole, &large->list, draft->count, zset_draft_scratch(draft), draft->job);
     if (building.part_count) {
         building.parts = memory_zeroed(building.part_count, sizeof *building.parts);
         job_split(draft->job, building.part_count, make_leaves, collect_leaves, &building);
@@ -169,7 +170,7 @@ static void build_skiplist(const struct zset_draft *draft, struct value *zset)
     value_set_object(zset, ZSET_SKIPLIST, &large->object);
 }
 
-struct value zset_draft_build(const struct zset_draft *draft, struct value_space *space)
+struct value zset_draft_build(struct zset_draft *draft, struct value_space *space)
 {
     struct value zset = value_empty(space, VALUE_ZSET);
     if (!stays_flat(draft, space))
@@ -182,7 +183,7 @@ struct value zset_draft_build(const struct zset_draft *draft, struct value_space
 void zset_draft_free(struct zset_draft *draft)
 {
     memory_free(draft->entries);
-    memory_free(draft->order);
+    memory_free(draft->scratch);
     for (struct draft_text *text = draft->texts, *next; text; text = next) {
         next = text->next;
         memory_free(text);

@@ -12,7 +12,10 @@ struct zset_draft {
     struct draft_entry *entries;
     size_t count;
     size_t capacity;
-    struct sort_item *order; /* once sorted, the index of the entry at each rank is a value here */
+    /* Twice as many items as there are entries. Fresh memory is much of the cost of a large result, so
+     * sorting and building share it. */
+    struct sort_item *scratch;
+    struct sort_item *order; /* once sorted, its second half: the values are the entries' indexes, by rank */
     struct draft_text *texts;
 };
 
@@ -44,6 +47,9 @@ static inline void zset_draft_add(struct zset_draft *draft, const struct draft_e
 /* Moves the entries and the copies of another draft to the end of this one, and leaves the other empty. */
 void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other);
 
+/* Allocates it the first time. */
+struct sort_item *zset_draft_scratch(struct zset_draft *draft);
+
 /* Needed once, unless the entries were added in order. None may be added afterwards. */
 void zset_draft_sort(struct zset_draft *draft);
 
@@ -53,6 +59,6 @@ const struct draft_entry *zset_draft_at(const struct zset_draft *draft, size_t r
 /* The entry at a rank, unpacked. */
 struct zset_entry zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_room *room);
 
-/* An owning value with the draft's entries. */
-struct value zset_draft_build(const struct zset_draft *draft, struct value_space *space);
+/* An owning value with the draft's entries. A draft that was sorted can then only be freed. */
+struct value zset_draft_build(struct zset_draft *draft, struct value_space *space);
 void zset_draft_free(struct zset_draft *draft);

@@ -188,27 +188,54 @@ static void sort_short_runs(struct ties ties, struct ties_list *long_runs, struc
     memory_free(parts.items);
 }
 
+struct scoring {
+    const struct zset_draft *draft;
+    uint8_t scale;
+    atomic_bool lacks_one;
+};
+
 static void set_scores(void *context, uint64_t from, uint64_t to, struct job *job)
 {
-    const struct zset_draft draft = *(struct zset_draft *)context;
+    struct scoring *scoring = context;
+    const struct zset_draft draft = *scoring->draft;
+    uint8_t scale = scoring->scale;
+    job_populate(job, draft.order + from, (to - from) * sizeof *draft.order);
     for (size_t i = from; i < to; i++) {
-        draft.order[i] = (struct sort_item){score_key(draft.entries[i].score), i};
+        uint64_t key = score_key(draft.entries[i].score);
+        if (!scale_has(scale, key)) {
+            scoring->lacks_one = true;
+            return;
+        }
+        draft.order[i] = (struct sort_item){key_ordinal(scale, key), i};
         job_spend(job, 1);
     }
+}
+
+struct sort_item *zset_draft_scratch(struct zset_draft *draft)
+{
+    if (!draft->scratch)
+        draft->scratch = memory_allocate(2 * draft->count * sizeof *draft->scratch);
+    return draft->scratch;
 }
 
 void zset_draft_sort(struct zset_draft *draft)
 {
     struct job *job = draft->job;
-    draft->order = memory_allocate(draft->count * sizeof *draft->order);
-    job_split_range(job, draft->count, draft->count, set_scores, draft);
-    radix_sort(draft->order, draft->count, job);
+    draft->order = zset_draft_scratch(draft) + draft->count;
+    /* Whole numbers are spread more evenly than their keys, and so take fewer passes. */
+    struct scoring scoring = {draft, .scale = 0};
+    job_split_range(job, draft->count, draft->count, set_scores, &scoring);
+    if (scoring.lacks_one) {
+        scoring.scale = SCALE_BINARY;
+        job_split_range(job, draft->count, draft->count, set_scores, &scoring);
+    }
+    radix_sort_with(draft->order, draft->scratch, draft->count, job);
     struct ties_list long_runs = {0};
     sort_short_runs((struct ties){draft, draft->order, draft->count, 0}, &long_runs, job);
     while (long_runs.count) {
         struct ties run = long_runs.items[--long_runs.count];
         job_split_range(job, run.count, run.count * DIGIT_WORK, set_digits, &run);
-        radix_sort(run.items, run.count, job);
+        radix_sort_with(run.items, draft->scratch, run.count, job);
         run.depth += DIGIT_BYTES;
         sort_short_runs(run, &long_runs, job);
     }
