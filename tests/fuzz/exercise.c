@@ -1,11 +1,18 @@
 #include "tests/fuzz/exercise.h"
 
+#include "base/memory.h"
 #include "base/require.h"
+#include "engine/changes/record.h"
+#include "engine/keyspace/root.h"
 #include "heap/heap_snapshot.h"
 #include "tests/support/in_process.h"
 #include "tests/support/workload.h"
 
+/* A few valid bytes may ask for a string of 512 MB, and the next few for copies of it. */
+#define GROWTH_LIMIT (4 * MIB)
+
 enum {
+    ID_LIMIT = 512,
     SEEDS = 16, /* few, so that new coverage comes from the input */
     REQUESTS = 120,
     MOST_ITEMS = 40,
@@ -30,6 +37,42 @@ struct slice exercise_take_chunk(struct reader *input, uint64_t *live_mask)
         *live_mask |= UINT64_C(1) << page;
     }
     return input->failed ? chunk : slice_of(chunk.data, chunk.size - input->rest.size);
+}
+
+enum status exercise_load_pages(struct engine *engine, struct slice pages)
+{
+    struct reader input = reader_of(pages);
+    struct store_consumer consumer = engine_consumer(engine);
+    struct root root = root_of(engine);
+    struct buffer root_bytes = {0};
+    struct error error;
+    root.id_limit = ID_LIMIT;
+    root_encode(&root, &root_bytes);
+    enum status status =
+        consumer.begin(engine, &(struct snapshot){.root = buffer_slice(&root_bytes)}, 1, &error);
+    buffer_free(&root_bytes);
+    for (size_t index = 0; status == STATUS_OK && input.rest.size > 0; index++) {
+        struct chunk_use use = {.id = index + 1};
+        struct slice chunk = exercise_take_chunk(&input, &use.live_mask);
+        status = consumer.chunk(engine, 0, index, use, chunk, &error);
+    }
+    return status == STATUS_OK ? consumer.loaded(engine, &error) : status;
+}
+
+bool exercise_replay(struct engine *engine, struct slice changes)
+{
+    size_t memory_limit = memory_used() + GROWTH_LIMIT;
+    struct reader input = reader_of(changes);
+    struct error error;
+    bool going = true;
+    for (uint64_t lsn = 1; going && input.rest.size > 0; lsn++) {
+        struct slice record = input.rest;
+        struct change change;
+        if (change_next(&input, &change))
+            record.size -= input.rest.size;
+        going = engine_replay(engine, lsn, record, &error) == STATUS_OK && memory_used() < memory_limit;
+    }
+    return going;
 }
 
 static void note_if_huge(void *found, struct slice key, const struct key_info *info)

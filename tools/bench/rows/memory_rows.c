@@ -4,8 +4,10 @@
 #include "tools/bench/data/shapes.h"
 #include "tools/bench/run/usage.h"
 #include "tools/bench/run/workload.h"
+#include "tools/harness/child.h"
 
 enum {
+    TRIM_MS = 1500, /* in which an idle server gives back its buffers */
     DAYS = 30,
     SHORTEST_SESSION_SECONDS = 3600,
     SESSION_SECONDS_RANGE = 24 * 3600,
@@ -23,6 +25,7 @@ static void measure_shape(struct trial *trial)
     double before = usage_resident_bytes(trial);
     uint64_t count = shape->load(trial, shape->collection);
     trial_settle(trial);
+    sleep_ms(TRIM_MS);
     trial_record(trial, trial->rows[0].name, (usage_resident_bytes(trial) - before) / (double)count);
 }
 
