@@ -69,6 +69,7 @@ struct engine {
     struct root loaded_root;
     struct format1_reader *old_snapshot; /* in its place, while one of format 1 is being loaded */
     bool was_converted;                  /* the snapshot that was loaded is such a one */
+    uint64_t loaded_log_size;            /* of the records that were replayed at the start */
     uint64_t lacked_room;                /* conversion.h */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *progress_context;

@@ -55,15 +55,20 @@ static enum status prepare_for_jobs(struct engine *engine, const struct engine_o
     return status;
 }
 
-/* `lacked_room` is set if a store of Venn 0.1.0 is refused for lack of room. */
+/* Why a store of Venn 0.1.0 was refused. */
+struct shortage {
+    uint64_t need;        /* 0 unless it was for lack of room */
+    bool log_is_at_fault; /* that since its last snapshot is far larger than a new one would be */
+};
+
 static enum status open_engine(const struct engine_options *options, struct engine **opened,
-                               uint64_t *lacked_room, struct error *error)
+                               struct shortage *shortage, struct error *error)
 {
     struct engine *engine = engine_create(options);
     enum status status = prepare_for_jobs(engine, options, error);
     if (status == STATUS_OK)
         status = open_store(engine, options, engine_consumer(engine), error);
-    *lacked_room = engine->lacked_room;
+    *shortage = (struct shortage){engine->lacked_room, engine->loaded_log_size >= 2 * engine->lacked_room};
     if (status == STATUS_OK)
         *opened = engine;
     else
@@ -81,33 +86,30 @@ static enum status make_room(const struct engine_options *options, uint64_t need
     return status;
 }
 
-/* Making room costs the history and the way back to Venn 0.1.0, so it is only for one who keeps no history.
- */
+/* Making room costs the history and the way back to Venn 0.1.0. So it is only for one who keeps no history,
+ * or whom that release has left stuck behind a log that it could not replace. */
 static enum status convert_on_full_disk(const struct engine_options *options, struct engine **opened,
-                                        uint64_t need, struct error *error)
+                                        struct shortage shortage, struct error *error)
 {
     struct error lack = *error;
-    bool may_erase = options->settings.history_ms == 0;
-    enum status status = may_erase ? make_room(options, need, error) : STATUS_NO_SPACE;
+    bool may_erase = options->settings.history_ms == 0 || shortage.log_is_at_fault;
+    enum status status = may_erase ? make_room(options, shortage.need, error) : STATUS_NO_SPACE;
     if (status != STATUS_NO_SPACE)
-        return status == STATUS_OK ? open_engine(options, opened, &need, error) : status;
+        return status == STATUS_OK ? open_engine(options, opened, &shortage, error) : status;
     return error_set(
         error, status,
         "%s holds a store of Venn 0.1.0: %s. Nothing was changed. Free some space, or convert it onto "
-        "another disk with `venn-backup restore %s NEW_DIR`%s",
-        options->directory, lack.text, options->directory,
-        may_erase ? ""
-                  : ". If overwritten writes in its log fill the disk, `--history 0` lets the "
-                    "server erase them");
+        "another disk with `venn-backup restore %s NEW_DIR`",
+        options->directory, lack.text, options->directory);
 }
 
 enum status engine_open(const struct engine_options *options, struct engine **opened, struct error *error)
 {
-    uint64_t need;
-    enum status status = open_engine(options, opened, &need, error);
+    struct shortage shortage;
+    enum status status = open_engine(options, opened, &shortage, error);
     if (status != STATUS_OK)
-        return need ? convert_on_full_disk(options, opened, need, error) : status;
-    need = stuck_store_need(*opened);
+        return shortage.need ? convert_on_full_disk(options, opened, shortage, error) : status;
+    uint64_t need = stuck_store_need(*opened);
     if (need == 0)
         return STATUS_OK;
     engine_destroy(*opened);
@@ -116,5 +118,5 @@ enum status engine_open(const struct engine_options *options, struct engine **op
         log_warning("The disk has no room for a snapshot, and the log cannot give it: %s. Free %" PRIu64
                     " MiB there, or move the data with `venn-backup restore %s NEW_DIR`",
                     error->text, howmany(need, MIB), options->directory);
-    return open_engine(options, opened, &need, error);
+    return open_engine(options, opened, &shortage, error);
 }

@@ -274,15 +274,24 @@ static void a_conversion_that_was_cut_short_does_not_use_up_the_room(void **stat
     assert_in_range(files_tree_bytes(directory), 0, small.size);
 }
 
-static void a_log_that_has_filled_the_disk_is_erased_only_if_no_history_is_wanted(void **state)
+static void a_lesser_log_is_erased_only_if_no_history_is_wanted(void **state)
+{
+    (void)state;
+    const char *directory = store_with_noise(NOISES * 2 / 5);
+    struct small_disk small = small_disk_with(directory, 3 * MIB);
+    struct engine_options options = options_for(directory, &small.disk);
+    expect_refused(options);
+    options.settings.history_ms = 0;
+    open_and_close(options);
+}
+
+static void a_log_that_has_filled_the_disk_is_erased(void **state)
 {
     (void)state;
     const char *directory = store_with_noise(2);
     uint64_t digest = open_and_close(options_for(copy_of(directory), NULL));
     struct small_disk small = small_disk_with(directory, 300 * KIB);
     struct engine_options options = options_for(directory, &small.disk);
-    expect_refused(options);
-    options.settings.history_ms = 0;
     assert_int_equal(open_and_close(options), digest);
     struct source source;
     struct error error;
@@ -326,7 +335,8 @@ int main(void)
         cmocka_unit_test(a_backup_goes_on_and_keeps_its_version_until_then),
         cmocka_unit_test(without_room_for_both_nothing_is_changed),
         cmocka_unit_test(a_conversion_that_was_cut_short_does_not_use_up_the_room),
-        cmocka_unit_test(a_log_that_has_filled_the_disk_is_erased_only_if_no_history_is_wanted),
+        cmocka_unit_test(a_lesser_log_is_erased_only_if_no_history_is_wanted),
+        cmocka_unit_test(a_log_that_has_filled_the_disk_is_erased),
         cmocka_unit_test(an_old_snapshot_that_has_lost_a_chunk_is_salvaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -78,6 +78,7 @@ static enum status begin(void *context, const struct snapshot *snapshot, unsigne
     (void)thread_count;
     engine->last_lsn = snapshot->lsn;
     engine->replayed_erased = false;
+    engine->loaded_log_size = 0;
     /* What the snapshot holds is durable here, but may not be on enough replicas yet. */
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         engine->recent.any_key[i] = engine->recent.every_key[i] = snapshot->lsn;
@@ -174,6 +175,7 @@ static enum status replay_record(void *context, const struct log_record *record,
 {
     struct engine *engine = context;
     enum status status = engine_replay(engine, record->lsn, record->bytes, error);
+    engine->loaded_log_size += record->bytes.size;
     engine_free_garbage(engine);
     return status;
 }
