@@ -61,7 +61,7 @@ void shapes_load_large_zsets(struct trial *trial)
 
 void shapes_load_visitors(struct trial *trial)
 {
-    data_load_numbered(trial, &(struct collection){"m", UUIDS, 50000, .range = 500000}, 30);
+    data_load_numbered(trial, &(struct collection){"m", WIDE_IDS, 50000, .range = 500000}, 30);
 }
 
 void shapes_load_all(struct trial *trial)

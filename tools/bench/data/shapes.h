@@ -24,7 +24,8 @@ void shapes_load_pair(struct trial *trial, const struct collection *pair);
 /* The sorted sets y and z, of 1M names each, half of them shared. */
 void shapes_load_large_zsets(struct trial *trial);
 
-/* Thirty sets of 50,000 UUIDs, drawn from 500,000. In a request, VISITORS stands for their keys. */
+/* Thirty sets of 50,000 random 63-bit ids, drawn from 500,000: the kind on which algebra is slowest. In a
+ * request, VISITORS stands for their keys. */
 void shapes_load_visitors(struct trial *trial);
 #define VISITORS "<names 30>"
 

@@ -52,7 +52,7 @@ static void measure_waiters(struct trial *trial)
 
 static void load_modest_sets(struct trial *trial)
 {
-    data_load_numbered(trial, &(struct collection){"modest", NAMES, 25000, .range = 50000}, 2);
+    data_load_numbered(trial, &(struct collection){"modest", WIDE_IDS, 25000, .range = 50000}, 2);
 }
 
 static double cost_of_heavy_read(struct trial *trial, unsigned clients)
