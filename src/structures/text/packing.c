@@ -179,9 +179,28 @@ static inline unsigned pack_short_symbols(struct packer *packer)
     }
 }
 
+/* Random tokens are common, and would be packed in vain. Words and hexadecimal digits have few of these
+ * letters. */
+static bool ends_like_a_token(struct slice text)
+{
+    enum {
+        FEWEST_CAPITALS = 3
+    };
+    if (text.size < sizeof(byte_vector))
+        return false;
+    byte_vector end = (byte_vector)load_vector(text.data + text.size - sizeof end);
+    word_vector capitals = (word_vector)(end - 'G' <= 'Z' - 'G') & EACH_BYTE(1);
+    return (capitals[0] + capitals[1]) * EACH_BYTE(1) >> 56 >= FEWEST_CAPITALS;
+}
+
 struct slice text_pack(struct slice text, struct text_room *room)
 {
     REQUIRE(text.size <= TEXT_MAX_SIZE);
+    if (ends_like_a_token(text)) {
+        room->bytes[0] = TOKEN_REST;
+        short_copy(room->bytes + 1, text);
+        return slice_of(room->bytes, 1 + text.size);
+    }
     uint8_t padded[TEXT_MAX_SIZE + PADDING];
     /* The loads that follow at once are served best from the few wide stores of memcpy. */
     uint8_t *end = text.size > sizeof(byte_vector) ? slice_copy(padded, text) : short_copy(padded, text);
@@ -203,20 +222,6 @@ struct slice text_pack(struct slice text, struct text_room *room)
         packer.out = slice_copy(packer.out, slice_of(packer.text, (size_t)(end - packer.text)));
     }
     return slice_of(room->bytes, (size_t)(packer.out - room->bytes));
-}
-
-/* Random tokens are common, and would be packed in vain. Words and hexadecimal digits have few of these
- * letters. */
-static bool ends_like_a_token(struct slice text)
-{
-    enum {
-        FEWEST_CAPITALS = 3
-    };
-    if (text.size < sizeof(byte_vector))
-        return false;
-    byte_vector end = (byte_vector)load_vector(text.data + text.size - sizeof end);
-    word_vector capitals = (word_vector)(end - 'G' <= 'Z' - 'G') & EACH_BYTE(1);
-    return (capitals[0] + capitals[1]) * EACH_BYTE(1) >> 56 >= FEWEST_CAPITALS;
 }
 
 bool text_pack_if_it_pays(struct slice text, struct text_room *room, struct slice *packed)

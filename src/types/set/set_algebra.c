@@ -227,13 +227,27 @@ static bool collect_pages(void *keys, struct set_part *part, struct job *job)
 struct additions {
     struct value set;
     struct set_walker *walker;
+    size_t waiting;
+    struct slice members[VALUE_PREFETCH_BATCH];
 };
 
+static void add_waiting(struct additions *additions)
+{
+    for (size_t i = 0; i < additions->waiting; i++) {
+        set_prefetch_ahead(&additions->set, additions->members, additions->waiting, i);
+        set_add(&additions->set, additions->members[i]);
+        walker_spend(additions->walker, SET_LOOKUP_WORK + work_of_bytes(additions->members[i].size));
+    }
+    additions->waiting = 0;
+}
+
+/* A stranger's text lasts as long as the plan. */
 static void add_stranger(void *context, struct slice member)
 {
     struct additions *additions = context;
-    set_add(&additions->set, member);
-    walker_spend(additions->walker, SET_LOOKUP_WORK);
+    additions->members[additions->waiting++] = member;
+    if (additions->waiting == VALUE_PREFETCH_BATCH)
+        add_waiting(additions);
 }
 
 /* The keys of strangers mean nothing in a set, so those are added by their texts. */
@@ -250,9 +264,10 @@ struct value set_algebra_build(struct set_algebra *algebra)
     integers_builder_finish(&builder);
     algebra_split(algebra, parts, build_part, collect_pages, &table->integers);
     memory_free(parts.items);
-    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), walker};
+    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), .walker = walker};
     if (algebra->texts.stranger_count)
         walker_walk(walker, &(struct set_range){0, strangers_end}, UINT64_MAX, visit_block,
                     &(struct set_tour){.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions});
+    add_waiting(&additions);
     return additions.set;
 }

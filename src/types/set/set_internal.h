@@ -78,7 +78,7 @@ static inline void set_key_member(const struct dictionary *dictionary, uint64_t 
                                         : integer_format(integers_value(key), entry->room.bytes);
 }
 
-/* Registered and empty, for filling in bulk. */
+/* It has an id but no keys, and is not a holder yet. */
 struct set_table *set_table_create(struct heap *heap);
 /* Once a new table has its keys: counts its texts, and holds them. */
 void set_table_hold(struct set_table *table, struct dictionary *dictionary, struct job *job);

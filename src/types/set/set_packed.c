@@ -7,6 +7,8 @@ enum {
     LEAST_KNOWN = 2,
 };
 
+_Static_assert((int)SET_PACKED_USUAL_COUNT <= DICTIONARY_BATCH, "one batch has all its members");
+
 /* The count if the member is absent. */
 static size_t find(const struct column *column, struct slice member)
 {
@@ -26,19 +28,23 @@ bool set_packed_contains(struct slice flat, struct slice member)
  */
 static bool belongs_in_pages(const struct value *set, const struct column *column)
 {
+    const struct dictionary *dictionary = set->space->dictionary;
+    struct text_room rooms[SET_PACKED_USUAL_COUNT];
+    struct slice members[SET_PACKED_USUAL_COUNT] = {0};
     size_t size = 0, known = 0;
-    struct text_room room;
-    struct slice member = {0};
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        member = set_packed_member(column, at, &room);
-        size += member.size;
+        members[at.index] = set_packed_member(column, at, &rooms[at.index]);
+        size += members[at.index].size;
     }
+    /* For the search here, and for the move that may follow. */
+    uint64_t guesses[SET_PACKED_USUAL_COUNT];
+    dictionary_prefetch_texts(dictionary, members, column->count, guesses);
     if (column_items_size(column) <= size - size / PACKING_DIVISOR ||
-        hash_bytes(&set->space->heap->hash_key, member) % SCOUT_ODDS == 0)
+        hash_bytes(&set->space->heap->hash_key, members[SET_PACKED_USUAL_COUNT - 1]) % SCOUT_ODDS == 0)
         return true;
-    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at))
-        known += dictionary_find(set->space->dictionary, set_packed_member(column, at, &room)) != NO_TEXT_KEY;
-    return known >= LEAST_KNOWN;
+    for (size_t i = 0; i < column->count && known < LEAST_KNOWN; i++)
+        known += dictionary_find(dictionary, members[i]) != NO_TEXT_KEY;
+    return known == LEAST_KNOWN;
 }
 
 enum packed_outcome set_packed_add(struct value *set, struct slice member)
