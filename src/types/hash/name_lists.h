@@ -1,10 +1,9 @@
 /* The lists of field names that the small hashes of a store share. Each has a number, by which the entries of
  * keys refer to it, and a page of its own. docs/format/hashes-and-lists.md gives the bytes.
  *
- * 1. A list lives while an entry holds it. The counts are not stored, but made anew as the entries are
- * adopted.
- * 2. A list is made only once several keys have been stored with its names, and the more lists there are, the
- * more keys it takes. So names that one hash has alone cost nothing here, and cannot crowd out those of many.
+ * 1. A list lives while an entry holds it. The counts are not stored: a load makes them anew.
+ * 2. A list is made only once several keys have been stored with its names, and the more lists there are,
+ *    the more keys it takes. So names that one hash has alone cost nothing here, and crowd out no others.
  * 3. Numbers are private to a store, and are used again.
  *
  * Names, here, are a count and a run of cells. Everything is for the data thread. */
