@@ -8,6 +8,12 @@
 #include "engine/changes/set_changes.h"
 #include "types/sample.h"
 
+enum {
+    SLIGHT_WORK = HEAVY_WORK / 10,
+    /* What a job takes to set up and to end for each input. Work is only heavy if it outweighs that. */
+    VIEW_WORK = 80,
+};
+
 enum option {
     TAKES_LIMIT = 1 << 0,
     TAKES_RANDOM = 1 << 1,
@@ -91,12 +97,11 @@ static uint64_t input_scratch(const struct value *inputs, size_t count)
 }
 
 /* The result is no larger than its inputs together. Only if that is too much is it counted first. */
-static bool afford_result(struct call *call, struct set_algebra *algebra, const struct value *inputs,
-                          size_t count)
+static bool afford_result(struct call *call, struct set_algebra *algebra, uint64_t work,
+                          const struct value *inputs, size_t count)
 {
     /* Little work makes a small result, and measuring a huge input would then cost more than using it. */
-    uint64_t work = set_algebra_estimate(algebra, false);
-    if (work < HEAVY_WORK || work < call_memory_left(call).kept / KIB)
+    if (work < SLIGHT_WORK || work < call_memory_left(call).kept / KIB)
         return true;
     uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
     for (size_t i = 0; i < count; i++)
@@ -128,8 +133,9 @@ static struct set_algebra *plan(struct call *call, const struct query_args *args
         !call_afford(call, 0, input_scratch(inputs, args->key_count)))
         return NULL;
     struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
-    if ((!call->may_become_job || !call_defer(call, set_algebra_estimate(algebra, outcome == VISITS))) &&
-        (outcome != STORES || afford_result(call, algebra, inputs, args->key_count)))
+    uint64_t work = set_algebra_estimate(algebra, outcome == VISITS);
+    if (!call_defer(call, work - MIN(work, args->key_count * VIEW_WORK)) &&
+        (outcome != STORES || afford_result(call, algebra, work, inputs, args->key_count)))
         return algebra;
     set_algebra_free(algebra);
     return NULL;

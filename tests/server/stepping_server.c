@@ -36,7 +36,7 @@ bool __wrap_job_run(struct job *job, int64_t slice_ns)
 uint64_t __wrap_set_algebra_estimate(const struct set_algebra *algebra, bool visits)
 {
     uint64_t estimate = __real_set_algebra_estimate(algebra, visits);
-    return MAX(estimate, HEAVY_WORK);
+    return MAX(estimate, 2 * HEAVY_WORK);
 }
 
 uint64_t __wrap_set_algebra_count(struct set_algebra *algebra, uint64_t limit)

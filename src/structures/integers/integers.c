@@ -60,6 +60,21 @@ uint64_t integers_at(const struct integers *set, uint64_t rank)
     return integers_layout_at(&layout, index);
 }
 
+struct run integers_range(const struct integers *set)
+{
+    struct page_tree_cursor first, last;
+    page_tree_first(&set->tree, &first);
+    page_tree_last(&set->tree, &last);
+    struct integers_layout layout = integers_layout_of(last.page);
+    return (struct run){first.key, integers_layout_high(&layout)};
+}
+
+void integers_copy(struct integers *copy, const struct integers *set, struct job *job)
+{
+    page_tree_copy(&copy->tree, &set->tree, copy->heap, copy->owner, job);
+    copy->weight = set->weight;
+}
+
 static bool precedes(const struct page *page, uint64_t next_low)
 {
     struct integers_layout layout = integers_layout_of(page);
@@ -85,6 +100,7 @@ bool integers_adopt(struct integers *set)
             return false;
         }
         page_tree_append(&set->tree, item);
+        set->weight += integers_page_weight(item.page);
     }
     return true;
 }
@@ -92,6 +108,7 @@ bool integers_adopt(struct integers *set)
 const char *integers_check(const struct integers *set)
 {
     const struct page *previous = NULL;
+    uint32_t weight = 0;
     struct page_tree_cursor cursor;
     for (bool more = page_tree_first(&set->tree, &cursor); more; more = page_tree_next(&set->tree, &cursor)) {
         struct page *page = cursor.page;
@@ -103,6 +120,7 @@ const char *integers_check(const struct integers *set)
         if (previous && !precedes(previous, item.key))
             return "pages of integers overlap";
         previous = page;
+        weight += integers_page_weight(page);
     }
-    return page_tree_check(&set->tree);
+    return weight == set->weight ? page_tree_check(&set->tree) : "a set's weight is wrong";
 }

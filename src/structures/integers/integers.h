@@ -15,6 +15,7 @@ struct integers {
     struct heap *heap;
     struct page_tree tree; /* by integers_layout_low */
     uint32_t owner;
+    uint32_t weight; /* the sum of its pages', modulo 2^32 */
 };
 
 static inline struct integers integers_empty(struct heap *heap, uint32_t owner)
@@ -31,6 +32,16 @@ static inline uint64_t integers_count(const struct integers *set)
 {
     return set->tree.total;
 }
+
+/* The sum of integers_layout_weight over its pages, or a bound on that for a huge set. */
+static inline uint64_t integers_weight(const struct integers *set)
+{
+    uint64_t most = (uint64_t)set->tree.page_count * INTEGERS_PAGE_RUNS;
+    return most > UINT32_MAX ? most : set->weight;
+}
+
+/* The first and the last key of the buckets that a set which is not empty has members in. */
+struct run integers_range(const struct integers *set);
 
 bool integers_contains(const struct integers *set, uint64_t key);
 /* Each returns whether it changed the set. */
@@ -54,6 +65,8 @@ uint64_t integers_mark(const struct integers *set, uint64_t from, uint64_t origi
 /* Fills an empty set with the stored pages of its owner, which was claimed. Having none is fine. False,
  * and the set is empty, if they do not fit together. */
 MUST_USE bool integers_adopt(struct integers *set);
+/* Fills an empty set with copies of another's pages. */
+void integers_copy(struct integers *copy, const struct integers *set, struct job *job);
 /* Returns what is broken, or NULL. */
 const char *integers_check(const struct integers *set);
 

@@ -23,17 +23,24 @@ static struct page_maker maker_of(const struct integers_builder *builder)
     return (struct page_maker){integers_owner(builder->set), builder->images};
 }
 
-static void place(struct integers_builder *builder, struct page *page)
+static void place(struct integers *set, struct page *page, bool inserts)
 {
-    if (builder->inserts)
-        page_tree_insert(&builder->set->tree, integers_owner(builder->set), integers_item_of(page));
-    else if (!builder->images)
-        page_tree_append(&builder->set->tree, integers_item_of(page));
+    set->weight += integers_page_weight(page);
+    if (inserts)
+        page_tree_insert(&set->tree, integers_owner(set), integers_item_of(page));
+    else
+        page_tree_append(&set->tree, integers_item_of(page));
+}
+
+static void put(struct integers_builder *builder, struct page *page)
+{
+    if (!builder->images)
+        place(builder->set, page, builder->inserts);
 }
 
 void integers_append_image(struct integers *set, const struct page *image)
 {
-    page_tree_append(&set->tree, integers_item_of(page_from_image(integers_owner(set), image)));
+    place(set, page_from_image(integers_owner(set), image), false);
 }
 
 static struct runs waiting_runs(struct integers_builder *builder)
@@ -77,7 +84,7 @@ static size_t put_page(struct integers_builder *builder, struct runs runs, bool 
         if (integers_runs_fit(&shape)) {
             if (builder->direction < 0)
                 packed_leave_room_below(&shape, taken);
-            place(builder, integers_runs_create(maker_of(builder), &shape, taken));
+            put(builder, integers_runs_create(maker_of(builder), &shape, taken));
             return taken.size;
         }
         most = fewer_runs(taken, &shape, halves);
@@ -133,14 +140,14 @@ static void add_runs_of_bitmap(struct integers_builder *builder, uint64_t base, 
     builder->waiting = waiting.size;
 }
 
-void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base, const uint64_t *bitmap,
-                                 size_t count)
+static void add_bucket(struct integers_builder *builder, uint64_t base, const uint64_t *bitmap, size_t count,
+                       bool is_bitmap)
 {
     const struct kernel *kernel = kernel_fastest();
     size_t runs = count < INTEGERS_FEW_RUNS ? count : kernel->count_runs(bitmap, INTEGERS_MANY_RUNS);
-    if (integers_prefers_bitmap(count, runs, false)) {
+    if (integers_prefers_bitmap(count, runs, is_bitmap)) {
         integers_builder_finish(builder);
-        place(builder, integers_bitmap_create(maker_of(builder), base, bitmap, count));
+        put(builder, integers_bitmap_create(maker_of(builder), base, bitmap, count));
     } else if (count <= MIN(2 * runs, INTEGERS_PAGE_RUNS)) {
         uint64_t keys[INTEGERS_PAGE_RUNS];
         kernel->extract(bitmap, base, keys);
@@ -148,6 +155,12 @@ void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base
     } else {
         add_runs_of_bitmap(builder, base, bitmap, runs);
     }
+}
+
+void integers_builder_add_bitmap(struct integers_builder *builder, uint64_t base, const uint64_t *bitmap,
+                                 size_t count)
+{
+    add_bucket(builder, base, bitmap, count, true);
 }
 
 /* Whether the runs of one bucket can wait as they are. */
@@ -165,7 +178,7 @@ void integers_builder_add_runs(struct integers_builder *builder, struct runs run
         } else {
             uint64_t base = bucket_first(taken.firsts[0]), bitmap[BITMAP_WORDS] = {0};
             runs_mark(taken, base, bitmap);
-            integers_builder_add_bitmap(builder, base, bitmap, runs_count(taken));
+            add_bucket(builder, base, bitmap, runs_count(taken), false);
         }
         runs = runs_slice(runs, taken.size, runs.size);
     }
@@ -196,5 +209,5 @@ void integers_builder_add_page(struct integers_builder *builder, const struct pa
     integers_builder_finish(builder);
     struct page *copy = page_make(maker_of(builder), PAGE_INTEGERS, page->size);
     memcpy(copy->bytes, page->bytes, page->size);
-    place(builder, copy);
+    put(builder, copy);
 }

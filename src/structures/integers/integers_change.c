@@ -19,6 +19,7 @@ static uint8_t *data_of(struct page *page)
 static void drop_page(struct integers *set, const struct page_tree_cursor *cursor)
 {
     struct page *page = cursor->page;
+    set->weight -= integers_page_weight(page);
     page_tree_remove(&set->tree, integers_owner(set), cursor);
     page_destroy(set->heap, page);
 }
@@ -115,6 +116,7 @@ static void edit_runs(struct integers *set, struct page_tree_cursor *cursor, con
         repack(set, cursor, edit);
         return;
     }
+    set->weight += after.size - before.size;
     if (after.size >= before.size) {
         packed_apply(&before, edit, resize(set, cursor, &after));
     } else {

@@ -2,10 +2,6 @@
 #include "base/prefetch.h"
 #include "structures/integers/integers.h"
 
-enum {
-    BITMAP_RUNS = 64 /* that take as long to mark as a bitmap does */
-};
-
 void integers_reader_move_to(struct integers_reader *reader, size_t index)
 {
     reader->index = index;
@@ -78,10 +74,10 @@ size_t integers_reader_mark(struct integers_reader *reader, uint64_t base, uint6
         if (layout->form == FORM_RUNS) {
             to = packed_search_beyond(layout, reader->index, last);
             packed_mark(layout, reader->index, to, base, words);
-            runs += to - reader->index + layout->count / BITMAP_BITS * BITMAP_RUNS;
+            runs += to - reader->index + layout->count / BITMAP_BITS * INTEGERS_BITMAP_WEIGHT;
         } else {
             integers_layout_mark(layout, words + (layout->base - base) / 64);
-            runs += BITMAP_RUNS;
+            runs += INTEGERS_BITMAP_WEIGHT;
         }
         integers_reader_move_to(reader, to);
     }

@@ -25,6 +25,17 @@ struct integers_layout {
     uint8_t length_width; /* the lowest of those, which hold its length less one */
 };
 
+enum {
+    /* A bitmap takes about as long to read as so many runs. */
+    INTEGERS_BITMAP_WEIGHT = 64
+};
+
+/* How long it takes to read, in runs. */
+static inline uint32_t integers_layout_weight(const struct integers_layout *layout)
+{
+    return layout->form == FORM_RUNS ? layout->size : INTEGERS_BITMAP_WEIGHT;
+}
+
 /* Of distinct keys in ascending order. */
 static inline struct integers_layout integers_layout_of_keys(const uint64_t *keys, size_t count)
 {

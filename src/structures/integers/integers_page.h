@@ -57,6 +57,12 @@ static inline struct page_tree_item integers_item_of(struct page *page)
     return (struct page_tree_item){integers_layout_low(&layout), page, layout.count};
 }
 
+static inline uint32_t integers_page_weight(const struct page *page)
+{
+    struct integers_layout layout = integers_layout_of(page);
+    return integers_layout_weight(&layout);
+}
+
 /* Of the page for a layout, whose data it pads to whole words. */
 static inline size_t integers_page_size(const struct integers_layout *layout)
 {

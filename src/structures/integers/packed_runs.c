@@ -99,7 +99,13 @@ void packed_mark(const struct integers_layout *layout, size_t from, size_t to, u
     }
     for (size_t i = from; i < to; i++) {
         struct run run = packed_run(&local, i);
-        bits_set(words, run.first, run.last);
+        /* Most runs lie within the eight bytes that begin with them, and those within their bucket. */
+        if (run.last - run.first < 56 && run.first % BITMAP_BITS < BITMAP_BITS - 56) {
+            uint8_t *at = (uint8_t *)words + run.first / 8;
+            store_u64(at, load_u64(at) | (((uint64_t)2 << (run.last - run.first)) - 1) << run.first % 8);
+        } else {
+            bits_set(words, run.first, run.last);
+        }
     }
 }
 

@@ -53,7 +53,11 @@ AVX2 static void unite(const uint64_t *bitmap, uint64_t *target)
 
 AVX2 static size_t count_bitmap(const uint64_t *bitmap)
 {
-    return words_rank(bitmap, BITMAP_BITS);
+    __m256i counts = _mm256_setzero_si256();
+#pragma GCC unroll 2
+    for (size_t i = 0; i < BITMAP_WORDS; i += 4)
+        counts += count_bits(load(bitmap + i));
+    return (size_t)(counts[0] + counts[1] + counts[2] + counts[3]);
 }
 
 AVX2 static size_t count_runs(const uint64_t *bitmap, size_t most)

@@ -75,10 +75,17 @@ ALWAYS_INLINE void words_extract_busy(const uint64_t *bitmap, const uint8_t *bus
 {
     _Static_assert(BITMAP_WORDS <= UINT8_MAX + 1, "a byte numbers the words");
     for (size_t i = 0; i < count; i++) {
-        uint64_t word = bitmap[busy[i]];
-        do {
-            *keys++ = base + (uint64_t)busy[i] * 64 + (uint64_t)__builtin_ctzll(word);
-        } while (word &= word - 1);
+        uint64_t word = bitmap[busy[i]], first = base + (uint64_t)busy[i] * 64;
+        *keys++ = first + (uint64_t)__builtin_ctzll(word);
+        word &= word - 1;
+        /* A second bit takes no branch either. If there is none, the next word overwrites it. */
+        if (i + 1 < count) {
+            *keys = first + (uint64_t)__builtin_ctzll(word | (uint64_t)1 << 63);
+            keys += word != 0;
+            word &= word - 1;
+        }
+        for (; word; word &= word - 1)
+            *keys++ = first + (uint64_t)__builtin_ctzll(word);
     }
 }
 

@@ -20,6 +20,8 @@ enum {
     SET_BITMAP_WORK = 12,
     /* From so many members in a bucket, marking them in a bitmap costs less than testing each in one. */
     SET_DENSE_MEMBERS = 256,
+    /* With fewer runs in a bucket, merging many leaves costs less than clearing and reading a bitmap. */
+    SET_GATHERED_BUCKET_RUNS = 6,
 };
 
 struct set_range {
@@ -63,9 +65,10 @@ struct set_keys {
 
 struct set_leaf {
     const struct value *input;
+    uint64_t count;
     bool has_keys; /* or else the input is asked member by member */
     struct set_keys keys;
-    struct integers_reader reader;
+    struct integers_reader reader; /* all that a walk changes */
 };
 
 /* The members of a union of many leaves at the positions from `from` up to `to`, as bitmaps. The leaves may
@@ -131,6 +134,7 @@ struct set_parts {
 struct set_algebra {
     struct set_walker walker; /* its arena holds the plan too, this struct included */
     struct set_texts texts;
+    bool is_union; /* it has no other operator */
     bool is_prepared;
     bool has_lookups; /* some leaf has no keys */
     /* Those whose inputs were read as texts, by open addressing. NULL until there is one. */

@@ -29,7 +29,7 @@ static struct object *copy(const struct value *set, struct job *job)
     struct heap *heap = set->space->heap;
     const struct set_table *original = set_table_of(set);
     struct set_table *table = set_table_create(heap);
-    page_tree_copy(&table->integers.tree, &original->integers.tree, heap, table->object.id, job);
+    integers_copy(&table->integers, &original->integers, job);
     set_table_hold(table, set->space->dictionary, job);
     return &table->object;
 }

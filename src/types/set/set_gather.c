@@ -4,8 +4,6 @@
 #include "types/set/set_algebra_internal.h"
 
 enum {
-    /* With fewer runs, merging costs less than clearing and reading a bucket. */
-    LEAST_BUCKET_RUNS = 8,
     /* A stretch is as wide as it takes for each leaf to bring about so many runs. */
     LEAF_RUNS = 256,
     MOST_GROWTH = 16,
@@ -88,7 +86,8 @@ bool gather_stretch(struct set_walker *walker, struct set_node *node, uint64_t l
     struct set_stretch *stretch = node->stretch;
     uint64_t low = node->next;
     size_t buckets = MIN(MAX(stretch->buckets, 1), limit - low);
-    if (weigh(walker, node, low + buckets - 1, buckets * LEAST_BUCKET_RUNS) < buckets * LEAST_BUCKET_RUNS) {
+    if (weigh(walker, node, low + buckets - 1, buckets * SET_GATHERED_BUCKET_RUNS) <
+        buckets * SET_GATHERED_BUCKET_RUNS) {
         stretch->buckets /= 2;
         return false;
     }

@@ -39,7 +39,11 @@ uint64_t leaf_horizon(const struct set_leaf *leaf, uint64_t low, size_t quota)
     }
     size_t runs =
         layout->length_width && layout->count > quota ? MAX(quota * layout->size / layout->count, 1) : quota;
-    return packed_run(layout, MIN(leaf->reader.index + runs, layout->size) - 1).first >> BITMAP_SHIFT;
+    if (leaf->reader.index + runs < layout->size)
+        return packed_run(layout, leaf->reader.index + runs - 1).first >> BITMAP_SHIFT;
+    uint64_t next_key =
+        leaf->reader.set ? page_tree_next_key(&leaf->reader.set->tree, &leaf->reader.cursor) : UINT64_MAX;
+    return (next_key - 1) >> BITMAP_SHIFT;
 }
 
 bool leaf_has_long_runs(const struct set_leaf *leaf)

@@ -10,8 +10,11 @@ enum {
     PACKED_LOOKUPS = 8,
     /* A union of so many leaves gathers them in bitmaps. */
     GATHERED_LEAVES = 4,
-    /* About the most that one page of keys costs, if its members are not visited. */
-    PAGE_WORK = 200,
+    /* So many runs take a unit of work to gather, and to pass one level of the tree. */
+    GATHERED_RUNS = 6,
+    MERGED_RUNS = 3,
+    /* Long runs get windows of their own, so this many members count as one run more. */
+    LONG_RUN_MEMBERS = 512,
 };
 
 static struct set_node *new_node(struct set_walker *walker, struct set_node node)
@@ -22,12 +25,11 @@ static struct set_node *new_node(struct set_walker *walker, struct set_node node
     return copy;
 }
 
-static struct set_node *new_leaf(struct set_walker *walker, const struct value *input, uint64_t size)
+/* Takes the next leaf, which the caller has filled. */
+static struct set_node *new_leaf(struct set_walker *walker)
 {
     struct set_leaf *leaf = &walker->leaves[walker->leaf_count++];
-    leaf->input = input;
-    leaf->has_keys = false;
-    return new_node(walker, (struct set_node){.leaf = leaf, .size = size});
+    return new_node(walker, (struct set_node){.leaf = leaf, .size = leaf->count});
 }
 
 static void give_stretch(struct set_walker *walker, struct set_node *node, size_t leaves)
@@ -41,10 +43,22 @@ static void give_stretch(struct set_walker *walker, struct set_node *node, size_
 /* In all that follows, NULL stands for an empty result. */
 static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input)
 {
-    uint64_t size = value_count(input);
-    if (input->type == VALUE_SET && set_uses_dictionary(input))
-        algebra->texts.dictionary = algebra->texts.space->dictionary;
-    return size ? new_leaf(&algebra->walker, input, size) : NULL;
+    struct set_leaf *leaf = &algebra->walker.leaves[algebra->walker.leaf_count];
+    leaf->input = input;
+    leaf->keys.set = NULL;
+    if (input->type == VALUE_SET && input->encoding == SET_INTSET) {
+        leaf->keys.flat = intset_layout(input->flat);
+        leaf->count = leaf->keys.flat.count;
+        leaf->has_keys = set_intset_has_own_keys(&leaf->keys.flat);
+    } else {
+        leaf->count = value_count(input);
+        leaf->has_keys = input->type == VALUE_SET && input->encoding == SET_TABLE;
+        if (leaf->has_keys)
+            leaf->keys.set = &set_table_of(input)->integers;
+        if (leaf->has_keys && set_uses_dictionary(input))
+            algebra->texts.dictionary = algebra->texts.space->dictionary;
+    }
+    return leaf->count ? new_leaf(&algebra->walker) : NULL;
 }
 
 static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
@@ -110,8 +124,10 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     make_room_for_leaves(&algebra->walker, expression.count);
     struct set_node **stack = arena_allocate(&algebra->walker.arena, expression.count * sizeof *stack);
     size_t depth = 0;
+    algebra->is_union = true;
     for (size_t i = 0; i < expression.count; i++) {
         struct set_term term = expression.terms[i];
+        algebra->is_union &= term.is_input || term.operation == SET_UNION;
         depth -= term.is_input ? 0 : term.number;
         algebra->walker.root = term.is_input
                                    ? plan_input(algebra, &inputs[term.number])
@@ -131,10 +147,8 @@ void set_algebra_free(struct set_algebra *algebra)
 static struct set_node *copy_node(struct set_walker *walker, const struct set_node *node)
 {
     if (node->leaf) {
-        struct set_node *copy = new_leaf(walker, node->leaf->input, node->size);
-        copy->leaf->has_keys = node->leaf->has_keys;
-        copy->leaf->keys = node->leaf->keys;
-        return copy;
+        memcpy(&walker->leaves[walker->leaf_count], node->leaf, offsetof(struct set_leaf, reader));
+        return new_leaf(walker);
     }
     struct set_node copy = {.operation = node->operation, .size = node->size};
     copy.left = copy_node(walker, node->left);
@@ -159,37 +173,44 @@ void walker_free(struct set_walker *walker)
     arena_free(&arena);
 }
 
-/* The keys of an input that holds them itself. */
-static bool own_keys(const struct value *input, struct set_keys *keys)
+/* Whether the plan is a union whose leaves have so many runs in so few buckets that it gathers them. */
+static bool gathers(const struct set_algebra *algebra, uint64_t weight)
 {
-    if (input->type != VALUE_SET || input->encoding == SET_PACKED)
+    if (!algebra->is_union || algebra->walker.leaf_count < GATHERED_LEAVES)
         return false;
-    if (input->encoding == SET_TABLE) {
-        *keys = (struct set_keys){.set = &set_table_of(input)->integers};
-        return true;
+    struct run all = {UINT64_MAX, 0};
+    for (size_t i = 0; i < algebra->walker.leaf_count; i++) {
+        const struct set_leaf *leaf = &algebra->walker.leaves[i];
+        if (!leaf->has_keys)
+            continue;
+        struct run range = leaf->keys.set ? integers_range(leaf->keys.set)
+                                          : (struct run){integers_layout_low(&leaf->keys.flat),
+                                                         integers_layout_high(&leaf->keys.flat)};
+        all = (struct run){MIN(all.first, range.first), MAX(all.last, range.last)};
     }
-    *keys = (struct set_keys){.flat = intset_layout(input->flat)};
-    return set_intset_has_own_keys(&keys->flat);
+    return (all.last - all.first) / BITMAP_BITS < weight / SET_GATHERED_BUCKET_RUNS;
 }
 
 /* The root's size is that of all generating leaves together, so no leaf is asked about more. */
 uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits)
 {
-    uint64_t work = 0;
-    for (size_t i = 0; i < algebra->walker.leaf_count; i++) {
-        const struct value *input = algebra->walker.leaves[i].input;
-        uint64_t count = value_count(input), members = MIN(count, size_of(algebra->walker.root));
-        struct set_keys keys;
-        if (!visits && own_keys(input, &keys)) {
-            uint64_t most = keys.set ? keys.set->tree.page_count * PAGE_WORK : keys.flat.size;
-            work += TERM_WORK + MIN(MIN(most, count), members * SET_LOOKUP_WORK);
-        } else if (input->type == VALUE_SET) {
-            work += set_work(input, members) + MIN(count, members * SET_LOOKUP_WORK);
+    const struct set_walker *walker = &algebra->walker;
+    uint64_t work = 0, weight = 0;
+    for (const struct set_leaf *leaf = walker->leaves; leaf < walker->leaves + walker->leaf_count; leaf++) {
+        uint64_t members = MIN(leaf->count, size_of(walker->root)), lookups = members * SET_LOOKUP_WORK;
+        if (!visits && leaf->has_keys) {
+            uint64_t runs = leaf->keys.set ? integers_weight(leaf->keys.set) : leaf->keys.flat.size;
+            weight += MIN(runs + leaf->count / LONG_RUN_MEMBERS, lookups * MERGED_RUNS);
+            work += TERM_WORK;
         } else {
-            work += members * SET_LOOKUP_WORK;
+            work += leaf->input->type == VALUE_SET
+                        ? set_work(leaf->input, members) + MIN(leaf->count, lookups)
+                        : lookups;
         }
     }
-    return work;
+    uint64_t levels = (uint64_t)(64 - __builtin_clzll(walker->leaf_count | 1));
+    return work +
+           (weight && gathers(algebra, weight) ? weight / GATHERED_RUNS : weight * levels / MERGED_RUNS);
 }
 
 uint64_t set_algebra_spent(const struct set_algebra *algebra)
@@ -218,16 +239,14 @@ static void read_texts(struct set_algebra *algebra, struct set_leaf *leaf)
         }
     }
     algebra->read_leaves[slot] = leaf;
-    uint64_t count = value_count(leaf->input);
-    walker->spent += count * SET_LOOKUP_WORK;
+    walker->spent += leaf->count * SET_LOOKUP_WORK;
     const uint64_t *keys = set_texts_read(&algebra->texts, leaf->input, &walker->arena, walker->job);
-    leaf->keys = (struct set_keys){.flat = integers_layout_of_keys(keys, count)};
+    leaf->keys = (struct set_keys){.flat = integers_layout_of_keys(keys, leaf->count)};
 }
 
 static void prepare_leaf(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
 {
     struct set_leaf *leaf = node->leaf;
-    leaf->has_keys = own_keys(leaf->input, &leaf->keys);
     if (leaf->has_keys)
         return;
     leaf->has_keys = !lookups || lookups > (leaf->input->type == VALUE_SET ? PACKED_LOOKUPS : node->size);
