@@ -164,14 +164,22 @@ static inline void write_number(struct bit_writer *writer, uint64_t number, size
     writer->used = (writer->used + width) % 8;
 }
 
+static inline uint64_t number_at(const struct integers_layout *shape, struct runs runs, size_t index)
+{
+    return packed_number(shape, (struct run){runs.firsts[index], runs.lasts[index]});
+}
+
 void packed_write(const struct integers_layout *shape, struct runs runs, uint8_t *data)
 {
     struct integers_layout local = *shape;
     struct bit_writer writer = {.at = data};
     if (local.size == runs.size) {
-        for (size_t i = 0; i < runs.size; i++)
-            write_number(&writer, packed_number(&local, (struct run){runs.firsts[i], runs.lasts[i]}),
-                         local.width);
+        size_t i = 0;
+        for (; 2 * local.width <= PACKED_MOST_WIDTH && i + 1 < runs.size; i += 2)
+            write_number(&writer, number_at(&local, runs, i) | number_at(&local, runs, i + 1) << local.width,
+                         2 * (size_t)local.width);
+        for (; i < runs.size; i++)
+            write_number(&writer, number_at(&local, runs, i), local.width);
         return;
     }
     for (size_t i = 0; i < runs.size; i++) {

@@ -12,24 +12,37 @@ enum {
     GATHERED_LEAVES = 4,
     /* So many runs take a unit of work to gather, and to pass one level of the tree. */
     GATHERED_RUNS = 6,
-    MERGED_RUNS = 3,
+    MERGED_RUNS = 2,
     /* Long runs get windows of their own, so this many members count as one run more. */
     LONG_RUN_MEMBERS = 512,
 };
 
-static struct set_node *new_node(struct set_walker *walker, struct set_node node)
+static struct set_node *new_node(struct set_walker *walker, uint64_t size)
 {
-    struct set_node *copy = arena_allocate(&walker->arena, sizeof *copy);
-    *copy = node;
+    struct set_node *node = arena_allocate(&walker->arena, sizeof *node);
+    *node = (struct set_node){.size = size};
     walker_spend(walker, TERM_WORK);
-    return copy;
+    return node;
 }
 
 /* Takes the next leaf, which the caller has filled. */
 static struct set_node *new_leaf(struct set_walker *walker)
 {
     struct set_leaf *leaf = &walker->leaves[walker->leaf_count++];
-    return new_node(walker, (struct set_node){.leaf = leaf, .size = leaf->count});
+    struct set_node *node = new_node(walker, leaf->count);
+    node->leaf = leaf;
+    return node;
+}
+
+static struct set_node *new_operator(struct set_walker *walker, enum set_operator operation,
+                                     struct set_node *left, struct set_node *right)
+{
+    struct set_node *node =
+        new_node(walker, left->size + (operator_is_additive(operation) ? right->size : 0));
+    node->operation = operation;
+    node->left = left;
+    node->right = right;
+    return node;
 }
 
 static void give_stretch(struct set_walker *walker, struct set_node *node, size_t leaves)
@@ -64,11 +77,9 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
 static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
                              struct set_node *right)
 {
-    struct set_node node = {.operation = operation, .left = left, .right = right};
     if (!left || !right)
         return operation == SET_INTERSECTION ? NULL : left || operation == SET_DIFFERENCE ? left : right;
-    node.size = left->size + (node_is_additive(&node) ? right->size : 0);
-    return new_node(&algebra->walker, node);
+    return new_operator(&algebra->walker, operation, left, right);
 }
 
 static struct set_node *balance(struct set_algebra *algebra, enum set_operator operation,
@@ -150,11 +161,10 @@ static struct set_node *copy_node(struct set_walker *walker, const struct set_no
         memcpy(&walker->leaves[walker->leaf_count], node->leaf, offsetof(struct set_leaf, reader));
         return new_leaf(walker);
     }
-    struct set_node copy = {.operation = node->operation, .size = node->size};
-    copy.left = copy_node(walker, node->left);
-    copy.right = copy_node(walker, node->right);
-    give_stretch(walker, &copy, node->stretch ? node->stretch->leaves : 0);
-    return new_node(walker, copy);
+    struct set_node *left = copy_node(walker, node->left);
+    struct set_node *copy = new_operator(walker, node->operation, left, copy_node(walker, node->right));
+    give_stretch(walker, copy, node->stretch ? node->stretch->leaves : 0);
+    return copy;
 }
 
 struct set_walker *walker_copy(const struct set_walker *first, struct job *job)
@@ -208,7 +218,7 @@ uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits)
                         : lookups;
         }
     }
-    uint64_t levels = (uint64_t)(64 - __builtin_clzll(walker->leaf_count | 1));
+    uint64_t levels = (uint64_t)(64 - __builtin_clzll((walker->leaf_count - 1) | 1));
     return work +
            (weight && gathers(algebra, weight) ? weight / GATHERED_RUNS : weight * levels / MERGED_RUNS);
 }

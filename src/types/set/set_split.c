@@ -19,7 +19,7 @@ enum {
     NEAR_LIMIT = 8,
     /* Each worker needs its own copy of the leaves, in one step. */
     MOST_LEAVES = 16384,
-    BITMAP_MEMBERS = 30, /* of an array, which cost as much as a bitmap does */
+    BITMAP_MEMBERS = 50, /* of an array, which cost as much as a bitmap does */
     WINDOW_MEMBERS = 128,
     /* With fewer leaves, making a bitmap of the result costs less than handing its image over. */
     BITMAP_IMAGE_LEAVES = 32,
@@ -35,6 +35,7 @@ enum {
 #define LOAD_WORK 0.1
 #define MATCH_WORK 0.25
 #define MERGE_WORK 0.6
+#define GATHER_WORK 0.1
 
 struct sampler {
     struct job *job;
@@ -74,10 +75,10 @@ static void add_sample(struct sampler *sampler, uint64_t place)
 
 /* Of a page, or else of flat keys. */
 static void sample_page(struct sampler *sampler, const struct set_keys *keys, const struct page *page,
-                        size_t count, bool is_bitmap, double member_work)
+                        size_t count, bool is_bitmap, double member_work, bool is_gathered)
 {
     double work = member_work * (double)(is_bitmap ? sampler->bitmap_members : count);
-    if (!is_bitmap || sampler->walk.unpacks_bitmaps)
+    if (!(is_bitmap || is_gathered) || sampler->walk.unpacks_bitmaps)
         work += (double)(sampler->walk.member_work * count);
     for (size_t index; next_sample(sampler, work, count, &index);) {
         struct integers_layout layout = page ? integers_layout_of(page) : keys->flat;
@@ -86,10 +87,11 @@ static void sample_page(struct sampler *sampler, const struct set_keys *keys, co
     job_spend(sampler->job, 1);
 }
 
-static void sample_keys(struct sampler *sampler, const struct set_keys *keys, double member_work)
+static void sample_keys(struct sampler *sampler, const struct set_keys *keys, double member_work,
+                        bool is_gathered)
 {
     if (!keys->set) {
-        sample_page(sampler, keys, NULL, keys->flat.count, false, member_work);
+        sample_page(sampler, keys, NULL, keys->flat.count, false, member_work, is_gathered);
         return;
     }
     struct page_tree_cursor at;
@@ -98,7 +100,7 @@ static void sample_keys(struct sampler *sampler, const struct set_keys *keys, do
         /* A guess, which also takes long runs for a bitmap: they cost no more. */
         bool is_bitmap =
             at.count > INTEGERS_PAGE_RUNS || page_tree_next_key(tree, &at) - at.key == BITMAP_BITS;
-        sample_page(sampler, keys, at.page, at.count, is_bitmap, member_work);
+        sample_page(sampler, keys, at.page, at.count, is_bitmap, member_work, is_gathered);
     }
 }
 
@@ -114,16 +116,21 @@ static double filter_work(const struct set_node *node, uint64_t members, struct 
            MIN(LOAD_WORK * (double)node->size, (double)(members * SET_LOOKUP_WORK));
 }
 
-/* `member_work` is what the nodes above do for each of this one's members. The unions below one
- * that gathers add nothing to that. */
+/* Whether the beginning of the walk has found the members of a union dense enough to gather. */
+static bool has_gathered(const struct set_node *node)
+{
+    return node->stretch && node->stretch->to > 0;
+}
+
+/* `member_work` is what the nodes above do for each of this one's members. */
 static void sample(struct sampler *sampler, const struct set_node *node, double member_work, bool is_gathered)
 {
     if (node->leaf) {
-        sample_keys(sampler, &node->leaf->keys, member_work + LOAD_WORK);
+        sample_keys(sampler, &node->leaf->keys, member_work + LOAD_WORK, is_gathered);
     } else if (node_is_additive(node)) {
-        member_work += is_gathered ? 0 : MERGE_WORK;
-        sample(sampler, node->left, member_work, is_gathered || node->stretch);
-        sample(sampler, node->right, member_work, is_gathered || node->stretch);
+        member_work += is_gathered ? 0 : has_gathered(node) ? GATHER_WORK : MERGE_WORK;
+        sample(sampler, node->left, member_work, is_gathered || has_gathered(node));
+        sample(sampler, node->right, member_work, is_gathered || has_gathered(node));
     } else {
         double work = filter_work(node->right, node->size, sampler->job);
         sample(sampler, node->left, member_work + work / (double)node->size, false);
@@ -155,7 +162,9 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
     size_t bitmap_members = walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS;
     struct sampler sampler = {job, from, walk, bitmap_members, step, step / 2, .random = random_seeded(0)};
     sample(&sampler, walker->root, 0, false);
-    size_t count = job_part_count(job, (uint64_t)(step * (double)sampler.count)) * divisor;
+    uint64_t work = (uint64_t)(step * (double)sampler.count);
+    /* Less than a part's work runs from the caches of this core, and ends before a split would have paid. */
+    size_t count = work < job_part_work(job) && divisor == 1 ? 0 : job_part_count(job, work) * divisor;
     struct set_parts parts = {0};
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);
