@@ -53,10 +53,10 @@ static void test_golden_pages(void **state)
     assert_slices_equal(slice_of(page->bytes, 19), SLICE("\0\x40\0\0\0\0\0\x80\x88\x13\0\0\0\0\0\0"
                                                          "\0\x92\x24"));
     page = golden_bitmap(heap, 1, integers_key(16384), 5);
-    assert_int_equal(page->size, 280);
+    assert_int_equal(page->size, 288);
     assert_slices_equal(slice_of(page->bytes, 18), SLICE("\0\x40\0\0\0\0\0\x80\5\0\0\0\2\0\0\0"
                                                          "\6\0"));
-    assert_slices_equal(slice_of(page->bytes + 272, 8), SLICE("\x92\x24\0\0\0\0\0\0"));
+    assert_slices_equal(slice_of(page->bytes + 272, 16), SLICE("\x92\x24\0\0\0\0\0\0\0\0\0\0\0\0\0\0"));
     heap_destroy(heap);
 }
 

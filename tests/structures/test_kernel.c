@@ -66,8 +66,8 @@ static void check_compaction(const struct kernel *kernel, struct random *random)
             assert_int_equal(((uint8_t *)room)[SUMMARY_SIZE + stored++], byte);
     }
     assert_int_equal(stored, size);
-    /* Of its exact size in words, so that the sanitizer sees a read past it. */
-    size = SUMMARY_SIZE + roundup(size, sizeof *room);
+    /* Of its exact size, so that the sanitizer sees a read past it. */
+    size += SUMMARY_SIZE + COMPACT_TAIL;
     uint64_t *compact = memcpy(memory_allocate(size), room, size);
     memcpy(expanded, other, BITMAP_SIZE);
     memcpy(united, other, BITMAP_SIZE);

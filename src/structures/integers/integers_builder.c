@@ -144,7 +144,11 @@ static void add_bucket(struct integers_builder *builder, uint64_t base, const ui
                        bool is_bitmap)
 {
     const struct kernel *kernel = kernel_fastest();
-    size_t runs = count < INTEGERS_FEW_RUNS ? count : kernel->count_runs(bitmap, INTEGERS_MANY_RUNS);
+    size_t runs = count < INTEGERS_FEW_RUNS ? count : kernel->count_runs(bitmap, INTEGERS_FEW_RUNS);
+    /* Among many members, more runs only speak for a bitmap, so the first few often decide. */
+    if (runs > INTEGERS_FEW_RUNS &&
+        (count < INTEGERS_MANY_RUNS || !integers_prefers_bitmap(count, runs, is_bitmap)))
+        runs = kernel->count_runs(bitmap, INTEGERS_MANY_RUNS);
     if (integers_prefers_bitmap(count, runs, is_bitmap)) {
         integers_builder_finish(builder);
         put(builder, integers_bitmap_create(maker_of(builder), base, bitmap, count));

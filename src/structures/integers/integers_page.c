@@ -37,11 +37,11 @@ struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, cons
 {
     const struct kernel *kernel = kernel_fastest();
     struct integers_layout layout = {(const uint8_t *)bitmap, base, (uint32_t)count, .form = FORM_BITMAP};
-    uint64_t compact[SUMMARY_WORDS + INTEGERS_COMPACT_BYTES / 8 + 1];
+    uint64_t compact[SUMMARY_WORDS + INTEGERS_COMPACT_BYTES / 8 + 2];
     size_t size = kernel->summarize(bitmap, compact);
     if (size <= INTEGERS_COMPACT_BYTES) {
         kernel->compact(bitmap, compact);
-        store_u64((uint8_t *)compact + SUMMARY_SIZE + size, 0);
+        memset((uint8_t *)compact + SUMMARY_SIZE + size, 0, COMPACT_TAIL + 8);
         layout.data = (const uint8_t *)compact;
         layout.size = (uint32_t)size;
         layout.form = FORM_COMPACT;
@@ -62,7 +62,10 @@ static bool compact_valid(const struct integers_layout *layout)
 /* Of a page with so many bytes of data before its padding. */
 static bool padding_is_zero(const struct page *page, size_t bytes)
 {
-    return bytes % 8 == 0 || load_u64(page->bytes + page->size - 8) >> 8 * (bytes % 8) == 0;
+    uint8_t bits = 0;
+    for (size_t i = sizeof(struct integers_header) + bytes; i < page->size; i++)
+        bits |= page->bytes[i];
+    return !bits;
 }
 
 bool integers_page_valid(const struct page *page)
@@ -79,5 +82,5 @@ bool integers_page_valid(const struct page *page)
         return false;
     return layout.form == FORM_BITMAP
                ? layout.count == kernel_fastest()->count(integers_layout_words(&layout))
-               : compact_valid(&layout) && padding_is_zero(page, layout.size);
+               : compact_valid(&layout) && padding_is_zero(page, SUMMARY_SIZE + layout.size);
 }

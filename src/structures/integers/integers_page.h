@@ -68,7 +68,7 @@ static inline size_t integers_page_size(const struct integers_layout *layout)
 {
     size_t bytes = layout->form == FORM_RUNS     ? packed_bytes(layout)
                    : layout->form == FORM_BITMAP ? BITMAP_SIZE
-                                                 : SUMMARY_SIZE + layout->size;
+                                                 : SUMMARY_SIZE + layout->size + COMPACT_TAIL;
     return sizeof(struct integers_header) + roundup(bytes, sizeof(uint64_t));
 }
 

@@ -7,13 +7,15 @@
 #include <stdint.h>
 
 /* Every bitmap has this size. Its *summary* has a bit for each of its bytes that is not zero. In its
- * *compact* form, the summary is followed by just those bytes. */
+ * *compact* form, the summary is followed by just those bytes, and by COMPACT_TAIL more that are read and
+ * ignored. */
 enum {
     BITMAP_SHIFT = 14,
     BITMAP_BITS = 1 << BITMAP_SHIFT,
     BITMAP_WORDS = BITMAP_BITS / 64,
     BITMAP_SIZE = BITMAP_BITS / 8,
     SUMMARY_SIZE = BITMAP_SIZE / 8,
+    COMPACT_TAIL = 8,
     SUMMARY_WORDS = SUMMARY_SIZE / 8,
 };
 
@@ -44,7 +46,7 @@ struct kernel {
 
     /* Returns how many bytes are not zero. */
     size_t (*summarize)(const uint64_t *bitmap, uint64_t *summary);
-    /* Appends those bytes to the summary, and may overwrite eight more. */
+    /* Appends those bytes to the summary, and may overwrite the tail. */
     void (*compact)(const uint64_t *bitmap, uint64_t *summary);
     /* With `unites` it keeps the bits that `target` has. */
     void (*expand)(const uint64_t *compact, bool unites, uint64_t *target);

@@ -89,12 +89,15 @@ AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted
     return words_select(words, count, wanted);
 }
 
-/* Shuffles of eight bytes, for each byte of a summary. One gathers the bytes that are not zero at the bottom.
- * The other puts them back, from the top: loads end with their last byte, and so never pass the end. */
+/* Shuffles of eight bytes, for each byte of a summary. The first gathers the bytes that are not zero at the
+ * bottom. The others put them back: those that end at the middle of a vector into its lower word, and those
+ * that begin there into its upper. */
 #define BIT(mask, i) ((mask) >> (i)&1)
 #define GATHER(mask, i) ((uint64_t)(BIT(mask, i) * (i)) << 8 * __builtin_popcount((mask) % (1 << (i))))
 #define SPREAD(mask, i)                                                                                      \
     ((uint64_t)(0x80 - BIT(mask, i) * (0x78 + __builtin_popcount((mask) >> (i)))) << 8 * (i))
+#define SPREAD_UP(mask, i)                                                                                   \
+    ((uint64_t)(0x80 - BIT(mask, i) * (0x78 - __builtin_popcount((mask) % (1 << (i))))) << 8 * (i))
 #define ROW(f, m) f(m, 0) | f(m, 1) | f(m, 2) | f(m, 3) | f(m, 4) | f(m, 5) | f(m, 6) | f(m, 7)
 #define ROWS_4(f, m) ROW(f, m), ROW(f, (m) + 1), ROW(f, (m) + 2), ROW(f, (m) + 3)
 #define ROWS_16(f, m) ROWS_4(f, m), ROWS_4(f, (m) + 4), ROWS_4(f, (m) + 8), ROWS_4(f, (m) + 12)
@@ -103,6 +106,7 @@ AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted
 
 static const uint64_t gathers[256] = {ROWS_256(GATHER)};
 static const uint64_t spreads[256] = {ROWS_256(SPREAD)};
+static const uint64_t spreads_up[256] = {ROWS_256(SPREAD_UP)};
 
 AVX2 ALWAYS_INLINE __m128i shuffle(const void *bytes, const uint64_t *order)
 {
@@ -160,9 +164,11 @@ AVX2 ALWAYS_INLINE void expand_as(bool unites, const uint64_t *summary, uint64_t
 #pragma GCC unroll 4
     for (size_t i = 0; i < BITMAP_WORDS; i += 2) {
         uint64_t low = masks[i], high = masks[i + 1];
-        const uint8_t *middle = at + __builtin_popcountll(low);
-        at = middle + __builtin_popcountll(high);
-        __m128i words = _mm_unpacklo_epi64(shuffle(middle, spreads + low), shuffle(at, spreads + high));
+        at += __builtin_popcountll(low);
+        __m128 order = _mm_loadh_pi((__m128)_mm_loadl_epi64((const void *)(spreads + low)),
+                                    (const void *)(spreads_up + high));
+        __m128i words = _mm_shuffle_epi8(_mm_loadu_si128((const void *)at), (__m128i)order);
+        at += __builtin_popcountll(high);
         if (unites)
             words |= _mm_loadu_si128((void *)(target + i));
         _mm_storeu_si128((void *)(target + i), words);

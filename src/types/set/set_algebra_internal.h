@@ -243,10 +243,16 @@ static inline struct set_block block_share(const struct set_block *block)
     return *block;
 }
 
-/* For an open block whose window is one bucket. */
+static inline bool block_is_bitmap(const struct set_block *block)
+{
+    return block->form == BLOCK_PAGE ? integers_layout_of(block->page).form != FORM_RUNS
+                                     : block->form == BLOCK_BITMAP;
+}
+
+/* For a block whose window is one bucket. */
 static inline bool block_is_dense(const struct set_block *block)
 {
-    return block->form == BLOCK_BITMAP || block->count >= SET_DENSE_MEMBERS;
+    return block->count >= SET_DENSE_MEMBERS || block_is_bitmap(block);
 }
 
 /* Both are for the caller to fill and to count. */

@@ -1,5 +1,8 @@
 /* Algebra on the blocks of one window, with a way for each pair of forms. */
+#include "base/prefetch.h"
 #include "types/set/set_algebra_internal.h"
+
+#include <stdalign.h>
 
 enum {
     LEAST_SCRATCH = 256,
@@ -13,7 +16,9 @@ struct set_scratch *scratch_take(struct set_walker *walker, size_t size)
         walker->unused = scratch->next_unused;
     if (!scratch || scratch->capacity < size) {
         size_t capacity = MAX(size, scratch ? 2 * scratch->capacity : LEAST_SCRATCH);
-        scratch = arena_allocate(&walker->arena, sizeof *scratch + capacity);
+        /* A vector that straddles two cache lines takes twice as long to load. */
+        uint8_t *bytes = arena_allocate(&walker->arena, sizeof *scratch + CACHE_LINE + capacity);
+        scratch = (void *)(bytes + -(uintptr_t)(bytes + sizeof *scratch) % CACHE_LINE);
         scratch->capacity = capacity;
     }
     scratch->references = 1;
@@ -99,26 +104,41 @@ struct set_block block_to_keys(struct set_walker *walker, struct set_block block
     return only(walker, keys, block);
 }
 
-static struct set_block to_bitmap(struct set_walker *walker, struct set_block block)
+/* The bitmap of a block whose window is the bucket at `base`. It is made in `room` if the block has none. */
+static const uint64_t *words_of(struct set_walker *walker, const struct set_block *block, uint64_t base,
+                                uint64_t *room)
 {
-    if (block.form == BLOCK_BITMAP)
-        return block;
-    struct set_block bitmap = block_new_bitmap(walker, bucket_first(block.runs.firsts[0]));
-    memset(bitmap.scratch->words, 0, BITMAP_SIZE);
-    runs_mark(block.runs, bitmap.bitmap.base, bitmap.scratch->words);
-    return only(walker, bitmap, block);
+    if (block->form == BLOCK_BITMAP)
+        return block->bitmap.words;
+    if (block->form == BLOCK_RUNS) {
+        runs_mark(block->runs, base, memset(room, 0, BITMAP_SIZE));
+        walker_spend(walker, block->runs.size / (2 * RUNS_PER_WORK));
+        return room;
+    }
+    struct integers_layout layout = integers_layout_of(block->page);
+    walker_spend(walker, layout.form == FORM_BITMAP ? 0 : SET_BITMAP_WORK);
+    if (layout.form != FORM_RUNS)
+        return integers_layout_bitmap(&layout, room);
+    packed_mark(&layout, 0, layout.size, base, memset(room, 0, BITMAP_SIZE));
+    return room;
 }
 
+/* For blocks of which at least one is a bitmap. It releases them. */
 static struct set_block combine_bitmaps(struct set_walker *walker, enum set_operator operation,
-                                        struct set_block left, struct set_block right)
+                                        const struct set_block *left, const struct set_block *right)
 {
-    left = to_bitmap(walker, left);
-    right = to_bitmap(walker, right);
-    struct set_block result = block_new_bitmap(walker, left.bitmap.base);
-    result.count =
-        walker->kernel->combine(operation, left.bitmap.words, right.bitmap.words, result.scratch->words);
-    scratch_release(walker, left.scratch);
-    return only(walker, result, right);
+    const struct set_block *bitmap = block_is_bitmap(left) ? left : right;
+    uint64_t base =
+        bitmap->form == BLOCK_BITMAP ? bitmap->bitmap.base : integers_layout_of(bitmap->page).base;
+    struct set_scratch *result = scratch_take(walker, BITMAP_SIZE);
+    alignas(CACHE_LINE) uint64_t room[BITMAP_WORDS];
+    const uint64_t *left_words = words_of(walker, left, base, result->words);
+    size_t count =
+        walker->kernel->combine(operation, left_words, words_of(walker, right, base, room), result->words);
+    walker_spend(walker, SET_BITMAP_WORK);
+    scratch_release(walker, left->scratch);
+    scratch_release(walker, right->scratch);
+    return (struct set_block){count, BLOCK_BITMAP, .bitmap = {result->words, base}, result};
 }
 
 static struct set_block combine_runs(struct set_walker *walker, enum set_operator operation,
@@ -142,16 +162,14 @@ static struct set_block combine_runs(struct set_walker *walker, enum set_operato
 
 static struct set_block sift(struct set_walker *walker, struct set_block runs, struct set_block bitmap)
 {
+    runs = block_open(walker, runs);
+    bitmap = block_open(walker, bitmap);
+    walker_spend(walker, 1 + runs.count / RUNS_PER_WORK);
     struct set_block result = block_new_runs(walker, runs.count, true);
     runs_intersect_bitmap(&result.runs, runs.runs, bitmap.bitmap.words);
     result.count = result.runs.size;
     scratch_release(walker, runs.scratch);
     return only(walker, result, bitmap);
-}
-
-static size_t work_of(const struct set_block *block)
-{
-    return block->form == BLOCK_BITMAP ? SET_BITMAP_WORK / 2 : 1 + block->runs.size / RUNS_PER_WORK;
 }
 
 struct set_block block_combine(struct set_walker *walker, enum set_operator operation, struct set_block left,
@@ -161,16 +179,16 @@ struct set_block block_combine(struct set_walker *walker, enum set_operator oper
         return operation == SET_INTERSECTION ? only(walker, right, left) : only(walker, left, right);
     if (!left.count)
         return operator_is_additive(operation) ? only(walker, right, left) : only(walker, left, right);
-    left = block_open(walker, left);
-    right = block_open(walker, right);
-    walker_spend(walker, work_of(&left) + work_of(&right));
-    if (left.form == BLOCK_BITMAP || right.form == BLOCK_BITMAP) {
+    if (block_is_bitmap(&left) || block_is_bitmap(&right)) {
         if (operation == SET_INTERSECTION && !block_is_dense(&left))
             return sift(walker, left, right);
         if (operation == SET_INTERSECTION && !block_is_dense(&right))
             return sift(walker, right, left);
-        return combine_bitmaps(walker, operation, left, right);
+        return combine_bitmaps(walker, operation, &left, &right);
     }
+    left = block_open(walker, left);
+    right = block_open(walker, right);
+    walker_spend(walker, 2 + (left.runs.size + right.runs.size) / RUNS_PER_WORK);
     if (operation != SET_SYMMETRIC_DIFFERENCE)
         return combine_runs(walker, operation, left, right);
     struct set_block both = combine_runs(walker, SET_INTERSECTION, block_share(&left), block_share(&right));

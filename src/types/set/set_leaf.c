@@ -62,9 +62,13 @@ struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uin
         layout->form == FORM_RUNS ? packed_search_beyond(layout, from, high << BITMAP_SHIFT) : layout->size;
     if (from == 0)
         integers_reader_prefetch(reader);
-    struct set_block block = {layout->count, BLOCK_PAGE, .page = reader->set ? reader->cursor.page : NULL};
-    if (!reader->set || to - from < layout->size)
-        block = block_unpack(walker, layout, from, to);
+    if (reader->set && to - from == layout->size) {
+        size_t count = layout->count;
+        const struct page *page = reader->cursor.page;
+        integers_reader_move_to(reader, to);
+        return (struct set_block){count, BLOCK_PAGE, .page = page};
+    }
+    struct set_block block = block_unpack(walker, layout, from, to);
     integers_reader_move_to(reader, to);
     return block;
 }

@@ -19,9 +19,10 @@ enum {
     NEAR_LIMIT = 8,
     /* Each worker needs its own copy of the leaves, in one step. */
     MOST_LEAVES = 16384,
-    BITMAP_MEMBERS = 50, /* of an array, which cost as much as a bitmap does */
+    BITMAP_MEMBERS = 100,      /* of an array, which cost as much as a bitmap does */
+    PLAIN_BITMAP_COUNT = 2048, /* with fewer members, most bitmaps are compact */
     WINDOW_MEMBERS = 128,
-    /* With fewer leaves, making a bitmap of the result costs less than handing its image over. */
+    /* With fewer leaves, making a plain bitmap of the result costs less than handing its image over. */
     BITMAP_IMAGE_LEAVES = 32,
     /* The part that reaches a limit runs to its own end, so such parts are smaller. */
     LIMITED_PART_DIVISOR = 4,
@@ -41,7 +42,7 @@ struct sampler {
     struct job *job;
     uint64_t from; /* earlier places are done */
     struct set_walk walk;
-    size_t bitmap_members; /* of an array, that a bitmap counts as */
+    size_t bitmap_members; /* of an array, that a plain bitmap counts as */
     double step;           /* the mean work between samples */
     double due;            /* the work before the next */
     struct random random;
@@ -77,7 +78,9 @@ static void add_sample(struct sampler *sampler, uint64_t place)
 static void sample_page(struct sampler *sampler, const struct set_keys *keys, const struct page *page,
                         size_t count, bool is_bitmap, double member_work, bool is_gathered)
 {
-    double work = member_work * (double)(is_bitmap ? sampler->bitmap_members : count);
+    double work = member_work * (double)(!is_bitmap                   ? count
+                                         : count < PLAIN_BITMAP_COUNT ? BITMAP_MEMBERS
+                                                                      : sampler->bitmap_members);
     if (!(is_bitmap || is_gathered) || sampler->walk.unpacks_bitmaps)
         work += (double)(sampler->walk.member_work * count);
     for (size_t index; next_sample(sampler, work, count, &index);) {
@@ -159,12 +162,14 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
 {
     struct job *job = walker->job;
     double step = (double)job_part_work(job) / SAMPLES_A_PART;
-    size_t bitmap_members = walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS;
+    size_t bitmap_members =
+        walk.makes_pages && walker->leaf_count < BITMAP_IMAGE_LEAVES ? 0 : BITMAP_MEMBERS / 2;
     struct sampler sampler = {job, from, walk, bitmap_members, step, step / 2, .random = random_seeded(0)};
     sample(&sampler, walker->root, 0, false);
     uint64_t work = (uint64_t)(step * (double)sampler.count);
-    /* Less than a part's work runs from the caches of this core, and ends before a split would have paid. */
-    size_t count = work < job_part_work(job) && divisor == 1 ? 0 : job_part_count(job, work) * divisor;
+    /* Each part of a gathering union visits every leaf, which takes longer than a little work saves. */
+    bool is_slight = has_gathered(walker->root) && work < job_part_work(job) && divisor == 1;
+    size_t count = is_slight ? 0 : job_part_count(job, work) * divisor;
     struct set_parts parts = {0};
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);

@@ -153,11 +153,11 @@ static struct set_block filter(struct set_walker *walker, struct set_node *node,
         scratch_release(walker, block.scratch);
         return (struct set_block){0};
     }
-    block = block_open(walker, block);
     if (window.low == window.high && block_is_dense(&block) &&
         (node->leaf ? node->leaf->has_keys : !!node->stretch))
         return block_combine(walker, keep ? SET_INTERSECTION : SET_DIFFERENCE, block,
                              load_bucket(walker, node, window.low));
+    block = block_open(walker, block);
     if (!keep)
         return block_combine(walker, SET_DIFFERENCE, block,
                              filter(walker, node, window, block_share(&block), true));
