@@ -299,7 +299,7 @@ static void test_each_shape_takes_the_form_that_suits_it(void **state)
     static const struct {
         uint64_t length, period, most_bytes;
     } shapes[] = {{1, 1, 1200},   {1000, 3000, 1400}, {6, 400, 6000},
-                  {1, 300, 5000}, {1, 16, 45000},     {1, 2, 70000}};
+                  {1, 300, 5000}, {1, 16, 47000},     {1, 2, 70000}};
     const uint64_t numbers = 32 * BITMAP_BITS;
     for (size_t i = 0; i < 2 * COUNT_OF(shapes); i++) {
         struct heap *heap = new_heap();

@@ -40,9 +40,9 @@ NOT_INLINED static void put_runs(struct integers *set, struct runs runs, int dir
     integers_builder_finish(&builder);
 }
 
-/* Gives the cursor's page the size of a layout, keeping its leading bytes, and returns its data. */
-static uint8_t *resize(struct integers *set, struct page_tree_cursor *cursor,
-                       const struct integers_layout *layout)
+/* Gives the cursor's page the size and count of a layout, keeping its leading bytes, and returns its data. */
+static inline uint8_t *resize(struct integers *set, struct page_tree_cursor *cursor,
+                              const struct integers_layout *layout)
 {
     size_t size = integers_page_size(layout), old_size = cursor->page->size;
     struct page *page =
@@ -104,28 +104,25 @@ static bool bucket_is_crowded(const struct integers_layout *layout, uint64_t key
            integers_prefers_bitmap(packed_count(layout, from, to), to - from, false);
 }
 
-static void edit_runs(struct integers *set, struct page_tree_cursor *cursor, const struct packed_edit *edit,
-                      uint64_t key)
+static void edit_runs(struct integers *set, struct page_tree_cursor *cursor,
+                      const struct integers_layout *before, const struct packed_edit *edit, uint64_t key)
 {
-    struct integers_layout before = integers_layout_of(cursor->page), after = before;
-    after.size = edit->size;
-    after.count = edit->count;
-    bool gains_run = after.size > before.size;
+    struct integers_layout after = {.count = edit->count, edit->size, FORM_RUNS, before->width, 0};
     if (edit->repacks || !after.size || !integers_runs_fit(&after) ||
-        (gains_run && after.size % REVIEW_INTERVAL == 0 && bucket_is_crowded(&before, key))) {
+        (after.size > before->size && after.size % REVIEW_INTERVAL == 0 && bucket_is_crowded(before, key))) {
         repack(set, cursor, edit);
         return;
     }
-    set->weight += after.size - before.size;
-    if (after.size >= before.size) {
-        packed_apply(&before, edit, resize(set, cursor, &after));
+    set->weight += after.size - before->size;
+    if (after.size >= before->size) {
+        packed_apply(before, edit, resize(set, cursor, &after));
     } else {
-        packed_apply(&before, edit, data_of(page_tree_touch(&set->tree, integers_owner(set), cursor)));
+        packed_apply(before, edit, data_of(page_tree_touch(&set->tree, integers_owner(set), cursor)));
         resize(set, cursor, &after);
     }
-    if (edit->index == 0 && integers_item_of(cursor->page).key != cursor->key)
+    if (edit->index == 0 && edit->added != edit->removed && integers_item_of(cursor->page).key != cursor->key)
         page_tree_set_key(&set->tree, integers_owner(set), cursor, integers_item_of(cursor->page).key);
-    if (after.size < before.size && after.size <= MERGE_BELOW && powerof2(after.size))
+    if (after.size < before->size && after.size <= MERGE_BELOW && powerof2(after.size))
         merge_with_neighbour(set, key);
 }
 
@@ -209,10 +206,13 @@ static bool seek_home(const struct integers *set, uint64_t key, struct page_tree
         return false;
     struct integers_layout layout = integers_layout_of(cursor->page);
     bool is_runs = layout.form == FORM_RUNS;
+    uint64_t next_key = is_runs ? page_tree_next_key(&set->tree, cursor) : 0;
+    if (next_key == UINT64_MAX)
+        return true;
     uint64_t high = integers_layout_high(&layout);
     if (key <= high)
         return is_runs || key >= layout.base;
-    if (is_runs && key - high <= page_tree_next_key(&set->tree, cursor) - key)
+    if (is_runs && key - high <= next_key - key)
         return true;
     struct page_tree_cursor next = *cursor;
     if (!page_tree_next(&set->tree, &next) || integers_layout_of(next.page).form != FORM_RUNS)
@@ -234,7 +234,7 @@ bool integers_add(struct integers *set, uint64_t key)
     struct packed_edit edit;
     if (!packed_plan_add(&layout, key, &edit))
         return false;
-    edit_runs(set, &cursor, &edit, key);
+    edit_runs(set, &cursor, &layout, &edit, key);
     return true;
 }
 
@@ -249,6 +249,6 @@ bool integers_remove(struct integers *set, uint64_t key)
     struct packed_edit edit;
     if (!packed_plan_remove(&layout, key, &edit))
         return false;
-    edit_runs(set, &cursor, &edit, key);
+    edit_runs(set, &cursor, &layout, &edit, key);
     return true;
 }

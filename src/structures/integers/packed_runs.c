@@ -3,11 +3,13 @@
 /* Compares whole loads: the bits below an offset cannot change the outcome. */
 size_t packed_search(const struct integers_layout *layout, size_t from, uint64_t key)
 {
-    if (from == layout->size || key <= packed_run(layout, from).last)
+    if (from == layout->size)
         return from;
     struct run final = packed_run(layout, layout->size - 1);
     if (key >= final.first)
         return layout->size - (key <= final.last);
+    if (key <= packed_run(layout, from).last)
+        return from;
     size_t width = layout->width, end = (from + 1) * width;
     uint64_t above = (key + 1 - layout->base) << (64 - width + layout->length_width);
     for (size_t size = layout->size - 1 - from; size > 1; size -= size / 2) {

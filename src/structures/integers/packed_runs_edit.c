@@ -2,25 +2,16 @@
 #include "structures/integers/packed_runs.h"
 
 enum {
-    /* How many keys a plain array gains between looks at whether lengths would save space. */
+    /* How many keys a plain array gains between looks at whether lengths would save space: powers of two. */
     JOIN_INTERVAL = 32,
     EARLY_JOIN_INTERVAL = 8,
 };
 
-static bool fits(const struct integers_layout *layout, struct run run)
+static inline bool fits(const struct integers_layout *layout, struct run run)
 {
     return run.first >= layout->base &&
            run.first - layout->base <= UINT64_MAX >> (64 - layout->width + layout->length_width) &&
            (run.last - run.first) >> layout->length_width == 0;
-}
-
-static bool finish_plan(const struct integers_layout *layout, struct packed_edit *edit, uint32_t count)
-{
-    edit->size = (uint32_t)(layout->size + edit->added - edit->removed);
-    edit->count = count;
-    for (size_t i = 0; i < edit->added; i++)
-        edit->repacks |= !fits(layout, edit->runs[i]);
-    return true;
 }
 
 bool packed_plan_add(const struct integers_layout *layout, uint64_t key, struct packed_edit *edit)
@@ -32,16 +23,21 @@ bool packed_plan_add(const struct integers_layout *layout, uint64_t key, struct 
         return false;
     struct run previous = index ? packed_run(layout, index - 1) : run;
     bool follows = run_continues(previous.last, key), precedes = run_continues(key, next.first);
-    *edit = (struct packed_edit){index, .added = 1, .runs = {run}};
-    if (layout->length_width) {
-        edit->index -= follows;
-        edit->removed = (size_t)follows + precedes;
-        edit->runs[0] = (struct run){follows ? previous.first : key, precedes ? next.last : key};
-    } else if (follows || precedes) {
-        edit->repacks =
-            (layout->size + 1) % (layout->size < JOIN_INTERVAL ? EARLY_JOIN_INTERVAL : JOIN_INTERVAL) == 0;
+    bool tries_lengths = false;
+    if (!layout->length_width) {
+        uint32_t interval = layout->size < JOIN_INTERVAL ? EARLY_JOIN_INTERVAL : JOIN_INTERVAL;
+        tries_lengths = ((layout->size + 1) & (interval - 1)) == 0 && (follows || precedes);
+        follows = precedes = false;
     }
-    return finish_plan(layout, edit, layout->count + 1);
+    run = (struct run){follows ? previous.first : key, precedes ? next.last : key};
+    edit->index = index - follows;
+    edit->removed = (size_t)follows + precedes;
+    edit->added = 1;
+    edit->runs[0] = run;
+    edit->repacks = tries_lengths || !fits(layout, run);
+    edit->size = layout->size + 1 - follows - precedes;
+    edit->count = layout->count + 1;
+    return true;
 }
 
 bool packed_plan_remove(const struct integers_layout *layout, uint64_t key, struct packed_edit *edit)
@@ -52,12 +48,18 @@ bool packed_plan_remove(const struct integers_layout *layout, uint64_t key, stru
     struct run run = packed_run(layout, index);
     if (key < run.first)
         return false;
-    *edit = (struct packed_edit){index, .removed = 1};
+    size_t added = 0;
     if (run.first < key)
-        edit->runs[edit->added++] = (struct run){run.first, key - 1};
+        edit->runs[added++] = (struct run){run.first, key - 1};
     if (key < run.last)
-        edit->runs[edit->added++] = (struct run){key + 1, run.last};
-    return finish_plan(layout, edit, layout->count - 1);
+        edit->runs[added++] = (struct run){key + 1, run.last};
+    edit->index = index;
+    edit->removed = 1;
+    edit->added = added;
+    edit->repacks = key < run.last && !fits(layout, (struct run){key + 1, run.last});
+    edit->size = (uint32_t)(layout->size + added - 1);
+    edit->count = layout->count - 1;
+    return true;
 }
 
 typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));

@@ -47,17 +47,31 @@ ALWAYS_INLINE size_t words_count_runs(const uint64_t *bitmap, size_t most)
     return count;
 }
 
-/* Passes several words at a time, then one, and then halves the word that is left. */
+ALWAYS_INLINE size_t words_count_few(const uint64_t *words, size_t count)
+{
+    size_t sum = 0;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        sum += (size_t)__builtin_popcountll(words[i]);
+    return sum;
+}
+
+/* Passes several words at a time, and then halves what is left, which takes no branch on the data. */
 ALWAYS_INLINE size_t words_select(const uint64_t *words, size_t count, size_t rank)
 {
     enum {
-        LEAP = 8
+        LEAP = 16
     };
     size_t i = 0, here;
-    for (; i + LEAP < count && rank >= (here = words_rank(words + i, LEAP * 64)); i += LEAP)
+    for (; i + LEAP < count && rank >= (here = words_count_few(words + i, LEAP)); i += LEAP)
         rank -= here;
-    for (; rank >= (here = (size_t)__builtin_popcountll(words[i])); i++)
-        rank -= here;
+#pragma GCC unroll 4
+    for (size_t half = LEAP / 2; half; half /= 2) {
+        here = i + half < count ? words_count_few(words + i, half) : SIZE_MAX;
+        size_t passed = -(size_t)(rank >= here);
+        rank -= here & passed;
+        i += half & passed;
+    }
     size_t bit = 0;
 #pragma GCC unroll 6
     for (size_t half = 32; half; half /= 2) {
