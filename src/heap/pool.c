@@ -280,6 +280,16 @@ void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size)
     if (old_size && new_size > old_size && after(block)->size & IS_FREE &&
         old_size + size_of(after(block)) >= new_size)
         return occupy(pool, block, old_size + unlist(pool, after(block)), new_size, old_size);
+    /* Blocks that all grow leave holes too small for any of them, unless each slides into the one before it.
+     */
+    struct block *before = block_at(block, -(ptrdiff_t)block->previous_size);
+    size_t following = old_size && after(block)->size & IS_FREE ? size_of(after(block)) : 0;
+    if (old_size && new_size > old_size && !is_for_malloc(size) && before->size & IS_FREE &&
+        size_of(before) + old_size + following >= new_size) {
+        size_t available = old_size + (following ? unlist(pool, after(block)) : 0) + unlist(pool, before);
+        memmove(block_at(before, HEADER_SIZE), bytes, kept);
+        return occupy(pool, before, available, new_size, old_size);
+    }
     void *moved = memcpy(pool_allocate(pool, size), bytes, kept);
     pool_free(pool, bytes);
     return moved;

@@ -35,7 +35,7 @@ static struct page *golden_bitmap(struct heap *heap, uint32_t owner, uint64_t ba
     uint64_t bitmap[BITMAP_WORDS] = {0};
     for (size_t i = 0; i < count; i++)
         bitmap_flip(bitmap, 9 + 3 * i);
-    return integers_bitmap_create((struct page_maker){.owner = {heap, owner}}, base, bitmap, count);
+    return integers_bitmap_create((struct page_maker){.owner = {heap, owner}}, base, bitmap, count, true);
 }
 
 static void test_golden_pages(void **state)

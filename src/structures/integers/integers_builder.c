@@ -7,6 +7,9 @@ enum {
     COPIED_RUNS = INTEGERS_PAGE_RUNS / 4,
     /* Runs that need two pages are cut at a gap that takes all but this share of their range. */
     WIDE_GAP_DIVISOR = 256,
+    /* Compacting takes as long as the algebra that made a bitmap, and many results are short-lived. So in a
+     * new set one that takes at most three bytes a member stays plain, until changes to it bring a review. */
+    PLAIN_COUNT = BITMAP_SIZE / 3,
 };
 
 void integers_build(struct integers_builder *builder, struct integers *set, struct buffer *images)
@@ -151,7 +154,8 @@ static void add_bucket(struct integers_builder *builder, uint64_t base, const ui
         runs = kernel->count_runs(bitmap, INTEGERS_MANY_RUNS);
     if (integers_prefers_bitmap(count, runs, is_bitmap)) {
         integers_builder_finish(builder);
-        put(builder, integers_bitmap_create(maker_of(builder), base, bitmap, count));
+        bool may_compact = builder->inserts || count < PLAIN_COUNT;
+        put(builder, integers_bitmap_create(maker_of(builder), base, bitmap, count, may_compact));
     } else if (count <= MIN(2 * runs, INTEGERS_PAGE_RUNS)) {
         uint64_t keys[INTEGERS_PAGE_RUNS];
         kernel->extract(bitmap, base, keys);

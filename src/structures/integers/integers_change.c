@@ -6,6 +6,7 @@
 enum {
     /* How many members a page gains or loses between looks at whether a bucket should change its form. */
     REVIEW_INTERVAL = 32,
+    PLAIN_REVIEW_INTERVAL = 128,
     /* A page with so few runs joins a neighbour, if the two together have no more than the second. */
     MERGE_BELOW = 64,
     MERGED_RUNS = INTEGERS_PAGE_BYTES / sizeof(uint64_t) * 3 / 4,
@@ -194,7 +195,9 @@ static bool change_bitmap(struct integers *set, struct page_tree_cursor *cursor,
         flip_compact(set, cursor, &layout, key, offset);
     else
         bitmap_flip((void *)resize(set, cursor, &layout), key);
-    if (layout.count % REVIEW_INTERVAL == 0 || layout.size > INTEGERS_MOST_COMPACT_BYTES)
+    uint32_t since_review =
+        is_compact ? layout.count % REVIEW_INTERVAL : layout.count % PLAIN_REVIEW_INTERVAL;
+    if (!since_review || layout.size > INTEGERS_MOST_COMPACT_BYTES)
         review_bitmap(set, cursor);
     return true;
 }

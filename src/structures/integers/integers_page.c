@@ -33,12 +33,12 @@ struct page *integers_runs_create(struct page_maker maker, const struct integers
 }
 
 struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, const uint64_t *bitmap,
-                                    size_t count)
+                                    size_t count, bool may_compact)
 {
     const struct kernel *kernel = kernel_fastest();
     struct integers_layout layout = {(const uint8_t *)bitmap, base, (uint32_t)count, .form = FORM_BITMAP};
     uint64_t compact[SUMMARY_WORDS + INTEGERS_COMPACT_BYTES / 8 + 2];
-    size_t size = kernel->summarize(bitmap, compact);
+    size_t size = may_compact ? kernel->summarize(bitmap, compact) : BITMAP_SIZE;
     if (size <= INTEGERS_COMPACT_BYTES) {
         kernel->compact(bitmap, compact);
         memset((uint8_t *)compact + SUMMARY_SIZE + size, 0, COMPACT_TAIL + 8);

@@ -85,9 +85,9 @@ bool integers_prefers_bitmap(size_t count, size_t runs, bool is_bitmap);
 /* The shape is that of the runs, and fits. */
 struct page *integers_runs_create(struct page_maker maker, const struct integers_layout *shape,
                                   struct runs runs);
-/* Compact, if that saves enough. */
+/* Compact, if it `may_compact` and that saves enough. */
 struct page *integers_bitmap_create(struct page_maker maker, uint64_t base, const uint64_t *bitmap,
-                                    size_t count);
+                                    size_t count, bool may_compact);
 
 /* Whether a page from disk is safe to read. */
 bool integers_page_valid(const struct page *page);
