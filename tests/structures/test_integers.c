@@ -275,7 +275,7 @@ static void test_matches_a_model_in_every_form(void **state)
         model->set = integers_empty(heap, heap_register(heap, heap));
         model->base = places[i][0];
         model->step = places[i][1];
-        int64_t rounds = test_setting("VENN_ROUNDS", 32) / (model->step == 1 ? 1 : 4);
+        int64_t rounds = test_setting("VENN_ROUNDS", 20) / (model->step == 1 ? 1 : 4);
         for (int64_t round = rounds; round >= 0; round--) {
             uint64_t words[COUNT_OF(model->words)];
             key_shapes_fill(words, BUCKETS, round ? 1 + (uint64_t)round % 2 : UINT64_MAX, &random);

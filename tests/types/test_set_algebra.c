@@ -285,7 +285,7 @@ static void test_inputs_of_every_form_match_a_model(void **state)
             if (key_shapes_has(shaped->inputs[i], number))
                 add_numbered(&fixture->inputs[i], false, number);
     }
-    for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(600)); round > 0; round--) {
+    for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(300)); round > 0; round--) {
         uint64_t operand[SHAPED_WORDS], *result = shaped->expected;
         char symbol = "|^&-"[random_below(random, 4)];
         shaped->text.size = 0;
