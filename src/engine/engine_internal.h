@@ -8,9 +8,9 @@
 #include "engine/keyspace/root.h"
 #include "engine/persistence/disk_budget.h"
 #include "engine/persistence/snapshots.h"
-#include "engine/scheduler/collection.h"
 #include "engine/scheduler/garbage.h"
 #include "engine/scheduler/key_locks.h"
+#include "engine/scheduler/reclaim.h"
 #include "engine/scheduler/scheduler_state.h"
 
 enum {
@@ -82,7 +82,7 @@ struct engine {
     struct expiry expiry;
     struct sweep sweep;
     struct garbage garbage;
-    struct collection collection;
+    struct reclaim reclaim;
     struct snapshots snapshots;
     struct disk_budget budget;
 };

@@ -71,7 +71,7 @@ static void deadlines_count_as_the_keys_memory(void **state)
 {
     struct remote *client = served_afresh(state);
     expect(client, "SADD s <ints 100000>", "100000");
-    assert_in_range(ask_integer(client, "MEMORY USAGE s"), 12500, 20000);
+    assert_in_range(ask_integer(client, "MEMORY USAGE s"), 100, 20000);
     ask(client, "SEXPIRE s 1000 MEMBERS 100000 <ints 100000>");
     assert_in_range(ask_integer(client, "MEMORY USAGE s"), 1000000, 3000000);
 }

@@ -1,4 +1,5 @@
-/* The dictionary of members, through the sets that use it, with collections running between their changes. */
+/* The dictionary of members, through the sets that use it, with the collector running between their changes.
+ */
 #include "base/memory.h"
 #include "structures/dictionary/text_page.h"
 #include "tests/support/value_rig.h"
@@ -216,7 +217,7 @@ static void removals_give_memory_back(void **state)
 }
 
 /* As on a full disk. What it leaves is collected later, after a restart too. */
-static void a_collection_keeps_to_its_allowance(void **state)
+static void a_pass_keeps_to_its_allowance(void **state)
 {
     (void)state;
     struct value_rig rig;
@@ -431,7 +432,7 @@ int main(void)
         cmocka_unit_test(whatever_is_held_keeps_its_text),
         cmocka_unit_test(churned_tokens_leave_memory_level_and_ids_dense),
         cmocka_unit_test(removals_give_memory_back),
-        cmocka_unit_test(a_collection_keeps_to_its_allowance),
+        cmocka_unit_test(a_pass_keeps_to_its_allowance),
         cmocka_unit_test(the_texts_that_stay_are_moved_only_after_many_have_gone),
         cmocka_unit_test(the_shares_of_all_sets_add_up),
         cmocka_unit_test(small_sets_of_random_tokens_use_it_only_if_they_share_them),

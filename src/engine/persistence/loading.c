@@ -168,7 +168,7 @@ enum status engine_replay(struct engine *engine, uint64_t lsn, struct slice reco
 void engine_free_garbage(struct engine *engine)
 {
     garbage_finish(&engine->garbage);
-    collection_finish(engine, GARBAGE_OVERDUE);
+    reclaim_finish(engine, GARBAGE_OVERDUE);
 }
 
 static enum status replay_record(void *context, const struct log_record *record, struct error *error)

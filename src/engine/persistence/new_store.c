@@ -17,7 +17,7 @@ enum status engine_write_store(struct engine *engine, struct disk *disk, const c
 {
     struct heap *heap = engine->space.heap;
     garbage_finish(&engine->garbage);
-    collection_finish(engine, GARBAGE_SUSPECTED);
+    reclaim_finish(engine, GARBAGE_SUSPECTED);
     heap_forget_chunks(heap);
     struct root root = root_of(engine);
     struct buffer root_bytes = {0};

@@ -155,7 +155,7 @@ static bool waits_for_garbage(struct engine *engine)
     struct snapshots *snapshots = &engine->snapshots;
     const struct dictionary *dictionary = engine->space.dictionary;
     if (!engine->garbage.job && !snapshots->has_collected && !collector_is_running(dictionary)) {
-        collection_begin(engine, GARBAGE_MUCH);
+        reclaim_begin(engine, GARBAGE_MUCH);
         snapshots->has_collected = true;
     }
     if ((engine->garbage.job || collector_is_running(dictionary)) &&
@@ -213,7 +213,7 @@ enum status snapshots_take(struct engine *engine, const char *stage, struct erro
     snapshots_finish(engine);
     garbage_finish(&engine->garbage);
     disk_budget_update(engine);
-    collection_finish(engine, GARBAGE_MUCH);
+    reclaim_finish(engine, GARBAGE_MUCH);
     disk_budget_update(engine);
     start(engine);
     run_to_end(engine, stage);

@@ -12,7 +12,7 @@ bool admission_must_wait(struct engine *engine, const struct cost *cost)
     if (store_log_is_behind(store) || store_snapshot_is_behind(store) ||
         disk_budget_must_wait(engine, size, kind))
         return true;
-    if (disk_budget_would_refuse(engine, size, kind) && engine_hurry_collection(engine) &&
+    if (disk_budget_would_refuse(engine, size, kind) && engine_hurry_collector(engine) &&
         disk_budget_must_wait(engine, size, kind))
         return true;
     /* The disk is looked at once more before a refusal, and the log grows for any other write that needs it.

@@ -34,7 +34,7 @@ struct engine_host {
 
 /* For a write that lacks memory or disk space. If sets have lost strings, it begins to collect them now, and
  * does so for a moment. False if there is nothing to collect. */
-bool engine_hurry_collection(struct engine *engine);
+bool engine_hurry_collector(struct engine *engine);
 
 /* Without a host, only the disk refuses. */
 void engine_set_host(struct engine *engine, struct engine_host host);

@@ -33,11 +33,11 @@ enum status engine_work(struct engine *engine, int64_t served_ns, int64_t *sleep
     bool is_freeing = garbage_work(garbage, scheduler_share_ns(engine, garbage->count / 2)) ||
                       garbage_release(garbage, engine->space.heap);
     disk_budget_update(engine);
-    int64_t collection_ms = collection_work(engine, engine_share_ns(engine));
+    int64_t reclaim_ms = reclaim_work(engine, engine_share_ns(engine));
     int64_t snapshot_ms = snapshots_work(engine, engine_share_ns(engine));
     scheduler_wake(engine);
     int64_t pacing_ms = admission_is_behind(engine) ? PACING_INTERVAL_MS : NEVER;
-    *sleep_ms = is_freeing ? 0 : MIN(MIN(expiry_ms, collection_ms), MIN(snapshot_ms, pacing_ms));
+    *sleep_ms = is_freeing ? 0 : MIN(MIN(expiry_ms, reclaim_ms), MIN(snapshot_ms, pacing_ms));
     return STATUS_OK;
 }
 

@@ -43,7 +43,7 @@ static bool has_memory(struct server *server, size_t size)
 static bool stays_full(struct server *server)
 {
     return memory_guard_is_full(server) &&
-           (!engine_hurry_collection(server->engine) || memory_guard_is_full(server));
+           (!engine_hurry_collector(server->engine) || memory_guard_is_full(server));
 }
 
 const char *execute_refuse_write(void *context, const struct cost *cost)

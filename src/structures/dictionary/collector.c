@@ -1,4 +1,4 @@
-/* A collection marks the ids of every holder, sweeps the texts that are left unmarked, and then cleans their
+/* A pass marks the ids of every holder, sweeps the texts that are left unmarked, and then cleans their
  * pairs out of the index. Until the sweep ends, an id that is handed out is marked at once. So whatever is
  * held then was either marked, or came from a holder that was. */
 #include "structures/dictionary/collector.h"
@@ -16,7 +16,7 @@ enum {
     PAIRS_A_UNIT_OF_WORK = 3,
     LOAN_BATCH = 1024,
     MUCH_DIVISOR = 8,
-    /* An overdue collection has so much garbage to find, and so many additions to pay for its work. */
+    /* An overdue pass has so much garbage to find, and so many additions to pay for its work. */
     OVERDUE_DIVISOR = 4,
     OVERDUE_LEAST = 4096,
     WORK_PAID_BY_ADDITION = 4,
@@ -42,7 +42,7 @@ void collector_hold(struct dictionary *dictionary, struct key_holder *holder, co
 {
     struct collector *collector = dictionary->collector;
     *holder = (struct key_holder){.keys = keys};
-    bool is_marked = collector->stage != COLLECTION_MARKING ||
+    bool is_marked = collector->stage != PASS_MARKING ||
                      (original && original->link.linked_list == marked_holders(collector));
     linked_list_append(is_marked ? marked_holders(collector) : unmarked_holders(collector), &holder->link);
 }
@@ -55,7 +55,7 @@ void collector_release(struct dictionary *dictionary, struct key_holder *holder)
     if (&holder->link == unmarked_holders(collector)->first)
         collector->position = 0;
     linked_list_remove(&holder->link);
-    /* It may be all that kept some texts through the last collection. */
+    /* It may be all that kept some texts through the last pass. */
     collector->suspects_garbage = true;
 }
 
@@ -101,7 +101,7 @@ enum garbage_level collector_level(const struct dictionary *dictionary)
 
 bool collector_is_running(const struct dictionary *dictionary)
 {
-    return dictionary->collector->stage != COLLECTION_NONE;
+    return dictionary->collector->stage != PASS_NONE;
 }
 
 bool collector_is_pending(const struct dictionary *dictionary)
@@ -119,7 +119,7 @@ uint64_t collector_work(const struct dictionary *dictionary)
     return dictionary->collector->work;
 }
 
-static void enter(struct collector *collector, enum collection_stage stage)
+static void enter(struct collector *collector, enum pass_stage stage)
 {
     collector->stage = stage;
     collector->position = 0;
@@ -128,8 +128,8 @@ static void enter(struct collector *collector, enum collection_stage stage)
 void collector_begin(struct dictionary *dictionary, size_t dirty_allowance)
 {
     struct collector *collector = dictionary->collector;
-    REQUIRE(collector->stage == COLLECTION_NONE);
-    enter(collector, COLLECTION_MARKING);
+    REQUIRE(collector->stage == PASS_NONE);
+    enter(collector, PASS_MARKING);
     collector->marked_side ^= 1;
     collector->added = collector->dropped = collector->work = 0;
     collector->suspects_garbage = collector->met_newer_ids = collector->ran_short = false;
@@ -283,29 +283,27 @@ static void advance(struct dictionary *dictionary)
 {
     struct collector *collector = dictionary->collector;
     bool is_clean = dictionary->index.total == dictionary->texts.count;
-    if (collector->stage == COLLECTION_MARKING && unmarked_holders(collector)->first) {
+    if (collector->stage == PASS_MARKING && unmarked_holders(collector)->first) {
         mark_some(collector);
-    } else if (collector->stage == COLLECTION_MARKING) {
-        enter(collector, COLLECTION_SWEEPING);
+    } else if (collector->stage == PASS_MARKING) {
+        enter(collector, PASS_SWEEPING);
         collector->kept_limit = 0;
-    } else if (collector->stage == COLLECTION_SWEEPING &&
-               collector->position < dictionary_slot_count(dictionary)) {
+    } else if (collector->stage == PASS_SWEEPING && collector->position < dictionary_slot_count(dictionary)) {
         sweep_slot(dictionary, collector->position++);
-    } else if (collector->stage == COLLECTION_SWEEPING) {
+    } else if (collector->stage == PASS_SWEEPING) {
         drop_marks(collector);
-        enter(collector, COLLECTION_CLEANING);
-    } else if (collector->stage == COLLECTION_CLEANING && !is_clean && collector->position < HASH_LIMIT) {
+        enter(collector, PASS_CLEANING);
+    } else if (collector->stage == PASS_CLEANING && !is_clean && collector->position < HASH_LIMIT) {
         collector->position = clean_index_page(dictionary, collector->position);
-    } else if (collector->stage == COLLECTION_CLEANING && is_worth_moving(dictionary)) {
-        enter(collector, COLLECTION_MOVING);
+    } else if (collector->stage == PASS_CLEANING && is_worth_moving(dictionary)) {
+        enter(collector, PASS_MOVING);
         collector->peak_page_footprint = 0;
-    } else if (collector->stage == COLLECTION_MOVING &&
-               collector->position < dictionary_slot_count(dictionary)) {
+    } else if (collector->stage == PASS_MOVING && collector->position < dictionary_slot_count(dictionary)) {
         move_slot(dictionary, collector->position++);
     } else {
         if (is_clean)
             lower_id_limit(dictionary);
-        enter(collector, COLLECTION_NONE);
+        enter(collector, PASS_NONE);
     }
 }
 
@@ -314,7 +312,7 @@ bool collector_step(struct dictionary *dictionary, uint64_t work)
     const struct collector *collector = dictionary->collector;
     for (uint64_t stop = collector->work + work; collector->stage && collector->work < stop;)
         advance(dictionary);
-    return collector->stage != COLLECTION_NONE;
+    return collector->stage != PASS_NONE;
 }
 
 bool collector_verify(struct dictionary *dictionary)
@@ -332,7 +330,7 @@ bool collector_verify(struct dictionary *dictionary)
             collector->dropped += (uint64_t)__builtin_popcountll(present & ~collector->marks[number]);
     }
     drop_marks(collector);
-    enter(collector, COLLECTION_NONE);
+    enter(collector, PASS_NONE);
     collector->suspects_garbage = suspects_garbage;
     return !missing;
 }

@@ -37,28 +37,28 @@ void collector_end_loan(struct dictionary *dictionary, struct key_loan *loan);
 void collector_note_held(struct dictionary *dictionary, struct text_total texts);
 void collector_note_dropped(struct dictionary *dictionary, struct text_total texts);
 
-/* How much garbage there may be, beyond what a running collection will find. */
+/* How much garbage there may be, beyond what a running pass will find. */
 enum garbage_level {
     GARBAGE_NONE,
     GARBAGE_SUSPECTED, /* no set has lost a text, but a view has ended or some garbage was left */
     GARBAGE_LITTLE,
     GARBAGE_MUCH,
-    GARBAGE_OVERDUE, /* and so many texts were added since the last collection that they pay for another */
+    GARBAGE_OVERDUE, /* and so many texts were added since the last pass that they pay for another */
 };
 
 enum garbage_level collector_level(const struct dictionary *dictionary);
 bool collector_is_running(const struct dictionary *dictionary);
 /* Whether it is running, or has much to find. */
 bool collector_is_pending(const struct dictionary *dictionary);
-/* Whether the last collection left garbage for lack of allowance. */
+/* Whether the last pass left garbage for lack of allowance. */
 bool collector_ran_short(const struct dictionary *dictionary);
-/* Of the running collection or else the last, in job_spend's units. */
+/* Of the running pass or else the last, in job_spend's units. */
 uint64_t collector_work(const struct dictionary *dictionary);
 
 /* None may be running. It makes at most about `dirty_allowance` bytes of pages dirty, and leaves the garbage
  * that would take more. */
 void collector_begin(struct dictionary *dictionary, size_t dirty_allowance);
-/* Does about that much work. Returns whether the collection goes on. */
+/* Does about that much work. Returns whether the pass goes on. */
 bool collector_step(struct dictionary *dictionary, uint64_t work);
 
 /* After all sets were adopted: whether every key that they hold has a text. It frees nothing. */

@@ -22,32 +22,32 @@ enum {
     TEXT_HINTS = 256
 };
 
-enum collection_stage {
-    COLLECTION_NONE,
-    COLLECTION_MARKING,
-    COLLECTION_SWEEPING, /* of the texts */
-    COLLECTION_CLEANING, /* of the index */
-    COLLECTION_MOVING,   /* of the pages of texts, after many were freed */
+enum pass_stage {
+    PASS_NONE,
+    PASS_MARKING,
+    PASS_SWEEPING, /* of the texts */
+    PASS_CLEANING, /* of the index */
+    PASS_MOVING,   /* of the pages of texts, after many were freed */
 };
 
 struct collector {
-    enum collection_stage stage;
-    /* Each holder is in one of them. They change roles when a collection begins. */
+    enum pass_stage stage;
+    /* Each holder is in one of them. They change roles when a pass begins. */
     struct linked_list holders[2];
     unsigned marked_side;
     struct text_total held; /* by all live sets together */
 
-    /* Since the last collection began, in the units of weight_of. */
+    /* Since the last pass began, in the units of weight_of. */
     uint64_t added, dropped;
     bool suspects_garbage;
-    uint64_t work;              /* of the running collection, or else the last */
+    uint64_t work;              /* of the running pass, or else the last */
     size_t peak_page_footprint; /* since the pages of texts were last moved */
 
-    /* The running collection. */
+    /* The running pass. */
     uint64_t *marks;     /* a word for each slot */
     uint64_t mark_limit; /* ids from here on are newer, and count as marked */
     bool met_newer_ids;
-    bool ran_short;    /* of its allowance. This outlasts the collection. */
+    bool ran_short;    /* of its allowance. This outlasts the pass. */
     uint64_t position; /* in the first unmarked holder, the slots or the index */
     uint64_t kept_limit;
     size_t dirty_allowance;

@@ -1,6 +1,6 @@
-/* After a collection the engine rests for a multiple of the time that it took, so that a workload which keeps
+/* After a pass the engine rests for a multiple of the time that it took, so that a workload which keeps
  * dropping members that other sets still have loses little to fruitless ones. */
-#include "engine/scheduler/collection.h"
+#include "engine/scheduler/reclaim.h"
 
 #include "base/time_units.h"
 #include "engine/engine_internal.h"
@@ -14,12 +14,12 @@ enum {
     HURRY_NS = 2 * NS_PER_MS,
 };
 
-void collection_begin(struct engine *engine, enum garbage_level level)
+void reclaim_begin(struct engine *engine, enum garbage_level level)
 {
     struct dictionary *dictionary = engine->space.dictionary;
     if (collector_is_running(dictionary) || collector_level(dictionary) < level)
         return;
-    engine->collection.snapshots_before = engine->snapshots.ended;
+    engine->reclaim.snapshots_before = engine->snapshots.ended;
     collector_begin(dictionary, engine->store ? disk_budget_spare_raw_size(engine) : SIZE_MAX);
 }
 
@@ -29,11 +29,11 @@ static void run_to_end(struct dictionary *dictionary)
     }
 }
 
-void collection_finish(struct engine *engine, enum garbage_level level)
+void reclaim_finish(struct engine *engine, enum garbage_level level)
 {
     /* One that is running does not find what was dropped after it began. */
     run_to_end(engine->space.dictionary);
-    collection_begin(engine, level);
+    reclaim_begin(engine, level);
     run_to_end(engine->space.dictionary);
 }
 
@@ -41,16 +41,16 @@ static int64_t rest_left_ms(const struct engine *engine, enum garbage_level leve
 {
     if (level == GARBAGE_NONE)
         return NEVER;
-    /* On a full disk, collections and snapshots take turns to make room for each other. */
+    /* On a full disk, passes and snapshots take turns to make room for each other. */
     if (collector_ran_short(engine->space.dictionary) &&
-        engine->collection.snapshots_before != engine->snapshots.ended)
+        engine->reclaim.snapshots_before != engine->snapshots.ended)
         return 0;
     int64_t work = (int64_t)collector_work(engine->space.dictionary);
     int64_t rest_ms = level <= GARBAGE_LITTLE
                           ? MAX(work * REST_WITH_LITTLE / WORK_A_MS, LEAST_REST_WITH_LITTLE_MS)
                       : level == GARBAGE_MUCH ? work * REST_WITH_MUCH / WORK_A_MS
                                               : 0;
-    int64_t rested_ms = clock_wall_ms(engine->clock) - engine->collection.ended_ms;
+    int64_t rested_ms = clock_wall_ms(engine->clock) - engine->reclaim.ended_ms;
     /* The clock may have been set back. */
     return rested_ms < 0 ? 0 : MAX(rest_ms - rested_ms, 0);
 }
@@ -61,26 +61,26 @@ static void run_for(struct engine *engine, int64_t share_ns)
     while (collector_step(engine->space.dictionary, STEP_WORK))
         if (clock_steady_ns() >= stop_ns)
             return;
-    engine->collection.ended_ms = clock_wall_ms(engine->clock);
+    engine->reclaim.ended_ms = clock_wall_ms(engine->clock);
 }
 
-bool engine_hurry_collection(struct engine *engine)
+bool engine_hurry_collector(struct engine *engine)
 {
-    collection_begin(engine, GARBAGE_LITTLE);
+    reclaim_begin(engine, GARBAGE_LITTLE);
     if (!collector_is_running(engine->space.dictionary))
         return false;
     run_for(engine, engine->scheduler.pauses ? 0 : HURRY_NS);
     return true;
 }
 
-int64_t collection_work(struct engine *engine, int64_t share_ns)
+int64_t reclaim_work(struct engine *engine, int64_t share_ns)
 {
     struct dictionary *dictionary = engine->space.dictionary;
     if (!collector_is_running(dictionary)) {
         int64_t left_ms = rest_left_ms(engine, collector_level(dictionary));
         if (left_ms > 0)
             return left_ms;
-        collection_begin(engine, GARBAGE_SUSPECTED);
+        reclaim_begin(engine, GARBAGE_SUSPECTED);
     }
     run_for(engine, share_ns);
     return 0;

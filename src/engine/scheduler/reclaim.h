@@ -5,14 +5,14 @@
 
 struct engine;
 
-struct collection {
+struct reclaim {
     int64_t ended_ms;          /* by the engine's clock */
     uint64_t snapshots_before; /* that had ended when the last one began */
 };
 
-/* Begins one if none is running and the garbage has reached that level. */
-void collection_begin(struct engine *engine, enum garbage_level level);
+/* Begins a pass of the collector if none is running and the garbage has reached that level. */
+void reclaim_begin(struct engine *engine, enum garbage_level level);
 /* The same, and runs it to its end. */
-void collection_finish(struct engine *engine, enum garbage_level level);
+void reclaim_finish(struct engine *engine, enum garbage_level level);
 /* Collects for about that long, if it is time. Returns the milliseconds until it has more to do. */
-int64_t collection_work(struct engine *engine, int64_t share_ns);
+int64_t reclaim_work(struct engine *engine, int64_t share_ns);
