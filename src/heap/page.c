@@ -129,6 +129,28 @@ struct page *page_make_writable(struct heap *heap, struct page *page)
     return page;
 }
 
+/* For a page that was touched. */
+static struct page *set_capacity(struct heap *heap, struct page *page, size_t kept, size_t capacity)
+{
+    uintptr_t address = (uintptr_t)page;
+    page = pool_resize(heap->state->pool, page, sizeof *page + kept, sizeof *page + capacity);
+    heap->state->dirty.pages[page->slot] = page;
+    struct version_chain *chain = chain_of_page(heap, page);
+    if (chain)
+        chain_note_move(chain, address, (uintptr_t)page);
+    return page;
+}
+
+struct page *page_trim(struct heap *heap, struct page *page)
+{
+    if (page->spare == 0)
+        return page;
+    page = page_touch(heap, page);
+    page = set_capacity(heap, page, page->size, page->size);
+    page->spare = 0;
+    return page;
+}
+
 struct page *page_resize(struct heap *heap, struct page *page, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
@@ -138,13 +160,7 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
         capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
-        uintptr_t address = (uintptr_t)page;
-        page = pool_resize(heap->state->pool, page, sizeof *page + MIN(size, page->size),
-                           sizeof *page + capacity);
-        heap->state->dirty.pages[page->slot] = page;
-        struct version_chain *chain = chain_of_page(heap, page);
-        if (chain)
-            chain_note_move(chain, address, (uintptr_t)page);
+        page = set_capacity(heap, page, MIN(size, page->size), capacity);
     }
     page->size = (uint32_t)size;
     page->spare = (uint16_t)(capacity - size);

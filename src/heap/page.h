@@ -167,6 +167,8 @@ MUST_USE static inline struct page *page_touch(struct heap *heap, struct page *p
 /* Touches the page and sets its size, keeping its leading bytes. The heap keeps a little room, so
  * that most small steps stay in place; the page may move. */
 MUST_USE struct page *page_resize(struct heap *heap, struct page *page, size_t size);
+/* Gives that room back, for a page that has stopped growing. If it had any, it is touched and may move. */
+MUST_USE struct page *page_trim(struct heap *heap, struct page *page);
 
 enum {
     SAMPLED_PAGES = 128 /* about, for a rough footprint */

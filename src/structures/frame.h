@@ -74,7 +74,7 @@ static inline void frame_put(struct frame frame, uint8_t *distances, size_t inde
 
 static inline uint64_t frame_largest_distance(struct frame frame)
 {
-    return UINT64_MAX >> (64 - 8 * frame.width);
+    return UINT64_MAX >> (64 - 8 * frame.width) % 64;
 }
 
 static inline bool frame_holds(struct frame frame, uint64_t number)

@@ -85,6 +85,8 @@ enum {
 
 static const struct series_limits LIMITS = {LONGEST_ITEM, TEXT_REFERENCE_SIZE};
 
+static const struct heap no_pages; /* for series without references */
+
 struct model {
     size_t count;
     struct {
@@ -142,8 +144,8 @@ static void assert_holds_the_model(struct slice bytes, const struct model *model
         struct column_position at = series_step(&series, &forward, false);
         assert_int_equal(at.offset, series_seek(&series, i).offset);
         struct slice text = quick_unpack(item_at(model, i), &rooms[0]);
-        assert_slices_equal(series_text(&series, NULL, at, &room), text);
-        assert_int_equal(series_holds(&series, NULL, at, &sought), slice_equal(text, sought.text));
+        assert_slices_equal(series_text(&series, &no_pages, at, &room), text);
+        assert_int_equal(series_holds(&series, &no_pages, at, &sought), slice_equal(text, sought.text));
         at = series_step(&series, &backward, true);
         assert_slices_equal(series_item(&series, at, &room), item_at(model, model->count - 1 - i));
     }
@@ -206,7 +208,7 @@ static void assert_damage_is_refused_or_harmless(const struct model *model)
             struct series series = series_of(bytes, model->count);
             struct column_position at = {0};
             for (struct text_room room; at.index < model->count; series_advance(&series, &at))
-                assert_in_range(series_text(&series, NULL, at, &room).size, 0, LONGEST_ITEM);
+                assert_in_range(series_text(&series, &no_pages, at, &room).size, 0, LONGEST_ITEM);
             assert_ptr_equal(series.column.cells + at.offset, bytes.data + bytes.size);
         }
         model->bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);

@@ -44,7 +44,7 @@ static uint8_t *series_bytes(struct page *page)
 /* The items of a page, and of another if there is one. The caller frees them. */
 static struct slice *items_of(const struct page *page, const struct page *next)
 {
-    struct series first = list_series_of(page), second = next ? list_series_of(next) : (struct series){0};
+    struct series first = list_series_of(page), second = next ? list_series_of(next) : series_empty();
     size_t count = series_count(&first) + series_count(&second), first_size = series_items_size(&first);
     struct slice *items = memory_allocate(count * sizeof *items + first_size + series_items_size(&second));
     series_items(&first, (uint8_t *)(items + count), items);
@@ -230,6 +230,8 @@ void list_pages_insert(struct list_pages *list, uint64_t index, struct slice ele
         size_t within = select_page(list, index - at_tail, &cursor) + at_tail;
         if (add_item(list, &cursor, within, item))
             return;
+        page_tree_update(&list->tree, list_pages_owner(list), &cursor, page_trim(list->heap, cursor.page),
+                         cursor.count);
         if (at_tail) {
             link_after(list, &cursor, create_page(list, list_header_of(cursor.page)->number, &item, 1));
             return;
@@ -345,14 +347,15 @@ void list_pages_iterate(const struct list_pages *list, uint64_t index, bool back
                         struct list_iterator *iterator)
 {
     size_t within = select_page(list, index, &iterator->cursor);
-    list_series_iterate(list_series_of(iterator->cursor.page), within + backward, backward, iterator);
-    iterator->heap = list->heap;
+    list_series_iterate(list->heap, list_series_of(iterator->cursor.page), within + backward, backward,
+                        iterator);
     iterator->list = list;
 }
 
-void list_series_iterate(struct series series, size_t index, bool backward, struct list_iterator *iterator)
+void list_series_iterate(const struct heap *heap, struct series series, size_t index, bool backward,
+                         struct list_iterator *iterator)
 {
-    iterator->heap = NULL;
+    iterator->heap = heap;
     iterator->series = series;
     iterator->at = series_seek(&series, index);
     iterator->backward = backward;

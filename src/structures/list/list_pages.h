@@ -61,7 +61,8 @@ struct list_iterator {
 void list_pages_iterate(const struct list_pages *list, uint64_t index, bool backward,
                         struct list_iterator *iterator);
 /* `index` is that of a boundary between elements, from 0 to the count. */
-void list_series_iterate(struct series series, size_t index, bool backward, struct list_iterator *iterator);
+void list_series_iterate(const struct heap *heap, struct series series, size_t index, bool backward,
+                         struct list_iterator *iterator);
 /* The element lasts until the next call. */
 bool list_iterator_next(struct list_iterator *iterator, struct slice *element);
 /* The next elements: at least one, and at most `most`. */

@@ -39,13 +39,20 @@ struct series {
     uint8_t form;
 };
 
+static inline struct series series_empty(void)
+{
+    const uint8_t *nothing = SLICE("").data;
+    return (struct series){{nothing, nothing, .cells = nothing}, nothing, .form = SERIES_COLUMN};
+}
+
 /* An empty series has no bytes. */
 static inline struct series series_of(struct slice bytes, size_t count)
 {
     if (!count)
-        return (struct series){0};
+        return series_empty();
     const uint8_t *body = bytes.data + SERIES_FORM_SIZE;
-    struct series series = {{.cells = body, .count = count}, bytes.data + bytes.size, .form = bytes.data[0]};
+    struct series series = {
+        {body, body, body, .count = count}, bytes.data + bytes.size, .form = bytes.data[0]};
     if (series.form == SERIES_COLUMN) {
         series.column = column_of(body, count);
     } else if (series.form == SERIES_INTEGERS) {

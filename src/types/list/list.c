@@ -11,7 +11,7 @@
  * header has that size too, until it has once been too large. */
 enum {
     FLAT_HEADER_SIZE = 2 * sizeof(uint16_t),
-    FLAT_SERIES_SIZE = 1024,
+    FLAT_SERIES_SIZE = 2048,
     LISTPACK_SIZE = 1024,
     LISTPACK_ELEMENT = 254,
     LISTPACK_OVERHEAD = 2, /* of an element */
@@ -74,12 +74,12 @@ void list_iterate(const struct value *list, uint64_t index, enum list_end toward
 {
     uint64_t count = list_count(list);
     if (index >= count)
-        list_series_iterate((struct series){0}, 0, false, iterator);
+        list_series_iterate(NULL, series_empty(), 0, false, iterator);
     else if (list->object)
         list_pages_iterate(pages_of(list), index, toward == LIST_HEAD, iterator);
     else
-        list_series_iterate(flat_series(list->flat), index + (toward == LIST_HEAD), toward == LIST_HEAD,
-                            iterator);
+        list_series_iterate(list->space->heap, flat_series(list->flat), index + (toward == LIST_HEAD),
+                            toward == LIST_HEAD, iterator);
 }
 
 bool list_next(struct list_iterator *iterator, struct slice *element)
@@ -131,7 +131,7 @@ static void close_flat(struct value *list, size_t size, struct flat_header heade
 static bool insert_flat(struct value *list, size_t index, struct slice element)
 {
     struct flat_header header = header_of(list->flat);
-    if (element.size > FLAT_SERIES_SIZE || header.count == LIST_SERIES_MAX_COUNT)
+    if (element.size > LIST_INLINE_ELEMENT || header.count == LIST_SERIES_MAX_COUNT)
         return false;
     header.listpack_size += LISTPACK_OVERHEAD + element.size;
     if (element.size > LISTPACK_ELEMENT || header.listpack_size > LISTPACK_SIZE)
@@ -187,7 +187,9 @@ static void remove_flat_range(struct value *list, size_t index, size_t count)
          series_advance(&series, &at)) {
         struct text_room room;
         count_out(&header, 1,
-                  header.listpack_size == NO_LISTPACK ? 0 : series_text(&series, NULL, at, &room).size);
+                  header.listpack_size == NO_LISTPACK
+                      ? 0
+                      : series_text(&series, list->space->heap, at, &room).size);
     }
     size_t size = flat_bytes(list->flat).size;
     close_flat(list, series_remove(open_flat(list, size), size, series_count(&series), index, count), header);
@@ -213,7 +215,7 @@ uint64_t list_remove_equal(struct value *list, enum list_end end, struct slice e
     struct sought_text sought;
     sought_text_start(&sought, element);
     *searched = header.count;
-    size_t matches = list_series_count_equal(&series, NULL, &sought);
+    size_t matches = list_series_count_equal(&series, list->space->heap, &sought);
     size_t removed = MIN(matches, limit);
     if (removed > 0) {
         size_t size = flat_bytes(list->flat).size;
