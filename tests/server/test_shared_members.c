@@ -1,5 +1,6 @@
 /* What a client sees of the dictionary, in which large sets share their strings. */
 #include "tests/support/servers.h"
+#include "types/set/set_keys.h"
 
 #define MANY "200000"
 
@@ -101,21 +102,33 @@ static void a_scan_that_spans_a_restart_misses_nothing(void **state)
     expect(served->client, "SDIFF s met", "[]");
 }
 
-/* They would lie among the keys that stand for strings. */
-static void the_lowest_integers_are_members_like_any_other(void **state)
+static void algebra_lists_integers_first_and_ascending(void **state)
 {
     struct served *served = *state;
-    const char *lowest =
-        "-9223372036854775808 -9223372032559808512 -9223372023969873921 -9223372023969873920";
-    expect(served->client, test_format("SADD small %s", lowest), "4");
-    expect(served->client, test_format("SADD large %s <ints 1000> <names 100>", lowest), "1104");
+    expect(served->client, "SADD small y 9223372036854775807 -9223372036854775807 3", "4");
+    expect(served->client, "SADD large <ints 1000> <names 200> -9223372036854775808 -9223372036854775807 y",
+           "1203");
+    expect(served->client, "SADD lowest -9223372036854775808 -1", "2");
+    expect(served->client, "SQUERY 3 small large lowest '$1 | $2 & $3'",
+           "['-9223372036854775808', '-9223372036854775807', '3', '9223372036854775807', y]");
+    expect(served->client, "SQUERY 1 large $1 LIMIT 3",
+           "['-9223372036854775808', '-9223372036854775807', '1']");
+}
+
+/* These have given up their keys, and are kept as strings. */
+static void the_integers_of_the_gap_are_members_like_any_other(void **state)
+{
+    struct served *served = *state;
+    long long first = integers_value(GAP_KEYS), end = integers_value(OWN_KEYS);
+    const char *edges = test_format("%lld %lld %lld %lld", first - 1, first, end - 1, end);
+    expect(served->client, test_format("SADD small %s", edges), "4");
+    expect(served->client, test_format("SADD large %s <ints 1000> <names 100>", edges), "1104");
     expect(served->client, "SINTERSTORE both small large", "4");
     expect(served->client, "OBJECT ENCODING both", "'intset'");
     node_crash_and_restart(served->node, &served->client);
-    expect(
-        served->client, "SMEMBERS both",
-        "['-9223372036854775808', '-9223372032559808512', '-9223372023969873921', '-9223372023969873920']");
-    expect(served->client, test_format("SREM large %s", lowest), "4");
+    expect(served->client, "SMEMBERS both",
+           test_format("['%lld', '%lld', '%lld', '%lld']", first - 1, first, end - 1, end));
+    expect(served->client, test_format("SREM large %s", edges), "4");
     expect(served->client, "SCARD large", "1100");
 }
 
@@ -127,7 +140,8 @@ int main(void)
         served_test(a_read_adds_nothing_to_the_dictionary),
         served_test(what_was_deleted_is_not_in_the_next_snapshot),
         served_test(a_scan_that_spans_a_restart_misses_nothing),
-        served_test(the_lowest_integers_are_members_like_any_other),
+        served_test(algebra_lists_integers_first_and_ascending),
+        served_test(the_integers_of_the_gap_are_members_like_any_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,13 +10,13 @@
 #include "engine/keyspace/database.h"
 #include "engine/keyspace/root.h"
 #include "heap/heap_load.h"
-#include "structures/dictionary/dictionary.h"
 #include "structures/integers/integers.h"
 #include "structures/skiplist/skiplist_levels.h"
 #include "tools/common/cli.h"
 #include "types/elements.h"
 #include "types/hash/hash.h"
 #include "types/hash/name_lists.h"
+#include "types/set/set_keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,14 +76,13 @@ static void add_entry(struct rescue *rescue, const struct hashtable_entry *entry
 
 static void add_key(struct rescue *rescue, uint64_t key)
 {
-    struct text_room room;
-    const struct dictionary *dictionary = rescue->space.dictionary;
-    if (key >= TEXT_KEYS_END)
-        add_element(rescue, &(struct element){.bytes = integer_format(integers_value(key), room.bytes)});
-    else if (dictionary_has(dictionary, key))
-        add_element(rescue, &(struct element){.bytes = dictionary_text(dictionary, key, &room)});
-    else
+    if (key < TEXT_KEYS_END && !dictionary_has(rescue->space.dictionary, key)) {
         rescue->lacks_texts = true;
+        return;
+    }
+    struct set_entry entry;
+    set_key_member(rescue->space.dictionary, key, &entry);
+    add_element(rescue, &(struct element){.bytes = entry.member});
 }
 
 static void add_integers(struct rescue *rescue, const struct page *page)

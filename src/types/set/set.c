@@ -147,7 +147,7 @@ static bool become_intset(struct value *flat, const struct value *paged)
     const struct integers *keys = &set_table_of(paged)->integers;
     struct integers_iterator iterator;
     integers_iterate(keys, 0, &iterator);
-    if (!integers_ended(&iterator) && iterator.key >= TEXT_KEYS_END) {
+    if (!integers_ended(&iterator) && iterator.key >= OWN_KEYS) {
         intset_write(&flat->storage, keys);
         flat->flat = buffer_slice(&flat->storage);
         return true;

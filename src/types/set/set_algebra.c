@@ -140,18 +140,27 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
     return pass(&visits->tour, count);
 }
 
-uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
+static void visit_range(struct set_algebra *algebra, struct visits *visits, struct set_range range)
 {
-    struct visits visits = {&algebra->texts,
-                            {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops}};
-    struct set_tour *tour = &visits.tour;
+    struct set_tour *tour = &visits->tour;
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){visit_block, tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = tour,
-                                   .for_reader = true});
+                                   .from = range.from, .to = range.to, .for_reader = true});
     limit_parts(parts, tour);
-    algebra_split(algebra, parts, visit_part, collect_visits, &visits);
+    algebra_split(algebra, parts, visit_part, collect_visits, visits);
     memory_free(parts.items);
-    return tour->passed;
+}
+
+uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
+{
+    const uint64_t texts_end = TEXT_KEYS_END >> BITMAP_SHIFT;
+    const struct set_texts *texts = &algebra->texts;
+    struct visits visits = {texts,
+                            {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops}};
+    visit_range(algebra, &visits, (struct set_range){texts_end, POSITION_LIMIT});
+    if ((texts->dictionary || texts->stranger_count) && goes_on(&visits.tour))
+        visit_range(algebra, &visits, (struct set_range){0, texts_end});
+    return visits.tour.passed;
 }
 
 /* The counted parts anew, each with the ranks that lie in it. One that has none is not walked. */

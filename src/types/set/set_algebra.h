@@ -26,10 +26,11 @@ void set_algebra_free(struct set_algebra *algebra);
 uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits);
 uint64_t set_algebra_spent(const struct set_algebra *algebra);
 
-/* Both stop at `limit` members, and return how many they met. Integers come last, in ascending order. */
+/* Both stop at `limit` members, and return how many they met. Integers come first, in ascending order. */
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit);
 uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context);
-/* Visits the members that have these ascending ranks in that order. A count without a limit must come first.
+/* Visits the members that have these ascending ranks in the order of their keys. A count without a limit must
+ * come first.
  */
 void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
                              set_visitor *visit, void *context);

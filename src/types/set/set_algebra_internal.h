@@ -187,7 +187,7 @@ struct set_walk {
     bool unpacks_bitmaps;
     bool makes_pages;
     const struct set_tour *tour; /* the sink's, if it has one */
-    uint64_t from;               /* the first position */
+    uint64_t from, to;           /* positions; a `to` of 0 is the end */
     bool for_reader;             /* its parts may have to wait for a slow client */
 };
 

@@ -1,14 +1,13 @@
 /* The packed and the paged form of a set, for the files that implement sets. */
 #pragma once
 
-#include "base/number.h"
 #include "structures/integers/intset.h"
-#include "types/set/set.h"
+#include "types/set/set_keys.h"
 
 /* Whether each member is its own key in a paged set. */
 static inline bool set_intset_has_own_keys(const struct integers_layout *intset)
 {
-    return !intset->count || packed_run(intset, 0).first >= TEXT_KEYS_END;
+    return !intset->count || packed_run(intset, 0).first >= OWN_KEYS;
 }
 
 /* set_packed.c. A packed set is one byte of count, and a column of its members in the order of their adding.
@@ -47,8 +46,7 @@ void set_packed_write(struct value *target, const struct slice *items, size_t co
 bool set_packed_valid(struct slice flat);
 const char *set_packed_check(struct slice flat);
 
-/* set_table.c. A paged set is a set of keys. An integer is its own key, and any other member has a text key
- * from the dictionary. So do the few integers whose keys would lie among those. */
+/* set_table.c. A paged set is a set of keys (types/set/set_keys.h). */
 
 struct set_table {
     struct object object;
@@ -60,22 +58,6 @@ struct set_table {
 static inline struct set_table *set_table_of(const struct value *set)
 {
     return CONTAINER_OF(set->object, struct set_table, object);
-}
-
-/* Whether the member is its own key. */
-static inline bool member_is_integer(struct slice member, uint64_t *key)
-{
-    int64_t integer;
-    if (!integer_parse(member, &integer))
-        return false;
-    *key = integers_key(integer);
-    return *key >= TEXT_KEYS_END;
-}
-
-static inline void set_key_member(const struct dictionary *dictionary, uint64_t key, struct set_entry *entry)
-{
-    entry->member = key < TEXT_KEYS_END ? dictionary_text(dictionary, key, &entry->room)
-                                        : integer_format(integers_value(key), entry->room.bytes);
 }
 
 /* It has an id but no keys, and is not a holder yet. */

@@ -67,7 +67,7 @@ static bool next_sample(struct sampler *sampler, double work, size_t count, size
 static void add_sample(struct sampler *sampler, uint64_t place)
 {
     job_spend(sampler->job, SET_LOOKUP_WORK);
-    if (place < sampler->from)
+    if (place < sampler->from || place >= sampler->walk.to)
         return;
     sampler->samples =
         memory_grow(sampler->samples, &sampler->capacity, sampler->count + 1, sizeof *sampler->samples);
@@ -177,7 +177,7 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
         parts.items[parts.count++] = (struct set_part){.rest = {from, from}};
         for (size_t part = 1; part <= count; part++) {
             uint64_t to =
-                part < count ? sampler.samples[part_start(sampler.count, count, part)].key : POSITION_LIMIT;
+                part < count ? sampler.samples[part_start(sampler.count, count, part)].key : walk.to;
             if (to > from)
                 add_part(&parts, from, to);
             from = to;
@@ -195,7 +195,8 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
     if (!walker->root)
         return parts;
     algebra_prepare(algebra);
-    struct set_range rest = {walk.from, POSITION_LIMIT};
+    walk.to = walk.to ? walk.to : POSITION_LIMIT;
+    struct set_range rest = {walk.from, walk.to};
     if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
         /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
         uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
