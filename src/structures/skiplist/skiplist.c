@@ -196,6 +196,9 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
         for (size_t i = 0; i < batch; i++)
             levels_prefetch_head(&list->levels, leaves[i]);
         for (size_t i = 0; i < batch; i++) {
+            /* Equal or rising scores keep to one leaf. */
+            if (i > 0 && leaves[i] == leaves[i - 1])
+                continue;
             struct ziplist block = levels_block(&list->levels, leaves[i]);
             struct series members = ziplist_members(&block);
             size_t index =

@@ -134,7 +134,8 @@ void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t 
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index)
 {
     for (const struct level_node *node = levels->top;;) {
-        uint32_t slot = count_below(node->starts + 1, rank + 1);
+        /* A queue keeps asking for its first rank. */
+        uint32_t slot = rank ? count_below(node->starts + 1, rank + 1) : 0;
         rank -= node->starts[slot];
         if (node->height == 0) {
             *index = rank;

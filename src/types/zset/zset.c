@@ -39,9 +39,20 @@ static inline struct zset_spot find_member(const struct value *zset, const struc
     return (struct zset_spot){.hash = hash};
 }
 
+/* Where a prefetch has seen the member, if one has. The spot lacks the hash, which only a change needs. */
+static inline struct zset_spot recall(const struct value *zset, struct slice member)
+{
+    struct skiplist_spot spot;
+    if (zset->object && skiplist_recall(zset_skiplist(zset), member, &spot))
+        return (struct zset_spot){true, key_score(spot.key), .leaf = spot.leaf, .index = spot.index};
+    return (struct zset_spot){0};
+}
+
 struct zset_spot zset_find_hashed(const struct value *zset, struct slice member, uint32_t hash)
 {
-    return find_member(zset, &(struct zset_member){.text = member}, hash);
+    struct zset_spot spot = recall(zset, member);
+    spot.hash = hash;
+    return spot.found ? spot : find_member(zset, &(struct zset_member){.text = member}, hash);
 }
 
 struct zset_spot zset_find(const struct value *zset, struct slice member)
@@ -49,13 +60,10 @@ struct zset_spot zset_find(const struct value *zset, struct slice member)
     return zset_find_hashed(zset, member, member_hash(zset->space->heap, member));
 }
 
-/* As zset_find, but the spot may lack the hash, which only a change needs. */
 static inline struct zset_spot find_to_read(const struct value *zset, struct slice member)
 {
-    struct skiplist_spot spot;
-    if (zset->object && skiplist_recall(zset_skiplist(zset), member, &spot))
-        return (struct zset_spot){true, key_score(spot.key), .leaf = spot.leaf, .index = spot.index};
-    return zset_find(zset, member);
+    struct zset_spot spot = recall(zset, member);
+    return spot.found ? spot : zset_find(zset, member);
 }
 
 bool zset_score(const struct value *zset, struct slice member, double *score)
