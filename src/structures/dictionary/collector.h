@@ -17,7 +17,7 @@ struct key_holder {
     const struct integers *keys; /* NULL in a loan */
 };
 
-/* Keys that a reader has found in the dictionary. All zeros is an empty loan. */
+/* Keys that a job has found in the dictionary. All zeros is an empty loan. */
 struct key_loan {
     struct key_holder holder;
     struct buffer ids;

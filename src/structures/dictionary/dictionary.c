@@ -41,6 +41,21 @@ static struct text_hint *hint_for(const struct dictionary *dictionary, struct sl
     return &dictionary->hints[((uintptr_t)text.data * golden_ratio >> 32) % TEXT_HINTS];
 }
 
+static uint64_t search(const struct dictionary *dictionary, struct slice text, uint32_t hash)
+{
+    if (!dictionary->index.total)
+        return NO_TEXT_KEY;
+    struct pairs pairs = hash_index_page(&dictionary->index, hash);
+    for (size_t at = pairs_rank(&pairs, hash); at < pairs.count; at++) {
+        struct index_pair pair = pairs_at(&pairs, at);
+        if (pair.hash != hash)
+            break;
+        if (id_has_text(dictionary, pair.number, text))
+            return key_of(text, pair.number);
+    }
+    return NO_TEXT_KEY;
+}
+
 /* Sets `*hash` if it finds nothing. */
 static uint64_t look_up(const struct dictionary *dictionary, struct slice text, uint32_t *hash)
 {
@@ -51,17 +66,7 @@ static uint64_t look_up(const struct dictionary *dictionary, struct slice text, 
             return key_of(text, hint->id);
     }
     *hash = dictionary_hash(dictionary, text);
-    if (!dictionary->index.total)
-        return NO_TEXT_KEY;
-    struct pairs pairs = hash_index_page(&dictionary->index, *hash);
-    for (size_t at = pairs_rank(&pairs, *hash); at < pairs.count; at++) {
-        struct index_pair pair = pairs_at(&pairs, at);
-        if (pair.hash != *hash)
-            break;
-        if (id_has_text(dictionary, pair.number, text))
-            return key_of(text, pair.number);
-    }
-    return NO_TEXT_KEY;
+    return search(dictionary, text, *hash);
 }
 
 uint64_t dictionary_find(const struct dictionary *dictionary, struct slice text)
@@ -156,27 +161,46 @@ void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_
     }
 }
 
+/* Gives each text the key of the first pair that has its hash, if any does. The index is not empty. */
+static void guess_keys(const struct dictionary *dictionary, const struct slice *texts, const uint32_t *hashes,
+                       size_t count, uint64_t *keys)
+{
+    for (size_t i = 0; i < count; i++)
+        trie_prefetch(&dictionary->index.trie, hashes[i]);
+    for (size_t i = 0; i < count; i++)
+        hash_index_prefetch(&dictionary->index, hashes[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct pairs pairs = hash_index_page(&dictionary->index, hashes[i]);
+        size_t at = pairs_rank(&pairs, hashes[i]);
+        struct index_pair pair = at < pairs.count ? pairs_at(&pairs, at) : (struct index_pair){~hashes[i], 0};
+        keys[i] = pair.hash == hashes[i] ? key_of(texts[i], pair.number) : NO_TEXT_KEY;
+    }
+    dictionary_prefetch_keys(dictionary, keys, count);
+}
+
 void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct slice *texts, size_t count,
                                uint64_t *keys)
 {
     memset(keys, 0, count * sizeof *keys);
     if (dictionary->texts.count < SOON_CACHED)
         return;
-    uint32_t hashes[DICTIONARY_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : dictionary_hash(dictionary, texts[i]);
-        trie_prefetch(&dictionary->index.trie, hashes[i]);
-    }
+    uint32_t hashes[DICTIONARY_BATCH] = {0};
     for (size_t i = 0; i < count; i++)
-        hash_index_prefetch(&dictionary->index, hashes[i]);
-    for (size_t i = 0; i < count; i++) {
-        struct pairs pairs = hash_index_page(&dictionary->index, hashes[i]);
-        size_t at = pairs_rank(&pairs, hashes[i]);
-        if (at == pairs.count || pairs_at(&pairs, at).hash != hashes[i])
-            continue;
-        keys[i] = key_of(texts[i], pairs_at(&pairs, at).number);
-        if (dictionary->hints)
+        hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : dictionary_hash(dictionary, texts[i]);
+    guess_keys(dictionary, texts, hashes, count, keys);
+    for (size_t i = 0; dictionary->hints && i < count; i++)
+        if (keys[i] != NO_TEXT_KEY)
             *hint_for(dictionary, texts[i]) = (struct text_hint){texts[i].data, (uint32_t)keys[i]};
-    }
-    dictionary_prefetch_keys(dictionary, keys, count);
+}
+
+void dictionary_find_each(const struct dictionary *dictionary, const struct slice *texts,
+                          const uint32_t *hashes, size_t count, uint64_t *keys)
+{
+    memset(keys, 0, count * sizeof *keys);
+    if (!dictionary->index.total)
+        return;
+    guess_keys(dictionary, texts, hashes, count, keys);
+    for (size_t i = 0; i < count; i++)
+        if (keys[i] != NO_TEXT_KEY && !id_has_text(dictionary, (uint32_t)keys[i], texts[i]))
+            keys[i] = search(dictionary, texts[i], hashes[i]);
 }

@@ -84,7 +84,7 @@ static inline size_t dictionary_slot_count(const struct dictionary *dictionary)
 
 static inline uint32_t dictionary_hash(const struct dictionary *dictionary, struct slice text)
 {
-    return (uint32_t)(hash_bytes(&dictionary->heap->hash_key, text) >> 32);
+    return text_hash(dictionary->heap, text);
 }
 
 /* Roughly in proportion to their memory, with 1 for a short text. */

@@ -27,6 +27,9 @@ struct slice text_pack(struct slice text, struct text_room *room);
 /* Safe on any bytes. Of those that text_pack never makes, it gives some text of at most TEXT_MAX_SIZE. */
 struct slice text_unpack(struct slice packed, struct text_room *room);
 
+/* True of every packed text that spells an integer. */
+bool packed_may_be_integer(struct slice packed);
+
 /* For a structure that can also keep a text as it is. False if packing does not save a quarter, and so is not
  * worth unpacking at every read. */
 bool text_pack_if_it_pays(struct slice text, struct text_room *room, struct slice *packed);

@@ -121,3 +121,9 @@ struct slice text_unpack(struct slice packed, struct text_room *room)
     }
     return slice_of(room->bytes, MIN((size_t)(out - room->bytes), TEXT_MAX_SIZE));
 }
+
+bool packed_may_be_integer(struct slice packed)
+{
+    uint8_t code = packed.size ? packed.data[0] : TOKEN_REST;
+    return code < TOKEN_UUID || code == '-' || (code >= '0' && code <= '9');
+}

@@ -238,6 +238,7 @@ struct additions {
     struct set_walker *walker;
     size_t waiting;
     struct slice members[VALUE_PREFETCH_BATCH];
+    struct text_room *rooms; /* one for each */
 };
 
 static void add_waiting(struct additions *additions)
@@ -250,10 +251,13 @@ static void add_waiting(struct additions *additions)
     additions->waiting = 0;
 }
 
-/* A stranger's text lasts as long as the plan. */
 static void add_stranger(void *context, struct slice member)
 {
     struct additions *additions = context;
+    if (member.size <= TEXT_MAX_SIZE) {
+        short_copy(additions->rooms[additions->waiting].bytes, member);
+        member.data = additions->rooms[additions->waiting].bytes;
+    }
     additions->members[additions->waiting++] = member;
     if (additions->waiting == VALUE_PREFETCH_BATCH)
         add_waiting(additions);
@@ -273,7 +277,9 @@ struct value set_algebra_build(struct set_algebra *algebra)
     integers_builder_finish(&builder);
     algebra_split(algebra, parts, build_part, collect_pages, &table->integers);
     memory_free(parts.items);
-    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), .walker = walker};
+    struct text_room rooms[VALUE_PREFETCH_BATCH];
+    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), .walker = walker,
+                                  .rooms = rooms};
     if (algebra->texts.stranger_count)
         walker_walk(walker, &(struct set_range){0, strangers_end}, UINT64_MAX, visit_block,
                     &(struct set_tour){.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions});

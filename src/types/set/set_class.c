@@ -2,6 +2,10 @@
 #include "base/memory.h"
 #include "types/set/set_internal.h"
 
+enum {
+    NEAR_KEYS = 64
+};
+
 static const char *encoding_name(const struct value *set)
 {
     return set->encoding == SET_INTSET ? "intset" : "hashtable";
@@ -93,11 +97,15 @@ static void prefetch(const struct value_space *space, const struct object *const
     struct slice texts[VALUE_PREFETCH_BATCH];
     uint64_t keys[VALUE_PREFETCH_BATCH];
     size_t waiting = 0;
+    uint64_t previous = 0;
     for (size_t i = 0; i < count; i++) {
         const struct set_table *table = (const struct set_table *)objects[i];
         uint64_t key;
         if (member_is_integer(members[i], &key)) {
-            integers_prefetch(&table->integers, key);
+            /* Ids that are added in order lie together. */
+            if (i == 0 || objects[i] != objects[i - 1] || key - previous >= NEAR_KEYS)
+                integers_prefetch(&table->integers, key);
+            previous = key;
         } else if (table->texts.count) {
             tables[waiting] = table;
             texts[waiting++] = members[i];

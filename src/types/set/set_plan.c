@@ -71,6 +71,9 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
         if (leaf->has_keys && set_uses_dictionary(input))
             algebra->texts.dictionary = algebra->texts.space->dictionary;
     }
+    algebra->texts.reads_unpacked |=
+        algebra->texts.dictionary ||
+        (!leaf->has_keys && !(input->type == VALUE_SET && input->encoding == SET_PACKED));
     return leaf->count ? new_leaf(&algebra->walker) : NULL;
 }
 

@@ -11,7 +11,7 @@ enum {
     SORTED_BY_INSERTION = 48,
 };
 
-/* Members wait here until there are enough to overlap their cache misses. */
+/* Texts wait here until there are enough to overlap their cache misses. */
 struct reading {
     struct set_texts *texts;
     struct arena *arena;
@@ -25,7 +25,7 @@ struct reading {
 
 static size_t home_of(const struct set_texts *texts, uint64_t hash)
 {
-    return (hash >> 32) * texts->slot_count >> 32;
+    return hash * texts->slot_count >> 32;
 }
 
 static size_t next_slot(const struct set_texts *texts, size_t slot)
@@ -48,7 +48,7 @@ static void make_room(struct set_texts *texts, size_t more, struct job *job)
     for (size_t i = 0; i < old_count; i++, job_spend(job, 1)) {
         if (!old[i])
             continue;
-        size_t slot = home_of(texts, old[i]);
+        size_t slot = home_of(texts, old[i] >> 32);
         while (texts->slots[slot])
             slot = next_slot(texts, slot);
         texts->slots[slot] = old[i];
@@ -56,60 +56,113 @@ static void make_room(struct set_texts *texts, size_t more, struct job *job)
     memory_free(old);
 }
 
-/* The strangers are asked first, since the dictionary may gain one of them while the job is paused. */
-static uint64_t key_of_text(struct reading *reading, struct slice text, uint64_t hash)
+/* The stranger's slot, or the empty one where it belongs. */
+static inline uint64_t *find_slot(const struct set_texts *texts, struct slice text, uint32_t hash)
+{
+    size_t slot = home_of(texts, hash);
+    while (texts->slots[slot] && !(texts->slots[slot] >> 32 == hash &&
+                                   slice_equal(texts->strangers[(uint32_t)texts->slots[slot] - 1], text)))
+        slot = next_slot(texts, slot);
+    return &texts->slots[slot];
+}
+
+static void add_stranger(struct set_texts *texts, uint64_t *slot, struct slice text, uint32_t hash)
+{
+    texts->strangers[texts->stranger_count++] = text;
+    *slot = (uint64_t)hash << 32 | texts->stranger_count;
+}
+
+/* A stranger stays one, though the dictionary may gain it while the job is paused. */
+static uint64_t key_of_text(struct reading *reading, struct slice text, uint32_t hash, uint64_t text_key)
 {
     struct set_texts *texts = reading->texts;
-    size_t slot = home_of(texts, hash);
-    for (; texts->slots[slot]; slot = next_slot(texts, slot)) {
-        uint64_t key = (uint32_t)texts->slots[slot] - 1;
-        if (texts->slots[slot] >> 32 == hash >> 32 && slice_equal(texts->strangers[key], text))
-            return key;
+    uint64_t *slot = find_slot(texts, text, hash);
+    if (!*slot && text_key != NO_TEXT_KEY) {
+        if (reading->job)
+            collector_borrow(texts->space->dictionary, &texts->loan, text_key);
+        return text_key;
     }
-    uint64_t key = texts->dictionary ? dictionary_find(texts->dictionary, text) : NO_TEXT_KEY;
-    if (key != NO_TEXT_KEY) {
-        collector_borrow(texts->space->dictionary, &texts->loan, key);
-        return key;
-    }
-    key = texts->stranger_count++;
-    texts->strangers[key] = text.size > TEXT_MAX_SIZE ? text : arena_copy(reading->arena, text);
-    texts->slots[slot] = (hash & ~(uint64_t)UINT32_MAX) | (key + 1);
-    return key;
+    if (!*slot)
+        add_stranger(texts, slot, text.size > TEXT_MAX_SIZE ? text : arena_copy(reading->arena, text), hash);
+    return (uint32_t)*slot - 1;
 }
 
 static void give_keys(struct reading *reading)
 {
     struct set_texts *texts = reading->texts;
     size_t count = reading->waiting;
-    uint64_t hashes[DICTIONARY_BATCH];
+    uint32_t hashes[DICTIONARY_BATCH] = {0};
+    uint64_t *keys = reading->keys + reading->key_count;
     make_room(texts, count, reading->job);
-    if (texts->dictionary)
-        dictionary_prefetch_texts(texts->dictionary, reading->members, count, hashes);
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = hash_bytes(&texts->space->heap->hash_key, reading->members[i]);
+        hashes[i] = text_hash(texts->space->heap, reading->members[i]);
+        keys[i] = NO_TEXT_KEY;
         prefetch_line(&texts->slots[home_of(texts, hashes[i])]);
     }
+    if (texts->dictionary)
+        dictionary_find_each(texts->dictionary, reading->members, hashes, count, keys);
     for (size_t i = 0; i < count; i++)
-        reading->keys[reading->key_count++] = key_of_text(reading, reading->members[i], hashes[i]);
+        keys[i] = key_of_text(reading, reading->members[i], hashes[i], keys[i]);
+    reading->key_count += count;
     reading->waiting = 0;
     job_spend(reading->job, count * SET_LOOKUP_WORK);
 }
 
-static void take_member(void *context, const struct element *element)
+/* The member lies in the next room, unless it is long. */
+static void take_member(struct reading *reading, struct slice member)
 {
-    struct reading *reading = context;
-    struct slice member = element->bytes;
     if (member_is_integer(member, &reading->keys[reading->key_count])) {
         reading->key_count++;
         return;
     }
-    bool is_long = member.size > TEXT_MAX_SIZE;
-    uint8_t *room = reading->rooms[reading->waiting].bytes;
-    if (!is_long)
-        short_copy(room, member);
-    reading->members[reading->waiting++] = is_long ? member : slice_of(room, member.size);
-    if (is_long || reading->waiting == DICTIONARY_BATCH)
+    reading->members[reading->waiting++] = member;
+    if (member.size > TEXT_MAX_SIZE || reading->waiting == DICTIONARY_BATCH)
         give_keys(reading);
+}
+
+static void take_element(void *context, const struct element *element)
+{
+    struct reading *reading = context;
+    struct slice member = element->bytes;
+    if (member.size <= TEXT_MAX_SIZE) {
+        short_copy(reading->rooms[reading->waiting].bytes, member);
+        member.data = reading->rooms[reading->waiting].bytes;
+    }
+    take_member(reading, member);
+}
+
+static void read_unpacked(struct reading *reading, const struct value *input)
+{
+    if (input->type == VALUE_SET && input->encoding == SET_PACKED) {
+        struct column column = set_packed_column(input->flat);
+        for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at))
+            take_member(reading, set_packed_member(&column, at, &reading->rooms[reading->waiting]));
+    } else {
+        elements_visit(input, take_element, reading, reading->job);
+    }
+    if (reading->waiting)
+        give_keys(reading);
+}
+
+/* Equal texts pack alike, so among packed sets only the members of the result need be unpacked. */
+static void read_packed(struct reading *reading, struct slice flat)
+{
+    struct set_texts *texts = reading->texts;
+    struct column column = set_packed_column(flat);
+    make_room(texts, column.count, reading->job);
+    for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at)) {
+        uint64_t *key = &reading->keys[reading->key_count++];
+        struct slice item = column_item(&column, at, &reading->rooms[0]);
+        if (packed_may_be_integer(item) && member_is_integer(text_unpack(item, &reading->rooms[1]), key))
+            continue;
+        uint32_t hash = text_hash(texts->space->heap, item);
+        uint64_t *slot = find_slot(texts, item, hash);
+        if (!*slot)
+            add_stranger(texts, slot, column.shape.prefix_size ? arena_copy(reading->arena, item) : item,
+                         hash);
+        *key = (uint32_t)*slot - 1;
+    }
+    job_spend(reading->job, column.count * SET_PASS_WORK);
 }
 
 static void sort_keys(uint64_t *keys, size_t count, struct job *job)
@@ -143,9 +196,10 @@ const uint64_t *set_texts_read(struct set_texts *texts, const struct value *inpu
     reading.job = job;
     reading.keys = arena_allocate(arena, value_count(input) * sizeof *reading.keys);
     reading.key_count = reading.waiting = 0;
-    elements_visit(input, take_member, &reading, job);
-    if (reading.waiting)
-        give_keys(&reading);
+    if (texts->reads_unpacked)
+        read_unpacked(&reading, input);
+    else
+        read_packed(&reading, input->flat);
     sort_keys(reading.keys, reading.key_count, job);
     return reading.keys;
 }

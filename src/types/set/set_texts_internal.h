@@ -14,9 +14,10 @@ struct set_texts {
     struct value_space *space;
     /* NULL if no input has text keys, and all texts are then strangers. Frozen while workers read it. */
     const struct dictionary *dictionary;
+    bool reads_unpacked; /* some input has texts that are not packed, or the dictionary needs them so */
     struct key_loan loan;
 
-    struct slice *strangers; /* by key */
+    struct slice *strangers; /* by key; packed, unless it reads them unpacked */
     size_t stranger_count;
     size_t stranger_capacity;
     uint64_t *slots; /* open addressing: a hash, above a stranger's key plus 1 */
@@ -33,7 +34,8 @@ void set_texts_free(struct set_texts *texts);
 static inline void set_texts_member(const struct set_texts *texts, uint64_t key, struct set_entry *entry)
 {
     if (key < STRANGER_KEYS_END)
-        entry->member = texts->strangers[key];
+        entry->member =
+            texts->reads_unpacked ? texts->strangers[key] : text_unpack(texts->strangers[key], &entry->room);
     else
         set_key_member(texts->dictionary, key, entry);
 }
