@@ -146,10 +146,9 @@ static void pop_members(struct call *call, const struct slice *members, size_t c
 
 static struct slice copy_member_at(struct call *call, const struct value *set, uint64_t rank, size_t *bytes)
 {
-    struct set_entry entry;
-    set_at(set, rank, &entry);
-    *bytes += varint_size(entry.member.size) + entry.member.size;
-    return arena_copy(&call->transaction->arena, entry.member);
+    struct slice member = set_copy_at(set, rank, &call->transaction->arena);
+    *bytes += varint_size(member.size) + member.size;
+    return member;
 }
 
 static void pop_one(struct call *call, const struct value *set)

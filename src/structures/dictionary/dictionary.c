@@ -41,6 +41,12 @@ static struct text_hint *hint_for(const struct dictionary *dictionary, struct sl
     return &dictionary->hints[((uintptr_t)text.data * golden_ratio >> 32) % TEXT_HINTS];
 }
 
+void dictionary_expect(const struct dictionary *dictionary, struct slice text, uint64_t key)
+{
+    if (dictionary->hints)
+        *hint_for(dictionary, text) = (struct text_hint){text.data, (uint32_t)key};
+}
+
 static uint64_t search(const struct dictionary *dictionary, struct slice text, uint32_t hash)
 {
     if (!dictionary->index.total)
@@ -188,9 +194,9 @@ void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct
     for (size_t i = 0; i < count; i++)
         hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : dictionary_hash(dictionary, texts[i]);
     guess_keys(dictionary, texts, hashes, count, keys);
-    for (size_t i = 0; dictionary->hints && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         if (keys[i] != NO_TEXT_KEY)
-            *hint_for(dictionary, texts[i]) = (struct text_hint){texts[i].data, (uint32_t)keys[i]};
+            dictionary_expect(dictionary, texts[i], keys[i]);
 }
 
 void dictionary_find_each(const struct dictionary *dictionary, const struct slice *texts,

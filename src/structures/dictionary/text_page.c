@@ -39,15 +39,6 @@ struct page *text_page_keep(struct page_owner owner, struct page *page, uint64_t
     return smaller;
 }
 
-/* A page that can grow no more gives up its room to grow. */
-static struct page *trim(struct page_owner owner, struct page *page)
-{
-    struct page *exact = page_create(owner.heap, owner.id, PAGE_TEXTS, page->size);
-    memcpy(exact->bytes, page->bytes, page->size);
-    page_destroy(owner.heap, page);
-    return exact;
-}
-
 struct page *text_page_insert(struct page_owner owner, struct page *page, uint32_t id, struct slice item)
 {
     if (!page)
@@ -61,7 +52,7 @@ struct page *text_page_insert(struct page_owner owner, struct page *page, uint32
                   text_page_index(present, id), item, shape);
     store_u64(page->bytes, present | text_page_bit(id));
     page->bytes[REFERENCE_COUNT_AT] += item_is_reference(item);
-    return column.count + 1 == TEXT_PAGE_IDS ? trim(owner, page) : page;
+    return column.count + 1 == TEXT_PAGE_IDS ? page_trim(owner.heap, page) : page;
 }
 
 uint64_t text_page_long_ids(const struct page *page)

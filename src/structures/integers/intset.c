@@ -1,6 +1,7 @@
 #include "structures/integers/intset.h"
 
 #include "base/memory.h"
+#include "structures/short_bytes.h"
 
 /* The header begins with three bytes of fields. The count follows if there are lengths, and the base takes
  * whatever lies between that and the runs. */
@@ -46,10 +47,27 @@ static size_t least_base_size(const struct integers_layout *layout)
     return before < LOAD_SIZE ? LOAD_SIZE - before : 0;
 }
 
+static size_t size_of_integer(int64_t integer)
+{
+    return (size_t)(71 - __builtin_clrsbll(integer)) / 8;
+}
+
+/* An intset that is too short for a header is its only member. */
+static struct integers_layout layout_of_single(struct slice bytes)
+{
+    static const uint64_t zeros[3];
+    unsigned unused_bits = 8 * (unsigned)(LOAD_SIZE - bytes.size);
+    int64_t integer = (int64_t)(short_load(bytes) << unused_bits) >> unused_bits;
+    return (struct integers_layout){(const uint8_t *)&zeros[1], integers_key(integer), .count = 1, .size = 1,
+                                    .width = 1};
+}
+
 struct integers_layout intset_layout(struct slice bytes)
 {
     if (!bytes.size)
         return integers_layout_of_keys(NULL, 0);
+    if (bytes.size < LOAD_SIZE)
+        return layout_of_single(bytes);
     struct integers_layout layout = read_fields(bytes.data);
     size_t header_size = bytes.size - packed_bytes(&layout), base_size = header_size - base_offset(&layout);
     layout.data = bytes.data + header_size;
@@ -62,6 +80,13 @@ struct integers_layout intset_layout(struct slice bytes)
 /* It overwrites the runs, which are not a list of singles. */
 static void write_runs(struct buffer *bytes, struct runs runs, bool falls)
 {
+    int64_t first = integers_value(runs.firsts[0]);
+    if (runs.size == 1 && runs.firsts[0] == runs.lasts[0] && size_of_integer(first) < LOAD_SIZE) {
+        bytes->size = 0;
+        store_i64(buffer_reserve(bytes, sizeof first), first);
+        bytes->size = size_of_integer(first);
+        return;
+    }
     struct runs joined = runs_slice(runs, 0, 0);
     runs_join(&joined, runs);
     struct integers_layout shape = packed_shape(joined, SIZE_MAX);
@@ -71,7 +96,7 @@ static void write_runs(struct buffer *bytes, struct runs runs, bool falls)
     else if (falls)
         packed_leave_room_below(&shape, joined);
     int64_t base = integers_value(shape.base);
-    size_t base_size = base ? (size_t)(71 - __builtin_clrsbll(base)) / 8 : 0;
+    size_t base_size = base ? size_of_integer(base) : 0;
     base_size = MAX(base_size, least_base_size(&shape));
     size_t header_size = base_offset(&shape) + base_size;
     bytes->size = 0;
@@ -125,7 +150,7 @@ void intset_apply(struct buffer *bytes, const struct packed_edit *edit)
     struct integers_layout layout = intset_layout(slice_of(bytes->data, bytes->size));
     if (!edit->size) {
         bytes->size = 0;
-    } else if (edit->repacks || !layout.size) {
+    } else if (edit->repacks || bytes->size < LOAD_SIZE) {
         repack(bytes, &layout, edit);
     } else {
         size_t header_size = bytes->size - packed_bytes(&layout);
@@ -141,7 +166,7 @@ void intset_apply(struct buffer *bytes, const struct packed_edit *edit)
 bool intset_valid(struct slice bytes)
 {
     if (bytes.size < LOAD_SIZE)
-        return !bytes.size;
+        return true;
     struct integers_layout layout = read_fields(bytes.data);
     size_t others = base_offset(&layout) + packed_bytes(&layout);
     if (!packed_shape_valid(&layout) || layout.count > INTSET_MAX_COUNT ||

@@ -197,6 +197,20 @@ void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
     REQUIRE(set_next(&iterator, entry));
 }
 
+struct slice set_copy_at(const struct value *set, uint64_t rank, struct arena *arena)
+{
+    struct set_entry entry;
+    if (!set_uses_dictionary(set)) {
+        set_at(set, rank, &entry);
+        return arena_copy(arena, entry.member);
+    }
+    uint64_t key = integers_at(&set_table_of(set)->integers, rank);
+    set_key_member(set->space->dictionary, key, &entry);
+    struct slice copy = arena_copy(arena, entry.member);
+    dictionary_expect(set->space->dictionary, copy, key);
+    return copy;
+}
+
 void set_iterate(struct set_iterator *iterator, const struct value *set)
 {
     set_iterate_from(iterator, set, 0);

@@ -6,6 +6,7 @@
  * nothing. */
 #pragma once
 
+#include "base/arena.h"
 #include "structures/dictionary/collector.h"
 #include "structures/text/column.h"
 #include "types/value.h"
@@ -56,6 +57,8 @@ static inline void set_prefetch_ahead(const struct value *set, const struct slic
 
 /* The rank must exist. */
 void set_at(const struct value *set, uint64_t rank, struct set_entry *entry);
+/* The same as a copy, which is then quick to remove. */
+struct slice set_copy_at(const struct value *set, uint64_t rank, struct arena *arena);
 
 /* Needs no cleanup, and lasts until the set changes. */
 struct set_iterator {
