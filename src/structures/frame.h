@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "structures/integers/bucket.h"
 
 enum {
     FRAME_SIZE = 10
@@ -16,17 +17,6 @@ struct frame {
     uint8_t shift;
     uint8_t width;
 };
-
-/* A signed number as an unsigned one of the same order. */
-static inline uint64_t unsigned_order(int64_t number)
-{
-    return (uint64_t)number ^ (uint64_t)INT64_MIN;
-}
-
-static inline int64_t signed_order(uint64_t number)
-{
-    return (int64_t)(number ^ (uint64_t)INT64_MIN);
-}
 
 static inline struct frame frame_load(const uint8_t *bytes)
 {

@@ -34,3 +34,15 @@ static inline bool short_slice_equal(struct slice a, struct slice b)
 {
     return a.size == b.size && short_equal(a.data, b.data, a.size);
 }
+
+/* How many of their `size` bytes two runs begin with alike. */
+static inline size_t short_alike_size(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+        size_t step = MIN(size - done, sizeof(uint64_t));
+        uint64_t unlike = short_load(slice_of(a + done, step)) ^ short_load(slice_of(b + done, step));
+        if (unlike)
+            return done + (size_t)__builtin_ctzll(unlike) / 8;
+    }
+    return size;
+}

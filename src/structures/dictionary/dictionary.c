@@ -16,6 +16,7 @@ static struct slice text_in(const struct dictionary *dictionary, struct text_slo
                             struct text_room *room)
 {
     struct column column = text_page_column(slot.page);
+    REQUIRE(column.count > 0);
     return column_text(&column, dictionary->heap, column_seek(&column, text_page_index(slot.present, id)),
                        room);
 }

@@ -1,6 +1,7 @@
 #include "structures/integers/intset.h"
 
 #include "base/memory.h"
+#include "base/require.h"
 #include "structures/short_bytes.h"
 
 /* The header begins with three bytes of fields. The count follows if there are lengths, and the base takes
@@ -80,6 +81,7 @@ struct integers_layout intset_layout(struct slice bytes)
 /* It overwrites the runs, which are not a list of singles. */
 static void write_runs(struct buffer *bytes, struct runs runs, bool falls)
 {
+    REQUIRE(runs.size > 0);
     int64_t first = integers_value(runs.firsts[0]);
     if (runs.size == 1 && runs.firsts[0] == runs.lasts[0] && size_of_integer(first) < LOAD_SIZE) {
         bytes->size = 0;

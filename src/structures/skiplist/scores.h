@@ -47,7 +47,7 @@ static inline int64_t round_scaled(double scaled)
 
 static inline double ordinal_score(uint8_t scale, uint64_t ordinal)
 {
-    return scale == SCALE_BINARY ? key_score(ordinal) : (double)signed_order(ordinal) / scale_factor(scale);
+    return scale == SCALE_BINARY ? key_score(ordinal) : (double)integers_value(ordinal) / scale_factor(scale);
 }
 
 static inline uint64_t ordinal_key(uint8_t scale, uint64_t ordinal)
@@ -58,7 +58,7 @@ static inline uint64_t ordinal_key(uint8_t scale, uint64_t ordinal)
 /* The scale must have the key. */
 static inline uint64_t key_ordinal(uint8_t scale, uint64_t key)
 {
-    return scale == SCALE_BINARY ? key : unsigned_order(round_scaled(key_score(key) * scale_factor(scale)));
+    return scale == SCALE_BINARY ? key : integers_key(round_scaled(key_score(key) * scale_factor(scale)));
 }
 
 static inline bool scale_has(uint8_t scale, uint64_t key)
@@ -83,7 +83,7 @@ static inline bool ordinal_valid(uint8_t scale, uint64_t ordinal)
 {
     if (scale == SCALE_BINARY)
         return ordinal >= score_key(-INFINITY) && ordinal <= score_key(INFINITY);
-    return scale <= MOST_DECIMALS && fabs((double)signed_order(ordinal)) < SCALED_LIMIT;
+    return scale <= MOST_DECIMALS && fabs((double)integers_value(ordinal)) < SCALED_LIMIT;
 }
 
 /* How a block stores its scores. */

@@ -80,12 +80,7 @@ static size_t shared_size(struct slice prefix, struct slice item)
 {
     REQUIRE(item.size <= PACKED_MAX_SIZE);
     size_t most = item_is_reference(item) ? 0 : MIN(prefix.size, item.size);
-    if (short_equal(prefix.data, item.data, most))
-        return most;
-    size_t size = 0;
-    while (size < most && prefix.data[size] == item.data[size])
-        size++;
-    return size;
+    return short_alike_size(prefix.data, item.data, most);
 }
 
 static size_t size_in_shape(size_t count, size_t items_size, struct column_shape shape)

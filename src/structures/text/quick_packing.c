@@ -87,18 +87,6 @@ static NOT_INLINED int compare_unpacked(struct slice prefix, struct slice cell, 
     return slice_compare(text, quick_unpack(item, &rooms[1]));
 }
 
-/* How many of their `size` bytes two runs begin with alike. */
-static inline size_t alike_size(const uint8_t *a, const uint8_t *b, size_t size)
-{
-    for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        size_t step = MIN(size - done, sizeof(uint64_t));
-        uint64_t unlike = short_load(slice_of(a + done, step)) ^ short_load(slice_of(b + done, step));
-        if (unlike)
-            return done + (size_t)__builtin_ctzll(unlike) / 8;
-    }
-    return size;
-}
-
 /* The bytes of a token that have the order of its text. Two plain texts are in the order of their bytes, and
  * so are two numbers, UUIDs or runs of hexadecimal digits of one length and case. */
 struct ordered_bytes {
@@ -127,9 +115,9 @@ unsigned quick_deciding_bytes(struct slice item)
 int quick_compare_cell(struct slice prefix, struct slice cell, struct slice item)
 {
     size_t size = prefix.size + cell.size, shorter = MIN(size, item.size);
-    size_t at = alike_size(prefix.data, item.data, MIN(prefix.size, item.size));
+    size_t at = short_alike_size(prefix.data, item.data, MIN(prefix.size, item.size));
     if (at == prefix.size)
-        at += alike_size(cell.data, item.data + at, shorter - at);
+        at += short_alike_size(cell.data, item.data + at, shorter - at);
     if (at == shorter)
         return (size > item.size) - (size < item.size);
     struct ordered_bytes ordered = {0};

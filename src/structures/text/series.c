@@ -107,7 +107,7 @@ static bool number_of(struct slice item, uint64_t *number)
 {
     int64_t integer = 0;
     bool is_integer = quick_unpack_integer(item, &integer);
-    *number = unsigned_order(integer);
+    *number = integers_key(integer);
     return is_integer;
 }
 

@@ -108,7 +108,7 @@ static inline struct column_position series_step(const struct series *series, st
 
 static inline int64_t series_integer(const struct series *series, size_t index)
 {
-    return signed_order(frame_get(series->frame, series->column.cells, index));
+    return integers_value(frame_get(series->frame, series->column.cells, index));
 }
 
 static inline struct slice series_prefix(const struct series *series)
