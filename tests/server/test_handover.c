@@ -114,6 +114,21 @@ static void a_pipeline_gets_all_that_it_took(void **state)
     WAIT_UNTIL(info_integer(crowd->admin, "connected_clients") == CROWD_SIZE);
 }
 
+static void so_does_one_whose_earlier_replies_were_sent_but_not_read(void **state)
+{
+    struct crowd *crowd = *state;
+    struct remote *client = crowd->clients[0];
+    expect(crowd->admin, "RPUSH k first second", "2");
+    expect(crowd->admin, "SET large " LARGE, "OK");
+    post(client, "LPOP k");
+    WAIT_UNTIL(poll(&(struct pollfd){client->socket, POLLIN, 0}, 1, 0) == 1);
+    remote_queue_line(client, "GET large");
+    remote_queue_line(client, "SET unrun <bytes 30000000>");
+    send_without_reading(client);
+    expect_next(client, "first");
+    expect_closed(client);
+}
+
 static void a_transaction_gets_all_that_it_took(void **state)
 {
     struct crowd *crowd = *state;
@@ -214,6 +229,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         crowd_test_with(a_reply_that_does_not_fit_takes_nothing, SMALL_LIMIT),
         crowd_test_with(a_pipeline_gets_all_that_it_took, SMALL_LIMIT),
+        crowd_test_with(so_does_one_whose_earlier_replies_were_sent_but_not_read, SMALL_LIMIT),
         crowd_test_with(a_transaction_gets_all_that_it_took, SMALL_LIMIT),
         crowd_test_with(a_transaction_removes_only_what_it_can_return, SMALL_LIMIT),
         crowd_test_with(a_transaction_removes_only_what_it_can_return, "--maxmemory-clients 2mb"),

@@ -15,7 +15,8 @@ NOT_INLINED static void answer_with_care(struct client *client, uint64_t positio
     }
     if (handover_end_answer(client, position) && !client->closed) {
         client_note_past_limit(client);
-        (client_is_owed(client) ? handover_linger : client_close)(client);
+        /* A reply that has left the output may still lie in the kernel, which drops it on a close. */
+        (client->handover.owed_position ? handover_linger : client_close)(client);
     }
     client_reply_end(client, position, lsn);
     /* A command may answer another client, as CLIENT UNBLOCK does, before its own transaction has ended. */
