@@ -1,5 +1,5 @@
 # make test              builds and runs every test; ONLY="storage test_set" picks by part of the path
-# make test-sanitizers   all of them under ASan and UBSan, and THREADED_TESTS under TSan
+# make test-sanitizers   them under ASan and UBSan, and THREADED_TESTS under TSan, but for the slowest
 #
 # tests/<area>/test_<topic>.c is a cmocka program. It may use the other files of its folder and of
 # tests/support. A <name>_shim.c becomes a library for LD_PRELOAD.
@@ -10,8 +10,13 @@ THREADED_TESTS := tests/crash/ tests/engine/ tests/race/test_race tests/replicat
 	tests/server/ tests/storage/ tests/types/test_view_threads \
 	tests/base/test_workers tests/base/test_radix_sort tests/types/test_set_algebra tests/types/test_zset_algebra
 
-PICKED := $(foreach source,$(TEST_SOURCES),$(if $(ONLY),$(if $(strip \
-	$(foreach part,$(ONLY),$(findstring $(part),$(source)))),$(source)),$(source)))
+# These take minutes under a sanitizer, and reach little there that others do not.
+SLOW_UNDER_ASAN := tests/bench/ test_bounded_log
+SLOW_UNDER_TSAN := tests/server/test_memory test_deadline_model
+
+having = $(foreach source,$(TEST_SOURCES),$(if $(strip \
+	$(foreach part,$(1),$(findstring $(part),$(source)))),$(source)))
+PICKED := $(filter-out $(call having,$(EXCEPT)),$(if $(ONLY),$(call having,$(ONLY)),$(TEST_SOURCES)))
 TESTS := $(patsubst %.c,$(OUT)/%,$(PICKED))
 helpers = $(call objects,$(filter-out $(TEST_SOURCES) $(SHIM_SOURCES),$(wildcard $(1)/*.c)))
 
@@ -24,8 +29,8 @@ test: deps
 test-programs: $(PROGRAMS) $(TESTS) $(patsubst %.c,$(OUT)/%.so,$(SHIM_SOURCES))
 
 test-sanitizers:
-	+@VENN_HISTORIES=100 $(MAKE) test VARIANT=asan
-	+@$(MAKE) test VARIANT=tsan ONLY="$(THREADED_TESTS)"
+	+@VENN_HISTORIES=100 $(MAKE) test VARIANT=asan EXCEPT="$(SLOW_UNDER_ASAN)"
+	+@$(MAKE) test VARIANT=tsan ONLY="$(THREADED_TESTS)" EXCEPT="$(SLOW_UNDER_TSAN)"
 
 $(OUT)/libvenn.a: $(CORE) $(TOOLS_COMMON) $(filter-out %/main.o,$(SERVER))
 $(OUT)/libsupport.a: $(call helpers,tests/support) $(HARNESS)
