@@ -144,7 +144,7 @@ class Node(Served):
 class Tools(Served):
     def setUp(self):
         super().setUp()
-        self.redis.sadd("large", *range(5000))
+        self.redis.sadd("large", *range(0, 5000000, 1000))
         self.redis.sadd("small", "a")
         self.redis.set("text", "hello")
         self.address = ["-h", "127.0.0.1", "-p", str(self.port), "-a", PASSWORD]
