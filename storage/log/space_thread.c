@@ -76,7 +76,8 @@ enum status space_thread_ask_room(struct space_thread *thread, uint64_t charged,
 
 bool space_thread_has_measured(struct space_thread *thread)
 {
-    if (use_answer(thread))
+    /* A refusal beside an open question would leave its answer, which is older, for the next write. */
+    if (!thread->is_asking && use_answer(thread))
         return true;
     ask(thread, 0, 0);
     return false;

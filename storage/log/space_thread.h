@@ -8,7 +8,7 @@
  * All calls but `space_thread_step` are the data thread's. */
 #pragma once
 
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "storage/io/store_signal.h"
 #include "storage/log/log_space.h"
 
@@ -38,7 +38,7 @@ void space_thread_close(struct space_thread *thread);
 /* For a reservation that needs `need` bytes of room beyond `charged`, and does not find them. STATUS_NO_SPACE
  * if the answer that stands refuses it, and otherwise STATUS_BUSY. */
 MUST_USE enum status space_thread_ask_room(struct space_thread *thread, uint64_t charged, uint64_t need);
-/* Whether an answer stands, each of which has measured the free space. If not, it asks for one. */
+/* Whether the last question's answer stands, which has measured the free space. If not, one is on its way. */
 bool space_thread_has_measured(struct space_thread *thread);
 
 /* Once a turn: takes the answer if it has come, and lets an old one lapse. */

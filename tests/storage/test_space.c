@@ -358,6 +358,22 @@ static void any_call_may_fail(void **state)
     }
 }
 
+static void an_old_answer_does_not_stand_beside_an_open_question(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_prepare(&rig);
+    rig_open(&rig);
+    assert_false(store_space_is_fresh(rig.store));
+    store_await_space(rig.store);
+    assert_true(store_space_is_fresh(rig.store));
+    assert_true(store_reserve_must_wait(rig.store, MIB, false));
+    assert_false(store_space_is_fresh(rig.store));
+    store_await_space(rig.store);
+    assert_true(store_space_is_fresh(rig.store));
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -372,6 +388,7 @@ int main(void)
         cmocka_unit_test(space_for_a_large_record_is_given_back),
         cmocka_unit_test(a_failed_snapshot_leaves_nothing_behind),
         cmocka_unit_test(any_call_may_fail),
+        cmocka_unit_test(an_old_answer_does_not_stand_beside_an_open_question),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
