@@ -1,8 +1,8 @@
 #include "base/memory.h"
 
-#include "base/background.h"
 #include "base/log.h"
 #include "base/macros.h"
+#include "base/threads/background.h"
 
 #include <malloc.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Sorting by 64-bit keys in linear time, as a job and on its workers. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 
 struct sort_item {
     uint64_t key;

@@ -2,8 +2,8 @@
 
 #include "base/allowance.h"
 #include "base/memory.h"
+#include "base/threads/worker_pool.h"
 #include "base/time_units.h"
-#include "base/worker_pool.h"
 #include "engine/engine_internal.h"
 #include "engine/persistence/loading.h"
 #include "storage/store.h"

@@ -8,7 +8,7 @@
 #include "engine/persistence/stuck_store.h"
 #include "storage/store.h"
 
-#include "base/worker_pool.h"
+#include "base/threads/worker_pool.h"
 #include <inttypes.h>
 
 static enum status open_store(struct engine *engine, const struct engine_options *options,

@@ -5,7 +5,7 @@
  * Every call is given the same `item_size`. All zeros is a table with no capacity. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 #include "heap/node.h"
 
 enum {

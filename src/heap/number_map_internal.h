@@ -2,7 +2,7 @@
  * All zeros is an empty map. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 
 struct number_map {
     struct number_entry **buckets;

@@ -6,7 +6,7 @@
  * nor owns the pages, and is rebuilt from them at start-up. All zeros is an empty page tree. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 #include "heap/page.h"
 
 enum {

@@ -10,7 +10,7 @@
  * All calls but version_header are for the data thread. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 #include "heap/page.h"
 
 struct version;

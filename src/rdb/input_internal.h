@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/job.h"
 #include "base/status.h"
+#include "base/threads/job.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "server/standby_loop.h"
 
-#include "base/background.h"
 #include "base/memory.h"
+#include "base/threads/background.h"
 
 enum {
     WATCH_INTERVAL_MS = 2

@@ -1,9 +1,9 @@
 #include "server/store_opener.h"
 
-#include "base/background.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/threads/background.h"
 #include "engine/persistence/store_access.h"
 #include "storage/full_copy_writer.h"
 

@@ -1,8 +1,8 @@
 /* An exactly uniform choice of distinct ranks, for every command that picks several members. */
 #pragma once
 
-#include "base/job.h"
 #include "base/random.h"
+#include "base/threads/job.h"
 
 /* Returns `count` distinct ranks below `population`, which is at least `count`. Every ordered choice is
  * equally likely. Time and memory are O(count). The caller frees the array with memory_free. */

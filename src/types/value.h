@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/job.h"
+#include "base/threads/job.h"
 #include "base/work.h"
 #include "structures/text/packing.h"
 #include "types/value_space.h"

@@ -1,7 +1,7 @@
 /* How the store's threads tell the data thread that there is news, or that the store has failed. */
 #pragma once
 
-#include "base/notifier.h"
+#include "base/threads/notifier.h"
 
 #include <stdatomic.h>
 

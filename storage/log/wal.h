@@ -2,7 +2,7 @@
  * flushed while the sync before was in flight. store.h describes the calls that it passes on. */
 #pragma once
 
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "storage/io/store_signal.h"
 #include "storage/log/log_writer.h"
 #include "storage/log/space_thread.h"

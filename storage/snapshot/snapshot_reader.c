@@ -1,6 +1,6 @@
 #include "storage/snapshot/snapshot_reader.h"
 
-#include "base/background.h"
+#include "base/threads/background.h"
 
 #include <inttypes.h>
 #include <sched.h>

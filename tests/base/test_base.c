@@ -4,9 +4,9 @@
 #include "base/bytes.h"
 #include "base/glob.h"
 #include "base/hash.h"
-#include "base/job.h"
 #include "base/number.h"
 #include "base/random.h"
+#include "base/threads/job.h"
 
 #include <inttypes.h>
 #include <stdio.h>

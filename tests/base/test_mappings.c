@@ -1,8 +1,8 @@
 /* Linux allows a process 65,530 mappings, so memory must lie in few of them at any size. */
 #include "tests/support/test.h"
 
-#include "base/job.h"
 #include "base/memory.h"
+#include "base/threads/job.h"
 #include "heap/pool.h"
 
 #include <pthread.h>

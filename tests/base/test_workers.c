@@ -1,7 +1,7 @@
 /* Jobs that split their work among a pool's threads. */
-#include "base/job.h"
 #include "base/macros.h"
-#include "base/worker_pool.h"
+#include "base/threads/job.h"
+#include "base/threads/worker_pool.h"
 #include "tests/support/test.h"
 
 #include <poll.h>

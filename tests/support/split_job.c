@@ -1,6 +1,6 @@
 #include "tests/support/split_job.h"
 
-#include "base/worker_pool.h"
+#include "base/threads/worker_pool.h"
 #include "tests/support/test.h"
 
 size_t run_split_job(unsigned workers, uint64_t part_work, job_body *body, void *argument)

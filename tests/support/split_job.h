@@ -1,7 +1,7 @@
 /* Runs code as a job whose work is split into small parts. */
 #pragma once
 
-#include "base/job.h"
+#include "base/threads/job.h"
 
 /* How many of a model test's rounds to run. Under TSan each takes ten times as long. */
 #ifdef __SANITIZE_THREAD__

@@ -13,7 +13,7 @@ bench: deps
 	@set -f; $(OUT)/venn-bench --venn $(OUT)/venn-server --scale $(SCALE) $(addprefix --peer ,$(PEERS)) \
 		$(addprefix --integer-sets ,$(INTEGER_SETS)) $(addprefix --croaring ,$(CROARING)) $(ROWS)
 
-$(OUT)/venn-bench: $(BENCH) $(HARNESS) $(call objects,src/base/*.c)
+$(OUT)/venn-bench: $(BENCH) $(HARNESS) $(call objects_under,src/base)
 	$(CC) $(LINK) $^ $(LDLIBS) -ldl -o $@
 
 # A row leaves out the fields that have their usual value.

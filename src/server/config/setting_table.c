@@ -1,7 +1,7 @@
 #include "server/config/setting_table.h"
 
 #include "base/require.h"
-#include "base/worker_pool.h"
+#include "base/threads/worker_pool.h"
 #include "server/config/setting_types_internal.h"
 
 #define FIELD(member) offsetof(struct settings, member), sizeof(((struct settings *)0)->member)

@@ -16,8 +16,8 @@
  * Leaves are numbered from 0 without gaps. None of this is stored. All zeros is no leaves. */
 #pragma once
 
-#include "base/job.h"
 #include "base/prefetch.h"
+#include "base/threads/job.h"
 #include "heap/block_table.h"
 #include "structures/skiplist/ziplist.h"
 

@@ -3,7 +3,7 @@
  * costs a few megabytes however far behind it is. */
 #pragma once
 
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "server/replication/state/replication_state.h"
 #include "server/replication/stream/wire.h"
 #include "storage/replica_reader.h"

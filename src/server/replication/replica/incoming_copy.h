@@ -2,7 +2,7 @@
  * writes the ones before them, and the old data serves until all are durable. */
 #pragma once
 
-#include "base/background.h"
+#include "base/threads/background.h"
 #include "server/replication/state/replication_state.h"
 #include "storage/full_copy_writer.h"
 

@@ -1,7 +1,7 @@
 #include "server/replication/state/dial.h"
 
-#include "base/background.h"
 #include "base/memory.h"
+#include "base/threads/background.h"
 #include "server/replication/stream/handshake.h"
 
 struct dial {

@@ -1,8 +1,8 @@
 /* What the parts of replication share. Each part of the struct belongs to the module that it names. */
 #pragma once
 
-#include "base/notifier.h"
 #include "base/random.h"
+#include "base/threads/notifier.h"
 #include "server/replication/stream/introduction.h"
 #include "server/replication/stream/protocol.h"
 #include "server/state/server_state.h"

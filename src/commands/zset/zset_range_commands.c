@@ -1,7 +1,7 @@
 /* Sorted-set commands on a range. A range of scores or of bytes is first turned into one of ranks. */
 #include "base/score.h"
 #include "commands/result_size_internal.h"
-#include "commands/zset_reply_internal.h"
+#include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 enum range_kind {

@@ -1,4 +1,4 @@
-#include "base/notifier.h"
+#include "base/threads/notifier.h"
 
 #include "base/require.h"
 

@@ -1,7 +1,7 @@
 /* The commands that treat a string as bits. */
 #include "base/number.h"
 #include "commands/key_work_internal.h"
-#include "commands/string_edit_commands_internal.h"
+#include "commands/string/string_edit_commands_internal.h"
 #include "engine/changes/string_changes.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "base/background.h"
+#include "base/threads/background.h"
 
 #include "base/require.h"
 #include "base/time_units.h"

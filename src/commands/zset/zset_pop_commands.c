@@ -2,7 +2,7 @@
 #include "base/require.h"
 #include "base/time_units.h"
 #include "commands/multi_pop_internal.h"
-#include "commands/zset_reply_internal.h"
+#include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* The string family's table, and the commands that get or set whole strings. */
 #include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
-#include "commands/lcs_commands_internal.h"
-#include "commands/string_condition_commands_internal.h"
-#include "commands/string_edit_commands_internal.h"
+#include "commands/string/lcs_commands_internal.h"
+#include "commands/string/string_condition_commands_internal.h"
+#include "commands/string/string_edit_commands_internal.h"
 #include "commands/string_reply_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/string_changes.h"

@@ -1,7 +1,7 @@
 /* ZUNION, ZINTER, ZDIFF and their kin. */
 #include "base/score.h"
 #include "commands/result_size_internal.h"
-#include "commands/zset_reply_internal.h"
+#include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 #include "types/set/set_algebra.h"
 

@@ -1,4 +1,4 @@
-#include "commands/string_condition_commands_internal.h"
+#include "commands/string/string_condition_commands_internal.h"
 
 #include "base/require.h"
 #include "engine/changes/key_changes.h"

@@ -1,4 +1,4 @@
-#include "commands/hash_field_commands_internal.h"
+#include "commands/hash/hash_field_commands_internal.h"
 
 #include "base/number.h"
 #include "base/require.h"

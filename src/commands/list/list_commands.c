@@ -1,5 +1,5 @@
 /* The list commands that take nothing off an end; those that do are in list_pop_commands.c. */
-#include "commands/list_commands_internal.h"
+#include "commands/list/list_commands_internal.h"
 
 #include "base/work.h"
 #include "engine/changes/list_changes.h"

@@ -1,11 +1,11 @@
-#include "base/job.h"
+#include "base/threads/job.h"
 
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/memory.h"
 #include "base/require.h"
+#include "base/threads/worker_pool.h"
 #include "base/work.h"
-#include "base/worker_pool.h"
 
 #include <sched.h>
 #include <stdatomic.h>

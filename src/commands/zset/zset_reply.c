@@ -1,4 +1,4 @@
-#include "commands/zset_reply_internal.h"
+#include "commands/zset/zset_reply_internal.h"
 
 #include "base/work.h"
 

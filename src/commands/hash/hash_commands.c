@@ -2,7 +2,7 @@
 #include "base/number.h"
 #include "base/work.h"
 #include "commands/deadline_options_internal.h"
-#include "commands/hash_field_commands_internal.h"
+#include "commands/hash/hash_field_commands_internal.h"
 #include "commands/picks_internal.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/hash_changes.h"

@@ -3,7 +3,7 @@
 #include "base/work.h"
 #include "commands/picks_internal.h"
 #include "commands/scan_internal.h"
-#include "commands/zset_reply_internal.h"
+#include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 enum {

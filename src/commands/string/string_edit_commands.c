@@ -1,4 +1,4 @@
-#include "commands/string_edit_commands_internal.h"
+#include "commands/string/string_edit_commands_internal.h"
 
 #include "base/long_double.h"
 #include "commands/string_reply_internal.h"

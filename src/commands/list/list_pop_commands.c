@@ -1,6 +1,6 @@
 /* The commands that take elements off an end of a list, and their blocking forms. */
 #include "base/require.h"
-#include "commands/list_commands_internal.h"
+#include "commands/list/list_commands_internal.h"
 #include "commands/multi_pop_internal.h"
 #include "engine/changes/list_changes.h"
 

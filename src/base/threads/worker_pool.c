@@ -1,9 +1,9 @@
-#include "base/worker_pool.h"
+#include "base/threads/worker_pool.h"
 
-#include "base/background.h"
 #include "base/log.h"
 #include "base/macros.h"
 #include "base/memory.h"
+#include "base/threads/background.h"
 
 #include <sched.h>
 

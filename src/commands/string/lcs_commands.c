@@ -1,4 +1,4 @@
-#include "commands/lcs_commands_internal.h"
+#include "commands/string/lcs_commands_internal.h"
 
 #include "types/string/string.h"
 

@@ -3,8 +3,8 @@
  * Neither takes signals. */
 #pragma once
 
-#include "base/notifier.h"
 #include "base/status.h"
+#include "base/threads/notifier.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
