@@ -1,11 +1,11 @@
 /* A primary and its replicas of the same program, all on this machine. */
 #include "base/clock.h"
+#include "base/time_units.h"
 #include "tools/bench/data/shapes.h"
+#include "tools/bench/rows/writers.h"
 #include "tools/bench/run/workload.h"
 
-#include "base/time_units.h"
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 
 enum {
@@ -25,60 +25,6 @@ static void measure_copy(struct trial *trial)
     trial_end_replica(&replica);
 }
 
-/* Venn's reply alone says that both disks have the write. A peer is asked in the same round trip. */
-static void send_write(const struct trial *trial, struct remote *writer, uint64_t number)
-{
-    struct phrase request = {0};
-    phrase_split(&request, "SADD set");
-    phrase_add_format(&request, "user:%012" PRIu64, number * 7919);
-    remote_queue(writer, request.items, request.count);
-    phrase_free(&request);
-    if (!trial->is_venn)
-        remote_queue_line(writer, "WAITAOF 1 1 0");
-    remote_flush(writer);
-}
-
-/* Takes the replies that have come, and returns whether the write's last was among them. */
-static bool receive_write(const struct trial *trial, struct remote *writer)
-{
-    do {
-        const struct response *response = remote_receive(writer);
-        if (!response || response->kind == RESPONSE_ERROR)
-            trial_fail(trial, "a replicated write failed: %s",
-                       response ? response_text(response) : "no answer");
-        if (trial->is_venn || response->kind == RESPONSE_ARRAY)
-            return true;
-    } while (writer->parsed < writer->input.size);
-    return false;
-}
-
-/* Returns the writes a second. */
-static double write_from_many(struct trial *trial, uint64_t count)
-{
-    int64_t start_ns = clock_steady_ns();
-    struct remote *writers[WRITERS];
-    struct pollfd sockets[WRITERS];
-    uint64_t sent = 0;
-    for (size_t i = 0; i < WRITERS; i++) {
-        writers[i] = trial_connect(trial);
-        sockets[i] = (struct pollfd){writers[i]->socket, POLLIN};
-        send_write(trial, writers[i], sent++);
-    }
-    for (uint64_t done = 0; done < count;) {
-        poll(sockets, WRITERS, -1);
-        for (size_t i = 0; i < WRITERS; i++) {
-            if (!sockets[i].revents || !receive_write(trial, writers[i]))
-                continue;
-            done++;
-            if (sent < count)
-                send_write(trial, writers[i], sent++);
-        }
-    }
-    for (size_t i = 0; i < WRITERS; i++)
-        remote_close(writers[i]);
-    return (double)count * 1000 / milliseconds_since(start_ns);
-}
-
 static void measure_writes(struct trial *trial)
 {
     /* Before Redis 7.2 there is no way to ask. */
@@ -92,7 +38,9 @@ static void measure_writes(struct trial *trial)
     trial_ask(trial, "SET ready 1");
     trial_ask(trial, "WAIT 1 0");
     uint64_t count = MAX(trial_scaled(trial, WRITE_COUNT), WRITERS);
-    trial_record(trial, trial->rows[0].name, write_from_many(trial, count));
+    /* Venn's reply alone says that both disks have the write. A peer is asked in the same round trip. */
+    struct writers writers = {WRITERS, count, trial->is_venn ? NULL : "WAITAOF 1 1 0"};
+    trial_record(trial, trial->rows[0].name, writers_run(trial, writers));
     if (trial_ask(&replica, "SCARD set")->integer != (int64_t)count)
         trial_fail(trial, "its replica lacks writes");
     trial_end_replica(&replica);
@@ -119,11 +67,11 @@ static void measure_frozen_replica(struct trial *trial)
 {
     struct trial members[1 + GROUP_REPLICAS];
     start_group(trial, members);
-    uint64_t count = MAX(trial_scaled(trial, WRITE_COUNT), WRITERS);
-    double usual = write_from_many(members, count);
+    struct writers writers = {WRITERS, MAX(trial_scaled(trial, WRITE_COUNT), WRITERS)};
+    double usual = writers_run(members, writers);
     trial_empty(members);
     kill(members[1].server->pid, SIGSTOP);
-    trial_record(trial, trial->rows[0].name, write_from_many(members, count) / usual);
+    trial_record(trial, trial->rows[0].name, writers_run(members, writers) / usual);
     end_group(members);
 }
 

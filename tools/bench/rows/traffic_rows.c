@@ -1,6 +1,7 @@
-/* Many small requests from redis-benchmark. Reads are judged by the server's CPU time, because on a
- * small machine the load generator saturates first. */
+/* Many small requests, of which redis-benchmark sends the pipelined ones. Reads and single writes are judged
+ * by the server's CPU time, because on a small machine the load generator saturates first. */
 #include "tools/bench/data/data.h"
+#include "tools/bench/rows/writers.h"
 #include "tools/bench/run/workload.h"
 #include "tools/harness/files.h"
 
@@ -21,7 +22,6 @@ enum {
 
 struct traffic {
     const char *request;
-    int clients, pipeline;
     uint64_t count;
     /* For a write, the request that counts what it made. For a read, its form with a number in it. */
     const char *check;
@@ -36,7 +36,7 @@ static uint64_t range_of(const struct trial *trial, const struct traffic *traffi
 static uint64_t count_of(const struct trial *trial, const struct traffic *traffic)
 {
     /* Whole pipelines for all clients, so that exactly this many are sent. */
-    uint64_t batch = (uint64_t)traffic->clients * (uint64_t)traffic->pipeline;
+    uint64_t batch = (uint64_t)CLIENTS * PIPELINE;
     return (trial_scaled(trial, traffic->count) / batch + 1) * batch;
 }
 
@@ -47,8 +47,8 @@ static double generate(struct trial *trial, const struct traffic *traffic)
     buffer_printf(&command,
                   "exec redis-benchmark -h 127.0.0.1 -p %d --csv -c %d -P %d -n %" PRIu64 " -r %" PRIu64
                   " %s",
-                  trial->server->port, traffic->clients, traffic->pipeline, count_of(trial, traffic),
-                  range_of(trial, traffic), traffic->request);
+                  trial->server->port, CLIENTS, PIPELINE, count_of(trial, traffic), range_of(trial, traffic),
+                  traffic->request);
     buffer_printf(&path, "%s/traffic", trial->server->root);
     const char *output = (const char *)path.data;
     files_remove_tree(output);
@@ -76,6 +76,20 @@ static void measure_writes(struct trial *trial)
     double found = (double)trial_ask(trial, "%s", traffic->check)->integer;
     if (fabs(found - expected) > 6 * sqrt(expected))
         trial_fail(trial, "%s is %.0f, and should be near %.0f", traffic->check, found, expected);
+}
+
+static void measure_single_writes(struct trial *trial)
+{
+    struct writers writers = *(const struct writers *)trial->argument;
+    writers.count = trial_scaled(trial, writers.count);
+    trial_empty(trial);
+    int64_t before_ns = trial_cpu_ns(trial);
+    trial_record(trial, trial->rows[0].name, writers_run(trial, writers));
+    trial_settle(trial);
+    trial_record(trial, trial->rows[1].name,
+                 (double)(trial_cpu_ns(trial) - before_ns) / (double)writers.count);
+    if (trial_ask(trial, "SCARD set")->integer != (int64_t)writers.count)
+        trial_fail(trial, "it lacks writes in %s", trial->rows[0].name);
 }
 
 static void measure_reads(struct trial *trial)
@@ -121,6 +135,17 @@ static void load_strings(struct trial *trial)
     phrase_free(&request);
 }
 
+#define SINGLE_WRITES(name, label, clients, count)                                                           \
+    {                                                                                                        \
+        measure_single_writes,                                                                               \
+            {{name, label, PER_SECOND, 1},                                                                   \
+             {name "-cpu", label ": server CPU a request", CPU_NANOSECONDS, 1.2}},                           \
+            .argument = &(const struct writers)                                                              \
+        {                                                                                                    \
+            clients, count                                                                                   \
+        }                                                                                                    \
+    }
+
 #define WRITE(name, label, target, ...)                                                                      \
     {                                                                                                        \
         measure_writes, {{name, label, PER_SECOND, target}}, .argument = &(const struct traffic)             \
@@ -133,7 +158,7 @@ static void load_strings(struct trial *trial)
     {                                                                                                        \
         measure_reads, {{name, label, CPU_NANOSECONDS, target}}, load, &(const struct traffic)               \
         {                                                                                                    \
-            request, CLIENTS, PIPELINE, __VA_ARGS__                                                          \
+            request, __VA_ARGS__                                                                             \
         }                                                                                                    \
     }
 
@@ -142,13 +167,12 @@ const struct workload write_workload = {
     SYNC_ALWAYS,
     .steps =
         {
-            WRITE("writes/sadd-1", "SADD, 1 client", 1.3, "SADD set " MEMBER, 1, 1, 4000, "SCARD set"),
-            WRITE("writes/sadd-50", "SADD, 50 clients", 1.3, "SADD set " MEMBER, CLIENTS, 1, 70000,
+            SINGLE_WRITES("writes/sadd-1", "SADD, 1 client", 1, 6000),
+            SINGLE_WRITES("writes/sadd-50", "SADD, 50 clients", CLIENTS, 100000),
+            WRITE("writes/sadd-pipelined", "SADD, 50 clients, pipeline 32", 1.8, "SADD set " MEMBER, 1000000,
                   "SCARD set"),
-            WRITE("writes/sadd-pipelined", "SADD, 50 clients, pipeline 32", 1.8, "SADD set " MEMBER, CLIENTS,
-                  PIPELINE, 1000000, "SCARD set"),
             WRITE("writes/zadd-pipelined", "ZADD, 50 clients, pipeline 32", 2.5,
-                  "ZADD board __rand_int__ " MEMBER, CLIENTS, PIPELINE, 600000, "ZCARD board"),
+                  "ZADD board __rand_int__ " MEMBER, 600000, "ZCARD board"),
         },
 };
 
@@ -174,12 +198,11 @@ const struct workload plain_command_workload = {
     SYNC_ALWAYS,
     .steps =
         {
-            WRITE("cliffs/set", "SET, 50 clients, pipeline 32", 1, "SET " MEMBER " value", CLIENTS, PIPELINE,
-                  300000, "DBSIZE"),
-            WRITE("cliffs/lpush", "LPUSH, 50 clients, pipeline 32", 1, "LPUSH list " MEMBER, CLIENTS,
-                  PIPELINE, 300000, "LLEN list"),
-            WRITE("cliffs/hset", "HSET, 50 clients, pipeline 32", 1, "HSET hash " MEMBER " value", CLIENTS,
-                  PIPELINE, 300000, "HLEN hash"),
+            WRITE("cliffs/set", "SET, 50 clients, pipeline 32", 1, "SET " MEMBER " value", 300000, "DBSIZE"),
+            WRITE("cliffs/lpush", "LPUSH, 50 clients, pipeline 32", 1, "LPUSH list " MEMBER, 300000,
+                  "LLEN list"),
+            WRITE("cliffs/hset", "HSET, 50 clients, pipeline 32", 1, "HSET hash " MEMBER " value", 300000,
+                  "HLEN hash"),
             READ("cliffs/get", "GET among 1.3M keys, 50 clients, pipeline 32", 1, load_strings, "GET " MEMBER,
                  400000, "GET user:%012d"),
         },
