@@ -8,3 +8,9 @@ struct hash_key {
 };
 
 uint64_t hash_bytes(const struct hash_key *key, struct slice bytes);
+
+/* 32 bits for an address, or another number that no client chooses. It multiplies by the golden ratio. */
+static inline uint64_t hash_word(uint64_t word)
+{
+    return word * 0x9e3779b97f4a7c15 >> 32;
+}

@@ -1,6 +1,7 @@
 /* Linear hashing: the buckets are split in turn, one for each entry that is added. */
 #include "heap/number_map_internal.h"
 
+#include "base/hash.h"
 #include "base/memory.h"
 
 enum {
@@ -20,9 +21,8 @@ static size_t top_bit(size_t number)
 
 static struct number_entry **bucket_of(const struct number_map *map, uint64_t key)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     size_t half = top_bit(map->bucket_count);
-    size_t index = (key * golden_ratio >> 32) & (2 * half - 1);
+    size_t index = hash_word(key) & (2 * half - 1);
     return &map->buckets[index < map->bucket_count ? index : index - half];
 }
 

@@ -17,7 +17,7 @@ struct replica {
     struct log_identity log_identity;
 };
 
-static void take_greeting(struct replica *replica, const struct frame *frame)
+static void take_greeting(struct replica *replica, const struct stream_frame *frame)
 {
     struct greeting greeting;
     struct error error;
@@ -37,7 +37,7 @@ static void take_greeting(struct replica *replica, const struct frame *frame)
 static void parse(struct slice input, bool from_primary)
 {
     struct replica replica = {0};
-    struct frame frame;
+    struct stream_frame frame;
     struct error error;
     while (frame_take(&input, from_primary, &frame, &error) == STATUS_OK) {
         if (frame.kind == FRAME_GREETING)

@@ -148,7 +148,8 @@ static void a_primary_of_another_version_or_with_more_features_is_refused_by_nam
                            "it is Venn 0.1.0");
     struct buffer answer = {0};
     buffer_append(&answer, SLICE("+OK\r\n"));
-    frame_append(&answer, &(struct frame){FRAME_GREETING, .greeting = &(struct greeting){.features = 5}});
+    frame_append(&answer,
+                 &(struct stream_frame){FRAME_GREETING, .greeting = &(struct greeting){.features = 5}});
     expect_refused_primary(buffer_slice(&answer), "does not have (functions)");
     buffer_free(&answer);
 }

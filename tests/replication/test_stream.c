@@ -20,7 +20,7 @@ static const char *hex_of(struct buffer *bytes)
     return kept;
 }
 
-static const char *hex_of_frame(struct frame frame)
+static const char *hex_of_frame(struct stream_frame frame)
 {
     struct buffer bytes = {0};
     frame_append(&bytes, &frame);
@@ -40,15 +40,16 @@ static void formats_are_as_specified(void **state)
                                        "eb18"
                                        "0168"
                                        "01bb00000000000000040000000000000002000000");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_LOG, .run = {{2, 3}, 1, SLICE("x")}}),
+    assert_string_equal(hex_of_frame((struct stream_frame){FRAME_LOG, .run = {{2, 3}, 1, SLICE("x")}}),
                         "1900000004000000dc0ca224f9c6bd9c"
                         "01000000000000000200000000000000030000000000000078");
-    assert_string_equal(hex_of_frame((struct frame){FRAME_STANDING, .standing = {7, false, .strict = true}}),
-                        "0900000005000000ad077a116139d8fc"
-                        "070000000000000002");
+    assert_string_equal(
+        hex_of_frame((struct stream_frame){FRAME_STANDING, .standing = {7, false, .strict = true}}),
+        "0900000005000000ad077a116139d8fc"
+        "070000000000000002");
 }
 
-static const char *body_of(struct frame frame)
+static const char *body_of(struct stream_frame frame)
 {
     return hex_of_frame(frame) + 2 * FRAME_HEADER_SIZE;
 }
@@ -82,7 +83,7 @@ static void so_are_those_of_a_group(void **state)
                                       .promise = role.promise,
                                       .primary = {"h", 6379},
                                       .group = group};
-    assert_string_equal(body_of((struct frame){FRAME_GREETING, .greeting = &greeting}),
+    assert_string_equal(body_of((struct stream_frame){FRAME_GREETING, .greeting = &greeting}),
                         "0100000000000000"
                         "aa000000000000000000000000000000"
                         "0900000000000000"
@@ -90,9 +91,10 @@ static void so_are_those_of_a_group(void **state)
                         "0b0000000000000002"
                         "040000000e00000000000000"
                         "eb180168" GROUP_BYTES);
-    assert_string_equal(body_of((struct frame){FRAME_STANDING, .standing = {7, true, false, true, 0xb}}),
-                        "0700000000000000050b00000000000000");
-    assert_string_equal(body_of((struct frame){FRAME_PROGRESS, .progress = {7, 6, 0xb, 0xd, 3, true}}),
+    assert_string_equal(
+        body_of((struct stream_frame){FRAME_STANDING, .standing = {7, true, false, true, 0xb}}),
+        "0700000000000000050b00000000000000");
+    assert_string_equal(body_of((struct stream_frame){FRAME_PROGRESS, .progress = {7, 6, 0xb, 0xd, 3, true}}),
                         "07000000000000000600000000000000"
                         "0b000000000000000d000000000000000300000001");
 }
@@ -122,9 +124,9 @@ static void the_largest_role_and_greeting_fit(void **state)
     const struct greeting greeting = {
         1, {.timeline_history = role.timeline_history}, 1, .primary = role.primary, .group = role.group};
     bytes.size = 0;
-    frame_append(&bytes, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    frame_append(&bytes, &(struct stream_frame){FRAME_GREETING, .greeting = &greeting});
     struct slice input = buffer_slice(&bytes);
-    assert_int_equal(frame_take(&input, true, &(struct frame){0}, &error), STATUS_OK);
+    assert_int_equal(frame_take(&input, true, &(struct stream_frame){0}, &error), STATUS_OK);
     buffer_free(&bytes);
 }
 

@@ -1,6 +1,7 @@
 #include "structures/dictionary/dictionary_internal.h"
 
 #include "base/require.h"
+#include "structures/hashtable/hashtable.h"
 
 enum {
     /* With so few texts, all of it is in the cache soon enough. */
@@ -38,8 +39,7 @@ static bool id_has_text(const struct dictionary *dictionary, uint32_t id, struct
 
 static struct text_hint *hint_for(const struct dictionary *dictionary, struct slice text)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return &dictionary->hints[((uintptr_t)text.data * golden_ratio >> 32) % TEXT_HINTS];
+    return &dictionary->hints[hash_word((uintptr_t)text.data) % TEXT_HINTS];
 }
 
 void dictionary_expect(const struct dictionary *dictionary, struct slice text, uint64_t key)
@@ -72,7 +72,7 @@ static uint64_t look_up(const struct dictionary *dictionary, struct slice text, 
         if (id_has_text(dictionary, hint->id, text))
             return key_of(text, hint->id);
     }
-    *hash = dictionary_hash(dictionary, text);
+    *hash = hashtable_hash(dictionary->heap, text);
     return search(dictionary, text, *hash);
 }
 
@@ -193,7 +193,7 @@ void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct
         return;
     uint32_t hashes[DICTIONARY_BATCH] = {0};
     for (size_t i = 0; i < count; i++)
-        hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : dictionary_hash(dictionary, texts[i]);
+        hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : hashtable_hash(dictionary->heap, texts[i]);
     guess_keys(dictionary, texts, hashes, count, keys);
     for (size_t i = 0; i < count; i++)
         if (keys[i] != NO_TEXT_KEY)

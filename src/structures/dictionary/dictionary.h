@@ -42,18 +42,13 @@ static inline struct text_total text_total_of(struct slice text)
     return (struct text_total){1, text.size > TEXT_MAX_SIZE ? text.size : 0};
 }
 
-static inline uint32_t text_hash(const struct heap *heap, struct slice text)
-{
-    return (uint32_t)(hash_bytes(&heap->hash_key, text) >> 32);
-}
-
 struct dictionary *dictionary_create(struct heap *heap);
 /* It leaves its pages to heap_destroy, which must follow. */
 void dictionary_destroy(struct dictionary *dictionary);
 
 /* NO_TEXT_KEY if the text has none. Until the next job_spend, the key needs no holder. */
 uint64_t dictionary_find(const struct dictionary *dictionary, struct slice text);
-/* The same for up to DICTIONARY_BATCH texts, each with its text_hash, with overlapping cache misses. */
+/* The same for up to DICTIONARY_BATCH texts, each with its hashtable_hash, with overlapping cache misses. */
 void dictionary_find_each(const struct dictionary *dictionary, const struct slice *texts,
                           const uint32_t *hashes, size_t count, uint64_t *keys);
 /* Finds the text or adds it. The key must be in a holder before the next job_spend. */

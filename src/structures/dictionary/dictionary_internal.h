@@ -82,11 +82,6 @@ static inline size_t dictionary_slot_count(const struct dictionary *dictionary)
     return howmany(dictionary->id_limit, TEXT_PAGE_IDS);
 }
 
-static inline uint32_t dictionary_hash(const struct dictionary *dictionary, struct slice text)
-{
-    return text_hash(dictionary->heap, text);
-}
-
 /* Roughly in proportion to their memory, with 1 for a short text. */
 static inline uint64_t weight_of(struct text_total texts)
 {

@@ -106,9 +106,7 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
 /* Hints go by where the member's text lies, so that using one takes no hash. They are only ever a guess. */
 static struct prefetch_hint *hint_for(const struct skiplist *list, struct slice member)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return &list->index.heap
-                ->prefetch_hints[((uintptr_t)member.data * golden_ratio >> 32) * HEAP_PREFETCH_HINTS >> 32];
+    return &list->index.heap->prefetch_hints[hash_word((uintptr_t)member.data) * HEAP_PREFETCH_HINTS >> 32];
 }
 
 bool skiplist_recall(const struct skiplist *list, struct slice member, struct skiplist_spot *spot)

@@ -243,8 +243,7 @@ static void read_texts(struct set_algebra *algebra, struct set_leaf *leaf)
     size_t slots = 2 * walker->leaf_count, size = slots * sizeof *algebra->read_leaves;
     if (!algebra->read_leaves)
         algebra->read_leaves = memset(arena_allocate(&walker->arena, size), 0, size);
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    size_t slot = ((uintptr_t)identity_of(leaf->input) * golden_ratio >> 32) * slots >> 32;
+    size_t slot = hash_word((uintptr_t)identity_of(leaf->input)) * slots >> 32;
     for (; algebra->read_leaves[slot]; slot = slot + 1 < slots ? slot + 1 : 0) {
         if (identity_of(algebra->read_leaves[slot]->input) == identity_of(leaf->input)) {
             leaf->keys = algebra->read_leaves[slot]->keys;

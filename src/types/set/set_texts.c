@@ -4,6 +4,7 @@
 #include "base/prefetch.h"
 #include "base/radix_sort.h"
 #include "base/require.h"
+#include "structures/hashtable/hashtable.h"
 #include "types/elements.h"
 
 enum {
@@ -95,7 +96,7 @@ static void give_keys(struct reading *reading)
     uint64_t *keys = reading->keys + reading->key_count;
     make_room(texts, count, reading->job);
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = text_hash(texts->space->heap, reading->members[i]);
+        hashes[i] = hashtable_hash(texts->space->heap, reading->members[i]);
         keys[i] = NO_TEXT_KEY;
         prefetch_line(&texts->slots[home_of(texts, hashes[i])]);
     }
@@ -155,7 +156,7 @@ static void read_packed(struct reading *reading, struct slice flat)
         struct slice item = column_item(&column, at, &reading->rooms[0]);
         if (packed_may_be_integer(item) && member_is_integer(text_unpack(item, &reading->rooms[1]), key))
             continue;
-        uint32_t hash = text_hash(texts->space->heap, item);
+        uint32_t hash = hashtable_hash(texts->space->heap, item);
         uint64_t *slot = find_slot(texts, item, hash);
         if (!*slot)
             add_stranger(texts, slot, column.shape.prefix_size ? arena_copy(reading->arena, item) : item,

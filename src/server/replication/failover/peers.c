@@ -85,7 +85,7 @@ static enum status take_greetings(const struct replication *replication, struct 
 {
     int64_t now_ns = replication->server->now_ns;
     enum status status = wire_receive(&peer->wire, now_ns, error);
-    for (struct frame frame;
+    for (struct stream_frame frame;
          status == STATUS_OK && (status = wire_take(&peer->wire, true, &frame, error)) == STATUS_OK;) {
         status = frame.kind == FRAME_GREETING
                      ? frame_read_greeting(&frame, &peer->greeting, error)
@@ -142,7 +142,7 @@ static void compose_greeting(struct replication *replication)
     struct greeting greeting;
     own_log_greet(replication, &greeting);
     replication->peers.greeting.size = 0;
-    frame_append(&replication->peers.greeting, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    frame_append(&replication->peers.greeting, &(struct stream_frame){FRAME_GREETING, .greeting = &greeting});
 }
 
 /* A lost connection is noticed by the next receive. */

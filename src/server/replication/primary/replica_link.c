@@ -85,7 +85,7 @@ static void greet(struct replica_link *replica)
 {
     struct greeting greeting;
     own_log_greet(replica->replication, &greeting);
-    frame_append(&replica->wire.out, &(struct frame){FRAME_GREETING, .greeting = &greeting});
+    frame_append(&replica->wire.out, &(struct stream_frame){FRAME_GREETING, .greeting = &greeting});
     replica->owes_greeting = false;
     replica->told_group_id = greeting.group.id;
     replica->told_group_version = greeting.group.version;
@@ -127,19 +127,19 @@ static enum status read_blobs(void *context, struct error *error)
     if (status != STATUS_OK)
         return STATUS_IO;
     while (status == STATUS_OK && replica->frames.size < LOAD_SIZE) {
-        struct frame frame = {.kind = FRAME_BLOB};
+        struct stream_frame frame = {.kind = FRAME_BLOB};
         status = replica_reader_next_blob(&replica->reader, &frame.bytes, error);
         if (status == STATUS_OK)
             frame_append(&replica->frames, &frame);
     }
     if (status == STATUS_NOT_FOUND)
-        frame_append(&replica->frames, &(struct frame){.kind = FRAME_COPY_END});
+        frame_append(&replica->frames, &(struct stream_frame){.kind = FRAME_COPY_END});
     return status;
 }
 
 static void frame_run(void *out, struct log_run run)
 {
-    frame_append(out, &(struct frame){FRAME_LOG, .run = run});
+    frame_append(out, &(struct stream_frame){FRAME_LOG, .run = run});
 }
 
 static enum status read_log(void *context, struct error *error)
@@ -211,7 +211,8 @@ static enum status conclude_task(struct replica_link *replica, struct error *err
 
 /* Receiving. */
 
-static enum status take_frame(struct replica_link *replica, const struct frame *frame, struct error *error)
+static enum status take_frame(struct replica_link *replica, const struct stream_frame *frame,
+                              struct error *error)
 {
     const struct replication *replication = replica->replication;
     uint64_t last_lsn = engine_received_lsn(replication->server->engine);
@@ -255,7 +256,7 @@ static enum status check_limits(const struct replica_link *replica, struct error
 static enum status receive(struct replica_link *replica, bool pulse, struct error *error)
 {
     enum status status = wire_receive(&replica->wire, replica->replication->server->now_ns, error);
-    for (struct frame frame; status == STATUS_OK;) {
+    for (struct stream_frame frame; status == STATUS_OK;) {
         status = wire_take(&replica->wire, false, &frame, error);
         if (status == STATUS_OK)
             status = take_frame(replica, &frame, error);
@@ -341,7 +342,7 @@ static void tell_standing(struct replica_link *replica)
         standing.caught_up == told->caught_up && standing.strict == told->strict &&
         standing.takes_over == told->takes_over)
         return;
-    frame_append(&replica->wire.out, &(struct frame){FRAME_STANDING, .standing = standing});
+    frame_append(&replica->wire.out, &(struct stream_frame){FRAME_STANDING, .standing = standing});
     replica->told = standing;
     replica->owes_pulse = false;
 }

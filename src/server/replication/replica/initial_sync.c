@@ -89,7 +89,7 @@ static enum status check_right_to_follow(struct primary_link *link, const struct
 static void ask_for_copy(struct primary_link *link)
 {
     struct server *server = link->replication->server;
-    struct frame ask = {.kind = FRAME_COPY};
+    struct stream_frame ask = {.kind = FRAME_COPY};
     if (shortage_lasts(&link->shortage, server))
         ask =
             shortage_ask(&link->shortage, server, engine_received_lsn(server->engine) > 0 && !link->diverged);
@@ -100,7 +100,7 @@ static void ask_for_copy(struct primary_link *link)
 static void resume(struct primary_link *link, uint64_t lsn)
 {
     log_notice("Following %s port %" PRId64 " from LSN %" PRIu64, link->target.host, link->target.port, lsn);
-    frame_append(&link->wire.out, &(struct frame){FRAME_RESUME, .resume_lsn = lsn});
+    frame_append(&link->wire.out, &(struct stream_frame){FRAME_RESUME, .resume_lsn = lsn});
     begin_following(link);
     join(link);
 }
@@ -135,7 +135,7 @@ static enum status answer(struct primary_link *link, struct error *error)
     return STATUS_OK;
 }
 
-enum status initial_sync_take_greeting(struct primary_link *link, const struct frame *frame,
+enum status initial_sync_take_greeting(struct primary_link *link, const struct stream_frame *frame,
                                        struct error *error)
 {
     enum status status = frame_read_greeting(frame, &link->primary, error);

@@ -6,7 +6,7 @@
 #include "server/replication/replica/primary_link.h"
 
 /* Answers the first, or refuses this primary. Later ones bring changes of the group. */
-MUST_USE enum status initial_sync_take_greeting(struct primary_link *link, const struct frame *frame,
+MUST_USE enum status initial_sync_take_greeting(struct primary_link *link, const struct stream_frame *frame,
                                                 struct error *error);
 void initial_sync_take_standing(struct primary_link *link, struct standing standing);
 

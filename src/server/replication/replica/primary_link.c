@@ -148,7 +148,8 @@ static enum status take_blob(struct primary_link *link, struct slice bytes, stru
     return STATUS_OK;
 }
 
-static enum status take_frame(struct primary_link *link, const struct frame *frame, struct error *error)
+static enum status take_frame(struct primary_link *link, const struct stream_frame *frame,
+                              struct error *error)
 {
     enum primary_link_stage stage = link->stage;
     if (frame->kind == FRAME_GREETING)
@@ -210,7 +211,7 @@ static enum status take_input(struct primary_link *link, bool *final, struct err
         if (steps % RECORDS_A_CLOCK_READING == 0 &&
             clock_steady_ns() - now_ns >= engine_share_ns(link->replication->server->engine))
             break;
-        struct frame frame;
+        struct stream_frame frame;
         if (link->in_run) {
             status = take_record(link, final, error);
         } else if ((status = wire_take(&link->wire, true, &frame, error)) == STATUS_OK) {
@@ -287,9 +288,9 @@ static struct progress progress_of(const struct primary_link *link)
 
 static void report(struct primary_link *link)
 {
-    struct frame frame = {.kind = FRAME_PULSE};
+    struct stream_frame frame = {.kind = FRAME_PULSE};
     if (link->stage == PRIMARY_LINK_FOLLOWING || link->stage == PRIMARY_LINK_LEAVING) {
-        frame = (struct frame){FRAME_PROGRESS, .progress = progress_of(link)};
+        frame = (struct stream_frame){FRAME_PROGRESS, .progress = progress_of(link)};
         link->owes_pulse |= memcmp(&frame.progress, &link->reported, sizeof frame.progress) != 0;
         link->reported = frame.progress;
     }

@@ -39,7 +39,7 @@ bool shortage_lasts(struct shortage *shortage, struct server *server)
     return shortage->record_size > 0 || shortage->copy_failed;
 }
 
-struct frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix)
+struct stream_frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix)
 {
     struct store_stats stats;
     engine_store_stats(server->engine, &stats);
@@ -51,7 +51,7 @@ struct frame shortage_ask(struct shortage *shortage, struct server *server, bool
         memory_size -= memory_size / SPARE_MEMORY_DIVISOR;
     shortage->has_asked = true;
     shortage->may_drop = is_prefix;
-    return (struct frame){FRAME_COPY_WITHIN, .capacity = {disk_size, memory_size}};
+    return (struct stream_frame){FRAME_COPY_WITHIN, .capacity = {disk_size, memory_size}};
 }
 
 void shortage_note_failed_copy(struct shortage *shortage, enum status status)

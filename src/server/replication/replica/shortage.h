@@ -24,6 +24,6 @@ MUST_USE enum status shortage_check_memory(struct server *server, size_t record_
 /* Whether the replica still lacks the room that it lacked. If not, the shortage is over. */
 bool shortage_lasts(struct shortage *shortage, struct server *server);
 /* The request for a copy. `is_prefix` says that the primary has every write of this store. */
-struct frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix);
+struct stream_frame shortage_ask(struct shortage *shortage, struct server *server, bool is_prefix);
 /* Call when a copy has failed for lack of room. */
 void shortage_note_failed_copy(struct shortage *shortage, enum status status);

@@ -61,7 +61,7 @@ static void append_progress(struct buffer *out, const struct progress *progress)
     buffer_append_byte(out, (uint8_t)(progress->wants_vote | progress->wants_handover << 1));
 }
 
-static void append_body(struct buffer *out, const struct frame *frame)
+static void append_body(struct buffer *out, const struct stream_frame *frame)
 {
     switch (frame->kind) {
     case FRAME_GREETING:
@@ -94,7 +94,7 @@ static void append_body(struct buffer *out, const struct frame *frame)
     }
 }
 
-void frame_append(struct buffer *out, const struct frame *frame)
+void frame_append(struct buffer *out, const struct stream_frame *frame)
 {
     size_t start = out->size;
     buffer_extend(out, FRAME_HEADER_SIZE);
@@ -126,7 +126,7 @@ static struct progress read_progress(struct reader *body)
     return progress;
 }
 
-static bool read_body(struct reader body, struct frame *frame)
+static bool read_body(struct reader body, struct stream_frame *frame)
 {
     switch (frame->kind) {
     case FRAME_GREETING:
@@ -165,7 +165,8 @@ static size_t size_limit(uint32_t kind)
     return kind == FRAME_LOG ? RUN_HEADER_SIZE + SEGMENT_WRITE_LIMIT : CHECKED_SIZE;
 }
 
-enum status frame_take(struct slice *input, bool from_primary, struct frame *frame, struct error *error)
+enum status frame_take(struct slice *input, bool from_primary, struct stream_frame *frame,
+                       struct error *error)
 {
     const uint8_t *header = input->data;
     if (input->size < FRAME_HEADER_SIZE)
@@ -180,7 +181,7 @@ enum status frame_take(struct slice *input, bool from_primary, struct frame *fra
         return error_set(error, STATUS_DAMAGED, "a frame of the stream fails its checksum");
     if (available < size)
         return STATUS_BUSY;
-    *frame = (struct frame){.kind = kind};
+    *frame = (struct stream_frame){.kind = kind};
     if (!read_body(reader_of(slice_of(header + FRAME_HEADER_SIZE, size)), frame))
         return error_set(error, STATUS_DAMAGED, "a frame of kind %" PRIu32 " is malformed", kind);
     *input = slice_of(header + FRAME_HEADER_SIZE + size, available - size);
@@ -199,7 +200,8 @@ static bool read_group_of_greeting(struct reader *body, struct greeting *greetin
     return endpoint_read(body, &greeting->primary) && group_read(body, &greeting->group);
 }
 
-enum status frame_read_greeting(const struct frame *frame, struct greeting *greeting, struct error *error)
+enum status frame_read_greeting(const struct stream_frame *frame, struct greeting *greeting,
+                                struct error *error)
 {
     struct reader body = reader_of(frame->bytes);
     *greeting = (struct greeting){.features = read_u64(&body)};

@@ -64,7 +64,7 @@ struct capacity {
     uint64_t memory_size;
 };
 
-struct frame {
+struct stream_frame {
     enum frame_kind kind;
     union {
         const struct greeting *greeting; /* to send; frame_read_greeting parses one */
@@ -77,14 +77,14 @@ struct frame {
     };
 };
 
-void frame_append(struct buffer *out, const struct frame *frame);
+void frame_append(struct buffer *out, const struct stream_frame *frame);
 
 /* Takes the first frame off `input`, into which it then points. STATUS_BUSY if it is not all there yet,
  * and STATUS_DAMAGED if it is no frame from that side. Blobs and batches have checksums of their own. */
-MUST_USE enum status frame_take(struct slice *input, bool from_primary, struct frame *frame,
+MUST_USE enum status frame_take(struct slice *input, bool from_primary, struct stream_frame *frame,
                                 struct error *error);
 /* STATUS_TOO_NEW if the other store has a feature that this release lacks. */
-MUST_USE enum status frame_read_greeting(const struct frame *frame, struct greeting *greeting,
+MUST_USE enum status frame_read_greeting(const struct stream_frame *frame, struct greeting *greeting,
                                          struct error *error);
 
 /* Gives the record after `lsn`, from what is left of the last batch or from the batches of `run`, which it

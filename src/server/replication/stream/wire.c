@@ -66,7 +66,7 @@ enum status wire_send(struct wire *wire, struct error *error)
     return check_connection(wire, error);
 }
 
-enum status wire_take(struct wire *wire, bool from_primary, struct frame *frame, struct error *error)
+enum status wire_take(struct wire *wire, bool from_primary, struct stream_frame *frame, struct error *error)
 {
     if (wire->taken == wire->in.size)
         return STATUS_BUSY;

@@ -30,7 +30,7 @@ MUST_USE enum status wire_receive(struct wire *wire, int64_t now_ns, struct erro
 MUST_USE enum status wire_send(struct wire *wire, struct error *error);
 
 /* As frame_take. */
-MUST_USE enum status wire_take(struct wire *wire, bool from_primary, struct frame *frame,
+MUST_USE enum status wire_take(struct wire *wire, bool from_primary, struct stream_frame *frame,
                                struct error *error);
 
 static inline size_t wire_unsent(const struct wire *wire)
