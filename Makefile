@@ -29,7 +29,7 @@ OPTIMIZE_asan := $(SANITIZE) -fsanitize=address,undefined
 OPTIMIZE_tsan := $(SANITIZE) -fsanitize=thread
 OPTIMIZE_fuzz := $(SANITIZE) -fsanitize=address,undefined,fuzzer-no-link
 # WERROR= lets a compiler with new warnings go on. Those who only build or run need not ask.
-WERROR ?= $(if $(filter-out all deps run install deb bench,$(MAKECMDGOALS)),-Werror)
+WERROR ?= $(if $(filter-out all deps run install deb bench performance,$(MAKECMDGOALS)),-Werror)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Each asks once, when a recipe first needs it, which is after `deps` has installed the libraries.
 library_flags = $(shell pkg-config --$(1) $(LIBRARIES) 2>/dev/null)

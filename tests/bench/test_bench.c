@@ -19,7 +19,7 @@ static void it_writes_tables_and_a_chart(void **state)
     assert_contains(outcome.output, "| `algebra/ids-query` |");
     assert_contains(outcome.output, " of 2 targets are met");
     assert_contains((const char *)test_read(test_format("%s/chart.svg", out)).data,
-                    ">SADD, 50 clients</text>");
+                    ">SADD of numbered names, 50 clients</text>");
 }
 
 static void rows_with_several_clients_have_bounds_of_their_own(void **state)
@@ -28,7 +28,7 @@ static void rows_with_several_clients_have_bounds_of_their_own(void **state)
     struct outcome outcome =
         program_succeeded(run_bench("redis-check-rdb", test_directory(), "waits/*-multi"));
     assert_contains(outcome.output, "| `waits/reply-multi` |");
-    assert_contains(outcome.output, " ms | | at most 5 ms");
+    assert_contains(outcome.output, "x | at most 5 ms");
     assert_null(strstr(outcome.output, "nan"));
 }
 
@@ -48,6 +48,17 @@ static void a_wrong_answer_ends_it(void **state)
     struct outcome outcome = run_bench(liar, test_directory(), "algebra/ids-diff");
     assert_int_equal(outcome.status, 1);
     assert_contains(outcome.errors, "its answers differ from Venn's in algebra/ids-diff");
+}
+
+static void a_run_that_fails_leaves_what_it_has_measured(void **state)
+{
+    (void)state;
+    const char *out = test_directory();
+    assert_int_equal(run_bench(redis_with("--rename-command SCARD ''"), out, "algebra/ids-inter").status, 1);
+    const char *results = (const char *)test_read(test_format("%s/results.md", out)).data;
+    assert_contains(results, "it has measured 1 of 2 rows");
+    assert_contains(results, "| `algebra/ids-inter` |");
+    assert_null(strstr(results, "writes/sadd-50"));
 }
 
 static void the_peers_agree_on_realistic_data(void **state)
@@ -80,8 +91,8 @@ static void integer_sets_are_compared_with_a_library(void **state)
     (void)state;
     struct outcome outcome = program_succeeded(compare_with_library("40,63"));
     assert_contains(outcome.output, "| `roaring/union-all` |");
-    assert_contains(outcome.output, "- `roaring/bytes` on few: ");
-    assert_contains(outcome.output, " against 0.02 kB");
+    assert_contains(outcome.output, "| bytes of all the sets | few | ");
+    assert_contains(outcome.output, " | 0.02 kB | ");
 
     outcome = compare_with_library("66"); /* which the stand-in takes for 2 */
     assert_int_equal(outcome.status, 1);
@@ -99,6 +110,7 @@ int main(void)
         cmocka_unit_test(rows_with_several_clients_have_bounds_of_their_own),
         cmocka_unit_test(an_error_to_any_of_those_clients_ends_it),
         cmocka_unit_test(a_wrong_answer_ends_it),
+        cmocka_unit_test(a_run_that_fails_leaves_what_it_has_measured),
         cmocka_unit_test(the_peers_agree_on_realistic_data),
         cmocka_unit_test(integer_sets_are_compared_with_a_library),
     };

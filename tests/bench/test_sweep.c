@@ -38,7 +38,7 @@ static void every_command_has_a_workload_that_runs_and_hits(void **state)
     program_succeeded(SWEEP(test_built("venn-server"), out, "--alone", "sweep"));
     size_t rows = count_of(RUN_OK(test_built("venn-bench"), "--list", "sweep").output, "\n");
     assert_int_equal(count_of(report(out, "sweep.md"), "\n| `sweep/"), rows);
-    assert_int_equal(count_of(report(out, "results.md"), "\n| `sweep/"), 10);
+    assert_int_equal(count_of(report(out, "results.md"), "\n| `sweep/"), 10 + 3);
     assert_contains(report(out, "sweep.md"), "| `quit shutdown` | It ends the connection");
 }
 
@@ -79,6 +79,16 @@ static void a_peer_runs_the_same_or_the_stock_commands_or_nothing(void **state)
     assert_true(worse > 0);
 }
 
+static void the_folder_of_the_reports_may_be_relative(void **state)
+{
+    (void)state;
+    const char *script = "v=$(realpath $1) b=$(realpath $2) && cd \"$3\" && \"$b\" --venn \"$v\" --out out "
+                         "--scale 0.001 --rounds 1 --peer redis-check-rdb sweep/tool-backup-import";
+    const char *folder = test_directory();
+    RUN_OK("sh", "-c", script, "sh", test_built("venn-server"), test_built("venn-bench"), folder);
+    assert_contains(line_of(report(folder, "out/sweep.md"), "tool-backup-import"), "x |");
+}
+
 static void assert_failure(const char *command, const char *impostor, const char *row, const char *message)
 {
     const char *flags =
@@ -105,6 +115,7 @@ int main(void)
         cmocka_unit_test(every_command_has_a_workload_that_runs_and_hits),
         cmocka_unit_test(a_command_without_a_workload_ends_it),
         cmocka_unit_test(a_peer_runs_the_same_or_the_stock_commands_or_nothing),
+        cmocka_unit_test(the_folder_of_the_reports_may_be_relative),
         cmocka_unit_test(a_wrong_answer_a_miss_or_an_error_ends_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,9 @@
-#include "tools/bench/report/report.h"
+#include "base/memory.h"
+#include "tools/bench/manual.h"
+#include "tools/bench/report/machine.h"
+#include "tools/bench/results.h"
 #include "tools/bench/rows/catalog.h"
 #include "tools/bench/sweep/sweep.h"
-#include "tools/bench/sweep/tables.h"
 #include "tools/harness/files.h"
 
 #include <errno.h>
@@ -33,6 +35,7 @@ static const char HELP[] =
     "  --integer-sets DIR  adds the roaring rows; DIR has a folder of files for each data set\n"
     "  --croaring LIBRARY  what those rows compare Venn with (default: libroaring.so)\n"
     "  --out DIR           for the reports and the servers' data (default: build/bench)\n"
+    "  --manual DIR        runs the manual's rows, and rewrites its figures in the repository at DIR\n"
     "  --list              name the rows\n"
     "\n"
     "Example: venn-bench --alone --scale 0.5 memory 'algebra/ids-*'\n";
@@ -45,7 +48,7 @@ static const char PEER_ADVICE[] =
 struct options {
     const char *peers[MOST_CONTENDERS];
     size_t peer_count;
-    const char *out;
+    const char *out, *manual;
     bool is_alone, only_lists;
 };
 
@@ -67,17 +70,12 @@ static double parse_number(const char *text, double least, double most)
 static void parse_options(int argc, char **argv, struct bench *bench, struct options *options)
 {
     static const struct option known[] = {
-        {"peer", required_argument, NULL, 'p'},
-        {"alone", no_argument, NULL, 'a'},
-        {"venn", required_argument, NULL, 'v'},
-        {"scale", required_argument, NULL, 's'},
-        {"rounds", required_argument, NULL, 'r'},
-        {"integer-sets", required_argument, NULL, 'i'},
-        {"croaring", required_argument, NULL, 'c'},
-        {"out", required_argument, NULL, 'o'},
-        {"list", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"peer", required_argument, NULL, 'p'},     {"alone", no_argument, NULL, 'a'},
+        {"venn", required_argument, NULL, 'v'},     {"scale", required_argument, NULL, 's'},
+        {"rounds", required_argument, NULL, 'r'},   {"integer-sets", required_argument, NULL, 'i'},
+        {"croaring", required_argument, NULL, 'c'}, {"out", required_argument, NULL, 'o'},
+        {"manual", required_argument, NULL, 'm'},   {"list", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},           {0},
     };
     for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         switch (letter) {
@@ -106,6 +104,9 @@ static void parse_options(int argc, char **argv, struct bench *bench, struct opt
             break;
         case 'o':
             options->out = optarg;
+            break;
+        case 'm':
+            options->manual = optarg;
             break;
         case 'l':
             options->only_lists = true;
@@ -138,64 +139,60 @@ static void gather_peers(struct bench *bench, const struct options *options)
         fputs(PEER_ADVICE, stderr);
 }
 
-static void save(const char *folder, const char *name, const struct buffer *content)
+struct reports {
+    const struct bench *bench;
+    const struct sweep *sweep;
+    const char *folder;
+};
+
+/* So that a run which fails or is stopped leaves what it has measured. */
+static void save_reports(void *context)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/%s", folder, name);
-    if (!files_write((char *)path.data, buffer_slice(content)))
-        refuse(EXIT_FAILURE, "can't write", (char *)path.data);
-    fprintf(stderr, "Wrote %s\n", (char *)path.data);
-    buffer_free(&path);
+    const struct reports *reports = context;
+    results_save(reports->bench, reports->sweep, reports->folder);
 }
 
-static void publish(const struct bench *bench, const struct sweep *sweep, const char *folder)
+/* Returns the whole path, for free. A peer changes to its directory, and would then misread a relative one.
+ */
+static char *make_data_directory(const char *out)
 {
-    struct buffer text = {0};
-    report_markdown(bench, &text);
-    size_t common_size = text.size;
-    if (sweep->count > 0)
-        tables_whole(sweep, bench, &text);
-    puts((char *)text.data);
-    fflush(stdout);
-    if (sweep->count > 0) {
-        text.size = common_size;
-        tables_summary(sweep, bench, &text);
-    }
-    save(folder, "results.md", &text);
-    if (sweep->count > 0) {
-        text.size = 0;
-        report_conditions(bench, &text);
-        tables_whole(sweep, bench, &text);
-        save(folder, "sweep.md", &text);
-    }
-    text.size = 0;
-    if (bench->contender_count > 1 && bench->figure_count > 0) {
-        report_chart(bench, &text);
-        save(folder, "chart.svg", &text);
-    }
-    buffer_free(&text);
+    /* A fixed name, so that the next run clears away what an interrupted one has left. */
+    char *path = text_format("%s/venn-bench-data", out), *whole;
+    files_remove_tree(path);
+    if ((mkdir(out, ACCESSPERMS) != 0 && errno != EEXIST) || mkdir(path, S_IRWXU) != 0 ||
+        !(whole = realpath(path, NULL)))
+        refuse(EXIT_FAILURE, "can't make the directory", path);
+    memory_free(path);
+    return whole;
 }
 
 static void run(struct bench *bench, struct sweep *sweep, const struct options *options)
 {
-    /* A fixed name, so that the next run clears away what an interrupted one has left. */
-    struct buffer data = {0};
-    buffer_printf(&data, "%s/venn-bench-data", options->out);
-    bench->directory = (char *)data.data;
-    files_remove_tree(bench->directory);
-    if ((mkdir(options->out, ACCESSPERMS) != 0 && errno != EEXIST) || mkdir(bench->directory, S_IRWXU) != 0)
-        refuse(EXIT_FAILURE, "can't make the directory", bench->directory);
+    char *directory = make_data_directory(options->out);
+    bench->directory = directory;
     /* Some rows have thousands of clients. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (!options->is_alone)
         gather_peers(bench, options);
+    if (options->manual && bench->contender_count == 1)
+        refuse(EXIT_FAILURE, "the manual's figures need a peer", "--peer");
+    char *machine = machine_describe(bench->directory);
+    bench->machine = machine;
+    bench->date = time(NULL);
+    bench->on_progress = save_reports;
+    bench->progress_context = &(struct reports){bench, sweep, options->out};
     bench_run(bench);
     sweep_run(sweep, bench);
     files_remove_tree(bench->directory);
-    buffer_free(&data);
-    publish(bench, sweep, options->out);
+    results_print(bench, sweep);
+    results_save(bench, sweep, options->out);
+    fprintf(stderr, "The reports are in %s\n", options->out);
+    if (options->manual)
+        manual_write(bench, sweep, options->manual);
+    memory_free(machine);
+    free(directory);
 }
 
 static void list(const struct bench *bench, const struct sweep *sweep)
@@ -216,10 +213,21 @@ int main(int argc, char **argv)
                           .rounds = DEFAULT_ROUNDS};
     struct options options = {.out = "build/bench"};
     parse_options(argc, argv, &bench, &options);
-    bench_choose(&bench, argv + optind, (size_t)(argc - optind));
-    struct sweep sweep = sweep_choose(argv + optind, (size_t)(argc - optind));
+    char *const *rows = argv + optind;
+    size_t row_count = (size_t)(argc - optind);
+    if (options.manual) {
+        if (row_count > 0)
+            refuse(EXIT_USAGE, "the manual has its own choice of rows", rows[0]);
+        if (!bench.integer_sets)
+            refuse(EXIT_USAGE, "the manual's figures need the public sets of integers", "--integer-sets");
+        manual_check(options.manual);
+        rows = manual_rows;
+        row_count = manual_row_count;
+    }
+    bench_choose(&bench, rows, row_count);
+    struct sweep sweep = sweep_choose(rows, row_count);
     if (bench.figure_count + sweep.count == 0)
-        refuse(EXIT_USAGE, "no such row", argv[optind]);
+        refuse(EXIT_USAGE, "no such row", rows[0]);
     if (options.only_lists)
         list(&bench, &sweep);
     else

@@ -33,7 +33,8 @@ static void draw_bar(const struct bench *bench, const struct figure *figure, int
                   LEVEL_X + fmin(length, 0), y, fabs(length), BAR, factor >= 1 ? "#2f6fde" : "#d1453b");
     buffer_printf(out, "<text x='%.1f' y='%d' font-weight='bold'>", LEVEL_X + fmax(length, 0) + GAP,
                   y + BASELINE);
-    buffer_printf(out, "%.*fx</text>\n", factor < 10, factor);
+    report_times(factor, out);
+    buffer_printf(out, "</text>\n");
     buffer_printf(out, "<text x='%d' y='%d' text-anchor='end' fill='#59636e'>", WIDTH - MARGIN, y + BASELINE);
     report_quantity(samples_median(&figure->samples[0]), figure->row->unit, out);
     buffer_printf(out, " vs ");
@@ -46,7 +47,7 @@ static int draw_bars(const struct bench *bench, struct buffer *out)
 {
     int y = TOP;
     enum section section = SECTION_COUNT;
-    for (const struct figure *figure = bench->figures; figure < bench->figures + bench->figure_count;
+    for (const struct figure *figure = bench->figures; figure < bench->figures + bench->done_count;
          figure++) {
         if (!is_charted(bench, figure))
             continue;
@@ -66,10 +67,9 @@ static int draw_bars(const struct bench *bench, struct buffer *out)
 static void draw_frame(const struct bench *bench, int bottom, struct buffer *out)
 {
     buffer_printf(out, "<rect width='100%%' height='100%%' rx='6' fill='#fff'/>\n");
-    buffer_printf(out, "<text x='%d' y='%d' font-size='17' font-weight='bold'>Venn against %s", MARGIN,
-                  MARGIN + BASELINE, bench->contender_count > 2 ? "the better of " : "");
-    for (size_t i = 1; i < bench->contender_count; i++)
-        buffer_printf(out, "%s%s", i > 1 ? " and " : "", bench->contenders[i].name);
+    buffer_printf(out, "<text x='%d' y='%d' font-size='17' font-weight='bold'>Venn against ", MARGIN,
+                  MARGIN + BASELINE);
+    report_peers(bench, out);
     buffer_printf(
         out,
         "</text>\n<text x='%d' y='%d' fill='#59636e'>Times smaller or faster, on a logarithmic scale. "

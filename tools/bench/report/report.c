@@ -1,14 +1,20 @@
 #include "tools/bench/report/report.h"
 
-#include "tools/harness/files.h"
+#include "base/require.h"
 
 #include <math.h>
-#include <unistd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LINE_WIDTH = 120
+};
 
 const char *const section_titles[SECTION_COUNT] = {
     [MEMORY] = "Memory a member, or a key",
     [ALGEBRA] = "Algebra",
-    [ROARING] = "Integer sets: Venn over CRoaring, on the worst data set",
+    [ROARING] = "Public sets of integers, against CRoaring",
     [WRITES] = "Durable writes",
     [READS] = "Server CPU a read",
     [SNAPSHOTS] = "Snapshots and stalls, with 15M members",
@@ -67,8 +73,57 @@ void report_quantity(double value, enum unit unit, struct buffer *out)
     buffer_printf(out, "%s", unit_suffixes[unit]);
 }
 
-/* Returns whether the target is missed. */
-static bool write_row(const struct bench *bench, const struct figure *figure, struct buffer *out)
+void report_times(double factor, struct buffer *out)
+{
+    if (isnan(factor))
+        return;
+    append_number(factor, out);
+    buffer_printf(out, "x");
+}
+
+void report_peers(const struct bench *bench, struct buffer *out)
+{
+    buffer_printf(out, "%s", bench->contender_count > 2 ? "the better of " : "");
+    for (size_t i = 1; i < bench->contender_count; i++)
+        buffer_printf(out, "%s%s", i > 1 ? " and " : "", bench->contenders[i].name);
+}
+
+void report_paragraph(struct buffer *out, const char *format, ...)
+{
+    char *text;
+    va_list values;
+    va_start(values, format);
+    REQUIRE(vasprintf(&text, format, values) >= 0);
+    va_end(values);
+    for (char *line = text, *space; strlen(line) > LINE_WIDTH && (space = memrchr(line, ' ', LINE_WIDTH + 1));
+         line = space + 1)
+        *space = '\n';
+    buffer_printf(out, "%s\n", text);
+    free(text);
+}
+
+static bool is_missed(const struct bench *bench, const struct figure *figure)
+{
+    const struct row *row = figure->row;
+    if (row->target_kind == OVER_PEERS)
+        return report_factor(bench, figure) < row->target;
+    double ours = samples_median(&figure->samples[0]);
+    return row->target_kind == AT_MOST ? ours > row->target : ours < row->target;
+}
+
+static void write_target(const struct bench *bench, const struct figure *figure, struct buffer *out)
+{
+    const struct row *row = figure->row;
+    if (row->target_kind == OVER_PEERS)
+        buffer_printf(out, " %gx", row->target);
+    else
+        buffer_printf(out, " at %s %g%s", row->target_kind == AT_MOST ? "most" : "least", row->target,
+                      unit_suffixes[row->unit]);
+    buffer_printf(out, "%s |", is_missed(bench, figure) ? ", **missed**" : "");
+}
+
+static void write_row(const struct bench *bench, const struct figure *figure, bool has_target,
+                      struct buffer *out)
 {
     const struct row *row = figure->row;
     buffer_printf(out, "| %s | `%s` |", row->label, row->name);
@@ -78,83 +133,86 @@ static bool write_row(const struct bench *bench, const struct figure *figure, st
             report_quantity(samples_median(&figure->samples[i]), row->unit, out);
         buffer_printf(out, " |");
     }
-    bool is_missed;
-    if (row->target_kind != OVER_PEERS) {
-        double ours = samples_median(&figure->samples[0]);
-        is_missed = row->target_kind == AT_MOST ? ours > row->target : ours < row->target;
-        buffer_printf(out, " | at %s %g%s", row->target_kind == AT_MOST ? "most" : "least", row->target,
-                      unit_suffixes[row->unit]);
-    } else {
-        double factor = report_factor(bench, figure);
-        is_missed = factor < row->target;
-        buffer_printf(out, " ");
-        if (!isnan(factor))
-            append_number(factor, out);
-        buffer_printf(out, "%s | %gx", isnan(factor) ? "" : "x", row->target);
-    }
-    buffer_printf(out, "%s |\n", is_missed ? ", **missed**" : "");
-    return is_missed;
+    buffer_printf(out, " ");
+    if (row->unit != RATIO)
+        report_times(report_factor(bench, figure), out);
+    buffer_printf(out, " |");
+    if (has_target)
+        write_target(bench, figure, out);
+    buffer_printf(out, "\n");
 }
 
-static void write_heading(const struct bench *bench, enum section section, struct buffer *out)
+static void write_columns(const struct bench *bench, bool has_targets, struct buffer *out)
 {
-    buffer_printf(out, "\n### %s\n\n| workload | row |", section_titles[section]);
+    buffer_printf(out, "\n| workload | row |");
     for (size_t i = 0; i < bench->contender_count; i++)
         buffer_printf(out, " %s |", bench->contenders[i].name);
-    buffer_printf(out, " factor | target |\n| --- | --- |");
-    for (size_t i = 0; i < bench->contender_count + 2; i++)
+    buffer_printf(out, " factor |%s\n| --- | --- |", has_targets ? " target |" : "");
+    for (size_t i = 0; i < bench->contender_count + 1 + has_targets; i++)
         buffer_printf(out, " ---: |");
     buffer_printf(out, "\n");
 }
 
-static void write_machine(struct buffer *out)
+static void write_section(const struct bench *bench, enum section section, bool has_targets,
+                          struct buffer *out)
 {
-    struct buffer processors = {0};
-    const char *model =
-        files_read("/proc/cpuinfo", &processors) ? strstr((char *)processors.data, "model name") : NULL;
-    model = model ? model + strcspn(model, ":") + strlen(": ") : "unknown model";
-    buffer_printf(out, "%ld cores (%.*s)", sysconf(_SC_NPROCESSORS_ONLN), (int)strcspn(model, "\n"), model);
-    buffer_free(&processors);
-}
-
-/* Returns the number of targets that are missed. */
-static size_t write_section(const struct bench *bench, enum section section, struct buffer *out)
-{
-    size_t written = 0, missed = 0;
-    struct buffer remarks = {0};
-    for (const struct figure *figure = bench->figures; figure < bench->figures + bench->figure_count;
+    struct buffer rows = {0}, by_data_set = {0};
+    for (const struct figure *figure = bench->figures; figure < bench->figures + bench->done_count;
          figure++) {
         if (figure->section != section)
             continue;
-        if (written++ == 0)
-            write_heading(bench, section, out);
-        missed += write_row(bench, figure, out);
-        buffer_append(&remarks, buffer_slice(&figure->remarks));
+        write_row(bench, figure, has_targets, &rows);
+        buffer_append(&by_data_set, buffer_slice(&figure->by_data_set));
     }
-    if (remarks.size > 0)
-        buffer_printf(out, "\n%.*s", (int)remarks.size, (const char *)remarks.data);
-    buffer_free(&remarks);
-    return missed;
+    if (rows.size > 0)
+        buffer_printf(out, "\n### %s\n", section_titles[section]);
+    /* The rows give only the worst of the data sets, to hold against a target. */
+    if (rows.size > 0 && (has_targets || by_data_set.size == 0)) {
+        write_columns(bench, has_targets, out);
+        buffer_append(out, buffer_slice(&rows));
+    }
+    if (by_data_set.size > 0)
+        buffer_printf(out,
+                      "\n| workload | data set | Venn | %s | Venn over CRoaring |\n| --- | --- | ---: | ---: "
+                      "| ---: |\n%.*s",
+                      (const char *)bench->library_name.data, (int)by_data_set.size,
+                      (const char *)by_data_set.data);
+    buffer_free(&rows);
+    buffer_free(&by_data_set);
 }
 
 void report_conditions(const struct bench *bench, struct buffer *out)
 {
-    buffer_printf(out, "Medians of %d rounds at scale %g, on ", bench->rounds, bench->scale);
-    write_machine(out);
-    buffer_printf(out, ".\n");
+    char date[sizeof "2000-01-01"] = "";
+    strftime(date, sizeof date, "%F", gmtime_r(&bench->date, &(struct tm){0}));
+    report_paragraph(out,
+                     "Venn %s was measured on %s, on %s. A figure is the median of %d round%s, but memory is "
+                     "measured once.",
+                     (const char *)bench->venn_version.data, date, bench->machine, bench->rounds,
+                     bench->rounds > 1 ? "s" : "");
+    if (bench->scale != 1)
+        buffer_printf(out, "The sizes were %g times those that the labels give.\n", bench->scale);
+}
+
+static void write_sections(const struct bench *bench, bool has_targets, struct buffer *out)
+{
+    report_conditions(bench, out);
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        write_section(bench, section, has_targets, out);
 }
 
 void report_markdown(const struct bench *bench, struct buffer *out)
 {
-    report_conditions(bench, out);
-    if (bench->figure_count == 0)
-        return;
-    buffer_printf(out, "Memory is measured once. A factor is over the better peer, and labels give the "
-                       "sizes at scale 1.\n");
-    size_t missed = 0;
-    for (enum section section = 0; section < SECTION_COUNT; section++)
-        missed += write_section(bench, section, out);
-    if (bench->contender_count > 1)
-        buffer_printf(out, "\n%zu of %zu targets are met.\n", bench->figure_count - missed,
-                      bench->figure_count);
+    write_sections(bench, true, out);
+    size_t met = 0;
+    for (size_t i = 0; i < bench->done_count; i++)
+        met += !is_missed(bench, &bench->figures[i]);
+    if (bench->contender_count > 1 && bench->done_count > 0)
+        buffer_printf(out, "\n%zu of %zu targets are met. A factor is over the better peer.\n", met,
+                      bench->done_count);
+}
+
+void report_for_manual(const struct bench *bench, struct buffer *out)
+{
+    write_sections(bench, false, out);
 }

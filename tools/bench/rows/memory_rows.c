@@ -1,10 +1,14 @@
 /* The growth of a new server's resident memory, divided by the members or the keys loaded. */
+#include "base/memory.h"
 #include "base/random.h"
+#include "base/require.h"
 #include "tools/bench/data/people.h"
 #include "tools/bench/data/shapes.h"
 #include "tools/bench/run/usage.h"
 #include "tools/bench/run/workload.h"
 #include "tools/harness/child.h"
+
+#include <pthread.h>
 
 enum {
     TRIM_MS = 1500, /* in which an idle server gives back its buffers */
@@ -19,14 +23,38 @@ struct shape {
     const struct collection *collection;
 };
 
+/* A thread sits out a server's idle time, so that the next server can be loaded meanwhile. */
+struct reading {
+    pthread_t thread;
+    double before, after; /* resident bytes */
+    uint64_t count;
+};
+
+static void *read_when_trimmed(void *argument)
+{
+    const struct trial *trial = argument;
+    struct reading *reading = trial->pending;
+    sleep_ms(TRIM_MS);
+    reading->after = usage_resident_bytes(trial);
+    return NULL;
+}
+
 static void measure_shape(struct trial *trial)
 {
     const struct shape *shape = trial->argument;
-    double before = usage_resident_bytes(trial);
-    uint64_t count = shape->load(trial, shape->collection);
+    struct reading *reading = trial->pending = memory_zeroed(1, sizeof *reading);
+    reading->before = usage_resident_bytes(trial);
+    reading->count = shape->load(trial, shape->collection);
     trial_settle(trial);
-    sleep_ms(TRIM_MS);
-    trial_record(trial, trial->rows[0].name, (usage_resident_bytes(trial) - before) / (double)count);
+    REQUIRE(pthread_create(&reading->thread, NULL, read_when_trimmed, trial) == 0);
+}
+
+static void finish_shape(struct trial *trial)
+{
+    struct reading *reading = trial->pending;
+    REQUIRE(pthread_join(reading->thread, NULL) == 0);
+    trial_record(trial, trial->rows[0].name, (reading->after - reading->before) / (double)reading->count);
+    memory_free(reading);
 }
 
 static uint64_t load_days(struct trial *trial, const struct collection *day)
@@ -89,7 +117,7 @@ static uint64_t load_profiles(struct trial *trial, const struct collection *name
 #define STEP(name, label, target, load, data, small)                                                         \
     {                                                                                                        \
         measure_shape, {{name, label, BYTES_EACH, target}}, NULL, &(const struct shape){load, data}, true,   \
-            small                                                                                            \
+            small, finish_shape                                                                              \
     }
 
 #define SHAPE(name, label, target, load, data) STEP("memory/" name, label, target, load, data, false)

@@ -162,8 +162,8 @@ static void measure_data_set(struct trial *trial, const struct data_set *data, d
         struct costs costs = i == BYTES ? measure_bytes(trial, data) : measure_time(trial, data, i);
         const char *unit = i == BYTES ? "kB" : "µs";
         worst[i] = fmax(worst[i], costs.venn / costs.roaring);
-        buffer_printf(&figure->remarks, "- `%s` on %s: %.2f %s against %.2f %s, or %.2f times\n",
-                      figure->row->name, data->name, costs.venn / 1000, unit, costs.roaring / 1000, unit,
+        buffer_printf(&figure->by_data_set, "| %s | %s | %.2f %s | %.2f %s | %.2f |\n", figure->row->label,
+                      data->name, costs.venn / 1000, unit, costs.roaring / 1000, unit,
                       costs.venn / costs.roaring);
     }
 }
@@ -176,7 +176,7 @@ static bool is_folder(const char *path)
 
 static void measure_data_sets(struct trial *trial)
 {
-    struct roaring roaring = roaring_load(trial->bench->croaring);
+    struct roaring roaring = roaring_load(trial->bench->croaring, &trial->bench->library_name);
     struct phrase paths = {0};
     integer_sets_list(trial->bench->integer_sets, &paths);
     double worst[FIGURE_COUNT] = {0};
@@ -187,8 +187,8 @@ static void measure_data_sets(struct trial *trial)
             continue;
         struct data_set data = load_data_set(trial, &roaring, path);
         measure_data_set(trial, &data, worst);
+        buffer_printf(&trial->bench->data_set_names, "%s%s", found++ ? ", " : "", data.name);
         free_data_set(&data);
-        found++;
     }
     if (found == 0)
         errx(EXIT_FAILURE, "%s should hold a folder for each data set", trial->bench->integer_sets);

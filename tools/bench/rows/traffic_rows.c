@@ -138,8 +138,7 @@ static void load_strings(struct trial *trial)
 #define SINGLE_WRITES(name, label, clients, count)                                                           \
     {                                                                                                        \
         measure_single_writes,                                                                               \
-            {{name, label, PER_SECOND, 1},                                                                   \
-             {name "-cpu", label ": server CPU a request", CPU_NANOSECONDS, 1.2}},                           \
+            {{name, label, PER_SECOND, 1}, {name "-cpu", label ": server CPU", CPU_NANOSECONDS, 1.2}},       \
             .argument = &(const struct writers)                                                              \
         {                                                                                                    \
             clients, count                                                                                   \
@@ -167,11 +166,11 @@ const struct workload write_workload = {
     SYNC_ALWAYS,
     .steps =
         {
-            SINGLE_WRITES("writes/sadd-1", "SADD, 1 client", 1, 6000),
-            SINGLE_WRITES("writes/sadd-50", "SADD, 50 clients", CLIENTS, 100000),
-            WRITE("writes/sadd-pipelined", "SADD, 50 clients, pipeline 32", 1.8, "SADD set " MEMBER, 1000000,
-                  "SCARD set"),
-            WRITE("writes/zadd-pipelined", "ZADD, 50 clients, pipeline 32", 2.5,
+            SINGLE_WRITES("writes/sadd-1", "SADD of numbered names, 1 client", 1, 6000),
+            SINGLE_WRITES("writes/sadd-50", "SADD of numbered names, 50 clients", CLIENTS, 100000),
+            WRITE("writes/sadd-pipelined", "SADD of numbered names, 50 clients, pipeline 32", 1.8,
+                  "SADD set " MEMBER, 1000000, "SCARD set"),
+            WRITE("writes/zadd-pipelined", "ZADD of numbered names, 50 clients, pipeline 32", 2.5,
                   "ZADD board __rand_int__ " MEMBER, 600000, "ZCARD board"),
         },
 };
@@ -181,13 +180,13 @@ const struct workload read_workload = {
     NO_PERSISTENCE,
     .steps =
         {
-            READ("reads/sismember", "SISMEMBER", 1.8, load_set, "SISMEMBER set " MEMBER, 600000,
-                 "SISMEMBER set user:%012d"),
-            READ("reads/zscore", "ZSCORE", 1.8, load_board, "ZSCORE board " MEMBER, 600000,
-                 "ZSCORE board user:%012d"),
-            READ("reads/zrank", "ZRANK", 2.5, load_board, "ZRANK board " MEMBER, 300000,
+            READ("reads/sismember", "SISMEMBER, 1.3M numbered names", 1.8, load_set, "SISMEMBER set " MEMBER,
+                 600000, "SISMEMBER set user:%012d"),
+            READ("reads/zscore", "ZSCORE, 1.3M numbered names", 1.8, load_board, "ZSCORE board " MEMBER,
+                 600000, "ZSCORE board user:%012d"),
+            READ("reads/zrank", "ZRANK, 1.3M numbered names", 2.5, load_board, "ZRANK board " MEMBER, 300000,
                  "ZRANK board user:%012d"),
-            READ("reads/zrangebyscore", "ZRANGEBYSCORE, 10 members", 3, load_board,
+            READ("reads/zrangebyscore", "ZRANGEBYSCORE, 10 of 1.3M numbered names", 3, load_board,
                  "ZRANGEBYSCORE board __rand_int__ +inf LIMIT 0 10", 150000,
                  "ZRANGEBYSCORE board %d +inf LIMIT 0 10", SCORE_RANGE),
         },

@@ -76,7 +76,7 @@ static bool receive_some(const struct writing *writing, struct writer *writer)
 
 double writers_run(const struct trial *trial, struct writers writers)
 {
-    REQUIRE(writers.clients <= MOST_WRITERS);
+    REQUIRE(writers.clients <= MOST_WRITERS && writers.count > 0);
     struct writing writing = prepare_writing(trial, writers);
     struct writer clients[MOST_WRITERS];
     int poller = epoll_create1(EPOLL_CLOEXEC);

@@ -77,6 +77,14 @@ bool bench_add_peer(struct bench *bench, const char *program)
     return runs;
 }
 
+static void note_version(struct trial *trial)
+{
+    struct slice version;
+    if (!response_info_field(trial_ask(trial, "INFO server"), "venn_version", &version))
+        version = SLICE("(version unknown)");
+    buffer_printf(&trial->bench->venn_version, "%.*s", (int)version.size, (const char *)version.data);
+}
+
 void bench_begin_trial(struct trial *trial, const struct workload *workload)
 {
     const struct bench *bench = trial->bench;
@@ -88,6 +96,8 @@ void bench_begin_trial(struct trial *trial, const struct workload *workload)
     if (flags)
         phrase_split(&trial->server->flags, flags);
     trial_restart(trial);
+    if (trial->is_venn && bench->venn_version.size == 0)
+        note_version(trial);
     if (workload->load)
         workload->load(trial);
     trial_settle(trial);
@@ -117,7 +127,12 @@ static void run_step(struct trial *trials, size_t count, const struct workload *
         for (struct trial *trial = trials; trial < trials + count; trial++) {
             trial->round = round;
             step->measure(trial);
-            trial_settle(trial);
+            if (!step->finish)
+                trial_settle(trial);
+        }
+        for (struct trial *trial = trials; trial < trials + count; trial++) {
+            if (step->finish)
+                step->finish(trial);
             if (trial->answers != trials[0].answers)
                 trial_fail(trial, "its answers differ from Venn's in %s", step->rows[0].name);
         }
@@ -135,7 +150,6 @@ static size_t wanted_rows(const struct bench *bench, const struct step *step)
 void bench_run(struct bench *bench)
 {
     int64_t start_ns = clock_steady_ns();
-    size_t done = 0;
     for (const struct workload *const *each = bench->workloads; *each; each++) {
         const struct workload *workload = *each;
         size_t count = workload->persistence == NO_PEERS ? 1 : bench->contender_count;
@@ -145,10 +159,11 @@ void bench_run(struct bench *bench)
         for (const struct step *step = workload->steps; step->measure; step++) {
             if (wanted_rows(bench, step) == 0)
                 continue;
-            fprintf(stderr, "[%3.0f s, row %zu of %zu] %s\n", milliseconds_since(start_ns) / 1000, done + 1,
-                    bench->figure_count, bench->figures[done].row->name);
+            fprintf(stderr, "[%3.0f s, row %zu of %zu] %s\n", milliseconds_since(start_ns) / 1000,
+                    bench->done_count + 1, bench->figure_count, bench->figures[bench->done_count].row->name);
             run_step(trials, count, workload, step);
-            done += wanted_rows(bench, step);
+            bench->done_count += wanted_rows(bench, step);
+            bench->on_progress(bench->progress_context);
         }
         for (size_t j = 0; j < count; j++)
             trial_end(&trials[j]);
@@ -160,7 +175,10 @@ void bench_free(struct bench *bench)
     for (size_t i = 0; i < bench->figure_count; i++) {
         for (size_t j = 0; j < bench->contender_count; j++)
             samples_free(&bench->figures[i].samples[j]);
-        buffer_free(&bench->figures[i].remarks);
+        buffer_free(&bench->figures[i].by_data_set);
     }
     memory_free(bench->figures);
+    buffer_free(&bench->venn_version);
+    buffer_free(&bench->library_name);
+    buffer_free(&bench->data_set_names);
 }

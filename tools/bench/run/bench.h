@@ -4,6 +4,8 @@
 #include "tools/bench/run/samples.h"
 #include "tools/bench/run/workload.h"
 
+#include <time.h>
+
 enum {
     MOST_CONTENDERS = 6,
     CONTENDER_NAME_SIZE = 40,
@@ -18,7 +20,7 @@ struct figure {
     const struct row *row;
     enum section section;
     struct samples samples[MOST_CONTENDERS];
-    struct buffer remarks; /* lines of Markdown for below its table */
+    struct buffer by_data_set; /* of a ROARING row: lines of a Markdown table */
 };
 
 struct bench {
@@ -30,8 +32,15 @@ struct bench {
     const char *directory;    /* for the servers' files */
     const char *integer_sets; /* a folder of data sets; may be NULL */
     const char *croaring;     /* the shared library to compare them with */
-    struct figure *figures;
-    size_t figure_count, figure_capacity;
+    struct figure *figures;   /* in the order of the run */
+    size_t figure_count, figure_capacity, done_count;
+    /* Called now and then, when more rows are done. */
+    void (*on_progress)(void *context);
+    void *progress_context;
+    /* What the reports tell of the run. The buffers are filled as it goes. */
+    time_t date;
+    const char *machine;
+    struct buffer venn_version, library_name, data_set_names;
 };
 
 /* Whether a row's name matches any of the globs, or starts with one and a slash; true if there is none. */

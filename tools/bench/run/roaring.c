@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <limits.h>
 #include <stdlib.h>
 
 static void *find(void *library, const char *name)
@@ -12,11 +13,22 @@ static void *find(void *library, const char *name)
     return function;
 }
 
-struct roaring roaring_load(const char *path)
+/* The library has no call that tells its version, but its file is named like libroaring.so.4.7.0. */
+static void append_name(void *library, struct buffer *name)
+{
+    Dl_info info;
+    char path[PATH_MAX];
+    bool is_found = dladdr(find(library, "roaring_bitmap_free"), &info) && realpath(info.dli_fname, path);
+    const char *ending = is_found ? strstr(strrchr(path, '/'), ".so.") : NULL;
+    buffer_printf(name, "CRoaring%s%s", ending ? " " : "", ending ? ending + strlen(".so.") : "");
+}
+
+struct roaring roaring_load(const char *path, struct buffer *name)
 {
     void *library = dlopen(path, RTLD_NOW);
     if (!library)
         errx(EXIT_FAILURE, "can't load CRoaring, which --croaring names: %s", dlerror());
+    append_name(library, name);
     return (struct roaring){
         .of_ptr = find(library, "roaring_bitmap_of_ptr"),
         .run_optimize = find(library, "roaring_bitmap_run_optimize"),

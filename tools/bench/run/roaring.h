@@ -1,9 +1,7 @@
 /* The CRoaring library, which is loaded when it is needed so that the benchmark builds without it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
 struct roaring_bitmap;
 
@@ -19,5 +17,6 @@ struct roaring {
     void (*free)(const struct roaring_bitmap *bitmap);
 };
 
-/* `path` is as dlopen takes it. A failure ends the program with a message. The library stays loaded. */
-struct roaring roaring_load(const char *path);
+/* `path` is as dlopen takes it. Appends "CRoaring" to `name`, and the version if the file's name has one. A
+ * failure ends the program with a message. The library stays loaded. */
+struct roaring roaring_load(const char *path, struct buffer *name);

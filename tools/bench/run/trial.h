@@ -12,7 +12,8 @@ struct trial {
     struct trial *replica;  /* while a step has one */
     const struct row *rows; /* of the step */
     const void *argument;
-    double scale; /* of the sizes */
+    void *pending; /* what a step's `measure` leaves for its `finish` */
+    double scale;  /* of the sizes */
     int round;
     uint64_t serial;  /* the last number that a scenario has put in a request */
     size_t queued;    /* requests whose replies are due */

@@ -66,6 +66,8 @@ struct step {
     const void *argument;                 /* trial->argument, for both */
     bool needs_new_server;                /* it is then measured once */
     bool is_small; /* its data has a tenth of the size, and its rows are among the SMALL_SIZES */
+    /* Waits for what `measure` has left going, once all servers have been measured; may be NULL. */
+    void (*finish)(struct trial *trial);
 };
 
 struct workload {

@@ -19,5 +19,5 @@ struct sweep_row {
 
 struct sweep {
     struct sweep_row *rows;
-    size_t count, capacity;
+    size_t count, capacity, done_count;
 };

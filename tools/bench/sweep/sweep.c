@@ -8,6 +8,10 @@
 
 #include <stdio.h>
 
+enum {
+    ROWS_BETWEEN_REPORTS = 10
+};
+
 /* A peer rewrites no AOF, and sends a snapshot without waiting for more replicas. */
 static const struct workload servers = {
     .persistence = SYNC_ALWAYS, .peer_flags = "--auto-aof-rewrite-percentage 0 --repl-diskless-sync-delay 0"};
@@ -98,6 +102,8 @@ void sweep_run(struct sweep *sweep, struct bench *bench)
             tools_measure(row, trials);
         else
             commands_measure(row, &dataset, trials);
+        if (++sweep->done_count % ROWS_BETWEEN_REPORTS == 0)
+            bench->on_progress(bench->progress_context);
     }
     for (size_t i = 0; i < bench->contender_count; i++)
         trial_end(&trials[i]);

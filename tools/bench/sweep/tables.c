@@ -8,6 +8,7 @@
 
 enum {
     SUMMARY_ROWS = 10,
+    SUMMARY_TOOLS = 3,
     SHOWN_REQUEST_SIZE = 72,
 };
 
@@ -32,7 +33,7 @@ static int compare_rows(const void *a, const void *b)
 static struct sweep ranked(const struct sweep *sweep, bool of_tools)
 {
     struct sweep part = {memory_zeroed(sweep->count, sizeof *part.rows)};
-    for (size_t i = 0; i < sweep->count; i++)
+    for (size_t i = 0; i < sweep->done_count; i++)
         if ((sweep->rows[i].tool != NULL) == of_tools)
             part.rows[part.count++] = sweep->rows[i];
     qsort(part.rows, part.count, sizeof *part.rows, compare_rows);
@@ -45,14 +46,6 @@ static void write_code(const char *text, struct buffer *out)
     for (size_t i = 0; text[i] && i < SHOWN_REQUEST_SIZE; i++)
         buffer_printf(out, "%s%c", text[i] == '|' ? "\\" : "", text[i]);
     buffer_printf(out, "%s`", strlen(text) > SHOWN_REQUEST_SIZE ? "..." : "");
-}
-
-static void write_factor(double factor, struct buffer *out)
-{
-    if (isnan(factor))
-        return;
-    report_quantity(factor, RATIO, out);
-    buffer_printf(out, "x");
 }
 
 static void write_row(const struct sweep_row *row, const struct bench *bench, struct buffer *out)
@@ -70,7 +63,7 @@ static void write_row(const struct sweep_row *row, const struct bench *bench, st
                             out);
     }
     buffer_printf(out, " | ");
-    write_factor(factor_of(row), out);
+    report_times(factor_of(row), out);
     buffer_printf(out, " |\n");
 }
 
@@ -89,22 +82,34 @@ static void write_rows(const struct sweep *part, size_t most, const struct bench
         write_row(&part->rows[i], bench, out);
 }
 
-static void write_mean(const char *title, const struct sweep *part, bool only_sets, struct buffer *out)
+struct mean {
+    size_t compared, behind;
+    double factor;
+};
+
+static struct mean mean_of(const struct sweep *part, bool only_sets)
 {
-    size_t compared = 0, behind = 0;
+    struct mean mean = {0};
     double logarithms = 0;
     for (const struct sweep_row *row = part->rows; row < part->rows + part->count; row++) {
         double factor = factor_of(row);
         if (isnan(factor) || (only_sets && !row->is_of_sets))
             continue;
-        compared++;
-        behind += factor < 1;
+        mean.compared++;
+        mean.behind += factor < 1;
         logarithms += log(factor);
     }
-    if (compared == 0)
+    mean.factor = exp(logarithms / (double)mean.compared);
+    return mean;
+}
+
+static void write_mean(const char *title, const struct sweep *part, bool only_sets, struct buffer *out)
+{
+    struct mean mean = mean_of(part, only_sets);
+    if (mean.compared == 0)
         return;
-    buffer_printf(out, "| %s | %zu | %zu | ", title, compared, behind);
-    write_factor(exp(logarithms / (double)compared), out);
+    buffer_printf(out, "| %s | %zu | %zu | ", title, mean.compared, mean.behind);
+    report_times(mean.factor, out);
     buffer_printf(out, " |\n");
 }
 
@@ -121,9 +126,9 @@ static void write_section(const struct sweep *sweep, const struct bench *bench, 
         write_mean("the tools, by the clock", &tools, false, out);
     }
     write_rows(&commands, is_whole ? SIZE_MAX : SUMMARY_ROWS, bench, out);
-    if (is_whole && tools.count > 0) {
+    if (tools.count > 0) {
         buffer_printf(out, "\n### The tools: time by the clock, worst first\n");
-        write_rows(&tools, SIZE_MAX, bench, out);
+        write_rows(&tools, is_whole ? SIZE_MAX : SUMMARY_TOOLS, bench, out);
     }
     memory_free(commands.rows);
     memory_free(tools.rows);
@@ -132,6 +137,21 @@ static void write_section(const struct sweep *sweep, const struct bench *bench, 
 void tables_summary(const struct sweep *sweep, const struct bench *bench, struct buffer *out)
 {
     write_section(sweep, bench, false, out);
+}
+
+void tables_headline(const struct sweep *sweep, struct buffer *out)
+{
+    struct sweep commands = ranked(sweep, false);
+    struct mean mean = mean_of(&commands, false);
+    buffer_printf(out, "| less CPU a command, over all commands | ");
+    report_times(mean.factor, out);
+    buffer_printf(out, ": the geometric mean of %zu workloads, on small keys and large ones | ",
+                  mean.compared);
+    report_times(factor_of(commands.rows), out);
+    buffer_printf(out, ": ");
+    write_code(commands.rows->request, out);
+    buffer_printf(out, " |\n");
+    memory_free(commands.rows);
 }
 
 void tables_whole(const struct sweep *sweep, const struct bench *bench, struct buffer *out)
