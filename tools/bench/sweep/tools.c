@@ -6,6 +6,7 @@
 #include "tools/harness/files.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -165,12 +166,23 @@ static void write_and_save(struct trial *trial, const struct dataset *dataset, c
     trial_settle(trial);
 }
 
+/* Even an idle server renames and removes files now and then. */
+static void run_while_frozen(struct trial *trial, const char *lines)
+{
+    pid_t server = trial->server->pid;
+    kill(server, SIGSTOP);
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)server, &(siginfo_t){0}, WSTOPPED | WEXITED | WNOWAIT));
+    run_lines(trial, lines);
+    kill(server, SIGCONT);
+}
+
 void tools_prepare(struct trial *trial, const struct dataset *dataset)
 {
     write_and_save(trial, dataset, "SADD @tags @tags.out");
     if (trial->is_venn) {
         trial->serial = (uint64_t)trial_info(trial, "log_last_lsn");
-        run_lines(trial, "venn-backup create @store @backup; cp -a @store @diverged");
+        run_lines(trial, "venn-backup create @store @backup");
+        run_while_frozen(trial, "cp -a @store @diverged");
         char *directory = scratch(trial, "diverged");
         struct trial former = start_in(trial, directory);
         write_and_save(&former, dataset, "INCR @counter");
