@@ -186,6 +186,7 @@ static void every_change_survives_a_crash(void **state)
         expect(client, "APPEND large end", "10003");
         expect(client, "BITFIELD bits SET u8 0 65 SET u8 #9000 66", "[0, 0]");
         expect(client, "BITOP NOT inverse bits", "9001");
+        expect(client, "BITOP ONE lone inverse bits bits", "9001");
         expect(client, "PFADD dense <names 5000>", "1");
         expect(client, "PFADD empty", "1");
         expect(client, "PFMERGE merged dense empty", "OK");
@@ -197,6 +198,7 @@ static void every_change_survives_a_crash(void **state)
         expect(client, "PEXPIRETIME n", "4102444800000");
         expect(client, "GETRANGE large 10000 -1", "end");
         expect(client, "BITCOUNT inverse", "72004");
+        expect(client, "BITCOUNT lone", "72004");
         expect(client, "STRLEN empty", "18");
         assert_int_equal(ask_integer(client, "PFCOUNT dense"), estimate);
         assert_int_equal(ask_integer(client, "PFCOUNT merged"), estimate);

@@ -155,6 +155,25 @@ static void judges_any_string(void **state)
     heap_destroy(space.heap);
 }
 
+static void a_remembered_count_goes_with_any_change(void **state)
+{
+    (void)state;
+    struct value_space space = space_create();
+    struct value string = value_empty(&space, VALUE_STRING);
+    hyperloglog_union_store(&(struct hyperloglog_union){.any_dense = true}, &string);
+    assert_int_equal(count_of(&string), 0);
+    hyperloglog_raise(&string, (struct hyperloglog_mark){9000, 40}, NULL);
+    assert_int_equal(count_of(&string), 1);
+    assert_int_equal(count_of(&string), 1);
+    string_write(&string, 100, SLICE("\1"), NULL);
+    assert_int_equal(count_of(&string), 2);
+    string_write(&string, DENSE_SIZE, SLICE("\0"), NULL);
+    uint64_t count;
+    assert_int_equal(hyperloglog_count(&string, &count), HYPERLOGLOG_FOREIGN);
+    value_destroy(&string, NULL);
+    heap_destroy(space.heap);
+}
+
 static void every_mark_has_an_element(void **state)
 {
     (void)state;
@@ -174,6 +193,7 @@ int main(void)
         cmocka_unit_test(crowded_registers_follow_the_model),
         cmocka_unit_test(has_the_same_bytes_and_count_as_redis),
         cmocka_unit_test(judges_any_string),
+        cmocka_unit_test(a_remembered_count_goes_with_any_change),
         cmocka_unit_test(every_mark_has_an_element),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

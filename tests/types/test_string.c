@@ -140,21 +140,26 @@ static void check_combinations(struct trial *trial)
     uint8_t bytes[2 * STRING_PAGE_SPAN];
     struct slice other = slice_of(bytes, below(trial, sizeof bytes)), own = buffer_slice(&trial->model);
     random_fill(&trial->space.random, bytes, other.size);
-    struct value sources[] = {value_copy(&trial->string, NULL), value_empty(&trial->space, VALUE_STRING)};
+    struct value sources[] = {value_copy(&trial->string, NULL), value_empty(&trial->space, VALUE_STRING),
+                              value_empty(&trial->space, VALUE_STRING)};
+    struct slice third = slice_of(bytes + 1, other.size / 2);
     string_assign(&sources[1], other, NULL);
+    string_assign(&sources[2], third, NULL);
     for (enum bitmap_operator how = BITMAP_AND; how < BITMAP_OPERATOR_LIMIT; how++) {
         struct buffer expected = {0};
         for (size_t i = 0; i < (how == BITMAP_NOT ? own.size : MAX(own.size, other.size)); i++) {
-            uint8_t a = byte_of(own, i), b = byte_of(other, i);
-            buffer_append_byte(&expected, (uint8_t[]){a & b, a | b, a ^ b, (uint8_t)~a}[how]);
+            unsigned a = byte_of(own, i), b = byte_of(other, i), c = byte_of(third, i);
+            unsigned results[] = {a & b & c,    a | b | c,    a ^ b ^ c,   ~a,
+                                  a & ~(b | c), ~a & (b | c), a & (b | c), (a ^ b ^ c) & ~(a & b & c)};
+            buffer_append_byte(&expected, (uint8_t)results[how]);
         }
-        struct value result = bitmap_combine(how, sources, how == BITMAP_NOT ? 1 : 2, NULL);
+        struct value result = bitmap_combine(how, sources, how == BITMAP_NOT ? 1 : COUNT_OF(sources), NULL);
         assert_holds(&result, buffer_slice(&expected));
         value_destroy(&result, NULL);
         buffer_free(&expected);
     }
-    value_destroy(&sources[0], NULL);
-    value_destroy(&sources[1], NULL);
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        value_destroy(&sources[i], NULL);
 }
 
 static void follows_the_model(void **state)

@@ -150,47 +150,35 @@ static void bitpos(struct call *call)
     }
 }
 
-/* Stops counting once it is plain that the work is heavy. */
-static uint64_t combining_work(struct call *call, const struct slice *keys, size_t count)
+/* False if the command was deferred or refused. */
+static bool may_combine(struct call *call, const struct slice *keys, size_t count)
 {
-    uint64_t each = KEY_WORK;
-    for (size_t i = 0; i < count && each * count < HEAVY_WORK; i++) {
-        struct value string;
-        if (transaction_read(call->transaction, keys[i], VALUE_STRING, &string) == STATUS_OK)
-            each = MAX(each, 2 * string_work(string_size(&string)));
-    }
-    return each * count;
-}
-
-static bool afford_combining(struct call *call, const struct slice *keys, size_t count)
-{
+    if (call_defer(call, count * KEY_WORK))
+        return false;
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++, job_spend(call->job, KEY_WORK)) {
         struct value string;
         if (transaction_read(call->transaction, keys[i], VALUE_STRING, &string) == STATUS_OK)
             longest = MAX(longest, string_size(&string));
     }
-    return call_afford(call, longest, 0);
+    return !call_defer(call, (count + 1) * string_work(longest)) && call_afford(call, longest, 0);
 }
 
 static void bitop(struct call *call)
 {
-    static const char *const names[] = {
-        [BITMAP_AND] = "AND",   [BITMAP_OR] = "OR",       [BITMAP_XOR] = "XOR",     [BITMAP_NOT] = "NOT",
-        [BITMAP_DIFF] = "DIFF", [BITMAP_DIFF1] = "DIFF1", [BITMAP_ANDOR] = "ANDOR", [BITMAP_ONE] = "ONE"};
     enum bitmap_operator how = BITMAP_AND;
-    while (how < COUNT_OF(names) && !slice_is(call->args[0], names[how]))
+    while (how < BITMAP_OPERATOR_LIMIT && !slice_is(call->args[0], bitmap_operator_name(how)))
         how++;
     const struct slice *sources = call->args + 2;
     size_t count = call->count - 2, size;
-    if (how == COUNT_OF(names))
+    if (how == BITMAP_OPERATOR_LIMIT)
         call_syntax_error(call);
     else if (how == BITMAP_NOT && count != 1)
         call_refuse(call, "BITOP NOT must be called with a single source key.");
     else if (how >= BITMAP_DIFF && how != BITMAP_ONE && count < 2)
-        call_refuse(call, "BITOP %s must be called with at least two source keys.", names[how]);
-    else if (!call_defer(call, combining_work(call, sources, count)) &&
-             afford_combining(call, sources, count) &&
+        call_refuse(call, "BITOP %s must be called with at least two source keys.",
+                    bitmap_operator_name(how));
+    else if (may_combine(call, sources, count) &&
              call_check(call,
                         engine_bitmap_combine(call->transaction, call->args[1], how, sources, count, &size)))
         reply_count(call->reply, size);

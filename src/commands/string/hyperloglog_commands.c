@@ -3,7 +3,7 @@
 #include "engine/changes/string_changes.h"
 
 enum {
-    ELEMENT_WORK = 100 /* a sparse one is searched from its start */
+    ELEMENT_WORK = 30 /* a sparse one is searched from its start */
 };
 
 static bool check(struct call *call, enum status status)

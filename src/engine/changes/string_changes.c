@@ -3,9 +3,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "engine/changes/edit.h"
-#include "engine/changes/key_changes.h"
 #include "engine/changes/replays_internal.h"
-#include "engine/changes/value_changes.h"
 
 enum {
     STEP_WORK = 10,
@@ -136,9 +134,7 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
         job_spend(transaction->job, STEP_WORK);
     }
     struct edit edit;
-    if (how >= BITMAP_OPERATOR_LIMIT) {
-        transaction_log_no_reads(transaction);
-    } else if (transaction_logs_ahead(transaction)) {
+    if (transaction_logs_ahead(transaction)) {
         open_any_type(&edit, transaction, key, OP_BITOP);
         edit_log_integer(&edit, how);
         log_keys(&edit, sources, count);
@@ -148,12 +144,6 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
     *size = string_size(&result);
     if (*size == 0)
         result = value_empty(transaction->space, VALUE_NONE);
-    if (how >= BITMAP_OPERATOR_LIMIT) {
-        if (*size > 0)
-            return engine_install(transaction, key, &result, 0);
-        engine_delete(transaction, key);
-        return STATUS_OK;
-    }
 
     open_any_type(&edit, transaction, key, OP_BITOP);
     if (*size > 0 || edit.existed) {
@@ -200,7 +190,8 @@ static bool raise_and_log(struct edit *edit, struct hyperloglog_mark mark)
         return false;
     /* The sparse form is searched from its start. */
     size_t size = string_size(&edit->value);
-    transaction_add_replay_cost(edit->transaction, size < HYPERLOGLOG_SEARCHED_SIZE ? size / 4 : STEP_WORK);
+    transaction_add_replay_cost(edit->transaction,
+                                STEP_WORK + (size < HYPERLOGLOG_SEARCHED_SIZE ? string_work(size) : 0));
     edit_log_integer(edit, mark.index);
     edit_log_integer(edit, mark.rank);
     return true;
@@ -260,8 +251,13 @@ enum status transaction_hyperloglog_count(struct transaction *transaction, const
                                           size_t count, uint64_t *estimate)
 {
     struct value string;
-    if (count == 1 && transaction_read(transaction, keys[0], VALUE_STRING, &string) == STATUS_OK)
-        return status_of(hyperloglog_count(&string, estimate));
+    if (count == 1) {
+        enum status status = transaction_read(transaction, keys[0], VALUE_STRING, &string);
+        *estimate = 0;
+        if (status == STATUS_OK)
+            return status_of(hyperloglog_count(&string, estimate));
+        return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+    }
     struct hyperloglog_union all = {0};
     enum status status = unite(transaction, keys, count, &all);
     *estimate = hyperloglog_union_count(&all);

@@ -1,7 +1,7 @@
 #include "types/string/bitmap.h"
 
-#include "base/bytes.h"
-#include "structures/kernels/kernel.h"
+#include "base/prefetch.h"
+#include "structures/kernels/byte_kernel.h"
 
 typedef __int128 wide_integer;
 typedef unsigned __int128 wide_bits;
@@ -22,19 +22,6 @@ static unsigned bits_after(uint64_t position)
     return 0x7fU >> position % 8;
 }
 
-static uint64_t count_ones(struct slice bytes)
-{
-    uint64_t ones = 0;
-    size_t i = 0;
-    for (uint64_t aligned[BITMAP_WORDS]; i + sizeof aligned <= bytes.size; i += sizeof aligned)
-        ones += kernel_fastest()->count(memcpy(aligned, bytes.data + i, sizeof aligned));
-    for (; i + sizeof(uint64_t) <= bytes.size; i += sizeof(uint64_t))
-        ones += (uint64_t)__builtin_popcountll(load_u64(bytes.data + i));
-    for (; i < bytes.size; i++)
-        ones += (uint64_t)__builtin_popcount(bytes.data[i]);
-    return ones;
-}
-
 struct counting {
     const struct value *string;
     size_t start;
@@ -47,7 +34,7 @@ static void count_range(void *context, uint64_t from, uint64_t to, struct job *j
     uint64_t ones = 0;
     for (size_t offset = counting->start + from, end = counting->start + to; offset < end;) {
         struct slice piece = string_piece(counting->string, offset, end);
-        ones += count_ones(piece);
+        ones += byte_kernel_fastest()->count_ones(piece.data, piece.size);
         offset += piece.size;
         job_spend(job, string_work(piece.size));
     }
@@ -64,28 +51,17 @@ uint64_t bitmap_count(const struct value *string, uint64_t first, uint64_t last,
            (uint64_t)__builtin_popcount(byte_at(string, last) & bits_after(last));
 }
 
-/* How many leading bytes equal `filler`, which is all zeros or all ones. */
-static size_t span_of(struct slice bytes, uint64_t filler)
-{
-    size_t i = 0;
-    while (i + sizeof filler <= bytes.size && load_u64(bytes.data + i) == filler)
-        i += sizeof filler;
-    while (i < bytes.size && bytes.data[i] == (uint8_t)filler)
-        i++;
-    return i;
-}
-
 int64_t bitmap_find(const struct value *string, bool bit, uint64_t first, uint64_t last, struct job *job)
 {
-    uint64_t filler = bit ? 0 : UINT64_MAX;
+    uint8_t filler = bit ? 0 : UINT8_MAX;
     size_t offset = first / 8, end = last / 8 + 1;
-    unsigned matches = (byte_at(string, first) ^ (uint8_t)filler) & ~bits_before(first);
+    unsigned matches = (byte_at(string, first) ^ filler) & ~bits_before(first);
     while (!matches) {
         if (offset + 1 == end)
             return -1;
         struct slice piece = string_piece(string, offset + 1, end);
-        size_t skipped = MIN(span_of(piece, filler), piece.size - 1);
-        matches = piece.data[skipped] ^ (uint8_t)filler;
+        size_t skipped = byte_kernel_fastest()->span(piece.data, piece.size - 1, filler);
+        matches = piece.data[skipped] ^ filler;
         offset += skipped + 1;
         job_spend(job, string_work(skipped));
     }
@@ -93,53 +69,84 @@ int64_t bitmap_find(const struct value *string, bool bit, uint64_t first, uint64
     return position <= last ? (int64_t)position : -1;
 }
 
-static void combine_words(enum bitmap_operator how, uint64_t *restrict result, const uint64_t *restrict other,
-                          size_t count)
+const char *bitmap_operator_name(enum bitmap_operator how)
 {
-    if (how == BITMAP_AND) {
-        for (size_t i = 0; i < count; i++)
-            result[i] &= other[i];
-    } else if (how == BITMAP_OR) {
-        for (size_t i = 0; i < count; i++)
-            result[i] |= other[i];
-    } else {
-        for (size_t i = 0; i < count; i++)
-            result[i] ^= other[i];
-    }
+    static const char *const names[BITMAP_OPERATOR_LIMIT] = {
+        [BITMAP_AND] = "AND",   [BITMAP_OR] = "OR",       [BITMAP_XOR] = "XOR",     [BITMAP_NOT] = "NOT",
+        [BITMAP_DIFF] = "DIFF", [BITMAP_DIFF1] = "DIFF1", [BITMAP_ANDOR] = "ANDOR", [BITMAP_ONE] = "ONE"};
+    return names[how];
 }
 
-/* Goes from the last source to the first, noting the bits that were seen once or more, and twice or more. */
-static void select_words(enum bitmap_operator how, const struct value *sources, size_t count, size_t offset,
-                         size_t size, uint64_t *result, struct job *job)
+/* The sources are combined one page's span at a time, which stays in the nearest cache. */
+struct combining {
+    const struct byte_kernel *kernel;
+    struct job *job;
+    size_t offset, size;
+    _Alignas(CACHE_LINE) uint8_t result[STRING_PAGE_SPAN];
+    uint8_t padded[STRING_PAGE_SPAN];
+    uint8_t twice[STRING_PAGE_SPAN];
+    uint8_t shared[STRING_PAGE_SPAN];
+};
+
+/* A source's bytes of the span: where they lie if that has them all, and else in `room`. */
+static const uint8_t *span_of(struct combining *combining, const struct value *source, uint8_t *room)
 {
-    uint64_t word[STRING_PAGE_SPAN / sizeof(uint64_t)], twice[COUNT_OF(word)];
-    size_t words = size / sizeof(uint64_t);
-    memset(result, 0, size);
-    memset(twice, 0, size);
-    for (size_t source = count; source-- > 0;) {
-        string_read(&sources[source], offset, size, (uint8_t *)word, job);
-        for (size_t i = 0; i < words; i++) {
-            uint64_t seen = result[i];
-            twice[i] |= seen & word[i];
-            result[i] = source > 0            ? seen | word[i]
-                        : how == BITMAP_DIFF  ? word[i] & ~seen
-                        : how == BITMAP_DIFF1 ? seen & ~word[i]
-                        : how == BITMAP_ANDOR ? seen & word[i]
-                                              : (seen | word[i]) & ~twice[i];
-        }
-    }
+    job_spend(combining->job, string_work(combining->size));
+    struct slice piece = string_piece(source, combining->offset, combining->offset + combining->size);
+    if (piece.size == combining->size)
+        return piece.data;
+    string_read(source, combining->offset, combining->size, room, NULL);
+    return room;
 }
 
-static void fold_words(enum bitmap_operator how, const struct value *sources, size_t count, size_t offset,
-                       size_t size, uint64_t *result, struct job *job)
+static const uint8_t *apply(struct combining *combining, enum set_operator operation, const uint8_t *left,
+                            const uint8_t *right)
 {
-    uint64_t other[STRING_PAGE_SPAN / sizeof(uint64_t)];
-    /* Starting from all ones makes NOT an XOR, and gives AND its identity. */
-    memset(result, how == BITMAP_AND || how == BITMAP_NOT ? 0xff : 0, size);
-    for (size_t i = 0; i < count; i++) {
-        string_read(&sources[i], offset, size, (uint8_t *)other, job);
-        combine_words(how, result, other, size / sizeof(uint64_t));
+    combining->kernel->combine(operation, left, right, combining->result, combining->size);
+    return combining->result;
+}
+
+static const uint8_t *fold(struct combining *combining, enum set_operator operation,
+                           const struct value *sources, size_t count)
+{
+    if (count == 0)
+        return memset(combining->result, 0, combining->size);
+    const uint8_t *folded = span_of(combining, &sources[0], combining->result);
+    for (size_t i = 1; i < count; i++)
+        folded = apply(combining, operation, folded, span_of(combining, &sources[i], combining->padded));
+    return folded;
+}
+
+/* The bits that an odd number of sources have, less those that were seen a second time. */
+static const uint8_t *in_just_one(struct combining *combining, const struct value *sources, size_t count)
+{
+    const struct byte_kernel *kernel = combining->kernel;
+    const uint8_t *odd = span_of(combining, &sources[0], combining->result);
+    memset(combining->twice, 0, combining->size);
+    for (size_t i = 1; i < count; i++) {
+        const uint8_t *next = span_of(combining, &sources[i], combining->padded);
+        kernel->combine(SET_INTERSECTION, odd, next, combining->shared, combining->size);
+        kernel->combine(SET_UNION, combining->twice, combining->shared, combining->twice, combining->size);
+        odd = apply(combining, SET_SYMMETRIC_DIFFERENCE, odd, next);
     }
+    return apply(combining, SET_DIFFERENCE, odd, combining->twice);
+}
+
+static const uint8_t *combine_span(struct combining *combining, enum bitmap_operator how,
+                                   const struct value *sources, size_t count)
+{
+    static const enum set_operator operations[] = {
+        [BITMAP_AND] = SET_INTERSECTION,         [BITMAP_OR] = SET_UNION,
+        [BITMAP_XOR] = SET_SYMMETRIC_DIFFERENCE, [BITMAP_NOT] = SET_DIFFERENCE,
+        [BITMAP_DIFF] = SET_DIFFERENCE,          [BITMAP_DIFF1] = SET_DIFFERENCE,
+        [BITMAP_ANDOR] = SET_INTERSECTION};
+    if (how == BITMAP_ONE)
+        return in_just_one(combining, sources, count);
+    if (how != BITMAP_NOT && how != BITMAP_DIFF1 && how != BITMAP_ANDOR)
+        return fold(combining, operations[how], sources, count);
+    const uint8_t *others = how == BITMAP_NOT ? memset(combining->result, UINT8_MAX, combining->size)
+                                              : fold(combining, SET_UNION, sources + 1, count - 1);
+    return apply(combining, operations[how], others, span_of(combining, &sources[0], combining->padded));
 }
 
 struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,
@@ -150,12 +157,13 @@ struct value bitmap_combine(enum bitmap_operator how, const struct value *source
         size = MAX(size, string_size(&sources[i]));
 
     struct value result = value_empty(sources[0].space, VALUE_STRING);
-    uint64_t combined[STRING_PAGE_SPAN / sizeof(uint64_t)];
-    for (size_t offset = 0; offset < size; offset += sizeof combined) {
-        size_t step = MIN(size - offset, sizeof combined), whole = roundup(step, sizeof(uint64_t));
-        (how < BITMAP_OPERATOR_LIMIT ? fold_words : select_words)(how, sources, count, offset, whole,
-                                                                  combined, job);
-        string_write(&result, offset, slice_of(combined, step), job);
+    struct combining combining;
+    combining.kernel = byte_kernel_fastest();
+    combining.job = job;
+    for (combining.offset = 0; combining.offset < size; combining.offset += combining.size) {
+        combining.size = MIN(size - combining.offset, STRING_PAGE_SPAN);
+        const uint8_t *bytes = combine_span(&combining, how, sources, count);
+        string_write(&result, combining.offset, slice_of(bytes, combining.size), job);
     }
     return result;
 }

@@ -15,14 +15,16 @@ enum bitmap_operator {
     BITMAP_AND = 0,
     BITMAP_OR = 1,
     BITMAP_XOR = 2,
-    BITMAP_NOT = 3, /* of one source */
+    BITMAP_NOT = 3,   /* of one source */
+    BITMAP_DIFF = 4,  /* in the first source and in no other */
+    BITMAP_DIFF1 = 5, /* in some other source and not in the first */
+    BITMAP_ANDOR = 6, /* in the first source and in some other */
+    BITMAP_ONE = 7,   /* in exactly one source */
     BITMAP_OPERATOR_LIMIT,
-    /* Never stored: the log holds their results. */
-    BITMAP_DIFF = BITMAP_OPERATOR_LIMIT, /* in the first source and in no other */
-    BITMAP_DIFF1,                        /* in some other source and not in the first */
-    BITMAP_ANDOR,                        /* in the first source and in some other */
-    BITMAP_ONE,                          /* in exactly one source */
 };
+
+/* As BITOP spells it. */
+const char *bitmap_operator_name(enum bitmap_operator how);
 
 /* An owning string as long as the longest of one or more sources. */
 struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,

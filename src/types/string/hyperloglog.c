@@ -1,6 +1,7 @@
 #include "types/string/hyperloglog.h"
 
 #include "base/bytes.h"
+#include "structures/kernels/byte_kernel.h"
 
 #include <math.h>
 
@@ -15,20 +16,20 @@ enum {
     SPARSE = 1,
 
     INDEX_BITS = 14,
-    RANK_BITS = 6,
-    RANK_MASK = (1 << RANK_BITS) - 1,
-    DENSE_SIZE = HEADER_SIZE + HYPERLOGLOG_REGISTERS * RANK_BITS / 8,
+    RANK_MASK = (1 << REGISTER_BITS) - 1,
+    DENSE_SIZE = HEADER_SIZE + DENSE_REGISTERS_SIZE,
+    DENSE_ROOM = DENSE_SIZE + DENSE_REGISTERS_TAIL,
 
-    RUN_OF_RANK = 0x80,
-    RUN_OF_MANY_ZEROS = 0x40,
     FEW_ZEROS_MAX = 64,
     RANK_RUN_MAX = 4,
-    SPARSE_RANK_MAX = 32,
     RUN_MAX_SIZE = 2,
     SPARSE_GROWTH_LIMIT = 3000, /* where Redis, by default, turns dense */
     LARGEST_SIZE = HEADER_SIZE + HYPERLOGLOG_REGISTERS * RUN_MAX_SIZE,
-    RUNS_REJOINED = 5, /* how far Redis looks for runs to join after a split */
+    RUNS_REJOINED = 5,    /* how far Redis looks for runs to join after a split */
+    SEARCHED_A_UNIT = 32, /* bytes of runs, in one of job_spend's units */
 };
+
+_Static_assert((int)HYPERLOGLOG_REGISTERS == REGISTER_COUNT, "the kernels take all the registers");
 
 #define MAGIC SLICE("HYLL")
 
@@ -73,22 +74,6 @@ struct slice hyperloglog_element_for(struct hyperloglog_mark mark, uint8_t room[
     return slice_of(room, sizeof word);
 }
 
-/* Neighbouring registers that hold one rank, and the bytes that say so. */
-struct run {
-    size_t length;
-    size_t size;
-    uint8_t rank;
-};
-
-static struct run load_run(const uint8_t *at)
-{
-    if (*at & RUN_OF_RANK)
-        return (struct run){(*at & 3U) + 1, 1, (uint8_t)((*at >> 2 & 31) + 1)};
-    if (*at & RUN_OF_MANY_ZEROS)
-        return (struct run){((at[0] & 63U) << 8 | at[1]) + 1, 2, 0};
-    return (struct run){*at + 1U, 1, 0};
-}
-
 /* Writes nothing for an empty run. Returns the end of what it wrote. */
 static uint8_t *store_run(uint8_t *at, unsigned rank, size_t length)
 {
@@ -114,71 +99,79 @@ static void store_header(uint8_t *bytes, uint8_t encoding)
 static bool read_header(const struct value *string, uint8_t header[HEADER_SIZE])
 {
     size_t size = string_size(string);
-    string_read(string, 0, HEADER_SIZE, header, NULL);
+    struct slice start = string_piece(string, 0, HEADER_SIZE);
+    if (start.size == HEADER_SIZE)
+        memcpy(header, start.data, HEADER_SIZE);
+    else
+        string_read(string, 0, HEADER_SIZE, header, NULL);
     return size >= HEADER_SIZE && slice_equal(slice_of(header, MAGIC.size), MAGIC) &&
            (header[ENCODING_AT] == SPARSE || (header[ENCODING_AT] == DENSE && size == DENSE_SIZE));
 }
 
-/* Checks the runs and, unless `ranks` is NULL, raises those to them. */
-static enum hyperloglog_verdict walk_sparse(const struct value *string, uint8_t *ranks)
+static struct slice runs_of(struct slice sparse)
 {
-    size_t size = string_size(string), index = 0, at = HEADER_SIZE;
-    if (size > LARGEST_SIZE)
+    return slice_of(sparse.data + HEADER_SIZE, sparse.size - HEADER_SIZE);
+}
+
+/* Checks the runs. If they are sound it fills `sums`, and raises `ranks` to them; either may be NULL. */
+static enum hyperloglog_verdict walk_runs(struct slice runs, struct register_sums *sums, uint8_t *ranks)
+{
+    struct run_place end = byte_kernel_fastest()->pass_runs(runs.data, runs.size, REGISTER_COUNT, sums);
+    if (end.offset != runs.size || end.index != REGISTER_COUNT)
         return HYPERLOGLOG_CORRUPT;
-    uint8_t bytes[LARGEST_SIZE + 1]; /* a run that is cut short reads one more */
-    string_read(string, 0, size + 1, bytes, NULL);
-    while (at < size) {
-        struct run run = load_run(bytes + at);
-        if (index + run.length > HYPERLOGLOG_REGISTERS)
-            return HYPERLOGLOG_CORRUPT;
-        if (ranks && run.rank)
-            for (size_t i = index; i < index + run.length; i++)
-                ranks[i] = MAX(ranks[i], run.rank);
-        index += run.length;
+    for (size_t at = 0; ranks && at < runs.size;) {
+        struct register_run run = register_run_load(runs.data + at);
+        for (size_t i = 0; run.rank && i < run.length; i++)
+            ranks[i] = MAX(ranks[i], run.rank);
+        ranks += run.length;
         at += run.size;
     }
-    return at == size && index == HYPERLOGLOG_REGISTERS ? HYPERLOGLOG_SOUND : HYPERLOGLOG_CORRUPT;
+    return HYPERLOGLOG_SOUND;
 }
 
-/* Four registers fill three bytes. */
+NOT_INLINED static enum hyperloglog_verdict walk_paged_runs(const struct value *string,
+                                                            struct register_sums *sums, uint8_t *ranks)
+{
+    uint8_t bytes[LARGEST_SIZE];
+    size_t size = string_size(string);
+    if (size > sizeof bytes)
+        return HYPERLOGLOG_CORRUPT;
+    string_read(string, 0, size, bytes, NULL);
+    return walk_runs(runs_of(slice_of(bytes, size)), sums, ranks);
+}
+
+static enum hyperloglog_verdict walk_sparse(const struct value *string, struct register_sums *sums,
+                                            uint8_t *ranks)
+{
+    return string->object ? walk_paged_runs(string, sums, ranks)
+                          : walk_runs(runs_of(string->flat), sums, ranks);
+}
+
 static void merge_dense(const struct value *string, uint8_t *ranks)
 {
-    uint8_t bytes[DENSE_SIZE + 1];
+    uint8_t bytes[DENSE_ROOM];
     string_read(string, 0, sizeof bytes, bytes, NULL);
-    const uint8_t *at = bytes + HEADER_SIZE;
-    uint8_t unpacked[HYPERLOGLOG_REGISTERS];
-    for (size_t i = 0; i < HYPERLOGLOG_REGISTERS; i += 4, at += 3) {
-        uint32_t four = load_u32(at);
-        store_u32(unpacked + i,
-                  (four & 0x3f) | (four << 2 & 0x3f00) | (four << 4 & 0x3f0000) | (four << 6 & 0x3f000000));
-    }
-    for (size_t i = 0; i < HYPERLOGLOG_REGISTERS; i++)
-        ranks[i] = MAX(ranks[i], unpacked[i]);
+    byte_kernel_fastest()->merge_dense(bytes + HEADER_SIZE, ranks);
 }
 
-static void pack_dense(const uint8_t *ranks, uint8_t bytes[DENSE_SIZE])
+static void pack_dense(const uint8_t *ranks, uint8_t bytes[DENSE_ROOM])
 {
     store_header(bytes, DENSE);
-    uint8_t *at = bytes + HEADER_SIZE;
-    for (size_t i = 0; i < HYPERLOGLOG_REGISTERS; i += 4, at += 3) {
-        uint32_t four = 0;
-        for (size_t j = 0; j < 4; j++)
-            four |= (uint32_t)ranks[i + j] << RANK_BITS * j;
-        memcpy(at, &four, 3);
-    }
+    byte_kernel_fastest()->pack_dense(ranks, bytes + HEADER_SIZE);
 }
 
 /* Returns the size, or 0 if the registers need the dense form. */
-static size_t pack_sparse(const uint8_t *ranks, uint8_t bytes[DENSE_SIZE])
+static size_t pack_sparse(const uint8_t *ranks, uint8_t bytes[DENSE_ROOM])
 {
+    const struct byte_kernel *kernel = byte_kernel_fastest();
     store_header(bytes, SPARSE);
     uint8_t *at = bytes + HEADER_SIZE;
-    for (size_t i = 0, length; i < HYPERLOGLOG_REGISTERS; i += length) {
-        size_t longest = MIN(HYPERLOGLOG_REGISTERS - i, ranks[i] ? RANK_RUN_MAX : HYPERLOGLOG_REGISTERS);
-        for (length = 1; length < longest && ranks[i + length] == ranks[i];)
+    for (size_t i = 0, length; i < REGISTER_COUNT; i += length) {
+        length = ranks[i] ? 1 : kernel->span(ranks + i, REGISTER_COUNT - i, 0);
+        while (length < MIN(REGISTER_COUNT - i, RANK_RUN_MAX) && ranks[i + length] == ranks[i])
             length++;
         at = store_run(at, ranks[i], length);
-        if (ranks[i] > SPARSE_RANK_MAX || at - bytes > SPARSE_GROWTH_LIMIT)
+        if (ranks[i] > RUN_MAX_RANK || at - bytes > SPARSE_GROWTH_LIMIT)
             return 0;
     }
     return (size_t)(at - bytes);
@@ -189,7 +182,7 @@ enum hyperloglog_verdict hyperloglog_examine(const struct value *string)
     uint8_t header[HEADER_SIZE];
     if (!read_header(string, header))
         return HYPERLOGLOG_FOREIGN;
-    return header[ENCODING_AT] == DENSE ? HYPERLOGLOG_SOUND : walk_sparse(string, NULL);
+    return header[ENCODING_AT] == DENSE ? HYPERLOGLOG_SOUND : walk_sparse(string, NULL, NULL);
 }
 
 void hyperloglog_start(struct value *string)
@@ -202,9 +195,9 @@ void hyperloglog_start(struct value *string)
 
 static bool raise_dense(struct value *string, struct hyperloglog_mark mark)
 {
-    size_t at = HEADER_SIZE + (size_t)mark.index * RANK_BITS / 8;
-    unsigned shift = mark.index * RANK_BITS % 8U;
-    size_t size = shift + RANK_BITS > 8 ? 2 : 1;
+    size_t at = HEADER_SIZE + (size_t)mark.index * REGISTER_BITS / 8;
+    unsigned shift = mark.index * REGISTER_BITS % 8U;
+    size_t size = shift + REGISTER_BITS > 8 ? 2 : 1;
     uint8_t bytes[2] = {0};
     string_read(string, at, size, bytes, NULL);
     unsigned window = load_u16(bytes), old = window >> shift & RANK_MASK;
@@ -215,21 +208,21 @@ static bool raise_dense(struct value *string, struct hyperloglog_mark mark)
     return true;
 }
 
-static void make_dense(struct value *string)
+NOT_INLINED static void make_dense(struct value *string)
 {
-    uint8_t ranks[HYPERLOGLOG_REGISTERS] = {0}, bytes[DENSE_SIZE];
-    walk_sparse(string, ranks);
+    uint8_t ranks[HYPERLOGLOG_REGISTERS] = {0}, bytes[DENSE_ROOM];
+    walk_sparse(string, NULL, ranks);
     pack_dense(ranks, bytes);
-    string_write(string, 0, slice_of(bytes, sizeof bytes), NULL);
+    string_write(string, 0, slice_of(bytes, DENSE_SIZE), NULL);
 }
 
 static void rejoin_runs(struct value *string, size_t at)
 {
     for (size_t step = 0; step < RUNS_REJOINED; step++) {
-        struct run run = load_run(string->flat.data + at);
+        struct register_run run = register_run_load(string->flat.data + at);
         if (at + run.size == string->flat.size)
             return;
-        struct run next = load_run(string->flat.data + at + run.size);
+        struct register_run next = register_run_load(string->flat.data + at + run.size);
         if (run.rank && run.rank == next.rank && run.length + next.length <= RANK_RUN_MAX)
             store_run(value_splice(string, at, 2, 1) + at, run.rank, run.length + next.length);
         else
@@ -237,17 +230,20 @@ static void rejoin_runs(struct value *string, size_t at)
     }
 }
 
+/* The start of the run that holds a register. */
+static struct run_place find_run(const struct value *string, size_t index)
+{
+    struct slice runs = runs_of(string->flat);
+    struct run_place place = byte_kernel_fastest()->pass_runs(runs.data, runs.size, index, NULL);
+    return (struct run_place){HEADER_SIZE + place.offset, place.index};
+}
+
 static bool raise_sparse(struct value *string, struct hyperloglog_mark mark, struct job *job)
 {
-    size_t at = HEADER_SIZE, previous = at, first = 0;
-    struct run run = load_run(string->flat.data + at);
-    while (first + run.length <= mark.index) {
-        first += run.length;
-        previous = at;
-        at += run.size;
-        run = load_run(string->flat.data + at);
-    }
-    job_spend(job, at / 4);
+    struct run_place place = find_run(string, mark.index);
+    size_t at = place.offset, first = place.index;
+    struct register_run run = register_run_load(string->flat.data + at);
+    job_spend(job, at / SEARCHED_A_UNIT);
     if (run.rank >= mark.rank)
         return false;
 
@@ -256,11 +252,12 @@ static bool raise_sparse(struct value *string, struct hyperloglog_mark mark, str
     end = store_run(end, mark.rank, 1);
     end = store_run(end, run.rank, first + run.length - mark.index - 1);
     size_t size = (size_t)(end - split);
-    if (mark.rank > SPARSE_RANK_MAX ||
+    if (mark.rank > RUN_MAX_RANK ||
         (size > run.size && string->flat.size + size - run.size > SPARSE_GROWTH_LIMIT)) {
         make_dense(string);
         return raise_dense(string, mark);
     }
+    size_t previous = first ? find_run(string, first - 1).offset : at;
     memcpy(value_splice(string, at, run.size, size) + at, split, size);
     rejoin_runs(string, previous);
     return true;
@@ -272,7 +269,7 @@ bool hyperloglog_widen(const struct value *string, struct value *dense)
     if (!string->object || !read_header(string, header) || header[ENCODING_AT] == DENSE)
         return false;
     struct hyperloglog_union all = {.any_dense = true};
-    walk_sparse(string, all.ranks);
+    walk_sparse(string, NULL, all.ranks);
     *dense = value_empty(string->space, VALUE_STRING);
     hyperloglog_union_store(&all, dense);
     return true;
@@ -281,7 +278,7 @@ bool hyperloglog_widen(const struct value *string, struct value *dense)
 bool hyperloglog_raise(struct value *string, struct hyperloglog_mark mark, struct job *job)
 {
     uint8_t header[HEADER_SIZE];
-    string_read(string, 0, HEADER_SIZE, header, job);
+    read_header(string, header);
     bool rose = header[ENCODING_AT] == DENSE ? raise_dense(string, mark) : raise_sparse(string, mark, job);
     if (rose && !(header[STALE_AT] & STALE)) {
         header[STALE_AT] |= STALE;
@@ -296,7 +293,7 @@ enum hyperloglog_verdict hyperloglog_union_add(struct hyperloglog_union *all, co
     if (!read_header(string, header))
         return HYPERLOGLOG_FOREIGN;
     if (header[ENCODING_AT] == SPARSE)
-        return walk_sparse(string, all->ranks);
+        return walk_sparse(string, NULL, all->ranks);
     all->any_dense = true;
     merge_dense(string, all->ranks);
     return HYPERLOGLOG_SOUND;
@@ -304,11 +301,11 @@ enum hyperloglog_verdict hyperloglog_union_add(struct hyperloglog_union *all, co
 
 void hyperloglog_union_store(const struct hyperloglog_union *all, struct value *string)
 {
-    uint8_t bytes[DENSE_SIZE];
+    uint8_t bytes[DENSE_ROOM];
     size_t size = all->any_dense ? 0 : pack_sparse(all->ranks, bytes);
     if (size == 0)
         pack_dense(all->ranks, bytes);
-    string_write(string, 0, slice_of(bytes, size ? size : sizeof bytes), NULL);
+    string_write(string, 0, slice_of(bytes, size ? size : DENSE_SIZE), NULL);
 }
 
 /* The two series of Ertl's estimator, which correct for empty registers and for full ones. Each is
@@ -341,35 +338,65 @@ static double tau(double share)
     return sum / 3;
 }
 
-uint64_t hyperloglog_union_count(const struct hyperloglog_union *all)
+/* `sum` is that of 2 ^ -rank over the registers that are not empty. */
+static uint64_t estimate_from(double sum, size_t empty)
 {
-    /* Neighbours often hold one rank; separate tallies keep their increments from waiting in line. */
-    uint32_t tallies[4][RANK_MASK + 1] = {0};
-    for (size_t i = 0; i < HYPERLOGLOG_REGISTERS; i++)
-        tallies[i % 4][all->ranks[i]]++;
-    double with_rank[RANK_MASK + 1];
-    for (size_t rank = 0; rank <= RANK_MASK; rank++)
-        with_rank[rank] = tallies[0][rank] + tallies[1][rank] + tallies[2][rank] + tallies[3][rank];
-
-    const double registers = HYPERLOGLOG_REGISTERS;
-    double sum = registers * tau((registers - with_rank[HYPERLOGLOG_MAX_RANK]) / registers);
-    for (size_t rank = HYPERLOGLOG_MAX_RANK - 1; rank > 0; rank--)
-        sum = (sum + with_rank[rank]) / 2;
-    sum += registers * sigma(with_rank[0] / registers);
+    const double registers = REGISTER_COUNT;
+    sum += registers * sigma((double)empty / registers);
     double estimate = round(0.5 / M_LN2 * registers * registers / sum);
     return estimate < (double)INT64_MAX ? (uint64_t)estimate : INT64_MAX;
 }
 
+/* The weight fits a double exactly, so this is what Redis gets by adding rank after rank. */
+static uint64_t estimate_from_sums(struct register_sums sums)
+{
+    return estimate_from((double)sums.weight / (double)((uint64_t)1 << RUN_MAX_RANK),
+                         REGISTER_COUNT - sums.filled);
+}
+
+/* With higher ranks the sum may be rounded, and so must be taken in Redis's order. */
+static uint64_t estimate_rank_by_rank(const uint8_t *ranks)
+{
+    uint32_t with_rank[RANK_MASK + 1] = {0};
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        with_rank[ranks[i]]++;
+    const double registers = REGISTER_COUNT;
+    double sum = registers * tau((registers - with_rank[HYPERLOGLOG_MAX_RANK]) / registers);
+    for (size_t rank = HYPERLOGLOG_MAX_RANK - 1; rank > 0; rank--)
+        sum = (sum + with_rank[rank]) / 2;
+    return estimate_from(sum, with_rank[0]);
+}
+
+uint64_t hyperloglog_union_count(const struct hyperloglog_union *all)
+{
+    struct register_sums sums;
+    return byte_kernel_fastest()->sum_ranks(all->ranks, &sums) ? estimate_from_sums(sums)
+                                                               : estimate_rank_by_rank(all->ranks);
+}
+
+NOT_INLINED static uint64_t count_dense(const struct value *string)
+{
+    struct hyperloglog_union all = {0};
+    merge_dense(string, all.ranks);
+    return hyperloglog_union_count(&all);
+}
+
 enum hyperloglog_verdict hyperloglog_count(const struct value *string, uint64_t *count)
 {
-    uint8_t header[HEADER_SIZE];
-    if (read_header(string, header) && !(header[STALE_AT] & STALE)) {
-        *count = load_u64(header + CACHE_AT);
+    if (string_recall(string, count))
         return HYPERLOGLOG_SOUND;
-    }
-    struct hyperloglog_union all = {0};
-    enum hyperloglog_verdict verdict = hyperloglog_union_add(&all, string);
-    if (verdict == HYPERLOGLOG_SOUND)
-        *count = hyperloglog_union_count(&all);
-    return verdict;
+    uint8_t header[HEADER_SIZE];
+    struct register_sums sums = {0};
+    if (!read_header(string, header))
+        return HYPERLOGLOG_FOREIGN;
+    if (!(header[STALE_AT] & STALE))
+        *count = load_u64(header + CACHE_AT);
+    else if (header[ENCODING_AT] == DENSE)
+        *count = count_dense(string);
+    else if (walk_sparse(string, &sums, NULL) == HYPERLOGLOG_SOUND)
+        *count = estimate_from_sums(sums);
+    else
+        return HYPERLOGLOG_CORRUPT;
+    string_remember(string, *count);
+    return HYPERLOGLOG_SOUND;
 }

@@ -8,7 +8,7 @@ enum {
     HYPERLOGLOG_REGISTERS = 16384,
     HYPERLOGLOG_MAX_RANK = 51,
     /* A pass over all the registers, in job_spend's units. */
-    HYPERLOGLOG_PASS_WORK = 2000
+    HYPERLOGLOG_PASS_WORK = 500
 };
 
 enum hyperloglog_verdict {
@@ -43,7 +43,7 @@ MUST_USE bool hyperloglog_widen(const struct value *string, struct value *dense)
 /* For a sound one that needs no widening. Returns whether the register rose. */
 bool hyperloglog_raise(struct value *string, struct hyperloglog_mark mark, struct job *job);
 
-/* `count` is set only for a sound one. */
+/* `count` is set only for a sound one. A dense one remembers it, in memory only. */
 MUST_USE enum hyperloglog_verdict hyperloglog_count(const struct value *string, uint64_t *count);
 
 MUST_USE enum hyperloglog_verdict hyperloglog_union_add(struct hyperloglog_union *all,

@@ -20,6 +20,8 @@ struct paged_string {
     struct object object;
     size_t size;
     struct block_table pages; /* by index. One far byte does not cost a slot for every page before it */
+    bool remembers;
+    uint64_t remembered;
 };
 
 static const uint8_t zeros[STRING_PAGE_SPAN];
@@ -93,6 +95,7 @@ static void write_in_page(struct heap *heap, struct paged_string *paged, size_t 
         memset((*slot)->bytes + old_size, 0, at - old_size);
     slice_copy((*slot)->bytes + at, bytes);
     paged->size = MAX(paged->size, offset + bytes.size);
+    paged->remembers = false;
 }
 
 static void write_paged(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes,
@@ -195,6 +198,22 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
         value_set_object(string, STRING_PAGED, &paged->object);
     }
     write_paged(heap, paged_of(string), offset, bytes, job);
+}
+
+bool string_recall(const struct value *string, uint64_t *number)
+{
+    if (!string->object || !paged_of(string)->remembers)
+        return false;
+    *number = paged_of(string)->remembered;
+    return true;
+}
+
+void string_remember(const struct value *string, uint64_t number)
+{
+    if (!string->object)
+        return;
+    paged_of(string)->remembers = true;
+    paged_of(string)->remembered = number;
 }
 
 bool string_page_valid(const struct page *page)

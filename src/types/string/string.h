@@ -49,5 +49,10 @@ void string_assign(struct value *string, struct slice bytes, struct job *job);
  * and `bytes` do not lie in the string itself. */
 void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job);
 
+/* A paged string can keep one number that was worked out from its bytes, until they change. That is no part
+ * of the value: it is not stored or copied, and a reader may set it. For the data thread. */
+MUST_USE bool string_recall(const struct value *string, uint64_t *number);
+void string_remember(const struct value *string, uint64_t number);
+
 /* Whether a page from disk is safe to read. */
 bool string_page_valid(const struct page *page);

@@ -7,6 +7,7 @@
 #include "tools/inspect/verbs/redo_internal.h"
 #include "types/list/list.h"
 #include "types/set/set.h"
+#include "types/string/bitmap.h"
 #include "types/string/hyperloglog.h"
 #include "types/zset/zset.h"
 
@@ -117,12 +118,15 @@ static size_t gather_keys(struct change *change, struct arguments *keys, struct 
 
 static void send_bitop(struct redo *redo, const char *command)
 {
-    static const char *const operators[] = {"AND", "OR", "XOR", "NOT"};
     uint64_t how = (uint64_t)change_integer(&redo->change);
     struct arguments keys = {0};
     gather_keys(&redo->change, &keys, NULL);
-    if (how < COUNT_OF(operators))
-        SEND_WITH(&redo->resp, &keys, command, slice_of_text(operators[how]), redo->key.name);
+    /* The later operators came with Redis 8.2. */
+    if (how > BITMAP_NOT)
+        send_outcome(redo, command);
+    else
+        SEND_WITH(&redo->resp, &keys, command, slice_of_text(bitmap_operator_name((enum bitmap_operator)how)),
+                  redo->key.name);
     arguments_free(&keys);
 }
 

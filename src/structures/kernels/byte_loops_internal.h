@@ -1,0 +1,57 @@
+/* Plain loops over bytes. They are the portable kernel, and they finish what is too short for a vector. */
+#pragma once
+
+#include "base/bytes.h"
+#include "structures/kernels/byte_kernel.h"
+#include "structures/kernels/kernel_words_internal.h"
+
+ALWAYS_INLINE uint64_t bytes_count_ones(const uint8_t *bytes, size_t size)
+{
+    uint64_t ones = 0;
+    size_t i = 0;
+    for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t))
+        ones += (uint64_t)__builtin_popcountll(load_u64(bytes + i));
+    for (; i < size; i++)
+        ones += (uint64_t)__builtin_popcount(bytes[i]);
+    return ones;
+}
+
+ALWAYS_INLINE size_t bytes_span(const uint8_t *bytes, size_t size, uint8_t filler)
+{
+    size_t i = 0;
+    for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t)) {
+        uint64_t unlike = load_u64(bytes + i) ^ filler * (UINT64_MAX / UINT8_MAX);
+        if (unlike)
+            return i + (size_t)__builtin_ctzll(unlike) / 8;
+    }
+    while (i < size && bytes[i] == filler)
+        i++;
+    return i;
+}
+
+ALWAYS_INLINE void bytes_combine(enum set_operator operation, const uint8_t *left, const uint8_t *right,
+                                 uint8_t *result, size_t size)
+{
+    size_t i = 0;
+    for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t))
+        store_u64(result + i, COMBINED(operation, load_u64(left + i), load_u64(right + i)));
+    for (; i < size; i++)
+        result[i] = (uint8_t)COMBINED(operation, left[i], right[i]);
+}
+
+/* Goes on from `place`. */
+ALWAYS_INLINE struct run_place bytes_pass_runs(const uint8_t *runs, size_t size, size_t most,
+                                               struct register_sums *sums, struct run_place place)
+{
+    while (place.offset < size && place.offset + register_run_size(runs[place.offset]) <= size) {
+        struct register_run run = register_run_load(runs + place.offset);
+        if (place.index + run.length > most)
+            break;
+        if (sums && run.rank) {
+            sums->filled += run.length;
+            sums->weight += (uint64_t)run.length << (RUN_MAX_RANK - run.rank);
+        }
+        place = (struct run_place){place.offset + run.size, place.index + run.length};
+    }
+    return place;
+}
