@@ -4,7 +4,9 @@
 
 enum {
     CELL_LIMIT = 1 << 27, /* what fits in Redis's table of 512 MB */
-    CELLS_PER_WORK = 4,
+    WORD_BITS = 64,
+    ROWS_PER_WORK = 4,
+    ROWS_AT_ONCE = 1024,
     MATCH_WORK = 20
 };
 
@@ -15,10 +17,12 @@ struct options {
     int64_t least_match_length;
 };
 
-/* The way back needs one bit for each pair of positions: whether it drops a byte of `a` or one of `b`. */
+/* In the table of lengths, a row stands for a byte of `a` and a column for one of `b`. Along a row the length
+ * rises by one or stays level, so a bit says which. Where the two bytes differ, the way back drops the one of
+ * `b` if the row is level there, as Redis does, and else the one of `a`. */
 struct alignment {
     struct slice a, b;
-    uint8_t *drops_a;
+    uint64_t *level; /* for each 64 columns, a word for each row. NULL if only the length is wanted */
     size_t length;
 };
 
@@ -48,28 +52,44 @@ static bool parse_options(struct call *call, struct options *options)
     return true;
 }
 
+/* One addition takes 64 columns from a row to the next (Allison and Dix's method, in Hyyro's form). Each
+ * row's carry waits for the next 64 columns. Returns the last row. */
+static uint64_t align_columns(struct slice a, const uint64_t *columns_with, uint8_t *carries, uint64_t *level,
+                              struct job *job)
+{
+    uint64_t row = UINT64_MAX;
+    for (size_t start = 0; start < a.size; start += ROWS_AT_ONCE) {
+        size_t end = MIN(start + ROWS_AT_ONCE, a.size);
+        for (size_t i = start; i < end; i++) {
+            uint64_t matches = row & columns_with[a.data[i]], sum, carried;
+            bool carries_on = __builtin_add_overflow(row, carries[i], &carried);
+            carries[i] = carries_on | __builtin_add_overflow(carried, matches, &sum);
+            row = sum | (row ^ matches);
+            if (level)
+                level[i] = row;
+        }
+        job_spend(job, (end - start + WORD_BITS) / ROWS_PER_WORK);
+    }
+    return row;
+}
+
 static void align(struct alignment *alignment, struct arena *arena, struct job *job)
 {
     struct slice a = alignment->a, b = alignment->b;
     if (a.size == 0 || b.size == 0)
         return;
-    /* Under the limit of cells the shorter string, and so any length, fits 16 bits. */
-    uint16_t *row = arena_allocate(arena, b.size * sizeof *row);
-    alignment->drops_a = arena_allocate(arena, a.size * b.size / 8 + 1);
-    unsigned bits = 0;
-    for (size_t i = 0, cell = 0; i < a.size; i++) {
-        unsigned left = 0, diagonal = 0;
-        for (size_t j = 0; j < b.size; j++, cell++) {
-            unsigned above = i ? row[j] : 0;
-            bits = (cell % 8 ? bits : 0) | (unsigned)(above > left) << cell % 8;
-            alignment->drops_a[cell / 8] = (uint8_t)bits;
-            left = a.data[i] == b.data[j] ? diagonal + 1 : MAX(above, left);
-            row[j] = (uint16_t)left;
-            diagonal = above;
-            if (cell % KIB == 0)
-                job_spend(job, KIB / CELLS_PER_WORK);
-        }
-        alignment->length = left;
+    uint8_t *carries = arena_allocate(arena, a.size);
+    job_zero(job, carries, a.size);
+    uint64_t columns_with[UINT8_MAX + 1] = {0};
+    for (size_t first = 0; first < b.size; first += WORD_BITS) {
+        size_t width = MIN(b.size - first, WORD_BITS);
+        for (size_t j = 0; j < width; j++)
+            columns_with[b.data[first + j]] |= (uint64_t)1 << j;
+        uint64_t *level = alignment->level ? alignment->level + first / WORD_BITS * a.size : NULL;
+        alignment->length +=
+            (size_t)__builtin_popcountll(~align_columns(a, columns_with, carries, level, job));
+        for (size_t j = 0; j < width; j++)
+            columns_with[b.data[first + j]] = 0;
     }
 }
 
@@ -78,11 +98,10 @@ static bool previous_match(const struct alignment *alignment, struct match *matc
 {
     size_t i = match->a_start, j = match->b_start, size = 0;
     while (i > 0 && j > 0 && alignment->a.data[i - 1] != alignment->b.data[j - 1]) {
-        size_t cell = (i - 1) * alignment->b.size + j - 1;
-        if (alignment->drops_a[cell / 8] >> cell % 8 & 1)
-            i--;
-        else
-            j--;
+        size_t is_level =
+            alignment->level[(j - 1) / WORD_BITS * alignment->a.size + i - 1] >> (j - 1) % WORD_BITS & 1;
+        j -= is_level;
+        i -= 1 - is_level;
         job_spend(job, 1);
     }
     for (; i > 0 && j > 0 && alignment->a.data[i - 1] == alignment->b.data[j - 1]; i--, j--)
@@ -149,14 +168,18 @@ void lcs_command(struct call *call)
         call_refuse(call, "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
         return;
     }
-    /* A bit for each cell, both strings, and a row of lengths. */
-    uint64_t scratch = cells / 8 + (string_size(&a) + string_size(&b)) * (1 + sizeof(uint32_t));
-    if (call_defer(call, cells / CELLS_PER_WORK) || !call_afford(call, 0, scratch))
+    uint64_t words = string_size(&a) * howmany(string_size(&b), WORD_BITS);
+    uint64_t table_size = options.length_only ? 0 : words * sizeof(uint64_t);
+    /* Both strings, and the carries. */
+    uint64_t other_size = 2 * string_size(&a) + string_size(&b);
+    if (call_defer(call, (words + other_size) / ROWS_PER_WORK) ||
+        !call_afford(call, 0, table_size + other_size))
         return;
 
     struct arena *arena = &call->transaction->arena;
     struct alignment alignment = {.a = string_bytes(&a, arena, call->job)};
     alignment.b = string_bytes(&b, arena, call->job);
+    alignment.level = table_size ? arena_allocate(arena, table_size) : NULL;
     align(&alignment, arena, call->job);
     if (options.length_only)
         reply_count(call->reply, alignment.length);
