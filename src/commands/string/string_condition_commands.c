@@ -1,13 +1,10 @@
 #include "commands/string/string_condition_commands_internal.h"
 
 #include "base/require.h"
+#include "base/xxhash.h"
 #include "engine/changes/key_changes.h"
 #include "types/elements.h"
 #include "types/string/string.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <xxhash.h>
 
 enum {
     DIGEST_SIZE = 16
@@ -23,15 +20,25 @@ static void add_to_digest(void *state, const struct element *piece)
 }
 
 /* Clients work it out for themselves, so it is the one that Redis has. */
-static struct digest digest_of(const struct value *string, struct job *job)
+static uint64_t hash_of(const struct value *string, struct job *job)
 {
+    if (!string->object)
+        return XXH3_64bits(string->flat.data, string->flat.size);
     XXH3_state_t *state = XXH3_createState();
     REQUIRE(state);
     XXH3_64bits_reset(state);
     elements_visit(string, add_to_digest, state, job);
-    struct digest digest;
-    snprintf(digest.text, sizeof digest.text, "%016" PRIx64, (uint64_t)XXH3_64bits_digest(state));
+    uint64_t hash = XXH3_64bits_digest(state);
     XXH3_freeState(state);
+    return hash;
+}
+
+static struct digest digest_of(const struct value *string, struct job *job)
+{
+    struct digest digest = {0};
+    uint64_t hash = hash_of(string, job);
+    for (size_t i = DIGEST_SIZE; i-- > 0; hash >>= 4)
+        digest.text[i] = "0123456789abcdef"[hash & 15];
     return digest;
 }
 
