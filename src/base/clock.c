@@ -4,6 +4,9 @@
 
 #include <time.h>
 
+/* The coarse clock is one tick of the kernel behind, or a few if a core has stalled. */
+#define COARSE_LAG_NS (200 * NS_PER_MS)
+
 static int64_t read_ns(clockid_t id)
 {
     struct timespec now;
@@ -22,4 +25,9 @@ const struct clock system_clock = {system_wall_us};
 int64_t clock_steady_ns(void)
 {
     return read_ns(CLOCK_MONOTONIC);
+}
+
+bool clock_has_reached(int64_t moment_ns)
+{
+    return read_ns(CLOCK_MONOTONIC_COARSE) + COARSE_LAG_NS >= moment_ns && clock_steady_ns() >= moment_ns;
 }

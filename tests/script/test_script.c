@@ -7,6 +7,10 @@
 static const char *const like_redis[] = {
     "return {1, 2.9, -2.9, 'a', true, false, {{}}, nil, 'unreached'}",
     "return {KEYS, ARGV}",
+    "return {{nil, 1}, {1, 2, 3, 4, 5, 6, 7, 8, 9, nil, 11, 12}, {{'a', nil, 'b'}, nil, 'c'}, [9] = 9}",
+    "return {{unpack({1, 2, 3}, 2)}, {unpack({1, 2, 3}, 1.9, 2.9)}, {unpack({1}, 3, 1)}, {unpack({[0] = 7}, "
+    "-0.5, 0)}}",
+    "return {redis.call('incrby', 'n', -2^53), redis.call('del', 'n'), redis.call('echo', '')}",
     "return {{ok = 'a b'}, {err = 'MINE oops'}, {double = 1.5}, {big_number = '123'}}",
     "return {{map = {a = 1}}, {set = {b = true}}, {verbatim_string = {format = 'md', string = 'x'}}}",
     "return {redis.call('sadd', KEYS[1], 1, 2.5, 1e15), redis.call('sismember', KEYS[1], '2.5')}",
@@ -132,10 +136,20 @@ static void scripts_are_kept_by_digest(void **state)
         post(client, test_format("EVAL 'return %d + 0' 0", i));
     for (int i = 0; i < 2500; i++)
         assert_int_equal(next_response(client)->integer, i);
-    assert_in_range(info_integer(client, "number_of_cached_scripts"), 1000, 2001);
+    assert_int_equal(info_integer(client, "number_of_cached_scripts"), 1001);
     expect(client, "EVALSHA E0E1F9FABFC9D4800C877A703B823AC0578FF8DB 0", "1");
     expect(client, "SCRIPT EXISTS e0e1f9fabfc9d4800c877a703b823ac0578ff8db ''", "[1, 0]");
+    const char *first =
+        test_format("%s", response_text(ask(client, "EVAL \"return redis.sha1hex('return 0 + 0')\" 0")));
+    expect(client, test_format("SCRIPT EXISTS %s", first), "[0]");
+    expect(client, "EVAL 'return 0 + 0' 0", "0");
+    expect(client, test_format("EVALSHA %s 0", first), "0");
+    /* A long source is not kept. */
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(ask(client, "EVAL '%*sreturn %d' 0", 40000, "", i % 2)->integer, i % 2);
     expect(client, "SCRIPT FLUSH", "OK");
+    assert_int_equal(info_integer(client, "number_of_cached_scripts"), 0);
+    assert_in_range(info_integer(client, "used_memory_lua"), 1, 200 * KIB);
     expect(client, "EVALSHA e0e1f9fabfc9d4800c877a703b823ac0578ff8db 0", "error NOSCRIPT");
     expect(client, "EVAL 'return 1' 2 a", "error greater than number of args");
     expect(client, "EVAL 'return 1' -1", "error negative");

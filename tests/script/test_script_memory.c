@@ -53,6 +53,9 @@ static void too_much_is_refused_within_the_limit(void **state)
 static void what_fits_is_not_refused(void **state)
 {
     (void)state;
+    expect_within_limit("local kept = {} for i = 1, 8e4 do kept[i] = {i} end "
+                        "for i = 1, 3e5 do local garbage = {i, i, i, i} end return #kept",
+                        "80000");
     expect_within_limit("return #cjson.encode(('x'):rep(8e6))", "8000002");
     expect_within_limit("return #cjson.decode(cjson.encode(('[,{'):rep(2e6)))", "6000000");
     expect_within_limit("local item = cjson.encode({id = 1, name = 'x'}) "
@@ -81,7 +84,7 @@ static const char encodings[] =
     "  out[i] = select(2, pcall(cjson.encode, draw(1))) "
     "end return table.concat(out, string.char(10))";
 
-static void json_is_encoded_as_the_library_does(void **state)
+static void expect_as_the_libraries(void **state, const char *script)
 {
     const char *seed = test_format("%u", (unsigned)(test_seed() % INT16_MAX + 1));
     lua_State *lua = luaL_newstate();
@@ -89,19 +92,48 @@ static void json_is_encoded_as_the_library_does(void **state)
     lua_pushcfunction(lua, luaopen_cjson);
     lua_call(lua, 0, 1);
     lua_setglobal(lua, "cjson");
-    assert_int_equal(luaL_dostring(lua, test_format("ARGV = {%s} %s", seed, encodings)), 0);
+    assert_int_equal(luaL_dostring(lua, test_format("ARGV = {%s} %s", seed, script)), 0);
     const char *theirs = lua_tostring(lua, -1);
-    const char *ours = response_text(ask(served_afresh(state), "EVAL \"%s\" 0 %s", encodings, seed));
+    const char *ours = response_text(ask(served_afresh(state), "EVAL \"%s\" 0 %s", script, seed));
     for (const char *line; (line = test_next_line(&theirs));)
         assert_string_equal(test_next_line(&ours), line);
     assert_null(test_next_line(&ours));
     lua_close(lua);
 }
 
+static void json_is_encoded_as_the_library_does(void **state)
+{
+    expect_as_the_libraries(state, encodings);
+}
+
+static void numbers_are_spelled_as_the_libraries_do(void **state)
+{
+    expect_as_the_libraries(
+        state,
+        "local seed, out = tonumber(ARGV[1]), {} "
+        "local function below(n) seed = seed * 16807 % 2147483647 return seed % n end "
+        "local function any(t) return t[below(#t) + 1] end "
+        "local function number() local n = 0 for i = 1, below(18) do n = n * 10 + any({below(10), 0, 9}) end "
+        "  return any({n, -n}) / 10 ^ any({0, below(24) - 4}) end "
+        "local function value() return any({number(), number(), 'x', '12', 'a' .. string.char(0), "
+        "('y'):rep(300), true}) end "
+        "local parts = {'%d', '%d', '%s', '%s', '%%', 'a', ':', '%5d', '%.3f', string.char(0)} "
+        "for i = 1, 4000 do local n, format = number(), '' "
+        "  for j = 1, below(4) do format = format .. any(parts) end "
+        "  local ok, text = pcall(string.format, format .. any({'', '', '', '%'}), unpack({value(), value(), "
+        "value()}, 1, below(4))) "
+        "  cjson.encode_number_precision(any({14, below(14) + 1})) "
+        "  out[i] = table.concat({tostring(n), cjson.encode(n), "
+        "('%.17g'):format(tonumber(('%d'):format(n))), "
+        "    tonumber(tostring(n)), (text:gsub('%z', '~'))}, ' ') "
+        "end return table.concat(out, string.char(10))");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(too_much_is_refused_within_the_limit),
                                        cmocka_unit_test(what_fits_is_not_refused),
-                                       served_test(json_is_encoded_as_the_library_does)};
+                                       served_test(json_is_encoded_as_the_library_does),
+                                       served_test(numbers_are_spelled_as_the_libraries_do)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

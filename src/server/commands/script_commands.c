@@ -4,19 +4,9 @@
 #include "server/script/script.h"
 #include "server/stats/monitor.h"
 
-#include <ctype.h>
-
 static struct scripting *scripting_for(const struct call *call)
 {
     return call->client->server->scripting;
-}
-
-/* Gives an empty digest, which no script has, for text that cannot be one. */
-static void read_digest(struct slice text, char digest[DIGEST_SIZE + 1])
-{
-    memset(digest, 0, DIGEST_SIZE + 1);
-    for (size_t i = 0; text.size == DIGEST_SIZE && i < DIGEST_SIZE; i++)
-        digest[i] = (char)tolower(text.data[i]);
 }
 
 static bool read_key_count(struct call *call, int64_t *key_count)
@@ -38,20 +28,22 @@ static void eval(struct call *call)
     int64_t key_count;
     if (!read_key_count(call, &key_count))
         return;
-    char digest[DIGEST_SIZE + 1];
-
-    if (scripting_add(scripting_for(call), call->args[0], false, digest, call->reply))
-        scripting_run(call, digest, key_count);
+    const struct script *script = scripting_add(scripting_for(call), call->args[0], false, call->reply);
+    if (script)
+        scripting_run(call, script, (size_t)key_count);
 }
 
 static void evalsha(struct call *call)
 {
     monitor_show_script(call);
-    char digest[DIGEST_SIZE + 1];
-    read_digest(call->args[0], digest);
     int64_t key_count = 0;
-    if (!digest[0] || read_key_count(call, &key_count))
-        scripting_run(call, digest, key_count);
+    if (call->args[0].size == DIGEST_SIZE && !read_key_count(call, &key_count))
+        return;
+    const struct script *script = scripting_find(scripting_for(call), call->args[0]);
+    if (script)
+        scripting_run(call, script, (size_t)key_count);
+    else
+        reply_error(call->reply, "NOSCRIPT No matching script. Please use EVAL.");
 }
 
 static bool source_declares_no_writes(struct client *client, struct slice source)
@@ -60,30 +52,24 @@ static bool source_declares_no_writes(struct client *client, struct slice source
     return scripting_source_only_reads(source);
 }
 
-static bool digest_declares_no_writes(struct client *client, struct slice text)
+static bool digest_declares_no_writes(struct client *client, struct slice digest)
 {
-    char digest[DIGEST_SIZE + 1];
-    read_digest(text, digest);
     return scripting_digest_only_reads(client->server->scripting, digest);
 }
 
 static void script_load(struct call *call)
 {
-    char digest[DIGEST_SIZE + 1];
-
-    if (scripting_add(scripting_for(call), call->args[0], true, digest, call->reply))
-        reply_bulk_text(call->reply, digest);
+    const struct script *script = scripting_add(scripting_for(call), call->args[0], true, call->reply);
+    if (script)
+        reply_bulk_text(call->reply, script_digest_of(script));
 }
 
 static void script_exists(struct call *call)
 {
     struct scripting *scripting = scripting_for(call);
     reply_array(call->reply, call->count);
-    for (size_t i = 0; i < call->count; i++) {
-        char digest[DIGEST_SIZE + 1];
-        read_digest(call->args[i], digest);
-        reply_integer(call->reply, scripting_has(scripting, digest));
-    }
+    for (size_t i = 0; i < call->count; i++)
+        reply_integer(call->reply, scripting_find(scripting, call->args[i]) != NULL);
 }
 
 static void script_flush(struct call *call)
@@ -108,7 +94,6 @@ static void script_kill(struct call *call)
                     "dataset. You can either wait the script termination or kill the server in a "
                     "hard way using the SHUTDOWN NOSAVE command.");
     } else {
-
         reply_ok(call->reply);
     }
 }

@@ -1,109 +1,111 @@
 #include "server/script/cache_internal.h"
 
+#include "base/memory.h"
 #include "server/script/sandbox_internal.h"
 #include "server/state/server_state.h"
 
+#include <xxhash.h>
+
 enum {
-    TIER_LIMIT = 1000,
-    TIER_SHARE = 32, /* a tier's sources take at most this fraction of script-max-memory */
+    EVICTABLE_LIMIT = 1000,
+    EVICTABLE_SHARE = 32, /* their sources take at most this fraction of script-max-memory, and one more */
+    KEPT_SOURCE_LIMIT = 32 * KIB,
+    FEWEST_CHAINS = 16,
     SHOWN_LIMIT = 128,
 };
 
-/* Each tier is a table in Lua's registry, from digests to arrays of these. */
-enum entry_slot {
-    SLOT_FUNCTION = 1,
-    SLOT_FLAGS,
-    SLOT_SOURCE_SIZE,
-};
-
-static const char *const tier_names[CACHE_TIER_COUNT] = {"venn.loaded", "venn.recent", "venn.older"};
-
-static void empty_tier(struct scripting *scripting, enum cache_tier tier)
+static struct slice kept_source(struct slice source)
 {
+    return source.size <= KEPT_SOURCE_LIMIT ? source : SLICE("");
+}
+
+/* What counts as Lua's memory, beside the function. */
+static size_t script_size(const struct script *script)
+{
+    return sizeof *script + kept_source(slice_of(script->source, script->source_size)).size;
+}
+
+static struct script **chain_of(const struct script_cache *cache, const char *digest)
+{
+    uint64_t mixed = (load_u64(digest) ^ load_u64(digest + sizeof mixed) << 4) * cache->multiplier;
+    return &cache->by_digest[mixed >> (__builtin_clzll(cache->chain_count) + 1)];
+}
+
+static void add_to_chain(struct script_cache *cache, struct script *script)
+{
+    struct script **chain = chain_of(cache, script->digest);
+    script->next_by_digest = *chain;
+    *chain = script;
+}
+
+static void double_chains(struct script_cache *cache)
+{
+    struct script **old = cache->by_digest;
+    size_t old_count = cache->chain_count;
+    cache->chain_count = MAX(2 * old_count, FEWEST_CHAINS);
+    cache->by_digest = memory_zeroed(cache->chain_count, sizeof(struct script *));
+    for (size_t i = 0; i < old_count; i++) {
+        for (struct script *script = old[i], *next; script; script = next) {
+            next = script->next_by_digest;
+            add_to_chain(cache, script);
+        }
+    }
+    memory_free(old);
+}
+
+static void unlist(struct script_cache *cache, struct script *script)
+{
+    if (script->link.linked_list == &cache->evictable)
+        cache->evictable_size -= script->source_size;
+    linked_list_remove(&script->link);
+}
+
+/* A script that was loaded stays so. */
+static void note_use(struct script_cache *cache, struct script *script, bool until_flushed)
+{
+    if (script->link.linked_list == &cache->loaded)
+        return;
+    unlist(cache, script);
+    linked_list_append(until_flushed ? &cache->loaded : &cache->evictable, &script->link);
+    cache->evictable_size += until_flushed ? 0 : script->source_size;
+}
+
+static void drop_first(struct scripting *scripting, struct linked_list *list)
+{
+    struct script_cache *cache = &scripting->cache;
+    struct script *script = CONTAINER_OF(list->first, struct script, link);
+    struct script **place = chain_of(cache, script->digest);
+    while (*place != script)
+        place = &(*place)->next_by_digest;
+    *place = script->next_by_digest;
+    if (cache->by_source[script->source_slot] == script)
+        cache->by_source[script->source_slot] = NULL;
+    unlist(cache, script);
+    luaL_unref(scripting->lua, SLOT_FUNCTIONS, script->function);
+    scripting->memory -= script_size(script);
+    memory_free(script);
+}
+
+void cache_clear(struct scripting *scripting)
+{
+    struct script_cache *cache = &scripting->cache;
+    while (cache->loaded.count || cache->evictable.count)
+        drop_first(scripting, cache->loaded.count ? &cache->loaded : &cache->evictable);
+    memory_free(cache->by_digest);
+    cache->by_digest = NULL;
+    cache->chain_count = 0;
     lua_newtable(scripting->lua);
-    lua_setfield(scripting->lua, LUA_REGISTRYINDEX, tier_names[tier]);
-    scripting->tiers[tier] = (struct tier_size){0};
+    lua_replace(scripting->lua, SLOT_FUNCTIONS);
 }
 
-void cache_open(struct scripting *scripting)
+struct script *cache_find(struct script_cache *cache, const char digest[DIGEST_SIZE])
 {
-    for (enum cache_tier tier = 0; tier < CACHE_TIER_COUNT; tier++)
-        empty_tier(scripting, tier);
-}
-
-/* Of the entry on top of the stack. */
-static size_t slot_number(lua_State *lua, enum entry_slot slot)
-{
-    lua_rawgeti(lua, -1, (int)slot);
-    size_t number = (size_t)lua_tointeger(lua, -1);
-    lua_pop(lua, 1);
-    return number;
-}
-
-/* Returns the tier and pushes the entry, or returns CACHE_TIER_COUNT. */
-static enum cache_tier push_entry(lua_State *lua, const char *digest)
-{
-    enum cache_tier tier = 0;
-    for (; tier < CACHE_TIER_COUNT; tier++) {
-        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
-        lua_getfield(lua, -1, digest);
-        lua_remove(lua, -2);
-        if (lua_istable(lua, -1))
-            break;
-        lua_pop(lua, 1);
-    }
-    return tier;
-}
-
-/* Puts the entry on top of the stack in a tier, and leaves it on the stack. */
-static void put_in_tier(struct scripting *scripting, const char *digest, enum cache_tier tier)
-{
-    lua_State *lua = scripting->lua;
-    struct tier_size *tier_size = &scripting->tiers[tier];
-    if (tier == CACHE_RECENT &&
-        (tier_size->count == TIER_LIMIT ||
-         tier_size->source_size > scripting->server->settings.script_max_memory / TIER_SHARE)) {
-        scripting->evicted += scripting->tiers[CACHE_OLDER].count;
-        scripting->tiers[CACHE_OLDER] = *tier_size;
-        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[CACHE_RECENT]);
-        lua_setfield(lua, LUA_REGISTRYINDEX, tier_names[CACHE_OLDER]);
-        empty_tier(scripting, CACHE_RECENT);
-    }
-    tier_size->count++;
-    tier_size->source_size += slot_number(lua, SLOT_SOURCE_SIZE);
-    lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
-    lua_pushvalue(lua, -2);
-    lua_setfield(lua, -2, digest);
-    lua_pop(lua, 1);
-}
-
-/* Pushes the entry, having moved it up to `wanted` if it was further down. */
-static bool push_promoted(struct scripting *scripting, const char *digest, enum cache_tier wanted)
-{
-    lua_State *lua = scripting->lua;
-    enum cache_tier tier = push_entry(lua, digest);
-    if (tier == CACHE_TIER_COUNT)
-        return false;
-    if (tier > wanted) {
-        scripting->tiers[tier].count--;
-        scripting->tiers[tier].source_size -= slot_number(lua, SLOT_SOURCE_SIZE);
-        lua_getfield(lua, LUA_REGISTRYINDEX, tier_names[tier]);
-        lua_pushnil(lua);
-        lua_setfield(lua, -2, digest);
-        lua_pop(lua, 1);
-        put_in_tier(scripting, digest, wanted);
-    }
-    return true;
-}
-
-bool cache_find(struct scripting *scripting, const char *digest, unsigned *flags)
-{
-    if (!push_promoted(scripting, digest, CACHE_RECENT))
-        return false;
-    *flags = (unsigned)slot_number(scripting->lua, SLOT_FLAGS);
-    lua_rawgeti(scripting->lua, -1, SLOT_FUNCTION);
-    lua_remove(scripting->lua, -2);
-    return true;
+    struct script *script = cache->chain_count ? *chain_of(cache, digest) : NULL;
+    while (script && memcmp(script->digest, digest, DIGEST_SIZE) != 0)
+        script = script->next_by_digest;
+    if (script)
+        note_use(cache, script, false);
+    return script;
 }
 
 static struct slice take_until(struct slice *rest, uint8_t separator)
@@ -179,34 +181,69 @@ static int compile(lua_State *lua)
     return sandbox_compile(lua, *source, "@user_script") ? 1 : lua_error(lua);
 }
 
-bool cache_add(struct scripting *scripting, struct slice source, const char *digest, enum cache_tier tier,
-               struct reply *reply)
+/* Pushes the function. False after replying with the error. */
+static bool push_compiled(struct scripting *scripting, struct slice source, unsigned *flags,
+                          struct reply *reply)
 {
     lua_State *lua = scripting->lua;
-    if (push_promoted(scripting, digest, tier)) {
-        lua_pop(lua, 1);
-        return true;
-    }
-    unsigned flags = 0;
-    if (!parse_shebang(&source, &flags, reply))
+    if (!parse_shebang(&source, flags, reply))
         return false;
-
-    int base = lua_gettop(lua);
-    lua_createtable(lua, SLOT_SOURCE_SIZE, 0);
     lua_pushcfunction(lua, compile);
     lua_pushlightuserdata(lua, &source);
-    bool compiled = interpreter_call(scripting, 1, 0) == 0;
-    if (compiled) {
-        lua_rawseti(lua, -2, SLOT_FUNCTION);
-        lua_pushinteger(lua, flags);
-        lua_rawseti(lua, -2, SLOT_FLAGS);
-        lua_pushinteger(lua, (lua_Integer)source.size);
-        lua_rawseti(lua, -2, SLOT_SOURCE_SIZE);
-        put_in_tier(scripting, digest, tier);
-    } else {
-        reply_error(reply, "ERR Error compiling script (new function): %s", lua_tostring(lua, -1));
-    }
-    lua_settop(lua, base);
-    interpreter_tidy(scripting);
-    return compiled;
+    if (interpreter_call(scripting, 1, 0) == 0)
+        return true;
+    reply_error(reply, "ERR Error compiling script (new function): %s", lua_tostring(lua, -1));
+    lua_pop(lua, 1);
+    return false;
+}
+
+static void make_room(struct scripting *scripting)
+{
+    struct script_cache *cache = &scripting->cache;
+    for (; cache->evictable.count >= EVICTABLE_LIMIT ||
+           cache->evictable_size > scripting->server->settings.script_max_memory / EVICTABLE_SHARE;
+         cache->evicted++)
+        drop_first(scripting, &cache->evictable);
+}
+
+static struct script *find_or_compile(struct scripting *scripting, struct slice source, bool until_flushed,
+                                      struct reply *reply)
+{
+    struct script_cache *cache = &scripting->cache;
+    struct script head = {.source_size = source.size};
+    script_digest(source, head.digest);
+    struct script *script = cache_find(cache, head.digest);
+    if (script || !push_compiled(scripting, source, &head.flags, reply))
+        return script;
+    if (!until_flushed)
+        make_room(scripting);
+    if (cache->loaded.count + cache->evictable.count >= cache->chain_count)
+        double_chains(cache);
+    head.function = luaL_ref(scripting->lua, SLOT_FUNCTIONS);
+    script = memory_allocate(script_size(&head));
+    scripting->memory += script_size(&head);
+    *script = head;
+    slice_copy(script->source, kept_source(source));
+    add_to_chain(cache, script);
+    return script;
+}
+
+struct script *cache_add(struct scripting *scripting, struct slice source, bool until_flushed,
+                         struct reply *reply)
+{
+    struct script_cache *cache = &scripting->cache;
+    struct slice kept = kept_source(source);
+    size_t slot = XXH3_64bits(kept.data, kept.size) % SOURCE_SLOTS;
+    struct script *script = cache->by_source[slot];
+    if (!script || kept.size < source.size ||
+        !slice_equal(slice_of(script->source, script->source_size), source))
+        script = find_or_compile(scripting, source, until_flushed, reply);
+    if (!script)
+        return NULL;
+    /* Only a digest that two sources share could have had another slot. */
+    if (cache->by_source[script->source_slot] == script)
+        cache->by_source[script->source_slot] = NULL;
+    cache->by_source[script->source_slot = slot] = script;
+    note_use(cache, script, until_flushed);
+    return script;
 }

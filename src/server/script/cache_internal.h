@@ -12,15 +12,28 @@ enum script_flag {
     SCRIPT_ALLOW_STALE = 1 << 3,
 };
 
-/* For a new Lua state. */
-void cache_open(struct scripting *scripting);
+struct script {
+    char digest[DIGEST_SIZE + 1];
+    unsigned flags;
+    int function; /* its index in the table at SLOT_FUNCTIONS */
 
-/* Pushes the script's function if there is one. */
-MUST_USE bool cache_find(struct scripting *scripting, const char *digest, unsigned *flags);
+    /* The cache's own. */
+    struct script *next_by_digest;
+    struct link link; /* in `loaded` or `evictable` */
+    size_t source_slot;
+    size_t source_size;
+    uint8_t source[]; /* only if it is short */
+};
 
-/* Compiles the script and keeps it. False after replying with the error. */
-MUST_USE bool cache_add(struct scripting *scripting, struct slice source, const char *digest,
-                        enum cache_tier tier, struct reply *reply);
+/* Forgets all scripts. Their functions become garbage. */
+void cache_clear(struct scripting *scripting);
+
+/* The digest is in lower case. NULL if no script has it. */
+struct script *cache_find(struct script_cache *cache, const char digest[DIGEST_SIZE]);
+
+/* Compiles the script, unless it is kept already, and keeps it. NULL after replying with the error. */
+struct script *cache_add(struct scripting *scripting, struct slice source, bool until_flushed,
+                         struct reply *reply);
 
 /* What cache_add would find in the source, or 0 if it would refuse the "#!lua" line. */
 unsigned cache_flags_of(struct slice source);

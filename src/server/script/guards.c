@@ -60,13 +60,17 @@ static int guard_repeat(lua_State *lua)
 }
 
 /* The library's own count of results overflows. */
-static int guard_unpack(lua_State *lua)
+static int unpack(lua_State *lua)
 {
     luaL_checktype(lua, 1, LUA_TTABLE);
     double first = luaL_optnumber(lua, 2, 1), last = luaL_optnumber(lua, 3, (double)lua_objlen(lua, 1));
-    if (!(fabs(first) < INT32_MAX && fabs(last) < INT32_MAX && last - first < LUAI_MAXCSTACK))
+    bool fits = fabs(first) < INT32_MAX && fabs(last) < INT32_MAX && last - first < LUAI_MAXCSTACK;
+    int count = fits ? (int)MAX((int64_t)last - (int64_t)first + 1, 0) : 0;
+    if (!fits || !lua_checkstack(lua, count))
         return luaL_error(lua, "too many results to unpack");
-    return guards_call_original(lua);
+    for (int i = 0; i < count; i++)
+        lua_rawgeti(lua, 1, (int)first + i);
+    return count;
 }
 
 /* The library negates the width, which overflows for the lowest one. */
@@ -153,7 +157,7 @@ void guards_install(lua_State *lua)
         lua_CFunction guard;
     } guards[] = {
         {"string", "rep", guard_repeat}, {"table", "sort", guard_sort},
-        {NULL, "unpack", guard_unpack},  {NULL, "collectgarbage", guard_collect},
+        {NULL, "unpack", unpack},        {NULL, "collectgarbage", guard_collect},
         {NULL, "pcall", protected_call}, {NULL, "xpcall", protected_call_with_handler},
         {"math", "random", draw_random}, {"math", "randomseed", seed_random},
         {"bit", "tohex", guard_tohex},

@@ -51,20 +51,26 @@ void interpreter_limit_memory(struct scripting *scripting)
 int interpreter_call(struct scripting *scripting, int argument_count, int handler)
 {
     interpreter_limit_memory(scripting);
+    /* The next collection may have been put off when there was more room. */
+    if (scripting->memory_limit < scripting->memory + ROOM_PER_EXTRA_GARBAGE * EXTRA_GARBAGE)
+        lua_gc(scripting->lua, LUA_GCRESTART, 0);
     int outcome = lua_pcall(scripting->lua, argument_count, 1, handler);
     scripting->memory_limit = SIZE_MAX;
     return outcome;
 }
 
 /* Lua 5.1 does not collect when an allocation fails, so one script's garbage could fail the next. */
-void interpreter_tidy(struct scripting *scripting)
+bool interpreter_is_littered(const struct scripting *scripting)
 {
     size_t allowance = MIN(scripting->collected_memory + GARBAGE_ALLOWANCE,
                            scripting->server->settings.script_max_memory / 4);
-    if (scripting->memory > scripting->collected_memory + allowance) {
-        lua_gc(scripting->lua, LUA_GCCOLLECT, 0);
-        scripting->collected_memory = scripting->memory;
-    }
+    return scripting->memory > scripting->collected_memory + allowance;
+}
+
+void interpreter_collect(struct scripting *scripting)
+{
+    lua_gc(scripting->lua, LUA_GCCOLLECT, 0);
+    scripting->collected_memory = scripting->memory;
 }
 
 bool interpreter_has_room(lua_State *lua, size_t size)
@@ -101,7 +107,7 @@ bool interpreter_poll(struct scripting *scripting)
 {
     struct script_run *run = &scripting->run;
     run->work = 0;
-    if (!run->killed && clock_steady_ns() >= run->serve_at_ns) {
+    if (!run->killed && clock_has_reached(run->serve_at_ns)) {
         if (!run->overran)
             log_warning("Script %s has run for more than %" PRId64
                         " ms; other clients get BUSY until it ends",

@@ -4,6 +4,7 @@
  * here. Memory is limited only inside interpreter_call, so Lua's calls cannot fail outside it. */
 #pragma once
 
+#include "base/linked_list.h"
 #include "base/random.h"
 #include "commands/call.h"
 #include "server/script/script.h"
@@ -13,6 +14,9 @@
 
 #define KILLED_MESSAGE "Script killed by user with SCRIPT KILL..."
 #define SCRATCH_KEPT (64 * KIB)
+/* The most garbage that may gather beyond Lua's own measure, and its greatest share of the room. */
+#define EXTRA_GARBAGE (512 * KIB)
+#define ROOM_PER_EXTRA_GARBAGE 32
 
 /* For interpreter_spend. A unit is about one byte looked at. */
 enum {
@@ -23,6 +27,7 @@ enum {
 struct script_run {
     struct call *call; /* NULL between scripts */
     const char *digest;
+    size_t key_count;
     bool read_only;
     bool resp3; /* what redis.setresp chose */
     bool has_written;
@@ -35,17 +40,39 @@ struct script_run {
     size_t work;         /* since the clock was last read */
 };
 
-/* cache_internal.h */
-struct tier_size {
-    size_t count;
-    size_t source_size;
+/* Values that every run needs lie at the bottom of the state's stack. A C function that Lua calls has a stack
+ * of its own, and cannot reach them. */
+enum fixed_slot {
+    SLOT_FUNCTIONS = 1, /* a table of the kept scripts */
+    SLOT_ERROR_HANDLER,
+    SLOT_RUNNER,
+    SLOT_REPLY_TAGS, /* conversion_open pushes the rest */
 };
 
-enum cache_tier {
-    CACHE_LOADED,
-    CACHE_RECENT,
-    CACHE_OLDER,
-    CACHE_TIER_COUNT,
+/* lua_memory_internal.h */
+enum {
+    BLOCK_CLASSES = 40
+};
+
+struct spare_blocks {
+    void *first[BLOCK_CLASSES]; /* chains, through each block's first word */
+    size_t size;
+};
+
+/* cache_internal.h */
+enum {
+    SOURCE_SLOTS = 1024
+};
+
+struct script_cache {
+    struct script **by_digest; /* chains; their number is a power of two */
+    size_t chain_count;
+    uint64_t multiplier;                    /* random and odd, so that nobody can choose a script's chain */
+    struct script *by_source[SOURCE_SLOTS]; /* the last script with that hash, to spare EVAL the SHA-1 */
+    struct linked_list loaded;
+    struct linked_list evictable; /* the least recently used first */
+    size_t evictable_size;        /* of their sources */
+    uint64_t evicted;
 };
 
 struct scripting {
@@ -58,8 +85,8 @@ struct scripting {
     struct script_run run;
     struct random random;
 
-    struct tier_size tiers[CACHE_TIER_COUNT];
-    uint64_t evicted;
+    struct spare_blocks spare;
+    struct script_cache cache;
 
     struct buffer scratch; /* a reply on its way into or out of Lua, or text being put together */
     struct slice *words;
@@ -75,8 +102,10 @@ static inline struct scripting *scripting_of(lua_State *lua)
 
 /* lua_pcall for one result, under the memory limit. */
 int interpreter_call(struct scripting *scripting, int argument_count, int handler);
-/* Collects garbage, if there is much. */
-void interpreter_tidy(struct scripting *scripting);
+/* For the time between scripts: whether Lua holds so much more than after interpreter_collect that it should
+ * be called again. */
+bool interpreter_is_littered(const struct scripting *scripting);
+void interpreter_collect(struct scripting *scripting);
 
 /* Lets other clients hear BUSY once the script has overrun, and returns whether it was killed. */
 bool interpreter_poll(struct scripting *scripting);

@@ -14,10 +14,12 @@ static const char first_settings[] = "venn.json-settings";
 static int guard_decode(lua_State *lua)
 {
     luaL_checkstring(lua, 1);
-    if (lua_objlen(lua, 1) >= INT_MAX || !interpreter_has_room(lua, json_decoding_memory(slice_at(lua, 1))))
-        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
+    struct slice text = slice_at(lua, 1);
     struct scripting *scripting = scripting_of(lua);
     size_t limit = scripting->memory_limit;
+    bool surely_fits = scripting->memory + text.size * JSON_MEMORY_PER_BYTE <= limit;
+    if (text.size >= INT_MAX || !(surely_fits || interpreter_has_room(lua, json_decoding_memory(text))))
+        return luaL_error(lua, "Cannot decode, larger than script-max-memory");
     lua_pushvalue(lua, lua_upvalueindex(1));
     lua_insert(lua, 1);
     scripting->memory_limit = SIZE_MAX;

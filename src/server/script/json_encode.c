@@ -1,16 +1,16 @@
 #include "server/script/json_encode_internal.h"
 
+#include "base/bytes.h"
+#include "server/script/lua_numbers_internal.h"
+
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 
 enum {
-    DEFAULT_PRECISION = 14,
     /* An array is too sparse if it is longer than the first, and than its elements times the second. */
     SPARSE_LENGTH = 10,
     SPARSE_RATIO = 2,
     STACK_PER_LEVEL = 3,
-    NUMBER_SIZE = 32,
 };
 
 enum invalid_numbers {
@@ -32,7 +32,7 @@ static inline void put(const struct encoder *encoder, struct slice text)
 {
     if (text.size >= encoder->out->capacity - encoder->out->size)
         interpreter_check_scratch(encoder->lua, text.size);
-    buffer_append(encoder->out, text);
+    short_copy(buffer_extend(encoder->out, text.size), text);
 }
 
 static void refuse(const struct encoder *encoder, int index, const char *why)
@@ -52,13 +52,14 @@ static void put_escape(const struct encoder *encoder, uint8_t byte)
 
 static void put_string(const struct encoder *encoder, int index)
 {
+    static const bool is_escaped[UINT8_MAX + 1] = {['"'] = true, ['\\'] = true, ['/'] = true, [0x7f] = true};
     struct slice text = slice_at(encoder->lua, index);
     interpreter_spend(encoder->lua, text.size);
     put(encoder, SLICE("\""));
     size_t written = 0;
     for (size_t at = 0; at < text.size; at++) {
         uint8_t byte = text.data[at];
-        if (byte >= ' ' && byte != '"' && byte != '\\' && byte != '/' && byte != 0x7f)
+        if (byte >= ' ' && !is_escaped[byte])
             continue;
         put(encoder, slice_of(text.data + written, at - written));
         put_escape(encoder, byte);
@@ -71,7 +72,7 @@ static void put_string(const struct encoder *encoder, int index)
 static void put_number(const struct encoder *encoder, int index)
 {
     double number = lua_tonumber(encoder->lua, index);
-    char text[NUMBER_SIZE];
+    uint8_t room[SCORE_TEXT_SIZE];
     if (!isfinite(number) && encoder->invalid_numbers == INVALID_REFUSED)
         refuse(encoder, index, "must not be NaN or Inf");
     if (!isfinite(number) && encoder->invalid_numbers == INVALID_AS_NULL)
@@ -79,7 +80,7 @@ static void put_number(const struct encoder *encoder, int index)
     else if (isnan(number))
         put(encoder, SLICE("nan"));
     else
-        put(encoder, slice_of(text, (size_t)snprintf(text, sizeof text, "%.*g", encoder->precision, number)));
+        put(encoder, lua_number_format(number, encoder->precision, room));
 }
 
 /* Of the table on top of the stack, or 0 if it is to be an object. */
@@ -193,7 +194,7 @@ int json_encode(lua_State *lua)
     struct encoder encoder = {.lua = lua,
                               .out = &scripting_of(lua)->scratch,
                               .depth_limit = JSON_DEPTH_LIMIT,
-                              .precision = DEFAULT_PRECISION};
+                              .precision = LUA_PRECISION};
     if (scripting_of(lua)->run.json_configured)
         read_settings(&encoder);
     encoder.out->size = 0;

@@ -56,9 +56,10 @@ static const char *read_request(lua_State *lua, struct request *request)
     scripting->words = memory_grow(scripting->words, &scripting->word_capacity, count, sizeof(struct slice));
     *request = (struct request){.words = scripting->words, .count = count};
     for (int index = 1; index <= (int)count; index++) {
-        if (lua_type(lua, index) == LUA_TNUMBER)
+        int type = lua_type(lua, index);
+        if (type == LUA_TNUMBER)
             spell_number(lua, index);
-        if (lua_type(lua, index) != LUA_TSTRING)
+        else if (type != LUA_TSTRING)
             return "Lua redis lib command arguments must be strings or integers";
         scripting->words[index - 1] = slice_at(lua, index);
         if (scripting->words[index - 1].size > scripting->server->settings.max_argument_size)

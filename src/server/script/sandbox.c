@@ -2,6 +2,7 @@
 
 #include "server/script/guards_internal.h"
 #include "server/script/json_internal.h"
+#include "server/script/lua_numbers_internal.h"
 #include "server/script/lua_patterns_internal.h"
 #include "server/script/lua_struct_internal.h"
 #include "server/script/msgpack_internal.h"
@@ -11,8 +12,8 @@
 #include <lua-cjson.h>
 #include <lualib.h>
 
-/* Names in Lua's registry. */
-static const char real_globals[] = "venn.globals", stand_ins[] = "venn.stand-ins";
+/* In Lua's registry. */
+static const char stand_ins[] = "venn.stand-ins";
 
 /* A library that comes from outside gives only the fields named here, whatever its version adds. */
 static const struct library {
@@ -53,12 +54,14 @@ static int refuse_missing_global(lua_State *lua)
 static int unless_read_only(lua_State *lua)
 {
     luaL_checktype(lua, 1, LUA_TTABLE);
+    if (!lua_getmetatable(lua, 1))
+        return guards_call_original(lua);
     lua_getfield(lua, LUA_REGISTRYINDEX, stand_ins);
     lua_pushvalue(lua, 1);
     lua_rawget(lua, -2);
     if (lua_toboolean(lua, -1))
         return refuse_write(lua);
-    lua_pop(lua, 2);
+    lua_pop(lua, 3);
     return guards_call_original(lua);
 }
 
@@ -133,6 +136,7 @@ static void open_libraries(lua_State *lua)
     lua_register(lua, "loadstring", load_string);
     guards_install(lua);
     json_install(lua);
+    lua_numbers_install(lua);
     lua_patterns_install(lua);
     guards_wrap(lua, NULL, "rawset", unless_read_only);
     guards_wrap(lua, NULL, "setmetatable", unless_read_only);
@@ -141,6 +145,7 @@ static void open_libraries(lua_State *lua)
 
 void sandbox_open(lua_State *lua)
 {
+    lua_pushvalue(lua, LUA_GLOBALSINDEX);
     open_libraries(lua);
     lua_newtable(lua);
     lua_setfield(lua, LUA_REGISTRYINDEX, stand_ins);
@@ -160,8 +165,6 @@ void sandbox_open(lua_State *lua)
     lua_setfield(lua, -2, "__metatable");
 
     lua_pushvalue(lua, LUA_GLOBALSINDEX);
-    lua_pushvalue(lua, -1);
-    lua_setfield(lua, LUA_REGISTRYINDEX, real_globals);
     lua_newtable(lua);
     lua_pushcfunction(lua, refuse_missing_global);
     lua_setfield(lua, -2, "__index");
@@ -171,12 +174,4 @@ void sandbox_open(lua_State *lua)
     lua_setglobal(lua, "_G");
     lua_replace(lua, LUA_GLOBALSINDEX);
     lua_settop(lua, mask - 1);
-}
-
-void sandbox_publish(lua_State *lua, const char *name)
-{
-    lua_getfield(lua, LUA_REGISTRYINDEX, real_globals);
-    lua_insert(lua, -2);
-    lua_setfield(lua, -2, name);
-    lua_pop(lua, 1);
 }

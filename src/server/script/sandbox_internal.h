@@ -6,11 +6,8 @@
 
 #include "server/script/interpreter_internal.h"
 
-/* Fills a new state. */
+/* Fills a new state, and pushes the real table of globals. */
 void sandbox_open(lua_State *lua);
-
-/* Pops a value and makes it a global. */
-void sandbox_publish(lua_State *lua, const char *name);
 
 /* Pushes the function, or returns false and pushes the error. Takes source text only: Lua does not verify
  * bytecode. */

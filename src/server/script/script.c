@@ -6,6 +6,7 @@
 #include "server/script/cache_internal.h"
 #include "server/script/conversion_internal.h"
 #include "server/script/json_internal.h"
+#include "server/script/lua_memory_internal.h"
 #include "server/script/sandbox_internal.h"
 #include "server/session/execute.h"
 
@@ -14,53 +15,12 @@ enum {
     KEY_COUNT_AT = 1,             /* among EVAL's arguments */
 };
 
-static void *allocate(void *context, void *block, size_t old_size, size_t size)
-{
-    struct scripting *scripting = context;
-    if (size > old_size &&
-        (size > scripting->memory_limit || scripting->memory - old_size > scripting->memory_limit - size))
-        return NULL;
-    scripting->memory += size - old_size;
-    if (size)
-        return memory_resize(block, size);
-    memory_free(block);
-    return NULL;
-}
-
-void scripting_flush(struct scripting *scripting)
-{
-    if (scripting->lua)
-        lua_close(scripting->lua);
-    scripting->lua = lua_newstate(allocate, scripting);
-    sandbox_open(scripting->lua);
-    cache_open(scripting);
-    scripting->collected_memory = scripting->memory;
-}
-
-struct scripting *scripting_create(struct server *server, struct busy_server busy_server)
-{
-    struct scripting *scripting = memory_allocate(sizeof *scripting);
-    *scripting = (struct scripting){.server = server, .busy_server = busy_server, .memory_limit = SIZE_MAX};
-    random_from_system(&scripting->random, sizeof scripting->random);
-    scripting_flush(scripting);
-    return scripting;
-}
-
-void scripting_destroy(struct scripting *scripting)
-{
-    lua_close(scripting->lua);
-    buffer_free(&scripting->scratch);
-    memory_free(scripting->words);
-    memory_free(scripting);
-}
-
-struct scripting_stats scripting_stats(const struct scripting *scripting)
-{
-    struct scripting_stats stats = {.memory = scripting->memory, .evicted = scripting->evicted};
-    for (size_t i = 0; i < CACHE_TIER_COUNT; i++)
-        stats.script_count += scripting->tiers[i].count;
-    return stats;
-}
+/* Of the closure that runs a script. */
+enum runner_upvalue {
+    UPVALUE_GLOBALS = 1,
+    UPVALUE_KEYS_NAME,
+    UPVALUE_ARGV_NAME,
+};
 
 /* The error handler: gives the text of the reply, with the place in the script. */
 static int describe_error(lua_State *lua)
@@ -82,27 +42,100 @@ static int describe_error(lua_State *lua)
     return 1;
 }
 
-static void publish_words(lua_State *lua, const char *name, const struct slice *words, size_t count)
+static void publish_words(lua_State *lua, enum runner_upvalue name, const struct slice *words, size_t count)
 {
+    lua_pushvalue(lua, lua_upvalueindex((int)name));
     lua_createtable(lua, (int)count, 0);
     for (size_t i = 0; i < count; i++) {
         push_slice(lua, words[i]);
         lua_rawseti(lua, -2, (int)i + 1);
     }
-    sandbox_publish(lua, name);
+    lua_rawset(lua, lua_upvalueindex(UPVALUE_GLOBALS));
 }
 
-/* Takes the script and the number of its keys. */
+/* Takes the script's function. */
 static int run_protected(lua_State *lua)
 {
-    const struct call *call = scripting_of(lua)->run.call;
-    const struct slice *keys = call->args + KEY_COUNT_AT + 1;
-    size_t key_count = (size_t)lua_tointeger(lua, 2);
-    publish_words(lua, "KEYS", keys, key_count);
-    publish_words(lua, "ARGV", keys + key_count, call->count - KEY_COUNT_AT - 1 - key_count);
-    lua_settop(lua, 1);
+    const struct script_run *run = &scripting_of(lua)->run;
+    const struct slice *keys = run->call->args + KEY_COUNT_AT + 1;
+    size_t word_count = run->call->count - KEY_COUNT_AT - 1;
+    publish_words(lua, UPVALUE_KEYS_NAME, keys, run->key_count);
+    publish_words(lua, UPVALUE_ARGV_NAME, keys + run->key_count, word_count - run->key_count);
     lua_call(lua, 0, 1);
     return 1;
+}
+
+/* The last script's KEYS and ARGV are garbage too. */
+static void collect_garbage(struct scripting *scripting)
+{
+    lua_State *lua = scripting->lua;
+    lua_getupvalue(lua, SLOT_RUNNER, UPVALUE_GLOBALS);
+    for (int name = UPVALUE_KEYS_NAME; name <= UPVALUE_ARGV_NAME; name++) {
+        lua_getupvalue(lua, SLOT_RUNNER, name);
+        lua_pushboolean(lua, false);
+        lua_rawset(lua, -3);
+    }
+    lua_pop(lua, 1);
+    interpreter_collect(scripting);
+}
+
+static void tidy(struct scripting *scripting)
+{
+    if (interpreter_is_littered(scripting))
+        collect_garbage(scripting);
+}
+
+/* No script can change the state, so there is no need for a new one. */
+void scripting_flush(struct scripting *scripting)
+{
+    cache_clear(scripting);
+    /* A collection only halves the stacks and the table of strings. */
+    size_t before;
+    do {
+        before = scripting->memory;
+        collect_garbage(scripting);
+    } while (scripting->memory + SCRATCH_KEPT < before);
+}
+
+static void push_fixed_slots(lua_State *lua)
+{
+    lua_newtable(lua);
+    lua_pushcfunction(lua, describe_error);
+    sandbox_open(lua);
+    lua_pushliteral(lua, "KEYS");
+    lua_pushliteral(lua, "ARGV");
+    lua_pushcclosure(lua, run_protected, UPVALUE_ARGV_NAME);
+    conversion_open(lua);
+}
+
+struct scripting *scripting_create(struct server *server, struct busy_server busy_server)
+{
+    struct scripting *scripting = memory_allocate(sizeof *scripting);
+    *scripting = (struct scripting){.server = server, .busy_server = busy_server, .memory_limit = SIZE_MAX};
+    random_from_system(&scripting->random, sizeof scripting->random);
+    random_from_system(&scripting->cache.multiplier, sizeof scripting->cache.multiplier);
+    scripting->cache.multiplier |= 1;
+    lua_memory_open(scripting);
+    push_fixed_slots(scripting->lua);
+    collect_garbage(scripting);
+    return scripting;
+}
+
+void scripting_destroy(struct scripting *scripting)
+{
+    cache_clear(scripting);
+    lua_memory_close(scripting);
+    buffer_free(&scripting->scratch);
+    memory_free(scripting->words);
+    memory_free(scripting);
+}
+
+struct scripting_stats scripting_stats(const struct scripting *scripting)
+{
+    const struct script_cache *cache = &scripting->cache;
+    return (struct scripting_stats){.memory = scripting->memory,
+                                    .script_count = cache->loaded.count + cache->evictable.count,
+                                    .evicted = cache->evicted};
 }
 
 static void reply_result(struct scripting *scripting, int outcome)
@@ -131,33 +164,29 @@ static void reply_result(struct scripting *scripting, int outcome)
         reply_raw(reply, buffer_slice(&scripting->scratch));
 }
 
-/* Runs the function on top of the stack with KEYS and ARGV from the call, and replies. Pops it. */
-static void run_function(struct scripting *scripting, struct script_run run, size_t key_count)
+/* Runs the function with KEYS and ARGV from the run's call, and replies. */
+static void run_function(struct scripting *scripting, int function)
 {
     lua_State *lua = scripting->lua;
-    struct call *call = run.call;
+    struct script_run *run = &scripting->run;
+    struct call *call = run->call;
     unsigned database = call->transaction->database;
     int64_t busy_ms = scripting->server->settings.script_busy_ms;
-    run.serve_at_ns = busy_ms ? clock_steady_ns() + busy_ms * NS_PER_MS : INT64_MAX;
-    scripting->run = run;
+    run->serve_at_ns = busy_ms ? clock_steady_ns() + busy_ms * NS_PER_MS : INT64_MAX;
 
-    int script = lua_gettop(lua);
-    lua_pushcfunction(lua, describe_error);
-    lua_pushcfunction(lua, run_protected);
-    lua_pushvalue(lua, script);
-    lua_pushinteger(lua, (lua_Integer)key_count);
+    int base = lua_gettop(lua);
+    lua_pushvalue(lua, SLOT_RUNNER);
+    lua_rawgeti(lua, SLOT_FUNCTIONS, function);
     lua_sethook(lua, interpreter_hook, LUA_MASKCOUNT, INSTRUCTIONS_PER_CHECK);
-    reply_result(scripting, interpreter_call(scripting, 2, script + 1));
+    reply_result(scripting, interpreter_call(scripting, 1, SLOT_ERROR_HANDLER));
 
-    lua_settop(lua, script - 1);
-    publish_words(lua, "KEYS", NULL, 0);
-    publish_words(lua, "ARGV", NULL, 0);
-    if (scripting->run.json_configured)
+    lua_settop(lua, base);
+    if (run->json_configured)
         json_restore_settings(lua);
-    interpreter_tidy(scripting);
+    tidy(scripting);
     buffer_reset(&scripting->scratch, SCRATCH_KEPT);
     call->transaction->database = call->client->database = database;
-    scripting->run = (struct script_run){0};
+    run->call = NULL;
 }
 
 /* A script that declares that it writes is refused at the start, not at its first write. */
@@ -173,45 +202,42 @@ static const char *refusal_for(const struct call *call, unsigned flags)
         &(struct cost){.intent = flags & SCRIPT_ALLOW_OOM ? INTENT_REMOVE : INTENT_ADD});
 }
 
-void scripting_run(struct call *call, const char *digest, int64_t key_count)
+void scripting_run(struct call *call, const struct script *script, size_t key_count)
 {
     struct scripting *scripting = call->client->server->scripting;
-    unsigned flags;
-    if (!cache_find(scripting, digest, &flags)) {
-        reply_error(call->reply, "NOSCRIPT No matching script. Please use EVAL.");
-        return;
-    }
-    const char *refusal = refusal_for(call, flags);
+    const char *refusal = refusal_for(call, script->flags);
     if (refusal) {
-        lua_pop(scripting->lua, 1);
         reply_error(call->reply, "%s", refusal);
         return;
     }
-    call->ignores_maxmemory = flags & SCRIPT_DECLARES;
-    bool read_only = (flags & SCRIPT_NO_WRITES) || !(call->command->flags & MAY_WRITE);
-    run_function(scripting, (struct script_run){.call = call, .digest = digest, .read_only = read_only},
-                 (size_t)key_count);
+    call->ignores_maxmemory = script->flags & SCRIPT_DECLARES;
+    bool read_only = (script->flags & SCRIPT_NO_WRITES) || !(call->command->flags & MAY_WRITE);
+    scripting->run = (struct script_run){
+        .call = call, .digest = script->digest, .key_count = key_count, .read_only = read_only};
+    run_function(scripting, script->function);
 }
 
-bool scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
-                   char digest[DIGEST_SIZE + 1], struct reply *reply)
+const struct script *scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
+                                   struct reply *reply)
 {
-    script_digest(source, digest);
-    return cache_add(scripting, source, digest, until_flushed ? CACHE_LOADED : CACHE_RECENT, reply);
+    const struct script *script = cache_add(scripting, source, until_flushed, reply);
+    tidy(scripting);
+    return script;
 }
 
-static bool find_flags(struct scripting *scripting, const char *digest, unsigned *flags)
+const struct script *scripting_find(struct scripting *scripting, struct slice digest)
 {
-    bool found = cache_find(scripting, digest, flags);
-    if (found)
-        lua_pop(scripting->lua, 1);
-    return found;
+    if (digest.size != DIGEST_SIZE)
+        return NULL;
+    char lowered[DIGEST_SIZE];
+    for (size_t i = 0; i < DIGEST_SIZE; i++)
+        lowered[i] = (char)(digest.data[i] | ((uint8_t)(digest.data[i] - 'A') <= 'Z' - 'A' ? 'a' - 'A' : 0));
+    return cache_find(&scripting->cache, lowered);
 }
 
-bool scripting_has(struct scripting *scripting, const char *digest)
+const char *script_digest_of(const struct script *script)
 {
-    unsigned flags;
-    return find_flags(scripting, digest, &flags);
+    return script->digest;
 }
 
 bool scripting_source_only_reads(struct slice source)
@@ -219,10 +245,10 @@ bool scripting_source_only_reads(struct slice source)
     return cache_flags_of(source) & SCRIPT_NO_WRITES;
 }
 
-bool scripting_digest_only_reads(struct scripting *scripting, const char *digest)
+bool scripting_digest_only_reads(struct scripting *scripting, struct slice digest)
 {
-    unsigned flags;
-    return find_flags(scripting, digest, &flags) && (flags & SCRIPT_NO_WRITES);
+    const struct script *script = scripting_find(scripting, digest);
+    return script && (script->flags & SCRIPT_NO_WRITES);
 }
 
 enum status scripting_kill(struct scripting *scripting)

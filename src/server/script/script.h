@@ -4,6 +4,7 @@
 
 #include "commands/call.h"
 
+struct script;
 struct server;
 
 enum {
@@ -20,18 +21,21 @@ struct busy_server {
 struct scripting *scripting_create(struct server *server, struct busy_server busy_server);
 void scripting_destroy(struct scripting *scripting);
 
-/* Compiles the script, keeps it and gives its digest. False after replying with the error. */
-MUST_USE bool scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
-                            char digest[DIGEST_SIZE + 1], struct reply *reply);
-bool scripting_has(struct scripting *scripting, const char *digest);
+/* Compiles the script and keeps it. NULL after replying with the error. A script lasts until the next call of
+ * this or of scripting_flush. */
+const struct script *scripting_add(struct scripting *scripting, struct slice source, bool until_flushed,
+                                   struct reply *reply);
+/* Takes a digest in any letter case. NULL if no script has it. */
+const struct script *scripting_find(struct scripting *scripting, struct slice digest);
+const char *script_digest_of(const struct script *script);
 /* Whether the script has the flag `no-writes`. False for a digest that is not kept. */
 bool scripting_source_only_reads(struct slice source);
-bool scripting_digest_only_reads(struct scripting *scripting, const char *digest);
-/* Replaces the Lua state with a new one, which has no scripts. */
+bool scripting_digest_only_reads(struct scripting *scripting, struct slice digest);
+/* Forgets all scripts, and frees their memory. */
 void scripting_flush(struct scripting *scripting);
 
 /* Runs a kept script with the keys and arguments of an EVAL, and replies. */
-void scripting_run(struct call *call, const char *digest, int64_t key_count);
+void scripting_run(struct call *call, const struct script *script, size_t key_count);
 /* STATUS_NOT_FOUND if no script is running, and STATUS_BUSY if it has written. */
 MUST_USE enum status scripting_kill(struct scripting *scripting);
 
