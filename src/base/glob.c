@@ -29,7 +29,7 @@ static bool class_matches(struct slice pattern, size_t *at, uint8_t byte, bool i
 }
 
 /* Matches one byte against the element at `*at`, which is not a star, and steps past the element. */
-static bool element_matches(struct slice pattern, size_t *at, uint8_t byte, bool ignore_case)
+static inline bool element_matches(struct slice pattern, size_t *at, uint8_t byte, bool ignore_case)
 {
     uint8_t element = pattern.data[(*at)++];
     byte = fold(byte, ignore_case);
@@ -42,10 +42,19 @@ static bool element_matches(struct slice pattern, size_t *at, uint8_t byte, bool
     return fold(element, ignore_case) == byte;
 }
 
+static const bool is_special[UINT8_MAX + 1] = {['*'] = true, ['?'] = true, ['['] = true, ['\\'] = true};
+
+struct slice glob_prefix(struct slice pattern)
+{
+    size_t size = 0;
+    while (size < pattern.size && !is_special[pattern.data[size]])
+        size++;
+    return slice_of(pattern.data, size);
+}
+
 /* How far the two are the same ordinary bytes. Most patterns begin with some. */
 static size_t plain_prefix_size(struct slice pattern, struct slice text)
 {
-    static const bool is_special[UINT8_MAX + 1] = {['*'] = true, ['?'] = true, ['['] = true, ['\\'] = true};
     size_t size = 0;
     for (size_t most = MIN(pattern.size, text.size);
          size < most && pattern.data[size] == text.data[size] && !is_special[text.data[size]];)
@@ -53,23 +62,32 @@ static size_t plain_prefix_size(struct slice pattern, struct slice text)
     return size;
 }
 
-/* Only the latest star ever needs to take more text: whatever an earlier one could take, it can too. */
-bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
+/* The first place in the text, from `start` on, where what follows a star may begin, or else its end. */
+static inline size_t skip_to_element(uint8_t element, struct slice text, size_t start, bool ignore_case)
 {
-    size_t at = plain_prefix_size(pattern, text);
+    if (ignore_case || is_special[element])
+        return start;
+    const uint8_t *found = memchr(text.data + start, element, text.size - start);
+    return found ? (size_t)(found - text.data) : text.size;
+}
+
+/* Only the latest star ever needs to take more text: whatever an earlier one could take, it can too. */
+ALWAYS_INLINED static inline bool match_from(struct slice pattern, struct slice text, size_t at,
+                                             bool ignore_case)
+{
     size_t after_star = 0;
     size_t star_end = 0;
     for (size_t next = at; next < text.size;) {
         if (at < pattern.size && pattern.data[at] == '*') {
             after_star = ++at;
-            star_end = next;
             if (at == pattern.size)
                 return true;
+            next = star_end = skip_to_element(pattern.data[at], text, next, ignore_case);
         } else if (at < pattern.size && element_matches(pattern, &at, text.data[next], ignore_case)) {
             next++;
         } else if (after_star) {
             at = after_star;
-            next = ++star_end;
+            next = star_end = skip_to_element(pattern.data[at], text, star_end + 1, ignore_case);
         } else {
             return false;
         }
@@ -77,6 +95,12 @@ bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
     while (at < pattern.size && pattern.data[at] == '*')
         at++;
     return at == pattern.size;
+}
+
+bool glob_match(struct slice pattern, struct slice text, bool ignore_case)
+{
+    size_t at = plain_prefix_size(pattern, text);
+    return ignore_case ? match_from(pattern, text, at, true) : match_from(pattern, text, at, false);
 }
 
 bool glob_match_any(const char *patterns, struct slice name)

@@ -107,11 +107,17 @@ void transaction_prefetch(struct transaction *transaction, const struct slice *k
 /* The visitor must neither change anything nor call job_spend; the key lasts for the call. */
 typedef void key_visitor(void *context, struct slice key, const struct key_info *info);
 
-/* Visits about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
+/* The keys that a scan is after. All zeros is every key. */
+struct key_filter {
+    struct slice prefix;  /* some keys that lack it are visited too */
+    enum value_type type; /* or VALUE_NONE for any */
+};
+
+/* Passes about `count` keys from `cursor` (0 to start) and returns the next cursor, 0 at the end.
  * Only the type and the deadline of a key may be looked at. A tool, under which nothing changes, may also
  * take the value through value_readable. */
-uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
-                          void *context);
+uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count,
+                          struct key_filter filter, key_visitor *visit, void *context);
 /* False if the database is empty. The key lasts until the commit. */
 MUST_USE bool transaction_random_key(struct transaction *transaction, struct slice *key);
 uint64_t transaction_key_count(struct transaction *transaction);

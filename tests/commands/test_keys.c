@@ -71,6 +71,37 @@ static void keys_and_scan_filter(void **state)
     expect(client, "TYPE m1", "none");
 }
 
+/* Keys are stored packed, as they are, or out of line, and a prefix may end within a symbol or a number. */
+static void a_prefix_finds_keys_however_they_are_stored(void **state)
+{
+    struct remote *client = served_afresh(state);
+    const char *stems[] = {"session:3f2b8c1e-9d4a-4b7e-8c21-5a6f0e9d",
+                           "user:100",
+                           "us",
+                           "user:name:time:",
+                           "1234567",
+                           "K_Q",
+                           test_format("user:%0150d", 7)};
+    const char *keys[COUNT_OF(stems) * 3];
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        keys[i] = test_format("%s%zu", stems[i / 3], 1000 + i * i);
+        expect(client, test_format(i % 3 ? "SET %s 1" : "SADD %s 1", keys[i]), "*");
+        /* At first the keys of the page share a prefix. */
+        for (int size = 1; size <= (int)strlen(keys[i]) + 1; size++) {
+            const char *prefix = test_format("%.*s", size, test_format("%sx", keys[i]));
+            size_t all = 0, sets = 0;
+            for (size_t other = 0; other <= i; other++) {
+                bool matches = strncmp(keys[other], prefix, (size_t)size) == 0;
+                all += matches;
+                sets += matches && other % 3 == 0;
+            }
+            assert_int_equal(ask(client, "KEYS %s*", prefix)->count, all);
+            assert_int_equal(ask(client, "SCAN 0 COUNT 99 TYPE set MATCH %s*", prefix)->items[1].count, sets);
+        }
+    }
+    expect(client, "SCAN 0 COUNT 99 TYPE none", "['0', []]");
+}
+
 static void sort_takes_every_option(void **state)
 {
     struct remote *client = served_afresh(state);
@@ -170,6 +201,7 @@ int main(void)
         cmocka_unit_test(deadlines_obey_their_conditions),
         cmocka_unit_test(keys_move_and_copy_with_their_deadline),
         cmocka_unit_test(keys_and_scan_filter),
+        cmocka_unit_test(a_prefix_finds_keys_however_they_are_stored),
         cmocka_unit_test(sort_takes_every_option),
         cmocka_unit_test(values_travel_through_redis_and_survive_a_crash),
         cmocka_unit_test(a_refused_restore_changes_nothing),

@@ -70,7 +70,8 @@ uint64_t digest_of_data(struct engine *engine, int64_t now_ms, enum digest_detai
         transaction_begin(digest.transaction, database, 0);
         uint64_t cursor = 0;
         do
-            cursor = transaction_scan(digest.transaction, cursor, SCAN_BATCH, add_key, &digest);
+            cursor = transaction_scan(digest.transaction, cursor, SCAN_BATCH, (struct key_filter){0}, add_key,
+                                      &digest);
         while (cursor != 0);
         transaction_commit(digest.transaction);
     }

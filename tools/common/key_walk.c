@@ -23,7 +23,8 @@ enum status key_walk(struct engine *engine, int64_t now_ms, key_walker *visit, v
         do {
             keys.size = 0;
             transaction_begin(transaction, database, 0);
-            cursor = transaction_scan(transaction, cursor, KEYS_A_STEP, note_key, &keys);
+            cursor =
+                transaction_scan(transaction, cursor, KEYS_A_STEP, (struct key_filter){0}, note_key, &keys);
             transaction_commit(transaction);
             for (struct reader rest = reader_of(buffer_slice(&keys));
                  rest.rest.size && status == STATUS_OK;) {

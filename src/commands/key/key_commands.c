@@ -1,4 +1,5 @@
 /* Commands for keys of any type, and for whole databases. */
+#include "base/glob.h"
 #include "base/number.h"
 #include "base/work.h"
 #include "commands/help.h"
@@ -9,6 +10,7 @@
 
 enum {
     SCAN_BATCH = 256,
+    PASSED_KEY_WORK = 2,
     SCANNED_KEY_WORK = 5
 };
 
@@ -48,12 +50,21 @@ static void reply_if_wanted(void *context, struct slice key, const struct key_in
 {
     struct key_walk *walk = context;
     struct scan *scan = &walk->scan;
+    (void)info;
     walk->work += SCANNED_KEY_WORK + work_of_bytes(key.size * (scan->pattern.size + 1));
-    if ((!scan->has_type || slice_is(scan->type, value_class_of(info->value.type)->name)) &&
-        scan_matches(scan, key)) {
+    if (scan_matches(scan, key)) {
         reply_bulk(scan->call->reply, key);
         scan->elements++;
     }
+}
+
+/* VALUE_TYPE_LIMIT, which no key has, for a name that is no type's. */
+static enum value_type type_named(struct slice name)
+{
+    enum value_type type = VALUE_NONE + 1;
+    while (type < VALUE_TYPE_LIMIT && !slice_is(name, value_class_of(type)->name))
+        type++;
+    return type;
 }
 
 /* Leaves the next cursor in the scan. False if the command was deferred. */
@@ -64,11 +75,14 @@ static bool walk_keys(struct key_walk *walk)
     uint64_t expected = MIN(scan->count, transaction_key_count(call->transaction));
     if (call_defer(call, expected * (SCANNED_KEY_WORK + scan->pattern.size)))
         return false;
+    struct key_filter filter = {glob_prefix(scan->pattern),
+                                scan->has_type ? type_named(scan->type) : VALUE_NONE};
     size_t left = scan->count;
     do {
         size_t batch = MIN(left, SCAN_BATCH);
-        walk->work = batch;
-        scan->cursor = transaction_scan(call->transaction, scan->cursor, batch, reply_if_wanted, walk);
+        walk->work = batch * PASSED_KEY_WORK;
+        scan->cursor =
+            transaction_scan(call->transaction, scan->cursor, batch, filter, reply_if_wanted, walk);
         left -= batch;
         job_spend(call->job, walk->work);
     } while (scan->cursor != 0 && left > 0 && !call->reply->overflowed);

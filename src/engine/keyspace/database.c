@@ -84,6 +84,12 @@ void entry_decode(struct value_space *space, struct slice stored, struct entry *
     }
 }
 
+struct hashtable_filter entry_filter(struct key_filter filter)
+{
+    return (struct hashtable_filter){filter.prefix, filter.type == VALUE_NONE ? 0 : TAG_TYPE_MASK,
+                                     (uint8_t)filter.type};
+}
+
 int64_t stored_entry_due_ms(struct slice stored)
 {
     if (!(stored.data[0] & (TAG_DEADLINE | TAG_MEMBER_DEADLINE)))

@@ -53,6 +53,9 @@ int64_t stored_entry_due_ms(struct slice stored);
 /* The value borrows the stored bytes, and may be compact. */
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry);
 
+/* The same filter, for a table of keys. */
+struct hashtable_filter entry_filter(struct key_filter filter);
+
 /* The memory of a key's entry in one table, with its value. A flat one is measured on the data thread. */
 size_t entry_footprint(struct slice key, const struct key_info *info);
 

@@ -173,11 +173,12 @@ static void visit_if_alive(void *context, const struct hashtable_entry *stored)
         scan->visit(scan->context, stored->key, &entry.info);
 }
 
-uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count, key_visitor *visit,
-                          void *context)
+uint64_t transaction_scan(struct transaction *transaction, uint64_t cursor, size_t count,
+                          struct key_filter filter, key_visitor *visit, void *context)
 {
     struct key_scan scan = {transaction, visit, context};
-    return hashtable_scan(all_keys(transaction), cursor, count, visit_if_alive, &scan);
+    return hashtable_scan_some(all_keys(transaction), cursor, count, entry_filter(filter), visit_if_alive,
+                               &scan);
 }
 
 struct key_pick {

@@ -282,24 +282,3 @@ bool hashtable_next_page(struct hashtable_iterator *iterator)
     iterator->layout = hashtable_layout_of(iterator->table->heap, iterator->cursor.page);
     return true;
 }
-
-uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
-                        hashtable_visitor *visit, void *context)
-{
-    if (cursor >= HASH_CURSOR_LIMIT)
-        return 0;
-    struct hashtable_iterator iterator;
-    hashtable_iterate(table, (uint32_t)hash_of_cursor(cursor), &iterator);
-    /* Each key is put together a step ahead: reading bytes right after they were written in pieces stalls. */
-    struct hashtable_entry entries[2];
-    bool more = hashtable_next(&iterator, &entries[0]);
-    for (size_t visited = 0; more; visited++) {
-        const struct hashtable_entry *entry = &entries[visited % 2];
-        if (visited >= MAX(count, 1) && cursor_of_hash(entry->hash) != cursor)
-            return cursor_of_hash(entry->hash);
-        cursor = cursor_of_hash(entry->hash);
-        more = hashtable_next(&iterator, &entries[(visited + 1) % 2]);
-        visit(context, entry);
-    }
-    return 0;
-}

@@ -139,11 +139,25 @@ static inline uint32_t hashtable_passed_hash(const struct hashtable_iterator *it
 /* The visitor must not change the table. The entry lasts for the call. */
 typedef void hashtable_visitor(void *context, const struct hashtable_entry *entry);
 
-/* Visits `count` entries from `cursor` (0 to start), and any more that share the last one's cursor.
- * Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. However the table changes
- * between calls, a scan visits each key that was there throughout, and none twice. */
-uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
-                        hashtable_visitor *visit, void *context);
+/* Lets a scan pass over entries without putting them together. All zeros admits every entry. */
+struct hashtable_filter {
+    struct slice key_prefix; /* some keys that lack it are admitted too */
+    uint8_t value_mask;      /* unless this is 0, these bits of a value's first byte ... */
+    uint8_t value_bits;      /* ... must be those */
+};
+
+/* Passes `count` entries from `cursor` (0 to start), and any more that share the last one's cursor, and
+ * visits those that the filter admits. Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the
+ * end. However the table changes between calls, a scan passes each key that was there throughout, and none
+ * twice. */
+uint64_t hashtable_scan_some(const struct hashtable *table, uint64_t cursor, size_t count,
+                             struct hashtable_filter filter, hashtable_visitor *visit, void *context);
+
+static inline uint64_t hashtable_scan(const struct hashtable *table, uint64_t cursor, size_t count,
+                                      hashtable_visitor *visit, void *context)
+{
+    return hashtable_scan_some(table, cursor, count, (struct hashtable_filter){0}, visit, context);
+}
 
 /* Fills an empty table. */
 void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struct job *job);

@@ -30,6 +30,9 @@ struct slice text_unpack(struct slice packed, struct text_room *room);
 /* True of every packed text that spells an integer. */
 bool packed_may_be_integer(struct slice packed);
 
+/* True of every packed text that begins with the prefix, and of few others. */
+bool packed_may_begin_with(struct slice packed, struct slice prefix);
+
 /* For a structure that can also keep a text as it is. False if packing does not save a quarter, and so is not
  * worth unpacking at every read. */
 bool text_pack_if_it_pays(struct slice text, struct text_room *room, struct slice *packed);

@@ -127,3 +127,15 @@ bool packed_may_be_integer(struct slice packed)
     uint8_t code = packed.size ? packed.data[0] : TOKEN_REST;
     return code < TOKEN_UUID || code == '-' || (code >= '0' && code <= '9');
 }
+
+bool packed_may_begin_with(struct slice packed, struct slice prefix)
+{
+    size_t matched = 0;
+    for (size_t at = 0; at < packed.size && is_symbol(packed.data[at]); at++) {
+        const struct symbol *symbol = &symbol_table.symbols[packed.data[at]];
+        for (size_t i = 0; i < symbol->size; i++, matched++)
+            if (matched == prefix.size || symbol->text[i] != prefix.data[matched])
+                return matched == prefix.size;
+    }
+    return true;
+}

@@ -98,8 +98,8 @@ void catalog_walk_databases(struct engine *engine, const struct filter *filter, 
         walk.reader->database = database;
         walk.passed = 0;
         uint64_t cursor = 0;
-        while (
-            (cursor = transaction_scan(walk.reader, cursor, KEYS_PER_PROGRESS, visit_if_admitted, &walk))) {
+        while ((cursor = transaction_scan(walk.reader, cursor, KEYS_PER_PROGRESS, (struct key_filter){0},
+                                          visit_if_admitted, &walk))) {
             transaction_next_command(walk.reader);
             progress_report(progress, "reading keys", walk.passed, transaction_key_count(walk.reader));
         }
