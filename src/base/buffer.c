@@ -1,10 +1,10 @@
 #include "base/buffer.h"
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "base/require.h"
 #include "base/utf8.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 enum {
@@ -18,8 +18,61 @@ void buffer_grow(struct buffer *buffer, size_t extra)
         memory_grow(buffer->data, &buffer->capacity, MAX(buffer->size + extra + 1, SMALLEST_CAPACITY), 1);
 }
 
-static void buffer_vprintf(struct buffer *buffer, const char *format, va_list values)
+static inline void append_short(struct buffer *buffer, struct slice bytes)
 {
+    short_copy(buffer_extend(buffer, bytes.size), bytes);
+}
+
+static void append_unsigned(struct buffer *buffer, uint64_t number)
+{
+    uint8_t *end = digits_format(number, decimal_length(number), buffer_reserve(buffer, INTEGER_TEXT_SIZE));
+    buffer->size = (size_t)(end - buffer->data);
+}
+
+static void append_signed(struct buffer *buffer, int64_t number)
+{
+    buffer->size += integer_format(number, buffer_reserve(buffer, INTEGER_TEXT_SIZE)).size;
+}
+
+/* Takes what follows a percent sign. Returns the end of the conversion, or NULL if it is no plain one. */
+static const char *append_conversion(struct buffer *buffer, const char *at, va_list *values)
+{
+    bool is_long = *at == 'l' || *at == 'z';
+    at += is_long;
+    if (*at == 'u') {
+        append_unsigned(buffer, is_long ? va_arg(*values, unsigned long) : va_arg(*values, unsigned));
+    } else if (*at == 'd') {
+        append_signed(buffer, is_long ? va_arg(*values, long) : va_arg(*values, int));
+    } else {
+        const char *text = *at == 's' && !is_long ? va_arg(*values, const char *) : NULL;
+        if (!text)
+            return NULL;
+        append_short(buffer, slice_of_text(text));
+    }
+    return at + 1;
+}
+
+/* Most formats hold only texts and decimal integers, for which the C library takes several times as long. */
+static bool append_plain_format(struct buffer *buffer, const char *format, va_list values)
+{
+    va_list rest;
+    va_copy(rest, values);
+    size_t start = buffer->size;
+    while (format && *format) {
+        const char *percent = strchrnul(format, '%');
+        append_short(buffer, slice_of(format, (size_t)(percent - format)));
+        format = *percent ? append_conversion(buffer, percent + 1, &rest) : percent;
+    }
+    va_end(rest);
+    buffer->size = format ? buffer->size : start;
+    *buffer_reserve(buffer, 0) = '\0';
+    return format != NULL;
+}
+
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list values)
+{
+    if (append_plain_format(buffer, format, values))
+        return;
     size_t size = 0;
     size_t room;
     do {

@@ -4,6 +4,8 @@
 #include "base/macros.h"
 #include "base/slice.h"
 
+#include <stdarg.h>
+
 struct buffer {
     uint8_t *data;
     size_t size;
@@ -46,6 +48,7 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
 
 /* Appends formatted text. A NUL follows it, outside `size`. */
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list values);
 
 /* Appends a user's bytes so that they stay text in a log or a terminal: printable UTF-8 as it is, a
  * backslash doubled, anything else as \xNN. A NUL follows, outside `size`. */

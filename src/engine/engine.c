@@ -23,17 +23,26 @@ struct store_settings engine_store_settings(const struct engine_settings *settin
                                    .sync_every_second = settings->sync_every_second};
 }
 
+void engine_resize_workers(struct engine *engine)
+{
+    unsigned count = (unsigned)engine->settings.worker_count;
+    if (engine->scheduler.workers)
+        worker_pool_resize(engine->scheduler.workers, count ? count : MIN(allowance_cores(""), WORKER_LIMIT));
+}
+
 void engine_configure(struct engine *engine, const struct engine_settings *settings)
 {
+    struct store_settings old = engine_store_settings(&engine->settings),
+                          new = engine_store_settings(settings);
+    bool recounts_workers = settings->worker_count != engine->settings.worker_count;
     engine->settings = *settings;
     engine->space.limits = settings->limits;
-    struct store_settings store_settings = engine_store_settings(settings);
-    if (engine->scheduler.workers)
-        worker_pool_resize(engine->scheduler.workers, settings->worker_count
-                                                          ? (unsigned)settings->worker_count
-                                                          : MIN(allowance_cores(""), WORKER_LIMIT));
-    if (engine->store)
-        store_configure(engine->store, &store_settings);
+    /* Each is done only for a change, as counting the cores reads files and the store wakes its threads. */
+    if (recounts_workers)
+        engine_resize_workers(engine);
+    if (engine->store && (old.history_ms != new.history_ms || old.history_max_size != new.history_max_size ||
+                          old.sync_every_second != new.sync_every_second))
+        store_configure(engine->store, &new);
 }
 
 static struct transaction *create_own_transaction(struct engine *engine, enum transaction_role role)

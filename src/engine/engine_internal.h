@@ -144,6 +144,8 @@ static inline uint16_t recent_slot(unsigned database, uint32_t hash)
 /* engine.c */
 
 void engine_note_durable_lsn(struct engine *engine);
+/* To the number in its settings, or to that of the cores. */
+void engine_resize_workers(struct engine *engine);
 struct store_settings engine_store_settings(const struct engine_settings *settings);
 
 /* loading.c */

@@ -51,7 +51,7 @@ static enum status prepare_for_jobs(struct engine *engine, const struct engine_o
         return STATUS_OK;
     }
     enum status status = worker_pool_create(&engine->scheduler.workers, error);
-    engine_configure(engine, &options->settings);
+    engine_resize_workers(engine);
     return status;
 }
 

@@ -1,4 +1,5 @@
 #include "server/server.h"
+#include "server/info/command_description.h"
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -67,6 +68,7 @@ static struct server *create(const struct settings *settings)
     server->ordinary_call =
         (struct call){.memory_left = memory_guard_left, .may_become_job = true, .may_block = true};
     server->commands = server_create_command_table();
+    server->descriptions = command_descriptions_create(server->commands);
     server->command_counters =
         memory_zeroed(command_table_count(server->commands), sizeof(struct command_counters));
     struct hash_key key;
@@ -105,6 +107,7 @@ static void destroy(struct server *server)
     push_queue_free(&server->push_queue);
     memory_guard_close(server);
     memory_free(server->command_counters);
+    command_descriptions_destroy(server->descriptions);
     command_table_destroy(server->commands);
     memory_free(server);
 }

@@ -103,6 +103,58 @@ static void globs_match_without_backtracking_far(void **state)
     assert_true(glob_match(SLICE("[A-C]x"), SLICE("bX"), true));
 }
 
+/* For patterns without classes or escapes. */
+static bool model_matches(const char *pattern, const char *text)
+{
+    if (*pattern == '*')
+        return model_matches(pattern + 1, text) || (*text && model_matches(pattern, text + 1));
+    if (!*pattern || !*text)
+        return *pattern == *text;
+    return (*pattern == '?' || *pattern == *text) && model_matches(pattern + 1, text + 1);
+}
+
+static void globs_match_as_a_model_does(void **state)
+{
+    (void)state;
+    struct random random = random_seeded(test_seed());
+    for (int round = 0; round < 50000; round++) {
+        char pattern[8] = "", text[10] = "";
+        for (size_t i = random_below(&random, sizeof pattern); i-- > 0;)
+            pattern[i] = "abc**?"[random_below(&random, 6)];
+        for (size_t i = random_below(&random, sizeof text); i-- > 0;)
+            text[i] = "aabc*"[random_below(&random, 5)];
+        if (glob_match(slice_of_text(pattern), slice_of_text(text), round % 2) !=
+            model_matches(pattern, text))
+            FAIL("%s against %s", pattern, text);
+        assert_int_equal(glob_prefix(slice_of_text(pattern)).size, strcspn(pattern, "*?"));
+    }
+}
+
+#define EXPECT_AS_PRINTF(...)                                                                                \
+    do {                                                                                                     \
+        char expected[256];                                                                                  \
+        int size = snprintf(expected, sizeof expected, __VA_ARGS__);                                         \
+        text.size = 1;                                                                                       \
+        buffer_printf(&text, __VA_ARGS__);                                                                   \
+        assert_string_equal(text.data + 1, expected);                                                        \
+        assert_int_equal(text.size, 1 + size);                                                               \
+    } while (0)
+
+static void a_buffer_formats_as_printf_does(void **state)
+{
+    (void)state;
+    struct buffer text = {0};
+    buffer_append_byte(&text, '>');
+    struct random random = random_seeded(test_seed());
+    for (unsigned shift = 0; shift < 64; shift++) {
+        uint64_t number = shift ? random_below(&random, UINT64_MAX) >> shift : UINT64_MAX;
+        EXPECT_AS_PRINTF("%" PRIu64 "%s, %" PRId64 " %zu", number, "", (int64_t)~number, (size_t)number);
+        EXPECT_AS_PRINTF("a %d b %u c %s.", (int)number, (unsigned)number, "text");
+        EXPECT_AS_PRINTF("%s %d, and then %.2f%% of %04x", "plain", -1, (double)number, shift);
+    }
+    buffer_free(&text);
+}
+
 static void escaping_leaves_only_text(void **state)
 {
     (void)state;
@@ -141,6 +193,8 @@ int main(void)
         cmocka_unit_test(integers_and_varints_read_back),
         cmocka_unit_test(only_canonical_integers_parse),
         cmocka_unit_test(globs_match_without_backtracking_far),
+        cmocka_unit_test(globs_match_as_a_model_does),
+        cmocka_unit_test(a_buffer_formats_as_printf_does),
         cmocka_unit_test(escaping_leaves_only_text),
         cmocka_unit_test(a_job_pauses_when_its_slice_is_used),
     };

@@ -169,6 +169,7 @@ void clients_reap(struct server *server)
         buffer_free(&client->input.ahead);
         memory_free(client->suspended);
         memory_free(client->address);
+        memory_free(client->local_address);
         memory_free(client->name);
         memory_free(client->library_name);
         memory_free(client->library_version);

@@ -119,17 +119,14 @@ static bool parse_type(struct call *call, struct slice name, enum client_type *t
     return call_refuse(call, "Unknown client type '%.*s'", (int)name.size, name.data);
 }
 
-static bool passes(const struct filter *filter, const struct client *client)
+static bool passes(const struct filter *filter, struct client *client)
 {
     enum client_type type = client_is_subscribed(client) ? TYPE_PUBSUB : TYPE_NORMAL;
     if (client == filter->spared || (filter->type != TYPE_ANY && filter->type != type) ||
         (filter->address && !slice_equal(*filter->address, slice_of_text(client->address))))
         return false;
-    if (!filter->local_address)
-        return true;
-    char local_address[ADDRESS_SIZE];
-    client_describe_local_address(client, local_address);
-    return slice_equal(*filter->local_address, slice_of_text(local_address));
+    return !filter->local_address ||
+           slice_equal(*filter->local_address, slice_of_text(client_local_address(client)));
 }
 
 static void list_by_id(struct call *call)
@@ -141,7 +138,7 @@ static void list_by_id(struct call *call)
             buffer_free(&text);
             return;
         }
-        const struct client *client = client_find(call->client->server, (uint64_t)id);
+        struct client *client = client_find(call->client->server, (uint64_t)id);
         if (client)
             client_describe(client, &text);
     }

@@ -15,47 +15,63 @@ enum {
 
 struct listing {
     const struct call *call;
-    struct reply pairs;
+    uint32_t initials; /* a bit for each letter with which a name that is asked for may begin */
     size_t count;
 };
 
-static void list_if_asked(struct listing *listing, const char *name, struct slice value)
+static uint32_t initial_bit(uint8_t letter)
 {
-    for (size_t i = 0; i < listing->call->count; i++) {
-        if (glob_match(listing->call->args[i], slice_of_text(name), true)) {
-            reply_bulk_text(&listing->pairs, name);
-            reply_bulk(&listing->pairs, value);
-            listing->count++;
-            return;
-        }
-    }
+    return 1U << letter % 32; /* in either case */
+}
+
+static bool is_asked(const struct listing *listing, const char *name)
+{
+    for (size_t i = 0; (listing->initials & initial_bit((uint8_t)name[0])) && i < listing->call->count; i++)
+        if (glob_match(listing->call->args[i], slice_of_text(name), true))
+            return true;
+    return false;
+}
+
+static void list_pair(struct listing *listing, const char *name, struct slice value)
+{
+    reply_bulk_text(listing->call->reply, name);
+    reply_bulk(listing->call->reply, value);
+    listing->count++;
+}
+
+static void list_own(struct listing *listing, const struct setting *setting, const char *name)
+{
+    const struct server *server = listing->call->client->server;
+    struct buffer value = {0};
+    /* Tools read maxmemory as a number. */
+    if (setting->offset == offsetof(struct settings, max_memory))
+        setting->type->format(&server->memory.limit, &value);
+    else
+        setting_format(setting, &server->settings, &value);
+    list_pair(listing, name, buffer_slice(&value));
+    buffer_free(&value);
 }
 
 static void list_foreign(void *listing, const char *name, const char *value)
 {
-    list_if_asked(listing, name, slice_of_text(value));
+    if (is_asked(listing, name))
+        list_pair(listing, name, slice_of_text(value));
 }
 
 static void config_get(struct call *call)
 {
-    /* Tools read maxmemory as a number. */
-    struct settings *settings = memory_allocate(sizeof *settings);
-    *settings = call->client->server->settings;
-    settings->max_memory = call->client->server->memory.limit;
-    struct buffer pairs = {0}, value = {0};
-    struct listing listing = {call, {.out = &pairs, .limit = SIZE_MAX}, 0};
-    for (const struct setting *setting = setting_table; setting->names[0]; setting++) {
-        value.size = 0;
-        setting_format(setting, settings, &value);
+    struct listing listing = {.call = call};
+    for (size_t i = 0; i < call->count; i++)
+        listing.initials |= glob_prefix(call->args[i]).size ? initial_bit(call->args[i].data[0]) : UINT32_MAX;
+    size_t mark = reply_mark(call->reply);
+    for (const struct setting *setting = setting_table; setting->names[0]; setting++)
         for (size_t i = 0; i < SETTING_NAME_LIMIT && setting->names[i]; i++)
-            list_if_asked(&listing, setting->names[i], buffer_slice(&value));
-    }
-    foreign_describe(settings, list_foreign, &listing);
+            if (is_asked(&listing, setting->names[i]))
+                list_own(&listing, setting, setting->names[i]);
+    foreign_describe(&call->client->server->settings, list_foreign, &listing);
+    size_t header = reply_mark(call->reply);
     reply_map(call->reply, listing.count);
-    reply_raw(call->reply, buffer_slice(&pairs));
-    buffer_free(&pairs);
-    buffer_free(&value);
-    memory_free(settings);
+    reply_move_to(call->reply, mark, header);
 }
 
 /* One of Redis's settings is accepted only if that tells no lie: it is so already, or it would
@@ -107,19 +123,12 @@ static enum status set_one(struct settings *settings, const struct slice *args, 
     return setting_parse(setting, (struct setting_value){args + at + 1, 1}, settings, error);
 }
 
-/* All of the pairs take effect, or none. */
-static void config_set(struct call *call)
+/* False after replying with the error. The pairs before the one that failed are set. */
+static bool set_all(struct call *call, struct settings *settings)
 {
-    if (call->count % 2) {
-        call_syntax_error(call);
-        return;
-    }
-    struct server *server = call->client->server;
-    struct settings *changed = memory_allocate(sizeof *changed);
-    *changed = server->settings;
     for (size_t at = 0; at < call->count; at += 2) {
         struct error error;
-        enum status status = set_one(changed, call->args, at, &error);
+        enum status status = set_one(settings, call->args, at, &error);
         if (status == STATUS_OK)
             continue;
         int shown = (int)MIN(call->args[at].size, NAME_SHOWN_LIMIT);
@@ -129,14 +138,39 @@ static void config_set(struct call *call)
         else
             reply_error(call->reply, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %s",
                         shown, call->args[at].data, error.text);
-        goto done;
+        return false;
     }
-    server->settings = *changed;
-    memory_guard_update(server);
+    return true;
+}
+
+/* A single pair that fails changes nothing, and so needs no copy of the settings, which are large. */
+static bool set_all_or_none(struct call *call, struct settings *settings)
+{
+    if (call->count == 2)
+        return set_all(call, settings);
+    struct settings *changed = memory_allocate(sizeof *changed);
+    *changed = *settings;
+    bool succeeded = set_all(call, changed);
+    if (succeeded)
+        *settings = *changed;
+    memory_free(changed);
+    return succeeded;
+}
+
+static void config_set(struct call *call)
+{
+    if (call->count % 2) {
+        call_syntax_error(call);
+        return;
+    }
+    struct server *server = call->client->server;
+    uint64_t max_memory = server->settings.max_memory;
+    if (!set_all_or_none(call, &server->settings))
+        return;
+    if (server->settings.max_memory != max_memory)
+        memory_guard_update(server);
     replication_apply_settings(server->replication);
     reply_ok(call->reply);
-done:
-    memory_free(changed);
 }
 
 static bool follows_secret_name(const struct slice *args, size_t index)

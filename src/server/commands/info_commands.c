@@ -6,19 +6,24 @@ static const struct section {
     const char *title;
     void (*write)(struct info *info);
     bool by_default;
+    bool shows_engine; /* it reads `engine` or `store` */
 } sections[] = {
-    {"Server", info_server, true},
-    {"Clients", info_clients, true},
-    {"Memory", info_memory, true},
-    {"Persistence", info_persistence, true},
-    {"Storage", info_storage, true},
-    {"Stats", info_stats, true},
-    {"Replication", info_replication, true},
-    {"CPU", info_cpu, true},
-    {"Commandstats", info_commandstats, false},
-    {"Errorstats", info_errorstats, true},
-    {"Cluster", info_cluster, true},
-    {"Keyspace", info_keyspace, true},
+    {"Server", info_server, true, false},
+    {"Clients", info_clients, true, false},
+    {"Memory", info_memory, true, true},
+    {"Persistence", info_persistence, true, true},
+    {"Storage", info_storage, true, true},
+    {"Stats", info_stats, true, true},
+    {"Replication", info_replication, true, false},
+    {"CPU", info_cpu, true, false},
+    {"Commandstats", info_commandstats, false, false},
+    {"Errorstats", info_errorstats, true, false},
+    {"Cluster", info_cluster, true, false},
+    {"Keyspace", info_keyspace, true, true},
+};
+
+enum {
+    USUAL_SECTION_SIZE = 960
 };
 
 static bool is_wanted(const struct section *section, const struct call *call)
@@ -35,13 +40,16 @@ static bool is_wanted(const struct section *section, const struct call *call)
 static void report(struct call *call)
 {
     struct info info = {.server = call->client->server};
-    if (info.server->engine) {
-        engine_stats(info.server->engine, &info.engine);
-        engine_store_stats(info.server->engine, &info.store);
-    }
+    bool must_ask_engine = info.server->engine != NULL;
     for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
         if (!is_wanted(section, call))
             continue;
+        if (section->shows_engine && must_ask_engine) {
+            engine_stats(info.server->engine, &info.engine);
+            engine_store_stats(info.server->engine, &info.store);
+            must_ask_engine = false;
+        }
+        buffer_reserve(&info.text, USUAL_SECTION_SIZE);
         buffer_printf(&info.text, "%s# %s\r\n", info.text.size ? "\r\n" : "", section->title);
         section->write(&info);
     }

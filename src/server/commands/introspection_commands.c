@@ -5,9 +5,6 @@
 #include "server/commands/families_internal.h"
 #include "server/info/command_description.h"
 
-typedef void describer(struct reply *reply, const struct command_table *table,
-                       const struct command_entry *entry);
-
 static const struct command_table *table_of(const struct call *call)
 {
     return call->client->server->commands;
@@ -25,31 +22,33 @@ static const struct command_entry *find_by_full_name(const struct command_table 
     return entry && entry->parent ? entry : NULL;
 }
 
-static size_t top_level_count(const struct command_table *table)
+static size_t top_level_count(const struct call *call)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < command_table_count(table); i++)
-        count += command_table_entry(table, i)->parent == NULL;
-    return count;
+    return command_descriptions_count(call->client->server->descriptions);
 }
 
-static void describe_all(struct call *call, describer *describe)
+static void describe(struct call *call, const struct command_entry *entry, enum description_kind kind)
+{
+    command_describe(call->client->server->descriptions, entry, kind, call->reply);
+}
+
+static void describe_all(struct call *call, enum description_kind kind)
 {
     const struct command_table *table = table_of(call);
     for (size_t i = 0; i < command_table_count(table); i++)
         if (!command_table_entry(table, i)->parent)
-            describe(call->reply, table, command_table_entry(table, i));
+            describe(call, command_table_entry(table, i), kind);
 }
 
 static void command_info(struct call *call)
 {
-    reply_array(call->reply, call->count ? call->count : top_level_count(table_of(call)));
+    reply_array(call->reply, call->count ? call->count : top_level_count(call));
     if (call->count == 0)
-        describe_all(call, command_reply_info);
+        describe_all(call, DESCRIPTION_INFO);
     for (size_t i = 0; i < call->count && !call->reply->overflowed; i++) {
         const struct command_entry *entry = find_by_full_name(table_of(call), call->args[i]);
         if (entry)
-            command_reply_info(call->reply, table_of(call), entry);
+            describe(call, entry, DESCRIPTION_INFO);
         else
             reply_null(call->reply);
     }
@@ -60,19 +59,19 @@ static void command_docs(struct call *call)
     size_t found = 0;
     for (size_t i = 0; i < call->count; i++)
         found += find_by_full_name(table_of(call), call->args[i]) != NULL;
-    reply_map(call->reply, call->count ? found : top_level_count(table_of(call)));
+    reply_map(call->reply, call->count ? found : top_level_count(call));
     if (call->count == 0)
-        describe_all(call, command_reply_docs);
+        describe_all(call, DESCRIPTION_DOCS);
     for (size_t i = 0; i < call->count && !call->reply->overflowed; i++) {
         const struct command_entry *entry = find_by_full_name(table_of(call), call->args[i]);
         if (entry)
-            command_reply_docs(call->reply, table_of(call), entry);
+            describe(call, entry, DESCRIPTION_DOCS);
     }
 }
 
 static void command_count(struct call *call)
 {
-    reply_count(call->reply, top_level_count(table_of(call)));
+    reply_count(call->reply, top_level_count(call));
 }
 
 static bool passes_filter(const struct call *call, const struct command_entry *entry)

@@ -1,10 +1,8 @@
 #include "server/config/foreign_directives.h"
 
 #include "base/glob.h"
+#include "base/number.h"
 #include "base/time_units.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 static const char no_tls[] = "Venn has no TLS; put a TLS proxy in front of it and remove this";
 static const char no_users[] = "Venn has no ACL users; use requirepass and remove this";
@@ -148,11 +146,12 @@ bool foreign_is_known(struct slice name)
 void foreign_describe(const struct settings *settings,
                       void (*visit)(void *context, const char *name, const char *value), void *context)
 {
-    char save[32] = "", databases[8];
+    char save[INTEGER_TEXT_SIZE + sizeof " 1"] = "", databases[INTEGER_TEXT_SIZE];
     int64_t interval_ms = settings->engine.snapshot_interval_ms;
     if (interval_ms)
-        snprintf(save, sizeof save, "%" PRId64 " 1", MAX(interval_ms / MS_PER_SECOND, 1));
-    snprintf(databases, sizeof databases, "%d", DATABASE_COUNT);
+        memcpy(save + integer_format(MAX(interval_ms / MS_PER_SECOND, 1), (uint8_t *)save).size, " 1",
+               sizeof " 1");
+    databases[integer_format(DATABASE_COUNT, (uint8_t *)databases).size] = '\0';
 
     visit(context, "save", save);
     visit(context, "appendonly", "yes");

@@ -4,12 +4,21 @@
 
 #include <inttypes.h>
 
-void client_describe_local_address(const struct client *client, char text[ADDRESS_SIZE])
+enum {
+    USUAL_LINE_SIZE = 400
+};
+
+const char *client_local_address(struct client *client)
 {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    getsockname(client->transport.socket, (struct sockaddr *)&address, &size);
-    address_describe(&address, client->server->settings.unixsocket, text);
+    if (!client->local_address) {
+        struct sockaddr_storage address = {0};
+        socklen_t size = sizeof address;
+        getsockname(client->transport.socket, (struct sockaddr *)&address, &size);
+        char text[ADDRESS_SIZE];
+        address_describe(&address, client->server->settings.unixsocket, text);
+        client->local_address = memory_copy_text(text);
+    }
+    return client->local_address;
 }
 
 static void describe_flags(const struct client *client, struct buffer *out)
@@ -59,15 +68,14 @@ static void describe_memory(const struct client *client, struct buffer *out)
                       client->multi.size + output->tail.capacity + in_blocks);
 }
 
-void client_describe(const struct client *client, struct buffer *out)
+void client_describe(struct client *client, struct buffer *out)
 {
+    buffer_reserve(out, USUAL_LINE_SIZE);
     int64_t now_ns = client->server->now_ns;
-    char local_address[ADDRESS_SIZE];
-    client_describe_local_address(client, local_address);
     buffer_printf(
         out,
         "id=%" PRIu64 " addr=%s laddr=%s fd=%d name=%s age=%" PRId64 " idle=%" PRId64 " flags=", client->id,
-        client->address, local_address, client->transport.socket, or_empty(client->name),
+        client->address, client_local_address(client), client->transport.socket, or_empty(client->name),
         (now_ns - client->created_at_ns) / NS_PER_SECOND, (now_ns - client->active_at_ns) / NS_PER_SECOND);
     describe_flags(client, out);
     buffer_printf(out, " db=%u sub=%zu psub=%zu ssub=0 multi=%" PRId64, client->database,

@@ -4,6 +4,6 @@
 #include "server/state/client.h"
 
 /* Appends one line. */
-void client_describe(const struct client *client, struct buffer *out);
+void client_describe(struct client *client, struct buffer *out);
 /* The server's own end of the connection. */
-void client_describe_local_address(const struct client *client, char text[ADDRESS_SIZE]);
+const char *client_local_address(struct client *client);

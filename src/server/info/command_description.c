@@ -1,5 +1,7 @@
 #include "server/info/command_description.h"
 
+#include "base/arena.h"
+#include "base/memory.h"
 #include "server/info/usage_internal.h"
 #include "server/state/request.h"
 
@@ -164,8 +166,8 @@ static void reply_key_specs(struct reply *reply, const struct command_entry *ent
         reply_key_spec(reply, true, 0, (struct key_rule){.type = "unknown"});
 }
 
-void command_reply_info(struct reply *reply, const struct command_table *table,
-                        const struct command_entry *entry)
+static void reply_info(struct reply *reply, const struct command_table *table,
+                       const struct command_entry *entry)
 {
     const struct command *command = entry->command;
     struct key_spec keys = command->keys;
@@ -183,11 +185,11 @@ void command_reply_info(struct reply *reply, const struct command_table *table,
     reply_key_specs(reply, entry);
     reply_array(reply, subcommand_count(entry));
     for (size_t i = 1; i <= subcommand_count(entry); i++)
-        command_reply_info(reply, table, command_table_entry(table, entry->index + i));
+        reply_info(reply, table, command_table_entry(table, entry->index + i));
 }
 
-void command_reply_docs(struct reply *reply, const struct command_table *table,
-                        const struct command_entry *entry)
+static void reply_docs(struct reply *reply, const struct command_table *table,
+                       const struct command_entry *entry)
 {
     const struct command *command = entry->command;
     size_t subcommands = subcommand_count(entry);
@@ -208,5 +210,48 @@ void command_reply_docs(struct reply *reply, const struct command_table *table,
         reply_map(reply, subcommands);
     }
     for (size_t i = 1; i <= subcommands; i++)
-        command_reply_docs(reply, table, command_table_entry(table, entry->index + i));
+        reply_docs(reply, table, command_table_entry(table, entry->index + i));
+}
+
+struct command_descriptions {
+    const struct command_table *table;
+    size_t top_level_count;
+    struct arena arena;
+    /* For each entry, by kind and by protocol. Each is empty until it is first asked for. */
+    struct slice replies[][DESCRIPTION_KINDS][2];
+};
+
+struct command_descriptions *command_descriptions_create(const struct command_table *table)
+{
+    struct command_descriptions *descriptions =
+        memory_zeroed(1, sizeof *descriptions + command_table_count(table) * sizeof descriptions->replies[0]);
+    descriptions->table = table;
+    for (size_t i = 0; i < command_table_count(table); i++)
+        descriptions->top_level_count += command_table_entry(table, i)->parent == NULL;
+    return descriptions;
+}
+
+void command_descriptions_destroy(struct command_descriptions *descriptions)
+{
+    arena_free(&descriptions->arena);
+    memory_free(descriptions);
+}
+
+size_t command_descriptions_count(const struct command_descriptions *descriptions)
+{
+    return descriptions->top_level_count;
+}
+
+void command_describe(struct command_descriptions *descriptions, const struct command_entry *entry,
+                      enum description_kind kind, struct reply *reply)
+{
+    struct slice *kept = &descriptions->replies[entry->index][kind][reply->resp3];
+    if (kept->size == 0) {
+        struct buffer bytes = {0};
+        struct reply own = {.out = &bytes, .limit = SIZE_MAX, .resp3 = reply->resp3};
+        (kind == DESCRIPTION_INFO ? reply_info : reply_docs)(&own, descriptions->table, entry);
+        *kept = arena_copy(&descriptions->arena, buffer_slice(&bytes));
+        buffer_free(&bytes);
+    }
+    reply_raw(reply, *kept);
 }

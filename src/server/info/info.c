@@ -1,24 +1,31 @@
 #include "server/info/info.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/number.h"
+
+static void put_name(struct info *info, const char *name)
+{
+    struct slice text = slice_of_text(name);
+    *short_copy(buffer_extend(&info->text, text.size + 1), text) = ':';
+}
 
 void info_put_number(struct info *info, const char *name, uint64_t value)
 {
-    buffer_printf(&info->text, "%s:%" PRIu64 "\r\n", name, value);
+    put_name(info, name);
+    size_t digits = decimal_length(value);
+    digits_format(value, digits, buffer_reserve(&info->text, INTEGER_TEXT_SIZE));
+    info->text.size += digits;
+    buffer_append(&info->text, SLICE("\r\n"));
 }
 
 void info_put_text(struct info *info, const char *name, const char *format, ...)
 {
-    char value[PATH_MAX];
+    put_name(info, name);
+    size_t start = info->text.size;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
+    buffer_vprintf(&info->text, format, arguments);
     va_end(arguments);
-    for (char *at = value; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            *at = ' ';
-    buffer_printf(&info->text, "%s:%s\r\n", name, value);
+    for (uint8_t *at = info->text.data + start, *end = info->text.data + info->text.size; at < end; at++)
+        *at = *at < ' ' || *at == 0x7f ? ' ' : *at;
+    buffer_append(&info->text, SLICE("\r\n"));
 }

@@ -4,25 +4,21 @@
 #include "server/script/script.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 void info_server(struct info *info)
 {
     const struct server *server = info->server;
-    struct utsname system;
-    uname(&system);
-    char executable[PATH_MAX];
-    int executable_size = (int)readlink("/proc/self/exe", executable, sizeof executable);
     uint64_t uptime_s = (uint64_t)((server->now_ns - server->started_at_ns) / NS_PER_SECOND);
 
     info_put_text(info, "redis_version", REDIS_VERSION);
     info_put_text(info, "venn_version", VENN_VERSION);
     info_put_text(info, "redis_mode", "standalone");
-    info_put_text(info, "os", "%s %s %s", system.sysname, system.release, system.machine);
+    info_put_text(info, "os", "%s", server->stats->system);
     info_put_number(info, "arch_bits", sizeof(void *) * CHAR_BIT);
     info_put_text(info, "multiplexing_api", "epoll");
     info_put_number(info, "process_id", (uint64_t)getpid());
@@ -33,12 +29,11 @@ void info_server(struct info *info)
                     (uint64_t)((server->now_ns + server->wall_offset_ns) / NS_PER_US));
     info_put_number(info, "uptime_in_seconds", uptime_s);
     info_put_number(info, "uptime_in_days", uptime_s / SECONDS_PER_DAY);
-    info_put_text(info, "executable", "%.*s", MAX(executable_size, 0), executable);
+    info_put_text(info, "executable", "%s", server->stats->executable);
     info_put_text(info, "config_file", "%s", server->settings.config_file);
 }
 
 struct client_totals {
-
     uint64_t largest_input, largest_output;
     uint64_t memory;
 };
@@ -85,11 +80,17 @@ void info_clients(struct info *info)
 static void info_size(struct info *info, const char *name, uint64_t bytes)
 {
     info_put_number(info, name, bytes);
-    double scaled = (double)bytes;
-    const char *unit = "BKMGTPE";
+    if (bytes < KIB) {
+        buffer_printf(&info->text, "%s_human:%" PRIu64 "B\r\n", name, bytes);
+        return;
+    }
+    double scaled = (double)bytes / (double)KIB;
+    const char *unit = "KMGTPE";
     for (; scaled >= (double)KIB; unit++)
         scaled /= (double)KIB;
-    buffer_printf(&info->text, "%s_human:%.*f%c\r\n", name, *unit == 'B' ? 0 : 2, scaled, *unit);
+    unsigned hundredths = (unsigned)lrint(100 * scaled);
+    buffer_printf(&info->text, "%s_human:%u.%u%u%s\r\n", name, hundredths / 100, hundredths / 10 % 10,
+                  hundredths % 10, (char[]){*unit, '\0'});
 }
 
 void info_memory(struct info *info)

@@ -165,7 +165,8 @@ struct client {
     char *name; /* these three may be NULL */
     char *library_name;
     char *library_version;
-    char *address; /* "127.0.0.1:50312", "[::1]:50312", "/run/venn.sock:0" */
+    char *address;       /* "127.0.0.1:50312", "[::1]:50312", "/run/venn.sock:0" */
+    char *local_address; /* likewise; NULL until client_local_address is asked */
 };
 
 static inline size_t client_ahead_size(const struct client *client)

@@ -38,7 +38,7 @@ enum memory_use {
 
 void memory_guard_open(struct server *server);
 void memory_guard_close(struct server *server);
-/* Call after a change of settings, and now and then, as the system's limits can change too. */
+/* Call after a change of maxmemory, and now and then, as the system's limits can change too. */
 void memory_guard_update(struct server *server);
 /* Tells the log how the limit came about. */
 void memory_guard_announce(const struct server *server);

@@ -149,6 +149,7 @@ struct server {
      * one. */
     struct call ordinary_call;
     struct command_table *commands;
+    struct command_descriptions *descriptions;
     struct command_counters *command_counters; /* by the entry's index */
     struct counters counters;
     struct load_progress load_progress;

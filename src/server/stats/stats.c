@@ -5,11 +5,24 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 static void restart_samples(struct server_stats *stats)
 {
+    int64_t now_ns = clock_steady_ns();
     for (size_t i = 0; i < RATE_SAMPLES; i++)
-        stats->samples[i] = (struct rate_sample){.at_ns = clock_steady_ns()};
+        stats->samples[i] = (struct rate_sample){.at_ns = now_ns};
+}
+
+static void describe_process(struct server_stats *stats)
+{
+    struct utsname system;
+    uname(&system);
+    stats->system = text_format("%s %s %s", system.sysname, system.release, system.machine);
+    char path[PATH_MAX];
+    int size = (int)readlink("/proc/self/exe", path, sizeof path);
+    stats->executable = text_format("%.*s", MAX(size, 0), path);
 }
 
 struct server_stats *stats_create(struct server *server)
@@ -21,6 +34,7 @@ struct server_stats *stats_create(struct server *server)
     random_from_system(id, sizeof id);
     for (size_t i = 0; i < sizeof id; i++)
         snprintf(stats->run_id + 2 * i, 3, "%02x", id[i]);
+    describe_process(stats);
     restart_samples(stats);
     return stats;
 }
@@ -28,6 +42,8 @@ struct server_stats *stats_create(struct server *server)
 void stats_destroy(struct server_stats *stats)
 {
     slowlog_trim(&stats->slowlog, 0);
+    memory_free(stats->system);
+    memory_free(stats->executable);
     memory_free(stats);
 }
 

@@ -24,6 +24,8 @@ struct rate_sample {
 struct server_stats {
     struct server *server;
     char run_id[RUN_ID_SIZE + 1];
+    char *system;     /* its name, release and machine */
+    char *executable; /* its path */
     size_t startup_memory;
     size_t peak_memory;
     struct slowlog slowlog;
