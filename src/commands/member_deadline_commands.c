@@ -120,14 +120,14 @@ static void change_deadlines(struct named_members *named, unsigned condition, in
     reply_array(call->reply, named->count);
     for (size_t i = 0; i < named->count; i++) {
         struct slice member = named->members[i];
-        bool again = zset_contains(&seen, member);
+        bool again = count > 0 && zset_contains(&seen, member);
         enum answer answer = removes ? ANSWER_DELETED : ANSWER_DONE;
         if ((again && removes) || !collection_contains(&named->value, member))
             answer = ANSWER_ABSENT;
         else if (!deadline_conditions_hold(
                      condition, again ? deadline_ms : member_deadline_in(&deadlines, member), deadline_ms))
             answer = persists ? ANSWER_NO_DEADLINE : ANSWER_NOT_MET;
-        else if (zset_set(&seen, member, (double)i))
+        else if (!again && (i + 1 == named->count || zset_set(&seen, member, (double)i)))
             chosen[count++] = member;
         reply_integer(call->reply, answer);
         job_spend(call->job, MEMBER_WORK);

@@ -38,9 +38,13 @@ void picks_reply(struct call *call, const struct value *value, int64_t wanted, c
     if (picks_most && reply_shuffled(call, value, count, picker, shape))
         return;
     uint64_t *ranks = wanted < 0 ? NULL : sample_ranks(random, size, count, call->job);
-    for (uint64_t i = 0; i < count && !call->reply->overflowed; i++) {
-        picker->write_at(call, value, ranks ? ranks[i] : random_below(random, size), shape);
-        job_spend(call->job, picker->lookup_work);
+    for (uint64_t done = 0; done < count && !call->reply->overflowed; done += TEXT_BATCH) {
+        uint64_t drawn[TEXT_BATCH];
+        size_t step = MIN(count - done, TEXT_BATCH);
+        for (size_t i = 0; i < step; i++)
+            drawn[i] = ranks ? ranks[done + i] : random_below(random, size);
+        picker->write_at(call, value, drawn, step, shape);
+        job_spend(call->job, step * picker->lookup_work);
     }
     memory_free(ranks);
 }
@@ -88,7 +92,7 @@ void picks_command(struct call *call, const struct picker *picker)
     if (call->count > 1)
         reply_sample(call, &value, wanted, picker, shape);
     else if (size > 0)
-        picker->write_at(call, &value, random_below(&value.space->random, size), shape);
+        picker->write_at(call, &value, &(uint64_t){random_below(&value.space->random, size)}, 1, shape);
     else
         reply_null(call->reply);
 }

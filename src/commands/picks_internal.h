@@ -3,6 +3,7 @@
 
 #include "commands/entry_shape_internal.h"
 #include "commands/shuffle_internal.h"
+#include "structures/text/batch.h"
 
 /* How a type's members are picked and written to the call's reply. */
 struct picker {
@@ -10,7 +11,9 @@ struct picker {
     const char *payload_word; /* the option that asks for scores or values, if there is one */
     uint64_t lookup_work;     /* of finding one member by its rank */
     uint64_t (*work)(const struct value *value, uint64_t count);
-    void (*write_at)(struct call *call, const struct value *value, uint64_t rank, enum entry_shape shape);
+    /* The members of up to TEXT_BATCH ranks. */
+    void (*write_at)(struct call *call, const struct value *value, const uint64_t *ranks, size_t count,
+                     enum entry_shape shape);
     /* Each member in turn, as an item of the shuffle, until the reply overflows. */
     void (*write_all)(struct call *call, const struct value *value, struct shuffle *shuffle,
                       enum entry_shape shape);

@@ -159,7 +159,9 @@ struct page *page_resize(struct heap *heap, struct page *page, size_t size)
     heap->state->dirty_size += size - page->size;
     heap->allocated_size += size - MIN(size, page->size);
     if (size > capacity || capacity - size > MIN(SHRINK_SLACK, size / 2 + GROWTH_ROOM / 2)) {
-        capacity = size + (size > capacity ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
+        /* Room that would not hold another such step is no use. */
+        bool gets_room = size > capacity && size - page->size <= GROWTH_ROOM;
+        capacity = size + (gets_room ? MIN(GROWTH_ROOM, size / SMALL_PAGE_ROOM_DIVISOR) : 0);
         page = set_capacity(heap, page, MIN(size, page->size), capacity);
     }
     page->size = (uint32_t)size;

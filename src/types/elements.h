@@ -31,3 +31,11 @@ MUST_USE bool collection_find(const struct value *value, struct slice member, st
 MUST_USE bool collection_contains(const struct value *value, struct slice member);
 /* Returns whether it was there. */
 bool collection_remove(struct value *value, struct slice member);
+
+/* Call before looking up the member at `index`, for each in turn, so that their cache misses overlap. */
+static inline void collection_prefetch_ahead(const struct value *value, const struct slice *members,
+                                             size_t count, size_t index)
+{
+    if (value->object && index % VALUE_PREFETCH_BATCH == 0 && count - index > 1)
+        value_prefetch(value, members + index, MIN(count - index, VALUE_PREFETCH_BATCH));
+}

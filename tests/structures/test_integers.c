@@ -186,7 +186,7 @@ static void note_scanned(void *context, uint64_t key)
 static void assert_scans(struct model *model, const struct integers *set, struct random *random)
 {
     size_t count = model->count;
-    struct integers_scan scan = {1, 1 + random_below(random, 500), note_scanned, model};
+    struct integers_scan scan = {1, 1 + random_below(random, 500), note_scanned, model, random_next(random)};
     for (uint64_t cursor = integers_scan_start(); cursor;)
         cursor = integers_scan(set, cursor, &scan);
     assert_int_equal(model->count, 0);

@@ -94,3 +94,21 @@ void assert_set_matches(const struct value *set, const struct set_model *model)
         set_model_note(&met, entry.member);
     assert_true(memcmp(&met, model, sizeof met) == 0);
 }
+
+struct member_visit {
+    set_visitor *visit;
+    void *context;
+};
+
+static void visit_each(void *context, struct text_batch *batch)
+{
+    const struct member_visit *each = context;
+    for (size_t i = 0; i < batch->count; i++)
+        each->visit(each->context, batch->texts[i]);
+}
+
+uint64_t scan_members(const struct value *set, uint64_t cursor, size_t count, set_visitor *visit,
+                      void *context)
+{
+    return set_scan(set, SLICE("key"), cursor, count, visit_each, &(struct member_visit){visit, context});
+}

@@ -27,3 +27,7 @@ uint32_t universe_number(struct slice member);
 void set_model_note(void *model, struct slice member);
 uint64_t set_model_count(const struct set_model *model);
 void assert_set_matches(const struct value *set, const struct set_model *model);
+
+/* set_scan, for one member at a time. */
+uint64_t scan_members(const struct value *set, uint64_t cursor, size_t count, set_visitor *visit,
+                      void *context);

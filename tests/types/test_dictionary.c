@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "structures/dictionary/text_page.h"
 #include "tests/support/value_rig.h"
+#include "tests/types/set_universe.h"
 #include "types/set/set_algebra.h"
 #include "types/view.h"
 #include "types/zset/zset.h"
@@ -359,7 +360,7 @@ static void scans_and_draws_are_fair_while_ids_are_reused(void **state)
     uint64_t draws[STAYING] = {0};
     uint64_t cursor = 0;
     do {
-        cursor = set_scan(&rig.value, SLICE("key"), cursor, 4, note_name, &met);
+        cursor = scan_members(&rig.value, cursor, 4, note_name, &met);
         change_names(&rig.value, passing, passing + PASSING, 1, false);
         collect_texts(&rig.space);
         passing += PASSING;

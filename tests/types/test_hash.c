@@ -20,6 +20,24 @@ static void count_entry(void *context, const struct hashtable_entry *entry)
     ++*(uint64_t *)context;
 }
 
+static void compare_batches(const struct value *hash, unsigned parts)
+{
+    struct hash_iterator batches, entries;
+    struct hashtable_entry entry;
+    hash_iterate(hash, &batches);
+    hash_iterate(hash, &entries);
+    for (struct text_batch batch; hash_read(&batches, parts, &batch);) {
+        for (const struct slice *text = batch.texts; text < batch.texts + batch.count;) {
+            assert_true(hash_next(&entries, &entry));
+            assert_slices_equal(text[0], parts & HASH_FIELDS ? entry.key : entry.value);
+            if (parts == (HASH_FIELDS | HASH_VALUES))
+                assert_slices_equal(text[1], entry.value);
+            text += __builtin_popcount(parts);
+        }
+    }
+    assert_false(hash_next(&entries, &entry));
+}
+
 static void compare(const struct value *hash, const void *context)
 {
     const struct model *model = context;
@@ -47,6 +65,7 @@ static void compare(const struct value *hash, const void *context)
         assert_slices_equal(entry.value, value);
     }
     assert_int_equal(rank, count);
+    compare_batches(hash, (unsigned)(1 + count % (HASH_FIELDS | HASH_VALUES)));
     uint64_t scanned = 0;
     for (uint64_t cursor = 0; (cursor = hash_scan(hash, cursor, 7, count_entry, &scanned)) != 0;)
         assert_true(scanned < count);
@@ -74,7 +93,8 @@ static void change_at_random(struct value_rig *rig, struct model *model, unsigne
 static void test_matches_a_model(void **state)
 {
     (void)state;
-    static const uint32_t field_counts[] = {2, 128, MOST_FIELDS};
+    static const uint32_t field_counts[] = {2, 128, 300, MOST_FIELDS};
+    static const uint8_t encodings[] = {HASH_FLAT, HASH_FLAT, HASH_SECTIONED, HASH_TABLE};
     for (size_t variant = 0; variant < SHAPE_COUNT * COUNT_OF(field_counts); variant++) {
         struct model model = {.shape = variant % SHAPE_COUNT,
                               .field_count = field_counts[variant / SHAPE_COUNT]};
@@ -87,7 +107,7 @@ static void test_matches_a_model(void **state)
             value_rig_compare(&rig, compare, &model);
         }
         if (model.shape != SHAPE_MIXED)
-            assert_int_equal(rig.value.encoding, model.field_count == MOST_FIELDS ? HASH_TABLE : HASH_FLAT);
+            assert_int_equal(rig.value.encoding, encodings[variant / SHAPE_COUNT]);
         value_rig_finish(&rig);
     }
 }
@@ -134,12 +154,70 @@ static void test_golden_flat_bytes(void **state)
     value_rig_finish(&rig);
 }
 
+/* Adds numbered fields until the encoding changes, and returns how many there are then. */
+static uint64_t fill_encoding(struct value *hash, struct slice value)
+{
+    uint8_t digits[INTEGER_TEXT_SIZE];
+    for (uint8_t encoding = hash->encoding; hash->encoding == encoding;)
+        assert_true(hash_set(hash, integer_format((int64_t)hash_count(hash), digits), value));
+    assert_sound(hash_class.check(hash));
+    return hash_count(hash);
+}
+
+static void test_sections_end_at_a_count_or_a_size(void **state)
+{
+    (void)state;
+    static const uint8_t unpackable[65] = {0};
+    for (size_t size = 0; size <= 64; size += 64) {
+        struct value_rig rig;
+        value_rig_start(&rig, VALUE_HASH);
+        assert_int_equal(fill_encoding(&rig.value, slice_of(unpackable, size)), 129);
+        assert_string_equal(hash_class.encoding_name(&rig.value), "hashtable");
+        struct value copy = value_copy(&rig.value, NULL);
+        assert_false(hash_set(&copy, SLICE("0"), slice_of(unpackable, sizeof unpackable)));
+        assert_int_equal(copy.encoding, HASH_TABLE);
+        assert_int_equal(hash_count(&copy), 129);
+        value_destroy(&copy, NULL);
+        /* With the long values, the first 128 fields take 66 bytes each and later ones 68. */
+        assert_int_equal(fill_encoding(&rig.value, slice_of(unpackable, size)), size ? 365 : 513);
+        value_rig_finish(&rig);
+    }
+}
+
+static void test_golden_sections(void **state)
+{
+    (void)state;
+    struct value_rig rig;
+    value_rig_start(&rig, VALUE_HASH);
+    hash_set(&rig.value, SLICE("name"), SLICE("Ada"));
+    hash_set(&rig.value, SLICE("age"), SLICE("36"));
+    uint8_t digits[INTEGER_TEXT_SIZE];
+    for (int64_t left = (int64_t)fill_encoding(&rig.value, SLICE("")); left > 2; left--)
+        assert_true(hash_remove(&rig.value, integer_format(left - 1, digits)));
+    struct slice golden = SLICE("\2\0"
+                                "\x22\0\x28\0\x28\0\x28\0\x28\0\x32\0\x32\0\x32\0"
+                                "\x32\0\x32\0\x32\0\x32\0\x32\0\x32\0\x32\0\x32\0"
+                                "\1\3age\xa4"
+                                "\1\4name\3Ada");
+    assert_slices_equal(rig.value.flat, golden);
+    assert_true(hash_class.flat_valid(HASH_SECTIONED, golden));
+    for (size_t size = 0; size < golden.size; size++)
+        assert_false(hash_class.flat_valid(HASH_SECTIONED, slice_of(golden.data, size)));
+    for (size_t at = 0; at < 34; at++) {
+        uint8_t damaged[64];
+        slice_copy(damaged, golden);
+        damaged[at] ^= 1;
+        assert_false(hash_class.flat_valid(HASH_SECTIONED, slice_of(damaged, golden.size)));
+    }
+    value_rig_finish(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_matches_a_model),
-        cmocka_unit_test(test_integers_of_every_size_come_back),
-        cmocka_unit_test(test_golden_flat_bytes),
+        cmocka_unit_test(test_matches_a_model),   cmocka_unit_test(test_integers_of_every_size_come_back),
+        cmocka_unit_test(test_golden_flat_bytes), cmocka_unit_test(test_sections_end_at_a_count_or_a_size),
+        cmocka_unit_test(test_golden_sections),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,6 +31,20 @@ static void compare(const struct value *set, const void *context)
         assert_slices_equal(ranked.member, entry.member);
         assert_true(set_contains(set, entry.member));
     }
+    uint64_t read = 0;
+    set_iterate(&iterator, set);
+    for (struct text_batch batch, reversed; set_read(&iterator, &batch); read += batch.count) {
+        uint64_t ranks[TEXT_BATCH];
+        for (size_t i = 0; i < batch.count; i++)
+            ranks[i] = read + batch.count - 1 - i;
+        set_read_at(set, ranks, batch.count, &reversed);
+        for (size_t i = 0; i < batch.count; i++) {
+            set_at(set, ranks[i], &ranked);
+            assert_slices_equal(reversed.texts[i], ranked.member);
+            assert_slices_equal(batch.texts[batch.count - 1 - i], ranked.member);
+        }
+    }
+    assert_int_equal(read, set_count(set));
 }
 
 static void change(struct value *set, struct set_model *model, uint32_t number, bool add)
@@ -193,7 +207,7 @@ static void test_a_scan_meets_what_stays_in_batches_near_count(void **state)
         uint64_t cursor = 0;
         do {
             batch.size = 0;
-            cursor = set_scan(&rig.value, SLICE("key"), cursor, count, note_in_batch, &batch);
+            cursor = scan_members(&rig.value, cursor, count, note_in_batch, &batch);
             assert_in_range(cursor, 0, INT32_MAX);
             assert_in_range(batch.size, cursor ? count : 0, 2 * count + 1);
             for (size_t i = 0; i < 2 * count; i++)
@@ -222,14 +236,13 @@ static void test_a_scan_of_huge_integers_with_any_spacing(void **state)
         for (int64_t i = 0; i <= 512; i++)
             add_integer(&rig.value, i);
         struct value met = value_empty(&rig.space, VALUE_SET);
-        for (uint64_t cursor = 0;
-             (cursor = set_scan(&rig.value, SLICE("key"), cursor, 10, add_to_set, &met));)
+        for (uint64_t cursor = 0; (cursor = scan_members(&rig.value, cursor, 10, add_to_set, &met));)
             assert_in_range(cursor, 1, INT32_MAX);
         assert_int_equal(set_count(&met), set_count(&rig.value));
         /* A cursor that no scan gave out still leads to the end. */
         for (uint64_t cursor = random_next(&rig.random) >> (33 - spacing % 2); cursor;) {
             value_destroy(&met, NULL);
-            cursor = set_scan(&rig.value, SLICE("key"), cursor, 1000, add_to_set, &met);
+            cursor = scan_members(&rig.value, cursor, 1000, add_to_set, &met);
         }
         value_destroy(&met, NULL);
         value_rig_finish(&rig);

@@ -1,19 +1,21 @@
 #include "base/long_double.h"
 #include "base/number.h"
 #include "base/work.h"
+#include "commands/batch_reply_internal.h"
 #include "commands/deadline_options_internal.h"
 #include "commands/hash/hash_field_commands_internal.h"
 #include "commands/picks_internal.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/hash_changes.h"
+#include "types/elements.h"
 #include "types/hash/hash.h"
 
 #include <math.h>
 
 /* What a reply shows of each entry. */
 enum shown {
-    FIELDS = 1 << 0,
-    VALUES = 1 << 1,
+    FIELDS = HASH_FIELDS,
+    VALUES = HASH_VALUES,
     IN_PAIRS = 1 << 2, /* each entry is an array of its own */
 };
 
@@ -31,19 +33,6 @@ static void reply_entry(struct call *call, const struct hashtable_entry *entry, 
     if (shown & VALUES)
         reply_bulk(call->reply, entry->value);
     job_spend(call->job, HASH_ENTRY_WORK + work_of_bytes(entry->key.size + entry->value.size));
-}
-
-/* `shuffle` may be NULL. */
-static void reply_entries(struct call *call, const struct value *hash, struct shuffle *shuffle,
-                          unsigned shown)
-{
-    struct hash_iterator iterator;
-    struct hashtable_entry entry;
-    for (hash_iterate(hash, &iterator); !call->reply->overflowed && hash_next(&iterator, &entry);) {
-        reply_entry(call, &entry, shown);
-        if (shuffle)
-            shuffle_end_item(shuffle);
-    }
 }
 
 /* False if the handler has nothing more to do. */
@@ -118,8 +107,10 @@ static void hmget(struct call *call)
     if (!read_hash(call, &hash) || call_defer(call, count * HASH_FIELD_WORK + hash_work(&hash, count)))
         return;
     reply_array(call->reply, count);
-    for (size_t i = 1; i <= count && !call->reply->overflowed; i++)
+    for (size_t i = 1; i <= count && !call->reply->overflowed; i++) {
+        collection_prefetch_ahead(&hash, call->args + 1, count, i - 1);
         reply_value(call, &hash, call->args[i]);
+    }
 }
 
 static void hexists(struct call *call)
@@ -151,7 +142,10 @@ static void reply_whole(struct call *call, unsigned shown)
     if (!read_hash(call, &hash) || call_defer(call, hash_work(&hash, hash_count(&hash))))
         return;
     (shown == (FIELDS | VALUES) ? reply_map : reply_array)(call->reply, hash_count(&hash));
-    reply_entries(call, &hash, NULL, shown);
+    struct hash_iterator iterator;
+    struct text_batch batch;
+    for (hash_iterate(&hash, &iterator); !call->reply->overflowed && hash_read(&iterator, shown, &batch);)
+        call_reply_batch(call, &batch, HASH_ENTRY_WORK / 2);
 }
 
 static void hkeys(struct call *call)
@@ -250,18 +244,26 @@ static unsigned shown_in(enum entry_shape shape)
     return FIELDS | (shape != SHAPE_MEMBERS ? VALUES : 0) | (shape == SHAPE_PAIRS ? IN_PAIRS : 0);
 }
 
-static void pick_at(struct call *call, const struct value *hash, uint64_t rank, enum entry_shape shape)
+static void pick_at(struct call *call, const struct value *hash, const uint64_t *ranks, size_t count,
+                    enum entry_shape shape)
 {
-    struct hashtable_entry entry;
-    struct text_room value_room;
-    hash_at(hash, rank, &entry, &value_room);
-    reply_entry(call, &entry, shown_in(shape));
+    for (size_t i = 0; i < count; i++) {
+        struct hashtable_entry entry;
+        struct text_room value_room;
+        hash_at(hash, ranks[i], &entry, &value_room);
+        reply_entry(call, &entry, shown_in(shape));
+    }
 }
 
 static void pick_all(struct call *call, const struct value *hash, struct shuffle *shuffle,
                      enum entry_shape shape)
 {
-    reply_entries(call, hash, shuffle, shown_in(shape));
+    struct hash_iterator iterator;
+    struct hashtable_entry entry;
+    for (hash_iterate(hash, &iterator); !call->reply->overflowed && hash_next(&iterator, &entry);) {
+        reply_entry(call, &entry, shown_in(shape));
+        shuffle_end_item(shuffle);
+    }
 }
 
 static void hrandfield(struct call *call)

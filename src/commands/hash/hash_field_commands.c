@@ -172,7 +172,7 @@ static void get_and_change(const struct field_request *request, bool removes)
         struct slice value = {0};
         struct text_room value_room;
         if (hash_get(&request->hash, request->words[i], &value, &value_room) &&
-            (!removes || zset_set(&taken, request->words[i], (double)i)))
+            (!removes || request->count == 1 || zset_set(&taken, request->words[i], (double)i)))
             reply_bulk(call->reply, value);
         else
             reply_null(call->reply);

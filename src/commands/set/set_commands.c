@@ -3,12 +3,14 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
+#include "commands/batch_reply_internal.h"
 #include "commands/picks_internal.h"
 #include "commands/result_size_internal.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/set_changes.h"
+#include "types/elements.h"
 #include "types/sample.h"
 
 static bool read_set(struct call *call, struct value *set)
@@ -22,17 +24,15 @@ static void reply_member(struct call *call, struct slice member)
     job_spend(call->job, SET_PASS_WORK + work_of_bytes(member.size));
 }
 
-/* `shuffle` may be NULL. */
-static void reply_members(struct call *call, const struct value *set, struct shuffle *shuffle,
-                          enum entry_shape shape)
+static void shuffle_members(struct call *call, const struct value *set, struct shuffle *shuffle,
+                            enum entry_shape shape)
 {
     (void)shape;
     struct set_iterator iterator;
     struct set_entry entry;
     for (set_iterate(&iterator, set); !call->reply->overflowed && set_next(&iterator, &entry);) {
         reply_member(call, entry.member);
-        if (shuffle)
-            shuffle_end_item(shuffle);
+        shuffle_end_item(shuffle);
     }
 }
 
@@ -77,7 +77,7 @@ static void smismember(struct call *call)
         return;
     reply_array(call->reply, count);
     for (size_t i = 0; i < count; i++) {
-        set_prefetch_ahead(&set, members, count, i);
+        collection_prefetch_ahead(&set, members, count, i);
         reply_count(call->reply, set_contains(&set, members[i]));
         job_spend(call->job, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
     }
@@ -89,17 +89,24 @@ static void smembers(struct call *call)
     if (!read_set(call, &set) || call_defer(call, set_work(&set, set_count(&set))))
         return;
     reply_set(call->reply, set_count(&set));
-    reply_members(call, &set, NULL, SHAPE_MEMBERS);
+    struct set_iterator iterator;
+    struct text_batch batch;
+    for (set_iterate(&iterator, &set); !call->reply->overflowed && set_read(&iterator, &batch);)
+        call_reply_batch(call, &batch, SET_PASS_WORK);
 }
 
-static void scan_member(void *context, struct slice member)
+static void scan_members(void *context, struct text_batch *batch)
 {
     struct scan *scan = context;
-    if (scan_matches(scan, member)) {
-        reply_bulk(scan->call->reply, member);
-        scan->elements++;
+    size_t count = batch->count;
+    batch->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct slice member = batch->texts[batch->count] = batch->texts[i];
+        batch->count += scan_matches(scan, member);
+        job_spend(scan->call->job, SET_PASS_WORK + work_of_bytes(member.size));
     }
-    job_spend(scan->call->job, SET_PASS_WORK + work_of_bytes(member.size));
+    call_reply_batch(scan->call, batch, 0);
+    scan->elements += batch->count;
 }
 
 static void sscan(struct call *call)
@@ -111,19 +118,20 @@ static void sscan(struct call *call)
     if (!set_count(&set))
         scan_reply_empty(call);
     else if (scan_parse_options(&scan, 1) && !call_defer(call, set_scan_work(&set, scan.cursor, scan.count)))
-        scan_reply(&scan, set_scan(&set, call->args[0], scan.cursor, scan.count, scan_member, &scan));
+        scan_reply(&scan, set_scan(&set, call->args[0], scan.cursor, scan.count, scan_members, &scan));
 }
 
-static void reply_member_at(struct call *call, const struct value *set, uint64_t rank, enum entry_shape shape)
+static void reply_members_at(struct call *call, const struct value *set, const uint64_t *ranks, size_t count,
+                             enum entry_shape shape)
 {
     (void)shape;
-    struct set_entry entry;
-    set_at(set, rank, &entry);
-    reply_member(call, entry.member);
+    struct text_batch batch;
+    set_read_at(set, ranks, count, &batch);
+    call_reply_batch(call, &batch, SET_PASS_WORK);
 }
 
-static const struct picker picker = {VALUE_SET,       NULL,         SET_LOOKUP_WORK, set_work,
-                                     reply_member_at, reply_members};
+static const struct picker picker = {VALUE_SET,        NULL,           SET_LOOKUP_WORK, set_work,
+                                     reply_members_at, shuffle_members};
 
 static void srandmember(struct call *call)
 {
@@ -131,8 +139,11 @@ static void srandmember(struct call *call)
 }
 
 /* The log gets the members themselves, so it first needs room for them. */
-static void pop_members(struct call *call, const struct slice *members, size_t count, size_t bytes)
+static void pop_members(struct call *call, const struct slice *members, size_t count)
 {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++, job_spend(call->job, 1))
+        bytes += varint_size(members[i].size) + members[i].size;
     if (!call_check(call, transaction_reserve(call->transaction, bytes, true)))
         return;
     if (call->count > 1)
@@ -144,13 +155,6 @@ static void pop_members(struct call *call, const struct slice *members, size_t c
         REQUIRE(engine_set_remove(call->transaction, call->args[0], members, count, &removed) == STATUS_OK);
 }
 
-static struct slice copy_member_at(struct call *call, const struct value *set, uint64_t rank, size_t *bytes)
-{
-    struct slice member = set_copy_at(set, rank, &call->transaction->arena);
-    *bytes += varint_size(member.size) + member.size;
-    return member;
-}
-
 static void pop_one(struct call *call, const struct value *set)
 {
     uint64_t size = set_count(set);
@@ -158,22 +162,21 @@ static void pop_one(struct call *call, const struct value *set)
         reply_null(call->reply);
         return;
     }
-    size_t bytes = 0;
-    struct slice member = copy_member_at(call, set, random_below(&set->space->random, size), &bytes);
-    pop_members(call, &member, 1, bytes);
+    uint64_t rank = random_below(&set->space->random, size);
+    struct slice member;
+    set_copy_at(set, &rank, 1, &member, &call->transaction->arena, call->job);
+    pop_members(call, &member, 1);
 }
 
 static void pop_some(struct call *call, const struct value *set, size_t count)
 {
     uint64_t *ranks = sample_ranks(&set->space->random, set_count(set), count, call->job);
     struct slice *members = arena_allocate(&call->transaction->arena, count * sizeof *members);
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        members[i] = copy_member_at(call, set, ranks[i], &bytes);
-        job_spend(call->job, SET_LOOKUP_WORK + work_of_bytes(members[i].size));
-    }
+    for (size_t done = 0; done < count; done += TEXT_BATCH)
+        set_copy_at(set, ranks + done, MIN(count - done, TEXT_BATCH), members + done,
+                    &call->transaction->arena, call->job);
     memory_free(ranks);
-    pop_members(call, members, count, bytes);
+    pop_members(call, members, count);
 }
 
 static void pop_many(struct call *call, const struct value *set, uint64_t wanted)

@@ -170,10 +170,12 @@ static void zrevrank(struct call *call)
     reply_rank(call, ZSET_DESCENDING);
 }
 
-static void reply_entry_at(struct call *call, const struct value *zset, uint64_t rank, enum entry_shape shape)
+static void reply_entry_at(struct call *call, const struct value *zset, const uint64_t *ranks, size_t count,
+                           enum entry_shape shape)
 {
     struct text_room room;
-    reply_zset_entry(call, zset_at(zset, rank, &room), shape);
+    for (size_t i = 0; i < count; i++)
+        reply_zset_entry(call, zset_at(zset, ranks[i], &room), shape);
 }
 
 static void reply_entries(struct call *call, const struct value *zset, struct shuffle *shuffle,

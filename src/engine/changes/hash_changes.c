@@ -3,6 +3,7 @@
 #include "base/work.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/replays_internal.h"
+#include "types/elements.h"
 #include "types/hash/hash.h"
 
 static bool set_field(struct edit *edit, struct slice field, struct slice value)
@@ -52,6 +53,7 @@ enum status engine_hash_remove(struct transaction *transaction, struct slice key
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
+        collection_prefetch_ahead(&edit.value, fields, count, i);
         if (hash_remove(&edit.value, fields[i])) {
             edit_log_bytes(&edit, fields[i]);
             edit_forget_member(&edit, fields[i]);

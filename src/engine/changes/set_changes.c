@@ -5,6 +5,7 @@
 #include "engine/changes/edit.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/replays_internal.h"
+#include "types/elements.h"
 #include "types/set/set_algebra.h"
 
 _Static_assert(OP_SINTERSTORE + SET_UNION == OP_SUNIONSTORE &&
@@ -20,7 +21,7 @@ static enum status change_members(struct transaction *transaction, struct slice 
         return status;
     *changed = 0;
     for (size_t i = 0; i < count; i++) {
-        set_prefetch_ahead(&edit.value, members, count, i);
+        collection_prefetch_ahead(&edit.value, members, count, i);
         if (op == OP_SADD ? set_add(&edit.value, members[i]) : set_remove(&edit.value, members[i])) {
             edit_log_bytes(&edit, members[i]);
             if (op == OP_SREM)

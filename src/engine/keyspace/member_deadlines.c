@@ -29,7 +29,7 @@ int64_t transaction_member_deadline(struct transaction *transaction, struct slic
 int64_t member_deadline_in(const struct value *deadlines, struct slice member)
 {
     double score;
-    return zset_score(deadlines, member, &score) ? (int64_t)score : NO_DEADLINE;
+    return zset_count(deadlines) > 0 && zset_score(deadlines, member, &score) ? (int64_t)score : NO_DEADLINE;
 }
 
 static bool are_deadlines(const struct value *deadlines)

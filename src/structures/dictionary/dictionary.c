@@ -16,10 +16,8 @@ static uint64_t key_of(struct slice text, uint32_t id)
 static struct slice text_in(const struct dictionary *dictionary, struct text_slot slot, uint32_t id,
                             struct text_room *room)
 {
-    struct column column = text_page_column(slot.page);
-    REQUIRE(column.count > 0);
-    return column_text(&column, dictionary->heap, column_seek(&column, text_page_index(slot.present, id)),
-                       room);
+    struct split_item item = text_page_item(slot.page, id);
+    return split_item_text(item.prefix, item.cell, dictionary->heap, room);
 }
 
 struct slice dictionary_text(const struct dictionary *dictionary, uint64_t key, struct text_room *room)
@@ -34,7 +32,7 @@ static bool id_has_text(const struct dictionary *dictionary, uint32_t id, struct
 {
     struct text_slot slot = dictionary_slot(dictionary, id / TEXT_PAGE_IDS);
     struct text_room room;
-    return slot.present & text_page_bit(id) && slice_equal(text_in(dictionary, slot, id, &room), text);
+    return slot.present & text_page_bit(id) && short_slice_equal(text_in(dictionary, slot, id, &room), text);
 }
 
 static struct text_hint *hint_for(const struct dictionary *dictionary, struct slice text)
@@ -137,6 +135,19 @@ uint64_t dictionary_add(struct dictionary *dictionary, struct slice text)
     return key;
 }
 
+/* And the header before them. The page may be NULL. */
+static inline void prefetch_sizes(const struct page *page)
+{
+    prefetch_line((const void *)((uintptr_t)page + sizeof *page));
+    prefetch_line((const void *)((uintptr_t)page + sizeof *page + CACHE_LINE));
+}
+
+static inline void prefetch_cell(struct slice cell)
+{
+    prefetch_line(cell.data);
+    prefetch_line(cell.data + cell.size);
+}
+
 /* Each round asks for the lines that the next one reads: the slots, the headers and sizes, the cells. */
 void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count)
 {
@@ -154,18 +165,32 @@ void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_
             prefetch_line(slots[waiting++]);
     }
     for (size_t i = 0; i < waiting; i++) {
-        prefetch_line((const void *)((uintptr_t)slots[i]->page + sizeof(struct page)));
-        prefetch_line((const void *)((uintptr_t)slots[i]->page + sizeof(struct page) + CACHE_LINE));
+        prefetch_sizes(slots[i]->page);
     }
     for (size_t i = 0; i < waiting; i++) {
         if (!(slots[i]->present & text_page_bit(ids[i])))
             continue;
-        struct column column = text_page_column(slots[i]->page);
-        struct slice cell =
-            column_cell(&column, column_seek(&column, text_page_index(slots[i]->present, ids[i])));
-        prefetch_line(cell.data);
-        prefetch_line(cell.data + cell.size);
+        prefetch_cell(text_page_item(slots[i]->page, ids[i]).cell);
     }
+}
+
+/* The same rounds, and then one that unpacks. */
+void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                     struct text_batch *batch)
+{
+    const struct page *pages[DICTIONARY_BATCH];
+    struct split_item items[DICTIONARY_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        struct text_slot slot = dictionary_slot(dictionary, (uint32_t)keys[i] / TEXT_PAGE_IDS);
+        REQUIRE(slot.present & text_page_bit((uint32_t)keys[i]));
+        prefetch_sizes(pages[i] = slot.page);
+    }
+    for (size_t i = 0; i < count; i++) {
+        items[i] = text_page_item(pages[i], (uint32_t)keys[i]);
+        prefetch_cell(items[i].cell);
+    }
+    for (size_t i = 0; i < count; i++)
+        batch->texts[i] = split_item_text(items[i].prefix, items[i].cell, dictionary->heap, &batch->rooms[i]);
 }
 
 /* Gives each text the key of the first pair that has its hash, if any does. The index is not empty. */

@@ -13,7 +13,7 @@
 
 #include "base/buffer.h"
 #include "heap/version.h"
-#include "structures/text/packing.h"
+#include "structures/text/batch.h"
 
 /* A *text key* stands for a text in a set of integers. Its low 32 bits are the id. The long texts have a
  * range of their own, so that a set can tell their size without reading the rest. */
@@ -26,7 +26,7 @@
 #define DICTIONARY_LIMIT UINT64_C(4000000000)
 
 enum {
-    DICTIONARY_BATCH = 32
+    DICTIONARY_BATCH = TEXT_BATCH
 };
 
 struct dictionary;
@@ -55,6 +55,10 @@ void dictionary_find_each(const struct dictionary *dictionary, const struct slic
 uint64_t dictionary_add(struct dictionary *dictionary, struct slice text);
 /* A long text lasts as long as its key is held. Any other lies in `room`. */
 struct slice dictionary_text(const struct dictionary *dictionary, uint64_t key, struct text_room *room);
+/* The same for up to DICTIONARY_BATCH keys. Each text goes to the index of its key in the batch, whose count
+ * is left alone. */
+void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                     struct text_batch *batch);
 
 /* Each starts loading what that many calls will touch, overlapping the misses, and takes DICTIONARY_BATCH at
  * most. The first also guesses the texts' keys. The second passes over what is not a text key. */

@@ -1,7 +1,5 @@
 #include "structures/dictionary/text_page.h"
 
-#include "base/require.h"
-
 enum {
     REFERENCE_COUNT_AT = 12
 };
@@ -9,7 +7,7 @@ enum {
 static struct page *create(struct page_owner owner, uint32_t number, uint64_t present,
                            const struct slice *items)
 {
-    size_t count = (size_t)__builtin_popcountll(present);
+    size_t count = text_page_count(present);
     struct column_shape shape;
     size_t size = TEXT_PAGE_HEADER_SIZE + column_measure(items, count, &shape);
     struct page *page = page_create(owner.heap, owner.id, PAGE_TEXTS, size);
@@ -69,16 +67,13 @@ uint64_t text_page_long_ids(const struct page *page)
 
 uint32_t text_page_reference(const struct page *page, uint32_t id)
 {
-    struct column column = text_page_column(page);
-    REQUIRE(column.count > 0);
-    return reference_id(
-        column_cell(&column, column_seek(&column, text_page_index(text_page_present(page), id))));
+    return reference_id(text_page_item(page, id).cell);
 }
 
 bool text_page_valid(const struct page *page)
 {
     return page->size > TEXT_PAGE_HEADER_SIZE && text_page_number(page) <= UINT32_MAX / TEXT_PAGE_IDS &&
            column_valid(slice_of(page->bytes + TEXT_PAGE_HEADER_SIZE, page->size - TEXT_PAGE_HEADER_SIZE),
-                        (size_t)__builtin_popcountll(text_page_present(page)),
-                        page->bytes[REFERENCE_COUNT_AT], TEXT_REFERENCE_SIZE);
+                        text_page_count(text_page_present(page)), page->bytes[REFERENCE_COUNT_AT],
+                        TEXT_REFERENCE_SIZE);
 }

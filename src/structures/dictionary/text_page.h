@@ -21,10 +21,20 @@ static inline uint32_t text_page_number(const struct page *page)
     return load_u32(page->bytes + 8);
 }
 
+/* How many ids the bits stand for. Not every processor has an instruction for it, so the built-in is a call.
+ */
+static inline size_t text_page_count(uint64_t ids)
+{
+    ids -= ids >> 1 & 0x5555555555555555;
+    ids = (ids & 0x3333333333333333) + (ids >> 2 & 0x3333333333333333);
+    return ((ids + (ids >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
 static inline struct column text_page_column(const struct page *page)
 {
+    uint64_t present = text_page_present(page);
     return column_of(page->bytes + TEXT_PAGE_HEADER_SIZE,
-                     (size_t)__builtin_popcountll(text_page_present(page)));
+                     present == UINT64_MAX ? TEXT_PAGE_IDS : text_page_count(present));
 }
 
 static inline uint64_t text_page_bit(uint32_t id)
@@ -35,7 +45,20 @@ static inline uint64_t text_page_bit(uint32_t id)
 /* The place of an id's item in the column. */
 static inline size_t text_page_index(uint64_t present, uint32_t id)
 {
-    return (size_t)__builtin_popcountll(present & (text_page_bit(id) - 1));
+    return present == UINT64_MAX ? id % TEXT_PAGE_IDS : text_page_count(present & (text_page_bit(id) - 1));
+}
+
+/* An item in its two pieces. */
+struct split_item {
+    struct slice prefix, cell;
+};
+
+/* Of an id that is present. */
+static inline struct split_item text_page_item(const struct page *page, uint32_t id)
+{
+    struct column column = text_page_column(page);
+    size_t index = text_page_index(text_page_present(page), id);
+    return (struct split_item){column_prefix(&column), column_cell(&column, column_seek(&column, index))};
 }
 
 /* Gives a free id its item. `page` is NULL if all its ids are free, and it may move. */

@@ -164,6 +164,9 @@ static inline bool integers_next(struct integers_iterator *iterator, uint64_t *k
     return true;
 }
 
+/* The same for up to `most` keys. Returns how many there were. */
+size_t integers_take(struct integers_iterator *iterator, uint64_t *keys, size_t most);
+
 typedef void integers_visitor(void *context, uint64_t key);
 
 struct integers_scan {
@@ -171,6 +174,7 @@ struct integers_scan {
     size_t count;
     integers_visitor *visit;
     void *context;
+    uint64_t dense_below; /* lower keys lie too close together for a longer batch to spare a bookmark */
 };
 
 /* The first cursor. All of them lie from HASH_CURSOR_LIMIT up to 2^31. */

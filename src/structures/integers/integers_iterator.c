@@ -161,3 +161,22 @@ void integers_pass_run(struct integers_iterator *iterator)
     integers_reader_move_to(reader, reader->index + 1);
     settle(iterator, 0);
 }
+
+size_t integers_take(struct integers_iterator *iterator, uint64_t *keys, size_t most)
+{
+    struct integers_reader *reader = &iterator->reader;
+    size_t count = 0;
+    while (count < most && !integers_ended(iterator)) {
+        const struct integers_layout layout = reader->layout;
+        if (layout.form != FORM_RUNS || layout.length_width) {
+            count += integers_next(iterator, &keys[count]);
+            continue;
+        }
+        size_t index = reader->index, end = MIN(layout.size, index + most - count);
+        while (index < end)
+            keys[count++] = packed_run(&layout, index++).first;
+        integers_reader_move_to(reader, end);
+        settle(iterator, 0);
+    }
+    return count;
+}

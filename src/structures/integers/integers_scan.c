@@ -136,7 +136,7 @@ static uint64_t scan_down(const struct integers *set, const struct integers_scan
     for (size_t visited = 0; next_lower(&descent, &key); visited++, previous = key) {
         if (visited >= count && kind != CURSOR_LAST_BOOKMARK && round_key(key) != round_key(previous))
             return cursor_of(kind == CURSOR_BOOKMARK ? CURSOR_ROUNDED : kind, round_key(key));
-        if (visited >= count && visited - count == slack)
+        if (visited >= count && (visited - count == slack || (slack != SIZE_MAX && key < scan->dense_below)))
             return cursor_of(kind == CURSOR_ROUNDED ? CURSOR_BOOKMARK : kind,
                              bookmarks_add(bookmarks_of(set->heap), scan->name, key));
         scan->visit(scan->context, key);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "structures/text/quick_packing.h"
 
 size_t column_sum_sizes(const uint8_t *sizes, size_t count)
 {
@@ -31,9 +32,29 @@ struct slice item_create(struct page_owner owner, struct slice text, struct text
     return slice_of(room->bytes, TEXT_REFERENCE_SIZE);
 }
 
-static struct slice prefix_of(const struct column *column)
+struct slice split_item_text(struct slice prefix, struct slice cell, const struct heap *heap,
+                             struct text_room *room)
 {
-    return slice_of(column->prefix, column->shape.prefix_size);
+    if (!prefix.size)
+        return item_text(cell, heap, room);
+    struct slice text = quick_unpack_cell(prefix, cell, room);
+    if (text.data != room->bytes)
+        short_copy(room->bytes, text);
+    return slice_of(room->bytes, text.size);
+}
+
+void column_read(const struct column *column, struct column_position *at, struct text_batch *batch)
+{
+    size_t count = batch->count = MIN(column->count - at->index, TEXT_BATCH);
+    struct column_position next = *at;
+    for (size_t i = 0; i < count; i++, column_advance(column, &next))
+        batch->texts[i] = column_cell(column, next);
+    *at = next;
+    if (column->shape.prefix_size)
+        quick_unpack_cells(column_prefix(column), batch->texts, count, batch->rooms);
+    else
+        for (size_t i = 0; i < count; i++)
+            batch->texts[i] = text_unpack(batch->texts[i], &batch->rooms[i]);
 }
 
 static struct slice cell_of(struct slice item, struct column_shape shape)
@@ -44,21 +65,25 @@ static struct slice cell_of(struct slice item, struct column_shape shape)
 size_t column_find(const struct column *column, size_t from, struct slice item)
 {
     struct column_shape shape = column->shape;
-    if (item.size < shape.prefix_size || !short_equal(item.data, column->prefix, shape.prefix_size))
+    if (!column->count || item.size < shape.prefix_size ||
+        !short_equal(item.data, column->prefix, shape.prefix_size))
         return column->count;
     struct slice wanted = cell_of(item, shape);
     if (shape.stride != COLUMN_VARIES && shape.stride != wanted.size)
         return column->count;
-    struct column_position at = column_seek(column, from);
-    for (; at.index < column->count; column_advance(column, &at)) {
-        struct slice cell = column_cell(column, at);
-        /* Cells that differ at all mostly differ in their last bytes. */
-        if (cell.size == wanted.size &&
-            (!cell.size || (cell.data[cell.size - 1] == wanted.data[cell.size - 1] &&
-                            short_equal(cell.data, wanted.data, cell.size))))
-            break;
+    /* Cells that differ at all mostly differ in their last two bytes. The header comes before a shorter one.
+     */
+    size_t tail_size = MIN(wanted.size, sizeof(uint16_t)), unused_bits = 8 * (sizeof(uint16_t) - tail_size);
+    uint64_t tail = tail_size ? short_load(slice_of(wanted.data + wanted.size - tail_size, tail_size)) : 0;
+    const uint8_t *end = column->cells + column_seek(column, from).offset;
+    for (size_t index = from; index < column->count; index++) {
+        size_t size = column_cell_size(column, index);
+        end += size;
+        if (!(((uint64_t)load_u16(end - sizeof(uint16_t)) >> unused_bits ^ tail) | (size ^ wanted.size)) &&
+            short_equal(end - size, wanted.data, size))
+            return index;
     }
-    return at.index;
+    return column->count;
 }
 
 size_t column_items_size(const struct column *column)
@@ -69,7 +94,7 @@ size_t column_items_size(const struct column *column)
 void column_items(const struct column *column, uint8_t *room, struct slice *items)
 {
     for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        uint8_t *end = short_copy(short_copy(room, prefix_of(column)), column_cell(column, at));
+        uint8_t *end = short_copy(short_copy(room, column_prefix(column)), column_cell(column, at));
         items[at.index] = slice_of(room, (size_t)(end - room));
         room = end;
     }
@@ -122,7 +147,7 @@ size_t column_growth(const struct column *column, struct slice item, struct colu
     if (!column->count)
         return column_measure(&item, 1, shape);
     struct column_shape old = column->shape;
-    size_t shared = shared_size(prefix_of(column), item);
+    size_t shared = shared_size(column_prefix(column), item);
     bool varies = old.stride == COLUMN_VARIES || (size_t)old.prefix_size + old.stride != item.size;
     *shape = (struct column_shape){(uint8_t)shared, (uint8_t)(varies ? COLUMN_VARIES : item.size - shared)};
     size_t sizes = !varies ? 0 : old.stride == COLUMN_VARIES ? 1 : column->count + 1;
@@ -223,7 +248,7 @@ bool column_layout_valid(struct slice bytes, size_t count)
         longest = MAX(longest, column.sizes[i]);
     return column.shape.prefix_size + longest <= PACKED_MAX_SIZE &&
            cells_start + column_seek(&column, count).offset == bytes.size &&
-           !item_is_reference(prefix_of(&column));
+           !item_is_reference(column_prefix(&column));
 }
 
 bool column_valid(struct slice bytes, size_t count, size_t reference_count, size_t reference_size)

@@ -10,7 +10,7 @@
 
 #include "heap/overflow.h"
 #include "structures/short_bytes.h"
-#include "structures/text/packing.h"
+#include "structures/text/batch.h"
 
 enum {
     COLUMN_HEADER_SIZE = 2,
@@ -108,13 +108,23 @@ static inline struct slice item_text(struct slice item, const struct heap *heap,
 /* The item for a text, in `room`. One longer than TEXT_MAX_SIZE gets an overflow page. */
 struct slice item_create(struct page_owner owner, struct slice text, struct text_room *room);
 
-/* The result lies in `room` or in an overflow page. */
+static inline struct slice column_prefix(const struct column *column)
+{
+    return slice_of(column->prefix, column->shape.prefix_size);
+}
+
+/* Of the item that is `prefix` and then `cell`. The result lies in `room` or in an overflow page. */
+struct slice split_item_text(struct slice prefix, struct slice cell, const struct heap *heap,
+                             struct text_room *room);
+
 static inline struct slice column_text(const struct column *column, const struct heap *heap,
                                        struct column_position at, struct text_room *room)
 {
-    struct text_room item;
-    return item_text(column_item(column, at, &item), heap, room);
+    return split_item_text(column_prefix(column), column_cell(column, at), heap, room);
 }
+
+/* Reads as many texts as fit from `*at` on, and moves past them. The column has no references. */
+void column_read(const struct column *column, struct column_position *at, struct text_batch *batch);
 
 /* The first index from `from` on that has the item, or else the count. */
 size_t column_find(const struct column *column, size_t from, struct slice item);

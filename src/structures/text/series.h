@@ -175,17 +175,6 @@ static inline struct slice series_text(const struct series *series, const struct
     return quick_unpack_cell(series_prefix(series), column_cell(column, at), room);
 }
 
-enum {
-    TEXT_BATCH = 32
-};
-
-/* Each text lies in its series, in its room or in an overflow page. */
-struct text_batch {
-    size_t count;
-    struct slice texts[TEXT_BATCH];
-    struct text_room rooms[TEXT_BATCH];
-};
-
 /* Moves a place between items over the next ones in either direction, and gives their texts: `most` of them,
  * or as many as the series has left or the batch holds. That takes far less than reading each by itself. A
  * text from an overflow page ends the batch, as it may be of any size. */

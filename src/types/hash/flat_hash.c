@@ -114,13 +114,13 @@ static void replace(struct value *hash, struct cell_cursor old, struct cell valu
 enum flat_outcome flat_hash_set(struct value *hash, struct slice field, struct slice value)
 {
     if (field.size > CELL_TEXT_LIMIT || value.size > CELL_TEXT_LIMIT)
-        return FLAT_TOO_SMALL;
+        return FLAT_TEXT_TOO_LONG;
     struct text_room rooms[2];
     struct names names = names_of(hash);
     struct cell name = cell_of_name(field, &rooms[0]);
     size_t index = cell_find(names.run, names.count, name);
     if (index == RUN_CELL_LIMIT)
-        return FLAT_TOO_SMALL;
+        return FLAT_FULL;
     if (index == names.count) {
         append(hash, name, cell_of_value(value, &rooms[1]));
         return FLAT_ADDED;
@@ -129,11 +129,10 @@ enum flat_outcome flat_hash_set(struct value *hash, struct slice field, struct s
     return FLAT_REPLACED;
 }
 
-static void remove_cell(struct value *hash, size_t run_start, size_t count, size_t index)
+/* The reverse of shift. */
+static inline void shift_back(uint8_t *bytes, size_t start, size_t end, size_t by)
 {
-    struct cell_cursor cell = cell_seek(hash->flat.data + run_start, count, index);
-    value_splice(hash, (size_t)(cell.body - hash->flat.data), cell_body_sizes[*cell.tag], 0);
-    value_splice(hash, run_start + index, 1, 0);
+    memmove(bytes + start - by, bytes + start, end - start);
 }
 
 bool flat_hash_remove(struct value *hash, struct slice field)
@@ -142,13 +141,20 @@ bool flat_hash_remove(struct value *hash, struct slice field)
     if (index == flat_hash_count(hash))
         return false;
     take_names(hash);
+    uint8_t *bytes = value_splice(hash, 0, 0, 0);
     struct names names = names_of(hash);
-    remove_cell(hash, values_start(hash, names), names.count, index);
-    remove_cell(hash, 1, names.count, index);
-    if (names.count == 1)
-        value_splice(hash, 0, 1, 0);
-    else
-        value_splice(hash, 0, 0, 0)[0]--;
+    struct cell_cursor name = cell_seek(names.run, names.count, index),
+                       value = seek_value(hash, names, index);
+    size_t name_body = (size_t)(name.body - bytes), name_size = cell_body_sizes[*name.tag];
+    size_t value_body = (size_t)(value.body - bytes), value_size = cell_body_sizes[*value.tag];
+    size_t value_tag = (size_t)(value.tag - bytes), end = hash->flat.size;
+    size_t removed = names.count == 1 ? end : 2 + name_size + value_size;
+    bytes[0]--;
+    shift_back(bytes, 1 + index + 1, name_body, 1);
+    shift_back(bytes, name_body + name_size, value_tag, 1 + name_size);
+    shift_back(bytes, value_tag + 1, value_body, 2 + name_size);
+    shift_back(bytes, value_body + value_size, end, 2 + name_size + value_size);
+    value_splice(hash, end - removed, removed, 0);
     return true;
 }
 
@@ -171,6 +177,25 @@ bool flat_hash_next(struct flat_iterator *iterator, struct hashtable_entry *entr
     entry->key = cell_text(name, &entry->room);
     entry->value = cell_text(value, room);
     return true;
+}
+
+void flat_hash_read(struct flat_iterator *iterator, unsigned parts, struct text_batch *batch)
+{
+    struct flat_iterator at = *iterator;
+    size_t count = batch->count;
+    for (; at.left > 0 && count + 2 <= TEXT_BATCH; at.left--) {
+        struct cell name = cell_take(&at.name), value = cell_take(&at.value);
+        if (parts & HASH_FIELDS) {
+            batch->texts[count] = cell_text(name, &batch->rooms[count]);
+            count++;
+        }
+        if (parts & HASH_VALUES) {
+            batch->texts[count] = cell_text(value, &batch->rooms[count]);
+            count++;
+        }
+    }
+    *iterator = at;
+    batch->count = count;
 }
 
 static struct slice bytes_from(struct slice bytes, size_t start)
@@ -222,6 +247,8 @@ static struct slice own_names(const struct value *hash)
 
 static bool compact(const struct value *hash, uint32_t key_hash, struct compact_form *form)
 {
+    if (hash->encoding != HASH_FLAT)
+        return false;
     struct slice names = own_names(hash);
     uint16_t number = name_list_offer(hash->space->name_lists, names, key_hash);
     store_u16(form->head_room, number);
@@ -240,6 +267,8 @@ static struct slice expand(const struct value *hash, struct flat_room *room)
 /* A view of a hash has names of its own, and is measured as the hash is. */
 static size_t stored_size(const struct value *hash)
 {
+    if (hash->encoding == HASH_SECTIONED)
+        return hash->flat.size;
     const struct name_lists *lists = hash->space->name_lists;
     uint16_t number = is_shared(hash) ? load_u16(hash->flat.data) : name_list_find(lists, own_names(hash));
     if (number == NO_NAME_LIST)

@@ -12,7 +12,9 @@ bool flat_hash_get(const struct value *hash, struct slice field, struct slice *v
 enum flat_outcome {
     FLAT_ADDED,
     FLAT_REPLACED,
-    FLAT_TOO_SMALL, /* and unchanged */
+    /* These leave it unchanged. */
+    FLAT_FULL,
+    FLAT_TEXT_TOO_LONG,
 };
 
 enum flat_outcome flat_hash_set(struct value *hash, struct slice field, struct slice value);
@@ -21,6 +23,8 @@ bool flat_hash_remove(struct value *hash, struct slice field);
 /* Stands before the field of that index, which may be the count. */
 void flat_hash_iterate(const struct value *hash, size_t index, struct flat_iterator *iterator);
 bool flat_hash_next(struct flat_iterator *iterator, struct hashtable_entry *entry, struct text_room *room);
+/* Adds the parts of as many entries as fit to the batch. */
+void flat_hash_read(struct flat_iterator *iterator, unsigned parts, struct text_batch *batch);
 
 /* For the ordinary form. */
 bool flat_hash_valid(struct slice flat);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/require.h"
 #include "base/work.h"
-#include "types/hash/flat_hash_internal.h"
+#include "types/hash/sectioned_hash_internal.h"
 
 struct hash_object {
     struct object object;
@@ -24,7 +24,9 @@ static struct hash_object *create_object(struct heap *heap)
 
 uint64_t hash_count(const struct value *hash)
 {
-    return hash->object ? hashtable_count(table_of(hash)) : flat_hash_count(hash);
+    if (hash->object)
+        return hashtable_count(table_of(hash));
+    return hash->encoding == HASH_SECTIONED ? sectioned_hash_count(hash) : flat_hash_count(hash);
 }
 
 uint64_t hash_work(const struct value *hash, uint64_t count)
@@ -35,6 +37,10 @@ uint64_t hash_work(const struct value *hash, uint64_t count)
 
 bool hash_get(const struct value *hash, struct slice field, struct slice *value, struct text_room *room)
 {
+    if (hash->encoding == HASH_SECTIONED) {
+        struct value section = section_for(hash, field);
+        return flat_hash_get(&section, field, value, room);
+    }
     if (!hash->object)
         return flat_hash_get(hash, field, value, room);
     return hashtable_find(table_of(hash), hashtable_hash(hash->space->heap, field), field, value);
@@ -56,11 +62,34 @@ static void convert_to_table(struct value *hash)
     value_set_object(hash, HASH_TABLE, &paged->object);
 }
 
+/* Sections hold whatever a small flat hash does. */
+static void convert_to_sections(struct value *hash)
+{
+    struct value sectioned = sectioned_hash_create(hash->space);
+    struct hash_iterator iterator;
+    struct hashtable_entry entry;
+    for (hash_iterate(hash, &iterator); hash_next(&iterator, &entry);)
+        sectioned_hash_set(&sectioned, entry.key, entry.value);
+    value_set_flat(hash, HASH_SECTIONED, sectioned.flat);
+    value_destroy(&sectioned, NULL);
+}
+
+static enum flat_outcome set_while_flat(struct value *hash, struct slice field, struct slice value)
+{
+    if (hash->encoding != HASH_SECTIONED) {
+        enum flat_outcome outcome = flat_hash_set(hash, field, value);
+        if (outcome != FLAT_FULL)
+            return outcome;
+        convert_to_sections(hash);
+    }
+    return sectioned_hash_set(hash, field, value);
+}
+
 bool hash_set(struct value *hash, struct slice field, struct slice value)
 {
     if (!hash->object) {
-        enum flat_outcome outcome = flat_hash_set(hash, field, value);
-        if (outcome != FLAT_TOO_SMALL)
+        enum flat_outcome outcome = set_while_flat(hash, field, value);
+        if (outcome == FLAT_ADDED || outcome == FLAT_REPLACED)
             return outcome == FLAT_ADDED;
         convert_to_table(hash);
     }
@@ -70,23 +99,60 @@ bool hash_set(struct value *hash, struct slice field, struct slice value)
 bool hash_remove(struct value *hash, struct slice field)
 {
     if (!hash->object)
-        return flat_hash_remove(hash, field);
+        return (hash->encoding == HASH_SECTIONED ? sectioned_hash_remove : flat_hash_remove)(hash, field);
     return hashtable_remove(table_of(hash), hashtable_hash(hash->space->heap, field), field);
 }
 
 void hash_iterate(const struct value *hash, struct hash_iterator *iterator)
 {
     iterator->paged = hash->object != NULL;
+    iterator->sections = hash->flat;
+    iterator->next_section = hash->encoding == HASH_SECTIONED ? 0 : SECTION_COUNT;
     if (iterator->paged)
         hashtable_iterate(table_of(hash), 0, &iterator->table);
+    else if (hash->encoding == HASH_SECTIONED)
+        iterator->flat.left = 0;
     else
         flat_hash_iterate(hash, 0, &iterator->flat);
 }
 
+/* Moves on to a section that has entries, if need be. */
+static inline bool has_flat_entries(struct hash_iterator *iterator)
+{
+    while (iterator->flat.left == 0 && iterator->next_section < SECTION_COUNT) {
+        struct value section =
+            section_at(&(struct value){.flat = iterator->sections}, iterator->next_section++);
+        flat_hash_iterate(&section, 0, &iterator->flat);
+    }
+    return iterator->flat.left > 0;
+}
+
 bool hash_next(struct hash_iterator *iterator, struct hashtable_entry *entry)
 {
-    return iterator->paged ? hashtable_next(&iterator->table, entry)
-                           : flat_hash_next(&iterator->flat, entry, &iterator->room);
+    return iterator->paged
+               ? hashtable_next(&iterator->table, entry)
+               : has_flat_entries(iterator) && flat_hash_next(&iterator->flat, entry, &iterator->room);
+}
+
+bool hash_read(struct hash_iterator *iterator, unsigned parts, struct text_batch *batch)
+{
+    batch->count = 0;
+    if (!iterator->paged) {
+        if (has_flat_entries(iterator))
+            flat_hash_read(&iterator->flat, parts, batch);
+        return batch->count > 0;
+    }
+    size_t count = 0;
+    for (struct slice value; count + 2 <= TEXT_BATCH && hashtable_next_value(&iterator->table, &value);) {
+        if (parts & HASH_FIELDS) {
+            batch->texts[count] = hashtable_passed_key(&iterator->table, &batch->rooms[count]);
+            count++;
+        }
+        if (parts & HASH_VALUES)
+            batch->texts[count++] = value;
+    }
+    batch->count = count;
+    return count > 0;
 }
 
 void hash_at(const struct value *hash, uint64_t rank, struct hashtable_entry *entry, struct text_room *room)
@@ -96,8 +162,12 @@ void hash_at(const struct value *hash, uint64_t rank, struct hashtable_entry *en
         hashtable_at(table_of(hash), rank, entry);
         return;
     }
+    struct value flat = *hash;
+    if (hash->encoding == HASH_SECTIONED)
+        for (size_t i = 0; flat = section_at(hash, i), rank >= flat_hash_count(&flat); i++)
+            rank -= flat_hash_count(&flat);
     struct flat_iterator iterator;
-    flat_hash_iterate(hash, rank, &iterator);
+    flat_hash_iterate(&flat, rank, &iterator);
     flat_hash_next(&iterator, entry, room);
 }
 
@@ -115,18 +185,19 @@ uint64_t hash_scan(const struct value *hash, uint64_t cursor, size_t count, hash
 
 static const char *encoding_name(const struct value *hash)
 {
-    return hash->object ? "hashtable" : "listpack";
+    return hash->object || hash->encoding == HASH_SECTIONED ? "hashtable" : "listpack";
 }
 
 static bool flat_valid(uint8_t encoding, struct slice flat)
 {
-    return encoding == HASH_FLAT && flat_hash_valid(flat);
+    return encoding == HASH_SECTIONED ? sectioned_hash_valid(flat)
+                                      : encoding == HASH_FLAT && flat_hash_valid(flat);
 }
 
 static const char *check(const struct value *hash)
 {
     if (!hash->object)
-        return flat_hash_check(hash);
+        return hash->encoding == HASH_SECTIONED ? sectioned_hash_check(hash) : flat_hash_check(hash);
     return hash->encoding == HASH_TABLE ? hashtable_check(table_of(hash)) : "a hash's encoding is wrong";
 }
 

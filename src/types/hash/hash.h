@@ -1,9 +1,10 @@
-/* The hash type: fields with values. Flat while it is small, then a hashtable.
+/* The hash type: fields with values. Flat while it is small, then flat in sections, then a hashtable.
  *
  * What a hash lends lasts until it next changes. Arguments must not lie in the hash that they change. */
 #pragma once
 
 #include "structures/hashtable/hashtable.h"
+#include "structures/text/batch.h"
 #include "types/hash/cell_cursor.h"
 #include "types/value.h"
 
@@ -11,6 +12,7 @@
 enum hash_encoding {
     HASH_FLAT = 0,
     HASH_TABLE = 1,
+    HASH_SECTIONED = 2, /* flat too, but reported as a hashtable */
 };
 
 /* In job_spend's units, apart from the bytes: passing an entry, and looking up or changing a field. */
@@ -37,16 +39,26 @@ struct flat_iterator {
     struct cell_cursor value;
 };
 
-/* A flat hash keeps the order in which its fields were added. A value lasts until the next step. */
+/* A small flat hash keeps the order in which its fields were added. A value lasts until the next step. */
 struct hash_iterator {
     bool paged;
     struct flat_iterator flat;
+    struct slice sections; /* the flat bytes, if it has those */
+    size_t next_section;
     struct hashtable_iterator table;
     struct text_room room;
 };
 
 void hash_iterate(const struct value *hash, struct hash_iterator *iterator);
 bool hash_next(struct hash_iterator *iterator, struct hashtable_entry *entry);
+
+enum hash_parts {
+    HASH_FIELDS = 1 << 0,
+    HASH_VALUES = 1 << 1,
+};
+
+/* Replaces the batch with those parts of the next few entries. False if there are none. */
+MUST_USE bool hash_read(struct hash_iterator *iterator, unsigned parts, struct text_batch *batch);
 
 /* The entry of a rank below the count, in the iterator's order. Its value may lie in `room`. */
 void hash_at(const struct value *hash, uint64_t rank, struct hashtable_entry *entry, struct text_room *room);

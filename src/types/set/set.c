@@ -2,7 +2,6 @@
 
 #include "base/require.h"
 #include "base/work.h"
-#include "structures/hashtable/hashtable.h"
 #include "types/set/set_internal.h"
 
 uint64_t set_count(const struct value *set)
@@ -80,8 +79,12 @@ static void become_table(struct value *set)
     } else {
         struct set_iterator iterator;
         set_iterate(&iterator, set);
-        for (struct set_entry entry; set_next(&iterator, &entry);)
-            set_table_add(table, dictionary, entry.member);
+        for (struct text_batch batch; set_read(&iterator, &batch);) {
+            uint64_t guesses[TEXT_BATCH];
+            dictionary_prefetch_texts(dictionary, batch.texts, batch.count, guesses);
+            for (size_t i = 0; i < batch.count; i++)
+                set_table_add(table, dictionary, batch.texts[i]);
+        }
     }
     value_set_object(set, SET_TABLE, &table->object);
 }
@@ -178,152 +181,4 @@ struct value set_from_table(struct value_space *space, struct set_table *table, 
     set_table_clear(table, space->dictionary, NULL);
     object_free(space->heap, &table->object);
     return flat;
-}
-
-void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
-{
-    if (set->encoding == SET_TABLE) {
-        set_key_member(set->space->dictionary, integers_at(&set_table_of(set)->integers, rank), entry);
-        return;
-    }
-    if (set->encoding == SET_INTSET) {
-        struct integers_layout intset = intset_layout(set->flat);
-        REQUIRE(rank < intset.count);
-        entry->member = integer_format(integers_value(packed_select(&intset, rank)), entry->room.bytes);
-        return;
-    }
-    struct set_iterator iterator;
-    set_iterate_from(&iterator, set, rank);
-    REQUIRE(set_next(&iterator, entry));
-}
-
-struct slice set_copy_at(const struct value *set, uint64_t rank, struct arena *arena)
-{
-    struct set_entry entry;
-    if (!set_uses_dictionary(set)) {
-        set_at(set, rank, &entry);
-        return arena_copy(arena, entry.member);
-    }
-    uint64_t key = integers_at(&set_table_of(set)->integers, rank);
-    set_key_member(set->space->dictionary, key, &entry);
-    struct slice copy = arena_copy(arena, entry.member);
-    dictionary_expect(set->space->dictionary, copy, key);
-    return copy;
-}
-
-void set_iterate(struct set_iterator *iterator, const struct value *set)
-{
-    set_iterate_from(iterator, set, 0);
-}
-
-void set_iterate_from(struct set_iterator *iterator, const struct value *set, uint64_t rank)
-{
-    iterator->encoding = set->encoding;
-    iterator->flat = set->flat;
-    iterator->next_key = iterator->key_count = 0;
-    if (set->encoding == SET_PACKED) {
-        struct column column = set_packed_column(set->flat);
-        iterator->at = column_seek(&column, rank);
-    } else if (set->encoding == SET_TABLE) {
-        const struct integers *keys = &set_table_of(set)->integers;
-        iterator->dictionary = set->space->dictionary;
-        integers_iterate(keys, rank ? integers_at(keys, rank) : 0, &iterator->integers);
-    } else {
-        struct integers_layout intset = intset_layout(set->flat);
-        integers_iterate_layout(intset, rank ? packed_select(&intset, rank) : 0, &iterator->integers);
-    }
-}
-
-static bool read_keys_ahead(struct set_iterator *iterator)
-{
-    size_t count = 0;
-    while (count < DICTIONARY_BATCH && integers_next(&iterator->integers, &iterator->keys[count]))
-        count++;
-    iterator->next_key = 0;
-    iterator->key_count = count;
-    if (count && iterator->keys[0] < TEXT_KEYS_END)
-        dictionary_prefetch_keys(iterator->dictionary, iterator->keys, count);
-    return count;
-}
-
-bool set_next(struct set_iterator *iterator, struct set_entry *entry)
-{
-    if (iterator->encoding == SET_TABLE) {
-        if (iterator->next_key == iterator->key_count && !read_keys_ahead(iterator))
-            return false;
-        set_key_member(iterator->dictionary, iterator->keys[iterator->next_key++], entry);
-        return true;
-    }
-    if (iterator->encoding == SET_INTSET) {
-        uint64_t key;
-        if (!integers_next(&iterator->integers, &key))
-            return false;
-        entry->member = integer_format(integers_value(key), entry->room.bytes);
-        return true;
-    }
-    struct column column = set_packed_column(iterator->flat);
-    if (iterator->at.index >= column.count)
-        return false;
-    entry->member = set_packed_member(&column, iterator->at, &entry->room);
-    column_advance(&column, &iterator->at);
-    return true;
-}
-
-struct relay {
-    const struct dictionary *dictionary;
-    set_visitor *visit;
-    void *context;
-    size_t count;
-    uint64_t keys[DICTIONARY_BATCH];
-};
-
-static void relay_keys(struct relay *relay)
-{
-    dictionary_prefetch_keys(relay->dictionary, relay->keys, relay->count);
-    for (size_t i = 0; i < relay->count; i++) {
-        struct set_entry entry;
-        set_key_member(relay->dictionary, relay->keys[i], &entry);
-        relay->visit(relay->context, entry.member);
-    }
-    relay->count = 0;
-}
-
-static void take_key(void *context, uint64_t key)
-{
-    struct relay *relay = context;
-    relay->keys[relay->count++] = key;
-    if (relay->count == DICTIONARY_BATCH)
-        relay_keys(relay);
-}
-
-/* Whichever form a few short members have. */
-static bool is_scanned_whole(const struct value *set)
-{
-    return set->encoding != SET_TABLE || (set_count(set) <= SET_PACKED_COUNT && set_uses_dictionary(set) &&
-                                          !set_table_of(set)->texts.long_size);
-}
-
-/* Ids differ from one start of the server to the next. Text keys lie too close together for a cursor to name
- * them, so it names a bookmark, which a restart forgets along with the ids. */
-uint64_t set_scan(const struct value *set, struct slice name, uint64_t cursor, size_t count,
-                  set_visitor *visit, void *context)
-{
-    if (is_scanned_whole(set)) {
-        struct set_iterator iterator;
-        set_iterate(&iterator, set);
-        for (struct set_entry entry; set_next(&iterator, &entry);)
-            visit(context, entry.member);
-        return 0;
-    }
-    struct relay relay = {.dictionary = set->space->dictionary, visit, context};
-    cursor = integers_scan(
-        &set_table_of(set)->integers, cursor < HASH_CURSOR_LIMIT ? integers_scan_start() : cursor,
-        &(struct integers_scan){hashtable_hash(set->space->heap, name), count, take_key, &relay});
-    relay_keys(&relay);
-    return cursor;
-}
-
-uint64_t set_scan_work(const struct value *set, uint64_t cursor, size_t count)
-{
-    return set_work(set, integers_scan_keeps_count(cursor) ? MIN(count, set_count(set)) : set_count(set));
 }

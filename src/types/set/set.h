@@ -47,18 +47,13 @@ bool set_add(struct value *set, struct slice member);
  * its owner's to destroy. */
 bool set_remove(struct value *set, struct slice member);
 
-/* Call before looking up the member at `index`, for each in turn, so that their cache misses overlap. */
-static inline void set_prefetch_ahead(const struct value *set, const struct slice *members, size_t count,
-                                      size_t index)
-{
-    if (set->object && index % VALUE_PREFETCH_BATCH == 0 && count - index > 1)
-        value_prefetch(set, members + index, MIN(count - index, VALUE_PREFETCH_BATCH));
-}
-
 /* The rank must exist. */
 void set_at(const struct value *set, uint64_t rank, struct set_entry *entry);
-/* The same as a copy, which is then quick to remove. */
-struct slice set_copy_at(const struct value *set, uint64_t rank, struct arena *arena);
+/* The same for up to TEXT_BATCH ranks, in their order. */
+void set_read_at(const struct value *set, const uint64_t *ranks, size_t count, struct text_batch *batch);
+/* The same as copies, which are then quick to remove. */
+void set_copy_at(const struct value *set, const uint64_t *ranks, size_t count, struct slice *members,
+                 struct arena *arena, struct job *job);
 
 /* Needs no cleanup, and lasts until the set changes. */
 struct set_iterator {
@@ -77,14 +72,19 @@ void set_iterate(struct set_iterator *iterator, const struct value *set);
 /* The same from a rank that exists, or from 0. */
 void set_iterate_from(struct set_iterator *iterator, const struct value *set, uint64_t rank);
 MUST_USE bool set_next(struct set_iterator *iterator, struct set_entry *entry);
+/* Replaces the batch with the next few members, which last until the set changes. False if there are none. An
+ * iterator is read either by this or by set_next. */
+MUST_USE bool set_read(struct set_iterator *iterator, struct text_batch *batch);
 
 /* It must not change the set. The member lasts for the call. */
 typedef void set_visitor(void *context, struct slice member);
+/* The same for a few at a time. It may change the batch. */
+typedef void set_batch_visitor(void *context, struct text_batch *batch);
 
 /* Visits about `count` members from `cursor` (0 to start), or all of a small set. Returns the next cursor,
  * which is below 2^31, or 0 at the end. A whole scan meets every member that was there throughout. `name`
  * is the set's key. */
 uint64_t set_scan(const struct value *set, struct slice name, uint64_t cursor, size_t count,
-                  set_visitor *visit, void *context);
+                  set_batch_visitor *visit, void *context);
 /* About the work of that call. */
 uint64_t set_scan_work(const struct value *set, uint64_t cursor, size_t count);

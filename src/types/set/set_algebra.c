@@ -3,6 +3,7 @@
 #include "types/set/set_algebra.h"
 
 #include "base/memory.h"
+#include "types/elements.h"
 #include "types/set/set_algebra_internal.h"
 
 enum {
@@ -244,7 +245,7 @@ struct additions {
 static void add_waiting(struct additions *additions)
 {
     for (size_t i = 0; i < additions->waiting; i++) {
-        set_prefetch_ahead(&additions->set, additions->members, additions->waiting, i);
+        collection_prefetch_ahead(&additions->set, additions->members, additions->waiting, i);
         set_add(&additions->set, additions->members[i]);
         walker_spend(additions->walker, SET_LOOKUP_WORK + work_of_bytes(additions->members[i].size));
     }

@@ -125,8 +125,9 @@ static void walk_elements(const struct value *set, struct element_walk *walk)
     if (walk->skipped >= set_count(set))
         return;
     set_iterate_from(&iterator, set, walk->skipped);
-    for (struct set_entry entry; walk->left > 0 && set_next(&iterator, &entry);)
-        element_walk_deliver(walk, (struct element){.bytes = entry.member});
+    for (struct text_batch batch; walk->left > 0 && set_read(&iterator, &batch);)
+        for (size_t i = 0; i < batch.count && walk->left > 0; i++)
+            element_walk_deliver(walk, (struct element){.bytes = batch.texts[i]});
 }
 
 static bool add_element(struct value *set, const struct element *element, struct job *job)

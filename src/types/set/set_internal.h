@@ -28,8 +28,7 @@ static inline struct column set_packed_column(struct slice flat)
 static inline struct slice set_packed_member(const struct column *column, struct column_position at,
                                              struct text_room *room)
 {
-    struct text_room item;
-    return text_unpack(column_item(column, at, &item), room);
+    return column_text(column, NULL, at, room);
 }
 
 enum packed_outcome {

@@ -24,10 +24,14 @@ static inline bool member_is_integer(struct slice member, uint64_t *key)
     return own < GAP_KEYS || own >= OWN_KEYS;
 }
 
+/* Of a key from TEXT_KEYS_END on. */
+static inline int64_t set_key_integer(uint64_t key)
+{
+    return integers_value(key < OWN_KEYS ? key - TEXT_KEYS_END : key);
+}
+
 static inline void set_key_member(const struct dictionary *dictionary, uint64_t key, struct set_entry *entry)
 {
-    entry->member =
-        key < TEXT_KEYS_END
-            ? dictionary_text(dictionary, key, &entry->room)
-            : integer_format(integers_value(key < OWN_KEYS ? key - TEXT_KEYS_END : key), entry->room.bytes);
+    entry->member = key < TEXT_KEYS_END ? dictionary_text(dictionary, key, &entry->room)
+                                        : integer_format(set_key_integer(key), entry->room.bytes);
 }

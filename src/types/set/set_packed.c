@@ -1,9 +1,10 @@
 /* The flat form of a set with a few short members. */
+#include "structures/hashtable/hashtable.h"
 #include "types/set/set_internal.h"
 
 enum {
-    PACKING_DIVISOR = 5, /* members pack well if they lose this share of their size */
-    SCOUT_ODDS = 8,
+    PAGED_EXTRA_SIZE =
+        18, /* what a member that no other set has takes more in pages, with its share of the set */
     LEAST_KNOWN = 2,
 };
 
@@ -22,29 +23,30 @@ bool set_packed_contains(struct slice flat, struct slice member)
     return find(&column, member) < column.count;
 }
 
-/* In pages, algebra is many times faster, and members that other sets have too take little room. But one that
- * no other set has takes some ten bytes more. So a set moves if its members pack well enough to make up for
- * that, or if the dictionary shows that they are shared. A few others move too, or it could never show that.
- */
+/* In pages, algebra is many times faster, and members that other sets have too take little room. So a set
+ * moves if the dictionary shows that its members are shared. Others must move too, or it could never show
+ * that. They pay with what packing has saved: a set that has saved a third of the extra size moves one time
+ * in three. */
 static bool belongs_in_pages(const struct value *set, const struct column *column)
 {
     const struct dictionary *dictionary = set->space->dictionary;
-    struct text_room rooms[SET_PACKED_USUAL_COUNT];
-    struct slice members[SET_PACKED_USUAL_COUNT] = {0};
-    size_t size = 0, known = 0;
-    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        members[at.index] = set_packed_member(column, at, &rooms[at.index]);
-        size += members[at.index].size;
+    struct text_batch members;
+    column_read(column, &(struct column_position){0}, &members);
+    uint32_t hashes[TEXT_BATCH] = {0};
+    size_t count = members.count, size = 0, known = 0;
+    uint32_t lot = 0;
+    for (size_t i = 0; i < count; i++) {
+        lot ^= hashes[i] = hashtable_hash(set->space->heap, members.texts[i]);
+        size += members.texts[i].size;
     }
-    /* For the search here, and for the move that may follow. */
-    uint64_t guesses[SET_PACKED_USUAL_COUNT];
-    dictionary_prefetch_texts(dictionary, members, column->count, guesses);
-    if (column_items_size(column) <= size - size / PACKING_DIVISOR ||
-        hash_bytes(&set->space->heap->hash_key, members[SET_PACKED_USUAL_COUNT - 1]) % SCOUT_ODDS == 0)
+    size_t saved = size - MIN(size, set->flat.size);
+    if (lot % (count * PAGED_EXTRA_SIZE) < count + saved)
         return true;
-    for (size_t i = 0; i < column->count && known < LEAST_KNOWN; i++)
-        known += dictionary_find(dictionary, members[i]) != NO_TEXT_KEY;
-    return known == LEAST_KNOWN;
+    uint64_t keys[TEXT_BATCH];
+    dictionary_find_each(dictionary, members.texts, hashes, count, keys);
+    for (size_t i = 0; i < count; i++)
+        known += keys[i] != NO_TEXT_KEY;
+    return known >= LEAST_KNOWN;
 }
 
 enum packed_outcome set_packed_add(struct value *set, struct slice member)
