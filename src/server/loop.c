@@ -16,6 +16,7 @@
 #include "server/standby_loop.h"
 #include "server/stats/stats.h"
 #include "server/store_opener.h"
+#include "server/sync_policy.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -25,25 +26,16 @@
 #include <unistd.h>
 
 #define TICK_NS (100 * NS_PER_MS)
-#define QUIET_CLIENTS_NS (10 * NS_PER_MS)
 #define SWEEP_NS NS_PER_SECOND
 /* In a long turn, records go to the log and replies to their clients this often. Sending in bursts wakes
  * the readers less often than sending after each client would. */
 #define EXCHANGE_NS (200 * NS_PER_US)
-/* A client that writes in a loop is back this soon after its reply. Being woken for it costs a fifth of a
- * fast sync, so the loop polls for that long instead. */
-#define COMEBACK_NS (100 * NS_PER_US)
 
 enum {
     EVENTS_PER_TURN = 256,
+    STRAGGLER_ROUNDS = 3,
     /* Until a load has taken this long, connections wait in the backlog rather than hear LOADING. */
     QUIET_LOAD_MS = 1000,
-
-    /* The loop syncs the log itself only for clients that wait for each reply: a pipeline can be worked on
-     * during the sync. And only while few clients need no sync, as they would wait for it too. */
-    RECORDS_PER_WAITING_CLIENT = 2,
-    WAITING_CLIENTS_PER_ANSWERED = 4,
-    COUNTED_CLIENTS = 256,
 };
 
 struct loop {
@@ -55,16 +47,11 @@ struct loop {
     struct input_reader *busy_input_reader; /* the other one holds the overrunning script's request */
     struct standby_loop *standby_loop;
 
-    int64_t synced_at_ns; /* the end of the last sync on the loop's own thread */
-    bool expects_comeback;
     bool failed;
     bool accepting;
     bool loaded;
-    /* Of the clients served lately, those whose replies waited for the log and those whose did not. */
-    size_t waiting_count;
-    size_t answered_count;
-    int64_t wake_at_ns;   /* for the engine and deferred replies */
-    int64_t served_at_ns; /* a client, last */
+    struct sync_policy policy;
+    int64_t wake_at_ns; /* for the engine and deferred replies */
     int64_t tick_at_ns;
     int64_t sweep_at_ns;
 };
@@ -135,23 +122,11 @@ static void note_signal(struct loop *loop)
         loop->server->stop = STOP_WITH_SNAPSHOT;
 }
 
-static size_t take_events(struct loop *loop, struct epoll_event events[EVENTS_PER_TURN], int timeout_ms)
-{
-    while (timeout_ms > 0 && loop->expects_comeback && clock_steady_ns() - loop->synced_at_ns < COMEBACK_NS) {
-        size_t count = poller_wait(&loop->server->poller, events, EVENTS_PER_TURN, 0);
-        if (count != 0)
-            return count;
-        sched_yield(); /* the client may be on this core */
-    }
-    loop->expects_comeback &= timeout_ms == 0;
-    return poller_wait(&loop->server->poller, events, EVENTS_PER_TURN, timeout_ms);
-}
-
 static void wait_for_events(struct loop *loop, int timeout_ms)
 {
     struct server *server = loop->server;
     struct epoll_event events[EVENTS_PER_TURN];
-    size_t count = take_events(loop, events, timeout_ms);
+    size_t count = poller_wait(&server->poller, events, EVENTS_PER_TURN, timeout_ms);
     /* In this order, so that the wall clock is never taken to be later than it is. */
     int64_t wall_ns = system_clock.wall_us(&system_clock) * NS_PER_US;
     server_read_clock(server);
@@ -185,45 +160,23 @@ static int sleep_ms(const struct loop *loop)
 }
 
 /* Records go to the log, and replies to their clients. */
-static void exchange(struct server *server)
+static void exchange(struct loop *loop)
 {
-    if (server->engine)
+    struct server *server = loop->server;
+    if (server->engine && !sync_policy_gathers(&loop->policy, server)) {
         engine_flush_log(server->engine);
+        sync_policy_note_flush(&loop->policy, server);
+    }
     replication_send(server->replication);
     clients_send(server);
-}
-
-static void count_client(struct loop *loop, bool waits)
-{
-    loop->waiting_count += waits;
-    loop->answered_count += !waits;
-    if (loop->waiting_count + loop->answered_count >= COUNTED_CLIENTS) {
-        loop->waiting_count /= 2;
-        loop->answered_count /= 2;
-    }
-}
-
-static bool should_sync_here(const struct loop *loop)
-{
-    const struct server *server = loop->server;
-    if (!server->engine || server->syncing || server->busy || engine_is_busy(server->engine))
-        return false;
-    /* On a replica it is the primary that waits. */
-    if (replication_is_replica(server->replication))
-        return server->now_ns - loop->served_at_ns > QUIET_CLIENTS_NS &&
-               !replication_is_busy(server->replication) && engine_write_is_quick(server->engine);
-    uint64_t records = engine_last_lsn(server->engine) - engine_durable_lsn(server->engine);
-    return records <= RECORDS_PER_WAITING_CLIENT * server->held.count &&
-           loop->answered_count * WAITING_CLIENTS_PER_ANSWERED <= loop->waiting_count &&
-           engine_write_is_quick(server->engine);
 }
 
 static void sync_here(struct loop *loop)
 {
     struct engine *engine = loop->server->engine;
     clients_send(loop->server);
+    bool is_pipeline = loop->server->held.count > 0 && sync_policy_sees_pipeline(loop->server);
     uint64_t lsn = engine_flush_quietly(engine);
-    bool came_back = loop->server->now_ns - loop->synced_at_ns < 2 * COMEBACK_NS;
     loop->server->syncing = true;
     loop->wake_at_ns = 0; /* the background work of this turn is still to do */
     struct standby_loop *standby_loop = loop->standby_loop;
@@ -232,29 +185,46 @@ static void sync_here(struct loop *loop)
     standby_loop_return(standby_loop);
     loop->server->syncing = false;
     server_read_clock(loop->server);
-    loop->synced_at_ns = loop->server->now_ns;
-    loop->expects_comeback = came_back;
+    if (!is_pipeline)
+        return;
+    wait_for_events(loop, 0);
+    if (loop->server->ready.count > 0)
+        sync_policy_note_input(&loop->policy, loop->server, true);
 }
 
 static void serve_ready_clients(struct loop *loop, struct input_reader *input_reader)
 {
     struct server *server = loop->server;
     int64_t exchanged_at_ns = server->now_ns;
+    if (server->ready.count > 0)
+        sync_policy_note_input(&loop->policy, server, false);
     for (size_t left = server->ready.count; left > 0 && server->ready.first; left--) {
         struct client *client = CONTAINER_OF(linked_list_pop(&server->ready), struct client, input.ready);
         if (client == server->running)
             continue;
-        size_t held_before = server->held.count;
         input_reader_serve(input_reader, client);
-        loop->served_at_ns = server->now_ns;
-        count_client(loop, server->held.count > held_before);
+        sync_policy_note_client(&loop->policy, server, client->held.place);
         if (left > 1 && server->now_ns - exchanged_at_ns > EXCHANGE_NS) {
-            if (should_sync_here(loop))
+            if (sync_policy_syncs_here(&loop->policy, server))
                 clients_send(server);
             else
-                exchange(server);
+                exchange(loop);
             exchanged_at_ns = server->now_ns;
         }
+    }
+}
+
+/* Writers that have come while the others were served get to share their sync. */
+static void serve_stragglers(struct loop *loop)
+{
+    const struct server *server = loop->server;
+    for (int left = STRAGGLER_ROUNDS; left > 0 && server->held.count > 1 && server->ready.count == 0 &&
+                                      sync_policy_syncs_here(&loop->policy, server);
+         left--) {
+        wait_for_events(loop, 0);
+        if (server->ready.count == 0)
+            return;
+        serve_ready_clients(loop, loop->input_reader);
     }
 }
 
@@ -299,7 +269,7 @@ static bool work_in_background(struct loop *loop, int64_t served_ns)
     loop->wake_at_ns = MIN(server_time_after(server, engine_sleep_ms), deferred_until_ns);
     if (server->jobs.retry_at_ns)
         loop->wake_at_ns = MIN(loop->wake_at_ns, server->jobs.retry_at_ns);
-    exchange(server);
+    exchange(loop);
     return true;
 }
 
@@ -325,12 +295,13 @@ static bool take_turn(struct loop *loop)
     uint64_t writes_before = server->counters.writes;
     int64_t started_ns = clock_steady_ns();
     serve_ready_clients(loop, loop->input_reader);
+    serve_stragglers(loop);
     int64_t served_ns = MAX(server->now_ns - started_ns, 0);
-    if (server->ready.count == 0 && should_sync_here(loop))
+    if (server->ready.count == 0 && sync_policy_syncs_here(&loop->policy, server))
         sync_here(loop);
     if (loop->failed)
         return false;
-    exchange(server);
+    exchange(loop);
     /* The kernel tends to wake a reader on the writer's core, where it would wait behind the next slices. */
     if (server->jobs.count > 0 && server->counters.writes != writes_before)
         sched_yield();
@@ -371,5 +342,5 @@ void loop_turn_while_busy(struct loop *loop)
 {
     wait_for_events(loop, 0);
     serve_ready_clients(loop, loop->busy_input_reader);
-    exchange(loop->server);
+    exchange(loop);
 }
