@@ -9,6 +9,7 @@
 
 enum {
     COMPRESSION_LEVEL = 1,
+    HURRIED_LEVEL = -3,
     SMALLEST_TO_COMPRESS = 256,
     MAGIC_SIZE = 8,
 };
@@ -22,7 +23,7 @@ void codec_free(struct codec *codec)
 {
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->decompressor);
-    *codec = (struct codec){0};
+    *codec = (struct codec){.is_hurried = codec->is_hurried};
 }
 
 size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *target)
@@ -32,7 +33,7 @@ size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *
             codec->compressor = ZSTD_createCCtx();
         REQUIRE(codec->compressor);
         size_t size = ZSTD_compressCCtx(codec->compressor, target, raw.size - worth, raw.data, raw.size,
-                                        COMPRESSION_LEVEL);
+                                        codec->is_hurried ? HURRIED_LEVEL : COMPRESSION_LEVEL);
         if (!ZSTD_isError(size))
             return size;
     }

@@ -15,6 +15,8 @@ uint64_t checksum_of(struct slice bytes, uint64_t seed);
 struct codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
+    /* For what writers wait for. It takes a third to a half of the time, and up to twice the space. */
+    bool is_hurried;
 };
 
 void codec_free(struct codec *codec);

@@ -130,6 +130,7 @@ enum status log_writer_open(struct log_writer *writer, struct log_space *space,
         .space = space,
         .identity = *identity,
         .random = random_seeded(seed ^ end->header.salt),
+        .codec = {.is_hurried = true},
         .header = end->header,
         .offset = end->offset,
         .synced_offset = end->offset,
@@ -221,15 +222,19 @@ static struct slice take_record(struct slice *records)
 /* Takes as many whole records as fit in one batch of `room` bytes. */
 static struct slice take_records(struct slice *records, size_t room, uint16_t *count)
 {
-    struct slice all = *records;
-    for (*count = 0; records->size > 0 && *count < BATCH_RECORD_LIMIT; ++*count) {
-        struct slice rest = *records;
-        take_record(&rest);
-        if (all.size - rest.size > room)
+    const uint8_t *start = records->data;
+    size_t taken = 0;
+    uint16_t number = 0;
+    for (; taken < records->size && number < BATCH_RECORD_LIMIT; number++) {
+        uint64_t size;
+        size_t end = (size_t)(load_varint(start + taken, &size) - start) + size;
+        if (end > room)
             break;
-        *records = rest;
+        taken = end;
     }
-    return slice_of(all.data, all.size - records->size);
+    *count = number;
+    *records = slice_of(start + taken, records->size - taken);
+    return slice_of(start, taken);
 }
 
 enum status log_writer_add_run(struct log_writer *writer, struct slice records, int64_t time_us,
