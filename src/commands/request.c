@@ -70,12 +70,14 @@ static size_t log_size_of(const struct request *request)
            LOG_SIZE_PER_REQUEST;
 }
 
-struct cost request_write_cost(const struct request *request)
+inline struct cost request_cost(const struct request *request)
 {
     unsigned flags = request->entry->command->flags;
-    enum intent intent = !(flags & WRITES)      ? INTENT_MAY_WRITE
-                         : flags & ONLY_REMOVES ? INTENT_REMOVE
-                                                : INTENT_ADD;
-    return (struct cost){intent, request_work(request), flags & EMPTIES ? 0 : log_size_of(request),
+    enum intent intent = !(flags & (WRITES | MAY_WRITE)) ? INTENT_READ
+                         : !(flags & WRITES)             ? INTENT_MAY_WRITE
+                         : flags & ONLY_REMOVES          ? INTENT_REMOVE
+                                                         : INTENT_ADD;
+    return (struct cost){intent, request_work(request),
+                         intent == INTENT_READ || (flags & EMPTIES) ? 0 : log_size_of(request),
                          intent == INTENT_ADD ? request->size + request->count * MEMORY_PER_WORD : 0};
 }

@@ -48,11 +48,4 @@ static inline uint64_t request_work(const struct request *request)
     return counts ? work_of_bytes(PASSES * request->size) : 0;
 }
 
-struct cost request_write_cost(const struct request *request);
-
-static inline struct cost request_cost(const struct request *request)
-{
-    return request->entry->command->flags & (WRITES | MAY_WRITE)
-               ? request_write_cost(request)
-               : (struct cost){.work = request_work(request)};
-}
+struct cost request_cost(const struct request *request);

@@ -53,10 +53,10 @@ struct page {
 
 /* Where a prefetch saw that a hash lies, or would lie, so that the lookup need not search again. */
 struct prefetch_hint {
-    uint64_t table_changes; /* the heap's at the time */
+    uint64_t good_before; /* the number that the heap's next change of a table was to get */
     union {
-        const struct page *page; /* of a hashtable */
-        uint32_t leaf;           /* of a skiplist */
+        struct page *page; /* of a hashtable */
+        uint32_t leaf;     /* of a skiplist */
     };
     const void *table;
     uint32_t hash;
@@ -64,7 +64,8 @@ struct prefetch_hint {
 };
 
 enum {
-    HEAP_PREFETCH_HINTS = 256,
+    HEAP_PREFETCH_HINTS = 512,
+    HEAP_PAGE_GROUPS = 256,
     /* The table of objects grows by segments, which never move, so that other threads can read it meanwhile.
      * Eight of one size are followed by eight of twice that size. */
     SEGMENTS_A_SIZE = 8,
@@ -86,7 +87,9 @@ struct heap {
 
     /* The hashtables' own, but that skiplists leave hints too. */
     uint64_t table_changes;
-    struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS]; /* by the hash's low bits */
+    uint64_t tables_changed_at;                  /* that count at the last change that voided every hint */
+    uint64_t pages_changed_at[HEAP_PAGE_GROUPS]; /* and at the last to a page, by its address */
+    struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS];
 };
 
 /* The object to which pages, overflow pages and nodes belong. */
@@ -122,6 +125,25 @@ static inline void heap_claim_hints(struct heap *heap)
 static inline bool heap_has_hints(const struct heap *heap)
 {
     return atomic_load_explicit(&heap->hint_thread, memory_order_relaxed) == pthread_self();
+}
+
+/* Addresses that are near each other, but eight bytes apart, get different slots. */
+static inline size_t heap_slot_of_address(const void *address, size_t slots)
+{
+    size_t word = (uintptr_t)address / 8;
+    return (word + word / slots) % slots;
+}
+
+/* Hints go by where the text that is sought lies, so that using one takes no hash. Another text may have come
+ * to lie there, so a hint is only ever a guess. */
+static inline struct prefetch_hint *heap_hint_for(struct heap *heap, struct slice text)
+{
+    return &heap->prefetch_hints[heap_slot_of_address(text.data, HEAP_PREFETCH_HINTS)];
+}
+
+static inline void heap_void_hints(struct heap *heap)
+{
+    heap->tables_changed_at = ++heap->table_changes;
 }
 
 /* Gives an object the id, from FIRST_OBJECT_ID up, that its pages carry. */

@@ -107,7 +107,7 @@ void version_release(struct version *version, struct job *job)
     if (version->chain)
         leave_chain(version, job);
     /* A prefetch hint may name a table in the header, whose address will be used again. */
-    version->heap->table_changes++;
+    heap_void_hints(version->heap);
     version->heap->state->viewed_size -= sizeof *version + version->header_size;
     memory_free(version);
 }

@@ -75,7 +75,7 @@ static void compare(const struct fixture *fixture, const struct hashtable *table
         struct shaped_text room;
         struct slice key = key_text(fixture, i, &room);
         struct slice value;
-        hashtable_prefetch_keys(table, &key, 1);
+        hashtable_prefetch_each(&table, &key, hashtable_count(table) > 0);
         bool found = hashtable_find(table, hashtable_hash(table->heap, key), key, &value);
         assert_int_equal(found, fixture->values[i] != ABSENT);
         if (found)
@@ -238,7 +238,9 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
 
     struct shaped_text room;
     struct slice sought[] = {shaped_text(SHAPE_NAMES, 0, &room), SLICE("absent")};
-    hashtable_prefetch_keys(&fixture->table, sought, COUNT_OF(sought));
+    uint64_t hashes[COUNT_OF(sought)];
+    hashtable_prefetch_keys(&fixture->table, sought, COUNT_OF(sought), hashes);
+    assert_int_equal(hashes[1], hashtable_hash(fixture->heap, sought[1]));
     assert_true(hashtable_find(&fixture->table, hashtable_hash(fixture->heap, sought[0]), sought[0], NULL));
 
     for (uint32_t i = NAMES / 50; i < NAMES; i++)
@@ -257,7 +259,7 @@ static void test_a_value_may_be_rewritten_from_itself(void **state)
     hashtable_put(table, hash, SLICE("key"), SLICE(""));
     for (size_t step = 0; step < 200; step++) {
         struct hashtable_place place;
-        assert_true(hashtable_seek(table, hash, SLICE("key"), &place));
+        assert_true(hashtable_seek(table, SLICE("key"), &place));
         assert_slices_equal(place.value, buffer_slice(&expected));
         uint64_t head = random_next(&fixture->random);
         if (step < 100) {
@@ -367,6 +369,59 @@ static void test_a_lookup_sees_changes_made_after_its_prefetch(void **state)
     finish(fixture);
 }
 
+/* Stores, erases or only looks, and holds what it finds against the model. */
+static void seek_and_change(struct fixture *fixture, uint32_t number, struct slice key, bool grows)
+{
+    struct shaped_text room;
+    struct hashtable_place place;
+    int32_t *value = &fixture->values[number];
+    assert_int_equal(hashtable_seek(&fixture->table, key, &place), *value != ABSENT);
+    assert_int_equal(place.hash, hashtable_hash(fixture->heap, key));
+    if (place.found)
+        assert_slices_equal(place.value, value_text(fixture, *value, &room));
+    uint64_t choice = random_below(&fixture->random, 8);
+    if (choice < (grows ? 6 : 1)) {
+        *value = (int32_t)random_below(&fixture->random, KEYS);
+        hashtable_store(&fixture->table, &place, key, SLICE(""), value_text(fixture, *value, &room));
+    } else if (choice < 7 && place.found) {
+        *value = ABSENT;
+        hashtable_erase(&fixture->table, &place);
+    }
+}
+
+static void test_a_prefetched_batch_is_sought_while_its_pages_and_its_keys_change(void **state)
+{
+    enum {
+        BATCHES = 600
+    };
+    (void)state;
+    for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
+        struct fixture *fixture = start(shape);
+        heap_claim_hints(fixture->heap);
+        struct shaped_text *rooms = memory_allocate(PAGE_TREE_BATCH * sizeof *rooms);
+        for (unsigned batch = 0; batch < BATCHES; batch++) {
+            uint32_t numbers[PAGE_TREE_BATCH];
+            struct slice keys[PAGE_TREE_BATCH];
+            uint64_t hashes[PAGE_TREE_BATCH];
+            for (size_t i = 0; i < PAGE_TREE_BATCH; i++) {
+                numbers[i] = (uint32_t)random_below(&fixture->random, KEYS / 4);
+                keys[i] = key_text(fixture, numbers[i], &rooms[i]);
+            }
+            if (hashtable_count(&fixture->table) > 0)
+                hashtable_prefetch_keys(&fixture->table, keys, PAGE_TREE_BATCH, hashes);
+            for (size_t i = 0; i < PAGE_TREE_BATCH; i++) {
+                /* Now and then another key has come to lie where the prefetched one did. */
+                numbers[i] += random_below(&fixture->random, 8) == 0;
+                seek_and_change(fixture, numbers[i], key_text(fixture, numbers[i], &rooms[i]),
+                                batch / 100 % 2 == 0);
+            }
+        }
+        compare(fixture, &fixture->table);
+        memory_free(rooms);
+        finish(fixture);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -377,6 +432,7 @@ int main(void)
         cmocka_unit_test(test_a_value_may_be_rewritten_from_itself),
         cmocka_unit_test(test_a_large_value_changes_without_its_page),
         cmocka_unit_test(test_a_lookup_sees_changes_made_after_its_prefetch),
+        cmocka_unit_test(test_a_prefetched_batch_is_sought_while_its_pages_and_its_keys_change),
         cmocka_unit_test(test_golden_pages),
         cmocka_unit_test(test_pages_that_overlap_are_refused),
     };

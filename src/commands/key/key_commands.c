@@ -19,8 +19,10 @@ static void count_keys_where(struct call *call, bool (*holds)(struct transaction
     if (call_defer(call, call->count * KEY_WORK))
         return;
     uint64_t count = 0;
-    for (size_t i = 0; i < call->count; i++, job_spend(call->job, KEY_WORK))
+    for (size_t i = 0; i < call->count; i++, job_spend(call->job, KEY_WORK)) {
+        transaction_prefetch_ahead(call->transaction, call->args, call->count, i);
         count += holds(call->transaction, call->args[i]);
+    }
     reply_count(call->reply, count);
 }
 
@@ -36,9 +38,8 @@ static void exists(struct call *call)
 
 static void type(struct call *call)
 {
-    struct key_info info;
-    bool found = transaction_find(call->transaction, call->args[0], &info);
-    reply_simple(call->reply, found ? value_class_of(info.value.type)->name : "none");
+    enum value_type found = transaction_outline(call->transaction, call->args[0]).type;
+    reply_simple(call->reply, found == VALUE_NONE ? "none" : value_class_of(found)->name);
 }
 
 struct key_walk {

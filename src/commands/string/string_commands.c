@@ -206,9 +206,7 @@ static void mget(struct call *call)
     uint64_t work = 0;
     reply_array(call->reply, call->count);
     for (size_t i = 0; i < call->count && !call->reply->overflowed; i++) {
-        if (i % VALUE_PREFETCH_BATCH == 0)
-            transaction_prefetch(call->transaction, call->args + i,
-                                 MIN(call->count - i, VALUE_PREFETCH_BATCH));
+        transaction_prefetch_ahead(call->transaction, call->args, call->count, i);
         struct value string;
         if (transaction_read(call->transaction, call->args[i], VALUE_STRING, &string) != STATUS_OK) {
             reply_null(call->reply);

@@ -247,7 +247,7 @@ void database_set_side_value(struct database *database, enum database_table tabl
                              const struct value *value)
 {
     struct hashtable_place place;
-    hashtable_seek(&database->tables[table], hashtable_hash(database->space->heap, key), key, &place);
+    hashtable_seek(&database->tables[table], key, &place);
     if (value)
         store_entry(&database->tables[table], &place, key, &(struct entry){.info.value = *value});
     else if (place.found)

@@ -11,15 +11,31 @@ enum {
     OBJECT_LINES = 3
 };
 
-static void prefetch_keys(const struct hashtable *table, const struct lookup_hint *hints, size_t count)
+static void prefetch_keys(const struct engine *engine, unsigned index, const struct slice *keys, size_t count)
+{
+    const struct database *database = engine->databases[index];
+    const struct hashtable *table = &database->tables[TABLE_KEYS];
+    if (count < 2 || hashtable_count(table) <= CACHED_KEYS)
+        return;
+    uint64_t hashes[BATCH];
+    hashtable_prefetch_keys(table, keys, count, hashes);
+    /* While there are writes, these two are next. */
+    for (size_t i = 0; i < count && engine->last_lsn > engine->durable_lsn; i++) {
+        prefetch_line(&engine->recent.keys[recent_slot(index, (uint32_t)hashes[i])]);
+        if (database->range_due_ms)
+            prefetch_line(&database->range_due_ms[hashes[i] >> DUE_RANGE_SHIFT]);
+    }
+}
+
+static void prefetch_distinct_keys(const struct engine *engine, unsigned index,
+                                   const struct lookup_hint *hints, size_t count)
 {
     struct slice keys[BATCH];
     size_t distinct = 0;
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || !slice_equal(hints[i].key, hints[i - 1].key))
+        if (i == 0 || !short_slice_equal(hints[i].key, hints[i - 1].key))
             keys[distinct++] = hints[i].key;
-    if (distinct > 1)
-        hashtable_prefetch_keys(table, keys, distinct);
+    prefetch_keys(engine, index, keys, distinct);
 }
 
 /* The members that are sought in the objects of one type. */
@@ -35,8 +51,7 @@ static void gather_probes(struct database *database, const struct lookup_hint *h
 {
     struct slice stored;
     if (!(hints[0].has_member || count > 1) ||
-        !hashtable_find(&database->tables[TABLE_KEYS], hashtable_hash(database->space->heap, hints[0].key),
-                        hints[0].key, &stored))
+        !hashtable_peek(&database->tables[TABLE_KEYS], hints[0].key, &stored))
         return;
     struct entry entry;
     entry_decode(database->space, stored, &entry);
@@ -59,20 +74,19 @@ static void gather_probes(struct database *database, const struct lookup_hint *h
         zset_prefetch_scores(value, scores, score_count);
 }
 
-static void prefetch_batch(struct engine *engine, struct database *database, const struct lookup_hint *hints,
+static void prefetch_batch(struct engine *engine, unsigned index, const struct lookup_hint *hints,
                            size_t count)
 {
-    const struct hashtable *table = &database->tables[TABLE_KEYS];
-    if (hashtable_count(table) > CACHED_KEYS)
-        prefetch_keys(table, hints, count);
+    struct database *database = engine->databases[index];
+    prefetch_distinct_keys(engine, index, hints, count);
     /* A paused job may have left a value half changed. */
-    if (key_locks_any_changing(engine) || heap_page_count(table->heap) < CACHED_PAGES)
+    if (key_locks_any_changing(engine) || heap_page_count(engine->space.heap) < CACHED_PAGES)
         return;
     struct probes by_type[VALUE_TYPE_LIMIT];
     for (size_t type = 0; type < VALUE_TYPE_LIMIT; type++)
         by_type[type].count = 0;
     for (size_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && slice_equal(hints[end].key, hints[first].key);)
+        for (end = first + 1; end < count && short_slice_equal(hints[end].key, hints[first].key);)
             end++;
         gather_probes(database, hints + first, end - first, by_type);
     }
@@ -85,12 +99,12 @@ static void prefetch_batch(struct engine *engine, struct database *database, con
 void engine_prefetch(struct engine *engine, unsigned database, const struct lookup_hint *hints, size_t count)
 {
     for (size_t at = 0; at < count; at += BATCH)
-        prefetch_batch(engine, engine->databases[database], hints + at, MIN(count - at, BATCH));
+        prefetch_batch(engine, database, hints + at, MIN(count - at, BATCH));
 }
 
 void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count)
 {
     const struct hashtable *table = &transaction_database(transaction)->tables[TABLE_KEYS];
-    if (count > 1 && hashtable_count(table) > CACHED_KEYS)
-        hashtable_prefetch_keys(table, keys, count);
+    if (!hashtable_was_prefetched(table, keys[count - 1]))
+        prefetch_keys(transaction->engine, transaction->database, keys, count);
 }

@@ -1,5 +1,4 @@
 /* Finding a key in its table, whether it has expired or not. */
-#include "base/prefetch.h"
 #include "engine/engine_internal.h"
 #include "structures/short_bytes.h"
 
@@ -9,14 +8,7 @@ struct hashtable_place *engine_seek(struct engine *engine, unsigned database, st
     const struct database *keys = engine->databases[database];
     if (last->database == keys && short_slice_equal(key, slice_of(last->key, last->key_size)))
         return &last->place;
-    uint32_t hash = hashtable_hash(engine->space.heap, key);
-    /* While there are writes, these two come next, and are seldom in the nearest cache. */
-    if (engine->last_lsn > engine->durable_lsn) {
-        prefetch_line(&engine->recent.keys[recent_slot(database, hash)]);
-        if (keys->range_due_ms)
-            prefetch_line(&keys->range_due_ms[hash >> DUE_RANGE_SHIFT]);
-    }
-    hashtable_seek(&keys->tables[TABLE_KEYS], hash, key, &last->place);
+    hashtable_seek(&keys->tables[TABLE_KEYS], key, &last->place);
     last->database = NULL;
     if (key.size <= sizeof last->key) {
         last->database = keys;

@@ -1,4 +1,5 @@
 /* MULTI, EXEC, DISCARD, WATCH and UNWATCH. */
+#include "commands/lookups.h"
 #include "server/commands/families_internal.h"
 #include "server/session/execute.h"
 #include "server/state/multi.h"
@@ -34,6 +35,19 @@ static void multi_command(struct call *call)
     reply_ok(call->reply);
 }
 
+/* Returns the end of the requests that it has seen to. A short block was prefetched as it was queued. */
+static size_t prefetch_from(const struct block *block, size_t index, const struct transaction *transaction)
+{
+    if (block->count <= LOOKUPS_AT_ONCE)
+        return block->count;
+    struct lookups lookups;
+    lookups.count = 0;
+    while (index < block->count && lookups_add(&lookups, block->requests[index++]))
+        continue;
+    lookups_prefetch(&lookups, transaction->engine, transaction->database);
+    return index;
+}
+
 /* False if the rest takes a job. */
 static bool run_block(struct call *call)
 {
@@ -42,7 +56,9 @@ static bool run_block(struct call *call)
     int64_t pause_at_ns = call->client->server->now_ns + JOB_SLICE_NS;
 
     call->may_become_job &= command_may_pause(block->flags);
-    for (; multi->next < block->count; multi->next++) {
+    for (size_t prefetched = multi->next; multi->next < block->count; multi->next++) {
+        if (multi->next == prefetched)
+            prefetched = prefetch_from(block, multi->next, call->transaction);
         const struct request *request = block->requests[multi->next];
         block_prepare(block, multi->next, call->transaction);
         bool has_taken_long = call->may_become_job && (multi->next + 1) % COMMANDS_A_CLOCK_READING == 0 &&

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/score.h"
+#include "commands/lookups.h"
 #include "server/clients/client_budget.h"
 #include "server/clients/client_output.h"
 #include "server/clients/handover.h"
@@ -123,27 +123,18 @@ static void name_batch(struct input_reader *reader, const struct command_table *
     }
 }
 
-static void prefetch_batch(const struct input_reader *reader, const struct client *client)
+/* Returns the end of the requests that it has seen to. A long block is prefetched when it runs. */
+static size_t prefetch_from(const struct input_reader *reader, const struct client *client, size_t index)
 {
-    struct lookup_hint hints[BATCH_SIZE];
-    size_t count = 0;
-    for (size_t i = 0; i < reader->count; i++) {
-        const struct request *request = &reader->requests[i];
-        if (!request->entry || request->entry->parent || request->count < 2)
-            continue;
-        const struct command *command = request->entry->command;
-        if (!command->keys.step || command->keys.first != 0)
-            continue;
-        bool has_member = (command->flags & (MEMBER_FOLLOWS | MEMBER_LAST)) && request->count > 2;
-        size_t member = has_member && (command->flags & MEMBER_FOLLOWS) ? 2 : request->count - 1;
-        struct lookup_hint *hint = &hints[count++];
-        *hint = (struct lookup_hint){
-            .key = request->words[1], .member = request->words[member], .has_member = has_member};
-        hint->has_score = (command->flags & SCORE_FOLLOWS) && request->count > 2 &&
-                          score_parse(request->words[2], &hint->score);
-    }
-    if (count > 1)
-        engine_prefetch(client->server->engine, client->database, hints, count);
+    const struct server *server = client->server;
+    if (!server->engine || server->busy || client->multi.block.count >= LOOKUPS_AT_ONCE)
+        return reader->count;
+    struct lookups lookups;
+    lookups.count = 0;
+    while (index < reader->count && lookups_add(&lookups, &reader->requests[index++]))
+        continue;
+    lookups_prefetch(&lookups, server->engine, client->database);
+    return index;
 }
 
 /* A web page can make a browser send a request here, with commands for its body. */
@@ -193,12 +184,12 @@ static size_t run_input(struct input_reader *reader, struct client *client, stru
         if (reader->count == 0)
             break;
         name_batch(reader, server->commands);
-        if (reader->count > 1 && server->engine && !server->busy && !client->multi.open)
-            prefetch_batch(reader, client);
         server_read_clock(server);
         if (done == 0)
             turn_end_ns = server->now_ns + TURN_NS;
-        for (size_t i = 0; i < reader->count; i++) {
+        for (size_t i = 0, prefetched = 0; i < reader->count; i++) {
+            if (i == prefetched)
+                prefetched = prefetch_from(reader, client, i);
             run_request(reader, client, i);
             done += reader->requests[i].size;
             if (!is_active(client) || server->now_ns > turn_end_ns) {

@@ -22,17 +22,6 @@ __attribute__((always_inline)) static inline bool match(const struct hashtable_l
     return false;
 }
 
-/* NULL unless a prefetch on this thread has searched for the hash, and no table has changed since. */
-static inline const struct prefetch_hint *fresh_prefetch_hint(const struct hashtable *table, uint32_t hash)
-{
-    if (!heap_has_hints(table->heap))
-        return NULL;
-    const struct prefetch_hint *hint = prefetch_hint_of(table, hash);
-    return hint->table_changes == table->heap->table_changes && hint->hash == hash && hint->table == table
-               ? hint
-               : NULL;
-}
-
 __attribute__((always_inline)) static inline bool find_in_page(const struct hashtable *table,
                                                                struct page_tree_range range, uint32_t hash,
                                                                struct slice key, size_t *index,
@@ -49,8 +38,8 @@ __attribute__((always_inline)) static inline bool find_in_page(const struct hash
 bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice key, struct slice *value)
 {
     size_t index;
-    const struct prefetch_hint *hint = fresh_prefetch_hint(table, hash);
-    if (hint) {
+    const struct prefetch_hint *hint = fresh_hint(table, key);
+    if (hint && hint->hash == hash) {
         struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
         index = hint->index;
         return match(&layout, hash, key, &index, value);
@@ -59,19 +48,14 @@ bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice k
     return range.page && find_in_page(table, range, hash, key, &index, value);
 }
 
-bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice key,
-                    struct hashtable_place *place)
+static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
+                        struct hashtable_place *place)
 {
     struct page_tree_cursor *cursor = &place->cursor;
     place->hash = hash;
     place->found = false;
-    const struct prefetch_hint *hint = fresh_prefetch_hint(table, hash);
-    place->has_cursor = !hint;
-    if (hint) {
-        struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
-        place->index = hint->index;
-        place->found = match(&layout, hash, key, &place->index, &place->value);
-    } else if (page_tree_seek(&table->tree, hash, cursor)) {
+    place->has_path = true;
+    if (page_tree_seek(&table->tree, hash, cursor)) {
         struct page_tree_range range = {cursor->key, page_tree_next_key(&table->tree, cursor), cursor->page,
                                         cursor->count};
         place->found = find_in_page(table, range, hash, key, &place->index, &place->value);
@@ -79,12 +63,37 @@ bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice k
     return place->found;
 }
 
-/* A seek that followed a hint has left the way to its page for a writer to find. */
-static void begin_change(struct hashtable *table, struct hashtable_place *place)
+bool hashtable_seek(const struct hashtable *table, struct slice key, struct hashtable_place *place)
 {
-    forget_prefetch_hints(table);
-    if (!place->has_cursor)
+    const struct prefetch_hint *hint = fresh_hint(table, key);
+    if (!hint)
+        return seek_hashed(table, hashtable_hash(table->heap, key), key, place);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
+    place->hash = hint->hash;
+    place->index = hint->index;
+    place->has_path = false;
+    place->cursor.page = hint->page;
+    place->found = match(&layout, hint->hash, key, &place->index, &place->value);
+    /* Finding the key proves that the hint was for it. */
+    uint32_t hash = place->found ? hint->hash : hashtable_hash(table->heap, key);
+    return hash == hint->hash ? place->found : seek_hashed(table, hash, key, place);
+}
+
+/* For a change that the page tree will hear of. A seek that followed a hint has yet to find its path. */
+static void begin_move(struct hashtable *table, struct hashtable_place *place)
+{
+    if (!place->has_path)
         page_tree_seek(&table->tree, place->hash, &place->cursor);
+    void_hints_of_page(table, place->cursor.page);
+}
+
+/* Most changes of a value leave its page where it is, and so the page tree and the hints as they are. */
+static void note_page(struct hashtable *table, struct hashtable_place *place, struct page *page)
+{
+    if (page == place->cursor.page)
+        return;
+    begin_move(table, place);
+    page_tree_update(&table->tree, hashtable_owner(table), &place->cursor, page, place->cursor.count);
 }
 
 static bool overlaps(struct slice a, struct slice b)
@@ -153,6 +162,7 @@ static void stage_value(struct staged_cell *staged, struct page_owner owner, str
 static void insert(struct hashtable *table, struct hashtable_place *place, struct slice key,
                    struct slice head, struct slice tail)
 {
+    begin_move(table, place);
     if (place->cursor.page)
         prefetch_page(table, place->cursor.page, place->cursor.count);
     struct staged_cell staged;
@@ -189,8 +199,9 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
     stage_value(&staged, hashtable_owner(table), head, tail);
     if (!overflowed && !staged.cell.overflows && staged.cell.value.size == old.value.size) {
         ptrdiff_t offset = old.value.data - place->cursor.page->bytes;
-        struct page *page = page_tree_touch(&table->tree, hashtable_owner(table), &place->cursor);
+        struct page *page = page_touch(table->heap, place->cursor.page);
         short_copy(page->bytes + offset, staged.cell.value);
+        note_page(table, place, page);
         return;
     }
     unsigned key_flag = old.overflows & HASHTABLE_KEY_OVERFLOWS;
@@ -198,14 +209,19 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
               old.is_packed);
     if (overflowed)
         overflow_destroy(hashtable_owner(table), load_u32(old.value.data));
-    hashtable_page_overwrite(table, &place->cursor, place->index, staged.cell);
+    struct page *page = hashtable_page_overwrite(table, place->cursor.page, place->index, staged.cell);
+    if (page) {
+        note_page(table, place, page);
+        return;
+    }
+    begin_move(table, place);
+    hashtable_page_rewrite(table, &place->cursor, place->index, place->index + 1, place->hash, staged.cell);
 }
 
 void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
                      struct slice head, struct slice tail)
 {
     size_t size = head.size + tail.size;
-    begin_change(table, place);
     table->overflow_bytes +=
         place->found ? hashtable_overflow_bytes(0, size) - hashtable_overflow_bytes(0, place->value.size)
                      : hashtable_overflow_bytes(key.size, size);
@@ -218,7 +234,7 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
-    begin_change(table, place);
+    begin_move(table, place);
     prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
     struct hashtable_cell cell = hashtable_layout_cell(&layout, place->index);
@@ -232,7 +248,7 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 bool hashtable_put(struct hashtable *table, uint32_t hash, struct slice key, struct slice value)
 {
     struct hashtable_place place;
-    bool found = hashtable_seek(table, hash, key, &place);
+    bool found = seek_hashed(table, hash, key, &place);
     hashtable_store(table, &place, key, SLICE(""), value);
     return !found;
 }
@@ -240,7 +256,7 @@ bool hashtable_put(struct hashtable *table, uint32_t hash, struct slice key, str
 bool hashtable_remove(struct hashtable *table, uint32_t hash, struct slice key)
 {
     struct hashtable_place place;
-    if (!hashtable_seek(table, hash, key, &place))
+    if (!seek_hashed(table, hash, key, &place))
         return false;
     hashtable_erase(table, &place);
     return true;

@@ -68,13 +68,13 @@ struct hashtable_place {
     /* The table's own. */
     uint32_t hash;
     size_t index;
-    bool has_cursor;
+    bool has_path; /* if not, the cursor has only its page */
     struct page_tree_cursor cursor;
 };
 
-/* Returns `place->found`. */
-bool hashtable_seek(const struct hashtable *table, uint32_t hash, struct slice key,
-                    struct hashtable_place *place);
+/* Returns `place->found`. A key that was prefetched from the same bytes, and is there, is not hashed again.
+ */
+bool hashtable_seek(const struct hashtable *table, struct slice key, struct hashtable_place *place);
 /* Gives the key that was sought the value `head` followed by `tail`. All three may lie in the table
  * itself. A value that keeps its size is overwritten in place, and one that stays above
  * HASHTABLE_INLINE_VALUE leaves the table's own page clean, unless a version shares it. */
@@ -83,10 +83,15 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 /* Removes an entry that was found. */
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
 
-/* Starts loading what the lookups of these keys will touch, overlapping the misses. */
-void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count);
-/* The same for up to PAGE_TREE_BATCH keys, each in its own table, which must not be empty. */
+/* Starts loading what the lookups of up to PAGE_TREE_BATCH keys will touch, overlapping the misses. Each key
+ * is in its own table, which must not be empty. */
 void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count);
+/* The same in one table. It also gives the keys' hashes. */
+void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count,
+                             uint64_t *hashes);
+/* Both are guesses, for deciding what else to prefetch. The value may be another key's. */
+bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value);
+bool hashtable_was_prefetched(const struct hashtable *table, struct slice key);
 
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);

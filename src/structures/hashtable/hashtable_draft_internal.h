@@ -90,7 +90,12 @@ void draft_replace(const struct draft *draft, struct hashtable *table, struct pa
 /* Changes to the cursor's page. The cell must not lie in it, and the cursor is then stale. */
 void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
                            uint32_t hash, struct hashtable_cell cell);
-/* The cell has the entry's own key. */
-void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
-                              struct hashtable_cell cell);
+/* Writes the page anew, with `cell` in the place of the entries from `from` up to `to`. */
+void hashtable_page_rewrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t from, size_t to,
+                            uint32_t hash, struct hashtable_cell cell);
 void hashtable_page_remove(struct hashtable *table, struct page_tree_cursor *cursor, size_t index);
+
+/* The cell has the entry's own key. Returns where the page now lies, for the caller to tell the page tree, or
+ * NULL if the cell does not fit and nothing has changed. */
+MUST_USE struct page *hashtable_page_overwrite(struct hashtable *table, struct page *page, size_t index,
+                                               struct hashtable_cell cell);

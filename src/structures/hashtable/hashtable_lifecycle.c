@@ -30,7 +30,7 @@ void hashtable_copy(struct hashtable *copy, const struct hashtable *table, struc
 
 void hashtable_destroy(struct hashtable *table, struct job *job)
 {
-    forget_prefetch_hints(table);
+    heap_void_hints(table->heap);
     overflow_destroy_all(hashtable_owner(table), &table->tree, visit_overflow_ids, job);
     table->overflow_bytes = 0;
     page_tree_destroy(&table->tree, hashtable_owner(table), job);
@@ -106,7 +106,7 @@ bool hashtable_adopt(struct hashtable *table)
 
 void hashtable_abandon(struct hashtable *table)
 {
-    forget_prefetch_hints(table);
+    heap_void_hints(table->heap);
     page_tree_clear(&table->tree, NULL);
     table->overflow_bytes = 0;
 }

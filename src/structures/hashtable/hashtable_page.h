@@ -148,13 +148,13 @@ bool hashtable_whole_key_is(const struct hashtable_layout *layout, size_t index,
 static inline bool hashtable_layout_key_is(const struct hashtable_layout *layout, size_t index,
                                            struct slice key)
 {
-    struct hashtable_cell cell = hashtable_layout_cell(layout, index);
-    if (cell.is_packed || cell.overflows & HASHTABLE_KEY_OVERFLOWS)
+    const uint8_t *cell = layout->data + hashtable_layout_offset(layout, index);
+    if (*cell >= HASHTABLE_PACKED_MARK || (layout->ends && layout->ends[index] & HASHTABLE_KEY_OVERFLOWS))
         return hashtable_whole_key_is(layout, index, key);
     size_t shared = layout->prefix.size;
-    if (key.size != shared + cell.key.size)
+    if (key.size != shared + *cell)
         return false;
-    return key.size == 0 || (short_equal(key.data + shared, cell.key.data, cell.key.size) &&
+    return key.size == 0 || (short_equal(key.data + shared, cell + 1, *cell) &&
                              short_equal(key.data, layout->prefix.data, shared));
 }
 

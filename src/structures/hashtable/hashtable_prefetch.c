@@ -2,6 +2,10 @@
 
 #include "structures/hashtable/hashtable_draft_internal.h"
 
+enum {
+    PREFETCHED_VALUE_SIZE = 768
+};
+
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count)
 {
     struct hashtable_shape shape = table->shape;
@@ -28,19 +32,22 @@ static void prefetch_cells(const struct heap *heap, const struct page_tree_range
         ids[overflowing] = layout.data + hashtable_layout_offset(&layout, indexes[i] + 1) - sizeof(uint32_t);
         overflowing += (layout.ends[indexes[i]] & HASHTABLE_VALUE_OVERFLOWS) != 0;
     }
+    const struct page *pages[PAGE_TREE_BATCH];
     for (size_t i = 0; i < overflowing; i++) {
-        const uint8_t *page = heap_object(heap, load_u32(ids[i]));
-        for (size_t at = 0; at < HASHTABLE_INLINE_VALUE + CACHE_LINE; at += CACHE_LINE)
-            prefetch_line(page + at);
+        pages[i] = heap_object(heap, load_u32(ids[i]));
+        prefetch_line(pages[i]);
     }
+    for (size_t i = 0; i < overflowing; i++)
+        for (size_t at = 0; at < MIN(pages[i]->size, PREFETCHED_VALUE_SIZE) + CACHE_LINE; at += CACHE_LINE)
+            prefetch_line(pages[i]->bytes + at);
 }
 
 /* Each round asks for the lines that the next one reads: the hashes, the ends, the cells, and the start of
  * the values that are out of line. */
-void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count)
+static void prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count,
+                          uint64_t *hashes)
 {
     const struct page_tree *trees[PAGE_TREE_BATCH] = {0};
-    uint64_t hashes[PAGE_TREE_BATCH] = {0};
     for (size_t i = 0; i < count; i++) {
         trees[i] = &tables[i]->tree;
         hashes[i] = hashtable_hash(tables[i]->heap, keys[i]);
@@ -58,8 +65,8 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
         struct hashtable_layout layout = hashtable_layout_of(tables[i]->heap, ranges[i].page);
         size_t found = hashtable_layout_search(&layout, (uint32_t)hashes[i], indexes[i]);
         if (leaves_hints)
-            *prefetch_hint_of(tables[i], (uint32_t)hashes[i]) =
-                (struct prefetch_hint){tables[i]->heap->table_changes,
+            *heap_hint_for(tables[i]->heap, keys[i]) =
+                (struct prefetch_hint){tables[i]->heap->table_changes + 1,
                                        {ranges[i].page},
                                        tables[i],
                                        (uint32_t)hashes[i],
@@ -78,14 +85,34 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
         prefetch_cells(tables[0]->heap, ranges, indexes, waiting);
 }
 
-void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count)
+void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count)
 {
-    /* A table with one leaf is in the cache soon enough. */
-    if (table->tree.height <= 1)
-        return;
+    uint64_t hashes[PAGE_TREE_BATCH] = {0};
+    prefetch_each(tables, keys, count, hashes);
+}
+
+void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count,
+                             uint64_t *hashes)
+{
     const struct hashtable *tables[PAGE_TREE_BATCH];
     for (size_t i = 0; i < PAGE_TREE_BATCH; i++)
         tables[i] = table;
-    for (size_t done = 0; done < count; done += PAGE_TREE_BATCH)
-        hashtable_prefetch_each(tables, keys + done, MIN(count - done, PAGE_TREE_BATCH));
+    prefetch_each(tables, keys, count, hashes);
+}
+
+bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value)
+{
+    const struct prefetch_hint *hint = fresh_hint(table, key);
+    if (!hint)
+        return hashtable_find(table, hashtable_hash(table->heap, key), key, value);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
+    if (hint->index == layout.count || layout.hashes[hint->index] != hint->hash)
+        return false;
+    *value = hashtable_cell_value(table->heap, hashtable_layout_cell(&layout, hint->index));
+    return true;
+}
+
+bool hashtable_was_prefetched(const struct hashtable *table, struct slice key)
+{
+    return fresh_hint(table, key);
 }

@@ -35,15 +35,29 @@ static inline void prefetch_cell(const struct hashtable *table, const struct pag
     prefetch_line(cell + CACHE_LINE);
 }
 
-static inline struct prefetch_hint *prefetch_hint_of(const struct hashtable *table, uint32_t hash)
+static inline uint64_t *page_changed_at(struct heap *heap, const struct page *page)
 {
-    return &table->heap->prefetch_hints[hash % HEAP_PREFETCH_HINTS];
+    return &heap->pages_changed_at[heap_slot_of_address(page, HEAP_PAGE_GROUPS)];
 }
 
-/* Whatever moves entries or pages must call this. */
-static inline void forget_prefetch_hints(const struct hashtable *table)
+/* Whatever moves a page, or adds or removes one of its entries, must call this or heap_void_hints. */
+static inline void void_hints_of_page(const struct hashtable *table, const struct page *page)
 {
-    table->heap->table_changes++;
+    *page_changed_at(table->heap, page) = ++table->heap->table_changes;
+}
+
+/* NULL unless a prefetch on this thread has searched the table for what lay where the key does, and its page
+ * is as it was. */
+static inline const struct prefetch_hint *fresh_hint(const struct hashtable *table, struct slice key)
+{
+    struct heap *heap = table->heap;
+    if (!heap_has_hints(heap))
+        return NULL;
+    const struct prefetch_hint *hint = heap_hint_for(heap, key);
+    return hint->table == table && hint->good_before > heap->tables_changed_at &&
+                   hint->good_before > *page_changed_at(heap, hint->page)
+               ? hint
+               : NULL;
 }
 
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count);

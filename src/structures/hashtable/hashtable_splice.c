@@ -68,9 +68,8 @@ static bool fit_cell(const struct hashtable_layout *layout, struct hashtable_cel
     return layout->ends || (!cell->overflows && cell_size(*cell) == layout->stride);
 }
 
-/* Writes the page anew, with `cell` in the place of the entries from `from` up to `to`. */
-static void rewrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t from, size_t to,
-                    uint32_t hash, struct hashtable_cell cell)
+void hashtable_page_rewrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t from, size_t to,
+                            uint32_t hash, struct hashtable_cell cell)
 {
     struct hashtable_layout layout = hashtable_layout_of(table->heap, cursor->page);
     struct draft draft;
@@ -92,7 +91,7 @@ void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cur
     size_t size = cell_size(fitted);
     size_t fixed = sizeof hash + at.end_size;
     if (!fits || layout.count == HASHTABLE_PAGE_ENTRIES || old_size + fixed + size > HASHTABLE_PAGE_SIZE) {
-        rewrite(table, cursor, index, index, hash, cell);
+        hashtable_page_rewrite(table, cursor, index, index, hash, cell);
         return;
     }
     struct page *page = page_resize(table->heap, cursor->page, old_size + fixed + size);
@@ -113,10 +112,9 @@ void hashtable_page_insert(struct hashtable *table, struct page_tree_cursor *cur
     page_tree_update(&table->tree, hashtable_owner(table), cursor, page, header->count);
 }
 
-void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *cursor, size_t index,
-                              struct hashtable_cell cell)
+struct page *hashtable_page_overwrite(struct hashtable *table, struct page *page, size_t index,
+                                      struct hashtable_cell cell)
 {
-    struct page *page = cursor->page;
     struct hashtable_layout layout = hashtable_layout_of(table->heap, page);
     struct hashtable_cell old = hashtable_layout_cell(&layout, index);
     struct offsets at = offsets_of(page, &layout, index);
@@ -125,10 +123,8 @@ void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *
     size_t old_end = at.cell + cell_size(old);
     size_t end = at.cell + cell_size(fitted);
     size_t after = page->size - old_end;
-    if (!fits || end + after > HASHTABLE_PAGE_SIZE) {
-        rewrite(table, cursor, index, index + 1, layout.hashes[index], cell);
-        return;
-    }
+    if (!fits || end + after > HASHTABLE_PAGE_SIZE)
+        return NULL;
     if (end > old_end)
         page = page_resize(table->heap, page, end + after);
     page = page_touch(table->heap, page);
@@ -141,14 +137,13 @@ void hashtable_page_overwrite(struct hashtable *table, struct page_tree_cursor *
     struct hashtable_header *header = writable_header(page);
     header->overflow_count = (uint16_t)(header->overflow_count + hashtable_overflow_count(cell.overflows) -
                                         hashtable_overflow_count(old.overflows));
-    if (end < old_end)
-        page = page_resize(table->heap, page, end + after);
-    page_tree_update(&table->tree, hashtable_owner(table), cursor, page, layout.count);
+    return end < old_end ? page_resize(table->heap, page, end + after) : page;
 }
 
 /* The page's range goes to the one before it or, for the first page, to the one after. */
 static void drop_page(struct hashtable *table, const struct page_tree_cursor *cursor)
 {
+    heap_void_hints(table->heap);
     page_destroy(table->heap, cursor->page);
     page_tree_remove(&table->tree, hashtable_owner(table), cursor);
     struct page_tree_cursor first;

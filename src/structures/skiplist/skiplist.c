@@ -103,15 +103,9 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
     return found;
 }
 
-/* Hints go by where the member's text lies, so that using one takes no hash. They are only ever a guess. */
-static struct prefetch_hint *hint_for(const struct skiplist *list, struct slice member)
-{
-    return &list->index.heap->prefetch_hints[hash_word((uintptr_t)member.data) * HEAP_PREFETCH_HINTS >> 32];
-}
-
 bool skiplist_recall(const struct skiplist *list, struct slice member, struct skiplist_spot *spot)
 {
-    struct prefetch_hint *hint = hint_for(list, member);
+    struct prefetch_hint *hint = heap_hint_for(list->index.heap, member);
     if (!heap_has_hints(list->index.heap) || hint->table != list)
         return false;
     hint->table = NULL;
@@ -135,7 +129,7 @@ void skiplist_prefetch_each(const struct skiplist *const *lists, const struct sl
     size_t found = guess_batch(lists, hashes, count, guesses);
     for (size_t i = 0; members && i < found && heap_has_hints(lists[0]->index.heap); i++) {
         size_t asked = guesses[i].asked;
-        *hint_for(lists[asked], members[asked]) =
+        *heap_hint_for(lists[asked]->index.heap, members[asked]) =
             (struct prefetch_hint){.leaf = guesses[i].leaf,
                                    .table = lists[asked],
                                    .hash = hashes[asked],
