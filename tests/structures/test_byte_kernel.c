@@ -77,12 +77,12 @@ static void check_dense(const struct byte_kernel *kernel, struct random *random)
     if (highest <= RUN_MAX_RANK)
         assert_memory_equal(&sums, &model, sizeof sums);
 
-    uint8_t dense[DENSE_REGISTERS_SIZE + DENSE_REGISTERS_TAIL] = {0};
+    uint8_t room[DENSE_MARGIN + DENSE_REGISTERS_SIZE + DENSE_MARGIN] = {0}, *dense = room + DENSE_MARGIN;
     kernel->pack_dense(ranks, dense);
     for (size_t bit = 0; bit < 8 * (size_t)DENSE_REGISTERS_SIZE; bit++)
         assert_int_equal(dense[bit / 8] >> bit % 8 & 1,
                          ranks[bit / REGISTER_BITS] >> bit % REGISTER_BITS & 1);
-    kernel->merge_dense(dense, merged);
+    kernel->merge_dense(dense, REGISTER_COUNT / GROUP_REGISTERS, merged);
     assert_memory_equal(merged, expected, sizeof merged);
 }
 

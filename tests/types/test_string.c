@@ -162,6 +162,23 @@ static void check_combinations(struct trial *trial)
         value_destroy(&sources[i], NULL);
 }
 
+static void zeros_in_a_combination_take_no_pages(void **state)
+{
+    (void)state;
+    struct trial trial;
+    begin(&trial, test_seed());
+    write_both(&trial, 100 * KIB, SLICE("x"));
+    write_both(&trial, 50 * KIB, SLICE("y"));
+    const enum bitmap_operator keeping[] = {BITMAP_AND, BITMAP_OR, BITMAP_XOR, BITMAP_ONE};
+    for (size_t i = 0; i < COUNT_OF(keeping); i++) {
+        struct value result = bitmap_combine(keeping[i], &trial.string, 1, NULL);
+        assert_holds(&result, buffer_slice(&trial.model));
+        assert_int_equal(heap_page_count(trial.space.heap), 4);
+        value_destroy(&result, NULL);
+    }
+    end(&trial);
+}
+
 static void follows_the_model(void **state)
 {
     (void)state;
@@ -240,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_the_model),
+        cmocka_unit_test(zeros_in_a_combination_take_no_pages),
         cmocka_unit_test(a_far_byte_takes_one_page_and_no_more_bytes_than_it_needs),
         cmocka_unit_test(a_small_change_to_a_large_string_snapshots_one_page),
         cmocka_unit_test(pages_that_do_not_fit_together_are_refused),

@@ -5,7 +5,8 @@
 #include "engine/changes/string_changes.h"
 
 enum {
-    FIELD_WORK = 10
+    FIELD_WORK = 10,
+    VECTOR_SPEEDUP = 4 /* of a pass over a bitmap, against what string_work allows */
 };
 
 /* With a `field_width`, "#N" means the Nth field of that width. */
@@ -161,7 +162,8 @@ static bool may_combine(struct call *call, const struct slice *keys, size_t coun
         if (transaction_read(call->transaction, keys[i], VALUE_STRING, &string) == STATUS_OK)
             longest = MAX(longest, string_size(&string));
     }
-    return !call_defer(call, (count + 1) * string_work(longest)) && call_afford(call, longest, 0);
+    return !call_defer(call, (count + 1) * string_work(longest) / VECTOR_SPEEDUP) &&
+           call_afford(call, longest, 0);
 }
 
 static void bitop(struct call *call)

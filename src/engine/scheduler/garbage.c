@@ -8,6 +8,8 @@
 
 enum {
     FREED_AT_ONCE = 4096,
+    /* A string's count is of bytes. Its successor can then reuse pages that are still in the cache. */
+    STRING_FREED_AT_ONCE = 2 << 20,
     BACKLOG_LIMIT = 8,
     TRIM_AFTER_FREEING = 256 << 10,
     RELEASE_INTERVAL_NS = 900 * NS_PER_MS,
@@ -28,7 +30,8 @@ static void add(struct garbage *garbage, struct garbage_item garbage_item)
 
 void garbage_add_value(struct garbage *garbage, struct value *value)
 {
-    if (!value->object || value_count(value) <= FREED_AT_ONCE) {
+    if (!value->object ||
+        value_count(value) <= (value->type == VALUE_STRING ? STRING_FREED_AT_ONCE : FREED_AT_ONCE)) {
         value_destroy(value, NULL);
         return;
     }

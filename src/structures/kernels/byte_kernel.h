@@ -10,7 +10,9 @@ enum {
     REGISTER_COUNT = 16384,
     REGISTER_BITS = 6,
     DENSE_REGISTERS_SIZE = REGISTER_COUNT * REGISTER_BITS / 8,
-    DENSE_REGISTERS_TAIL = 8, /* bytes after them, which are read or overwritten and mean nothing */
+    GROUP_REGISTERS = 32,
+    GROUP_SIZE = GROUP_REGISTERS * REGISTER_BITS / 8,
+    DENSE_MARGIN = 4, /* bytes on each side of dense registers, which mean nothing but must exist */
 
     RUN_OF_RANK = 0x80,
     RUN_OF_MANY_ZEROS = 0x40,
@@ -58,8 +60,9 @@ struct byte_kernel {
     void (*combine)(enum set_operator operation, const uint8_t *left, const uint8_t *right, uint8_t *result,
                     size_t size);
 
-    /* Raises each of the ranks to that of its dense register. */
-    void (*merge_dense)(const uint8_t *dense, uint8_t *ranks);
+    /* Raises each of the ranks to that of its dense register, for so many groups of them. */
+    void (*merge_dense)(const uint8_t *dense, size_t groups, uint8_t *ranks);
+    /* Of all the registers. It may overwrite the margin after them. */
     void (*pack_dense)(const uint8_t *ranks, uint8_t *dense);
     /* False, and the sums mean nothing, if a rank is above RUN_MAX_RANK. */
     bool (*sum_ranks)(const uint8_t *ranks, struct register_sums *sums);

@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 
+#include "base/prefetch.h"
 #include "structures/kernels/byte_loops_internal.h"
 
 #include <immintrin.h>
@@ -14,6 +15,18 @@
 AVX2 ALWAYS_INLINE __m256i load(const void *at)
 {
     return _mm256_loadu_si256(at);
+}
+
+/* The processor guesses no further than the end of a page of memory, but a string's next page tends to lie
+ * right after the last. */
+ALWAYS_INLINE void prefetch_ahead(const uint8_t *at, size_t size)
+{
+    enum {
+        DISTANCE = 2048
+    };
+#pragma GCC unroll 4
+    for (size_t i = 0; i < size; i += CACHE_LINE)
+        prefetch_line((const void *)((uintptr_t)at + DISTANCE + i));
 }
 
 AVX2 ALWAYS_INLINE __m256i each(uint8_t byte)
@@ -56,6 +69,7 @@ AVX2 static uint64_t count_ones(const uint8_t *bytes, size_t size)
     __m256i counts = _mm256_setzero_si256();
     uint64_t ones = 0;
     for (; size >= STEP; bytes += STEP, size -= STEP) {
+        prefetch_ahead(bytes, STEP);
         __m256i few = _mm256_setzero_si256();
 #pragma GCC unroll 4
         for (size_t i = 0; i < VECTORS; i++)
@@ -89,10 +103,16 @@ AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
 AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *left, const uint8_t *right,
                                    uint8_t *result, size_t size)
 {
-    size_t whole = size - size % VECTOR;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < whole; i += VECTOR)
-        _mm256_storeu_si256((void *)(result + i), COMBINED(operation, load(left + i), load(right + i)));
+    size_t whole = size - size % (2 * VECTOR);
+    for (size_t i = 0; i < whole; i += 2 * VECTOR) {
+        prefetch_ahead(left + i, 2 * VECTOR);
+        prefetch_ahead(right + i, 2 * VECTOR);
+        prefetch_ahead(result + i, 2 * VECTOR);
+        __m256i low = COMBINED(operation, load(left + i), load(right + i));
+        __m256i high = COMBINED(operation, load(left + i + VECTOR), load(right + i + VECTOR));
+        _mm256_storeu_si256((void *)(result + i), low);
+        _mm256_storeu_si256((void *)(result + i + VECTOR), high);
+    }
     bytes_combine(operation, left + whole, right + whole, result + whole, size - whole);
 }
 
@@ -102,18 +122,15 @@ AVX2 static void combine(enum set_operator operation, const uint8_t *left, const
     FOR_OPERATOR(operation, combine_as, left, right, result, size);
 }
 
-/* Each half of a vector holds 16 registers, which are 12 bytes when dense. */
-enum {
-    DENSE_HALF = VECTOR / 2 * REGISTER_BITS / 8
-};
-
-/* Each 16 bits get the two bytes that hold two registers. A product then moves those to the top 12 bits. */
-AVX2 static void merge_dense(const uint8_t *dense, uint8_t *ranks)
+/* A vector holds a group with its margins. Each 16 bits get the two bytes that hold two registers, and a
+ * product then moves those to the top 12 bits. */
+AVX2 static void merge_dense(const uint8_t *dense, size_t groups, uint8_t *ranks)
 {
-    __m256i order = IN_BOTH_HALVES(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11);
-#pragma GCC unroll 2
-    for (size_t i = 0; i < REGISTER_COUNT; i += VECTOR, dense += 2 * (size_t)DENSE_HALF) {
-        __m256i packed = _mm256_loadu2_m128i((const void *)(dense + DENSE_HALF), (const void *)dense);
+    __m256i order = _mm256_set_m128i(_mm_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11),
+                                     _mm_setr_epi8(4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < groups * GROUP_REGISTERS; i += GROUP_REGISTERS, dense += GROUP_SIZE) {
+        __m256i packed = load(dense - DENSE_MARGIN);
         __m256i pairs = _mm256_mullo_epi16(_mm256_shuffle_epi8(packed, order), _mm256_set1_epi32(0x00010010));
         __m256i unpacked = (_mm256_srli_epi16(pairs, 4) & _mm256_set1_epi16(0x003f)) |
                            (_mm256_srli_epi16(pairs, 2) & _mm256_set1_epi16(0x3f00));
@@ -124,11 +141,11 @@ AVX2 static void merge_dense(const uint8_t *dense, uint8_t *ranks)
 AVX2 static void pack_dense(const uint8_t *ranks, uint8_t *dense)
 {
     __m256i order = IN_BOTH_HALVES(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1);
-    for (size_t i = 0; i < REGISTER_COUNT; i += VECTOR, dense += 2 * (size_t)DENSE_HALF) {
+    for (size_t i = 0; i < REGISTER_COUNT; i += GROUP_REGISTERS, dense += GROUP_SIZE) {
         __m256i pairs = _mm256_maddubs_epi16(load(ranks + i), _mm256_set1_epi16(0x4001));
         __m256i packed = _mm256_shuffle_epi8(_mm256_madd_epi16(pairs, _mm256_set1_epi32(0x10000001)), order);
         _mm_storeu_si128((void *)dense, _mm256_castsi256_si128(packed));
-        _mm_storeu_si128((void *)(dense + DENSE_HALF), _mm256_extracti128_si256(packed, 1));
+        _mm_storeu_si128((void *)(dense + GROUP_SIZE / 2), _mm256_extracti128_si256(packed, 1));
     }
 }
 

@@ -9,16 +9,18 @@ static void combine(enum set_operator operation, const uint8_t *left, const uint
 }
 
 /* Four registers fill three bytes. */
-static void merge_dense(const uint8_t *dense, uint8_t *ranks)
+static void merge_dense(const uint8_t *dense, size_t groups, uint8_t *ranks)
 {
-    uint8_t unpacked[REGISTER_COUNT];
-    for (size_t i = 0; i < REGISTER_COUNT; i += 4, dense += 3) {
-        uint32_t four = load_u32(dense);
-        store_u32(unpacked + i,
-                  (four & 0x3f) | (four << 2 & 0x3f00) | (four << 4 & 0x3f0000) | (four << 6 & 0x3f000000));
+    for (; groups > 0; groups--, ranks += GROUP_REGISTERS) {
+        uint8_t unpacked[GROUP_REGISTERS];
+        for (size_t i = 0; i < GROUP_REGISTERS; i += 4, dense += 3) {
+            uint32_t four = load_u32(dense);
+            store_u32(unpacked + i, (four & 0x3f) | (four << 2 & 0x3f00) | (four << 4 & 0x3f0000) |
+                                        (four << 6 & 0x3f000000));
+        }
+        for (size_t i = 0; i < GROUP_REGISTERS; i++)
+            ranks[i] = MAX(ranks[i], unpacked[i]);
     }
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        ranks[i] = MAX(ranks[i], unpacked[i]);
 }
 
 static void pack_dense(const uint8_t *ranks, uint8_t *dense)

@@ -82,10 +82,16 @@ struct combining {
     const struct byte_kernel *kernel;
     struct job *job;
     size_t offset, size;
-    _Alignas(CACHE_LINE) uint8_t result[STRING_PAGE_SPAN];
+    _Alignas(CACHE_LINE) uint8_t folded[STRING_PAGE_SPAN];
     uint8_t padded[STRING_PAGE_SPAN];
     uint8_t twice[STRING_PAGE_SPAN];
     uint8_t shared[STRING_PAGE_SPAN];
+};
+
+/* One pass over the span. The last is put off until the result has a page for it. */
+struct step {
+    enum set_operator operation;
+    const uint8_t *left, *right;
 };
 
 /* A source's bytes of the span: where they lie if that has them all, and else in `room`. */
@@ -99,54 +105,60 @@ static const uint8_t *span_of(struct combining *combining, const struct value *s
     return room;
 }
 
-static const uint8_t *apply(struct combining *combining, enum set_operator operation, const uint8_t *left,
-                            const uint8_t *right)
+static const uint8_t *take_step(const struct combining *combining, struct step step, uint8_t *target)
 {
-    combining->kernel->combine(operation, left, right, combining->result, combining->size);
-    return combining->result;
+    combining->kernel->combine(step.operation, step.left, step.right, target, combining->size);
+    return target;
 }
 
+/* Of one source or more. */
 static const uint8_t *fold(struct combining *combining, enum set_operator operation,
                            const struct value *sources, size_t count)
 {
-    if (count == 0)
-        return memset(combining->result, 0, combining->size);
-    const uint8_t *folded = span_of(combining, &sources[0], combining->result);
-    for (size_t i = 1; i < count; i++)
-        folded = apply(combining, operation, folded, span_of(combining, &sources[i], combining->padded));
+    const uint8_t *folded = span_of(combining, &sources[0], combining->folded);
+    for (size_t i = 1; i < count; i++) {
+        struct step step = {operation, folded, span_of(combining, &sources[i], combining->padded)};
+        folded = take_step(combining, step, combining->folded);
+    }
     return folded;
 }
 
 /* The bits that an odd number of sources have, less those that were seen a second time. */
-static const uint8_t *in_just_one(struct combining *combining, const struct value *sources, size_t count)
+static struct step in_just_one(struct combining *combining, const struct value *sources, size_t count)
 {
-    const struct byte_kernel *kernel = combining->kernel;
-    const uint8_t *odd = span_of(combining, &sources[0], combining->result);
+    const uint8_t *odd = span_of(combining, &sources[0], combining->folded);
     memset(combining->twice, 0, combining->size);
     for (size_t i = 1; i < count; i++) {
         const uint8_t *next = span_of(combining, &sources[i], combining->padded);
-        kernel->combine(SET_INTERSECTION, odd, next, combining->shared, combining->size);
-        kernel->combine(SET_UNION, combining->twice, combining->shared, combining->twice, combining->size);
-        odd = apply(combining, SET_SYMMETRIC_DIFFERENCE, odd, next);
+        take_step(combining, (struct step){SET_INTERSECTION, odd, next}, combining->shared);
+        take_step(combining, (struct step){SET_UNION, combining->twice, combining->shared}, combining->twice);
+        odd = take_step(combining, (struct step){SET_SYMMETRIC_DIFFERENCE, odd, next}, combining->folded);
     }
-    return apply(combining, SET_DIFFERENCE, odd, combining->twice);
+    return (struct step){SET_DIFFERENCE, odd, combining->twice};
 }
 
-static const uint8_t *combine_span(struct combining *combining, enum bitmap_operator how,
-                                   const struct value *sources, size_t count)
+/* All the others are folded into one, which then meets the first. */
+static struct step last_step(struct combining *combining, enum bitmap_operator how,
+                             const struct value *sources, size_t count)
 {
-    static const enum set_operator operations[] = {
-        [BITMAP_AND] = SET_INTERSECTION,         [BITMAP_OR] = SET_UNION,
-        [BITMAP_XOR] = SET_SYMMETRIC_DIFFERENCE, [BITMAP_NOT] = SET_DIFFERENCE,
-        [BITMAP_DIFF] = SET_DIFFERENCE,          [BITMAP_DIFF1] = SET_DIFFERENCE,
-        [BITMAP_ANDOR] = SET_INTERSECTION};
+    static const struct {
+        enum set_operator among_others, with_first;
+    } plans[] = {
+        [BITMAP_AND] = {SET_INTERSECTION, SET_INTERSECTION},
+        [BITMAP_OR] = {SET_UNION, SET_UNION},
+        [BITMAP_XOR] = {SET_SYMMETRIC_DIFFERENCE, SET_SYMMETRIC_DIFFERENCE},
+        [BITMAP_NOT] = {SET_UNION, SET_SYMMETRIC_DIFFERENCE},
+        [BITMAP_DIFF] = {SET_UNION, SET_DIFFERENCE},
+        [BITMAP_DIFF1] = {SET_UNION, SET_DIFFERENCE},
+        [BITMAP_ANDOR] = {SET_UNION, SET_INTERSECTION},
+    };
     if (how == BITMAP_ONE)
         return in_just_one(combining, sources, count);
-    if (how != BITMAP_NOT && how != BITMAP_DIFF1 && how != BITMAP_ANDOR)
-        return fold(combining, operations[how], sources, count);
-    const uint8_t *others = how == BITMAP_NOT ? memset(combining->result, UINT8_MAX, combining->size)
-                                              : fold(combining, SET_UNION, sources + 1, count - 1);
-    return apply(combining, operations[how], others, span_of(combining, &sources[0], combining->padded));
+    const uint8_t *others =
+        count > 1 ? fold(combining, plans[how].among_others, sources + 1, count - 1) : combining->folded;
+    const uint8_t *first = span_of(combining, &sources[0], combining->padded);
+    return how == BITMAP_DIFF1 ? (struct step){plans[how].with_first, others, first}
+                               : (struct step){plans[how].with_first, first, others};
 }
 
 struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,
@@ -160,10 +172,21 @@ struct value bitmap_combine(enum bitmap_operator how, const struct value *source
     struct combining combining;
     combining.kernel = byte_kernel_fastest();
     combining.job = job;
-    for (combining.offset = 0; combining.offset < size; combining.offset += combining.size) {
-        combining.size = MIN(size - combining.offset, STRING_PAGE_SPAN);
-        const uint8_t *bytes = combine_span(&combining, how, sources, count);
-        string_write(&result, combining.offset, slice_of(bytes, combining.size), job);
+    /* This stands for the others if there are none. */
+    if (count == 1)
+        memset(combining.folded, how == BITMAP_AND || how == BITMAP_NOT ? UINT8_MAX : 0,
+               MIN(size, STRING_PAGE_SPAN));
+    for (size_t offset = 0; offset < size; offset += STRING_PAGE_SPAN) {
+        combining.offset = offset;
+        combining.size = MIN(size - offset, STRING_PAGE_SPAN);
+        struct step step = last_step(&combining, how, sources, count);
+        if (size <= STRING_FLAT_MAX)
+            string_write(&result, 0, slice_of(take_step(&combining, step, combining.folded), size), job);
+        else
+            take_step(&combining, step, string_add_span(&result, offset, combining.size));
+        if (offset + combining.size < size)
+            string_settle_span(&result, offset);
+        job_spend(job, string_work(combining.size));
     }
     return result;
 }

@@ -18,7 +18,7 @@ enum {
     INDEX_BITS = 14,
     RANK_MASK = (1 << REGISTER_BITS) - 1,
     DENSE_SIZE = HEADER_SIZE + DENSE_REGISTERS_SIZE,
-    DENSE_ROOM = DENSE_SIZE + DENSE_REGISTERS_TAIL,
+    DENSE_ROOM = DENSE_SIZE + DENSE_MARGIN,
 
     FEW_ZEROS_MAX = 64,
     RANK_RUN_MAX = 4,
@@ -147,11 +147,20 @@ static enum hyperloglog_verdict walk_sparse(const struct value *string, struct r
                           : walk_runs(runs_of(string->flat), sums, ranks);
 }
 
+/* Only a group that is cut by the end of a page is copied first. */
 static void merge_dense(const struct value *string, uint8_t *ranks)
 {
-    uint8_t bytes[DENSE_ROOM];
-    string_read(string, 0, sizeof bytes, bytes, NULL);
-    byte_kernel_fastest()->merge_dense(bytes + HEADER_SIZE, ranks);
+    uint8_t room[DENSE_MARGIN + GROUP_SIZE + DENSE_MARGIN];
+    for (size_t at = HEADER_SIZE, groups; at < DENSE_SIZE; at += groups * GROUP_SIZE) {
+        struct slice piece = string_piece(string, at - DENSE_MARGIN, DENSE_ROOM);
+        if (piece.size < sizeof room) {
+            string_read(string, at - DENSE_MARGIN, sizeof room, room, NULL);
+            piece = slice_of(room, sizeof room);
+        }
+        groups = 1 + (piece.size - sizeof room) / GROUP_SIZE;
+        byte_kernel_fastest()->merge_dense(piece.data + DENSE_MARGIN, groups, ranks);
+        ranks += groups * GROUP_REGISTERS;
+    }
 }
 
 static void pack_dense(const uint8_t *ranks, uint8_t bytes[DENSE_ROOM])

@@ -2,6 +2,7 @@
  * over between the two. Anyone can SET such a string, so its bytes are never trusted. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "types/string/string.h"
 
 enum {
@@ -25,7 +26,7 @@ struct hyperloglog_mark {
 
 /* The union of some HyperLogLogs. All zeros is an empty one. */
 struct hyperloglog_union {
-    uint8_t ranks[HYPERLOGLOG_REGISTERS];
+    _Alignas(CACHE_LINE) uint8_t ranks[HYPERLOGLOG_REGISTERS];
     bool any_dense;
 };
 

@@ -77,25 +77,30 @@ static struct page **make_slot(struct heap *heap, struct paged_string *paged, si
     return block_table_touch(&paged->pages, owner, index, SLOT_SIZE);
 }
 
-/* `bytes` end within the span where they start. */
-static void write_in_page(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes)
+/* Room for `size` bytes, which end within the span where they start. */
+static uint8_t *open_in_page(struct heap *heap, struct paged_string *paged, size_t offset, size_t size)
 {
     size_t index = offset / STRING_PAGE_SPAN, at = INDEX_SIZE + offset % STRING_PAGE_SPAN;
     struct page **slot = make_slot(heap, paged, index);
     size_t old_size = *slot ? (*slot)->size : INDEX_SIZE;
     if (!*slot) {
-        *slot = page_create(heap, paged->object.id, PAGE_STRING, at + bytes.size);
+        *slot = page_create(heap, paged->object.id, PAGE_STRING, at + size);
         store_u32((*slot)->bytes, (uint32_t)index);
-    } else if (at + bytes.size > old_size) {
-        *slot = page_resize(heap, *slot, at + bytes.size);
+    } else if (at + size > old_size) {
+        *slot = page_resize(heap, *slot, at + size);
     } else {
         *slot = page_touch(heap, *slot);
     }
     if (at > old_size)
         memset((*slot)->bytes + old_size, 0, at - old_size);
-    slice_copy((*slot)->bytes + at, bytes);
-    paged->size = MAX(paged->size, offset + bytes.size);
+    paged->size = MAX(paged->size, offset + size);
     paged->remembers = false;
+    return (*slot)->bytes + at;
+}
+
+static void write_in_page(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes)
+{
+    slice_copy(open_in_page(heap, paged, offset, bytes.size), bytes);
 }
 
 static void write_paged(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes,
@@ -198,6 +203,24 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
         value_set_object(string, STRING_PAGED, &paged->object);
     }
     write_paged(heap, paged_of(string), offset, bytes, job);
+}
+
+uint8_t *string_add_span(struct value *string, size_t offset, size_t size)
+{
+    struct heap *heap = string->space->heap;
+    if (!string->object)
+        value_set_object(string, STRING_PAGED, object_create(heap, sizeof(struct paged_string)));
+    return open_in_page(heap, paged_of(string), offset, size);
+}
+
+void string_settle_span(struct value *string, size_t offset)
+{
+    struct paged_string *paged = paged_of(string);
+    struct page *page = find_page(paged, offset / STRING_PAGE_SPAN);
+    if (!slice_equal(stored_bytes(page), slice_of(zeros, sizeof zeros)))
+        return;
+    *make_slot(string->space->heap, paged, offset / STRING_PAGE_SPAN) = NULL;
+    page_destroy(string->space->heap, page);
 }
 
 bool string_recall(const struct value *string, uint64_t *number)
