@@ -132,6 +132,9 @@ void reply_bulk_integer(struct reply *reply, int64_t value)
 void reply_bulk_begin(struct reply *reply, size_t size)
 {
     header(reply, '$', (int64_t)size);
+    /* Growing piece by piece would copy it again. A longer one may be sent before it is whole. */
+    if (!reply->overflowed && reply->out->size + size <= reply->limit)
+        buffer_reserve(reply->out, MIN(size + 2, MIB));
 }
 
 void reply_bulk_end(struct reply *reply)
@@ -219,4 +222,12 @@ void reply_set_at(struct reply *reply, size_t mark, uint64_t count)
     size_t start = reply_mark(reply);
     reply_set(reply, count);
     reply_move_to(reply, mark, start);
+}
+
+void reply_bulk_at(struct reply *reply, size_t mark)
+{
+    size_t start = reply_mark(reply);
+    header(reply, '$', (int64_t)(start - mark));
+    reply_move_to(reply, mark, start);
+    reply_bulk_end(reply);
 }

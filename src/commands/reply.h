@@ -47,6 +47,8 @@ void reply_push(struct reply *reply, uint64_t count);
 size_t reply_mark(struct reply *reply);
 void reply_array_at(struct reply *reply, size_t mark, uint64_t count);
 void reply_set_at(struct reply *reply, size_t mark, uint64_t count);
+/* The same for the bytes of a bulk string, which it also ends. */
+void reply_bulk_at(struct reply *reply, size_t mark);
 
 enum {
     REPLY_MOVE_LIMIT = 128
