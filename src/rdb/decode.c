@@ -3,7 +3,9 @@
 #include "base/score.h"
 #include "rdb/format_internal.h"
 #include "rdb/packed_internal.h"
+#include "types/element_list.h"
 #include "types/elements.h"
+#include "types/string/string.h"
 #include "types/zset/zset.h"
 
 #include <math.h>
@@ -62,11 +64,14 @@ enum {
     SCORE_NAN = 253,
     SCORE_INFINITY = 254,
     SCORE_MINUS_INFINITY = 255,
+    ELEMENT_WORK = 3,
+    KEPT_LIST_SIZE = 1 << 20,
 };
 
 struct decoder {
     struct rdb_input *input;
     const struct layout *layout;
+    enum element_payload payload;
     struct rdb_value *contents;
     uint64_t least_deadline_ms;
     struct buffer first, second;
@@ -81,11 +86,16 @@ static void add(struct decoder *decoder, const struct element *element, uint64_t
         rdb_input_fail(input, STATUS_DAMAGED, "a score is not a number");
     else if (deadline_ms > INT64_MAX)
         rdb_input_fail(input, STATUS_DAMAGED, "a field's deadline is malformed");
-    else if (!elements_add(&decoder->contents->value, element, input->job))
-        rdb_input_fail(input, STATUS_DAMAGED, "a member or field comes twice");
-    else if (deadline_ms)
+    else if (decoder->layout->type == VALUE_STRING)
+        string_assign(&decoder->contents->value, element->bytes, input->job);
+    else
+        element_list_add(&input->elements, decoder->payload, element, input->job);
+    if (deadline_ms && rdb_input_ok(input)) {
         zset_set(&decoder->contents->field_deadlines, element->bytes,
                  (double)MIN(deadline_ms, RDB_FIELD_DEADLINE_MAX_MS));
+        job_spend(input->job, ZSET_CHANGE_WORK);
+    }
+    job_spend(input->job, ELEMENT_WORK + work_of_bytes(element->bytes.size + element->value.size));
 }
 
 static double score_of(struct slice text)
@@ -120,9 +130,9 @@ static void read_element(struct decoder *decoder)
         deadline_ms += decoder->least_deadline_ms - 1;
 
     struct element element = {.bytes = rdb_input_string(input, &decoder->first)};
-    if (elements_payload(layout->type) == PAYLOAD_VALUE)
+    if (decoder->payload == PAYLOAD_VALUE)
         element.value = rdb_input_string(input, &decoder->second);
-    else if (elements_payload(layout->type) == PAYLOAD_SCORE)
+    else if (decoder->payload == PAYLOAD_SCORE)
         element.score = read_score(decoder);
 
     if (layout->timing == TIMED_BY_VALKEY) {
@@ -140,9 +150,9 @@ static void read_packed(struct decoder *decoder)
     while (rdb_packed_has_more(&packed) && rdb_input_ok(input)) {
         uint8_t room[3][INTEGER_TEXT_SIZE];
         struct element element = {.bytes = rdb_packed_next(&packed, room[0])};
-        if (elements_payload(layout->type) == PAYLOAD_VALUE)
+        if (decoder->payload == PAYLOAD_VALUE)
             element.value = rdb_packed_next(&packed, room[1]);
-        else if (elements_payload(layout->type) == PAYLOAD_SCORE)
+        else if (decoder->payload == PAYLOAD_SCORE)
             element.score = score_of(rdb_packed_next(&packed, room[1]));
         int64_t deadline_ms = 0;
         if (layout->timing != UNTIMED && !integer_parse(rdb_packed_next(&packed, room[2]), &deadline_ms))
@@ -162,6 +172,7 @@ static void read_all(struct decoder *decoder)
         decoder->least_deadline_ms = rdb_input_fixed(input, sizeof decoder->least_deadline_ms);
     uint64_t left = layout->frame == FRAME_SINGLE ? 1 : rdb_input_length(input);
     for (; left > 0 && rdb_input_ok(input); left--) {
+        job_spend(input->job, 1);
         uint64_t node = layout->packing == RDB_UNPACKED ? NODE_PLAIN : NODE_PACKED;
         if (layout->frame == FRAME_TAGGED_NODES)
             node = rdb_input_length(input);
@@ -192,9 +203,13 @@ bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *spac
     if (!decoder.layout)
         return false;
     *contents = (struct rdb_value){value_empty(space, decoder.layout->type), value_empty(space, VALUE_ZSET)};
+    decoder.payload = elements_payload(decoder.layout->type);
+    buffer_reset(&input->elements, KEPT_LIST_SIZE);
     read_all(&decoder);
     buffer_free(&decoder.first);
     buffer_free(&decoder.second);
+    if (rdb_input_ok(input) && !elements_fill(&contents->value, buffer_slice(&input->elements), input->job))
+        rdb_input_fail(input, STATUS_DAMAGED, "a member or field comes twice");
     if (!rdb_input_ok(input))
         rdb_value_destroy(contents, input->job);
     return true;

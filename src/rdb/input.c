@@ -1,5 +1,6 @@
 #include "rdb/input_internal.h"
 
+#include "base/bytes.h"
 #include "base/number.h"
 #include "rdb/format_internal.h"
 #include "rdb/packed_internal.h"
@@ -21,6 +22,7 @@ void rdb_input_free(struct rdb_input *input)
 {
     buffer_free(&input->window);
     buffer_free(&input->compressed);
+    buffer_free(&input->elements);
 }
 
 void rdb_input_fail(struct rdb_input *input, enum status status, const char *format, ...)
@@ -54,6 +56,19 @@ static void refill(struct rdb_input *input)
         rdb_input_fail(input, STATUS_DAMAGED, "the data ends too soon");
 }
 
+static bool is_at_hand(const struct rdb_input *input, size_t size)
+{
+    return size <= input->rest.size && rdb_input_ok(input);
+}
+
+static const uint8_t *pass(struct rdb_input *input, size_t size)
+{
+    const uint8_t *start = input->rest.data;
+    input->rest = slice_of(start + size, input->rest.size - size);
+    input->offset += size;
+    return start;
+}
+
 /* Up to `size` bytes, which last until the next read. None after a failure. */
 static struct slice take(struct rdb_input *input, size_t size)
 {
@@ -61,11 +76,9 @@ static struct slice take(struct rdb_input *input, size_t size)
         refill(input);
     if (!rdb_input_ok(input))
         return SLICE("");
-    struct slice taken = slice_of(input->rest.data, MIN(MIN(size, input->rest.size), WINDOW_SIZE));
-    input->rest = slice_of(taken.data + taken.size, input->rest.size - taken.size);
-    input->offset += taken.size;
-    job_spend(input->job, string_work(taken.size));
-    return taken;
+    size = MIN(MIN(size, input->rest.size), WINDOW_SIZE);
+    job_spend(input->job, string_work(size));
+    return slice_of(pass(input, size), size);
 }
 
 void rdb_input_bytes(struct rdb_input *input, void *out, size_t size)
@@ -82,6 +95,8 @@ void rdb_input_bytes(struct rdb_input *input, void *out, size_t size)
 
 uint64_t rdb_input_fixed(struct rdb_input *input, size_t size)
 {
+    if (is_at_hand(input, sizeof(uint64_t)))
+        return load_u64(pass(input, size)) & UINT64_MAX >> (64 - 8 * size);
     uint64_t number = 0;
     rdb_input_bytes(input, &number, size);
     return number;
@@ -152,6 +167,8 @@ struct slice rdb_input_string(struct rdb_input *input, struct buffer *room)
     } else {
         uint64_t size = finish_length(input, first);
         allow(input, size);
+        if (!input->file && is_at_hand(input, size))
+            return slice_of(pass(input, size), size);
         fill(input, room, size);
     }
     return rdb_input_ok(input) ? buffer_slice(room) : SLICE("");

@@ -21,6 +21,7 @@ struct rdb_input {
     struct buffer window; /* ends with `rest` */
     uint64_t checksum;    /* of the file before the window */
     struct buffer compressed;
+    struct buffer elements; /* of the last value that was decoded, unless that is a string */
 };
 
 void rdb_input_free(struct rdb_input *input);
@@ -38,10 +39,10 @@ uint64_t rdb_input_checksum(const struct rdb_input *input);
 
 /* A NULL `out` skips them. */
 void rdb_input_bytes(struct rdb_input *input, void *out, size_t size);
-/* A little-endian number of up to 8 bytes. */
+/* A little-endian number of 1 to 8 bytes. */
 uint64_t rdb_input_fixed(struct rdb_input *input, size_t size);
 uint64_t rdb_input_length(struct rdb_input *input);
-/* Replaces what `room` held, and returns that. */
+/* The result replaces what `room` held. Without a file it may lie in the input instead. */
 struct slice rdb_input_string(struct rdb_input *input, struct buffer *room);
 
 /* Passes over one item for each letter: l a length, s a string, t a time of 8 bytes, i an id of 16. */

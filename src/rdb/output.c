@@ -1,5 +1,6 @@
 #include "rdb/output_internal.h"
 
+#include "base/bytes.h"
 #include "base/number.h"
 #include "rdb/format_internal.h"
 #include "types/elements.h"
@@ -9,7 +10,8 @@
 #include <endian.h>
 
 enum {
-    FLUSH_WORK = 500
+    FLUSH_WORK = 150,
+    INT32_TEXT_SIZE = sizeof "-2147483648" - 1
 };
 
 static void flush(struct rdb_output *output)
@@ -21,22 +23,39 @@ static void flush(struct rdb_output *output)
     job_spend(output->job, FLUSH_WORK);
 }
 
-void rdb_output_bytes(struct rdb_output *output, struct slice bytes)
+NOT_INLINED static void gather_in_pieces(struct rdb_output *output, struct slice bytes)
 {
-    output->size += bytes.size;
     for (size_t done = 0; output->sink && done < bytes.size;) {
-        size_t piece = MIN(bytes.size - done, sizeof output->gathered - output->held);
+        size_t piece = MIN(bytes.size - done, RDB_GATHERED_SIZE - output->held);
         memcpy(output->gathered + output->held, bytes.data + done, piece);
         output->held += piece;
         done += piece;
-        if (output->held == sizeof output->gathered)
+        if (output->held == RDB_GATHERED_SIZE)
             flush(output);
     }
 }
 
+void rdb_output_bytes(struct rdb_output *output, struct slice bytes)
+{
+    output->size += bytes.size;
+    if (!output->sink || output->held + bytes.size >= RDB_GATHERED_SIZE) {
+        gather_in_pieces(output, bytes);
+        return;
+    }
+    uint8_t *at = output->gathered + output->held;
+    output->held += bytes.size;
+    short_copy(at, bytes);
+}
+
 void rdb_output_fixed(struct rdb_output *output, uint64_t number, size_t size)
 {
-    rdb_output_bytes(output, slice_of(&number, size));
+    output->size += size;
+    if (!output->sink || output->held + sizeof number >= RDB_GATHERED_SIZE) {
+        gather_in_pieces(output, slice_of(&number, size));
+        return;
+    }
+    output->held += size;
+    store_u64(output->gathered + output->held - size, number);
 }
 
 void rdb_output_length(struct rdb_output *output, uint64_t length)
@@ -57,7 +76,8 @@ void rdb_output_length(struct rdb_output *output, uint64_t length)
 static void output_string(struct rdb_output *output, struct slice bytes)
 {
     int64_t number;
-    if (integer_parse(bytes, &number) && number >= INT32_MIN && number <= INT32_MAX) {
+    if (bytes.size <= INT32_TEXT_SIZE && integer_parse(bytes, &number) && number >= INT32_MIN &&
+        number <= INT32_MAX) {
         unsigned width = number == (int8_t)number ? 0 : number == (int16_t)number ? 1 : 2;
         rdb_output_fixed(output, RDB_STRING_INT8 + width, 1);
         rdb_output_fixed(output, (uint64_t)number, 1U << width);
@@ -75,6 +95,7 @@ bool rdb_has_member_deadlines(const struct rdb_value *contents)
 struct encoder {
     struct rdb_output *output;
     const struct rdb_value *contents;
+    enum element_payload payload;
     uint64_t least_deadline_ms;
 };
 
@@ -86,10 +107,10 @@ static void write_element(void *context, const struct element *element)
         rdb_output_bytes(encoder->output, element->bytes);
     else
         output_string(encoder->output, element->bytes);
-    if (elements_payload(type) == PAYLOAD_VALUE)
+    if (encoder->payload == PAYLOAD_VALUE)
         output_string(encoder->output, element->value);
-    else if (elements_payload(type) == PAYLOAD_SCORE)
-        rdb_output_bytes(encoder->output, slice_of(&element->score, sizeof element->score));
+    else if (encoder->payload == PAYLOAD_SCORE)
+        rdb_output_fixed(encoder->output, load_u64(&element->score), sizeof element->score);
 }
 
 static void write_timed_field(void *context, const struct element *element)
@@ -124,7 +145,8 @@ void rdb_output_value(struct rdb_output *output, const struct slice *key, const 
         output_string(output, value->flat);
         return;
     }
-    struct encoder encoder = {.output = output, .contents = contents};
+    struct encoder encoder = {
+        .output = output, .contents = contents, .payload = elements_payload(value->type)};
     if (timed && output->target == RDB_FOR_REDIS_7_4) {
         encoder.least_deadline_ms = (uint64_t)zset_score_at(&contents->field_deadlines, 0);
         rdb_output_fixed(output, encoder.least_deadline_ms, sizeof(uint64_t));

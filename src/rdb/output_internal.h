@@ -3,16 +3,20 @@
 
 #include "rdb/rdb.h"
 
+enum {
+    RDB_GATHERED_SIZE = 4096
+};
+
 struct rdb_output {
     rdb_sink *sink; /* NULL: bytes are only counted */
     void *context;
+    uint8_t *gathered; /* room in which small writes wait for the checksum and the sink */
     struct job *job;
     enum rdb_target target;
 
     uint64_t size;
     uint64_t checksum;
-    size_t held; /* small writes are gathered before they reach the checksum and the sink */
-    uint8_t gathered[4096];
+    size_t held; /* in that room */
 };
 
 void rdb_output_bytes(struct rdb_output *output, struct slice bytes);

@@ -10,13 +10,15 @@
 enum {
     FOOTER_SIZE = sizeof(uint16_t) + sizeof(uint64_t),
     CHECKED_AT_ONCE = 16 * 1024,
-    BYTES_PER_WORK = 16
+    BYTES_PER_WORK = 32
 };
 
 static size_t dump_to(const struct rdb_value *contents, rdb_sink *sink, void *context, struct job *job)
 {
     bool timed = contents->value.type == VALUE_HASH && rdb_has_member_deadlines(contents);
-    struct rdb_output output = {sink, context, job, .target = timed ? RDB_FOR_REDIS_7_4 : RDB_FOR_ANY};
+    uint8_t gathered[RDB_GATHERED_SIZE];
+    struct rdb_output output = {sink, context, gathered, job,
+                                .target = timed ? RDB_FOR_REDIS_7_4 : RDB_FOR_ANY};
     rdb_output_value(&output, NULL, contents);
     rdb_output_fixed(&output, timed ? RDB_VERSION_FIELD_DEADLINES : RDB_VERSION_PORTABLE, sizeof(uint16_t));
     rdb_output_finish(&output);
@@ -61,13 +63,16 @@ const char *rdb_payload_foreign_type(struct slice payload)
 }
 
 enum status rdb_restore(struct slice payload, uint64_t limit, struct value_space *space,
-                        struct rdb_value *contents, struct job *job)
+                        struct rdb_value *contents, struct buffer *elements, struct job *job)
 {
     struct rdb_input input = {.rest = slice_of(payload.data, payload.size - FOOTER_SIZE),
+                              .elements = *elements,
                               .job = job,
                               .allowance = limit,
                               .valkey = version_of(payload) == RDB_VERSION_VALKEY};
     bool known = rdb_decode(&input, (unsigned)rdb_input_fixed(&input, 1), space, contents);
+    *elements = input.elements;
+    input.elements = (struct buffer){0};
     rdb_input_free(&input);
     if (!known)
         return STATUS_DAMAGED;

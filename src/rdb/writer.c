@@ -8,6 +8,7 @@
 
 struct rdb_writer {
     struct rdb_output output;
+    uint8_t gathered[RDB_GATHERED_SIZE];
     FILE *file;
     int failure; /* the first errno */
     unsigned database;
@@ -30,7 +31,8 @@ static void select_database(struct rdb_writer *writer, unsigned database)
 struct rdb_writer *rdb_writer_create(FILE *file, enum rdb_target target)
 {
     struct rdb_writer *writer = memory_allocate(sizeof *writer);
-    *writer = (struct rdb_writer){.output = {write_to_file, writer, .target = target}, .file = file};
+    *writer = (struct rdb_writer){.output = {write_to_file, writer, writer->gathered, .target = target},
+                                  .file = file};
     char header[RDB_HEADER_SIZE + 1];
     if (target == RDB_FOR_VALKEY_9)
         snprintf(header, sizeof header, RDB_VALKEY_MAGIC "%03d", RDB_VERSION_VALKEY);

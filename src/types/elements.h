@@ -18,6 +18,12 @@ void elements_visit_run(const struct value *value, uint64_t first, uint64_t coun
  * would pass its limit. */
 MUST_USE bool elements_add(struct value *value, const struct element *element, struct job *job);
 
+/* Gives an empty value all the elements of a list (types/element_list.h). False for the same reasons; the
+ * value is the caller's to destroy then too. */
+MUST_USE bool elements_fill(struct value *empty, struct slice list, struct job *job);
+/* The part of that which adds them one by one, for the types' own use. */
+MUST_USE bool elements_add_each(struct value *value, struct slice list, struct job *job);
+
 /* What sets, sorted sets and hashes have in common. */
 
 static inline bool type_is_collection(enum value_type type)

@@ -99,6 +99,8 @@ struct value_class {
     enum element_payload payload;
     void (*walk)(const struct value *value, struct element_walk *walk);
     bool (*add)(struct value *value, const struct element *element, struct job *job);
+    /* Optional. Does the work of `add` for all `count` elements of a list (types/element_list.h) at once. */
+    bool (*fill)(struct value *empty, struct slice list, size_t count, struct job *job);
     /* By its bytes. Fills the payload, which may lie in `room`. */
     bool (*find)(const struct value *value, struct element *element, struct text_room *room);
     bool (*remove)(struct value *value, struct slice member);

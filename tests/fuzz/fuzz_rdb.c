@@ -22,7 +22,10 @@ static void check_and_destroy(struct rdb_value *contents)
     REQUIRE(payload.size == rdb_dump_size(contents, NULL) &&
             rdb_payload_intact(buffer_slice(&payload), NULL));
     struct rdb_value twin;
-    REQUIRE(rdb_restore(buffer_slice(&payload), RDB_PAYLOAD_LIMIT, value->space, &twin, NULL) == STATUS_OK);
+    struct buffer elements = {0};
+    REQUIRE(rdb_restore(buffer_slice(&payload), RDB_PAYLOAD_LIMIT, value->space, &twin, &elements, NULL) ==
+            STATUS_OK);
+    buffer_free(&elements);
     REQUIRE(value_count(&twin.value) == value_count(value));
     REQUIRE(value_count(&twin.field_deadlines) == value_count(&contents->field_deadlines));
     rdb_value_destroy(&twin, NULL);
@@ -51,8 +54,11 @@ static void read_as_payload(struct value_space *space, struct slice input)
     append_u16(&payload, RDB_VERSION_NEWEST);
     append_u64(&payload, rdb_checksum(0, buffer_slice(&payload)));
     struct rdb_value contents;
-    if (rdb_restore(buffer_slice(&payload), RDB_PAYLOAD_LIMIT, space, &contents, NULL) == STATUS_OK)
+    struct buffer elements = {0};
+    if (rdb_restore(buffer_slice(&payload), RDB_PAYLOAD_LIMIT, space, &contents, &elements, NULL) ==
+        STATUS_OK)
         check_and_destroy(&contents);
+    buffer_free(&elements);
     buffer_free(&payload);
 }
 

@@ -331,6 +331,15 @@ static void the_checksum_is_crc64_jones(void **state)
     (void)state;
     assert_int_equal(rdb_checksum(0, SLICE("123456789")), 0xe9c6d914c4b8d9ca);
     assert_int_equal(rdb_checksum(rdb_checksum(0, SLICE("1234")), SLICE("56789")), 0xe9c6d914c4b8d9ca);
+
+    uint8_t bytes[200];
+    struct random random = random_seeded(test_seed());
+    random_fill(&random, bytes, sizeof bytes);
+    uint64_t start = random_next(&random), byte_by_byte = start;
+    for (size_t size = 1; size <= sizeof bytes; size++) {
+        byte_by_byte = rdb_checksum(byte_by_byte, slice_of(bytes + size - 1, 1));
+        assert_int_equal(rdb_checksum(start, slice_of(bytes, size)), byte_by_byte);
+    }
 }
 
 int main(void)

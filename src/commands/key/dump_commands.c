@@ -1,12 +1,16 @@
 /* DUMP and RESTORE. */
 #include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
+#include "commands/result_size_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/changes/member_deadline_changes.h"
 #include "engine/changes/value_changes.h"
 #include "rdb/rdb.h"
 #include "types/elements.h"
 #include "types/hash/hash.h"
+
+/* Up to about this size a payload is written first and then moved behind its size. That saves a pass. */
+#define MOVED_PAYLOAD_SIZE (4 * MIB)
 
 enum {
     /* A packed element may be one byte, and compression makes that many more. */
@@ -20,6 +24,12 @@ _Static_assert(RDB_FIELD_DEADLINE_MAX_MS <= MEMBER_DEADLINE_MAX_MS, "a restored 
 static void add_to_reply(void *reply, struct slice bytes)
 {
     reply_raw(reply, bytes);
+}
+
+static bool is_measured_first(const struct value *value)
+{
+    return value->object &&
+           (value->type == VALUE_STRING || value_count(value) * result_text_size(value) > MOVED_PAYLOAD_SIZE);
 }
 
 static void dump(struct call *call)
@@ -36,9 +46,15 @@ static void dump(struct call *call)
     if (call_defer(call, info.value.object ? HEAVY_WORK : 0))
         return;
     struct rdb_value contents = {info.value, transaction_member_deadlines(call->transaction, call->args[0])};
-    reply_bulk_begin(call->reply, rdb_dump_size(&contents, call->job));
-    rdb_dump(&contents, add_to_reply, call->reply, call->job);
-    reply_bulk_end(call->reply);
+    if (is_measured_first(&info.value)) {
+        reply_bulk_begin(call->reply, rdb_dump_size(&contents, call->job));
+        rdb_dump(&contents, add_to_reply, call->reply, call->job);
+        reply_bulk_end(call->reply);
+    } else {
+        size_t mark = reply_mark(call->reply);
+        rdb_dump(&contents, add_to_reply, call->reply, call->job);
+        reply_bulk_at(call->reply, mark);
+    }
 }
 
 struct restoration {
@@ -46,6 +62,7 @@ struct restoration {
     struct slice key;
     bool replace, absolute;
     struct rdb_value contents;
+    struct buffer elements; /* the value's, or else empty */
     size_t deadlines_size;
 };
 
@@ -90,14 +107,15 @@ static bool parse_deadline(struct call *call, bool absolute, int64_t *deadline_m
             call_deadline(call, call->args[1], absolute ? AT_MILLISECOND : IN_MILLISECONDS, 1, deadline_ms));
 }
 
-static bool decode(struct call *call, struct rdb_value *contents)
+static bool decode(struct call *call, struct restoration *restoration)
 {
     if (!rdb_payload_intact(call->args[2], call->job))
         return call_refuse(call, "DUMP payload version or checksum are wrong");
-    /* A string is unpacked, stored and logged, and packed integers take more at each step. */
+    /* A string is unpacked, listed, stored and logged, and packed integers take more at each step. */
     struct growth left = call_memory_left(call);
     uint64_t limit = MIN(MAX(MIN(left.kept, left.total / 4), call->args[2].size), RDB_PAYLOAD_LIMIT);
-    enum status status = rdb_restore(call->args[2], limit, call->transaction->space, contents, call->job);
+    enum status status = rdb_restore(call->args[2], limit, call->transaction->space, &restoration->contents,
+                                     &restoration->elements, call->job);
     if (status == STATUS_TOO_BIG && limit < RDB_PAYLOAD_LIMIT) {
         reply_error(call->reply, OUT_OF_MEMORY);
         return false;
@@ -110,10 +128,12 @@ static bool decode(struct call *call, struct rdb_value *contents)
 static void drop_or_measure_field(void *context, const struct element *field)
 {
     struct restoration *restoration = context;
-    if ((int64_t)field->score <= restoration->transaction->now_ms)
+    if ((int64_t)field->score <= restoration->transaction->now_ms) {
         hash_remove(&restoration->contents.value, field->bytes);
-    else
+        restoration->elements.size = 0;
+    } else {
         restoration->deadlines_size += DEADLINE_CHANGE_SIZE + restoration->key.size + field->bytes.size;
+    }
     job_spend(restoration->transaction->job, KEY_WORK);
 }
 
@@ -135,13 +155,18 @@ static enum status install(struct restoration *restoration, int64_t deadline_ms)
         return STATUS_OK;
     }
     restoration->deadlines_size = DEADLINE_CHANGE_SIZE + restoration->key.size;
-    elements_visit(&contents->field_deadlines, drop_or_measure_field, restoration, transaction->job);
+    bool is_timed = value_count(&contents->field_deadlines) > 0;
+    if (is_timed)
+        elements_visit(&contents->field_deadlines, drop_or_measure_field, restoration, transaction->job);
     enum status status =
-        engine_install(transaction, restoration->key, &contents->value, restoration->deadlines_size);
+        engine_install_listed(transaction, restoration->key, &contents->value,
+                              buffer_slice(&restoration->elements), restoration->deadlines_size);
     if (status != STATUS_OK)
         return status;
-    elements_visit(&contents->field_deadlines, set_field_deadline, restoration, transaction->job);
-    engine_set_deadline(transaction, restoration->key, deadline_ms);
+    if (is_timed)
+        elements_visit(&contents->field_deadlines, set_field_deadline, restoration, transaction->job);
+    if (deadline_ms != NO_DEADLINE)
+        engine_set_deadline(transaction, restoration->key, deadline_ms);
     return STATUS_OK;
 }
 
@@ -150,18 +175,20 @@ static void restore(struct call *call)
     struct restoration restoration = {.transaction = call->transaction, .key = call->args[0]};
     if (!parse_options(call, &restoration))
         return;
-    struct key_info info;
-    if (!restoration.replace && transaction_find(call->transaction, restoration.key, &info)) {
+    if (!restoration.replace && transaction_has_key(call->transaction, restoration.key)) {
         reply_error(call->reply, "BUSYKEY Target key name already exists.");
         return;
     }
     int64_t deadline_ms;
     if (!parse_deadline(call, restoration.absolute, &deadline_ms) ||
-        call_defer(call, call->args[2].size * PAYLOAD_BYTE_WORK) || !decode(call, &restoration.contents))
+        call_defer(call, call->args[2].size * PAYLOAD_BYTE_WORK))
         return;
-    if (call_check(call, install(&restoration, deadline_ms)))
-        reply_ok(call->reply);
-    rdb_value_destroy(&restoration.contents, call->job);
+    if (decode(call, &restoration)) {
+        if (call_check(call, install(&restoration, deadline_ms)))
+            reply_ok(call->reply);
+        rdb_value_destroy(&restoration.contents, call->job);
+    }
+    buffer_free(&restoration.elements);
 }
 
 #define RESTORE_USAGE "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"

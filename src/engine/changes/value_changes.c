@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/replays_internal.h"
+#include "types/element_list.h"
 #include "types/elements.h"
 
 enum {
@@ -27,7 +28,20 @@ static void log_element(void *context, const struct element *element)
         edit_log_double(edit, element->score);
 }
 
-static void install(struct transaction *transaction, struct slice key, struct value *value)
+static void log_elements(struct edit *edit, struct slice list)
+{
+    struct job *job = edit->transaction->job;
+    if (list.size == 0)
+        elements_visit(&edit->value, log_element, edit, job);
+    for (enum element_payload payload = elements_payload(edit->value.type); list.size > 0;) {
+        struct element element;
+        element_list_take(&list, payload, &element);
+        log_element(edit, &element);
+        job_spend(job, 1 + work_of_bytes(element.bytes.size + element.value.size));
+    }
+}
+
+static void install(struct transaction *transaction, struct slice key, struct value *value, struct slice list)
 {
     struct edit edit;
     enum status status = edit_open(&edit, transaction, key, VALUE_NONE, OP_LESS_TYPE + value->type);
@@ -35,7 +49,7 @@ static void install(struct transaction *transaction, struct slice key, struct va
     if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
         edit_replace(&edit, value);
         edit_log_nothing(&edit);
-        elements_visit(&edit.value, log_element, &edit, transaction->job);
+        log_elements(&edit, list);
     }
     edit_close(&edit);
     transaction_discard(transaction, value);
@@ -44,11 +58,18 @@ static void install(struct transaction *transaction, struct slice key, struct va
 enum status engine_install(struct transaction *transaction, struct slice key, struct value *value,
                            size_t further_size)
 {
-    size_t size = CHANGE_OVERHEAD + key.size + further_size;
-    elements_visit(value, measure, &size, transaction->job);
+    return engine_install_listed(transaction, key, value, SLICE(""), further_size);
+}
+
+enum status engine_install_listed(struct transaction *transaction, struct slice key, struct value *value,
+                                  struct slice list, size_t further_size)
+{
+    size_t size = CHANGE_OVERHEAD + key.size + list.size + further_size;
+    if (list.size == 0)
+        elements_visit(value, measure, &size, transaction->job);
     enum status status = transaction_reserve(transaction, size, false);
     if (status == STATUS_OK)
-        install(transaction, key, value);
+        install(transaction, key, value, list);
     else
         transaction_discard(transaction, value);
     return status;
@@ -57,18 +78,11 @@ enum status engine_install(struct transaction *transaction, struct slice key, st
 enum status replay_value_change(struct transaction *transaction, struct change *change)
 {
     struct value value = value_empty(transaction->space, change->op - OP_LESS_TYPE);
-    enum element_payload payload = elements_payload(value.type);
-    while (change_has_more(change)) {
-        struct element element = {.bytes = change_bytes(change)};
-        if (payload == PAYLOAD_VALUE)
-            element.value = change_bytes(change);
-        else if (payload == PAYLOAD_SCORE)
-            element.score = change_double(change);
-        if (!elements_add(&value, &element, transaction->job)) {
-            transaction_discard(transaction, &value);
-            return STATUS_INVALID;
-        }
+    struct slice list = read_bytes(&change->fields, change->fields.rest.size);
+    if (!elements_fill(&value, list, transaction->job)) {
+        transaction_discard(transaction, &value);
+        return STATUS_INVALID;
     }
-    install(transaction, change->key, &value);
+    install(transaction, change->key, &value, list);
     return STATUS_OK;
 }

@@ -9,3 +9,7 @@
  * reserved along with the value, for changes that follow. */
 MUST_USE enum status engine_install(struct transaction *transaction, struct slice key, struct value *value,
                                     size_t further_size);
+/* The same for a caller that has the value's elements in a list (types/element_list.h), which is quicker to
+ * log. An empty list counts as none. */
+MUST_USE enum status engine_install_listed(struct transaction *transaction, struct slice key,
+                                           struct value *value, struct slice list, size_t further_size);

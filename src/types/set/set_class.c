@@ -150,6 +150,7 @@ const struct value_class set_class = {
     .check = check,
     .walk = walk_elements,
     .add = add_element,
+    .fill = set_fill,
     .find = find_element,
     .remove = set_remove,
     .copy = copy,

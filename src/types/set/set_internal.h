@@ -73,6 +73,10 @@ bool set_table_contains(const struct value *set, struct slice member);
 bool set_table_add(struct set_table *table, struct dictionary *dictionary, struct slice member);
 bool set_table_remove(struct set_table *table, struct dictionary *dictionary, struct slice member);
 
+/* set_fill.c. The class's `fill`. */
+
+bool set_fill(struct value *empty, struct slice list, size_t count, struct job *job);
+
 /* set.c */
 
 /* Makes an owning value of a table that was filled in bulk, in the smallest form that holds it. Whatever gave

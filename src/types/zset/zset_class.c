@@ -126,6 +126,7 @@ const struct value_class zset_class = {
     .check = check,
     .walk = walk_elements,
     .add = add_element,
+    .fill = zset_fill,
     .payload = PAYLOAD_SCORE,
     .find = find_element,
     .remove = zset_remove,

@@ -29,3 +29,5 @@ static inline bool zset_stays_flat(const struct value_space *space, size_t count
 
 /* Fills an empty value. */
 void zset_make_flat(struct value *zset, struct ziplist_entries entries);
+/* The class's `fill`. */
+bool zset_fill(struct value *empty, struct slice list, size_t count, struct job *job);
