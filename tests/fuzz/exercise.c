@@ -88,7 +88,7 @@ static bool has_huge_value(struct engine *engine)
     struct transaction *transaction = transaction_create(engine);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         transaction_begin(transaction, database, 0);
-        transaction_scan(transaction, 0, MIB, note_if_huge, &found);
+        transaction_scan(transaction, 0, MIB, (struct key_filter){0}, note_if_huge, &found);
     }
     transaction_destroy(transaction);
     return found;
