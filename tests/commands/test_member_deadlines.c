@@ -6,8 +6,11 @@ static void setters_and_getters_answer_for_each_member(void **state)
     struct remote *client = served_afresh(state);
     expect(client, "SEXPIRE none 10 MEMBERS 2 a b", "[-2, -2]");
     expect(client, "SADD s a b c", "3");
-    expect(client, "SEXPIRE s 100 NX MEMBERS 3 a a x", "[1, 0, -2]");
-    expect(client, "STTL s MEMBERS 3 a b x", "[100, -1, -2]");
+    /* The clock stands still within a block. */
+    expect(client, "MULTI", "OK");
+    expect(client, "SEXPIRE s 100 NX MEMBERS 3 a a x", "QUEUED");
+    expect(client, "STTL s MEMBERS 3 a b x", "QUEUED");
+    expect(client, "EXEC", "[[1, 0, -2], [100, -1, -2]]");
     expect(client, "SEXPIRE s 200 GT MEMBERS 2 a b", "[1, 0]");
     expect(client, "SPEXPIREAT s 4000000000001 LT MEMBERS 2 a b", "[0, 1]");
     expect(client, "SEXPIRETIME s MEMBERS 1 b", "[4000000001]");

@@ -1,14 +1,22 @@
 /* The string, bitmap and HyperLogLog commands, through the real server. */
 #include "tests/support/servers.h"
 
+/* Returns the deadline of a key that was just given 100 seconds. */
+static int64_t fresh_deadline(struct remote *client, const char *key)
+{
+    assert_in_range(ask_integer(client, test_format("TTL %s", key)), 50, 100);
+    return ask_integer(client, test_format("PEXPIRETIME %s", key));
+}
+
 static void set_takes_every_option(void **state)
 {
     struct remote *client = served_afresh(state);
     expect(client, "SET k v XX", "null");
     expect(client, "SET k v NX GET EX 100", "null");
+    int64_t deadline_ms = fresh_deadline(client, "k");
     expect(client, "SET k w NX GET", "v");
     expect(client, "SET k w XX KEEPTTL", "OK");
-    expect(client, "TTL k", "100");
+    assert_int_equal(ask_integer(client, "PEXPIRETIME k"), deadline_ms);
     expect(client, "GETSET k x", "w");
     expect(client, "TTL k", "-1");
     expect(client, "SET k v PX 1 px 200000", "OK");
@@ -17,6 +25,21 @@ static void set_takes_every_option(void **state)
     expect(client, "PEXPIRETIME k", "4102444800000");
     expect(client, "SET k v PXAT 1 GET", "v");
     expect(client, "EXISTS k", "0");
+}
+
+/* The clock stands still within a block. */
+static void durations_count_from_now(void **state)
+{
+    static const char *const lines[] = {"SET k v EX 100", "SETEX k 100 v", "EXPIRE k 100"};
+    struct remote *client = served_afresh(state);
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        expect(client, "SET k v", "OK");
+        expect(client, "MULTI", "OK");
+        expect(client, lines[i], "QUEUED");
+        expect(client, "TTL k", "QUEUED");
+        expect(client, "PTTL k", "QUEUED");
+        expect(client, "EXEC", "[*, 100, 100000]");
+    }
 }
 
 static void a_refused_set_changes_nothing(void **state)
@@ -44,6 +67,7 @@ static void counters_keep_their_deadline_and_refuse_overflow(void **state)
 {
     struct remote *client = served_afresh(state);
     expect(client, "SETEX n 100 9223372036854775806", "OK");
+    int64_t deadline_ms = fresh_deadline(client, "n");
     expect(client, "INCR n", "9223372036854775807");
     expect(client, "INCR n", "error increment or decrement would overflow");
     expect(client, "DECRBY n -9223372036854775808", "error decrement would overflow");
@@ -53,7 +77,7 @@ static void counters_keep_their_deadline_and_refuse_overflow(void **state)
     expect(client, "INCRBYFLOAT n inf", "error NaN or Infinity");
     expect(client, "INCRBYFLOAT n ' 1'", "error not a valid float");
     expect(client, "DECR n", "error not an integer");
-    expect(client, "TTL n", "100");
+    assert_int_equal(ask_integer(client, "PEXPIRETIME n"), deadline_ms);
     expect(client, "INCRBYFLOAT tiny -1e-30", "'0'");
 }
 
@@ -147,9 +171,10 @@ static void hyperloglogs_merge_and_are_never_trusted(void **state)
     expect(client, "PFADD b y z", "1");
     expect(client, "PFCOUNT a b missing", "3");
     expect(client, "EXPIRE a 100", "1");
+    int64_t deadline_ms = fresh_deadline(client, "a");
     expect(client, "PFMERGE a b", "OK");
     expect(client, "PFCOUNT a", "3");
-    expect(client, "TTL a", "100");
+    assert_int_equal(ask_integer(client, "PEXPIRETIME a"), deadline_ms);
     expect(client, "APPEND b junk", "*");
     expect(client, "PFCOUNT b", "error INVALIDOBJ");
     expect(client, "PFADD b w", "error INVALIDOBJ");
@@ -164,11 +189,12 @@ static void a_long_sparse_hyperloglog_keeps_counting(void **state)
     struct remote *client = served_afresh(state);
     /* The zeros between the header and the end are runs of one empty register each. */
     expect(client, "SET h 'HYLL\\x01' EX 100", "OK");
+    int64_t deadline_ms = fresh_deadline(client, "h");
     expect(client, "SETRANGE h 16399 '\\x00'", "16400");
     expect(client, "PFADD h x y", "1");
     expect(client, "PFCOUNT h", "2");
     expect(client, "STRLEN h", "12304");
-    expect(client, "TTL h", "100");
+    assert_int_equal(ask_integer(client, "PEXPIRETIME h"), deadline_ms);
 }
 
 static void every_change_survives_a_crash(void **state)
@@ -209,6 +235,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(set_takes_every_option),
+        cmocka_unit_test(durations_count_from_now),
         cmocka_unit_test(a_refused_set_changes_nothing),
         cmocka_unit_test(counters_keep_their_deadline_and_refuse_overflow),
         cmocka_unit_test(ranges_pad_clamp_and_stop_at_the_limit),
