@@ -154,6 +154,12 @@ static bool set(struct scene *scene, unsigned key, size_t size)
     return set_at_once(scene, key, size);
 }
 
+static bool is_at_rest(const struct engine *engine)
+{
+    return store_durable_lsn(engine->store) == store_last_lsn(engine->store) &&
+           engine->snapshots.stage == SNAPSHOT_NONE && !store_space(engine->store).collecting;
+}
+
 static void writers_wait_for_a_snapshot_and_the_data_thread_does_not(void **state)
 {
     enum {
@@ -163,10 +169,11 @@ static void writers_wait_for_a_snapshot_and_the_data_thread_does_not(void **stat
     struct scene *scene = *state;
     for (unsigned key = 0; key < KEYS; key++)
         assert_true(set(scene, key, SMALL_VALUE_SIZE));
-    WAIT_UNTIL((take_turn(scene), !must_wait(scene, MIB)));
+    /* Only the snapshot may hold writers up, and its thread may have no chunk in hand when it is held. */
+    WAIT_UNTIL((take_turn(scene), is_at_rest(scene->engine) && !must_wait(scene, MIB)));
+    scene->disk.is_held = true;
     uint64_t ended = engine_request_snapshot(scene->engine);
     WAIT_UNTIL((take_turn(scene), scene->engine->snapshots.stage == SNAPSHOT_COPYING));
-    scene->disk.is_held = true;
 
     /* Each write copies out the page that it changes, and the queue can only grow. */
     unsigned key = 0;
