@@ -107,6 +107,8 @@ static void expect_recovery(struct small_disk *disk, const char *write, const ch
     expect(disk->client, "SET new 1", "OK");
     expect(disk->client, "DEL new", "1");
     expect(disk->client, "SAVE", "OK");
+    /* The erased log goes a moment after the snapshot that replaces it. */
+    WAIT_UNTIL(info_integer(disk->client, "history_first_lsn") > 0);
     RUN_OK(test_built("venn-backup"), "verify", disk->node->directory);
     node_crash(disk->node);
     struct engine *engine =
