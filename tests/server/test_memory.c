@@ -94,7 +94,10 @@ static void room_is_kept_for_the_snapshot_of_a_long_member(void **state)
     (void)state;
     struct served served = start_limited("-d 200000", "");
     assert_true(write_noise(served.client, "RPUSH", 0, 32 * MIB));
-    fill(served.client, 1);
+    /* While a snapshot is using the room, a request may find none to arrive in, and lose its connection. */
+    struct remote *writer = node_connect(served.node);
+    fill(writer, 1);
+    remote_close(writer);
     WAIT_UNTIL(sends_long_member(&served, 32 * MIB));
     expect(served.client, "SAVE", "OK");
     expect_saves_and_restarts(&served);
