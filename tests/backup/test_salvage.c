@@ -102,21 +102,43 @@ static size_t chunk_offsets(const char *directory, size_t *offsets, size_t limit
     return count;
 }
 
+/* Judges one salvage into `target`, and returns whether it was of the kind that the test looks for. */
+typedef bool salvage_check(struct remote *original, struct outcome outcome, const char *target);
+
+/* Salvages the server's data once for each of its chunks, with that chunk damaged. Returns how many of the
+ * checks returned true. */
+static size_t lose_each_chunk(const struct served *served, salvage_check *check)
+{
+    const char *store = new_path();
+    BACKUP_OK("restore", served->node->directory, store);
+    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *source = copy_of(store), *target = new_path();
+        flip_bit(path_in(source, "snapshots-1.mdb"), offsets[i]);
+        found += check(served->client, BACKUP("salvage", source, target), target);
+    }
+    return found;
+}
+
 static const char *const large_keys[][2] = {
     {"SCARD", "names"},      {"SCARD", "ids:1500"},  {"ZCARD", "board:1500"},
     {"HLEN", "record:1500"}, {"LLEN", "queue:1500"},
 };
 
-/* Returns whether it kept a part of a key. */
-static bool check_rescue(struct remote *original, const char *target, const char *report)
+static bool keeps_part_of_a_key(struct remote *original, struct outcome outcome, const char *target)
 {
+    assert_contains(outcome.output, "pages of the snapshot at LSN 1");
+    if (outcome.status != 0) {
+        assert_refused(outcome, "no key");
+        return false;
+    }
     struct served copy = served_from(target);
     bool partial = false;
     for (size_t i = 0; i < COUNT_OF(large_keys); i++) {
         const char *count = test_format("%s %s", large_keys[i][0], large_keys[i][1]);
         int64_t left = ask_integer(copy.client, count);
         if (left > 0 && left != ask_integer(original, count)) {
-            assert_contains(report, test_format("key \"%s\"", large_keys[i][1]));
+            assert_contains(outcome.output, test_format("key \"%s\"", large_keys[i][1]));
             partial = true;
         }
     }
@@ -129,20 +151,22 @@ static void rescues_the_pages_around_a_lost_chunk(void **state)
     struct served *served = *state;
     fill_with_everything(served->client);
     add_names(served->client, "names", 0, 12000);
-    const char *store = new_path();
-    BACKUP_OK("restore", served->node->directory, store);
-    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), partial = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *salvage_source = copy_of(store), *target = new_path();
-        flip_bit(path_in(salvage_source, "snapshots-1.mdb"), offsets[i]);
-        struct outcome outcome = BACKUP("salvage", salvage_source, target);
-        assert_contains(outcome.output, "pages of the snapshot at LSN 1");
-        if (outcome.status == 0)
-            partial += check_rescue(served->client, target, outcome.output);
-        else
-            assert_refused(outcome, "no key");
-    }
-    assert_true(partial > 0);
+    assert_true(lose_each_chunk(served, keeps_part_of_a_key) > 0);
+}
+
+static bool thins_the_set(struct remote *original, struct outcome outcome, const char *target)
+{
+    (void)original;
+    if (outcome.status != 0)
+        return false;
+    struct served copy = served_from(target);
+    int64_t left = ask_integer(copy.client, "SCARD all");
+    expect(copy.client, "SADD original <names 60000>", "60000");
+    expect(copy.client, "SDIFF all original", "[]");
+    if (left > 0 && left < 60000)
+        assert_contains(outcome.output, "key \"all\"");
+    served_finish(copy);
+    return left > 0 && strstr(outcome.output, "damaged: key \"all\"");
 }
 
 /* Most chunks of this store hold nothing but the dictionary. */
@@ -151,25 +175,22 @@ static void a_lost_chunk_of_the_dictionary_costs_only_its_texts(void **state)
     struct served *served = *state;
     expect(served->client, "SADD all <names 60000>", "60000");
     expect(served->client, "SADD few <names 100>", "100");
-    const char *store = new_path();
-    BACKUP_OK("restore", served->node->directory, store);
-    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), thinned = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *source = copy_of(store), *target = new_path();
-        flip_bit(path_in(source, "snapshots-1.mdb"), offsets[i]);
-        struct outcome outcome = BACKUP("salvage", source, target);
-        if (outcome.status != 0)
-            continue;
-        struct served copy = served_from(target);
-        int64_t left = ask_integer(copy.client, "SCARD all");
-        expect(copy.client, "SADD original <names 60000>", "60000");
-        expect(copy.client, "SDIFF all original", "[]");
-        if (left > 0 && left < 60000)
-            assert_contains(outcome.output, "key \"all\"");
-        thinned += left > 0 && strstr(outcome.output, "damaged: key \"all\"");
-        served_finish(copy);
-    }
-    assert_true(thinned > 0);
+    assert_true(lose_each_chunk(served, thins_the_set) > 0);
+}
+
+static bool loses_the_names(struct remote *original, struct outcome outcome, const char *target)
+{
+    const char *line = strstr(outcome.output, "damaged: key \"h");
+    if (!line)
+        return false;
+    assert_contains(line, "a hash whose fields have lost their names");
+    long number = strtol(strchr(line, '"') + 2, NULL, 10);
+    struct served copy = served_from(target);
+    expect(copy.client, test_format("HGETALL h%ld", number),
+           test_format("['lost-name-1', '%ld', 'lost-name-2', *]", number));
+    assert_true(ask_integer(copy.client, "DBSIZE") > ask_integer(original, "DBSIZE") / 2);
+    served_finish(copy);
+    return true;
 }
 
 static void hashes_keep_their_values_when_their_shared_names_are_lost(void **state)
@@ -182,26 +203,7 @@ static void hashes_keep_their_values_when_their_shared_names_are_lost(void **sta
         post(served->client, test_format("HSET h%d number %d filler <bytes 40>", i, i));
     for (int i = 0; i < HASHES; i++)
         expect_next(served->client, "2");
-    const char *store = new_path();
-    BACKUP_OK("restore", served->node->directory, store);
-    size_t offsets[16], count = chunk_offsets(store, offsets, COUNT_OF(offsets)), nameless = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *source = copy_of(store), *target = new_path();
-        flip_bit(path_in(source, "snapshots-1.mdb"), offsets[i]);
-        struct outcome outcome = BACKUP("salvage", source, target);
-        const char *line = strstr(outcome.output, "damaged: key \"h");
-        if (!line)
-            continue;
-        nameless++;
-        assert_contains(line, "a hash whose fields have lost their names");
-        long number = strtol(strchr(line, '"') + 2, NULL, 10);
-        struct served copy = served_from(target);
-        expect(copy.client, test_format("HGETALL h%ld", number),
-               test_format("['lost-name-1', '%ld', 'lost-name-2', *]", number));
-        assert_true(ask_integer(copy.client, "DBSIZE") > HASHES / 2);
-        served_finish(copy);
-    }
-    assert_int_equal(nameless, 1);
+    assert_int_equal(lose_each_chunk(served, loses_the_names), 1);
 }
 
 static void notices_any_damage_to_a_backup(void **state)
