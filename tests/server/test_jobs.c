@@ -5,16 +5,35 @@
 #include "tests/server/crowd.h"
 #include "tests/support/program.h"
 
+#include <stdio.h>
+
 #define MEMBERS 60000
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)
 #define ALL TEXT(MEMBERS)
 
+/* Has the sets `a` and `b`. Loading a copy costs far less than adding their members for each test. */
+static const char *filled_store(void)
+{
+    static const char *directory;
+    if (directory)
+        return directory;
+    struct served served = served_start("");
+    expect(served.client, "SADD a <names " ALL ">", ALL);
+    expect(served.client, "SUNIONSTORE b a", ALL);
+    node_stop(served.node);
+    directory = test_directory();
+    assert_int_equal(rename(served.node->directory, directory), 0);
+    served_finish(served);
+    return directory;
+}
+
 static int fill_setup(void **state)
 {
-    struct crowd *crowd = *state = crowd_gather(venn_start_stepping(""));
-    expect(crowd->admin, "SADD a <names " ALL ">", ALL);
-    expect(crowd->admin, "SUNIONSTORE b a", ALL);
+    struct instance *node = venn_prepare_stepping("");
+    RUN_OK("cp", "-aT", filled_store(), node->directory);
+    node_start(node);
+    *state = crowd_gather(node);
     return 0;
 }
 

@@ -3,10 +3,11 @@
 
 #include <sys/resource.h>
 
-#define FILL "RPUSH list <bytes 100000>"
+#define FILL "EVAL \"for i = 1, %d do redis.call('rpush', 'list', ARGV[1]) end\" 0 <bytes 100000>"
 
 enum {
     ELEMENTS = 400, /* 40 MB, far more than the kernel holds */
+    ELEMENTS_A_FILL = 20,
     LITTLE = 8 * 1024 * 1024,
 };
 
@@ -14,8 +15,8 @@ static int fill_setup(void **state)
 {
     crowd_setup(state);
     struct crowd *crowd = *state;
-    for (int i = 0; i < ELEMENTS; i++)
-        expect(crowd->admin, FILL, "*");
+    for (int i = 0; i < ELEMENTS; i += ELEMENTS_A_FILL)
+        expect(crowd->admin, test_format(FILL, ELEMENTS_A_FILL), "null");
     return 0;
 }
 
@@ -58,10 +59,10 @@ static void slow_readers_of_a_union_take_little_memory(void **state)
 {
     struct crowd *crowd = *state;
     expect(crowd->admin, "CONFIG SET worker-threads 2", "OK");
-    for (int batch = 0; batch < 30; batch++)
+    for (int batch = 0; batch < 9; batch++)
         expect(crowd->admin,
                test_format("EVAL \"for i = 1, 1e4 do redis.call('sadd', 's' .. i %% 2, "
-                           "string.format('%%060d', i + %de4)) end\" 0",
+                           "('0'):rep(160) .. string.format('%%060d', i + %de4)) end\" 0",
                            batch),
                "null");
     int64_t before = info_integer(crowd->admin, "used_memory");

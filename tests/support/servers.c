@@ -53,9 +53,14 @@ struct instance *venn_start(const char *flags)
     return node;
 }
 
+struct instance *venn_prepare_stepping(const char *flags)
+{
+    return prepare(test_built("tests/server/stepping-server"), flags);
+}
+
 struct instance *venn_start_stepping(const char *flags)
 {
-    struct instance *node = prepare(test_built("tests/server/stepping-server"), flags);
+    struct instance *node = venn_prepare_stepping(flags);
     node_start(node);
     return node;
 }

@@ -11,6 +11,7 @@ struct instance *venn_prepare(const char *flags);
 struct instance *venn_prepare_limited(const char *limit, const char *flags);
 struct instance *venn_start(const char *flags);
 /* One whose jobs are sure to outlast the turn that starts them; see tests/server/stepping_server.c. */
+struct instance *venn_prepare_stepping(const char *flags);
 struct instance *venn_start_stepping(const char *flags);
 
 /* The program in VENN_ORACLE, or else the Redis 7.0 inside Debian's redis-tools. It saves only on request. */

@@ -77,8 +77,10 @@ static const char *expand(struct phrase *phrase, const char *text, struct buffer
     for (int i = 1; i <= count; i++) {
         if (has_numbers)
             phrase_add_integer(phrase, i);
-        if (has_names)
-            phrase_add_format(phrase, "m%d", i);
+        if (has_names) {
+            phrase_add_integer(phrase, i);
+            phrase_prefix_last(phrase, SLICE("m"));
+        }
     }
     return text + size;
 }
