@@ -11,6 +11,7 @@ enum {
     CLEARING_STEP = 4096,
     /* Up to this many times the count, passing over the whole population is the cheaper way. */
     DENSE_FACTOR = 4,
+    FEW_RANKS = 24,
 };
 
 #define NO_RANK UINT64_MAX
@@ -81,8 +82,25 @@ uint64_t *sample_ranks_ascending(struct random *random, uint64_t population, siz
                                               : sample_sparse(random, population, count, job);
 }
 
+/* Draws until there are enough distinct ranks, and compares each with all before it. */
+static uint64_t *sample_few(struct random *random, uint64_t population, size_t count)
+{
+    uint64_t *ranks = allocate_ranks(count);
+    for (size_t taken = 0; taken < count;) {
+        uint64_t rank = random_below(random, population);
+        bool is_new = true;
+        for (size_t i = 0; i < taken; i++)
+            is_new &= ranks[i] != rank;
+        ranks[taken] = rank;
+        taken += is_new;
+    }
+    return ranks;
+}
+
 uint64_t *sample_ranks(struct random *random, uint64_t population, size_t count, struct job *job)
 {
+    if (count <= FEW_RANKS && 2 * count <= population)
+        return sample_few(random, population, count);
     uint64_t *ranks = sample_ranks_ascending(random, population, count, job);
     for (size_t left = count; left > 1; left--) {
         size_t chosen = random_below(random, left);

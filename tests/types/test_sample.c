@@ -40,11 +40,30 @@ static void test_every_ordered_choice_is_equally_likely(void **state)
     }
 }
 
+static void test_larger_choices_begin_with_any_rank(void **state)
+{
+    (void)state;
+    enum {
+        POPULATION = 120,
+        COUNT = 25, /* too many to compare, and too few to pass the population */
+        DRAWS_A_RANK = 100
+    };
+    struct random random = random_seeded(test_seed());
+    uint64_t counts[POPULATION] = {0};
+    for (int draw = 0; draw < POPULATION * DRAWS_A_RANK; draw++) {
+        uint64_t *ranks = sample_ranks(&random, POPULATION, COUNT, NULL);
+        counts[ranks[0]]++;
+        memory_free(ranks);
+    }
+    assert_evenly_spread(counts, POPULATION);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_ranks_are_distinct_and_in_range),
         cmocka_unit_test(test_every_ordered_choice_is_equally_likely),
+        cmocka_unit_test(test_larger_choices_begin_with_any_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -249,6 +249,43 @@ static void test_a_scan_of_huge_integers_with_any_spacing(void **state)
     }
 }
 
+/* Of 40 members that differ for each seed. Returns whether the set has moved to pages. */
+static bool fill_with_tokens(struct value *set, uint64_t seed, size_t size)
+{
+    struct random random = random_seeded(seed);
+    for (int i = 0; i < 40; i++) {
+        uint8_t token[TEXT_MAX_SIZE];
+        random_fill(&random, token, size);
+        assert_true(set_add(set, slice_of(token, size)));
+        assert_true(set_contains(set, slice_of(token, size)));
+    }
+    assert_sound(set_class.check(set));
+    return set->encoding == SET_TABLE;
+}
+
+static void test_small_sets_move_to_pages_if_they_share_or_grow_long(void **state)
+{
+    (void)state;
+    enum {
+        SETS = 400
+    };
+    struct value_rig rig;
+    value_rig_start(&rig, VALUE_SET);
+    unsigned moved = 0;
+    for (uint64_t seed = 0; seed < SETS; seed++) {
+        struct value set = value_empty(rig.value.space, VALUE_SET), twin = set;
+        if (fill_with_tokens(&set, seed, 100)) {
+            moved++;
+            assert_true(fill_with_tokens(&twin, seed, 100));
+        }
+        value_destroy(&set, NULL);
+        value_destroy(&twin, NULL);
+    }
+    assert_in_range(moved, 1, SETS / 6);
+    assert_true(fill_with_tokens(&rig.value, SETS, TEXT_MAX_SIZE));
+    value_rig_finish(&rig);
+}
+
 static void test_golden_flat_bytes(void **state)
 {
     (void)state;
@@ -293,6 +330,7 @@ int main(void)
         cmocka_unit_test(test_picks_are_uniform_on_a_mixed_set),
         cmocka_unit_test(test_a_scan_meets_what_stays_in_batches_near_count),
         cmocka_unit_test(test_a_scan_of_huge_integers_with_any_spacing),
+        cmocka_unit_test(test_small_sets_move_to_pages_if_they_share_or_grow_long),
         cmocka_unit_test(test_golden_flat_bytes),
         cmocka_unit_test(test_malformed_flat_bytes_are_refused),
     };

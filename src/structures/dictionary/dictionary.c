@@ -5,7 +5,8 @@
 
 enum {
     /* With so few texts, all of it is in the cache soon enough. */
-    SOON_CACHED = 2048
+    SOON_CACHED = 2048,
+    FEW_TEXTS = 4,
 };
 
 static uint64_t key_of(struct slice text, uint32_t id)
@@ -103,6 +104,8 @@ void dictionary_place(struct dictionary *dictionary, size_t number, struct page 
         block_table_resize(slots, owner, MAX(number + 1, 2 * slots->capacity), sizeof(struct text_slot));
     *(struct text_slot *)block_table_touch(slots, owner, number, sizeof(struct text_slot)) =
         (struct text_slot){page, page ? text_page_present(page) : 0};
+    if (page && text_page_present(page) == UINT64_MAX)
+        dictionary->usual_page_size = page->size;
     dictionary->page_footprint += (page ? page_footprint(page) : 0) - old_footprint;
 }
 
@@ -184,6 +187,11 @@ void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, 
         struct text_slot slot = dictionary_slot(dictionary, (uint32_t)keys[i] / TEXT_PAGE_IDS);
         REQUIRE(slot.present & text_page_bit((uint32_t)keys[i]));
         prefetch_sizes(pages[i] = slot.page);
+        /* A few texts have no other misses to overlap with, so their cells are guessed at. */
+        if (count < FEW_TEXTS)
+            prefetch_line(
+                (const void *)((uintptr_t)slot.page->bytes +
+                               (keys[i] % TEXT_PAGE_IDS + 1) * dictionary->usual_page_size / TEXT_PAGE_IDS));
     }
     for (size_t i = 0; i < count; i++) {
         items[i] = text_page_item(pages[i], (uint32_t)keys[i]);

@@ -61,6 +61,7 @@ struct dictionary {
     uint64_t id_limit; /* above the ids of all texts and pairs */
     size_t first_open; /* no earlier slot has a free id */
     size_t page_footprint, overflow_footprint;
+    size_t usual_page_size; /* that of the full page which was placed last; it guides prefetching */
 
     struct text_hint *hints; /* NULL if frozen */
     struct collector *collector;

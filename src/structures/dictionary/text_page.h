@@ -9,6 +9,8 @@ enum {
     TEXT_PAGE_HEADER_SIZE = 13,
 };
 
+_Static_assert((int)TEXT_PAGE_IDS <= COLUMN_WINDOW, "one window has all the sizes");
+
 /* Bit n is set if the page's nth id has a text. */
 static inline uint64_t text_page_present(const struct page *page)
 {
@@ -58,7 +60,12 @@ static inline struct split_item text_page_item(const struct page *page, uint32_t
 {
     struct column column = text_page_column(page);
     size_t index = text_page_index(text_page_present(page), id);
-    return (struct split_item){column_prefix(&column), column_cell(&column, column_seek(&column, index))};
+    bool has_window =
+        column.shape.stride == COLUMN_VARIES && page->bytes + page->size - column.sizes >= COLUMN_WINDOW;
+    struct column_position at = has_window
+                                    ? (struct column_position){index, column_sum_window(column.sizes, index)}
+                                    : column_seek(&column, index);
+    return (struct split_item){column_prefix(&column), column_cell(&column, at)};
 }
 
 /* Gives a free id its item. `page` is NULL if all its ids are free, and it may move. */

@@ -4,6 +4,23 @@
 #include "base/require.h"
 #include "structures/text/quick_packing.h"
 
+size_t column_sum_window(const uint8_t *sizes, size_t count)
+{
+    typedef int8_t bytes __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    const bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    pairs sums = {0};
+#pragma GCC unroll 4
+    for (size_t done = 0; done < COLUMN_WINDOW; done += sizeof places) {
+        pairs some;
+        memcpy(&some, sizes + done, sizeof some);
+        some &= (pairs)(places + (int8_t)done < (int8_t)count);
+        sums += (some & UINT8_MAX) + (some >> 8);
+    }
+    return (((words)sums)[0] + ((words)sums)[1]) * 0x0001000100010001 >> 48;
+}
+
 size_t column_sum_sizes(const uint8_t *sizes, size_t count)
 {
     /* A word at a time, in four lanes. */

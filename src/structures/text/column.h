@@ -15,6 +15,7 @@
 enum {
     COLUMN_HEADER_SIZE = 2,
     COLUMN_VARIES = 0xff, /* as a stride */
+    COLUMN_WINDOW = 64,
     TEXT_REFERENCE_SIZE = 1 + sizeof(uint32_t),
 };
 
@@ -54,6 +55,8 @@ static inline size_t column_cell_size(const struct column *column, size_t index)
 }
 
 size_t column_sum_sizes(const uint8_t *sizes, size_t count);
+/* The same without a branch, where COLUMN_WINDOW bytes can be read and the count is no larger. */
+size_t column_sum_window(const uint8_t *sizes, size_t count);
 
 /* `index` may be the count. */
 static inline struct column_position column_seek(const struct column *column, size_t index)

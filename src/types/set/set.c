@@ -59,7 +59,7 @@ static bool pack(struct value *target, const struct value *source)
     struct set_iterator iterator;
     set_iterate(&iterator, source);
     for (struct set_entry entry; set_next(&iterator, &entry); count++) {
-        if (entry.member.size > SET_PACKED_MEMBER)
+        if (entry.member.size > TEXT_MAX_SIZE)
             return false;
         items[count] = text_pack(entry.member, &rooms[count]);
     }

@@ -15,7 +15,7 @@ static inline bool set_intset_has_own_keys(const struct integers_layout *intset)
 
 enum {
     SET_PACKED_COUNT = 128,
-    SET_PACKED_MEMBER = 64,
+    SET_PACKED_SIZE = 8 * KIB, /* past which it takes no more members, as each change copies it whole */
     /* From this many members on, most sets are better off in pages. */
     SET_PACKED_USUAL_COUNT = 32,
 };

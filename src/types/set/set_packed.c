@@ -14,7 +14,7 @@ _Static_assert((int)SET_PACKED_USUAL_COUNT <= DICTIONARY_BATCH, "one batch has a
 static size_t find(const struct column *column, struct slice member)
 {
     struct text_room room;
-    return member.size > SET_PACKED_MEMBER ? column->count : column_find(column, 0, text_pack(member, &room));
+    return member.size > TEXT_MAX_SIZE ? column->count : column_find(column, 0, text_pack(member, &room));
 }
 
 bool set_packed_contains(struct slice flat, struct slice member)
@@ -51,14 +51,14 @@ static bool belongs_in_pages(const struct value *set, const struct column *colum
 
 enum packed_outcome set_packed_add(struct value *set, struct slice member)
 {
-    if (member.size > SET_PACKED_MEMBER)
+    if (member.size > TEXT_MAX_SIZE)
         return PACKED_IS_FULL;
     struct text_room room;
     struct slice item = text_pack(member, &room);
     struct column column = set_packed_column(set->flat);
     if (column_find(&column, 0, item) < column.count)
         return PACKED_WAS_THERE;
-    if (column.count == SET_PACKED_COUNT ||
+    if (column.count == SET_PACKED_COUNT || set->flat.size > SET_PACKED_SIZE ||
         (column.count == SET_PACKED_USUAL_COUNT && belongs_in_pages(set, &column)))
         return PACKED_IS_FULL;
     struct column_shape shape;

@@ -18,24 +18,12 @@ static void read_keys(const struct dictionary *dictionary, const uint64_t *keys,
     batch->count = count;
 }
 
-static struct slice flat_member_at(const struct value *set, uint64_t rank, struct text_room *room)
+/* The same for an intset's. */
+static void read_integers(const uint64_t *keys, size_t count, struct text_batch *batch)
 {
-    if (set->encoding == SET_INTSET) {
-        struct integers_layout intset = intset_layout(set->flat);
-        REQUIRE(rank < intset.count);
-        return integer_format(integers_value(packed_select(&intset, rank)), room->bytes);
-    }
-    struct column column = set_packed_column(set->flat);
-    REQUIRE(rank < column.count);
-    return set_packed_member(&column, column_seek(&column, rank), room);
-}
-
-void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
-{
-    if (set->encoding == SET_TABLE)
-        set_key_member(set->space->dictionary, integers_at(&set_table_of(set)->integers, rank), entry);
-    else
-        entry->member = flat_member_at(set, rank, &entry->room);
+    for (size_t i = 0; i < count; i++)
+        batch->texts[i] = integer_format_inline(integers_value(keys[i]), batch->rooms[i].bytes);
+    batch->count = count;
 }
 
 /* Gives the keys too, if the set is paged. */
@@ -48,9 +36,29 @@ static void read_ranks(const struct value *set, const uint64_t *ranks, size_t co
         read_keys(set->space->dictionary, keys, count, batch);
         return;
     }
+    if (set->encoding == SET_INTSET) {
+        struct integers_layout intset = intset_layout(set->flat);
+        for (size_t i = 0; i < count; i++)
+            keys[i] = packed_select(&intset, ranks[i]);
+        read_integers(keys, count, batch);
+        return;
+    }
+    struct column column = set_packed_column(set->flat);
     for (size_t i = 0; i < count; i++)
-        batch->texts[i] = flat_member_at(set, ranks[i], &batch->rooms[i]);
+        batch->texts[i] = set_packed_member(&column, column_seek(&column, ranks[i]), &batch->rooms[i]);
     batch->count = count;
+}
+
+void set_at(const struct value *set, uint64_t rank, struct set_entry *entry)
+{
+    REQUIRE(rank < set_count(set));
+    struct text_batch batch;
+    set_read_at(set, &rank, 1, &batch);
+    entry->member = batch.texts[0];
+    if (entry->member.size <= TEXT_MAX_SIZE) {
+        short_copy(entry->room.bytes, entry->member);
+        entry->member.data = entry->room.bytes;
+    }
 }
 
 void set_read_at(const struct value *set, const uint64_t *ranks, size_t count, struct text_batch *batch)
@@ -137,12 +145,11 @@ bool set_read(struct set_iterator *iterator, struct text_batch *batch)
         return batch->count > 0;
     }
     uint64_t *keys = iterator->keys;
-    size_t count = batch->count = integers_take(&iterator->integers, keys, TEXT_BATCH);
+    size_t count = integers_take(&iterator->integers, keys, TEXT_BATCH);
     if (iterator->encoding == SET_TABLE)
         read_keys(iterator->dictionary, keys, count, batch);
     else
-        for (size_t i = 0; i < count; i++)
-            batch->texts[i] = integer_format_inline(integers_value(keys[i]), batch->rooms[i].bytes);
+        read_integers(keys, count, batch);
     return count > 0;
 }
 
