@@ -3,6 +3,27 @@
 
 #include <stdlib.h>
 
+static void test_a_few_hundred_short_fields(void **state)
+{
+    struct remote *client = served_afresh(state);
+    for (int i = 0; i < 200; i++)
+        expect(client, test_format("HSET h f%d %d", i, i), "1");
+    expect(client, "OBJECT ENCODING h", "hashtable");
+    expect(client, "HINCRBY h f7 1000", "1007");
+    expect(client, "HPEXPIREAT h 4102444800000 FIELDS 2 f8 none", "[1, -2]");
+    expect(client, "HDEL h f9 f9 none", "1");
+    expect(client, "COPY h twin", "1");
+    expect(client, "HSET h wide <bytes 65>", "1");
+    expect(client, "HLEN h", "200");
+    expect(client, "HLEN twin", "199");
+    static const char *const keys[] = {"h", "twin"};
+    for (size_t i = 0; i < 2; i++) {
+        expect(client, test_format("HMGET %s f7 f9 f199", keys[i]), "['1007', null, '199']");
+        expect(client, test_format("HPEXPIRETIME %s FIELDS 2 f8 f7", keys[i]), "[4102444800000, -1]");
+        expect(client, test_format("HSCAN %s 0 MATCH f42 COUNT 1000", keys[i]), "['0', [f42, '42']]");
+    }
+}
+
 static void test_fields_in_both_encodings(void **state)
 {
     for (int paged = 0; paged < 2; paged++) {
@@ -116,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_fields_in_both_encodings),
+        cmocka_unit_test(test_a_few_hundred_short_fields),
         cmocka_unit_test(test_bad_requests_change_nothing),
         cmocka_unit_test(test_increments),
         cmocka_unit_test(test_random_fields),

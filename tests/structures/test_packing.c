@@ -2,8 +2,10 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "structures/text/quick_packing.h"
 #include "tests/support/shaped_text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define UUID "123e4567-e89b-42d3-a456-426614174000"
@@ -148,6 +150,32 @@ static void test_any_bytes_unpack_within_the_limit(void **state)
     }
 }
 
+static void test_a_uuid_is_spelt_only_by_its_own_text(void **state)
+{
+    (void)state;
+    static const char *const labels[] = {"", "x", "session:", "user:token:name:time:"};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        char bytes[64];
+        struct slice text =
+            slice_of(bytes, (size_t)snprintf(bytes, sizeof bytes, "%s3f2b8c1e-7a4d-4e09-b1c6-52d9e0a7f813",
+                                             labels[i]));
+        struct text_room room;
+        struct slice packed = text_pack(text, &room);
+        for (size_t shared = 0; shared <= packed.size; shared++) {
+            struct slice prefix = slice_of(packed.data, shared),
+                         cell = slice_of(packed.data + shared, packed.size - shared);
+            assert_int_equal(packed_spells_uuid(prefix, cell, text), cell.size >= 16);
+            assert_false(packed_spells_uuid(prefix, cell, slice_of(bytes, text.size - 1)));
+            assert_false(packed_spells_uuid(prefix, cell, slice_of(bytes, text.size + 1)));
+            for (size_t at = 0; at < text.size; at++) {
+                bytes[at] ^= 'a' ^ 'A';
+                assert_false(packed_spells_uuid(prefix, cell, text));
+                bytes[at] ^= 'a' ^ 'A';
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +185,7 @@ int main(void)
         cmocka_unit_test(test_runs_of_every_length_come_back),
         cmocka_unit_test(test_mixtures_come_back),
         cmocka_unit_test(test_any_bytes_unpack_within_the_limit),
+        cmocka_unit_test(test_a_uuid_is_spelt_only_by_its_own_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

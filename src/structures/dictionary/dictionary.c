@@ -2,11 +2,11 @@
 
 #include "base/require.h"
 #include "structures/hashtable/hashtable.h"
+#include "structures/text/quick_packing.h"
 
 enum {
     /* With so few texts, all of it is in the cache soon enough. */
-    SOON_CACHED = 2048,
-    FEW_TEXTS = 4,
+    SOON_CACHED = 2048
 };
 
 static uint64_t key_of(struct slice text, uint32_t id)
@@ -14,26 +14,51 @@ static uint64_t key_of(struct slice text, uint32_t id)
     return (text.size > TEXT_MAX_SIZE ? LONG_TEXT_KEYS : SHORT_TEXT_KEYS) + id;
 }
 
-static struct slice text_in(const struct dictionary *dictionary, struct text_slot slot, uint32_t id,
-                            struct text_room *room)
+/* An item in its two pieces. */
+struct split_item {
+    struct slice prefix, cell;
+};
+
+/* Of an id that is present. It reads the page only if the sizes of the cells vary. */
+static inline struct split_item item_in(const struct text_slot *slot, uint32_t id)
 {
-    struct split_item item = text_page_item(slot.page, id);
-    return split_item_text(item.prefix, item.cell, dictionary->heap, room);
+    _Static_assert((int)TEXT_PAGE_IDS <= COLUMN_WINDOW, "one window has all the sizes");
+    const struct page *page = slot->page;
+    struct slice prefix =
+        slice_of(page->bytes + TEXT_PAGE_HEADER_SIZE + COLUMN_HEADER_SIZE, slot->shape.prefix_size);
+    const uint8_t *rest = prefix.data + prefix.size;
+    size_t index = text_page_index(slot->present, id), stride = slot->shape.stride;
+    if (stride != COLUMN_VARIES)
+        return (struct split_item){prefix, slice_of(rest + index * stride, stride)};
+    size_t offset = page->bytes + page->size - rest >= COLUMN_WINDOW ? column_sum_window(rest, index)
+                                                                     : column_sum_sizes(rest, index);
+    return (struct split_item){prefix, slice_of(rest + text_page_count(slot->present) + offset, rest[index])};
+}
+
+/* NULL if the id has no text. */
+static inline const struct text_slot *slot_with(const struct dictionary *dictionary, uint32_t id)
+{
+    const struct text_slot *slot = block_table_find(&dictionary->slots, id / TEXT_PAGE_IDS, sizeof *slot);
+    return slot && slot->present & text_page_bit(id) ? slot : NULL;
 }
 
 struct slice dictionary_text(const struct dictionary *dictionary, uint64_t key, struct text_room *room)
 {
-    uint32_t id = (uint32_t)key;
-    struct text_slot slot = dictionary_slot(dictionary, id / TEXT_PAGE_IDS);
-    REQUIRE(slot.present & text_page_bit(id));
-    return text_in(dictionary, slot, id, room);
+    const struct text_slot *slot = slot_with(dictionary, (uint32_t)key);
+    REQUIRE(slot);
+    struct split_item item = item_in(slot, (uint32_t)key);
+    return split_item_text(item.prefix, item.cell, dictionary->heap, room);
 }
 
 static bool id_has_text(const struct dictionary *dictionary, uint32_t id, struct slice text)
 {
-    struct text_slot slot = dictionary_slot(dictionary, id / TEXT_PAGE_IDS);
+    const struct text_slot *slot = slot_with(dictionary, id);
+    if (!slot)
+        return false;
+    struct split_item item = item_in(slot, id);
     struct text_room room;
-    return slot.present & text_page_bit(id) && short_slice_equal(text_in(dictionary, slot, id, &room), text);
+    return packed_spells_uuid(item.prefix, item.cell, text) ||
+           short_slice_equal(split_item_text(item.prefix, item.cell, dictionary->heap, &room), text);
 }
 
 static struct text_hint *hint_for(const struct dictionary *dictionary, struct slice text)
@@ -103,9 +128,8 @@ void dictionary_place(struct dictionary *dictionary, size_t number, struct page 
     if (number >= slots->capacity)
         block_table_resize(slots, owner, MAX(number + 1, 2 * slots->capacity), sizeof(struct text_slot));
     *(struct text_slot *)block_table_touch(slots, owner, number, sizeof(struct text_slot)) =
-        (struct text_slot){page, page ? text_page_present(page) : 0};
-    if (page && text_page_present(page) == UINT64_MAX)
-        dictionary->usual_page_size = page->size;
+        page ? (struct text_slot){page, text_page_present(page), text_page_column(page).shape}
+             : (struct text_slot){0};
     dictionary->page_footprint += (page ? page_footprint(page) : 0) - old_footprint;
 }
 
@@ -138,65 +162,55 @@ uint64_t dictionary_add(struct dictionary *dictionary, struct slice text)
     return key;
 }
 
-/* And the header before them. The page may be NULL. */
-static inline void prefetch_sizes(const struct page *page)
+/* Finds the items of ids that are present. Each round asks for the lines that the next one reads: the
+ * prefixes and any sizes, and then the cells. */
+ALWAYS_INLINED static inline void locate_items(const struct text_slot *const *slots, const uint32_t *ids,
+                                               size_t count, struct split_item *items)
 {
-    prefetch_line((const void *)((uintptr_t)page + sizeof *page));
-    prefetch_line((const void *)((uintptr_t)page + sizeof *page + CACHE_LINE));
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *column = slots[i]->page->bytes + TEXT_PAGE_HEADER_SIZE;
+        prefetch_line(column);
+        if (slots[i]->shape.stride == COLUMN_VARIES)
+            prefetch_line((const void *)((uintptr_t)column + CACHE_LINE));
+    }
+    for (size_t i = 0; i < count; i++) {
+        items[i] = item_in(slots[i], ids[i]);
+        prefetch_line(items[i].cell.data);
+        prefetch_line(items[i].cell.data + items[i].cell.size - 1);
+    }
 }
 
-static inline void prefetch_cell(struct slice cell)
-{
-    prefetch_line(cell.data);
-    prefetch_line(cell.data + cell.size);
-}
-
-/* Each round asks for the lines that the next one reads: the slots, the headers and sizes, the cells. */
 void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count)
 {
     if (dictionary->texts.count < SOON_CACHED)
         return;
     uint32_t ids[DICTIONARY_BATCH];
     const struct text_slot *slots[DICTIONARY_BATCH];
+    struct split_item items[DICTIONARY_BATCH];
     size_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
-        ids[waiting] = (uint32_t)keys[i];
-        slots[waiting] = block_table_find(&dictionary->slots, ids[waiting] / TEXT_PAGE_IDS, sizeof **slots);
         /* Neighbours are read in order, which the processor can guess. */
-        if (keys[i] >= SHORT_TEXT_KEYS && keys[i] < TEXT_KEYS_END && slots[waiting] &&
-            !(i > 0 && keys[i] - keys[i - 1] < 4))
-            prefetch_line(slots[waiting++]);
-    }
-    for (size_t i = 0; i < waiting; i++) {
-        prefetch_sizes(slots[i]->page);
-    }
-    for (size_t i = 0; i < waiting; i++) {
-        if (!(slots[i]->present & text_page_bit(ids[i])))
+        if (keys[i] < SHORT_TEXT_KEYS || keys[i] >= TEXT_KEYS_END || (i > 0 && keys[i] - keys[i - 1] < 4))
             continue;
-        prefetch_cell(text_page_item(slots[i]->page, ids[i]).cell);
+        ids[waiting] = (uint32_t)keys[i];
+        slots[waiting] = slot_with(dictionary, ids[waiting]);
+        waiting += slots[waiting] != NULL;
     }
+    locate_items(slots, ids, waiting, items);
 }
 
-/* The same rounds, and then one that unpacks. */
 void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
                      struct text_batch *batch)
 {
-    const struct page *pages[DICTIONARY_BATCH];
+    uint32_t ids[DICTIONARY_BATCH];
+    const struct text_slot *slots[DICTIONARY_BATCH];
     struct split_item items[DICTIONARY_BATCH];
     for (size_t i = 0; i < count; i++) {
-        struct text_slot slot = dictionary_slot(dictionary, (uint32_t)keys[i] / TEXT_PAGE_IDS);
-        REQUIRE(slot.present & text_page_bit((uint32_t)keys[i]));
-        prefetch_sizes(pages[i] = slot.page);
-        /* A few texts have no other misses to overlap with, so their cells are guessed at. */
-        if (count < FEW_TEXTS)
-            prefetch_line(
-                (const void *)((uintptr_t)slot.page->bytes +
-                               (keys[i] % TEXT_PAGE_IDS + 1) * dictionary->usual_page_size / TEXT_PAGE_IDS));
+        ids[i] = (uint32_t)keys[i];
+        slots[i] = slot_with(dictionary, ids[i]);
+        REQUIRE(slots[i]);
     }
-    for (size_t i = 0; i < count; i++) {
-        items[i] = text_page_item(pages[i], (uint32_t)keys[i]);
-        prefetch_cell(items[i].cell);
-    }
+    locate_items(slots, ids, count, items);
     for (size_t i = 0; i < count; i++)
         batch->texts[i] = split_item_text(items[i].prefix, items[i].cell, dictionary->heap, &batch->rooms[i]);
 }

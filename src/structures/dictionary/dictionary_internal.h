@@ -9,7 +9,9 @@
 /* Leads to a page of texts. All zeros where the ids are all free. */
 struct text_slot {
     struct page *page;
-    uint64_t present; /* as in the page */
+    /* As in the page, so that a cell can be found before that is loaded. */
+    uint64_t present;
+    struct column_shape shape;
 };
 
 /* The id that a prefetch found for the text at an address. It is only a guess, so it cannot go stale. */
@@ -61,7 +63,6 @@ struct dictionary {
     uint64_t id_limit; /* above the ids of all texts and pairs */
     size_t first_open; /* no earlier slot has a free id */
     size_t page_footprint, overflow_footprint;
-    size_t usual_page_size; /* that of the full page which was placed last; it guides prefetching */
 
     struct text_hint *hints; /* NULL if frozen */
     struct collector *collector;

@@ -140,6 +140,9 @@ static const char *check_slot(const struct dictionary *dictionary, size_t number
     if (!text_page_valid(slot.page) || text_page_number(slot.page) != number ||
         text_page_present(slot.page) != slot.present)
         return "a page of the dictionary is malformed or misplaced";
+    struct column_shape shape = text_page_column(slot.page).shape;
+    if (shape.prefix_size != slot.shape.prefix_size || shape.stride != slot.shape.stride)
+        return "the dictionary has the wrong shape for a page";
     for (uint64_t left = slot.present; left; left &= left - 1) {
         uint64_t id = number * TEXT_PAGE_IDS + (uint64_t)__builtin_ctzll(left);
         struct text_room room;

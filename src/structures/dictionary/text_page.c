@@ -1,5 +1,7 @@
 #include "structures/dictionary/text_page.h"
 
+#include "base/require.h"
+
 enum {
     REFERENCE_COUNT_AT = 12
 };
@@ -67,7 +69,10 @@ uint64_t text_page_long_ids(const struct page *page)
 
 uint32_t text_page_reference(const struct page *page, uint32_t id)
 {
-    return reference_id(text_page_item(page, id).cell);
+    struct column column = text_page_column(page);
+    REQUIRE(column.count > 0);
+    return reference_id(
+        column_cell(&column, column_seek(&column, text_page_index(text_page_present(page), id))));
 }
 
 bool text_page_valid(const struct page *page)

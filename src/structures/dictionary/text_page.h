@@ -9,8 +9,6 @@ enum {
     TEXT_PAGE_HEADER_SIZE = 13,
 };
 
-_Static_assert((int)TEXT_PAGE_IDS <= COLUMN_WINDOW, "one window has all the sizes");
-
 /* Bit n is set if the page's nth id has a text. */
 static inline uint64_t text_page_present(const struct page *page)
 {
@@ -48,24 +46,6 @@ static inline uint64_t text_page_bit(uint32_t id)
 static inline size_t text_page_index(uint64_t present, uint32_t id)
 {
     return present == UINT64_MAX ? id % TEXT_PAGE_IDS : text_page_count(present & (text_page_bit(id) - 1));
-}
-
-/* An item in its two pieces. */
-struct split_item {
-    struct slice prefix, cell;
-};
-
-/* Of an id that is present. */
-static inline struct split_item text_page_item(const struct page *page, uint32_t id)
-{
-    struct column column = text_page_column(page);
-    size_t index = text_page_index(text_page_present(page), id);
-    bool has_window =
-        column.shape.stride == COLUMN_VARIES && page->bytes + page->size - column.sizes >= COLUMN_WINDOW;
-    struct column_position at = has_window
-                                    ? (struct column_position){index, column_sum_window(column.sizes, index)}
-                                    : column_seek(&column, index);
-    return (struct split_item){column_prefix(&column), column_cell(&column, at)};
 }
 
 /* Gives a free id its item. `page` is NULL if all its ids are free, and it may move. */

@@ -1,6 +1,7 @@
 #include "structures/hashtable/hashtable_page.h"
 
 #include "structures/hashtable/hashtable_draft_internal.h"
+#include "structures/text/quick_packing.h"
 
 struct hashtable_cell hashtable_cell_of_key(struct slice key, struct text_room *room)
 {
@@ -20,7 +21,9 @@ struct hashtable_cell hashtable_cell_of_key(struct slice key, struct text_room *
 NOT_INLINED bool hashtable_whole_key_is(const struct hashtable_layout *layout, size_t index, struct slice key)
 {
     struct text_room room;
-    return short_slice_equal(hashtable_cell_key(layout, hashtable_layout_cell(layout, index), &room), key);
+    struct hashtable_cell cell = hashtable_layout_cell(layout, index);
+    return (cell.is_packed && packed_spells_uuid(layout->prefix, cell.key, key)) ||
+           short_slice_equal(hashtable_cell_key(layout, cell, &room), key);
 }
 
 size_t hashtable_bisect(const uint32_t *hashes, size_t count, uint32_t hash)

@@ -41,25 +41,16 @@ static inline size_t digit_count(const uint8_t *text)
     return run_size(text, 0, 0);
 }
 
-static inline uint64_t load_halves(const uint8_t *first, const uint8_t *second)
-{
-    return load_u32(first) | (uint64_t)load_u32(second) << 32;
-}
-
 static inline bool pack_uuid(struct packer *packer)
 {
     const uint8_t *text = packer->text;
-    if (text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-')
+    if (!has_uuid_hyphens(text))
         return false;
-    word_vector front = {load_u64(text), load_halves(text + 9, text + 14)};
-    word_vector back = {load_halves(text + 19, text + 24), load_u64(text + 28)};
-    uint64_t bytes[] = {hex_decode(front), hex_decode(back)};
+    struct uuid_digits digits = uuid_digits_of(text);
+    uint64_t bytes[] = {hex_decode(digits.front), hex_decode(digits.back)};
     /* It is one if it comes back. */
     for (int code = TOKEN_UUID; code <= TOKEN_UPPER_UUID; code++) {
-        bool is_upper = code == TOKEN_UPPER_UUID;
-        word_vector wrong =
-            (hex_encode(bytes[0], is_upper) ^ front) | (hex_encode(bytes[1], is_upper) ^ back);
-        if (!(wrong[0] | wrong[1])) {
+        if (uuid_has_digits(bytes[0], bytes[1], code == TOKEN_UPPER_UUID, digits)) {
             *packer->out = (uint8_t)code;
             store_u64(packer->out + 1, bytes[0]);
             store_u64(packer->out + 1 + sizeof *bytes, bytes[1]);

@@ -32,6 +32,11 @@ struct slice quick_unpack_cell(struct slice prefix, struct slice cell, struct te
 /* Replaces each cell with its text likewise. Each has its own room. */
 void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, struct text_room *rooms);
 
+/* A quick yes for the commonest long ids: true only if the packed text that is `prefix` and then `cell` is
+ * symbols and a lower-case UUID, and spells `text`. Comparing with a text that was just unpacked would wait
+ * for its stores. */
+bool packed_spells_uuid(struct slice prefix, struct slice cell, struct slice text);
+
 /* What quick_pack makes of an integer's canonical spelling. It starts at `room`, and what it writes past its
  * end is zeros. */
 struct slice quick_pack_integer(int64_t integer, uint8_t room[PACKED_INTEGER_MAX_SIZE]);

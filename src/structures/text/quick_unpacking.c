@@ -71,6 +71,8 @@ static inline struct slice join_plain(struct slice prefix, struct slice cell, st
 
 struct slice quick_unpack_cell(struct slice prefix, struct slice cell, struct text_room *room)
 {
+    if (prefix.size == 1 && prefix.data[0] == TOKEN_UUID && cell.size == UUID_SIZE)
+        return slice_of(room->bytes, (size_t)(unpack_uuid(cell.data, false, room->bytes) - room->bytes));
     return item_is_plain(prefix) ? join_plain(prefix, cell, room)
                                  : unpack_after_label(prefix, read_label(prefix, room->bytes), cell, room);
 }
@@ -88,4 +90,33 @@ void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, 
         memcpy(rooms[i].bytes, text, sizeof text);
         cells[i] = unpack_after_label(prefix, label, cells[i], &rooms[i]);
     }
+}
+
+/* Moves `*at` past the symbols' text. False if the text differs, or leaves no room for a UUID. */
+static inline bool pass_symbols(struct slice codes, struct slice text, size_t *at)
+{
+    for (size_t i = 0; i < codes.size; i++) {
+        if (*at + UUID_TEXT_SIZE > text.size || !is_symbol(codes.data[i]) ||
+            !symbol_matches(codes.data[i], text.data + *at))
+            return false;
+        *at += symbol_table.symbols[codes.data[i]].size;
+    }
+    return true;
+}
+
+bool packed_spells_uuid(struct slice prefix, struct slice cell, struct slice text)
+{
+    if (cell.size < UUID_SIZE)
+        return false;
+    cell.size -= UUID_SIZE;
+    const uint8_t *bytes = cell.data + cell.size;
+    bool code_is_in_cell = cell.size > 0;
+    if (!code_is_in_cell && prefix.size == 0)
+        return false;
+    uint8_t code = code_is_in_cell ? cell.data[--cell.size] : prefix.data[--prefix.size];
+    size_t at = 0;
+    return code == TOKEN_UUID && pass_symbols(prefix, text, &at) && pass_symbols(cell, text, &at) &&
+           at + UUID_TEXT_SIZE == text.size && has_uuid_hyphens(text.data + at) &&
+           uuid_has_digits(load_u64(bytes), load_u64(bytes + sizeof(uint64_t)), false,
+                           uuid_digits_of(text.data + at));
 }

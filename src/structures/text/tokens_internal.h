@@ -102,6 +102,30 @@ static inline uint64_t hex_decode(word_vector digits)
     return (uint64_t) __builtin_convertvector(values << 4 | values >> 8, half_vector);
 }
 
+static inline bool has_uuid_hyphens(const uint8_t *text)
+{
+    return text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-';
+}
+
+/* The characters of a UUID's text that are not its hyphens. */
+struct uuid_digits {
+    word_vector front, back;
+};
+
+static inline struct uuid_digits uuid_digits_of(const uint8_t *text)
+{
+    return (struct uuid_digits){
+        {load_u64(text), load_u32(text + 9) | (uint64_t)load_u32(text + 14) << 32},
+        {load_u32(text + 19) | (uint64_t)load_u32(text + 24) << 32, load_u64(text + 28)}};
+}
+
+static inline bool uuid_has_digits(uint64_t front, uint64_t back, bool is_upper, struct uuid_digits digits)
+{
+    word_vector wrong =
+        (hex_encode(front, is_upper) ^ digits.front) | (hex_encode(back, is_upper) ^ digits.back);
+    return !(wrong[0] | wrong[1]);
+}
+
 /* Returns the end of the text. */
 static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t *out)
 {

@@ -6,6 +6,8 @@ enum {
     PAGED_EXTRA_SIZE =
         18, /* what a member that no other set has takes more in pages, with its share of the set */
     LEAST_KNOWN = 2,
+    SAMPLE_SIZE = 8,
+    SAMPLE_ROUNDS = SET_PACKED_USUAL_COUNT / SAMPLE_SIZE,
 };
 
 _Static_assert((int)SET_PACKED_USUAL_COUNT <= DICTIONARY_BATCH, "one batch has all its members");
@@ -23,30 +25,41 @@ bool set_packed_contains(struct slice flat, struct slice member)
     return find(&column, member) < column.count;
 }
 
+/* Of SET_PACKED_USUAL_COUNT members. It asks for a few from all over, and for more only if one of those is
+ * known. */
+static bool seem_shared(const struct value_space *space, const struct slice *members)
+{
+    size_t known = 0, round = 0;
+    do {
+        struct slice sample[SAMPLE_SIZE];
+        uint32_t hashes[SAMPLE_SIZE];
+        uint64_t keys[SAMPLE_SIZE];
+        for (size_t i = 0; i < SAMPLE_SIZE; i++) {
+            sample[i] = members[i * SAMPLE_ROUNDS + round];
+            hashes[i] = hashtable_hash(space->heap, sample[i]);
+        }
+        dictionary_find_each(space->dictionary, sample, hashes, SAMPLE_SIZE, keys);
+        for (size_t i = 0; i < SAMPLE_SIZE; i++)
+            known += keys[i] != NO_TEXT_KEY;
+    } while (known > 0 && known < LEAST_KNOWN && ++round < SAMPLE_ROUNDS);
+    return known >= LEAST_KNOWN;
+}
+
 /* In pages, algebra is many times faster, and members that other sets have too take little room. So a set
  * moves if the dictionary shows that its members are shared. Others must move too, or it could never show
  * that. They pay with what packing has saved: a set that has saved a third of the extra size moves one time
  * in three. */
 static bool belongs_in_pages(const struct value *set, const struct column *column)
 {
-    const struct dictionary *dictionary = set->space->dictionary;
     struct text_batch members;
     column_read(column, &(struct column_position){0}, &members);
-    uint32_t hashes[TEXT_BATCH] = {0};
-    size_t count = members.count, size = 0, known = 0;
-    uint32_t lot = 0;
-    for (size_t i = 0; i < count; i++) {
-        lot ^= hashes[i] = hashtable_hash(set->space->heap, members.texts[i]);
-        size += members.texts[i].size;
-    }
-    size_t saved = size - MIN(size, set->flat.size);
-    if (lot % (count * PAGED_EXTRA_SIZE) < count + saved)
-        return true;
-    uint64_t keys[TEXT_BATCH];
-    dictionary_find_each(dictionary, members.texts, hashes, count, keys);
+    size_t count = members.count, size = 0;
     for (size_t i = 0; i < count; i++)
-        known += keys[i] != NO_TEXT_KEY;
-    return known >= LEAST_KNOWN;
+        size += members.texts[i].size;
+    size_t saved = size - MIN(size, set->flat.size);
+    uint32_t lot = hashtable_hash(set->space->heap, members.texts[0]) ^
+                   hashtable_hash(set->space->heap, members.texts[count - 1]);
+    return lot % (count * PAGED_EXTRA_SIZE) < count + saved || seem_shared(set->space, members.texts);
 }
 
 enum packed_outcome set_packed_add(struct value *set, struct slice member)
