@@ -172,7 +172,7 @@ static void run_function(struct scripting *scripting, int function)
     struct call *call = run->call;
     unsigned database = call->transaction->database;
     int64_t busy_ms = scripting->server->settings.script_busy_ms;
-    run->serve_at_ns = busy_ms ? clock_steady_ns() + busy_ms * NS_PER_MS : INT64_MAX;
+    run->serve_at_ns = busy_ms ? server_time_after(scripting->server, busy_ms) : INT64_MAX;
 
     int base = lua_gettop(lua);
     lua_pushvalue(lua, SLOT_RUNNER);

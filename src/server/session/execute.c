@@ -110,12 +110,16 @@ static bool run_nested(struct call *outer, const struct request *request, struct
                         .memory_left = memory_guard_left,
                         .ignores_maxmemory = outer->ignores_maxmemory};
     size_t mark = reply->out->size;
-    int64_t started_ns = clock_steady_ns();
+    /* In a block that is no job, each command starts as the one before has ended. */
+    struct server *server = call.client->server;
+    int64_t started_ns = from_script || call.job ? clock_steady_ns() : server->now_ns;
     if (from_script ? admit_from_script(&call, request) : !call_defer(&call, request_work(request)))
         execute_call(&call, request);
+    int64_t ended_ns = clock_steady_ns();
+    if (!from_script && !call.job)
+        server->now_ns = ended_ns;
     if (call.outcome == CALL_REPLIED)
-        account(call.client, request, written_since(reply, mark), clock_steady_ns() - started_ns,
-                from_script);
+        account(call.client, request, written_since(reply, mark), ended_ns - started_ns, from_script);
     transaction_next_command(call.transaction);
     return call.outcome == CALL_REPLIED;
 }

@@ -72,9 +72,9 @@ static void admit_long_symbols(void)
     for (char first = ' '; is_printable((uint8_t)first); first++) {
         bool is_taken = false;
         for (size_t i = 0; i < COUNT_OF(runs); i++) {
-            struct slice run = slice_of_text(runs[i]);
-            if (runs[i][0] != first || run.size <= 2)
+            if (runs[i][0] != first || strlen(runs[i]) <= 2)
                 continue;
+            struct slice run = slice_of_text(runs[i]);
             is_taken = true;
             for (size_t depth = 0; depth < SIEVE_DEPTH; depth++)
                 admit(beginning, depth, depth < run.size ? run.data[depth] : 0,
