@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/require.h"
+#include "base/threads/background.h"
 #include "storage/log/segment.h"
 
 #define SEGMENT_SIZE (512 * KIB)
@@ -22,12 +23,48 @@ void new_store_begin(struct new_store *store, struct disk *disk, const char *dir
     store->status = store_builder_open(&store->builder, &store->error);
 }
 
-uint64_t new_store_put(struct new_store *store, struct slice chunk)
+static void *pack_lot(void *context)
+{
+    struct chunk_lot *lot = context;
+    for (size_t i = 0; i < lot->count; i++) {
+        struct buffer raw = lot->bytes[i];
+        lot->bytes[i] = (struct buffer){0};
+        lot->blobs[i] = blob_pack(&lot->codec, lot->blobs[i].key, buffer_slice(&raw), &lot->bytes[i]);
+        buffer_free(&raw);
+    }
+    return NULL;
+}
+
+static void write_lot(struct new_store *store, struct chunk_lot *lot)
+{
+    if (lot->has_thread)
+        REQUIRE(pthread_join(lot->thread, NULL) == 0);
+    else
+        pack_lot(lot);
+    for (size_t i = 0; i < lot->count; i++) {
+        if (store->status == STATUS_OK)
+            store->status = store_builder_put(&store->builder, &lot->blobs[i], &store->error);
+        buffer_free(&lot->bytes[i]);
+    }
+    *lot = (struct chunk_lot){.codec = lot->codec};
+}
+
+uint64_t new_store_put(struct new_store *store, struct buffer *chunk)
 {
     uint64_t id = ((uint64_t)SNAPSHOT << CHUNK_ID_SNAPSHOT_SHIFT) + ++store->chunk_count;
-    if (store->status == STATUS_OK) {
-        struct blob blob = store_builder_pack(&store->builder, (struct blob_key){BLOB_CHUNK, id}, chunk);
-        store->status = store_builder_put(&store->builder, &blob, &store->error);
+    if (store->status != STATUS_OK) {
+        buffer_free(chunk);
+        return id;
+    }
+    struct chunk_lot *lot = &store->lots[store->filling];
+    lot->raw_size += chunk->size;
+    lot->blobs[lot->count].key = (struct blob_key){BLOB_CHUNK, id};
+    lot->bytes[lot->count++] = *chunk;
+    *chunk = (struct buffer){0};
+    if (lot->count == NEW_STORE_LOT_CHUNKS || lot->raw_size >= SNAPSHOT_TRANSACTION_SIZE) {
+        lot->has_thread = thread_start(&lot->thread, pack_lot, lot) == 0;
+        store->filling = !store->filling;
+        write_lot(store, &store->lots[store->filling]);
     }
     return id;
 }
@@ -37,6 +74,10 @@ enum status new_store_finish(struct new_store *store, struct slice root, const s
 {
     struct store_builder *builder = &store->builder;
     REQUIRE(count == store->chunk_count);
+    write_lot(store, &store->lots[!store->filling]);
+    write_lot(store, &store->lots[store->filling]);
+    for (size_t i = 0; i < COUNT_OF(store->lots); i++)
+        codec_free(&store->lots[i].codec);
     if (store->status != STATUS_OK) {
         store_builder_close(builder);
         *error = store->error;

@@ -4,11 +4,30 @@
 
 #include "storage/store_builder.h"
 
+#include <pthread.h>
+
+enum {
+    NEW_STORE_LOT_CHUNKS = 32
+};
+
+/* Chunks that another thread compresses while those before them are written. */
+struct chunk_lot {
+    struct buffer bytes[NEW_STORE_LOT_CHUNKS]; /* raw, and then packed */
+    struct blob blobs[NEW_STORE_LOT_CHUNKS];
+    size_t count;
+    size_t raw_size;
+    struct codec codec;
+    bool has_thread;
+    pthread_t thread;
+};
+
 /* It points into itself, so it must not move. */
 struct new_store {
     struct store_builder builder;
     int64_t created_us;
     uint64_t chunk_count;
+    struct chunk_lot lots[2];
+    size_t filling;     /* which of them */
     enum status status; /* the first failure, which finishing returns */
     struct error error;
 };
@@ -18,8 +37,8 @@ struct new_store {
 void new_store_begin(struct new_store *store, struct disk *disk, const char *directory, int64_t now_us,
                      uint64_t seed);
 
-/* Returns the chunk's id, which is above all earlier ones. */
-uint64_t new_store_put(struct new_store *store, struct slice chunk);
+/* Takes the buffer and leaves it empty. Returns the chunk's id, which is above all earlier ones. */
+uint64_t new_store_put(struct new_store *store, struct buffer *chunk);
 
 /* `chunks` are all that were put, in any order. On success the store is durable. */
 MUST_USE enum status new_store_finish(struct new_store *store, struct slice root,

@@ -16,8 +16,6 @@ void store_builder_begin(struct store_builder *builder, struct disk *disk, const
 void store_builder_close(struct store_builder *builder)
 {
     snapshot_writer_close(&builder->writer);
-    codec_free(&builder->codec);
-    buffer_free(&builder->packed);
 }
 
 enum status store_builder_open(struct store_builder *builder, struct error *error)
@@ -26,11 +24,6 @@ enum status store_builder_open(struct store_builder *builder, struct error *erro
     if (!folder_remove(&builder->folder, name.text))
         return error_set(error, STATUS_IO, "cannot remove %s/%s", builder->folder.path, name.text);
     return snapshot_writer_open(&builder->writer, &builder->folder, name.text, error);
-}
-
-struct blob store_builder_pack(struct store_builder *builder, struct blob_key key, struct slice raw)
-{
-    return blob_pack(&builder->codec, key, raw, &builder->packed);
 }
 
 enum status store_builder_put(struct store_builder *builder, const struct blob *chunk, struct error *error)
@@ -43,12 +36,15 @@ enum status store_builder_put(struct store_builder *builder, const struct blob *
 static enum status write_manifest(struct store_builder *builder, const struct snapshot *snapshot,
                                   struct error *error)
 {
-    struct buffer raw = {0};
+    struct codec codec = {0};
+    struct buffer raw = {0}, packed = {0};
     manifest_encode(snapshot, &builder->identity, &raw);
     struct blob blob =
-        store_builder_pack(builder, (struct blob_key){BLOB_MANIFEST, snapshot->number}, buffer_slice(&raw));
-    buffer_free(&raw);
+        blob_pack(&codec, (struct blob_key){BLOB_MANIFEST, snapshot->number}, buffer_slice(&raw), &packed);
     enum status status = snapshot_writer_put(&builder->writer, &blob, error);
+    buffer_free(&raw);
+    buffer_free(&packed);
+    codec_free(&codec);
     return status == STATUS_OK ? snapshot_writer_commit(&builder->writer, error) : status;
 }
 

@@ -13,8 +13,6 @@ struct store_builder {
     struct identity identity;
     uint64_t salt; /* of the first segment */
     struct snapshot_writer writer;
-    struct codec codec;
-    struct buffer packed;
     size_t chunk_count; /* that were put */
     uint64_t digest;    /* the sum of their checksums */
 };
@@ -27,8 +25,6 @@ void store_builder_close(struct store_builder *builder);
 
 /* Begins the snapshot file, in the place of any that an earlier try has left. */
 MUST_USE enum status store_builder_open(struct store_builder *builder, struct error *error);
-/* The result lasts until the builder's next call but `store_builder_put`. */
-struct blob store_builder_pack(struct store_builder *builder, struct blob_key key, struct slice raw);
 /* By increasing id. */
 MUST_USE enum status store_builder_put(struct store_builder *builder, const struct blob *chunk,
                                        struct error *error);

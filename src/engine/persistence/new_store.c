@@ -7,9 +7,7 @@
 
 static uint64_t put_chunk(void *store, struct buffer *chunk)
 {
-    uint64_t id = new_store_put(store, buffer_slice(chunk));
-    buffer_free(chunk);
-    return id;
+    return new_store_put(store, chunk);
 }
 
 enum status engine_write_store(struct engine *engine, struct disk *disk, const char *directory, uint64_t seed,
