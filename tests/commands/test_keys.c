@@ -85,7 +85,10 @@ static void a_prefix_finds_keys_however_they_are_stored(void **state)
     const char *keys[COUNT_OF(stems) * 3];
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         keys[i] = test_format("%s%zu", stems[i / 3], 1000 + i * i);
-        expect(client, test_format(i % 3 ? "SET %s 1" : "SADD %s 1", keys[i]), "*");
+        expect(client,
+               i % 3 ? test_format("SET %s %0*d", keys[i], i % 2 ? 1 : 600, 1)
+                     : test_format("SADD %s 1", keys[i]),
+               "*");
         /* At first the keys of the page share a prefix. */
         for (int size = 1; size <= (int)strlen(keys[i]) + 1; size++) {
             const char *prefix = test_format("%.*s", size, test_format("%sx", keys[i]));

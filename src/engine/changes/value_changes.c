@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "engine/changes/edit.h"
 #include "engine/changes/replays_internal.h"
+#include "engine/engine_internal.h"
 #include "types/element_list.h"
 #include "types/elements.h"
 
@@ -41,6 +42,12 @@ static void log_elements(struct edit *edit, struct slice list)
     }
 }
 
+/* For the record, or for what replaying it costs. A tool's engine has no log. */
+static bool needs_elements(const struct transaction *transaction)
+{
+    return transaction->engine->store || transaction->internal->role == ROLE_REPLAY;
+}
+
 static void install(struct transaction *transaction, struct slice key, struct value *value, struct slice list)
 {
     struct edit edit;
@@ -49,7 +56,8 @@ static void install(struct transaction *transaction, struct slice key, struct va
     if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
         edit_replace(&edit, value);
         edit_log_nothing(&edit);
-        log_elements(&edit, list);
+        if (needs_elements(transaction))
+            log_elements(&edit, list);
     }
     edit_close(&edit);
     transaction_discard(transaction, value);
@@ -65,7 +73,7 @@ enum status engine_install_listed(struct transaction *transaction, struct slice 
                                   struct slice list, size_t further_size)
 {
     size_t size = CHANGE_OVERHEAD + key.size + list.size + further_size;
-    if (list.size == 0)
+    if (list.size == 0 && needs_elements(transaction))
         elements_visit(value, measure, &size, transaction->job);
     enum status status = transaction_reserve(transaction, size, false);
     if (status == STATUS_OK)
