@@ -157,6 +157,11 @@ uint64_t engine_durable_lsn(const struct engine *engine)
     return MIN(lsn, engine->confirmed_lsn);
 }
 
+int64_t engine_snapshot_time_ms(const struct engine *engine)
+{
+    return engine->snapshots.succeeded_ms;
+}
+
 void engine_stats(const struct engine *engine, struct engine_stats *stats)
 {
     const struct snapshots *snapshots = &engine->snapshots;
@@ -172,7 +177,6 @@ void engine_stats(const struct engine *engine, struct engine_stats *stats)
         .records_since_snapshot = snapshots->backlog.records,
         .snapshots_ended = snapshots->ended,
         .snapshot_lsn = engine->last_lsn - snapshots->backlog.records,
-        .snapshot_time_ms = snapshots->succeeded_ms,
         .snapshot_duration_ms = snapshots->duration_ms,
         .snapshot_running = snapshots->requested || snapshots->stage != SNAPSHOT_NONE,
         .replay_ms = snapshots->backlog.replay_cost / REPLAY_UNITS_A_MS,

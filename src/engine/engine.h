@@ -110,7 +110,6 @@ struct engine_stats {
     uint64_t records_since_snapshot;
     uint64_t snapshots_ended;
     uint64_t snapshot_lsn;
-    int64_t snapshot_time_ms; /* of the last good one */
     int64_t snapshot_duration_ms;
     bool snapshot_running;      /* or asked for */
     const char *snapshot_error; /* NULL if the last one went well */
@@ -124,3 +123,5 @@ struct engine_stats {
 };
 
 void engine_stats(const struct engine *engine, struct engine_stats *stats);
+/* Of the last good snapshot, by the wall clock, or 0. */
+int64_t engine_snapshot_time_ms(const struct engine *engine);

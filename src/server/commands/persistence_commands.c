@@ -36,10 +36,7 @@ static void bgsave(struct call *call)
 
 static void lastsave(struct call *call)
 {
-    struct server *server = call->client->server;
-    struct engine_stats stats;
-    engine_stats(server->engine, &stats);
-    reply_integer(call->reply, stats_last_save_s(server, &stats));
+    reply_integer(call->reply, stats_last_save_s(call->client->server));
 }
 
 static void shut_down(struct call *call)

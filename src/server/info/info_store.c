@@ -22,7 +22,7 @@ void info_persistence(struct info *info)
     info_loading(info);
     info_put_number(info, "rdb_changes_since_last_save", engine->records_since_snapshot);
     info_put_number(info, "rdb_bgsave_in_progress", engine->snapshot_running);
-    info_put_number(info, "rdb_last_save_time", (uint64_t)stats_last_save_s(info->server, engine));
+    info_put_number(info, "rdb_last_save_time", (uint64_t)stats_last_save_s(info->server));
     info_put_text(info, "rdb_last_bgsave_status", engine->snapshot_error ? "err" : "ok");
     info_put_text(info, "rdb_last_bgsave_time_sec", "%" PRId64,
                   engine->snapshots_ended ? engine->snapshot_duration_ms / MS_PER_SECOND : -1);

@@ -55,10 +55,11 @@ void stats_tick(struct server_stats *stats)
     stats->samples[0] = (struct rate_sample){stats->server->now_ns, stats->server->counters};
 }
 
-int64_t stats_last_save_s(const struct server *server, const struct engine_stats *engine)
+int64_t stats_last_save_s(const struct server *server)
 {
-    if (engine->snapshot_time_ms)
-        return engine->snapshot_time_ms / MS_PER_SECOND;
+    int64_t time_ms = server->engine ? engine_snapshot_time_ms(server->engine) : 0;
+    if (time_ms)
+        return time_ms / MS_PER_SECOND;
     return (server->started_at_ns + server->wall_offset_ns) / NS_PER_SECOND;
 }
 

@@ -49,7 +49,7 @@ void stats_observe(struct server_stats *stats, struct client *client, const stru
 void stats_count_error(struct server_stats *stats, struct slice reply);
 
 /* The Unix time of the last snapshot, or of the start if there has been none. */
-int64_t stats_last_save_s(const struct server *server, const struct engine_stats *engine);
+int64_t stats_last_save_s(const struct server *server);
 
 /* For CONFIG RESETSTAT. */
 void stats_reset_counters(struct server_stats *stats);
