@@ -52,7 +52,7 @@ int interpreter_call(struct scripting *scripting, int argument_count, int handle
 {
     interpreter_limit_memory(scripting);
     /* The next collection may have been put off when there was more room. */
-    if (scripting->memory_limit < scripting->memory + ROOM_PER_EXTRA_GARBAGE * EXTRA_GARBAGE)
+    if (scripting->memory_limit < scripting->memory + 2 * EXTRA_GARBAGE)
         lua_gc(scripting->lua, LUA_GCRESTART, 0);
     int outcome = lua_pcall(scripting->lua, argument_count, 1, handler);
     scripting->memory_limit = SIZE_MAX;
