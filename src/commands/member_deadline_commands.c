@@ -110,7 +110,8 @@ static void change_deadlines(struct named_members *named, unsigned condition, in
 {
     struct call *call = named->call;
     struct transaction *transaction = call->transaction;
-    struct value deadlines = transaction_member_deadlines(transaction, call->args[0]);
+    struct value deadlines = condition ? transaction_member_deadlines(transaction, call->args[0])
+                                       : value_empty(transaction->space, VALUE_ZSET);
     bool removes = !persists && deadline_ms <= transaction->now_ms;
     struct slice *chosen = arena_allocate(&transaction->arena, named->count * sizeof *chosen);
     size_t count = 0;
@@ -239,10 +240,10 @@ static void saddex(struct call *call)
 
 /* clang-format off */
 #define SETTER(name, type, form, time, list, summary) \
-    {name, "key " time " [NX|XX|GT|LT] " list, summary, AT_LEAST(5), WRITES | FAST, ONE_KEY, .run = expire, \
+    {name, "key " time " [NX|XX|GT|LT] " list, summary, AT_LEAST(5), WRITES | FAST | MEMBER_LAST, ONE_KEY, .run = expire, \
      .value_type = (type), .deadline_form = (form)}
 #define GETTER(name, type, form, list, summary) \
-    {name, "key " list, summary, AT_LEAST(4), FAST, ONE_KEY, .run = tell, .value_type = (type), .deadline_form = (form)}
+    {name, "key " list, summary, AT_LEAST(4), FAST | MEMBER_LAST, ONE_KEY, .run = tell, .value_type = (type), .deadline_form = (form)}
 
 #define DEADLINE_ROWS(letter, type, list, things) \
     SETTER(letter "expire", type, IN_SECONDS, "seconds", list, "Makes " things " expire after some seconds."), \
@@ -253,7 +254,7 @@ static void saddex(struct call *call)
     GETTER(letter "pttl", type, IN_MILLISECONDS, list, "Returns the milliseconds that " things " have left."), \
     GETTER(letter "expiretime", type, AT_SECOND, list, "Returns when " things " expire, as Unix times in seconds."), \
     GETTER(letter "pexpiretime", type, AT_MILLISECOND, list, "Returns when " things " expire, as Unix times in milliseconds."), \
-    {letter "persist", "key " list, "Takes away the deadlines of " things ".", AT_LEAST(4), WRITES | FAST, ONE_KEY, \
+    {letter "persist", "key " list, "Takes away the deadlines of " things ".", AT_LEAST(4), WRITES | FAST | MEMBER_LAST, ONE_KEY, \
      .run = persist, .value_type = (type)}
 /* clang-format on */
 
@@ -264,8 +265,8 @@ const struct command_family set_deadline_commands = {
     (const struct command[]){
         DEADLINE_ROWS("s", VALUE_SET, MEMBER_LIST, "members of a set"),
         {"saddex", "key [MNX|MXX] [" TIME_USAGE "|KEEPTTL] " MEMBER_LIST,
-         "Adds members to a set and sets their deadline.", AT_LEAST(4), WRITES | FAST, ONE_KEY, .run = saddex,
-         .value_type = VALUE_SET},
+         "Adds members to a set and sets their deadline.", AT_LEAST(4), WRITES | FAST | MEMBER_LAST, ONE_KEY,
+         .run = saddex, .value_type = VALUE_SET},
         {0},
     },
 };

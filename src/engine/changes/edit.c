@@ -105,8 +105,10 @@ struct value *edit_member_deadlines(struct edit *edit)
     struct transaction *transaction = edit->transaction;
     if (edit->member_deadlines.type == VALUE_NONE)
         edit->member_deadlines =
-            database_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, edit->key,
-                                VALUE_ZSET, &transaction->arena);
+            edit->has_member_deadlines
+                ? database_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, edit->key,
+                                      VALUE_ZSET, &transaction->arena)
+                : value_empty(transaction->space, VALUE_ZSET);
     return &edit->member_deadlines;
 }
 

@@ -26,15 +26,18 @@ void engine_set_member_deadlines(struct transaction *transaction, struct slice k
     struct value *deadlines = edit_member_deadlines(&edit);
     for (size_t i = 0; i < count; i++) {
         job_spend(transaction->job, DEADLINE_WORK);
-        if (member_deadline_in(deadlines, members[i]) == deadline_ms ||
-            !collection_contains(&edit.value, members[i]))
+        if (!collection_contains(&edit.value, members[i]))
             continue;
         if (persists) {
-            zset_remove(deadlines, members[i]);
+            if (!zset_remove(deadlines, members[i]))
+                continue;
         } else {
+            struct zset_spot spot = zset_find(deadlines, members[i]);
+            if (spot.found && spot.score == (double)deadline_ms)
+                continue;
             if (!edit.changed)
                 edit_log_integer(&edit, deadline_ms);
-            zset_set(deadlines, members[i], (double)deadline_ms);
+            zset_put(deadlines, &spot, members[i], (double)deadline_ms);
         }
         edit_log_bytes(&edit, members[i]);
     }

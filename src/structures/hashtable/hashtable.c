@@ -22,14 +22,22 @@ __attribute__((always_inline)) static inline bool match(const struct hashtable_l
     return false;
 }
 
+/* Asks for the lines where the hash is likely to be, and returns that index. */
+static inline size_t prefetch_guess(const struct hashtable *table, struct page_tree_range range,
+                                    uint32_t hash)
+{
+    size_t guess = guess_index(range, hash);
+    prefetch_hashes(table, range.page, guess);
+    prefetch_cell(table, range.page, range.count, guess);
+    return guess;
+}
+
 __attribute__((always_inline)) static inline bool find_in_page(const struct hashtable *table,
                                                                struct page_tree_range range, uint32_t hash,
                                                                struct slice key, size_t *index,
                                                                struct slice *value)
 {
-    size_t guess = guess_index(range, hash);
-    prefetch_hashes(table, range.page, guess);
-    prefetch_cell(table, range.page, range.count, guess);
+    size_t guess = prefetch_guess(table, range, hash);
     struct hashtable_layout layout = hashtable_layout_of(table->heap, range.page);
     *index = hashtable_layout_search(&layout, hash, guess);
     return match(&layout, hash, key, index, value);
@@ -46,6 +54,14 @@ bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice k
     }
     struct page_tree_range range = page_tree_lookup(&table->tree, hash);
     return range.page && find_in_page(table, range, hash, key, &index, value);
+}
+
+void hashtable_prefetch_likely(const struct hashtable *table, struct slice key)
+{
+    uint32_t hash = hashtable_hash(table->heap, key);
+    struct page_tree_range range = page_tree_lookup(&table->tree, hash);
+    if (range.page)
+        prefetch_guess(table, range, hash);
 }
 
 static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
