@@ -2,17 +2,17 @@
 
 #include "base/features.h"
 #include "base/require.h"
+#include "base/xxhash.h"
 
 #include <inttypes.h>
-#include <xxhash.h>
 #include <zstd.h>
 
 enum {
-    COMPRESSION_LEVEL = 1,
-    HURRIED_LEVEL = -3,
     SMALLEST_TO_COMPRESS = 256,
     MAGIC_SIZE = 8,
 };
+
+static const int levels[] = {[CODEC_THOROUGH] = 1, [CODEC_HURRIED] = -3, [CODEC_SKIMMING] = -100};
 
 uint64_t checksum_of(struct slice bytes, uint64_t seed)
 {
@@ -23,7 +23,7 @@ void codec_free(struct codec *codec)
 {
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->decompressor);
-    *codec = (struct codec){.is_hurried = codec->is_hurried};
+    *codec = (struct codec){0};
 }
 
 size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *target)
@@ -33,7 +33,7 @@ size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *
             codec->compressor = ZSTD_createCCtx();
         REQUIRE(codec->compressor);
         size_t size = ZSTD_compressCCtx(codec->compressor, target, raw.size - worth, raw.data, raw.size,
-                                        codec->is_hurried ? HURRIED_LEVEL : COMPRESSION_LEVEL);
+                                        levels[codec->effort]);
         if (!ZSTD_isError(size))
             return size;
     }

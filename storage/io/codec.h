@@ -11,12 +11,17 @@ enum {
 
 uint64_t checksum_of(struct slice bytes, uint64_t seed);
 
+enum codec_effort {
+    CODEC_THOROUGH,
+    CODEC_HURRIED,  /* for what writers wait for: a third to a half of the time, and up to twice the space */
+    CODEC_SKIMMING, /* it finds only long repeats, in little more time than a copy takes */
+};
+
 /* Keeps zstd's working memory between calls. All zeros is ready for use, by one thread at a time. */
 struct codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
-    /* For what writers wait for. It takes a third to a half of the time, and up to twice the space. */
-    bool is_hurried;
+    enum codec_effort effort; /* may be set before any call */
 };
 
 void codec_free(struct codec *codec);

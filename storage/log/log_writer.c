@@ -4,7 +4,9 @@
 #include "storage/common/names.h"
 
 enum {
-    SMALLEST_USEFUL_ROOM = 2 * BATCH_HEADER_SIZE
+    SMALLEST_USEFUL_ROOM = 2 * BATCH_HEADER_SIZE,
+    /* Compressing a record of this size would cost more than all else that is done with it. */
+    LONG_RECORD_SIZE = 32 * 1024
 };
 
 static uint64_t block_start(uint64_t offset)
@@ -130,7 +132,6 @@ enum status log_writer_open(struct log_writer *writer, struct log_space *space,
         .space = space,
         .identity = *identity,
         .random = random_seeded(seed ^ end->header.salt),
-        .codec = {.is_hurried = true},
         .header = end->header,
         .offset = end->offset,
         .synced_offset = end->offset,
@@ -181,6 +182,8 @@ static void stage_batch(struct log_writer *writer, struct batch batch, struct sl
 {
     uint8_t *envelope = writer->stage + staged_size(writer);
     uint8_t *payload = envelope + BATCH_HEADER_SIZE;
+    writer->codec.effort =
+        raw.size / MAX(batch.record_count, 1) < LONG_RECORD_SIZE ? CODEC_HURRIED : CODEC_SKIMMING;
     /* Compression must pay for a header: what it saves near a segment's end is filled by one more batch. */
     batch.stored = slice_of(payload, codec_pack(&writer->codec, raw, BATCH_HEADER_SIZE, payload));
     batch.raw_size = (uint32_t)raw.size;

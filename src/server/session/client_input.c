@@ -204,21 +204,27 @@ static size_t run_input(struct input_reader *reader, struct client *client, stru
     return done;
 }
 
+/* What continues a long request is read straight to the end of that. */
 static struct slice receive(struct input_reader *reader, struct client *client)
 {
-    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, reader->bytes, READ_SIZE)
-                                                : client_receive(client, reader->bytes, READ_SIZE);
+    struct buffer *earlier = &client->input.bytes;
+    uint8_t *room = earlier->size >= READ_SIZE ? buffer_reserve(earlier, READ_SIZE) : reader->bytes;
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, room, READ_SIZE)
+                                                : client_receive(client, room, READ_SIZE);
     if (size == 0 && client->transport.ended)
         client_leave(client);
-    return slice_of(reader->bytes, size);
+    return slice_of(room, size);
 }
 
-static void drop_finished_input(struct client_input *input)
+static void drop_finished_input(struct client *client)
 {
+    struct client_input *input = &client->input;
     if (input->start == 0 || (input->backlog && input->start < input->bytes.size))
         return;
     struct slice rest = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
-    if (input->bytes.capacity > KEPT_INPUT_SIZE) {
+    /* A run of long requests keeps its room, which would be copied at each step of growing again. */
+    bool more_is_coming = client_has_unread_input(client);
+    if (input->bytes.capacity > (more_is_coming ? MIB : KEPT_INPUT_SIZE)) {
         struct buffer smaller = {0};
         if (rest.size > 0)
             buffer_append(&smaller, rest);
@@ -237,7 +243,7 @@ void input_reader_serve(struct input_reader *reader, struct client *client)
         (client->handover.lingers ? handover_drain : read_ahead)(client);
         return;
     }
-    drop_finished_input(input);
+    drop_finished_input(client);
     struct slice fresh =
         client_has_unread_input(client) && !input->backlog ? receive(reader, client) : slice_of(NULL, 0);
     if (fresh.size > 0 && input->bytes.size == 0) {
@@ -245,7 +251,10 @@ void input_reader_serve(struct input_reader *reader, struct client *client)
         if (done < fresh.size)
             buffer_append(&input->bytes, slice_of(fresh.data + done, fresh.size - done));
     } else if (fresh.size > 0 || input->backlog) {
-        buffer_append(&input->bytes, fresh);
+        if (fresh.data == reader->bytes)
+            buffer_append(&input->bytes, fresh);
+        else
+            input->bytes.size += fresh.size;
         struct slice pending = slice_of(input->bytes.data + input->start, input->bytes.size - input->start);
         input->start += run_input(reader, client, pending);
     }
@@ -255,7 +264,7 @@ void input_reader_serve(struct input_reader *reader, struct client *client)
         read_ahead(client);
         return;
     }
-    drop_finished_input(input);
+    drop_finished_input(client);
     if (input->backlog || client_has_unread_input(client))
         linked_list_append(&client->server->ready, &input->ready);
 }
