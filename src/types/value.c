@@ -79,7 +79,9 @@ void value_destroy(struct value *value, struct job *job)
         object_free(value->space->heap, value->object);
     }
     buffer_free(&value->storage);
-    *value = value_empty(value->space, value->type);
+    value->object = NULL;
+    value->encoding = 0;
+    value->flat = (struct slice){0};
 }
 
 bool value_page_valid(const struct page *page)

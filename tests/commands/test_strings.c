@@ -142,6 +142,10 @@ static void bits_are_counted_found_and_combined(void **state)
     expect(client, "BITPOS far 1", "80000000");
     expect(client, "BITOP XOR ones ones far missing", "10000001");
     expect(client, "BITCOUNT ones", "17");
+    expect(client, "EXPIRE ones 100", "1");
+    expect(client, "BITOP DIFF ones ones far", "10000001");
+    expect(client, "BITCOUNT ones", "16");
+    expect(client, "TTL ones", "-1");
     expect(client, "BITOP NOT ones ones far", "error single source key");
     expect(client, "BITOP AND ones missing", "0");
     expect(client, "EXISTS ones", "0");

@@ -153,9 +153,17 @@ static void check_combinations(struct trial *trial)
                                   a & ~(b | c), ~a & (b | c), a & (b | c), (a ^ b ^ c) & ~(a & b & c)};
             buffer_append_byte(&expected, (uint8_t)results[how]);
         }
-        struct value result = bitmap_combine(how, sources, how == BITMAP_NOT ? 1 : COUNT_OF(sources), NULL);
+        size_t count = how == BITMAP_NOT ? 1 : COUNT_OF(sources);
+        struct value result = value_empty(&trial->space, VALUE_STRING);
+        bitmap_combine(how, sources, count, &result, NULL);
         assert_holds(&result, buffer_slice(&expected));
         value_destroy(&result, NULL);
+        if (sources[0].object) {
+            struct value with_result[] = {value_copy(&sources[0], NULL), sources[1], sources[2]};
+            bitmap_combine(how, with_result, count, &with_result[0], NULL);
+            assert_holds(&with_result[0], buffer_slice(&expected));
+            value_destroy(&with_result[0], NULL);
+        }
         buffer_free(&expected);
     }
     for (size_t i = 0; i < COUNT_OF(sources); i++)
@@ -171,7 +179,10 @@ static void zeros_in_a_combination_take_no_pages(void **state)
     write_both(&trial, 50 * KIB, SLICE("y"));
     const enum bitmap_operator keeping[] = {BITMAP_AND, BITMAP_OR, BITMAP_XOR, BITMAP_ONE};
     for (size_t i = 0; i < COUNT_OF(keeping); i++) {
-        struct value result = bitmap_combine(keeping[i], &trial.string, 1, NULL);
+        struct value result = value_empty(&trial.space, VALUE_STRING);
+        if (i % 2)
+            string_write(&result, 20 * KIB, SLICE("overwritten"), NULL);
+        bitmap_combine(keeping[i], &trial.string, 1, &result, NULL);
         assert_holds(&result, buffer_slice(&trial.model));
         assert_int_equal(heap_page_count(trial.space.heap), 4);
         value_destroy(&result, NULL);

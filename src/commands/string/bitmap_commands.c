@@ -6,7 +6,7 @@
 
 enum {
     FIELD_WORK = 10,
-    VECTOR_SPEEDUP = 4 /* of a pass over a bitmap, against what string_work allows */
+    VECTOR_SPEEDUP = 8 /* of a pass over a bitmap, against what string_work allows */
 };
 
 /* With a `field_width`, "#N" means the Nth field of that width. */

@@ -122,32 +122,41 @@ static void log_keys(struct edit *edit, const struct slice *keys, size_t count)
         edit_log_bytes(edit, keys[i]);
 }
 
+/* A long string that the result covers is overwritten in its own pages. */
+static void store_combination(struct edit *edit, enum bitmap_operator how, const struct value *sources,
+                              size_t count, size_t size)
+{
+    struct transaction *transaction = edit->transaction;
+    if (edit->value.type == VALUE_STRING && edit->value.object && string_size(&edit->value) <= size) {
+        bitmap_combine(how, sources, count, &edit->value, transaction->job);
+        edit->deadline_ms = NO_DEADLINE;
+        return;
+    }
+    struct value result = value_empty(transaction->space, size > 0 ? VALUE_STRING : VALUE_NONE);
+    bitmap_combine(how, sources, count, &result, transaction->job);
+    edit_replace(edit, &result);
+}
+
 enum status engine_bitmap_combine(struct transaction *transaction, struct slice key, enum bitmap_operator how,
                                   const struct slice *sources, size_t count, size_t *size)
 {
     struct value *strings = arena_allocate(&transaction->arena, count * sizeof *strings);
-    bool is_empty = true;
     for (size_t i = 0; i < count; i++) {
         if (transaction_read(transaction, sources[i], VALUE_STRING, &strings[i]) == STATUS_WRONG_TYPE)
             return STATUS_WRONG_TYPE;
-        is_empty &= string_size(&strings[i]) == 0;
         job_spend(transaction->job, STEP_WORK);
     }
+    *size = bitmap_combined_size(strings, count);
     struct edit edit;
     if (transaction_logs_ahead(transaction)) {
         open_any_type(&edit, transaction, key, OP_BITOP);
         edit_log_integer(&edit, how);
         log_keys(&edit, sources, count);
-        edit_close_ahead(&edit, is_empty);
+        edit_close_ahead(&edit, *size == 0);
     }
-    struct value result = bitmap_combine(how, strings, count, transaction->job);
-    *size = string_size(&result);
-    if (*size == 0)
-        result = value_empty(transaction->space, VALUE_NONE);
-
     open_any_type(&edit, transaction, key, OP_BITOP);
     if (*size > 0 || edit.existed) {
-        edit_replace(&edit, &result);
+        store_combination(&edit, how, strings, count, *size);
         edit_log_integer(&edit, how);
         log_keys(&edit, sources, count);
         transaction_add_replay_cost(transaction, (count + 1) * string_work(*size));

@@ -51,35 +51,39 @@ AVX2 ALWAYS_INLINE uint32_t top_bits(__m256i bytes)
     return (uint32_t)_mm256_movemask_epi8(bytes);
 }
 
-AVX2 ALWAYS_INLINE __m256i ones_in_bytes(__m256i bytes)
+AVX2 ALWAYS_INLINE __m256i ones_in_words(__m256i bytes)
 {
     __m256i table = IN_BOTH_HALVES(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
-    return _mm256_add_epi8(_mm256_shuffle_epi8(table, bytes & each(0x0f)),
-                           _mm256_shuffle_epi8(table, _mm256_srli_epi16(bytes, 4) & each(0x0f)));
+    return byte_sums(_mm256_add_epi8(_mm256_shuffle_epi8(table, bytes & each(0x0f)),
+                                     _mm256_shuffle_epi8(table, _mm256_srli_epi16(bytes, 4) & each(0x0f))));
 }
 
-/* The processor has separate units for vectors and for words, so each step gives work to both. */
+/* Adds two bits to one at each place, and returns the carries. */
+AVX2 ALWAYS_INLINE __m256i add_bits(__m256i *sum, __m256i a, __m256i b)
+{
+    __m256i either = a ^ b, carries = (a & b) | (*sum & either);
+    *sum ^= either;
+    return carries;
+}
+
+AVX2 ALWAYS_INLINE __m256i add_four_vectors(__m256i *ones, __m256i *twos, const uint8_t *at)
+{
+    __m256i carries = add_bits(ones, load(at), load(at + VECTOR));
+    return add_bits(twos, carries, add_bits(ones, load(at + 2 * VECTOR), load(at + 3 * VECTOR)));
+}
+
+/* Harley and Seal's method: each place keeps a binary counter, and only what carries out of it is counted. */
 AVX2 static uint64_t count_ones(const uint8_t *bytes, size_t size)
 {
-    enum {
-        VECTORS = 4,
-        WORDS = 8,
-        STEP = VECTORS * VECTOR + WORDS * sizeof(uint64_t)
-    };
-    __m256i counts = _mm256_setzero_si256();
-    uint64_t ones = 0;
-    for (; size >= STEP; bytes += STEP, size -= STEP) {
-        prefetch_ahead(bytes, STEP);
-        __m256i few = _mm256_setzero_si256();
-#pragma GCC unroll 4
-        for (size_t i = 0; i < VECTORS; i++)
-            few = _mm256_add_epi8(few, ones_in_bytes(load(bytes + i * VECTOR)));
-        counts += byte_sums(few);
-#pragma GCC unroll 8
-        for (size_t i = 0; i < WORDS; i++)
-            ones += (uint64_t)__builtin_popcountll(load_u64(bytes + VECTORS * VECTOR + i * sizeof(uint64_t)));
+    __m256i ones = _mm256_setzero_si256(), twos = ones, fours = ones, eights = ones;
+    for (; size >= 8 * VECTOR; bytes += 8 * VECTOR, size -= 8 * VECTOR) {
+        prefetch_ahead(bytes, 8 * VECTOR);
+        __m256i carries = add_four_vectors(&ones, &twos, bytes);
+        eights +=
+            ones_in_words(add_bits(&fours, carries, add_four_vectors(&ones, &twos, bytes + 4 * VECTOR)));
     }
-    return ones + total_of(counts) + bytes_count_ones(bytes, size);
+    return total_of(8 * eights + 4 * ones_in_words(fours) + 2 * ones_in_words(twos) + ones_in_words(ones)) +
+           bytes_count_ones(bytes, size);
 }
 
 AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)

@@ -161,14 +161,18 @@ static struct step last_step(struct combining *combining, enum bitmap_operator h
                                : (struct step){plans[how].with_first, first, others};
 }
 
-struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,
-                            struct job *job)
+size_t bitmap_combined_size(const struct value *sources, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size = MAX(size, string_size(&sources[i]));
+    return size;
+}
 
-    struct value result = value_empty(sources[0].space, VALUE_STRING);
+void bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count, struct value *result,
+                    struct job *job)
+{
+    size_t size = bitmap_combined_size(sources, count);
     struct combining combining;
     combining.kernel = byte_kernel_fastest();
     combining.job = job;
@@ -181,14 +185,13 @@ struct value bitmap_combine(enum bitmap_operator how, const struct value *source
         combining.size = MIN(size - offset, STRING_PAGE_SPAN);
         struct step step = last_step(&combining, how, sources, count);
         if (size <= STRING_FLAT_MAX)
-            string_write(&result, 0, slice_of(take_step(&combining, step, combining.folded), size), job);
+            string_write(result, 0, slice_of(take_step(&combining, step, combining.folded), size), job);
         else
-            take_step(&combining, step, string_add_span(&result, offset, combining.size));
+            take_step(&combining, step, string_open_span(result, offset, combining.size));
         if (offset + combining.size < size)
-            string_settle_span(&result, offset);
+            string_settle_span(result, offset);
         job_spend(job, string_work(combining.size));
     }
-    return result;
 }
 
 static int64_t number_of(const struct bit_field *field, uint64_t bits)

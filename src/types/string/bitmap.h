@@ -26,9 +26,11 @@ enum bitmap_operator {
 /* As BITOP spells it. */
 const char *bitmap_operator_name(enum bitmap_operator how);
 
-/* An owning string as long as the longest of one or more sources. */
-struct value bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count,
-                            struct job *job);
+/* The size of the result of one or more sources: that of the longest. */
+size_t bitmap_combined_size(const struct value *sources, size_t count);
+/* `result` is an empty string, or a paged one that is no longer than it will be. It may be a source too. */
+void bitmap_combine(enum bitmap_operator how, const struct value *sources, size_t count, struct value *result,
+                    struct job *job);
 
 /* One step of BITFIELD: an integer of up to 64 bits (63 if unsigned) at any bit offset. */
 struct bit_field {

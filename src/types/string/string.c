@@ -205,7 +205,7 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
     write_paged(heap, paged_of(string), offset, bytes, job);
 }
 
-uint8_t *string_add_span(struct value *string, size_t offset, size_t size)
+uint8_t *string_open_span(struct value *string, size_t offset, size_t size)
 {
     struct heap *heap = string->space->heap;
     if (!string->object)

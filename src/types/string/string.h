@@ -49,10 +49,11 @@ void string_assign(struct value *string, struct slice bytes, struct job *job);
  * and `bytes` do not lie in the string itself. */
 void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job);
 
-/* These make a string of more than STRING_FLAT_MAX bytes from an empty one, span by span, with no copy. The
- * first gives room for the span at `offset`, which is the caller's to fill before the next job_spend. The
- * second follows for each span but the last, and frees it if it is all zeros. */
-uint8_t *string_add_span(struct value *string, size_t offset, size_t size);
+/* These make a string of more than STRING_FLAT_MAX bytes span by span, with no copy. They take an empty
+ * string, or a paged one that is no longer. The first gives room for the span at `offset`, which is the
+ * caller's to fill before the next job_spend. The second follows for each span but the last, and frees it if
+ * it is all zeros. */
+uint8_t *string_open_span(struct value *string, size_t offset, size_t size);
 void string_settle_span(struct value *string, size_t offset);
 
 /* A paged string can keep one number that was worked out from its bytes, until they change. That is no part
