@@ -197,6 +197,12 @@ bool rdb_can_decode(unsigned type, bool valkey)
     return layout_of(type, valkey) != NULL;
 }
 
+bool rdb_is_counted(unsigned type)
+{
+    return type < RDB_TYPE_VALKEY_TIMED_HASH && layouts[type].frame == FRAME_COUNTED &&
+           layouts[type].packing == RDB_UNPACKED;
+}
+
 bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *space, struct rdb_value *contents)
 {
     struct decoder decoder = {.input = input, .layout = layout_of(type, input->valkey), .contents = contents};
@@ -205,6 +211,8 @@ bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *spac
     *contents = (struct rdb_value){value_empty(space, decoder.layout->type), value_empty(space, VALUE_ZSET)};
     decoder.payload = elements_payload(decoder.layout->type);
     buffer_reset(&input->elements, KEPT_LIST_SIZE);
+    if (!input->file && decoder.layout->type != VALUE_STRING)
+        buffer_reserve(&input->elements, input->rest.size);
     read_all(&decoder);
     buffer_free(&decoder.first);
     buffer_free(&decoder.second);

@@ -5,6 +5,8 @@
 #include "rdb/rdb.h"
 
 bool rdb_can_decode(unsigned type, bool valkey);
+/* Whether a value of the type is a count and that many elements, none of them packed. */
+bool rdb_is_counted(unsigned type);
 
 /* False, with nothing read, if the type is none of them. Otherwise `contents` is the caller's, and is
  * left empty if the input fails. */

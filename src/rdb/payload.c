@@ -10,7 +10,10 @@
 enum {
     FOOTER_SIZE = sizeof(uint16_t) + sizeof(uint64_t),
     CHECKED_AT_ONCE = 16 * 1024,
-    BYTES_PER_WORK = 32
+    BYTES_PER_WORK = 32,
+    ELEMENT_WORK = 30,
+    PLAIN_BYTE_WORK = 3,   /* compression may make 88 of it */
+    PACKED_BYTE_WORK = 20, /* a packed element may be one byte, and compression makes that many more */
 };
 
 static size_t dump_to(const struct rdb_value *contents, rdb_sink *sink, void *context, struct job *job)
@@ -60,6 +63,17 @@ const char *rdb_payload_foreign_type(struct slice payload)
         return NULL;
     const char *name = rdb_foreign_type_name(payload.data[0], version_of(payload) == RDB_VERSION_VALKEY);
     return name && rdb_payload_intact(payload, NULL) ? name : NULL;
+}
+
+uint64_t rdb_restore_work(struct slice payload)
+{
+    if (payload.size <= FOOTER_SIZE || payload.data[0] == RDB_TYPE_STRING)
+        return payload.size * PLAIN_BYTE_WORK;
+    if (!rdb_is_counted(payload.data[0]))
+        return payload.size * PACKED_BYTE_WORK;
+    struct rdb_input input = {.rest = slice_of(payload.data + 1, payload.size - 1)};
+    uint64_t count = rdb_input_length(&input);
+    return payload.size * PLAIN_BYTE_WORK + MIN(count, payload.size) * ELEMENT_WORK;
 }
 
 enum status rdb_restore(struct slice payload, uint64_t limit, struct value_space *space,

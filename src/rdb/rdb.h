@@ -104,6 +104,8 @@ size_t rdb_dump_size(const struct rdb_value *contents, struct job *job);
 MUST_USE bool rdb_payload_intact(struct slice payload, struct job *job);
 /* "stream", "array" or "module" for an intact payload of a type that we lack; otherwise NULL. */
 const char *rdb_payload_foreign_type(struct slice payload);
+/* About the most work that restoring any payload with this start and size takes, in job_spend's units. */
+uint64_t rdb_restore_work(struct slice payload);
 /* Reads an intact payload. A foreign type or an empty collection counts as damage, and one whose strings
  * expand past `limit` gives STATUS_TOO_BIG. `contents` is the caller's only on success. `elements` is the
  * caller's to free in any case; it gets the list (types/element_list.h) that a value other than a string was

@@ -13,8 +13,6 @@
 #define MOVED_PAYLOAD_SIZE (4 * MIB)
 
 enum {
-    /* A packed element may be one byte, and compression makes that many more. */
-    PAYLOAD_BYTE_WORK = 20,
     DEADLINE_CHANGE_SIZE = 48 /* in the log, besides the key and the field */
 };
 
@@ -181,7 +179,7 @@ static void restore(struct call *call)
     }
     int64_t deadline_ms;
     if (!parse_deadline(call, restoration.absolute, &deadline_ms) ||
-        call_defer(call, call->args[2].size * PAYLOAD_BYTE_WORK))
+        call_defer(call, rdb_restore_work(call->args[2])))
         return;
     if (decode(call, &restoration)) {
         if (call_check(call, install(&restoration, deadline_ms)))

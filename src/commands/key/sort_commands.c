@@ -9,6 +9,7 @@
 #include "types/element_list.h"
 #include "types/elements.h"
 #include "types/hash/hash.h"
+#include "types/list/list.h"
 #include "types/string/string.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@
 #define LOOKED_UP_LIMIT GIB
 
 enum {
-    ITEM_WORK = 15,
+    ITEM_WORK = 8,
     SHORT_WEIGHT = 64, /* bytes, which need no asking for */
 };
 
@@ -134,6 +135,11 @@ static struct slice element_at(const struct sort *sort, size_t rank)
     return sort->items[sort->order ? sort->order[rank].value : rank].element;
 }
 
+static size_t lookup_work(const struct pattern *pattern)
+{
+    return pattern->has_star ? KEY_WORK : 1;
+}
+
 static size_t key_size(const struct pattern *pattern, struct slice element)
 {
     return pattern->before.size + element.size + pattern->after.size;
@@ -174,7 +180,7 @@ static bool look_up(struct sort *sort, const struct pattern *pattern, struct sli
     struct transaction *transaction = sort->call->transaction;
     *found = (struct value){transaction->space, VALUE_STRING, .flat = element};
     size_t size = key_size(pattern, element);
-    job_spend(sort->call->job, (pattern->has_star ? KEY_WORK : 1) + string_work(size + pattern->field.size));
+    job_spend(sort->call->job, lookup_work(pattern) + string_work(size + pattern->field.size));
     if (!pattern->has_star)
         return pattern->is_element;
 
@@ -279,8 +285,10 @@ static bool choose_items(struct sort *sort, const struct value *source)
     size_t first = MIN((size_t)MAX(sort->offset, 0), total);
     size_t count = sort->limit < 0 ? total - first : MIN((size_t)sort->limit, total - first);
     size_t visited = sort->unsorted && source->type != VALUE_SET ? count : total;
-    uint64_t work =
-        visited * (ITEM_WORK + (size_t)sort->by.has_star * KEY_WORK) + count * sort->get_count * KEY_WORK;
+    uint64_t output_work = 0;
+    for (size_t i = 0; i < sort->get_count; i++)
+        output_work += lookup_work(&sort->gets[i]) + (sort->destination ? LIST_PUSH_WORK : 0);
+    uint64_t work = visited * (ITEM_WORK + lookup_work(&sort->by)) + count * output_work;
     if (call_defer(sort->call, work))
         return false;
     uint64_t text_size = visited == total || work >= HEAVY_WORK ? result_text_size(source) : 0;
