@@ -21,8 +21,6 @@ MUST_USE bool elements_add(struct value *value, const struct element *element, s
 /* Gives an empty value all the elements of a list (types/element_list.h). False for the same reasons; the
  * value is the caller's to destroy then too. */
 MUST_USE bool elements_fill(struct value *empty, struct slice list, struct job *job);
-/* The part of that which adds them one by one, for the types' own use. */
-MUST_USE bool elements_add_each(struct value *value, struct slice list, struct job *job);
 
 /* What sets, sorted sets and hashes have in common. */
 

@@ -22,7 +22,7 @@ struct options {
  * `b` if the row is level there, as Redis does, and else the one of `a`. */
 struct alignment {
     struct slice a, b;
-    uint64_t *level; /* for each 64 columns, a word for each row. NULL if only the length is wanted */
+    uint64_t *level; /* for each 64 columns, a word for each row */
     size_t length;
 };
 
@@ -73,11 +73,12 @@ static uint64_t align_columns(struct slice a, const uint64_t *columns_with, uint
     return row;
 }
 
-static void align(struct alignment *alignment, struct arena *arena, struct job *job)
+/* Returns the length. `table` gets the alignment's `level`, unless it is NULL. */
+static size_t align(struct slice a, struct slice b, uint64_t *table, struct arena *arena, struct job *job)
 {
-    struct slice a = alignment->a, b = alignment->b;
     if (a.size == 0 || b.size == 0)
-        return;
+        return 0;
+    size_t length = 0;
     uint8_t *carries = arena_allocate(arena, a.size);
     job_zero(job, carries, a.size);
     uint64_t columns_with[UINT8_MAX + 1] = {0};
@@ -85,12 +86,12 @@ static void align(struct alignment *alignment, struct arena *arena, struct job *
         size_t width = MIN(b.size - first, WORD_BITS);
         for (size_t j = 0; j < width; j++)
             columns_with[b.data[first + j]] |= (uint64_t)1 << j;
-        uint64_t *level = alignment->level ? alignment->level + first / WORD_BITS * a.size : NULL;
-        alignment->length +=
-            (size_t)__builtin_popcountll(~align_columns(a, columns_with, carries, level, job));
+        uint64_t *level = table ? table + first / WORD_BITS * a.size : NULL;
+        length += (size_t)__builtin_popcountll(~align_columns(a, columns_with, carries, level, job));
         for (size_t j = 0; j < width; j++)
             columns_with[b.data[first + j]] = 0;
     }
+    return length;
 }
 
 /* Moves `match` to the run before it. False when there is none. */
@@ -179,11 +180,13 @@ void lcs_command(struct call *call)
     struct arena *arena = &call->transaction->arena;
     struct alignment alignment = {.a = string_bytes(&a, arena, call->job)};
     alignment.b = string_bytes(&b, arena, call->job);
-    alignment.level = table_size ? arena_allocate(arena, table_size) : NULL;
-    align(&alignment, arena, call->job);
-    if (options.length_only)
-        reply_count(call->reply, alignment.length);
-    else if (options.indexes)
+    if (options.length_only) {
+        reply_count(call->reply, align(alignment.a, alignment.b, NULL, arena, call->job));
+        return;
+    }
+    alignment.level = arena_allocate(arena, table_size);
+    alignment.length = align(alignment.a, alignment.b, alignment.level, arena, call->job);
+    if (options.indexes)
         reply_indexes(call, &alignment, &options);
     else
         reply_subsequence(call, &alignment);

@@ -95,6 +95,17 @@ void edit_log_double(struct edit *edit, double number)
         append_double(record, number);
 }
 
+void edit_log_list(struct edit *edit, struct slice list)
+{
+    const struct value *value = &edit->value;
+    uint64_t count = value->type == VALUE_STRING ? 1 : value_count(value);
+    uint64_t fields = value_class_of(value->type)->payload == PAYLOAD_NONE ? count : 2 * count;
+    struct buffer *record =
+        next_field(edit, fields * FIELD_COST + count * placing_cost(value) + list.size / BYTES_A_UNIT);
+    if (record)
+        job_copy(edit->transaction->job, buffer_extend(record, list.size), list.data, list.size);
+}
+
 void edit_log_nothing(struct edit *edit)
 {
     next_field(edit, 0);

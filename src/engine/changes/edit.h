@@ -42,6 +42,8 @@ MUST_USE enum status edit_open(struct edit *edit, struct transaction *transactio
 void edit_log_bytes(struct edit *edit, struct slice bytes);
 void edit_log_integer(struct edit *edit, int64_t integer);
 void edit_log_double(struct edit *edit, double number);
+/* All the elements of the edit's value, which were listed already (types/element_list.h). */
+void edit_log_list(struct edit *edit, struct slice list);
 /* For a change without fields. */
 void edit_log_nothing(struct edit *edit);
 

@@ -4,7 +4,6 @@
 #include "engine/changes/edit.h"
 #include "engine/changes/replays_internal.h"
 #include "engine/engine_internal.h"
-#include "types/element_list.h"
 #include "types/elements.h"
 
 enum {
@@ -29,19 +28,6 @@ static void log_element(void *context, const struct element *element)
         edit_log_double(edit, element->score);
 }
 
-static void log_elements(struct edit *edit, struct slice list)
-{
-    struct job *job = edit->transaction->job;
-    if (list.size == 0)
-        elements_visit(&edit->value, log_element, edit, job);
-    for (enum element_payload payload = elements_payload(edit->value.type); list.size > 0;) {
-        struct element element;
-        element_list_take(&list, payload, &element);
-        log_element(edit, &element);
-        job_spend(job, 1 + work_of_bytes(element.bytes.size + element.value.size));
-    }
-}
-
 /* For the record, or for what replaying it costs. A tool's engine has no log. */
 static bool needs_elements(const struct transaction *transaction)
 {
@@ -56,8 +42,10 @@ static void install(struct transaction *transaction, struct slice key, struct va
     if (edit.existed || value->type == VALUE_STRING || value_count(value) > 0) {
         edit_replace(&edit, value);
         edit_log_nothing(&edit);
-        if (needs_elements(transaction))
-            log_elements(&edit, list);
+        if (list.size > 0)
+            edit_log_list(&edit, list);
+        else if (needs_elements(transaction))
+            elements_visit(&edit.value, log_element, &edit, transaction->job);
     }
     edit_close(&edit);
     transaction_discard(transaction, value);

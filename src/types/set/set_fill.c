@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/radix_sort.h"
 #include "types/element_list.h"
-#include "types/elements.h"
 #include "types/set/set_internal.h"
 
 enum {
@@ -71,10 +70,21 @@ static bool is_worth_sorting(struct slice list, size_t count)
     return count > SET_PACKED_COUNT || (count > FEW_INTEGERS && member_is_integer(first.bytes, &key));
 }
 
+static bool add_each(struct value *set, struct slice list, struct job *job)
+{
+    for (struct element member; list.size > 0;) {
+        element_list_take(&list, PAYLOAD_NONE, &member);
+        if (!set_add(set, member.bytes))
+            return false;
+        job_spend(job, SET_LOOKUP_WORK + work_of_bytes(member.bytes.size));
+    }
+    return true;
+}
+
 bool set_fill(struct value *empty, struct slice list, size_t count, struct job *job)
 {
     if (!is_worth_sorting(list, count))
-        return elements_add_each(empty, list, job);
+        return add_each(empty, list, job);
     struct dictionary *dictionary = empty->space->dictionary;
     struct sort_item *items = memory_allocate(2 * count * sizeof *items), *spare = items + count;
     struct key_loan loan = {0};
