@@ -83,6 +83,29 @@ static void check_compaction(const struct kernel *kernel, struct random *random)
     memory_free(compact);
 }
 
+/* The second match has an operand that stores zeros. */
+static void check_matching(const struct kernel *kernel, struct random *random)
+{
+    uint64_t shared[BITMAP_WORDS], bitmap[BITMAP_WORDS], results[3][MATCH_ROOM / 8];
+    uint64_t *keys = memory_allocate(2 * sizeof *keys * BITMAP_BITS), *expected_keys = keys + BITMAP_BITS;
+    memset(shared, 0xff, sizeof shared);
+    memset(results, 0xff, sizeof results);
+    for (size_t i = 1; kernel->match && i < COUNT_OF(results); i++) {
+        uint64_t compact[MATCH_ROOM / 8];
+        key_shapes_fill(bitmap, 1, 1, random);
+        kernel->summarize(bitmap, compact);
+        kernel->compact(bitmap, compact);
+        size_t count = kernel_portable.combine(SET_INTERSECTION, shared, bitmap, shared);
+        assert_int_equal(kernel->match(results[i - 1], compact, results[i]), count);
+        kernel->expand(results[i], false, bitmap);
+        assert_memory_equal(bitmap, shared, BITMAP_SIZE);
+        kernel->extract_matched(results[i], BITMAP_BITS, keys);
+        kernel_portable.extract(shared, BITMAP_BITS, expected_keys);
+        assert_true(memcmp(keys, expected_keys, count * sizeof *keys) == 0);
+    }
+    memory_free(keys);
+}
+
 /* Each side takes each of some keys by a chance of its own. */
 static void check_intersection(const struct kernel *kernel, struct random *random)
 {
@@ -119,6 +142,12 @@ static void test_compacting_kernels_agree(void **state)
     check_kernels(check_compaction, 200);
 }
 
+static void test_matching_kernels_agree(void **state)
+{
+    (void)state;
+    check_kernels(check_matching, 300);
+}
+
 static void test_intersecting_kernels_agree(void **state)
 {
     (void)state;
@@ -130,6 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bitmap_kernels_agree),
         cmocka_unit_test(test_compacting_kernels_agree),
+        cmocka_unit_test(test_matching_kernels_agree),
         cmocka_unit_test(test_intersecting_kernels_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

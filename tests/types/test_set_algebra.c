@@ -221,6 +221,35 @@ static void test_expressions_match_a_model(void **state)
     }
 }
 
+/* A few members, mostly of one kind, from so few that the inputs often share them. */
+static void fill_small_input(struct fixture *fixture, size_t index, uint32_t first)
+{
+    static const uint32_t sections[] = {DENSE_IDS, HUGE_RUNS, SPARSE_IDS, NAMES, ODD_STRINGS};
+    struct random *random = &fixture->rig.random;
+    struct value *input = &fixture->inputs[index];
+    value_destroy(input, NULL);
+    fixture->models[index] = (struct set_model){0};
+    uint64_t most = random_below(random, 3) ? 32 : random_below(random, 2) ? 3 : 100;
+    for (uint64_t left = random_below(random, most); left; left--) {
+        uint32_t section =
+            random_below(random, 200) ? first : sections[random_below(random, COUNT_OF(sections))];
+        uint32_t number = section + (uint32_t)random_below(random, 2 * most);
+        fixture->models[index].has[number] = true;
+        set_add(input, universe_member(number));
+    }
+}
+
+static void test_expressions_over_small_sets_match_a_model(void **state)
+{
+    static const uint32_t firsts[] = {DENSE_IDS, NAMES, HUGE_RUNS, NAMES - 20, SPARSE_IDS, ODD_STRINGS};
+    struct fixture *fixture = *state;
+    for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(300)); round > 0; round--) {
+        for (size_t i = 0; i < INPUTS; i++)
+            fill_small_input(fixture, i, firsts[(size_t)round % COUNT_OF(firsts)]);
+        check_random_expression(fixture, 0);
+    }
+}
+
 static void add_numbered(struct value *set, bool as_name, uint32_t number)
 {
     struct shaped_text room;
@@ -546,6 +575,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_expressions_match_a_model, setup, teardown),
+        cmocka_unit_test_setup_teardown(test_expressions_over_small_sets_match_a_model, setup, teardown),
         cmocka_unit_test_setup_teardown(test_inputs_of_every_form_match_a_model, setup, teardown),
         cmocka_unit_test_setup_teardown(test_members_with_one_hash_stay_apart, setup, teardown),
         cmocka_unit_test_setup_teardown(test_work_follows_the_smallest_input_and_the_limit, setup, teardown),

@@ -21,10 +21,7 @@ enum option {
 };
 
 struct query_args {
-    const struct slice *keys;
-    size_t key_count;
-    const struct slice *text; /* the expression; NULL for one operator over all keys */
-    enum set_operator operation;
+    struct set_query query;
     uint64_t limit;
     bool is_random;
 };
@@ -39,7 +36,7 @@ static bool parse_keys(struct call *call, size_t count_at, struct query_args *ar
         call_refuse(call, "Number of keys can't be greater than number of args");
         return false;
     }
-    *args = (struct query_args){.keys = call->args + count_at + 1, .key_count = (size_t)count};
+    *args = (struct query_args){.query = {.keys = call->args + count_at + 1, .key_count = (size_t)count}};
     return true;
 }
 
@@ -68,9 +65,9 @@ static bool parse_query(struct call *call, size_t count_at, unsigned options, st
 {
     if (!parse_keys(call, count_at, args))
         return false;
-    args->text = args->keys + args->key_count;
-    if (args->text < call->args + call->count)
-        return parse_options(call, args->text + 1, options, args);
+    args->query.text = args->query.keys + args->query.key_count;
+    if (args->query.text < call->args + call->count)
+        return parse_options(call, args->query.text + 1, options, args);
     return call_refuse(call, "syntax error: an expression must follow the keys");
 }
 
@@ -78,12 +75,12 @@ static bool parse_expression(struct call *call, const struct query_args *args,
                              struct set_expression *expression)
 {
     struct arena *arena = &call->transaction->arena;
-    if (!args->text) {
-        *expression = set_expression_chain(args->operation, args->key_count, arena);
+    if (!args->query.text) {
+        *expression = set_expression_chain(args->query.operation, args->query.key_count, arena);
         return true;
     }
     struct set_syntax_error error;
-    return set_expression_parse(*args->text, args->key_count, arena, expression, &error) ||
+    return set_expression_parse(*args->query.text, args->query.key_count, arena, expression, &error) ||
            call_refuse(call, "syntax error in the expression at position %zu: %s", error.position,
                        error.message);
 }
@@ -126,16 +123,16 @@ static struct set_algebra *plan(struct call *call, const struct query_args *args
 {
     struct set_expression expression;
     struct value *inputs;
-    size_t operands = args->key_count + (args->text ? args->text->size : 0);
+    size_t operands = args->query.key_count + (args->query.text ? args->query.text->size : 0);
     if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, args, &expression) ||
-        !call_check(call, transaction_read_sets(call->transaction, args->keys, args->key_count, args->text,
-                                                &inputs)) ||
-        !call_afford(call, 0, input_scratch(inputs, args->key_count)))
+        !call_check(call, transaction_read_sets(call->transaction, args->query.keys, args->query.key_count,
+                                                args->query.text, &inputs)) ||
+        !call_afford(call, 0, input_scratch(inputs, args->query.key_count)))
         return NULL;
     struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
     uint64_t work = set_algebra_estimate(algebra, outcome == VISITS);
-    if (!call_defer(call, work - MIN(work, args->key_count * VIEW_WORK)) &&
-        (outcome != STORES || afford_result(call, algebra, work, inputs, args->key_count)))
+    if (!call_defer(call, work - MIN(work, args->query.key_count * VIEW_WORK)) &&
+        (outcome != STORES || afford_result(call, algebra, work, inputs, args->query.key_count)))
         return algebra;
     set_algebra_free(algebra);
     return NULL;
@@ -207,39 +204,32 @@ static void answer_count(struct call *call, const struct query_args *args)
     set_algebra_free(algebra);
 }
 
-/* The engine evaluates it, as it will on a replay. The plan here only finds errors and heavy work. */
 static void answer_store(struct call *call, const struct query_args *args)
 {
     struct set_algebra *algebra = plan(call, args, STORES);
-    if (!algebra)
-        return;
-    set_algebra_free(algebra);
-    uint64_t size;
-    enum status status = args->text ? engine_set_store_query(call->transaction, call->args[0], *args->text,
-                                                             args->keys, args->key_count, &size)
-                                    : engine_set_store(call->transaction, call->args[0], args->operation,
-                                                       args->keys, args->key_count, &size);
-    if (call_check(call, status))
-        reply_count(call->reply, size);
+    if (algebra)
+        reply_count(call->reply, engine_set_store(call->transaction, call->args[0], &args->query, algebra));
 }
 
 static void members_of(struct call *call, enum set_operator operation)
 {
     answer_members(
-        call, &(struct query_args){call->args, call->count, .operation = operation, .limit = SET_NO_LIMIT});
+        call, &(struct query_args){{call->args, call->count, .operation = operation}, .limit = SET_NO_LIMIT});
 }
 
 static void store_of(struct call *call, enum set_operator operation)
 {
-    answer_store(call, &(struct query_args){call->args + 1, call->count - 1, .operation = operation});
+    answer_store(call,
+                 &(struct query_args){.query = {call->args + 1, call->count - 1, .operation = operation}});
 }
 
 static void count_of(struct call *call, enum set_operator operation, unsigned options)
 {
     struct query_args args;
-    if (!parse_keys(call, 0, &args) || !parse_options(call, args.keys + args.key_count, options, &args))
+    if (!parse_keys(call, 0, &args) ||
+        !parse_options(call, args.query.keys + args.query.key_count, options, &args))
         return;
-    args.operation = operation;
+    args.query.operation = operation;
     answer_count(call, &args);
 }
 

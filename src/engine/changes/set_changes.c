@@ -61,96 +61,59 @@ enum status transaction_read_sets(struct transaction *transaction, const struct 
     return STATUS_OK;
 }
 
-struct operation {
-    uint8_t op;
-    struct set_expression expression;
-    struct slice text; /* of a query */
-    const struct slice *keys;
-    size_t key_count;
-};
-
 static void open_and_log(struct edit *edit, struct transaction *transaction, struct slice destination,
-                         const struct operation *operation)
+                         const struct set_query *query)
 {
-    REQUIRE(edit_open(edit, transaction, destination, VALUE_NONE, operation->op) == STATUS_OK);
-    if (operation->op == OP_SQUERYSTORE)
-        edit_log_bytes(edit, operation->text);
-    for (size_t i = 0; i < operation->key_count; i++)
-        edit_log_bytes(edit, operation->keys[i]);
+    REQUIRE(query->text || query->operation != SET_SYMMETRIC_DIFFERENCE);
+    uint8_t op = query->text ? OP_SQUERYSTORE : (uint8_t)(OP_SINTERSTORE + query->operation);
+    REQUIRE(edit_open(edit, transaction, destination, VALUE_NONE, op) == STATUS_OK);
+    if (query->text)
+        edit_log_bytes(edit, *query->text);
+    for (size_t i = 0; i < query->key_count; i++)
+        edit_log_bytes(edit, query->keys[i]);
 }
 
-static bool comes_to_nothing(struct transaction *transaction, const struct value *inputs,
-                             struct set_expression expression)
+uint64_t engine_set_store(struct transaction *transaction, struct slice destination,
+                          const struct set_query *query, struct set_algebra *algebra)
 {
-    struct set_algebra *algebra = set_algebra_plan(transaction->space, inputs, expression, transaction->job);
-    bool is_empty = set_algebra_count(algebra, 1) == 0;
-    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
-    set_algebra_free(algebra);
-    return is_empty;
-}
-
-static struct value build(struct transaction *transaction, const struct value *inputs,
-                          struct set_expression expression)
-{
-    struct set_algebra *algebra = set_algebra_plan(transaction->space, inputs, expression, transaction->job);
-    struct value result = set_algebra_build(algebra);
-    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
-    set_algebra_free(algebra);
-    return result;
-}
-
-static enum status store(struct transaction *transaction, struct slice destination,
-                         const struct operation *operation, uint64_t *size)
-{
-    struct value *inputs;
-    bool is_query = operation->op == OP_SQUERYSTORE;
-    enum status status =
-        transaction_read_sets(transaction, operation->keys, operation->key_count, is_query, &inputs);
-    if (status != STATUS_OK)
-        return status;
     struct edit edit;
     bool is_empty = false;
     if (transaction_logs_ahead(transaction)) {
-        is_empty = transaction->result_deadline_ms != NO_DEADLINE &&
-                   comes_to_nothing(transaction, inputs, operation->expression);
-        open_and_log(&edit, transaction, destination, operation);
+        is_empty = transaction->result_deadline_ms != NO_DEADLINE && set_algebra_count(algebra, 1) == 0;
+        open_and_log(&edit, transaction, destination, query);
         edit_close_ahead(&edit, is_empty);
     }
-    struct value result = is_empty ? value_empty(transaction->space, VALUE_SET)
-                                   : build(transaction, inputs, operation->expression);
-    *size = set_count(&result);
-    if (!*size) {
+    struct value result = is_empty ? value_empty(transaction->space, VALUE_SET) : set_algebra_build(algebra);
+    transaction_add_replay_cost(transaction, set_algebra_spent(algebra));
+    set_algebra_free(algebra);
+    uint64_t size = set_count(&result);
+    if (!size) {
         transaction_discard(transaction, &result);
         engine_delete(transaction, destination);
-        return STATUS_OK;
+        return 0;
     }
-    open_and_log(&edit, transaction, destination, operation);
+    open_and_log(&edit, transaction, destination, query);
     edit_replace(&edit, &result);
     edit_close(&edit);
-    return STATUS_OK;
+    return size;
 }
 
-enum status engine_set_store(struct transaction *transaction, struct slice destination,
-                             enum set_operator operation, const struct slice *keys, size_t count,
-                             uint64_t *size)
+static enum status replay_store(struct transaction *transaction, struct slice destination,
+                                const struct set_query *query)
 {
-    REQUIRE(operation != SET_SYMMETRIC_DIFFERENCE);
-    struct operation chain = {.op = (uint8_t)(OP_SINTERSTORE + operation),
-                              .expression = set_expression_chain(operation, count, &transaction->arena),
-                              .keys = keys,
-                              .key_count = count};
-    return store(transaction, destination, &chain, size);
-}
-
-enum status engine_set_store_query(struct transaction *transaction, struct slice destination,
-                                   struct slice expression, const struct slice *keys, size_t count,
-                                   uint64_t *size)
-{
-    struct operation query = {.op = OP_SQUERYSTORE, .text = expression, .keys = keys, .key_count = count};
+    struct set_expression expression;
     struct set_syntax_error error;
-    if (!set_expression_parse(expression, count, &transaction->arena, &query.expression, &error))
+    if (!query->text)
+        expression = set_expression_chain(query->operation, query->key_count, &transaction->arena);
+    else if (!set_expression_parse(*query->text, query->key_count, &transaction->arena, &expression, &error))
         return STATUS_INVALID;
-    return store(transaction, destination, &query, size);
+    struct value *inputs;
+    enum status status =
+        transaction_read_sets(transaction, query->keys, query->key_count, query->text, &inputs);
+    if (status == STATUS_OK)
+        engine_set_store(transaction, destination, query,
+                         set_algebra_plan(transaction->space, inputs, expression, transaction->job));
+    return status;
 }
 
 enum status replay_set_change(struct transaction *transaction, struct change *change)
@@ -160,9 +123,11 @@ enum status replay_set_change(struct transaction *transaction, struct change *ch
     const struct slice *fields = change_all_bytes(transaction, change, &count);
     if (change->op == OP_SADD || change->op == OP_SREM)
         return change_members(transaction, change->key, change->op, fields, count, &outcome);
-    if (change->op == OP_SQUERYSTORE)
-        return engine_set_store_query(transaction, change->key, fields[0], fields + 1, count - 1, &outcome);
     if (!count)
         return STATUS_INVALID;
-    return engine_set_store(transaction, change->key, change->op - OP_SINTERSTORE, fields, count, &outcome);
+    struct set_query query =
+        change->op == OP_SQUERYSTORE
+            ? (struct set_query){fields + 1, count - 1, .text = fields}
+            : (struct set_query){fields, count, .operation = change->op - OP_SINTERSTORE};
+    return replay_store(transaction, change->key, &query);
 }

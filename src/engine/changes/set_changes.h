@@ -15,12 +15,17 @@ MUST_USE enum status engine_set_remove(struct transaction *transaction, struct s
 MUST_USE enum status transaction_read_sets(struct transaction *transaction, const struct slice *keys,
                                            size_t count, bool or_sorted, struct value **inputs);
 
-/* Both replace the destination, whatever it holds, and log the operation instead of its result. There is
- * at least one key. A symmetric difference takes an expression, whose inputs may be sorted sets too; one
- * that does not parse gives STATUS_INVALID. */
-MUST_USE enum status engine_set_store(struct transaction *transaction, struct slice destination,
-                                      enum set_operator operation, const struct slice *keys, size_t count,
-                                      uint64_t *size);
-MUST_USE enum status engine_set_store_query(struct transaction *transaction, struct slice destination,
-                                            struct slice expression, const struct slice *keys, size_t count,
-                                            uint64_t *size);
+/* Algebra over at least one key, as the log has it. */
+struct set_query {
+    const struct slice *keys;
+    size_t key_count;
+    const struct slice *text; /* an expression, whose inputs may be sorted sets too; NULL for one operator */
+    enum set_operator operation; /* not a symmetric difference */
+};
+
+struct set_algebra;
+
+/* Replaces the destination, whatever it holds, and logs the query instead of its result. `algebra` is the
+ * plan of that query, and is freed. Returns the size of the result. */
+uint64_t engine_set_store(struct transaction *transaction, struct slice destination,
+                          const struct set_query *query, struct set_algebra *algebra);

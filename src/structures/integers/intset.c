@@ -138,6 +138,15 @@ void intset_write(struct buffer *bytes, const struct integers *set)
     free_room(&room);
 }
 
+void intset_write_runs(struct buffer *bytes, struct runs runs)
+{
+    struct room room;
+    struct runs copy = take_room(&room, runs.size);
+    runs_append(&copy, runs);
+    write_runs(bytes, copy, false);
+    free_room(&room);
+}
+
 static void repack(struct buffer *bytes, const struct integers_layout *layout, const struct packed_edit *edit)
 {
     struct room room;

@@ -14,6 +14,8 @@ struct integers_layout intset_layout(struct slice bytes);
 void intset_apply(struct buffer *bytes, const struct packed_edit *edit);
 /* Replaces the bytes with an intset of the keys of a set, which has from 1 to INTSET_MAX_COUNT. */
 void intset_write(struct buffer *bytes, const struct integers *set);
+/* The same for the keys of some runs. */
+void intset_write_runs(struct buffer *bytes, struct runs runs);
 
 /* Whether untrusted bytes are an intset. */
 bool intset_valid(struct slice bytes);

@@ -17,6 +17,7 @@ enum {
     SUMMARY_SIZE = BITMAP_SIZE / 8,
     COMPACT_TAIL = 8,
     SUMMARY_WORDS = SUMMARY_SIZE / 8,
+    MATCH_ROOM = SUMMARY_SIZE + BITMAP_SIZE + 64,
 };
 
 enum set_operator {
@@ -51,6 +52,13 @@ struct kernel {
     /* With `unites` it keeps the bits that `target` has. */
     void (*expand)(const uint64_t *compact, bool unites, uint64_t *target);
     uint64_t (*expand_word)(const uint64_t *compact, size_t index);
+
+    /* Intersects two compact bitmaps as they are, and returns how many bits they share. The result needs
+     * MATCH_ROOM bytes. It is compact too, but may store bytes that are zero, and so may the operands. It is
+     * NULL where expanding both is faster, and so is the next. */
+    size_t (*match)(const uint64_t *left, const uint64_t *right, uint64_t *result);
+    /* As `extract`, for such a result. */
+    void (*extract_matched)(const uint64_t *matched, uint64_t base, uint64_t *keys);
 
     /* Writes the keys that two ascending arrays share, and returns how many. It may overwrite one more. */
     size_t (*intersect)(const uint64_t *left, size_t left_count, const uint64_t *right, size_t right_count,

@@ -190,6 +190,96 @@ AVX2 static uint64_t expand_word(const uint64_t *summary, size_t index)
     return (uint64_t)_mm_cvtsi128_si64(shuffle(at, spreads + masks[index]));
 }
 
+/* A bit for each stored byte of a compact bitmap, which tells whether it is wanted. */
+struct choice {
+    uint64_t *words;
+    uint64_t last; /* the word that is being filled */
+    size_t size;
+};
+
+AVX2 ALWAYS_INLINE void choose(struct choice *choice, uint64_t summary, uint64_t wanted)
+{
+    uint64_t bits = _pext_u64(wanted, summary);
+    size_t from = choice->size;
+    choice->size += (size_t)__builtin_popcountll(summary);
+    uint64_t word = choice->words[from / 64] = choice->last | bits << from % 64;
+    uint64_t is_full = -(uint64_t)(choice->size / 64 - from / 64);
+    /* If the word has room left, no bits spill over. */
+    choice->last = (word & ~is_full) | bits >> 1 >> ~from % 64;
+}
+
+/* Copies the chosen bytes, and overwrites up to eight more. Returns their end. */
+AVX2 ALWAYS_INLINE uint8_t *copy_chosen(struct choice choice, const uint64_t *bytes, uint8_t *at)
+{
+    choice.words[choice.size / 64] = choice.last;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < howmany(choice.size, 8); i++) {
+        uint64_t mask = ((const uint8_t *)choice.words)[i];
+        _mm_storel_epi64((void *)at, shuffle(bytes + i, gathers + mask));
+        at += __builtin_popcountll(mask);
+    }
+    return at;
+}
+
+/* Only the bytes that both sides store can share bits. Once each side has dropped its others, they line up.
+ */
+AVX2 static size_t match(const uint64_t *left, const uint64_t *right, uint64_t *result)
+{
+    uint64_t left_words[SUMMARY_WORDS + 1], right_words[SUMMARY_WORDS + 1];
+    struct choice of_left = {.words = left_words}, of_right = {.words = right_words};
+    for (size_t i = 0; i < SUMMARY_WORDS; i++) {
+        uint64_t left_summary = left[i], right_summary = right[i];
+        result[i] = left_summary & right_summary;
+        choose(&of_left, left_summary, right_summary);
+        choose(&of_right, right_summary, left_summary);
+    }
+    uint8_t *bytes = (uint8_t *)(result + SUMMARY_WORDS), others[BITMAP_SIZE + sizeof(__m256i)];
+    uint8_t *end = copy_chosen(of_left, left + SUMMARY_WORDS, bytes);
+    memset(end, 0, 2 * sizeof(__m256i));
+    memset(copy_chosen(of_right, right + SUMMARY_WORDS, others), 0, sizeof(__m256i));
+    __m256i counts = _mm256_setzero_si256();
+    for (size_t i = 0; bytes + i < end; i += sizeof(__m256i)) {
+        __m256i shared = load(bytes + i) & load(others + i);
+        _mm256_storeu_si256((void *)(bytes + i), shared);
+        counts += count_bits(shared);
+    }
+    return (size_t)(counts[0] + counts[1] + counts[2] + counts[3]);
+}
+
+/* How many of the SUMMARY_WORDS numbers are above an index. */
+AVX2 ALWAYS_INLINE size_t count_above(const int16_t *numbers, size_t index)
+{
+    __m256i indexes = _mm256_set1_epi16((int16_t)index);
+    __m256i above = _mm256_packs_epi16(_mm256_cmpgt_epi16(load(numbers), indexes),
+                                       _mm256_cmpgt_epi16(load(numbers + 16), indexes));
+    return (size_t)__builtin_popcount((unsigned)_mm256_movemask_epi8(above));
+}
+
+/* Most stored bytes are zero, so it finds the others, and then their places. Zeros follow the last. */
+AVX2 static void extract_matched(const uint64_t *matched, uint64_t base, uint64_t *keys)
+{
+    _Static_assert(SUMMARY_WORDS == 32, "two vectors hold a number for each word");
+    int16_t starts[SUMMARY_WORDS];
+    size_t size = 0;
+    for (size_t i = 0; i < SUMMARY_WORDS; i++) {
+        starts[i] = (int16_t)size;
+        size += (size_t)__builtin_popcountll(matched[i]);
+    }
+    const uint64_t *bytes = matched + SUMMARY_WORDS;
+    for (size_t from = 0; from < size; from += 64) {
+        uint64_t busy = ~(zero_bytes(bytes + from / 8) | zero_bytes(bytes + from / 8 + 4) << 32);
+        for (; busy; busy &= busy - 1) {
+            size_t index = from + _tzcnt_u64(busy), word = SUMMARY_WORDS - 1 - count_above(starts, index);
+            uint64_t place = _pdep_u64((uint64_t)1 << (index - (size_t)starts[word]), matched[word]);
+            uint64_t first = base + (word * 64 + _tzcnt_u64(place)) * 8;
+            unsigned bits = ((const uint8_t *)bytes)[index];
+            do
+                *keys++ = first + _tzcnt_u32(bits);
+            while (bits &= bits - 1);
+        }
+    }
+}
+
 /* Compares four keys of each side with each other, and passes the four that end first. */
 AVX2 static size_t intersect(const uint64_t *left, size_t left_count, const uint64_t *right,
                              size_t right_count, uint64_t *result)
@@ -213,8 +303,7 @@ AVX2 static size_t intersect(const uint64_t *left, size_t left_count, const uint
     return count + keys_intersect(left + i, left_count - i, right + j, right_count - j, result + count);
 }
 
-static const struct kernel kernel_with_avx2 = {
-    .name = "avx2",
+static struct kernel kernel = {
     .combine = combine,
     .unite = unite,
     .count = count_bitmap,
@@ -229,11 +318,23 @@ static const struct kernel kernel_with_avx2 = {
     .intersect = intersect,
 };
 
+/* Before any thread starts, and before the kernel for AVX-512 copies this one. */
+__attribute__((constructor(101))) static void assemble(void)
+{
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
+        return;
+    kernel.name = "avx2";
+    /* Before Zen 3, PEXT and PDEP take hundreds of cycles. */
+    if (__builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h"))
+        return;
+    kernel.match = match;
+    kernel.extract_matched = extract_matched;
+}
+
 const struct kernel *kernel_avx2(void)
 {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")
-               ? &kernel_with_avx2
-               : NULL;
+    return kernel.name ? &kernel : NULL;
 }
 
 #else

@@ -54,6 +54,44 @@ AVX512 static void extract(const uint64_t *bitmap, uint64_t base, uint64_t *keys
     words_extract_busy(bitmap, busy, count, base, keys);
 }
 
+/* The 64 bytes that one word of a summary stands for. It reads only those that are stored, and passes them.
+ */
+AVX512 ALWAYS_INLINE __m512i expand_next(uint64_t summary, const uint8_t **at)
+{
+    __m512i bytes = _mm512_maskz_expandloadu_epi8(summary, *at);
+    *at += __builtin_popcountll(summary);
+    return bytes;
+}
+
+AVX512 static void expand(const uint64_t *summary, bool unites, uint64_t *target)
+{
+    const uint8_t *at = (const uint8_t *)(summary + SUMMARY_WORDS);
+    for (size_t i = 0; i < SUMMARY_WORDS; i++) {
+        __m512i words = expand_next(summary[i], &at);
+        if (unites)
+            words |= _mm512_loadu_si512(target + 8 * i);
+        _mm512_storeu_si512(target + 8 * i, words);
+    }
+}
+
+AVX512 static size_t match(const uint64_t *left, const uint64_t *right, uint64_t *result)
+{
+    const uint8_t *left_at = (const uint8_t *)(left + SUMMARY_WORDS);
+    const uint8_t *right_at = (const uint8_t *)(right + SUMMARY_WORDS);
+    uint8_t *at = (uint8_t *)(result + SUMMARY_WORDS);
+    __m512i counts = _mm512_setzero_si512();
+    for (size_t i = 0; i < SUMMARY_WORDS; i++) {
+        __m512i shared = expand_next(left[i], &left_at) & expand_next(right[i], &right_at);
+        uint64_t summary = result[i] = _mm512_test_epi8_mask(shared, shared);
+        _mm512_storeu_si512(at, _mm512_maskz_compress_epi8(summary, shared));
+        at += __builtin_popcountll(summary);
+        counts += _mm512_popcnt_epi64(shared);
+    }
+    /* For extract_matched. */
+    _mm512_storeu_si512(at, _mm512_setzero_si512());
+    return (size_t)_mm512_reduce_add_epi64(counts);
+}
+
 static struct kernel kernel;
 
 /* Before any thread starts. Every processor with these two has the others that are used here. */
@@ -68,6 +106,9 @@ __attribute__((constructor)) static void assemble(void)
     kernel.combine = combine;
     kernel.count = count_bitmap;
     kernel.extract = extract;
+    kernel.expand = expand;
+    if (kernel.match)
+        kernel.match = match;
 }
 
 const struct kernel *kernel_avx512(void)

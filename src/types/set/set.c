@@ -142,6 +142,15 @@ bool set_remove(struct value *set, struct slice member)
     return true;
 }
 
+bool set_become_intset(struct value *empty, struct runs keys)
+{
+    if (keys.firsts[0] < OWN_KEYS || runs_count(keys) > intset_limit(empty->space))
+        return false;
+    intset_write_runs(&empty->storage, keys);
+    empty->flat = buffer_slice(&empty->storage);
+    return true;
+}
+
 /* Makes `flat` an intset of the members of a paged set. False, and it is empty, if they do not fit one. */
 static bool become_intset(struct value *flat, const struct value *paged)
 {

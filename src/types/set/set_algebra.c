@@ -3,12 +3,15 @@
 #include "types/set/set_algebra.h"
 
 #include "base/memory.h"
+#include "base/require.h"
+#include "types/element_list.h"
 #include "types/elements.h"
 #include "types/set/set_algebra_internal.h"
 
 enum {
     PAGE_WORK = 32,
     PAGE_IMAGE_WORK = 400, /* it fills fresh memory, and a part should break off before that is much */
+    STRANGER_LIST_SIZE = 256 * KIB,
 };
 
 void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag)
@@ -203,6 +206,13 @@ void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks,
 static bool build_block(struct set_walker *walker, void *context, const struct set_block *block)
 {
     struct integers_builder *builder = context;
+    if (block->form == BLOCK_MATCHED) {
+        struct set_block open = block->count < INTEGERS_FEW_RUNS ? block_to_keys(walker, block_share(block))
+                                                                 : block_open(walker, block_share(block));
+        build_block(walker, builder, &open);
+        scratch_release(walker, open.scratch);
+        return true;
+    }
     if (block->form == BLOCK_RUNS) {
         integers_builder_add_runs(builder, block->runs);
         walker_spend(walker, 1 + block->runs.size / 2);
@@ -234,56 +244,70 @@ static bool collect_pages(void *keys, struct set_part *part, struct job *job)
     return true;
 }
 
+/* All members of the result but the strangers. */
+static struct value build_keys(struct set_algebra *algebra)
+{
+    struct set_table *table = set_table_create(algebra->texts.space->heap);
+    struct integers_builder builder;
+    integers_build(&builder, &table->integers, NULL);
+    struct set_parts parts = algebra_walk_or_cut(
+        algebra, (struct set_walk){build_block, &builder, .member_work = 1, .makes_pages = true,
+                                   .from = STRANGER_KEYS_END >> BITMAP_SHIFT});
+    integers_builder_finish(&builder);
+    algebra_split(algebra, parts, build_part, collect_pages, &table->integers);
+    memory_free(parts.items);
+    return set_from_table(algebra->texts.space, table, algebra->walker.job);
+}
+
 struct additions {
-    struct value set;
-    struct set_walker *walker;
-    size_t waiting;
-    struct slice members[VALUE_PREFETCH_BATCH];
-    struct text_room *rooms; /* one for each */
+    struct value *set;
+    struct job *job;
+    struct buffer list; /* of the elements that wait */
+    size_t count;
 };
 
 static void add_waiting(struct additions *additions)
 {
-    for (size_t i = 0; i < additions->waiting; i++) {
-        collection_prefetch_ahead(&additions->set, additions->members, additions->waiting, i);
-        set_add(&additions->set, additions->members[i]);
-        walker_spend(additions->walker, SET_LOOKUP_WORK + work_of_bytes(additions->members[i].size));
-    }
-    additions->waiting = 0;
+    struct slice list = buffer_slice(&additions->list);
+    if (additions->count)
+        REQUIRE(set_count(additions->set) ? elements_add_each(additions->set, list, additions->job)
+                                          : set_fill(additions->set, list, additions->count, additions->job));
+    additions->list.size = additions->count = 0;
 }
 
 static void add_stranger(void *context, struct slice member)
 {
     struct additions *additions = context;
-    if (member.size <= TEXT_MAX_SIZE) {
-        short_copy(additions->rooms[additions->waiting].bytes, member);
-        member.data = additions->rooms[additions->waiting].bytes;
+    if (member.size > TEXT_MAX_SIZE) {
+        set_add(additions->set, member);
+        return;
     }
-    additions->members[additions->waiting++] = member;
-    if (additions->waiting == VALUE_PREFETCH_BATCH)
+    element_list_add_bytes(&additions->list, member, NULL);
+    additions->count++;
+    if (additions->list.size >= STRANGER_LIST_SIZE)
         add_waiting(additions);
 }
 
 /* The keys of strangers mean nothing in a set, so those are added by their texts. */
+static void add_strangers(struct set_walker *walker, struct value *set)
+{
+    struct additions additions = {.set = set, .job = walker->job};
+    struct set_tour tour = {.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions};
+    walker_walk(walker, &(struct set_range){0, STRANGER_KEYS_END >> BITMAP_SHIFT}, UINT64_MAX, visit_block,
+                &tour);
+    add_waiting(&additions);
+    buffer_free(&additions.list);
+    walker->spent += tour.passed * SET_LOOKUP_WORK;
+}
+
 struct value set_algebra_build(struct set_algebra *algebra)
 {
-    const uint64_t strangers_end = STRANGER_KEYS_END >> BITMAP_SHIFT;
-    struct set_walker *walker = &algebra->walker;
-    struct set_table *table = set_table_create(algebra->texts.space->heap);
-    struct integers_builder builder;
-    integers_build(&builder, &table->integers, NULL);
-    struct set_parts parts =
-        algebra_walk_or_cut(algebra, (struct set_walk){build_block, &builder, .member_work = 1,
-                                                       .makes_pages = true, .from = strangers_end});
-    integers_builder_finish(&builder);
-    algebra_split(algebra, parts, build_part, collect_pages, &table->integers);
-    memory_free(parts.items);
-    struct text_room rooms[VALUE_PREFETCH_BATCH];
-    struct additions additions = {set_from_table(algebra->texts.space, table, walker->job), .walker = walker,
-                                  .rooms = rooms};
+    struct value set = value_empty(algebra->texts.space, VALUE_SET);
+    algebra_prepare(algebra);
+    if (!algebra->walker.root || (algebra->walker.is_small && small_build(algebra, &set)))
+        return set;
+    set = build_keys(algebra);
     if (algebra->texts.stranger_count)
-        walker_walk(walker, &(struct set_range){0, strangers_end}, UINT64_MAX, visit_block,
-                    &(struct set_tour){.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions});
-    add_waiting(&additions);
-    return additions.set;
+        add_strangers(&algebra->walker, &set);
+    return set;
 }

@@ -3,7 +3,8 @@
  * Every member is a 64-bit key here, whether it is an integer or a string. The plan is a binary tree. A leaf
  * either generates members or only filters those of others. A member's *position* is its key's bucket.
  * Evaluation takes one window of positions at a time, about a page wide, and passes its members up the tree
- * in blocks. Heavy work is split into ranges of positions. */
+ * in blocks. Heavy work is split into ranges of positions. A *small* plan, of a few flat sets, needs no
+ * windows: its whole result is one block. */
 #pragma once
 
 #include "base/buffer.h"
@@ -38,8 +39,9 @@ struct set_scratch {
 
 enum block_form {
     BLOCK_RUNS,
-    BLOCK_BITMAP, /* its window is one bucket */
-    BLOCK_PAGE,   /* a whole page of an input, which is not unpacked unless something needs that */
+    BLOCK_BITMAP,  /* its window is one bucket */
+    BLOCK_MATCHED, /* the same in the compact form that the kernel's `match` makes */
+    BLOCK_PAGE,    /* a whole page of an input, which is not unpacked unless something needs that */
 };
 
 /* Members of one window, in order. All zeros is an empty block. */
@@ -102,6 +104,9 @@ struct set_walker {
     size_t leaf_count;
     struct set_scratch *unused;
 
+    bool is_small;
+    struct runs whole; /* the result of a small plan, once that is prepared */
+
     bool has_started;
     uint64_t place; /* the leaves have passed no member from here on */
     size_t quota;   /* about the most members that one leaf adds to a window */
@@ -134,7 +139,9 @@ struct set_parts {
 struct set_algebra {
     struct set_walker walker; /* its arena holds the plan too, this struct included */
     struct set_texts texts;
-    bool is_union; /* it has no other operator */
+    uint64_t member_count, keyless_count; /* of all leaves, and of those that come without keys */
+    bool has_large_forms;                 /* some input is paged or sorted */
+    bool is_union;                        /* it has no other operator */
     bool is_prepared;
     bool has_lookups; /* some leaf has no keys */
     /* Those whose inputs were read as texts, by open addressing. NULL until there is one. */
@@ -162,7 +169,7 @@ static inline bool node_is_additive(const struct set_node *node)
 
 /* set_plan.c */
 
-/* Gives the leaves their keys, once. */
+/* Gives the leaves their keys, or evaluates a small plan, once. */
 void algebra_prepare(struct set_algebra *algebra);
 /* Another walker of a prepared plan. It reads nothing of the first that a walk changes. */
 struct set_walker *walker_copy(const struct set_walker *first, struct job *job);
@@ -177,6 +184,15 @@ typedef bool set_sink(struct set_walker *walker, void *context, const struct set
  * last one needs no fresh start. */
 void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
                  void *context);
+
+/* set_small.c */
+
+/* Works out the whole result of a small plan. */
+void algebra_evaluate_small(struct set_algebra *algebra);
+/* Hands the part of that which lies in a range to `sink`. */
+void small_walk(struct set_walker *walker, struct set_range range, set_sink *sink, void *context);
+/* Makes an empty value that result, if it is an intset or a packed set as it stands. */
+bool small_build(const struct set_algebra *algebra, struct value *empty);
 
 /* set_split.c */
 
@@ -201,7 +217,7 @@ typedef bool set_part_collector(void *context, struct set_part *part, struct job
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
                    set_part_collector *collect, void *context);
 
-/* set_leaf.c. These read a leaf that has keys. It only moves forward. */
+/* set_leaf.c. All but the last read a leaf that has keys. It only moves forward. */
 
 static inline uint64_t leaf_position(const struct set_leaf *leaf)
 {
@@ -220,6 +236,9 @@ bool leaf_has_long_runs(const struct set_leaf *leaf);
 struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high);
 /* The members of some runs that the leaf has. */
 struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf, struct runs runs);
+
+/* The members of a block that a leaf without keys has. It takes over the block. */
+struct set_block leaf_look_up(struct set_walker *walker, const struct set_leaf *leaf, struct set_block block);
 
 /* set_gather.c. These are for a node that has a stretch, and whose leaves have moved to its next position. */
 
@@ -246,7 +265,7 @@ static inline struct set_block block_share(const struct set_block *block)
 static inline bool block_is_bitmap(const struct set_block *block)
 {
     return block->form == BLOCK_PAGE ? integers_layout_of(block->page).form != FORM_RUNS
-                                     : block->form == BLOCK_BITMAP;
+                                     : block->form != BLOCK_RUNS;
 }
 
 /* For a block whose window is one bucket. */
@@ -262,7 +281,7 @@ struct set_block block_new_bitmap(struct set_walker *walker, uint64_t base);
 void block_reserve(struct set_walker *walker, struct set_block *block, size_t more);
 struct set_block block_unpack(struct set_walker *walker, const struct integers_layout *layout, size_t from,
                               size_t to);
-/* Turns a page into runs or a bitmap. */
+/* Turns any block into runs or a plain bitmap. */
 struct set_block block_open(struct set_walker *walker, struct set_block block);
 /* Turns any block into runs whose `firsts` are all its members. */
 struct set_block block_to_keys(struct set_walker *walker, struct set_block block);

@@ -73,11 +73,20 @@ struct set_block block_unpack(struct set_walker *walker, const struct integers_l
     return block;
 }
 
+/* Of a page, or of either kind of bitmap. */
+static struct integers_layout layout_of(const struct set_block *block)
+{
+    if (block->form == BLOCK_PAGE)
+        return integers_layout_of(block->page);
+    return (struct integers_layout){(const uint8_t *)block->bitmap.words, block->bitmap.base,
+                                    .form = block->form == BLOCK_MATCHED ? FORM_COMPACT : FORM_BITMAP};
+}
+
 struct set_block block_open(struct set_walker *walker, struct set_block block)
 {
-    if (block.form != BLOCK_PAGE)
+    if (block.form == BLOCK_RUNS || block.form == BLOCK_BITMAP)
         return block;
-    struct integers_layout layout = integers_layout_of(block.page);
+    struct integers_layout layout = layout_of(&block);
     if (layout.form == FORM_RUNS)
         return block_unpack(walker, &layout, 0, layout.size);
     struct set_block bitmap = {.form = BLOCK_BITMAP, .bitmap = {integers_layout_words(&layout), layout.base}};
@@ -86,19 +95,22 @@ struct set_block block_open(struct set_walker *walker, struct set_block block)
         integers_layout_bitmap(&layout, bitmap.scratch->words);
         walker_spend(walker, SET_BITMAP_WORK);
     }
-    bitmap.count = layout.count;
-    return bitmap;
+    bitmap.count = block.count;
+    return only(walker, bitmap, block);
 }
 
 struct set_block block_to_keys(struct set_walker *walker, struct set_block block)
 {
-    block = block_open(walker, block);
+    if (block.form != BLOCK_MATCHED || block.count >= SET_DENSE_MEMBERS)
+        block = block_open(walker, block);
     if (block.form == BLOCK_RUNS && block.runs.size == block.count)
         return block;
     struct set_block keys = block_new_runs(walker, block.count, true);
     keys.count = keys.runs.size = block.count;
     if (block.form == BLOCK_BITMAP)
         walker->kernel->extract(block.bitmap.words, block.bitmap.base, keys.runs.firsts);
+    else if (block.form == BLOCK_MATCHED)
+        walker->kernel->extract_matched(block.bitmap.words, block.bitmap.base, keys.runs.firsts);
     else
         runs_list_keys(block.runs, keys.runs.firsts);
     return only(walker, keys, block);
@@ -108,14 +120,12 @@ struct set_block block_to_keys(struct set_walker *walker, struct set_block block
 static const uint64_t *words_of(struct set_walker *walker, const struct set_block *block, uint64_t base,
                                 uint64_t *room)
 {
-    if (block->form == BLOCK_BITMAP)
-        return block->bitmap.words;
     if (block->form == BLOCK_RUNS) {
         runs_mark(block->runs, base, memset(room, 0, BITMAP_SIZE));
         walker_spend(walker, block->runs.size / (2 * RUNS_PER_WORK));
         return room;
     }
-    struct integers_layout layout = integers_layout_of(block->page);
+    struct integers_layout layout = layout_of(block);
     walker_spend(walker, layout.form == FORM_BITMAP ? 0 : SET_BITMAP_WORK);
     if (layout.form != FORM_RUNS)
         return integers_layout_bitmap(&layout, room);
@@ -123,22 +133,37 @@ static const uint64_t *words_of(struct set_walker *walker, const struct set_bloc
     return room;
 }
 
+/* The words of a block that is a compact bitmap, or else NULL. */
+static const uint64_t *compact_words(const struct set_block *block)
+{
+    if (block->form == BLOCK_RUNS)
+        return NULL;
+    struct integers_layout layout = layout_of(block);
+    return layout.form == FORM_COMPACT ? integers_layout_words(&layout) : NULL;
+}
+
 /* For blocks of which at least one is a bitmap. It releases them. */
 static struct set_block combine_bitmaps(struct set_walker *walker, enum set_operator operation,
                                         const struct set_block *left, const struct set_block *right)
 {
-    const struct set_block *bitmap = block_is_bitmap(left) ? left : right;
-    uint64_t base =
-        bitmap->form == BLOCK_BITMAP ? bitmap->bitmap.base : integers_layout_of(bitmap->page).base;
-    struct set_scratch *result = scratch_take(walker, BITMAP_SIZE);
-    alignas(CACHE_LINE) uint64_t room[BITMAP_WORDS];
-    const uint64_t *left_words = words_of(walker, left, base, result->words);
-    size_t count =
-        walker->kernel->combine(operation, left_words, words_of(walker, right, base, room), result->words);
+    const struct kernel *kernel = walker->kernel;
+    uint64_t base = layout_of(block_is_bitmap(left) ? left : right).base;
+    bool matches =
+        operation == SET_INTERSECTION && kernel->match && compact_words(left) && compact_words(right);
+    struct set_scratch *result = scratch_take(walker, matches ? MATCH_ROOM : BITMAP_SIZE);
+    size_t count;
+    if (matches) {
+        count = kernel->match(compact_words(left), compact_words(right), result->words);
+    } else {
+        alignas(CACHE_LINE) uint64_t room[BITMAP_WORDS];
+        const uint64_t *left_words = words_of(walker, left, base, result->words);
+        count = kernel->combine(operation, left_words, words_of(walker, right, base, room), result->words);
+    }
     walker_spend(walker, SET_BITMAP_WORK);
     scratch_release(walker, left->scratch);
     scratch_release(walker, right->scratch);
-    return (struct set_block){count, BLOCK_BITMAP, .bitmap = {result->words, base}, result};
+    return (struct set_block){count, matches ? BLOCK_MATCHED : BLOCK_BITMAP, .bitmap = {result->words, base},
+                              result};
 }
 
 static struct set_block combine_runs(struct set_walker *walker, enum set_operator operation,

@@ -79,6 +79,9 @@ bool set_fill(struct value *empty, struct slice list, size_t count, struct job *
 
 /* set.c */
 
+/* Makes an empty value an intset of some keys. False if they do not fit one as they are. */
+bool set_become_intset(struct value *empty, struct runs keys);
+
 /* Makes an owning value of a table that was filled in bulk, in the smallest form that holds it. Whatever gave
  * it its keys must still hold them. */
 struct value set_from_table(struct value_space *space, struct set_table *table, struct job *job);

@@ -1,5 +1,6 @@
 /* Reads the keys of a plan's leaves. */
 #include "types/set/set_algebra_internal.h"
+#include "types/zset/zset.h"
 
 enum {
     /* From this many runs wanted of one page, the next page is likely to be wanted too. */
@@ -52,6 +53,14 @@ bool leaf_has_long_runs(const struct set_leaf *leaf)
     return layout->form == FORM_RUNS && layout->count / LONG_RUN >= layout->size;
 }
 
+/* Moving to a page reads its header at once, so it is the page after that which is worth loading. */
+static void pass_runs(struct integers_reader *reader, size_t to)
+{
+    integers_reader_move_to(reader, to);
+    if (reader->index == 0 && !integers_reader_ended(reader))
+        integers_reader_prefetch(reader);
+}
+
 /* A window lies within one page of each leaf that has members in it. */
 struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uint64_t high)
 {
@@ -60,16 +69,14 @@ struct set_block leaf_load(struct set_walker *walker, struct set_leaf *leaf, uin
     size_t from = reader->index;
     size_t to =
         layout->form == FORM_RUNS ? packed_search_beyond(layout, from, high << BITMAP_SHIFT) : layout->size;
-    if (from == 0)
-        integers_reader_prefetch(reader);
     if (reader->set && to - from == layout->size) {
         size_t count = layout->count;
         const struct page *page = reader->cursor.page;
-        integers_reader_move_to(reader, to);
+        pass_runs(reader, to);
         return (struct set_block){count, BLOCK_PAGE, .page = page};
     }
     struct set_block block = block_unpack(walker, layout, from, to);
-    integers_reader_move_to(reader, to);
+    pass_runs(reader, to);
     return block;
 }
 
@@ -155,4 +162,34 @@ struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf
     }
     result.count = runs_count(result.runs);
     return result;
+}
+
+static bool input_has(struct set_walker *walker, const struct value *input, uint64_t key)
+{
+    const struct set_texts *texts = walker->texts;
+    if (key < STRANGER_KEYS_END && !texts->reads_unpacked) {
+        struct column column = set_packed_column(input->flat);
+        walker_spend(walker, SET_LOOKUP_WORK);
+        return column_find(&column, 0, texts->strangers[key]) < column.count;
+    }
+    struct set_entry entry;
+    set_texts_member(texts, key, &entry);
+    bool has =
+        input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member);
+    walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
+    return has;
+}
+
+struct set_block leaf_look_up(struct set_walker *walker, const struct set_leaf *leaf, struct set_block block)
+{
+    block = block_to_keys(walker, block);
+    struct set_block found = block_new_runs(walker, block.count, true);
+    for (size_t i = 0; i < block.count; i++) {
+        uint64_t key = block.runs.firsts[i];
+        if (input_has(walker, leaf->input, key))
+            runs_push(&found.runs, (struct run){key, key});
+    }
+    found.count = found.runs.size;
+    scratch_release(walker, block.scratch);
+    return found;
 }

@@ -15,6 +15,8 @@ enum {
     MERGED_RUNS = 2,
     /* Long runs get windows of their own, so this many members count as one run more. */
     LONG_RUN_MEMBERS = 512,
+    /* The most that the inputs of a small plan have together. */
+    SMALL_MEMBERS = 2048,
 };
 
 static struct set_node *new_node(struct set_walker *walker, uint64_t size)
@@ -74,6 +76,9 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
     algebra->texts.reads_unpacked |=
         algebra->texts.dictionary ||
         (!leaf->has_keys && !(input->type == VALUE_SET && input->encoding == SET_PACKED));
+    algebra->has_large_forms |= leaf->count && (input->type != VALUE_SET || input->encoding == SET_TABLE);
+    algebra->member_count += leaf->count;
+    algebra->keyless_count += leaf->has_keys ? 0 : leaf->count;
     return leaf->count ? new_leaf(&algebra->walker) : NULL;
 }
 
@@ -287,9 +292,23 @@ static size_t prepare(struct set_algebra *algebra, struct set_node *node, uint64
     return 0;
 }
 
+/* Many intsets are better gathered. */
+static bool is_small(const struct set_algebra *algebra)
+{
+    return !algebra->has_large_forms && algebra->member_count <= SMALL_MEMBERS &&
+           (algebra->keyless_count || algebra->walker.leaf_count < GATHERED_LEAVES);
+}
+
 void algebra_prepare(struct set_algebra *algebra)
 {
-    if (!algebra->is_prepared)
-        give_stretch(&algebra->walker, algebra->walker.root, prepare(algebra, algebra->walker.root, 0));
+    struct set_walker *walker = &algebra->walker;
+    if (algebra->is_prepared || !walker->root)
+        return;
     algebra->is_prepared = true;
+    if (algebra->keyless_count && algebra->keyless_count <= SMALL_MEMBERS)
+        set_texts_reserve(&algebra->texts, algebra->keyless_count, &walker->arena);
+    if (is_small(algebra))
+        algebra_evaluate_small(algebra);
+    else
+        give_stretch(walker, walker->root, prepare(algebra, walker->root, 0));
 }

@@ -34,8 +34,19 @@ static size_t next_slot(const struct set_texts *texts, size_t slot)
     return slot + 1 < texts->slot_count ? slot + 1 : 0;
 }
 
+void set_texts_reserve(struct set_texts *texts, size_t count, struct arena *arena)
+{
+    texts->is_reserved = true;
+    texts->strangers = arena_allocate(arena, count * sizeof *texts->strangers);
+    texts->slot_count = 4 * count;
+    size_t size = texts->slot_count * sizeof *texts->slots;
+    texts->slots = memset(arena_allocate(arena, size), 0, size);
+}
+
 static void make_room(struct set_texts *texts, size_t more, struct job *job)
 {
+    if (texts->is_reserved)
+        return;
     size_t needed = texts->stranger_count + more;
     REQUIRE(needed < STRANGER_KEYS_END / 2);
     texts->strangers =
@@ -61,8 +72,9 @@ static void make_room(struct set_texts *texts, size_t more, struct job *job)
 static inline uint64_t *find_slot(const struct set_texts *texts, struct slice text, uint32_t hash)
 {
     size_t slot = home_of(texts, hash);
-    while (texts->slots[slot] && !(texts->slots[slot] >> 32 == hash &&
-                                   slice_equal(texts->strangers[(uint32_t)texts->slots[slot] - 1], text)))
+    while (texts->slots[slot] &&
+           !(texts->slots[slot] >> 32 == hash &&
+             short_slice_equal(texts->strangers[(uint32_t)texts->slots[slot] - 1], text)))
         slot = next_slot(texts, slot);
     return &texts->slots[slot];
 }
@@ -145,18 +157,41 @@ static void read_unpacked(struct reading *reading, const struct value *input)
         give_keys(reading);
 }
 
+static inline uint64_t fold_product(uint64_t left, uint64_t right)
+{
+    __uint128_t product = (__uint128_t)left * right;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* SipHash would take most of the time of a small plan. Nothing shows the order of these slots, so a client
+ * has no way to learn the seed, and a much simpler hash will do. */
+static inline uint32_t hash_item(uint64_t seed, struct slice item)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15, other_seed = seed * odd;
+    const uint8_t *at = item.data, *end = at + item.size;
+    uint64_t hash = seed + item.size * other_seed;
+    for (; end - at > 16; at += 16)
+        hash = fold_product(load_u64(at) ^ other_seed, load_u64(at + 8) ^ hash);
+    size_t left = (size_t)(end - at);
+    uint64_t first = left >= 8 ? load_u64(at) : left ? short_load(slice_of(at, left)) : 0;
+    uint64_t last = left >= 8 ? load_u64(end - 8) : 0;
+    return (uint32_t)hash_word(fold_product(first ^ other_seed, last ^ hash));
+}
+
 /* Equal texts pack alike, so among packed sets only the members of the result need be unpacked. */
 static void read_packed(struct reading *reading, struct slice flat)
 {
     struct set_texts *texts = reading->texts;
     struct column column = set_packed_column(flat);
+    const struct hash_key *secret = &texts->space->heap->hash_key;
+    uint64_t seed = (secret->words[0] ^ secret->words[1] ^ 0x2545f4914f6cdd1d) | 1;
     make_room(texts, column.count, reading->job);
     for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at)) {
         uint64_t *key = &reading->keys[reading->key_count++];
         struct slice item = column_item(&column, at, &reading->rooms[0]);
         if (packed_may_be_integer(item) && member_is_integer(text_unpack(item, &reading->rooms[1]), key))
             continue;
-        uint32_t hash = hashtable_hash(texts->space->heap, item);
+        uint32_t hash = hash_item(seed, item);
         uint64_t *slot = find_slot(texts, item, hash);
         if (!*slot)
             add_stranger(texts, slot, column.shape.prefix_size ? arena_copy(reading->arena, item) : item,
@@ -187,8 +222,8 @@ static void sort_keys(uint64_t *keys, size_t count, struct job *job)
     memory_free(items);
 }
 
-const uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
-                               struct job *job)
+uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
+                         struct job *job)
 {
     /* No initializer, which would clear the rooms. */
     struct reading reading;
@@ -208,6 +243,8 @@ const uint64_t *set_texts_read(struct set_texts *texts, const struct value *inpu
 void set_texts_free(struct set_texts *texts)
 {
     collector_end_loan(texts->space->dictionary, &texts->loan);
+    if (texts->is_reserved)
+        return;
     memory_free(texts->strangers);
     memory_free(texts->slots);
 }

@@ -22,12 +22,16 @@ struct set_texts {
     size_t stranger_capacity;
     uint64_t *slots; /* open addressing: a hash, above a stranger's key plus 1 */
     size_t slot_count;
+    bool is_reserved; /* both arrays lie in an arena, and never grow */
 };
+
+/* Before any input is read, if all that will be have no more than `count` members together. */
+void set_texts_reserve(struct set_texts *texts, size_t count, struct arena *arena);
 
 /* The keys of all the input's members, ascending. They and the strangers' texts lie in `arena`, or in the
  * input. */
-const uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
-                               struct job *job);
+uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
+                         struct job *job);
 void set_texts_free(struct set_texts *texts);
 
 /* For the key of any input's member. */

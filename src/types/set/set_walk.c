@@ -1,7 +1,6 @@
 /* Evaluates a plan window by window. Each node knows where its next member may be, so a window visits
  * only the operands that have members in it, however many there are. */
 #include "types/set/set_algebra_internal.h"
-#include "types/zset/zset.h"
 
 enum {
     WINDOW_MEMBERS = 16384,
@@ -95,30 +94,12 @@ static bool narrow(struct set_walker *walker, struct set_node *node, struct wind
     return has_long_runs;
 }
 
-static struct set_block look_up_each(struct set_walker *walker, const struct value *input,
-                                     struct set_block block)
-{
-    block = block_to_keys(walker, block);
-    struct set_block found = block_new_runs(walker, block.count, true);
-    for (size_t i = 0; i < block.count; i++) {
-        uint64_t key = block.runs.firsts[i];
-        struct set_entry entry;
-        set_texts_member(walker->texts, key, &entry);
-        if (input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member))
-            runs_push(&found.runs, (struct run){key, key});
-        walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
-    }
-    found.count = found.runs.size;
-    scratch_release(walker, block.scratch);
-    return found;
-}
-
 /* The members of an open block that a leaf has. */
 static struct set_block ask_leaf(struct set_walker *walker, struct set_node *node, struct window window,
                                  struct set_block block)
 {
     if (!node->leaf->has_keys)
-        return look_up_each(walker, node->leaf->input, block);
+        return leaf_look_up(walker, node->leaf, block);
     struct set_block found = leaf_intersect(walker, node->leaf, block.runs);
     /* It may have nothing for many windows to come, and those can then pass it by. */
     if (!found.count)
@@ -205,6 +186,11 @@ static void move_to(struct set_walker *walker, uint64_t place)
 void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
                  void *context)
 {
+    if (walker->is_small) {
+        small_walk(walker, *range, sink, context);
+        range->from = range->to;
+        return;
+    }
     struct set_node *root = walker->root;
     uint64_t spent = walker->spent;
     walker->quota = MAX(WINDOW_MEMBERS / walker->leaf_count, LEAST_QUOTA);
