@@ -3,7 +3,7 @@
 
 #include "commands/entry_shape_internal.h"
 #include "commands/shuffle_internal.h"
-#include "structures/text/batch.h"
+#include "types/elements.h"
 
 /* How a type's members are picked and written to the call's reply. */
 struct picker {

@@ -1,6 +1,7 @@
 /* A value of any type as a run of elements, for code that takes whole values apart or builds them. */
 #pragma once
 
+#include "structures/text/batch.h"
 #include "types/value.h"
 
 static inline enum element_payload elements_payload(enum value_type type)

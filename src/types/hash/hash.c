@@ -71,7 +71,7 @@ static void convert_to_sections(struct value *hash)
     for (hash_iterate(hash, &iterator); hash_next(&iterator, &entry);)
         sectioned_hash_set(&sectioned, entry.key, entry.value);
     value_set_flat(hash, HASH_SECTIONED, sectioned.flat);
-    value_destroy(&sectioned, NULL);
+    buffer_free(&sectioned.storage);
 }
 
 static enum flat_outcome set_while_flat(struct value *hash, struct slice field, struct slice value)

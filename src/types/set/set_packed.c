@@ -53,7 +53,8 @@ static bool belongs_in_pages(const struct value *set, const struct column *colum
 {
     struct text_batch members;
     column_read(column, &(struct column_position){0}, &members);
-    size_t count = members.count, size = 0;
+    const size_t count = SET_PACKED_USUAL_COUNT;
+    size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += members.texts[i].size;
     size_t saved = size - MIN(size, set->flat.size);

@@ -1,7 +1,41 @@
-/* Reading the members of a set: by rank, in order, and by a scan. */
+/* Reading a set: its size, and its members by rank, in order, and by a scan. */
 #include "base/require.h"
+#include "base/work.h"
 #include "structures/hashtable/hashtable.h"
 #include "types/set/set_internal.h"
+
+uint64_t set_count(const struct value *set)
+{
+    if (set->encoding == SET_TABLE)
+        return integers_count(&set_table_of(set)->integers);
+    return set->encoding == SET_INTSET ? intset_layout(set->flat).count : set->flat.data[0];
+}
+
+uint64_t set_work(const struct value *set, uint64_t count)
+{
+    uint64_t long_size = set->encoding == SET_TABLE ? set_table_of(set)->texts.long_size : 0;
+    return count * (SET_PASS_WORK + (long_size ? work_of_bytes(long_size / set_count(set)) : 0));
+}
+
+uint64_t set_mean_member_size(const struct value *set)
+{
+    enum {
+        SAMPLES = 16
+    };
+    uint64_t count = set_count(set), samples = MIN(count, SAMPLES), size = 0;
+    for (uint64_t i = 0; i < samples; i++) {
+        struct set_entry entry;
+        set_at(set, count / samples * i, &entry);
+        size += entry.member.size > TEXT_MAX_SIZE ? 0 : entry.member.size;
+    }
+    uint64_t long_size = set->encoding == SET_TABLE ? set_table_of(set)->texts.long_size : 0;
+    return count ? howmany(size, samples) + long_size / count : 0;
+}
+
+bool set_uses_dictionary(const struct value *set)
+{
+    return set->encoding == SET_TABLE && set_table_of(set)->texts.count > 0;
+}
 
 /* The members of a paged set's keys, which are in any order. */
 static void read_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
