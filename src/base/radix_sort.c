@@ -8,14 +8,16 @@
 
 enum {
     MAX_DIGIT_BITS = 11,
+    FEWEST_SHARED_BITS = 6, /* of the digit by which parts deal */
     MAX_BUCKETS = 1 << MAX_DIGIT_BITS,
     FEW = 24,        /* items that are left to insertion */
+    SPARE_BITS = 3,  /* more than it takes to number the items, so that few agree in all that is dealt by */
     BUCKET_WORK = 2, /* for each item, once they were dealt */
 };
 
 /* Linear when no item is far from its place. The two arrays may be one. */
-static void insert_all(struct sort_item *target, const struct sort_item *source, size_t count,
-                       struct job *job)
+static inline void insert_all(struct sort_item *target, const struct sort_item *source, size_t count,
+                              struct job *job)
 {
     for (size_t i = 0; i < count; i++) {
         struct sort_item item = source[i];
@@ -36,7 +38,7 @@ struct extent {
     uint64_t lowest, highest;
 };
 
-static struct extent extent_of(const struct sort_item *items, size_t count, struct job *job)
+static inline struct extent extent_of(const struct sort_item *items, size_t count, struct job *job)
 {
     struct extent extent = {UINT64_MAX, 0};
     for (size_t i = 0; i < count; i++) {
@@ -46,26 +48,32 @@ static struct extent extent_of(const struct sort_item *items, size_t count, stru
     return extent;
 }
 
-/* They divide an extent of more than one key evenly. */
+/* A few bits of each key's distance from the lowest, which choose its bucket. */
 struct buckets {
     uint64_t lowest;
     unsigned shift;
-    size_t count;
+    size_t count; /* a power of two */
 };
 
-static struct buckets buckets_for(struct extent extent, size_t count)
+/* By the highest `bits` of an extent of more than one key, or by all if it has fewer. */
+static struct buckets buckets_for(struct extent extent, unsigned bits)
 {
-    uint64_t range = extent.highest - extent.lowest;
-    unsigned shift = bits_of(range) - MIN(bits_of(range), MIN(bits_of(count), MAX_DIGIT_BITS));
-    return (struct buckets){extent.lowest, shift, (range >> shift) + 1};
+    unsigned all = bits_of(extent.highest - extent.lowest);
+    bits = MIN(bits, all);
+    return (struct buckets){extent.lowest, all - bits, (size_t)1 << bits};
 }
 
-static void measure_buckets(struct buckets buckets, size_t *sizes, const struct sort_item *items,
-                            size_t count, struct job *job)
+static inline size_t bucket_of(struct buckets buckets, struct sort_item item)
+{
+    return (item.key - buckets.lowest) >> buckets.shift & (buckets.count - 1);
+}
+
+static inline void measure_buckets(struct buckets buckets, size_t *sizes, const struct sort_item *items,
+                                   size_t count, struct job *job)
 {
     memset(sizes, 0, buckets.count * sizeof *sizes);
     for (size_t i = 0; i < count; i++) {
-        sizes[(items[i].key - buckets.lowest) >> buckets.shift]++;
+        sizes[bucket_of(buckets, items[i])]++;
         job_spend(job, 1);
     }
 }
@@ -78,35 +86,62 @@ static size_t lay_out(size_t *size, size_t start)
     return end;
 }
 
-static void deal(struct buckets buckets, size_t *next, struct sort_item *target,
-                 const struct sort_item *items, size_t count, struct job *job)
+static inline void deal(struct buckets buckets, size_t *next, struct sort_item *target,
+                        const struct sort_item *items, size_t count, struct job *job)
 {
     for (size_t i = 0; i < count; i++) {
-        target[next[(items[i].key - buckets.lowest) >> buckets.shift]++] = items[i];
+        target[next[bucket_of(buckets, items[i])]++] = items[i];
         job_spend(job, 1);
     }
 }
 
+ALWAYS_INLINED static inline void deal_all(struct buckets buckets, struct sort_item *target,
+                                           const struct sort_item *items, size_t count, struct job *job)
+{
+    size_t next[MAX_BUCKETS];
+    measure_buckets(buckets, next, items, count, job);
+    for (size_t bucket = 0, start = 0; bucket < buckets.count; bucket++)
+        start = lay_out(&next[bucket], start);
+    deal(buckets, next, target, items, count, job);
+}
+
 static void sort_range(struct sort_item *items, struct sort_item *spare, size_t count, struct job *job);
 
-/* Deals the items into buckets, sorts the large buckets likewise, and leaves the small ones to one pass of
- * insertion on the way back. */
+/* Sorts the runs of items in one bucket that are too long for insertion. */
+static void sort_long_runs(struct buckets buckets, struct sort_item *items, struct sort_item *spare,
+                           size_t count, struct job *job)
+{
+    for (size_t start = 0, end; start + FEW < count; start = end, job_spend(job, 1)) {
+        size_t bucket = bucket_of(buckets, items[start]);
+        end = start + FEW;
+        if (bucket_of(buckets, items[end]) != bucket)
+            continue;
+        while (start > 0 && bucket_of(buckets, items[start - 1]) == bucket)
+            start--;
+        for (; end < count && bucket_of(buckets, items[end]) == bucket; job_spend(job, 1))
+            end++;
+        sort_range(items + start, spare + start, end - start, job);
+    }
+}
+
+/* Deals the items there and back by two digits, the lower first. That leaves so few out of order that the
+ * last pass, of insertion, seldom guesses wrong. */
 ALWAYS_INLINED static inline void deal_and_sort(struct sort_item *items, struct sort_item *spare,
                                                 size_t count, struct job *job)
 {
     struct extent extent = extent_of(items, count, job);
     if (extent.lowest == extent.highest)
         return;
-    struct buckets buckets = buckets_for(extent, count);
-    size_t next[MAX_BUCKETS];
-    measure_buckets(buckets, next, items, count, job);
-    for (size_t bucket = 0, start = 0; bucket < buckets.count; bucket++)
-        start = lay_out(&next[bucket], start);
-    deal(buckets, next, spare, items, count, job);
-    for (size_t bucket = 0, start = 0; bucket < buckets.count; start = next[bucket++])
-        if (next[bucket] - start > FEW)
-            sort_range(spare + start, items + start, next[bucket] - start, job);
-    insert_all(items, spare, count, job);
+    struct buckets both = buckets_for(extent, MIN(bits_of(count) + SPARE_BITS, 2 * MAX_DIGIT_BITS));
+    unsigned lower_bits = (bits_of(both.count) - 1) / 2;
+    struct buckets lower = {both.lowest, both.shift, (size_t)1 << lower_bits};
+    struct buckets upper = {both.lowest, both.shift + lower_bits, both.count >> lower_bits};
+    deal_all(lower, spare, items, count, job);
+    deal_all(upper, items, spare, count, job);
+    if (both.shift == 0)
+        return;
+    sort_long_runs(both, items, spare, count, job);
+    insert_all(items, items, count, job);
 }
 
 /* Spending for each item in each pass would take a good part of the time, so a short range pays ahead. */
@@ -195,7 +230,9 @@ static bool deal_in_parts(struct sorting *sorting, size_t count, size_t parts, s
                                  MAX(extent.highest, shares[part].extent.highest)};
     if (extent.lowest == extent.highest)
         return false;
-    sorting->buckets = buckets_for(extent, count);
+    /* Dealing to few buckets is quicker, and one of a few thousand items still fits the nearest caches. */
+    unsigned bits = MAX(bits_of(count), MAX_DIGIT_BITS + FEWEST_SHARED_BITS) - MAX_DIGIT_BITS;
+    sorting->buckets = buckets_for(extent, MIN(bits, MAX_DIGIT_BITS));
     job_split(job, parts, measure_share, NULL, sorting);
     for (size_t bucket = 0, start = 0; bucket < sorting->buckets.count; bucket++, job_spend(job, parts))
         for (size_t part = 0; part < parts; part++)
