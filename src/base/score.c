@@ -18,8 +18,8 @@ enum {
     SHORT_TEXT_SIZE = 64
 };
 
-/* Redis spells whole numbers up to here in full. */
-#define LARGEST_PLAIN_INTEGER 0x1p62
+/* Below this, no two numbers of six decimals are one double, and each is a whole double in millionths. */
+#define MILLIONTHS_LIMIT 0x1p33
 /* From here up, the power of five that scales a number to 18 digits fits in 64 bits. */
 #define SMALLEST_SCALABLE 0x1p-33
 
@@ -60,7 +60,7 @@ static bool parse_plain(struct slice text, double *value)
         return false;
     double magnitude = (double)digits;
     if (point)
-        magnitude /= (double)power(10, (unsigned)(text.size - point));
+        magnitude /= (double)powers_of_ten[text.size - point];
     *value = negative ? -magnitude : magnitude;
     return true;
 }
@@ -208,11 +208,37 @@ static uint8_t *write_decimal(uint8_t *at, struct decimal decimal)
     return slice_copy(at, integer_format(abs(magnitude), room));
 }
 
-struct slice score_format(double value, uint8_t room[SCORE_TEXT_SIZE])
+/* Most scores were written with a few decimals, and then that spelling is the shortest. NULL for any other.
+ * The value is positive and has a fraction. */
+static uint8_t *write_millionths(uint8_t *at, double value)
 {
-    double magnitude = fabs(value);
-    if (magnitude <= LARGEST_PLAIN_INTEGER && value != 0 && value == (double)(int64_t)value)
-        return integer_format((int64_t)value, room);
+    const int64_t million = 1000000;
+    if (!(value < MILLIONTHS_LIMIT))
+        return NULL;
+    int64_t whole = (int64_t)value, fraction = (int64_t)((value - (double)whole) * (double)million + 0.5);
+    if ((double)(whole * million + fraction) / (double)million != value)
+        return NULL;
+    at += integer_format_inline(whole, at).size;
+    *at++ = '.';
+    uint64_t decimals = spell_groups(digit_groups((uint32_t)fraction * 100));
+    store_u64(at, decimals);
+    return at + sizeof decimals - __builtin_clzll(decimals ^ spell_groups(0)) / 8;
+}
+
+/* The value is positive. */
+static uint8_t *write_magnitude(uint8_t *at, double value)
+{
+    if (value <= LARGEST_PLAIN_INTEGER && value == (double)(int64_t)value)
+        return at + integer_format((int64_t)value, at).size;
+    uint8_t *end = write_millionths(at, value);
+    if (end)
+        return end;
+    bool scales = value >= SMALLEST_SCALABLE && value <= LARGEST_PLAIN_INTEGER;
+    return write_decimal(at, scales ? shortest_by_scaling(value) : shortest_by_trial(value));
+}
+
+struct slice score_format_other(double value, uint8_t room[SCORE_TEXT_SIZE])
+{
     uint8_t *end = room;
     if (signbit(value) && !isnan(value))
         *end++ = '-';
@@ -220,9 +246,7 @@ struct slice score_format(double value, uint8_t room[SCORE_TEXT_SIZE])
         *end++ = '0';
     else if (!isfinite(value))
         end = slice_copy(end, isnan(value) ? SLICE("nan") : SLICE("inf"));
-    else if (magnitude >= SMALLEST_SCALABLE && magnitude <= LARGEST_PLAIN_INTEGER)
-        end = write_decimal(end, shortest_by_scaling(magnitude));
     else
-        end = write_decimal(end, shortest_by_trial(magnitude));
+        end = write_magnitude(end, fabs(value));
     return slice_of(room, (size_t)(end - room));
 }

@@ -4,11 +4,13 @@
 #include "base/require.h"
 #include "base/score.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 enum {
     HEADER_SIZE = 1 + INTEGER_TEXT_SIZE + 2,
+    SCORE_REPLY_SIZE = sizeof "$99\r\n\r\n" + SCORE_TEXT_SIZE,
     ERROR_SIZE = 4096
 };
 
@@ -142,14 +144,48 @@ void reply_bulk_end(struct reply *reply)
     reply_raw(reply, SLICE("\r\n"));
 }
 
+/* The score is spelt in place, after the header that a number of its size most likely needs. */
+ALWAYS_INLINED static inline uint8_t *put_score(uint8_t *at, double score, bool resp3)
+{
+    const size_t short_header = sizeof "$9\r\n" - 1;
+    uint8_t *start = at + (resp3 ? 1 : short_header + (fabs(score) >= 1e9));
+    struct slice text = score_format(score, start);
+    if (resp3) {
+        *at = ',';
+        return put_line_end(start + text.size);
+    }
+    uint8_t *wanted = at + short_header + (text.size > 9);
+    if (wanted != start)
+        memmove(wanted, start, text.size);
+    return put_line_end(put_header(at, '$', (int64_t)text.size) + text.size);
+}
+
 void reply_double(struct reply *reply, double value)
 {
-    uint8_t room[SCORE_TEXT_SIZE];
-    struct slice text = score_format(value, room);
-    if (reply->resp3)
-        line(reply, ',', text);
-    else
-        reply_bulk(reply, text);
+    uint8_t *at = room_for(reply, SCORE_REPLY_SIZE);
+    if (at)
+        end_at(reply, put_score(at, value, reply->resp3));
+}
+
+size_t reply_scored_bulks(struct reply *reply, const struct slice *texts, const double *scores, size_t count,
+                          bool in_pairs)
+{
+    const struct slice pair = SLICE("*2\r\n");
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += texts[i].size;
+    uint8_t *at = room_for(reply, size + count * (pair.size + HEADER_SIZE + 2 + SCORE_REPLY_SIZE));
+    if (!at)
+        return size;
+    bool resp3 = reply->resp3;
+    for (size_t i = 0; i < count; i++) {
+        struct slice text = texts[i];
+        at = in_pairs ? slice_copy(at, pair) : at;
+        at = put_line_end(short_copy(put_header(at, '$', (int64_t)text.size), text));
+        at = put_score(at, scores[i], resp3);
+    }
+    end_at(reply, at);
+    return size;
 }
 
 void reply_verbatim(struct reply *reply, struct slice text)

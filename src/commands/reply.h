@@ -32,6 +32,10 @@ void reply_bulk_begin(struct reply *reply, size_t size);
 void reply_bulk_end(struct reply *reply);
 void reply_raw(struct reply *reply, struct slice bytes);
 void reply_double(struct reply *reply, double value);
+/* Each text as a bulk string and then its score, the two in an array if `in_pairs`. Returns the texts' bytes.
+ */
+size_t reply_scored_bulks(struct reply *reply, const struct slice *texts, const double *scores, size_t count,
+                          bool in_pairs);
 void reply_verbatim(struct reply *reply, struct slice text);
 void reply_null(struct reply *reply);
 void reply_null_array(struct reply *reply);
