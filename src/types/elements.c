@@ -25,7 +25,7 @@ bool elements_add(struct value *value, const struct element *element, struct job
     return value_class_of(value->type)->add(value, element, job);
 }
 
-static bool add_each(struct value *value, struct slice list, struct job *job)
+bool elements_add_each(struct value *value, struct slice list, struct job *job)
 {
     const struct value_class *class = value_class_of(value->type);
     while (list.size > 0) {
@@ -52,7 +52,8 @@ bool elements_fill(struct value *empty, struct slice list, struct job *job)
     struct slice rest = list;
     for (; class->fill && rest.size > 0 && count < MOST_FILLED_AT_ONCE; count++, job_spend(job, 1))
         element_list_take(&rest, class->payload, &(struct element){0});
-    return count > 0 && rest.size == 0 ? class->fill(empty, list, count, job) : add_each(empty, list, job);
+    return count > 0 && rest.size == 0 ? class->fill(empty, list, count, job)
+                                       : elements_add_each(empty, list, job);
 }
 
 bool collection_find(const struct value *value, struct slice member, struct element *element,

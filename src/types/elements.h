@@ -22,6 +22,8 @@ MUST_USE bool elements_add(struct value *value, const struct element *element, s
 /* Gives an empty value all the elements of a list (types/element_list.h). False for the same reasons; the
  * value is the caller's to destroy then too. */
 MUST_USE bool elements_fill(struct value *empty, struct slice list, struct job *job);
+/* The same one by one, so the value need not be empty. */
+MUST_USE bool elements_add_each(struct value *value, struct slice list, struct job *job);
 
 /* What sets, sorted sets and hashes have in common. */
 
