@@ -64,6 +64,23 @@ void hashtable_prefetch_likely(const struct hashtable *table, struct slice key)
         prefetch_guess(table, range, hash);
 }
 
+bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value)
+{
+    const struct prefetch_hint *hint = fresh_hint(table, key);
+    if (!hint)
+        return hashtable_find(table, hashtable_hash(table->heap, key), key, value);
+    struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
+    if (hint->index == layout.count || layout.hashes[hint->index] != hint->hash)
+        return false;
+    *value = hashtable_cell_value(table->heap, hashtable_layout_cell(&layout, hint->index));
+    return true;
+}
+
+bool hashtable_was_prefetched(const struct hashtable *table, struct slice key)
+{
+    return fresh_hint(table, key);
+}
+
 static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
                         struct hashtable_place *place)
 {
