@@ -232,9 +232,8 @@ static void each_form_has_its_golden_bytes(void **state)
 
     uint8_t zeros[TEXT_MAX_SIZE + 1] = {0};
     insert(model, 3, slice_of(zeros, sizeof zeros));
-    struct slice start =
-        SLICE("\x02\x03\x00\x00\x03\xe8\x03\x00\x02\x00-3\x02\x00\x04\x00\xfejob\x04\x00\xfc\x00\xfe");
-    assert_int_equal(model->size, start.size + sizeof zeros + sizeof(uint16_t));
+    struct slice start = SLICE("\x02\x03\x00\x02\x00\x04\x00\xfc\x00\x00\x03\xe8-3\xfejob\xfe");
+    assert_int_equal(model->size, start.size + sizeof zeros);
     assert_slices_equal(slice_of(model->bytes, start.size), start);
     assert_damage_is_refused_or_harmless(model);
     memory_free(model->bytes);

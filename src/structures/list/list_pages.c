@@ -9,8 +9,7 @@
 
 enum {
     /* A change at the head moves the whole page, so only a few long elements may fill a large one. */
-    USUAL_SIZE = LIST_SERIES_MAX_SIZE / 2,
-    FEW_ELEMENTS = 64,
+    FEW_ELEMENTS = 32,
     /* A page that is a quarter full joins a neighbour, if together they fill three quarters at most. */
     SMALL_QUARTERS = 1,
     MERGED_QUARTERS = 3,
@@ -20,7 +19,7 @@ enum {
 
 static bool fits(size_t count, size_t size, size_t quarters)
 {
-    size_t largest = count <= FEW_ELEMENTS ? LIST_SERIES_MAX_SIZE : USUAL_SIZE;
+    size_t largest = (size_t)LIST_SERIES_MAX_SIZE >> (count > FEW_ELEMENTS) >> (count > 2 * FEW_ELEMENTS);
     return count <= LIST_SERIES_MAX_COUNT * quarters / FULL_QUARTERS &&
            size <= largest * quarters / FULL_QUARTERS;
 }
@@ -46,9 +45,10 @@ static struct slice *items_of(const struct page *page, const struct page *next)
 {
     struct series first = list_series_of(page), second = next ? list_series_of(next) : series_empty();
     size_t count = series_count(&first) + series_count(&second), first_size = series_items_size(&first);
-    struct slice *items = memory_allocate(count * sizeof *items + first_size + series_items_size(&second));
-    series_items(&first, (uint8_t *)(items + count), items);
-    series_items(&second, (uint8_t *)(items + count) + first_size, items + series_count(&first));
+    uint8_t *room;
+    struct slice *items = items_create(count, first_size + series_items_size(&second), &room);
+    series_items(&first, room, items);
+    series_items(&second, room + first_size, items + series_count(&first));
     return items;
 }
 

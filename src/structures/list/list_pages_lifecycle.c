@@ -32,7 +32,7 @@ void list_pages_destroy(struct list_pages *list, struct job *job)
 
 uint64_t list_pages_size_estimate(const struct list_pages *list)
 {
-    return list->tree.page_count * LIST_SERIES_MAX_SIZE + list->overflow_bytes;
+    return list->tree.page_count * LIST_SERIES_MAX_SIZE / 2 + list->overflow_bytes;
 }
 
 size_t list_pages_footprint(const struct list_pages *list)

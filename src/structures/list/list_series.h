@@ -6,7 +6,7 @@
 
 enum {
     LIST_SERIES_MAX_COUNT = 512,
-    LIST_SERIES_MAX_SIZE = 4096,
+    LIST_SERIES_MAX_SIZE = 8192,
     /* A longer element lies in an overflow page. Any two shorter ones fit one series. */
     LIST_INLINE_ELEMENT = 2000,
 };

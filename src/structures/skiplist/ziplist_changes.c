@@ -2,6 +2,7 @@
 #include "structures/skiplist/ziplist.h"
 
 #include "base/memory.h"
+#include "structures/gaps.h"
 
 struct ziplist_entries ziplist_entries_create(size_t count, size_t extra)
 {
@@ -112,15 +113,13 @@ void ziplist_insert(uint8_t *bytes, size_t size, size_t index, const struct zipl
     memmove(members, list.members.data, list.members.size);
     series_insert(members, list.members.size, count, index, entry->item, &shape->members);
 
-    uint8_t *tag = bytes + ZIPLIST_HEADER_SIZE + index, *distances = bytes + ZIPLIST_HEADER_SIZE + count;
+    uint8_t *tags = bytes + ZIPLIST_HEADER_SIZE, *distances = tags + count;
     /* The frame is no narrower, so going backwards overwrites only what was read. */
     if (scores.scale != list.scores.scale || !frame_equal(scores.frame, list.scores.frame))
         for (size_t i = count; i-- > 0;)
             put_key(scores, distances, i, ziplist_key(&list, i));
-    uint8_t *distance = distances + index * width;
-    memmove(distance + 1 + width, distance, (count - index) * width);
-    memmove(tag + 1, tag, (size_t)(distance - tag));
-    *tag = entry->tag;
+    gaps_open(tags, count * (1 + width), (struct gap){index, 1}, (struct gap){count + index * width, width});
+    tags[index] = entry->tag;
     put_key(scores, distances + 1, index, entry->key);
     store_header(bytes, count + 1, scores);
 }
@@ -130,11 +129,8 @@ size_t ziplist_remove(uint8_t *bytes, size_t size, size_t first, size_t count)
     struct ziplist list = ziplist_of(slice_of(bytes, size));
     size_t width = list.scores.frame.width;
     uint8_t *members = bytes + size_before_members(list.count, list.scores);
-    uint8_t *end = members + series_remove(members, list.members.size, list.count, first, count);
-    uint8_t *tag = bytes + ZIPLIST_HEADER_SIZE + first;
-    uint8_t *distance = bytes + ZIPLIST_HEADER_SIZE + list.count + first * width;
-    memmove(tag, tag + count, (size_t)(distance - tag) - count);
-    memmove(distance - count, distance + count * width, (size_t)(end - distance) - count * width);
+    size = (size_t)(members - bytes) + series_remove(members, list.members.size, list.count, first, count);
     store_u16(bytes, (uint16_t)(list.count - count));
-    return (size_t)(end - bytes) - count * (1 + width);
+    return gaps_close(bytes, size, (struct gap){ZIPLIST_HEADER_SIZE + first, count},
+                      (struct gap){ZIPLIST_HEADER_SIZE + list.count + first * width, count * width});
 }

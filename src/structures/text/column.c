@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "structures/gaps.h"
 #include "structures/text/quick_packing.h"
 
 size_t column_sum_window(const uint8_t *sizes, size_t count)
@@ -60,13 +61,19 @@ struct slice split_item_text(struct slice prefix, struct slice cell, const struc
     return slice_of(room->bytes, text.size);
 }
 
-void column_read(const struct column *column, struct column_position *at, struct text_batch *batch)
+void column_read(const struct column *source, struct column_position *place, bool backward, uint64_t most,
+                 struct text_batch *batch)
 {
-    size_t count = batch->count = MIN(column->count - at->index, TEXT_BATCH);
-    struct column_position next = *at;
-    for (size_t i = 0; i < count; i++, column_advance(column, &next))
-        batch->texts[i] = column_cell(column, next);
-    *at = next;
+    const struct column copy = *source, *column = &copy; /* which no store to the batch can change */
+    struct column_position at = *place;
+    size_t count = batch->count = MIN(MIN(most, TEXT_BATCH), backward ? at.index : column->count - at.index);
+    for (size_t i = 0; backward && i < count; i++) {
+        column_retreat(column, &at);
+        batch->texts[i] = column_cell(column, at);
+    }
+    for (size_t i = 0; !backward && i < count; i++, column_advance(column, &at))
+        batch->texts[i] = column_cell(column, at);
+    *place = at;
     if (column->shape.prefix_size)
         quick_unpack_cells(column_prefix(column), batch->texts, count, batch->rooms);
     else
@@ -171,14 +178,21 @@ size_t column_growth(const struct column *column, struct slice item, struct colu
     return item.size - shared + sizes + (column->count - 1) * (old.prefix_size - shared);
 }
 
+struct slice *items_create(size_t count, size_t size, uint8_t **room)
+{
+    struct slice *items = memory_allocate(count * sizeof *items + size);
+    *room = (uint8_t *)(items + count);
+    return items;
+}
+
 static NOT_INLINED void insert_and_reshape(uint8_t *bytes, size_t count, size_t index, struct slice item,
                                            struct column_shape shape)
 {
     struct column column = column_of(bytes, count);
-    struct slice *items = memory_allocate((count + 1) * sizeof *items + column_items_size(&column));
-    column_items(&column, (uint8_t *)(items + count + 1), items);
-    memmove(items + index + 1, items + index, (count - index) * sizeof *items);
-    items[index] = item;
+    uint8_t *room;
+    struct slice *items = items_create(count + 1, column_items_size(&column), &room);
+    column_items(&column, room, items);
+    items_insert(items, count, index, item);
     column_write(bytes, items, count + 1, shape);
     memory_free(items);
 }
@@ -198,13 +212,10 @@ void column_insert(uint8_t *bytes, size_t size, size_t count, size_t index, stru
     struct slice cell = cell_of(item, shape);
     size_t varies = shape.stride == COLUMN_VARIES;
     size_t gap = index == count ? size : (size_t)(column.cells - bytes) + column_seek(&column, index).offset;
-    memmove(bytes + gap + varies + cell.size, bytes + gap, size - gap);
-    if (varies) {
-        size_t size_at = (size_t)(column.sizes - bytes) + index;
-        memmove(bytes + size_at + 1, bytes + size_at, gap - size_at);
-        bytes[size_at] = (uint8_t)cell.size;
-    }
-    short_copy(bytes + gap + varies, cell);
+    struct gap size_gap = {(size_t)(column.sizes - bytes) + index, varies};
+    short_copy(gaps_open(bytes, size, size_gap, (struct gap){gap, cell.size}), cell);
+    if (varies)
+        bytes[size_gap.offset] = (uint8_t)cell.size;
 }
 
 size_t column_remove(uint8_t *bytes, size_t size, size_t count, size_t first, size_t removed)
@@ -217,14 +228,9 @@ size_t column_remove(uint8_t *bytes, size_t size, size_t count, size_t first, si
     size_t start = first + removed == count
                        ? size - gap
                        : (size_t)(column.cells - bytes) + column_seek(&column, first).offset;
-    size_t end = start + gap;
-    if (column.shape.stride == COLUMN_VARIES) {
-        size_t size_at = (size_t)(column.sizes - bytes) + first;
-        start -= removed;
-        memmove(bytes + size_at, bytes + size_at + removed, start - size_at);
-    }
-    memmove(bytes + start, bytes + end, size - end);
-    return size - (end - start);
+    struct gap sizes = {(size_t)(column.sizes - bytes) + first,
+                        column.shape.stride == COLUMN_VARIES ? removed : 0};
+    return gaps_close(bytes, size, sizes, (struct gap){start, gap});
 }
 
 bool column_visit_references(const struct column *column, struct overflow_walk *walk, struct page *page)

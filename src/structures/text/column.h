@@ -126,13 +126,25 @@ static inline struct slice column_text(const struct column *column, const struct
     return split_item_text(column_prefix(column), column_cell(column, at), heap, room);
 }
 
-/* Reads as many texts as fit from `*at` on, and moves past them. The column has no references. */
-void column_read(const struct column *column, struct column_position *at, struct text_batch *batch);
+/* Moves a place between items over the next ones in either direction, and gives their texts: `most` of them,
+ * or as many as the column has left or the batch holds. The column has no references. */
+void column_read(const struct column *source, struct column_position *place, bool backward, uint64_t most,
+                 struct text_batch *batch);
 
 /* The first index from `from` on that has the item, or else the count. */
 size_t column_find(const struct column *column, size_t from, struct slice item);
 
 /* Whole columns, to and from items. */
+
+/* An array of items for the caller to free, with a `room` of `size` bytes for putting them together. */
+struct slice *items_create(size_t count, size_t size, uint8_t **room);
+
+/* The array of `count` items has room for one more. */
+static inline void items_insert(struct slice *items, size_t count, size_t index, struct slice item)
+{
+    memmove(items + index + 1, items + index, (count - index) * sizeof *items);
+    items[index] = item;
+}
 
 /* The bytes of all its items together. */
 size_t column_items_size(const struct column *column);

@@ -1,6 +1,7 @@
 #include "structures/text/series.h"
 
 #include "base/memory.h"
+#include "structures/gaps.h"
 
 enum {
     INTEGERS_HEADER_SIZE = SERIES_FORM_SIZE + FRAME_SIZE
@@ -28,21 +29,6 @@ static void read_integers(struct series series, size_t first, size_t step, struc
         batch->texts[i] = integer_format_inline(series_integer(&series, first), batch->rooms[i].bytes);
 }
 
-/* The column has a prefix. */
-static struct column_position read_column(struct column column, struct column_position at, bool backward,
-                                          struct text_batch *batch)
-{
-    size_t count = batch->count;
-    for (size_t i = 0; backward && i < count; i++) {
-        column_retreat(&column, &at);
-        batch->texts[i] = column_cell(&column, at);
-    }
-    for (size_t i = 0; !backward && i < count; i++, column_advance(&column, &at))
-        batch->texts[i] = column_cell(&column, at);
-    quick_unpack_cells(slice_of(column.prefix, column.shape.prefix_size), batch->texts, count, batch->rooms);
-    return at;
-}
-
 static struct column_position read_items(struct series series, const struct heap *heap,
                                          struct column_position at, bool backward, struct text_batch *batch)
 {
@@ -64,7 +50,7 @@ void series_read(const struct series *series, const struct heap *heap, struct co
         read_integers(*series, place->index - backward, backward ? SIZE_MAX : 1, batch);
         *place = series_seek(series, backward ? place->index - count : place->index + count);
     } else if (series->column.shape.prefix_size) {
-        *place = read_column(series->column, *place, backward, batch);
+        column_read(&series->column, place, backward, count, batch);
     } else {
         *place = read_items(*series, heap, *place, backward, batch);
     }
@@ -131,20 +117,12 @@ size_t series_measure(const struct slice *items, size_t count, struct series_sha
         return INTEGERS_HEADER_SIZE + count * shape->frame.width;
     size_t size = SERIES_FORM_SIZE, longest = 0;
     for (size_t i = 0; i < count; i++) {
-        size += LONG_SIZES + items[i].size;
+        size += LONG_SIZE_WIDTH + items[i].size;
         longest = MAX(longest, items[i].size);
     }
     shape->form = longest > PACKED_MAX_SIZE ? SERIES_LONG : SERIES_COLUMN;
     return shape->form == SERIES_LONG ? size
                                       : SERIES_FORM_SIZE + column_measure(items, count, &shape->column);
-}
-
-/* Returns the end of the cell. */
-static uint8_t *put_long(uint8_t *cell, struct slice item)
-{
-    store_u16(cell, (uint16_t)item.size);
-    store_u16(slice_copy(cell + sizeof(uint16_t), item), (uint16_t)item.size);
-    return cell + LONG_SIZES + item.size;
 }
 
 static void put_integer(uint8_t *bytes, struct frame frame, size_t index, struct slice item)
@@ -165,8 +143,11 @@ void series_write(uint8_t *bytes, const struct slice *items, size_t count, const
         for (size_t i = 0; i < count; i++)
             put_integer(bytes, shape->frame, i, items[i]);
     } else {
-        for (size_t i = 0; i < count; i++)
-            body = put_long(body, items[i]);
+        uint8_t *cell = body + count * LONG_SIZE_WIDTH;
+        for (size_t i = 0; i < count; i++) {
+            store_u16(body + i * LONG_SIZE_WIDTH, (uint16_t)items[i].size);
+            cell = slice_copy(cell, items[i]);
+        }
     }
 }
 
@@ -174,10 +155,10 @@ void series_write(uint8_t *bytes, const struct slice *items, size_t count, const
 static struct slice *items_with(const struct series *series, size_t index, struct slice item)
 {
     size_t count = series_count(series);
-    struct slice *items = memory_allocate((count + 1) * sizeof *items + series_items_size(series));
-    series_items(series, (uint8_t *)(items + count + 1), items);
-    memmove(items + index + 1, items + index, (count - index) * sizeof *items);
-    items[index] = item;
+    uint8_t *room;
+    struct slice *items = items_create(count + 1, series_items_size(series), &room);
+    series_items(series, room, items);
+    items_insert(items, count, index, item);
     return items;
 }
 
@@ -206,7 +187,7 @@ size_t series_size_with(struct slice bytes, size_t count, struct slice item, str
     struct series series = series_of(bytes, count);
     shape->form = series.form;
     if (series.form == SERIES_LONG)
-        return bytes.size + LONG_SIZES + item.size;
+        return bytes.size + LONG_SIZE_WIDTH + item.size;
     if (series.form == SERIES_COLUMN && item.size <= PACKED_MAX_SIZE)
         return bytes.size + column_growth(&series.column, item, &shape->column);
     uint64_t number;
@@ -254,9 +235,10 @@ void series_insert(uint8_t *bytes, size_t size, size_t count, size_t index, stru
             insert_in_new_form(bytes, &series, index, item, shape);
             return;
         }
-        size_t gap = SERIES_FORM_SIZE + series_seek(&series, index).offset;
-        memmove(bytes + gap + LONG_SIZES + item.size, bytes + gap, size - gap);
-        put_long(bytes + gap, item);
+        struct gap size_gap = {SERIES_FORM_SIZE + index * LONG_SIZE_WIDTH, LONG_SIZE_WIDTH};
+        size_t cell = (size_t)(series.column.cells - bytes) + series_seek(&series, index).offset;
+        slice_copy(gaps_open(bytes, size, size_gap, (struct gap){cell, item.size}), item);
+        store_u16(bytes + size_gap.offset, (uint16_t)item.size);
     }
 }
 
@@ -271,20 +253,17 @@ size_t series_remove(uint8_t *bytes, size_t size, size_t count, size_t first, si
     size_t cells = (size_t)(series.column.cells - bytes);
     size_t start = cells + series_seek(&series, first).offset;
     size_t end = cells + series_seek(&series, first + removed).offset;
-    memmove(bytes + start, bytes + end, size - end);
-    return size - (end - start);
+    size_t width = series.form == SERIES_LONG ? LONG_SIZE_WIDTH : 0;
+    return gaps_close(bytes, size, (struct gap){SERIES_FORM_SIZE + first * width, removed * width},
+                      (struct gap){start, end - start});
 }
 
-static bool long_cells_valid(struct slice cells, size_t count)
+static bool long_cells_valid(struct slice body, size_t count)
 {
-    size_t at = 0;
-    for (; count > 0 && cells.size - at >= LONG_SIZES; count--) {
-        size_t size = load_u16(cells.data + at);
-        at += LONG_SIZES + size;
-        if (at > cells.size || load_u16(cells.data + at - sizeof(uint16_t)) != size)
-            return false;
-    }
-    return count == 0 && at == cells.size;
+    size_t size = count * LONG_SIZE_WIDTH;
+    for (size_t i = 0; i < count && size <= body.size; i++)
+        size += load_u16(body.data + i * LONG_SIZE_WIDTH);
+    return size == body.size;
 }
 
 /* The series is laid out soundly. */

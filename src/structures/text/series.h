@@ -16,12 +16,12 @@
 enum series_form {
     SERIES_INTEGERS = 0, /* a frame, and their distances */
     SERIES_COLUMN = 1,
-    SERIES_LONG = 2, /* each item between two copies of its size */
+    SERIES_LONG = 2, /* the size of each item in two bytes, and then the items */
 };
 
 enum {
     SERIES_FORM_SIZE = 1,
-    LONG_SIZES = 2 * sizeof(uint16_t),
+    LONG_SIZE_WIDTH = sizeof(uint16_t),
 };
 
 struct series_shape {
@@ -31,7 +31,7 @@ struct series_shape {
 };
 
 /* Where the parts of a series lie, stale once it changes. Integers and long items use the column's count and
- * cells as well. */
+ * cells as well, and long items its sizes. */
 struct series {
     struct column column;
     const uint8_t *end;
@@ -59,6 +59,8 @@ static inline struct series series_of(struct slice bytes, size_t count)
         series.frame = frame_load(body);
         series.column.cells += FRAME_SIZE;
         series.column.shape.stride = series.frame.width;
+    } else {
+        series.column.cells += count * LONG_SIZE_WIDTH;
     }
     return series;
 }
@@ -79,17 +81,22 @@ static inline struct column_position series_seek(const struct series *series, si
                                                   : index * series->column.shape.stride};
 }
 
+static inline size_t series_long_size(const struct series *series, size_t index)
+{
+    return load_u16(series->column.sizes + index * LONG_SIZE_WIDTH);
+}
+
 static inline void series_advance(const struct series *series, struct column_position *at)
 {
     if (series->form == SERIES_LONG)
-        at->offset += LONG_SIZES + load_u16(series->column.cells + at->offset);
+        at->offset += series_long_size(series, at->index);
     column_advance(&series->column, at);
 }
 
 static inline void series_retreat(const struct series *series, struct column_position *at)
 {
     if (series->form == SERIES_LONG)
-        at->offset -= LONG_SIZES + load_u16(series->column.cells + at->offset - sizeof(uint16_t));
+        at->offset -= series_long_size(series, at->index - 1);
     column_retreat(&series->column, at);
 }
 
@@ -121,8 +128,7 @@ static inline struct slice series_cell(const struct series *series, struct colum
 {
     if (series->form != SERIES_LONG)
         return column_cell(&series->column, at);
-    const uint8_t *cell = series->column.cells + at.offset;
-    return slice_of(cell + sizeof(uint16_t), load_u16(cell));
+    return slice_of(series->column.cells + at.offset, series_long_size(series, at.index));
 }
 
 /* The result lies in the series or in `room`. */
@@ -175,9 +181,8 @@ static inline struct slice series_text(const struct series *series, const struct
     return quick_unpack_cell(series_prefix(series), column_cell(column, at), room);
 }
 
-/* Moves a place between items over the next ones in either direction, and gives their texts: `most` of them,
- * or as many as the series has left or the batch holds. That takes far less than reading each by itself. A
- * text from an overflow page ends the batch, as it may be of any size. */
+/* As column_read, which takes far less than reading each text by itself. A text from an overflow page ends
+ * the batch, as it may be of any size. */
 void series_read(const struct series *series, const struct heap *heap, struct column_position *place,
                  bool backward, uint64_t most, struct text_batch *batch);
 

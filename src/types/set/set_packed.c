@@ -52,7 +52,7 @@ static bool seem_shared(const struct value_space *space, const struct slice *mem
 static bool belongs_in_pages(const struct value *set, const struct column *column)
 {
     struct text_batch members;
-    column_read(column, &(struct column_position){0}, &members);
+    column_read(column, &(struct column_position){0}, false, TEXT_BATCH, &members);
     const size_t count = SET_PACKED_USUAL_COUNT;
     size_t size = 0;
     for (size_t i = 0; i < count; i++)

@@ -175,7 +175,7 @@ bool set_read(struct set_iterator *iterator, struct text_batch *batch)
 {
     if (iterator->encoding == SET_PACKED) {
         struct column column = set_packed_column(iterator->flat);
-        column_read(&column, &iterator->at, batch);
+        column_read(&column, &iterator->at, false, TEXT_BATCH, batch);
         return batch->count > 0;
     }
     uint64_t *keys = iterator->keys;
