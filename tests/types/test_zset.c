@@ -387,7 +387,7 @@ static void stored_bytes_are_as_specified(void **state)
     struct zset_draft draft = {0};
     const struct zset_entry entries[] = {{SLICE("a"), 1}, {SLICE("bc"), 1.5}, {SLICE(""), 4}};
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        struct draft_entry entry = {entries[i].score,
+        struct draft_entry entry = {.score = entries[i].score,
                                     .hash = member_hash(bench->space.heap, entries[i].member)};
         struct text_room room;
         draft_set_text(&entry, entries[i].member, &room);

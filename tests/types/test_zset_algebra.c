@@ -144,6 +144,7 @@ static void random_operations_match_the_model(void **state)
         trial.algebra.aggregate = (enum zset_aggregate)random_below(&random, AGGREGATE_LIMIT);
         struct zset_model expected = expected_result(&trial);
         for (unsigned way = 0; way < 4; way++) {
+            trial.algebra.may_use_table = (way + round / 3) % 2;
             if (way == 0)
                 compute(NULL, &trial);
             else

@@ -87,9 +87,11 @@ static void reply_result(struct call *call, const struct algebra_request *reques
     struct zset_draft draft = zset_algebra_run(&request->algebra, call->job);
     enum entry_shape shape = entry_shape_for(call->reply, request->with_scores);
     reply_zset_header(call, draft.count, shape);
-    for (size_t rank = 0; rank < draft.count && !call->reply->overflowed; rank++) {
-        struct text_room room;
-        reply_zset_entry(call, zset_draft_read(&draft, rank, &room), shape);
+    struct text_batch members;
+    double scores[TEXT_BATCH];
+    for (size_t rank = 0; rank < draft.count && !call->reply->overflowed; rank += members.count) {
+        zset_draft_read(&draft, rank, &members, scores);
+        reply_zset_batch(call, members.texts, scores, members.count, shape);
     }
     zset_draft_free(&draft);
 }
@@ -109,7 +111,7 @@ static uint64_t count_union(struct call *call, const struct zset_algebra *algebr
 }
 
 /* The size of the result is bounded by those of the inputs. Only if that is too much is it counted first. */
-static bool afford_draft(struct call *call, const struct zset_algebra *algebra, bool stores)
+static bool afford_draft(struct call *call, struct zset_algebra *algebra, bool stores)
 {
     enum {
         DRAFT_ENTRY_SIZE = 80,  /* with its share of spare room, of the hash table and of sorting */
@@ -138,7 +140,9 @@ static bool afford_draft(struct call *call, const struct zset_algebra *algebra, 
     uint64_t scratch = DRAFT_ENTRY_SIZE + (has_plain_set ? member_size : 0);
     uint64_t in_parts = result_parts_scratch(
         call->job, total * (sizeof(struct draft_entry) + (has_plain_set ? member_size : 0)));
-    if (call_can_afford(call, total * kept, total * scratch + in_parts))
+    algebra->may_use_table = call_can_afford(
+        call, total * kept, total * scratch + in_parts + zset_algebra_table_size(algebra, call->job));
+    if (algebra->may_use_table || call_can_afford(call, total * kept, total * scratch + in_parts))
         return true;
     uint64_t count = total;
     if (intersects)
@@ -149,17 +153,26 @@ static bool afford_draft(struct call *call, const struct zset_algebra *algebra, 
                        count * scratch + in_parts + (intersects ? total * sizeof(struct draft_entry) : 0));
 }
 
+/* A count is never refused, as it can do without a table. */
+static bool afford(struct call *call, struct algebra_request *request)
+{
+    struct zset_algebra *algebra = &request->algebra;
+    if (request->form != FORM_COUNT)
+        return afford_draft(call, algebra, request->form == FORM_STORE);
+    algebra->may_use_table = call_has_memory(call, 0, zset_algebra_table_size(algebra, call->job));
+    return algebra->may_use_table || call_has_memory(call, 0, 0);
+}
+
 static void run_algebra(struct call *call, enum zset_operation operation, enum algebra_form form)
 {
     struct algebra_request request = {.form = form, .algebra = {.operation = operation}};
     if (!parse_request(call, &request))
         return;
     uint64_t work = zset_algebra_work(&request.algebra);
-    bool drafts = form == FORM_REPLY || form == FORM_STORE;
-    if (call_defer(call, work) ||
-        (drafts && work >= HEAVY_WORK && !afford_draft(call, &request.algebra, form == FORM_STORE)))
-        return;
     uint64_t limit = request.limit ? (uint64_t)request.limit : UINT64_MAX;
+    request.algebra.may_use_table = true;
+    if (call_defer(call, work) || (work >= HEAVY_WORK && !afford(call, &request)))
+        return;
     if (form == FORM_REPLY)
         reply_result(call, &request);
     else if (form == FORM_STORE)

@@ -7,14 +7,18 @@ void reply_zset_header(struct call *call, uint64_t count, enum entry_shape shape
     reply_array(call->reply, shape == SHAPE_FLAT ? 2 * count : count);
 }
 
+void reply_zset_batch(struct call *call, const struct slice *members, const double *scores, size_t count,
+                      enum entry_shape shape)
+{
+    size_t size = shape == SHAPE_MEMBERS
+                      ? reply_bulks(call->reply, members, count)
+                      : reply_scored_bulks(call->reply, members, scores, count, shape == SHAPE_PAIRS);
+    job_spend(call->job, count + work_of_bytes(size));
+}
+
 void reply_zset_entry(struct call *call, struct zset_entry entry, enum entry_shape shape)
 {
-    if (shape == SHAPE_PAIRS)
-        reply_array(call->reply, 2);
-    reply_bulk(call->reply, entry.member);
-    if (shape != SHAPE_MEMBERS)
-        reply_double(call->reply, entry.score);
-    job_spend(call->job, 1 + work_of_bytes(entry.member.size));
+    reply_zset_batch(call, &entry.member, &entry.score, 1, shape);
 }
 
 void reply_zset_range(struct call *call, const struct value *zset, struct rank_range range,
@@ -30,11 +34,6 @@ void reply_zset_range(struct call *call, const struct value *zset, struct rank_r
     bool has_scores = shape != SHAPE_MEMBERS;
     for (uint64_t left = range.count;
          !call->reply->overflowed && zset_read(&iterator, left, &members, has_scores ? scores : NULL);
-         left -= members.count) {
-        if (!has_scores)
-            job_spend(call->job,
-                      members.count + work_of_bytes(reply_bulks(call->reply, members.texts, members.count)));
-        for (size_t i = 0; has_scores && i < members.count; i++)
-            reply_zset_entry(call, (struct zset_entry){members.texts[i], scores[i]}, shape);
-    }
+         left -= members.count)
+        reply_zset_batch(call, members.texts, scores, members.count, shape);
 }

@@ -113,13 +113,16 @@ static struct slice *reserve_for_names(struct transaction *transaction, const st
     struct slice *names = arena_allocate(&transaction->arena, count * sizeof *names);
     size_t size = 0;
     struct zset_iterator iterator;
-    struct zset_entry entry;
+    struct text_batch batch;
     zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
-    for (size_t i = 0; i < count && zset_next(&iterator, &entry); i++) {
-        size += varint_size(entry.member.size) + entry.member.size;
-        if (size > MAX_NAMED_SIZE)
-            return NULL;
-        names[i] = arena_copy(&transaction->arena, entry.member);
+    for (size_t done = 0; zset_read(&iterator, count - done, &batch, NULL); done += batch.count) {
+        for (size_t i = 0; i < batch.count; i++) {
+            struct slice name = batch.texts[i];
+            size += varint_size(name.size) + name.size;
+            if (size > MAX_NAMED_SIZE)
+                return NULL;
+            names[done + i] = arena_copy(&transaction->arena, name);
+        }
     }
     return transaction_reserve(transaction, size, true) == STATUS_OK ? names : NULL;
 }

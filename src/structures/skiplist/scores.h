@@ -47,6 +47,8 @@ static inline int64_t round_scaled(double scaled)
 
 static inline double ordinal_score(uint8_t scale, uint64_t ordinal)
 {
+    if (scale == 0)
+        return (double)integers_value(ordinal);
     return scale == SCALE_BINARY ? key_score(ordinal) : (double)integers_value(ordinal) / scale_factor(scale);
 }
 

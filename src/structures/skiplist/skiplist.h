@@ -131,6 +131,7 @@ struct skiplist_builder {
     struct job *job;
     struct buffer *images;   /* of a part */
     struct sort_item *pairs; /* for the index */
+    bool has_only_tags;      /* set it if only the low bytes of the hashes that it is given are right */
     uint32_t leaf_count;
     size_t count;
     size_t capacity;

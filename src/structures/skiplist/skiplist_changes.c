@@ -61,12 +61,9 @@ static void replace_leaf(struct skiplist *list, uint32_t leaf, struct ziplist_en
 static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, size_t count, uint32_t *hashes)
 {
     struct ziplist block = levels_block(&list->levels, leaf);
-    struct series members = ziplist_members(&block);
-    struct column_position at = series_seek(&members, first);
-    for (size_t i = 0; i < count; i++, series_advance(&members, &at)) {
-        hashes[i] = ziplist_hash(&members, list->index.heap, at);
+    ziplist_hashes(&block, list->index.heap, first, count, hashes);
+    for (size_t i = 0; i < count; i++)
         hash_index_prefetch(&list->index, hashes[i]);
-    }
 }
 
 /* Every member of the leaf is in the index under `from`; puts them under `to`. */
@@ -205,14 +202,16 @@ static void add_entry(struct skiplist *list, const struct ziplist_bound *bound,
 /* Takes a run out of a leaf and the index, and leaves its overflow pages alone. */
 static void take_run(struct skiplist *list, uint32_t leaf, size_t first, size_t count, const uint32_t *hashes)
 {
+    bool empties = count == levels_block(&list->levels, leaf).count;
+    /* The pairs load meanwhile. */
+    if (!empties)
+        remove_entries(list, leaf, first, count);
     for (size_t i = 0; i < count; i++)
         hash_index_remove(&list->index, (struct index_pair){hashes[i], leaf});
-    if (count == levels_block(&list->levels, leaf).count) {
+    if (empties)
         drop_leaf(list, leaf);
-        return;
-    }
-    remove_entries(list, leaf, first, count);
-    merge_if_sparse(list, leaf);
+    else
+        merge_if_sparse(list, leaf);
 }
 
 void skiplist_insert(struct skiplist *list, struct slice member, uint32_t hash, uint64_t key)

@@ -10,7 +10,8 @@
 enum {
     /* Built leaves keep some room, so that the next insertions do not split them all. */
     BUILT_EIGHTHS = 7,
-    LEAF_WORK = 20
+    LEAF_WORK = 20,
+    HASH_WORK = 2,
 };
 
 static void start_builder(struct skiplist_builder *builder, struct skiplist *list, struct sort_item *pairs,
@@ -19,6 +20,7 @@ static void start_builder(struct skiplist_builder *builder, struct skiplist *lis
     builder->list = list;
     builder->job = job;
     builder->images = NULL;
+    builder->has_only_tags = false;
     builder->pairs = pairs;
     builder->capacity = capacity;
     builder->count = builder->item_count = builder->item_size = builder->leaf_count = 0;
@@ -35,6 +37,7 @@ void skiplist_build_part(struct skiplist_builder *builder, const struct skiplist
 {
     start_builder(builder, whole->list, whole->pairs + rank, whole->capacity - rank, job);
     builder->images = images;
+    builder->has_only_tags = whole->has_only_tags;
 }
 
 static void append_leaf(struct skiplist *list, uint32_t leaf, struct page *page)
@@ -45,6 +48,17 @@ static void append_leaf(struct skiplist *list, uint32_t leaf, struct page *page)
     levels_link(&list->levels, owner, leaf, leaf - 1, true);
 }
 
+/* The members of a leaf unpack faster together than each did alone. */
+static void hash_last_leaf(struct skiplist_builder *builder, const struct page *page)
+{
+    uint32_t hashes[LEAF_MAX_COUNT];
+    struct ziplist block = ziplist_of(leaf_block(page));
+    ziplist_hashes(&block, builder->list->index.heap, 0, block.count, hashes);
+    struct sort_item *pairs = builder->pairs + builder->count - block.count;
+    for (size_t i = 0; i < block.count; i++)
+        pairs[i].key = hashes[i];
+}
+
 static void end_leaf(struct skiplist_builder *builder)
 {
     if (builder->item_count == 0)
@@ -53,6 +67,8 @@ static void end_leaf(struct skiplist_builder *builder)
     struct page *page = skiplist_pack_leaf(
         (struct page_maker){skiplist_owner(builder->list), builder->images}, leaf,
         (struct ziplist_entries){builder->keys, builder->items, builder->tags, builder->item_count});
+    if (builder->has_only_tags)
+        hash_last_leaf(builder, page);
     if (!builder->images)
         append_leaf(builder->list, leaf, page);
     builder->item_count = builder->item_size = 0;
@@ -70,7 +86,7 @@ void skiplist_builder_add(struct skiplist_builder *builder, struct slice item, u
     builder->item_size += item.size;
     if (!leaf_fits(builder->item_count + 1, builder->item_size + item.size, BUILT_EIGHTHS))
         end_leaf(builder);
-    job_spend(builder->job, 1 + work_of_bytes(item.size));
+    job_spend(builder->job, 1 + HASH_WORK * (size_t)builder->has_only_tags + work_of_bytes(item.size));
 }
 
 void skiplist_builder_add_long(struct skiplist_builder *builder, struct slice member, uint32_t hash,

@@ -18,6 +18,23 @@ uint32_t ziplist_hash(const struct series *members, const struct heap *heap, str
     return member_hash(heap, series_text(members, heap, at, &room));
 }
 
+void ziplist_hashes(const struct ziplist *list, const struct heap *heap, size_t first, size_t count,
+                    uint32_t *hashes)
+{
+    struct series members = ziplist_members(list);
+    struct column_position at = series_seek(&members, first);
+    if (count == 1 || series_may_have_references(&members)) {
+        for (size_t i = 0; i < count; i++, series_advance(&members, &at))
+            hashes[i] = ziplist_hash(&members, heap, at);
+        return;
+    }
+    for (struct text_batch batch; count > 0; count -= batch.count) {
+        series_read(&members, heap, &at, false, count, &batch);
+        for (size_t i = 0; i < batch.count; i++)
+            *hashes++ = member_hash(heap, batch.texts[i]);
+    }
+}
+
 bool ziplist_holds(const struct series *members, const struct heap *heap, struct column_position at,
                    const struct zset_member *member, uint32_t hash)
 {
@@ -32,13 +49,8 @@ bool ziplist_holds(const struct series *members, const struct heap *heap, struct
 size_t ziplist_find(const struct ziplist *list, const struct heap *heap, const struct zset_member *member,
                     uint32_t hash)
 {
-    size_t index = 0;
-    for (; (index = ziplist_next_tagged(list, index, hash)) < list->count; index++) {
-        struct series members = ziplist_members(list);
-        if (ziplist_holds(&members, heap, series_seek(&members, index), member, hash))
-            break;
-    }
-    return index;
+    struct series members = ziplist_members(list);
+    return ziplist_search(list, &members, heap, member, hash);
 }
 
 /* Each round makes independent comparisons with no branch, so a leaf takes two or three. */

@@ -88,11 +88,25 @@ static inline size_t ziplist_next_tagged(const struct ziplist *list, size_t inde
 /* The hash of the member at a position; that of an overflow page is not computed again. */
 uint32_t ziplist_hash(const struct series *members, const struct heap *heap, struct column_position at);
 
+/* The same for a run of entries. */
+void ziplist_hashes(const struct ziplist *list, const struct heap *heap, size_t first, size_t count,
+                    uint32_t *hashes);
+
 /* Whether the entry at a position is that member. */
 bool ziplist_holds(const struct series *members, const struct heap *heap, struct column_position at,
                    const struct zset_member *member, uint32_t hash);
 
-/* The member's index, or else the count. */
+/* The member's index, or else the count. `members` are the list's. */
+static inline size_t ziplist_search(const struct ziplist *list, const struct series *members,
+                                    const struct heap *heap, const struct zset_member *member, uint32_t hash)
+{
+    size_t index = ziplist_next_tagged(list, 0, hash);
+    while (index < list->count && !ziplist_holds(members, heap, series_seek(members, index), member, hash))
+        index = ziplist_next_tagged(list, index + 1, hash);
+    return index;
+}
+
+/* The same for a single search. */
 size_t ziplist_find(const struct ziplist *list, const struct heap *heap, const struct zset_member *member,
                     uint32_t hash);
 

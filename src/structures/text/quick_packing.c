@@ -9,8 +9,7 @@ _Static_assert((int)PLAIN_TEXT == (int)TOKEN_REST, "a plain text is one token");
 
 enum {
     LONGEST_NUMBERED = 20, /* enough for any integer */
-    LONGEST_ID = 64,
-    ID_DIGITS = 12, /* as in the last group of a UUID */
+    ID_DIGITS = 12,        /* as in the last group of a UUID */
 };
 
 static bool is_digit(uint8_t byte)

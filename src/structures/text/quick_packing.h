@@ -10,6 +10,7 @@
 enum {
     PLAIN_TEXT = 0xfe,
     PACKED_INTEGER_MAX_SIZE = 10,
+    LONGEST_ID = 64, /* any longer text is plain */
 };
 
 static inline bool item_is_plain(struct slice item)

@@ -82,9 +82,12 @@ void zset_scores(const struct value *zset, const struct zset_member *members, co
         skiplist_find_scores(zset_skiplist(zset), members, hashes, count, scores);
         return;
     }
+    struct ziplist block =
+        zset->flat.size ? ziplist_of(zset->flat) : (struct ziplist){.tags = SLICE("").data};
+    struct series stored = ziplist_members(&block);
     for (size_t i = 0; i < count; i++) {
-        struct zset_spot spot = find_member(zset, &members[i], hashes[i]);
-        scores[i] = spot.found ? spot.score : NAN;
+        size_t index = ziplist_search(&block, &stored, zset->space->heap, &members[i], hashes[i]);
+        scores[i] = index < block.count ? ziplist_score(&block, index) : NAN;
     }
 }
 
@@ -127,11 +130,9 @@ static void become_skiplist(struct value *zset)
         struct ziplist block = ziplist_of(zset->flat);
         entries = ziplist_unpack(&block, 1);
     }
-    for (size_t i = 0; i < entries.count; i++) {
-        struct text_room room;
-        uint32_t hash = member_hash(zset->space->heap, quick_unpack(entries.items[i], &room));
-        skiplist_builder_add(&builder, entries.items[i], hash, entries.keys[i]);
-    }
+    builder.has_only_tags = true;
+    for (size_t i = 0; i < entries.count; i++)
+        skiplist_builder_add(&builder, entries.items[i], entries.tags[i], entries.keys[i]);
     skiplist_builder_finish(&builder);
     ziplist_entries_free(entries);
     memory_free(scratch);

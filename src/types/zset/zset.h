@@ -37,7 +37,7 @@ enum {
 };
 
 /* The scores of at most ZSET_BATCH members, given with their member_hash, found with overlapping cache
- * misses. An absent member gets NaN. */
+ * misses. An absent member gets NaN. A flat set needs only the low byte of each hash. */
 void zset_scores(const struct value *zset, const struct zset_member *members, const uint32_t *hashes,
                  size_t count, double *scores);
 
@@ -106,6 +106,10 @@ MUST_USE bool zset_next(struct zset_iterator *iterator, struct zset_entry *entry
  * for TEXT_BATCH, or is NULL. */
 MUST_USE bool zset_read(struct zset_iterator *iterator, uint64_t most, struct text_batch *members,
                         double *scores);
+
+/* For reading the iterator's block directly: enters the next one if this has no entry left. False at the end.
+ */
+MUST_USE bool zset_has_next(struct zset_iterator *iterator);
 
 /* For both, the rank must exist. */
 struct zset_entry zset_at(const struct value *zset, uint64_t rank, struct text_room *room);

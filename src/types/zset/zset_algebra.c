@@ -1,6 +1,7 @@
-/* A union gathers its inputs in temporary hash tables. An intersection or a difference reads one input and
- * probes the others' own indexes, so ten members against ten million cost ten probes. Its parts are ranges of
- * the input that it reads. */
+/* A union gathers its inputs in temporary hash tables. An intersection or a difference *sifts*: it reads one
+ * input and probes the others' own indexes, so ten members against ten million cost ten probes. Its parts are
+ * ranges of the input that it reads. A probe of a skiplist costs as much as reading several members, so among
+ * inputs of about one size it gathers some too, and probes that table instead. */
 #include "types/zset/zset_algebra.h"
 
 #include "base/memory.h"
@@ -10,8 +11,12 @@
 enum {
     PROBE_WORK = 6,
     RESULT_WORK = 6,
-    /* A difference probes only inputs that are at most this many times smaller than its first. */
-    LOPSIDED = 4
+    TABLE_PROBE_WORK = 2,
+    /* A difference never probes an input that is more than this many times smaller than its first. */
+    LOPSIDED = 4,
+    /* Reading a skiplist beats probing it, unless it has more than this many members for each probe. */
+    READS_A_PROBE = 2,
+    TABLE_ENTRY_SIZE = sizeof(struct draft_entry) + 2 * sizeof(uint32_t),
 };
 
 /* Sizes as keys and the inputs' indexes as values, smallest first. The caller frees them. */
@@ -51,30 +56,51 @@ static void look_up_plain(const struct value *set, const struct member_batch *ba
         scores[i] = set_contains(set, members[i]) ? 1 : NAN;
 }
 
+/* An intersection keeps the members that an input has, and a difference the others. */
+static void keep(struct member_batch *batch, member_mask found, const struct zset_algebra *algebra)
+{
+    member_mask left = algebra->operation == ZSET_INTERSECTION ? found : first_members(batch->count) & ~found;
+    size_t kept = 0;
+    while (left)
+        batch->entries[kept++] = batch->entries[take_first(&left)];
+    batch->count = kept;
+}
+
 /* Keeps the batch's members that the input has, combining the scores, or else those that it lacks. */
 static void filter(struct member_batch *batch, const struct zset_input *input,
                    const struct zset_algebra *algebra, struct job *job)
 {
-    double found[ZSET_BATCH];
-    (is_sorted_set(input) ? look_up_sorted : look_up_plain)(&input->value, batch, found);
-    bool intersects = algebra->operation == ZSET_INTERSECTION;
-    uint8_t places[ZSET_BATCH];
-    size_t kept = 0;
+    double scores[ZSET_BATCH];
+    (is_sorted_set(input) ? look_up_sorted : look_up_plain)(&input->value, batch, scores);
+    member_mask found = 0;
     size_t size = 0;
     for (size_t i = 0; i < batch->count; i++) {
+        found |= (member_mask)!isnan(scores[i]) << i;
         size += draft_bytes(&batch->entries[i]).size;
-        places[kept] = (uint8_t)i;
-        kept += intersects != (bool)isnan(found[i]);
-    }
-    for (size_t i = 0; i < kept; i++) {
-        double score = batch->entries[places[i]].score;
-        if (intersects)
-            score = combine(algebra->aggregate, score, weighted(algebra->aggregate, input, found[places[i]]));
-        batch->entries[i] = batch->entries[places[i]];
-        batch->entries[i].score = score;
     }
     job_spend(job, batch->count * PROBE_WORK + work_of_bytes(size));
-    batch->count = kept;
+    for (member_mask left = found; algebra->operation == ZSET_INTERSECTION && left;) {
+        size_t i = take_first(&left);
+        double *score = &batch->entries[i].score;
+        *score = combine(algebra->aggregate, *score, weighted(algebra->aggregate, input, scores[i]));
+    }
+    keep(batch, found, algebra);
+}
+
+/* The same for gathered inputs. In an intersection that is the one whose score comes first. */
+static void filter_by_table(struct input_reader *reader, const struct gathering *gathered,
+                            const struct zset_algebra *algebra)
+{
+    double scores[ZSET_BATCH];
+    struct member_batch *batch = &reader->batch;
+    member_mask found = gathering_find(gathered, batch, scores);
+    job_spend(reader->job, batch->count * TABLE_PROBE_WORK);
+    for (member_mask left = found; algebra->operation == ZSET_INTERSECTION && left;) {
+        size_t i = take_first(&left);
+        double *score = &batch->entries[i].score;
+        *score = combine(algebra->aggregate, scores[i], weighted(algebra->aggregate, reader->input, *score));
+    }
+    keep(batch, found, algebra);
 }
 
 /* The ranks that are still to be read, and what was kept of the earlier ones. */
@@ -88,9 +114,10 @@ struct sifted {
 struct sifting {
     const struct zset_algebra *algebra;
     const struct zset_input *input; /* the one that is read */
-    const struct sort_item *probed; /* in the order of their sizes; `input` may be among them */
+    const struct sort_item *probed; /* in the order of their sizes */
     size_t probed_count;
-    const struct gathering *excluded; /* or NULL */
+    const struct gathering *gathered; /* or NULL */
+    enum hashing hashing;
     bool only_counts;
     uint64_t limit; /* it may count a few more */
     struct sifted whole;
@@ -101,24 +128,24 @@ static void sift_batch(const struct sifting *sifting, struct input_reader *reade
 {
     const struct zset_algebra *algebra = sifting->algebra;
     bool intersects = algebra->operation == ZSET_INTERSECTION;
-    if (intersects)
+    if (sifting->gathered)
+        filter_by_table(reader, sifting->gathered, algebra);
+    else if (intersects)
         reader_weigh(reader, algebra->aggregate);
     /* The input that is likely to remove most goes first. */
     for (size_t i = 0; i < sifting->probed_count && reader->batch.count > 0; i++) {
         const struct zset_input *probed =
             &algebra->inputs[sifting->probed[intersects ? i : sifting->probed_count - 1 - i].value];
-        if (probed != sifting->input)
-            filter(&reader->batch, probed, algebra, reader->job);
+        filter(&reader->batch, probed, algebra, reader->job);
     }
-    if (sifting->excluded)
-        gathering_sift(sifting->excluded, &reader->batch);
 }
 
 static void sift_range(const struct sifting *sifting, struct sifted *sifted, struct job *job)
 {
     struct input_reader reader;
     const struct member_batch *batch = &reader.batch;
-    for (reader_start(&reader, sifting->input, sifted->from, sifted->to, job); reader_next(&reader);) {
+    for (reader_start(&reader, sifting->input, sifting->hashing, sifted->from, sifted->to, job);
+         reader_next(&reader);) {
         sift_batch(sifting, &reader);
         for (size_t i = 0; !sifting->only_counts && i < batch->count; i++)
             zset_draft_add(&sifted->draft, &batch->entries[i]);
@@ -165,11 +192,12 @@ static void sift(struct sifting *sifting, struct job *job)
 {
     uint64_t size = value_count(&sifting->input->value);
     struct sifted *whole = &sifting->whole;
-    *whole = (struct sifted){.to = size, .draft = {.job = job}};
+    *whole = (struct sifted){.to = size,
+                             .draft = {.job = job, .has_item_hashes = sifting->hashing == ITEM_HASHES}};
     if (!sifting->only_counts)
         zset_draft_reserve(&whole->draft, size);
-    uint64_t work = reading_work(sifting->input) + size * PROBE_WORK * (sifting->probed_count - 1);
-    size_t parts = job_part_count(job, work);
+    uint64_t work = reading_work(sifting->input) + size * PROBE_WORK * sifting->probed_count;
+    size_t parts = draft_part_count(job, work);
     /* A low limit is likely to be reached before a worker would have woken. */
     if (parts)
         whole->to = sifting->limit < size / parts ? size / parts : 0;
@@ -178,43 +206,83 @@ static void sift(struct sifting *sifting, struct job *job)
         sift_in_parts(sifting, size, MIN(parts, size - whole->from), job);
 }
 
-static struct sifted intersect(const struct zset_algebra *algebra, bool only_counts, uint64_t limit,
-                               struct job *job)
+static bool is_skiplist(const struct zset_input *input)
 {
-    struct sort_item *order = order_by_size(algebra, job);
-    struct sifting sifting = {algebra,        &algebra->inputs[order[0].value], order,
-                              algebra->count, .only_counts = only_counts,       .limit = limit};
-    sift(&sifting, job);
-    memory_free(order);
-    return sifting.whole;
+    return is_sorted_set(input) && input->value.object;
 }
 
-/* Much smaller inputs are united first, so that a thousand of them do not cost a thousand probes for
- * each member. */
-static struct sifted subtract(const struct zset_algebra *algebra, bool only_counts, uint64_t limit,
-                              struct job *job)
+/* Which inputs a sifting gathers, which one it reads, and which it probes. */
+struct roles {
+    struct sort_item *order; /* by size: the gathered ones and then the probed ones. The caller frees it */
+    size_t gathered_count, probed_count;
+    const struct zset_input *read;
+};
+
+/* An intersection takes its scores from the smallest input first. A difference always unites the inputs that
+ * are much smaller than its first, so that a thousand of them do not cost a thousand probes for each member.
+ */
+static struct roles choose_roles(const struct zset_algebra *algebra, bool uses_table, struct job *job)
 {
-    uint64_t size = value_count(&algebra->inputs[0].value);
+    const struct zset_input *inputs = algebra->inputs;
     struct sort_item *order = order_by_size(algebra, job);
-    size_t small_count = 0;
-    while (order[small_count].key * LOPSIDED < size)
-        small_count++;
-    struct gathering small;
-    if (small_count)
-        gathering_fill(&small, algebra, order, small_count, job);
+    size_t others = algebra->count - 1, gathered = 0, read = 0;
+    bool intersects = algebra->operation == ZSET_INTERSECTION;
+    if (intersects)
+        read = gathered = uses_table && others > 0 && is_skiplist(&inputs[order[1].value]) &&
+                          order[1].key <= order[0].key * READS_A_PROBE;
+    while (!intersects && order[read].value != 0)
+        read++;
+    struct sort_item first = order[read];
+    memmove(order + read, order + read + 1, (others - read) * sizeof *order);
+    while (!intersects && gathered < others &&
+           (order[gathered].key * LOPSIDED < first.key ||
+            (uses_table && is_skiplist(&inputs[order[gathered].value]) &&
+             order[gathered].key <= first.key * READS_A_PROBE)))
+        gathered++;
+    return (struct roles){order, gathered, others - gathered, &inputs[first.value]};
+}
+
+uint64_t zset_algebra_table_size(const struct zset_algebra *algebra, struct job *job)
+{
+    if (algebra->operation == ZSET_UNION)
+        return 0;
+    struct roles roles = choose_roles(algebra, true, job);
+    uint64_t size = 0;
+    for (size_t i = 0; i < roles.gathered_count; i++, job_spend(job, 1))
+        size += roles.order[i].key * TABLE_ENTRY_SIZE +
+                value_rough_footprint(&algebra->inputs[roles.order[i].value].value);
+    memory_free(roles.order);
+    return size;
+}
+
+static struct sifted sift_inputs(const struct zset_algebra *algebra, bool only_counts, uint64_t limit,
+                                 struct job *job)
+{
+    /* With a low limit, most of a table would be made in vain. */
+    bool uses_table = algebra->may_use_table && limit >= value_count(&algebra->inputs[0].value) / LOPSIDED;
+    struct roles roles = choose_roles(algebra, uses_table, job);
     struct sifting sifting = {algebra,
-                              algebra->inputs,
-                              order + small_count,
-                              algebra->count - small_count,
-                              small_count ? &small : NULL,
+                              roles.read,
+                              roles.order + roles.gathered_count,
+                              roles.probed_count,
                               .only_counts = only_counts,
                               .limit = limit};
-    sift(&sifting, job);
-    if (small_count) {
-        struct zset_draft excluded = gathering_finish(&small);
-        zset_draft_free(&excluded);
+    for (size_t i = 0; i < sifting.probed_count; i++)
+        if (is_skiplist(&algebra->inputs[sifting.probed[i].value]))
+            sifting.hashing = MEMBER_HASHES;
+    struct gathering gathered;
+    if (roles.gathered_count) {
+        gathering_fill(&gathered, algebra, roles.order, roles.gathered_count, sifting.hashing, job);
+        sifting.gathered = &gathered;
     }
-    memory_free(order);
+    sift(&sifting, job);
+    if (roles.gathered_count) {
+        struct zset_draft draft = gathering_finish(&gathered);
+        if (!only_counts && sifting.whole.count > 0)
+            zset_draft_reuse(&sifting.whole.draft, &draft);
+        zset_draft_free(&draft);
+    }
+    memory_free(roles.order);
     return sifting.whole;
 }
 
@@ -222,7 +290,7 @@ static struct zset_draft unite(const struct zset_algebra *algebra, struct job *j
 {
     struct sort_item *order = order_by_size(algebra, job);
     struct gathering gathering;
-    gathering_fill(&gathering, algebra, order, algebra->count, job);
+    gathering_fill(&gathering, algebra, order, algebra->count, ITEM_HASHES, job);
     memory_free(order);
     return gathering_finish(&gathering);
 }
@@ -266,10 +334,8 @@ static void end_sharing(struct shared_algebra *shared, struct job *job)
 
 static struct zset_draft evaluate(const struct zset_algebra *algebra, struct job *job)
 {
-    if (algebra->operation == ZSET_UNION)
-        return unite(algebra, job);
-    return (algebra->operation == ZSET_INTERSECTION ? intersect : subtract)(algebra, false, UINT64_MAX, job)
-        .draft;
+    return algebra->operation == ZSET_UNION ? unite(algebra, job)
+                                            : sift_inputs(algebra, false, UINT64_MAX, job).draft;
 }
 
 struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job)
@@ -285,7 +351,7 @@ struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct jo
 uint64_t zset_intersection_count(const struct zset_algebra *algebra, uint64_t limit, struct job *job)
 {
     struct shared_algebra shared;
-    uint64_t count = intersect(begin_sharing(&shared, algebra, job), true, limit, job).count;
+    uint64_t count = sift_inputs(begin_sharing(&shared, algebra, job), true, limit, job).count;
     end_sharing(&shared, job);
     return MIN(count, limit);
 }
@@ -302,7 +368,7 @@ bool zset_algebra_is_empty(const struct zset_algebra *algebra, struct job *job)
     if (first > others)
         return false;
     struct shared_algebra shared;
-    uint64_t count = subtract(begin_sharing(&shared, algebra, job), true, 1, job).count;
+    uint64_t count = sift_inputs(begin_sharing(&shared, algebra, job), true, 1, job).count;
     end_sharing(&shared, job);
     return count == 0;
 }
@@ -328,11 +394,11 @@ uint64_t zset_algebra_work(const struct zset_algebra *algebra)
 
 struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t count, struct job *job)
 {
-    struct zset_draft draft = {.job = job};
+    struct zset_draft draft = {.job = job, .has_item_hashes = true};
     zset_draft_reserve(&draft, count);
     struct zset_input input = {*zset, 1};
     struct input_reader reader;
-    for (reader_start(&reader, &input, first, first + count, job); reader_next(&reader);)
+    for (reader_start(&reader, &input, ITEM_HASHES, first, first + count, job); reader_next(&reader);)
         for (size_t i = 0; i < reader.batch.count; i++)
             zset_draft_add(&draft, &reader.batch.entries[i]);
     struct value copy = zset_draft_build(&draft, zset->space);

@@ -32,11 +32,15 @@ struct zset_algebra {
     enum zset_operation operation;
     enum zset_aggregate aggregate;
     struct zset_input *inputs;
-    size_t count; /* at least 1 */
+    size_t count;       /* at least 1 */
+    bool may_use_table; /* it may take zset_algebra_table_size more bytes, to be faster */
 };
 
 /* An estimate in job_spend's units. */
 uint64_t zset_algebra_work(const struct zset_algebra *algebra);
+
+/* About the memory of the hash table that would speed up an intersection or a difference, if one would. */
+uint64_t zset_algebra_table_size(const struct zset_algebra *algebra, struct job *job);
 
 /* A sorted draft for the caller to free, which borrows from the inputs. */
 struct zset_draft zset_algebra_run(const struct zset_algebra *algebra, struct job *job);

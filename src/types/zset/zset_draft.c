@@ -65,20 +65,30 @@ void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
     zset_draft_free(other);
 }
 
-struct zset_entry zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_room *room)
+void zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_batch *members, double *scores)
 {
-    const struct draft_entry *entry = zset_draft_at(draft, rank);
-    return (struct zset_entry){draft_text(entry, room), entry->score};
+    members->count = MIN(draft->count - rank, TEXT_BATCH);
+    for (size_t i = 0; i < members->count; i++) {
+        const struct draft_entry *entry = zset_draft_at(draft, rank + i);
+        members->texts[i] = draft_text(entry, &members->rooms[i]);
+        scores[i] = entry->score;
+        if (draft_is_long(entry))
+            members->count = i + 1;
+    }
 }
 
 static bool stays_flat(const struct zset_draft *draft, const struct value_space *space)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < draft->count; i++) {
+    size_t count = draft->count, size = 0;
+    /* A member that lies in its entry is no longer than an id, which mostly settles it without unpacking. */
+    bool settled = zset_stays_flat(space, count, LONGEST_ID, count * LONGEST_ID);
+    for (size_t i = 0; settled && i < count; i++)
+        settled = !draft_is_outside(&draft->entries[i]);
+    for (size_t i = 0; !settled && i < count; i++) {
         struct text_room room;
         size_t member_size = draft_text(&draft->entries[i], &room).size;
         size += member_size;
-        if (!zset_stays_flat(space, draft->count, member_size, size))
+        if (!zset_stays_flat(space, count, member_size, size))
             return false;
     }
     return true;
@@ -157,8 +167,9 @@ static void build_skiplist(struct zset_draft *draft, struct value *zset)
     struct zset_object *large = zset_object_create(zset->space->heap);
     struct building building;
     building.draft = draft;
-    building.part_count = job_part_count(draft->job, draft->count * BUILD_WORK);
+    building.part_count = draft_part_count(draft->job, draft->count * BUILD_WORK);
     skiplist_build(&building.whole, &large->list, draft->count, zset_draft_scratch(draft), draft->job);
+    building.whole.has_only_tags = draft->has_item_hashes;
     if (building.part_count) {
         building.parts = memory_zeroed(building.part_count, sizeof *building.parts);
         job_split(draft->job, building.part_count, make_leaves, collect_leaves, &building);

@@ -13,10 +13,11 @@ enum {
 };
 
 struct draft_entry {
-    double score;
-    uint32_t hash; /* member_hash */
-    uint8_t size;
     uint8_t bytes[DRAFT_INLINE_ITEM]; /* the item and then zeros, or else the slice of what lies elsewhere */
+    uint8_t size;
+    uint32_t
+        hash; /* member_hash, or an item hash (zset_algebra_internal.h). Both end with the member's tag */
+    double score;
 };
 
 static inline bool draft_is_outside(const struct draft_entry *entry)
@@ -56,19 +57,6 @@ static inline void draft_set_item(struct draft_entry *entry, struct slice item)
     short_copy(entry->bytes, item);
 }
 
-/* The same for an item of a series, which is put together in `room` if it does not fit. */
-static inline void draft_copy_item(struct draft_entry *entry, const struct series *series,
-                                   struct column_position at, struct text_room *room)
-{
-    if (series->form == SERIES_COLUMN &&
-        series->column.shape.prefix_size + column_cell_size(&series->column, at.index) > DRAFT_INLINE_ITEM) {
-        draft_point_at(entry, DRAFT_OUTSIDE_ITEM, series_item(series, at, room));
-        return;
-    }
-    memset(entry->bytes, 0, sizeof entry->bytes);
-    entry->size = (uint8_t)series_copy_item(series, at, entry->bytes).size;
-}
-
 /* The entry may borrow the text, or its item in `room`. */
 static inline void draft_set_text(struct draft_entry *entry, struct slice text, struct text_room *room)
 {
@@ -92,16 +80,15 @@ static inline bool draft_needs_copy(const struct draft_entry *entry)
 
 static inline bool draft_same_member(const struct draft_entry *a, const struct draft_entry *b)
 {
-    if (a->hash != b->hash || a->size != b->size)
-        return false;
-    return draft_is_outside(a) ? slice_equal(draft_bytes(a), draft_bytes(b))
-                               : memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+    if (!draft_is_outside(a))
+        return memcmp(a, b, offsetof(struct draft_entry, hash)) == 0;
+    return a->hash == b->hash && a->size == b->size && slice_equal(draft_bytes(a), draft_bytes(b));
 }
 
 static inline void draft_prefetch_entry(const struct draft_entry *entry)
 {
     prefetch_line(entry);
-    prefetch_line(&entry->bytes[DRAFT_INLINE_ITEM - 1]);
+    prefetch_line(&entry->score);
 }
 
 static inline void draft_prefetch_member(const struct draft_entry *entry)

@@ -17,7 +17,17 @@ struct zset_draft {
     struct sort_item *scratch;
     struct sort_item *order; /* once sorted, its second half: the values are the entries' indexes, by rank */
     struct draft_text *texts;
+    bool has_item_hashes;
 };
+
+/* As job_part_count. A draft that fits one core's cache is quicker to finish there than to share. */
+static inline size_t draft_part_count(struct job *job, uint64_t work)
+{
+    enum {
+        LEAST_PARTS = 4
+    };
+    return work < LEAST_PARTS * job_part_work(job) ? 0 : job_part_count(job, work);
+}
 
 /* Makes room for so many entries in all. */
 void zset_draft_reserve(struct zset_draft *draft, size_t capacity);
@@ -47,6 +57,9 @@ static inline void zset_draft_add(struct zset_draft *draft, const struct draft_e
 /* Moves the entries and the copies of another draft to the end of this one, and leaves the other empty. */
 void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other);
 
+/* For a draft that is complete. Takes its scratch from the entries of one that is then only to be freed. */
+void zset_draft_reuse(struct zset_draft *draft, struct zset_draft *spent);
+
 /* Allocates it the first time. */
 struct sort_item *zset_draft_scratch(struct zset_draft *draft);
 
@@ -56,8 +69,8 @@ void zset_draft_sort(struct zset_draft *draft);
 /* For a pass in the order of ranks, which it prefetches for. */
 const struct draft_entry *zset_draft_at(const struct zset_draft *draft, size_t rank);
 
-/* The entry at a rank, unpacked. */
-struct zset_entry zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_room *room);
+/* Unpacks the entries from a rank that exists on, as zset_read does. */
+void zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_batch *members, double *scores);
 
 /* An owning value with the draft's entries. A draft that was sorted can then only be freed. */
 struct value zset_draft_build(struct zset_draft *draft, struct value_space *space);

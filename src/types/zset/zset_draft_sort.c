@@ -169,7 +169,7 @@ static size_t count_below(struct ties ties, uint64_t key, bool or_equal)
 /* Sorts the runs of equal keys, but lists those that are too long for one part. */
 static void sort_short_runs(struct ties ties, struct ties_list *long_runs, struct job *job)
 {
-    size_t count = job_part_count(job, ties.count * TIE_WORK);
+    size_t count = draft_part_count(job, ties.count * TIE_WORK);
     if (!count) {
         sort_ties(ties, job);
         return;
@@ -211,6 +211,14 @@ static void set_scores(void *context, uint64_t from, uint64_t to, struct job *jo
     }
 }
 
+void zset_draft_reuse(struct zset_draft *draft, struct zset_draft *spent)
+{
+    if (spent->capacity * sizeof *spent->entries < 2 * draft->count * sizeof *draft->scratch)
+        return;
+    draft->scratch = (void *)spent->entries;
+    spent->entries = NULL;
+}
+
 struct sort_item *zset_draft_scratch(struct zset_draft *draft)
 {
     if (!draft->scratch)
@@ -220,6 +228,8 @@ struct sort_item *zset_draft_scratch(struct zset_draft *draft)
 
 void zset_draft_sort(struct zset_draft *draft)
 {
+    if (draft->count < 2)
+        return;
     struct job *job = draft->job;
     draft->order = zset_draft_scratch(draft) + draft->count;
     /* Whole numbers are spread more evenly than their keys, and so take fewer passes. */

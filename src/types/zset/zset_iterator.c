@@ -68,7 +68,7 @@ static NOT_INLINED bool enter_next_leaf(struct zset_iterator *iterator)
     return true;
 }
 
-static inline bool has_next(struct zset_iterator *iterator)
+inline bool zset_has_next(struct zset_iterator *iterator)
 {
     return iterator->at.index != (iterator->direction == ZSET_DESCENDING ? 0 : iterator->block.count) ||
            enter_next_leaf(iterator);
@@ -76,7 +76,7 @@ static inline bool has_next(struct zset_iterator *iterator)
 
 bool zset_read(struct zset_iterator *iterator, uint64_t most, struct text_batch *members, double *scores)
 {
-    if (most == 0 || !has_next(iterator))
+    if (most == 0 || !zset_has_next(iterator))
         return false;
     bool backward = iterator->direction == ZSET_DESCENDING;
     size_t start = iterator->at.index;
@@ -89,7 +89,7 @@ bool zset_read(struct zset_iterator *iterator, uint64_t most, struct text_batch 
 
 bool zset_next(struct zset_iterator *iterator, struct zset_entry *entry)
 {
-    if (!has_next(iterator))
+    if (!zset_has_next(iterator))
         return false;
     struct column_position at =
         series_step(&iterator->members, &iterator->at, iterator->direction == ZSET_DESCENDING);
