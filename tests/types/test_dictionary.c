@@ -308,7 +308,7 @@ static void the_shares_of_all_sets_add_up(void **state)
 static size_t paged_among_sets_of_tokens(uint64_t token_count)
 {
     enum {
-        SET_COUNT = 400
+        SET_COUNT = 800
     };
     struct value_rig rig;
     value_rig_start(&rig, VALUE_SET);
@@ -332,8 +332,8 @@ static size_t paged_among_sets_of_tokens(uint64_t token_count)
 static void small_sets_of_random_tokens_use_it_only_if_they_share_them(void **state)
 {
     (void)state;
-    assert_in_range(paged_among_sets_of_tokens(UINT64_C(1) << 60), 0, 110);
-    assert_in_range(paged_among_sets_of_tokens(500), 200, 400);
+    assert_in_range(paged_among_sets_of_tokens(UINT64_C(1) << 60), 0, 200);
+    assert_in_range(paged_among_sets_of_tokens(500), 400, 800);
 }
 
 static void note_name(void *met, struct slice member)

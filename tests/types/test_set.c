@@ -111,13 +111,20 @@ static void test_bytes_a_member(void **state)
     (void)state;
     static const struct {
         uint64_t count, bound, most_tenths;
-    } shapes[] = {{100000, 1250000, 12}, {1000, 50000000, 38}, {100000, INT64_MAX, 83}};
+        size_t sets; /* enough for their mean not to depend on the seed */
+    } shapes[] = {{100000, 1250000, 12, 1}, {1000, 50000000, 38, 20}, {100000, INT64_MAX, 83, 1}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct value_rig rig;
         value_rig_start(&rig, VALUE_SET);
-        while (set_count(&rig.value) < shapes[i].count)
-            add_integer(&rig.value, (int64_t)random_below(&rig.random, shapes[i].bound));
-        assert_in_range(value_footprint(&rig.value) * 10 / shapes[i].count, 1, shapes[i].most_tenths);
+        size_t footprint = 0;
+        for (size_t left = shapes[i].sets; left > 0; left--) {
+            struct value set = value_empty(&rig.space, VALUE_SET);
+            while (set_count(&set) < shapes[i].count)
+                add_integer(&set, (int64_t)random_below(&rig.random, shapes[i].bound));
+            footprint += value_footprint(&set);
+            value_destroy(&set, NULL);
+        }
+        assert_in_range(footprint * 10 / shapes[i].sets / shapes[i].count, 1, shapes[i].most_tenths);
         value_rig_finish(&rig);
     }
 }
