@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#define UNAWAITED "--sync-replicas 0 --replica-timeout 600"
+
 struct pair {
     struct served primary;
     struct small_disk *replica;
@@ -51,16 +53,19 @@ static struct pair start_pair(void **state, const char *flags)
     return pair;
 }
 
-static void await_refusal(const struct pair *pair)
+/* The replica sleeps through the writes. If it ran short in their midst, a copy might still fit. */
+static void outgrow_replica(struct pair *pair, const char *prefix, int megabytes)
 {
+    node_freeze(pair->replica->node);
+    add_megabytes(pair, prefix, megabytes);
+    node_thaw(pair->replica->node);
     WAIT_UNTIL(strstr(node_log(pair->replica->node), "too little disk or memory"));
 }
 
 static void follows_again_after_a_flush(void **state)
 {
-    struct pair pair = start_pair(state, "");
-    add_megabytes(&pair, "old", 70);
-    await_refusal(&pair);
+    struct pair pair = start_pair(state, UNAWAITED);
+    outgrow_replica(&pair, "old", 70);
     expect(pair.replica->client, "STRLEN old:0", "1048576");
     assert_int_equal(info_integer(pair.primary.client, "sync_full"), 1);
     expect(pair.primary.client, "FLUSHALL", "OK");
@@ -69,9 +74,8 @@ static void follows_again_after_a_flush(void **state)
 
 static void makes_room_for_a_copy_that_does_not_fit_beside_its_data(void **state)
 {
-    struct pair pair = start_pair(state, "");
-    add_megabytes(&pair, "old", 70);
-    await_refusal(&pair);
+    struct pair pair = start_pair(state, UNAWAITED);
+    outgrow_replica(&pair, "old", 70);
     small_disk_take_space(pair.replica, 0);
     node_freeze(pair.replica->node);
     expect(pair.primary.client, "FLUSHALL", "OK");
@@ -103,15 +107,35 @@ static void so_does_one_that_was_away_for_longer_than_the_history(void **state)
 
 static void resumes_from_the_log_when_space_returns(void **state)
 {
-    struct pair pair = start_pair(state, "--sync-replicas auto");
+    struct pair pair = start_pair(state, UNAWAITED);
     add_megabytes(&pair, "old", 2);
+    WAIT_UNTIL(is_in_step(&pair));
     small_disk_take_space(pair.replica, 0);
-    add_megabytes(&pair, "new", 20);
-    await_refusal(&pair);
+    outgrow_replica(&pair, "new", 20);
     assert_int_equal(unlink(pair.replica->ballast), 0);
     WAIT_UNTIL(is_in_step(&pair));
     assert_int_equal(info_integer(pair.primary.client, "sync_full"), 1);
     expect_to_catch_up(&pair);
+}
+
+static void expect_to_go_on_alone(struct pair pair)
+{
+    add_megabytes(&pair, "old", 1);
+    small_disk_take_space(pair.replica, 0);
+    add_megabytes(&pair, "new", 8);
+    WAIT_UNTIL(strstr(node_log(pair.replica->node), "Not following"));
+    assert_int_equal(unlink(pair.replica->ballast), 0);
+    expect_to_catch_up(&pair);
+}
+
+static void a_primary_that_waited_for_it_goes_on_alone(void **state)
+{
+    expect_to_go_on_alone(start_pair(state, "--sync-replicas auto"));
+}
+
+static void so_does_one_that_counted_it_for_a_majority(void **state)
+{
+    expect_to_go_on_alone(start_pair(state, ""));
 }
 
 static void resync_takes_a_copy(void **state)
@@ -139,6 +163,8 @@ int main(void)
         on_small_disk(makes_room_for_a_copy_that_does_not_fit_beside_its_data),
         on_small_disk(so_does_one_that_was_away_for_longer_than_the_history),
         on_small_disk(resumes_from_the_log_when_space_returns),
+        on_small_disk(a_primary_that_waited_for_it_goes_on_alone),
+        on_small_disk(so_does_one_that_counted_it_for_a_majority),
         on_small_disk(resync_takes_a_copy),
         on_small_disk(keeps_up_with_endless_writes),
     };
