@@ -100,8 +100,9 @@ size_t client_receive(struct client *client, uint8_t *target, size_t room)
         client_close(client);
     if (size == 0)
         return 0;
+    /* The sender's time counts from this read, which made room for it. The turn may have begun long ago. */
     if (client_unrun_size(client) % POURING_SIZE + size >= POURING_SIZE)
-        client->input.pouring_until_ns = server->now_ns + POURING_NS;
+        client->input.pouring_until_ns = clock_steady_ns() + POURING_NS;
     client->active_at_ns = server->now_ns;
     server->counters.input_bytes += size;
     server->counters.reads++;
