@@ -66,8 +66,7 @@ bool collection_find(const struct value *value, struct slice member, struct elem
 bool collection_contains(const struct value *value, struct slice member)
 {
     struct element element;
-    struct text_room room;
-    return collection_find(value, member, &element, &room);
+    return collection_find(value, member, &element, NULL);
 }
 
 bool collection_remove(struct value *value, struct slice member)

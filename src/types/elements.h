@@ -32,7 +32,8 @@ static inline bool type_is_collection(enum value_type type)
     return type > VALUE_NONE && type < VALUE_TYPE_LIMIT && value_class_of(type)->find;
 }
 
-/* Fills `element`, which borrows from the value, `member` and `room`, if the member is there. */
+/* Fills `element`, which borrows from the value, `member` and `room`, if the member is there. Without a room,
+ * it may leave out the payload. */
 MUST_USE bool collection_find(const struct value *value, struct slice member, struct element *element,
                               struct text_room *room);
 MUST_USE bool collection_contains(const struct value *value, struct slice member);

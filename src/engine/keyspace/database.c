@@ -234,8 +234,15 @@ void database_erase(struct database *database, struct hashtable_place *place)
 struct value database_side_value(struct database *database, enum database_table table, struct slice key,
                                  enum value_type type, struct arena *arena)
 {
+    return database_hashed_side_value(database, table, hashtable_hash(database->space->heap, key), key, type,
+                                      arena);
+}
+
+struct value database_hashed_side_value(struct database *database, enum database_table table, uint32_t hash,
+                                        struct slice key, enum value_type type, struct arena *arena)
+{
     struct slice stored;
-    if (!hashtable_find(&database->tables[table], hashtable_hash(database->space->heap, key), key, &stored))
+    if (!hashtable_find(&database->tables[table], hash, key, &stored))
         return value_empty(database->space, type);
     struct entry entry;
     entry_decode(database->space, stored, &entry);

@@ -94,6 +94,9 @@ void database_erase(struct database *database, struct hashtable_place *place);
  * copied to `arena`. */
 struct value database_side_value(struct database *database, enum database_table table, struct slice key,
                                  enum value_type type, struct arena *arena);
+/* The same for a caller that has the key's hash. */
+struct value database_hashed_side_value(struct database *database, enum database_table table, uint32_t hash,
+                                        struct slice key, enum value_type type, struct arena *arena);
 /* Stores it back, or removes the key's entry if `value` is NULL. */
 void database_set_side_value(struct database *database, enum database_table table, struct slice key,
                              const struct value *value);

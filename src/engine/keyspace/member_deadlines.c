@@ -14,8 +14,15 @@ struct value transaction_member_deadlines(struct transaction *transaction, struc
     struct value frozen;
     if (transaction->internal->frozen && frozen_member_deadlines(transaction, key, &frozen))
         return frozen;
-    return database_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, key, VALUE_ZSET,
-                               &transaction->arena);
+    /* The key was mostly just sought, which makes this free. */
+    const struct hashtable_place *place = engine_seek(transaction->engine, transaction->database, key);
+    struct entry entry;
+    if (place->found)
+        entry_decode(transaction->space, place->value, &entry);
+    if (!place->found || !entry.info.has_member_deadlines)
+        return value_empty(transaction->space, VALUE_ZSET);
+    return database_hashed_side_value(transaction_database(transaction), TABLE_MEMBER_DEADLINES, place->hash,
+                                      key, VALUE_ZSET, &transaction->arena);
 }
 
 int64_t transaction_member_deadline(struct transaction *transaction, struct slice key, struct slice member)

@@ -272,7 +272,7 @@ static bool add_element(struct value *hash, const struct element *element, struc
 
 static bool find_element(const struct value *hash, struct element *element, struct text_room *room)
 {
-    return hash_get(hash, element->bytes, &element->value, room);
+    return hash_get(hash, element->bytes, room ? &element->value : NULL, room);
 }
 
 const struct value_class hash_class = {
