@@ -147,6 +147,10 @@ static void add_bucket(struct integers_builder *builder, uint64_t base, const ui
                        bool is_bitmap)
 {
     const struct kernel *kernel = kernel_fastest();
+    if (count == BITMAP_BITS) {
+        add_waiting(builder, (struct runs){&base, &(uint64_t){bucket_last(base)}, 1});
+        return;
+    }
     size_t runs = count < INTEGERS_FEW_RUNS ? count : kernel->count_runs(bitmap, INTEGERS_FEW_RUNS);
     /* Among many members, more runs only speak for a bitmap, so the first few often decide. */
     if (runs > INTEGERS_FEW_RUNS &&

@@ -57,7 +57,7 @@ struct kernel {
      * MATCH_ROOM bytes. It is compact too, but may store bytes that are zero, and so may the operands. It is
      * NULL where expanding both is faster, and so is the next. */
     size_t (*match)(const uint64_t *left, const uint64_t *right, uint64_t *result);
-    /* As `extract`, for such a result. */
+    /* As `extract`, for such a result, after which `match` has left 64 zeros. */
     void (*extract_matched)(const uint64_t *matched, uint64_t base, uint64_t *keys);
 
     /* Writes the keys that two ascending arrays share, and returns how many. It may overwrite one more. */

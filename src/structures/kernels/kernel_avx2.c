@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 
+#include "base/bytes.h"
 #include "base/macros.h"
 #include "structures/kernels/kernel_words_internal.h"
 
@@ -98,6 +99,7 @@ AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted
     ((uint64_t)(0x80 - BIT(mask, i) * (0x78 + __builtin_popcount((mask) >> (i)))) << 8 * (i))
 #define SPREAD_UP(mask, i)                                                                                   \
     ((uint64_t)(0x80 - BIT(mask, i) * (0x78 - __builtin_popcount((mask) % (1 << (i))))) << 8 * (i))
+#define WIDEN(mask, i) ((uint64_t)(BIT(mask, i) * 0xff) << 8 * (i))
 #define ROW(f, m) f(m, 0) | f(m, 1) | f(m, 2) | f(m, 3) | f(m, 4) | f(m, 5) | f(m, 6) | f(m, 7)
 #define ROWS_4(f, m) ROW(f, m), ROW(f, (m) + 1), ROW(f, (m) + 2), ROW(f, (m) + 3)
 #define ROWS_16(f, m) ROWS_4(f, m), ROWS_4(f, (m) + 4), ROWS_4(f, (m) + 8), ROWS_4(f, (m) + 12)
@@ -107,6 +109,8 @@ AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted
 static const uint64_t gathers[256] = {ROWS_256(GATHER)};
 static const uint64_t spreads[256] = {ROWS_256(SPREAD)};
 static const uint64_t spreads_up[256] = {ROWS_256(SPREAD_UP)};
+/* A byte of ones for each bit. */
+static const uint64_t widened[256] = {ROWS_256(WIDEN)};
 
 AVX2 ALWAYS_INLINE __m128i shuffle(const void *bytes, const uint64_t *order)
 {
@@ -192,32 +196,55 @@ AVX2 static uint64_t expand_word(const uint64_t *summary, size_t index)
 
 /* A bit for each stored byte of a compact bitmap, which tells whether it is wanted. */
 struct choice {
-    uint64_t *words;
-    uint64_t last; /* the word that is being filled */
-    size_t size;
+    uint8_t *at;
+    uint64_t bits; /* of the byte at `at` */
+    size_t used;
 };
+
+/* For at most 56 bits. */
+AVX2 ALWAYS_INLINE void append_bits(struct choice *choice, uint64_t bits, size_t count)
+{
+    choice->bits |= bits << choice->used;
+    store_u64(choice->at, choice->bits);
+    choice->used += count;
+    choice->at += choice->used / 8;
+    choice->bits >>= choice->used & 56;
+    choice->used %= 8;
+}
 
 AVX2 ALWAYS_INLINE void choose(struct choice *choice, uint64_t summary, uint64_t wanted)
 {
     uint64_t bits = _pext_u64(wanted, summary);
-    size_t from = choice->size;
-    choice->size += (size_t)__builtin_popcountll(summary);
-    uint64_t word = choice->words[from / 64] = choice->last | bits << from % 64;
-    uint64_t is_full = -(uint64_t)(choice->size / 64 - from / 64);
-    /* If the word has room left, no bits spill over. */
-    choice->last = (word & ~is_full) | bits >> 1 >> ~from % 64;
+    size_t count = (size_t)__builtin_popcountll(summary);
+    if (__builtin_expect(count > 56, false)) {
+        append_bits(choice, bits % 256, 8);
+        bits /= 256;
+        count -= 8;
+    }
+    append_bits(choice, bits, count);
 }
 
-/* Copies the chosen bytes, and overwrites up to eight more. Returns their end. */
-AVX2 ALWAYS_INLINE uint8_t *copy_chosen(struct choice choice, const uint64_t *bytes, uint8_t *at)
+AVX2 ALWAYS_INLINE uint8_t *copy_of_word(uint64_t word, uint64_t mask, uint8_t *at)
 {
-    choice.words[choice.size / 64] = choice.last;
+    store_u64(at, _pext_u64(word, widened[mask]));
+    return at + __builtin_popcountll(mask);
+}
+
+/* Copies the bytes that were chosen in `masks`, and overwrites up to eight more. Returns their end. */
+AVX2 ALWAYS_INLINE uint8_t *copy_chosen(const uint8_t *masks, struct choice choice, const uint64_t *bytes,
+                                        uint8_t *at)
+{
+    size_t count = (size_t)(choice.at - masks) + (choice.used > 0);
+    uint64_t eight = load_u64(masks);
+    for (; count >= 8; count -= 8) {
+        uint64_t next = load_u64(masks += 8);
 #pragma GCC unroll 8
-    for (size_t i = 0; i < howmany(choice.size, 8); i++) {
-        uint64_t mask = ((const uint8_t *)choice.words)[i];
-        _mm_storel_epi64((void *)at, shuffle(bytes + i, gathers + mask));
-        at += __builtin_popcountll(mask);
+        for (size_t i = 0; i < 8; i++, eight >>= 8)
+            at = copy_of_word(*bytes++, (uint8_t)eight, at);
+        eight = next;
     }
+    for (; count; count--, eight >>= 8)
+        at = copy_of_word(*bytes++, (uint8_t)eight, at);
     return at;
 }
 
@@ -225,18 +252,24 @@ AVX2 ALWAYS_INLINE uint8_t *copy_chosen(struct choice choice, const uint64_t *by
  */
 AVX2 static size_t match(const uint64_t *left, const uint64_t *right, uint64_t *result)
 {
-    uint64_t left_words[SUMMARY_WORDS + 1], right_words[SUMMARY_WORDS + 1];
-    struct choice of_left = {.words = left_words}, of_right = {.words = right_words};
+    uint8_t left_masks[SUMMARY_SIZE + 8], right_masks[SUMMARY_SIZE + 8];
+    struct choice of_left = {.at = left_masks}, of_right = {.at = right_masks};
+    /* Both loops load ahead, as some processors hold a load back until earlier stores know their addresses.
+     */
+    uint64_t next_left = left[0], next_right = right[0];
+#pragma GCC unroll 2
     for (size_t i = 0; i < SUMMARY_WORDS; i++) {
-        uint64_t left_summary = left[i], right_summary = right[i];
+        uint64_t left_summary = next_left, right_summary = next_right;
+        next_left = left[i + 1];
+        next_right = right[i + 1];
         result[i] = left_summary & right_summary;
         choose(&of_left, left_summary, right_summary);
         choose(&of_right, right_summary, left_summary);
     }
     uint8_t *bytes = (uint8_t *)(result + SUMMARY_WORDS), others[BITMAP_SIZE + sizeof(__m256i)];
-    uint8_t *end = copy_chosen(of_left, left + SUMMARY_WORDS, bytes);
+    uint8_t *end = copy_chosen(left_masks, of_left, left + SUMMARY_WORDS, bytes);
     memset(end, 0, 2 * sizeof(__m256i));
-    memset(copy_chosen(of_right, right + SUMMARY_WORDS, others), 0, sizeof(__m256i));
+    memset(copy_chosen(right_masks, of_right, right + SUMMARY_WORDS, others), 0, sizeof(__m256i));
     __m256i counts = _mm256_setzero_si256();
     for (size_t i = 0; bytes + i < end; i += sizeof(__m256i)) {
         __m256i shared = load(bytes + i) & load(others + i);
@@ -291,10 +324,12 @@ AVX2 static size_t intersect(const uint64_t *left, size_t left_count, const uint
         for (size_t k = 0; k < 4; k++)
             equal |= _mm256_cmpeq_epi64(keys, _mm256_set1_epi64x((int64_t)right[j + k]));
         unsigned mask = (unsigned)_mm256_movemask_pd((__m256d)equal);
+        if (mask) {
 #pragma GCC unroll 4
-        for (size_t k = 0; k < 4; k++) {
-            result[count] = left[i + k];
-            count += mask >> k & 1;
+            for (size_t k = 0; k < 4; k++) {
+                result[count] = left[i + k];
+                count += mask >> k & 1;
+            }
         }
         uint64_t left_last = left[i + 3], right_last = right[j + 3];
         i += 4 * (size_t)(left_last <= right_last);

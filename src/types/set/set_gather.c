@@ -36,18 +36,19 @@ struct marking {
     size_t runs;
 };
 
-/* Once every bit is set, the leaves that are left have nothing to add. */
-static bool is_full(struct marking *marking)
+/* The first position whose bucket is not full. Below it, the leaves that are left have nothing to add. */
+static uint64_t first_open(struct marking *marking)
 {
     size_t count = (marking->high - marking->low + 1) * BITMAP_WORDS;
     while (marking->full_words < count && marking->words[marking->full_words] == UINT64_MAX)
         marking->full_words++;
-    return marking->full_words == count;
+    return marking->low + marking->full_words / BITMAP_WORDS;
 }
 
 static void mark(struct marking *marking, struct set_node *node)
 {
-    if (node->next > marking->high || is_full(marking))
+    uint64_t open = first_open(marking);
+    if (node->next > marking->high || open > marking->high)
         return;
     if (!node->leaf) {
         mark(marking, node->left);
@@ -55,6 +56,8 @@ static void mark(struct marking *marking, struct set_node *node)
         node->next = MIN(node->left->next, node->right->next);
         return;
     }
+    if (node->next < open)
+        leaf_seek(node->leaf, open);
     size_t runs = integers_reader_mark(&node->leaf->reader, marking->low << BITMAP_SHIFT,
                                        marking->high << BITMAP_SHIFT, marking->words);
     node->next = leaf_position(node->leaf);

@@ -13,6 +13,9 @@ enum {
     SAMPLES_A_PART = 32,
     /* The job walks at least this share of a part by itself, so that light work is not even sampled. */
     BEGINNING_DIVISOR = 20,
+    /* The workers wait meanwhile, so it is shorter if the walk must reach its end and has no reader to judge.
+     */
+    SHORT_BEGINNING_DIVISOR = 100,
     /* Sampling takes about a quarter of a unit of work for so many members. */
     SAMPLED_MEMBERS = 32,
     /* A limit that lies within so many beginnings is reached before sampling would have paid. */
@@ -199,7 +202,8 @@ struct set_parts algebra_walk_or_cut(struct set_algebra *algebra, struct set_wal
     struct set_range rest = {walk.from, walk.to};
     if (job_may_split(walker->job) && walker->leaf_count <= MOST_LEAVES) {
         /* A walk that may end at any time does not begin with sampling that would cost more than itself. */
-        uint64_t beginning = job_part_work(walker->job) / BEGINNING_DIVISOR +
+        uint64_t divisor = is_limited(walk) || walk.for_reader ? BEGINNING_DIVISOR : SHORT_BEGINNING_DIVISOR;
+        uint64_t beginning = job_part_work(walker->job) / divisor +
                              (is_limited(walk) ? walker->root->size / SAMPLED_MEMBERS : 0);
         walker_walk(walker, &rest, beginning, walk.sink, walk.context);
         if (is_limited(walk) && walk.tour->passed >= walk.tour->limit / NEAR_LIMIT)
