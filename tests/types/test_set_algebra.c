@@ -175,6 +175,17 @@ static void assert_outcome(struct outcome *outcome, const struct set_model *mode
     assert_lists_subset(&outcome->picked, outcome->rank_count, model);
 }
 
+static void assert_same_outcome(struct outcome *outcome, const struct outcome *other)
+{
+    assert_int_equal(outcome->count, other->count);
+    assert_int_equal(outcome->limited_count, other->limited_count);
+    assert_int_equal(outcome->visited_count, other->visited_count);
+    assert_true(slice_equal(buffer_slice(&outcome->visited), buffer_slice(&other->visited)));
+    assert_true(slice_equal(buffer_slice(&outcome->picked), buffer_slice(&other->picked)));
+    buffer_free(&outcome->visited);
+    buffer_free(&outcome->picked);
+}
+
 /* The result may have added texts to the dictionary, on which the order of visits depends. */
 static void assert_built_and_forget(struct outcome *outcome, const struct set_model *model)
 {
@@ -202,10 +213,8 @@ static void check_random_expression(struct fixture *fixture, unsigned workers)
     assert_built_and_forget(&straight, &model);
     run_split_job(workers, 200 << random_below(random, 6), evaluate, &split);
     assert_built_and_forget(&split, &model);
-    assert_true(slice_equal(buffer_slice(&split.visited), buffer_slice(&straight.visited)));
-    assert_true(slice_equal(buffer_slice(&split.picked), buffer_slice(&straight.picked)));
+    assert_same_outcome(&split, &straight);
     assert_outcome(&straight, &model);
-    assert_outcome(&split, &model);
     memory_free(ranks);
     buffer_free(&text);
 }
