@@ -87,6 +87,20 @@ static void a_store_keeps_only_the_users_of_its_destination_waiting(void **state
     expect_count(crowd->admin, "SCARD both", MEMBERS - 1);
 }
 
+static void a_long_bitop_leaves_its_destination_readable(void **state)
+{
+    struct crowd *crowd = *state;
+    expect(crowd->admin, "SETRANGE bits 23999999 x", "24000000");
+    expect(crowd->admin, "SETRANGE result 99999 x", "100000");
+    crowd_freeze(crowd);
+    post(crowd->clients[0], "BITOP OR result bits bits");
+    post(crowd->clients[1], "STRLEN result");
+    thaw_into(crowd, 1, 0);
+    expect_next(crowd->clients[0], "24000000");
+    expect_next(crowd->clients[1], "100000");
+    expect(crowd->admin, "BITPOS result 1", "191999993");
+}
+
 static void no_writer_waits_for_a_heavy_command_that_reads_its_key(void **state)
 {
     static const char *const cases[][2] = {
@@ -589,6 +603,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         job_test(a_store_keeps_only_the_users_of_its_destination_waiting),
+        job_test(a_long_bitop_leaves_its_destination_readable),
         job_test(no_writer_waits_for_a_heavy_command_that_reads_its_key),
         job_test(keys_sees_one_moment_and_keeps_nobody_waiting),
         job_test(a_block_is_one_job_and_one_record),

@@ -8,6 +8,7 @@
 enum {
     STEP_WORK = 10,
     HYPERLOGLOG_SEARCHED_SIZE = 4096,
+    BRIEF_COMBINATION_SIZE = 64 * MIB, /* that BITOP reads and writes, in a few milliseconds */
 };
 
 static void open_any_type(struct edit *edit, struct transaction *transaction, struct slice key, uint8_t op)
@@ -122,18 +123,24 @@ static void log_keys(struct edit *edit, const struct slice *keys, size_t count)
         edit_log_bytes(edit, keys[i]);
 }
 
-/* A long string that the result covers is overwritten in its own pages. */
-static void store_combination(struct edit *edit, enum bitmap_operator how, const struct value *sources,
-                              size_t count, size_t size)
+/* Opens the destination and gives it the result. A long string that the result covers is overwritten in its
+ * own pages. But its readers wait while the edit is open, so a result that takes long is made first. */
+static void open_and_combine(struct edit *edit, struct transaction *transaction, struct slice key,
+                             enum bitmap_operator how, const struct value *sources, size_t count, size_t size)
 {
-    struct transaction *transaction = edit->transaction;
-    if (edit->value.type == VALUE_STRING && edit->value.object && string_size(&edit->value) <= size) {
-        bitmap_combine(how, sources, count, &edit->value, transaction->job);
-        edit->deadline_ms = NO_DEADLINE;
-        return;
+    bool is_brief = (count + 1) * size <= BRIEF_COMBINATION_SIZE;
+    if (is_brief) {
+        open_any_type(edit, transaction, key, OP_BITOP);
+        if (edit->value.type == VALUE_STRING && edit->value.object && string_size(&edit->value) <= size) {
+            bitmap_combine(how, sources, count, &edit->value, transaction->job);
+            edit->deadline_ms = NO_DEADLINE;
+            return;
+        }
     }
     struct value result = value_empty(transaction->space, size > 0 ? VALUE_STRING : VALUE_NONE);
     bitmap_combine(how, sources, count, &result, transaction->job);
+    if (!is_brief)
+        open_any_type(edit, transaction, key, OP_BITOP);
     edit_replace(edit, &result);
 }
 
@@ -154,9 +161,8 @@ enum status engine_bitmap_combine(struct transaction *transaction, struct slice 
         log_keys(&edit, sources, count);
         edit_close_ahead(&edit, *size == 0);
     }
-    open_any_type(&edit, transaction, key, OP_BITOP);
+    open_and_combine(&edit, transaction, key, how, strings, count, *size);
     if (*size > 0 || edit.existed) {
-        store_combination(&edit, how, strings, count, *size);
         edit_log_integer(&edit, how);
         log_keys(&edit, sources, count);
         transaction_add_replay_cost(transaction, (count + 1) * string_work(*size));
