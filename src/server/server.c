@@ -1,5 +1,4 @@
 #include "server/server.h"
-#include "server/info/command_description.h"
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -8,6 +7,7 @@
 #include "server/clients/deferred_reply.h"
 #include "server/clients/push_queue.h"
 #include "server/commands/server_table.h"
+#include "server/info/command_description.h"
 #include "server/loading.h"
 #include "server/loop.h"
 #include "server/replication/replication.h"
