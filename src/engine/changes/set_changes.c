@@ -125,9 +125,10 @@ enum status replay_set_change(struct transaction *transaction, struct change *ch
         return change_members(transaction, change->key, change->op, fields, count, &outcome);
     if (!count)
         return STATUS_INVALID;
+    struct slice text = fields[0];
     struct set_query query =
         change->op == OP_SQUERYSTORE
-            ? (struct set_query){fields + 1, count - 1, .text = fields}
+            ? (struct set_query){fields + 1, count - 1, .text = &text}
             : (struct set_query){fields, count, .operation = change->op - OP_SINTERSTORE};
     return replay_store(transaction, change->key, &query);
 }
