@@ -56,8 +56,6 @@ static void gather_probes(struct database *database, const struct lookup_hint *h
     struct entry entry;
     entry_decode(database->space, stored, &entry);
     const struct value *value = &entry.info.value;
-    if (entry.info.has_member_deadlines)
-        hashtable_prefetch_likely(&database->tables[TABLE_MEMBER_DEADLINES], hints[0].key);
     if (!value->object)
         return;
     for (size_t line = 0; line < OBJECT_LINES; line++)

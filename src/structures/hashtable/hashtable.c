@@ -56,14 +56,6 @@ bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice k
     return range.page && find_in_page(table, range, hash, key, &index, value);
 }
 
-void hashtable_prefetch_likely(const struct hashtable *table, struct slice key)
-{
-    uint32_t hash = hashtable_hash(table->heap, key);
-    struct page_tree_range range = page_tree_lookup(&table->tree, hash);
-    if (range.page)
-        prefetch_guess(table, range, hash);
-}
-
 bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value)
 {
     const struct prefetch_hint *hint = fresh_hint(table, key);

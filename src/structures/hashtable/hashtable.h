@@ -93,9 +93,6 @@ void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *
 bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value);
 bool hashtable_was_prefetched(const struct hashtable *table, struct slice key);
 
-/* Starts loading where one key is likely to be. It waits for no page, and leaves the hints alone. */
-void hashtable_prefetch_likely(const struct hashtable *table, struct slice key);
-
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
 
