@@ -11,6 +11,10 @@ enum {
     REST_WITH_MUCH = 10,
     REST_WITH_LITTLE = 100,
     LEAST_REST_WITH_LITTLE_MS = 1000,
+    /* A small dictionary is searched in no time. Without a rest, the members of a result that is stored again
+     * and again would be freed and added each time. */
+    SMALL_DICTIONARY_SIZE = 2 * MIB,
+    LEAST_REST_WHILE_SMALL_MS = 50,
     HURRY_NS = 2 * NS_PER_MS,
 };
 
@@ -51,6 +55,9 @@ static int64_t rest_left_ms(const struct engine *engine, enum garbage_level leve
                       : level == GARBAGE_MUCH ? work * REST_WITH_MUCH / WORK_A_MS
                                               : 0;
     int64_t rested_ms = clock_wall_ms(engine->clock) - engine->reclaim.ended_ms;
+    if (rest_ms < LEAST_REST_WHILE_SMALL_MS && rested_ms < LEAST_REST_WHILE_SMALL_MS &&
+        dictionary_stats(engine->space.dictionary).footprint < SMALL_DICTIONARY_SIZE)
+        rest_ms = LEAST_REST_WHILE_SMALL_MS;
     /* The clock may have been set back. */
     return rested_ms < 0 ? 0 : MAX(rest_ms - rested_ms, 0);
 }
