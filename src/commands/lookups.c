@@ -14,6 +14,7 @@ static void add_sole_key(struct lookups *lookups, unsigned flags, const struct s
 struct key_gathering {
     struct lookups *lookups;
     const struct slice *args;
+    size_t end; /* of the room for this request's keys */
 };
 
 static void add_key(void *context, size_t index, bool written)
@@ -21,7 +22,7 @@ static void add_key(void *context, size_t index, bool written)
     const struct key_gathering *gathering = context;
     struct lookups *lookups = gathering->lookups;
     (void)written;
-    if (lookups->count < COUNT_OF(lookups->hints))
+    if (lookups->count < gathering->end)
         lookups->hints[lookups->count++] = (struct lookup_hint){.key = gathering->args[index]};
 }
 
@@ -36,7 +37,8 @@ bool lookups_add(struct lookups *lookups, const struct request *request)
     if (keys->step && keys->first == 0 && keys->last == 0 && !keys->counted)
         add_sole_key(lookups, command->flags, args, count);
     else if ((keys->step || keys->counted) && command_arity_fits(command, count))
-        command_visit_keys(command, args, count, add_key, &(struct key_gathering){lookups, args});
+        command_visit_keys(command, args, count, add_key,
+                           &(struct key_gathering){lookups, args, lookups->count + LOOKUPS_AT_ONCE});
     return lookups->count < LOOKUPS_AT_ONCE;
 }
 

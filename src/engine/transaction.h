@@ -101,16 +101,8 @@ static inline bool transaction_has_key(struct transaction *transaction, struct s
 MUST_USE enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
                                       struct value *value);
 
-/* Starts loading what looking up 1 to VALUE_PREFETCH_BATCH keys will touch. */
+/* Starts loading what looking up at most VALUE_PREFETCH_BATCH keys will touch. */
 void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count);
-
-/* The same for a loop over any number of keys, which calls it before each. */
-static inline void transaction_prefetch_ahead(struct transaction *transaction, const struct slice *keys,
-                                              size_t count, size_t index)
-{
-    if (index % VALUE_PREFETCH_BATCH == 0 && count - index > 1)
-        transaction_prefetch(transaction, keys + index, MIN(count - index, VALUE_PREFETCH_BATCH));
-}
 
 /* The visitor must neither change anything nor call job_spend; the key lasts for the call. */
 typedef void key_visitor(void *context, struct slice key, const struct key_info *info);

@@ -4,6 +4,7 @@
 #include "base/work.h"
 #include "commands/help.h"
 #include "commands/key_work_internal.h"
+#include "commands/lookups.h"
 #include "commands/scan_internal.h"
 #include "engine/changes/key_changes.h"
 #include "engine/keyspace/member_deadlines.h"
@@ -20,7 +21,7 @@ static void count_keys_where(struct call *call, bool (*holds)(struct transaction
         return;
     uint64_t count = 0;
     for (size_t i = 0; i < call->count; i++, job_spend(call->job, KEY_WORK)) {
-        transaction_prefetch_ahead(call->transaction, call->args, call->count, i);
+        lookups_prefetch_ahead(call, i);
         count += holds(call->transaction, call->args[i]);
     }
     reply_count(call->reply, count);

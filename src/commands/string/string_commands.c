@@ -1,6 +1,7 @@
 /* The string family's table, and the commands that get or set whole strings. */
 #include "commands/deadline_options_internal.h"
 #include "commands/key_work_internal.h"
+#include "commands/lookups.h"
 #include "commands/string/lcs_commands_internal.h"
 #include "commands/string/string_condition_commands_internal.h"
 #include "commands/string/string_edit_commands_internal.h"
@@ -206,7 +207,7 @@ static void mget(struct call *call)
     uint64_t work = 0;
     reply_array(call->reply, call->count);
     for (size_t i = 0; i < call->count && !call->reply->overflowed; i++) {
-        transaction_prefetch_ahead(call->transaction, call->args, call->count, i);
+        lookups_prefetch_ahead(call, i);
         struct value string;
         if (transaction_read(call->transaction, call->args[i], VALUE_STRING, &string) != STATUS_OK) {
             reply_null(call->reply);

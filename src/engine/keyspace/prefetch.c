@@ -104,7 +104,5 @@ void engine_prefetch(struct engine *engine, unsigned database, const struct look
 
 void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count)
 {
-    const struct hashtable *table = &transaction_database(transaction)->tables[TABLE_KEYS];
-    if (!hashtable_was_prefetched(table, keys[count - 1]))
-        prefetch_keys(transaction->engine, transaction->database, keys, count);
+    prefetch_keys(transaction->engine, transaction->database, keys, count);
 }

@@ -68,11 +68,6 @@ bool hashtable_peek(const struct hashtable *table, struct slice key, struct slic
     return true;
 }
 
-bool hashtable_was_prefetched(const struct hashtable *table, struct slice key)
-{
-    return fresh_hint(table, key);
-}
-
 static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
                         struct hashtable_place *place)
 {

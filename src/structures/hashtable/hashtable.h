@@ -89,9 +89,8 @@ void hashtable_prefetch_each(const struct hashtable *const *tables, const struct
 /* The same in one table. It also gives the keys' hashes. */
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count,
                              uint64_t *hashes);
-/* Both are guesses, for deciding what else to prefetch. The value may be another key's. */
+/* A guess, for deciding what else to prefetch. The value may be another key's. */
 bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value);
-bool hashtable_was_prefetched(const struct hashtable *table, struct slice key);
 
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
