@@ -23,7 +23,7 @@ static inline void append_short(struct buffer *buffer, struct slice bytes)
     short_copy(buffer_extend(buffer, bytes.size), bytes);
 }
 
-static void append_unsigned(struct buffer *buffer, uint64_t number)
+void buffer_append_decimal(struct buffer *buffer, uint64_t number)
 {
     uint8_t *end = digits_format(number, decimal_length(number), buffer_reserve(buffer, INTEGER_TEXT_SIZE));
     buffer->size = (size_t)(end - buffer->data);
@@ -40,7 +40,7 @@ static const char *append_conversion(struct buffer *buffer, const char *at, va_l
     bool is_long = *at == 'l' || *at == 'z';
     at += is_long;
     if (*at == 'u') {
-        append_unsigned(buffer, is_long ? va_arg(*values, unsigned long) : va_arg(*values, unsigned));
+        buffer_append_decimal(buffer, is_long ? va_arg(*values, unsigned long) : va_arg(*values, unsigned));
     } else if (*at == 'd') {
         append_signed(buffer, is_long ? va_arg(*values, long) : va_arg(*values, int));
     } else {

@@ -46,6 +46,8 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
     return slice_of(buffer->data, buffer->size);
 }
 
+void buffer_append_decimal(struct buffer *buffer, uint64_t number);
+
 /* Appends formatted text. A NUL follows it, outside `size`. */
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list values);

@@ -4,7 +4,7 @@
 
 static uint8_t fold(uint8_t byte, bool ignore_case)
 {
-    return ignore_case && byte >= 'A' && byte <= 'Z' ? (uint8_t)(byte - 'A' + 'a') : byte;
+    return ignore_case ? ascii_lower(byte) : byte;
 }
 
 /* `*at` is just past the bracket, and ends past the class. One that is never closed takes the rest. */

@@ -44,5 +44,10 @@ static inline uint8_t *slice_copy(void *target, struct slice source)
     return (uint8_t *)target + source.size;
 }
 
+static inline uint8_t ascii_lower(uint8_t byte)
+{
+    return (uint8_t)(byte | ((uint8_t)(byte - 'A') <= 'Z' - 'A' ? 'a' - 'A' : 0));
+}
+
 /* Whether the slice spells `word` in any ASCII letter case. */
 bool slice_is(struct slice slice, const char *word);

@@ -2,6 +2,11 @@
 
 #include "base/score.h"
 
+struct lookups {
+    size_t count;
+    struct lookup_hint hints[2 * LOOKUPS_AT_ONCE];
+};
+
 static void add_sole_key(struct lookups *lookups, unsigned flags, const struct slice *args, size_t count)
 {
     struct lookup_hint *hint = &lookups->hints[lookups->count++];
@@ -26,10 +31,10 @@ static void add_key(void *context, size_t index, bool written)
         lookups->hints[lookups->count++] = (struct lookup_hint){.key = gathering->args[index]};
 }
 
-bool lookups_add(struct lookups *lookups, const struct request *request)
+static void add_request(struct lookups *lookups, const struct request *request)
 {
     if (!request->entry || request->count <= request->entry->name_words)
-        return true;
+        return;
     const struct command *command = request->entry->command;
     const struct key_spec *keys = &command->keys;
     const struct slice *args = request_args(request);
@@ -39,11 +44,17 @@ bool lookups_add(struct lookups *lookups, const struct request *request)
     else if ((keys->step || keys->counted) && command_arity_fits(command, count))
         command_visit_keys(command, args, count, add_key,
                            &(struct key_gathering){lookups, args, lookups->count + LOOKUPS_AT_ONCE});
-    return lookups->count < LOOKUPS_AT_ONCE;
 }
 
-void lookups_prefetch(const struct lookups *lookups, struct engine *engine, unsigned database)
+size_t lookups_prefetch(struct engine *engine, unsigned database, struct request *const *requests,
+                        size_t count)
 {
-    if (lookups->count > 1)
-        engine_prefetch(engine, database, lookups->hints, lookups->count);
+    struct lookups lookups;
+    lookups.count = 0;
+    size_t done = 0;
+    while (done < count && lookups.count < LOOKUPS_AT_ONCE)
+        add_request(&lookups, requests[done++]);
+    if (lookups.count > 1)
+        engine_prefetch(engine, database, lookups.hints, lookups.count);
+    return done;
 }

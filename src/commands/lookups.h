@@ -10,15 +10,10 @@ enum {
     LOOKUPS_AT_ONCE = VALUE_PREFETCH_BATCH
 };
 
-/* Only `count` needs to be zeroed. */
-struct lookups {
-    size_t count;
-    struct lookup_hint hints[2 * LOOKUPS_AT_ONCE];
-};
-
-/* Takes any request, but only its first LOOKUPS_AT_ONCE keys. Returns whether there is room for another. */
-bool lookups_add(struct lookups *lookups, const struct request *request);
-void lookups_prefetch(const struct lookups *lookups, struct engine *engine, unsigned database);
+/* Prefetches for the first few of the requests, which may be of any kind, and returns for how many: at least
+ * one. Of each it takes only the first LOOKUPS_AT_ONCE keys. */
+size_t lookups_prefetch(struct engine *engine, unsigned database, struct request *const *requests,
+                        size_t count);
 
 /* For a handler whose arguments are all keys, to call before it looks up each. The first few were prefetched
  * with the request, unless that came from a script. */

@@ -8,8 +8,8 @@ static const char *const like_redis[] = {
     "return {1, 2.9, -2.9, 'a', true, false, {{}}, nil, 'unreached'}",
     "return {KEYS, ARGV}",
     "return {{nil, 1}, {1, 2, 3, 4, 5, 6, 7, 8, 9, nil, 11, 12}, {{'a', nil, 'b'}, nil, 'c'}, [9] = 9}",
-    "return {{unpack({1, 2, 3}, 2)}, {unpack({1, 2, 3}, 1.9, 2.9)}, {unpack({1}, 3, 1)}, {unpack({[0] = 7}, "
-    "-0.5, 0)}}",
+    "return {{unpack({1, 2, 3}, 2)}, {unpack({1, 2, 3}, 1.9, 2.9)}}",
+    "return {{unpack({1}, 3, 1)}, {unpack({[0] = 7}, -0.5, 0)}}",
     "return {redis.call('incrby', 'n', -2^53), redis.call('del', 'n'), redis.call('echo', '')}",
     "return {{ok = 'a b'}, {err = 'MINE oops'}, {double = 1.5}, {big_number = '123'}}",
     "return {{map = {a = 1}}, {set = {b = true}}, {verbatim_string = {format = 'md', string = 'x'}}}",

@@ -40,12 +40,8 @@ static size_t prefetch_from(const struct block *block, size_t index, const struc
 {
     if (block->count <= LOOKUPS_AT_ONCE)
         return block->count;
-    struct lookups lookups;
-    lookups.count = 0;
-    while (index < block->count && lookups_add(&lookups, block->requests[index++]))
-        continue;
-    lookups_prefetch(&lookups, transaction->engine, transaction->database);
-    return index;
+    return index + lookups_prefetch(transaction->engine, transaction->database, block->requests + index,
+                                    block->count - index);
 }
 
 /* False if the rest takes a job. */

@@ -1,7 +1,5 @@
 #include "server/info/info.h"
 
-#include "base/number.h"
-
 static void put_name(struct info *info, const char *name)
 {
     struct slice text = slice_of_text(name);
@@ -11,9 +9,7 @@ static void put_name(struct info *info, const char *name)
 void info_put_number(struct info *info, const char *name, uint64_t value)
 {
     put_name(info, name);
-    size_t digits = decimal_length(value);
-    digits_format(value, digits, buffer_reserve(&info->text, INTEGER_TEXT_SIZE));
-    info->text.size += digits;
+    buffer_append_decimal(&info->text, value);
     buffer_append(&info->text, SLICE("\r\n"));
 }
 

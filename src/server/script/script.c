@@ -231,7 +231,7 @@ const struct script *scripting_find(struct scripting *scripting, struct slice di
         return NULL;
     char lowered[DIGEST_SIZE];
     for (size_t i = 0; i < DIGEST_SIZE; i++)
-        lowered[i] = (char)(digest.data[i] | ((uint8_t)(digest.data[i] - 'A') <= 'Z' - 'A' ? 'a' - 'A' : 0));
+        lowered[i] = (char)ascii_lower(digest.data[i]);
     return cache_find(&scripting->cache, lowered);
 }
 

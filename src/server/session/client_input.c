@@ -27,13 +27,17 @@ struct input_reader {
     struct words words;
     size_t count;
     struct request requests[BATCH_SIZE];
+    struct request *list[BATCH_SIZE]; /* the same */
     bool is_inline[BATCH_SIZE];
     uint8_t bytes[READ_SIZE];
 };
 
 struct input_reader *input_reader_create(void)
 {
-    return memory_zeroed(1, sizeof(struct input_reader));
+    struct input_reader *reader = memory_zeroed(1, sizeof *reader);
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        reader->list[i] = &reader->requests[i];
+    return reader;
 }
 
 void input_reader_destroy(struct input_reader *reader)
@@ -129,12 +133,8 @@ static size_t prefetch_from(const struct input_reader *reader, const struct clie
     const struct server *server = client->server;
     if (!server->engine || server->busy || client->multi.block.count >= LOOKUPS_AT_ONCE)
         return reader->count;
-    struct lookups lookups;
-    lookups.count = 0;
-    while (index < reader->count && lookups_add(&lookups, &reader->requests[index++]))
-        continue;
-    lookups_prefetch(&lookups, server->engine, client->database);
-    return index;
+    return index +
+           lookups_prefetch(server->engine, client->database, reader->list + index, reader->count - index);
 }
 
 /* A web page can make a browser send a request here, with commands for its body. */

@@ -29,8 +29,9 @@ static void prefetch_cells(const struct heap *heap, const struct page_tree_range
     for (size_t i = 0; i < count; i++) {
         struct hashtable_layout layout = hashtable_layout_of(heap, ranges[i].page);
         prefetch_exact_cell(&layout, indexes[i]);
-        ids[overflowing] = layout.data + hashtable_layout_offset(&layout, indexes[i] + 1) - sizeof(uint32_t);
-        overflowing += (layout.ends[indexes[i]] & HASHTABLE_VALUE_OVERFLOWS) != 0;
+        if (layout.ends[indexes[i]] & HASHTABLE_VALUE_OVERFLOWS)
+            ids[overflowing++] =
+                layout.data + hashtable_layout_offset(&layout, indexes[i] + 1) - sizeof(uint32_t);
     }
     const struct page *pages[PAGE_TREE_BATCH];
     for (size_t i = 0; i < overflowing; i++) {
