@@ -157,12 +157,6 @@ static void read_unpacked(struct reading *reading, const struct value *input)
         give_keys(reading);
 }
 
-static inline uint64_t fold_product(uint64_t left, uint64_t right)
-{
-    __uint128_t product = (__uint128_t)left * right;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 /* SipHash would take most of the time of a small plan. Nothing shows the order of these slots, so a client
  * has no way to learn the seed, and a much simpler hash will do. */
 static inline uint32_t hash_item(uint64_t seed, struct slice item)
@@ -171,11 +165,11 @@ static inline uint32_t hash_item(uint64_t seed, struct slice item)
     const uint8_t *at = item.data, *end = at + item.size;
     uint64_t hash = seed + item.size * other_seed;
     for (; end - at > 16; at += 16)
-        hash = fold_product(load_u64(at) ^ other_seed, load_u64(at + 8) ^ hash);
+        hash = hash_fold(load_u64(at) ^ other_seed, load_u64(at + 8) ^ hash);
     size_t left = (size_t)(end - at);
     uint64_t first = left >= 8 ? load_u64(at) : left ? short_load(slice_of(at, left)) : 0;
     uint64_t last = left >= 8 ? load_u64(end - 8) : 0;
-    return (uint32_t)hash_word(fold_product(first ^ other_seed, last ^ hash));
+    return (uint32_t)hash_word(hash_fold(first ^ other_seed, last ^ hash));
 }
 
 /* Equal texts pack alike, so among packed sets only the members of the result need be unpacked. */

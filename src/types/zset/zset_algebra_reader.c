@@ -140,13 +140,6 @@ static void hash_members(struct input_reader *reader, const struct heap *heap)
     }
 }
 
-/* Each bit of the result depends on many of both factors. */
-static inline uint64_t fold_product(uint64_t a, uint64_t b)
-{
-    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 static void hash_items(struct input_reader *reader, const struct heap *heap)
 {
     /* The digits of pi keep even a key of zeros from making a factor 0. */
@@ -158,8 +151,8 @@ static void hash_items(struct input_reader *reader, const struct heap *heap)
         uint64_t hash = entry->hash;
         if (!draft_is_outside(entry)) {
             struct item_field field = field_load(entry);
-            hash = fold_product(fold_product(field.front[0] ^ keys[0], field.front[1] ^ keys[1]) ^ field.back,
-                                keys[2]);
+            hash = hash_fold(hash_fold(field.front[0] ^ keys[0], field.front[1] ^ keys[1]) ^ field.back,
+                             keys[2]);
         } else {
             outside_size += draft_bytes(entry).size;
             if (!draft_is_long(entry))
