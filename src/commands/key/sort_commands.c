@@ -321,7 +321,7 @@ static void reply_outputs(struct sort *sort)
 {
     struct call *call = sort->call;
     reply_array(call->reply, sort->count * sort->get_count);
-    for (size_t rank = 0; rank < sort->count; rank++) {
+    for (size_t rank = 0; rank < sort->count && !call->reply->overflowed; rank++) {
         for (size_t i = 0; i < sort->get_count && !call->reply->overflowed; i++) {
             struct value found;
             if (!look_up_output(sort, rank, &sort->gets[i], &found))
