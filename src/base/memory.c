@@ -113,6 +113,16 @@ void memory_trim(void)
     malloc_trim(0);
 }
 
+/* The largest block that still comes from the arena covers most of what malloc keeps at its end. */
+void memory_trim_thread(void)
+{
+    size_t page_size = (size_t)getpagesize(), size = MAPPED_ALONE - 2 * page_size;
+    char *block = malloc(size);
+    if (block)
+        madvise(block + -(uintptr_t)block % page_size, size - page_size, MADV_DONTNEED);
+    free(block);
+}
+
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
 {
     if (needed <= *capacity)

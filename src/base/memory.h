@@ -19,6 +19,8 @@ void memory_set_scarce(bool scarce);
 
 /* Gives the system back the pages that lie between small blocks. It takes long, with many of those. */
 void memory_trim(void);
+/* The same for what the calling thread has freed at the end of its own arena, which that does not reach. */
+void memory_trim_thread(void);
 
 /* For a program's start. From then on a large block is resized by moving its pages, not its bytes, and large
  * blocks cannot use up the kernel's mappings. */

@@ -212,6 +212,7 @@ static int shrink_when_idle(struct wal *wal)
         while (wal->recycled_count > 0)
             buffer_free(&wal->recycled[--wal->recycled_count]);
         log_writer_shrink(&wal->writer);
+        memory_trim_thread();
         wal->has_large_buffers = false;
     }
     int sleep_ms = wal->has_large_buffers ? (int)MAX(left_ms, 1) : BACKGROUND_IDLE;

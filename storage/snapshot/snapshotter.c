@@ -257,7 +257,12 @@ bool snapshotter_step(struct snapshotter *snapshotter)
 
 static int thread_step(void *context)
 {
-    return snapshotter_step(context) ? BACKGROUND_AGAIN : IDLE_CHECK_MS;
+    struct snapshotter *snapshotter = context;
+    bool had_work = snapshotter->has_work;
+    snapshotter->has_work = snapshotter_step(snapshotter);
+    if (had_work && !snapshotter->has_work && !snapshotter->file.writing)
+        memory_trim_thread();
+    return snapshotter->has_work ? BACKGROUND_AGAIN : IDLE_CHECK_MS;
 }
 
 enum status snapshotter_start(struct snapshotter *snapshotter, struct error *error)

@@ -35,6 +35,7 @@ struct snapshotter {
     enum status outcome;
     struct error error;
     uint64_t covered_length; /* of the log, up to the newest snapshot */
+    bool has_work;
     bool collection_failed;
     int64_t retry_us;
     int64_t scrubbed_us;    /* when the last step was taken */
