@@ -113,14 +113,18 @@ void memory_trim(void)
     malloc_trim(0);
 }
 
-/* The largest block that still comes from the arena covers most of what malloc keeps at its end. */
+/* Two of the largest blocks that still come from the arena cover what malloc keeps at its end. */
 void memory_trim_thread(void)
 {
+    if (is_scarce)
+        return;
     size_t page_size = (size_t)getpagesize(), size = MAPPED_ALONE - 2 * page_size;
-    char *block = malloc(size);
-    if (block)
-        madvise(block + -(uintptr_t)block % page_size, size - page_size, MADV_DONTNEED);
-    free(block);
+    char *blocks[] = {malloc(size), malloc(size)};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+        if (blocks[i])
+            madvise(blocks[i] + -(uintptr_t)blocks[i] % page_size, size - page_size, MADV_DONTNEED);
+        free(blocks[i]);
+    }
 }
 
 void *memory_grow(void *array, size_t *capacity, size_t needed, size_t element_size)

@@ -5,6 +5,8 @@
 
 enum {
     SMALLEST_USEFUL_ROOM = 2 * BATCH_HEADER_SIZE,
+    /* Records of this size come from bulk writes, which make most of a log's bytes. */
+    BULK_RECORD_SIZE = 1024,
     /* Compressing a record of this size would cost more than all else that is done with it. */
     LONG_RECORD_SIZE = 32 * 1024
 };
@@ -182,8 +184,10 @@ static void stage_batch(struct log_writer *writer, struct batch batch, struct sl
 {
     uint8_t *envelope = writer->stage + staged_size(writer);
     uint8_t *payload = envelope + BATCH_HEADER_SIZE;
-    writer->codec.effort =
-        raw.size / MAX(batch.record_count, 1) < LONG_RECORD_SIZE ? CODEC_HURRIED : CODEC_SKIMMING;
+    size_t record_size = raw.size / MAX(batch.record_count, 1);
+    writer->codec.effort = record_size < BULK_RECORD_SIZE   ? CODEC_HURRIED
+                           : record_size < LONG_RECORD_SIZE ? CODEC_THOROUGH
+                                                            : CODEC_SKIMMING;
     /* Compression must pay for a header: what it saves near a segment's end is filled by one more batch. */
     batch.stored = slice_of(payload, codec_pack(&writer->codec, raw, BATCH_HEADER_SIZE, payload));
     batch.raw_size = (uint32_t)raw.size;

@@ -208,15 +208,19 @@ static int shrink_when_idle(struct wal *wal)
 {
     pthread_mutex_lock(&wal->mutex);
     int64_t left_ms = IDLE_AFTER_MS - (clock_steady_ns() - wal->synced_ns) / NS_PER_MS;
-    if (wal->has_large_buffers && left_ms <= 0 && !wal->writing) {
+    bool shrinks = wal->has_large_buffers && left_ms <= 0 && !wal->writing;
+    if (shrinks) {
         while (wal->recycled_count > 0)
             buffer_free(&wal->recycled[--wal->recycled_count]);
         log_writer_shrink(&wal->writer);
-        memory_trim_thread();
         wal->has_large_buffers = false;
     }
     int sleep_ms = wal->has_large_buffers ? (int)MAX(left_ms, 1) : BACKGROUND_IDLE;
     pthread_mutex_unlock(&wal->mutex);
+    if (shrinks) {
+        memory_trim_thread();
+        memory_trim();
+    }
     return sleep_ms;
 }
 
