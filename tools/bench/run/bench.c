@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "base/glob.h"
 #include "base/memory.h"
+#include "base/require.h"
 
+#include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const double SMALL_SHARE = 0.1;
 static const char *const PEER_FLAGS = "--bind 127.0.0.1 --save ''";
@@ -147,6 +151,20 @@ static size_t wanted_rows(const struct bench *bench, const struct step *step)
     return count;
 }
 
+/* The files that one workload has deleted would otherwise hold up the syncs of the next one's first
+ * contender. */
+static void let_disk_settle(const struct bench *bench)
+{
+    enum {
+        DISCARD_MS = 1000
+    };
+    int folder = open(bench->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    REQUIRE(folder >= 0);
+    syncfs(folder);
+    close(folder);
+    sleep_ms((int)(DISCARD_MS * fmin(bench->scale, 1)));
+}
+
 void bench_run(struct bench *bench)
 {
     int64_t start_ns = clock_steady_ns();
@@ -159,6 +177,8 @@ void bench_run(struct bench *bench)
         for (const struct step *step = workload->steps; step->measure; step++) {
             if (wanted_rows(bench, step) == 0)
                 continue;
+            if (!trials[0].server)
+                let_disk_settle(bench);
             fprintf(stderr, "[%3.0f s, row %zu of %zu] %s\n", milliseconds_since(start_ns) / 1000,
                     bench->done_count + 1, bench->figure_count, bench->figures[bench->done_count].row->name);
             run_step(trials, count, workload, step);
