@@ -128,6 +128,8 @@ static void nor_do_scripts_and_blocks_that_write_what_they_read(void **state)
     struct small_disk *disk = *state;
     post_copying_scripts(disk, 60);
     expect_no_errors(disk, 60);
+    /* Writers wait only for as much room as recent writes took, and the first block takes more. */
+    expect(disk->client, "SAVE", "OK");
     for (int i = 0; i < 30; i++) {
         expect(disk->client, "MULTI", "OK");
         for (int copy = 0; copy < 3; copy++)
