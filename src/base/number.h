@@ -74,6 +74,13 @@ ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digi
 ALWAYS_INLINED static inline struct slice integer_format_inline(int64_t value,
                                                                 uint8_t room[INTEGER_TEXT_SIZE])
 {
+    if ((uint64_t)value < 100000000) {
+        /* Its length shows in its leading zeros. */
+        uint64_t spelt = spell_groups(digit_groups((uint32_t)value));
+        size_t zeros = (size_t)__builtin_ctzll((spelt & 0x0f0f0f0f0f0f0f0f) | (uint64_t)1 << 56) / 8;
+        store_u64(room, spelt >> 8 * zeros);
+        return slice_of(room, sizeof spelt - zeros);
+    }
     uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
     room[0] = '-';
     uint8_t *end = digits_format(magnitude, decimal_length(magnitude), room + (value < 0));

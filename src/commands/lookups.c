@@ -31,6 +31,17 @@ static void add_key(void *context, size_t index, bool written)
         lookups->hints[lookups->count++] = (struct lookup_hint){.key = gathering->args[index]};
 }
 
+/* Any member is one of the first key's. */
+static void add_keys(struct lookups *lookups, const struct command *command, const struct slice *args,
+                     size_t count)
+{
+    struct lookup_hint *first = &lookups->hints[lookups->count];
+    command_visit_keys(command, args, count, add_key,
+                       &(struct key_gathering){lookups, args, lookups->count + LOOKUPS_AT_ONCE});
+    first->has_member = command->flags & MEMBER_LAST;
+    first->member = args[count - 1];
+}
+
 static void add_request(struct lookups *lookups, const struct request *request)
 {
     if (!request->entry || request->count <= request->entry->name_words)
@@ -42,8 +53,7 @@ static void add_request(struct lookups *lookups, const struct request *request)
     if (keys->step && keys->first == 0 && keys->last == 0 && !keys->counted)
         add_sole_key(lookups, command->flags, args, count);
     else if ((keys->step || keys->counted) && command_arity_fits(command, count))
-        command_visit_keys(command, args, count, add_key,
-                           &(struct key_gathering){lookups, args, lookups->count + LOOKUPS_AT_ONCE});
+        add_keys(lookups, command, args, count);
 }
 
 size_t lookups_prefetch(struct engine *engine, unsigned database, struct request *const *requests,

@@ -120,6 +120,34 @@ size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count)
     return size;
 }
 
+void reply_padded_bulks(struct reply *reply, const struct slice *texts, size_t count, size_t size)
+{
+#define BULK_HEADER(n) "$" #n "\r\n"
+#define TEN_HEADERS(t)                                                                                       \
+    BULK_HEADER(t##0), BULK_HEADER(t##1), BULK_HEADER(t##2), BULK_HEADER(t##3), BULK_HEADER(t##4),           \
+        BULK_HEADER(t##5), BULK_HEADER(t##6), BULK_HEADER(t##7), BULK_HEADER(t##8), BULK_HEADER(t##9)
+    static const char headers[][8] = {TEN_HEADERS(),  TEN_HEADERS(1), TEN_HEADERS(2), TEN_HEADERS(3),
+                                      TEN_HEADERS(4), TEN_HEADERS(5), TEN_HEADERS(6)};
+    const size_t half = REPLY_PADDED_SIZE / 2;
+    uint8_t *at = count ? room_for(reply, size + count * sizeof *headers + REPLY_PADDED_SIZE) : NULL;
+    if (!at)
+        return;
+    /* It loads a text ahead, as some processors hold a load back until earlier stores know their addresses.
+     */
+    struct slice next = texts[0];
+    for (size_t i = 1; i <= count; i++) {
+        struct slice text = next;
+        next = texts[i - (i == count)];
+        memcpy(at, headers[text.size], sizeof *headers);
+        at += strlen("$0\r\n") + (text.size > 9);
+        memcpy(at, text.data, half);
+        if (text.size > half)
+            memcpy(at + half, text.data + half, half);
+        at = put_line_end(at + text.size);
+    }
+    end_at(reply, at);
+}
+
 void reply_bulk_text(struct reply *reply, const char *text)
 {
     reply_bulk(reply, slice_of_text(text));

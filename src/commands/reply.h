@@ -25,6 +25,12 @@ void reply_count(struct reply *reply, uint64_t count);
 void reply_bulk(struct reply *reply, struct slice bytes);
 /* Each as a bulk string. Returns their bytes. */
 size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count);
+enum {
+    REPLY_PADDED_SIZE = 64
+};
+/* The same, and faster, for texts of `size` bytes in all. Each is shorter than REPLY_PADDED_SIZE, and that
+ * many bytes can be read where it begins. */
+void reply_padded_bulks(struct reply *reply, const struct slice *texts, size_t count, size_t size);
 void reply_bulk_text(struct reply *reply, const char *text);
 void reply_bulk_integer(struct reply *reply, int64_t value);
 /* A bulk string in pieces: the size, exactly that many bytes through reply_raw, then the end. */

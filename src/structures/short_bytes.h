@@ -15,6 +15,16 @@ static inline uint64_t short_load(struct slice bytes)
     return from[0] | (uint64_t)from[size / 2] << 8 * (size / 2) | (uint64_t)from[size - 1] << 8 * (size - 1);
 }
 
+/* The same without a branch, for sizes that the processor could not guess. */
+static inline uint64_t short_load_any(struct slice bytes)
+{
+    static const uint8_t zeros[sizeof(uint32_t)];
+    const uint8_t *from = bytes.data, *sources[] = {zeros, from};
+    size_t size = bytes.size, is_wide = size >= sizeof(uint32_t), last = (size - sizeof(uint32_t)) & -is_wide;
+    return load_u32(sources[is_wide]) | (uint64_t)load_u32(sources[is_wide] + last) << 8 * last | from[0] |
+           (uint64_t)from[size / 2] << 8 * (size / 2) | (uint64_t)from[size - 1] << 8 * (size - 1);
+}
+
 static inline bool short_equal(const uint8_t *a, const uint8_t *b, size_t size)
 {
     if (size > 2 * sizeof(uint64_t))

@@ -193,6 +193,21 @@ static void assert_scans(struct model *model, const struct integers *set, struct
     model->count = count;
 }
 
+static void assert_takes(const struct model *model, const struct integers *set, struct random *random)
+{
+    struct integers_iterator iterator;
+    integers_iterate(set, 0, &iterator);
+    for (size_t done = 0, count; done < model->count; done += count) {
+        uint64_t keys[100];
+        size_t most = 1 + random_below(random, COUNT_OF(keys));
+        count = integers_take(&iterator, keys, most);
+        if (count != MIN(most, model->count - done) ||
+            memcmp(keys, model->keys + done, count * sizeof *keys) != 0)
+            FAIL("the keys from rank %zu on differ", done);
+    }
+    assert_true(integers_ended(&iterator));
+}
+
 static void assert_matches(struct model *model, const struct integers *set, struct random *random)
 {
     assert_null(integers_check(set));
@@ -219,6 +234,7 @@ static void assert_matches(struct model *model, const struct integers *set, stru
         integers_iterate(set, rank ? model->keys[rank - 1] + 1 : 0, &iterator);
         assert_int_equal(iterator.key, model->keys[rank]);
     }
+    assert_takes(model, set, random);
     assert_scans(model, set, random);
 }
 

@@ -2,7 +2,7 @@
 #include "types/set/set_algebra.h"
 
 #include "base/memory.h"
-#include "commands/call.h"
+#include "commands/batch_reply_internal.h"
 #include "commands/result_size_internal.h"
 #include "commands/shuffle_internal.h"
 #include "engine/changes/set_changes.h"
@@ -140,19 +140,26 @@ static struct set_algebra *plan(struct call *call, const struct query_args *args
 
 static void reply_member(void *context, struct slice member)
 {
-    reply_bulk(context, member);
+    struct call *call = context;
+    reply_bulk(call->reply, member);
+}
+
+static void reply_members(void *call, struct text_batch *batch)
+{
+    call_reply_batch(call, batch, SET_PASS_WORK);
 }
 
 static void reply_all(struct call *call, struct set_algebra *algebra, uint64_t limit)
 {
+    set_algebra_visit_in_batches(algebra, reply_members);
     /* Counting first costs far less than the reply does, and saves moving a long one in one step. */
     if (call->job) {
         reply_set(call->reply, set_algebra_count(algebra, limit));
-        set_algebra_visit(algebra, limit, reply_member, call->reply);
+        set_algebra_visit(algebra, limit, reply_member, call);
         return;
     }
     size_t mark = reply_mark(call->reply);
-    reply_set_at(call->reply, mark, set_algebra_visit(algebra, limit, reply_member, call->reply));
+    reply_set_at(call->reply, mark, set_algebra_visit(algebra, limit, reply_member, call));
 }
 
 static void shuffle_member(void *context, struct slice member)

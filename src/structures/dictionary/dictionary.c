@@ -32,7 +32,8 @@ static inline struct split_item item_in(const struct text_slot *slot, uint32_t i
         return (struct split_item){prefix, slice_of(rest + index * stride, stride)};
     size_t offset = page->bytes + page->size - rest >= COLUMN_WINDOW ? column_sum_window(rest, index)
                                                                      : column_sum_sizes(rest, index);
-    return (struct split_item){prefix, slice_of(rest + text_page_count(slot->present) + offset, rest[index])};
+    size_t count = slot->present == UINT64_MAX ? TEXT_PAGE_IDS : text_page_count(slot->present);
+    return (struct split_item){prefix, slice_of(rest + count + offset, rest[index])};
 }
 
 /* NULL if the id has no text. */
@@ -69,7 +70,8 @@ static struct text_hint *hint_for(const struct dictionary *dictionary, struct sl
 void dictionary_expect(const struct dictionary *dictionary, struct slice text, uint64_t key)
 {
     if (dictionary->hints)
-        *hint_for(dictionary, text) = (struct text_hint){text.data, (uint32_t)key};
+        *hint_for(dictionary, text) =
+            (struct text_hint){key == NO_TEXT_KEY ? NULL : text.data, (uint32_t)key};
 }
 
 static uint64_t search(const struct dictionary *dictionary, struct slice text, uint32_t hash)
@@ -92,9 +94,9 @@ static uint64_t look_up(const struct dictionary *dictionary, struct slice text, 
 {
     struct text_hint *hint = dictionary->hints ? hint_for(dictionary, text) : NULL;
     if (hint && hint->address == text.data) {
-        hint->address = NULL;
         if (id_has_text(dictionary, hint->id, text))
             return key_of(text, hint->id);
+        hint->address = NULL;
     }
     *hash = hashtable_hash(dictionary->heap, text);
     return search(dictionary, text, *hash);
@@ -243,8 +245,7 @@ void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct
         hashes[i] = texts[i].size > TEXT_MAX_SIZE ? 0 : hashtable_hash(dictionary->heap, texts[i]);
     guess_keys(dictionary, texts, hashes, count, keys);
     for (size_t i = 0; i < count; i++)
-        if (keys[i] != NO_TEXT_KEY)
-            dictionary_expect(dictionary, texts[i], keys[i]);
+        dictionary_expect(dictionary, texts[i], keys[i]);
 }
 
 void dictionary_find_each(const struct dictionary *dictionary, const struct slice *texts,

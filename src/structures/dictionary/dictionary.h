@@ -66,7 +66,7 @@ void dictionary_prefetch_texts(const struct dictionary *dictionary, const struct
                                uint64_t *keys);
 void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count);
 
-/* Spares the next lookup of the text at that address a search. */
+/* Spares the lookups of the text at that address a search. NO_TEXT_KEY takes that back. */
 void dictionary_expect(const struct dictionary *dictionary, struct slice text, uint64_t key);
 
 /* The version's header is a dictionary that does not change. Writers copy what they reach meanwhile, so it

@@ -47,10 +47,17 @@ void integers_reader_skip_to(struct integers_reader *reader, uint64_t key)
 {
     if (integers_reader_ended(reader))
         return;
-    if (reader->set && key > page_tree_next_key(&reader->set->tree, &reader->cursor))
-        integers_read(reader->set, key, reader);
-    else
-        search_page(reader, key);
+    const struct page_tree *tree = reader->set ? &reader->set->tree : NULL;
+    if (tree && key > page_tree_next_key(tree, &reader->cursor)) {
+        /* The next page is the likeliest, and stepping there reads neither it nor the levels above. */
+        if (!page_tree_next(tree, &reader->cursor) || key > page_tree_next_key(tree, &reader->cursor)) {
+            integers_read(reader->set, key, reader);
+            return;
+        }
+        reader->layout = integers_layout_of(reader->cursor.page);
+        reader->index = 0;
+    }
+    search_page(reader, key);
 }
 
 /* Pages lie anywhere in memory, so the processor cannot guess the next. It is taken to be like this one. */
@@ -162,21 +169,65 @@ void integers_pass_run(struct integers_iterator *iterator)
     settle(iterator, 0);
 }
 
+/* Each of these takes at least one key, and at most those that the iterator's page has left. */
+
+static size_t take_singles(struct integers_iterator *iterator, uint64_t *keys, size_t most)
+{
+    struct integers_layout layout = iterator->reader.layout;
+    layout.length_width = 0;
+    size_t from = iterator->reader.index, count = MIN(layout.size - from, most);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = packed_run(&layout, from + i).first;
+    integers_reader_move_to(&iterator->reader, from + count);
+    settle(iterator, 0);
+    return count;
+}
+
+static size_t take_runs(struct integers_iterator *iterator, uint64_t *keys, size_t most)
+{
+    const struct integers_layout layout = iterator->reader.layout;
+    size_t index = iterator->reader.index, count = 0;
+    for (struct run run = {iterator->key, iterator->last};; run = packed_run(&layout, index)) {
+        size_t length = MIN(run.last - run.first + 1, most - count);
+        for (size_t i = 0; i < length; i++)
+            keys[count++] = run.first + i;
+        index += length > run.last - run.first;
+        if (count == most || index == layout.size)
+            break;
+    }
+    integers_reader_move_to(&iterator->reader, index);
+    settle(iterator, keys[count - 1] + 1);
+    return count;
+}
+
+static size_t take_bits(struct integers_iterator *iterator, uint64_t *keys, size_t most)
+{
+    const struct integers_layout *layout = &iterator->reader.layout;
+    uint64_t base = layout->base, bits = iterator->bits;
+    size_t word = (iterator->key - base) / 64, count = 0;
+    keys[count++] = iterator->key;
+    for (;; bits = integers_layout_word(layout, word)) {
+        for (; bits && count < most; bits &= bits - 1)
+            keys[count++] = base + word * 64 + (uint64_t)__builtin_ctzll(bits);
+        if (bits) {
+            stand_on_bit(iterator, base + word * 64, bits);
+            return count;
+        }
+        if (++word == BITMAP_WORDS)
+            break;
+    }
+    integers_reader_move_to(&iterator->reader, 0);
+    settle(iterator, 0);
+    return count;
+}
+
 size_t integers_take(struct integers_iterator *iterator, uint64_t *keys, size_t most)
 {
-    struct integers_reader *reader = &iterator->reader;
+    const struct integers_layout *layout = &iterator->reader.layout;
     size_t count = 0;
-    while (count < most && !integers_ended(iterator)) {
-        const struct integers_layout layout = reader->layout;
-        if (layout.form != FORM_RUNS || layout.length_width) {
-            count += integers_next(iterator, &keys[count]);
-            continue;
-        }
-        size_t index = reader->index, end = MIN(layout.size, index + most - count);
-        while (index < end)
-            keys[count++] = packed_run(&layout, index++).first;
-        integers_reader_move_to(reader, end);
-        settle(iterator, 0);
-    }
+    while (count < most && !integers_ended(iterator))
+        count += layout->form != FORM_RUNS ? take_bits(iterator, keys + count, most - count)
+                 : layout->length_width    ? take_runs(iterator, keys + count, most - count)
+                                           : take_singles(iterator, keys + count, most - count);
     return count;
 }

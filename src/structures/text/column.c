@@ -7,18 +7,21 @@
 
 size_t column_sum_window(const uint8_t *sizes, size_t count)
 {
-    typedef int8_t bytes __attribute__((vector_size(16)));
     typedef uint16_t pairs __attribute__((vector_size(16)));
     typedef uint64_t words __attribute__((vector_size(16)));
-    const bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    pairs sums = {0};
+    static const uint64_t masks[2 * COLUMN_WINDOW / sizeof(uint64_t)] = {
+        UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    pairs sums = {0}, upper_sums = {0};
 #pragma GCC unroll 4
-    for (size_t done = 0; done < COLUMN_WINDOW; done += sizeof places) {
-        pairs some;
+    for (size_t done = 0; done < COLUMN_WINDOW; done += sizeof(pairs)) {
+        pairs some, mask;
         memcpy(&some, sizes + done, sizeof some);
-        some &= (pairs)(places + (int8_t)done < (int8_t)count);
-        sums += (some & UINT8_MAX) + (some >> 8);
+        memcpy(&mask, (const uint8_t *)masks + COLUMN_WINDOW - count + done, sizeof mask);
+        sums += some & mask;
+        upper_sums += (some & mask) >> 8;
     }
+    /* The upper byte of each pair was added 256 times. */
+    sums += upper_sums - (upper_sums << 8);
     return (((words)sums)[0] + ((words)sums)[1]) * 0x0001000100010001 >> 48;
 }
 
@@ -50,8 +53,8 @@ struct slice item_create(struct page_owner owner, struct slice text, struct text
     return slice_of(room->bytes, TEXT_REFERENCE_SIZE);
 }
 
-struct slice split_item_text(struct slice prefix, struct slice cell, const struct heap *heap,
-                             struct text_room *room)
+inline struct slice split_item_text(struct slice prefix, struct slice cell, const struct heap *heap,
+                                    struct text_room *room)
 {
     if (!prefix.size)
         return item_text(cell, heap, room);
@@ -117,8 +120,9 @@ size_t column_items_size(const struct column *column)
 
 void column_items(const struct column *column, uint8_t *room, struct slice *items)
 {
-    for (struct column_position at = {0}; at.index < column->count; column_advance(column, &at)) {
-        uint8_t *end = short_copy(short_copy(room, column_prefix(column)), column_cell(column, at));
+    const struct column copy = *column; /* which no store to the room can change */
+    for (struct column_position at = {0}; at.index < copy.count; column_advance(&copy, &at)) {
+        uint8_t *end = short_copy(short_copy(room, column_prefix(&copy)), column_cell(&copy, at));
         items[at.index] = slice_of(room, (size_t)(end - room));
         room = end;
     }

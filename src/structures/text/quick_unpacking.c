@@ -69,12 +69,26 @@ static inline struct slice join_plain(struct slice prefix, struct slice cell, st
     return slice_of(room->bytes, start.size + cell.size);
 }
 
-struct slice quick_unpack_cell(struct slice prefix, struct slice cell, struct text_room *room)
+static NOT_INLINED struct slice unpack_any_cell(struct slice prefix, struct slice cell,
+                                                struct text_room *room)
 {
-    if (prefix.size == 1 && prefix.data[0] == TOKEN_UUID && cell.size == UUID_SIZE)
-        return slice_of(room->bytes, (size_t)(unpack_uuid(cell.data, false, room->bytes) - room->bytes));
     return item_is_plain(prefix) ? join_plain(prefix, cell, room)
                                  : unpack_after_label(prefix, read_label(prefix, room->bytes), cell, room);
+}
+
+static inline bool is_uuid(struct slice prefix, struct slice cell)
+{
+    return prefix.size == 1 && prefix.data[0] == TOKEN_UUID && cell.size == UUID_SIZE;
+}
+
+static inline struct slice uuid_text(struct slice cell, struct text_room *room)
+{
+    return slice_of(room->bytes, (size_t)(unpack_uuid(cell.data, false, room->bytes) - room->bytes));
+}
+
+struct slice quick_unpack_cell(struct slice prefix, struct slice cell, struct text_room *room)
+{
+    return is_uuid(prefix, cell) ? uuid_text(cell, room) : unpack_any_cell(prefix, cell, room);
 }
 
 void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, struct text_room *rooms)
@@ -84,6 +98,8 @@ void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, 
             cells[i] = join_plain(prefix, cells[i], &rooms[i]);
         return;
     }
+    for (; count > 0 && is_uuid(prefix, *cells); count--, cells++)
+        *cells = uuid_text(*cells, rooms++);
     uint8_t text[LABEL_ROOM] = {0};
     struct label label = read_label(prefix, text);
     for (size_t i = 0; i < count; i++) {

@@ -131,12 +131,12 @@ static inline uint8_t *unpack_uuid(const uint8_t *bytes, bool is_upper, uint8_t 
 {
     word_vector front = hex_encode(load_u64(bytes), is_upper);
     word_vector back = hex_encode(load_u64(bytes + sizeof(uint64_t)), is_upper);
-    store_u64(out, front[0]);
-    store_u32(out + 9, (uint32_t)front[1]);
-    store_u32(out + 14, (uint32_t)(front[1] >> 32));
+    /* Each store puts one group in its place, and overwrites what an earlier one had too much. */
+    memcpy(out + 20, &back, sizeof back);
     store_u32(out + 19, (uint32_t)back[0]);
-    store_u32(out + 24, (uint32_t)(back[0] >> 32));
-    store_u64(out + 28, back[1]);
+    store_u64(out + 10, front[1]);
+    store_u32(out + 9, (uint32_t)front[1]);
+    store_u64(out, front[0]);
     out[8] = out[13] = out[18] = out[23] = '-';
     return out + UUID_TEXT_SIZE;
 }

@@ -6,8 +6,13 @@
 #include "structures/short_bytes.h"
 #include "structures/text/tokens_internal.h"
 
+enum {
+    /* From here on, a room may not hold the symbols of a whole word of codes. */
+    LATE_TEXT_SIZE = sizeof(struct text_room) - sizeof(uint64_t) * sizeof(struct symbol)
+};
+
 /* A token of bounded size may begin anywhere in the text, and is cut off afterwards. */
-_Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + 4 * sizeof(struct symbol), "four symbols fit");
+_Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + UUID_TEXT_SIZE, "the longest token fits");
 
 /* Each of these returns the end of the text that it wrote. */
 
@@ -42,7 +47,7 @@ static uint8_t *unpack_ipv4(const uint8_t *bytes, uint8_t *out)
     return out - 1;
 }
 
-static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
+static inline uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
 {
     uint8_t code = token.data[0];
     struct slice field = slice_of(token.data + 1, token.size - 1);
@@ -65,27 +70,27 @@ static uint8_t *unpack_token(struct slice token, uint8_t *out, size_t room)
 }
 
 /* The top bit of each byte that is not the code of a symbol. */
-static inline uint32_t other_codes(uint32_t codes)
+static inline uint64_t other_codes(uint64_t codes)
 {
-    const uint32_t ones = (uint32_t)EACH_BYTE(1), low = codes & 0x7f * ones;
-    uint32_t too_low = ~(codes | (low + (0x80 - FIRST_SYMBOL_CODE) * ones));
-    uint32_t too_high = codes & (low + (UINT8_MAX - LAST_SYMBOL_CODE) * ones);
-    return (too_low | too_high) & 0x80 * ones;
+    uint64_t low = codes & EACH_BYTE(0x7f);
+    uint64_t too_low = ~(codes | (low + EACH_BYTE(0x80 - FIRST_SYMBOL_CODE)));
+    uint64_t too_high = codes & (low + EACH_BYTE(UINT8_MAX - LAST_SYMBOL_CODE));
+    return (too_low | too_high) & EACH_BYTE(0x80);
 }
 
-/* Of four codes. All are loaded before the first is stored, as some processors make a load wait until they
- * know where every earlier store goes. */
-static inline uint8_t *unpack_symbols(uint32_t codes, uint8_t *out)
+/* Of eight codes, where a zero stands for nothing. All are loaded before the first is stored, as some
+ * processors make a load wait until they know where every earlier store goes. */
+ALWAYS_INLINED static inline uint8_t *unpack_symbols(uint64_t codes, uint8_t *out)
 {
     byte_vector texts[sizeof codes];
     size_t sizes[sizeof codes];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < sizeof codes; i++) {
         const struct symbol *symbol = &symbol_table.symbols[codes >> 8 * i & UINT8_MAX];
         memcpy(&texts[i], symbol, sizeof *symbol);
         sizes[i] = symbol->size;
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < sizeof codes; i++) {
         memcpy(out, &texts[i], sizeof texts[i]);
         out += sizes[i];
@@ -93,25 +98,27 @@ static inline uint8_t *unpack_symbols(uint32_t codes, uint8_t *out)
     return out;
 }
 
-struct slice text_unpack(struct slice packed, struct text_room *room)
+/* Up to eight codes from one that exists, with zeros for those past the end. */
+static inline uint64_t load_codes(struct slice packed, size_t at)
+{
+    if (packed.size < sizeof(uint64_t))
+        return short_load_any(packed) >> 8 * at;
+    size_t start = MIN(at, packed.size - sizeof(uint64_t));
+    return load_u64(packed.data + start) >> 8 * (at - start);
+}
+
+NOT_INLINED static struct slice unpack_tokens(struct slice packed, struct text_room *room)
 {
     uint8_t *out = room->bytes;
     const uint8_t *limit = out + TEXT_MAX_SIZE;
     for (size_t at = 0; at < packed.size && out < limit;) {
         if (is_symbol(packed.data[at])) {
-            uint32_t codes =
-                (uint32_t)short_load(slice_of(packed.data + at, MIN(packed.size - at, sizeof codes)));
-            uint32_t others = other_codes(codes);
-            if (!others) {
-                out = unpack_symbols(codes, out);
-                at += sizeof codes;
-                continue;
-            }
-            unsigned count = (unsigned)__builtin_ctz(others) / 8;
-            out = unpack_symbols(codes & ((1U << 8 * count) - 1), out);
+            uint64_t codes = out < room->bytes + LATE_TEXT_SIZE ? load_codes(packed, at) : packed.data[at];
+            uint64_t others = other_codes(codes);
+            size_t count = others ? (size_t)__builtin_ctzll(others) / 8 : sizeof codes;
+            out = unpack_symbols(codes & UINT64_MAX >> 8 * (sizeof codes - count), out);
             at += count;
-            if (at == packed.size || out >= limit)
-                break;
+            continue;
         }
         size_t size = token_size(slice_of(packed.data + at, packed.size - at));
         if (size > packed.size - at)
@@ -120,6 +127,27 @@ struct slice text_unpack(struct slice packed, struct text_room *room)
         at += size;
     }
     return slice_of(room->bytes, MIN((size_t)(out - room->bytes), TEXT_MAX_SIZE));
+}
+
+/* Most words, names and addresses are up to sixteen symbols and nothing else, and then need no loop. */
+struct slice text_unpack(struct slice packed, struct text_room *room)
+{
+    const size_t word = sizeof(uint64_t);
+    uint8_t *out = room->bytes;
+    if (packed.size - 1 < word) {
+        uint64_t codes = short_load_any(packed);
+        if (!(other_codes(codes) << 8 * (word - packed.size)))
+            return slice_of(out, (size_t)(unpack_symbols(codes, out) - out));
+    } else if (packed.size - 1 < 2 * word) {
+        uint64_t front = load_u64(packed.data), back = load_u64(packed.data + packed.size - word);
+        if (!(other_codes(front) | other_codes(back))) {
+            uint8_t *end = unpack_symbols(back >> 8 * (2 * word - packed.size), unpack_symbols(front, out));
+            return slice_of(out, (size_t)(end - out));
+        }
+    } else if (packed.size == 1 + UUID_SIZE && packed.data[0] == TOKEN_UUID) {
+        return slice_of(out, (size_t)(unpack_uuid(packed.data + 1, false, out) - out));
+    }
+    return unpack_tokens(packed, room);
 }
 
 bool packed_may_be_integer(struct slice packed)

@@ -19,6 +19,11 @@ void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag)
     algebra->stops = flag;
 }
 
+void set_algebra_visit_in_batches(struct set_algebra *algebra, set_batch_visitor *visit)
+{
+    algebra->visit_batch = visit;
+}
+
 static bool goes_on(const struct set_tour *tour)
 {
     return tour->passed < tour->limit && !(tour->stops && *tour->stops);
@@ -61,6 +66,8 @@ static bool collect_count(void *context, struct set_part *part, struct job *job)
 uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
 {
     struct set_tour tour = {.limit = limit};
+    if (algebra_walk_small(algebra, (struct set_range){0, POSITION_LIMIT}, count_block, &tour))
+        return tour.passed;
     bool limited = limit != SET_NO_LIMIT;
     struct set_parts parts =
         algebra_walk_or_cut(algebra, (struct set_walk){count_block, &tour, .tour = &tour});
@@ -83,15 +90,20 @@ static uint64_t visit_keys(const struct set_texts *texts, const struct set_tour 
                            size_t count, struct job *job)
 {
     uint64_t spent = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i % DICTIONARY_BATCH == 0 && texts->dictionary && keys[i] < TEXT_KEYS_END)
-            dictionary_prefetch_keys(texts->dictionary, keys + i, MIN(count - i, DICTIONARY_BATCH));
-        struct set_entry entry;
-        set_texts_member(texts, keys[i], &entry);
-        tour->visit(tour->context, entry.member);
-        size_t work = SET_PASS_WORK + work_of_bytes(entry.member.size);
-        job_spend(job, work);
-        spent += work;
+    for (size_t done = 0; done < count;) {
+        struct text_batch batch;
+        set_texts_members(texts, keys + done, count - done, &batch);
+        done += batch.count;
+        spent += batch.count * SET_PASS_WORK;
+        if (tour->visit_batch) {
+            tour->visit_batch(tour->context, &batch);
+            continue;
+        }
+        for (size_t i = 0; i < batch.count; i++) {
+            tour->visit(tour->context, batch.texts[i]);
+            job_spend(job, SET_PASS_WORK + work_of_bytes(batch.texts[i].size));
+            spent += work_of_bytes(batch.texts[i].size);
+        }
     }
     return spent;
 }
@@ -147,6 +159,8 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
 static void visit_range(struct set_algebra *algebra, struct visits *visits, struct set_range range)
 {
     struct set_tour *tour = &visits->tour;
+    if (algebra_walk_small(algebra, range, visit_block, tour))
+        return;
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){visit_block, tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = tour,
                                    .from = range.from, .to = range.to, .for_reader = true});
@@ -161,6 +175,7 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
     const struct set_texts *texts = &algebra->texts;
     struct visits visits = {texts,
                             {.limit = limit, .visit = visit, .context = context, .stops = algebra->stops}};
+    visits.tour.visit_batch = algebra->visit_batch;
     visit_range(algebra, &visits, (struct set_range){texts_end, POSITION_LIMIT});
     if ((texts->dictionary || texts->stranger_count) && goes_on(&visits.tour))
         visit_range(algebra, &visits, (struct set_range){0, texts_end});

@@ -34,6 +34,9 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
  */
 void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
                              set_visitor *visit, void *context);
+/* set_algebra_visit may then hand members to this visitor instead, with the same context. It spends for them.
+ */
+void set_algebra_visit_in_batches(struct set_algebra *algebra, set_batch_visitor *visit);
 /* Visits end early once the flag is set, as it is when nobody will hear of the rest. */
 void set_algebra_stop_on(struct set_algebra *algebra, const bool *flag);
 /* The result as an owning value. */

@@ -120,8 +120,9 @@ struct set_tour {
     const uint64_t *ranks; /* those still wanted; NULL for all */
     set_visitor *visit;
     void *context;
-    struct buffer *kept; /* in a part: takes the keys, in place of the visitor */
-    const bool *stops;   /* optional, and only in the job itself */
+    struct buffer *kept;            /* in a part: takes the keys, in place of the visitor */
+    const bool *stops;              /* optional, and only in the job itself */
+    set_batch_visitor *visit_batch; /* optional, in place of `visit` */
 };
 
 struct set_part {
@@ -148,6 +149,7 @@ struct set_algebra {
     const struct set_leaf **read_leaves;
     struct set_parts counted; /* of a count without a limit, if that was split */
     const bool *stops;
+    set_batch_visitor *visit_batch;
 };
 
 static inline void walker_spend(struct set_walker *walker, size_t work)
@@ -191,6 +193,8 @@ void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t mo
 void algebra_evaluate_small(struct set_algebra *algebra);
 /* Hands the part of that which lies in a range to `sink`. */
 void small_walk(struct set_walker *walker, struct set_range range, set_sink *sink, void *context);
+/* Prepares any plan, and does the same if it is small or its result is known to be empty. False otherwise. */
+bool algebra_walk_small(struct set_algebra *algebra, struct set_range range, set_sink *sink, void *context);
 /* Makes an empty value that result, if it is an intset or a packed set as it stands. */
 bool small_build(const struct set_algebra *algebra, struct value *empty);
 

@@ -73,6 +73,12 @@ bool set_table_contains(const struct value *set, struct slice member);
 bool set_table_add(struct set_table *table, struct dictionary *dictionary, struct slice member);
 bool set_table_remove(struct set_table *table, struct dictionary *dictionary, struct slice member);
 
+/* set_reading.c */
+
+/* The members of up to TEXT_BATCH keys of a paged set, which are in any order. */
+void set_read_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                   struct text_batch *batch);
+
 /* set_fill.c. The class's `fill`. */
 
 bool set_fill(struct value *empty, struct slice list, size_t count, struct job *job);

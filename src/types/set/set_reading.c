@@ -37,9 +37,8 @@ bool set_uses_dictionary(const struct value *set)
     return set->encoding == SET_TABLE && set_table_of(set)->texts.count > 0;
 }
 
-/* The members of a paged set's keys, which are in any order. */
-static void read_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
-                      struct text_batch *batch)
+void set_read_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                   struct text_batch *batch)
 {
     size_t texts = 0;
     while (texts < count && keys[texts] < TEXT_KEYS_END)
@@ -67,7 +66,7 @@ static void read_ranks(const struct value *set, const uint64_t *ranks, size_t co
     if (set->encoding == SET_TABLE) {
         for (size_t i = 0; i < count; i++)
             keys[i] = integers_at(&set_table_of(set)->integers, ranks[i]);
-        read_keys(set->space->dictionary, keys, count, batch);
+        set_read_keys(set->space->dictionary, keys, count, batch);
         return;
     }
     if (set->encoding == SET_INTSET) {
@@ -181,7 +180,7 @@ bool set_read(struct set_iterator *iterator, struct text_batch *batch)
     uint64_t *keys = iterator->keys;
     size_t count = integers_take(&iterator->integers, keys, TEXT_BATCH);
     if (iterator->encoding == SET_TABLE)
-        read_keys(iterator->dictionary, keys, count, batch);
+        set_read_keys(iterator->dictionary, keys, count, batch);
     else
         read_integers(keys, count, batch);
     return count > 0;
@@ -198,7 +197,7 @@ struct relay {
 static void relay_keys(struct relay *relay)
 {
     struct text_batch batch;
-    read_keys(relay->dictionary, relay->keys, relay->count, &batch);
+    set_read_keys(relay->dictionary, relay->keys, relay->count, &batch);
     relay->visit(relay->context, &batch);
     relay->count = 0;
 }

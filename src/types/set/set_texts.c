@@ -43,6 +43,21 @@ void set_texts_reserve(struct set_texts *texts, size_t count, struct arena *aren
     texts->slots = memset(arena_allocate(arena, size), 0, size);
 }
 
+void set_texts_members(const struct set_texts *texts, const uint64_t *keys, size_t count,
+                       struct text_batch *batch)
+{
+    count = MIN(count, TEXT_BATCH);
+    if (keys[0] >= STRANGER_KEYS_END) {
+        set_read_keys(texts->dictionary, keys, count, batch);
+        return;
+    }
+    size_t i = 0;
+    for (; i < count && keys[i] < STRANGER_KEYS_END; i++)
+        batch->texts[i] = texts->reads_unpacked ? texts->strangers[keys[i]]
+                                                : text_unpack(texts->strangers[keys[i]], &batch->rooms[i]);
+    batch->count = i;
+}
+
 static void make_room(struct set_texts *texts, size_t more, struct job *job)
 {
     if (texts->is_reserved)
@@ -79,7 +94,7 @@ static inline uint64_t *find_slot(const struct set_texts *texts, struct slice te
     return &texts->slots[slot];
 }
 
-static void add_stranger(struct set_texts *texts, uint64_t *slot, struct slice text, uint32_t hash)
+static inline void add_stranger(struct set_texts *texts, uint64_t *slot, struct slice text, uint32_t hash)
 {
     texts->strangers[texts->stranger_count++] = text;
     *slot = (uint64_t)hash << 32 | texts->stranger_count;
@@ -162,36 +177,46 @@ static void read_unpacked(struct reading *reading, const struct value *input)
 static inline uint32_t hash_item(uint64_t seed, struct slice item)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15, other_seed = seed * odd;
-    const uint8_t *at = item.data, *end = at + item.size;
     uint64_t hash = seed + item.size * other_seed;
+    if (item.size <= sizeof(uint64_t))
+        return (uint32_t)hash_word(hash_fold((item.size ? short_load_any(item) : 0) ^ other_seed, hash));
+    const uint8_t *at = item.data, *end = at + item.size;
     for (; end - at > 16; at += 16)
         hash = hash_fold(load_u64(at) ^ other_seed, load_u64(at + 8) ^ hash);
-    size_t left = (size_t)(end - at);
-    uint64_t first = left >= 8 ? load_u64(at) : left ? short_load(slice_of(at, left)) : 0;
-    uint64_t last = left >= 8 ? load_u64(end - 8) : 0;
-    return (uint32_t)hash_word(hash_fold(first ^ other_seed, last ^ hash));
+    return (uint32_t)hash_word(hash_fold(load_u64(MIN(at, end - 8)) ^ other_seed, load_u64(end - 8) ^ hash));
 }
 
-/* Equal texts pack alike, so among packed sets only the members of the result need be unpacked. */
+/* Equal texts pack alike, so among packed sets only the members of the result need be unpacked. Each step has
+ * a loop of its own, in which no item waits for the one before. */
 static void read_packed(struct reading *reading, struct slice flat)
 {
     struct set_texts *texts = reading->texts;
     struct column column = set_packed_column(flat);
+    struct slice items[SET_PACKED_COUNT];
+    if (column.shape.prefix_size)
+        column_items(&column, arena_allocate(reading->arena, column_items_size(&column)), items);
+    else
+        for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at))
+            items[at.index] = column_cell(&column, at);
+
     const struct hash_key *secret = &texts->space->heap->hash_key;
     uint64_t seed = (secret->words[0] ^ secret->words[1] ^ 0x2545f4914f6cdd1d) | 1;
+    uint32_t hashes[SET_PACKED_COUNT];
+    for (size_t i = 0; i < column.count; i++)
+        hashes[i] = hash_item(seed, items[i]);
+
     make_room(texts, column.count, reading->job);
-    for (struct column_position at = {0}; at.index < column.count; column_advance(&column, &at)) {
-        uint64_t *key = &reading->keys[reading->key_count++];
-        struct slice item = column_item(&column, at, &reading->rooms[0]);
-        if (packed_may_be_integer(item) && member_is_integer(text_unpack(item, &reading->rooms[1]), key))
+    uint64_t *keys = reading->keys;
+    for (size_t i = 0; i < column.count; i++) {
+        if (packed_may_be_integer(items[i]) &&
+            member_is_integer(text_unpack(items[i], reading->rooms), &keys[i]))
             continue;
-        uint32_t hash = hash_item(seed, item);
-        uint64_t *slot = find_slot(texts, item, hash);
+        uint64_t *slot = find_slot(texts, items[i], hashes[i]);
         if (!*slot)
-            add_stranger(texts, slot, column.shape.prefix_size ? arena_copy(reading->arena, item) : item,
-                         hash);
-        *key = (uint32_t)*slot - 1;
+            add_stranger(texts, slot, items[i], hashes[i]);
+        keys[i] = (uint32_t)*slot - 1;
     }
+    reading->key_count = column.count;
     job_spend(reading->job, column.count * SET_PASS_WORK);
 }
 

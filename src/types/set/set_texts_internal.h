@@ -25,6 +25,11 @@ struct set_texts {
     bool is_reserved; /* both arrays lie in an arena, and never grow */
 };
 
+/* Fills the batch with the members of the first few of some ascending keys, of which there is at least one.
+ */
+void set_texts_members(const struct set_texts *texts, const uint64_t *keys, size_t count,
+                       struct text_batch *batch);
+
 /* Before any input is read, if all that will be have no more than `count` members together. */
 void set_texts_reserve(struct set_texts *texts, size_t count, struct arena *arena);
 
