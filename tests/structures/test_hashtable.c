@@ -286,6 +286,12 @@ static void test_a_large_value_changes_without_its_page(void **state)
     snapshot_size(&fixture->store, fixture->heap);
     put_key(fixture, 1, slice_of(value, sizeof value));
     assert_in_range(snapshot_size(&fixture->store, fixture->heap), sizeof value, sizeof value + 64);
+    size_t shrunk = HASHTABLE_RETURNING_VALUE + 1;
+    put_key(fixture, 1, slice_of(value, shrunk));
+    assert_in_range(snapshot_size(&fixture->store, fixture->heap), shrunk, shrunk + 64);
+    assert_null(hashtable_check(&fixture->table));
+    put_key(fixture, 1, slice_of(value, shrunk - 1));
+    assert_null(hashtable_check(&fixture->table));
     finish(fixture);
 }
 

@@ -164,12 +164,13 @@ static void stage_key(struct staged_cell *staged, struct slice key, unsigned ove
     staged->cell.is_packed = is_packed;
 }
 
-static void stage_value(struct staged_cell *staged, struct page_owner owner, struct slice head,
+static void stage_value(struct staged_cell *staged, struct hashtable *table, struct slice head,
                         struct slice tail)
 {
     size_t size = head.size + tail.size;
     if (size > HASHTABLE_INLINE_VALUE) {
-        store_u32(staged->value, join_in_overflow(owner, head, tail));
+        table->overflow_bytes += size;
+        store_u32(staged->value, join_in_overflow(hashtable_owner(table), head, tail));
         staged->cell.value = slice_of(staged->value, sizeof(uint32_t));
         staged->cell.overflows = HASHTABLE_VALUE_OVERFLOWS;
     } else {
@@ -186,9 +187,10 @@ static void insert(struct hashtable *table, struct hashtable_place *place, struc
     if (place->cursor.page)
         prefetch_page(table, place->cursor.page, place->cursor.count);
     struct staged_cell staged;
-    stage_value(&staged, hashtable_owner(table), head, tail);
+    stage_value(&staged, table, head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
         uint32_t id = overflow_create(hashtable_owner(table), key);
+        table->overflow_bytes += key.size;
         stage_key(&staged, slice_of(&id, sizeof id), HASHTABLE_KEY_OVERFLOWS, false);
     } else {
         struct hashtable_cell cell = hashtable_cell_of_key(key, &staged.key);
@@ -210,13 +212,14 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
     struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
     struct hashtable_cell old = hashtable_layout_cell(&layout, place->index);
     bool overflowed = old.overflows & HASHTABLE_VALUE_OVERFLOWS;
-    if (overflowed && head.size + tail.size > HASHTABLE_INLINE_VALUE &&
+    if (overflowed && head.size + tail.size > HASHTABLE_RETURNING_VALUE &&
         !overflow_is_shared(hashtable_owner(table), load_u32(old.value.data))) {
+        table->overflow_bytes += head.size + tail.size - place->value.size;
         rewrite_overflow(table->heap, load_u32(old.value.data), head, tail);
         return;
     }
     struct staged_cell staged;
-    stage_value(&staged, hashtable_owner(table), head, tail);
+    stage_value(&staged, table, head, tail);
     if (!overflowed && !staged.cell.overflows && staged.cell.value.size == old.value.size) {
         ptrdiff_t offset = old.value.data - place->cursor.page->bytes;
         struct page *page = page_touch(table->heap, place->cursor.page);
@@ -228,7 +231,7 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
     stage_key(&staged, key_flag ? old.key : hashtable_stored_key(&layout, old, &staged.key), key_flag,
               old.is_packed);
     if (overflowed)
-        overflow_destroy(hashtable_owner(table), load_u32(old.value.data));
+        table->overflow_bytes -= overflow_discard(hashtable_owner(table), old.value.data);
     struct page *page = hashtable_page_overwrite(table, place->cursor.page, place->index, staged.cell);
     if (page) {
         note_page(table, place, page);
@@ -241,10 +244,6 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
 void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
                      struct slice head, struct slice tail)
 {
-    size_t size = head.size + tail.size;
-    table->overflow_bytes +=
-        place->found ? hashtable_overflow_bytes(0, size) - hashtable_overflow_bytes(0, place->value.size)
-                     : hashtable_overflow_bytes(key.size, size);
     if (!place->found)
         insert(table, place, key, head, tail);
     else

@@ -76,8 +76,8 @@ struct hashtable_place {
  */
 bool hashtable_seek(const struct hashtable *table, struct slice key, struct hashtable_place *place);
 /* Gives the key that was sought the value `head` followed by `tail`. All three may lie in the table
- * itself. A value that keeps its size is overwritten in place, and one that stays above
- * HASHTABLE_INLINE_VALUE leaves the table's own page clean, unless a version shares it. */
+ * itself. A value that keeps its size is overwritten in place, and one that stays in its overflow page
+ * leaves the table's own page clean, unless a version shares it. */
 void hashtable_store(struct hashtable *table, struct hashtable_place *place, struct slice key,
                      struct slice head, struct slice tail);
 /* Removes an entry that was found. */

@@ -49,12 +49,6 @@ static inline size_t hashtable_overflow_count(unsigned overflows)
            ((overflows & HASHTABLE_VALUE_OVERFLOWS) != 0);
 }
 
-static inline uint64_t hashtable_overflow_bytes(size_t key_size, size_t value_size)
-{
-    return (key_size > HASHTABLE_INLINE_KEY ? key_size : 0) +
-           (value_size > HASHTABLE_INLINE_VALUE ? value_size : 0);
-}
-
 static inline size_t hashtable_end_size(const struct hashtable_header *header)
 {
     return header->stride ? 0 : sizeof(uint16_t);

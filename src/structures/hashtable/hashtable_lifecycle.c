@@ -115,9 +115,9 @@ static const char *check_entry(const struct hashtable_layout *layout, size_t ind
 {
     struct hashtable_entry entry;
     hashtable_layout_entry(layout, index, &entry);
-    unsigned overflows = (entry.key.size > HASHTABLE_INLINE_KEY ? HASHTABLE_KEY_OVERFLOWS : 0) |
-                         (entry.value.size > HASHTABLE_INLINE_VALUE ? HASHTABLE_VALUE_OVERFLOWS : 0);
-    if (hashtable_layout_cell(layout, index).overflows != overflows)
+    unsigned overflows = hashtable_layout_cell(layout, index).overflows;
+    if ((overflows & HASHTABLE_KEY_OVERFLOWS && entry.key.size <= HASHTABLE_INLINE_KEY) ||
+        (overflows & HASHTABLE_VALUE_OVERFLOWS && entry.value.size <= HASHTABLE_RETURNING_VALUE))
         return "a short key or value is out of line";
     if (hashtable_hash(layout->heap, entry.key) != entry.hash)
         return "a key does not have its stored hash";

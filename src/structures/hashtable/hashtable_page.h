@@ -10,6 +10,9 @@ enum {
     /* Anything longer lives in an overflow page. */
     HASHTABLE_INLINE_KEY = 128,
     HASHTABLE_INLINE_VALUE = 320,
+    /* A value that shrinks keeps its overflow page down to here, or one near the limit would move at every
+     * change. */
+    HASHTABLE_RETURNING_VALUE = HASHTABLE_INLINE_VALUE / 4,
 
     HASHTABLE_MAX_PREFIX = 32,
     HASHTABLE_WINDOW = 16, /* hashes that a search compares at once */
