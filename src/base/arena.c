@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include "base/bytes.h"
 #include "base/macros.h"
 #include "base/memory.h"
 
@@ -16,16 +17,19 @@ struct arena_block {
     alignas(ALIGNMENT) uint8_t bytes[];
 };
 
-void *arena_allocate(struct arena *arena, size_t size)
+NOT_INLINED static void add_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = memory_allocate(sizeof *block + size);
+    block->next = arena->blocks;
+    block->size = size;
+    *arena = (struct arena){.blocks = block};
+}
+
+inline void *arena_allocate(struct arena *arena, size_t size)
 {
     size = roundup(size, (size_t)ALIGNMENT);
-    if (!arena->blocks || size > arena->blocks->size - arena->used) {
-        size_t block_size = MAX(size, BLOCK_SIZE);
-        struct arena_block *block = memory_allocate(sizeof *block + block_size);
-        block->next = arena->blocks;
-        block->size = block_size;
-        *arena = (struct arena){.blocks = block};
-    }
+    if (!arena->blocks || size > arena->blocks->size - arena->used)
+        add_block(arena, MAX(size, BLOCK_SIZE));
     arena->used += size;
     return arena->blocks->bytes + arena->used - size;
 }
@@ -33,17 +37,28 @@ void *arena_allocate(struct arena *arena, size_t size)
 struct slice arena_copy(struct arena *arena, struct slice bytes)
 {
     void *copy = arena_allocate(arena, bytes.size);
-    slice_copy(copy, bytes);
+    short_copy(copy, bytes);
     return slice_of(copy, bytes.size);
 }
 
-void arena_reset(struct arena *arena)
+static inline bool has_spare_block(const struct arena *arena)
 {
-    while (arena->blocks && (arena->blocks->next || arena->blocks->size > BLOCK_SIZE)) {
+    return arena->blocks && (arena->blocks->next || arena->blocks->size > BLOCK_SIZE);
+}
+
+NOT_INLINED static void free_spare_blocks(struct arena *arena)
+{
+    do {
         struct arena_block *block = arena->blocks;
         arena->blocks = block->next;
         memory_free(block);
-    }
+    } while (has_spare_block(arena));
+}
+
+inline void arena_reset(struct arena *arena)
+{
+    if (has_spare_block(arena))
+        free_spare_blocks(arena);
     arena->used = 0;
 }
 

@@ -11,6 +11,8 @@
 #define NOT_INLINED __attribute__((noinline))
 /* For the body of a hot loop that the compiler would find too long. */
 #define ALWAYS_INLINED __attribute__((always_inline))
+/* For a hot function with many short steps in other files: all but the NOT_INLINED ones become part of it. */
+#define FLATTENED __attribute__((flatten))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define KIB ((size_t)1024)

@@ -1,5 +1,6 @@
 #include "commands/resp.h"
 
+#include "base/bytes.h"
 #include "base/memory.h"
 #include "base/number.h"
 
@@ -9,7 +10,7 @@
 
 enum {
     HEADER_LIMIT = 32, /* "*" or "$", a 64-bit number and CR fit with room to spare */
-    SHORT_DIGITS = 9,
+    SHORT_HEADER_LIMIT = sizeof "$99\r\n" - 1,
     WORDS_BEFORE_LOGIN = 10,
     WORD_SIZE_BEFORE_LOGIN = 16 * 1024,
     WORDS_KEPT = 64 * 1024,
@@ -115,7 +116,8 @@ static enum resp_outcome parse_inline(struct slice input, struct resp_progress *
 
 /* Arrays of bulk strings. */
 
-static enum resp_outcome parse_unusual_header(struct slice input, size_t *offset, int64_t *number)
+/* Reads the number and the CRLF that follow the marker at `*offset`, and moves past them. */
+static enum resp_outcome parse_header(struct slice input, size_t *offset, int64_t *number)
 {
     const uint8_t *start = input.data + *offset + 1;
     size_t available = input.size - *offset - 1;
@@ -131,34 +133,28 @@ static enum resp_outcome parse_unusual_header(struct slice input, size_t *offset
     return RESP_COMPLETE;
 }
 
-/* Reads the number and the CRLF that follow the marker at `*offset`, and moves past them. */
-static inline enum resp_outcome parse_header(struct slice input, size_t *offset, int64_t *number)
+static inline bool is_line_end(const uint8_t *at)
 {
-    const uint8_t *at = input.data + *offset + 1;
-    size_t available = input.size - *offset - 1;
-    if (available >= 3 && *at != '0') {
-        size_t most = MIN(available - 2, SHORT_DIGITS);
-        int64_t value = 0;
-        size_t digits = 0;
-        for (; digits < most && (unsigned)(at[digits] - '0') <= 9; digits++)
-            value = value * 10 + (at[digits] - '0');
-        if (digits && memcmp(at + digits, "\r\n", 2) == 0) {
-            *number = value;
-            *offset += digits + 3;
-            return RESP_COMPLETE;
-        }
-    }
-    /* Through copies, so that the caller's own stay in registers on the usual path. */
-    size_t moved = *offset;
-    int64_t value = 0;
-    enum resp_outcome outcome = parse_unusual_header(input, &moved, &value);
-    *offset = moved;
-    *number = value;
-    return outcome;
+    return load_u16(at) == load_u16("\r\n");
 }
 
-static inline enum resp_outcome parse_word(struct slice input, const struct resp_limits *limits,
-                                           size_t *offset, struct slice *word, struct resp_result *result)
+/* Nearly all headers hold one digit or two. Returns the end of such a one, or NULL. It reads
+ * SHORT_HEADER_LIMIT bytes. */
+static inline const uint8_t *parse_short_header(const uint8_t *at, uint8_t marker, size_t *number)
+{
+    size_t first = (size_t)at[1] - '0', second = (size_t)at[2] - '0';
+    if (at[0] != marker || first > 9)
+        return NULL;
+    *number = first;
+    if (is_line_end(at + 2))
+        return at + 4;
+    *number = first * 10 + second;
+    return first > 0 && second <= 9 && is_line_end(at + 3) ? at + 5 : NULL;
+}
+
+NOT_INLINED static enum resp_outcome parse_word(struct slice input, const struct resp_limits *limits,
+                                                size_t *offset, struct slice *word,
+                                                struct resp_result *result)
 {
     size_t at = *offset;
     if (at == input.size)
@@ -179,41 +175,62 @@ static inline enum resp_outcome parse_word(struct slice input, const struct resp
     size_t size = (size_t)length;
     if (input.size - at < size + 2)
         return RESP_INCOMPLETE;
-    if (memcmp(input.data + at + size, "\r\n", 2) != 0)
+    if (!is_line_end(input.data + at + size))
         return malformed(result, "invalid CRLF in request");
     *word = slice_of(input.data + at, size);
     *offset = at + size + 2;
     return RESP_COMPLETE;
 }
 
-/* Goes on from `progress`. With NULL for `words`, it only checks. */
-static inline enum resp_outcome parse_words(struct slice input, const struct resp_limits *limits,
-                                            struct resp_progress *progress, struct words *words,
-                                            struct resp_result *result)
+/* Takes up to `count` words for as long as they are short, whole and well formed. Returns how many. */
+static inline size_t take_short_words(struct slice input, uint64_t size_limit, size_t *offset,
+                                      struct slice *words, size_t count)
 {
-    size_t offset = progress->offset;
-    for (size_t left = progress->words_left; left > 0; left--) {
-        struct slice word = {0};
-        enum resp_outcome outcome = parse_word(input, limits, &offset, &word, result);
-        if (outcome != RESP_COMPLETE) {
-            *progress = (struct resp_progress){offset, left};
-            return outcome;
-        }
-        if (words)
-            add_word(words, word);
+    const uint8_t *at = input.data + *offset, *end = input.data + input.size;
+    size_t taken = 0;
+    for (size_t size; taken < count && end - at >= SHORT_HEADER_LIMIT; taken++) {
+        const uint8_t *word = parse_short_header(at, '$', &size);
+        if (!word || size + 2 > (size_t)(end - word) || size > size_limit || !is_line_end(word + size))
+            break;
+        words[taken] = slice_of(word, size);
+        at = word + size + 2;
     }
-    result->size = offset;
+    *offset = (size_t)(at - input.data);
+    return taken;
+}
+
+/* Goes on from `progress`, and appends the words. */
+NOT_INLINED static enum resp_outcome parse_words(struct slice input, const struct resp_limits *limits,
+                                                 struct resp_progress *progress, struct words *words,
+                                                 struct resp_result *result)
+{
+    while (progress->words_left > 0) {
+        struct slice word = {0};
+        enum resp_outcome outcome = parse_word(input, limits, &progress->offset, &word, result);
+        if (outcome != RESP_COMPLETE)
+            return outcome;
+        add_word(words, word);
+        size_t room = MIN(progress->words_left - 1, words->capacity - words->count);
+        size_t taken =
+            take_short_words(input, limits->word_size, &progress->offset, words->items + words->count, room);
+        words->count += taken;
+        progress->words_left -= 1 + taken;
+    }
+    result->size = progress->offset;
     return RESP_COMPLETE;
 }
 
-static enum resp_outcome parse_array(struct slice input, const struct resp_limits *limits,
-                                     struct resp_progress *progress, struct words *words,
-                                     struct resp_result *result)
+/* The rest of an unfinished request is checked first, so that its start is parsed again only once. */
+NOT_INLINED static enum resp_outcome parse_array(struct slice input, const struct resp_limits *limits,
+                                                 struct resp_progress *progress, struct words *words,
+                                                 struct resp_result *result)
 {
+    size_t count_before = words->count;
     enum resp_outcome outcome =
-        progress->offset ? parse_words(input, limits, progress, NULL, result) : RESP_COMPLETE;
+        progress->offset ? parse_words(input, limits, progress, words, result) : RESP_COMPLETE;
     if (outcome != RESP_COMPLETE)
         return outcome;
+    words->count = count_before;
 
     size_t offset = 0;
     int64_t count;
@@ -228,14 +245,36 @@ static enum resp_outcome parse_array(struct slice input, const struct resp_limit
     return parse_words(input, limits, progress, words, result);
 }
 
-enum resp_outcome resp_parse(struct slice input, const struct resp_limits *limits,
-                             struct resp_progress *progress, struct words *words, struct resp_result *result)
+/* Begins an array of few words, and takes those that are short. Leaves in `progress` what is left of it. */
+static inline bool begin_short_array(struct slice input, const struct resp_limits *limits,
+                                     struct resp_progress *progress, struct words *words)
 {
-    if (input.size == 0)
-        return RESP_INCOMPLETE;
+    size_t count;
+    const uint8_t *first =
+        input.size < SHORT_HEADER_LIMIT ? NULL : parse_short_header(input.data, '*', &count);
+    if (!first || progress->offset || limits->before_login || count >= words->capacity - words->count)
+        return false;
+    size_t offset = (size_t)(first - input.data);
+    size_t taken = take_short_words(input, limits->word_size, &offset, words->items + words->count, count);
+    words->count += taken;
+    *progress = (struct resp_progress){offset, count - taken};
+    return true;
+}
+
+inline enum resp_outcome resp_parse(struct slice input, const struct resp_limits *limits,
+                                    struct resp_progress *progress, struct words *words,
+                                    struct resp_result *result)
+{
     size_t count_before = words->count;
-    enum resp_outcome outcome = input.data[0] == '*' ? parse_array(input, limits, progress, words, result)
-                                                     : parse_inline(input, progress, words, result);
+    enum resp_outcome outcome = RESP_COMPLETE;
+    if (!begin_short_array(input, limits, progress, words))
+        outcome = input.size == 0        ? RESP_INCOMPLETE
+                  : input.data[0] == '*' ? parse_array(input, limits, progress, words, result)
+                                         : parse_inline(input, progress, words, result);
+    else if (progress->words_left > 0)
+        outcome = parse_words(input, limits, progress, words, result);
+    else
+        result->size = progress->offset;
     if (outcome == RESP_COMPLETE)
         *progress = (struct resp_progress){0};
     else

@@ -3,12 +3,13 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/require.h"
+#include "structures/short_bytes.h"
 
 #include <stdio.h>
 
 enum {
-    SLOT_COUNT = 2048, /* several times the number of commands, so that probes are short */
-    LOWER_CASE_BIT = 0x20,
+    SLOT_BITS = 11,
+    SLOT_COUNT = 1 << SLOT_BITS, /* several times the number of commands, so that probes are short */
 };
 
 struct command_table {
@@ -25,21 +26,39 @@ static const struct command_family *const data_families[] = {
     &key_commands,           &expiry_commands,      &sort_commands,      &dump_commands,
 };
 
-static size_t first_slot(struct slice name)
+/* The first eight bytes of a name, with its capitals made small. */
+static inline uint64_t head_of(struct slice name)
 {
-    size_t hash = 0;
-    for (size_t i = 0; i < name.size; i++)
-        hash = hash * 31 + (name.data[i] | LOWER_CASE_BIT);
-    return hash % SLOT_COUNT;
+    const uint64_t ones = UINT64_MAX / UINT8_MAX, tops = ones * 0x80;
+    uint64_t head = short_load(slice_of(name.data, MIN(name.size, sizeof head))), low = head & ~tops;
+    uint64_t capitals = (low + ones * (0x80 - 'A')) & ~(low + ones * (0x7f - 'Z')) & ~head & tops;
+    return head | capitals >> 2;
 }
 
-static const struct command_entry *find_command(const struct command_table *table, struct slice name)
+static inline size_t first_slot(uint64_t head)
 {
-    if (name.size >= COMMAND_NAME_SIZE)
+    return head * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+}
+
+/* An entry's name is padded with zeros, so it compares a word at a time. */
+static inline bool has_name(const struct command_entry *entry, struct slice name, uint64_t head)
+{
+    if (load_u64(entry->full_name) != head || entry->name_size != name.size)
+        return false;
+    for (size_t at = sizeof head; at < name.size; at += sizeof head)
+        if (load_u64(entry->full_name + at) != head_of(slice_of(name.data + at, name.size - at)))
+            return false;
+    return true;
+}
+
+static inline const struct command_entry *find_command(const struct command_table *table, struct slice name)
+{
+    if (name.size == 0)
         return NULL;
-    for (size_t slot = first_slot(name); table->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
+    uint64_t head = head_of(name);
+    for (size_t slot = first_slot(head); table->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
         const struct command_entry *entry = &table->entries[table->slots[slot] - 1];
-        if (slice_is(name, entry->full_name))
+        if (has_name(entry, name, head))
             return entry;
     }
     return NULL;
@@ -57,10 +76,11 @@ static const struct command_entry *add_entry(struct command_table *table, const 
                                              const struct command_entry *parent, const char *group)
 {
     struct command_entry *entry = &table->entries[table->count];
-    *entry = (struct command_entry){command, parent, group, table->count++, parent ? 2 : 1, ""};
+    *entry = (struct command_entry){command, parent, group, table->count++, parent ? 2 : 1, 0, ""};
     int size = snprintf(entry->full_name, sizeof entry->full_name, "%s%s%s",
                         parent ? parent->command->name : "", parent ? "|" : "", command->name);
     REQUIRE(size < COMMAND_NAME_SIZE);
+    entry->name_size = (size_t)size;
     return entry;
 }
 
@@ -70,7 +90,7 @@ static void add_family(struct command_table *table, const struct command_family 
         struct slice name = slice_of_text(row->name);
         REQUIRE(!find_command(table, name));
         const struct command_entry *entry = add_entry(table, row, NULL, family->group);
-        size_t slot = first_slot(name);
+        size_t slot = first_slot(head_of(name));
         while (table->slots[slot])
             slot = (slot + 1) % SLOT_COUNT;
         table->slots[slot] = (uint16_t)table->count;
@@ -115,8 +135,8 @@ const struct command_entry *command_table_entry(const struct command_table *tabl
     return &table->entries[index];
 }
 
-const struct command_entry *command_table_find(const struct command_table *table, const struct slice *words,
-                                               size_t count)
+inline const struct command_entry *command_table_find(const struct command_table *table,
+                                                      const struct slice *words, size_t count)
 {
     const struct command_entry *entry = find_command(table, words[0]);
     if (!entry || !entry->command->subcommands || count == 1)

@@ -14,6 +14,7 @@ struct command_entry {
     const char *group;
     size_t index;                      /* for command_table_entry */
     size_t name_words;                 /* 2 for a subcommand, else 1 */
+    size_t name_size;                  /* of the full name */
     char full_name[COMMAND_NAME_SIZE]; /* "get", "config|get" */
 };
 

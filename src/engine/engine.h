@@ -94,6 +94,9 @@ struct lookup_hint {
 
 /* Starts loading what the lookups will touch. Changes nothing. */
 void engine_prefetch(struct engine *engine, unsigned database, const struct lookup_hint *hints, size_t count);
+/* For a request whose words were copied: lookups of the copies use what was prefetched for the originals. */
+void engine_prefetch_follow(struct engine *engine, const struct slice *words, const struct slice *copies,
+                            size_t count);
 
 struct engine_stats {
     struct {

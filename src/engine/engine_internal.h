@@ -50,6 +50,7 @@ struct engine {
     struct database *databases[DATABASE_COUNT];
     struct last_seek last_seek;
     bool has_member_deadlines; /* may stay set after the last is gone */
+    int64_t member_due_ms;     /* no member's deadline is earlier */
     bool following;            /* a replica: only replayed records change anything */
     bool paused;               /* only admitted writes log anything */
     bool replayed_erased;      /* so a key that the rest of the log removes may be missing already */

@@ -37,7 +37,7 @@ void transaction_destroy(struct transaction *transaction)
     memory_free(transaction);
 }
 
-void transaction_begin(struct transaction *transaction, unsigned database, int64_t now_ms)
+inline void transaction_begin(struct transaction *transaction, unsigned database, int64_t now_ms)
 {
     struct transaction_state *internal = transaction->internal;
     transaction->database = database;
@@ -71,6 +71,8 @@ enum status transaction_reserve(struct transaction *transaction, size_t size, bo
         !disk_budget_admits(transaction->engine, size, only_removes ? WRITE_REMOVES : WRITE_ADDS))
         return STATUS_NO_SPACE;
     struct store *store = transaction->engine->store;
+    if (store_reserve(store, size, only_removes, &internal->reserved) == STATUS_OK)
+        return STATUS_OK;
     /* The log has to grow. A job lets others be served meanwhile. */
     for (int left = transaction->job ? PAUSES_FOR_SPACE : 0;
          left > 0 && store_reserve_must_wait(store, size, only_removes); left--)
@@ -108,7 +110,7 @@ void transaction_add_replay_cost(struct transaction *transaction, uint64_t work)
     transaction->internal->replay_cost += work;
 }
 
-void transaction_open_change(struct transaction *transaction, uint8_t op, struct slice key)
+inline void transaction_open_change(struct transaction *transaction, uint8_t op, struct slice key)
 {
     struct transaction_state *internal = transaction->internal;
     struct buffer *record = &internal->record;
@@ -140,7 +142,7 @@ uint64_t transaction_awaited_lsn(const struct transaction *transaction)
     return transaction->internal->awaited_lsn;
 }
 
-void transaction_add_event(struct transaction *transaction, const struct event *event)
+inline void transaction_add_event(struct transaction *transaction, const struct event *event)
 {
     struct engine *engine = transaction->engine;
     transaction->internal->written = transaction->internal->changing = true;
@@ -228,7 +230,7 @@ static uint64_t append_record(struct transaction *transaction)
     return store_append_buffer(store, record);
 }
 
-uint64_t transaction_commit(struct transaction *transaction)
+inline uint64_t transaction_commit(struct transaction *transaction)
 {
     return transaction_settle(transaction,
                               transaction->internal->record.size ? append_record(transaction) : 0);

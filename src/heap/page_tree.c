@@ -37,23 +37,27 @@ static inline void *narrow(struct page_tree_range *range, const struct page_tree
     return node_slots(node)[slot].child;
 }
 
-/* Returns the child that has `height`. */
-static inline void *look_down(const struct page_tree *tree, uint64_t key, unsigned height,
-                              struct page_tree_range *range)
-{
-    *range = (struct page_tree_range){tree->only_key, UINT64_MAX, NULL, tree->total};
-    void *child = tree->root;
-    for (unsigned level = tree->height; level > height; level--)
-        child = narrow(range, child, node_search(child, key));
-    return child;
-}
-
 struct page_tree_range page_tree_lookup(const struct page_tree *tree, uint64_t key)
 {
-    struct page_tree_range range;
-    struct page *page = look_down(tree, key, 0, &range);
-    range.page = page;
+    struct page_tree_range range = {tree->only_key, UINT64_MAX, NULL, tree->total};
+    void *child = tree->root;
+    for (unsigned level = tree->height; level > 0; level--)
+        child = narrow(&range, child, node_search(child, key));
+    range.page = child;
     return range;
+}
+
+/* The same as node_search in half the instructions. Each step waits for the one before, so it suits many
+ * searches that overlap. */
+static inline size_t node_bisect(const struct page_tree_node *node, uint64_t key)
+{
+    size_t slot = 0;
+    if (node->capacity != NODE_CAPACITY)
+        return node_search(node, key);
+#pragma GCC unroll 6
+    for (size_t step = NODE_CAPACITY / 2; step > 0; step /= 2)
+        slot += step & -(size_t)(node->keys[slot + step] <= key);
+    return MIN(slot, node->size - 1);
 }
 
 /* The levels above the leaves are small, and stay in the cache. */
@@ -61,30 +65,33 @@ void page_tree_lookup_batch(const struct page_tree *const *trees, const uint64_t
                             struct page_tree_range *ranges)
 {
     REQUIRE(count <= PAGE_TREE_BATCH);
-    struct {
-        size_t asked;
-        const struct page_tree_node *leaf;
-        size_t slot;
-    } walks[PAGE_TREE_BATCH];
-    size_t walking = 0;
+    const struct page_tree_node *leaves[PAGE_TREE_BATCH];
+    size_t slots[PAGE_TREE_BATCH];
     for (size_t i = 0; i < count; i++) {
         const struct page_tree *tree = trees[i];
-        void *child = look_down(tree, keys[i], 1, &ranges[i]);
-        ranges[i].page = child;
-        if (tree->height == 0)
-            continue;
-        walks[walking].asked = i;
-        walks[walking++].leaf = child;
-        size_t size = MIN(tree->page_count + NODE_LINE, NODE_CAPACITY) * sizeof *keys;
-        for (size_t at = 0; at <= size; at += CACHE_LINE)
-            prefetch_line((const uint8_t *)child + at);
+        struct page_tree_range range = {tree->only_key, UINT64_MAX, tree->root, tree->total};
+        const struct page_tree_node *node = tree->height > 0 ? tree->root : NULL;
+        for (unsigned level = tree->height; level > 1; level--)
+            node = narrow(&range, node, node_bisect(node, keys[i]));
+        ranges[i] = range;
+        leaves[i] = node;
+        if (tree->height > 1) {
+#pragma GCC unroll 8
+            for (size_t line = 0; line < NODE_CAPACITY; line += NODE_LINE)
+                prefetch_line(node->keys + line);
+        } else if (node) {
+            prefetch_line(node);
+        }
     }
-    for (size_t i = 0; i < walking; i++) {
-        walks[i].slot = node_search(walks[i].leaf, keys[walks[i].asked]);
-        prefetch_line(node_slots(walks[i].leaf) + walks[i].slot);
+    for (size_t i = 0; i < count; i++) {
+        if (leaves[i]) {
+            slots[i] = node_bisect(leaves[i], keys[i]);
+            prefetch_line(node_slots(leaves[i]) + slots[i]);
+        }
     }
-    for (size_t i = 0; i < walking; i++)
-        ranges[walks[i].asked].page = narrow(&ranges[walks[i].asked], walks[i].leaf, walks[i].slot);
+    for (size_t i = 0; i < count; i++)
+        if (leaves[i])
+            ranges[i].page = narrow(&ranges[i], leaves[i], slots[i]);
 }
 
 /* Records one step of the path, and returns the child that it leads to. */

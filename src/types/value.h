@@ -45,6 +45,18 @@ struct value {
     struct buffer storage; /* holds the flat bytes once they were changed */
 };
 
+/* Another handle, without the storage. It goes field by field, because a wide load would have to wait for the
+ * narrow stores that have just made the value. */
+static inline struct value value_borrow(const struct value *value)
+{
+    return (struct value){value->space,
+                          value->type,
+                          value->encoding,
+                          value->object,
+                          slice_of(value->flat.data, value->flat.size),
+                          .storage = {0}};
+}
+
 struct element {
     struct slice bytes; /* a list's element, a member, a field, or the next piece of a string */
     struct slice value; /* of a field */

@@ -294,7 +294,7 @@ static uint64_t reservation_charge(size_t size)
     return log_space_charge(size) + LOG_BATCH_CHARGE;
 }
 
-enum status wal_find_room(struct wal *wal, size_t size, bool only_removes, uint64_t held)
+inline enum status wal_find_room(struct wal *wal, size_t size, bool only_removes, uint64_t held)
 {
     if (size > STORE_RECORD_LIMIT || held + reservation_charge(size) > STORE_RECORD_LIMIT)
         return STATUS_TOO_BIG;
@@ -304,7 +304,7 @@ enum status wal_find_room(struct wal *wal, size_t size, bool only_removes, uint6
                : space_thread_ask_room(wal->space_thread, wal->charged, need);
 }
 
-enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held)
+inline enum status wal_reserve(struct wal *wal, size_t size, bool only_removes, uint64_t *held)
 {
     enum status status = wal_find_room(wal, size, only_removes, *held);
     if (status == STATUS_OK) {
@@ -373,7 +373,7 @@ void wal_set_time(struct wal *wal, int64_t time_us)
     wal->last_time_us = time_us;
 }
 
-uint64_t wal_append(struct wal *wal, struct slice record)
+inline uint64_t wal_append(struct wal *wal, struct slice record)
 {
     uint64_t charge = log_space_charge(record.size) + (wal->open.size == 0 ? LOG_BATCH_CHARGE : 0);
     wal->open_charge += charge;

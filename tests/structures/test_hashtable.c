@@ -238,10 +238,12 @@ static void test_memory_follows_the_keys_in_any_order(void **state)
 
     struct shaped_text room;
     struct slice sought[] = {shaped_text(SHAPE_NAMES, 0, &room), SLICE("absent")};
-    uint64_t hashes[COUNT_OF(sought)];
-    hashtable_prefetch_keys(&fixture->table, sought, COUNT_OF(sought), hashes);
-    assert_int_equal(hashes[1], hashtable_hash(fixture->heap, sought[1]));
-    assert_true(hashtable_find(&fixture->table, hashtable_hash(fixture->heap, sought[0]), sought[0], NULL));
+    struct hashtable_guesses guesses;
+    hashtable_prefetch_keys(&fixture->table, sought, COUNT_OF(sought), &guesses);
+    assert_int_equal(guesses.hashes[1], hashtable_hash(fixture->heap, sought[1]));
+    struct slice value;
+    assert_true(hashtable_find(&fixture->table, hashtable_hash(fixture->heap, sought[0]), sought[0], &value));
+    assert_ptr_equal(hashtable_guessed_value(&guesses, 0), value.data);
 
     for (uint32_t i = NAMES / 50; i < NAMES; i++)
         remove_key(fixture, i * 53623);
@@ -408,13 +410,13 @@ static void test_a_prefetched_batch_is_sought_while_its_pages_and_its_keys_chang
         for (unsigned batch = 0; batch < BATCHES; batch++) {
             uint32_t numbers[PAGE_TREE_BATCH];
             struct slice keys[PAGE_TREE_BATCH];
-            uint64_t hashes[PAGE_TREE_BATCH];
+            struct hashtable_guesses guesses;
             for (size_t i = 0; i < PAGE_TREE_BATCH; i++) {
                 numbers[i] = (uint32_t)random_below(&fixture->random, KEYS / 4);
                 keys[i] = key_text(fixture, numbers[i], &rooms[i]);
             }
             if (hashtable_count(&fixture->table) > 0)
-                hashtable_prefetch_keys(&fixture->table, keys, PAGE_TREE_BATCH, hashes);
+                hashtable_prefetch_keys(&fixture->table, keys, PAGE_TREE_BATCH, &guesses);
             for (size_t i = 0; i < PAGE_TREE_BATCH; i++) {
                 /* Now and then another key has come to lie where the prefetched one did. */
                 numbers[i] += random_below(&fixture->random, 8) == 0;

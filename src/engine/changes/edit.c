@@ -30,7 +30,7 @@ enum status edit_open_found(struct edit *edit, struct transaction *transaction, 
     }
     if (transaction->engine->database_readers.count > 0)
         frozen_before_change(transaction->engine, transaction_database(transaction), key);
-    edit->value = entry->info.value;
+    edit->value = value_borrow(&entry->info.value);
     edit->value.storage = internal->scratch;
     edit->has_member_deadlines = entry->info.has_member_deadlines;
     edit->deadline_ms = entry->info.deadline_ms;
@@ -174,10 +174,12 @@ static void store_member_deadlines(struct edit *edit)
     database_set_side_value(transaction_database(edit->transaction), TABLE_MEMBER_DEADLINES, edit->key,
                             any ? deadlines : NULL);
     engine->has_member_deadlines |= any;
-    if (any)
+    if (any) {
+        engine->member_due_ms = MIN(engine->member_due_ms, edit->member_due_ms);
         buffer_free(&deadlines->storage);
-    else
+    } else {
         value_destroy(deadlines, NULL);
+    }
 }
 
 static void announce(const struct edit *edit, uint32_t hash)
@@ -205,7 +207,7 @@ static void apply(struct edit *edit)
     struct hashtable_place *place = engine_seek(engine, edit->transaction->database, edit->key);
     uint32_t hash = place->hash;
     if (!gone) {
-        struct entry entry = {{*value, edit->deadline_ms, false}, edit->member_due_ms};
+        struct entry entry = {{value_borrow(value), edit->deadline_ms, false}, edit->member_due_ms};
         if (database_store(database, place, edit->key, &entry))
             engine_forget_seek(engine);
     } else if (place->found) {

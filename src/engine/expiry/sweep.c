@@ -89,6 +89,7 @@ int64_t sweep_work(struct engine *engine, int64_t share_ns)
 {
     struct sweep *sweep = &engine->sweep;
     int64_t due_ms = earliest_due_ms(engine);
+    engine->member_due_ms = engine->has_member_deadlines ? MAX(engine->member_due_ms, due_ms) : NEVER;
     if (due_ms == NEVER || engine->following || engine->paused)
         return NEVER;
     int64_t now_ms = clock_wall_ms(engine->clock);

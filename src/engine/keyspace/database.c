@@ -74,7 +74,7 @@ static inline void decode_head(struct value_space *space, struct slice stored, s
                                        .flat = slice_of(at, (size_t)(stored.data + stored.size - at))};
 }
 
-void entry_decode(struct value_space *space, struct slice stored, struct entry *entry)
+inline void entry_decode(struct value_space *space, struct slice stored, struct entry *entry)
 {
     struct value *value = &entry->info.value;
     decode_head(space, stored, entry);
@@ -82,6 +82,16 @@ void entry_decode(struct value_space *space, struct slice stored, struct entry *
         value->object = heap_object(space->heap, load_u32(value->flat.data));
         value->flat = (struct slice){0};
     }
+}
+
+inline bool stored_entry_object(struct value_space *space, const uint8_t *stored, struct value *value)
+{
+    if (!(*stored & TAG_OBJECT))
+        return false;
+    struct entry entry;
+    entry_decode(space, slice_of(stored, HEAD_LIMIT), &entry);
+    *value = entry.info.value;
+    return true;
 }
 
 struct hashtable_filter entry_filter(struct key_filter filter)

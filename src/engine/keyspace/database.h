@@ -53,6 +53,9 @@ int64_t stored_entry_due_ms(struct slice stored);
 /* The value borrows the stored bytes, and may be compact. */
 void entry_decode(struct value_space *space, struct slice stored, struct entry *entry);
 
+/* The value of the entry that starts there, if it is an object. */
+bool stored_entry_object(struct value_space *space, const uint8_t *stored, struct value *value);
+
 /* The same filter, for a table of keys. */
 struct hashtable_filter entry_filter(struct key_filter filter);
 

@@ -31,20 +31,16 @@ NOT_INLINED static bool leave_out_expired(struct transaction *transaction, struc
     return true;
 }
 
-static bool find_live(struct transaction *transaction, struct slice key, enum access access,
-                      struct entry *entry)
+/* For an entry that is due, or has member deadlines. */
+NOT_INLINED static bool settle_expiry(struct transaction *transaction, struct slice key, enum access access,
+                                      struct entry *entry)
 {
-    struct engine *engine = transaction->engine;
     enum transaction_role role = transaction->internal->role;
-    if (engine->locks.holders.count > 0)
-        key_locks_clear_way(transaction, transaction->database, &key,
-                            access == ACCESS_WRITE ? LOCK_NONE : LOCK_WRITE);
-    if (!transaction_find_stored(transaction, key, entry))
-        return false;
     bool due = role == ROLE_COMMAND && entry_due_ms(entry) <= transaction->now_ms;
     bool masked =
         entry->info.has_member_deadlines && masked_members_exist(transaction_database(transaction), key);
-    bool stays_masked = role == ROLE_COMMAND ? engine->following : transaction->internal->keeps_masked;
+    bool stays_masked =
+        role == ROLE_COMMAND ? transaction->engine->following : transaction->internal->keeps_masked;
     if (!due && (!masked || stays_masked))
         return true;
     if (!due) {
@@ -54,6 +50,23 @@ static bool find_live(struct transaction *transaction, struct slice key, enum ac
         return false;
     }
     return transaction_find_stored(transaction, key, entry);
+}
+
+NOT_INLINED static void clear_way(struct transaction *transaction, struct slice key, enum access access)
+{
+    key_locks_clear_way(transaction, transaction->database, &key,
+                        access == ACCESS_WRITE ? LOCK_NONE : LOCK_WRITE);
+}
+
+FLATTENED static bool find_live(struct transaction *transaction, struct slice key, enum access access,
+                                struct entry *entry)
+{
+    if (transaction->engine->locks.holders.count > 0)
+        clear_way(transaction, key, access);
+    if (!transaction_find_stored(transaction, key, entry))
+        return false;
+    bool is_plain = !entry->info.has_member_deadlines && entry_due_ms(entry) > transaction->now_ms;
+    return is_plain || settle_expiry(transaction, key, access, entry);
 }
 
 static inline bool find_to_read(struct transaction *transaction, struct slice key, bool briefly,
@@ -121,7 +134,7 @@ static inline enum status read_value(struct transaction *transaction, struct sli
     transaction->keys_missed += !found;
     if (fits)
         entry_make_readable(&entry, &transaction->arena);
-    *value = fits ? entry.info.value : value_empty(transaction->space, type);
+    *value = fits ? value_borrow(&entry.info.value) : value_empty(transaction->space, type);
     return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
 

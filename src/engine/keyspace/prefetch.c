@@ -8,34 +8,26 @@ enum {
     /* So little is in the cache already. */
     CACHED_KEYS = 4096,
     CACHED_PAGES = 128,
-    OBJECT_LINES = 3
+    OBJECT_LINES = 3,
+    FOLLOWED_WORDS = 4, /* a name, a key, a score and a member */
 };
 
-static void prefetch_keys(const struct engine *engine, unsigned index, const struct slice *keys, size_t count)
+static void prefetch_keys(const struct engine *engine, unsigned index, const struct slice *keys, size_t count,
+                          struct hashtable_guesses *guesses)
 {
     const struct database *database = engine->databases[index];
-    const struct hashtable *table = &database->tables[TABLE_KEYS];
-    if (count < 2 || hashtable_count(table) <= CACHED_KEYS)
-        return;
-    uint64_t hashes[BATCH];
-    hashtable_prefetch_keys(table, keys, count, hashes);
+    hashtable_prefetch_keys(&database->tables[TABLE_KEYS], keys, count, guesses);
     /* While there are writes, these two are next. */
     for (size_t i = 0; i < count && engine->last_lsn > engine->durable_lsn; i++) {
-        prefetch_line(&engine->recent.keys[recent_slot(index, (uint32_t)hashes[i])]);
+        prefetch_line(&engine->recent.keys[recent_slot(index, (uint32_t)guesses->hashes[i])]);
         if (database->range_due_ms)
-            prefetch_line(&database->range_due_ms[hashes[i] >> DUE_RANGE_SHIFT]);
+            prefetch_line(&database->range_due_ms[guesses->hashes[i] >> DUE_RANGE_SHIFT]);
     }
 }
 
-static void prefetch_distinct_keys(const struct engine *engine, unsigned index,
-                                   const struct lookup_hint *hints, size_t count)
+static uint64_t key_count(const struct engine *engine, unsigned index)
 {
-    struct slice keys[BATCH];
-    size_t distinct = 0;
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || !short_slice_equal(hints[i].key, hints[i - 1].key))
-            keys[distinct++] = hints[i].key;
-    prefetch_keys(engine, index, keys, distinct);
+    return hashtable_count(&engine->databases[index]->tables[TABLE_KEYS]);
 }
 
 /* The members that are sought in the objects of one type. */
@@ -45,19 +37,10 @@ struct probes {
     struct slice members[BATCH];
 };
 
-/* All the hints name one key. */
-static void gather_probes(struct database *database, const struct lookup_hint *hints, size_t count,
+/* All the hints name the value's key. */
+static void gather_probes(const struct value *value, const struct lookup_hint *hints, size_t count,
                           struct probes *by_type)
 {
-    struct slice stored;
-    if (!(hints[0].has_member || count > 1) ||
-        !hashtable_peek(&database->tables[TABLE_KEYS], hints[0].key, &stored))
-        return;
-    struct entry entry;
-    entry_decode(database->space, stored, &entry);
-    const struct value *value = &entry.info.value;
-    if (!value->object)
-        return;
     for (size_t line = 0; line < OBJECT_LINES; line++)
         prefetch_line((const char *)value->object + line * CACHE_LINE);
     struct probes *probes = &by_type[value->type];
@@ -77,22 +60,38 @@ static void gather_probes(struct database *database, const struct lookup_hint *h
 static void prefetch_batch(struct engine *engine, unsigned index, const struct lookup_hint *hints,
                            size_t count)
 {
-    struct database *database = engine->databases[index];
-    prefetch_distinct_keys(engine, index, hints, count);
+    struct slice keys[BATCH];
+    size_t firsts[BATCH + 1], distinct = 0;
+    bool looks_inside = false;
+    for (size_t i = 0; i < count; i++) {
+        looks_inside |= hints[i].has_member || hints[i].has_score;
+        if (i == 0 || !short_slice_equal(hints[i].key, hints[i - 1].key)) {
+            keys[distinct] = hints[i].key;
+            firsts[distinct++] = i;
+        }
+    }
+    firsts[distinct] = count;
     /* A paused job may have left a value half changed. */
-    if (key_locks_any_changing(engine) || heap_page_count(engine->space.heap) < CACHED_PAGES)
+    bool enters_values =
+        !key_locks_any_changing(engine) && heap_page_count(engine->space.heap) >= CACHED_PAGES;
+    if (key_count(engine, index) <= (enters_values && looks_inside ? 0 : CACHED_KEYS))
+        return;
+    struct hashtable_guesses guesses;
+    prefetch_keys(engine, index, keys, distinct, &guesses);
+    if (!enters_values)
         return;
     struct probes by_type[VALUE_TYPE_LIMIT];
     for (size_t type = 0; type < VALUE_TYPE_LIMIT; type++)
         by_type[type].count = 0;
-    for (size_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && short_slice_equal(hints[end].key, hints[first].key);)
-            end++;
-        gather_probes(database, hints + first, end - first, by_type);
+    for (size_t i = 0; i < distinct; i++) {
+        const uint8_t *stored = hashtable_guessed_value(&guesses, i);
+        struct value value;
+        if (stored && stored_entry_object(&engine->space, stored, &value))
+            gather_probes(&value, hints + firsts[i], firsts[i + 1] - firsts[i], by_type);
     }
     for (enum value_type type = VALUE_STRING; type < VALUE_TYPE_LIMIT; type++)
         if (by_type[type].count > 1 && value_class_of(type)->prefetch)
-            value_class_of(type)->prefetch(database->space, by_type[type].objects, by_type[type].members,
+            value_class_of(type)->prefetch(&engine->space, by_type[type].objects, by_type[type].members,
                                            by_type[type].count);
 }
 
@@ -104,5 +103,15 @@ void engine_prefetch(struct engine *engine, unsigned database, const struct look
 
 void transaction_prefetch(struct transaction *transaction, const struct slice *keys, size_t count)
 {
-    prefetch_keys(transaction->engine, transaction->database, keys, count);
+    struct hashtable_guesses guesses;
+    if (count > 1 && key_count(transaction->engine, transaction->database) > CACHED_KEYS)
+        prefetch_keys(transaction->engine, transaction->database, keys, count, &guesses);
+}
+
+void engine_prefetch_follow(struct engine *engine, const struct slice *words, const struct slice *copies,
+                            size_t count)
+{
+    struct heap *heap = engine->space.heap;
+    for (size_t i = 1; i < MIN(count, FOLLOWED_WORDS) && heap_has_hints(heap); i++)
+        *heap_hint_for(heap, copies[i]) = *heap_hint_for(heap, words[i]);
 }

@@ -2,7 +2,7 @@
 #include "engine/engine_internal.h"
 #include "structures/short_bytes.h"
 
-struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
+inline struct hashtable_place *engine_seek(struct engine *engine, unsigned database, struct slice key)
 {
     struct last_seek *last = &engine->last_seek;
     const struct database *keys = engine->databases[database];
@@ -18,7 +18,7 @@ struct hashtable_place *engine_seek(struct engine *engine, unsigned database, st
     return &last->place;
 }
 
-bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry)
+inline bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry)
 {
     struct engine *engine = transaction->engine;
     const struct hashtable_place *place = engine_seek(engine, transaction->database, key);

@@ -147,7 +147,7 @@ static int64_t wanted_slack(const struct engine *engine, size_t size, enum write
            (kind == WRITE_ADDS ? 0 : engine->budget.floor / 2);
 }
 
-static bool is_plainly_safe(const struct engine *engine, size_t size)
+inline bool disk_budget_is_plainly_safe(const struct engine *engine, size_t size)
 {
     return usage(engine) + 2 * MIN(size, STORE_RECORD_LIMIT) < engine->budget.watermark;
 }
@@ -155,7 +155,7 @@ static bool is_plainly_safe(const struct engine *engine, size_t size)
 bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind kind)
 {
     struct disk_budget *budget = &engine->budget;
-    if (is_plainly_safe(engine, size))
+    if (disk_budget_is_plainly_safe(engine, size))
         return false;
     /* Nobody passes those who wait, or a large write would wait for ever. */
     if (budget->has_waiters)
@@ -182,11 +182,11 @@ static bool has_room(const struct disk_budget *budget, int64_t size, enum write_
 
 bool disk_budget_would_refuse(const struct engine *engine, size_t size, enum write_kind kind)
 {
-    return kind != WRITE_REMOVES && !is_plainly_safe(engine, size) &&
+    return kind != WRITE_REMOVES && !disk_budget_is_plainly_safe(engine, size) &&
            !has_room(&engine->budget, wanted_slack(engine, size, WRITE_ADDS), kind);
 }
 
-static bool admits(struct engine *engine, int64_t wanted, enum write_kind kind)
+NOT_INLINED static bool admits(struct engine *engine, int64_t wanted, enum write_kind kind)
 {
     struct disk_budget *budget = &engine->budget;
     disk_budget_update(engine);
@@ -208,9 +208,9 @@ static bool admits(struct engine *engine, int64_t wanted, enum write_kind kind)
     return false;
 }
 
-bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind)
+inline bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind)
 {
-    return kind == WRITE_REMOVES || is_plainly_safe(engine, size) ||
+    return kind == WRITE_REMOVES || disk_budget_is_plainly_safe(engine, size) ||
            admits(engine, wanted_slack(engine, size, WRITE_ADDS), kind);
 }
 

@@ -65,6 +65,8 @@ void disk_budget_update(struct engine *engine);
 bool disk_budget_must_wait(struct engine *engine, size_t size, enum write_kind kind);
 /* By the figures of that call. */
 bool disk_budget_would_refuse(const struct engine *engine, size_t size, enum write_kind kind);
+/* Whether a write is so far from any limit that it neither waits nor is refused. */
+bool disk_budget_is_plainly_safe(const struct engine *engine, size_t size);
 /* Also for writes that cannot wait, such as a script's. Before it first refuses one of those, it waits for a
  * fresh look at the disk. */
 bool disk_budget_admits(struct engine *engine, size_t size, enum write_kind kind);

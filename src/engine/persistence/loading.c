@@ -119,6 +119,7 @@ static enum status adopt(struct engine *engine, struct error *error)
             engine->databases[i] = database_create(&engine->space);
         engine->has_member_deadlines |=
             hashtable_count(&engine->databases[i]->tables[TABLE_MEMBER_DEADLINES]) > 0;
+        engine->member_due_ms = 0;
         transaction_begin(engine->replayer, i, 0);
         masked_members_restore_all(engine->replayer);
     }

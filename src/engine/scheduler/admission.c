@@ -3,14 +3,11 @@
 #include "engine/engine_internal.h"
 #include "storage/store.h"
 
-bool admission_must_wait(struct engine *engine, const struct cost *cost)
+NOT_INLINED static bool must_wait_for_space(struct engine *engine, size_t size, bool only_removes)
 {
     struct store *store = engine->store;
-    size_t size = cost->log_size;
-    bool only_removes = cost->intent == INTENT_REMOVE;
     enum write_kind kind = only_removes ? WRITE_REMOVES : WRITE_ADDS;
-    if (store_log_is_behind(store) || store_snapshot_is_behind(store) ||
-        disk_budget_must_wait(engine, size, kind))
+    if (disk_budget_must_wait(engine, size, kind))
         return true;
     if (disk_budget_would_refuse(engine, size, kind) && engine_hurry_collector(engine) &&
         disk_budget_must_wait(engine, size, kind))
@@ -19,6 +16,17 @@ bool admission_must_wait(struct engine *engine, const struct cost *cost)
      */
     return disk_budget_would_refuse(engine, size, kind) ? !store_space_is_fresh(store)
                                                         : store_reserve_must_wait(store, size, only_removes);
+}
+
+inline bool admission_must_wait(struct engine *engine, const struct cost *cost)
+{
+    struct store *store = engine->store;
+    bool only_removes = cost->intent == INTENT_REMOVE;
+    if (store_log_is_behind(store) || store_snapshot_is_behind(store))
+        return true;
+    return disk_budget_is_plainly_safe(engine, cost->log_size)
+               ? store_reserve_must_wait(store, cost->log_size, only_removes)
+               : must_wait_for_space(engine, cost->log_size, only_removes);
 }
 
 bool admission_is_behind(const struct engine *engine)
@@ -32,7 +40,8 @@ void engine_set_host(struct engine *engine, struct engine_host host)
     engine->host = host;
 }
 
-bool transaction_admit(struct transaction *transaction, const struct cost *cost, struct refusal *refusal)
+inline bool transaction_admit(struct transaction *transaction, const struct cost *cost,
+                              struct refusal *refusal)
 {
     const struct engine_host *host = &transaction->engine->host;
     refusal->text = host->refuse_write ? host->refuse_write(host->context, cost) : NULL;

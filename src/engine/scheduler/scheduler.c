@@ -53,11 +53,17 @@ static void look_for_heavy_expiry(void *context, unsigned database, const struct
     search->is_heavy = search->is_heavy || (key && expiry_is_heavy(search->transaction, database, *key));
 }
 
+static inline bool members_may_be_due(const struct transaction *transaction)
+{
+    const struct engine *engine = transaction->engine;
+    return engine->has_member_deadlines && engine->member_due_ms <= transaction->now_ms;
+}
+
 /* Reading a key first removes its expired members, and there may be many. */
 static bool is_heavy(struct work *work, struct transaction *transaction)
 {
     struct expiry_search search = {transaction, work->cost.work >= HEAVY_WORK};
-    if (!search.is_heavy && transaction->engine->has_member_deadlines)
+    if (!search.is_heavy && members_may_be_due(transaction))
         work->type->visit_keys(work, look_for_heavy_expiry, &search);
     return search.is_heavy;
 }
@@ -107,7 +113,7 @@ enum verdict scheduler_submit(struct work *work, struct transaction *transaction
     if (writes && !work->is_urgent && admission_must_wait(engine, &work->cost))
         return wait_in(&engine->scheduler.awaiting_disk, work);
     bool is_plain = engine->locks.holders.count == 0 && !work->ticket && work->form != WORK_HEAVY &&
-                    work->cost.work < HEAVY_WORK && !engine->has_member_deadlines;
+                    work->cost.work < HEAVY_WORK && !members_may_be_due(transaction);
     enum verdict verdict = is_plain ? VERDICT_RUN : take_turn(work, transaction);
     if (verdict == VERDICT_WAIT || work->cost.intent <= INTENT_MAY_WRITE)
         return verdict;

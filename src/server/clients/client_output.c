@@ -42,7 +42,7 @@ NOT_INLINED static uint64_t begin_reply_in_scarce_memory(struct client *client)
     return begin_reply_within(client, memory_guard_buffer_room(client->server));
 }
 
-uint64_t client_reply_begin(struct client *client)
+inline uint64_t client_reply_begin(struct client *client)
 {
     const struct server *server = client->server;
     if (!server->memory.ample_room || server->jobs.count > 0)

@@ -110,20 +110,16 @@ static void parse_batch(struct input_reader *reader, struct client *client, stru
     }
 }
 
-/* A pipeline tends to repeat one command, so the last name is tried before the table. */
 static void name_batch(struct input_reader *reader, const struct command_table *table)
 {
-    const struct request *last = NULL;
-    for (size_t i = 0, word = 0; i < reader->count; i++) {
+    const struct slice *words = reader->words.items;
+    for (size_t i = 0; i < reader->count; i++) {
         struct request *request = &reader->requests[i];
         if (request->count == 0)
             continue;
-        request->words = &reader->words.items[word];
-        word += request->count;
-        bool same = last && slice_equal(last->words[0], request->words[0]);
-        request->entry = same ? last->entry : command_table_find(table, request->words, request->count);
-        const struct command_entry *entry = request->entry;
-        last = entry && !entry->parent && !entry->command->subcommands ? request : NULL;
+        request->words = words;
+        request->entry = command_table_find(table, words, request->count);
+        words += request->count;
     }
 }
 

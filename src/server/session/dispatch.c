@@ -14,12 +14,13 @@
 
 enum {
     TRIVIAL_SIZE = 512, /* of a request and its reply together */
-    QUOTED_SIZE = 128,  /* of a client's own words in an error */
+    TRIVIAL_WORK = HEAVY_WORK / 40,
+    QUOTED_SIZE = 128, /* of a client's own words in an error */
 
     COARSE_THRESHOLD_US = 1000,
 };
 
-static void refuse_write(struct call *call, const struct request *request)
+NOT_INLINED static void refuse_write(struct call *call, const struct request *request)
 {
     const struct refusal *refusal = &jobs_work_for(call->client)->work.refusal;
     bool is_block = request->entry->command->flags & RUNS_QUEUE;
@@ -58,13 +59,17 @@ NOT_INLINED static void run_as_job(struct client *client, const struct request *
 
 /* Reading the clock is a tenth of a trivial command's cost, so a run of one such command is timed as a
  * whole and charged to the last. The totals stay exact. */
-static inline bool needs_timing(const struct server *server, const struct request *request, size_t reply_size)
+static inline bool needs_timing(const struct server *server, const struct command *command, uint64_t work,
+                                size_t size)
 {
-    return !(request->entry->command->flags & FAST) || request->size + reply_size > TRIVIAL_SIZE ||
+    /* One that has keys and may pause tells its work, if that can be much. */
+    bool is_bounded = (command->flags & FAST) ||
+                      (command_may_pause(command->flags) && (command->keys.step || command->keys.counted));
+    return !is_bounded || work > TRIVIAL_WORK || size > TRIVIAL_SIZE ||
            (uint64_t)server->settings.slowlog_threshold_us < COARSE_THRESHOLD_US;
 }
 
-static void block(struct client *client, const struct request *request, const struct wait *wait)
+NOT_INLINED static void block(struct client *client, const struct request *request, const struct wait *wait)
 {
     if (client->transport.hung_up) {
         client_leave(client);
@@ -96,7 +101,8 @@ static bool attempt(struct client *client, const struct request *request, bool r
         return client->state == CLIENT_IN_JOB;
     }
     uint64_t lsn = call.transaction ? transaction_commit(call.transaction) : 0;
-    if (!repeats || needs_timing(server, request, client->output.tail.size - mark))
+    if (!repeats || needs_timing(server, request->entry->command, call.estimated_work,
+                                 request->size + client->output.tail.size - mark))
         server_read_clock(server);
 
     if (call.outcome == CALL_BLOCKED) {
@@ -141,7 +147,8 @@ void dispatch_retry(struct client *client)
 
 /* The checks before a command runs or is queued, in Redis's order. */
 
-static void describe_unknown(const struct server *server, const struct request *request, struct buffer *why)
+NOT_INLINED static void describe_unknown(const struct server *server, const struct request *request,
+                                         struct buffer *why)
 {
     const struct slice *words = request->words;
     const struct command_entry *parent = command_table_find(server->commands, words, 1);
@@ -215,7 +222,7 @@ static inline void check_request(struct client *client, const struct request *re
                       entry->full_name);
 }
 
-static void refuse(struct client *client, const struct command_entry *entry, const char *why)
+NOT_INLINED static void refuse(struct client *client, const struct command_entry *entry, const char *why)
 {
     uint64_t position = client_reply_begin(client);
     size_t mark = client->output.tail.size;
@@ -231,12 +238,16 @@ static void refuse(struct client *client, const struct command_entry *entry, con
     client_answer(client, position, 0);
 }
 
-static void queue(struct client *client, const struct request *request)
+NOT_INLINED static void queue(struct client *client, const struct request *request)
 {
     if (!multi_queue(client, request)) {
         refuse(client, request->entry, "ERR the transaction is larger than client-query-buffer-limit");
         return;
     }
+    const struct block *block = &client->multi.block;
+    if (client->server->engine && !client->multi.refused)
+        engine_prefetch_follow(client->server->engine, request->words,
+                               block->requests[block->count - 1]->words, request->count);
     uint64_t position = client_reply_begin(client);
     reply_simple(&client->reply, "QUEUED");
     client_answer(client, position, 0);

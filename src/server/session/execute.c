@@ -23,7 +23,7 @@ static inline void account(struct client *client, const struct request *request,
     counters->duration_ns += (uint64_t)duration_ns;
     counters->failed += execute_count_if_error(server, reply);
     int64_t threshold_us = server->settings.slowlog_threshold_us;
-    if (server->monitors.count > 0 || (threshold_us >= 0 && duration_ns / NS_PER_US >= threshold_us))
+    if (server->monitors.count > 0 || (uint64_t)duration_ns / NS_PER_US >= (uint64_t)threshold_us)
         stats_observe(server->stats, client, request, duration_ns, from_script);
 }
 
@@ -66,7 +66,7 @@ void execute_refusal(struct call *call, const struct refusal *refusal)
         REQUIRE(!call_check(call, refusal->status));
 }
 
-void execute_call(struct call *call, const struct request *request)
+inline void execute_call(struct call *call, const struct request *request)
 {
     call->command = request->entry->command;
     call->args = request_args(request);

@@ -56,20 +56,8 @@ bool hashtable_find(const struct hashtable *table, uint32_t hash, struct slice k
     return range.page && find_in_page(table, range, hash, key, &index, value);
 }
 
-bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value)
-{
-    const struct prefetch_hint *hint = fresh_hint(table, key);
-    if (!hint)
-        return hashtable_find(table, hashtable_hash(table->heap, key), key, value);
-    struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
-    if (hint->index == layout.count || layout.hashes[hint->index] != hint->hash)
-        return false;
-    *value = hashtable_cell_value(table->heap, hashtable_layout_cell(&layout, hint->index));
-    return true;
-}
-
-static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
-                        struct hashtable_place *place)
+NOT_INLINED static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct slice key,
+                                    struct hashtable_place *place)
 {
     struct page_tree_cursor *cursor = &place->cursor;
     place->hash = hash;
@@ -83,11 +71,25 @@ static bool seek_hashed(const struct hashtable *table, uint32_t hash, struct sli
     return place->found;
 }
 
+NOT_INLINED static bool seek_without_hint(const struct hashtable *table, struct slice key,
+                                          struct hashtable_place *place)
+{
+    return seek_hashed(table, hashtable_hash(table->heap, key), key, place);
+}
+
+/* The key is not at the place that a hint gave, which may have been for another. */
+NOT_INLINED static bool seek_past_hint(const struct hashtable *table, struct slice key,
+                                       struct hashtable_place *place)
+{
+    uint32_t hash = hashtable_hash(table->heap, key);
+    return hash != place->hash && seek_hashed(table, hash, key, place);
+}
+
 bool hashtable_seek(const struct hashtable *table, struct slice key, struct hashtable_place *place)
 {
     const struct prefetch_hint *hint = fresh_hint(table, key);
     if (!hint)
-        return seek_hashed(table, hashtable_hash(table->heap, key), key, place);
+        return seek_without_hint(table, key, place);
     struct hashtable_layout layout = hashtable_layout_of(table->heap, hint->page);
     place->hash = hint->hash;
     place->index = hint->index;
@@ -95,8 +97,7 @@ bool hashtable_seek(const struct hashtable *table, struct slice key, struct hash
     place->cursor.page = hint->page;
     place->found = match(&layout, hint->hash, key, &place->index, &place->value);
     /* Finding the key proves that the hint was for it. */
-    uint32_t hash = place->found ? hint->hash : hashtable_hash(table->heap, key);
-    return hash == hint->hash ? place->found : seek_hashed(table, hash, key, place);
+    return place->found || seek_past_hint(table, key, place);
 }
 
 /* For a change that the page tree will hear of. A seek that followed a hint has yet to find its path. */

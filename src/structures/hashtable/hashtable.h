@@ -86,11 +86,24 @@ void hashtable_erase(struct hashtable *table, struct hashtable_place *place);
 /* Starts loading what the lookups of up to PAGE_TREE_BATCH keys will touch, overlapping the misses. Each key
  * is in its own table, which must not be empty. */
 void hashtable_prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count);
-/* The same in one table. It also gives the keys' hashes. */
+
+/* What a prefetch has learnt of its keys. */
+struct hashtable_guesses {
+    uint64_t hashes[PAGE_TREE_BATCH];
+    const uint8_t *cells[PAGE_TREE_BATCH]; /* the table's own */
+};
+
+/* The same in one table. */
 void hashtable_prefetch_keys(const struct hashtable *table, const struct slice *keys, size_t count,
-                             uint64_t *hashes);
-/* A guess, for deciding what else to prefetch. The value may be another key's. */
-bool hashtable_peek(const struct hashtable *table, struct slice key, struct slice *value);
+                             struct hashtable_guesses *guesses);
+
+/* The start of a value, for deciding what else to prefetch, or NULL for one that is out of line. It may be
+ * another key's, as it is if the key is missing. */
+static inline const uint8_t *hashtable_guessed_value(const struct hashtable_guesses *guesses, size_t index)
+{
+    const uint8_t *cell = guesses->cells[index];
+    return cell ? cell + 1 + (*cell >= HASHTABLE_PACKED_MARK ? *cell - HASHTABLE_PACKED_MARK : *cell) : NULL;
+}
 
 /* The entry of a rank below the count, in hash order. */
 void hashtable_at(const struct hashtable *table, uint64_t rank, struct hashtable_entry *entry);
