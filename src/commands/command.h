@@ -125,7 +125,8 @@ struct command_family {
     const struct command *commands;
 };
 
-extern const struct command_family set_commands, set_algebra_commands, set_query_commands;
+extern const struct command_family set_commands, set_algebra_commands, set_query_commands, set_facet_commands;
+extern const struct command_family zset_query_commands;
 extern const struct command_family zset_commands, zset_range_commands, zset_pop_commands,
     zset_algebra_commands;
 extern const struct command_family string_commands, bitmap_commands, hyperloglog_commands;

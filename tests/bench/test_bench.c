@@ -67,7 +67,7 @@ static void the_peers_agree_on_realistic_data(void **state)
     struct outcome outcome = program_succeeded(
         RUN(test_built("venn-bench"), "--venn", test_built("venn-server"), "--peer", "redis-check-rdb",
             "--scale", "0.001", "--rounds", "1", "--out", test_directory(), "small-memory/[etsfpq]*",
-            "*/srem-uuids", "*/smembers-uuids", "algebra/many-union"));
+            "*/srem-uuids", "*/smembers-uuids", "algebra/many-union", "queries/uuids-*"));
     assert_contains(outcome.output, "### At a tenth of the size");
     assert_contains(outcome.output, "| `small-memory/queue` |");
     assert_contains(outcome.output, " of 11 targets are met");

@@ -203,7 +203,7 @@ static const struct {
     {"OBJECT", "encodings differ by design; tests/cases pins ours"},
     {"DELIFEQ", "only Valkey has it; tests/cases pins it"},
     {"WAIT", "it is about replicas, whose protocols differ"},
-    {"SUNIONCARD SDIFFCARD SQUERY SQUERYCARD SQUERYSTORE ZPOPDUE BZPOPDUE SADDEX "
+    {"SUNIONCARD SDIFFCARD SQUERY SQUERYCARD SQUERYSTORE SQUERYFACETS ZQUERY ZPOPDUE BZPOPDUE SADDEX "
      "SEXPIRE SPEXPIRE SEXPIREAT SPEXPIREAT STTL SPTTL SEXPIRETIME SPEXPIRETIME SPERSIST "
      "ZEXPIRE ZPEXPIRE ZEXPIREAT ZPEXPIREAT ZTTL ZPTTL ZEXPIRETIME ZPEXPIRETIME ZPERSIST",
      "no oracle has them, so they are tested against models"},

@@ -38,6 +38,8 @@ static const struct volley volleys[] = {
     {"SMISMEMBER $s <names $n>"}, {"SINTER $s $s; SUNION $s $s"}, {"SDIFF $s $s; SINTERCARD 2 $s $s"},
     {"SINTERSTORE $o $s $s"}, {"SUNIONSTORE $o $s $s $s"}, {"SDIFFSTORE $o $s $s"}, {"SUNIONSTORE $s $S $s"},
     {"SQUERYSTORE $o 3 $s $s $z ($1|$2)-$3"}, {"SQUERY 2 $s $z $1^$2 RANDOM $n"},
+    {"SQUERYSTORE $o 3 $s $s $z atleast(2,$1..$3) RANDOM $n"}, {"SQUERYFACETS 3 $s $z $s $1|$2 FACETS $1..$3"},
+    {"ZQUERY 2 $s $z $1 BY $2 LIMIT $n 5; ZQUERY 2 $s $z $1|$2 BY $1..$2 REV LIMIT 0 $n"},
     {"SPEXPIRE $s $d MEMBERS $n <names $N>"}, {"SADDEX $s PX $d MEMBERS $n <ints $N>"},
     {"SPEXPIREAT $s " YEARS_AWAY "000 MEMBERS " LASTING}, {"SPERSIST $s MEMBERS $n <names $N>"},
 

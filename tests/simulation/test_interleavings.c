@@ -133,6 +133,8 @@ static const char *const further_writes[] = {
     "RPUSHX $l {$m}",
     "SET $* $v GET KEEPTTL",
     "SORT $z BY k* GET h*->1 GET # ALPHA STORE $l",
+    "SQUERYSTORE $s 3 $s $s $z atleast(2,$1..$3) EX $t",
+    "SQUERYSTORE $s 2 $s $z $1|$2 RANDOM $n EX $t",
     "UNLINK $* $*",
     "ZMPOP 2 $z $z MIN",
     "ZPOPDUE $z $n",
@@ -150,6 +152,7 @@ static const char *const further_reads[] = {
     "SDIFFCARD 2 $s $s",
     "SORT_RO $z BY k* GET k* ALPHA",
     "SQUERYCARD 2 $s $z $1-$2",
+    "SQUERYFACETS 3 $s $z $s $1|$2 FACETS $1..$3",
     "SUNIONCARD 2 $s $s",
     "TOUCH $* $*",
     "TYPE $*",
@@ -157,6 +160,8 @@ static const char *const further_reads[] = {
     "ZDIFF 2 $z $s",
     "ZINTERCARD 2 $z $s",
     "ZPTTL $z MEMBERS 2 $m $m",
+    "ZQUERY 2 $s $z $1 BY $2 REV LIMIT $n 5 WITHSCORES",
+    "ZQUERY 3 $s $z $s $1^$2 BY $2..$3",
 };
 
 static void draw_request(struct world *world, bool writes, struct phrase *request)

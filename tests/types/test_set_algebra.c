@@ -5,114 +5,18 @@
 #include "structures/hashtable/hashtable.h"
 #include "tests/support/key_shapes.h"
 #include "tests/support/split_job.h"
-#include "tests/types/set_universe.h"
+#include "tests/types/algebra_fixture.h"
 #include "types/sample.h"
 #include "types/zset/zset.h"
 
 #include <stdlib.h>
 
-enum {
-    INPUTS = 12,
-    MANY = 3000,
-};
-
-struct fixture {
-    struct value_rig rig;
-    struct arena arena;
-    struct value inputs[MANY];
-    struct set_model models[INPUTS];
-};
-
-static int setup(void **state)
+static uint64_t count_of(struct algebra_fixture *fixture, const char *text)
 {
-    struct fixture *fixture = *state = memory_zeroed(1, sizeof *fixture);
-    value_rig_start(&fixture->rig, VALUE_SET);
-    for (size_t i = 0; i < MANY; i++)
-        fixture->inputs[i] = value_empty(&fixture->rig.space, VALUE_SET);
-    return 0;
-}
-
-static int teardown(void **state)
-{
-    struct fixture *fixture = *state;
-    for (size_t i = 0; i < MANY; i++)
-        value_destroy(&fixture->inputs[i], NULL);
-    value_rig_finish(&fixture->rig);
-    arena_free(&fixture->arena);
-    memory_free(fixture);
-    return 0;
-}
-
-static struct set_algebra *plan(struct fixture *fixture, struct slice text, struct job *job)
-{
-    struct set_expression expression;
-    struct set_syntax_error error;
-    assert_true(set_expression_parse(text, MANY, &fixture->arena, &expression, &error));
-    return set_algebra_plan(&fixture->rig.space, fixture->inputs, expression, job);
-}
-
-static uint64_t count_of(struct fixture *fixture, const char *text)
-{
-    struct set_algebra *algebra = plan(fixture, slice_of_text(text), NULL);
+    struct set_algebra *algebra = fixture_plan(fixture, slice_of_text(text), NULL);
     uint64_t count = set_algebra_count(algebra, SET_NO_LIMIT);
     set_algebra_free(algebra);
     return count;
-}
-
-/* Each stretch of the universe gets a density of its own. Small inputs draw on few members, to meet often. */
-static void fill_input(struct fixture *fixture, size_t index)
-{
-    static const uint64_t rarities[] = {1, 2, 20, 30, 400, UINT64_MAX};
-    struct random *random = &fixture->rig.random;
-    struct value *input = &fixture->inputs[index];
-    value_destroy(input, NULL);
-    *input = value_empty(&fixture->rig.space, index % 4 == 3 ? VALUE_ZSET : VALUE_SET);
-    uint64_t kind = random_below(random, 8);
-    uint32_t end = kind == 0 ? 0 : kind == 1 ? NAMES : kind == 2 ? ODD_STRINGS : UNIVERSE_SIZE;
-    uint64_t rarity = 1 + random_below(random, 12);
-    fixture->models[index] = (struct set_model){0};
-    for (uint32_t i = 0; i<end; i += kind> 2 ? 1 : 300) {
-        if (kind > 2 && (i == 0 || random_below(random, 4000) == 0))
-            rarity = rarities[random_below(random, COUNT_OF(rarities))];
-        if (random_below(random, rarity))
-            continue;
-        fixture->models[index].has[i] = true;
-        assert_true(input->type == VALUE_SET ? set_add(input, universe_member(i))
-                                             : zset_set(input, universe_member(i), i % 7));
-    }
-}
-
-static bool apply(char symbol, bool left, bool right)
-{
-    return symbol == '|'   ? left || right
-           : symbol == '&' ? left && right
-           : symbol == '^' ? left != right
-                           : left && !right;
-}
-
-/* Writes a random expression with only the parentheses that it needs, and works out its members. */
-static void make_expression(struct fixture *fixture, unsigned depth, size_t least_level, struct buffer *text,
-                            struct set_model *model)
-{
-    struct random *random = &fixture->rig.random;
-    if (depth == 0 || (least_level && random_below(random, 3) == 0)) {
-        size_t input = random_below(random, INPUTS);
-        buffer_printf(text, "$%zu", input + 1);
-        *model = fixture->models[input];
-        return;
-    }
-    size_t level = random_below(random, 4);
-    char symbol = "|^&-"[level];
-    buffer_printf(text, "%s", level < least_level ? "(" : "");
-    make_expression(fixture, depth - 1, level, text, model);
-    for (uint64_t more = 1 + random_below(random, 4) / 3 * 2; more; more--) {
-        struct set_model operand;
-        buffer_printf(text, " %c ", symbol);
-        make_expression(fixture, depth - 1, level + 1, text, &operand);
-        for (size_t i = 0; i < UNIVERSE_SIZE; i++)
-            model->has[i] = apply(symbol, model->has[i], operand.has[i]);
-    }
-    buffer_printf(text, "%s", level < least_level ? ")" : "");
 }
 
 static void assert_subset(const struct set_model *part, uint64_t size, const struct set_model *whole)
@@ -125,7 +29,7 @@ static void assert_subset(const struct set_model *part, uint64_t size, const str
 
 /* All that one evaluation of an expression gives. */
 struct outcome {
-    struct fixture *fixture;
+    struct algebra_fixture *fixture;
     struct slice text;
     uint64_t limit;
     const uint64_t *ranks;
@@ -145,7 +49,7 @@ static void list_member(void *list, struct slice member)
 static void evaluate(struct job *job, void *argument)
 {
     struct outcome *outcome = argument;
-    struct set_algebra *algebra = plan(outcome->fixture, outcome->text, job);
+    struct set_algebra *algebra = fixture_plan(outcome->fixture, outcome->text, job);
     outcome->count = set_algebra_count(algebra, SET_NO_LIMIT);
     outcome->built = set_algebra_build(algebra);
     outcome->limited_count = set_algebra_count(algebra, outcome->limit);
@@ -195,12 +99,12 @@ static void assert_built_and_forget(struct outcome *outcome, const struct set_mo
 }
 
 /* Straight through, and then in small parts, which must visit the same members in the same order. */
-static void check_random_expression(struct fixture *fixture, unsigned workers)
+static void check_random_expression(struct algebra_fixture *fixture, unsigned workers)
 {
     struct random *random = &fixture->rig.random;
     struct buffer text = {0};
     struct set_model model;
-    make_expression(fixture, 1 + (unsigned)random_below(random, 3), 0, &text, &model);
+    fixture_make_expression(fixture, &text, &model);
     uint64_t size = set_model_count(&model);
     size_t most_picks = random_below(random, 2) ? 3 : 500;
     size_t picks = MIN(size, most_picks);
@@ -221,40 +125,21 @@ static void check_random_expression(struct fixture *fixture, unsigned workers)
 
 static void test_expressions_match_a_model(void **state)
 {
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (size_t i = 0; i < INPUTS; i++)
-        fill_input(fixture, i);
+        fixture_fill(fixture, i);
     for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(400)); round > 0; round--) {
-        fill_input(fixture, random_below(&fixture->rig.random, INPUTS));
+        fixture_fill(fixture, random_below(&fixture->rig.random, INPUTS));
         check_random_expression(fixture, WORKERS_FOR(round));
-    }
-}
-
-/* A few members, mostly of one kind, from so few that the inputs often share them. */
-static void fill_small_input(struct fixture *fixture, size_t index, uint32_t first)
-{
-    static const uint32_t sections[] = {DENSE_IDS, HUGE_RUNS, SPARSE_IDS, NAMES, ODD_STRINGS};
-    struct random *random = &fixture->rig.random;
-    struct value *input = &fixture->inputs[index];
-    value_destroy(input, NULL);
-    fixture->models[index] = (struct set_model){0};
-    uint64_t most = random_below(random, 3) ? 32 : random_below(random, 2) ? 3 : 100;
-    for (uint64_t left = random_below(random, most); left; left--) {
-        uint32_t section =
-            random_below(random, 200) ? first : sections[random_below(random, COUNT_OF(sections))];
-        uint32_t number = section + (uint32_t)random_below(random, 2 * most);
-        fixture->models[index].has[number] = true;
-        set_add(input, universe_member(number));
     }
 }
 
 static void test_expressions_over_small_sets_match_a_model(void **state)
 {
-    static const uint32_t firsts[] = {DENSE_IDS, NAMES, HUGE_RUNS, NAMES - 20, SPARSE_IDS, ODD_STRINGS};
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (int64_t round = test_setting("VENN_ROUNDS", SPLIT_ROUNDS(300)); round > 0; round--) {
         for (size_t i = 0; i < INPUTS; i++)
-            fill_small_input(fixture, i, firsts[(size_t)round % COUNT_OF(firsts)]);
+            fixture_fill_small(fixture, i, (size_t)round);
         check_random_expression(fixture, 0);
     }
 }
@@ -272,16 +157,35 @@ enum {
 };
 
 struct shaped {
-    struct fixture *fixture;
+    struct algebra_fixture *fixture;
     uint64_t inputs[SHAPED_INPUTS][SHAPED_WORDS];
     struct buffer text;
     uint64_t expected[SHAPED_WORDS];
 };
 
+static void add_shaped_threshold(struct shaped *shaped, uint64_t *words)
+{
+    struct random *random = &shaped->fixture->rig.random;
+    size_t count = 3 + random_below(random, 14), first = random_below(random, SHAPED_INPUTS - count);
+    size_t least = 2 + random_below(random, count / 2);
+    buffer_printf(&shaped->text, "atleast(%zu, $%zu..$%zu)", least, first + 1, first + count);
+    for (size_t word = 0; word < SHAPED_WORDS; word++) {
+        uint64_t reached[SHAPED_INPUTS] = {UINT64_MAX};
+        for (size_t input = first; input < first + count; input++)
+            for (size_t n = least; n; n--)
+                reached[n] |= reached[n - 1] & shaped->inputs[input][word];
+        words[word] = reached[least];
+    }
+}
+
 /* Most often a union of many inputs. */
 static void add_shaped_operand(struct shaped *shaped, uint64_t *words)
 {
     struct random *random = &shaped->fixture->rig.random;
+    if (random_below(random, 4) == 0) {
+        add_shaped_threshold(shaped, words);
+        return;
+    }
     memset(words, 0, SHAPED_WORDS * sizeof *words);
     uint64_t count = random_below(random, 2) ? 1 : 1 + random_below(random, 2 * SHAPED_INPUTS);
     for (uint64_t i = 0; i < count; i++) {
@@ -295,7 +199,7 @@ static void add_shaped_operand(struct shaped *shaped, uint64_t *words)
 static void check_shaped(struct job *job, void *argument)
 {
     struct shaped *shaped = argument;
-    struct set_algebra *algebra = plan(shaped->fixture, buffer_slice(&shaped->text), job);
+    struct set_algebra *algebra = fixture_plan(shaped->fixture, buffer_slice(&shaped->text), job);
     uint64_t count = set_algebra_count(algebra, SET_NO_LIMIT);
     struct value *built = &shaped->fixture->inputs[SHAPED_INPUTS];
     value_destroy(built, NULL);
@@ -315,7 +219,7 @@ static void check_shaped(struct job *job, void *argument)
 static void test_inputs_of_every_form_match_a_model(void **state)
 {
     struct shaped *shaped = memory_zeroed(1, sizeof *shaped);
-    struct fixture *fixture = shaped->fixture = *state;
+    struct algebra_fixture *fixture = shaped->fixture = *state;
     struct random *random = &fixture->rig.random;
     for (size_t i = 0; i < SHAPED_INPUTS; i++) {
         key_shapes_fill(shaped->inputs[i], SHAPED_BUCKETS, 1 + i % 4 * 3, random);
@@ -332,9 +236,9 @@ static void test_inputs_of_every_form_match_a_model(void **state)
             buffer_append_byte(&shaped->text, (uint8_t)symbol);
             add_shaped_operand(shaped, operand);
             for (size_t i = 0; i < SHAPED_WORDS; i++)
-                result[i] = (apply(symbol, true, true) ? result[i] & operand[i] : 0) |
-                            (apply(symbol, true, false) ? result[i] & ~operand[i] : 0) |
-                            (apply(symbol, false, true) ? ~result[i] & operand[i] : 0);
+                result[i] = (operator_gives(symbol, true, true) ? result[i] & operand[i] : 0) |
+                            (operator_gives(symbol, true, false) ? result[i] & ~operand[i] : 0) |
+                            (operator_gives(symbol, false, true) ? ~result[i] & operand[i] : 0);
         }
         if (round % 2)
             check_shaped(NULL, shaped);
@@ -355,7 +259,7 @@ static void test_members_with_one_hash_stay_apart(void **state)
     enum {
         CANDIDATES = 450000
     }; /* some twenty pairs collide */
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     uint64_t *hashes = arena_allocate(&fixture->arena, CANDIDATES * sizeof *hashes);
     struct shaped_text room;
     for (uint32_t i = 0; i < CANDIDATES; i++)
@@ -386,8 +290,8 @@ static void test_members_with_one_hash_stay_apart(void **state)
 }
 
 /* Counts one operator over the first inputs, within a bound on the work. */
-static void assert_cheap(struct fixture *fixture, enum set_operator operation, size_t inputs, uint64_t limit,
-                         uint64_t count, uint64_t most_work)
+static void assert_cheap(struct algebra_fixture *fixture, enum set_operator operation, size_t inputs,
+                         uint64_t limit, uint64_t count, uint64_t most_work)
 {
     struct set_algebra *algebra = set_algebra_plan(
         &fixture->rig.space, fixture->inputs, set_expression_chain(operation, inputs, &fixture->arena), NULL);
@@ -398,7 +302,7 @@ static void assert_cheap(struct fixture *fixture, enum set_operator operation, s
 
 static void test_work_follows_the_smallest_input_and_the_limit(void **state)
 {
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (uint32_t i = 0; i < 200000; i++)
         add_numbered(&fixture->inputs[0], i % 2, i * 100);
     for (uint32_t i = 0; i < 10; i++)
@@ -416,7 +320,7 @@ static void test_thousands_of_inputs_take_no_quadratic_work(void **state)
         EACH = 40,
         TOTAL = MANY * EACH
     };
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (uint32_t i = 0; i < TOTAL; i++) {
         /* Names, runs of ids, and ids that take turns. */
         uint32_t input = 1 + (i % 3 == 1 ? i / EACH : i / 3) % (MANY - 1);
@@ -429,8 +333,46 @@ static void test_thousands_of_inputs_take_no_quadratic_work(void **state)
     assert_cheap(fixture, SET_INTERSECTION, MANY, SET_NO_LIMIT, 0, most_work);
 }
 
+static void assert_lists_nothing(struct algebra_fixture *fixture, const char *text, uint64_t limit,
+                                 uint64_t count, uint64_t most_work)
+{
+    struct set_algebra *algebra = fixture_plan(fixture, slice_of_text(text), NULL);
+    set_algebra_want(algebra, limit);
+    assert_int_equal(set_algebra_listed(algebra), 0);
+    assert_int_equal(set_algebra_count(algebra, limit), count);
+    assert_in_range(set_algebra_spent(algebra), 1, most_work);
+    set_algebra_free(algebra);
+}
+
+static void test_a_large_sorted_set_is_not_copied(void **state)
+{
+    struct algebra_fixture *fixture = *state;
+    fixture->inputs[0] = value_empty(&fixture->rig.space, VALUE_ZSET);
+    for (uint32_t i = 0; i < 40000; i++) {
+        struct shaped_text room;
+        zset_set(&fixture->inputs[0], shaped_text(SHAPE_NAMES, i, &room), i);
+        add_numbered(&fixture->inputs[1], true, 2 * i);
+    }
+    assert_lists_nothing(fixture, "$1", SET_NO_LIMIT, 40000, 100);
+    assert_lists_nothing(fixture, "$1 & $2", 10, 10, 2000);
+    assert_lists_nothing(fixture, "$1 - $2", 10, 10, 2000);
+    assert_lists_nothing(fixture, "$1[(0 2000] & $2", SET_NO_LIMIT, 1000, 40000);
+    assert_lists_nothing(fixture, "$1 ^ $2", SET_NO_LIMIT, 40000, UINT32_MAX);
+}
+
+static void test_a_threshold_only_asks_its_largest_operands(void **state)
+{
+    struct algebra_fixture *fixture = *state;
+    for (uint32_t i = 0; i < 100000; i++)
+        add_numbered(&fixture->inputs[i < 20 ? i % 2 : 2], false, i < 20 ? i * 99000 : i * 1000);
+    struct set_algebra *algebra = fixture_plan(fixture, SLICE("atleast(2, $1..$3)"), NULL);
+    assert_int_equal(set_algebra_count(algebra, SET_NO_LIMIT), 19);
+    assert_in_range(set_algebra_spent(algebra), 1, 2000);
+    set_algebra_free(algebra);
+}
+
 struct watch {
-    struct fixture *fixture;
+    struct algebra_fixture *fixture;
     uint64_t count;
     uint64_t spent;
     size_t most_memory;
@@ -439,7 +381,7 @@ struct watch {
 static void count_union_of_all(struct job *job, void *argument)
 {
     struct watch *watch = argument;
-    struct fixture *fixture = watch->fixture;
+    struct algebra_fixture *fixture = watch->fixture;
     struct set_algebra *algebra = set_algebra_plan(
         &fixture->rig.space, fixture->inputs, set_expression_chain(SET_UNION, MANY, &fixture->arena), job);
     watch->count = set_algebra_count(algebra, SET_NO_LIMIT);
@@ -470,7 +412,7 @@ static void note_memory(void *context, struct slice member)
 static void visit_first_input(struct job *job, void *argument)
 {
     struct watch *watch = argument;
-    struct set_algebra *algebra = plan(watch->fixture, SLICE("$1"), job);
+    struct set_algebra *algebra = fixture_plan(watch->fixture, SLICE("$1"), job);
     set_algebra_visit(algebra, SET_NO_LIMIT, note_memory, watch);
     set_algebra_free(algebra);
 }
@@ -491,7 +433,7 @@ static void test_a_visit_of_skewed_integers_holds_only_a_few_parts(void **state)
 }
 
 struct sated_visitor {
-    struct fixture *fixture;
+    struct algebra_fixture *fixture;
     uint64_t wanted, count;
     bool has_enough;
 };
@@ -506,7 +448,7 @@ static void count_until_sated(void *context, struct slice member)
 static void visit_until_sated(struct job *job, void *argument)
 {
     struct sated_visitor *visitor = argument;
-    struct set_algebra *algebra = plan(visitor->fixture, SLICE("$1"), job);
+    struct set_algebra *algebra = fixture_plan(visitor->fixture, SLICE("$1"), job);
     set_algebra_stop_on(algebra, &visitor->has_enough);
     set_algebra_visit(algebra, SET_NO_LIMIT, count_until_sated, visitor);
     set_algebra_free(algebra);
@@ -517,7 +459,7 @@ static void test_a_visit_ends_when_nobody_wants_the_rest(void **state)
     enum {
         SIZE = 100000
     };
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (uint32_t i = 0; i < SIZE; i++)
         add_numbered(&fixture->inputs[0], true, i);
     for (uint64_t wanted = 1; wanted <= SIZE / 10; wanted *= 100) {
@@ -531,8 +473,8 @@ static void test_a_visit_ends_when_nobody_wants_the_rest(void **state)
 
 static void build_in_a_job(struct job *job, void *context)
 {
-    struct fixture *fixture = context;
-    struct set_algebra *algebra = plan(fixture, SLICE("$1 ^ $2"), job);
+    struct algebra_fixture *fixture = context;
+    struct set_algebra *algebra = fixture_plan(fixture, SLICE("$1 ^ $2"), job);
     fixture->rig.value = set_algebra_build(algebra);
     set_algebra_free(algebra);
 }
@@ -544,7 +486,7 @@ static void compare(const struct value *set, const void *model)
 
 static void test_a_result_built_between_snapshots_is_stored_whole(void **state)
 {
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     struct set_model model = {0};
     for (uint32_t i = 0; i < UNIVERSE_SIZE; i++) {
         set_add(&fixture->inputs[0], universe_member(i));
@@ -561,7 +503,7 @@ static void test_a_result_built_between_snapshots_is_stored_whole(void **state)
 
 static void test_a_small_result_is_flat(void **state)
 {
-    struct fixture *fixture = *state;
+    struct algebra_fixture *fixture = *state;
     for (uint32_t i = 0; i < 1000; i++)
         for (uint32_t input = 0; input < 4; input++)
             if (input == 0 || i < 511 + input)
@@ -572,7 +514,7 @@ static void test_a_small_result_is_flat(void **state)
         enum set_encoding encoding;
     } cases[] = {{"$1 & $2", SET_INTSET}, {"$1 & $3", SET_TABLE}, {"$1 & $4", SET_PACKED}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct set_algebra *algebra = plan(fixture, slice_of_text(cases[i].text), NULL);
+        struct set_algebra *algebra = fixture_plan(fixture, slice_of_text(cases[i].text), NULL);
         struct value built = set_algebra_build(algebra);
         assert_int_equal(built.encoding, cases[i].encoding);
         value_destroy(&built, NULL);
@@ -583,19 +525,19 @@ static void test_a_small_result_is_flat(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(test_expressions_match_a_model, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_expressions_over_small_sets_match_a_model, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_inputs_of_every_form_match_a_model, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_members_with_one_hash_stay_apart, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_work_follows_the_smallest_input_and_the_limit, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_thousands_of_inputs_take_no_quadratic_work, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_a_result_built_between_snapshots_is_stored_whole, setup,
-                                        teardown),
-        cmocka_unit_test_setup_teardown(test_parts_do_not_each_set_up_thousands_of_inputs, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_a_visit_of_skewed_integers_holds_only_a_few_parts, setup,
-                                        teardown),
-        cmocka_unit_test_setup_teardown(test_a_visit_ends_when_nobody_wants_the_rest, setup, teardown),
-        cmocka_unit_test_setup_teardown(test_a_small_result_is_flat, setup, teardown),
+        algebra_test(test_expressions_match_a_model),
+        algebra_test(test_expressions_over_small_sets_match_a_model),
+        algebra_test(test_inputs_of_every_form_match_a_model),
+        algebra_test(test_members_with_one_hash_stay_apart),
+        algebra_test(test_work_follows_the_smallest_input_and_the_limit),
+        algebra_test(test_thousands_of_inputs_take_no_quadratic_work),
+        algebra_test(test_a_result_built_between_snapshots_is_stored_whole),
+        algebra_test(test_parts_do_not_each_set_up_thousands_of_inputs),
+        algebra_test(test_a_visit_of_skewed_integers_holds_only_a_few_parts),
+        algebra_test(test_a_visit_ends_when_nobody_wants_the_rest),
+        algebra_test(test_a_large_sorted_set_is_not_copied),
+        algebra_test(test_a_threshold_only_asks_its_largest_operands),
+        algebra_test(test_a_small_result_is_flat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,7 @@ static const char END_MARK[] = "<!-- End of what `make performance` writes. -->\
  * the idle one, the README's example, and the three that have had the longest waits or the lowest factor. */
 char *const manual_rows[] = {"memory",
                              "algebra",
+                             "queries",
                              "roaring",
                              "writes",
                              "reads",
@@ -41,6 +42,7 @@ static const struct {
 } headlines[] = {
     {"less memory", MEMORY, "memory/visitors"},
     {"faster algebra", ALGEBRA, "algebra/uuids-inter"},
+    {"faster queries", QUERIES, "queries/uuids-facets"},
     {"faster durable writes", WRITES, "writes/sadd-uuids"},
     {"less CPU a read", READS, "reads/sismember-uuids"},
     {"cheaper restarts and snapshots, of 15M ids, names and words", SNAPSHOTS, "snapshots/restart"},

@@ -3,42 +3,32 @@
 
 #include "base/memory.h"
 #include "commands/batch_reply_internal.h"
+#include "commands/deadline_options_internal.h"
+#include "commands/query_internal.h"
 #include "commands/result_size_internal.h"
 #include "commands/shuffle_internal.h"
-#include "engine/changes/set_changes.h"
+#include "engine/changes/value_changes.h"
 #include "types/sample.h"
 
 enum {
     SLIGHT_WORK = HEAVY_WORK / 10,
-    /* What a job takes to set up and to end for each input. Work is only heavy if it outweighs that. */
-    VIEW_WORK = 80,
+    /* What the change that gives a deadline takes in the log, besides its key. */
+    DEADLINE_LOG_SIZE = 32,
 };
 
 enum option {
     TAKES_LIMIT = 1 << 0,
     TAKES_RANDOM = 1 << 1,
     TAKES_APPROX = 1 << 2,
+    TAKES_EX = 1 << 3,
 };
 
 struct query_args {
     struct set_query query;
     uint64_t limit;
     bool is_random;
+    int64_t deadline_ms; /* of a stored result */
 };
-
-static bool parse_keys(struct call *call, size_t count_at, struct query_args *args)
-{
-    int64_t count;
-    if (!call_integer_between(call, call->args[count_at], 1, INT64_MAX, "numkeys should be greater than 0",
-                              &count))
-        return false;
-    if ((uint64_t)count >= call->count - count_at) {
-        call_refuse(call, "Number of keys can't be greater than number of args");
-        return false;
-    }
-    *args = (struct query_args){.query = {.keys = call->args + count_at + 1, .key_count = (size_t)count}};
-    return true;
-}
 
 static bool parse_options(struct call *call, const struct slice *word, unsigned options,
                           struct query_args *args)
@@ -47,6 +37,11 @@ static bool parse_options(struct call *call, const struct slice *word, unsigned 
     for (const struct slice *end = call->args + call->count; word < end; word++) {
         if (options & TAKES_APPROX && slice_is(*word, "approx"))
             continue;
+        if (options & TAKES_EX && slice_is(*word, "ex") && end - word > 1) {
+            if (!call_deadline(call, *++word, IN_SECONDS, 1, &args->deadline_ms))
+                return false;
+            continue;
+        }
         bool is_limit = options & TAKES_LIMIT && slice_is(*word, "limit");
         args->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
         if (!(is_limit || args->is_random) || ++word == end)
@@ -63,51 +58,35 @@ static bool parse_options(struct call *call, const struct slice *word, unsigned 
 
 static bool parse_query(struct call *call, size_t count_at, unsigned options, struct query_args *args)
 {
-    if (!parse_keys(call, count_at, args))
-        return false;
-    args->query.text = args->query.keys + args->query.key_count;
-    if (args->query.text < call->args + call->count)
-        return parse_options(call, args->query.text + 1, options, args);
-    return call_refuse(call, "syntax error: an expression must follow the keys");
+    *args = (struct query_args){.deadline_ms = NO_DEADLINE};
+    return query_parse(call, count_at, &args->query) &&
+           parse_options(call, args->query.text + 1, options, args);
 }
 
-static bool parse_expression(struct call *call, const struct query_args *args,
-                             struct set_expression *expression)
+static uint64_t largest_member_size(const struct query_plan *plan, uint64_t (*size_of)(const struct value *))
 {
-    struct arena *arena = &call->transaction->arena;
-    if (!args->query.text) {
-        *expression = set_expression_chain(args->query.operation, args->query.key_count, arena);
-        return true;
+    uint64_t largest = 0;
+    for (size_t i = 0; i < plan->query->key_count; i++) {
+        uint64_t size = size_of(&plan->inputs[i]);
+        largest = MAX(largest, size);
     }
-    struct set_syntax_error error;
-    return set_expression_parse(*args->query.text, args->query.key_count, arena, expression, &error) ||
-           call_refuse(call, "syntax error in the expression at position %zu: %s", error.position,
-                       error.message);
-}
-
-static uint64_t input_scratch(const struct value *inputs, size_t count)
-{
-    uint64_t scratch = 0;
-    for (size_t i = 0; i < count; i++)
-        scratch += result_input_scratch(&inputs[i]);
-    return scratch;
+    return largest;
 }
 
 /* The result is no larger than its inputs together. Only if that is too much is it counted first. */
-static bool afford_result(struct call *call, struct set_algebra *algebra, uint64_t work,
-                          const struct value *inputs, size_t count)
+static bool afford_result(const struct query_plan *plan, uint64_t work, uint64_t scratch)
 {
+    struct call *call = plan->call;
     /* Little work makes a small result, and measuring a huge input would then cost more than using it. */
     if (work < SLIGHT_WORK || work < call_memory_left(call).kept / KIB)
         return true;
-    uint64_t total = 0, member_size = 0, scratch = input_scratch(inputs, count);
-    for (size_t i = 0; i < count; i++)
-        total += value_rough_footprint(&inputs[i]);
+    uint64_t total = 0;
+    for (size_t i = 0; i < plan->query->key_count; i++)
+        total += value_rough_footprint(&plan->inputs[i]);
     if (call_can_afford(call, total, scratch + result_parts_scratch(call->job, total)))
         return true;
-    for (size_t i = 0; i < count; i++)
-        member_size = MAX(member_size, result_member_size(&inputs[i]));
-    uint64_t size = set_algebra_count(algebra, SET_NO_LIMIT) * member_size;
+    uint64_t size =
+        set_algebra_count(plan->algebra, SET_NO_LIMIT) * largest_member_size(plan, result_member_size);
     size = MIN(total, size);
     return call_afford(call, size, scratch + result_parts_scratch(call->job, size));
 }
@@ -118,24 +97,22 @@ enum outcome {
     STORES,
 };
 
-/* NULL if the handler has nothing more to do. */
-static struct set_algebra *plan(struct call *call, const struct query_args *args, enum outcome outcome)
+/* False if the handler has nothing more to do. */
+static bool plan_for(struct call *call, const struct query_args *args, enum outcome outcome,
+                     struct query_plan *plan)
 {
-    struct set_expression expression;
-    struct value *inputs;
-    size_t operands = args->query.key_count + (args->query.text ? args->query.text->size : 0);
-    if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, args, &expression) ||
-        !call_check(call, transaction_read_sets(call->transaction, args->query.keys, args->query.key_count,
-                                                args->query.text, &inputs)) ||
-        !call_afford(call, 0, input_scratch(inputs, args->query.key_count)))
-        return NULL;
-    struct set_algebra *algebra = set_algebra_plan(call->transaction->space, inputs, expression, call->job);
-    uint64_t work = set_algebra_estimate(algebra, outcome == VISITS);
-    if (!call_defer(call, work - MIN(work, args->query.key_count * VIEW_WORK)) &&
-        (outcome != STORES || afford_result(call, algebra, work, inputs, args->query.key_count)))
-        return algebra;
-    set_algebra_free(algebra);
-    return NULL;
+    if (!query_plan(call, &args->query, plan))
+        return false;
+    if (outcome != STORES && !args->is_random)
+        set_algebra_want(plan->algebra, args->limit);
+    uint64_t work = set_algebra_estimate(plan->algebra, outcome == VISITS);
+    if (query_goes_on(plan, work)) {
+        uint64_t scratch = query_scratch(plan);
+        if (call_afford(call, 0, scratch) && (outcome != STORES || afford_result(plan, work, scratch)))
+            return true;
+    }
+    set_algebra_free(plan->algebra);
+    return false;
 }
 
 static void reply_member(void *context, struct slice member)
@@ -194,28 +171,77 @@ static void reply_sample(struct call *call, struct set_algebra *algebra, uint64_
 
 static void answer_members(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, VISITS);
-    if (!algebra)
+    struct query_plan plan;
+    if (!plan_for(call, args, VISITS, &plan))
         return;
-    set_algebra_stop_on(algebra, &call->reply->overflowed);
-    (args->is_random ? reply_sample : reply_all)(call, algebra, args->limit);
-    set_algebra_free(algebra);
+    set_algebra_stop_on(plan.algebra, &call->reply->overflowed);
+    (args->is_random ? reply_sample : reply_all)(call, plan.algebra, args->limit);
+    set_algebra_free(plan.algebra);
 }
 
 static void answer_count(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, COUNTS);
-    if (!algebra)
+    struct query_plan plan;
+    if (!plan_for(call, args, COUNTS, &plan))
         return;
-    reply_count(call->reply, set_algebra_count(algebra, args->limit));
-    set_algebra_free(algebra);
+    reply_count(call->reply, set_algebra_count(plan.algebra, args->limit));
+    set_algebra_free(plan.algebra);
+}
+
+static size_t deadline_log_size(const struct call *call, const struct query_args *args)
+{
+    return args->deadline_ms == NO_DEADLINE ? 0 : call->args[0].size + DEADLINE_LOG_SIZE;
 }
 
 static void answer_store(struct call *call, const struct query_args *args)
 {
-    struct set_algebra *algebra = plan(call, args, STORES);
-    if (algebra)
-        reply_count(call->reply, engine_set_store(call->transaction, call->args[0], &args->query, algebra));
+    struct query_plan plan;
+    size_t log_size = deadline_log_size(call, args);
+    if (!plan_for(call, args, STORES, &plan))
+        return;
+    if (!log_size || call_check(call, transaction_reserve(call->transaction, log_size, false)))
+        reply_count(call->reply, engine_set_store(call->transaction, call->args[0], &args->query,
+                                                  args->deadline_ms, plan.algebra));
+    else
+        set_algebra_free(plan.algebra);
+}
+
+/* False if the handler has nothing more to do. */
+static bool draw(const struct query_plan *plan, uint64_t wanted, struct value *winners)
+{
+    struct call *call = plan->call;
+    uint64_t size = set_algebra_count(plan->algebra, SET_NO_LIMIT);
+    size_t count = MIN(wanted, size);
+    if (call_defer(call, 2 * count * SET_LOOKUP_WORK))
+        return false;
+    uint64_t bytes = count * largest_member_size(plan, result_text_size);
+    if (!call_afford(call, bytes, bytes + count * SAMPLE_SIZE_PER_RANK))
+        return false;
+    uint64_t *ranks = sample_ranks_ascending(&call->transaction->space->random, size, count, call->job);
+    *winners = set_algebra_build_ranks(plan->algebra, ranks, count);
+    memory_free(ranks);
+    return true;
+}
+
+/* A replay could not repeat the draw, so the log gets its winners. */
+static void answer_draw(struct call *call, const struct query_args *args)
+{
+    struct query_plan plan;
+    struct value winners;
+    transaction_log_no_reads(call->transaction);
+    if (!plan_for(call, args, COUNTS, &plan))
+        return;
+    bool is_drawn = draw(&plan, args->limit, &winners);
+    set_algebra_free(plan.algebra);
+    if (!is_drawn)
+        return;
+    uint64_t count = set_count(&winners);
+    if (!call_check(
+            call, engine_install(call->transaction, call->args[0], &winners, deadline_log_size(call, args))))
+        return;
+    if (count && args->deadline_ms != NO_DEADLINE)
+        call_expire_key(call, call->args[0], args->deadline_ms);
+    reply_count(call->reply, count);
 }
 
 static void members_of(struct call *call, enum set_operator operation)
@@ -232,8 +258,8 @@ static void store_of(struct call *call, enum set_operator operation)
 
 static void count_of(struct call *call, enum set_operator operation, unsigned options)
 {
-    struct query_args args;
-    if (!parse_keys(call, 0, &args) ||
+    struct query_args args = {0};
+    if (!query_parse_keys(call, 0, &args.query) ||
         !parse_options(call, args.query.keys + args.query.key_count, options, &args))
         return;
     args.query.operation = operation;
@@ -302,8 +328,8 @@ static void squerycard(struct call *call)
 static void squerystore(struct call *call)
 {
     struct query_args args;
-    if (parse_query(call, 1, 0, &args))
-        answer_store(call, &args);
+    if (parse_query(call, 1, TAKES_RANDOM | TAKES_EX, &args))
+        (args.is_random ? answer_draw : answer_store)(call, &args);
 }
 
 static const struct command algebra_commands[] = {
@@ -336,9 +362,9 @@ static const struct command query_commands[] = {
      COUNTED_KEYS(0), .run = squery},
     {"squerycard", "numkeys key [key ...] expression [LIMIT limit]",
      "Counts the members of an expression over sets.", AT_LEAST(3), 0, COUNTED_KEYS(0), .run = squerycard},
-    {"squerystore", "destination numkeys key [key ...] expression",
-     "Stores the members of an expression over sets.", AT_LEAST(4), WRITES | STORES_FIRST,
-     DESTINATION_AND_COUNTED_KEYS, .run = squerystore},
+    {"squerystore", "destination numkeys key [key ...] expression [RANDOM count] [EX seconds]",
+     "Stores the members of an expression over sets, or a uniform sample of them.", AT_LEAST(4),
+     WRITES | STORES_FIRST, DESTINATION_AND_COUNTED_KEYS, .run = squerystore},
     {0},
 };
 

@@ -46,8 +46,8 @@ enum status engine_set_remove(struct transaction *transaction, struct slice key,
     return change_members(transaction, key, OP_SREM, members, count, removed);
 }
 
-enum status transaction_read_sets(struct transaction *transaction, const struct slice *keys, size_t count,
-                                  bool or_sorted, struct value **inputs)
+static enum status read_sets(struct transaction *transaction, const struct slice *keys, size_t count,
+                             bool or_sorted, struct value **inputs)
 {
     *inputs = arena_allocate(&transaction->arena, count * sizeof **inputs);
     for (size_t i = 0; i < count; i++) {
@@ -59,6 +59,13 @@ enum status transaction_read_sets(struct transaction *transaction, const struct 
         job_spend(transaction->job, SET_LOOKUP_WORK);
     }
     return STATUS_OK;
+}
+
+enum status transaction_read_query(struct transaction *transaction, const struct set_query *query,
+                                   struct set_expression expression, struct value **inputs)
+{
+    enum status status = read_sets(transaction, query->keys, query->key_count, query->text, inputs);
+    return status == STATUS_OK && !set_algebra_accepts(*inputs, expression) ? STATUS_WRONG_TYPE : status;
 }
 
 static void open_and_log(struct edit *edit, struct transaction *transaction, struct slice destination,
@@ -74,10 +81,15 @@ static void open_and_log(struct edit *edit, struct transaction *transaction, str
 }
 
 uint64_t engine_set_store(struct transaction *transaction, struct slice destination,
-                          const struct set_query *query, struct set_algebra *algebra)
+                          const struct set_query *query, int64_t deadline_ms, struct set_algebra *algebra)
 {
     struct edit edit;
     bool is_empty = false;
+    if (deadline_ms != NO_DEADLINE) {
+        /* What a later command does to a key that has a deadline was not foreseen. */
+        transaction->is_last_write &= transaction->result_deadline_ms == NO_DEADLINE;
+        transaction->result_deadline_ms = deadline_ms;
+    }
     if (transaction_logs_ahead(transaction)) {
         is_empty = transaction->result_deadline_ms != NO_DEADLINE && set_algebra_count(algebra, 1) == 0;
         open_and_log(&edit, transaction, destination, query);
@@ -95,6 +107,8 @@ uint64_t engine_set_store(struct transaction *transaction, struct slice destinat
     open_and_log(&edit, transaction, destination, query);
     edit_replace(&edit, &result);
     edit_close(&edit);
+    if (deadline_ms != NO_DEADLINE)
+        engine_set_deadline(transaction, destination, deadline_ms);
     return size;
 }
 
@@ -108,10 +122,9 @@ static enum status replay_store(struct transaction *transaction, struct slice de
     else if (!set_expression_parse(*query->text, query->key_count, &transaction->arena, &expression, &error))
         return STATUS_INVALID;
     struct value *inputs;
-    enum status status =
-        transaction_read_sets(transaction, query->keys, query->key_count, query->text, &inputs);
+    enum status status = transaction_read_query(transaction, query, expression, &inputs);
     if (status == STATUS_OK)
-        engine_set_store(transaction, destination, query,
+        engine_set_store(transaction, destination, query, NO_DEADLINE,
                          set_algebra_plan(transaction->space, inputs, expression, transaction->job));
     return status;
 }

@@ -3,17 +3,13 @@
 #pragma once
 
 #include "engine/transaction.h"
-#include "structures/kernels/kernel.h"
+#include "types/set/set_expression.h"
 
 /* Members must not be borrowed from the set. Adding leaves their deadlines alone. */
 MUST_USE enum status engine_set_add(struct transaction *transaction, struct slice key,
                                     const struct slice *members, size_t count, uint64_t *added);
 MUST_USE enum status engine_set_remove(struct transaction *transaction, struct slice key,
                                        const struct slice *members, size_t count, uint64_t *removed);
-
-/* Reads the inputs of algebra into an array in the transaction's arena. A missing key is an empty set. */
-MUST_USE enum status transaction_read_sets(struct transaction *transaction, const struct slice *keys,
-                                           size_t count, bool or_sorted, struct value **inputs);
 
 /* Algebra over at least one key, as the log has it. */
 struct set_query {
@@ -23,9 +19,14 @@ struct set_query {
     enum set_operator operation; /* not a symmetric difference */
 };
 
+/* Reads the inputs of a query into an array in the transaction's arena. A missing key is an empty set. */
+MUST_USE enum status transaction_read_query(struct transaction *transaction, const struct set_query *query,
+                                            struct set_expression expression, struct value **inputs);
+
 struct set_algebra;
 
 /* Replaces the destination, whatever it holds, and logs the query instead of its result. `algebra` is the
- * plan of that query, and is freed. Returns the size of the result. */
+ * plan of that query, and is freed. The deadline is NO_DEADLINE or has not passed. Returns the size of the
+ * result. */
 uint64_t engine_set_store(struct transaction *transaction, struct slice destination,
-                          const struct set_query *query, struct set_algebra *algebra);
+                          const struct set_query *query, int64_t deadline_ms, struct set_algebra *algebra);

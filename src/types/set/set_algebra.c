@@ -6,7 +6,7 @@
 #include "base/require.h"
 #include "types/element_list.h"
 #include "types/elements.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/set_probe_internal.h"
 
 enum {
     PAGE_WORK = 32,
@@ -63,7 +63,7 @@ static bool collect_count(void *context, struct set_part *part, struct job *job)
     return pass(context, count);
 }
 
-uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
+static uint64_t count_walked(struct set_algebra *algebra, uint64_t limit)
 {
     struct set_tour tour = {.limit = limit};
     if (algebra_walk_small(algebra, (struct set_range){0, POSITION_LIMIT}, count_block, &tour))
@@ -83,6 +83,14 @@ uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
     memory_free(algebra->counted.items);
     algebra->counted = parts;
     return tour.passed;
+}
+
+uint64_t set_algebra_count(struct set_algebra *algebra, uint64_t limit)
+{
+    uint64_t count = count_walked(algebra, limit);
+    if (limit == SET_NO_LIMIT)
+        algebra->walked_count = count;
+    return algebra->stream_count ? count + streams_visit(algebra, limit - count, NULL, NULL) : count;
 }
 
 /* For the job itself, which alone reads texts. Returns the work, which it has spent. */
@@ -179,7 +187,8 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
     visit_range(algebra, &visits, (struct set_range){texts_end, POSITION_LIMIT});
     if ((texts->dictionary || texts->stranger_count) && goes_on(&visits.tour))
         visit_range(algebra, &visits, (struct set_range){0, texts_end});
-    return visits.tour.passed;
+    uint64_t count = visits.tour.passed;
+    return algebra->stream_count ? count + streams_visit(algebra, limit - count, visit, context) : count;
 }
 
 /* The counted parts anew, each with the ranks that lie in it. One that has none is not walked. */
@@ -199,8 +208,8 @@ static struct set_parts deal_ranks(struct set_parts counted, const uint64_t *ran
     return parts;
 }
 
-void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
-                             set_visitor *visit, void *context)
+static void visit_walked_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
+                               set_visitor *visit, void *context)
 {
     if (!count)
         return;
@@ -216,6 +225,28 @@ void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks,
         algebra, parts, visit_part, collect_visits,
         &(struct visits){&algebra->texts, {0, count, NULL, visit, context, .stops = algebra->stops}});
     memory_free(parts.items);
+}
+
+/* A visitor that passes on the members of some ranks. */
+static void visit_if_picked(void *context, struct slice member)
+{
+    struct set_tour *tour = context;
+    if (tour->passed++ == *tour->ranks) {
+        tour->visit(tour->context, member);
+        tour->ranks++;
+    }
+}
+
+void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
+                             set_visitor *visit, void *context)
+{
+    size_t walked = count;
+    for (; walked && ranks[walked - 1] >= algebra->walked_count; walked--)
+        job_spend(algebra->walker.job, 1);
+    visit_walked_ranks(algebra, ranks, walked, visit, context);
+    if (walked < count)
+        streams_visit(algebra, ranks[count - 1] + 1 - algebra->walked_count, visit_if_picked,
+                      &(struct set_tour){algebra->walked_count, .ranks = ranks + walked, visit, context});
 }
 
 static bool build_block(struct set_walker *walker, void *context, const struct set_block *block)
@@ -290,7 +321,7 @@ static void add_waiting(struct additions *additions)
     additions->list.size = additions->count = 0;
 }
 
-static void add_stranger(void *context, struct slice member)
+static void add_text(void *context, struct slice member)
 {
     struct additions *additions = context;
     if (member.size > TEXT_MAX_SIZE) {
@@ -303,15 +334,23 @@ static void add_stranger(void *context, struct slice member)
         add_waiting(additions);
 }
 
-/* The keys of strangers mean nothing in a set, so those are added by their texts. */
-static void add_strangers(struct set_walker *walker, struct value *set)
+static void finish_additions(struct additions *additions)
 {
+    add_waiting(additions);
+    buffer_free(&additions->list);
+}
+
+/* The keys of strangers mean nothing in a set, so those are added by their texts, as are streams. */
+static void add_texts(struct set_algebra *algebra, struct value *set)
+{
+    struct set_walker *walker = &algebra->walker;
     struct additions additions = {.set = set, .job = walker->job};
-    struct set_tour tour = {.limit = SET_NO_LIMIT, .visit = add_stranger, .context = &additions};
-    walker_walk(walker, &(struct set_range){0, STRANGER_KEYS_END >> BITMAP_SHIFT}, UINT64_MAX, visit_block,
-                &tour);
-    add_waiting(&additions);
-    buffer_free(&additions.list);
+    struct set_tour tour = {.limit = SET_NO_LIMIT, .visit = add_text, .context = &additions};
+    if (algebra->texts.stranger_count)
+        walker_walk(walker, &(struct set_range){0, STRANGER_KEYS_END >> BITMAP_SHIFT}, UINT64_MAX,
+                    visit_block, &tour);
+    tour.passed += streams_visit(algebra, SET_NO_LIMIT, add_text, &additions);
+    finish_additions(&additions);
     walker->spent += tour.passed * SET_LOOKUP_WORK;
 }
 
@@ -319,10 +358,20 @@ struct value set_algebra_build(struct set_algebra *algebra)
 {
     struct value set = value_empty(algebra->texts.space, VALUE_SET);
     algebra_prepare(algebra);
-    if (!algebra->walker.root || (algebra->walker.is_small && small_build(algebra, &set)))
+    if (algebra->walker.is_small && small_build(algebra, &set))
         return set;
-    set = build_keys(algebra);
-    if (algebra->texts.stranger_count)
-        add_strangers(&algebra->walker, &set);
+    if (algebra->walker.root)
+        set = build_keys(algebra);
+    if (algebra->texts.stranger_count || algebra->stream_count)
+        add_texts(algebra, &set);
+    return set;
+}
+
+struct value set_algebra_build_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count)
+{
+    struct value set = value_empty(algebra->texts.space, VALUE_SET);
+    struct additions additions = {.set = &set, .job = algebra->walker.job};
+    set_algebra_visit_ranks(algebra, ranks, count, add_text, &additions);
+    finish_additions(&additions);
     return set;
 }

@@ -4,7 +4,10 @@
  * either generates members or only filters those of others. A member's *position* is its key's bucket.
  * Evaluation takes one window of positions at a time, about a page wide, and passes its members up the tree
  * in blocks. Heavy work is split into ranges of positions. A *small* plan, of a few flat sets, needs no
- * windows: its whole result is one block. */
+ * windows: its whole result is one block.
+ *
+ * A sorted set is not in the order of keys. So it is either *listed*, which sorts its members' keys in an
+ * array, or asked member by member, or it is a *stream* (set_streams.c). */
 #pragma once
 
 #include "base/buffer.h"
@@ -23,6 +26,7 @@ enum {
     SET_DENSE_MEMBERS = 256,
     /* With fewer runs in a bucket, merging many leaves costs less than clearing and reading a bitmap. */
     SET_GATHERED_BUCKET_RUNS = 6,
+    SET_MOST_STREAMS = 4,
 };
 
 struct set_range {
@@ -68,7 +72,8 @@ struct set_keys {
 struct set_leaf {
     const struct value *input;
     uint64_t count;
-    bool has_keys; /* or else the input is asked member by member */
+    uint64_t first_rank; /* of a sorted set, of which the leaf may be only a range */
+    bool has_keys;       /* or else the input is asked member by member */
     struct set_keys keys;
     struct integers_reader reader; /* all that a walk changes */
 };
@@ -82,9 +87,13 @@ struct set_stretch {
     struct set_scratch *scratch;
 };
 
+/* A *threshold* has the members that `least` of its operands have. All but `least` - 1 of those lie on its
+ * left, so every such member is there. It thus moves as a difference does, which is its operation. */
 struct set_node {
     struct set_leaf *leaf; /* or else an operator */
-    enum set_operator operation;
+    uint8_t operation;     /* enum set_operator */
+    bool is_fork;          /* it only leads to the operands of a threshold, and moves as a union */
+    uint32_t least;        /* 0 unless it is a threshold */
     struct set_node *left, *right;
     uint64_t size;               /* no result is larger */
     uint64_t next;               /* no member that is still to come has a lower position */
@@ -140,8 +149,14 @@ struct set_parts {
 struct set_algebra {
     struct set_walker walker; /* its arena holds the plan too, this struct included */
     struct set_texts texts;
+    struct set_node *whole; /* the walker's root, before the streams were taken out */
+    const struct set_leaf *streams[SET_MOST_STREAMS];
+    size_t stream_count;
+    uint64_t walked_count; /* of the last count without a limit, the members that no stream brought */
+    uint64_t wanted;       /* no evaluation goes past so many members */
+    bool has_sorted_sets;
     uint64_t member_count, keyless_count; /* of all leaves, and of those that come without keys */
-    bool has_large_forms;                 /* some input is paged or sorted */
+    bool needs_windows;                   /* some input is paged or sorted, or it has a threshold */
     bool is_union;                        /* it has no other operator */
     bool is_prepared;
     bool has_lookups; /* some leaf has no keys */
@@ -169,6 +184,67 @@ static inline bool node_is_additive(const struct set_node *node)
     return operator_is_additive(node->operation);
 }
 
+static inline const void *input_identity(const struct value *input)
+{
+    return input->object ? (const void *)input->object : input->flat.data;
+}
+
+/* Makes a leaf of a whole input, but for its reader. */
+static inline void leaf_open(struct set_leaf *leaf, const struct value *input)
+{
+    leaf->input = input;
+    leaf->first_rank = 0;
+    leaf->keys.set = NULL;
+    if (input->type == VALUE_SET && input->encoding == SET_INTSET) {
+        leaf->keys.flat = intset_layout(input->flat);
+        leaf->count = leaf->keys.flat.count;
+        leaf->has_keys = set_intset_has_own_keys(&leaf->keys.flat);
+    } else {
+        leaf->count = value_count(input);
+        leaf->has_keys = input->type == VALUE_SET && input->encoding == SET_TABLE;
+        if (leaf->has_keys)
+            leaf->keys.set = &set_table_of(input)->integers;
+    }
+}
+
+/* The first and the last key of the buckets that a leaf with keys has members in. */
+static inline struct run leaf_range(const struct set_leaf *leaf)
+{
+    return leaf->keys.set
+               ? integers_range(leaf->keys.set)
+               : (struct run){integers_layout_low(&leaf->keys.flat), integers_layout_high(&leaf->keys.flat)};
+}
+
+/* About how many runs a leaf with keys takes as long to read as. */
+static inline uint64_t leaf_weight(const struct set_leaf *leaf)
+{
+    return leaf->keys.set ? integers_weight(leaf->keys.set) : leaf->keys.flat.size;
+}
+
+/* set_nodes.c. NULL stands for an empty result. */
+
+struct set_node *node_create(struct set_walker *walker, uint64_t size);
+struct set_node *node_join(struct set_walker *walker, enum set_operator operation, struct set_node *left,
+                           struct set_node *right);
+/* An operator like another, over other operands. */
+struct set_node *node_rejoin(struct set_walker *walker, const struct set_node *model, struct set_node *left,
+                             struct set_node *right);
+/* Both may reorder the operands. */
+struct set_node *node_combine(struct set_walker *walker, enum set_operator operation,
+                              struct set_node **operands, size_t count);
+struct set_node *node_threshold(struct set_walker *walker, uint32_t least, struct set_node **operands,
+                                size_t count);
+
+static inline uint64_t node_size(const struct set_node *node)
+{
+    return node ? node->size : 0;
+}
+
+/* set_streams.c */
+
+/* Chooses the streams of a new plan, and takes them out of its walker's tree. */
+void algebra_find_streams(struct set_algebra *algebra);
+
 /* set_plan.c */
 
 /* Gives the leaves their keys, or evaluates a small plan, once. */
@@ -186,6 +262,27 @@ typedef bool set_sink(struct set_walker *walker, void *context, const struct set
  * last one needs no fresh start. */
 void walker_walk(struct set_walker *walker, struct set_range *range, uint64_t most_work, set_sink *sink,
                  void *context);
+
+/* set_tally.c. Counts how many operands of a threshold have each member of one window. */
+
+struct set_tally {
+    uint32_t least;
+    struct set_block candidates;
+    struct set_scratch *counters;
+    size_t planes; /* of bitmaps that hold one bit of each counter; 0 if each candidate has a number */
+    struct set_block reached;
+};
+
+/* Its candidates are those of a block, which it takes over, and which is open. */
+struct set_tally tally_among(struct set_walker *walker, uint32_t least, struct set_block block,
+                             bool is_bucket);
+/* Its candidates are the members of all blocks that it gets before tally_close. */
+struct set_tally tally_open(struct set_walker *walker, uint32_t least, uint64_t low, uint64_t high);
+void tally_nominate(struct set_walker *walker, struct set_tally *tally, struct set_block block);
+void tally_close(struct set_walker *walker, struct set_tally *tally);
+/* The block has only candidates. */
+void tally_count(struct set_walker *walker, struct set_tally *tally, struct set_block block);
+struct set_block tally_finish(struct set_walker *walker, struct set_tally *tally);
 
 /* set_small.c */
 
@@ -220,6 +317,10 @@ typedef bool set_part_collector(void *context, struct set_part *part, struct job
 /* job_split over the parts that have something left to walk. It frees their buffers. */
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
                    set_part_collector *collect, void *context);
+
+/* job_split for parts that read texts, and so need the dictionary frozen. */
+void algebra_split_with_texts(struct set_algebra *algebra, size_t count, part_runner *run,
+                              part_collector *collect, void *context);
 
 /* set_leaf.c. All but the last read a leaf that has keys. It only moves forward. */
 

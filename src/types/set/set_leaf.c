@@ -1,6 +1,5 @@
 /* Reads the keys of a plan's leaves. */
-#include "types/set/set_algebra_internal.h"
-#include "types/zset/zset.h"
+#include "types/set/set_probe_internal.h"
 
 enum {
     /* From this many runs wanted of one page, the next page is likely to be wanted too. */
@@ -164,30 +163,17 @@ struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf
     return result;
 }
 
-static bool input_has(struct set_walker *walker, const struct value *input, uint64_t key)
-{
-    const struct set_texts *texts = walker->texts;
-    if (key < STRANGER_KEYS_END && !texts->reads_unpacked) {
-        struct column column = set_packed_column(input->flat);
-        walker_spend(walker, SET_LOOKUP_WORK);
-        return column_find(&column, 0, texts->strangers[key]) < column.count;
-    }
-    struct set_entry entry;
-    set_texts_member(texts, key, &entry);
-    bool has =
-        input->type == VALUE_SET ? set_contains(input, entry.member) : zset_contains(input, entry.member);
-    walker_spend(walker, SET_LOOKUP_WORK + work_of_bytes(entry.member.size));
-    return has;
-}
-
 struct set_block leaf_look_up(struct set_walker *walker, const struct set_leaf *leaf, struct set_block block)
 {
     block = block_to_keys(walker, block);
     struct set_block found = block_new_runs(walker, block.count, true);
-    for (size_t i = 0; i < block.count; i++) {
-        uint64_t key = block.runs.firsts[i];
-        if (input_has(walker, leaf->input, key))
+    for (size_t from = 0; from < block.count; from += PROBE_SIZE) {
+        struct set_probe probe;
+        probe_fill(&probe, block.runs.firsts + from, MIN(block.count - from, PROBE_SIZE));
+        for (uint32_t has = probe_leaf(walker, leaf, &probe, probe_all(&probe)); has; has &= has - 1) {
+            uint64_t key = probe.keys[__builtin_ctz(has)];
             runs_push(&found.runs, (struct run){key, key});
+        }
     }
     found.count = found.runs.size;
     scratch_release(walker, block.scratch);

@@ -1,13 +1,13 @@
 /* Turns an expression into a tree, and its inputs into keys. */
 #include "base/memory.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/set_probe_internal.h"
 
 enum {
-    /* Only the order of an intersection's first few operands matters much. */
-    ORDERED_OPERANDS = 8,
     TERM_WORK = 8,
     /* Lookups that cost as much as hashing and sorting a packed set. */
     PACKED_LOOKUPS = 8,
+    /* A sorted set is listed only to spare so many lookups for each of its members. */
+    SORTED_LOOKUPS = 4,
     /* A union of so many leaves gathers them in bitmaps. */
     GATHERED_LEAVES = 4,
     /* So many runs take a unit of work to gather, and to pass one level of the tree. */
@@ -19,31 +19,12 @@ enum {
     SMALL_MEMBERS = 2048,
 };
 
-static struct set_node *new_node(struct set_walker *walker, uint64_t size)
-{
-    struct set_node *node = arena_allocate(&walker->arena, sizeof *node);
-    *node = (struct set_node){.size = size};
-    walker_spend(walker, TERM_WORK);
-    return node;
-}
-
 /* Takes the next leaf, which the caller has filled. */
 static struct set_node *new_leaf(struct set_walker *walker)
 {
     struct set_leaf *leaf = &walker->leaves[walker->leaf_count++];
-    struct set_node *node = new_node(walker, leaf->count);
+    struct set_node *node = node_create(walker, leaf->count);
     node->leaf = leaf;
-    return node;
-}
-
-static struct set_node *new_operator(struct set_walker *walker, enum set_operator operation,
-                                     struct set_node *left, struct set_node *right)
-{
-    struct set_node *node =
-        new_node(walker, left->size + (operator_is_additive(operation) ? right->size : 0));
-    node->operation = operation;
-    node->left = left;
-    node->right = right;
     return node;
 }
 
@@ -55,78 +36,54 @@ static void give_stretch(struct set_walker *walker, struct set_node *node, size_
     *node->stretch = (struct set_stretch){.leaves = leaves};
 }
 
-/* In all that follows, NULL stands for an empty result. */
-static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input)
+static void narrow_to_scores(struct set_leaf *leaf, const struct score_range *scores)
+{
+    leaf->first_rank = zset_count_below(leaf->input, scores->min.score, scores->min.is_exclusive);
+    uint64_t end = zset_count_below(leaf->input, scores->max.score, !scores->max.is_exclusive);
+    leaf->count = end - MIN(end, leaf->first_rank);
+}
+
+/* NULL if it is empty. `scores` may be NULL. */
+static struct set_node *plan_input(struct set_algebra *algebra, const struct value *input,
+                                   const struct score_range *scores)
 {
     struct set_leaf *leaf = &algebra->walker.leaves[algebra->walker.leaf_count];
-    leaf->input = input;
-    leaf->keys.set = NULL;
-    if (input->type == VALUE_SET && input->encoding == SET_INTSET) {
-        leaf->keys.flat = intset_layout(input->flat);
-        leaf->count = leaf->keys.flat.count;
-        leaf->has_keys = set_intset_has_own_keys(&leaf->keys.flat);
-    } else {
-        leaf->count = value_count(input);
-        leaf->has_keys = input->type == VALUE_SET && input->encoding == SET_TABLE;
-        if (leaf->has_keys)
-            leaf->keys.set = &set_table_of(input)->integers;
-        if (leaf->has_keys && set_uses_dictionary(input))
-            algebra->texts.dictionary = algebra->texts.space->dictionary;
-    }
+    leaf_open(leaf, input);
+    if (scores && leaf->count)
+        narrow_to_scores(leaf, scores);
+    if (leaf->keys.set && set_uses_dictionary(input))
+        algebra->texts.dictionary = algebra->texts.space->dictionary;
     algebra->texts.reads_unpacked |=
         algebra->texts.dictionary ||
         (!leaf->has_keys && !(input->type == VALUE_SET && input->encoding == SET_PACKED));
-    algebra->has_large_forms |= leaf->count && (input->type != VALUE_SET || input->encoding == SET_TABLE);
+    algebra->has_sorted_sets |= input->type == VALUE_ZSET;
+    algebra->needs_windows |= leaf->count && (input->type != VALUE_SET || input->encoding == SET_TABLE);
     algebra->member_count += leaf->count;
     algebra->keyless_count += leaf->has_keys ? 0 : leaf->count;
     return leaf->count ? new_leaf(&algebra->walker) : NULL;
 }
 
-static struct set_node *join(struct set_algebra *algebra, enum set_operator operation, struct set_node *left,
-                             struct set_node *right)
+/* Returns the new top of the stack of operands. */
+static struct set_node **plan_term(struct set_algebra *algebra, const struct value *inputs,
+                                   const struct set_expression *expression, struct set_term term,
+                                   struct set_node **top)
 {
-    if (!left || !right)
-        return operation == SET_INTERSECTION ? NULL : left || operation == SET_DIFFERENCE ? left : right;
-    return new_operator(&algebra->walker, operation, left, right);
-}
-
-static struct set_node *balance(struct set_algebra *algebra, enum set_operator operation,
-                                struct set_node **operands, size_t count)
-{
-    if (count <= 1)
-        return count ? operands[0] : NULL;
-    size_t half = (count + 1) / 2;
-    struct set_node *left = balance(algebra, operation, operands, half);
-    return join(algebra, operation, left, balance(algebra, operation, operands + half, count - half));
-}
-
-static uint64_t size_of(const struct set_node *node)
-{
-    return node ? node->size : 0;
-}
-
-static void put_smallest_first(struct set_algebra *algebra, struct set_node **operands, size_t count)
-{
-    for (size_t place = 0; place < MIN(count, ORDERED_OPERANDS); place++) {
-        for (size_t i = place + 1; i < count; i++) {
-            struct set_node *operand = operands[i];
-            if (size_of(operand) < size_of(operands[place])) {
-                operands[i] = operands[place];
-                operands[place] = operand;
-            }
-            walker_spend(&algebra->walker, 1);
-        }
+    if (term.kind == TERM_INPUTS) {
+        for (uint32_t i = 0; i < term.inputs.count; i++)
+            *top++ = plan_input(algebra, &inputs[term.inputs.first + i], NULL);
+        return top;
     }
-}
-
-static struct set_node *plan_operator(struct set_algebra *algebra, enum set_operator operation,
-                                      struct set_node **operands, size_t count)
-{
-    if (operation == SET_DIFFERENCE)
-        return join(algebra, operation, operands[0], balance(algebra, SET_UNION, operands + 1, count - 1));
-    if (operation == SET_INTERSECTION)
-        put_smallest_first(algebra, operands, count);
-    return balance(algebra, operation, operands, count);
+    if (term.kind == TERM_SCORE_RANGE) {
+        const struct score_range *scores = &expression->score_ranges[term.score_range];
+        *top = plan_input(algebra, &inputs[scores->input], scores);
+        return top + 1;
+    }
+    top -= term.operands;
+    algebra->is_union &= term.kind == TERM_OPERATOR && term.operation == SET_UNION;
+    algebra->needs_windows |= term.kind == TERM_THRESHOLD;
+    *top = term.kind == TERM_OPERATOR ? node_combine(&algebra->walker, term.operation, top, term.operands)
+                                      : node_threshold(&algebra->walker, term.least, top, term.operands);
+    return top + 1;
 }
 
 static void make_room_for_leaves(struct set_walker *walker, size_t count)
@@ -140,20 +97,32 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     struct arena arena = {0};
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
     *algebra = (struct set_algebra){{arena, &algebra->texts, kernel_fastest(), .job = job}, .texts = {space}};
-    make_room_for_leaves(&algebra->walker, expression.count);
-    struct set_node **stack = arena_allocate(&algebra->walker.arena, expression.count * sizeof *stack);
-    size_t depth = 0;
+    algebra->wanted = SET_NO_LIMIT;
+    make_room_for_leaves(&algebra->walker, expression.leaf_count);
+    struct set_node **stack = arena_allocate(&algebra->walker.arena, expression.leaf_count * sizeof *stack);
+    struct set_node **top = stack;
     algebra->is_union = true;
-    for (size_t i = 0; i < expression.count; i++) {
-        struct set_term term = expression.terms[i];
-        algebra->is_union &= term.is_input || term.operation == SET_UNION;
-        depth -= term.is_input ? 0 : term.number;
-        algebra->walker.root = term.is_input
-                                   ? plan_input(algebra, &inputs[term.number])
-                                   : plan_operator(algebra, term.operation, stack + depth, term.number);
-        stack[depth++] = algebra->walker.root;
-    }
+    for (size_t i = 0; i < expression.count; i++)
+        top = plan_term(algebra, inputs, &expression, expression.terms[i], top);
+    algebra->whole = algebra->walker.root = stack[0];
+    if (algebra->has_sorted_sets && algebra->whole)
+        algebra_find_streams(algebra);
     return algebra;
+}
+
+bool set_algebra_accepts(const struct value *inputs, struct set_expression expression)
+{
+    for (size_t i = 0; i < expression.score_range_count; i++) {
+        const struct value *input = &inputs[expression.score_ranges[i].input];
+        if (input->type != VALUE_ZSET && value_count(input))
+            return false;
+    }
+    return true;
+}
+
+void set_algebra_want(struct set_algebra *algebra, uint64_t limit)
+{
+    algebra->wanted = limit;
 }
 
 void set_algebra_free(struct set_algebra *algebra)
@@ -170,7 +139,7 @@ static struct set_node *copy_node(struct set_walker *walker, const struct set_no
         return new_leaf(walker);
     }
     struct set_node *left = copy_node(walker, node->left);
-    struct set_node *copy = new_operator(walker, node->operation, left, copy_node(walker, node->right));
+    struct set_node *copy = node_rejoin(walker, node, left, copy_node(walker, node->right));
     give_stretch(walker, copy, node->stretch ? node->stretch->leaves : 0);
     return copy;
 }
@@ -201,9 +170,7 @@ static bool gathers(const struct set_algebra *algebra, uint64_t weight)
         const struct set_leaf *leaf = &algebra->walker.leaves[i];
         if (!leaf->has_keys)
             continue;
-        struct run range = leaf->keys.set ? integers_range(leaf->keys.set)
-                                          : (struct run){integers_layout_low(&leaf->keys.flat),
-                                                         integers_layout_high(&leaf->keys.flat)};
+        struct run range = leaf_range(leaf);
         all = (struct run){MIN(all.first, range.first), MAX(all.last, range.last)};
     }
     return (all.last - all.first) / BITMAP_BITS < weight / SET_GATHERED_BUCKET_RUNS;
@@ -215,10 +182,9 @@ uint64_t set_algebra_estimate(const struct set_algebra *algebra, bool visits)
     const struct set_walker *walker = &algebra->walker;
     uint64_t work = 0, weight = 0;
     for (const struct set_leaf *leaf = walker->leaves; leaf < walker->leaves + walker->leaf_count; leaf++) {
-        uint64_t members = MIN(leaf->count, size_of(walker->root)), lookups = members * SET_LOOKUP_WORK;
+        uint64_t members = MIN(leaf->count, node_size(algebra->whole)), lookups = members * SET_LOOKUP_WORK;
         if (!visits && leaf->has_keys) {
-            uint64_t runs = leaf->keys.set ? integers_weight(leaf->keys.set) : leaf->keys.flat.size;
-            weight += MIN(runs + leaf->count / LONG_RUN_MEMBERS, lookups * MERGED_RUNS);
+            weight += MIN(leaf_weight(leaf) + leaf->count / LONG_RUN_MEMBERS, lookups * MERGED_RUNS);
             work += TERM_WORK;
         } else {
             work += leaf->input->type == VALUE_SET
@@ -236,9 +202,28 @@ uint64_t set_algebra_spent(const struct set_algebra *algebra)
     return algebra->walker.spent;
 }
 
-static const void *identity_of(const struct value *input)
+static bool have_same_members(const struct set_leaf *leaf, const struct set_leaf *other)
 {
-    return input->object ? (const void *)input->object : input->flat.data;
+    return input_identity(leaf->input) == input_identity(other->input) &&
+           leaf->first_rank == other->first_rank && leaf->count == other->count;
+}
+
+static const uint64_t *list_sorted_set(struct set_algebra *algebra, const struct set_leaf *leaf)
+{
+    struct set_walker *walker = &algebra->walker;
+    uint64_t *keys = arena_allocate(&walker->arena, leaf->count * sizeof *keys), *end = keys;
+    struct probe_reader reader;
+    struct set_probe probe;
+    for (probe_reader_start(&reader, leaf->input, leaf->first_rank, leaf->count, ZSET_ASCENDING);
+         probe_read(walker, &reader, &probe); end += probe.count) {
+        if (probe.has_keys)
+            memcpy(end, probe.keys, probe.count * sizeof *keys);
+        else
+            set_texts_add(&algebra->texts, probe.members.texts, probe.count, end, &walker->arena,
+                          walker->job);
+    }
+    set_keys_sort(keys, leaf->count, walker->job);
+    return keys;
 }
 
 /* Gives a leaf the keys of its input's texts. An input that is named many times is read once. */
@@ -248,17 +233,50 @@ static void read_texts(struct set_algebra *algebra, struct set_leaf *leaf)
     size_t slots = 2 * walker->leaf_count, size = slots * sizeof *algebra->read_leaves;
     if (!algebra->read_leaves)
         algebra->read_leaves = memset(arena_allocate(&walker->arena, size), 0, size);
-    size_t slot = hash_word((uintptr_t)identity_of(leaf->input)) * slots >> 32;
+    size_t slot = hash_word((uintptr_t)input_identity(leaf->input)) * slots >> 32;
     for (; algebra->read_leaves[slot]; slot = slot + 1 < slots ? slot + 1 : 0) {
-        if (identity_of(algebra->read_leaves[slot]->input) == identity_of(leaf->input)) {
+        if (have_same_members(algebra->read_leaves[slot], leaf)) {
             leaf->keys = algebra->read_leaves[slot]->keys;
             return;
         }
     }
     algebra->read_leaves[slot] = leaf;
     walker->spent += leaf->count * SET_LOOKUP_WORK;
-    const uint64_t *keys = set_texts_read(&algebra->texts, leaf->input, &walker->arena, walker->job);
+    const uint64_t *keys = leaf->input->type == VALUE_ZSET
+                               ? list_sorted_set(algebra, leaf)
+                               : set_texts_read(&algebra->texts, leaf->input, &walker->arena, walker->job);
     leaf->keys = (struct set_keys){.flat = integers_layout_of_keys(keys, leaf->count)};
+}
+
+/* In all that follows, `lookups` is the most members that a node is asked about, or 0 if it generates. */
+static uint64_t lookups_on_right(const struct set_node *node, uint64_t lookups)
+{
+    return lookups || node_is_additive(node) ? lookups : node->left->size;
+}
+
+/* For a leaf that comes without keys. */
+static bool is_listed(const struct set_algebra *algebra, const struct set_leaf *leaf, uint64_t lookups)
+{
+    if (leaf->input->type == VALUE_SET)
+        return !lookups || lookups > PACKED_LOOKUPS;
+    return !lookups ||
+           (lookups / SORTED_LOOKUPS > leaf->count && algebra->wanted > leaf->count / SORTED_LOOKUPS);
+}
+
+static uint64_t count_listed(const struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
+{
+    job_spend(algebra->walker.job, 1);
+    if (node->leaf)
+        return node->leaf->input->type == VALUE_ZSET && is_listed(algebra, node->leaf, lookups) ? node->size
+                                                                                                : 0;
+    return count_listed(algebra, node->left, lookups) +
+           count_listed(algebra, node->right, lookups_on_right(node, lookups));
+}
+
+uint64_t set_algebra_listed(const struct set_algebra *algebra)
+{
+    return algebra->has_sorted_sets && algebra->walker.root ? count_listed(algebra, algebra->walker.root, 0)
+                                                            : 0;
 }
 
 static void prepare_leaf(struct set_algebra *algebra, const struct set_node *node, uint64_t lookups)
@@ -266,15 +284,14 @@ static void prepare_leaf(struct set_algebra *algebra, const struct set_node *nod
     struct set_leaf *leaf = node->leaf;
     if (leaf->has_keys)
         return;
-    leaf->has_keys = !lookups || lookups > (leaf->input->type == VALUE_SET ? PACKED_LOOKUPS : node->size);
+    leaf->has_keys = is_listed(algebra, leaf, lookups);
     if (leaf->has_keys)
         read_texts(algebra, leaf);
     else
         algebra->has_lookups = true;
 }
 
-/* `lookups` is the most members that the node is asked about, or 0 if it generates. If the node is a union of
- * nothing but leaves with keys, it returns how many. */
+/* If the node is a union of nothing but leaves with keys, it returns how many. */
 static size_t prepare(struct set_algebra *algebra, struct set_node *node, uint64_t lookups)
 {
     walker_spend(&algebra->walker, SET_NODE_WORK);
@@ -283,9 +300,8 @@ static size_t prepare(struct set_algebra *algebra, struct set_node *node, uint64
         return node->leaf->has_keys;
     }
     size_t left = prepare(algebra, node->left, lookups);
-    size_t right =
-        prepare(algebra, node->right, lookups || node_is_additive(node) ? lookups : node->left->size);
-    if (node->operation == SET_UNION && left && right)
+    size_t right = prepare(algebra, node->right, lookups_on_right(node, lookups));
+    if (node->operation == SET_UNION && !node->is_fork && left && right)
         return left + right;
     give_stretch(&algebra->walker, node->left, left);
     give_stretch(&algebra->walker, node->right, right);
@@ -295,7 +311,7 @@ static size_t prepare(struct set_algebra *algebra, struct set_node *node, uint64
 /* Many intsets are better gathered. */
 static bool is_small(const struct set_algebra *algebra)
 {
-    return !algebra->has_large_forms && algebra->member_count <= SMALL_MEMBERS &&
+    return !algebra->needs_windows && algebra->member_count <= SMALL_MEMBERS &&
            (algebra->keyless_count || algebra->walker.leaf_count < GATHERED_LEAVES);
 }
 

@@ -287,21 +287,20 @@ static void free_output(struct buffer *output, struct job *job)
     buffer_free(output);
 }
 
-/* A worker reads texts only to look them up in a leaf that has no source. */
-static void split_with_texts(struct set_algebra *algebra, struct set_split *split, size_t count)
+void algebra_split_with_texts(struct set_algebra *algebra, size_t count, part_runner *run,
+                              part_collector *collect, void *context)
 {
     struct set_texts *texts = &algebra->texts;
-    bool freezes = algebra->has_lookups && texts->dictionary;
-    struct frozen_space frozen;
-    if (freezes) {
-        frozen = value_space_freeze(texts->space);
-        texts->dictionary = frozen.space.dictionary;
+    struct job *job = algebra->walker.job;
+    if (!texts->dictionary) {
+        job_split(job, count, run, collect, context);
+        return;
     }
-    job_split(split->job, count, run_part, split->collect ? collect_part : NULL, split);
-    if (freezes) {
-        texts->dictionary = texts->space->dictionary;
-        value_space_thaw(&frozen, split->job);
-    }
+    struct frozen_space frozen = value_space_freeze(texts->space);
+    texts->dictionary = frozen.space.dictionary;
+    job_split(job, count, run, collect, context);
+    texts->dictionary = texts->space->dictionary;
+    value_space_thaw(&frozen, job);
 }
 
 void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part_runner *run,
@@ -320,7 +319,11 @@ void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part
                               .idle = first,
                               .outputs = memory_allocate(parts.count * sizeof *split.outputs)};
     first->next_idle = NULL;
-    split_with_texts(algebra, &split, parts.count);
+    /* A worker reads texts only to look them up in a leaf that has no keys. */
+    if (algebra->has_lookups)
+        algebra_split_with_texts(algebra, parts.count, run_part, collect ? collect_part : NULL, &split);
+    else
+        job_split(split.job, parts.count, run_part, collect ? collect_part : NULL, &split);
     first->job = split.job;
     for (struct set_walker *walker = split.idle, *next; walker; walker = next) {
         next = walker->next_idle;

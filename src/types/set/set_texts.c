@@ -220,7 +220,7 @@ static void read_packed(struct reading *reading, struct slice flat)
     job_spend(reading->job, column.count * SET_PASS_WORK);
 }
 
-static void sort_keys(uint64_t *keys, size_t count, struct job *job)
+void set_keys_sort(uint64_t *keys, size_t count, struct job *job)
 {
     if (count <= SORTED_BY_INSERTION) {
         for (size_t sorted = 1; sorted < count; sorted++) {
@@ -241,22 +241,67 @@ static void sort_keys(uint64_t *keys, size_t count, struct job *job)
     memory_free(items);
 }
 
+/* An initializer would clear the rooms. */
+static void start_reading(struct reading *reading, struct set_texts *texts, uint64_t *keys,
+                          struct arena *arena, struct job *job)
+{
+    reading->texts = texts;
+    reading->arena = arena;
+    reading->job = job;
+    reading->keys = keys;
+    reading->key_count = reading->waiting = 0;
+}
+
 uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
                          struct job *job)
 {
-    /* No initializer, which would clear the rooms. */
     struct reading reading;
-    reading.texts = texts;
-    reading.arena = arena;
-    reading.job = job;
-    reading.keys = arena_allocate(arena, value_count(input) * sizeof *reading.keys);
-    reading.key_count = reading.waiting = 0;
+    start_reading(&reading, texts, arena_allocate(arena, value_count(input) * sizeof *reading.keys), arena,
+                  job);
     if (texts->reads_unpacked)
         read_unpacked(&reading, input);
     else
         read_packed(&reading, input->flat);
-    sort_keys(reading.keys, reading.key_count, job);
+    set_keys_sort(reading.keys, reading.key_count, job);
     return reading.keys;
+}
+
+void set_texts_find(const struct set_texts *texts, const struct slice *members, size_t count, uint64_t *keys)
+{
+    struct slice sought[DICTIONARY_BATCH];
+    uint32_t hashes[DICTIONARY_BATCH] = {0};
+    uint8_t places[DICTIONARY_BATCH];
+    size_t waiting = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (member_is_integer(members[i], &keys[i]))
+            continue;
+        keys[i] = NO_MEMBER_KEY;
+        if (!texts->dictionary && !texts->stranger_count)
+            continue;
+        hashes[waiting] = hashtable_hash(texts->space->heap, members[i]);
+        uint64_t slot = texts->stranger_count ? *find_slot(texts, members[i], hashes[waiting]) : 0;
+        keys[i] = slot ? (uint32_t)slot - 1 : NO_MEMBER_KEY;
+        sought[waiting] = members[i];
+        places[waiting] = (uint8_t)i;
+        waiting += !slot;
+    }
+    if (!texts->dictionary || !waiting)
+        return;
+    uint64_t found[DICTIONARY_BATCH];
+    dictionary_find_each(texts->dictionary, sought, hashes, waiting, found);
+    for (size_t i = 0; i < waiting; i++)
+        keys[places[i]] = found[i] == NO_TEXT_KEY ? NO_MEMBER_KEY : found[i];
+}
+
+void set_texts_add(struct set_texts *texts, const struct slice *members, size_t count, uint64_t *keys,
+                   struct arena *arena, struct job *job)
+{
+    struct reading reading;
+    start_reading(&reading, texts, keys, arena, job);
+    for (size_t i = 0; i < count; i++)
+        take_member(&reading, members[i]);
+    if (reading.waiting)
+        give_keys(&reading);
 }
 
 void set_texts_free(struct set_texts *texts)

@@ -9,6 +9,7 @@
 #include "types/set/set_internal.h"
 
 #define STRANGER_KEYS_END SHORT_TEXT_KEYS
+#define NO_MEMBER_KEY (STRANGER_KEYS_END - 1)
 
 struct set_texts {
     struct value_space *space;
@@ -37,14 +38,19 @@ void set_texts_reserve(struct set_texts *texts, size_t count, struct arena *aren
  * input. */
 uint64_t *set_texts_read(struct set_texts *texts, const struct value *input, struct arena *arena,
                          struct job *job);
+/* The same for up to DICTIONARY_BATCH members, in no order. It reads them unpacked. */
+void set_texts_add(struct set_texts *texts, const struct slice *members, size_t count, uint64_t *keys,
+                   struct arena *arena, struct job *job);
+/* Finds the keys that they have so far. A member that no input with keys can have may get NO_MEMBER_KEY. */
+void set_texts_find(const struct set_texts *texts, const struct slice *members, size_t count, uint64_t *keys);
+void set_keys_sort(uint64_t *keys, size_t count, struct job *job);
 void set_texts_free(struct set_texts *texts);
 
-/* For the key of any input's member. */
-static inline void set_texts_member(const struct set_texts *texts, uint64_t key, struct set_entry *entry)
+/* For the key of any input's member. The text may lie in the room. */
+static inline struct slice set_texts_text(const struct set_texts *texts, uint64_t key, struct text_room *room)
 {
     if (key < STRANGER_KEYS_END)
-        entry->member =
-            texts->reads_unpacked ? texts->strangers[key] : text_unpack(texts->strangers[key], &entry->room);
-    else
-        set_key_member(texts->dictionary, key, entry);
+        return texts->reads_unpacked ? texts->strangers[key] : text_unpack(texts->strangers[key], room);
+    return key < TEXT_KEYS_END ? dictionary_text(texts->dictionary, key, room)
+                               : integer_format(set_key_integer(key), room->bytes);
 }

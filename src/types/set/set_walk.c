@@ -6,6 +6,8 @@ enum {
     WINDOW_MEMBERS = 16384,
     /* With fewer, a window over thousands of leaves would end after a member or two. */
     LEAST_QUOTA = 8,
+    /* If a window of a threshold spans fewer buckets, its members are dense enough to count in bitmaps. */
+    TALLIED_BUCKETS = 32,
 };
 
 struct window {
@@ -91,6 +93,10 @@ static bool narrow(struct set_walker *walker, struct set_node *node, struct wind
         return narrow(walker, node->right, window, generates) || has_long_runs;
     if (has_long_runs || !generates)
         narrow(walker, node->right, window, false);
+    /* A tally holds all the window's members at once, and the last bucket may have far more than the quota.
+     */
+    if (node->least && generates)
+        window->high = window->high - window->low < TALLIED_BUCKETS ? window->low : window->high - 1;
     return has_long_runs;
 }
 
@@ -124,6 +130,25 @@ static struct set_block load_bucket(struct set_walker *walker, struct set_node *
     return leaf_position(node->leaf) > position ? (struct set_block){0} : load_leaf(walker, node, position);
 }
 
+static struct set_block filter(struct set_walker *walker, struct set_node *node, struct window window,
+                               struct set_block block, bool keep);
+
+/* Asks the operands below a threshold about its candidates. */
+static void ask_operands(struct set_walker *walker, struct set_node *node, struct window window,
+                         struct set_tally *tally)
+{
+    if (node->next > window.high || !tally->candidates.count)
+        return;
+    if (!node->is_fork) {
+        tally_count(walker, tally, filter(walker, node, window, block_share(&tally->candidates), true));
+        return;
+    }
+    walker_spend(walker, SET_NODE_WORK);
+    ask_operands(walker, node->left, window, tally);
+    ask_operands(walker, node->right, window, tally);
+    update_next(node);
+}
+
 /* The members of the block that the node has or, without `keep`, lacks. */
 static struct set_block filter(struct set_walker *walker, struct set_node *node, struct window window,
                                struct set_block block, bool keep)
@@ -146,7 +171,12 @@ static struct set_block filter(struct set_walker *walker, struct set_node *node,
         return ask_leaf(walker, node, window, block);
 
     walker_spend(walker, SET_NODE_WORK);
-    if (node_is_additive(node)) {
+    if (node->least) {
+        struct set_tally tally = tally_among(walker, node->least, block, window.low == window.high);
+        ask_operands(walker, node->left, window, &tally);
+        ask_operands(walker, node->right, window, &tally);
+        block = tally_finish(walker, &tally);
+    } else if (node_is_additive(node)) {
         struct set_block left = filter(walker, node->left, window, block_share(&block), true);
         block =
             block_combine(walker, node->operation, left, filter(walker, node->right, window, block, true));
@@ -158,6 +188,32 @@ static struct set_block filter(struct set_walker *walker, struct set_node *node,
     return block;
 }
 
+static struct set_block generate(struct set_walker *walker, struct set_node *node, struct window window);
+
+static void nominate(struct set_walker *walker, struct set_node *node, struct window window,
+                     struct set_tally *tally)
+{
+    if (node->next > window.high)
+        return;
+    if (!node->is_fork) {
+        tally_nominate(walker, tally, generate(walker, node, window));
+        return;
+    }
+    walker_spend(walker, SET_NODE_WORK);
+    nominate(walker, node->left, window, tally);
+    nominate(walker, node->right, window, tally);
+}
+
+static struct set_block generate_threshold(struct set_walker *walker, struct set_node *node,
+                                           struct window window)
+{
+    struct set_tally tally = tally_open(walker, node->least, window.low, window.high);
+    nominate(walker, node->left, window, &tally);
+    tally_close(walker, &tally);
+    ask_operands(walker, node->right, window, &tally);
+    return tally_finish(walker, &tally);
+}
+
 static struct set_block generate(struct set_walker *walker, struct set_node *node, struct window window)
 {
     if (node->next > window.high)
@@ -167,6 +223,8 @@ static struct set_block generate(struct set_walker *walker, struct set_node *nod
         return gather_load(walker, node->stretch, node->next);
     if (node->leaf)
         return load_leaf(walker, node, window.high);
+    if (node->least)
+        return generate_threshold(walker, node, window);
     struct set_block left = generate(walker, node->left, window);
     if (node_is_additive(node))
         return block_combine(walker, node->operation, left, generate(walker, node->right, window));

@@ -14,6 +14,7 @@ enum {
 const char *const section_titles[SECTION_COUNT] = {
     [MEMORY] = "Memory a member, or a key",
     [ALGEBRA] = "Algebra",
+    [QUERIES] = "Queries, against the best sequence of stock commands",
     [ROARING] = "Public sets of integers, against CRoaring",
     [WRITES] = "Durable writes",
     [READS] = "Server CPU a read",

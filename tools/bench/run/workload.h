@@ -9,6 +9,7 @@
 enum section {
     MEMORY,
     ALGEBRA,
+    QUERIES,
     ROARING,
     WRITES,
     READS,

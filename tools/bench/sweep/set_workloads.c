@@ -4,6 +4,14 @@
 #define EXPIRE_TAG "SEXPIRE @tags @ttl MEMBERS 1 @tags.in"
 #define SEGMENT_QUERY "4 @segment*4 '($1 | $2) & $3 - $4'"
 #define SEGMENT_STEPS "SUNIONSTORE result @segment*2; SINTERSTORE result result @segment+2; "
+#define STORE_DRAW                                                                                           \
+    "\"return redis.call('SADD', KEYS[1], unpack(redis.call('SRANDMEMBER', KEYS[2], ARGV[1])))\""
+#define MOST_SIMILAR                                                                                         \
+    "\"local own, all, top = redis.call('SCARD', KEYS[1]), {}, {} for i = 2, #KEYS do "                      \
+    "local n = redis.call('SINTERCARD', 2, KEYS[1], KEYS[i]) "                                               \
+    "all[i - 1] = {KEYS[i], n / (own + redis.call('SCARD', KEYS[i]) - n)} end "                              \
+    "table.sort(all, function(a, b) return a[2] > b[2] end) "                                                \
+    "for i = 1, 5 do top[2 * i - 1], top[2 * i] = all[i][1], tostring(all[i][2]) end return top\""
 
 const struct sweep_workload set_workloads[] = {
     {"sadd-new-key", "SADD @new @tags.in*3"},
@@ -98,6 +106,29 @@ const struct sweep_workload set_workloads[] = {
      .stock = "SUNIONSTORE result @friends*2; SINTERCARD 2 result @friends+2"},
     {"squerystore-large", "SQUERYSTORE result " SEGMENT_QUERY,
      .stock = SEGMENT_STEPS "SDIFFSTORE result result @segment+3"},
+    {"squerycard-any", "SQUERYCARD 20 @friends*20 any($1..$20)", .stock = "SUNIONSTORE result @friends*20"},
+    {"squerycard-all", "SQUERYCARD 3 @mailing*3 all($1..$3)", .stock = "SINTERCARD 3 @mailing*3"},
+    {"squerycard-atleast-tags", "SQUERYCARD 5 @tags*5 atleast(2,$1..$5)", SOMETIMES,
+     .stock = "ZUNIONSTORE result 5 @tags*5; ZCOUNT result 2 +inf"},
+    {"squerycard-atleast-large", "SQUERYCARD 4 @segment*4 atleast(2,$1..$4)",
+     .stock = "ZUNIONSTORE result 4 @segment*4; ZCOUNT result 2 +inf"},
+    {"squery-scores-rated", "SQUERY 2 @rated @tags '$1[0 (500000] & $2'", SOMETIMES,
+     .stock = "ZINTERSTORE result 2 @rated @tags WEIGHTS 1 0; ZRANGE result 0 (500000 BYSCORE"},
+    {"squerycard-scores-large", "SQUERYCARD 2 @season*2 '$1[0 (200000] & $2'",
+     .stock = "ZRANGESTORE result @season 0 (200000 BYSCORE; ZINTERCARD 2 result @season+1"},
+    {"squerystore-ex", "SQUERYSTORE @new 2 @friends*2 $1|$2 EX @ttl",
+     .stock = "SUNIONSTORE @new @friends*2; EXPIRE @new @ttl; SCARD @new"},
+    {"squerystore-random-friends", "SQUERYSTORE @new 2 @friends*2 $1|$2 RANDOM 3",
+     .stock = "SUNIONSTORE result @friends*2; EVALSHA " STORE_DRAW " 2 @new result 3"},
+    {"squerystore-random-large", "SQUERYSTORE @new 2 @mailing*2 $1&$2 RANDOM 10",
+     .stock = "SINTERSTORE result @mailing*2; EVALSHA " STORE_DRAW " 2 @new result 10"},
+    {"squeryfacets-tags", "SQUERYFACETS 4 @tags*4 $1 FACETS $2..$4", SOMETIMES | VARIES,
+     .stock = "SINTERCARD 2 @tags @tags+1; SINTERCARD 2 @tags @tags+2; SINTERCARD 2 @tags @tags+3"},
+    {"squeryfacets-large", "SQUERYFACETS 4 @segment*4 $1|$2 FACETS $3..$4", VARIES,
+     .stock =
+         "SUNIONSTORE result @segment*2; SINTERCARD 2 result @segment+2; SINTERCARD 2 result @segment+3"},
+    {"squeryfacets-similar", "SQUERYFACETS 50 @friends*50 $1 FACETS $2..$50 TOP 5 JACCARD", VARIES,
+     .stock = "EVALSHA " MOST_SIMILAR " 50 @friends*50"},
 
     {"saddex", "SADDEX @tags EX @ttl MEMBERS 1 @tags.out", .undo = RELOAD},
     {"saddex-large", "SADDEX @visitors EX @ttl MEMBERS 1 @visitors.out",

@@ -1,0 +1,203 @@
+/* Counts a segment's members in each of many inputs. Of the segment and a facet, the smaller is read and the
+ * other is asked. Parts take whole facets. */
+#include "base/memory.h"
+#include "types/set/set_queries_internal.h"
+
+#include <stdalign.h>
+
+enum {
+    FACET_WORK = 8,
+    LOOKUP_WORK = 8,
+    /* Reading so many runs of a facet takes a unit of work, and as long as asking it about one key. */
+    RUNS_PER_WORK = 6,
+    RUNS_PER_KEY = 3,
+    ASKED_KEYS = 4096,
+};
+
+struct counting {
+    struct set_algebra *algebra;
+    struct set_segment segment;
+    const struct value *facets;
+    uint64_t *counts;
+    size_t *firsts; /* the first facet of each part, and then the end */
+};
+
+/* Whether the facet is asked about the segment's keys. */
+static bool is_asked(const struct set_segment *segment, const struct set_leaf *facet)
+{
+    return facet->has_keys ? !segment->words || segment->count * RUNS_PER_KEY < leaf_weight(facet)
+                           : segment->count < facet->count;
+}
+
+static uint64_t work_of(const struct set_segment *segment, const struct set_leaf *facet)
+{
+    if (!facet->has_keys)
+        return FACET_WORK + MIN(segment->count, facet->count) * LOOKUP_WORK;
+    return FACET_WORK + (is_asked(segment, facet) ? MIN(segment->count, facet->count)
+                                                  : leaf_weight(facet) / RUNS_PER_WORK);
+}
+
+static uint64_t count_bits(const uint64_t *words, uint64_t first, uint64_t last)
+{
+    uint64_t count = 0, wanted = UINT64_MAX << first % 64;
+    for (uint64_t i = first / 64; i < last / 64; i++, wanted = UINT64_MAX)
+        count += (uint64_t)__builtin_popcountll(words[i] & wanted);
+    return count + (uint64_t)__builtin_popcountll(words[last / 64] & wanted & UINT64_MAX >> (63 - last % 64));
+}
+
+static uint64_t count_runs(const struct set_segment *segment, struct integers_layout layout, size_t from,
+                           size_t to)
+{
+    const uint64_t *words = segment->words;
+    uint64_t count = 0;
+    layout.base -= segment->low;
+    if (!layout.length_width) {
+#pragma GCC unroll 4
+        for (size_t i = from; i < to; i++) {
+            uint64_t bit = packed_run(&layout, i).first;
+            count += words[bit / 64] >> bit % 64 & 1;
+        }
+        return count;
+    }
+    for (size_t i = from; i < to; i++) {
+        struct run run = packed_run(&layout, i);
+        count += count_bits(words, run.first, run.last);
+    }
+    return count;
+}
+
+/* Reads a facet that has keys, for a segment that is a bitmap. */
+static uint64_t count_pages(struct set_walker *walker, const struct set_segment *segment,
+                            struct set_leaf *facet)
+{
+    struct integers_reader *reader = &facet->reader;
+    const struct integers_layout *layout = &reader->layout;
+    uint64_t last = segment->low + (segment->bits - 1), count = 0;
+    leaf_start(facet, segment->low >> BITMAP_SHIFT);
+    leaf_seek(facet, segment->low >> BITMAP_SHIFT);
+    while (!integers_reader_ended(reader) && integers_reader_key(reader) <= last) {
+        integers_reader_prefetch(reader);
+        size_t to = 0;
+        if (layout->form == FORM_RUNS) {
+            to = integers_layout_high(layout) <= last ? layout->size
+                                                      : packed_search_beyond(layout, reader->index, last);
+            count += count_runs(segment, *layout, reader->index, to);
+        } else {
+            alignas(64) uint64_t room[BITMAP_WORDS];
+            count += walker->kernel->combine(SET_INTERSECTION, integers_layout_bitmap(layout, room),
+                                             segment->words + (layout->base - segment->low) / 64, room);
+        }
+        walker_spend(walker, 1 + integers_layout_weight(layout) / RUNS_PER_WORK);
+        integers_reader_move_to(reader, to);
+    }
+    return count;
+}
+
+static uint64_t count_asked(struct set_walker *walker, const struct set_segment *segment,
+                            struct set_leaf *facet)
+{
+    struct runs keys = runs_of_keys(segment->keys, segment->count);
+    uint64_t count = 0;
+    if (facet->has_keys)
+        leaf_start(facet, keys.firsts[0] >> BITMAP_SHIFT);
+    for (size_t from = 0, to; from < keys.size; from = to) {
+        if (facet->has_keys && integers_reader_ended(&facet->reader))
+            break;
+        from = facet->has_keys ? runs_search(keys, from, integers_reader_key(&facet->reader)) : from;
+        to = MIN(from + ASKED_KEYS, keys.size);
+        struct set_block asked = {to - from, BLOCK_RUNS, .runs = runs_slice(keys, from, to)};
+        struct set_block found =
+            facet->has_keys ? leaf_intersect(walker, facet, asked.runs) : leaf_look_up(walker, facet, asked);
+        count += found.count;
+        scratch_release(walker, found.scratch);
+    }
+    return count;
+}
+
+static uint64_t count_members(struct set_walker *walker, const struct set_segment *segment,
+                              const struct set_leaf *facet)
+{
+    struct probe_reader reader;
+    struct set_probe probe;
+    uint64_t count = 0;
+    probe_reader_start(&reader, facet->input, 0, facet->count, ZSET_ASCENDING);
+    while (probe_read(walker, &reader, &probe))
+        count += (uint64_t)__builtin_popcount(segment_test(walker, segment, &probe));
+    return count;
+}
+
+static void count_facets(const struct counting *counting, size_t from, size_t to, struct job *job)
+{
+    const struct set_segment *segment = &counting->segment;
+    struct set_walker walker = walker_for_part(counting->algebra, job);
+    for (size_t i = from; i < to; i++, job_spend(job, FACET_WORK)) {
+        struct set_leaf facet;
+        leaf_open(&facet, &counting->facets[i]);
+        counting->counts[i] = !facet.count || !segment->count ? 0
+                              : is_asked(segment, &facet)     ? count_asked(&walker, segment, &facet)
+                              : facet.has_keys                ? count_pages(&walker, segment, &facet)
+                                                              : count_members(&walker, segment, &facet);
+    }
+    walker_free(&walker);
+}
+
+static void count_part(void *context, size_t part, struct job *job)
+{
+    const struct counting *counting = context;
+    count_facets(counting, counting->firsts[part], counting->firsts[part + 1], job);
+}
+
+/* Each count is still the work of all facets before it. */
+static void cut_into_parts(struct counting *counting, size_t facet_count, uint64_t work, size_t part_count)
+{
+    struct set_walker *walker = &counting->algebra->walker;
+    counting->firsts = arena_allocate(&walker->arena, (part_count + 1) * sizeof *counting->firsts);
+    for (size_t part = 0, facet = 0; part <= part_count; part++, job_spend(walker->job, 1)) {
+        for (; facet < facet_count && counting->counts[facet] < part_start(work, part_count, part); facet++)
+            job_spend(walker->job, 1);
+        counting->firsts[part] = facet;
+    }
+}
+
+static bool count_all(struct counting *counting, size_t facet_count, struct set_budget budget)
+{
+    struct set_algebra *algebra = counting->algebra;
+    struct job *job = algebra->walker.job;
+    uint64_t work = 0;
+    bool needs_keys = false, needs_texts = false;
+    for (size_t i = 0; i < facet_count; i++, job_spend(job, SET_NODE_WORK)) {
+        struct set_leaf facet;
+        leaf_open(&facet, &counting->facets[i]);
+        counting->counts[i] = work;
+        work += work_of(&counting->segment, &facet);
+        needs_keys |= counting->segment.count && is_asked(&counting->segment, &facet);
+        needs_texts |= !facet.has_keys;
+    }
+    if (!budget_allows(budget, work, 0) ||
+        (needs_keys && !segment_list(&algebra->walker, budget, &counting->segment)))
+        return false;
+    size_t part_count = job_part_count(job, work);
+    if (!part_count) {
+        count_facets(counting, 0, facet_count, job);
+        return true;
+    }
+    cut_into_parts(counting, facet_count, work, part_count);
+    if (needs_texts)
+        algebra_split_with_texts(algebra, part_count, count_part, NULL, counting);
+    else
+        job_split(job, part_count, count_part, NULL, counting);
+    return true;
+}
+
+bool set_algebra_count_facets(struct set_algebra *algebra, const struct value *facets, size_t facet_count,
+                              struct set_budget budget, uint64_t *size, uint64_t *counts)
+{
+    struct counting counting = {algebra, .facets = facets};
+    counting.counts = counts;
+    algebra_admit_inputs(algebra, facets, facet_count);
+    bool is_done =
+        segment_make(algebra, budget, &counting.segment) && count_all(&counting, facet_count, budget);
+    *size = counting.segment.count;
+    segment_free(&counting.segment);
+    return is_done;
+}

@@ -1,0 +1,76 @@
+/* What the questions of set_queries.h share. */
+#pragma once
+
+#include "types/set/set_probe_internal.h"
+#include "types/set/set_queries.h"
+
+static inline bool budget_allows(struct set_budget budget, uint64_t work, uint64_t size)
+{
+    return budget.allows(budget.context, work, size);
+}
+
+/* set_segment.c. A *segment* is the whole result of a plan, kept as keys in the form that is quickest to
+ * test. */
+
+struct set_segment {
+    uint64_t count;
+    uint64_t *keys; /* ascending; NULL in a bitmap, until it is listed */
+    /* If its keys are close enough together, a bitmap of `bits` keys from `low` on, in whole buckets. */
+    uint64_t *words;
+    uint64_t low, bits;
+    /* Otherwise a bit for the hash of each key, which spares most others a search. */
+    uint64_t *sketch;
+    unsigned sketch_shift;
+};
+
+/* Before anything else: makes the plan's keys fit those of further inputs. */
+void algebra_admit_inputs(struct set_algebra *algebra, const struct value *inputs, size_t count);
+/* About the work of making the segment. */
+uint64_t segment_work(const struct set_algebra *algebra);
+/* Both are false if the budget has refused. The segment is to be freed either way. */
+MUST_USE bool segment_make(struct set_algebra *algebra, struct set_budget budget,
+                           struct set_segment *segment);
+MUST_USE bool segment_list(struct set_walker *walker, struct set_budget budget, struct set_segment *segment);
+void segment_free(struct set_segment *segment);
+/* A probe_test. */
+uint32_t segment_test(struct set_walker *walker, const void *segment, struct set_probe *probe);
+
+/* set_best.c. Keeps the first `limit` entries in a direction, of any number that come in any order. */
+
+struct set_best {
+    struct set_ranking *ranking;
+    size_t capacity;
+    uint64_t limit;
+    enum zset_direction direction;
+    bool is_full; /* nothing after the entry at `limit` - 1 is needed */
+    struct job *job;
+};
+
+enum {
+    /* For each entry that is wanted, with room for candidates and for sorting, and with texts of a usual
+     * size. */
+    BEST_ENTRY_SIZE = 4 * sizeof(struct zset_entry) + 128
+};
+
+/* Whether a member with that score has a chance. */
+static inline bool best_may_take(const struct set_best *best, double score)
+{
+    if (!best->is_full)
+        return true;
+    double last = best->ranking->entries[best->limit - 1].score;
+    return best->direction == ZSET_ASCENDING ? score <= last : score >= last;
+}
+
+/* A zset_visitor for entries that come in order, and are all wanted. It copies a short member. */
+void best_append(void *best, const struct zset_entry *entry);
+void best_offer(struct set_best *best, const struct zset_entry *entry);
+/* Leaves the ranking in order, without the first `offset` entries. */
+void best_finish(struct set_best *best, uint64_t offset);
+
+/* set_sums.c */
+
+/* About the work of sums_offer for a segment of that size. */
+uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t members, struct job *job);
+/* Offers each member of a segment that some input has, with the sum of its scores. */
+MUST_USE bool sums_offer(struct set_algebra *algebra, struct set_segment *segment, const struct value *inputs,
+                         size_t input_count, struct set_budget budget, struct set_best *best);

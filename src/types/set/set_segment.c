@@ -1,0 +1,241 @@
+#include "base/memory.h"
+#include "types/set/set_queries_internal.h"
+
+enum {
+    /* A bitmap may take so many bits for each member, and more as long as it is small. */
+    BITS_A_MEMBER = 256,
+    SMALL_BITS_A_MEMBER = 8192,
+    SMALL_BITS = 8 * MIB,
+    SKETCH_BITS_A_MEMBER = 16,
+    /* A key in a buffer that grows, and its share of a bitmap or a sketch. */
+    KEY_SIZE = 2 * sizeof(uint64_t) + BITS_A_MEMBER / 8,
+    /* The same for a member of a sorted set, which is also sorted and may be a stranger. */
+    SORTED_MEMBER_SIZE = KEY_SIZE + 128,
+    KEYS_PER_WORK = 8,
+};
+
+void algebra_admit_inputs(struct set_algebra *algebra, const struct value *inputs, size_t count)
+{
+    struct set_texts *texts = &algebra->texts;
+    texts->reads_unpacked = true;
+    for (size_t i = 0; i < count && !texts->dictionary; i++, job_spend(algebra->walker.job, 1))
+        if (inputs[i].type == VALUE_SET && set_uses_dictionary(&inputs[i]))
+            texts->dictionary = texts->space->dictionary;
+}
+
+uint64_t segment_work(const struct set_algebra *algebra)
+{
+    return set_algebra_estimate(algebra, false);
+}
+
+/* Whole buckets that hold all the members of a prepared node. */
+static struct run range_of(const struct set_node *node, struct job *job)
+{
+    job_spend(job, SET_NODE_WORK);
+    if (node->leaf)
+        return leaf_range(node->leaf);
+    struct run left = range_of(node->left, job);
+    if (!node_is_additive(node))
+        return left;
+    struct run right = range_of(node->right, job);
+    return (struct run){MIN(left.first, right.first), MAX(left.last, right.last)};
+}
+
+static bool suits_bitmap(struct run range, uint64_t count)
+{
+    uint64_t span = range.last - range.first;
+    return span / BITS_A_MEMBER < count || (span < SMALL_BITS && span / SMALL_BITS_A_MEMBER < count);
+}
+
+static void start_bitmap(struct set_segment *segment, struct run range, struct job *job)
+{
+    segment->low = range.first;
+    segment->bits = range.last - range.first + 1;
+    segment->words = memory_aligned(64, segment->bits / 8);
+    job_zero(job, segment->words, segment->bits / 8);
+}
+
+/* Parts mark buckets of their own in the bitmap, or hand their keys over. */
+struct filling {
+    struct set_segment *segment;
+    struct buffer *keys;
+    uint64_t count;
+};
+
+static bool fill_block(struct set_walker *walker, void *context, const struct set_block *block)
+{
+    struct filling *filling = context;
+    const struct set_segment *segment = filling->segment;
+    struct set_block open = (segment->words ? block_open : block_to_keys)(walker, block_share(block));
+    if (!segment->words)
+        buffer_append(filling->keys, slice_of(open.runs.firsts, open.count * sizeof(uint64_t)));
+    else if (open.form == BLOCK_RUNS)
+        runs_mark(open.runs, segment->low, segment->words);
+    else
+        memcpy(segment->words + (open.bitmap.base - segment->low) / 64, open.bitmap.words, BITMAP_SIZE);
+    walker_spend(walker, open.form == BLOCK_RUNS ? 1 + open.runs.size / KEYS_PER_WORK : SET_BITMAP_WORK / 2);
+    filling->count += open.count;
+    scratch_release(walker, open.scratch);
+    return true;
+}
+
+static void fill_part(struct set_walker *walker, void *context, struct set_part *part)
+{
+    struct filling filling = {((const struct filling *)context)->segment, &part->output, 0};
+    walker_walk(walker, &part->rest, UINT64_MAX, fill_block, &filling);
+    part->tour.passed = filling.count;
+}
+
+static bool collect_keys(void *context, struct set_part *part, struct job *job)
+{
+    struct filling *filling = context;
+    if (part->output.size)
+        job_copy(job, buffer_extend(filling->keys, part->output.size), part->output.data, part->output.size);
+    filling->count += part->tour.passed;
+    part->tour.passed = 0;
+    return true;
+}
+
+struct streaming {
+    struct set_algebra *algebra;
+    struct buffer *keys;
+    struct buffer texts; /* slices of those that are not integers */
+};
+
+/* Texts get their keys only after the sieve, whose parts read the table of strangers. */
+static void keep_member(void *context, struct slice member)
+{
+    struct streaming *streaming = context;
+    uint64_t key;
+    if (member_is_integer(member, &key)) {
+        store_u64(buffer_extend(streaming->keys, sizeof key), key);
+        return;
+    }
+    if (member.size <= TEXT_MAX_SIZE)
+        member = arena_copy(&streaming->algebra->walker.arena, member);
+    buffer_append(&streaming->texts, slice_of(&member, sizeof member));
+}
+
+static void add_streams(struct set_algebra *algebra, struct buffer *keys)
+{
+    struct set_walker *walker = &algebra->walker;
+    struct streaming streaming = {.algebra = algebra, .keys = keys};
+    streams_visit(algebra, SET_NO_LIMIT, keep_member, &streaming);
+    const struct slice *texts = (const void *)streaming.texts.data;
+    for (size_t done = 0, count = streaming.texts.size / sizeof *texts; done < count;
+         done += DICTIONARY_BATCH) {
+        size_t batch = MIN(count - done, DICTIONARY_BATCH);
+        set_texts_add(&algebra->texts, texts + done, batch,
+                      (void *)buffer_extend(keys, batch * sizeof(uint64_t)), &walker->arena, walker->job);
+    }
+    buffer_free(&streaming.texts);
+    set_keys_sort((void *)keys->data, keys->size / sizeof(uint64_t), walker->job);
+}
+
+static uint64_t sketch_bit(const struct set_segment *segment, uint64_t key)
+{
+    return key * 0x9e3779b97f4a7c15 >> segment->sketch_shift;
+}
+
+/* Gives a segment that has only keys its bitmap or its sketch. */
+static void index_keys(struct set_segment *segment, struct job *job)
+{
+    const uint64_t *keys = segment->keys;
+    struct run range = {bucket_first(keys[0]), bucket_last(keys[segment->count - 1])};
+    if (suits_bitmap(range, segment->count)) {
+        start_bitmap(segment, range, job);
+    } else {
+        segment->sketch_shift = (unsigned)__builtin_clzll(segment->count * SKETCH_BITS_A_MEMBER | 63);
+        size_t size = (UINT64_MAX >> segment->sketch_shift) / 8 + 1;
+        segment->sketch = memory_allocate(size);
+        job_zero(job, segment->sketch, size);
+    }
+    uint64_t *words = segment->words ? segment->words : segment->sketch;
+    for (size_t i = 0; i < segment->count; i++, job_spend(job, 1)) {
+        uint64_t bit = segment->words ? keys[i] - segment->low : sketch_bit(segment, keys[i]);
+        words[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+}
+
+bool segment_make(struct set_algebra *algebra, struct set_budget budget, struct set_segment *segment)
+{
+    struct set_walker *walker = &algebra->walker;
+    *segment = (struct set_segment){0};
+    uint64_t streamed = node_size(algebra->whole) - node_size(walker->root);
+    if (!budget_allows(budget, segment_work(algebra), set_algebra_listed(algebra) * SORTED_MEMBER_SIZE))
+        return false;
+    algebra_prepare(algebra);
+    bool may_mark = walker->root && !walker->is_small && !algebra->stream_count;
+    struct run range = may_mark ? range_of(walker->root, walker->job) : (struct run){0};
+    bool marks = may_mark && suits_bitmap(range, walker->root->size);
+    if (!budget_allows(budget, 0,
+                       marks ? (range.last - range.first) / 8
+                             : node_size(walker->root) * KEY_SIZE + streamed * SORTED_MEMBER_SIZE))
+        return false;
+    if (marks)
+        start_bitmap(segment, range, walker->job);
+    struct buffer keys = {0};
+    struct filling filling = {segment, &keys, 0};
+    struct set_parts parts = algebra_walk_or_cut(
+        algebra, (struct set_walk){fill_block, &filling, .member_work = !marks, .unpacks_bitmaps = !marks});
+    algebra_split(algebra, parts, fill_part, collect_keys, &filling);
+    memory_free(parts.items);
+    if (algebra->stream_count)
+        add_streams(algebra, &keys);
+    segment->count = marks ? filling.count : keys.size / sizeof(uint64_t);
+    segment->keys = (void *)keys.data;
+    if (!marks && segment->count)
+        index_keys(segment, walker->job);
+    return true;
+}
+
+bool segment_list(struct set_walker *walker, struct set_budget budget, struct set_segment *segment)
+{
+    if (segment->keys)
+        return true;
+    size_t size = segment->count * sizeof *segment->keys;
+    if (!budget_allows(budget, segment->count / KEYS_PER_WORK, size))
+        return false;
+    uint64_t *end = segment->keys = memory_allocate(size);
+    for (uint64_t bit = 0; bit < segment->bits; bit += BITMAP_BITS) {
+        size_t count = walker->kernel->count(segment->words + bit / 64);
+        walker->kernel->extract(segment->words + bit / 64, segment->low + bit, end);
+        end += count;
+        walker_spend(walker, SET_BITMAP_WORK + count / KEYS_PER_WORK);
+    }
+    return true;
+}
+
+void segment_free(struct set_segment *segment)
+{
+    memory_free(segment->keys);
+    memory_free(segment->words);
+    memory_free(segment->sketch);
+}
+
+static bool lists_key(const struct set_segment *segment, uint64_t key)
+{
+    uint64_t bit = sketch_bit(segment, key);
+    if (!(segment->sketch[bit / 64] >> bit % 64 & 1))
+        return false;
+    size_t at = runs_search(runs_of_keys(segment->keys, segment->count), 0, key);
+    return at < segment->count && segment->keys[at] == key;
+}
+
+uint32_t segment_test(struct set_walker *walker, const void *subject, struct set_probe *probe)
+{
+    const struct set_segment segment = *(const struct set_segment *)subject;
+    const uint64_t *keys = probe_keys(walker, probe);
+    uint32_t found = 0;
+    if (segment.words) {
+        for (size_t i = probe->count; i--;) {
+            uint64_t bit = keys[i] - segment.low;
+            found = 2 * found + (bit < segment.bits && segment.words[bit / 64] >> bit % 64 & 1);
+        }
+        return found;
+    }
+    for (size_t i = 0; i < probe->count; i++)
+        found |= (uint32_t)lists_key(&segment, keys[i]) << i;
+    walker_spend(walker, probe->count / 2 + (size_t)__builtin_popcount(found) * SET_PASS_WORK);
+    return found;
+}

@@ -1,0 +1,283 @@
+/* Adds up the scores of a segment's members, a *batch* of its keys at a time.
+ *
+ * An input with keys is read in order, or asked about the batch if it is much larger. One without keys is
+ * asked about each member unless it is the smaller side. Its members in the segment are then listed
+ * beforehand. */
+#include "base/memory.h"
+#include "base/radix_sort.h"
+#include "types/set/set_queries_internal.h"
+
+#include <math.h>
+
+enum {
+    BATCH_KEYS = 16384,
+    SLOTS_A_KEY = 4,
+    /* An input with keys is asked if it has so many times the members of the segment. */
+    ASKED_RATIO = 4,
+    /* One without keys is listed if the segment has so many times its members. */
+    LISTED_RATIO = 2,
+    LOOKUP_WORK = 8,
+    INPUT_WORK = 8,
+    READ_KEYS = 1024,
+};
+
+/* Keys, each with the bits of its score. */
+struct listing {
+    struct sort_item *items;
+    size_t count;
+};
+
+struct summing {
+    struct set_algebra *algebra;
+    const struct set_segment *segment;
+    const struct value *inputs;
+    size_t input_count;
+    struct listing *listings; /* of each input; NULL if none is listed */
+    struct set_best *best;
+    size_t batch_count;
+    double **sums; /* of each batch, until it is collected */
+};
+
+struct batch_sums {
+    struct set_walker walker;
+    uint64_t *keys;
+    size_t count;
+    double *sums;    /* NaN for a member that no input has had */
+    uint16_t *slots; /* by a hash of a key, its index plus 1. NULL until something needs them */
+    size_t slot_mask;
+    uint64_t seed;
+};
+
+static bool is_listed(const struct set_leaf *leaf, uint64_t members)
+{
+    return !leaf->has_keys && leaf->count * LISTED_RATIO < members;
+}
+
+uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t members, struct job *job)
+{
+    uint64_t work = members / 2;
+    for (size_t i = 0; i < input_count; i++, job_spend(job, 1)) {
+        struct set_leaf leaf;
+        leaf_open(&leaf, &inputs[i]);
+        work += INPUT_WORK * (1 + members / BATCH_KEYS);
+        work += leaf.has_keys ? MIN(leaf.count / 2, members)
+                              : LOOKUP_WORK * MIN(leaf.count * LISTED_RATIO, members);
+    }
+    return work;
+}
+
+static size_t home_of(const struct batch_sums *batch, uint64_t key)
+{
+    return hash_word(hash_fold(key ^ batch->seed, 0x9e3779b97f4a7c15)) & batch->slot_mask;
+}
+
+static void index_batch(struct batch_sums *batch)
+{
+    if (batch->slots)
+        return;
+    batch->slot_mask = UINT64_MAX >> __builtin_clzll(batch->count * SLOTS_A_KEY - 1);
+    size_t size = (batch->slot_mask + 1) * sizeof *batch->slots;
+    batch->slots = memset(arena_allocate(&batch->walker.arena, size), 0, size);
+    for (size_t i = 0; i < batch->count; i++) {
+        size_t slot = home_of(batch, batch->keys[i]);
+        while (batch->slots[slot])
+            slot = (slot + 1) & batch->slot_mask;
+        batch->slots[slot] = (uint16_t)(i + 1);
+    }
+    walker_spend(&batch->walker, batch->count / 2);
+}
+
+/* As in Redis, infinities of both signs add up to 0. */
+static inline void add_score(double *sum, double score)
+{
+    double total = (isnan(*sum) ? 0 : *sum) + score;
+    *sum = isnan(total) ? 0 : total;
+}
+
+static inline void add_to_key(struct batch_sums *batch, uint64_t key, double score)
+{
+    for (size_t slot = home_of(batch, key); batch->slots[slot]; slot = (slot + 1) & batch->slot_mask) {
+        if (batch->keys[batch->slots[slot] - 1] == key) {
+            add_score(&batch->sums[batch->slots[slot] - 1], score);
+            return;
+        }
+    }
+}
+
+static void add_block(struct batch_sums *batch, struct set_block block)
+{
+    block = block_to_keys(&batch->walker, block);
+    for (size_t i = 0; i < block.count; i++)
+        add_to_key(batch, block.runs.firsts[i], 1);
+    walker_spend(&batch->walker, 1 + block.count / 2);
+    scratch_release(&batch->walker, block.scratch);
+}
+
+static void add_keys(struct batch_sums *batch, struct set_leaf *leaf, bool asks)
+{
+    uint64_t low = batch->keys[0] >> BITMAP_SHIFT, high = batch->keys[batch->count - 1] >> BITMAP_SHIFT;
+    index_batch(batch);
+    leaf_start(leaf, low);
+    if (asks) {
+        add_block(batch, leaf_intersect(&batch->walker, leaf, runs_of_keys(batch->keys, batch->count)));
+        return;
+    }
+    for (low = leaf_seek(leaf, low); low <= high; low = leaf_position(leaf)) {
+        uint64_t horizon = leaf_horizon(leaf, low, READ_KEYS);
+        add_block(batch, leaf_load(&batch->walker, leaf, MIN(horizon, high)));
+    }
+}
+
+static void add_listed(struct batch_sums *batch, struct listing listing)
+{
+    size_t at = 0;
+    for (size_t end = listing.count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        if (listing.items[middle].key < batch->keys[0])
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    index_batch(batch);
+    for (; at < listing.count && listing.items[at].key <= batch->keys[batch->count - 1]; at++) {
+        double score;
+        memcpy(&score, &listing.items[at].value, sizeof score);
+        add_to_key(batch, listing.items[at].key, score);
+        walker_spend(&batch->walker, 1);
+    }
+}
+
+static void add_looked_up(struct batch_sums *batch, const struct value *input)
+{
+    for (size_t from = 0; from < batch->count; from += PROBE_SIZE) {
+        struct set_probe probe;
+        double scores[PROBE_SIZE];
+        probe_fill(&probe, batch->keys + from, MIN(batch->count - from, PROBE_SIZE));
+        for (uint32_t found = probe_scores(&batch->walker, input, &probe, probe_all(&probe), scores); found;
+             found &= found - 1)
+            add_score(&batch->sums[from + (size_t)__builtin_ctz(found)], scores[__builtin_ctz(found)]);
+    }
+}
+
+static struct runs keys_of_batch(const struct summing *summing, size_t number)
+{
+    const struct set_segment *segment = summing->segment;
+    return runs_slice(runs_of_keys(segment->keys, segment->count),
+                      part_start(segment->count, summing->batch_count, number),
+                      part_start(segment->count, summing->batch_count, number + 1));
+}
+
+static void sum_batch(void *context, size_t number, struct job *job)
+{
+    const struct summing *summing = context;
+    uint64_t members = summing->segment->count;
+    struct runs keys = keys_of_batch(summing, number);
+    struct batch_sums batch = {walker_for_part(summing->algebra, job), keys.firsts, keys.size,
+                               memory_allocate(keys.size * sizeof(double)),
+                               .seed = summing->algebra->texts.space->heap->hash_key.words[0]};
+    for (size_t i = 0; i < batch.count; i++)
+        batch.sums[i] = NAN;
+    for (size_t i = 0; i < summing->input_count; i++, job_spend(job, INPUT_WORK)) {
+        struct set_leaf leaf;
+        leaf_open(&leaf, &summing->inputs[i]);
+        if (!leaf.count)
+            continue;
+        if (leaf.has_keys)
+            add_keys(&batch, &leaf, leaf.count / ASKED_RATIO > members);
+        else if (is_listed(&leaf, members))
+            add_listed(&batch, summing->listings[i]);
+        else
+            add_looked_up(&batch, leaf.input);
+    }
+    summing->sums[number] = batch.sums;
+    walker_free(&batch.walker);
+}
+
+/* Only the members that have a chance are read. */
+static bool offer_batch(void *context, size_t number)
+{
+    const struct summing *summing = context;
+    struct set_walker *walker = &summing->algebra->walker;
+    struct runs keys = keys_of_batch(summing, number);
+    double *sums = summing->sums[number];
+    for (size_t at = 0; at < keys.size;) {
+        uint64_t chosen[PROBE_SIZE];
+        double scores[PROBE_SIZE];
+        size_t count = 0, from = at;
+        for (; at < keys.size && count < PROBE_SIZE; at++) {
+            chosen[count] = keys.firsts[at];
+            scores[count] = sums[at];
+            count += !isnan(sums[at]) && best_may_take(summing->best, sums[at]);
+        }
+        struct set_probe probe;
+        probe_fill(&probe, chosen, count);
+        for (size_t i = 0; i < count; i++)
+            best_offer(summing->best, &(struct zset_entry){probe_texts(walker, &probe)[i], scores[i]});
+        walker_spend(walker, count + (at - from) / 4);
+    }
+    memory_free(sums);
+    return true;
+}
+
+static struct listing list_input(struct set_walker *walker, const struct set_segment *segment,
+                                 const struct set_leaf *leaf)
+{
+    struct listing listing = {arena_allocate(&walker->arena, leaf->count * sizeof *listing.items), 0};
+    struct probe_reader reader;
+    struct set_probe probe;
+    for (probe_reader_start(&reader, leaf->input, 0, leaf->count, ZSET_ASCENDING);
+         probe_read(walker, &reader, &probe);) {
+        for (uint32_t found = segment_test(walker, segment, &probe); found; found &= found - 1) {
+            size_t index = (size_t)__builtin_ctz(found);
+            double score = probe_reader_score(&reader, &probe, index);
+            listing.items[listing.count].key = probe.keys[index];
+            memcpy(&listing.items[listing.count++].value, &score, sizeof score);
+        }
+    }
+    radix_sort(listing.items, listing.count, walker->job);
+    return listing;
+}
+
+static bool list_inputs(struct summing *summing, struct set_budget budget)
+{
+    struct set_walker *walker = &summing->algebra->walker;
+    struct set_leaf leaf;
+    uint64_t listed = 0;
+    for (size_t i = 0; i < summing->input_count; i++, walker_spend(walker, 1)) {
+        leaf_open(&leaf, &summing->inputs[i]);
+        listed += is_listed(&leaf, summing->segment->count) ? leaf.count : 0;
+    }
+    if (!listed)
+        return true;
+    if (!budget_allows(budget, 0, 2 * listed * sizeof(struct sort_item)))
+        return false;
+    summing->listings = arena_allocate(&walker->arena, summing->input_count * sizeof *summing->listings);
+    for (size_t i = 0; i < summing->input_count; i++, walker_spend(walker, 1)) {
+        leaf_open(&leaf, &summing->inputs[i]);
+        if (is_listed(&leaf, summing->segment->count))
+            summing->listings[i] = list_input(walker, summing->segment, &leaf);
+    }
+    return true;
+}
+
+bool sums_offer(struct set_algebra *algebra, struct set_segment *segment, const struct value *inputs,
+                size_t input_count, struct set_budget budget, struct set_best *best)
+{
+    struct set_walker *walker = &algebra->walker;
+    struct summing summing = {algebra, segment, inputs, input_count, .best = best};
+    uint64_t work = sums_work(inputs, input_count, segment->count, walker->job);
+    if (!budget_allows(budget, work, 0) || !segment_list(walker, budget, segment) ||
+        !list_inputs(&summing, budget))
+        return false;
+    size_t parts = job_part_count(walker->job, work);
+    summing.batch_count = MIN(MAX(parts, howmany(segment->count, BATCH_KEYS)), segment->count);
+    summing.sums = arena_allocate(&walker->arena, summing.batch_count * sizeof *summing.sums);
+    if (parts)
+        algebra_split_with_texts(algebra, summing.batch_count, sum_batch, offer_batch, &summing);
+    for (size_t i = 0; !parts && i < summing.batch_count; i++) {
+        sum_batch(&summing, i, walker->job);
+        offer_batch(&summing, i);
+    }
+    walker->spent += work;
+    return true;
+}
