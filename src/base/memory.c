@@ -16,7 +16,7 @@
 
 /* Unmapping takes about 0.1 ms a megabyte. */
 #define FREED_ASIDE (4 * MIB)
-#define RELEASE_STEP (512 * KIB)   /* a multiple of any system's page size */
+#define RELEASE_STEP (512 * KIB)   /* more than any system's page size */
 #define LEAST_POPULATED (32 * KIB) /* less is likely to have been used before */
 #define MAPPED_ALONE (2 * MIB)
 /* Spare capacity counts against maxmemory and `ulimit -v`, so a larger array grows in smaller steps. */
@@ -78,14 +78,22 @@ char *memory_copy_text(const char *text)
     return memcpy(memory_allocate(size), text, size);
 }
 
+size_t memory_give_back(void *start, size_t size)
+{
+    size_t page_size = (size_t)getpagesize(), lead = -(uintptr_t)start % page_size;
+    size_t whole = (size - MIN(size, lead)) / page_size * page_size;
+    if (whole == 0)
+        return 0;
+    madvise((char *)start + lead, whole, MADV_DONTNEED);
+    return lead + whole;
+}
+
 /* The pages go back in steps first. One long munmap would keep every other thread from mapping. */
 static void *free_in_steps(void *block)
 {
     size_t size = malloc_usable_size(block);
-    for (size_t at = -(uintptr_t)block % RELEASE_STEP; at + RELEASE_STEP <= size; at += RELEASE_STEP) {
-        madvise((char *)block + at, RELEASE_STEP, MADV_DONTNEED);
-        sched_yield();
-    }
+    for (size_t at = 0; at + RELEASE_STEP <= size; sched_yield())
+        at += memory_give_back((char *)block + at, RELEASE_STEP);
     free(block);
     return NULL;
 }
@@ -118,11 +126,11 @@ void memory_trim_thread(void)
 {
     if (is_scarce)
         return;
-    size_t page_size = (size_t)getpagesize(), size = MAPPED_ALONE - 2 * page_size;
+    size_t size = MAPPED_ALONE - 2 * (size_t)getpagesize();
     char *blocks[] = {malloc(size), malloc(size)};
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
         if (blocks[i])
-            madvise(blocks[i] + -(uintptr_t)blocks[i] % page_size, size - page_size, MADV_DONTNEED);
+            memory_give_back(blocks[i], size);
         free(blocks[i]);
     }
 }

@@ -39,6 +39,9 @@ __attribute__((malloc, returns_nonnull)) void *memory_map(size_t size, _Atomic u
 __attribute__((malloc, returns_nonnull)) void *memory_map_stack(size_t size);
 /* Takes the page faults of memory that is about to be written all in one go, which costs half as much. */
 void memory_populate(void *start, size_t size);
+/* Gives the system back the whole pages within a range whose bytes are no longer needed. Returns where in the
+ * range the last of them ends, or 0 if there is none. */
+size_t memory_give_back(void *start, size_t size);
 /* For those who hand out parts of a mapping. */
 void memory_count(ptrdiff_t change);
 

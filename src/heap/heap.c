@@ -9,14 +9,16 @@ struct heap *heap_create(struct hash_key hash_key)
     heap->hash_key = hash_key;
     heap->state = memory_zeroed(1, sizeof *heap->state);
     heap->state->ids.next = FIRST_OBJECT_ID;
-    heap->state->pool = pool_create();
+    for (size_t i = 0; i < COUNT_OF(heap->state->pools); i++)
+        heap->state->pools[i] = pool_create();
     return heap;
 }
 
-static void free_pages(struct pool *pool, struct page **pages, size_t count)
+static void free_pages(const struct heap_state *state, struct page **pages, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pool_free(pool, pages[i]);
+        if (pages[i])
+            page_free(state, pages[i]);
 }
 
 void heap_destroy(struct heap *heap)
@@ -26,12 +28,13 @@ void heap_destroy(struct heap *heap)
     heap_load_abandon(heap);
     for (uint32_t i = 0; i < state->chunk_numbers.next; i++) {
         if (state->chunks[i])
-            free_pages(state->pool, state->chunks[i]->pages, CHUNK_PAGES);
+            free_pages(state, state->chunks[i]->pages, CHUNK_PAGES);
         memory_free(state->chunks[i]);
     }
-    free_pages(state->pool, state->dirty.pages, state->dirty.count);
-    free_pages(state->pool, state->pending.pages, state->pending.count);
-    pool_destroy(state->pool);
+    free_pages(state, state->dirty.pages, state->dirty.count);
+    free_pages(state, state->pending.pages, state->pending.count);
+    for (size_t i = 0; i < COUNT_OF(state->pools); i++)
+        pool_destroy(state->pools[i]);
     memory_free(state->dirty.pages);
     memory_free(state->pending.pages);
     memory_free(state->chunks);
@@ -49,7 +52,9 @@ void heap_destroy(struct heap *heap)
 
 size_t heap_largest_page(const struct heap *heap)
 {
-    return pool_largest_block(heap->state->pool);
+    size_t first = pool_largest_block(heap->state->pools[0]);
+    size_t second = pool_largest_block(heap->state->pools[1]);
+    return MAX(first, second);
 }
 
 size_t heap_page_count(const struct heap *heap)
@@ -59,5 +64,9 @@ size_t heap_page_count(const struct heap *heap)
 
 bool heap_release_step(struct heap *heap)
 {
-    return pool_release_step(heap->state->pool);
+    struct heap_state *state = heap->state;
+    if (pool_release_step(state->pools[state->releasing_pool]))
+        return true;
+    state->releasing_pool = (state->releasing_pool + 1) % COUNT_OF(state->pools);
+    return state->releasing_pool > 0;
 }

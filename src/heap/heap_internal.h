@@ -46,7 +46,10 @@ struct number_pool {
 };
 
 struct heap_state {
-    struct pool *pool;
+    /* Overflow pages have the second to themselves. Among them a page that grows would always have to move,
+     * and leave a hole of which they can use only a part. */
+    struct pool *pools[2];
+    size_t releasing_pool;
     size_t page_count;
     uint64_t object_capacity;
     struct number_pool ids;
@@ -77,6 +80,16 @@ struct heap_state {
 
     struct heap_load *load;
 };
+
+static inline struct pool *pool_for(const struct heap_state *state, uint8_t kind)
+{
+    return state->pools[kind == PAGE_OVERFLOW];
+}
+
+static inline void page_free(const struct heap_state *state, struct page *page)
+{
+    pool_free(pool_for(state, page->kind), page);
+}
 
 /* What a page takes in a chunk. */
 static inline size_t page_stored_size(const struct page *page)

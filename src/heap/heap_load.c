@@ -77,14 +77,14 @@ static bool parse_chunk(struct slice bytes, uint64_t live_mask, uint32_t id_limi
 }
 
 /* Called with the lock, which it may give up for a while. */
-static void make_room(struct heap_state *state, size_t size)
+static void make_room(struct heap_state *state, struct pool *pool, size_t size)
 {
-    if (!pool_wants_region(state->pool, size))
+    if (!pool_wants_region(pool, size))
         return;
     pthread_mutex_unlock(&state->load->lock);
-    struct region *region = pool_prepare_region(state->pool);
+    struct region *region = pool_prepare_region(pool);
     pthread_mutex_lock(&state->load->lock);
-    pool_add_region(state->pool, region);
+    pool_add_region(pool, region);
 }
 
 static void allocate_pages(struct heap_state *state, struct resident_chunk *chunk, uint64_t live_mask,
@@ -95,7 +95,7 @@ static void allocate_pages(struct heap_state *state, struct resident_chunk *chun
     uint32_t number = heap_add_chunk(state, chunk);
     for (; live_mask; live_mask &= live_mask - 1) {
         unsigned index = (unsigned)__builtin_ctzll(live_mask);
-        make_room(state, sizeof(struct page) + stored[index].bytes.size);
+        make_room(state, pool_for(state, stored[index].kind), sizeof(struct page) + stored[index].bytes.size);
         load->loaded = memory_grow(load->loaded, &load->capacity, load->count + 1, sizeof *load->loaded);
         struct page *page =
             page_allocate(state, stored[index].owner, stored[index].kind, stored[index].bytes.size);

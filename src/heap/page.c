@@ -52,7 +52,7 @@ void page_make_dirty(struct heap *heap, struct page *page)
 struct page *page_allocate(struct heap_state *state, uint32_t owner, uint8_t kind, size_t size)
 {
     REQUIRE(size <= UINT32_MAX);
-    struct page *page = pool_allocate(state->pool, sizeof *page + size);
+    struct page *page = pool_allocate(pool_for(state, kind), sizeof *page + size);
     *page = (struct page){.owner = owner, .size = (uint32_t)size, .kind = kind};
     return page;
 }
@@ -96,7 +96,7 @@ void page_free_withdrawn(struct heap *heap, struct page *page)
     if (page->state == PAGE_STATE_KEPT_PENDING)
         page->state = PAGE_STATE_DOOMED;
     else
-        pool_free(heap->state->pool, page);
+        page_free(heap->state, page);
 }
 
 /* Returns whether the page is gone. If not, a version keeps it. */
@@ -133,7 +133,7 @@ struct page *page_make_writable(struct heap *heap, struct page *page)
 static struct page *set_capacity(struct heap *heap, struct page *page, size_t kept, size_t capacity)
 {
     uintptr_t address = (uintptr_t)page;
-    page = pool_resize(heap->state->pool, page, sizeof *page + kept, sizeof *page + capacity);
+    page = pool_resize(pool_for(heap->state, page->kind), page, sizeof *page + kept, sizeof *page + capacity);
     heap->state->dirty.pages[page->slot] = page;
     struct version_chain *chain = chain_of_page(heap, page);
     if (chain)

@@ -8,7 +8,6 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): defined only under AddressSanitizer */
 __attribute__((weak)) void __asan_init(void);
@@ -26,18 +25,20 @@ enum {
      * long. */
     GAP_REGIONS = 16,
     IS_FREE = 1,
+    FOLLOWS_FREE = 2,
 };
 
 /* Blocks lie end to end in their region, and no two free ones touch. */
 struct block {
-    uint32_t previous_size; /* 0 for the first of a region */
-    uint32_t size; /* with this header, and IS_FREE; 0 for the region's end, and for a block from malloc */
+    uint32_t previous_size; /* if that block is free. One in use has its last bytes here */
+    uint32_t size; /* with this header, and the flags; 0 for the region's end, and for a block from malloc */
     struct block *next_free;
     struct block *previous_free;
 };
 
 enum {
     HEADER_SIZE = offsetof(struct block, next_free),
+    OVERHEAD = HEADER_SIZE - offsetof(struct block, size),
     SMALLEST_BLOCK = 2 * GRAIN
 };
 
@@ -72,7 +73,7 @@ static struct block *block_at(void *base, ptrdiff_t offset)
 
 static uint32_t size_of(const struct block *block)
 {
-    return block->size & ~(uint32_t)IS_FREE;
+    return block->size & ~(uint32_t)(IS_FREE | FOLLOWS_FREE);
 }
 
 static struct block *after(struct block *block)
@@ -95,17 +96,18 @@ static size_t bin_of(size_t size)
     return MIN(size / GRAIN, BINS - 1);
 }
 
-static void set_size(struct block *block, size_t size)
+/* NULL unless there is a free block just before it. */
+static struct block *free_before(struct block *block)
 {
-    block->size = (uint32_t)size;
-    after(block)->previous_size = (uint32_t)size;
+    return block->size & FOLLOWS_FREE ? block_at(block, -(ptrdiff_t)block->previous_size) : NULL;
 }
 
 static void list_free(struct pool *pool, struct block *block, size_t size)
 {
     size_t bin = bin_of(size);
-    set_size(block, size);
-    block->size |= IS_FREE;
+    block->size = (uint32_t)size | IS_FREE;
+    after(block)->previous_size = (uint32_t)size;
+    after(block)->size |= FOLLOWS_FREE;
     block->previous_free = NULL;
     block->next_free = pool->bins[bin];
     if (block->next_free)
@@ -167,16 +169,18 @@ static void *occupy(struct pool *pool, struct block *block, size_t room, size_t 
 {
     if (room - size < SMALLEST_BLOCK)
         size = room;
-    set_size(block, size);
+    block->size = (uint32_t)size | (block->size & FOLLOWS_FREE);
     if (room > size)
         list_free(pool, after(block), room - size);
+    else
+        after(block)->size &= ~(uint32_t)FOLLOWS_FREE;
     count_use(block, (ptrdiff_t)(size - counted));
     return block_at(block, HEADER_SIZE);
 }
 
 size_t pool_block_size(size_t size)
 {
-    return MAX(roundup(size + HEADER_SIZE, (size_t)GRAIN), SMALLEST_BLOCK);
+    return MAX(roundup(size + OVERHEAD, (size_t)GRAIN), SMALLEST_BLOCK);
 }
 
 static struct large_class *class_of(struct pool *pool, size_t size)
@@ -248,18 +252,18 @@ void pool_free(struct pool *pool, void *bytes)
     if (!bytes)
         return;
     struct block *block = block_at(bytes, -HEADER_SIZE);
-    size_t size = block->size;
+    size_t size = size_of(block);
     if (size == 0) {
         forget_large(pool, base_of_large(bytes));
         memory_free(base_of_large(bytes));
         return;
     }
-    REQUIRE(!(size & IS_FREE) && after(block)->previous_size == size);
+    REQUIRE(!(block->size & IS_FREE) && !(after(block)->size & FOLLOWS_FREE));
     count_use(block, -(ptrdiff_t)size);
     if (after(block)->size & IS_FREE)
         size += unlist(pool, after(block));
-    struct block *before = block_at(block, -(ptrdiff_t)block->previous_size);
-    if (before->size & IS_FREE) {
+    struct block *before = free_before(block);
+    if (before) {
         size += unlist(pool, before);
         block = before;
     }
@@ -271,7 +275,7 @@ void pool_free(struct pool *pool, void *bytes)
 void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size)
 {
     struct block *block = block_at(bytes, -HEADER_SIZE);
-    size_t old_size = block->size;
+    size_t old_size = size_of(block);
     size_t new_size = pool_block_size(size);
     if (old_size == 0 && is_for_malloc(size))
         return resize_large(pool, base_of_large(bytes), size);
@@ -282,9 +286,9 @@ void *pool_resize(struct pool *pool, void *bytes, size_t kept, size_t size)
         return occupy(pool, block, old_size + unlist(pool, after(block)), new_size, old_size);
     /* Blocks that all grow leave holes too small for any of them, unless each slides into the one before it.
      */
-    struct block *before = block_at(block, -(ptrdiff_t)block->previous_size);
+    struct block *before = free_before(block);
     size_t following = old_size && after(block)->size & IS_FREE ? size_of(after(block)) : 0;
-    if (old_size && new_size > old_size && !is_for_malloc(size) && before->size & IS_FREE &&
+    if (old_size && new_size > old_size && !is_for_malloc(size) && before &&
         size_of(before) + old_size + following >= new_size) {
         size_t available = old_size + (following ? unlist(pool, after(block)) : 0) + unlist(pool, before);
         memmove(block_at(before, HEADER_SIZE), bytes, kept);
@@ -312,14 +316,9 @@ void pool_destroy(struct pool *pool)
 
 static void release_holes(struct region *region)
 {
-    size_t page_size = (size_t)getpagesize();
-    for (struct block *block = first_block(region); block->size; block = after(block)) {
-        size_t offset = (uintptr_t)block % REGION_SIZE;
-        size_t start = roundup(offset + sizeof *block, page_size);
-        size_t end = (offset + size_of(block)) / page_size * page_size;
-        if (block->size & IS_FREE && start < end)
-            madvise((char *)region + start, end - start, MADV_DONTNEED);
-    }
+    for (struct block *block = first_block(region); size_of(block); block = after(block))
+        if (block->size & IS_FREE)
+            memory_give_back(block + 1, size_of(block) - sizeof *block);
     region->peak = region->used;
 }
 

@@ -104,7 +104,7 @@ void heap_copy_out(struct heap *heap, struct page *page)
 
     unsigned index = state->open_pages++;
     if (page->state == PAGE_STATE_DOOMED)
-        pool_free(state->pool, page);
+        page_free(state, page);
     else if (page->state == PAGE_STATE_KEPT_PENDING)
         page->state = PAGE_STATE_KEPT;
     else
