@@ -40,14 +40,23 @@ static void check_bits(const struct byte_kernel *kernel, struct random *random)
     assert_int_equal(kernel->count_ones(left, size), ones);
 
     enum set_operator operation = (enum set_operator)random_below(random, SET_SYMMETRIC_DIFFERENCE + 1);
-    kernel->combine(operation, left, right, result, size);
+    const uint8_t *operands[5];
+    size_t count = 1 + random_below(random, COUNT_OF(operands));
+    for (size_t j = 0; j < count; j++)
+        operands[j] = (const uint8_t *[]){left, right, result}[random_below(random, 3)];
+    uint8_t *expected = random_bytes(random, size);
     for (size_t i = 0; i < size; i++) {
-        const int expected[] = {[SET_INTERSECTION] = left[i] & right[i],
-                                [SET_UNION] = left[i] | right[i],
-                                [SET_DIFFERENCE] = left[i] & ~right[i],
-                                [SET_SYMMETRIC_DIFFERENCE] = left[i] ^ right[i]};
-        assert_int_equal(result[i], expected[operation]);
+        int byte = operands[0][i];
+        for (size_t j = 1; j < count; j++)
+            byte = (int[]){[SET_INTERSECTION] = byte & operands[j][i],
+                           [SET_UNION] = byte | operands[j][i],
+                           [SET_DIFFERENCE] = byte & ~operands[j][i],
+                           [SET_SYMMETRIC_DIFFERENCE] = byte ^ operands[j][i]}[operation];
+        expected[i] = (uint8_t)byte;
     }
+    kernel->combine(operation, operands, count, result, size);
+    assert_true(slice_equal(slice_of(result, size), slice_of(expected, size)));
+    memory_free(expected);
     memory_free(left);
     memory_free(right);
     memory_free(result);

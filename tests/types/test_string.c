@@ -113,6 +113,15 @@ static void check_bit_queries(struct trial *trial)
     assert_int_equal(bitmap_find(&trial->string, true, first, last, NULL), found[1]);
 }
 
+/* From the second time on, this is the count that was remembered and kept up. */
+static void check_whole_count(struct trial *trial)
+{
+    uint64_t ones = 0;
+    for (size_t i = 0; i < trial->model.size; i++)
+        ones += (uint64_t)__builtin_popcount(trial->model.data[i]);
+    assert_int_equal(bitmap_count(&trial->string, 0, trial->model.size * 8 - 1, NULL), ones);
+}
+
 static void set_a_field(struct trial *trial, size_t reach)
 {
     struct bit_field field = {BIT_FIELD_SET, .offset = below(trial, reach * 8), .is_signed = true};
@@ -170,6 +179,32 @@ static void check_combinations(struct trial *trial)
         value_destroy(&sources[i], NULL);
 }
 
+static void many_sources_of_all_lengths_are_combined(void **state)
+{
+    (void)state;
+    struct trial trial;
+    begin(&trial, test_seed());
+    uint8_t bytes[3 * STRING_PAGE_SPAN];
+    struct value sources[20];
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        size_t size = i % 4 ? sizeof bytes - below(&trial, 2 * STRING_PAGE_SPAN) : sizeof bytes;
+        random_fill(&trial.space.random, bytes, size);
+        sources[i] = value_empty(&trial.space, VALUE_STRING);
+        string_assign(&sources[i], slice_of(bytes, size), NULL);
+        if (i == 0)
+            memset(buffer_extend(&trial.model, size), 0, size);
+        for (size_t at = 0; at < size; at++)
+            trial.model.data[at] ^= bytes[at];
+        struct value result = value_empty(&trial.space, VALUE_STRING);
+        bitmap_combine(BITMAP_XOR, sources, i + 1, &result, NULL);
+        assert_holds(&result, buffer_slice(&trial.model));
+        value_destroy(&result, NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        value_destroy(&sources[i], NULL);
+    end(&trial);
+}
+
 static void zeros_in_a_combination_take_no_pages(void **state)
 {
     (void)state;
@@ -201,6 +236,8 @@ static void follows_the_model(void **state)
             write_at_random(&trial, reaches[i]);
             set_a_field(&trial, reaches[i]);
             check_bit_queries(&trial);
+            if (reaches[i] < MIB)
+                check_whole_count(&trial);
             if (step % 10 == 0)
                 assert_survives_a_restart(&trial);
         }
@@ -268,6 +305,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_the_model),
+        cmocka_unit_test(many_sources_of_all_lengths_are_combined),
         cmocka_unit_test(zeros_in_a_combination_take_no_pages),
         cmocka_unit_test(a_far_byte_takes_one_page_and_no_more_bytes_than_it_needs),
         cmocka_unit_test(a_small_change_to_a_large_string_snapshots_one_page),

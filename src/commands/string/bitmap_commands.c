@@ -6,7 +6,8 @@
 
 enum {
     FIELD_WORK = 10,
-    VECTOR_SPEEDUP = 8 /* of a pass over a bitmap, against what string_work allows */
+    VECTOR_SPEEDUP = 8, /* of a pass over a bitmap, against what string_work allows */
+    COUNTING_SPEEDUP = 4,
 };
 
 /* With a `field_width`, "#N" means the Nth field of that width. */
@@ -115,7 +116,7 @@ static void bitcount(struct call *call)
     bool backwards = range.last < range.first && range.first < 0;
     if (backwards || !resolve_range(&range, &string))
         reply_integer(call->reply, 0);
-    else if (!call_defer(call, range_work(range)))
+    else if (!call_defer(call, range_work(range) / COUNTING_SPEEDUP))
         reply_count(call->reply,
                     bitmap_count(&string, (uint64_t)range.first, (uint64_t)range.last, call->job));
 }

@@ -56,9 +56,9 @@ struct byte_kernel {
     uint64_t (*count_ones)(const uint8_t *bytes, size_t size);
     /* How many leading bytes equal `filler`. */
     size_t (*span)(const uint8_t *bytes, size_t size, uint8_t filler);
-    /* `result` may be one of the operands. */
-    void (*combine)(enum set_operator operation, const uint8_t *left, const uint8_t *right, uint8_t *result,
-                    size_t size);
+    /* Of one operand or more, from the left, in one pass. `result` may be one of them. */
+    void (*combine)(enum set_operator operation, const uint8_t *const *operands, size_t count,
+                    uint8_t *result, size_t size);
 
     /* Raises each of the ranks to that of its dense register, for so many groups of them. */
     void (*merge_dense)(const uint8_t *dense, size_t groups, uint8_t *ranks);

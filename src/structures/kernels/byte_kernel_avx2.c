@@ -22,7 +22,7 @@ AVX2 ALWAYS_INLINE __m256i load(const void *at)
 ALWAYS_INLINE void prefetch_ahead(const uint8_t *at, size_t size)
 {
     enum {
-        DISTANCE = 2048
+        DISTANCE = 1024
     };
 #pragma GCC unroll 4
     for (size_t i = 0; i < size; i += CACHE_LINE)
@@ -104,26 +104,37 @@ AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
     return i + bytes_span(bytes + i, size - i, filler);
 }
 
-AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *left, const uint8_t *right,
+AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *const *operands, size_t count,
                                    uint8_t *result, size_t size)
 {
-    size_t whole = size - size % (2 * VECTOR);
-    for (size_t i = 0; i < whole; i += 2 * VECTOR) {
-        prefetch_ahead(left + i, 2 * VECTOR);
-        prefetch_ahead(right + i, 2 * VECTOR);
-        prefetch_ahead(result + i, 2 * VECTOR);
-        __m256i low = COMBINED(operation, load(left + i), load(right + i));
-        __m256i high = COMBINED(operation, load(left + i + VECTOR), load(right + i + VECTOR));
-        _mm256_storeu_si256((void *)(result + i), low);
-        _mm256_storeu_si256((void *)(result + i + VECTOR), high);
+    enum {
+        AT_ONCE = 4
+    };
+    size_t at = 0;
+    for (; at + AT_ONCE * VECTOR <= size; at += AT_ONCE * VECTOR) {
+        __m256i folded[AT_ONCE];
+        prefetch_ahead(operands[0] + at, sizeof folded);
+        prefetch_ahead(result + at, sizeof folded);
+#pragma GCC unroll 4
+        for (size_t j = 0; j < AT_ONCE; j++)
+            folded[j] = load(operands[0] + at + j * VECTOR);
+        for (size_t i = 1; i < count; i++) {
+            prefetch_ahead(operands[i] + at, sizeof folded);
+#pragma GCC unroll 4
+            for (size_t j = 0; j < AT_ONCE; j++)
+                folded[j] = COMBINED(operation, folded[j], load(operands[i] + at + j * VECTOR));
+        }
+#pragma GCC unroll 4
+        for (size_t j = 0; j < AT_ONCE; j++)
+            _mm256_storeu_si256((void *)(result + at + j * VECTOR), folded[j]);
     }
-    bytes_combine(operation, left + whole, right + whole, result + whole, size - whole);
+    bytes_combine(operation, operands, count, result, at, size);
 }
 
-AVX2 static void combine(enum set_operator operation, const uint8_t *left, const uint8_t *right,
+AVX2 static void combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
                          uint8_t *result, size_t size)
 {
-    FOR_OPERATOR(operation, combine_as, left, right, result, size);
+    FOR_OPERATOR(operation, combine_as, operands, count, result, size);
 }
 
 /* A vector holds a group with its margins. Each 16 bits get the two bytes that hold two registers, and a

@@ -2,10 +2,10 @@
 
 #include "structures/kernels/byte_loops_internal.h"
 
-static void combine(enum set_operator operation, const uint8_t *left, const uint8_t *right, uint8_t *result,
-                    size_t size)
+static void combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
+                    uint8_t *result, size_t size)
 {
-    FOR_OPERATOR(operation, bytes_combine, left, right, result, size);
+    FOR_OPERATOR(operation, bytes_combine, operands, count, result, 0, size);
 }
 
 /* Four registers fill three bytes. */

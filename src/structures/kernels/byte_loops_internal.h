@@ -29,14 +29,22 @@ ALWAYS_INLINE size_t bytes_span(const uint8_t *bytes, size_t size, uint8_t fille
     return i;
 }
 
-ALWAYS_INLINE void bytes_combine(enum set_operator operation, const uint8_t *left, const uint8_t *right,
-                                 uint8_t *result, size_t size)
+/* Goes on from the byte `at`. */
+ALWAYS_INLINE void bytes_combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
+                                 uint8_t *result, size_t at, size_t size)
 {
-    size_t i = 0;
-    for (; i + sizeof(uint64_t) <= size; i += sizeof(uint64_t))
-        store_u64(result + i, COMBINED(operation, load_u64(left + i), load_u64(right + i)));
-    for (; i < size; i++)
-        result[i] = (uint8_t)COMBINED(operation, left[i], right[i]);
+    for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word = load_u64(operands[0] + at);
+        for (size_t i = 1; i < count; i++)
+            word = COMBINED(operation, word, load_u64(operands[i] + at));
+        store_u64(result + at, word);
+    }
+    for (; at < size; at++) {
+        uint8_t byte = operands[0][at];
+        for (size_t i = 1; i < count; i++)
+            byte = (uint8_t)COMBINED(operation, byte, operands[i][at]);
+        result[at] = byte;
+    }
 }
 
 /* Goes on from `place`. */

@@ -41,12 +41,23 @@ static void count_range(void *context, uint64_t from, uint64_t to, struct job *j
     counting->ones += ones;
 }
 
+static uint64_t count_bytes(const struct value *string, size_t start, size_t size, struct job *job)
+{
+    struct counting counting = {string, start, 0};
+    job_split_range(job, size, string_work(size), count_range, &counting);
+    return counting.ones;
+}
+
 uint64_t bitmap_count(const struct value *string, uint64_t first, uint64_t last, struct job *job)
 {
-    struct counting counting = {string, first / 8, 0};
     size_t size = last / 8 + 1 - first / 8;
-    job_split_range(job, size, string_work(size), count_range, &counting);
-    uint64_t ones = counting.ones;
+    uint64_t ones;
+    if (first / 8 > 0 || size < string_size(string)) {
+        ones = count_bytes(string, first / 8, size, job);
+    } else if (!string_recall(string, STRING_ONES, &ones)) {
+        ones = count_bytes(string, 0, size, job);
+        string_remember(string, STRING_ONES, ones);
+    }
     return ones - (uint64_t)__builtin_popcount(byte_at(string, first) & bits_before(first)) -
            (uint64_t)__builtin_popcount(byte_at(string, last) & bits_after(last));
 }
@@ -88,13 +99,18 @@ struct combining {
     uint8_t shared[STRING_PAGE_SPAN];
 };
 
+enum {
+    STEP_OPERANDS = 8 /* about as many streams as a processor reads ahead */
+};
+
 /* One pass over the span. The last is put off until the result has a page for it. */
 struct step {
     enum set_operator operation;
-    const uint8_t *left, *right;
+    size_t count;
+    const uint8_t *operands[STEP_OPERANDS];
 };
 
-/* A source's bytes of the span: where they lie if that has them all, and else in `room`. */
+/* A source's bytes of the span: where they lie if its piece has them all, and else in `room`. */
 static const uint8_t *span_of(struct combining *combining, const struct value *source, uint8_t *room)
 {
     job_spend(combining->job, string_work(combining->size));
@@ -107,20 +123,26 @@ static const uint8_t *span_of(struct combining *combining, const struct value *s
 
 static const uint8_t *take_step(const struct combining *combining, struct step step, uint8_t *target)
 {
-    combining->kernel->combine(step.operation, step.left, step.right, target, combining->size);
+    combining->kernel->combine(step.operation, step.operands, step.count, target, combining->size);
     return target;
 }
 
-/* Of one source or more. */
-static const uint8_t *fold(struct combining *combining, enum set_operator operation,
-                           const struct value *sources, size_t count)
+static struct step step_of(enum set_operator operation, const uint8_t *left, const uint8_t *right)
 {
-    const uint8_t *folded = span_of(combining, &sources[0], combining->folded);
+    return (struct step){operation, 2, {left, right}};
+}
+
+/* Of one source or more, from the left. A step has room for only one operand that needs padding. */
+static struct step fold(struct combining *combining, enum set_operator operation, const struct value *sources,
+                        size_t count)
+{
+    struct step step = {operation, 1, {span_of(combining, &sources[0], combining->folded)}};
     for (size_t i = 1; i < count; i++) {
-        struct step step = {operation, folded, span_of(combining, &sources[i], combining->padded)};
-        folded = take_step(combining, step, combining->folded);
+        if (step.count == STEP_OPERANDS || step.operands[step.count - 1] == combining->padded)
+            step = (struct step){operation, 1, {take_step(combining, step, combining->folded)}};
+        step.operands[step.count++] = span_of(combining, &sources[i], combining->padded);
     }
-    return folded;
+    return step;
 }
 
 /* The bits that an odd number of sources have, less those that were seen a second time. */
@@ -130,35 +152,37 @@ static struct step in_just_one(struct combining *combining, const struct value *
     memset(combining->twice, 0, combining->size);
     for (size_t i = 1; i < count; i++) {
         const uint8_t *next = span_of(combining, &sources[i], combining->padded);
-        take_step(combining, (struct step){SET_INTERSECTION, odd, next}, combining->shared);
-        take_step(combining, (struct step){SET_UNION, combining->twice, combining->shared}, combining->twice);
-        odd = take_step(combining, (struct step){SET_SYMMETRIC_DIFFERENCE, odd, next}, combining->folded);
+        take_step(combining, step_of(SET_INTERSECTION, odd, next), combining->shared);
+        take_step(combining, step_of(SET_UNION, combining->twice, combining->shared), combining->twice);
+        odd = take_step(combining, step_of(SET_SYMMETRIC_DIFFERENCE, odd, next), combining->folded);
     }
-    return (struct step){SET_DIFFERENCE, odd, combining->twice};
+    return step_of(SET_DIFFERENCE, odd, combining->twice);
 }
 
-/* All the others are folded into one, which then meets the first. */
+/* The union of all the others meets the first. */
+static struct step others_with_first(struct combining *combining, enum set_operator operation,
+                                     const struct value *sources, size_t count)
+{
+    const uint8_t *others = combining->folded;
+    if (count > 1)
+        others = take_step(combining, fold(combining, SET_UNION, sources + 1, count - 1), combining->folded);
+    return step_of(operation, others, span_of(combining, &sources[0], combining->padded));
+}
+
 static struct step last_step(struct combining *combining, enum bitmap_operator how,
                              const struct value *sources, size_t count)
 {
-    static const struct {
-        enum set_operator among_others, with_first;
-    } plans[] = {
-        [BITMAP_AND] = {SET_INTERSECTION, SET_INTERSECTION},
-        [BITMAP_OR] = {SET_UNION, SET_UNION},
-        [BITMAP_XOR] = {SET_SYMMETRIC_DIFFERENCE, SET_SYMMETRIC_DIFFERENCE},
-        [BITMAP_NOT] = {SET_UNION, SET_SYMMETRIC_DIFFERENCE},
-        [BITMAP_DIFF] = {SET_UNION, SET_DIFFERENCE},
-        [BITMAP_DIFF1] = {SET_UNION, SET_DIFFERENCE},
-        [BITMAP_ANDOR] = {SET_UNION, SET_INTERSECTION},
+    static const enum set_operator operations[] = {
+        [BITMAP_AND] = SET_INTERSECTION,         [BITMAP_OR] = SET_UNION,
+        [BITMAP_XOR] = SET_SYMMETRIC_DIFFERENCE, [BITMAP_NOT] = SET_SYMMETRIC_DIFFERENCE,
+        [BITMAP_DIFF] = SET_DIFFERENCE,          [BITMAP_DIFF1] = SET_DIFFERENCE,
+        [BITMAP_ANDOR] = SET_INTERSECTION,
     };
     if (how == BITMAP_ONE)
         return in_just_one(combining, sources, count);
-    const uint8_t *others =
-        count > 1 ? fold(combining, plans[how].among_others, sources + 1, count - 1) : combining->folded;
-    const uint8_t *first = span_of(combining, &sources[0], combining->padded);
-    return how == BITMAP_DIFF1 ? (struct step){plans[how].with_first, others, first}
-                               : (struct step){plans[how].with_first, first, others};
+    if (how == BITMAP_NOT || how == BITMAP_DIFF1 || how == BITMAP_ANDOR)
+        return others_with_first(combining, operations[how], sources, count);
+    return fold(combining, operations[how], sources, count);
 }
 
 size_t bitmap_combined_size(const struct value *sources, size_t count)
@@ -178,8 +202,7 @@ void bitmap_combine(enum bitmap_operator how, const struct value *sources, size_
     combining.job = job;
     /* This stands for the others if there are none. */
     if (count == 1)
-        memset(combining.folded, how == BITMAP_AND || how == BITMAP_NOT ? UINT8_MAX : 0,
-               MIN(size, STRING_PAGE_SPAN));
+        memset(combining.folded, how == BITMAP_NOT ? UINT8_MAX : 0, MIN(size, STRING_PAGE_SPAN));
     for (size_t offset = 0; offset < size; offset += STRING_PAGE_SPAN) {
         combining.offset = offset;
         combining.size = MIN(size - offset, STRING_PAGE_SPAN);

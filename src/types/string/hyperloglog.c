@@ -392,7 +392,7 @@ NOT_INLINED static uint64_t count_dense(const struct value *string)
 
 enum hyperloglog_verdict hyperloglog_count(const struct value *string, uint64_t *count)
 {
-    if (string_recall(string, count))
+    if (string_recall(string, STRING_ESTIMATE, count))
         return HYPERLOGLOG_SOUND;
     uint8_t header[HEADER_SIZE];
     struct register_sums sums = {0};
@@ -406,6 +406,6 @@ enum hyperloglog_verdict hyperloglog_count(const struct value *string, uint64_t 
         *count = estimate_from_sums(sums);
     else
         return HYPERLOGLOG_CORRUPT;
-    string_remember(string, *count);
+    string_remember(string, STRING_ESTIMATE, *count);
     return HYPERLOGLOG_SOUND;
 }

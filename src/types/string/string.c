@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/require.h"
 #include "heap/block_table.h"
+#include "structures/kernels/byte_kernel.h"
 #include "types/string/packed_string_internal.h"
 
 /* A page is its index, then the leading bytes of its span; the rest of the span is zero, as is all of
@@ -12,6 +13,7 @@
 enum {
     INDEX_SIZE = sizeof(uint32_t),
     SLOT_SIZE = sizeof(struct page *),
+    SHORT_WRITE_SIZE = 64,
     PAGE_WORK = 200,     /* fresh memory may fault */
     EMBSTR_MAX_SIZE = 44 /* up to here Redis calls a string "embstr" */
 };
@@ -20,7 +22,7 @@ struct paged_string {
     struct object object;
     size_t size;
     struct block_table pages; /* by index. One far byte does not cost a slot for every page before it */
-    bool remembers;
+    enum string_fact fact;
     uint64_t remembered;
 };
 
@@ -94,13 +96,14 @@ static uint8_t *open_in_page(struct heap *heap, struct paged_string *paged, size
     if (at > old_size)
         memset((*slot)->bytes + old_size, 0, at - old_size);
     paged->size = MAX(paged->size, offset + size);
-    paged->remembers = false;
+    paged->fact = STRING_NO_FACT;
     return (*slot)->bytes + at;
 }
 
 static void write_in_page(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes)
 {
-    slice_copy(open_in_page(heap, paged, offset, bytes.size), bytes);
+    /* For a memcpy of at most a span the compiler puts an instruction that is several times slower. */
+    memmove(open_in_page(heap, paged, offset, bytes.size), bytes.data, bytes.size);
 }
 
 static void write_paged(struct heap *heap, struct paged_string *paged, size_t offset, struct slice bytes,
@@ -132,8 +135,11 @@ struct slice string_piece(const struct value *string, size_t offset, size_t end)
     size_t at = offset;
     if (string->object) {
         const struct page *page = find_page(paged_of(string), offset / STRING_PAGE_SPAN);
-        stored = page ? stored_bytes(page) : SLICE("");
         at = offset % STRING_PAGE_SPAN;
+        /* As a guess, this lets a walk go on to the next page before this one's header has come. */
+        if (page && page->size == INDEX_SIZE + STRING_PAGE_SPAN)
+            return slice_of(page->bytes + INDEX_SIZE + at, MIN(STRING_PAGE_SPAN - at, end - offset));
+        stored = page ? stored_bytes(page) : SLICE("");
     }
     if (at < stored.size)
         return slice_of(stored.data + at, MIN(stored.size - at, end - offset));
@@ -187,6 +193,17 @@ static void write_flat(struct value *string, size_t offset, struct slice bytes)
     string->encoding = STRING_EDITED;
 }
 
+static void write_keeping_ones(struct value *string, size_t offset, struct slice bytes)
+{
+    const struct byte_kernel *kernel = byte_kernel_fastest();
+    struct paged_string *paged = paged_of(string);
+    uint8_t old[SHORT_WRITE_SIZE];
+    string_read(string, offset, bytes.size, old, NULL);
+    paged->remembered += kernel->count_ones(bytes.data, bytes.size) - kernel->count_ones(old, bytes.size);
+    write_paged(string->space->heap, paged, offset, bytes, NULL);
+    paged->fact = STRING_ONES;
+}
+
 void string_write(struct value *string, size_t offset, struct slice bytes, struct job *job)
 {
     REQUIRE(offset <= STRING_MAX_SIZE && bytes.size <= STRING_MAX_SIZE - offset);
@@ -202,7 +219,10 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
         write_paged(heap, paged, 0, string->flat, NULL);
         value_set_object(string, STRING_PAGED, &paged->object);
     }
-    write_paged(heap, paged_of(string), offset, bytes, job);
+    if (paged_of(string)->fact == STRING_ONES && bytes.size <= SHORT_WRITE_SIZE)
+        write_keeping_ones(string, offset, bytes);
+    else
+        write_paged(heap, paged_of(string), offset, bytes, job);
 }
 
 uint8_t *string_open_span(struct value *string, size_t offset, size_t size)
@@ -223,19 +243,19 @@ void string_settle_span(struct value *string, size_t offset)
     page_destroy(string->space->heap, page);
 }
 
-bool string_recall(const struct value *string, uint64_t *number)
+bool string_recall(const struct value *string, enum string_fact fact, uint64_t *number)
 {
-    if (!string->object || !paged_of(string)->remembers)
+    if (!string->object || paged_of(string)->fact != fact)
         return false;
     *number = paged_of(string)->remembered;
     return true;
 }
 
-void string_remember(const struct value *string, uint64_t number)
+void string_remember(const struct value *string, enum string_fact fact, uint64_t number)
 {
     if (!string->object)
         return;
-    paged_of(string)->remembers = true;
+    paged_of(string)->fact = fact;
     paged_of(string)->remembered = number;
 }
 

@@ -56,10 +56,16 @@ void string_write(struct value *string, size_t offset, struct slice bytes, struc
 uint8_t *string_open_span(struct value *string, size_t offset, size_t size);
 void string_settle_span(struct value *string, size_t offset);
 
+enum string_fact {
+    STRING_NO_FACT,
+    STRING_ESTIMATE, /* of a HyperLogLog */
+    STRING_ONES,     /* the bits that are set. Short writes keep it up to date */
+};
+
 /* A paged string can keep one number that was worked out from its bytes, until they change. That is no part
  * of the value: it is not stored or copied, and a reader may set it. For the data thread. */
-MUST_USE bool string_recall(const struct value *string, uint64_t *number);
-void string_remember(const struct value *string, uint64_t number);
+MUST_USE bool string_recall(const struct value *string, enum string_fact fact, uint64_t *number);
+void string_remember(const struct value *string, enum string_fact fact, uint64_t number);
 
 /* Whether a page from disk is safe to read. */
 bool string_page_valid(const struct page *page);

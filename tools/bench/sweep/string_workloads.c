@@ -64,6 +64,7 @@ const struct sweep_workload bitmap_workloads[] = {
     {"bitcount", "BITCOUNT @calendar"},
     {"bitcount-range", "BITCOUNT @active @position 9999"},
     {"bitcount-large", "BITCOUNT @active"},
+    {"bitcount-large-range", "BITCOUNT @active 1 -2"}, /* no count is remembered for it */
     {"bitpos", "BITPOS @calendar 1", SOMETIMES},
     {"bitpos-large", "BITPOS @late 1"},
     {"bitop-and", "BITOP AND @new @calendar*2"},
