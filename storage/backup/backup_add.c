@@ -9,12 +9,17 @@
 
 #define RUN_SIZE MIB
 
+enum {
+    PACKS_A_POINT = 2
+};
+
 /* One try at making the point. */
 struct copy {
     const struct backup_addition *addition;
     const struct backup_point *before; /* sound, so that its blobs may be shared; or NULL */
     struct backup_point point;
-    struct pack_writer pack;
+    /* The log is dropped long before most chunks are, and a pack of its own then goes without a rewrite. */
+    struct pack_writer chunk_pack, log_pack;
     struct codec codec;
     struct buffer bytes;
     struct buffer run;
@@ -117,7 +122,7 @@ static enum status copy_chunk(struct copy *copy, const struct packed_blobs *held
     if (same && same->checksum == blob->checksum)
         packed = *same;
     else
-        status = pack_writer_add(&copy->pack, blob, &packed, error);
+        status = pack_writer_add(&copy->chunk_pack, blob, &packed, error);
     packed_blobs_add(&copy->point.chunks, packed);
     return status;
 }
@@ -158,7 +163,7 @@ static enum status end_run(struct copy *copy, struct error *error)
     struct blob blob = blob_pack(&copy->codec, (struct blob_key){BLOB_LOG_RUN, copy->run_lsn},
                                  buffer_slice(&copy->run), &copy->bytes);
     struct packed_blob packed;
-    enum status status = pack_writer_add(&copy->pack, &blob, &packed, error);
+    enum status status = pack_writer_add(&copy->log_pack, &blob, &packed, error);
     packed_blobs_add(&copy->point.log, packed);
     copy->run.size = 0;
     return status;
@@ -237,7 +242,10 @@ static enum status follow_plan(struct copy *copy, struct plan plan, struct error
         status = copy_snapshot(copy, plan.last, error);
     if (status == STATUS_OK)
         status = copy_log(copy, plan.first, error);
-    status = pack_writer_finish(&copy->pack, status, error);
+    status = pack_writer_finish(&copy->log_pack, status, error);
+    status = pack_writer_finish(&copy->chunk_pack, status, error);
+    if (status != STATUS_OK)
+        pack_writer_withdraw(&copy->log_pack);
     codec_free(&copy->codec);
     buffer_free(&copy->bytes);
     buffer_free(&copy->run);
@@ -280,7 +288,7 @@ static enum status publish(struct backup *backup, struct backup_point *point, st
 {
     backup_append_point(backup, *point);
     backup->catalog.next_point++;
-    backup->catalog.next_pack++;
+    backup->catalog.next_pack += PACKS_A_POINT;
     enum status status = backup_write_point(backup, point, error);
     return status == STATUS_OK ? backup_write_catalog(backup, error) : status;
 }
@@ -296,7 +304,8 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
         .before = before && is_sound(backup, before, addition) ? before : NULL,
         .point = {backup->catalog.next_point, choose_line(backup, range, junction), range->identity,
                   range->rewinds, .time_us = range->last.time_us},
-        .pack = {.backup = backup, .number = backup->catalog.next_pack},
+        .chunk_pack = {.backup = backup, .number = backup->catalog.next_pack},
+        .log_pack = {.backup = backup, .number = backup->catalog.next_pack + 1},
     };
     struct plan *plans = memory_zeroed(range->snapshots->count + 2, sizeof *plans);
     size_t plan_count = list_plans(addition, blank.before, junction, plans), tried = 0;
@@ -316,7 +325,7 @@ enum status backup_add(struct backup *backup, const struct backup_addition *addi
     if (tried > 1 &&
         error_wrap(&damage, STATUS_DAMAGED, "the point has all the data, but may have less history"))
         addition->warn(addition->context, damage.text);
-    *added = copy.pack.size;
+    *added = copy.chunk_pack.size + copy.log_pack.size;
     backup->catalog.features |= range->features;
     return publish(backup, &copy.point, error);
 }

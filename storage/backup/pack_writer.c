@@ -27,6 +27,12 @@ enum status pack_writer_finish(struct pack_writer *writer, enum status status, s
         status = folder_sync(folder, error);
     file_close(&writer->file);
     if (status != STATUS_OK)
-        folder_remove(folder, name_of_pack(writer->number).text);
+        pack_writer_withdraw(writer);
     return status;
+}
+
+void pack_writer_withdraw(const struct pack_writer *writer)
+{
+    if (writer->size > 0)
+        folder_remove(&writer->backup->folder, name_of_pack(writer->number).text);
 }

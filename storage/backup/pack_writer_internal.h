@@ -15,3 +15,5 @@ MUST_USE enum status pack_writer_add(struct pack_writer *writer, const struct bl
                                      struct packed_blob *packed, struct error *error);
 /* Closes it. The pack is then durable if `status` was STATUS_OK and so is the result, and gone otherwise. */
 MUST_USE enum status pack_writer_finish(struct pack_writer *writer, enum status status, struct error *error);
+/* Removes a finished pack that nothing has come to refer to. */
+void pack_writer_withdraw(const struct pack_writer *writer);

@@ -78,7 +78,7 @@ static void a_point_that_loses_history_keeps_its_data(void **state)
     /* Megabytes of log, and so several runs of it, that the point's snapshot does not need. */
     expect(client, "EVAL \"for i = 1, 100000 do redis.call('SET', 'a', redis.sha1hex(i)) end\" 0", "null");
     pass_night(&nights);
-    rot(&nights, "pack-000001", test_read(path_in(nights.backup, "pack-000001")).size / 4);
+    rot(&nights, "pack-000002", test_read(path_in(nights.backup, "pack-000002")).size / 4);
     assert_contains(pass_night(&nights), "point 1 is damaged. It still has its data");
     assert_true(restores(&nights, 1));
 }
@@ -87,7 +87,7 @@ static void whatever_is_lost_the_recipe_heals(void **state)
 {
     struct random random = random_seeded(test_seed());
     for (const char *const *name =
-             LIST("catalog", "point-000001", "point-000003", "pack-000001", "pack-000003");
+             LIST("catalog", "point-000001", "point-000003", "pack-000001", "pack-000005");
          *name; name++) {
         served_afresh(state);
         struct nights nights = pass_three_nights(state);

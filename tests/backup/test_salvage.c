@@ -216,7 +216,7 @@ static void notices_any_damage_to_a_backup(void **state)
     add_names(served->client, "tail", 0, 10);
     BACKUP_OK("create", directory, backup);
     struct random random = random_seeded(test_seed());
-    for (const char *const *name = LIST("catalog", "point-000002", "pack-000001", "pack-000002"); *name;
+    for (const char *const *name = LIST("catalog", "point-000002", "pack-000001", "pack-000004"); *name;
          name++) {
         for (int kind = 0; kind < 3; kind++) {
             const char *salvage_source = copy_of(backup), *path = path_in(salvage_source, *name),
