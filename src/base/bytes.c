@@ -1,22 +1,6 @@
 #include "base/bytes.h"
 
-struct slice read_bytes(struct reader *reader, uint64_t size)
-{
-    if (size > reader->rest.size)
-        *reader = (struct reader){.failed = true};
-    if (reader->failed || size == 0)
-        return SLICE("");
-    struct slice bytes = slice_of(reader->rest.data, size);
-    reader->rest = slice_of(bytes.data + size, reader->rest.size - size);
-    return bytes;
-}
-
-struct slice read_sized(struct reader *reader)
-{
-    return read_bytes(reader, read_varint(reader));
-}
-
-uint64_t read_varint(struct reader *reader)
+uint64_t read_long_varint(struct reader *reader)
 {
     uint64_t value = 0;
     for (size_t i = 0; i < MIN(reader->rest.size, VARINT_MAX_SIZE); i++) {

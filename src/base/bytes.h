@@ -124,9 +124,30 @@ static inline bool reader_finished(const struct reader *reader)
     return !reader->failed && reader->rest.size == 0;
 }
 
-struct slice read_bytes(struct reader *reader, uint64_t size);
-struct slice read_sized(struct reader *reader);
-uint64_t read_varint(struct reader *reader);
+static inline struct slice read_bytes(struct reader *reader, uint64_t size)
+{
+    if (size > reader->rest.size)
+        *reader = (struct reader){.failed = true};
+    if (reader->failed || size == 0)
+        return SLICE("");
+    struct slice bytes = slice_of(reader->rest.data, size);
+    reader->rest = slice_of(bytes.data + size, reader->rest.size - size);
+    return bytes;
+}
+
+uint64_t read_long_varint(struct reader *reader);
+
+static inline uint64_t read_varint(struct reader *reader)
+{
+    bool is_short = reader->rest.size > 0 && reader->rest.data[0] < 0x80 && !reader->failed;
+    return is_short ? read_bytes(reader, 1).data[0] : read_long_varint(reader);
+}
+
+static inline struct slice read_sized(struct reader *reader)
+{
+    return read_bytes(reader, read_varint(reader));
+}
+
 uint8_t read_u8(struct reader *reader);
 uint16_t read_u16(struct reader *reader);
 uint32_t read_u32(struct reader *reader);

@@ -8,7 +8,10 @@ enum {
     /* Records of this size come from bulk writes, which make most of a log's bytes. */
     BULK_RECORD_SIZE = 1024,
     /* Compressing a record of this size would cost more than all else that is done with it. */
-    LONG_RECORD_SIZE = 32 * 1024
+    LONG_RECORD_SIZE = 32 * 1024,
+    /* Skimming is worth its time if it saves one part in this many. */
+    SKIMMED_SHARE = 8,
+    LONGEST_SKIM_PAUSE = 15,
 };
 
 static uint64_t block_start(uint64_t offset)
@@ -180,16 +183,36 @@ static enum status make_room(struct log_writer *writer, size_t *room, struct err
     return status;
 }
 
+/* Compression must pay for a header: what it saves near a segment's end is filled by one more batch. */
+static size_t pack(struct log_writer *writer, enum codec_effort effort, struct slice raw, uint8_t *payload)
+{
+    writer->codec.effort = effort;
+    return codec_pack(&writer->codec, raw, BATCH_HEADER_SIZE, payload);
+}
+
+/* Long records tend to be like the ones before, so each skimming in vain makes the next one rarer. */
+static size_t skim(struct log_writer *writer, struct slice raw, uint8_t *payload)
+{
+    if (writer->unskimmed < writer->skim_pause) {
+        writer->unskimmed++;
+        slice_copy(payload, raw);
+        return raw.size;
+    }
+    size_t size = pack(writer, CODEC_SKIMMING, raw, payload);
+    bool has_paid = size <= raw.size - raw.size / SKIMMED_SHARE;
+    writer->skim_pause = has_paid ? 0 : MIN(2 * writer->skim_pause + 1, LONGEST_SKIM_PAUSE);
+    writer->unskimmed = 0;
+    return size;
+}
+
 static void stage_batch(struct log_writer *writer, struct batch batch, struct slice raw)
 {
     uint8_t *envelope = writer->stage + staged_size(writer);
     uint8_t *payload = envelope + BATCH_HEADER_SIZE;
     size_t record_size = raw.size / MAX(batch.record_count, 1);
-    writer->codec.effort = record_size < BULK_RECORD_SIZE   ? CODEC_HURRIED
-                           : record_size < LONG_RECORD_SIZE ? CODEC_THOROUGH
-                                                            : CODEC_SKIMMING;
-    /* Compression must pay for a header: what it saves near a segment's end is filled by one more batch. */
-    batch.stored = slice_of(payload, codec_pack(&writer->codec, raw, BATCH_HEADER_SIZE, payload));
+    enum codec_effort effort = record_size < BULK_RECORD_SIZE ? CODEC_HURRIED : CODEC_THOROUGH;
+    batch.stored = slice_of(payload, record_size < LONG_RECORD_SIZE ? pack(writer, effort, raw, payload)
+                                                                    : skim(writer, raw, payload));
     batch.raw_size = (uint32_t)raw.size;
     batch.first_lsn = writer->last_lsn + 1;
     batch.durable_lsn = writer->durable_lsn;

@@ -12,6 +12,8 @@ struct log_writer {
     struct identity identity;
     struct random random;
     struct codec codec;
+    unsigned skim_pause; /* batches of long records that were to go as they are after the last skimming */
+    unsigned unskimmed;  /* and that have */
     struct file file;
     struct segment_header header;
     uint64_t capacity; /* of the segment; at most `offset` if nothing more may go into it */

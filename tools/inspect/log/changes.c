@@ -61,7 +61,8 @@ bool filter_admits_change(const struct filter *filter, const struct change *chan
     struct slice source;
     if (change_source(change, &database, &source))
         return filter_admits_key(filter, database, source);
-    while (in_database && fields_next(&fields, &field))
+    bool names_keys = strchr(change->kind->head, 'k') || strchr(change->kind->repeated, 'k');
+    while (in_database && names_keys && fields_next(&fields, &field))
         if (field.letter == 'k' && filter_admits_name(filter, field.bytes))
             return true;
     return false;
