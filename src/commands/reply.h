@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+struct value;
+
 struct reply {
     struct buffer *out;
     size_t limit;    /* of `out`. Past it, output is dropped and `overflowed` is set */
@@ -13,6 +15,8 @@ struct reply {
     /* For call_hand_over. The function is optional, and says whether the reply is now sure to be passed on.
      */
     bool (*accept)(struct reply *reply);
+    /* Optional. Makes a range of a string the whole reply without copying it, or else returns false. */
+    bool (*lend)(struct reply *reply, const struct value *string, size_t offset, size_t size);
     void *context;
 };
 

@@ -3,8 +3,16 @@
 #include "types/string/string.h"
 
 enum {
-    FRESH_MEMORY_FACTOR = 4 /* a long reply is written to memory that has to be faulted in */
+    FRESH_MEMORY_FACTOR = 4,              /* a long reply is written to memory that has to be faulted in */
+    SHORTEST_LOAN = 2 * STRING_PAGE_SPAN, /* less is quicker to copy */
 };
+
+/* The reply of a write, or of a command in a block, may yet be taken back. */
+bool reply_lend_string(struct call *call, const struct value *string, size_t offset, size_t size)
+{
+    return size >= SHORTEST_LOAN && call->reply->lend && !call->is_nested && !call->job &&
+           !(call->command->flags & WRITES) && call->reply->lend(call->reply, string, offset, size);
+}
 
 void reply_string_range(struct call *call, const struct value *string, size_t offset, size_t size)
 {

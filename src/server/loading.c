@@ -104,6 +104,7 @@ void loading_begin_again(struct server *server, struct replacement replacement)
         if (client->output.gate_count > 0 || client->backlog || awaits_engine)
             client_close(client);
     }
+    clients_end_loans(server);
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
         multi_database_changed(server, database);
     transaction_destroy(server->transaction);

@@ -74,7 +74,7 @@ static void send_packet(const struct transport *transport, struct slice bytes)
     buffer_append(&target->packets, slice_of(&packet, sizeof packet));
 }
 
-static size_t simulated_write(struct transport *transport, struct slice bytes)
+static size_t write_piece(struct transport *transport, struct slice bytes)
 {
     if (has_failed(transport))
         return 0;
@@ -85,6 +85,14 @@ static size_t simulated_write(struct transport *transport, struct slice bytes)
     target->dropped_size -= dropped;
     if (size > dropped)
         send_packet(transport, slice_of(bytes.data + dropped, size - dropped));
+    return size;
+}
+
+static size_t simulated_write(struct transport *transport, const struct slice *pieces, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count && (i == 0 || transport->writable); i++)
+        size += write_piece(transport, pieces[i]);
     return size;
 }
 

@@ -98,6 +98,8 @@ static enum status reply_current(struct call *call, uint64_t further_work)
     enum status status = transaction_read(call->transaction, call->args[0], VALUE_STRING, &string);
     if (status != STATUS_OK && !call_check(call, status))
         return status;
+    if (string.object && reply_lend_string(call, &string, 0, string_size(&string)))
+        return status;
     if (call_defer(call, string_work(string_size(&string)) + further_work))
         return STATUS_BUSY;
     if (status == STATUS_OK)

@@ -129,7 +129,7 @@ void getrange_command(struct call *call)
         return;
     }
     size_t size = (size_t)(last - first + 1);
-    if (!call_defer(call, string_work(size)))
+    if (!reply_lend_string(call, &string, (size_t)first, size) && !call_defer(call, string_work(size)))
         reply_string_range(call, &string, (size_t)first, size);
 }
 

@@ -11,6 +11,9 @@
 uint64_t client_reply_begin(struct client *client);
 void client_reply_end(struct client *client, uint64_t position, uint64_t lsn);
 
+/* The `lend` of a client's reply, whose context is the client. */
+bool client_lend(struct reply *reply, const struct value *string, size_t offset, size_t size);
+
 /* Whether it is open and may have `size` more bytes of output. One that may not is closed. */
 MUST_USE bool client_can_hold(struct client *client, size_t size);
 

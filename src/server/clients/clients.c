@@ -30,7 +30,8 @@ static void create(struct server *server, struct transport transport, const stru
 
     client->created_at_ns = client->active_at_ns = server->now_ns;
     client->authenticated = !server->settings.requirepass[0];
-    client->reply = (struct reply){.out = &client->output.tail, .accept = handover_accept, .context = client};
+    client->reply = (struct reply){
+        .out = &client->output.tail, .accept = handover_accept, .lend = client_lend, .context = client};
     client_enlist(client);
     server->counters.connections++;
     transport_watch(&client->transport, &server->poller, (epoll_data_t){.ptr = client});
@@ -82,10 +83,11 @@ bool clients_accept(struct server *server, struct listeners *listeners)
 }
 
 /* Returns whether more may be written. */
-static bool send_bytes(struct client *client, struct slice bytes)
+static bool send_pieces(struct client *client)
 {
     struct server *server = client->server;
-    size_t sent = transport_write(&client->transport, bytes);
+    struct slice pieces[OUTPUT_PIECES];
+    size_t sent = transport_write_pieces(&client->transport, pieces, output_peek(&client->output, pieces));
     if (client->transport.failure) {
         client_close(client);
         return false;
@@ -105,13 +107,9 @@ static void send_output(struct client *client)
     /* An overrunning script's client has half a reply, which no gate holds yet. */
     if (!client->transport.writable || client == client->server->running)
         return;
-    struct slice bytes = output_peek(&client->output);
-    for (size_t sent = 0; bytes.size > 0 && sent < OUTPUT_SEND_LIMIT; bytes = output_peek(&client->output)) {
-        if (!send_bytes(client, bytes))
-            return;
-        sent += bytes.size;
-    }
-    if (bytes.size > 0)
+    if (output_sendable(&client->output) > 0 && !send_pieces(client))
+        return;
+    if (output_sendable(&client->output) > 0)
         client_queue_for_sending(client);
     if (output_unsent(&client->output) < STREAM_WINDOW / 2)
         client_job_go_on(client);
@@ -175,6 +173,15 @@ void clients_reap(struct server *server)
         memory_free(client->library_version);
         memory_free(client);
     }
+}
+
+void clients_end_loans(struct server *server)
+{
+    for (struct link *link = server->clients.first; link; link = link->next)
+        output_end_loans(&CONTAINER_OF(link, struct client, link)->output);
+    for (struct link *link = server->dying.first; link; link = link->next)
+        while (!output_discard(&CONTAINER_OF(link, struct client, sending)->output))
+            continue;
 }
 
 static bool stayed_past_soft_limit(struct client *client, int64_t now_ns)

@@ -12,3 +12,5 @@ void clients_send(struct server *server);
 void clients_sweep(struct server *server);
 /* Frees closed clients. Only between turns. */
 void clients_reap(struct server *server);
+/* Call before the engine goes: no client's output refers to its pages afterwards. */
+void clients_end_loans(struct server *server);

@@ -1,25 +1,29 @@
 #include "server/net/output.h"
 
 #include "base/memory.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
+#include "base/require.h"
+#include "types/string/string.h"
+#include "types/view.h"
 
 #define SEALED_SIZE (64 * KIB)
 /* Freeing a hundred megabytes at once takes milliseconds, so a large block's pages go back to the
  * system in steps of this size as it is sent. */
 #define RETURN_STEP MIB
 
-struct block {
+/* It has either bytes or a view. */
+struct output_block {
     struct link link;
-    struct buffer bytes;
     uint64_t position;
+    size_t size;
+    struct buffer bytes;
     size_t returned; /* leading bytes whose pages have gone back */
+    struct view *view;
+    size_t offset; /* in the view's string */
 };
 
-static struct block *first_block(const struct output *output)
+static struct output_block *block_of(const struct link *link)
 {
-    return output->blocks.first ? CONTAINER_OF(output->blocks.first, struct block, link) : NULL;
+    return link ? CONTAINER_OF(link, struct output_block, link) : NULL;
 }
 
 void output_hold(struct output *output, uint64_t position, uint64_t lsn)
@@ -35,22 +39,26 @@ void output_hold(struct output *output, uint64_t position, uint64_t lsn)
 
 void output_release(struct output *output, uint64_t durable_lsn)
 {
-
     while (output->gate_count > 0 && output->gates[0].lsn <= durable_lsn) {
         output->gates[0] = output->gates[1];
         output->gate_count--;
     }
 }
 
+static void enqueue(struct output *output, struct output_block *block)
+{
+    block->position = output->tail_position;
+    linked_list_append(&output->blocks, &block->link);
+    output->tail_position += block->size;
+}
+
 static void seal(struct output *output, struct buffer *bytes)
 {
     if (bytes->size == 0)
         return;
-    struct block *block = memory_zeroed(1, sizeof *block);
-    block->bytes = *bytes;
-    block->position = output->tail_position;
-    linked_list_append(&output->blocks, &block->link);
-    output->tail_position += bytes->size;
+    struct output_block *block = memory_allocate(sizeof *block);
+    *block = (struct output_block){.size = bytes->size, .bytes = *bytes};
+    enqueue(output, block);
     *bytes = (struct buffer){0};
 }
 
@@ -65,66 +73,117 @@ void output_adopt(struct output *output, struct buffer *bytes)
     buffer_free(bytes);
 }
 
+void output_lend(struct output *output, const struct value *string, size_t offset, size_t size)
+{
+    REQUIRE(!output->loan && size > 0);
+    output->loan = memory_allocate(sizeof *output->loan);
+    *output->loan = (struct output_block){
+        .position = output_end(output), .size = size, .view = view_take(string), .offset = offset};
+}
+
+static void enqueue_loan(struct output *output)
+{
+    struct buffer before = output->tail;
+    size_t cut = output->loan->position - output->tail_position;
+    REQUIRE(cut > 0 && cut <= before.size);
+    output->tail = (struct buffer){0};
+    buffer_append(&output->tail, slice_of(before.data + cut, before.size - cut));
+    before.size = cut;
+    seal(output, &before);
+    enqueue(output, output->loan);
+    output->loan = NULL;
+}
+
+void output_end_loans(struct output *output)
+{
+    if (output->loan)
+        enqueue_loan(output);
+    for (struct output_block *block = block_of(output->blocks.first); block;
+         block = block_of(block->link.next)) {
+        if (!block->view)
+            continue;
+        string_read(view_value(block->view), block->offset, block->size,
+                    buffer_extend(&block->bytes, block->size), NULL);
+        view_release(block->view, NULL);
+        block->view = NULL;
+    }
+}
+
+NOT_INLINED static void queue_tail(struct output *output)
+{
+    if (output->loan) {
+        enqueue_loan(output);
+        return;
+    }
+    seal(output, &output->tail);
+    /* The next is likely to fill too, and would be copied at each step of growing. */
+    buffer_reserve(&output->tail, SEALED_SIZE + SEALED_SIZE / 4);
+}
+
 void output_settle(struct output *output)
 {
-    if (output->tail.size >= SEALED_SIZE)
-        seal(output, &output->tail);
+    if (output->loan || output->tail.size >= SEALED_SIZE)
+        queue_tail(output);
 }
 
-static struct slice next_bytes(const struct output *output, size_t limit)
+/* From `position` on, and not past `end`. A NULL block is the tail. */
+static struct slice piece_at(const struct output *output, const struct output_block *block, uint64_t position,
+                             uint64_t end)
 {
-    const struct block *block = first_block(output);
-    const struct buffer *bytes = block ? &block->bytes : &output->tail;
-    size_t offset = output->sent_position - (block ? block->position : output->tail_position);
-    size_t size = MIN(bytes->size - offset, limit);
-    return slice_of(size ? bytes->data + offset : NULL, size);
+    if (!block)
+        return slice_of(output->tail.data + (position - output->tail_position), end - position);
+    size_t from = position - block->position, to = MIN(block->size, end - block->position);
+    return block->view ? string_piece(view_value(block->view), block->offset + from, block->offset + to)
+                       : slice_of(block->bytes.data + from, to - from);
 }
 
-struct slice output_peek(const struct output *output)
+size_t output_peek(const struct output *output, struct slice pieces[OUTPUT_PIECES])
 {
-    uint64_t open = output->gate_count ? output->gates[0].position - output->sent_position : UINT64_MAX;
-    return next_bytes(output, MIN(open, OUTPUT_SEND_LIMIT));
+    const struct output_block *block = block_of(output->blocks.first);
+    uint64_t position = output->sent_position;
+    uint64_t end = position + MIN(output_sendable(output), OUTPUT_SEND_LIMIT);
+    size_t count = 0;
+    for (; position < end && count < OUTPUT_PIECES; position += pieces[count++].size) {
+        if (block && position == block->position + block->size)
+            block = block_of(block->link.next);
+        pieces[count] = piece_at(output, block, position, end);
+    }
+    return count;
 }
 
-static void return_pages(struct block *block, size_t sent)
+static void drop(struct output_block *block)
 {
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-    uint8_t *start = block->bytes.data + block->returned;
-    start += -(uintptr_t)start % page_size;
-    size_t size = (size_t)(block->bytes.data + sent - start) / page_size * page_size;
-    madvise(start, size, MADV_DONTNEED);
-    block->returned = (size_t)(start + size - block->bytes.data);
+    linked_list_remove(&block->link);
+    if (block->view)
+        view_release(block->view, NULL);
+    buffer_free(&block->bytes);
+    memory_free(block);
 }
 
 void output_advance(struct output *output, size_t sent)
 {
     output->sent_position += sent;
-    struct block *block = first_block(output);
-    if (!block) {
-        if (output_unsent(output) == 0) {
-            output->tail_position = output->sent_position;
-            output->tail.size = 0;
-        }
+    for (struct output_block *block; (block = block_of(output->blocks.first)); drop(block)) {
+        size_t offset = output->sent_position - block->position;
+        if (offset >= block->size)
+            continue;
+        if (!block->view && offset - block->returned >= RETURN_STEP)
+            block->returned +=
+                memory_give_back(block->bytes.data + block->returned, offset - block->returned);
         return;
     }
-    size_t offset = output->sent_position - block->position;
-    if (offset == block->bytes.size) {
-        linked_list_remove(&block->link);
-        buffer_free(&block->bytes);
-        memory_free(block);
-    } else if (offset - block->returned >= RETURN_STEP) {
-        return_pages(block, offset);
+    if (output_unsent(output) == 0) {
+        output->tail_position = output->sent_position;
+        output->tail.size = 0;
     }
 }
 
 bool output_discard(struct output *output)
 {
+    if (output->loan)
+        enqueue_loan(output);
     seal(output, &output->tail);
     buffer_free(&output->tail);
-    for (size_t budget = 2 * RETURN_STEP; budget > 0 && output->blocks.count > 0;) {
-        size_t size = next_bytes(output, budget).size;
-        output_advance(output, size);
-        budget -= size;
-    }
+    output_advance(output, MIN(output_unsent(output), 2 * RETURN_STEP));
     return output->blocks.count == 0;
 }

@@ -1,14 +1,21 @@
 /* A client's unsent bytes, and which of them must wait for the log.
  *
  * Replies are written to `tail`. A tail that has grown large is sealed into a queue of blocks, so
- * nothing is ever moved to make room. All zeros is an empty output. */
+ * nothing is ever moved to make room. A long string is not copied at all: a *loan* takes its place in the
+ * queue, and it is sent from a view of its pages. All zeros is an empty output. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/linked_list.h"
 
+struct value;
+
 /* What one client is sent in one turn: a fifth of a millisecond of copying, or so. */
-#define OUTPUT_SEND_LIMIT (256 * KIB)
+#define OUTPUT_SEND_LIMIT (512 * KIB)
+
+enum {
+    OUTPUT_PIECES = 144 /* enough for that, if it lies in the pages of strings */
+};
 
 /* The bytes from `position` on wait until `lsn` is durable. */
 struct gate {
@@ -20,6 +27,7 @@ struct gate {
 struct output {
     struct buffer tail;
     struct linked_list blocks;
+    struct output_block *loan; /* one that is not yet in the queue */
     uint64_t tail_position;
     uint64_t sent_position;
     /* The first stays as it is and the second takes in all later ones, so the first is sure to open. */
@@ -50,11 +58,22 @@ void output_release(struct output *output, uint64_t durable_lsn);
 
 /* Adds `bytes` at the end without copying them, and leaves that buffer empty. */
 void output_adopt(struct output *output, struct buffer *bytes);
-/* Call between replies: seals the tail if it is large. */
+/* Adds a range of a string, as it is now, after what the tail has so far. A reply may have one loan. It
+ * counts as output from output_settle on, and until then the tail may only grow. */
+void output_lend(struct output *output, const struct value *string, size_t offset, size_t size);
+/* Turns every loan into a copy. Call before their heap is destroyed. */
+void output_end_loans(struct output *output);
+/* Call between replies: queues the loan, and seals the tail if it is large. */
 void output_settle(struct output *output);
 
-/* The next bytes that may be sent: at most OUTPUT_SEND_LIMIT, and empty if there are none. */
-struct slice output_peek(const struct output *output);
+/* How many bytes may be sent now. */
+static inline uint64_t output_sendable(const struct output *output)
+{
+    return (output->gate_count ? output->gates[0].position : output_end(output)) - output->sent_position;
+}
+
+/* Borrows the first of those, up to OUTPUT_SEND_LIMIT, and returns the number of pieces. */
+size_t output_peek(const struct output *output, struct slice pieces[OUTPUT_PIECES]);
 void output_advance(struct output *output, size_t sent);
 
 /* Throws some of the output away, in bounded time. Returns true once it holds no memory. */

@@ -1,5 +1,7 @@
 #include "server/net/transport.h"
 
+#include "base/require.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -25,10 +27,18 @@ static size_t plain_read(struct transport *transport, uint8_t *target, size_t ro
     return moved_by(transport, received);
 }
 
-static size_t plain_write(struct transport *transport, struct slice bytes)
+static size_t plain_write(struct transport *transport, const struct slice *pieces, size_t count)
 {
-    ssize_t sent = send(transport->socket, bytes.data, bytes.size, MSG_NOSIGNAL);
-    transport->writable = sent == (ssize_t)bytes.size;
+    struct iovec vector[TRANSPORT_PIECES];
+    size_t size = 0;
+    for (size_t i = 0; i < count; size += pieces[i++].size)
+        vector[i] = (struct iovec){(void *)pieces[i].data, pieces[i].size};
+    /* The kernel is quicker with one piece if it has no list to fetch. */
+    ssize_t sent = count == 1
+                       ? send(transport->socket, pieces->data, size, MSG_NOSIGNAL)
+                       : sendmsg(transport->socket, &(struct msghdr){.msg_iov = vector, .msg_iovlen = count},
+                                 MSG_NOSIGNAL);
+    transport->writable = sent == (ssize_t)size;
     return moved_by(transport, sent);
 }
 
@@ -63,9 +73,10 @@ void transport_close(struct transport *transport)
 }
 
 /* Most sockets never fill up, and each event for writing would cost a wakeup. */
-size_t transport_write(struct transport *transport, struct slice bytes)
+size_t transport_write_pieces(struct transport *transport, const struct slice *pieces, size_t count)
 {
-    size_t size = transport->class->write(transport, bytes);
+    REQUIRE(count <= TRANSPORT_PIECES);
+    size_t size = transport->class->write(transport, pieces, count);
     if (transport->writable || transport->watches_writability || !transport->poller || transport->failure)
         return size;
     transport->watches_writability = true;

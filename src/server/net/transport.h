@@ -11,6 +11,10 @@
 #include "base/slice.h"
 #include "server/net/poller.h"
 
+enum {
+    TRANSPORT_PIECES = 256 /* at most, in one write */
+};
+
 /* All zeros is a closed one. It may be moved. */
 struct transport {
     const struct transport_class *class;
@@ -30,7 +34,7 @@ struct transport {
  * the flags true. */
 struct transport_class {
     size_t (*read)(struct transport *transport, uint8_t *target, size_t room);
-    size_t (*write)(struct transport *transport, struct slice bytes);
+    size_t (*write)(struct transport *transport, const struct slice *pieces, size_t count);
     /* Sets the flags that a socket which can be read, or written, brings back. */
     void (*notice)(struct transport *transport, bool can_read, bool can_write);
     void (*end_output)(struct transport *transport);
@@ -47,12 +51,17 @@ static inline bool transport_is_open(const struct transport *transport)
     return transport->class != NULL;
 }
 
-/* Both return how many bytes they moved, and may set `failure`. */
+/* These return how many bytes they moved, and may set `failure`. */
 static inline size_t transport_read(struct transport *transport, uint8_t *target, size_t room)
 {
     return transport->class->read(transport, target, room);
 }
-size_t transport_write(struct transport *transport, struct slice bytes);
+/* The pieces follow one another in the stream, and need last only until it returns. */
+size_t transport_write_pieces(struct transport *transport, const struct slice *pieces, size_t count);
+static inline size_t transport_write(struct transport *transport, struct slice bytes)
+{
+    return transport_write_pieces(transport, &bytes, 1);
+}
 /* Tells the peer that nothing more will be written. Reading goes on. */
 void transport_end_output(struct transport *transport);
 

@@ -17,6 +17,7 @@
 enum {
     SHORTEST_WORD_SIZE = sizeof "$0\r\n\r\n" - 1,
     READ_SIZE = RESP_LINE_LIMIT,
+    LONG_READ_SIZE = 4 * READ_SIZE,
     KEPT_INPUT_SIZE = 4 * READ_SIZE,
     BATCH_SIZE = 32,
     BATCH_WORDS = 1024, /* long requests gain nothing from being parsed ahead */
@@ -204,9 +205,10 @@ static size_t run_input(struct input_reader *reader, struct client *client, stru
 static struct slice receive(struct input_reader *reader, struct client *client)
 {
     struct buffer *earlier = &client->input.bytes;
-    uint8_t *room = earlier->size >= READ_SIZE ? buffer_reserve(earlier, READ_SIZE) : reader->bytes;
-    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, room, READ_SIZE)
-                                                : client_receive(client, room, READ_SIZE);
+    size_t most = earlier->size >= READ_SIZE ? LONG_READ_SIZE : READ_SIZE;
+    uint8_t *room = earlier->size >= READ_SIZE ? buffer_reserve(earlier, most) : reader->bytes;
+    size_t size = client_ahead_size(client) > 0 ? read_ahead_take(client, room, most)
+                                                : client_receive(client, room, most);
     if (size == 0 && client->transport.ended)
         client_leave(client);
     return slice_of(room, size);
