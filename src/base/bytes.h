@@ -28,6 +28,17 @@ BYTES_FIELD(u64, uint64_t)
 BYTES_FIELD(i64, int64_t)
 BYTES_FIELD(double, double)
 
+/* Of 1 to 8 bytes, as a little-endian number. */
+static inline uint64_t short_load(struct slice bytes)
+{
+    const uint8_t *from = bytes.data;
+    size_t size = bytes.size;
+    if (size >= sizeof(uint32_t))
+        return load_u32(from) | (uint64_t)load_u32(from + size - sizeof(uint32_t))
+                                    << 8 * (size - sizeof(uint32_t));
+    return from[0] | (uint64_t)from[size / 2] << 8 * (size / 2) | (uint64_t)from[size - 1] << 8 * (size - 1);
+}
+
 /* For a few bytes, where a call to memcpy would cost more than the work. The runs must not overlap. Returns
  * the end of the copy. */
 static inline uint8_t *short_copy(uint8_t *target, struct slice source)

@@ -13,21 +13,35 @@ const uint64_t powers_of_ten[20] = {
     // clang-format on
 };
 
+inline bool digits_parse(struct slice digits, uint64_t *number)
+{
+    const uint64_t ones = 0x0101010101010101, zeros = '0' * ones;
+    if (digits.size == 0 || digits.size > MOST_DIGITS)
+        return false;
+    size_t done = (digits.size - 1) % sizeof(uint64_t) + 1;
+    uint64_t word = (short_load(slice_of(digits.data, done)) ^ zeros) << 8 * (sizeof word - done);
+    uint64_t others = 0, joined = 0;
+    for (;; done += sizeof word) {
+        /* A digit's byte is now below 10, and adding 6 to it leaves its upper half clear. */
+        others |= word | (word + 6 * ones);
+        joined = joined * DIGIT_BLOCK + join_digits(word);
+        if (done == digits.size)
+            break;
+        word = load_u64(digits.data + done) ^ zeros;
+    }
+    *number = joined;
+    return !(others & 0xf0 * ones);
+}
+
 bool integer_parse(struct slice text, int64_t *value)
 {
     if (text.size == 0)
         return false;
     bool negative = text.data[0] == '-';
-    size_t digits = text.size - negative;
-    if (digits == 0 || digits > MOST_DIGITS || (text.data[negative] == '0' && text.size > 1))
+    uint64_t magnitude;
+    if (!digits_parse(slice_of(text.data + negative, text.size - negative), &magnitude) ||
+        (text.data[negative] == '0' && text.size > 1))
         return false;
-    uint64_t magnitude = 0;
-    for (size_t i = negative; i < text.size; i++) {
-        unsigned digit = text.data[i] - (unsigned)'0';
-        if (digit > 9)
-            return false;
-        magnitude = magnitude * 10 + digit;
-    }
     if (magnitude > (uint64_t)INT64_MAX + negative)
         return false;
     *value = (int64_t)(negative ? 0 - magnitude : magnitude);

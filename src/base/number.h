@@ -4,11 +4,24 @@
 #include "base/bytes.h"
 
 enum {
-    INTEGER_TEXT_SIZE = 21
+    INTEGER_TEXT_SIZE = 21,
+    ALIGNED_INTEGER_SIZE = 24,
 };
 
 /* Takes only the canonical spelling of a 64-bit integer: no plus sign, leading zero, space or "-0". */
 MUST_USE bool integer_parse(struct slice text, int64_t *value);
+
+/* Takes 1 to 19 digits and nothing else. */
+MUST_USE bool digits_parse(struct slice digits, uint64_t *number);
+
+/* The number of eight digits as they lie in memory. Neighbours are joined in three steps, all at once. */
+static inline uint32_t join_digits(uint64_t word)
+{
+    word &= 0x0f0f0f0f0f0f0f0f;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (uint32_t)(word * 10000 + (word >> 32));
+}
 
 /* The result starts at `room` and has no NUL. */
 struct slice integer_format(int64_t value, uint8_t room[INTEGER_TEXT_SIZE]);
@@ -39,27 +52,33 @@ static inline uint64_t digit_groups(uint32_t number)
     return number / 10000 | (uint64_t)(number % 10000) << 32;
 }
 
+#define DIGIT_BLOCK UINT64_C(100000000)
+
+typedef uint64_t digit_blocks __attribute__((vector_size(16)));
+
+/* The steps of spell_groups for two numbers below DIGIT_BLOCK, in a vector. */
+static inline digit_blocks spell_blocks(uint64_t upper, uint64_t lower)
+{
+    typedef uint32_t groups __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    pairs lanes = (pairs)(digit_blocks){digit_groups((uint32_t)upper), digit_groups((uint32_t)lower)};
+    pairs hundreds = lanes / 100;
+    lanes = hundreds | (pairs)((groups)(lanes - hundreds * 100) << 16);
+    pairs tens = lanes / 10;
+    return (digit_blocks)(tens | (lanes - tens * 10) << 8 | 0x3030);
+}
+
 /* Spells a number in `digits` digits, from 1 to 20, with leading zeros as needed, and returns their end. It
  * writes eight bytes even for fewer digits. */
 ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digits, uint8_t *out)
 {
-    typedef uint64_t words __attribute__((vector_size(16)));
-    typedef uint32_t groups __attribute__((vector_size(16)));
-    typedef uint16_t pairs __attribute__((vector_size(16)));
-    const uint64_t block = 100000000;
     size_t unused_bits = (0 - digits) % 8 * 8;
     if (digits <= 8) {
         store_u64(out, spell_groups(digit_groups((uint32_t)number)) >> unused_bits);
         return out + digits;
     }
-    uint64_t upper = number / block, top = digits > 16 ? upper / block : 0;
-    /* The same steps for the last sixteen digits, in a vector. */
-    pairs lanes = (pairs)(words){digit_groups((uint32_t)(upper - top * block)),
-                                 digit_groups((uint32_t)(number % block))};
-    pairs hundreds = lanes / 100;
-    lanes = hundreds | (pairs)((groups)(lanes - hundreds * 100) << 16);
-    pairs tens = lanes / 10;
-    words spelt = (words)(tens | (lanes - tens * 10) << 8 | 0x3030);
+    uint64_t upper = number / DIGIT_BLOCK, top = digits > 16 ? upper / DIGIT_BLOCK : 0;
+    digit_blocks spelt = spell_blocks(upper - top * DIGIT_BLOCK, number % DIGIT_BLOCK);
     if (digits > 16) {
         store_u64(out, spell_groups(top << 32) >> unused_bits);
         memcpy(out + digits - sizeof spelt, &spelt, sizeof spelt);
@@ -68,6 +87,30 @@ ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digi
         store_u64(out + digits - sizeof spelt[1], spelt[1]);
     }
     return out + digits;
+}
+
+/* For a batch of integers. The result ends where `room` does, so no store's address depends on the number.
+ * Some processors make a load wait until they know where every earlier store goes. */
+ALWAYS_INLINED static inline struct slice integer_format_aligned(int64_t value,
+                                                                 uint8_t room[ALIGNED_INTEGER_SIZE])
+{
+    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    uint8_t *end = room + ALIGNED_INTEGER_SIZE;
+    if (magnitude < DIGIT_BLOCK) {
+        store_u64(end - sizeof(uint64_t), spell_groups(digit_groups((uint32_t)magnitude)));
+    } else {
+        uint64_t upper = magnitude / DIGIT_BLOCK, top = 0;
+        if (upper >= DIGIT_BLOCK) {
+            top = upper / DIGIT_BLOCK;
+            store_u64(room, spell_groups(top << 32));
+        }
+        digit_blocks spelt = spell_blocks(upper - top * DIGIT_BLOCK, magnitude % DIGIT_BLOCK);
+        memcpy(end - sizeof spelt, &spelt, sizeof spelt);
+    }
+    size_t size = decimal_length(magnitude);
+    if (value < 0)
+        *(end - ++size) = '-';
+    return slice_of(end - size, size);
 }
 
 /* integer_format, for a loop over many. */

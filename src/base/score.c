@@ -45,22 +45,24 @@ static bool parse_plain(struct slice text, double *value)
     if (text.size == 0 || text.size > MAX_PLAIN_DIGITS)
         return false;
     bool negative = text.data[0] == '-';
-    uint64_t digits = 0;
-    size_t point = 0;
-    for (size_t i = negative; i < text.size; i++) {
-        unsigned digit = (unsigned)text.data[i] - '0';
-        if (digit <= 9)
-            digits = digits * 10 + digit;
-        else if (text.data[i] == '.' && !point)
-            point = i + 1;
-        else
+    struct slice whole = slice_of(text.data + negative, text.size - negative);
+    uint64_t digits, fraction;
+    size_t places = 0;
+    if (!digits_parse(whole, &digits)) {
+        const uint8_t *point = memchr(whole.data, '.', whole.size);
+        if (!point)
             return false;
+        places = (size_t)(text.data + text.size - point) - 1;
+        whole.size -= 1 + places;
+        if (!digits_parse(whole, &digits) || !digits_parse(slice_of(point + 1, places), &fraction))
+            return false;
+        digits = digits * powers_of_ten[places] + fraction;
     }
-    if (text.size == (size_t)negative + (point != 0) || digits > (uint64_t)1 << DBL_MANT_DIG)
+    if (digits > (uint64_t)1 << DBL_MANT_DIG)
         return false;
-    double magnitude = (double)digits;
-    if (point)
-        magnitude /= (double)powers_of_ten[text.size - point];
+    double magnitude = (double)(int64_t)digits;
+    if (places)
+        magnitude /= (double)powers_of_ten[places];
     *value = negative ? -magnitude : magnitude;
     return true;
 }
@@ -208,31 +210,34 @@ static uint8_t *write_decimal(uint8_t *at, struct decimal decimal)
     return slice_copy(at, integer_format(abs(magnitude), room));
 }
 
-/* Most scores were written with a few decimals, and then that spelling is the shortest. NULL for any other.
- * The value is positive and has a fraction. */
-static uint8_t *write_millionths(uint8_t *at, double value)
+/* Most scores were written with a few decimals, and then that spelling is the shortest. This writes its point
+ * and those decimals, in nine bytes, and returns their size, or 0 for any other score. The value is positive
+ * and has a fraction. */
+static inline size_t write_millionths(uint8_t *at, double value)
 {
     const int64_t million = 1000000;
     if (!(value < MILLIONTHS_LIMIT))
-        return NULL;
+        return 0;
     int64_t whole = (int64_t)value, fraction = (int64_t)((value - (double)whole) * (double)million + 0.5);
     if ((double)(whole * million + fraction) / (double)million != value)
-        return NULL;
-    at += integer_format_inline(whole, at).size;
-    *at++ = '.';
+        return 0;
     uint64_t decimals = spell_groups(digit_groups((uint32_t)fraction * 100));
-    store_u64(at, decimals);
-    return at + sizeof decimals - __builtin_clzll(decimals ^ spell_groups(0)) / 8;
+    *at = '.';
+    store_u64(at + 1, decimals);
+    return 1 + sizeof decimals - (size_t)__builtin_clzll(decimals ^ spell_groups(0)) / 8;
 }
 
 /* The value is positive. */
 static uint8_t *write_magnitude(uint8_t *at, double value)
 {
-    if (value <= LARGEST_PLAIN_INTEGER && value == (double)(int64_t)value)
-        return at + integer_format((int64_t)value, at).size;
-    uint8_t *end = write_millionths(at, value);
-    if (end)
-        return end;
+    if (value <= LARGEST_PLAIN_INTEGER) {
+        uint8_t *end = at + integer_format_inline((int64_t)value, at).size;
+        if (value == (double)(int64_t)value)
+            return end;
+        size_t size = write_millionths(end, value);
+        if (size)
+            return end + size;
+    }
     bool scales = value >= SMALLEST_SCALABLE && value <= LARGEST_PLAIN_INTEGER;
     return write_decimal(at, scales ? shortest_by_scaling(value) : shortest_by_trial(value));
 }
@@ -249,4 +254,22 @@ struct slice score_format_other(double value, uint8_t room[SCORE_TEXT_SIZE])
     else
         end = write_magnitude(end, fabs(value));
     return slice_of(room, (size_t)(end - room));
+}
+
+void scores_format(const double *scores, size_t count, struct slice *texts, struct score_room *rooms)
+{
+    for (size_t i = 0; i < count; i++) {
+        double value = scores[i];
+        uint8_t *room = rooms[i].bytes;
+        if (value > 0 && value <= LARGEST_PLAIN_INTEGER) {
+            struct slice whole = integer_format_aligned((int64_t)value, room);
+            size_t fraction_size = 0;
+            if (value == (double)(int64_t)value ||
+                (fraction_size = write_millionths(room + ALIGNED_INTEGER_SIZE, value))) {
+                texts[i] = slice_of(whole.data, whole.size + fraction_size);
+                continue;
+            }
+        }
+        texts[i] = score_format_other(value, room);
+    }
 }

@@ -26,3 +26,10 @@ ALWAYS_INLINED static inline struct slice score_format(double value, uint8_t roo
         return integer_format_inline((int64_t)value, room);
     return score_format_other(value, room);
 }
+
+struct score_room {
+    uint8_t bytes[SCORE_TEXT_SIZE + sizeof(uint64_t)];
+};
+
+/* The same texts for many scores, in less time. Each lies somewhere in the room of its index. */
+void scores_format(const double *scores, size_t count, struct slice *texts, struct score_room *rooms);

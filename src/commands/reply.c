@@ -11,6 +11,7 @@
 enum {
     HEADER_SIZE = 1 + INTEGER_TEXT_SIZE + 2,
     SCORE_REPLY_SIZE = sizeof "$99\r\n\r\n" + SCORE_TEXT_SIZE,
+    SPELT_SCORES = 32, /* at a time */
     ERROR_SIZE = 4096
 };
 
@@ -206,11 +207,16 @@ size_t reply_scored_bulks(struct reply *reply, const struct slice *texts, const 
     if (!at)
         return size;
     bool resp3 = reply->resp3;
+    struct slice spelt[SPELT_SCORES];
+    struct score_room rooms[SPELT_SCORES];
     for (size_t i = 0; i < count; i++) {
-        struct slice text = texts[i];
+        if (i % SPELT_SCORES == 0)
+            scores_format(scores + i, MIN(count - i, SPELT_SCORES), spelt, rooms);
+        struct slice text = texts[i], score = spelt[i % SPELT_SCORES];
         at = in_pairs ? slice_copy(at, pair) : at;
         at = put_line_end(short_copy(put_header(at, '$', (int64_t)text.size), text));
-        at = put_score(at, scores[i], resp3);
+        at = resp3 ? slice_copy(at, SLICE(",")) : put_header(at, '$', (int64_t)score.size);
+        at = put_line_end(short_copy(at, score));
     }
     end_at(reply, at);
     return size;

@@ -1,21 +1,11 @@
-/* Loading and comparing the few bytes of a typical member, where a call to the C library would cost more
- * than the work. Nothing touches a byte outside its runs. Their short_copy is in base/bytes.h. */
+/* Comparing the few bytes of a typical member, where a call to the C library would cost more
+ * than the work. Nothing touches a byte outside its runs. Their short_load and short_copy are in
+ * base/bytes.h. */
 #pragma once
 
 #include "base/bytes.h"
 
-/* Of 1 to 8 bytes, as a little-endian number. */
-static inline uint64_t short_load(struct slice bytes)
-{
-    const uint8_t *from = bytes.data;
-    size_t size = bytes.size;
-    if (size >= sizeof(uint32_t))
-        return load_u32(from) | (uint64_t)load_u32(from + size - sizeof(uint32_t))
-                                    << 8 * (size - sizeof(uint32_t));
-    return from[0] | (uint64_t)from[size / 2] << 8 * (size / 2) | (uint64_t)from[size - 1] << 8 * (size - 1);
-}
-
-/* The same without a branch, for sizes that the processor could not guess. */
+/* short_load without a branch, for sizes that the processor could not guess. */
 static inline uint64_t short_load_any(struct slice bytes)
 {
     static const uint8_t zeros[sizeof(uint32_t)];

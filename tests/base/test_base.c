@@ -38,6 +38,8 @@ static void integers_and_varints_read_back(void **state)
         int64_t parsed = 0;
         snprintf(expected, sizeof expected, "%" PRId64, value);
         assert_true(slice_equal(integer_format(value, room), slice_of_text(expected)));
+        uint8_t aligned[ALIGNED_INTEGER_SIZE];
+        assert_true(slice_equal(integer_format_aligned(value, aligned), slice_of_text(expected)));
         assert_true(integer_parse(slice_of_text(expected), &parsed) && parsed == value);
 
         bytes.size = 0;
@@ -68,6 +70,13 @@ static void only_canonical_integers_parse(void **state)
     int64_t value;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_false(integer_parse(slice_of_text(texts[i]), &value));
+    for (size_t size = 2; size <= 19; size++) {
+        for (unsigned change = 0; change < (size - 1) * 256; change++) {
+            uint8_t digits[] = "1234567890123456789", byte = (uint8_t)change;
+            digits[1 + change / 256] = byte;
+            assert_int_equal(integer_parse(slice_of(digits, size), &value), byte >= '0' && byte <= '9');
+        }
+    }
 }
 
 static void globs_match_without_backtracking_far(void **state)

@@ -10,7 +10,11 @@
 
 static const char *spell(double value, uint8_t room[SCORE_TEXT_SIZE])
 {
-    room[score_format(value, room).size] = 0;
+    struct slice alone = score_format(value, room), in_batch;
+    struct score_room batch_room;
+    scores_format(&value, 1, &in_batch, &batch_room);
+    assert_true(slice_equal(in_batch, alone));
+    room[alone.size] = 0;
     return (const char *)room;
 }
 

@@ -32,15 +32,19 @@ static void assert_ordered_alike(struct slice a, struct slice b)
     int order = sign_of(slice_compare(a, b));
     assert_int_equal(sign_of(quick_compare(items[0], items[1])), order);
     /* Alone, an item is all prefix. Beside the other, it is split where they differ. */
-    struct series_probe probe = series_probe_of(items[1]);
     for (size_t count = 1; count <= COUNT_OF(items); count++) {
         struct series_shape shape;
         uint8_t bytes[sizeof rooms];
         size_t size = series_measure(items, count, &shape);
         series_write(bytes, items, count, &shape);
         struct series series = series_of(slice_of(bytes, size), count);
+        struct series_probe probe = series_probe_of(&series, items[1]);
         assert_int_equal(sign_of(series_compare(&series, series_seek(&series, 0), &probe)), order);
     }
+    struct text_room text_rooms[COUNT_OF(items)];
+    quick_unpack_items(items, COUNT_OF(items), text_rooms);
+    assert_slices_equal(items[0], a);
+    assert_slices_equal(items[1], b);
 }
 
 static void chosen_texts_come_back_and_keep_their_order(void **state)

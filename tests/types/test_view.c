@@ -295,12 +295,14 @@ static void rotate_views(struct forking *forking, bool takes)
     forking->counts[at] = zset_count(forking->zset);
 }
 
-static void add_scanned(void *context, const struct zset_entry *entry)
+static void add_scanned(void *context, const struct text_batch *members, const double *scores)
 {
     struct forking *forking = context;
-    zset_set(forking->zset, entry->member, entry->score);
-    if (zset_count(forking->zset) % 50 == 0)
-        rotate_views(forking, true);
+    for (size_t i = 0; i < members->count; i++) {
+        zset_set(forking->zset, members->texts[i], scores[i]);
+        if (zset_count(forking->zset) % 50 == 0)
+            rotate_views(forking, true);
+    }
 }
 
 /* Members in the order of a scan make the trie fork. Removing by rank then shrinks every table and level. */

@@ -262,14 +262,17 @@ struct visits {
     size_t batch;
 };
 
-static void note_visit(void *context, const struct zset_entry *entry)
+static void note_visit(void *context, const struct text_batch *members, const double *scores)
 {
+    (void)scores;
     struct visits *visits = context;
-    int64_t number;
-    assert_true(integer_parse(entry->member, &number));
-    if (number < STAYERS)
-        visits->times[number]++;
-    visits->batch++;
+    for (size_t i = 0; i < members->count; i++) {
+        int64_t number;
+        assert_true(integer_parse(members->texts[i], &number));
+        if (number < STAYERS)
+            visits->times[number]++;
+        visits->batch++;
+    }
 }
 
 static void a_scan_meets_each_staying_member_once(void **state)
@@ -296,9 +299,10 @@ static void a_scan_meets_each_staying_member_once(void **state)
     memory_free(visits);
 }
 
-static void copy_entry(void *context, const struct zset_entry *entry)
+static void copy_entries(void *context, const struct text_batch *members, const double *scores)
 {
-    put(context, entry->member, entry->score);
+    for (size_t i = 0; i < members->count; i++)
+        put(context, members->texts[i], scores[i]);
 }
 
 /* Such members have hashes from one narrow range, which makes the index's trie fork. */
@@ -311,7 +315,7 @@ static void a_set_filled_from_a_scan_stays_small(void **state)
     struct bench *bench = *state;
     struct value source = value_empty(&bench->space, VALUE_ZSET);
     fill(&source, 0, 200000, 1);
-    zset_scan(&source, HASH_CURSOR_LIMIT / 3, TAKEN, copy_entry, bench);
+    zset_scan(&source, HASH_CURSOR_LIMIT / 3, TAKEN, copy_entries, bench);
     value_destroy(&source, NULL);
     assert_int_not_equal(zset_skiplist(&bench->zset)->index.trie.fork_count, 0);
     assert_in_range(value_footprint(&bench->zset), TAKEN, TAKEN * BYTES_A_MEMBER);

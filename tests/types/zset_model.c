@@ -56,6 +56,35 @@ static void assert_next_is(struct zset_iterator *iterator, struct zset_entry wan
     assert_true(entry.score == wanted.score);
 }
 
+/* At ranks that lie far apart. Every other member that is sought has lost its last byte, if it has one. */
+static void assert_batch_matches(const struct value *zset, const struct zset_model *model)
+{
+    uint64_t ranks[ZSET_BATCH];
+    for (size_t i = 0; i < ZSET_BATCH; i++)
+        ranks[i] = i * 7919 % model->count;
+    struct text_batch texts;
+    double scores[ZSET_BATCH];
+    for (size_t done = 0; done < ZSET_BATCH; done += texts.count) {
+        zset_read_at(zset, ranks + done, ZSET_BATCH - done, &texts, scores);
+        for (size_t i = 0; i < texts.count; i++) {
+            assert_true(slice_equal(texts.texts[i], model->entries[ranks[done + i]].member));
+            assert_true(scores[i] == model->entries[ranks[done + i]].score);
+        }
+    }
+    struct zset_member members[ZSET_BATCH];
+    uint32_t hashes[ZSET_BATCH];
+    for (size_t i = 0; i < ZSET_BATCH; i++) {
+        members[i] = (struct zset_member){.text = model->entries[ranks[i]].member};
+        members[i].text.size -= i % 2 && members[i].text.size;
+        hashes[i] = member_hash(zset->space->heap, members[i].text);
+    }
+    zset_scores(zset, members, hashes, ZSET_BATCH, scores);
+    for (size_t i = 0; i < ZSET_BATCH; i++) {
+        double score;
+        assert_true(zset_score(zset, members[i].text, &score) ? scores[i] == score : isnan(scores[i]));
+    }
+}
+
 void assert_zset_matches(const struct value *zset, const struct zset_model *model)
 {
     const char *broken = zset_class.check(zset);
@@ -77,6 +106,8 @@ void assert_zset_matches(const struct value *zset, const struct zset_model *mode
     struct zset_entry entry;
     assert_false(zset_next(&up, &entry));
     assert_false(zset_next(&down, &entry));
+    if (model->count > 0)
+        assert_batch_matches(zset, model);
 }
 
 struct slice zset_shape_member(const struct zset_shape *shape, struct random *random,

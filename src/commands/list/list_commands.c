@@ -167,15 +167,14 @@ static void search_start(struct search *search, const struct value *list, struct
 /* On a match, `passed` includes it. */
 static bool search_next(struct search *search, struct job *job)
 {
-    bool is_equal;
-    while (search->passed < search->reach &&
-           list_compare_next(&search->iterator, &search->sought, &is_equal)) {
-        search->passed++;
-        job_spend(job, LIST_ELEMENT_WORK + work_of_bytes(search->sought.text.size));
-        if (is_equal)
-            return true;
+    bool found = false;
+    while (!found && search->passed < search->reach) {
+        size_t count =
+            list_search(&search->iterator, search->reach - search->passed, &search->sought, &found);
+        search->passed += count;
+        job_spend(job, count * (LIST_ELEMENT_WORK + work_of_bytes(search->sought.text.size)));
     }
-    return false;
+    return found;
 }
 
 /* As call_defer, for a search that ends at that many matches. Most end near where they start, however long

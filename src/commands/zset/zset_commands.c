@@ -101,10 +101,9 @@ static void zcard(struct call *call)
         reply_count(call->reply, zset_count(&zset));
 }
 
-static void reply_score(struct call *call, const struct value *zset, struct slice member)
+static void reply_score(struct call *call, bool found, double score)
 {
-    double score;
-    if (zset_score(zset, member, &score))
+    if (found)
         reply_double(call->reply, score);
     else
         reply_null(call->reply);
@@ -113,8 +112,27 @@ static void reply_score(struct call *call, const struct value *zset, struct slic
 static void zscore(struct call *call)
 {
     struct value zset;
-    if (call_read(call, call->args[0], VALUE_ZSET, &zset))
-        reply_score(call, &zset, call->args[1]);
+    if (!call_read(call, call->args[0], VALUE_ZSET, &zset))
+        return;
+    double score = 0;
+    bool found = zset_score(&zset, call->args[1], &score);
+    reply_score(call, found, score);
+}
+
+/* Of at most ZSET_BATCH members. */
+static void reply_scores(struct call *call, const struct value *zset, const struct slice *texts, size_t count)
+{
+    struct zset_member members[ZSET_BATCH];
+    uint32_t hashes[ZSET_BATCH];
+    double scores[ZSET_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        members[i] = (struct zset_member){.text = texts[i]};
+        hashes[i] = member_hash(zset->space->heap, texts[i]);
+        job_spend(call->job, LOOKUP_WORK + work_of_bytes(texts[i].size));
+    }
+    zset_scores(zset, members, hashes, count, scores);
+    for (size_t i = 0; i < count; i++)
+        reply_score(call, !isnan(scores[i]), scores[i]);
 }
 
 static void zmscore(struct call *call)
@@ -125,12 +143,8 @@ static void zmscore(struct call *call)
     if (call_defer(call, count * LOOKUP_WORK) || !call_read(call, call->args[0], VALUE_ZSET, &zset))
         return;
     reply_array(call->reply, count);
-    for (size_t i = 0; i < count; i++) {
-        if (i % ZSET_BATCH == 0)
-            value_prefetch(&zset, members + i, MIN(ZSET_BATCH, count - i));
-        reply_score(call, &zset, members[i]);
-        job_spend(call->job, LOOKUP_WORK);
-    }
+    for (size_t done = 0; done < count; done += ZSET_BATCH)
+        reply_scores(call, &zset, members + done, MIN(ZSET_BATCH, count - done));
 }
 
 static void reply_rank(struct call *call, enum zset_direction direction)
@@ -173,9 +187,12 @@ static void zrevrank(struct call *call)
 static void reply_entry_at(struct call *call, const struct value *zset, const uint64_t *ranks, size_t count,
                            enum entry_shape shape)
 {
-    struct text_room room;
-    for (size_t i = 0; i < count; i++)
-        reply_zset_entry(call, zset_at(zset, ranks[i], &room), shape);
+    struct text_batch members;
+    double scores[TEXT_BATCH];
+    for (size_t done = 0; done < count; done += members.count) {
+        zset_read_at(zset, ranks + done, count - done, &members, scores);
+        reply_zset_batch(call, members.texts, scores, members.count, shape);
+    }
 }
 
 static void reply_entries(struct call *call, const struct value *zset, struct shuffle *shuffle,
@@ -197,16 +214,23 @@ static void zrandmember(struct call *call)
     picks_command(call, &picker);
 }
 
-static void scan_entry(void *context, const struct zset_entry *entry)
+/* The scores are strings even in RESP3. */
+static void scan_entries(void *context, const struct text_batch *members, const double *scores)
 {
     struct scan *scan = context;
-    job_spend(scan->call->job, LOOKUP_WORK + work_of_bytes(entry->member.size));
-    if (!scan_matches(scan, entry->member))
-        return;
-    uint8_t room[SCORE_TEXT_SIZE];
-    reply_bulk(scan->call->reply, entry->member);
-    reply_bulk(scan->call->reply, score_format(entry->score, room));
-    scan->elements += 2;
+    struct slice spelt[TEXT_BATCH], elements[2 * TEXT_BATCH];
+    struct score_room rooms[TEXT_BATCH];
+    scores_format(scores, members->count, spelt, rooms);
+    size_t count = 0;
+    for (size_t i = 0; i < members->count; i++) {
+        job_spend(scan->call->job, LOOKUP_WORK + work_of_bytes(members->texts[i].size));
+        if (scan_matches(scan, members->texts[i])) {
+            elements[count++] = members->texts[i];
+            elements[count++] = spelt[i];
+        }
+    }
+    reply_bulks(scan->call->reply, elements, count);
+    scan->elements += count;
 }
 
 static void zscan(struct call *call)
@@ -223,7 +247,7 @@ static void zscan(struct call *call)
         return;
     uint64_t count = MIN(scan.count, zset_count(&zset));
     if (!call_defer(call, count * LOOKUP_WORK + zset_work(&zset, count)))
-        scan_reply(&scan, zset_scan(&zset, scan.cursor, scan.count, scan_entry, &scan));
+        scan_reply(&scan, zset_scan(&zset, scan.cursor, scan.count, scan_entries, &scan));
 }
 
 static const struct command commands[] = {

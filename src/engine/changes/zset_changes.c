@@ -140,9 +140,11 @@ static void forget_members(struct edit *edit, uint64_t first, uint64_t count)
 enum status engine_zset_remove_ranks(struct transaction *transaction, struct slice key, uint64_t first,
                                      uint64_t count)
 {
+    if (count == 0)
+        return STATUS_OK;
     struct value zset;
     enum status status = read_ranks(transaction, key, first, count, &zset);
-    if (status != STATUS_OK || count == 0)
+    if (status != STATUS_OK)
         return status;
     const struct slice *names = reserve_for_names(transaction, &zset, first, count);
     bool everything = count == zset_count(&zset);

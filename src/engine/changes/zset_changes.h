@@ -28,7 +28,8 @@ MUST_USE enum status engine_zset_add(struct transaction *transaction, struct sli
 MUST_USE enum status engine_zset_remove(struct transaction *transaction, struct slice key,
                                         const struct slice *members, size_t count, uint64_t *removed);
 
-/* STATUS_INVALID, and no change, unless all those ranks exist. */
+/* STATUS_INVALID, and no change, unless all those ranks exist. If there are none, the key is not looked at.
+ */
 MUST_USE enum status engine_zset_remove_ranks(struct transaction *transaction, struct slice key,
                                               uint64_t first, uint64_t count);
 

@@ -395,11 +395,15 @@ bool list_iterator_read(struct list_iterator *iterator, uint64_t most, struct te
     return true;
 }
 
-bool list_iterator_compare(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal)
+size_t list_iterator_search(struct list_iterator *iterator, uint64_t most, const struct sought_text *sought,
+                            bool *found)
 {
+    *found = false;
     if (!has_next(iterator))
-        return false;
-    struct column_position at = series_step(&iterator->series, &iterator->at, iterator->backward);
-    *is_equal = series_holds(&iterator->series, iterator->heap, at, sought);
-    return true;
+        return 0;
+    size_t start = iterator->at.index;
+    /* Comparing a long text may take any time. */
+    *found = series_search(&iterator->series, iterator->heap, &iterator->at, iterator->backward,
+                           sought->text.size > LIST_INLINE_ELEMENT ? MIN(most, 1) : most, sought);
+    return iterator->backward ? start - iterator->at.index : iterator->at.index - start;
 }

@@ -67,8 +67,10 @@ void list_series_iterate(const struct heap *heap, struct series series, size_t i
 bool list_iterator_next(struct list_iterator *iterator, struct slice *element);
 /* The next elements: at least one, and at most `most`. */
 bool list_iterator_read(struct list_iterator *iterator, uint64_t most, struct text_batch *batch);
-/* Passes an element, and only says whether it is the one that is sought. */
-bool list_iterator_compare(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal);
+/* Passes at most `most` elements, all of one page, and returns how many. It stops after one that is sought.
+ */
+size_t list_iterator_search(struct list_iterator *iterator, uint64_t most, const struct sought_text *sought,
+                            bool *found);
 
 /* Fills an empty list. */
 void list_pages_copy(struct list_pages *copy, const struct list_pages *list, struct job *job);

@@ -15,8 +15,8 @@ size_t list_series_count_equal(const struct series *series, const struct heap *h
                                const struct sought_text *sought)
 {
     size_t count = 0;
-    for (struct column_position at = {0}; at.index < series_count(series); series_advance(series, &at))
-        count += series_holds(series, heap, at, sought);
+    for (struct column_position at = {0}; at.index < series_count(series);)
+        count += series_search(series, heap, &at, false, UINT64_MAX, sought);
     return count;
 }
 

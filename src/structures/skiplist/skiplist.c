@@ -1,16 +1,8 @@
 #include "structures/skiplist/skiplist.h"
 
-#include "structures/scan_cursor.h"
-
 enum {
-    SCAN_LOOKAHEAD = 3,
     RANGE_LINES = 3 /* that a short range is likely to read */
 };
-
-static bool names_a_leaf(const struct skiplist *list, struct index_pair pair)
-{
-    return pair.number < list->levels.leaf_count;
-}
 
 bool skiplist_find(const struct skiplist *list, const struct zset_member *member, uint32_t hash,
                    struct skiplist_spot *spot)
@@ -114,11 +106,11 @@ bool skiplist_recall(const struct skiplist *list, struct slice member, struct sk
         return false;
     struct ziplist block = levels_block(&list->levels, pair.number);
     struct series members = ziplist_members(&block);
-    if (hint->index >= block.count ||
-        !ziplist_holds(&members, list->index.heap, series_seek(&members, hint->index),
-                       &(struct zset_member){.text = member}, pair.hash))
+    size_t index = ziplist_search(&block, &members, list->index.heap, hint->index,
+                                  &(struct zset_member){.text = member}, pair.hash);
+    if (index >= block.count)
         return false;
-    *spot = (struct skiplist_spot){pair.number, hint->index, ziplist_key(&block, hint->index)};
+    *spot = (struct skiplist_spot){pair.number, index, ziplist_key(&block, index)};
     return true;
 }
 
@@ -171,10 +163,14 @@ void skiplist_find_scores(const struct skiplist *list, const struct zset_member 
         struct ziplist block = levels_block(&list->levels, guess->leaf);
         struct series stored = ziplist_members(&block);
         struct skiplist_spot spot;
-        if (guess->at.index < block.count &&
-            ziplist_holds(&stored, list->index.heap, guess->at, member, hashes[guess->asked]))
-            scores[guess->asked] = ziplist_score(&block, guess->at.index);
-        else if (skiplist_find(list, member, hashes[guess->asked], &spot))
+        uint32_t hash = hashes[guess->asked];
+        size_t index = guess->at.index;
+        if (index < block.count && !ziplist_holds(&stored, list->index.heap, guess->at, member, hash))
+            index = ziplist_search(&block, &stored, list->index.heap,
+                                   ziplist_next_tagged(&block, index + 1, hash), member, hash);
+        if (index < block.count)
+            scores[guess->asked] = ziplist_score(&block, index);
+        else if (skiplist_find(list, member, hash, &spot))
             scores[guess->asked] = key_score(spot.key);
     }
 }
@@ -200,53 +196,4 @@ void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, s
                 prefetch_line(member + line * CACHE_LINE);
         }
     }
-}
-
-/* Visits the members of a leaf that have the pair's hash. */
-static void visit_pair(const struct skiplist *list, struct index_pair pair, skiplist_visitor *visit,
-                       void *context)
-{
-    struct ziplist block = levels_block(&list->levels, pair.number);
-    struct series members = ziplist_members(&block);
-    for (size_t i = 0; (i = ziplist_next_tagged(&block, i, pair.hash)) < block.count; i++) {
-        struct column_position at = series_seek(&members, i);
-        struct text_room room;
-        struct slice member = series_text(&members, list->index.heap, at, &room);
-        uint32_t hash = series_is_reference(&members, at) ? ziplist_hash(&members, list->index.heap, at)
-                                                          : member_hash(list->index.heap, member);
-        if (hash == pair.hash)
-            visit(context, member, ziplist_key(&block, i));
-    }
-}
-
-static bool is_repeat(const struct pairs *pairs, size_t at)
-{
-    struct index_pair pair = pairs_at(pairs, at);
-    while (at-- > 0 && pairs_at(pairs, at).hash == pair.hash)
-        if (pairs_at(pairs, at).number == pair.number)
-            return true;
-    return false;
-}
-
-uint64_t skiplist_scan(const struct skiplist *list, uint64_t cursor, size_t count, skiplist_visitor *visit,
-                       void *context)
-{
-    size_t visited = 0;
-    for (uint64_t hash = hash_of_cursor(MIN(cursor, HASH_CURSOR_LIMIT));
-         list->levels.total > 0 && hash < HASH_LIMIT;) {
-        struct pairs pairs = hash_index_page(&list->index, hash);
-        for (size_t at = pairs_rank(&pairs, (uint32_t)hash); at < pairs.count; at++, visited++) {
-            struct index_pair pair = pairs_at(&pairs, at);
-            if (visited >= MAX(count, 1) && cursor_of_hash(pair.hash) != cursor)
-                return cursor_of_hash(pair.hash);
-            cursor = cursor_of_hash(pair.hash);
-            if (at + SCAN_LOOKAHEAD < pairs.count &&
-                names_a_leaf(list, pairs_at(&pairs, at + SCAN_LOOKAHEAD)))
-                levels_prefetch_leaf(&list->levels, pairs_at(&pairs, at + SCAN_LOOKAHEAD).number);
-            if (names_a_leaf(list, pair) && !is_repeat(&pairs, at))
-                visit_pair(list, pair, visit, context);
-        }
-        hash = pairs_next_first(&pairs);
-    }
-    return 0;
 }

@@ -95,7 +95,13 @@ MUST_USE bool skiplist_recall(const struct skiplist *list, struct slice member, 
 /* Likewise for the places of these keys. */
 void skiplist_prefetch_keys(const struct skiplist *list, const uint64_t *keys, size_t count);
 
-typedef void skiplist_visitor(void *context, struct slice member, uint64_t key);
+/* Reading here and there: skiplist_scan.c */
+
+/* Reads the entries at up to TEXT_BATCH spots, which need no keys. A long member ends the batch early. */
+void skiplist_read_spots(const struct skiplist *list, const struct skiplist_spot *spots, size_t count,
+                         struct text_batch *members, double *scores);
+
+typedef void skiplist_visitor(void *context, const struct text_batch *members, const double *scores);
 
 /* Visits `count` entries in the order of their hashes from `cursor` (0 to start), and any more that
  * share the last one's cursor. Returns the next cursor, which is below HASH_CURSOR_LIMIT, or 0 at the end. */
@@ -113,6 +119,11 @@ void skiplist_remove(struct skiplist *list, struct skiplist_spot spot, uint32_t 
 void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count, struct job *job);
 
 /* For the skiplist's own files. */
+
+static inline bool names_a_leaf(const struct skiplist *list, struct index_pair pair)
+{
+    return pair.number < list->levels.leaf_count;
+}
 
 /* Gives a long member an overflow page. The result lies in `room`. */
 struct slice skiplist_make_reference(struct skiplist *list, struct slice member, uint32_t hash,

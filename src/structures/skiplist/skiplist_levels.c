@@ -23,13 +23,33 @@ struct level_node {
     uint64_t keys[FANOUT];       /* UINT64_MAX past the count */
     uint64_t starts[FANOUT + 1]; /* the sum of the spans before each link, and then of all */
     union level_target targets[FANOUT];
+    uint64_t heads[FANOUT]; /* see leaf_head */
 };
 
 struct link {
     uint64_t key;
     uint64_t span;
     union level_target target;
+    uint64_t head;
 };
+
+/* A text's first eight bytes, as a number that is in their order. */
+static inline uint64_t text_head(struct slice text)
+{
+    return __builtin_bswap64(head_of(text));
+}
+
+/* A search among equal keys would read a leaf at each step. So the link to a leaf whose scores are all equal
+ * carries the head of its first member, which mostly decides. Any other has 0, which decides nothing. */
+static inline uint64_t leaf_head(const struct ziplist *block)
+{
+    if (ziplist_ordinal(block, 0) != ziplist_ordinal(block, block->count - 1))
+        return 0;
+    struct series members = ziplist_members(block);
+    struct column_position first = {0};
+    struct text_room room;
+    return series_is_reference(&members, first) ? 0 : text_head(series_text(&members, NULL, first, &room));
+}
 
 /* Two rounds of independent comparisons, with no branch: one picks the line, the other the slot. */
 static inline uint32_t count_below(const uint64_t column[FANOUT], uint64_t value)
@@ -61,31 +81,47 @@ static uint32_t edge_leaf(const struct level_node *node, uint32_t slot, bool fir
     return node->targets[slot].leaf;
 }
 
-static uint32_t links_before(const struct levels *levels, const struct heap *heap,
-                             const struct level_node *node, const struct ziplist_bound *bound)
+static bool leaf_precedes(const struct levels *levels, const struct heap *heap, uint32_t leaf,
+                          const struct ziplist_bound *bound)
 {
-    uint32_t low = 0;
-    uint32_t high = node->count;
-    if (!bound->any_key) {
-        low = count_below(node->keys, bound->key);
-        if (!bound->member || low == FANOUT || node->keys[low] != bound->key)
-            return low;
-        high = count_below(node->keys, bound->key + 1);
-    }
-    struct series_probe probe = series_probe_of(bound->member->item);
-    for (uint32_t step = 0; low < high; step++) {
-        /* Each comparison reads a leaf, so those of two steps are loaded together. */
-        for (uint32_t quarter = 1; step % 2 == 0 && quarter < 4; quarter++)
-            levels_prefetch_head(levels, edge_leaf(node, low + (high - low) * quarter / 4, true));
+    struct ziplist block = levels_block(levels, leaf);
+    struct series members = ziplist_members(&block);
+    struct series_probe probe = series_probe_of(&members, bound->member->item);
+    return ziplist_precedes(&members, heap, 0, bound, &probe);
+}
+
+/* Of the links from `low` up to `high`, which have the bound's key. */
+static NOT_INLINED uint32_t search_ties(const struct levels *levels, const struct heap *heap,
+                                        const struct level_node *node, const struct ziplist_bound *bound,
+                                        uint32_t low, uint32_t high)
+{
+    uint64_t head = text_head(bound->member->text);
+    for (uint32_t leaves_read = 0; low < high;) {
         uint32_t middle = (low + high) / 2;
-        struct ziplist block = levels_block(levels, edge_leaf(node, middle, true));
-        struct series members = ziplist_members(&block);
-        if (ziplist_precedes(&members, heap, 0, bound, &probe))
-            low = middle + 1;
-        else
-            high = middle;
+        bool precedes = node->heads[middle] < head;
+        if (node->heads[middle] == 0 || node->heads[middle] == head) {
+            /* The leaves of two such steps are loaded together. */
+            for (uint32_t quarter = 1; leaves_read % 2 == 0 && high - low > 1 && quarter < 4; quarter++)
+                levels_prefetch_head(levels, edge_leaf(node, low + (high - low) * quarter / 4, true));
+            leaves_read++;
+            precedes = leaf_precedes(levels, heap, edge_leaf(node, middle, true), bound);
+        }
+        uint32_t above = 0 - (uint32_t)precedes;
+        low += (middle + 1 - low) & above;
+        high = middle + ((high - middle) & above);
     }
     return low;
+}
+
+static inline uint32_t links_before(const struct levels *levels, const struct heap *heap,
+                                    const struct level_node *node, const struct ziplist_bound *bound)
+{
+    if (bound->any_key)
+        return search_ties(levels, heap, node, bound, 0, node->count);
+    uint32_t low = count_below(node->keys, bound->key);
+    if (!bound->member || low == FANOUT || node->keys[low] != bound->key)
+        return low;
+    return search_ties(levels, heap, node, bound, low, count_below(node->keys, bound->key + 1));
 }
 
 uint32_t levels_find(const struct levels *levels, const struct heap *heap, const struct ziplist_bound *bound,
@@ -133,9 +169,10 @@ void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t 
 
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index)
 {
+    /* A queue keeps asking for its first rank, and a leaderboard for its last. */
+    bool is_last = rank + 1 == levels->total;
     for (const struct level_node *node = levels->top;;) {
-        /* A queue keeps asking for its first rank. */
-        uint32_t slot = rank ? count_below(node->starts + 1, rank + 1) : 0;
+        uint32_t slot = is_last ? node->count - 1 : rank ? count_below(node->starts + 1, rank + 1) : 0;
         rank -= node->starts[slot];
         if (node->height == 0) {
             *index = rank;
@@ -174,17 +211,18 @@ bool levels_neighbour(const struct levels *levels, uint32_t leaf, bool following
 static inline struct link link_to_leaf(const struct levels *levels, uint32_t leaf)
 {
     struct ziplist block = levels_block(levels, leaf);
-    return (struct link){ziplist_key(&block, 0), block.count, {.leaf = leaf}};
+    return (struct link){ziplist_key(&block, 0), block.count, {.leaf = leaf}, leaf_head(&block)};
 }
 
 static struct link link_to_node(struct level_node *node)
 {
-    return (struct link){node->keys[0], node->starts[FANOUT], {.node = node}};
+    return (struct link){node->keys[0], node->starts[FANOUT], {.node = node}, node->heads[0]};
 }
 
 static struct link link_at(const struct level_node *node, uint32_t slot)
 {
-    return (struct link){node->keys[slot], node->starts[slot + 1] - node->starts[slot], node->targets[slot]};
+    return (struct link){node->keys[slot], node->starts[slot + 1] - node->starts[slot], node->targets[slot],
+                         node->heads[slot]};
 }
 
 static uint32_t read_links(const struct level_node *node, struct link *links)
@@ -239,8 +277,10 @@ static void update_link(struct levels *levels, struct level_place at, struct lin
     uint64_t gained = link.span - (at.node ? link_at(at.node, at.slot).span : levels->total);
     levels->total += gained;
     for (bool first = true; at.node; at = at.node->place) {
-        if (first)
+        if (first) {
             at.node->keys[at.slot] = link.key;
+            at.node->heads[at.slot] = link.head;
+        }
         first &= at.slot == 0;
         const uint64_t *applies = from_middle + FANOUT - at.slot;
         for (size_t i = 0; i < FANOUT; i++)
@@ -256,6 +296,7 @@ static void write_links(struct levels *levels, struct level_node *node, const st
         node->keys[slot] = links[slot].key;
         node->starts[slot + 1] = node->starts[slot] + links[slot].span;
         node->targets[slot] = links[slot].target;
+        node->heads[slot] = links[slot].head;
         point_back(levels, node, slot);
     }
     for (uint32_t slot = count; slot < FANOUT; slot++) {
@@ -449,8 +490,8 @@ static const char *check_below(const struct levels *levels, const struct level_n
         struct link wanted =
             node->height ? link_to_node(link.target.node) : link_to_leaf(levels, link.target.leaf);
         const struct level_place *back = levels->places ? way_up(levels, node, slot) : NULL;
-        if (link.key != wanted.key || link.span != wanted.span)
-            return "a link has the wrong key or span";
+        if (link.key != wanted.key || link.span != wanted.span || link.head != wanted.head)
+            return "a link has the wrong key, span or head";
         if (back && (back->node != node || back->slot != slot))
             return "a leaf or node does not know its link";
         const char *broken = node->height ? check_below(levels, link.target.node, leaves) : NULL;

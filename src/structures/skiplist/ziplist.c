@@ -41,6 +41,9 @@ bool ziplist_holds(const struct series *members, const struct heap *heap, struct
     struct text_room room;
     if (member->item.size)
         return series_has_item(members, at, member->item);
+    int64_t integer;
+    if (members->form == SERIES_INTEGERS)
+        return integer_parse(member->text, &integer) && integer == series_integer(members, at.index);
     if (series_is_reference(members, at) && reference_hash(series_cell(members, at)) != hash)
         return false;
     return short_slice_equal(series_text(members, heap, at, &room), member->text);
@@ -49,8 +52,11 @@ bool ziplist_holds(const struct series *members, const struct heap *heap, struct
 size_t ziplist_find(const struct ziplist *list, const struct heap *heap, const struct zset_member *member,
                     uint32_t hash)
 {
+    size_t index = ziplist_next_tagged(list, 0, hash);
+    if (index == list->count)
+        return index;
     struct series members = ziplist_members(list);
-    return ziplist_search(list, &members, heap, member, hash);
+    return ziplist_search(list, &members, heap, index, member, hash);
 }
 
 /* Each round makes independent comparisons with no branch, so a leaf takes two or three. */
@@ -84,7 +90,7 @@ size_t ziplist_rank(const struct ziplist *list, const struct heap *heap, const s
         high = alone ? low + 1 : count_below(list, ordinal + 1);
     }
     struct series members = ziplist_members(list);
-    struct series_probe probe = series_probe_of(bound->member->item);
+    struct series_probe probe = series_probe_of(&members, bound->member->item);
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (ziplist_precedes(&members, heap, middle, bound, &probe))

@@ -96,17 +96,18 @@ void ziplist_hashes(const struct ziplist *list, const struct heap *heap, size_t 
 bool ziplist_holds(const struct series *members, const struct heap *heap, struct column_position at,
                    const struct zset_member *member, uint32_t hash);
 
-/* The member's index, or else the count. `members` are the list's. */
+/* The member's index, or else the count. It tries `index`, and then the later entries with the member's tag.
+ * `members` are the list's. */
 static inline size_t ziplist_search(const struct ziplist *list, const struct series *members,
-                                    const struct heap *heap, const struct zset_member *member, uint32_t hash)
+                                    const struct heap *heap, size_t index, const struct zset_member *member,
+                                    uint32_t hash)
 {
-    size_t index = ziplist_next_tagged(list, 0, hash);
     while (index < list->count && !ziplist_holds(members, heap, series_seek(members, index), member, hash))
         index = ziplist_next_tagged(list, index + 1, hash);
     return index;
 }
 
-/* The same for a single search. */
+/* The same among all entries. */
 size_t ziplist_find(const struct ziplist *list, const struct heap *heap, const struct zset_member *member,
                     uint32_t hash);
 
@@ -120,7 +121,7 @@ struct ziplist_bound {
 };
 
 /* Whether a member with the bound's key lies before the bound, which has a member. `probe` is that of its
- * item. */
+ * item, for these members. */
 ALWAYS_INLINED static inline bool ziplist_precedes(const struct series *members, const struct heap *heap,
                                                    size_t index, const struct ziplist_bound *bound,
                                                    const struct series_probe *probe)

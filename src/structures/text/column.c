@@ -44,6 +44,27 @@ size_t column_sum_sizes(const uint8_t *sizes, size_t count)
     return sum;
 }
 
+size_t column_find_offset(const struct column *column, const uint8_t *end, size_t index)
+{
+    size_t all = (size_t)(end - column->cells);
+    if (index == 0 || index == column->count)
+        return index ? all : 0;
+    /* Which end is nearer is a matter of chance, so it takes no branch. */
+    size_t from_end = 0 - (size_t)(index > column->count / 2), count = MIN(index, column->count - index);
+    const uint8_t *sizes = column->sizes + (index & from_end);
+    size_t sum = count <= COLUMN_WINDOW && end - sizes >= COLUMN_WINDOW ? column_sum_window(sizes, count)
+                                                                        : column_sum_sizes(sizes, count);
+    return (all & from_end) + ((sum ^ from_end) - from_end);
+}
+
+/* Where a cell starts among the `size` bytes of its column. */
+static size_t cell_start(const struct column *column, const uint8_t *bytes, size_t size, size_t index)
+{
+    return (size_t)(column->cells - bytes) + (column->shape.stride == COLUMN_VARIES
+                                                  ? column_find_offset(column, bytes + size, index)
+                                                  : index * column->shape.stride);
+}
+
 struct slice item_create(struct page_owner owner, struct slice text, struct text_room *room)
 {
     if (text.size <= TEXT_MAX_SIZE)
@@ -215,7 +236,7 @@ void column_insert(uint8_t *bytes, size_t size, size_t count, size_t index, stru
     }
     struct slice cell = cell_of(item, shape);
     size_t varies = shape.stride == COLUMN_VARIES;
-    size_t gap = index == count ? size : (size_t)(column.cells - bytes) + column_seek(&column, index).offset;
+    size_t gap = cell_start(&column, bytes, size, index);
     struct gap size_gap = {(size_t)(column.sizes - bytes) + index, varies};
     short_copy(gaps_open(bytes, size, size_gap, (struct gap){gap, cell.size}), cell);
     if (varies)
@@ -229,9 +250,7 @@ size_t column_remove(uint8_t *bytes, size_t size, size_t count, size_t first, si
     struct column column = column_of(bytes, count);
     size_t gap = column.shape.stride == COLUMN_VARIES ? column_sum_sizes(column.sizes + first, removed)
                                                       : removed * column.shape.stride;
-    size_t start = first + removed == count
-                       ? size - gap
-                       : (size_t)(column.cells - bytes) + column_seek(&column, first).offset;
+    size_t start = first + removed == count ? size - gap : cell_start(&column, bytes, size, first);
     struct gap sizes = {(size_t)(column.sizes - bytes) + first,
                         column.shape.stride == COLUMN_VARIES ? removed : 0};
     return gaps_close(bytes, size, sizes, (struct gap){start, gap});

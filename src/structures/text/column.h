@@ -66,6 +66,9 @@ static inline struct column_position column_seek(const struct column *column, si
                                                : index * column->shape.stride};
 }
 
+/* The offset that column_seek gives where sizes vary, from the nearer end. The column ends at `end`. */
+size_t column_find_offset(const struct column *column, const uint8_t *end, size_t index);
+
 static inline void column_advance(const struct column *column, struct column_position *at)
 {
     at->offset += column_cell_size(column, at->index++);

@@ -80,13 +80,10 @@ static inline bool pack_hex(struct packer *packer, size_t digits)
     return true;
 }
 
-/* Of 1 to WORD_DIGITS digits. Neighbours are joined in three steps, all at once. */
+/* Of 1 to WORD_DIGITS digits. */
 static inline uint64_t parse_digits(const uint8_t *text, size_t count)
 {
-    uint64_t word = (load_u64(text) & EACH_BYTE(0x0f)) << 8 * (WORD_DIGITS - count);
-    word = (word * 10 + (word >> 8)) & EVEN_BYTES;
-    word = (word * 100 + (word >> 16)) & EVEN_PAIRS;
-    return (uint32_t)(word * 10000 + (word >> 32));
+    return join_digits(load_u64(text) << 8 * (WORD_DIGITS - count));
 }
 
 static inline bool pack_number(struct packer *packer, size_t digits)

@@ -100,13 +100,14 @@ static inline struct ordered_bytes ordered_bytes_of(struct slice item, size_t to
     return (struct ordered_bytes){code == TOKEN_IPV4 ? end : token + header_size, end};
 }
 
-unsigned quick_deciding_bytes(struct slice item)
+unsigned quick_deciding_bytes(struct slice item, size_t from)
 {
-    size_t limit = MIN(item.size, sizeof(uint64_t));
+    size_t limit = MIN(item.size, from + sizeof(uint64_t));
     unsigned deciding = 0;
     for (struct ordered_bytes ordered = {0}; ordered.end < limit;) {
         ordered = ordered_bytes_of(item, ordered.end);
-        deciding |= (1U << MIN(ordered.end, limit)) - (1U << MIN(ordered.start, limit));
+        size_t start = MIN(MAX(ordered.start, from), limit), end = MIN(MAX(ordered.end, from), limit);
+        deciding |= (1U << (end - from)) - (1U << (start - from));
     }
     return deciding;
 }

@@ -33,6 +33,9 @@ struct slice quick_unpack_cell(struct slice prefix, struct slice cell, struct te
 /* Replaces each cell with its text likewise. Each has its own room. */
 void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, struct text_room *rooms);
 
+/* The same for whole items, which is faster than one at a time. */
+void quick_unpack_items(struct slice *items, size_t count, struct text_room *rooms);
+
 /* A quick yes for the commonest long ids: true only if the packed text that is `prefix` and then `cell` is
  * symbols and a lower-case UUID, and spells `text`. Comparing with a text that was just unpacked would wait
  * for its stores. */
@@ -48,9 +51,9 @@ bool quick_unpack_integer(struct slice item, int64_t *integer);
  * and then `cell`. */
 int quick_compare_cell(struct slice prefix, struct slice cell, struct slice item);
 
-/* A bit for each of an item's first eight bytes. It is set if any item that first differs from this one there
- * is in the order of that byte. */
-unsigned quick_deciding_bytes(struct slice item);
+/* A bit for each of an item's eight bytes from `from` on. It is set if any item that first differs from this
+ * one there is in the order of that byte. */
+unsigned quick_deciding_bytes(struct slice item, size_t from);
 
 static inline int quick_compare(struct slice a, struct slice b)
 {

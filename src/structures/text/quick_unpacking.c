@@ -108,6 +108,38 @@ void quick_unpack_cells(struct slice prefix, struct slice *cells, size_t count, 
     }
 }
 
+/* The codes of the symbols that an item begins with. */
+static struct slice leading_symbols(struct slice item)
+{
+    size_t size = 0;
+    while (size < item.size && is_symbol(item.data[size]))
+        size++;
+    return slice_of(item.data, size);
+}
+
+/* Neighbours mostly have the same label, so the last one is kept. */
+void quick_unpack_items(struct slice *items, size_t count, struct text_room *rooms)
+{
+    uint8_t text[LABEL_ROOM] = {0};
+    struct slice codes = SLICE("");
+    struct label label = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct slice item = items[i];
+        if (item_is_plain(item)) {
+            items[i] = quick_unpack(item, &rooms[i]);
+            continue;
+        }
+        if (item.size <= codes.size || is_symbol(item.data[codes.size]) ||
+            !short_equal(item.data, codes.data, codes.size)) {
+            codes = leading_symbols(item);
+            label = read_label(codes, text);
+        }
+        memcpy(rooms[i].bytes, text, sizeof text);
+        items[i] = unpack_after_label(codes, label, slice_of(item.data + codes.size, item.size - codes.size),
+                                      &rooms[i]);
+    }
+}
+
 /* Moves `*at` past the symbols' text. False if the text differs, or leaves no room for a UUID. */
 static inline bool pass_symbols(struct slice codes, struct slice text, size_t *at)
 {

@@ -10,12 +10,11 @@ enum {
 size_t series_find_offset(const struct series *series, size_t index)
 {
     const struct column *column = &series->column;
+    if (series->form == SERIES_COLUMN)
+        return column_find_offset(column, series->end, index);
     struct column_position at = {0};
     if (index > column->count / 2)
         at = (struct column_position){column->count, (size_t)(series->end - column->cells)};
-    if (series->form == SERIES_COLUMN)
-        return at.index ? at.offset - column_sum_sizes(column->sizes + index, at.index - index)
-                        : column_sum_sizes(column->sizes, index);
     while (at.index < index)
         series_advance(series, &at);
     while (at.index > index)
@@ -26,7 +25,7 @@ size_t series_find_offset(const struct series *series, size_t index)
 static void read_integers(struct series series, size_t first, size_t step, struct text_batch *batch)
 {
     for (size_t i = 0, count = batch->count; i < count; i++, first += step)
-        batch->texts[i] = integer_format_inline(series_integer(&series, first), batch->rooms[i].bytes);
+        batch->texts[i] = integer_format_aligned(series_integer(&series, first), batch->rooms[i].bytes);
 }
 
 static struct column_position read_items(struct series series, const struct heap *heap,
@@ -60,7 +59,41 @@ void sought_text_start(struct sought_text *sought, struct slice text)
 {
     sought->text = text;
     sought->item = text.size <= TEXT_MAX_SIZE ? quick_pack(text, &sought->room) : (struct slice){0};
+    sought->integer = 0;
     sought->is_integer = quick_unpack_integer(sought->item, &sought->integer);
+}
+
+/* How many of `count` integers from `first` on come before the one that is sought. */
+static size_t pass_other_integers(const struct series *series, size_t first, bool backward, size_t count,
+                                  const struct sought_text *sought)
+{
+    struct frame frame = series->frame;
+    uint64_t number = integers_key(sought->integer);
+    if (!sought->is_integer || !frame_holds(frame, number))
+        return count;
+    size_t passed = 0;
+    for (size_t step = backward ? SIZE_MAX : 1; passed < count; passed++, first += step)
+        if (frame_get(frame, series->column.cells, first) == number)
+            break;
+    return passed;
+}
+
+bool series_search(const struct series *series, const struct heap *heap, struct column_position *place,
+                   bool backward, uint64_t most, const struct sought_text *sought)
+{
+    struct column_position at = *place;
+    size_t left = MIN(most, backward ? at.index : series_count(series) - at.index);
+    bool found = false;
+    if (series->form == SERIES_INTEGERS) {
+        size_t passed = pass_other_integers(series, at.index - backward, backward, left, sought);
+        found = passed < left;
+        at = series_seek(series, backward ? at.index - passed - found : at.index + passed + found);
+    } else {
+        for (; left > 0 && !found; left--)
+            found = series_holds(series, heap, series_step(series, &at, backward), sought);
+    }
+    *place = at;
+    return found;
 }
 
 size_t series_items_size(const struct series *series)

@@ -39,30 +39,39 @@ struct series {
     uint8_t form;
 };
 
-static inline struct series series_empty(void)
+/* An empty series has no bytes. The fields are worked out first and stored once, as the copy of a struct that
+ * was just changed waits for those stores. */
+ALWAYS_INLINED static inline struct series series_of(struct slice bytes, size_t count)
 {
-    const uint8_t *nothing = SLICE("").data;
-    return (struct series){{nothing, nothing, .cells = nothing}, nothing, .form = SERIES_COLUMN};
+    static const uint8_t nothing[SERIES_FORM_SIZE + COLUMN_HEADER_SIZE] = {SERIES_COLUMN};
+    if (!count)
+        bytes = slice_of(nothing, sizeof nothing);
+    uint8_t form = bytes.data[0], prefix_size = 0, stride = 0, shift = 0;
+    const uint8_t *body = bytes.data + SERIES_FORM_SIZE, *prefix = body, *sizes = body, *cells;
+    uint64_t base = 0;
+    if (form == SERIES_COLUMN) {
+        prefix_size = body[0];
+        stride = body[1];
+        prefix += COLUMN_HEADER_SIZE;
+        sizes = prefix + prefix_size;
+        cells = sizes + (stride == COLUMN_VARIES ? count : 0);
+    } else if (form == SERIES_INTEGERS) {
+        base = frame_load(body).base;
+        shift = frame_load(body).shift;
+        stride = frame_load(body).width;
+        cells = body + FRAME_SIZE;
+    } else {
+        cells = body + count * LONG_SIZE_WIDTH;
+    }
+    return (struct series){{prefix, sizes, cells, count, {prefix_size, stride}},
+                           bytes.data + bytes.size,
+                           {base, shift, stride},
+                           form};
 }
 
-/* An empty series has no bytes. */
-static inline struct series series_of(struct slice bytes, size_t count)
+static inline struct series series_empty(void)
 {
-    if (!count)
-        return series_empty();
-    const uint8_t *body = bytes.data + SERIES_FORM_SIZE;
-    struct series series = {
-        {body, body, body, .count = count}, bytes.data + bytes.size, .form = bytes.data[0]};
-    if (series.form == SERIES_COLUMN) {
-        series.column = column_of(body, count);
-    } else if (series.form == SERIES_INTEGERS) {
-        series.frame = frame_load(body);
-        series.column.cells += FRAME_SIZE;
-        series.column.shape.stride = series.frame.width;
-    } else {
-        series.column.cells += count * LONG_SIZE_WIDTH;
-    }
-    return series;
+    return series_of((struct slice){0}, 0);
 }
 
 static inline size_t series_count(const struct series *series)
@@ -220,6 +229,11 @@ static inline bool series_holds(const struct series *series, const struct heap *
     return !series->column.shape.prefix_size && (item_is_reference(cell) || item_is_plain(cell)) &&
            slice_equal(series_item_text(cell, heap, NULL), sought->text);
 }
+
+/* Moves a place between items over at most `most` of them in either direction, and stops once it has passed
+ * the text. Returns whether it has. */
+bool series_search(const struct series *series, const struct heap *heap, struct column_position *place,
+                   bool backward, uint64_t most, const struct sought_text *sought);
 
 /* Whole series, to and from items. */
 

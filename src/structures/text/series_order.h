@@ -3,11 +3,11 @@
 
 #include "structures/text/series.h"
 
-/* What a search works out once about the item that it is for. */
+/* What a search of one series works out once about the item that it is for. */
 struct series_probe {
     struct slice item;
-    uint64_t head;     /* its first eight bytes, or all */
-    unsigned deciding; /* its quick_deciding_bytes */
+    uint64_t head;     /* its first eight bytes after the series's prefix, or all */
+    unsigned deciding; /* the quick_deciding_bytes of those. None if it lacks the prefix */
     bool is_integer;
     int64_t integer;
 };
@@ -18,10 +18,16 @@ static inline uint64_t head_of(struct slice bytes)
 }
 
 /* The item is borrowed, and is no reference. */
-static inline struct series_probe series_probe_of(struct slice item)
+static inline struct series_probe series_probe_of(const struct series *series, struct slice item)
 {
-    struct series_probe probe = {item, head_of(item), .deciding = quick_deciding_bytes(item)};
-    probe.is_integer = quick_unpack_integer(item, &probe.integer);
+    struct series_probe probe = {.item = item};
+    struct slice prefix = series_prefix(series);
+    if (series->form == SERIES_INTEGERS) {
+        probe.is_integer = quick_unpack_integer(item, &probe.integer);
+    } else if (item.size > prefix.size && short_equal(item.data, prefix.data, prefix.size)) {
+        probe.head = head_of(slice_of(item.data + prefix.size, item.size - prefix.size));
+        probe.deciding = quick_deciding_bytes(item, prefix.size);
+    }
     return probe;
 }
 
@@ -51,9 +57,9 @@ static inline int series_compare(const struct series *series, struct column_posi
                                  : quick_compare(quick_pack_integer(integer, room), probe->item);
     }
     struct slice prefix = series_prefix(series), cell = series_cell(series, at);
-    uint64_t head = head_of(prefix) | (prefix.size < sizeof head ? head_of(cell) << 8 * prefix.size : 0);
+    uint64_t head = head_of(cell);
     size_t unlike = head == probe->head ? sizeof head : (size_t)__builtin_ctzll(head ^ probe->head) / 8;
-    if (probe->deciding >> unlike & 1 && unlike < prefix.size + cell.size)
+    if (probe->deciding >> unlike & 1 && unlike < cell.size)
         return (uint8_t)(head >> 8 * unlike) - (uint8_t)(probe->head >> 8 * unlike);
     return quick_compare_cell(prefix, cell, probe->item);
 }

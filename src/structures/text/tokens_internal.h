@@ -74,8 +74,6 @@ static inline size_t token_size(struct slice packed)
 }
 
 #define EACH_BYTE(byte) ((uint64_t)0x0101010101010101 * (byte))
-#define EVEN_BYTES ((uint64_t)0x00ff00ff00ff00ff)
-#define EVEN_PAIRS ((uint64_t)0x0000ffff0000ffff)
 
 /* The compiler maps these to the vectors that every processor has. */
 typedef uint8_t byte_vector __attribute__((vector_size(16)));

@@ -97,9 +97,10 @@ void list_prepare_search(struct sought_text *sought, struct slice element)
     sought_text_start(sought, element);
 }
 
-bool list_compare_next(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal)
+size_t list_search(struct list_iterator *iterator, uint64_t most, const struct sought_text *sought,
+                   bool *found)
 {
-    return list_iterator_compare(iterator, sought, is_equal);
+    return list_iterator_search(iterator, most, sought, found);
 }
 
 struct slice list_get(const struct value *list, uint64_t index, struct text_room *room)

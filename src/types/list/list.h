@@ -51,5 +51,7 @@ bool list_next(struct list_iterator *iterator, struct slice *element);
 bool list_read(struct list_iterator *iterator, uint64_t most, struct text_batch *batch);
 /* For a search. The element is borrowed. */
 void list_prepare_search(struct sought_text *sought, struct slice element);
-/* Passes an element without unpacking it, and says whether it is the one that is sought. */
-bool list_compare_next(struct list_iterator *iterator, const struct sought_text *sought, bool *is_equal);
+/* Passes some elements without unpacking them, at most `most`, and returns how many: none only at the end. It
+ * stops after one that is sought. */
+size_t list_search(struct list_iterator *iterator, uint64_t most, const struct sought_text *sought,
+                   bool *found);

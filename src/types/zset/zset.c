@@ -74,6 +74,44 @@ bool zset_score(const struct value *zset, struct slice member, double *score)
     return spot.found;
 }
 
+/* The bits of the members whose tag some entry has, which few absent ones do. */
+static uint64_t tagged_members(const struct ziplist *block, const uint32_t *hashes, size_t count)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    _Static_assert(ZSET_BATCH == 2 * sizeof(bytes), "the tags of a batch are two vectors");
+    uint8_t wanted[ZSET_BATCH] = {0};
+    for (size_t i = 0; i < count; i++)
+        wanted[i] = (uint8_t)hashes[i];
+    bytes front, back, front_met = {0}, back_met = {0};
+    memcpy(&front, wanted, sizeof front);
+    memcpy(&back, wanted + sizeof front, sizeof back);
+    for (size_t i = 0; i < block->count; i++) {
+        front_met |= (bytes)(front == block->tags[i]);
+        back_met |= (bytes)(back == block->tags[i]);
+    }
+    const uint64_t met[] = {((words)front_met)[0], ((words)front_met)[1], ((words)back_met)[0],
+                            ((words)back_met)[1]};
+    uint64_t mask = 0;
+    for (size_t i = 0; i < COUNT_OF(met); i++)
+        mask |= (met[i] & 0x8040201008040201) * 0x0101010101010101 >> 56 << 8 * i;
+    return mask & (((uint64_t)1 << count) - 1);
+}
+
+static void find_flat_scores(const struct value *zset, const struct zset_member *members,
+                             const uint32_t *hashes, size_t count, double *scores)
+{
+    struct ziplist block = ziplist_of(zset->flat);
+    struct series stored = ziplist_members(&block);
+    for (uint64_t left = tagged_members(&block, hashes, count); left; left &= left - 1) {
+        size_t i = (size_t)__builtin_ctzll(left);
+        size_t index = ziplist_search(&block, &stored, zset->space->heap,
+                                      ziplist_next_tagged(&block, 0, hashes[i]), &members[i], hashes[i]);
+        if (index < block.count)
+            scores[i] = ziplist_score(&block, index);
+    }
+}
+
 void zset_scores(const struct value *zset, const struct zset_member *members, const uint32_t *hashes,
                  size_t count, double *scores)
 {
@@ -82,13 +120,10 @@ void zset_scores(const struct value *zset, const struct zset_member *members, co
         skiplist_find_scores(zset_skiplist(zset), members, hashes, count, scores);
         return;
     }
-    struct ziplist block =
-        zset->flat.size ? ziplist_of(zset->flat) : (struct ziplist){.tags = SLICE("").data};
-    struct series stored = ziplist_members(&block);
-    for (size_t i = 0; i < count; i++) {
-        size_t index = ziplist_search(&block, &stored, zset->space->heap, &members[i], hashes[i]);
-        scores[i] = index < block.count ? ziplist_score(&block, index) : NAN;
-    }
+    for (size_t i = 0; i < count; i++)
+        scores[i] = NAN;
+    if (zset->flat.size)
+        find_flat_scores(zset, members, hashes, count, scores);
 }
 
 bool zset_contains(const struct value *zset, struct slice member)

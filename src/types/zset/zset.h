@@ -114,9 +114,15 @@ MUST_USE bool zset_has_next(struct zset_iterator *iterator);
 /* For both, the rank must exist. */
 struct zset_entry zset_at(const struct value *zset, uint64_t rank, struct text_room *room);
 double zset_score_at(const struct value *zset, uint64_t rank);
+/* The entries at up to TEXT_BATCH ranks that exist, read with overlapping cache misses. A long member ends
+ * the batch early. */
+void zset_read_at(const struct value *zset, const uint64_t *ranks, size_t count, struct text_batch *members,
+                  double *scores);
+
+typedef void zset_visitor(void *context, const struct zset_entry *entry);
 
 /* Visits about `count` entries from `cursor` (0 to start) and returns the next cursor, 0 at the end.
  * A whole scan meets every member that was there throughout. The visitor must not change the value. */
-typedef void zset_visitor(void *context, const struct zset_entry *entry);
-uint64_t zset_scan(const struct value *zset, uint64_t cursor, size_t count, zset_visitor *visit,
+typedef void zset_batch_visitor(void *context, const struct text_batch *members, const double *scores);
+uint64_t zset_scan(const struct value *zset, uint64_t cursor, size_t count, zset_batch_visitor *visit,
                    void *context);

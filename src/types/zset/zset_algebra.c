@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/work.h"
 #include "types/zset/zset_algebra_internal.h"
+#include "types/zset/zset_internal.h"
 
 enum {
     PROBE_WORK = 6,
@@ -144,9 +145,13 @@ static void sift_range(const struct sifting *sifting, struct sifted *sifted, str
 {
     struct input_reader reader;
     const struct member_batch *batch = &reader.batch;
-    for (reader_start(&reader, sifting->input, sifting->hashing, sifted->from, sifted->to, job);
-         reader_next(&reader);) {
+    reader_start(&reader, sifting->input, sifting->hashing, sifted->from, sifted->to, job);
+    /* Only a table needs items, and most members may be dropped. */
+    reader.packs_late = !sifting->gathered;
+    while (reader_next(&reader)) {
         sift_batch(sifting, &reader);
+        if (reader.packs_late && !sifting->only_counts)
+            reader_pack(&reader);
         for (size_t i = 0; !sifting->only_counts && i < batch->count; i++)
             zset_draft_add(&sifted->draft, &batch->entries[i]);
         sifted->count += batch->count;
@@ -193,7 +198,7 @@ static void sift(struct sifting *sifting, struct job *job)
     uint64_t size = value_count(&sifting->input->value);
     struct sifted *whole = &sifting->whole;
     *whole = (struct sifted){.to = size,
-                             .draft = {.job = job, .has_item_hashes = sifting->hashing == ITEM_HASHES}};
+                             .draft = {.job = job, .has_only_tags = sifting->hashing != MEMBER_HASHES}};
     if (!sifting->only_counts)
         zset_draft_reserve(&whole->draft, size);
     uint64_t work = reading_work(sifting->input) + size * PROBE_WORK * sifting->probed_count;
@@ -265,6 +270,7 @@ static struct sifted sift_inputs(const struct zset_algebra *algebra, bool only_c
                               roles.read,
                               roles.order + roles.gathered_count,
                               roles.probed_count,
+                              .hashing = roles.gathered_count ? ITEM_HASHES : ONLY_TAGS,
                               .only_counts = only_counts,
                               .limit = limit};
     for (size_t i = 0; i < sifting.probed_count; i++)
@@ -394,11 +400,17 @@ uint64_t zset_algebra_work(const struct zset_algebra *algebra)
 
 struct value zset_copy_ranks(const struct value *zset, uint64_t first, uint64_t count, struct job *job)
 {
-    struct zset_draft draft = {.job = job, .has_item_hashes = true};
+    if (!zset->object && count > 0 && zset_stays_flat(zset->space, count, 0, 0)) {
+        struct value copy = value_copy(zset, job);
+        zset_remove_ranks(&copy, first + count, zset_count(zset) - first - count, job);
+        zset_remove_ranks(&copy, 0, first, job);
+        return copy;
+    }
+    struct zset_draft draft = {.job = job, .has_only_tags = true};
     zset_draft_reserve(&draft, count);
     struct zset_input input = {*zset, 1};
     struct input_reader reader;
-    for (reader_start(&reader, &input, ITEM_HASHES, first, first + count, job); reader_next(&reader);)
+    for (reader_start(&reader, &input, ONLY_TAGS, first, first + count, job); reader_next(&reader);)
         for (size_t i = 0; i < reader.batch.count; i++)
             zset_draft_add(&draft, &reader.batch.entries[i]);
     struct value copy = zset_draft_build(&draft, zset->space);

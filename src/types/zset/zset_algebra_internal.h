@@ -60,6 +60,7 @@ static inline double combine(enum zset_aggregate aggregate, double so_far, doubl
  * takes a fraction of the time, as nothing is unpacked for it. It is keyed too, is never stored, and has the
  * tag of the member as its low byte. For a long member the two hashes are the same. */
 enum hashing {
+    ONLY_TAGS, /* enough for a flat set, and for building a result */
     ITEM_HASHES,
     MEMBER_HASHES,
 };
@@ -67,6 +68,7 @@ enum hashing {
 struct input_reader {
     const struct zset_input *input;
     enum hashing hashing;
+    bool packs_late; /* set it to get the members of a plain set as if they were long, until reader_pack */
     struct job *job;
     uint64_t left;
     struct member_batch batch;
@@ -81,6 +83,8 @@ void reader_start(struct input_reader *reader, const struct zset_input *input, e
                   uint64_t from, uint64_t to, struct job *job);
 /* Fills the batch. False at the end. */
 bool reader_next(struct input_reader *reader);
+/* For the members that are left in the batch. */
+void reader_pack(struct input_reader *reader);
 /* Gives the batch the scores with which its members enter a union or an intersection. */
 void reader_weigh(struct input_reader *reader, enum zset_aggregate aggregate);
 /* Of reading all of it. */

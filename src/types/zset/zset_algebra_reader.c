@@ -15,6 +15,7 @@ void reader_start(struct input_reader *reader, const struct zset_input *input, e
 {
     reader->input = input;
     reader->hashing = hashing;
+    reader->packs_late = false;
     reader->job = job;
     reader->left = to - from;
     if (is_sorted_set(input))
@@ -119,6 +120,12 @@ static void read_sorted(struct input_reader *reader)
         series_read(&iterator->members, iterator->heap, &start, false, batch->count, &reader->texts);
 }
 
+void reader_pack(struct input_reader *reader)
+{
+    for (size_t i = 0; !is_sorted_set(reader->input) && i < reader->batch.count; i++)
+        draft_set_text(&reader->batch.entries[i], draft_bytes(&reader->batch.entries[i]), &reader->items[i]);
+}
+
 static void read_plain(struct input_reader *reader)
 {
     struct text_batch *texts = &reader->texts;
@@ -126,8 +133,10 @@ static void read_plain(struct input_reader *reader)
     reader->batch.count = texts->count = MIN(reader->left, texts->count);
     for (size_t i = 0; i < texts->count; i++) {
         reader->batch.entries[i].score = 1;
-        draft_set_text(&reader->batch.entries[i], texts->texts[i], &reader->items[i]);
+        draft_point_at(&reader->batch.entries[i], DRAFT_LONG_TEXT, texts->texts[i]);
     }
+    if (!reader->packs_late)
+        reader_pack(reader);
 }
 
 static void hash_members(struct input_reader *reader, const struct heap *heap)

@@ -363,7 +363,7 @@ void gathering_fill(struct gathering *gathering, const struct zset_algebra *alge
     size_t parts = draft_part_count(job, work);
     size_t most_tables = (size_t)job_width(job) * TABLES_A_WORKER;
     size_t tables = MAX(MIN(parts, MIN(most_tables, MOST_TABLES)), 1);
-    *gathering = (struct gathering){{.job = job, .has_item_hashes = hashing == ITEM_HASHES},
+    *gathering = (struct gathering){{.job = job, .has_only_tags = hashing == ITEM_HASHES},
                                     algebra->aggregate,
                                     hashing,
                                     memory_allocate(tables * sizeof *gathering->tables),

@@ -67,14 +67,15 @@ void zset_draft_absorb(struct zset_draft *draft, struct zset_draft *other)
 
 void zset_draft_read(const struct zset_draft *draft, size_t rank, struct text_batch *members, double *scores)
 {
-    members->count = MIN(draft->count - rank, TEXT_BATCH);
-    for (size_t i = 0; i < members->count; i++) {
-        const struct draft_entry *entry = zset_draft_at(draft, rank + i);
-        members->texts[i] = draft_text(entry, &members->rooms[i]);
-        scores[i] = entry->score;
-        if (draft_is_long(entry))
-            members->count = i + 1;
+    size_t count = MIN(draft->count - rank, TEXT_BATCH);
+    bool ends_long = false;
+    for (members->count = 0; members->count < count && !ends_long; members->count++) {
+        const struct draft_entry *entry = zset_draft_at(draft, rank + members->count);
+        members->texts[members->count] = draft_bytes(entry);
+        scores[members->count] = entry->score;
+        ends_long = draft_is_long(entry);
     }
+    quick_unpack_items(members->texts, members->count - ends_long, members->rooms);
 }
 
 static bool stays_flat(const struct zset_draft *draft, const struct value_space *space)
@@ -169,7 +170,7 @@ static void build_skiplist(struct zset_draft *draft, struct value *zset)
     building.draft = draft;
     building.part_count = draft_part_count(draft->job, draft->count * BUILD_WORK);
     skiplist_build(&building.whole, &large->list, draft->count, zset_draft_scratch(draft), draft->job);
-    building.whole.has_only_tags = draft->has_item_hashes;
+    building.whole.has_only_tags = draft->has_only_tags;
     if (building.part_count) {
         building.parts = memory_zeroed(building.part_count, sizeof *building.parts);
         job_split(draft->job, building.part_count, make_leaves, collect_leaves, &building);

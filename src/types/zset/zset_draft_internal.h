@@ -17,7 +17,7 @@ struct zset_draft {
     struct sort_item *scratch;
     struct sort_item *order; /* once sorted, its second half: the values are the entries' indexes, by rank */
     struct draft_text *texts;
-    bool has_item_hashes;
+    bool has_only_tags; /* the rest of an entry's hash is not that of its member */
 };
 
 /* As job_part_count. A draft that fits one core's cache is quicker to finish there than to share. */

@@ -9,7 +9,9 @@ static inline struct ziplist block_at(const struct value *zset, uint64_t rank, s
     if (!zset->object)
         return ziplist_of(zset->flat);
     const struct levels *levels = &zset_skiplist(zset)->levels;
-    return levels_block(levels, levels_select(levels, rank, index));
+    uint32_t leaf = levels_select(levels, rank, index);
+    levels_prefetch_head(levels, leaf);
+    return levels_block(levels, leaf);
 }
 
 void zset_iterate(struct zset_iterator *iterator, const struct value *zset, uint64_t rank,
@@ -116,26 +118,36 @@ double zset_score_at(const struct value *zset, uint64_t rank)
     return ziplist_score(&block, index);
 }
 
-struct scan_relay {
-    zset_visitor *visit;
-    void *context;
-};
-
-static void relay_entry(void *context, struct slice member, uint64_t key)
+void zset_read_at(const struct value *zset, const uint64_t *ranks, size_t count, struct text_batch *members,
+                  double *scores)
 {
-    const struct scan_relay *relay = context;
-    relay->visit(relay->context, &(struct zset_entry){member, key_score(key)});
+    if (!zset->object) {
+        members->count = count;
+        for (size_t i = 0; i < count; i++) {
+            struct zset_entry entry = zset_at(zset, ranks[i], &members->rooms[i]);
+            members->texts[i] = entry.member;
+            scores[i] = entry.score;
+        }
+        return;
+    }
+    const struct skiplist *list = zset_skiplist(zset);
+    struct skiplist_spot spots[TEXT_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(ranks[i] < list->levels.total);
+        spots[i].leaf = levels_select(&list->levels, ranks[i], &spots[i].index);
+    }
+    skiplist_read_spots(list, spots, count, members, scores);
 }
 
-uint64_t zset_scan(const struct value *zset, uint64_t cursor, size_t count, zset_visitor *visit,
+uint64_t zset_scan(const struct value *zset, uint64_t cursor, size_t count, zset_batch_visitor *visit,
                    void *context)
 {
     if (zset->object)
-        return skiplist_scan(zset_skiplist(zset), cursor, count, relay_entry,
-                             &(struct scan_relay){visit, context});
+        return skiplist_scan(zset_skiplist(zset), cursor, count, visit, context);
     struct zset_iterator iterator;
     zset_iterate(&iterator, zset, 0, ZSET_ASCENDING);
-    for (struct zset_entry entry; zset_next(&iterator, &entry);)
-        visit(context, &entry);
+    double scores[TEXT_BATCH];
+    for (struct text_batch members; zset_read(&iterator, UINT64_MAX, &members, scores);)
+        visit(context, &members, scores);
     return 0;
 }
