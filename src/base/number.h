@@ -36,36 +36,24 @@ static inline size_t decimal_length(uint64_t number)
     return fewest + ((number | 1) >= powers_of_ten[fewest]);
 }
 
-/* From groups of four digits, each in a lane of 32 bits, to those digits as they lie in memory. Each step
- * halves every lane at once. */
-static inline uint64_t spell_groups(uint64_t lanes)
-{
-    uint64_t hundreds = lanes * 10486 >> 20 & 0x0000007f0000007f;
-    lanes = hundreds | (lanes - hundreds * 100) << 16;
-    uint64_t tens = lanes * 103 >> 10 & 0x000f000f000f000f;
-    return tens | (lanes - tens * 10) << 8 | 0x3030303030303030;
-}
-
-/* The two groups of a number below 10^8. */
-static inline uint64_t digit_groups(uint32_t number)
-{
-    return number / 10000 | (uint64_t)(number % 10000) << 32;
-}
-
 #define DIGIT_BLOCK UINT64_C(100000000)
 
-typedef uint64_t digit_blocks __attribute__((vector_size(16)));
+/* The three digits of each number below 1,000, as they lie in memory. Looking them up takes half the time of
+ * working them out, which is a long chain of multiplications. */
+extern const uint32_t digit_triples[1000];
 
-/* The steps of spell_groups for two numbers below DIGIT_BLOCK, in a vector. */
-static inline digit_blocks spell_blocks(uint64_t upper, uint64_t lower)
+/* The eight digits of a number below DIGIT_BLOCK, as they lie in memory. */
+static inline uint64_t spell_block(uint64_t number)
 {
-    typedef uint32_t groups __attribute__((vector_size(16)));
-    typedef uint16_t pairs __attribute__((vector_size(16)));
-    pairs lanes = (pairs)(digit_blocks){digit_groups((uint32_t)upper), digit_groups((uint32_t)lower)};
-    pairs hundreds = lanes / 100;
-    lanes = hundreds | (pairs)((groups)(lanes - hundreds * 100) << 16);
-    pairs tens = lanes / 10;
-    return (digit_blocks)(tens | (lanes - tens * 10) << 8 | 0x3030);
+    uint32_t all = (uint32_t)number, thousands = all / 1000, millions = all / 1000000;
+    return digit_triples[millions] >> 8 | (uint64_t)digit_triples[thousands - 1000 * millions] << 16 |
+           (uint64_t)digit_triples[all - 1000 * thousands] << 40;
+}
+
+/* How many of the first seven are zeros. */
+static inline size_t block_leading_zeros(uint64_t spelt)
+{
+    return (size_t)__builtin_ctzll((spelt & 0x0f0f0f0f0f0f0f0f) | (uint64_t)1 << 56) / 8;
 }
 
 /* Spells a number in `digits` digits, from 1 to 20, with leading zeros as needed, and returns their end. It
@@ -73,20 +61,23 @@ static inline digit_blocks spell_blocks(uint64_t upper, uint64_t lower)
 ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digits, uint8_t *out)
 {
     size_t unused_bits = (0 - digits) % 8 * 8;
+    uint8_t *end = out + digits;
     if (digits <= 8) {
-        store_u64(out, spell_groups(digit_groups((uint32_t)number)) >> unused_bits);
-        return out + digits;
+        /* A damaged page may ask for too few digits. */
+        store_u64(out, spell_block(MIN(number, DIGIT_BLOCK - 1)) >> unused_bits);
+        return end;
     }
-    uint64_t upper = number / DIGIT_BLOCK, top = digits > 16 ? upper / DIGIT_BLOCK : 0;
-    digit_blocks spelt = spell_blocks(upper - top * DIGIT_BLOCK, number % DIGIT_BLOCK);
+    uint64_t upper = number / DIGIT_BLOCK, top = upper / DIGIT_BLOCK;
+    uint64_t middle = spell_block(upper - top * DIGIT_BLOCK),
+             last = spell_block(number - upper * DIGIT_BLOCK);
     if (digits > 16) {
-        store_u64(out, spell_groups(top << 32) >> unused_bits);
-        memcpy(out + digits - sizeof spelt, &spelt, sizeof spelt);
+        store_u64(out, spell_block(top) >> unused_bits);
+        store_u64(end - 2 * sizeof middle, middle);
     } else {
-        store_u64(out, spelt[0] >> unused_bits);
-        store_u64(out + digits - sizeof spelt[1], spelt[1]);
+        store_u64(out, middle >> unused_bits);
     }
-    return out + digits;
+    store_u64(end - sizeof last, last);
+    return end;
 }
 
 /* For a batch of integers. The result ends where `room` does, so no store's address depends on the number.
@@ -96,18 +87,24 @@ ALWAYS_INLINED static inline struct slice integer_format_aligned(int64_t value,
 {
     uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
     uint8_t *end = room + ALIGNED_INTEGER_SIZE;
+    size_t size = sizeof(uint64_t);
+    uint64_t first;
     if (magnitude < DIGIT_BLOCK) {
-        store_u64(end - sizeof(uint64_t), spell_groups(digit_groups((uint32_t)magnitude)));
+        store_u64(end - size, first = spell_block(magnitude));
     } else {
-        uint64_t upper = magnitude / DIGIT_BLOCK, top = 0;
-        if (upper >= DIGIT_BLOCK) {
-            top = upper / DIGIT_BLOCK;
-            store_u64(room, spell_groups(top << 32));
+        uint64_t upper = magnitude / DIGIT_BLOCK, last = spell_block(magnitude - upper * DIGIT_BLOCK);
+        if (upper < DIGIT_BLOCK) {
+            size *= 2;
+            store_u64(end - size, first = spell_block(upper));
+        } else {
+            uint64_t top = upper / DIGIT_BLOCK, middle = spell_block(upper - top * DIGIT_BLOCK);
+            size = 2 * size + 3;
+            store_u32(end - size, (uint32_t)(first = digit_triples[top]));
+            store_u64(end - 2 * sizeof middle, middle);
         }
-        digit_blocks spelt = spell_blocks(upper - top * DIGIT_BLOCK, magnitude % DIGIT_BLOCK);
-        memcpy(end - sizeof spelt, &spelt, sizeof spelt);
+        store_u64(end - sizeof last, last);
     }
-    size_t size = decimal_length(magnitude);
+    size -= block_leading_zeros(first);
     if (value < 0)
         *(end - ++size) = '-';
     return slice_of(end - size, size);
@@ -117,10 +114,9 @@ ALWAYS_INLINED static inline struct slice integer_format_aligned(int64_t value,
 ALWAYS_INLINED static inline struct slice integer_format_inline(int64_t value,
                                                                 uint8_t room[INTEGER_TEXT_SIZE])
 {
-    if ((uint64_t)value < 100000000) {
-        /* Its length shows in its leading zeros. */
-        uint64_t spelt = spell_groups(digit_groups((uint32_t)value));
-        size_t zeros = (size_t)__builtin_ctzll((spelt & 0x0f0f0f0f0f0f0f0f) | (uint64_t)1 << 56) / 8;
+    if ((uint64_t)value < DIGIT_BLOCK) {
+        uint64_t spelt = spell_block((uint64_t)value);
+        size_t zeros = block_leading_zeros(spelt);
         store_u64(room, spelt >> 8 * zeros);
         return slice_of(room, sizeof spelt - zeros);
     }

@@ -221,10 +221,10 @@ static inline size_t write_millionths(uint8_t *at, double value)
     int64_t whole = (int64_t)value, fraction = (int64_t)((value - (double)whole) * (double)million + 0.5);
     if ((double)(whole * million + fraction) / (double)million != value)
         return 0;
-    uint64_t decimals = spell_groups(digit_groups((uint32_t)fraction * 100));
+    uint64_t decimals = spell_block((uint64_t)fraction) >> 16;
     *at = '.';
     store_u64(at + 1, decimals);
-    return 1 + sizeof decimals - (size_t)__builtin_clzll(decimals ^ spell_groups(0)) / 8;
+    return 1 + sizeof decimals - (size_t)__builtin_clzll(decimals & 0x0f0f0f0f0f0f) / 8;
 }
 
 /* The value is positive. */

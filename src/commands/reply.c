@@ -43,6 +43,23 @@ static inline uint8_t *put_header(uint8_t *at, char type, int64_t number)
     return put_line_end(at + 1);
 }
 
+#define BULK_HEADER(n) "$" #n "\r\n"
+#define TEN_HEADERS(t)                                                                                       \
+    BULK_HEADER(t##0), BULK_HEADER(t##1), BULK_HEADER(t##2), BULK_HEADER(t##3), BULK_HEADER(t##4),           \
+        BULK_HEADER(t##5), BULK_HEADER(t##6), BULK_HEADER(t##7), BULK_HEADER(t##8), BULK_HEADER(t##9)
+
+static const char bulk_headers[][8] = {TEN_HEADERS(),  TEN_HEADERS(1), TEN_HEADERS(2), TEN_HEADERS(3),
+                                       TEN_HEADERS(4), TEN_HEADERS(5), TEN_HEADERS(6)};
+
+/* Without a branch on the digits of a short size. It writes eight bytes or more. */
+static inline uint8_t *put_bulk_header(uint8_t *at, size_t size)
+{
+    if (size >= COUNT_OF(bulk_headers))
+        return put_header(at, '$', (int64_t)size);
+    memcpy(at, bulk_headers[size], sizeof *bulk_headers);
+    return at + strlen("$0\r\n") + (size > 9);
+}
+
 static void header(struct reply *reply, char type, int64_t number)
 {
     uint8_t *at = room_for(reply, HEADER_SIZE);
@@ -115,7 +132,7 @@ size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count)
         return size;
     for (size_t i = 0; i < count; i++) {
         struct slice text = texts[i];
-        at = put_line_end(short_copy(put_header(at, '$', (int64_t)text.size), text));
+        at = put_line_end(short_copy(put_bulk_header(at, text.size), text));
     }
     end_at(reply, at);
     return size;
@@ -123,14 +140,8 @@ size_t reply_bulks(struct reply *reply, const struct slice *texts, size_t count)
 
 void reply_padded_bulks(struct reply *reply, const struct slice *texts, size_t count, size_t size)
 {
-#define BULK_HEADER(n) "$" #n "\r\n"
-#define TEN_HEADERS(t)                                                                                       \
-    BULK_HEADER(t##0), BULK_HEADER(t##1), BULK_HEADER(t##2), BULK_HEADER(t##3), BULK_HEADER(t##4),           \
-        BULK_HEADER(t##5), BULK_HEADER(t##6), BULK_HEADER(t##7), BULK_HEADER(t##8), BULK_HEADER(t##9)
-    static const char headers[][8] = {TEN_HEADERS(),  TEN_HEADERS(1), TEN_HEADERS(2), TEN_HEADERS(3),
-                                      TEN_HEADERS(4), TEN_HEADERS(5), TEN_HEADERS(6)};
     const size_t half = REPLY_PADDED_SIZE / 2;
-    uint8_t *at = count ? room_for(reply, size + count * sizeof *headers + REPLY_PADDED_SIZE) : NULL;
+    uint8_t *at = count ? room_for(reply, size + count * sizeof *bulk_headers + REPLY_PADDED_SIZE) : NULL;
     if (!at)
         return;
     /* It loads a text ahead, as some processors hold a load back until earlier stores know their addresses.
@@ -139,8 +150,7 @@ void reply_padded_bulks(struct reply *reply, const struct slice *texts, size_t c
     for (size_t i = 1; i <= count; i++) {
         struct slice text = next;
         next = texts[i - (i == count)];
-        memcpy(at, headers[text.size], sizeof *headers);
-        at += strlen("$0\r\n") + (text.size > 9);
+        at = put_bulk_header(at, text.size);
         memcpy(at, text.data, half);
         if (text.size > half)
             memcpy(at + half, text.data + half, half);
@@ -214,8 +224,8 @@ size_t reply_scored_bulks(struct reply *reply, const struct slice *texts, const 
             scores_format(scores + i, MIN(count - i, SPELT_SCORES), spelt, rooms);
         struct slice text = texts[i], score = spelt[i % SPELT_SCORES];
         at = in_pairs ? slice_copy(at, pair) : at;
-        at = put_line_end(short_copy(put_header(at, '$', (int64_t)text.size), text));
-        at = resp3 ? slice_copy(at, SLICE(",")) : put_header(at, '$', (int64_t)score.size);
+        at = put_line_end(short_copy(put_bulk_header(at, text.size), text));
+        at = resp3 ? slice_copy(at, SLICE(",")) : put_bulk_header(at, score.size);
         at = put_line_end(short_copy(at, score));
     }
     end_at(reply, at);

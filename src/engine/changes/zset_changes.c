@@ -104,27 +104,36 @@ static enum status read_ranks(struct transaction *transaction, struct slice key,
     return first <= zset_count(zset) && count <= zset_count(zset) - first ? STATUS_OK : STATUS_INVALID;
 }
 
-/* Copies of the members, if the log is to have their names and has room for them. Otherwise NULL. */
-static struct slice *reserve_for_names(struct transaction *transaction, const struct value *zset,
-                                       uint64_t first, uint64_t count)
+/* The members of a removal, for the log. */
+struct names {
+    struct text_batch last; /* holds those of the last few that were unpacked. The others are in the arena */
+    struct slice texts[MAX_NAMED_COUNT];
+    uint32_t hashes[MAX_NAMED_COUNT];
+};
+
+/* False unless the log is to have their names, and has room for them. */
+static bool reserve_for_names(struct transaction *transaction, const struct value *zset, uint64_t first,
+                              uint64_t count, struct names *names)
 {
     if (count > MAX_NAMED_COUNT)
-        return NULL;
-    struct slice *names = arena_allocate(&transaction->arena, count * sizeof *names);
+        return false;
     size_t size = 0;
     struct zset_iterator iterator;
-    struct text_batch batch;
+    struct text_batch *batch = &names->last;
     zset_iterate(&iterator, zset, first, ZSET_ASCENDING);
-    for (size_t done = 0; zset_read(&iterator, count - done, &batch, NULL); done += batch.count) {
-        for (size_t i = 0; i < batch.count; i++) {
-            struct slice name = batch.texts[i];
+    for (size_t done = 0; zset_read(&iterator, count - done, batch, NULL); done += batch->count) {
+        bool is_last = done + batch->count == count;
+        for (size_t i = 0; i < batch->count; i++) {
+            struct slice name = batch->texts[i];
             size += varint_size(name.size) + name.size;
             if (size > MAX_NAMED_SIZE)
-                return NULL;
-            names[done + i] = arena_copy(&transaction->arena, name);
+                return false;
+            bool lasts = is_last && (uintptr_t)name.data - (uintptr_t)&batch->rooms[i] < sizeof *batch->rooms;
+            names->texts[done + i] = lasts ? name : arena_copy(&transaction->arena, name);
         }
     }
-    return transaction_reserve(transaction, size, true) == STATUS_OK ? names : NULL;
+    zset_prepare_removal(zset, names->texts, count, names->hashes);
+    return transaction_reserve(transaction, size, true) == STATUS_OK;
 }
 
 static void forget_members(struct edit *edit, uint64_t first, uint64_t count)
@@ -146,25 +155,28 @@ enum status engine_zset_remove_ranks(struct transaction *transaction, struct sli
     enum status status = read_ranks(transaction, key, first, count, &zset);
     if (status != STATUS_OK)
         return status;
-    const struct slice *names = reserve_for_names(transaction, &zset, first, count);
+    struct names names;
+    bool is_named = reserve_for_names(transaction, &zset, first, count, &names);
     bool everything = count == zset_count(&zset);
     struct edit edit;
-    status = edit_open(&edit, transaction, key, VALUE_ZSET, names ? OP_ZREM : OP_ZREMRANGE);
+    status = edit_open(&edit, transaction, key, VALUE_ZSET, is_named ? OP_ZREM : OP_ZREMRANGE);
     if (status != STATUS_OK)
         return status;
-    if (edit.has_member_deadlines && (names || !everything))
+    if (edit.has_member_deadlines && (is_named || !everything))
         forget_members(&edit, first, count);
-    for (size_t i = 0; names && i < count; i++) {
-        edit_log_bytes(&edit, names[i]);
+    for (size_t i = 0; is_named && i < count; i++) {
+        edit_log_bytes(&edit, names.texts[i]);
         job_spend(transaction->job, ZSET_CHANGE_WORK);
     }
     if (everything) {
         struct value nothing = value_empty(transaction->space, VALUE_ZSET);
         edit_replace(&edit, &nothing);
+    } else if (is_named) {
+        zset_remove_prepared(&edit.value, first, count, names.hashes);
     } else {
         zset_remove_ranks(&edit.value, first, count, transaction->job);
     }
-    if (!names) {
+    if (!is_named) {
         edit_log_integer(&edit, (int64_t)first);
         edit_log_integer(&edit, (int64_t)count);
         transaction_add_replay_cost(transaction, count * ZSET_CHANGE_WORK);

@@ -82,8 +82,11 @@ static size_t guess_batch(const struct skiplist *const *lists, const uint32_t *h
         struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);
         guesses[i].at.index = ziplist_next_tagged(&block, 0, hashes[guesses[i].asked]);
         prefetch_line(block.distances + guesses[i].at.index * block.scores.frame.width);
+        /* The prefix, and the sizes of the cells if they vary. */
         prefetch_line(block.members.data);
-        prefetch_line(block.members.data + CACHE_LINE / 4);
+        prefetch_line(block.members.data + CACHE_LINE / 4 + guesses[i].at.index);
+        prefetch_line(block.members.data + CACHE_LINE / 4 +
+                      (guesses[i].at.index > block.count / 2 ? block.count : 0));
     }
     for (size_t i = 0; i < found; i++) {
         struct ziplist block = levels_block(guesses[i].levels, guesses[i].leaf);

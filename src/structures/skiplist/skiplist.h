@@ -116,7 +116,11 @@ void skiplist_insert(struct skiplist *list, struct slice member, uint32_t hash, 
 void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct slice member, uint32_t hash,
                       uint64_t key);
 void skiplist_remove(struct skiplist *list, struct skiplist_spot spot, uint32_t hash);
-void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count, struct job *job);
+/* `known_hashes` are those of the members, or NULL. */
+void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count,
+                           const uint32_t *known_hashes, struct job *job);
+/* Starts loading the pairs that adding or removing one with the hash will move. */
+void skiplist_prefetch_pairs(const struct skiplist *list, uint32_t hash);
 
 /* For the skiplist's own files. */
 

@@ -57,6 +57,18 @@ static void replace_leaf(struct skiplist *list, uint32_t leaf, struct ziplist_en
     page_destroy(list->index.heap, old);
 }
 
+void skiplist_prefetch_pairs(const struct skiplist *list, uint32_t hash)
+{
+    if (list->index.total == 0)
+        return;
+    const struct trie_slot *slot = trie_find(&list->index.trie, hash);
+    size_t likely = (hash & (((uint64_t)1 << slot->bits) - 1)) * slot->size_hint >> slot->bits;
+    prefetch_line(slot->page);
+    for (size_t at = likely - MIN(likely, CACHE_LINE); at < (size_t)slot->size_hint + CACHE_LINE;
+         at += CACHE_LINE)
+        prefetch_line(slot->page->bytes + at);
+}
+
 /* Hashes a run of a leaf's members, and starts loading their pairs. */
 static void hash_run(const struct skiplist *list, uint32_t leaf, size_t first, size_t count, uint32_t *hashes)
 {
@@ -195,8 +207,10 @@ static void add_entry(struct skiplist *list, const struct ziplist_bound *bound,
         return;
     }
     uint32_t leaf = leaf_for(list, bound);
+    skiplist_prefetch_pairs(list, hash);
+    size_t index = insert_entry(list, leaf, bound, entry);
     hash_index_add(&list->index, (struct index_pair){hash, leaf});
-    split_if_full(list, leaf, insert_entry(list, leaf, bound, entry));
+    split_if_full(list, leaf, index);
 }
 
 /* Takes a run out of a leaf and the index, and leaves its overflow pages alone. */
@@ -227,8 +241,15 @@ void skiplist_insert(struct skiplist *list, struct slice member, uint32_t hash, 
 void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct slice member, uint32_t hash,
                       uint64_t key)
 {
-    levels_prefetch_leaf(&list->levels, spot.leaf);
     struct ziplist block = levels_block(&list->levels, spot.leaf);
+    /* An entry at either end of its leaf has a neighbour in another. */
+    if (spot.index > 0 && spot.index + 1 < block.count && ziplist_key_fits(&block, spot.index, key)) {
+        struct page *page = page_touch(list->index.heap, levels_page(&list->levels, spot.leaf));
+        ziplist_set_key(page->bytes + LEAF_HEADER_SIZE, leaf_block(page).size, spot.index, key);
+        note_changed(list, spot.leaf, page);
+        return;
+    }
+    levels_prefetch_leaf(&list->levels, spot.leaf);
     struct series members = ziplist_members(&block);
     struct text_room room;
     struct ziplist_entry entry = {
@@ -254,12 +275,14 @@ void skiplist_rescore(struct skiplist *list, struct skiplist_spot spot, struct s
 void skiplist_remove(struct skiplist *list, struct skiplist_spot spot, uint32_t hash)
 {
     levels_prefetch_leaf(&list->levels, spot.leaf);
+    skiplist_prefetch_pairs(list, hash);
     struct ziplist block = levels_block(&list->levels, spot.leaf);
     skiplist_release_overflow(list, &block, spot.index, 1);
     take_run(list, spot.leaf, spot.index, 1, &hash);
 }
 
-void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count, struct job *job)
+void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count,
+                           const uint32_t *known_hashes, struct job *job)
 {
     while (count > 0) {
         size_t index;
@@ -267,9 +290,12 @@ void skiplist_remove_ranks(struct skiplist *list, uint64_t first, uint64_t count
         struct ziplist block = levels_block(&list->levels, leaf);
         size_t run = MIN(count, block.count - index);
         uint32_t hashes[MOST_ENTRIES];
-        hash_run(list, leaf, index, run, hashes);
+        if (!known_hashes)
+            hash_run(list, leaf, index, run, hashes);
         skiplist_release_overflow(list, &block, index, run);
-        take_run(list, leaf, index, run, hashes);
+        take_run(list, leaf, index, run, known_hashes ? known_hashes : hashes);
+        if (known_hashes)
+            known_hashes += run;
         count -= run;
         job_spend(job, run * REMOVAL_WORK);
     }

@@ -192,6 +192,11 @@ void ziplist_prepare(const struct ziplist *list, const struct ziplist_entry *ent
 void ziplist_insert(uint8_t *bytes, size_t size, size_t index, const struct ziplist_entry *entry,
                     const struct ziplist_shape *shape);
 
+/* Whether an entry would keep its place and the block its frame, if the entry had another key. If so, that is
+ * all that ziplist_set_key needs. */
+bool ziplist_key_fits(const struct ziplist *list, size_t index, uint64_t key);
+void ziplist_set_key(uint8_t *bytes, size_t size, size_t index, uint64_t key);
+
 /* Removes a run of entries but not all, leaving their overflow pages alone, and returns the block's new size.
  */
 size_t ziplist_remove(uint8_t *bytes, size_t size, size_t first, size_t count);

@@ -58,6 +58,11 @@ static inline void put_key(struct score_frame scores, uint8_t *distances, size_t
     frame_put(scores.frame, distances, index, key_ordinal(scores.scale, key));
 }
 
+static inline bool frame_has_key(struct score_frame scores, uint64_t key)
+{
+    return scale_has(scores.scale, key) && frame_holds(scores.frame, key_ordinal(scores.scale, key));
+}
+
 size_t ziplist_measure(struct ziplist_entries entries, struct ziplist_shape *shape)
 {
     shape->scores = score_frame_around(entries.keys, entries.count, 1);
@@ -92,8 +97,7 @@ void ziplist_prepare(const struct ziplist *list, const struct ziplist_entry *ent
                      struct ziplist_insertion *insertion)
 {
     struct score_frame scores = list->scores;
-    if (!scale_has(scores.scale, entry->key) ||
-        !frame_holds(scores.frame, key_ordinal(scores.scale, entry->key)))
+    if (!frame_has_key(scores, entry->key))
         scores = frame_with(list, entry->key);
     insertion->shape.scores = scores;
     size_t members_size =
@@ -122,6 +126,19 @@ void ziplist_insert(uint8_t *bytes, size_t size, size_t index, const struct zipl
     tags[index] = entry->tag;
     put_key(scores, distances + 1, index, entry->key);
     store_header(bytes, count + 1, scores);
+}
+
+bool ziplist_key_fits(const struct ziplist *list, size_t index, uint64_t key)
+{
+    return (index == 0 || ziplist_key(list, index - 1) < key) &&
+           (index + 1 == list->count || key < ziplist_key(list, index + 1)) &&
+           frame_has_key(list->scores, key);
+}
+
+void ziplist_set_key(uint8_t *bytes, size_t size, size_t index, uint64_t key)
+{
+    struct ziplist list = ziplist_of(slice_of(bytes, size));
+    put_key(list.scores, bytes + ZIPLIST_HEADER_SIZE + list.count, index, key);
 }
 
 size_t ziplist_remove(uint8_t *bytes, size_t size, size_t first, size_t count)

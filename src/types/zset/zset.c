@@ -213,6 +213,11 @@ static void flat_put(struct value *zset, const struct zset_spot *spot, struct sl
     struct ziplist_entry entry = {key, .tag = (uint8_t)spot->hash};
     if (spot->found) {
         struct ziplist block = ziplist_of(zset->flat);
+        if (ziplist_key_fits(&block, spot->index, key)) {
+            size_t size = zset->flat.size;
+            ziplist_set_key(value_splice(zset, size, 0, 0), size, spot->index, key);
+            return;
+        }
         struct series members = ziplist_members(&block);
         entry.item = series_copy_item(&members, series_seek(&members, spot->index), room.bytes);
         flat_remove(zset, spot->index, 1);
@@ -260,8 +265,25 @@ void zset_remove_ranks(struct value *zset, uint64_t first, uint64_t count, struc
 {
     REQUIRE(first <= zset_count(zset) && count <= zset_count(zset) - first);
     if (zset->object)
-        skiplist_remove_ranks(zset_skiplist(zset), first, count, job);
+        skiplist_remove_ranks(zset_skiplist(zset), first, count, NULL, job);
     else if (count > 0)
+        flat_remove(zset, first, count);
+}
+
+void zset_prepare_removal(const struct value *zset, const struct slice *members, size_t count,
+                          uint32_t *hashes)
+{
+    for (size_t i = 0; zset->object && i < count; i++) {
+        hashes[i] = member_hash(zset->space->heap, members[i]);
+        skiplist_prefetch_pairs(zset_skiplist(zset), hashes[i]);
+    }
+}
+
+void zset_remove_prepared(struct value *zset, uint64_t first, uint64_t count, const uint32_t *hashes)
+{
+    if (zset->object)
+        skiplist_remove_ranks(zset_skiplist(zset), first, count, hashes, NULL);
+    else
         flat_remove(zset, first, count);
 }
 

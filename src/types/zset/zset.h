@@ -70,6 +70,12 @@ bool zset_remove(struct value *zset, struct slice member);
 /* Removes `count` members from rank `first` on, all of which exist. */
 void zset_remove_ranks(struct value *zset, uint64_t first, uint64_t count, struct job *job);
 
+/* The same in two steps, for a caller that has read those members, at least one. What the second needs loads
+ * meanwhile. `hashes` has room for one of each, and is only passed on. */
+void zset_prepare_removal(const struct value *zset, const struct slice *members, size_t count,
+                          uint32_t *hashes);
+void zset_remove_prepared(struct value *zset, uint64_t first, uint64_t count, const uint32_t *hashes);
+
 /* How many members have a lower score or, with `or_equal`, one that is not higher. */
 uint64_t zset_count_below(const struct value *zset, double score, bool or_equal);
 /* Likewise by bytes, for a set whose members are in that order, as when all scores are equal. For any
