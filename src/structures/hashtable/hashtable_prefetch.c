@@ -14,6 +14,16 @@ void prefetch_page(const struct hashtable *table, const struct page *page, size_
         prefetch_line((const uint8_t *)page + at);
 }
 
+/* Some processors drop a prefetch while many others are under way, but none drops a load. */
+static inline void load_lines(struct slice bytes)
+{
+    const volatile uint8_t *data = bytes.data;
+    for (size_t at = 0; at < bytes.size; at += CACHE_LINE)
+        (void)data[at];
+    if (bytes.size > 0)
+        (void)data[bytes.size - 1];
+}
+
 static void prefetch_values(const struct heap *heap, const uint8_t *const *ids, size_t count)
 {
     const struct page *pages[PAGE_TREE_BATCH];
@@ -22,8 +32,7 @@ static void prefetch_values(const struct heap *heap, const uint8_t *const *ids, 
         prefetch_line(pages[i]);
     }
     for (size_t i = 0; i < count; i++)
-        for (size_t at = 0; at < MIN(pages[i]->size, PREFETCHED_VALUE_SIZE) + CACHE_LINE; at += CACHE_LINE)
-            prefetch_line(pages[i]->bytes + at);
+        load_lines(slice_of(pages[i]->bytes, MIN(pages[i]->size, PREFETCHED_VALUE_SIZE)));
 }
 
 /* An entry whose end was asked for. */
@@ -37,7 +46,8 @@ struct awaited_end {
 static void prefetch_cells(const struct heap *heap, const struct awaited_end *entries, size_t count)
 {
     const uint8_t *ids[PAGE_TREE_BATCH];
-    size_t overflowing = 0;
+    struct slice long_cells[PAGE_TREE_BATCH];
+    size_t overflowing = 0, long_count = 0;
     for (const struct awaited_end *entry = entries; entry < entries + count; entry++) {
         size_t index = entry->index, end = entry->ends[index];
         size_t start = index ? entry->ends[index - 1] & HASHTABLE_END_OFFSET : 0;
@@ -45,11 +55,15 @@ static void prefetch_cells(const struct heap *heap, const struct awaited_end *en
         prefetch_line(entry->data + start);
         prefetch_line(past - 1);
         *entry->cell = entry->data + start;
+        if (past - *entry->cell > CACHE_LINE + 1)
+            long_cells[long_count++] = slice_of(*entry->cell, (size_t)(past - *entry->cell));
         if (end & HASHTABLE_VALUE_OVERFLOWS) {
             *entry->cell = NULL;
             ids[overflowing++] = past - sizeof(uint32_t);
         }
     }
+    for (size_t i = 0; i < long_count; i++)
+        load_lines(long_cells[i]);
     if (overflowing > 0)
         prefetch_values(heap, ids, overflowing);
 }
