@@ -38,16 +38,15 @@ static inline size_t decimal_length(uint64_t number)
 
 #define DIGIT_BLOCK UINT64_C(100000000)
 
-/* The three digits of each number below 1,000, as they lie in memory. Looking them up takes half the time of
+/* The four digits of each number below 10,000, as they lie in memory. Looking them up takes half the time of
  * working them out, which is a long chain of multiplications. */
-extern const uint32_t digit_triples[1000];
+extern const char digit_groups[10000][4];
 
 /* The eight digits of a number below DIGIT_BLOCK, as they lie in memory. */
-static inline uint64_t spell_block(uint64_t number)
+ALWAYS_INLINED static inline uint64_t spell_block(uint64_t number)
 {
-    uint32_t all = (uint32_t)number, thousands = all / 1000, millions = all / 1000000;
-    return digit_triples[millions] >> 8 | (uint64_t)digit_triples[thousands - 1000 * millions] << 16 |
-           (uint64_t)digit_triples[all - 1000 * thousands] << 40;
+    uint32_t all = (uint32_t)number, upper = all / 10000;
+    return load_u32(digit_groups[upper]) | (uint64_t)load_u32(digit_groups[all - 10000 * upper]) << 32;
 }
 
 /* How many of the first seven are zeros. */
@@ -71,7 +70,7 @@ ALWAYS_INLINED static inline uint8_t *digits_format(uint64_t number, size_t digi
     uint64_t middle = spell_block(upper - top * DIGIT_BLOCK),
              last = spell_block(number - upper * DIGIT_BLOCK);
     if (digits > 16) {
-        store_u64(out, spell_block(top) >> unused_bits);
+        store_u64(out, (uint64_t)load_u32(digit_groups[top]) << 32 >> unused_bits);
         store_u64(end - 2 * sizeof middle, middle);
     } else {
         store_u64(out, middle >> unused_bits);
@@ -98,8 +97,8 @@ ALWAYS_INLINED static inline struct slice integer_format_aligned(int64_t value,
             store_u64(end - size, first = spell_block(upper));
         } else {
             uint64_t top = upper / DIGIT_BLOCK, middle = spell_block(upper - top * DIGIT_BLOCK);
-            size = 2 * size + 3;
-            store_u32(end - size, (uint32_t)(first = digit_triples[top]));
+            size = 2 * size + sizeof *digit_groups;
+            store_u32(end - size, (uint32_t)(first = load_u32(digit_groups[top])));
             store_u64(end - 2 * sizeof middle, middle);
         }
         store_u64(end - sizeof last, last);
