@@ -240,6 +240,20 @@ static void a_sliding_window_stays_small_and_shrinks(void **state)
     }
 }
 
+static void a_few_long_members_take_little_more_than_their_bytes(void **state)
+{
+    enum {
+        COUNT = 5,
+        SIZE = 100
+    };
+    struct bench *bench = *state;
+    for (uint8_t i = 0; i < 20 * COUNT; i++)
+        put(bench, slice_of((uint8_t[SIZE]){i}, SIZE), i);
+    remove_ranks(bench, 0, bench->model.count - COUNT);
+    assert_zset_matches(&bench->zset, &bench->model);
+    assert_in_range(value_footprint(&bench->zset), COUNT * SIZE, 5 * COUNT * SIZE / 2);
+}
+
 static void a_changed_score_dirties_few_pages(void **state)
 {
     struct bench *bench = *state;
@@ -525,6 +539,7 @@ int main(void)
         TEST(long_members_match_the_model),
         TEST(the_encoding_follows_the_limits),
         TEST(a_sliding_window_stays_small_and_shrinks),
+        TEST(a_few_long_members_take_little_more_than_their_bytes),
         TEST(a_changed_score_dirties_few_pages),
         TEST(a_scan_meets_each_staying_member_once),
         TEST(a_set_filled_from_a_scan_stays_small),

@@ -128,6 +128,8 @@ uint32_t levels_find(const struct levels *levels, const struct heap *heap, const
                      uint64_t *first_rank)
 {
     *first_rank = 0;
+    if (!levels->top)
+        return 0;
     for (const struct level_node *node = levels->top;;) {
         uint32_t slot = links_before(levels, heap, node, bound);
         slot -= slot > 0;
@@ -169,6 +171,10 @@ void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t 
 
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index)
 {
+    if (!levels->top) {
+        *index = rank;
+        return 0;
+    }
     /* A queue keeps asking for its first rank, and a leaderboard for its last. */
     bool is_last = rank + 1 == levels->total;
     for (const struct level_node *node = levels->top;;) {
@@ -193,6 +199,8 @@ uint64_t levels_first_rank(const struct levels *levels, uint32_t leaf)
 void levels_prefetch_link(const struct levels *levels, uint32_t leaf)
 {
     struct level_place at = levels->places[leaf];
+    if (!at.node)
+        return;
     prefetch_line(at.node);
     prefetch_line(&at.node->starts[at.slot]);
 }
@@ -264,7 +272,7 @@ static struct level_node *touch_node(struct levels *levels, struct page_owner ow
 /* The link to a leaf, for changing it and those above. */
 static inline struct level_place touch_link(struct levels *levels, struct page_owner owner, uint32_t leaf)
 {
-    if (owner_may_have_versions(owner))
+    if (levels->top && owner_may_have_versions(owner))
         touch_node(levels, owner, levels->places[leaf].node);
     return levels->places[leaf];
 }
@@ -424,10 +432,13 @@ void levels_set_page(struct levels *levels, struct page_owner owner, uint32_t le
 void levels_link(struct levels *levels, struct page_owner owner, uint32_t leaf, uint32_t beside,
                  bool following)
 {
-    if (!levels->top) {
-        grow_top(levels, owner, 0, link_to_leaf(levels, leaf));
+    if (levels->total == 0) {
+        levels->places[leaf] = (struct level_place){0};
+        levels->total = levels_block(levels, leaf).count;
         return;
     }
+    if (!levels->top)
+        grow_top(levels, owner, 0, link_to_leaf(levels, beside));
     struct level_place at = touch_link(levels, owner, beside);
     at.slot += following;
     insert_link(levels, owner, at, link_to_leaf(levels, leaf));
@@ -441,17 +452,18 @@ void levels_refresh(struct levels *levels, struct page_owner owner, uint32_t lea
 void levels_unlink(struct levels *levels, struct page_owner owner, uint32_t leaf)
 {
     remove_link(levels, owner, touch_link(levels, owner, leaf));
-    while (levels->top && levels->top->height > 0 && levels->top->count == 1) {
+    while (levels->top && levels->top->count == 1) {
         struct level_node *spent = levels->top;
-        levels->top = spent->targets[0].node;
-        levels->top->place = (struct level_place){0};
+        *way_up(levels, spent, 0) = (struct level_place){0};
+        levels->top = spent->height ? spent->targets[0].node : NULL;
         destroy_node(levels, owner, spent);
     }
     uint32_t last = --levels->leaf_count;
     if (leaf != last) {
         levels_set_page(levels, owner, leaf, levels_page(levels, last));
         struct level_place at = levels->places[leaf] = touch_link(levels, owner, last);
-        at.node->targets[at.slot].leaf = leaf;
+        if (at.node)
+            at.node->targets[at.slot].leaf = leaf;
     }
     if (levels->leaf_count < levels->leaves.capacity / 4)
         set_capacity(levels, owner, levels->leaves.capacity / 2);
@@ -504,10 +516,10 @@ static const char *check_below(const struct levels *levels, const struct level_n
 
 const char *levels_check(const struct levels *levels)
 {
-    size_t leaves = 0;
+    size_t leaves = levels->top ? 0 : MIN(levels->leaf_count, 1);
     const char *broken = levels->top ? check_below(levels, levels->top, &leaves) : NULL;
     if (broken)
         return broken;
-    uint64_t total = levels->top ? levels->top->starts[FANOUT] : 0;
+    uint64_t total = levels->top ? levels->top->starts[FANOUT] : leaves ? levels_block(levels, 0).count : 0;
     return leaves == levels->leaf_count && total == levels->total ? NULL : "the levels miss a leaf";
 }

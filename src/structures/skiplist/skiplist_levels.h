@@ -13,6 +13,8 @@
  * These ways up are the live list's alone: it rewrites them even in the nodes that versions share, and a
  * version only ever goes down.
  *
+ * A single leaf has no node above it, which would be most of the memory of a few long members.
+ *
  * Leaves are numbered from 0 without gaps. None of this is stored. All zeros is no leaves. */
 #pragma once
 
@@ -29,7 +31,7 @@ enum {
     PREFETCH_BATCH = 32
 };
 
-/* The link that leads to a leaf or a node. Nothing leads to the top node. */
+/* The link that leads to a leaf or a node. Nothing leads to the top node, or to a single leaf. */
 struct level_place {
     struct level_node *node;
     uint32_t slot;
@@ -88,7 +90,8 @@ static inline void levels_prefetch_leaf(const struct levels *levels, uint32_t le
 /* The last leaf whose first entry lies before the bound, or else the first, and the rank of that entry. */
 uint32_t levels_find(const struct levels *levels, const struct heap *heap, const struct ziplist_bound *bound,
                      uint64_t *first_rank);
-/* The same for at most PREFETCH_BATCH keys, a level at a time, so that their cache misses overlap. */
+/* The same for at most PREFETCH_BATCH keys and two leaves or more, a level at a time, so that their cache
+ * misses overlap. */
 void levels_find_many(const struct levels *levels, const uint64_t *keys, size_t count, uint32_t *leaves);
 /* The leaf that holds a rank below the total, and the entry's index in it. */
 uint32_t levels_select(const struct levels *levels, uint64_t rank, size_t *index);
