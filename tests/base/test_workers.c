@@ -16,6 +16,7 @@ enum {
 
 struct trial {
     pthread_t caller;
+    bool is_brief;
     bool collects;
     size_t stop_at;
     size_t squares[PARTS];
@@ -47,7 +48,8 @@ static bool collect(void *context, size_t part)
 static void split(struct job *job, void *argument)
 {
     struct trial *trial = argument;
-    job_split(job, PARTS, square, trial->collects ? collect : NULL, trial);
+    (trial->is_brief ? job_split_brief : job_split)(job, PARTS, square, trial->collects ? collect : NULL,
+                                                    trial);
 }
 
 /* As an event loop would: it never runs a job that cannot, and sleeps until the pool's wakeup. */
@@ -91,12 +93,15 @@ static void parts_run_once_and_are_collected_in_order(void **state)
     struct worker_pool *pool = pool_of(0);
     for (unsigned round = 0; round < 40; round++) {
         unsigned size = round % (WORKERS + 1);
-        struct trial trials[] = {
-            {.collects = false}, {.collects = true, .stop_at = PARTS}, {.collects = true, .stop_at = 20}};
+        bool is_brief = round / (WORKERS + 1) % 2;
+        struct trial trials[] = {{.is_brief = is_brief},
+                                 {.is_brief = is_brief, .collects = true, .stop_at = PARTS},
+                                 {.is_brief = is_brief, .collects = true, .stop_at = 20}};
         worker_pool_resize(pool, size);
         run_all(pool, trials, COUNT_OF(trials));
         assert_int_equal(trials[0].ran, PARTS);
-        assert_int_equal(trials[0].ran_on_caller, size ? 0 : PARTS);
+        if (!is_brief || size <= 1)
+            assert_int_equal(trials[0].ran_on_caller, size && !is_brief ? 0 : PARTS);
         assert_true(trials[1].in_order && trials[2].in_order);
         assert_int_equal(trials[1].collected, PARTS);
         assert_in_range(trials[1].most_ahead, 1, FEW);
@@ -128,6 +133,7 @@ enum {
 
 struct long_parts {
     bool collects;
+    bool is_brief;
     size_t steps[PARTS];
     size_t collected_steps;
     size_t longest_run;
@@ -153,15 +159,17 @@ static bool collect_steps(void *context, size_t part)
 static void split_long_parts(struct job *job, void *argument)
 {
     struct long_parts *parts = argument;
-    job_split(job, PARTS, take_steps, parts->collects ? collect_steps : NULL, parts);
+    (parts->is_brief ? job_split_brief : job_split)(job, PARTS, take_steps,
+                                                    parts->collects ? collect_steps : NULL, parts);
 }
 
 static void a_long_part_breaks_off_and_goes_on(void **state)
 {
     (void)state;
     struct worker_pool *pool = pool_of(WORKERS);
-    for (int collects = 0; collects < 2; collects++) {
-        struct long_parts parts = {.collects = collects};
+    for (int round = 0; round < 4; round++) {
+        bool collects = round % 2;
+        struct long_parts parts = {collects, .is_brief = round / 2};
         struct job *job = job_create(split_long_parts, &parts);
         job->workers = pool;
         job->part_work = 10 * STEP_WORK;
@@ -172,6 +180,21 @@ static void a_long_part_breaks_off_and_goes_on(void **state)
         assert_int_equal(parts.collected_steps, collects ? PARTS * STEPS : 0);
         assert_in_range(parts.longest_run, 0, 30);
     }
+    worker_pool_destroy(pool);
+}
+
+static void a_job_pauses_while_it_runs_parts(void **state)
+{
+    (void)state;
+    struct worker_pool *pool = pool_of(1);
+    struct long_parts parts = {.is_brief = true};
+    struct job *job = job_create(split_long_parts, &parts);
+    job->workers = pool;
+    size_t slices = 1;
+    for (; !job_run(job, 0); slices++)
+        assert_true(job_can_run(job));
+    assert_in_range(slices, PARTS / 4, PARTS);
+    job_destroy(job);
     worker_pool_destroy(pool);
 }
 
@@ -201,6 +224,7 @@ int main(void)
         cmocka_unit_test(parts_run_once_and_are_collected_in_order),
         cmocka_unit_test(finishing_a_job_waits_for_its_workers),
         cmocka_unit_test(a_long_part_breaks_off_and_goes_on),
+        cmocka_unit_test(a_job_pauses_while_it_runs_parts),
         cmocka_unit_test(a_seed_decides_where_a_job_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -68,18 +68,20 @@ struct splitting {
     part_runner *run;
     part_collector *collect;
     void *context;
+    struct job *helper; /* the job, if it runs parts too */
     uint64_t longest_part;
     bool *broke_off; /* for each part */
     atomic_bool is_stopped;
 };
 
-/* What a part spends on. It lies on its worker's stack. */
+/* What a part spends on. It lies on the stack of whoever runs it. */
 struct part {
     struct job job;
     struct splitting *splitting;
     size_t number;
     uint64_t spent; /* once the job's credit is used up */
     int64_t yield_at_ns;
+    struct job *helper; /* NULL on a worker */
 };
 
 BETWEEN_STACKS static void leaving_for(void **fake_stack, const void *stack, size_t size, void *calls)
@@ -197,9 +199,11 @@ void job_pause(struct job *job)
 /* However long a part turns out to be, whoever serves clients does not wait long for its core. */
 static void check_part(struct part *part)
 {
-    part->spent += (uint64_t)(WORK_BETWEEN_CLOCK_READS - part->job.credit);
+    uint64_t work = (uint64_t)(WORK_BETWEEN_CLOCK_READS - part->job.credit);
+    part->spent += work;
     part->job.credit = WORK_BETWEEN_CLOCK_READS;
-    if (clock_steady_ns() < part->yield_at_ns)
+    job_spend(part->helper, work);
+    if (part->helper || clock_steady_ns() < part->yield_at_ns)
         return;
     sched_yield();
     part->yield_at_ns = clock_steady_ns() + PART_YIELD_NS;
@@ -248,16 +252,18 @@ size_t job_parts_under_way(struct job *job)
     return job_may_split(job) ? 1 + (size_t)job_width(job) * PARTS_AHEAD_A_WORKER : 0;
 }
 
-static bool run_on_worker(void *context, size_t number)
+static bool run_part(void *context, size_t number, bool on_worker)
 {
     struct splitting *splitting = context;
     struct part part = {.job = {.credit = WORK_BETWEEN_CLOCK_READS, .is_part = true},
                         .splitting = splitting,
                         .number = number,
                         .spent = WORK_BETWEEN_CLOCK_READS,
-                        .yield_at_ns = clock_steady_ns() + PART_YIELD_NS};
+                        .yield_at_ns = clock_steady_ns() + PART_YIELD_NS,
+                        .helper = on_worker ? NULL : splitting->helper};
     splitting->broke_off[number] = false;
     splitting->run(splitting->context, number, &part.job);
+    job_spend(part.helper, (size_t)(WORK_BETWEEN_CLOCK_READS - part.job.credit));
     return splitting->collect || !splitting->broke_off[number];
 }
 
@@ -276,6 +282,9 @@ bool job_part_breaks_off(struct job *job)
 static void await_parts(struct job *job, struct split *split)
 {
     struct job_state *state = CONTAINER_OF(job, struct job_state, job);
+    const struct splitting *splitting = split->context;
+    while (splitting->helper && split_help(job->workers, split))
+        continue;
     if (split_has_arrived(job->workers, split, false))
         return;
     state->awaited = split;
@@ -296,7 +305,8 @@ static bool collect_part(struct job *job, struct split *split, size_t part)
     return false;
 }
 
-void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context)
+static void split_parts(struct job *job, size_t count, part_runner *run, part_collector *collect,
+                        void *context, bool helps)
 {
     size_t width = job && job->workers ? worker_pool_start(job->workers) : 0;
     if (width == 0) {
@@ -307,9 +317,13 @@ void job_split(struct job *job, size_t count, part_runner *run, part_collector *
         }
         return;
     }
-    struct splitting splitting = {run, collect, context, LONGEST_PART * job_part_work(job),
+    struct splitting splitting = {run,
+                                  collect,
+                                  context,
+                                  helps ? job : NULL,
+                                  LONGEST_PART * job_part_work(job),
                                   .broke_off = memory_zeroed(count, sizeof(bool))};
-    struct split split = {.run = run_on_worker, .context = &splitting, .count = count};
+    struct split split = {run_part, &splitting, count, .vacancies = helps ? width - 1 : SIZE_MAX};
     for (size_t next = 0; next < count;) {
         size_t awaited = collect ? next + 1 : count;
         split_advance(job->workers, &split, awaited + width * PARTS_AHEAD_A_WORKER, awaited);
@@ -323,6 +337,16 @@ void job_split(struct job *job, size_t count, part_runner *run, part_collector *
     await_parts(job, &split);
     split_close(&split);
     memory_free(splitting.broke_off);
+}
+
+void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context)
+{
+    split_parts(job, count, run, collect, context, false);
+}
+
+void job_split_brief(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context)
+{
+    split_parts(job, count, run, collect, context, true);
 }
 
 struct ranges {

@@ -46,12 +46,26 @@ void worker_pool_destroy(struct worker_pool *pool)
     memory_free(pool);
 }
 
-/* These four run under the mutex. */
+/* These six run under the mutex. */
+
+static bool has_part(const struct split *split)
+{
+    return split->started < split->allowed || split->repeat_count;
+}
 
 static void offer(struct worker_pool *pool, struct split *split)
 {
-    if (split->started < split->allowed || split->repeat_count)
+    if (has_part(split) && split->vacancies)
         linked_list_append(&pool->runnable, &split->link);
+    else
+        linked_list_remove(&split->link);
+}
+
+static size_t take_part(struct worker_pool *pool, struct split *split)
+{
+    size_t part = split->repeat_count ? split->repeats[--split->repeat_count] : split->started++;
+    offer(pool, split);
+    return part;
 }
 
 /* The worker that was busy last goes first, as its cache is warm. */
@@ -91,16 +105,19 @@ static int run_part(void *context)
         return BACKGROUND_IDLE;
     }
     struct split *split = CONTAINER_OF(link, struct split, link);
-    size_t part = split->repeat_count ? split->repeats[--split->repeat_count] : split->started++;
+    split->vacancies--;
+    size_t part = take_part(pool, split);
     linked_list_remove(&worker->idle);
-    offer(pool, split);
     wake_one(pool);
     pthread_mutex_unlock(&pool->mutex);
 
-    bool has_ended = split->run(split->context, part);
+    bool has_ended = split->run(split->context, part, true);
 
     pthread_mutex_lock(&pool->mutex);
-    if (!has_ended)
+    split->vacancies++;
+    if (has_ended)
+        offer(pool, split);
+    else
         put_back(pool, split, part);
     bool arrived = has_ended && finish_part(split, part);
     pthread_mutex_unlock(&pool->mutex);
@@ -167,6 +184,26 @@ void split_advance(struct worker_pool *pool, struct split *split, size_t allowed
     offer(pool, split);
     wake_one(pool);
     pthread_mutex_unlock(&pool->mutex);
+}
+
+bool split_help(struct worker_pool *pool, struct split *split)
+{
+    pthread_mutex_lock(&pool->mutex);
+    bool helps = split->finished < split->awaited && has_part(split);
+    size_t part = helps ? take_part(pool, split) : 0;
+    pthread_mutex_unlock(&pool->mutex);
+    if (!helps)
+        return false;
+
+    bool has_ended = split->run(split->context, part, false);
+
+    pthread_mutex_lock(&pool->mutex);
+    if (has_ended)
+        finish_part(split, part);
+    else
+        put_back(pool, split, part);
+    pthread_mutex_unlock(&pool->mutex);
+    return true;
 }
 
 void split_repeat(struct worker_pool *pool, struct split *split, size_t part)

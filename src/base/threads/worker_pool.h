@@ -17,10 +17,11 @@ struct worker_pool;
 
 /* Work in numbered parts, which start in order. */
 struct split {
-    bool (*run)(void *context,
-                size_t part); /* false if the part must be run again, after others had a turn */
+    /* False if the part must be run again, after others had a turn. */
+    bool (*run)(void *context, size_t part, bool on_worker);
     void *context;
     size_t count;
+    size_t vacancies; /* for workers. The pool counts them down and up as those take parts and end them. */
 
     /* The pool's. */
     struct link link;
@@ -50,6 +51,8 @@ void worker_pool_clear_wakeup(struct worker_pool *pool);
 /* Lets the parts below `allowed` run, and asks for a wakeup when those below `awaited` have finished. The
  * first call opens the split. */
 void split_advance(struct worker_pool *pool, struct split *split, size_t allowed, size_t awaited);
+/* Runs a part on this thread. False if the awaited parts have finished, or none may start. */
+bool split_help(struct worker_pool *pool, struct split *split);
 /* Runs the last awaited part again, once it has finished. */
 void split_repeat(struct worker_pool *pool, struct split *split, size_t part);
 /* For a split with no part to be run again. Starts no further part, and awaits those that have started. */

@@ -144,6 +144,7 @@ struct set_part {
 struct set_parts {
     struct set_part *items; /* for memory_free */
     size_t count;
+    bool is_brief;
 };
 
 struct set_algebra {

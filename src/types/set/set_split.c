@@ -173,7 +173,7 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
     /* Each part of a gathering union visits every leaf, which takes longer than a little work saves. */
     bool is_slight = has_gathered(walker->root) && work < job_part_work(job) && divisor == 1;
     size_t count = is_slight ? 0 : job_part_count(job, work) * divisor;
-    struct set_parts parts = {0};
+    struct set_parts parts = {.is_brief = work < job_part_work(job)};
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);
         parts.items = memory_allocate((1 + count) * sizeof *parts.items);
@@ -323,7 +323,8 @@ void algebra_split(struct set_algebra *algebra, struct set_parts parts, set_part
     if (algebra->has_lookups)
         algebra_split_with_texts(algebra, parts.count, run_part, collect ? collect_part : NULL, &split);
     else
-        job_split(split.job, parts.count, run_part, collect ? collect_part : NULL, &split);
+        (parts.is_brief ? job_split_brief : job_split)(split.job, parts.count, run_part,
+                                                       collect ? collect_part : NULL, &split);
     first->job = split.job;
     for (struct set_walker *walker = split.idle, *next; walker; walker = next) {
         next = walker->next_idle;
