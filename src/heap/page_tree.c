@@ -172,6 +172,9 @@ struct page_tree_item page_tree_peek(const struct page_tree *tree, const struct 
     if (tree->height == 0 || cursor->slots[0] + 1u == cursor->nodes[0]->size)
         return (struct page_tree_item){0};
     size_t next = cursor->slots[0] + 1u;
+    /* A walk that peeks soon gets to the node's next lines. */
+    prefetch_line(cursor->nodes[0]->keys + MIN(next + NODE_LINE, cursor->nodes[0]->size));
+    prefetch_line(node_slots(cursor->nodes[0]) + MIN(next + NODE_LINE, cursor->nodes[0]->size));
     struct page_tree_slot slot = node_slots(cursor->nodes[0])[next];
     return (struct page_tree_item){cursor->nodes[0]->keys[next], slot.child, slot.count};
 }

@@ -52,8 +52,9 @@ bool elements_fill(struct value *empty, struct slice list, struct job *job)
     struct slice rest = list;
     for (; class->fill && rest.size > 0 && count < MOST_FILLED_AT_ONCE; count++, job_spend(job, 1))
         element_list_take(&rest, class->payload, &(struct element){0});
-    return count > 0 && rest.size == 0 ? class->fill(empty, list, count, job)
-                                       : elements_add_each(empty, list, job);
+    bool fills =
+        count > 0 && rest.size == 0 && (!class->is_worth_filling || class->is_worth_filling(list, count));
+    return fills ? class->fill(empty, list, count, job) : elements_add_each(empty, list, job);
 }
 
 bool collection_find(const struct value *value, struct slice member, struct element *element,

@@ -113,6 +113,8 @@ struct value_class {
     bool (*add)(struct value *value, const struct element *element, struct job *job);
     /* Optional. Does the work of `add` for all `count` elements of a list (types/element_list.h) at once. */
     bool (*fill)(struct value *empty, struct slice list, size_t count, struct job *job);
+    /* Optional. `fill` is given no list for which this is false. */
+    bool (*is_worth_filling)(struct slice list, size_t count);
     /* By its bytes. Fills the payload, which may lie in `room`. */
     bool (*find)(const struct value *value, struct element *element, struct text_room *room);
     bool (*remove)(struct value *value, struct slice member);

@@ -9,10 +9,12 @@ void value_space_create(struct value_space *space, struct heap *heap)
     space->heap = heap;
     space->dictionary = dictionary_create(heap);
     space->name_lists = name_lists_create(heap);
+    space->spare_arena = (struct arena){0};
 }
 
 void value_space_destroy(struct value_space *space)
 {
+    arena_free(&space->spare_arena);
     dictionary_destroy(space->dictionary);
     name_lists_destroy(space->name_lists);
     heap_destroy(space->heap);
@@ -43,6 +45,7 @@ struct frozen_space value_space_freeze(const struct value_space *space)
 {
     struct frozen_space frozen = {*space, dictionary_freeze(space->dictionary)};
     frozen.space.dictionary = (struct dictionary *)version_header(frozen.dictionary);
+    frozen.space.spare_arena = (struct arena){0};
     return frozen;
 }
 

@@ -1,6 +1,7 @@
 /* What the values of one store share: the heap, and the objects in it that belong to no key. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/random.h"
 #include "heap/version.h"
 
@@ -19,6 +20,7 @@ struct value_space {
     struct random random;
     struct dictionary *dictionary;
     struct name_lists *name_lists; /* for the data thread alone */
+    struct arena spare_arena;      /* the same: what the last plan of set algebra has left for the next */
 };
 
 /* Takes over a heap that has no objects yet. It leaves the limits and the random numbers alone. */

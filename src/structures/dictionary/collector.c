@@ -235,16 +235,19 @@ static uint64_t clean_index_page(struct dictionary *dictionary, uint64_t hash)
 {
     const struct page *page = trie_find(&dictionary->index.trie, hash)->page;
     struct pairs pairs = pairs_of(page);
-    struct index_pair kept[PAIRS_MAX_COUNT];
+    bool has_text[PAIRS_MAX_COUNT];
     size_t count = 0;
     for (size_t at = 0; at < pairs.count; at++) {
-        kept[count] = pairs_at(&pairs, at);
-        uint32_t id = kept[count].number;
-        count += (dictionary_slot(dictionary, id / TEXT_PAGE_IDS).present & text_page_bit(id)) != 0;
+        uint32_t id = pairs_at(&pairs, at).number;
+        has_text[at] = dictionary_slot(dictionary, id / TEXT_PAGE_IDS).present & text_page_bit(id);
+        count += has_text[at];
     }
     dictionary->collector->work += CACHE_MISS_WORK + pairs.count / PAIRS_A_UNIT_OF_WORK;
     if (count < pairs.count &&
         (count == 0 || afford_rewrite(dictionary->collector, dictionary->heap, page))) {
+        struct index_pair kept[PAIRS_MAX_COUNT];
+        for (size_t at = 0, end = 0; at < pairs.count; end += has_text[at++])
+            kept[end] = pairs_at(&pairs, at);
         hash_index_thin(&dictionary->index, pairs.first, kept, count);
         dictionary->collector->work += REWRITE_WORK;
     }

@@ -6,7 +6,9 @@
 
 enum {
     /* With so few texts, all of it is in the cache soon enough. */
-    SOON_CACHED = 2048
+    SOON_CACHED = 2048,
+    /* Ids that lie closer than this on average are found a page at a time. */
+    NEIGHBOURS_APART = 6,
 };
 
 static uint64_t key_of(struct slice text, uint32_t id)
@@ -20,7 +22,7 @@ struct split_item {
 };
 
 /* Of an id that is present. It reads the page only if the sizes of the cells vary. */
-static inline struct split_item item_in(const struct text_slot *slot, uint32_t id)
+ALWAYS_INLINED static inline struct split_item item_in(const struct text_slot *slot, uint32_t id)
 {
     _Static_assert((int)TEXT_PAGE_IDS <= COLUMN_WINDOW, "one window has all the sizes");
     const struct page *page = slot->page;
@@ -201,18 +203,57 @@ void dictionary_prefetch_keys(const struct dictionary *dictionary, const uint64_
     locate_items(slots, ids, waiting, items);
 }
 
-void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
-                     struct text_batch *batch)
+/* Finds the items of the leading keys that lie in one page, and returns how many those are. */
+static size_t locate_neighbours(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                                struct split_item *items)
+{
+    const struct text_slot *slot = slot_with(dictionary, (uint32_t)keys[0]);
+    REQUIRE(slot);
+    struct column column = text_page_column(slot->page);
+    struct slice prefix = column_prefix(&column);
+    struct column_position at = {0};
+    uint64_t present = slot->present, first = keys[0], wanted = 0;
+    size_t done = 0, stride = column.shape.stride;
+    uint16_t offsets[TEXT_PAGE_IDS + 1];
+    offsets[0] = 0;
+#pragma GCC unroll 4
+    for (size_t end = stride == COLUMN_VARIES ? column.count : 0; at.index < end; at.index++)
+        offsets[at.index + 1] = (uint16_t)(at.offset += column.sizes[at.index]);
+    for (; done < count && (keys[done] ^ first) < TEXT_PAGE_IDS; done++) {
+        size_t index = text_page_index(present, (uint32_t)keys[done]);
+        wanted |= text_page_bit((uint32_t)keys[done]);
+        items[done].prefix = prefix;
+        items[done].cell = stride == COLUMN_VARIES
+                               ? slice_of(column.cells + offsets[index], column.sizes[index])
+                               : slice_of(column.cells + index * stride, stride);
+        prefetch_line(items[done].cell.data);
+    }
+    REQUIRE(!(wanted & ~present));
+    return done;
+}
+
+static void locate_scattered(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                             struct split_item *items)
 {
     uint32_t ids[DICTIONARY_BATCH];
     const struct text_slot *slots[DICTIONARY_BATCH];
-    struct split_item items[DICTIONARY_BATCH];
     for (size_t i = 0; i < count; i++) {
         ids[i] = (uint32_t)keys[i];
         slots[i] = slot_with(dictionary, ids[i]);
         REQUIRE(slots[i]);
     }
     locate_items(slots, ids, count, items);
+}
+
+void dictionary_read(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
+                     struct text_batch *batch)
+{
+    struct split_item items[DICTIONARY_BATCH];
+    if (count >= NEIGHBOURS_APART && keys[count - 1] - keys[0] < count * NEIGHBOURS_APART)
+        for (size_t done = 0; done < count;)
+            done += locate_neighbours(dictionary, keys + done, count - done, items + done);
+    else
+        locate_scattered(dictionary, keys, count, items);
     for (size_t i = 0; i < count; i++)
         batch->texts[i] = split_item_text(items[i].prefix, items[i].cell, dictionary->heap, &batch->rooms[i]);
 }

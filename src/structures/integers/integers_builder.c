@@ -7,6 +7,7 @@ enum {
     COPIED_RUNS = INTEGERS_PAGE_RUNS / 4,
     /* Runs that need two pages are cut at a gap that takes all but this share of their range. */
     WIDE_GAP_DIVISOR = 256,
+    SELDOM_DIVISOR = 16,
     /* Compacting takes as long as the algebra that made a bitmap, and many results are short-lived. So in a
      * new set one that takes at most three bytes a member stays plain, until changes to it bring a review. */
     PLAIN_COUNT = BITMAP_SIZE / 3,
@@ -116,12 +117,25 @@ static void make_room(struct integers_builder *builder)
     builder->waiting = runs.size;
 }
 
+/* Such singles would not be packed with lengths, so joining them is not worth its time. */
+static bool seldom_touch(struct runs singles)
+{
+    size_t touching = 0;
+#pragma GCC unroll 4
+    for (size_t i = 1; i < singles.size; i++)
+        touching += singles.firsts[i] - singles.firsts[i - 1] == 1;
+    return touching < singles.size / SELDOM_DIVISOR;
+}
+
 /* For at most a page's worth, in whole buckets. */
 static void add_waiting(struct integers_builder *builder, struct runs runs)
 {
     make_room(builder);
     struct runs waiting = waiting_runs(builder);
-    runs_join(&waiting, runs);
+    if (runs_are_singles(runs) && seldom_touch(runs))
+        runs_append(&waiting, runs);
+    else
+        runs_join(&waiting, runs);
     builder->waiting = waiting.size;
 }
 

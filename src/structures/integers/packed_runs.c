@@ -1,5 +1,7 @@
 #include "structures/integers/packed_runs.h"
 
+#include "base/bit_writer.h"
+
 /* Compares whole loads: the bits below an offset cannot change the outcome. */
 size_t packed_search(const struct integers_layout *layout, size_t from, uint64_t key)
 {
@@ -123,11 +125,17 @@ static uint8_t usable_width(unsigned bits)
 
 struct integers_layout packed_shape(struct runs runs, size_t most_singles)
 {
-    uint64_t count = runs.size, lengths = 0;
-    for (size_t i = 0; i < runs.size; i++) {
-        count += runs.lasts[i] - runs.firsts[i];
-        lengths |= runs.lasts[i] - runs.firsts[i];
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    size_t odd = runs.size % 2;
+    pair sums = {odd ? runs.lasts[0] - runs.firsts[0] : 0}, bits = sums;
+    for (size_t i = odd; i < runs.size; i += 2) {
+        pair firsts, lasts;
+        memcpy(&firsts, runs.firsts + i, sizeof firsts);
+        memcpy(&lasts, runs.lasts + i, sizeof lasts);
+        sums += lasts - firsts;
+        bits |= lasts - firsts;
     }
+    uint64_t count = runs.size + sums[0] + sums[1], lengths = bits[0] | bits[1];
     uint64_t base = runs.firsts[0];
     unsigned offset_width = bits_of((runs.lasts[runs.size - 1] - base) | 1), length_width = bits_of(lengths);
     struct integers_layout singles = {
@@ -150,22 +158,6 @@ void packed_leave_room_below(struct integers_layout *shape, struct runs runs)
     shape->base -= MIN(shape->base, spare - spare / 8);
 }
 
-struct bit_writer {
-    uint8_t *at;
-    uint64_t bits; /* of the byte at `at` */
-    size_t used;
-};
-
-static inline void write_number(struct bit_writer *writer, uint64_t number, size_t width)
-{
-    writer->bits |= number << writer->used;
-    store_u64(writer->at, writer->bits);
-    size_t bytes = (writer->used + width) / 8;
-    writer->at += bytes;
-    writer->bits = writer->bits >> 4 * bytes >> 4 * bytes; /* in two steps, as it may be by 64 */
-    writer->used = (writer->used + width) % 8;
-}
-
 static inline uint64_t number_at(const struct integers_layout *shape, struct runs runs, size_t index)
 {
     return packed_number(shape, (struct run){runs.firsts[index], runs.lasts[index]});
@@ -177,17 +169,23 @@ void packed_write(const struct integers_layout *shape, struct runs runs, uint8_t
     struct bit_writer writer = {.at = data};
     if (local.size == runs.size) {
         size_t i = 0;
+        for (; !local.length_width && 3 * local.width <= PACKED_MOST_WIDTH && i + 2 < runs.size; i += 3) {
+            const uint64_t *keys = runs.firsts + i;
+            uint64_t upper = (keys[1] - local.base) | (keys[2] - local.base) << local.width;
+            bit_writer_put(&writer, (keys[0] - local.base) | upper << local.width, 3 * (size_t)local.width);
+        }
         for (; 2 * local.width <= PACKED_MOST_WIDTH && i + 1 < runs.size; i += 2)
-            write_number(&writer, number_at(&local, runs, i) | number_at(&local, runs, i + 1) << local.width,
-                         2 * (size_t)local.width);
+            bit_writer_put(&writer,
+                           number_at(&local, runs, i) | number_at(&local, runs, i + 1) << local.width,
+                           2 * (size_t)local.width);
         for (; i < runs.size; i++)
-            write_number(&writer, number_at(&local, runs, i), local.width);
+            bit_writer_put_wide(&writer, number_at(&local, runs, i), local.width);
         return;
     }
     for (size_t i = 0; i < runs.size; i++) {
         uint64_t offset = runs.firsts[i] - local.base, last = runs.lasts[i] - local.base;
         do
-            write_number(&writer, offset, local.width);
+            bit_writer_put_wide(&writer, offset, local.width);
         while (offset++ != last);
     }
 }

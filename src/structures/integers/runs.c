@@ -6,7 +6,8 @@
 
 enum {
     /* Searching for one run costs about as much as merging this many. */
-    SEARCH_COST = 8
+    SEARCH_COST = 8,
+    NEAR_RUNS = 16,
 };
 
 size_t runs_count(struct runs runs)
@@ -24,7 +25,11 @@ size_t runs_search(struct runs runs, size_t from, uint64_t key)
         return from;
     if (key > runs.lasts[runs.size - 1])
         return runs.size;
-    for (size_t size = runs.size - 1 - from; size > 1; size -= size / 2)
+    size_t size = runs.size - 1 - from;
+    /* A walk through the runs mostly looks for one that is near. */
+    if (size > NEAR_RUNS && key <= runs.lasts[from + NEAR_RUNS])
+        size = NEAR_RUNS;
+    for (; size > 1; size -= size / 2)
         from += size / 2 & -(size_t)(runs.lasts[from + size / 2] < key);
     return from + 1;
 }

@@ -2,7 +2,7 @@
 
 #ifdef __x86_64__
 
-#include "base/bytes.h"
+#include "base/bit_writer.h"
 #include "base/macros.h"
 #include "structures/kernels/kernel_words_internal.h"
 
@@ -88,6 +88,12 @@ AVX2 static size_t rank(const uint64_t *words, size_t bits)
 AVX2 static size_t select_bit(const uint64_t *words, size_t count, size_t wanted)
 {
     return words_select(words, count, wanted);
+}
+
+AVX2 static size_t select_by_deposit(const uint64_t *words, size_t count, size_t wanted)
+{
+    size_t index = words_select_word(words, count, &wanted);
+    return index * 64 + _tzcnt_u64(_pdep_u64((uint64_t)1 << wanted, words[index]));
 }
 
 /* Shuffles of eight bytes, for each byte of a summary. The first gathers the bytes that are not zero at the
@@ -194,34 +200,10 @@ AVX2 static uint64_t expand_word(const uint64_t *summary, size_t index)
     return (uint64_t)_mm_cvtsi128_si64(shuffle(at, spreads + masks[index]));
 }
 
-/* A bit for each stored byte of a compact bitmap, which tells whether it is wanted. */
-struct choice {
-    uint8_t *at;
-    uint64_t bits; /* of the byte at `at` */
-    size_t used;
-};
-
-/* For at most 56 bits. */
-AVX2 ALWAYS_INLINE void append_bits(struct choice *choice, uint64_t bits, size_t count)
+/* Writes a bit for each stored byte of a compact bitmap, which tells whether it is wanted. */
+AVX2 ALWAYS_INLINE void choose(struct bit_writer *choice, uint64_t summary, uint64_t wanted)
 {
-    choice->bits |= bits << choice->used;
-    store_u64(choice->at, choice->bits);
-    choice->used += count;
-    choice->at += choice->used / 8;
-    choice->bits >>= choice->used & 56;
-    choice->used %= 8;
-}
-
-AVX2 ALWAYS_INLINE void choose(struct choice *choice, uint64_t summary, uint64_t wanted)
-{
-    uint64_t bits = _pext_u64(wanted, summary);
-    size_t count = (size_t)__builtin_popcountll(summary);
-    if (__builtin_expect(count > 56, false)) {
-        append_bits(choice, bits % 256, 8);
-        bits /= 256;
-        count -= 8;
-    }
-    append_bits(choice, bits, count);
+    bit_writer_put_wide(choice, _pext_u64(wanted, summary), (size_t)__builtin_popcountll(summary));
 }
 
 AVX2 ALWAYS_INLINE uint8_t *copy_of_word(uint64_t word, uint64_t mask, uint8_t *at)
@@ -231,7 +213,7 @@ AVX2 ALWAYS_INLINE uint8_t *copy_of_word(uint64_t word, uint64_t mask, uint8_t *
 }
 
 /* Copies the bytes that were chosen in `masks`, and overwrites up to eight more. Returns their end. */
-AVX2 ALWAYS_INLINE uint8_t *copy_chosen(const uint8_t *masks, struct choice choice, const uint64_t *bytes,
+AVX2 ALWAYS_INLINE uint8_t *copy_chosen(const uint8_t *masks, struct bit_writer choice, const uint64_t *bytes,
                                         uint8_t *at)
 {
     size_t count = (size_t)(choice.at - masks) + (choice.used > 0);
@@ -253,7 +235,7 @@ AVX2 ALWAYS_INLINE uint8_t *copy_chosen(const uint8_t *masks, struct choice choi
 AVX2 static size_t match(const uint64_t *left, const uint64_t *right, uint64_t *result)
 {
     uint8_t left_masks[SUMMARY_SIZE + 8], right_masks[SUMMARY_SIZE + 8];
-    struct choice of_left = {.at = left_masks}, of_right = {.at = right_masks};
+    struct bit_writer of_left = {.at = left_masks}, of_right = {.at = right_masks};
     /* Both loops load ahead, as some processors hold a load back until earlier stores know their addresses.
      */
     uint64_t next_left = left[0], next_right = right[0];
@@ -363,6 +345,7 @@ __attribute__((constructor(101))) static void assemble(void)
     /* Before Zen 3, PEXT and PDEP take hundreds of cycles. */
     if (__builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h"))
         return;
+    kernel.select = select_by_deposit;
     kernel.match = match;
     kernel.extract_matched = extract_matched;
 }

@@ -56,13 +56,14 @@ ALWAYS_INLINE size_t words_count_few(const uint64_t *words, size_t count)
     return sum;
 }
 
-/* Passes several words at a time, and then halves what is left, which takes no branch on the data. */
-ALWAYS_INLINE size_t words_select(const uint64_t *words, size_t count, size_t rank)
+/* Passes several words at a time, and then halves what is left, which takes no branch on the data. It leaves
+ * the rank within the word that it returns. */
+ALWAYS_INLINE size_t words_select_word(const uint64_t *words, size_t count, size_t *left)
 {
     enum {
         LEAP = 16
     };
-    size_t i = 0, here;
+    size_t i = 0, rank = *left, here;
     for (; i + LEAP < count && rank >= (here = words_count_few(words + i, LEAP)); i += LEAP)
         rank -= here;
 #pragma GCC unroll 4
@@ -72,10 +73,16 @@ ALWAYS_INLINE size_t words_select(const uint64_t *words, size_t count, size_t ra
         rank -= here & passed;
         i += half & passed;
     }
-    size_t bit = 0;
+    *left = rank;
+    return i;
+}
+
+ALWAYS_INLINE size_t words_select(const uint64_t *words, size_t count, size_t rank)
+{
+    size_t i = words_select_word(words, count, &rank), bit = 0;
 #pragma GCC unroll 6
     for (size_t half = 32; half; half /= 2) {
-        here = (size_t)__builtin_popcountll(words[i] >> bit << (64 - half));
+        size_t here = (size_t)__builtin_popcountll(words[i] >> bit << (64 - half));
         size_t passed = -(size_t)(rank >= here);
         rank -= here & passed;
         bit += half & passed;

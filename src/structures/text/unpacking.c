@@ -107,9 +107,14 @@ static inline uint64_t load_codes(struct slice packed, size_t at)
     return load_u64(packed.data + start) >> 8 * (at - start);
 }
 
-NOT_INLINED static struct slice unpack_tokens(struct slice packed, struct text_room *room)
+static inline struct slice text_before(const uint8_t *end, const struct text_room *room)
 {
-    uint8_t *out = room->bytes;
+    return slice_of(room->bytes, MIN((size_t)(end - room->bytes), TEXT_MAX_SIZE));
+}
+
+/* Goes on at `out` in the room. */
+NOT_INLINED static struct slice unpack_tokens(struct slice packed, struct text_room *room, uint8_t *out)
+{
     const uint8_t *limit = out + TEXT_MAX_SIZE;
     for (size_t at = 0; at < packed.size && out < limit;) {
         if (is_symbol(packed.data[at])) {
@@ -126,28 +131,29 @@ NOT_INLINED static struct slice unpack_tokens(struct slice packed, struct text_r
         out = unpack_token(slice_of(packed.data + at, size), out, (size_t)(limit - out));
         at += size;
     }
-    return slice_of(room->bytes, MIN((size_t)(out - room->bytes), TEXT_MAX_SIZE));
+    return text_before(out, room);
 }
 
-/* Most words, names and addresses are up to sixteen symbols and nothing else, and then need no loop. */
+/* Words, names and most addresses are nothing but symbols. */
 struct slice text_unpack(struct slice packed, struct text_room *room)
 {
-    const size_t word = sizeof(uint64_t);
     uint8_t *out = room->bytes;
-    if (packed.size - 1 < word) {
-        uint64_t codes = short_load_any(packed);
-        if (!(other_codes(codes) << 8 * (word - packed.size)))
-            return slice_of(out, (size_t)(unpack_symbols(codes, out) - out));
-    } else if (packed.size - 1 < 2 * word) {
-        uint64_t front = load_u64(packed.data), back = load_u64(packed.data + packed.size - word);
-        if (!(other_codes(front) | other_codes(back))) {
-            uint8_t *end = unpack_symbols(back >> 8 * (2 * word - packed.size), unpack_symbols(front, out));
-            return slice_of(out, (size_t)(end - out));
-        }
-    } else if (packed.size == 1 + UUID_SIZE && packed.data[0] == TOKEN_UUID) {
+    if (packed.size == 1 + UUID_SIZE && packed.data[0] == TOKEN_UUID)
         return slice_of(out, (size_t)(unpack_uuid(packed.data + 1, false, out) - out));
+    size_t at = 0;
+    for (; packed.size - at > sizeof(uint64_t); at += sizeof(uint64_t)) {
+        uint64_t codes = load_u64(packed.data + at);
+        if (other_codes(codes) || out >= room->bytes + LATE_TEXT_SIZE)
+            break;
+        out = unpack_symbols(codes, out);
     }
-    return unpack_tokens(packed, room);
+    size_t left = packed.size - at;
+    if (left - 1 < sizeof(uint64_t) && out < room->bytes + LATE_TEXT_SIZE) {
+        uint64_t codes = load_codes(packed, at);
+        if (!(other_codes(codes) << 8 * (sizeof codes - left)))
+            return text_before(unpack_symbols(codes, out), room);
+    }
+    return unpack_tokens(at ? slice_of(packed.data + at, left) : packed, room, out);
 }
 
 bool packed_may_be_integer(struct slice packed)

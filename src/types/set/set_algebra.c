@@ -195,7 +195,7 @@ uint64_t set_algebra_visit(struct set_algebra *algebra, uint64_t limit, set_visi
 static struct set_parts deal_ranks(struct set_parts counted, const uint64_t *ranks, size_t count,
                                    struct job *job)
 {
-    struct set_parts parts = {memory_allocate(counted.count * sizeof *parts.items), 0};
+    struct set_parts parts = {memory_allocate(counted.count * sizeof *parts.items), 0, counted.is_brief};
     const uint64_t *end = ranks + count;
     uint64_t passed = 0;
     for (const struct set_part *part = counted.items; part < counted.items + counted.count; part++) {
@@ -309,16 +309,14 @@ struct additions {
     struct value *set;
     struct job *job;
     struct buffer list; /* of the elements that wait */
-    size_t count;
 };
 
 static void add_waiting(struct additions *additions)
 {
     struct slice list = buffer_slice(&additions->list);
-    if (additions->count)
-        REQUIRE(set_count(additions->set) ? elements_add_each(additions->set, list, additions->job)
-                                          : set_fill(additions->set, list, additions->count, additions->job));
-    additions->list.size = additions->count = 0;
+    REQUIRE((set_count(additions->set) ? elements_add_each : elements_fill)(additions->set, list,
+                                                                            additions->job));
+    additions->list.size = 0;
 }
 
 static void add_text(void *context, struct slice member)
@@ -329,7 +327,6 @@ static void add_text(void *context, struct slice member)
         return;
     }
     element_list_add_bytes(&additions->list, member, NULL);
-    additions->count++;
     if (additions->list.size >= STRANGER_LIST_SIZE)
         add_waiting(additions);
 }

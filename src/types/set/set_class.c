@@ -151,6 +151,7 @@ const struct value_class set_class = {
     .walk = walk_elements,
     .add = add_element,
     .fill = set_fill,
+    .is_worth_filling = set_is_worth_filling,
     .find = find_element,
     .remove = set_remove,
     .copy = copy,

@@ -62,7 +62,7 @@ static struct value set_of_keys(struct value_space *space, struct runs keys, str
 }
 
 /* A few strings may stay packed, and should then leave nothing in the dictionary. */
-static bool is_worth_sorting(struct slice list, size_t count)
+bool set_is_worth_filling(struct slice list, size_t count)
 {
     struct element first;
     element_list_take(&list, PAYLOAD_NONE, &first);
@@ -70,21 +70,8 @@ static bool is_worth_sorting(struct slice list, size_t count)
     return count > SET_PACKED_COUNT || (count > FEW_INTEGERS && member_is_integer(first.bytes, &key));
 }
 
-static bool add_each(struct value *set, struct slice list, struct job *job)
-{
-    for (struct element member; list.size > 0;) {
-        element_list_take(&list, PAYLOAD_NONE, &member);
-        if (!set_add(set, member.bytes))
-            return false;
-        job_spend(job, SET_LOOKUP_WORK + work_of_bytes(member.bytes.size));
-    }
-    return true;
-}
-
 bool set_fill(struct value *empty, struct slice list, size_t count, struct job *job)
 {
-    if (!is_worth_sorting(list, count))
-        return add_each(empty, list, job);
     struct dictionary *dictionary = empty->space->dictionary;
     struct sort_item *items = memory_allocate(2 * count * sizeof *items), *spare = items + count;
     struct key_loan loan = {0};

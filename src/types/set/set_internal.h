@@ -79,8 +79,9 @@ bool set_table_remove(struct set_table *table, struct dictionary *dictionary, st
 void set_read_keys(const struct dictionary *dictionary, const uint64_t *keys, size_t count,
                    struct text_batch *batch);
 
-/* set_fill.c. The class's `fill`. */
+/* set_fill.c. The class's calls of these names. */
 
+bool set_is_worth_filling(struct slice list, size_t count);
 bool set_fill(struct value *empty, struct slice list, size_t count, struct job *job);
 
 /* set.c */

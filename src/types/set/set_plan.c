@@ -94,7 +94,8 @@ static void make_room_for_leaves(struct set_walker *walker, size_t count)
 struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
                                      struct set_expression expression, struct job *job)
 {
-    struct arena arena = {0};
+    struct arena arena = space->spare_arena;
+    space->spare_arena = (struct arena){0};
     struct set_algebra *algebra = arena_allocate(&arena, sizeof *algebra);
     *algebra = (struct set_algebra){{arena, &algebra->texts, kernel_fastest(), .job = job}, .texts = {space}};
     algebra->wanted = SET_NO_LIMIT;
@@ -129,7 +130,10 @@ void set_algebra_free(struct set_algebra *algebra)
 {
     set_texts_free(&algebra->texts);
     memory_free(algebra->counted.items);
-    walker_free(&algebra->walker);
+    struct arena *spare = &algebra->texts.space->spare_arena;
+    arena_free(spare);
+    *spare = algebra->walker.arena;
+    arena_reset(spare);
 }
 
 static struct set_node *copy_node(struct set_walker *walker, const struct set_node *node)

@@ -47,7 +47,7 @@ void set_read_keys(const struct dictionary *dictionary, const uint64_t *keys, si
     for (size_t i = texts; i < count; i++)
         batch->texts[i] = keys[i] < TEXT_KEYS_END
                               ? dictionary_text(dictionary, keys[i], &batch->rooms[i])
-                              : integer_format_inline(set_key_integer(keys[i]), batch->rooms[i].bytes);
+                              : integer_format_aligned(set_key_integer(keys[i]), batch->rooms[i].bytes);
     batch->count = count;
 }
 
@@ -55,7 +55,7 @@ void set_read_keys(const struct dictionary *dictionary, const uint64_t *keys, si
 static void read_integers(const uint64_t *keys, size_t count, struct text_batch *batch)
 {
     for (size_t i = 0; i < count; i++)
-        batch->texts[i] = integer_format_inline(integers_value(keys[i]), batch->rooms[i].bytes);
+        batch->texts[i] = integer_format_aligned(integers_value(keys[i]), batch->rooms[i].bytes);
     batch->count = count;
 }
 

@@ -53,8 +53,7 @@ void set_texts_members(const struct set_texts *texts, const uint64_t *keys, size
     }
     size_t i = 0;
     for (; i < count && keys[i] < STRANGER_KEYS_END; i++)
-        batch->texts[i] = texts->reads_unpacked ? texts->strangers[keys[i]]
-                                                : text_unpack(texts->strangers[keys[i]], &batch->rooms[i]);
+        batch->texts[i] = set_texts_text(texts, keys[i], &batch->rooms[i]);
     batch->count = i;
 }
 
