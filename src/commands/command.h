@@ -127,7 +127,7 @@ struct command_family {
 
 extern const struct command_family set_commands, set_algebra_commands, set_query_commands, set_facet_commands;
 extern const struct command_family zset_query_commands;
-extern const struct command_family zset_commands, zset_range_commands, zset_pop_commands,
+extern const struct command_family zset_commands, zset_range_commands, zset_pop_commands, zset_move_commands,
     zset_algebra_commands;
 extern const struct command_family string_commands, bitmap_commands, hyperloglog_commands;
 extern const struct command_family list_commands, list_pop_commands, hash_commands;

@@ -1,5 +1,18 @@
 #include "commands/multi_pop_internal.h"
 
+bool multi_pop_parse_count(struct call *call, size_t at, uint64_t *count)
+{
+    if (at + 1 < call->count && slice_is(call->args[at], "count")) {
+        int64_t given;
+        if (!call_integer_between(call, call->args[at + 1], 1, INT64_MAX, "count should be greater than 0",
+                                  &given))
+            return false;
+        *count = (uint64_t)given;
+        at += 2;
+    }
+    return at == call->count || call_syntax_error(call);
+}
+
 bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, const char *front_word,
                      const char *back_word)
 {
@@ -13,16 +26,10 @@ bool multi_pop_parse(struct multi_pop *pop, struct call *call, size_t count_at, 
     bool from_back = slice_is(call->args[at], back_word);
     if (!from_back && !slice_is(call->args[at], front_word))
         return call_syntax_error(call);
-    int64_t count = 1;
-    if (at + 2 < call->count && slice_is(call->args[at + 1], "count")) {
-        at += 2;
-        if (!call_integer_between(call, call->args[at], 1, INT64_MAX, "count should be greater than 0",
-                                  &count))
-            return false;
-    }
-    if (at + 1 < call->count)
-        return call_syntax_error(call);
-    *pop = (struct multi_pop){call->args + count_at + 1, (size_t)key_count, from_back, (uint64_t)count};
+    uint64_t count = 1;
+    if (!multi_pop_parse_count(call, at + 1, &count))
+        return false;
+    *pop = (struct multi_pop){call->args + count_at + 1, (size_t)key_count, from_back, count};
     return true;
 }
 

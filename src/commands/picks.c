@@ -3,9 +3,8 @@
 #include "base/memory.h"
 #include "types/sample.h"
 
-static uint64_t picks_count(const struct value *value, int64_t wanted)
+uint64_t picks_count(uint64_t size, int64_t wanted)
 {
-    uint64_t size = value_count(value);
     return wanted < 0 && size > 0 ? (uint64_t)-wanted : MIN((uint64_t)wanted, size);
 }
 
@@ -31,7 +30,7 @@ void picks_reply(struct call *call, const struct value *value, int64_t wanted, c
 {
     struct random *random = &value->space->random;
     uint64_t size = value_count(value);
-    uint64_t count = picks_count(value, wanted);
+    uint64_t count = picks_count(size, wanted);
     /* So many that an item for every member takes no more than was afforded for the ranks. */
     bool picks_most =
         wanted > 0 && count > 0 && size * sizeof(struct shuffle_item) <= count * SAMPLE_SIZE_PER_RANK;
@@ -49,15 +48,20 @@ void picks_reply(struct call *call, const struct value *value, int64_t wanted, c
     memory_free(ranks);
 }
 
+uint64_t picks_work(const struct value *value, uint64_t count, const struct picker *picker)
+{
+    return count * picker->lookup_work + picker->work(value, count);
+}
+
 bool picks_defer(struct call *call, const struct value *value, uint64_t count, const struct picker *picker)
 {
-    return call_defer(call, count * picker->lookup_work + picker->work(value, count));
+    return call_defer(call, picks_work(value, count, picker));
 }
 
 static void reply_sample(struct call *call, const struct value *value, int64_t wanted,
                          const struct picker *picker, enum entry_shape shape)
 {
-    uint64_t count = picks_count(value, wanted);
+    uint64_t count = picks_count(value_count(value), wanted);
     if (picks_defer(call, value, count, picker) ||
         (wanted >= 0 && !call_afford(call, 0, count * SAMPLE_SIZE_PER_RANK)))
         return;
@@ -65,34 +69,43 @@ static void reply_sample(struct call *call, const struct value *value, int64_t w
     picks_reply(call, value, wanted, picker, shape);
 }
 
-static bool parse_sample(struct call *call, const char *payload_word, int64_t *wanted,
-                         enum entry_shape *shape)
+struct sample_args {
+    int64_t wanted;
+    enum entry_shape shape;
+    bool is_weighted;
+};
+
+static bool parse_sample(struct call *call, const struct picker *picker, struct sample_args *args)
 {
-    if (call->count > 2 && !payload_word)
+    if (call->count > 2 && !picker->payload_word)
         return call_syntax_error(call);
-    if (!call_sample_count(call, call->args[1], wanted))
+    if (!call_sample_count(call, call->args[1], &args->wanted))
         return false;
-    if (call->count == 2)
-        return true;
-    if (call->count > 3 || !payload_word || !slice_is(call->args[2], payload_word))
-        return call_syntax_error(call);
-    *shape = entry_shape_for(call->reply, true);
-    return *wanted <= INT64_MAX / 2 || call_refuse(call, "value is out of range");
+    for (size_t i = 2; i < call->count; i++) {
+        if (args->shape == SHAPE_MEMBERS && slice_is(call->args[i], picker->payload_word))
+            args->shape = entry_shape_for(call->reply, true);
+        else if (picker->reply_weighted && !args->is_weighted && slice_is(call->args[i], "weighted"))
+            args->is_weighted = true;
+        else
+            return call_syntax_error(call);
+    }
+    return args->shape == SHAPE_MEMBERS || args->wanted <= INT64_MAX / 2 ||
+           call_refuse(call, "value is out of range");
 }
 
 void picks_command(struct call *call, const struct picker *picker)
 {
-    int64_t wanted = 0;
-    enum entry_shape shape = SHAPE_MEMBERS;
+    struct sample_args args = {.shape = SHAPE_MEMBERS};
     struct value value;
-    if ((call->count > 1 && !parse_sample(call, picker->payload_word, &wanted, &shape)) ||
+    if ((call->count > 1 && !parse_sample(call, picker, &args)) ||
         !call_read(call, call->args[0], picker->type, &value))
         return;
     uint64_t size = value_count(&value);
     if (call->count > 1)
-        reply_sample(call, &value, wanted, picker, shape);
+        (args.is_weighted ? picker->reply_weighted : reply_sample)(call, &value, args.wanted, picker,
+                                                                   args.shape);
     else if (size > 0)
-        picker->write_at(call, &value, &(uint64_t){random_below(&value.space->random, size)}, 1, shape);
+        picker->write_at(call, &value, &(uint64_t){random_below(&value.space->random, size)}, 1, args.shape);
     else
         reply_null(call->reply);
 }

@@ -17,11 +17,18 @@ struct picker {
     /* Each member in turn, as an item of the shuffle, until the reply overflows. */
     void (*write_all)(struct call *call, const struct value *value, struct shuffle *shuffle,
                       enum entry_shape shape);
+    /* Optional: the whole reply to a request with the option WEIGHTED. */
+    void (*reply_weighted)(struct call *call, const struct value *value, int64_t wanted,
+                           const struct picker *picker, enum entry_shape shape);
 };
 
-/* The whole of SRANDMEMBER, ZRANDMEMBER and HRANDFIELD: "key [count [payload_word]]". */
+/* The whole of SRANDMEMBER, ZRANDMEMBER and HRANDFIELD: "key [count [payload_word] [WEIGHTED]]". */
 void picks_command(struct call *call, const struct picker *picker);
 
+/* How many picks a request's count asks for, among that many members. */
+uint64_t picks_count(uint64_t size, int64_t wanted);
+/* Of finding and writing that many. */
+uint64_t picks_work(const struct value *value, uint64_t count, const struct picker *picker);
 /* As call_defer, for picking that many. */
 MUST_USE bool picks_defer(struct call *call, const struct value *value, uint64_t count,
                           const struct picker *picker);

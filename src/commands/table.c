@@ -19,12 +19,12 @@ struct command_table {
 };
 
 static const struct command_family *const data_families[] = {
-    &set_commands,        &set_algebra_commands,   &set_query_commands,     &set_facet_commands,
-    &zset_query_commands, &set_deadline_commands,  &zset_commands,          &zset_range_commands,
-    &zset_pop_commands,   &zset_algebra_commands,  &zset_deadline_commands, &string_commands,
-    &bitmap_commands,     &hyperloglog_commands,   &list_commands,          &list_pop_commands,
-    &hash_commands,       &hash_deadline_commands, &key_commands,           &expiry_commands,
-    &sort_commands,       &dump_commands,
+    &set_commands,        &set_algebra_commands,  &set_query_commands,     &set_facet_commands,
+    &zset_query_commands, &set_deadline_commands, &zset_commands,          &zset_range_commands,
+    &zset_pop_commands,   &zset_move_commands,    &zset_algebra_commands,  &zset_deadline_commands,
+    &string_commands,     &bitmap_commands,       &hyperloglog_commands,   &list_commands,
+    &list_pop_commands,   &hash_commands,         &hash_deadline_commands, &key_commands,
+    &expiry_commands,     &sort_commands,         &dump_commands,
 };
 
 /* The first eight bytes of a name, with its capitals made small. */

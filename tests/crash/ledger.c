@@ -82,6 +82,38 @@ static void move_member(struct write *write, struct holdings *holdings)
     holdings->set[member] = 0;
 }
 
+static void move_score(struct holdings *holdings, int32_t member)
+{
+    holdings->moved[member] = holdings->scores[member];
+    holdings->scores[member] = 0;
+}
+
+static void move_scores(struct write *write, struct holdings *holdings)
+{
+    int32_t low = 1 + draw(write, LARGEST_VALUE), high = low + draw(write, LARGEST_VALUE / FEW);
+    begin(write, "ZMOVE", "scores");
+    add_key(write, "moved");
+    phrase_split(&write->request, "BYSCORE");
+    phrase_add_integer(&write->request, low);
+    phrase_add_integer(&write->request, high);
+    finish(write);
+    for (int32_t member = 0; member < LEDGER_MEMBERS; member++)
+        if (holdings->scores[member] >= low && holdings->scores[member] <= high)
+            move_score(holdings, member);
+}
+
+static void move_named_score(struct write *write, struct holdings *holdings)
+{
+    int32_t member = draw(write, LEDGER_MEMBERS);
+    begin(write, "ZMOVEMEMBER", "scores");
+    add_key(write, "moved");
+    phrase_split(&write->request, "MEMBERS 1");
+    add_member(write, member);
+    finish(write);
+    if (holdings->scores[member])
+        move_score(holdings, member);
+}
+
 static void store_difference(struct write *write, struct holdings *holdings)
 {
     begin(write, "SDIFFSTORE", "other");
@@ -113,6 +145,10 @@ static void run_command(struct write *write)
         change_members(write, "SADD", "set", holdings->set, ADDED);
     else if (pick < 35)
         change_members(write, "SREM", "set", holdings->set, REMOVED);
+    else if (pick < 36)
+        move_scores(write, holdings);
+    else if (pick < 39)
+        move_named_score(write, holdings);
     else if (pick < 55)
         change_members(write, "ZADD", "scores", holdings->scores, VALUE_FIRST);
     else if (pick < 62)
@@ -175,6 +211,7 @@ void ledger_read_back(int writer, struct remote *client, struct holdings *holdin
     read_members(ask(client, "SMEMBERS set:%d", writer), 1, holdings->set);
     read_members(ask(client, "SMEMBERS other:%d", writer), 1, holdings->other);
     read_members(ask(client, "ZRANGE scores:%d 0 -1 WITHSCORES", writer), 2, holdings->scores);
+    read_members(ask(client, "ZRANGE moved:%d 0 -1 WITHSCORES", writer), 2, holdings->moved);
     read_members(ask(client, "HGETALL fields:%d", writer), 2, holdings->fields);
     const struct response *queue = ask(client, "LRANGE queue:%d 0 -1", writer);
     holdings->queue_start = holdings->queue_end = queue->count ? number_in(&queue->items[0]) : 0;

@@ -11,6 +11,7 @@ enum {
 /* A member is absent where its entry is 0. */
 struct holdings {
     int32_t set[LEDGER_MEMBERS], other[LEDGER_MEMBERS], scores[LEDGER_MEMBERS], fields[LEDGER_MEMBERS];
+    int32_t moved[LEDGER_MEMBERS];  /* a second sorted set */
     int32_t queue_start, queue_end; /* the list holds the numbers between */
     int32_t transactions;
 };

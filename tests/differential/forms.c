@@ -207,6 +207,7 @@ static const struct {
      "SEXPIRE SPEXPIRE SEXPIREAT SPEXPIREAT STTL SPTTL SEXPIRETIME SPEXPIRETIME SPERSIST "
      "ZEXPIRE ZPEXPIRE ZEXPIREAT ZPEXPIREAT ZTTL ZPTTL ZEXPIRETIME ZPEXPIRETIME ZPERSIST",
      "no oracle has them, so they are tested against models"},
+    {"ZMOVE BZMOVE ZMOVEMEMBER", "only Redis 8.12 has them, so they are tested against a model"},
 };
 
 static bool has_word(const char *text, struct slice word)

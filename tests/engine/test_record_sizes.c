@@ -34,6 +34,14 @@ static void an_argument_that_is_logged_twice_is_reserved_twice(void **state)
         "SMOVE members others " LONG,
         "SADDEX " LONG " EX 100 MEMBERS 1 member",
         "MOVE " LONG " 1",
+        "ZADD jobs 1 a 2 b 3 c 4 " LONG,
+        "ZPOPDUE jobs 4 LEASE 10",
+        "ZEXPIRE jobs 100 MEMBERS 2 a " LONG,
+        "ZEXPIRE jobs 200 MEMBERS 1 b",
+        "ZEXPIRE jobs 300 MEMBERS 1 c",
+        "ZMOVEMEMBER jobs taken MEMBERS 1 " LONG,
+        "ZMOVE taken jobs MIN",
+        "ZMOVE jobs " LONG " MAX COUNT 4",
     };
     (void)state;
     struct workbench bench;

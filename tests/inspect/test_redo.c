@@ -36,12 +36,12 @@ static struct slice diff_of(const char *old, const char *new, const char *option
     return commands_in(outcome);
 }
 
-/* Redis 7.0 has no deadlines of members, and may print a sum of fractions in other digits. */
+/* Redis 7.0 has no deadlines of members, and may print a fraction in other digits. */
 static bool suits_redis(const struct phrase *request)
 {
     for (size_t i = 0; i < request->count; i++)
         if (slice_is(request->items[i], "MEMBERS") || slice_is(request->items[i], "FIELDS") ||
-            slice_is(request->items[i], "0.1"))
+            slice_is(request->items[i], "0.1") || slice_is(request->items[i], "LEASE"))
             return false;
     return true;
 }

@@ -68,6 +68,13 @@ static void later_writes_stand(void **state)
         {"HSET h f 1 g 1", "HSET h f bad g bad", "HSET h f bad", "HMGET h f g => [bad, '1']", .left = 1},
         {"ZADD z <pairs 500>", "ZREMRANGEBYRANK z 0 299", "ZADD z 7 m2; ZREMRANGEBYRANK z 1 150",
          "ZCARD z => 350; ZMSCORE z m1 m2 m301 => ['1', '7', null]", .left = 1},
+        {"ZADD z <pairs 500>; ZEXPIREAT z 4000000000 MEMBERS 1 m2; ZADD to 9 m1", "ZMOVE z to MIN COUNT 300",
+         "ZADD to 1 new",
+         "ZCARD z => 500; ZEXPIRETIME z MEMBERS 1 m2 => [4000000000]; "
+         "ZRANGE to 0 -1 WITHSCORES => [new, '1', m1, '9']",
+         .left = 0},
+        {"ZADD z 1 a 2 b", "ZMOVEMEMBER z to MEMBERS 1 b; ZPOPDUE z LEASE 100", "",
+         "ZRANGE z 0 -1 WITHSCORES => [a, '1', b, '2']; EXISTS to => 0", .left = 0},
         {"SADD k a b; SADD o b c", "SINTERSTORE k o", "SADD k d", "SMEMBERS k => ~[a, b, d]", .left = 0},
         {"SADD k a b", "SREM k a", "DEL k; SADD k c", "SMEMBERS k => [c]", .left = 1},
         {"SADD k a b", "SREM k a", "RENAME k r", "EXISTS k => 0; SMEMBERS r => [b]", .left = 1},

@@ -251,6 +251,27 @@ static void readers_see_whole_records_during_heavy_ones(void **state)
     served_finish(primary);
 }
 
+static void moves_and_leases_outlive_their_primary(void **state)
+{
+    (void)state;
+    struct served members[3];
+    group_start(members, COUNT_OF(members), "");
+    struct remote *client = members[0].client;
+    expect(client, "ZADD new <pairs 9000>", "9000");
+    ask(client, "ZEXPIREAT new 4000000000 MEMBERS 100 <names 100>");
+    assert_int_equal(ask(client, "ZMOVE new jobs MIN COUNT 6000")->count, 6000);
+    assert_int_equal(ask(client, "ZPOPDUE jobs 5999 LEASE 3600")->count, 2 * 5999);
+    expect(client, "ZPOPDUE jobs LEASE 0.2", "[m6000, '6000']");
+    assert_same_data(&members[0], &members[1]);
+    member_crash(&members[0]);
+    client = members[1].client;
+    expect(client, "REPLICAOF NO ONE", "OK");
+    expect_eventually(client, "ZPOPDUE jobs 10 LEASE 3600", "[m6000, *]");
+    expect(client, "ZCARD jobs", "6000");
+    expect(client, "ZEXPIRETIME jobs MEMBERS 1 m100", "[4000000000]");
+    group_finish(members, COUNT_OF(members));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +283,7 @@ int main(void)
         cmocka_unit_test(refuses_a_primary_that_comes_back_older_or_empty),
         cmocka_unit_test(needs_the_primarys_password),
         cmocka_unit_test(readers_see_whole_records_during_heavy_ones),
+        cmocka_unit_test(moves_and_leases_outlive_their_primary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,6 +50,8 @@ static const struct volley volleys[] = {
     {"ZDIFFSTORE $o 2 $z $s"}, {"ZUNIONSTORE $z 2 $Z $z AGGREGATE MAX"}, {"ZUNION 2 $z $s; ZINTERCARD 2 $z $z"},
     {"ZPEXPIRE $z $d MEMBERS $n <names $N>"}, {"ZPEXPIREAT $z " YEARS_AWAY "000 MEMBERS " LASTING},
     {"BZPOPMAX $z $z 0.003"}, {"BZMPOP 0.003 2 $z $z MIN COUNT $n"}, {"BZPOPDUE $z 0.003 $n"},
+    {"BZPOPDUE $z 0.003 $n LEASE 0.01"}, {"BZMOVE $z $z MAX 0.003 COUNT $n"}, {"ZMOVE $z $z BYSCORE $i $n"},
+    {"ZMOVEMEMBER $z $z MEMBERS $n <names $N>"}, {"ZRANDMEMBER $z $n WEIGHTED; ZRANDMEMBER $z -$n WEIGHTED"},
 
     {"RPUSH $l <ints $n>; LTRIM $L -9000 -1", .weight = OFTEN}, {"LPUSH $l $i $i; LSET $l $i $i"},
     {"LPOP $l $n"}, {"LRANGE $l 0 -1"}, {"LREM $l 0 $i"}, {"LTRIM $l $i $n"}, {"LINSERT $l AFTER $n $i"},

@@ -74,6 +74,7 @@ static void a_close_is_seen_behind_unread_input(void **state)
         {"BLMPOP 0 1 q LEFT", "RPUSH q a", "LPOP q"},
         {"BZPOPMIN q 0", "ZADD q 1 a", "ZRANDMEMBER q"},
         {"BZPOPDUE q 0", "ZADD q 1 a", "ZRANDMEMBER q"},
+        {"BZMOVE q to MIN 0", "ZADD q 1 a", "ZRANDMEMBER q"},
     };
     const char *path = test_format("%s/s", test_directory());
     struct crowd *crowd = *state = crowd_gather(venn_start(test_format("--unixsocket %s", path)));

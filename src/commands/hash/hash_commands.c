@@ -269,7 +269,7 @@ static void pick_all(struct call *call, const struct value *hash, struct shuffle
 static void hrandfield(struct call *call)
 {
     static const struct picker picker = {VALUE_HASH, "withvalues", HASH_FIELD_WORK,
-                                         hash_work,  pick_at,      pick_all};
+                                         hash_work,  pick_at,      .write_all = pick_all};
     picks_command(call, &picker);
 }
 

@@ -130,8 +130,8 @@ static void reply_members_at(struct call *call, const struct value *set, const u
     call_reply_batch(call, &batch, SET_PASS_WORK);
 }
 
-static const struct picker picker = {VALUE_SET,        NULL,           SET_LOOKUP_WORK, set_work,
-                                     reply_members_at, shuffle_members};
+static const struct picker picker = {
+    VALUE_SET, NULL, SET_LOOKUP_WORK, set_work, reply_members_at, .write_all = shuffle_members};
 
 static void srandmember(struct call *call)
 {

@@ -4,6 +4,7 @@
 #include "commands/picks_internal.h"
 #include "commands/scan_internal.h"
 #include "commands/zset/zset_reply_internal.h"
+#include "commands/zset/zset_weighted_picks_internal.h"
 #include "engine/changes/zset_changes.h"
 
 enum {
@@ -209,8 +210,13 @@ static void reply_entries(struct call *call, const struct value *zset, struct sh
 
 static void zrandmember(struct call *call)
 {
-    static const struct picker picker = {VALUE_ZSET, "withscores",   LOOKUP_WORK,
-                                         zset_work,  reply_entry_at, reply_entries};
+    static const struct picker picker = {VALUE_ZSET,
+                                         "withscores",
+                                         LOOKUP_WORK,
+                                         zset_work,
+                                         reply_entry_at,
+                                         reply_entries,
+                                         zset_reply_weighted_picks};
     picks_command(call, &picker);
 }
 
@@ -267,8 +273,9 @@ static const struct command commands[] = {
      FAST | MEMBER_FOLLOWS, ONE_KEY, .run = zrank},
     {"zrevrank", "key member [WITHSCORE]", "Returns a member's rank, from the highest score.", AT_LEAST(2),
      FAST | MEMBER_FOLLOWS, ONE_KEY, .run = zrevrank},
-    {"zrandmember", "key [count [WITHSCORES]]", "Picks members of a sorted set uniformly at random.",
-     AT_LEAST(1), 0, ONE_KEY, .run = zrandmember},
+    {"zrandmember", "key [count [WITHSCORES] [WEIGHTED]]",
+     "Picks members of a sorted set at random: uniformly, or in proportion to their scores.", AT_LEAST(1), 0,
+     ONE_KEY, .run = zrandmember},
     {"zscan", "key cursor [MATCH pattern] [COUNT count]", "Goes through a sorted set in batches.",
      AT_LEAST(2), 0, ONE_KEY, .run = zscan},
     {0},

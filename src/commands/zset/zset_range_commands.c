@@ -1,7 +1,8 @@
 /* Sorted-set commands on a range. A range of scores or of bytes is first turned into one of ranks. */
+#include "commands/zset/zset_range_commands_internal.h"
+
 #include "base/score.h"
 #include "commands/result_size_internal.h"
-#include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
 
 enum range_kind {
@@ -191,22 +192,27 @@ static void zrangestore(struct call *call)
         reply_count(call->reply, ranks.count);
 }
 
-/* For the commands that take a key and two ends. */
-static bool read_plain_range(struct call *call, enum range_kind kind, struct value *zset,
+/* For the commands that take a key, and two ends at `at`. */
+static bool read_plain_range(struct call *call, enum range_kind kind, size_t at, struct value *zset,
                              struct rank_range *ranks)
 {
     struct range range = range_of(kind, ZSET_ASCENDING);
-    if (!parse_ends(call, 1, &range) || !call_read(call, call->args[0], VALUE_ZSET, zset))
+    if (!parse_ends(call, at, &range) || !call_read(call, call->args[0], VALUE_ZSET, zset))
         return false;
     *ranks = resolve(&range, zset);
     return true;
+}
+
+bool call_read_score_range(struct call *call, size_t at, struct value *zset, struct rank_range *ranks)
+{
+    return read_plain_range(call, BY_SCORE, at, zset, ranks);
 }
 
 static void count_range(struct call *call, enum range_kind kind)
 {
     struct value zset;
     struct rank_range ranks;
-    if (read_plain_range(call, kind, &zset, &ranks))
+    if (read_plain_range(call, kind, 1, &zset, &ranks))
         reply_count(call->reply, ranks.count);
 }
 
@@ -224,7 +230,7 @@ static void remove_range(struct call *call, enum range_kind kind)
 {
     struct value zset;
     struct rank_range ranks;
-    if (read_plain_range(call, kind, &zset, &ranks) && !call_defer(call, ranks.count * ZSET_CHANGE_WORK) &&
+    if (read_plain_range(call, kind, 1, &zset, &ranks) && !call_defer(call, ranks.count * ZSET_CHANGE_WORK) &&
         call_check(call,
                    engine_zset_remove_ranks(call->transaction, call->args[0], ranks.first, ranks.count)))
         reply_count(call->reply, ranks.count);

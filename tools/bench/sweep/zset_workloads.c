@@ -5,6 +5,45 @@
 /* A job that is due before all that the schedule has. */
 #define ADD_EARLY_JOB "ZADD @schedule @number @schedule.out"
 #define POP_DUE_JOB "ZRANGE @schedule -inf " FAR_SECOND " BYSCORE LIMIT 0 1; ZPOPMIN @schedule"
+/* No stock command puts back what it has read, so the peers run scripts. */
+#define LEASE_SCRIPT                                                                                         \
+    "'local job = redis.call(\"ZRANGE\", KEYS[1], \"-inf\", ARGV[1], \"BYSCORE\", \"LIMIT\", 0, 1, "         \
+    "\"WITHSCORES\") "                                                                                       \
+    "if job[1] then redis.call(\"ZADD\", KEYS[1], ARGV[2], job[1]) end return job'"
+#define LEASE_DUE_JOB "EVALSHA " LEASE_SCRIPT " 1 @schedule 1000000000 " FAR_SECOND
+#define MOVE_SCRIPT(take)                                                                                    \
+    "'" take " local words, moved = {}, {} for i = 1, #taken, 2 do "                                         \
+    "words[i], words[i + 1], moved[#moved + 1] = taken[i + 1], taken[i], {taken[i], taken[i + 1]} end "      \
+    "if not taken[1] then return false end redis.call(\"ZADD\", KEYS[2], unpack(words)) return moved'"
+#define MOVE_END "EVALSHA " MOVE_SCRIPT("local taken = redis.call(ARGV[1], KEYS[1], ARGV[2])")
+#define MOVE_SCORES                                                                                          \
+    "EVALSHA " MOVE_SCRIPT(                                                                                  \
+        "local taken = redis.call(\"ZRANGEBYSCORE\", KEYS[1], ARGV[1], ARGV[2], \"WITHSCORES\") "            \
+        "redis.call(\"ZREMRANGEBYSCORE\", KEYS[1], ARGV[1], ARGV[2])")
+#define MOVE_NAMED                                                                                           \
+    "EVALSHA " MOVE_SCRIPT(                                                                                  \
+        "local taken = {} for i, score in ipairs(redis.call(\"ZMSCORE\", KEYS[1], unpack(ARGV))) do "        \
+        "if score then taken[#taken + 1] = ARGV[i] taken[#taken + 1] = score end end "                       \
+        "redis.call(\"ZREM\", KEYS[1], unpack(ARGV))")
+/* It reads the whole set, and draws with repeats. */
+#define DRAW_BY_SUMS                                                                                         \
+    "EVALSHA 'local all, sums, picks = redis.call(\"ZRANGE\", KEYS[1], 0, -1, \"WITHSCORES\"), {[0] = 0}, "  \
+    "{} "                                                                                                    \
+    "for i = 1, #all / 2 do sums[i] = sums[i - 1] + all[2 * i] end for pick = 1, tonumber(ARGV[1]) do "      \
+    "local at, low, high = math.random() * sums[#sums], 1, #sums while low < high do "                       \
+    "local middle = math.floor((low + high) / 2) if sums[middle] > at then high = middle else low = middle " \
+    "+ 1 end "                                                                                               \
+    "end picks[pick] = all[2 * low - 1] end return picks'"
+/* It keeps a uniform pick with the chance of its score over the highest, which is quicker on a large set. */
+#define DRAW_BY_TRIES                                                                                        \
+    "EVALSHA 'local top, picks, has_won = redis.call(\"ZRANGE\", KEYS[1], -1, -1, \"WITHSCORES\")[2], {}, "  \
+    "{} "                                                                                                    \
+    "local wanted = tonumber(ARGV[1]) while #picks < wanted do "                                             \
+    "local tries = redis.call(\"ZRANDMEMBER\", KEYS[1], 2 * (#picks - wanted), \"WITHSCORES\") "             \
+    "for i = 1, #tries, 2 do if #picks < wanted and not has_won[tries[i]] and "                              \
+    "math.random() * top < tonumber(tries[i + 1]) then has_won[tries[i]] = true picks[#picks + 1] = "        \
+    "tries[i] "                                                                                              \
+    "end end end return picks'"
 
 const struct sweep_workload zset_workloads[] = {
     {"zadd-new-key", "ZADD @new @feed.old"},
@@ -45,6 +84,22 @@ const struct sweep_workload zset_workloads[] = {
     {"bzmpop", "BZMPOP 1 1 @schedule MIN", .before = ADD_EARLY_JOB},
     {"zpopdue", "ZPOPDUE @schedule", .before = ADD_EARLY_JOB, .stock = POP_DUE_JOB},
     {"bzpopdue", "BZPOPDUE @schedule 1", .before = ADD_EARLY_JOB, .stock = POP_DUE_JOB},
+    {"zpopdue-lease", "ZPOPDUE @schedule LEASE 3600", .before = ADD_EARLY_JOB,
+     .undo = "ZREM @schedule @schedule.out", .stock = LEASE_DUE_JOB},
+    {"bzpopdue-lease", "BZPOPDUE @schedule 1 LEASE 3600", .before = ADD_EARLY_JOB,
+     .undo = "ZREM @schedule @schedule.out", .stock = LEASE_DUE_JOB},
+
+    {"zmove-feed", "ZMOVE @feed @new MIN", .undo = RELOAD, .stock = MOVE_END " 2 @feed @new ZPOPMIN 1"},
+    {"zmove-league-20", "ZMOVE @league result MAX COUNT 20", .undo = RELOAD,
+     .stock = MOVE_END " 2 @league result ZPOPMAX 20"},
+    {"zmove-byscore", "ZMOVE @feed @new BYSCORE -inf @feed.value", .undo = RELOAD,
+     .stock = MOVE_SCORES " 2 @feed @new -inf @feed.value"},
+    {"bzmove-large", "BZMOVE @schedule result MIN 1", .before = ADD_EARLY_JOB,
+     .stock = MOVE_END " 2 @schedule result ZPOPMIN 1"},
+    {"zmovemember-rated", "ZMOVEMEMBER @rated @new MEMBERS 1 @rated.in", .undo = RELOAD,
+     .stock = MOVE_NAMED " 2 @rated @new @rated.in"},
+    {"zmovemember-large-10", "ZMOVEMEMBER @board result NX MEMBERS 10 @board.in*10",
+     .undo = "ZADD @board @board.old*10", .stock = MOVE_NAMED " 2 @board result @board.in*10"},
 
     {"zcard", "ZCARD @feed"},
     {"zcard-large", "ZCARD @board"},
@@ -65,6 +120,9 @@ const struct sweep_workload zset_workloads[] = {
     {"zlexcount", "ZLEXCOUNT @lexicon [@lexicon.in +"},
     {"zrandmember-feed", "ZRANDMEMBER @feed", VARIES},
     {"zrandmember-large-10", "ZRANDMEMBER @board 10 WITHSCORES", VARIES},
+    {"zrandmember-weighted", "ZRANDMEMBER @rated -3 WEIGHTED", VARIES, .stock = DRAW_BY_SUMS " 1 @rated 3"},
+    {"zrandmember-weighted-large-10", "ZRANDMEMBER @board 10 WEIGHTED", VARIES,
+     .stock = DRAW_BY_TRIES " 1 @board 10"},
     {"zscan-feed", "ZSCAN @feed 0"},
     {"zscan-large", "ZSCAN @board 0 COUNT 100", VARIES},
 
