@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const char marker[] = "<!-- `make docs` writes everything below this line. -->\n";
 
@@ -122,13 +123,15 @@ static void our_own_info_fields_are_explained(void **state)
     assert_true(fields > 10);
 }
 
-/* What redis-cli prints for the line. */
+/* What redis-cli prints for the line, but for the time that it adds after a slow reply, such as "(0.97s)". */
 static const char *type_into_cli(void **state, const char *line)
 {
     const char *port = test_format("%d", ((struct served *)*state)->node->port);
     struct child_options cli = {.arguments = LIST("redis-cli", "--no-raw", "-h", "127.0.0.1", "-p", port),
                                 .input = test_file("input", slice_of_text(test_format("%s\n", line)))};
-    return program_succeeded(program_run(cli)).output;
+    const char *output = program_succeeded(program_run(cli)).output, *last = strrchr(output, '(');
+    bool was_slow = last && isdigit((unsigned char)last[1]) && strcmp(last + strcspn(last, "s"), "s)\n") == 0;
+    return was_slow ? test_format("%.*s", (int)(last - output), output) : output;
 }
 
 static void hints_follow_the_usage(void **state)
@@ -143,8 +146,30 @@ static void hints_follow_the_usage(void **state)
         assert_contains(type_into_cli(state, test_format("help %s", hints[i][0])), hints[i][1]);
 }
 
+/* The times that the tutorial types are long past or far off. Any between came from the clock. */
+static const char *without_clock_times(const char *text)
+{
+    const double earliest = 1.75e9, latest = 4e9;
+    for (const char *quote = text; (quote = strchr(quote, '"')); quote++) {
+        char *end;
+        double number = strtod(quote + 1, &end);
+        if (number > earliest && number < latest)
+            return test_format("%.*s\"a time%s", (int)(quote - text), text, without_clock_times(end));
+    }
+    return text;
+}
+
+static bool is_draw(const char *line)
+{
+    for (const char *const *name = LIST("SPOP ", "SRANDMEMBER ", "ZRANDMEMBER "); *name; name++)
+        if (strstr(line, *name) == line)
+            return true;
+    return false;
+}
+
 /* Each line that starts with "> " is typed, and what follows it must be the answer. A draw must only have as
- * many characters, which is why the tutorial's tickets all have three digits. */
+ * many characters, which is why the tutorial's tickets and their holders all have three. `make test-clients`
+ * runs its programs. */
 static void the_tutorial_replays(void **state)
 {
     served_afresh(state);
@@ -157,11 +182,11 @@ static void the_tutorial_replays(void **state)
             end = strchr(end, '\n') + 1;
         const char *wanted = test_format("%.*s", (int)(end - answer), answer),
                    *got = type_into_cli(state, line);
-        bool is_draw = strstr(line, "SPOP ") == line || strstr(line, "SRANDMEMBER ") == line;
-        if (is_draw ? strlen(got) != strlen(wanted) : strcmp(got, wanted) != 0)
+        if (is_draw(line) ? strlen(got) != strlen(wanted)
+                          : strcmp(without_clock_times(got), without_clock_times(wanted)) != 0)
             FAIL("%s\nanswered\n%sand the tutorial says\n%s", line, got, wanted);
     }
-    assert_true(replayed > 20);
+    assert_true(replayed > 60);
 }
 
 static void the_example_script_limits_a_rate(void **state)

@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import re
+import shlex
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -139,6 +142,26 @@ class Node(Served):
         settings = {"VENN_PORT": str(self.port), "VENN_PASSWORD": PASSWORD}
         subprocess.run(["node", "tests/clients/clients.js"], env=os.environ | settings, check=True,
                        timeout=4 * PATIENCE_S)
+
+
+class Tutorial(Served):
+    def test_its_programs_print_what_it_says(self):
+        with open("docs/tutorial.md", encoding="utf-8") as file:
+            page = file.read()
+        self.redis.config_set("requirepass", "")
+        for line in re.findall(r"^> ((?:SADD|ZADD (?!jobs)).*)$", page, re.MULTILINE):
+            self.redis.execute_command(*shlex.split(line))
+        blocks = re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+        self.assertEqual([language for language, _ in blocks], ["text", "python", "js", "js"])
+        interpreters = {"python": [sys.executable, "-"], "js": ["node", "--input-type=module"]}
+        for language, program in blocks[1:]:
+            with self.subTest(program=program):
+                self.assertEqual(program.count("6379"), 1)
+                output = subprocess.run(interpreters[language], input=program.replace("6379", str(self.port)),
+                                        cwd=os.path.dirname(os.environ["NODE_PATH"]), check=True, text=True,
+                                        stdout=subprocess.PIPE, timeout=PATIENCE_S).stdout
+                self.assertEqual(output, blocks[0][1])
+                self.assertEqual(self.redis.keys("*jobs"), [])
 
 
 class Tools(Served):
