@@ -174,7 +174,9 @@ static inline void engine_forget_seek(struct engine *engine)
     engine->last_seek.database = NULL;
 }
 
-/* Finds the key as it is stored, with its flat bytes out of the table's way. */
+/* Finds the key as it is stored. Its flat bytes may lie in the table, until any key changes. */
+bool transaction_find_in_place(struct transaction *transaction, struct slice key, struct entry *entry);
+/* The same, with its flat bytes out of the table's way. */
 bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry);
 
 /* lookup.c */

@@ -24,12 +24,18 @@ static inline bool event_is_expiry(const struct event *event)
     return event->op == OP_EXPIRED || event->op == OP_EXPIRED_MEMBERS || event->op == OP_EXPIRED_UNTIL;
 }
 
-/* In a run of events, each is followed by the bytes of its key. */
+/* In a run, an event is the size of its key, one word with its other fields, and the bytes of its key. */
+enum {
+    EVENT_HEAD_SIZE = 2 * sizeof(uint64_t)
+};
+
 static inline void events_append(struct buffer *events, const struct event *event)
 {
-    uint8_t *at = buffer_extend(events, sizeof *event + event->key.size);
-    memcpy(at, event, sizeof *event);
-    short_copy(at + sizeof *event, event->key);
+    uint8_t *at = buffer_extend(events, EVENT_HEAD_SIZE + event->key.size);
+    uint64_t kind = (uint64_t)event->database | (uint64_t)event->op << 8 | (uint64_t)event->existed << 16;
+    store_u64(at, event->key.size);
+    store_u64(at + sizeof(uint64_t), event->hash | kind << 32);
+    short_copy(at + EVENT_HEAD_SIZE, event->key);
 }
 
 /* Takes the first event off a run. */
@@ -37,9 +43,10 @@ MUST_USE static inline bool events_next(struct slice *events, struct event *even
 {
     if (events->size == 0)
         return false;
-    memcpy(event, events->data, sizeof *event);
-    event->key.data = events->data + sizeof *event;
-    *events = slice_of(event->key.data + event->key.size, events->size - sizeof *event - event->key.size);
+    struct slice key = slice_of(events->data + EVENT_HEAD_SIZE, load_u64(events->data));
+    uint64_t word = load_u64(events->data + sizeof(uint64_t)), kind = word >> 32;
+    *event = (struct event){key, (uint32_t)word, (uint8_t)kind, (uint8_t)(kind >> 8), kind >> 16};
+    *events = slice_of(key.data + key.size, events->size - EVENT_HEAD_SIZE - key.size);
     return true;
 }
 

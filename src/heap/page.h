@@ -51,6 +51,12 @@ struct page {
     uint8_t bytes[]; /* aligned to 16; reading past `size` is not allowed */
 };
 
+/* Where a page once lay. It is only good for prefetching. */
+struct page_extent {
+    const void *start;
+    size_t size;
+};
+
 /* Where a prefetch saw that a hash lies, or would lie, so that the lookup need not search again. */
 struct prefetch_hint {
     uint64_t good_before; /* the number that the heap's next change of a table was to get */
@@ -61,6 +67,7 @@ struct prefetch_hint {
     const void *table;
     uint32_t hash;
     uint32_t index;
+    struct page_extent next; /* of a hashtable: the page of the key that was prefetched after this one */
 };
 
 enum {

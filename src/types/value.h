@@ -45,16 +45,17 @@ struct value {
     struct buffer storage; /* holds the flat bytes once they were changed */
 };
 
-/* Another handle, without the storage. It goes field by field, because a wide load would have to wait for the
- * narrow stores that have just made the value. */
-static inline struct value value_borrow(const struct value *value)
+/* Makes another handle, without storage. It goes field by field, because a wide load would have to wait for
+ * the narrow stores that have just made the value. */
+static inline void value_borrow(struct value *handle, const struct value *value)
 {
-    return (struct value){value->space,
-                          value->type,
-                          value->encoding,
-                          value->object,
-                          slice_of(value->flat.data, value->flat.size),
-                          .storage = {0}};
+    handle->space = value->space;
+    handle->type = value->type;
+    handle->encoding = value->encoding;
+    handle->object = value->object;
+    handle->flat.data = value->flat.data;
+    handle->flat.size = value->flat.size;
+    handle->storage = (struct buffer){0};
 }
 
 struct element {

@@ -30,7 +30,7 @@ enum status edit_open_found(struct edit *edit, struct transaction *transaction, 
     }
     if (transaction->engine->database_readers.count > 0)
         frozen_before_change(transaction->engine, transaction_database(transaction), key);
-    edit->value = value_borrow(&entry->info.value);
+    value_borrow(&edit->value, &entry->info.value);
     edit->value.storage = internal->scratch;
     edit->has_member_deadlines = entry->info.has_member_deadlines;
     edit->deadline_ms = entry->info.deadline_ms;
@@ -207,7 +207,8 @@ static void apply(struct edit *edit)
     struct hashtable_place *place = engine_seek(engine, edit->transaction->database, edit->key);
     uint32_t hash = place->hash;
     if (!gone) {
-        struct entry entry = {{value_borrow(value), edit->deadline_ms, false}, edit->member_due_ms};
+        struct entry entry = {{.deadline_ms = edit->deadline_ms}, edit->member_due_ms};
+        value_borrow(&entry.info.value, value);
         if (database_store(database, place, edit->key, &entry))
             engine_forget_seek(engine);
     } else if (place->found) {

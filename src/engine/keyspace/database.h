@@ -72,12 +72,15 @@ static inline void entry_detach(struct entry *entry, struct arena *arena)
 
 void entry_expand(struct entry *entry, struct arena *arena);
 
-/* Expands a compact value that its type's calls do not take. */
-static inline void entry_make_readable(struct entry *entry, struct arena *arena)
+/* Expands a compact value that its type's calls do not take, and returns whether it was one. Its bytes then
+ * lie in the arena. */
+static inline bool entry_make_readable(struct entry *entry, struct arena *arena)
 {
     const struct compact_class *class = compact_class_of(&entry->info.value);
-    if (class && !class->is_readable)
-        entry_expand(entry, arena);
+    if (!class || class->is_readable)
+        return false;
+    entry_expand(entry, arena);
+    return true;
 }
 
 struct database *database_create(struct value_space *space);

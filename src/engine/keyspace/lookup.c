@@ -49,7 +49,7 @@ NOT_INLINED static bool settle_expiry(struct transaction *transaction, struct sl
     } else if (!leave_out_expired(transaction, key, must_log_removal(transaction, access))) {
         return false;
     }
-    return transaction_find_stored(transaction, key, entry);
+    return transaction_find_in_place(transaction, key, entry);
 }
 
 NOT_INLINED static void clear_way(struct transaction *transaction, struct slice key, enum access access)
@@ -58,23 +58,36 @@ NOT_INLINED static void clear_way(struct transaction *transaction, struct slice 
                         access == ACCESS_WRITE ? LOCK_NONE : LOCK_WRITE);
 }
 
+/* The flat bytes may lie in the table. */
 FLATTENED static bool find_live(struct transaction *transaction, struct slice key, enum access access,
                                 struct entry *entry)
 {
     if (transaction->engine->locks.holders.count > 0)
         clear_way(transaction, key, access);
-    if (!transaction_find_stored(transaction, key, entry))
+    if (!transaction_find_in_place(transaction, key, entry))
         return false;
     bool is_plain = !entry->info.has_member_deadlines && entry_due_ms(entry) > transaction->now_ms;
     return is_plain || settle_expiry(transaction, key, access, entry);
 }
 
-static inline bool find_to_read(struct transaction *transaction, struct slice key, bool briefly,
+/* What a reader needs of a value. */
+enum need {
+    NEED_TYPE,
+    NEED_BRIEFLY,
+    NEED_VALUE,
+};
+
+static inline bool find_to_read(struct transaction *transaction, struct slice key, enum need need,
                                 struct entry *entry)
 {
-    enum frozen_answer answer =
-        transaction->internal->frozen ? frozen_find(transaction, key, briefly, entry) : NOT_FROZEN;
-    return answer == NOT_FROZEN ? find_live(transaction, key, ACCESS_READ, entry) : answer == FROZEN_FOUND;
+    enum frozen_answer answer = transaction->internal->frozen
+                                    ? frozen_find(transaction, key, need == NEED_BRIEFLY, entry)
+                                    : NOT_FROZEN;
+    if (answer == NOT_FROZEN ? !find_live(transaction, key, ACCESS_READ, entry) : answer != FROZEN_FOUND)
+        return false;
+    if (need != NEED_TYPE && !entry_make_readable(entry, &transaction->arena) && answer == NOT_FROZEN)
+        entry_detach(entry, &transaction->arena);
+    return true;
 }
 
 void transaction_freeze(struct transaction *transaction, struct slice key, bool logs_reads)
@@ -82,7 +95,10 @@ void transaction_freeze(struct transaction *transaction, struct slice key, bool 
     struct entry entry;
     transaction->logs_no_reads = !logs_reads;
     transaction->internal->is_freezing = true;
-    frozen_add_key(transaction, key, find_live(transaction, key, ACCESS_READ, &entry) ? &entry : NULL);
+    bool found = find_live(transaction, key, ACCESS_READ, &entry);
+    if (found)
+        entry_detach(&entry, &transaction->arena);
+    frozen_add_key(transaction, key, found ? &entry : NULL);
     transaction->internal->is_freezing = false;
     transaction_next_command(transaction);
     job_spend(transaction->job, FREEZING_WORK);
@@ -93,14 +109,15 @@ enum status edit_open(struct edit *edit, struct transaction *transaction, struct
 {
     struct entry entry;
     bool found = find_live(transaction, key, ACCESS_WRITE, &entry);
-    if (found && type != VALUE_NONE)
-        entry_make_readable(&entry, &transaction->arena);
+    if (found && (type == VALUE_NONE || !entry_make_readable(&entry, &transaction->arena)))
+        entry_detach(&entry, &transaction->arena);
     return edit_open_found(edit, transaction, key, found ? &entry : NULL, type, op);
 }
 
-static inline bool find_counted(struct transaction *transaction, struct slice key, struct entry *entry)
+static inline bool find_counted(struct transaction *transaction, struct slice key, enum need need,
+                                struct entry *entry)
 {
-    bool found = find_to_read(transaction, key, false, entry);
+    bool found = find_to_read(transaction, key, need, entry);
     transaction->keys_found += found;
     transaction->keys_missed += !found;
     return found;
@@ -109,45 +126,47 @@ static inline bool find_counted(struct transaction *transaction, struct slice ke
 bool transaction_find(struct transaction *transaction, struct slice key, struct key_info *info)
 {
     struct entry entry;
-    if (!find_counted(transaction, key, &entry))
+    if (!find_counted(transaction, key, NEED_VALUE, &entry))
         return false;
-    entry_make_readable(&entry, &transaction->arena);
-    *info = entry.info;
+    value_borrow(&info->value, &entry.info.value);
+    info->deadline_ms = entry.info.deadline_ms;
+    info->has_member_deadlines = entry.info.has_member_deadlines;
     return true;
 }
 
 struct key_outline transaction_outline(struct transaction *transaction, struct slice key)
 {
     struct entry entry;
-    if (!find_counted(transaction, key, &entry))
+    if (!find_counted(transaction, key, NEED_TYPE, &entry))
         return (struct key_outline){VALUE_NONE, NO_DEADLINE};
     return (struct key_outline){entry.info.value.type, entry.info.deadline_ms};
 }
 
 static inline enum status read_value(struct transaction *transaction, struct slice key, enum value_type type,
-                                     bool briefly, struct value *value)
+                                     enum need need, struct value *value)
 {
     struct entry entry;
-    bool found = find_to_read(transaction, key, briefly, &entry);
-    bool fits = found && entry.info.value.type == type;
-    transaction->keys_found += fits;
+    bool found = find_to_read(transaction, key, need, &entry);
+    if (found && entry.info.value.type == type) {
+        transaction->keys_found++;
+        value_borrow(value, &entry.info.value);
+        return STATUS_OK;
+    }
     transaction->keys_missed += !found;
-    if (fits)
-        entry_make_readable(&entry, &transaction->arena);
-    *value = fits ? value_borrow(&entry.info.value) : value_empty(transaction->space, type);
-    return fits ? STATUS_OK : found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
+    *value = value_empty(transaction->space, type);
+    return found ? STATUS_WRONG_TYPE : STATUS_NOT_FOUND;
 }
 
 enum status transaction_read(struct transaction *transaction, struct slice key, enum value_type type,
                              struct value *value)
 {
-    return read_value(transaction, key, type, false, value);
+    return read_value(transaction, key, type, NEED_VALUE, value);
 }
 
 enum status transaction_glance(struct transaction *transaction, struct slice key, enum value_type type,
                                struct value *value)
 {
-    return read_value(transaction, key, type, true, value);
+    return read_value(transaction, key, type, NEED_BRIEFLY, value);
 }
 
 static const struct hashtable *frozen_keys_of(const struct transaction *transaction)

@@ -18,7 +18,7 @@ inline struct hashtable_place *engine_seek(struct engine *engine, unsigned datab
     return &last->place;
 }
 
-inline bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry)
+inline bool transaction_find_in_place(struct transaction *transaction, struct slice key, struct entry *entry)
 {
     struct engine *engine = transaction->engine;
     const struct hashtable_place *place = engine_seek(engine, transaction->database, key);
@@ -29,6 +29,13 @@ inline bool transaction_find_stored(struct transaction *transaction, struct slic
     if (!place->found)
         return false;
     entry_decode(transaction->space, place->value, entry);
+    return true;
+}
+
+bool transaction_find_stored(struct transaction *transaction, struct slice key, struct entry *entry)
+{
+    if (!transaction_find_in_place(transaction, key, entry))
+        return false;
     entry_detach(entry, &transaction->arena);
     return true;
 }

@@ -63,6 +63,7 @@ NOT_INLINED static bool seek_hashed(const struct hashtable *table, uint32_t hash
     place->hash = hash;
     place->found = false;
     place->has_path = true;
+    place->next.size = 0;
     if (page_tree_seek(&table->tree, hash, cursor)) {
         struct page_tree_range range = {cursor->key, page_tree_next_key(&table->tree, cursor), cursor->page,
                                         cursor->count};
@@ -94,6 +95,7 @@ bool hashtable_seek(const struct hashtable *table, struct slice key, struct hash
     place->hash = hint->hash;
     place->index = hint->index;
     place->has_path = false;
+    place->next = hint->next;
     place->cursor.page = hint->page;
     place->found = match(&layout, hint->hash, key, &place->index, &place->value);
     /* Finding the key proves that the hint was for it. */
@@ -106,6 +108,14 @@ static void begin_move(struct hashtable *table, struct hashtable_place *place)
     if (!place->has_path)
         page_tree_seek(&table->tree, place->hash, &place->cursor);
     void_hints_of_page(table, place->cursor.page);
+}
+
+/* A change that shifts a page's bytes reads much of it, and the next request is likely to do the same. */
+static void prefetch_for_shift(const struct hashtable *table, const struct hashtable_place *place)
+{
+    if (place->cursor.page)
+        prefetch_page(table, place->cursor.page, hashtable_header_of(place->cursor.page)->count);
+    prefetch_extent(place->next);
 }
 
 /* Most changes of a value leave its page where it is, and so the page tree and the hints as they are. */
@@ -184,9 +194,8 @@ static void stage_value(struct staged_cell *staged, struct hashtable *table, str
 static void insert(struct hashtable *table, struct hashtable_place *place, struct slice key,
                    struct slice head, struct slice tail)
 {
+    prefetch_for_shift(table, place);
     begin_move(table, place);
-    if (place->cursor.page)
-        prefetch_page(table, place->cursor.page, place->cursor.count);
     struct staged_cell staged;
     stage_value(&staged, table, head, tail);
     if (key.size > HASHTABLE_INLINE_KEY) {
@@ -228,6 +237,7 @@ static void overwrite(struct hashtable *table, struct hashtable_place *place, st
         note_page(table, place, page);
         return;
     }
+    prefetch_extent(place->next);
     unsigned key_flag = old.overflows & HASHTABLE_KEY_OVERFLOWS;
     stage_key(&staged, key_flag ? old.key : hashtable_stored_key(&layout, old, &staged.key), key_flag,
               old.is_packed);
@@ -254,8 +264,8 @@ void hashtable_store(struct hashtable *table, struct hashtable_place *place, str
 void hashtable_erase(struct hashtable *table, struct hashtable_place *place)
 {
     REQUIRE(place->found);
+    prefetch_for_shift(table, place);
     begin_move(table, place);
-    prefetch_page(table, place->cursor.page, place->cursor.count);
     struct hashtable_layout layout = hashtable_layout_of(table->heap, place->cursor.page);
     struct hashtable_cell cell = hashtable_layout_cell(&layout, place->index);
     if (cell.overflows & HASHTABLE_KEY_OVERFLOWS)

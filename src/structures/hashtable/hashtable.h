@@ -68,7 +68,8 @@ struct hashtable_place {
     /* The table's own. */
     uint32_t hash;
     size_t index;
-    bool has_path; /* if not, the cursor has only its page */
+    bool has_path;           /* if not, the cursor has only its page */
+    struct page_extent next; /* as the hint gave it, or of no size */
     struct page_tree_cursor cursor;
 };
 

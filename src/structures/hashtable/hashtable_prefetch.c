@@ -3,15 +3,25 @@
 #include "structures/hashtable/hashtable_draft_internal.h"
 
 enum {
-    PREFETCHED_VALUE_SIZE = 768
+    PREFETCHED_VALUE_SIZE = 768,
+    PREFETCH_STEP = 4 * CACHE_LINE,
 };
+
+void prefetch_extent(struct page_extent extent)
+{
+    const uint8_t *start = extent.start;
+    for (size_t at = 0; at < MIN(extent.size, HASHTABLE_PAGE_SIZE); at += PREFETCH_STEP) {
+#pragma GCC unroll 4
+        for (size_t line = 0; line < PREFETCH_STEP; line += CACHE_LINE)
+            prefetch_line(start + at + line);
+    }
+}
 
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count)
 {
     struct hashtable_shape shape = table->shape;
     size_t size = shape.hashes_start + count * (sizeof(uint32_t) + shape.end_size + shape.cell_size);
-    for (size_t at = 0; at < MIN(size, HASHTABLE_PAGE_SIZE) + CACHE_LINE; at += CACHE_LINE)
-        prefetch_line((const uint8_t *)page + at);
+    prefetch_extent((struct page_extent){page, sizeof *page + size});
 }
 
 /* Some processors drop a prefetch while many others are under way, but none drops a load. */
@@ -96,9 +106,11 @@ static void prefetch_each(const struct hashtable *const *tables, const struct sl
         uint32_t hash = (uint32_t)hashes[i];
         struct hashtable_layout layout = hashtable_layout_of(heap, ranges[i].page);
         size_t found = hashtable_layout_search(&layout, hash, indexes[i]);
+        const struct page *next = ranges[i + 1 < count ? i + 1 : i].page;
         if (leaves_hints)
             *heap_hint_for(heap, keys[i]) = (struct prefetch_hint){
-                heap->table_changes + 1, {ranges[i].page}, tables[i], hash, (uint32_t)found};
+                heap->table_changes + 1,          {ranges[i].page}, tables[i], hash, (uint32_t)found,
+                {next, sizeof *next + next->size}};
         /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
         size_t index = MIN(found, layout.count - 1);
         if (layout.ends) {

@@ -61,3 +61,4 @@ static inline const struct prefetch_hint *fresh_hint(const struct hashtable *tab
 }
 
 void prefetch_page(const struct hashtable *table, const struct page *page, size_t count);
+void prefetch_extent(struct page_extent extent);

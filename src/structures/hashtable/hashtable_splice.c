@@ -40,7 +40,12 @@ static struct hashtable_header *writable_header(struct page *page)
 /* The change may wrap around, to subtract. */
 static void shift_ends(uint8_t *first, size_t count, size_t change)
 {
-    uint16_t *ends = (void *)first;
+    uint16_t lanes __attribute__((vector_size(16))), *ends = (void *)first;
+    for (; count >= sizeof lanes / sizeof *ends; count -= sizeof lanes / sizeof *ends) {
+        memcpy(&lanes, ends, sizeof lanes);
+        lanes += (uint16_t)change;
+        ends = mempcpy(ends, &lanes, sizeof lanes);
+    }
     for (size_t i = 0; i < count; i++)
         ends[i] = (uint16_t)(ends[i] + change);
 }

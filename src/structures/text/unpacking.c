@@ -18,16 +18,12 @@ _Static_assert(sizeof(struct text_room) >= TEXT_MAX_SIZE + UUID_TEXT_SIZE, "the 
 
 static inline uint8_t *unpack_hex(struct slice bytes, bool is_upper, uint8_t *out)
 {
-    uint8_t padded[sizeof(uint64_t)] = {0};
-    const uint8_t *source = bytes.data;
-    if (bytes.size < sizeof padded) {
-        short_copy(padded, bytes);
-        source = padded;
-    }
-    size_t last = MAX(bytes.size, sizeof padded) - sizeof padded;
-    for (size_t done = 0; done < bytes.size; done += sizeof padded) {
-        word_vector digits = hex_encode(load_u64(source + MIN(done, last)), is_upper);
-        memcpy(out + 2 * MIN(done, last), &digits, sizeof digits);
+    const size_t word = sizeof(uint64_t), last = MAX(bytes.size, word) - word;
+    for (size_t done = 0; done < bytes.size; done += word) {
+        size_t at = MIN(done, last);
+        word_vector digits =
+            hex_encode(bytes.size < word ? short_load(bytes) : load_u64(bytes.data + at), is_upper);
+        memcpy(out + 2 * at, &digits, sizeof digits);
     }
     return out + 2 * bytes.size;
 }
