@@ -54,6 +54,21 @@ static inline const struct compact_class *compact_class_of(const struct value *v
                                                                  : NULL;
 }
 
+/* For a value of any form, which begins or ceases to be stored. */
+static inline void compact_hold(const struct value *value)
+{
+    const struct compact_class *class = compact_class_of(value);
+    if (class && class->hold)
+        class->hold(value->space, value->flat.data);
+}
+
+static inline void compact_release(const struct value *value)
+{
+    const struct compact_class *class = compact_class_of(value);
+    if (class && class->release)
+        class->release(value->space, value->flat.data);
+}
+
 /* The value in an ordinary encoding, which borrows from it or from `room`. */
 static inline struct value value_expand(const struct value *value, struct flat_room *room)
 {

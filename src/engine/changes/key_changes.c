@@ -96,7 +96,15 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
         edit_close(&edit);
         return false;
     }
-    struct key_contents key_contents = {.value = take(&edit.value), .deadline_ms = edit.deadline_ms};
+    /* A flat value moves as it is stored, so what it shares must outlast its old entry. */
+    struct value moved = value_empty(transaction->space, edit.value.type);
+    moved.encoding = edit.value.encoding;
+    moved.flat = arena_copy(&transaction->arena, edit.value.flat);
+    bool is_flat = !edit.value.object;
+    struct key_contents key_contents = {.value = is_flat ? moved : take(&edit.value),
+                                        .deadline_ms = edit.deadline_ms};
+    if (is_flat)
+        compact_hold(&moved);
     if (edit.has_member_deadlines) {
         key_contents.member_deadlines = take(edit_member_deadlines(&edit));
         key_contents.masked = masked_members_take(transaction, key);
@@ -105,6 +113,8 @@ bool engine_move(struct transaction *transaction, struct slice key, unsigned tar
     edit.changed = true;
     edit_close(&edit);
     install(transaction, OP_RENAME, key, (struct place){target_database, target}, &key_contents);
+    if (is_flat)
+        compact_release(&moved);
     return true;
 }
 

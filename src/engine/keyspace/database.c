@@ -171,21 +171,6 @@ static void store_compact(struct hashtable *table, struct hashtable_place *place
     hashtable_store(table, place, key, slice_of(room, (size_t)(end - room)), form->tail);
 }
 
-/* For the value of an entry, which begins or ceases to be stored. */
-static inline void hold(const struct value *value)
-{
-    const struct compact_class *class = compact_class_of(value);
-    if (class && class->hold)
-        class->hold(value->space, value->flat.data);
-}
-
-static inline void release(const struct value *value)
-{
-    const struct compact_class *class = compact_class_of(value);
-    if (class && class->release)
-        class->release(value->space, value->flat.data);
-}
-
 static void note_deadlines(struct database *database, uint32_t hash, const struct entry *entry)
 {
     int64_t due_ms = entry_due_ms(entry);
@@ -212,7 +197,7 @@ static inline void forget_entry(struct database *database, const struct hashtabl
     entry_decode(database->space, place->value, &old);
     database->keys_with_deadline -= old.info.deadline_ms != NO_DEADLINE;
     database->deadline_sum_ms -= old.info.deadline_ms;
-    release(&old.info.value);
+    compact_release(&old.info.value);
 }
 
 bool database_store(struct database *database, struct hashtable_place *place, struct slice key,
@@ -226,7 +211,7 @@ bool database_store(struct database *database, struct hashtable_place *place, st
     /* The old entry may be the last to hold what the new one needs. */
     if (compacts && class->hold)
         class->hold(database->space, form.head.data);
-    hold(value);
+    compact_hold(value);
     forget_entry(database, place);
     note_deadlines(database, place->hash, entry);
     if (!compacts)
@@ -295,7 +280,7 @@ static void destroy_table(struct value_space *space, struct hashtable *table, ui
     for (; count && hashtable_next_value(&iterator, &stored); count--) {
         struct entry entry;
         entry_decode(space, stored, &entry);
-        release(&entry.info.value);
+        compact_release(&entry.info.value);
         if (entry.info.value.object)
             value_destroy(&entry.info.value, job);
         job_spend(job, 1);
@@ -347,7 +332,7 @@ static bool adopt_entry(struct database *database, enum database_table table, ui
         return class->flat_valid(value->encoding, value->flat);
     if (table != TABLE_KEYS || !class->compact->valid(value))
         return false;
-    hold(value);
+    compact_hold(value);
     return true;
 }
 
