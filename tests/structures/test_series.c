@@ -15,6 +15,8 @@ static void assert_packs_soundly(struct slice text)
     struct slice item = quick_pack(text, &rooms[0]);
     assert_slices_equal(quick_unpack(item, &rooms[1]), text);
     assert_slices_equal(text_unpack(item, &rooms[1]), text);
+    if (!item_is_plain(item))
+        assert_slices_equal(text_pack(text, &rooms[1]), item);
     int64_t wanted = 0, found = 0;
     bool is_integer = integer_parse(text, &wanted);
     assert_int_equal(quick_unpack_integer(item, &found), is_integer);

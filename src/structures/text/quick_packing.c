@@ -41,6 +41,10 @@ static bool looks_like_id(struct slice text)
 
 struct slice quick_pack(struct slice text, struct text_room *room)
 {
+    /* A number is the commonest id, and needs no search for tokens. */
+    uint64_t number;
+    if (text.size >= FEWEST_DIGITS && is_digit(text.data[0]) && digits_parse(text, &number))
+        return slice_of(room->bytes, (size_t)(number_store(room->bytes, number, text.size) - room->bytes));
     if (looks_like_id(text))
         return text_pack(text, room);
     REQUIRE(text.size <= TEXT_MAX_SIZE);

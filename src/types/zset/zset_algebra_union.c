@@ -148,7 +148,7 @@ static void find_stops(const struct gathering *gathering, const struct draft_ent
     }
     stops->at_entry = at_entry;
     for (member_mask left = at_entry; left;)
-        draft_prefetch_entry(entry_in(gathering, *stops->slots[take_first(&left)]));
+        prefetch_line(entry_in(gathering, *stops->slots[take_first(&left)]));
     for (size_t i = 0; any_outside && i < count; i++)
         draft_prefetch_member(&entries[i]);
     for (member_mask left = at_entry; any_outside && left;)
@@ -307,8 +307,12 @@ static void take_in_part(void *context, size_t part, struct job *job)
     make_room(gathering, table, 0, job);
     for (struct hand *hand = round->hands; hand < round->hands + gathering->table_count; hand++) {
         const struct zset_draft dealt = hand->dealt[part];
-        for (size_t from = 0; from < dealt.count; from += ZSET_BATCH)
+        for (size_t from = 0; from < dealt.count; from += ZSET_BATCH) {
+            /* The slots of the next batch load meanwhile. */
+            for (size_t i = from + ZSET_BATCH; i < MIN(from + 2 * ZSET_BATCH, dealt.count); i++)
+                prefetch_line(home_slot(gathering, dealt.entries[i].hash));
             take_in(gathering, table, dealt.entries + from, MIN(dealt.count - from, ZSET_BATCH), job);
+        }
         hand->dealt[part].count = 0;
     }
 }

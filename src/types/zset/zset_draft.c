@@ -16,18 +16,38 @@ struct draft_text {
     size_t used;
 };
 
+/* The block was just resized, and has room for the entries to move by one. */
+static void place_entries(struct zset_draft *draft, uint8_t *block, size_t old_offset)
+{
+    size_t offset = -(uintptr_t)block % sizeof *draft->entries;
+    if (offset != old_offset)
+        memmove(block + offset, block + old_offset, draft->count * sizeof *draft->entries);
+    draft->block = block;
+    draft->entries = (void *)(block + offset);
+}
+
+static size_t offset_of_entries(const struct zset_draft *draft)
+{
+    return (uintptr_t)draft->entries - (uintptr_t)draft->block;
+}
+
 void zset_draft_reserve(struct zset_draft *draft, size_t capacity)
 {
     if (capacity <= draft->capacity)
         return;
-    draft->entries = memory_resize(draft->entries, capacity * sizeof *draft->entries);
+    size_t offset = offset_of_entries(draft);
+    place_entries(draft, memory_resize(draft->block, (capacity + 1) * sizeof *draft->entries), offset);
     draft->capacity = capacity;
 }
 
 void zset_draft_make_room(struct zset_draft *draft, size_t more)
 {
-    draft->entries =
-        memory_grow(draft->entries, &draft->capacity, draft->count + more, sizeof *draft->entries);
+    if (draft->count + more <= draft->capacity)
+        return;
+    size_t offset = offset_of_entries(draft), room = draft->capacity;
+    place_entries(draft, memory_grow(draft->block, &room, draft->count + more + 1, sizeof *draft->entries),
+                  offset);
+    draft->capacity = room - 1;
 }
 
 void zset_draft_keep(struct zset_draft *draft, struct draft_entry *entry)
@@ -194,7 +214,7 @@ struct value zset_draft_build(struct zset_draft *draft, struct value_space *spac
 
 void zset_draft_free(struct zset_draft *draft)
 {
-    memory_free(draft->entries);
+    memory_free(draft->block);
     memory_free(draft->scratch);
     for (struct draft_text *text = draft->texts, *next; text; text = next) {
         next = text->next;

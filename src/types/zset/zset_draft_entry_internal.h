@@ -85,12 +85,6 @@ static inline bool draft_same_member(const struct draft_entry *a, const struct d
     return a->hash == b->hash && a->size == b->size && slice_equal(draft_bytes(a), draft_bytes(b));
 }
 
-static inline void draft_prefetch_entry(const struct draft_entry *entry)
-{
-    prefetch_line(entry);
-    prefetch_line(&entry->score);
-}
-
 static inline void draft_prefetch_member(const struct draft_entry *entry)
 {
     if (draft_is_outside(entry)) {

@@ -9,7 +9,8 @@
 
 struct zset_draft {
     struct job *job;
-    struct draft_entry *entries;
+    struct draft_entry *entries; /* in `block`, where none lies across two cache lines */
+    void *block;
     size_t count;
     size_t capacity;
     /* Twice as many items as there are entries. Fresh memory is much of the cost of a large result, so

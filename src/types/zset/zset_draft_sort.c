@@ -26,7 +26,7 @@ static void prefetch_after(const struct zset_draft *draft, const struct sort_ite
 {
     if (at + 2 * LOOKAHEAD >= count)
         return;
-    draft_prefetch_entry(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
+    prefetch_line(&draft->entries[items[at + 2 * LOOKAHEAD].value]);
     draft_prefetch_member(&draft->entries[items[at + LOOKAHEAD].value]);
 }
 
@@ -126,7 +126,7 @@ static void sort_ties(struct ties ties, struct job *job)
         }
         for (size_t run = 0; run < found; run++)
             for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
-                draft_prefetch_entry(&draft->entries[runs[run][i].value]);
+                prefetch_line(&draft->entries[runs[run][i].value]);
         for (size_t run = 0; run < found; run++)
             for (size_t i = 0; i < MIN(lengths[run], LOOKAHEAD); i++)
                 draft_prefetch_member(&draft->entries[runs[run][i].value]);
@@ -215,8 +215,8 @@ void zset_draft_reuse(struct zset_draft *draft, struct zset_draft *spent)
 {
     if (spent->capacity * sizeof *spent->entries < 2 * draft->count * sizeof *draft->scratch)
         return;
-    draft->scratch = (void *)spent->entries;
-    spent->entries = NULL;
+    draft->scratch = spent->block;
+    spent->block = NULL;
 }
 
 struct sort_item *zset_draft_scratch(struct zset_draft *draft)
