@@ -154,6 +154,38 @@ static void test_intersecting_kernels_agree(void **state)
     check_kernels(check_intersection, 5000);
 }
 
+static void check_offsets(const struct kernel *kernel, struct random *random)
+{
+    enum {
+        MOST_GROUPS = 6
+    };
+    if (!kernel->count_marked)
+        return;
+    uint64_t bitmap[BITMAP_WORDS];
+    key_shapes_fill(bitmap, 1, 1, random);
+    size_t width = 1 + random_below(random, OFFSET_MOST_WIDTH),
+           groups = random_below(random, MOST_GROUPS + 1);
+    uint64_t span = MIN((uint64_t)1 << width, BITMAP_BITS);
+    uint64_t lowest = random_below(random, ((uint64_t)1 << width) - span + 1);
+    int64_t base = (int64_t)random_below(random, BITMAP_BITS - span + 1) - (int64_t)lowest;
+    uint8_t *offsets = memory_zeroed(groups * width + OFFSETS_OVERREAD, 1);
+    size_t marked = 0;
+    for (size_t i = 0; i < groups * OFFSET_GROUP; i++) {
+        uint64_t offset = lowest + random_below(random, span);
+        marked += bitmap_test(bitmap, (uint64_t)base + offset);
+        for (size_t bit = 0, at = i * width; bit < width; bit++, at++)
+            offsets[at / 8] |= (uint8_t)((offset >> bit & 1) << at % 8);
+    }
+    assert_int_equal(kernel->count_marked(offsets, width, groups, base, bitmap), marked);
+    memory_free(offsets);
+}
+
+static void test_offsets_are_counted_at_every_width(void **state)
+{
+    (void)state;
+    check_kernels(check_offsets, 500);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +193,7 @@ int main(void)
         cmocka_unit_test(test_compacting_kernels_agree),
         cmocka_unit_test(test_matching_kernels_agree),
         cmocka_unit_test(test_intersecting_kernels_agree),
+        cmocka_unit_test(test_offsets_are_counted_at_every_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

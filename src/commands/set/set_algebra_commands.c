@@ -69,6 +69,7 @@ static uint64_t largest_member_size(const struct query_plan *plan, uint64_t (*si
     for (size_t i = 0; i < plan->query->key_count; i++) {
         uint64_t size = size_of(&plan->inputs[i]);
         largest = MAX(largest, size);
+        job_spend(plan->call->job, SET_LOOKUP_WORK);
     }
     return largest;
 }

@@ -20,6 +20,13 @@ enum {
     MATCH_ROOM = SUMMARY_SIZE + BITMAP_SIZE + 64,
 };
 
+/* For `count_marked`. */
+enum {
+    OFFSET_GROUP = 8,
+    OFFSET_MOST_WIDTH = 25,
+    OFFSETS_OVERREAD = 16, /* bytes after the last group that are read and ignored */
+};
+
 enum set_operator {
     SET_INTERSECTION,
     SET_UNION,
@@ -59,6 +66,11 @@ struct kernel {
     size_t (*match)(const uint64_t *left, const uint64_t *right, uint64_t *result);
     /* As `extract`, for such a result, after which `match` has left 64 zeros. */
     void (*extract_matched)(const uint64_t *matched, uint64_t base, uint64_t *keys);
+
+    /* Counts the offsets for which bit `base + offset` of some words is set. They have `width` bits each,
+     * lowest bit first, and come in whole groups. It is NULL where a plain loop is as fast. */
+    size_t (*count_marked)(const uint8_t *offsets, size_t width, size_t groups, int64_t base,
+                           const uint64_t *words);
 
     /* Writes the keys that two ascending arrays share, and returns how many. It may overwrite one more. */
     size_t (*intersect)(const uint64_t *left, size_t left_count, const uint64_t *right, size_t right_count,

@@ -320,6 +320,29 @@ AVX2 static size_t intersect(const uint64_t *left, size_t left_count, const uint
     return count + keys_intersect(left + i, left_count - i, right + j, right_count - j, result + count);
 }
 
+/* Each half of a vector gets the bytes of four offsets, and each lane then the four bytes around its own. */
+AVX2 static size_t count_marked(const uint8_t *offsets, size_t width, size_t groups, int64_t base,
+                                const uint64_t *words)
+{
+    typedef uint32_t lanes __attribute__((vector_size(32)));
+    uint32_t bits = (uint32_t)width, half = bits / 2;
+    lanes starts = (lanes){0, 1, 2, 3, 4, 5, 6, 7} * bits - (lanes){0, 0, 0, 0, 8, 8, 8, 8} * half;
+    lanes order = starts / 8 * 0x01010101 + 0x03020100, counts = {0};
+    /* The base may lie before the words, though no bit that is asked for does. */
+    const int *origin = (const void *)((uintptr_t)words + (uintptr_t)(base >> 5) * sizeof *origin);
+    for (; groups; groups--, offsets += width) {
+        __m256i bytes = _mm256_loadu2_m128i((const void *)(offsets + half), (const void *)offsets);
+        lanes places = (lanes)_mm256_shuffle_epi8(bytes, (__m256i)order) >> starts % 8;
+        places = (places & ((1U << bits) - 1)) + (uint32_t)(base & 31);
+        counts +=
+            (lanes)_mm256_i32gather_epi32(origin, (__m256i)(places / 32), sizeof *origin) >> places % 32 & 1;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < OFFSET_GROUP; i++)
+        count += counts[i];
+    return count;
+}
+
 static struct kernel kernel = {
     .combine = combine,
     .unite = unite,
@@ -332,6 +355,7 @@ static struct kernel kernel = {
     .compact = compact,
     .expand = expand,
     .expand_word = expand_word,
+    .count_marked = count_marked,
     .intersect = intersect,
 };
 

@@ -43,6 +43,15 @@ static void limit_parts(struct set_parts parts, const struct set_tour *whole)
         parts.items[i].tour.limit = whole->limit - whole->passed;
 }
 
+/* Prepares any plan, and walks it if it is small or its result is known to be empty. False otherwise. */
+static bool walk_if_small(struct set_algebra *algebra, struct set_range range, set_sink *sink, void *context)
+{
+    algebra_prepare(algebra);
+    if (algebra->walker.is_small)
+        small_walk(&algebra->walker, range, sink, context);
+    return algebra->walker.is_small || !algebra->walker.root;
+}
+
 static bool count_block(struct set_walker *walker, void *context, const struct set_block *block)
 {
     (void)walker;
@@ -66,7 +75,7 @@ static bool collect_count(void *context, struct set_part *part, struct job *job)
 static uint64_t count_walked(struct set_algebra *algebra, uint64_t limit)
 {
     struct set_tour tour = {.limit = limit};
-    if (algebra_walk_small(algebra, (struct set_range){0, POSITION_LIMIT}, count_block, &tour))
+    if (walk_if_small(algebra, (struct set_range){0, POSITION_LIMIT}, count_block, &tour))
         return tour.passed;
     bool limited = limit != SET_NO_LIMIT;
     struct set_parts parts =
@@ -167,7 +176,7 @@ static bool collect_visits(void *context, struct set_part *part, struct job *job
 static void visit_range(struct set_algebra *algebra, struct visits *visits, struct set_range range)
 {
     struct set_tour *tour = &visits->tour;
-    if (algebra_walk_small(algebra, range, visit_block, tour))
+    if (walk_if_small(algebra, range, visit_block, tour))
         return;
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){visit_block, tour, SET_PASS_WORK, .unpacks_bitmaps = true, .tour = tour,

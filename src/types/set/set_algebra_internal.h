@@ -174,6 +174,13 @@ static inline void walker_spend(struct set_walker *walker, size_t work)
     job_spend(walker->job, work);
 }
 
+/* The walker may lie in its own arena. */
+static inline void walker_free(struct set_walker *walker)
+{
+    struct arena arena = walker->arena;
+    arena_free(&arena);
+}
+
 static inline bool operator_is_additive(enum set_operator operation)
 {
     return operation == SET_UNION || operation == SET_SYMMETRIC_DIFFERENCE;
@@ -196,6 +203,7 @@ static inline void leaf_open(struct set_leaf *leaf, const struct value *input)
     leaf->input = input;
     leaf->first_rank = 0;
     leaf->keys.set = NULL;
+    leaf->keys.flat.size = 0;
     if (input->type == VALUE_SET && input->encoding == SET_INTSET) {
         leaf->keys.flat = intset_layout(input->flat);
         leaf->count = leaf->keys.flat.count;
@@ -206,6 +214,17 @@ static inline void leaf_open(struct set_leaf *leaf, const struct value *input)
         if (leaf->has_keys)
             leaf->keys.set = &set_table_of(input)->integers;
     }
+}
+
+/* Makes the plan's keys fit those of a leaf that was just opened. */
+static inline void algebra_note_texts(struct set_algebra *algebra, const struct set_leaf *leaf)
+{
+    const struct value *input = leaf->input;
+    if (leaf->keys.set && set_uses_dictionary(input))
+        algebra->texts.dictionary = algebra->texts.space->dictionary;
+    algebra->texts.reads_unpacked |=
+        algebra->texts.dictionary ||
+        (!leaf->has_keys && !(input->type == VALUE_SET && input->encoding == SET_PACKED));
 }
 
 /* The first and the last key of the buckets that a leaf with keys has members in. */
@@ -252,7 +271,6 @@ void algebra_find_streams(struct set_algebra *algebra);
 void algebra_prepare(struct set_algebra *algebra);
 /* Another walker of a prepared plan. It reads nothing of the first that a walk changes. */
 struct set_walker *walker_copy(const struct set_walker *first, struct job *job);
-void walker_free(struct set_walker *walker);
 
 /* set_walk.c */
 
@@ -272,6 +290,9 @@ struct set_tally {
     struct set_scratch *counters;
     size_t planes; /* of bitmaps that hold one bit of each counter; 0 if each candidate has a number */
     struct set_block reached;
+    /* Without planes, until it is closed: keys in no order, each with a count. */
+    struct set_scratch *nominees;
+    size_t nominee_count;
 };
 
 /* Its candidates are those of a block, which it takes over, and which is open. */
@@ -291,8 +312,6 @@ struct set_block tally_finish(struct set_walker *walker, struct set_tally *tally
 void algebra_evaluate_small(struct set_algebra *algebra);
 /* Hands the part of that which lies in a range to `sink`. */
 void small_walk(struct set_walker *walker, struct set_range range, set_sink *sink, void *context);
-/* Prepares any plan, and does the same if it is small or its result is known to be empty. False otherwise. */
-bool algebra_walk_small(struct set_algebra *algebra, struct set_range range, set_sink *sink, void *context);
 /* Makes an empty value that result, if it is an intset or a packed set as it stands. */
 bool small_build(const struct set_algebra *algebra, struct value *empty);
 

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "types/set/set_queries_internal.h"
 
+#include <math.h>
+
 enum {
     SPARE_ENTRIES = 16,
     SORTED_BY_INSERTION = 8,
@@ -71,6 +73,13 @@ static void drop_losers(struct set_best *best)
         ranking->entries[i].member = keep(&ranking->texts, ranking->entries[i].member);
     arena_free(&old);
     best->is_full = true;
+}
+
+double best_bound(const struct set_best *best)
+{
+    if (best->is_full)
+        return best->ranking->entries[best->limit - 1].score;
+    return best->direction == ZSET_ASCENDING ? INFINITY : -INFINITY;
 }
 
 void best_append(void *context, const struct zset_entry *entry)

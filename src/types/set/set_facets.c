@@ -9,8 +9,8 @@ enum {
     FACET_WORK = 8,
     LOOKUP_WORK = 8,
     /* Reading so many runs of a facet takes a unit of work, and as long as asking it about one key. */
-    RUNS_PER_WORK = 6,
-    RUNS_PER_KEY = 3,
+    RUNS_PER_WORK = 8,
+    RUNS_PER_KEY = 24,
     ASKED_KEYS = 4096,
 };
 
@@ -26,14 +26,14 @@ struct counting {
 static bool is_asked(const struct set_segment *segment, const struct set_leaf *facet)
 {
     return facet->has_keys ? !segment->words || segment->count * RUNS_PER_KEY < leaf_weight(facet)
-                           : segment->count < facet->count;
+                           : segment->count <= MAX(facet->count, SEGMENT_FEW_MEMBERS);
 }
 
 static uint64_t work_of(const struct set_segment *segment, const struct set_leaf *facet)
 {
     if (!facet->has_keys)
         return FACET_WORK + MIN(segment->count, facet->count) * LOOKUP_WORK;
-    return FACET_WORK + (is_asked(segment, facet) ? MIN(segment->count, facet->count)
+    return FACET_WORK + (is_asked(segment, facet) ? MIN(segment->count, facet->count) * 2
                                                   : leaf_weight(facet) / RUNS_PER_WORK);
 }
 
@@ -45,25 +45,43 @@ static uint64_t count_bits(const uint64_t *words, uint64_t first, uint64_t last)
     return count + (uint64_t)__builtin_popcountll(words[last / 64] & wanted & UINT64_MAX >> (63 - last % 64));
 }
 
-static uint64_t count_runs(const struct set_segment *segment, struct integers_layout layout, size_t from,
-                           size_t to)
+/* In these three, the layout's base is relative to the bitmap. */
+static uint64_t count_long_runs(const struct integers_layout *layout, size_t from, size_t to,
+                                const uint64_t *words)
 {
-    const uint64_t *words = segment->words;
     uint64_t count = 0;
-    layout.base -= segment->low;
-    if (!layout.length_width) {
-#pragma GCC unroll 4
-        for (size_t i = from; i < to; i++) {
-            uint64_t bit = packed_run(&layout, i).first;
-            count += words[bit / 64] >> bit % 64 & 1;
-        }
-        return count;
-    }
     for (size_t i = from; i < to; i++) {
-        struct run run = packed_run(&layout, i);
+        struct run run = packed_run(layout, i);
         count += count_bits(words, run.first, run.last);
     }
     return count;
+}
+
+static uint64_t count_singles(struct integers_layout layout, size_t from, size_t to, const uint64_t *words)
+{
+    uint64_t count = 0;
+    layout.length_width = 0;
+    for (size_t i = from; i < to; i++) {
+        uint64_t bit = packed_run(&layout, i).first;
+        count += words[bit / 64] >> bit % 64 & 1;
+    }
+    return count;
+}
+
+static uint64_t count_runs(const struct kernel *kernel, struct integers_layout layout, size_t from, size_t to,
+                           const uint64_t *words)
+{
+    if (layout.length_width)
+        return count_long_runs(&layout, from, to, words);
+    /* A group of offsets takes as many bytes as each has bits. */
+    size_t size = packed_bytes(&layout), first = howmany(from, OFFSET_GROUP);
+    size_t end = MIN(to / OFFSET_GROUP, (size - MIN(size, OFFSETS_OVERREAD)) / layout.width);
+    if (!kernel->count_marked || layout.width > OFFSET_MOST_WIDTH || first >= end)
+        return count_singles(layout, from, to, words);
+    return count_singles(layout, from, first * OFFSET_GROUP, words) +
+           kernel->count_marked(layout.data + first * layout.width, layout.width, end - first,
+                                (int64_t)layout.base, words) +
+           count_singles(layout, end * OFFSET_GROUP, to, words);
 }
 
 /* Reads a facet that has keys, for a segment that is a bitmap. */
@@ -81,7 +99,9 @@ static uint64_t count_pages(struct set_walker *walker, const struct set_segment 
         if (layout->form == FORM_RUNS) {
             to = integers_layout_high(layout) <= last ? layout->size
                                                       : packed_search_beyond(layout, reader->index, last);
-            count += count_runs(segment, *layout, reader->index, to);
+            struct integers_layout relative = *layout;
+            relative.base -= segment->low;
+            count += count_runs(walker->kernel, relative, reader->index, to, segment->words);
         } else {
             alignas(64) uint64_t room[BITMAP_WORDS];
             count += walker->kernel->combine(SET_INTERSECTION, integers_layout_bitmap(layout, room),
@@ -189,14 +209,28 @@ static bool count_all(struct counting *counting, size_t facet_count, struct set_
     return true;
 }
 
+/* Enough to tell, before the segment is made, that the facets will be heavy. */
+static uint64_t rough_work(const struct set_algebra *algebra, const struct value *facets, size_t count)
+{
+    uint64_t work = 0;
+    for (size_t i = 0; i < count; i++, job_spend(algebra->walker.job, 1)) {
+        struct set_leaf facet;
+        leaf_open(&facet, &facets[i]);
+        work += MIN(node_size(algebra->whole),
+                    facet.has_keys ? leaf_weight(&facet) / RUNS_PER_WORK : facet.count);
+    }
+    return work;
+}
+
 bool set_algebra_count_facets(struct set_algebra *algebra, const struct value *facets, size_t facet_count,
                               struct set_budget budget, uint64_t *size, uint64_t *counts)
 {
     struct counting counting = {algebra, .facets = facets};
     counting.counts = counts;
     algebra_admit_inputs(algebra, facets, facet_count);
-    bool is_done =
-        segment_make(algebra, budget, &counting.segment) && count_all(&counting, facet_count, budget);
+    bool is_done = budget_allows(budget, rough_work(algebra, facets, facet_count), 0) &&
+                   segment_make(algebra, budget, &counting.segment) &&
+                   count_all(&counting, facet_count, budget);
     *size = counting.segment.count;
     segment_free(&counting.segment);
     return is_done;

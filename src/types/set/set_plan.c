@@ -51,11 +51,7 @@ static struct set_node *plan_input(struct set_algebra *algebra, const struct val
     leaf_open(leaf, input);
     if (scores && leaf->count)
         narrow_to_scores(leaf, scores);
-    if (leaf->keys.set && set_uses_dictionary(input))
-        algebra->texts.dictionary = algebra->texts.space->dictionary;
-    algebra->texts.reads_unpacked |=
-        algebra->texts.dictionary ||
-        (!leaf->has_keys && !(input->type == VALUE_SET && input->encoding == SET_PACKED));
+    algebra_note_texts(algebra, leaf);
     algebra->has_sorted_sets |= input->type == VALUE_ZSET;
     algebra->needs_windows |= leaf->count && (input->type != VALUE_SET || input->encoding == SET_TABLE);
     algebra->member_count += leaf->count;
@@ -156,12 +152,6 @@ struct set_walker *walker_copy(const struct set_walker *first, struct job *job)
     make_room_for_leaves(walker, first->leaf_count);
     walker->root = copy_node(walker, first->root);
     return walker;
-}
-
-void walker_free(struct set_walker *walker)
-{
-    struct arena arena = walker->arena;
-    arena_free(&arena);
 }
 
 /* Whether the plan is a union whose leaves have so many runs in so few buckets that it gathers them. */

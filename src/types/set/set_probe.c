@@ -8,8 +8,8 @@ enum {
     /* In job_spend's units, for one member. */
     TEXT_WORK = 2,
     KEY_WORK = 6,
-    CONTAINS_WORK = 2,
-    SCORE_WORK = 6,
+    CONTAINS_WORK = 4,
+    SCORE_WORK = 8,
     INTEGERS_PER_WORK = 4,
     /* A set with fewer pages is likely to be in a cache. */
     PREFETCHED_PAGES = 512,

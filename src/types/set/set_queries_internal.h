@@ -12,13 +12,18 @@ static inline bool budget_allows(struct set_budget budget, uint64_t work, uint64
 /* set_segment.c. A *segment* is the whole result of a plan, kept as keys in the form that is quickest to
  * test. */
 
+enum {
+    /* Flat sets are always asked about a segment of so few members, whose strangers may thus stay packed. */
+    SEGMENT_FEW_MEMBERS = 16
+};
+
 struct set_segment {
     uint64_t count;
     uint64_t *keys; /* ascending; NULL in a bitmap, until it is listed */
     /* If its keys are close enough together, a bitmap of `bits` keys from `low` on, in whole buckets. */
     uint64_t *words;
     uint64_t low, bits;
-    /* Otherwise a bit for the hash of each key, which spares most others a search. */
+    /* Otherwise, unless they are few, a bit for the hash of each key, which spares most others a search. */
     uint64_t *sketch;
     unsigned sketch_shift;
 };
@@ -52,15 +57,8 @@ enum {
     BEST_ENTRY_SIZE = 4 * sizeof(struct zset_entry) + 128
 };
 
-/* Whether a member with that score has a chance. */
-static inline bool best_may_take(const struct set_best *best, double score)
-{
-    if (!best->is_full)
-        return true;
-    double last = best->ranking->entries[best->limit - 1].score;
-    return best->direction == ZSET_ASCENDING ? score <= last : score >= last;
-}
-
+/* The last score that still has a chance. */
+double best_bound(const struct set_best *best);
 /* A zset_visitor for entries that come in order, and are all wanted. It copies a short member. */
 void best_append(void *best, const struct zset_entry *entry);
 void best_offer(struct set_best *best, const struct zset_entry *entry);

@@ -5,15 +5,23 @@
  * 3. Look up the scores of all the segment's members, and keep the best.
  *
  * The first two need a single sorted set, and how soon they end depends on how the result lies among its
- * scores, which nothing tells beforehand. So each goes on only while its rate so far promises an earlier end
+ * scores, which the sizes only hint at. So each goes on only while its rate so far promises an earlier end
  * than the next way does, and for no longer than that would take. */
 #include "types/set/set_queries_internal.h"
 
 enum {
-    FIRST_STEPS = 2 * PROBE_SIZE,
     /* Of each entry that is kept and sorted. */
     ENTRY_WORK = 16,
+    /* A way that promises nothing is still tried for this share of the next one's work. */
+    TRIAL_DIVISOR = 32,
+    /* From so many members found, their rate tells more than the sizes of the inputs do. */
+    TELLING_MEMBERS = 3,
 };
+
+/* Guesses of the work for one member, until it has been measured. */
+#define INTEGER_WORK 0.3
+#define TEXT_WORK 8.0
+#define LEAF_WORK 2.0
 
 struct ranker {
     struct set_algebra *algebra;
@@ -21,6 +29,7 @@ struct ranker {
     struct set_budget budget;
     struct set_best best;
     struct set_sieve sieve;
+    double reading_work; /* for each member of the sieve, with finding its key */
     struct set_segment segment;
 };
 
@@ -64,72 +73,79 @@ static bool has_memory_for(const struct ranker *ranker, uint64_t entries)
     return budget_allows(ranker->budget, 0, entries * BEST_ENTRY_SIZE);
 }
 
-/* How many more members the sieve must test, if that share of them passes. */
-static double steps_left(const struct set_sieve *sieve, double share)
+/* The share of a sorted set's members that a node has, if all inputs were drawn from those independently. */
+static double share_of(const struct set_node *node, double members, struct job *job)
 {
-    double steps = (double)(sieve->limit - sieve->found) / share;
-    return MIN(steps, (double)(sieve->count - sieve->tested));
+    job_spend(job, 1);
+    if (node->leaf)
+        return MIN((double)node->size / members, 1);
+    double left = share_of(node->left, members, job), right = share_of(node->right, members, job);
+    if (node_is_additive(node))
+        return left + right - left * right;
+    /* Leaves that are as large as the sorted set need not have the same members. */
+    return left * (node->operation == SET_INTERSECTION || node->least ? right : MAX(1 - right, 0.1));
 }
 
-/* Tests so many more members, and updates what one costs. */
-static bool run_sieve(struct ranker *ranker, double steps, double *member_work)
+/* The work of the ways after the one at hand, if that share passes and the sieve has so many steps to go. */
+static double later_work(const struct ranker *ranker, double evaluation, double share, double steps)
 {
-    struct set_sieve *sieve = &ranker->sieve;
-    struct set_walker *walker = &ranker->algebra->walker;
-    uint64_t spent = walker->spent, tested = sieve->tested;
-    if (!budget_allows(ranker->budget, (uint64_t)(steps * *member_work), 0))
-        return false;
-    sieve_run(ranker->algebra, sieve, MAX((uint64_t)steps, 1));
-    *member_work = (double)(walker->spent - spent) / (double)MAX(sieve->tested - tested, 1);
-    return true;
+    if (ranker->segment.count)
+        return lookup_work(ranker, ranker->segment.count);
+    uint64_t members = MIN(ranker->algebra->whole->size, (uint64_t)(share * (double)ranker->sieve.count));
+    double lookups = lookup_work(ranker, members);
+    return evaluation + MIN(lookups, steps * ranker->reading_work);
 }
 
-/* The first way. */
-static bool sieve_by_plan(struct ranker *ranker)
-{
-    struct set_algebra *algebra = ranker->algebra;
-    struct set_sieve *sieve = &ranker->sieve;
-    uint64_t size = algebra->whole->size, start = algebra->walker.spent;
-    double evaluation = (double)segment_work(algebra);
-    double member_work = (double)algebra->walker.leaf_count * SET_NODE_WORK, steps = FIRST_STEPS;
-    if (steps * member_work > evaluation + lookup_work(ranker, size))
-        return true;
-    while (run_sieve(ranker, steps, &member_work)) {
-        if (sieve_has_ended(sieve))
-            return true;
-        double share = ((double)sieve->found + 0.5) / (double)sieve->tested;
-        double needed = steps_left(sieve, share);
-        /* A segment is quicker to ask than a plan, but does not spare the reading. */
-        double lookups = lookup_work(ranker, MIN(size, (uint64_t)(share * (double)sieve->count)));
-        double other = evaluation + MIN(lookups, needed * member_work / 2);
-        if (needed * member_work > other || (double)(algebra->walker.spent - start) > other)
-            return true;
-        steps = MIN(2 * needed, (double)sieve->tested) + PROBE_SIZE;
-    }
-    return false;
-}
-
-/* The second way. */
-static bool sieve_by_segment(struct ranker *ranker)
+/* One of the first two ways. False if the budget has refused. */
+static bool sieve_while_it_pays(struct ranker *ranker, double expected_share, double member_work)
 {
     struct set_sieve *sieve = &ranker->sieve;
     const struct set_walker *walker = &ranker->algebra->walker;
+    double evaluation = (double)segment_work(ranker->algebra);
+    uint64_t first_work = walker->spent, first_step = sieve->tested;
+    while (!sieve_has_ended(sieve)) {
+        double found = (double)sieve->found, tested = (double)sieve->tested;
+        double share =
+            found >= TELLING_MEMBERS ? found / tested : (found + 1) / (tested + 1 / expected_share);
+        double steps = MIN(((double)sieve->limit - found) / share, (double)sieve->count - tested);
+        double later = later_work(ranker, evaluation, share, steps),
+               spent = (double)(walker->spent - first_work);
+        if (steps * member_work <= later && spent <= later)
+            steps = MIN(steps, 3 * tested + 2 / share) + PROBE_SIZE;
+        else
+            steps = (later / TRIAL_DIVISOR - spent) / member_work;
+        if (steps < PROBE_SIZE)
+            break;
+        if (!budget_allows(ranker->budget, (uint64_t)(steps * member_work), 0))
+            return false;
+        sieve_run(ranker->algebra, sieve, (uint64_t)steps);
+        member_work = (double)(walker->spent - first_work) / (double)MAX(sieve->tested - first_step, 1);
+    }
+    return true;
+}
+
+static bool sieve_by_plan(struct ranker *ranker)
+{
+    const struct set_algebra *algebra = ranker->algebra;
+    const struct set_sieve *sieve = &ranker->sieve;
+    struct text_room room;
+    uint64_t key;
+    bool has_integers = member_is_integer(zset_at(sieve->zset, sieve->first_rank, &room).member, &key);
+    ranker->reading_work = has_integers ? INTEGER_WORK : TEXT_WORK;
+    double members = (double)zset_count(sieve->zset);
+    double share = share_of(algebra->whole, members, algebra->walker.job) * members / (double)sieve->count;
+    return sieve_while_it_pays(ranker, MIN(MAX(share, 1 / members), 1),
+                               ranker->reading_work + (double)algebra->walker.leaf_count * LEAF_WORK);
+}
+
+static bool sieve_by_segment(struct ranker *ranker)
+{
+    struct set_sieve *sieve = &ranker->sieve;
     sieve->test = segment_test;
     sieve->subject = &ranker->segment;
     sieve->limit = MIN(sieve->limit, ranker->segment.count);
-    double lookups = lookup_work(ranker, ranker->segment.count), member_work = 0, steps = FIRST_STEPS;
-    double share = (double)ranker->segment.count / (double)zset_count(sieve->zset);
-    for (uint64_t start = walker->spent; !sieve_has_ended(sieve);) {
-        if (!run_sieve(ranker, steps, &member_work))
-            return false;
-        /* What was expected counts for as much as one member that has passed. */
-        double seen = ((double)sieve->found + 1) / ((double)sieve->tested + 1 / share);
-        double needed = steps_left(sieve, seen);
-        if (needed * member_work > lookups || (double)(walker->spent - start) > lookups)
-            break;
-        steps = MIN(needed, 3 * (double)sieve->tested) + PROBE_SIZE;
-    }
-    return true;
+    return sieve_while_it_pays(ranker, MIN((double)ranker->segment.count / (double)sieve->count, 1),
+                               ranker->reading_work);
 }
 
 /* The only input that has members, if it is a sorted set. */

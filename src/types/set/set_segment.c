@@ -17,10 +17,12 @@ enum {
 void algebra_admit_inputs(struct set_algebra *algebra, const struct value *inputs, size_t count)
 {
     struct set_texts *texts = &algebra->texts;
-    texts->reads_unpacked = true;
-    for (size_t i = 0; i < count && !texts->dictionary; i++, job_spend(algebra->walker.job, 1))
-        if (inputs[i].type == VALUE_SET && set_uses_dictionary(&inputs[i]))
-            texts->dictionary = texts->space->dictionary;
+    texts->reads_unpacked |= algebra->member_count > SEGMENT_FEW_MEMBERS;
+    for (size_t i = 0; i < count && !texts->dictionary; i++, job_spend(algebra->walker.job, 1)) {
+        struct set_leaf leaf;
+        leaf_open(&leaf, &inputs[i]);
+        algebra_note_texts(algebra, &leaf);
+    }
 }
 
 uint64_t segment_work(const struct set_algebra *algebra)
@@ -161,11 +163,17 @@ bool segment_make(struct set_algebra *algebra, struct set_budget budget, struct 
 {
     struct set_walker *walker = &algebra->walker;
     *segment = (struct set_segment){0};
+    /* All members of a union get keys anyway. */
+    if (algebra->is_union) {
+        walker->root = algebra->whole;
+        algebra->stream_count = 0;
+    }
     uint64_t streamed = node_size(algebra->whole) - node_size(walker->root);
     if (!budget_allows(budget, segment_work(algebra), set_algebra_listed(algebra) * SORTED_MEMBER_SIZE))
         return false;
     algebra_prepare(algebra);
-    bool may_mark = walker->root && !walker->is_small && !algebra->stream_count;
+    bool may_mark =
+        node_size(walker->root) > SEGMENT_FEW_MEMBERS && !walker->is_small && !algebra->stream_count;
     struct run range = may_mark ? range_of(walker->root, walker->job) : (struct run){0};
     bool marks = may_mark && suits_bitmap(range, walker->root->size);
     if (!budget_allows(budget, 0,
@@ -184,7 +192,7 @@ bool segment_make(struct set_algebra *algebra, struct set_budget budget, struct 
         add_streams(algebra, &keys);
     segment->count = marks ? filling.count : keys.size / sizeof(uint64_t);
     segment->keys = (void *)keys.data;
-    if (!marks && segment->count)
+    if (!marks && segment->count > SEGMENT_FEW_MEMBERS)
         index_keys(segment, walker->job);
     return true;
 }
@@ -216,7 +224,7 @@ void segment_free(struct set_segment *segment)
 static bool lists_key(const struct set_segment *segment, uint64_t key)
 {
     uint64_t bit = sketch_bit(segment, key);
-    if (!(segment->sketch[bit / 64] >> bit % 64 & 1))
+    if (segment->sketch && !(segment->sketch[bit / 64] >> bit % 64 & 1))
         return false;
     size_t at = runs_search(runs_of_keys(segment->keys, segment->count), 0, key);
     return at < segment->count && segment->keys[at] == key;
@@ -228,9 +236,10 @@ uint32_t segment_test(struct set_walker *walker, const void *subject, struct set
     const uint64_t *keys = probe_keys(walker, probe);
     uint32_t found = 0;
     if (segment.words) {
-        for (size_t i = probe->count; i--;) {
+        for (size_t i = 0; i < probe->count; i++) {
             uint64_t bit = keys[i] - segment.low;
-            found = 2 * found + (bit < segment.bits && segment.words[bit / 64] >> bit % 64 & 1);
+            if (bit < segment.bits)
+                found |= (uint32_t)(segment.words[bit / 64] >> bit % 64 & 1) << i;
         }
         return found;
     }

@@ -59,14 +59,6 @@ void small_walk(struct set_walker *walker, struct set_range range, set_sink *sin
     sink(walker, context, &(struct set_block){runs_count(runs), BLOCK_RUNS, .runs = runs});
 }
 
-bool algebra_walk_small(struct set_algebra *algebra, struct set_range range, set_sink *sink, void *context)
-{
-    algebra_prepare(algebra);
-    if (algebra->walker.is_small)
-        small_walk(&algebra->walker, range, sink, context);
-    return algebra->walker.is_small || !algebra->walker.root;
-}
-
 /* The strangers are packed already. A few integers are among them, and a set of only those is an intset. */
 static bool pack_strangers(const struct set_texts *texts, struct runs runs, struct value *empty)
 {

@@ -11,14 +11,14 @@
 
 enum {
     BATCH_KEYS = 16384,
-    SLOTS_A_KEY = 4,
+    SLOTS_A_KEY = 8,
+    DIRECT_SLOTS_A_KEY = 32,
     /* An input with keys is asked if it has so many times the members of the segment. */
     ASKED_RATIO = 4,
-    /* One without keys is listed if the segment has so many times its members. */
-    LISTED_RATIO = 2,
-    LOOKUP_WORK = 8,
+    LOOKUP_WORK = 10,
     INPUT_WORK = 8,
     READ_KEYS = 1024,
+    PLACED_KEYS = 256,
 };
 
 /* Keys, each with the bits of its score. */
@@ -35,22 +35,25 @@ struct summing {
     struct listing *listings; /* of each input; NULL if none is listed */
     struct set_best *best;
     size_t batch_count;
-    double **sums; /* of each batch, until it is collected */
+    double **sums; /* of each batch, until it is collected; NaN for a member that no input has */
 };
 
 struct batch_sums {
     struct set_walker walker;
     uint64_t *keys;
     size_t count;
-    double *sums;    /* NaN for a member that no input has had */
-    uint16_t *slots; /* by a hash of a key, its index plus 1. NULL until something needs them */
+    /* A key's *place* is its index plus 1. What is added to place 0 is lost. */
+    double *sums;
+    bool *is_held;
+    uint16_t *slots; /* places, by a hash of the key. NULL until something needs them */
     size_t slot_mask;
+    bool is_direct; /* the keys lie so close that their distance from the first serves as the hash */
     uint64_t seed;
 };
 
 static bool is_listed(const struct set_leaf *leaf, uint64_t members)
 {
-    return !leaf->has_keys && leaf->count * LISTED_RATIO < members;
+    return !leaf->has_keys && members > MAX(leaf->count, SEGMENT_FEW_MEMBERS);
 }
 
 uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t members, struct job *job)
@@ -60,22 +63,25 @@ uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t memb
         struct set_leaf leaf;
         leaf_open(&leaf, &inputs[i]);
         work += INPUT_WORK * (1 + members / BATCH_KEYS);
-        work += leaf.has_keys ? MIN(leaf.count / 2, members)
-                              : LOOKUP_WORK * MIN(leaf.count * LISTED_RATIO, members);
+        work += leaf.has_keys ? MIN(leaf.count / 2, members) : LOOKUP_WORK * MIN(leaf.count, members);
     }
     return work;
 }
 
 static size_t home_of(const struct batch_sums *batch, uint64_t key)
 {
-    return hash_word(hash_fold(key ^ batch->seed, 0x9e3779b97f4a7c15)) & batch->slot_mask;
+    return batch->is_direct ? MIN(key - batch->keys[0], batch->slot_mask)
+                            : hash_word(hash_fold(key ^ batch->seed, 0x9e3779b97f4a7c15)) & batch->slot_mask;
 }
 
 static void index_batch(struct batch_sums *batch)
 {
     if (batch->slots)
         return;
-    batch->slot_mask = UINT64_MAX >> __builtin_clzll(batch->count * SLOTS_A_KEY - 1);
+    uint64_t span = batch->keys[batch->count - 1] - batch->keys[0];
+    batch->is_direct = span < batch->count * DIRECT_SLOTS_A_KEY;
+    batch->slot_mask =
+        batch->is_direct ? span + 1 : UINT64_MAX >> __builtin_clzll(batch->count * SLOTS_A_KEY - 1);
     size_t size = (batch->slot_mask + 1) * sizeof *batch->slots;
     batch->slots = memset(arena_allocate(&batch->walker.arena, size), 0, size);
     for (size_t i = 0; i < batch->count; i++) {
@@ -87,28 +93,34 @@ static void index_batch(struct batch_sums *batch)
     walker_spend(&batch->walker, batch->count / 2);
 }
 
+static inline size_t place_of(const struct batch_sums *batch, uint64_t key)
+{
+    size_t slot = home_of(batch, key);
+    while (!batch->is_direct && batch->slots[slot] && batch->keys[batch->slots[slot] - 1] != key)
+        slot = (slot + 1) & batch->slot_mask;
+    return batch->slots[slot];
+}
+
 /* As in Redis, infinities of both signs add up to 0. */
-static inline void add_score(double *sum, double score)
+static inline void add_score(const struct batch_sums *batch, size_t place, double score)
 {
-    double total = (isnan(*sum) ? 0 : *sum) + score;
-    *sum = isnan(total) ? 0 : total;
+    double sum = batch->sums[place] + score;
+    batch->sums[place] = isinf(score) && isnan(sum) ? 0 : sum;
+    batch->is_held[place] = true;
 }
 
-static inline void add_to_key(struct batch_sums *batch, uint64_t key, double score)
-{
-    for (size_t slot = home_of(batch, key); batch->slots[slot]; slot = (slot + 1) & batch->slot_mask) {
-        if (batch->keys[batch->slots[slot] - 1] == key) {
-            add_score(&batch->sums[batch->slots[slot] - 1], score);
-            return;
-        }
-    }
-}
-
+/* The places are found first, as some processors make a load wait until they know where earlier stores go. */
 static void add_block(struct batch_sums *batch, struct set_block block)
 {
     block = block_to_keys(&batch->walker, block);
-    for (size_t i = 0; i < block.count; i++)
-        add_to_key(batch, block.runs.firsts[i], 1);
+    for (size_t from = 0; from < block.count; from += PLACED_KEYS) {
+        uint32_t places[PLACED_KEYS];
+        size_t count = MIN(block.count - from, PLACED_KEYS);
+        for (size_t i = 0; i < count; i++)
+            places[i] = (uint32_t)place_of(batch, block.runs.firsts[from + i]);
+        for (size_t i = 0; i < count; i++)
+            add_score(batch, places[i], 1);
+    }
     walker_spend(&batch->walker, 1 + block.count / 2);
     scratch_release(&batch->walker, block.scratch);
 }
@@ -142,7 +154,7 @@ static void add_listed(struct batch_sums *batch, struct listing listing)
     for (; at < listing.count && listing.items[at].key <= batch->keys[batch->count - 1]; at++) {
         double score;
         memcpy(&score, &listing.items[at].value, sizeof score);
-        add_to_key(batch, listing.items[at].key, score);
+        add_score(batch, place_of(batch, listing.items[at].key), score);
         walker_spend(&batch->walker, 1);
     }
 }
@@ -155,7 +167,7 @@ static void add_looked_up(struct batch_sums *batch, const struct value *input)
         probe_fill(&probe, batch->keys + from, MIN(batch->count - from, PROBE_SIZE));
         for (uint32_t found = probe_scores(&batch->walker, input, &probe, probe_all(&probe), scores); found;
              found &= found - 1)
-            add_score(&batch->sums[from + (size_t)__builtin_ctz(found)], scores[__builtin_ctz(found)]);
+            add_score(batch, 1 + from + (size_t)__builtin_ctz(found), scores[__builtin_ctz(found)]);
     }
 }
 
@@ -173,10 +185,9 @@ static void sum_batch(void *context, size_t number, struct job *job)
     uint64_t members = summing->segment->count;
     struct runs keys = keys_of_batch(summing, number);
     struct batch_sums batch = {walker_for_part(summing->algebra, job), keys.firsts, keys.size,
-                               memory_allocate(keys.size * sizeof(double)),
+                               memory_zeroed(keys.size + 1, sizeof(double)),
                                .seed = summing->algebra->texts.space->heap->hash_key.words[0]};
-    for (size_t i = 0; i < batch.count; i++)
-        batch.sums[i] = NAN;
+    batch.is_held = memset(arena_allocate(&batch.walker.arena, keys.size + 1), 0, keys.size + 1);
     for (size_t i = 0; i < summing->input_count; i++, job_spend(job, INPUT_WORK)) {
         struct set_leaf leaf;
         leaf_open(&leaf, &summing->inputs[i]);
@@ -189,6 +200,9 @@ static void sum_batch(void *context, size_t number, struct job *job)
         else
             add_looked_up(&batch, leaf.input);
     }
+    static const double absent_or_not[] = {NAN, 0};
+    for (size_t i = 0; i < batch.count; i++)
+        batch.sums[i] = batch.sums[i + 1] + absent_or_not[batch.is_held[i + 1]];
     summing->sums[number] = batch.sums;
     walker_free(&batch.walker);
 }
@@ -199,15 +213,16 @@ static bool offer_batch(void *context, size_t number)
     const struct summing *summing = context;
     struct set_walker *walker = &summing->algebra->walker;
     struct runs keys = keys_of_batch(summing, number);
-    double *sums = summing->sums[number];
+    double *sums = summing->sums[number], sign = summing->best->direction == ZSET_ASCENDING ? 1 : -1;
     for (size_t at = 0; at < keys.size;) {
         uint64_t chosen[PROBE_SIZE];
         double scores[PROBE_SIZE];
         size_t count = 0, from = at;
+        double bound = sign * best_bound(summing->best);
         for (; at < keys.size && count < PROBE_SIZE; at++) {
             chosen[count] = keys.firsts[at];
             scores[count] = sums[at];
-            count += !isnan(sums[at]) && best_may_take(summing->best, sums[at]);
+            count += sign * sums[at] <= bound;
         }
         struct set_probe probe;
         probe_fill(&probe, chosen, count);

@@ -3,6 +3,7 @@
  * In a dense bucket they are *planes*: bitmaps that each hold one bit of every counter, so that an operand is
  * added a word at a time. They start so that a carry out of the last plane means that the threshold is
  * reached. Elsewhere the candidates are an array of keys, and each has a number. */
+#include "base/radix_sort.h"
 #include "types/set/set_algebra_internal.h"
 
 #include <stdalign.h>
@@ -11,6 +12,8 @@ enum {
     /* With more runs, adding a whole bitmap costs less than adding each. */
     SINGLY_ADDED_RUNS = 64,
     KEYS_PER_WORK = 2,
+    /* From so many nominees on, repeats are merged before the array grows. */
+    MANY_NOMINEES = 65536,
 };
 
 static struct set_block empty_bitmap(struct set_walker *walker, uint64_t base)
@@ -55,10 +58,12 @@ struct set_tally tally_among(struct set_walker *walker, uint32_t least, struct s
 struct set_tally tally_open(struct set_walker *walker, uint32_t least, uint64_t low, uint64_t high)
 {
     struct set_tally tally = {.least = least};
-    if (low == high)
+    if (low == high) {
         start_planes(walker, &tally, low << BITMAP_SHIFT);
-    tally.candidates =
-        low == high ? empty_bitmap(walker, low << BITMAP_SHIFT) : block_new_runs(walker, 0, true);
+        tally.candidates = empty_bitmap(walker, low << BITMAP_SHIFT);
+    } else {
+        tally.nominees = scratch_take(walker, 0);
+    }
     return tally;
 }
 
@@ -103,34 +108,57 @@ static void add_to_planes(struct set_walker *walker, struct set_tally *tally, co
     walker_spend(walker, (tally->planes + 1) * SET_BITMAP_WORK / 2);
 }
 
-/* Until the tally is closed, its candidates are in no order and may repeat. */
-static void append_keys(struct set_walker *walker, struct set_block *keys, const struct set_block *more)
+static struct sort_item *nominees_of(const struct set_tally *tally)
 {
-    size_t count = keys->count + more->count;
-    if (count * sizeof(uint64_t) > keys->scratch->capacity) {
-        struct set_block larger = block_new_runs(walker, 2 * count, true);
-        memcpy(larger.runs.firsts, keys->runs.firsts, keys->count * sizeof(uint64_t));
-        larger.count = keys->count;
-        scratch_release(walker, keys->scratch);
-        *keys = larger;
+    return (void *)tally->nominees->words;
+}
+
+/* Leaves each key once, in order. */
+static void merge_nominees(struct set_walker *walker, struct set_tally *tally)
+{
+    struct sort_item *items = nominees_of(tally);
+    radix_sort(items, tally->nominee_count, walker->job);
+    size_t distinct = 0;
+    for (size_t i = 0; i < tally->nominee_count; i++, walker_spend(walker, 1)) {
+        if (distinct && items[i].key == items[distinct - 1].key)
+            items[distinct - 1].value += items[i].value;
+        else
+            items[distinct++] = items[i];
     }
-    runs_list_keys(more->runs, keys->runs.firsts + keys->count);
-    keys->count = count;
-    walker_spend(walker, 1 + more->count / KEYS_PER_WORK);
+    tally->nominee_count = distinct;
+}
+
+static void add_nominees(struct set_walker *walker, struct set_tally *tally, const struct set_block *keys)
+{
+    if (tally->nominee_count + keys->count > tally->nominees->capacity / sizeof(struct sort_item)) {
+        if (tally->nominee_count >= MANY_NOMINEES)
+            merge_nominees(walker, tally);
+        struct set_scratch *larger =
+            scratch_take(walker, 2 * (tally->nominee_count + keys->count) * sizeof(struct sort_item));
+        job_copy(walker->job, larger->words, nominees_of(tally),
+                 tally->nominee_count * sizeof(struct sort_item));
+        scratch_release(walker, tally->nominees);
+        tally->nominees = larger;
+    }
+    struct sort_item *end = nominees_of(tally) + tally->nominee_count;
+    for (size_t i = 0; i < keys->count; i++)
+        end[i] = (struct sort_item){keys->runs.firsts[i], 1};
+    tally->nominee_count += keys->count;
+    walker_spend(walker, 1 + keys->count / KEYS_PER_WORK);
 }
 
 void tally_nominate(struct set_walker *walker, struct set_tally *tally, struct set_block block)
 {
-    if (block.count) {
+    if (block.count && tally->planes) {
         block = block_open(walker, block);
-        if (!tally->planes)
-            append_keys(walker, &tally->candidates, &block);
-        else if (block.form == BLOCK_RUNS)
+        if (block.form == BLOCK_RUNS)
             runs_mark(block.runs, tally->reached.bitmap.base, tally->candidates.scratch->words);
         else
             walker->kernel->unite(block.bitmap.words, tally->candidates.scratch->words);
-        if (tally->planes)
-            add_to_planes(walker, tally, &block);
+        add_to_planes(walker, tally, &block);
+    } else if (block.count) {
+        block = block_to_keys(walker, block);
+        add_nominees(walker, tally, &block);
     }
     scratch_release(walker, block.scratch);
 }
@@ -142,17 +170,15 @@ void tally_close(struct set_walker *walker, struct set_tally *tally)
         candidates->count = walker->kernel->count(candidates->bitmap.words);
         return;
     }
-    uint64_t *keys = candidates->runs.firsts;
-    set_keys_sort(keys, candidates->count, walker->job);
-    walker->spent += candidates->count;
+    merge_nominees(walker, tally);
+    *candidates = block_new_runs(walker, tally->nominee_count, true);
+    candidates->count = candidates->runs.size = tally->nominee_count;
     uint32_t *numbers = start_numbers(walker, tally);
-    size_t distinct = 0;
     for (size_t i = 0; i < candidates->count; i++) {
-        distinct += !i || keys[i] != keys[distinct - 1];
-        keys[distinct - 1] = keys[i];
-        numbers[distinct - 1]++;
+        candidates->runs.firsts[i] = nominees_of(tally)[i].key;
+        numbers[i] = (uint32_t)nominees_of(tally)[i].value;
     }
-    candidates->count = candidates->runs.size = distinct;
+    scratch_release(walker, tally->nominees);
 }
 
 void tally_count(struct set_walker *walker, struct set_tally *tally, struct set_block block)
