@@ -66,12 +66,21 @@ struct prefetch_hint {
     };
     const void *table;
     uint32_t hash;
-    uint32_t index;
+    uint16_t index;
+    uint16_t absent_key;     /* of a hashtable: which of the heap's may be the one that was sought */
     struct page_extent next; /* of a hashtable: the page of the key that was prefetched after this one */
+};
+
+/* A key that a prefetch did not find. Comparing with it is quicker than hashing again. */
+struct absent_key {
+    uint32_t hash;
+    uint8_t size; /* 0 if it holds none */
+    uint8_t bytes[59];
 };
 
 enum {
     HEAP_PREFETCH_HINTS = 512,
+    HEAP_ABSENT_KEYS = 64,
     HEAP_PAGE_GROUPS = 256,
     /* The table of objects grows by segments, which never move, so that other threads can read it meanwhile.
      * Eight of one size are followed by eight of twice that size. */
@@ -97,6 +106,8 @@ struct heap {
     uint64_t tables_changed_at;                  /* that count at the last change that voided every hint */
     uint64_t pages_changed_at[HEAP_PAGE_GROUPS]; /* and at the last to a page, by its address */
     struct prefetch_hint prefetch_hints[HEAP_PREFETCH_HINTS];
+    struct absent_key absent_keys[HEAP_ABSENT_KEYS];
+    uint16_t last_absent_key;
 };
 
 /* The object to which pages, overflow pages and nodes belong. */

@@ -9,6 +9,7 @@
 #include "server/clients/read_ahead.h"
 #include "server/session/dispatch_internal.h"
 #include "server/session/follow_up.h"
+#include "structures/short_bytes.h"
 
 #include <stdlib.h>
 
@@ -111,15 +112,21 @@ static void parse_batch(struct input_reader *reader, struct client *client, stru
     }
 }
 
+/* A pipeline tends to repeat one command, so the last name is tried before the table. */
 static void name_batch(struct input_reader *reader, const struct command_table *table)
 {
     const struct slice *words = reader->words.items;
+    const struct request *last = NULL;
     for (size_t i = 0; i < reader->count; i++) {
         struct request *request = &reader->requests[i];
         if (request->count == 0)
             continue;
         request->words = words;
-        request->entry = command_table_find(table, words, request->count);
+        bool same = last && short_slice_equal(last->words[0], words[0]);
+        const struct command_entry *entry =
+            same ? last->entry : command_table_find(table, words, request->count);
+        request->entry = entry;
+        last = same || (entry && !entry->parent && !entry->command->subcommands) ? request : NULL;
         words += request->count;
     }
 }

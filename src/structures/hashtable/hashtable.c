@@ -80,9 +80,11 @@ NOT_INLINED static bool seek_without_hint(const struct hashtable *table, struct 
 
 /* The key is not at the place that a hint gave, which may have been for another. */
 NOT_INLINED static bool seek_past_hint(const struct hashtable *table, struct slice key,
-                                       struct hashtable_place *place)
+                                       const struct prefetch_hint *hint, struct hashtable_place *place)
 {
-    uint32_t hash = hashtable_hash(table->heap, key);
+    const struct absent_key *absent = &table->heap->absent_keys[hint->absent_key];
+    bool is_known = key.size > 0 && short_slice_equal(key, slice_of(absent->bytes, absent->size));
+    uint32_t hash = is_known ? absent->hash : hashtable_hash(table->heap, key);
     return hash != place->hash && seek_hashed(table, hash, key, place);
 }
 
@@ -99,7 +101,7 @@ bool hashtable_seek(const struct hashtable *table, struct slice key, struct hash
     place->cursor.page = hint->page;
     place->found = match(&layout, hint->hash, key, &place->index, &place->value);
     /* Finding the key proves that the hint was for it. */
-    return place->found || seek_past_hint(table, key, place);
+    return place->found || seek_past_hint(table, key, hint, place);
 }
 
 /* For a change that the page tree will hear of. A seek that followed a hint has yet to find its path. */

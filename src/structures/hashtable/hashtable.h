@@ -73,7 +73,7 @@ struct hashtable_place {
     struct page_tree_cursor cursor;
 };
 
-/* Returns `place->found`. A key that was prefetched from the same bytes, and is there, is not hashed again.
+/* Returns `place->found`. A key that was prefetched from the same bytes is seldom hashed again.
  */
 bool hashtable_seek(const struct hashtable *table, struct slice key, struct hashtable_place *place);
 /* Gives the key that was sought the value `head` followed by `tail`. All three may lie in the table

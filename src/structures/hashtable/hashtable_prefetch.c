@@ -78,6 +78,15 @@ static void prefetch_cells(const struct heap *heap, const struct awaited_end *en
         prefetch_values(heap, ids, overflowing);
 }
 
+static inline void note_absent(struct heap *heap, struct slice key, uint32_t hash)
+{
+    heap->last_absent_key = (heap->last_absent_key + 1U) % HEAP_ABSENT_KEYS;
+    struct absent_key *absent = &heap->absent_keys[heap->last_absent_key];
+    absent->hash = hash;
+    absent->size = key.size <= sizeof absent->bytes ? (uint8_t)key.size : 0;
+    short_copy(absent->bytes, slice_of(key.data, absent->size));
+}
+
 /* Each round asks for the lines that the next one reads: the hashes, the ends, the cells, and the start of
  * the values that are out of line. */
 static void prefetch_each(const struct hashtable *const *tables, const struct slice *keys, size_t count,
@@ -107,12 +116,19 @@ static void prefetch_each(const struct hashtable *const *tables, const struct sl
         struct hashtable_layout layout = hashtable_layout_of(heap, ranges[i].page);
         size_t found = hashtable_layout_search(&layout, hash, indexes[i]);
         const struct page *next = ranges[i + 1 < count ? i + 1 : i].page;
-        if (leaves_hints)
-            *heap_hint_for(heap, keys[i]) = (struct prefetch_hint){
-                heap->table_changes + 1,          {ranges[i].page}, tables[i], hash, (uint32_t)found,
-                {next, sizeof *next + next->size}};
-        /* Whether the hash is there is not asked: a mispredicted branch costs more than a needless line. */
+        /* Whether the hash is there does not decide which lines to ask for: a needless one costs little. */
         size_t index = MIN(found, layout.count - 1);
+        if (leaves_hints) {
+            if (layout.hashes[index] != hash)
+                note_absent(heap, keys[i], hash);
+            *heap_hint_for(heap, keys[i]) = (struct prefetch_hint){heap->table_changes + 1,
+                                                                   {ranges[i].page},
+                                                                   tables[i],
+                                                                   hash,
+                                                                   (uint16_t)found,
+                                                                   heap->last_absent_key,
+                                                                   {next, sizeof *next + next->size}};
+        }
         if (layout.ends) {
             prefetch_line(layout.ends + index);
             awaited[waiting++] = (struct awaited_end){layout.ends, layout.data, index, &guesses->cells[i]};

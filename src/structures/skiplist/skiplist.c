@@ -128,7 +128,7 @@ void skiplist_prefetch_each(const struct skiplist *const *lists, const struct sl
             (struct prefetch_hint){.leaf = guesses[i].leaf,
                                    .table = lists[asked],
                                    .hash = hashes[asked],
-                                   .index = (uint32_t)guesses[i].at.index};
+                                   .index = (uint16_t)guesses[i].at.index};
     }
     for (size_t i = 0; i < found; i++)
         if (guesses[i].levels->places)
