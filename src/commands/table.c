@@ -1,9 +1,9 @@
 #include "commands/table.h"
 
+#include "base/bytes.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/require.h"
-#include "structures/short_bytes.h"
 
 #include <stdio.h>
 
