@@ -19,34 +19,57 @@ void new_store_begin(struct new_store *store, struct disk *disk, const char *dir
     struct identity identity = {.file_set = 1, .timeline = 1};
     random_from_seed(seed, identity.id.bytes, STORE_ID_SIZE);
     *store = (struct new_store){.created_us = now_us};
+    pthread_mutex_init(&store->mutex, NULL);
+    pthread_cond_init(&store->turn_has_passed, NULL);
     store_builder_begin(&store->builder, disk, directory, identity, seed);
     store->status = store_builder_open(&store->builder, &store->error);
 }
 
-static void *pack_lot(void *context)
+static void pack_lot(struct chunk_lot *lot)
 {
-    struct chunk_lot *lot = context;
     for (size_t i = 0; i < lot->count; i++) {
         struct buffer raw = lot->bytes[i];
         lot->bytes[i] = (struct buffer){0};
         lot->blobs[i] = blob_pack(&lot->codec, lot->blobs[i].key, buffer_slice(&raw), &lot->bytes[i]);
         buffer_free(&raw);
     }
-    return NULL;
 }
 
-static void write_lot(struct new_store *store, struct chunk_lot *lot)
+static void *pack_and_write(void *context)
 {
-    if (lot->has_thread)
-        REQUIRE(pthread_join(lot->thread, NULL) == 0);
-    else
-        pack_lot(lot);
+    struct chunk_lot *lot = context;
+    struct new_store *store = lot->store;
+    pack_lot(lot);
+    pthread_mutex_lock(&store->mutex);
+    while (store->turn != lot->number)
+        pthread_cond_wait(&store->turn_has_passed, &store->mutex);
     for (size_t i = 0; i < lot->count; i++) {
         if (store->status == STATUS_OK)
             store->status = store_builder_put(&store->builder, &lot->blobs[i], &store->error);
         buffer_free(&lot->bytes[i]);
     }
+    store->turn++;
+    pthread_cond_broadcast(&store->turn_has_passed);
+    pthread_mutex_unlock(&store->mutex);
+    return NULL;
+}
+
+static void await_lot(struct chunk_lot *lot)
+{
+    if (lot->has_thread)
+        REQUIRE(pthread_join(lot->thread, NULL) == 0);
     *lot = (struct chunk_lot){.codec = lot->codec};
+}
+
+static void send_lot(struct new_store *store, bool is_last)
+{
+    struct chunk_lot *lot = &store->lots[store->filling % NEW_STORE_LOTS];
+    lot->store = store;
+    lot->number = store->filling++;
+    lot->has_thread = !is_last && thread_start(&lot->thread, pack_and_write, lot) == 0;
+    if (!lot->has_thread)
+        pack_and_write(lot);
+    await_lot(&store->lots[store->filling % NEW_STORE_LOTS]);
 }
 
 uint64_t new_store_put(struct new_store *store, struct buffer *chunk)
@@ -56,16 +79,13 @@ uint64_t new_store_put(struct new_store *store, struct buffer *chunk)
         buffer_free(chunk);
         return id;
     }
-    struct chunk_lot *lot = &store->lots[store->filling];
+    struct chunk_lot *lot = &store->lots[store->filling % NEW_STORE_LOTS];
     lot->raw_size += chunk->size;
     lot->blobs[lot->count].key = (struct blob_key){BLOB_CHUNK, id};
     lot->bytes[lot->count++] = *chunk;
     *chunk = (struct buffer){0};
-    if (lot->count == NEW_STORE_LOT_CHUNKS || lot->raw_size >= SNAPSHOT_TRANSACTION_SIZE) {
-        lot->has_thread = thread_start(&lot->thread, pack_lot, lot) == 0;
-        store->filling = !store->filling;
-        write_lot(store, &store->lots[store->filling]);
-    }
+    if (lot->count == NEW_STORE_LOT_CHUNKS || lot->raw_size >= SNAPSHOT_TRANSACTION_SIZE)
+        send_lot(store, false);
     return id;
 }
 
@@ -74,10 +94,13 @@ enum status new_store_finish(struct new_store *store, struct slice root, const s
 {
     struct store_builder *builder = &store->builder;
     REQUIRE(count == store->chunk_count);
-    write_lot(store, &store->lots[!store->filling]);
-    write_lot(store, &store->lots[store->filling]);
-    for (size_t i = 0; i < COUNT_OF(store->lots); i++)
+    send_lot(store, true);
+    for (size_t i = 0; i < COUNT_OF(store->lots); i++) {
+        await_lot(&store->lots[i]);
         codec_free(&store->lots[i].codec);
+    }
+    pthread_cond_destroy(&store->turn_has_passed);
+    pthread_mutex_destroy(&store->mutex);
     if (store->status != STATUS_OK) {
         store_builder_close(builder);
         *error = store->error;

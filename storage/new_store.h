@@ -7,11 +7,14 @@
 #include <pthread.h>
 
 enum {
-    NEW_STORE_LOT_CHUNKS = 32
+    NEW_STORE_LOT_CHUNKS = 32,
+    NEW_STORE_LOTS = 4,
 };
 
-/* Chunks that another thread compresses while those before them are written. */
+/* Chunks that a thread of their own compresses, and writes once those before them are written. */
 struct chunk_lot {
+    struct new_store *store;
+    uint64_t number;
     struct buffer bytes[NEW_STORE_LOT_CHUNKS]; /* raw, and then packed */
     struct blob blobs[NEW_STORE_LOT_CHUNKS];
     size_t count;
@@ -26,9 +29,14 @@ struct new_store {
     struct store_builder builder;
     int64_t created_us;
     uint64_t chunk_count;
-    struct chunk_lot lots[2];
-    size_t filling;     /* which of them */
-    enum status status; /* the first failure, which finishing returns */
+    struct chunk_lot lots[NEW_STORE_LOTS];
+    uint64_t filling; /* the number of the lot that takes chunks */
+
+    /* The builder and these are for the lot whose turn it is. */
+    pthread_mutex_t mutex;
+    pthread_cond_t turn_has_passed;
+    uint64_t turn;
+    _Atomic enum status status; /* the first failure, which finishing returns */
     struct error error;
 };
 

@@ -25,8 +25,16 @@
  */
 #define MOST_MAPPED_ALONE 8192
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): defined only under AddressSanitizer */
+__attribute__((weak)) void __asan_init(void);
+
 static atomic_size_t allocated;
 static atomic_bool is_scarce;
+
+bool memory_is_sanitized(void)
+{
+    return __asan_init != NULL;
+}
 
 void memory_avoid_copies(void)
 {

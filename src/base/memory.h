@@ -22,6 +22,9 @@ void memory_trim(void);
 /* The same for what the calling thread has freed at the end of its own arena, which that does not reach. */
 void memory_trim_thread(void);
 
+/* Whether AddressSanitizer watches the allocations. */
+bool memory_is_sanitized(void);
+
 /* For a program's start. From then on a large block is resized by moving its pages, not its bytes, and large
  * blocks cannot use up the kernel's mappings. */
 void memory_avoid_copies(void);

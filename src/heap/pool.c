@@ -9,9 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier): defined only under AddressSanitizer */
-__attribute__((weak)) void __asan_init(void);
-
 enum {
     GRAIN = 16,
     LARGEST_BLOCK = 32 * 1024,
@@ -225,7 +222,7 @@ size_t pool_largest_block(const struct pool *pool)
 
 static bool is_for_malloc(size_t size)
 {
-    return pool_block_size(size) > LARGEST_BLOCK || __asan_init;
+    return pool_block_size(size) > LARGEST_BLOCK || memory_is_sanitized();
 }
 
 bool pool_wants_region(const struct pool *pool, size_t size)

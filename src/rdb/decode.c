@@ -6,7 +6,6 @@
 #include "types/element_list.h"
 #include "types/elements.h"
 #include "types/string/string.h"
-#include "types/zset/zset.h"
 
 #include <math.h>
 
@@ -65,16 +64,16 @@ enum {
     SCORE_INFINITY = 254,
     SCORE_MINUS_INFINITY = 255,
     ELEMENT_WORK = 3,
-    KEPT_LIST_SIZE = 1 << 20,
+    KEPT_ROOM_SIZE = 1 << 20,
 };
 
 struct decoder {
     struct rdb_input *input;
     const struct layout *layout;
     enum element_payload payload;
-    struct rdb_value *contents;
+    struct slice *string;
     uint64_t least_deadline_ms;
-    struct buffer first, second;
+    struct buffer deadlines;
 };
 
 static void add(struct decoder *decoder, const struct element *element, uint64_t deadline_ms)
@@ -87,13 +86,12 @@ static void add(struct decoder *decoder, const struct element *element, uint64_t
     else if (deadline_ms > INT64_MAX)
         rdb_input_fail(input, STATUS_DAMAGED, "a field's deadline is malformed");
     else if (decoder->layout->type == VALUE_STRING)
-        string_assign(&decoder->contents->value, element->bytes, input->job);
+        *decoder->string = element->bytes;
     else
         element_list_add(&input->elements, decoder->payload, element, input->job);
     if (deadline_ms && rdb_input_ok(input)) {
-        zset_set(&decoder->contents->field_deadlines, element->bytes,
-                 (double)MIN(deadline_ms, RDB_FIELD_DEADLINE_MAX_MS));
-        job_spend(input->job, ZSET_CHANGE_WORK);
+        struct element timed = {element->bytes, .score = (double)MIN(deadline_ms, RDB_FIELD_DEADLINE_MAX_MS)};
+        element_list_add(&decoder->deadlines, PAYLOAD_SCORE, &timed, input->job);
     }
     job_spend(input->job, ELEMENT_WORK + work_of_bytes(element->bytes.size + element->value.size));
 }
@@ -129,9 +127,9 @@ static void read_element(struct decoder *decoder)
     if (layout->timing == TIMED_AND_LEAST && deadline_ms)
         deadline_ms += decoder->least_deadline_ms - 1;
 
-    struct element element = {.bytes = rdb_input_string(input, &decoder->first)};
+    struct element element = {.bytes = rdb_input_string(input, &input->first)};
     if (decoder->payload == PAYLOAD_VALUE)
-        element.value = rdb_input_string(input, &decoder->second);
+        element.value = rdb_input_string(input, &input->second);
     else if (decoder->payload == PAYLOAD_SCORE)
         element.score = read_score(decoder);
 
@@ -146,7 +144,7 @@ static void read_packed(struct decoder *decoder)
 {
     struct rdb_input *input = decoder->input;
     const struct layout *layout = decoder->layout;
-    struct rdb_packed packed = rdb_packed_open(layout->packing, rdb_input_string(input, &decoder->first));
+    struct rdb_packed packed = rdb_packed_open(layout->packing, rdb_input_string(input, &input->first));
     while (rdb_packed_has_more(&packed) && rdb_input_ok(input)) {
         uint8_t room[3][INTEGER_TEXT_SIZE];
         struct element element = {.bytes = rdb_packed_next(&packed, room[0])};
@@ -203,29 +201,48 @@ bool rdb_is_counted(unsigned type)
            layouts[type].packing == RDB_UNPACKED;
 }
 
-bool rdb_decode(struct rdb_input *input, unsigned type, struct value_space *space, struct rdb_value *contents)
+bool rdb_decode(struct rdb_input *input, unsigned type, struct rdb_parts *parts, struct slice *string)
 {
-    struct decoder decoder = {.input = input, .layout = layout_of(type, input->valkey), .contents = contents};
+    struct decoder decoder = {.input = input, .layout = layout_of(type, input->valkey), .string = string};
     if (!decoder.layout)
         return false;
-    *contents = (struct rdb_value){value_empty(space, decoder.layout->type), value_empty(space, VALUE_ZSET)};
     decoder.payload = elements_payload(decoder.layout->type);
-    buffer_reset(&input->elements, KEPT_LIST_SIZE);
+    buffer_reset(&input->first, KEPT_ROOM_SIZE);
+    buffer_reset(&input->second, KEPT_ROOM_SIZE);
+    size_t start = input->elements.size;
     if (!input->file && decoder.layout->type != VALUE_STRING)
         buffer_reserve(&input->elements, input->rest.size);
+    *string = SLICE("");
     read_all(&decoder);
-    buffer_free(&decoder.first);
-    buffer_free(&decoder.second);
-    if (rdb_input_ok(input) && !elements_fill(&contents->value, buffer_slice(&input->elements), input->job))
-        rdb_input_fail(input, STATUS_DAMAGED, "a member or field comes twice");
-    if (!rdb_input_ok(input))
-        rdb_value_destroy(contents, input->job);
+    *parts = (struct rdb_parts){decoder.layout->type, input->elements.size - start + string->size,
+                                decoder.deadlines.size};
+    if (parts->deadlines_size > 0)
+        job_copy(input->job, buffer_extend(&input->elements, parts->deadlines_size), decoder.deadlines.data,
+                 parts->deadlines_size);
+    buffer_free(&decoder.deadlines);
     return true;
 }
 
-bool rdb_is_empty_collection(const struct rdb_value *contents)
+bool rdb_is_empty_collection(struct rdb_parts parts)
 {
-    return contents->value.type != VALUE_STRING && value_count(&contents->value) == 0;
+    return parts.type != VALUE_STRING && parts.elements_size == 0;
+}
+
+bool rdb_build(struct rdb_parts parts, const uint8_t *bytes, struct value_space *space,
+               struct rdb_value *contents, struct job *job)
+{
+    *contents = (struct rdb_value){value_empty(space, parts.type), value_empty(space, VALUE_ZSET)};
+    struct slice elements = slice_of(bytes, parts.elements_size);
+    if (parts.type == VALUE_STRING) {
+        string_assign(&contents->value, elements, job);
+        return true;
+    }
+    struct slice deadlines = slice_of(bytes + elements.size, parts.deadlines_size);
+    if (elements_fill(&contents->value, elements, job) &&
+        (deadlines.size == 0 || elements_fill(&contents->field_deadlines, deadlines, job)))
+        return true;
+    rdb_value_destroy(contents, job);
+    return false;
 }
 
 void rdb_value_destroy(struct rdb_value *value, struct job *job)

@@ -22,6 +22,8 @@ void rdb_input_free(struct rdb_input *input)
 {
     buffer_free(&input->window);
     buffer_free(&input->compressed);
+    buffer_free(&input->first);
+    buffer_free(&input->second);
     buffer_free(&input->elements);
 }
 

@@ -21,7 +21,8 @@ struct rdb_input {
     struct buffer window; /* ends with `rest` */
     uint64_t checksum;    /* of the file before the window */
     struct buffer compressed;
-    struct buffer elements; /* of the last value that was decoded, unless that is a string */
+    struct buffer first, second; /* room for the strings of one element */
+    struct buffer elements;      /* of the values that were decoded */
 };
 
 void rdb_input_free(struct rdb_input *input);

@@ -84,15 +84,19 @@ enum status rdb_restore(struct slice payload, uint64_t limit, struct value_space
                               .job = job,
                               .allowance = limit,
                               .valkey = version_of(payload) == RDB_VERSION_VALKEY};
-    bool known = rdb_decode(&input, (unsigned)rdb_input_fixed(&input, 1), space, contents);
+    struct rdb_parts parts;
+    struct slice string;
+    input.elements.size = 0;
+    bool known = rdb_decode(&input, (unsigned)rdb_input_fixed(&input, 1), &parts, &string);
     *elements = input.elements;
     input.elements = (struct buffer){0};
+    enum status status = known ? input.status : STATUS_DAMAGED;
+    if (status == STATUS_OK &&
+        (input.rest.size > 0 || rdb_is_empty_collection(parts) ||
+         !rdb_build(parts, parts.type == VALUE_STRING ? string.data : elements->data, space, contents, job)))
+        status = STATUS_DAMAGED;
+    if (status == STATUS_OK)
+        elements->size -= parts.deadlines_size;
     rdb_input_free(&input);
-    if (!known)
-        return STATUS_DAMAGED;
-    if (rdb_input_ok(&input) && (input.rest.size > 0 || rdb_is_empty_collection(contents))) {
-        rdb_value_destroy(contents, job);
-        return STATUS_DAMAGED;
-    }
-    return input.status;
+    return status;
 }

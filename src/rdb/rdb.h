@@ -42,7 +42,8 @@ struct rdb_item {
     char foreign_type[32];     /* such as "stream", "module ReJSON-RL" or "function library" */
 };
 
-/* The file, which may be a pipe, stays the caller's to close. Values are built in `space`. */
+/* The file, which may be a pipe, stays the caller's to close. Another thread reads ahead in it until the
+ * reader ends. Values are built in `space`. */
 struct rdb_reader *rdb_reader_create(FILE *file, struct value_space *space);
 void rdb_reader_destroy(struct rdb_reader *reader);
 
@@ -63,8 +64,8 @@ struct rdb_end {
     struct slice unread; /* what was taken from the file past that offset; it lasts as long as the reader */
 };
 
-/* After RDB_END. */
-struct rdb_end rdb_reader_end(const struct rdb_reader *reader);
+/* After the last item that is asked for. It means something only if that was RDB_END. */
+struct rdb_end rdb_reader_end(struct rdb_reader *reader);
 
 /* Writing a file. */
 

@@ -132,6 +132,6 @@ void selection_report(const struct selection *selection, const char *target)
 void selection_close(struct selection *selection)
 {
     if (selection->loaded.engine)
-        engine_destroy(selection->loaded.engine);
+        tool_source_leave_engine(selection->loaded.engine);
     tool_source_close(&selection->source);
 }

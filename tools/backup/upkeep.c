@@ -109,7 +109,7 @@ static enum status verify(struct tool_source *source, struct error *error)
     if (status != STATUS_OK)
         return status;
     status = engine_check(loaded.engine, error);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     if (status == STATUS_OK)
         printf("%s is sound.\n", source->path);
     return status;

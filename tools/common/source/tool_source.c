@@ -226,6 +226,12 @@ struct engine *tool_source_create_engine(struct progress *progress)
         .settings = engine_default_settings(), .progress = progress_report, .progress_context = progress});
 }
 
+void tool_source_leave_engine(struct engine *engine)
+{
+    if (memory_is_sanitized())
+        engine_destroy(engine);
+}
+
 enum status tool_source_load(struct tool_source *source, struct source_choice choice, struct loaded *loaded,
                              struct error *error)
 {

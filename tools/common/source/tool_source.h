@@ -56,6 +56,9 @@ MUST_USE bool tool_source_parse_choice(const char *until, const char *until_lsn,
 
 /* An empty engine with no store, which shows its progress while it is loaded. */
 struct engine *tool_source_create_engine(struct progress *progress);
+/* For an engine that is done with as the program ends. The system takes its memory back far sooner than it
+ * could be freed, which is done only where a sanitizer looks for leaks. */
+void tool_source_leave_engine(struct engine *engine);
 
 struct loaded {
     struct engine *engine; /* read it in a transaction begun at moment 0 to see nothing as expired */

@@ -161,7 +161,7 @@ enum status inspect_dump(struct inquiry *inquiry, struct error *error)
     begin_contents(&contents, inquiry, 0);
     catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, add_key, &contents);
     end_contents(&contents);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     return STATUS_OK;
 }
 
@@ -205,6 +205,6 @@ enum status inspect_get(struct inquiry *inquiry, struct error *error)
         status = explain_absence(reader, inquiry, error);
     }
     transaction_destroy(reader);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     return status;
 }

@@ -75,9 +75,9 @@ enum status inspect_diff(struct inquiry *inquiry, struct error *error)
     status = tool_source_load(&second, inquiry->choice, &new, error);
     if (status == STATUS_OK) {
         compare_engines(inquiry, old.engine, new.engine);
-        engine_destroy(new.engine);
+        tool_source_leave_engine(new.engine);
     }
-    engine_destroy(old.engine);
+    tool_source_leave_engine(old.engine);
 close:
     tool_source_close(&second);
     return status;

@@ -10,7 +10,7 @@ static enum status walk_source(struct inquiry *inquiry, catalog_visitor *visit, 
     if (status != STATUS_OK)
         return status;
     catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, visit, context);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     return STATUS_OK;
 }
 

@@ -139,6 +139,6 @@ enum status inspect_report(struct inquiry *inquiry, struct error *error)
     buffer_free(&report.html);
     ranking_free(&report.prefixes);
     ranking_free(&report.keys);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     return STATUS_OK;
 }

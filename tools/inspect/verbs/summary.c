@@ -129,7 +129,7 @@ enum status inspect_summary(struct inquiry *inquiry, struct error *error)
     if (status != STATUS_OK)
         return status;
     catalog_walk(loaded.engine, &inquiry->filter, &inquiry->source.progress, census_add, &census);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     status = inventory_take(&inventory, &inquiry->source, error);
     if (status == STATUS_OK) {
         show_source(inquiry, &loaded, census.total);
@@ -186,6 +186,6 @@ enum status inspect_verify(struct inquiry *inquiry, struct error *error)
     status = engine_check(loaded.engine, error);
     if (status == STATUS_OK)
         show_verdict(inquiry, &loaded, changes);
-    engine_destroy(loaded.engine);
+    tool_source_leave_engine(loaded.engine);
     return status == STATUS_OK ? status : error_wrap(error, status, "%s", source->path);
 }
