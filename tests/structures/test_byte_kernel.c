@@ -26,7 +26,7 @@ static uint8_t *random_bytes(struct random *random, size_t size)
 
 static void check_bits(const struct byte_kernel *kernel, struct random *random)
 {
-    size_t size = random_below(random, 700), same = random_below(random, size + 1);
+    size_t size = random_below(random, 1100), same = random_below(random, size + 1);
     uint8_t *left = random_bytes(random, size), *right = random_bytes(random, size);
     uint8_t *result = random_bytes(random, size), filler = random_below(random, 2) ? 0 : UINT8_MAX;
     memset(left, filler, same);
@@ -38,6 +38,8 @@ static void check_bits(const struct byte_kernel *kernel, struct random *random)
     for (size_t bit = 0; bit < 8 * size; bit++)
         ones += left[bit / 8] >> bit % 8 & 1;
     assert_int_equal(kernel->count_ones(left, size), ones);
+    size_t cut = random_below(random, size + 1);
+    assert_int_equal(kernel->count_ones(left, cut) + kernel->count_ones(left + cut, size - cut), ones);
 
     enum set_operator operation = (enum set_operator)random_below(random, SET_SYMMETRIC_DIFFERENCE + 1);
     const uint8_t *operands[5];

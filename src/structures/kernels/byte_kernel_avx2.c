@@ -19,14 +19,11 @@ AVX2 ALWAYS_INLINE __m256i load(const void *at)
 
 /* The processor guesses no further than the end of a page of memory, but a string's next page tends to lie
  * right after the last. */
-ALWAYS_INLINE void prefetch_ahead(const uint8_t *at, size_t size)
+ALWAYS_INLINE void prefetch_ahead(const uint8_t *at, size_t size, size_t distance)
 {
-    enum {
-        DISTANCE = 1024
-    };
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < size; i += CACHE_LINE)
-        prefetch_line((const void *)((uintptr_t)at + DISTANCE + i));
+        prefetch_line((const void *)((uintptr_t)at + distance + i));
 }
 
 AVX2 ALWAYS_INLINE __m256i each(uint8_t byte)
@@ -72,18 +69,40 @@ AVX2 ALWAYS_INLINE __m256i add_four_vectors(__m256i *ones, __m256i *twos, const 
     return add_bits(twos, carries, add_bits(ones, load(at + 2 * VECTOR), load(at + 3 * VECTOR)));
 }
 
-/* Harley and Seal's method: each place keeps a binary counter, and only what carries out of it is counted. */
+/* A mask of so many leading bytes. */
+AVX2 ALWAYS_INLINE __m256i leading(size_t count)
+{
+    __m256i places =
+        _mm256_setr_epi64x(0x0706050403020100, 0x0f0e0d0c0b0a0908, 0x1716151413121110, 0x1f1e1d1c1b1a1918);
+    return _mm256_cmpgt_epi8(each((uint8_t)count), places);
+}
+
+/* Harley and Seal's method: each place keeps a binary counter, and only what carries out of it is counted.
+ * The processor's units for plain words take a share of the bytes meanwhile. */
 AVX2 static uint64_t count_ones(const uint8_t *bytes, size_t size)
 {
+    const size_t step = 14 * VECTOR, distance = 2048;
+    if (size < VECTOR)
+        return bytes_count_ones(bytes, size);
+    /* Between these two, no load crosses a cache line. */
+    size_t head = VECTOR - (uintptr_t)bytes % VECTOR, tail = (size - head) % VECTOR;
+    __m256i rest = ones_in_words(load(bytes) & leading(head)) +
+                   ones_in_words(load(bytes + size - VECTOR) & ~leading(VECTOR - tail));
     __m256i ones = _mm256_setzero_si256(), twos = ones, fours = ones, eights = ones;
-    for (; size >= 8 * VECTOR; bytes += 8 * VECTOR, size -= 8 * VECTOR) {
-        prefetch_ahead(bytes, 8 * VECTOR);
+    uint64_t in_words = 0;
+    for (bytes += head, size -= head + tail; size >= step; bytes += step, size -= step) {
+        prefetch_ahead(bytes, step, distance);
         __m256i carries = add_four_vectors(&ones, &twos, bytes);
         eights +=
             ones_in_words(add_bits(&fours, carries, add_four_vectors(&ones, &twos, bytes + 4 * VECTOR)));
+#pragma GCC unroll 24
+        for (size_t i = 8 * VECTOR; i < step; i += sizeof(uint64_t))
+            in_words += (uint64_t)__builtin_popcountll(load_u64(bytes + i));
     }
-    return total_of(8 * eights + 4 * ones_in_words(fours) + 2 * ones_in_words(twos) + ones_in_words(ones)) +
-           bytes_count_ones(bytes, size);
+    for (size_t i = 0; i < size; i += VECTOR)
+        rest += ones_in_words(load(bytes + i));
+    rest += 8 * eights + 4 * ones_in_words(fours) + 2 * ones_in_words(twos) + ones_in_words(ones);
+    return total_of(rest) + in_words;
 }
 
 AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
@@ -108,18 +127,19 @@ AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *c
                                    uint8_t *result, size_t size)
 {
     enum {
-        AT_ONCE = 4
+        AT_ONCE = 4,
+        DISTANCE = 256, /* with many operands, lines that come sooner push each other out of the cache */
     };
     size_t at = 0;
     for (; at + AT_ONCE * VECTOR <= size; at += AT_ONCE * VECTOR) {
         __m256i folded[AT_ONCE];
-        prefetch_ahead(operands[0] + at, sizeof folded);
-        prefetch_ahead(result + at, sizeof folded);
+        prefetch_ahead(operands[0] + at, sizeof folded, DISTANCE);
+        prefetch_ahead(result + at, sizeof folded, DISTANCE);
 #pragma GCC unroll 4
         for (size_t j = 0; j < AT_ONCE; j++)
             folded[j] = load(operands[0] + at + j * VECTOR);
         for (size_t i = 1; i < count; i++) {
-            prefetch_ahead(operands[i] + at, sizeof folded);
+            prefetch_ahead(operands[i] + at, sizeof folded, DISTANCE);
 #pragma GCC unroll 4
             for (size_t j = 0; j < AT_ONCE; j++)
                 folded[j] = COMBINED(operation, folded[j], load(operands[i] + at + j * VECTOR));

@@ -121,56 +121,67 @@ static const uint8_t *span_of(struct combining *combining, const struct value *s
     return room;
 }
 
-static const uint8_t *take_step(const struct combining *combining, struct step step, uint8_t *target)
+static const uint8_t *take_step(const struct combining *combining, const struct step *step, uint8_t *target)
 {
-    combining->kernel->combine(step.operation, step.operands, step.count, target, combining->size);
+    combining->kernel->combine(step->operation, step->operands, step->count, target, combining->size);
     return target;
 }
 
-static struct step step_of(enum set_operator operation, const uint8_t *left, const uint8_t *right)
+static void begin_step(struct step *step, enum set_operator operation, const uint8_t *first)
 {
-    return (struct step){operation, 2, {left, right}};
+    step->operation = operation;
+    step->operands[0] = first;
+    step->count = 1;
+}
+
+static const struct step *pair(struct step *step, enum set_operator operation, const uint8_t *left,
+                               const uint8_t *right)
+{
+    begin_step(step, operation, left);
+    step->operands[step->count++] = right;
+    return step;
 }
 
 /* Of one source or more, from the left. A step has room for only one operand that needs padding. */
-static struct step fold(struct combining *combining, enum set_operator operation, const struct value *sources,
-                        size_t count)
+static const struct step *fold(struct combining *combining, struct step *step, enum set_operator operation,
+                               const struct value *sources, size_t count)
 {
-    struct step step = {operation, 1, {span_of(combining, &sources[0], combining->folded)}};
+    begin_step(step, operation, span_of(combining, &sources[0], combining->folded));
     for (size_t i = 1; i < count; i++) {
-        if (step.count == STEP_OPERANDS || step.operands[step.count - 1] == combining->padded)
-            step = (struct step){operation, 1, {take_step(combining, step, combining->folded)}};
-        step.operands[step.count++] = span_of(combining, &sources[i], combining->padded);
+        if (step->count == STEP_OPERANDS || step->operands[step->count - 1] == combining->padded)
+            begin_step(step, operation, take_step(combining, step, combining->folded));
+        step->operands[step->count++] = span_of(combining, &sources[i], combining->padded);
     }
     return step;
 }
 
 /* The bits that an odd number of sources have, less those that were seen a second time. */
-static struct step in_just_one(struct combining *combining, const struct value *sources, size_t count)
+static const struct step *in_just_one(struct combining *combining, struct step *step,
+                                      const struct value *sources, size_t count)
 {
     const uint8_t *odd = span_of(combining, &sources[0], combining->folded);
     memset(combining->twice, 0, combining->size);
     for (size_t i = 1; i < count; i++) {
         const uint8_t *next = span_of(combining, &sources[i], combining->padded);
-        take_step(combining, step_of(SET_INTERSECTION, odd, next), combining->shared);
-        take_step(combining, step_of(SET_UNION, combining->twice, combining->shared), combining->twice);
-        odd = take_step(combining, step_of(SET_SYMMETRIC_DIFFERENCE, odd, next), combining->folded);
+        take_step(combining, pair(step, SET_INTERSECTION, odd, next), combining->shared);
+        take_step(combining, pair(step, SET_UNION, combining->twice, combining->shared), combining->twice);
+        odd = take_step(combining, pair(step, SET_SYMMETRIC_DIFFERENCE, odd, next), combining->folded);
     }
-    return step_of(SET_DIFFERENCE, odd, combining->twice);
+    return pair(step, SET_DIFFERENCE, odd, combining->twice);
 }
 
 /* The union of all the others meets the first. */
-static struct step others_with_first(struct combining *combining, enum set_operator operation,
-                                     const struct value *sources, size_t count)
+static const struct step *others_with_first(struct combining *combining, struct step *step,
+                                            enum set_operator operation, const struct value *sources,
+                                            size_t count)
 {
-    const uint8_t *others = combining->folded;
     if (count > 1)
-        others = take_step(combining, fold(combining, SET_UNION, sources + 1, count - 1), combining->folded);
-    return step_of(operation, others, span_of(combining, &sources[0], combining->padded));
+        take_step(combining, fold(combining, step, SET_UNION, sources + 1, count - 1), combining->folded);
+    return pair(step, operation, combining->folded, span_of(combining, &sources[0], combining->padded));
 }
 
-static struct step last_step(struct combining *combining, enum bitmap_operator how,
-                             const struct value *sources, size_t count)
+static const struct step *last_step(struct combining *combining, struct step *step, enum bitmap_operator how,
+                                    const struct value *sources, size_t count)
 {
     static const enum set_operator operations[] = {
         [BITMAP_AND] = SET_INTERSECTION,         [BITMAP_OR] = SET_UNION,
@@ -179,10 +190,10 @@ static struct step last_step(struct combining *combining, enum bitmap_operator h
         [BITMAP_ANDOR] = SET_INTERSECTION,
     };
     if (how == BITMAP_ONE)
-        return in_just_one(combining, sources, count);
+        return in_just_one(combining, step, sources, count);
     if (how == BITMAP_NOT || how == BITMAP_DIFF1 || how == BITMAP_ANDOR)
-        return others_with_first(combining, operations[how], sources, count);
-    return fold(combining, operations[how], sources, count);
+        return others_with_first(combining, step, operations[how], sources, count);
+    return fold(combining, step, operations[how], sources, count);
 }
 
 size_t bitmap_combined_size(const struct value *sources, size_t count)
@@ -206,7 +217,8 @@ void bitmap_combine(enum bitmap_operator how, const struct value *sources, size_
     for (size_t offset = 0; offset < size; offset += STRING_PAGE_SPAN) {
         combining.offset = offset;
         combining.size = MIN(size - offset, STRING_PAGE_SPAN);
-        struct step step = last_step(&combining, how, sources, count);
+        struct step room;
+        const struct step *step = last_step(&combining, &room, how, sources, count);
         if (size <= STRING_FLAT_MAX)
             string_write(result, 0, slice_of(take_step(&combining, step, combining.folded), size), job);
         else
