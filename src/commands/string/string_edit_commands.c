@@ -87,12 +87,7 @@ static void write_at(struct call *call, size_t offset, struct slice bytes)
 
 void append_command(struct call *call)
 {
-    if (transaction_has_key(call->transaction, call->args[0])) {
-        write_at(call, STRING_END, call->args[1]);
-    } else if (!call_defer(call, string_work(call->args[1].size))) {
-        engine_string_set(call->transaction, call->args[0], call->args[1], NO_DEADLINE);
-        reply_count(call->reply, call->args[1].size);
-    }
+    write_at(call, STRING_END, call->args[1]);
 }
 
 void setrange_command(struct call *call)

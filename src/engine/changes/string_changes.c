@@ -89,6 +89,12 @@ enum status engine_string_write(struct transaction *transaction, struct slice ke
     enum status status = edit_open(&edit, transaction, key, VALUE_STRING, OP_SETRANGE);
     if (status != STATUS_OK)
         return status;
+    if (offset == STRING_END && !edit.existed) {
+        edit_close(&edit);
+        engine_string_set(transaction, key, bytes, NO_DEADLINE);
+        *size = bytes.size;
+        return STATUS_OK;
+    }
     if (offset == STRING_END)
         offset = string_size(&edit.value);
     if (bytes.size > 0) {

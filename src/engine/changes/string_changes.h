@@ -21,7 +21,7 @@ MUST_USE enum status engine_string_increment(struct transaction *transaction, st
 #define STRING_END SIZE_MAX
 
 /* Overwrites from `offset`, which may be STRING_END, and sets `size` to the string's. No bytes change
- * nothing. STATUS_TOO_BIG past STRING_MAX_SIZE. */
+ * nothing, except that STRING_END sets a missing key. STATUS_TOO_BIG past STRING_MAX_SIZE. */
 MUST_USE enum status engine_string_write(struct transaction *transaction, struct slice key, size_t offset,
                                          struct slice bytes, size_t *size);
 

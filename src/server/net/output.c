@@ -91,6 +91,7 @@ static void enqueue_loan(struct output *output)
     before.size = cut;
     seal(output, &before);
     enqueue(output, output->loan);
+    output->discount += output->loan->size - output->loan->size / OUTPUT_LENT_PER_WEIGHT;
     output->loan = NULL;
 }
 
@@ -141,12 +142,16 @@ size_t output_peek(const struct output *output, struct slice pieces[OUTPUT_PIECE
 {
     const struct output_block *block = block_of(output->blocks.first);
     uint64_t position = output->sent_position;
-    uint64_t end = position + MIN(output_sendable(output), OUTPUT_SEND_LIMIT);
-    size_t count = 0;
-    for (; position < end && count < OUTPUT_PIECES; position += pieces[count++].size) {
+    uint64_t end = position + output_sendable(output);
+    size_t count = 0, room = OUTPUT_SEND_LIMIT;
+    while (position < end && room > 0 && count < OUTPUT_PIECES) {
         if (block && position == block->position + block->size)
             block = block_of(block->link.next);
-        pieces[count] = piece_at(output, block, position, end);
+        bool is_lent = block && block->view;
+        struct slice piece = piece_at(output, block, position, is_lent ? end : MIN(end, position + room));
+        room -= MIN(room, is_lent ? piece.size / OUTPUT_LENT_PER_WEIGHT : piece.size);
+        position += piece.size;
+        pieces[count++] = piece;
     }
     return count;
 }

@@ -11,10 +11,12 @@
 struct value;
 
 /* What one client is sent in one turn: a fifth of a millisecond of copying, or so. */
-#define OUTPUT_SEND_LIMIT (512 * KIB)
+#define OUTPUT_SEND_LIMIT (256 * KIB)
 
 enum {
-    OUTPUT_PIECES = 144 /* enough for that, if it lies in the pages of strings */
+    /* Lent bytes need no making and take no memory, so this many of them weigh as one against that limit. */
+    OUTPUT_LENT_PER_WEIGHT = 8,
+    OUTPUT_PIECES = 1024, /* enough for a turn of those */
 };
 
 /* The bytes from `position` on wait until `lsn` is durable. */
@@ -28,6 +30,7 @@ struct output {
     struct buffer tail;
     struct linked_list blocks;
     struct output_block *loan; /* one that is not yet in the queue */
+    uint64_t discount;         /* what all loans so far weigh less than their size */
     uint64_t tail_position;
     uint64_t sent_position;
     /* The first stays as it is and the second takes in all later ones, so the first is sure to open. */
@@ -38,6 +41,12 @@ struct output {
 static inline uint64_t output_end(const struct output *output)
 {
     return output->tail_position + output->tail.size;
+}
+
+/* Of all that was ever added. */
+static inline uint64_t output_weight(const struct output *output)
+{
+    return output_end(output) - output->discount;
 }
 
 static inline uint64_t output_unsent(const struct output *output)
@@ -72,7 +81,7 @@ static inline uint64_t output_sendable(const struct output *output)
     return (output->gate_count ? output->gates[0].position : output_end(output)) - output->sent_position;
 }
 
-/* Borrows the first of those, up to OUTPUT_SEND_LIMIT, and returns the number of pieces. */
+/* Borrows the first of those, up to a weight of OUTPUT_SEND_LIMIT, and returns the number of pieces. */
 size_t output_peek(const struct output *output, struct slice pieces[OUTPUT_PIECES]);
 void output_advance(struct output *output, size_t sent);
 

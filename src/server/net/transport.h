@@ -12,7 +12,7 @@
 #include "server/net/poller.h"
 
 enum {
-    TRANSPORT_PIECES = 256 /* at most, in one write */
+    TRANSPORT_PIECES = 1024 /* at most, in one write */
 };
 
 /* All zeros is a closed one. It may be moved. */

@@ -182,7 +182,7 @@ static size_t run_input(struct input_reader *reader, struct client *client, stru
     struct server *server = client->server;
     int64_t turn_end_ns = 0;
     /* More would wait for a later turn anyway, in fresh memory that leaves the cache meanwhile. */
-    uint64_t turn_end_position = output_end(&client->output) + OUTPUT_SEND_LIMIT;
+    uint64_t turn_end_weight = output_weight(&client->output) + OUTPUT_SEND_LIMIT;
     size_t done = 0;
     client->input.backlog = false;
     while (done < input.size) {
@@ -199,7 +199,7 @@ static size_t run_input(struct input_reader *reader, struct client *client, stru
             run_request(reader, client, i);
             done += reader->requests[i].size;
             if (!is_active(client) || server->now_ns > turn_end_ns ||
-                output_end(&client->output) >= turn_end_position) {
+                output_weight(&client->output) >= turn_end_weight) {
                 client->input.backlog = done < input.size;
                 return done;
             }
