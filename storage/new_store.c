@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/require.h"
-#include "base/threads/background.h"
 #include "storage/log/segment.h"
 
 #define SEGMENT_SIZE (512 * KIB)
@@ -56,19 +55,16 @@ static void *pack_and_write(void *context)
 
 static void await_lot(struct chunk_lot *lot)
 {
-    if (lot->has_thread)
-        REQUIRE(pthread_join(lot->thread, NULL) == 0);
+    side_task_await(&lot->task);
     *lot = (struct chunk_lot){.codec = lot->codec};
 }
 
-static void send_lot(struct new_store *store, bool is_last)
+static void send_lot(struct new_store *store)
 {
     struct chunk_lot *lot = &store->lots[store->filling % NEW_STORE_LOTS];
     lot->store = store;
     lot->number = store->filling++;
-    lot->has_thread = !is_last && thread_start(&lot->thread, pack_and_write, lot) == 0;
-    if (!lot->has_thread)
-        pack_and_write(lot);
+    side_task_start(&lot->task, pack_and_write, lot);
     await_lot(&store->lots[store->filling % NEW_STORE_LOTS]);
 }
 
@@ -85,7 +81,7 @@ uint64_t new_store_put(struct new_store *store, struct buffer *chunk)
     lot->bytes[lot->count++] = *chunk;
     *chunk = (struct buffer){0};
     if (lot->count == NEW_STORE_LOT_CHUNKS || lot->raw_size >= SNAPSHOT_TRANSACTION_SIZE)
-        send_lot(store, false);
+        send_lot(store);
     return id;
 }
 
@@ -94,7 +90,7 @@ enum status new_store_finish(struct new_store *store, struct slice root, const s
 {
     struct store_builder *builder = &store->builder;
     REQUIRE(count == store->chunk_count);
-    send_lot(store, true);
+    send_lot(store);
     for (size_t i = 0; i < COUNT_OF(store->lots); i++) {
         await_lot(&store->lots[i]);
         codec_free(&store->lots[i].codec);

@@ -2,9 +2,8 @@
  * Its making counts as the record with LSN 1. */
 #pragma once
 
+#include "base/threads/side_task.h"
 #include "storage/store_builder.h"
-
-#include <pthread.h>
 
 enum {
     NEW_STORE_LOT_CHUNKS = 32,
@@ -20,8 +19,7 @@ struct chunk_lot {
     size_t count;
     size_t raw_size;
     struct codec codec;
-    bool has_thread;
-    pthread_t thread;
+    struct side_task task;
 };
 
 /* It points into itself, so it must not move. */

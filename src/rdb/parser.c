@@ -194,5 +194,6 @@ bool rdb_parser_next(struct rdb_parser *parser, struct rdb_parsed_item *parsed)
     *parsed = (struct rdb_parsed_item){0};
     for (bool complete = false; !complete && rdb_input_ok(input);)
         complete = read_step(parser, parsed);
+    parsed->end_offset = input->offset;
     return rdb_input_ok(input);
 }

@@ -18,6 +18,7 @@ struct rdb_parsed_item {
     struct rdb_item item;
     struct rdb_parts parts;
     size_t start;
+    uint64_t end_offset; /* in the file */
 };
 
 /* Gives false if the input has failed. */

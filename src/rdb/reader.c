@@ -3,8 +3,7 @@
 
 #include "base/memory.h"
 #include "base/prefetch.h"
-#include "base/require.h"
-#include "base/threads/background.h"
+#include "base/threads/side_task.h"
 #include "rdb/parser_internal.h"
 
 #include <inttypes.h>
@@ -28,11 +27,10 @@ struct rdb_reader {
     struct lot in_hand;
     size_t taken; /* of its items */
 
-    /* The thread's, while there is one. */
+    /* The task's, while it runs. */
     _Alignas(CACHE_LINE) struct rdb_parser parser;
     struct lot next;
-    bool has_thread;
-    pthread_t thread;
+    struct side_task task;
 };
 
 struct rdb_reader *rdb_reader_create(FILE *file, struct value_space *space)
@@ -60,26 +58,17 @@ static void *parse_lot(void *context)
     return NULL;
 }
 
-/* Returns whether there was one. */
-static bool await_thread(struct rdb_reader *reader)
-{
-    if (!reader->has_thread)
-        return false;
-    REQUIRE(pthread_join(reader->thread, NULL) == 0);
-    reader->has_thread = false;
-    return true;
-}
-
 static void take_next_lot(struct rdb_reader *reader)
 {
-    if (!await_thread(reader))
+    side_task_await(&reader->task);
+    if (reader->parser.version == 0)
         parse_lot(reader);
     struct lot spent = reader->in_hand;
     reader->in_hand = reader->next;
     reader->next = spent;
     reader->taken = 0;
     if (!reader->in_hand.is_last)
-        reader->has_thread = thread_start(&reader->thread, parse_lot, reader) == 0;
+        side_task_start(&reader->task, parse_lot, reader);
 }
 
 enum status rdb_reader_next(struct rdb_reader *reader, struct rdb_item *item, struct error *error)
@@ -97,14 +86,14 @@ enum status rdb_reader_next(struct rdb_reader *reader, struct rdb_item *item, st
     if (item->kind != RDB_KEY ||
         rdb_build(parsed->parts, item->key.data + item->key.size, reader->space, &item->contents, NULL))
         return STATUS_OK;
-    enum status status = error_set(error, STATUS_DAMAGED,
-                                   "at offset %" PRIu64 ": a member or field comes twice", item->offset);
+    enum status status = error_set(
+        error, STATUS_DAMAGED, "at offset %" PRIu64 ": a member or field comes twice", parsed->end_offset);
     return rdb_blame_key(item->key, status, error);
 }
 
 struct rdb_end rdb_reader_end(struct rdb_reader *reader)
 {
-    await_thread(reader);
+    side_task_await(&reader->task);
     const struct rdb_parser *parser = &reader->parser;
     return (struct rdb_end){parser->role, parser->input.offset, parser->input.rest};
 }
@@ -117,7 +106,7 @@ static void lot_free(struct lot *lot)
 
 void rdb_reader_destroy(struct rdb_reader *reader)
 {
-    await_thread(reader);
+    side_task_await(&reader->task);
     rdb_parser_free(&reader->parser);
     lot_free(&reader->in_hand);
     lot_free(&reader->next);

@@ -41,6 +41,20 @@ size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *
     return raw.size;
 }
 
+static bool declares(struct slice stored, size_t raw_size)
+{
+    return ZSTD_getFrameContentSize(stored.data, stored.size) == raw_size;
+}
+
+bool codec_decompress(struct codec *codec, struct slice stored, uint8_t *target, size_t raw_size)
+{
+    if (!codec->decompressor)
+        codec->decompressor = ZSTD_createDCtx();
+    REQUIRE(codec->decompressor);
+    return declares(stored, raw_size) &&
+           ZSTD_decompressDCtx(codec->decompressor, target, raw_size, stored.data, stored.size) == raw_size;
+}
+
 bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_size, struct buffer *scratch,
                   struct slice *raw)
 {
@@ -48,15 +62,13 @@ bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_size, str
         *raw = stored;
         return true;
     }
-    if (ZSTD_getFrameContentSize(stored.data, stored.size) != raw_size)
+    /* Before any memory is taken for it. */
+    if (!declares(stored, raw_size))
         return false;
-    if (!codec->decompressor)
-        codec->decompressor = ZSTD_createDCtx();
-    REQUIRE(codec->decompressor);
     scratch->size = 0;
     uint8_t *target = buffer_extend(scratch, raw_size);
     *raw = buffer_slice(scratch);
-    return ZSTD_decompressDCtx(codec->decompressor, target, raw_size, stored.data, stored.size) == raw_size;
+    return codec_decompress(codec, stored, target, raw_size);
 }
 
 void seal_begin(struct buffer *block, const char *magic, uint64_t features)

@@ -33,6 +33,8 @@ size_t codec_pack(struct codec *codec, struct slice raw, size_t worth, uint8_t *
 /* Points `raw` at `stored` itself or into `scratch`. False unless it comes to exactly `raw_size` bytes. */
 MUST_USE bool codec_unpack(struct codec *codec, struct slice stored, size_t raw_size, struct buffer *scratch,
                            struct slice *raw);
+/* The same for bytes that were compressed, into room for `raw_size`. */
+MUST_USE bool codec_decompress(struct codec *codec, struct slice stored, uint8_t *target, size_t raw_size);
 
 /* A sealed block has a fixed size: eight bytes of magic, the version, fields, zeros, and a checksum in
  * its last eight bytes. Begin in an empty buffer, append the fields, and end.

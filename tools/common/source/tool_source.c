@@ -4,6 +4,7 @@
 #include "engine/replica/role.h"
 #include "tools/common/cli.h"
 #include "tools/common/output.h"
+#include "tools/common/source/log_stream_internal.h"
 #include "tools/common/time_text.h"
 
 #include <errno.h>
@@ -264,8 +265,9 @@ static enum status visit_history_range(struct tool_source *source, const struct 
     struct history_range_reader reader;
     struct log_record record;
     enum status status = history_range_reader_open(&reader, range, range->snapshots->items, error);
+    struct log_stream *stream = status == STATUS_OK ? log_stream_create(&reader, source->path) : NULL;
     while (status == STATUS_OK) {
-        status = history_range_reader_next(&reader, &record, error);
+        status = log_stream_next(stream, &record, error);
         if (status == STATUS_NOT_FOUND ||
             (status == STATUS_OK && moment_excludes(visit->until, record.lsn, record.time_us))) {
             status = STATUS_OK;
@@ -279,6 +281,8 @@ static enum status visit_history_range(struct tool_source *source, const struct 
         visit->seen_lsn = record.lsn;
         status = visit->visit(visit->context, &record, error);
     }
+    if (stream)
+        log_stream_destroy(stream);
     history_range_reader_close(&reader);
     return status;
 }
