@@ -198,6 +198,24 @@ static void a_job_that_is_releasing_its_views_does_not_stand_by(void **state)
     bench->engine->scheduler.pauses = NULL;
 }
 
+/* The sweep has looked at the deadlines meanwhile, and the key has had a later one first. */
+static void a_read_is_a_job_once_many_members_are_due(void **state)
+{
+    struct workbench *bench = *state;
+    struct actor read = {0};
+    workbench_run(bench, 0, "SPEXPIRE a 5000 MEMBERS 1000 <names 1000>");
+    workbench_commit(bench);
+    workbench_work(bench);
+    workbench_run(bench, 0, "SPEXPIRE a 10 MEMBERS 1000 <names 1000>");
+    workbench_commit(bench);
+    workbench_work(bench);
+    assert_true(is_answered(bench, "SCARD a", ALL));
+    bench->now_ms += 10;
+    assert_int_equal(submit(bench, &read, LIST("SCARD a")), VERDICT_JOB);
+    finish(bench);
+    assert_true(is_answered(bench, "SCARD a", ":49000\r\n"));
+}
+
 #define bench_test(function) cmocka_unit_test_setup_teardown(function, open_bench, close_bench)
 
 int main(void)
@@ -210,6 +228,7 @@ int main(void)
         bench_test(events_come_at_the_commit_with_the_lsn_of_the_record),
         bench_test(a_job_is_a_writer_until_its_record_is_logged),
         bench_test(a_pause_stops_a_reader_that_is_removing_what_has_expired),
+        bench_test(a_read_is_a_job_once_many_members_are_due),
         bench_test(a_job_that_is_releasing_its_views_does_not_stand_by),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
