@@ -88,7 +88,7 @@ typedef bool part_collector(void *context, size_t part);
  * `collect`, which may be NULL, is called for each part in order once it has run, and only a few parts a
  * worker run ahead of it. If it stops the split, some later parts may have run all the same. */
 void job_split(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context);
-/* The same for about a millisecond's work in all, of which waking a worker and being woken would take much.
+/* The same for a few milliseconds' work at most, of which waking a worker and being woken would take much.
  * The job stands in for one of the workers. A part that it runs may pause, as the job does, wherever it
  * spends. */
 void job_split_brief(struct job *job, size_t count, part_runner *run, part_collector *collect, void *context);

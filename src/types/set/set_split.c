@@ -11,6 +11,8 @@
 
 enum {
     SAMPLES_A_PART = 32,
+    /* A split of less work than so many full parts is brief. */
+    BRIEF_PARTS = 3,
     /* The job walks at least this share of a part by itself, so that light work is not even sampled. */
     BEGINNING_DIVISOR = 20,
     /* The workers wait meanwhile, so it is shorter if the walk must reach its end and has no reader to judge.
@@ -173,7 +175,10 @@ static struct set_parts cut(const struct set_walker *walker, uint64_t from, stru
     /* Each part of a gathering union visits every leaf, which takes longer than a little work saves. */
     bool is_slight = has_gathered(walker->root) && work < job_part_work(job) && divisor == 1;
     size_t count = is_slight ? 0 : job_part_count(job, work) * divisor;
-    struct set_parts parts = {.is_brief = work < job_part_work(job)};
+    struct set_parts parts = {.is_brief = work < BRIEF_PARTS * job_part_work(job)};
+    /* Whoever ends first waits for the last part, which is then much of the time. */
+    if (work < job_part_work(job) && divisor == 1)
+        count *= 2;
     if (count) {
         radix_sort(sampler.samples, sampler.count, job);
         parts.items = memory_allocate((1 + count) * sizeof *parts.items);
