@@ -55,7 +55,7 @@ static void check_filling(struct value_space *space, enum value_type type, size_
     struct value model = value_empty(space, type);
     struct filling filling = {.value = model};
     struct buffer member = {0}, repeated = {0};
-    size_t repeated_at = random_below(&space->random, count);
+    size_t repeated_at = random_below(&space->random, 2) ? count - 1 : random_below(&space->random, count);
     bool ascends = random_below(&space->random, 2);
     for (size_t i = 0; i < count; i++) {
         make_member(i * 7919 % count, shape == MIXED ? random_below(&space->random, SHAPES) : shape, &member);

@@ -300,3 +300,23 @@ void dictionary_find_each(const struct dictionary *dictionary, const struct slic
         if (keys[i] != NO_TEXT_KEY && !id_has_text(dictionary, (uint32_t)keys[i], texts[i]))
             keys[i] = search(dictionary, texts[i], hashes[i]);
 }
+
+void dictionary_add_each(struct dictionary *dictionary, const struct slice *texts, size_t count,
+                         uint64_t *keys)
+{
+    uint32_t hashes[DICTIONARY_BATCH] = {0};
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hashtable_hash(dictionary->heap, texts[i]);
+    dictionary_find_each(dictionary, texts, hashes, count, keys);
+    uint64_t added = 0; /* a bit for each hash, to tell whether a text may have come twice */
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bit = (uint64_t)1 << hashes[i] % 64;
+        if (keys[i] == NO_TEXT_KEY && added & bit)
+            keys[i] = search(dictionary, texts[i], hashes[i]);
+        if (keys[i] == NO_TEXT_KEY) {
+            keys[i] = insert(dictionary, texts[i], hashes[i]);
+            added |= bit;
+        }
+        collector_mark(dictionary->collector, (uint32_t)keys[i]);
+    }
+}

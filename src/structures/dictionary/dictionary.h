@@ -53,6 +53,9 @@ void dictionary_find_each(const struct dictionary *dictionary, const struct slic
                           const uint32_t *hashes, size_t count, uint64_t *keys);
 /* Finds the text or adds it. The key must be in a holder before the next job_spend. */
 uint64_t dictionary_add(struct dictionary *dictionary, struct slice text);
+/* The same for up to DICTIONARY_BATCH texts, with overlapping cache misses. */
+void dictionary_add_each(struct dictionary *dictionary, const struct slice *texts, size_t count,
+                         uint64_t *keys);
 /* A long text lasts as long as its key is held. Any other lies in `room`. */
 struct slice dictionary_text(const struct dictionary *dictionary, uint64_t key, struct text_room *room);
 /* The same for up to DICTIONARY_BATCH keys. Each text goes to the index of its key in the batch, whose count

@@ -7,7 +7,8 @@
 
 enum {
     FEW_INTEGERS = 8,
-    KEYS_A_STEP = 1024
+    KEYS_A_STEP = 1024,
+    BYTES_A_STEP = 16 * KIB,
 };
 
 /* The loan holds the keys of the texts. */
@@ -16,23 +17,24 @@ static void find_keys(struct dictionary *dictionary, struct slice list, struct s
 {
     while (list.size > 0) {
         struct slice texts[DICTIONARY_BATCH];
-        size_t text_count = 0;
-        for (size_t i = 0; i < DICTIONARY_BATCH && list.size > 0; i++) {
+        size_t text_count = 0, size = 0;
+        for (size_t i = 0; i < DICTIONARY_BATCH && list.size > 0 && size < BYTES_A_STEP; i++) {
             struct element member;
             element_list_take(&list, PAYLOAD_NONE, &member);
+            size += member.bytes.size;
             if (member_is_integer(member.bytes, &items->key))
                 items++;
             else
                 texts[text_count++] = member.bytes;
         }
-        uint64_t guesses[DICTIONARY_BATCH];
-        dictionary_prefetch_texts(dictionary, texts, text_count, guesses);
+        uint64_t keys[DICTIONARY_BATCH];
+        dictionary_add_each(dictionary, texts, text_count, keys);
         for (size_t i = 0; i < text_count; i++, items++) {
-            items->key = dictionary_add(dictionary, texts[i]);
-            collector_borrow(dictionary, loan, items->key);
-            job_spend(job, SET_LOOKUP_WORK + work_of_bytes(texts[i].size));
+            items->key = keys[i];
+            collector_borrow(dictionary, loan, keys[i]);
         }
-        job_spend(job, (size_t)DICTIONARY_BATCH * SET_PASS_WORK);
+        job_spend(job, (size_t)DICTIONARY_BATCH * SET_PASS_WORK + text_count * SET_LOOKUP_WORK +
+                           work_of_bytes(size));
     }
 }
 
