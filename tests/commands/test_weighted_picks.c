@@ -85,7 +85,7 @@ static void check_repeats(const double *weights, size_t count, unsigned rounds)
 static void check_triples(const double weights[FEW], unsigned trials)
 {
     unsigned times[FEW][FEW][FEW] = {0};
-    struct picks picks;
+    struct picks picks = {0};
     for (unsigned trial = 0; trial < trials; trial++) {
         pick(3, &picks);
         assert_int_equal(picks.count, 3);
@@ -153,7 +153,7 @@ static void tiny_scores_keep_their_proportions_behind_huge_ones(void **state)
     static const double weights[] = {DBL_MAX, 1, 3 * DBL_TRUE_MIN, DBL_TRUE_MIN};
     fill(weights, COUNT_OF(weights), 0, 1);
     unsigned times = 0;
-    struct picks picks;
+    struct picks picks = {0};
     for (unsigned trial = 0; trial < TRIALS; trial++) {
         pick(10, &picks);
         assert_int_equal(picks.count, COUNT_OF(weights));

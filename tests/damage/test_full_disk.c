@@ -132,7 +132,10 @@ static void a_flush_works_after_the_reserve_is_spent(void **state)
 {
     struct small_disk *disk = *state;
     expect(disk->client, "SADD set <names 300000>", "300000");
+    expect(disk->client, "ZADD jobs 1 job", "1");
     fill_disk_and_log(disk);
+    expect(disk->client, "ZMOVE jobs taken MIN COUNT 100", "error MISCONF");
+    expect(disk->client, "ZPOPDUE jobs LEASE 100", "[job, '1']");
     for (int count = 1000; count > 0; count /= 10)
         while (ask(disk->client, "SPOP set %d", count)->kind != RESPONSE_ERROR)
             small_disk_take_space(disk, 0);

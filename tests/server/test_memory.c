@@ -128,6 +128,7 @@ static void one_command_cannot_go_far_past_maxmemory(void **state)
         "ZUNIONSTORE to 2 z few",
         "ZINTERSTORE to 2 z s",
         "ZRANGESTORE to z 0 -1",
+        "ZMOVE z to BYSCORE -inf +inf",
         "SORT s ALPHA STORE to",
         "BITOP NOT to sparse",
         "SET to <bytes 10000000>",
