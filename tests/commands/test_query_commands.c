@@ -57,6 +57,22 @@ static void test_an_expression_has_limits(void **state)
            "error position 132: parentheses");
 }
 
+/* Each level has every operator, as wide as the limits allow. A job's stack must hold a pass over all that.
+ */
+static void test_the_deepest_plan_fits_a_job(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "SADD s <ints 300>", "300");
+    expect(client, "ZUNIONSTORE z 1 s", "300");
+    expect(client, "SADD t 0", "1");
+    const char *keys = test_format("1026 z t %s", repeated("s ", 1024));
+    const char *level = test_format("%s%s%s%s)", repeated("-$2", 128), repeated("&$3", 128),
+                                    repeated("^$3", 128), repeated("|$3", 128));
+    const char *text = test_format("%s$1%s", repeated("atleast(1000,$3..$1026,", 32), repeated(level, 32));
+    expect(client, test_format("SQUERYCARD %s %s", keys, text), "300");
+    expect(client, test_format("ZQUERY %s %s BY $1 LIMIT 0 1", keys, text), "['1']");
+}
+
 static void test_ranked_pages(void **state)
 {
     struct remote *client = with_people(state);
@@ -166,6 +182,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_functions_and_ranges),
         cmocka_unit_test(test_an_expression_has_limits),
+        cmocka_unit_test(test_the_deepest_plan_fits_a_job),
         cmocka_unit_test(test_ranked_pages),
         cmocka_unit_test(test_facets),
         cmocka_unit_test(test_draws_and_deadlines),

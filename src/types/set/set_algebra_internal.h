@@ -93,6 +93,7 @@ struct set_node {
     struct set_leaf *leaf; /* or else an operator */
     uint8_t operation;     /* enum set_operator */
     bool is_fork;          /* it only leads to the operands of a threshold, and moves as a union */
+    uint16_t height;       /* 0 for a leaf */
     uint32_t least;        /* 0 unless it is a threshold */
     struct set_node *left, *right;
     uint64_t size;               /* no result is larger */

@@ -1,5 +1,5 @@
-/* Counts a segment's members in each of many inputs. Of the segment and a facet, the smaller is read and the
- * other is asked. Parts take whole facets. */
+/* Counts a selection's members in each of many inputs. Of the selection and a facet, the smaller is read and
+ * the other is asked. Parts take whole facets. */
 #include "base/memory.h"
 #include "types/set/set_queries_internal.h"
 
@@ -16,25 +16,25 @@ enum {
 
 struct counting {
     struct set_algebra *algebra;
-    struct set_segment segment;
+    struct set_selection selection;
     const struct value *facets;
     uint64_t *counts;
     size_t *firsts; /* the first facet of each part, and then the end */
 };
 
-/* Whether the facet is asked about the segment's keys. */
-static bool is_asked(const struct set_segment *segment, const struct set_leaf *facet)
+/* Whether the facet is asked about the selection's keys. */
+static bool is_asked(const struct set_selection *selection, const struct set_leaf *facet)
 {
-    return facet->has_keys ? !segment->words || segment->count * RUNS_PER_KEY < leaf_weight(facet)
-                           : segment->count <= MAX(facet->count, SEGMENT_FEW_MEMBERS);
+    return facet->has_keys ? !selection->words || selection->count * RUNS_PER_KEY < leaf_weight(facet)
+                           : selection->count <= MAX(facet->count, SELECTION_FEW_MEMBERS);
 }
 
-static uint64_t work_of(const struct set_segment *segment, const struct set_leaf *facet)
+static uint64_t work_of(const struct set_selection *selection, const struct set_leaf *facet)
 {
     if (!facet->has_keys)
-        return FACET_WORK + MIN(segment->count, facet->count) * LOOKUP_WORK;
-    return FACET_WORK + (is_asked(segment, facet) ? MIN(segment->count, facet->count) * 2
-                                                  : leaf_weight(facet) / RUNS_PER_WORK);
+        return FACET_WORK + MIN(selection->count, facet->count) * LOOKUP_WORK;
+    return FACET_WORK + (is_asked(selection, facet) ? MIN(selection->count, facet->count) * 2
+                                                    : leaf_weight(facet) / RUNS_PER_WORK);
 }
 
 static uint64_t count_bits(const uint64_t *words, uint64_t first, uint64_t last)
@@ -84,15 +84,15 @@ static uint64_t count_runs(const struct kernel *kernel, struct integers_layout l
            count_singles(layout, end * OFFSET_GROUP, to, words);
 }
 
-/* Reads a facet that has keys, for a segment that is a bitmap. */
-static uint64_t count_pages(struct set_walker *walker, const struct set_segment *segment,
+/* Reads a facet that has keys, for a selection that is a bitmap. */
+static uint64_t count_pages(struct set_walker *walker, const struct set_selection *selection,
                             struct set_leaf *facet)
 {
     struct integers_reader *reader = &facet->reader;
     const struct integers_layout *layout = &reader->layout;
-    uint64_t last = segment->low + (segment->bits - 1), count = 0;
-    leaf_start(facet, segment->low >> BITMAP_SHIFT);
-    leaf_seek(facet, segment->low >> BITMAP_SHIFT);
+    uint64_t last = selection->low + (selection->bits - 1), count = 0;
+    leaf_start(facet, selection->low >> BITMAP_SHIFT);
+    leaf_seek(facet, selection->low >> BITMAP_SHIFT);
     while (!integers_reader_ended(reader) && integers_reader_key(reader) <= last) {
         integers_reader_prefetch(reader);
         size_t to = 0;
@@ -100,12 +100,12 @@ static uint64_t count_pages(struct set_walker *walker, const struct set_segment 
             to = integers_layout_high(layout) <= last ? layout->size
                                                       : packed_search_beyond(layout, reader->index, last);
             struct integers_layout relative = *layout;
-            relative.base -= segment->low;
-            count += count_runs(walker->kernel, relative, reader->index, to, segment->words);
+            relative.base -= selection->low;
+            count += count_runs(walker->kernel, relative, reader->index, to, selection->words);
         } else {
             alignas(64) uint64_t room[BITMAP_WORDS];
             count += walker->kernel->combine(SET_INTERSECTION, integers_layout_bitmap(layout, room),
-                                             segment->words + (layout->base - segment->low) / 64, room);
+                                             selection->words + (layout->base - selection->low) / 64, room);
         }
         walker_spend(walker, 1 + integers_layout_weight(layout) / RUNS_PER_WORK);
         integers_reader_move_to(reader, to);
@@ -113,10 +113,10 @@ static uint64_t count_pages(struct set_walker *walker, const struct set_segment 
     return count;
 }
 
-static uint64_t count_asked(struct set_walker *walker, const struct set_segment *segment,
+static uint64_t count_asked(struct set_walker *walker, const struct set_selection *selection,
                             struct set_leaf *facet)
 {
-    struct runs keys = runs_of_keys(segment->keys, segment->count);
+    struct runs keys = runs_of_keys(selection->keys, selection->count);
     uint64_t count = 0;
     if (facet->has_keys)
         leaf_start(facet, keys.firsts[0] >> BITMAP_SHIFT);
@@ -134,7 +134,7 @@ static uint64_t count_asked(struct set_walker *walker, const struct set_segment 
     return count;
 }
 
-static uint64_t count_members(struct set_walker *walker, const struct set_segment *segment,
+static uint64_t count_members(struct set_walker *walker, const struct set_selection *selection,
                               const struct set_leaf *facet)
 {
     struct probe_reader reader;
@@ -142,21 +142,21 @@ static uint64_t count_members(struct set_walker *walker, const struct set_segmen
     uint64_t count = 0;
     probe_reader_start(&reader, facet->input, 0, facet->count, ZSET_ASCENDING);
     while (probe_read(walker, &reader, &probe))
-        count += (uint64_t)__builtin_popcount(segment_test(walker, segment, &probe));
+        count += (uint64_t)__builtin_popcount(selection_test(walker, selection, &probe));
     return count;
 }
 
 static void count_facets(const struct counting *counting, size_t from, size_t to, struct job *job)
 {
-    const struct set_segment *segment = &counting->segment;
+    const struct set_selection *selection = &counting->selection;
     struct set_walker walker = walker_for_part(counting->algebra, job);
     for (size_t i = from; i < to; i++, job_spend(job, FACET_WORK)) {
         struct set_leaf facet;
         leaf_open(&facet, &counting->facets[i]);
-        counting->counts[i] = !facet.count || !segment->count ? 0
-                              : is_asked(segment, &facet)     ? count_asked(&walker, segment, &facet)
-                              : facet.has_keys                ? count_pages(&walker, segment, &facet)
-                                                              : count_members(&walker, segment, &facet);
+        counting->counts[i] = !facet.count || !selection->count ? 0
+                              : is_asked(selection, &facet)     ? count_asked(&walker, selection, &facet)
+                              : facet.has_keys                  ? count_pages(&walker, selection, &facet)
+                                                                : count_members(&walker, selection, &facet);
     }
     walker_free(&walker);
 }
@@ -189,12 +189,12 @@ static bool count_all(struct counting *counting, size_t facet_count, struct set_
         struct set_leaf facet;
         leaf_open(&facet, &counting->facets[i]);
         counting->counts[i] = work;
-        work += work_of(&counting->segment, &facet);
-        needs_keys |= counting->segment.count && is_asked(&counting->segment, &facet);
+        work += work_of(&counting->selection, &facet);
+        needs_keys |= counting->selection.count && is_asked(&counting->selection, &facet);
         needs_texts |= !facet.has_keys;
     }
     if (!budget_allows(budget, work, 0) ||
-        (needs_keys && !segment_list(&algebra->walker, budget, &counting->segment)))
+        (needs_keys && !selection_list(&algebra->walker, budget, &counting->selection)))
         return false;
     size_t part_count = job_part_count(job, work);
     if (!part_count) {
@@ -209,7 +209,7 @@ static bool count_all(struct counting *counting, size_t facet_count, struct set_
     return true;
 }
 
-/* Enough to tell, before the segment is made, that the facets will be heavy. */
+/* Enough to tell, before the selection is made, that the facets will be heavy. */
 static uint64_t rough_work(const struct set_algebra *algebra, const struct value *facets, size_t count)
 {
     uint64_t work = 0;
@@ -229,9 +229,9 @@ bool set_algebra_count_facets(struct set_algebra *algebra, const struct value *f
     counting.counts = counts;
     algebra_admit_inputs(algebra, facets, facet_count);
     bool is_done = budget_allows(budget, rough_work(algebra, facets, facet_count), 0) &&
-                   segment_make(algebra, budget, &counting.segment) &&
+                   selection_make(algebra, budget, &counting.selection) &&
                    count_all(&counting, facet_count, budget);
-    *size = counting.segment.count;
-    segment_free(&counting.segment);
+    *size = counting.selection.count;
+    selection_free(&counting.selection);
     return is_done;
 }

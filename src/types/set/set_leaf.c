@@ -163,7 +163,9 @@ struct set_block leaf_intersect(struct set_walker *walker, struct set_leaf *leaf
     return result;
 }
 
-struct set_block leaf_look_up(struct set_walker *walker, const struct set_leaf *leaf, struct set_block block)
+/* The probe must stay out of the frames of the walk, which goes as deep as the plan. */
+NOT_INLINED struct set_block leaf_look_up(struct set_walker *walker, const struct set_leaf *leaf,
+                                          struct set_block block)
 {
     block = block_to_keys(walker, block);
     struct set_block found = block_new_runs(walker, block.count, true);

@@ -6,6 +6,8 @@ enum {
     /* Only the order of an intersection's first few operands matters much. */
     ORDERED_OPERANDS = 8,
     CREATION_WORK = 8,
+    /* A higher operand is not balanced with the others. */
+    BALANCED_HEIGHT = 16,
 };
 
 struct set_node *node_create(struct set_walker *walker, uint64_t size)
@@ -24,6 +26,7 @@ struct set_node *node_join(struct set_walker *walker, enum set_operator operatio
     struct set_node *node =
         node_create(walker, left->size + (operator_is_additive(operation) ? right->size : 0));
     node->operation = (uint8_t)operation;
+    node->height = (uint16_t)(1 + MAX(left->height, right->height));
     node->left = left;
     node->right = right;
     return node;
@@ -50,6 +53,26 @@ static struct set_node *balance(struct set_walker *walker, const struct set_node
     return node_rejoin(walker, model, left, balance(walker, model, operands + half, count - half));
 }
 
+/* Joins operands in any order, but for the first. Every pass over a plan recurses, and nested operators would
+ * each add the logarithm of their width to its height. So the highest operand goes right below the top. */
+static struct set_node *join_all(struct set_walker *walker, const struct set_node *model,
+                                 struct set_node **operands, size_t count)
+{
+    size_t highest = count, height = BALANCED_HEIGHT;
+    for (size_t i = 0; i < count; i++) {
+        if (operands[i] && operands[i]->height > height) {
+            highest = i;
+            height = operands[i]->height;
+        }
+    }
+    if (highest == count || count == 1)
+        return balance(walker, model, operands, count);
+    struct set_node *high = operands[highest];
+    memmove(operands + 1, operands, highest * sizeof *operands);
+    struct set_node *rest = balance(walker, model, operands + 1, count - 1);
+    return highest ? node_rejoin(walker, model, rest, high) : node_rejoin(walker, model, high, rest);
+}
+
 static void put_smallest_first(struct set_walker *walker, struct set_node **operands, size_t count)
 {
     for (size_t place = 0; place < MIN(count, ORDERED_OPERANDS); place++) {
@@ -72,7 +95,7 @@ struct set_node *node_combine(struct set_walker *walker, enum set_operator opera
                          node_combine(walker, SET_UNION, operands + 1, count - 1));
     if (operation == SET_INTERSECTION)
         put_smallest_first(walker, operands, count);
-    return balance(walker, &(struct set_node){.operation = (uint8_t)operation}, operands, count);
+    return join_all(walker, &(struct set_node){.operation = (uint8_t)operation}, operands, count);
 }
 
 /* Leaves out the empty operands, and returns how many are left. */
@@ -100,7 +123,7 @@ struct set_node *node_threshold(struct set_walker *walker, uint32_t least, struc
         return node_combine(walker, least == 1 ? SET_UNION : SET_INTERSECTION, operands, count);
     const struct set_node fork = {.operation = SET_UNION, .is_fork = true};
     size_t generating = count - least + 1;
-    struct set_node *left = balance(walker, &fork, operands, generating);
+    struct set_node *left = join_all(walker, &fork, operands, generating);
     return node_rejoin(walker, &(struct set_node){.operation = SET_DIFFERENCE, .least = least}, left,
-                       balance(walker, &fork, operands + generating, count - generating));
+                       join_all(walker, &fork, operands + generating, count - generating));
 }

@@ -202,7 +202,7 @@ static bool have_same_members(const struct set_leaf *leaf, const struct set_leaf
            leaf->first_rank == other->first_rank && leaf->count == other->count;
 }
 
-static const uint64_t *list_sorted_set(struct set_algebra *algebra, const struct set_leaf *leaf)
+NOT_INLINED static const uint64_t *list_sorted_set(struct set_algebra *algebra, const struct set_leaf *leaf)
 {
     struct set_walker *walker = &algebra->walker;
     uint64_t *keys = arena_allocate(&walker->arena, leaf->count * sizeof *keys), *end = keys;

@@ -214,8 +214,9 @@ static uint32_t probe_own_keys(struct set_walker *walker, const struct set_keys 
     return found;
 }
 
-uint32_t probe_leaf(struct set_walker *walker, const struct set_leaf *leaf, struct set_probe *probe,
-                    uint32_t asked)
+/* Its arrays must stay out of the frames of probe_node, which goes as deep as the plan. */
+NOT_INLINED uint32_t probe_leaf(struct set_walker *walker, const struct set_leaf *leaf,
+                                struct set_probe *probe, uint32_t asked)
 {
     if (probe->source && probe->source == input_identity(leaf->input)) {
         uint32_t found = 0;

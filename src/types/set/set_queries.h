@@ -29,7 +29,8 @@ struct set_ranking {
     struct arena texts;
 };
 
-/* False if the budget has refused. The ranking is to be freed either way. */
+/* False if the budget has refused, which is also asked about reading the ranking. That is to be freed either
+ * way. */
 MUST_USE bool set_algebra_rank(struct set_algebra *algebra, struct set_ranking_query query,
                                struct set_budget budget, struct set_ranking *ranking);
 void set_ranking_free(struct set_ranking *ranking);

@@ -9,15 +9,16 @@ static inline bool budget_allows(struct set_budget budget, uint64_t work, uint64
     return budget.allows(budget.context, work, size);
 }
 
-/* set_segment.c. A *segment* is the whole result of a plan, kept as keys in the form that is quickest to
+/* set_selection.c. A *selection* is the whole result of a plan, kept as keys in the form that is quickest to
  * test. */
 
 enum {
-    /* Flat sets are always asked about a segment of so few members, whose strangers may thus stay packed. */
-    SEGMENT_FEW_MEMBERS = 16
+    /* Flat sets are always asked about a selection of so few members, whose strangers may thus stay packed.
+     */
+    SELECTION_FEW_MEMBERS = 16
 };
 
-struct set_segment {
+struct set_selection {
     uint64_t count;
     uint64_t *keys; /* ascending; NULL in a bitmap, until it is listed */
     /* If its keys are close enough together, a bitmap of `bits` keys from `low` on, in whole buckets. */
@@ -30,15 +31,16 @@ struct set_segment {
 
 /* Before anything else: makes the plan's keys fit those of further inputs. */
 void algebra_admit_inputs(struct set_algebra *algebra, const struct value *inputs, size_t count);
-/* About the work of making the segment. */
-uint64_t segment_work(const struct set_algebra *algebra);
-/* Both are false if the budget has refused. The segment is to be freed either way. */
-MUST_USE bool segment_make(struct set_algebra *algebra, struct set_budget budget,
-                           struct set_segment *segment);
-MUST_USE bool segment_list(struct set_walker *walker, struct set_budget budget, struct set_segment *segment);
-void segment_free(struct set_segment *segment);
+/* About the work of making the selection. */
+uint64_t selection_work(const struct set_algebra *algebra);
+/* Both are false if the budget has refused. The selection is to be freed either way. */
+MUST_USE bool selection_make(struct set_algebra *algebra, struct set_budget budget,
+                             struct set_selection *selection);
+MUST_USE bool selection_list(struct set_walker *walker, struct set_budget budget,
+                             struct set_selection *selection);
+void selection_free(struct set_selection *selection);
 /* A probe_test. */
-uint32_t segment_test(struct set_walker *walker, const void *segment, struct set_probe *probe);
+uint32_t selection_test(struct set_walker *walker, const void *selection, struct set_probe *probe);
 
 /* set_best.c. Keeps the first `limit` entries in a direction, of any number that come in any order. */
 
@@ -67,8 +69,9 @@ void best_finish(struct set_best *best, uint64_t offset);
 
 /* set_sums.c */
 
-/* About the work of sums_offer for a segment of that size. */
+/* About the work of sums_offer for a selection of that size. */
 uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t members, struct job *job);
-/* Offers each member of a segment that some input has, with the sum of its scores. */
-MUST_USE bool sums_offer(struct set_algebra *algebra, struct set_segment *segment, const struct value *inputs,
-                         size_t input_count, struct set_budget budget, struct set_best *best);
+/* Offers each member of a selection that some input has, with the sum of its scores. */
+MUST_USE bool sums_offer(struct set_algebra *algebra, struct set_selection *selection,
+                         const struct value *inputs, size_t input_count, struct set_budget budget,
+                         struct set_best *best);

@@ -1,8 +1,8 @@
 /* Chooses how to rank a result. There are three ways, and it may try them in turn:
  *
  * 1. Go through a sorted set in order, and ask the plan about each member until enough have passed.
- * 2. Evaluate the plan, and then go on in the same way, asking its segment.
- * 3. Look up the scores of all the segment's members, and keep the best.
+ * 2. Evaluate the plan, and then go on in the same way, asking its selection.
+ * 3. Look up the scores of all the selection's members, and keep the best.
  *
  * The first two need a single sorted set, and how soon they end depends on how the result lies among its
  * scores, which the sizes only hint at. So each goes on only while its rate so far promises an earlier end
@@ -20,7 +20,7 @@ enum {
 
 /* Guesses of the work for one member, until it has been measured. */
 #define INTEGER_WORK 0.3
-#define TEXT_WORK 8.0
+#define TEXT_WORK 4.0
 #define LEAF_WORK 2.0
 
 struct ranker {
@@ -30,7 +30,7 @@ struct ranker {
     struct set_best best;
     struct set_sieve sieve;
     double reading_work; /* for each member of the sieve, with finding its key */
-    struct set_segment segment;
+    struct set_selection selection;
 };
 
 /* The ranks of a sorted set outside which a node has none of its members. */
@@ -60,17 +60,12 @@ static uint32_t test_plan(struct set_walker *walker, const void *root, struct se
     return probe_node(walker, root, probe, probe_all(probe));
 }
 
-/* Of the third way, for a segment of that size. */
+/* Of the third way, for a selection of that size. */
 static double lookup_work(const struct ranker *ranker, uint64_t members)
 {
     const struct set_ranking_query *query = &ranker->query;
     return (double)(sums_work(query->inputs, query->input_count, members, ranker->algebra->walker.job) +
                     MIN(members, ranker->best.limit) * ENTRY_WORK);
-}
-
-static bool has_memory_for(const struct ranker *ranker, uint64_t entries)
-{
-    return budget_allows(ranker->budget, 0, entries * BEST_ENTRY_SIZE);
 }
 
 /* The share of a sorted set's members that a node has, if all inputs were drawn from those independently. */
@@ -89,8 +84,8 @@ static double share_of(const struct set_node *node, double members, struct job *
 /* The work of the ways after the one at hand, if that share passes and the sieve has so many steps to go. */
 static double later_work(const struct ranker *ranker, double evaluation, double share, double steps)
 {
-    if (ranker->segment.count)
-        return lookup_work(ranker, ranker->segment.count);
+    if (ranker->selection.count)
+        return lookup_work(ranker, ranker->selection.count);
     uint64_t members = MIN(ranker->algebra->whole->size, (uint64_t)(share * (double)ranker->sieve.count));
     double lookups = lookup_work(ranker, members);
     return evaluation + MIN(lookups, steps * ranker->reading_work);
@@ -101,7 +96,7 @@ static bool sieve_while_it_pays(struct ranker *ranker, double expected_share, do
 {
     struct set_sieve *sieve = &ranker->sieve;
     const struct set_walker *walker = &ranker->algebra->walker;
-    double evaluation = (double)segment_work(ranker->algebra);
+    double evaluation = (double)selection_work(ranker->algebra);
     uint64_t first_work = walker->spent, first_step = sieve->tested;
     while (!sieve_has_ended(sieve)) {
         double found = (double)sieve->found, tested = (double)sieve->tested;
@@ -116,7 +111,8 @@ static bool sieve_while_it_pays(struct ranker *ranker, double expected_share, do
             steps = (later / TRIAL_DIVISOR - spent) / member_work;
         if (steps < PROBE_SIZE)
             break;
-        if (!budget_allows(ranker->budget, (uint64_t)(steps * member_work), 0))
+        uint64_t entries = MIN(MIN((uint64_t)steps, sieve->limit - sieve->found), ranker->query.count);
+        if (!budget_allows(ranker->budget, (uint64_t)(steps * member_work), entries * BEST_ENTRY_SIZE))
             return false;
         sieve_run(ranker->algebra, sieve, (uint64_t)steps);
         member_work = (double)(walker->spent - first_work) / (double)MAX(sieve->tested - first_step, 1);
@@ -131,20 +127,20 @@ static bool sieve_by_plan(struct ranker *ranker)
     struct text_room room;
     uint64_t key;
     bool has_integers = member_is_integer(zset_at(sieve->zset, sieve->first_rank, &room).member, &key);
-    ranker->reading_work = has_integers ? INTEGER_WORK : TEXT_WORK;
+    ranker->reading_work = has_integers ? INTEGER_WORK : TEXT_WORK + (double)zset_work(sieve->zset, 1);
     double members = (double)zset_count(sieve->zset);
     double share = share_of(algebra->whole, members, algebra->walker.job) * members / (double)sieve->count;
     return sieve_while_it_pays(ranker, MIN(MAX(share, 1 / members), 1),
                                ranker->reading_work + (double)algebra->walker.leaf_count * LEAF_WORK);
 }
 
-static bool sieve_by_segment(struct ranker *ranker)
+static bool sieve_by_selection(struct ranker *ranker)
 {
     struct set_sieve *sieve = &ranker->sieve;
-    sieve->test = segment_test;
-    sieve->subject = &ranker->segment;
-    sieve->limit = MIN(sieve->limit, ranker->segment.count);
-    return sieve_while_it_pays(ranker, MIN((double)ranker->segment.count / (double)sieve->count, 1),
+    sieve->test = selection_test;
+    sieve->subject = &ranker->selection;
+    sieve->limit = MIN(sieve->limit, ranker->selection.count);
+    return sieve_while_it_pays(ranker, MIN((double)ranker->selection.count / (double)sieve->count, 1),
                                ranker->reading_work);
 }
 
@@ -172,26 +168,33 @@ static bool rank(struct ranker *ranker)
         struct rank_span span = span_of(algebra->whole, zset, algebra->walker.job);
         if (span.from >= span.to || span.to - span.from <= query.offset)
             return true;
-        *sieve = (struct set_sieve){zset,        query.direction,         span.from,    span.to - span.from,
-                                    test_plan,   algebra->whole,          query.offset, ranker->best.limit,
-                                    best_append, .context = &ranker->best};
-        if (!has_memory_for(ranker, MIN(sieve->limit, sieve->count) - query.offset) || !sieve_by_plan(ranker))
+        *sieve = (struct set_sieve){.zset = zset,
+                                    .direction = query.direction,
+                                    .first_rank = span.from,
+                                    .count = span.to - span.from,
+                                    .test = test_plan,
+                                    .subject = algebra->whole,
+                                    .offset = query.offset,
+                                    .limit = ranker->best.limit,
+                                    .visit = best_append,
+                                    .context = &ranker->best};
+        if (!sieve_by_plan(ranker))
             return false;
         if (sieve_has_ended(sieve))
             return true;
     }
-    if (!segment_make(algebra, ranker->budget, &ranker->segment))
+    if (!selection_make(algebra, ranker->budget, &ranker->selection))
         return false;
-    if (ranker->segment.count <= query.offset)
+    if (ranker->selection.count <= query.offset)
         return true;
-    if (zset && !sieve_by_segment(ranker))
+    if (zset && !sieve_by_selection(ranker))
         return false;
     if (zset && sieve_has_ended(sieve))
         return true;
     ranker->best.ranking->count = 0;
-    uint64_t entries = MIN(ranker->best.limit, ranker->segment.count);
-    if (!budget_allows(ranker->budget, entries * ENTRY_WORK, 0) || !has_memory_for(ranker, entries) ||
-        !sums_offer(algebra, &ranker->segment, query.inputs, query.input_count, ranker->budget,
+    uint64_t entries = MIN(ranker->best.limit, ranker->selection.count);
+    if (!budget_allows(ranker->budget, entries * ENTRY_WORK, entries * BEST_ENTRY_SIZE) ||
+        !sums_offer(algebra, &ranker->selection, query.inputs, query.input_count, ranker->budget,
                     &ranker->best))
         return false;
     best_finish(&ranker->best, query.offset);
@@ -210,6 +213,9 @@ bool set_algebra_rank(struct set_algebra *algebra, struct set_ranking_query quer
                             .best = {ranking, .limit = query.offset + MIN(query.count, size - query.offset),
                                      .direction = query.direction, .job = algebra->walker.job}};
     bool is_done = rank(&ranker);
-    segment_free(&ranker.segment);
-    return is_done;
+    selection_free(&ranker.selection);
+    uint64_t reply_work = 0;
+    for (size_t i = 0; is_done && i < ranking->count; i++, job_spend(algebra->walker.job, 1))
+        reply_work += SET_PASS_WORK + work_of_bytes(ranking->entries[i].member.size);
+    return is_done && budget_allows(budget, reply_work, 0);
 }

@@ -1,7 +1,7 @@
-/* Adds up the scores of a segment's members, a *batch* of its keys at a time.
+/* Adds up the scores of a selection's members, a *batch* of its keys at a time.
  *
  * An input with keys is read in order, or asked about the batch if it is much larger. One without keys is
- * asked about each member unless it is the smaller side. Its members in the segment are then listed
+ * asked about each member unless it is the smaller side. Its members in the selection are then listed
  * beforehand. */
 #include "base/memory.h"
 #include "base/radix_sort.h"
@@ -13,7 +13,7 @@ enum {
     BATCH_KEYS = 16384,
     SLOTS_A_KEY = 8,
     DIRECT_SLOTS_A_KEY = 32,
-    /* An input with keys is asked if it has so many times the members of the segment. */
+    /* An input with keys is asked if it has so many times the members of the selection. */
     ASKED_RATIO = 4,
     LOOKUP_WORK = 10,
     INPUT_WORK = 8,
@@ -29,7 +29,7 @@ struct listing {
 
 struct summing {
     struct set_algebra *algebra;
-    const struct set_segment *segment;
+    const struct set_selection *selection;
     const struct value *inputs;
     size_t input_count;
     struct listing *listings; /* of each input; NULL if none is listed */
@@ -53,7 +53,7 @@ struct batch_sums {
 
 static bool is_listed(const struct set_leaf *leaf, uint64_t members)
 {
-    return !leaf->has_keys && members > MAX(leaf->count, SEGMENT_FEW_MEMBERS);
+    return !leaf->has_keys && members > MAX(leaf->count, SELECTION_FEW_MEMBERS);
 }
 
 uint64_t sums_work(const struct value *inputs, size_t input_count, uint64_t members, struct job *job)
@@ -173,16 +173,16 @@ static void add_looked_up(struct batch_sums *batch, const struct value *input)
 
 static struct runs keys_of_batch(const struct summing *summing, size_t number)
 {
-    const struct set_segment *segment = summing->segment;
-    return runs_slice(runs_of_keys(segment->keys, segment->count),
-                      part_start(segment->count, summing->batch_count, number),
-                      part_start(segment->count, summing->batch_count, number + 1));
+    const struct set_selection *selection = summing->selection;
+    return runs_slice(runs_of_keys(selection->keys, selection->count),
+                      part_start(selection->count, summing->batch_count, number),
+                      part_start(selection->count, summing->batch_count, number + 1));
 }
 
 static void sum_batch(void *context, size_t number, struct job *job)
 {
     const struct summing *summing = context;
-    uint64_t members = summing->segment->count;
+    uint64_t members = summing->selection->count;
     struct runs keys = keys_of_batch(summing, number);
     struct batch_sums batch = {walker_for_part(summing->algebra, job), keys.firsts, keys.size,
                                memory_zeroed(keys.size + 1, sizeof(double)),
@@ -234,7 +234,7 @@ static bool offer_batch(void *context, size_t number)
     return true;
 }
 
-static struct listing list_input(struct set_walker *walker, const struct set_segment *segment,
+static struct listing list_input(struct set_walker *walker, const struct set_selection *selection,
                                  const struct set_leaf *leaf)
 {
     struct listing listing = {arena_allocate(&walker->arena, leaf->count * sizeof *listing.items), 0};
@@ -242,7 +242,7 @@ static struct listing list_input(struct set_walker *walker, const struct set_seg
     struct set_probe probe;
     for (probe_reader_start(&reader, leaf->input, 0, leaf->count, ZSET_ASCENDING);
          probe_read(walker, &reader, &probe);) {
-        for (uint32_t found = segment_test(walker, segment, &probe); found; found &= found - 1) {
+        for (uint32_t found = selection_test(walker, selection, &probe); found; found &= found - 1) {
             size_t index = (size_t)__builtin_ctz(found);
             double score = probe_reader_score(&reader, &probe, index);
             listing.items[listing.count].key = probe.keys[index];
@@ -260,7 +260,7 @@ static bool list_inputs(struct summing *summing, struct set_budget budget)
     uint64_t listed = 0;
     for (size_t i = 0; i < summing->input_count; i++, walker_spend(walker, 1)) {
         leaf_open(&leaf, &summing->inputs[i]);
-        listed += is_listed(&leaf, summing->segment->count) ? leaf.count : 0;
+        listed += is_listed(&leaf, summing->selection->count) ? leaf.count : 0;
     }
     if (!listed)
         return true;
@@ -269,23 +269,23 @@ static bool list_inputs(struct summing *summing, struct set_budget budget)
     summing->listings = arena_allocate(&walker->arena, summing->input_count * sizeof *summing->listings);
     for (size_t i = 0; i < summing->input_count; i++, walker_spend(walker, 1)) {
         leaf_open(&leaf, &summing->inputs[i]);
-        if (is_listed(&leaf, summing->segment->count))
-            summing->listings[i] = list_input(walker, summing->segment, &leaf);
+        if (is_listed(&leaf, summing->selection->count))
+            summing->listings[i] = list_input(walker, summing->selection, &leaf);
     }
     return true;
 }
 
-bool sums_offer(struct set_algebra *algebra, struct set_segment *segment, const struct value *inputs,
+bool sums_offer(struct set_algebra *algebra, struct set_selection *selection, const struct value *inputs,
                 size_t input_count, struct set_budget budget, struct set_best *best)
 {
     struct set_walker *walker = &algebra->walker;
-    struct summing summing = {algebra, segment, inputs, input_count, .best = best};
-    uint64_t work = sums_work(inputs, input_count, segment->count, walker->job);
-    if (!budget_allows(budget, work, 0) || !segment_list(walker, budget, segment) ||
+    struct summing summing = {algebra, selection, inputs, input_count, .best = best};
+    uint64_t work = sums_work(inputs, input_count, selection->count, walker->job);
+    if (!budget_allows(budget, work, 0) || !selection_list(walker, budget, selection) ||
         !list_inputs(&summing, budget))
         return false;
     size_t parts = job_part_count(walker->job, work);
-    summing.batch_count = MIN(MAX(parts, howmany(segment->count, BATCH_KEYS)), segment->count);
+    summing.batch_count = MIN(MAX(parts, howmany(selection->count, BATCH_KEYS)), selection->count);
     summing.sums = arena_allocate(&walker->arena, summing.batch_count * sizeof *summing.sums);
     if (parts)
         algebra_split_with_texts(algebra, summing.batch_count, sum_batch, offer_batch, &summing);

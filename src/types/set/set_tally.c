@@ -88,8 +88,10 @@ static void add_key(struct set_tally *tally, uint64_t key)
     tally->reached.scratch->words[index] |= carry;
 }
 
-/* The block is open. */
-static void add_to_planes(struct set_walker *walker, struct set_tally *tally, const struct set_block *block)
+/* The block is open. The bitmap here must stay out of the frames of the walk, which goes as deep as the plan.
+ */
+NOT_INLINED static void add_to_planes(struct set_walker *walker, struct set_tally *tally,
+                                      const struct set_block *block)
 {
     if (block->form == BLOCK_RUNS && block->count == block->runs.size && block->count <= SINGLY_ADDED_RUNS) {
         for (size_t i = 0; i < block->count; i++)

@@ -15,8 +15,8 @@ enum {
     FRIENDS = 200,
     NEIGHBOURS = 20000, /* from whom all friends are drawn */
     PLANS = 2,
-    MOST_REPEATS = 9,
-    ENOUGH_MS = 50,
+    MOST_REPEATS = 5,
+    ENOUGH_MS = 10,
 };
 
 /* The tags of "(a | b) & c - d". */
@@ -193,7 +193,7 @@ static void measure_query(struct trial *trial)
               true),                                                                                         \
         QUERY(name "-friends", "top 10 of 200 friend lists of 200 " label, 10, people)
 
-const struct workload id_query_workload = {QUERIES, SYNC_ALWAYS, .load = load_people,
+const struct workload id_query_workload = {QUERIES, NO_PERSISTENCE, .load = load_people,
                                            .steps = {QUERIES_OF(IDS, "ids", "ids")}};
-const struct workload uuid_query_workload = {QUERIES, SYNC_ALWAYS, .load = load_people,
+const struct workload uuid_query_workload = {QUERIES, NO_PERSISTENCE, .load = load_people,
                                              .steps = {QUERIES_OF(UUIDS, "uuids", "UUIDs")}};

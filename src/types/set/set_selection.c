@@ -17,7 +17,7 @@ enum {
 void algebra_admit_inputs(struct set_algebra *algebra, const struct value *inputs, size_t count)
 {
     struct set_texts *texts = &algebra->texts;
-    texts->reads_unpacked |= algebra->member_count > SEGMENT_FEW_MEMBERS;
+    texts->reads_unpacked |= algebra->member_count > SELECTION_FEW_MEMBERS;
     for (size_t i = 0; i < count && !texts->dictionary; i++, job_spend(algebra->walker.job, 1)) {
         struct set_leaf leaf;
         leaf_open(&leaf, &inputs[i]);
@@ -25,7 +25,7 @@ void algebra_admit_inputs(struct set_algebra *algebra, const struct value *input
     }
 }
 
-uint64_t segment_work(const struct set_algebra *algebra)
+uint64_t selection_work(const struct set_algebra *algebra)
 {
     return set_algebra_estimate(algebra, false);
 }
@@ -49,17 +49,17 @@ static bool suits_bitmap(struct run range, uint64_t count)
     return span / BITS_A_MEMBER < count || (span < SMALL_BITS && span / SMALL_BITS_A_MEMBER < count);
 }
 
-static void start_bitmap(struct set_segment *segment, struct run range, struct job *job)
+static void start_bitmap(struct set_selection *selection, struct run range, struct job *job)
 {
-    segment->low = range.first;
-    segment->bits = range.last - range.first + 1;
-    segment->words = memory_aligned(64, segment->bits / 8);
-    job_zero(job, segment->words, segment->bits / 8);
+    selection->low = range.first;
+    selection->bits = range.last - range.first + 1;
+    selection->words = memory_aligned(64, selection->bits / 8);
+    job_zero(job, selection->words, selection->bits / 8);
 }
 
 /* Parts mark buckets of their own in the bitmap, or hand their keys over. */
 struct filling {
-    struct set_segment *segment;
+    struct set_selection *selection;
     struct buffer *keys;
     uint64_t count;
 };
@@ -67,14 +67,14 @@ struct filling {
 static bool fill_block(struct set_walker *walker, void *context, const struct set_block *block)
 {
     struct filling *filling = context;
-    const struct set_segment *segment = filling->segment;
-    struct set_block open = (segment->words ? block_open : block_to_keys)(walker, block_share(block));
-    if (!segment->words)
+    const struct set_selection *selection = filling->selection;
+    struct set_block open = (selection->words ? block_open : block_to_keys)(walker, block_share(block));
+    if (!selection->words)
         buffer_append(filling->keys, slice_of(open.runs.firsts, open.count * sizeof(uint64_t)));
     else if (open.form == BLOCK_RUNS)
-        runs_mark(open.runs, segment->low, segment->words);
+        runs_mark(open.runs, selection->low, selection->words);
     else
-        memcpy(segment->words + (open.bitmap.base - segment->low) / 64, open.bitmap.words, BITMAP_SIZE);
+        memcpy(selection->words + (open.bitmap.base - selection->low) / 64, open.bitmap.words, BITMAP_SIZE);
     walker_spend(walker, open.form == BLOCK_RUNS ? 1 + open.runs.size / KEYS_PER_WORK : SET_BITMAP_WORK / 2);
     filling->count += open.count;
     scratch_release(walker, open.scratch);
@@ -83,7 +83,7 @@ static bool fill_block(struct set_walker *walker, void *context, const struct se
 
 static void fill_part(struct set_walker *walker, void *context, struct set_part *part)
 {
-    struct filling filling = {((const struct filling *)context)->segment, &part->output, 0};
+    struct filling filling = {((const struct filling *)context)->selection, &part->output, 0};
     walker_walk(walker, &part->rest, UINT64_MAX, fill_block, &filling);
     part->tour.passed = filling.count;
 }
@@ -134,46 +134,46 @@ static void add_streams(struct set_algebra *algebra, struct buffer *keys)
     set_keys_sort((void *)keys->data, keys->size / sizeof(uint64_t), walker->job);
 }
 
-static uint64_t sketch_bit(const struct set_segment *segment, uint64_t key)
+static uint64_t sketch_bit(const struct set_selection *selection, uint64_t key)
 {
-    return key * 0x9e3779b97f4a7c15 >> segment->sketch_shift;
+    return key * 0x9e3779b97f4a7c15 >> selection->sketch_shift;
 }
 
-/* Gives a segment that has only keys its bitmap or its sketch. */
-static void index_keys(struct set_segment *segment, struct job *job)
+/* Gives a selection that has only keys its bitmap or its sketch. */
+static void index_keys(struct set_selection *selection, struct job *job)
 {
-    const uint64_t *keys = segment->keys;
-    struct run range = {bucket_first(keys[0]), bucket_last(keys[segment->count - 1])};
-    if (suits_bitmap(range, segment->count)) {
-        start_bitmap(segment, range, job);
+    const uint64_t *keys = selection->keys;
+    struct run range = {bucket_first(keys[0]), bucket_last(keys[selection->count - 1])};
+    if (suits_bitmap(range, selection->count)) {
+        start_bitmap(selection, range, job);
     } else {
-        segment->sketch_shift = (unsigned)__builtin_clzll(segment->count * SKETCH_BITS_A_MEMBER | 63);
-        size_t size = (UINT64_MAX >> segment->sketch_shift) / 8 + 1;
-        segment->sketch = memory_allocate(size);
-        job_zero(job, segment->sketch, size);
+        selection->sketch_shift = (unsigned)__builtin_clzll(selection->count * SKETCH_BITS_A_MEMBER | 63);
+        size_t size = (UINT64_MAX >> selection->sketch_shift) / 8 + 1;
+        selection->sketch = memory_allocate(size);
+        job_zero(job, selection->sketch, size);
     }
-    uint64_t *words = segment->words ? segment->words : segment->sketch;
-    for (size_t i = 0; i < segment->count; i++, job_spend(job, 1)) {
-        uint64_t bit = segment->words ? keys[i] - segment->low : sketch_bit(segment, keys[i]);
+    uint64_t *words = selection->words ? selection->words : selection->sketch;
+    for (size_t i = 0; i < selection->count; i++, job_spend(job, 1)) {
+        uint64_t bit = selection->words ? keys[i] - selection->low : sketch_bit(selection, keys[i]);
         words[bit / 64] |= (uint64_t)1 << bit % 64;
     }
 }
 
-bool segment_make(struct set_algebra *algebra, struct set_budget budget, struct set_segment *segment)
+bool selection_make(struct set_algebra *algebra, struct set_budget budget, struct set_selection *selection)
 {
     struct set_walker *walker = &algebra->walker;
-    *segment = (struct set_segment){0};
+    *selection = (struct set_selection){0};
     /* All members of a union get keys anyway. */
     if (algebra->is_union) {
         walker->root = algebra->whole;
         algebra->stream_count = 0;
     }
     uint64_t streamed = node_size(algebra->whole) - node_size(walker->root);
-    if (!budget_allows(budget, segment_work(algebra), set_algebra_listed(algebra) * SORTED_MEMBER_SIZE))
+    if (!budget_allows(budget, selection_work(algebra), set_algebra_listed(algebra) * SORTED_MEMBER_SIZE))
         return false;
     algebra_prepare(algebra);
     bool may_mark =
-        node_size(walker->root) > SEGMENT_FEW_MEMBERS && !walker->is_small && !algebra->stream_count;
+        node_size(walker->root) > SELECTION_FEW_MEMBERS && !walker->is_small && !algebra->stream_count;
     struct run range = may_mark ? range_of(walker->root, walker->job) : (struct run){0};
     bool marks = may_mark && suits_bitmap(range, walker->root->size);
     if (!budget_allows(budget, 0,
@@ -181,70 +181,70 @@ bool segment_make(struct set_algebra *algebra, struct set_budget budget, struct 
                              : node_size(walker->root) * KEY_SIZE + streamed * SORTED_MEMBER_SIZE))
         return false;
     if (marks)
-        start_bitmap(segment, range, walker->job);
+        start_bitmap(selection, range, walker->job);
     struct buffer keys = {0};
-    struct filling filling = {segment, &keys, 0};
+    struct filling filling = {selection, &keys, 0};
     struct set_parts parts = algebra_walk_or_cut(
         algebra, (struct set_walk){fill_block, &filling, .member_work = !marks, .unpacks_bitmaps = !marks});
     algebra_split(algebra, parts, fill_part, collect_keys, &filling);
     memory_free(parts.items);
     if (algebra->stream_count)
         add_streams(algebra, &keys);
-    segment->count = marks ? filling.count : keys.size / sizeof(uint64_t);
-    segment->keys = (void *)keys.data;
-    if (!marks && segment->count > SEGMENT_FEW_MEMBERS)
-        index_keys(segment, walker->job);
+    selection->count = marks ? filling.count : keys.size / sizeof(uint64_t);
+    selection->keys = (void *)keys.data;
+    if (!marks && selection->count > SELECTION_FEW_MEMBERS)
+        index_keys(selection, walker->job);
     return true;
 }
 
-bool segment_list(struct set_walker *walker, struct set_budget budget, struct set_segment *segment)
+bool selection_list(struct set_walker *walker, struct set_budget budget, struct set_selection *selection)
 {
-    if (segment->keys)
+    if (selection->keys)
         return true;
-    size_t size = segment->count * sizeof *segment->keys;
-    if (!budget_allows(budget, segment->count / KEYS_PER_WORK, size))
+    size_t size = selection->count * sizeof *selection->keys;
+    if (!budget_allows(budget, selection->count / KEYS_PER_WORK, size))
         return false;
-    uint64_t *end = segment->keys = memory_allocate(size);
-    for (uint64_t bit = 0; bit < segment->bits; bit += BITMAP_BITS) {
-        size_t count = walker->kernel->count(segment->words + bit / 64);
-        walker->kernel->extract(segment->words + bit / 64, segment->low + bit, end);
+    uint64_t *end = selection->keys = memory_allocate(size);
+    for (uint64_t bit = 0; bit < selection->bits; bit += BITMAP_BITS) {
+        size_t count = walker->kernel->count(selection->words + bit / 64);
+        walker->kernel->extract(selection->words + bit / 64, selection->low + bit, end);
         end += count;
         walker_spend(walker, SET_BITMAP_WORK + count / KEYS_PER_WORK);
     }
     return true;
 }
 
-void segment_free(struct set_segment *segment)
+void selection_free(struct set_selection *selection)
 {
-    memory_free(segment->keys);
-    memory_free(segment->words);
-    memory_free(segment->sketch);
+    memory_free(selection->keys);
+    memory_free(selection->words);
+    memory_free(selection->sketch);
 }
 
-static bool lists_key(const struct set_segment *segment, uint64_t key)
+static bool lists_key(const struct set_selection *selection, uint64_t key)
 {
-    uint64_t bit = sketch_bit(segment, key);
-    if (segment->sketch && !(segment->sketch[bit / 64] >> bit % 64 & 1))
+    uint64_t bit = sketch_bit(selection, key);
+    if (selection->sketch && !(selection->sketch[bit / 64] >> bit % 64 & 1))
         return false;
-    size_t at = runs_search(runs_of_keys(segment->keys, segment->count), 0, key);
-    return at < segment->count && segment->keys[at] == key;
+    size_t at = runs_search(runs_of_keys(selection->keys, selection->count), 0, key);
+    return at < selection->count && selection->keys[at] == key;
 }
 
-uint32_t segment_test(struct set_walker *walker, const void *subject, struct set_probe *probe)
+uint32_t selection_test(struct set_walker *walker, const void *subject, struct set_probe *probe)
 {
-    const struct set_segment segment = *(const struct set_segment *)subject;
+    const struct set_selection selection = *(const struct set_selection *)subject;
     const uint64_t *keys = probe_keys(walker, probe);
     uint32_t found = 0;
-    if (segment.words) {
+    if (selection.words) {
         for (size_t i = 0; i < probe->count; i++) {
-            uint64_t bit = keys[i] - segment.low;
-            if (bit < segment.bits)
-                found |= (uint32_t)(segment.words[bit / 64] >> bit % 64 & 1) << i;
+            uint64_t bit = keys[i] - selection.low;
+            if (bit < selection.bits)
+                found |= (uint32_t)(selection.words[bit / 64] >> bit % 64 & 1) << i;
         }
         return found;
     }
     for (size_t i = 0; i < probe->count; i++)
-        found |= (uint32_t)lists_key(&segment, keys[i]) << i;
+        found |= (uint32_t)lists_key(&selection, keys[i]) << i;
     walker_spend(walker, probe->count / 2 + (size_t)__builtin_popcount(found) * SET_PASS_WORK);
     return found;
 }
