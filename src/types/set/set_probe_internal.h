@@ -94,7 +94,7 @@ static inline bool sieve_has_ended(const struct set_sieve *sieve)
 /* Tests up to so many more members. */
 void sieve_run(struct set_algebra *algebra, struct set_sieve *sieve, uint64_t most);
 
-/* set_streams.c */
+/* set_stream_visits.c */
 
 /* Visits the members of the result that its walk leaves out, up to a limit, and returns how many. The visitor
  * may be NULL. */

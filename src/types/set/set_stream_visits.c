@@ -1,0 +1,45 @@
+/* Finds the members of a result that its walk leaves out, by going through its streams (set_streams.c). */
+#include "types/set/set_probe_internal.h"
+
+struct stream {
+    const struct set_algebra *algebra;
+    size_t number;
+    set_visitor *visit;
+    void *context;
+};
+
+/* The members of the result that neither the walk nor an earlier stream has brought. */
+static uint32_t test_stream(struct set_walker *walker, const void *subject, struct set_probe *probe)
+{
+    const struct stream *stream = subject;
+    const struct set_algebra *algebra = stream->algebra;
+    uint32_t found = probe_all(probe);
+    for (size_t i = 0; i < stream->number && found; i++)
+        found &= ~probe_leaf(walker, algebra->streams[i], probe, found);
+    found = probe_node(walker, algebra->whole, probe, found);
+    return found & ~probe_node(walker, algebra->walker.root, probe, found);
+}
+
+static void visit_entry(void *context, const struct zset_entry *entry)
+{
+    const struct stream *stream = context;
+    stream->visit(stream->context, entry->member);
+}
+
+uint64_t streams_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
+{
+    if (!visit && algebra->stream_count && algebra->whole->leaf)
+        return MIN(limit, algebra->whole->size);
+    uint64_t found = 0;
+    for (size_t i = 0; i < algebra->stream_count && found < limit; i++) {
+        const struct set_leaf *leaf = algebra->streams[i];
+        struct stream stream = {algebra, i, visit, context};
+        struct set_sieve sieve = {
+            leaf->input,       ZSET_ASCENDING, leaf->first_rank,       leaf->count,
+            test_stream,       &stream,        .limit = limit - found, .visit = visit ? visit_entry : NULL,
+            .context = &stream};
+        sieve_run(algebra, &sieve, UINT64_MAX);
+        found += sieve.found;
+    }
+    return found;
+}
