@@ -12,6 +12,13 @@
 
 #define VECTOR sizeof(__m256i)
 
+enum {
+    FAR_AHEAD = 2048,
+    /* With more operands than these, lines that come so early push each other out of the cache. */
+    FEW_OPERANDS = 3,
+    JUST_AHEAD = 256,
+};
+
 AVX2 ALWAYS_INLINE __m256i load(const void *at)
 {
     return _mm256_loadu_si256(at);
@@ -69,40 +76,18 @@ AVX2 ALWAYS_INLINE __m256i add_four_vectors(__m256i *ones, __m256i *twos, const 
     return add_bits(twos, carries, add_bits(ones, load(at + 2 * VECTOR), load(at + 3 * VECTOR)));
 }
 
-/* A mask of so many leading bytes. */
-AVX2 ALWAYS_INLINE __m256i leading(size_t count)
-{
-    __m256i places =
-        _mm256_setr_epi64x(0x0706050403020100, 0x0f0e0d0c0b0a0908, 0x1716151413121110, 0x1f1e1d1c1b1a1918);
-    return _mm256_cmpgt_epi8(each((uint8_t)count), places);
-}
-
-/* Harley and Seal's method: each place keeps a binary counter, and only what carries out of it is counted.
- * The processor's units for plain words take a share of the bytes meanwhile. */
+/* Harley and Seal's method: each place keeps a binary counter, and only what carries out of it is counted. */
 AVX2 static uint64_t count_ones(const uint8_t *bytes, size_t size)
 {
-    const size_t step = 14 * VECTOR, distance = 2048;
-    if (size < VECTOR)
-        return bytes_count_ones(bytes, size);
-    /* Between these two, no load crosses a cache line. */
-    size_t head = VECTOR - (uintptr_t)bytes % VECTOR, tail = (size - head) % VECTOR;
-    __m256i rest = ones_in_words(load(bytes) & leading(head)) +
-                   ones_in_words(load(bytes + size - VECTOR) & ~leading(VECTOR - tail));
     __m256i ones = _mm256_setzero_si256(), twos = ones, fours = ones, eights = ones;
-    uint64_t in_words = 0;
-    for (bytes += head, size -= head + tail; size >= step; bytes += step, size -= step) {
-        prefetch_ahead(bytes, step, distance);
+    for (; size >= 8 * VECTOR; bytes += 8 * VECTOR, size -= 8 * VECTOR) {
+        prefetch_ahead(bytes, 8 * VECTOR, FAR_AHEAD);
         __m256i carries = add_four_vectors(&ones, &twos, bytes);
         eights +=
             ones_in_words(add_bits(&fours, carries, add_four_vectors(&ones, &twos, bytes + 4 * VECTOR)));
-#pragma GCC unroll 24
-        for (size_t i = 8 * VECTOR; i < step; i += sizeof(uint64_t))
-            in_words += (uint64_t)__builtin_popcountll(load_u64(bytes + i));
     }
-    for (size_t i = 0; i < size; i += VECTOR)
-        rest += ones_in_words(load(bytes + i));
-    rest += 8 * eights + 4 * ones_in_words(fours) + 2 * ones_in_words(twos) + ones_in_words(ones);
-    return total_of(rest) + in_words;
+    return total_of(8 * eights + 4 * ones_in_words(fours) + 2 * ones_in_words(twos) + ones_in_words(ones)) +
+           bytes_count_ones(bytes, size);
 }
 
 AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
@@ -123,23 +108,39 @@ AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
     return i + bytes_span(bytes + i, size - i, filler);
 }
 
+AVX2 ALWAYS_INLINE __m256i combined_at(enum set_operator operation, const uint8_t *const *operands,
+                                       size_t count, size_t at)
+{
+    __m256i folded = load(operands[0] + at);
+    for (size_t i = 1; i < count; i++)
+        folded = COMBINED(operation, folded, load(operands[i] + at));
+    return folded;
+}
+
+/* No store crosses a cache line but the first and the last, which are made before an operand can change. */
 AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *const *operands, size_t count,
                                    uint8_t *result, size_t size)
 {
     enum {
-        AT_ONCE = 4,
-        DISTANCE = 256, /* with many operands, lines that come sooner push each other out of the cache */
+        AT_ONCE = 4
     };
-    size_t at = 0;
+    if (size < VECTOR) {
+        bytes_combine(operation, operands, count, result, size);
+        return;
+    }
+    __m256i first = combined_at(operation, operands, count, 0);
+    __m256i last = combined_at(operation, operands, count, size - VECTOR);
+    size_t at = VECTOR - (uintptr_t)result % VECTOR,
+           distance = count <= FEW_OPERANDS ? FAR_AHEAD : JUST_AHEAD;
     for (; at + AT_ONCE * VECTOR <= size; at += AT_ONCE * VECTOR) {
         __m256i folded[AT_ONCE];
-        prefetch_ahead(operands[0] + at, sizeof folded, DISTANCE);
-        prefetch_ahead(result + at, sizeof folded, DISTANCE);
+        prefetch_ahead(operands[0] + at, sizeof folded, distance);
+        prefetch_ahead(result + at, sizeof folded, distance);
 #pragma GCC unroll 4
         for (size_t j = 0; j < AT_ONCE; j++)
             folded[j] = load(operands[0] + at + j * VECTOR);
         for (size_t i = 1; i < count; i++) {
-            prefetch_ahead(operands[i] + at, sizeof folded, DISTANCE);
+            prefetch_ahead(operands[i] + at, sizeof folded, distance);
 #pragma GCC unroll 4
             for (size_t j = 0; j < AT_ONCE; j++)
                 folded[j] = COMBINED(operation, folded[j], load(operands[i] + at + j * VECTOR));
@@ -148,7 +149,10 @@ AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *c
         for (size_t j = 0; j < AT_ONCE; j++)
             _mm256_storeu_si256((void *)(result + at + j * VECTOR), folded[j]);
     }
-    bytes_combine(operation, operands, count, result, at, size);
+    for (; at + VECTOR <= size; at += VECTOR)
+        _mm256_storeu_si256((void *)(result + at), combined_at(operation, operands, count, at));
+    _mm256_storeu_si256((void *)result, first);
+    _mm256_storeu_si256((void *)(result + size - VECTOR), last);
 }
 
 AVX2 static void combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
