@@ -111,7 +111,7 @@ static inline struct slice text_before(const uint8_t *end, const struct text_roo
 /* Goes on at `out` in the room. */
 NOT_INLINED static struct slice unpack_tokens(struct slice packed, struct text_room *room, uint8_t *out)
 {
-    const uint8_t *limit = out + TEXT_MAX_SIZE;
+    const uint8_t *limit = room->bytes + TEXT_MAX_SIZE;
     for (size_t at = 0; at < packed.size && out < limit;) {
         if (is_symbol(packed.data[at])) {
             uint64_t codes = out < room->bytes + LATE_TEXT_SIZE ? load_codes(packed, at) : packed.data[at];
