@@ -41,7 +41,7 @@ double fixture_score(const struct algebra_fixture *fixture, size_t index, uint32
     if (fixture->inputs[index].type == VALUE_SET)
         return 1;
     if (scoring < 3)
-        return scoring == 0 ? number % 7 : scoring == 1 ? number : 0 - (double)(number / 3);
+        return scoring == 0 ? number % 7 : scoring == 1 ? number : 0 - (double)(number - number % 3);
     uint64_t draw = hash_word(((uint64_t)number + 1) * (index + 3)) % 2000;
     return draw < 10 ? -INFINITY : draw < 20 ? INFINITY : (double)draw / 10 - 100;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 #define FOR_EACH_BIT(index, mask)                                                                            \
-    for (uint32_t rest_ = (mask), index; rest_ && (index = (uint32_t)__builtin_ctz(rest_), true);            \
+    for (uint32_t rest_ = (mask), index; rest_ && ((index) = (uint32_t)__builtin_ctz(rest_), true);          \
          rest_ &= rest_ - 1)
 
 void probe_fill(struct set_probe *probe, const uint64_t *keys, size_t count)

@@ -39,8 +39,8 @@ MUST_USE bool selection_make(struct set_algebra *algebra, struct set_budget budg
 MUST_USE bool selection_list(struct set_walker *walker, struct set_budget budget,
                              struct set_selection *selection);
 void selection_free(struct set_selection *selection);
-/* A probe_test. */
-uint32_t selection_test(struct set_walker *walker, const void *selection, struct set_probe *probe);
+/* A probe_test whose subject is a selection. */
+uint32_t selection_test(struct set_walker *walker, const void *subject, struct set_probe *probe);
 
 /* set_best.c. Keeps the first `limit` entries in a direction, of any number that come in any order. */
 
@@ -61,8 +61,9 @@ enum {
 
 /* The last score that still has a chance. */
 double best_bound(const struct set_best *best);
-/* A zset_visitor for entries that come in order, and are all wanted. It copies a short member. */
-void best_append(void *best, const struct zset_entry *entry);
+/* A zset_visitor, with the set_best as its context, for entries that come in order, and are all wanted. It
+ * copies a short member. */
+void best_append(void *context, const struct zset_entry *entry);
 void best_offer(struct set_best *best, const struct zset_entry *entry);
 /* Leaves the ranking in order, without the first `offset` entries. */
 void best_finish(struct set_best *best, uint64_t offset);

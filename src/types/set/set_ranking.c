@@ -183,6 +183,11 @@ static bool rank(struct ranker *ranker)
         if (sieve_has_ended(sieve))
             return true;
     }
+    /* Lookups are sure to follow, and a refusal then would waste the selection. */
+    if (!zset &&
+        !budget_allows(ranker->budget,
+                       selection_work(algebra) + (uint64_t)lookup_work(ranker, algebra->whole->size), 0))
+        return false;
     if (!selection_make(algebra, ranker->budget, &ranker->selection))
         return false;
     if (ranker->selection.count <= query.offset)
