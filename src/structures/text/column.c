@@ -110,6 +110,26 @@ static struct slice cell_of(struct slice item, struct column_shape shape)
     return shape.prefix_size ? slice_of(item.data + shape.prefix_size, item.size - shape.prefix_size) : item;
 }
 
+/* Cells that differ at all mostly differ in their last two bytes. The header comes before a shorter one. */
+ALWAYS_INLINED static inline size_t find_cell(const struct column *column, size_t from, struct slice wanted,
+                                              bool varies)
+{
+    size_t tail_size = MIN(wanted.size, sizeof(uint16_t)), unused_bits = 8 * (sizeof(uint16_t) - tail_size);
+    uint64_t tail =
+        tail_size ? short_load(slice_of(wanted.data + wanted.size - tail_size, tail_size)) << unused_bits : 0;
+    uint64_t mask = UINT64_MAX << unused_bits;
+    const uint8_t *end = column->cells + column_seek(column, from).offset, *sizes = column->sizes;
+    size_t count = column->count;
+    for (size_t index = from; index < count; index++) {
+        size_t size = varies ? sizes[index] : wanted.size;
+        end += size;
+        if (__builtin_expect((load_u16(end - sizeof(uint16_t)) & mask) == tail, false) &&
+            size == wanted.size && short_equal(end - size, wanted.data, size))
+            return index;
+    }
+    return count;
+}
+
 size_t column_find(const struct column *column, size_t from, struct slice item)
 {
     struct column_shape shape = column->shape;
@@ -119,19 +139,8 @@ size_t column_find(const struct column *column, size_t from, struct slice item)
     struct slice wanted = cell_of(item, shape);
     if (shape.stride != COLUMN_VARIES && shape.stride != wanted.size)
         return column->count;
-    /* Cells that differ at all mostly differ in their last two bytes. The header comes before a shorter one.
-     */
-    size_t tail_size = MIN(wanted.size, sizeof(uint16_t)), unused_bits = 8 * (sizeof(uint16_t) - tail_size);
-    uint64_t tail = tail_size ? short_load(slice_of(wanted.data + wanted.size - tail_size, tail_size)) : 0;
-    const uint8_t *end = column->cells + column_seek(column, from).offset;
-    for (size_t index = from; index < column->count; index++) {
-        size_t size = column_cell_size(column, index);
-        end += size;
-        if (!(((uint64_t)load_u16(end - sizeof(uint16_t)) >> unused_bits ^ tail) | (size ^ wanted.size)) &&
-            short_equal(end - size, wanted.data, size))
-            return index;
-    }
-    return column->count;
+    return shape.stride == COLUMN_VARIES ? find_cell(column, from, wanted, true)
+                                         : find_cell(column, from, wanted, false);
 }
 
 size_t column_items_size(const struct column *column)
