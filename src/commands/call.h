@@ -57,16 +57,23 @@ struct call {
     struct growth (*memory_left)(const struct call *call); /* NULL: there is no limit */
     uint64_t promised_memory; /* of what was granted, the part that is not yet taken */
     uint64_t scratch;         /* what was last asked for besides the data */
-    uint64_t estimated_work;  /* the most that call_defer was told */
+    uint64_t estimated_work;  /* the most that call_note_work was told */
     enum call_outcome outcome;
     struct wait wait;
 };
+
+/* For work that may be more than call_defer is told. A command that tells of little work is not timed on its
+ * own, so SLOWLOG would blame the next. */
+static inline void call_note_work(struct call *call, uint64_t work)
+{
+    call->estimated_work = MAX(call->estimated_work, work);
+}
 
 /* Call with an estimate of the work, before changing or replying anything. If it returns true, the
  * handler returns, and is run again from the top as a job. */
 MUST_USE static inline bool call_defer(struct call *call, uint64_t work)
 {
-    call->estimated_work = MAX(call->estimated_work, work);
+    call_note_work(call, work);
     if (work < HEAVY_WORK || !call->may_become_job)
         return false;
     call->outcome = CALL_WANTS_JOB;

@@ -38,6 +38,8 @@ bool scan_parse_options(struct scan *scan, size_t cursor_at)
         } else if (valid && slice_is(call->args[i], "match")) {
             scan->pattern = call->args[i + 1];
             scan->has_pattern = true;
+            /* A match may take the pattern's size times the name's. */
+            call_note_work(call, HEAVY_WORK);
         } else if (valid && cursor_at == 0 && slice_is(call->args[i], "type")) {
             scan->type = call->args[i + 1];
             scan->has_type = true;

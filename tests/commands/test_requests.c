@@ -1,7 +1,10 @@
-/* From bytes to a command: the headers of requests, and the names in the table. */
+/* From bytes to a command: the headers of requests, the names in the table, and the work that a handler tells
+ * of. */
+#include "commands/call.h"
 #include "commands/resp.h"
 #include "commands/table.h"
 #include "tests/support/workbench.h"
+#include "tools/harness/phrase.h"
 
 #include <ctype.h>
 
@@ -78,10 +81,51 @@ static void a_name_may_differ_only_in_letter_case(void **state)
     command_table_destroy(table);
 }
 
+/* In the workbench's open transaction. */
+static uint64_t work_told_by(struct workbench *bench, const char *line)
+{
+    struct phrase request = {0};
+    phrase_split(&request, line);
+    struct call call = {.command = command_table_find(bench->table, request.items, request.count)->command,
+                        .args = request.items + 1,
+                        .count = request.count - 1,
+                        .transaction = bench->transaction,
+                        .reply = &(struct reply){.out = &bench->reply, .limit = GIB},
+                        .may_become_job = true};
+    call.command->run(&call);
+    assert_int_not_equal(call.outcome, CALL_WANTS_JOB);
+    phrase_free(&request);
+    return call.estimated_work;
+}
+
+/* The server reads the clock by that, and these have short requests and replies however long they take. */
+static void a_search_that_is_no_job_tells_of_its_work(void **state)
+{
+    (void)state;
+    struct workbench bench;
+    workbench_open(&bench);
+    workbench_run(&bench, 0, "SADD s member");
+    workbench_run(&bench, 0, "ZADD z 1 member");
+    workbench_run(&bench, 0, "HSET h field value");
+    workbench_run(&bench, 0, "RPUSH short a b c");
+    workbench_run(&bench, 0, "RPUSH long <names 5000>");
+    static const char *const searches[] = {"SSCAN s 0 MATCH *ab", "ZSCAN z 0 MATCH *ab",
+                                           "HSCAN h 0 MATCH *ab", "LPOS long absent",
+                                           "LREM long 0 absent",  "LINSERT long BEFORE absent new"};
+    for (size_t i = 0; i < COUNT_OF(searches); i++)
+        assert_true(work_told_by(&bench, searches[i]) >= 5000);
+    assert_true(work_told_by(&bench, "SSCAN s 0") < 100);
+    assert_true(work_told_by(&bench, "LPOS short absent") < 100);
+    assert_true(work_told_by(&bench, "LPOS long absent MAXLEN 3") < 100);
+    workbench_commit(&bench);
+    workbench_close(&bench);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(words_of_every_short_size_are_taken_whole),
                                        cmocka_unit_test(a_header_that_is_nearly_right_is_refused),
-                                       cmocka_unit_test(a_name_may_differ_only_in_letter_case)};
+                                       cmocka_unit_test(a_name_may_differ_only_in_letter_case),
+                                       cmocka_unit_test(a_search_that_is_no_job_tells_of_its_work)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -182,8 +182,10 @@ static bool search_next(struct search *search, struct job *job)
 static bool defer_search(struct call *call, const struct value *list, struct slice element,
                          enum list_end from, uint64_t reach, uint64_t matches)
 {
-    uint64_t light = HEAVY_WORK / (LIST_ELEMENT_WORK + work_of_bytes(element.size));
-    if (!call->may_become_job || MIN(reach, list_count(list)) <= light)
+    uint64_t element_work = LIST_ELEMENT_WORK + work_of_bytes(element.size);
+    uint64_t light = HEAVY_WORK / element_work, most = MIN(reach, list_count(list));
+    call_note_work(call, MIN(most, light) * element_work);
+    if (!call->may_become_job || most <= light)
         return false;
     struct search search;
     search_start(&search, list, element, from, light);
