@@ -7,6 +7,7 @@ enum {
     VIEW_WORK = 80,
     /* What a plan takes for each use of a key. */
     LEAF_SIZE = 512,
+    SLIGHT_STEP_WORK = HEAVY_WORK / 8,
 };
 
 bool query_parse_keys(struct call *call, size_t count_at, struct set_query *query)
@@ -91,10 +92,12 @@ uint64_t query_scratch(const struct query_plan *plan)
     return members ? MIN(listed, members * (1 + plan->score_range_count)) * (scratch / members) : 0;
 }
 
+/* A job would begin again from the top, so a slight step is not deferred merely for what came before it. */
 static bool allows(void *context, uint64_t work, uint64_t size)
 {
     const struct query_plan *plan = context;
-    return query_goes_on(plan, set_algebra_spent(plan->algebra) + work) &&
+    uint64_t spent = set_algebra_spent(plan->algebra);
+    return query_goes_on(plan, work + (work < SLIGHT_STEP_WORK ? spent / 2 : spent)) &&
            (!size || call_afford(plan->call, 0, size));
 }
 
