@@ -108,30 +108,13 @@ AVX2 static size_t span(const uint8_t *bytes, size_t size, uint8_t filler)
     return i + bytes_span(bytes + i, size - i, filler);
 }
 
-AVX2 ALWAYS_INLINE __m256i combined_at(enum set_operator operation, const uint8_t *const *operands,
-                                       size_t count, size_t at)
-{
-    __m256i folded = load(operands[0] + at);
-    for (size_t i = 1; i < count; i++)
-        folded = COMBINED(operation, folded, load(operands[i] + at));
-    return folded;
-}
-
-/* No store crosses a cache line but the first and the last, which are made before an operand can change. */
 AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *const *operands, size_t count,
                                    uint8_t *result, size_t size)
 {
     enum {
         AT_ONCE = 4
     };
-    if (size < VECTOR) {
-        bytes_combine(operation, operands, count, result, size);
-        return;
-    }
-    __m256i first = combined_at(operation, operands, count, 0);
-    __m256i last = combined_at(operation, operands, count, size - VECTOR);
-    size_t at = VECTOR - (uintptr_t)result % VECTOR,
-           distance = count <= FEW_OPERANDS ? FAR_AHEAD : JUST_AHEAD;
+    size_t at = 0, distance = count <= FEW_OPERANDS ? FAR_AHEAD : JUST_AHEAD;
     for (; at + AT_ONCE * VECTOR <= size; at += AT_ONCE * VECTOR) {
         __m256i folded[AT_ONCE];
         prefetch_ahead(operands[0] + at, sizeof folded, distance);
@@ -149,10 +132,7 @@ AVX2 ALWAYS_INLINE void combine_as(enum set_operator operation, const uint8_t *c
         for (size_t j = 0; j < AT_ONCE; j++)
             _mm256_storeu_si256((void *)(result + at + j * VECTOR), folded[j]);
     }
-    for (; at + VECTOR <= size; at += VECTOR)
-        _mm256_storeu_si256((void *)(result + at), combined_at(operation, operands, count, at));
-    _mm256_storeu_si256((void *)result, first);
-    _mm256_storeu_si256((void *)(result + size - VECTOR), last);
+    bytes_combine(operation, operands, count, result, at, size);
 }
 
 AVX2 static void combine(enum set_operator operation, const uint8_t *const *operands, size_t count,

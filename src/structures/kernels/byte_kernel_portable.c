@@ -5,7 +5,7 @@
 static void combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
                     uint8_t *result, size_t size)
 {
-    FOR_OPERATOR(operation, bytes_combine, operands, count, result, size);
+    FOR_OPERATOR(operation, bytes_combine, operands, count, result, 0, size);
 }
 
 /* Four registers fill three bytes. */

@@ -29,10 +29,10 @@ ALWAYS_INLINE size_t bytes_span(const uint8_t *bytes, size_t size, uint8_t fille
     return i;
 }
 
+/* Goes on from the byte `at`. */
 ALWAYS_INLINE void bytes_combine(enum set_operator operation, const uint8_t *const *operands, size_t count,
-                                 uint8_t *result, size_t size)
+                                 uint8_t *result, size_t at, size_t size)
 {
-    size_t at = 0;
     for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
         uint64_t word = load_u64(operands[0] + at);
         for (size_t i = 1; i < count; i++)
