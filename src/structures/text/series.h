@@ -43,9 +43,10 @@ struct series {
  * was just changed waits for those stores. */
 ALWAYS_INLINED static inline struct series series_of(struct slice bytes, size_t count)
 {
-    static const uint8_t nothing[SERIES_FORM_SIZE + COLUMN_HEADER_SIZE] = {SERIES_COLUMN};
+    /* With a byte to spare, as GCC warns of a pointer to the end of a constant. */
+    static const uint8_t nothing[SERIES_FORM_SIZE + COLUMN_HEADER_SIZE + 1] = {SERIES_COLUMN};
     if (!count)
-        bytes = slice_of(nothing, sizeof nothing);
+        bytes = slice_of(nothing, sizeof nothing - 1);
     uint8_t form = bytes.data[0], prefix_size = 0, stride = 0, shift = 0;
     const uint8_t *body = bytes.data + SERIES_FORM_SIZE, *prefix = body, *sizes = body, *cells;
     uint64_t base = 0;
