@@ -8,11 +8,7 @@
 
 static struct served start_limited(const char *limit, const char *flags)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    skip(); /* they map terabytes */
-#endif
-    struct instance *node = venn_prepare_limited(limit, flags);
-    node_start(node);
+    struct instance *node = venn_start_short_of_memory(limit, flags);
     return (struct served){node, node_connect(node)};
 }
 

@@ -46,6 +46,16 @@ struct instance *venn_prepare_limited(const char *limit, const char *flags)
     return node;
 }
 
+struct instance *venn_start_short_of_memory(const char *limit, const char *flags)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip();
+#endif
+    struct instance *node = venn_prepare_limited(limit, flags);
+    node_start(node);
+    return node;
+}
+
 struct instance *venn_start(const char *flags)
 {
     struct instance *node = venn_prepare(flags);

@@ -10,6 +10,8 @@ struct instance *venn_prepare(const char *flags);
 /* The same under a shell's `ulimit` with these options. */
 struct instance *venn_prepare_limited(const char *limit, const char *flags);
 struct instance *venn_start(const char *flags);
+/* Under a `ulimit` on memory. It skips the test in a build with a sanitizer, as those map terabytes. */
+struct instance *venn_start_short_of_memory(const char *limit, const char *flags);
 /* One whose jobs are sure to outlast the turn that starts them; see tests/server/stepping_server.c. */
 struct instance *venn_prepare_stepping(const char *flags);
 struct instance *venn_start_stepping(const char *flags);

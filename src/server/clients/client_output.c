@@ -3,8 +3,9 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "server/clients/client_budget.h"
+#include "types/string/string.h"
 
-/* The end of a loan may free all its pages in one go. */
+/* The end of a loan may free all the pages of its string in one go. */
 #define LENT_LIMIT (16 * MIB)
 
 const struct output_limit *client_output_limit(const struct client *client)
@@ -73,12 +74,17 @@ void client_reply_end(struct client *client, uint64_t position, uint64_t lsn)
 }
 
 /* A loan counts as unsent output all at once, whereas a job keeps only a window ahead of its reader. So a
- * longer one is made only if all clients could have as much. */
-static bool has_room_for_loan(const struct client *client, size_t size)
+ * longer one is made only if all clients could have as much. Excerpts stay within the window, where
+ * clients_sweep copies those that linger. */
+static bool has_room_for_loan(const struct client *client, const struct value *string, size_t size)
 {
     const struct server *server = client->server;
     uint64_t unsent = output_unsent(&client->output) + size, budget = server->settings.max_client_memory;
     uint64_t soft = client_output_limit(client)->soft;
+    if (string_size(string) > LENT_LIMIT)
+        return false;
+    if (output_is_excerpt(string, size))
+        return unsent <= STREAM_WINDOW;
     return size <= STREAM_WINDOW || (unsent <= LENT_LIMIT && (!soft || unsent <= soft) &&
                                      (!budget || unsent * (server->buffering.count + 1) <= budget / 2));
 }
@@ -88,7 +94,7 @@ bool client_lend(struct reply *reply, const struct value *string, size_t offset,
     struct client *client = reply->context;
     size_t framing = sizeof "$\r\n\r\n" + INTEGER_TEXT_SIZE;
     if (reply != &client->reply || client->reply_mode != REPLIES_ON ||
-        reply->out->size + framing + size > reply->limit || !has_room_for_loan(client, size))
+        reply->out->size + framing + size > reply->limit || !has_room_for_loan(client, string, size))
         return false;
     buffer_printf(reply->out, "$%zu\r\n", size);
     output_lend(&client->output, string, offset, size);

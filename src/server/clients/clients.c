@@ -177,8 +177,14 @@ void clients_reap(struct server *server)
 
 void clients_end_loans(struct server *server)
 {
-    for (struct link *link = server->clients.first; link; link = link->next)
-        output_end_loans(&CONTAINER_OF(link, struct client, link)->output);
+    for (struct link *link = server->clients.first, *next; link; link = next) {
+        next = link->next;
+        struct client *client = CONTAINER_OF(link, struct client, link);
+        if (output_lent_size(&client->output) > memory_guard_buffer_room(server))
+            client_close_past_output_limit(client);
+        else
+            output_end_loans(&client->output);
+    }
     for (struct link *link = server->dying.first; link; link = link->next)
         while (!output_discard(&CONTAINER_OF(link, struct client, sending)->output))
             continue;
@@ -228,6 +234,7 @@ static void sweep(struct client *client)
 {
     struct server *server = client->server;
     int64_t idle_ns = server->now_ns - client->active_at_ns;
+    output_copy_excerpts(&client->output, STREAM_WINDOW);
     if (stayed_past_soft_limit(client, server->now_ns))
         client_close_past_output_limit(client);
     else if (has_idled_out(client, idle_ns))

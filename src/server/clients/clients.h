@@ -12,5 +12,6 @@ void clients_send(struct server *server);
 void clients_sweep(struct server *server);
 /* Frees closed clients. Only between turns. */
 void clients_reap(struct server *server);
-/* Call before the engine goes: no client's output refers to its pages afterwards. */
+/* Call before the engine goes: no client's output refers to its pages afterwards. A client is closed if there
+ * is no memory to copy its loans. */
 void clients_end_loans(struct server *server);

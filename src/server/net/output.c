@@ -95,19 +95,44 @@ static void enqueue_loan(struct output *output)
     output->loan = NULL;
 }
 
+static void copy_loan(struct output_block *block)
+{
+    string_read(view_value(block->view), block->offset, block->size,
+                buffer_extend(&block->bytes, block->size), NULL);
+    view_release(block->view, NULL);
+    block->view = NULL;
+}
+
 void output_end_loans(struct output *output)
 {
     if (output->loan)
         enqueue_loan(output);
     for (struct output_block *block = block_of(output->blocks.first); block;
-         block = block_of(block->link.next)) {
-        if (!block->view)
-            continue;
-        string_read(view_value(block->view), block->offset, block->size,
-                    buffer_extend(&block->bytes, block->size), NULL);
-        view_release(block->view, NULL);
-        block->view = NULL;
-    }
+         block = block_of(block->link.next))
+        if (block->view)
+            copy_loan(block);
+}
+
+bool output_is_excerpt(const struct value *string, size_t size)
+{
+    return size < string_size(string) / 2;
+}
+
+void output_copy_excerpts(struct output *output, size_t reach)
+{
+    for (struct output_block *block = block_of(output->blocks.first);
+         block && block->position < output->sent_position + reach; block = block_of(block->link.next))
+        if (block->view && output_is_excerpt(view_value(block->view), block->size))
+            copy_loan(block);
+}
+
+uint64_t output_lent_size(const struct output *output)
+{
+    uint64_t size = 0;
+    for (struct output_block *block = block_of(output->blocks.first); block;
+         block = block_of(block->link.next))
+        size += block->view ? block->size : 0;
+    return size;
 }
 
 NOT_INLINED static void queue_tail(struct output *output)

@@ -72,6 +72,12 @@ void output_adopt(struct output *output, struct buffer *bytes);
 void output_lend(struct output *output, const struct value *string, size_t offset, size_t size);
 /* Turns every loan into a copy. Call before their heap is destroyed. */
 void output_end_loans(struct output *output);
+/* The memory that this would take. */
+uint64_t output_lent_size(const struct output *output);
+/* A loan keeps its whole string alive, and an *excerpt* is one that counts for much less than that. */
+bool output_is_excerpt(const struct value *string, size_t size);
+/* Turns the excerpts that begin within the next `reach` bytes into copies. */
+void output_copy_excerpts(struct output *output, size_t reach);
 /* Call between replies: queues the loan, and seals the tail if it is large. */
 void output_settle(struct output *output);
 
