@@ -14,7 +14,7 @@ enum {
     REWRITE_WORK = 50, /* of a page */
     KEYS_A_UNIT_OF_WORK = 8,
     PAIRS_A_UNIT_OF_WORK = 3,
-    LOAN_BATCH = 1024,
+    MARKED_A_STEP = 1024,
     MUCH_DIVISOR = 8,
     /* An overdue pass has so much garbage to find, and so many additions to pay for its work. */
     OVERDUE_DIVISOR = 4,
@@ -59,17 +59,17 @@ void collector_release(struct dictionary *dictionary, struct key_holder *holder)
     collector->suspects_garbage = true;
 }
 
-void collector_borrow(struct dictionary *dictionary, struct key_loan *loan, uint64_t key)
+void collector_hold_found(struct dictionary *dictionary, struct found_keys *found, uint64_t key)
 {
-    linked_list_append(marked_holders(dictionary->collector), &loan->holder.link);
-    append_u32(&loan->ids, (uint32_t)key);
+    linked_list_append(marked_holders(dictionary->collector), &found->holder.link);
+    append_u32(&found->ids, (uint32_t)key);
     collector_mark(dictionary->collector, (uint32_t)key);
 }
 
-void collector_end_loan(struct dictionary *dictionary, struct key_loan *loan)
+void collector_release_found(struct dictionary *dictionary, struct found_keys *found)
 {
-    collector_release(dictionary, &loan->holder);
-    buffer_free(&loan->ids);
+    collector_release(dictionary, &found->holder);
+    buffer_free(&found->ids);
 }
 
 void collector_note_held(struct dictionary *dictionary, struct text_total texts)
@@ -148,12 +148,12 @@ static void drop_marks(struct collector *collector)
 
 /* Each marks some of a holder's keys, from the collector's position on, and returns the next position. */
 
-static uint64_t mark_loan(struct collector *collector, const struct key_loan *loan)
+static uint64_t mark_found(struct collector *collector, const struct found_keys *found)
 {
-    size_t count = loan->ids.size / sizeof(uint32_t);
-    size_t end = MIN(count, collector->position + LOAN_BATCH);
+    size_t count = found->ids.size / sizeof(uint32_t);
+    size_t end = MIN(count, collector->position + MARKED_A_STEP);
     for (size_t i = collector->position; i < end; i++)
-        collector_mark(collector, load_u32(loan->ids.data + i * sizeof(uint32_t)));
+        collector_mark(collector, load_u32(found->ids.data + i * sizeof(uint32_t)));
     collector->work += end - collector->position;
     return end < count ? end : NO_MORE_KEYS;
 }
@@ -163,7 +163,7 @@ static uint64_t mark_set(struct collector *collector, const struct integers *key
     uint64_t origin = collector->position < LONG_TEXT_KEYS ? SHORT_TEXT_KEYS : LONG_TEXT_KEYS;
     uint64_t end = origin + collector->mark_limit;
     uint64_t next = integers_mark(keys, MAX(collector->position, origin), origin, end, collector->marks);
-    collector->work += MIN(integers_count(keys), LOAN_BATCH) / KEYS_A_UNIT_OF_WORK;
+    collector->work += MIN(integers_count(keys), MARKED_A_STEP) / KEYS_A_UNIT_OF_WORK;
     uint64_t next_origin = origin + SHORT_TEXT_KEYS;
     if (next >= end && next < next_origin) {
         collector->met_newer_ids = true;
@@ -176,8 +176,9 @@ static void mark_some(struct collector *collector)
 {
     struct key_holder *holder = CONTAINER_OF(unmarked_holders(collector)->first, struct key_holder, link);
     collector->work += CACHE_MISS_WORK;
-    collector->position = holder->keys ? mark_set(collector, holder->keys)
-                                       : mark_loan(collector, CONTAINER_OF(holder, struct key_loan, holder));
+    collector->position = holder->keys
+                              ? mark_set(collector, holder->keys)
+                              : mark_found(collector, CONTAINER_OF(holder, struct found_keys, holder));
     if (collector->position != NO_MORE_KEYS)
         return;
     collector->position = 0;

@@ -3,9 +3,9 @@
  * Counts of users would cost a step for each member of every stored result. Marking costs a step for each
  * page of a set, and only now and then.
  *
- * Whatever keeps text keys across a job_spend is a *holder*: a set, a view of one, or a loan. A holder may
- * take keys from dictionary_add at any time. One that takes them from other holders is registered once it has
- * them all, and before those others are released. All calls are for the data thread. */
+ * Whatever keeps text keys across a job_spend is a *holder*: a set, a view of one, or found keys. A holder
+ * may take keys from dictionary_add at any time. One that takes them from other holders is registered once it
+ * has them all, and before those others are released. All calls are for the data thread. */
 #pragma once
 
 #include "base/linked_list.h"
@@ -14,11 +14,11 @@
 
 struct key_holder {
     struct link link;
-    const struct integers *keys; /* NULL in a loan */
+    const struct integers *keys; /* NULL in found keys */
 };
 
-/* Keys that a job has found in the dictionary. All zeros is an empty loan. */
-struct key_loan {
+/* Keys that a job has found in the dictionary. All zeros is none. */
+struct found_keys {
     struct key_holder holder;
     struct buffer ids;
 };
@@ -30,8 +30,8 @@ void collector_hold(struct dictionary *dictionary, struct key_holder *holder, co
 /* Does nothing if it is not registered. */
 void collector_release(struct dictionary *dictionary, struct key_holder *holder);
 
-void collector_borrow(struct dictionary *dictionary, struct key_loan *loan, uint64_t key);
-void collector_end_loan(struct dictionary *dictionary, struct key_loan *loan);
+void collector_hold_found(struct dictionary *dictionary, struct found_keys *found, uint64_t key);
+void collector_release_found(struct dictionary *dictionary, struct found_keys *found);
 
 /* A live set has gained or lost those texts. */
 void collector_note_held(struct dictionary *dictionary, struct text_total texts);

@@ -11,9 +11,9 @@ enum {
     BYTES_A_STEP = 16 * KIB,
 };
 
-/* The loan holds the keys of the texts. */
+/* The keys of the texts are held in `found`. */
 static void find_keys(struct dictionary *dictionary, struct slice list, struct sort_item *items,
-                      struct key_loan *loan, struct job *job)
+                      struct found_keys *found, struct job *job)
 {
     while (list.size > 0) {
         struct slice texts[DICTIONARY_BATCH];
@@ -31,7 +31,7 @@ static void find_keys(struct dictionary *dictionary, struct slice list, struct s
         dictionary_add_each(dictionary, texts, text_count, keys);
         for (size_t i = 0; i < text_count; i++, items++) {
             items->key = keys[i];
-            collector_borrow(dictionary, loan, keys[i]);
+            collector_hold_found(dictionary, found, keys[i]);
         }
         job_spend(job, (size_t)DICTIONARY_BATCH * SET_PASS_WORK + text_count * SET_LOOKUP_WORK +
                            work_of_bytes(size));
@@ -76,14 +76,14 @@ bool set_fill(struct value *empty, struct slice list, size_t count, struct job *
 {
     struct dictionary *dictionary = empty->space->dictionary;
     struct sort_item *items = memory_allocate(2 * count * sizeof *items), *spare = items + count;
-    struct key_loan loan = {0};
-    find_keys(dictionary, list, items, &loan, job);
+    struct found_keys found = {0};
+    find_keys(dictionary, list, items, &found, job);
     radix_sort_with(items, spare, count, job);
     uint64_t *keys = (void *)spare;
     bool are_distinct = copy_sorted_keys(items, count, keys, job);
     if (are_distinct)
         *empty = set_of_keys(empty->space, runs_of_keys(keys, count), job);
-    collector_end_loan(dictionary, &loan);
+    collector_release_found(dictionary, &found);
     memory_free(items);
     return are_distinct;
 }

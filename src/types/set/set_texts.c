@@ -106,7 +106,7 @@ static uint64_t key_of_text(struct reading *reading, struct slice text, uint32_t
     uint64_t *slot = find_slot(texts, text, hash);
     if (!*slot && text_key != NO_TEXT_KEY) {
         if (reading->job)
-            collector_borrow(texts->space->dictionary, &texts->loan, text_key);
+            collector_hold_found(texts->space->dictionary, &texts->found, text_key);
         return text_key;
     }
     if (!*slot)
@@ -305,7 +305,7 @@ void set_texts_add(struct set_texts *texts, const struct slice *members, size_t 
 
 void set_texts_free(struct set_texts *texts)
 {
-    collector_end_loan(texts->space->dictionary, &texts->loan);
+    collector_release_found(texts->space->dictionary, &texts->found);
     if (texts->is_reserved)
         return;
     memory_free(texts->strangers);

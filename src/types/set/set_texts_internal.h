@@ -16,7 +16,7 @@ struct set_texts {
     /* NULL if no input has text keys, and all texts are then strangers. Frozen while workers read it. */
     const struct dictionary *dictionary;
     bool reads_unpacked; /* some input has texts that are not packed, or the dictionary needs them so */
-    struct key_loan loan;
+    struct found_keys found;
 
     struct slice *strangers; /* by key; packed, unless it reads them unpacked */
     size_t stranger_count;
