@@ -14,6 +14,7 @@ struct trial {
     struct set_model model;
     struct set_ranking_query query;
     size_t first_input;
+    bool wants_size;        /* with its facets */
     uint64_t allowed_steps; /* before its budget refuses */
     struct zset_entry expected[UNIVERSE_SIZE];
     size_t expected_count;
@@ -76,10 +77,11 @@ static void check_facets(struct job *job, void *argument)
     struct set_algebra *algebra = fixture_plan(trial->fixture, buffer_slice(&trial->text), job);
     uint64_t steps = trial->allowed_steps, size, counts[INPUTS];
     bool is_done = set_algebra_count_facets(algebra, trial->query.inputs, trial->query.input_count,
-                                            (struct set_budget){allow_some, &steps}, &size, counts);
+                                            (struct set_budget){allow_some, &steps},
+                                            trial->wants_size ? &size : NULL, counts);
     set_algebra_free(algebra);
     assert_int_equal(is_done, steps <= trial->allowed_steps);
-    if (is_done)
+    if (is_done && trial->wants_size)
         assert_int_equal(size, set_model_count(&trial->model));
     for (size_t facet = 0; is_done && facet < trial->query.input_count; facet++) {
         uint64_t shared = 0;
@@ -121,6 +123,7 @@ static void check_random_queries(struct trial *trial, unsigned workers)
     trial->query.count = random_below(random, 8) ? random_below(random, 40) : UINT64_MAX;
     check_every_way(trial, check_ranking, workers);
     choose_inputs(trial, false);
+    trial->wants_size = random_below(random, 2);
     check_every_way(trial, check_facets, workers);
 }
 
@@ -175,12 +178,13 @@ static void assert_page_is_cheap(struct algebra_fixture *fixture, const char *te
     set_algebra_free(algebra);
 }
 
-static void test_a_page_takes_the_cheaper_way(void **state)
+enum {
+    SIZE = 200000
+};
+
+/* A sorted set of integers, its odd members, and its last hundred. */
+static void fill_large_inputs(struct algebra_fixture *fixture)
 {
-    enum {
-        SIZE = 200000
-    };
-    struct algebra_fixture *fixture = *state;
     fixture->inputs[0] = value_empty(&fixture->rig.space, VALUE_ZSET);
     for (int64_t i = 0; i < SIZE; i++) {
         uint8_t room[INTEGER_TEXT_SIZE];
@@ -191,9 +195,57 @@ static void test_a_page_takes_the_cheaper_way(void **state)
         if (i >= SIZE - 100)
             set_add(&fixture->inputs[2], member);
     }
+}
+
+static void test_a_page_takes_the_cheaper_way(void **state)
+{
+    struct algebra_fixture *fixture = *state;
+    fill_large_inputs(fixture);
     assert_page_is_cheap(fixture, "$2", 1, 1000);
     assert_page_is_cheap(fixture, "$2 & $3", SIZE - 99, 5000);
     assert_page_is_cheap(fixture, "$2 & $1[100000 +inf]", 100001, 1000);
+}
+
+static void free_cheap_plan(struct set_algebra *algebra)
+{
+    assert_in_range(set_algebra_spent(algebra), 1, SIZE / 20);
+    set_algebra_free(algebra);
+}
+
+static void test_few_members_are_found_without_reading_a_large_result(void **state)
+{
+    struct algebra_fixture *fixture = *state;
+    fill_large_inputs(fixture);
+    const struct value *last_hundred = &fixture->inputs[2];
+    struct set_budget budget = {allow_some, &(uint64_t){UINT32_MAX}};
+
+    struct set_algebra *algebra = fixture_plan(fixture, SLICE("$1 - $2"), NULL);
+    struct set_ranking ranking;
+    assert_true(set_algebra_rank(algebra, (struct set_ranking_query){last_hundred, 1, .count = 99}, budget,
+                                 &ranking));
+    assert_int_equal(ranking.count, 50);
+    set_ranking_free(&ranking);
+    free_cheap_plan(algebra);
+
+    uint64_t size, count;
+    algebra = fixture_plan(fixture, SLICE("$1 - $2"), NULL);
+    assert_true(set_algebra_count_facets(algebra, last_hundred, 1, budget, NULL, &count));
+    assert_int_equal(count, 50);
+    free_cheap_plan(algebra);
+
+    algebra = fixture_plan(fixture, SLICE("$1[0 (199910]"), NULL);
+    assert_true(set_algebra_count_facets(algebra, last_hundred, 1, budget, &size, &count));
+    assert_int_equal(size, 199910);
+    assert_int_equal(count, 10);
+    free_cheap_plan(algebra);
+
+    algebra = fixture_plan(fixture, SLICE("$1[(100 inf]"), NULL);
+    uint64_t ranks[] = {0, set_algebra_count(algebra, SET_NO_LIMIT) - 1};
+    struct value drawn = set_algebra_build_ranks(algebra, ranks, COUNT_OF(ranks));
+    assert_true(set_count(&drawn) == 2 && set_contains(&drawn, SLICE("101")) &&
+                set_contains(&drawn, SLICE("199999")));
+    value_destroy(&drawn, NULL);
+    free_cheap_plan(algebra);
 }
 
 int main(void)
@@ -202,6 +254,7 @@ int main(void)
         algebra_test(test_queries_match_a_model),
         algebra_test(test_queries_of_small_sets_match_a_model),
         algebra_test(test_a_page_takes_the_cheaper_way),
+        algebra_test(test_few_members_are_found_without_reading_a_large_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

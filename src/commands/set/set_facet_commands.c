@@ -35,7 +35,7 @@ static bool parse_options(struct call *call, struct facet_args *args)
 struct facet_counts {
     const struct value *facets;
     uint64_t *counts;
-    uint64_t size; /* of the expression's result */
+    uint64_t size; /* of the expression's result, for JACCARD only */
 };
 
 static double jaccard_index(const struct facet_counts *counts, size_t facet)
@@ -86,8 +86,9 @@ static void squeryfacets(struct call *call)
     struct facet_counts counts = {
         plan.inputs + args.facets.first,
         .counts = arena_allocate(&call->transaction->arena, args.facets.count * sizeof *counts.counts)};
-    bool is_counted = set_algebra_count_facets(plan.algebra, counts.facets, args.facets.count,
-                                               query_budget(&plan), &counts.size, counts.counts);
+    bool is_counted =
+        set_algebra_count_facets(plan.algebra, counts.facets, args.facets.count, query_budget(&plan),
+                                 args.by_jaccard ? &counts.size : NULL, counts.counts);
     set_algebra_free(plan.algebra);
     if (is_counted && args.top >= 0)
         reply_top(call, &args, &counts);

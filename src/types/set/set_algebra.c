@@ -249,6 +249,10 @@ static void visit_if_picked(void *context, struct slice member)
 void set_algebra_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count,
                              set_visitor *visit, void *context)
 {
+    if (algebra_is_one_stream(algebra)) {
+        stream_visit_ranks(algebra, ranks, count, visit, context);
+        return;
+    }
     size_t walked = count;
     for (; walked && ranks[walked - 1] >= algebra->walked_count; walked--)
         job_spend(algebra->walker.job, 1);

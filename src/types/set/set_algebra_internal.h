@@ -268,6 +268,9 @@ void algebra_find_streams(struct set_algebra *algebra);
 
 /* set_plan.c */
 
+/* For a new plan of which only the members that these inputs have matter. If those are few, it becomes its
+ * intersection with their union. */
+void algebra_narrow(struct set_algebra *algebra, const struct value *inputs, size_t count);
 /* Gives the leaves their keys, or evaluates a small plan, once. */
 void algebra_prepare(struct set_algebra *algebra);
 /* Another walker of a prepared plan. It reads nothing of the first that a walk changes. */

@@ -227,11 +227,16 @@ bool set_algebra_count_facets(struct set_algebra *algebra, const struct value *f
 {
     struct counting counting = {algebra, .facets = facets};
     counting.counts = counts;
+    const struct set_node *whole = algebra->whole;
+    bool is_size_known = !whole || whole->leaf;
+    if (!size || is_size_known)
+        algebra_narrow(algebra, facets, facet_count);
     algebra_admit_inputs(algebra, facets, facet_count);
     bool is_done = budget_allows(budget, rough_work(algebra, facets, facet_count), 0) &&
                    selection_make(algebra, budget, &counting.selection) &&
                    count_all(&counting, facet_count, budget);
-    *size = counting.selection.count;
+    if (size)
+        *size = is_size_known ? node_size(whole) : counting.selection.count;
     selection_free(&counting.selection);
     return is_done;
 }

@@ -87,6 +87,14 @@ static void make_room_for_leaves(struct set_walker *walker, size_t count)
     walker->leaves = arena_allocate(&walker->arena, count * sizeof *walker->leaves);
 }
 
+static void take_root(struct set_algebra *algebra, struct set_node *root)
+{
+    algebra->whole = algebra->walker.root = root;
+    algebra->stream_count = 0;
+    if (algebra->has_sorted_sets && root)
+        algebra_find_streams(algebra);
+}
+
 struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,
                                      struct set_expression expression, struct job *job)
 {
@@ -101,9 +109,7 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     algebra->is_union = true;
     for (size_t i = 0; i < expression.count; i++)
         top = plan_term(algebra, inputs, &expression, expression.terms[i], top);
-    algebra->whole = algebra->walker.root = stack[0];
-    if (algebra->has_sorted_sets && algebra->whole)
-        algebra_find_streams(algebra);
+    take_root(algebra, stack[0]);
     return algebra;
 }
 
@@ -152,6 +158,32 @@ struct set_walker *walker_copy(const struct set_walker *first, struct job *job)
     make_room_for_leaves(walker, first->leaf_count);
     walker->root = copy_node(walker, first->root);
     return walker;
+}
+
+/* Whether asking every leaf about each member of the inputs takes less than evaluating the plan. */
+static bool narrowing_pays(const struct set_algebra *algebra, const struct value *inputs, size_t count)
+{
+    uint64_t members = 0, size = node_size(algebra->whole);
+    for (size_t i = 0; i < count && members < size; i++, job_spend(algebra->walker.job, 1))
+        members += value_count(&inputs[i]);
+    return members < size && members * SET_LOOKUP_WORK <
+                                 set_algebra_estimate(algebra, false) / (algebra->walker.leaf_count + 1);
+}
+
+void algebra_narrow(struct set_algebra *algebra, const struct value *inputs, size_t count)
+{
+    if (!narrowing_pays(algebra, inputs, count))
+        return;
+    struct set_walker *walker = &algebra->walker;
+    make_room_for_leaves(walker, walker->leaf_count + count);
+    walker->leaf_count = 0;
+    struct set_node *old = copy_node(walker, algebra->whole);
+    struct set_node **operands = arena_allocate(&walker->arena, count * sizeof *operands);
+    for (size_t i = 0; i < count; i++)
+        operands[i] = plan_input(algebra, &inputs[i], NULL);
+    algebra->is_union = false;
+    take_root(algebra,
+              node_join(walker, SET_INTERSECTION, node_combine(walker, SET_UNION, operands, count), old));
 }
 
 /* Whether the plan is a union whose leaves have so many runs in so few buckets that it gathers them. */

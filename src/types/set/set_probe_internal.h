@@ -96,6 +96,14 @@ void sieve_run(struct set_algebra *algebra, struct set_sieve *sieve, uint64_t mo
 
 /* set_stream_visits.c */
 
+static inline bool algebra_is_one_stream(const struct set_algebra *algebra)
+{
+    return algebra->stream_count && algebra->whole->leaf;
+}
+
+/* set_algebra_visit_ranks, for a plan that is one stream. */
+void stream_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count, set_visitor *visit,
+                        void *context);
 /* Visits the members of the result that its walk leaves out, up to a limit, and returns how many. The visitor
  * may be NULL. */
 uint64_t streams_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context);

@@ -35,7 +35,8 @@ MUST_USE bool set_algebra_rank(struct set_algebra *algebra, struct set_ranking_q
                                struct set_budget budget, struct set_ranking *ranking);
 void set_ranking_free(struct set_ranking *ranking);
 
-/* Counts the result, and its members in each facet. False if the budget has refused. */
+/* Counts the result's members in each facet, and all of them unless `size` is NULL, which may be far quicker.
+ * False if the budget has refused. */
 MUST_USE bool set_algebra_count_facets(struct set_algebra *algebra, const struct value *facets,
                                        size_t facet_count, struct set_budget budget, uint64_t *size,
                                        uint64_t *counts);

@@ -210,6 +210,7 @@ bool set_algebra_rank(struct set_algebra *algebra, struct set_ranking_query quer
                       struct set_ranking *ranking)
 {
     *ranking = (struct set_ranking){0};
+    algebra_narrow(algebra, query.inputs, query.input_count);
     uint64_t size = node_size(algebra->whole);
     if (query.offset >= size || !query.count)
         return true;

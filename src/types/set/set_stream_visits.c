@@ -26,9 +26,21 @@ static void visit_entry(void *context, const struct zset_entry *entry)
     stream->visit(stream->context, entry->member);
 }
 
+void stream_visit_ranks(struct set_algebra *algebra, const uint64_t *ranks, size_t count, set_visitor *visit,
+                        void *context)
+{
+    const struct set_leaf *leaf = algebra->whole->leaf;
+    for (size_t i = 0; i < count; i++) {
+        struct text_room room;
+        struct slice member = zset_at(leaf->input, leaf->first_rank + ranks[i], &room).member;
+        visit(context, member);
+        walker_spend(&algebra->walker, SET_LOOKUP_WORK + work_of_bytes(member.size));
+    }
+}
+
 uint64_t streams_visit(struct set_algebra *algebra, uint64_t limit, set_visitor *visit, void *context)
 {
-    if (!visit && algebra->stream_count && algebra->whole->leaf)
+    if (!visit && algebra_is_one_stream(algebra))
         return MIN(limit, algebra->whole->size);
     uint64_t found = 0;
     for (size_t i = 0; i < algebra->stream_count && found < limit; i++) {
