@@ -118,6 +118,8 @@ MUST_USE static inline bool call_read(struct call *call, struct slice key, enum 
 /* These reply with an error and return false, so that a parser can end with one statement. The
  * message comes without "ERR ". */
 PRINTF_LIKE(2) bool call_refuse(struct call *call, const char *format, ...);
+/* The arguments of a "%.*s" that quotes the start of a client's word in an error. */
+#define SHOWN_WORD(word) (int)MIN((word).size, 128), (const char *)(word).data
 bool call_syntax_error(struct call *call);
 bool call_arity_error(struct call *call);
 

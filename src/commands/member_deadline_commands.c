@@ -88,8 +88,7 @@ static bool parse_condition_and_list(struct named_members *named, unsigned *cond
                 return call_refuse(call, "Multiple condition flags specified");
             *condition = deadline_condition_named(word);
         } else if (named->members || !slice_is(word, named->spelling->keyword)) {
-            return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, 128),
-                               (const char *)word.data);
+            return call_refuse(call, "unknown argument: %.*s", SHOWN_WORD(word));
         } else if (++at == call->count || !integer_parse(call->args[at], &count) || count < 1) {
             return call_refuse(call, "Parameter `%s` should be greater than 0",
                                named->spelling->count_name_in_camel_case);

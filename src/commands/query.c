@@ -33,6 +33,17 @@ bool query_parse(struct call *call, size_t count_at, struct set_query *query)
            call_refuse(call, "syntax error: an expression must follow the keys");
 }
 
+/* Every expression has a dollar sign. A word without one has most likely got its place by a wrong numkeys. */
+bool query_refuse_option(struct call *call, const struct set_query *query, struct slice word)
+{
+    if (!query->text)
+        return call_syntax_error(call);
+    if (query->text->size && memchr(query->text->data, '$', query->text->size))
+        return call_refuse(call, "syntax error at '%.*s'", SHOWN_WORD(word));
+    return call_refuse(call, "syntax error: numkeys is %zu, which makes '%.*s' the expression",
+                       query->key_count, SHOWN_WORD(*query->text));
+}
+
 static bool refuse_syntax(struct call *call, const char *place, struct set_syntax_error error)
 {
     call_refuse(call, "syntax error in %s at position %zu: %s", place, error.position, error.message);
@@ -62,13 +73,25 @@ static bool parse_expression(struct call *call, const struct set_query *query,
             call_afford(call, 0, expression->leaf_count * LEAF_SIZE));
 }
 
+static bool check_score_ranges(struct call *call, const struct set_query *query, const struct value *inputs,
+                               struct set_expression expression)
+{
+    const struct score_range *range = set_algebra_range_of_plain_set(inputs, expression);
+    if (range)
+        reply_error(call->reply,
+                    "WRONGTYPE a range of scores needs a sorted set, but $%u ('%.*s') is a plain set",
+                    range->input + 1, SHOWN_WORD(query->keys[range->input]));
+    return !range;
+}
+
 bool query_plan(struct call *call, const struct set_query *query, struct query_plan *plan)
 {
     struct set_expression expression;
     struct value *inputs;
     size_t operands = query->key_count + (query->text ? query->text->size : 0);
     if (call_defer(call, operands * SET_LOOKUP_WORK) || !parse_expression(call, query, &expression) ||
-        !call_check(call, transaction_read_query(call->transaction, query, expression, &inputs)))
+        !call_check(call, transaction_read_query(call->transaction, query, &inputs)) ||
+        !check_score_ranges(call, query, inputs, expression))
         return false;
     *plan = (struct query_plan){call, query, inputs,
                                 set_algebra_plan(call->transaction->space, inputs, expression, call->job),

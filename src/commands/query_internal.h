@@ -9,6 +9,9 @@
 MUST_USE bool query_parse_keys(struct call *call, size_t count_at, struct set_query *query);
 /* The same with the expression, whose options follow `query->text`. */
 MUST_USE bool query_parse(struct call *call, size_t count_at, struct set_query *query);
+/* For a word after the keys and the expression that is no option, or one that lacks its values. Returns
+ * false. */
+bool query_refuse_option(struct call *call, const struct set_query *query, struct slice word);
 /* For the "$a..$b" that follows an option of that name. */
 MUST_USE bool query_parse_inputs(struct call *call, const struct set_query *query, const char *option,
                                  struct slice text, struct input_range *range);

@@ -29,7 +29,19 @@ static void test_functions_and_ranges(void **state)
     expect(client, "SQUERY " TAGS "'$5[9 5]'", "[]");
     expect(client, "SQUERYSTORE to " TAGS "'$2 & $5[(-inf 5]'", "2");
     expect(client, "SQUERY 1 missing '$1[0 1]'", "[]");
-    expect(client, "SQUERY 1 java '$1[0 1]'", "error WRONGTYPE");
+    expect(client, "SQUERY 2 fame java '$1[0 1] | $2[0 1]'",
+           "error WRONGTYPE a range of scores needs a sorted set, but $2 ('java') is a plain set");
+}
+
+static void test_errors_point_at_a_wrong_numkeys_or_option(void **state)
+{
+    struct remote *client = served_afresh(state);
+    expect(client, "ZQUERY 1 a b $1 BY $2", "error numkeys is 1, which makes 'b' the expression");
+    expect(client, "ZQUERY 3 a b $1 BY $2", "error numkeys is 3, which makes 'BY' the expression");
+    expect(client, "SQUERYFACETS 1 a b $1 FACETS $2", "error numkeys is 1, which makes 'b' the expression");
+    expect(client, "SQUERYSTORE to 1 a '' $1", "error numkeys is 1, which makes '' the expression");
+    expect(client, "ZQUERY 2 a b $1 BY $2 DESC", "error syntax error at 'DESC'");
+    expect(client, "SQUERY 1 a $1 LIMIT", "error syntax error at 'LIMIT'");
 }
 
 static const char *repeated(const char *part, size_t count)
@@ -130,6 +142,10 @@ static void test_draws_and_deadlines(void **state)
     expect(client, "TTL to", "-1");
     expect(client, "SQUERYSTORE to 1 to $1 ex 50", "5");
     assert_in_range(ask_integer(client, "TTL to"), 1, 50);
+    expect(client, "SQUERYSTORE to 1 java $1 PX 900000", "5");
+    assert_in_range(ask_integer(client, "TTL to"), 800, 900);
+    expect(client, "SQUERYSTORE to 1 java $1 EX 5 PX 5", "error syntax error at 'PX'");
+    expect(client, "SQUERYSTORE to 1 java $1 PXAT 5", "error syntax error at 'PXAT'");
     expect(client, "SQUERYSTORE to 1 java $1 EX 0", "error invalid expire time");
     expect(client, "SQUERYSTORE to 1 java $1 EX 9223372036854775807", "error invalid expire time");
     expect(client, "SQUERYSTORE to 1 java $1 EX", "error syntax");
@@ -181,6 +197,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_functions_and_ranges),
+        cmocka_unit_test(test_errors_point_at_a_wrong_numkeys_or_option),
         cmocka_unit_test(test_an_expression_has_limits),
         cmocka_unit_test(test_the_deepest_plan_fits_a_job),
         cmocka_unit_test(test_ranked_pages),

@@ -103,7 +103,9 @@ static void test_syntax_errors_name_their_position(void **state)
         {"$1[1]", "5: expected a score"},
         {"$1[1 nan]", "6: expected a score"},
         {"$1[( 1 2]", "5: expected a score"},
-        {"$1[1,2]", "4: expected a score"},
+        {"$1[1,2]", "5: expected a space between the two scores"},
+        {"$1[1 , 2]", "6: expected a space between the two scores"},
+        {"$1[1 2)", "7: expected ']'"},
         {"$1[1 2 3]", "8: expected ']'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -108,7 +108,8 @@ static void evaluate(struct set_expression expression, uint64_t truth)
             if (member >> i & 1)
                 add_member(&inputs[i], member);
     }
-    if (set_algebra_accepts(inputs, expression) && expression.leaf_count <= MOST_EVALUATED_LEAVES) {
+    if (!set_algebra_range_of_plain_set(inputs, expression) &&
+        expression.leaf_count <= MOST_EVALUATED_LEAVES) {
         struct set_algebra *algebra = set_algebra_plan(&space, inputs, expression, NULL);
         uint64_t met = 0;
         uint64_t count = set_algebra_visit(algebra, SET_NO_LIMIT, note_member, &met);

@@ -30,7 +30,7 @@ struct set_algebra *fixture_plan(struct algebra_fixture *fixture, struct slice t
     struct set_expression expression;
     struct set_syntax_error error;
     assert_true(set_expression_parse(text, MANY, &fixture->arena, &expression, &error));
-    assert_true(set_algebra_accepts(fixture->inputs, expression));
+    assert_null(set_algebra_range_of_plain_set(fixture->inputs, expression));
     return set_algebra_plan(&fixture->rig.space, fixture->inputs, expression, job);
 }
 

@@ -13,7 +13,6 @@
 
 enum {
     CHANGE_SIZE = 32, /* in the log, besides the key and the field */
-    SHOWN_WORD_SIZE = 128,
 };
 
 enum presence {
@@ -81,7 +80,7 @@ static bool parse_option(struct field_request *request, size_t *at)
         return parse_presence(call, word, &request->of_key);
     if (deadline_option_starts(&request->deadline, word))
         return deadline_option_parse(&request->deadline, call, at);
-    return call_refuse(call, "unknown argument: %.*s", (int)MIN(word.size, SHOWN_WORD_SIZE), word.data);
+    return call_refuse(call, "unknown argument: %.*s", SHOWN_WORD(word));
 }
 
 /* Options may come before or after the list. */

@@ -20,7 +20,7 @@ enum option {
     TAKES_LIMIT = 1 << 0,
     TAKES_RANDOM = 1 << 1,
     TAKES_APPROX = 1 << 2,
-    TAKES_EX = 1 << 3,
+    TAKES_TTL = 1 << 3,
 };
 
 struct query_args {
@@ -37,17 +37,20 @@ static bool parse_options(struct call *call, const struct slice *word, unsigned 
     for (const struct slice *end = call->args + call->count; word < end; word++) {
         if (options & TAKES_APPROX && slice_is(*word, "approx"))
             continue;
-        if (options & TAKES_EX && slice_is(*word, "ex") && end - word > 1) {
-            if (!call_deadline(call, *++word, IN_SECONDS, 1, &args->deadline_ms))
+        enum deadline_form form;
+        if (options & TAKES_TTL && deadline_form_named(*word, &form) && deadline_is_relative(form) &&
+            end - word > 1) {
+            if (!call_deadline(call, *++word, form, 1, &args->deadline_ms))
                 return false;
+            options &= ~(unsigned)TAKES_TTL;
             continue;
         }
         bool is_limit = options & TAKES_LIMIT && slice_is(*word, "limit");
         args->is_random = options & TAKES_RANDOM && slice_is(*word, "random");
-        if (!(is_limit || args->is_random) || ++word == end)
-            return call_syntax_error(call);
+        if (!(is_limit || args->is_random) || end - word == 1)
+            return query_refuse_option(call, &args->query, *word);
         int64_t number;
-        if (!call_integer_between(call, *word, 0, INT64_MAX,
+        if (!call_integer_between(call, *++word, 0, INT64_MAX,
                                   is_limit ? "LIMIT can't be negative" : "RANDOM can't be negative", &number))
             return false;
         args->limit = is_limit && !number ? SET_NO_LIMIT : (uint64_t)number;
@@ -329,7 +332,7 @@ static void squerycard(struct call *call)
 static void squerystore(struct call *call)
 {
     struct query_args args;
-    if (parse_query(call, 1, TAKES_RANDOM | TAKES_EX, &args))
+    if (parse_query(call, 1, TAKES_RANDOM | TAKES_TTL, &args))
         (args.is_random ? answer_draw : answer_store)(call, &args);
 }
 
@@ -363,7 +366,8 @@ static const struct command query_commands[] = {
      COUNTED_KEYS(0), .run = squery},
     {"squerycard", "numkeys key [key ...] expression [LIMIT limit]",
      "Counts the members of an expression over sets.", AT_LEAST(3), 0, COUNTED_KEYS(0), .run = squerycard},
-    {"squerystore", "destination numkeys key [key ...] expression [RANDOM count] [EX seconds]",
+    {"squerystore",
+     "destination numkeys key [key ...] expression [RANDOM count] [EX seconds|PX milliseconds]",
      "Stores the members of an expression over sets, or a uniform sample of them.", AT_LEAST(4),
      WRITES | STORES_FIRST, DESTINATION_AND_COUNTED_KEYS, .run = squerystore},
     {0},

@@ -24,7 +24,7 @@ static bool parse_options(struct call *call, struct facet_args *args)
         } else if (slice_is(*word, "jaccard")) {
             args->by_jaccard = true;
         } else {
-            return call_syntax_error(call);
+            return query_refuse_option(call, &args->query, *word);
         }
     }
     if (!args->facets.count)

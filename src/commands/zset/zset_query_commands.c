@@ -26,7 +26,7 @@ static bool parse_options(struct call *call, struct ranking_args *args)
         } else if (slice_is(*word, "withscores")) {
             args->with_scores = true;
         } else {
-            return call_syntax_error(call);
+            return query_refuse_option(call, &args->query, *word);
         }
     }
     return args->by.count || call_refuse(call, "syntax error: BY must follow the expression");

@@ -46,9 +46,12 @@ enum status engine_set_remove(struct transaction *transaction, struct slice key,
     return change_members(transaction, key, OP_SREM, members, count, removed);
 }
 
-static enum status read_sets(struct transaction *transaction, const struct slice *keys, size_t count,
-                             bool or_sorted, struct value **inputs)
+enum status transaction_read_query(struct transaction *transaction, const struct set_query *query,
+                                   struct value **inputs)
 {
+    const struct slice *keys = query->keys;
+    size_t count = query->key_count;
+    bool or_sorted = query->text;
     *inputs = arena_allocate(&transaction->arena, count * sizeof **inputs);
     for (size_t i = 0; i < count; i++) {
         enum status status = transaction_read(transaction, keys[i], VALUE_SET, &(*inputs)[i]);
@@ -59,13 +62,6 @@ static enum status read_sets(struct transaction *transaction, const struct slice
         job_spend(transaction->job, SET_LOOKUP_WORK);
     }
     return STATUS_OK;
-}
-
-enum status transaction_read_query(struct transaction *transaction, const struct set_query *query,
-                                   struct set_expression expression, struct value **inputs)
-{
-    enum status status = read_sets(transaction, query->keys, query->key_count, query->text, inputs);
-    return status == STATUS_OK && !set_algebra_accepts(*inputs, expression) ? STATUS_WRONG_TYPE : status;
 }
 
 static void open_and_log(struct edit *edit, struct transaction *transaction, struct slice destination,
@@ -122,7 +118,9 @@ static enum status replay_store(struct transaction *transaction, struct slice de
     else if (!set_expression_parse(*query->text, query->key_count, &transaction->arena, &expression, &error))
         return STATUS_INVALID;
     struct value *inputs;
-    enum status status = transaction_read_query(transaction, query, expression, &inputs);
+    enum status status = transaction_read_query(transaction, query, &inputs);
+    if (status == STATUS_OK && set_algebra_range_of_plain_set(inputs, expression))
+        return STATUS_WRONG_TYPE;
     if (status == STATUS_OK)
         engine_set_store(transaction, destination, query, NO_DEADLINE,
                          set_algebra_plan(transaction->space, inputs, expression, transaction->job));

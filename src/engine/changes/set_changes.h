@@ -21,7 +21,7 @@ struct set_query {
 
 /* Reads the inputs of a query into an array in the transaction's arena. A missing key is an empty set. */
 MUST_USE enum status transaction_read_query(struct transaction *transaction, const struct set_query *query,
-                                            struct set_expression expression, struct value **inputs);
+                                            struct value **inputs);
 
 struct set_algebra;
 

@@ -15,8 +15,10 @@
 
 struct set_algebra;
 
-/* False if the expression takes a range of scores from a plain set. */
-bool set_algebra_accepts(const struct value *inputs, struct set_expression expression);
+/* The first range of scores that is taken from a plain set. Only an expression that gives NULL can be
+ * planned. */
+const struct score_range *set_algebra_range_of_plain_set(const struct value *inputs,
+                                                         struct set_expression expression);
 /* The inputs must stay as they are until it is freed. Any number of the calls below may follow, and
  * they report their work to `job`. */
 struct set_algebra *set_algebra_plan(struct value_space *space, const struct value *inputs,

@@ -139,11 +139,18 @@ static void add_operator(struct parser *parser, enum set_operator operation, uin
             (struct set_term){TERM_OPERATOR, (uint8_t)operation, .operands = operands};
 }
 
+/* A comma or a parenthesis never belongs here. It ends the score so that the error can point at it. */
+static bool at_end_of_score(const struct parser *parser)
+{
+    int symbol = current(parser);
+    return symbol == END_OF_TEXT || symbol == ']' || symbol == ',' || symbol == ')' || at_space(parser);
+}
+
 static bool parse_bound(struct parser *parser, struct score_bound *bound)
 {
     bound->is_exclusive = accept(parser, '(');
     size_t start = parser->at;
-    while (current(parser) != END_OF_TEXT && current(parser) != ']' && !at_space(parser))
+    while (!at_end_of_score(parser))
         parser->at++;
     return (parser->at > start &&
             score_parse_bound(slice_of(parser->text.data + start, parser->at - start), &bound->score)) ||
@@ -160,8 +167,11 @@ static bool parse_score_range(struct parser *parser, uint32_t input)
             arena_allocate(parser->arena, SET_EXPRESSION_MAX_SCORE_RANGES * sizeof *parser->score_ranges);
     struct score_range *range = &parser->score_ranges[parser->score_range_count++];
     range->input = input;
-    return parse_bound(parser, &range->min) && parse_bound(parser, &range->max) &&
-           expect(parser, ']', "expected ']'");
+    if (!parse_bound(parser, &range->min))
+        return false;
+    if (accept(parser, ','))
+        return fail(parser, parser->at - 1, "expected a space between the two scores, and no comma");
+    return parse_bound(parser, &range->max) && expect(parser, ']', "expected ']'");
 }
 
 static bool parse_input(struct parser *parser)

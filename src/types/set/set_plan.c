@@ -113,14 +113,15 @@ struct set_algebra *set_algebra_plan(struct value_space *space, const struct val
     return algebra;
 }
 
-bool set_algebra_accepts(const struct value *inputs, struct set_expression expression)
+const struct score_range *set_algebra_range_of_plain_set(const struct value *inputs,
+                                                         struct set_expression expression)
 {
     for (size_t i = 0; i < expression.score_range_count; i++) {
         const struct value *input = &inputs[expression.score_ranges[i].input];
         if (input->type != VALUE_ZSET && value_count(input))
-            return false;
+            return &expression.score_ranges[i];
     }
-    return true;
+    return NULL;
 }
 
 void set_algebra_want(struct set_algebra *algebra, uint64_t limit)
