@@ -70,7 +70,7 @@ static void the_peers_agree_on_realistic_data(void **state)
             "*/srem-uuids", "*/smembers-uuids", "algebra/many-union", "queries/uuids-*"));
     assert_contains(outcome.output, "### At a tenth of the size");
     assert_contains(outcome.output, "| `small-memory/queue` |");
-    assert_contains(outcome.output, " of 16 targets are met");
+    assert_contains(outcome.output, " of 17 targets are met");
     assert_null(strstr(outcome.output, "nan"));
 }
 

@@ -13,7 +13,8 @@ enum {
     LARGEST_TAG = 400000, /* tag n has an nth of that */
     FRIEND_LISTS = 200,
     FRIENDS = 200,
-    NEIGHBOURS = 20000, /* from whom all friends are drawn */
+    NEIGHBOURS = 20000,  /* from whom all friends are drawn */
+    GUESSED_RANKS = 400, /* over twice what the broad page takes on average */
     PLANS = 2,
     MOST_REPEATS = 5,
     ENOUGH_MS = 10,
@@ -30,6 +31,7 @@ struct query {
     enum member_kind people;
     const struct segment *segment; /* NULL for the friends */
     bool counts_facets;
+    bool peers_walk; /* they go down the scores, instead of storing the segment */
 };
 
 /* The fields are at scale 1, so these undo the scale for what should not have it. */
@@ -128,13 +130,43 @@ static void queue_stock(struct trial *trial, const struct query *query, int plan
     trial_queue_line(trial, "ZRANGE ranked 0 19 REV WITHSCORES");
 }
 
+#define WALKING_SCRIPT                                                                                       \
+    "local page = {} "                                                                                       \
+    "local function has(key, member) return redis.call('SISMEMBER', KEYS[key], member) == 1 end "            \
+    "for rank = 0, redis.call('ZCARD', KEYS[5]) - 1, 64 do "                                                 \
+    "local top = redis.call('ZRANGE', KEYS[5], rank, rank + 63, 'REV') "                                     \
+    "for i, is_in_c in ipairs(redis.call('SMISMEMBER', KEYS[3], unpack(top))) do "                           \
+    "local member = top[i] "                                                                                 \
+    "if is_in_c == 1 and (has(1, member) or has(2, member)) and not has(4, member) then "                    \
+    "page[#page + 1] = member page[#page + 1] = redis.call('ZSCORE', KEYS[5], member) "                      \
+    "if #page == 40 then return page end end end end return page"
+
+/* The first plan is a script. The second needs none, but has to guess how far down the page ends. */
+static void queue_stock_walk(struct trial *trial, const struct query *query, int plan)
+{
+    const struct segment *tags = query->segment;
+    if (plan == 0) {
+        trial_queue_line(trial, "EVAL \"%s\" 5 tag%u tag%u tag%u tag%u scores", WALKING_SCRIPT, tags->a,
+                         tags->b, tags->c, tags->d);
+        return;
+    }
+    trial_queue_line(trial, "ZRANGESTORE ranked scores 0 %d REV", GUESSED_RANKS - 1);
+    trial_queue_line(trial, "ZINTERSTORE out 3 ranked tag%u tag%u WEIGHTS 1 0 0", tags->a, tags->c);
+    trial_queue_line(trial, "ZINTERSTORE other 3 ranked tag%u tag%u WEIGHTS 1 0 0", tags->b, tags->c);
+    trial_queue_line(trial, "ZUNIONSTORE out 2 out other AGGREGATE MAX");
+    trial_queue_line(trial, "ZDIFFSTORE out 2 out tag%u", tags->d);
+    trial_queue_line(trial, "ZRANGE out 0 19 REV WITHSCORES");
+}
+
 /* Returns the milliseconds. `answer` becomes a digest of the answer's items, in their order. */
 static double run_query(struct trial *trial, const struct query *query, int plan, uint64_t *answer)
 {
     if (trial->is_venn)
         queue_for_venn(trial, query);
+    else if (query->segment)
+        (query->peers_walk ? queue_stock_walk : queue_stock)(trial, query, plan);
     else
-        (query->segment ? queue_stock : queue_stock_friends)(trial, query, plan);
+        queue_stock_friends(trial, query, plan);
     size_t replies = !trial->is_venn && query->counts_facets ? TAGS : 1;
     uint64_t earlier = trial->answers;
     trial->answers = 0;
@@ -187,6 +219,8 @@ static void measure_query(struct trial *trial)
 
 #define QUERIES_OF(people, name, label)                                                                      \
     QUERY(name "-page", "first 20 of a broad segment, 1M " label, 200, people, &broad),                      \
+        QUERY(name "-walked-page", "first 20 of a broad segment, against a walk, 1M " label, 1, people,      \
+              &broad, .peers_walk = true),                                                                   \
         QUERY(name "-narrow-page", "first 20 of a narrow segment, 1M " label, 200, people, &narrow),         \
         QUERY(name "-facets", "300 facets of a broad segment, 1M " label, 100, people, &broad, true),        \
         QUERY(name "-narrow-facets", "300 facets of a narrow segment, 1M " label, 100, people, &narrow,      \
