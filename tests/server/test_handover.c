@@ -20,7 +20,7 @@ static const struct taker {
     {"ZADD k 1 " LARGE,
      "ZCOUNT k 1 1",
      {"ZPOPMIN k", "ZPOPMAX k 5", "ZMPOP 1 k MIN", "ZPOPDUE k", "ZPOPDUE k LEASE 100", "ZMOVE k to MIN",
-      "ZMOVEMEMBER k to MEMBERS 1 " LARGE},
+      ("ZMOVEMEMBER k to MEMBERS 1 " LARGE)},
      {"BZPOPMIN k 0", "BZPOPMAX k 0", "BZMPOP 0 1 k MAX", "BZPOPDUE k 0", "BZMOVE k to MAX 0"}},
     {"ZADD k <pairs 30000>",
      "ZCOUNT k 1 30000",

@@ -116,6 +116,17 @@ static void the_sum_of_requests_is_bounded(void **state)
     assert_int_equal(info_integer(crowd->admin, "evicted_clients"), 1);
 }
 
+/* The sum is checked now and then, so some of these end at a check. */
+static void a_request_does_not_count_twice_as_it_is_queued(void **state)
+{
+    struct remote *client = ((struct crowd *)*state)->clients[0];
+    for (int size = 2500000; size < 3000000; size += 50000) {
+        expect(client, "MULTI", "OK");
+        expect(client, test_format("SET k <bytes %d>", size), "QUEUED");
+        expect(client, "DISCARD", "OK");
+    }
+}
+
 static void the_soft_output_limit_allows_a_burst(void **state)
 {
     struct crowd *crowd = *state;
@@ -276,6 +287,7 @@ int main(void)
         crowd_test(a_client_that_does_not_read_is_dropped),
         crowd_test_with(the_sum_of_replies_is_bounded_within_one_turn, "--maxmemory-clients 50mb"),
         crowd_test_with(the_sum_of_requests_is_bounded, "--maxmemory-clients 4mb"),
+        crowd_test_with(a_request_does_not_count_twice_as_it_is_queued, "--maxmemory-clients 4mb"),
         crowd_test(the_soft_output_limit_allows_a_burst),
         crowd_test(a_long_pipeline_need_not_be_read_while_it_is_sent),
         cmocka_unit_test_teardown(writers_pause_while_the_log_is_behind, crowd_teardown),

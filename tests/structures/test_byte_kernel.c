@@ -44,7 +44,7 @@ static void check_bits(const struct byte_kernel *kernel, struct random *random)
     enum set_operator operation = (enum set_operator)random_below(random, SET_SYMMETRIC_DIFFERENCE + 1);
     const uint8_t *operands[5];
     size_t count = 1 + random_below(random, COUNT_OF(operands));
-    for (size_t j = 0; j < count; j++)
+    for (size_t j = 0; j < COUNT_OF(operands); j++)
         operands[j] = (const uint8_t *[]){left, right, result}[random_below(random, 3)];
     uint8_t *expected = random_bytes(random, size);
     for (size_t i = 0; i < size; i++) {

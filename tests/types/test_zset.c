@@ -247,8 +247,8 @@ static void a_few_long_members_take_little_more_than_their_bytes(void **state)
         SIZE = 100
     };
     struct bench *bench = *state;
-    for (uint8_t i = 0; i < 20 * COUNT; i++)
-        put(bench, slice_of((uint8_t[SIZE]){i}, SIZE), i);
+    for (int i = 0; i < 20 * COUNT; i++)
+        put(bench, slice_of((uint8_t[SIZE]){(uint8_t)i}, SIZE), i);
     remove_ranks(bench, 0, bench->model.count - COUNT);
     assert_zset_matches(&bench->zset, &bench->model);
     assert_in_range(value_footprint(&bench->zset), COUNT * SIZE, 5 * COUNT * SIZE / 2);

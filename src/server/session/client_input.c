@@ -265,6 +265,7 @@ void input_reader_serve(struct input_reader *reader, struct client *client)
     }
     words_reset(&reader->words);
     client_budget_spend(client, fresh.size);
+    input->queued_size = 0;
     if (!is_active(client)) {
         read_ahead(client);
         return;

@@ -42,7 +42,8 @@ enum reply_mode {
 /* client_input.h */
 struct client_input {
     struct buffer bytes;
-    size_t start; /* of what has not been run */
+    size_t start;       /* of what has not been run */
+    size_t queued_size; /* of the requests that this turn has copied into a block, until they are dropped */
     struct resp_progress progress;
     bool backlog; /* `bytes` may hold whole requests */
 
@@ -210,7 +211,8 @@ static inline bool client_only_listens(const struct client *client)
 /* What counts toward maxmemory-clients. */
 static inline uint64_t client_buffered_size(const struct client *client)
 {
-    return client->input.bytes.size + client->input.ahead.size + client->multi.size +
+    size_t counted_twice = MIN(MIN(client->input.queued_size, client->input.bytes.size), client->multi.size);
+    return client->input.bytes.size + client->input.ahead.size + client->multi.size - counted_twice +
            client_backlog_size(client) + output_unsent(&client->output);
 }
 

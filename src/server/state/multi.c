@@ -16,6 +16,7 @@ bool multi_queue(struct client *client, const struct request *request)
         return false;
     }
     block_add(&multi->block, request);
+    client->input.queued_size += request->size;
     multi->needs_fresh_data |= !runs_while_stale(request->entry->command->flags);
     return true;
 }
