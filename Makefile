@@ -43,7 +43,8 @@ LINK = $(OPTIMIZE_$(VARIANT)) $(if $(filter-out %/venn-server,$@),-fno-lto) -ffp
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard $(1)))
 # Of the files in these folders, and in their own folders.
 objects_under = $(call objects,$(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c))
-CORE := $(call objects_under,src/base storage src/heap src/structures src/types src/engine src/rdb src/commands)
+CORE := $(call objects_under,src/base storage src/heap src/structures src/types src/engine src/rdb src/commands \
+	src/types/set/algebra)
 SERVER := $(sort $(call objects_under,src/server src/server/replication))
 TOOLS_COMMON := $(call objects_under,tools/common)
 HARNESS := $(call objects,tools/harness/*.c)

@@ -3,7 +3,7 @@
 
 #include "commands/call.h"
 #include "engine/changes/set_changes.h"
-#include "types/set/set_queries.h"
+#include "types/set/algebra/queries/set_queries.h"
 
 /* Reads numkeys at `count_at`, and the keys after it. */
 MUST_USE bool query_parse_keys(struct call *call, size_t count_at, struct set_query *query);

@@ -4,7 +4,7 @@
 #include "base/require.h"
 #include "structures/kernels/kernel_words_internal.h"
 #include "tests/fuzz/fuzz.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 #include "types/zset/zset.h"
 
 /* Member m is in input i if bit i of m is set, so a word with a bit for each member is a whole set. The

@@ -6,7 +6,7 @@
  * - All set algebra counts as heavy.
  * - A job pauses many times before it evaluates set algebra or copies a value. */
 #include "engine/scheduler/work.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     /* More than the slices that scheduler_start gives a job that keeps its inputs locked. */

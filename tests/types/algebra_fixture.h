@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/types/set_universe.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 enum {
     INPUTS = 12, /* that have models. Every fourth is a sorted set */

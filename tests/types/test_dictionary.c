@@ -4,7 +4,7 @@
 #include "structures/dictionary/text_page.h"
 #include "tests/support/value_rig.h"
 #include "tests/types/set_universe.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 #include "types/view.h"
 #include "types/zset/zset.h"
 

@@ -1,4 +1,4 @@
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 #include "base/memory.h"
 #include "base/number.h"

@@ -1,4 +1,4 @@
-#include "types/set/set_queries.h"
+#include "types/set/algebra/queries/set_queries.h"
 
 #include "base/memory.h"
 #include "base/number.h"

@@ -9,7 +9,7 @@ FILES = $(call sources,*.c)
 
 lint: lint-packages
 	@clang-format --dry-run --Werror $(call sources,*.[ch])
-	+@$(IN_PARALLEL) -s $(call objects_under,src/* storage tools/*)
+	+@$(IN_PARALLEL) -s $(CORE) $(SERVER) $(call objects_under,tools/*)
 	@tools/lint/layering.sh $(OUT)/obj
 	@tools/lint/links.sh
 	@shellcheck .ci/run $(call sources,*.sh)

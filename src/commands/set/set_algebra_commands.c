@@ -1,5 +1,5 @@
 /* The commands that combine sets: by one operator, or by an expression. */
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 #include "base/memory.h"
 #include "commands/batch_reply_internal.h"

@@ -3,7 +3,7 @@
 #include "commands/result_size_internal.h"
 #include "commands/zset/zset_reply_internal.h"
 #include "engine/changes/zset_changes.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 enum algebra_form {
     FORM_REPLY,

@@ -6,7 +6,7 @@
 #include "engine/changes/key_changes.h"
 #include "engine/changes/replays_internal.h"
 #include "types/elements.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 _Static_assert(OP_SINTERSTORE + SET_UNION == OP_SUNIONSTORE &&
                    OP_SINTERSTORE + SET_DIFFERENCE == OP_SDIFFSTORE,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/transaction.h"
-#include "types/set/set_expression.h"
+#include "types/set/algebra/set_expression.h"
 
 /* Members must not be borrowed from the set. Adding leaves their deadlines alone. */
 MUST_USE enum status engine_set_add(struct transaction *transaction, struct slice key,

@@ -1,6 +1,6 @@
 /* A plan of a few flat sets. Finding windows would take longer than its algebra does, so each operand is one
  * block, and the result is kept for all that follows. */
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     /* A leaf is asked about members, and not read, if it has so many times more. */

@@ -5,7 +5,7 @@
  * beforehand. */
 #include "base/memory.h"
 #include "base/radix_sort.h"
-#include "types/set/set_queries_internal.h"
+#include "types/set/algebra/queries/set_queries_internal.h"
 
 #include <math.h>
 

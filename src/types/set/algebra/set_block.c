@@ -1,6 +1,6 @@
 /* Algebra on the blocks of one window, with a way for each pair of forms. */
 #include "base/prefetch.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 #include <stdalign.h>
 

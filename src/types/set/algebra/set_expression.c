@@ -1,4 +1,4 @@
-#include "types/set/set_expression.h"
+#include "types/set/algebra/set_expression.h"
 
 #include "base/require.h"
 #include "base/score.h"

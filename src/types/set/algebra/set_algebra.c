@@ -1,12 +1,12 @@
 /* What becomes of the blocks of a result: a count, visits, or a new set. Each has one sink. In the job itself
  * that reaches the visitor or the heap, and in a part it fills a buffer that the job then empties. */
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 
 #include "base/memory.h"
 #include "base/require.h"
 #include "types/element_list.h"
 #include "types/elements.h"
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 enum {
     PAGE_WORK = 32,

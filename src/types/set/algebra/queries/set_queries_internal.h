@@ -1,8 +1,8 @@
 /* What the questions of set_queries.h share. */
 #pragma once
 
-#include "types/set/set_probe_internal.h"
-#include "types/set/set_queries.h"
+#include "types/set/algebra/queries/set_queries.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 static inline bool budget_allows(struct set_budget budget, uint64_t work, uint64_t size)
 {

@@ -4,7 +4,7 @@
  * added a word at a time. They start so that a carry out of the last plane means that the threshold is
  * reached. Elsewhere the candidates are an array of keys, and each has a number. */
 #include "base/radix_sort.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 #include <stdalign.h>
 

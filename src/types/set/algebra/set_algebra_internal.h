@@ -12,7 +12,7 @@
 
 #include "base/buffer.h"
 #include "base/work.h"
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 #include "types/set/set_texts_internal.h"
 
 #define POSITION_END UINT64_MAX

@@ -3,7 +3,7 @@
  * it. */
 #pragma once
 
-#include "types/set/set_algebra.h"
+#include "types/set/algebra/set_algebra.h"
 #include "types/zset/zset.h"
 
 /* What a question costs shows only as it is answered. So it asks before each step, with that step's work and

@@ -1,6 +1,6 @@
 /* Evaluates a plan window by window. Each node knows where its next member may be, so a window visits
  * only the operands that have members in it, however many there are. */
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     WINDOW_MEMBERS = 16384,

@@ -1,5 +1,5 @@
 /* Reads the keys of a plan's leaves. */
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 enum {
     /* From this many runs wanted of one page, the next page is likely to be wanted too. */

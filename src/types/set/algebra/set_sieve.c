@@ -2,7 +2,7 @@
  * takes long, in parts. A member is known by its *step*, which is how many come before it in the sieve. */
 #include "base/memory.h"
 #include "base/require.h"
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 enum {
     /* The job does this share of a part by itself, which tells it what a member costs. */

@@ -1,5 +1,5 @@
 /* Finds the members of a result that its walk leaves out, by going through its streams (set_streams.c). */
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 struct stream {
     const struct set_algebra *algebra;

@@ -1,6 +1,6 @@
 /* Builds the tree of a plan. */
 #include "base/radix_sort.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     /* Only the order of an intersection's first few operands matters much. */

@@ -1,6 +1,6 @@
 /* Turns an expression into a tree, and its inputs into keys. */
 #include "base/memory.h"
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 enum {
     TERM_WORK = 8,

@@ -1,4 +1,4 @@
-#include "types/set/set_probe_internal.h"
+#include "types/set/algebra/set_probe_internal.h"
 
 #include "base/require.h"
 

@@ -1,7 +1,7 @@
 /* Counts a selection's members in each of many inputs. Of the selection and a facet, the smaller is read and
  * the other is asked. Parts take whole facets. */
 #include "base/memory.h"
-#include "types/set/set_queries_internal.h"
+#include "types/set/algebra/queries/set_queries_internal.h"
 
 #include <stdalign.h>
 

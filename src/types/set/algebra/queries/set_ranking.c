@@ -7,7 +7,7 @@
  * The first two need a single sorted set, and how soon they end depends on how the result lies among its
  * scores, which the sizes only hint at. So each goes on only while its rate so far promises an earlier end
  * than the next way does, and for no longer than that would take. */
-#include "types/set/set_queries_internal.h"
+#include "types/set/algebra/queries/set_queries_internal.h"
 
 enum {
     /* Of each entry that is kept and sorted. */

@@ -1,7 +1,7 @@
 /* A union of many leaves. Merging them in pairs would pass each member once for each level of the tree, and
  * visit each leaf in every window. So where their members are not too sparse, all leaves set bits in one
  * bitmap of several buckets, and the windows then take those buckets one by one. */
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     /* A stretch is as wide as it takes for each leaf to bring about so many runs. */

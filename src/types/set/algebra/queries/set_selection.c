@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "types/set/set_queries_internal.h"
+#include "types/set/algebra/queries/set_queries_internal.h"
 
 enum {
     /* A bitmap may take so many bits for each member, and more as long as it is small. */

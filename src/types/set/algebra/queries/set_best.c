@@ -1,7 +1,7 @@
 /* Entries are gathered until there are twice as many as wanted. They are then sorted and cut, after which
  * most others lose against the last one that was kept. */
 #include "base/memory.h"
-#include "types/set/set_queries_internal.h"
+#include "types/set/algebra/queries/set_queries_internal.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  *
  * Taking members away from a generating leaf only takes members from the result, except below a symmetric
  * difference. So the walk also leaves out all members of the streams that lie there. */
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     /* Listing fewer members takes little time or memory. */

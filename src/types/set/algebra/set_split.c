@@ -7,7 +7,7 @@
  * move on, and a plan with thousands of leaves is set up once for each worker and not for each part. */
 #include "base/memory.h"
 #include "base/radix_sort.h"
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 
 enum {
     SAMPLES_A_PART = 32,

@@ -8,8 +8,8 @@
  * always called in the job itself, where they may spend. */
 #pragma once
 
+#include "types/set/algebra/set_expression.h"
 #include "types/set/set.h"
-#include "types/set/set_expression.h"
 
 #define SET_NO_LIMIT UINT64_MAX
 

@@ -5,7 +5,7 @@
  * own that needs no tree. */
 #pragma once
 
-#include "types/set/set_algebra_internal.h"
+#include "types/set/algebra/set_algebra_internal.h"
 #include "types/zset/zset.h"
 
 enum {
