@@ -10,9 +10,10 @@ THREADED_TESTS := tests/crash/ tests/engine/ tests/race/test_race tests/replicat
 	tests/server/ tests/storage/ tests/types/test_view_threads \
 	tests/base/test_workers tests/base/test_radix_sort tests/types/test_set_algebra tests/types/test_zset_algebra
 
-# These take minutes under a sanitizer, and reach little there that others do not.
-SLOW_UNDER_ASAN := tests/bench/ test_bounded_log
-SLOW_UNDER_TSAN := tests/server/test_memory test_deadline_model
+# These are slow under a sanitizer, and reach little there that others do not. `make test VARIANT=...` runs them too.
+SLOW_UNDER_ASAN := tests/bench/ test_bounded_log test_full_replica test_stuck_store test_undo_model
+SLOW_UNDER_TSAN := tests/server/test_memory test_deadline_model test_record_sizes test_streaming test_scheduler \
+	test_limits test_churn
 
 having = $(foreach source,$(TEST_SOURCES),$(if $(strip \
 	$(foreach part,$(1),$(findstring $(part),$(source)))),$(source)))
