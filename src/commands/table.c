@@ -1,6 +1,7 @@
 #include "commands/table.h"
 
 #include "base/bytes.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/require.h"
@@ -28,7 +29,7 @@ static const struct command_family *const data_families[] = {
 };
 
 /* The first eight bytes of a name, with its capitals made small. */
-static inline uint64_t head_of(struct slice name)
+static inline uint64_t lowered_head(struct slice name)
 {
     const uint64_t ones = UINT64_MAX / UINT8_MAX, tops = ones * 0x80;
     uint64_t head = short_load(slice_of(name.data, MIN(name.size, sizeof head))), low = head & ~tops;
@@ -38,7 +39,7 @@ static inline uint64_t head_of(struct slice name)
 
 static inline size_t first_slot(uint64_t head)
 {
-    return head * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+    return hash_word(head) >> (32 - SLOT_BITS);
 }
 
 /* An entry's name is padded with zeros, so it compares a word at a time. */
@@ -47,7 +48,7 @@ static inline bool has_name(const struct command_entry *entry, struct slice name
     if (load_u64(entry->full_name) != head || entry->name_size != name.size)
         return false;
     for (size_t at = sizeof head; at < name.size; at += sizeof head)
-        if (load_u64(entry->full_name + at) != head_of(slice_of(name.data + at, name.size - at)))
+        if (load_u64(entry->full_name + at) != lowered_head(slice_of(name.data + at, name.size - at)))
             return false;
     return true;
 }
@@ -56,7 +57,7 @@ static inline const struct command_entry *find_command(const struct command_tabl
 {
     if (name.size == 0)
         return NULL;
-    uint64_t head = head_of(name);
+    uint64_t head = lowered_head(name);
     for (size_t slot = first_slot(head); table->slots[slot]; slot = (slot + 1) % SLOT_COUNT) {
         const struct command_entry *entry = &table->entries[table->slots[slot] - 1];
         if (has_name(entry, name, head))
@@ -91,7 +92,7 @@ static void add_family(struct command_table *table, const struct command_family 
         struct slice name = slice_of_text(row->name);
         REQUIRE(!find_command(table, name));
         const struct command_entry *entry = add_entry(table, row, NULL, family->group);
-        size_t slot = first_slot(head_of(name));
+        size_t slot = first_slot(lowered_head(name));
         while (table->slots[slot])
             slot = (slot + 1) % SLOT_COUNT;
         table->slots[slot] = (uint16_t)table->count;
